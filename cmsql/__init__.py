@@ -1,0 +1,1 @@
+"""Confusion counts and classifier metrics as polars expressions and DuckDB macros."""

@@ -1,0 +1,30 @@
+-- Building queries as text ------------------------------------------------------------------------
+-- A table macro takes column names, so it writes its query as text and runs that with query().
+-- Users' text reaches a query only through _cm_name and _cm_literal.
+
+CREATE OR REPLACE TEMP MACRO _cm_name(_name) AS '"' || replace(_name, '"', '""') || '"';
+
+CREATE OR REPLACE TEMP MACRO _cm_literal(_value) AS
+    coalesce('''' || replace(_value::VARCHAR, '''', '''''') || '''', 'NULL');
+
+CREATE OR REPLACE TEMP MACRO _cm_join(_parts, _separator := ', ') AS
+    coalesce(list_aggregate(_parts::VARCHAR[], 'string_agg', _separator), '');
+
+-- An argument that may be NULL, one value or a list, as a list of text.
+CREATE OR REPLACE TEMP MACRO _cm_list(_argument) AS CASE
+    WHEN _argument IS NULL THEN []::VARCHAR[]
+    WHEN typeof(_argument) LIKE '%]' THEN TRY_CAST(_argument AS VARCHAR[])
+    ELSE [_argument::VARCHAR]
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_fail(_message) AS error(concat('cmsql: ', _message));
+
+-- Fail for a name that does not exist, with the closest one that does.
+CREATE OR REPLACE TEMP MACRO _cm_unknown(_kind, _name, _known, _see := NULL) AS _cm_fail(concat(
+    'Unknown ', _kind, ' ''', _name, '''. ',
+    'Did you mean ''' || list_max([
+        {'similarity': jaro_winkler_similarity(lower(_other), lower(_name)), 'name': _other}
+        FOR _other IN _known IF jaro_winkler_similarity(lower(_other), lower(_name)) > 0.8
+    ]).name || '''? ',
+    coalesce(_see, 'Available: ' || _cm_join(_known) || '.')
+));
