@@ -1,42 +1,85 @@
 """Paths and foreign tables as lazy frames."""
 
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, TypeAlias
 
 import polars as pl
 
 from cmsql.errors import unknown
+from cmsql.sources import dates
+from cmsql.sources.filters import Where, filtered
+from cmsql.sources.parquet import scan_parquet
+from cmsql.sources.paths import files_by_format
+from cmsql.sources.roles import Roles
+from cmsql.sources.tables import scan_table
 
-Source = Any
+__all__ = ["Roles", "Source", "scan"]
 
 
-@dataclass(frozen=True)
-class Roles:
-    """The columns that a call reads, by what they hold. Text files are typed accordingly."""
+class ArrowStream(Protocol):
+    """pandas and Arrow tables, DuckDB relations and whatever else speaks Arrow."""
 
-    keys: tuple[str, ...] = ()
-    labels: tuple[str, ...] = ()
-    numbers: tuple[str, ...] = ()
-    dates: tuple[str, ...] = ()
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+class ArrowDataset(Protocol):
+    def scanner(self) -> object: ...
+
+
+Path: TypeAlias = str | os.PathLike[str]
+Source: TypeAlias = Path | Sequence[Path] | pl.LazyFrame | pl.DataFrame | ArrowStream | ArrowDataset
 
 
 def scan(
     source: Source,
     roles: Roles,
     *,
-    where: str | pl.Expr | None = None,
+    where: Where = None,
     encoding: str | None = None,
     date_format: str | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> pl.LazyFrame:
     """Open `source` lazily, with all its columns, and those of `roles` under the names asked."""
-    frame = pl.scan_parquet(source) if isinstance(source, str | os.PathLike | list) else source.lazy()
-    present = frame.collect_schema().names()
-    for name in (*roles.keys, *roles.labels, *roles.numbers, *roles.dates):
-        if name not in present:
-            raise unknown("column", name, present)
-    if where is None:
-        return frame
-    return frame.filter(pl.sql_expr(where) if isinstance(where, str) else where)
+    if isinstance(source, pl.LazyFrame | pl.DataFrame):
+        frame = source.lazy()
+    elif (paths := _paths(source)) is None:
+        frame = scan_table(source, roles)
+    else:
+        files = files_by_format(paths)
+        parquet = files.pop("parquet", None)
+        frames = [scan_parquet(parquet, where, storage_options)] if parquet else []
+        if files:
+            from cmsql.sources.text import scan_text  # imports DuckDB
+
+            # DuckDB typed these columns, so it also reads a condition on them.
+            condition = where if isinstance(where, str) and not parquet else None
+            where = where if condition is None else None
+            frames.append(
+                scan_text(
+                    [file for alike in files.values() for file in alike],
+                    roles,
+                    where=condition,
+                    encoding=encoding,
+                    date_format=date_format,
+                    storage_options=storage_options,
+                )
+            )
+        frame = frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed")
+
+    schema = frame.collect_schema()
+    for name in roles.names:
+        if name not in schema:
+            raise unknown("column", name, schema)
+    if date_format is not None:
+        undated = {name for name in roles.dates if not schema[name].is_temporal()}
+        frame = frame.with_columns(dates.parsed(name, date_format) for name in undated)
+    return filtered(frame, where)
+
+
+def _paths(source: Any) -> list[str] | None:
+    """Return `source` as a list of paths, or None if it is a table."""
+    paths = source if isinstance(source, list | tuple) else [source]
+    if all(isinstance(path, str | os.PathLike) for path in paths):
+        return [os.fspath(path) for path in paths]
+    return None

@@ -1,11 +1,96 @@
 -- Sources -----------------------------------------------------------------------------------------
+-- Every table macro expands _cm_source_sql, so it only names each format's reader in the query that
+-- it writes: a call on a table or on Parquet never pays for binding the readers of text files.
+-- Fields are read as _x['field'], because a table function's argument takes _x.field for text.
 
--- A SELECT of every column of `_source`.
+-- 'csv', 'json', 'parquet' or 'table'. A directory counts as Parquet, since a query cannot list it
+-- before it is bound.
+CREATE OR REPLACE TEMP MACRO _cm_source_format(_path) AS CASE
+    WHEN regexp_matches(_path, '(?i)\.(csv|tsv|tab|txt)(\.gz|\.zst)?(/|\?.*)?$') THEN 'csv'
+    WHEN regexp_matches(_path, '(?i)\.(jsonl?|ndjson)(\.gz|\.zst)?(/|\?.*)?$') THEN 'json'
+    WHEN regexp_matches(_path, '(?i)[/\\*]|\.(parquet|parq|pq)$|^\.+$') THEN 'parquet'
+    ELSE 'table'
+END;
+
+-- A list of text, written out as SQL.
+CREATE OR REPLACE TEMP MACRO _cm_texts_sql(_texts) AS _cm_literal(_texts) || '::VARCHAR[]';
+
+-- The arguments of a reader (_paths, _roles, _encoding, _date_format), written out as SQL.
+CREATE OR REPLACE TEMP MACRO _cm_reader_arguments_sql(_paths, _roles, _encoding, _date_format) AS
+format(
+    '{}, {}::STRUCT(keys VARCHAR[], labels VARCHAR[], numbers VARCHAR[], dates VARCHAR[]), {}, {}',
+    _cm_texts_sql(_paths), _cm_literal(_roles), _cm_literal(_encoding), _cm_literal(_date_format)
+);
+
+-- How many parts of a path are hidden, like _temporary or .cache but not _day=1 or "..".
+CREATE OR REPLACE TEMP MACRO _cm_hidden_parts(_path) AS
+    len([_part FOR _part IN parse_path(_path) IF regexp_full_match(_part, '[._][^=.][^=]*')]);
+
+-- The files' rows with columns matched by name, and `_cm_file`. A final * does not match _SUCCESS
+-- or .crc files, and hidden folders are left out unless a path spells them.
+CREATE OR REPLACE TEMP MACRO _cm_files_sql(_reader, _paths, _options := '') AS format($$
+    FROM {}({}, union_by_name = true, filename = '_cm_file' {})
+    WHERE _cm_hidden_parts(_cm_file) <= {}
+    $$,
+    _reader,
+    _cm_texts_sql([
+        regexp_replace(regexp_replace(_path, '\*\*$', '**/*'), '(^|[/\\])\*$', '\1[!._]*')
+        FOR _path IN _paths
+    ]),
+    _options,
+    list_max([_cm_hidden_parts(_path) FOR _path IN _paths])
+);
+
+-- Each reader takes the same arguments and writes a SELECT of every column.
+
+CREATE OR REPLACE TEMP MACRO _cm_parquet_sql(_paths, _roles, _encoding, _date_format) AS
+    'SELECT * EXCLUDE (_cm_file) ' || _cm_files_sql('read_parquet', _paths);
+
+CREATE OR REPLACE TEMP MACRO _cm_table_sql(_names, _roles, _encoding, _date_format) AS _cm_join(
+    ['FROM query_table(' || _cm_literal(_table) || ')' FOR _table IN _names], ' UNION ALL BY NAME '
+);
+
+-- Any list: each format goes to its own reader.
+CREATE OR REPLACE TEMP MACRO _cm_mixed_sql(_paths, _roles, _encoding, _date_format) AS CASE
+    WHEN list_count(_paths) < greatest(len(_paths), 1)
+        THEN _cm_fail('No source was given. Pass a path, a glob or the name of a table.')
+    ELSE _cm_join([
+        format('FROM query(_cm_{}_sql({}))', _format, _cm_reader_arguments_sql(
+            [_path FOR _path IN _paths IF _cm_source_format(_path) = _format],
+            _roles, _encoding, _date_format
+        ))
+        FOR _format IN list_sort(list_distinct([_cm_source_format(_path) FOR _path IN _paths]))
+    ], ' UNION ALL BY NAME ')
+END;
+
+-- Any list, with `_date_format` applied to the date columns.
+CREATE OR REPLACE TEMP MACRO _cm_dated_sql(_paths, _roles, _encoding, _date_format) AS format(
+    'SELECT * REPLACE ({}) FROM ({})',
+    _cm_join([
+        format('_cm_as_date({0}, {1}, {2}) AS {0}',
+            _cm_name(_date), _cm_literal(_date), _cm_literal(_date_format))
+        FOR _date IN _roles['dates']
+    ]),
+    _cm_mixed_sql(_paths, _roles, _encoding, _date_format)
+);
+
+-- A SELECT of every column of `_source`: a path, glob, directory, table name or list of them.
 -- _roles: {keys, labels, numbers, dates}, each a list of column names.
 -- _reading: {where, encoding, date_format}, each text or NULL.
-CREATE OR REPLACE TEMP MACRO _cm_source_sql(_source, _roles, _reading) AS format(
-    'FROM {}({}) WHERE ({})',
-    CASE WHEN _source LIKE '%.parquet' THEN 'read_parquet' ELSE 'query_table' END,
-    _cm_literal(_source),
-    coalesce(_reading."where", 'true')
-);
+CREATE OR REPLACE TEMP MACRO _cm_source_sql(_source, _roles, _reading) AS [
+    format(
+        E'FROM query(_cm_{}_sql({})) WHERE ({}\n)',
+        CASE
+            WHEN _given['reading']['date_format'] IS NOT NULL AND len(_given['roles']['dates']) > 0
+                THEN 'dated'
+            WHEN len(_given['paths']) = 1 THEN _cm_source_format(_given['paths'][1])
+            ELSE 'mixed'
+        END,
+        _cm_reader_arguments_sql(
+            _given['paths'], _given['roles'],
+            _given['reading']['encoding'], _given['reading']['date_format']
+        ),
+        coalesce(_given['reading']['where'], 'true')
+    )
+    FOR _given IN [{paths: _cm_list(_source), roles: _roles, reading: _reading}]
+][1];

@@ -1,0 +1,242 @@
+-- CSV and TSV -------------------------------------------------------------------------------------
+
+-- Options of read_csv. Left to guess, the sniffer may take ' for a quote and drop rows that start
+-- with #. `_skip` is the number of lines above the header; with NULL the sniffer counts them.
+CREATE OR REPLACE TEMP MACRO _cm_dialect_sql(_encoding, _skip) AS concat(
+    $$, quote = '"', escape = '"', comment = '', encoding = $$,
+    _cm_literal(_cm_encoding(_encoding)),
+    CASE WHEN _skip IS NOT NULL THEN ', null_padding = true' END,
+    ', skip = ' || nullif(_skip, 0)
+);
+
+-- A read of CSV files, for a FROM clause. `_options` add to those of `_dialect`.
+CREATE OR REPLACE TEMP MACRO _cm_read_csv_sql(_paths, _dialect, _options) AS format(
+    'query(_cm_files_sql(''read_csv'', {}, {}))',
+    _cm_texts_sql(_paths), _cm_literal(_dialect || ', ' || _options)
+);
+
+-- No rows, in the types that fit every value of the files. This reads them whole while the query
+-- is bound, so Python keeps the answer and shadows this macro.
+CREATE OR REPLACE TEMP MACRO _cm_csv_types(_paths, _dialect) AS TABLE
+    SELECT * EXCLUDE (_cm_file)
+    FROM query(_cm_files_sql('read_csv', _paths, _dialect || $$,
+        header = true, sample_size = -1, nullstr = _cm_missing_words(),
+        auto_type_candidates = ['BOOLEAN', 'BIGINT', 'DOUBLE', 'DATE', 'TIMESTAMP'],
+        dateformat = '%Y-%m-%d', timestampformat = '%Y-%m-%d %H:%M:%S'
+    $$))
+    LIMIT 0;
+
+-- A subquery whose type shows whether `_label` has no values. The sniffer calls an empty column
+-- text, like one of words. With the header as data and its name as the date format, it is a DATE.
+CREATE OR REPLACE TEMP MACRO _cm_emptiness_sql(_paths, _dialect, _label) AS format(
+    '(SELECT _cm_row FROM {} AS _cm_row LIMIT 0)',
+    _cm_read_csv_sql(_paths, _dialect, format(
+        $$header = false, nullstr = _cm_missing_words(),
+        auto_type_candidates = ['DATE'], dateformat = {}$$,
+        _cm_literal(replace(_label, '%', '%%'))
+    ))
+);
+
+-- Over the first rows of a label column: one of its values if all are words, else NULL.
+CREATE OR REPLACE TEMP MACRO _cm_only_words(_text) AS CASE
+    WHEN count(TRY_CAST(_text AS DOUBLE)) + count(TRY_CAST(trim(_text) AS BOOLEAN)) > 0 THEN NULL
+    -- A long file that is sorted by label may have its numbers further down.
+    WHEN count(*) < 20000 OR min(_text) < max(_text) THEN min(_cm_unless_missing(_text))
+END;
+
+-- Over the first column: whether its last cell, and no other, reads Total.
+CREATE OR REPLACE TEMP MACRO _cm_ends_in_total(_text) AS
+    lower(last(_text)) IN ('total', 'totals', 'grand total')
+    AND count_if(_text ILIKE '%total%') = 1;
+
+-- `_template` filled in with the text of each named column, and with its name.
+CREATE OR REPLACE TEMP MACRO _cm_each_text_sql(_template, _names) AS [
+    format(_template, _cm_name(_name) || '::VARCHAR', _cm_literal(_name))
+    FOR _name IN _names
+];
+
+-- One row of what the first rows of `_texts` show: a space after each separator, decimal commas,
+-- label columns of words. Also `emptiness`, from _cm_emptiness_sql.
+CREATE OR REPLACE TEMP MACRO _cm_csv_survey_sql(_texts, _roles, _emptiness) AS format($$
+    SELECT
+        coalesce(bool_and(starts_with(#2::VARCHAR, ' ')), false) AS spaced,
+        coalesce(bool_or(list_bool_or([{1}]::BOOLEAN[])), false) AS decimal_comma,
+        [{2}]::VARCHAR[] AS words,
+        {3} AS emptiness
+    FROM (FROM {0} LIMIT 20000)
+    HAVING CASE
+        WHEN count(*) < 20000 AND _cm_ends_in_total(#1::VARCHAR) {4}
+            THEN _cm_fail('File ''' || last(_cm_file) || ''' ends in a row of totals. Remove it.')
+        ELSE true
+    END
+    $$,
+    _texts,
+    _cm_join(_cm_each_text_sql('_cm_proves_decimal_comma({0})', _roles['numbers'])),
+    _cm_join(_cm_each_text_sql('_cm_only_words({0})', _roles['labels'])),
+    CASE WHEN len(_roles['labels']) > 1 THEN _emptiness ELSE 'false' END,
+    -- Total may be a class.
+    _cm_join(
+        _cm_each_text_sql('AND last({0}) IS DISTINCT FROM last(#1)::VARCHAR', _roles['labels']), ' '
+    )
+);
+
+-- Whether a column shows that the header does not describe a file: it has no name, or its name is a
+-- whole header line that was not split.
+CREATE OR REPLACE TEMP MACRO _cm_is_stray_column(_column, _asked_name) AS
+    regexp_full_match(_column, 'column0*[1-9]\d*')
+    OR contains(lower(_column), lower(_asked_name))
+    AND regexp_matches(replace(lower(_column), lower(_asked_name), ''), '[,;\t]');
+
+-- The rows of `_texts` that are not blank. Fails for a row with cells beyond the header, from a
+-- file whose header was not found, or that is the header again. Unless short rows were `_padded`, a
+-- value in one of `_names` is enough to pass, which spares most rows the other tests.
+CREATE OR REPLACE TEMP MACRO _cm_csv_checked_sql(_texts, _names, _padded) AS format($$
+    FROM (
+        FROM {0}
+        WHERE CASE
+            WHEN {2} THEN _cm_fail(concat(
+                'File ''', _cm_file, ''' repeats its header among the rows. Remove that line.'
+            ))
+            WHEN {1} THEN true
+            WHEN _cm_file = concat(*COLUMNS(
+                lambda _column: _column = '_cm_file' OR _cm_is_stray_column(_column, {3})
+            )) THEN true
+            ELSE _cm_fail(concat(
+                'File ''', _cm_file, ''' has a row that does not fit its header. Name each ',
+                'column, quote cells that hold the separator, and lay out all files alike.'
+            ))
+        END
+    )
+    WHERE CASE WHEN {1} THEN true ELSE trim(concat(*COLUMNS(* EXCLUDE (_cm_file))), ' `') <> '' END
+    $$,
+    _texts,
+    CASE
+        WHEN _padded OR len(_names) = 0 THEN 'false'
+        ELSE _cm_join(_cm_each_text_sql('{0} >= ''''', _names), ' OR ')
+    END,
+    CASE
+        WHEN len(_names) < 2 THEN 'false'
+        ELSE _cm_join(_cm_each_text_sql('{0} = {1}', _names), ' AND ')
+    END,
+    _cm_literal(coalesce(_names[1], '_cm_file'))
+);
+
+-- What replaces the field of one asked column of `_cm_fields`.
+CREATE OR REPLACE TEMP MACRO _cm_csv_field_sql(_column, _labels, _date_format) AS format(
+    CASE
+        WHEN _column['role'] = 'label' THEN $$_cm_label_field(
+            _cm_unless_words({0}.text, {0}.typed, {1}, _cm_survey.words[{5}], {2}.typed, {3}),
+            {0}.typed,
+            {2}.typed,
+            typeof({4}.typed) = 'VARCHAR'
+                AND regexp_matches(typeof(_cm_survey.emptiness), 'column\d+ DATE')
+        )$$
+        WHEN _column['role'] = 'number' THEN
+            '_cm_number_field({0}.text, {0}.typed, {1}, _cm_survey.decimal_comma)'
+        WHEN _column['role'] = 'key' THEN '_cm_key_field({0}.text, {0}.typed, {1})'
+        WHEN _date_format IS NULL THEN '_cm_date_field({0}.text, {0}.typed, {1})'
+        ELSE '_cm_text_field({0}.text)'
+    END,
+    '_cm_fields.' || _cm_name(_column['name']),
+    _cm_literal(_column['name']),
+    '_cm_fields.' || _cm_name(_cm_other_label(_column['name'], _labels)),
+    _cm_literal(_cm_other_label(_column['name'], _labels)),
+    '_cm_fields.' || _cm_name(coalesce(_labels[1], '')),
+    coalesce(list_position(_labels, _column['name']), 0)
+) || ' AS ' || _cm_name(_column['name']);
+
+-- The typed rows of CSV files whose header is `_skip` lines down. Cells are read as text, so that
+-- none is changed on the way in, and paired with the type that the sniffer finds in whole files.
+CREATE OR REPLACE TEMP MACRO _cm_csv_rows_sql(_paths, _roles, _encoding, _date_format, _skip) AS [
+    format($$
+        WITH
+            _cm_survey AS MATERIALIZED ({2}),
+            _cm_fields AS (
+                SELECT {{text: CASE
+                    WHEN _cm_survey.spaced THEN ltrim(COLUMNS(_cm_texts.* EXCLUDE (_cm_file))::VARCHAR)
+                    ELSE COLUMNS(_cm_texts.* EXCLUDE (_cm_file))::VARCHAR
+                END}}
+                FROM ({0}) AS _cm_texts, _cm_survey
+                UNION ALL
+                SELECT {{typed: COLUMNS(*)}} FROM {1}
+            )
+        SELECT _cm_field_value(COLUMNS(*))
+        FROM (SELECT _cm_fields.* {3} FROM _cm_fields, _cm_survey)
+        $$,
+        _cm_csv_checked_sql(
+            _csv['texts'], _roles['labels'] || _roles['numbers'], _skip IS NOT NULL
+        ),
+        format('_cm_csv_types({}, {})', _cm_texts_sql(_paths), _cm_literal(_csv['dialect'])),
+        _cm_csv_survey_sql(
+            _csv['texts'],
+            _roles,
+            _cm_emptiness_sql(_paths, _csv['dialect'], _roles['labels'][1])
+        ),
+        _cm_replace_sql([
+            _cm_csv_field_sql(_column, _roles['labels'], _date_format)
+            FOR _column IN _cm_asked(_roles)
+        ])
+    )
+    FOR _csv IN [
+        {
+            dialect: _dialect,
+            texts: _cm_read_csv_sql(_paths, _dialect, 'header = true, all_varchar = true')
+        }
+        FOR _dialect IN [_cm_dialect_sql(_encoding, _skip)]
+    ]
+][1];
+
+-- Finding the header. The sniffer finds it below a bare title, but not below one that a spreadsheet
+-- padded with separators, nor in a file with short rows. Then the first line that names an asked
+-- column is the header. query() cannot look at a file, but the choice of an overload can.
+
+-- A subquery that is text if the header, `_skip` lines down, has an asked column; else a boolean.
+CREATE OR REPLACE TEMP MACRO _cm_header_probe_sql(_paths, _roles, _encoding, _skip) AS format(
+    '(SELECT {0} FROM (FROM {1} UNION ALL BY NAME SELECT true AS {0}))',
+    _cm_name(coalesce(_cm_asked(_roles)[1]['name'], '_cm_file')),
+    -- Skipping past the end of a short file is an error unless errors are ignored.
+    _cm_read_csv_sql(_paths, _cm_dialect_sql(_encoding, _skip), format(
+        'header = true, all_varchar = true, ignore_errors = {}', coalesce(_skip > 0, false)
+    ))
+);
+
+CREATE OR REPLACE TEMP MACRO _cm_csv_below(_arguments, _skip) AS TABLE
+    FROM query(format('FROM query(_cm_csv_rows_sql({}, {}))', _arguments, _skip));
+
+-- The rows below the header on the line that the size of `_line` gives. If there is none, the
+-- sniffer's choice makes for the best error.
+CREATE OR REPLACE TEMP MACRO _cm_csv_by_line
+    (_line INT[1], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 0)),
+    (_line INT[2], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 1)),
+    (_line INT[3], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 2)),
+    (_line INT[4], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 3)),
+    (_line INT[5], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 4)),
+    (_line INT[6], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 5)),
+    (_line INT[7], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 6)),
+    (_line INT[8], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 7)),
+    (_line BOOLEAN, _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 'NULL'));
+
+CREATE OR REPLACE TEMP MACRO _cm_csv_search_sql(_paths, _roles, _encoding, _date_format) AS format(
+    'FROM _cm_csv_by_line({} true {}, {})',
+    _cm_join([
+        format(
+            '_cm_either(typeof({}) = ''VARCHAR'', NULL::INT[{}],',
+            _cm_header_probe_sql(_paths, _roles, _encoding, _skip), _skip + 1
+        )
+        FOR _skip IN range(8)
+    ], ' '),
+    repeat(')', 8),
+    _cm_literal(_cm_reader_arguments_sql(_paths, _roles, _encoding, _date_format))
+);
+
+CREATE OR REPLACE TEMP MACRO _cm_csv_by_probe
+    (_probe VARCHAR, _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 'NULL')),
+    (_probe BOOLEAN, _arguments) AS TABLE (
+        FROM query(format('FROM query(_cm_csv_search_sql({}))', _arguments))
+    );
+
+CREATE OR REPLACE TEMP MACRO _cm_csv_sql(_paths, _roles, _encoding, _date_format) AS format(
+    'FROM _cm_csv_by_probe({}, {})',
+    _cm_header_probe_sql(_paths, _roles, _encoding, NULL),
+    _cm_literal(_cm_reader_arguments_sql(_paths, _roles, _encoding, _date_format))
+);

@@ -1,0 +1,73 @@
+"""Tables of other libraries as lazy frames, without importing a library that is not in use."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from cmsql.errors import CmsqlError
+from cmsql.sources.roles import Roles
+
+
+def scan_table(table: Any, roles: Roles) -> pl.LazyFrame:
+    if _is_a(table, "pandas", "DataFrame"):
+        return _from_pandas(table, roles)
+    if _is_a(table, "duckdb", "DuckDBPyRelation"):
+        frame: pl.LazyFrame = table.pl(lazy=True)
+        return frame
+    if _is_a(table, "pyarrow.dataset", "Dataset"):
+        return pl.scan_pyarrow_dataset(table)
+    if _is_a(table, "pyarrow", "RecordBatchReader"):
+        return _from_reader(table)
+    if hasattr(table, "__arrow_c_stream__"):
+        return pl.DataFrame(table).lazy()
+    raise CmsqlError(
+        f"Cannot read a source of type {type(table).__name__}. Pass a path, a glob or a list of "
+        "them, a polars, pandas or Arrow table, an Arrow dataset or a DuckDB relation."
+    )
+
+
+def _is_a(table: object, module: str, name: str) -> bool:
+    return module in sys.modules and isinstance(table, getattr(sys.modules[module], name))
+
+
+def _from_reader(reader: Any) -> pl.LazyFrame:
+    """Stream an Arrow reader, which would look empty to a second collect."""
+    unread = [reader]
+
+    def batches(
+        columns: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        if not unread:
+            raise CmsqlError("An Arrow reader can be read only once. Pass a table or a dataset.")
+        for batch in unread.pop():
+            rows = pl.DataFrame(batch if columns is None else batch.select(columns))[:n_rows]
+            yield rows if predicate is None else rows.filter(predicate)
+            if n_rows is not None and (n_rows := n_rows - len(batch)) <= 0:
+                return
+
+    schema = pl.DataFrame(reader.schema.empty_table()).schema
+    return register_io_source(batches, schema=schema, is_pure=True)
+
+
+def _from_pandas(table: Any, roles: Roles) -> pl.LazyFrame:
+    """Convert each column and named index level. Mixed objects matter only if they are read."""
+    levels = [name for name in table.index.names if name is not None and name not in table.columns]
+    columns: dict[str, pl.Series] = {}
+    for label, values in [
+        *((name, table.index.get_level_values(name)) for name in levels),
+        *table.items(),
+    ]:
+        name = str(label)
+        if name in columns and name in roles.names:
+            raise CmsqlError(f"The table has two columns named {name!r}. Drop or rename one.")
+        try:
+            columns[name] = pl.Series(name, values, nan_to_null=True)
+        except (TypeError, ValueError, NotImplementedError) as error:
+            if name in roles.names:
+                raise CmsqlError(
+                    f"Column {name!r} must hold values of one type: {error}"
+                ) from error
+    return pl.LazyFrame(columns)
