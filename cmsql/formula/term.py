@@ -1,0 +1,262 @@
+"""A small expression tree: a formula is written once and rendered to polars and to SQL.
+
+Every value is a double or null. Null stands for "undefined" and spreads through arithmetic.
+Constant parts are worked out as the tree is built, so a formula over plain numbers is a number.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, Literal
+from weakref import WeakValueDictionary
+
+# The rows that a sum runs over: a group's, or those of it that share a true or a predicted label.
+Scope = Literal["group", "row", "column"]
+
+_built: WeakValueDictionary[tuple[Any, ...], Term] = WeakValueDictionary()
+
+
+class Term:
+    """A node of a formula. Equal formulas are the same object, which makes shared parts visible."""
+
+    __slots__ = ("__weakref__", "args", "op", "value")
+    op: str
+    args: tuple[Term, ...]
+    value: Any
+
+    def __new__(cls, op: str, args: tuple[Term, ...] = (), value: Any = None) -> Term:
+        key = (op, args, type(value), value)
+        term = _built.get(key)
+        if term is None:
+            term = _built[key] = super().__new__(cls)
+            term.op, term.args, term.value = op, args, value
+        return term
+
+    def __add__(self, other: Number) -> Term:
+        return build("add", self, other)
+
+    def __radd__(self, other: Number) -> Term:
+        return build("add", other, self)
+
+    def __sub__(self, other: Number) -> Term:
+        return build("subtract", self, other)
+
+    def __rsub__(self, other: Number) -> Term:
+        return build("subtract", other, self)
+
+    def __mul__(self, other: Number) -> Term:
+        return build("multiply", self, other)
+
+    def __rmul__(self, other: Number) -> Term:
+        return build("multiply", other, self)
+
+    def __truediv__(self, other: Number) -> Term:
+        """Divide. Null when the denominator is 0."""
+        return build("divide", self, other)
+
+    def __rtruediv__(self, other: Number) -> Term:
+        return build("divide", other, self)
+
+    def __neg__(self) -> Term:
+        return 0 - self
+
+    def __abs__(self) -> Term:
+        return build("abs", self)
+
+    def __pow__(self, exponent: int) -> Term:
+        if not isinstance(exponent, int) or exponent < 1:
+            raise TypeError("A formula takes whole, positive powers only. Use sqrt, exp or ln.")
+        return self if exponent == 1 else self ** (exponent - 1) * self
+
+    def __lt__(self, other: Number) -> Term:
+        return build("less", self, other)
+
+    def __le__(self, other: Number) -> Term:
+        return build("at_most", self, other)
+
+    def __gt__(self, other: Number) -> Term:
+        return build("less", other, self)
+
+    def __ge__(self, other: Number) -> Term:
+        return build("at_most", other, self)
+
+    def __and__(self, other: Term) -> Term:
+        return build("and", self, other)
+
+    def __or__(self, other: Term) -> Term:
+        return build("or", self, other)
+
+    def __bool__(self) -> bool:
+        raise TypeError("A formula has no truth value. Use when(condition, then, otherwise).")
+
+    def equals(self, other: Number) -> Term:
+        return build("equal", self, other)
+
+    def is_null(self) -> Term:
+        return build("is_null", self)
+
+    def is_not_null(self) -> Term:
+        return build("is_not_null", self)
+
+    def __repr__(self) -> str:
+        return f"{self.op}({', '.join(map(repr, self.args))})" if self.args else str(self.value)
+
+
+Number = Term | float
+
+NULL = Term("constant")
+ZERO = Term("constant", value=0.0)
+ONE = Term("constant", value=1.0)
+
+_ON_NUMBERS: dict[str, Callable[..., float | None]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": lambda a, b: a / b if b else None,
+    "abs": abs,
+    "sqrt": lambda a: math.sqrt(a) if a >= 0 else None,
+    "ln": lambda a: math.log(a) if a > 0 else None,
+    "exp": math.exp,
+    "less": operator.lt,
+    "at_most": operator.le,
+    "equal": operator.eq,
+}
+_NEUTRAL_ON_THE_RIGHT = {"add": ZERO, "subtract": ZERO, "multiply": ONE, "divide": ONE}
+WINDOWS = frozenset({"sum", "max", "running"})
+
+
+def constant(number: Number | None) -> Term:
+    if isinstance(number, Term):
+        return number
+    if number is None or isinstance(number, bool):
+        return Term("constant", value=number)
+    return Term("constant", value=float(number) + 0.0)
+
+
+def column(name: str) -> Term:
+    return Term("column", value=name)
+
+
+def build(op: str, *operands: Number | None, value: Any = None) -> Term:
+    """Make a node, or something simpler that has the same value."""
+    args = tuple(map(constant, operands))
+    first = args[0]
+    if op in _ON_NUMBERS:
+        if NULL in args:
+            return NULL
+        if all(arg.op == "constant" for arg in args):
+            return constant(_ON_NUMBERS[op](*(arg.value for arg in args)))
+        if args[-1] is _NEUTRAL_ON_THE_RIGHT.get(op):
+            return first
+        if op in ("add", "multiply") and first is _NEUTRAL_ON_THE_RIGHT[op]:
+            return args[1]
+    elif op in ("is_null", "is_not_null") and first.op == "constant":
+        return constant((first is NULL) == (op == "is_null"))
+    elif op in ("and", "or"):
+        for known, other in (args, args[::-1]):
+            if isinstance(known.value, bool):
+                return other if known.value == (op == "and") else known
+    elif op == "when" and (first.op == "constant" or args[1] is args[2]):
+        return args[1] if first.value else args[2]
+    elif op == "coalesce" and (first.op == "constant" or args[1] is NULL):
+        return args[1] if first is NULL else first
+    return Term(op, args, value)
+
+
+def sqrt(x: Number) -> Term:
+    """Square root. Null below 0."""
+    return build("sqrt", x)
+
+
+def ln(x: Number) -> Term:
+    """Natural logarithm. Null at 0 and below."""
+    return build("ln", x)
+
+
+def exp(x: Number) -> Term:
+    return build("exp", x)
+
+
+def when(condition: Term, then: Number | None, otherwise: Number | None = None) -> Term:
+    """Choose by `condition`; a null one chooses `otherwise`."""
+    return build("when", condition, then, otherwise)
+
+
+def coalesce(first: Number | None, *others: Number | None) -> Term:
+    """The first value that is not null."""
+    return build("coalesce", first, coalesce(*others)) if others else constant(first)
+
+
+def least(a: Number, b: Number) -> Term:
+    """The smaller value. Null when either is."""
+    return when(constant(a) <= b, a, when(constant(b) < a, b))
+
+
+def greatest(a: Number, b: Number) -> Term:
+    """The larger value. Null when either is."""
+    return when(constant(a) >= b, a, when(constant(b) > a, b))
+
+
+def clip(x: Term, low: Number | None = None, high: Number | None = None) -> Term:
+    """Hold `x` within the limits. A null limit holds nothing."""
+    return when(x < constant(low), low, when(x > constant(high), high, x))
+
+
+def total(x: Number, over: Scope = "group") -> Term:
+    """The sum over rows, skipping nulls: 0 when there is nothing to add."""
+    return build("sum", x, value=over)
+
+
+def largest(x: Number, over: Scope = "group") -> Term:
+    """The maximum over rows, skipping nulls."""
+    return build("max", x, value=over)
+
+
+def running(x: Number, order: str = "position") -> Term:
+    """The sum over a group's rows up to this one, by the column `order`, skipping nulls."""
+    return build("running", x, value=order)
+
+
+def call(function: Callable[..., Term], *args: Term) -> Term:
+    """Apply `function` as one node, so that `gradient` need not look inside. See `expand`."""
+    return Term("call", args, function)
+
+
+def macro(template: str, *args: Term) -> Term:
+    """SQL text in which `...` stands for the arguments. Only the SQL renderer accepts it."""
+    return Term("macro", args, template)
+
+
+def nodes(roots: Iterable[Term]) -> Iterator[Term]:
+    """Visit each distinct node once, after its arguments."""
+    seen: set[Term] = set()
+    pending = [(root, False) for root in reversed(list(roots))]
+    while pending:
+        term, visited = pending.pop()
+        if visited:
+            yield term
+        elif term not in seen:
+            seen.add(term)
+            pending.append((term, True))
+            pending.extend((arg, False) for arg in reversed(term.args))
+
+
+def substitute(term: Term, replacements: Mapping[Term, Term]) -> Term:
+    """Rebuild `term` with some nodes replaced and every `call` applied."""
+    rebuilt: dict[Term, Term] = {}
+    for node in nodes([term]):
+        args = [rebuilt[arg] for arg in node.args]
+        if node in replacements or not args:
+            rebuilt[node] = replacements.get(node, node)
+        elif node.op == "call":
+            rebuilt[node] = node.value(*args)
+        else:
+            rebuilt[node] = build(node.op, *args, value=node.value)
+    return rebuilt[term]
+
+
+def expand(term: Term) -> Term:
+    """Apply every `call`, which leaves a tree that the engines can render."""
+    return substitute(term, {})
