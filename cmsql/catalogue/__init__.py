@@ -1,0 +1,30 @@
+"""Every metric, once. Importing a family's module puts its metrics in the catalogue."""
+
+# The order of these imports is the order in which metrics are listed.
+from cmsql.catalogue import rates, summaries, agreement  # noqa: F401, I001
+from cmsql.catalogue.counts import Counts, Matrix
+from cmsql.catalogue.registry import BINARY, MATRIX, BinaryMetric, MatrixMetric
+
+DEFAULT_BINARY = (
+    *("accuracy", "precision", "recall", "specificity", "npv"),
+    *("fpr", "fnr", "fdr", "f1", "mcc"),
+)
+DEFAULT_OVERALL = (
+    *("accuracy", "kappa", "mcc"),
+    *("precision_macro", "recall_macro", "f1_macro", "f1_micro", "f1_weighted"),
+)
+DEFAULT_MULTILABEL = ("hamming_loss", *DEFAULT_OVERALL[3:])
+DEFAULT_MULTILABEL_EXAMPLES = ("subset_accuracy", *DEFAULT_MULTILABEL, "f1_samples")
+
+__all__ = [
+    "BINARY",
+    "DEFAULT_BINARY",
+    "DEFAULT_MULTILABEL",
+    "DEFAULT_MULTILABEL_EXAMPLES",
+    "DEFAULT_OVERALL",
+    "MATRIX",
+    "BinaryMetric",
+    "Counts",
+    "Matrix",
+    "MatrixMetric",
+]

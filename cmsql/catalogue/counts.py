@@ -1,0 +1,99 @@
+"""What formulas read: the four counts of a binary task, or a whole confusion matrix."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cmsql.formula import Number, Term, column, largest, total, when
+
+
+class Counts(NamedTuple):
+    """The cells of a binary confusion matrix, or of one class against the rest."""
+
+    tp: Term
+    fp: Term
+    fn: Term
+    tn: Term
+
+    @classmethod
+    def columns(cls, suffix: str = "", *, prefix: str = "") -> Counts:
+        return cls(*(column(prefix + name + suffix) for name in cls._fields))
+
+    @property
+    def positives(self) -> Term:
+        return self.tp + self.fn
+
+    @property
+    def negatives(self) -> Term:
+        return self.fp + self.tn
+
+    @property
+    def predicted_positives(self) -> Term:
+        return self.tp + self.fp
+
+    @property
+    def predicted_negatives(self) -> Term:
+        return self.fn + self.tn
+
+    @property
+    def n(self) -> Term:
+        return self.tp + self.fp + self.fn + self.tn
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """A group's confusion matrix as a table with one row per class and one per cell that occurs.
+
+    A class's terms are null on cell rows and the other way round, so `total` of either runs over
+    the right rows. A class's row shares the scopes "row" and "column" with its cells:
+    `total(m.classes.positives, "row")` is, on a cell, the total of its true label.
+    """
+
+    classes: Counts
+    """Each class against the rest."""
+    cell: Term
+    """The count or weight of a pair of true and predicted labels."""
+
+    @classmethod
+    def columns(cls, suffix: str = "") -> Matrix:
+        return cls(Counts.columns(suffix), column("cell" + suffix))
+
+    @property
+    def agrees(self) -> Term:
+        """On a cell: 1 on the diagonal, else 0."""
+        return column("agrees")
+
+    @property
+    def example(self) -> Counts:
+        """On a cell: the counts, over labels, of one of its examples."""
+        tp, fp, fn, _ = Counts.columns(prefix="example_")
+        return Counts(tp, fp, fn, self.class_count - tp - fp - fn)
+
+    @property
+    def is_multilabel(self) -> Term:
+        """Whether an example may have several labels. Cells then have no row or column."""
+        return largest(column("multilabel")) > 0
+
+    @property
+    def exact_matches(self) -> Term:
+        """The share of examples whose labels are all right."""
+        return total(column("correct")) / total(column("examples"))
+
+    @property
+    def position(self) -> Term:
+        """On a class: its place in `labels`, or in sorted order. Null if `labels` leaves it out."""
+        return column("position")
+
+    @property
+    def n(self) -> Term:
+        """The sum of all cells. Inside another `total`, use `classes.n`."""
+        return total(self.classes.positives)
+
+    @property
+    def class_count(self) -> Term:
+        return total(self.on_classes(1))
+
+    def on_classes(self, value: Number) -> Term:
+        """`value` on class rows, null on the others."""
+        return when(column("tp").is_not_null(), value)

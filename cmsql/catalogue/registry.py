@@ -1,0 +1,172 @@
+"""The decorators that put a metric in the catalogue, and what is known about each one."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Generic, Literal, TypedDict, TypeVar, Unpack
+
+from cmsql.catalogue.counts import Counts, Matrix
+from cmsql.errors import CmsqlError
+from cmsql.formula import Number, Term, constant
+
+Input = TypeVar("Input")
+
+
+class Facts(TypedDict, total=False):
+    """What a decorator may say about a metric. `Metric` explains each."""
+
+    bounds: tuple[float, float]
+    better: Literal["higher", "lower"]
+    aliases: tuple[str, ...]
+    interval: bool
+    sklearn: str
+    pycm: str
+
+
+@dataclass(frozen=True, eq=False)
+class Metric(Generic[Input]):
+    """A formula with its facts. Call it to use it in another formula."""
+
+    formula: Callable[..., Term]
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+    better: Literal["higher", "lower"] | None = None
+    aliases: tuple[str, ...] = ()
+    interval: bool = True
+    """False where no sound interval is known."""
+    sklearn: str | None = None
+    pycm: str | None = None
+    """Its names in those libraries, for the reference."""
+
+    def __call__(self, counts: Input, **parameters: Number) -> Term:
+        return constant(self.formula(counts, **parameters))
+
+    @property
+    def name(self) -> str:
+        return self.formula.__name__
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (self.name, *self.aliases)
+
+    @cached_property
+    def parameters(self) -> dict[str, float]:
+        """The formula's keyword arguments, with their defaults."""
+        _, *keywords = inspect.signature(self.formula).parameters.values()
+        return {keyword.name: keyword.default for keyword in keywords}
+
+    @property
+    def has_interval(self) -> bool:
+        return self.interval
+
+    @property
+    def help(self) -> str:
+        text = " ".join((self.formula.__doc__ or "").split())
+        return text if self.has_interval else f"{text} It has no interval.".strip()
+
+    @property
+    def limits(self) -> tuple[Term, Term]:
+        """The bounds as terms, null where there is none."""
+        low, high = (constant(bound if math.isfinite(bound) else None) for bound in self.bounds)
+        return low, high
+
+    @property
+    def worst(self) -> Term:
+        """What an undefined class counts as in an average. Null where there is no such value."""
+        low, high = self.limits
+        return {"higher": low, "lower": high, None: constant(None)}[self.better]
+
+
+@dataclass(frozen=True, eq=False)
+class BinaryMetric(Metric[Counts]):
+    """A metric of the four counts."""
+
+    rises_with: tuple[BinaryMetric, Callable[[Term], Term]] | None = None
+    """A proportion, and the rising function that turns it, and its interval, into this metric."""
+
+    @cached_property
+    def trials(self) -> tuple[str, ...]:
+        """For a proportion such as tp / (tp + fn), the cells of its denominator; else none."""
+        term = self(Counts.columns())
+        if term.op != "divide":
+            return ()
+        above, below = map(_summands, term.args)
+        cells = set(Counts.columns())
+        distinct = all(len(set(side)) == len(side) for side in (above, below))
+        is_proportion = distinct and set(above) < set(below) <= cells
+        return tuple(cell.value for cell in below) if is_proportion else ()
+
+    @cached_property
+    def has_interval(self) -> bool:
+        """Only a metric that ignores the sample's size estimates something about the population."""
+        small, large = (
+            self(Counts(*(constant(count * scale) for count in (11, 3, 5, 17)))).value
+            for scale in (1, 8)
+        )
+        return self.interval and (small is large or math.isclose(small, large, abs_tol=1e-12))
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixMetric(Metric[Matrix]):
+    """A metric of a whole confusion matrix."""
+
+    is_proportion: bool = False
+    """True for a mean over examples of values from 0 to 1: it gets a proportion's interval."""
+    multilabel: bool = False
+    """True if it has a meaning for multilabel data. Otherwise it is null there."""
+
+
+Entry = TypeVar("Entry", BinaryMetric, MatrixMetric)
+
+
+@dataclass
+class Shelf(Generic[Entry]):
+    """The metrics of one kind, by name and by alias."""
+
+    by_name: dict[str, Entry] = field(default_factory=dict)
+
+    @property
+    def metrics(self) -> list[Entry]:
+        return list(dict.fromkeys(self.by_name.values()))
+
+    def add(self, entry: Entry) -> Entry:
+        for name in (*entry.names, *entry.parameters):
+            if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+                raise CmsqlError(f"Name {name!r} with lower-case letters, digits and underscores.")
+        for name in entry.names:
+            if name in self.by_name:
+                raise CmsqlError(f"A metric called {name!r} exists already. Choose another name.")
+        self.by_name.update(dict.fromkeys(entry.names, entry))
+        return entry
+
+
+BINARY: Shelf[BinaryMetric] = Shelf()
+MATRIX: Shelf[MatrixMetric] = Shelf()
+SHELVES: Mapping[str, Shelf[BinaryMetric] | Shelf[MatrixMetric]] = {
+    "binary": BINARY,
+    "matrix": MATRIX,
+}
+
+
+def metric(
+    *, rises_with: tuple[BinaryMetric, Callable[[Term], Term]] | None = None, **facts: Unpack[Facts]
+) -> Callable[[Callable[..., Term]], BinaryMetric]:
+    """Add a function of `Counts` to the catalogue. Its docstring becomes its help."""
+    return lambda formula: BINARY.add(BinaryMetric(formula, rises_with=rises_with, **facts))
+
+
+def matrix_metric(
+    *, is_proportion: bool = False, multilabel: bool = False, **facts: Unpack[Facts]
+) -> Callable[[Callable[[Matrix], Term]], MatrixMetric]:
+    """Add a function of a `Matrix` to the catalogue. Its docstring becomes its help."""
+    return lambda formula: MATRIX.add(
+        MatrixMetric(formula, is_proportion=is_proportion, multilabel=multilabel, **facts)
+    )
+
+
+def _summands(term: Term) -> list[Term]:
+    return [part for arg in term.args for part in _summands(arg)] if term.op == "add" else [term]

@@ -1,0 +1,1 @@
+"""Uncertainty from counts alone, as formulas that both engines render."""

@@ -1,0 +1,266 @@
+"""The metric columns that a call asks for, as formulas: its names and options, resolved."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, TypedDict
+
+from cmsql.catalogue import (
+    BINARY,
+    DEFAULT_BINARY,
+    DEFAULT_OVERALL,
+    MATRIX,
+    BinaryMetric,
+    Counts,
+    Matrix,
+    MatrixMetric,
+)
+from cmsql.catalogue.averages import AVERAGES, Averaged
+from cmsql.errors import CmsqlError, unknown
+from cmsql.formula import NULL, Term, clip, coalesce, constant, largest, when
+from cmsql.formula.term import call
+from cmsql.inference.intervals import (
+    PROPORTION_METHODS,
+    Interval,
+    Level,
+    binary_delta,
+    effective_size,
+    matrix_delta,
+)
+from cmsql.inference.normal import MAX_CONFIDENCE, critical_value
+
+SEE_CATALOGUE = "list_metrics shows them all."
+# What metrics="all" takes: a multiclass task has no use for the samples average.
+ALL_AVERAGES = ("macro", "micro", "weighted")
+NO_INTERVAL = Interval(NULL, NULL)
+
+
+class MetricOptions(TypedDict, total=False):
+    """The options that choose metrics and say how to compute them."""
+
+    metrics: str | Sequence[str] | None
+    beta: float | None
+    params: Mapping[str, float] | None
+    zero_division: float | None
+    confidence: float | None
+    interval_method: Literal["wilson", "clopper_pearson"]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Those options as terms: constants for polars, placeholders for SQL."""
+
+    parameters: tuple[tuple[str, float], ...] = ()
+    zero_division: Term = NULL
+    skip_undefined: Term = constant(False)  # noqa: RUF009 (terms are immutable)
+    level: Level | None = None
+    interval_method: str = "wilson"
+    squares: str = ""
+    """The suffix of the columns with squared weights. Without weights, the counts serve."""
+
+    @classmethod
+    def of(
+        cls, options: MetricOptions, *, weighted: bool, skip_undefined: bool = False
+    ) -> "Settings":
+        zero_division, confidence = options.get("zero_division"), options.get("confidence")
+        if zero_division not in (None, 0, 1):
+            raise CmsqlError(f"zero_division is {zero_division!r}. Give 0 or 1, or leave it out.")
+        if confidence is not None and not 0 < confidence <= MAX_CONFIDENCE:
+            raise CmsqlError(f"confidence is {confidence!r}. Give a level such as 0.95.")
+        method = options.get("interval_method", "wilson")
+        if method not in PROPORTION_METHODS:
+            raise unknown("interval_method", method, PROPORTION_METHODS)
+        parameters = dict(options.get("params") or {})
+        if (beta := options.get("beta")) is not None:
+            parameters["beta"] = beta
+        check_parameters(parameters, BINARY.metrics)
+        return cls(
+            parameters=tuple(parameters.items()),
+            zero_division=constant(None if zero_division is None else float(zero_division)),
+            skip_undefined=constant(bool(skip_undefined)),
+            level=Level(constant(confidence), critical_value(confidence)) if confidence else None,
+            interval_method=method,
+            squares="_sq" if weighted else "",
+        )
+
+    def proportion(self, share: Term, trials: Term, squares: Term) -> Interval:
+        assert self.level is not None
+        method = PROPORTION_METHODS[self.interval_method]
+        return method(share, effective_size(trials, squares), self.level)
+
+
+@dataclass(frozen=True)
+class Binary:
+    """A metric of the four counts with its parameters filled in, or a stand-in for any such."""
+
+    function: Callable[..., Term]
+    limits: tuple[Term, Term]
+    worst: Term
+
+    @classmethod
+    def of(cls, metric: BinaryMetric, settings: Settings) -> "Binary":
+        given = {name: value for name, value in settings.parameters if name in metric.parameters}
+        return cls(lambda *counts: metric(Counts(*counts), **given), metric.limits, metric.worst)
+
+    def __call__(self, counts: Counts) -> Term:
+        return call(self.function, *counts)
+
+    def value(self, settings: Settings) -> Term:
+        return coalesce(self(Counts.columns()), settings.zero_division)
+
+    def delta_interval(self, settings: Settings) -> Interval:
+        assert settings.level is not None
+        return binary_delta(self, Counts.columns(settings.squares), self.limits, settings.level)
+
+    def averaged(self, average: str, settings: Settings) -> "Overall":
+        skip = settings.skip_undefined & settings.zero_division.is_null()
+        classes = Averaged(self, coalesce(settings.zero_division, self.worst), skip)
+        return Overall(
+            lambda m: AVERAGES[average](classes, m), self.limits, is_mean=average == "samples"
+        )
+
+
+@dataclass(frozen=True)
+class Overall:
+    """A metric of a whole matrix, or an average over its classes."""
+
+    formula: Callable[[Matrix], Term]
+    limits: tuple[Term, Term]
+    is_mean: bool
+    """Whether it is a mean over examples."""
+
+    @classmethod
+    def of(cls, metric: MatrixMetric) -> "Overall":
+        def formula(m: Matrix) -> Term:
+            return metric(m) if metric.multilabel else when(m.is_multilabel, None, metric(m))
+
+        return cls(formula, metric.limits, metric.is_proportion)
+
+    def value(self, settings: Settings) -> Term:
+        return coalesce(self._observed(), settings.zero_division)
+
+    def interval(self, settings: Settings) -> Interval:
+        assert settings.level is not None
+        squares = Matrix.columns(settings.squares)
+        if not self.is_mean:
+            return matrix_delta(self.formula, squares, self.limits, settings.level)
+        # No values within the limits vary more than a proportion does, so its interval holds.
+        low, high = self.limits
+        share = (self._observed() - low) / (high - low)
+        sizes = largest(Counts.columns().n), largest(squares.classes.n)
+        return Interval(*(low + (high - low) * end for end in settings.proportion(share, *sizes)))
+
+    def _observed(self) -> Term:
+        # Sums of many doubles can overshoot a bound in the last digit.
+        return clip(self.formula(Matrix.columns()), *self.limits)
+
+
+def binary_interval(metric: BinaryMetric, settings: Settings) -> Interval:
+    """The best interval that there is for `metric`."""
+    if not metric.has_interval:
+        return NO_INTERVAL
+    if metric.rises_with:
+        proportion, convert = metric.rises_with
+        return Interval(*map(convert, binary_interval(proportion, settings)))
+    if metric.trials:
+        trials, squares = (trials_of(metric, suffix) for suffix in ("", settings.squares))
+        return settings.proportion(metric(Counts.columns()), trials, squares)
+    return Binary.of(metric, settings).delta_interval(settings)
+
+
+def trials_of(metric: BinaryMetric, suffix: str = "") -> Term:
+    """The denominator of a proportion."""
+    counts = Counts.columns(suffix)._asdict()
+    return sum((counts[name] for name in metric.trials), constant(0))
+
+
+def binary_outputs(
+    asked: str | Sequence[str] | None, settings: Settings, default: Sequence[str] = DEFAULT_BINARY
+) -> dict[str, Term]:
+    """The columns for a table with `tp`, `fp`, `fn` and `tn`, which themselves are left out."""
+    names = chosen(asked, default, [metric.name for metric in BINARY.metrics])
+    columns: dict[str, Term] = {}
+    for name in names:
+        if name not in Counts._fields:
+            columns |= _binary_columns(name, find_binary(name), settings)
+    return columns
+
+
+def overall_outputs(
+    asked: str | Sequence[str] | None, settings: Settings, default: Sequence[str] = DEFAULT_OVERALL
+) -> dict[str, Term]:
+    """The columns for a `Matrix` table, one value per group."""
+    columns: dict[str, Term] = {}
+    for name in chosen(asked, default, overall_names()):
+        columns |= _overall_columns(name, *find_overall(name), settings)
+    return columns
+
+
+def chosen(
+    asked: str | Sequence[str] | None, default: Sequence[str], everything: Sequence[str]
+) -> list[str]:
+    names = default if asked is None else [asked] if isinstance(asked, str) else asked
+    return [each for name in names for each in (everything if name == "all" else [name])]
+
+
+def overall_names() -> list[str]:
+    rates = [metric.name for metric in BINARY.metrics if metric.name not in Counts._fields]
+    averages = [f"{name}_{average}" for name in rates for average in ALL_AVERAGES]
+    return [metric.name for metric in MATRIX.metrics] + averages
+
+
+def find_binary(name: str) -> BinaryMetric:
+    if name in BINARY.by_name:
+        return BINARY.by_name[name]
+    if name in MATRIX.by_name or name in overall_names():
+        raise CmsqlError(f"{name!r} is a metric of a whole matrix. Use overall_metrics.")
+    raise unknown("metric", name, BINARY.by_name, see=SEE_CATALOGUE)
+
+
+def find_overall(name: str) -> tuple[BinaryMetric | MatrixMetric, str]:
+    """Resolve a name to a matrix metric, or to a binary one and its average."""
+    base, _, average = name.rpartition("_")
+    if name in MATRIX.by_name:
+        return MATRIX.by_name[name], ""
+    if base in BINARY.by_name and average in AVERAGES:
+        return BINARY.by_name[base], average
+    if name in BINARY.by_name:
+        choices = ", ".join(f"{name}_{average}" for average in AVERAGES)
+        raise CmsqlError(f"{name!r} has a value for each class. Choose an average: {choices}.")
+    raise unknown("metric", name, [*MATRIX.by_name, *overall_names()], see=SEE_CATALOGUE)
+
+
+def check_parameters(given: Mapping[str, float], metrics: Iterable[BinaryMetric]) -> None:
+    known = dict.fromkeys(name for metric in metrics for name in metric.parameters) if given else {}
+    for name, value in given.items():
+        if name not in known:
+            raise unknown("parameter", name, known)
+        if not isinstance(value, int | float) or not math.isfinite(value):
+            raise CmsqlError(f"Parameter {name!r} is {value!r}. Give a finite number.")
+
+
+@lru_cache(maxsize=1024)
+def _binary_columns(name: str, metric: BinaryMetric, settings: Settings) -> dict[str, Term]:
+    value = Binary.of(metric, settings).value(settings)
+    return _named(name, value, binary_interval(metric, settings) if settings.level else None)
+
+
+@lru_cache(maxsize=1024)
+def _overall_columns(
+    name: str, metric: BinaryMetric | MatrixMetric, average: str, settings: Settings
+) -> dict[str, Term]:
+    if isinstance(metric, MatrixMetric):
+        overall = Overall.of(metric)
+    else:
+        overall = Binary.of(metric, settings).averaged(average, settings)
+    if settings.level is None:
+        return _named(name, overall.value(settings), None)
+    interval = overall.interval(settings) if metric.has_interval else NO_INTERVAL
+    return _named(name, overall.value(settings), interval)
+
+
+def _named(name: str, value: Term, interval: Interval | None) -> dict[str, Term]:
+    if interval is None:
+        return {name: value}
+    return {name: value, f"{name}_low": interval.low, f"{name}_high": interval.high}
