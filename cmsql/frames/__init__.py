@@ -1,0 +1,1 @@
+"""The polars engine: lazy frames and expressions."""

@@ -1,0 +1,75 @@
+"""Calendar periods from a date, timestamp or ISO text column."""
+
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import polars as pl
+
+from cmsql.errors import CmsqlError, unknown
+from cmsql.frames.guards import unless
+
+EVERY = ("1h", "1d", "1w", "1mo", "1q", "1y")
+MAX_ROLLING = 10_000
+ISO_DATE_LENGTH = 10
+
+
+def check_periods(every: str, timezone: str, rolling: int | None) -> None:
+    if every not in EVERY:
+        raise unknown("period length", every, EVERY)
+    if rolling is not None and not (isinstance(rolling, int) and 1 <= rolling <= MAX_ROLLING):
+        raise CmsqlError(f"rolling is {rolling!r}. Give a number of periods, 1 to {MAX_ROLLING}.")
+    try:
+        if timezone != "UTC":
+            ZoneInfo(timezone)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise CmsqlError(
+            f"Unknown timezone {timezone!r}. Give a name such as 'Europe/Paris'."
+        ) from None
+
+
+def period(moment: pl.Expr, dtype: pl.DataType, name: str, every: str, timezone: str) -> pl.Expr:
+    """The start of each moment's period: a date, or for hours an instant.
+
+    A timestamp without a zone counts as UTC. A date belongs to no zone and is never shifted.
+    """
+    if dtype == pl.Date:
+        if every == "1h":
+            raise CmsqlError(f"Column {name!r} holds dates, and every='1h' needs timestamps.")
+        return moment if every == "1d" else moment.dt.truncate(every)
+
+    is_date = None
+    if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
+        text = moment.cast(pl.String).str.strip_chars().replace("", None)
+        is_date, utc = text.str.len_bytes() <= ISO_DATE_LENGTH, _parse(text, name)
+    elif isinstance(dtype, pl.Datetime):
+        utc = moment.dt.convert_time_zone("UTC") if dtype.time_zone else moment
+        utc = utc.dt.replace_time_zone(None).dt.cast_time_unit("us")
+    else:
+        raise CmsqlError(f"Column {name!r} is {dtype}. date needs dates, timestamps or ISO text.")
+
+    clock = utc if timezone == "UTC" else _zoned(utc, timezone).dt.replace_time_zone(None)
+    if every == "1h":
+        # Going back from the instant keeps apart the two hours that share a clock time in autumn.
+        return _zoned(utc - (clock - clock.dt.truncate("1h")), timezone)
+    if is_date is not None:
+        clock = pl.when(is_date).then(utc).otherwise(clock)
+    return clock.dt.date().dt.truncate(every)
+
+
+def _zoned(utc: pl.Expr, timezone: str) -> pl.Expr:
+    return utc.dt.replace_time_zone("UTC").dt.convert_time_zone(timezone)
+
+
+def _parse(text: pl.Expr, name: str) -> pl.Expr:
+    """ISO 8601 text as UTC, after filling in the parts that may be left out."""
+    full = (
+        text.str.replace(r"^(\d{4}-\d\d-\d\d)$", "${1}T00:00")
+        .str.replace(r"^(.{10})[T ](\d\d:\d\d)([Z+-].*)?$", "${1}T${2}:00${3}")
+        .str.replace(r"^(.{10})[T ]([\d:.]+)(?:Z| UTC)?$", "${1}T${2}+00")
+        .str.replace(" ", "T", literal=True)
+    )
+    utc = full.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%#z", time_unit="us", strict=False)
+    readable = unless(
+        text.is_not_null() & utc.is_null(),
+        *(f"Column {name!r} has the value '", text, "', which is not an ISO date or time."),
+    )
+    return pl.when(readable).then(utc.dt.replace_time_zone(None))
