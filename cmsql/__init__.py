@@ -1,1 +1,14 @@
 """Confusion counts and classifier metrics as polars expressions and DuckDB macros."""
+
+from cmsql.duck.bundle import install as install
+from cmsql.duck.bundle import sql as sql
+from cmsql.errors import CmsqlError as CmsqlError
+from cmsql.frames.single import counts as counts
+from cmsql.frames.tables import class_metrics as class_metrics
+from cmsql.frames.tables import list_metrics as list_metrics
+from cmsql.frames.tables import matrix as matrix
+from cmsql.frames.tables import metrics as metrics
+from cmsql.frames.tables import overall_metrics as overall_metrics
+from cmsql.single import *  # noqa: F403
+
+__version__ = "0.1.0"

@@ -1,6 +1,7 @@
 -- Building queries as text ------------------------------------------------------------------------
 -- A table macro takes column names, so it writes its query as text and runs that with query().
 -- Users' text reaches a query only through _cm_name and _cm_literal.
+-- Inside query(), DuckDB takes a.b for a string, so struct fields are read as a['b'].
 
 CREATE OR REPLACE TEMP MACRO _cm_name(_name) AS '"' || replace(_name, '"', '""') || '"';
 
@@ -28,3 +29,17 @@ CREATE OR REPLACE TEMP MACRO _cm_unknown(_kind, _name, _known, _see := NULL) AS 
     ]).name || '''? ',
     coalesce(_see, 'Available: ' || _cm_join(_known) || '.')
 ));
+
+-- SQL for a value of any type, and for a double with every digit kept.
+CREATE OR REPLACE TEMP MACRO _cm_value_sql(_value) AS
+    CASE WHEN _value IS NULL THEN 'NULL' ELSE _cm_literal(_value) || '::' || typeof(_value) END;
+
+CREATE OR REPLACE TEMP MACRO _cm_double_sql(_value) AS _cm_literal(_value) || '::DOUBLE';
+
+CREATE OR REPLACE TEMP MACRO _cm_list_sql(_texts) AS
+    '[' || _cm_join([_cm_literal(_text) FOR _text IN _texts]) || ']::VARCHAR[]';
+
+-- A list without repeats, in its own order.
+CREATE OR REPLACE TEMP MACRO _cm_distinct(_items) AS [
+    [_each FOR _each, _at IN _all IF list_position(_all, _each) = _at] FOR _all IN [_items]
+][1];

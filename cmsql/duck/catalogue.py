@@ -1,0 +1,114 @@
+"""The catalogue as SQL: each metric's macros, and the variables that the table macros read."""
+
+from collections.abc import Iterator
+
+from cmsql import catalogue
+from cmsql.catalogue import BINARY, BinaryMetric, Counts
+from cmsql.catalogue.listing import Listed, listing
+from cmsql.duck.programs import interval_program, programs
+from cmsql.duck.render import render
+from cmsql.formula import column
+from cmsql.inference.intervals import PROPORTION_METHODS
+from cmsql.inference.normal import MAX_CONFIDENCE, critical_value
+from cmsql.outputs import overall_names
+
+CREATE = "CREATE OR REPLACE TEMP MACRO"
+ENTRY_TYPE = """STRUCT(
+    name VARCHAR, kind VARCHAR, aliases VARCHAR[], "min" DOUBLE, "max" DOUBLE, better VARCHAR,
+    parameters VARCHAR[], has_interval BOOLEAN, help VARCHAR, "interval" VARCHAR, trials VARCHAR[]
+)"""
+
+
+def literal(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(literal, value))}]"
+    if isinstance(value, str):
+        return "'" + value.replace("'", "''") + "'"
+    return "NULL" if value is None else str(value).lower()
+
+
+def heading(title: str) -> str:
+    return f"-- {title} ".ljust(100, "-")
+
+
+def metric_macros() -> Iterator[str]:
+    """For each name of each binary metric, its macro over counts and its macro over rows."""
+    yield heading("Single metrics")
+    for metric in BINARY.metrics:
+        for name in metric.names:
+            yield _macros(metric, name)
+
+
+def _macros(metric: BinaryMetric, name: str) -> str:
+    declared = "".join(f", {key} DOUBLE := {value}" for key, value in metric.parameters.items())
+    passed = "".join(f", {key} := {key}" for key in metric.parameters)
+    if name == metric.name:
+        formula = render(
+            metric(Counts.columns(), **{key: column(key) for key in metric.parameters})
+        )
+        comment = literal(metric.help)
+    else:
+        formula = f"cm_{metric.name}_from_counts(tp, fp, fn, tn{passed})"
+        comment = literal(f"Another name for {metric.name}. {metric.help}")
+    if metric.name in Counts._fields:
+        over_counts = f"(tp, fp, fn, tn) AS {metric.name}"
+        over_rows = (
+            f"\n    (y_true, y_pred, positive := NULL) AS"
+            f" cm_counts(y_true, y_pred, positive := positive).{metric.name},"
+            f"\n    (y_true, y_pred, weight, positive := NULL) AS"
+            f" cm_counts(y_true, y_pred, weight := weight, positive := positive).{metric.name}"
+        )
+    else:
+        over_counts = f"(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE{declared}) AS\n    {formula}"
+        over_rows = (
+            f"(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL{declared}) AS"
+            f"\n    [coalesce(cm_{metric.name}_from_counts(_c.tp, _c.fp, _c.fn, _c.tn{passed}),"
+            f" zero_division)\n"
+            f"    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1]"
+        )
+    return (
+        f"{CREATE} cm_{name}_from_counts{over_counts};\n"
+        f"{CREATE} cm_{name}{over_rows};\n"
+        f"COMMENT ON MACRO cm_{name}_from_counts IS {comment};\n"
+        f"COMMENT ON MACRO cm_{name} IS {comment};"
+    )
+
+
+def variables() -> Iterator[str]:
+    """What the table macros know about metrics. A variable is read faster than a macro expands."""
+    yield heading("The catalogue")
+    entries = ",\n".join(f"    ({', '.join(map(literal, _entry(row)))})" for row in listing())
+    yield f"SET VARIABLE _cm_catalogue = [\n{entries}\n]::{ENTRY_TYPE}[];"
+    for kind in dict.fromkeys(row.kind for row in listing()):
+        yield (
+            f"SET VARIABLE _cm_{kind} = map_from_entries(flatten([\n"
+            f"    [(_name, _metric) FOR _name IN [_metric.name] || _metric.aliases]\n"
+            f"    FOR _metric IN getvariable('_cm_catalogue') IF _metric.kind = '{kind}'\n]));"
+        )
+    constants: dict[str, object] = {
+        "all_binary": [metric.name for metric in BINARY.metrics],
+        "all_overall": overall_names(),
+        "parameters": sorted({name for row in listing() for name in row.parameters}),
+        "interval_methods": list(PROPORTION_METHODS),
+        "max_confidence": MAX_CONFIDENCE,
+    }
+    constants |= {
+        name.lower(): getattr(catalogue, name)
+        for name in catalogue.__all__
+        if name.startswith("DEFAULT_")
+    }
+    yield "\n".join(
+        f"SET VARIABLE _cm_{name} = {literal(value)};" for name, value in constants.items()
+    )
+    yield f"{CREATE} _cm_critical_value(_level) AS\n    {render(critical_value(column('_level')))};"
+
+    yield heading("Programs: the steps that compute a metric column, by stage")
+    entries = ",\n".join(f"    '{name}': $$\n{steps}    $$" for name, steps in programs())
+    yield f"SET VARIABLE _cm_programs = MAP {{\n{entries}\n}};"
+
+
+def _entry(row: Listed) -> tuple[object, ...]:
+    if row.kind != "binary":
+        return (*row, f"{row.kind} {row.name} interval", [])
+    metric = BINARY.by_name[row.name]
+    return (*row, interval_program(metric), metric.trials)

@@ -1,0 +1,122 @@
+-- Classes -----------------------------------------------------------------------------------------
+-- The table that matrix formulas read. Its parts are stacked, and `part` tells them apart:
+--   'class'  label, position, tp, fp, fn, tn
+--   'total'  one row a group: n, n_missing, examples, correct, multilabel
+--   'cell'   y_true, y_pred, cell, agrees, and the counts of one example: example_tp and so on
+-- The work follows the cells that occur, never the number of classes squared.
+
+CREATE OR REPLACE TEMP MACRO _cm_as_set(_items, _labels) AS [
+    _item FOR _item IN list_distinct(_items)
+    IF NOT _cm_is_nan(_item) AND (len(_labels) = 0 OR list_contains(cast_to_type(_labels, _items), _item))
+];
+
+CREATE OR REPLACE TEMP MACRO _cm_set_outcomes(_true, _predicted, _labels) AS {
+    'tp': [_t FOR _t IN _cm_as_set(_true, _labels) IF list_contains(_predicted, _t)],
+    'fp': [_p FOR _p IN _cm_as_set(_predicted, _labels) IF NOT list_contains(_true, _p)],
+    'fn': [_t FOR _t IN _cm_as_set(_true, _labels) IF NOT list_contains(_predicted, _t)]
+};
+
+-- The classes for which a cell is a tp, an fp and an fn. Its labels are single values or lists.
+CREATE OR REPLACE TEMP MACRO _cm_outcomes
+    (_true VARCHAR[], _predicted VARCHAR[], _labels) AS _cm_set_outcomes(_true, _predicted, _labels),
+    (_true BIGINT[], _predicted BIGINT[], _labels) AS _cm_set_outcomes(_true, _predicted, _labels),
+    (_true DOUBLE[], _predicted DOUBLE[], _labels) AS _cm_set_outcomes(_true, _predicted, _labels),
+    (_true, _predicted, _labels) AS {
+        'tp': CASE WHEN _true = _predicted THEN [_true] ELSE [] END,
+        'fp': CASE WHEN _true = _predicted THEN [] ELSE [_predicted] END,
+        'fn': CASE WHEN _true = _predicted THEN [] ELSE [_true] END
+    };
+
+CREATE OR REPLACE TEMP MACRO _cm_not_flags(_items) AS _cm_unless(CASE
+    WHEN _cm_kind(typeof(_items)) = 'number list' AND len(TRY_CAST(_items AS DOUBLE[])) > 2
+        AND list_has_all([0, 1], TRY_CAST(_items AS DOUBLE[])) AND list_min(TRY_CAST(_items AS DOUBLE[])) = 0
+    THEN 'The labels are lists of 0s and 1s, one for each class. '
+        || 'List the labels that apply, or use the long form with label.'
+END);
+
+-- In: keys, label, and counts, with one row a group whose label is NULL.
+-- Out: the counts by label, and its position. Each group gets every one of `_labels`.
+CREATE OR REPLACE TEMP MACRO _cm_with_positions(_counts, _labels) AS TABLE
+    WITH _cm_listed AS (
+        FROM query_table(_counts)
+        UNION ALL BY NAME
+        SELECT COLUMNS('^key_'), _cm_as_label(wanted, label) AS label, place
+        FROM query_table(_counts), unnest(_labels) WITH ORDINALITY AS _cm_wanted(wanted, place)
+        WHERE label IS NULL
+    ), _cm_summed AS (
+        SELECT COLUMNS('^key_'), _cm_exact(label) AS label,
+            coalesce(sum(COLUMNS(lambda _c: _c NOT LIKE 'key\_%' ESCAPE '\' AND _c <> 'label')), 0)
+        FROM _cm_listed
+        GROUP BY ALL
+    )
+    SELECT
+        * EXCLUDE (place),
+        CASE WHEN label IS NULL THEN 'total' ELSE 'class' END AS part,
+        CASE
+            WHEN len(_labels) > 0 THEN nullif(place, 0)
+            WHEN part = 'class'
+            THEN row_number() OVER (PARTITION BY row(*COLUMNS('^key_')) ORDER BY label ASC NULLS LAST)
+        END::DOUBLE AS position
+    FROM _cm_summed;
+
+-- In: classes and totals, and cells. Out: the whole table.
+CREATE OR REPLACE TEMP MACRO _cm_stacked(_classes, _cells) AS TABLE
+    SELECT
+        COLUMNS('^key_'), part, label, label AS y_true, label AS y_pred, position,
+        CASE WHEN part = 'class' THEN COLUMNS('^(tp|fp|fn|tn)(_sq)?$') END AS '\0',
+        n, n_missing, examples, correct, multilabel::DOUBLE AS multilabel
+    FROM query_table(_classes)
+    UNION ALL BY NAME
+    SELECT *, 'cell' AS part, (example_fp + example_fn = 0)::DOUBLE AS agrees FROM query_table(_cells);
+
+-- In: cells. Out: the whole table.
+CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
+    WITH _cm_compared AS (
+        SELECT
+            COLUMNS('^key_'), n, weight, weight_sq,
+            y_true IS NOT NULL AND y_pred IS NOT NULL AS complete,
+            typeof(y_true) LIKE '%]' AS multilabel,
+            _cm_outcomes(y_true, y_pred, _labels) AS outcome
+        FROM query_table(_cells)
+        WHERE typeof(y_true) NOT LIKE '%]' OR _cm_not_flags(y_true) AND _cm_not_flags(y_pred)
+    ), _cm_sides AS (
+        SELECT COLUMNS('^key_'), unnest(outcome.tp) AS label, n AS involved, weight AS tp, weight_sq AS tp_sq
+        FROM _cm_compared WHERE complete
+        UNION ALL BY NAME
+        SELECT COLUMNS('^key_'), unnest(outcome.fp) AS label, n AS involved, weight AS fp, weight_sq AS fp_sq
+        FROM _cm_compared WHERE complete
+        UNION ALL BY NAME
+        SELECT COLUMNS('^key_'), unnest(outcome.fn) AS label, n AS involved, weight AS fn, weight_sq AS fn_sq
+        FROM _cm_compared WHERE complete
+        UNION ALL BY NAME
+        SELECT
+            COLUMNS('^key_'),
+            sum(n) FILTER (complete)::BIGINT AS n,
+            sum(n) FILTER (NOT complete)::BIGINT AS n_missing,
+            sum(weight) FILTER (complete) AS examples,
+            sum(weight_sq) FILTER (complete) AS examples_sq,
+            sum(weight) FILTER (complete AND len(outcome.fp) + len(outcome.fn) = 0) AS correct,
+            max(multilabel)::INTEGER AS multilabel
+        FROM _cm_compared GROUP BY ALL
+    ), _cm_classes AS (
+        -- Subtracting weights leaves rounding behind, so whole numbers decide whether anything is left.
+        SELECT *,
+            CASE WHEN sum(n) OVER _group > involved
+                THEN greatest(sum(examples) OVER _group - (tp + fp + fn), 0) ELSE 0 END AS tn,
+            CASE WHEN sum(n) OVER _group > involved
+                THEN greatest(sum(examples_sq) OVER _group - (tp_sq + fp_sq + fn_sq), 0) ELSE 0 END AS tn_sq
+        FROM _cm_with_positions('_cm_sides', _labels)
+        WINDOW _group AS (PARTITION BY row(*COLUMNS('^key_')))
+    ), _cm_cell_rows AS (
+        SELECT
+            COLUMNS('^key_'),
+            coalesce(outcome.tp[1], outcome.fn[1]) AS y_true,
+            coalesce(outcome.tp[1], outcome.fp[1]) AS y_pred,
+            weight AS cell,
+            weight_sq AS cell_sq,
+            len(outcome.tp)::DOUBLE AS example_tp,
+            len(outcome.fp)::DOUBLE AS example_fp,
+            len(outcome.fn)::DOUBLE AS example_fn
+        FROM _cm_compared WHERE complete
+    )
+    FROM _cm_stacked('_cm_classes', '_cm_cell_rows');

@@ -1,0 +1,124 @@
+-- Labels and numbers ------------------------------------------------------------------------------
+-- Tests of typeof() are settled when a query is planned, so they cost nothing per row.
+
+-- Text that is grouped, compared and sorted by its bytes, whatever default_collation says.
+CREATE OR REPLACE TEMP MACRO _cm_exact
+    (_value VARCHAR) AS _value COLLATE "binary",
+    (_value VARCHAR[]) AS [_item COLLATE "binary" FOR _item IN _value],
+    (_value) AS _value;
+
+-- Labels can be equal only if their types are of one kind.
+CREATE OR REPLACE TEMP MACRO _cm_kind(_type) AS regexp_replace(regexp_replace(regexp_replace(_type,
+    '^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)|BOOLEAN)', 'number'),
+    '^(VARCHAR|ENUM\(.*\))', 'text'),
+    '\[\d*\]$', ' list');
+
+CREATE OR REPLACE TEMP MACRO _cm_is_nan(_value) AS
+    typeof(_value) IN ('FLOAT', 'DOUBLE') AND isnan(TRY_CAST(_value AS DOUBLE));
+
+-- What is wrong with a label, or NULL. Fractions are scores.
+CREATE OR REPLACE TEMP MACRO _cm_fraction_fault(_label, _column) AS CASE
+    WHEN regexp_matches(typeof(_label), '^(FLOAT|DOUBLE|DECIMAL)')
+        AND TRY_CAST(_label AS DOUBLE) <> floor(TRY_CAST(_label AS DOUBLE))
+    THEN concat('Column ''', _column, ''' (', typeof(_label), ') has the fractional label ',
+        _label::VARCHAR, '. If it holds scores, pass it as score, with a threshold.')
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_kind_fault(_true, _predicted, _true_column, _predicted_column) AS CASE
+    WHEN _cm_kind(typeof(_true)) <> _cm_kind(typeof(_predicted))
+        AND _true IS NOT NULL AND _predicted IS NOT NULL
+    THEN concat('Labels of different kinds: ''', _true_column, ''' is ', typeof(_true), ' and ''',
+        _predicted_column, ''' is ', typeof(_predicted), '. Cast one to the other''s type.')
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_binary_fault(_label, _positive, _column) AS CASE
+    WHEN _label IS NULL OR _cm_is_nan(_label) THEN NULL
+    WHEN typeof(_label) LIKE '%]'
+    THEN concat('Column ''', _column, ''' holds lists of labels. Use class_metrics.')
+    WHEN _positive IS NULL
+        AND (_cm_kind(typeof(_label)) <> 'number' OR TRY_CAST(_label AS DOUBLE) NOT IN (0, 1))
+    THEN concat('Column ''', _column, ''' has the label ''', _label::VARCHAR, ''', not 0, 1 or a boolean. ',
+        'Name the positive label with positive, or use class_metrics for more than two classes.')
+    WHEN _positive IS NOT NULL AND (TRY(cast_to_type(_positive, _label)) IS NULL
+        OR _cm_kind(typeof(_label)) = 'number' AND TRY_CAST(_positive AS DOUBLE) IS DISTINCT FROM NULL
+            AND TRY_CAST(_positive AS DOUBLE) <> TRY_CAST(TRY(cast_to_type(_positive, _label)) AS DOUBLE))
+    THEN concat('positive has the label ''', _positive::VARCHAR, ''', but the labels are ', typeof(_label), '.')
+END;
+
+-- True, or an error if there is a fault. _cm_fail cannot do this: it fails on NULL too.
+CREATE OR REPLACE TEMP MACRO _cm_unless(_fault) AS error('cmsql: ' || _fault) IS NULL;
+
+CREATE OR REPLACE TEMP MACRO _cm_label(_label, _column) AS CASE
+    WHEN _cm_is_nan(_label) THEN NULL
+    WHEN NOT regexp_matches(typeof(_label), '^(FLOAT|DOUBLE|DECIMAL)') THEN _label
+    WHEN _cm_unless(_cm_fraction_fault(_label, _column)) THEN _label
+END;
+
+-- True for the positive label, false for any other, NULL for none.
+CREATE OR REPLACE TEMP MACRO _cm_is_positive(_label, _positive) AS CASE
+    WHEN _cm_is_nan(_label) THEN NULL
+    WHEN _positive IS NULL THEN _label = TRY(cast_to_type(1, _label))
+    ELSE _cm_exact(_label) = TRY(cast_to_type(_positive, _label))
+END;
+
+-- A score or weight as floats, with NULL for NaN. FLOAT stays as it is.
+CREATE OR REPLACE TEMP MACRO _cm_number
+    (_value FLOAT, _column) AS CASE WHEN NOT isnan(_value) THEN _value END,
+    (_value DOUBLE, _column) AS CASE WHEN NOT isnan(_value) THEN _value END,
+    (_value BOOLEAN, _column) AS _value::DOUBLE,
+    (_value, _column) AS CASE WHEN _value IS NOT NULL THEN
+        _cm_fail(concat('Column ''', _column, ''' is ', typeof(_value), ', but must hold numbers.'))
+    END::DOUBLE;
+
+CREATE OR REPLACE TEMP MACRO _cm_weight(_weight, _column) AS CASE
+    WHEN _weight >= 0 AND isfinite(_weight) THEN _weight::DOUBLE
+    WHEN NOT isnan(_weight) THEN _cm_fail(concat('Column ''', _column,
+        ''' has a negative or infinite weight. Weights are finite and at least 0.'))
+END;
+
+-- Whether _score >= _threshold in the score's float type, so that a FLOAT 0.7 meets 0.7.
+CREATE OR REPLACE TEMP MACRO _cm_reaches(_score, _threshold) AS
+    _score >= cast_to_type(_threshold, _score);
+
+-- The table `_counts` with label columns replaced by booleans.
+-- _labels: a list of {name, column}, our name and the source's.
+-- A misspelt positive label would make every row a true negative, so it must occur somewhere.
+CREATE OR REPLACE TEMP MACRO _cm_to_binary_sql(_counts, _labels, _positive) AS [format(
+    $$SELECT * REPLACE ({1}) FROM {0} AS _cm_counts WHERE {2} {3}$$,
+    _counts,
+    _cm_join([format('_cm_is_positive({0}, {1}) AS {0}', _l['name'], _p) FOR _l IN _labels]),
+    _cm_join([
+        format('_cm_unless(_cm_binary_fault({}, {}, {}))', _l['name'], _p, _cm_literal(_l['column']))
+        FOR _l IN _labels
+    ], ' AND '),
+    CASE WHEN _positive IS NULL THEN '' ELSE format(
+        $$QUALIFY _cm_positive_occurs({0}, bool_or({1}) OVER (), min(least({2})) OVER (), max(greatest({2})) OVER ())$$,
+        _p,
+        _cm_join([format('_cm_is_positive(_cm_counts.{}, {})', _l['name'], _p) FOR _l IN _labels], ' OR '),
+        _cm_join([format('_cm_label_text(_cm_counts.{})', _l['name']) FOR _l IN _labels])
+    ) END
+) FOR _p IN [_cm_value_sql(_positive)]][1];
+
+CREATE OR REPLACE TEMP MACRO _cm_label_text(_label) AS CASE
+    WHEN _cm_kind(typeof(_label)) = 'number' THEN TRY_CAST(_label AS HUGEINT)::VARCHAR
+    ELSE _label::VARCHAR
+END COLLATE "binary";
+
+CREATE OR REPLACE TEMP MACRO _cm_positive_occurs(_positive, _found, _first, _last) AS _cm_unless(CASE
+    WHEN _found IS NOT true AND _first <> _last
+    THEN concat('positive is ''', _positive::VARCHAR, ''', which never occurs. ',
+        'The labels include ''', _first, ''' and ''', _last, '''.')
+END);
+
+-- The option `labels` as a list of text, which is empty if it was not given.
+CREATE OR REPLACE TEMP MACRO _cm_labels(_labels) AS [CASE
+    WHEN _labels IS NOT NULL AND (len(_given) = 0 OR list_unique(_cm_exact(_given)) < len(_given))
+    THEN _cm_fail(concat('labels is ', _given::VARCHAR, '. Give at least one label, and each only once.'))
+    ELSE _given
+END FOR _given IN [_cm_list(_labels)]][1];
+
+-- One of those labels in the type of `_label`.
+CREATE OR REPLACE TEMP MACRO _cm_as_label(_text, _label) AS coalesce(
+    TRY(cast_to_type(_text, _label)),
+    _cm_fail(concat('labels has the label ''', _text, ''', but the labels are ', typeof(_label), '.'))
+);

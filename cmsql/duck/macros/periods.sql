@@ -1,0 +1,59 @@
+-- Periods -----------------------------------------------------------------------------------------
+-- A timestamp without a zone counts as UTC. A date belongs to no zone and is never shifted.
+-- Nothing here reads the connection's TimeZone.
+
+CREATE OR REPLACE TEMP MACRO _cm_parse_utc(_text, _column) AS coalesce(
+    CASE
+        WHEN regexp_full_match(_text, '\d{4}-\d\d-\d\d([T ][\d:.]+)?') THEN TRY_CAST(_text AS TIMESTAMP)
+        WHEN regexp_full_match(_text, '\d{4}-\d\d-\d\d[T ][\d:.]+(Z| UTC|[+-][\d:]+)') THEN make_timestamp(
+            epoch_us(TRY_CAST(regexp_replace(_text, '^(.{16})([Z+-])', '\1:00\2') AS TIMESTAMPTZ)))
+    END,
+    CASE WHEN _text <> '' THEN _cm_fail(concat(
+        'Column ''', _column, ''' has the value ''', _text, ''', which is not an ISO date or time.')) END
+);
+
+CREATE OR REPLACE TEMP MACRO _cm_utc(_moment, _column) AS CASE
+    WHEN typeof(_moment) LIKE 'TIMESTAMP%ZONE' THEN make_timestamp(epoch_us(TRY_CAST(_moment AS TIMESTAMPTZ)))
+    WHEN typeof(_moment) LIKE 'TIMESTAMP%' THEN TRY_CAST(_moment AS TIMESTAMP)
+    WHEN _cm_kind(typeof(_moment)) = 'text' THEN _cm_parse_utc(trim(_moment::VARCHAR), _column)
+    WHEN typeof(_moment) = 'DATE'
+    THEN _cm_fail(concat('Column ''', _column, ''' holds dates, and every=''1h'' needs timestamps.'))
+    WHEN _moment IS NOT NULL
+    THEN _cm_fail(concat('Column ''', _column, ''' is ', typeof(_moment), '. date needs dates, timestamps or ISO text.'))
+END;
+
+-- What a clock in `_zone` shows. Looking a zone up is slow, so UTC does without.
+CREATE OR REPLACE TEMP MACRO _cm_clock(_utc, _zone) AS CASE
+    WHEN _zone = 'UTC' THEN _utc
+    ELSE timezone(_zone, make_timestamptz(epoch_us(_utc)))
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_day(_moment, _zone, _column) AS CASE
+    WHEN typeof(_moment) = 'DATE' THEN TRY_CAST(_moment AS DATE)
+    WHEN _cm_kind(typeof(_moment)) = 'text' AND length(trim(_moment::VARCHAR)) <= 10
+    THEN _cm_parse_utc(trim(_moment::VARCHAR), _column)::DATE
+    ELSE _cm_clock(_cm_utc(_moment, _column), _zone)::DATE
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_into_hour(_clock) AS (epoch_us(_clock) % 3600000000 + 3600000000) % 3600000000;
+
+-- Going back from the instant keeps apart the two hours that share a clock time in autumn.
+CREATE OR REPLACE TEMP MACRO _cm_hour(_moment, _zone, _column) AS make_timestamptz(
+    epoch_us(_cm_utc(_moment, _column)) - _cm_into_hour(_cm_clock(_cm_utc(_moment, _column), _zone))
+);
+
+CREATE OR REPLACE TEMP MACRO _cm_unit(_every) AS CASE _every
+    WHEN '1h' THEN 'hour' WHEN '1d' THEN 'day' WHEN '1w' THEN 'week'
+    WHEN '1mo' THEN 'month' WHEN '1q' THEN 'quarter' WHEN '1y' THEN 'year'
+    ELSE _cm_unknown('period length', _every, ['1h', '1d', '1w', '1mo', '1q', '1y'])
+END;
+
+-- SQL for the start of a row's period: a date, or for hours an instant.
+CREATE OR REPLACE TEMP MACRO _cm_period_sql(_moment, _segments) AS format(
+    CASE _segments['unit']
+        WHEN 'hour' THEN '_cm_hour({0}, {1}, {2})'
+        WHEN 'day' THEN '_cm_day({0}, {1}, {2})'
+        ELSE 'date_trunc(''{3}'', _cm_day({0}, {1}, {2}))::DATE'
+    END,
+    _moment, _cm_literal(_segments['timezone']), _cm_literal(_segments['date']), _segments['unit']
+);
