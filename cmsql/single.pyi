@@ -14,8 +14,32 @@ fn: SingleMetric
 tn: SingleMetric
 """True negatives: actual negatives that were predicted negative. It has no interval."""
 
+positives: SingleMetric
+"""Number of actual positives. It has no interval."""
+
+negatives: SingleMetric
+"""Number of actual negatives. It has no interval."""
+
+predicted_positives: SingleMetric
+"""Number of positive predictions. It has no interval."""
+
+predicted_negatives: SingleMetric
+"""Number of negative predictions. It has no interval."""
+
+population: SingleMetric
+"""Number of examples, or the sum of their weights. It has no interval."""
+
+error_count: SingleMetric
+"""Number of predictions that are wrong. It has no interval."""
+
+overcount: SingleMetric
+"""How many more positives were predicted than there are. It has no interval."""
+
 accuracy: SingleMetric
 """Share of predictions that are right. Null when there are none."""
+
+error_rate: SingleMetric
+"""Share of predictions that are wrong. Null when there are none."""
 
 precision: SingleMetric
 """Share of positive predictions that are right. Null when there are none."""
@@ -44,7 +68,13 @@ tnr: SingleMetric
 npv: SingleMetric
 """Share of negative predictions that are right. Null when there are none."""
 
+negative_predictive_value: SingleMetric
+"""Share of negative predictions that are right. Null when there are none."""
+
 fpr: SingleMetric
+"""Share of actual negatives that raised a false alarm. Null when there are none."""
+
+false_positive_rate: SingleMetric
 """Share of actual negatives that raised a false alarm. Null when there are none."""
 
 fall_out: SingleMetric
@@ -53,10 +83,16 @@ fall_out: SingleMetric
 fnr: SingleMetric
 """Share of actual positives that were missed. Null when there are none."""
 
+false_negative_rate: SingleMetric
+"""Share of actual positives that were missed. Null when there are none."""
+
 miss_rate: SingleMetric
 """Share of actual positives that were missed. Null when there are none."""
 
 fdr: SingleMetric
+"""Share of positive predictions that are wrong. Null when there are none."""
+
+false_discovery_rate: SingleMetric
 """Share of positive predictions that are wrong. Null when there are none."""
 
 false_omission_rate: SingleMetric
@@ -68,20 +104,164 @@ prevalence: SingleMetric
 selection_rate: SingleMetric
 """Share of examples that were predicted positive. Null when there are no examples."""
 
+detection_prevalence: SingleMetric
+"""Share of examples that were predicted positive. Null when there are no examples."""
+
 jaccard: SingleMetric
 """Overlap of actual and predicted positives over their union. Null when that is empty."""
 
-balanced_accuracy: SingleMetric
-"""Mean of recall and specificity. Null when the truth has one class."""
+iou: SingleMetric
+"""Overlap of actual and predicted positives over their union. Null when that is empty."""
+
+threat_score: SingleMetric
+"""Overlap of actual and predicted positives over their union. Null when that is empty."""
+
+critical_success_index: SingleMetric
+"""Overlap of actual and predicted positives over their union. Null when that is empty."""
 
 f1: SingleMetric
-"""Harmonic mean of precision and recall. Null when nothing is or was predicted positive."""
+"""Harmonic mean of precision and recall. Null when there are only true negatives."""
+
+dice: SingleMetric
+"""Harmonic mean of precision and recall. Null when there are only true negatives."""
 
 fbeta: SingleMetric
 """F1 with recall counted `beta` times as much as precision. Null where F1 is."""
 
+f2: SingleMetric
+"""F1 with recall counted twice as much as precision. Null where F1 is."""
+
+f0_5: SingleMetric
+"""F1 with precision counted twice as much as recall. Null where F1 is."""
+
+tversky: SingleMetric
+"""Overlap with a weight for each kind of error: halves give F1, ones give Jaccard. Null when there is no true positive and no error with a weight."""
+
+fowlkes_mallows: SingleMetric
+"""Geometric mean of precision and recall. Null when either is."""
+
+ochiai: SingleMetric
+"""Geometric mean of precision and recall. Null when either is."""
+
+precision_recall_mean: SingleMetric
+"""Arithmetic mean of precision and recall. Null when either is."""
+
+classification_success: SingleMetric
+"""One less the shares of false discoveries and misses. Null when precision or recall is."""
+
+overlap_coefficient: SingleMetric
+"""The larger of precision and recall. Null when either is. It has no interval."""
+
+braun_blanquet: SingleMetric
+"""The smaller of precision and recall. Null where F1 is. It has no interval."""
+
+balanced_accuracy: SingleMetric
+"""Mean of recall and specificity. Null when the truth has one class."""
+
 mcc: SingleMetric
+"""Matthews correlation of truth and prediction. Null when either has one class."""
+
+matthews_corrcoef: SingleMetric
 """Matthews correlation of truth and prediction. Null when either has one class."""
 
 kappa: SingleMetric
 """Cohen's agreement beyond chance. Null when truth and prediction are all one class."""
+
+cohen_kappa: SingleMetric
+"""Cohen's agreement beyond chance. Null when truth and prediction are all one class."""
+
+informedness: SingleMetric
+"""Youden's J: recall + specificity - 1. Null when the truth has one class."""
+
+youden_j: SingleMetric
+"""Youden's J: recall + specificity - 1. Null when the truth has one class."""
+
+j_index: SingleMetric
+"""Youden's J: recall + specificity - 1. Null when the truth has one class."""
+
+markedness: SingleMetric
+"""Precision + npv - 1. Null when the predictions have one class."""
+
+p4: SingleMetric
+"""Harmonic mean of precision, recall, specificity and npv. Null when no prediction is right, or truth and prediction are all one class."""
+
+geometric_mean: SingleMetric
+"""Geometric mean of recall and specificity. Null when the truth has one class."""
+
+g_mean: SingleMetric
+"""Geometric mean of recall and specificity. Null when the truth has one class."""
+
+adjusted_geometric_mean: SingleMetric
+"""Batuwita and Palade's geometric mean, drawn toward specificity as negatives grow common. It is 0 when recall is. Null when the truth has one class."""
+
+adjusted_f: SingleMetric
+"""Maratea's geometric mean of F2 for the positive class and F0.5 for the negative one. Null when truth and prediction are all one class."""
+
+index_balanced_accuracy: SingleMetric
+"""García's recall times specificity, raised by `iba_alpha` of the lead that recall has. The default is imbalanced-learn's; pycm's IBA takes 1. Null when the truth has one class."""
+
+optimized_precision: SingleMetric
+"""Ranawana and Palade's accuracy less the relative gap between recall and specificity. Null when the truth has one class, or no prediction is right. It has no interval."""
+
+roc_distance: SingleMetric
+"""Distance from the perfect corner of the ROC plane. Null when the truth has one class."""
+
+roc_similarity: SingleMetric
+"""`roc_distance` on a scale where 1 is perfect. Null when the truth has one class."""
+
+bray_curtis: SingleMetric
+"""Half the gap between selection rate and prevalence. Null when there are no examples. It has no interval."""
+
+random_accuracy: SingleMetric
+"""Share of true positives to expect by chance. Null when there are no examples."""
+
+unbiased_random_accuracy: SingleMetric
+"""`random_accuracy` with truth and prediction pooled. Null when there are no examples."""
+
+positive_likelihood_ratio: SingleMetric
+"""What a positive prediction multiplies the odds by. Null when there are no false positives or no actual positives."""
+
+lr_pos: SingleMetric
+"""What a positive prediction multiplies the odds by. Null when there are no false positives or no actual positives."""
+
+negative_likelihood_ratio: SingleMetric
+"""What a negative prediction multiplies the odds by. Null when there are no true negatives or no actual positives."""
+
+lr_neg: SingleMetric
+"""What a negative prediction multiplies the odds by. Null when there are no true negatives or no actual positives."""
+
+diagnostic_odds_ratio: SingleMetric
+"""Odds of a positive prediction among positives over those among negatives. Null when there are no false positives or no false negatives."""
+
+dor: SingleMetric
+"""Odds of a positive prediction among positives over those among negatives. Null when there are no false positives or no false negatives."""
+
+yule_q: SingleMetric
+"""The odds ratio on a scale from -1 to 1. Null when truth or prediction has one class."""
+
+discriminant_power: SingleMetric
+"""The odds ratio's common logarithm, times √3/π. Null when any count is 0."""
+
+sedi: SingleMetric
+"""Ferro and Stephenson's symmetric extremal dependence index, a skill score for rare events. Null when any count is 0."""
+
+prevalence_threshold: SingleMetric
+"""Balayla's prevalence below which precision falls fastest. Null when the truth has one class, or nothing was predicted positive."""
+
+lift: SingleMetric
+"""How many times better precision is than a random pick. Null when precision or recall is."""
+
+information_score: SingleMetric
+"""Bits that a positive prediction tells about a positive. Null without true positives."""
+
+expected_cost: SingleMetric
+"""Mean cost of a prediction; a gain is a negative cost. Null when there are no examples."""
+
+net_benefit: SingleMetric
+"""Vickers and Elkin's true positives per example, net of the harm of false ones. `risk_threshold` is the risk at which acting and not acting are equally good; its odds are pycm's `w`. Null when it is 1, or there are no examples."""
+
+precision_at_prevalence: SingleMetric
+"""The precision to expect where the share of positives is `prevalence`. Null when the truth has one class, or nothing would be predicted positive."""
+
+npv_at_prevalence: SingleMetric
+"""The npv to expect where the share of positives is `prevalence`. Null when the truth has one class, or nothing would be predicted negative."""

@@ -250,6 +250,62 @@ CREATE OR REPLACE TEMP MACRO cm_tn
 COMMENT ON MACRO cm_tn_from_counts IS 'True negatives: actual negatives that were predicted negative. It has no interval.';
 COMMENT ON MACRO cm_tn IS 'True negatives: actual negatives that were predicted negative. It has no interval.';
 
+CREATE OR REPLACE TEMP MACRO cm_positives_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    tp + fn;
+CREATE OR REPLACE TEMP MACRO cm_positives(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_positives_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_positives_from_counts IS 'Number of actual positives. It has no interval.';
+COMMENT ON MACRO cm_positives IS 'Number of actual positives. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO cm_negatives_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    fp + tn;
+CREATE OR REPLACE TEMP MACRO cm_negatives(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_negatives_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_negatives_from_counts IS 'Number of actual negatives. It has no interval.';
+COMMENT ON MACRO cm_negatives IS 'Number of actual negatives. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO cm_predicted_positives_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    tp + fp;
+CREATE OR REPLACE TEMP MACRO cm_predicted_positives(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_predicted_positives_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_predicted_positives_from_counts IS 'Number of positive predictions. It has no interval.';
+COMMENT ON MACRO cm_predicted_positives IS 'Number of positive predictions. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO cm_predicted_negatives_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    fn + tn;
+CREATE OR REPLACE TEMP MACRO cm_predicted_negatives(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_predicted_negatives_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_predicted_negatives_from_counts IS 'Number of negative predictions. It has no interval.';
+COMMENT ON MACRO cm_predicted_negatives IS 'Number of negative predictions. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO cm_population_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    tp + fp + fn + tn;
+CREATE OR REPLACE TEMP MACRO cm_population(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_population_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_population_from_counts IS 'Number of examples, or the sum of their weights. It has no interval.';
+COMMENT ON MACRO cm_population IS 'Number of examples, or the sum of their weights. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO cm_error_count_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    fp + fn;
+CREATE OR REPLACE TEMP MACRO cm_error_count(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_error_count_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_error_count_from_counts IS 'Number of predictions that are wrong. It has no interval.';
+COMMENT ON MACRO cm_error_count IS 'Number of predictions that are wrong. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO cm_overcount_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    fp - fn;
+CREATE OR REPLACE TEMP MACRO cm_overcount(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_overcount_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_overcount_from_counts IS 'How many more positives were predicted than there are. It has no interval.';
+COMMENT ON MACRO cm_overcount IS 'How many more positives were predicted than there are. It has no interval.';
+
 CREATE OR REPLACE TEMP MACRO cm_accuracy_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     (tp + tn) / nullif(tp + fp + fn + tn, 0);
 CREATE OR REPLACE TEMP MACRO cm_accuracy(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
@@ -257,6 +313,14 @@ CREATE OR REPLACE TEMP MACRO cm_accuracy(y_true, y_pred, positive := NULL, weigh
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
 COMMENT ON MACRO cm_accuracy_from_counts IS 'Share of predictions that are right. Null when there are none.';
 COMMENT ON MACRO cm_accuracy IS 'Share of predictions that are right. Null when there are none.';
+
+CREATE OR REPLACE TEMP MACRO cm_error_rate_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    (fp + fn) / nullif(tp + fp + fn + tn, 0);
+CREATE OR REPLACE TEMP MACRO cm_error_rate(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_error_rate_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_error_rate_from_counts IS 'Share of predictions that are wrong. Null when there are none.';
+COMMENT ON MACRO cm_error_rate IS 'Share of predictions that are wrong. Null when there are none.';
 
 CREATE OR REPLACE TEMP MACRO cm_precision_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     tp / nullif(tp + fp, 0);
@@ -330,6 +394,14 @@ CREATE OR REPLACE TEMP MACRO cm_npv(y_true, y_pred, positive := NULL, weight := 
 COMMENT ON MACRO cm_npv_from_counts IS 'Share of negative predictions that are right. Null when there are none.';
 COMMENT ON MACRO cm_npv IS 'Share of negative predictions that are right. Null when there are none.';
 
+CREATE OR REPLACE TEMP MACRO cm_negative_predictive_value_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_npv_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_negative_predictive_value(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_npv_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_negative_predictive_value_from_counts IS 'Another name for npv. Share of negative predictions that are right. Null when there are none.';
+COMMENT ON MACRO cm_negative_predictive_value IS 'Another name for npv. Share of negative predictions that are right. Null when there are none.';
+
 CREATE OR REPLACE TEMP MACRO cm_fpr_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     fp / nullif(fp + tn, 0);
 CREATE OR REPLACE TEMP MACRO cm_fpr(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
@@ -337,6 +409,14 @@ CREATE OR REPLACE TEMP MACRO cm_fpr(y_true, y_pred, positive := NULL, weight := 
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
 COMMENT ON MACRO cm_fpr_from_counts IS 'Share of actual negatives that raised a false alarm. Null when there are none.';
 COMMENT ON MACRO cm_fpr IS 'Share of actual negatives that raised a false alarm. Null when there are none.';
+
+CREATE OR REPLACE TEMP MACRO cm_false_positive_rate_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_fpr_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_false_positive_rate(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_fpr_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_false_positive_rate_from_counts IS 'Another name for fpr. Share of actual negatives that raised a false alarm. Null when there are none.';
+COMMENT ON MACRO cm_false_positive_rate IS 'Another name for fpr. Share of actual negatives that raised a false alarm. Null when there are none.';
 
 CREATE OR REPLACE TEMP MACRO cm_fall_out_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     cm_fpr_from_counts(tp, fp, fn, tn);
@@ -354,6 +434,14 @@ CREATE OR REPLACE TEMP MACRO cm_fnr(y_true, y_pred, positive := NULL, weight := 
 COMMENT ON MACRO cm_fnr_from_counts IS 'Share of actual positives that were missed. Null when there are none.';
 COMMENT ON MACRO cm_fnr IS 'Share of actual positives that were missed. Null when there are none.';
 
+CREATE OR REPLACE TEMP MACRO cm_false_negative_rate_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_fnr_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_false_negative_rate(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_fnr_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_false_negative_rate_from_counts IS 'Another name for fnr. Share of actual positives that were missed. Null when there are none.';
+COMMENT ON MACRO cm_false_negative_rate IS 'Another name for fnr. Share of actual positives that were missed. Null when there are none.';
+
 CREATE OR REPLACE TEMP MACRO cm_miss_rate_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     cm_fnr_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_miss_rate(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
@@ -369,6 +457,14 @@ CREATE OR REPLACE TEMP MACRO cm_fdr(y_true, y_pred, positive := NULL, weight := 
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
 COMMENT ON MACRO cm_fdr_from_counts IS 'Share of positive predictions that are wrong. Null when there are none.';
 COMMENT ON MACRO cm_fdr IS 'Share of positive predictions that are wrong. Null when there are none.';
+
+CREATE OR REPLACE TEMP MACRO cm_false_discovery_rate_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_fdr_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_false_discovery_rate(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_fdr_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_false_discovery_rate_from_counts IS 'Another name for fdr. Share of positive predictions that are wrong. Null when there are none.';
+COMMENT ON MACRO cm_false_discovery_rate IS 'Another name for fdr. Share of positive predictions that are wrong. Null when there are none.';
 
 CREATE OR REPLACE TEMP MACRO cm_false_omission_rate_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     fn / nullif(fn + tn, 0);
@@ -394,6 +490,14 @@ CREATE OR REPLACE TEMP MACRO cm_selection_rate(y_true, y_pred, positive := NULL,
 COMMENT ON MACRO cm_selection_rate_from_counts IS 'Share of examples that were predicted positive. Null when there are no examples.';
 COMMENT ON MACRO cm_selection_rate IS 'Share of examples that were predicted positive. Null when there are no examples.';
 
+CREATE OR REPLACE TEMP MACRO cm_detection_prevalence_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_selection_rate_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_detection_prevalence(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_selection_rate_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_detection_prevalence_from_counts IS 'Another name for selection_rate. Share of examples that were predicted positive. Null when there are no examples.';
+COMMENT ON MACRO cm_detection_prevalence IS 'Another name for selection_rate. Share of examples that were predicted positive. Null when there are no examples.';
+
 CREATE OR REPLACE TEMP MACRO cm_jaccard_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     tp / nullif(tp + fp + fn, 0);
 CREATE OR REPLACE TEMP MACRO cm_jaccard(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
@@ -402,21 +506,45 @@ CREATE OR REPLACE TEMP MACRO cm_jaccard(y_true, y_pred, positive := NULL, weight
 COMMENT ON MACRO cm_jaccard_from_counts IS 'Overlap of actual and predicted positives over their union. Null when that is empty.';
 COMMENT ON MACRO cm_jaccard IS 'Overlap of actual and predicted positives over their union. Null when that is empty.';
 
-CREATE OR REPLACE TEMP MACRO cm_balanced_accuracy_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
-    (tp / nullif(tp + fn, 0) + tn / nullif(fp + tn, 0)) / 2;
-CREATE OR REPLACE TEMP MACRO cm_balanced_accuracy(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
-    [coalesce(cm_balanced_accuracy_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+CREATE OR REPLACE TEMP MACRO cm_iou_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_jaccard_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_iou(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_jaccard_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
-COMMENT ON MACRO cm_balanced_accuracy_from_counts IS 'Mean of recall and specificity. Null when the truth has one class.';
-COMMENT ON MACRO cm_balanced_accuracy IS 'Mean of recall and specificity. Null when the truth has one class.';
+COMMENT ON MACRO cm_iou_from_counts IS 'Another name for jaccard. Overlap of actual and predicted positives over their union. Null when that is empty.';
+COMMENT ON MACRO cm_iou IS 'Another name for jaccard. Overlap of actual and predicted positives over their union. Null when that is empty.';
+
+CREATE OR REPLACE TEMP MACRO cm_threat_score_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_jaccard_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_threat_score(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_jaccard_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_threat_score_from_counts IS 'Another name for jaccard. Overlap of actual and predicted positives over their union. Null when that is empty.';
+COMMENT ON MACRO cm_threat_score IS 'Another name for jaccard. Overlap of actual and predicted positives over their union. Null when that is empty.';
+
+CREATE OR REPLACE TEMP MACRO cm_critical_success_index_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_jaccard_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_critical_success_index(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_jaccard_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_critical_success_index_from_counts IS 'Another name for jaccard. Overlap of actual and predicted positives over their union. Null when that is empty.';
+COMMENT ON MACRO cm_critical_success_index IS 'Another name for jaccard. Overlap of actual and predicted positives over their union. Null when that is empty.';
 
 CREATE OR REPLACE TEMP MACRO cm_f1_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     2 * tp / nullif(2 * tp + fp + fn, 0);
 CREATE OR REPLACE TEMP MACRO cm_f1(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_f1_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
-COMMENT ON MACRO cm_f1_from_counts IS 'Harmonic mean of precision and recall. Null when nothing is or was predicted positive.';
-COMMENT ON MACRO cm_f1 IS 'Harmonic mean of precision and recall. Null when nothing is or was predicted positive.';
+COMMENT ON MACRO cm_f1_from_counts IS 'Harmonic mean of precision and recall. Null when there are only true negatives.';
+COMMENT ON MACRO cm_f1 IS 'Harmonic mean of precision and recall. Null when there are only true negatives.';
+
+CREATE OR REPLACE TEMP MACRO cm_dice_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_f1_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_dice(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_f1_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_dice_from_counts IS 'Another name for f1. Harmonic mean of precision and recall. Null when there are only true negatives.';
+COMMENT ON MACRO cm_dice IS 'Another name for f1. Harmonic mean of precision and recall. Null when there are only true negatives.';
 
 CREATE OR REPLACE TEMP MACRO cm_fbeta_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE, beta DOUBLE := 1) AS
     (1 + beta * beta) * tp / nullif((1 + beta * beta) * tp + beta * beta * fn + fp, 0);
@@ -426,6 +554,86 @@ CREATE OR REPLACE TEMP MACRO cm_fbeta(y_true, y_pred, positive := NULL, weight :
 COMMENT ON MACRO cm_fbeta_from_counts IS 'F1 with recall counted `beta` times as much as precision. Null where F1 is.';
 COMMENT ON MACRO cm_fbeta IS 'F1 with recall counted `beta` times as much as precision. Null where F1 is.';
 
+CREATE OR REPLACE TEMP MACRO cm_f2_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    5 * tp / nullif(5 * tp + 4 * fn + fp, 0);
+CREATE OR REPLACE TEMP MACRO cm_f2(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_f2_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_f2_from_counts IS 'F1 with recall counted twice as much as precision. Null where F1 is.';
+COMMENT ON MACRO cm_f2 IS 'F1 with recall counted twice as much as precision. Null where F1 is.';
+
+CREATE OR REPLACE TEMP MACRO cm_f0_5_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    1.25e0 * tp / nullif(1.25e0 * tp + 0.25e0 * fn + fp, 0);
+CREATE OR REPLACE TEMP MACRO cm_f0_5(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_f0_5_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_f0_5_from_counts IS 'F1 with precision counted twice as much as recall. Null where F1 is.';
+COMMENT ON MACRO cm_f0_5 IS 'F1 with precision counted twice as much as recall. Null where F1 is.';
+
+CREATE OR REPLACE TEMP MACRO cm_tversky_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE, tversky_fp DOUBLE := 0.5, tversky_fn DOUBLE := 0.5) AS
+    tp / nullif(tp + tversky_fp * fp + tversky_fn * fn, 0);
+CREATE OR REPLACE TEMP MACRO cm_tversky(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL, tversky_fp DOUBLE := 0.5, tversky_fn DOUBLE := 0.5) AS
+    [coalesce(cm_tversky_from_counts(_c.tp, _c.fp, _c.fn, _c.tn, tversky_fp := tversky_fp, tversky_fn := tversky_fn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_tversky_from_counts IS 'Overlap with a weight for each kind of error: halves give F1, ones give Jaccard. Null when there is no true positive and no error with a weight.';
+COMMENT ON MACRO cm_tversky IS 'Overlap with a weight for each kind of error: halves give F1, ones give Jaccard. Null when there is no true positive and no error with a weight.';
+
+CREATE OR REPLACE TEMP MACRO cm_fowlkes_mallows_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    tp / nullif(_cm_sqrt((tp + fp) * (tp + fn)), 0);
+CREATE OR REPLACE TEMP MACRO cm_fowlkes_mallows(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_fowlkes_mallows_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_fowlkes_mallows_from_counts IS 'Geometric mean of precision and recall. Null when either is.';
+COMMENT ON MACRO cm_fowlkes_mallows IS 'Geometric mean of precision and recall. Null when either is.';
+
+CREATE OR REPLACE TEMP MACRO cm_ochiai_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_fowlkes_mallows_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_ochiai(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_fowlkes_mallows_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_ochiai_from_counts IS 'Another name for fowlkes_mallows. Geometric mean of precision and recall. Null when either is.';
+COMMENT ON MACRO cm_ochiai IS 'Another name for fowlkes_mallows. Geometric mean of precision and recall. Null when either is.';
+
+CREATE OR REPLACE TEMP MACRO cm_precision_recall_mean_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    (tp / nullif(tp + fp, 0) + tp / nullif(tp + fn, 0)) / 2;
+CREATE OR REPLACE TEMP MACRO cm_precision_recall_mean(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_precision_recall_mean_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_precision_recall_mean_from_counts IS 'Arithmetic mean of precision and recall. Null when either is.';
+COMMENT ON MACRO cm_precision_recall_mean IS 'Arithmetic mean of precision and recall. Null when either is.';
+
+CREATE OR REPLACE TEMP MACRO cm_classification_success_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    tp / nullif(tp + fp, 0) + tp / nullif(tp + fn, 0) - 1;
+CREATE OR REPLACE TEMP MACRO cm_classification_success(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_classification_success_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_classification_success_from_counts IS 'One less the shares of false discoveries and misses. Null when precision or recall is.';
+COMMENT ON MACRO cm_classification_success IS 'One less the shares of false discoveries and misses. Null when precision or recall is.';
+
+CREATE OR REPLACE TEMP MACRO cm_overlap_coefficient_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    tp / nullif(tp + CASE WHEN fp <= fn THEN fp ELSE CASE WHEN fn < fp THEN fn END END, 0);
+CREATE OR REPLACE TEMP MACRO cm_overlap_coefficient(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_overlap_coefficient_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_overlap_coefficient_from_counts IS 'The larger of precision and recall. Null when either is. It has no interval.';
+COMMENT ON MACRO cm_overlap_coefficient IS 'The larger of precision and recall. Null when either is. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO cm_braun_blanquet_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    tp / nullif(tp + CASE WHEN fn <= fp THEN fp ELSE CASE WHEN fp < fn THEN fn END END, 0);
+CREATE OR REPLACE TEMP MACRO cm_braun_blanquet(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_braun_blanquet_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_braun_blanquet_from_counts IS 'The smaller of precision and recall. Null where F1 is. It has no interval.';
+COMMENT ON MACRO cm_braun_blanquet IS 'The smaller of precision and recall. Null where F1 is. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO cm_balanced_accuracy_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    (tp / nullif(tp + fn, 0) + tn / nullif(fp + tn, 0)) / 2;
+CREATE OR REPLACE TEMP MACRO cm_balanced_accuracy(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_balanced_accuracy_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_balanced_accuracy_from_counts IS 'Mean of recall and specificity. Null when the truth has one class.';
+COMMENT ON MACRO cm_balanced_accuracy IS 'Mean of recall and specificity. Null when the truth has one class.';
+
 CREATE OR REPLACE TEMP MACRO cm_mcc_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     (tp * tn - fp * fn) / nullif(_cm_sqrt((tp + fn) * (fp + tn) * ((tp + fp) * (fn + tn))), 0);
 CREATE OR REPLACE TEMP MACRO cm_mcc(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
@@ -433,6 +641,14 @@ CREATE OR REPLACE TEMP MACRO cm_mcc(y_true, y_pred, positive := NULL, weight := 
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
 COMMENT ON MACRO cm_mcc_from_counts IS 'Matthews correlation of truth and prediction. Null when either has one class.';
 COMMENT ON MACRO cm_mcc IS 'Matthews correlation of truth and prediction. Null when either has one class.';
+
+CREATE OR REPLACE TEMP MACRO cm_matthews_corrcoef_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_mcc_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_matthews_corrcoef(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_mcc_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_matthews_corrcoef_from_counts IS 'Another name for mcc. Matthews correlation of truth and prediction. Null when either has one class.';
+COMMENT ON MACRO cm_matthews_corrcoef IS 'Another name for mcc. Matthews correlation of truth and prediction. Null when either has one class.';
 
 CREATE OR REPLACE TEMP MACRO cm_kappa_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     2 * (tp * tn - fp * fn) / nullif((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn), 0);
@@ -442,6 +658,270 @@ CREATE OR REPLACE TEMP MACRO cm_kappa(y_true, y_pred, positive := NULL, weight :
 COMMENT ON MACRO cm_kappa_from_counts IS 'Cohen''s agreement beyond chance. Null when truth and prediction are all one class.';
 COMMENT ON MACRO cm_kappa IS 'Cohen''s agreement beyond chance. Null when truth and prediction are all one class.';
 
+CREATE OR REPLACE TEMP MACRO cm_cohen_kappa_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_kappa_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_cohen_kappa(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_kappa_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_cohen_kappa_from_counts IS 'Another name for kappa. Cohen''s agreement beyond chance. Null when truth and prediction are all one class.';
+COMMENT ON MACRO cm_cohen_kappa IS 'Another name for kappa. Cohen''s agreement beyond chance. Null when truth and prediction are all one class.';
+
+CREATE OR REPLACE TEMP MACRO cm_informedness_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    (tp * tn - fp * fn) / nullif((tp + fn) * (fp + tn), 0);
+CREATE OR REPLACE TEMP MACRO cm_informedness(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_informedness_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_informedness_from_counts IS 'Youden''s J: recall + specificity - 1. Null when the truth has one class.';
+COMMENT ON MACRO cm_informedness IS 'Youden''s J: recall + specificity - 1. Null when the truth has one class.';
+
+CREATE OR REPLACE TEMP MACRO cm_youden_j_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_informedness_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_youden_j(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_informedness_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_youden_j_from_counts IS 'Another name for informedness. Youden''s J: recall + specificity - 1. Null when the truth has one class.';
+COMMENT ON MACRO cm_youden_j IS 'Another name for informedness. Youden''s J: recall + specificity - 1. Null when the truth has one class.';
+
+CREATE OR REPLACE TEMP MACRO cm_j_index_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_informedness_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_j_index(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_informedness_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_j_index_from_counts IS 'Another name for informedness. Youden''s J: recall + specificity - 1. Null when the truth has one class.';
+COMMENT ON MACRO cm_j_index IS 'Another name for informedness. Youden''s J: recall + specificity - 1. Null when the truth has one class.';
+
+CREATE OR REPLACE TEMP MACRO cm_markedness_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    (tp * tn - fp * fn) / nullif((tp + fp) * (fn + tn), 0);
+CREATE OR REPLACE TEMP MACRO cm_markedness(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_markedness_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_markedness_from_counts IS 'Precision + npv - 1. Null when the predictions have one class.';
+COMMENT ON MACRO cm_markedness IS 'Precision + npv - 1. Null when the predictions have one class.';
+
+CREATE OR REPLACE TEMP MACRO cm_p4_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    4 * tp * tn / nullif(4 * tp * tn + (tp + tn) * (fp + fn), 0);
+CREATE OR REPLACE TEMP MACRO cm_p4(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_p4_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_p4_from_counts IS 'Harmonic mean of precision, recall, specificity and npv. Null when no prediction is right, or truth and prediction are all one class.';
+COMMENT ON MACRO cm_p4 IS 'Harmonic mean of precision, recall, specificity and npv. Null when no prediction is right, or truth and prediction are all one class.';
+
+CREATE OR REPLACE TEMP MACRO cm_geometric_mean_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    _cm_sqrt(tp / nullif(tp + fn, 0) * (tn / nullif(fp + tn, 0)));
+CREATE OR REPLACE TEMP MACRO cm_geometric_mean(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_geometric_mean_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_geometric_mean_from_counts IS 'Geometric mean of recall and specificity. Null when the truth has one class.';
+COMMENT ON MACRO cm_geometric_mean IS 'Geometric mean of recall and specificity. Null when the truth has one class.';
+
+CREATE OR REPLACE TEMP MACRO cm_g_mean_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_geometric_mean_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_g_mean(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_geometric_mean_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_g_mean_from_counts IS 'Another name for geometric_mean. Geometric mean of recall and specificity. Null when the truth has one class.';
+COMMENT ON MACRO cm_g_mean IS 'Another name for geometric_mean. Geometric mean of recall and specificity. Null when the truth has one class.';
+
+CREATE OR REPLACE TEMP MACRO cm_adjusted_geometric_mean_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    (_cm_sqrt(tp / nullif(tp + fn, 0) * (tn / nullif(fp + tn, 0))) + CASE WHEN 0 < tp THEN (fp + tn) / nullif(tp + fp + fn + tn, 0) ELSE 0e0 END * (tn / nullif(fp + tn, 0))) / nullif(1 + CASE WHEN 0 < tp THEN (fp + tn) / nullif(tp + fp + fn + tn, 0) ELSE 0e0 END, 0);
+CREATE OR REPLACE TEMP MACRO cm_adjusted_geometric_mean(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_adjusted_geometric_mean_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_adjusted_geometric_mean_from_counts IS 'Batuwita and Palade''s geometric mean, drawn toward specificity as negatives grow common. It is 0 when recall is. Null when the truth has one class.';
+COMMENT ON MACRO cm_adjusted_geometric_mean IS 'Batuwita and Palade''s geometric mean, drawn toward specificity as negatives grow common. It is 0 when recall is. Null when the truth has one class.';
+
+CREATE OR REPLACE TEMP MACRO cm_adjusted_f_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    _cm_sqrt(5 * tp / nullif(5 * tp + 4 * fn + fp, 0) * (1.25e0 * tn / nullif(1.25e0 * tn + 0.25e0 * fp + fn, 0)));
+CREATE OR REPLACE TEMP MACRO cm_adjusted_f(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_adjusted_f_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_adjusted_f_from_counts IS 'Maratea''s geometric mean of F2 for the positive class and F0.5 for the negative one. Null when truth and prediction are all one class.';
+COMMENT ON MACRO cm_adjusted_f IS 'Maratea''s geometric mean of F2 for the positive class and F0.5 for the negative one. Null when truth and prediction are all one class.';
+
+CREATE OR REPLACE TEMP MACRO cm_index_balanced_accuracy_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE, iba_alpha DOUBLE := 0.1) AS
+    (1 + iba_alpha * (tp / nullif(tp + fn, 0) - tn / nullif(fp + tn, 0))) * (tp / nullif(tp + fn, 0)) * (tn / nullif(fp + tn, 0));
+CREATE OR REPLACE TEMP MACRO cm_index_balanced_accuracy(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL, iba_alpha DOUBLE := 0.1) AS
+    [coalesce(cm_index_balanced_accuracy_from_counts(_c.tp, _c.fp, _c.fn, _c.tn, iba_alpha := iba_alpha), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_index_balanced_accuracy_from_counts IS 'García''s recall times specificity, raised by `iba_alpha` of the lead that recall has. The default is imbalanced-learn''s; pycm''s IBA takes 1. Null when the truth has one class.';
+COMMENT ON MACRO cm_index_balanced_accuracy IS 'García''s recall times specificity, raised by `iba_alpha` of the lead that recall has. The default is imbalanced-learn''s; pycm''s IBA takes 1. Null when the truth has one class.';
+
+CREATE OR REPLACE TEMP MACRO cm_optimized_precision_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    (tp + tn) / nullif(tp + fp + fn + tn, 0) - abs(tp / nullif(tp + fn, 0) - tn / nullif(fp + tn, 0)) / nullif(tp / nullif(tp + fn, 0) + tn / nullif(fp + tn, 0), 0);
+CREATE OR REPLACE TEMP MACRO cm_optimized_precision(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_optimized_precision_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_optimized_precision_from_counts IS 'Ranawana and Palade''s accuracy less the relative gap between recall and specificity. Null when the truth has one class, or no prediction is right. It has no interval.';
+COMMENT ON MACRO cm_optimized_precision IS 'Ranawana and Palade''s accuracy less the relative gap between recall and specificity. Null when the truth has one class, or no prediction is right. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO cm_roc_distance_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    _cm_sqrt(fp / nullif(fp + tn, 0) * (fp / nullif(fp + tn, 0)) + fn / nullif(tp + fn, 0) * (fn / nullif(tp + fn, 0)));
+CREATE OR REPLACE TEMP MACRO cm_roc_distance(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_roc_distance_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_roc_distance_from_counts IS 'Distance from the perfect corner of the ROC plane. Null when the truth has one class.';
+COMMENT ON MACRO cm_roc_distance IS 'Distance from the perfect corner of the ROC plane. Null when the truth has one class.';
+
+CREATE OR REPLACE TEMP MACRO cm_roc_similarity_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    1 - _cm_sqrt((fp / nullif(fp + tn, 0) * (fp / nullif(fp + tn, 0)) + fn / nullif(tp + fn, 0) * (fn / nullif(tp + fn, 0))) / 2);
+CREATE OR REPLACE TEMP MACRO cm_roc_similarity(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_roc_similarity_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_roc_similarity_from_counts IS '`roc_distance` on a scale where 1 is perfect. Null when the truth has one class.';
+COMMENT ON MACRO cm_roc_similarity IS '`roc_distance` on a scale where 1 is perfect. Null when the truth has one class.';
+
+CREATE OR REPLACE TEMP MACRO cm_bray_curtis_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    abs(fp - fn) / nullif(2 * (tp + fp + fn + tn), 0);
+CREATE OR REPLACE TEMP MACRO cm_bray_curtis(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_bray_curtis_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_bray_curtis_from_counts IS 'Half the gap between selection rate and prevalence. Null when there are no examples. It has no interval.';
+COMMENT ON MACRO cm_bray_curtis IS 'Half the gap between selection rate and prevalence. Null when there are no examples. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO cm_random_accuracy_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    (tp + fn) / nullif(tp + fp + fn + tn, 0) * ((tp + fp) / nullif(tp + fp + fn + tn, 0));
+CREATE OR REPLACE TEMP MACRO cm_random_accuracy(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_random_accuracy_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_random_accuracy_from_counts IS 'Share of true positives to expect by chance. Null when there are no examples.';
+COMMENT ON MACRO cm_random_accuracy IS 'Share of true positives to expect by chance. Null when there are no examples.';
+
+CREATE OR REPLACE TEMP MACRO cm_unbiased_random_accuracy_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    ((tp + fn) / nullif(tp + fp + fn + tn, 0) + (tp + fp) / nullif(tp + fp + fn + tn, 0)) / 2 * (((tp + fn) / nullif(tp + fp + fn + tn, 0) + (tp + fp) / nullif(tp + fp + fn + tn, 0)) / 2);
+CREATE OR REPLACE TEMP MACRO cm_unbiased_random_accuracy(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_unbiased_random_accuracy_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_unbiased_random_accuracy_from_counts IS '`random_accuracy` with truth and prediction pooled. Null when there are no examples.';
+COMMENT ON MACRO cm_unbiased_random_accuracy IS '`random_accuracy` with truth and prediction pooled. Null when there are no examples.';
+
+CREATE OR REPLACE TEMP MACRO cm_positive_likelihood_ratio_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    tp / nullif(tp + fn, 0) / nullif(fp / nullif(fp + tn, 0), 0);
+CREATE OR REPLACE TEMP MACRO cm_positive_likelihood_ratio(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_positive_likelihood_ratio_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_positive_likelihood_ratio_from_counts IS 'What a positive prediction multiplies the odds by. Null when there are no false positives or no actual positives.';
+COMMENT ON MACRO cm_positive_likelihood_ratio IS 'What a positive prediction multiplies the odds by. Null when there are no false positives or no actual positives.';
+
+CREATE OR REPLACE TEMP MACRO cm_lr_pos_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_positive_likelihood_ratio_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_lr_pos(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_positive_likelihood_ratio_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_lr_pos_from_counts IS 'Another name for positive_likelihood_ratio. What a positive prediction multiplies the odds by. Null when there are no false positives or no actual positives.';
+COMMENT ON MACRO cm_lr_pos IS 'Another name for positive_likelihood_ratio. What a positive prediction multiplies the odds by. Null when there are no false positives or no actual positives.';
+
+CREATE OR REPLACE TEMP MACRO cm_negative_likelihood_ratio_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    fn / nullif(tp + fn, 0) / nullif(tn / nullif(fp + tn, 0), 0);
+CREATE OR REPLACE TEMP MACRO cm_negative_likelihood_ratio(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_negative_likelihood_ratio_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_negative_likelihood_ratio_from_counts IS 'What a negative prediction multiplies the odds by. Null when there are no true negatives or no actual positives.';
+COMMENT ON MACRO cm_negative_likelihood_ratio IS 'What a negative prediction multiplies the odds by. Null when there are no true negatives or no actual positives.';
+
+CREATE OR REPLACE TEMP MACRO cm_lr_neg_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_negative_likelihood_ratio_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_lr_neg(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_negative_likelihood_ratio_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_lr_neg_from_counts IS 'Another name for negative_likelihood_ratio. What a negative prediction multiplies the odds by. Null when there are no true negatives or no actual positives.';
+COMMENT ON MACRO cm_lr_neg IS 'Another name for negative_likelihood_ratio. What a negative prediction multiplies the odds by. Null when there are no true negatives or no actual positives.';
+
+CREATE OR REPLACE TEMP MACRO cm_diagnostic_odds_ratio_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    tp * tn / nullif(fp * fn, 0);
+CREATE OR REPLACE TEMP MACRO cm_diagnostic_odds_ratio(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_diagnostic_odds_ratio_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_diagnostic_odds_ratio_from_counts IS 'Odds of a positive prediction among positives over those among negatives. Null when there are no false positives or no false negatives.';
+COMMENT ON MACRO cm_diagnostic_odds_ratio IS 'Odds of a positive prediction among positives over those among negatives. Null when there are no false positives or no false negatives.';
+
+CREATE OR REPLACE TEMP MACRO cm_dor_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_diagnostic_odds_ratio_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_dor(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_diagnostic_odds_ratio_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_dor_from_counts IS 'Another name for diagnostic_odds_ratio. Odds of a positive prediction among positives over those among negatives. Null when there are no false positives or no false negatives.';
+COMMENT ON MACRO cm_dor IS 'Another name for diagnostic_odds_ratio. Odds of a positive prediction among positives over those among negatives. Null when there are no false positives or no false negatives.';
+
+CREATE OR REPLACE TEMP MACRO cm_yule_q_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    (tp * tn - fp * fn) / nullif(tp * tn + fp * fn, 0);
+CREATE OR REPLACE TEMP MACRO cm_yule_q(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_yule_q_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_yule_q_from_counts IS 'The odds ratio on a scale from -1 to 1. Null when truth or prediction has one class.';
+COMMENT ON MACRO cm_yule_q IS 'The odds ratio on a scale from -1 to 1. Null when truth or prediction has one class.';
+
+CREATE OR REPLACE TEMP MACRO cm_discriminant_power_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    0.23943909699549928e0 * _cm_ln(tp * tn / nullif(fp * fn, 0));
+CREATE OR REPLACE TEMP MACRO cm_discriminant_power(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_discriminant_power_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_discriminant_power_from_counts IS 'The odds ratio''s common logarithm, times √3/π. Null when any count is 0.';
+COMMENT ON MACRO cm_discriminant_power IS 'The odds ratio''s common logarithm, times √3/π. Null when any count is 0.';
+
+CREATE OR REPLACE TEMP MACRO cm_sedi_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    (_cm_ln(fn / nullif(tp + fn, 0) * (fp / nullif(fp + tn, 0))) - _cm_ln(tp / nullif(tp + fn, 0) * (tn / nullif(fp + tn, 0)))) / nullif(_cm_ln(fn / nullif(tp + fn, 0) * (fp / nullif(fp + tn, 0))) + _cm_ln(tp / nullif(tp + fn, 0) * (tn / nullif(fp + tn, 0))), 0);
+CREATE OR REPLACE TEMP MACRO cm_sedi(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_sedi_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_sedi_from_counts IS 'Ferro and Stephenson''s symmetric extremal dependence index, a skill score for rare events. Null when any count is 0.';
+COMMENT ON MACRO cm_sedi IS 'Ferro and Stephenson''s symmetric extremal dependence index, a skill score for rare events. Null when any count is 0.';
+
+CREATE OR REPLACE TEMP MACRO cm_prevalence_threshold_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    _cm_sqrt(fp / nullif(fp + tn, 0)) / nullif(_cm_sqrt(tp / nullif(tp + fn, 0)) + _cm_sqrt(fp / nullif(fp + tn, 0)), 0);
+CREATE OR REPLACE TEMP MACRO cm_prevalence_threshold(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_prevalence_threshold_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_prevalence_threshold_from_counts IS 'Balayla''s prevalence below which precision falls fastest. Null when the truth has one class, or nothing was predicted positive.';
+COMMENT ON MACRO cm_prevalence_threshold IS 'Balayla''s prevalence below which precision falls fastest. Null when the truth has one class, or nothing was predicted positive.';
+
+CREATE OR REPLACE TEMP MACRO cm_lift_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    tp / nullif(tp + fp, 0) / nullif((tp + fn) / nullif(tp + fp + fn + tn, 0), 0);
+CREATE OR REPLACE TEMP MACRO cm_lift(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_lift_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_lift_from_counts IS 'How many times better precision is than a random pick. Null when precision or recall is.';
+COMMENT ON MACRO cm_lift IS 'How many times better precision is than a random pick. Null when precision or recall is.';
+
+CREATE OR REPLACE TEMP MACRO cm_information_score_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    _cm_ln(tp / nullif(tp + fp, 0) / nullif((tp + fn) / nullif(tp + fp + fn + tn, 0), 0)) / 0.6931471805599453e0;
+CREATE OR REPLACE TEMP MACRO cm_information_score(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_information_score_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_information_score_from_counts IS 'Bits that a positive prediction tells about a positive. Null without true positives.';
+COMMENT ON MACRO cm_information_score IS 'Bits that a positive prediction tells about a positive. Null without true positives.';
+
+CREATE OR REPLACE TEMP MACRO cm_expected_cost_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE, cost_tp DOUBLE := 0, cost_fp DOUBLE := 1, cost_fn DOUBLE := 1, cost_tn DOUBLE := 0) AS
+    (cost_tp * tp + cost_fp * fp + cost_fn * fn + cost_tn * tn) / nullif(tp + fp + fn + tn, 0);
+CREATE OR REPLACE TEMP MACRO cm_expected_cost(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL, cost_tp DOUBLE := 0, cost_fp DOUBLE := 1, cost_fn DOUBLE := 1, cost_tn DOUBLE := 0) AS
+    [coalesce(cm_expected_cost_from_counts(_c.tp, _c.fp, _c.fn, _c.tn, cost_tp := cost_tp, cost_fp := cost_fp, cost_fn := cost_fn, cost_tn := cost_tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_expected_cost_from_counts IS 'Mean cost of a prediction; a gain is a negative cost. Null when there are no examples.';
+COMMENT ON MACRO cm_expected_cost IS 'Mean cost of a prediction; a gain is a negative cost. Null when there are no examples.';
+
+CREATE OR REPLACE TEMP MACRO cm_net_benefit_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE, risk_threshold DOUBLE := 0.5) AS
+    (tp - fp * risk_threshold / nullif(1 - risk_threshold, 0)) / nullif(tp + fp + fn + tn, 0);
+CREATE OR REPLACE TEMP MACRO cm_net_benefit(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL, risk_threshold DOUBLE := 0.5) AS
+    [coalesce(cm_net_benefit_from_counts(_c.tp, _c.fp, _c.fn, _c.tn, risk_threshold := risk_threshold), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_net_benefit_from_counts IS 'Vickers and Elkin''s true positives per example, net of the harm of false ones. `risk_threshold` is the risk at which acting and not acting are equally good; its odds are pycm''s `w`. Null when it is 1, or there are no examples.';
+COMMENT ON MACRO cm_net_benefit IS 'Vickers and Elkin''s true positives per example, net of the harm of false ones. `risk_threshold` is the risk at which acting and not acting are equally good; its odds are pycm''s `w`. Null when it is 1, or there are no examples.';
+
+CREATE OR REPLACE TEMP MACRO cm_precision_at_prevalence_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE, prevalence DOUBLE := 0.5) AS
+    prevalence * (tp / nullif(tp + fn, 0)) / nullif(prevalence * (tp / nullif(tp + fn, 0)) + (1 - prevalence) * (fp / nullif(fp + tn, 0)), 0);
+CREATE OR REPLACE TEMP MACRO cm_precision_at_prevalence(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL, prevalence DOUBLE := 0.5) AS
+    [coalesce(cm_precision_at_prevalence_from_counts(_c.tp, _c.fp, _c.fn, _c.tn, prevalence := prevalence), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_precision_at_prevalence_from_counts IS 'The precision to expect where the share of positives is `prevalence`. Null when the truth has one class, or nothing would be predicted positive.';
+COMMENT ON MACRO cm_precision_at_prevalence IS 'The precision to expect where the share of positives is `prevalence`. Null when the truth has one class, or nothing would be predicted positive.';
+
+CREATE OR REPLACE TEMP MACRO cm_npv_at_prevalence_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE, prevalence DOUBLE := 0.5) AS
+    (1 - prevalence) * (tn / nullif(fp + tn, 0)) / nullif((1 - prevalence) * (tn / nullif(fp + tn, 0)) + prevalence * (fn / nullif(tp + fn, 0)), 0);
+CREATE OR REPLACE TEMP MACRO cm_npv_at_prevalence(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL, prevalence DOUBLE := 0.5) AS
+    [coalesce(cm_npv_at_prevalence_from_counts(_c.tp, _c.fp, _c.fn, _c.tn, prevalence := prevalence), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_npv_at_prevalence_from_counts IS 'The npv to expect where the share of positives is `prevalence`. Null when the truth has one class, or nothing would be predicted negative.';
+COMMENT ON MACRO cm_npv_at_prevalence IS 'The npv to expect where the share of positives is `prevalence`. Null when the truth has one class, or nothing would be predicted negative.';
+
 -- The catalogue -----------------------------------------------------------------------------------
 
 SET VARIABLE _cm_catalogue = [
@@ -449,23 +929,65 @@ SET VARIABLE _cm_catalogue = [
     ('fp', 'binary', [], 0.0, NULL, 'lower', [], false, 'False positives: actual negatives that were predicted positive. It has no interval.', 'delta interval', []),
     ('fn', 'binary', [], 0.0, NULL, 'lower', [], false, 'False negatives: actual positives that were predicted negative. It has no interval.', 'delta interval', []),
     ('tn', 'binary', [], 0.0, NULL, 'higher', [], false, 'True negatives: actual negatives that were predicted negative. It has no interval.', 'delta interval', []),
+    ('positives', 'binary', [], 0.0, NULL, NULL, [], false, 'Number of actual positives. It has no interval.', 'delta interval', []),
+    ('negatives', 'binary', [], 0.0, NULL, NULL, [], false, 'Number of actual negatives. It has no interval.', 'delta interval', []),
+    ('predicted_positives', 'binary', [], 0.0, NULL, NULL, [], false, 'Number of positive predictions. It has no interval.', 'delta interval', []),
+    ('predicted_negatives', 'binary', [], 0.0, NULL, NULL, [], false, 'Number of negative predictions. It has no interval.', 'delta interval', []),
+    ('population', 'binary', [], 0.0, NULL, NULL, [], false, 'Number of examples, or the sum of their weights. It has no interval.', 'delta interval', []),
+    ('error_count', 'binary', [], 0.0, NULL, 'lower', [], false, 'Number of predictions that are wrong. It has no interval.', 'delta interval', []),
+    ('overcount', 'binary', [], NULL, NULL, NULL, [], false, 'How many more positives were predicted than there are. It has no interval.', 'delta interval', []),
     ('accuracy', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Share of predictions that are right. Null when there are none.', 'proportion interval', ['tp', 'fp', 'fn', 'tn']),
+    ('error_rate', 'binary', [], 0.0, 1.0, 'lower', [], true, 'Share of predictions that are wrong. Null when there are none.', 'proportion interval', ['tp', 'fp', 'fn', 'tn']),
     ('precision', 'binary', ['ppv'], 0.0, 1.0, 'higher', [], true, 'Share of positive predictions that are right. Null when there are none.', 'proportion interval', ['tp', 'fp']),
     ('recall', 'binary', ['sensitivity', 'hit_rate', 'tpr'], 0.0, 1.0, 'higher', [], true, 'Share of actual positives that were found. Null when there are none.', 'proportion interval', ['tp', 'fn']),
     ('specificity', 'binary', ['tnr'], 0.0, 1.0, 'higher', [], true, 'Share of actual negatives that were predicted negative. Null when there are none.', 'proportion interval', ['fp', 'tn']),
-    ('npv', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Share of negative predictions that are right. Null when there are none.', 'proportion interval', ['fn', 'tn']),
-    ('fpr', 'binary', ['fall_out'], 0.0, 1.0, 'lower', [], true, 'Share of actual negatives that raised a false alarm. Null when there are none.', 'proportion interval', ['fp', 'tn']),
-    ('fnr', 'binary', ['miss_rate'], 0.0, 1.0, 'lower', [], true, 'Share of actual positives that were missed. Null when there are none.', 'proportion interval', ['tp', 'fn']),
-    ('fdr', 'binary', [], 0.0, 1.0, 'lower', [], true, 'Share of positive predictions that are wrong. Null when there are none.', 'proportion interval', ['tp', 'fp']),
+    ('npv', 'binary', ['negative_predictive_value'], 0.0, 1.0, 'higher', [], true, 'Share of negative predictions that are right. Null when there are none.', 'proportion interval', ['fn', 'tn']),
+    ('fpr', 'binary', ['false_positive_rate', 'fall_out'], 0.0, 1.0, 'lower', [], true, 'Share of actual negatives that raised a false alarm. Null when there are none.', 'proportion interval', ['fp', 'tn']),
+    ('fnr', 'binary', ['false_negative_rate', 'miss_rate'], 0.0, 1.0, 'lower', [], true, 'Share of actual positives that were missed. Null when there are none.', 'proportion interval', ['tp', 'fn']),
+    ('fdr', 'binary', ['false_discovery_rate'], 0.0, 1.0, 'lower', [], true, 'Share of positive predictions that are wrong. Null when there are none.', 'proportion interval', ['tp', 'fp']),
     ('false_omission_rate', 'binary', [], 0.0, 1.0, 'lower', [], true, 'Share of negative predictions that are wrong. Null when there are none.', 'proportion interval', ['fn', 'tn']),
     ('prevalence', 'binary', [], 0.0, 1.0, NULL, [], true, 'Share of examples that are actually positive. Null when there are no examples.', 'proportion interval', ['tp', 'fp', 'fn', 'tn']),
-    ('selection_rate', 'binary', [], 0.0, 1.0, NULL, [], true, 'Share of examples that were predicted positive. Null when there are no examples.', 'proportion interval', ['tp', 'fp', 'fn', 'tn']),
-    ('jaccard', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Overlap of actual and predicted positives over their union. Null when that is empty.', 'proportion interval', ['tp', 'fp', 'fn']),
-    ('balanced_accuracy', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Mean of recall and specificity. Null when the truth has one class.', 'delta interval', []),
-    ('f1', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Harmonic mean of precision and recall. Null when nothing is or was predicted positive.', 'f1 interval', []),
+    ('selection_rate', 'binary', ['detection_prevalence'], 0.0, 1.0, NULL, [], true, 'Share of examples that were predicted positive. Null when there are no examples.', 'proportion interval', ['tp', 'fp', 'fn', 'tn']),
+    ('jaccard', 'binary', ['iou', 'threat_score', 'critical_success_index'], 0.0, 1.0, 'higher', [], true, 'Overlap of actual and predicted positives over their union. Null when that is empty.', 'proportion interval', ['tp', 'fp', 'fn']),
+    ('f1', 'binary', ['dice'], 0.0, 1.0, 'higher', [], true, 'Harmonic mean of precision and recall. Null when there are only true negatives.', 'f1 interval', []),
     ('fbeta', 'binary', [], 0.0, 1.0, 'higher', ['beta'], true, 'F1 with recall counted `beta` times as much as precision. Null where F1 is.', 'delta interval', []),
-    ('mcc', 'binary', [], -1.0, 1.0, 'higher', [], true, 'Matthews correlation of truth and prediction. Null when either has one class.', 'delta interval', []),
-    ('kappa', 'binary', [], -1.0, 1.0, 'higher', [], true, 'Cohen''s agreement beyond chance. Null when truth and prediction are all one class.', 'delta interval', []),
+    ('f2', 'binary', [], 0.0, 1.0, 'higher', [], true, 'F1 with recall counted twice as much as precision. Null where F1 is.', 'delta interval', []),
+    ('f0_5', 'binary', [], 0.0, 1.0, 'higher', [], true, 'F1 with precision counted twice as much as recall. Null where F1 is.', 'delta interval', []),
+    ('tversky', 'binary', [], 0.0, 1.0, 'higher', ['tversky_fp', 'tversky_fn'], true, 'Overlap with a weight for each kind of error: halves give F1, ones give Jaccard. Null when there is no true positive and no error with a weight.', 'delta interval', []),
+    ('fowlkes_mallows', 'binary', ['ochiai'], 0.0, 1.0, 'higher', [], true, 'Geometric mean of precision and recall. Null when either is.', 'delta interval', []),
+    ('precision_recall_mean', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Arithmetic mean of precision and recall. Null when either is.', 'delta interval', []),
+    ('classification_success', 'binary', [], -1.0, 1.0, 'higher', [], true, 'One less the shares of false discoveries and misses. Null when precision or recall is.', 'delta interval', []),
+    ('overlap_coefficient', 'binary', [], 0.0, 1.0, 'higher', [], false, 'The larger of precision and recall. Null when either is. It has no interval.', 'delta interval', []),
+    ('braun_blanquet', 'binary', [], 0.0, 1.0, 'higher', [], false, 'The smaller of precision and recall. Null where F1 is. It has no interval.', 'delta interval', []),
+    ('balanced_accuracy', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Mean of recall and specificity. Null when the truth has one class.', 'delta interval', []),
+    ('mcc', 'binary', ['matthews_corrcoef'], -1.0, 1.0, 'higher', [], true, 'Matthews correlation of truth and prediction. Null when either has one class.', 'delta interval', []),
+    ('kappa', 'binary', ['cohen_kappa'], -1.0, 1.0, 'higher', [], true, 'Cohen''s agreement beyond chance. Null when truth and prediction are all one class.', 'delta interval', []),
+    ('informedness', 'binary', ['youden_j', 'j_index'], -1.0, 1.0, 'higher', [], true, 'Youden''s J: recall + specificity - 1. Null when the truth has one class.', 'delta interval', []),
+    ('markedness', 'binary', [], -1.0, 1.0, 'higher', [], true, 'Precision + npv - 1. Null when the predictions have one class.', 'delta interval', []),
+    ('p4', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Harmonic mean of precision, recall, specificity and npv. Null when no prediction is right, or truth and prediction are all one class.', 'delta interval', []),
+    ('geometric_mean', 'binary', ['g_mean'], 0.0, 1.0, 'higher', [], true, 'Geometric mean of recall and specificity. Null when the truth has one class.', 'delta interval', []),
+    ('adjusted_geometric_mean', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Batuwita and Palade''s geometric mean, drawn toward specificity as negatives grow common. It is 0 when recall is. Null when the truth has one class.', 'delta interval', []),
+    ('adjusted_f', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Maratea''s geometric mean of F2 for the positive class and F0.5 for the negative one. Null when truth and prediction are all one class.', 'delta interval', []),
+    ('index_balanced_accuracy', 'binary', [], 0.0, 1.0, 'higher', ['iba_alpha'], true, 'García''s recall times specificity, raised by `iba_alpha` of the lead that recall has. The default is imbalanced-learn''s; pycm''s IBA takes 1. Null when the truth has one class.', 'delta interval', []),
+    ('optimized_precision', 'binary', [], -1.0, 1.0, 'higher', [], false, 'Ranawana and Palade''s accuracy less the relative gap between recall and specificity. Null when the truth has one class, or no prediction is right. It has no interval.', 'delta interval', []),
+    ('roc_distance', 'binary', [], 0.0, 1.4142135623730951, 'lower', [], true, 'Distance from the perfect corner of the ROC plane. Null when the truth has one class.', 'delta interval', []),
+    ('roc_similarity', 'binary', [], 0.0, 1.0, 'higher', [], true, '`roc_distance` on a scale where 1 is perfect. Null when the truth has one class.', 'delta interval', []),
+    ('bray_curtis', 'binary', [], 0.0, 0.5, 'lower', [], false, 'Half the gap between selection rate and prevalence. Null when there are no examples. It has no interval.', 'delta interval', []),
+    ('random_accuracy', 'binary', [], 0.0, 1.0, NULL, [], true, 'Share of true positives to expect by chance. Null when there are no examples.', 'delta interval', []),
+    ('unbiased_random_accuracy', 'binary', [], 0.0, 1.0, NULL, [], true, '`random_accuracy` with truth and prediction pooled. Null when there are no examples.', 'delta interval', []),
+    ('positive_likelihood_ratio', 'binary', ['lr_pos'], 0.0, NULL, 'higher', [], true, 'What a positive prediction multiplies the odds by. Null when there are no false positives or no actual positives.', 'delta interval', []),
+    ('negative_likelihood_ratio', 'binary', ['lr_neg'], 0.0, NULL, 'lower', [], true, 'What a negative prediction multiplies the odds by. Null when there are no true negatives or no actual positives.', 'delta interval', []),
+    ('diagnostic_odds_ratio', 'binary', ['dor'], 0.0, NULL, 'higher', [], true, 'Odds of a positive prediction among positives over those among negatives. Null when there are no false positives or no false negatives.', 'delta interval', []),
+    ('yule_q', 'binary', [], -1.0, 1.0, 'higher', [], true, 'The odds ratio on a scale from -1 to 1. Null when truth or prediction has one class.', 'delta interval', []),
+    ('discriminant_power', 'binary', [], NULL, NULL, 'higher', [], true, 'The odds ratio''s common logarithm, times √3/π. Null when any count is 0.', 'delta interval', []),
+    ('sedi', 'binary', [], -1.0, 1.0, 'higher', [], true, 'Ferro and Stephenson''s symmetric extremal dependence index, a skill score for rare events. Null when any count is 0.', 'delta interval', []),
+    ('prevalence_threshold', 'binary', [], 0.0, 1.0, 'lower', [], true, 'Balayla''s prevalence below which precision falls fastest. Null when the truth has one class, or nothing was predicted positive.', 'delta interval', []),
+    ('lift', 'binary', [], 0.0, NULL, 'higher', [], true, 'How many times better precision is than a random pick. Null when precision or recall is.', 'delta interval', []),
+    ('information_score', 'binary', [], NULL, NULL, 'higher', [], true, 'Bits that a positive prediction tells about a positive. Null without true positives.', 'delta interval', []),
+    ('expected_cost', 'binary', [], NULL, NULL, 'lower', ['cost_tp', 'cost_fp', 'cost_fn', 'cost_tn'], true, 'Mean cost of a prediction; a gain is a negative cost. Null when there are no examples.', 'delta interval', []),
+    ('net_benefit', 'binary', [], NULL, 1.0, 'higher', ['risk_threshold'], true, 'Vickers and Elkin''s true positives per example, net of the harm of false ones. `risk_threshold` is the risk at which acting and not acting are equally good; its odds are pycm''s `w`. Null when it is 1, or there are no examples.', 'delta interval', []),
+    ('precision_at_prevalence', 'binary', [], 0.0, 1.0, 'higher', ['prevalence'], true, 'The precision to expect where the share of positives is `prevalence`. Null when the truth has one class, or nothing would be predicted positive.', 'delta interval', []),
+    ('npv_at_prevalence', 'binary', [], 0.0, 1.0, 'higher', ['prevalence'], true, 'The npv to expect where the share of positives is `prevalence`. Null when the truth has one class, or nothing would be predicted negative.', 'delta interval', []),
     ('accuracy', 'matrix', ['subset_accuracy'], 0.0, 1.0, 'higher', [], true, 'Share of examples whose label, or whole set of labels, is right. Null when there are none.', 'matrix accuracy interval', []),
     ('hamming_loss', 'matrix', [], 0.0, 1.0, 'lower', [], true, 'Share of labels that are wrong; 1 - accuracy if multiclass. Null when there are none.', 'matrix hamming_loss interval', []),
     ('balanced_accuracy', 'matrix', [], 0.0, 1.0, 'higher', [], true, 'Mean recall of the classes in the truth. Null when there are none.', 'matrix balanced_accuracy interval', []),
@@ -488,9 +1010,9 @@ SET VARIABLE _cm_matrix = map_from_entries(flatten([
     FOR _metric IN getvariable('_cm_catalogue') IF _metric.kind = 'matrix'
 ]));
 
-SET VARIABLE _cm_all_binary = ['tp', 'fp', 'fn', 'tn', 'accuracy', 'precision', 'recall', 'specificity', 'npv', 'fpr', 'fnr', 'fdr', 'false_omission_rate', 'prevalence', 'selection_rate', 'jaccard', 'balanced_accuracy', 'f1', 'fbeta', 'mcc', 'kappa'];
-SET VARIABLE _cm_all_overall = ['accuracy', 'hamming_loss', 'balanced_accuracy', 'kappa', 'mcc', 'kappa_linear', 'kappa_quadratic', 'accuracy_macro', 'accuracy_micro', 'accuracy_weighted', 'precision_macro', 'precision_micro', 'precision_weighted', 'recall_macro', 'recall_micro', 'recall_weighted', 'specificity_macro', 'specificity_micro', 'specificity_weighted', 'npv_macro', 'npv_micro', 'npv_weighted', 'fpr_macro', 'fpr_micro', 'fpr_weighted', 'fnr_macro', 'fnr_micro', 'fnr_weighted', 'fdr_macro', 'fdr_micro', 'fdr_weighted', 'false_omission_rate_macro', 'false_omission_rate_micro', 'false_omission_rate_weighted', 'prevalence_macro', 'prevalence_micro', 'prevalence_weighted', 'selection_rate_macro', 'selection_rate_micro', 'selection_rate_weighted', 'jaccard_macro', 'jaccard_micro', 'jaccard_weighted', 'balanced_accuracy_macro', 'balanced_accuracy_micro', 'balanced_accuracy_weighted', 'f1_macro', 'f1_micro', 'f1_weighted', 'fbeta_macro', 'fbeta_micro', 'fbeta_weighted', 'mcc_macro', 'mcc_micro', 'mcc_weighted', 'kappa_macro', 'kappa_micro', 'kappa_weighted'];
-SET VARIABLE _cm_parameters = ['beta'];
+SET VARIABLE _cm_all_binary = ['tp', 'fp', 'fn', 'tn', 'positives', 'negatives', 'predicted_positives', 'predicted_negatives', 'population', 'error_count', 'overcount', 'accuracy', 'error_rate', 'precision', 'recall', 'specificity', 'npv', 'fpr', 'fnr', 'fdr', 'false_omission_rate', 'prevalence', 'selection_rate', 'jaccard', 'f1', 'fbeta', 'f2', 'f0_5', 'tversky', 'fowlkes_mallows', 'precision_recall_mean', 'classification_success', 'overlap_coefficient', 'braun_blanquet', 'balanced_accuracy', 'mcc', 'kappa', 'informedness', 'markedness', 'p4', 'geometric_mean', 'adjusted_geometric_mean', 'adjusted_f', 'index_balanced_accuracy', 'optimized_precision', 'roc_distance', 'roc_similarity', 'bray_curtis', 'random_accuracy', 'unbiased_random_accuracy', 'positive_likelihood_ratio', 'negative_likelihood_ratio', 'diagnostic_odds_ratio', 'yule_q', 'discriminant_power', 'sedi', 'prevalence_threshold', 'lift', 'information_score', 'expected_cost', 'net_benefit', 'precision_at_prevalence', 'npv_at_prevalence'];
+SET VARIABLE _cm_all_overall = ['accuracy', 'hamming_loss', 'balanced_accuracy', 'kappa', 'mcc', 'kappa_linear', 'kappa_quadratic', 'positives_macro', 'positives_micro', 'positives_weighted', 'negatives_macro', 'negatives_micro', 'negatives_weighted', 'predicted_positives_macro', 'predicted_positives_micro', 'predicted_positives_weighted', 'predicted_negatives_macro', 'predicted_negatives_micro', 'predicted_negatives_weighted', 'population_macro', 'population_micro', 'population_weighted', 'error_count_macro', 'error_count_micro', 'error_count_weighted', 'overcount_macro', 'overcount_micro', 'overcount_weighted', 'accuracy_macro', 'accuracy_micro', 'accuracy_weighted', 'error_rate_macro', 'error_rate_micro', 'error_rate_weighted', 'precision_macro', 'precision_micro', 'precision_weighted', 'recall_macro', 'recall_micro', 'recall_weighted', 'specificity_macro', 'specificity_micro', 'specificity_weighted', 'npv_macro', 'npv_micro', 'npv_weighted', 'fpr_macro', 'fpr_micro', 'fpr_weighted', 'fnr_macro', 'fnr_micro', 'fnr_weighted', 'fdr_macro', 'fdr_micro', 'fdr_weighted', 'false_omission_rate_macro', 'false_omission_rate_micro', 'false_omission_rate_weighted', 'prevalence_macro', 'prevalence_micro', 'prevalence_weighted', 'selection_rate_macro', 'selection_rate_micro', 'selection_rate_weighted', 'jaccard_macro', 'jaccard_micro', 'jaccard_weighted', 'f1_macro', 'f1_micro', 'f1_weighted', 'fbeta_macro', 'fbeta_micro', 'fbeta_weighted', 'f2_macro', 'f2_micro', 'f2_weighted', 'f0_5_macro', 'f0_5_micro', 'f0_5_weighted', 'tversky_macro', 'tversky_micro', 'tversky_weighted', 'fowlkes_mallows_macro', 'fowlkes_mallows_micro', 'fowlkes_mallows_weighted', 'precision_recall_mean_macro', 'precision_recall_mean_micro', 'precision_recall_mean_weighted', 'classification_success_macro', 'classification_success_micro', 'classification_success_weighted', 'overlap_coefficient_macro', 'overlap_coefficient_micro', 'overlap_coefficient_weighted', 'braun_blanquet_macro', 'braun_blanquet_micro', 'braun_blanquet_weighted', 'balanced_accuracy_macro', 'balanced_accuracy_micro', 'balanced_accuracy_weighted', 'mcc_macro', 'mcc_micro', 'mcc_weighted', 'kappa_macro', 'kappa_micro', 'kappa_weighted', 'informedness_macro', 'informedness_micro', 'informedness_weighted', 'markedness_macro', 'markedness_micro', 'markedness_weighted', 'p4_macro', 'p4_micro', 'p4_weighted', 'geometric_mean_macro', 'geometric_mean_micro', 'geometric_mean_weighted', 'adjusted_geometric_mean_macro', 'adjusted_geometric_mean_micro', 'adjusted_geometric_mean_weighted', 'adjusted_f_macro', 'adjusted_f_micro', 'adjusted_f_weighted', 'index_balanced_accuracy_macro', 'index_balanced_accuracy_micro', 'index_balanced_accuracy_weighted', 'optimized_precision_macro', 'optimized_precision_micro', 'optimized_precision_weighted', 'roc_distance_macro', 'roc_distance_micro', 'roc_distance_weighted', 'roc_similarity_macro', 'roc_similarity_micro', 'roc_similarity_weighted', 'bray_curtis_macro', 'bray_curtis_micro', 'bray_curtis_weighted', 'random_accuracy_macro', 'random_accuracy_micro', 'random_accuracy_weighted', 'unbiased_random_accuracy_macro', 'unbiased_random_accuracy_micro', 'unbiased_random_accuracy_weighted', 'positive_likelihood_ratio_macro', 'positive_likelihood_ratio_micro', 'positive_likelihood_ratio_weighted', 'negative_likelihood_ratio_macro', 'negative_likelihood_ratio_micro', 'negative_likelihood_ratio_weighted', 'diagnostic_odds_ratio_macro', 'diagnostic_odds_ratio_micro', 'diagnostic_odds_ratio_weighted', 'yule_q_macro', 'yule_q_micro', 'yule_q_weighted', 'discriminant_power_macro', 'discriminant_power_micro', 'discriminant_power_weighted', 'sedi_macro', 'sedi_micro', 'sedi_weighted', 'prevalence_threshold_macro', 'prevalence_threshold_micro', 'prevalence_threshold_weighted', 'lift_macro', 'lift_micro', 'lift_weighted', 'information_score_macro', 'information_score_micro', 'information_score_weighted', 'expected_cost_macro', 'expected_cost_micro', 'expected_cost_weighted', 'net_benefit_macro', 'net_benefit_micro', 'net_benefit_weighted', 'precision_at_prevalence_macro', 'precision_at_prevalence_micro', 'precision_at_prevalence_weighted', 'npv_at_prevalence_macro', 'npv_at_prevalence_micro', 'npv_at_prevalence_weighted'];
+SET VARIABLE _cm_parameters = ['beta', 'cost_fn', 'cost_fp', 'cost_tn', 'cost_tp', 'iba_alpha', 'prevalence', 'risk_threshold', 'tversky_fn', 'tversky_fp'];
 SET VARIABLE _cm_interval_methods = ['wilson'];
 SET VARIABLE _cm_max_confidence = 0.9999999999;
 SET VARIABLE _cm_default_binary = ['accuracy', 'precision', 'recall', 'specificity', 'npv', 'fpr', 'fnr', 'fdr', 'f1', 'mcc'];

@@ -40,6 +40,16 @@ class Counts(NamedTuple):
     def n(self) -> Term:
         return self.tp + self.fp + self.fn + self.tn
 
+    @property
+    def determinant(self) -> Term:
+        """Above 0 when truth and prediction go together, 0 when they are independent."""
+        return self.tp * self.tn - self.fp * self.fn
+
+    @property
+    def swapped(self) -> Counts:
+        """The counts with the negative class taken as the positive one."""
+        return Counts(tp=self.tn, fp=self.fn, fn=self.fp, tn=self.tp)
+
 
 @dataclass(frozen=True)
 class Matrix:

@@ -1,4 +1,4 @@
-"""The four counts, and the proportions among them."""
+"""The four counts, their sums, and the proportions among them."""
 
 from math import inf
 
@@ -31,10 +31,58 @@ def tn(c: Counts) -> Term:
     return c.tn
 
 
+@metric(bounds=(0, inf), pycm="P")
+def positives(c: Counts) -> Term:
+    """Number of actual positives."""
+    return c.positives
+
+
+@metric(bounds=(0, inf), pycm="N")
+def negatives(c: Counts) -> Term:
+    """Number of actual negatives."""
+    return c.negatives
+
+
+@metric(bounds=(0, inf), pycm="TOP")
+def predicted_positives(c: Counts) -> Term:
+    """Number of positive predictions."""
+    return c.predicted_positives
+
+
+@metric(bounds=(0, inf), pycm="TON")
+def predicted_negatives(c: Counts) -> Term:
+    """Number of negative predictions."""
+    return c.predicted_negatives
+
+
+@metric(bounds=(0, inf), pycm="POP")
+def population(c: Counts) -> Term:
+    """Number of examples, or the sum of their weights."""
+    return c.n
+
+
+@metric(bounds=(0, inf), better="lower", sklearn="zero_one_loss(normalize=False)", pycm="HD")
+def error_count(c: Counts) -> Term:
+    """Number of predictions that are wrong."""
+    return c.fp + c.fn
+
+
+@metric(pycm="AM")
+def overcount(c: Counts) -> Term:
+    """How many more positives were predicted than there are."""
+    return c.fp - c.fn
+
+
 @metric(bounds=(0, 1), better="higher", sklearn="accuracy_score", pycm="ACC")
 def accuracy(c: Counts) -> Term:
     """Share of predictions that are right. Null when there are none."""
     return (c.tp + c.tn) / c.n
+
+
+@metric(bounds=(0, 1), better="lower", sklearn="zero_one_loss", pycm="ERR")
+def error_rate(c: Counts) -> Term:
+    """Share of predictions that are wrong. Null when there are none."""
+    return error_count(c) / c.n
 
 
 @metric(bounds=(0, 1), better="higher", aliases=("ppv",), sklearn="precision_score", pycm="PPV")
@@ -61,25 +109,25 @@ def specificity(c: Counts) -> Term:
     return c.tn / c.negatives
 
 
-@metric(bounds=(0, 1), better="higher", pycm="NPV")
+@metric(bounds=(0, 1), better="higher", aliases=("negative_predictive_value",), pycm="NPV")
 def npv(c: Counts) -> Term:
     """Share of negative predictions that are right. Null when there are none."""
     return c.tn / c.predicted_negatives
 
 
-@metric(bounds=(0, 1), better="lower", aliases=("fall_out",), pycm="FPR")
+@metric(bounds=(0, 1), better="lower", aliases=("false_positive_rate", "fall_out"), pycm="FPR")
 def fpr(c: Counts) -> Term:
     """Share of actual negatives that raised a false alarm. Null when there are none."""
     return c.fp / c.negatives
 
 
-@metric(bounds=(0, 1), better="lower", aliases=("miss_rate",), pycm="FNR")
+@metric(bounds=(0, 1), better="lower", aliases=("false_negative_rate", "miss_rate"), pycm="FNR")
 def fnr(c: Counts) -> Term:
     """Share of actual positives that were missed. Null when there are none."""
     return c.fn / c.positives
 
 
-@metric(bounds=(0, 1), better="lower", pycm="FDR")
+@metric(bounds=(0, 1), better="lower", aliases=("false_discovery_rate",), pycm="FDR")
 def fdr(c: Counts) -> Term:
     """Share of positive predictions that are wrong. Null when there are none."""
     return c.fp / c.predicted_positives
@@ -91,19 +139,25 @@ def false_omission_rate(c: Counts) -> Term:
     return c.fn / c.predicted_negatives
 
 
-@metric(bounds=(0, 1), pycm="PRE")
+@metric(bounds=(0, 1), pycm="PRE, PR")
 def prevalence(c: Counts) -> Term:
     """Share of examples that are actually positive. Null when there are no examples."""
     return c.positives / c.n
 
 
-@metric(bounds=(0, 1), pycm="TOPR")
+@metric(bounds=(0, 1), aliases=("detection_prevalence",), pycm="TOPR")
 def selection_rate(c: Counts) -> Term:
     """Share of examples that were predicted positive. Null when there are no examples."""
     return c.predicted_positives / c.n
 
 
-@metric(bounds=(0, 1), better="higher", sklearn="jaccard_score", pycm="J")
+@metric(
+    bounds=(0, 1),
+    better="higher",
+    aliases=("iou", "threat_score", "critical_success_index"),
+    sklearn="jaccard_score",
+    pycm="J",
+)
 def jaccard(c: Counts) -> Term:
     """Overlap of actual and predicted positives over their union. Null when that is empty."""
     return c.tp / (c.tp + c.fp + c.fn)

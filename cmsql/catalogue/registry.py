@@ -23,6 +23,7 @@ class Facts(TypedDict, total=False):
     bounds: tuple[float, float]
     better: Literal["higher", "lower"]
     aliases: tuple[str, ...]
+    ranges: Mapping[str, tuple[float, float]]
     interval: bool
     sklearn: str
     pycm: str
@@ -36,6 +37,8 @@ class Metric(Generic[Input]):
     bounds: tuple[float, float] = (-math.inf, math.inf)
     better: Literal["higher", "lower"] | None = None
     aliases: tuple[str, ...] = ()
+    ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """The values that its parameters may take, ends included, where not all numbers will do."""
     interval: bool = True
     """False where no sound interval is known."""
     sklearn: str | None = None

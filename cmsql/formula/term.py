@@ -175,6 +175,11 @@ def ln(x: Number) -> Term:
     return build("ln", x)
 
 
+def log2(x: Number) -> Term:
+    """Logarithm to base 2. Null at 0 and below."""
+    return ln(x) / math.log(2)
+
+
 def exp(x: Number) -> Term:
     return build("exp", x)
 
