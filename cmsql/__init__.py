@@ -3,6 +3,9 @@
 from cmsql.duck.bundle import install as install
 from cmsql.duck.bundle import sql as sql
 from cmsql.errors import CmsqlError as CmsqlError
+from cmsql.frames.calibration import calibration as calibration
+from cmsql.frames.curves import best_threshold as best_threshold
+from cmsql.frames.curves import curve as curve
 from cmsql.frames.single import counts as counts
 from cmsql.frames.tables import class_metrics as class_metrics
 from cmsql.frames.tables import list_metrics as list_metrics

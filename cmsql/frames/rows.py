@@ -45,17 +45,22 @@ class Rows:
     def measures(self) -> list[str]:
         return ["n", "weight", "weight_sq"] if self.weighted else ["n"]
 
-    def sum(self, dimensions: Sequence[str], frame: pl.LazyFrame | None = None) -> pl.LazyFrame:
-        """Sum the measures by segment and `dimensions`, over these rows or a `frame` of them."""
-        frame = self.frame if frame is None else frame
+    def sum(
+        self, dimensions: Sequence[str], frame: pl.LazyFrame | None = None, also: Sequence[str] = ()
+    ) -> pl.LazyFrame:
+        """Sum the measures by segment and `dimensions`, over these rows or a `frame` of them.
+
+        `also` names further columns to sum.
+        """
+        frame, measures = self.frame if frame is None else frame, [*self.measures, *also]
         if not self.has_slices:
-            return self.segments.sum(frame, dimensions, self.measures)
+            return self.segments.sum(frame, dimensions, measures)
         counted_once = unless(
             pl.col("n_overall").is_between(0, "n", closed="none"),
             "The stored counts hold several slices of the same rows. "
             "Add slice to by, or keep one slice with where.",
         )
-        summed = self.segments.sum(frame, dimensions, [*self.measures, "n_overall"])
+        summed = self.segments.sum(frame, dimensions, [*measures, "n_overall"])
         return summed.filter(counted_once).drop("n_overall")
 
 

@@ -1,0 +1,87 @@
+"""The four counts at each threshold: scores are counted once, then summed from the top down."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from cmsql.frames.bins import edges_reached
+from cmsql.frames.cells import Cells, for_each_group
+from cmsql.frames.guards import unless
+from cmsql.frames.labels import Label
+from cmsql.frames.render import over
+from cmsql.frames.rows import RowOptions, read_rows
+from cmsql.sources import Source
+
+MAX_POINTS = 50_000_000
+
+
+def count_levels(
+    source: Source,
+    options: RowOptions,
+    score: str,
+    positive: Label | None,
+    edges: Sequence[float] | None,
+    *,
+    sum_scores: bool = False,
+) -> Cells:
+    """Count by segment, boolean `y_true` and `level`: the score, or how many `edges` it reaches.
+
+    Missing rows have a null in one of the two. `sum_scores` adds `score_sum`, which is weighted.
+    """
+    names = {"y_true": options.get("y_true", "y_true")}
+    rows = read_rows(source, options, labels=names, numbers={"score": score})
+    level = pl.col("score")
+    if edges is not None:
+        level = edges_reached(level, rows.dtypes["score"], edges)
+    if rows.weighted:
+        level = pl.when(pl.col("weight").is_not_null()).then(level)
+    size = pl.col("weight" if rows.weighted else "n")
+    sums = {"score_sum": pl.col("score").cast(pl.Float64) * size} if sum_scores else {}
+    counted = rows.sum(["level", "y_true"], rows.frame.with_columns(level=level, **sums), [*sums])
+    cells = Cells(counted, rows.segments, rows.weighted, names).binary(positive)
+    return replace(cells, frame=cells.frame.cache())
+
+
+def sweep(levels: Cells, edges: Sequence[float] | None) -> pl.LazyFrame:
+    """The keys, `threshold` and the four counts, at each of `edges` or at every distinct score."""
+    keys, level = levels.segments.keys, pl.col("level")
+    frame = levels.frame.drop_nulls(["level", "y_true"])
+    if edges is not None:
+        frame = pl.concat([frame, _empty_levels(levels, len(edges))], how="diagonal")
+
+    counts = {}
+    for suffix, size in levels.sizes.items():
+        for above, below, actual in (("tp", "fn", True), ("fp", "tn", False)):
+            own = pl.when(pl.col("y_true") == actual).then(size).otherwise(0)
+            counts[above + suffix] = own.cum_sum()
+            # Weights are summed from the bottom too: a difference of large sums loses small ones.
+            counts[below + suffix] = (
+                own.cum_sum(reverse=True).shift(-1, fill_value=0)
+                if levels.weighted
+                else own.sum() - own.cum_sum()
+            )
+    points = (
+        frame.sort("level", descending=True)
+        .with_columns(**{name: over(count, keys) for name, count in counts.items()})
+        .filter(over(level.ne_missing(level.shift(-1)), keys))
+    )
+    if edges is None:
+        # 0.0 and -0.0 are one threshold.
+        threshold = pl.when(level == 0).then(0).otherwise(level).cast(pl.Float64)
+        return points.select(*keys, *counts, threshold=threshold)
+    thresholds = pl.LazyFrame({"threshold": edges}).with_row_index("level", offset=1)
+    return points.join(thresholds, on="level").select(*keys, *counts, "threshold")
+
+
+def _empty_levels(levels: Cells, edge_count: int) -> pl.LazyFrame:
+    """A row for each edge in each group, so that a threshold that no score is near is kept."""
+    keys = levels.segments.keys
+    fits = unless(
+        pl.len().cast(pl.Int64) * edge_count > MAX_POINTS,
+        f"{edge_count} thresholds for every group make over {MAX_POINTS} rows. "
+        "Give fewer thresholds, or fewer groups in one call.",
+    )
+    groups = levels.frame.select(keys).unique().filter(fits) if keys else levels.frame
+    places = pl.LazyFrame({"level": pl.int_range(1, edge_count + 1, dtype=pl.UInt32, eager=True)})
+    return for_each_group(groups, keys, places)
