@@ -1,0 +1,1 @@
+"""The jobs, in files by feature. Each file has a list called JOBS."""

@@ -1,0 +1,70 @@
+"""Time one contender in a process of its own, so that its peak memory is its own."""
+
+import importlib
+import multiprocessing
+import pkgutil
+import resource
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from benchmarks import jobs
+from benchmarks.job import Job
+
+WARM_UP_ROWS = 1_000
+ONE_RUN_SECONDS = 5
+FEWEST_RUNS, SHORTEST_TOTAL_SECONDS = 3, 1
+
+
+@dataclass(frozen=True)
+class Measurement:
+    seconds: float
+    megabytes: float
+    answer: np.ndarray | None
+
+
+def all_jobs() -> dict[str, Job]:
+    modules = (f"{jobs.__name__}.{found.name}" for found in pkgutil.iter_modules(jobs.__path__))
+    return {job.name: job for name in modules for job in importlib.import_module(name).JOBS}
+
+
+def apart(function: Callable[..., Any], *arguments: Any) -> Any:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+def write_tables(name: str, rows: int) -> None:
+    for size in (WARM_UP_ROWS, rows):
+        all_jobs()[name].table.write(size)
+
+
+def measure(name: str, contender: str, rows: int) -> Measurement:
+    """The best of at least three runs, or one run if it is long, after a warm-up on a few rows."""
+    job = all_jobs()[name]
+    run = job.contenders[contender]
+    run(str(job.table.path(WARM_UP_ROWS)))
+    times: list[float] = []
+    while len(times) < FEWEST_RUNS or sum(times) < SHORTEST_TOTAL_SECONDS:
+        result = None
+        start = time.perf_counter()
+        result = run(str(job.table.path(rows)))
+        times.append(time.perf_counter() - start)
+        if len(times) == 1:
+            megabytes = _peak_megabytes()
+        if times[0] > ONE_RUN_SECONDS:
+            break
+    if result is None:
+        return Measurement(min(times), megabytes, None)
+    values = result[job.checked] if hasattr(result, "columns") else result
+    return Measurement(min(times), megabytes, np.sort(np.array(values, dtype=float)))
+
+
+def _peak_megabytes() -> float:
+    both = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
+    peak = max(resource.getrusage(who).ru_maxrss for who in both)
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)
