@@ -989,12 +989,51 @@ SET VARIABLE _cm_catalogue = [
     ('precision_at_prevalence', 'binary', [], 0.0, 1.0, 'higher', ['prevalence'], true, 'The precision to expect where the share of positives is `prevalence`. Null when the truth has one class, or nothing would be predicted positive.', 'delta interval', []),
     ('npv_at_prevalence', 'binary', [], 0.0, 1.0, 'higher', ['prevalence'], true, 'The npv to expect where the share of positives is `prevalence`. Null when the truth has one class, or nothing would be predicted negative.', 'delta interval', []),
     ('accuracy', 'matrix', ['subset_accuracy'], 0.0, 1.0, 'higher', [], true, 'Share of examples whose label, or whole set of labels, is right. Null when there are none.', 'matrix accuracy interval', []),
+    ('error_rate', 'matrix', ['zero_one_loss'], 0.0, 1.0, 'lower', [], true, 'Share of examples with a wrong label, or any in their set. Null when there are none.', 'matrix error_rate interval', []),
     ('hamming_loss', 'matrix', [], 0.0, 1.0, 'lower', [], true, 'Share of labels that are wrong; 1 - accuracy if multiclass. Null when there are none.', 'matrix hamming_loss interval', []),
+    ('error_count', 'matrix', [], 0.0, NULL, 'lower', [], false, 'Number of examples with a wrong label. It has no interval.', 'matrix error_count interval', []),
     ('balanced_accuracy', 'matrix', [], 0.0, 1.0, 'higher', [], true, 'Mean recall of the classes in the truth. Null when there are none.', 'matrix balanced_accuracy interval', []),
-    ('kappa', 'matrix', [], -1.0, 1.0, 'higher', [], true, 'Cohen''s agreement beyond chance. Null when truth and prediction are all one class.', 'matrix kappa interval', []),
-    ('mcc', 'matrix', [], -1.0, 1.0, 'higher', [], true, 'Gorodkin''s correlation of truth and prediction. Null when either has one class.', 'matrix mcc interval', []),
-    ('kappa_linear', 'matrix', [], -1.0, 1.0, 'higher', [], true, 'Kappa in which an error weighs its distance in `labels`, or else in sorted order. Null where kappa is, and when a label is not in `labels`.', 'matrix kappa_linear interval', []),
-    ('kappa_quadratic', 'matrix', [], -1.0, 1.0, 'higher', [], true, 'Kappa in which an error weighs its squared distance in `labels`, or else in sorted order. Null where kappa is, and when a label is not in `labels`.', 'matrix kappa_quadratic interval', [])
+    ('adjusted_balanced_accuracy', 'matrix', [], -1.0, 1.0, 'higher', [], true, 'Balanced accuracy on a scale where guessing scores 0. Null when the truth has one class.', 'matrix adjusted_balanced_accuracy interval', []),
+    ('geometric_mean', 'matrix', ['g_mean'], 0.0, 1.0, 'higher', [], false, 'Geometric mean of the recalls of the classes in the truth. Null when there are none. It has no interval.', 'matrix geometric_mean interval', []),
+    ('no_information_rate', 'matrix', [], 0.0, 1.0, NULL, [], false, 'Accuracy of always predicting the most common class. Null when there are no examples. It has no interval.', 'matrix no_information_rate interval', []),
+    ('random_accuracy', 'matrix', [], 0.0, 1.0, NULL, [], false, 'Accuracy to expect if the predictions were shuffled. Null when there are no examples. It has no interval.', 'matrix random_accuracy interval', []),
+    ('unbiased_random_accuracy', 'matrix', [], 0.0, 1.0, NULL, [], false, '`random_accuracy` with truth and prediction pooled. Null when there are no examples. It has no interval.', 'matrix unbiased_random_accuracy interval', []),
+    ('accuracy_standard_error', 'matrix', [], 0.0, NULL, NULL, [], false, 'Binomial standard error, with weights taken as repeats. Null when there are no examples. It has no interval.', 'matrix accuracy_standard_error interval', []),
+    ('kappa', 'matrix', ['cohen_kappa'], -1.0, 1.0, 'higher', [], true, 'Cohen''s agreement beyond chance. Null when truth and prediction are all one class.', 'matrix kappa interval', []),
+    ('kappa_standard_error', 'matrix', [], 0.0, NULL, NULL, [], false, 'Cohen''s approximate standard error, with weights taken as repeats. Null where kappa is. It has no interval.', 'matrix kappa_standard_error interval', []),
+    ('mcc', 'matrix', ['matthews_corrcoef'], -1.0, 1.0, 'higher', [], true, 'Gorodkin''s correlation of truth and prediction. Null when either has one class.', 'matrix mcc interval', []),
+    ('scott_pi', 'matrix', ['scotts_pi', 'unbiased_kappa'], -1.0, 1.0, 'higher', [], true, 'Kappa with chance taken from truth and prediction pooled. Null where kappa is.', 'matrix scott_pi interval', []),
+    ('krippendorff_alpha', 'matrix', ['krippendorffs_alpha'], -1.0, 1.0, 'higher', [], false, 'Scott''s pi corrected for a small sample, with weights taken as repeats. Null where kappa is, and when the weights sum to a half or less. It has no interval.', 'matrix krippendorff_alpha interval', []),
+    ('gwet_ac1', 'matrix', ['ac1'], -1.0, 1.0, 'higher', [], true, 'Agreement beyond chance that holds up when one class dominates. Null with only one class.', 'matrix gwet_ac1 interval', []),
+    ('bennett_s', 'matrix', ['brennan_prediger'], -1.0, 1.0, 'higher', [], true, 'Agreement beyond an even guess among the classes. Null with only one class.', 'matrix bennett_s interval', []),
+    ('pabak', 'matrix', [], -1.0, 1.0, 'higher', [], true, 'Byrt''s kappa, adjusted for prevalence and bias. Null when there are no examples.', 'matrix pabak interval', []),
+    ('bangdiwala_b', 'matrix', [], 0.0, 1.0, 'higher', [], true, 'Share of the agreement chart that is filled. Null when no true class was ever predicted.', 'matrix bangdiwala_b interval', []),
+    ('kappa_linear', 'matrix', ['linear_kappa'], -1.0, 1.0, 'higher', [], true, 'Kappa in which an error weighs its distance in `labels`, or else in sorted order. Null where kappa is, and when a label is not in `labels`.', 'matrix kappa_linear interval', []),
+    ('kappa_quadratic', 'matrix', ['quadratic_kappa', 'qwk'], -1.0, 1.0, 'higher', [], true, 'Kappa in which an error weighs its squared distance in `labels`, or else in sorted order. Null where kappa is, and when a label is not in `labels`.', 'matrix kappa_quadratic interval', []),
+    ('macro_mae', 'matrix', ['macro_averaged_mean_absolute_error'], 0.0, NULL, 'lower', [], false, 'Places between truth and prediction, averaged within each true class and then over them. Null when there are no examples, or a label is not in `labels`. It has no interval.', 'matrix macro_mae interval', []),
+    ('chi_squared', 'matrix', ['chi2'], 0.0, NULL, NULL, [], false, 'Pearson''s statistic for independence, without Yates''s correction; weights count as repeats. Null when there are no examples. It has no interval.', 'matrix chi_squared interval', []),
+    ('chi_squared_df', 'matrix', [], 0.0, NULL, NULL, [], false, 'Degrees of freedom of `chi_squared`. Null when there are no examples. It has no interval.', 'matrix chi_squared_df interval', []),
+    ('phi_squared', 'matrix', [], 0.0, NULL, 'higher', [], false, 'Chi-squared for each example. Null when there are none. It has no interval.', 'matrix phi_squared interval', []),
+    ('cramers_v', 'matrix', ['cramer_v'], 0.0, 1.0, 'higher', [], false, 'Chi-squared on a scale from 0 to 1. Null when truth or prediction has one class. It has no interval.', 'matrix cramers_v interval', []),
+    ('contingency_coefficient', 'matrix', ['pearson_c'], 0.0, 1.0, 'higher', [], false, 'Pearson''s C: chi-squared on a scale that stays below 1. Null when there are no examples. It has no interval.', 'matrix contingency_coefficient interval', []),
+    ('lambda_a', 'matrix', [], 0.0, 1.0, 'higher', [], false, 'Share of errors in guessing the truth that knowing the prediction saves. Null when the truth has one class. It has no interval.', 'matrix lambda_a interval', []),
+    ('lambda_b', 'matrix', [], 0.0, 1.0, 'higher', [], false, 'Share of errors in guessing the prediction that knowing the truth saves. Null when the predictions have one class. It has no interval.', 'matrix lambda_b interval', []),
+    ('rand_index', 'matrix', ['rand'], 0.0, 1.0, 'higher', [], false, 'Share of pairs of examples that truth and prediction both join or both part. Null with fewer than two examples. It has no interval.', 'matrix rand_index interval', []),
+    ('adjusted_rand_index', 'matrix', ['adjusted_rand', 'ari'], -1.0, 1.0, 'higher', [], false, 'The Rand index beyond chance. Null when truth and prediction both join all pairs, or none. It has no interval.', 'matrix adjusted_rand_index interval', []),
+    ('pairwise_fowlkes_mallows', 'matrix', [], 0.0, 1.0, 'higher', [], false, 'Geometric mean of precision and recall over pairs of examples. Null when truth or prediction joins no pair. It has no interval.', 'matrix pairwise_fowlkes_mallows interval', []),
+    ('truth_entropy', 'matrix', ['reference_entropy'], 0.0, NULL, NULL, [], false, 'Entropy of the true labels, in bits. Null when there are none. It has no interval.', 'matrix truth_entropy interval', []),
+    ('prediction_entropy', 'matrix', ['response_entropy'], 0.0, NULL, NULL, [], false, 'Entropy of the predicted labels, in bits. Null when there are none. It has no interval.', 'matrix prediction_entropy interval', []),
+    ('joint_entropy', 'matrix', [], 0.0, NULL, NULL, [], false, 'Entropy of the pairs of true and predicted labels, in bits. Null when there are none. It has no interval.', 'matrix joint_entropy interval', []),
+    ('conditional_entropy', 'matrix', [], 0.0, NULL, 'lower', [], false, 'Bits of the prediction left open once the truth is known. Null when there are no examples. It has no interval.', 'matrix conditional_entropy interval', []),
+    ('kl_divergence', 'matrix', [], 0.0, NULL, 'lower', [], false, 'Bits by which the mix of predicted labels departs from the mix of true ones. Null when there are no examples, or a true class is never predicted. It has no interval.', 'matrix kl_divergence interval', []),
+    ('label_cross_entropy', 'matrix', [], 0.0, NULL, 'lower', [], false, 'Bits to code a true label by the mix of predicted ones. For scores, see `log_loss`. Null where `kl_divergence` is. It has no interval.', 'matrix label_cross_entropy interval', []),
+    ('mutual_information', 'matrix', ['mutual_information_bits'], 0.0, NULL, 'higher', [], false, 'Bits that the prediction tells about the truth. Null when there are no examples. It has no interval.', 'matrix mutual_information interval', []),
+    ('mutual_information_nats', 'matrix', [], 0.0, NULL, 'higher', [], false, 'Mutual information by the natural logarithm. Null when there are no examples. It has no interval.', 'matrix mutual_information_nats interval', []),
+    ('homogeneity', 'matrix', ['uncertainty_coefficient', 'relative_classifier_information'], 0.0, 1.0, 'higher', [], false, 'Share of the truth''s entropy that the prediction tells. Null when the truth has one class. It has no interval.', 'matrix homogeneity interval', []),
+    ('completeness', 'matrix', [], 0.0, 1.0, 'higher', [], false, 'Share of the predictions'' entropy that the truth tells. Null when they have one class. It has no interval.', 'matrix completeness interval', []),
+    ('normalized_mutual_information', 'matrix', ['v_measure', 'nmi'], 0.0, 1.0, 'higher', [], false, 'Harmonic mean of homogeneity and completeness. Null when both are. It has no interval.', 'matrix normalized_mutual_information interval', []),
+    ('confusion_entropy', 'matrix', ['cen'], 0.0, 1.061475690846086, 'lower', [], false, 'Wei''s measure of how widely errors scatter, to base 2(k - 1). Null with only one class. It has no interval.', 'matrix confusion_entropy interval', []),
+    ('modified_confusion_entropy', 'matrix', ['mcen'], 0.0, 1.0, 'lower', [], false, 'Delgado and Núñez-González''s version, which stays within 1. Null with only one class. It has no interval.', 'matrix modified_confusion_entropy interval', [])
 ]::STRUCT(
     name VARCHAR, kind VARCHAR, aliases VARCHAR[], "min" DOUBLE, "max" DOUBLE, better VARCHAR,
     parameters VARCHAR[], has_interval BOOLEAN, help VARCHAR, "interval" VARCHAR, trials VARCHAR[]
@@ -1011,7 +1050,7 @@ SET VARIABLE _cm_matrix = map_from_entries(flatten([
 ]));
 
 SET VARIABLE _cm_all_binary = ['tp', 'fp', 'fn', 'tn', 'positives', 'negatives', 'predicted_positives', 'predicted_negatives', 'population', 'error_count', 'overcount', 'accuracy', 'error_rate', 'precision', 'recall', 'specificity', 'npv', 'fpr', 'fnr', 'fdr', 'false_omission_rate', 'prevalence', 'selection_rate', 'jaccard', 'f1', 'fbeta', 'f2', 'f0_5', 'tversky', 'fowlkes_mallows', 'precision_recall_mean', 'classification_success', 'overlap_coefficient', 'braun_blanquet', 'balanced_accuracy', 'mcc', 'kappa', 'informedness', 'markedness', 'p4', 'geometric_mean', 'adjusted_geometric_mean', 'adjusted_f', 'index_balanced_accuracy', 'optimized_precision', 'roc_distance', 'roc_similarity', 'bray_curtis', 'random_accuracy', 'unbiased_random_accuracy', 'positive_likelihood_ratio', 'negative_likelihood_ratio', 'diagnostic_odds_ratio', 'yule_q', 'discriminant_power', 'sedi', 'prevalence_threshold', 'lift', 'information_score', 'expected_cost', 'net_benefit', 'precision_at_prevalence', 'npv_at_prevalence'];
-SET VARIABLE _cm_all_overall = ['accuracy', 'hamming_loss', 'balanced_accuracy', 'kappa', 'mcc', 'kappa_linear', 'kappa_quadratic', 'positives_macro', 'positives_micro', 'positives_weighted', 'negatives_macro', 'negatives_micro', 'negatives_weighted', 'predicted_positives_macro', 'predicted_positives_micro', 'predicted_positives_weighted', 'predicted_negatives_macro', 'predicted_negatives_micro', 'predicted_negatives_weighted', 'population_macro', 'population_micro', 'population_weighted', 'error_count_macro', 'error_count_micro', 'error_count_weighted', 'overcount_macro', 'overcount_micro', 'overcount_weighted', 'accuracy_macro', 'accuracy_micro', 'accuracy_weighted', 'error_rate_macro', 'error_rate_micro', 'error_rate_weighted', 'precision_macro', 'precision_micro', 'precision_weighted', 'recall_macro', 'recall_micro', 'recall_weighted', 'specificity_macro', 'specificity_micro', 'specificity_weighted', 'npv_macro', 'npv_micro', 'npv_weighted', 'fpr_macro', 'fpr_micro', 'fpr_weighted', 'fnr_macro', 'fnr_micro', 'fnr_weighted', 'fdr_macro', 'fdr_micro', 'fdr_weighted', 'false_omission_rate_macro', 'false_omission_rate_micro', 'false_omission_rate_weighted', 'prevalence_macro', 'prevalence_micro', 'prevalence_weighted', 'selection_rate_macro', 'selection_rate_micro', 'selection_rate_weighted', 'jaccard_macro', 'jaccard_micro', 'jaccard_weighted', 'f1_macro', 'f1_micro', 'f1_weighted', 'fbeta_macro', 'fbeta_micro', 'fbeta_weighted', 'f2_macro', 'f2_micro', 'f2_weighted', 'f0_5_macro', 'f0_5_micro', 'f0_5_weighted', 'tversky_macro', 'tversky_micro', 'tversky_weighted', 'fowlkes_mallows_macro', 'fowlkes_mallows_micro', 'fowlkes_mallows_weighted', 'precision_recall_mean_macro', 'precision_recall_mean_micro', 'precision_recall_mean_weighted', 'classification_success_macro', 'classification_success_micro', 'classification_success_weighted', 'overlap_coefficient_macro', 'overlap_coefficient_micro', 'overlap_coefficient_weighted', 'braun_blanquet_macro', 'braun_blanquet_micro', 'braun_blanquet_weighted', 'balanced_accuracy_macro', 'balanced_accuracy_micro', 'balanced_accuracy_weighted', 'mcc_macro', 'mcc_micro', 'mcc_weighted', 'kappa_macro', 'kappa_micro', 'kappa_weighted', 'informedness_macro', 'informedness_micro', 'informedness_weighted', 'markedness_macro', 'markedness_micro', 'markedness_weighted', 'p4_macro', 'p4_micro', 'p4_weighted', 'geometric_mean_macro', 'geometric_mean_micro', 'geometric_mean_weighted', 'adjusted_geometric_mean_macro', 'adjusted_geometric_mean_micro', 'adjusted_geometric_mean_weighted', 'adjusted_f_macro', 'adjusted_f_micro', 'adjusted_f_weighted', 'index_balanced_accuracy_macro', 'index_balanced_accuracy_micro', 'index_balanced_accuracy_weighted', 'optimized_precision_macro', 'optimized_precision_micro', 'optimized_precision_weighted', 'roc_distance_macro', 'roc_distance_micro', 'roc_distance_weighted', 'roc_similarity_macro', 'roc_similarity_micro', 'roc_similarity_weighted', 'bray_curtis_macro', 'bray_curtis_micro', 'bray_curtis_weighted', 'random_accuracy_macro', 'random_accuracy_micro', 'random_accuracy_weighted', 'unbiased_random_accuracy_macro', 'unbiased_random_accuracy_micro', 'unbiased_random_accuracy_weighted', 'positive_likelihood_ratio_macro', 'positive_likelihood_ratio_micro', 'positive_likelihood_ratio_weighted', 'negative_likelihood_ratio_macro', 'negative_likelihood_ratio_micro', 'negative_likelihood_ratio_weighted', 'diagnostic_odds_ratio_macro', 'diagnostic_odds_ratio_micro', 'diagnostic_odds_ratio_weighted', 'yule_q_macro', 'yule_q_micro', 'yule_q_weighted', 'discriminant_power_macro', 'discriminant_power_micro', 'discriminant_power_weighted', 'sedi_macro', 'sedi_micro', 'sedi_weighted', 'prevalence_threshold_macro', 'prevalence_threshold_micro', 'prevalence_threshold_weighted', 'lift_macro', 'lift_micro', 'lift_weighted', 'information_score_macro', 'information_score_micro', 'information_score_weighted', 'expected_cost_macro', 'expected_cost_micro', 'expected_cost_weighted', 'net_benefit_macro', 'net_benefit_micro', 'net_benefit_weighted', 'precision_at_prevalence_macro', 'precision_at_prevalence_micro', 'precision_at_prevalence_weighted', 'npv_at_prevalence_macro', 'npv_at_prevalence_micro', 'npv_at_prevalence_weighted'];
+SET VARIABLE _cm_all_overall = ['accuracy', 'error_rate', 'hamming_loss', 'error_count', 'balanced_accuracy', 'adjusted_balanced_accuracy', 'geometric_mean', 'no_information_rate', 'random_accuracy', 'unbiased_random_accuracy', 'accuracy_standard_error', 'kappa', 'kappa_standard_error', 'mcc', 'scott_pi', 'krippendorff_alpha', 'gwet_ac1', 'bennett_s', 'pabak', 'bangdiwala_b', 'kappa_linear', 'kappa_quadratic', 'macro_mae', 'chi_squared', 'chi_squared_df', 'phi_squared', 'cramers_v', 'contingency_coefficient', 'lambda_a', 'lambda_b', 'rand_index', 'adjusted_rand_index', 'pairwise_fowlkes_mallows', 'truth_entropy', 'prediction_entropy', 'joint_entropy', 'conditional_entropy', 'kl_divergence', 'label_cross_entropy', 'mutual_information', 'mutual_information_nats', 'homogeneity', 'completeness', 'normalized_mutual_information', 'confusion_entropy', 'modified_confusion_entropy', 'positives_macro', 'positives_micro', 'positives_weighted', 'negatives_macro', 'negatives_micro', 'negatives_weighted', 'predicted_positives_macro', 'predicted_positives_micro', 'predicted_positives_weighted', 'predicted_negatives_macro', 'predicted_negatives_micro', 'predicted_negatives_weighted', 'population_macro', 'population_micro', 'population_weighted', 'error_count_macro', 'error_count_micro', 'error_count_weighted', 'overcount_macro', 'overcount_micro', 'overcount_weighted', 'accuracy_macro', 'accuracy_micro', 'accuracy_weighted', 'error_rate_macro', 'error_rate_micro', 'error_rate_weighted', 'precision_macro', 'precision_micro', 'precision_weighted', 'recall_macro', 'recall_micro', 'recall_weighted', 'specificity_macro', 'specificity_micro', 'specificity_weighted', 'npv_macro', 'npv_micro', 'npv_weighted', 'fpr_macro', 'fpr_micro', 'fpr_weighted', 'fnr_macro', 'fnr_micro', 'fnr_weighted', 'fdr_macro', 'fdr_micro', 'fdr_weighted', 'false_omission_rate_macro', 'false_omission_rate_micro', 'false_omission_rate_weighted', 'prevalence_macro', 'prevalence_micro', 'prevalence_weighted', 'selection_rate_macro', 'selection_rate_micro', 'selection_rate_weighted', 'jaccard_macro', 'jaccard_micro', 'jaccard_weighted', 'f1_macro', 'f1_micro', 'f1_weighted', 'fbeta_macro', 'fbeta_micro', 'fbeta_weighted', 'f2_macro', 'f2_micro', 'f2_weighted', 'f0_5_macro', 'f0_5_micro', 'f0_5_weighted', 'tversky_macro', 'tversky_micro', 'tversky_weighted', 'fowlkes_mallows_macro', 'fowlkes_mallows_micro', 'fowlkes_mallows_weighted', 'precision_recall_mean_macro', 'precision_recall_mean_micro', 'precision_recall_mean_weighted', 'classification_success_macro', 'classification_success_micro', 'classification_success_weighted', 'overlap_coefficient_macro', 'overlap_coefficient_micro', 'overlap_coefficient_weighted', 'braun_blanquet_macro', 'braun_blanquet_micro', 'braun_blanquet_weighted', 'balanced_accuracy_macro', 'balanced_accuracy_micro', 'balanced_accuracy_weighted', 'mcc_macro', 'mcc_micro', 'mcc_weighted', 'kappa_macro', 'kappa_micro', 'kappa_weighted', 'informedness_macro', 'informedness_micro', 'informedness_weighted', 'markedness_macro', 'markedness_micro', 'markedness_weighted', 'p4_macro', 'p4_micro', 'p4_weighted', 'geometric_mean_macro', 'geometric_mean_micro', 'geometric_mean_weighted', 'adjusted_geometric_mean_macro', 'adjusted_geometric_mean_micro', 'adjusted_geometric_mean_weighted', 'adjusted_f_macro', 'adjusted_f_micro', 'adjusted_f_weighted', 'index_balanced_accuracy_macro', 'index_balanced_accuracy_micro', 'index_balanced_accuracy_weighted', 'optimized_precision_macro', 'optimized_precision_micro', 'optimized_precision_weighted', 'roc_distance_macro', 'roc_distance_micro', 'roc_distance_weighted', 'roc_similarity_macro', 'roc_similarity_micro', 'roc_similarity_weighted', 'bray_curtis_macro', 'bray_curtis_micro', 'bray_curtis_weighted', 'random_accuracy_macro', 'random_accuracy_micro', 'random_accuracy_weighted', 'unbiased_random_accuracy_macro', 'unbiased_random_accuracy_micro', 'unbiased_random_accuracy_weighted', 'positive_likelihood_ratio_macro', 'positive_likelihood_ratio_micro', 'positive_likelihood_ratio_weighted', 'negative_likelihood_ratio_macro', 'negative_likelihood_ratio_micro', 'negative_likelihood_ratio_weighted', 'diagnostic_odds_ratio_macro', 'diagnostic_odds_ratio_micro', 'diagnostic_odds_ratio_weighted', 'yule_q_macro', 'yule_q_micro', 'yule_q_weighted', 'discriminant_power_macro', 'discriminant_power_micro', 'discriminant_power_weighted', 'sedi_macro', 'sedi_micro', 'sedi_weighted', 'prevalence_threshold_macro', 'prevalence_threshold_micro', 'prevalence_threshold_weighted', 'lift_macro', 'lift_micro', 'lift_weighted', 'information_score_macro', 'information_score_micro', 'information_score_weighted', 'expected_cost_macro', 'expected_cost_micro', 'expected_cost_weighted', 'net_benefit_macro', 'net_benefit_micro', 'net_benefit_weighted', 'precision_at_prevalence_macro', 'precision_at_prevalence_micro', 'precision_at_prevalence_weighted', 'npv_at_prevalence_macro', 'npv_at_prevalence_micro', 'npv_at_prevalence_weighted'];
 SET VARIABLE _cm_parameters = ['beta', 'cost_fn', 'cost_fp', 'cost_tn', 'cost_tp', 'iba_alpha', 'prevalence', 'risk_threshold', 'tversky_fn', 'tversky_fp'];
 SET VARIABLE _cm_interval_methods = ['wilson'];
 SET VARIABLE _cm_max_confidence = 0.9999999999;
@@ -1304,6 +1343,30 @@ SET VARIABLE _cm_programs = MAP {
         99 _{name}_ig2 * _{name}_ig2 / nullif(_{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0) AS _out_{name}_low
         99 1 - (1 - _{name}_ig2) * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0) AS _out_{name}_high
     $$,
+    'matrix error_rate': $$
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(correct), 0) AS _{name}_s2
+        50 coalesce(sum(examples), 0) AS _{name}_s3
+        50 coalesce(sum(fn), 0) AS _{name}_s4
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s5
+        51 CASE WHEN 0 < _{name}_s1 THEN 1 - _{name}_s2 / nullif(_{name}_s3, 0) ELSE _{name}_s4 / nullif(_{name}_s5, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix error_rate interval wilson': $$
+        50 max(multilabel) AS _{name}_is1
+        50 coalesce(sum(correct), 0) AS _{name}_is2
+        50 coalesce(sum(examples), 0) AS _{name}_is3
+        50 coalesce(sum(fn), 0) AS _{name}_is4
+        50 coalesce(sum(tp + fn), 0) AS _{name}_is5
+        50 max(tp + fp + fn + tn) AS _{name}_is6
+        50 max(tp_sq + fp_sq + fn_sq + tn_sq) AS _{name}_is7
+        51 CASE WHEN 0 < _{name}_is1 THEN 1 - _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
+        51 {z} * {z} / 2 / nullif(_{name}_is6 * (_{name}_is6 / nullif(_{name}_is7, 0)), 0) AS _{name}_ig3
+        52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
+        53 _cm_sqrt(_{name}_ig3 * (2 * _{name}_ig2 * (1 - _{name}_ig2) + _{name}_ig3)) AS _{name}_ig4
+        99 _{name}_ig2 * _{name}_ig2 / nullif(_{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0) AS _out_{name}_low
+        99 1 - (1 - _{name}_ig2) * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0) AS _out_{name}_high
+    $$,
     'matrix hamming_loss': $$
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(fp + fn), 0) AS _{name}_s2
@@ -1328,6 +1391,11 @@ SET VARIABLE _cm_programs = MAP {
         53 _cm_sqrt(_{name}_ig3 * (2 * _{name}_ig2 * (1 - _{name}_ig2) + _{name}_ig3)) AS _{name}_ig4
         99 _{name}_ig2 * _{name}_ig2 / nullif(_{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0) AS _out_{name}_low
         99 1 - (1 - _{name}_ig2) * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0) AS _out_{name}_high
+    $$,
+    'matrix error_count': $$
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(fn), 0) AS _{name}_s2
+        99 coalesce(CASE WHEN CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 END < 0 THEN 0e0 ELSE CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 END END, {zero_division}) AS _out_{name}
     $$,
     'matrix balanced_accuracy': $$
         50 max(multilabel) AS _{name}_s1
@@ -1382,6 +1450,98 @@ SET VARIABLE _cm_programs = MAP {
         55 coalesce(1 - (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + _{name}_ig2 * _{name}_ig6, 0), coalesce(_{name}_ig2 * _{name}_ig7, coalesce(1 - (1 - _{name}_ig2) / nullif(_{name}_ig8, 0), _{name}_ig2 + _{name}_ig4))) AS _{name}_ig10
         99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END < 0 THEN 0e0 ELSE CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END END END AS _out_{name}_low
         99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN 1 < CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END THEN 1e0 ELSE CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END END END AS _out_{name}_high
+    $$,
+    'matrix adjusted_balanced_accuracy': $$
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END), 0) AS _{name}_s2
+        50 coalesce(sum(CASE WHEN 0 < tp + fn THEN tp / nullif(tp + fn, 0) END), 0) AS _{name}_s3
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE (_{name}_s2 * (_{name}_s3 / nullif(_{name}_s2, 0)) - 1) / nullif(_{name}_s2 - 1, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix adjusted_balanced_accuracy interval': $$
+        01 CASE WHEN 0 < tp + fn THEN 1e0 END AS _{name}_ir1
+        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir2
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir3
+        01 max(multilabel) OVER _group AS _{name}_ir7
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_ir15
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _column, 0) AS _{name}_ir18
+        02 1 / nullif(CASE WHEN _{name}_ir3 < 2 THEN 2e0 ELSE _{name}_ir3 END, 0) AS _{name}_ir4
+        02 coalesce(sum(_{name}_ir1) OVER _group, 0) AS _{name}_ir8
+        02 _{name}_ir2 * CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_ir21
+        03 tp + _{name}_ir2 * _{name}_ir4 + (fn + _{name}_ir2 * _{name}_ir4) AS _{name}_ir5
+        03 CASE WHEN 0 < tp + fn THEN CASE WHEN 0 < _{name}_ir7 THEN 0e0 ELSE 1e0 END / nullif(_{name}_ir8 - 1, 0) * _{name}_ir8 / nullif(_{name}_ir8, 0) ELSE 0e0 END AS _{name}_ir9
+        04 (tp + _{name}_ir2 * _{name}_ir4) / nullif(_{name}_ir5, 0) AS _{name}_ir6
+        05 (0 - _{name}_ir9) * _{name}_ir6 / nullif(_{name}_ir5, 0) AS _{name}_ir10
+        06 CASE WHEN tp IS NOT NULL THEN _{name}_ir9 / nullif(_{name}_ir5, 0) + _{name}_ir10 END AS _{name}_ir11
+        06 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_ir10 END) OVER _row, 0) AS _{name}_ir17
+        06 _{name}_ir2 * (_{name}_ir15 + CASE WHEN tp IS NOT NULL THEN _{name}_ir10 END) AS _{name}_ir20
+        07 ((tp + _{name}_ir2 * _{name}_ir4) * _{name}_ir11 + (fp + _{name}_ir2 * _{name}_ir4) * CASE WHEN tp IS NOT NULL THEN 0e0 END + (fn + _{name}_ir2 * _{name}_ir4) * CASE WHEN tp IS NOT NULL THEN _{name}_ir10 END) / nullif(tp + _{name}_ir2 * _{name}_ir4 + (fp + _{name}_ir2 * _{name}_ir4) + (fn + _{name}_ir2 * _{name}_ir4) + (tn + (2 * _{name}_ir2 - 3 * (_{name}_ir2 * _{name}_ir4))), 0) AS _{name}_ir12
+        07 coalesce(sum(_{name}_ir11) OVER _row, 0) AS _{name}_ir16
+        08 CASE WHEN tp IS NOT NULL THEN 0e0 END - _{name}_ir12 AS _{name}_ir13
+        08 CASE WHEN tp IS NOT NULL THEN _{name}_ir10 END - _{name}_ir12 AS _{name}_ir14
+        08 _{name}_ir15 + CASE WHEN 0 < agrees THEN _{name}_ir16 ELSE _{name}_ir17 + _{name}_ir18 END AS _{name}_ir19
+        50 max(multilabel) AS _{name}_is1
+        50 coalesce(sum(_{name}_ir1), 0) AS _{name}_is2
+        50 coalesce(sum(CASE WHEN 0 < tp + fn THEN tp / nullif(tp + fn, 0) END), 0) AS _{name}_is3
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is4
+        50 coalesce(sum(CASE WHEN 0 < tp + fn THEN _{name}_ir6 END), 0) AS _{name}_is5
+        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir2 * _{name}_ir2 * _{name}_ir4) * ((_{name}_ir11 - _{name}_ir12) * (_{name}_ir11 - _{name}_ir12)) + (fp_sq + _{name}_ir2 * _{name}_ir2 * _{name}_ir4) * (_{name}_ir13 * _{name}_ir13) + (fn_sq + _{name}_ir2 * _{name}_ir2 * _{name}_ir4) * (_{name}_ir14 * _{name}_ir14) + (tn_sq + _{name}_ir2 * _{name}_ir2 * _{name}_ir4) * ((0 - _{name}_ir12) * (0 - _{name}_ir12)))), 0) AS _{name}_is6
+        50 coalesce(sum(cell_sq * (_{name}_ir19 * _{name}_ir19)), 0) AS _{name}_is7
+        50 coalesce(sum(_{name}_ir2 * _{name}_ir2 * _{name}_ir4 * ((_{name}_ir15 + _{name}_ir11) * (_{name}_ir15 + _{name}_ir11))), 0) AS _{name}_is8
+        50 coalesce(sum(_{name}_ir20 * _{name}_ir20 + _{name}_ir21 * _{name}_ir21), 0) AS _{name}_is9
+        50 coalesce(sum(_{name}_ir20), 0) AS _{name}_is10
+        50 coalesce(sum(_{name}_ir21), 0) AS _{name}_is11
+        50 coalesce(sum(_{name}_ir20 * _{name}_ir21), 0) AS _{name}_is12
+        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE (_{name}_is2 * (_{name}_is3 / nullif(_{name}_is2, 0)) - 1) / nullif(_{name}_is2 - 1, 0) END AS _{name}_ig1
+        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE (_{name}_is2 * (_{name}_is5 / nullif(_{name}_is2, 0)) - 1) / nullif(_{name}_is2 - 1, 0) END AS _{name}_ig2
+        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is6 * _{name}_is6 ELSE _{name}_is7 + _{name}_is8 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is9 + 2 * coalesce((_{name}_is10 * _{name}_is11 - _{name}_is12) / nullif(_{name}_is4 - 1, 0), 0e0)) END AS _{name}_ig3
+        52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
+        53 _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
+        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) END) AS _{name}_ig7
+        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(1 - _{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(1 - _{name}_ig2, 0) END) AS _{name}_ig8
+        54 exp(CASE WHEN 200 < _{name}_ig5 THEN 200e0 ELSE _{name}_ig5 END) AS _{name}_ig6
+        55 coalesce(-1 + 2 * (_{name}_ig2 - -1) / nullif(_{name}_ig2 - -1 + (1 - _{name}_ig2) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) / nullif(_{name}_ig7, 0), coalesce(1 - (1 - _{name}_ig2) * _{name}_ig8, _{name}_ig2 - _{name}_ig4))) AS _{name}_ig9
+        55 coalesce(1 - 2 * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + (_{name}_ig2 - -1) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) * _{name}_ig7, coalesce(1 - (1 - _{name}_ig2) / nullif(_{name}_ig8, 0), _{name}_ig2 + _{name}_ig4))) AS _{name}_ig10
+        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END < -1 THEN -1e0 ELSE CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END END END AS _out_{name}_low
+        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN 1 < CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END THEN 1e0 ELSE CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END END END AS _out_{name}_high
+    $$,
+    'matrix geometric_mean': $$
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(CASE WHEN tp / nullif(tp + fn, 0) = 0 THEN 1e0 END), 0) AS _{name}_s2
+        50 coalesce(sum(_cm_ln(tp / nullif(tp + fn, 0))), 0) AS _{name}_s3
+        50 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END), 0) AS _{name}_s4
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE CASE WHEN 0 < _{name}_s2 THEN 0e0 ELSE exp(_{name}_s3 / nullif(_{name}_s4, 0)) END END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix no_information_rate': $$
+        50 max(multilabel) AS _{name}_s1
+        50 max(tp + fn) AS _{name}_s2
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix random_accuracy': $$
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum((tp + fn) * (tp + fp)), 0) AS _{name}_s2
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_{name}_s3 * _{name}_s3, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix unbiased_random_accuracy': $$
+        01 tp + fn + (tp + fp) AS _{name}_r1
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(_{name}_r1 * _{name}_r1), 0) AS _{name}_s2
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(2 * _{name}_s3 * (2 * _{name}_s3), 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix accuracy_standard_error': $$
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(tp), 0) AS _{name}_s2
+        50 coalesce(sum(fn), 0) AS _{name}_s3
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s4
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _cm_sqrt(_{name}_s2 * _{name}_s3 / nullif(_{name}_s4, 0)) / nullif(_{name}_s4, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
     $$,
     'matrix kappa': $$
         50 max(multilabel) AS _{name}_s1
@@ -1438,6 +1598,15 @@ SET VARIABLE _cm_programs = MAP {
         55 coalesce(1 - 2 * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + (_{name}_ig2 - -1) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) * _{name}_ig7, coalesce(1 - (1 - _{name}_ig2) / nullif(_{name}_ig8, 0), _{name}_ig2 + _{name}_ig4))) AS _{name}_ig10
         99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END < -1 THEN -1e0 ELSE CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END END END AS _out_{name}_low
         99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN 1 < CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END THEN 1e0 ELSE CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END END END AS _out_{name}_high
+    $$,
+    'matrix kappa_standard_error': $$
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(tp), 0) AS _{name}_s2
+        50 coalesce(sum(fn), 0) AS _{name}_s3
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s4
+        50 coalesce(sum((tp + fn) * (fn + tn)), 0) AS _{name}_s5
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _cm_sqrt(_{name}_s2 * _{name}_s3 / nullif(_{name}_s4, 0)) / nullif(_{name}_s4, 0) * (_{name}_s4 * _{name}_s4) / nullif(_{name}_s5, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
     $$,
     'matrix mcc': $$
         50 max(multilabel) AS _{name}_s1
@@ -1499,6 +1668,274 @@ SET VARIABLE _cm_programs = MAP {
         55 coalesce(-1 + 2 * (_{name}_ig2 - -1) / nullif(_{name}_ig2 - -1 + (1 - _{name}_ig2) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) / nullif(_{name}_ig7, 0), coalesce(1 - (1 - _{name}_ig2) * _{name}_ig8, _{name}_ig2 - _{name}_ig4))) AS _{name}_ig9
         55 coalesce(1 - 2 * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + (_{name}_ig2 - -1) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) * _{name}_ig7, coalesce(1 - (1 - _{name}_ig2) / nullif(_{name}_ig8, 0), _{name}_ig2 + _{name}_ig4))) AS _{name}_ig10
         99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END < -1 THEN -1e0 ELSE CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END END END AS _out_{name}_low
+        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN 1 < CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END THEN 1e0 ELSE CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END END END AS _out_{name}_high
+    $$,
+    'matrix scott_pi': $$
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(fn), 0) AS _{name}_s2
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
+        50 coalesce(sum((tp + fn + (tp + fp)) * (fp + tn + (fn + tn))), 0) AS _{name}_s4
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE 1 - _{name}_s2 / nullif(_{name}_s3 * (_{name}_s4 / nullif(2 * _{name}_s3 * (2 * _{name}_s3), 0)), 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix scott_pi interval': $$
+        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir1
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir2
+        01 max(multilabel) OVER _group AS _{name}_ir8
+        02 1 / nullif(CASE WHEN _{name}_ir2 < 2 THEN 2e0 ELSE _{name}_ir2 END, 0) AS _{name}_ir3
+        02 0 - CASE WHEN 0 < _{name}_ir8 THEN 0e0 ELSE 1e0 END AS _{name}_ir9
+        03 tp + _{name}_ir1 * _{name}_ir3 + (fn + _{name}_ir1 * _{name}_ir3) AS _{name}_ir4
+        03 tp + _{name}_ir1 * _{name}_ir3 + (fp + _{name}_ir1 * _{name}_ir3) AS _{name}_ir5
+        03 tn + (2 * _{name}_ir1 - 3 * (_{name}_ir1 * _{name}_ir3)) AS _{name}_ir6
+        03 coalesce(sum(fn + _{name}_ir1 * _{name}_ir3) OVER _group, 0) AS _{name}_ir10
+        04 fp + _{name}_ir1 * _{name}_ir3 + _{name}_ir6 + (fn + _{name}_ir1 * _{name}_ir3 + _{name}_ir6) AS _{name}_ir7
+        04 coalesce(sum(_{name}_ir4) OVER _group, 0) AS _{name}_ir11
+        05 coalesce(sum((_{name}_ir4 + _{name}_ir5) * _{name}_ir7) OVER _group, 0) AS _{name}_ir12
+        05 2 * _{name}_ir11 * (2 * _{name}_ir11) AS _{name}_ir13
+        06 (0 - _{name}_ir9) * (_{name}_ir10 / nullif(_{name}_ir11 * (_{name}_ir12 / nullif(_{name}_ir13, 0)), 0)) / nullif(_{name}_ir11 * (_{name}_ir12 / nullif(_{name}_ir13, 0)), 0) AS _{name}_ir14
+        07 _{name}_ir14 * _{name}_ir11 / nullif(_{name}_ir13, 0) * _{name}_ir7 AS _{name}_ir15
+        07 (0 - _{name}_ir14 * _{name}_ir11) * (_{name}_ir12 / nullif(_{name}_ir13, 0)) / nullif(_{name}_ir13, 0) * (2 * _{name}_ir11) AS _{name}_ir16
+        07 _{name}_ir14 * _{name}_ir11 / nullif(_{name}_ir13, 0) * (_{name}_ir4 + _{name}_ir5) AS _{name}_ir18
+        08 _{name}_ir15 + (_{name}_ir14 * (_{name}_ir12 / nullif(_{name}_ir13, 0)) + (_{name}_ir16 + _{name}_ir16) * 2) AS _{name}_ir17
+        08 CASE WHEN tp IS NOT NULL THEN _{name}_ir18 + _{name}_ir15 - (_{name}_ir18 + _{name}_ir18) END AS _{name}_ir20
+        08 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_ir18 + _{name}_ir18 END) OVER _group, 0) AS _{name}_ir23
+        09 CASE WHEN tp IS NOT NULL THEN _{name}_ir15 + _{name}_ir17 - (_{name}_ir18 + _{name}_ir18) END AS _{name}_ir19
+        09 CASE WHEN tp IS NOT NULL THEN _{name}_ir18 + _{name}_ir17 + _{name}_ir9 / nullif(_{name}_ir11 * (_{name}_ir12 / nullif(_{name}_ir13, 0)), 0) - (_{name}_ir18 + _{name}_ir18) END AS _{name}_ir21
+        09 coalesce(sum(_{name}_ir20) OVER _column, 0) AS _{name}_ir26
+        10 ((tp + _{name}_ir1 * _{name}_ir3) * _{name}_ir19 + (fp + _{name}_ir1 * _{name}_ir3) * _{name}_ir20 + (fn + _{name}_ir1 * _{name}_ir3) * _{name}_ir21) / nullif(_{name}_ir5 + (fn + _{name}_ir1 * _{name}_ir3) + _{name}_ir6, 0) AS _{name}_ir22
+        10 coalesce(sum(_{name}_ir19) OVER _row, 0) AS _{name}_ir24
+        10 coalesce(sum(_{name}_ir21) OVER _row, 0) AS _{name}_ir25
+        11 _{name}_ir23 + CASE WHEN 0 < agrees THEN _{name}_ir24 ELSE _{name}_ir25 + _{name}_ir26 END AS _{name}_ir27
+        50 max(multilabel) AS _{name}_is1
+        50 coalesce(sum(fn), 0) AS _{name}_is2
+        50 coalesce(sum(tp + fn), 0) AS _{name}_is3
+        50 coalesce(sum((tp + fn + (tp + fp)) * (fp + tn + (fn + tn))), 0) AS _{name}_is4
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is5
+        50 coalesce(sum(fn + _{name}_ir1 * _{name}_ir3), 0) AS _{name}_is6
+        50 coalesce(sum(_{name}_ir4), 0) AS _{name}_is7
+        50 coalesce(sum((_{name}_ir4 + _{name}_ir5) * _{name}_ir7), 0) AS _{name}_is8
+        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir19 - _{name}_ir22) * (_{name}_ir19 - _{name}_ir22)) + (fp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir20 - _{name}_ir22) * (_{name}_ir20 - _{name}_ir22)) + (fn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir21 - _{name}_ir22) * (_{name}_ir21 - _{name}_ir22)) + (tn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((0 - _{name}_ir22) * (0 - _{name}_ir22)))), 0) AS _{name}_is9
+        50 coalesce(sum(cell_sq * (_{name}_ir27 * _{name}_ir27)), 0) AS _{name}_is10
+        50 coalesce(sum(_{name}_ir1 * _{name}_ir1 * _{name}_ir3 * ((_{name}_ir23 + _{name}_ir19) * (_{name}_ir23 + _{name}_ir19))), 0) AS _{name}_is11
+        50 coalesce(sum(_{name}_ir1 * (_{name}_ir23 + _{name}_ir21) * (_{name}_ir1 * (_{name}_ir23 + _{name}_ir21)) + _{name}_ir1 * _{name}_ir20 * (_{name}_ir1 * _{name}_ir20)), 0) AS _{name}_is12
+        50 coalesce(sum(_{name}_ir1 * (_{name}_ir23 + _{name}_ir21)), 0) AS _{name}_is13
+        50 coalesce(sum(_{name}_ir1 * _{name}_ir20), 0) AS _{name}_is14
+        50 coalesce(sum(_{name}_ir1 * (_{name}_ir23 + _{name}_ir21) * (_{name}_ir1 * _{name}_ir20)), 0) AS _{name}_is15
+        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE 1 - _{name}_is2 / nullif(_{name}_is3 * (_{name}_is4 / nullif(2 * _{name}_is3 * (2 * _{name}_is3), 0)), 0) END AS _{name}_ig1
+        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE 1 - _{name}_is6 / nullif(_{name}_is7 * (_{name}_is8 / nullif(2 * _{name}_is7 * (2 * _{name}_is7), 0)), 0) END AS _{name}_ig2
+        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is9 * _{name}_is9 ELSE _{name}_is10 + _{name}_is11 + 1 / nullif(CASE WHEN _{name}_is5 < 2 THEN 2e0 ELSE _{name}_is5 END, 0) * (_{name}_is12 + 2 * coalesce((_{name}_is13 * _{name}_is14 - _{name}_is15) / nullif(_{name}_is5 - 1, 0), 0e0)) END AS _{name}_ig3
+        52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
+        53 _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
+        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) END) AS _{name}_ig7
+        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(1 - _{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(1 - _{name}_ig2, 0) END) AS _{name}_ig8
+        54 exp(CASE WHEN 200 < _{name}_ig5 THEN 200e0 ELSE _{name}_ig5 END) AS _{name}_ig6
+        55 coalesce(-1 + 2 * (_{name}_ig2 - -1) / nullif(_{name}_ig2 - -1 + (1 - _{name}_ig2) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) / nullif(_{name}_ig7, 0), coalesce(1 - (1 - _{name}_ig2) * _{name}_ig8, _{name}_ig2 - _{name}_ig4))) AS _{name}_ig9
+        55 coalesce(1 - 2 * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + (_{name}_ig2 - -1) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) * _{name}_ig7, coalesce(1 - (1 - _{name}_ig2) / nullif(_{name}_ig8, 0), _{name}_ig2 + _{name}_ig4))) AS _{name}_ig10
+        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END < -1 THEN -1e0 ELSE CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END END END AS _out_{name}_low
+        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN 1 < CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END THEN 1e0 ELSE CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END END END AS _out_{name}_high
+    $$,
+    'matrix krippendorff_alpha': $$
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
+        50 coalesce(sum(fn), 0) AS _{name}_s3
+        50 coalesce(sum((tp + fn + (tp + fp)) * (fp + tn + (fn + tn))), 0) AS _{name}_s4
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE CASE WHEN 1 < 2 * _{name}_s2 THEN 1 - _{name}_s3 / nullif(_{name}_s2 * (_{name}_s4 / nullif(2 * _{name}_s2 * (2 * _{name}_s2), 0) * (2 * _{name}_s2) / nullif(2 * _{name}_s2 - 1, 0)), 0) END END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix gwet_ac1': $$
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(fn), 0) AS _{name}_s2
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
+        50 coalesce(sum((tp + fn + (tp + fp)) * (fp + tn + (fn + tn))), 0) AS _{name}_s4
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s5
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE 1 - _{name}_s2 / nullif(_{name}_s3 * (1 - _{name}_s4 / nullif(2 * _{name}_s3 * (2 * _{name}_s3), 0) / nullif(_{name}_s5 - 1, 0)), 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix gwet_ac1 interval': $$
+        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir1
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir2
+        01 max(multilabel) OVER _group AS _{name}_ir8
+        02 1 / nullif(CASE WHEN _{name}_ir2 < 2 THEN 2e0 ELSE _{name}_ir2 END, 0) AS _{name}_ir3
+        02 0 - CASE WHEN 0 < _{name}_ir8 THEN 0e0 ELSE 1e0 END AS _{name}_ir9
+        03 tp + _{name}_ir1 * _{name}_ir3 + (fn + _{name}_ir1 * _{name}_ir3) AS _{name}_ir4
+        03 tp + _{name}_ir1 * _{name}_ir3 + (fp + _{name}_ir1 * _{name}_ir3) AS _{name}_ir5
+        03 tn + (2 * _{name}_ir1 - 3 * (_{name}_ir1 * _{name}_ir3)) AS _{name}_ir6
+        03 coalesce(sum(fn + _{name}_ir1 * _{name}_ir3) OVER _group, 0) AS _{name}_ir10
+        04 fp + _{name}_ir1 * _{name}_ir3 + _{name}_ir6 + (fn + _{name}_ir1 * _{name}_ir3 + _{name}_ir6) AS _{name}_ir7
+        04 coalesce(sum(_{name}_ir4) OVER _group, 0) AS _{name}_ir11
+        05 coalesce(sum((_{name}_ir4 + _{name}_ir5) * _{name}_ir7) OVER _group, 0) AS _{name}_ir12
+        05 2 * _{name}_ir11 * (2 * _{name}_ir11) AS _{name}_ir13
+        06 1 - _{name}_ir12 / nullif(_{name}_ir13, 0) / nullif(_{name}_ir2 - 1, 0) AS _{name}_ir14
+        07 (0 - _{name}_ir9) * (_{name}_ir10 / nullif(_{name}_ir11 * _{name}_ir14, 0)) / nullif(_{name}_ir11 * _{name}_ir14, 0) AS _{name}_ir15
+        08 (0 - _{name}_ir15 * _{name}_ir11) / nullif(_{name}_ir2 - 1, 0) AS _{name}_ir16
+        09 (0 - _{name}_ir16) * (_{name}_ir12 / nullif(_{name}_ir13, 0)) / nullif(_{name}_ir13, 0) * (2 * _{name}_ir11) AS _{name}_ir17
+        09 _{name}_ir16 / nullif(_{name}_ir13, 0) * (_{name}_ir4 + _{name}_ir5) AS _{name}_ir19
+        10 _{name}_ir16 / nullif(_{name}_ir13, 0) * _{name}_ir7 + (_{name}_ir15 * _{name}_ir14 + (_{name}_ir17 + _{name}_ir17) * 2) AS _{name}_ir18
+        10 CASE WHEN tp IS NOT NULL THEN _{name}_ir19 + _{name}_ir16 / nullif(_{name}_ir13, 0) * _{name}_ir7 - (_{name}_ir19 + _{name}_ir19) END AS _{name}_ir21
+        10 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_ir19 + _{name}_ir19 END) OVER _group, 0) AS _{name}_ir24
+        11 CASE WHEN tp IS NOT NULL THEN _{name}_ir16 / nullif(_{name}_ir13, 0) * _{name}_ir7 + _{name}_ir18 - (_{name}_ir19 + _{name}_ir19) END AS _{name}_ir20
+        11 CASE WHEN tp IS NOT NULL THEN _{name}_ir19 + _{name}_ir18 + _{name}_ir9 / nullif(_{name}_ir11 * _{name}_ir14, 0) - (_{name}_ir19 + _{name}_ir19) END AS _{name}_ir22
+        11 coalesce(sum(_{name}_ir21) OVER _column, 0) AS _{name}_ir27
+        12 ((tp + _{name}_ir1 * _{name}_ir3) * _{name}_ir20 + (fp + _{name}_ir1 * _{name}_ir3) * _{name}_ir21 + (fn + _{name}_ir1 * _{name}_ir3) * _{name}_ir22) / nullif(_{name}_ir5 + (fn + _{name}_ir1 * _{name}_ir3) + _{name}_ir6, 0) AS _{name}_ir23
+        12 coalesce(sum(_{name}_ir20) OVER _row, 0) AS _{name}_ir25
+        12 coalesce(sum(_{name}_ir22) OVER _row, 0) AS _{name}_ir26
+        13 _{name}_ir24 + CASE WHEN 0 < agrees THEN _{name}_ir25 ELSE _{name}_ir26 + _{name}_ir27 END AS _{name}_ir28
+        50 max(multilabel) AS _{name}_is1
+        50 coalesce(sum(fn), 0) AS _{name}_is2
+        50 coalesce(sum(tp + fn), 0) AS _{name}_is3
+        50 coalesce(sum((tp + fn + (tp + fp)) * (fp + tn + (fn + tn))), 0) AS _{name}_is4
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is5
+        50 coalesce(sum(fn + _{name}_ir1 * _{name}_ir3), 0) AS _{name}_is6
+        50 coalesce(sum(_{name}_ir4), 0) AS _{name}_is7
+        50 coalesce(sum((_{name}_ir4 + _{name}_ir5) * _{name}_ir7), 0) AS _{name}_is8
+        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir20 - _{name}_ir23) * (_{name}_ir20 - _{name}_ir23)) + (fp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir21 - _{name}_ir23) * (_{name}_ir21 - _{name}_ir23)) + (fn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir22 - _{name}_ir23) * (_{name}_ir22 - _{name}_ir23)) + (tn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((0 - _{name}_ir23) * (0 - _{name}_ir23)))), 0) AS _{name}_is9
+        50 coalesce(sum(cell_sq * (_{name}_ir28 * _{name}_ir28)), 0) AS _{name}_is10
+        50 coalesce(sum(_{name}_ir1 * _{name}_ir1 * _{name}_ir3 * ((_{name}_ir24 + _{name}_ir20) * (_{name}_ir24 + _{name}_ir20))), 0) AS _{name}_is11
+        50 coalesce(sum(_{name}_ir1 * (_{name}_ir24 + _{name}_ir22) * (_{name}_ir1 * (_{name}_ir24 + _{name}_ir22)) + _{name}_ir1 * _{name}_ir21 * (_{name}_ir1 * _{name}_ir21)), 0) AS _{name}_is12
+        50 coalesce(sum(_{name}_ir1 * (_{name}_ir24 + _{name}_ir22)), 0) AS _{name}_is13
+        50 coalesce(sum(_{name}_ir1 * _{name}_ir21), 0) AS _{name}_is14
+        50 coalesce(sum(_{name}_ir1 * (_{name}_ir24 + _{name}_ir22) * (_{name}_ir1 * _{name}_ir21)), 0) AS _{name}_is15
+        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE 1 - _{name}_is2 / nullif(_{name}_is3 * (1 - _{name}_is4 / nullif(2 * _{name}_is3 * (2 * _{name}_is3), 0) / nullif(_{name}_is5 - 1, 0)), 0) END AS _{name}_ig1
+        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE 1 - _{name}_is6 / nullif(_{name}_is7 * (1 - _{name}_is8 / nullif(2 * _{name}_is7 * (2 * _{name}_is7), 0) / nullif(_{name}_is5 - 1, 0)), 0) END AS _{name}_ig2
+        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is9 * _{name}_is9 ELSE _{name}_is10 + _{name}_is11 + 1 / nullif(CASE WHEN _{name}_is5 < 2 THEN 2e0 ELSE _{name}_is5 END, 0) * (_{name}_is12 + 2 * coalesce((_{name}_is13 * _{name}_is14 - _{name}_is15) / nullif(_{name}_is5 - 1, 0), 0e0)) END AS _{name}_ig3
+        52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
+        53 _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
+        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) END) AS _{name}_ig7
+        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(1 - _{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(1 - _{name}_ig2, 0) END) AS _{name}_ig8
+        54 exp(CASE WHEN 200 < _{name}_ig5 THEN 200e0 ELSE _{name}_ig5 END) AS _{name}_ig6
+        55 coalesce(-1 + 2 * (_{name}_ig2 - -1) / nullif(_{name}_ig2 - -1 + (1 - _{name}_ig2) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) / nullif(_{name}_ig7, 0), coalesce(1 - (1 - _{name}_ig2) * _{name}_ig8, _{name}_ig2 - _{name}_ig4))) AS _{name}_ig9
+        55 coalesce(1 - 2 * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + (_{name}_ig2 - -1) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) * _{name}_ig7, coalesce(1 - (1 - _{name}_ig2) / nullif(_{name}_ig8, 0), _{name}_ig2 + _{name}_ig4))) AS _{name}_ig10
+        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END < -1 THEN -1e0 ELSE CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END END END AS _out_{name}_low
+        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN 1 < CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END THEN 1e0 ELSE CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END END END AS _out_{name}_high
+    $$,
+    'matrix bennett_s': $$
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(fn), 0) AS _{name}_s2
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s4
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE 1 - _{name}_s2 / nullif(_{name}_s3 * (1 - 1 / nullif(_{name}_s4, 0)), 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix bennett_s interval': $$
+        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir1
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir2
+        01 max(multilabel) OVER _group AS _{name}_ir5
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_ir15
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _column, 0) AS _{name}_ir18
+        02 1 / nullif(CASE WHEN _{name}_ir2 < 2 THEN 2e0 ELSE _{name}_ir2 END, 0) AS _{name}_ir3
+        02 0 - CASE WHEN 0 < _{name}_ir5 THEN 0e0 ELSE 1e0 END AS _{name}_ir6
+        02 _{name}_ir1 * CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_ir21
+        03 tp + _{name}_ir1 * _{name}_ir3 + (fn + _{name}_ir1 * _{name}_ir3) AS _{name}_ir4
+        03 coalesce(sum(fn + _{name}_ir1 * _{name}_ir3) OVER _group, 0) AS _{name}_ir7
+        04 coalesce(sum(_{name}_ir4) OVER _group, 0) AS _{name}_ir8
+        05 _{name}_ir8 * (1 - 1 / nullif(_{name}_ir2, 0)) AS _{name}_ir9
+        06 (0 - _{name}_ir6) * (_{name}_ir7 / nullif(_{name}_ir9, 0)) / nullif(_{name}_ir9, 0) * (1 - 1 / nullif(_{name}_ir2, 0)) AS _{name}_ir10
+        07 CASE WHEN tp IS NOT NULL THEN _{name}_ir10 + _{name}_ir6 / nullif(_{name}_ir9, 0) END AS _{name}_ir11
+        07 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_ir10 END) OVER _row, 0) AS _{name}_ir16
+        07 _{name}_ir15 + CASE WHEN tp IS NOT NULL THEN _{name}_ir10 END AS _{name}_ir20
+        08 ((tp + _{name}_ir1 * _{name}_ir3) * CASE WHEN tp IS NOT NULL THEN _{name}_ir10 END + (fp + _{name}_ir1 * _{name}_ir3) * CASE WHEN tp IS NOT NULL THEN 0e0 END + (fn + _{name}_ir1 * _{name}_ir3) * _{name}_ir11) / nullif(tp + _{name}_ir1 * _{name}_ir3 + (fp + _{name}_ir1 * _{name}_ir3) + (fn + _{name}_ir1 * _{name}_ir3) + (tn + (2 * _{name}_ir1 - 3 * (_{name}_ir1 * _{name}_ir3))), 0) AS _{name}_ir12
+        08 coalesce(sum(_{name}_ir11) OVER _row, 0) AS _{name}_ir17
+        09 CASE WHEN tp IS NOT NULL THEN _{name}_ir10 END - _{name}_ir12 AS _{name}_ir13
+        09 CASE WHEN tp IS NOT NULL THEN 0e0 END - _{name}_ir12 AS _{name}_ir14
+        09 _{name}_ir15 + CASE WHEN 0 < agrees THEN _{name}_ir16 ELSE _{name}_ir17 + _{name}_ir18 END AS _{name}_ir19
+        50 max(multilabel) AS _{name}_is1
+        50 coalesce(sum(fn), 0) AS _{name}_is2
+        50 coalesce(sum(tp + fn), 0) AS _{name}_is3
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is4
+        50 coalesce(sum(fn + _{name}_ir1 * _{name}_ir3), 0) AS _{name}_is5
+        50 coalesce(sum(_{name}_ir4), 0) AS _{name}_is6
+        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * (_{name}_ir13 * _{name}_ir13) + (fp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * (_{name}_ir14 * _{name}_ir14) + (fn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir11 - _{name}_ir12) * (_{name}_ir11 - _{name}_ir12)) + (tn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((0 - _{name}_ir12) * (0 - _{name}_ir12)))), 0) AS _{name}_is7
+        50 coalesce(sum(cell_sq * (_{name}_ir19 * _{name}_ir19)), 0) AS _{name}_is8
+        50 coalesce(sum(_{name}_ir1 * _{name}_ir1 * _{name}_ir3 * (_{name}_ir20 * _{name}_ir20)), 0) AS _{name}_is9
+        50 coalesce(sum(_{name}_ir1 * (_{name}_ir15 + _{name}_ir11) * (_{name}_ir1 * (_{name}_ir15 + _{name}_ir11)) + _{name}_ir21 * _{name}_ir21), 0) AS _{name}_is10
+        50 coalesce(sum(_{name}_ir1 * (_{name}_ir15 + _{name}_ir11)), 0) AS _{name}_is11
+        50 coalesce(sum(_{name}_ir21), 0) AS _{name}_is12
+        50 coalesce(sum(_{name}_ir1 * (_{name}_ir15 + _{name}_ir11) * _{name}_ir21), 0) AS _{name}_is13
+        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE 1 - _{name}_is2 / nullif(_{name}_is3 * (1 - 1 / nullif(_{name}_is4, 0)), 0) END AS _{name}_ig1
+        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE 1 - _{name}_is5 / nullif(_{name}_is6 * (1 - 1 / nullif(_{name}_is4, 0)), 0) END AS _{name}_ig2
+        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is7 * _{name}_is7 ELSE _{name}_is8 + _{name}_is9 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is10 + 2 * coalesce((_{name}_is11 * _{name}_is12 - _{name}_is13) / nullif(_{name}_is4 - 1, 0), 0e0)) END AS _{name}_ig3
+        52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
+        53 _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
+        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) END) AS _{name}_ig7
+        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(1 - _{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(1 - _{name}_ig2, 0) END) AS _{name}_ig8
+        54 exp(CASE WHEN 200 < _{name}_ig5 THEN 200e0 ELSE _{name}_ig5 END) AS _{name}_ig6
+        55 coalesce(-1 + 2 * (_{name}_ig2 - -1) / nullif(_{name}_ig2 - -1 + (1 - _{name}_ig2) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) / nullif(_{name}_ig7, 0), coalesce(1 - (1 - _{name}_ig2) * _{name}_ig8, _{name}_ig2 - _{name}_ig4))) AS _{name}_ig9
+        55 coalesce(1 - 2 * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + (_{name}_ig2 - -1) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) * _{name}_ig7, coalesce(1 - (1 - _{name}_ig2) / nullif(_{name}_ig8, 0), _{name}_ig2 + _{name}_ig4))) AS _{name}_ig10
+        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END < -1 THEN -1e0 ELSE CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END END END AS _out_{name}_low
+        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN 1 < CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END THEN 1e0 ELSE CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END END END AS _out_{name}_high
+    $$,
+    'matrix pabak': $$
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(tp), 0) AS _{name}_s2
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE 2 * (_{name}_s2 / nullif(_{name}_s3, 0)) - 1 END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix pabak interval wilson': $$
+        50 max(multilabel) AS _{name}_is1
+        50 coalesce(sum(tp), 0) AS _{name}_is2
+        50 coalesce(sum(tp + fn), 0) AS _{name}_is3
+        50 max(tp + fp + fn + tn) AS _{name}_is4
+        50 max(tp_sq + fp_sq + fn_sq + tn_sq) AS _{name}_is5
+        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE 2 * (_{name}_is2 / nullif(_{name}_is3, 0)) - 1 END AS _{name}_ig1
+        51 {z} * {z} / 2 / nullif(_{name}_is4 * (_{name}_is4 / nullif(_{name}_is5, 0)), 0) AS _{name}_ig3
+        52 (CASE WHEN _{name}_ig1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END - -1) / 2 AS _{name}_ig2
+        53 _cm_sqrt(_{name}_ig3 * (2 * _{name}_ig2 * (1 - _{name}_ig2) + _{name}_ig3)) AS _{name}_ig4
+        99 -1 + 2 * (_{name}_ig2 * _{name}_ig2 / nullif(_{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0)) AS _out_{name}_low
+        99 -1 + 2 * (1 - (1 - _{name}_ig2) * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0)) AS _out_{name}_high
+    $$,
+    'matrix bangdiwala_b': $$
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(tp * tp), 0) AS _{name}_s2
+        50 coalesce(sum((tp + fn) * (tp + fp)), 0) AS _{name}_s3
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix bangdiwala_b interval': $$
+        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir1
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir2
+        01 max(multilabel) OVER _group AS _{name}_ir7
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_ir16
+        02 1 / nullif(CASE WHEN _{name}_ir2 < 2 THEN 2e0 ELSE _{name}_ir2 END, 0) AS _{name}_ir3
+        03 (tp + _{name}_ir1 * _{name}_ir3) * (tp + _{name}_ir1 * _{name}_ir3) AS _{name}_ir4
+        03 tp + _{name}_ir1 * _{name}_ir3 + (fn + _{name}_ir1 * _{name}_ir3) AS _{name}_ir5
+        03 tp + _{name}_ir1 * _{name}_ir3 + (fp + _{name}_ir1 * _{name}_ir3) AS _{name}_ir6
+        04 coalesce(sum(_{name}_ir4) OVER _group, 0) AS _{name}_ir8
+        04 coalesce(sum(_{name}_ir5 * _{name}_ir6) OVER _group, 0) AS _{name}_ir9
+        05 (0 - CASE WHEN 0 < _{name}_ir7 THEN 0e0 ELSE 1e0 END) * (_{name}_ir8 / nullif(_{name}_ir9, 0)) / nullif(_{name}_ir9, 0) AS _{name}_ir10
+        05 CASE WHEN 0 < _{name}_ir7 THEN 0e0 ELSE 1e0 END / nullif(_{name}_ir9, 0) * (tp + _{name}_ir1 * _{name}_ir3) AS _{name}_ir11
+        06 CASE WHEN tp IS NOT NULL THEN _{name}_ir10 * _{name}_ir5 + _{name}_ir10 * _{name}_ir6 + _{name}_ir11 + _{name}_ir11 END AS _{name}_ir12
+        06 CASE WHEN tp IS NOT NULL THEN _{name}_ir10 * _{name}_ir5 END AS _{name}_ir13
+        06 CASE WHEN tp IS NOT NULL THEN _{name}_ir10 * _{name}_ir6 END AS _{name}_ir14
+        07 ((tp + _{name}_ir1 * _{name}_ir3) * _{name}_ir12 + (fp + _{name}_ir1 * _{name}_ir3) * _{name}_ir13 + (fn + _{name}_ir1 * _{name}_ir3) * _{name}_ir14) / nullif(_{name}_ir6 + (fn + _{name}_ir1 * _{name}_ir3) + (tn + (2 * _{name}_ir1 - 3 * (_{name}_ir1 * _{name}_ir3))), 0) AS _{name}_ir15
+        07 coalesce(sum(_{name}_ir12) OVER _row, 0) AS _{name}_ir17
+        07 coalesce(sum(_{name}_ir14) OVER _row, 0) AS _{name}_ir18
+        07 coalesce(sum(_{name}_ir13) OVER _column, 0) AS _{name}_ir19
+        08 _{name}_ir16 + CASE WHEN 0 < agrees THEN _{name}_ir17 ELSE _{name}_ir18 + _{name}_ir19 END AS _{name}_ir20
+        50 max(multilabel) AS _{name}_is1
+        50 coalesce(sum(tp * tp), 0) AS _{name}_is2
+        50 coalesce(sum((tp + fn) * (tp + fp)), 0) AS _{name}_is3
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is4
+        50 coalesce(sum(_{name}_ir4), 0) AS _{name}_is5
+        50 coalesce(sum(_{name}_ir5 * _{name}_ir6), 0) AS _{name}_is6
+        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir12 - _{name}_ir15) * (_{name}_ir12 - _{name}_ir15)) + (fp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir13 - _{name}_ir15) * (_{name}_ir13 - _{name}_ir15)) + (fn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir14 - _{name}_ir15) * (_{name}_ir14 - _{name}_ir15)) + (tn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((0 - _{name}_ir15) * (0 - _{name}_ir15)))), 0) AS _{name}_is7
+        50 coalesce(sum(cell_sq * (_{name}_ir20 * _{name}_ir20)), 0) AS _{name}_is8
+        50 coalesce(sum(_{name}_ir1 * _{name}_ir1 * _{name}_ir3 * ((_{name}_ir16 + _{name}_ir12) * (_{name}_ir16 + _{name}_ir12))), 0) AS _{name}_is9
+        50 coalesce(sum(_{name}_ir1 * (_{name}_ir16 + _{name}_ir14) * (_{name}_ir1 * (_{name}_ir16 + _{name}_ir14)) + _{name}_ir1 * _{name}_ir13 * (_{name}_ir1 * _{name}_ir13)), 0) AS _{name}_is10
+        50 coalesce(sum(_{name}_ir1 * (_{name}_ir16 + _{name}_ir14)), 0) AS _{name}_is11
+        50 coalesce(sum(_{name}_ir1 * _{name}_ir13), 0) AS _{name}_is12
+        50 coalesce(sum(_{name}_ir1 * (_{name}_ir16 + _{name}_ir14) * (_{name}_ir1 * _{name}_ir13)), 0) AS _{name}_is13
+        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
+        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE _{name}_is5 / nullif(_{name}_is6, 0) END AS _{name}_ig2
+        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is7 * _{name}_is7 ELSE _{name}_is8 + _{name}_is9 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is10 + 2 * coalesce((_{name}_is11 * _{name}_is12 - _{name}_is13) / nullif(_{name}_is4 - 1, 0), 0e0)) END AS _{name}_ig3
+        52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
+        53 _{name}_ig4 / nullif(_{name}_ig2, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
+        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2, 0) END) AS _{name}_ig7
+        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(1 - _{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(1 - _{name}_ig2, 0) END) AS _{name}_ig8
+        54 exp(CASE WHEN 200 < _{name}_ig5 THEN 200e0 ELSE _{name}_ig5 END) AS _{name}_ig6
+        55 coalesce(_{name}_ig2 / nullif(_{name}_ig2 + (1 - _{name}_ig2) * _{name}_ig6, 0), coalesce(_{name}_ig2 / nullif(_{name}_ig7, 0), coalesce(1 - (1 - _{name}_ig2) * _{name}_ig8, _{name}_ig2 - _{name}_ig4))) AS _{name}_ig9
+        55 coalesce(1 - (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + _{name}_ig2 * _{name}_ig6, 0), coalesce(_{name}_ig2 * _{name}_ig7, coalesce(1 - (1 - _{name}_ig2) / nullif(_{name}_ig8, 0), _{name}_ig2 + _{name}_ig4))) AS _{name}_ig10
+        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END < 0 THEN 0e0 ELSE CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END END END AS _out_{name}_low
         99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN 1 < CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END THEN 1e0 ELSE CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END END END AS _out_{name}_high
     $$,
     'matrix kappa_linear': $$
@@ -1592,14 +2029,16 @@ SET VARIABLE _cm_programs = MAP {
     'matrix kappa_quadratic': $$
         01 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
         01 coalesce(sum(position) OVER _column, 0) AS _{name}_r2
+        01 max(tp + fn) OVER _group AS _{name}_r3
+        02 max(CASE WHEN tp + fn = _{name}_r3 THEN position END) OVER _group AS _{name}_r4
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
         50 coalesce(sum(fn), 0) AS _{name}_s4
         50 coalesce(sum((1 - agrees) * cell * (abs(_{name}_r1 - _{name}_r2) * abs(_{name}_r1 - _{name}_r2) - 1)), 0) AS _{name}_s5
-        50 coalesce(sum((tp + fn + (tp + fp)) * (position * position)), 0) AS _{name}_s6
-        50 coalesce(sum((tp + fn) * position), 0) AS _{name}_s7
-        50 coalesce(sum((tp + fp) * position), 0) AS _{name}_s8
+        50 coalesce(sum((tp + fn + (tp + fp)) * ((position - _{name}_r4) * (position - _{name}_r4))), 0) AS _{name}_s6
+        50 coalesce(sum((tp + fn) * (position - _{name}_r4)), 0) AS _{name}_s7
+        50 coalesce(sum((tp + fp) * (position - _{name}_r4)), 0) AS _{name}_s8
         51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE CASE WHEN _{name}_s2 = 0 THEN 1 - _{name}_s3 * (_{name}_s4 + _{name}_s5) / nullif(_{name}_s3 * _{name}_s6 - 2 * _{name}_s7 * _{name}_s8, 0) END END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
@@ -1607,59 +2046,60 @@ SET VARIABLE _cm_programs = MAP {
         01 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END AS _{name}_ir1
         01 coalesce(sum(position) OVER _row, 0) AS _{name}_ir2
         01 coalesce(sum(position) OVER _column, 0) AS _{name}_ir3
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir6
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir7
-        01 max(multilabel) OVER _group AS _{name}_ir13
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_ir30
+        01 max(tp + fn) OVER _group AS _{name}_ir6
+        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir9
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir10
+        01 max(multilabel) OVER _group AS _{name}_ir15
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_ir31
         02 abs(_{name}_ir2 - _{name}_ir3) * abs(_{name}_ir2 - _{name}_ir3) - 1 AS _{name}_ir4
-        02 1 / nullif(CASE WHEN _{name}_ir7 < 2 THEN 2e0 ELSE _{name}_ir7 END, 0) AS _{name}_ir8
-        02 coalesce(sum(_{name}_ir1) OVER _group, 0) AS _{name}_ir12
+        02 max(CASE WHEN tp + fn = _{name}_ir6 THEN position END) OVER _group AS _{name}_ir7
+        02 1 / nullif(CASE WHEN _{name}_ir10 < 2 THEN 2e0 ELSE _{name}_ir10 END, 0) AS _{name}_ir11
+        02 coalesce(sum(_{name}_ir1) OVER _group, 0) AS _{name}_ir14
         03 (1 - agrees) * cell * _{name}_ir4 AS _{name}_ir5
-        03 tp + _{name}_ir6 * _{name}_ir8 + (fn + _{name}_ir6 * _{name}_ir8) AS _{name}_ir9
-        03 tp + _{name}_ir6 * _{name}_ir8 + (fp + _{name}_ir6 * _{name}_ir8) AS _{name}_ir10
-        03 0 - CASE WHEN _{name}_ir12 = 0 THEN CASE WHEN 0 < _{name}_ir13 THEN 0e0 ELSE 1e0 END ELSE 0e0 END AS _{name}_ir14
-        03 coalesce(sum(fn + _{name}_ir6 * _{name}_ir8) OVER _group, 0) AS _{name}_ir16
-        04 (_{name}_ir9 + _{name}_ir10) * (position * position) AS _{name}_ir11
-        04 coalesce(sum(_{name}_ir9) OVER _group, 0) AS _{name}_ir15
-        04 coalesce(sum(_{name}_ir5) OVER _group, 0) AS _{name}_ir17
-        04 coalesce(sum(_{name}_ir9 * position) OVER _group, 0) AS _{name}_ir19
-        04 coalesce(sum(_{name}_ir10 * position) OVER _group, 0) AS _{name}_ir20
-        05 coalesce(sum(_{name}_ir11) OVER _group, 0) AS _{name}_ir18
-        06 _{name}_ir15 * _{name}_ir18 - 2 * _{name}_ir19 * _{name}_ir20 AS _{name}_ir21
-        07 (0 - _{name}_ir14) * (_{name}_ir15 * (_{name}_ir16 + _{name}_ir17) / nullif(_{name}_ir21, 0)) / nullif(_{name}_ir21, 0) AS _{name}_ir22
-        08 _{name}_ir22 * _{name}_ir15 * (position * position) AS _{name}_ir23
-        09 (0 - _{name}_ir22) * (2 * _{name}_ir19) * position + _{name}_ir23 AS _{name}_ir24
-        09 (0 - _{name}_ir22) * _{name}_ir20 * 2 * position + _{name}_ir23 + (_{name}_ir22 * _{name}_ir18 + _{name}_ir14 / nullif(_{name}_ir21, 0) * (_{name}_ir16 + _{name}_ir17)) AS _{name}_ir25
-        10 CASE WHEN tp IS NOT NULL THEN _{name}_ir24 + _{name}_ir25 END AS _{name}_ir26
-        10 CASE WHEN tp IS NOT NULL THEN _{name}_ir14 / nullif(_{name}_ir21, 0) * _{name}_ir15 + _{name}_ir25 END AS _{name}_ir27
-        10 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_ir24 END) OVER _column, 0) AS _{name}_ir33
-        10 _{name}_ir6 * CASE WHEN tp IS NOT NULL THEN _{name}_ir24 END AS _{name}_ir35
-        11 ((tp + _{name}_ir6 * _{name}_ir8) * _{name}_ir26 + (fp + _{name}_ir6 * _{name}_ir8) * CASE WHEN tp IS NOT NULL THEN _{name}_ir24 END + (fn + _{name}_ir6 * _{name}_ir8) * _{name}_ir27) / nullif(_{name}_ir10 + (fn + _{name}_ir6 * _{name}_ir8) + (tn + (2 * _{name}_ir6 - 3 * (_{name}_ir6 * _{name}_ir8))), 0) AS _{name}_ir28
-        11 coalesce(sum(_{name}_ir26) OVER _row, 0) AS _{name}_ir31
-        11 coalesce(sum(_{name}_ir27) OVER _row, 0) AS _{name}_ir32
-        12 CASE WHEN tp IS NOT NULL THEN _{name}_ir24 END - _{name}_ir28 AS _{name}_ir29
-        12 _{name}_ir14 / nullif(_{name}_ir21, 0) * _{name}_ir15 * _{name}_ir4 * (1 - agrees) + _{name}_ir30 + CASE WHEN 0 < agrees THEN _{name}_ir31 ELSE _{name}_ir32 + _{name}_ir33 END AS _{name}_ir34
+        03 (position - _{name}_ir7) * (position - _{name}_ir7) AS _{name}_ir8
+        03 tp + _{name}_ir9 * _{name}_ir11 + (fn + _{name}_ir9 * _{name}_ir11) AS _{name}_ir12
+        03 tp + _{name}_ir9 * _{name}_ir11 + (fp + _{name}_ir9 * _{name}_ir11) AS _{name}_ir13
+        03 0 - CASE WHEN _{name}_ir14 = 0 THEN CASE WHEN 0 < _{name}_ir15 THEN 0e0 ELSE 1e0 END ELSE 0e0 END AS _{name}_ir16
+        03 coalesce(sum(fn + _{name}_ir9 * _{name}_ir11) OVER _group, 0) AS _{name}_ir18
+        04 coalesce(sum(_{name}_ir12) OVER _group, 0) AS _{name}_ir17
+        04 coalesce(sum(_{name}_ir5) OVER _group, 0) AS _{name}_ir19
+        04 coalesce(sum((_{name}_ir12 + _{name}_ir13) * _{name}_ir8) OVER _group, 0) AS _{name}_ir20
+        04 coalesce(sum(_{name}_ir12 * (position - _{name}_ir7)) OVER _group, 0) AS _{name}_ir21
+        04 coalesce(sum(_{name}_ir13 * (position - _{name}_ir7)) OVER _group, 0) AS _{name}_ir22
+        05 _{name}_ir17 * _{name}_ir20 - 2 * _{name}_ir21 * _{name}_ir22 AS _{name}_ir23
+        06 (0 - _{name}_ir16) * (_{name}_ir17 * (_{name}_ir18 + _{name}_ir19) / nullif(_{name}_ir23, 0)) / nullif(_{name}_ir23, 0) AS _{name}_ir24
+        07 (0 - _{name}_ir24) * (2 * _{name}_ir21) * (position - _{name}_ir7) + _{name}_ir24 * _{name}_ir17 * _{name}_ir8 AS _{name}_ir25
+        07 (0 - _{name}_ir24) * _{name}_ir22 * 2 * (position - _{name}_ir7) + _{name}_ir24 * _{name}_ir17 * _{name}_ir8 + (_{name}_ir24 * _{name}_ir20 + _{name}_ir16 / nullif(_{name}_ir23, 0) * (_{name}_ir18 + _{name}_ir19)) AS _{name}_ir26
+        08 CASE WHEN tp IS NOT NULL THEN _{name}_ir25 + _{name}_ir26 END AS _{name}_ir27
+        08 CASE WHEN tp IS NOT NULL THEN _{name}_ir16 / nullif(_{name}_ir23, 0) * _{name}_ir17 + _{name}_ir26 END AS _{name}_ir28
+        08 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_ir25 END) OVER _column, 0) AS _{name}_ir34
+        08 _{name}_ir9 * CASE WHEN tp IS NOT NULL THEN _{name}_ir25 END AS _{name}_ir36
+        09 ((tp + _{name}_ir9 * _{name}_ir11) * _{name}_ir27 + (fp + _{name}_ir9 * _{name}_ir11) * CASE WHEN tp IS NOT NULL THEN _{name}_ir25 END + (fn + _{name}_ir9 * _{name}_ir11) * _{name}_ir28) / nullif(_{name}_ir13 + (fn + _{name}_ir9 * _{name}_ir11) + (tn + (2 * _{name}_ir9 - 3 * (_{name}_ir9 * _{name}_ir11))), 0) AS _{name}_ir29
+        09 coalesce(sum(_{name}_ir27) OVER _row, 0) AS _{name}_ir32
+        09 coalesce(sum(_{name}_ir28) OVER _row, 0) AS _{name}_ir33
+        10 CASE WHEN tp IS NOT NULL THEN _{name}_ir25 END - _{name}_ir29 AS _{name}_ir30
+        10 _{name}_ir16 / nullif(_{name}_ir23, 0) * _{name}_ir17 * _{name}_ir4 * (1 - agrees) + _{name}_ir31 + CASE WHEN 0 < agrees THEN _{name}_ir32 ELSE _{name}_ir33 + _{name}_ir34 END AS _{name}_ir35
         50 max(multilabel) AS _{name}_is1
         50 coalesce(sum(_{name}_ir1), 0) AS _{name}_is2
         50 coalesce(sum(tp + fn), 0) AS _{name}_is3
         50 coalesce(sum(fn), 0) AS _{name}_is4
         50 coalesce(sum(_{name}_ir5), 0) AS _{name}_is5
-        50 coalesce(sum((tp + fn + (tp + fp)) * (position * position)), 0) AS _{name}_is6
-        50 coalesce(sum((tp + fn) * position), 0) AS _{name}_is7
-        50 coalesce(sum((tp + fp) * position), 0) AS _{name}_is8
+        50 coalesce(sum((tp + fn + (tp + fp)) * _{name}_ir8), 0) AS _{name}_is6
+        50 coalesce(sum((tp + fn) * (position - _{name}_ir7)), 0) AS _{name}_is7
+        50 coalesce(sum((tp + fp) * (position - _{name}_ir7)), 0) AS _{name}_is8
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is9
-        50 coalesce(sum(_{name}_ir9), 0) AS _{name}_is10
-        50 coalesce(sum(fn + _{name}_ir6 * _{name}_ir8), 0) AS _{name}_is11
-        50 coalesce(sum(_{name}_ir11), 0) AS _{name}_is12
-        50 coalesce(sum(_{name}_ir9 * position), 0) AS _{name}_is13
-        50 coalesce(sum(_{name}_ir10 * position), 0) AS _{name}_is14
-        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir6 * _{name}_ir6 * _{name}_ir8) * ((_{name}_ir26 - _{name}_ir28) * (_{name}_ir26 - _{name}_ir28)) + (fp_sq + _{name}_ir6 * _{name}_ir6 * _{name}_ir8) * (_{name}_ir29 * _{name}_ir29) + (fn_sq + _{name}_ir6 * _{name}_ir6 * _{name}_ir8) * ((_{name}_ir27 - _{name}_ir28) * (_{name}_ir27 - _{name}_ir28)) + (tn_sq + _{name}_ir6 * _{name}_ir6 * _{name}_ir8) * ((0 - _{name}_ir28) * (0 - _{name}_ir28)))), 0) AS _{name}_is15
-        50 coalesce(sum(cell_sq * (_{name}_ir34 * _{name}_ir34)), 0) AS _{name}_is16
-        50 coalesce(sum(_{name}_ir6 * _{name}_ir6 * _{name}_ir8 * ((_{name}_ir30 + _{name}_ir26) * (_{name}_ir30 + _{name}_ir26))), 0) AS _{name}_is17
-        50 coalesce(sum(_{name}_ir6 * (_{name}_ir30 + _{name}_ir27) * (_{name}_ir6 * (_{name}_ir30 + _{name}_ir27)) + _{name}_ir35 * _{name}_ir35), 0) AS _{name}_is18
-        50 coalesce(sum(_{name}_ir6 * (_{name}_ir30 + _{name}_ir27)), 0) AS _{name}_is19
-        50 coalesce(sum(_{name}_ir35), 0) AS _{name}_is20
-        50 coalesce(sum(_{name}_ir6 * (_{name}_ir30 + _{name}_ir27) * _{name}_ir35), 0) AS _{name}_is21
+        50 coalesce(sum(_{name}_ir12), 0) AS _{name}_is10
+        50 coalesce(sum(fn + _{name}_ir9 * _{name}_ir11), 0) AS _{name}_is11
+        50 coalesce(sum((_{name}_ir12 + _{name}_ir13) * _{name}_ir8), 0) AS _{name}_is12
+        50 coalesce(sum(_{name}_ir12 * (position - _{name}_ir7)), 0) AS _{name}_is13
+        50 coalesce(sum(_{name}_ir13 * (position - _{name}_ir7)), 0) AS _{name}_is14
+        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir9 * _{name}_ir9 * _{name}_ir11) * ((_{name}_ir27 - _{name}_ir29) * (_{name}_ir27 - _{name}_ir29)) + (fp_sq + _{name}_ir9 * _{name}_ir9 * _{name}_ir11) * (_{name}_ir30 * _{name}_ir30) + (fn_sq + _{name}_ir9 * _{name}_ir9 * _{name}_ir11) * ((_{name}_ir28 - _{name}_ir29) * (_{name}_ir28 - _{name}_ir29)) + (tn_sq + _{name}_ir9 * _{name}_ir9 * _{name}_ir11) * ((0 - _{name}_ir29) * (0 - _{name}_ir29)))), 0) AS _{name}_is15
+        50 coalesce(sum(cell_sq * (_{name}_ir35 * _{name}_ir35)), 0) AS _{name}_is16
+        50 coalesce(sum(_{name}_ir9 * _{name}_ir9 * _{name}_ir11 * ((_{name}_ir31 + _{name}_ir27) * (_{name}_ir31 + _{name}_ir27))), 0) AS _{name}_is17
+        50 coalesce(sum(_{name}_ir9 * (_{name}_ir31 + _{name}_ir28) * (_{name}_ir9 * (_{name}_ir31 + _{name}_ir28)) + _{name}_ir36 * _{name}_ir36), 0) AS _{name}_is18
+        50 coalesce(sum(_{name}_ir9 * (_{name}_ir31 + _{name}_ir28)), 0) AS _{name}_is19
+        50 coalesce(sum(_{name}_ir36), 0) AS _{name}_is20
+        50 coalesce(sum(_{name}_ir9 * (_{name}_ir31 + _{name}_ir28) * _{name}_ir36), 0) AS _{name}_is21
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE CASE WHEN _{name}_is2 = 0 THEN 1 - _{name}_is3 * (_{name}_is4 + _{name}_is5) / nullif(_{name}_is3 * _{name}_is6 - 2 * _{name}_is7 * _{name}_is8, 0) END END AS _{name}_ig1
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE CASE WHEN _{name}_is2 = 0 THEN 1 - _{name}_is10 * (_{name}_is11 + _{name}_is5) / nullif(_{name}_is10 * _{name}_is12 - 2 * _{name}_is13 * _{name}_is14, 0) END END AS _{name}_ig2
         51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is15 * _{name}_is15 ELSE _{name}_is16 + _{name}_is17 + 1 / nullif(CASE WHEN _{name}_is9 < 2 THEN 2e0 ELSE _{name}_is9 END, 0) * (_{name}_is18 + 2 * coalesce((_{name}_is19 * _{name}_is20 - _{name}_is21) / nullif(_{name}_is9 - 1, 0), 0e0)) END AS _{name}_ig3
@@ -1672,6 +2112,267 @@ SET VARIABLE _cm_programs = MAP {
         55 coalesce(1 - 2 * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + (_{name}_ig2 - -1) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) * _{name}_ig7, coalesce(1 - (1 - _{name}_ig2) / nullif(_{name}_ig8, 0), _{name}_ig2 + _{name}_ig4))) AS _{name}_ig10
         99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END < -1 THEN -1e0 ELSE CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END END END AS _out_{name}_low
         99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN 1 < CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END THEN 1e0 ELSE CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END END END AS _out_{name}_high
+    $$,
+    'matrix macro_mae': $$
+        01 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
+        01 coalesce(sum(position) OVER _column, 0) AS _{name}_r2
+        01 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r3
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END), 0) AS _{name}_s2
+        50 coalesce(sum(cell * abs(_{name}_r1 - _{name}_r2) / nullif(_{name}_r3, 0)), 0) AS _{name}_s3
+        50 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END), 0) AS _{name}_s4
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE CASE WHEN _{name}_s2 = 0 THEN _{name}_s3 / nullif(_{name}_s4, 0) END END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix chi_squared': $$
+        01 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
+        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
+        01 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r5
+        01 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END) OVER _group, 0) AS _{name}_r6
+        02 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
+        02 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r7
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
+        50 coalesce(sum((cell - _{name}_r4) * (cell - _{name}_r4) / nullif(_{name}_r4, 0)), 0) AS _{name}_s3
+        50 coalesce(sum(CASE WHEN _{name}_r5 < _{name}_r6 THEN (tp + fn) * CASE WHEN _{name}_r3 - _{name}_r7 < 0 THEN 0e0 ELSE _{name}_r3 - _{name}_r7 END END), 0) AS _{name}_s4
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s3 + _{name}_s4 / nullif(_{name}_s2, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix chi_squared_df': $$
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
+        50 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END), 0) AS _{name}_s3
+        50 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END), 0) AS _{name}_s4
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE CASE WHEN 0 < _{name}_s2 THEN (_{name}_s3 - 1) * (_{name}_s4 - 1) END END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix phi_squared': $$
+        01 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
+        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
+        01 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r5
+        01 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END) OVER _group, 0) AS _{name}_r6
+        02 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
+        02 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r7
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
+        50 coalesce(sum((cell - _{name}_r4) * (cell - _{name}_r4) / nullif(_{name}_r4, 0)), 0) AS _{name}_s3
+        50 coalesce(sum(CASE WHEN _{name}_r5 < _{name}_r6 THEN (tp + fn) * CASE WHEN _{name}_r3 - _{name}_r7 < 0 THEN 0e0 ELSE _{name}_r3 - _{name}_r7 END END), 0) AS _{name}_s4
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE (_{name}_s3 + _{name}_s4 / nullif(_{name}_s2, 0)) / nullif(_{name}_s2, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix cramers_v': $$
+        01 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
+        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
+        01 CASE WHEN 0 < tp + fp THEN 1e0 END AS _{name}_r5
+        01 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r6
+        02 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
+        02 coalesce(sum(_{name}_r5) OVER _group, 0) AS _{name}_r7
+        02 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r8
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
+        50 coalesce(sum((cell - _{name}_r4) * (cell - _{name}_r4) / nullif(_{name}_r4, 0)), 0) AS _{name}_s3
+        50 coalesce(sum(_{name}_r5), 0) AS _{name}_s4
+        50 coalesce(sum(CASE WHEN _{name}_r6 < _{name}_r7 THEN (tp + fn) * CASE WHEN _{name}_r3 - _{name}_r8 < 0 THEN 0e0 ELSE _{name}_r3 - _{name}_r8 END END), 0) AS _{name}_s5
+        50 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END), 0) AS _{name}_s6
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _cm_sqrt((_{name}_s3 + _{name}_s5 / nullif(_{name}_s2, 0)) / nullif(_{name}_s2, 0) / nullif(CASE WHEN _{name}_s6 <= _{name}_s4 THEN _{name}_s6 ELSE CASE WHEN _{name}_s4 < _{name}_s6 THEN _{name}_s4 END END - 1, 0)) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix contingency_coefficient': $$
+        01 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
+        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
+        01 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r5
+        01 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END) OVER _group, 0) AS _{name}_r6
+        02 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
+        02 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r7
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
+        50 coalesce(sum((cell - _{name}_r4) * (cell - _{name}_r4) / nullif(_{name}_r4, 0)), 0) AS _{name}_s3
+        50 coalesce(sum(CASE WHEN _{name}_r5 < _{name}_r6 THEN (tp + fn) * CASE WHEN _{name}_r3 - _{name}_r7 < 0 THEN 0e0 ELSE _{name}_r3 - _{name}_r7 END END), 0) AS _{name}_s4
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _cm_sqrt((_{name}_s3 + _{name}_s4 / nullif(_{name}_s2, 0)) / nullif(_{name}_s3 + _{name}_s4 / nullif(_{name}_s2, 0) + _{name}_s2, 0)) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix lambda_a': $$
+        01 max(cell) OVER _column AS _{name}_r1
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_r1 END), 0) AS _{name}_s2
+        50 max(tp + fn) AS _{name}_s3
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s4
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE (_{name}_s2 - _{name}_s3) / nullif(_{name}_s4 - _{name}_s3, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix lambda_b': $$
+        01 max(cell) OVER _row AS _{name}_r1
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END), 0) AS _{name}_s2
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_r1 END), 0) AS _{name}_s3
+        50 max(tp + fp) AS _{name}_s4
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s5
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE CASE WHEN 1 < _{name}_s2 THEN (_{name}_s3 - _{name}_s4) / nullif(_{name}_s5 - _{name}_s4, 0) END END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix rand_index': $$
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        01 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r2
+        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r3
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(cell * (cell - 1)), 0) AS _{name}_s2
+        50 coalesce(sum(cell * (_{name}_r1 - _{name}_r2 - (_{name}_r3 - cell))), 0) AS _{name}_s3
+        50 coalesce(sum(cell * (_{name}_r3 - cell)), 0) AS _{name}_s4
+        50 coalesce(sum(cell * (_{name}_r2 - cell)), 0) AS _{name}_s5
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE (CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s3) / nullif(CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s4 + _{name}_s5 + _{name}_s3, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix adjusted_rand_index': $$
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        01 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r2
+        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r3
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(cell * (cell - 1)), 0) AS _{name}_s2
+        50 coalesce(sum(cell * (_{name}_r1 - _{name}_r2 - (_{name}_r3 - cell))), 0) AS _{name}_s3
+        50 coalesce(sum(cell * (_{name}_r3 - cell)), 0) AS _{name}_s4
+        50 coalesce(sum(cell * (_{name}_r2 - cell)), 0) AS _{name}_s5
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE 2 * (CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END * _{name}_s3 - _{name}_s4 * _{name}_s5) / nullif((CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s4) * (_{name}_s4 + _{name}_s3) + (CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s5) * (_{name}_s5 + _{name}_s3), 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix pairwise_fowlkes_mallows': $$
+        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r1
+        01 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r2
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(cell * (cell - 1)), 0) AS _{name}_s2
+        50 coalesce(sum(cell * (_{name}_r1 - cell)), 0) AS _{name}_s3
+        50 coalesce(sum(cell * (_{name}_r2 - cell)), 0) AS _{name}_s4
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END / nullif(_cm_sqrt((CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s3) * (CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s4)), 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix truth_entropy': $$
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
+        50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix prediction_entropy': $$
+        01 coalesce(sum(tp + fp) OVER _group, 0) AS _{name}_r1
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum((tp + fp) * (_cm_ln(_{name}_r1 / nullif(tp + fp, 0)) * coalesce((_{name}_r1 - (tp + fp)) / nullif(tp + fp, 0) / nullif(_{name}_r1 / nullif(tp + fp, 0) - 1, 0), 1e0))), 0) AS _{name}_s2
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_{name}_s3 * 0.6931471805599453e0, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix joint_entropy': $$
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
+        50 coalesce(sum(cell * (_cm_ln(_{name}_r1 / nullif(cell, 0)) * coalesce((_{name}_r1 - cell) / nullif(cell, 0) / nullif(_{name}_r1 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix conditional_entropy': $$
+        01 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(cell * (_cm_ln(_{name}_r1 / nullif(cell, 0)) * coalesce((_{name}_r1 - cell) / nullif(cell, 0) / nullif(_{name}_r1 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s2
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_{name}_s3 * 0.6931471805599453e0, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix kl_divergence': $$
+        01 (tp + fp) / nullif(tp + fn, 0) AS _{name}_r1
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(CASE WHEN 0 < tp + fn AND tp + fp = 0 THEN 1e0 END), 0) AS _{name}_s2
+        50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1) * coalesce((tp + fp - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 - 1, 0), 1e0))), 0) AS _{name}_s3
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s4
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE CASE WHEN _{name}_s2 = 0 THEN 0 - _{name}_s3 / nullif(_{name}_s4 * 0.6931471805599453e0, 0) END END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix label_cross_entropy': $$
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        01 (tp + fp) / nullif(tp + fn, 0) AS _{name}_r2
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
+        50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
+        50 coalesce(sum(CASE WHEN 0 < tp + fn AND tp + fp = 0 THEN 1e0 END), 0) AS _{name}_s4
+        50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r2) * coalesce((tp + fp - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r2 - 1, 0), 1e0))), 0) AS _{name}_s5
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) + CASE WHEN _{name}_s4 = 0 THEN 0 - _{name}_s5 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) END END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix mutual_information': $$
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
+        50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
+        50 coalesce(sum(cell * (_cm_ln(_{name}_r2 / nullif(cell, 0)) * coalesce((_{name}_r2 - cell) / nullif(cell, 0) / nullif(_{name}_r2 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s4
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) - _{name}_s4 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix mutual_information_nats': $$
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
+        50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
+        50 coalesce(sum(cell * (_cm_ln(_{name}_r2 / nullif(cell, 0)) * coalesce((_{name}_r2 - cell) / nullif(cell, 0) / nullif(_{name}_r2 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s4
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE (_{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) - _{name}_s4 / nullif(_{name}_s2 * 0.6931471805599453e0, 0)) * 0.6931471805599453e0 END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix homogeneity': $$
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
+        50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
+        50 coalesce(sum(cell * (_cm_ln(_{name}_r2 / nullif(cell, 0)) * coalesce((_{name}_r2 - cell) / nullif(cell, 0) / nullif(_{name}_r2 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s4
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE (_{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) - _{name}_s4 / nullif(_{name}_s2 * 0.6931471805599453e0, 0)) / nullif(_{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0), 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix completeness': $$
+        01 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
+        01 coalesce(sum(tp + fp) OVER _group, 0) AS _{name}_r2
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(cell * (_cm_ln(_{name}_r1 / nullif(cell, 0)) * coalesce((_{name}_r1 - cell) / nullif(cell, 0) / nullif(_{name}_r1 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s2
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
+        50 coalesce(sum((tp + fp) * (_cm_ln(_{name}_r2 / nullif(tp + fp, 0)) * coalesce((_{name}_r2 - (tp + fp)) / nullif(tp + fp, 0) / nullif(_{name}_r2 / nullif(tp + fp, 0) - 1, 0), 1e0))), 0) AS _{name}_s4
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE 1 - _{name}_s2 / nullif(_{name}_s3 * 0.6931471805599453e0, 0) / nullif(_{name}_s4 / nullif(_{name}_s3 * 0.6931471805599453e0, 0), 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix normalized_mutual_information': $$
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        01 coalesce(sum(tp + fp) OVER _group, 0) AS _{name}_r3
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
+        50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
+        50 coalesce(sum(cell * (_cm_ln(_{name}_r2 / nullif(cell, 0)) * coalesce((_{name}_r2 - cell) / nullif(cell, 0) / nullif(_{name}_r2 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s4
+        50 coalesce(sum((tp + fp) * (_cm_ln(_{name}_r3 / nullif(tp + fp, 0)) * coalesce((_{name}_r3 - (tp + fp)) / nullif(tp + fp, 0) / nullif(_{name}_r3 / nullif(tp + fp, 0) - 1, 0), 1e0))), 0) AS _{name}_s5
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE 2 * (_{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) - _{name}_s4 / nullif(_{name}_s2 * 0.6931471805599453e0, 0)) / nullif(_{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) + _{name}_s5 / nullif(_{name}_s2 * 0.6931471805599453e0, 0), 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix confusion_entropy': $$
+        01 tp + fn + (tp + fp) AS _{name}_r1
+        02 coalesce(sum(_{name}_r1) OVER _row, 0) AS _{name}_r2
+        02 coalesce(sum(_{name}_r1) OVER _column, 0) AS _{name}_r3
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r2 / nullif(cell, 0)) / 0.6931471805599453e0 + _cm_ln(_{name}_r3 / nullif(cell, 0)) / 0.6931471805599453e0)), 0) AS _{name}_s2
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s3
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s4
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_cm_ln(2 * (_{name}_s3 - 1)) / 0.6931471805599453e0, 0) / nullif(2 * _{name}_s4, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1.061475690846086e0 < _{name}_g1 THEN 1.061475690846086e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'matrix modified_confusion_entropy': $$
+        01 coalesce(sum(tp + fn + fp) OVER _row, 0) AS _{name}_r1
+        01 coalesce(sum(tp + fn + fp) OVER _column, 0) AS _{name}_r2
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r1 / nullif(cell, 0)) / 0.6931471805599453e0 + _cm_ln(_{name}_r2 / nullif(cell, 0)) / 0.6931471805599453e0)), 0) AS _{name}_s2
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s3
+        50 coalesce(sum(tp + fn + fp), 0) AS _{name}_s4
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s5
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_cm_ln(2 * (_{name}_s3 - 1)) / 0.6931471805599453e0, 0) / nullif(CASE WHEN 2 < _{name}_s3 THEN _{name}_s4 ELSE 2 * _{name}_s5 END, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$
 };
 

@@ -1,7 +1,8 @@
 """Every metric, once. Importing a family's module puts its metrics in the catalogue."""
 
 # The order of these imports is the order in which metrics are listed.
-from cmsql.catalogue import rates, overlap, summaries, diagnostic, decisions, agreement  # noqa: F401, I001
+from cmsql.catalogue import rates, overlap, summaries, diagnostic, decisions  # noqa: F401, I001
+from cmsql.catalogue import correctness, agreement, ordinal, association, information  # noqa: F401
 from cmsql.catalogue.counts import Counts, Matrix
 from cmsql.catalogue.registry import BINARY, MATRIX, BinaryMetric, MatrixMetric
 

@@ -1,93 +1,136 @@
-"""How far truth and prediction agree over a whole matrix."""
+"""How far truth and prediction agree over a whole matrix, beyond what chance would give."""
 
+from math import inf
+
+from cmsql.catalogue.correctness import accuracy_standard_error, share_right
 from cmsql.catalogue.counts import Matrix
 from cmsql.catalogue.registry import matrix_metric
-from cmsql.formula import Term, column, running, sqrt, total, when
+from cmsql.formula import Term, sqrt, total, when
+
+
+def _shuffled_errors(m: Matrix) -> Term:
+    """n times the errors to expect if the predictions were shuffled."""
+    return total(m.classes.positives * m.classes.predicted_negatives)
+
+
+def _pooled_error_rate(m: Matrix) -> Term:
+    """How often two labels differ when both are drawn from truth and prediction together."""
+    c = m.classes
+    members, others = c.positives + c.predicted_positives, c.negatives + c.predicted_negatives
+    return total(members * others) / (2 * m.n) ** 2
+
+
+def _beyond(m: Matrix, error_rate_by_chance: Term) -> Term:
+    return 1 - m.errors / (m.n * error_rate_by_chance)
 
 
 @matrix_metric(
-    bounds=(0, 1),
+    bounds=(-1, 1),
     better="higher",
-    aliases=("subset_accuracy",),
-    is_proportion=True,
-    multilabel=True,
-    sklearn="accuracy_score",
-    pycm="Overall ACC",
+    aliases=("cohen_kappa",),
+    notation="(accuracy - random_accuracy) / (1 - random_accuracy)",
+    sklearn="cohen_kappa_score",
+    pycm="Kappa",
 )
-def accuracy(m: Matrix) -> Term:
-    """Share of examples whose label, or whole set of labels, is right. Null when there are none."""
-    return when(m.is_multilabel, m.exact_matches, total(m.classes.tp) / m.n)
-
-
-@matrix_metric(
-    bounds=(0, 1),
-    better="lower",
-    is_proportion=True,
-    multilabel=True,
-    sklearn="hamming_loss",
-    pycm="Hamming Loss",
-)
-def hamming_loss(m: Matrix) -> Term:
-    """Share of labels that are wrong; 1 - accuracy if multiclass. Null when there are none."""
-    c = m.classes
-    return when(m.is_multilabel, total(c.fp + c.fn) / total(c.n), total(c.fn) / m.n)
-
-
-@matrix_metric(bounds=(0, 1), better="higher", sklearn="balanced_accuracy_score")
-def balanced_accuracy(m: Matrix) -> Term:
-    """Mean recall of the classes in the truth. Null when there are none."""
-    in_truth = column("tp") + column("fn") > 0
-    return total(when(in_truth, m.classes.tp / m.classes.positives)) / total(when(in_truth, 1))
-
-
-def _covariance(m: Matrix) -> Term:
-    c = m.classes
-    return total(c.tp * c.tn - c.fp * c.fn)
-
-
-@matrix_metric(bounds=(-1, 1), better="higher", sklearn="cohen_kappa_score", pycm="Kappa")
 def kappa(m: Matrix) -> Term:
     """Cohen's agreement beyond chance. Null when truth and prediction are all one class."""
-    return _covariance(m) / total(m.classes.positives * m.classes.predicted_negatives)
+    return total(m.classes.determinant) / _shuffled_errors(m)
 
 
-@matrix_metric(bounds=(-1, 1), better="higher", sklearn="matthews_corrcoef", pycm="Overall MCC")
+@matrix_metric(
+    bounds=(0, inf),
+    interval=False,
+    notation="accuracy_standard_error / (1 - random_accuracy)",
+    pycm="Kappa Standard Error",
+)
+def kappa_standard_error(m: Matrix) -> Term:
+    """Cohen's approximate standard error, with weights taken as repeats. Null where kappa is."""
+    return accuracy_standard_error(m) * m.n**2 / _shuffled_errors(m)
+
+
+@matrix_metric(
+    bounds=(-1, 1),
+    better="higher",
+    aliases=("matthews_corrcoef",),
+    notation="(n * Σ tp - Σ (R * C)) / sqrt((n² - Σ R²) * (n² - Σ C²))",
+    sklearn="matthews_corrcoef",
+    pycm="Overall MCC",
+)
 def mcc(m: Matrix) -> Term:
     """Gorodkin's correlation of truth and prediction. Null when either has one class."""
     c = m.classes
     spread_of_truth = total(c.positives * c.negatives)
     spread_of_prediction = total(c.predicted_positives * c.predicted_negatives)
-    return _covariance(m) / sqrt(spread_of_truth * spread_of_prediction)
+    return total(c.determinant) / sqrt(spread_of_truth * spread_of_prediction)
 
 
-def _weighted_kappa(m: Matrix, power: int, by_chance: Term) -> Term:
-    steps = abs(total(m.position, "row") - total(m.position, "column"))
-    # Each error's first step is counted by class, where intervals add their pseudo-errors.
-    observed = total(m.classes.fn) + total((1 - m.agrees) * m.cell * (steps**power - 1))
-    unplaced = total(m.on_classes(when(m.position.is_null(), 1)))
-    return when(unplaced.equals(0), 1 - m.n * observed / by_chance)
+@matrix_metric(
+    bounds=(-1, 1),
+    better="higher",
+    aliases=("scotts_pi", "unbiased_kappa"),
+    notation="1 - error_rate / (1 - Σ π²)",
+    pycm="Scott PI, Kappa Unbiased",
+)
+def scott_pi(m: Matrix) -> Term:
+    """Kappa with chance taken from truth and prediction pooled. Null where kappa is."""
+    return _beyond(m, _pooled_error_rate(m))
 
 
-@matrix_metric(bounds=(-1, 1), better="higher", sklearn="cohen_kappa_score(weights='linear')")
-def kappa_linear(m: Matrix) -> Term:
-    """Kappa in which an error weighs its distance in `labels`, or else in sorted order.
+@matrix_metric(
+    bounds=(-1, 1),
+    better="higher",
+    aliases=("krippendorffs_alpha",),
+    interval=False,
+    notation="1 - (1 - scott_pi) * (1 - 1 / (2 * n))",
+    pycm="Krippendorff Alpha",
+)
+def krippendorff_alpha(m: Matrix) -> Term:
+    """Scott's pi corrected for a small sample, with weights taken as repeats.
 
-    Null where kappa is, and when a label is not in `labels`.
+    Null where kappa is, and when the weights sum to a half or less.
     """
+    labels = 2 * m.n
+    return when(labels > 1, _beyond(m, _pooled_error_rate(m) * labels / (labels - 1)))
+
+
+@matrix_metric(
+    bounds=(-1, 1),
+    better="higher",
+    aliases=("ac1",),
+    notation="1 - error_rate / (1 - (1 - Σ π²) / (k - 1))",
+    pycm="Gwet AC1",
+)
+def gwet_ac1(m: Matrix) -> Term:
+    """Agreement beyond chance that holds up when one class dominates. Null with only one class."""
+    return _beyond(m, 1 - _pooled_error_rate(m) / (m.class_count - 1))
+
+
+@matrix_metric(
+    bounds=(-1, 1),
+    better="higher",
+    aliases=("brennan_prediger",),
+    notation="1 - error_rate / (1 - 1 / k)",
+    pycm="Bennett S",
+)
+def bennett_s(m: Matrix) -> Term:
+    """Agreement beyond an even guess among the classes. Null with only one class."""
+    return _beyond(m, 1 - 1 / m.class_count)
+
+
+@matrix_metric(
+    bounds=(-1, 1),
+    better="higher",
+    is_proportion=True,
+    notation="2 * accuracy - 1",
+    pycm="Kappa No Prevalence",
+)
+def pabak(m: Matrix) -> Term:
+    """Byrt's kappa, adjusted for prevalence and bias. Null when there are no examples."""
+    return 2 * share_right(m) - 1
+
+
+@matrix_metric(bounds=(0, 1), better="higher", notation="Σ tp² / Σ (R * C)", pycm="Bangdiwala B")
+def bangdiwala_b(m: Matrix) -> Term:
+    """Share of the agreement chart that is filled. Null when no true class was ever predicted."""
     c = m.classes
-    # A pair is as far apart as the number of cuts between classes that separate it.
-    truth, prediction = running(c.positives), running(c.predicted_positives)
-    return _weighted_kappa(m, 1, total(truth * (c.n - prediction) + prediction * (c.n - truth)))
-
-
-@matrix_metric(bounds=(-1, 1), better="higher", sklearn="cohen_kappa_score(weights='quadratic')")
-def kappa_quadratic(m: Matrix) -> Term:
-    """Kappa in which an error weighs its squared distance in `labels`, or else in sorted order.
-
-    Null where kappa is, and when a label is not in `labels`.
-    """
-    truth, prediction = m.classes.positives, m.classes.predicted_positives
-    squares = m.n * total((truth + prediction) * m.position**2)
-    return _weighted_kappa(
-        m, 2, squares - 2 * total(truth * m.position) * total(prediction * m.position)
-    )
+    return total(c.tp**2) / total(c.positives * c.predicted_positives)

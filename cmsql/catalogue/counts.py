@@ -56,8 +56,8 @@ class Matrix:
     """A group's confusion matrix as a table with one row per class and one per cell that occurs.
 
     A class's terms are null on cell rows and the other way round, so `total` of either runs over
-    the right rows. A class's row shares the scopes "row" and "column" with its cells:
-    `total(m.classes.positives, "row")` is, on a cell, the total of its true label.
+    the right rows. A class's row shares the scopes "row" and "column" with its cells, which
+    is how `row_total` brings a class's value to a cell.
     """
 
     classes: Counts
@@ -99,6 +99,21 @@ class Matrix:
     def n(self) -> Term:
         """The sum of all cells. Inside another `total`, use `classes.n`."""
         return total(self.classes.positives)
+
+    @property
+    def row_total(self) -> Term:
+        """On a cell: the total of its true label."""
+        return total(self.classes.positives, "row")
+
+    @property
+    def column_total(self) -> Term:
+        """On a cell: the total of its predicted label."""
+        return total(self.classes.predicted_positives, "column")
+
+    @property
+    def errors(self) -> Term:
+        """The sum of the cells off the diagonal."""
+        return total(self.classes.fn)
 
     @property
     def class_count(self) -> Term:

@@ -25,6 +25,7 @@ class Facts(TypedDict, total=False):
     aliases: tuple[str, ...]
     ranges: Mapping[str, tuple[float, float]]
     interval: bool
+    notation: str
     sklearn: str
     pycm: str
 
@@ -41,6 +42,8 @@ class Metric(Generic[Input]):
     """The values that its parameters may take, ends included, where not all numbers will do."""
     interval: bool = True
     """False where no sound interval is known."""
+    notation: str | None = None
+    """Its formula for the reference, where the term itself would be hard to read."""
     sklearn: str | None = None
     pycm: str | None = None
     """Its names in those libraries, for the reference."""

@@ -214,6 +214,11 @@ def total(x: Number, over: Scope = "group") -> Term:
     return build("sum", x, value=over)
 
 
+def how_many(condition: Term, over: Scope = "group") -> Term:
+    """The number of rows on which `condition` holds."""
+    return total(when(condition, 1), over)
+
+
 def largest(x: Number, over: Scope = "group") -> Term:
     """The maximum over rows, skipping nulls."""
     return build("max", x, value=over)

@@ -1,0 +1,79 @@
+"""Metrics for ordered classes, where a near miss is better than a far one."""
+
+from math import inf
+
+from cmsql.catalogue.correctness import IN_TRUTH
+from cmsql.catalogue.counts import Counts, Matrix
+from cmsql.catalogue.registry import matrix_metric
+from cmsql.formula import Term, how_many, largest, running, total, when
+
+
+def _steps(m: Matrix) -> Term:
+    """On a cell: how many places lie between its two labels."""
+    return abs(total(m.position, "row") - total(m.position, "column"))
+
+
+def _if_ordered(m: Matrix, value: Term) -> Term:
+    unplaced = total(m.on_classes(when(m.position.is_null(), 1)))
+    return when(unplaced.equals(0), value)
+
+
+def _weighted_kappa(m: Matrix, power: int, by_chance: Term) -> Term:
+    # Each error's first step is counted by class, where intervals add their pseudo-errors.
+    observed = m.errors + total((1 - m.agrees) * m.cell * (_steps(m) ** power - 1))
+    return _if_ordered(m, 1 - m.n * observed / by_chance)
+
+
+@matrix_metric(
+    bounds=(-1, 1),
+    better="higher",
+    aliases=("linear_kappa",),
+    notation="1 - Σ (O * d) / Σ (E * d)",
+    sklearn="cohen_kappa_score(weights='linear')",
+    pycm="weighted_kappa",
+)
+def kappa_linear(m: Matrix) -> Term:
+    """Kappa in which an error weighs its distance in `labels`, or else in sorted order.
+
+    Null where kappa is, and when a label is not in `labels`.
+    """
+    c = m.classes
+    # A pair is as far apart as the number of cuts between classes that separate it.
+    truth, prediction = running(c.positives), running(c.predicted_positives)
+    return _weighted_kappa(m, 1, total(truth * (c.n - prediction) + prediction * (c.n - truth)))
+
+
+@matrix_metric(
+    bounds=(-1, 1),
+    better="higher",
+    aliases=("quadratic_kappa", "qwk"),
+    notation="1 - Σ (O * d²) / Σ (E * d²)",
+    sklearn="cohen_kappa_score(weights='quadratic')",
+    pycm="weighted_kappa",
+)
+def kappa_quadratic(m: Matrix) -> Term:
+    """Kappa in which an error weighs its squared distance in `labels`, or else in sorted order.
+
+    Null where kappa is, and when a label is not in `labels`.
+    """
+    truth, prediction = m.classes.positives, m.classes.predicted_positives
+    # Measured from the most common class, the sums stay small however much it dominates.
+    observed = Counts.columns().positives
+    place = m.position - largest(when(observed.equals(largest(observed)), m.position))
+    squares = m.n * total((truth + prediction) * place**2)
+    return _weighted_kappa(m, 2, squares - 2 * total(truth * place) * total(prediction * place))
+
+
+@matrix_metric(
+    bounds=(0, inf),
+    better="lower",
+    aliases=("macro_averaged_mean_absolute_error",),
+    interval=False,
+    notation="Σ (O * d / R) / r",
+)
+def macro_mae(m: Matrix) -> Term:
+    """Places between truth and prediction, averaged within each true class and then over them.
+
+    Null when there are no examples, or a label is not in `labels`.
+    """
+    return _if_ordered(m, total(m.cell * _steps(m) / m.row_total) / how_many(IN_TRUTH))
