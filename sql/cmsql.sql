@@ -55,12 +55,24 @@ CREATE OR REPLACE TEMP MACRO _cm_distinct(_items) AS [
     [_each FOR _each, _at IN _all IF list_position(_all, _each) = _at] FOR _all IN [_items]
 ][1];
 
+-- SQL that calls the text builder `_builder` only if it is run. A builder that is named directly is
+-- expanded and bound on every call, even in a branch that is not taken, and that takes milliseconds.
+CREATE OR REPLACE TEMP MACRO _cm_deferred_sql(_builder, _arguments) AS [
+    format('FROM query([{}(_given) FOR _given IN [{}::{}]][1])', _builder, _cm_literal(_bound),
+        replace(typeof(_bound), '"NULL"', 'VARCHAR'))
+    FOR _bound IN [_arguments]
+][1];
+
 -- Arithmetic --------------------------------------------------------------------------------------
 -- Outside its domain a function is undefined: NULL, not NaN or an error.
 
 CREATE OR REPLACE TEMP MACRO _cm_sqrt(_x) AS CASE WHEN _x >= 0 THEN sqrt(_x) END;
 
 CREATE OR REPLACE TEMP MACRO _cm_ln(_x) AS ln(nullif(greatest(_x, 0), 0));
+
+-- Horner's rule, highest power first.
+CREATE OR REPLACE TEMP MACRO _cm_polynomial(_coefficients, _x) AS
+    list_reduce(_coefficients, lambda _higher, _coefficient: _higher * (_x) + _coefficient);
 
 -- Labels and numbers ------------------------------------------------------------------------------
 -- Tests of typeof() are settled when a query is planned, so they cost nothing per row.
@@ -1060,7 +1072,7 @@ SET VARIABLE _cm_default_multilabel_examples = ['subset_accuracy', 'hamming_loss
 SET VARIABLE _cm_default_overall = ['accuracy', 'kappa', 'mcc', 'precision_macro', 'recall_macro', 'f1_macro', 'f1_micro', 'f1_weighted'];
 
 CREATE OR REPLACE TEMP MACRO _cm_critical_value(_level) AS
-    CASE WHEN _level / 2 <= 0.425e0 THEN _level / 2 * ((((((((2509.0809287301227e0 * (0.180625e0 - _level / 2 * (_level / 2)) + 33430.57558358813e0) * (0.180625e0 - _level / 2 * (_level / 2)) + 67265.7709270087e0) * (0.180625e0 - _level / 2 * (_level / 2)) + 45921.95393154987e0) * (0.180625e0 - _level / 2 * (_level / 2)) + 13731.69376550946e0) * (0.180625e0 - _level / 2 * (_level / 2)) + 1971.5909503065513e0) * (0.180625e0 - _level / 2 * (_level / 2)) + 133.14166789178438e0) * (0.180625e0 - _level / 2 * (_level / 2)) + 3.3871328727963665e0) / nullif(((((((5226.495278852854e0 * (0.180625e0 - _level / 2 * (_level / 2)) + 28729.085735721943e0) * (0.180625e0 - _level / 2 * (_level / 2)) + 39307.89580009271e0) * (0.180625e0 - _level / 2 * (_level / 2)) + 21213.794301586597e0) * (0.180625e0 - _level / 2 * (_level / 2)) + 5394.196021424751e0) * (0.180625e0 - _level / 2 * (_level / 2)) + 687.1870074920579e0) * (0.180625e0 - _level / 2 * (_level / 2)) + 42.31333070160091e0) * (0.180625e0 - _level / 2 * (_level / 2)) + 1, 0)) ELSE (((((((0.0007745450142783414e0 * (_cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0) + 0.022723844989269184e0) * (_cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0) + 0.2417807251774506e0) * (_cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0) + 1.2704582524523684e0) * (_cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0) + 3.6478483247632045e0) * (_cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0) + 5.769497221460691e0) * (_cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0) + 4.630337846156546e0) * (_cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0) + 1.4234371107496835e0) / nullif(((((((1.0507500716444169e-09 * (_cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0) + 0.0005475938084995345e0) * (_cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0) + 0.015198666563616457e0) * (_cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0) + 0.14810397642748008e0) * (_cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0) + 0.6897673349851e0) * (_cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0) + 1.6763848301838038e0) * (_cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0) + 2.053191626637759e0) * (_cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0) + 1, 0) END;
+    CASE WHEN _level / 2 <= 0.425e0 THEN _level / 2 * (_cm_polynomial('[2509.0809287301227, 33430.57558358813, 67265.7709270087, 45921.95393154987, 13731.69376550946, 1971.5909503065513, 133.14166789178438, 3.3871328727963665]'::DOUBLE[], 0.180625e0 - _level / 2 * (_level / 2)) / nullif(_cm_polynomial('[5226.495278852854, 28729.085735721943, 39307.89580009271, 21213.794301586597, 5394.196021424751, 687.1870074920579, 42.31333070160091, 1.0]'::DOUBLE[], 0.180625e0 - _level / 2 * (_level / 2)), 0)) ELSE _cm_polynomial('[0.0007745450142783414, 0.022723844989269184, 0.2417807251774506, 1.2704582524523684, 3.6478483247632045, 5.769497221460691, 4.630337846156546, 1.4234371107496835]'::DOUBLE[], _cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0) / nullif(_cm_polynomial('[1.0507500716444169e-09, 0.0005475938084995345, 0.015198666563616457, 0.14810397642748008, 0.6897673349851, 1.6763848301838038, 2.053191626637759, 1.0]'::DOUBLE[], _cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0), 0) END;
 
 -- Programs: the steps that compute a metric column, by stage --------------------------------------
 
@@ -2636,14 +2648,24 @@ CREATE OR REPLACE TEMP MACRO _cm_rolled_sql(_summed, _segments, _dimensions, _su
     _segments['unit'], _segments['rolling'], _cm_join(_segments['keys'])
 );
 
+CREATE OR REPLACE TEMP MACRO _cm_slices_sql(_a) AS
+    _cm_sliced_sql(_a['rows'], _a['segments'], _a['dimensions'], _a['sums']);
+
+CREATE OR REPLACE TEMP MACRO _cm_windows_sql(_a) AS _cm_rolled_sql(
+    CASE WHEN len(_a['segments']['slices']) = 0
+        THEN _cm_grouped_sql(_a['rows'], _a['segments']['keys'] || _a['dimensions'], _a['sums'])
+        ELSE _cm_deferred_sql('_cm_slices_sql', _a) END,
+    _a['segments'], _a['dimensions'], _a['sums']
+);
+
 -- Sum the query `_rows` for each segment and each combination of `_dimensions` that occurs.
 -- _sums: aggregates that keep their columns' names, such as 'sum(n)::BIGINT AS n'.
 CREATE OR REPLACE TEMP MACRO _cm_segmented_sql(_rows, _segments, _dimensions, _sums) AS [
-    CASE WHEN _segments['rolling'] = 1 THEN _summed
-        ELSE _cm_rolled_sql(_summed, _segments, _dimensions, _sums) END
-    FOR _summed IN [CASE WHEN len(_segments['slices']) = 0
-        THEN _cm_grouped_sql(_rows, _segments['keys'] || _dimensions, _sums)
-        ELSE _cm_sliced_sql(_rows, _segments, _dimensions, _sums) END]
+    CASE WHEN _segments['rolling'] = 1 AND len(_segments['slices']) = 0
+        THEN _cm_grouped_sql(_summing['rows'], _segments['keys'] || _summing['dimensions'], _summing['sums'])
+        ELSE _cm_deferred_sql(CASE _segments['rolling'] WHEN 1 THEN '_cm_slices_sql' ELSE '_cm_windows_sql' END, _summing)
+    END
+    FOR _summing IN [{'rows': _rows, 'segments': _segments, 'dimensions': _dimensions::VARCHAR[], 'sums': _sums}]
 ][1];
 
 -- Result columns, each as {name, sql}. Counts are doubles inside a query, and stay so if weighted.
@@ -3108,20 +3130,20 @@ CREATE OR REPLACE TEMP MACRO _cm_long_form(_cells, _examples, _labels, _has_exam
         THEN 'An example has the same label more than once. Add what tells them apart, such as the model, to by.'
     END);
 
-CREATE OR REPLACE TEMP MACRO _cm_long_form_sql(_source, _call, _positive) AS [format(
+CREATE OR REPLACE TEMP MACRO _cm_long_form_sql(_call) AS [format(
     $$WITH _cm_labelled_cells AS ({0}), _cm_examples AS ({1})
     FROM _cm_long_form('_cm_labelled_cells', '_cm_examples', {2}, {3})$$,
     _cm_to_binary_sql(
         '(' || _cm_cells_sql(_rows, _call['segments'], _call['predictions'], ['label'], _call['reading'], true) || ')',
-        _call['predictions']['labels'], _positive),
+        _call['predictions']['labels'], _call['positive']),
     CASE WHEN len(_call['ids']) = 2
-        THEN _cm_examples_sql(_rows, _call['segments'], _call['predictions'], _call['reading'], _positive)
+        THEN _cm_examples_sql(_rows, _call['segments'], _call['predictions'], _call['reading'], _call['positive'])
         ELSE $$SELECT COLUMNS('^key_'), 0 AS example_tp, 0 AS example_fp, 0 AS example_fn, 0 AS example_tn,
             n, weight, weight_sq FROM _cm_labelled_cells LIMIT 0$$ END,
     _cm_list_sql(_call['labels']),
     len(_call['ids']) = 2
 ) FOR _rows IN [_cm_labelled_rows_sql(
-    _cm_prediction_rows_sql(_source, _call['segments'], _call['predictions'], _call['ids'], _call['reading']), _call['labels']
+    _cm_prediction_rows_sql(_call['source'], _call['segments'], _call['predictions'], _call['ids'], _call['reading']), _call['labels']
 )]][1];
 
 -- Metric columns ----------------------------------------------------------------------------------
@@ -3307,7 +3329,7 @@ CREATE OR REPLACE TEMP MACRO _cm_read_matrix(
     _source, _segments, _predictions, _reading, _labels, _label, _example, _positive
 ) AS TABLE
     FROM query([CASE
-        WHEN _label IS NOT NULL THEN _cm_long_form_sql(_source, _call, _positive)
+        WHEN _label IS NOT NULL THEN _cm_deferred_sql('_cm_long_form_sql', _call)
         WHEN coalesce(_example::VARCHAR, _call['predictions']['score'], _positive::VARCHAR) IS NOT NULL
         THEN _cm_fail('example, score, threshold and positive are for multilabel rows in long form. '
             || 'Name their class column with label, or use metrics for a binary task.')
@@ -3318,6 +3340,8 @@ CREATE OR REPLACE TEMP MACRO _cm_read_matrix(
                 _call['segments'], _call['predictions'], []::VARCHAR[], _call['reading'], true),
             _cm_list_sql(_call['labels']))
     END FOR _call IN [{
+        'source': _cm_list(_source),
+        'positive': _positive,
         'segments': _segments,
         'predictions': _predictions,
         'reading': _reading,

@@ -51,6 +51,8 @@ def _render(term: Term, needed: int, *, beside_double: bool = False) -> str:
             return str(term.value)
         case "macro":
             return str(term.value).replace("...", ", ".join(_render(arg, 0) for arg in term.args))
+        case "polynomial":
+            return f"_cm_polynomial('{list(term.value)}'::DOUBLE[], {_render(term.args[0], 0)})"
         case "sum" | "max":
             return _aggregate(term, f" OVER _{term.value}")
         case "running":

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import reduce
 from typing import Any, Literal
 from weakref import WeakValueDictionary
 
@@ -184,6 +185,14 @@ def exp(x: Number) -> Term:
     return build("exp", x)
 
 
+def polynomial(coefficients: Sequence[float], x: Number) -> Term:
+    """A polynomial in `x`, highest power first. As one node it is quick for DuckDB to bind."""
+    x = constant(x)
+    if x.op == "constant":
+        return reduce(lambda higher, last: higher * x + last, coefficients, ZERO)
+    return Term("polynomial", (x,), tuple(coefficients))
+
+
 def when(condition: Term, then: Number | None, otherwise: Number | None = None) -> Term:
     """Choose by `condition`; a null one chooses `otherwise`."""
     return build("when", condition, then, otherwise)
@@ -262,6 +271,8 @@ def substitute(term: Term, replacements: Mapping[Term, Term]) -> Term:
             rebuilt[node] = replacements.get(node, node)
         elif node.op == "call":
             rebuilt[node] = node.value(*args)
+        elif node.op == "polynomial":
+            rebuilt[node] = polynomial(node.value, *args)
         else:
             rebuilt[node] = build(node.op, *args, value=node.value)
     return rebuilt[term]

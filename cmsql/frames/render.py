@@ -43,6 +43,10 @@ def render(term: Term, read: Callable[[str], pl.Expr], keys: Sequence[str] = ())
             done[node] = pl.lit(node.value, pl.Boolean if type(node.value) is bool else pl.Float64)
         elif node.op == "column":
             done[node] = read(node.value)
+        elif node.op == "polynomial":
+            done[node] = pl.lit(node.value[0])
+            for coefficient in node.value[1:]:
+                done[node] = done[node] * args[0] + coefficient
         elif node.op == "running":
             done[node] = over(args[0].fill_null(0).cum_sum(), keys, order_by=node.value)
         elif node.op in WINDOWS:

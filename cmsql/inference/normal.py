@@ -1,8 +1,7 @@
 """The normal distribution, which neither engine has."""
 
-from collections.abc import Sequence
-
 from cmsql.formula import Number, Term, constant, ln, sqrt, when
+from cmsql.formula.term import polynomial
 
 # The largest confidence level that `critical_value` covers in full precision.
 MAX_CONFIDENCE = 0.9999999999
@@ -46,9 +45,3 @@ def critical_value(confidence: Number) -> Term:
 def _rational(region: str, x: Term) -> Term:
     numerator, denominator = _QUANTILE_COEFFICIENTS[region]
     return polynomial(numerator, x) / polynomial(denominator, x)
-
-
-def polynomial(coefficients: Sequence[float], x: Term) -> Term:
-    """Evaluate by Horner's rule, highest power first."""
-    *higher, last = coefficients
-    return polynomial(higher, x) * x + last if higher else constant(last)

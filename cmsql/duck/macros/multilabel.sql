@@ -61,18 +61,18 @@ CREATE OR REPLACE TEMP MACRO _cm_long_form(_cells, _examples, _labels, _has_exam
         THEN 'An example has the same label more than once. Add what tells them apart, such as the model, to by.'
     END);
 
-CREATE OR REPLACE TEMP MACRO _cm_long_form_sql(_source, _call, _positive) AS [format(
+CREATE OR REPLACE TEMP MACRO _cm_long_form_sql(_call) AS [format(
     $$WITH _cm_labelled_cells AS ({0}), _cm_examples AS ({1})
     FROM _cm_long_form('_cm_labelled_cells', '_cm_examples', {2}, {3})$$,
     _cm_to_binary_sql(
         '(' || _cm_cells_sql(_rows, _call['segments'], _call['predictions'], ['label'], _call['reading'], true) || ')',
-        _call['predictions']['labels'], _positive),
+        _call['predictions']['labels'], _call['positive']),
     CASE WHEN len(_call['ids']) = 2
-        THEN _cm_examples_sql(_rows, _call['segments'], _call['predictions'], _call['reading'], _positive)
+        THEN _cm_examples_sql(_rows, _call['segments'], _call['predictions'], _call['reading'], _call['positive'])
         ELSE $$SELECT COLUMNS('^key_'), 0 AS example_tp, 0 AS example_fp, 0 AS example_fn, 0 AS example_tn,
             n, weight, weight_sq FROM _cm_labelled_cells LIMIT 0$$ END,
     _cm_list_sql(_call['labels']),
     len(_call['ids']) = 2
 ) FOR _rows IN [_cm_labelled_rows_sql(
-    _cm_prediction_rows_sql(_source, _call['segments'], _call['predictions'], _call['ids'], _call['reading']), _call['labels']
+    _cm_prediction_rows_sql(_call['source'], _call['segments'], _call['predictions'], _call['ids'], _call['reading']), _call['labels']
 )]][1];

@@ -101,14 +101,24 @@ CREATE OR REPLACE TEMP MACRO _cm_rolled_sql(_summed, _segments, _dimensions, _su
     _segments['unit'], _segments['rolling'], _cm_join(_segments['keys'])
 );
 
+CREATE OR REPLACE TEMP MACRO _cm_slices_sql(_a) AS
+    _cm_sliced_sql(_a['rows'], _a['segments'], _a['dimensions'], _a['sums']);
+
+CREATE OR REPLACE TEMP MACRO _cm_windows_sql(_a) AS _cm_rolled_sql(
+    CASE WHEN len(_a['segments']['slices']) = 0
+        THEN _cm_grouped_sql(_a['rows'], _a['segments']['keys'] || _a['dimensions'], _a['sums'])
+        ELSE _cm_deferred_sql('_cm_slices_sql', _a) END,
+    _a['segments'], _a['dimensions'], _a['sums']
+);
+
 -- Sum the query `_rows` for each segment and each combination of `_dimensions` that occurs.
 -- _sums: aggregates that keep their columns' names, such as 'sum(n)::BIGINT AS n'.
 CREATE OR REPLACE TEMP MACRO _cm_segmented_sql(_rows, _segments, _dimensions, _sums) AS [
-    CASE WHEN _segments['rolling'] = 1 THEN _summed
-        ELSE _cm_rolled_sql(_summed, _segments, _dimensions, _sums) END
-    FOR _summed IN [CASE WHEN len(_segments['slices']) = 0
-        THEN _cm_grouped_sql(_rows, _segments['keys'] || _dimensions, _sums)
-        ELSE _cm_sliced_sql(_rows, _segments, _dimensions, _sums) END]
+    CASE WHEN _segments['rolling'] = 1 AND len(_segments['slices']) = 0
+        THEN _cm_grouped_sql(_summing['rows'], _segments['keys'] || _summing['dimensions'], _summing['sums'])
+        ELSE _cm_deferred_sql(CASE _segments['rolling'] WHEN 1 THEN '_cm_slices_sql' ELSE '_cm_windows_sql' END, _summing)
+    END
+    FOR _summing IN [{'rows': _rows, 'segments': _segments, 'dimensions': _dimensions::VARCHAR[], 'sums': _sums}]
 ][1];
 
 -- Result columns, each as {name, sql}. Counts are doubles inside a query, and stay so if weighted.

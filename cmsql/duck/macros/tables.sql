@@ -51,7 +51,7 @@ CREATE OR REPLACE TEMP MACRO _cm_read_matrix(
     _source, _segments, _predictions, _reading, _labels, _label, _example, _positive
 ) AS TABLE
     FROM query([CASE
-        WHEN _label IS NOT NULL THEN _cm_long_form_sql(_source, _call, _positive)
+        WHEN _label IS NOT NULL THEN _cm_deferred_sql('_cm_long_form_sql', _call)
         WHEN coalesce(_example::VARCHAR, _call['predictions']['score'], _positive::VARCHAR) IS NOT NULL
         THEN _cm_fail('example, score, threshold and positive are for multilabel rows in long form. '
             || 'Name their class column with label, or use metrics for a binary task.')
@@ -62,6 +62,8 @@ CREATE OR REPLACE TEMP MACRO _cm_read_matrix(
                 _call['segments'], _call['predictions'], []::VARCHAR[], _call['reading'], true),
             _cm_list_sql(_call['labels']))
     END FOR _call IN [{
+        'source': _cm_list(_source),
+        'positive': _positive,
         'segments': _segments,
         'predictions': _predictions,
         'reading': _reading,

@@ -43,3 +43,11 @@ CREATE OR REPLACE TEMP MACRO _cm_list_sql(_texts) AS
 CREATE OR REPLACE TEMP MACRO _cm_distinct(_items) AS [
     [_each FOR _each, _at IN _all IF list_position(_all, _each) = _at] FOR _all IN [_items]
 ][1];
+
+-- SQL that calls the text builder `_builder` only if it is run. A builder that is named directly is
+-- expanded and bound on every call, even in a branch that is not taken, and that takes milliseconds.
+CREATE OR REPLACE TEMP MACRO _cm_deferred_sql(_builder, _arguments) AS [
+    format('FROM query([{}(_given) FOR _given IN [{}::{}]][1])', _builder, _cm_literal(_bound),
+        replace(typeof(_bound), '"NULL"', 'VARCHAR'))
+    FOR _bound IN [_arguments]
+][1];
