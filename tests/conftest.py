@@ -1,5 +1,5 @@
 import pytest
-from engines import DuckDB, Polars, Shell
+from engines import CommandLine, DuckDB, Polars, Shell
 
 
 @pytest.fixture(scope="session")
@@ -30,13 +30,18 @@ def shell_engine():
     return Shell()
 
 
+@pytest.fixture(scope="session")
+def cli_engine():
+    return CommandLine()
+
+
 @pytest.fixture(params=["polars", "duckdb"])
 def engine(request):
     """Run a test on both engines."""
     return request.getfixturevalue(f"{request.param}_engine")
 
 
-@pytest.fixture(params=["polars", "shell"])
+@pytest.fixture(params=["polars", "shell", "cli"])
 def door(request):
     """Run a test through each door the way users do, which takes a process for each call."""
     return request.getfixturevalue(f"{request.param}_engine")

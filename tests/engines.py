@@ -3,6 +3,7 @@
 import functools
 import io
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import cmsql
+from cmsql.cli.failures import in_flags
 
 ROOT = Path(__file__).parent.parent
 SQL_FILE = ROOT / "sql" / "cmsql.sql"
@@ -121,7 +123,20 @@ class ShellError(Exception):
     pass
 
 
-class Shell(Engine):
+class Program(Engine):
+    """A door that reads and writes files."""
+
+    def run(self, name, source, options):
+        with tempfile.TemporaryDirectory() as folder:
+            result = Path(folder, "result.parquet")
+            if isinstance(source, pl.DataFrame):
+                source.write_parquet(Path(folder, "given.parquet"))
+                source = Path(folder, "given.parquet")
+            self.write(name, source, options, result)
+            return pl.read_parquet(io.BytesIO(result.read_bytes()))
+
+
+class Shell(Program):
     """The real duckdb program, with the committed SQL file."""
 
     name = "shell"
@@ -134,14 +149,56 @@ class Shell(Engine):
             raise ShellError(done.stderr)
         return done.stdout
 
-    def run(self, name, source, options):
-        with tempfile.TemporaryDirectory() as folder:
-            result = Path(folder, "result.parquet")
-            if isinstance(source, pl.DataFrame):
-                source.write_parquet(Path(folder, "given.parquet"))
-                source = Path(folder, "given.parquet")
-            self.script(f"COPY ({sql_call(name, source, options)}) TO {sql_value(result)}")
-            return pl.read_parquet(io.BytesIO(result.read_bytes()))
+    def write(self, name, source, options, result):
+        self.script(f"COPY ({sql_call(name, source, options)}) TO {sql_value(result)}")
+
+
+def flag_value(value):
+    if isinstance(value, list | tuple):  # A slice.
+        return "".join(f"{flag_value(name)}+" for name in value) or "overall"
+    return re.sub(r"[\\,+\s]", r"\\\g<0>", str(value))
+
+
+def flags(options):
+    """Python's keyword arguments as they are typed on the command line."""
+    for name, value in options.items():
+        flag = "--" + name.replace("_", "-")
+        if isinstance(value, dict):
+            yield from (f"{flag}={key}={each}" for key, each in value.items())
+        elif isinstance(value, list | tuple):
+            yield from (f"{flag}={flag_value(item)}" for item in value)
+        elif isinstance(value, bool) and name not in ("positive", "baseline", "reference"):
+            yield from [flag] * value
+        elif value is not None:
+            yield f"{flag}={flag_value(value) if name in ('by', 'slices', 'labels') else value}"
+
+
+class CommandError(Exception):
+    pass
+
+
+class CommandLine(Program):
+    """The cmsql command, in a process of its own."""
+
+    name = "cli"
+    errors = (CommandError,)
+
+    def start(self, *arguments, **settings):
+        command = [sys.executable, "-m", "cmsql", *map(str, arguments)]
+        environment = os.environ | {"PYTHONPATH": str(ROOT)} | settings.pop("env", {})
+        streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(command, env=environment, text=True, **streams | settings)
+
+    def write(self, name, source, options, result):
+        sources = source if isinstance(source, list | tuple) else [source]
+        process = self.start(name.replace("_", "-"), *sources, *flags(options), "-o", result)
+        _, errors = process.communicate()
+        if process.returncode == 2:
+            raise CommandError(errors)
+        assert process.returncode == 0, errors
+
+    def raises(self, match):
+        return super().raises(f"{match}|{in_flags(match)}")
 
 
 def assert_same(left, right, tolerance=1e-12):

@@ -1,0 +1,6 @@
+"""`python -m cmsql`."""
+
+from cmsql.cli import main
+
+if __name__ == "__main__":
+    main()

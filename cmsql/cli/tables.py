@@ -1,0 +1,106 @@
+"""The commands that give a table, and those that show the catalogue."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import click
+import polars as pl
+
+import cmsql
+from cmsql.cli.commands import DEFINE, Call, cli, command
+from cmsql.cli.failures import Failure
+from cmsql.cli.flags import Flag
+from cmsql.cli.grid import grids
+from cmsql.cli.output import OUTPUT, Output, file_option, say, show_table
+from cmsql.cli.terminal import printable
+from cmsql.files import replacing
+
+TRANSPOSE = click.Option(
+    ["--transpose"], is_flag=True, help="Put predictions down and true labels across."
+)
+
+
+@command(cmsql.matrix, TRANSPOSE, *OUTPUT)
+def matrix(call: Call, transpose: bool, format: str | None, output: Path | None) -> None:
+    """The confusion matrix of each group.
+
+    Prints a grid with true labels down and predictions across, or the most confused pairs when
+    classes are many. Other formats have a row for each cell: save one with -o, and evaluate it
+    later with --count n.
+    """
+    destination = Output.of(format, output)
+    if transpose and destination.format != "table":
+        raise Failure(f"--transpose turns the grid, but {destination.format} has a row per cell.")
+    destination.show(call.collect(), lambda cells: grids(call, cells, transpose=transpose))
+
+
+def add_table(function: Callable[..., pl.LazyFrame], help: str, **flags: Flag) -> None:
+    command(function, *OUTPUT, flags=flags)(show_table).help = help
+
+
+add_table(
+    cmsql.metrics,
+    """Counts and metrics of a binary task.
+
+    Labels are 0/1 or booleans, or any with --positive. With --score or --threshold, predictions
+    come from scores. An undefined value is null.
+    """,
+)
+add_table(
+    cmsql.class_metrics,
+    """Counts and metrics of each class against the rest.
+
+    For multilabel data give two list columns, or name the class column with --label.
+    """,
+)
+add_table(
+    cmsql.overall_metrics,
+    """Accuracy, agreement and averages over all classes.
+
+    Any binary metric can be averaged: f1_macro, recall_micro, precision_weighted, f1_samples.
+    """,
+)
+
+
+@cli.command(params=[*OUTPUT, DEFINE])
+def list_metrics(format: str | None, output: Path | None) -> None:
+    """Every metric, with its aliases, range and meaning."""
+    Output.of(format, output).show(cmsql.list_metrics().collect(), _glossary)
+
+
+def _glossary(catalogue: pl.DataFrame) -> str:
+    page = click.HelpFormatter(max_width=100)
+    for (kind,), metrics in catalogue.group_by("kind", maintain_order=True):
+        with page.section(f"{str(kind).capitalize()} metrics"):
+            page.write_dl([(row["name"], _entry(**row)) for row in metrics.iter_rows(named=True)])
+    return page.getvalue().rstrip()
+
+
+def _entry(
+    help: str,
+    min: float | None,
+    max: float | None,
+    better: str | None,
+    aliases: list[str],
+    parameters: list[str],
+    **_: object,
+) -> str:
+    ends = [f"{word} {end:g}" for word, end in (("from", min), ("to", max)) if end is not None]
+    facts = [
+        " ".join(ends),
+        better and f"{better} is better",
+        aliases and f"also {', '.join(aliases)}",
+        parameters and f"takes {', '.join(parameters)}",
+    ]
+    listed = "; ".join(str(fact) for fact in facts if fact)
+    return printable(f"{help} [{listed}]" if listed else help)
+
+
+@cli.command(params=[file_option("-o", "--output", help="Write them to this file."), DEFINE])
+def sql(output: Path | None) -> None:
+    """The DuckDB macros, to load with .read or -init."""
+    if output is None:
+        say(cmsql.sql().rstrip())
+        return
+    with replacing(output) as draft:
+        draft.write_bytes(cmsql.sql().encode())
