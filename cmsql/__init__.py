@@ -4,6 +4,7 @@ from cmsql.duck.bundle import install as install
 from cmsql.duck.bundle import sql as sql
 from cmsql.errors import CmsqlError as CmsqlError
 from cmsql.frames.calibration import calibration as calibration
+from cmsql.frames.compare import compare as compare
 from cmsql.frames.curves import best_threshold as best_threshold
 from cmsql.frames.curves import curve as curve
 from cmsql.frames.single import counts as counts

@@ -29,6 +29,7 @@ from cmsql.inference.intervals import (
     matrix_delta,
 )
 from cmsql.inference.normal import MAX_CONFIDENCE, critical_value
+from cmsql.inference.slopes import MatrixSlopes
 
 SEE_CATALOGUE = "list_metrics shows them all."
 # What metrics="all" takes: a multiclass task has no use for the samples average.
@@ -140,11 +141,15 @@ class Overall:
     def value(self, settings: Settings) -> Term:
         return coalesce(self._observed(), settings.zero_division)
 
+    def slopes(self, settings: Settings) -> MatrixSlopes:
+        return MatrixSlopes.of(self.formula, Matrix.columns(settings.squares))
+
     def interval(self, settings: Settings) -> Interval:
         assert settings.level is not None
         squares = Matrix.columns(settings.squares)
         if not self.is_mean:
-            return matrix_delta(self.formula, squares, self.limits, settings.level)
+            observed, slopes = self.formula(Matrix.columns()), self.slopes(settings)
+            return matrix_delta(observed, slopes, squares, self.limits, settings.level)
         # No values within the limits vary more than a proportion does, so its interval holds.
         low, high = self.limits
         share = (self._observed() - low) / (high - low)
@@ -231,6 +236,13 @@ def find_overall(name: str) -> tuple[BinaryMetric | MatrixMetric, str]:
     raise unknown("metric", name, [*MATRIX.by_name, *overall_names()], see=SEE_CATALOGUE)
 
 
+def as_overall(metric: BinaryMetric | MatrixMetric, average: str, settings: Settings) -> Overall:
+    """What `find_overall` found, with the call's settings."""
+    if isinstance(metric, MatrixMetric):
+        return Overall.of(metric)
+    return Binary.of(metric, settings).averaged(average, settings)
+
+
 def check_parameters(given: Mapping[str, float], metrics: Iterable[BinaryMetric]) -> None:
     known = dict.fromkeys(name for metric in metrics for name in metric.parameters) if given else {}
     for name, value in given.items():
@@ -250,10 +262,7 @@ def _binary_columns(name: str, metric: BinaryMetric, settings: Settings) -> dict
 def _overall_columns(
     name: str, metric: BinaryMetric | MatrixMetric, average: str, settings: Settings
 ) -> dict[str, Term]:
-    if isinstance(metric, MatrixMetric):
-        overall = Overall.of(metric)
-    else:
-        overall = Binary.of(metric, settings).averaged(average, settings)
+    overall = as_overall(metric, average, settings)
     if settings.level is None:
         return _named(name, overall.value(settings), None)
     interval = overall.interval(settings) if metric.has_interval else NO_INTERVAL

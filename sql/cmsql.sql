@@ -1165,7 +1165,7 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(_{name}_ir4 * _{name}_ir15), 0) AS _{name}_is12
         50 coalesce(sum(_{name}_ir4 * (_{name}_ir18 + _{name}_ir16) * (_{name}_ir4 * _{name}_ir15)), 0) AS _{name}_is13
         51 CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_is1 ELSE 0e0 END = 0 AS _{name}_ig1
-        51 CASE WHEN 0 < _{name}_is6 THEN _{name}_is7 * _{name}_is7 ELSE _{name}_is8 + _{name}_is9 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is10 + 2 * coalesce((_{name}_is11 * _{name}_is12 - _{name}_is13) / nullif(_{name}_is4 - 1, 0), 0e0)) END AS _{name}_ig5
+        51 CASE WHEN 0 < _{name}_is6 THEN _{name}_is7 * _{name}_is7 ELSE _{name}_is8 + (_{name}_is9 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is10 + 2 * coalesce((_{name}_is11 * _{name}_is12 - _{name}_is13) / nullif(_{name}_is4 - 1, 0), 0e0))) END AS _{name}_ig5
         52 CASE WHEN _{name}_ig1 THEN _{name}_is2 / nullif(_{name}_is3, 0) END IS NOT NULL AS _{name}_ig2
         52 CASE WHEN _{name}_ig1 THEN _{name}_is5 / nullif(_{name}_is3, 0) END - {min} AS _{name}_ig3
         52 {max} - CASE WHEN _{name}_ig1 THEN _{name}_is5 / nullif(_{name}_is3, 0) END AS _{name}_ig4
@@ -1230,7 +1230,7 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(_{name}_ir1 * (_{name}_ir17 + _{name}_ir15) * (_{name}_ir1 * _{name}_ir14)), 0) AS _{name}_is17
         51 {metric}(_{name}_is1, _{name}_is2, _{name}_is3, _{name}_is4{parameters}) AS _{name}_ig1
         51 {metric}(_{name}_is6, _{name}_is7, _{name}_is8, _{name}_is9{parameters}) AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is10 THEN _{name}_is11 * _{name}_is11 ELSE _{name}_is12 + _{name}_is13 + 1 / nullif(CASE WHEN _{name}_is5 < 2 THEN 2e0 ELSE _{name}_is5 END, 0) * (_{name}_is14 + 2 * coalesce((_{name}_is15 * _{name}_is16 - _{name}_is17) / nullif(_{name}_is5 - 1, 0), 0e0)) END AS _{name}_ig3
+        51 CASE WHEN 0 < _{name}_is10 THEN _{name}_is11 * _{name}_is11 ELSE _{name}_is12 + (_{name}_is13 + 1 / nullif(CASE WHEN _{name}_is5 < 2 THEN 2e0 ELSE _{name}_is5 END, 0) * (_{name}_is14 + 2 * coalesce((_{name}_is15 * _{name}_is16 - _{name}_is17) / nullif(_{name}_is5 - 1, 0), 0e0))) END AS _{name}_ig3
         52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
         53 _{name}_ig4 / nullif(_{name}_ig2 - {min}, 0) + _{name}_ig4 / nullif({max} - _{name}_ig2, 0) AS _{name}_ig5
         53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - {min}, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - {min}, 0) END) AS _{name}_ig7
@@ -1294,7 +1294,7 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(_{name}_ir4 * (_{name}_ir22 + _{name}_ir20) * (_{name}_ir4 * _{name}_ir19)), 0) AS _{name}_is15
         51 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_is1 ELSE 0e0 END = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
         51 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_is5 ELSE 0e0 END = 0 THEN _{name}_is6 / nullif(_{name}_is7, 0) END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is8 THEN _{name}_is9 * _{name}_is9 ELSE _{name}_is10 + _{name}_is11 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is12 + 2 * coalesce((_{name}_is13 * _{name}_is14 - _{name}_is15) / nullif(_{name}_is4 - 1, 0), 0e0)) END AS _{name}_ig3
+        51 CASE WHEN 0 < _{name}_is8 THEN _{name}_is9 * _{name}_is9 ELSE _{name}_is10 + (_{name}_is11 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is12 + 2 * coalesce((_{name}_is13 * _{name}_is14 - _{name}_is15) / nullif(_{name}_is4 - 1, 0), 0e0))) END AS _{name}_ig3
         52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
         53 _{name}_ig4 / nullif(_{name}_ig2 - {min}, 0) + _{name}_ig4 / nullif({max} - _{name}_ig2, 0) AS _{name}_ig5
         53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - {min}, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - {min}, 0) END) AS _{name}_ig7
@@ -1452,7 +1452,7 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(_{name}_ir20 * _{name}_ir21), 0) AS _{name}_is12
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE _{name}_is5 / nullif(_{name}_is3, 0) END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is6 * _{name}_is6 ELSE _{name}_is7 + _{name}_is8 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is9 + 2 * coalesce((_{name}_is10 * _{name}_is11 - _{name}_is12) / nullif(_{name}_is4 - 1, 0), 0e0)) END AS _{name}_ig3
+        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is6 * _{name}_is6 ELSE _{name}_is7 + (_{name}_is8 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is9 + 2 * coalesce((_{name}_is10 * _{name}_is11 - _{name}_is12) / nullif(_{name}_is4 - 1, 0), 0e0))) END AS _{name}_ig3
         52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
         53 _{name}_ig4 / nullif(_{name}_ig2, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
         53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2, 0) END) AS _{name}_ig7
@@ -1506,7 +1506,7 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(_{name}_ir20 * _{name}_ir21), 0) AS _{name}_is12
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE (_{name}_is2 * (_{name}_is3 / nullif(_{name}_is2, 0)) - 1) / nullif(_{name}_is2 - 1, 0) END AS _{name}_ig1
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE (_{name}_is2 * (_{name}_is5 / nullif(_{name}_is2, 0)) - 1) / nullif(_{name}_is2 - 1, 0) END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is6 * _{name}_is6 ELSE _{name}_is7 + _{name}_is8 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is9 + 2 * coalesce((_{name}_is10 * _{name}_is11 - _{name}_is12) / nullif(_{name}_is4 - 1, 0), 0e0)) END AS _{name}_ig3
+        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is6 * _{name}_is6 ELSE _{name}_is7 + (_{name}_is8 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is9 + 2 * coalesce((_{name}_is10 * _{name}_is11 - _{name}_is12) / nullif(_{name}_is4 - 1, 0), 0e0))) END AS _{name}_ig3
         52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
         53 _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
         53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) END) AS _{name}_ig7
@@ -1600,7 +1600,7 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(_{name}_ir1 * (_{name}_ir18 + _{name}_ir16) * (_{name}_ir1 * _{name}_ir15)), 0) AS _{name}_is13
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE _{name}_is5 / nullif(_{name}_is6, 0) END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is7 * _{name}_is7 ELSE _{name}_is8 + _{name}_is9 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is10 + 2 * coalesce((_{name}_is11 * _{name}_is12 - _{name}_is13) / nullif(_{name}_is4 - 1, 0), 0e0)) END AS _{name}_ig3
+        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is7 * _{name}_is7 ELSE _{name}_is8 + (_{name}_is9 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is10 + 2 * coalesce((_{name}_is11 * _{name}_is12 - _{name}_is13) / nullif(_{name}_is4 - 1, 0), 0e0))) END AS _{name}_ig3
         52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
         53 _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
         53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) END) AS _{name}_ig7
@@ -1671,7 +1671,7 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(_{name}_ir1 * (_{name}_ir21 + _{name}_ir19) * (_{name}_ir1 * _{name}_ir18)), 0) AS _{name}_is15
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE _{name}_is2 / nullif(_cm_sqrt(_{name}_is3 * _{name}_is4), 0) END AS _{name}_ig1
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE _{name}_is6 / nullif(_cm_sqrt(_{name}_is7 * _{name}_is8), 0) END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is9 * _{name}_is9 ELSE _{name}_is10 + _{name}_is11 + 1 / nullif(CASE WHEN _{name}_is5 < 2 THEN 2e0 ELSE _{name}_is5 END, 0) * (_{name}_is12 + 2 * coalesce((_{name}_is13 * _{name}_is14 - _{name}_is15) / nullif(_{name}_is5 - 1, 0), 0e0)) END AS _{name}_ig3
+        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is9 * _{name}_is9 ELSE _{name}_is10 + (_{name}_is11 + 1 / nullif(CASE WHEN _{name}_is5 < 2 THEN 2e0 ELSE _{name}_is5 END, 0) * (_{name}_is12 + 2 * coalesce((_{name}_is13 * _{name}_is14 - _{name}_is15) / nullif(_{name}_is5 - 1, 0), 0e0))) END AS _{name}_ig3
         52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
         53 _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
         53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) END) AS _{name}_ig7
@@ -1735,7 +1735,7 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(_{name}_ir1 * (_{name}_ir23 + _{name}_ir21) * (_{name}_ir1 * _{name}_ir20)), 0) AS _{name}_is15
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE 1 - _{name}_is2 / nullif(_{name}_is3 * (_{name}_is4 / nullif(2 * _{name}_is3 * (2 * _{name}_is3), 0)), 0) END AS _{name}_ig1
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE 1 - _{name}_is6 / nullif(_{name}_is7 * (_{name}_is8 / nullif(2 * _{name}_is7 * (2 * _{name}_is7), 0)), 0) END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is9 * _{name}_is9 ELSE _{name}_is10 + _{name}_is11 + 1 / nullif(CASE WHEN _{name}_is5 < 2 THEN 2e0 ELSE _{name}_is5 END, 0) * (_{name}_is12 + 2 * coalesce((_{name}_is13 * _{name}_is14 - _{name}_is15) / nullif(_{name}_is5 - 1, 0), 0e0)) END AS _{name}_ig3
+        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is9 * _{name}_is9 ELSE _{name}_is10 + (_{name}_is11 + 1 / nullif(CASE WHEN _{name}_is5 < 2 THEN 2e0 ELSE _{name}_is5 END, 0) * (_{name}_is12 + 2 * coalesce((_{name}_is13 * _{name}_is14 - _{name}_is15) / nullif(_{name}_is5 - 1, 0), 0e0))) END AS _{name}_ig3
         52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
         53 _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
         53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) END) AS _{name}_ig7
@@ -1809,7 +1809,7 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(_{name}_ir1 * (_{name}_ir24 + _{name}_ir22) * (_{name}_ir1 * _{name}_ir21)), 0) AS _{name}_is15
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE 1 - _{name}_is2 / nullif(_{name}_is3 * (1 - _{name}_is4 / nullif(2 * _{name}_is3 * (2 * _{name}_is3), 0) / nullif(_{name}_is5 - 1, 0)), 0) END AS _{name}_ig1
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE 1 - _{name}_is6 / nullif(_{name}_is7 * (1 - _{name}_is8 / nullif(2 * _{name}_is7 * (2 * _{name}_is7), 0) / nullif(_{name}_is5 - 1, 0)), 0) END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is9 * _{name}_is9 ELSE _{name}_is10 + _{name}_is11 + 1 / nullif(CASE WHEN _{name}_is5 < 2 THEN 2e0 ELSE _{name}_is5 END, 0) * (_{name}_is12 + 2 * coalesce((_{name}_is13 * _{name}_is14 - _{name}_is15) / nullif(_{name}_is5 - 1, 0), 0e0)) END AS _{name}_ig3
+        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is9 * _{name}_is9 ELSE _{name}_is10 + (_{name}_is11 + 1 / nullif(CASE WHEN _{name}_is5 < 2 THEN 2e0 ELSE _{name}_is5 END, 0) * (_{name}_is12 + 2 * coalesce((_{name}_is13 * _{name}_is14 - _{name}_is15) / nullif(_{name}_is5 - 1, 0), 0e0))) END AS _{name}_ig3
         52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
         53 _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
         53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) END) AS _{name}_ig7
@@ -1865,7 +1865,7 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(_{name}_ir1 * (_{name}_ir15 + _{name}_ir11) * _{name}_ir21), 0) AS _{name}_is13
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE 1 - _{name}_is2 / nullif(_{name}_is3 * (1 - 1 / nullif(_{name}_is4, 0)), 0) END AS _{name}_ig1
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE 1 - _{name}_is5 / nullif(_{name}_is6 * (1 - 1 / nullif(_{name}_is4, 0)), 0) END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is7 * _{name}_is7 ELSE _{name}_is8 + _{name}_is9 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is10 + 2 * coalesce((_{name}_is11 * _{name}_is12 - _{name}_is13) / nullif(_{name}_is4 - 1, 0), 0e0)) END AS _{name}_ig3
+        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is7 * _{name}_is7 ELSE _{name}_is8 + (_{name}_is9 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is10 + 2 * coalesce((_{name}_is11 * _{name}_is12 - _{name}_is13) / nullif(_{name}_is4 - 1, 0), 0e0))) END AS _{name}_ig3
         52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
         53 _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
         53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) END) AS _{name}_ig7
@@ -1939,7 +1939,7 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(_{name}_ir1 * (_{name}_ir16 + _{name}_ir14) * (_{name}_ir1 * _{name}_ir13)), 0) AS _{name}_is13
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE _{name}_is5 / nullif(_{name}_is6, 0) END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is7 * _{name}_is7 ELSE _{name}_is8 + _{name}_is9 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is10 + 2 * coalesce((_{name}_is11 * _{name}_is12 - _{name}_is13) / nullif(_{name}_is4 - 1, 0), 0e0)) END AS _{name}_ig3
+        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is7 * _{name}_is7 ELSE _{name}_is8 + (_{name}_is9 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is10 + 2 * coalesce((_{name}_is11 * _{name}_is12 - _{name}_is13) / nullif(_{name}_is4 - 1, 0), 0e0))) END AS _{name}_ig3
         52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
         53 _{name}_ig4 / nullif(_{name}_ig2, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
         53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2, 0) END) AS _{name}_ig7
@@ -2027,7 +2027,7 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(_{name}_ir8 * (_{name}_ir38 + _{name}_ir36) * (_{name}_ir8 * _{name}_ir35)), 0) AS _{name}_is17
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE CASE WHEN _{name}_is2 = 0 THEN 1 - _{name}_is3 * (_{name}_is4 + _{name}_is5) / nullif(_{name}_is6, 0) END END AS _{name}_ig1
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE CASE WHEN _{name}_is2 = 0 THEN 1 - _{name}_is8 * (_{name}_is9 + _{name}_is5) / nullif(_{name}_is10, 0) END END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is11 * _{name}_is11 ELSE _{name}_is12 + _{name}_is13 + 1 / nullif(CASE WHEN _{name}_is7 < 2 THEN 2e0 ELSE _{name}_is7 END, 0) * (_{name}_is14 + 2 * coalesce((_{name}_is15 * _{name}_is16 - _{name}_is17) / nullif(_{name}_is7 - 1, 0), 0e0)) END AS _{name}_ig3
+        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is11 * _{name}_is11 ELSE _{name}_is12 + (_{name}_is13 + 1 / nullif(CASE WHEN _{name}_is7 < 2 THEN 2e0 ELSE _{name}_is7 END, 0) * (_{name}_is14 + 2 * coalesce((_{name}_is15 * _{name}_is16 - _{name}_is17) / nullif(_{name}_is7 - 1, 0), 0e0))) END AS _{name}_ig3
         52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
         53 _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
         53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) END) AS _{name}_ig7
@@ -2114,7 +2114,7 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(_{name}_ir9 * (_{name}_ir31 + _{name}_ir28) * _{name}_ir36), 0) AS _{name}_is21
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE CASE WHEN _{name}_is2 = 0 THEN 1 - _{name}_is3 * (_{name}_is4 + _{name}_is5) / nullif(_{name}_is3 * _{name}_is6 - 2 * _{name}_is7 * _{name}_is8, 0) END END AS _{name}_ig1
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE CASE WHEN _{name}_is2 = 0 THEN 1 - _{name}_is10 * (_{name}_is11 + _{name}_is5) / nullif(_{name}_is10 * _{name}_is12 - 2 * _{name}_is13 * _{name}_is14, 0) END END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is15 * _{name}_is15 ELSE _{name}_is16 + _{name}_is17 + 1 / nullif(CASE WHEN _{name}_is9 < 2 THEN 2e0 ELSE _{name}_is9 END, 0) * (_{name}_is18 + 2 * coalesce((_{name}_is19 * _{name}_is20 - _{name}_is21) / nullif(_{name}_is9 - 1, 0), 0e0)) END AS _{name}_ig3
+        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is15 * _{name}_is15 ELSE _{name}_is16 + (_{name}_is17 + 1 / nullif(CASE WHEN _{name}_is9 < 2 THEN 2e0 ELSE _{name}_is9 END, 0) * (_{name}_is18 + 2 * coalesce((_{name}_is19 * _{name}_is20 - _{name}_is21) / nullif(_{name}_is9 - 1, 0), 0e0))) END AS _{name}_ig3
         52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
         53 _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
         53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) END) AS _{name}_ig7

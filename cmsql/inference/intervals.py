@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from cmsql.catalogue import Counts, Matrix
-from cmsql.formula import Term, clip, coalesce, constant, exp, sqrt, total, when
-from cmsql.formula.gradient import gradient
+from cmsql.formula import Term, clip, coalesce, constant, exp, sqrt, when
+from cmsql.inference.slopes import BinarySlopes, MatrixSlopes
 
 # Keeps exp() finite. A margin this wide already reaches the metric's bounds.
 WIDEST_MARGIN = 200
@@ -49,82 +49,16 @@ def effective_size(weight: Term, squares: Term) -> Term:
 def binary_delta(
     value: Callable[[Counts], Term], squares: Counts, limits: tuple[Term, Term], level: Level
 ) -> Interval:
-    """The delta method on the four counts, with half an example added to each."""
-    observed = Counts.columns()
-    unit = _typical_weight(observed, squares)
-    counts = Counts(*(count + unit / 2 for count in observed))
-    slopes = gradient(value(counts), counts)
-    parts = [(sq + unit**2 / 2) * slope**2 for sq, slope in zip(squares, slopes, strict=True)]
-    variance = sum(parts[1:], parts[0])
-    return _around(value(observed), value(counts), variance, limits, level)
+    """The delta method on the four counts."""
+    slopes = BinarySlopes.of(value, squares)
+    return _around(value(Counts.columns()), slopes.centre, slopes.variance(squares), limits, level)
 
 
 def matrix_delta(
-    value: Callable[[Matrix], Term], squares: Matrix, limits: tuple[Term, Term], level: Level
+    observed: Term, slopes: MatrixSlopes, squares: Matrix, limits: tuple[Term, Term], level: Level
 ) -> Interval:
-    """The delta method on a matrix's cells, with two examples added: one right, one wrong.
-
-    Each is spread evenly over its cells, so that with two classes this is `binary_delta`.
-    """
-    observed = Matrix.columns()
-    class_count = observed.class_count
-    unit = _typical_weight(observed.classes, squares.classes)
-    share = 1 / clip(class_count, low=2)
-    tp, fp, fn, tn = observed.classes
-    added = unit * share
-    smoothed = Matrix(
-        Counts(tp + added, fp + added, fn + added, tn + (2 * unit - 3 * added)), observed.cell
-    )
-    slopes = MatrixSlopes.of(value(smoothed), smoothed)
-
-    right = total(unit**2 * share * (slopes.shared + slopes.hit) ** 2)
-    # The squared slopes of all wrong cells, summed without listing the cells.
-    miss, alarm = unit * (slopes.shared + slopes.miss), unit * slopes.alarm
-    crossed = (total(miss) * total(alarm) - total(miss * alarm)) / (class_count - 1)
-    wrong = share * (total(miss**2 + alarm**2) + 2 * coalesce(crossed, 0))
-    variance = when(
-        observed.is_multilabel,
-        _largest_variance(slopes, smoothed.classes, squares.classes, unit**2 * share),
-        total(squares.cell * slopes.of_cell(observed) ** 2) + right + wrong,
-    )
-    return _around(value(observed), value(smoothed), variance, limits, level)
-
-
-@dataclass(frozen=True)
-class MatrixSlopes:
-    """How a matrix metric moves when one example is added."""
-
-    shared: Term
-    """The part that every example has, as a true negative of all classes."""
-    hit: Term
-    miss: Term
-    alarm: Term
-    """On a class: the further part if the example is its tp, its fn or its fp."""
-    direct: Term
-    """On a cell: the part that comes from the formula's own use of cells."""
-
-    @classmethod
-    def of(cls, value: Term, m: Matrix) -> "MatrixSlopes":
-        tp, fp, fn, tn, cell = gradient(value, [*m.classes, m.cell])
-        hit, miss, alarm = (m.on_classes(slope - tn) for slope in (tp, fn, fp))
-        return cls(total(m.on_classes(tn)), hit, miss, alarm, cell)
-
-    def of_cell(self, m: Matrix) -> Term:
-        """On a cell: the whole slope."""
-        wrong = total(self.miss, "row") + total(self.alarm, "column")
-        return self.direct + self.shared + when(m.agrees > 0, total(self.hit, "row"), wrong)
-
-
-def _largest_variance(slopes: MatrixSlopes, counts: Counts, squares: Counts, added: Term) -> Term:
-    """Bound the variance however an example's labels go together: standard errors at most add."""
-    own = Counts(slopes.hit, slopes.alarm, slopes.miss, constant(0))
-    mean = (counts.tp * own.tp + counts.fp * own.fp + counts.fn * own.fn) / counts.n
-    parts = [(sq + added) * (slope - mean) ** 2 for sq, slope in zip(squares, own, strict=True)]
-    return total(sqrt(sum(parts[1:], parts[0]))) ** 2
-
-
-def _typical_weight(counts: Counts, squares: Counts) -> Term:
-    return constant(1) if counts == squares else squares.n / counts.n
+    """The delta method on a matrix's cells."""
+    return _around(observed, slopes.centre, slopes.variance(squares), limits, level)
 
 
 def _around(

@@ -1,6 +1,9 @@
 """The normal distribution, which neither engine has."""
 
-from cmsql.formula import Number, Term, constant, ln, sqrt, when
+import math
+from collections.abc import Sequence
+
+from cmsql.formula import Number, Term, constant, exp, ln, sqrt, when
 from cmsql.formula.term import polynomial
 
 # The largest confidence level that `critical_value` covers in full precision.
@@ -34,14 +37,34 @@ _QUANTILE_COEFFICIENTS = {
     ),
 }
 
+# Hart (1968), for the tail over the density's exponential, in the same order.
+_TAIL_COEFFICIENTS = (
+    (
+        *(0.0352624965998911, 0.700383064443688, 6.37396220353165, 33.912866078383),
+        *(112.079291497871, 221.213596169931, 220.206867912376),
+    ),
+    (
+        *(0.0883883476483184, 1.75566716318264, 16.064177579207, 86.7807322029461),
+        *(296.564248779674, 637.333633378831, 793.826512519948, 440.413735824752),
+    ),
+)
+
 
 def critical_value(confidence: Number) -> Term:
     """The z such that the share `confidence` of a standard normal lies between -z and z."""
     half = constant(confidence) / 2
-    centre = half * _rational("centre", 0.180625 - half * half)
-    return when(half <= 0.425, centre, _rational("tail", sqrt(-ln(0.5 - half)) - 1.6))
+    centre = half * _rational(_QUANTILE_COEFFICIENTS["centre"], 0.180625 - half * half)
+    tail = _rational(_QUANTILE_COEFFICIENTS["tail"], sqrt(-ln(0.5 - half)) - 1.6)
+    return when(half <= 0.425, centre, tail)
 
 
-def _rational(region: str, x: Term) -> Term:
-    numerator, denominator = _QUANTILE_COEFFICIENTS[region]
+def two_sided_tail(z: Term) -> Term:
+    """The share of a standard normal beyond -z and z, for z >= 0, to eight digits."""
+    fraction = z + 1 / (z + 2 / (z + 3 / (z + 4 / (z + 0.65))))
+    far = 1 / (fraction * math.sqrt(2 * math.pi))
+    return 2 * exp(z * z / -2) * when(z < 7, _rational(_TAIL_COEFFICIENTS, z), far)
+
+
+def _rational(coefficients: Sequence[Sequence[float]], x: Term) -> Term:
+    numerator, denominator = coefficients
     return polynomial(numerator, x) / polynomial(denominator, x)
