@@ -64,6 +64,28 @@ SECTIONS = {
         "beta": Flag("NUMBER", "How much more recall weighs than precision in fbeta.", float),
         "params": Flag("NAME=NUMBER,...", "Parameters of metrics.", read=values.number_pairs),
     },
+    "Thresholds": {
+        "thresholds": Flag(
+            "NUMBER,...",
+            "Such as 0.3,0.5 or the range 0:1:0.05. Default: every distinct score.",
+            read=values.numbers,
+        ),
+        "maximize": Flag("METRIC", "The metric to make highest."),
+        "minimize": Flag("METRIC", "The metric to make lowest."),
+        "at_least": Flag(
+            "METRIC=NUMBER,...", "Floors, such as precision=0.9.", read=values.number_pairs
+        ),
+        "at_most": Flag(
+            "METRIC=NUMBER,...", "Ceilings, such as fpr=0.01.", read=values.number_pairs
+        ),
+        "bins": Flag(
+            "N", "How many equal bins to divide the scores 0 to 1 into. Default: 10.", int
+        ),
+    },
+    "Comparison": {
+        "model": Flag("COLUMN", "Which model made each prediction. Default: model."),
+        "baseline": Flag("VALUE", "The model to compare the others with."),
+    },
     "Reading": {
         "where": Flag(
             "SQL", "Keep the rows that meet a condition: \"region = 'eu'\".", read=values.condition

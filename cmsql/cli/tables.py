@@ -60,6 +60,22 @@ add_table(
     Any binary metric can be averaged: f1_macro, recall_micro, precision_weighted, f1_samples.
     """,
 )
+add_table(
+    cmsql.curve,
+    """Counts and metrics at each threshold, from the highest down.
+
+    These are the points of ROC and precision-recall curves.
+    """,
+)
+add_table(
+    cmsql.best_threshold,
+    """The best threshold of each group, within floors and ceilings.
+
+    For example: --maximize recall --at-least precision=0.9. With --confidence, the end of the
+    interval must meet the limit. The threshold is null where none does.
+    """,
+)
+add_table(cmsql.calibration, "The mean score and the share of positives in each bin of scores.")
 
 
 @cli.command(params=[*OUTPUT, DEFINE])
