@@ -1,5 +1,6 @@
 """CSV and JSON Lines files, read by the same DuckDB macros as in SQL and streamed into polars."""
 
+import atexit
 import glob
 import os
 import re
@@ -8,6 +9,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cache, lru_cache
 from importlib.resources import files as package_files
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
@@ -41,9 +44,15 @@ class _Read:
             cursor.execute("SELECT _cm_source_sql(?, ?, ?)", [paths, roles, reading])
             return str(cursor.fetchall()[0][0])
 
+    def plain_cursor(self) -> duckdb.DuckDBPyConnection:
+        cursor = _database(self.settings).cursor()
+        if len(self.files) > 1 and _share_a_header(self.files, self.roles):
+            cursor.execute("CREATE TEMP MACRO _cm_csv_files_differ() AS false")
+        return cursor
+
     def cursor(self) -> duckdb.DuckDBPyConnection:
         """Open a cursor on which binding the query does not read whole files for their types."""
-        cursor = _database(self.settings).cursor()
+        cursor = self.plain_cursor()
         files = tuple(file for file in self.files if format_of(file) == "csv")
         if files and not any(map(is_url, files)):
             # One asked column marks the header. As the only label it keeps the sniffer's type.
@@ -102,8 +111,20 @@ def scan_text(
 
 @lru_cache(maxsize=32)
 def _sniffed_types(read: _Read, _versions: object) -> str:
-    with _database(read.settings).cursor() as cursor:
+    with read.plain_cursor() as cursor:
         return _no_rows_like(read.query(), cursor)
+
+
+def _share_a_header(files: tuple[str, ...], roles: Roles) -> bool:
+    """Tell whether all files start with the same line, and that line is a header, not a title."""
+    if any(map(is_url, files)):
+        return False
+    lines = set()
+    for file in files:
+        with Path(file).open("rb") as stream:
+            lines.add(stream.readline(1 << 20))
+    names = [name.encode() for name in (*roles.labels, *roles.numbers)[:1]]
+    return len(lines) == 1 and not set(names).isdisjoint(re.split(rb'[,;\t"\r\n]', lines.pop()))
 
 
 def _no_rows_like(query: str, cursor: duckdb.DuckDBPyConnection) -> str:
@@ -119,12 +140,24 @@ def _quoted(name: str) -> str:
 
 @cache
 def _database(settings: tuple[tuple[str, Any], ...]) -> duckdb.DuckDBPyConnection:
-    database = duckdb.connect(config=dict(settings))
+    # Up to its memory limit, DuckDB keeps all that it read of a file while it looked for types.
+    limits = {
+        "memory_limit": f"{320 + 64 * (os.cpu_count() or 1)}MiB",
+        "temp_directory": _spill_folder().name,
+    }
+    database = duckdb.connect(config={**limits, **dict(settings)})
     for name in MACRO_FILES:
         script = (package_files("cmsql") / "duck" / "macros" / f"{name}.sql").read_text("utf-8")
         # Cursors do not see temporary macros.
         database.execute(script.replace(" TEMP MACRO ", " MACRO "))
     return database
+
+
+@cache
+def _spill_folder() -> TemporaryDirectory[str]:
+    folder = TemporaryDirectory(prefix="cmsql-")
+    atexit.register(folder.cleanup)
+    return folder
 
 
 def _require_columns(read: _Read) -> None:

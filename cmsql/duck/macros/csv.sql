@@ -3,7 +3,7 @@
 -- Options of read_csv. Left to guess, the sniffer may take ' for a quote and drop rows that start
 -- with #. `_skip` is the number of lines above the header; with NULL the sniffer counts them.
 CREATE OR REPLACE TEMP MACRO _cm_dialect_sql(_encoding, _skip) AS concat(
-    $$, quote = '"', escape = '"', comment = '', encoding = $$,
+    $$quote = '"', escape = '"', comment = '', encoding = $$,
     _cm_literal(_cm_encoding(_encoding)),
     CASE WHEN _skip IS NOT NULL THEN ', null_padding = true' END,
     ', skip = ' || nullif(_skip, 0)
@@ -15,23 +15,34 @@ CREATE OR REPLACE TEMP MACRO _cm_read_csv_sql(_paths, _dialect, _options) AS for
     _cm_texts_sql(_paths), _cm_literal(_dialect || ', ' || _options)
 );
 
+-- Whether files may differ in their columns, which takes a look at each. Python shadows this macro
+-- for files that it knows to be alike.
+CREATE OR REPLACE TEMP MACRO _cm_csv_files_differ() AS true;
+
+-- Every cell as text. A CTE of this that is read twice would be held in memory.
+CREATE OR REPLACE TEMP MACRO _cm_csv_cells_sql(_paths, _dialect) AS _cm_read_csv_sql(
+    _paths, _dialect,
+    'header = true, all_varchar = true, files_to_sniff = 1, union_by_name = '
+        || _cm_csv_files_differ()
+);
+
 -- No rows, in the types that fit every value of the files. This reads them whole while the query
 -- is bound, so Python keeps the answer and shadows this macro.
 CREATE OR REPLACE TEMP MACRO _cm_csv_types(_paths, _dialect) AS TABLE
     SELECT * EXCLUDE (_cm_file)
     FROM query(_cm_files_sql('read_csv', _paths, _dialect || $$,
-        header = true, sample_size = -1, nullstr = _cm_missing_words(),
+        header = true, union_by_name = true, sample_size = -1, nullstr = _cm_missing_words(),
         auto_type_candidates = ['BOOLEAN', 'BIGINT', 'DOUBLE', 'DATE', 'TIMESTAMP'],
         dateformat = '%Y-%m-%d', timestampformat = '%Y-%m-%d %H:%M:%S'
     $$))
     LIMIT 0;
 
--- A subquery whose type shows whether `_label` has no values. The sniffer calls an empty column
+-- A subquery whose type shows whether `_label` starts empty. The sniffer calls an empty column
 -- text, like one of words. With the header as data and its name as the date format, it is a DATE.
 CREATE OR REPLACE TEMP MACRO _cm_emptiness_sql(_paths, _dialect, _label) AS format(
     '(SELECT _cm_row FROM {} AS _cm_row LIMIT 0)',
     _cm_read_csv_sql(_paths, _dialect, format(
-        $$header = false, nullstr = _cm_missing_words(),
+        $$header = false, files_to_sniff = 1, nullstr = _cm_missing_words(),
         auto_type_candidates = ['DATE'], dateformat = {}$$,
         _cm_literal(replace(_label, '%', '%%'))
     ))
@@ -55,29 +66,29 @@ CREATE OR REPLACE TEMP MACRO _cm_each_text_sql(_template, _names) AS [
     FOR _name IN _names
 ];
 
--- One row of what the first rows of `_texts` show: a space after each separator, decimal commas,
+-- One row of what the first rows of `_cells` show: a space after each separator, decimal commas,
 -- label columns of words. Also `emptiness`, from _cm_emptiness_sql.
-CREATE OR REPLACE TEMP MACRO _cm_csv_survey_sql(_texts, _roles, _emptiness) AS format($$
+CREATE OR REPLACE TEMP MACRO _cm_csv_survey_sql(_cells, _roles, _emptiness) AS format($$
     SELECT
         coalesce(bool_and(starts_with(#2::VARCHAR, ' ')), false) AS spaced,
-        coalesce(bool_or(list_bool_or([{1}]::BOOLEAN[])), false) AS decimal_comma,
-        [{2}]::VARCHAR[] AS words,
-        {3} AS emptiness
-    FROM (FROM {0} LIMIT 20000)
+        coalesce(bool_or(list_bool_or([{0}]::BOOLEAN[])), false) AS decimal_comma,
+        [{1}]::VARCHAR[] AS words,
+        {2} AS emptiness
+    FROM (FROM {4} LIMIT 20000)
     HAVING CASE
-        WHEN count(*) < 20000 AND _cm_ends_in_total(#1::VARCHAR) {4}
+        WHEN count(*) < 20000 AND _cm_ends_in_total(#1::VARCHAR) {3}
             THEN _cm_fail('File ''' || last(_cm_file) || ''' ends in a row of totals. Remove it.')
         ELSE true
     END
     $$,
-    _texts,
     _cm_join(_cm_each_text_sql('_cm_proves_decimal_comma({0})', _roles['numbers'])),
     _cm_join(_cm_each_text_sql('_cm_only_words({0})', _roles['labels'])),
     CASE WHEN len(_roles['labels']) > 1 THEN _emptiness ELSE 'false' END,
     -- Total may be a class.
     _cm_join(
         _cm_each_text_sql('AND last({0}) IS DISTINCT FROM last(#1)::VARCHAR', _roles['labels']), ' '
-    )
+    ),
+    _cells
 );
 
 -- Whether a column shows that the header does not describe a file: it has no name, or its name is a
@@ -87,19 +98,19 @@ CREATE OR REPLACE TEMP MACRO _cm_is_stray_column(_column, _asked_name) AS
     OR contains(lower(_column), lower(_asked_name))
     AND regexp_matches(replace(lower(_column), lower(_asked_name), ''), '[,;\t]');
 
--- The rows of `_texts` that are not blank. Fails for a row with cells beyond the header, from a
+-- The rows of `_cells` that are not blank. Fails for a row with cells beyond the header, from a
 -- file whose header was not found, or that is the header again. Unless short rows were `_padded`, a
 -- value in one of `_names` is enough to pass, which spares most rows the other tests.
-CREATE OR REPLACE TEMP MACRO _cm_csv_checked_sql(_texts, _names, _padded) AS format($$
+CREATE OR REPLACE TEMP MACRO _cm_csv_checked_sql(_cells, _names, _padded) AS format($$
     FROM (
-        FROM {0}
+        FROM {3}
         WHERE CASE
-            WHEN {2} THEN _cm_fail(concat(
+            WHEN {1} THEN _cm_fail(concat(
                 'File ''', _cm_file, ''' repeats its header among the rows. Remove that line.'
             ))
-            WHEN {1} THEN true
+            WHEN {0} THEN true
             WHEN _cm_file = concat(*COLUMNS(
-                lambda _column: _column = '_cm_file' OR _cm_is_stray_column(_column, {3})
+                lambda _column: _column = '_cm_file' OR _cm_is_stray_column(_column, {2})
             )) THEN true
             ELSE _cm_fail(concat(
                 'File ''', _cm_file, ''' has a row that does not fit its header. Name each ',
@@ -107,9 +118,8 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_checked_sql(_texts, _names, _padded) AS for
             ))
         END
     )
-    WHERE CASE WHEN {1} THEN true ELSE trim(concat(*COLUMNS(* EXCLUDE (_cm_file))), ' `') <> '' END
+    WHERE CASE WHEN {0} THEN true ELSE trim(concat(*COLUMNS(* EXCLUDE (_cm_file))), ' `') <> '' END
     $$,
-    _texts,
     CASE
         WHEN _padded OR len(_names) = 0 THEN 'false'
         ELSE _cm_join(_cm_each_text_sql('{0} >= ''''', _names), ' OR ')
@@ -118,7 +128,8 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_checked_sql(_texts, _names, _padded) AS for
         WHEN len(_names) < 2 THEN 'false'
         ELSE _cm_join(_cm_each_text_sql('{0} = {1}', _names), ' AND ')
     END,
-    _cm_literal(coalesce(_names[1], '_cm_file'))
+    _cm_literal(coalesce(_names[1], '_cm_file')),
+    _cells
 );
 
 -- What replaces the field of one asked column of `_cm_fields`.
@@ -150,40 +161,39 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_field_sql(_column, _labels, _date_format) A
 CREATE OR REPLACE TEMP MACRO _cm_csv_rows_sql(_paths, _roles, _encoding, _date_format, _skip) AS [
     format($$
         WITH
-            _cm_survey AS MATERIALIZED ({2}),
+            _cm_survey AS MATERIALIZED ({}),
+            _cm_checked AS ({}),
             _cm_fields AS (
                 SELECT {{text: CASE
-                    WHEN _cm_survey.spaced THEN ltrim(COLUMNS(_cm_texts.* EXCLUDE (_cm_file))::VARCHAR)
-                    ELSE COLUMNS(_cm_texts.* EXCLUDE (_cm_file))::VARCHAR
+                    WHEN _cm_survey.spaced
+                        THEN ltrim(COLUMNS(_cm_checked.* EXCLUDE (_cm_file))::VARCHAR)
+                    ELSE COLUMNS(_cm_checked.* EXCLUDE (_cm_file))::VARCHAR
                 END}}
-                FROM ({0}) AS _cm_texts, _cm_survey
+                FROM _cm_checked, _cm_survey
                 UNION ALL
-                SELECT {{typed: COLUMNS(*)}} FROM {1}
+                SELECT {{typed: COLUMNS(*)}} FROM _cm_csv_types({}, {})
             )
         SELECT _cm_field_value(COLUMNS(*))
-        FROM (SELECT _cm_fields.* {3} FROM _cm_fields, _cm_survey)
+        FROM (SELECT _cm_fields.* {} FROM _cm_fields, _cm_survey)
         $$,
-        _cm_csv_checked_sql(
-            _csv['texts'], _roles['labels'] || _roles['numbers'], _skip IS NOT NULL
-        ),
-        format('_cm_csv_types({}, {})', _cm_texts_sql(_paths), _cm_literal(_csv['dialect'])),
         _cm_csv_survey_sql(
-            _csv['texts'],
+            _cm_csv_cells_sql(_paths, _dialect),
             _roles,
-            _cm_emptiness_sql(_paths, _csv['dialect'], _roles['labels'][1])
+            _cm_emptiness_sql(_paths, _dialect, _roles['labels'][1])
         ),
+        _cm_csv_checked_sql(
+            _cm_csv_cells_sql(_paths, _dialect),
+            _roles['labels'] || _roles['numbers'],
+            _skip IS NOT NULL
+        ),
+        _cm_texts_sql(_paths),
+        _cm_literal(_dialect),
         _cm_replace_sql([
             _cm_csv_field_sql(_column, _roles['labels'], _date_format)
             FOR _column IN _cm_asked(_roles)
         ])
     )
-    FOR _csv IN [
-        {
-            dialect: _dialect,
-            texts: _cm_read_csv_sql(_paths, _dialect, 'header = true, all_varchar = true')
-        }
-        FOR _dialect IN [_cm_dialect_sql(_encoding, _skip)]
-    ]
+    FOR _dialect IN [_cm_dialect_sql(_encoding, _skip)]
 ][1];
 
 -- Finding the header. The sniffer finds it below a bare title, but not below one that a spreadsheet
@@ -194,9 +204,12 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_rows_sql(_paths, _roles, _encoding, _date_f
 CREATE OR REPLACE TEMP MACRO _cm_header_probe_sql(_paths, _roles, _encoding, _skip) AS format(
     '(SELECT {0} FROM (FROM {1} UNION ALL BY NAME SELECT true AS {0}))',
     _cm_name(coalesce(_cm_asked(_roles)[1]['name'], '_cm_file')),
-    -- Skipping past the end of a short file is an error unless errors are ignored.
-    _cm_read_csv_sql(_paths, _cm_dialect_sql(_encoding, _skip), format(
-        'header = true, all_varchar = true, ignore_errors = {}', coalesce(_skip > 0, false)
+    _cm_read_csv_sql(_paths, _cm_dialect_sql(_encoding, _skip), concat(
+        'header = true, all_varchar = true',
+        -- The first file is enough to confirm the sniffer, but a search must weigh them all.
+        CASE WHEN _skip IS NULL THEN ', files_to_sniff = 1' ELSE ', union_by_name = true' END,
+        -- Skipping past the end of a short file is otherwise an error.
+        CASE WHEN _skip > 0 THEN ', ignore_errors = true' END
     ))
 );
 

@@ -16,8 +16,9 @@ CREATE OR REPLACE TEMP MACRO _cm_is_temporal(_value) AS
 CREATE OR REPLACE TEMP MACRO _cm_missing_words() AS
     ['', ' ', 'NA', ' NA', 'N/A', 'n/a', 'na', '#N/A', '<NA>', 'NULL', 'null', 'None', '\N'];
 
+-- With IN or list_contains the optimizer would plan a join for each column.
 CREATE OR REPLACE TEMP MACRO _cm_unless_missing(_text) AS
-    CASE WHEN NOT list_contains(_cm_missing_words(), _text) THEN _text END;
+    CASE WHEN list_position(_cm_missing_words(), _text) IS NULL THEN _text END;
 
 -- In a column of text NA stays text: it may be Namibia.
 CREATE OR REPLACE TEMP MACRO _cm_field_value(_field) AS cast_to_type(

@@ -1,6 +1,6 @@
 -- JSON Lines --------------------------------------------------------------------------------------
 
--- The reader's types for a column of mixed values or of none. typeof() of a bare NULL is no constant.
+-- The reader's types for a column of mixed values or none. typeof() of a bare NULL is not constant.
 CREATE OR REPLACE TEMP MACRO _cm_is_untyped(_value) AS
     typeof([_value]) IN ('JSON[]', '"NULL"[]');
 
@@ -39,8 +39,8 @@ CREATE OR REPLACE TEMP MACRO _cm_json_sql(_paths, _roles, _encoding, _date_forma
             FOR _column IN _cm_asked(_roles)
         ]),
         _cm_files_sql('read_json', _paths, format(
-            $$, sample_size = -1, map_inference_threshold = -1, field_appearance_threshold = 0,
-            timestampformat = 'none', dateformat = '{}'$$,
+            $$union_by_name = true, sample_size = -1, map_inference_threshold = -1,
+            field_appearance_threshold = 0, timestampformat = 'none', dateformat = '{}'$$,
             CASE WHEN _date_format IS NULL THEN '%Y-%m-%d' ELSE 'none' END
         ))
     )

@@ -26,10 +26,10 @@ format(
 CREATE OR REPLACE TEMP MACRO _cm_hidden_parts(_path) AS
     len([_part FOR _part IN parse_path(_path) IF regexp_full_match(_part, '[._][^=.][^=]*')]);
 
--- The files' rows with columns matched by name, and `_cm_file`. A final * does not match _SUCCESS
--- or .crc files, and hidden folders are left out unless a path spells them.
-CREATE OR REPLACE TEMP MACRO _cm_files_sql(_reader, _paths, _options := '') AS format($$
-    FROM {}({}, union_by_name = true, filename = '_cm_file' {})
+-- The files' rows, and `_cm_file`. A final * does not match _SUCCESS or .crc files, and hidden
+-- folders are left out unless a path spells them.
+CREATE OR REPLACE TEMP MACRO _cm_files_sql(_reader, _paths, _options) AS format($$
+    FROM {}({}, filename = '_cm_file', {})
     WHERE _cm_hidden_parts(_cm_file) <= {}
     $$,
     _reader,
@@ -44,7 +44,8 @@ CREATE OR REPLACE TEMP MACRO _cm_files_sql(_reader, _paths, _options := '') AS f
 -- Each reader takes the same arguments and writes a SELECT of every column.
 
 CREATE OR REPLACE TEMP MACRO _cm_parquet_sql(_paths, _roles, _encoding, _date_format) AS
-    'SELECT * EXCLUDE (_cm_file) ' || _cm_files_sql('read_parquet', _paths);
+    'SELECT * EXCLUDE (_cm_file) '
+    || _cm_files_sql('read_parquet', _paths, 'union_by_name = true');
 
 CREATE OR REPLACE TEMP MACRO _cm_table_sql(_names, _roles, _encoding, _date_format) AS _cm_join(
     ['FROM query_table(' || _cm_literal(_table) || ')' FOR _table IN _names], ' UNION ALL BY NAME '
