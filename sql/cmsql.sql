@@ -2416,10 +2416,10 @@ format(
 CREATE OR REPLACE TEMP MACRO _cm_hidden_parts(_path) AS
     len([_part FOR _part IN parse_path(_path) IF regexp_full_match(_part, '[._][^=.][^=]*')]);
 
--- The files' rows with columns matched by name, and `_cm_file`. A final * does not match _SUCCESS
--- or .crc files, and hidden folders are left out unless a path spells them.
-CREATE OR REPLACE TEMP MACRO _cm_files_sql(_reader, _paths, _options := '') AS format($$
-    FROM {}({}, union_by_name = true, filename = '_cm_file' {})
+-- The files' rows, and `_cm_file`. A final * does not match _SUCCESS or .crc files, and hidden
+-- folders are left out unless a path spells them.
+CREATE OR REPLACE TEMP MACRO _cm_files_sql(_reader, _paths, _options) AS format($$
+    FROM {}({}, filename = '_cm_file', {})
     WHERE _cm_hidden_parts(_cm_file) <= {}
     $$,
     _reader,
@@ -2434,7 +2434,8 @@ CREATE OR REPLACE TEMP MACRO _cm_files_sql(_reader, _paths, _options := '') AS f
 -- Each reader takes the same arguments and writes a SELECT of every column.
 
 CREATE OR REPLACE TEMP MACRO _cm_parquet_sql(_paths, _roles, _encoding, _date_format) AS
-    'SELECT * EXCLUDE (_cm_file) ' || _cm_files_sql('read_parquet', _paths);
+    'SELECT * EXCLUDE (_cm_file) '
+    || _cm_files_sql('read_parquet', _paths, 'union_by_name = true');
 
 CREATE OR REPLACE TEMP MACRO _cm_table_sql(_names, _roles, _encoding, _date_format) AS _cm_join(
     ['FROM query_table(' || _cm_literal(_table) || ')' FOR _table IN _names], ' UNION ALL BY NAME '
@@ -2484,6 +2485,501 @@ CREATE OR REPLACE TEMP MACRO _cm_source_sql(_source, _roles, _reading) AS [
     )
     FOR _given IN [{paths: _cm_list(_source), roles: _roles, reading: _reading}]
 ][1];
+
+-- Fields of text files ----------------------------------------------------------------------------
+-- A field is {text, typed}: what the file says, and a NULL of the type that its column should get.
+-- DuckDB's sniffer proposes that type. The macro for each role corrects it, cleans the text and
+-- returns a field again; _cm_field_value then casts. Conditions on typeof() cost nothing per row.
+
+-- `_then` or `_else` in its own type, by a condition that is known when the query is bound.
+-- The list around `_then`, if that is a parameter, keeps DuckDB 1.5 from checking this at creation.
+CREATE OR REPLACE TEMP MACRO _cm_either(_condition, _then, _else) AS struct_extract(
+    {a: [_then][1], b: _else}, CASE WHEN _condition THEN 'a' ELSE 'b' END
+);
+
+CREATE OR REPLACE TEMP MACRO _cm_is_temporal(_value) AS
+    regexp_matches(typeof(_value), '^(DATE|TIMESTAMP)');
+
+-- How R, pandas, databases and spreadsheets write a missing number.
+CREATE OR REPLACE TEMP MACRO _cm_missing_words() AS
+    ['', ' ', 'NA', ' NA', 'N/A', 'n/a', 'na', '#N/A', '<NA>', 'NULL', 'null', 'None', '\N'];
+
+-- With IN or list_contains the optimizer would plan a join for each column.
+CREATE OR REPLACE TEMP MACRO _cm_unless_missing(_text) AS
+    CASE WHEN list_position(_cm_missing_words(), _text) IS NULL THEN _text END;
+
+-- In a column of text NA stays text: it may be Namibia.
+CREATE OR REPLACE TEMP MACRO _cm_field_value(_field) AS cast_to_type(
+    CASE
+        WHEN typeof(struct_extract(_field, 'typed')) = 'VARCHAR' THEN struct_extract(_field, 'text')
+        ELSE _cm_unless_missing(struct_extract(_field, 'text'))
+    END,
+    struct_extract(_field, 'typed')
+);
+
+CREATE OR REPLACE TEMP MACRO _cm_bad_value(_column, _text, _problem) AS
+    _cm_fail(concat('Column ''', _column, ''' holds ''', _text, ''', ', _problem));
+
+-- Numbers
+
+-- 1,234 and 1.234 are a thousand or so in one country and one or so in another.
+CREATE OR REPLACE TEMP MACRO _cm_is_ambiguous_number(_text) AS
+    regexp_full_match(_text, ' *[+-]?[1-9]\d{0,2}[.,]\d{3} *');
+
+CREATE OR REPLACE TEMP MACRO _cm_proves_decimal_comma(_text) AS
+    regexp_full_match(_text, ' *[+-]?\d[\d.\pZ]*,\d+([eE][+-]?\d+)? *')
+    AND NOT _cm_is_ambiguous_number(_text);
+
+-- A number that DuckDB can cast, from one with a decimal comma or with marks between thousands.
+CREATE OR REPLACE TEMP MACRO _cm_plain_number(_text, _column, _decimal_comma) AS CASE
+    WHEN contains(_text, CASE WHEN _decimal_comma THEN '.' ELSE ',' END)
+        AND _cm_is_ambiguous_number(_text)
+        THEN _cm_bad_value(_column, _text,
+            'whose mark may be a decimal mark or separate thousands. '
+            || 'Save the file with decimal points and without thousands separators.')
+    WHEN TRY_CAST(replace(_text, ',', '.') AS DOUBLE) IS NOT NULL THEN replace(_text, ',', '.')
+    WHEN _cm_unless_missing(trim(_text)) IS NULL THEN NULL
+    WHEN regexp_full_match(trim(_text), '[+-]?\d{1,3}([,''\pZ]\d{3})+(\.\d+)?')
+        THEN regexp_replace(_text, '[,''\pZ]', '', 'g')
+    WHEN regexp_full_match(trim(_text), '[+-]?\d{1,3}([.\pZ]\d{3})+(,\d+)?')
+        THEN replace(regexp_replace(_text, '[.\pZ]', '', 'g'), ',', '.')
+    ELSE _cm_bad_value(_column, _text, 'which is not a number. Correct it or leave it empty.')
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_number_field(_text, _typed, _column, _decimal_comma) AS {
+    text: CASE
+        WHEN typeof(_typed) IN ('BIGINT', 'DOUBLE') AND NOT _decimal_comma THEN _text
+        ELSE _cm_plain_number(_text, _column, _decimal_comma)
+    END,
+    typed: _cm_either(typeof(_typed) = 'BIGINT', NULL::BIGINT, NULL::DOUBLE)
+};
+
+-- Dates
+
+-- strptime takes 01/02/24 for a day in the year 1.
+CREATE OR REPLACE TEMP MACRO _cm_parsed_date(_text, _formats) AS
+    [_date FOR _date IN [try_strptime(trim(_text), _formats)] IF year(_date) >= 1000][1];
+
+-- ISO 8601 text from any spelling that leaves no doubt about the order of day and month.
+CREATE OR REPLACE TEMP MACRO _cm_iso_date(_text, _column) AS CASE
+    WHEN regexp_matches(_text, '^[1-9]\d{3}-\d\d-\d\d($|[T ]\d)') THEN _text
+    WHEN _cm_unless_missing(trim(_text)) IS NULL THEN NULL
+    ELSE coalesce(
+        CASE WHEN regexp_full_match(_text, '\d{8}') THEN _cm_parsed_date(_text, '%Y%m%d') END
+            ::DATE::VARCHAR,
+        _cm_parsed_date(_text, [
+            '%Y-%m-%d', '%Y/%m/%d', '%Y.%m.%d', '%d %b %Y', '%d-%b-%Y', '%d %B %Y', '%b %d, %Y',
+            '%B %d, %Y'
+        ])::DATE::VARCHAR,
+        _cm_parsed_date(_text, [
+            '%Y-%m-%d %H:%M:%S', '%Y-%m-%d %H:%M', '%Y/%m/%d %H:%M:%S', '%Y/%m/%d %H:%M',
+            '%d %b %Y %H:%M:%S', '%d %b %Y %H:%M'
+        ])::VARCHAR,
+        _cm_bad_value(_column, _text, CASE
+            WHEN regexp_matches(_text, '^ *\d+[-/.]\d+[-/.]\d+')
+                THEN 'where the order of day and month is not certain. '
+            ELSE 'which is not a date in a known form. '
+        END || 'Pass date_format, such as ''%d/%m/%Y'' or ''%m/%d/%Y'', '
+            || 'or write dates as 2024-01-31.')
+    )
+END;
+
+-- What the sniffer leaves as text, such as a time with an offset, stays ISO text.
+CREATE OR REPLACE TEMP MACRO _cm_date_field(_text, _typed, _column) AS {
+    text: _cm_iso_date(_text, _column),
+    typed: _cm_either(_cm_is_temporal(_typed), _typed, NULL::VARCHAR)
+};
+
+-- `_value` read by the user's format: a DATE unless the format has a time of day.
+CREATE OR REPLACE TEMP MACRO _cm_as_date(_value, _column, _format) AS cast_to_type(
+    CASE
+        WHEN _cm_is_temporal(_value) THEN _value::VARCHAR
+        WHEN _cm_unless_missing(trim(_value::VARCHAR)) IS NOT NULL THEN coalesce(
+            _cm_parsed_date(_value::VARCHAR, _format)::VARCHAR,
+            _cm_bad_value(_column, _value, 'which does not fit date_format ''' || _format || '''.')
+        )
+    END,
+    _cm_either(_cm_is_temporal(_value), _value, _cm_either(
+        regexp_matches(_format, '%-?[HITXc]'), try_strptime('', _format), NULL::DATE
+    ))
+);
+
+-- Keys and labels
+
+CREATE OR REPLACE TEMP MACRO _cm_text_field(_text) AS {text: _text, typed: NULL::VARCHAR};
+
+-- Only whole numbers and ISO dates leave text: as numbers, versions 1.1 and 1.10 would be one
+-- group, and as a boolean, Norway would be false. The sniffer itself keeps 007 as text.
+CREATE OR REPLACE TEMP MACRO _cm_key_field(_text, _typed, _column) AS {
+    text: CASE
+        WHEN _cm_is_temporal(_typed) THEN _cm_iso_date(_text, _column)
+        ELSE nfc_normalize(_text)
+    END,
+    typed: _cm_either(typeof(_typed) = 'BIGINT' OR _cm_is_temporal(_typed), _typed, NULL::VARCHAR)
+};
+
+CREATE OR REPLACE TEMP MACRO _cm_is_plain_label(_typed) AS
+    typeof(_typed) IN ('BOOLEAN', 'BIGINT', 'DOUBLE');
+
+-- `_text`, unless its column holds only words such as `_word` and the other numbers or booleans.
+CREATE OR REPLACE TEMP MACRO _cm_unless_words(_text, _typed, _column, _word, _other, _other_column)
+AS
+    CASE
+        WHEN typeof(_typed) = 'VARCHAR' AND _cm_is_plain_label(_other) AND _word IS NOT NULL
+            THEN _cm_bad_value(_column, _word, concat(
+                'so its labels are text (VARCHAR), but those of ''', _other_column, ''' are ',
+                typeof(_other), '. Write both columns in the same way.'
+            ))
+        ELSE _text
+    END;
+
+-- True and predicted labels are booleans or numbers only if both columns are. A column without
+-- values takes the type of the other.
+CREATE OR REPLACE TEMP MACRO _cm_label_field(_text, _typed, _other, _either_is_empty) AS {
+    text: nfc_normalize(_text),
+    typed: _cm_either(
+        _cm_is_plain_label(_typed) AND (_cm_is_plain_label(_other) OR _either_is_empty),
+        _typed,
+        _cm_either(_cm_is_plain_label(_other) AND _either_is_empty, _other, NULL::VARCHAR)
+    )
+};
+
+-- Text files --------------------------------------------------------------------------------------
+-- Python runs these macros too, so that no two doors read a file differently.
+
+-- The columns that a call reads, each once, as {name, role}. The first one marks the header row.
+CREATE OR REPLACE TEMP MACRO _cm_asked(_roles) AS [
+    list_filter(_all, lambda _column, _position: _position = list_position(
+        [lower(_other['name']) FOR _other IN _all], lower(_column['name'])
+    ))
+    FOR _all IN [flatten([
+        [{name: _name, role: 'label'} FOR _name IN _roles['labels']],
+        [{name: _name, role: 'number'} FOR _name IN _roles['numbers']],
+        [{name: _name, role: 'date'} FOR _name IN _roles['dates']],
+        [{name: _name, role: 'key'} FOR _name IN _roles['keys']]
+    ])]
+][1];
+
+-- The label column that `_label` is compared with, or itself if it is alone.
+CREATE OR REPLACE TEMP MACRO _cm_other_label(_label, _labels) AS
+    coalesce([_other FOR _other IN _labels IF _other <> _label][1], _label);
+
+-- A REPLACE clause, or nothing for no columns.
+CREATE OR REPLACE TEMP MACRO _cm_replace_sql(_columns) AS
+    coalesce('REPLACE (' || list_aggregate(_columns, 'string_agg', ', ') || ')', '');
+
+-- The encodings that DuckDB reads without an extension. Its latin-1 refuses the bytes in which
+-- Windows-1252 differs, so that alias cannot misread.
+CREATE OR REPLACE TEMP MACRO _cm_encoding(_encoding) AS CASE
+    WHEN _encoding IS NULL OR regexp_full_match(_encoding, '(?i)utf.?8(.sig)?|ascii') THEN 'utf-8'
+    WHEN regexp_full_match(_encoding, '(?i)utf.?16(.?le)?') THEN 'utf-16'
+    WHEN regexp_full_match(_encoding, '(?i)latin.?1|iso.?8859.1|(cp|windows).?1252') THEN 'latin-1'
+    ELSE _cm_fail('Unknown encoding ''' || _encoding || '''. Available: utf-8, utf-16, latin-1.')
+END;
+
+-- CSV and TSV -------------------------------------------------------------------------------------
+
+-- Options of read_csv. Left to guess, the sniffer may take ' for a quote and drop rows that start
+-- with #. `_skip` is the number of lines above the header; with NULL the sniffer counts them.
+CREATE OR REPLACE TEMP MACRO _cm_dialect_sql(_encoding, _skip) AS concat(
+    $$quote = '"', escape = '"', comment = '', encoding = $$,
+    _cm_literal(_cm_encoding(_encoding)),
+    CASE WHEN _skip IS NOT NULL THEN ', null_padding = true' END,
+    ', skip = ' || nullif(_skip, 0)
+);
+
+-- A read of CSV files, for a FROM clause. `_options` add to those of `_dialect`.
+CREATE OR REPLACE TEMP MACRO _cm_read_csv_sql(_paths, _dialect, _options) AS format(
+    'query(_cm_files_sql(''read_csv'', {}, {}))',
+    _cm_texts_sql(_paths), _cm_literal(_dialect || ', ' || _options)
+);
+
+-- Whether files may differ in their columns, which takes a look at each. Python shadows this macro
+-- for files that it knows to be alike.
+CREATE OR REPLACE TEMP MACRO _cm_csv_files_differ() AS true;
+
+-- Every cell as text. A CTE of this that is read twice would be held in memory.
+CREATE OR REPLACE TEMP MACRO _cm_csv_cells_sql(_paths, _dialect) AS _cm_read_csv_sql(
+    _paths, _dialect,
+    'header = true, all_varchar = true, files_to_sniff = 1, union_by_name = '
+        || _cm_csv_files_differ()
+);
+
+-- No rows, in the types that fit every value of the files. This reads them whole while the query
+-- is bound, so Python keeps the answer and shadows this macro.
+CREATE OR REPLACE TEMP MACRO _cm_csv_types(_paths, _dialect) AS TABLE
+    SELECT * EXCLUDE (_cm_file)
+    FROM query(_cm_files_sql('read_csv', _paths, _dialect || $$,
+        header = true, union_by_name = true, sample_size = -1, nullstr = _cm_missing_words(),
+        auto_type_candidates = ['BOOLEAN', 'BIGINT', 'DOUBLE', 'DATE', 'TIMESTAMP'],
+        dateformat = '%Y-%m-%d', timestampformat = '%Y-%m-%d %H:%M:%S'
+    $$))
+    LIMIT 0;
+
+-- A subquery whose type shows whether `_label` starts empty. The sniffer calls an empty column
+-- text, like one of words. With the header as data and its name as the date format, it is a DATE.
+CREATE OR REPLACE TEMP MACRO _cm_emptiness_sql(_paths, _dialect, _label) AS format(
+    '(SELECT _cm_row FROM {} AS _cm_row LIMIT 0)',
+    _cm_read_csv_sql(_paths, _dialect, format(
+        $$header = false, files_to_sniff = 1, nullstr = _cm_missing_words(),
+        auto_type_candidates = ['DATE'], dateformat = {}$$,
+        _cm_literal(replace(_label, '%', '%%'))
+    ))
+);
+
+-- Over the first rows of a label column: one of its values if all are words, else NULL.
+CREATE OR REPLACE TEMP MACRO _cm_only_words(_text) AS CASE
+    WHEN count(TRY_CAST(_text AS DOUBLE)) + count(TRY_CAST(trim(_text) AS BOOLEAN)) > 0 THEN NULL
+    -- A long file that is sorted by label may have its numbers further down.
+    WHEN count(*) < 20000 OR min(_text) < max(_text) THEN min(_cm_unless_missing(_text))
+END;
+
+-- Over the first column: whether its last cell, and no other, reads Total.
+CREATE OR REPLACE TEMP MACRO _cm_ends_in_total(_text) AS
+    lower(last(_text)) IN ('total', 'totals', 'grand total')
+    AND count_if(_text ILIKE '%total%') = 1;
+
+-- `_template` filled in with the text of each named column, and with its name.
+CREATE OR REPLACE TEMP MACRO _cm_each_text_sql(_template, _names) AS [
+    format(_template, _cm_name(_name) || '::VARCHAR', _cm_literal(_name))
+    FOR _name IN _names
+];
+
+-- One row of what the first rows of `_cells` show: a space after each separator, decimal commas,
+-- label columns of words. Also `emptiness`, from _cm_emptiness_sql.
+CREATE OR REPLACE TEMP MACRO _cm_csv_survey_sql(_cells, _roles, _emptiness) AS format($$
+    SELECT
+        coalesce(bool_and(starts_with(#2::VARCHAR, ' ')), false) AS spaced,
+        coalesce(bool_or(list_bool_or([{0}]::BOOLEAN[])), false) AS decimal_comma,
+        [{1}]::VARCHAR[] AS words,
+        {2} AS emptiness
+    FROM (FROM {4} LIMIT 20000)
+    HAVING CASE
+        WHEN count(*) < 20000 AND _cm_ends_in_total(#1::VARCHAR) {3}
+            THEN _cm_fail('File ''' || last(_cm_file) || ''' ends in a row of totals. Remove it.')
+        ELSE true
+    END
+    $$,
+    _cm_join(_cm_each_text_sql('_cm_proves_decimal_comma({0})', _roles['numbers'])),
+    _cm_join(_cm_each_text_sql('_cm_only_words({0})', _roles['labels'])),
+    CASE WHEN len(_roles['labels']) > 1 THEN _emptiness ELSE 'false' END,
+    -- Total may be a class.
+    _cm_join(
+        _cm_each_text_sql('AND last({0}) IS DISTINCT FROM last(#1)::VARCHAR', _roles['labels']), ' '
+    ),
+    _cells
+);
+
+-- Whether a column shows that the header does not describe a file: it has no name, or its name is a
+-- whole header line that was not split.
+CREATE OR REPLACE TEMP MACRO _cm_is_stray_column(_column, _asked_name) AS
+    regexp_full_match(_column, 'column0*[1-9]\d*')
+    OR contains(lower(_column), lower(_asked_name))
+    AND regexp_matches(replace(lower(_column), lower(_asked_name), ''), '[,;\t]');
+
+-- The rows of `_cells` that are not blank. Fails for a row with cells beyond the header, from a
+-- file whose header was not found, or that is the header again. Unless short rows were `_padded`, a
+-- value in one of `_names` is enough to pass, which spares most rows the other tests.
+CREATE OR REPLACE TEMP MACRO _cm_csv_checked_sql(_cells, _names, _padded) AS format($$
+    FROM (
+        FROM {3}
+        WHERE CASE
+            WHEN {1} THEN _cm_fail(concat(
+                'File ''', _cm_file, ''' repeats its header among the rows. Remove that line.'
+            ))
+            WHEN {0} THEN true
+            WHEN _cm_file = concat(*COLUMNS(
+                lambda _column: _column = '_cm_file' OR _cm_is_stray_column(_column, {2})
+            )) THEN true
+            ELSE _cm_fail(concat(
+                'File ''', _cm_file, ''' has a row that does not fit its header. Name each ',
+                'column, quote cells that hold the separator, and lay out all files alike.'
+            ))
+        END
+    )
+    WHERE CASE WHEN {0} THEN true ELSE trim(concat(*COLUMNS(* EXCLUDE (_cm_file))), ' `') <> '' END
+    $$,
+    CASE
+        WHEN _padded OR len(_names) = 0 THEN 'false'
+        ELSE _cm_join(_cm_each_text_sql('{0} >= ''''', _names), ' OR ')
+    END,
+    CASE
+        WHEN len(_names) < 2 THEN 'false'
+        ELSE _cm_join(_cm_each_text_sql('{0} = {1}', _names), ' AND ')
+    END,
+    _cm_literal(coalesce(_names[1], '_cm_file')),
+    _cells
+);
+
+-- What replaces the field of one asked column of `_cm_fields`.
+CREATE OR REPLACE TEMP MACRO _cm_csv_field_sql(_column, _labels, _date_format) AS format(
+    CASE
+        WHEN _column['role'] = 'label' THEN $$_cm_label_field(
+            _cm_unless_words({0}.text, {0}.typed, {1}, _cm_survey.words[{5}], {2}.typed, {3}),
+            {0}.typed,
+            {2}.typed,
+            typeof({4}.typed) = 'VARCHAR'
+                AND regexp_matches(typeof(_cm_survey.emptiness), 'column\d+ DATE')
+        )$$
+        WHEN _column['role'] = 'number' THEN
+            '_cm_number_field({0}.text, {0}.typed, {1}, _cm_survey.decimal_comma)'
+        WHEN _column['role'] = 'key' THEN '_cm_key_field({0}.text, {0}.typed, {1})'
+        WHEN _date_format IS NULL THEN '_cm_date_field({0}.text, {0}.typed, {1})'
+        ELSE '_cm_text_field({0}.text)'
+    END,
+    '_cm_fields.' || _cm_name(_column['name']),
+    _cm_literal(_column['name']),
+    '_cm_fields.' || _cm_name(_cm_other_label(_column['name'], _labels)),
+    _cm_literal(_cm_other_label(_column['name'], _labels)),
+    '_cm_fields.' || _cm_name(coalesce(_labels[1], '')),
+    coalesce(list_position(_labels, _column['name']), 0)
+) || ' AS ' || _cm_name(_column['name']);
+
+-- The typed rows of CSV files whose header is `_skip` lines down. Cells are read as text, so that
+-- none is changed on the way in, and paired with the type that the sniffer finds in whole files.
+CREATE OR REPLACE TEMP MACRO _cm_csv_rows_sql(_paths, _roles, _encoding, _date_format, _skip) AS [
+    format($$
+        WITH
+            _cm_survey AS MATERIALIZED ({}),
+            _cm_checked AS ({}),
+            _cm_fields AS (
+                SELECT {{text: CASE
+                    WHEN _cm_survey.spaced
+                        THEN ltrim(COLUMNS(_cm_checked.* EXCLUDE (_cm_file))::VARCHAR)
+                    ELSE COLUMNS(_cm_checked.* EXCLUDE (_cm_file))::VARCHAR
+                END}}
+                FROM _cm_checked, _cm_survey
+                UNION ALL
+                SELECT {{typed: COLUMNS(*)}} FROM _cm_csv_types({}, {})
+            )
+        SELECT _cm_field_value(COLUMNS(*))
+        FROM (SELECT _cm_fields.* {} FROM _cm_fields, _cm_survey)
+        $$,
+        _cm_csv_survey_sql(
+            _cm_csv_cells_sql(_paths, _dialect),
+            _roles,
+            _cm_emptiness_sql(_paths, _dialect, _roles['labels'][1])
+        ),
+        _cm_csv_checked_sql(
+            _cm_csv_cells_sql(_paths, _dialect),
+            _roles['labels'] || _roles['numbers'],
+            _skip IS NOT NULL
+        ),
+        _cm_texts_sql(_paths),
+        _cm_literal(_dialect),
+        _cm_replace_sql([
+            _cm_csv_field_sql(_column, _roles['labels'], _date_format)
+            FOR _column IN _cm_asked(_roles)
+        ])
+    )
+    FOR _dialect IN [_cm_dialect_sql(_encoding, _skip)]
+][1];
+
+-- Finding the header. The sniffer finds it below a bare title, but not below one that a spreadsheet
+-- padded with separators, nor in a file with short rows. Then the first line that names an asked
+-- column is the header. query() cannot look at a file, but the choice of an overload can.
+
+-- A subquery that is text if the header, `_skip` lines down, has an asked column; else a boolean.
+CREATE OR REPLACE TEMP MACRO _cm_header_probe_sql(_paths, _roles, _encoding, _skip) AS format(
+    '(SELECT {0} FROM (FROM {1} UNION ALL BY NAME SELECT true AS {0}))',
+    _cm_name(coalesce(_cm_asked(_roles)[1]['name'], '_cm_file')),
+    _cm_read_csv_sql(_paths, _cm_dialect_sql(_encoding, _skip), concat(
+        'header = true, all_varchar = true',
+        -- The first file is enough to confirm the sniffer, but a search must weigh them all.
+        CASE WHEN _skip IS NULL THEN ', files_to_sniff = 1' ELSE ', union_by_name = true' END,
+        -- Skipping past the end of a short file is otherwise an error.
+        CASE WHEN _skip > 0 THEN ', ignore_errors = true' END
+    ))
+);
+
+CREATE OR REPLACE TEMP MACRO _cm_csv_below(_arguments, _skip) AS TABLE
+    FROM query(format('FROM query(_cm_csv_rows_sql({}, {}))', _arguments, _skip));
+
+-- The rows below the header on the line that the size of `_line` gives. If there is none, the
+-- sniffer's choice makes for the best error.
+CREATE OR REPLACE TEMP MACRO _cm_csv_by_line
+    (_line INT[1], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 0)),
+    (_line INT[2], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 1)),
+    (_line INT[3], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 2)),
+    (_line INT[4], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 3)),
+    (_line INT[5], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 4)),
+    (_line INT[6], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 5)),
+    (_line INT[7], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 6)),
+    (_line INT[8], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 7)),
+    (_line BOOLEAN, _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 'NULL'));
+
+CREATE OR REPLACE TEMP MACRO _cm_csv_search_sql(_paths, _roles, _encoding, _date_format) AS format(
+    'FROM _cm_csv_by_line({} true {}, {})',
+    _cm_join([
+        format(
+            '_cm_either(typeof({}) = ''VARCHAR'', NULL::INT[{}],',
+            _cm_header_probe_sql(_paths, _roles, _encoding, _skip), _skip + 1
+        )
+        FOR _skip IN range(8)
+    ], ' '),
+    repeat(')', 8),
+    _cm_literal(_cm_reader_arguments_sql(_paths, _roles, _encoding, _date_format))
+);
+
+CREATE OR REPLACE TEMP MACRO _cm_csv_by_probe
+    (_probe VARCHAR, _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 'NULL')),
+    (_probe BOOLEAN, _arguments) AS TABLE (
+        FROM query(format('FROM query(_cm_csv_search_sql({}))', _arguments))
+    );
+
+CREATE OR REPLACE TEMP MACRO _cm_csv_sql(_paths, _roles, _encoding, _date_format) AS format(
+    'FROM _cm_csv_by_probe({}, {})',
+    _cm_header_probe_sql(_paths, _roles, _encoding, NULL),
+    _cm_literal(_cm_reader_arguments_sql(_paths, _roles, _encoding, _date_format))
+);
+
+-- JSON Lines --------------------------------------------------------------------------------------
+
+-- The reader's types for a column of mixed values or none. typeof() of a bare NULL is not constant.
+CREATE OR REPLACE TEMP MACRO _cm_is_untyped(_value) AS
+    typeof([_value]) IN ('JSON[]', '"NULL"[]');
+
+CREATE OR REPLACE TEMP MACRO _cm_json_value(_value) AS
+    _cm_either(NOT _cm_is_untyped(_value), _value, to_json(_value) ->> '$');
+
+-- What replaces one asked column of `_cm_records`.
+CREATE OR REPLACE TEMP MACRO _cm_json_field_sql(_column, _labels, _date_format) AS format(
+    CASE
+        WHEN _column['role'] = 'label' THEN
+            'cast_to_type({0}, _cm_either(_cm_is_untyped({2}), _cm_json_value({3}), {0}))'
+        WHEN _column['role'] = 'number' THEN
+            '_cm_field_value(_cm_number_field({0}::VARCHAR, {0}, {1}, false))'
+        WHEN _column['role'] = 'date' AND _date_format IS NULL THEN
+            '_cm_field_value(_cm_date_field({0}::VARCHAR, {0}, {1}))'
+        ELSE $$_cm_either(
+            typeof({0}) = 'DATE',
+            _cm_iso_date(CASE WHEN typeof({0}) = 'DATE' THEN {0}::VARCHAR END, {1})::DATE,
+            {0}
+        )$$
+    END,
+    '_cm_json_value(_cm_records.' || _cm_name(_column['name']) || ')',
+    _cm_literal(_column['name']),
+    '_cm_records.' || _cm_name(_column['name']),
+    '_cm_records.' || _cm_name(_cm_other_label(_column['name'], _labels))
+) || ' AS ' || _cm_name(_column['name']);
+
+-- The typed rows of JSON files. Formats that match nothing keep the reader from guessing at dates.
+CREATE OR REPLACE TEMP MACRO _cm_json_sql(_paths, _roles, _encoding, _date_format) AS CASE
+    WHEN _cm_encoding(_encoding) <> 'utf-8'
+        THEN _cm_fail('JSON is always UTF-8. Leave out encoding, or convert the file.')
+    ELSE format(
+        'SELECT * EXCLUDE (_cm_file) {} FROM ({}) AS _cm_records',
+        _cm_replace_sql([
+            _cm_json_field_sql(_column, _roles['labels'], _date_format)
+            FOR _column IN _cm_asked(_roles)
+        ]),
+        _cm_files_sql('read_json', _paths, format(
+            $$union_by_name = true, sample_size = -1, map_inference_threshold = -1,
+            field_appearance_threshold = 0, timestampformat = 'none', dateformat = '{}'$$,
+            CASE WHEN _date_format IS NULL THEN '%Y-%m-%d' ELSE 'none' END
+        ))
+    )
+END;
 
 -- Periods -----------------------------------------------------------------------------------------
 -- A timestamp without a zone counts as UTC. A date belongs to no zone and is never shifted.

@@ -22,6 +22,10 @@ HEADER = """\
 BEFORE_METRICS = ("text", "render", "labels", "single")
 AFTER_METRICS = (
     "sources",
+    "fields",
+    "text_files",
+    "csv",
+    "json",
     "periods",
     "segments",
     "rows",
