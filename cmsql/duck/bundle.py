@@ -35,6 +35,10 @@ AFTER_METRICS = (
     "multilabel",
     "outputs",
     "tables",
+    "bins",
+    "sweep",
+    "curves",
+    "calibration",
 )
 
 

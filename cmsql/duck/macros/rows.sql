@@ -94,17 +94,18 @@ CREATE OR REPLACE TEMP MACRO _cm_counted_once(_n_overall, _n) AS _cm_unless(CASE
         || 'Add slice to by, or keep one slice with "where".'
 END);
 
--- Sum such rows by segment and `_dimensions`.
+-- Sum such rows by segment and `_dimensions`. `_also` names one further column to sum.
 -- Out: key_0, the keys, the dimensions, n, and the doubles weight and weight_sq (n, if unweighted).
 -- Without keys there is always a group, so an empty row stands for it: it has n = 0.
-CREATE OR REPLACE TEMP MACRO _cm_summed_sql(_rows, _segments, _dimensions, _reading) AS format(
+CREATE OR REPLACE TEMP MACRO _cm_summed_sql(_rows, _segments, _dimensions, _reading, _also := NULL) AS format(
     $$SELECT 0 AS key_0, {1}, n, {2} FROM ({0}) {3} {4}$$,
     _cm_segmented_sql(_rows, _segments, _dimensions, concat(
         'sum(n)::BIGINT AS n',
+        format(', sum({0}) AS {0}', _also::VARCHAR),
         CASE WHEN _reading['weight'] IS NOT NULL THEN ', sum(weight) AS weight, sum(weight_sq) AS weight_sq' END,
         CASE WHEN _reading['count'] IS NOT NULL THEN ', sum(n_overall)::BIGINT AS n_overall' END
     )),
-    _cm_join(_segments['keys'] || _dimensions),
+    _cm_join(_segments['keys'] || _dimensions || [_also]),
     CASE WHEN _reading['weight'] IS NULL THEN 'n::DOUBLE AS weight, n::DOUBLE AS weight_sq' ELSE 'weight, weight_sq' END,
     CASE WHEN _reading['count'] IS NULL THEN '' ELSE 'WHERE _cm_counted_once(n_overall, n)' END,
     CASE WHEN len(_segments['keys']) > 0 THEN '' ELSE 'UNION ALL BY NAME SELECT 0 AS key_0, 0 AS n' END

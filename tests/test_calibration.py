@@ -1,0 +1,64 @@
+"""calibration, against scikit-learn and plain averages."""
+
+import numpy as np
+import polars as pl
+import pytest
+from engines import shared
+from samples import predictions
+from sklearn.calibration import calibration_curve
+from statsmodels.stats.proportion import proportion_confint
+
+
+@pytest.mark.parametrize(("dtype", "bins"), [(pl.Float32, 10), (pl.Float64, 7), (pl.Float64, 1)])
+def test_is_scikit_learns_between_the_edges(engine, dtype, bins):
+    rows = predictions(bins).with_columns((pl.col("score") * 0.7 + 0.0013).cast(dtype))
+    found = engine.calibration(rows, by="model", bins=bins)
+    for (model,), group in rows.group_by("model"):
+        expected = calibration_curve(group["y_true"], group["score"].cast(pl.Float64), n_bins=bins)
+        ours = found.filter(model=model)
+        np.testing.assert_allclose(ours["positive_rate", "mean_score"], np.transpose(expected))
+        assert ours["n"].sum() == len(group)
+
+
+@pytest.mark.parametrize("dtype", [pl.Float32, pl.Float64])
+def test_a_bin_holds_its_lower_edge_and_the_last_holds_one(engine, dtype):
+    edges = [step / 100 for step in range(101)]
+    rows = pl.DataFrame({"score": edges}).cast(dtype).with_columns(y_true=0)
+    found = engine.calibration(rows, bins=100)["bin_low", "bin_high", "n"]
+    assert found.rows() == list(zip(edges[:-1], edges[1:], [1] * 99 + [2], strict=True))
+
+
+def test_weighted_means_leave_out_missing_rows(engine):
+    rows = predictions(2, missing=0.1)
+    known = rows.drop_nulls(["y_true", "score", "w"])
+    halves = known.filter(pl.col("score") < 0.5), known.filter(pl.col("score") >= 0.5)
+    expected = [
+        [len(half), *np.average(half["score", "y_true"], axis=0, weights=half["w"])]
+        for half in halves
+    ]
+    found = engine.calibration(rows, bins=2, weight="w")
+    np.testing.assert_allclose(found["n", "mean_score", "positive_rate"], expected)
+
+
+def test_counts_and_intervals(engine):
+    rows = {"y_true": ["yes", "no"], "score": [0.32, 0.38], "times": [5, 15]}
+    (row,) = engine.calibration(rows, positive="yes", count="times", confidence=0.95).rows()
+    interval = proportion_confint(5, 20, method="wilson")
+    assert row == pytest.approx((0.3, 0.4, 20, 0.365, 0.25, *interval))
+
+
+def test_rounding_overshoot_is_accepted(engine):
+    found = engine.calibration(shared("imdb_scores.parquet"), score="p_1")
+    assert (len(found), found["n"].sum()) == (10, 25_000)
+
+
+@pytest.mark.parametrize("score", [-0.01, 1.01, float("inf")])
+def test_scores_must_be_probabilities(engine, score):
+    with engine.raises("needs probabilities"):
+        engine.calibration({"y_true": [0, 1], "score": [0.5, score]})
+
+
+@pytest.mark.parametrize("bins", [0, 2.5, 100_001, None, "many"])
+def test_bad_bins(engine, bins):
+    with engine.raises("Give a whole number, 1 to 100000"):
+        engine.calibration({"y_true": [1], "score": [0.5]}, bins=bins)
