@@ -1,5 +1,6 @@
 """Confusion counts and classifier metrics as polars expressions and DuckDB macros."""
 
+from cmsql import formula as formula
 from cmsql.duck.bundle import install as install
 from cmsql.duck.bundle import sql as sql
 from cmsql.errors import CmsqlError as CmsqlError
@@ -13,6 +14,7 @@ from cmsql.frames.tables import list_metrics as list_metrics
 from cmsql.frames.tables import matrix as matrix
 from cmsql.frames.tables import metrics as metrics
 from cmsql.frames.tables import overall_metrics as overall_metrics
+from cmsql.own import metric as metric
 from cmsql.single import *  # noqa: F403
 
 __version__ = "0.1.0"

@@ -7,7 +7,7 @@ from functools import lru_cache
 from cmsql.catalogue import BINARY, MATRIX, Counts, Matrix
 from cmsql.errors import CmsqlError
 from cmsql.inference.differences import Estimate, binary_estimate, matrix_estimate
-from cmsql.outputs import Binary, Settings, as_overall, chosen, find_binary, find_overall
+from cmsql.outputs import Asked, Binary, Settings, as_overall, chosen, find_binary, find_overall
 
 DEFAULT_COMPARED = ("accuracy", "precision", "recall", "f1", "mcc")
 
@@ -21,9 +21,7 @@ class Families:
     overall: list[str]
 
     @classmethod
-    def of(
-        cls, asked: str | Sequence[str] | None, default: Sequence[str], *, is_binary: bool
-    ) -> "Families":
+    def of(cls, asked: Asked, default: Sequence[str], *, is_binary: bool) -> "Families":
         """A name such as `mcc` is a binary metric if the call or another name says the task is."""
         everything = [metric.name for metric in BINARY.metrics]
         names = list(dict.fromkeys(chosen(asked, default, everything)))

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal, TypedDict
+from numbers import Real
+from typing import Literal, Protocol, TypedDict
 
 from cmsql.catalogue import (
     BINARY,
@@ -17,6 +18,7 @@ from cmsql.catalogue import (
     MatrixMetric,
 )
 from cmsql.catalogue.averages import AVERAGES, Averaged
+from cmsql.catalogue.registry import describe_range, parameter_ranges
 from cmsql.errors import CmsqlError, unknown
 from cmsql.formula import NULL, Term, clip, coalesce, constant, largest, when
 from cmsql.formula.term import call
@@ -37,10 +39,19 @@ ALL_AVERAGES = ("macro", "micro", "weighted")
 NO_INTERVAL = Interval(NULL, NULL)
 
 
+class Named(Protocol):
+    """A single metric such as `cmsql.f1`, which may stand for its name."""
+
+    __name__: str
+
+
+Asked = str | Named | Sequence[str | Named] | None
+
+
 class MetricOptions(TypedDict, total=False):
     """The options that choose metrics and say how to compute them."""
 
-    metrics: str | Sequence[str] | None
+    metrics: Asked
     beta: float | None
     params: Mapping[str, float] | None
     zero_division: float | None
@@ -181,7 +192,7 @@ def trials_of(metric: BinaryMetric, suffix: str = "") -> Term:
 
 
 def binary_outputs(
-    asked: str | Sequence[str] | None, settings: Settings, default: Sequence[str] = DEFAULT_BINARY
+    asked: Asked, settings: Settings, default: Sequence[str] = DEFAULT_BINARY
 ) -> dict[str, Term]:
     """The columns for a table with `tp`, `fp`, `fn` and `tn`, which themselves are left out."""
     names = chosen(asked, default, [metric.name for metric in BINARY.metrics])
@@ -193,7 +204,7 @@ def binary_outputs(
 
 
 def overall_outputs(
-    asked: str | Sequence[str] | None, settings: Settings, default: Sequence[str] = DEFAULT_OVERALL
+    asked: Asked, settings: Settings, default: Sequence[str] = DEFAULT_OVERALL
 ) -> dict[str, Term]:
     """The columns for a `Matrix` table, one value per group."""
     columns: dict[str, Term] = {}
@@ -202,10 +213,10 @@ def overall_outputs(
     return columns
 
 
-def chosen(
-    asked: str | Sequence[str] | None, default: Sequence[str], everything: Sequence[str]
-) -> list[str]:
-    names = default if asked is None else [asked] if isinstance(asked, str) else asked
+def chosen(asked: Asked, default: Sequence[str], everything: Sequence[str]) -> list[str]:
+    given = default if asked is None else asked
+    listed = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
+    names = [str(getattr(one, "__name__", one)) for one in listed]
     return [each for name in names for each in (everything if name == "all" else [name])]
 
 
@@ -244,12 +255,13 @@ def as_overall(metric: BinaryMetric | MatrixMetric, average: str, settings: Sett
 
 
 def check_parameters(given: Mapping[str, float], metrics: Iterable[BinaryMetric]) -> None:
-    known = dict.fromkeys(name for metric in metrics for name in metric.parameters) if given else {}
+    known = parameter_ranges(metrics) if given else {}
     for name, value in given.items():
         if name not in known:
             raise unknown("parameter", name, known)
-        if not isinstance(value, int | float) or not math.isfinite(value):
-            raise CmsqlError(f"Parameter {name!r} is {value!r}. Give a finite number.")
+        low, high = known[name]
+        if not (isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high):
+            raise CmsqlError(f"Parameter {name!r} is {value!r}. Give {describe_range(low, high)}.")
 
 
 @lru_cache(maxsize=1024)

@@ -559,7 +559,11 @@ COMMENT ON MACRO cm_dice_from_counts IS 'Another name for f1. Harmonic mean of p
 COMMENT ON MACRO cm_dice IS 'Another name for f1. Harmonic mean of precision and recall. Null when there are only true negatives.';
 
 CREATE OR REPLACE TEMP MACRO cm_fbeta_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE, beta DOUBLE := 1) AS
-    (1 + beta * beta) * tp / nullif((1 + beta * beta) * tp + beta * beta * fn + fp, 0);
+    CASE
+        WHEN beta < 0 OR NOT isfinite(beta)
+        THEN error(concat('cmsql: Parameter ''beta'' is ', beta, '. Give a finite number of at least 0.'))
+        ELSE (1 + beta * beta) * tp / nullif((1 + beta * beta) * tp + beta * beta * fn + fp, 0)
+    END;
 CREATE OR REPLACE TEMP MACRO cm_fbeta(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL, beta DOUBLE := 1) AS
     [coalesce(cm_fbeta_from_counts(_c.tp, _c.fp, _c.fn, _c.tn, beta := beta), zero_division)
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
@@ -583,7 +587,13 @@ COMMENT ON MACRO cm_f0_5_from_counts IS 'F1 with precision counted twice as much
 COMMENT ON MACRO cm_f0_5 IS 'F1 with precision counted twice as much as recall. Null where F1 is.';
 
 CREATE OR REPLACE TEMP MACRO cm_tversky_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE, tversky_fp DOUBLE := 0.5, tversky_fn DOUBLE := 0.5) AS
-    tp / nullif(tp + tversky_fp * fp + tversky_fn * fn, 0);
+    CASE
+        WHEN tversky_fp < 0 OR NOT isfinite(tversky_fp)
+        THEN error(concat('cmsql: Parameter ''tversky_fp'' is ', tversky_fp, '. Give a finite number of at least 0.'))
+        WHEN tversky_fn < 0 OR NOT isfinite(tversky_fn)
+        THEN error(concat('cmsql: Parameter ''tversky_fn'' is ', tversky_fn, '. Give a finite number of at least 0.'))
+        ELSE tp / nullif(tp + tversky_fp * fp + tversky_fn * fn, 0)
+    END;
 CREATE OR REPLACE TEMP MACRO cm_tversky(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL, tversky_fp DOUBLE := 0.5, tversky_fn DOUBLE := 0.5) AS
     [coalesce(cm_tversky_from_counts(_c.tp, _c.fp, _c.fn, _c.tn, tversky_fp := tversky_fp, tversky_fn := tversky_fn), zero_division)
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
@@ -751,7 +761,11 @@ COMMENT ON MACRO cm_adjusted_f_from_counts IS 'Maratea''s geometric mean of F2 f
 COMMENT ON MACRO cm_adjusted_f IS 'Maratea''s geometric mean of F2 for the positive class and F0.5 for the negative one. Null when truth and prediction are all one class.';
 
 CREATE OR REPLACE TEMP MACRO cm_index_balanced_accuracy_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE, iba_alpha DOUBLE := 0.1) AS
-    (1 + iba_alpha * (tp / nullif(tp + fn, 0) - tn / nullif(fp + tn, 0))) * (tp / nullif(tp + fn, 0)) * (tn / nullif(fp + tn, 0));
+    CASE
+        WHEN iba_alpha < 0 OR iba_alpha > 1
+        THEN error(concat('cmsql: Parameter ''iba_alpha'' is ', iba_alpha, '. Give a number from 0 to 1.'))
+        ELSE (1 + iba_alpha * (tp / nullif(tp + fn, 0) - tn / nullif(fp + tn, 0))) * (tp / nullif(tp + fn, 0)) * (tn / nullif(fp + tn, 0))
+    END;
 CREATE OR REPLACE TEMP MACRO cm_index_balanced_accuracy(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL, iba_alpha DOUBLE := 0.1) AS
     [coalesce(cm_index_balanced_accuracy_from_counts(_c.tp, _c.fp, _c.fn, _c.tn, iba_alpha := iba_alpha), zero_division)
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
@@ -911,7 +925,11 @@ COMMENT ON MACRO cm_expected_cost_from_counts IS 'Mean cost of a prediction; a g
 COMMENT ON MACRO cm_expected_cost IS 'Mean cost of a prediction; a gain is a negative cost. Null when there are no examples.';
 
 CREATE OR REPLACE TEMP MACRO cm_net_benefit_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE, risk_threshold DOUBLE := 0.5) AS
-    (tp - fp * risk_threshold / nullif(1 - risk_threshold, 0)) / nullif(tp + fp + fn + tn, 0);
+    CASE
+        WHEN risk_threshold < 0 OR risk_threshold > 1
+        THEN error(concat('cmsql: Parameter ''risk_threshold'' is ', risk_threshold, '. Give a number from 0 to 1.'))
+        ELSE (tp - fp * risk_threshold / nullif(1 - risk_threshold, 0)) / nullif(tp + fp + fn + tn, 0)
+    END;
 CREATE OR REPLACE TEMP MACRO cm_net_benefit(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL, risk_threshold DOUBLE := 0.5) AS
     [coalesce(cm_net_benefit_from_counts(_c.tp, _c.fp, _c.fn, _c.tn, risk_threshold := risk_threshold), zero_division)
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
@@ -919,7 +937,11 @@ COMMENT ON MACRO cm_net_benefit_from_counts IS 'Vickers and Elkin''s true positi
 COMMENT ON MACRO cm_net_benefit IS 'Vickers and Elkin''s true positives per example, net of the harm of false ones. `risk_threshold` is the risk at which acting and not acting are equally good; its odds are pycm''s `w`. Null when it is 1, or there are no examples.';
 
 CREATE OR REPLACE TEMP MACRO cm_precision_at_prevalence_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE, prevalence DOUBLE := 0.5) AS
-    prevalence * (tp / nullif(tp + fn, 0)) / nullif(prevalence * (tp / nullif(tp + fn, 0)) + (1 - prevalence) * (fp / nullif(fp + tn, 0)), 0);
+    CASE
+        WHEN prevalence < 0 OR prevalence > 1
+        THEN error(concat('cmsql: Parameter ''prevalence'' is ', prevalence, '. Give a number from 0 to 1.'))
+        ELSE prevalence * (tp / nullif(tp + fn, 0)) / nullif(prevalence * (tp / nullif(tp + fn, 0)) + (1 - prevalence) * (fp / nullif(fp + tn, 0)), 0)
+    END;
 CREATE OR REPLACE TEMP MACRO cm_precision_at_prevalence(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL, prevalence DOUBLE := 0.5) AS
     [coalesce(cm_precision_at_prevalence_from_counts(_c.tp, _c.fp, _c.fn, _c.tn, prevalence := prevalence), zero_division)
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
@@ -927,7 +949,11 @@ COMMENT ON MACRO cm_precision_at_prevalence_from_counts IS 'The precision to exp
 COMMENT ON MACRO cm_precision_at_prevalence IS 'The precision to expect where the share of positives is `prevalence`. Null when the truth has one class, or nothing would be predicted positive.';
 
 CREATE OR REPLACE TEMP MACRO cm_npv_at_prevalence_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE, prevalence DOUBLE := 0.5) AS
-    (1 - prevalence) * (tn / nullif(fp + tn, 0)) / nullif((1 - prevalence) * (tn / nullif(fp + tn, 0)) + prevalence * (fn / nullif(tp + fn, 0)), 0);
+    CASE
+        WHEN prevalence < 0 OR prevalence > 1
+        THEN error(concat('cmsql: Parameter ''prevalence'' is ', prevalence, '. Give a number from 0 to 1.'))
+        ELSE (1 - prevalence) * (tn / nullif(fp + tn, 0)) / nullif((1 - prevalence) * (tn / nullif(fp + tn, 0)) + prevalence * (fn / nullif(tp + fn, 0)), 0)
+    END;
 CREATE OR REPLACE TEMP MACRO cm_npv_at_prevalence(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL, prevalence DOUBLE := 0.5) AS
     [coalesce(cm_npv_at_prevalence_from_counts(_c.tp, _c.fp, _c.fn, _c.tn, prevalence := prevalence), zero_division)
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
@@ -1063,13 +1089,25 @@ SET VARIABLE _cm_matrix = map_from_entries(flatten([
 
 SET VARIABLE _cm_all_binary = ['tp', 'fp', 'fn', 'tn', 'positives', 'negatives', 'predicted_positives', 'predicted_negatives', 'population', 'error_count', 'overcount', 'accuracy', 'error_rate', 'precision', 'recall', 'specificity', 'npv', 'fpr', 'fnr', 'fdr', 'false_omission_rate', 'prevalence', 'selection_rate', 'jaccard', 'f1', 'fbeta', 'f2', 'f0_5', 'tversky', 'fowlkes_mallows', 'precision_recall_mean', 'classification_success', 'overlap_coefficient', 'braun_blanquet', 'balanced_accuracy', 'mcc', 'kappa', 'informedness', 'markedness', 'p4', 'geometric_mean', 'adjusted_geometric_mean', 'adjusted_f', 'index_balanced_accuracy', 'optimized_precision', 'roc_distance', 'roc_similarity', 'bray_curtis', 'random_accuracy', 'unbiased_random_accuracy', 'positive_likelihood_ratio', 'negative_likelihood_ratio', 'diagnostic_odds_ratio', 'yule_q', 'discriminant_power', 'sedi', 'prevalence_threshold', 'lift', 'information_score', 'expected_cost', 'net_benefit', 'precision_at_prevalence', 'npv_at_prevalence'];
 SET VARIABLE _cm_all_overall = ['accuracy', 'error_rate', 'hamming_loss', 'error_count', 'balanced_accuracy', 'adjusted_balanced_accuracy', 'geometric_mean', 'no_information_rate', 'random_accuracy', 'unbiased_random_accuracy', 'accuracy_standard_error', 'kappa', 'kappa_standard_error', 'mcc', 'scott_pi', 'krippendorff_alpha', 'gwet_ac1', 'bennett_s', 'pabak', 'bangdiwala_b', 'kappa_linear', 'kappa_quadratic', 'macro_mae', 'chi_squared', 'chi_squared_df', 'phi_squared', 'cramers_v', 'contingency_coefficient', 'lambda_a', 'lambda_b', 'rand_index', 'adjusted_rand_index', 'pairwise_fowlkes_mallows', 'truth_entropy', 'prediction_entropy', 'joint_entropy', 'conditional_entropy', 'kl_divergence', 'label_cross_entropy', 'mutual_information', 'mutual_information_nats', 'homogeneity', 'completeness', 'normalized_mutual_information', 'confusion_entropy', 'modified_confusion_entropy', 'positives_macro', 'positives_micro', 'positives_weighted', 'negatives_macro', 'negatives_micro', 'negatives_weighted', 'predicted_positives_macro', 'predicted_positives_micro', 'predicted_positives_weighted', 'predicted_negatives_macro', 'predicted_negatives_micro', 'predicted_negatives_weighted', 'population_macro', 'population_micro', 'population_weighted', 'error_count_macro', 'error_count_micro', 'error_count_weighted', 'overcount_macro', 'overcount_micro', 'overcount_weighted', 'accuracy_macro', 'accuracy_micro', 'accuracy_weighted', 'error_rate_macro', 'error_rate_micro', 'error_rate_weighted', 'precision_macro', 'precision_micro', 'precision_weighted', 'recall_macro', 'recall_micro', 'recall_weighted', 'specificity_macro', 'specificity_micro', 'specificity_weighted', 'npv_macro', 'npv_micro', 'npv_weighted', 'fpr_macro', 'fpr_micro', 'fpr_weighted', 'fnr_macro', 'fnr_micro', 'fnr_weighted', 'fdr_macro', 'fdr_micro', 'fdr_weighted', 'false_omission_rate_macro', 'false_omission_rate_micro', 'false_omission_rate_weighted', 'prevalence_macro', 'prevalence_micro', 'prevalence_weighted', 'selection_rate_macro', 'selection_rate_micro', 'selection_rate_weighted', 'jaccard_macro', 'jaccard_micro', 'jaccard_weighted', 'f1_macro', 'f1_micro', 'f1_weighted', 'fbeta_macro', 'fbeta_micro', 'fbeta_weighted', 'f2_macro', 'f2_micro', 'f2_weighted', 'f0_5_macro', 'f0_5_micro', 'f0_5_weighted', 'tversky_macro', 'tversky_micro', 'tversky_weighted', 'fowlkes_mallows_macro', 'fowlkes_mallows_micro', 'fowlkes_mallows_weighted', 'precision_recall_mean_macro', 'precision_recall_mean_micro', 'precision_recall_mean_weighted', 'classification_success_macro', 'classification_success_micro', 'classification_success_weighted', 'overlap_coefficient_macro', 'overlap_coefficient_micro', 'overlap_coefficient_weighted', 'braun_blanquet_macro', 'braun_blanquet_micro', 'braun_blanquet_weighted', 'balanced_accuracy_macro', 'balanced_accuracy_micro', 'balanced_accuracy_weighted', 'mcc_macro', 'mcc_micro', 'mcc_weighted', 'kappa_macro', 'kappa_micro', 'kappa_weighted', 'informedness_macro', 'informedness_micro', 'informedness_weighted', 'markedness_macro', 'markedness_micro', 'markedness_weighted', 'p4_macro', 'p4_micro', 'p4_weighted', 'geometric_mean_macro', 'geometric_mean_micro', 'geometric_mean_weighted', 'adjusted_geometric_mean_macro', 'adjusted_geometric_mean_micro', 'adjusted_geometric_mean_weighted', 'adjusted_f_macro', 'adjusted_f_micro', 'adjusted_f_weighted', 'index_balanced_accuracy_macro', 'index_balanced_accuracy_micro', 'index_balanced_accuracy_weighted', 'optimized_precision_macro', 'optimized_precision_micro', 'optimized_precision_weighted', 'roc_distance_macro', 'roc_distance_micro', 'roc_distance_weighted', 'roc_similarity_macro', 'roc_similarity_micro', 'roc_similarity_weighted', 'bray_curtis_macro', 'bray_curtis_micro', 'bray_curtis_weighted', 'random_accuracy_macro', 'random_accuracy_micro', 'random_accuracy_weighted', 'unbiased_random_accuracy_macro', 'unbiased_random_accuracy_micro', 'unbiased_random_accuracy_weighted', 'positive_likelihood_ratio_macro', 'positive_likelihood_ratio_micro', 'positive_likelihood_ratio_weighted', 'negative_likelihood_ratio_macro', 'negative_likelihood_ratio_micro', 'negative_likelihood_ratio_weighted', 'diagnostic_odds_ratio_macro', 'diagnostic_odds_ratio_micro', 'diagnostic_odds_ratio_weighted', 'yule_q_macro', 'yule_q_micro', 'yule_q_weighted', 'discriminant_power_macro', 'discriminant_power_micro', 'discriminant_power_weighted', 'sedi_macro', 'sedi_micro', 'sedi_weighted', 'prevalence_threshold_macro', 'prevalence_threshold_micro', 'prevalence_threshold_weighted', 'lift_macro', 'lift_micro', 'lift_weighted', 'information_score_macro', 'information_score_micro', 'information_score_weighted', 'expected_cost_macro', 'expected_cost_micro', 'expected_cost_weighted', 'net_benefit_macro', 'net_benefit_micro', 'net_benefit_weighted', 'precision_at_prevalence_macro', 'precision_at_prevalence_micro', 'precision_at_prevalence_weighted', 'npv_at_prevalence_macro', 'npv_at_prevalence_micro', 'npv_at_prevalence_weighted'];
-SET VARIABLE _cm_parameters = ['beta', 'cost_fn', 'cost_fp', 'cost_tn', 'cost_tp', 'iba_alpha', 'prevalence', 'risk_threshold', 'tversky_fn', 'tversky_fp'];
 SET VARIABLE _cm_interval_methods = ['wilson'];
 SET VARIABLE _cm_max_confidence = 0.9999999999;
 SET VARIABLE _cm_default_binary = ['accuracy', 'precision', 'recall', 'specificity', 'npv', 'fpr', 'fnr', 'fdr', 'f1', 'mcc'];
 SET VARIABLE _cm_default_multilabel = ['hamming_loss', 'precision_macro', 'recall_macro', 'f1_macro', 'f1_micro', 'f1_weighted'];
 SET VARIABLE _cm_default_multilabel_examples = ['subset_accuracy', 'hamming_loss', 'precision_macro', 'recall_macro', 'f1_macro', 'f1_micro', 'f1_weighted', 'f1_samples'];
 SET VARIABLE _cm_default_overall = ['accuracy', 'kappa', 'mcc', 'precision_macro', 'recall_macro', 'f1_macro', 'f1_micro', 'f1_weighted'];
+
+SET VARIABLE _cm_parameters = MAP {
+    'beta': {'low': '0'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number of at least 0'},
+    'tversky_fp': {'low': '0'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number of at least 0'},
+    'tversky_fn': {'low': '0'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number of at least 0'},
+    'iba_alpha': {'low': '0'::DOUBLE, 'high': '1'::DOUBLE, 'wanted': 'a number from 0 to 1'},
+    'cost_tp': {'low': '-inf'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number'},
+    'cost_fp': {'low': '-inf'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number'},
+    'cost_fn': {'low': '-inf'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number'},
+    'cost_tn': {'low': '-inf'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number'},
+    'risk_threshold': {'low': '0'::DOUBLE, 'high': '1'::DOUBLE, 'wanted': 'a number from 0 to 1'},
+    'prevalence': {'low': '0'::DOUBLE, 'high': '1'::DOUBLE, 'wanted': 'a number from 0 to 1'}
+};
 
 CREATE OR REPLACE TEMP MACRO _cm_critical_value(_level) AS
     CASE WHEN _level / 2 <= 0.425e0 THEN _level / 2 * (_cm_polynomial('[2509.0809287301227, 33430.57558358813, 67265.7709270087, 45921.95393154987, 13731.69376550946, 1971.5909503065513, 133.14166789178438, 3.3871328727963665]'::DOUBLE[], 0.180625e0 - _level / 2 * (_level / 2)) / nullif(_cm_polynomial('[5226.495278852854, 28729.085735721943, 39307.89580009271, 21213.794301586597, 5394.196021424751, 687.1870074920579, 42.31333070160091, 1.0]'::DOUBLE[], 0.180625e0 - _level / 2 * (_level / 2)), 0)) ELSE _cm_polynomial('[0.0007745450142783414, 0.022723844989269184, 0.2417807251774506, 1.2704582524523684, 3.6478483247632045, 5.769497221460691, 4.630337846156546, 1.4234371107496835]'::DOUBLE[], _cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0) / nullif(_cm_polynomial('[1.0507500716444169e-09, 0.0005475938084995345, 0.015198666563616457, 0.14810397642748008, 0.6897673349851, 1.6763848301838038, 2.053191626637759, 1.0]'::DOUBLE[], _cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0), 0) END;
@@ -3657,12 +3695,12 @@ CREATE OR REPLACE TEMP MACRO _cm_settings(
     WHEN NOT list_contains(getvariable('_cm_interval_methods'), _interval_method)
     THEN _cm_unknown('interval_method', _interval_method, getvariable('_cm_interval_methods'))
     ELSE {
-        'parameters': [CASE
-            WHEN NOT list_contains(getvariable('_cm_parameters'), _p['key'])
-            THEN _cm_unknown('parameter', _p['key'], getvariable('_cm_parameters'))
-            WHEN isfinite(_p['value']) THEN _p
-            ELSE _cm_fail(concat('Parameter ''', _p['key'], ''' is ', _p['value'], '. Give a finite number.'))
-        END FOR _p IN _parameters],
+        'parameters': [[CASE
+            WHEN _range IS NULL
+            THEN _cm_unknown('parameter', _p['key'], map_keys(getvariable('_cm_parameters')))
+            WHEN isfinite(_p['value']) AND _p['value'] >= _range['low'] AND _p['value'] <= _range['high'] THEN _p
+            ELSE _cm_fail(concat('Parameter ''', _p['key'], ''' is ', _p['value'], '. Give ', _range['wanted'], '.'))
+        END FOR _range IN [getvariable('_cm_parameters')[_p['key']]]][1] FOR _p IN _parameters],
         'zero_division': _cm_double_sql(_zero_division),
         'skip_undefined': coalesce(_skip_undefined, false)::BOOLEAN::VARCHAR,
         'interval_method': CASE WHEN _confidence IS NOT NULL THEN _interval_method END,
@@ -3680,7 +3718,7 @@ CREATE OR REPLACE TEMP MACRO _cm_fill_in(_program, _asked, _metric, _settings) A
     .replace('{name}', _asked)
     .replace('{metric}', 'cm_' || _metric['name'] || '_from_counts')
     .replace('{parameters}', _cm_join([
-        format(', {} := {}', _p['key'], _cm_double_sql(_p['value']))
+        format(', "{}" := {}', _p['key'], _cm_double_sql(_p['value']))
         FOR _p IN _settings['parameters'] IF list_contains(_metric['parameters'], _p['key'])
     ], ''))
     .replace('{min}', _cm_double_sql(_metric['min']))

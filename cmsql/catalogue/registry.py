@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import inspect
 import math
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Generic, Literal, TypedDict, TypeVar, Unpack
+from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
 
 from cmsql.catalogue.counts import Counts, Matrix
 from cmsql.errors import CmsqlError
-from cmsql.formula import Number, Term, constant
+from cmsql.formula import Number, Term, column, constant
 
 Input = TypeVar("Input")
+ANY = (-math.inf, math.inf)
 
 
 class Facts(TypedDict, total=False):
@@ -35,7 +35,7 @@ class Metric(Generic[Input]):
     """A formula with its facts. Call it to use it in another formula."""
 
     formula: Callable[..., Term]
-    bounds: tuple[float, float] = (-math.inf, math.inf)
+    bounds: tuple[float, float] = ANY
     better: Literal["higher", "lower"] | None = None
     aliases: tuple[str, ...] = ()
     ranges: Mapping[str, tuple[float, float]] = field(default_factory=dict)
@@ -48,7 +48,10 @@ class Metric(Generic[Input]):
     pycm: str | None = None
     """Its names in those libraries, for the reference."""
 
-    def __call__(self, counts: Input, **parameters: Number) -> Term:
+    own: bool = False
+    """True if a user defined it."""
+
+    def __call__(self, counts: Input, /, **parameters: Number) -> Term:
         return constant(self.formula(counts, **parameters))
 
     @property
@@ -95,12 +98,16 @@ class BinaryMetric(Metric[Counts]):
     """A proportion, and the rising function that turns it, and its interval, into this metric."""
 
     @cached_property
+    def term(self) -> Term:
+        """The formula, with the counts and the parameters as columns."""
+        return self(Counts.columns(), **{name: column(name) for name in self.parameters})
+
+    @cached_property
     def trials(self) -> tuple[str, ...]:
         """For a proportion such as tp / (tp + fn), the cells of its denominator; else none."""
-        term = self(Counts.columns())
-        if term.op != "divide":
+        if self.term.op != "divide":
             return ()
-        above, below = map(_summands, term.args)
+        above, below = map(_summands, self.term.args)
         cells = set(Counts.columns())
         distinct = all(len(set(side)) == len(side) for side in (above, below))
         is_proportion = distinct and set(above) < set(below) <= cells
@@ -109,11 +116,15 @@ class BinaryMetric(Metric[Counts]):
     @cached_property
     def has_interval(self) -> bool:
         """Only a metric that ignores the sample's size estimates something about the population."""
+        # Off their defaults, where a parameter such as a prior count of 0 would hide the size.
+        parameters = {name: 0.9 * default + 0.07 for name, default in self.parameters.items()}
         small, large = (
-            self(Counts(*(constant(count * scale) for count in (11, 3, 5, 17)))).value
+            self(Counts(*(constant(count * scale) for count in (11, 3, 5, 17))), **parameters).value
             for scale in (1, 8)
         )
-        return self.interval and (small is large or math.isclose(small, large, abs_tol=1e-12))
+        if not self.interval or small is None or large is None:
+            return False
+        return math.isclose(small, large, abs_tol=1e-12)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,14 +151,14 @@ class Shelf(Generic[Entry]):
         return list(dict.fromkeys(self.by_name.values()))
 
     def add(self, entry: Entry) -> Entry:
-        for name in (*entry.names, *entry.parameters):
-            if not re.fullmatch(r"[a-z][a-z0-9_]*", name):
-                raise CmsqlError(f"Name {name!r} with lower-case letters, digits and underscores.")
         for name in entry.names:
             if name in self.by_name:
                 raise CmsqlError(f"A metric called {name!r} exists already. Choose another name.")
         self.by_name.update(dict.fromkeys(entry.names, entry))
         return entry
+
+    def remove(self, entry: Entry) -> None:
+        self.by_name = {name: other for name, other in self.by_name.items() if other is not entry}
 
 
 BINARY: Shelf[BinaryMetric] = Shelf()
@@ -172,6 +183,24 @@ def matrix_metric(
     return lambda formula: MATRIX.add(
         MatrixMetric(formula, is_proportion=is_proportion, multilabel=multilabel, **facts)
     )
+
+
+def parameter_ranges(metrics: Iterable[Metric[Any]]) -> dict[str, tuple[float, float]]:
+    """Each parameter of `metrics`, with the values that suit all of those that have it."""
+    ranges: dict[str, tuple[float, float]] = {}
+    for each in metrics:
+        for name in each.parameters:
+            lows, highs = zip(ranges.get(name, ANY), each.ranges.get(name, ANY), strict=True)
+            ranges[name] = max(lows), min(highs)
+    return ranges
+
+
+def describe_range(low: float, high: float) -> str:
+    """What an error asks for in place of a parameter's value."""
+    if math.isfinite(low) and math.isfinite(high):
+        return f"a number from {low:g} to {high:g}"
+    limit = f" of at least {low:g}" if math.isfinite(low) else ""
+    return "a finite number" + (f" of at most {high:g}" if math.isfinite(high) else limit)
 
 
 def _summands(term: Term) -> list[Term]:

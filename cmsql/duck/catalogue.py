@@ -1,10 +1,12 @@
 """The catalogue as SQL: each metric's macros, and the variables that the table macros read."""
 
+import math
 from collections.abc import Iterator
 
 from cmsql import catalogue
 from cmsql.catalogue import BINARY, BinaryMetric, Counts
 from cmsql.catalogue.listing import Listed, listing
+from cmsql.catalogue.registry import SHELVES, describe_range, parameter_ranges
 from cmsql.duck.programs import interval_program, programs
 from cmsql.duck.render import render
 from cmsql.formula import column
@@ -40,12 +42,18 @@ def metric_macros() -> Iterator[str]:
 
 
 def _macros(metric: BinaryMetric, name: str) -> str:
-    declared = "".join(f", {key} DOUBLE := {value}" for key, value in metric.parameters.items())
-    passed = "".join(f", {key} := {key}" for key in metric.parameters)
+    # A user's parameter may be named like a keyword.
+    keys = {key: f'"{key}"' if metric.own else key for key in metric.parameters}
+    declared = "".join(
+        f", {keys[key]} DOUBLE := {value}" for key, value in metric.parameters.items()
+    )
+    passed = "".join(f", {key} := {key}" for key in keys.values())
     if name == metric.name:
-        formula = render(
-            metric(Counts.columns(), **{key: column(key) for key in metric.parameters})
-        )
+        formula = render(metric(Counts.columns(), **{key: column(keys[key]) for key in keys}))
+        if faults := "".join(
+            _refusal(key, keys[key], *metric.ranges[key]) for key in metric.ranges
+        ):
+            formula = f"CASE{faults}\n        ELSE {formula}\n    END"
         comment = literal(metric.help)
     else:
         formula = f"cm_{metric.name}_from_counts(tp, fp, fn, tn{passed})"
@@ -74,6 +82,14 @@ def _macros(metric: BinaryMetric, name: str) -> str:
     )
 
 
+def _refusal(name: str, value: str, low: float, high: float) -> str:
+    """The branch of a CASE that fails on a parameter's value outside its range."""
+    tests = [f"{value} < {low}"] if math.isfinite(low) else []
+    tests.append(f"{value} > {high}" if math.isfinite(high) else f"NOT isfinite({value})")
+    message = f"'cmsql: Parameter ''{name}'' is ', {value}, '. Give {describe_range(low, high)}.'"
+    return f"\n        WHEN {' OR '.join(tests)}\n        THEN error(concat({message}))"
+
+
 def variables() -> Iterator[str]:
     """What the table macros know about metrics. A variable is read faster than a macro expands."""
     yield heading("The catalogue")
@@ -88,7 +104,6 @@ def variables() -> Iterator[str]:
     constants: dict[str, object] = {
         "all_binary": [metric.name for metric in BINARY.metrics],
         "all_overall": overall_names(),
-        "parameters": sorted({name for row in listing() for name in row.parameters}),
         "interval_methods": list(PROPORTION_METHODS),
         "max_confidence": MAX_CONFIDENCE,
     }
@@ -100,6 +115,13 @@ def variables() -> Iterator[str]:
     yield "\n".join(
         f"SET VARIABLE _cm_{name} = {literal(value)};" for name, value in constants.items()
     )
+    ranges = parameter_ranges(metric for shelf in SHELVES.values() for metric in shelf.metrics)
+    entries = ",\n".join(
+        f"    '{name}': {{'low': '{low}'::DOUBLE, 'high': '{high}'::DOUBLE,"
+        f" 'wanted': '{describe_range(low, high)}'}}"
+        for name, (low, high) in ranges.items()
+    )
+    yield f"SET VARIABLE _cm_parameters = MAP {{\n{entries}\n}};"
     yield f"{CREATE} _cm_critical_value(_level) AS\n    {render(critical_value(column('_level')))};"
 
     yield heading("Programs: the steps that compute a metric column, by stage")

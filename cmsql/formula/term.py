@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from functools import reduce
 from typing import Any, Literal
 from weakref import WeakValueDictionary
@@ -17,6 +18,9 @@ from weakref import WeakValueDictionary
 Scope = Literal["group", "row", "column"]
 
 _built: WeakValueDictionary[tuple[Any, ...], Term] = WeakValueDictionary()
+
+# Set while a user's formula is tried out, where `==` is surely meant to compare values.
+refuses_equality = ContextVar("refuses_equality", default=False)
 
 
 class Term:
@@ -92,6 +96,13 @@ class Term:
     def __bool__(self) -> bool:
         raise TypeError("A formula has no truth value. Use when(condition, then, otherwise).")
 
+    def __eq__(self, other: object) -> bool:
+        if self is not other and refuses_equality.get():
+            raise TypeError("== and != do not look at a formula's values. Use a.equals(b).")
+        return self is other
+
+    __hash__ = object.__hash__
+
     def equals(self, other: Number) -> Term:
         return build("equal", self, other)
 
@@ -145,7 +156,7 @@ def build(op: str, *operands: Number | None, value: Any = None) -> Term:
     args = tuple(map(constant, operands))
     first = args[0]
     if op in _ON_NUMBERS:
-        if NULL in args:
+        if any(arg is NULL for arg in args):
             return NULL
         if all(arg.op == "constant" for arg in args):
             return constant(_ON_NUMBERS[op](*(arg.value for arg in args)))

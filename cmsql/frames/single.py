@@ -1,11 +1,12 @@
 """Single metrics: aggregate expressions for `agg`, `select` and `over`."""
 
 from collections.abc import Callable, Sequence
+from typing import Any, overload
 
 import polars as pl
 
 from cmsql.catalogue import BinaryMetric, Counts
-from cmsql.formula import coalesce
+from cmsql.formula import Number, Term, coalesce
 from cmsql.frames.cells import OUTCOMES
 from cmsql.frames.labels import Label, check_same_kind, clean_label, is_positive
 from cmsql.frames.render import render
@@ -27,17 +28,37 @@ class SingleMetric:
     def __repr__(self) -> str:
         return f"<cmsql metric {self.__name__}>"
 
+    @overload
+    def __call__(self, counts: Counts, /, **parameters: Number) -> Term: ...
+
+    @overload
     def __call__(
         self,
-        y_true: Column = "y_true",
+        y_true: Column = ...,
+        y_pred: Column = ...,
+        *,
+        positive: Label | None = ...,
+        weight: Column | None = ...,
+        zero_division: float | None = ...,
+        **parameters: float,
+    ) -> pl.Expr: ...
+
+    def __call__(  # type: ignore[misc]
+        self,
+        y_true: Column | Counts = "y_true",
         y_pred: Column = "y_pred",
         *,
         positive: Label | None = None,
         weight: Column | None = None,
         zero_division: float | None = None,
-        **parameters: float,
-    ) -> pl.Expr:
-        """Aggregate rows. Rows with a null or NaN are left out; an undefined value is null."""
+        **parameters: Any,
+    ) -> pl.Expr | Term:
+        """Aggregate rows. Rows with a null or NaN are left out; an undefined value is null.
+
+        Given the counts of a formula of your own, it is a part of that formula.
+        """
+        if isinstance(y_true, Counts):
+            return coalesce(self.metric(y_true, **parameters), zero_division)
         check_parameters(parameters, [self.metric])
         return _from_rows(
             lambda counts: self._of(counts, zero_division, parameters),

@@ -21,7 +21,7 @@ from cmsql.frames.labels import Label
 from cmsql.frames.multilabel import long_form
 from cmsql.frames.render import evaluate, inputs_of, summarize
 from cmsql.frames.rows import RowOptions, Rows, check_options
-from cmsql.outputs import MetricOptions, Settings, binary_outputs, overall_outputs
+from cmsql.outputs import Asked, MetricOptions, Settings, binary_outputs, chosen, overall_outputs
 from cmsql.sources import Source
 
 
@@ -196,9 +196,10 @@ def read_matrix(
     return rows, one_against_rest(count_cells(rows, names), labels)
 
 
-def refuse_per_example(asked: str | Sequence[str] | None) -> None:
-    for name in [asked] if isinstance(asked, str) else asked or ():
-        if name in ("accuracy", "subset_accuracy") or name.endswith("_samples"):
+def refuse_per_example(asked: Asked) -> None:
+    per_example = ("accuracy", "subset_accuracy", "error_rate", "zero_one_loss")
+    for name in chosen(asked, default=(), everything=()):
+        if name in per_example or name.endswith("_samples"):
             raise CmsqlError(f"{name!r} is taken over examples. Name their id column with example.")
 
 

@@ -12,12 +12,12 @@ CREATE OR REPLACE TEMP MACRO _cm_settings(
     WHEN NOT list_contains(getvariable('_cm_interval_methods'), _interval_method)
     THEN _cm_unknown('interval_method', _interval_method, getvariable('_cm_interval_methods'))
     ELSE {
-        'parameters': [CASE
-            WHEN NOT list_contains(getvariable('_cm_parameters'), _p['key'])
-            THEN _cm_unknown('parameter', _p['key'], getvariable('_cm_parameters'))
-            WHEN isfinite(_p['value']) THEN _p
-            ELSE _cm_fail(concat('Parameter ''', _p['key'], ''' is ', _p['value'], '. Give a finite number.'))
-        END FOR _p IN _parameters],
+        'parameters': [[CASE
+            WHEN _range IS NULL
+            THEN _cm_unknown('parameter', _p['key'], map_keys(getvariable('_cm_parameters')))
+            WHEN isfinite(_p['value']) AND _p['value'] >= _range['low'] AND _p['value'] <= _range['high'] THEN _p
+            ELSE _cm_fail(concat('Parameter ''', _p['key'], ''' is ', _p['value'], '. Give ', _range['wanted'], '.'))
+        END FOR _range IN [getvariable('_cm_parameters')[_p['key']]]][1] FOR _p IN _parameters],
         'zero_division': _cm_double_sql(_zero_division),
         'skip_undefined': coalesce(_skip_undefined, false)::BOOLEAN::VARCHAR,
         'interval_method': CASE WHEN _confidence IS NOT NULL THEN _interval_method END,
@@ -35,7 +35,7 @@ CREATE OR REPLACE TEMP MACRO _cm_fill_in(_program, _asked, _metric, _settings) A
     .replace('{name}', _asked)
     .replace('{metric}', 'cm_' || _metric['name'] || '_from_counts')
     .replace('{parameters}', _cm_join([
-        format(', {} := {}', _p['key'], _cm_double_sql(_p['value']))
+        format(', "{}" := {}', _p['key'], _cm_double_sql(_p['value']))
         FOR _p IN _settings['parameters'] IF list_contains(_metric['parameters'], _p['key'])
     ], ''))
     .replace('{min}', _cm_double_sql(_metric['min']))

@@ -1,0 +1,171 @@
+"""Metrics that users define. Once checked, they join the catalogue and work like its own."""
+
+import inspect
+import itertools
+import math
+import re
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, Unpack, overload
+
+from cmsql.catalogue import BINARY, BinaryMetric, Counts
+from cmsql.catalogue.averages import AVERAGES
+from cmsql.catalogue.registry import SHELVES, Facts
+from cmsql.errors import CmsqlError, unknown
+from cmsql.formula import Term, column, constant
+from cmsql.formula.term import WINDOWS, nodes, refuses_equality
+from cmsql.frames.single import SingleMetric
+
+Formula = Callable[..., Term]
+
+WELL_FORMED = re.compile(r"[a-z][a-z0-9_]*")
+# Words with another meaning in a call, and the columns of results and of the steps toward them.
+TAKEN = re.compile(
+    r"all|counts|n|n_missing|support|label|threshold|slice|period|y_true|y_pred|score|weight"
+    r"|position|part|cell|agrees|examples|correct|multilabel|merit|key_\d+|example_(tp|fp|fn)"
+)
+TAKEN_ENDINGS = tuple(f"_{end}" for end in ("low", "high", "sq", "from_counts", *AVERAGES))
+SINGLE_ARGUMENTS = (*Counts._fields, "y_true", "y_pred", "positive", "weight", "zero_division")
+COMPARISONS = {"less", "at_most", "equal", "and", "or", "is_null", "is_not_null"}
+ROUNDING = 1e-9
+
+
+class OwnMetric(SingleMetric):
+    """What `metric` returns: a single metric like `cmsql.f1`."""
+
+    def forget(self) -> None:
+        """Take the metric out of the catalogue. Connections keep the macros that they have."""
+        BINARY.remove(self.metric)
+
+
+@overload
+def metric(formula: Formula, /, **facts: Unpack[Facts]) -> OwnMetric: ...
+
+
+@overload
+def metric(**facts: Unpack[Facts]) -> Callable[[Formula], OwnMetric]: ...
+
+
+def metric(
+    formula: Formula | None = None, /, **facts: Unpack[Facts]
+) -> OwnMetric | Callable[[Formula], OwnMetric]:
+    """Define a metric of the four counts `c.tp`, `c.fp`, `c.fn` and `c.tn`.
+
+    The result is a polars expression like `cmsql.f1`. Its name works in every table function, with
+    averages and intervals, and `install` and `sql` include its macros. Defining it again replaces
+    it. Further arguments of the function are its parameters, and its docstring is its help.
+
+    `bounds` and `better` ("higher" or "lower") shape its intervals and averages; `aliases` gives
+    it more names; `ranges` limits its parameters; `interval=False` makes its intervals null.
+
+    >>> import polars as pl
+    >>> @metric(bounds=(0, math.inf), better="lower")
+    ... def alarms_per_find(c):
+    ...     return c.predicted_positives / c.tp
+    >>> pl.DataFrame({"y_true": [1, 0, 0], "y_pred": [1, 1, 1]}).select(alarms_per_find()).item()
+    3.0
+    >>> alarms_per_find.forget()
+    """
+    for fact in facts.keys() - Facts.__annotations__:
+        raise unknown("option", fact, Facts.__annotations__)
+    if isinstance(alias := facts.get("aliases"), str):
+        facts["aliases"] = (alias,)
+
+    def define(formula: Formula) -> OwnMetric:
+        if not inspect.isfunction(formula):
+            raise CmsqlError(f"metric was given {formula!r}. Put @cmsql.metric above a function.")
+        entry = BinaryMetric(formula, own=True, **facts)
+        for check in (_check_names, _check_parameters, _check_formula, _check_facts):
+            check(entry)
+        if entry.name in BINARY.by_name:
+            BINARY.remove(BINARY.by_name[entry.name])
+        return OwnMetric(BINARY.add(entry))
+
+    return define if formula is None else define(formula)
+
+
+def _check_names(entry: BinaryMetric) -> None:
+    for name in entry.names:
+        if not WELL_FORMED.fullmatch(name):
+            raise CmsqlError(
+                f"{name!r} cannot name a metric. "
+                "Use lower-case letters, digits and underscores, and start with a letter."
+            )
+        if TAKEN.fullmatch(name) or name.endswith(TAKEN_ENDINGS):
+            raise CmsqlError(f"{name!r} would clash with a name of cmsql's. Choose another name.")
+        for shelf in SHELVES.values():
+            other = shelf.by_name.get(name)
+            if other and not (other.own and other.name == entry.name):
+                whose = f"your metric {other.name!r}" if other.own else "a built-in metric"
+                raise CmsqlError(f"{name!r} is a name of {whose}. Choose another name.")
+
+
+def _check_parameters(entry: BinaryMetric) -> None:
+    arguments = list(inspect.signature(entry.formula).parameters)
+    if not arguments or set(arguments) & set(Counts._fields):
+        raise CmsqlError(
+            f"{entry.name} must take the counts as one argument: "
+            f"write def {entry.name}(c), and read c.tp, c.fp, c.fn and c.tn."
+        )
+    for name, default in entry.parameters.items():
+        if not WELL_FORMED.fullmatch(name) or name in (*SINGLE_ARGUMENTS, "self"):
+            raise CmsqlError(f"{name!r} cannot name a parameter. Choose another, in lower case.")
+        if not _is_number(default) or not math.isfinite(default):
+            raise CmsqlError(
+                f"Parameter {name!r} of {entry.name} needs a finite number as its default, "
+                f"such as {name}=1."
+            )
+    for name, allowed in entry.ranges.items():
+        if name not in entry.parameters:
+            raise unknown("parameter", name, entry.parameters)
+        if not _is_range(allowed) or not allowed[0] <= entry.parameters[name] <= allowed[1]:
+            raise CmsqlError(
+                f"The range of {name!r} is {allowed!r}. Give (low, high) around its default."
+            )
+
+
+def _check_formula(entry: BinaryMetric) -> None:
+    """Run it on columns, as SQL will, so that Python's own branching shows up now."""
+    counts, parameters = Counts.columns(), {name: column(name) for name in entry.parameters}
+    token = refuses_equality.set(True)
+    try:
+        result = entry.formula(counts, **parameters)
+    except TypeError as error:
+        raise CmsqlError(
+            f"{entry.name} is not a formula: {error}\n"
+            "It runs once, on columns, so it cannot use if, and, or, min, max, math or numpy. "
+            "cmsql.formula has when, least, greatest, sqrt, ln and exp."
+        ) from error
+    finally:
+        refuses_equality.reset(token)
+    if not isinstance(result, Term) or result.op in COMPARISONS:
+        raise CmsqlError(f"{entry.name} must return a number computed from the counts.")
+    known = {*counts, *parameters.values()}
+    for node in nodes([result]):
+        if node.op in WINDOWS or (node.op == "column" and node not in known):
+            raise CmsqlError(f"{entry.name} can read only its four counts and its parameters.")
+
+
+def _check_facts(entry: BinaryMetric) -> None:
+    if entry.better not in ("higher", "lower", None):
+        raise CmsqlError(f"better is {entry.better!r}. Give 'higher' or 'lower'.")
+    if not _is_range(entry.bounds):
+        raise CmsqlError(f"bounds is {entry.bounds!r}. Give (low, high), such as (0, math.inf).")
+    # Averages and intervals are held within the bounds, so wrong ones would give wrong results.
+    low, high = entry.bounds
+    for counts in itertools.product((0, 1, 20), repeat=4):
+        value = entry(Counts(*map(constant, counts))).value
+        if value is not None and not low - ROUNDING <= value <= high + ROUNDING:
+            raise CmsqlError(
+                f"{entry.name} is {value:g} where tp, fp, fn, tn are {counts}, "
+                f"outside its bounds {entry.bounds}. Widen them, or leave them out."
+            )
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
+
+
+def _is_range(ends: Any) -> bool:
+    is_pair = isinstance(ends, tuple | list) and len(ends) == 2
+    return is_pair and all(map(_is_number, ends)) and ends[0] < ends[1]
