@@ -16,5 +16,6 @@ from cmsql.frames.tables import metrics as metrics
 from cmsql.frames.tables import overall_metrics as overall_metrics
 from cmsql.own import metric as metric
 from cmsql.single import *  # noqa: F403
+from cmsql.sources.public import scan as scan
 
 __version__ = "0.1.0"

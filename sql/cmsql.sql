@@ -2429,7 +2429,6 @@ SET VARIABLE _cm_programs = MAP {
 -- Sources -----------------------------------------------------------------------------------------
 -- Every table macro expands _cm_source_sql, so it only names each format's reader in the query that
 -- it writes: a call on a table or on Parquet never pays for binding the readers of text files.
--- Fields are read as _x['field'], because a table function's argument takes _x.field for text.
 
 -- 'csv', 'json', 'parquet' or 'table'. A directory counts as Parquet, since a query cannot list it
 -- before it is bound.
@@ -2440,14 +2439,11 @@ CREATE OR REPLACE TEMP MACRO _cm_source_format(_path) AS CASE
     ELSE 'table'
 END;
 
--- A list of text, written out as SQL.
-CREATE OR REPLACE TEMP MACRO _cm_texts_sql(_texts) AS _cm_literal(_texts) || '::VARCHAR[]';
-
 -- The arguments of a reader (_paths, _roles, _encoding, _date_format), written out as SQL.
 CREATE OR REPLACE TEMP MACRO _cm_reader_arguments_sql(_paths, _roles, _encoding, _date_format) AS
 format(
     '{}, {}::STRUCT(keys VARCHAR[], labels VARCHAR[], numbers VARCHAR[], dates VARCHAR[]), {}, {}',
-    _cm_texts_sql(_paths), _cm_literal(_roles), _cm_literal(_encoding), _cm_literal(_date_format)
+    _cm_list_sql(_paths), _cm_literal(_roles), _cm_literal(_encoding), _cm_literal(_date_format)
 );
 
 -- How many parts of a path are hidden, like _temporary or .cache but not _day=1 or "..".
@@ -2461,7 +2457,7 @@ CREATE OR REPLACE TEMP MACRO _cm_files_sql(_reader, _paths, _options) AS format(
     WHERE _cm_hidden_parts(_cm_file) <= {}
     $$,
     _reader,
-    _cm_texts_sql([
+    _cm_list_sql([
         regexp_replace(regexp_replace(_path, '\*\*$', '**/*'), '(^|[/\\])\*$', '\1[!._]*')
         FOR _path IN _paths
     ]),
@@ -2729,7 +2725,7 @@ CREATE OR REPLACE TEMP MACRO _cm_dialect_sql(_encoding, _skip) AS concat(
 -- A read of CSV files, for a FROM clause. `_options` add to those of `_dialect`.
 CREATE OR REPLACE TEMP MACRO _cm_read_csv_sql(_paths, _dialect, _options) AS format(
     'query(_cm_files_sql(''read_csv'', {}, {}))',
-    _cm_texts_sql(_paths), _cm_literal(_dialect || ', ' || _options)
+    _cm_list_sql(_paths), _cm_literal(_dialect || ', ' || _options)
 );
 
 -- Whether files may differ in their columns, which takes a look at each. Python shadows this macro
@@ -2903,7 +2899,7 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_rows_sql(_paths, _roles, _encoding, _date_f
             _roles['labels'] || _roles['numbers'],
             _skip IS NOT NULL
         ),
-        _cm_texts_sql(_paths),
+        _cm_list_sql(_paths),
         _cm_literal(_dialect),
         _cm_replace_sql([
             _cm_csv_field_sql(_column, _roles['labels'], _date_format)

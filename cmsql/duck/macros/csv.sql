@@ -12,7 +12,7 @@ CREATE OR REPLACE TEMP MACRO _cm_dialect_sql(_encoding, _skip) AS concat(
 -- A read of CSV files, for a FROM clause. `_options` add to those of `_dialect`.
 CREATE OR REPLACE TEMP MACRO _cm_read_csv_sql(_paths, _dialect, _options) AS format(
     'query(_cm_files_sql(''read_csv'', {}, {}))',
-    _cm_texts_sql(_paths), _cm_literal(_dialect || ', ' || _options)
+    _cm_list_sql(_paths), _cm_literal(_dialect || ', ' || _options)
 );
 
 -- Whether files may differ in their columns, which takes a look at each. Python shadows this macro
@@ -186,7 +186,7 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_rows_sql(_paths, _roles, _encoding, _date_f
             _roles['labels'] || _roles['numbers'],
             _skip IS NOT NULL
         ),
-        _cm_texts_sql(_paths),
+        _cm_list_sql(_paths),
         _cm_literal(_dialect),
         _cm_replace_sql([
             _cm_csv_field_sql(_column, _roles['labels'], _date_format)

@@ -1,0 +1,40 @@
+"""`cmsql.scan`: the table functions' reader, for your own queries."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+
+from cmsql import sources
+
+
+def scan(
+    source: sources.Source,
+    *,
+    keys: str | Sequence[str] = (),
+    labels: str | Sequence[str] = (),
+    numbers: str | Sequence[str] = (),
+    dates: str | Sequence[str] = (),
+    where: str | pl.Expr | None = None,
+    encoding: str | None = None,
+    date_format: str | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+) -> pl.LazyFrame:
+    """Open a source lazily, as the table functions do, with all its columns.
+
+    In text files, the columns named in `keys`, `labels` (true, then predicted), `numbers` and
+    `dates` are read by the rules for that role. Others get the type that fits all their values.
+
+    >>> rows = pl.DataFrame({"region": ["eu", "us"], "y_true": [1, 0]})
+    >>> scan(rows, where="region = 'eu'").collect().rows()
+    [('eu', 1)]
+    """
+    columns = (keys, labels, numbers, dates)
+    return sources.scan(
+        source,
+        sources.Roles(*((names,) if isinstance(names, str) else tuple(names) for names in columns)),
+        where=where,
+        encoding=encoding,
+        date_format=date_format,
+        storage_options=storage_options,
+    )
