@@ -14,7 +14,7 @@ def test_it_loads_on_a_read_only_database_without_extensions(tmp_path, shell_eng
 SET autoinstall_known_extensions = false;
 SET autoload_known_extensions = false;
 .read '{SQL_FILE}'
-SELECT recall FROM cm_metrics('p', by := [model]);
+SELECT recall FROM cm_metrics('p', by := ['model']);
 SELECT cm_recall(y_true, y_pred) FROM p GROUP BY model;
 WITH kept AS (FROM p WHERE y_pred = 1) SELECT accuracy FROM cm_overall_metrics('kept');
 """

@@ -105,7 +105,7 @@ def with_positions(
     classes = counts.group_by(*keys, "label").agg(pl.all().sum())
     if listed is not None:
         return classes.with_columns(pl.col("position").replace(0, None))
-    return classes.with_columns(position=over(pl.col("label").cum_count(), keys, order_by="label"))
+    return classes.sort("label").with_columns(position=over(pl.col("label").cum_count(), keys))
 
 
 def _with_true_negatives(

@@ -151,7 +151,8 @@ def _from_rows(
             if weight is None:
                 four[name] = is_it.cast(pl.Int64).sum()
             else:
-                four[name] = pl.when(is_it).then(checked_weight(*columns[2])).sum()
+                # A product, since a `then` branch would check only the weights that it keeps.
+                four[name] = (checked_weight(*columns[2]) * is_it).sum()
         return finish(four)
 
     return typed([y_true, y_pred] if weight is None else [y_true, y_pred, weight], build)

@@ -11,6 +11,8 @@ CREATE OR REPLACE TEMP MACRO _cm_as_set(_items, _labels) AS [
 ];
 
 CREATE OR REPLACE TEMP MACRO _cm_set_outcomes(_true, _predicted, _labels) AS {
+    'y_true': NULL,
+    'y_pred': NULL,
     'tp': [_t FOR _t IN _cm_as_set(_true, _labels) IF list_contains(_predicted, _t)],
     'fp': [_p FOR _p IN _cm_as_set(_predicted, _labels) IF NOT list_contains(_true, _p)],
     'fn': [_t FOR _t IN _cm_as_set(_true, _labels) IF NOT list_contains(_predicted, _t)]
@@ -22,6 +24,8 @@ CREATE OR REPLACE TEMP MACRO _cm_outcomes
     (_true BIGINT[], _predicted BIGINT[], _labels) AS _cm_set_outcomes(_true, _predicted, _labels),
     (_true DOUBLE[], _predicted DOUBLE[], _labels) AS _cm_set_outcomes(_true, _predicted, _labels),
     (_true, _predicted, _labels) AS {
+        'y_true': _true,
+        'y_pred': _predicted,
         'tp': CASE WHEN _true = _predicted THEN [_true] ELSE [] END,
         'fp': CASE WHEN _true = _predicted THEN [] ELSE [_predicted] END,
         'fn': CASE WHEN _true = _predicted THEN [] ELSE [_true] END
@@ -110,8 +114,8 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
     ), _cm_cell_rows AS (
         SELECT
             COLUMNS('^key_'),
-            coalesce(outcome.tp[1], outcome.fn[1]) AS y_true,
-            coalesce(outcome.tp[1], outcome.fp[1]) AS y_pred,
+            outcome.y_true,
+            outcome.y_pred,
             weight AS cell,
             weight_sq AS cell_sq,
             len(outcome.tp)::DOUBLE AS example_tp,

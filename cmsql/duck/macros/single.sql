@@ -13,10 +13,10 @@ CREATE OR REPLACE TEMP MACRO _cm_row_fault(_true, _predicted, _positive) AS coal
 
 -- The four sums of `_size`, in its type.
 CREATE OR REPLACE TEMP MACRO _cm_tally(_actual, _predicted, _size) AS {
-    'tp': coalesce(sum(CASE WHEN _actual AND _predicted THEN _size END), 0),
-    'fp': coalesce(sum(CASE WHEN NOT _actual AND _predicted THEN _size END), 0),
-    'fn': coalesce(sum(CASE WHEN _actual AND NOT _predicted THEN _size END), 0),
-    'tn': coalesce(sum(CASE WHEN NOT _actual AND NOT _predicted THEN _size END), 0)
+    'tp': coalesce(sum(_size * (_actual AND _predicted)::TINYINT), 0),
+    'fp': coalesce(sum(_size * (NOT _actual AND _predicted)::TINYINT), 0),
+    'fn': coalesce(sum(_size * (_actual AND NOT _predicted)::TINYINT), 0),
+    'tn': coalesce(sum(_size * (NOT _actual AND NOT _predicted)::TINYINT), 0)
 };
 
 CREATE OR REPLACE TEMP MACRO _cm_checked_tally(_true, _predicted, _positive, _size) AS CASE
