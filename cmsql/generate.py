@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from cmsql.catalogue import BINARY
+from cmsql.catalogue.reference import reference
 from cmsql.duck.bundle import sql
 
 
@@ -17,7 +18,7 @@ def stub() -> str:
 
 def generated() -> dict[str, str]:
     """Each file's text, by its path in a checkout."""
-    return {"sql/cmsql.sql": sql(), "cmsql/single.pyi": stub()}
+    return {"sql/cmsql.sql": sql(), "cmsql/single.pyi": stub(), "docs/metrics.md": reference()}
 
 
 if __name__ == "__main__":

@@ -885,7 +885,7 @@ COMMENT ON MACRO cm_discriminant_power_from_counts IS 'The odds ratio''s common 
 COMMENT ON MACRO cm_discriminant_power IS 'The odds ratio''s common logarithm, times √3/π. Null when any count is 0.';
 
 CREATE OR REPLACE TEMP MACRO cm_sedi_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
-    (_cm_ln(fn / nullif(tp + fn, 0) * (fp / nullif(fp + tn, 0))) - _cm_ln(tp / nullif(tp + fn, 0) * (tn / nullif(fp + tn, 0)))) / nullif(_cm_ln(fn / nullif(tp + fn, 0) * (fp / nullif(fp + tn, 0))) + _cm_ln(tp / nullif(tp + fn, 0) * (tn / nullif(fp + tn, 0))), 0);
+    (_cm_ln(tp / nullif(tp + fn, 0) * (tn / nullif(fp + tn, 0))) - _cm_ln(fn / nullif(tp + fn, 0) * (fp / nullif(fp + tn, 0)))) / nullif(abs(_cm_ln(tp / nullif(tp + fn, 0) * (tn / nullif(fp + tn, 0))) + _cm_ln(fn / nullif(tp + fn, 0) * (fp / nullif(fp + tn, 0)))), 0);
 CREATE OR REPLACE TEMP MACRO cm_sedi(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_sedi_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
@@ -2331,23 +2331,23 @@ SET VARIABLE _cm_programs = MAP {
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
     $$,
     'matrix kl_divergence': $$
-        01 (tp + fp) / nullif(tp + fn, 0) AS _{name}_r1
+        01 (tp + fn) / nullif(tp + fp, 0) AS _{name}_r1
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(CASE WHEN 0 < tp + fn AND tp + fp = 0 THEN 1e0 END), 0) AS _{name}_s2
-        50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1) * coalesce((tp + fp - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 - 1, 0), 1e0))), 0) AS _{name}_s3
+        50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1) * coalesce((tp + fn - (tp + fp)) / nullif(tp + fp, 0) / nullif(_{name}_r1 - 1, 0), 1e0))), 0) AS _{name}_s3
         50 coalesce(sum(tp + fn), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE CASE WHEN _{name}_s2 = 0 THEN 0 - _{name}_s3 / nullif(_{name}_s4 * 0.6931471805599453e0, 0) END END AS _{name}_g1
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE CASE WHEN _{name}_s2 = 0 THEN _{name}_s3 / nullif(_{name}_s4 * 0.6931471805599453e0, 0) END END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
     $$,
     'matrix label_cross_entropy': $$
         01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        01 (tp + fp) / nullif(tp + fn, 0) AS _{name}_r2
+        01 (tp + fn) / nullif(tp + fp, 0) AS _{name}_r2
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
         50 coalesce(sum(CASE WHEN 0 < tp + fn AND tp + fp = 0 THEN 1e0 END), 0) AS _{name}_s4
-        50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r2) * coalesce((tp + fp - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r2 - 1, 0), 1e0))), 0) AS _{name}_s5
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) + CASE WHEN _{name}_s4 = 0 THEN 0 - _{name}_s5 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) END END AS _{name}_g1
+        50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r2) * coalesce((tp + fn - (tp + fp)) / nullif(tp + fp, 0) / nullif(_{name}_r2 - 1, 0), 1e0))), 0) AS _{name}_s5
+        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) + CASE WHEN _{name}_s4 = 0 THEN _{name}_s5 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) END END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
     $$,
     'matrix mutual_information': $$
@@ -3922,7 +3922,7 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_sql(_table, _segments, _outputs, _examp
 ) FOR _all IN [_cm_columns(['n', 'n_missing'], 'BIGINT') || _outputs['columns']]][1];
 
 CREATE OR REPLACE TEMP MACRO _cm_overall_choice(_asked, _label, _example) AS _cm_overall_requests([
-    CASE WHEN _label IS NOT NULL AND _example IS NULL AND regexp_matches(_choice, '^(subset_)?accuracy$|_samples$')
+    CASE WHEN _label IS NOT NULL AND _example IS NULL AND regexp_matches(_choice, '^((subset_)?accuracy|error_rate|zero_one_loss)$|_samples$')
         THEN _cm_fail(concat('''', _choice, ''' is taken over examples. Name their id column with example.'))
         ELSE _choice END
     FOR _choice IN CASE

@@ -66,7 +66,7 @@ def sedi(c: Counts) -> Term:
     Null when any count is 0.
     """
     right, wrong = ln(recall(c) * specificity(c)), ln(fnr(c) * fpr(c))
-    return (wrong - right) / (wrong + right)
+    return (right - wrong) / abs(right + wrong)
 
 
 @metric(bounds=(0, 1), better="lower")

@@ -20,12 +20,6 @@ def _bits(m: Matrix, part: Term, whole: Term) -> Term:
     return total(part * _log_ratio(whole, part)) / (m.n * math.log(2))
 
 
-def _if_all_predicted(m: Matrix, value: Term) -> Term:
-    """Null in place of the infinite surprise at a true class that is never predicted."""
-    c = m.classes
-    return when(how_many((c.positives > 0) & c.predicted_positives.equals(0)).equals(0), value)
-
-
 @matrix_metric(
     bounds=NOT_NEGATIVE,
     aliases=("reference_entropy",),
@@ -83,7 +77,9 @@ def kl_divergence(m: Matrix) -> Term:
 
     Null when there are no examples, or a true class is never predicted.
     """
-    return _if_all_predicted(m, -_bits(m, m.classes.positives, m.classes.predicted_positives))
+    truth, prediction = m.classes.positives, m.classes.predicted_positives
+    bits = total(truth * _log_ratio(truth, prediction)) / (m.n * math.log(2))
+    return when(how_many((truth > 0) & prediction.equals(0)).equals(0), bits)
 
 
 @matrix_metric(

@@ -109,7 +109,7 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_sql(_table, _segments, _outputs, _examp
 ) FOR _all IN [_cm_columns(['n', 'n_missing'], 'BIGINT') || _outputs['columns']]][1];
 
 CREATE OR REPLACE TEMP MACRO _cm_overall_choice(_asked, _label, _example) AS _cm_overall_requests([
-    CASE WHEN _label IS NOT NULL AND _example IS NULL AND regexp_matches(_choice, '^(subset_)?accuracy$|_samples$')
+    CASE WHEN _label IS NOT NULL AND _example IS NULL AND regexp_matches(_choice, '^((subset_)?accuracy|error_rate|zero_one_loss)$|_samples$')
         THEN _cm_fail(concat('''', _choice, ''' is taken over examples. Name their id column with example.'))
         ELSE _choice END
     FOR _choice IN CASE
