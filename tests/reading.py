@@ -1,32 +1,24 @@
 """A source as each engine opens it, before anything is counted."""
 
 from dataclasses import asdict
-from pathlib import Path
 
 import duckdb
 import polars as pl
+from engines import DuckDB
 
 from cmsql.errors import CmsqlError
 from cmsql.sources import Roles, scan
-from cmsql.sources.text import MACRO_FILES
 
 ERRORS = (CmsqlError, duckdb.Error, pl.exceptions.PolarsError)
-MACROS = Path(__file__).parent.parent / "cmsql" / "duck" / "macros"
-
-
-def connect():
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
-    connection.execute("SET TimeZone = 'Pacific/Auckland'")
-    for name in MACRO_FILES:
-        connection.execute((MACROS / f"{name}.sql").read_text("utf-8"))
-    return connection
 
 
 class Reader:
     """`read(source, keys=..., labels=..., where=...)` gives all rows as a polars frame."""
 
     def __init__(self, engine):
-        self.connection = connect() if engine == "duckdb" else None
+        self.connection = (
+            DuckDB("TimeZone = 'Pacific/Auckland'").connection if engine == "duckdb" else None
+        )
 
     def __call__(self, source, *, where=None, encoding=None, date_format=None, **columns):
         roles = Roles(**{role: tuple(names) for role, names in columns.items()})

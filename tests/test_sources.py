@@ -289,3 +289,24 @@ def test_object_store_gets_the_url_and_options(saved):
                 assert sorted(rows["site"]) == ["007", "007", "7", "7"]
         finally:
             server.shutdown()
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_odd_names_through_each_door(door, tmp_path, suffix):
+    truth, prediction, *keys = ODD_NAMES
+    rows = pl.DataFrame({name: ["it's *", 'a "b"'] for name in ODD_NAMES})
+    path = tmp_path / f"it's 模型.v2.{suffix}"
+    getattr(rows, f"write_{suffix}")(path)
+    result = door.metrics(path, y_true=truth, y_pred=prediction, by=keys, positive="it's *")
+    assert result.columns[: len(keys)] == keys
+    assert list(zip(result["select"], result["tp"], strict=True)) == [('a "b"', 0), ("it's *", 1)]
+
+
+@pytest.mark.parametrize(
+    ("source", "by", "named"),
+    [("a.parquet", "modle", "modle"), ("no*.csv", None, r"no\*\.csv"), ("*", None, "cut.parquet")],
+)
+def test_errors_through_each_door(door, saved, tmp_path, source, by, named):
+    saved("cut.parquet", saved("a.parquet").read_bytes()[:200])
+    with door.raises(named):
+        door.metrics(tmp_path / source, by=by, score="score")

@@ -3,6 +3,7 @@
 import gzip
 from datetime import date, datetime
 
+import duckdb
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -141,6 +142,7 @@ def test_unknown_encoding(read, saved):
         ("NA None", "NA EU", [("NA", "NA"), ("None", "EU")]),
         (" ", "1 0", [(None, 1), (None, 0)]),
         ("NA NA", "yes no", [(None, True), (None, False)]),
+        ("1 0", " ", [(1, None), (0, None)]),
         (" ", "cat dog", [(None, "cat"), (None, "dog")]),
     ],
 )
@@ -164,6 +166,30 @@ def test_words_against_numbers_are_refused(read, saved):
 def test_keys_keep_their_values(read, saved, keys):
     path = saved("key,y_true\n" + "".join(f"{key},1\n" for key in keys))
     assert read(path, keys=["key"], labels=["y_true"])["key"].to_list() == keys
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_more_commas_than_separators(read, saved, separator):
+    path = saved("note;y_true\na,b,c;1\nd,e,f;0\n".replace(";", separator))
+    assert read(path, labels=["y_true"]).rows() == [("a,b,c", 1), ("d,e,f", 0)]
+
+
+def test_directory_of_csv_files(read, saved, tmp_path):
+    if read.connection and duckdb.__version__.startswith("1."):
+        pytest.skip("needs allow_empty")
+    for name in ("a.csv", "b.csv"):
+        saved(CLEAN, name)
+    saved("", "_SUCCESS")
+    assert_frame_equal(read(tmp_path, **ROLES), pl.concat([ROWS, ROWS]))
+
+
+def test_a_changed_file_is_never_cast_to_its_old_types(saved):
+    roles = Roles(numbers=("score",))
+    before = scan(saved("score\n0\n1"), roles)
+    path = saved("score\n0.7")
+    assert scan(path, roles).collect().item() == 0.7
+    with pytest.raises(ERRORS):
+        before.collect()
 
 
 def test_missing_numbers(read, saved):
@@ -260,3 +286,43 @@ def test_python_messages(saved):
         scan(saved(""), Roles(labels=("y_true",)))
     with pytest.raises(CmsqlError, match=r"preds\.csv.*mixed line ends"):
         scan(saved(CLEAN.replace("\n", "\r\n", 2)), Roles(labels=("y_true",)))
+
+
+SAMPLES = {
+    "binary": (
+        "metrics",
+        {"by": "store", "score": "score", "weight": "weight", "positive": "yes"},
+        "Export;;;\r\n;;;\r\nStore ;Y_TRUE;Score;Weight\r\n"
+        "007;yes;0,9;1,5\r\n7;No;0,5;2\r\n\r\n7;TRUE;NA;1\r\n",
+        {"store": ["007", "7"], "n_missing": [0, 1], "tp": [1.5, 0], "fp": [0, 2]},
+    ),
+    "multiclass": (
+        "matrix",
+        {},
+        "\ufeffy_true\ty_pred\nyes\tmaybe\nno\tno\nno\tno\n",
+        {"y_true": ["no", "yes"], "y_pred": ["no", "maybe"], "n": [2, 1]},
+    ),
+    "dated": (
+        "metrics",
+        {"date": "day", "timezone": "America/New_York"},
+        "day,y_true,y_pred\n2024/01/02,,True\n2024/01/03,,False\n",
+        {"period": [date(2024, 1, 2), date(2024, 1, 3)], "n_missing": [1, 1]},
+    ),
+}
+
+
+@pytest.mark.parametrize("sample", SAMPLES)
+def test_messy_sample_through_each_door(door, saved, sample):
+    function, options, content, expected = SAMPLES[sample]
+    result = door.call(function, saved(content), **options)
+    assert result.select(*expected).to_dict(as_series=False) == expected
+
+
+def test_labels_that_differ_only_in_case_and_spaces(engine, saved):
+    with engine.raises("case or outer spaces"):
+        engine.matrix(saved("y_true,y_pred\ncat,Cat\ndog,dog \n"))
+
+
+def test_json_label_lists_that_are_all_empty(engine, saved):
+    path = saved('{"y_true": ["a"], "y_pred": []}', "preds.jsonl")
+    assert engine.class_metrics(path).select("label", "fn").rows() == [("a", 1)]

@@ -1,12 +1,11 @@
 -- CSV and TSV -------------------------------------------------------------------------------------
 
 -- Options of read_csv. Left to guess, the sniffer may take ' for a quote and drop rows that start
--- with #. `_skip` is the number of lines above the header; with NULL the sniffer counts them.
-CREATE OR REPLACE TEMP MACRO _cm_dialect_sql(_encoding, _skip) AS concat(
+-- with #. `_layout` is one of _cm_csv_layouts(), or NULL to leave that to the sniffer.
+CREATE OR REPLACE TEMP MACRO _cm_dialect_sql(_encoding, _layout) AS concat(
     $$quote = '"', escape = '"', comment = '', encoding = $$,
     _cm_literal(_cm_encoding(_encoding)),
-    CASE WHEN _skip IS NOT NULL THEN ', null_padding = true' END,
-    ', skip = ' || nullif(_skip, 0)
+    ', null_padding = true' || _layout
 );
 
 -- A read of CSV files, for a FROM clause. `_options` add to those of `_dialect`.
@@ -48,6 +47,9 @@ CREATE OR REPLACE TEMP MACRO _cm_emptiness_sql(_paths, _dialect, _label) AS form
     ))
 );
 
+CREATE OR REPLACE TEMP MACRO _cm_is_empty(_typed, _emptiness) AS
+    typeof(_typed) = 'VARCHAR' AND regexp_matches(typeof(_emptiness), 'column\d+ DATE');
+
 -- Over the first rows of a label column: one of its values if all are words, else NULL.
 CREATE OR REPLACE TEMP MACRO _cm_only_words(_text) AS CASE
     WHEN count(TRY_CAST(_text AS DOUBLE)) + count(TRY_CAST(trim(_text) AS BOOLEAN)) > 0 THEN NULL
@@ -67,7 +69,7 @@ CREATE OR REPLACE TEMP MACRO _cm_each_text_sql(_template, _names) AS [
 ];
 
 -- One row of what the first rows of `_cells` show: a space after each separator, decimal commas,
--- label columns of words. Also `emptiness`, from _cm_emptiness_sql.
+-- label columns of words. Also `emptiness`, with a _cm_emptiness_sql for each label column.
 CREATE OR REPLACE TEMP MACRO _cm_csv_survey_sql(_cells, _roles, _emptiness) AS format($$
     SELECT
         coalesce(bool_and(starts_with(#2::VARCHAR, ' ')), false) AS spaced,
@@ -83,7 +85,7 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_survey_sql(_cells, _roles, _emptiness) AS f
     $$,
     _cm_join(_cm_each_text_sql('_cm_proves_decimal_comma({0})', _roles['numbers'])),
     _cm_join(_cm_each_text_sql('_cm_only_words({0})', _roles['labels'])),
-    CASE WHEN len(_roles['labels']) > 1 THEN _emptiness ELSE 'false' END,
+    CASE WHEN len(_roles['labels']) > 1 THEN format('row({})', _cm_join(_emptiness)) ELSE 'row(0)' END,
     -- Total may be a class.
     _cm_join(
         _cm_each_text_sql('AND last({0}) IS DISTINCT FROM last(#1)::VARCHAR', _roles['labels']), ' '
@@ -136,11 +138,11 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_checked_sql(_cells, _names, _padded) AS for
 CREATE OR REPLACE TEMP MACRO _cm_csv_field_sql(_column, _labels, _date_format) AS format(
     CASE
         WHEN _column['role'] = 'label' THEN $$_cm_label_field(
-            _cm_unless_words({0}.text, {0}.typed, {1}, _cm_survey.words[{5}], {2}.typed, {3}),
+            _cm_unless_words({0}.text, {0}.typed, {1}, _cm_survey.words[{4}], {2}.typed, {3}),
             {0}.typed,
             {2}.typed,
-            typeof({4}.typed) = 'VARCHAR'
-                AND regexp_matches(typeof(_cm_survey.emptiness), 'column\d+ DATE')
+            _cm_is_empty({0}.typed, _cm_survey.emptiness[{4}])
+                OR _cm_is_empty({2}.typed, _cm_survey.emptiness[{5}])
         )$$
         WHEN _column['role'] = 'number' THEN
             '_cm_number_field({0}.text, {0}.typed, {1}, _cm_survey.decimal_comma)'
@@ -152,13 +154,13 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_field_sql(_column, _labels, _date_format) A
     _cm_literal(_column['name']),
     '_cm_fields.' || _cm_name(_cm_other_label(_column['name'], _labels)),
     _cm_literal(_cm_other_label(_column['name'], _labels)),
-    '_cm_fields.' || _cm_name(coalesce(_labels[1], '')),
-    coalesce(list_position(_labels, _column['name']), 0)
+    coalesce(list_position(_labels, _column['name']), 0),
+    coalesce(list_position(_labels, _cm_other_label(_column['name'], _labels)), 0)
 ) || ' AS ' || _cm_name(_column['name']);
 
--- The typed rows of CSV files whose header is `_skip` lines down. Cells are read as text, so that
--- none is changed on the way in, and paired with the type that the sniffer finds in whole files.
-CREATE OR REPLACE TEMP MACRO _cm_csv_rows_sql(_paths, _roles, _encoding, _date_format, _skip) AS [
+-- The typed rows of CSV files in `_layout`. Cells are read as text, so that none is changed on the
+-- way in, and paired with the type that the sniffer finds in whole files.
+CREATE OR REPLACE TEMP MACRO _cm_csv_rows_sql(_paths, _roles, _encoding, _date_format, _layout) AS [
     format($$
         WITH
             _cm_survey AS MATERIALIZED ({}),
@@ -179,12 +181,12 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_rows_sql(_paths, _roles, _encoding, _date_f
         _cm_csv_survey_sql(
             _cm_csv_cells_sql(_paths, _dialect),
             _roles,
-            _cm_emptiness_sql(_paths, _dialect, _roles['labels'][1])
+            [_cm_emptiness_sql(_paths, _dialect, _label) FOR _label IN _roles['labels']]
         ),
         _cm_csv_checked_sql(
             _cm_csv_cells_sql(_paths, _dialect),
             _roles['labels'] || _roles['numbers'],
-            _skip IS NOT NULL
+            _layout IS NOT NULL
         ),
         _cm_list_sql(_paths),
         _cm_literal(_dialect),
@@ -193,57 +195,62 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_rows_sql(_paths, _roles, _encoding, _date_f
             FOR _column IN _cm_asked(_roles)
         ])
     )
-    FOR _dialect IN [_cm_dialect_sql(_encoding, _skip)]
+    FOR _dialect IN [_cm_dialect_sql(_encoding, _layout)]
 ][1];
 
--- Finding the header. The sniffer finds it below a bare title, but not below one that a spreadsheet
--- padded with separators, nor in a file with short rows. Then the first line that names an asked
--- column is the header. query() cannot look at a file, but the choice of an overload can.
+-- Finding the header. The sniffer misses it below a title that a spreadsheet padded with
+-- separators, in a file with short rows, and where cells hold more commas than there are
+-- separators. Then the first of these layouts in which the header has an asked column is right.
+-- query() cannot look at a file, but the choice of an overload can.
+CREATE OR REPLACE TEMP MACRO _cm_csv_layouts() AS
+    [$$, delim = ';'$$, $$, delim = '\t'$$, ''] || [', skip = ' || _lines FOR _lines IN range(1, 8)];
 
--- A subquery that is text if the header, `_skip` lines down, has an asked column; else a boolean.
-CREATE OR REPLACE TEMP MACRO _cm_header_probe_sql(_paths, _roles, _encoding, _skip) AS format(
+-- A subquery that is text if the header of `_layout` has an asked column, else a boolean.
+CREATE OR REPLACE TEMP MACRO _cm_header_probe_sql(_paths, _roles, _encoding, _layout) AS format(
     '(SELECT {0} FROM (FROM {1} UNION ALL BY NAME SELECT true AS {0}))',
     _cm_name(coalesce(_cm_asked(_roles)[1]['name'], '_cm_file')),
-    _cm_read_csv_sql(_paths, _cm_dialect_sql(_encoding, _skip), concat(
-        'header = true, all_varchar = true',
-        -- The first file is enough to confirm the sniffer, but a search must weigh them all.
-        CASE WHEN _skip IS NULL THEN ', files_to_sniff = 1' ELSE ', union_by_name = true' END,
-        -- Skipping past the end of a short file is otherwise an error.
-        CASE WHEN _skip > 0 THEN ', ignore_errors = true' END
-    ))
+    _cm_read_csv_sql(_paths, _cm_dialect_sql(_encoding, _layout), CASE
+        -- The first file is enough to confirm the sniffer. A search must weigh them all, and a
+        -- layout that does not fit must not end it.
+        WHEN _layout IS NULL THEN 'files_to_sniff = 1'
+        ELSE 'union_by_name = true, ignore_errors = true'
+    END || ', header = true, all_varchar = true')
 );
 
-CREATE OR REPLACE TEMP MACRO _cm_csv_below(_arguments, _skip) AS TABLE
-    FROM query(format('FROM query(_cm_csv_rows_sql({}, {}))', _arguments, _skip));
+CREATE OR REPLACE TEMP MACRO _cm_csv_in_layout(_arguments, _index) AS TABLE FROM query(format(
+    'FROM query(_cm_csv_rows_sql({}, {}))', _arguments, _cm_literal(_cm_csv_layouts()[_index])
+));
 
--- The rows below the header on the line that the size of `_line` gives. If there is none, the
--- sniffer's choice makes for the best error.
-CREATE OR REPLACE TEMP MACRO _cm_csv_by_line
-    (_line INT[1], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 0)),
-    (_line INT[2], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 1)),
-    (_line INT[3], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 2)),
-    (_line INT[4], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 3)),
-    (_line INT[5], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 4)),
-    (_line INT[6], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 5)),
-    (_line INT[7], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 6)),
-    (_line INT[8], _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 7)),
-    (_line BOOLEAN, _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 'NULL'));
+-- The rows in the layout that the size of `_choice` gives. If none fits, the sniffer's makes for
+-- the best error.
+CREATE OR REPLACE TEMP MACRO _cm_csv_by_choice
+    (_choice INT[1], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 1)),
+    (_choice INT[2], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 2)),
+    (_choice INT[3], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 3)),
+    (_choice INT[4], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 4)),
+    (_choice INT[5], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 5)),
+    (_choice INT[6], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 6)),
+    (_choice INT[7], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 7)),
+    (_choice INT[8], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 8)),
+    (_choice INT[9], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 9)),
+    (_choice INT[10], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 10)),
+    (_choice BOOLEAN, _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, NULL));
 
 CREATE OR REPLACE TEMP MACRO _cm_csv_search_sql(_paths, _roles, _encoding, _date_format) AS format(
-    'FROM _cm_csv_by_line({} true {}, {})',
+    'FROM _cm_csv_by_choice({} true {}, {})',
     _cm_join([
         format(
             '_cm_either(typeof({}) = ''VARCHAR'', NULL::INT[{}],',
-            _cm_header_probe_sql(_paths, _roles, _encoding, _skip), _skip + 1
+            _cm_header_probe_sql(_paths, _roles, _encoding, _layout), _index
         )
-        FOR _skip IN range(8)
+        FOR _layout, _index IN _cm_csv_layouts()
     ], ' '),
-    repeat(')', 8),
+    repeat(')', len(_cm_csv_layouts())),
     _cm_literal(_cm_reader_arguments_sql(_paths, _roles, _encoding, _date_format))
 );
 
 CREATE OR REPLACE TEMP MACRO _cm_csv_by_probe
-    (_probe VARCHAR, _arguments) AS TABLE (FROM _cm_csv_below(_arguments, 'NULL')),
+    (_probe VARCHAR, _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, NULL)),
     (_probe BOOLEAN, _arguments) AS TABLE (
         FROM query(format('FROM query(_cm_csv_search_sql({}))', _arguments))
     );

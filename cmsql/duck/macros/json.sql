@@ -11,7 +11,11 @@ CREATE OR REPLACE TEMP MACRO _cm_json_value(_value) AS
 CREATE OR REPLACE TEMP MACRO _cm_json_field_sql(_column, _labels, _date_format) AS format(
     CASE
         WHEN _column['role'] = 'label' THEN
-            'cast_to_type({0}, _cm_either(_cm_is_untyped({2}), _cm_json_value({3}), {0}))'
+            $$cast_to_type({0}, _cm_either(
+                _cm_is_untyped({2}) OR typeof([{2}]) IN ('JSON[][]', '"NULL"[][]'),
+                _cm_json_value({3}),
+                {0}
+            ))$$
         WHEN _column['role'] = 'number' THEN
             '_cm_field_value(_cm_number_field({0}::VARCHAR, {0}, {1}, false))'
         WHEN _column['role'] = 'date' AND _date_format IS NULL THEN

@@ -2,12 +2,12 @@
 -- Every table macro expands _cm_source_sql, so it only names each format's reader in the query that
 -- it writes: a call on a table or on Parquet never pays for binding the readers of text files.
 
--- 'csv', 'json', 'parquet' or 'table'. A directory counts as Parquet, since a query cannot list it
--- before it is bound.
+-- The reader for a source. A bare word is a table, so a folder needs a slash.
 CREATE OR REPLACE TEMP MACRO _cm_source_format(_path) AS CASE
     WHEN regexp_matches(_path, '(?i)\.(csv|tsv|tab|txt)(\.gz|\.zst)?(/|\?.*)?$') THEN 'csv'
     WHEN regexp_matches(_path, '(?i)\.(jsonl?|ndjson)(\.gz|\.zst)?(/|\?.*)?$') THEN 'json'
-    WHEN regexp_matches(_path, '(?i)[/\\*]|\.(parquet|parq|pq)$|^\.+$') THEN 'parquet'
+    WHEN regexp_matches(_path, '(?i)[*?]|\.(parquet|parq|pq)$') THEN 'parquet'
+    WHEN regexp_matches(_path, '[/\\]|^\.+$') THEN 'folder'
     ELSE 'table'
 END;
 
@@ -42,6 +42,27 @@ CREATE OR REPLACE TEMP MACRO _cm_files_sql(_reader, _paths, _options) AS format(
 CREATE OR REPLACE TEMP MACRO _cm_parquet_sql(_paths, _roles, _encoding, _date_format) AS
     'SELECT * EXCLUDE (_cm_file) '
     || _cm_files_sql('read_parquet', _paths, 'union_by_name = true');
+
+-- query() cannot look into a folder, but the choice of an overload can.
+CREATE OR REPLACE TEMP MACRO _cm_folder_by_probe
+    (_probe VARCHAR, _parquet, _csv) AS TABLE (FROM query(_parquet)),
+    (_probe BOOLEAN, _parquet, _csv) AS TABLE (FROM query(_csv));
+
+-- A folder's Parquet files, or else its .csv files. Before DuckDB 2.0 a search that finds nothing
+-- is always an error.
+CREATE OR REPLACE TEMP MACRO _cm_folder_sql(_paths, _roles, _encoding, _date_format) AS format(
+    CASE WHEN version() LIKE 'v1.%' THEN 'FROM query(_cm_parquet_sql({1}))' ELSE $$
+        FROM _cm_folder_by_probe(
+            _cm_either(
+                typeof((SELECT _cm_row FROM read_parquet({0}, allow_empty = true) AS _cm_row))
+                    = typeof({{empty: true}}),
+                false, NULL::VARCHAR
+            ),
+            _cm_parquet_sql({1}), _cm_csv_sql({1})
+        )
+    $$ END,
+    _cm_list_sql(_paths), _cm_reader_arguments_sql(_paths, _roles, _encoding, _date_format)
+);
 
 CREATE OR REPLACE TEMP MACRO _cm_table_sql(_names, _roles, _encoding, _date_format) AS _cm_join(
     ['FROM query_table(' || _cm_literal(_table) || ')' FOR _table IN _names], ' UNION ALL BY NAME '
