@@ -2663,12 +2663,19 @@ CREATE OR REPLACE TEMP MACRO _cm_as_date(_value, _column, _format) AS cast_to_ty
 
 CREATE OR REPLACE TEMP MACRO _cm_text_field(_text) AS {text: _text, typed: NULL::VARCHAR};
 
+-- Without the apostrophe that keeps a spreadsheet from running a cell such as =1+1.
+CREATE OR REPLACE TEMP MACRO _cm_cell_text(_text) AS CASE
+    WHEN starts_with(_text, '''')
+        THEN regexp_replace(nfc_normalize(_text), '^''(''*\s*[=+@-])', '\1')
+    ELSE nfc_normalize(_text)
+END;
+
 -- Only whole numbers and ISO dates leave text: as numbers, versions 1.1 and 1.10 would be one
 -- group, and as a boolean, Norway would be false. The sniffer itself keeps 007 as text.
 CREATE OR REPLACE TEMP MACRO _cm_key_field(_text, _typed, _column) AS {
     text: CASE
         WHEN _cm_is_temporal(_typed) THEN _cm_iso_date(_text, _column)
-        ELSE nfc_normalize(_text)
+        ELSE _cm_cell_text(_text)
     END,
     typed: _cm_either(typeof(_typed) = 'BIGINT' OR _cm_is_temporal(_typed), _typed, NULL::VARCHAR)
 };
@@ -2691,7 +2698,7 @@ AS
 -- True and predicted labels are booleans or numbers only if both columns are. A column without
 -- values takes the type of the other.
 CREATE OR REPLACE TEMP MACRO _cm_label_field(_text, _typed, _other, _either_is_empty) AS {
-    text: nfc_normalize(_text),
+    text: _cm_cell_text(_text),
     typed: _cm_either(
         _cm_is_plain_label(_typed) AND (_cm_is_plain_label(_other) OR _either_is_empty),
         _typed,

@@ -12,10 +12,11 @@ import polars as pl
 
 import cmsql
 from cmsql.cli.failures import Failure, explained
-from cmsql.cli.flags import FLAGS, SECTIONS, Flag, arguments_of, dashed, option
+from cmsql.cli.flags import FLAGS, SECTIONS, Flag, dashed, option
 from cmsql.cli.terminal import progress
 from cmsql.files import check_writable
 from cmsql.frames.segments import slice_sets
+from cmsql.signatures import arguments_of
 from cmsql.sources.paths import files_by_format, is_url
 
 ABOUT_SOURCES = (

@@ -1,10 +1,9 @@
 """The flag for each Python argument. A command takes those of its function, in this order."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any, get_args, get_type_hints
+from typing import Any
 
 import click
 
@@ -19,9 +18,20 @@ class Flag:
     type: Any = str
     read: Callable[[Sequence[str]], object] | None = None
     """For a flag that may be repeated: turns all its texts into the argument."""
+    alias: str | None = None
 
 
 SECTIONS = {
+    "Rules": {
+        "rules": Flag("RULE,...", "A rule, in quotes.", read=values.names, alias="rule"),
+        "rule_file": Flag("FILE.toml", "Rules and options. Flags add rules and override options."),
+        "expect": Flag(
+            "COLUMN=VALUE,...",
+            "Values that must occur in each group. Repeat it to expect every combination.",
+            read=values.list_pairs,
+        ),
+        "per_class": Flag(None, "A rule on a binary metric must hold for every class."),
+    },
     "Columns": {
         "y_true": Flag("COLUMN", "The true labels. Default: y_true."),
         "y_pred": Flag("COLUMN", "The predicted labels. Default: y_pred."),
@@ -63,6 +73,9 @@ SECTIONS = {
         "skip_undefined": Flag(None, "Leave classes with an undefined value out of averages."),
         "beta": Flag("NUMBER", "How much more recall weighs than precision in fbeta.", float),
         "params": Flag("NAME=NUMBER,...", "Parameters of metrics.", read=values.number_pairs),
+        "max_fpr": Flag("RATE", "Where the partial ROC AUC ends. Default: 0.1.", float),
+        "top_k": Flag("K", "How many guesses top-k accuracy allows. Default: 2.", int),
+        "calibration_bins": Flag("N", "The bins for calibration error. Default: 10.", int),
     },
     "Thresholds": {
         "thresholds": Flag(
@@ -79,7 +92,7 @@ SECTIONS = {
             "METRIC=NUMBER,...", "Ceilings, such as fpr=0.01.", read=values.number_pairs
         ),
         "bins": Flag(
-            "N", "How many equal bins to divide the scores 0 to 1 into. Default: 10.", int
+            "N", "Round scores into this many bins: less exact, but in constant memory.", int
         ),
     },
     "Comparison": {
@@ -100,22 +113,13 @@ SECTIONS = {
     },
 }
 FLAGS = {name: flag for section in SECTIONS.values() for name, flag in section.items()}
+SCORES = Flag(
+    "COLUMN,...", "The scores, or a column for each of --labels. Default: score.", read=values.some
+)
 
 
 def dashed(name: str) -> str:
     return name.replace("_", "-")
-
-
-def arguments_of(function: Callable[..., object]) -> dict[str, bool]:
-    """The keywords that `function` takes, its `**options` too, and whether each is required."""
-    arguments: dict[str, bool] = {}
-    for name, parameter in list(inspect.signature(function).parameters.items())[1:]:
-        if parameter.kind is parameter.VAR_KEYWORD:
-            (options,) = get_args(get_type_hints(function)[name])
-            arguments |= dict.fromkeys(options.__annotations__, False)
-        else:
-            arguments[name] = parameter.default is parameter.empty
-    return arguments
 
 
 @cache
@@ -128,7 +132,7 @@ def option(name: str, flag: Flag, *, required: bool = False) -> click.Option:
         return given if flag.metavar else given or None
 
     return click.Option(
-        [f"--{dashed(name)}"],
+        [name, *(f"--{dashed(each)}" for each in (flag.alias, name) if each)],
         metavar=flag.metavar,
         help=flag.help,
         type=flag.type if flag.metavar else None,

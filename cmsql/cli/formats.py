@@ -10,9 +10,10 @@ import polars.selectors as cs
 from cmsql.cli.layout import as_text, escaped, flattened
 
 # A spreadsheet runs a cell that starts with one of these signs, unless it is a number or has
-# nothing to run. A cell that already has apostrophes there gets one more, so no two labels merge.
-FORMULA = r"^'*\s*[=+@-]"
-HARMLESS = r"^'*\s*([=+@-]+|[+-](\d+\.?\d*|\.\d+)([eE][+-]?\d+)?%?)$"
+# nothing to run. An apostrophe stops that. Reading a CSV file takes one away again, so a cell that
+# has its own gets one more.
+FORMULA = r"^'*[ \t\r\n\f]*[=+@-]"
+HARMLESS = r"^ *([=+@-]+|[+-]([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?%?)$"
 # An underscore inside a word is not markup.
 MARKUP = r"[\\`*\[\]<>|&~$@]|\b_+|_+\b|://"
 

@@ -75,7 +75,20 @@ add_table(
     interval must meet the limit. The threshold is null where none does.
     """,
 )
-add_table(cmsql.calibration, "The mean score and the share of positives in each bin of scores.")
+add_table(
+    cmsql.calibration,
+    "The mean score and the share of positives in each bin of scores.",
+    bins=Flag("N", "How many equal bins to divide 0 to 1 into. Default: 10.", int),
+)
+add_table(
+    cmsql.compare,
+    """Each model against a baseline, with intervals and p-values.
+
+    With --example, models are compared on the examples that both predicted. Without it they are
+    independent samples, as in an A/B test.
+    """,
+    confidence=Flag("LEVEL", "The level of the intervals. Default: 0.95.", float),
+)
 
 
 @cli.command(params=[*OUTPUT, DEFINE])

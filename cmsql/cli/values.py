@@ -36,6 +36,11 @@ def names(given: Sequence[str]) -> list[str]:
     return list(map(unescaped, items(given)))
 
 
+def some(given: Sequence[str]) -> str | list[str]:
+    listed = names(given)
+    return listed[0] if len(listed) == 1 else listed
+
+
 def slices(given: Sequence[str]) -> list[str] | list[list[str]]:
     """
     >>> slices(["region,device"]), slices(["overall,region+device"])
@@ -70,6 +75,10 @@ def text_pairs(given: Sequence[str]) -> dict[str, str]:
 
 def number_pairs(given: Sequence[str]) -> dict[str, float]:
     return {name: _number(value) for name, value in text_pairs(names(given)).items()}
+
+
+def list_pairs(given: Sequence[str]) -> dict[str, list[str]]:
+    return {name: names([value]) for name, value in text_pairs(given).items()}
 
 
 def condition(given: Sequence[str]) -> str:
