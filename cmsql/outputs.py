@@ -34,7 +34,9 @@ from cmsql.inference.normal import MAX_CONFIDENCE, critical_value
 from cmsql.inference.slopes import MatrixSlopes
 
 SEE_CATALOGUE = "list_metrics shows them all."
-# What metrics="all" takes: a multiclass task has no use for the samples average.
+# The averages that metrics="all" takes. Those of every metric would take seconds to plan, and a
+# multiclass task has no use for the samples average.
+ALL_AVERAGED = (*DEFAULT_BINARY, "fbeta", "jaccard", "balanced_accuracy")
 ALL_AVERAGES = ("macro", "micro", "weighted")
 NO_INTERVAL = Interval(NULL, NULL)
 
@@ -220,16 +222,18 @@ def chosen(asked: Asked, default: Sequence[str], everything: Sequence[str]) -> l
     return [each for name in names for each in (everything if name == "all" else [name])]
 
 
-def overall_names() -> list[str]:
-    rates = [metric.name for metric in BINARY.metrics if metric.name not in Counts._fields]
-    averages = [f"{name}_{average}" for name in rates for average in ALL_AVERAGES]
+def overall_names(averaged: Iterable[str] | None = None) -> list[str]:
+    """The matrix metrics and the averages of `averaged`: by default, what "all" stands for."""
+    if averaged is None:
+        averaged = [*ALL_AVERAGED, *(metric.name for metric in BINARY.metrics if metric.own)]
+    averages = [f"{name}_{average}" for name in averaged for average in ALL_AVERAGES]
     return [metric.name for metric in MATRIX.metrics] + averages
 
 
 def find_binary(name: str) -> BinaryMetric:
     if name in BINARY.by_name:
         return BINARY.by_name[name]
-    if name in MATRIX.by_name or name in overall_names():
+    if name in MATRIX.by_name or name in overall_names(BINARY.by_name):
         raise CmsqlError(f"{name!r} is a metric of a whole matrix. Use overall_metrics.")
     raise unknown("metric", name, BINARY.by_name, see=SEE_CATALOGUE)
 
@@ -244,7 +248,8 @@ def find_overall(name: str) -> tuple[BinaryMetric | MatrixMetric, str]:
     if name in BINARY.by_name:
         choices = ", ".join(f"{name}_{average}" for average in AVERAGES)
         raise CmsqlError(f"{name!r} has a value for each class. Choose an average: {choices}.")
-    raise unknown("metric", name, [*MATRIX.by_name, *overall_names()], see=SEE_CATALOGUE)
+    known = [*MATRIX.by_name, *overall_names(BINARY.by_name)]
+    raise unknown("metric", name, known, see=SEE_CATALOGUE)
 
 
 def as_overall(metric: BinaryMetric | MatrixMetric, average: str, settings: Settings) -> Overall:

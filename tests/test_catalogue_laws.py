@@ -14,7 +14,10 @@ from cmsql.catalogue.registry import SHELVES
 from cmsql.outputs import find_overall
 from cmsql.own import TAKEN, TAKEN_ENDINGS
 
-TABLES = ["class_metrics", "overall_metrics"]
+TABLES = {
+    "class_metrics": ["all"],
+    "overall_metrics": ["all", *(f"{metric.name}_macro" for metric in BINARY.metrics)],
+}
 KEYS = ["group", "label", "n", "n_missing", "support"]
 # On whole matrices these take weights as repeats, so that scaling the weights changes them.
 SIZED = {
@@ -66,7 +69,7 @@ def results(table, polars_engine, duckdb_engine):
         engine.name: {
             way: part.drop("way", *KEYS, strict=False)
             for (way,), part in engine.call(
-                table, rows, by=["way", "group"], weight="weight", metrics="all"
+                table, rows, by=["way", "group"], weight="weight", metrics=TABLES[table]
             ).group_by("way")
         }
         for engine in (polars_engine, duckdb_engine)
@@ -135,6 +138,14 @@ def test_whole_matrix_metrics_are_null_on_multilabel_data_unless_made_for_it(eng
     assert values["error_rate"] == pytest.approx((truth != guess).any(axis=1).mean())
     with engine.raises("is taken over examples"):
         engine.overall_metrics(long, label="tag", metrics="zero_one_loss")
+
+
+def test_a_flawless_class_never_counts_as_the_worst(engine):
+    rows = {"y_true": [0, 0, 1, 1], "y_pred": [0, 0, 1, 1]}
+    names = ["dor_macro", "lr_pos_macro", "sedi_weighted", "lr_neg_macro", "mcc_macro"]
+    assert engine.overall_metrics(rows, metrics=names).select(names).row(0) == (
+        *(None, None, None, 0, 1),
+    )
 
 
 def test_a_name_means_the_same_on_a_binary_matrix(polars_engine):

@@ -11,7 +11,7 @@ from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
 
 from cmsql.catalogue.counts import Counts, Matrix
 from cmsql.errors import CmsqlError
-from cmsql.formula import Number, Term, column, constant
+from cmsql.formula import NULL, Number, Term, column, constant
 
 Input = TypeVar("Input")
 ANY = (-math.inf, math.inf)
@@ -87,7 +87,7 @@ class Metric(Generic[Input]):
     def worst(self) -> Term:
         """What an undefined class counts as in an average. Null where there is no such value."""
         low, high = self.limits
-        return {"higher": low, "lower": high, None: constant(None)}[self.better]
+        return {"higher": low, "lower": high, None: NULL}[self.better]
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +101,12 @@ class BinaryMetric(Metric[Counts]):
     def term(self) -> Term:
         """The formula, with the counts and the parameters as columns."""
         return self(Counts.columns(), **{name: column(name) for name in self.parameters})
+
+    @cached_property
+    def worst(self) -> Term:
+        """Null also where a flawless class is undefined, since that must not count as the worst."""
+        flawless = self(Counts(*map(constant, (1, 0, 0, 1))))
+        return NULL if flawless is NULL else super().worst
 
     @cached_property
     def trials(self) -> tuple[str, ...]:

@@ -17,7 +17,8 @@ from cmsql.outputs import overall_names
 CREATE = "CREATE OR REPLACE TEMP MACRO"
 ENTRY_TYPE = """STRUCT(
     name VARCHAR, kind VARCHAR, aliases VARCHAR[], "min" DOUBLE, "max" DOUBLE, better VARCHAR,
-    parameters VARCHAR[], has_interval BOOLEAN, help VARCHAR, "interval" VARCHAR, trials VARCHAR[]
+    parameters VARCHAR[], has_interval BOOLEAN, help VARCHAR, "interval" VARCHAR, trials VARCHAR[],
+    worst DOUBLE
 )"""
 
 
@@ -131,6 +132,6 @@ def variables() -> Iterator[str]:
 
 def _entry(row: Listed) -> tuple[object, ...]:
     if row.kind != "binary":
-        return (*row, f"{row.kind} {row.name} interval", [])
+        return (*row, f"{row.kind} {row.name} interval", [], None)
     metric = BINARY.by_name[row.name]
-    return (*row, interval_program(metric), metric.trials)
+    return (*row, interval_program(metric), metric.trials, metric.worst.value)

@@ -40,7 +40,7 @@ CREATE OR REPLACE TEMP MACRO _cm_fill_in(_program, _asked, _metric, _settings) A
     ], ''))
     .replace('{min}', _cm_double_sql(_metric['min']))
     .replace('{max}', _cm_double_sql(_metric['max']))
-    .replace('{worst}', _cm_double_sql(CASE _metric['better'] WHEN 'higher' THEN _metric['min'] WHEN 'lower' THEN _metric['max'] END))
+    .replace('{worst}', _cm_double_sql(_metric['worst']))
     .replace('{trials}', '(' || _cm_join(_metric['trials'], ' + ') || ')')
     .replace('{trials_sq}', '(' || _cm_join(_metric['trials'], '_sq + ') || '_sq)')
     .replace('{zero_division}', _settings['zero_division'])

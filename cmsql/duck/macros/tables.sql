@@ -148,5 +148,5 @@ COMMENT ON MACRO TABLE cm_overall_metrics IS
     'Multiclass and multilabel metrics, such as kappa and f1_macro: one row per group.';
 
 CREATE OR REPLACE TEMP MACRO cm_list_metrics() AS TABLE
-    SELECT * EXCLUDE ("interval", trials) FROM (SELECT unnest(getvariable('_cm_catalogue'), recursive := true));
+    SELECT * EXCLUDE ("interval", trials, worst) FROM (SELECT unnest(getvariable('_cm_catalogue'), recursive := true));
 COMMENT ON MACRO TABLE cm_list_metrics IS 'Every metric, with its aliases, bounds, direction and help.';
