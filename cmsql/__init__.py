@@ -1,6 +1,8 @@
 """Confusion counts and classifier metrics as polars expressions and DuckDB macros."""
 
 from cmsql import formula as formula
+from cmsql import plot as plot
+from cmsql.analysis.worst_slices import worst_slices as worst_slices
 from cmsql.duck.bundle import install as install
 from cmsql.duck.bundle import sql as sql
 from cmsql.errors import CmsqlError as CmsqlError

@@ -1,12 +1,14 @@
 """The commands that give a table, and those that show the catalogue."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import click
 import polars as pl
 
 import cmsql
+from cmsql.cli.charts import CHART, add_drawable, both_curves, show_or_draw
 from cmsql.cli.commands import DEFINE, Call, cli, command
 from cmsql.cli.failures import Failure
 from cmsql.cli.flags import Flag
@@ -14,14 +16,17 @@ from cmsql.cli.grid import grids
 from cmsql.cli.output import OUTPUT, Output, file_option, say, show_table
 from cmsql.cli.terminal import printable
 from cmsql.files import replacing
+from cmsql.plot import specs
 
 TRANSPOSE = click.Option(
     ["--transpose"], is_flag=True, help="Put predictions down and true labels across."
 )
 
 
-@command(cmsql.matrix, TRANSPOSE, *OUTPUT)
-def matrix(call: Call, transpose: bool, format: str | None, output: Path | None) -> None:
+@command(cmsql.matrix, TRANSPOSE, *OUTPUT, CHART)
+def matrix(
+    call: Call, transpose: bool, format: str | None, output: Path | None, chart: Path | None
+) -> None:
     """The confusion matrix of each group.
 
     Prints a grid with true labels down and predictions across, or the most confused pairs when
@@ -31,7 +36,8 @@ def matrix(call: Call, transpose: bool, format: str | None, output: Path | None)
     destination = Output.of(format, output)
     if transpose and destination.format != "table":
         raise Failure(f"--transpose turns the grid, but {destination.format} has a row per cell.")
-    destination.show(call.collect(), lambda cells: grids(call, cells, transpose=transpose))
+    draw = partial(specs.confusion, normalize=call.options.get("normalize", "true"))
+    show_or_draw(call, destination, chart, draw, partial(grids, call, transpose=transpose))
 
 
 def add_table(function: Callable[..., pl.LazyFrame], help: str, **flags: Flag) -> None:
@@ -60,8 +66,9 @@ add_table(
     Any binary metric can be averaged: f1_macro, recall_micro, precision_weighted, f1_samples.
     """,
 )
-add_table(
+add_drawable(
     cmsql.curve,
+    both_curves,
     """Counts and metrics at each threshold, from the highest down.
 
     These are the points of ROC and precision-recall curves.
@@ -75,8 +82,9 @@ add_table(
     interval must meet the limit. The threshold is null where none does.
     """,
 )
-add_table(
+add_drawable(
     cmsql.calibration,
+    specs.calibration,
     "The mean score and the share of positives in each bin of scores.",
     bins=Flag("N", "How many equal bins to divide 0 to 1 into. Default: 10.", int),
 )

@@ -1,0 +1,76 @@
+"""Results as Altair charts, to show in a notebook, adapt or `save`.
+
+Each function takes the result of a table function, lazy or collected. In a chart's data, the
+result's keys are joined into one field, `group`.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+import polars as pl
+
+from cmsql.extras import report_library
+from cmsql.plot import specs
+from cmsql.plot.images import save
+
+if TYPE_CHECKING:
+    import altair
+
+    Chart: TypeAlias = altair.LayerChart | altair.FacetChart
+
+Result = pl.LazyFrame | pl.DataFrame
+
+__all__ = ["calibration", "confusion", "precision_recall", "roc", "save", "segments", "trend"]
+
+
+def confusion(
+    matrix: Result, *, normalize: Literal["true", "pred", "all"] = "true", top: int = 25
+) -> Chart:
+    """A heat map of `matrix` for each group, shaded by the share that `normalize` names.
+
+    Of more than `top` classes, it shows those of the most confused pairs.
+    """
+    return _chart(specs.confusion(_collected(matrix), normalize=normalize, top=top))
+
+
+def roc(curve: Result) -> Chart:
+    """Recall against the false positive rate, a line for each group of `curve`."""
+    return _chart(specs.roc(_collected(curve)))
+
+
+def precision_recall(curve: Result) -> Chart:
+    """Precision against recall, a line for each group of `curve`."""
+    return _chart(specs.precision_recall(_collected(curve)))
+
+
+def calibration(table: Result) -> Chart:
+    """The share of positives against the mean score, a line for each group of `calibration`."""
+    return _chart(specs.calibration(_collected(table)))
+
+
+def trend(result: Result, metric: str) -> Chart:
+    """`metric` over the `period` of a result, with a band if it has intervals."""
+    return _chart(specs.trend(_collected(result), metric))
+
+
+def segments(result: Result, metric: str, *, color: str | None = None) -> Chart:
+    """`metric` for each row of a result, with error bars if it has intervals.
+
+    Rows that differ only in the key `color`, such as the model, share a line of the chart.
+    """
+    return _chart(specs.segments(_collected(result), metric, color=color))
+
+
+def _collected(result: Result) -> pl.DataFrame:
+    return result.lazy().collect()
+
+
+def _chart(spec: specs.Spec) -> Chart:
+    altair = report_library("altair")
+    # Checking each data point against the schema would take seconds.
+    points = spec.pop("data")["values"]
+    kind = altair.FacetChart if "facet" in spec else altair.LayerChart
+    chart: Chart = kind.from_dict({**spec, "data": {"values": []}})
+    chart.data = {"values": points}
+    return chart

@@ -1,0 +1,59 @@
+"""Charts drawn as SVG or PNG, with no browser and no network."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from cmsql.errors import CmsqlError
+from cmsql.extras import report_library
+from cmsql.files import replacing
+from cmsql.plot.specs import Spec
+
+SUFFIXES = (".html", ".png", ".svg")
+# Apart for readers with any common colour blindness, and dark enough for thin lines.
+PALETTE = ("#2563c9", "#e07b1a", "#1b9e85", "#b5449a", "#6b7280", "#a88400", "#56b4e9", "#c23b3b")
+THEME: Spec = {
+    # The drawing library measures text in a font of Arial's widths.
+    "font": "Liberation Sans, Arial, Helvetica, sans-serif",
+    "view": {"stroke": None},
+    "mark": {"color": PALETTE[0]},
+    "line": {"strokeWidth": 1.8},
+    "range": {"category": list(PALETTE)},
+    "axis": {
+        **dict.fromkeys(("domainColor", "tickColor"), "#cfd5dd"),
+        **dict.fromkeys(("labelColor", "titleColor"), "#4b5665"),
+        **{"gridColor": "#eceff3", "labelFontSize": 11, "titleFontSize": 12, "titlePadding": 8},
+    },
+    "legend": {"labelFontSize": 11, "labelColor": "#4b5665", "titleColor": "#4b5665"},
+    "header": {"labelFontSize": 13, "labelFontWeight": "bold", "titleColor": "#4b5665"},
+}
+PAGE = '<!doctype html><meta charset="utf-8"><title>Chart</title><link rel="icon" href="data:,">'
+
+
+def save(chart: Any, path: str | os.PathLike[str]) -> None:
+    """Write a chart as `.svg`, `.png` or an `.html` page that opens offline."""
+    check_chart_path(path)
+    suffix = Path(path).suffix.lower()
+    spec = chart if isinstance(chart, dict) else chart.to_dict(validate=False)
+    if suffix == ".png":
+        content = report_library("vl_convert").vegalite_to_png(_themed(spec), scale=2)
+    else:
+        content = ((PAGE if suffix == ".html" else "") + svg(spec)).encode()
+    with replacing(path) as partial:
+        partial.write_bytes(content)
+
+
+def check_chart_path(path: str | os.PathLike[str]) -> None:
+    """Refuse, before the work, a chart that could not be drawn."""
+    if Path(path).suffix.lower() not in SUFFIXES:
+        raise CmsqlError(f"Cannot save a chart as {str(path)!r}. End it in {', '.join(SUFFIXES)}.")
+    report_library("vl_convert")
+
+
+def svg(spec: Spec) -> str:
+    drawn: str = report_library("vl_convert").vegalite_to_svg(_themed(spec))
+    return drawn
+
+
+def _themed(spec: Spec) -> Spec:
+    return {**spec, "config": THEME | spec.get("config", {})}

@@ -1,0 +1,108 @@
+"""A result's rows as the points of a chart."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from cmsql.errors import CmsqlError
+from cmsql.frames.cells import is_complete
+from cmsql.frames.grid import share
+from cmsql.frames.rows import named
+from cmsql.frames.segments import OVERALL
+
+# The first column after the keys, in the result of each table function.
+FIRST_OUTPUTS = ("y_true", "n", "support", "threshold", "bin_low")
+MAX_GROUPS = 60
+# A curve keeps one point for each square of a grid this fine, which is finer than it is drawn.
+CURVE_GRID = 400
+MISSING = "(missing)"
+
+
+def keys_of(result: pl.DataFrame, maker: str, *needed: str) -> list[str]:
+    """The keys of a result of the function `maker`, which must have the `needed` columns."""
+    for name in needed:
+        if name not in result.columns:
+            raise CmsqlError(
+                f"This chart needs a result of {maker} with the column {name!r}, "
+                f"but the columns are {', '.join(result.columns)}."
+            )
+    ends = [at for at, name in enumerate(result.columns) if name in (*FIRST_OUTPUTS, *needed)]
+    return result.columns[: min(ends)]
+
+
+def as_text(name: str) -> pl.Expr:
+    return named(name).cast(pl.String).fill_null(MISSING)
+
+
+def titled(keys: Sequence[str]) -> pl.Expr:
+    """The values of `keys` as one text. Keys that a row's slice rolls up are left out."""
+    if not keys:
+        return pl.lit("all")
+    if "slice" not in keys:
+        return pl.concat_str(map(as_text, keys), separator=", ")
+    at, title = keys.index("slice"), pl.col("slice")
+    parts = [*map(as_text, keys[:at]), pl.when(title == OVERALL).then(title)]
+    for key in keys[at + 1 :]:
+        is_sliced = pl.format(", {},", title).str.contains(f", {key},", literal=True)
+        parts.append(pl.when(is_sliced | named(key).is_not_null()).then(as_text(key)))
+    return pl.concat_str(parts, separator=", ", ignore_nulls=True)
+
+
+def grouped(
+    result: pl.DataFrame, keys: Sequence[str], /, *columns: str | pl.Expr, **more: pl.Expr | str
+) -> pl.DataFrame:
+    """Select columns, and `keys` as the text `group`."""
+    points = result.select(*columns, **more, group=titled(keys))
+    if (count := points["group"].n_unique()) > MAX_GROUPS:
+        raise CmsqlError(
+            f"The result has {count} groups, and a chart can show {MAX_GROUPS}. "
+            "Group by fewer columns, or filter it first."
+        )
+    return points
+
+
+def estimate(result: pl.DataFrame, metric: str) -> dict[str, pl.Expr]:
+    """`metric` as `value`, and the ends of its interval, null without one, as `low` and `high`."""
+    ends = {end: f"{metric}_{end}" for end in ("low", "high")}
+    return {
+        "value": named(metric),
+        **{end: named(name) if name in result else pl.lit(None) for end, name in ends.items()},
+    }
+
+
+def thinned(points: pl.DataFrame) -> pl.DataFrame:
+    """The points of curves in `x` and `y` that can be told apart, numbered as `step`."""
+    square = pl.struct("group", (pl.col("x", "y") * CURVE_GRID).floor())
+    is_end = pl.col("group").is_last_distinct()
+    return (
+        points.drop_nulls(["x", "y"])
+        .filter(square.is_first_distinct() | is_end)
+        .with_row_index("step")
+    )
+
+
+def heat_map(
+    matrix: pl.DataFrame, keys: Sequence[str], normalize: str, top: int
+) -> tuple[pl.DataFrame, list[str], int]:
+    """The filled grid of at most `top` classes, those classes in order, and how many there are."""
+    size = pl.col("weight" if "weight" in matrix.columns[len(keys) :] else "n")
+    if matrix.schema["y_true"].is_nested():
+        raise CmsqlError("Lists of labels have no confusion matrix to draw. Use class_metrics.")
+    complete = matrix.filter(is_complete()).with_columns(share=share(normalize, size, keys))
+    sides = [complete.select(label=side) for side in ("y_true", "y_pred")]
+    labels = pl.concat(sides, how="vertical_relaxed")["label"].unique(maintain_order=True)
+    is_in_given_order = not matrix.is_empty() and complete["n"].min() == 0
+    labels = labels if is_in_given_order or len(labels) <= 2 else labels.sort()
+    as_label = pl.col("y_true", "y_pred").cast(labels.dtype).cast(pl.String)
+    cells = grouped(complete, keys, as_label, "n", "share")
+    classes = labels.cast(pl.String)
+    if len(classes) > top:
+        is_right = pl.col("y_true") == pl.col("y_pred")
+        by_confusion = cells.sort(is_right, -pl.col("n"), maintain_order=True)
+        involved = by_confusion.select(pl.concat_list("y_true", "y_pred")).to_series()
+        classes = involved.explode(empty_as_null=False).unique(maintain_order=True).head(top)
+    grid = cells.select("group").unique(maintain_order=True)
+    for side in ("y_true", "y_pred"):
+        grid = grid.join(classes.to_frame(side), how="cross", maintain_order="left_right")
+    filled = grid.join(cells, on=grid.columns, how="left", maintain_order="left")
+    return filled.with_columns(pl.col("n", "share").fill_null(0)), classes.to_list(), len(labels)
