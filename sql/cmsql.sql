@@ -4049,9 +4049,9 @@ CREATE OR REPLACE TEMP MACRO _cm_slot_table(_edges, _slots) AS [[{
     FOR _taken IN [[_cm_slot(_edge, _span[1], _span[-1], _slots) FOR _edge IN _edges]]][1]
     FOR _span IN [coalesce(nullif([_near FOR _near IN _edges IF abs(_near) < 1e30], []), [0])]][1];
 
--- In: rows with score. Out: also level, how many of the ascending `_edges` the score reaches in its
--- own float type; NULL for no score.
-CREATE OR REPLACE TEMP MACRO _cm_edges_reached_sql(_rows, _edges) AS [list_reduce(
+-- In: {rows, edges}, a query with score and ascending edges. Out: the rows with level, how many
+-- edges the score reaches in its own float type; NULL for no score.
+CREATE OR REPLACE TEMP MACRO _cm_edges_reached_sql(_binning) AS [list_reduce(
     [(1 << _bit)::VARCHAR FOR _bit IN range(floor(log2(greatest(_t[1]['crowd'], _t[2]['crowd'])))::BIGINT, -1, -1)],
     lambda _inner, _stride: format(
         $$SELECT * REPLACE (CASE
@@ -4060,10 +4060,10 @@ CREATE OR REPLACE TEMP MACRO _cm_edges_reached_sql(_rows, _edges) AS [list_reduc
         FROM ({0})$$,
         _inner, _stride, _t[1]['edges'], _t[2]['edges']),
     format($$SELECT *, CASE typeof(score) WHEN 'FLOAT' THEN {1} ELSE {2} END AS level FROM ({0})$$,
-        _rows, _t[1]['earlier'], _t[2]['earlier'])
+        _binning['rows'], _t[1]['earlier'], _t[2]['earlier'])
 ) FOR _t IN [[
     _cm_slot_table(_typed, 1024 + 2 * len(_typed))
-    FOR _typed IN [[coalesce(TRY_CAST(_e AS FLOAT), sign(_e) * 'inf'::FLOAT)::DOUBLE FOR _e IN _edges], _edges]
+    FOR _typed IN [[coalesce(TRY_CAST(_e AS FLOAT), sign(_e) * 'inf'::FLOAT)::DOUBLE FOR _e IN _binning['edges']], _binning['edges']]
 ]]][1];
 
 -- The four counts at each threshold ---------------------------------------------------------------
@@ -4079,7 +4079,7 @@ CREATE OR REPLACE TEMP MACRO _cm_levels(
         _cm_to_binary_sql('(' || _cm_summed_sql(
             format($$SELECT * REPLACE (CASE WHEN {1} IS NOT NULL THEN level END AS level), score::DOUBLE * {1} AS score_sum FROM ({0})$$,
                 CASE WHEN _call['edges'] IS NULL THEN format('SELECT *, score AS level FROM ({})', _scored)
-                    ELSE _cm_edges_reached_sql(_scored, _call['edges']) END,
+                    ELSE _cm_deferred_sql('_cm_edges_reached_sql', {'rows': _scored, 'edges': _call['edges']}) END,
                 CASE WHEN _call['reading']['weight'] IS NULL THEN 'n' ELSE 'weight' END),
             _call['segments'], ['level', 'y_true'], _call['reading'], CASE WHEN _sum_scores THEN 'score_sum' END
         ) || ')', _truth, _positive)
@@ -4101,7 +4101,7 @@ CREATE OR REPLACE TEMP MACRO _cm_empty_levels(_levels, _edge_count) AS TABLE
 -- In: the table `_levels`. Out: the keys, threshold and the four counts, at each of `_edges` or at
 -- every distinct score. Weights are summed from the bottom too: a difference of large sums loses
 -- small ones. -0.0 and 0.0 are one threshold.
-CREATE OR REPLACE TEMP MACRO _cm_sweep_sql(_levels, _segments, _edges) AS [format(
+CREATE OR REPLACE TEMP MACRO _cm_sweep(_levels, _segments, _edges) AS TABLE FROM query([format(
     $$SELECT {1}, {2} AS threshold,
         sum(positives) OVER above AS tp, coalesce(sum(positives) OVER below, 0) AS fn,
         sum(negatives) OVER above AS fp, coalesce(sum(negatives) OVER below, 0) AS tn,
@@ -4126,7 +4126,7 @@ CREATE OR REPLACE TEMP MACRO _cm_sweep_sql(_levels, _segments, _edges) AS [forma
     CASE WHEN _given IS NULL THEN ''
         ELSE format('UNION ALL BY NAME FROM _cm_empty_levels({}, {})', _cm_literal(_levels), len(_given)) END,
     CASE WHEN _given IS NULL THEN '' ELSE 'QUALIFY level > 0' END
-) FOR _given IN [_edges]][1];
+) FOR _given IN [_edges]][1]);
 
 -- Curves over thresholds, and the best point on one -----------------------------------------------
 
@@ -4142,9 +4142,11 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_reading(weight, count, "where", encoding, date_format),
         y_true, score, positive, _cm_threshold_edges(thresholds), false
+    )), _cm_points AS (FROM _cm_sweep(
+        '_cm_counted', _cm_segments("by", slices, date, every, timezone, rolling), _cm_threshold_edges(thresholds)
     ))
     FROM _cm_binary_result(
-        _cm_sweep_sql('_cm_counted', _cm_segments("by", slices, date, every, timezone, rolling), _cm_threshold_edges(thresholds)),
+        'FROM _cm_points',
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_columns(['threshold']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
         metrics,
@@ -4196,15 +4198,15 @@ CREATE OR REPLACE TEMP MACRO _cm_best_sql(_points, _keys, _goal) AS format(
     _points, _keys, _goal['merit']
 );
 
--- The result: each group of the table `_levels` with its best point, or with NULLs.
-CREATE OR REPLACE TEMP MACRO _cm_best_threshold_sql(_levels, _call) AS [[[[
+-- The result: each group of the table `_levels` with the best of its `_points`, or with NULLs.
+CREATE OR REPLACE TEMP MACRO _cm_best_threshold_sql(_levels, _points, _call) AS [[[[
     _cm_finish_sql(
         format(
             $$FROM (FROM ({0}) UNION ALL BY NAME SELECT DISTINCT {2} FROM {1})
             QUALIFY row_number() OVER (PARTITION BY {2} ORDER BY threshold ASC NULLS LAST) = 1$$,
             _cm_evaluate_sql(_best, _o[2]['steps'], _call['segments']), _levels, _keys),
         _call['segments'], _call['leading'] || _o[2]['columns'], []::VARCHAR[])
-    FOR _best IN [_cm_best_sql(_cm_evaluate_sql(_call['points'], _o[1]['steps'], _call['segments']), _keys, _call['goal'])]][1]
+    FOR _best IN [_cm_best_sql(_cm_evaluate_sql('FROM ' || _points, _o[1]['steps'], _call['segments']), _keys, _call['goal'])]][1]
     FOR _o IN [[_cm_outputs(_wanted, _call['settings']) FOR _wanted IN _requests]]][1]
     FOR _requests IN [[
         _cm_binary_requests(_asked, CASE WHEN _pass = 2 THEN ['tp', 'fp', 'fn', 'tn'] ELSE [] END)
@@ -4228,18 +4230,18 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_reading(weight, count, "where", encoding, date_format),
         y_true, score, positive, _cm_threshold_edges(thresholds), false
+    )), _cm_points AS (FROM _cm_sweep(
+        '_cm_counted', _cm_segments("by", slices, date, every, timezone, rolling), _cm_threshold_edges(thresholds)
     ))
-    FROM query([[
-        _cm_best_threshold_sql('_cm_counted', _job)
+    FROM query([
+        _cm_best_threshold_sql('_cm_counted', '_cm_points', _job)
         FOR _job IN [{
-            'segments': _groups,
-            'points': _cm_sweep_sql('_cm_counted', _groups, _cm_threshold_edges(thresholds)),
+            'segments': _cm_segments("by", slices, date, every, timezone, rolling),
             'goal': _cm_goal(maximize, minimize, at_least, at_most, confidence IS NOT NULL),
             'leading': _cm_columns(['threshold']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
             'metrics': CASE WHEN metrics IS NOT NULL THEN _cm_list(metrics) END,
             'settings': _cm_settings(beta, params, zero_division, confidence, interval_method, false)
-        }]][1]
-        FOR _groups IN [_cm_segments("by", slices, date, every, timezone, rolling)]
+        }]
     ][1]);
 COMMENT ON MACRO TABLE cm_best_threshold IS
     'The threshold that is best by one metric, within floors and ceilings on others: one row per group.';

@@ -43,9 +43,9 @@ CREATE OR REPLACE TEMP MACRO _cm_slot_table(_edges, _slots) AS [[{
     FOR _taken IN [[_cm_slot(_edge, _span[1], _span[-1], _slots) FOR _edge IN _edges]]][1]
     FOR _span IN [coalesce(nullif([_near FOR _near IN _edges IF abs(_near) < 1e30], []), [0])]][1];
 
--- In: rows with score. Out: also level, how many of the ascending `_edges` the score reaches in its
--- own float type; NULL for no score.
-CREATE OR REPLACE TEMP MACRO _cm_edges_reached_sql(_rows, _edges) AS [list_reduce(
+-- In: {rows, edges}, a query with score and ascending edges. Out: the rows with level, how many
+-- edges the score reaches in its own float type; NULL for no score.
+CREATE OR REPLACE TEMP MACRO _cm_edges_reached_sql(_binning) AS [list_reduce(
     [(1 << _bit)::VARCHAR FOR _bit IN range(floor(log2(greatest(_t[1]['crowd'], _t[2]['crowd'])))::BIGINT, -1, -1)],
     lambda _inner, _stride: format(
         $$SELECT * REPLACE (CASE
@@ -54,8 +54,8 @@ CREATE OR REPLACE TEMP MACRO _cm_edges_reached_sql(_rows, _edges) AS [list_reduc
         FROM ({0})$$,
         _inner, _stride, _t[1]['edges'], _t[2]['edges']),
     format($$SELECT *, CASE typeof(score) WHEN 'FLOAT' THEN {1} ELSE {2} END AS level FROM ({0})$$,
-        _rows, _t[1]['earlier'], _t[2]['earlier'])
+        _binning['rows'], _t[1]['earlier'], _t[2]['earlier'])
 ) FOR _t IN [[
     _cm_slot_table(_typed, 1024 + 2 * len(_typed))
-    FOR _typed IN [[coalesce(TRY_CAST(_e AS FLOAT), sign(_e) * 'inf'::FLOAT)::DOUBLE FOR _e IN _edges], _edges]
+    FOR _typed IN [[coalesce(TRY_CAST(_e AS FLOAT), sign(_e) * 'inf'::FLOAT)::DOUBLE FOR _e IN _binning['edges']], _binning['edges']]
 ]]][1];

@@ -12,9 +12,11 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_reading(weight, count, "where", encoding, date_format),
         y_true, score, positive, _cm_threshold_edges(thresholds), false
+    )), _cm_points AS (FROM _cm_sweep(
+        '_cm_counted', _cm_segments("by", slices, date, every, timezone, rolling), _cm_threshold_edges(thresholds)
     ))
     FROM _cm_binary_result(
-        _cm_sweep_sql('_cm_counted', _cm_segments("by", slices, date, every, timezone, rolling), _cm_threshold_edges(thresholds)),
+        'FROM _cm_points',
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_columns(['threshold']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
         metrics,
@@ -66,15 +68,15 @@ CREATE OR REPLACE TEMP MACRO _cm_best_sql(_points, _keys, _goal) AS format(
     _points, _keys, _goal['merit']
 );
 
--- The result: each group of the table `_levels` with its best point, or with NULLs.
-CREATE OR REPLACE TEMP MACRO _cm_best_threshold_sql(_levels, _call) AS [[[[
+-- The result: each group of the table `_levels` with the best of its `_points`, or with NULLs.
+CREATE OR REPLACE TEMP MACRO _cm_best_threshold_sql(_levels, _points, _call) AS [[[[
     _cm_finish_sql(
         format(
             $$FROM (FROM ({0}) UNION ALL BY NAME SELECT DISTINCT {2} FROM {1})
             QUALIFY row_number() OVER (PARTITION BY {2} ORDER BY threshold ASC NULLS LAST) = 1$$,
             _cm_evaluate_sql(_best, _o[2]['steps'], _call['segments']), _levels, _keys),
         _call['segments'], _call['leading'] || _o[2]['columns'], []::VARCHAR[])
-    FOR _best IN [_cm_best_sql(_cm_evaluate_sql(_call['points'], _o[1]['steps'], _call['segments']), _keys, _call['goal'])]][1]
+    FOR _best IN [_cm_best_sql(_cm_evaluate_sql('FROM ' || _points, _o[1]['steps'], _call['segments']), _keys, _call['goal'])]][1]
     FOR _o IN [[_cm_outputs(_wanted, _call['settings']) FOR _wanted IN _requests]]][1]
     FOR _requests IN [[
         _cm_binary_requests(_asked, CASE WHEN _pass = 2 THEN ['tp', 'fp', 'fn', 'tn'] ELSE [] END)
@@ -98,18 +100,18 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_reading(weight, count, "where", encoding, date_format),
         y_true, score, positive, _cm_threshold_edges(thresholds), false
+    )), _cm_points AS (FROM _cm_sweep(
+        '_cm_counted', _cm_segments("by", slices, date, every, timezone, rolling), _cm_threshold_edges(thresholds)
     ))
-    FROM query([[
-        _cm_best_threshold_sql('_cm_counted', _job)
+    FROM query([
+        _cm_best_threshold_sql('_cm_counted', '_cm_points', _job)
         FOR _job IN [{
-            'segments': _groups,
-            'points': _cm_sweep_sql('_cm_counted', _groups, _cm_threshold_edges(thresholds)),
+            'segments': _cm_segments("by", slices, date, every, timezone, rolling),
             'goal': _cm_goal(maximize, minimize, at_least, at_most, confidence IS NOT NULL),
             'leading': _cm_columns(['threshold']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
             'metrics': CASE WHEN metrics IS NOT NULL THEN _cm_list(metrics) END,
             'settings': _cm_settings(beta, params, zero_division, confidence, interval_method, false)
-        }]][1]
-        FOR _groups IN [_cm_segments("by", slices, date, every, timezone, rolling)]
+        }]
     ][1]);
 COMMENT ON MACRO TABLE cm_best_threshold IS
     'The threshold that is best by one metric, within floors and ceilings on others: one row per group.';

@@ -11,7 +11,7 @@ CREATE OR REPLACE TEMP MACRO _cm_levels(
         _cm_to_binary_sql('(' || _cm_summed_sql(
             format($$SELECT * REPLACE (CASE WHEN {1} IS NOT NULL THEN level END AS level), score::DOUBLE * {1} AS score_sum FROM ({0})$$,
                 CASE WHEN _call['edges'] IS NULL THEN format('SELECT *, score AS level FROM ({})', _scored)
-                    ELSE _cm_edges_reached_sql(_scored, _call['edges']) END,
+                    ELSE _cm_deferred_sql('_cm_edges_reached_sql', {'rows': _scored, 'edges': _call['edges']}) END,
                 CASE WHEN _call['reading']['weight'] IS NULL THEN 'n' ELSE 'weight' END),
             _call['segments'], ['level', 'y_true'], _call['reading'], CASE WHEN _sum_scores THEN 'score_sum' END
         ) || ')', _truth, _positive)
@@ -33,7 +33,7 @@ CREATE OR REPLACE TEMP MACRO _cm_empty_levels(_levels, _edge_count) AS TABLE
 -- In: the table `_levels`. Out: the keys, threshold and the four counts, at each of `_edges` or at
 -- every distinct score. Weights are summed from the bottom too: a difference of large sums loses
 -- small ones. -0.0 and 0.0 are one threshold.
-CREATE OR REPLACE TEMP MACRO _cm_sweep_sql(_levels, _segments, _edges) AS [format(
+CREATE OR REPLACE TEMP MACRO _cm_sweep(_levels, _segments, _edges) AS TABLE FROM query([format(
     $$SELECT {1}, {2} AS threshold,
         sum(positives) OVER above AS tp, coalesce(sum(positives) OVER below, 0) AS fn,
         sum(negatives) OVER above AS fp, coalesce(sum(negatives) OVER below, 0) AS tn,
@@ -58,4 +58,4 @@ CREATE OR REPLACE TEMP MACRO _cm_sweep_sql(_levels, _segments, _edges) AS [forma
     CASE WHEN _given IS NULL THEN ''
         ELSE format('UNION ALL BY NAME FROM _cm_empty_levels({}, {})', _cm_literal(_levels), len(_given)) END,
     CASE WHEN _given IS NULL THEN '' ELSE 'QUALIFY level > 0' END
-) FOR _given IN [_edges]][1];
+) FOR _given IN [_edges]][1]);
