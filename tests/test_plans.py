@@ -26,7 +26,11 @@ def physical(query):
 @pytest.mark.parametrize("name", TABLES)
 @pytest.mark.parametrize(
     "options",
-    [{}, {"by": "model", "weight": "w"}, {"slices": ["model", "device"], "date": "day", "rolling": 7}],
+    [
+        {},
+        {"by": "model", "weight": "w"},
+        {"slices": ["model", "device"], "date": "day", "rolling": 7},
+    ],
     ids=str,
 )
 def test_table_functions_stream(partitioned, name, options):
@@ -36,7 +40,9 @@ def test_table_functions_stream(partitioned, name, options):
 
 
 def test_single_metrics_stream_without_python(partitioned):
-    query = pl.scan_parquet(partitioned).group_by("model").agg(cmsql.mcc(weight="w"), cmsql.counts())
+    query = (
+        pl.scan_parquet(partitioned).group_by("model").agg(cmsql.mcc(weight="w"), cmsql.counts())
+    )
     assert IN_MEMORY_FALLBACK not in physical(query)
     assert "python" not in query.explain().lower().replace(str(partitioned).lower(), "")
 

@@ -10,7 +10,9 @@ from engines import shared
 def test_benchmark_accuracies(door):
     result = door.overall_metrics(shared("label_errors.parquet"), by="dataset")
     accuracy = dict(result["dataset", "accuracy"].rows())
-    assert (accuracy["imagenet"], accuracy["cifar10"]) == pytest.approx((0.72732, 0.9294), abs=1e-12)
+    assert (accuracy["imagenet"], accuracy["cifar10"]) == pytest.approx(
+        (0.72732, 0.9294), abs=1e-12
+    )
 
 
 def fault(name):
@@ -59,7 +61,10 @@ def test_nan_is_no_class(engine):
     rows, expected = fault("nan-labels")
     overall = engine.overall_metrics(rows)
     assert len(engine.class_metrics(rows)) == expected["n_classes"]
-    assert overall["n_missing", "accuracy"].row(0) == (expected["rows_dropped"], expected["accuracy"])
+    assert overall["n_missing", "accuracy"].row(0) == (
+        expected["rows_dropped"],
+        expected["accuracy"],
+    )
 
 
 @pytest.mark.parametrize(("scale", "labels"), [("scale_1_to_4", [1, 2, 3, 4]), ("by_rank", None)])

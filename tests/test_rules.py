@@ -106,7 +106,11 @@ def test_positive_must_occur_in_the_whole_input(engine):
 def test_categorical_and_enum_columns_count_as_text(engine):
     rows = pl.DataFrame({"g": ["z", "a", "z", "a"], **PETS})
     coded = rows.cast(
-        {"g": pl.Enum(["z", "a"]), "y_true": pl.Enum(["eel", "dog", "cat"]), "y_pred": pl.Categorical}
+        {
+            "g": pl.Enum(["z", "a"]),
+            "y_true": pl.Enum(["eel", "dog", "cat"]),
+            "y_pred": pl.Categorical,
+        }
     )
     for name, options in [("class_metrics", {}), ("metrics", {"positive": "dog"}), ("matrix", {})]:
         result = engine.call(name, coded, by="g", **options).cast({"g": pl.String})
@@ -178,7 +182,10 @@ def test_counts_are_64_bit_and_formulas_are_right_at_a_trillion(engine):
 
 
 def test_columns_are_named_as_asked(engine):
-    assert engine.metrics(BITS, metrics=["tpr", "tp", "recall", "tpr"]).columns[6:] == ["tpr", "recall"]
+    assert engine.metrics(BITS, metrics=["tpr", "tp", "recall", "tpr"]).columns[6:] == [
+        "tpr",
+        "recall",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -222,7 +229,19 @@ def test_bad_arguments_name_the_cause(engine, name, options, message):
         engine.call(name, predictions(0).with_columns(TP=1), **options)
 
 
-ODD_NAMES = ["it's", 'a "b"', "a.b", "*", "^y.*$", "select", "地域", "{0} $$", "key_1", "a\\b", "NULL"]
+ODD_NAMES = [
+    "it's",
+    'a "b"',
+    "a.b",
+    "*",
+    "^y.*$",
+    "select",
+    "地域",
+    "{0} $$",
+    "key_1",
+    "a\\b",
+    "NULL",
+]
 
 
 @pytest.mark.parametrize("name", ODD_NAMES)

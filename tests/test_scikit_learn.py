@@ -35,7 +35,9 @@ def test_binary_metrics(engine, weight):
         "kappa": sk.cohen_kappa_score,
         "fbeta": lambda *pair, **given: sk.fbeta_score(*pair, beta=0.5, **given),
     }
-    result = engine.metrics(rows, by=["model", "region"], weight=weight, metrics=[*scorers], beta=0.5)
+    result = engine.metrics(
+        rows, by=["model", "region"], weight=weight, metrics=[*scorers], beta=0.5
+    )
     for row, pair, given in groups(rows, result, weight):
         counts = sk.confusion_matrix(*pair, **given).ravel()
         assert [row[name] for name in ("tn", "fp", "fn", "tp")] == pytest.approx(counts)
@@ -64,7 +66,9 @@ def test_averages(engine, weight, labels, zero_division):
 def test_skip_undefined(engine):
     rows = predictions(2, rows=130, classes=7)
     names = ["precision_macro", "recall_macro", "precision_weighted"]
-    result = engine.overall_metrics(rows, by=["model", "region"], metrics=names, skip_undefined=True)
+    result = engine.overall_metrics(
+        rows, by=["model", "region"], metrics=names, skip_undefined=True
+    )
     for row, pair, _ in groups(rows, result, None):
         for name in names:
             scorer, average = name.split("_")
@@ -135,7 +139,9 @@ def test_multilabel(engine, weight, form, labels):
     assert result.row(0, named=True) == pytest.approx({"n": len(truth), "n_missing": 0, **expected})
 
     counts = engine.class_metrics(rows, **options)["tn", "fp", "fn", "tp"]
-    np.testing.assert_allclose(counts, sk.multilabel_confusion_matrix(*pair, **given).reshape(-1, 4))
+    np.testing.assert_allclose(
+        counts, sk.multilabel_confusion_matrix(*pair, **given).reshape(-1, 4)
+    )
 
 
 @weights

@@ -30,7 +30,9 @@ def test_a_slice_equals_a_direct_call(engine, name, slices):
     for names in slices:
         expected = direct(name, ROWS, by=["model", *names])
         part = result.filter(slice=", ".join(names) or "overall").select(expected.columns)
-        assert_same(part.sort("model", *names, nulls_last=True, maintain_order=True), expected, 1e-9)
+        assert_same(
+            part.sort("model", *names, nulls_last=True, maintain_order=True), expected, 1e-9
+        )
 
 
 def test_a_rolled_up_key_is_not_a_null_key(engine):
@@ -44,7 +46,9 @@ def test_a_window_pools_the_calendar_days_before_it(engine, name):
     result = engine.call(name, ROWS, by="model", date="day", rolling=4, weight="w")
     assert result.n_unique(["model", "period"]) == ROWS.n_unique(["model", "day"])
     for (model, day), part in result.group_by("model", "period"):
-        within = pl.col("day").is_between(day - timedelta(3), day) if day else pl.col("day").is_null()
+        within = (
+            pl.col("day").is_between(day - timedelta(3), day) if day else pl.col("day").is_null()
+        )
         expected = direct(name, ROWS.filter(within, model=model))
         assert_same(part.drop("model", "period"), expected, 1e-9)
 
@@ -85,7 +89,9 @@ def test_days_and_hours_across_clock_changes(any_zone, zone, form):
         "naive": pl.Series(instants).dt.replace_time_zone(None).dt.cast_time_unit("ns"),
         "text": [moment.isoformat() for moment in local],
     }[form]
-    hours = [at - timedelta(minutes=shown.minute) for at, shown in zip(instants, local, strict=True)]
+    hours = [
+        at - timedelta(minutes=shown.minute) for at, shown in zip(instants, local, strict=True)
+    ]
     for every, periods in (("1d", [moment.date() for moment in local]), ("1h", hours)):
         result = any_zone.metrics(dated(given), date="at", every=every, timezone=zone)
         if every == "1h":

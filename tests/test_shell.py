@@ -25,7 +25,9 @@ WITH kept AS (FROM p WHERE y_pred = 1) SELECT accuracy FROM cm_overall_metrics('
 
 def test_loading_prints_nothing_and_can_be_repeated():
     script = f".read '{SQL_FILE}'\n" * 2
-    done = subprocess.run([SHELL, "-bail"], input=script, capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [SHELL, "-bail"], input=script, capture_output=True, text=True, check=True
+    )
     assert done.stdout == ""
 
 

@@ -10,7 +10,9 @@ ROWS = from_counts(4, 3, 1, 5).with_columns(w=0.5)
 
 
 def test_counts(engine):
-    assert engine.single("counts", ROWS, "y_true", "y_pred") == [{"tp": 4, "fp": 3, "fn": 1, "tn": 5}]
+    assert engine.single("counts", ROWS, "y_true", "y_pred") == [
+        {"tp": 4, "fp": 3, "fn": 1, "tn": 5}
+    ]
     (plain,), (weighted,) = (
         engine.single("fp", ROWS, "y_true", "y_pred", weight=weight) for weight in (None, "w")
     )

@@ -24,7 +24,9 @@ def test_merged_parts_equal_the_whole(engine, polars_engine, tmp_path, weight):
         ("class_metrics", {"by": "region", "every": "1mo"}),
         ("overall_metrics", {"by": "model", "confidence": 0.9}),
     ]:
-        merged = engine.call(name, stored, count="n", weight=weight and "weight", date="period", **options)
+        merged = engine.call(
+            name, stored, count="n", weight=weight and "weight", date="period", **options
+        )
         assert_same(merged, engine.call(name, ROWS, weight=weight, date="day", **options), 1e-9)
 
 
@@ -47,7 +49,10 @@ def test_label_lists_can_be_stored(engine):
     _, lists, _ = label_sets(0)
     stored = engine.matrix(lists)
     options = {"metrics": ["f1_samples", "f1_macro", "accuracy"]}
-    assert_same(engine.overall_metrics(stored, count="n", **options), engine.overall_metrics(lists, **options))
+    assert_same(
+        engine.overall_metrics(stored, count="n", **options),
+        engine.overall_metrics(lists, **options),
+    )
 
 
 @pytest.mark.parametrize("name", ["matrix", "metrics", "class_metrics", "overall_metrics"])

@@ -1,0 +1,54 @@
+"""Imports point down the layers, and the two engines know nothing of each other."""
+
+import ast
+import subprocess
+import sys
+
+import pytest
+from engines import ROOT
+
+LAYERS = [
+    {"errors", "files"},
+    {"formula"},
+    {"catalogue"},
+    {"inference"},
+    {"outputs"},
+    {"duck"},
+    {"sources"},
+    {"spark"},
+    {"frames"},
+    {"single", "own", "families", "synthetic", "generate"},
+    {"analysis"},
+    {"plot"},
+    {"report"},
+    {"cli"},
+    {"__init__", "__main__"},
+]
+DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
+FILES = sorted((ROOT / "cmsql").rglob("*.py"))
+
+
+def imported(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: str(path.relative_to(ROOT)))
+def test_imports_point_down(path):
+    own = path.relative_to(ROOT / "cmsql").parts[0].removesuffix(".py")
+    names = [name.split(".") for name in imported(path)]
+    used = {name[1] for name in names if name[0] == "cmsql" and name[1:] and name[1] in DEPTH}
+    assert {name for name in used if DEPTH[name] > DEPTH[own]} == set()
+    if own == "frames":
+        assert "duck" not in used
+    if DEPTH[own] <= DEPTH["duck"]:
+        assert "polars" not in {name[0] for name in names}
+
+
+def test_importing_the_package_loads_nothing_heavy():
+    heavy = "{'duckdb', 'numpy', 'pyarrow', 'pandas', 'altair', 'jinja2', 'pyspark'}"
+    code = f"import sys, cmsql; print(sorted({heavy} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "[]\n"
