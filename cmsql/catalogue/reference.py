@@ -13,6 +13,7 @@ from typing import Any
 from cmsql.catalogue.registry import SHELVES, Metric, parameter_ranges
 
 HEADINGS = ("Metric", "Meaning and formula", "Range", "Null", "scikit-learn", "pycm")
+NULL_CASES = re.compile(r" Null (.*?\.)(?= |$)")
 # pycm's overall statistics that are averages here.
 PYCM_AVERAGES = {
     "accuracy_macro": "ACC Macro",
@@ -50,7 +51,8 @@ def _families(metrics: Iterable[Metric[Any]]) -> Iterator[str]:
 
 
 def _row(metric: Metric[Any]) -> Sequence[str]:
-    meaning, _, undefined = " ".join((metric.formula.__doc__ or "").split()).partition(" Null ")
+    text = " ".join((metric.formula.__doc__ or "").split())
+    meaning, undefined = NULL_CASES.sub("", text), " ".join(NULL_CASES.findall(text))
     span = [_range(*metric.bounds), metric.better and f"{metric.better} is better"]
     return (
         "<br>".join([f"**`{metric.name}`**", *(_code([alias]) for alias in metric.aliases)]),
