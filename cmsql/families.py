@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
-from cmsql.catalogue import BINARY, MATRIX, Counts, Matrix
+from cmsql.catalogue import BINARY, MATRIX, BinaryMetric, Matrix
 from cmsql.errors import CmsqlError
 from cmsql.inference.differences import Estimate, binary_estimate, matrix_estimate
 from cmsql.outputs import Asked, Binary, Settings, as_overall, chosen, find_binary, find_overall
@@ -37,19 +38,25 @@ class Families:
         return cls(names, binary, overall)
 
 
+class Compared(NamedTuple):
+    """A metric's part in a comparison."""
+
+    estimate: Estimate
+    span: float | None
+    """The width of its range."""
+    has_interval: bool
+
+
 @lru_cache(maxsize=256)
-def estimate(name: str, settings: Settings, *, is_binary: bool) -> tuple[Estimate, float | None]:
-    """A metric's part in a comparison, and the width of its range."""
-    if is_binary:
-        binary = Binary.of(find_binary(name), settings)
-        has_interval, (low, high) = find_binary(name).has_interval, binary.limits
-        found = binary_estimate(binary.value(settings), binary, Counts.columns(settings.squares))
+def compared(name: str, settings: Settings, *, is_binary: bool) -> Compared:
+    metric, average = (find_binary(name), "") if is_binary else find_overall(name)
+    squares, fill = Matrix.columns(settings.squares), settings.zero_division
+    if isinstance(metric, BinaryMetric) and not average:
+        estimate = binary_estimate(Binary.of(metric, settings), squares.classes, fill)
+    elif average or metric.has_interval:
+        slopes = as_overall(metric, average, settings).slopes(settings)
+        estimate = matrix_estimate(slopes, squares, metric.limits, fill)
     else:
-        metric, average = find_overall(name)
-        overall = as_overall(metric, average, settings)
-        has_interval, (low, high) = metric.has_interval, overall.limits
-        found = Estimate(overall.value(settings))
-        if has_interval:
-            observed, slopes = overall.formula(Matrix.columns()), overall.slopes(settings)
-            found = matrix_estimate(found.value, observed, slopes, Matrix.columns(settings.squares))
-    return found if has_interval else Estimate(found.value), (high - low).value
+        raise CmsqlError(f"{name!r} has no interval to compare by. Use overall_metrics.")
+    low, high = metric.limits
+    return Compared(estimate, (high - low).value, metric.has_interval)

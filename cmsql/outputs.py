@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from numbers import Real
 from typing import Literal, Protocol, TypedDict
@@ -26,9 +26,8 @@ from cmsql.inference.intervals import (
     PROPORTION_METHODS,
     Interval,
     Level,
-    binary_delta,
+    Spread,
     effective_size,
-    matrix_delta,
 )
 from cmsql.inference.normal import MAX_CONFIDENCE, critical_value
 from cmsql.inference.slopes import MatrixSlopes
@@ -58,7 +57,7 @@ class MetricOptions(TypedDict, total=False):
     params: Mapping[str, float] | None
     zero_division: float | None
     confidence: float | None
-    interval_method: Literal["wilson", "clopper_pearson"]
+    interval_method: Literal["wilson", "clopper_pearson", "exact"]
 
 
 @dataclass(frozen=True)
@@ -94,14 +93,27 @@ class Settings:
             zero_division=constant(None if zero_division is None else float(zero_division)),
             skip_undefined=constant(bool(skip_undefined)),
             level=Level(constant(confidence), critical_value(confidence)) if confidence else None,
-            interval_method=method,
+            interval_method=PROPORTION_METHODS[method].__name__,
             squares="_sq" if weighted else "",
         )
 
-    def proportion(self, share: Term, trials: Term, squares: Term) -> Interval:
-        assert self.level is not None
-        method = PROPORTION_METHODS[self.interval_method]
-        return method(share, effective_size(trials, squares), self.level)
+
+@dataclass(frozen=True)
+class Proportion:
+    """A `share` of `size` trials, and the rising function that makes a metric of it."""
+
+    share: Term
+    size: Term
+    convert: Callable[[Term], Term] = lambda share: share
+
+    @classmethod
+    def of(cls, share: Term, trials: Term, squares: Term) -> "Proportion":
+        return cls(share, effective_size(trials, squares))
+
+    def interval(self, method: str, level: Level) -> Interval:
+        return Interval(
+            *map(self.convert, PROPORTION_METHODS[method](self.share, self.size, level))
+        )
 
 
 @dataclass(frozen=True)
@@ -122,10 +134,6 @@ class Binary:
 
     def value(self, settings: Settings) -> Term:
         return coalesce(self(Counts.columns()), settings.zero_division)
-
-    def delta_interval(self, settings: Settings) -> Interval:
-        assert settings.level is not None
-        return binary_delta(self, Counts.columns(settings.squares), self.limits, settings.level)
 
     def averaged(self, average: str, settings: Settings) -> "Overall":
         skip = settings.skip_undefined & settings.zero_division.is_null()
@@ -157,17 +165,19 @@ class Overall:
     def slopes(self, settings: Settings) -> MatrixSlopes:
         return MatrixSlopes.of(self.formula, Matrix.columns(settings.squares))
 
+    def proportion(self, settings: Settings) -> Proportion:
+        """For a mean: no values within the limits vary more than a proportion does."""
+        low, high = self.limits
+        sizes = (largest(Counts.columns(suffix).n) for suffix in ("", settings.squares))
+        scaled = Proportion.of((self._observed() - low) / (high - low), *sizes)
+        return replace(scaled, convert=lambda share: low + (high - low) * share)
+
     def interval(self, settings: Settings) -> Interval:
         assert settings.level is not None
-        squares = Matrix.columns(settings.squares)
-        if not self.is_mean:
-            observed, slopes = self.formula(Matrix.columns()), self.slopes(settings)
-            return matrix_delta(observed, slopes, squares, self.limits, settings.level)
-        # No values within the limits vary more than a proportion does, so its interval holds.
-        low, high = self.limits
-        share = (self._observed() - low) / (high - low)
-        sizes = largest(Counts.columns().n), largest(squares.classes.n)
-        return Interval(*(low + (high - low) * end for end in settings.proportion(share, *sizes)))
+        if self.is_mean:
+            return self.proportion(settings).interval(settings.interval_method, settings.level)
+        spread = Spread.of_matrix(self.slopes(settings), Matrix.columns(settings.squares))
+        return spread.interval(self.limits, settings.level)
 
     def _observed(self) -> Term:
         # Sums of many doubles can overshoot a bound in the last digit.
@@ -176,15 +186,22 @@ class Overall:
 
 def binary_interval(metric: BinaryMetric, settings: Settings) -> Interval:
     """The best interval that there is for `metric`."""
+    assert settings.level is not None
     if not metric.has_interval:
         return NO_INTERVAL
-    if metric.rises_with:
-        proportion, convert = metric.rises_with
-        return Interval(*map(convert, binary_interval(proportion, settings)))
-    if metric.trials:
-        trials, squares = (trials_of(metric, suffix) for suffix in ("", settings.squares))
-        return settings.proportion(metric(Counts.columns()), trials, squares)
-    return Binary.of(metric, settings).delta_interval(settings)
+    if proportion := as_proportion(metric, settings):
+        return proportion.interval(settings.interval_method, settings.level)
+    spread = Spread.of_counts(Binary.of(metric, settings), Counts.columns(settings.squares))
+    return spread.interval(metric.limits, settings.level)
+
+
+def as_proportion(metric: BinaryMetric, settings: Settings) -> Proportion | None:
+    """The proportion that `metric` is, or that it rises with."""
+    base, convert = metric.rises_with or (metric, Proportion.convert)
+    if not base.trials:
+        return None
+    sizes = (trials_of(base, suffix) for suffix in ("", settings.squares))
+    return replace(Proportion.of(base(Counts.columns()), *sizes), convert=convert)
 
 
 def trials_of(metric: BinaryMetric, suffix: str = "") -> Term:

@@ -1090,7 +1090,7 @@ SET VARIABLE _cm_matrix = map_from_entries(flatten([
 
 SET VARIABLE _cm_all_binary = ['tp', 'fp', 'fn', 'tn', 'positives', 'negatives', 'predicted_positives', 'predicted_negatives', 'population', 'error_count', 'overcount', 'accuracy', 'error_rate', 'precision', 'recall', 'specificity', 'npv', 'fpr', 'fnr', 'fdr', 'false_omission_rate', 'prevalence', 'selection_rate', 'jaccard', 'f1', 'fbeta', 'f2', 'f0_5', 'tversky', 'fowlkes_mallows', 'precision_recall_mean', 'classification_success', 'overlap_coefficient', 'braun_blanquet', 'balanced_accuracy', 'mcc', 'kappa', 'informedness', 'markedness', 'p4', 'geometric_mean', 'adjusted_geometric_mean', 'adjusted_f', 'index_balanced_accuracy', 'optimized_precision', 'roc_distance', 'roc_similarity', 'bray_curtis', 'random_accuracy', 'unbiased_random_accuracy', 'positive_likelihood_ratio', 'negative_likelihood_ratio', 'diagnostic_odds_ratio', 'yule_q', 'discriminant_power', 'sedi', 'prevalence_threshold', 'lift', 'information_score', 'expected_cost', 'net_benefit', 'precision_at_prevalence', 'npv_at_prevalence'];
 SET VARIABLE _cm_all_overall = ['accuracy', 'error_rate', 'hamming_loss', 'error_count', 'balanced_accuracy', 'adjusted_balanced_accuracy', 'geometric_mean', 'no_information_rate', 'random_accuracy', 'unbiased_random_accuracy', 'accuracy_standard_error', 'kappa', 'kappa_standard_error', 'mcc', 'scott_pi', 'krippendorff_alpha', 'gwet_ac1', 'bennett_s', 'pabak', 'bangdiwala_b', 'kappa_linear', 'kappa_quadratic', 'macro_mae', 'chi_squared', 'chi_squared_df', 'phi_squared', 'cramers_v', 'contingency_coefficient', 'lambda_a', 'lambda_b', 'rand_index', 'adjusted_rand_index', 'pairwise_fowlkes_mallows', 'truth_entropy', 'prediction_entropy', 'joint_entropy', 'conditional_entropy', 'kl_divergence', 'label_cross_entropy', 'mutual_information', 'mutual_information_nats', 'homogeneity', 'completeness', 'normalized_mutual_information', 'confusion_entropy', 'modified_confusion_entropy', 'accuracy_macro', 'accuracy_micro', 'accuracy_weighted', 'precision_macro', 'precision_micro', 'precision_weighted', 'recall_macro', 'recall_micro', 'recall_weighted', 'specificity_macro', 'specificity_micro', 'specificity_weighted', 'npv_macro', 'npv_micro', 'npv_weighted', 'fpr_macro', 'fpr_micro', 'fpr_weighted', 'fnr_macro', 'fnr_micro', 'fnr_weighted', 'fdr_macro', 'fdr_micro', 'fdr_weighted', 'f1_macro', 'f1_micro', 'f1_weighted', 'mcc_macro', 'mcc_micro', 'mcc_weighted', 'fbeta_macro', 'fbeta_micro', 'fbeta_weighted', 'jaccard_macro', 'jaccard_micro', 'jaccard_weighted', 'balanced_accuracy_macro', 'balanced_accuracy_micro', 'balanced_accuracy_weighted'];
-SET VARIABLE _cm_interval_methods = ['wilson'];
+SET VARIABLE _cm_interval_methods = ['wilson', 'clopper_pearson', 'exact'];
 SET VARIABLE _cm_max_confidence = 0.9999999999;
 SET VARIABLE _cm_default_binary = ['accuracy', 'precision', 'recall', 'specificity', 'npv', 'fpr', 'fnr', 'fdr', 'f1', 'mcc'];
 SET VARIABLE _cm_default_multilabel = ['hamming_loss', 'precision_macro', 'recall_macro', 'f1_macro', 'f1_micro', 'f1_weighted'];
@@ -1116,47 +1116,132 @@ CREATE OR REPLACE TEMP MACRO _cm_critical_value(_level) AS
 -- Programs: the steps that compute a metric column, by stage --------------------------------------
 
 SET VARIABLE _cm_programs = MAP {
-    'binary': $$
-        99 coalesce({metric}(tp, fp, fn, tn{parameters}), {zero_division}) AS _out_{name}
-    $$,
     'no interval': $$
         99 NULL AS _out_{name}_low
         99 NULL AS _out_{name}_high
     $$,
+    'wilson': $$
+        61 {z} * {z} / 2 / nullif(_{name}_size, 0) AS _{name}_mr1
+        62 _cm_sqrt(_{name}_mr1 * (2 * _{name}_share * (1 - _{name}_share) + _{name}_mr1)) AS _{name}_mr2
+        98 _{name}_share * _{name}_share / nullif(_{name}_share + _{name}_mr1 + _{name}_mr2, 0) AS _{name}_low
+        98 1 - (1 - _{name}_share) * (1 - _{name}_share) / nullif(1 - _{name}_share + _{name}_mr1 + _{name}_mr2, 0) AS _{name}_high
+    $$,
+    'clopper_pearson': $$
+        61 CASE WHEN 0.001e0 < _{name}_share * _{name}_size THEN _{name}_share * _{name}_size END AS _{name}_mr1
+        61 (1 - _{name}_share) * _{name}_size + 1 AS _{name}_mr2
+        61 ({z} * {z} + 2) / 6 AS _{name}_mr3
+        61 CASE WHEN 0.001e0 < (1 - _{name}_share) * _{name}_size THEN (1 - _{name}_share) * _{name}_size END AS _{name}_mr22
+        61 1 / nullif(_{name}_share * _{name}_size + 1 + 7, 0) AS _{name}_mr26
+        61 _{name}_share * _{name}_size + 1 - 1 AS _{name}_mr28
+        62 {z} * _cm_sqrt(_{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0) / nullif(_{name}_mr1, 0)) + _{name}_mr3 * (1 + _{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0)) / nullif(_{name}_mr1, 0) AS _{name}_mr4
+        62 1 / nullif(_{name}_mr1 + _{name}_mr2 + 7, 0) AS _{name}_mr5
+        62 _{name}_mr22 + (_{name}_share * _{name}_size + 1) AS _{name}_mr23
+        63 _cm_ln(_{name}_mr1 / nullif(_{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0) / 6.283185307179586e0) / 2 + (_{name}_mr5 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr5) + (2 * (_{name}_mr1 + _{name}_mr2) + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + _{name}_mr2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr5))) - (1 / nullif(_{name}_mr1 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)) + (2 * _{name}_mr1 + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)))) - (1 / nullif(_{name}_mr2 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr2 + 7, 0)) + (2 * _{name}_mr2 + 1) * atanh(3.5e0 / nullif(_{name}_mr2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr2 + 7, 0)))) AS _{name}_mr6
+        63 2 * atanh(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * tanh(_{name}_mr4 / 2) / nullif(tanh(_{name}_mr4 / 2) + _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0)) AS _{name}_mr7
+        63 _{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - _{name}_mr4) AS _{name}_mr8
+        63 (_{name}_share * _{name}_size + 1) / nullif(_{name}_mr23, 0) AS _{name}_mr24
+        64 _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(_{name}_mr7) AS _{name}_mr9
+        64 {z} * _cm_sqrt(_{name}_mr24 / nullif(_{name}_mr22, 0)) + _{name}_mr3 * (1 + _{name}_mr22 / nullif(_{name}_mr23, 0)) / nullif(_{name}_mr22, 0) AS _{name}_mr25
+        64 _cm_ln(_{name}_mr22 / nullif(_{name}_mr24, 0) / 6.283185307179586e0) / 2 + (1 / nullif(_{name}_mr23 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr23 + 7, 0)) + (2 * _{name}_mr23 + 1) * atanh(3.5e0 / nullif(_{name}_mr23 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr23 + 7, 0)))) - (1 / nullif(_{name}_mr22 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)) + (2 * _{name}_mr22 + 1) * atanh(3.5e0 / nullif(_{name}_mr22 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)))) - (_{name}_mr26 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr26) + (2 * (_{name}_share * _{name}_size + 1) + 1) * atanh(3.5e0 / nullif(_{name}_share * _{name}_size + 1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr26))) AS _{name}_mr27
+        65 (_{name}_mr2 - 1) * _{name}_mr8 / nullif(_{name}_mr9, 0) AS _{name}_mr10
+        65 2 * atanh(_{name}_mr22 / nullif(_{name}_mr23, 0) * tanh(_{name}_mr25 / 2) / nullif(tanh(_{name}_mr25 / 2) + _{name}_mr24, 0)) AS _{name}_mr29
+        65 _{name}_mr22 / nullif(_{name}_mr23, 0) * exp(0 - _{name}_mr25) AS _{name}_mr30
+        66 1 / nullif(_cm_sqrt((_{name}_mr1 - _{name}_mr10) * (_{name}_mr1 - _{name}_mr10) + 9 * _{name}_mr10 / nullif(_{name}_mr9, 0)), 0) AS _{name}_mr11
+        66 _{name}_mr28 * _{name}_mr30 / nullif(_{name}_mr24 * exp(_{name}_mr29), 0) AS _{name}_mr31
+        67 _{name}_mr11 * (1.07769285927e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr8 * tanh(0.41577455678e0 * _{name}_mr11 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr11 / 2) + _{name}_mr9, 0))) - _{name}_mr1 * (0.41577455678e0 * _{name}_mr11)) + 2.7621429619e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr8 * tanh(2.29428036028e0 * _{name}_mr11 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr11 / 2) + _{name}_mr9, 0))) - _{name}_mr1 * (2.29428036028e0 * _{name}_mr11)) + 5.60109462543e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr8 * tanh(6.28994508294e0 * _{name}_mr11 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr11 / 2) + _{name}_mr9, 0))) - _{name}_mr1 * (6.28994508294e0 * _{name}_mr11))) AS _{name}_mr12
+        67 1 / nullif(_cm_sqrt((_{name}_mr22 - _{name}_mr31) * (_{name}_mr22 - _{name}_mr31) + 9 * _{name}_mr31 / nullif(_{name}_mr24 * exp(_{name}_mr29), 0)), 0) AS _{name}_mr32
+        68 _{name}_mr6 + ((_{name}_mr2 - 1) * _{name}_mr7 - _{name}_mr1 * _{name}_mr4) + _cm_ln(_{name}_mr12) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr13
+        68 _{name}_mr32 * (1.07769285927e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr30 * tanh(0.41577455678e0 * _{name}_mr32 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr32 / 2) + _{name}_mr24 * exp(_{name}_mr29), 0))) - _{name}_mr22 * (0.41577455678e0 * _{name}_mr32)) + 2.7621429619e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr30 * tanh(2.29428036028e0 * _{name}_mr32 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr32 / 2) + _{name}_mr24 * exp(_{name}_mr29), 0))) - _{name}_mr22 * (2.29428036028e0 * _{name}_mr32)) + 5.60109462543e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr30 * tanh(6.28994508294e0 * _{name}_mr32 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr32 / 2) + _{name}_mr24 * exp(_{name}_mr29), 0))) - _{name}_mr22 * (6.28994508294e0 * _{name}_mr32))) AS _{name}_mr33
+        69 _{name}_mr4 + _{name}_mr13 * _{name}_mr12 / nullif(1 - _{name}_mr13 * ((_{name}_mr1 - _{name}_mr10) * _{name}_mr12 - 1) / 2, 0) AS _{name}_mr14
+        69 _{name}_mr27 + (_{name}_mr28 * _{name}_mr29 - _{name}_mr22 * _{name}_mr25) + _cm_ln(_{name}_mr33) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr34
+        70 2 * atanh(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * tanh(_{name}_mr14 / 2) / nullif(tanh(_{name}_mr14 / 2) + _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0)) AS _{name}_mr15
+        70 _{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - _{name}_mr14) AS _{name}_mr16
+        70 _{name}_mr25 + _{name}_mr34 * _{name}_mr33 / nullif(1 - _{name}_mr34 * ((_{name}_mr22 - _{name}_mr31) * _{name}_mr33 - 1) / 2, 0) AS _{name}_mr35
+        71 _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(_{name}_mr15) AS _{name}_mr17
+        71 2 * atanh(_{name}_mr22 / nullif(_{name}_mr23, 0) * tanh(_{name}_mr35 / 2) / nullif(tanh(_{name}_mr35 / 2) + _{name}_mr24, 0)) AS _{name}_mr36
+        71 _{name}_mr22 / nullif(_{name}_mr23, 0) * exp(0 - _{name}_mr35) AS _{name}_mr37
+        72 (_{name}_mr2 - 1) * _{name}_mr16 / nullif(_{name}_mr17, 0) AS _{name}_mr18
+        72 _{name}_mr28 * _{name}_mr37 / nullif(_{name}_mr24 * exp(_{name}_mr36), 0) AS _{name}_mr38
+        73 1 / nullif(_cm_sqrt((_{name}_mr1 - _{name}_mr18) * (_{name}_mr1 - _{name}_mr18) + 9 * _{name}_mr18 / nullif(_{name}_mr17, 0)), 0) AS _{name}_mr19
+        73 1 / nullif(_cm_sqrt((_{name}_mr22 - _{name}_mr38) * (_{name}_mr22 - _{name}_mr38) + 9 * _{name}_mr38 / nullif(_{name}_mr24 * exp(_{name}_mr36), 0)), 0) AS _{name}_mr39
+        74 _{name}_mr19 * (0.35400973861e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(0.13779347054e0 * _{name}_mr19 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (0.13779347054e0 * _{name}_mr19)) + 0.83190230104e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(0.7294545495e0 * _{name}_mr19 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (0.7294545495e0 * _{name}_mr19)) + 1.33028856175e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(1.80834290174e0 * _{name}_mr19 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (1.80834290174e0 * _{name}_mr19)) + 1.86306390311e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(3.40143369785e0 * _{name}_mr19 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (3.40143369785e0 * _{name}_mr19)) + 2.45025555808e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(5.55249614006e0 * _{name}_mr19 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (5.55249614006e0 * _{name}_mr19)) + 3.12276415514e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(8.33015274676e0 * _{name}_mr19 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (8.33015274676e0 * _{name}_mr19)) + 3.93415269556e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(11.8437858379e0 * _{name}_mr19 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (11.8437858379e0 * _{name}_mr19)) + 4.99241487219e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(16.27925783138e0 * _{name}_mr19 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (16.27925783138e0 * _{name}_mr19)) + 6.57220248513e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(21.99658581198e0 * _{name}_mr19 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (21.99658581198e0 * _{name}_mr19)) + 9.78469584037e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(29.92069701227e0 * _{name}_mr19 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (29.92069701227e0 * _{name}_mr19))) AS _{name}_mr20
+        74 _{name}_mr39 * (0.35400973861e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(0.13779347054e0 * _{name}_mr39 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (0.13779347054e0 * _{name}_mr39)) + 0.83190230104e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(0.7294545495e0 * _{name}_mr39 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (0.7294545495e0 * _{name}_mr39)) + 1.33028856175e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(1.80834290174e0 * _{name}_mr39 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (1.80834290174e0 * _{name}_mr39)) + 1.86306390311e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(3.40143369785e0 * _{name}_mr39 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (3.40143369785e0 * _{name}_mr39)) + 2.45025555808e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(5.55249614006e0 * _{name}_mr39 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (5.55249614006e0 * _{name}_mr39)) + 3.12276415514e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(8.33015274676e0 * _{name}_mr39 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (8.33015274676e0 * _{name}_mr39)) + 3.93415269556e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(11.8437858379e0 * _{name}_mr39 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (11.8437858379e0 * _{name}_mr39)) + 4.99241487219e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(16.27925783138e0 * _{name}_mr39 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (16.27925783138e0 * _{name}_mr39)) + 6.57220248513e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(21.99658581198e0 * _{name}_mr39 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (21.99658581198e0 * _{name}_mr39)) + 9.78469584037e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(29.92069701227e0 * _{name}_mr39 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (29.92069701227e0 * _{name}_mr39))) AS _{name}_mr40
+        75 _{name}_mr6 + ((_{name}_mr2 - 1) * _{name}_mr15 - _{name}_mr1 * _{name}_mr14) + _cm_ln(_{name}_mr20) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr21
+        75 _{name}_mr27 + (_{name}_mr28 * _{name}_mr36 - _{name}_mr22 * _{name}_mr35) + _cm_ln(_{name}_mr40) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr41
+        76 tanh((_{name}_mr35 + _{name}_mr41 * _{name}_mr40 / nullif(1 - _{name}_mr41 * ((_{name}_mr22 - _{name}_mr38) * _{name}_mr40 - 1) / 2, 0)) / 2) AS _{name}_mr42
+        77 _{name}_mr24 * exp(2 * atanh(_{name}_mr22 / nullif(_{name}_mr23, 0) * _{name}_mr42 / nullif(_{name}_mr42 + _{name}_mr24, 0))) AS _{name}_mr43
+        98 CASE WHEN _{name}_share * _{name}_size IS NOT NULL THEN coalesce(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - (_{name}_mr14 + _{name}_mr21 * _{name}_mr20 / nullif(1 - _{name}_mr21 * ((_{name}_mr1 - _{name}_mr18) * _{name}_mr20 - 1) / 2, 0))), 0e0) END AS _{name}_low
+        98 CASE WHEN _{name}_share * _{name}_size IS NOT NULL THEN coalesce(CASE WHEN 1 < _{name}_mr43 THEN 1e0 ELSE _{name}_mr43 END, 1e0) END AS _{name}_high
+    $$,
+    'delta': $$
+        61 CASE WHEN _{name}_observed < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END END AS _{name}_er1
+        61 (_{name}_observed + _{name}_centre) / 2 - {min} AS _{name}_er2
+        61 {z} * _cm_sqrt(CASE WHEN _{name}_variance < 0 THEN 0e0 ELSE _{name}_variance END) AS _{name}_er3
+        61 {max} - (_{name}_observed + _{name}_centre) / 2 AS _{name}_er5
+        62 _{name}_er3 / nullif(2 * _cm_sqrt((_{name}_centre - {min}) * ({max} - _{name}_centre)), 0) AS _{name}_er4
+        62 exp(CASE WHEN 200 < _{name}_er3 / nullif(_{name}_centre - {min}, 0) THEN 200e0 ELSE _{name}_er3 / nullif(_{name}_centre - {min}, 0) END) AS _{name}_er7
+        62 exp(CASE WHEN 200 < _{name}_er3 / nullif({max} - _{name}_centre, 0) THEN 200e0 ELSE _{name}_er3 / nullif({max} - _{name}_centre, 0) END) AS _{name}_er8
+        62 (_{name}_observed + _{name}_centre) / 2 - _{name}_er3 AS _{name}_er9
+        62 (_{name}_observed + _{name}_centre) / 2 + _{name}_er3 AS _{name}_er12
+        63 _cm_sqrt(_{name}_er2) - _{name}_er4 * _cm_sqrt(_{name}_er5) AS _{name}_er6
+        63 _cm_sqrt(_{name}_er5) - _{name}_er4 * _cm_sqrt(_{name}_er2) AS _{name}_er11
+        64 coalesce(CASE WHEN {min} IS NOT NULL THEN CASE WHEN {max} IS NOT NULL THEN {min} + CASE WHEN _{name}_er6 < 0 THEN 0e0 ELSE _{name}_er6 END * CASE WHEN _{name}_er6 < 0 THEN 0e0 ELSE _{name}_er6 END / nullif(1 + _{name}_er4 * _{name}_er4, 0) ELSE {min} + _{name}_er2 / nullif(_{name}_er7, 0) END ELSE {max} - _{name}_er5 * _{name}_er8 END, CASE WHEN _{name}_er9 < {min} THEN {min} ELSE _{name}_er9 END) AS _{name}_er10
+        64 coalesce(CASE WHEN {min} IS NOT NULL THEN CASE WHEN {max} IS NOT NULL THEN {max} - CASE WHEN _{name}_er11 < 0 THEN 0e0 ELSE _{name}_er11 END * CASE WHEN _{name}_er11 < 0 THEN 0e0 ELSE _{name}_er11 END / nullif(1 + _{name}_er4 * _{name}_er4, 0) ELSE {min} + _{name}_er2 * _{name}_er7 END ELSE {max} - _{name}_er5 / nullif(_{name}_er8, 0) END, CASE WHEN {max} < _{name}_er12 THEN {max} ELSE _{name}_er12 END) AS _{name}_er13
+        99 CASE WHEN _{name}_er1 < _{name}_er10 THEN _{name}_er1 ELSE _{name}_er10 END AS _out_{name}_low
+        99 CASE WHEN _{name}_er13 < _{name}_er1 THEN _{name}_er1 ELSE _{name}_er13 END AS _out_{name}_high
+    $$,
+    'matrix spread': $$
+        26 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir1
+        26 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir2
+        26 coalesce(sum(_{name}_hit) OVER _row, 0) AS _{name}_ir6
+        26 coalesce(sum(_{name}_miss) OVER _row, 0) AS _{name}_ir7
+        26 coalesce(sum(_{name}_alarm) OVER _column, 0) AS _{name}_ir8
+        27 1 / nullif(CASE WHEN _{name}_ir2 < 2 THEN 2e0 ELSE _{name}_ir2 END, 0) AS _{name}_ir3
+        27 _{name}_direct + _{name}_shared + CASE WHEN 0 < agrees THEN _{name}_ir6 ELSE _{name}_ir7 + _{name}_ir8 END AS _{name}_ir9
+        28 2 * (_{name}_ir1 * _{name}_ir1) * _{name}_ir3 AS _{name}_ir4
+        28 ((tp + _{name}_ir1 * _{name}_ir3) * _{name}_hit + (fp + _{name}_ir1 * _{name}_ir3) * _{name}_alarm + (fn + _{name}_ir1 * _{name}_ir3) * _{name}_miss) / nullif(tp + _{name}_ir1 * _{name}_ir3 + (fp + _{name}_ir1 * _{name}_ir3) + (fn + _{name}_ir1 * _{name}_ir3) + (tn + (2 * _{name}_ir1 - 3 * (_{name}_ir1 * _{name}_ir3))), 0) AS _{name}_ir5
+        50 max(_{name}_observed) AS _{name}_is1
+        50 max(_{name}_centre) AS _{name}_is2
+        50 max(multilabel) AS _{name}_is3
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is4
+        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir4) * ((_{name}_hit - _{name}_ir5) * (_{name}_hit - _{name}_ir5)) + (fp_sq + _{name}_ir4) * ((_{name}_alarm - _{name}_ir5) * (_{name}_alarm - _{name}_ir5)) + (fn_sq + _{name}_ir4) * ((_{name}_miss - _{name}_ir5) * (_{name}_miss - _{name}_ir5)) + (tn_sq + _{name}_ir4) * ((0 - _{name}_ir5) * (0 - _{name}_ir5)))), 0) AS _{name}_is5
+        50 coalesce(sum(cell_sq * (_{name}_ir9 * _{name}_ir9)), 0) AS _{name}_is6
+        50 coalesce(sum(_{name}_ir1 * _{name}_ir1 * _{name}_ir3 * ((_{name}_shared + _{name}_hit) * (_{name}_shared + _{name}_hit))), 0) AS _{name}_is7
+        50 coalesce(sum(_{name}_ir1 * (_{name}_shared + _{name}_miss) * (_{name}_ir1 * (_{name}_shared + _{name}_miss)) + _{name}_ir1 * _{name}_alarm * (_{name}_ir1 * _{name}_alarm)), 0) AS _{name}_is8
+        50 coalesce(sum(_{name}_ir1 * (_{name}_shared + _{name}_miss)), 0) AS _{name}_is9
+        50 coalesce(sum(_{name}_ir1 * _{name}_alarm), 0) AS _{name}_is10
+        50 coalesce(sum(_{name}_ir1 * (_{name}_shared + _{name}_miss) * (_{name}_ir1 * _{name}_alarm)), 0) AS _{name}_is11
+        60 _{name}_is1 AS _{name}_observed
+        60 _{name}_is2 AS _{name}_centre
+        60 CASE WHEN 0 < _{name}_is3 THEN _{name}_is5 * _{name}_is5 ELSE _{name}_is6 + 2 * (_{name}_is7 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is8 + 2 * coalesce((_{name}_is9 * _{name}_is10 - _{name}_is11) / nullif(_{name}_is4 - 1, 0), 0e0))) END AS _{name}_variance
+    $$,
+    'binary': $$
+        99 coalesce({metric}(tp, fp, fn, tn{parameters}), {zero_division}) AS _out_{name}
+    $$,
     'delta interval': $$
-        51 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_ir1
-        51 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir2
-        52 {metric}(tp + _{name}_ir2 / 2, fp + _{name}_ir2 / 2, fn + _{name}_ir2 / 2, tn + _{name}_ir2 / 2{parameters}) AS _{name}_ir3
-        52 ({metric}((tp + _{name}_ir2 / 2) * 1.015625e0, fp + _{name}_ir2 / 2, fn + _{name}_ir2 / 2, tn + _{name}_ir2 / 2{parameters}) - {metric}((tp + _{name}_ir2 / 2) * 0.984375e0, fp + _{name}_ir2 / 2, fn + _{name}_ir2 / 2, tn + _{name}_ir2 / 2{parameters})) / nullif((tp + _{name}_ir2 / 2) * 0.03125e0, 0) AS _{name}_ir4
-        52 ({metric}(tp + _{name}_ir2 / 2, (fp + _{name}_ir2 / 2) * 1.015625e0, fn + _{name}_ir2 / 2, tn + _{name}_ir2 / 2{parameters}) - {metric}(tp + _{name}_ir2 / 2, (fp + _{name}_ir2 / 2) * 0.984375e0, fn + _{name}_ir2 / 2, tn + _{name}_ir2 / 2{parameters})) / nullif((fp + _{name}_ir2 / 2) * 0.03125e0, 0) AS _{name}_ir5
-        52 ({metric}(tp + _{name}_ir2 / 2, fp + _{name}_ir2 / 2, (fn + _{name}_ir2 / 2) * 1.015625e0, tn + _{name}_ir2 / 2{parameters}) - {metric}(tp + _{name}_ir2 / 2, fp + _{name}_ir2 / 2, (fn + _{name}_ir2 / 2) * 0.984375e0, tn + _{name}_ir2 / 2{parameters})) / nullif((fn + _{name}_ir2 / 2) * 0.03125e0, 0) AS _{name}_ir6
-        52 ({metric}(tp + _{name}_ir2 / 2, fp + _{name}_ir2 / 2, fn + _{name}_ir2 / 2, (tn + _{name}_ir2 / 2) * 1.015625e0{parameters}) - {metric}(tp + _{name}_ir2 / 2, fp + _{name}_ir2 / 2, fn + _{name}_ir2 / 2, (tn + _{name}_ir2 / 2) * 0.984375e0{parameters})) / nullif((tn + _{name}_ir2 / 2) * 0.03125e0, 0) AS _{name}_ir7
-        53 (tp_sq + _{name}_ir2 * _{name}_ir2 / 2) * (_{name}_ir4 * _{name}_ir4) + (fp_sq + _{name}_ir2 * _{name}_ir2 / 2) * (_{name}_ir5 * _{name}_ir5) + (fn_sq + _{name}_ir2 * _{name}_ir2 / 2) * (_{name}_ir6 * _{name}_ir6) + (tn_sq + _{name}_ir2 * _{name}_ir2 / 2) * (_{name}_ir7 * _{name}_ir7) AS _{name}_ir8
-        54 {z} * _cm_sqrt(CASE WHEN _{name}_ir8 < 0 THEN 0e0 ELSE _{name}_ir8 END) AS _{name}_ir9
-        55 _{name}_ir9 / nullif(_{name}_ir3 - {min}, 0) + _{name}_ir9 / nullif({max} - _{name}_ir3, 0) AS _{name}_ir10
-        55 exp(CASE WHEN 200 < _{name}_ir9 / nullif(_{name}_ir3 - {min}, 0) THEN 200e0 ELSE _{name}_ir9 / nullif(_{name}_ir3 - {min}, 0) END) AS _{name}_ir12
-        55 exp(CASE WHEN 200 < _{name}_ir9 / nullif({max} - _{name}_ir3, 0) THEN 200e0 ELSE _{name}_ir9 / nullif({max} - _{name}_ir3, 0) END) AS _{name}_ir13
-        56 exp(CASE WHEN 200 < _{name}_ir10 THEN 200e0 ELSE _{name}_ir10 END) AS _{name}_ir11
-        57 coalesce({min} + ({max} - {min}) * (_{name}_ir3 - {min}) / nullif(_{name}_ir3 - {min} + ({max} - _{name}_ir3) * _{name}_ir11, 0), coalesce({min} + (_{name}_ir3 - {min}) / nullif(_{name}_ir12, 0), coalesce({max} - ({max} - _{name}_ir3) * _{name}_ir13, _{name}_ir3 - _{name}_ir9))) AS _{name}_ir14
-        57 coalesce({max} - ({max} - {min}) * ({max} - _{name}_ir3) / nullif({max} - _{name}_ir3 + (_{name}_ir3 - {min}) * _{name}_ir11, 0), coalesce({min} + (_{name}_ir3 - {min}) * _{name}_ir12, coalesce({max} - ({max} - _{name}_ir3) / nullif(_{name}_ir13, 0), _{name}_ir3 + _{name}_ir9))) AS _{name}_ir15
-        99 CASE WHEN _{name}_ir1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ir1 < _{name}_ir14 THEN _{name}_ir1 ELSE _{name}_ir14 END < {min} THEN {min} ELSE CASE WHEN _{name}_ir1 < _{name}_ir14 THEN _{name}_ir1 ELSE _{name}_ir14 END END END AS _out_{name}_low
-        99 CASE WHEN _{name}_ir1 IS NOT NULL THEN CASE WHEN {max} < CASE WHEN _{name}_ir15 < _{name}_ir1 THEN _{name}_ir1 ELSE _{name}_ir15 END THEN {max} ELSE CASE WHEN _{name}_ir15 < _{name}_ir1 THEN _{name}_ir1 ELSE _{name}_ir15 END END END AS _out_{name}_high
+        51 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir1
+        52 ({metric}((tp + _{name}_ir1 / 2) * 1.015625e0, fp + _{name}_ir1 / 2, fn + _{name}_ir1 / 2, tn + _{name}_ir1 / 2{parameters}) - {metric}((tp + _{name}_ir1 / 2) * 0.984375e0, fp + _{name}_ir1 / 2, fn + _{name}_ir1 / 2, tn + _{name}_ir1 / 2{parameters})) / nullif((tp + _{name}_ir1 / 2) * 0.03125e0, 0) AS _{name}_ir2
+        52 ({metric}(tp + _{name}_ir1 / 2, (fp + _{name}_ir1 / 2) * 1.015625e0, fn + _{name}_ir1 / 2, tn + _{name}_ir1 / 2{parameters}) - {metric}(tp + _{name}_ir1 / 2, (fp + _{name}_ir1 / 2) * 0.984375e0, fn + _{name}_ir1 / 2, tn + _{name}_ir1 / 2{parameters})) / nullif((fp + _{name}_ir1 / 2) * 0.03125e0, 0) AS _{name}_ir3
+        52 ({metric}(tp + _{name}_ir1 / 2, fp + _{name}_ir1 / 2, (fn + _{name}_ir1 / 2) * 1.015625e0, tn + _{name}_ir1 / 2{parameters}) - {metric}(tp + _{name}_ir1 / 2, fp + _{name}_ir1 / 2, (fn + _{name}_ir1 / 2) * 0.984375e0, tn + _{name}_ir1 / 2{parameters})) / nullif((fn + _{name}_ir1 / 2) * 0.03125e0, 0) AS _{name}_ir4
+        52 ({metric}(tp + _{name}_ir1 / 2, fp + _{name}_ir1 / 2, fn + _{name}_ir1 / 2, (tn + _{name}_ir1 / 2) * 1.015625e0{parameters}) - {metric}(tp + _{name}_ir1 / 2, fp + _{name}_ir1 / 2, fn + _{name}_ir1 / 2, (tn + _{name}_ir1 / 2) * 0.984375e0{parameters})) / nullif((tn + _{name}_ir1 / 2) * 0.03125e0, 0) AS _{name}_ir5
+        60 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_observed
+        60 {metric}(tp + _{name}_ir1 / 2, fp + _{name}_ir1 / 2, fn + _{name}_ir1 / 2, tn + _{name}_ir1 / 2{parameters}) AS _{name}_centre
+        60 (tp_sq + _{name}_ir1 * _{name}_ir1) * (_{name}_ir2 * _{name}_ir2) + (fp_sq + _{name}_ir1 * _{name}_ir1) * (_{name}_ir3 * _{name}_ir3) + (fn_sq + _{name}_ir1 * _{name}_ir1) * (_{name}_ir4 * _{name}_ir4) + (tn_sq + _{name}_ir1 * _{name}_ir1) * (_{name}_ir5 * _{name}_ir5) AS _{name}_variance
+        uses delta
     $$,
-    'proportion interval wilson': $$
-        51 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_ir1
-        51 {z} * {z} / 2 / nullif({trials} * ({trials} / nullif({trials_sq}, 0)), 0) AS _{name}_ir2
-        52 _cm_sqrt(_{name}_ir2 * (2 * _{name}_ir1 * (1 - _{name}_ir1) + _{name}_ir2)) AS _{name}_ir3
-        99 _{name}_ir1 * _{name}_ir1 / nullif(_{name}_ir1 + _{name}_ir2 + _{name}_ir3, 0) AS _out_{name}_low
-        99 1 - (1 - _{name}_ir1) * (1 - _{name}_ir1) / nullif(1 - _{name}_ir1 + _{name}_ir2 + _{name}_ir3, 0) AS _out_{name}_high
+    'proportion interval': $$
+        60 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_share
+        60 {trials} * ({trials} / nullif({trials_sq}, 0)) AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
     $$,
-    'f1 interval wilson': $$
-        51 tp / nullif(tp + fp + fn, 0) AS _{name}_ir1
-        51 {z} * {z} / 2 / nullif((tp + fp + fn) * ((tp + fp + fn) / nullif(tp_sq + fp_sq + fn_sq, 0)), 0) AS _{name}_ir2
-        52 _cm_sqrt(_{name}_ir2 * (2 * _{name}_ir1 * (1 - _{name}_ir1) + _{name}_ir2)) AS _{name}_ir3
-        53 _{name}_ir1 * _{name}_ir1 / nullif(_{name}_ir1 + _{name}_ir2 + _{name}_ir3, 0) AS _{name}_ir4
-        53 1 - (1 - _{name}_ir1) * (1 - _{name}_ir1) / nullif(1 - _{name}_ir1 + _{name}_ir2 + _{name}_ir3, 0) AS _{name}_ir5
-        99 2 * _{name}_ir4 / nullif(1 + _{name}_ir4, 0) AS _out_{name}_low
-        99 2 * _{name}_ir5 / nullif(1 + _{name}_ir5, 0) AS _out_{name}_high
+    'f1 interval': $$
+        60 tp / nullif(tp + fp + fn, 0) AS _{name}_share
+        60 (tp + fp + fn) * ((tp + fp + fn) / nullif(tp_sq + fp_sq + fn_sq, 0)) AS _{name}_size
+        uses {interval_method}
+        99 2 * _{name}_low / nullif(1 + _{name}_low, 0) AS _out_{name}_low
+        99 2 * _{name}_high / nullif(1 + _{name}_high, 0) AS _out_{name}_high
     $$,
     'macro': $$
         01 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_r1
@@ -1167,58 +1252,35 @@ SET VARIABLE _cm_programs = MAP {
         51 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_s1 ELSE 0e0 END = 0 THEN _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_g1 THEN {max} ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
+    'macro slopes': $$
+        01 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_dr1
+        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_dr7
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr8
+        02 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_dr1 IS NULL THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN 1e0 ELSE 0e0 END END AS _{name}_dr2
+        02 _{name}_dr7 * (1 / nullif(CASE WHEN _{name}_dr8 < 2 THEN 2e0 ELSE _{name}_dr8 END, 0)) AS _{name}_dr9
+        03 coalesce(sum(CASE WHEN _{name}_dr1 IS NULL AND 0 < _{name}_dr2 THEN 1e0 END) OVER _group, 0) AS _{name}_dr3
+        03 coalesce(sum(_{name}_dr2 * coalesce(coalesce(_{name}_dr1, coalesce({zero_division}, {worst})), 0e0)) OVER _group, 0) AS _{name}_dr5
+        03 coalesce(sum(_{name}_dr2) OVER _group, 0) AS _{name}_dr6
+        03 tn + (2 * _{name}_dr7 - 3 * _{name}_dr9) AS _{name}_dr10
+        04 CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_dr3 ELSE 0e0 END = 0 AS _{name}_dr4
+        04 CASE WHEN _{name}_dr1 IS NULL THEN coalesce({zero_division}, {worst}) ELSE {metric}(tp + _{name}_dr9, fp + _{name}_dr9, fn + _{name}_dr9, _{name}_dr10{parameters}) END AS _{name}_dr11
+        05 coalesce(sum(_{name}_dr2 * coalesce(_{name}_dr11, 0e0)) OVER _group, 0) AS _{name}_dr12
+        05 CASE WHEN _{name}_dr4 THEN 1e0 ELSE 0e0 END / nullif(_{name}_dr6, 0) * _{name}_dr2 AS _{name}_dr13
+        06 CASE WHEN _{name}_dr1 IS NULL THEN 0e0 ELSE CASE WHEN _{name}_dr11 IS NULL THEN _{name}_dr13 * 0 ELSE _{name}_dr13 END END AS _{name}_dr14
+        07 _{name}_dr14 * (({metric}(tp + _{name}_dr9, fp + _{name}_dr9, fn + _{name}_dr9, _{name}_dr10 * 1.015625e0{parameters}) - {metric}(tp + _{name}_dr9, fp + _{name}_dr9, fn + _{name}_dr9, _{name}_dr10 * 0.984375e0{parameters})) / nullif(_{name}_dr10 * 0.03125e0, 0)) AS _{name}_dr15
+        08 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr15 END) OVER _group, 0) AS _{name}_dr16
+        25 CASE WHEN _{name}_dr4 THEN _{name}_dr5 / nullif(_{name}_dr6, 0) END AS _{name}_observed
+        25 CASE WHEN _{name}_dr4 THEN _{name}_dr12 / nullif(_{name}_dr6, 0) END AS _{name}_centre
+        25 _{name}_dr16 AS _{name}_shared
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr14 * (({metric}((tp + _{name}_dr9) * 1.015625e0, fp + _{name}_dr9, fn + _{name}_dr9, _{name}_dr10{parameters}) - {metric}((tp + _{name}_dr9) * 0.984375e0, fp + _{name}_dr9, fn + _{name}_dr9, _{name}_dr10{parameters})) / nullif((tp + _{name}_dr9) * 0.03125e0, 0)) - _{name}_dr15 END AS _{name}_hit
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr14 * (({metric}(tp + _{name}_dr9, fp + _{name}_dr9, (fn + _{name}_dr9) * 1.015625e0, _{name}_dr10{parameters}) - {metric}(tp + _{name}_dr9, fp + _{name}_dr9, (fn + _{name}_dr9) * 0.984375e0, _{name}_dr10{parameters})) / nullif((fn + _{name}_dr9) * 0.03125e0, 0)) - _{name}_dr15 END AS _{name}_miss
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr14 * (({metric}(tp + _{name}_dr9, (fp + _{name}_dr9) * 1.015625e0, fn + _{name}_dr9, _{name}_dr10{parameters}) - {metric}(tp + _{name}_dr9, (fp + _{name}_dr9) * 0.984375e0, fn + _{name}_dr9, _{name}_dr10{parameters})) / nullif((fp + _{name}_dr9) * 0.03125e0, 0)) - _{name}_dr15 END AS _{name}_alarm
+        25 0e0 AS _{name}_direct
+    $$,
     'macro interval': $$
-        01 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_ir1
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir4
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir5
-        02 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_ir1 IS NULL THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN 1e0 ELSE 0e0 END END AS _{name}_ir2
-        02 1 / nullif(CASE WHEN _{name}_ir5 < 2 THEN 2e0 ELSE _{name}_ir5 END, 0) AS _{name}_ir6
-        03 CASE WHEN _{name}_ir1 IS NULL AND 0 < _{name}_ir2 THEN 1e0 END AS _{name}_ir3
-        03 tn + (2 * _{name}_ir4 - 3 * (_{name}_ir4 * _{name}_ir6)) AS _{name}_ir7
-        03 coalesce(sum(_{name}_ir2) OVER _group, 0) AS _{name}_ir10
-        04 CASE WHEN _{name}_ir1 IS NULL THEN coalesce({zero_division}, {worst}) ELSE {metric}(tp + _{name}_ir4 * _{name}_ir6, fp + _{name}_ir4 * _{name}_ir6, fn + _{name}_ir4 * _{name}_ir6, _{name}_ir7{parameters}) END AS _{name}_ir8
-        04 coalesce(sum(_{name}_ir3) OVER _group, 0) AS _{name}_ir9
-        05 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_ir9 ELSE 0e0 END = 0 THEN 1e0 ELSE 0e0 END / nullif(_{name}_ir10, 0) * _{name}_ir2 AS _{name}_ir11
-        06 CASE WHEN _{name}_ir1 IS NULL THEN 0e0 ELSE CASE WHEN _{name}_ir8 IS NULL THEN _{name}_ir11 * 0 ELSE _{name}_ir11 END END AS _{name}_ir12
-        07 _{name}_ir12 * (({metric}(tp + _{name}_ir4 * _{name}_ir6, fp + _{name}_ir4 * _{name}_ir6, fn + _{name}_ir4 * _{name}_ir6, _{name}_ir7 * 1.015625e0{parameters}) - {metric}(tp + _{name}_ir4 * _{name}_ir6, fp + _{name}_ir4 * _{name}_ir6, fn + _{name}_ir4 * _{name}_ir6, _{name}_ir7 * 0.984375e0{parameters})) / nullif(_{name}_ir7 * 0.03125e0, 0)) AS _{name}_ir13
-        08 CASE WHEN tp IS NOT NULL THEN _{name}_ir12 * (({metric}((tp + _{name}_ir4 * _{name}_ir6) * 1.015625e0, fp + _{name}_ir4 * _{name}_ir6, fn + _{name}_ir4 * _{name}_ir6, _{name}_ir7{parameters}) - {metric}((tp + _{name}_ir4 * _{name}_ir6) * 0.984375e0, fp + _{name}_ir4 * _{name}_ir6, fn + _{name}_ir4 * _{name}_ir6, _{name}_ir7{parameters})) / nullif((tp + _{name}_ir4 * _{name}_ir6) * 0.03125e0, 0)) - _{name}_ir13 END AS _{name}_ir14
-        08 CASE WHEN tp IS NOT NULL THEN _{name}_ir12 * (({metric}(tp + _{name}_ir4 * _{name}_ir6, (fp + _{name}_ir4 * _{name}_ir6) * 1.015625e0, fn + _{name}_ir4 * _{name}_ir6, _{name}_ir7{parameters}) - {metric}(tp + _{name}_ir4 * _{name}_ir6, (fp + _{name}_ir4 * _{name}_ir6) * 0.984375e0, fn + _{name}_ir4 * _{name}_ir6, _{name}_ir7{parameters})) / nullif((fp + _{name}_ir4 * _{name}_ir6) * 0.03125e0, 0)) - _{name}_ir13 END AS _{name}_ir15
-        08 CASE WHEN tp IS NOT NULL THEN _{name}_ir12 * (({metric}(tp + _{name}_ir4 * _{name}_ir6, fp + _{name}_ir4 * _{name}_ir6, (fn + _{name}_ir4 * _{name}_ir6) * 1.015625e0, _{name}_ir7{parameters}) - {metric}(tp + _{name}_ir4 * _{name}_ir6, fp + _{name}_ir4 * _{name}_ir6, (fn + _{name}_ir4 * _{name}_ir6) * 0.984375e0, _{name}_ir7{parameters})) / nullif((fn + _{name}_ir4 * _{name}_ir6) * 0.03125e0, 0)) - _{name}_ir13 END AS _{name}_ir16
-        08 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_ir13 END) OVER _group, 0) AS _{name}_ir18
-        09 ((tp + _{name}_ir4 * _{name}_ir6) * _{name}_ir14 + (fp + _{name}_ir4 * _{name}_ir6) * _{name}_ir15 + (fn + _{name}_ir4 * _{name}_ir6) * _{name}_ir16) / nullif(tp + _{name}_ir4 * _{name}_ir6 + (fp + _{name}_ir4 * _{name}_ir6) + (fn + _{name}_ir4 * _{name}_ir6) + _{name}_ir7, 0) AS _{name}_ir17
-        09 coalesce(sum(_{name}_ir14) OVER _row, 0) AS _{name}_ir19
-        09 coalesce(sum(_{name}_ir16) OVER _row, 0) AS _{name}_ir20
-        09 coalesce(sum(_{name}_ir15) OVER _column, 0) AS _{name}_ir21
-        10 _{name}_ir18 + CASE WHEN 0 < agrees THEN _{name}_ir19 ELSE _{name}_ir20 + _{name}_ir21 END AS _{name}_ir22
-        50 coalesce(sum(_{name}_ir3), 0) AS _{name}_is1
-        50 coalesce(sum(_{name}_ir2 * coalesce(coalesce(_{name}_ir1, coalesce({zero_division}, {worst})), 0e0)), 0) AS _{name}_is2
-        50 coalesce(sum(_{name}_ir2), 0) AS _{name}_is3
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is4
-        50 coalesce(sum(_{name}_ir2 * coalesce(_{name}_ir8, 0e0)), 0) AS _{name}_is5
-        50 max(multilabel) AS _{name}_is6
-        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir4 * _{name}_ir4 * _{name}_ir6) * ((_{name}_ir14 - _{name}_ir17) * (_{name}_ir14 - _{name}_ir17)) + (fp_sq + _{name}_ir4 * _{name}_ir4 * _{name}_ir6) * ((_{name}_ir15 - _{name}_ir17) * (_{name}_ir15 - _{name}_ir17)) + (fn_sq + _{name}_ir4 * _{name}_ir4 * _{name}_ir6) * ((_{name}_ir16 - _{name}_ir17) * (_{name}_ir16 - _{name}_ir17)) + (tn_sq + _{name}_ir4 * _{name}_ir4 * _{name}_ir6) * ((0 - _{name}_ir17) * (0 - _{name}_ir17)))), 0) AS _{name}_is7
-        50 coalesce(sum(cell_sq * (_{name}_ir22 * _{name}_ir22)), 0) AS _{name}_is8
-        50 coalesce(sum(_{name}_ir4 * _{name}_ir4 * _{name}_ir6 * ((_{name}_ir18 + _{name}_ir14) * (_{name}_ir18 + _{name}_ir14))), 0) AS _{name}_is9
-        50 coalesce(sum(_{name}_ir4 * (_{name}_ir18 + _{name}_ir16) * (_{name}_ir4 * (_{name}_ir18 + _{name}_ir16)) + _{name}_ir4 * _{name}_ir15 * (_{name}_ir4 * _{name}_ir15)), 0) AS _{name}_is10
-        50 coalesce(sum(_{name}_ir4 * (_{name}_ir18 + _{name}_ir16)), 0) AS _{name}_is11
-        50 coalesce(sum(_{name}_ir4 * _{name}_ir15), 0) AS _{name}_is12
-        50 coalesce(sum(_{name}_ir4 * (_{name}_ir18 + _{name}_ir16) * (_{name}_ir4 * _{name}_ir15)), 0) AS _{name}_is13
-        51 CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_is1 ELSE 0e0 END = 0 AS _{name}_ig1
-        51 CASE WHEN 0 < _{name}_is6 THEN _{name}_is7 * _{name}_is7 ELSE _{name}_is8 + (_{name}_is9 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is10 + 2 * coalesce((_{name}_is11 * _{name}_is12 - _{name}_is13) / nullif(_{name}_is4 - 1, 0), 0e0))) END AS _{name}_ig5
-        52 CASE WHEN _{name}_ig1 THEN _{name}_is2 / nullif(_{name}_is3, 0) END IS NOT NULL AS _{name}_ig2
-        52 CASE WHEN _{name}_ig1 THEN _{name}_is5 / nullif(_{name}_is3, 0) END - {min} AS _{name}_ig3
-        52 {max} - CASE WHEN _{name}_ig1 THEN _{name}_is5 / nullif(_{name}_is3, 0) END AS _{name}_ig4
-        52 {z} * _cm_sqrt(CASE WHEN _{name}_ig5 < 0 THEN 0e0 ELSE _{name}_ig5 END) AS _{name}_ig6
-        53 _{name}_ig6 / nullif(_{name}_ig3, 0) + _{name}_ig6 / nullif(_{name}_ig4, 0) AS _{name}_ig7
-        53 exp(CASE WHEN 200 < _{name}_ig6 / nullif(_{name}_ig3, 0) THEN 200e0 ELSE _{name}_ig6 / nullif(_{name}_ig3, 0) END) AS _{name}_ig9
-        53 exp(CASE WHEN 200 < _{name}_ig6 / nullif(_{name}_ig4, 0) THEN 200e0 ELSE _{name}_ig6 / nullif(_{name}_ig4, 0) END) AS _{name}_ig10
-        54 exp(CASE WHEN 200 < _{name}_ig7 THEN 200e0 ELSE _{name}_ig7 END) AS _{name}_ig8
-        55 coalesce({min} + ({max} - {min}) * _{name}_ig3 / nullif(_{name}_ig3 + _{name}_ig4 * _{name}_ig8, 0), coalesce({min} + _{name}_ig3 / nullif(_{name}_ig9, 0), coalesce({max} - _{name}_ig4 * _{name}_ig10, CASE WHEN _{name}_ig1 THEN _{name}_is5 / nullif(_{name}_is3, 0) END - _{name}_ig6))) AS _{name}_ig11
-        55 coalesce({max} - ({max} - {min}) * _{name}_ig4 / nullif(_{name}_ig4 + _{name}_ig3 * _{name}_ig8, 0), coalesce({min} + _{name}_ig3 * _{name}_ig9, coalesce({max} - _{name}_ig4 / nullif(_{name}_ig10, 0), CASE WHEN _{name}_ig1 THEN _{name}_is5 / nullif(_{name}_is3, 0) END + _{name}_ig6))) AS _{name}_ig13
-        56 CASE WHEN CASE WHEN _{name}_ig1 THEN _{name}_is2 / nullif(_{name}_is3, 0) END < _{name}_ig11 THEN CASE WHEN _{name}_ig1 THEN _{name}_is2 / nullif(_{name}_is3, 0) END ELSE _{name}_ig11 END AS _{name}_ig12
-        56 CASE WHEN _{name}_ig13 < CASE WHEN _{name}_ig1 THEN _{name}_is2 / nullif(_{name}_is3, 0) END THEN CASE WHEN _{name}_ig1 THEN _{name}_is2 / nullif(_{name}_is3, 0) END ELSE _{name}_ig13 END AS _{name}_ig14
-        99 CASE WHEN _{name}_ig2 THEN CASE WHEN _{name}_ig12 < {min} THEN {min} ELSE _{name}_ig12 END END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig2 THEN CASE WHEN {max} < _{name}_ig14 THEN {max} ELSE _{name}_ig14 END END AS _out_{name}_high
+        uses macro slopes
+        uses matrix spread
+        uses delta
     $$,
     'micro': $$
         50 coalesce(sum(CASE WHEN position IS NOT NULL THEN tp ELSE 0e0 END), 0) AS _{name}_s1
@@ -1228,57 +1290,32 @@ SET VARIABLE _cm_programs = MAP {
         51 {metric}(_{name}_s1, _{name}_s2, _{name}_s3, _{name}_s4{parameters}) AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_g1 THEN {max} ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
+    'micro slopes': $$
+        01 coalesce(sum(CASE WHEN position IS NOT NULL THEN tp ELSE 0e0 END) OVER _group, 0) AS _{name}_dr1
+        01 coalesce(sum(CASE WHEN position IS NOT NULL THEN fp ELSE 0e0 END) OVER _group, 0) AS _{name}_dr2
+        01 coalesce(sum(CASE WHEN position IS NOT NULL THEN fn ELSE 0e0 END) OVER _group, 0) AS _{name}_dr3
+        01 coalesce(sum(CASE WHEN position IS NOT NULL THEN tn ELSE 0e0 END) OVER _group, 0) AS _{name}_dr4
+        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_dr5
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr6
+        02 _{name}_dr5 * (1 / nullif(CASE WHEN _{name}_dr6 < 2 THEN 2e0 ELSE _{name}_dr6 END, 0)) AS _{name}_dr7
+        03 coalesce(sum(CASE WHEN position IS NOT NULL THEN tp + _{name}_dr7 ELSE 0e0 END) OVER _group, 0) AS _{name}_dr8
+        03 coalesce(sum(CASE WHEN position IS NOT NULL THEN fp + _{name}_dr7 ELSE 0e0 END) OVER _group, 0) AS _{name}_dr9
+        03 coalesce(sum(CASE WHEN position IS NOT NULL THEN fn + _{name}_dr7 ELSE 0e0 END) OVER _group, 0) AS _{name}_dr10
+        03 coalesce(sum(CASE WHEN position IS NOT NULL THEN tn + (2 * _{name}_dr5 - 3 * _{name}_dr7) ELSE 0e0 END) OVER _group, 0) AS _{name}_dr11
+        04 CASE WHEN position IS NOT NULL THEN ({metric}(_{name}_dr8, _{name}_dr9, _{name}_dr10, _{name}_dr11 * 1.015625e0{parameters}) - {metric}(_{name}_dr8, _{name}_dr9, _{name}_dr10, _{name}_dr11 * 0.984375e0{parameters})) / nullif(_{name}_dr11 * 0.03125e0, 0) ELSE 0e0 END AS _{name}_dr12
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr12 END) OVER _group, 0) AS _{name}_dr13
+        25 {metric}(_{name}_dr1, _{name}_dr2, _{name}_dr3, _{name}_dr4{parameters}) AS _{name}_observed
+        25 {metric}(_{name}_dr8, _{name}_dr9, _{name}_dr10, _{name}_dr11{parameters}) AS _{name}_centre
+        25 _{name}_dr13 AS _{name}_shared
+        25 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NOT NULL THEN ({metric}(_{name}_dr8 * 1.015625e0, _{name}_dr9, _{name}_dr10, _{name}_dr11{parameters}) - {metric}(_{name}_dr8 * 0.984375e0, _{name}_dr9, _{name}_dr10, _{name}_dr11{parameters})) / nullif(_{name}_dr8 * 0.03125e0, 0) ELSE 0e0 END - _{name}_dr12 END AS _{name}_hit
+        25 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NOT NULL THEN ({metric}(_{name}_dr8, _{name}_dr9, _{name}_dr10 * 1.015625e0, _{name}_dr11{parameters}) - {metric}(_{name}_dr8, _{name}_dr9, _{name}_dr10 * 0.984375e0, _{name}_dr11{parameters})) / nullif(_{name}_dr10 * 0.03125e0, 0) ELSE 0e0 END - _{name}_dr12 END AS _{name}_miss
+        25 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NOT NULL THEN ({metric}(_{name}_dr8, _{name}_dr9 * 1.015625e0, _{name}_dr10, _{name}_dr11{parameters}) - {metric}(_{name}_dr8, _{name}_dr9 * 0.984375e0, _{name}_dr10, _{name}_dr11{parameters})) / nullif(_{name}_dr9 * 0.03125e0, 0) ELSE 0e0 END - _{name}_dr12 END AS _{name}_alarm
+        25 0e0 AS _{name}_direct
+    $$,
     'micro interval': $$
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir1
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir2
-        02 1 / nullif(CASE WHEN _{name}_ir2 < 2 THEN 2e0 ELSE _{name}_ir2 END, 0) AS _{name}_ir3
-        03 CASE WHEN position IS NOT NULL THEN tp + _{name}_ir1 * _{name}_ir3 ELSE 0e0 END AS _{name}_ir4
-        03 CASE WHEN position IS NOT NULL THEN fp + _{name}_ir1 * _{name}_ir3 ELSE 0e0 END AS _{name}_ir5
-        03 CASE WHEN position IS NOT NULL THEN fn + _{name}_ir1 * _{name}_ir3 ELSE 0e0 END AS _{name}_ir6
-        03 tn + (2 * _{name}_ir1 - 3 * (_{name}_ir1 * _{name}_ir3)) AS _{name}_ir7
-        04 coalesce(sum(_{name}_ir4) OVER _group, 0) AS _{name}_ir8
-        04 coalesce(sum(_{name}_ir5) OVER _group, 0) AS _{name}_ir9
-        04 coalesce(sum(_{name}_ir6) OVER _group, 0) AS _{name}_ir10
-        04 coalesce(sum(CASE WHEN position IS NOT NULL THEN _{name}_ir7 ELSE 0e0 END) OVER _group, 0) AS _{name}_ir11
-        05 CASE WHEN position IS NOT NULL THEN ({metric}(_{name}_ir8, _{name}_ir9, _{name}_ir10, _{name}_ir11 * 1.015625e0{parameters}) - {metric}(_{name}_ir8, _{name}_ir9, _{name}_ir10, _{name}_ir11 * 0.984375e0{parameters})) / nullif(_{name}_ir11 * 0.03125e0, 0) ELSE 0e0 END AS _{name}_ir12
-        06 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NOT NULL THEN ({metric}(_{name}_ir8 * 1.015625e0, _{name}_ir9, _{name}_ir10, _{name}_ir11{parameters}) - {metric}(_{name}_ir8 * 0.984375e0, _{name}_ir9, _{name}_ir10, _{name}_ir11{parameters})) / nullif(_{name}_ir8 * 0.03125e0, 0) ELSE 0e0 END - _{name}_ir12 END AS _{name}_ir13
-        06 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NOT NULL THEN ({metric}(_{name}_ir8, _{name}_ir9 * 1.015625e0, _{name}_ir10, _{name}_ir11{parameters}) - {metric}(_{name}_ir8, _{name}_ir9 * 0.984375e0, _{name}_ir10, _{name}_ir11{parameters})) / nullif(_{name}_ir9 * 0.03125e0, 0) ELSE 0e0 END - _{name}_ir12 END AS _{name}_ir14
-        06 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NOT NULL THEN ({metric}(_{name}_ir8, _{name}_ir9, _{name}_ir10 * 1.015625e0, _{name}_ir11{parameters}) - {metric}(_{name}_ir8, _{name}_ir9, _{name}_ir10 * 0.984375e0, _{name}_ir11{parameters})) / nullif(_{name}_ir10 * 0.03125e0, 0) ELSE 0e0 END - _{name}_ir12 END AS _{name}_ir15
-        06 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_ir12 END) OVER _group, 0) AS _{name}_ir17
-        07 ((tp + _{name}_ir1 * _{name}_ir3) * _{name}_ir13 + (fp + _{name}_ir1 * _{name}_ir3) * _{name}_ir14 + (fn + _{name}_ir1 * _{name}_ir3) * _{name}_ir15) / nullif(tp + _{name}_ir1 * _{name}_ir3 + (fp + _{name}_ir1 * _{name}_ir3) + (fn + _{name}_ir1 * _{name}_ir3) + _{name}_ir7, 0) AS _{name}_ir16
-        07 coalesce(sum(_{name}_ir13) OVER _row, 0) AS _{name}_ir18
-        07 coalesce(sum(_{name}_ir15) OVER _row, 0) AS _{name}_ir19
-        07 coalesce(sum(_{name}_ir14) OVER _column, 0) AS _{name}_ir20
-        08 _{name}_ir17 + CASE WHEN 0 < agrees THEN _{name}_ir18 ELSE _{name}_ir19 + _{name}_ir20 END AS _{name}_ir21
-        50 coalesce(sum(CASE WHEN position IS NOT NULL THEN tp ELSE 0e0 END), 0) AS _{name}_is1
-        50 coalesce(sum(CASE WHEN position IS NOT NULL THEN fp ELSE 0e0 END), 0) AS _{name}_is2
-        50 coalesce(sum(CASE WHEN position IS NOT NULL THEN fn ELSE 0e0 END), 0) AS _{name}_is3
-        50 coalesce(sum(CASE WHEN position IS NOT NULL THEN tn ELSE 0e0 END), 0) AS _{name}_is4
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is5
-        50 coalesce(sum(_{name}_ir4), 0) AS _{name}_is6
-        50 coalesce(sum(_{name}_ir5), 0) AS _{name}_is7
-        50 coalesce(sum(_{name}_ir6), 0) AS _{name}_is8
-        50 coalesce(sum(CASE WHEN position IS NOT NULL THEN _{name}_ir7 ELSE 0e0 END), 0) AS _{name}_is9
-        50 max(multilabel) AS _{name}_is10
-        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir13 - _{name}_ir16) * (_{name}_ir13 - _{name}_ir16)) + (fp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir14 - _{name}_ir16) * (_{name}_ir14 - _{name}_ir16)) + (fn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir15 - _{name}_ir16) * (_{name}_ir15 - _{name}_ir16)) + (tn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((0 - _{name}_ir16) * (0 - _{name}_ir16)))), 0) AS _{name}_is11
-        50 coalesce(sum(cell_sq * (_{name}_ir21 * _{name}_ir21)), 0) AS _{name}_is12
-        50 coalesce(sum(_{name}_ir1 * _{name}_ir1 * _{name}_ir3 * ((_{name}_ir17 + _{name}_ir13) * (_{name}_ir17 + _{name}_ir13))), 0) AS _{name}_is13
-        50 coalesce(sum(_{name}_ir1 * (_{name}_ir17 + _{name}_ir15) * (_{name}_ir1 * (_{name}_ir17 + _{name}_ir15)) + _{name}_ir1 * _{name}_ir14 * (_{name}_ir1 * _{name}_ir14)), 0) AS _{name}_is14
-        50 coalesce(sum(_{name}_ir1 * (_{name}_ir17 + _{name}_ir15)), 0) AS _{name}_is15
-        50 coalesce(sum(_{name}_ir1 * _{name}_ir14), 0) AS _{name}_is16
-        50 coalesce(sum(_{name}_ir1 * (_{name}_ir17 + _{name}_ir15) * (_{name}_ir1 * _{name}_ir14)), 0) AS _{name}_is17
-        51 {metric}(_{name}_is1, _{name}_is2, _{name}_is3, _{name}_is4{parameters}) AS _{name}_ig1
-        51 {metric}(_{name}_is6, _{name}_is7, _{name}_is8, _{name}_is9{parameters}) AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is10 THEN _{name}_is11 * _{name}_is11 ELSE _{name}_is12 + (_{name}_is13 + 1 / nullif(CASE WHEN _{name}_is5 < 2 THEN 2e0 ELSE _{name}_is5 END, 0) * (_{name}_is14 + 2 * coalesce((_{name}_is15 * _{name}_is16 - _{name}_is17) / nullif(_{name}_is5 - 1, 0), 0e0))) END AS _{name}_ig3
-        52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
-        53 _{name}_ig4 / nullif(_{name}_ig2 - {min}, 0) + _{name}_ig4 / nullif({max} - _{name}_ig2, 0) AS _{name}_ig5
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - {min}, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - {min}, 0) END) AS _{name}_ig7
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif({max} - _{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif({max} - _{name}_ig2, 0) END) AS _{name}_ig8
-        54 exp(CASE WHEN 200 < _{name}_ig5 THEN 200e0 ELSE _{name}_ig5 END) AS _{name}_ig6
-        55 coalesce({min} + ({max} - {min}) * (_{name}_ig2 - {min}) / nullif(_{name}_ig2 - {min} + ({max} - _{name}_ig2) * _{name}_ig6, 0), coalesce({min} + (_{name}_ig2 - {min}) / nullif(_{name}_ig7, 0), coalesce({max} - ({max} - _{name}_ig2) * _{name}_ig8, _{name}_ig2 - _{name}_ig4))) AS _{name}_ig9
-        55 coalesce({max} - ({max} - {min}) * ({max} - _{name}_ig2) / nullif({max} - _{name}_ig2 + (_{name}_ig2 - {min}) * _{name}_ig6, 0), coalesce({min} + (_{name}_ig2 - {min}) * _{name}_ig7, coalesce({max} - ({max} - _{name}_ig2) / nullif(_{name}_ig8, 0), _{name}_ig2 + _{name}_ig4))) AS _{name}_ig10
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END < {min} THEN {min} ELSE CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END END END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN {max} < CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END THEN {max} ELSE CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END END END AS _out_{name}_high
+        uses micro slopes
+        uses matrix spread
+        uses delta
     $$,
     'weighted': $$
         01 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_r1
@@ -1289,60 +1326,40 @@ SET VARIABLE _cm_programs = MAP {
         51 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_s1 ELSE 0e0 END = 0 THEN _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_g1 THEN {max} ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
+    'weighted slopes': $$
+        01 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_dr1
+        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_dr7
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr8
+        02 {skip_undefined} AND {zero_division} IS NULL AND _{name}_dr1 IS NULL AS _{name}_dr2
+        02 _{name}_dr7 * (1 / nullif(CASE WHEN _{name}_dr8 < 2 THEN 2e0 ELSE _{name}_dr8 END, 0)) AS _{name}_dr9
+        03 CASE WHEN _{name}_dr2 THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN CASE WHEN 0 < tp + fn THEN tp + fn ELSE 0e0 END ELSE 0e0 END END AS _{name}_dr3
+        03 CASE WHEN _{name}_dr2 THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN CASE WHEN 0 < tp + fn THEN tp + _{name}_dr9 + (fn + _{name}_dr9) ELSE 0e0 END ELSE 0e0 END END AS _{name}_dr10
+        03 tn + (2 * _{name}_dr7 - 3 * _{name}_dr9) AS _{name}_dr13
+        04 coalesce(sum(CASE WHEN _{name}_dr1 IS NULL AND 0 < _{name}_dr3 THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
+        04 coalesce(sum(_{name}_dr3 * coalesce(coalesce(_{name}_dr1, coalesce({zero_division}, {worst})), 0e0)) OVER _group, 0) AS _{name}_dr5
+        04 coalesce(sum(_{name}_dr3) OVER _group, 0) AS _{name}_dr6
+        04 coalesce(sum(CASE WHEN _{name}_dr1 IS NULL AND 0 < _{name}_dr10 THEN 1e0 END) OVER _group, 0) AS _{name}_dr11
+        04 CASE WHEN _{name}_dr1 IS NULL THEN coalesce({zero_division}, {worst}) ELSE {metric}(tp + _{name}_dr9, fp + _{name}_dr9, fn + _{name}_dr9, _{name}_dr13{parameters}) END AS _{name}_dr14
+        04 coalesce(sum(_{name}_dr10) OVER _group, 0) AS _{name}_dr16
+        05 CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_dr11 ELSE 0e0 END = 0 AS _{name}_dr12
+        05 coalesce(sum(_{name}_dr10 * coalesce(_{name}_dr14, 0e0)) OVER _group, 0) AS _{name}_dr15
+        06 CASE WHEN _{name}_dr12 THEN 1e0 ELSE 0e0 END / nullif(_{name}_dr16, 0) * _{name}_dr10 AS _{name}_dr17
+        06 CASE WHEN 0 < tp + fn THEN CASE WHEN position IS NOT NULL THEN CASE WHEN _{name}_dr2 THEN 0e0 ELSE (0 - CASE WHEN _{name}_dr12 THEN 1e0 ELSE 0e0 END) * (_{name}_dr15 / nullif(_{name}_dr16, 0)) / nullif(_{name}_dr16, 0) + CASE WHEN _{name}_dr12 THEN 1e0 ELSE 0e0 END / nullif(_{name}_dr16, 0) * coalesce(_{name}_dr14, 0e0) END ELSE 0e0 END ELSE 0e0 END AS _{name}_dr21
+        07 CASE WHEN _{name}_dr1 IS NULL THEN 0e0 ELSE CASE WHEN _{name}_dr14 IS NULL THEN _{name}_dr17 * 0 ELSE _{name}_dr17 END END AS _{name}_dr18
+        08 _{name}_dr18 * (({metric}(tp + _{name}_dr9, fp + _{name}_dr9, fn + _{name}_dr9, _{name}_dr13 * 1.015625e0{parameters}) - {metric}(tp + _{name}_dr9, fp + _{name}_dr9, fn + _{name}_dr9, _{name}_dr13 * 0.984375e0{parameters})) / nullif(_{name}_dr13 * 0.03125e0, 0)) AS _{name}_dr19
+        09 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr19 END) OVER _group, 0) AS _{name}_dr20
+        25 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_dr4 ELSE 0e0 END = 0 THEN _{name}_dr5 / nullif(_{name}_dr6, 0) END AS _{name}_observed
+        25 CASE WHEN _{name}_dr12 THEN _{name}_dr15 / nullif(_{name}_dr16, 0) END AS _{name}_centre
+        25 _{name}_dr20 AS _{name}_shared
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 * (({metric}((tp + _{name}_dr9) * 1.015625e0, fp + _{name}_dr9, fn + _{name}_dr9, _{name}_dr13{parameters}) - {metric}((tp + _{name}_dr9) * 0.984375e0, fp + _{name}_dr9, fn + _{name}_dr9, _{name}_dr13{parameters})) / nullif((tp + _{name}_dr9) * 0.03125e0, 0)) + _{name}_dr21 - _{name}_dr19 END AS _{name}_hit
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 * (({metric}(tp + _{name}_dr9, fp + _{name}_dr9, (fn + _{name}_dr9) * 1.015625e0, _{name}_dr13{parameters}) - {metric}(tp + _{name}_dr9, fp + _{name}_dr9, (fn + _{name}_dr9) * 0.984375e0, _{name}_dr13{parameters})) / nullif((fn + _{name}_dr9) * 0.03125e0, 0)) + _{name}_dr21 - _{name}_dr19 END AS _{name}_miss
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 * (({metric}(tp + _{name}_dr9, (fp + _{name}_dr9) * 1.015625e0, fn + _{name}_dr9, _{name}_dr13{parameters}) - {metric}(tp + _{name}_dr9, (fp + _{name}_dr9) * 0.984375e0, fn + _{name}_dr9, _{name}_dr13{parameters})) / nullif((fp + _{name}_dr9) * 0.03125e0, 0)) - _{name}_dr19 END AS _{name}_alarm
+        25 0e0 AS _{name}_direct
+    $$,
     'weighted interval': $$
-        01 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_ir1
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir4
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir5
-        02 {skip_undefined} AND {zero_division} IS NULL AND _{name}_ir1 IS NULL AS _{name}_ir2
-        02 1 / nullif(CASE WHEN _{name}_ir5 < 2 THEN 2e0 ELSE _{name}_ir5 END, 0) AS _{name}_ir6
-        03 CASE WHEN _{name}_ir2 THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN CASE WHEN 0 < tp + fn THEN tp + fn ELSE 0e0 END ELSE 0e0 END END AS _{name}_ir3
-        03 CASE WHEN _{name}_ir2 THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN CASE WHEN 0 < tp + fn THEN tp + _{name}_ir4 * _{name}_ir6 + (fn + _{name}_ir4 * _{name}_ir6) ELSE 0e0 END ELSE 0e0 END END AS _{name}_ir7
-        03 tn + (2 * _{name}_ir4 - 3 * (_{name}_ir4 * _{name}_ir6)) AS _{name}_ir9
-        04 CASE WHEN _{name}_ir1 IS NULL AND 0 < _{name}_ir7 THEN 1e0 END AS _{name}_ir8
-        04 CASE WHEN _{name}_ir1 IS NULL THEN coalesce({zero_division}, {worst}) ELSE {metric}(tp + _{name}_ir4 * _{name}_ir6, fp + _{name}_ir4 * _{name}_ir6, fn + _{name}_ir4 * _{name}_ir6, _{name}_ir9{parameters}) END AS _{name}_ir10
-        04 coalesce(sum(_{name}_ir7) OVER _group, 0) AS _{name}_ir13
-        05 coalesce(sum(_{name}_ir8) OVER _group, 0) AS _{name}_ir11
-        05 coalesce(sum(_{name}_ir7 * coalesce(_{name}_ir10, 0e0)) OVER _group, 0) AS _{name}_ir15
-        06 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_ir11 ELSE 0e0 END = 0 THEN 1e0 ELSE 0e0 END AS _{name}_ir12
-        07 CASE WHEN _{name}_ir1 IS NULL THEN 0e0 ELSE CASE WHEN _{name}_ir10 IS NULL THEN _{name}_ir12 / nullif(_{name}_ir13, 0) * _{name}_ir7 * 0 ELSE _{name}_ir12 / nullif(_{name}_ir13, 0) * _{name}_ir7 END END AS _{name}_ir14
-        07 CASE WHEN 0 < tp + fn THEN CASE WHEN position IS NOT NULL THEN CASE WHEN _{name}_ir2 THEN 0e0 ELSE (0 - _{name}_ir12) * (_{name}_ir15 / nullif(_{name}_ir13, 0)) / nullif(_{name}_ir13, 0) + _{name}_ir12 / nullif(_{name}_ir13, 0) * coalesce(_{name}_ir10, 0e0) END ELSE 0e0 END ELSE 0e0 END AS _{name}_ir16
-        08 _{name}_ir14 * (({metric}(tp + _{name}_ir4 * _{name}_ir6, fp + _{name}_ir4 * _{name}_ir6, fn + _{name}_ir4 * _{name}_ir6, _{name}_ir9 * 1.015625e0{parameters}) - {metric}(tp + _{name}_ir4 * _{name}_ir6, fp + _{name}_ir4 * _{name}_ir6, fn + _{name}_ir4 * _{name}_ir6, _{name}_ir9 * 0.984375e0{parameters})) / nullif(_{name}_ir9 * 0.03125e0, 0)) AS _{name}_ir17
-        09 CASE WHEN tp IS NOT NULL THEN _{name}_ir14 * (({metric}((tp + _{name}_ir4 * _{name}_ir6) * 1.015625e0, fp + _{name}_ir4 * _{name}_ir6, fn + _{name}_ir4 * _{name}_ir6, _{name}_ir9{parameters}) - {metric}((tp + _{name}_ir4 * _{name}_ir6) * 0.984375e0, fp + _{name}_ir4 * _{name}_ir6, fn + _{name}_ir4 * _{name}_ir6, _{name}_ir9{parameters})) / nullif((tp + _{name}_ir4 * _{name}_ir6) * 0.03125e0, 0)) + _{name}_ir16 - _{name}_ir17 END AS _{name}_ir18
-        09 CASE WHEN tp IS NOT NULL THEN _{name}_ir14 * (({metric}(tp + _{name}_ir4 * _{name}_ir6, (fp + _{name}_ir4 * _{name}_ir6) * 1.015625e0, fn + _{name}_ir4 * _{name}_ir6, _{name}_ir9{parameters}) - {metric}(tp + _{name}_ir4 * _{name}_ir6, (fp + _{name}_ir4 * _{name}_ir6) * 0.984375e0, fn + _{name}_ir4 * _{name}_ir6, _{name}_ir9{parameters})) / nullif((fp + _{name}_ir4 * _{name}_ir6) * 0.03125e0, 0)) - _{name}_ir17 END AS _{name}_ir19
-        09 CASE WHEN tp IS NOT NULL THEN _{name}_ir14 * (({metric}(tp + _{name}_ir4 * _{name}_ir6, fp + _{name}_ir4 * _{name}_ir6, (fn + _{name}_ir4 * _{name}_ir6) * 1.015625e0, _{name}_ir9{parameters}) - {metric}(tp + _{name}_ir4 * _{name}_ir6, fp + _{name}_ir4 * _{name}_ir6, (fn + _{name}_ir4 * _{name}_ir6) * 0.984375e0, _{name}_ir9{parameters})) / nullif((fn + _{name}_ir4 * _{name}_ir6) * 0.03125e0, 0)) + _{name}_ir16 - _{name}_ir17 END AS _{name}_ir20
-        09 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_ir17 END) OVER _group, 0) AS _{name}_ir22
-        10 ((tp + _{name}_ir4 * _{name}_ir6) * _{name}_ir18 + (fp + _{name}_ir4 * _{name}_ir6) * _{name}_ir19 + (fn + _{name}_ir4 * _{name}_ir6) * _{name}_ir20) / nullif(tp + _{name}_ir4 * _{name}_ir6 + (fp + _{name}_ir4 * _{name}_ir6) + (fn + _{name}_ir4 * _{name}_ir6) + _{name}_ir9, 0) AS _{name}_ir21
-        10 coalesce(sum(_{name}_ir18) OVER _row, 0) AS _{name}_ir23
-        10 coalesce(sum(_{name}_ir20) OVER _row, 0) AS _{name}_ir24
-        10 coalesce(sum(_{name}_ir19) OVER _column, 0) AS _{name}_ir25
-        11 _{name}_ir22 + CASE WHEN 0 < agrees THEN _{name}_ir23 ELSE _{name}_ir24 + _{name}_ir25 END AS _{name}_ir26
-        50 coalesce(sum(CASE WHEN _{name}_ir1 IS NULL AND 0 < _{name}_ir3 THEN 1e0 END), 0) AS _{name}_is1
-        50 coalesce(sum(_{name}_ir3 * coalesce(coalesce(_{name}_ir1, coalesce({zero_division}, {worst})), 0e0)), 0) AS _{name}_is2
-        50 coalesce(sum(_{name}_ir3), 0) AS _{name}_is3
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is4
-        50 coalesce(sum(_{name}_ir8), 0) AS _{name}_is5
-        50 coalesce(sum(_{name}_ir7 * coalesce(_{name}_ir10, 0e0)), 0) AS _{name}_is6
-        50 coalesce(sum(_{name}_ir7), 0) AS _{name}_is7
-        50 max(multilabel) AS _{name}_is8
-        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir4 * _{name}_ir4 * _{name}_ir6) * ((_{name}_ir18 - _{name}_ir21) * (_{name}_ir18 - _{name}_ir21)) + (fp_sq + _{name}_ir4 * _{name}_ir4 * _{name}_ir6) * ((_{name}_ir19 - _{name}_ir21) * (_{name}_ir19 - _{name}_ir21)) + (fn_sq + _{name}_ir4 * _{name}_ir4 * _{name}_ir6) * ((_{name}_ir20 - _{name}_ir21) * (_{name}_ir20 - _{name}_ir21)) + (tn_sq + _{name}_ir4 * _{name}_ir4 * _{name}_ir6) * ((0 - _{name}_ir21) * (0 - _{name}_ir21)))), 0) AS _{name}_is9
-        50 coalesce(sum(cell_sq * (_{name}_ir26 * _{name}_ir26)), 0) AS _{name}_is10
-        50 coalesce(sum(_{name}_ir4 * _{name}_ir4 * _{name}_ir6 * ((_{name}_ir22 + _{name}_ir18) * (_{name}_ir22 + _{name}_ir18))), 0) AS _{name}_is11
-        50 coalesce(sum(_{name}_ir4 * (_{name}_ir22 + _{name}_ir20) * (_{name}_ir4 * (_{name}_ir22 + _{name}_ir20)) + _{name}_ir4 * _{name}_ir19 * (_{name}_ir4 * _{name}_ir19)), 0) AS _{name}_is12
-        50 coalesce(sum(_{name}_ir4 * (_{name}_ir22 + _{name}_ir20)), 0) AS _{name}_is13
-        50 coalesce(sum(_{name}_ir4 * _{name}_ir19), 0) AS _{name}_is14
-        50 coalesce(sum(_{name}_ir4 * (_{name}_ir22 + _{name}_ir20) * (_{name}_ir4 * _{name}_ir19)), 0) AS _{name}_is15
-        51 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_is1 ELSE 0e0 END = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
-        51 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_is5 ELSE 0e0 END = 0 THEN _{name}_is6 / nullif(_{name}_is7, 0) END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is8 THEN _{name}_is9 * _{name}_is9 ELSE _{name}_is10 + (_{name}_is11 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is12 + 2 * coalesce((_{name}_is13 * _{name}_is14 - _{name}_is15) / nullif(_{name}_is4 - 1, 0), 0e0))) END AS _{name}_ig3
-        52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
-        53 _{name}_ig4 / nullif(_{name}_ig2 - {min}, 0) + _{name}_ig4 / nullif({max} - _{name}_ig2, 0) AS _{name}_ig5
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - {min}, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - {min}, 0) END) AS _{name}_ig7
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif({max} - _{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif({max} - _{name}_ig2, 0) END) AS _{name}_ig8
-        54 exp(CASE WHEN 200 < _{name}_ig5 THEN 200e0 ELSE _{name}_ig5 END) AS _{name}_ig6
-        55 coalesce({min} + ({max} - {min}) * (_{name}_ig2 - {min}) / nullif(_{name}_ig2 - {min} + ({max} - _{name}_ig2) * _{name}_ig6, 0), coalesce({min} + (_{name}_ig2 - {min}) / nullif(_{name}_ig7, 0), coalesce({max} - ({max} - _{name}_ig2) * _{name}_ig8, _{name}_ig2 - _{name}_ig4))) AS _{name}_ig9
-        55 coalesce({max} - ({max} - {min}) * ({max} - _{name}_ig2) / nullif({max} - _{name}_ig2 + (_{name}_ig2 - {min}) * _{name}_ig6, 0), coalesce({min} + (_{name}_ig2 - {min}) * _{name}_ig7, coalesce({max} - ({max} - _{name}_ig2) / nullif(_{name}_ig8, 0), _{name}_ig2 + _{name}_ig4))) AS _{name}_ig10
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END < {min} THEN {min} ELSE CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END END END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN {max} < CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END THEN {max} ELSE CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END END END AS _out_{name}_high
+        uses weighted slopes
+        uses matrix spread
+        uses delta
     $$,
     'samples': $$
         01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r1
@@ -1354,7 +1371,26 @@ SET VARIABLE _cm_programs = MAP {
         51 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_s1 ELSE 0e0 END = 0 THEN _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_g1 THEN {max} ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
-    'samples interval wilson': $$
+    'samples slopes': $$
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr1
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr9
+        02 {metric}(example_tp, example_fp, example_fn, _{name}_dr1 - example_tp - example_fp - example_fn{parameters}) AS _{name}_dr2
+        03 {skip_undefined} AND {zero_division} IS NULL AND _{name}_dr2 IS NULL AS _{name}_dr3
+        03 coalesce(coalesce(_{name}_dr2, coalesce({zero_division}, {worst})), 0e0) AS _{name}_dr6
+        04 coalesce(sum(CASE WHEN _{name}_dr2 IS NULL AND 0 < CASE WHEN _{name}_dr3 THEN 0e0 ELSE coalesce(cell, 0e0) END THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
+        04 coalesce(sum(CASE WHEN _{name}_dr3 THEN 0e0 ELSE coalesce(cell, 0e0) END * _{name}_dr6) OVER _group, 0) AS _{name}_dr7
+        04 coalesce(sum(CASE WHEN _{name}_dr3 THEN 0e0 ELSE coalesce(cell, 0e0) END) OVER _group, 0) AS _{name}_dr8
+        05 CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_dr4 ELSE 0e0 END = 0 AS _{name}_dr5
+        06 CASE WHEN _{name}_dr3 THEN 0e0 ELSE (0 - CASE WHEN _{name}_dr5 THEN 1e0 ELSE 0e0 END) * (_{name}_dr7 / nullif(_{name}_dr8, 0)) / nullif(_{name}_dr8, 0) + CASE WHEN _{name}_dr5 THEN 1e0 ELSE 0e0 END / nullif(_{name}_dr8, 0) * _{name}_dr6 END AS _{name}_dr10
+        25 CASE WHEN _{name}_dr5 THEN _{name}_dr7 / nullif(_{name}_dr8, 0) END AS _{name}_observed
+        25 CASE WHEN _{name}_dr5 THEN _{name}_dr7 / nullif(_{name}_dr8, 0) END AS _{name}_centre
+        25 _{name}_dr9 AS _{name}_shared
+        25 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_hit
+        25 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_miss
+        25 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        25 CASE WHEN cell IS NULL THEN _{name}_dr10 * 0 ELSE _{name}_dr10 END AS _{name}_direct
+    $$,
+    'samples interval': $$
         01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir1
         02 {metric}(example_tp, example_fp, example_fn, _{name}_ir1 - example_tp - example_fp - example_fn{parameters}) AS _{name}_ir2
         03 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_ir2 IS NULL THEN 0e0 ELSE coalesce(cell, 0e0) END AS _{name}_ir3
@@ -1364,11 +1400,11 @@ SET VARIABLE _cm_programs = MAP {
         50 max(tp + fp + fn + tn) AS _{name}_is4
         50 max(tp_sq + fp_sq + fn_sq + tn_sq) AS _{name}_is5
         51 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_is1 ELSE 0e0 END = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
-        51 {z} * {z} / 2 / nullif(_{name}_is4 * (_{name}_is4 / nullif(_{name}_is5, 0)), 0) AS _{name}_ig3
-        52 (CASE WHEN _{name}_ig1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig1 THEN {max} ELSE _{name}_ig1 END END - {min}) / nullif({max} - {min}, 0) AS _{name}_ig2
-        53 _cm_sqrt(_{name}_ig3 * (2 * _{name}_ig2 * (1 - _{name}_ig2) + _{name}_ig3)) AS _{name}_ig4
-        99 {min} + ({max} - {min}) * (_{name}_ig2 * _{name}_ig2 / nullif(_{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0)) AS _out_{name}_low
-        99 {min} + ({max} - {min}) * (1 - (1 - _{name}_ig2) * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0)) AS _out_{name}_high
+        60 (CASE WHEN _{name}_ig1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig1 THEN {max} ELSE _{name}_ig1 END END - {min}) / nullif({max} - {min}, 0) AS _{name}_share
+        60 _{name}_is4 * (_{name}_is4 / nullif(_{name}_is5, 0)) AS _{name}_size
+        uses {interval_method}
+        99 {min} + ({max} - {min}) * _{name}_low AS _out_{name}_low
+        99 {min} + ({max} - {min}) * _{name}_high AS _out_{name}_high
     $$,
     'matrix accuracy': $$
         50 max(multilabel) AS _{name}_s1
@@ -1379,7 +1415,27 @@ SET VARIABLE _cm_programs = MAP {
         51 CASE WHEN 0 < _{name}_s1 THEN _{name}_s2 / nullif(_{name}_s3, 0) ELSE _{name}_s4 / nullif(_{name}_s5, 0) END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
-    'matrix accuracy interval wilson': $$
+    'matrix accuracy slopes': $$
+        01 max(multilabel) OVER _group AS _{name}_dr1
+        01 coalesce(sum(correct) OVER _group, 0) AS _{name}_dr2
+        01 coalesce(sum(examples) OVER _group, 0) AS _{name}_dr3
+        01 coalesce(sum(tp) OVER _group, 0) AS _{name}_dr4
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr5
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr6
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr10
+        02 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) * (1 / nullif(CASE WHEN _{name}_dr6 < 2 THEN 2e0 ELSE _{name}_dr6 END, 0)) AS _{name}_dr7
+        03 coalesce(sum(tp + _{name}_dr7) OVER _group, 0) AS _{name}_dr8
+        03 coalesce(sum(tp + _{name}_dr7 + (fn + _{name}_dr7)) OVER _group, 0) AS _{name}_dr9
+        04 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr8 / nullif(_{name}_dr9, 0)) / nullif(_{name}_dr9, 0) AS _{name}_dr11
+        25 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr4 / nullif(_{name}_dr5, 0) END AS _{name}_observed
+        25 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr8 / nullif(_{name}_dr9, 0) END AS _{name}_centre
+        25 _{name}_dr10 AS _{name}_shared
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr9, 0) END AS _{name}_hit
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 END AS _{name}_miss
+        25 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        25 0e0 AS _{name}_direct
+    $$,
+    'matrix accuracy interval': $$
         50 max(multilabel) AS _{name}_is1
         50 coalesce(sum(correct), 0) AS _{name}_is2
         50 coalesce(sum(examples), 0) AS _{name}_is3
@@ -1388,11 +1444,11 @@ SET VARIABLE _cm_programs = MAP {
         50 max(tp + fp + fn + tn) AS _{name}_is6
         50 max(tp_sq + fp_sq + fn_sq + tn_sq) AS _{name}_is7
         51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
-        51 {z} * {z} / 2 / nullif(_{name}_is6 * (_{name}_is6 / nullif(_{name}_is7, 0)), 0) AS _{name}_ig3
-        52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
-        53 _cm_sqrt(_{name}_ig3 * (2 * _{name}_ig2 * (1 - _{name}_ig2) + _{name}_ig3)) AS _{name}_ig4
-        99 _{name}_ig2 * _{name}_ig2 / nullif(_{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0) AS _out_{name}_low
-        99 1 - (1 - _{name}_ig2) * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0) AS _out_{name}_high
+        60 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_share
+        60 _{name}_is6 * (_{name}_is6 / nullif(_{name}_is7, 0)) AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
     $$,
     'matrix error_rate': $$
         50 max(multilabel) AS _{name}_s1
@@ -1403,7 +1459,27 @@ SET VARIABLE _cm_programs = MAP {
         51 CASE WHEN 0 < _{name}_s1 THEN 1 - _{name}_s2 / nullif(_{name}_s3, 0) ELSE _{name}_s4 / nullif(_{name}_s5, 0) END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
-    'matrix error_rate interval wilson': $$
+    'matrix error_rate slopes': $$
+        01 max(multilabel) OVER _group AS _{name}_dr1
+        01 coalesce(sum(correct) OVER _group, 0) AS _{name}_dr2
+        01 coalesce(sum(examples) OVER _group, 0) AS _{name}_dr3
+        01 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr4
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr5
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr6
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr10
+        02 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) * (1 / nullif(CASE WHEN _{name}_dr6 < 2 THEN 2e0 ELSE _{name}_dr6 END, 0)) AS _{name}_dr7
+        03 coalesce(sum(fn + _{name}_dr7) OVER _group, 0) AS _{name}_dr8
+        03 coalesce(sum(tp + _{name}_dr7 + (fn + _{name}_dr7)) OVER _group, 0) AS _{name}_dr9
+        04 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr8 / nullif(_{name}_dr9, 0)) / nullif(_{name}_dr9, 0) AS _{name}_dr11
+        25 CASE WHEN 0 < _{name}_dr1 THEN 1 - _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr4 / nullif(_{name}_dr5, 0) END AS _{name}_observed
+        25 CASE WHEN 0 < _{name}_dr1 THEN 1 - _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr8 / nullif(_{name}_dr9, 0) END AS _{name}_centre
+        25 _{name}_dr10 AS _{name}_shared
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 END AS _{name}_hit
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr9, 0) END AS _{name}_miss
+        25 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        25 0e0 AS _{name}_direct
+    $$,
+    'matrix error_rate interval': $$
         50 max(multilabel) AS _{name}_is1
         50 coalesce(sum(correct), 0) AS _{name}_is2
         50 coalesce(sum(examples), 0) AS _{name}_is3
@@ -1412,11 +1488,11 @@ SET VARIABLE _cm_programs = MAP {
         50 max(tp + fp + fn + tn) AS _{name}_is6
         50 max(tp_sq + fp_sq + fn_sq + tn_sq) AS _{name}_is7
         51 CASE WHEN 0 < _{name}_is1 THEN 1 - _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
-        51 {z} * {z} / 2 / nullif(_{name}_is6 * (_{name}_is6 / nullif(_{name}_is7, 0)), 0) AS _{name}_ig3
-        52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
-        53 _cm_sqrt(_{name}_ig3 * (2 * _{name}_ig2 * (1 - _{name}_ig2) + _{name}_ig3)) AS _{name}_ig4
-        99 _{name}_ig2 * _{name}_ig2 / nullif(_{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0) AS _out_{name}_low
-        99 1 - (1 - _{name}_ig2) * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0) AS _out_{name}_high
+        60 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_share
+        60 _{name}_is6 * (_{name}_is6 / nullif(_{name}_is7, 0)) AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
     $$,
     'matrix hamming_loss': $$
         50 max(multilabel) AS _{name}_s1
@@ -1427,7 +1503,33 @@ SET VARIABLE _cm_programs = MAP {
         51 CASE WHEN 0 < _{name}_s1 THEN _{name}_s2 / nullif(_{name}_s3, 0) ELSE _{name}_s4 / nullif(_{name}_s5, 0) END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
-    'matrix hamming_loss interval wilson': $$
+    'matrix hamming_loss slopes': $$
+        01 max(multilabel) OVER _group AS _{name}_dr1
+        01 coalesce(sum(fp + fn) OVER _group, 0) AS _{name}_dr2
+        01 tp + fp + fn + tn AS _{name}_dr3
+        01 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr5
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr6
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr8
+        02 coalesce(sum(_{name}_dr3) OVER _group, 0) AS _{name}_dr4
+        02 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(_{name}_dr3, 0) AS _{name}_dr7
+        03 _{name}_dr7 * (1 / nullif(CASE WHEN _{name}_dr8 < 2 THEN 2e0 ELSE _{name}_dr8 END, 0)) AS _{name}_dr9
+        04 coalesce(sum(fp + _{name}_dr9 + (fn + _{name}_dr9)) OVER _group, 0) AS _{name}_dr10
+        04 coalesce(sum(tp + _{name}_dr9 + (fp + _{name}_dr9) + (fn + _{name}_dr9) + (tn + (2 * _{name}_dr7 - 3 * _{name}_dr9))) OVER _group, 0) AS _{name}_dr11
+        04 coalesce(sum(fn + _{name}_dr9) OVER _group, 0) AS _{name}_dr12
+        04 coalesce(sum(tp + _{name}_dr9 + (fn + _{name}_dr9)) OVER _group, 0) AS _{name}_dr13
+        05 (0 - CASE WHEN 0 < _{name}_dr1 THEN 1e0 ELSE 0e0 END) * (_{name}_dr10 / nullif(_{name}_dr11, 0)) / nullif(_{name}_dr11, 0) AS _{name}_dr14
+        05 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr12 / nullif(_{name}_dr13, 0)) / nullif(_{name}_dr13, 0) AS _{name}_dr16
+        05 CASE WHEN 0 < _{name}_dr1 THEN 1e0 ELSE 0e0 END / nullif(_{name}_dr11, 0) AS _{name}_dr17
+        06 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr14 END) OVER _group, 0) AS _{name}_dr15
+        25 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr4, 0) ELSE _{name}_dr5 / nullif(_{name}_dr6, 0) END AS _{name}_observed
+        25 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr10 / nullif(_{name}_dr11, 0) ELSE _{name}_dr12 / nullif(_{name}_dr13, 0) END AS _{name}_centre
+        25 _{name}_dr15 AS _{name}_shared
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr16 + _{name}_dr14 - _{name}_dr14 END AS _{name}_hit
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr16 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr13, 0) + _{name}_dr14 + _{name}_dr17 - _{name}_dr14 END AS _{name}_miss
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr14 + _{name}_dr17 - _{name}_dr14 END AS _{name}_alarm
+        25 0e0 AS _{name}_direct
+    $$,
+    'matrix hamming_loss interval': $$
         01 tp + fp + fn + tn AS _{name}_ir1
         50 max(multilabel) AS _{name}_is1
         50 coalesce(sum(fp + fn), 0) AS _{name}_is2
@@ -1437,11 +1539,11 @@ SET VARIABLE _cm_programs = MAP {
         50 max(_{name}_ir1) AS _{name}_is6
         50 max(tp_sq + fp_sq + fn_sq + tn_sq) AS _{name}_is7
         51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
-        51 {z} * {z} / 2 / nullif(_{name}_is6 * (_{name}_is6 / nullif(_{name}_is7, 0)), 0) AS _{name}_ig3
-        52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
-        53 _cm_sqrt(_{name}_ig3 * (2 * _{name}_ig2 * (1 - _{name}_ig2) + _{name}_ig3)) AS _{name}_ig4
-        99 _{name}_ig2 * _{name}_ig2 / nullif(_{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0) AS _out_{name}_low
-        99 1 - (1 - _{name}_ig2) * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0) AS _out_{name}_high
+        60 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_share
+        60 _{name}_is6 * (_{name}_is6 / nullif(_{name}_is7, 0)) AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
     $$,
     'matrix error_count': $$
         50 max(multilabel) AS _{name}_s1
@@ -1455,52 +1557,29 @@ SET VARIABLE _cm_programs = MAP {
         51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
+    'matrix balanced_accuracy slopes': $$
+        01 max(multilabel) OVER _group AS _{name}_dr1
+        01 coalesce(sum(CASE WHEN 0 < tp + fn THEN tp / nullif(tp + fn, 0) END) OVER _group, 0) AS _{name}_dr2
+        01 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END) OVER _group, 0) AS _{name}_dr3
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr8
+        02 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) * (1 / nullif(CASE WHEN _{name}_dr4 < 2 THEN 2e0 ELSE _{name}_dr4 END, 0)) AS _{name}_dr5
+        02 CASE WHEN 0 < tp + fn THEN CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr3, 0) ELSE 0e0 END AS _{name}_dr9
+        03 tp + _{name}_dr5 + (fn + _{name}_dr5) AS _{name}_dr6
+        04 coalesce(sum(CASE WHEN 0 < tp + fn THEN (tp + _{name}_dr5) / nullif(_{name}_dr6, 0) END) OVER _group, 0) AS _{name}_dr7
+        04 (0 - _{name}_dr9) * ((tp + _{name}_dr5) / nullif(_{name}_dr6, 0)) / nullif(_{name}_dr6, 0) AS _{name}_dr10
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_{name}_dr3, 0) END AS _{name}_observed
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr7 / nullif(_{name}_dr3, 0) END AS _{name}_centre
+        25 _{name}_dr8 AS _{name}_shared
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr9 / nullif(_{name}_dr6, 0) + _{name}_dr10 END AS _{name}_hit
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr10 END AS _{name}_miss
+        25 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        25 0e0 AS _{name}_direct
+    $$,
     'matrix balanced_accuracy interval': $$
-        01 CASE WHEN 0 < tp + fn THEN 1e0 END AS _{name}_ir1
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir2
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir3
-        01 max(multilabel) OVER _group AS _{name}_ir7
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_ir15
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _column, 0) AS _{name}_ir18
-        02 1 / nullif(CASE WHEN _{name}_ir3 < 2 THEN 2e0 ELSE _{name}_ir3 END, 0) AS _{name}_ir4
-        02 coalesce(sum(_{name}_ir1) OVER _group, 0) AS _{name}_ir8
-        02 _{name}_ir2 * CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_ir21
-        03 tp + _{name}_ir2 * _{name}_ir4 + (fn + _{name}_ir2 * _{name}_ir4) AS _{name}_ir5
-        03 CASE WHEN 0 < tp + fn THEN CASE WHEN 0 < _{name}_ir7 THEN 0e0 ELSE 1e0 END / nullif(_{name}_ir8, 0) ELSE 0e0 END AS _{name}_ir9
-        04 (tp + _{name}_ir2 * _{name}_ir4) / nullif(_{name}_ir5, 0) AS _{name}_ir6
-        05 (0 - _{name}_ir9) * _{name}_ir6 / nullif(_{name}_ir5, 0) AS _{name}_ir10
-        06 CASE WHEN tp IS NOT NULL THEN _{name}_ir9 / nullif(_{name}_ir5, 0) + _{name}_ir10 END AS _{name}_ir11
-        06 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_ir10 END) OVER _row, 0) AS _{name}_ir17
-        06 _{name}_ir2 * (_{name}_ir15 + CASE WHEN tp IS NOT NULL THEN _{name}_ir10 END) AS _{name}_ir20
-        07 ((tp + _{name}_ir2 * _{name}_ir4) * _{name}_ir11 + (fp + _{name}_ir2 * _{name}_ir4) * CASE WHEN tp IS NOT NULL THEN 0e0 END + (fn + _{name}_ir2 * _{name}_ir4) * CASE WHEN tp IS NOT NULL THEN _{name}_ir10 END) / nullif(tp + _{name}_ir2 * _{name}_ir4 + (fp + _{name}_ir2 * _{name}_ir4) + (fn + _{name}_ir2 * _{name}_ir4) + (tn + (2 * _{name}_ir2 - 3 * (_{name}_ir2 * _{name}_ir4))), 0) AS _{name}_ir12
-        07 coalesce(sum(_{name}_ir11) OVER _row, 0) AS _{name}_ir16
-        08 CASE WHEN tp IS NOT NULL THEN 0e0 END - _{name}_ir12 AS _{name}_ir13
-        08 CASE WHEN tp IS NOT NULL THEN _{name}_ir10 END - _{name}_ir12 AS _{name}_ir14
-        08 _{name}_ir15 + CASE WHEN 0 < agrees THEN _{name}_ir16 ELSE _{name}_ir17 + _{name}_ir18 END AS _{name}_ir19
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(CASE WHEN 0 < tp + fn THEN tp / nullif(tp + fn, 0) END), 0) AS _{name}_is2
-        50 coalesce(sum(_{name}_ir1), 0) AS _{name}_is3
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is4
-        50 coalesce(sum(CASE WHEN 0 < tp + fn THEN _{name}_ir6 END), 0) AS _{name}_is5
-        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir2 * _{name}_ir2 * _{name}_ir4) * ((_{name}_ir11 - _{name}_ir12) * (_{name}_ir11 - _{name}_ir12)) + (fp_sq + _{name}_ir2 * _{name}_ir2 * _{name}_ir4) * (_{name}_ir13 * _{name}_ir13) + (fn_sq + _{name}_ir2 * _{name}_ir2 * _{name}_ir4) * (_{name}_ir14 * _{name}_ir14) + (tn_sq + _{name}_ir2 * _{name}_ir2 * _{name}_ir4) * ((0 - _{name}_ir12) * (0 - _{name}_ir12)))), 0) AS _{name}_is6
-        50 coalesce(sum(cell_sq * (_{name}_ir19 * _{name}_ir19)), 0) AS _{name}_is7
-        50 coalesce(sum(_{name}_ir2 * _{name}_ir2 * _{name}_ir4 * ((_{name}_ir15 + _{name}_ir11) * (_{name}_ir15 + _{name}_ir11))), 0) AS _{name}_is8
-        50 coalesce(sum(_{name}_ir20 * _{name}_ir20 + _{name}_ir21 * _{name}_ir21), 0) AS _{name}_is9
-        50 coalesce(sum(_{name}_ir20), 0) AS _{name}_is10
-        50 coalesce(sum(_{name}_ir21), 0) AS _{name}_is11
-        50 coalesce(sum(_{name}_ir20 * _{name}_ir21), 0) AS _{name}_is12
-        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
-        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE _{name}_is5 / nullif(_{name}_is3, 0) END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is6 * _{name}_is6 ELSE _{name}_is7 + (_{name}_is8 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is9 + 2 * coalesce((_{name}_is10 * _{name}_is11 - _{name}_is12) / nullif(_{name}_is4 - 1, 0), 0e0))) END AS _{name}_ig3
-        52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
-        53 _{name}_ig4 / nullif(_{name}_ig2, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2, 0) END) AS _{name}_ig7
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(1 - _{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(1 - _{name}_ig2, 0) END) AS _{name}_ig8
-        54 exp(CASE WHEN 200 < _{name}_ig5 THEN 200e0 ELSE _{name}_ig5 END) AS _{name}_ig6
-        55 coalesce(_{name}_ig2 / nullif(_{name}_ig2 + (1 - _{name}_ig2) * _{name}_ig6, 0), coalesce(_{name}_ig2 / nullif(_{name}_ig7, 0), coalesce(1 - (1 - _{name}_ig2) * _{name}_ig8, _{name}_ig2 - _{name}_ig4))) AS _{name}_ig9
-        55 coalesce(1 - (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + _{name}_ig2 * _{name}_ig6, 0), coalesce(_{name}_ig2 * _{name}_ig7, coalesce(1 - (1 - _{name}_ig2) / nullif(_{name}_ig8, 0), _{name}_ig2 + _{name}_ig4))) AS _{name}_ig10
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END < 0 THEN 0e0 ELSE CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END END END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN 1 < CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END THEN 1e0 ELSE CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END END END AS _out_{name}_high
+        uses matrix balanced_accuracy slopes
+        uses matrix spread
+        uses delta
     $$,
     'matrix adjusted_balanced_accuracy': $$
         50 max(multilabel) AS _{name}_s1
@@ -1509,52 +1588,29 @@ SET VARIABLE _cm_programs = MAP {
         51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE (_{name}_s2 * (_{name}_s3 / nullif(_{name}_s2, 0)) - 1) / nullif(_{name}_s2 - 1, 0) END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
+    'matrix adjusted_balanced_accuracy slopes': $$
+        01 max(multilabel) OVER _group AS _{name}_dr1
+        01 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END) OVER _group, 0) AS _{name}_dr2
+        01 coalesce(sum(CASE WHEN 0 < tp + fn THEN tp / nullif(tp + fn, 0) END) OVER _group, 0) AS _{name}_dr3
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr8
+        02 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) * (1 / nullif(CASE WHEN _{name}_dr4 < 2 THEN 2e0 ELSE _{name}_dr4 END, 0)) AS _{name}_dr5
+        02 CASE WHEN 0 < tp + fn THEN CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr2 - 1, 0) * _{name}_dr2 / nullif(_{name}_dr2, 0) ELSE 0e0 END AS _{name}_dr9
+        03 tp + _{name}_dr5 + (fn + _{name}_dr5) AS _{name}_dr6
+        04 coalesce(sum(CASE WHEN 0 < tp + fn THEN (tp + _{name}_dr5) / nullif(_{name}_dr6, 0) END) OVER _group, 0) AS _{name}_dr7
+        04 (0 - _{name}_dr9) * ((tp + _{name}_dr5) / nullif(_{name}_dr6, 0)) / nullif(_{name}_dr6, 0) AS _{name}_dr10
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE (_{name}_dr2 * (_{name}_dr3 / nullif(_{name}_dr2, 0)) - 1) / nullif(_{name}_dr2 - 1, 0) END AS _{name}_observed
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE (_{name}_dr2 * (_{name}_dr7 / nullif(_{name}_dr2, 0)) - 1) / nullif(_{name}_dr2 - 1, 0) END AS _{name}_centre
+        25 _{name}_dr8 AS _{name}_shared
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr9 / nullif(_{name}_dr6, 0) + _{name}_dr10 END AS _{name}_hit
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr10 END AS _{name}_miss
+        25 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        25 0e0 AS _{name}_direct
+    $$,
     'matrix adjusted_balanced_accuracy interval': $$
-        01 CASE WHEN 0 < tp + fn THEN 1e0 END AS _{name}_ir1
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir2
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir3
-        01 max(multilabel) OVER _group AS _{name}_ir7
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_ir15
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _column, 0) AS _{name}_ir18
-        02 1 / nullif(CASE WHEN _{name}_ir3 < 2 THEN 2e0 ELSE _{name}_ir3 END, 0) AS _{name}_ir4
-        02 coalesce(sum(_{name}_ir1) OVER _group, 0) AS _{name}_ir8
-        02 _{name}_ir2 * CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_ir21
-        03 tp + _{name}_ir2 * _{name}_ir4 + (fn + _{name}_ir2 * _{name}_ir4) AS _{name}_ir5
-        03 CASE WHEN 0 < tp + fn THEN CASE WHEN 0 < _{name}_ir7 THEN 0e0 ELSE 1e0 END / nullif(_{name}_ir8 - 1, 0) * _{name}_ir8 / nullif(_{name}_ir8, 0) ELSE 0e0 END AS _{name}_ir9
-        04 (tp + _{name}_ir2 * _{name}_ir4) / nullif(_{name}_ir5, 0) AS _{name}_ir6
-        05 (0 - _{name}_ir9) * _{name}_ir6 / nullif(_{name}_ir5, 0) AS _{name}_ir10
-        06 CASE WHEN tp IS NOT NULL THEN _{name}_ir9 / nullif(_{name}_ir5, 0) + _{name}_ir10 END AS _{name}_ir11
-        06 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_ir10 END) OVER _row, 0) AS _{name}_ir17
-        06 _{name}_ir2 * (_{name}_ir15 + CASE WHEN tp IS NOT NULL THEN _{name}_ir10 END) AS _{name}_ir20
-        07 ((tp + _{name}_ir2 * _{name}_ir4) * _{name}_ir11 + (fp + _{name}_ir2 * _{name}_ir4) * CASE WHEN tp IS NOT NULL THEN 0e0 END + (fn + _{name}_ir2 * _{name}_ir4) * CASE WHEN tp IS NOT NULL THEN _{name}_ir10 END) / nullif(tp + _{name}_ir2 * _{name}_ir4 + (fp + _{name}_ir2 * _{name}_ir4) + (fn + _{name}_ir2 * _{name}_ir4) + (tn + (2 * _{name}_ir2 - 3 * (_{name}_ir2 * _{name}_ir4))), 0) AS _{name}_ir12
-        07 coalesce(sum(_{name}_ir11) OVER _row, 0) AS _{name}_ir16
-        08 CASE WHEN tp IS NOT NULL THEN 0e0 END - _{name}_ir12 AS _{name}_ir13
-        08 CASE WHEN tp IS NOT NULL THEN _{name}_ir10 END - _{name}_ir12 AS _{name}_ir14
-        08 _{name}_ir15 + CASE WHEN 0 < agrees THEN _{name}_ir16 ELSE _{name}_ir17 + _{name}_ir18 END AS _{name}_ir19
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(_{name}_ir1), 0) AS _{name}_is2
-        50 coalesce(sum(CASE WHEN 0 < tp + fn THEN tp / nullif(tp + fn, 0) END), 0) AS _{name}_is3
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is4
-        50 coalesce(sum(CASE WHEN 0 < tp + fn THEN _{name}_ir6 END), 0) AS _{name}_is5
-        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir2 * _{name}_ir2 * _{name}_ir4) * ((_{name}_ir11 - _{name}_ir12) * (_{name}_ir11 - _{name}_ir12)) + (fp_sq + _{name}_ir2 * _{name}_ir2 * _{name}_ir4) * (_{name}_ir13 * _{name}_ir13) + (fn_sq + _{name}_ir2 * _{name}_ir2 * _{name}_ir4) * (_{name}_ir14 * _{name}_ir14) + (tn_sq + _{name}_ir2 * _{name}_ir2 * _{name}_ir4) * ((0 - _{name}_ir12) * (0 - _{name}_ir12)))), 0) AS _{name}_is6
-        50 coalesce(sum(cell_sq * (_{name}_ir19 * _{name}_ir19)), 0) AS _{name}_is7
-        50 coalesce(sum(_{name}_ir2 * _{name}_ir2 * _{name}_ir4 * ((_{name}_ir15 + _{name}_ir11) * (_{name}_ir15 + _{name}_ir11))), 0) AS _{name}_is8
-        50 coalesce(sum(_{name}_ir20 * _{name}_ir20 + _{name}_ir21 * _{name}_ir21), 0) AS _{name}_is9
-        50 coalesce(sum(_{name}_ir20), 0) AS _{name}_is10
-        50 coalesce(sum(_{name}_ir21), 0) AS _{name}_is11
-        50 coalesce(sum(_{name}_ir20 * _{name}_ir21), 0) AS _{name}_is12
-        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE (_{name}_is2 * (_{name}_is3 / nullif(_{name}_is2, 0)) - 1) / nullif(_{name}_is2 - 1, 0) END AS _{name}_ig1
-        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE (_{name}_is2 * (_{name}_is5 / nullif(_{name}_is2, 0)) - 1) / nullif(_{name}_is2 - 1, 0) END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is6 * _{name}_is6 ELSE _{name}_is7 + (_{name}_is8 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is9 + 2 * coalesce((_{name}_is10 * _{name}_is11 - _{name}_is12) / nullif(_{name}_is4 - 1, 0), 0e0))) END AS _{name}_ig3
-        52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
-        53 _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) END) AS _{name}_ig7
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(1 - _{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(1 - _{name}_ig2, 0) END) AS _{name}_ig8
-        54 exp(CASE WHEN 200 < _{name}_ig5 THEN 200e0 ELSE _{name}_ig5 END) AS _{name}_ig6
-        55 coalesce(-1 + 2 * (_{name}_ig2 - -1) / nullif(_{name}_ig2 - -1 + (1 - _{name}_ig2) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) / nullif(_{name}_ig7, 0), coalesce(1 - (1 - _{name}_ig2) * _{name}_ig8, _{name}_ig2 - _{name}_ig4))) AS _{name}_ig9
-        55 coalesce(1 - 2 * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + (_{name}_ig2 - -1) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) * _{name}_ig7, coalesce(1 - (1 - _{name}_ig2) / nullif(_{name}_ig8, 0), _{name}_ig2 + _{name}_ig4))) AS _{name}_ig10
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END < -1 THEN -1e0 ELSE CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END END END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN 1 < CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END THEN 1e0 ELSE CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END END END AS _out_{name}_high
+        uses matrix adjusted_balanced_accuracy slopes
+        uses matrix spread
+        uses delta
     $$,
     'matrix geometric_mean': $$
         50 max(multilabel) AS _{name}_s1
@@ -1601,54 +1657,34 @@ SET VARIABLE _cm_programs = MAP {
         51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
+    'matrix kappa slopes': $$
+        01 max(multilabel) OVER _group AS _{name}_dr1
+        01 coalesce(sum(tp * tn - fp * fn) OVER _group, 0) AS _{name}_dr2
+        01 coalesce(sum((tp + fn) * (fn + tn)) OVER _group, 0) AS _{name}_dr3
+        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_dr4
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr5
+        02 _{name}_dr4 * (1 / nullif(CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END, 0)) AS _{name}_dr6
+        03 tn + (2 * _{name}_dr4 - 3 * _{name}_dr6) AS _{name}_dr7
+        03 tp + _{name}_dr6 + (fn + _{name}_dr6) AS _{name}_dr9
+        04 coalesce(sum((tp + _{name}_dr6) * _{name}_dr7 - (fp + _{name}_dr6) * (fn + _{name}_dr6)) OVER _group, 0) AS _{name}_dr8
+        04 coalesce(sum(_{name}_dr9 * (fn + _{name}_dr6 + _{name}_dr7)) OVER _group, 0) AS _{name}_dr10
+        05 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr8 / nullif(_{name}_dr10, 0)) / nullif(_{name}_dr10, 0) AS _{name}_dr11
+        05 CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr10, 0) AS _{name}_dr12
+        06 _{name}_dr11 * _{name}_dr9 + _{name}_dr12 * (tp + _{name}_dr6) AS _{name}_dr13
+        06 _{name}_dr11 * (fn + _{name}_dr6 + _{name}_dr7) AS _{name}_dr15
+        07 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr13 END) OVER _group, 0) AS _{name}_dr14
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_{name}_dr3, 0) END AS _{name}_observed
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr8 / nullif(_{name}_dr10, 0) END AS _{name}_centre
+        25 _{name}_dr14 AS _{name}_shared
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr15 + _{name}_dr12 * _{name}_dr7 - _{name}_dr13 END AS _{name}_hit
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 * _{name}_dr9 + _{name}_dr15 + (0 - _{name}_dr12) * (fp + _{name}_dr6) - _{name}_dr13 END AS _{name}_miss
+        25 CASE WHEN tp IS NOT NULL THEN (0 - _{name}_dr12) * (fn + _{name}_dr6) - _{name}_dr13 END AS _{name}_alarm
+        25 0e0 AS _{name}_direct
+    $$,
     'matrix kappa interval': $$
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir1
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir2
-        01 max(multilabel) OVER _group AS _{name}_ir8
-        02 1 / nullif(CASE WHEN _{name}_ir2 < 2 THEN 2e0 ELSE _{name}_ir2 END, 0) AS _{name}_ir3
-        03 tn + (2 * _{name}_ir1 - 3 * (_{name}_ir1 * _{name}_ir3)) AS _{name}_ir4
-        03 tp + _{name}_ir1 * _{name}_ir3 + (fn + _{name}_ir1 * _{name}_ir3) AS _{name}_ir6
-        04 (tp + _{name}_ir1 * _{name}_ir3) * _{name}_ir4 - (fp + _{name}_ir1 * _{name}_ir3) * (fn + _{name}_ir1 * _{name}_ir3) AS _{name}_ir5
-        04 fn + _{name}_ir1 * _{name}_ir3 + _{name}_ir4 AS _{name}_ir7
-        05 coalesce(sum(_{name}_ir5) OVER _group, 0) AS _{name}_ir9
-        05 coalesce(sum(_{name}_ir6 * _{name}_ir7) OVER _group, 0) AS _{name}_ir10
-        06 (0 - CASE WHEN 0 < _{name}_ir8 THEN 0e0 ELSE 1e0 END) * (_{name}_ir9 / nullif(_{name}_ir10, 0)) / nullif(_{name}_ir10, 0) AS _{name}_ir11
-        06 CASE WHEN 0 < _{name}_ir8 THEN 0e0 ELSE 1e0 END / nullif(_{name}_ir10, 0) AS _{name}_ir12
-        07 _{name}_ir11 * _{name}_ir6 + _{name}_ir12 * (tp + _{name}_ir1 * _{name}_ir3) AS _{name}_ir13
-        08 CASE WHEN tp IS NOT NULL THEN _{name}_ir11 * _{name}_ir7 + _{name}_ir12 * _{name}_ir4 - _{name}_ir13 END AS _{name}_ir14
-        08 CASE WHEN tp IS NOT NULL THEN (0 - _{name}_ir12) * (fn + _{name}_ir1 * _{name}_ir3) - _{name}_ir13 END AS _{name}_ir15
-        08 CASE WHEN tp IS NOT NULL THEN _{name}_ir11 * _{name}_ir6 + _{name}_ir11 * _{name}_ir7 + (0 - _{name}_ir12) * (fp + _{name}_ir1 * _{name}_ir3) - _{name}_ir13 END AS _{name}_ir16
-        08 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_ir13 END) OVER _group, 0) AS _{name}_ir18
-        09 ((tp + _{name}_ir1 * _{name}_ir3) * _{name}_ir14 + (fp + _{name}_ir1 * _{name}_ir3) * _{name}_ir15 + (fn + _{name}_ir1 * _{name}_ir3) * _{name}_ir16) / nullif(tp + _{name}_ir1 * _{name}_ir3 + (fp + _{name}_ir1 * _{name}_ir3) + (fn + _{name}_ir1 * _{name}_ir3) + _{name}_ir4, 0) AS _{name}_ir17
-        09 coalesce(sum(_{name}_ir14) OVER _row, 0) AS _{name}_ir19
-        09 coalesce(sum(_{name}_ir16) OVER _row, 0) AS _{name}_ir20
-        09 coalesce(sum(_{name}_ir15) OVER _column, 0) AS _{name}_ir21
-        10 _{name}_ir18 + CASE WHEN 0 < agrees THEN _{name}_ir19 ELSE _{name}_ir20 + _{name}_ir21 END AS _{name}_ir22
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(tp * tn - fp * fn), 0) AS _{name}_is2
-        50 coalesce(sum((tp + fn) * (fn + tn)), 0) AS _{name}_is3
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is4
-        50 coalesce(sum(_{name}_ir5), 0) AS _{name}_is5
-        50 coalesce(sum(_{name}_ir6 * _{name}_ir7), 0) AS _{name}_is6
-        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir14 - _{name}_ir17) * (_{name}_ir14 - _{name}_ir17)) + (fp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir15 - _{name}_ir17) * (_{name}_ir15 - _{name}_ir17)) + (fn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir16 - _{name}_ir17) * (_{name}_ir16 - _{name}_ir17)) + (tn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((0 - _{name}_ir17) * (0 - _{name}_ir17)))), 0) AS _{name}_is7
-        50 coalesce(sum(cell_sq * (_{name}_ir22 * _{name}_ir22)), 0) AS _{name}_is8
-        50 coalesce(sum(_{name}_ir1 * _{name}_ir1 * _{name}_ir3 * ((_{name}_ir18 + _{name}_ir14) * (_{name}_ir18 + _{name}_ir14))), 0) AS _{name}_is9
-        50 coalesce(sum(_{name}_ir1 * (_{name}_ir18 + _{name}_ir16) * (_{name}_ir1 * (_{name}_ir18 + _{name}_ir16)) + _{name}_ir1 * _{name}_ir15 * (_{name}_ir1 * _{name}_ir15)), 0) AS _{name}_is10
-        50 coalesce(sum(_{name}_ir1 * (_{name}_ir18 + _{name}_ir16)), 0) AS _{name}_is11
-        50 coalesce(sum(_{name}_ir1 * _{name}_ir15), 0) AS _{name}_is12
-        50 coalesce(sum(_{name}_ir1 * (_{name}_ir18 + _{name}_ir16) * (_{name}_ir1 * _{name}_ir15)), 0) AS _{name}_is13
-        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
-        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE _{name}_is5 / nullif(_{name}_is6, 0) END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is7 * _{name}_is7 ELSE _{name}_is8 + (_{name}_is9 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is10 + 2 * coalesce((_{name}_is11 * _{name}_is12 - _{name}_is13) / nullif(_{name}_is4 - 1, 0), 0e0))) END AS _{name}_ig3
-        52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
-        53 _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) END) AS _{name}_ig7
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(1 - _{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(1 - _{name}_ig2, 0) END) AS _{name}_ig8
-        54 exp(CASE WHEN 200 < _{name}_ig5 THEN 200e0 ELSE _{name}_ig5 END) AS _{name}_ig6
-        55 coalesce(-1 + 2 * (_{name}_ig2 - -1) / nullif(_{name}_ig2 - -1 + (1 - _{name}_ig2) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) / nullif(_{name}_ig7, 0), coalesce(1 - (1 - _{name}_ig2) * _{name}_ig8, _{name}_ig2 - _{name}_ig4))) AS _{name}_ig9
-        55 coalesce(1 - 2 * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + (_{name}_ig2 - -1) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) * _{name}_ig7, coalesce(1 - (1 - _{name}_ig2) / nullif(_{name}_ig8, 0), _{name}_ig2 + _{name}_ig4))) AS _{name}_ig10
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END < -1 THEN -1e0 ELSE CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END END END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN 1 < CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END THEN 1e0 ELSE CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END END END AS _out_{name}_high
+        uses matrix kappa slopes
+        uses matrix spread
+        uses delta
     $$,
     'matrix kappa_standard_error': $$
         50 max(multilabel) AS _{name}_s1
@@ -1667,59 +1703,38 @@ SET VARIABLE _cm_programs = MAP {
         51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_cm_sqrt(_{name}_s3 * _{name}_s4), 0) END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
+    'matrix mcc slopes': $$
+        01 max(multilabel) OVER _group AS _{name}_dr1
+        01 coalesce(sum(tp * tn - fp * fn) OVER _group, 0) AS _{name}_dr2
+        01 coalesce(sum((tp + fn) * (fp + tn)) OVER _group, 0) AS _{name}_dr3
+        01 coalesce(sum((tp + fp) * (fn + tn)) OVER _group, 0) AS _{name}_dr4
+        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_dr5
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr6
+        02 _{name}_dr5 * (1 / nullif(CASE WHEN _{name}_dr6 < 2 THEN 2e0 ELSE _{name}_dr6 END, 0)) AS _{name}_dr7
+        03 tn + (2 * _{name}_dr5 - 3 * _{name}_dr7) AS _{name}_dr8
+        03 tp + _{name}_dr7 + (fn + _{name}_dr7) AS _{name}_dr10
+        03 tp + _{name}_dr7 + (fp + _{name}_dr7) AS _{name}_dr12
+        04 coalesce(sum((tp + _{name}_dr7) * _{name}_dr8 - (fp + _{name}_dr7) * (fn + _{name}_dr7)) OVER _group, 0) AS _{name}_dr9
+        04 coalesce(sum(_{name}_dr10 * (fp + _{name}_dr7 + _{name}_dr8)) OVER _group, 0) AS _{name}_dr11
+        04 coalesce(sum(_{name}_dr12 * (fn + _{name}_dr7 + _{name}_dr8)) OVER _group, 0) AS _{name}_dr13
+        05 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr9 / nullif(_cm_sqrt(_{name}_dr11 * _{name}_dr13), 0)) / nullif(_cm_sqrt(_{name}_dr11 * _{name}_dr13), 0) / nullif(2 * _cm_sqrt(_{name}_dr11 * _{name}_dr13), 0) AS _{name}_dr14
+        05 CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_cm_sqrt(_{name}_dr11 * _{name}_dr13), 0) AS _{name}_dr15
+        06 _{name}_dr14 * _{name}_dr11 * _{name}_dr12 + _{name}_dr14 * _{name}_dr13 * _{name}_dr10 + _{name}_dr15 * (tp + _{name}_dr7) AS _{name}_dr16
+        06 _{name}_dr14 * _{name}_dr11 * (fn + _{name}_dr7 + _{name}_dr8) AS _{name}_dr18
+        06 _{name}_dr14 * _{name}_dr13 * (fp + _{name}_dr7 + _{name}_dr8) AS _{name}_dr19
+        07 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr16 END) OVER _group, 0) AS _{name}_dr17
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_cm_sqrt(_{name}_dr3 * _{name}_dr4), 0) END AS _{name}_observed
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr9 / nullif(_cm_sqrt(_{name}_dr11 * _{name}_dr13), 0) END AS _{name}_centre
+        25 _{name}_dr17 AS _{name}_shared
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 + _{name}_dr19 + _{name}_dr15 * _{name}_dr8 - _{name}_dr16 END AS _{name}_hit
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr14 * _{name}_dr11 * _{name}_dr12 + _{name}_dr19 + (0 - _{name}_dr15) * (fp + _{name}_dr7) - _{name}_dr16 END AS _{name}_miss
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 + _{name}_dr14 * _{name}_dr13 * _{name}_dr10 + (0 - _{name}_dr15) * (fn + _{name}_dr7) - _{name}_dr16 END AS _{name}_alarm
+        25 0e0 AS _{name}_direct
+    $$,
     'matrix mcc interval': $$
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir1
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir2
-        01 max(multilabel) OVER _group AS _{name}_ir10
-        02 1 / nullif(CASE WHEN _{name}_ir2 < 2 THEN 2e0 ELSE _{name}_ir2 END, 0) AS _{name}_ir3
-        03 tn + (2 * _{name}_ir1 - 3 * (_{name}_ir1 * _{name}_ir3)) AS _{name}_ir4
-        03 tp + _{name}_ir1 * _{name}_ir3 + (fn + _{name}_ir1 * _{name}_ir3) AS _{name}_ir6
-        03 tp + _{name}_ir1 * _{name}_ir3 + (fp + _{name}_ir1 * _{name}_ir3) AS _{name}_ir8
-        04 (tp + _{name}_ir1 * _{name}_ir3) * _{name}_ir4 - (fp + _{name}_ir1 * _{name}_ir3) * (fn + _{name}_ir1 * _{name}_ir3) AS _{name}_ir5
-        04 fp + _{name}_ir1 * _{name}_ir3 + _{name}_ir4 AS _{name}_ir7
-        04 fn + _{name}_ir1 * _{name}_ir3 + _{name}_ir4 AS _{name}_ir9
-        05 coalesce(sum(_{name}_ir5) OVER _group, 0) AS _{name}_ir11
-        05 coalesce(sum(_{name}_ir6 * _{name}_ir7) OVER _group, 0) AS _{name}_ir12
-        05 coalesce(sum(_{name}_ir8 * _{name}_ir9) OVER _group, 0) AS _{name}_ir13
-        06 (0 - CASE WHEN 0 < _{name}_ir10 THEN 0e0 ELSE 1e0 END) * (_{name}_ir11 / nullif(_cm_sqrt(_{name}_ir12 * _{name}_ir13), 0)) / nullif(_cm_sqrt(_{name}_ir12 * _{name}_ir13), 0) / nullif(2 * _cm_sqrt(_{name}_ir12 * _{name}_ir13), 0) AS _{name}_ir14
-        06 CASE WHEN 0 < _{name}_ir10 THEN 0e0 ELSE 1e0 END / nullif(_cm_sqrt(_{name}_ir12 * _{name}_ir13), 0) AS _{name}_ir15
-        07 _{name}_ir14 * _{name}_ir12 * _{name}_ir8 + _{name}_ir14 * _{name}_ir13 * _{name}_ir6 + _{name}_ir15 * (tp + _{name}_ir1 * _{name}_ir3) AS _{name}_ir16
-        08 CASE WHEN tp IS NOT NULL THEN _{name}_ir14 * _{name}_ir12 * _{name}_ir9 + _{name}_ir14 * _{name}_ir13 * _{name}_ir7 + _{name}_ir15 * _{name}_ir4 - _{name}_ir16 END AS _{name}_ir17
-        08 CASE WHEN tp IS NOT NULL THEN _{name}_ir14 * _{name}_ir12 * _{name}_ir9 + _{name}_ir14 * _{name}_ir13 * _{name}_ir6 + (0 - _{name}_ir15) * (fn + _{name}_ir1 * _{name}_ir3) - _{name}_ir16 END AS _{name}_ir18
-        08 CASE WHEN tp IS NOT NULL THEN _{name}_ir14 * _{name}_ir12 * _{name}_ir8 + _{name}_ir14 * _{name}_ir13 * _{name}_ir7 + (0 - _{name}_ir15) * (fp + _{name}_ir1 * _{name}_ir3) - _{name}_ir16 END AS _{name}_ir19
-        08 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_ir16 END) OVER _group, 0) AS _{name}_ir21
-        09 ((tp + _{name}_ir1 * _{name}_ir3) * _{name}_ir17 + (fp + _{name}_ir1 * _{name}_ir3) * _{name}_ir18 + (fn + _{name}_ir1 * _{name}_ir3) * _{name}_ir19) / nullif(_{name}_ir8 + (fn + _{name}_ir1 * _{name}_ir3) + _{name}_ir4, 0) AS _{name}_ir20
-        09 coalesce(sum(_{name}_ir17) OVER _row, 0) AS _{name}_ir22
-        09 coalesce(sum(_{name}_ir19) OVER _row, 0) AS _{name}_ir23
-        09 coalesce(sum(_{name}_ir18) OVER _column, 0) AS _{name}_ir24
-        10 _{name}_ir21 + CASE WHEN 0 < agrees THEN _{name}_ir22 ELSE _{name}_ir23 + _{name}_ir24 END AS _{name}_ir25
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(tp * tn - fp * fn), 0) AS _{name}_is2
-        50 coalesce(sum((tp + fn) * (fp + tn)), 0) AS _{name}_is3
-        50 coalesce(sum((tp + fp) * (fn + tn)), 0) AS _{name}_is4
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is5
-        50 coalesce(sum(_{name}_ir5), 0) AS _{name}_is6
-        50 coalesce(sum(_{name}_ir6 * _{name}_ir7), 0) AS _{name}_is7
-        50 coalesce(sum(_{name}_ir8 * _{name}_ir9), 0) AS _{name}_is8
-        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir17 - _{name}_ir20) * (_{name}_ir17 - _{name}_ir20)) + (fp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir18 - _{name}_ir20) * (_{name}_ir18 - _{name}_ir20)) + (fn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir19 - _{name}_ir20) * (_{name}_ir19 - _{name}_ir20)) + (tn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((0 - _{name}_ir20) * (0 - _{name}_ir20)))), 0) AS _{name}_is9
-        50 coalesce(sum(cell_sq * (_{name}_ir25 * _{name}_ir25)), 0) AS _{name}_is10
-        50 coalesce(sum(_{name}_ir1 * _{name}_ir1 * _{name}_ir3 * ((_{name}_ir21 + _{name}_ir17) * (_{name}_ir21 + _{name}_ir17))), 0) AS _{name}_is11
-        50 coalesce(sum(_{name}_ir1 * (_{name}_ir21 + _{name}_ir19) * (_{name}_ir1 * (_{name}_ir21 + _{name}_ir19)) + _{name}_ir1 * _{name}_ir18 * (_{name}_ir1 * _{name}_ir18)), 0) AS _{name}_is12
-        50 coalesce(sum(_{name}_ir1 * (_{name}_ir21 + _{name}_ir19)), 0) AS _{name}_is13
-        50 coalesce(sum(_{name}_ir1 * _{name}_ir18), 0) AS _{name}_is14
-        50 coalesce(sum(_{name}_ir1 * (_{name}_ir21 + _{name}_ir19) * (_{name}_ir1 * _{name}_ir18)), 0) AS _{name}_is15
-        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE _{name}_is2 / nullif(_cm_sqrt(_{name}_is3 * _{name}_is4), 0) END AS _{name}_ig1
-        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE _{name}_is6 / nullif(_cm_sqrt(_{name}_is7 * _{name}_is8), 0) END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is9 * _{name}_is9 ELSE _{name}_is10 + (_{name}_is11 + 1 / nullif(CASE WHEN _{name}_is5 < 2 THEN 2e0 ELSE _{name}_is5 END, 0) * (_{name}_is12 + 2 * coalesce((_{name}_is13 * _{name}_is14 - _{name}_is15) / nullif(_{name}_is5 - 1, 0), 0e0))) END AS _{name}_ig3
-        52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
-        53 _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) END) AS _{name}_ig7
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(1 - _{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(1 - _{name}_ig2, 0) END) AS _{name}_ig8
-        54 exp(CASE WHEN 200 < _{name}_ig5 THEN 200e0 ELSE _{name}_ig5 END) AS _{name}_ig6
-        55 coalesce(-1 + 2 * (_{name}_ig2 - -1) / nullif(_{name}_ig2 - -1 + (1 - _{name}_ig2) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) / nullif(_{name}_ig7, 0), coalesce(1 - (1 - _{name}_ig2) * _{name}_ig8, _{name}_ig2 - _{name}_ig4))) AS _{name}_ig9
-        55 coalesce(1 - 2 * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + (_{name}_ig2 - -1) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) * _{name}_ig7, coalesce(1 - (1 - _{name}_ig2) / nullif(_{name}_ig8, 0), _{name}_ig2 + _{name}_ig4))) AS _{name}_ig10
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END < -1 THEN -1e0 ELSE CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END END END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN 1 < CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END THEN 1e0 ELSE CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END END END AS _out_{name}_high
+        uses matrix mcc slopes
+        uses matrix spread
+        uses delta
     $$,
     'matrix scott_pi': $$
         50 max(multilabel) AS _{name}_s1
@@ -1729,61 +1744,42 @@ SET VARIABLE _cm_programs = MAP {
         51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE 1 - _{name}_s2 / nullif(_{name}_s3 * (_{name}_s4 / nullif(2 * _{name}_s3 * (2 * _{name}_s3), 0)), 0) END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
+    'matrix scott_pi slopes': $$
+        01 max(multilabel) OVER _group AS _{name}_dr1
+        01 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr2
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
+        01 coalesce(sum((tp + fn + (tp + fp)) * (fp + tn + (fn + tn))) OVER _group, 0) AS _{name}_dr4
+        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_dr5
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr6
+        02 _{name}_dr5 * (1 / nullif(CASE WHEN _{name}_dr6 < 2 THEN 2e0 ELSE _{name}_dr6 END, 0)) AS _{name}_dr7
+        02 0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END AS _{name}_dr17
+        03 coalesce(sum(fn + _{name}_dr7) OVER _group, 0) AS _{name}_dr8
+        03 tp + _{name}_dr7 + (fn + _{name}_dr7) AS _{name}_dr9
+        03 tn + (2 * _{name}_dr5 - 3 * _{name}_dr7) AS _{name}_dr12
+        04 coalesce(sum(_{name}_dr9) OVER _group, 0) AS _{name}_dr10
+        04 _{name}_dr9 + (tp + _{name}_dr7 + (fp + _{name}_dr7)) AS _{name}_dr11
+        04 fp + _{name}_dr7 + _{name}_dr12 + (fn + _{name}_dr7 + _{name}_dr12) AS _{name}_dr13
+        05 coalesce(sum(_{name}_dr11 * _{name}_dr13) OVER _group, 0) AS _{name}_dr14
+        05 2 * _{name}_dr10 * (2 * _{name}_dr10) AS _{name}_dr15
+        06 _{name}_dr8 / nullif(_{name}_dr10 * (_{name}_dr14 / nullif(_{name}_dr15, 0)), 0) AS _{name}_dr16
+        07 (0 - _{name}_dr17) * _{name}_dr16 / nullif(_{name}_dr10 * (_{name}_dr14 / nullif(_{name}_dr15, 0)), 0) AS _{name}_dr18
+        08 _{name}_dr18 * _{name}_dr10 / nullif(_{name}_dr15, 0) * _{name}_dr11 AS _{name}_dr19
+        08 _{name}_dr18 * _{name}_dr10 / nullif(_{name}_dr15, 0) * _{name}_dr13 AS _{name}_dr21
+        08 (0 - _{name}_dr18 * _{name}_dr10) * (_{name}_dr14 / nullif(_{name}_dr15, 0)) / nullif(_{name}_dr15, 0) * (2 * _{name}_dr10) AS _{name}_dr22
+        09 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr19 + _{name}_dr19 END) OVER _group, 0) AS _{name}_dr20
+        09 _{name}_dr21 + (_{name}_dr18 * (_{name}_dr14 / nullif(_{name}_dr15, 0)) + (_{name}_dr22 + _{name}_dr22) * 2) AS _{name}_dr23
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr2 / nullif(_{name}_dr3 * (_{name}_dr4 / nullif(2 * _{name}_dr3 * (2 * _{name}_dr3), 0)), 0) END AS _{name}_observed
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr16 END AS _{name}_centre
+        25 _{name}_dr20 AS _{name}_shared
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr21 + _{name}_dr23 - (_{name}_dr19 + _{name}_dr19) END AS _{name}_hit
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr19 + _{name}_dr23 + _{name}_dr17 / nullif(_{name}_dr10 * (_{name}_dr14 / nullif(_{name}_dr15, 0)), 0) - (_{name}_dr19 + _{name}_dr19) END AS _{name}_miss
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr19 + _{name}_dr21 - (_{name}_dr19 + _{name}_dr19) END AS _{name}_alarm
+        25 0e0 AS _{name}_direct
+    $$,
     'matrix scott_pi interval': $$
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir1
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir2
-        01 max(multilabel) OVER _group AS _{name}_ir8
-        02 1 / nullif(CASE WHEN _{name}_ir2 < 2 THEN 2e0 ELSE _{name}_ir2 END, 0) AS _{name}_ir3
-        02 0 - CASE WHEN 0 < _{name}_ir8 THEN 0e0 ELSE 1e0 END AS _{name}_ir9
-        03 tp + _{name}_ir1 * _{name}_ir3 + (fn + _{name}_ir1 * _{name}_ir3) AS _{name}_ir4
-        03 tp + _{name}_ir1 * _{name}_ir3 + (fp + _{name}_ir1 * _{name}_ir3) AS _{name}_ir5
-        03 tn + (2 * _{name}_ir1 - 3 * (_{name}_ir1 * _{name}_ir3)) AS _{name}_ir6
-        03 coalesce(sum(fn + _{name}_ir1 * _{name}_ir3) OVER _group, 0) AS _{name}_ir10
-        04 fp + _{name}_ir1 * _{name}_ir3 + _{name}_ir6 + (fn + _{name}_ir1 * _{name}_ir3 + _{name}_ir6) AS _{name}_ir7
-        04 coalesce(sum(_{name}_ir4) OVER _group, 0) AS _{name}_ir11
-        05 coalesce(sum((_{name}_ir4 + _{name}_ir5) * _{name}_ir7) OVER _group, 0) AS _{name}_ir12
-        05 2 * _{name}_ir11 * (2 * _{name}_ir11) AS _{name}_ir13
-        06 (0 - _{name}_ir9) * (_{name}_ir10 / nullif(_{name}_ir11 * (_{name}_ir12 / nullif(_{name}_ir13, 0)), 0)) / nullif(_{name}_ir11 * (_{name}_ir12 / nullif(_{name}_ir13, 0)), 0) AS _{name}_ir14
-        07 _{name}_ir14 * _{name}_ir11 / nullif(_{name}_ir13, 0) * _{name}_ir7 AS _{name}_ir15
-        07 (0 - _{name}_ir14 * _{name}_ir11) * (_{name}_ir12 / nullif(_{name}_ir13, 0)) / nullif(_{name}_ir13, 0) * (2 * _{name}_ir11) AS _{name}_ir16
-        07 _{name}_ir14 * _{name}_ir11 / nullif(_{name}_ir13, 0) * (_{name}_ir4 + _{name}_ir5) AS _{name}_ir18
-        08 _{name}_ir15 + (_{name}_ir14 * (_{name}_ir12 / nullif(_{name}_ir13, 0)) + (_{name}_ir16 + _{name}_ir16) * 2) AS _{name}_ir17
-        08 CASE WHEN tp IS NOT NULL THEN _{name}_ir18 + _{name}_ir15 - (_{name}_ir18 + _{name}_ir18) END AS _{name}_ir20
-        08 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_ir18 + _{name}_ir18 END) OVER _group, 0) AS _{name}_ir23
-        09 CASE WHEN tp IS NOT NULL THEN _{name}_ir15 + _{name}_ir17 - (_{name}_ir18 + _{name}_ir18) END AS _{name}_ir19
-        09 CASE WHEN tp IS NOT NULL THEN _{name}_ir18 + _{name}_ir17 + _{name}_ir9 / nullif(_{name}_ir11 * (_{name}_ir12 / nullif(_{name}_ir13, 0)), 0) - (_{name}_ir18 + _{name}_ir18) END AS _{name}_ir21
-        09 coalesce(sum(_{name}_ir20) OVER _column, 0) AS _{name}_ir26
-        10 ((tp + _{name}_ir1 * _{name}_ir3) * _{name}_ir19 + (fp + _{name}_ir1 * _{name}_ir3) * _{name}_ir20 + (fn + _{name}_ir1 * _{name}_ir3) * _{name}_ir21) / nullif(_{name}_ir5 + (fn + _{name}_ir1 * _{name}_ir3) + _{name}_ir6, 0) AS _{name}_ir22
-        10 coalesce(sum(_{name}_ir19) OVER _row, 0) AS _{name}_ir24
-        10 coalesce(sum(_{name}_ir21) OVER _row, 0) AS _{name}_ir25
-        11 _{name}_ir23 + CASE WHEN 0 < agrees THEN _{name}_ir24 ELSE _{name}_ir25 + _{name}_ir26 END AS _{name}_ir27
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(fn), 0) AS _{name}_is2
-        50 coalesce(sum(tp + fn), 0) AS _{name}_is3
-        50 coalesce(sum((tp + fn + (tp + fp)) * (fp + tn + (fn + tn))), 0) AS _{name}_is4
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is5
-        50 coalesce(sum(fn + _{name}_ir1 * _{name}_ir3), 0) AS _{name}_is6
-        50 coalesce(sum(_{name}_ir4), 0) AS _{name}_is7
-        50 coalesce(sum((_{name}_ir4 + _{name}_ir5) * _{name}_ir7), 0) AS _{name}_is8
-        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir19 - _{name}_ir22) * (_{name}_ir19 - _{name}_ir22)) + (fp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir20 - _{name}_ir22) * (_{name}_ir20 - _{name}_ir22)) + (fn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir21 - _{name}_ir22) * (_{name}_ir21 - _{name}_ir22)) + (tn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((0 - _{name}_ir22) * (0 - _{name}_ir22)))), 0) AS _{name}_is9
-        50 coalesce(sum(cell_sq * (_{name}_ir27 * _{name}_ir27)), 0) AS _{name}_is10
-        50 coalesce(sum(_{name}_ir1 * _{name}_ir1 * _{name}_ir3 * ((_{name}_ir23 + _{name}_ir19) * (_{name}_ir23 + _{name}_ir19))), 0) AS _{name}_is11
-        50 coalesce(sum(_{name}_ir1 * (_{name}_ir23 + _{name}_ir21) * (_{name}_ir1 * (_{name}_ir23 + _{name}_ir21)) + _{name}_ir1 * _{name}_ir20 * (_{name}_ir1 * _{name}_ir20)), 0) AS _{name}_is12
-        50 coalesce(sum(_{name}_ir1 * (_{name}_ir23 + _{name}_ir21)), 0) AS _{name}_is13
-        50 coalesce(sum(_{name}_ir1 * _{name}_ir20), 0) AS _{name}_is14
-        50 coalesce(sum(_{name}_ir1 * (_{name}_ir23 + _{name}_ir21) * (_{name}_ir1 * _{name}_ir20)), 0) AS _{name}_is15
-        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE 1 - _{name}_is2 / nullif(_{name}_is3 * (_{name}_is4 / nullif(2 * _{name}_is3 * (2 * _{name}_is3), 0)), 0) END AS _{name}_ig1
-        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE 1 - _{name}_is6 / nullif(_{name}_is7 * (_{name}_is8 / nullif(2 * _{name}_is7 * (2 * _{name}_is7), 0)), 0) END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is9 * _{name}_is9 ELSE _{name}_is10 + (_{name}_is11 + 1 / nullif(CASE WHEN _{name}_is5 < 2 THEN 2e0 ELSE _{name}_is5 END, 0) * (_{name}_is12 + 2 * coalesce((_{name}_is13 * _{name}_is14 - _{name}_is15) / nullif(_{name}_is5 - 1, 0), 0e0))) END AS _{name}_ig3
-        52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
-        53 _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) END) AS _{name}_ig7
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(1 - _{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(1 - _{name}_ig2, 0) END) AS _{name}_ig8
-        54 exp(CASE WHEN 200 < _{name}_ig5 THEN 200e0 ELSE _{name}_ig5 END) AS _{name}_ig6
-        55 coalesce(-1 + 2 * (_{name}_ig2 - -1) / nullif(_{name}_ig2 - -1 + (1 - _{name}_ig2) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) / nullif(_{name}_ig7, 0), coalesce(1 - (1 - _{name}_ig2) * _{name}_ig8, _{name}_ig2 - _{name}_ig4))) AS _{name}_ig9
-        55 coalesce(1 - 2 * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + (_{name}_ig2 - -1) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) * _{name}_ig7, coalesce(1 - (1 - _{name}_ig2) / nullif(_{name}_ig8, 0), _{name}_ig2 + _{name}_ig4))) AS _{name}_ig10
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END < -1 THEN -1e0 ELSE CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END END END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN 1 < CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END THEN 1e0 ELSE CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END END END AS _out_{name}_high
+        uses matrix scott_pi slopes
+        uses matrix spread
+        uses delta
     $$,
     'matrix krippendorff_alpha': $$
         50 max(multilabel) AS _{name}_s1
@@ -1802,62 +1798,42 @@ SET VARIABLE _cm_programs = MAP {
         51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE 1 - _{name}_s2 / nullif(_{name}_s3 * (1 - _{name}_s4 / nullif(2 * _{name}_s3 * (2 * _{name}_s3), 0) / nullif(_{name}_s5 - 1, 0)), 0) END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
+    'matrix gwet_ac1 slopes': $$
+        01 max(multilabel) OVER _group AS _{name}_dr1
+        01 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr2
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
+        01 coalesce(sum((tp + fn + (tp + fp)) * (fp + tn + (fn + tn))) OVER _group, 0) AS _{name}_dr4
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr5
+        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_dr6
+        02 _{name}_dr6 * (1 / nullif(CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END, 0)) AS _{name}_dr7
+        02 0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END AS _{name}_dr17
+        03 coalesce(sum(fn + _{name}_dr7) OVER _group, 0) AS _{name}_dr8
+        03 tp + _{name}_dr7 + (fn + _{name}_dr7) AS _{name}_dr9
+        03 tn + (2 * _{name}_dr6 - 3 * _{name}_dr7) AS _{name}_dr12
+        04 coalesce(sum(_{name}_dr9) OVER _group, 0) AS _{name}_dr10
+        04 _{name}_dr9 + (tp + _{name}_dr7 + (fp + _{name}_dr7)) AS _{name}_dr11
+        04 fp + _{name}_dr7 + _{name}_dr12 + (fn + _{name}_dr7 + _{name}_dr12) AS _{name}_dr13
+        05 coalesce(sum(_{name}_dr11 * _{name}_dr13) OVER _group, 0) AS _{name}_dr14
+        05 2 * _{name}_dr10 * (2 * _{name}_dr10) AS _{name}_dr15
+        06 1 - _{name}_dr14 / nullif(_{name}_dr15, 0) / nullif(_{name}_dr5 - 1, 0) AS _{name}_dr16
+        07 (0 - _{name}_dr17) * (_{name}_dr8 / nullif(_{name}_dr10 * _{name}_dr16, 0)) / nullif(_{name}_dr10 * _{name}_dr16, 0) AS _{name}_dr18
+        08 (0 - _{name}_dr18 * _{name}_dr10) / nullif(_{name}_dr5 - 1, 0) AS _{name}_dr19
+        09 _{name}_dr19 / nullif(_{name}_dr15, 0) * _{name}_dr11 + _{name}_dr19 / nullif(_{name}_dr15, 0) * _{name}_dr11 AS _{name}_dr20
+        09 (0 - _{name}_dr19) * (_{name}_dr14 / nullif(_{name}_dr15, 0)) / nullif(_{name}_dr15, 0) * (2 * _{name}_dr10) AS _{name}_dr22
+        10 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr20 END) OVER _group, 0) AS _{name}_dr21
+        10 _{name}_dr19 / nullif(_{name}_dr15, 0) * _{name}_dr13 + (_{name}_dr18 * _{name}_dr16 + (_{name}_dr22 + _{name}_dr22) * 2) AS _{name}_dr23
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr2 / nullif(_{name}_dr3 * (1 - _{name}_dr4 / nullif(2 * _{name}_dr3 * (2 * _{name}_dr3), 0) / nullif(_{name}_dr5 - 1, 0)), 0) END AS _{name}_observed
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr8 / nullif(_{name}_dr10 * _{name}_dr16, 0) END AS _{name}_centre
+        25 _{name}_dr21 AS _{name}_shared
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr19 / nullif(_{name}_dr15, 0) * _{name}_dr13 + _{name}_dr23 - _{name}_dr20 END AS _{name}_hit
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr19 / nullif(_{name}_dr15, 0) * _{name}_dr11 + _{name}_dr23 + _{name}_dr17 / nullif(_{name}_dr10 * _{name}_dr16, 0) - _{name}_dr20 END AS _{name}_miss
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr19 / nullif(_{name}_dr15, 0) * _{name}_dr11 + _{name}_dr19 / nullif(_{name}_dr15, 0) * _{name}_dr13 - _{name}_dr20 END AS _{name}_alarm
+        25 0e0 AS _{name}_direct
+    $$,
     'matrix gwet_ac1 interval': $$
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir1
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir2
-        01 max(multilabel) OVER _group AS _{name}_ir8
-        02 1 / nullif(CASE WHEN _{name}_ir2 < 2 THEN 2e0 ELSE _{name}_ir2 END, 0) AS _{name}_ir3
-        02 0 - CASE WHEN 0 < _{name}_ir8 THEN 0e0 ELSE 1e0 END AS _{name}_ir9
-        03 tp + _{name}_ir1 * _{name}_ir3 + (fn + _{name}_ir1 * _{name}_ir3) AS _{name}_ir4
-        03 tp + _{name}_ir1 * _{name}_ir3 + (fp + _{name}_ir1 * _{name}_ir3) AS _{name}_ir5
-        03 tn + (2 * _{name}_ir1 - 3 * (_{name}_ir1 * _{name}_ir3)) AS _{name}_ir6
-        03 coalesce(sum(fn + _{name}_ir1 * _{name}_ir3) OVER _group, 0) AS _{name}_ir10
-        04 fp + _{name}_ir1 * _{name}_ir3 + _{name}_ir6 + (fn + _{name}_ir1 * _{name}_ir3 + _{name}_ir6) AS _{name}_ir7
-        04 coalesce(sum(_{name}_ir4) OVER _group, 0) AS _{name}_ir11
-        05 coalesce(sum((_{name}_ir4 + _{name}_ir5) * _{name}_ir7) OVER _group, 0) AS _{name}_ir12
-        05 2 * _{name}_ir11 * (2 * _{name}_ir11) AS _{name}_ir13
-        06 1 - _{name}_ir12 / nullif(_{name}_ir13, 0) / nullif(_{name}_ir2 - 1, 0) AS _{name}_ir14
-        07 (0 - _{name}_ir9) * (_{name}_ir10 / nullif(_{name}_ir11 * _{name}_ir14, 0)) / nullif(_{name}_ir11 * _{name}_ir14, 0) AS _{name}_ir15
-        08 (0 - _{name}_ir15 * _{name}_ir11) / nullif(_{name}_ir2 - 1, 0) AS _{name}_ir16
-        09 (0 - _{name}_ir16) * (_{name}_ir12 / nullif(_{name}_ir13, 0)) / nullif(_{name}_ir13, 0) * (2 * _{name}_ir11) AS _{name}_ir17
-        09 _{name}_ir16 / nullif(_{name}_ir13, 0) * (_{name}_ir4 + _{name}_ir5) AS _{name}_ir19
-        10 _{name}_ir16 / nullif(_{name}_ir13, 0) * _{name}_ir7 + (_{name}_ir15 * _{name}_ir14 + (_{name}_ir17 + _{name}_ir17) * 2) AS _{name}_ir18
-        10 CASE WHEN tp IS NOT NULL THEN _{name}_ir19 + _{name}_ir16 / nullif(_{name}_ir13, 0) * _{name}_ir7 - (_{name}_ir19 + _{name}_ir19) END AS _{name}_ir21
-        10 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_ir19 + _{name}_ir19 END) OVER _group, 0) AS _{name}_ir24
-        11 CASE WHEN tp IS NOT NULL THEN _{name}_ir16 / nullif(_{name}_ir13, 0) * _{name}_ir7 + _{name}_ir18 - (_{name}_ir19 + _{name}_ir19) END AS _{name}_ir20
-        11 CASE WHEN tp IS NOT NULL THEN _{name}_ir19 + _{name}_ir18 + _{name}_ir9 / nullif(_{name}_ir11 * _{name}_ir14, 0) - (_{name}_ir19 + _{name}_ir19) END AS _{name}_ir22
-        11 coalesce(sum(_{name}_ir21) OVER _column, 0) AS _{name}_ir27
-        12 ((tp + _{name}_ir1 * _{name}_ir3) * _{name}_ir20 + (fp + _{name}_ir1 * _{name}_ir3) * _{name}_ir21 + (fn + _{name}_ir1 * _{name}_ir3) * _{name}_ir22) / nullif(_{name}_ir5 + (fn + _{name}_ir1 * _{name}_ir3) + _{name}_ir6, 0) AS _{name}_ir23
-        12 coalesce(sum(_{name}_ir20) OVER _row, 0) AS _{name}_ir25
-        12 coalesce(sum(_{name}_ir22) OVER _row, 0) AS _{name}_ir26
-        13 _{name}_ir24 + CASE WHEN 0 < agrees THEN _{name}_ir25 ELSE _{name}_ir26 + _{name}_ir27 END AS _{name}_ir28
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(fn), 0) AS _{name}_is2
-        50 coalesce(sum(tp + fn), 0) AS _{name}_is3
-        50 coalesce(sum((tp + fn + (tp + fp)) * (fp + tn + (fn + tn))), 0) AS _{name}_is4
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is5
-        50 coalesce(sum(fn + _{name}_ir1 * _{name}_ir3), 0) AS _{name}_is6
-        50 coalesce(sum(_{name}_ir4), 0) AS _{name}_is7
-        50 coalesce(sum((_{name}_ir4 + _{name}_ir5) * _{name}_ir7), 0) AS _{name}_is8
-        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir20 - _{name}_ir23) * (_{name}_ir20 - _{name}_ir23)) + (fp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir21 - _{name}_ir23) * (_{name}_ir21 - _{name}_ir23)) + (fn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir22 - _{name}_ir23) * (_{name}_ir22 - _{name}_ir23)) + (tn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((0 - _{name}_ir23) * (0 - _{name}_ir23)))), 0) AS _{name}_is9
-        50 coalesce(sum(cell_sq * (_{name}_ir28 * _{name}_ir28)), 0) AS _{name}_is10
-        50 coalesce(sum(_{name}_ir1 * _{name}_ir1 * _{name}_ir3 * ((_{name}_ir24 + _{name}_ir20) * (_{name}_ir24 + _{name}_ir20))), 0) AS _{name}_is11
-        50 coalesce(sum(_{name}_ir1 * (_{name}_ir24 + _{name}_ir22) * (_{name}_ir1 * (_{name}_ir24 + _{name}_ir22)) + _{name}_ir1 * _{name}_ir21 * (_{name}_ir1 * _{name}_ir21)), 0) AS _{name}_is12
-        50 coalesce(sum(_{name}_ir1 * (_{name}_ir24 + _{name}_ir22)), 0) AS _{name}_is13
-        50 coalesce(sum(_{name}_ir1 * _{name}_ir21), 0) AS _{name}_is14
-        50 coalesce(sum(_{name}_ir1 * (_{name}_ir24 + _{name}_ir22) * (_{name}_ir1 * _{name}_ir21)), 0) AS _{name}_is15
-        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE 1 - _{name}_is2 / nullif(_{name}_is3 * (1 - _{name}_is4 / nullif(2 * _{name}_is3 * (2 * _{name}_is3), 0) / nullif(_{name}_is5 - 1, 0)), 0) END AS _{name}_ig1
-        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE 1 - _{name}_is6 / nullif(_{name}_is7 * (1 - _{name}_is8 / nullif(2 * _{name}_is7 * (2 * _{name}_is7), 0) / nullif(_{name}_is5 - 1, 0)), 0) END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is9 * _{name}_is9 ELSE _{name}_is10 + (_{name}_is11 + 1 / nullif(CASE WHEN _{name}_is5 < 2 THEN 2e0 ELSE _{name}_is5 END, 0) * (_{name}_is12 + 2 * coalesce((_{name}_is13 * _{name}_is14 - _{name}_is15) / nullif(_{name}_is5 - 1, 0), 0e0))) END AS _{name}_ig3
-        52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
-        53 _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) END) AS _{name}_ig7
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(1 - _{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(1 - _{name}_ig2, 0) END) AS _{name}_ig8
-        54 exp(CASE WHEN 200 < _{name}_ig5 THEN 200e0 ELSE _{name}_ig5 END) AS _{name}_ig6
-        55 coalesce(-1 + 2 * (_{name}_ig2 - -1) / nullif(_{name}_ig2 - -1 + (1 - _{name}_ig2) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) / nullif(_{name}_ig7, 0), coalesce(1 - (1 - _{name}_ig2) * _{name}_ig8, _{name}_ig2 - _{name}_ig4))) AS _{name}_ig9
-        55 coalesce(1 - 2 * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + (_{name}_ig2 - -1) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) * _{name}_ig7, coalesce(1 - (1 - _{name}_ig2) / nullif(_{name}_ig8, 0), _{name}_ig2 + _{name}_ig4))) AS _{name}_ig10
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END < -1 THEN -1e0 ELSE CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END END END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN 1 < CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END THEN 1e0 ELSE CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END END END AS _out_{name}_high
+        uses matrix gwet_ac1 slopes
+        uses matrix spread
+        uses delta
     $$,
     'matrix bennett_s': $$
         50 max(multilabel) AS _{name}_s1
@@ -1867,53 +1843,30 @@ SET VARIABLE _cm_programs = MAP {
         51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE 1 - _{name}_s2 / nullif(_{name}_s3 * (1 - 1 / nullif(_{name}_s4, 0)), 0) END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
+    'matrix bennett_s slopes': $$
+        01 max(multilabel) OVER _group AS _{name}_dr1
+        01 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr2
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr9
+        02 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) * (1 / nullif(CASE WHEN _{name}_dr4 < 2 THEN 2e0 ELSE _{name}_dr4 END, 0)) AS _{name}_dr5
+        02 0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END AS _{name}_dr10
+        03 coalesce(sum(fn + _{name}_dr5) OVER _group, 0) AS _{name}_dr6
+        03 coalesce(sum(tp + _{name}_dr5 + (fn + _{name}_dr5)) OVER _group, 0) AS _{name}_dr7
+        04 _{name}_dr7 * (1 - 1 / nullif(_{name}_dr4, 0)) AS _{name}_dr8
+        05 (0 - _{name}_dr10) * (_{name}_dr6 / nullif(_{name}_dr8, 0)) / nullif(_{name}_dr8, 0) * (1 - 1 / nullif(_{name}_dr4, 0)) AS _{name}_dr11
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr2 / nullif(_{name}_dr3 * (1 - 1 / nullif(_{name}_dr4, 0)), 0) END AS _{name}_observed
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr6 / nullif(_{name}_dr8, 0) END AS _{name}_centre
+        25 _{name}_dr9 AS _{name}_shared
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 END AS _{name}_hit
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 + _{name}_dr10 / nullif(_{name}_dr8, 0) END AS _{name}_miss
+        25 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        25 0e0 AS _{name}_direct
+    $$,
     'matrix bennett_s interval': $$
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir1
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir2
-        01 max(multilabel) OVER _group AS _{name}_ir5
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_ir15
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _column, 0) AS _{name}_ir18
-        02 1 / nullif(CASE WHEN _{name}_ir2 < 2 THEN 2e0 ELSE _{name}_ir2 END, 0) AS _{name}_ir3
-        02 0 - CASE WHEN 0 < _{name}_ir5 THEN 0e0 ELSE 1e0 END AS _{name}_ir6
-        02 _{name}_ir1 * CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_ir21
-        03 tp + _{name}_ir1 * _{name}_ir3 + (fn + _{name}_ir1 * _{name}_ir3) AS _{name}_ir4
-        03 coalesce(sum(fn + _{name}_ir1 * _{name}_ir3) OVER _group, 0) AS _{name}_ir7
-        04 coalesce(sum(_{name}_ir4) OVER _group, 0) AS _{name}_ir8
-        05 _{name}_ir8 * (1 - 1 / nullif(_{name}_ir2, 0)) AS _{name}_ir9
-        06 (0 - _{name}_ir6) * (_{name}_ir7 / nullif(_{name}_ir9, 0)) / nullif(_{name}_ir9, 0) * (1 - 1 / nullif(_{name}_ir2, 0)) AS _{name}_ir10
-        07 CASE WHEN tp IS NOT NULL THEN _{name}_ir10 + _{name}_ir6 / nullif(_{name}_ir9, 0) END AS _{name}_ir11
-        07 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_ir10 END) OVER _row, 0) AS _{name}_ir16
-        07 _{name}_ir15 + CASE WHEN tp IS NOT NULL THEN _{name}_ir10 END AS _{name}_ir20
-        08 ((tp + _{name}_ir1 * _{name}_ir3) * CASE WHEN tp IS NOT NULL THEN _{name}_ir10 END + (fp + _{name}_ir1 * _{name}_ir3) * CASE WHEN tp IS NOT NULL THEN 0e0 END + (fn + _{name}_ir1 * _{name}_ir3) * _{name}_ir11) / nullif(tp + _{name}_ir1 * _{name}_ir3 + (fp + _{name}_ir1 * _{name}_ir3) + (fn + _{name}_ir1 * _{name}_ir3) + (tn + (2 * _{name}_ir1 - 3 * (_{name}_ir1 * _{name}_ir3))), 0) AS _{name}_ir12
-        08 coalesce(sum(_{name}_ir11) OVER _row, 0) AS _{name}_ir17
-        09 CASE WHEN tp IS NOT NULL THEN _{name}_ir10 END - _{name}_ir12 AS _{name}_ir13
-        09 CASE WHEN tp IS NOT NULL THEN 0e0 END - _{name}_ir12 AS _{name}_ir14
-        09 _{name}_ir15 + CASE WHEN 0 < agrees THEN _{name}_ir16 ELSE _{name}_ir17 + _{name}_ir18 END AS _{name}_ir19
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(fn), 0) AS _{name}_is2
-        50 coalesce(sum(tp + fn), 0) AS _{name}_is3
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is4
-        50 coalesce(sum(fn + _{name}_ir1 * _{name}_ir3), 0) AS _{name}_is5
-        50 coalesce(sum(_{name}_ir4), 0) AS _{name}_is6
-        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * (_{name}_ir13 * _{name}_ir13) + (fp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * (_{name}_ir14 * _{name}_ir14) + (fn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir11 - _{name}_ir12) * (_{name}_ir11 - _{name}_ir12)) + (tn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((0 - _{name}_ir12) * (0 - _{name}_ir12)))), 0) AS _{name}_is7
-        50 coalesce(sum(cell_sq * (_{name}_ir19 * _{name}_ir19)), 0) AS _{name}_is8
-        50 coalesce(sum(_{name}_ir1 * _{name}_ir1 * _{name}_ir3 * (_{name}_ir20 * _{name}_ir20)), 0) AS _{name}_is9
-        50 coalesce(sum(_{name}_ir1 * (_{name}_ir15 + _{name}_ir11) * (_{name}_ir1 * (_{name}_ir15 + _{name}_ir11)) + _{name}_ir21 * _{name}_ir21), 0) AS _{name}_is10
-        50 coalesce(sum(_{name}_ir1 * (_{name}_ir15 + _{name}_ir11)), 0) AS _{name}_is11
-        50 coalesce(sum(_{name}_ir21), 0) AS _{name}_is12
-        50 coalesce(sum(_{name}_ir1 * (_{name}_ir15 + _{name}_ir11) * _{name}_ir21), 0) AS _{name}_is13
-        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE 1 - _{name}_is2 / nullif(_{name}_is3 * (1 - 1 / nullif(_{name}_is4, 0)), 0) END AS _{name}_ig1
-        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE 1 - _{name}_is5 / nullif(_{name}_is6 * (1 - 1 / nullif(_{name}_is4, 0)), 0) END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is7 * _{name}_is7 ELSE _{name}_is8 + (_{name}_is9 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is10 + 2 * coalesce((_{name}_is11 * _{name}_is12 - _{name}_is13) / nullif(_{name}_is4 - 1, 0), 0e0))) END AS _{name}_ig3
-        52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
-        53 _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) END) AS _{name}_ig7
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(1 - _{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(1 - _{name}_ig2, 0) END) AS _{name}_ig8
-        54 exp(CASE WHEN 200 < _{name}_ig5 THEN 200e0 ELSE _{name}_ig5 END) AS _{name}_ig6
-        55 coalesce(-1 + 2 * (_{name}_ig2 - -1) / nullif(_{name}_ig2 - -1 + (1 - _{name}_ig2) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) / nullif(_{name}_ig7, 0), coalesce(1 - (1 - _{name}_ig2) * _{name}_ig8, _{name}_ig2 - _{name}_ig4))) AS _{name}_ig9
-        55 coalesce(1 - 2 * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + (_{name}_ig2 - -1) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) * _{name}_ig7, coalesce(1 - (1 - _{name}_ig2) / nullif(_{name}_ig8, 0), _{name}_ig2 + _{name}_ig4))) AS _{name}_ig10
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END < -1 THEN -1e0 ELSE CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END END END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN 1 < CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END THEN 1e0 ELSE CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END END END AS _out_{name}_high
+        uses matrix bennett_s slopes
+        uses matrix spread
+        uses delta
     $$,
     'matrix pabak': $$
         50 max(multilabel) AS _{name}_s1
@@ -1922,18 +1875,37 @@ SET VARIABLE _cm_programs = MAP {
         51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE 2 * (_{name}_s2 / nullif(_{name}_s3, 0)) - 1 END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
-    'matrix pabak interval wilson': $$
+    'matrix pabak slopes': $$
+        01 max(multilabel) OVER _group AS _{name}_dr1
+        01 coalesce(sum(tp) OVER _group, 0) AS _{name}_dr2
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr8
+        02 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) * (1 / nullif(CASE WHEN _{name}_dr4 < 2 THEN 2e0 ELSE _{name}_dr4 END, 0)) AS _{name}_dr5
+        02 CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END * 2 AS _{name}_dr9
+        03 coalesce(sum(tp + _{name}_dr5) OVER _group, 0) AS _{name}_dr6
+        03 coalesce(sum(tp + _{name}_dr5 + (fn + _{name}_dr5)) OVER _group, 0) AS _{name}_dr7
+        04 (0 - _{name}_dr9) * (_{name}_dr6 / nullif(_{name}_dr7, 0)) / nullif(_{name}_dr7, 0) AS _{name}_dr10
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 2 * (_{name}_dr2 / nullif(_{name}_dr3, 0)) - 1 END AS _{name}_observed
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 2 * (_{name}_dr6 / nullif(_{name}_dr7, 0)) - 1 END AS _{name}_centre
+        25 _{name}_dr8 AS _{name}_shared
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr10 + _{name}_dr9 / nullif(_{name}_dr7, 0) END AS _{name}_hit
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr10 END AS _{name}_miss
+        25 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        25 0e0 AS _{name}_direct
+    $$,
+    'matrix pabak interval': $$
         50 max(multilabel) AS _{name}_is1
         50 coalesce(sum(tp), 0) AS _{name}_is2
         50 coalesce(sum(tp + fn), 0) AS _{name}_is3
         50 max(tp + fp + fn + tn) AS _{name}_is4
         50 max(tp_sq + fp_sq + fn_sq + tn_sq) AS _{name}_is5
         51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE 2 * (_{name}_is2 / nullif(_{name}_is3, 0)) - 1 END AS _{name}_ig1
-        51 {z} * {z} / 2 / nullif(_{name}_is4 * (_{name}_is4 / nullif(_{name}_is5, 0)), 0) AS _{name}_ig3
-        52 (CASE WHEN _{name}_ig1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END - -1) / 2 AS _{name}_ig2
-        53 _cm_sqrt(_{name}_ig3 * (2 * _{name}_ig2 * (1 - _{name}_ig2) + _{name}_ig3)) AS _{name}_ig4
-        99 -1 + 2 * (_{name}_ig2 * _{name}_ig2 / nullif(_{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0)) AS _out_{name}_low
-        99 -1 + 2 * (1 - (1 - _{name}_ig2) * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0)) AS _out_{name}_high
+        60 (CASE WHEN _{name}_ig1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END - -1) / 2 AS _{name}_share
+        60 _{name}_is4 * (_{name}_is4 / nullif(_{name}_is5, 0)) AS _{name}_size
+        uses {interval_method}
+        99 -1 + 2 * _{name}_low AS _out_{name}_low
+        99 -1 + 2 * _{name}_high AS _out_{name}_high
     $$,
     'matrix bangdiwala_b': $$
         50 max(multilabel) AS _{name}_s1
@@ -1942,52 +1914,31 @@ SET VARIABLE _cm_programs = MAP {
         51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
+    'matrix bangdiwala_b slopes': $$
+        01 max(multilabel) OVER _group AS _{name}_dr1
+        01 coalesce(sum(tp * tp) OVER _group, 0) AS _{name}_dr2
+        01 coalesce(sum((tp + fn) * (tp + fp)) OVER _group, 0) AS _{name}_dr3
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr10
+        02 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) * (1 / nullif(CASE WHEN _{name}_dr4 < 2 THEN 2e0 ELSE _{name}_dr4 END, 0)) AS _{name}_dr5
+        03 coalesce(sum((tp + _{name}_dr5) * (tp + _{name}_dr5)) OVER _group, 0) AS _{name}_dr6
+        03 tp + _{name}_dr5 + (fn + _{name}_dr5) AS _{name}_dr7
+        03 tp + _{name}_dr5 + (fp + _{name}_dr5) AS _{name}_dr8
+        04 coalesce(sum(_{name}_dr7 * _{name}_dr8) OVER _group, 0) AS _{name}_dr9
+        05 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr6 / nullif(_{name}_dr9, 0)) / nullif(_{name}_dr9, 0) AS _{name}_dr11
+        05 CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr9, 0) * (tp + _{name}_dr5) AS _{name}_dr12
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_{name}_dr3, 0) END AS _{name}_observed
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr6 / nullif(_{name}_dr9, 0) END AS _{name}_centre
+        25 _{name}_dr10 AS _{name}_shared
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 * _{name}_dr7 + _{name}_dr11 * _{name}_dr8 + _{name}_dr12 + _{name}_dr12 END AS _{name}_hit
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 * _{name}_dr8 END AS _{name}_miss
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 * _{name}_dr7 END AS _{name}_alarm
+        25 0e0 AS _{name}_direct
+    $$,
     'matrix bangdiwala_b interval': $$
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir1
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir2
-        01 max(multilabel) OVER _group AS _{name}_ir7
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_ir16
-        02 1 / nullif(CASE WHEN _{name}_ir2 < 2 THEN 2e0 ELSE _{name}_ir2 END, 0) AS _{name}_ir3
-        03 (tp + _{name}_ir1 * _{name}_ir3) * (tp + _{name}_ir1 * _{name}_ir3) AS _{name}_ir4
-        03 tp + _{name}_ir1 * _{name}_ir3 + (fn + _{name}_ir1 * _{name}_ir3) AS _{name}_ir5
-        03 tp + _{name}_ir1 * _{name}_ir3 + (fp + _{name}_ir1 * _{name}_ir3) AS _{name}_ir6
-        04 coalesce(sum(_{name}_ir4) OVER _group, 0) AS _{name}_ir8
-        04 coalesce(sum(_{name}_ir5 * _{name}_ir6) OVER _group, 0) AS _{name}_ir9
-        05 (0 - CASE WHEN 0 < _{name}_ir7 THEN 0e0 ELSE 1e0 END) * (_{name}_ir8 / nullif(_{name}_ir9, 0)) / nullif(_{name}_ir9, 0) AS _{name}_ir10
-        05 CASE WHEN 0 < _{name}_ir7 THEN 0e0 ELSE 1e0 END / nullif(_{name}_ir9, 0) * (tp + _{name}_ir1 * _{name}_ir3) AS _{name}_ir11
-        06 CASE WHEN tp IS NOT NULL THEN _{name}_ir10 * _{name}_ir5 + _{name}_ir10 * _{name}_ir6 + _{name}_ir11 + _{name}_ir11 END AS _{name}_ir12
-        06 CASE WHEN tp IS NOT NULL THEN _{name}_ir10 * _{name}_ir5 END AS _{name}_ir13
-        06 CASE WHEN tp IS NOT NULL THEN _{name}_ir10 * _{name}_ir6 END AS _{name}_ir14
-        07 ((tp + _{name}_ir1 * _{name}_ir3) * _{name}_ir12 + (fp + _{name}_ir1 * _{name}_ir3) * _{name}_ir13 + (fn + _{name}_ir1 * _{name}_ir3) * _{name}_ir14) / nullif(_{name}_ir6 + (fn + _{name}_ir1 * _{name}_ir3) + (tn + (2 * _{name}_ir1 - 3 * (_{name}_ir1 * _{name}_ir3))), 0) AS _{name}_ir15
-        07 coalesce(sum(_{name}_ir12) OVER _row, 0) AS _{name}_ir17
-        07 coalesce(sum(_{name}_ir14) OVER _row, 0) AS _{name}_ir18
-        07 coalesce(sum(_{name}_ir13) OVER _column, 0) AS _{name}_ir19
-        08 _{name}_ir16 + CASE WHEN 0 < agrees THEN _{name}_ir17 ELSE _{name}_ir18 + _{name}_ir19 END AS _{name}_ir20
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(tp * tp), 0) AS _{name}_is2
-        50 coalesce(sum((tp + fn) * (tp + fp)), 0) AS _{name}_is3
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is4
-        50 coalesce(sum(_{name}_ir4), 0) AS _{name}_is5
-        50 coalesce(sum(_{name}_ir5 * _{name}_ir6), 0) AS _{name}_is6
-        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir12 - _{name}_ir15) * (_{name}_ir12 - _{name}_ir15)) + (fp_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir13 - _{name}_ir15) * (_{name}_ir13 - _{name}_ir15)) + (fn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((_{name}_ir14 - _{name}_ir15) * (_{name}_ir14 - _{name}_ir15)) + (tn_sq + _{name}_ir1 * _{name}_ir1 * _{name}_ir3) * ((0 - _{name}_ir15) * (0 - _{name}_ir15)))), 0) AS _{name}_is7
-        50 coalesce(sum(cell_sq * (_{name}_ir20 * _{name}_ir20)), 0) AS _{name}_is8
-        50 coalesce(sum(_{name}_ir1 * _{name}_ir1 * _{name}_ir3 * ((_{name}_ir16 + _{name}_ir12) * (_{name}_ir16 + _{name}_ir12))), 0) AS _{name}_is9
-        50 coalesce(sum(_{name}_ir1 * (_{name}_ir16 + _{name}_ir14) * (_{name}_ir1 * (_{name}_ir16 + _{name}_ir14)) + _{name}_ir1 * _{name}_ir13 * (_{name}_ir1 * _{name}_ir13)), 0) AS _{name}_is10
-        50 coalesce(sum(_{name}_ir1 * (_{name}_ir16 + _{name}_ir14)), 0) AS _{name}_is11
-        50 coalesce(sum(_{name}_ir1 * _{name}_ir13), 0) AS _{name}_is12
-        50 coalesce(sum(_{name}_ir1 * (_{name}_ir16 + _{name}_ir14) * (_{name}_ir1 * _{name}_ir13)), 0) AS _{name}_is13
-        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
-        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE _{name}_is5 / nullif(_{name}_is6, 0) END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is7 * _{name}_is7 ELSE _{name}_is8 + (_{name}_is9 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is10 + 2 * coalesce((_{name}_is11 * _{name}_is12 - _{name}_is13) / nullif(_{name}_is4 - 1, 0), 0e0))) END AS _{name}_ig3
-        52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
-        53 _{name}_ig4 / nullif(_{name}_ig2, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2, 0) END) AS _{name}_ig7
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(1 - _{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(1 - _{name}_ig2, 0) END) AS _{name}_ig8
-        54 exp(CASE WHEN 200 < _{name}_ig5 THEN 200e0 ELSE _{name}_ig5 END) AS _{name}_ig6
-        55 coalesce(_{name}_ig2 / nullif(_{name}_ig2 + (1 - _{name}_ig2) * _{name}_ig6, 0), coalesce(_{name}_ig2 / nullif(_{name}_ig7, 0), coalesce(1 - (1 - _{name}_ig2) * _{name}_ig8, _{name}_ig2 - _{name}_ig4))) AS _{name}_ig9
-        55 coalesce(1 - (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + _{name}_ig2 * _{name}_ig6, 0), coalesce(_{name}_ig2 * _{name}_ig7, coalesce(1 - (1 - _{name}_ig2) / nullif(_{name}_ig8, 0), _{name}_ig2 + _{name}_ig4))) AS _{name}_ig10
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END < 0 THEN 0e0 ELSE CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END END END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN 1 < CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END THEN 1e0 ELSE CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END END END AS _out_{name}_high
+        uses matrix bangdiwala_b slopes
+        uses matrix spread
+        uses delta
     $$,
     'matrix kappa_linear': $$
         01 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
@@ -2004,78 +1955,54 @@ SET VARIABLE _cm_programs = MAP {
         51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE CASE WHEN _{name}_s2 = 0 THEN 1 - _{name}_s3 * (_{name}_s4 + _{name}_s5) / nullif(_{name}_s6, 0) END END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
+    'matrix kappa_linear slopes': $$
+        01 max(multilabel) OVER _group AS _{name}_dr1
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
+        01 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr4
+        01 coalesce(sum(position) OVER _row, 0) AS _{name}_dr5
+        01 coalesce(sum(position) OVER _column, 0) AS _{name}_dr6
+        01 coalesce(sum(tp + fn) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr8
+        01 tp + fp + fn + tn AS _{name}_dr9
+        01 coalesce(sum(tp + fp) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr10
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr13
+        02 coalesce(sum((1 - agrees) * cell * (abs(_{name}_dr5 - _{name}_dr6) - 1)) OVER _group, 0) AS _{name}_dr7
+        02 coalesce(sum(_{name}_dr8 * (_{name}_dr9 - _{name}_dr10) + _{name}_dr10 * (_{name}_dr9 - _{name}_dr8)) OVER _group, 0) AS _{name}_dr11
+        02 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(_{name}_dr9, 0) AS _{name}_dr12
+        02 0 - CASE WHEN _{name}_dr2 = 0 THEN CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END ELSE 0e0 END AS _{name}_dr24
+        03 _{name}_dr12 * (1 / nullif(CASE WHEN _{name}_dr13 < 2 THEN 2e0 ELSE _{name}_dr13 END, 0)) AS _{name}_dr14
+        04 tp + _{name}_dr14 + (fn + _{name}_dr14) AS _{name}_dr15
+        04 coalesce(sum(fn + _{name}_dr14) OVER _group, 0) AS _{name}_dr17
+        04 tp + _{name}_dr14 + (fp + _{name}_dr14) AS _{name}_dr19
+        05 coalesce(sum(_{name}_dr15) OVER _group, 0) AS _{name}_dr16
+        05 coalesce(sum(_{name}_dr15) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr18
+        05 _{name}_dr19 + (fn + _{name}_dr14) + (tn + (2 * _{name}_dr12 - 3 * _{name}_dr14)) AS _{name}_dr20
+        05 coalesce(sum(_{name}_dr19) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr21
+        06 coalesce(sum(_{name}_dr18 * (_{name}_dr20 - _{name}_dr21) + _{name}_dr21 * (_{name}_dr20 - _{name}_dr18)) OVER _group, 0) AS _{name}_dr22
+        07 _{name}_dr16 * (_{name}_dr17 + _{name}_dr7) / nullif(_{name}_dr22, 0) AS _{name}_dr23
+        08 (0 - _{name}_dr24) * _{name}_dr23 / nullif(_{name}_dr22, 0) AS _{name}_dr25
+        09 _{name}_dr25 * _{name}_dr21 + _{name}_dr25 * _{name}_dr18 AS _{name}_dr26
+        09 _{name}_dr25 * (_{name}_dr20 - _{name}_dr18) + (0 - _{name}_dr25 * _{name}_dr18) AS _{name}_dr28
+        09 0 - _{name}_dr25 * _{name}_dr21 + _{name}_dr25 * (_{name}_dr20 - _{name}_dr21) AS _{name}_dr32
+        10 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr26 END) OVER _group, 0) AS _{name}_dr27
+        10 coalesce(sum(CASE WHEN _{name}_dr19 IS NOT NULL THEN _{name}_dr28 END) OVER _group, 0) AS _{name}_dr29
+        10 coalesce(sum(CASE WHEN _{name}_dr19 IS NOT NULL THEN _{name}_dr28 END) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr30
+        10 coalesce(sum(CASE WHEN _{name}_dr15 IS NOT NULL THEN _{name}_dr32 END) OVER _group, 0) AS _{name}_dr33
+        10 coalesce(sum(CASE WHEN _{name}_dr15 IS NOT NULL THEN _{name}_dr32 END) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr34
+        11 _{name}_dr29 - _{name}_dr30 + _{name}_dr28 + _{name}_dr26 AS _{name}_dr31
+        11 _{name}_dr33 - _{name}_dr34 + _{name}_dr32 + _{name}_dr24 / nullif(_{name}_dr22, 0) * (_{name}_dr17 + _{name}_dr7) AS _{name}_dr35
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * (_{name}_dr4 + _{name}_dr7) / nullif(_{name}_dr11, 0) END END AS _{name}_observed
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr23 END END AS _{name}_centre
+        25 _{name}_dr27 AS _{name}_shared
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr31 + _{name}_dr35 - _{name}_dr26 END AS _{name}_hit
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr26 + _{name}_dr24 / nullif(_{name}_dr22, 0) * _{name}_dr16 + _{name}_dr35 - _{name}_dr26 END AS _{name}_miss
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr31 - _{name}_dr26 END AS _{name}_alarm
+        25 _{name}_dr24 / nullif(_{name}_dr22, 0) * _{name}_dr16 * (abs(_{name}_dr5 - _{name}_dr6) - 1) * (1 - agrees) AS _{name}_direct
+    $$,
     'matrix kappa_linear interval': $$
-        01 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END AS _{name}_ir1
-        01 coalesce(sum(position) OVER _row, 0) AS _{name}_ir2
-        01 coalesce(sum(position) OVER _column, 0) AS _{name}_ir3
-        01 coalesce(sum(tp + fn) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_ir5
-        01 tp + fp + fn + tn AS _{name}_ir6
-        01 coalesce(sum(tp + fp) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_ir7
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir9
-        01 max(multilabel) OVER _group AS _{name}_ir18
-        02 (1 - agrees) * cell * (abs(_{name}_ir2 - _{name}_ir3) - 1) AS _{name}_ir4
-        02 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(_{name}_ir6, 0) AS _{name}_ir8
-        02 1 / nullif(CASE WHEN _{name}_ir9 < 2 THEN 2e0 ELSE _{name}_ir9 END, 0) AS _{name}_ir10
-        02 coalesce(sum(_{name}_ir1) OVER _group, 0) AS _{name}_ir17
-        03 tp + _{name}_ir8 * _{name}_ir10 + (fn + _{name}_ir8 * _{name}_ir10) AS _{name}_ir11
-        03 tp + _{name}_ir8 * _{name}_ir10 + (fp + _{name}_ir8 * _{name}_ir10) AS _{name}_ir13
-        03 0 - CASE WHEN _{name}_ir17 = 0 THEN CASE WHEN 0 < _{name}_ir18 THEN 0e0 ELSE 1e0 END ELSE 0e0 END AS _{name}_ir19
-        03 coalesce(sum(fn + _{name}_ir8 * _{name}_ir10) OVER _group, 0) AS _{name}_ir21
-        03 coalesce(sum(_{name}_ir4) OVER _group, 0) AS _{name}_ir22
-        04 coalesce(sum(_{name}_ir11) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_ir12
-        04 _{name}_ir13 + (fn + _{name}_ir8 * _{name}_ir10) + (tn + (2 * _{name}_ir8 - 3 * (_{name}_ir8 * _{name}_ir10))) AS _{name}_ir14
-        04 coalesce(sum(_{name}_ir13) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_ir15
-        04 coalesce(sum(_{name}_ir11) OVER _group, 0) AS _{name}_ir20
-        05 _{name}_ir12 * (_{name}_ir14 - _{name}_ir15) + _{name}_ir15 * (_{name}_ir14 - _{name}_ir12) AS _{name}_ir16
-        06 coalesce(sum(_{name}_ir16) OVER _group, 0) AS _{name}_ir23
-        07 (0 - _{name}_ir19) * (_{name}_ir20 * (_{name}_ir21 + _{name}_ir22) / nullif(_{name}_ir23, 0)) / nullif(_{name}_ir23, 0) AS _{name}_ir24
-        08 _{name}_ir24 * (_{name}_ir14 - _{name}_ir12) + (0 - _{name}_ir24 * _{name}_ir12) AS _{name}_ir25
-        08 _{name}_ir24 * _{name}_ir15 + _{name}_ir24 * _{name}_ir12 AS _{name}_ir28
-        08 0 - _{name}_ir24 * _{name}_ir15 + _{name}_ir24 * (_{name}_ir14 - _{name}_ir15) AS _{name}_ir30
-        09 coalesce(sum(CASE WHEN _{name}_ir13 IS NOT NULL THEN _{name}_ir25 END) OVER _group, 0) AS _{name}_ir26
-        09 coalesce(sum(CASE WHEN _{name}_ir13 IS NOT NULL THEN _{name}_ir25 END) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_ir27
-        09 coalesce(sum(CASE WHEN _{name}_ir11 IS NOT NULL THEN _{name}_ir30 END) OVER _group, 0) AS _{name}_ir31
-        09 coalesce(sum(CASE WHEN _{name}_ir11 IS NOT NULL THEN _{name}_ir30 END) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_ir32
-        09 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_ir28 END) OVER _group, 0) AS _{name}_ir38
-        10 _{name}_ir26 - _{name}_ir27 + _{name}_ir25 + _{name}_ir28 AS _{name}_ir29
-        10 _{name}_ir31 - _{name}_ir32 + _{name}_ir30 + _{name}_ir19 / nullif(_{name}_ir23, 0) * (_{name}_ir21 + _{name}_ir22) AS _{name}_ir33
-        11 CASE WHEN tp IS NOT NULL THEN _{name}_ir29 + _{name}_ir33 - _{name}_ir28 END AS _{name}_ir34
-        11 CASE WHEN tp IS NOT NULL THEN _{name}_ir29 - _{name}_ir28 END AS _{name}_ir35
-        11 CASE WHEN tp IS NOT NULL THEN _{name}_ir28 + _{name}_ir19 / nullif(_{name}_ir23, 0) * _{name}_ir20 + _{name}_ir33 - _{name}_ir28 END AS _{name}_ir36
-        12 ((tp + _{name}_ir8 * _{name}_ir10) * _{name}_ir34 + (fp + _{name}_ir8 * _{name}_ir10) * _{name}_ir35 + (fn + _{name}_ir8 * _{name}_ir10) * _{name}_ir36) / nullif(_{name}_ir14, 0) AS _{name}_ir37
-        12 coalesce(sum(_{name}_ir34) OVER _row, 0) AS _{name}_ir39
-        12 coalesce(sum(_{name}_ir36) OVER _row, 0) AS _{name}_ir40
-        12 coalesce(sum(_{name}_ir35) OVER _column, 0) AS _{name}_ir41
-        13 _{name}_ir19 / nullif(_{name}_ir23, 0) * _{name}_ir20 * (abs(_{name}_ir2 - _{name}_ir3) - 1) * (1 - agrees) + _{name}_ir38 + CASE WHEN 0 < agrees THEN _{name}_ir39 ELSE _{name}_ir40 + _{name}_ir41 END AS _{name}_ir42
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(_{name}_ir1), 0) AS _{name}_is2
-        50 coalesce(sum(tp + fn), 0) AS _{name}_is3
-        50 coalesce(sum(fn), 0) AS _{name}_is4
-        50 coalesce(sum(_{name}_ir4), 0) AS _{name}_is5
-        50 coalesce(sum(_{name}_ir5 * (_{name}_ir6 - _{name}_ir7) + _{name}_ir7 * (_{name}_ir6 - _{name}_ir5)), 0) AS _{name}_is6
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is7
-        50 coalesce(sum(_{name}_ir11), 0) AS _{name}_is8
-        50 coalesce(sum(fn + _{name}_ir8 * _{name}_ir10), 0) AS _{name}_is9
-        50 coalesce(sum(_{name}_ir16), 0) AS _{name}_is10
-        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir8 * _{name}_ir8 * _{name}_ir10) * ((_{name}_ir34 - _{name}_ir37) * (_{name}_ir34 - _{name}_ir37)) + (fp_sq + _{name}_ir8 * _{name}_ir8 * _{name}_ir10) * ((_{name}_ir35 - _{name}_ir37) * (_{name}_ir35 - _{name}_ir37)) + (fn_sq + _{name}_ir8 * _{name}_ir8 * _{name}_ir10) * ((_{name}_ir36 - _{name}_ir37) * (_{name}_ir36 - _{name}_ir37)) + (tn_sq + _{name}_ir8 * _{name}_ir8 * _{name}_ir10) * ((0 - _{name}_ir37) * (0 - _{name}_ir37)))), 0) AS _{name}_is11
-        50 coalesce(sum(cell_sq * (_{name}_ir42 * _{name}_ir42)), 0) AS _{name}_is12
-        50 coalesce(sum(_{name}_ir8 * _{name}_ir8 * _{name}_ir10 * ((_{name}_ir38 + _{name}_ir34) * (_{name}_ir38 + _{name}_ir34))), 0) AS _{name}_is13
-        50 coalesce(sum(_{name}_ir8 * (_{name}_ir38 + _{name}_ir36) * (_{name}_ir8 * (_{name}_ir38 + _{name}_ir36)) + _{name}_ir8 * _{name}_ir35 * (_{name}_ir8 * _{name}_ir35)), 0) AS _{name}_is14
-        50 coalesce(sum(_{name}_ir8 * (_{name}_ir38 + _{name}_ir36)), 0) AS _{name}_is15
-        50 coalesce(sum(_{name}_ir8 * _{name}_ir35), 0) AS _{name}_is16
-        50 coalesce(sum(_{name}_ir8 * (_{name}_ir38 + _{name}_ir36) * (_{name}_ir8 * _{name}_ir35)), 0) AS _{name}_is17
-        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE CASE WHEN _{name}_is2 = 0 THEN 1 - _{name}_is3 * (_{name}_is4 + _{name}_is5) / nullif(_{name}_is6, 0) END END AS _{name}_ig1
-        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE CASE WHEN _{name}_is2 = 0 THEN 1 - _{name}_is8 * (_{name}_is9 + _{name}_is5) / nullif(_{name}_is10, 0) END END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is11 * _{name}_is11 ELSE _{name}_is12 + (_{name}_is13 + 1 / nullif(CASE WHEN _{name}_is7 < 2 THEN 2e0 ELSE _{name}_is7 END, 0) * (_{name}_is14 + 2 * coalesce((_{name}_is15 * _{name}_is16 - _{name}_is17) / nullif(_{name}_is7 - 1, 0), 0e0))) END AS _{name}_ig3
-        52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
-        53 _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) END) AS _{name}_ig7
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(1 - _{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(1 - _{name}_ig2, 0) END) AS _{name}_ig8
-        54 exp(CASE WHEN 200 < _{name}_ig5 THEN 200e0 ELSE _{name}_ig5 END) AS _{name}_ig6
-        55 coalesce(-1 + 2 * (_{name}_ig2 - -1) / nullif(_{name}_ig2 - -1 + (1 - _{name}_ig2) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) / nullif(_{name}_ig7, 0), coalesce(1 - (1 - _{name}_ig2) * _{name}_ig8, _{name}_ig2 - _{name}_ig4))) AS _{name}_ig9
-        55 coalesce(1 - 2 * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + (_{name}_ig2 - -1) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) * _{name}_ig7, coalesce(1 - (1 - _{name}_ig2) / nullif(_{name}_ig8, 0), _{name}_ig2 + _{name}_ig4))) AS _{name}_ig10
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END < -1 THEN -1e0 ELSE CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END END END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN 1 < CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END THEN 1e0 ELSE CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END END END AS _out_{name}_high
+        uses matrix kappa_linear slopes
+        uses matrix spread
+        uses delta
     $$,
     'matrix kappa_quadratic': $$
         01 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
@@ -2093,76 +2020,49 @@ SET VARIABLE _cm_programs = MAP {
         51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE CASE WHEN _{name}_s2 = 0 THEN 1 - _{name}_s3 * (_{name}_s4 + _{name}_s5) / nullif(_{name}_s3 * _{name}_s6 - 2 * _{name}_s7 * _{name}_s8, 0) END END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
+    'matrix kappa_quadratic slopes': $$
+        01 max(multilabel) OVER _group AS _{name}_dr1
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
+        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
+        01 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr4
+        01 coalesce(sum(position) OVER _row, 0) AS _{name}_dr5
+        01 coalesce(sum(position) OVER _column, 0) AS _{name}_dr6
+        01 max(tp + fn) OVER _group AS _{name}_dr9
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr15
+        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr26
+        02 abs(_{name}_dr5 - _{name}_dr6) * abs(_{name}_dr5 - _{name}_dr6) - 1 AS _{name}_dr7
+        02 max(CASE WHEN tp + fn = _{name}_dr9 THEN position END) OVER _group AS _{name}_dr10
+        02 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) * (1 / nullif(CASE WHEN _{name}_dr15 < 2 THEN 2e0 ELSE _{name}_dr15 END, 0)) AS _{name}_dr16
+        02 0 - CASE WHEN _{name}_dr2 = 0 THEN CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END ELSE 0e0 END AS _{name}_dr27
+        03 coalesce(sum((1 - agrees) * cell * _{name}_dr7) OVER _group, 0) AS _{name}_dr8
+        03 (position - _{name}_dr10) * (position - _{name}_dr10) AS _{name}_dr11
+        03 coalesce(sum((tp + fn) * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr13
+        03 coalesce(sum((tp + fp) * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr14
+        03 tp + _{name}_dr16 + (fn + _{name}_dr16) AS _{name}_dr17
+        03 coalesce(sum(fn + _{name}_dr16) OVER _group, 0) AS _{name}_dr19
+        03 tp + _{name}_dr16 + (fp + _{name}_dr16) AS _{name}_dr20
+        04 coalesce(sum((tp + fn + (tp + fp)) * _{name}_dr11) OVER _group, 0) AS _{name}_dr12
+        04 coalesce(sum(_{name}_dr17) OVER _group, 0) AS _{name}_dr18
+        04 coalesce(sum((_{name}_dr17 + _{name}_dr20) * _{name}_dr11) OVER _group, 0) AS _{name}_dr21
+        04 coalesce(sum(_{name}_dr17 * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr22
+        04 coalesce(sum(_{name}_dr20 * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr23
+        05 _{name}_dr18 * _{name}_dr21 - 2 * _{name}_dr22 * _{name}_dr23 AS _{name}_dr24
+        06 _{name}_dr18 * (_{name}_dr19 + _{name}_dr8) / nullif(_{name}_dr24, 0) AS _{name}_dr25
+        07 (0 - _{name}_dr27) * _{name}_dr25 / nullif(_{name}_dr24, 0) AS _{name}_dr28
+        08 (0 - _{name}_dr28) * (2 * _{name}_dr22) * (position - _{name}_dr10) + _{name}_dr28 * _{name}_dr18 * _{name}_dr11 AS _{name}_dr29
+        08 (0 - _{name}_dr28) * _{name}_dr23 * 2 * (position - _{name}_dr10) + _{name}_dr28 * _{name}_dr18 * _{name}_dr11 + (_{name}_dr28 * _{name}_dr21 + _{name}_dr27 / nullif(_{name}_dr24, 0) * (_{name}_dr19 + _{name}_dr8)) AS _{name}_dr30
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * (_{name}_dr4 + _{name}_dr8) / nullif(_{name}_dr3 * _{name}_dr12 - 2 * _{name}_dr13 * _{name}_dr14, 0) END END AS _{name}_observed
+        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr25 END END AS _{name}_centre
+        25 _{name}_dr26 AS _{name}_shared
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr29 + _{name}_dr30 END AS _{name}_hit
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr27 / nullif(_{name}_dr24, 0) * _{name}_dr18 + _{name}_dr30 END AS _{name}_miss
+        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr29 END AS _{name}_alarm
+        25 _{name}_dr27 / nullif(_{name}_dr24, 0) * _{name}_dr18 * _{name}_dr7 * (1 - agrees) AS _{name}_direct
+    $$,
     'matrix kappa_quadratic interval': $$
-        01 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END AS _{name}_ir1
-        01 coalesce(sum(position) OVER _row, 0) AS _{name}_ir2
-        01 coalesce(sum(position) OVER _column, 0) AS _{name}_ir3
-        01 max(tp + fn) OVER _group AS _{name}_ir6
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir9
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir10
-        01 max(multilabel) OVER _group AS _{name}_ir15
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_ir31
-        02 abs(_{name}_ir2 - _{name}_ir3) * abs(_{name}_ir2 - _{name}_ir3) - 1 AS _{name}_ir4
-        02 max(CASE WHEN tp + fn = _{name}_ir6 THEN position END) OVER _group AS _{name}_ir7
-        02 1 / nullif(CASE WHEN _{name}_ir10 < 2 THEN 2e0 ELSE _{name}_ir10 END, 0) AS _{name}_ir11
-        02 coalesce(sum(_{name}_ir1) OVER _group, 0) AS _{name}_ir14
-        03 (1 - agrees) * cell * _{name}_ir4 AS _{name}_ir5
-        03 (position - _{name}_ir7) * (position - _{name}_ir7) AS _{name}_ir8
-        03 tp + _{name}_ir9 * _{name}_ir11 + (fn + _{name}_ir9 * _{name}_ir11) AS _{name}_ir12
-        03 tp + _{name}_ir9 * _{name}_ir11 + (fp + _{name}_ir9 * _{name}_ir11) AS _{name}_ir13
-        03 0 - CASE WHEN _{name}_ir14 = 0 THEN CASE WHEN 0 < _{name}_ir15 THEN 0e0 ELSE 1e0 END ELSE 0e0 END AS _{name}_ir16
-        03 coalesce(sum(fn + _{name}_ir9 * _{name}_ir11) OVER _group, 0) AS _{name}_ir18
-        04 coalesce(sum(_{name}_ir12) OVER _group, 0) AS _{name}_ir17
-        04 coalesce(sum(_{name}_ir5) OVER _group, 0) AS _{name}_ir19
-        04 coalesce(sum((_{name}_ir12 + _{name}_ir13) * _{name}_ir8) OVER _group, 0) AS _{name}_ir20
-        04 coalesce(sum(_{name}_ir12 * (position - _{name}_ir7)) OVER _group, 0) AS _{name}_ir21
-        04 coalesce(sum(_{name}_ir13 * (position - _{name}_ir7)) OVER _group, 0) AS _{name}_ir22
-        05 _{name}_ir17 * _{name}_ir20 - 2 * _{name}_ir21 * _{name}_ir22 AS _{name}_ir23
-        06 (0 - _{name}_ir16) * (_{name}_ir17 * (_{name}_ir18 + _{name}_ir19) / nullif(_{name}_ir23, 0)) / nullif(_{name}_ir23, 0) AS _{name}_ir24
-        07 (0 - _{name}_ir24) * (2 * _{name}_ir21) * (position - _{name}_ir7) + _{name}_ir24 * _{name}_ir17 * _{name}_ir8 AS _{name}_ir25
-        07 (0 - _{name}_ir24) * _{name}_ir22 * 2 * (position - _{name}_ir7) + _{name}_ir24 * _{name}_ir17 * _{name}_ir8 + (_{name}_ir24 * _{name}_ir20 + _{name}_ir16 / nullif(_{name}_ir23, 0) * (_{name}_ir18 + _{name}_ir19)) AS _{name}_ir26
-        08 CASE WHEN tp IS NOT NULL THEN _{name}_ir25 + _{name}_ir26 END AS _{name}_ir27
-        08 CASE WHEN tp IS NOT NULL THEN _{name}_ir16 / nullif(_{name}_ir23, 0) * _{name}_ir17 + _{name}_ir26 END AS _{name}_ir28
-        08 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_ir25 END) OVER _column, 0) AS _{name}_ir34
-        08 _{name}_ir9 * CASE WHEN tp IS NOT NULL THEN _{name}_ir25 END AS _{name}_ir36
-        09 ((tp + _{name}_ir9 * _{name}_ir11) * _{name}_ir27 + (fp + _{name}_ir9 * _{name}_ir11) * CASE WHEN tp IS NOT NULL THEN _{name}_ir25 END + (fn + _{name}_ir9 * _{name}_ir11) * _{name}_ir28) / nullif(_{name}_ir13 + (fn + _{name}_ir9 * _{name}_ir11) + (tn + (2 * _{name}_ir9 - 3 * (_{name}_ir9 * _{name}_ir11))), 0) AS _{name}_ir29
-        09 coalesce(sum(_{name}_ir27) OVER _row, 0) AS _{name}_ir32
-        09 coalesce(sum(_{name}_ir28) OVER _row, 0) AS _{name}_ir33
-        10 CASE WHEN tp IS NOT NULL THEN _{name}_ir25 END - _{name}_ir29 AS _{name}_ir30
-        10 _{name}_ir16 / nullif(_{name}_ir23, 0) * _{name}_ir17 * _{name}_ir4 * (1 - agrees) + _{name}_ir31 + CASE WHEN 0 < agrees THEN _{name}_ir32 ELSE _{name}_ir33 + _{name}_ir34 END AS _{name}_ir35
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(_{name}_ir1), 0) AS _{name}_is2
-        50 coalesce(sum(tp + fn), 0) AS _{name}_is3
-        50 coalesce(sum(fn), 0) AS _{name}_is4
-        50 coalesce(sum(_{name}_ir5), 0) AS _{name}_is5
-        50 coalesce(sum((tp + fn + (tp + fp)) * _{name}_ir8), 0) AS _{name}_is6
-        50 coalesce(sum((tp + fn) * (position - _{name}_ir7)), 0) AS _{name}_is7
-        50 coalesce(sum((tp + fp) * (position - _{name}_ir7)), 0) AS _{name}_is8
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is9
-        50 coalesce(sum(_{name}_ir12), 0) AS _{name}_is10
-        50 coalesce(sum(fn + _{name}_ir9 * _{name}_ir11), 0) AS _{name}_is11
-        50 coalesce(sum((_{name}_ir12 + _{name}_ir13) * _{name}_ir8), 0) AS _{name}_is12
-        50 coalesce(sum(_{name}_ir12 * (position - _{name}_ir7)), 0) AS _{name}_is13
-        50 coalesce(sum(_{name}_ir13 * (position - _{name}_ir7)), 0) AS _{name}_is14
-        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir9 * _{name}_ir9 * _{name}_ir11) * ((_{name}_ir27 - _{name}_ir29) * (_{name}_ir27 - _{name}_ir29)) + (fp_sq + _{name}_ir9 * _{name}_ir9 * _{name}_ir11) * (_{name}_ir30 * _{name}_ir30) + (fn_sq + _{name}_ir9 * _{name}_ir9 * _{name}_ir11) * ((_{name}_ir28 - _{name}_ir29) * (_{name}_ir28 - _{name}_ir29)) + (tn_sq + _{name}_ir9 * _{name}_ir9 * _{name}_ir11) * ((0 - _{name}_ir29) * (0 - _{name}_ir29)))), 0) AS _{name}_is15
-        50 coalesce(sum(cell_sq * (_{name}_ir35 * _{name}_ir35)), 0) AS _{name}_is16
-        50 coalesce(sum(_{name}_ir9 * _{name}_ir9 * _{name}_ir11 * ((_{name}_ir31 + _{name}_ir27) * (_{name}_ir31 + _{name}_ir27))), 0) AS _{name}_is17
-        50 coalesce(sum(_{name}_ir9 * (_{name}_ir31 + _{name}_ir28) * (_{name}_ir9 * (_{name}_ir31 + _{name}_ir28)) + _{name}_ir36 * _{name}_ir36), 0) AS _{name}_is18
-        50 coalesce(sum(_{name}_ir9 * (_{name}_ir31 + _{name}_ir28)), 0) AS _{name}_is19
-        50 coalesce(sum(_{name}_ir36), 0) AS _{name}_is20
-        50 coalesce(sum(_{name}_ir9 * (_{name}_ir31 + _{name}_ir28) * _{name}_ir36), 0) AS _{name}_is21
-        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE CASE WHEN _{name}_is2 = 0 THEN 1 - _{name}_is3 * (_{name}_is4 + _{name}_is5) / nullif(_{name}_is3 * _{name}_is6 - 2 * _{name}_is7 * _{name}_is8, 0) END END AS _{name}_ig1
-        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE CASE WHEN _{name}_is2 = 0 THEN 1 - _{name}_is10 * (_{name}_is11 + _{name}_is5) / nullif(_{name}_is10 * _{name}_is12 - 2 * _{name}_is13 * _{name}_is14, 0) END END AS _{name}_ig2
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is15 * _{name}_is15 ELSE _{name}_is16 + (_{name}_is17 + 1 / nullif(CASE WHEN _{name}_is9 < 2 THEN 2e0 ELSE _{name}_is9 END, 0) * (_{name}_is18 + 2 * coalesce((_{name}_is19 * _{name}_is20 - _{name}_is21) / nullif(_{name}_is9 - 1, 0), 0e0))) END AS _{name}_ig3
-        52 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END) AS _{name}_ig4
-        53 _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) + _{name}_ig4 / nullif(1 - _{name}_ig2, 0) AS _{name}_ig5
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(_{name}_ig2 - -1, 0) END) AS _{name}_ig7
-        53 exp(CASE WHEN 200 < _{name}_ig4 / nullif(1 - _{name}_ig2, 0) THEN 200e0 ELSE _{name}_ig4 / nullif(1 - _{name}_ig2, 0) END) AS _{name}_ig8
-        54 exp(CASE WHEN 200 < _{name}_ig5 THEN 200e0 ELSE _{name}_ig5 END) AS _{name}_ig6
-        55 coalesce(-1 + 2 * (_{name}_ig2 - -1) / nullif(_{name}_ig2 - -1 + (1 - _{name}_ig2) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) / nullif(_{name}_ig7, 0), coalesce(1 - (1 - _{name}_ig2) * _{name}_ig8, _{name}_ig2 - _{name}_ig4))) AS _{name}_ig9
-        55 coalesce(1 - 2 * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + (_{name}_ig2 - -1) * _{name}_ig6, 0), coalesce(-1 + (_{name}_ig2 - -1) * _{name}_ig7, coalesce(1 - (1 - _{name}_ig2) / nullif(_{name}_ig8, 0), _{name}_ig2 + _{name}_ig4))) AS _{name}_ig10
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END < -1 THEN -1e0 ELSE CASE WHEN _{name}_ig1 < _{name}_ig9 THEN _{name}_ig1 ELSE _{name}_ig9 END END END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig1 IS NOT NULL THEN CASE WHEN 1 < CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END THEN 1e0 ELSE CASE WHEN _{name}_ig10 < _{name}_ig1 THEN _{name}_ig1 ELSE _{name}_ig10 END END END AS _out_{name}_high
+        uses matrix kappa_quadratic slopes
+        uses matrix spread
+        uses delta
     $$,
     'matrix macro_mae': $$
         01 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
@@ -2424,6 +2324,64 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(tp + fn), 0) AS _{name}_s5
         51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_cm_ln(2 * (_{name}_s3 - 1)) / 0.6931471805599453e0, 0) / nullif(CASE WHEN 2 < _{name}_s3 THEN _{name}_s4 ELSE 2 * _{name}_s5 END, 0) END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'binary estimate': $$
+        51 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_r1
+        51 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_r2
+        52 ({metric}((tp + _{name}_r2 / 2) * 1.015625e0, fp + _{name}_r2 / 2, fn + _{name}_r2 / 2, tn + _{name}_r2 / 2{parameters}) - {metric}((tp + _{name}_r2 / 2) * 0.984375e0, fp + _{name}_r2 / 2, fn + _{name}_r2 / 2, tn + _{name}_r2 / 2{parameters})) / nullif((tp + _{name}_r2 / 2) * 0.03125e0, 0) AS _{name}_r3
+        52 ({metric}(tp + _{name}_r2 / 2, fp + _{name}_r2 / 2, (fn + _{name}_r2 / 2) * 1.015625e0, tn + _{name}_r2 / 2{parameters}) - {metric}(tp + _{name}_r2 / 2, fp + _{name}_r2 / 2, (fn + _{name}_r2 / 2) * 0.984375e0, tn + _{name}_r2 / 2{parameters})) / nullif((fn + _{name}_r2 / 2) * 0.03125e0, 0) AS _{name}_r4
+        52 ({metric}(tp + _{name}_r2 / 2, (fp + _{name}_r2 / 2) * 1.015625e0, fn + _{name}_r2 / 2, tn + _{name}_r2 / 2{parameters}) - {metric}(tp + _{name}_r2 / 2, (fp + _{name}_r2 / 2) * 0.984375e0, fn + _{name}_r2 / 2, tn + _{name}_r2 / 2{parameters})) / nullif((fp + _{name}_r2 / 2) * 0.03125e0, 0) AS _{name}_r5
+        52 ({metric}(tp + _{name}_r2 / 2, fp + _{name}_r2 / 2, fn + _{name}_r2 / 2, (tn + _{name}_r2 / 2) * 1.015625e0{parameters}) - {metric}(tp + _{name}_r2 / 2, fp + _{name}_r2 / 2, fn + _{name}_r2 / 2, (tn + _{name}_r2 / 2) * 0.984375e0{parameters})) / nullif((tn + _{name}_r2 / 2) * 0.03125e0, 0) AS _{name}_r6
+        99 coalesce(_{name}_r1, {zero_division}) AS _out_{name}_value
+        99 CASE WHEN _{name}_r1 IS NOT NULL THEN {metric}(tp + _{name}_r2 / 2, fp + _{name}_r2 / 2, fn + _{name}_r2 / 2, tn + _{name}_r2 / 2{parameters}) END AS _out_{name}_centre
+        99 CASE WHEN 0 < actual THEN CASE WHEN 0 < predicted THEN _{name}_r3 ELSE _{name}_r4 END ELSE CASE WHEN 0 < predicted THEN _{name}_r5 ELSE _{name}_r6 END END AS _out_{name}_slope
+        99 _{name}_r2 * _{name}_r2 * 0.5e0 * (_{name}_r3 * _{name}_r3) + _{name}_r2 * _{name}_r2 * 0.5e0 * (_{name}_r5 * _{name}_r5) + _{name}_r2 * _{name}_r2 * 0.5e0 * (_{name}_r4 * _{name}_r4) + _{name}_r2 * _{name}_r2 * 0.5e0 * (_{name}_r6 * _{name}_r6) AS _out_{name}_added
+        99 0e0 AS _out_{name}_fallback
+    $$,
+    'matrix estimate': $$
+        26 CASE WHEN _{name}_observed < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END END AS _{name}_er1
+        26 coalesce(sum(_{name}_hit) OVER _row, 0) AS _{name}_er2
+        26 coalesce(sum(_{name}_miss) OVER _row, 0) AS _{name}_er3
+        26 coalesce(sum(_{name}_alarm) OVER _column, 0) AS _{name}_er4
+        26 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_er5
+        26 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_er6
+        27 1 / nullif(CASE WHEN _{name}_er6 < 2 THEN 2e0 ELSE _{name}_er6 END, 0) AS _{name}_er7
+        27 coalesce(sum(_{name}_er5 * (_{name}_shared + _{name}_miss) * (_{name}_er5 * (_{name}_shared + _{name}_miss)) + _{name}_er5 * _{name}_alarm * (_{name}_er5 * _{name}_alarm)) OVER _group, 0) AS _{name}_er9
+        27 coalesce(sum(_{name}_er5 * (_{name}_shared + _{name}_miss)) OVER _group, 0) AS _{name}_er10
+        27 coalesce(sum(_{name}_er5 * _{name}_alarm) OVER _group, 0) AS _{name}_er11
+        27 coalesce(sum(_{name}_er5 * (_{name}_shared + _{name}_miss) * (_{name}_er5 * _{name}_alarm)) OVER _group, 0) AS _{name}_er12
+        28 coalesce(sum(_{name}_er5 * _{name}_er5 * _{name}_er7 * ((_{name}_shared + _{name}_hit) * (_{name}_shared + _{name}_hit))) OVER _group, 0) AS _{name}_er8
+        49 coalesce(_{name}_er1, {zero_division}) AS _out_{name}_value
+        49 CASE WHEN _{name}_er1 IS NOT NULL THEN _{name}_centre END AS _out_{name}_centre
+        49 _{name}_direct + _{name}_shared + CASE WHEN 0 < agrees THEN _{name}_er2 ELSE _{name}_er3 + _{name}_er4 END AS _out_{name}_slope
+        49 _{name}_er8 + _{name}_er7 * (_{name}_er9 + 2 * coalesce((_{name}_er10 * _{name}_er11 - _{name}_er12) / nullif(_{name}_er6 - 1, 0), 0e0)) AS _out_{name}_added
+        49 0e0 AS _out_{name}_fallback
+    $$,
+    'difference': $$
+        51 _cm_sqrt(CASE WHEN CASE WHEN variance < 0 THEN 0e0 ELSE variance END < fallback * 1e-20 THEN fallback ELSE CASE WHEN variance < 0 THEN 0e0 ELSE variance END END) AS _{name}_tr1
+        52 CASE WHEN 0 < has_interval THEN shift END - {z} * _{name}_tr1 AS _{name}_tr2
+        52 CASE WHEN 0 < has_interval THEN shift END + {z} * _{name}_tr1 AS _{name}_tr4
+        52 abs(CASE WHEN 0 < has_interval THEN shift END) / nullif(_{name}_tr1, 0) AS _{name}_tr6
+        53 CASE WHEN value - baseline_value < _{name}_tr2 THEN value - baseline_value ELSE _{name}_tr2 END AS _{name}_tr3
+        53 CASE WHEN _{name}_tr4 < value - baseline_value THEN value - baseline_value ELSE _{name}_tr4 END AS _{name}_tr5
+        53 2 * exp(_{name}_tr6 * _{name}_tr6 / -2) * CASE WHEN _{name}_tr6 < 7 THEN _cm_polynomial('[0.0352624965998911, 0.700383064443688, 6.37396220353165, 33.912866078383, 112.079291497871, 221.213596169931, 220.206867912376]'::DOUBLE[], _{name}_tr6) / nullif(_cm_polynomial('[0.0883883476483184, 1.75566716318264, 16.064177579207, 86.7807322029461, 296.564248779674, 637.333633378831, 793.826512519948, 440.413735824752]'::DOUBLE[], _{name}_tr6), 0) ELSE 1 / nullif((_{name}_tr6 + 1 / nullif(_{name}_tr6 + 2 / nullif(_{name}_tr6 + 3 / nullif(_{name}_tr6 + 4 / nullif(_{name}_tr6 + 0.65e0, 0), 0), 0), 0)) * 2.5066282746310002e0, 0) END AS _{name}_tr7
+        99 value - baseline_value AS delta
+        99 CASE WHEN _{name}_tr3 < 0 - span THEN 0 - span ELSE _{name}_tr3 END AS delta_low
+        99 CASE WHEN span < _{name}_tr5 THEN span ELSE _{name}_tr5 END AS delta_high
+        99 CASE WHEN CASE WHEN 0 < has_interval THEN shift END * (value - baseline_value) <= 0 THEN 1e0 ELSE CASE WHEN 1 < _{name}_tr7 THEN 1e0 ELSE _{name}_tr7 END END AS p_value
+    $$,
+    'mcnemar': $$
+        51 (fixed + broken) / nullif(changed_sq, 0) * CASE WHEN broken <= fixed THEN fixed ELSE CASE WHEN fixed < broken THEN broken END END AS _{name}_xr1
+        51 (fixed + broken) / nullif(changed_sq, 0) * CASE WHEN fixed <= broken THEN fixed ELSE CASE WHEN broken < fixed THEN broken END END + 1 AS _{name}_xr2
+        52 1 / nullif(_{name}_xr1 + _{name}_xr2 + 7, 0) AS _{name}_xr3
+        52 2 * atanh((_{name}_xr1 - _{name}_xr2) / nullif(3 * _{name}_xr1 + _{name}_xr2, 0)) AS _{name}_xr4
+        53 2 * atanh(_{name}_xr1 / nullif(_{name}_xr1 + _{name}_xr2, 0) * tanh(_{name}_xr4 / 2) / nullif(tanh(_{name}_xr4 / 2) + _{name}_xr2 / nullif(_{name}_xr1 + _{name}_xr2, 0), 0)) AS _{name}_xr5
+        53 _{name}_xr1 / nullif(_{name}_xr1 + _{name}_xr2, 0) * exp(0 - _{name}_xr4) AS _{name}_xr6
+        54 _{name}_xr2 / nullif(_{name}_xr1 + _{name}_xr2, 0) * exp(_{name}_xr5) AS _{name}_xr7
+        55 (_{name}_xr2 - 1) * _{name}_xr6 / nullif(_{name}_xr7, 0) AS _{name}_xr8
+        56 1 / nullif(_cm_sqrt((_{name}_xr1 - _{name}_xr8) * (_{name}_xr1 - _{name}_xr8) + 9 * _{name}_xr8 / nullif(_{name}_xr7, 0)), 0) AS _{name}_xr9
+        57 2 * exp(_cm_ln(_{name}_xr1 / nullif(_{name}_xr2 / nullif(_{name}_xr1 + _{name}_xr2, 0), 0) / 6.283185307179586e0) / 2 + (_{name}_xr3 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_xr3) + (2 * (_{name}_xr1 + _{name}_xr2) + 1) * atanh(3.5e0 / nullif(_{name}_xr1 + _{name}_xr2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_xr3))) - (1 / nullif(_{name}_xr1 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_xr1 + 7, 0)) + (2 * _{name}_xr1 + 1) * atanh(3.5e0 / nullif(_{name}_xr1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_xr1 + 7, 0)))) - (1 / nullif(_{name}_xr2 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_xr2 + 7, 0)) + (2 * _{name}_xr2 + 1) * atanh(3.5e0 / nullif(_{name}_xr2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_xr2 + 7, 0)))) + ((_{name}_xr2 - 1) * _{name}_xr5 - _{name}_xr1 * _{name}_xr4) + _cm_ln(_{name}_xr9 * (0.22503631486e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(0.08764941048e0 * _{name}_xr9 / 2) / nullif(tanh(0.08764941048e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (0.08764941048e0 * _{name}_xr9)) + 0.52583605276e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(0.46269632892e0 * _{name}_xr9 / 2) / nullif(tanh(0.46269632892e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (0.46269632892e0 * _{name}_xr9)) + 0.83196139169e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(1.14105777483e0 * _{name}_xr9 / 2) / nullif(tanh(1.14105777483e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (1.14105777483e0 * _{name}_xr9)) + 1.14609924096e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(2.1292836451e0 * _{name}_xr9 / 2) / nullif(tanh(2.1292836451e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (2.1292836451e0 * _{name}_xr9)) + 1.47175131697e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(3.43708663389e0 * _{name}_xr9 / 2) / nullif(tanh(3.43708663389e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (3.43708663389e0 * _{name}_xr9)) + 1.81313468738e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(5.07801861455e0 * _{name}_xr9 / 2) / nullif(tanh(5.07801861455e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (5.07801861455e0 * _{name}_xr9)) + 2.17551751969e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(7.07033853505e0 * _{name}_xr9 / 2) / nullif(tanh(7.07033853505e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (7.07033853505e0 * _{name}_xr9)) + 2.56576275017e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(9.43831433639e0 * _{name}_xr9 / 2) / nullif(tanh(9.43831433639e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (9.43831433639e0 * _{name}_xr9)) + 2.99321508637e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(12.21422336887e0 * _{name}_xr9 / 2) / nullif(tanh(12.21422336887e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (12.21422336887e0 * _{name}_xr9)) + 3.4712344831e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(15.44152736878e0 * _{name}_xr9 / 2) / nullif(tanh(15.44152736878e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (15.44152736878e0 * _{name}_xr9)) + 4.02004408644e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(19.18015685675e0 * _{name}_xr9 / 2) / nullif(tanh(19.18015685675e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (19.18015685675e0 * _{name}_xr9)) + 4.67251660773e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(23.51590569399e0 * _{name}_xr9 / 2) / nullif(tanh(23.51590569399e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (23.51590569399e0 * _{name}_xr9)) + 5.48742065799e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(28.57872974288e0 * _{name}_xr9 / 2) / nullif(tanh(28.57872974288e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (28.57872974288e0 * _{name}_xr9)) + 6.58536123329e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(34.58339870229e0 * _{name}_xr9 / 2) / nullif(tanh(34.58339870229e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (34.58339870229e0 * _{name}_xr9)) + 8.27635798436e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(41.94045264769e0 * _{name}_xr9 / 2) / nullif(tanh(41.94045264769e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (41.94045264769e0 * _{name}_xr9)) + 11.82427755166e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(51.70116033954e0 * _{name}_xr9 / 2) / nullif(tanh(51.70116033954e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (51.70116033954e0 * _{name}_xr9))))) AS _{name}_xr10
+        99 coalesce(CASE WHEN 1 < _{name}_xr10 THEN 1e0 ELSE _{name}_xr10 END, 1e0) AS mcnemar
     $$
 };
 
@@ -3743,7 +3701,7 @@ CREATE OR REPLACE TEMP MACRO _cm_settings(
         END FOR _range IN [getvariable('_cm_parameters')[_p['key']]]][1] FOR _p IN _parameters],
         'zero_division': _cm_double_sql(_zero_division),
         'skip_undefined': coalesce(_skip_undefined, false)::BOOLEAN::VARCHAR,
-        'interval_method': CASE WHEN _confidence IS NOT NULL THEN _interval_method END,
+        'interval_method': CASE WHEN _confidence IS NOT NULL THEN replace(_interval_method, 'exact', 'clopper_pearson') END,
         'confidence': _cm_double_sql(_confidence),
         'z': _cm_double_sql([_cm_critical_value(_level) FOR _level IN [_confidence::VARCHAR::DOUBLE]][1])
     }
@@ -3773,15 +3731,12 @@ CREATE OR REPLACE TEMP MACRO _cm_fill_in(_program, _asked, _metric, _settings) A
 
 -- The steps and columns of a list of {asked, metric, value, interval}; the last two name programs.
 CREATE OR REPLACE TEMP MACRO _cm_outputs(_requests, _settings) AS [{
-    'steps': _cm_join([_cm_fill_in(concat(
-        _programs[_r['value']],
-        CASE WHEN _settings['interval_method'] IS NOT NULL THEN coalesce(
-            CASE WHEN _r['metric']['has_interval'] THEN coalesce(
-                _programs[_r['interval'] || ' ' || _settings['interval_method']], _programs[_r['interval']]
-            ) END,
-            _programs['no interval']
-        ) END
-    ), _r['asked'], _r['metric'], _settings) FOR _r IN _requests], ''),
+    'steps': _cm_join([_cm_fill_in(_cm_join([_programs[_used] FOR _used IN [_r['value']] || CASE
+        WHEN _settings['interval_method'] IS NULL THEN []
+        WHEN _r['metric']['has_interval'] THEN [_r['interval']] || regexp_extract_all(
+            replace(_programs[_r['interval']], '{interval_method}', _settings['interval_method']), 'uses (.*)', 1)
+        ELSE ['no interval']
+    END], ''), _r['asked'], _r['metric'], _settings) FOR _r IN _requests], ''),
     'columns': flatten([[
         {'name': _r['asked'] || _end, 'sql': '_out_' || _r['asked'] || _end || '::DOUBLE'}
         FOR _end IN CASE WHEN _settings['interval_method'] IS NULL THEN [''] ELSE ['', '_low', '_high'] END

@@ -1,27 +1,32 @@
 """The steps that give the table macros their metric columns, rendered from the formulas.
 
 A program is lines of `stage expression AS name`. One program serves every binary metric, through
-placeholders in braces that `_cm_fill_in` replaces.
+placeholders in braces that `_cm_fill_in` replaces. A line `uses name` brings in another program,
+and the two pass values to each other at fixed stages, so that what metrics share is here once.
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from itertools import chain
 
-from cmsql.catalogue import BINARY, MATRIX, BinaryMetric, Counts
+from cmsql.catalogue import BINARY, MATRIX, BinaryMetric, Counts, Matrix
 from cmsql.catalogue.averages import AVERAGES
 from cmsql.duck.render import render, render_aggregate
-from cmsql.formula import Term, column
-from cmsql.formula.plan import plan
+from cmsql.formula import Term, column, largest
+from cmsql.formula.plan import Layer, plan
 from cmsql.formula.term import macro
-from cmsql.inference.intervals import PROPORTION_METHODS, Interval, Level
-from cmsql.outputs import NO_INTERVAL, Binary, Overall, Settings, binary_interval
+from cmsql.inference.differences import binary_estimate, difference, matrix_estimate, mcnemar
+from cmsql.inference.intervals import PROPORTION_METHODS, Interval, Level, Spread
+from cmsql.inference.slopes import MatrixSlopes
+from cmsql.outputs import NO_INTERVAL, Binary, Overall, Proportion, Settings, as_proportion
 
-AGGREGATE_STAGE, OUTPUT_STAGE = 50, 99
+# Stages up to the aggregate may use windows.
+SLOPES_STAGE, AGGREGATE_STAGE, SPREAD_STAGE, ENDS_STAGE, OUTPUT_STAGE = 25, 50, 60, 98, 99
 
+LEVEL = Level(column("{confidence}"), column("{z}"))
 SETTINGS = Settings(
     zero_division=column("{zero_division}"),
     skip_undefined=column("{skip_undefined}"),
-    level=Level(column("{confidence}"), column("{z}")),
+    level=LEVEL,
     squares="_sq",
 )
 ANY_METRIC = Binary(
@@ -39,36 +44,89 @@ def interval_program(metric: BinaryMetric) -> str:
 
 
 def programs() -> Iterator[tuple[str, str]]:
-    """Each program with its name. Where the interval method matters, the name ends with it."""
+    """Each program with its name."""
+    return chain(_shared_programs(), _binary_programs(), _matrix_programs(), _compare_programs())
+
+
+def _shared_programs() -> Iterator[tuple[str, str]]:
+    yield "no interval", _ends(NO_INTERVAL)
+    for name, method in PROPORTION_METHODS.items():
+        if name == method.__name__:
+            share, size = _received("share", "size")
+            ends = method(share, size, LEVEL)._asdict()
+            yield name, _steps(_passed(ends), "m", SPREAD_STAGE + 1, ENDS_STAGE)
+    yield "delta", _ends(Spread(*_received(*Spread._fields)).interval(ANY_METRIC.limits, LEVEL))
+    observed, centre, variance = Spread.of_matrix(_any_slopes(), Matrix.columns("_sq"))
+    spread = _passed(Spread(largest(observed), largest(centre), variance)._asdict())
+    yield "matrix spread", _steps(spread, "i", SLOPES_STAGE + 1, SPREAD_STAGE, per_group=True)
+
+
+def _binary_programs() -> Iterator[tuple[str, str]]:
     yield "binary", program({"": ANY_METRIC.value(SETTINGS)})
-    yield "no interval", _interval(NO_INTERVAL)
-    yield "delta interval", _interval(ANY_METRIC.delta_interval(SETTINGS))
-    for method in PROPORTION_METHODS:
-        settings = replace(SETTINGS, interval_method=method)
-        share, sizes = ANY_METRIC(Counts.columns()), (column("{trials}"), column("{trials_sq}"))
-        yield f"proportion interval {method}", _interval(settings.proportion(share, *sizes))
-        for metric in BINARY.metrics:
-            if metric.rises_with:
-                name = f"{interval_program(metric)} {method}"
-                yield name, _interval(binary_interval(metric, settings))
-    for average in AVERAGES:
-        yield from _overall(average, ANY_METRIC.averaged(average, SETTINGS), has_interval=True)
-    for whole in MATRIX.metrics:
-        yield from _overall(f"matrix {whole.name}", Overall.of(whole), whole.has_interval)
+    spread = _passed(Spread.of_counts(ANY_METRIC, Counts.columns("_sq"))._asdict())
+    yield "delta interval", _steps(spread, "i", AGGREGATE_STAGE + 1, SPREAD_STAGE) + _uses("delta")
+    sizes = column("{trials}"), column("{trials_sq}")
+    yield "proportion interval", _proportion(Proportion.of(ANY_METRIC(Counts.columns()), *sizes))
+    for metric in BINARY.metrics:
+        if metric.rises_with and (proportion := as_proportion(metric, SETTINGS)):
+            yield interval_program(metric), _proportion(proportion)
 
 
-def _overall(name: str, overall: Overall, has_interval: bool) -> Iterator[tuple[str, str]]:
-    yield name, program({"": overall.value(SETTINGS)}, per_group=True)
-    if has_interval and overall.is_mean:
-        for method in PROPORTION_METHODS:
-            interval = overall.interval(replace(SETTINGS, interval_method=method))
-            yield f"{name} interval {method}", _interval(interval, per_group=True)
-    elif has_interval:
-        yield f"{name} interval", _interval(overall.interval(SETTINGS), per_group=True)
+def _matrix_programs() -> Iterator[tuple[str, str]]:
+    averages = [(name, ANY_METRIC.averaged(name, SETTINGS), True) for name in AVERAGES]
+    wholes = [(f"matrix {m.name}", Overall.of(m), m.has_interval) for m in MATRIX.metrics]
+    for name, overall, has_interval in averages + wholes:
+        yield name, program({"": overall.value(SETTINGS)}, per_group=True)
+        if not has_interval:
+            continue
+        slopes = _passed(overall.slopes(SETTINGS)._asdict())
+        yield f"{name} slopes", _steps(slopes, "d", 1, SLOPES_STAGE)
+        if overall.is_mean:
+            yield f"{name} interval", _proportion(overall.proportion(SETTINGS), per_group=True)
+        else:
+            yield f"{name} interval", _uses(f"{name} slopes", "matrix spread", "delta")
 
 
-def _interval(interval: Interval, *, per_group: bool = False) -> str:
-    return program({"_low": interval.low, "_high": interval.high}, per_group=per_group, tag="i")
+def _compare_programs() -> Iterator[tuple[str, str]]:
+    binary = binary_estimate(ANY_METRIC, Counts.columns("_sq"), SETTINGS.zero_division)
+    yield "binary estimate", program({f"_{part}": term for part, term in binary._asdict().items()})
+    squares, limits = Matrix.columns("_sq"), ANY_METRIC.limits
+    matrix = matrix_estimate(_any_slopes(), squares, limits, SETTINGS.zero_division)
+    parts = {f"_out_{{name}}_{part}": term for part, term in matrix._asdict().items()}
+    yield "matrix estimate", _steps(parts, "e", SLOPES_STAGE + 1, AGGREGATE_STAGE - 1)
+    yield "difference", _steps(difference(LEVEL.z), "t", AGGREGATE_STAGE + 1, OUTPUT_STAGE)
+    yield "mcnemar", _steps({"mcnemar": mcnemar()}, "x", AGGREGATE_STAGE + 1, OUTPUT_STAGE)
+
+
+def _proportion(proportion: Proportion, *, per_group: bool = False) -> str:
+    trials = _passed({"share": proportion.share, "size": proportion.size})
+    first = 1 if per_group else AGGREGATE_STAGE + 1
+    return (
+        _steps(trials, "i", first, SPREAD_STAGE, per_group=per_group)
+        + _uses("{interval_method}")
+        + _ends(Interval(*map(proportion.convert, _received(*Interval._fields))))
+    )
+
+
+def _ends(interval: Interval) -> str:
+    ends = {f"_out_{{name}}_{end}": term for end, term in interval._asdict().items()}
+    return _steps(ends, "e", SPREAD_STAGE + 1, OUTPUT_STAGE)
+
+
+def _any_slopes() -> MatrixSlopes:
+    return MatrixSlopes(*_received(*MatrixSlopes._fields))
+
+
+def _passed(values: Mapping[str, Term]) -> Layer:
+    return {f"_{{name}}_{name}": term for name, term in values.items()}
+
+
+def _received(*names: str) -> list[Term]:
+    return [column(f"_{{name}}_{name}") for name in names]
+
+
+def _uses(*names: str) -> str:
+    return "".join(f"        uses {name}\n" for name in names)
 
 
 def program(outputs: Mapping[str, Term], *, per_group: bool = False, tag: str = "") -> str:
@@ -76,25 +134,22 @@ def program(outputs: Mapping[str, Term], *, per_group: bool = False, tag: str = 
 
     `tag` keeps the steps' names apart from those of the metric's other programs.
     """
+    named = {f"_out_{{name}}{suffix}": term for suffix, term in outputs.items()}
+    first = 1 if per_group else AGGREGATE_STAGE + 1
+    return _steps(named, tag, first, OUTPUT_STAGE, per_group=per_group)
+
+
+def _steps(outputs: Layer, tag: str, first: int, last: int, *, per_group: bool = False) -> str:
+    """Start at the stage `first`, and give `outputs` at the stage `last`."""
     steps = plan(outputs, per_group=per_group, prefix="_{name}_" + tag)
-    lines = [
-        f"{stage:02} {render(term)} AS {name}"
-        for stage, layer in enumerate(
-            steps.row_layers, start=1 if per_group else AGGREGATE_STAGE + 1
-        )
+    stages = dict(enumerate(steps.row_layers, start=first))
+    if per_group:
+        assert max(stages, default=0) < AGGREGATE_STAGE
+        stages |= enumerate([steps.aggregates, *steps.group_layers], start=AGGREGATE_STAGE)
+    assert max(stages, default=0) < last
+    return "".join(
+        f"        {stage:02} {(render_aggregate if stage == AGGREGATE_STAGE else render)(term)}"
+        f" AS {name}\n"
+        for stage, layer in (stages | {last: steps.outputs}).items()
         for name, term in layer.items()
-    ]
-    lines += [
-        f"{AGGREGATE_STAGE} {render_aggregate(term)} AS {name}"
-        for name, term in steps.aggregates.items()
-    ]
-    lines += [
-        f"{stage} {render(term)} AS {name}"
-        for stage, layer in enumerate(steps.group_layers, start=AGGREGATE_STAGE + 1)
-        for name, term in layer.items()
-    ]
-    lines += [
-        f"{OUTPUT_STAGE} {render(term)} AS _out_{{name}}{suffix}"
-        for suffix, term in steps.outputs.items()
-    ]
-    return "".join(f"        {line}\n" for line in lines)
+    )

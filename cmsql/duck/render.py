@@ -20,6 +20,8 @@ _OPERATORS: dict[str, tuple[str, int, tuple[int, ...]]] = {
     "divide": ("{} / nullif({}, 0)", 6, (6, 0)),
     "abs": ("abs({})", _ATOM, (0,)),
     "exp": ("exp({})", _ATOM, (0,)),
+    "tanh": ("tanh({})", _ATOM, (0,)),
+    "atanh": ("atanh({})", _ATOM, (0,)),
     "sqrt": ("_cm_sqrt({})", _ATOM, (0,)),
     "ln": ("_cm_ln({})", _ATOM, (0,)),
     "when": ("CASE WHEN {} THEN {} ELSE {} END", _ATOM, (0, 0, 0)),

@@ -131,6 +131,8 @@ _ON_NUMBERS: dict[str, Callable[..., float | None]] = {
     "sqrt": lambda a: math.sqrt(a) if a >= 0 else None,
     "ln": lambda a: math.log(a) if a > 0 else None,
     "exp": math.exp,
+    "tanh": math.tanh,
+    "atanh": lambda a: math.atanh(a) if abs(a) < 1 else None,
     "less": operator.lt,
     "at_most": operator.le,
     "equal": operator.eq,
@@ -194,6 +196,15 @@ def log2(x: Number) -> Term:
 
 def exp(x: Number) -> Term:
     return build("exp", x)
+
+
+def tanh(x: Number) -> Term:
+    return build("tanh", x)
+
+
+def atanh(x: Number) -> Term:
+    """Inverse hyperbolic tangent, for formulas that keep `x` between -1 and 1."""
+    return build("atanh", x)
 
 
 def polynomial(coefficients: Sequence[float], x: Number) -> Term:

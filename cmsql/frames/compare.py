@@ -7,7 +7,7 @@ import polars as pl
 
 from cmsql.catalogue import MATRIX
 from cmsql.errors import CmsqlError
-from cmsql.families import DEFAULT_COMPARED, Families, estimate
+from cmsql.families import DEFAULT_COMPARED, Compared, Families, compared
 from cmsql.formula import Term
 from cmsql.frames.cells import four_counts, read_predictions
 from cmsql.frames.classes import CELL_COLUMNS, one_against_rest
@@ -84,8 +84,8 @@ def compare(
     settings = Settings.of(options, weighted=rows.weighted, skip_undefined=skip_undefined)
     pairs = count_pairs(rows, names, baseline)
     pairs = with_booleans(pairs, positive) if is_binary or families.binary else with_classes(pairs)
-    binary = {name: estimate(name, settings, is_binary=True) for name in families.binary}
-    overall = {name: estimate(name, settings, is_binary=False) for name in families.overall}
+    binary = {name: compared(name, settings, is_binary=True) for name in families.binary}
+    overall = {name: compared(name, settings, is_binary=False) for name in families.overall}
 
     cells, estimates = pairs.cells_by_side(), []
     keys = cells.segments.keys
@@ -97,10 +97,10 @@ def compare(
         estimates.append(
             _on_cells(one_against_rest(cells, labels).stacked(CELL_COLUMNS), overall, keys)
         )
-    spans = {name: span for name, (_, span) in (binary | overall).items()}
     listed = pl.LazyFrame(
-        {"metric": families.names, "span": [spans[name] for name in families.names]},
-        schema_overrides={"span": pl.Float64},
+        [(name, *(binary | overall)[name][1:]) for name in families.names],
+        schema={"metric": pl.String, "span": pl.Float64, "has_interval": pl.Boolean},
+        orient="row",
     ).with_row_index("metric_at")
     frame = (
         pairs.totals(has_labels=True)
@@ -124,13 +124,13 @@ def compare(
 
 
 def _on_cells(
-    table: pl.LazyFrame, estimates: Mapping[str, tuple[Estimate, float | None]], keys: Sequence[str]
+    table: pl.LazyFrame, estimates: Mapping[str, Compared], keys: Sequence[str]
 ) -> pl.LazyFrame:
     """A row for each cell and metric, with the parts of its `Estimate`."""
     formulas: dict[str, Term] = {
         f"{name} {part}": term
-        for name, (found, _) in estimates.items()
-        for part, term in found._asdict().items()
+        for name, found in estimates.items()
+        for part, term in found.estimate._asdict().items()
     }
     each = [
         pl.struct((pl.col(f"{name} {p}").alias(p) for p in Estimate._fields), metric=pl.lit(name))

@@ -20,6 +20,8 @@ _OPERATORS: dict[str, Callable[..., pl.Expr]] = {
     "sqrt": lambda a: a.sqrt().fill_nan(None),
     "ln": lambda a: a.replace(0.0, None).log().fill_nan(None),
     "exp": lambda a: a.exp(),
+    "tanh": lambda a: a.tanh(),
+    "atanh": lambda a: a.arctanh(),
     "less": operator.lt,
     "at_most": operator.le,
     "equal": operator.eq,

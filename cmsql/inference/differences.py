@@ -8,7 +8,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from cmsql.catalogue import Counts, Matrix
-from cmsql.formula import NULL, Term, clip, column, constant, sqrt, when
+from cmsql.formula import Term, clip, coalesce, column, constant, greatest, least, sqrt, when
+from cmsql.inference.beta import below_half
 from cmsql.inference.normal import two_sided_tail
 from cmsql.inference.slopes import BinarySlopes, MatrixSlopes
 
@@ -17,37 +18,44 @@ class Estimate(NamedTuple):
     """One model's metric, as columns on its cells. Only `slope` differs between them."""
 
     value: Term
-    centre: Term = NULL
-    """The value with the added examples. Null where the metric has no interval."""
-    slope: Term = NULL
-    added: Term = NULL
+    centre: Term
+    """The value with the added examples. Null where the metric is undefined."""
+    slope: Term
+    added: Term
     """The variance that comes from the added examples."""
     fallback: Term = constant(0)
     """The variance to go by if the sample shows none."""
 
 
-def binary_estimate(value: Term, metric: Callable[[Counts], Term], squares: Counts) -> Estimate:
+def binary_estimate(metric: Callable[[Counts], Term], squares: Counts, fill: Term) -> Estimate:
     """For cells with their group's four counts, and `actual` and `predicted` as 0 or 1."""
     slopes = BinarySlopes.of(metric, squares)
     tp, fp, fn, tn = slopes.by_cell
     actual, predicted = column("actual") > 0, column("predicted") > 0
     slope = when(actual, when(predicted, tp, fn), when(predicted, fp, tn))
-    centre = when(metric(Counts.columns()).is_not_null(), slopes.centre)
-    return Estimate(value, centre, slope, slopes.variance(Counts(*[constant(0)] * 4)))
+    added = slopes.variance(Counts(*[constant(0)] * 4))
+    return _estimate(metric(Counts.columns()), fill, slopes.centre, slope, added)
 
 
-def matrix_estimate(value: Term, observed: Term, slopes: MatrixSlopes, squares: Matrix) -> Estimate:
+def matrix_estimate(
+    slopes: MatrixSlopes, squares: Matrix, limits: tuple[Term, Term], fill: Term
+) -> Estimate:
     """For the table that matrix formulas read."""
-    centre = when(observed.is_not_null(), slopes.centre)
-    return Estimate(value, centre, slopes.of_cell(), slopes.added_variance(squares))
+    observed, added = clip(slopes.observed, *limits), slopes.added_variance(squares)
+    return _estimate(observed, fill, slopes.centre, slopes.of_cell(), added)
+
+
+def _estimate(observed: Term, fill: Term, centre: Term, slope: Term, added: Term) -> Estimate:
+    return Estimate(coalesce(observed, fill), when(observed.is_not_null(), centre), slope, added)
 
 
 def difference(z: Term) -> dict[str, Term]:
     """From `baseline_value`, `value`, the `shift` between the centres and its `variance`.
 
-    `span` is the width of the metric's range, if it has one.
+    `span` is the width of the metric's range, if it has one, and `has_interval` is 0 or 1.
     """
-    delta, shift, span = column("value") - column("baseline_value"), column("shift"), column("span")
+    delta, span = column("value") - column("baseline_value"), column("span")
+    shift = when(column("has_interval") > 0, column("shift"))
     variance, fallback = clip(column("variance"), low=0), column("fallback")
     error = sqrt(when(variance < fallback * 1e-20, fallback, variance))
     # The added examples can move the interval off the observed difference, which belongs inside.
@@ -60,6 +68,8 @@ def difference(z: Term) -> dict[str, Term]:
 
 
 def mcnemar() -> Term:
-    """From the weights `fixed` and `broken`, and the sum `changed_sq` of their squares."""
-    gap = abs(column("fixed") - column("broken")) / sqrt(column("changed_sq"))
-    return when(gap > 0, two_sided_tail(gap), 1)
+    """The exact test, from the weights `fixed` and `broken` and the sum `changed_sq` of squares."""
+    fixed, broken = column("fixed"), column("broken")
+    scale = (fixed + broken) / column("changed_sq")
+    fewer, more = scale * least(fixed, broken), scale * greatest(fixed, broken)
+    return coalesce(clip(2 * below_half(more, fewer + 1), high=1), 1)

@@ -6,6 +6,7 @@ cells. Without them a small sample, or one without errors, would look certain.
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cmsql.catalogue import Counts, Matrix
 from cmsql.formula import Term, clip, coalesce, constant, sqrt, total, when
@@ -28,15 +29,16 @@ class BinarySlopes:
         counts = Counts(*(count + unit / 2 for count in Counts.columns()))
         return cls(value(counts), Counts(*gradient(value(counts), counts)), unit)
 
-    def variance(self, squares: Counts) -> Term:
-        """The variance that comes from the added examples and those with these squared weights."""
-        return _sum_of_squares((square + self.unit**2 / 2 for square in squares), self.by_cell)
+    def variance(self, squares: Counts, times: float = 1) -> Term:
+        """The variance from examples with these squared weights, and `times` the added ones."""
+        added = self.unit**2 * (times / 2)
+        return _sum_of_squares((square + added for square in squares), self.by_cell)
 
 
-@dataclass(frozen=True)
-class MatrixSlopes:
+class MatrixSlopes(NamedTuple):
     """A metric of a whole matrix, near the observed one. With two classes, as `BinarySlopes`."""
 
+    observed: Term
     centre: Term
     """The value with the added examples."""
     shared: Term
@@ -53,7 +55,8 @@ class MatrixSlopes:
         m = _smoothed(squares)
         tp, fp, fn, tn, cell = gradient(value(m), [*m.classes, m.cell])
         hit, miss, alarm = (m.on_classes(slope - tn) for slope in (tp, fn, fp))
-        return cls(value(m), total(m.on_classes(tn)), hit, miss, alarm, cell)
+        shared = total(m.on_classes(tn))
+        return cls(value(Matrix.columns()), value(m), shared, hit, miss, alarm, cell)
 
     def of_cell(self) -> Term:
         """On a cell: the whole slope."""
@@ -70,15 +73,16 @@ class MatrixSlopes:
         crossed = (total(miss) * total(alarm) - total(miss * alarm)) / (squares.class_count - 1)
         return right + share * (total(miss**2 + alarm**2) + 2 * coalesce(crossed, 0))
 
-    def variance(self, squares: Matrix) -> Term:
-        of_cells = total(squares.cell * self.of_cell() ** 2) + self.added_variance(squares)
-        return when(squares.is_multilabel, self._largest_variance(squares), of_cells)
+    def variance(self, squares: Matrix, times: float = 1) -> Term:
+        """The variance from examples with these squared weights, and `times` the added ones."""
+        of_cells = total(squares.cell * self.of_cell() ** 2) + times * self.added_variance(squares)
+        return when(squares.is_multilabel, self._largest_variance(squares, times), of_cells)
 
-    def _largest_variance(self, squares: Matrix) -> Term:
+    def _largest_variance(self, squares: Matrix, times: float) -> Term:
         """A bound, however an example's labels go together: standard errors at most add."""
         counts, own = _smoothed(squares).classes, (self.hit, self.alarm, self.miss, constant(0))
         mean = (counts.tp * self.hit + counts.fp * self.alarm + counts.fn * self.miss) / counts.n
-        added = _typical_weight(squares.classes) ** 2 * _share()
+        added = times * _typical_weight(squares.classes) ** 2 * _share()
         sizes = (square + added for square in squares.classes)
         return total(sqrt(_sum_of_squares(sizes, (slope - mean for slope in own)))) ** 2
 

@@ -20,7 +20,7 @@ CREATE OR REPLACE TEMP MACRO _cm_settings(
         END FOR _range IN [getvariable('_cm_parameters')[_p['key']]]][1] FOR _p IN _parameters],
         'zero_division': _cm_double_sql(_zero_division),
         'skip_undefined': coalesce(_skip_undefined, false)::BOOLEAN::VARCHAR,
-        'interval_method': CASE WHEN _confidence IS NOT NULL THEN _interval_method END,
+        'interval_method': CASE WHEN _confidence IS NOT NULL THEN replace(_interval_method, 'exact', 'clopper_pearson') END,
         'confidence': _cm_double_sql(_confidence),
         'z': _cm_double_sql([_cm_critical_value(_level) FOR _level IN [_confidence::VARCHAR::DOUBLE]][1])
     }
@@ -50,15 +50,12 @@ CREATE OR REPLACE TEMP MACRO _cm_fill_in(_program, _asked, _metric, _settings) A
 
 -- The steps and columns of a list of {asked, metric, value, interval}; the last two name programs.
 CREATE OR REPLACE TEMP MACRO _cm_outputs(_requests, _settings) AS [{
-    'steps': _cm_join([_cm_fill_in(concat(
-        _programs[_r['value']],
-        CASE WHEN _settings['interval_method'] IS NOT NULL THEN coalesce(
-            CASE WHEN _r['metric']['has_interval'] THEN coalesce(
-                _programs[_r['interval'] || ' ' || _settings['interval_method']], _programs[_r['interval']]
-            ) END,
-            _programs['no interval']
-        ) END
-    ), _r['asked'], _r['metric'], _settings) FOR _r IN _requests], ''),
+    'steps': _cm_join([_cm_fill_in(_cm_join([_programs[_used] FOR _used IN [_r['value']] || CASE
+        WHEN _settings['interval_method'] IS NULL THEN []
+        WHEN _r['metric']['has_interval'] THEN [_r['interval']] || regexp_extract_all(
+            replace(_programs[_r['interval']], '{interval_method}', _settings['interval_method']), 'uses (.*)', 1)
+        ELSE ['no interval']
+    END], ''), _r['asked'], _r['metric'], _settings) FOR _r IN _requests], ''),
     'columns': flatten([[
         {'name': _r['asked'] || _end, 'sql': '_out_' || _r['asked'] || _end || '::DOUBLE'}
         FOR _end IN CASE WHEN _settings['interval_method'] IS NULL THEN [''] ELSE ['', '_low', '_high'] END
