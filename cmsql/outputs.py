@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from numbers import Real
-from typing import Literal, Protocol, TypedDict
+from typing import Any, Literal, Protocol, TypedDict
 
 from cmsql.catalogue import (
     BINARY,
@@ -18,7 +18,7 @@ from cmsql.catalogue import (
     MatrixMetric,
 )
 from cmsql.catalogue.averages import AVERAGES, Averaged
-from cmsql.catalogue.registry import describe_range, parameter_ranges
+from cmsql.catalogue.registry import Metric, describe_range, parameter_ranges
 from cmsql.errors import CmsqlError, unknown
 from cmsql.formula import NULL, Term, clip, coalesce, constant, largest, when
 from cmsql.formula.term import call
@@ -64,7 +64,7 @@ class MetricOptions(TypedDict, total=False):
 class Settings:
     """Those options as terms: constants for polars, placeholders for SQL."""
 
-    parameters: tuple[tuple[str, float], ...] = ()
+    parameters: tuple[tuple[str, Term | float], ...] = ()
     zero_division: Term = NULL
     skip_undefined: Term = constant(False)  # noqa: RUF009 (terms are immutable)
     level: Level | None = None
@@ -276,7 +276,7 @@ def as_overall(metric: BinaryMetric | MatrixMetric, average: str, settings: Sett
     return Binary.of(metric, settings).averaged(average, settings)
 
 
-def check_parameters(given: Mapping[str, float], metrics: Iterable[BinaryMetric]) -> None:
+def check_parameters(given: Mapping[str, float], metrics: Iterable[Metric[Any]]) -> None:
     known = parameter_ranges(metrics) if given else {}
     for name, value in given.items():
         if name not in known:

@@ -1,8 +1,13 @@
-"""Each binary metric under each of its names. single.pyi shows them to editors."""
+"""Each metric of a binary task under each of its names. single.pyi shows them to editors."""
 
-from cmsql.catalogue import BINARY
+from cmsql.catalogue import BINARY, SCORE
+from cmsql.frames.score_single import SingleScoreMetric
 from cmsql.frames.single import SingleMetric
 
-_METRICS = {name: SingleMetric(metric, name) for name, metric in BINARY.by_name.items()}
+_METRICS = {name: SingleMetric(metric, name) for name, metric in BINARY.by_name.items()} | {
+    name: SingleScoreMetric(metric, name)
+    for name, metric in SCORE.by_name.items()
+    if metric.has_single_form
+}
 globals().update(_METRICS)
 __all__ = list(_METRICS)

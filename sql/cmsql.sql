@@ -232,6 +232,148 @@ CREATE OR REPLACE TEMP MACRO cm_counts
         _cm_checked_tally(y_true, y_pred, positive, _cm_weight(_cm_number(weight, 'weight'), 'weight'));
 COMMENT ON MACRO cm_counts IS 'Aggregate rows to a struct of tp, fp, fn and tn.';
 
+-- Where each positive stands ----------------------------------------------------------------------
+-- Each class's scores are sorted alone, as a list, and then searched. That is several times faster
+-- than a window over the rows.
+
+-- The powers of two, descending, that add up to any position in a list.
+CREATE OR REPLACE TEMP MACRO _cm_strides(_items) AS
+    [1::BIGINT << _bit FOR _bit IN range(length(bin(len(_items))) - 1, -1, -1)];
+
+-- Running sums, from a leading 0. Lists have no such function, so each pass adds a shifted copy.
+CREATE OR REPLACE TEMP MACRO _cm_running_sums(_values) AS list_prepend(0, list_reduce(
+    [[_stride::DOUBLE] FOR _stride IN _cm_strides(_values)],
+    lambda _sums, _shift: [
+        _pair[1] + coalesce(_pair[2], 0)
+        FOR _pair IN list_zip(_sums, list_resize([]::DOUBLE[], _shift[1]::BIGINT) || _sums, true)
+    ],
+    _values
+));
+
+-- One class by descending score, from a list of scores or of {score, weight, weight_sq}.
+-- Without weights there are no lists of weights and of their running sums.
+CREATE OR REPLACE TEMP MACRO _cm_plain_side(_scores) AS {
+    'scores': list_sort(_scores, 'DESC'), 'strides': _cm_strides(_scores),
+    'weights': NULL::DOUBLE[], 'weights_sq': NULL::DOUBLE[],
+    'running': NULL::DOUBLE[], 'running_sq': NULL::DOUBLE[]
+};
+
+CREATE OR REPLACE TEMP MACRO _cm_weighted_side(_items) AS [[{
+    'scores': [_item['score'] FOR _item IN _ordered], 'strides': _cm_strides(_ordered),
+    'weights': _own[1], 'weights_sq': _own[2],
+    'running': _cm_running_sums(_own[1]), 'running_sq': _cm_running_sums(_own[2])
+} FOR _own IN [[[_item['weight'] FOR _item IN _ordered], [_item['weight_sq'] FOR _item IN _ordered]]]][1]
+    FOR _ordered IN [list_sort(_items, 'DESC')]][1];
+
+-- How many of a side's scores are higher than `_score`: a binary search.
+CREATE OR REPLACE TEMP MACRO _cm_higher(_side, _score) AS list_reduce(
+    _side['strides'],
+    lambda _found, _stride: _found + _stride * coalesce(_side['scores'][_found + _stride] > _score, false)::INTEGER,
+    0::BIGINT
+);
+
+-- How many are at least as high. Only a tie needs a second search.
+CREATE OR REPLACE TEMP MACRO _cm_not_lower(_side, _score, _higher) AS CASE
+    WHEN _side['scores'][_higher + 1] = _score THEN list_reduce(
+        _side['strides'],
+        lambda _found, _stride: _found + _stride * coalesce(_side['scores'][_found + _stride] >= _score, false)::INTEGER,
+        _higher)
+    ELSE _higher
+END;
+
+-- What a side's first `_count` examples weigh.
+CREATE OR REPLACE TEMP MACRO _cm_first(_running, _count) AS coalesce(_running[_count + 1], _count, 0);
+
+-- Scores are sorted in buckets, so that every thread has work. The buckets need only keep the order.
+CREATE OR REPLACE TEMP MACRO _cm_bucket(_score) AS floor(least(greatest(_score, -8), 8) * 32)::SMALLINT;
+
+-- In: cells with a bucket. Out: for each place, a group's bucket, the weight of each class in the
+-- group's higher buckets and in all of them.
+CREATE OR REPLACE TEMP MACRO _cm_bucket_offsets(_cells) AS TABLE
+    SELECT
+        row(task, bucket) AS place,
+        coalesce(sum(COLUMNS('^(.*tives.*)')) OVER higher, 0) AS "\1_before",
+        sum(COLUMNS('^(.*tives.*)')) OVER (PARTITION BY task) AS "\1_size"
+    FROM (
+        SELECT
+            row(*COLUMNS('^key_')) AS task, bucket,
+            sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
+            sum(CASE WHEN NOT y_true THEN weight ELSE 0 END) AS negatives,
+            sum(CASE WHEN NOT y_true THEN weight_sq ELSE 0 END) AS negatives_sq
+        FROM query_table(_cells)
+        GROUP BY task, bucket
+    )
+    WINDOW higher AS (
+        PARTITION BY task ORDER BY bucket DESC NULLS LAST ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+    );
+
+-- In: the keys, bucket, the sides `positives` and `negatives`, and their offsets.
+-- Out: a row for each positive, with the columns that rank formulas read. DuckDB runs only the
+-- searches whose columns are read.
+CREATE OR REPLACE TEMP MACRO _cm_ranks(_sides) AS TABLE
+    SELECT
+        COLUMNS('^key_|_size$'),
+        coalesce(own_weight, 1) AS own_weight,
+        coalesce(own_weight_sq, 1) AS own_weight_sq,
+        positives_before + _cm_first(positives['running'], positives_higher) AS positives_above,
+        positives_before + _cm_first(positives['running'], positives_not_lower) AS positives_reached,
+        negatives_before + _cm_first(negatives['running'], negatives_higher) AS negatives_above,
+        negatives_before + _cm_first(negatives['running'], negatives_not_lower) AS negatives_reached,
+        negatives_sq_before + _cm_first(negatives['running_sq'], negatives_higher) AS negatives_sq_above,
+        negatives_sq_before + _cm_first(negatives['running_sq'], negatives_not_lower) AS negatives_sq_reached
+    FROM (
+        SELECT *,
+            _cm_not_lower(positives, score, positives_higher) AS positives_not_lower,
+            _cm_not_lower(negatives, score, negatives_higher) AS negatives_not_lower
+        FROM (
+            SELECT *, _cm_higher(positives, score) AS positives_higher, _cm_higher(negatives, score) AS negatives_higher
+            FROM (
+                SELECT *,
+                    unnest(positives['scores']) AS score,
+                    unnest(positives['weights']) AS own_weight,
+                    unnest(positives['weights_sq']) AS own_weight_sq
+                FROM query_table(_sides)
+            )
+        )
+    );
+
+-- For single metrics: the same rows as a list, from the two sides of one group.
+CREATE OR REPLACE TEMP MACRO _cm_standing(_side, _score) AS [{
+    'above': _cm_first(_side['running'], _count),
+    'reached': _cm_first(_side['running'], _cm_not_lower(_side, _score, _count)),
+    'size': _cm_first(_side['running'], len(_side['scores']))
+} FOR _count IN [_cm_higher(_side, _score)]][1];
+
+-- Aggregate rows to a list of what is `_kept` of the positives, and one of the negatives.
+CREATE OR REPLACE TEMP MACRO _cm_both_classes(_true, _positive, _kept, _counts) AS CASE
+    WHEN _cm_unless(any_value(_cm_row_fault(_true, NULL::BOOLEAN, _positive))) THEN [
+        list(_kept) FILTER (_counts AND _cm_is_positive(_true, _positive)),
+        list(_kept) FILTER (_counts AND NOT _cm_is_positive(_true, _positive))
+    ]
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_sides
+    (_true, _positive, _score) AS [
+        _cm_plain_side(_class) FOR _class IN _cm_both_classes(_true, _positive, _score, _score IS NOT NULL)
+    ],
+    (_true, _positive, _score, _weight) AS [
+        _cm_weighted_side(_class) FOR _class IN _cm_both_classes(
+            _true, _positive, {'score': _score, 'weight': _weight, 'weight_sq': 0e0}, _score IS NOT NULL AND _weight > 0)
+    ];
+
+-- For single metrics: the weighted mean of `_value`, which is NULL where a score is no probability.
+CREATE OR REPLACE TEMP MACRO _cm_checked_mean(_value, _size, _row_fault, _fault) AS CASE
+    WHEN _cm_unless(any_value(coalesce(_row_fault, CASE WHEN _value IS NULL AND _size > 0 THEN _fault END)))
+    THEN sum(_size * _value) / nullif(sum(_size), 0)
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_mean_over_rows(_true, _positive, _score, _weight, _value, _name) AS _cm_checked_mean(
+    _value,
+    CASE WHEN _cm_is_positive(_true, _positive) IS NOT NULL AND _score IS NOT NULL THEN _weight END,
+    _cm_row_fault(_true, NULL::BOOLEAN, _positive),
+    format(getvariable('_cm_not_probabilities'), _name)
+);
+
 -- Single metrics ----------------------------------------------------------------------------------
 
 CREATE OR REPLACE TEMP MACRO cm_tp_from_counts(tp, fp, fn, tn) AS tp;
@@ -960,6 +1102,175 @@ CREATE OR REPLACE TEMP MACRO cm_npv_at_prevalence(y_true, y_pred, positive := NU
 COMMENT ON MACRO cm_npv_at_prevalence_from_counts IS 'The npv to expect where the share of positives is `prevalence`. Null when the truth has one class, or nothing would be predicted negative.';
 COMMENT ON MACRO cm_npv_at_prevalence IS 'The npv to expect where the share of positives is `prevalence`. Null when the truth has one class, or nothing would be predicted negative.';
 
+-- Single score metrics ----------------------------------------------------------------------------
+
+CREATE OR REPLACE TEMP MACRO _cm_roc_auc_of(_sides) AS
+    [CASE WHEN list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) THEN 1e0 ELSE list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) END END
+    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
+
+CREATE OR REPLACE TEMP MACRO cm_roc_auc
+    (y_true, score, positive := NULL) AS
+        [_cm_roc_auc_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_roc_auc_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+COMMENT ON MACRO cm_roc_auc IS 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.';
+
+CREATE OR REPLACE TEMP MACRO cm_auc
+    (y_true, score, positive := NULL) AS
+        [_cm_roc_auc_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_roc_auc_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+COMMENT ON MACRO cm_auc IS 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.';
+
+CREATE OR REPLACE TEMP MACRO cm_auroc
+    (y_true, score, positive := NULL) AS
+        [_cm_roc_auc_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_roc_auc_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+COMMENT ON MACRO cm_auroc IS 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.';
+
+CREATE OR REPLACE TEMP MACRO _cm_roc_auc_min_of(_sides) AS
+    [CASE WHEN list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['reached']) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['reached']) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) THEN 1e0 ELSE list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['reached']) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) END END
+    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
+
+CREATE OR REPLACE TEMP MACRO cm_roc_auc_min
+    (y_true, score, positive := NULL) AS
+        [_cm_roc_auc_min_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_roc_auc_min_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+COMMENT ON MACRO cm_roc_auc_min IS 'ROC AUC if every tie is lost. With `bins`, the exact AUC is certainly no lower. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO _cm_roc_auc_max_of(_sides) AS
+    [CASE WHEN list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['above']) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['above']) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) THEN 1e0 ELSE list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['above']) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) END END
+    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
+
+CREATE OR REPLACE TEMP MACRO cm_roc_auc_max
+    (y_true, score, positive := NULL) AS
+        [_cm_roc_auc_max_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_roc_auc_max_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+COMMENT ON MACRO cm_roc_auc_max IS 'ROC AUC if every tie is won. With `bins`, the exact AUC is certainly no higher. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO _cm_gini_of(_sides) AS
+    [CASE WHEN 2 * (list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0)) - 1 < -1 THEN -1e0 ELSE CASE WHEN 1 < 2 * (list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0)) - 1 THEN 1e0 ELSE 2 * (list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0)) - 1 END END
+    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
+
+CREATE OR REPLACE TEMP MACRO cm_gini
+    (y_true, score, positive := NULL) AS
+        [_cm_gini_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_gini_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+COMMENT ON MACRO cm_gini IS 'Twice the ROC AUC, less 1, so that chance is 0. Null unless both classes occur.';
+
+CREATE OR REPLACE TEMP MACRO cm_somers_d
+    (y_true, score, positive := NULL) AS
+        [_cm_gini_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_gini_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+COMMENT ON MACRO cm_somers_d IS 'Twice the ROC AUC, less 1, so that chance is 0. Null unless both classes occur.';
+
+CREATE OR REPLACE TEMP MACRO _cm_partial_auc_of(_sides, max_fpr) AS
+    CASE
+        WHEN max_fpr < 1e-12 OR max_fpr > 1
+        THEN error(concat('cmsql: Parameter ''max_fpr'' is ', max_fpr, '. Give a number from 1e-12 to 1.'))
+        ELSE [CASE WHEN (1 + (list_sum([_r['weight'] * (coalesce((CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END - CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END) / nullif(_r['negatives']['reached'] - _r['negatives']['above'], 0), 1e0) * (max_fpr * _r['negatives']['size'] - (CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END + CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END) / 2)) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) - max_fpr * max_fpr / 2) / nullif(max_fpr - max_fpr * max_fpr / 2, 0)) / 2 < 0 THEN 0e0 ELSE CASE WHEN 1 < (1 + (list_sum([_r['weight'] * (coalesce((CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END - CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END) / nullif(_r['negatives']['reached'] - _r['negatives']['above'], 0), 1e0) * (max_fpr * _r['negatives']['size'] - (CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END + CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END) / 2)) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) - max_fpr * max_fpr / 2) / nullif(max_fpr - max_fpr * max_fpr / 2, 0)) / 2 THEN 1e0 ELSE (1 + (list_sum([_r['weight'] * (coalesce((CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END - CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END) / nullif(_r['negatives']['reached'] - _r['negatives']['above'], 0), 1e0) * (max_fpr * _r['negatives']['size'] - (CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END + CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END) / 2)) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) - max_fpr * max_fpr / 2) / nullif(max_fpr - max_fpr * max_fpr / 2, 0)) / 2 END END
+    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1]
+    END;
+
+CREATE OR REPLACE TEMP MACRO cm_partial_auc
+    (y_true, score, positive := NULL, max_fpr DOUBLE := 0.1) AS
+        [_cm_partial_auc_of(_both, max_fpr) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+    (y_true, score, weight, positive := NULL, max_fpr DOUBLE := 0.1) AS
+        [_cm_partial_auc_of(_both, max_fpr) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+COMMENT ON MACRO cm_partial_auc IS 'Area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5 and the best is 1 (McClish, 1989). Null unless both classes occur. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO _cm_average_precision_of(_sides) AS
+    [CASE WHEN list_sum([_r['weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < list_sum([_r['weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) THEN 1e0 ELSE list_sum([_r['weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) END END
+    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'positives': _cm_standing(_sides[1], _own), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
+
+CREATE OR REPLACE TEMP MACRO cm_average_precision
+    (y_true, score, positive := NULL) AS
+        [_cm_average_precision_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_average_precision_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+COMMENT ON MACRO cm_average_precision IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO cm_ap
+    (y_true, score, positive := NULL) AS
+        [_cm_average_precision_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_average_precision_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+COMMENT ON MACRO cm_ap IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO _cm_ks_of(_sides) AS
+    [CASE WHEN CASE WHEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'], 0) - _r['positives']['above'] / nullif(_r['positives']['size'], 0) FOR _r IN _ranks]) <= list_max([_r['positives']['reached'] / nullif(_r['positives']['size'], 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'], 0) FOR _r IN _ranks]) THEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'], 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'], 0) FOR _r IN _ranks]) ELSE CASE WHEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'], 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'], 0) FOR _r IN _ranks]) < list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'], 0) - _r['positives']['above'] / nullif(_r['positives']['size'], 0) FOR _r IN _ranks]) THEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'], 0) - _r['positives']['above'] / nullif(_r['positives']['size'], 0) FOR _r IN _ranks]) END END < 0 THEN 0e0 ELSE CASE WHEN 1 < CASE WHEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'], 0) - _r['positives']['above'] / nullif(_r['positives']['size'], 0) FOR _r IN _ranks]) <= list_max([_r['positives']['reached'] / nullif(_r['positives']['size'], 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'], 0) FOR _r IN _ranks]) THEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'], 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'], 0) FOR _r IN _ranks]) ELSE CASE WHEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'], 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'], 0) FOR _r IN _ranks]) < list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'], 0) - _r['positives']['above'] / nullif(_r['positives']['size'], 0) FOR _r IN _ranks]) THEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'], 0) - _r['positives']['above'] / nullif(_r['positives']['size'], 0) FOR _r IN _ranks]) END END THEN 1e0 ELSE CASE WHEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'], 0) - _r['positives']['above'] / nullif(_r['positives']['size'], 0) FOR _r IN _ranks]) <= list_max([_r['positives']['reached'] / nullif(_r['positives']['size'], 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'], 0) FOR _r IN _ranks]) THEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'], 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'], 0) FOR _r IN _ranks]) ELSE CASE WHEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'], 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'], 0) FOR _r IN _ranks]) < list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'], 0) - _r['positives']['above'] / nullif(_r['positives']['size'], 0) FOR _r IN _ranks]) THEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'], 0) - _r['positives']['above'] / nullif(_r['positives']['size'], 0) FOR _r IN _ranks]) END END END END
+    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'positives': _cm_standing(_sides[1], _own), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
+
+CREATE OR REPLACE TEMP MACRO cm_ks
+    (y_true, score, positive := NULL) AS
+        [_cm_ks_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_ks_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+COMMENT ON MACRO cm_ks IS 'Kolmogorov-Smirnov statistic: the widest gap, either way, between the true and the false positive rate. Null unless both classes occur. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO _cm_log_loss_of(actual, forecast) AS
+    0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END);
+
+CREATE OR REPLACE TEMP MACRO cm_log_loss
+    (y_true, score, positive := NULL) AS
+        _cm_mean_over_rows(y_true, positive, _cm_number(score, 'score'), 1, _cm_log_loss_of(_cm_is_positive(y_true, positive)::DOUBLE, _cm_number(score, 'score')::DOUBLE), 'log_loss'),
+    (y_true, score, weight, positive := NULL) AS
+        _cm_mean_over_rows(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'), _cm_log_loss_of(_cm_is_positive(y_true, positive)::DOUBLE, _cm_number(score, 'score')::DOUBLE), 'log_loss');
+COMMENT ON MACRO cm_log_loss IS 'Mean of minus the natural logarithm of the probability given to what happened. Probabilities below 2.2e-16 count as that, so the loss is finite.';
+
+CREATE OR REPLACE TEMP MACRO _cm_brier_of(actual, forecast) AS
+    (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END);
+
+CREATE OR REPLACE TEMP MACRO cm_brier
+    (y_true, score, positive := NULL) AS
+        _cm_mean_over_rows(y_true, positive, _cm_number(score, 'score'), 1, _cm_brier_of(_cm_is_positive(y_true, positive)::DOUBLE, _cm_number(score, 'score')::DOUBLE), 'brier'),
+    (y_true, score, weight, positive := NULL) AS
+        _cm_mean_over_rows(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'), _cm_brier_of(_cm_is_positive(y_true, positive)::DOUBLE, _cm_number(score, 'score')::DOUBLE), 'brier');
+COMMENT ON MACRO cm_brier IS 'Mean squared difference between the probability and the outcome, 1 or 0.';
+
+CREATE OR REPLACE TEMP MACRO _cm_bin_start(_score, _bins, _splitter) AS
+    coalesce(floor((_score + 5.960464477539063e-08) * _bins) / nullif(CASE WHEN abs(_score) <= 1 THEN _bins END, 0), CASE WHEN _score < -1e+290 THEN -1e+290 ELSE CASE WHEN 1e+290 < _score THEN 1e+290 ELSE _score END END * _splitter - (CASE WHEN _score < -1e+290 THEN -1e+290 ELSE CASE WHEN 1e+290 < _score THEN 1e+290 ELSE _score END END * _splitter - CASE WHEN _score < -1e+290 THEN -1e+290 ELSE CASE WHEN 1e+290 < _score THEN 1e+290 ELSE _score END END));
+
+SET VARIABLE _cm_score_facts = MAP {
+    'roc_auc': {'metric': 'roc_auc', 'reads': 'ranks', 'by_band': false},
+    'auc': {'metric': 'roc_auc', 'reads': 'ranks', 'by_band': false},
+    'auroc': {'metric': 'roc_auc', 'reads': 'ranks', 'by_band': false},
+    'roc_auc_min': {'metric': 'roc_auc_min', 'reads': 'ranks', 'by_band': false},
+    'roc_auc_max': {'metric': 'roc_auc_max', 'reads': 'ranks', 'by_band': false},
+    'gini': {'metric': 'gini', 'reads': 'ranks', 'by_band': false},
+    'somers_d': {'metric': 'gini', 'reads': 'ranks', 'by_band': false},
+    'partial_auc': {'metric': 'partial_auc', 'reads': 'ranks', 'by_band': false},
+    'average_precision': {'metric': 'average_precision', 'reads': 'ranks', 'by_band': false},
+    'ap': {'metric': 'average_precision', 'reads': 'ranks', 'by_band': false},
+    'ks': {'metric': 'ks', 'reads': 'ranks', 'by_band': false},
+    'log_loss': {'metric': 'log_loss', 'reads': 'forecasts', 'by_band': false},
+    'brier': {'metric': 'brier', 'reads': 'forecasts', 'by_band': false},
+    'expected_calibration_error': {'metric': 'expected_calibration_error', 'reads': 'forecasts', 'by_band': true},
+    'ece': {'metric': 'expected_calibration_error', 'reads': 'forecasts', 'by_band': true},
+    'multiclass_log_loss': {'metric': 'multiclass_log_loss', 'reads': 'classes', 'by_band': false},
+    'multiclass_brier': {'metric': 'multiclass_brier', 'reads': 'classes', 'by_band': false},
+    'top_k_accuracy': {'metric': 'top_k_accuracy', 'reads': 'classes', 'by_band': false}
+};
+SET VARIABLE _cm_all_score = MAP {
+    'binary': ['roc_auc', 'roc_auc_min', 'roc_auc_max', 'gini', 'partial_auc', 'average_precision', 'ks', 'log_loss', 'brier', 'expected_calibration_error'],
+    'multilabel': ['roc_auc_macro', 'roc_auc_weighted', 'roc_auc_micro', 'roc_auc_min_macro', 'roc_auc_min_weighted', 'roc_auc_min_micro', 'roc_auc_max_macro', 'roc_auc_max_weighted', 'roc_auc_max_micro', 'gini_macro', 'gini_weighted', 'gini_micro', 'partial_auc_macro', 'partial_auc_weighted', 'partial_auc_micro', 'average_precision_macro', 'average_precision_weighted', 'average_precision_micro', 'ks_macro', 'ks_weighted', 'ks_micro', 'log_loss_macro', 'log_loss_weighted', 'log_loss_micro', 'brier_macro', 'brier_weighted', 'brier_micro', 'expected_calibration_error_macro', 'expected_calibration_error_weighted', 'expected_calibration_error_micro'],
+    'multiclass': ['roc_auc_macro', 'roc_auc_weighted', 'roc_auc_micro', 'roc_auc_min_macro', 'roc_auc_min_weighted', 'roc_auc_min_micro', 'roc_auc_max_macro', 'roc_auc_max_weighted', 'roc_auc_max_micro', 'gini_macro', 'gini_weighted', 'gini_micro', 'partial_auc_macro', 'partial_auc_weighted', 'partial_auc_micro', 'average_precision_macro', 'average_precision_weighted', 'average_precision_micro', 'ks_macro', 'ks_weighted', 'ks_micro', 'log_loss_macro', 'log_loss_weighted', 'log_loss_micro', 'brier_macro', 'brier_weighted', 'brier_micro', 'expected_calibration_error_macro', 'expected_calibration_error_weighted', 'expected_calibration_error_micro', 'roc_auc_hand_till', 'multiclass_log_loss', 'multiclass_brier', 'top_k_accuracy']
+};
+SET VARIABLE _cm_score_defaults = MAP {
+    'binary': ['roc_auc', 'average_precision', 'log_loss', 'brier'],
+    'multilabel': ['roc_auc_macro', 'roc_auc_weighted', 'average_precision_macro', 'average_precision_weighted'],
+    'multiclass': ['roc_auc_macro', 'roc_auc_weighted', 'average_precision_macro', 'average_precision_weighted', 'log_loss', 'brier']
+};
+SET VARIABLE _cm_auc_names = '^(roc_auc|auc|auroc)(|_macro|_weighted|_micro|_hand_till)$';
+SET VARIABLE _cm_stored_means = ['mean_log_loss', 'mean_brier', 'mean_expected_calibration_error'];
+SET VARIABLE _cm_not_probabilities = 'The scores are not all between 0 and 1, and {} needs probabilities. Convert them first, as a sigmoid does logits, or ask only for metrics of their order, such as roc_auc.';
+SET VARIABLE _cm_max_bins = 1000000;
+
 -- The catalogue -----------------------------------------------------------------------------------
 
 SET VARIABLE _cm_catalogue = [
@@ -1071,7 +1382,20 @@ SET VARIABLE _cm_catalogue = [
     ('completeness', 'matrix', [], 0.0, 1.0, 'higher', [], false, 'Share of the predictions'' entropy that the truth tells. Null when they have one class. It has no interval.', 'matrix completeness interval', [], NULL),
     ('normalized_mutual_information', 'matrix', ['v_measure', 'nmi'], 0.0, 1.0, 'higher', [], false, 'Harmonic mean of homogeneity and completeness. Null when both are. It has no interval.', 'matrix normalized_mutual_information interval', [], NULL),
     ('confusion_entropy', 'matrix', ['cen'], 0.0, 1.061475690846086, 'lower', [], false, 'Wei''s measure of how widely errors scatter, to base 2(k - 1). Null with only one class. It has no interval.', 'matrix confusion_entropy interval', [], NULL),
-    ('modified_confusion_entropy', 'matrix', ['mcen'], 0.0, 1.0, 'lower', [], false, 'Delgado and Núñez-González''s version, which stays within 1. Null with only one class. It has no interval.', 'matrix modified_confusion_entropy interval', [], NULL)
+    ('modified_confusion_entropy', 'matrix', ['mcen'], 0.0, 1.0, 'lower', [], false, 'Delgado and Núñez-González''s version, which stays within 1. Null with only one class. It has no interval.', 'matrix modified_confusion_entropy interval', [], NULL),
+    ('roc_auc', 'score', ['auc', 'auroc'], 0.0, 1.0, 'higher', [], true, 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.', 'score roc_auc interval', [], NULL),
+    ('roc_auc_min', 'score', [], 0.0, 1.0, 'higher', [], false, 'ROC AUC if every tie is lost. With `bins`, the exact AUC is certainly no lower. It has no interval.', 'score roc_auc_min interval', [], NULL),
+    ('roc_auc_max', 'score', [], 0.0, 1.0, 'higher', [], false, 'ROC AUC if every tie is won. With `bins`, the exact AUC is certainly no higher. It has no interval.', 'score roc_auc_max interval', [], NULL),
+    ('gini', 'score', ['somers_d'], -1.0, 1.0, 'higher', [], true, 'Twice the ROC AUC, less 1, so that chance is 0. Null unless both classes occur.', 'score gini interval', [], NULL),
+    ('partial_auc', 'score', [], 0.0, 1.0, 'higher', ['max_fpr'], false, 'Area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5 and the best is 1 (McClish, 1989). Null unless both classes occur. It has no interval.', 'score partial_auc interval', [], NULL),
+    ('average_precision', 'score', ['ap'], 0.0, 1.0, 'higher', [], false, 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives. It has no interval.', 'score average_precision interval', [], NULL),
+    ('ks', 'score', [], 0.0, 1.0, 'higher', [], false, 'Kolmogorov-Smirnov statistic: the widest gap, either way, between the true and the false positive rate. Null unless both classes occur. It has no interval.', 'score ks interval', [], NULL),
+    ('log_loss', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of minus the natural logarithm of the probability given to what happened. Probabilities below 2.2e-16 count as that, so the loss is finite.', 'score log_loss interval', [], NULL),
+    ('brier', 'score', [], 0.0, 1.0, 'lower', [], true, 'Mean squared difference between the probability and the outcome, 1 or 0.', 'score brier interval', [], NULL),
+    ('expected_calibration_error', 'score', ['ece'], 0.0, 1.0, 'lower', [], false, 'Gap between the share of positives and the mean probability in each of `calibration_bins` equal bands, averaged with the bands'' sizes as weights. It has no interval.', 'score expected_calibration_error interval', [], NULL),
+    ('multiclass_log_loss', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of minus the natural logarithm of the probability given to the true class. With several classes, `log_loss` means this.', 'score multiclass_log_loss interval', [], NULL),
+    ('multiclass_brier', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of the squared differences between probability and outcome, summed over the classes: 0 to 2. With several classes, `brier` means this.', 'score multiclass_brier interval', [], NULL),
+    ('top_k_accuracy', 'score', [], 0.0, 1.0, 'higher', ['top_k'], true, 'Share of examples whose true class is among the `top_k` highest scores. Classes that tie at the cut share the places that are left.', 'score top_k_accuracy interval', [], NULL)
 ]::STRUCT(
     name VARCHAR, kind VARCHAR, aliases VARCHAR[], "min" DOUBLE, "max" DOUBLE, better VARCHAR,
     parameters VARCHAR[], has_interval BOOLEAN, help VARCHAR, "interval" VARCHAR, trials VARCHAR[],
@@ -1088,6 +1412,11 @@ SET VARIABLE _cm_matrix = map_from_entries(flatten([
     FOR _metric IN getvariable('_cm_catalogue') IF _metric.kind = 'matrix'
 ]));
 
+SET VARIABLE _cm_score = map_from_entries(flatten([
+    [(_name, _metric) FOR _name IN [_metric.name] || _metric.aliases]
+    FOR _metric IN getvariable('_cm_catalogue') IF _metric.kind = 'score'
+]));
+
 SET VARIABLE _cm_all_binary = ['tp', 'fp', 'fn', 'tn', 'positives', 'negatives', 'predicted_positives', 'predicted_negatives', 'population', 'error_count', 'overcount', 'accuracy', 'error_rate', 'precision', 'recall', 'specificity', 'npv', 'fpr', 'fnr', 'fdr', 'false_omission_rate', 'prevalence', 'selection_rate', 'jaccard', 'f1', 'fbeta', 'f2', 'f0_5', 'tversky', 'fowlkes_mallows', 'precision_recall_mean', 'classification_success', 'overlap_coefficient', 'braun_blanquet', 'balanced_accuracy', 'mcc', 'kappa', 'informedness', 'markedness', 'p4', 'geometric_mean', 'adjusted_geometric_mean', 'adjusted_f', 'index_balanced_accuracy', 'optimized_precision', 'roc_distance', 'roc_similarity', 'bray_curtis', 'random_accuracy', 'unbiased_random_accuracy', 'positive_likelihood_ratio', 'negative_likelihood_ratio', 'diagnostic_odds_ratio', 'yule_q', 'discriminant_power', 'sedi', 'prevalence_threshold', 'lift', 'information_score', 'expected_cost', 'net_benefit', 'precision_at_prevalence', 'npv_at_prevalence'];
 SET VARIABLE _cm_all_overall = ['accuracy', 'error_rate', 'hamming_loss', 'error_count', 'balanced_accuracy', 'adjusted_balanced_accuracy', 'geometric_mean', 'no_information_rate', 'random_accuracy', 'unbiased_random_accuracy', 'accuracy_standard_error', 'kappa', 'kappa_standard_error', 'mcc', 'scott_pi', 'krippendorff_alpha', 'gwet_ac1', 'bennett_s', 'pabak', 'bangdiwala_b', 'kappa_linear', 'kappa_quadratic', 'macro_mae', 'chi_squared', 'chi_squared_df', 'phi_squared', 'cramers_v', 'contingency_coefficient', 'lambda_a', 'lambda_b', 'rand_index', 'adjusted_rand_index', 'pairwise_fowlkes_mallows', 'truth_entropy', 'prediction_entropy', 'joint_entropy', 'conditional_entropy', 'kl_divergence', 'label_cross_entropy', 'mutual_information', 'mutual_information_nats', 'homogeneity', 'completeness', 'normalized_mutual_information', 'confusion_entropy', 'modified_confusion_entropy', 'accuracy_macro', 'accuracy_micro', 'accuracy_weighted', 'precision_macro', 'precision_micro', 'precision_weighted', 'recall_macro', 'recall_micro', 'recall_weighted', 'specificity_macro', 'specificity_micro', 'specificity_weighted', 'npv_macro', 'npv_micro', 'npv_weighted', 'fpr_macro', 'fpr_micro', 'fpr_weighted', 'fnr_macro', 'fnr_micro', 'fnr_weighted', 'fdr_macro', 'fdr_micro', 'fdr_weighted', 'f1_macro', 'f1_micro', 'f1_weighted', 'mcc_macro', 'mcc_micro', 'mcc_weighted', 'fbeta_macro', 'fbeta_micro', 'fbeta_weighted', 'jaccard_macro', 'jaccard_micro', 'jaccard_weighted', 'balanced_accuracy_macro', 'balanced_accuracy_micro', 'balanced_accuracy_weighted'];
 SET VARIABLE _cm_interval_methods = ['wilson', 'clopper_pearson', 'exact'];
@@ -1096,6 +1425,9 @@ SET VARIABLE _cm_default_binary = ['accuracy', 'precision', 'recall', 'specifici
 SET VARIABLE _cm_default_multilabel = ['hamming_loss', 'precision_macro', 'recall_macro', 'f1_macro', 'f1_micro', 'f1_weighted'];
 SET VARIABLE _cm_default_multilabel_examples = ['subset_accuracy', 'hamming_loss', 'precision_macro', 'recall_macro', 'f1_macro', 'f1_micro', 'f1_weighted', 'f1_samples'];
 SET VARIABLE _cm_default_overall = ['accuracy', 'kappa', 'mcc', 'precision_macro', 'recall_macro', 'f1_macro', 'f1_micro', 'f1_weighted'];
+SET VARIABLE _cm_default_score = ['roc_auc', 'average_precision', 'log_loss', 'brier'];
+SET VARIABLE _cm_default_score_multiclass = ['roc_auc_macro', 'roc_auc_weighted', 'average_precision_macro', 'average_precision_weighted', 'log_loss', 'brier'];
+SET VARIABLE _cm_default_score_multilabel = ['roc_auc_macro', 'roc_auc_weighted', 'average_precision_macro', 'average_precision_weighted'];
 
 SET VARIABLE _cm_parameters = MAP {
     'beta': {'low': '0'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number of at least 0'},
@@ -1107,7 +1439,9 @@ SET VARIABLE _cm_parameters = MAP {
     'cost_fn': {'low': '-inf'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number'},
     'cost_tn': {'low': '-inf'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number'},
     'risk_threshold': {'low': '0'::DOUBLE, 'high': '1'::DOUBLE, 'wanted': 'a number from 0 to 1'},
-    'prevalence': {'low': '0'::DOUBLE, 'high': '1'::DOUBLE, 'wanted': 'a number from 0 to 1'}
+    'prevalence': {'low': '0'::DOUBLE, 'high': '1'::DOUBLE, 'wanted': 'a number from 0 to 1'},
+    'max_fpr': {'low': '1e-12'::DOUBLE, 'high': '1'::DOUBLE, 'wanted': 'a number from 1e-12 to 1'},
+    'top_k': {'low': '1'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number of at least 1'}
 };
 
 CREATE OR REPLACE TEMP MACRO _cm_critical_value(_level) AS
@@ -2325,6 +2659,227 @@ SET VARIABLE _cm_programs = MAP {
         51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_cm_ln(2 * (_{name}_s3 - 1)) / 0.6931471805599453e0, 0) / nullif(CASE WHEN 2 < _{name}_s3 THEN _{name}_s4 ELSE 2 * _{name}_s5 END, 0) END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
+    'score roc_auc': $$
+        50 coalesce(sum(own_weight * (negatives_size - (negatives_above + negatives_reached) / 2)), 0) AS _{name}_s1
+        50 coalesce(sum(own_weight), 0) AS _{name}_s2
+        50 max(negatives_size) AS _{name}_s3
+        99 coalesce(CASE WHEN _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) THEN 1e0 ELSE _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) END END, {zero_division}) AS _out_{name}
+    $$,
+    'score roc_auc interval': $$
+        50 coalesce(sum(own_weight * (negatives_size - (negatives_above + negatives_reached) / 2)), 0) AS _{name}_is1
+        50 coalesce(sum(own_weight), 0) AS _{name}_is2
+        50 max(negatives_size) AS _{name}_is3
+        50 coalesce(sum(own_weight_sq * ((negatives_above + negatives_reached) / 2 * ((negatives_above + negatives_reached) / 2))), 0) AS _{name}_is4
+        50 coalesce(sum(own_weight * ((negatives_above + negatives_reached) / 2)), 0) AS _{name}_is5
+        50 coalesce(sum(own_weight_sq * ((negatives_above + negatives_reached) / 2)), 0) AS _{name}_is6
+        50 coalesce(sum(own_weight_sq), 0) AS _{name}_is7
+        50 coalesce(sum(own_weight * (negatives_sq_above * (2 * (positives_size - positives_reached) + (positives_reached - positives_above)) + (negatives_sq_reached - negatives_sq_above) * (positives_size - positives_reached + (positives_reached - positives_above) / 4))), 0) AS _{name}_is8
+        50 coalesce(sum(own_weight * ((negatives_sq_above + negatives_sq_reached) / 2)), 0) AS _{name}_is9
+        50 max(negatives_sq_size) AS _{name}_is10
+        51 CASE WHEN _{name}_is1 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_is1 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) THEN 1e0 ELSE _{name}_is1 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) END END AS _{name}_ig1
+        51 2 * (_{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0)) AS _{name}_ig2
+        51 _{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) * (_{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0)) AS _{name}_ig3
+        52 _{name}_is4 / nullif(_{name}_is3 * _{name}_is3, 0) - _{name}_ig2 * (_{name}_is6 / nullif(_{name}_is3, 0)) + _{name}_ig3 * _{name}_is7 AS _{name}_ig4
+        52 _{name}_is8 / nullif(_{name}_is2, 0) / nullif(_{name}_is2, 0) - _{name}_ig2 * (_{name}_is9 / nullif(_{name}_is2, 0)) + _{name}_ig3 * _{name}_is10 AS _{name}_ig5
+        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig4 < 0 THEN 0e0 ELSE _{name}_ig4 END / nullif(_{name}_is2 * _{name}_is2 - _{name}_is7, 0) + CASE WHEN _{name}_ig5 < 0 THEN 0e0 ELSE _{name}_ig5 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is10, 0)) AS _{name}_ig6
+        99 CASE WHEN _{name}_ig1 - _{name}_ig6 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 - _{name}_ig6 THEN 1e0 ELSE _{name}_ig1 - _{name}_ig6 END END AS _out_{name}_low
+        99 CASE WHEN _{name}_ig1 + _{name}_ig6 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 + _{name}_ig6 THEN 1e0 ELSE _{name}_ig1 + _{name}_ig6 END END AS _out_{name}_high
+    $$,
+    'score roc_auc_min': $$
+        50 coalesce(sum(own_weight * (negatives_size - negatives_reached)), 0) AS _{name}_s1
+        50 coalesce(sum(own_weight), 0) AS _{name}_s2
+        50 max(negatives_size) AS _{name}_s3
+        99 coalesce(CASE WHEN _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) THEN 1e0 ELSE _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) END END, {zero_division}) AS _out_{name}
+    $$,
+    'score roc_auc_max': $$
+        50 coalesce(sum(own_weight * (negatives_size - negatives_above)), 0) AS _{name}_s1
+        50 coalesce(sum(own_weight), 0) AS _{name}_s2
+        50 max(negatives_size) AS _{name}_s3
+        99 coalesce(CASE WHEN _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) THEN 1e0 ELSE _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) END END, {zero_division}) AS _out_{name}
+    $$,
+    'score gini': $$
+        50 coalesce(sum(own_weight * (negatives_size - (negatives_above + negatives_reached) / 2)), 0) AS _{name}_s1
+        50 coalesce(sum(own_weight), 0) AS _{name}_s2
+        50 max(negatives_size) AS _{name}_s3
+        51 2 * (_{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0)) - 1 AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'score gini interval': $$
+        50 coalesce(sum(own_weight * (negatives_size - (negatives_above + negatives_reached) / 2)), 0) AS _{name}_is1
+        50 coalesce(sum(own_weight), 0) AS _{name}_is2
+        50 max(negatives_size) AS _{name}_is3
+        50 coalesce(sum(own_weight_sq * ((negatives_above + negatives_reached) / 2 * ((negatives_above + negatives_reached) / 2))), 0) AS _{name}_is4
+        50 coalesce(sum(own_weight * ((negatives_above + negatives_reached) / 2)), 0) AS _{name}_is5
+        50 coalesce(sum(own_weight_sq * ((negatives_above + negatives_reached) / 2)), 0) AS _{name}_is6
+        50 coalesce(sum(own_weight_sq), 0) AS _{name}_is7
+        50 coalesce(sum(own_weight * (negatives_sq_above * (2 * (positives_size - positives_reached) + (positives_reached - positives_above)) + (negatives_sq_reached - negatives_sq_above) * (positives_size - positives_reached + (positives_reached - positives_above) / 4))), 0) AS _{name}_is8
+        50 coalesce(sum(own_weight * ((negatives_sq_above + negatives_sq_reached) / 2)), 0) AS _{name}_is9
+        50 max(negatives_sq_size) AS _{name}_is10
+        51 2 * (_{name}_is1 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0)) - 1 AS _{name}_ig1
+        51 2 * (_{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0)) AS _{name}_ig3
+        51 _{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) * (_{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0)) AS _{name}_ig4
+        52 CASE WHEN _{name}_ig1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
+        52 _{name}_is4 / nullif(_{name}_is3 * _{name}_is3, 0) - _{name}_ig3 * (_{name}_is6 / nullif(_{name}_is3, 0)) + _{name}_ig4 * _{name}_is7 AS _{name}_ig5
+        52 _{name}_is8 / nullif(_{name}_is2, 0) / nullif(_{name}_is2, 0) - _{name}_ig3 * (_{name}_is9 / nullif(_{name}_is2, 0)) + _{name}_ig4 * _{name}_is10 AS _{name}_ig6
+        53 {z} * _cm_sqrt(4 * (CASE WHEN _{name}_ig5 < 0 THEN 0e0 ELSE _{name}_ig5 END / nullif(_{name}_is2 * _{name}_is2 - _{name}_is7, 0) + CASE WHEN _{name}_ig6 < 0 THEN 0e0 ELSE _{name}_ig6 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is10, 0))) AS _{name}_ig7
+        99 CASE WHEN _{name}_ig2 - _{name}_ig7 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig2 - _{name}_ig7 THEN 1e0 ELSE _{name}_ig2 - _{name}_ig7 END END AS _out_{name}_low
+        99 CASE WHEN _{name}_ig2 + _{name}_ig7 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig2 + _{name}_ig7 THEN 1e0 ELSE _{name}_ig2 + _{name}_ig7 END END AS _out_{name}_high
+    $$,
+    'score partial_auc': $$
+        01 CASE WHEN {max_fpr} * negatives_size < negatives_reached THEN {max_fpr} * negatives_size ELSE negatives_reached END AS _{name}_r1
+        01 CASE WHEN {max_fpr} * negatives_size < negatives_above THEN {max_fpr} * negatives_size ELSE negatives_above END AS _{name}_r2
+        50 coalesce(sum(own_weight * (coalesce((_{name}_r1 - _{name}_r2) / nullif(negatives_reached - negatives_above, 0), 1e0) * ({max_fpr} * negatives_size - (_{name}_r2 + _{name}_r1) / 2))), 0) AS _{name}_s1
+        50 coalesce(sum(own_weight), 0) AS _{name}_s2
+        50 max(negatives_size) AS _{name}_s3
+        51 (1 + (_{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) - {max_fpr} * {max_fpr} / 2) / nullif({max_fpr} - {max_fpr} * {max_fpr} / 2, 0)) / 2 AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'score average_precision': $$
+        50 coalesce(sum(own_weight * (positives_reached / nullif(positives_reached + negatives_reached, 0))), 0) AS _{name}_s1
+        50 coalesce(sum(own_weight), 0) AS _{name}_s2
+        99 coalesce(CASE WHEN _{name}_s1 / nullif(_{name}_s2, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_s1 / nullif(_{name}_s2, 0) THEN 1e0 ELSE _{name}_s1 / nullif(_{name}_s2, 0) END END, {zero_division}) AS _out_{name}
+    $$,
+    'score ks': $$
+        50 max(negatives_above / nullif(negatives_size, 0) - positives_above / nullif(positives_size, 0)) AS _{name}_s1
+        50 max(positives_reached / nullif(positives_size, 0) - negatives_reached / nullif(negatives_size, 0)) AS _{name}_s2
+        51 CASE WHEN _{name}_s1 <= _{name}_s2 THEN _{name}_s2 ELSE CASE WHEN _{name}_s2 < _{name}_s1 THEN _{name}_s1 END END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'score log_loss': $$
+        00 weight * coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END)) AS {name}_sum
+        00 CASE WHEN coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END)) IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
+        50 coalesce(sum({name}_unfit), 0) AS _{name}_s1
+        50 coalesce(sum({name}_sum), 0) AS _{name}_s2
+        50 coalesce(sum(size), 0) AS _{name}_s3
+        51 CASE WHEN _{name}_s1 = 0 THEN _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+    $$,
+    'score log_loss interval': $$
+        00 weight_sq * coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END)) AS {name}_first
+        00 weight_sq * (coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END)) * coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END))) AS {name}_second
+        50 coalesce(sum({name}_unfit), 0) AS _{name}_is1
+        50 coalesce(sum({name}_sum), 0) AS _{name}_is2
+        50 coalesce(sum(size), 0) AS _{name}_is3
+        50 coalesce(sum({name}_second), 0) AS _{name}_is4
+        50 coalesce(sum({name}_first), 0) AS _{name}_is5
+        50 coalesce(sum(size_sq), 0) AS _{name}_is6
+        51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
+        52 _{name}_is4 - 2 * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is5 + CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is6 AS _{name}_ig2
+        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig2 < 0 THEN 0e0 ELSE _{name}_ig2 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0)) AS _{name}_ig3
+        54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END - _{name}_ig3 AS _{name}_ig4
+        54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END + _{name}_ig3 AS _{name}_ig5
+        99 CASE WHEN _{name}_ig4 < 0 THEN 0e0 ELSE _{name}_ig4 END AS _out_{name}_low
+        99 CASE WHEN _{name}_ig5 < 0 THEN 0e0 ELSE _{name}_ig5 END AS _out_{name}_high
+    $$,
+    'score brier': $$
+        00 weight * coalesce(mean_brier, (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END)) AS {name}_sum
+        00 CASE WHEN coalesce(mean_brier, (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END)) IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
+        50 coalesce(sum({name}_unfit), 0) AS _{name}_s1
+        50 coalesce(sum({name}_sum), 0) AS _{name}_s2
+        50 coalesce(sum(size), 0) AS _{name}_s3
+        51 CASE WHEN _{name}_s1 = 0 THEN _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'score brier interval': $$
+        00 weight_sq * coalesce(mean_brier, (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END)) AS {name}_first
+        00 weight_sq * (coalesce(mean_brier, (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END)) * coalesce(mean_brier, (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END))) AS {name}_second
+        50 coalesce(sum({name}_unfit), 0) AS _{name}_is1
+        50 coalesce(sum({name}_sum), 0) AS _{name}_is2
+        50 coalesce(sum(size), 0) AS _{name}_is3
+        50 coalesce(sum({name}_second), 0) AS _{name}_is4
+        50 coalesce(sum({name}_first), 0) AS _{name}_is5
+        50 coalesce(sum(size_sq), 0) AS _{name}_is6
+        51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
+        52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
+        53 _{name}_is4 - 2 * _{name}_ig2 * _{name}_is5 + _{name}_ig2 * _{name}_ig2 * _{name}_is6 AS _{name}_ig3
+        54 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0)) AS _{name}_ig4
+        99 CASE WHEN _{name}_ig2 - _{name}_ig4 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig2 - _{name}_ig4 THEN 1e0 ELSE _{name}_ig2 - _{name}_ig4 END END AS _out_{name}_low
+        99 CASE WHEN _{name}_ig2 + _{name}_ig4 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig2 + _{name}_ig4 THEN 1e0 ELSE _{name}_ig2 + _{name}_ig4 END END AS _out_{name}_high
+    $$,
+    'score expected_calibration_error': $$
+        00 weight * coalesce(mean_expected_calibration_error, actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) AS {name}_sum
+        00 CASE WHEN coalesce(mean_expected_calibration_error, actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
+        50 coalesce(sum({name}_unfit), 0) AS _{name}_s1
+        50 coalesce(sum(abs({name}_sum)), 0) AS _{name}_s2
+        50 coalesce(sum(size), 0) AS _{name}_s3
+        51 CASE WHEN _{name}_s1 = 0 THEN _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'score multiclass_log_loss': $$
+        00 weight * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN forecast < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END AS {name}_sum
+        00 CASE WHEN CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN forecast < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
+        50 coalesce(sum({name}_unfit), 0) AS _{name}_s1
+        50 coalesce(sum({name}_sum), 0) AS _{name}_s2
+        50 coalesce(sum(size), 0) AS _{name}_s3
+        51 CASE WHEN _{name}_s1 = 0 THEN _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+    $$,
+    'score multiclass_log_loss interval': $$
+        00 weight_sq * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN forecast < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END AS {name}_first
+        00 weight_sq * (CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN forecast < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN forecast < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END) AS {name}_second
+        50 coalesce(sum({name}_unfit), 0) AS _{name}_is1
+        50 coalesce(sum({name}_sum), 0) AS _{name}_is2
+        50 coalesce(sum(size), 0) AS _{name}_is3
+        50 coalesce(sum({name}_second), 0) AS _{name}_is4
+        50 coalesce(sum({name}_first), 0) AS _{name}_is5
+        50 coalesce(sum(size_sq), 0) AS _{name}_is6
+        51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
+        52 _{name}_is4 - 2 * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is5 + CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is6 AS _{name}_ig2
+        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig2 < 0 THEN 0e0 ELSE _{name}_ig2 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0)) AS _{name}_ig3
+        54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END - _{name}_ig3 AS _{name}_ig4
+        54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END + _{name}_ig3 AS _{name}_ig5
+        99 CASE WHEN _{name}_ig4 < 0 THEN 0e0 ELSE _{name}_ig4 END AS _out_{name}_low
+        99 CASE WHEN _{name}_ig5 < 0 THEN 0e0 ELSE _{name}_ig5 END AS _out_{name}_high
+    $$,
+    'score multiclass_brier': $$
+        00 weight * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN squares - 2 * forecast + 1 END AS {name}_sum
+        00 CASE WHEN CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN squares - 2 * forecast + 1 END IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
+        50 coalesce(sum({name}_unfit), 0) AS _{name}_s1
+        50 coalesce(sum({name}_sum), 0) AS _{name}_s2
+        50 coalesce(sum(size), 0) AS _{name}_s3
+        51 CASE WHEN _{name}_s1 = 0 THEN _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+    $$,
+    'score multiclass_brier interval': $$
+        00 weight_sq * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN squares - 2 * forecast + 1 END AS {name}_first
+        00 weight_sq * (CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN squares - 2 * forecast + 1 END * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN squares - 2 * forecast + 1 END) AS {name}_second
+        50 coalesce(sum({name}_unfit), 0) AS _{name}_is1
+        50 coalesce(sum({name}_sum), 0) AS _{name}_is2
+        50 coalesce(sum(size), 0) AS _{name}_is3
+        50 coalesce(sum({name}_second), 0) AS _{name}_is4
+        50 coalesce(sum({name}_first), 0) AS _{name}_is5
+        50 coalesce(sum(size_sq), 0) AS _{name}_is6
+        51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
+        52 _{name}_is4 - 2 * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is5 + CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is6 AS _{name}_ig2
+        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig2 < 0 THEN 0e0 ELSE _{name}_ig2 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0)) AS _{name}_ig3
+        54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END - _{name}_ig3 AS _{name}_ig4
+        54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END + _{name}_ig3 AS _{name}_ig5
+        99 CASE WHEN _{name}_ig4 < 0 THEN 0e0 ELSE _{name}_ig4 END AS _out_{name}_low
+        99 CASE WHEN _{name}_ig5 < 0 THEN 0e0 ELSE _{name}_ig5 END AS _out_{name}_high
+    $$,
+    'score top_k_accuracy': $$
+        00 weight * CASE WHEN ({top_k} - higher) / nullif(tied, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < ({top_k} - higher) / nullif(tied, 0) THEN 1e0 ELSE ({top_k} - higher) / nullif(tied, 0) END END AS {name}_sum
+        00 CASE WHEN CASE WHEN ({top_k} - higher) / nullif(tied, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < ({top_k} - higher) / nullif(tied, 0) THEN 1e0 ELSE ({top_k} - higher) / nullif(tied, 0) END END IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
+        50 coalesce(sum({name}_unfit), 0) AS _{name}_s1
+        50 coalesce(sum({name}_sum), 0) AS _{name}_s2
+        50 coalesce(sum(size), 0) AS _{name}_s3
+        51 CASE WHEN _{name}_s1 = 0 THEN _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+    $$,
+    'score top_k_accuracy interval': $$
+        00 weight_sq * CASE WHEN ({top_k} - higher) / nullif(tied, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < ({top_k} - higher) / nullif(tied, 0) THEN 1e0 ELSE ({top_k} - higher) / nullif(tied, 0) END END AS {name}_first
+        00 weight_sq * (CASE WHEN ({top_k} - higher) / nullif(tied, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < ({top_k} - higher) / nullif(tied, 0) THEN 1e0 ELSE ({top_k} - higher) / nullif(tied, 0) END END * CASE WHEN ({top_k} - higher) / nullif(tied, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < ({top_k} - higher) / nullif(tied, 0) THEN 1e0 ELSE ({top_k} - higher) / nullif(tied, 0) END END) AS {name}_second
+        50 coalesce(sum({name}_unfit), 0) AS _{name}_is1
+        50 coalesce(sum({name}_sum), 0) AS _{name}_is2
+        50 coalesce(sum(size), 0) AS _{name}_is3
+        50 coalesce(sum(size_sq), 0) AS _{name}_is4
+        51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
+        51 {z} * {z} / 2 / nullif(_{name}_is3 * (_{name}_is3 / nullif(_{name}_is4, 0)), 0) AS _{name}_ig3
+        52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
+        53 _cm_sqrt(_{name}_ig3 * (2 * _{name}_ig2 * (1 - _{name}_ig2) + _{name}_ig3)) AS _{name}_ig4
+        99 _{name}_ig2 * _{name}_ig2 / nullif(_{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0) AS _out_{name}_low
+        99 1 - (1 - _{name}_ig2) * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0) AS _out_{name}_high
+    $$,
     'binary estimate': $$
         51 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_r1
         51 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_r2
@@ -3223,8 +3778,8 @@ END FOR _names IN [_segments['names'] || [_c['name'] FOR _c IN _result]]][1];
 
 -- Rows --------------------------------------------------------------------------------------------
 
--- The columns to read, each as {name, column, role}: our name, the source's, and 'label', 'number'
--- or 'id'. Those whose column is NULL are left out.
+-- The columns to read, each as {name, column, role}: our name, the source's, and 'label', 'number',
+-- 'id' or 'stored'. Those whose column is NULL are left out.
 CREATE OR REPLACE TEMP MACRO _cm_inputs(_role, _columns) AS [
     {'name': _entry['key'], 'column': _entry['value'], 'role': _role}
     FOR _entry IN map_entries(_columns::MAP(VARCHAR, VARCHAR)) IF _entry['value'] IS NOT NULL
@@ -3262,7 +3817,9 @@ CREATE OR REPLACE TEMP MACRO _cm_in_role(_inputs, _role) AS
 CREATE OR REPLACE TEMP MACRO _cm_rows_sql(_source, _segments, _inputs, _reading) AS [format(
     $$SELECT {2}, _n AS n {3}
     FROM (
-        SELECT NULL AS n, n AS _stored_n, NULL AS slice, slice AS _stored_slice, {1}
+        SELECT NULL AS n, n AS _stored_n, NULL AS slice, slice AS _stored_slice,
+            NULL AS mean_log_loss, NULL AS mean_brier, NULL AS mean_expected_calibration_error,
+            typeof(mean_brier) = 'DOUBLE' AS _has_means, {1}
         FROM ({0}) AS _cm_source
         WHERE true {4}
     )
@@ -3273,6 +3830,7 @@ CREATE OR REPLACE TEMP MACRO _cm_rows_sql(_source, _segments, _inputs, _reading)
         [_cm_read_sql(CASE _i['role']
             WHEN 'label' THEN '_cm_exact(_cm_label({0}, {1}))'
             WHEN 'number' THEN '_cm_number({0}, {1})'
+            WHEN 'stored' THEN CASE WHEN _reading['count'] IS NULL THEN 'NULL::DOUBLE' ELSE _i['name'] || '::DOUBLE' END
             ELSE '_cm_exact({0})'
         END || ' AS _' || _i['name'], _i['column']) FOR _i IN _inputs],
         [
@@ -3297,8 +3855,8 @@ CREATE OR REPLACE TEMP MACRO _cm_rows_sql(_source, _segments, _inputs, _reading)
     _cm_join([
         '_n <> 0',
         CASE WHEN _reading['weight'] IS NOT NULL THEN '_weight IS DISTINCT FROM 0' END,
-        CASE WHEN _reading['may_be_stored'] AND list_has_all(_roles['labels'], ['y_true', 'y_pred'])
-            THEN '(_stored_n IS NULL OR _cm_refuse_stored(_stored_n))' END
+        CASE WHEN _reading['may_be_stored'] THEN format('(NOT {} OR _stored_n IS NULL OR _cm_refuse_stored(_stored_n))',
+            CASE WHEN list_has_all(_roles['labels'], ['y_true', 'y_pred']) THEN 'true' ELSE '_has_means' END) END
     ], ' AND ')
 ) FOR _roles IN [{
     'keys': _segments['columns'] || _cm_in_role(_inputs, 'id'),
@@ -3308,7 +3866,7 @@ CREATE OR REPLACE TEMP MACRO _cm_rows_sql(_source, _segments, _inputs, _reading)
 }]][1];
 
 CREATE OR REPLACE TEMP MACRO _cm_refuse_stored(_n) AS _cm_unless(CASE WHEN _n IS NOT NULL THEN
-    'The source has y_true, y_pred and n, like a stored matrix. '
+    'The source has n beside its labels, like a stored matrix or stored score counts. '
     || 'Pass count := ''n'' to use its counts, or count := 1 if each row is one example.'
 END);
 
@@ -3317,18 +3875,18 @@ CREATE OR REPLACE TEMP MACRO _cm_counted_once(_n_overall, _n) AS _cm_unless(CASE
         || 'Add slice to by, or keep one slice with "where".'
 END);
 
--- Sum such rows by segment and `_dimensions`. `_also` names one further column to sum.
+-- Sum such rows by segment and `_dimensions`. `_also` names further columns to sum.
 -- Out: key_0, the keys, the dimensions, n, and the doubles weight and weight_sq (n, if unweighted).
 -- Without keys there is always a group, so an empty row stands for it: it has n = 0.
 CREATE OR REPLACE TEMP MACRO _cm_summed_sql(_rows, _segments, _dimensions, _reading, _also := NULL) AS format(
     $$SELECT 0 AS key_0, {1}, n, {2} FROM ({0}) {3} {4}$$,
     _cm_segmented_sql(_rows, _segments, _dimensions, concat(
         'sum(n)::BIGINT AS n',
-        format(', sum({0}) AS {0}', _also::VARCHAR),
+        _cm_join([format(', sum({0}) AS {0}', _further) FOR _further IN _cm_list(_also)], ''),
         CASE WHEN _reading['weight'] IS NOT NULL THEN ', sum(weight) AS weight, sum(weight_sq) AS weight_sq' END,
         CASE WHEN _reading['count'] IS NOT NULL THEN ', sum(n_overall)::BIGINT AS n_overall' END
     )),
-    _cm_join(_segments['keys'] || _dimensions || [_also]),
+    _cm_join(_segments['keys'] || _dimensions || _cm_list(_also)),
     CASE WHEN _reading['weight'] IS NULL THEN 'n::DOUBLE AS weight, n::DOUBLE AS weight_sq' ELSE 'weight, weight_sq' END,
     CASE WHEN _reading['count'] IS NULL THEN '' ELSE 'WHERE _cm_counted_once(n_overall, n)' END,
     CASE WHEN len(_segments['keys']) > 0 THEN '' ELSE 'UNION ALL BY NAME SELECT 0 AS key_0, 0 AS n' END
@@ -4252,3 +4810,443 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
     ][1]);
 COMMENT ON MACRO TABLE cm_calibration IS
     'The mean score and the share of positives in each band of scores: one row per group and bin.';
+
+-- Score metrics of binary tasks, from one pass over the rows ---------------------------------------
+-- A job is {rows, y_true, positive, tasks, requests, call}: SQL for rows with y_true and score; what
+-- the source calls y_true; the positive label; further keys, each combination of which is a binary
+-- task of its own; the metrics, as _cm_score_requests gives them; and the call's options.
+
+-- The endings of the names of a metric's columns.
+CREATE OR REPLACE TEMP MACRO _cm_score_ends(_call) AS
+    CASE WHEN _call['settings']['interval_method'] IS NULL THEN [''] ELSE ['', '_low', '_high'] END;
+
+-- The steps for `_requests`. Stage 00 holds the measures, computed on each row and then summed.
+CREATE OR REPLACE TEMP MACRO _cm_score_outputs(_requests, _settings) AS [[{
+    'steps': regexp_replace(_filled, '(?m)^ *00 .*$', '', 'g'),
+    'measures': regexp_extract_all(_filled, '(?m)^ *00 (.*)$', 1),
+    'measure_names': regexp_extract_all(_filled, '(?m)^ *00 .* AS (\w+)$', 1)
+} FOR _filled IN [list_reduce(
+    [_given['key'] || ' ' || _cm_double_sql(_given['value']) FOR _given IN _settings['parameters']],
+    lambda _text, _pair: replace(_text, '{' || split_part(_pair, ' ', 1) || '}', split_part(_pair, ' ', 2)),
+    _planned['steps']
+)]][1] FOR _planned IN [_cm_outputs([{
+    'asked': _asked['name'],
+    'metric': getvariable('_cm_score')[_asked['metric']],
+    'value': 'score ' || _asked['metric'],
+    'interval': CASE WHEN _asked['average'] = '' THEN 'score ' || _asked['metric'] || ' interval' ELSE 'no interval' END
+} FOR _asked IN _requests], _settings)]][1];
+
+-- Add the `_measures`, missing, and the doubles weight and weight_sq (n, if unweighted).
+-- With `_bins`, score becomes its bin.
+CREATE OR REPLACE TEMP MACRO _cm_with_measures_sql(_rows, _positive, _measures, _reading, _bins) AS format(
+    $$SELECT * REPLACE ({3} AS score), score IS NULL OR weight IS NULL AS missing {4}
+    FROM (SELECT *, _cm_is_positive(y_true, {1})::DOUBLE AS actual, score::DOUBLE AS forecast {2} FROM ({0}))$$,
+    _rows,
+    _cm_value_sql(_positive),
+    CASE WHEN _reading['weight'] IS NULL THEN ', n::DOUBLE AS weight, n::DOUBLE AS weight_sq' ELSE '' END,
+    coalesce(format('_cm_bin_start(forecast, {}, pow(2, {}) + 1)', _bins, 53 - length(bin(_bins::BIGINT))), 'score'),
+    _cm_join([', ' || _measure FOR _measure IN _measures], '')
+);
+
+-- In: rows with measures. Out: by `_keys`, the sums of `_summed`, and a list of what is `_kept`.
+CREATE OR REPLACE TEMP MACRO _cm_runs_sql(_rows, _keys, _summed, _kept, _binned) AS [_cm_grouped_sql(
+    CASE WHEN _binned THEN _cm_grouped_sql(_rows, _keys || ['score'], _sums) ELSE _rows END,
+    _keys,
+    concat(_sums, ', list(' || _kept || ') AS kept')
+) FOR _sums IN [_cm_join([format('sum({0}) AS {0}', _measure) FOR _measure IN _summed])]][1];
+
+-- In: the table _cm_score_cells. Out: each band's n, n_missing, support, size, size_sq and measures.
+CREATE OR REPLACE TEMP MACRO _cm_score_bands_sql(_measures, _requests) AS format(
+    $$FROM (
+        SELECT
+            COLUMNS('^key_'), level,
+            sum(n) FILTER (y_true IS NOT NULL) AS n,
+            sum(n) FILTER (y_true IS NULL) AS n_missing,
+            sum(weight) FILTER (y_true) AS support,
+            sum(weight) FILTER (y_true IS NOT NULL) AS size,
+            sum(weight_sq) FILTER (y_true IS NOT NULL) AS size_sq {0}
+        FROM _cm_score_cells
+        GROUP BY ALL
+    ) WHERE true {1}$$,
+    _cm_join([format(', sum({0}) FILTER (y_true IS NOT NULL) AS {0}', _measure) FOR _measure IN _measures], ''),
+    _cm_join([
+        format($$ AND _cm_unless(CASE WHEN {0}_unfit > 0 THEN format(getvariable('_cm_not_probabilities'), '{0}') END)$$, _asked['name'])
+        FOR _asked IN _requests IF _asked['is_named'] AND _asked['reads'] <> 'ranks'
+    ], '')
+);
+
+-- In: the tables _cm_runs and _cm_score_cells. Out: a row for each positive.
+CREATE OR REPLACE TEMP MACRO _cm_score_ranks_sql(_a) AS format(
+    $$WITH _cm_ordered AS (
+        FROM (
+            SELECT 0 AS key_0, * REPLACE ({1}(positives) AS positives, {1}(negatives) AS negatives)
+            FROM ({0})
+        )
+        LEFT JOIN _cm_bucket_offsets('_cm_score_cells') ON row(row({2}), bucket) IS NOT DISTINCT FROM place
+    )
+    FROM _cm_ranks('_cm_ordered')$$,
+    _cm_segmented_sql(
+        $$SELECT *, CASE WHEN y_true THEN kept END AS positives, CASE WHEN NOT y_true THEN kept END AS negatives
+        FROM _cm_runs$$,
+        _a['segments'], _a['tasks'] || ['bucket'],
+        'flatten(list(positives)) AS positives, flatten(list(negatives)) AS negatives'),
+    CASE WHEN _a['weighted'] THEN '_cm_weighted_side' ELSE '_cm_plain_side' END,
+    _cm_join(['key_0'] || _a['segments']['keys'] || _a['tasks'])
+);
+
+-- Out: one row per segment and task, with n, n_missing, support and the metrics.
+CREATE OR REPLACE TEMP MACRO _cm_measured_sql(_job) AS [[format(
+    $$WITH _cm_runs AS MATERIALIZED (
+        SELECT * REPLACE (CASE WHEN NOT missing THEN y_true END AS y_true) FROM ({0})
+    ), _cm_score_cells AS MATERIALIZED ({1})
+    {2}$$,
+    _cm_to_binary_sql(
+        '(' || _cm_runs_sql(
+            format('SELECT *, {1} AS bucket FROM ({0})',
+                _cm_with_measures_sql(
+                    CASE WHEN _needs['bands']
+                        THEN _cm_deferred_sql('_cm_edges_reached_sql', {'rows': _job['rows'], 'edges': _call['band_edges']})
+                        ELSE format('SELECT *, 0 AS level FROM ({})', _job['rows']) END,
+                    _job['positive'], _needs['outputs']['measures'], _call['reading'], _call['bins']),
+                CASE WHEN _needs['ranks'] AND _call['bins'] IS NULL THEN '_cm_bucket(score)' ELSE '0' END),
+            _call['segments']['row_keys'] || _job['tasks'] || ['y_true', 'missing', 'level', 'bucket'],
+            list_concat(
+                ['n'], _needs['outputs']['measure_names'],
+                CASE WHEN _needs['weights'] THEN ['weight', 'weight_sq'] END,
+                CASE WHEN _call['reading']['count'] IS NOT NULL THEN ['n_overall'] END),
+            CASE WHEN NOT _needs['ranks'] THEN NULL
+                WHEN _needs['weights'] THEN 'struct_pack(score, weight, weight_sq)' ELSE 'score' END,
+            _needs['ranks'] AND _call['bins'] IS NOT NULL
+        ) || ')',
+        [{'name': 'y_true', 'column': _job['y_true']}], _job['positive']),
+    _cm_summed_sql(
+        'FROM _cm_runs', _call['segments'], _job['tasks'] || ['y_true', 'level', 'bucket'], _call['reading'],
+        _needs['outputs']['measure_names']),
+    _cm_evaluate_sql(
+        concat(
+            _cm_score_bands_sql(_needs['outputs']['measure_names'], _job['requests']),
+            CASE WHEN _needs['ranks'] THEN ' UNION ALL BY NAME (' || _cm_deferred_sql('_cm_score_ranks_sql',
+                {'segments': _call['segments'], 'tasks': _job['tasks'], 'weighted': _needs['weights']}) || ')' END),
+        E'50 coalesce(sum(n), 0) AS n, coalesce(sum(n_missing), 0) AS n_missing, coalesce(sum(support), 0) AS support\n'
+            || _needs['outputs']['steps'],
+        {'keys': _call['segments']['keys'] || _job['tasks']})
+) FOR _needs IN [{
+    'outputs': _cm_score_outputs(_job['requests'], _call['settings']),
+    'ranks': list_contains([_r['reads'] FOR _r IN _job['requests']], 'ranks'),
+    'bands': list_contains([_r['by_band'] FOR _r IN _job['requests']], true),
+    'weights': coalesce(_call['reading']['weight'], _call['reading']['count'], _call['bins']::VARCHAR) IS NOT NULL
+}]][1] FOR _call IN [_job['call']]][1];
+
+-- Rows with y_true, score, the inputs `_ids`, and the means that stored score counts have.
+CREATE OR REPLACE TEMP MACRO _cm_scored_rows_sql(_call, _scores, _ids) AS _cm_rows_sql(
+    _call['source'], _call['segments'],
+    list_concat(
+        _cm_inputs('label', {'y_true': _call['y_true']}), _scores, _ids,
+        [{'name': _mean, 'column': _mean, 'role': 'stored'} FOR _mean IN getvariable('_cm_stored_means')]),
+    _call['reading']
+);
+
+-- Scores for several classes, as binary tasks whose results are then averaged -----------------------
+-- With one true class per example, both forms are first read as examples: rows with the lists
+-- `classes` and `scores`, and a `truth` that is NULL if anything is missing.
+
+CREATE OR REPLACE TEMP MACRO _cm_wide_examples_sql(_call) AS [CASE
+    WHEN len(_columns) < 2 OR len(_call['labels']) NOT IN (0, len(_columns)) THEN _cm_fail(concat(
+        'There are ', len(_columns), ' score columns and ', len(_call['labels']), ' labels. ',
+        'Give at least two columns, and a label for each in the same order.'))
+    ELSE format(
+        $$SELECT * EXCLUDE (y_true), CASE WHEN list_count(scores) = len(scores) THEN y_true END AS truth
+        FROM (
+            SELECT *, [{1}] AS scores,
+                [_cm_as_label(_text, y_true) FOR _text IN CASE WHEN typeof(y_true) = 'VARCHAR' THEN {2} ELSE {3} END] AS classes
+            FROM ({0})
+        )
+        WHERE _cm_unless(CASE WHEN NOT list_contains(classes, y_true) THEN concat(
+            'Column ''', {4}, ''' has the label ''', y_true, ''', which has no score column. ',
+            'Name the class of each score column, in order, with labels.') END)$$,
+        _cm_scored_rows_sql(_call,
+            [{'name': 'score_' || _at, 'column': _column, 'role': 'number'} FOR _column, _at IN _columns], []),
+        _cm_join(['score_' || _at FOR _at IN range(1, len(_columns) + 1)]),
+        _cm_list_sql(coalesce(nullif(_call['labels'], []), _columns)),
+        _cm_list_sql(coalesce(nullif(_call['labels'], []), range(len(_columns))::VARCHAR[])),
+        _cm_literal(_call['y_true']))
+END FOR _columns IN [_call['scores']]][1];
+
+-- Long-form rows of the given labels, with key_label and its position. Without a label, a row is missing.
+CREATE OR REPLACE TEMP MACRO _cm_long_scores_sql(_call) AS format(
+    $$SELECT * REPLACE (CASE WHEN label IS NOT NULL THEN score END AS score), label AS key_label
+    FROM ({0})
+    WHERE label IS NULL OR len({1}) = 0 OR list_contains(cast_to_type({1}, [label]), label)$$,
+    _cm_scored_rows_sql(_call,
+        _cm_inputs('number', {'score': _call['scores'][1]}),
+        _cm_inputs('id', {'label': _call['label'], 'example': _call['example']})),
+    _cm_list_sql(_call['labels'])
+);
+
+CREATE OR REPLACE TEMP MACRO _cm_long_examples_sql(_call) AS format(
+    $$SELECT * REPLACE (CASE WHEN complete THEN truth END AS truth),
+        [_row['label'] FOR _row IN own_rows] AS classes, [_row['score'] FOR _row IN own_rows] AS scores
+    FROM (
+        SELECT {1}, max(COLUMNS('^(n|n_overall|weight|weight_sq|mean_.*)$')), list(struct_pack(label, score)) AS own_rows,
+            max(label) FILTER (is_true) AS truth, count(*) FILTER (is_true) AS truths,
+            bool_and(is_true IS NOT NULL AND score IS NOT NULL) AS complete
+        FROM (
+            SELECT *, _cm_is_positive(y_true, {2}) AS is_true FROM ({0})
+            WHERE _cm_unless(_cm_binary_fault(y_true, {2}, {3}))
+        )
+        GROUP BY {1}
+    )
+    WHERE _cm_unless(CASE WHEN example IS NULL OR complete AND (truths <> 1 OR list_unique(classes) < len(classes)) THEN
+        'Each example needs an id, each label at most once, and exactly one true class. Add what '
+        || 'tells examples apart to by, or leave example out for multilabel data.' END)$$,
+    _cm_deferred_sql('_cm_long_scores_sql', _call),
+    _cm_join(_call['segments']['row_keys'] || ['example']),
+    _cm_value_sql(_call['positive']),
+    _cm_literal(_call['y_true'])
+);
+
+CREATE OR REPLACE TEMP MACRO _cm_class_examples_sql(_call) AS
+    _cm_deferred_sql(CASE WHEN _call['label'] IS NULL THEN '_cm_wide_examples_sql' ELSE '_cm_long_examples_sql' END, _call);
+
+-- A row for each example and key_label, with y_true and score.
+CREATE OR REPLACE TEMP MACRO _cm_by_class_sql(_call) AS CASE
+    WHEN _call['task'] = 'multilabel' THEN _cm_deferred_sql('_cm_long_scores_sql', _call)
+    ELSE format(
+        'SELECT *, key_label = truth AS y_true FROM (SELECT *, unnest(classes) AS key_label, unnest(scores) AS score FROM ({}))',
+        _cm_class_examples_sql(_call))
+END;
+
+-- A row for each example, with the columns that the multiclass formulas read.
+CREATE OR REPLACE TEMP MACRO _cm_class_forecasts_sql(_examples) AS format(
+    $$SELECT *, truth IS NOT NULL AS y_true,
+        len([1 FOR _other IN scores IF _other > score])::DOUBLE AS higher,
+        len([1 FOR _other IN scores IF _other = score])::DOUBLE AS tied,
+        list_sum([_other::DOUBLE * _other FOR _other IN scores]) AS squares,
+        list_min(scores)::DOUBLE AS lowest, list_max(scores)::DOUBLE AS highest
+    FROM (SELECT *, CASE WHEN truth IS NOT NULL THEN scores[list_position(classes, truth)] END AS score FROM ({}))$$,
+    _examples
+);
+
+-- A task for each class against each other class alone, which is key_other.
+CREATE OR REPLACE TEMP MACRO _cm_class_pairs_sql(_by_class) AS format(
+    $$WITH _cm_by_class AS NOT MATERIALIZED ({})
+    FROM _cm_by_class, (SELECT DISTINCT key_label AS key_other FROM _cm_by_class) WHERE y_true AND key_label <> key_other
+    UNION ALL
+    SELECT *, truth FROM _cm_by_class WHERE NOT y_true$$,
+    _by_class
+);
+
+-- The job for `_requests` on such rows. Examples have boolean labels already.
+CREATE OR REPLACE TEMP MACRO _cm_class_job(_call, _rows, _tasks, _requests) AS {
+    'rows': _rows, 'y_true': _call['y_true'],
+    'positive': CASE WHEN _call['task'] = 'multilabel' THEN _call['positive'] END,
+    'tasks': _tasks::VARCHAR[], 'requests': _requests, 'call': _call
+};
+
+-- The mean of a column over the tasks on which it is defined.
+CREATE OR REPLACE TEMP MACRO _cm_task_mean_sql(_column, _average, _fill) AS format(
+    'coalesce(sum({1} * {0}) / nullif(sum({1}) FILTER ({0} IS NOT NULL), 0), {2}) AS {0}',
+    '_out_' || _column, CASE WHEN _average = 'weighted' THEN 'support' ELSE '1e0' END, _fill
+);
+
+-- Out: one row per segment, with n, n_missing and the metrics.
+CREATE OR REPLACE TEMP MACRO _cm_overall_scores_sql(_job) AS [[_cm_grouped_sql(
+    _cm_join([
+        format('SELECT * {} FROM ({})',
+            CASE WHEN _part['averages'] = [''] THEN '' ELSE 'EXCLUDE (n, n_missing)' END,
+            _cm_deferred_sql('_cm_measured_sql', _cm_class_job(
+                struct_update(_call, settings := struct_update(_call['settings'], zero_division := 'NULL')),
+                _part['rows'], _part['tasks'], [_r FOR _r IN _job['requests'] IF list_contains(_part['averages'], _r['average'])])))
+        FOR _part IN [
+            {'averages': [''], 'tasks': [], 'rows': CASE WHEN _call['task'] = 'multilabel' THEN _by_class
+                ELSE _cm_class_forecasts_sql(_cm_class_examples_sql(_call)) END},
+            {'averages': ['micro'], 'tasks': [], 'rows': _by_class},
+            {'averages': ['macro', 'weighted'], 'tasks': ['key_label'], 'rows': _by_class},
+            {'averages': ['hand_till'], 'tasks': ['key_label', 'key_other'], 'rows': _cm_class_pairs_sql(_by_class)}
+        ] IF list_has_any(_part['averages'], [''] || [_r['average'] FOR _r IN _job['requests']])
+    ], ' UNION ALL BY NAME '),
+    ['key_0'] || _call['segments']['keys'],
+    _cm_join(['sum(n) AS n', 'sum(n_missing) AS n_missing'] || flatten([
+        [_cm_task_mean_sql(_r['name'] || _end, _r['average'], CASE _end WHEN '' THEN _call['settings']['zero_division'] ELSE 'NULL' END)
+        FOR _end IN _cm_score_ends(_call)] FOR _r IN _job['requests']
+    ]))
+) FOR _by_class IN [_cm_by_class_sql(_call)]][1] FOR _call IN [_job['call']]][1];
+
+-- Table macros that sum scores up -----------------------------------------------------------------
+
+CREATE OR REPLACE TEMP MACRO _cm_whole_number(_option, _value, _most) AS [CASE
+    WHEN _number BETWEEN 1 AND _most AND _number = floor(_number) THEN _number::BIGINT
+    ELSE _cm_fail(concat(_option, ' is ', coalesce(_value::VARCHAR, 'NULL'), '. Give a whole number, 1 to ', _most, '.'))
+END FOR _number IN [TRY_CAST(_value::VARCHAR AS DOUBLE)]][1];
+
+-- A call's options. Its task is 'binary', 'multilabel' or, with one true class each, 'multiclass'.
+CREATE OR REPLACE TEMP MACRO _cm_score_call(
+    _source, _segments, _reading, _y_true, _score, _positive, _labels, _label, _example,
+    _bins, _max_fpr, _top_k, _calibration_bins, _zero_division, _confidence
+) AS {
+    'source': _cm_list(_source), 'segments': _segments, 'reading': _reading,
+    'y_true': _y_true::VARCHAR, 'scores': _cm_list(_score), 'positive': _positive,
+    'labels': _cm_labels(_labels), 'label': _label::VARCHAR, 'example': _example::VARCHAR,
+    'task': CASE
+        WHEN len(_cm_list(_score)) <> 1 AND coalesce(_positive::VARCHAR, _label::VARCHAR, _example::VARCHAR) IS NOT NULL
+        THEN _cm_fail('positive, label and example need a single score column.')
+        WHEN len(_cm_list(_score)) <> 1 OR _label IS NOT NULL AND _example IS NOT NULL THEN 'multiclass'
+        WHEN _label IS NOT NULL THEN 'multilabel'
+        WHEN _labels IS NULL AND _example IS NULL THEN 'binary'
+        ELSE _cm_fail('labels and example are for several classes. Give a score column for each class, '
+            || 'or name the class column of long-form rows with label.')
+    END,
+    'bins': CASE WHEN _bins IS NOT NULL THEN _cm_whole_number('bins', _bins, getvariable('_cm_max_bins')) END,
+    'band_edges': _cm_even_edges(_cm_whole_number('calibration_bins', _calibration_bins, 1000))[2:-2] || [2e0],
+    'settings': _cm_settings(
+        NULL, MAP {'max_fpr': _max_fpr::VARCHAR::DOUBLE, 'top_k': _top_k::DOUBLE}, _zero_division, _confidence, 'wilson', false)
+};
+
+-- A name as {name, metric, reads, by_band, average, is_named}. A metric that a default or 'all'
+-- brought is not named: it is NULL where it would be an error.
+CREATE OR REPLACE TEMP MACRO _cm_score_request(_name, _task, _is_named) AS [[CASE
+    WHEN _metric IS NULL AND getvariable('_cm_binary')[_name] IS NOT NULL
+    THEN _cm_fail(format('''{}'' needs a threshold. Use metrics, curve or best_threshold.', _name))
+    WHEN _metric IS NULL OR _average <> '' AND _metric['reads'] = 'classes'
+    THEN _cm_unknown_metric(_name, getvariable('_cm_all_score')[_task])
+    WHEN _task = 'binary' AND (_average <> '' OR _metric['reads'] = 'classes')
+    THEN _cm_fail(format('''{}'' is taken over several classes. Give score_metrics a score column for each '
+        || 'class, or name the class column of long-form rows with label.', _name))
+    WHEN _task = 'multilabel' AND (_average = 'hand_till' OR _metric['reads'] = 'classes')
+    THEN _cm_fail(format('''{}'' is taken over examples with one true class each. Name their id column with example.', _name))
+    WHEN _task <> 'binary' AND _average = '' AND _metric['reads'] <> 'classes'
+    THEN _cm_fail(format('''{0}'' has a value for each class. Choose an average, such as {0}_macro, or use class_score_metrics.', _name))
+    ELSE struct_insert(_metric, name := _name, average := _average, is_named := _is_named)
+END FOR _metric IN [coalesce(
+    CASE WHEN _task <> 'binary' THEN getvariable('_cm_score_facts')['multiclass_' || _name] END,
+    getvariable('_cm_score_facts')[regexp_replace(_name, '_' || _average || '$', '')]
+)]][1] FOR _average IN [regexp_extract(_name, '_(macro|weighted|micro|hand_till)$', 1)]][1];
+
+-- A call's metrics. With bins, each ROC AUC brings its bounds.
+CREATE OR REPLACE TEMP MACRO _cm_score_requests(_asked, _task, _bins) AS [
+    _cm_score_request(_wanted, _task, list_contains(_cm_list(_asked), _wanted))
+    FOR _wanted IN _cm_distinct(flatten([
+        [_chosen] || [
+            regexp_replace(_chosen, getvariable('_cm_auc_names'), _bound || '\2')
+            FOR _bound IN ['roc_auc_min', 'roc_auc_max']
+            IF _bins IS NOT NULL AND regexp_matches(_chosen, getvariable('_cm_auc_names'))
+        ]
+        FOR _chosen IN _cm_chosen(
+            CASE WHEN _asked IS NULL THEN getvariable('_cm_score_defaults')[_task] ELSE _cm_list(_asked) END,
+            getvariable('_cm_all_score')[_task])
+    ]))
+];
+
+CREATE OR REPLACE TEMP MACRO _cm_score_columns(_requests, _call) AS flatten([
+    [{'name': _r['name'] || _end, 'sql': '_out_' || _r['name'] || _end || '::DOUBLE'} FOR _end IN _cm_score_ends(_call)]
+    FOR _r IN _requests
+]);
+
+CREATE OR REPLACE TEMP MACRO _cm_binary_scores_sql(_call) AS
+    _cm_scored_rows_sql(_call, _cm_inputs('number', {'score': _call['scores'][1]}), []);
+
+CREATE OR REPLACE TEMP MACRO cm_score_metrics(
+    source, y_true := 'y_true', score := 'score', positive := NULL, labels := NULL, label := NULL, example := NULL,
+    metrics := NULL, bins := NULL, max_fpr := 0.1, top_k := 2, calibration_bins := 10,
+    zero_division := NULL, confidence := NULL,
+    "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
+    weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
+) AS TABLE
+    FROM query([[[
+        _cm_finish_sql(
+            _cm_deferred_sql(CASE _call['task'] WHEN 'binary' THEN '_cm_measured_sql' ELSE '_cm_overall_scores_sql' END, {
+                'rows': _cm_deferred_sql('_cm_binary_scores_sql', _call), 'y_true': _call['y_true'],
+                'positive': _call['positive'], 'tasks': []::VARCHAR[], 'requests': _requests, 'call': _call
+            }),
+            _call['segments'], _all, []::VARCHAR[])
+        FOR _all IN [_cm_columns(['n', 'n_missing'], 'BIGINT') || _cm_score_columns(_requests, _call)]][1]
+        FOR _requests IN [_cm_score_requests(metrics, _call['task'], bins)]][1]
+        FOR _call IN [_cm_score_call(
+            source,
+            _cm_segments("by", slices, date, every, timezone, rolling),
+            _cm_reading(weight, count, "where", encoding, date_format),
+            y_true, score, positive, labels, label, example,
+            bins, max_fpr, top_k, calibration_bins, zero_division, confidence
+        )]
+    ][1]);
+COMMENT ON MACRO TABLE cm_score_metrics IS 'Metrics of scores, such as roc_auc and log_loss: one row per group.';
+
+CREATE OR REPLACE TEMP MACRO cm_class_score_metrics(
+    source, y_true := 'y_true', score := 'score', positive := NULL, labels := NULL, label := NULL,
+    metrics := NULL, bins := NULL, max_fpr := 0.1, top_k := 2, calibration_bins := 10,
+    zero_division := NULL, confidence := NULL,
+    "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
+    weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
+) AS TABLE
+    FROM query([[[CASE
+        WHEN _call['task'] = 'binary' THEN _cm_fail('Give a score column for each class, or name the class column of '
+            || 'long-form rows with label. For a binary task, use score_metrics.')
+        ELSE _cm_finish_sql(
+            format(
+                $$SELECT *, key_label AS label, list_position(TRY(cast_to_type({1}, [key_label])), key_label) AS position
+                FROM ({0}) WHERE n + n_missing > 0$$,
+                _cm_deferred_sql('_cm_measured_sql', _cm_class_job(_call, _cm_by_class_sql(_call), ['key_label'], _requests)),
+                _cm_list_sql(coalesce(nullif(_call['labels'], []), _call['scores'][:CASE WHEN label IS NULL THEN -1 ELSE 0 END]))),
+            _call['segments'], _all, ['position ASC', 'label ASC'])
+    END
+        FOR _all IN [list_concat(
+            _cm_columns(['label']), _cm_columns(['n', 'n_missing'], 'BIGINT'), _cm_count_columns(['support'], weight),
+            _cm_score_columns(_requests, _call))]][1]
+        FOR _requests IN [_cm_score_requests(metrics, 'binary', bins)]][1]
+        FOR _call IN [_cm_score_call(
+            source,
+            _cm_segments("by", slices, date, every, timezone, rolling),
+            _cm_reading(weight, count, "where", encoding, date_format),
+            y_true, score, positive, labels, label, NULL,
+            bins, max_fpr, top_k, calibration_bins, zero_division, confidence
+        )]
+    ][1]);
+COMMENT ON MACRO TABLE cm_class_score_metrics IS
+    'Metrics of each class''s scores against the rest: one row per group and class.';
+
+-- All missing rows share a cell, without a weight: one of 0 would drop it when it is read again.
+CREATE OR REPLACE TEMP MACRO _cm_score_counts_sql(_call) AS [format(
+    $$SELECT COLUMNS('^key_'), y_true, score, sum(n)::BIGINT AS n, {1},
+        sum(weight) FILTER (complete) AS weight, sum(weight_sq) FILTER (complete) AS weight_sq
+    FROM (
+        SELECT y_true IS NOT NULL AND NOT missing AS complete,
+            * REPLACE (CASE WHEN complete THEN y_true END AS y_true, CASE WHEN complete THEN score END AS score)
+        FROM ({0}) WHERE n > 0
+    )
+    GROUP BY ALL$$,
+    _cm_to_binary_sql(
+        '(' || _cm_summed_sql(
+            _cm_with_measures_sql(_cm_binary_scores_sql(_call), _call['positive'], _o['measures'], _call['reading'], _call['bins']),
+            _call['segments'], ['y_true', 'score', 'missing'], _call['reading'], _o['measure_names']
+        ) || ')',
+        [{'name': 'y_true', 'column': _call['y_true']}], _call['positive']),
+    _cm_join([
+        format('CASE WHEN sum({0}_unfit) FILTER (complete) = 0 THEN sum({0}_sum) / sum(weight) END AS mean_{0}', _mean[6:])
+        FOR _mean IN getvariable('_cm_stored_means')
+    ])
+) FOR _o IN [_cm_score_outputs(
+    [{'name': _mean[6:], 'metric': _mean[6:], 'average': ''} FOR _mean IN getvariable('_cm_stored_means')], _call['settings']
+)]][1];
+
+CREATE OR REPLACE TEMP MACRO cm_score_counts(
+    source, y_true := 'y_true', score := 'score', positive := NULL, bins := 1000,
+    "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
+    weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
+) AS TABLE
+    FROM query([
+        _cm_finish_sql(
+            _cm_deferred_sql('_cm_score_counts_sql', _call), _call['segments'],
+            _cm_columns(list_concat(
+                ['y_true', 'score', 'n'],
+                CASE WHEN weight IS NOT NULL THEN ['weight', 'weight_sq'] END,
+                getvariable('_cm_stored_means'))),
+            ['y_true ASC', 'score ASC'])
+        FOR _call IN [_cm_score_call(
+            source,
+            _cm_segments("by", slices, date, every, timezone, rolling),
+            _cm_reading(weight, count, "where", encoding, date_format),
+            y_true, score::VARCHAR, positive, NULL, NULL, NULL, coalesce(bins::VARCHAR, 'NULL'), 0.1, 2, 10, NULL, NULL
+        )]
+    ][1]);
+COMMENT ON MACRO TABLE cm_score_counts IS
+    'Binned scores, to store and merge: one row per group, true label and bin.';

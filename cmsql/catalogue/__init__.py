@@ -3,8 +3,9 @@
 # The order of these imports is the order in which metrics are listed.
 from cmsql.catalogue import rates, overlap, summaries, diagnostic, decisions  # noqa: F401, I001
 from cmsql.catalogue import correctness, agreement, ordinal, association, information  # noqa: F401
+from cmsql.catalogue import ranking, forecasts  # noqa: F401
 from cmsql.catalogue.counts import Counts, Matrix
-from cmsql.catalogue.registry import BINARY, MATRIX, BinaryMetric, MatrixMetric
+from cmsql.catalogue.registry import BINARY, MATRIX, SCORE, BinaryMetric, MatrixMetric, ScoreMetric
 
 DEFAULT_BINARY = (
     *("accuracy", "precision", "recall", "specificity", "npv"),
@@ -16,6 +17,12 @@ DEFAULT_OVERALL = (
 )
 DEFAULT_MULTILABEL = ("hamming_loss", *DEFAULT_OVERALL[3:])
 DEFAULT_MULTILABEL_EXAMPLES = ("subset_accuracy", *DEFAULT_MULTILABEL, "f1_samples")
+DEFAULT_SCORE = ("roc_auc", "average_precision", "log_loss", "brier")
+DEFAULT_SCORE_MULTILABEL = (
+    *("roc_auc_macro", "roc_auc_weighted"),
+    *("average_precision_macro", "average_precision_weighted"),
+)
+DEFAULT_SCORE_MULTICLASS = (*DEFAULT_SCORE_MULTILABEL, "log_loss", "brier")
 
 __all__ = [
     "BINARY",
@@ -23,9 +30,14 @@ __all__ = [
     "DEFAULT_MULTILABEL",
     "DEFAULT_MULTILABEL_EXAMPLES",
     "DEFAULT_OVERALL",
+    "DEFAULT_SCORE",
+    "DEFAULT_SCORE_MULTICLASS",
+    "DEFAULT_SCORE_MULTILABEL",
     "MATRIX",
+    "SCORE",
     "BinaryMetric",
     "Counts",
     "Matrix",
     "MatrixMetric",
+    "ScoreMetric",
 ]

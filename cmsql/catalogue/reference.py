@@ -35,7 +35,7 @@ def reference() -> str:
     }
     averages = ((_code([name]), _code([key])) for name, key in PYCM_AVERAGES.items())
     return Template(files(__package__).joinpath("reference.md").read_text("utf-8")).substitute(
-        {"score": ""} | {kind: "\n\n".join(_families(shelf)) for kind, shelf in shelves.items()},
+        {kind: "\n\n".join(_families(shelf)) for kind, shelf in shelves.items()},
         parameters=_parameters([metric for shelf in shelves.values() for metric in shelf]),
         pycm_averages=_table(("Here", "pycm"), averages),
     )

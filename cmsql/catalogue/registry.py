@@ -143,7 +143,25 @@ class MatrixMetric(Metric[Matrix]):
     """True if it has a meaning for multilabel data. Otherwise it is null there."""
 
 
-Entry = TypeVar("Entry", BinaryMetric, MatrixMetric)
+Reads = Literal["ranks", "forecasts", "classes"]
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreMetric(Metric[Any]):
+    """A metric of scores."""
+
+    reads: Reads = "ranks"
+    """What its formula takes: `Ranks`, a `Forecast` or a `ClassForecast`."""
+    by_band: bool = False
+    """True if its examples' values cancel within each band of scores before they are averaged."""
+
+    @property
+    def has_single_form(self) -> bool:
+        """Whether it is also an aggregate over a label column and a score column."""
+        return self.reads != "classes" and not self.by_band
+
+
+Entry = TypeVar("Entry", BinaryMetric, MatrixMetric, ScoreMetric)
 
 
 @dataclass
@@ -169,9 +187,11 @@ class Shelf(Generic[Entry]):
 
 BINARY: Shelf[BinaryMetric] = Shelf()
 MATRIX: Shelf[MatrixMetric] = Shelf()
-SHELVES: Mapping[str, Shelf[BinaryMetric] | Shelf[MatrixMetric]] = {
+SCORE: Shelf[ScoreMetric] = Shelf()
+SHELVES: Mapping[str, Shelf[BinaryMetric] | Shelf[MatrixMetric] | Shelf[ScoreMetric]] = {
     "binary": BINARY,
     "matrix": MATRIX,
+    "score": SCORE,
 }
 
 
@@ -189,6 +209,13 @@ def matrix_metric(
     return lambda formula: MATRIX.add(
         MatrixMetric(formula, is_proportion=is_proportion, multilabel=multilabel, **facts)
     )
+
+
+def score_metric(
+    reads: Reads, *, by_band: bool = False, **facts: Unpack[Facts]
+) -> Callable[[Callable[..., Term]], ScoreMetric]:
+    """Add a function of scores to the catalogue. Its docstring becomes its help."""
+    return lambda formula: SCORE.add(ScoreMetric(formula, reads=reads, by_band=by_band, **facts))
 
 
 def parameter_ranges(metrics: Iterable[Metric[Any]]) -> dict[str, tuple[float, float]]:

@@ -51,9 +51,7 @@ def _macros(metric: BinaryMetric, name: str) -> str:
     passed = "".join(f", {key} := {key}" for key in keys.values())
     if name == metric.name:
         formula = render(metric(Counts.columns(), **{key: column(keys[key]) for key in keys}))
-        if faults := "".join(
-            _refusal(key, keys[key], *metric.ranges[key]) for key in metric.ranges
-        ):
+        if faults := "".join(refusal(key, keys[key], *metric.ranges[key]) for key in metric.ranges):
             formula = f"CASE{faults}\n        ELSE {formula}\n    END"
         comment = literal(metric.help)
     else:
@@ -83,7 +81,7 @@ def _macros(metric: BinaryMetric, name: str) -> str:
     )
 
 
-def _refusal(name: str, value: str, low: float, high: float) -> str:
+def refusal(name: str, value: str, low: float, high: float) -> str:
     """The branch of a CASE that fails on a parameter's value outside its range."""
     tests = [f"{value} < {low}"] if math.isfinite(low) else []
     tests.append(f"{value} > {high}" if math.isfinite(high) else f"NOT isfinite({value})")

@@ -6,9 +6,10 @@ and the two pass values to each other at fixed stages, so that what metrics shar
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import chain
 
-from cmsql.catalogue import BINARY, MATRIX, BinaryMetric, Counts, Matrix
+from cmsql.catalogue import BINARY, MATRIX, SCORE, BinaryMetric, Counts, Matrix
 from cmsql.catalogue.averages import AVERAGES
 from cmsql.duck.render import render, render_aggregate
 from cmsql.formula import Term, column, largest
@@ -18,6 +19,7 @@ from cmsql.inference.differences import binary_estimate, difference, matrix_esti
 from cmsql.inference.intervals import PROPORTION_METHODS, Interval, Level, Spread
 from cmsql.inference.slopes import MatrixSlopes
 from cmsql.outputs import NO_INTERVAL, Binary, Overall, Proportion, Settings, as_proportion
+from cmsql.score_outputs import Request
 
 # Stages up to the aggregate may use windows.
 SLOPES_STAGE, AGGREGATE_STAGE, SPREAD_STAGE, ENDS_STAGE, OUTPUT_STAGE = 25, 50, 60, 98, 99
@@ -45,7 +47,13 @@ def interval_program(metric: BinaryMetric) -> str:
 
 def programs() -> Iterator[tuple[str, str]]:
     """Each program with its name."""
-    return chain(_shared_programs(), _binary_programs(), _matrix_programs(), _compare_programs())
+    return chain(
+        _shared_programs(),
+        _binary_programs(),
+        _matrix_programs(),
+        _score_programs(),
+        _compare_programs(),
+    )
 
 
 def _shared_programs() -> Iterator[tuple[str, str]]:
@@ -85,6 +93,24 @@ def _matrix_programs() -> Iterator[tuple[str, str]]:
             yield f"{name} interval", _proportion(overall.proportion(SETTINGS), per_group=True)
         else:
             yield f"{name} interval", _uses(f"{name} slopes", "matrix spread", "delta")
+
+
+def _score_programs() -> Iterator[tuple[str, str]]:
+    """Their stage 00 holds the measures that they read the sums of."""
+    for metric in SCORE.metrics:
+        request = Request("{name}", metric)
+        parameters = tuple((key, column(f"{{{key}}}")) for key in metric.parameters)
+        settings = replace(SETTINGS, parameters=parameters)
+        measures = {
+            name: f"        00 {render(term)} AS {name}\n"
+            for name, term in request.measures(settings).items()
+        }
+        own = "".join(map(measures.pop, request.measures(replace(settings, level=None))))
+        yield f"score {metric.name}", own + program({"": request.value(settings)}, per_group=True)
+        if metric.has_interval:
+            low, high = request.interval(settings)
+            ends = program({"_low": low, "_high": high}, per_group=True, tag="i")
+            yield f"score {metric.name} interval", "".join(measures.values()) + ends
 
 
 def _compare_programs() -> Iterator[tuple[str, str]]:

@@ -19,6 +19,7 @@ _OPERATORS: dict[str, tuple[str, int, tuple[int, ...]]] = {
     "multiply": ("{} * {}", 6, (6, 7)),
     "divide": ("{} / nullif({}, 0)", 6, (6, 0)),
     "abs": ("abs({})", _ATOM, (0,)),
+    "floor": ("floor({})", _ATOM, (0,)),
     "exp": ("exp({})", _ATOM, (0,)),
     "tanh": ("tanh({})", _ATOM, (0,)),
     "atanh": ("atanh({})", _ATOM, (0,)),

@@ -128,6 +128,7 @@ _ON_NUMBERS: dict[str, Callable[..., float | None]] = {
     "multiply": operator.mul,
     "divide": lambda a, b: a / b if b else None,
     "abs": abs,
+    "floor": math.floor,
     "sqrt": lambda a: math.sqrt(a) if a >= 0 else None,
     "ln": lambda a: math.log(a) if a > 0 else None,
     "exp": math.exp,
@@ -192,6 +193,10 @@ def ln(x: Number) -> Term:
 def log2(x: Number) -> Term:
     """Logarithm to base 2. Null at 0 and below."""
     return ln(x) / math.log(2)
+
+
+def floor(x: Number) -> Term:
+    return build("floor", x)
 
 
 def exp(x: Number) -> Term:

@@ -4,6 +4,7 @@ from typing import Literal, Unpack
 
 import polars as pl
 
+from cmsql.catalogue.forecasts import OVERSHOOT
 from cmsql.frames.bins import even_edges
 from cmsql.frames.cells import sum_where
 from cmsql.frames.guards import unless
@@ -13,9 +14,6 @@ from cmsql.frames.rows import RowOptions, check_options
 from cmsql.frames.sweep import count_levels
 from cmsql.outputs import Settings, binary_outputs
 from cmsql.sources import Source
-
-# How far rounding may have carried a probability past 0 or 1.
-OVERSHOOT = 1e-4
 
 
 class CalibrationOptions(RowOptions, total=False):

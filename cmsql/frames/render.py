@@ -17,6 +17,7 @@ _OPERATORS: dict[str, Callable[..., pl.Expr]] = {
     # Unlike when/then, `replace` does not copy its input.
     "divide": lambda a, b: a / b.replace(0.0, None),
     "abs": abs,
+    "floor": lambda a: a.floor(),
     "sqrt": lambda a: a.sqrt().fill_nan(None),
     "ln": lambda a: a.replace(0.0, None).log().fill_nan(None),
     "exp": lambda a: a.exp(),

@@ -40,6 +40,8 @@ class Rows:
     weighted: bool
     has_slices: bool
     """Whether the source is stored counts with a `slice` column, which `n_overall` watches."""
+    counted: bool = False
+    """Whether a row may stand for several examples."""
 
     @property
     def measures(self) -> list[str]:
@@ -78,8 +80,12 @@ def read_rows(
     labels: Mapping[str, str],
     numbers: Mapping[str, str] | None = None,
     ids: Mapping[str, str] | None = None,
+    stored: Sequence[str] = (),
 ) -> Rows:
-    """Read the given columns, each a mapping from our name to the source's. NaN becomes null."""
+    """Read the given columns, each a mapping from our name to the source's. NaN becomes null.
+
+    The `stored` columns are numbers that only stored counts have, and null for any other source.
+    """
     numbers, ids = numbers or {}, ids or {}
     given = options.get("by")
     by = [given] if isinstance(given, str | pl.Expr) else list(given or ())
@@ -101,9 +107,10 @@ def read_rows(
         storage_options=options.get("storage_options"),
     )
     schema = frame.collect_schema()
-    if count is None and "n" in schema and {"y_true", "y_pred"} <= set(roles.labels):
+    looks_stored = {"y_true", "y_pred"} <= set(roles.labels) or "mean_brier" in schema
+    if count is None and "n" in schema and looks_stored:
         raise CmsqlError(
-            "The source has y_true, y_pred and n, like a stored matrix. "
+            "The source has n beside its labels, like a stored matrix or stored score counts. "
             "Pass count='n' to use its counts, or count=1 if each row is one example."
         )
 
@@ -118,6 +125,10 @@ def read_rows(
     columns |= {ours: number(named(name), schema[name], name) for ours, name in numbers.items()}
     columns |= {ours: named(name) for ours, name in ids.items()}
     columns |= _measures(schema, weight, count_column)
+    for name in stored:
+        columns[name] = (named(name) if count_column and name in schema else pl.lit(None)).cast(
+            float
+        )
     has_slices = bool(count_column) and schema.get("slice") == pl.String
     if has_slices:
         columns["n_overall"] = columns["n"] * named("slice").eq_missing(OVERALL)
@@ -128,7 +139,7 @@ def read_rows(
     if count_column:
         frame = frame.filter(pl.col("n") != 0)
     dtypes = {ours: schema[name] for ours, name in {**labels, **numbers, **ids}.items()}
-    return Rows(frame, segments, dtypes, bool(weight), has_slices)
+    return Rows(frame, segments, dtypes, bool(weight), has_slices, bool(count_column))
 
 
 def named(name: str) -> pl.Expr:

@@ -82,7 +82,10 @@ class Segments:
         self, rows: pl.LazyFrame, dimensions: Sequence[str], measures: Sequence[str]
     ) -> pl.LazyFrame:
         """Sum `measures` for each segment and each combination of `dimensions` that occurs."""
-        sums = pl.col(measures).sum()
+        return self.merge(rows, dimensions, pl.col(measures).sum())
+
+    def merge(self, rows: pl.LazyFrame, dimensions: Sequence[str], sums: pl.Expr) -> pl.LazyFrame:
+        """As `sum`, for any aggregate that can be applied again to its own results."""
         if self.slices:
             summed = self._sliced(rows, dimensions, sums)
         else:

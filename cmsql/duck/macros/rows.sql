@@ -1,7 +1,7 @@
 -- Rows --------------------------------------------------------------------------------------------
 
--- The columns to read, each as {name, column, role}: our name, the source's, and 'label', 'number'
--- or 'id'. Those whose column is NULL are left out.
+-- The columns to read, each as {name, column, role}: our name, the source's, and 'label', 'number',
+-- 'id' or 'stored'. Those whose column is NULL are left out.
 CREATE OR REPLACE TEMP MACRO _cm_inputs(_role, _columns) AS [
     {'name': _entry['key'], 'column': _entry['value'], 'role': _role}
     FOR _entry IN map_entries(_columns::MAP(VARCHAR, VARCHAR)) IF _entry['value'] IS NOT NULL
@@ -39,7 +39,9 @@ CREATE OR REPLACE TEMP MACRO _cm_in_role(_inputs, _role) AS
 CREATE OR REPLACE TEMP MACRO _cm_rows_sql(_source, _segments, _inputs, _reading) AS [format(
     $$SELECT {2}, _n AS n {3}
     FROM (
-        SELECT NULL AS n, n AS _stored_n, NULL AS slice, slice AS _stored_slice, {1}
+        SELECT NULL AS n, n AS _stored_n, NULL AS slice, slice AS _stored_slice,
+            NULL AS mean_log_loss, NULL AS mean_brier, NULL AS mean_expected_calibration_error,
+            typeof(mean_brier) = 'DOUBLE' AS _has_means, {1}
         FROM ({0}) AS _cm_source
         WHERE true {4}
     )
@@ -50,6 +52,7 @@ CREATE OR REPLACE TEMP MACRO _cm_rows_sql(_source, _segments, _inputs, _reading)
         [_cm_read_sql(CASE _i['role']
             WHEN 'label' THEN '_cm_exact(_cm_label({0}, {1}))'
             WHEN 'number' THEN '_cm_number({0}, {1})'
+            WHEN 'stored' THEN CASE WHEN _reading['count'] IS NULL THEN 'NULL::DOUBLE' ELSE _i['name'] || '::DOUBLE' END
             ELSE '_cm_exact({0})'
         END || ' AS _' || _i['name'], _i['column']) FOR _i IN _inputs],
         [
@@ -74,8 +77,8 @@ CREATE OR REPLACE TEMP MACRO _cm_rows_sql(_source, _segments, _inputs, _reading)
     _cm_join([
         '_n <> 0',
         CASE WHEN _reading['weight'] IS NOT NULL THEN '_weight IS DISTINCT FROM 0' END,
-        CASE WHEN _reading['may_be_stored'] AND list_has_all(_roles['labels'], ['y_true', 'y_pred'])
-            THEN '(_stored_n IS NULL OR _cm_refuse_stored(_stored_n))' END
+        CASE WHEN _reading['may_be_stored'] THEN format('(NOT {} OR _stored_n IS NULL OR _cm_refuse_stored(_stored_n))',
+            CASE WHEN list_has_all(_roles['labels'], ['y_true', 'y_pred']) THEN 'true' ELSE '_has_means' END) END
     ], ' AND ')
 ) FOR _roles IN [{
     'keys': _segments['columns'] || _cm_in_role(_inputs, 'id'),
@@ -85,7 +88,7 @@ CREATE OR REPLACE TEMP MACRO _cm_rows_sql(_source, _segments, _inputs, _reading)
 }]][1];
 
 CREATE OR REPLACE TEMP MACRO _cm_refuse_stored(_n) AS _cm_unless(CASE WHEN _n IS NOT NULL THEN
-    'The source has y_true, y_pred and n, like a stored matrix. '
+    'The source has n beside its labels, like a stored matrix or stored score counts. '
     || 'Pass count := ''n'' to use its counts, or count := 1 if each row is one example.'
 END);
 
@@ -94,18 +97,18 @@ CREATE OR REPLACE TEMP MACRO _cm_counted_once(_n_overall, _n) AS _cm_unless(CASE
         || 'Add slice to by, or keep one slice with "where".'
 END);
 
--- Sum such rows by segment and `_dimensions`. `_also` names one further column to sum.
+-- Sum such rows by segment and `_dimensions`. `_also` names further columns to sum.
 -- Out: key_0, the keys, the dimensions, n, and the doubles weight and weight_sq (n, if unweighted).
 -- Without keys there is always a group, so an empty row stands for it: it has n = 0.
 CREATE OR REPLACE TEMP MACRO _cm_summed_sql(_rows, _segments, _dimensions, _reading, _also := NULL) AS format(
     $$SELECT 0 AS key_0, {1}, n, {2} FROM ({0}) {3} {4}$$,
     _cm_segmented_sql(_rows, _segments, _dimensions, concat(
         'sum(n)::BIGINT AS n',
-        format(', sum({0}) AS {0}', _also::VARCHAR),
+        _cm_join([format(', sum({0}) AS {0}', _further) FOR _further IN _cm_list(_also)], ''),
         CASE WHEN _reading['weight'] IS NOT NULL THEN ', sum(weight) AS weight, sum(weight_sq) AS weight_sq' END,
         CASE WHEN _reading['count'] IS NOT NULL THEN ', sum(n_overall)::BIGINT AS n_overall' END
     )),
-    _cm_join(_segments['keys'] || _dimensions || [_also]),
+    _cm_join(_segments['keys'] || _dimensions || _cm_list(_also)),
     CASE WHEN _reading['weight'] IS NULL THEN 'n::DOUBLE AS weight, n::DOUBLE AS weight_sq' ELSE 'weight, weight_sq' END,
     CASE WHEN _reading['count'] IS NULL THEN '' ELSE 'WHERE _cm_counted_once(n_overall, n)' END,
     CASE WHEN len(_segments['keys']) > 0 THEN '' ELSE 'UNION ALL BY NAME SELECT 0 AS key_0, 0 AS n' END

@@ -1,0 +1,116 @@
+"""Metrics of how well scores order the examples. Only the order matters, so any scale will do."""
+
+from typing import NamedTuple
+
+from cmsql.catalogue.registry import score_metric
+from cmsql.formula import Term, clip, coalesce, column, greatest, largest, total
+
+
+class Standing(NamedTuple):
+    """Where a score stands in one class, as counts or as sums of weights."""
+
+    above: Term
+    """How much of the class scores higher."""
+    reached: Term
+    """How much of it scores at least as high."""
+    size: Term
+    """All of it."""
+
+    @classmethod
+    def columns(cls, side: str) -> "Standing":
+        return cls(*(column(f"{side}_{name}") for name in cls._fields))
+
+    @property
+    def ahead(self) -> Term:
+        """How much of the class outranks the score, where a tie counts as half."""
+        return (self.above + self.reached) / 2
+
+
+class Ranks(NamedTuple):
+    """A table with a row for each actual positive, which says where its score stands."""
+
+    weight: Term = column("own_weight")
+    weight_sq: Term = column("own_weight_sq")
+    positives: Standing = Standing.columns("positives")
+    negatives: Standing = Standing.columns("negatives")
+    negatives_sq: Standing = Standing.columns("negatives_sq")
+    """As `negatives`, in squared weights."""
+
+    def mean(self, value: Term) -> Term:
+        """The mean over the positives."""
+        return total(self.weight * value) / total(self.weight)
+
+    def share_of_pairs(self, negatives: Term) -> Term:
+        """The share of all pairs that each positive makes with this many negatives."""
+        return self.mean(negatives) / largest(self.negatives.size)
+
+
+@score_metric(
+    "ranks", bounds=(0, 1), better="higher", aliases=("auc", "auroc"), sklearn="roc_auc_score"
+)
+def roc_auc(r: Ranks) -> Term:
+    """Area under the ROC curve: the chance that a positive outscores a negative, where a tie
+    counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`,
+    `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`."""
+    return r.share_of_pairs(r.negatives.size - r.negatives.ahead)
+
+
+@score_metric("ranks", bounds=(0, 1), better="higher", interval=False)
+def roc_auc_min(r: Ranks) -> Term:
+    """ROC AUC if every tie is lost. With `bins`, the exact AUC is certainly no lower."""
+    return r.share_of_pairs(r.negatives.size - r.negatives.reached)
+
+
+@score_metric("ranks", bounds=(0, 1), better="higher", interval=False)
+def roc_auc_max(r: Ranks) -> Term:
+    """ROC AUC if every tie is won. With `bins`, the exact AUC is certainly no higher."""
+    return r.share_of_pairs(r.negatives.size - r.negatives.above)
+
+
+@score_metric("ranks", bounds=(-1, 1), better="higher", aliases=("somers_d",))
+def gini(r: Ranks) -> Term:
+    """Twice the ROC AUC, less 1, so that chance is 0. Null unless both classes occur."""
+    return 2 * roc_auc(r) - 1
+
+
+@score_metric(
+    "ranks",
+    bounds=(0, 1),
+    better="higher",
+    ranges={"max_fpr": (1e-12, 1)},
+    sklearn="roc_auc_score",
+    interval=False,
+)
+def partial_auc(r: Ranks, max_fpr: Term | float = 0.1) -> Term:
+    """Area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is
+    0.5 and the best is 1 (McClish, 1989). Null unless both classes occur."""
+    limit = max_fpr * r.negatives.size
+    # A positive is found somewhere among the negatives that it ties with, all places alike.
+    first, last = clip(r.negatives.above, high=limit), clip(r.negatives.reached, high=limit)
+    found_in_time = coalesce((last - first) / (r.negatives.reached - r.negatives.above), 1)
+    area = r.share_of_pairs(found_in_time * (limit - (first + last) / 2))
+    by_chance = max_fpr * max_fpr / 2
+    return (1 + (area - by_chance) / (max_fpr - by_chance)) / 2
+
+
+@score_metric(
+    "ranks",
+    bounds=(0, 1),
+    better="higher",
+    aliases=("ap",),
+    sklearn="average_precision_score",
+    interval=False,
+)
+def average_precision(r: Ranks) -> Term:
+    """Mean, over the positives, of the precision at each one's score: the area under the
+    precision-recall curve, without interpolation. Null when there are no positives."""
+    return r.mean(r.positives.reached / (r.positives.reached + r.negatives.reached))
+
+
+@score_metric("ranks", bounds=(0, 1), better="higher", interval=False)
+def ks(r: Ranks) -> Term:
+    """Kolmogorov-Smirnov statistic: the widest gap, either way, between the true and the false
+    positive rate. Null unless both classes occur."""
+    lead = r.positives.reached / r.positives.size - r.negatives.reached / r.negatives.size
+    lag = r.negatives.above / r.negatives.size - r.positives.above / r.positives.size
+    return greatest(largest(lead), largest(lag))

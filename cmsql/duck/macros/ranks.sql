@@ -1,0 +1,141 @@
+-- Where each positive stands ----------------------------------------------------------------------
+-- Each class's scores are sorted alone, as a list, and then searched. That is several times faster
+-- than a window over the rows.
+
+-- The powers of two, descending, that add up to any position in a list.
+CREATE OR REPLACE TEMP MACRO _cm_strides(_items) AS
+    [1::BIGINT << _bit FOR _bit IN range(length(bin(len(_items))) - 1, -1, -1)];
+
+-- Running sums, from a leading 0. Lists have no such function, so each pass adds a shifted copy.
+CREATE OR REPLACE TEMP MACRO _cm_running_sums(_values) AS list_prepend(0, list_reduce(
+    [[_stride::DOUBLE] FOR _stride IN _cm_strides(_values)],
+    lambda _sums, _shift: [
+        _pair[1] + coalesce(_pair[2], 0)
+        FOR _pair IN list_zip(_sums, list_resize([]::DOUBLE[], _shift[1]::BIGINT) || _sums, true)
+    ],
+    _values
+));
+
+-- One class by descending score, from a list of scores or of {score, weight, weight_sq}.
+-- Without weights there are no lists of weights and of their running sums.
+CREATE OR REPLACE TEMP MACRO _cm_plain_side(_scores) AS {
+    'scores': list_sort(_scores, 'DESC'), 'strides': _cm_strides(_scores),
+    'weights': NULL::DOUBLE[], 'weights_sq': NULL::DOUBLE[],
+    'running': NULL::DOUBLE[], 'running_sq': NULL::DOUBLE[]
+};
+
+CREATE OR REPLACE TEMP MACRO _cm_weighted_side(_items) AS [[{
+    'scores': [_item['score'] FOR _item IN _ordered], 'strides': _cm_strides(_ordered),
+    'weights': _own[1], 'weights_sq': _own[2],
+    'running': _cm_running_sums(_own[1]), 'running_sq': _cm_running_sums(_own[2])
+} FOR _own IN [[[_item['weight'] FOR _item IN _ordered], [_item['weight_sq'] FOR _item IN _ordered]]]][1]
+    FOR _ordered IN [list_sort(_items, 'DESC')]][1];
+
+-- How many of a side's scores are higher than `_score`: a binary search.
+CREATE OR REPLACE TEMP MACRO _cm_higher(_side, _score) AS list_reduce(
+    _side['strides'],
+    lambda _found, _stride: _found + _stride * coalesce(_side['scores'][_found + _stride] > _score, false)::INTEGER,
+    0::BIGINT
+);
+
+-- How many are at least as high. Only a tie needs a second search.
+CREATE OR REPLACE TEMP MACRO _cm_not_lower(_side, _score, _higher) AS CASE
+    WHEN _side['scores'][_higher + 1] = _score THEN list_reduce(
+        _side['strides'],
+        lambda _found, _stride: _found + _stride * coalesce(_side['scores'][_found + _stride] >= _score, false)::INTEGER,
+        _higher)
+    ELSE _higher
+END;
+
+-- What a side's first `_count` examples weigh.
+CREATE OR REPLACE TEMP MACRO _cm_first(_running, _count) AS coalesce(_running[_count + 1], _count, 0);
+
+-- Scores are sorted in buckets, so that every thread has work. The buckets need only keep the order.
+CREATE OR REPLACE TEMP MACRO _cm_bucket(_score) AS floor(least(greatest(_score, -8), 8) * 32)::SMALLINT;
+
+-- In: cells with a bucket. Out: for each place, a group's bucket, the weight of each class in the
+-- group's higher buckets and in all of them.
+CREATE OR REPLACE TEMP MACRO _cm_bucket_offsets(_cells) AS TABLE
+    SELECT
+        row(task, bucket) AS place,
+        coalesce(sum(COLUMNS('^(.*tives.*)')) OVER higher, 0) AS "\1_before",
+        sum(COLUMNS('^(.*tives.*)')) OVER (PARTITION BY task) AS "\1_size"
+    FROM (
+        SELECT
+            row(*COLUMNS('^key_')) AS task, bucket,
+            sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
+            sum(CASE WHEN NOT y_true THEN weight ELSE 0 END) AS negatives,
+            sum(CASE WHEN NOT y_true THEN weight_sq ELSE 0 END) AS negatives_sq
+        FROM query_table(_cells)
+        GROUP BY task, bucket
+    )
+    WINDOW higher AS (
+        PARTITION BY task ORDER BY bucket DESC NULLS LAST ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+    );
+
+-- In: the keys, bucket, the sides `positives` and `negatives`, and their offsets.
+-- Out: a row for each positive, with the columns that rank formulas read. DuckDB runs only the
+-- searches whose columns are read.
+CREATE OR REPLACE TEMP MACRO _cm_ranks(_sides) AS TABLE
+    SELECT
+        COLUMNS('^key_|_size$'),
+        coalesce(own_weight, 1) AS own_weight,
+        coalesce(own_weight_sq, 1) AS own_weight_sq,
+        positives_before + _cm_first(positives['running'], positives_higher) AS positives_above,
+        positives_before + _cm_first(positives['running'], positives_not_lower) AS positives_reached,
+        negatives_before + _cm_first(negatives['running'], negatives_higher) AS negatives_above,
+        negatives_before + _cm_first(negatives['running'], negatives_not_lower) AS negatives_reached,
+        negatives_sq_before + _cm_first(negatives['running_sq'], negatives_higher) AS negatives_sq_above,
+        negatives_sq_before + _cm_first(negatives['running_sq'], negatives_not_lower) AS negatives_sq_reached
+    FROM (
+        SELECT *,
+            _cm_not_lower(positives, score, positives_higher) AS positives_not_lower,
+            _cm_not_lower(negatives, score, negatives_higher) AS negatives_not_lower
+        FROM (
+            SELECT *, _cm_higher(positives, score) AS positives_higher, _cm_higher(negatives, score) AS negatives_higher
+            FROM (
+                SELECT *,
+                    unnest(positives['scores']) AS score,
+                    unnest(positives['weights']) AS own_weight,
+                    unnest(positives['weights_sq']) AS own_weight_sq
+                FROM query_table(_sides)
+            )
+        )
+    );
+
+-- For single metrics: the same rows as a list, from the two sides of one group.
+CREATE OR REPLACE TEMP MACRO _cm_standing(_side, _score) AS [{
+    'above': _cm_first(_side['running'], _count),
+    'reached': _cm_first(_side['running'], _cm_not_lower(_side, _score, _count)),
+    'size': _cm_first(_side['running'], len(_side['scores']))
+} FOR _count IN [_cm_higher(_side, _score)]][1];
+
+-- Aggregate rows to a list of what is `_kept` of the positives, and one of the negatives.
+CREATE OR REPLACE TEMP MACRO _cm_both_classes(_true, _positive, _kept, _counts) AS CASE
+    WHEN _cm_unless(any_value(_cm_row_fault(_true, NULL::BOOLEAN, _positive))) THEN [
+        list(_kept) FILTER (_counts AND _cm_is_positive(_true, _positive)),
+        list(_kept) FILTER (_counts AND NOT _cm_is_positive(_true, _positive))
+    ]
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_sides
+    (_true, _positive, _score) AS [
+        _cm_plain_side(_class) FOR _class IN _cm_both_classes(_true, _positive, _score, _score IS NOT NULL)
+    ],
+    (_true, _positive, _score, _weight) AS [
+        _cm_weighted_side(_class) FOR _class IN _cm_both_classes(
+            _true, _positive, {'score': _score, 'weight': _weight, 'weight_sq': 0e0}, _score IS NOT NULL AND _weight > 0)
+    ];
+
+-- For single metrics: the weighted mean of `_value`, which is NULL where a score is no probability.
+CREATE OR REPLACE TEMP MACRO _cm_checked_mean(_value, _size, _row_fault, _fault) AS CASE
+    WHEN _cm_unless(any_value(coalesce(_row_fault, CASE WHEN _value IS NULL AND _size > 0 THEN _fault END)))
+    THEN sum(_size * _value) / nullif(sum(_size), 0)
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_mean_over_rows(_true, _positive, _score, _weight, _value, _name) AS _cm_checked_mean(
+    _value,
+    CASE WHEN _cm_is_positive(_true, _positive) IS NOT NULL AND _score IS NOT NULL THEN _weight END,
+    _cm_row_fault(_true, NULL::BOOLEAN, _positive),
+    format(getvariable('_cm_not_probabilities'), _name)
+);

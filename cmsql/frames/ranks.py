@@ -1,0 +1,95 @@
+"""Where each positive stands: each class's scores are sorted alone, and then searched.
+
+Sorting bare values is several times faster than sorting rows, and every formula can be written
+over the positives, which are usually the few.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+SIDES = ("positives", "negatives")
+# From this mean length on, a call of NumPy's vectorised sort for each list beats polars' own.
+LONG_LIST = 2_000
+
+
+@dataclass(frozen=True)
+class Side:
+    """One class of one group, by ascending score: bare scores, or structs as `items` makes them."""
+
+    ordered: pl.Expr
+    weighted: bool
+
+    @property
+    def scores(self) -> pl.Expr:
+        return self.ordered.struct["score"] if self.weighted else self.ordered
+
+    def standing(self, scores: pl.Expr, weight: str = "weight") -> dict[str, pl.Expr]:
+        """The fields of a `Standing` for each of `scores`."""
+        places = {
+            "above": self.scores.search_sorted(scores, "right"),
+            "reached": self.scores.search_sorted(scores, "left"),
+        }
+        if not self.weighted:
+            size = self.ordered.len()
+            return {"size": size} | {name: size - place for name, place in places.items()}
+        onwards = self.ordered.struct[weight].append(0.0).cum_sum(reverse=True)
+        return {"size": onwards.first()} | {name: onwards.gather(at) for name, at in places.items()}
+
+
+def items(score: pl.Expr, weights: tuple[pl.Expr, pl.Expr] | None) -> pl.Expr:
+    """What is kept of a row: its score, with its weight and squared weight if it has them."""
+    if weights is None:
+        return score
+    return pl.struct(score=score, weight=weights[0], weight_sq=weights[1])
+
+
+def in_order(kept: pl.Expr, weighted: bool) -> pl.Expr:
+    return kept.sort_by(kept.struct["score"]) if weighted else kept.sort()
+
+
+def rank_columns(positives: Side, negatives: Side) -> dict[str, pl.Expr]:
+    """The columns of `Ranks` for one group. Without weights, a positive's own are left out."""
+    standings = {
+        "positives": positives.standing(positives.scores),
+        "negatives": negatives.standing(positives.scores),
+        "negatives_sq": negatives.standing(positives.scores, "weight_sq"),
+    }
+    columns = {
+        f"{side}_{name}": value for side, each in standings.items() for name, value in each.items()
+    }
+    if positives.weighted:
+        columns |= {
+            f"own_{name}": positives.ordered.struct[name] for name in ("weight", "weight_sq")
+        }
+    return columns
+
+
+def rank_rows(
+    groups: pl.LazyFrame, keys: Sequence[str], weighted: bool, wanted: Collection[str]
+) -> pl.LazyFrame:
+    """From a row for each group with lists of `positives` and `negatives` to a row for each
+    positive, with the `wanted` columns."""
+    if weighted:
+        ordered = pl.col(SIDES).list.eval(in_order(pl.element(), weighted))
+    else:
+        ordered = pl.col(SIDES).map_batches(_sort_each, return_dtype=pl.self_dtype())
+    sides = (Side(pl.col(side).explode(), weighted) for side in SIDES)
+    columns = {name: value for name, value in rank_columns(*sides).items() if name in wanted}
+    rows = (
+        groups.with_columns(ordered)
+        .group_by(keys)
+        .agg(**columns)
+        .explode([name for name in columns if not name.endswith("_size")])
+    )
+    return rows if weighted else rows.with_columns(own_weight=1.0, own_weight_sq=1.0)
+
+
+def _sort_each(lists: pl.Series) -> pl.Series:
+    if lists.list.len().sum() <= LONG_LIST * len(lists):
+        return lists.list.sort()
+    import numpy as np
+
+    parts = [pl.Series(np.sort(scores.to_numpy())).implode() for scores in lists]
+    return pl.concat(parts, rechunk=False)

@@ -1,0 +1,74 @@
+"""Single score metrics: aggregate expressions for `agg`, `select` and `over`."""
+
+import polars as pl
+
+from cmsql.catalogue import ScoreMetric
+from cmsql.frames.guards import unless
+from cmsql.frames.labels import Label, clean_label, is_positive
+from cmsql.frames.ranks import Side, in_order, items, rank_columns
+from cmsql.frames.render import render
+from cmsql.frames.rows import checked_weight, number
+from cmsql.frames.single import Column, typed
+from cmsql.outputs import Settings, check_parameters
+from cmsql.score_outputs import NOT_PROBABILITIES, Request
+
+
+class SingleScoreMetric:
+    """A metric of scores as a polars expression over rows."""
+
+    def __init__(self, metric: ScoreMetric, name: str) -> None:
+        self.request = Request(name, metric)
+        self.__name__ = name
+        self.__doc__ = metric.help
+
+    def __repr__(self) -> str:
+        return f"<cmsql score metric {self.__name__}>"
+
+    def __call__(
+        self,
+        y_true: Column = "y_true",
+        score: Column = "score",
+        *,
+        positive: Label | None = None,
+        weight: Column | None = None,
+        **parameters: float,
+    ) -> pl.Expr:
+        """Aggregate rows. Rows with a null or NaN are left out; an undefined value is null."""
+        metric = self.request.metric
+        check_parameters(parameters, [metric])
+        settings = Settings(tuple(parameters.items()))
+
+        def build(columns: list[tuple[pl.Expr, pl.DataType, str]]) -> pl.Expr:
+            actual = is_positive(clean_label(*columns[0]), *columns[0][1:], positive)
+            scores = number(*columns[1])
+            weights = None if weight is None else checked_weight(*columns[2])
+            counts = (
+                scores.is_not_null() if weights is None else scores.is_not_null() & (weights > 0)
+            )
+            compute = self._from_ranks if metric.reads == "ranks" else self._mean
+            return compute(pl.when(counts).then(actual), scores, weights, settings)
+
+        given = [y_true, score] if weight is None else [y_true, score, weight]
+        return typed(given, build).alias(self.__name__)
+
+    def _from_ranks(
+        self, actual: pl.Expr, score: pl.Expr, weight: pl.Expr | None, settings: Settings
+    ) -> pl.Expr:
+        weighted = weight is not None
+        kept = items(score, None if weight is None else (weight, weight))
+        sides = (
+            Side(in_order(kept.filter(is_it), weighted), weighted) for is_it in (actual, ~actual)
+        )
+        columns = {"own_weight": actual.filter(actual)} | rank_columns(*sides)
+        return render(self.request.value(settings), lambda name: columns[name].cast(pl.Float64))
+
+    def _mean(
+        self, actual: pl.Expr, score: pl.Expr, weight: pl.Expr | None, settings: Settings
+    ) -> pl.Expr:
+        columns = {"actual": actual, "forecast": score}
+        value = render(self.request.formula(settings), lambda name: columns[name].cast(pl.Float64))
+        size = pl.when(actual.is_not_null()).then(1.0 if weight is None else weight)
+        are_probabilities = unless(
+            (actual.is_not_null() & value.is_null()).any(), NOT_PROBABILITIES.format(self.__name__)
+        )
+        return pl.when(are_probabilities).then((size * value).sum() / size.sum().replace(0.0, None))
