@@ -50,21 +50,39 @@ def _surprise(probability: Term) -> Term:
     return -ln(clip(probability, sys.float_info.epsilon, 1))
 
 
-@score_metric("forecasts", bounds=(0, math.inf), better="lower", sklearn="log_loss")
+@score_metric(
+    "forecasts",
+    bounds=(0, math.inf),
+    better="lower",
+    sklearn="log_loss",
+    notation="mean(-y * ln(p) - (1 - y) * ln(1 - p))",
+)
 def log_loss(f: Forecast) -> Term:
     """Mean of minus the natural logarithm of the probability given to what happened. Probabilities
     below 2.2e-16 count as that, so the loss is finite."""
     return _surprise(when(f.actual > 0, f.probability, 1 - f.probability))
 
 
-@score_metric("forecasts", bounds=(0, 1), better="lower", sklearn="brier_score_loss")
+@score_metric(
+    "forecasts",
+    bounds=(0, 1),
+    better="lower",
+    sklearn="brier_score_loss",
+    notation="mean((y - p)²)",
+)
 def brier(f: Forecast) -> Term:
     """Mean squared difference between the probability and the outcome, 1 or 0."""
     return (f.actual - f.probability) ** 2
 
 
 @score_metric(
-    "forecasts", by_band=True, bounds=(0, 1), better="lower", aliases=("ece",), interval=False
+    "forecasts",
+    by_band=True,
+    bounds=(0, 1),
+    better="lower",
+    aliases=("ece",),
+    interval=False,
+    notation="Σ over bands abs(Σ (y - p)) / n",
 )
 def expected_calibration_error(f: Forecast) -> Term:
     """Gap between the share of positives and the mean probability in each of `calibration_bins`
@@ -72,14 +90,26 @@ def expected_calibration_error(f: Forecast) -> Term:
     return f.actual - f.probability
 
 
-@score_metric("classes", bounds=(0, math.inf), better="lower", sklearn="log_loss")
+@score_metric(
+    "classes",
+    bounds=(0, math.inf),
+    better="lower",
+    sklearn="log_loss",
+    notation="mean(-Σ over classes y * ln(p))",
+)
 def multiclass_log_loss(f: ClassForecast) -> Term:
     """Mean of minus the natural logarithm of the probability given to the true class. With several
     classes, `log_loss` means this."""
     return f.if_probabilities(_surprise(f.score))
 
 
-@score_metric("classes", bounds=(0, math.inf), better="lower", sklearn="brier_score_loss")
+@score_metric(
+    "classes",
+    bounds=(0, math.inf),
+    better="lower",
+    sklearn="brier_score_loss",
+    notation="mean(Σ over classes (y - p)²)",
+)
 def multiclass_brier(f: ClassForecast) -> Term:
     """Mean of the squared differences between probability and outcome, summed over the classes:
     0 to 2. With several classes, `brier` means this."""
@@ -92,6 +122,7 @@ def multiclass_brier(f: ClassForecast) -> Term:
     better="higher",
     ranges={"top_k": (1, math.inf)},
     sklearn="top_k_accuracy_score",
+    notation="mean(clip((top_k - classes above) / classes tied, 0, 1))",
 )
 def top_k_accuracy(f: ClassForecast, top_k: Term | float = 2) -> Term:
     """Share of examples whose true class is among the `top_k` highest scores. Classes that tie at

@@ -46,7 +46,12 @@ class Ranks(NamedTuple):
 
 
 @score_metric(
-    "ranks", bounds=(0, 1), better="higher", aliases=("auc", "auroc"), sklearn="roc_auc_score"
+    "ranks",
+    bounds=(0, 1),
+    better="higher",
+    aliases=("auc", "auroc"),
+    sklearn="roc_auc_score",
+    notation="P(s₁ > s₀) + P(s₁ = s₀) / 2",
 )
 def roc_auc(r: Ranks) -> Term:
     """Area under the ROC curve: the chance that a positive outscores a negative, where a tie
@@ -55,13 +60,13 @@ def roc_auc(r: Ranks) -> Term:
     return r.share_of_pairs(r.negatives.size - r.negatives.ahead)
 
 
-@score_metric("ranks", bounds=(0, 1), better="higher", interval=False)
+@score_metric("ranks", bounds=(0, 1), better="higher", interval=False, notation="P(s₁ > s₀)")
 def roc_auc_min(r: Ranks) -> Term:
     """ROC AUC if every tie is lost. With `bins`, the exact AUC is certainly no lower."""
     return r.share_of_pairs(r.negatives.size - r.negatives.reached)
 
 
-@score_metric("ranks", bounds=(0, 1), better="higher", interval=False)
+@score_metric("ranks", bounds=(0, 1), better="higher", interval=False, notation="P(s₁ ≥ s₀)")
 def roc_auc_max(r: Ranks) -> Term:
     """ROC AUC if every tie is won. With `bins`, the exact AUC is certainly no higher."""
     return r.share_of_pairs(r.negatives.size - r.negatives.above)
@@ -80,6 +85,7 @@ def gini(r: Ranks) -> Term:
     ranges={"max_fpr": (1e-12, 1)},
     sklearn="roc_auc_score",
     interval=False,
+    notation="(1 + (area - max_fpr² / 2) / (max_fpr - max_fpr² / 2)) / 2",
 )
 def partial_auc(r: Ranks, max_fpr: Term | float = 0.1) -> Term:
     """Area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is
@@ -100,6 +106,7 @@ def partial_auc(r: Ranks, max_fpr: Term | float = 0.1) -> Term:
     aliases=("ap",),
     sklearn="average_precision_score",
     interval=False,
+    notation="mean(precision at threshold s₁)",
 )
 def average_precision(r: Ranks) -> Term:
     """Mean, over the positives, of the precision at each one's score: the area under the
@@ -107,7 +114,13 @@ def average_precision(r: Ranks) -> Term:
     return r.mean(r.positives.reached / (r.positives.reached + r.negatives.reached))
 
 
-@score_metric("ranks", bounds=(0, 1), better="higher", interval=False)
+@score_metric(
+    "ranks",
+    bounds=(0, 1),
+    better="higher",
+    interval=False,
+    notation="max over thresholds of abs(recall - fpr)",
+)
 def ks(r: Ranks) -> Term:
     """Kolmogorov-Smirnov statistic: the widest gap, either way, between the true and the false
     positive rate. Null unless both classes occur."""
