@@ -49,13 +49,13 @@ def as_text(values: pl.Series) -> pl.Series:
     return texts.fill_null(NULL)
 
 
-def rounded(values: pl.Series, decimals: int = DECIMALS) -> pl.Series:
+def rounded(values: pl.Series) -> pl.Series:
     """Floats to a few decimals. One that would then look like 0 keeps two digits."""
     if not values.dtype.is_float():
         return as_text(values)
     value = pl.first().cast(pl.Float64)
-    fixed = value.round(decimals).cast(pl.Decimal(38, decimals), strict=False).cast(pl.String)
-    is_plain = (value == 0) | value.abs().is_between(10**-decimals, 1e15)
+    fixed = value.round(DECIMALS).cast(pl.Decimal(38, DECIMALS), strict=False).cast(pl.String)
+    is_plain = (value == 0) | value.abs().is_between(10**-DECIMALS, 1e15)
     texts = values.to_frame().select(pl.when(is_plain).then(fixed)).to_series()
     if len(odd := (texts.is_null() & values.is_not_null()).arg_true()):
         texts = texts.scatter(odd, [f"{number:.1e}" for number in values.gather(odd)])
@@ -107,7 +107,6 @@ def table(
     frame: pl.DataFrame,
     keys: Collection[str] = (),
     slices: Sequence[Sequence[str]] = (),
-    decimals: int = DECIMALS,
 ) -> str:
     """Every column of `frame`. `keys` say what a row is about, and are never rounded."""
     rows = frame.height
@@ -116,7 +115,7 @@ def table(
     columns = [
         aligned(
             printable(name),
-            key_texts(frame, name, slices) if name in keys else rounded(frame[name], decimals),
+            key_texts(frame, name, slices) if name in keys else rounded(frame[name]),
             right=dtype.is_numeric(),
         )
         for name, dtype in frame.schema.items()
