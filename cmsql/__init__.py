@@ -2,6 +2,7 @@
 
 from cmsql import formula as formula
 from cmsql import plot as plot
+from cmsql.analysis.check import check as check
 from cmsql.analysis.worst_slices import worst_slices as worst_slices
 from cmsql.duck.bundle import install as install
 from cmsql.duck.bundle import sql as sql

@@ -86,6 +86,8 @@ def test_the_functions_are_found():
             "best-threshold --maximize recall --at-least precision=0.5",
             {"maximize": "recall", "at_least": {"precision": 0.5}},
         ),
+        ("score-metrics --score w --metrics auc", {"score": "w", "metrics": "auc"}),
+        ("score-metrics --score score,w --labels 0,1", {"score": ["score", "w"], "labels": [0, 1]}),
         ("calibration --bins 4", {"bins": 4}),
         ("compare --baseline a", {"baseline": "a"}),
     ],

@@ -4,6 +4,7 @@ from typing import NoReturn
 
 # Importing a module adds its commands, and the help lists them in this order.
 from cmsql.cli import tables as tables  # isort: skip
+from cmsql.cli import check as check  # isort: skip
 from cmsql.cli import reports as reports  # isort: skip
 from cmsql.cli import demo as demo  # isort: skip
 from cmsql.cli.commands import cli

@@ -19,7 +19,7 @@ CLOSED_PIPE = 141  # What a shell reports for a program that SIGPIPE ended.
 _NAMES = re.compile(
     r"""(?<!\w)(?:'[^']*'|"[^"]*")"""  # The user's own text, which stays as it is.
     r"|(?<![\w-])(?P<flag>\w+)=(?P<value>'[^']*'|[\w.]*\w)"
-    r"|\b(?P<command>(?:class|overall|score|list)_metrics|best_threshold|worst_slices)\b"
+    r"|\b(?P<command>(?:class|overall|(?:class_)?score|list)_metrics|best_threshold|worst_slices)\b"
 )
 
 

@@ -11,7 +11,7 @@ import cmsql
 from cmsql.cli.charts import CHART, add_drawable, both_curves, show_or_draw
 from cmsql.cli.commands import DEFINE, Call, cli, command
 from cmsql.cli.failures import Failure
-from cmsql.cli.flags import Flag
+from cmsql.cli.flags import SCORES, Flag
 from cmsql.cli.grid import grids
 from cmsql.cli.output import OUTPUT, Output, file_option, say, show_table
 from cmsql.cli.terminal import printable
@@ -73,6 +73,24 @@ add_drawable(
 
     These are the points of ROC and precision-recall curves.
     """,
+)
+add_table(
+    cmsql.score_metrics,
+    """ROC AUC, average precision, log loss and other metrics of scores.
+
+    For several classes give --score a column for each, with their --labels, or name the class
+    column with --label.
+    """,
+    score=SCORES,
+)
+add_table(cmsql.class_score_metrics, "Score metrics of each class against the rest.", score=SCORES)
+add_table(
+    cmsql.score_counts,
+    """Binned scores, to store and merge.
+
+    Save them with -o, and evaluate them later with --count n.
+    """,
+    bins=Flag("N", "How many equal bins to divide 0 to 1 into. Default: 1000.", int),
 )
 add_table(
     cmsql.best_threshold,

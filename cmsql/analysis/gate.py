@@ -1,0 +1,170 @@
+"""What `check` measures: the table functions, each called with the arguments that it takes."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from cmsql.analysis.rule_file import listed
+from cmsql.analysis.rules import Rule, facts_of
+from cmsql.catalogue import BINARY, MATRIX
+from cmsql.catalogue.registry import ScoreMetric
+from cmsql.frames.compare import DEFAULT_CONFIDENCE, compare
+from cmsql.frames.labels import as_label
+from cmsql.frames.rows import named
+from cmsql.frames.score_tables import class_score_metrics, score_metrics
+from cmsql.frames.tables import class_metrics, matrix, metrics, overall_metrics
+from cmsql.signatures import arguments_of
+from cmsql.sources import Source
+
+Function = Callable[..., pl.LazyFrame]
+PER_CLASS = (class_metrics, class_score_metrics)
+OF_SCORES = (score_metrics, class_score_metrics)
+
+
+@dataclass(frozen=True)
+class Table:
+    """A function's result: its keys first, then the columns that rules read."""
+
+    frame: pl.LazyFrame
+    keys: list[str]
+    has_rows: pl.Expr
+
+
+@dataclass(frozen=True)
+class Gate:
+    source: Source
+    rules: Sequence[Rule]
+    options: Mapping[str, Any]
+
+    @property
+    def model(self) -> str | None:
+        """The column of models, if one of them is a baseline."""
+        return self.options.get("model", "model") if "baseline" in self.options else None
+
+    @property
+    def by(self) -> list[Any]:
+        """The groups, without the model."""
+        given = listed(self.options.get("by"))
+        return [key for key in given if not (isinstance(key, str) and key == self.model)]
+
+    def tables(self) -> Iterator[tuple[Rule, Table]]:
+        """Each rule with the table that has its value. Rules share tables where they can."""
+        sharing: dict[tuple[Function, bool], list[Rule]] = {}
+        for rule in self.rules:
+            compares_scores = rule.is_drop and _is_of_scores(rule.subject)
+            sharing.setdefault((self._function_for(rule), compares_scores), []).append(rule)
+        for (function, _), rules in sharing.items():
+            names = list(dict.fromkeys(rule.subject for rule in rules if not rule.is_size))
+            if function is compare:
+                yield from self._compared(rules, names or [self._any_metric()])
+            else:
+                has_ends = any(rule.end for rule in rules)
+                level = self.options.get("confidence", DEFAULT_CONFIDENCE) if has_ends else None
+                table = self.table(function, metrics=names, confidence=level)
+                yield from ((rule, table) for rule in rules)
+
+    def _function_for(self, rule: Rule) -> Function:
+        if rule.is_comparison:
+            return compare
+        if rule.subject == "support":
+            return class_metrics
+        return self.counter() if rule.is_size else self._function_of(rule.subject)
+
+    def counter(self) -> Function:
+        """The function whose `n` counts a segment's examples."""
+        used = {self._function_of(rule.subject) for rule in self.rules if not rule.is_size}
+        if used and used <= set(OF_SCORES):
+            return score_metrics
+        return metrics if self._is_binary() else overall_metrics
+
+    def table(self, function: Function, **changes: Any) -> Table:
+        by = [*self.by, *filter(None, [self.model])]
+        frame = self._call(function, **{"by": by} | changes)
+        schema = frame.collect_schema()
+        columns = schema.names()
+        keys = columns[
+            : columns.index("label") + 1 if function in PER_CLASS else columns.index("n")
+        ]
+        if self.model:
+            baseline = as_label(self.options["baseline"], schema[self.model], "baseline")
+            model = named(self.model)
+            model = model.cast(pl.String) if schema[self.model] == pl.Enum else model
+            frame = frame.filter(model.ne_missing(pl.lit(baseline)))
+        sizes = ["tp", "fp", "fn", "tn"] if function is class_metrics else ["n"]
+        return Table(frame, keys, pl.sum_horizontal(sizes) > 0)
+
+    def _compared(self, rules: Sequence[Rule], names: list[str]) -> Iterator[tuple[Rule, Table]]:
+        frame = self._call(compare, by=self.by, metrics=names).rename({"model": self.model or ""})
+        columns = frame.collect_schema().names()
+        *keys, model = columns[: columns.index("metric")]
+        keys.insert(len(self.by), model)
+        for rule in rules:
+            rows = frame.filter(metric=names[0] if rule.is_size else rule.subject)
+            yield rule, Table(rows, keys, pl.col("n_paired") + pl.col("n_unpaired") > 0)
+
+    def _call(self, function: Function, **changes: Any) -> pl.LazyFrame:
+        options = {**self.options, **changes}
+        reads_scores = function in OF_SCORES or (
+            function is compare and any(map(_is_of_scores, changes["metrics"]))
+        )
+        if not reads_scores and not self._predicts_from_scores():
+            options.pop("score", None)
+        if function is not compare and "label" not in options:
+            options.pop("example", None)  # It was given for the comparison.
+        makes_booleans = options.keys() & {"score", "threshold", "positive"}
+        if function is overall_metrics and makes_booleans and "label" not in options:
+            return _over_two_classes(self.source, options).cache()
+        return function(self.source, **_taken(function, options)).cache()
+
+    def _function_of(self, name: str) -> Function:
+        per_class = self.options.get("per_class")
+        if _is_of_scores(name):
+            is_plain = name in getattr(facts_of(name), "names", ())
+            return class_score_metrics if per_class and is_plain else score_metrics
+        if name in BINARY.by_name:
+            if name not in MATRIX.by_name:
+                return class_metrics if per_class else metrics
+            if self._is_binary():
+                return metrics
+        return overall_metrics
+
+    def _is_binary(self) -> bool:
+        """Whether the call or a rule says so. This settles `mcc`, which fits any task."""
+        if self.options.get("per_class") or "label" in self.options:
+            return False
+        only_binary = BINARY.by_name.keys() - MATRIX.by_name.keys()
+        has_rule = any(rule.subject in only_binary for rule in self.rules)
+        return has_rule or "positive" in self.options or self._predicts_from_scores()
+
+    def _predicts_from_scores(self) -> bool:
+        has_one_score = len(listed(self.options.get("score"))) == 1
+        return "threshold" in self.options or (has_one_score and "y_pred" not in self.options)
+
+    def _any_metric(self) -> str:
+        """A metric to compare when rules read only the numbers of pairs."""
+        return "roc_auc" if self.counter() is score_metrics else "accuracy"
+
+
+def _taken(function: Function, options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: options[name] for name in arguments_of(function) if name in options}
+
+
+def _over_two_classes(source: Source, options: Mapping[str, Any]) -> pl.LazyFrame:
+    """`overall_metrics` of a binary task, which it takes only as a matrix."""
+    reading = _taken(matrix, options)
+    cells = matrix(source, **reading)
+    columns = cells.collect_schema().names()
+    rest = {name: value for name, value in options.items() if name not in reading}
+    return overall_metrics(
+        cells,
+        by=columns[: columns.index("y_true")],
+        count="n",
+        weight="weight" if "weight" in options else None,
+        **_taken(overall_metrics, rest),
+    )
+
+
+def _is_of_scores(name: str) -> bool:
+    return isinstance(facts_of(name), ScoreMetric)
