@@ -139,9 +139,7 @@ def test_an_undefined_value_fails(rule):
 
 
 @pytest.mark.parametrize("rule", ["fp <= 3", "n_missing >= 0", "f1_macro >= 0", "log_loss < 9"])
-@pytest.mark.parametrize(
-    "options", [{}, {"by": "model"}, {"slices": "region"}]
-)
+@pytest.mark.parametrize("options", [{}, {"by": "model"}, {"slices": "region"}])
 def test_an_empty_input_fails(rule, options):
     assert check(ROWS.clear(), rule, **options).select("passed", "reason").rows() == [
         (False, "no rows")

@@ -22,6 +22,8 @@ TABLE_FUNCTIONS = [
     for name, function in vars(cmsql).items()
     if getattr(function, "__annotations__", {}).get("source") and name != "scan"
 ]
+# Shared options that a function refuses in Python too.
+REFUSED = {"worst_slices": {"slices", "metrics"}}
 RISKY = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "-LRB-", "'=1+1", "''@a", "'-"]
 HARMLESS = ["-1", "+", "-", "+1.5", "-1e-3", "--", "a=b", "'s", "-5%"]
 
@@ -54,7 +56,8 @@ def save(**columns):
 @pytest.mark.parametrize("name", TABLE_FUNCTIONS)
 def test_every_function_is_a_command_with_a_flag_for_every_argument(name):
     command = cli.commands[name.replace("_", "-")]
-    assert set(arguments_of(getattr(cmsql, name))) <= {flag.name for flag in command.params}
+    arguments = set(arguments_of(getattr(cmsql, name)))
+    assert arguments - {flag.name for flag in command.params} == REFUSED.get(name, set())
     assert "Usage" in run(f"{command.name} --help")
 
 

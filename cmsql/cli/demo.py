@@ -17,11 +17,19 @@ FILES = {"data": "predictions.parquet", "report": "report.html"}
 TOUR = {
     "How good is each model?": "metrics {data} --by model --metrics precision,recall,f1",
     "What does the newest get wrong?": """matrix {data} --where "model = 'v3'" """,
+    "Are the newer ones better, or lucky?": (
+        "compare {data} --baseline v1 --example example --metrics f1"
+    ),
+    "Is the newest better everywhere?": (
+        """worst-slices {data} --where "model = 'v3'" --columns region,device,day --top 3"""
+    ),
 }
 NEXT = (
     "metrics {data} --by model --slices region,device --metrics f1 --confidence 0.95",
     "metrics {data} --by model --date day --every 1w --metrics recall",
     "best-threshold {data} --by model --maximize recall --at-least precision=0.9",
+    "score-metrics {data} --by model",
+    "check {data} --baseline v1 --example example --slices region+device --rule 'f1_drop <= 0.02'",
 )
 REPORT = "report {data} -o {report}"
 
