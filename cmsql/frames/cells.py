@@ -20,6 +20,7 @@ from cmsql.frames.render import aggregate
 from cmsql.frames.rows import RowOptions, Rows, read_rows
 from cmsql.frames.segments import Segments
 from cmsql.sources import Source
+from cmsql.spark.request import Binning
 
 DEFAULT_THRESHOLD = 0.5
 OUTCOMES = {"tp": (True, True), "fp": (False, True), "fn": (True, False), "tn": (False, False)}
@@ -63,10 +64,9 @@ def read_predictions(
         check_same_kind({name: rows.dtypes[ours] for ours, name in names.items()})
         frame = rows.frame
     else:
-        rows = read_rows(
-            source, options, labels=names, numbers={"score": score or "score"}, ids=ids
-        )
         cut = DEFAULT_THRESHOLD if threshold is None else threshold
+        numbers, binning = {"score": score or "score"}, Binning([cut])
+        rows = read_rows(source, options, labels=names, numbers=numbers, ids=ids, binning=binning)
         frame = rows.frame.with_columns(y_pred=reaches(pl.col("score"), rows.dtypes["score"], cut))
     if rows.weighted:
         frame = frame.with_columns(y_pred=pl.when(pl.col("weight").is_not_null()).then("y_pred"))

@@ -1,17 +1,20 @@
 """A source's rows under our own column names, checked and ready to be summed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, get_type_hints
 
 import polars as pl
 
 from cmsql.errors import CmsqlError, unknown
+from cmsql.formula import Term
 from cmsql.frames.guards import unless
 from cmsql.frames.labels import clean_label
 from cmsql.frames.periods import period
 from cmsql.frames.segments import OVERALL, PERIOD, SegmentOptions, Segments, slice_sets
 from cmsql.sources import Roles, Source, scan
+from cmsql.sources.tables import NOT_ON_SPARK, is_spark
+from cmsql.spark.request import Binning, Request, summed
 
 
 class RowOptions(SegmentOptions, total=False):
@@ -42,6 +45,8 @@ class Rows:
     """Whether the source is stored counts with a `slice` column, which `n_overall` watches."""
     counted: bool = False
     """Whether a row may stand for several examples."""
+    sums: Mapping[Term, pl.Expr] = field(default_factory=dict)
+    """If Spark has merged the rows, its sums of the terms of a `Binning`."""
 
     @property
     def measures(self) -> list[str]:
@@ -81,10 +86,12 @@ def read_rows(
     numbers: Mapping[str, str] | None = None,
     ids: Mapping[str, str] | None = None,
     stored: Sequence[str] = (),
+    binning: Binning | None = None,
 ) -> Rows:
     """Read the given columns, each a mapping from our name to the source's. NaN becomes null.
 
     The `stored` columns are numbers that only stored counts have, and null for any other source.
+    A call that gives a `binning` can take its score from Spark.
     """
     numbers, ids = numbers or {}, ids or {}
     given = options.get("by")
@@ -98,10 +105,13 @@ def read_rows(
         numbers=_names(*numbers.values(), *filter(None, (weight, count_column))),
         dates=_names(*filter(None, [date])),
     )
+    where, is_merged = options.get("where"), is_spark(source)
+    if is_merged:
+        source, where = _merged(source, options, roles, numbers, ids, binning), None
     frame = scan(
         source,
         roles,
-        where=options.get("where"),
+        where=where,
         encoding=options.get("encoding"),
         date_format=options.get("date_format"),
         storage_options=options.get("storage_options"),
@@ -124,22 +134,57 @@ def read_rows(
     columns |= {ours: clean_label(named(name), schema[name], name) for ours, name in labels.items()}
     columns |= {ours: number(named(name), schema[name], name) for ours, name in numbers.items()}
     columns |= {ours: named(name) for ours, name in ids.items()}
-    columns |= _measures(schema, weight, count_column)
     for name in stored:
         columns[name] = (named(name) if count_column and name in schema else pl.lit(None)).cast(
             float
         )
+    measures = _measures(schema, weight, count_column)
+    terms = binning.sums if binning and is_merged else ()
+    sums = {term: pl.col(summed(place)) for place, term in enumerate(terms)}
+    if is_merged:
+        # The one row that stands for the others is checked, and their sums take its place.
+        measures = {k: pl.when(own.is_not_null()).then(summed(k)) for k, own in measures.items()}
+    columns |= measures
     has_slices = bool(count_column) and schema.get("slice") == pl.String
     if has_slices:
         columns["n_overall"] = columns["n"] * named("slice").eq_missing(OVERALL)
 
-    frame = frame.select(**columns)
+    frame = frame.select(*sums.values(), **columns)
     if weight:
         frame = frame.filter(pl.col("weight").ne_missing(0))
     if count_column:
         frame = frame.filter(pl.col("n") != 0)
     dtypes = {ours: schema[name] for ours, name in {**labels, **numbers, **ids}.items()}
-    return Rows(frame, segments, dtypes, bool(weight), has_slices, bool(count_column))
+    counted = bool(count_column) or is_merged
+    return Rows(frame, segments, dtypes, bool(weight), has_slices, counted, sums)
+
+
+def _merged(
+    table: Any,
+    options: RowOptions,
+    roles: Roles,
+    numbers: Mapping[str, str],
+    ids: Mapping[str, str],
+    binning: Binning | None,
+) -> pl.LazyFrame:
+    """Have Spark merge the rows of `table` that this call cannot tell apart."""
+    from cmsql.spark.merge import merged_rows  # imports pyspark
+
+    by = options.get("by")
+    if any(isinstance(key, pl.Expr) for key in (by if isinstance(by, Sequence) else [by])):
+        raise CmsqlError("On Spark, by takes names. Add the key as a column with withColumn first.")
+    if "example" in ids or (numbers and binning is None):
+        raise CmsqlError(NOT_ON_SPARK)
+    request = Request(
+        roles,
+        numbers.get("score"),
+        options.get("weight"),
+        _count_column(options.get("count")),
+        options.get("every", "1d"),
+        options.get("timezone", "UTC"),
+        binning or Binning(),
+    )
+    return merged_rows(table, request, options.get("where"))
 
 
 def named(name: str) -> pl.Expr:

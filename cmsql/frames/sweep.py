@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from cmsql.formula import column
 from cmsql.frames.bins import edges_reached
 from cmsql.frames.cells import Cells, for_each_group
 from cmsql.frames.guards import unless
@@ -12,8 +13,10 @@ from cmsql.frames.labels import Label
 from cmsql.frames.render import over
 from cmsql.frames.rows import RowOptions, read_rows
 from cmsql.sources import Source
+from cmsql.spark.request import Binning
 
 MAX_POINTS = 50_000_000
+SCORE_SUM = column("forecast") * column("weight")
 
 
 def count_levels(
@@ -30,14 +33,15 @@ def count_levels(
     Missing rows have a null in one of the two. `sum_scores` adds `score_sum`, which is weighted.
     """
     names = {"y_true": options.get("y_true", "y_true")}
-    rows = read_rows(source, options, labels=names, numbers={"score": score})
+    binning = None if edges is None else Binning(edges, sums=[SCORE_SUM] * sum_scores)
+    rows = read_rows(source, options, labels=names, numbers={"score": score}, binning=binning)
     level = pl.col("score")
     if edges is not None:
         level = edges_reached(level, rows.dtypes["score"], edges)
     if rows.weighted:
         level = pl.when(pl.col("weight").is_not_null()).then(level)
-    size = pl.col("weight" if rows.weighted else "n")
-    sums = {"score_sum": pl.col("score").cast(pl.Float64) * size} if sum_scores else {}
+    own = pl.col("score").cast(pl.Float64) * pl.col("weight" if rows.weighted else "n")
+    sums = {"score_sum": rows.sums.get(SCORE_SUM, own)} if sum_scores else {}
     counted = rows.sum(["level", "y_true"], rows.frame.with_columns(level=level, **sums), [*sums])
     cells = Cells(counted, rows.segments, rows.weighted, names).binary(positive)
     return replace(cells, frame=cells.frame.cache())

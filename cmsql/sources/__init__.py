@@ -27,8 +27,13 @@ class ArrowDataset(Protocol):
     def scanner(self) -> object: ...
 
 
+class SparkFrame(Protocol):
+    def toArrow(self) -> object: ...
+
+
 Path: TypeAlias = str | os.PathLike[str]
-Source: TypeAlias = Path | Sequence[Path] | pl.LazyFrame | pl.DataFrame | ArrowStream | ArrowDataset
+Table: TypeAlias = pl.LazyFrame | pl.DataFrame | ArrowStream | ArrowDataset | SparkFrame
+Source: TypeAlias = Path | Sequence[Path] | Table
 
 
 def scan(

@@ -10,8 +10,21 @@ from polars.io.plugins import register_io_source
 from cmsql.errors import CmsqlError
 from cmsql.sources.roles import Roles
 
+NOT_ON_SPARK = (
+    "This needs single rows, and Spark sends only counts to the driver. A Spark DataFrame works in "
+    "matrix, metrics, class_metrics, overall_metrics, disparity and calibration, in curve and "
+    "best_threshold with thresholds, and in score_metrics with bins, all without example and with "
+    "one score column. For the rest, write the rows to Parquet and pass the path."
+)
+
+
+def is_spark(table: object) -> bool:
+    return _is_a(table, "pyspark.sql", "DataFrame")
+
 
 def scan_table(table: Any, roles: Roles) -> pl.LazyFrame:
+    if is_spark(table):
+        raise CmsqlError(NOT_ON_SPARK)
     if _is_a(table, "pandas", "DataFrame"):
         return _from_pandas(table, roles)
     if _is_a(table, "duckdb", "DuckDBPyRelation"):

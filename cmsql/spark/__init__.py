@@ -1,0 +1,1 @@
+"""Spark DataFrames as sources. Importing this package does not import pyspark."""

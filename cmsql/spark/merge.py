@@ -1,0 +1,118 @@
+"""The one pass over the rows, in Spark.
+
+Rows that a call cannot tell apart are merged into one, which has their sums and, in each column
+that is read, the value of one of them. The polars engine takes it from there as it would any row,
+so types, checks, periods and formulas need no second version.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+import polars as pl
+from polars.io.plugins import register_io_source
+from pyspark.errors import AnalysisException
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.types import StringType
+
+from cmsql.errors import CmsqlError
+from cmsql.sources.filters import Where
+from cmsql.spark import buckets
+from cmsql.spark.render import render
+from cmsql.spark.request import Request, summed
+
+
+def merged_rows(table: DataFrame, request: Request, where: Where) -> pl.LazyFrame:
+    """The merged rows, which Spark counts on each collect. Columns that are not read are null."""
+    table = _filtered(table, where)
+    # Stored counts with slices are checked for holding the same rows twice.
+    read = {*request.roles.names, *["slice"] * bool(request.count)}
+    for name, times in Counter(table.columns).items():
+        if times > 1 and name in read:
+            raise CmsqlError(f"The table has two columns named {name!r}. Drop or rename one.")
+
+    # Spark ignores case in names and parses their dots, so columns go by their places.
+    rows = table.toDF(*(f"c{place}" for place in range(len(table.columns))))
+    columns = {
+        # Without its collation, text is grouped by its bytes.
+        name: F.col(field.name).cast("string")
+        if isinstance(field.dataType, StringType)
+        else F.col(field.name)
+        for name, field in zip(table.columns, rows.schema, strict=True)
+    }
+    kept = {name: column for name, column in columns.items() if name in read}
+    sample = pl.DataFrame(rows.select(*kept.values()).limit(0).toArrow())
+    dtypes = dict(zip(kept, sample.dtypes, strict=True))
+    sums = ["weight", "weight_sq", *range(len(request.binning.sums))]
+    schema = dtypes | {summed("n"): pl.Int64()} | {summed(name): pl.Float64() for name in sums}
+    unread = {name: pl.Null() for name in columns if name not in kept}
+
+    def batches(
+        wanted: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, _: int | None
+    ) -> Iterator[pl.DataFrame]:
+        counted = _merge(rows, columns, dtypes, request).toArrow().rename_columns(list(schema))
+        frame = pl.DataFrame(counted).cast(pl.Schema(schema))[:n_rows]
+        frame = frame.with_columns(pl.lit(None).alias(name) for name in unread)
+        frame = frame if predicate is None else frame.filter(predicate)
+        yield frame if wanted is None else frame[wanted]
+
+    return register_io_source(batches, schema=schema | unread, is_pure=True)
+
+
+def _filtered(table: DataFrame, where: Where) -> DataFrame:
+    if isinstance(where, pl.Expr):
+        raise CmsqlError("On Spark, where is a condition in Spark SQL, not a polars expression.")
+    try:
+        return table if where is None else table.filter(where)
+    except AnalysisException as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise CmsqlError(f"Cannot apply where={where!r}: {reason}") from error
+
+
+def _merge(
+    rows: DataFrame,
+    columns: Mapping[str, Column],
+    dtypes: Mapping[str, pl.DataType],
+    request: Request,
+) -> DataFrame:
+    """A value for each column of `dtypes`, then the sums of n, weight, weight_sq and the terms."""
+    roles, binning = request.roles, request.binning
+
+    def number(name: str) -> Column:
+        value = columns[name].cast("double")
+        return F.when(~F.isnan(value), value)
+
+    def stored(name: str) -> Column:
+        return number(name) if request.count and name in columns else F.lit(None).cast("double")
+
+    alike = [columns[name] for name in dtypes if name in roles.keys or name not in roles.names]
+    alike += [buckets.label_bucket(columns[name], dtypes[name]) for name in roles.labels]
+    alike += [
+        buckets.period_bucket(columns[name], dtypes[name], request.every, request.timezone)
+        for name in roles.dates
+    ]
+    n = F.lit(1)
+    if request.count:
+        n = columns[request.count].try_cast("long")
+        alike.append(buckets.count_bucket(number(request.count)))
+    weight = squares = n.cast("double")
+    if request.weight:
+        weight = number(request.weight)
+        squares = F.coalesce(stored(f"{request.weight}_sq"), F.try_divide(weight * weight, n))
+        alike.append(buckets.weight_bucket(weight))
+    inputs = {"weight": weight, "weight_sq": squares, "forecast": F.col("forecast")}
+
+    def read(name: str) -> Column:
+        return inputs[name] if name in inputs else stored(name)
+
+    if request.score:
+        scored = rows.withColumn("forecast", number(request.score))
+        rows = buckets.with_level(scored, dtypes[request.score], binning.edges)
+        alike += [F.col("level"), *render([] if binning.start is None else [binning.start], read)]
+    values = [
+        *(F.min(columns[name]) for name in dtypes),
+        *map(F.sum, (n, weight, squares, *render(binning.sums, read))),
+    ]
+    named = {f"v{place}": value for place, value in enumerate(values)}
+    groups = rows.groupBy(*(key.alias(f"k{place}") for place, key in enumerate(alike)))
+    return groups.agg(*(value.alias(name) for name, value in named.items())).select(*named)
