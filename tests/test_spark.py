@@ -58,6 +58,7 @@ def table():
 
 ROWS = table()
 CLASSES = {"y_true": "true_class", "y_pred": "predicted_class"}
+BINNED = {"bins": 16, "metrics": "all"}
 EDGES = [-math.inf, -2, 0, 0.1, 0.35, 0.7, 0.7 + 1e-12, 1e300, math.inf]
 
 
@@ -128,6 +129,10 @@ CALLS = [
     ("curve", {"thresholds": EDGES, "by": "model"}),
     ("best_threshold", {"score": "logit", "thresholds": EDGES, "maximize": "mcc", "weight": "w"}),
     ("calibration", {"by": "region", "weight": "w", "confidence": 0.9}),
+    ("score_metrics", {"score": "probability", **BINNED, "weight": "w", "confidence": 0.9}),
+    ("score_metrics", {"score": "logit", "bins": 10, "count": "times", "positive": 0}),
+    ("score_metrics", {"label": "model", **BINNED}),
+    ("score_counts", {"bins": 20, "by": "device"}),
 ]
 
 
@@ -220,6 +225,8 @@ def test_the_same_errors(spark, polars_engine, faulty, sent, name, options, mess
     ("name", "options", "message"),
     [
         ("curve", {}, "best_threshold with thresholds"),
+        ("score_metrics", {}, "score_metrics with bins"),
+        ("score_metrics", {"score": ["score", "logit"], "bins": 10}, "one score column"),
         ("overall_metrics", {"label": "region", "example": "times"}, "without example"),
         ("compare", {"baseline": "a", "example": "times"}, "write the rows to Parquet"),
         ("worst_slices", {"columns": "region"}, "write the rows to Parquet"),

@@ -61,7 +61,7 @@ def score_metrics(
     """
     check_options(score_metrics, options, ScoreOptions)
     method = _method(options)
-    scores = _read(source, options, score, positive, labels, label, example)
+    scores = _read(source, options, score, positive, labels, label, example, method)
     asked, binned = options.get("metrics"), method.bins is not None
     if isinstance(scores, Scored):
         requests = score_requests(asked, "binary", binned=binned)
@@ -91,7 +91,7 @@ def class_score_metrics(
     """
     check_options(class_score_metrics, options, ScoreOptions)
     method = _method(options)
-    scores = _read(source, options, score, positive, labels, label, None)
+    scores = _read(source, options, score, positive, labels, label, None, method)
     if isinstance(scores, Scored):
         raise CmsqlError(
             "Give a score column for each class, or name the class column of long-form rows with "
@@ -127,11 +127,12 @@ def score_counts(
     [(False, 0.0, 1), (True, 0.5, 2)]
     """
     check_options(score_counts, options, RowOptions)
-    scored = _read_rows(source, options, score, positive, {})
+    method = Method(Settings(), _whole_number("bins", bins, MAX_BINS), band_edges=())
+    scored = _read_rows(source, options, score, positive, {}, method)
     rows, cell = scored.rows, ["y_true", "score"]
     means = [Request(stored_mean(metric), metric) for metric in forecast_metrics()]
     measures = {name: term for r in means for name, term in r.measures(Settings()).items()}
-    frame = with_measures(scored, measures, _whole_number("bins", bins, MAX_BINS))
+    frame = with_measures(scored, measures, method.bins)
     counted = scored.binary(rows.sum([*cell, "missing"], frame, list(measures)))
     # All missing rows share a cell, without a weight: one of 0 would drop it when it is read again.
     is_complete = pl.col("y_true").is_not_null() & ~pl.col("missing")
@@ -160,6 +161,7 @@ def _read(
     labels: Sequence[Label] | None,
     label: str | None,
     example: str | None,
+    method: Method,
 ) -> Scored | ClassScores:
     columns = [score] if isinstance(score, str) else list(score)
     labels = [labels] if isinstance(labels, Label) else labels
@@ -173,12 +175,17 @@ def _read(
             "or name the class column of long-form rows with label."
         )
     ids = {ours: name for ours, name in {"label": label, "example": example}.items() if name}
-    scored = _read_rows(source, options, columns[0], positive, ids)
+    scored = _read_rows(source, options, columns[0], positive, ids, method)
     return scored if label is None else from_long(scored, labels)
 
 
 def _read_rows(
-    source: Source, options: RowOptions, score: str, positive: Label | None, ids: dict[str, str]
+    source: Source,
+    options: RowOptions,
+    score: str,
+    positive: Label | None,
+    ids: dict[str, str],
+    method: Method,
 ) -> Scored:
     y_true = options.get("y_true", "y_true")
     rows = read_rows(
@@ -188,6 +195,7 @@ def _read_rows(
         numbers={"score": score},
         ids=ids,
         stored=_stored_means(),
+        binning=method.binning,
     )
     return Scored(rows, y_true, positive)
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from cmsql.catalogue.forecasts import OVERSHOOT
-from cmsql.formula import Term, column
+from cmsql.catalogue.forecasts import OVERSHOOT, Forecast
+from cmsql.formula import Term, constant
+from cmsql.formula.term import substitute
 from cmsql.frames.bins import edges_reached
 from cmsql.frames.guards import unless
 from cmsql.frames.labels import Label, is_positive, to_binary
@@ -14,7 +15,8 @@ from cmsql.frames.ranks import SIDES, items, rank_rows
 from cmsql.frames.render import evaluate, inputs_of, render, summarize
 from cmsql.frames.rows import Rows
 from cmsql.outputs import Settings
-from cmsql.score_outputs import NOT_PROBABILITIES, Request, bin_start
+from cmsql.score_outputs import NOT_PROBABILITIES, Request, bin_start, forecast_metrics
+from cmsql.spark.request import Binning
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,20 @@ class Method:
     band_edges: Sequence[float]
     """The edges of the calibration bins."""
 
+    @property
+    def band_starts(self) -> list[float]:
+        return [-OVERSHOOT, *self.band_edges[1:-1]]
+
+    @property
+    def binning(self) -> Binning | None:
+        """What Spark must keep of the scores. It sums each measure for both outcomes."""
+        if self.bins is None:
+            return None
+        requests = [Request(metric.name, metric) for metric in forecast_metrics()]
+        terms = [term for request in requests for term in request.measures(self.settings).values()]
+        sums = [_if_actual(term, outcome) for term in terms for outcome in (True, False)]
+        return Binning(self.band_starts, _bin_start(self.bins), sums)
+
 
 def measure(scored: Scored, requests: Sequence[Request], method: Method) -> pl.LazyFrame:
     """One row per segment and task, with `n`, `n_missing`, `support` and the metrics."""
@@ -61,8 +77,8 @@ def measure(scored: Scored, requests: Sequence[Request], method: Method) -> pl.L
     frame = with_measures(scored, measures, method.bins)
     details = ["y_true", "missing"]
     if any(request.metric.by_band for request in requests):
-        edges = [-OVERSHOOT, *method.band_edges[1:-1]]
-        frame = frame.with_columns(band=edges_reached(pl.col("exact"), rows.dtypes["score"], edges))
+        band = edges_reached(pl.col("exact"), rows.dtypes["score"], method.band_starts)
+        frame = frame.with_columns(band=band)
         details.append("band")
     runs = _runs(
         frame,
@@ -104,11 +120,27 @@ def with_measures(scored: Scored, measures: Mapping[str, Term], bins: int | None
         frame = frame.with_columns(
             actual=actual, forecast=score, weight=weight, weight_sq=weight_sq
         )
-        frame = evaluate(frame, measures)
+        if rows.sums:
+            frame = frame.with_columns(
+                pl.when("actual")
+                .then(rows.sums[_if_actual(term, True)])
+                .otherwise(rows.sums[_if_actual(term, False)])
+                .alias(name)
+                for name, term in measures.items()
+            )
+        else:
+            frame = evaluate(frame, measures)
     if bins is None:
         return frame
-    start = bin_start(column("score"), bins, 2.0 ** (53 - bins.bit_length()) + 1)
-    return frame.with_columns(score=render(start, lambda _: score.cast(pl.Float64)))
+    return frame.with_columns(score=render(_bin_start(bins), lambda _: score.cast(pl.Float64)))
+
+
+def _bin_start(bins: int) -> Term:
+    return bin_start(Forecast().score, bins, 2.0 ** (53 - bins.bit_length()) + 1)
+
+
+def _if_actual(measure: Term, outcome: bool) -> Term:
+    return substitute(measure, {Forecast().actual: constant(float(outcome))})
 
 
 def _runs(

@@ -56,7 +56,7 @@ def merged_rows(table: DataFrame, request: Request, where: Where) -> pl.LazyFram
         frame = frame if predicate is None else frame.filter(predicate)
         yield frame if wanted is None else frame[wanted]
 
-    return register_io_source(batches, schema=schema | unread, is_pure=True)
+    return register_io_source(batches, schema=schema | unread, is_pure=True).cache()
 
 
 def _filtered(table: DataFrame, where: Where) -> DataFrame:
