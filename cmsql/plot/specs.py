@@ -28,14 +28,14 @@ DIAGONAL: Spec = {
 }
 
 
-def confusion(matrix: pl.DataFrame, *, normalize: str = "true", top: int = 25) -> Spec:
+def confusion(matrix: pl.DataFrame, *, normalize: str = "true", top: int = 25, side: int = 300) -> Spec:
     keys = keys_of(matrix, "matrix", "y_true", "y_pred", "n")
     cells, classes, total = heat_map(matrix, keys, normalize, top)
-    step = max(18, min(84, 300 // max(len(classes), 1)))
+    step = max(18, min(84, side // max(len(classes), 1)))
     is_level = max(map(len, classes), default=0) * 6.5 < step
     some = f" ({len(classes)} most confused of {total:,})" if total > len(classes) else ""
     axis = {"domain": False, "ticks": False, "labelLimit": 110, "labelPadding": 6}
-    side = {"type": "nominal", "scale": {"domain": classes}}
+    band = {"type": "nominal", "scale": {"domain": classes}}
     shade = _number(
         "share",
         {"true": "Share of row", "pred": "Share of column", "all": "Share"}[normalize],
@@ -66,8 +66,8 @@ def confusion(matrix: pl.DataFrame, *, normalize: str = "true", top: int = 25) -
         "width": {"step": step},
         "height": {"step": step},
         "encoding": {
-            "x": {"field": "y_pred", "title": "Predicted", **side, "axis": x_axis},
-            "y": {"field": "y_true", "title": f"True{some}", **side, "axis": axis},
+            "x": {"field": "y_pred", "title": "Predicted", **band, "axis": x_axis},
+            "y": {"field": "y_true", "title": f"True{some}", **band, "axis": axis},
         },
         "layer": layers,
     }

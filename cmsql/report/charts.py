@@ -1,0 +1,71 @@
+"""The charts of the page, as SVG."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from cmsql.plot import specs
+from cmsql.plot.images import PALETTE, svg
+from cmsql.plot.points import titled
+from cmsql.report.tables import Tables
+
+MAX_TRENDS = 4
+MAX_CLASSES = 20
+
+
+class Figure(NamedTuple):
+    title: str
+    svg: str
+    """Markup in which Vega has escaped all text."""
+
+
+@dataclass(frozen=True)
+class Charts:
+    tables: Tables
+
+    def legend(self) -> list[str]:
+        """The names of the groups that are drawn, in the palette's order."""
+        names = self._drawn("headline").select(titled(self.tables.groups)).to_series()
+        return names.to_list() if self.tables.groups else []
+
+    def confusion(self) -> Iterator[Figure]:
+        groups, cells = self.tables.groups, self._drawn("confusion").drop("share")
+        results = self.tables.results
+        if results.counted.task == "binary":
+            positive = results.plan.options.get("positive")
+            words = ["negative", "positive"] if positive is None else [f"not {positive}", str(positive)]
+            sides = pl.col("y_true", "y_pred").replace_strict([False, True], words)
+            cells = cells.with_columns(sides.cast(pl.Enum(words)))
+        for part in cells.partition_by(groups) if groups else [cells]:
+            title = self.tables.name_of(part.row(0, named=True))
+            yield Figure(title, svg(specs.confusion(part.drop(groups), top=MAX_CLASSES, side=220 if results.counted.task == "binary" else 320)))
+
+    def trends(self) -> Iterator[Figure]:
+        trend = self._drawn("trend")
+        for name in self.tables.results.counted.names[:MAX_TRENDS]:
+            yield self._figure(name, specs.trend(trend, name), untitled_axis=True)
+
+    def curves(self) -> Iterator[Figure]:
+        curve = self._drawn("curve")
+        yield self._figure("ROC", specs.roc(curve))
+        yield self._figure("Precision and recall", specs.precision_recall(curve))
+        if "calibration" in self.tables.results.tables:
+            yield self._figure("Calibration", specs.calibration(self._drawn("calibration")))
+
+    def _drawn(self, name: str) -> pl.DataFrame:
+        """A result's rows for the groups that have a colour."""
+        rows, groups = self.tables.results.tables[name], self.tables.groups
+        if not groups:
+            return rows
+        shown = self.tables.largest_groups.select(groups)
+        return rows.join(shown, on=groups, how="semi", nulls_equal=True, maintain_order="left")
+
+    def _figure(self, title: str, spec: specs.Spec, *, untitled_axis: bool = False) -> Figure:
+        """Draw each group in the colour that it has all over the page, which has the legend."""
+        for part in (spec, *spec["layer"]):
+            if color := part.get("encoding", {}).get("color"):
+                color |= {"scale": {"domain": self.legend(), "range": PALETTE}, "legend": None}
+        config = {"axisY": {"title": None}} if untitled_axis else {}
+        return Figure(title, svg({**spec, "config": config}))

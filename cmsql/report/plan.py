@@ -1,0 +1,174 @@
+"""What a report is about: the options as given, and the rest inferred from the columns."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from cmsql.analysis.reading import opened
+from cmsql.errors import CmsqlError
+from cmsql.frames.cells import DEFAULT_THRESHOLD
+from cmsql.frames.compare import DEFAULT_CONFIDENCE
+from cmsql.frames.labels import is_text
+from cmsql.frames.rows import named
+from cmsql.frames.segments import slice_sets
+from cmsql.report import ReportOptions
+from cmsql.sources import Source
+
+SAMPLE_ROWS = 10_000
+# Limits on what is sliced by unasked: columns, the values of one, and their combinations.
+MAX_COLUMNS, MAX_VALUES, MAX_COMBINATIONS = 6, 60, 100_000
+MAX_NUMBER_COLUMNS = 3
+EXAMPLE_NAMES = ("example", "example_id", "id")
+# Columns that describe the prediction or the row, not the example.
+NO_FEATURE = re.compile(r"(?i)(.*[_ ])?(id|row|index|weight|sq|score|logit|prob\w*|pred\w*|true)|n")
+READING = ("y_true", "weight", "count", "where", "encoding", "date_format", "storage_options")
+MEASURING = ("beta", "params", "zero_division", "interval_method")
+
+
+@dataclass(frozen=True)
+class Plan:
+    source: Source
+    name: str | None
+    """What the source's files are called."""
+    options: ReportOptions
+    model: str | None
+    groups: list[str]
+    """The model column and `by`: rows of different groups are never pooled."""
+    slices: list[list[str]]
+    searched: list[str]
+    date: str | None
+    score: str | Sequence[str] | None
+    label: str | None
+    example: str | None
+    prediction: dict[str, Any]
+    """The options that say where predictions come from."""
+    unused: list[str]
+
+    @classmethod
+    def of(cls, source: Source, options: ReportOptions) -> "Plan":
+        name = _name(source)
+        source, rows = opened(source, options)
+        schema = rows.collect_schema()
+
+        def column(option: str, *usual: str) -> str | None:
+            given: Any = options.get(option)
+            return given or next((name for name in usual if name in schema), None)
+
+        model, score = column("model", "model"), column("score", "score")
+        label, example = column("label", "label"), column("example", *EXAMPLE_NAMES)
+        y_pred, threshold = column("y_pred", "y_pred"), options.get("threshold")
+        prediction: dict[str, Any] = {"y_pred": y_pred or "y_pred"}
+        if threshold is not None or (score and not y_pred):
+            cut = DEFAULT_THRESHOLD if threshold is None else threshold
+            prediction = {"score": score or "score", "threshold": cut}
+        if options.get("baseline") is not None and not model:
+            raise CmsqlError("baseline needs model, the column that names each row's model.")
+        groups = list(dict.fromkeys([*filter(None, [model]), *_names(options.get("by"))]))
+        roles = [options.get("y_true", "y_true"), y_pred, score, *groups]
+        roles += [options.get("weight"), options.get("count"), example]  # type: ignore[list-item]
+        sample = rows.head(SAMPLE_ROWS).collect()
+        if not options.get("label") and (label in roles or not are_flags(sample[roles[0] or ""])):
+            label = None
+
+        free = [name for name in schema if name not in (*roles, label)]
+        date = column("date", *(name for name in free if schema[name] in (pl.Date, pl.Datetime)))
+        free = [name for name in free if name != date]
+        slices = [list(names) for names in slice_sets(options.get("slices")) if names]
+        searched = list(dict.fromkeys(name for names in slices for name in names))
+        if options.get("slices") is None:
+            features = [name for name in free if not NO_FEATURE.fullmatch(name)]
+            categories = _categories(rows, sample.select(map(named, features)))
+            slices = [[name] for name in categories]
+            numbers = [name for name in features if name not in categories and _is_amount(sample[name])]
+            searched = [*categories, *numbers[:MAX_NUMBER_COLUMNS]]
+        used = {*searched}
+        if options.get("columns") is not None:
+            searched = _names(options.get("columns"))
+        unused = [name for name in free if name not in (*used, *searched, "weight_sq")]
+        return cls(
+            *(source, name, options, model, groups, slices, searched),
+            *(date, score, label, example, prediction),
+            unused if options.get("slices") is None else [],
+        )
+
+    @property
+    def sliced(self) -> list[str]:
+        return list(dict.fromkeys(name for names in self.slices for name in names))
+
+    @property
+    def asked(self) -> list[str]:
+        """The metrics that the user named."""
+        names = list(dict.fromkeys(_names(self.options.get("metrics"))))
+        if "all" in names:
+            raise CmsqlError("A report has no room for all metrics. Name those that matter.")
+        return names
+
+    @property
+    def confidence(self) -> float:
+        given = self.options.get("confidence")
+        return DEFAULT_CONFIDENCE if given is None else given
+
+    def given(self, *names: str) -> dict[str, Any]:
+        """Those of these options that the user gave."""
+        return {name: value for name in names if (value := self.options.get(name)) is not None}
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """The options for a call that reads the source's rows."""
+        return self.given(*READING)
+
+    @property
+    def measuring(self) -> dict[str, Any]:
+        return {**self.given(*MEASURING), "confidence": self.confidence}
+
+
+def _names(given: Any) -> list[str]:
+    names = list(given or ()) if isinstance(given, list | tuple | None) else [given]
+    if not all(isinstance(name, str) for name in names):
+        raise CmsqlError("A report takes names of columns. Add an expression to the source first.")
+    return names
+
+
+def _name(source: Source) -> str | None:
+    """Only the files' own names: a page gets passed on, and a path or URL can hold secrets."""
+    paths: Iterable[Any] = source if isinstance(source, list | tuple) else [source]
+    names = [
+        re.split(r"[/\\@]", re.sub(r"(://.*?)[?#].*", r"\1", os.fspath(path)).rstrip("/\\"))[-1]
+        for path in paths
+        if isinstance(path, str | os.PathLike)
+    ]
+    return f"{names[0]} and {len(names) - 1} more" if len(names) > 1 else next(iter(names), None)
+
+
+def are_flags(labels: pl.Series) -> bool:
+    is_number = labels.dtype.is_numeric() or labels.dtype == pl.Boolean
+    return is_number and labels.cast(pl.Float64).drop_nans().drop_nulls().is_in([0.0, 1.0]).all()
+
+
+def _categories(rows: pl.LazyFrame, sample: pl.DataFrame) -> list[str]:
+    """The columns with few values, in the sample first so that most of the others go unread."""
+    limit = min(MAX_VALUES, len(sample) // 5)
+    likely = [
+        values.name
+        for values in sample
+        if is_text(values.dtype) or values.dtype.is_integer() or values.dtype == pl.Boolean
+        if values.n_unique() <= limit
+    ]
+    if not likely:
+        return []
+    counts = rows.select(named(name).to_physical().approx_n_unique() for name in likely).collect()
+    chosen: Sequence[str] = []
+    combinations = 1
+    for name, count in counts.row(0, named=True).items():
+        if 1 < count <= MAX_VALUES and combinations * count <= MAX_COMBINATIONS:
+            chosen, combinations = [*chosen, name], combinations * count
+    return list(chosen[:MAX_COLUMNS])
+
+
+def _is_amount(values: pl.Series) -> bool:
+    """Numbers from 0 to 1 are more likely a model's scores, and of course it errs near the cut."""
+    return values.dtype.is_numeric() and not values.drop_nulls().is_between(0, 1.001).all()
