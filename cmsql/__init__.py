@@ -21,6 +21,7 @@ from cmsql.frames.tables import matrix as matrix
 from cmsql.frames.tables import metrics as metrics
 from cmsql.frames.tables import overall_metrics as overall_metrics
 from cmsql.own import metric as metric
+from cmsql.report import Report as Report
 from cmsql.report import report as report
 from cmsql.single import *  # noqa: F403
 from cmsql.sources.public import scan as scan

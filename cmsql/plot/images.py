@@ -1,6 +1,7 @@
 """Charts drawn as SVG or PNG, with no browser and no network."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,7 @@ def save(chart: Any, path: str | os.PathLike[str]) -> None:
     suffix = Path(path).suffix.lower()
     spec = chart if isinstance(chart, dict) else chart.to_dict(validate=False)
     if suffix == ".png":
-        content = report_library("vl_convert").vegalite_to_png(_themed(spec), scale=2)
+        content = report_library("vl_convert").svg_to_png(svg(spec), scale=2)
     else:
         content = ((PAGE if suffix == ".html" else "") + svg(spec)).encode()
     with replacing(path) as partial:
@@ -51,9 +52,7 @@ def check_chart_path(path: str | os.PathLike[str]) -> None:
 
 
 def svg(spec: Spec) -> str:
-    drawn: str = report_library("vl_convert").vegalite_to_svg(_themed(spec))
-    return drawn
-
-
-def _themed(spec: Spec) -> Spec:
-    return {**spec, "config": THEME | spec.get("config", {})}
+    themed = {**spec, "config": THEME | spec.get("config", {})}
+    drawn = report_library("vl_convert").vegalite_to_svg(themed)
+    # Vega escapes markup, but passes on the control characters that XML forbids.
+    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", lambda found: ascii(found[0])[1:-1], drawn)

@@ -38,7 +38,7 @@ def titled(keys: Sequence[str]) -> pl.Expr:
     """The values of `keys` as one text. Keys that a row's slice rolls up are left out."""
     if not keys:
         return pl.lit("all")
-    if "slice" not in keys:
+    if "slice" not in keys[:-1]:
         return pl.concat_str(map(as_text, keys), separator=", ")
     at, title = keys.index("slice"), pl.col("slice")
     parts = [*map(as_text, keys[:at]), pl.when(title == OVERALL).then(title)]
@@ -91,8 +91,9 @@ def heat_map(
     complete = matrix.filter(is_complete()).with_columns(share=share(normalize, size, keys))
     sides = [complete.select(label=side) for side in ("y_true", "y_pred")]
     labels = pl.concat(sides, how="vertical_relaxed")["label"].unique(maintain_order=True)
-    is_in_given_order = not matrix.is_empty() and complete["n"].min() == 0
-    labels = labels if is_in_given_order or len(labels) <= 2 else labels.sort()
+    # A full grid may have been put in order with `labels`. Any other is sorted, but has gaps.
+    if len(complete) != complete.select(titled(keys)).n_unique() * len(labels) ** 2:
+        labels = labels.sort()
     as_label = pl.col("y_true", "y_pred").cast(labels.dtype).cast(pl.String)
     cells = grouped(complete, keys, as_label, "n", "share")
     classes = labels.cast(pl.String)

@@ -88,6 +88,8 @@ def roc(curve: pl.DataFrame) -> Spec:
 
 def precision_recall(curve: pl.DataFrame) -> Spec:
     keys, points = _rates(curve, x="recall", y="precision")
+    start = points.unique("group", keep="first", maintain_order=True).with_columns(x=0.0)
+    points = pl.concat([start, points])
     # Precision is not linear between two thresholds. Steps enclose the average precision.
     return _square(thinned(points), [_curve(keys, "Recall", "Precision", "step-before")])
 

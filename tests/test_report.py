@@ -1,0 +1,256 @@
+"""The report, as a reader's browser shows it."""
+
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+from engines import shared
+from polars.io.plugins import register_io_source
+from samples import label_sets, predictions
+from sklearn import metrics as sk
+
+import cmsql
+from cmsql import synthetic
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+DEMO = synthetic.predictions()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    with playwright.sync_playwright() as driver:
+        launched = driver.chromium.launch(executable_path=chromium, args=QUIET)
+        yield launched
+        launched.close()
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Open a report. The test fails if the page logs anything or asks for anything."""
+    # Without the page's own policy, which would stop whatever the escaping lets through.
+    page, trouble = browser.new_page(offline=True, bypass_csp=True), []
+    path = tmp_path / "report.html"
+    page.on("console", lambda message: trouble.append(message.text))
+    page.on("pageerror", lambda error: trouble.append(error))
+    page.on("request", lambda request: request.url == path.as_uri() or trouble.append(request.url))
+
+    def opened(source, **options):
+        made = source if isinstance(source, cmsql.Report) else cmsql.report(source, **options)
+        made.save(path)
+        page.goto(path.as_uri())
+        return page
+
+    yield opened
+    page.close()
+    assert trouble == []
+
+
+@pytest.fixture(scope="module")
+def demo():
+    return cmsql.report(DEMO)
+
+
+def column(page, section, title):
+    """The values that are visible in a column of a section's first table."""
+    return page.locator(f"#{section} table").first.evaluate(
+        """(table, title) => {
+            const at = [...table.rows[0].cells].findIndex(cell => cell.textContent == title);
+            const rows = [...table.tBodies[0].rows].filter(row => row.checkVisibility());
+            return rows.map(row => row.cells[at].firstChild.textContent.trim());
+        }""",
+        title,
+    )
+
+
+def sections(page):
+    return page.locator("h2").all_inner_texts()
+
+
+def test_with_no_option_the_demo_gets_every_section(show, demo):
+    page = show(demo)
+    assert sections(page) == [
+        *("Metrics", "Differences", "Worst slices", "Segments"),
+        *("Confusion", "Trends", "Curves", "Notes"),
+    ]
+    models = DEMO.partition_by("model")
+    for name, outside, guess in (("f1", sk.f1_score, "y_pred"), ("roc_auc", sk.roc_auc_score, "score")):
+        expected = [f"{outside(rows['y_true'], rows[guess]):.3f}" for rows in models]
+        assert column(page, "headline", name) == expected
+    assert column(page, "worst", "slice") == ["region = south, device = tablet"]
+    assert demo.findings[0].startswith("v2 is better than v1 on f1.")
+    assert "both predicted" in page.inner_text("#differences p")
+    assert page.locator("figure svg").count() == 3 + 4 + 3
+
+
+@pytest.mark.parametrize("width", [360, 800, 1400])
+def test_the_page_never_scrolls_sideways(show, demo, width):
+    page = show(demo)
+    page.set_viewport_size({"width": width, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+def test_sorting_and_filtering(show):
+    sizes = {"shop 10": 1200, "shop 9": 40, "Depot": 300, **{f"x{i}": 50 + i for i in range(9)}}
+    shops = np.repeat(list(sizes), list(sizes.values()))
+    rows = predictions(1, rows=len(shops)).select("y_true", "y_pred", shop=shops)
+    rows = rows.with_columns(
+        y_pred=pl.when(shop="Depot").then(0).when(shop="x1").then(1 - pl.col("y_true")).otherwise("y_pred")
+    )
+    page = show(rows, metrics="mcc")
+
+    def click(title):
+        page.locator("#segments").get_by_role("button", name=title).first.click()
+
+    click("n")
+    assert column(page, "segments", "n") == [f"{n:,}" for n in sorted(sizes.values())]
+    click("mcc")
+    assert column(page, "segments", "shop")[::11] == ["x1", "Depot"]  # -1 first, undefined last
+    click("mcc")
+    assert column(page, "segments", "shop")[-2:] == ["x1", "Depot"]
+    click("shop")
+    page.fill("#segments input", "SHOP")
+    assert column(page, "segments", "shop") == ["shop 9", "shop 10"]
+    assert page.inner_text("#segments output") == "2 of 12 rows"
+    page.fill("#segments input", "")
+    assert len(column(page, "segments", "shop")) == 12
+
+
+@pytest.mark.parametrize("binary", [True, False])
+def test_markup_stays_text(show, binary):
+    def marked(name):
+        return f"\"'></svg></script><u>{name}</u>{{{{7*7}}}}"
+
+    rows = DEMO.filter(pl.col("example") % 2 == 0).with_columns(
+        pl.col(name).cast(pl.String).str.replace(".+", marked("$0"))
+        for name in ("model", "region", "y_true", "y_pred")
+    )
+    names = {name: marked(name) for name in ("device", "day", "model")}
+    page = show(
+        rows.rename(names),
+        title=marked("title"),
+        model=marked("model"),
+        positive=marked(1) if binary else None,
+        rules="n > 1",
+    )
+    assert page.locator("u").count() == 0
+    assert page.locator("script").count() == 1
+    assert page.title() == page.inner_text("h1") == marked("title")
+    assert column(page, "headline", marked("model"))[0] == marked("v1")
+    assert marked("south") in page.inner_text(".findings")
+    assert "\"'></svg>" in page.text_content("#confusion svg")
+    assert marked("v1") in page.text_content("#trends svg")
+
+
+def test_weighted_multiclass_with_missing_rows(show):
+    rows = predictions(2, rows=2000, classes=8, missing=0.02).drop("model")
+    page = show(rows, weight="w", slices="region")
+    known = rows.drop_nulls(["y_true", "y_pred", "w"])
+    f1 = sk.f1_score(known["y_true"], known["y_pred"], average="macro", sample_weight=known["w"])
+    assert column(page, "headline", "f1_macro") == [f"{f1:.3f}"]
+    assert column(page, "segments", "region") == ["east", "north", "south", "(missing)"]
+    assert len(column(page, "classes", "label")) == 8
+    assert f"Left out {len(rows) - len(known)} rows" in page.inner_text(".findings")
+    assert "one score needs a binary task" in page.inner_text("#notes")
+
+
+@pytest.mark.parametrize("form", ["lists", "long"])
+def test_multilabel(show, form):
+    (truth, guess, _), lists, long = label_sets(3)
+    page = show(lists if form == "lists" else long.rename({"tag": "label"}))
+    assert column(page, "headline", "f1_macro") == [f"{sk.f1_score(truth, guess, average='macro'):.3f}"]
+    assert sorted(column(page, "classes", "label")) == list("abcd")
+    assert "multilabel, 4 classes" in page.inner_text(".facts")
+
+
+def test_a_thousand_classes(show):
+    page = show(shared("label_errors.parquet"), where="dataset = 'imagenet'")
+    assert column(page, "headline", "accuracy") == ["0.727"]
+    assert len(column(page, "classes", "label")) == 1000
+    assert len(column(page, "confusion", "predicted")) == 50
+
+
+def test_a_score_for_each_class(show):
+    labels = ["VF", "F", "M", "L"]
+    rows, scores = pl.read_parquet(shared("hpc_cv.parquet")), [f"p_{label}" for label in labels]
+    page = show(rows, labels=labels, score=scores)
+    auc = np.mean([sk.roc_auc_score(rows["y_true"] == label, rows[f"p_{label}"]) for label in labels])
+    assert column(page, "headline", "roc_auc_macro") == [f"{auc:.3f}"]
+
+
+def test_rows_are_read_once_and_thousands_of_segments_stay_small():
+    rows = predictions(4, rows=60_000).drop("score").with_columns(shop=pl.int_range(pl.len()) % 2500)
+    whole_reads = []
+
+    def batches(columns, predicate, n_rows, _):
+        whole_reads.extend([columns] * (n_rows is None))
+        part = rows.select(columns or pl.all())[:n_rows]
+        yield part if predicate is None else part.filter(predicate)
+
+    source = register_io_source(batches, schema=rows.schema)
+    html = cmsql.report(source, slices=["shop", "region"]).html
+    assert len(whole_reads) == 1
+    assert len(html.encode()) < 3_000_000
+    assert "segments by shop, only the largest 4,991 are listed" in html
+
+
+def test_stored_counts_and_a_text_file_give_the_same_findings(tmp_path):
+    rows = DEMO.drop("example", "score")
+    rows.write_csv(tmp_path / "rows.csv")
+    stored = cmsql.matrix(rows, by=["model", "region", "device"], date="day").collect()
+    expected = cmsql.report(rows).findings
+    assert cmsql.report(stored, count="n").findings == expected
+    assert cmsql.report(tmp_path / "rows.csv").findings == expected
+
+
+def test_scores_alone_that_are_no_probabilities():
+    rows = DEMO.filter(model="v1").select("y_true", score=pl.col("score").log())
+    made = cmsql.report(rows, threshold=-1, metrics=["roc_auc", "recall"])
+    assert made.findings[0].startswith(f"roc_auc is {sk.roc_auc_score(*rows):.3f} (")
+    assert "Calibration: the scores are not all between 0 and 1" in made.html
+
+
+def test_ids_that_do_not_pair_are_an_error_only_if_they_were_named():
+    rows = DEMO.select("model", "y_true", "y_pred", id=pl.col("example") // 2)
+    assert "Pairing the models by id" in cmsql.report(rows).html
+    with pytest.raises(pl.exceptions.PolarsError, match="cmsql: "):
+        cmsql.report(rows, example="id")
+
+
+def test_a_worse_model_is_called_worse():
+    made = cmsql.report(DEMO.drop("score", "day"), baseline="v2", metrics=["fpr", "recall"], slices=[])
+    assert made.findings[0].startswith("v1 is worse than v2 on fpr, and on recall.")
+
+
+def test_the_command_writes_the_page_and_exits_by_the_rules(cli_engine, tmp_path):
+    (tmp_path / "secret").mkdir()
+    DEMO.drop("score", "day").write_parquet(tmp_path / "secret" / "rows.parquet")
+    rules = ["--rule", "recall >= 0.75", "--rule", "n >= 100"]
+    process = cli_engine.start("report", "secret/rows.parquet", *rules, cwd=tmp_path)
+    printed, _ = process.communicate()
+    assert process.returncode == 1
+    assert printed.startswith("Failed 1 of 6 checks. Not met: recall >= 0.75.")
+    html = (tmp_path / "report.html").read_text("utf-8")
+    assert "Evaluation of rows.parquet" in html
+    assert "secret" not in html
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"where": "example < 0"}, "nothing to report"),
+        ({"metrics": "all"}, "no room for all metrics"),
+        ({"metrics": "recal"}, "Did you mean 'recall'"),
+        ({"slice": "region"}, "Did you mean 'slices'"),
+        ({"model": "modle"}, "Did you mean 'model'"),
+        ({"by": pl.col("region")}, "names of columns"),
+    ],
+)
+def test_bad_input_leaves_an_earlier_page_alone(options, message, tmp_path):
+    (tmp_path / "report.html").write_text("earlier")
+    with pytest.raises(cmsql.CmsqlError, match=message):
+        cmsql.report(DEMO, output=tmp_path / "report.html", **options)
+    assert (tmp_path / "report.html").read_text() == "earlier"
