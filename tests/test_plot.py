@@ -64,7 +64,9 @@ def test_a_long_curve_is_thinned():
 @pytest.mark.parametrize("normalize", ["true", "pred", "all"])
 def test_a_heat_map_has_every_cell_in_the_order_of_labels(normalize):
     rows, labels = predictions(4, rows=25, classes=4), [2, 0, 3, 1]
-    cells = points(plot.confusion(cmsql.matrix(rows, labels=labels, weight="w"), normalize=normalize))
+    cells = points(
+        plot.confusion(cmsql.matrix(rows, labels=labels, weight="w"), normalize=normalize)
+    )
     expected = sk.confusion_matrix(
         rows["y_true"], rows["y_pred"], labels=labels, sample_weight=rows["w"], normalize=normalize
     )
@@ -95,11 +97,26 @@ def test_classes_and_worst_slices_can_be_drawn_as_segments():
     assert points(plot.segments(found, "accuracy"))["segment"].to_list() == found["slice"].to_list()
 
 
-def test_odd_names_and_labels_stay_text(tmp_path):
-    label = "<a href='x'>&\x1b"
-    rows = pl.DataFrame({"a.b[0]": "<b>", "y_true": [label, "b"], "y_pred": [label, label]})
-    plot.save(plot.confusion(cmsql.matrix(rows, by="a.b[0]")), tmp_path / "chart.svg")
-    assert {"<a href='x'>&\\x1b", "<b>", "a.b[0]"} <= set(texts(tmp_path / "chart.svg"))
+@pytest.mark.parametrize(
+    ("given", "drawn"),
+    [
+        *((text, text) for text in ("<a href='x'>&", "a.b[0]", 'a\\"b', "\\n")),
+        ("\x1b\uffff", "\\u001b\\uffff"),
+        ("if", "if\u200b"),
+        ("constructor", "constructor\u200b"),
+        ("\N{CAT}" * 60, "\N{CAT}" * 60),
+    ],
+    ids=lambda text: ascii(text)[:20],
+)
+def test_odd_names_and_labels_stay_text(given, drawn, tmp_path):
+    rows = pl.DataFrame({given: given, "y_true": [given, "b"], "y_pred": given})
+    accuracy = cmsql.overall_metrics(rows, by=given)
+    for chart in (
+        plot.confusion(cmsql.matrix(rows, by=given)),
+        plot.segments(accuracy, "accuracy", color=given),
+    ):
+        plot.save(chart, tmp_path / "chart.svg")
+        assert drawn in texts(tmp_path / "chart.svg")
 
 
 @pytest.mark.parametrize(
@@ -118,7 +135,11 @@ def test_bad_input(draw, message):
 
 @pytest.mark.parametrize(
     ("command", "name", "start"),
-    [("matrix", "a.png", b"\x89PNG"), ("curve", "a.svg", b"<svg"), ("calibration", "a.html", b"<!")],
+    [
+        ("matrix", "a.png", b"\x89PNG"),
+        ("curve", "a.svg", b"<svg"),
+        ("calibration", "a.html", b"<!"),
+    ],
 )
 def test_commands_save_charts(cli_engine, command, name, start, tmp_path):
     ROWS.write_parquet(tmp_path / "rows.parquet")

@@ -77,7 +77,10 @@ def test_with_no_option_the_demo_gets_every_section(show, demo):
         *("Confusion", "Trends", "Curves", "Notes"),
     ]
     models = DEMO.partition_by("model")
-    for name, outside, guess in (("f1", sk.f1_score, "y_pred"), ("roc_auc", sk.roc_auc_score, "score")):
+    for name, outside, guess in (
+        ("f1", sk.f1_score, "y_pred"),
+        ("roc_auc", sk.roc_auc_score, "score"),
+    ):
         expected = [f"{outside(rows['y_true'], rows[guess]):.3f}" for rows in models]
         assert column(page, "headline", name) == expected
     assert column(page, "worst", "slice") == ["region = south, device = tablet"]
@@ -98,7 +101,11 @@ def test_sorting_and_filtering(show):
     shops = np.repeat(list(sizes), list(sizes.values()))
     rows = predictions(1, rows=len(shops)).select("y_true", "y_pred", shop=shops)
     rows = rows.with_columns(
-        y_pred=pl.when(shop="Depot").then(0).when(shop="x1").then(1 - pl.col("y_true")).otherwise("y_pred")
+        y_pred=pl.when(shop="Depot")
+        .then(0)
+        .when(shop="x1")
+        .then(1 - pl.col("y_true"))
+        .otherwise("y_pred")
     )
     page = show(rows, metrics="mcc")
 
@@ -161,7 +168,9 @@ def test_weighted_multiclass_with_missing_rows(show):
 def test_multilabel(show, form):
     (truth, guess, _), lists, long = label_sets(3)
     page = show(lists if form == "lists" else long.rename({"tag": "label"}))
-    assert column(page, "headline", "f1_macro") == [f"{sk.f1_score(truth, guess, average='macro'):.3f}"]
+    assert column(page, "headline", "f1_macro") == [
+        f"{sk.f1_score(truth, guess, average='macro'):.3f}"
+    ]
     assert sorted(column(page, "classes", "label")) == list("abcd")
     assert "multilabel, 4 classes" in page.inner_text(".facts")
 
@@ -177,12 +186,16 @@ def test_a_score_for_each_class(show):
     labels = ["VF", "F", "M", "L"]
     rows, scores = pl.read_parquet(shared("hpc_cv.parquet")), [f"p_{label}" for label in labels]
     page = show(rows, labels=labels, score=scores)
-    auc = np.mean([sk.roc_auc_score(rows["y_true"] == label, rows[f"p_{label}"]) for label in labels])
+    auc = np.mean(
+        [sk.roc_auc_score(rows["y_true"] == label, rows[f"p_{label}"]) for label in labels]
+    )
     assert column(page, "headline", "roc_auc_macro") == [f"{auc:.3f}"]
 
 
 def test_rows_are_read_once_and_thousands_of_segments_stay_small():
-    rows = predictions(4, rows=60_000).drop("score").with_columns(shop=pl.int_range(pl.len()) % 2500)
+    rows = (
+        predictions(4, rows=60_000).drop("score").with_columns(shop=pl.int_range(pl.len()) % 2500)
+    )
     whole_reads = []
 
     def batches(columns, predicate, n_rows, _):
@@ -221,8 +234,8 @@ def test_ids_that_do_not_pair_are_an_error_only_if_they_were_named():
 
 
 def test_a_worse_model_is_called_worse():
-    made = cmsql.report(DEMO.drop("score", "day"), baseline="v2", metrics=["fpr", "recall"], slices=[])
-    assert made.findings[0].startswith("v1 is worse than v2 on fpr, and on recall.")
+    made = cmsql.report(DEMO.drop("score", "day"), baseline="v2", metrics=["fnr", "f1"], slices=[])
+    assert made.findings[0].startswith("v1 is worse than v2 on fnr, and on f1.")
 
 
 def test_the_command_writes_the_page_and_exits_by_the_rules(cli_engine, tmp_path):

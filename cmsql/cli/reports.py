@@ -8,14 +8,16 @@ import polars as pl
 import cmsql
 from cmsql.cli import values
 from cmsql.cli.commands import Call, command
-from cmsql.cli.flags import SCORES, Flag
 from cmsql.cli.failures import Failure
-from cmsql.cli.terminal import printable, progress
+from cmsql.cli.flags import SCORES, Flag
 from cmsql.cli.output import OUTPUT, Output, file_option, readable_table, say
+from cmsql.cli.terminal import printable, progress
 
 LEVEL = Flag("LEVEL", "For intervals and significance. Default: 0.95.", float)
 SEARCH_FLAGS = {
-    "columns": Flag("COLUMN,...", "Search the values of these, and their pairs.", read=values.names),
+    "columns": Flag(
+        "COLUMN,...", "Search the values of these, and their pairs.", read=values.names
+    ),
     "metric": Flag("NAME", "A binary or overall metric. Default: accuracy."),
     "bins": Flag("N", "Cut many numbers or dates into this many ranges. Default: 5.", int),
     "depth": Flag("1|2", "1 for single values only. Default: 2.", int),

@@ -1,5 +1,6 @@
 """Charts drawn as SVG or PNG, with no browser and no network."""
 
+import json
 import os
 import re
 from pathlib import Path
@@ -29,6 +30,13 @@ THEME: Spec = {
     "header": {"labelFontSize": 13, "labelFontWeight": "bold", "titleColor": "#4b5665"},
 }
 PAGE = '<!doctype html><meta charset="utf-8"><title>Chart</title><link rel="icon" href="data:,">'
+# A character that XML forbids aborts the whole process inside the library. Those are spelt out.
+_ESCAPES = re.compile(r"\\(?:\\|(u00[01]|[bfnr]|u202[89]|ufff[ef]))")
+# Labels that Vega takes for parts of JavaScript. They get a space of no width.
+_RESERVED = re.compile(
+    r'(?<!\\)"(if|constructor|to(?:Locale)?String|valueOf|hasOwnProperty|isPrototypeOf'
+    r'|propertyIsEnumerable|__\w+__)"'
+)
 
 
 def save(chart: Any, path: str | os.PathLike[str]) -> None:
@@ -53,6 +61,7 @@ def check_chart_path(path: str | os.PathLike[str]) -> None:
 
 def svg(spec: Spec) -> str:
     themed = {**spec, "config": THEME | spec.get("config", {})}
-    drawn = report_library("vl_convert").vegalite_to_svg(themed)
-    # Vega escapes markup, but passes on the control characters that XML forbids.
-    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", lambda found: ascii(found[0])[1:-1], drawn)
+    text = _ESCAPES.sub(lambda found: "\\" * bool(found[1]) + found[0], json.dumps(themed))
+    text = _RESERVED.sub(r'"\1\\u200b"', text)
+    drawn: str = report_library("vl_convert").vegalite_to_svg(text)
+    return drawn

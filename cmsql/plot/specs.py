@@ -28,13 +28,15 @@ DIAGONAL: Spec = {
 }
 
 
-def confusion(matrix: pl.DataFrame, *, normalize: str = "true", top: int = 25, side: int = 300) -> Spec:
+def confusion(
+    matrix: pl.DataFrame, *, normalize: str = "true", top: int = 25, side: int = 300
+) -> Spec:
     keys = keys_of(matrix, "matrix", "y_true", "y_pred", "n")
     cells, classes, total = heat_map(matrix, keys, normalize, top)
     step = max(18, min(84, side // max(len(classes), 1)))
     is_level = max(map(len, classes), default=0) * 6.5 < step
     some = f" ({len(classes)} most confused of {total:,})" if total > len(classes) else ""
-    axis = {"domain": False, "ticks": False, "labelLimit": 110, "labelPadding": 6}
+    axis = {"domain": False, "ticks": False, **_cut_labels(18), "labelPadding": 6}
     band = {"type": "nominal", "scale": {"domain": classes}}
     shade = _number(
         "share",
@@ -149,7 +151,7 @@ def segments(result: pl.DataFrame, metric: str, *, color: str | None = None) -> 
     groups = points["group"].n_unique()
     value = _number("value", metric, scale={"zero": False}, axis={"tickCount": 6})
     row: Spec = {"field": "segment", "type": "nominal", "title": None, "sort": None}
-    row["axis"] = {"domain": False, "ticks": False, "labelLimit": 160, "labelPadding": 8}
+    row["axis"] = {"domain": False, "ticks": False, **_cut_labels(28), "labelPadding": 8}
     offset = {"yOffset": {"field": "group", "type": "nominal", "sort": None}} if colored else {}
     bars = {"x": {**value, "field": "low"}, "x2": {"field": "high"}}
     dots = {"type": "circle", "size": 50, "opacity": 1}
@@ -202,5 +204,16 @@ def _tips(value: Spec) -> list[Spec]:
 
 
 def _colored(keys: Sequence[str]) -> Spec:
-    color = {"field": "group", "type": "nominal", "title": ", ".join(keys), "sort": None}
+    # A channel's own title would be pasted into an expression. The legend's stays text.
+    legend = {"title": ", ".join(keys), "titleLimit": 0, **_cut_labels(28)}
+    color = {"field": "group", "type": "nominal", "sort": None, "legend": legend}
     return {"color": color} if keys else {}
+
+
+def _cut_labels(length: int) -> Spec:
+    """Shorten long labels. Vega's own limit can split an emoji, and then fails."""
+    pattern = f"regexp('^(.{{{length}}}).{{2,}}$', 'u')"
+    return {
+        "labelLimit": 0,
+        "labelExpr": f"replace(datum.label, {pattern}, '$1\N{HORIZONTAL ELLIPSIS}')",
+    }

@@ -35,12 +35,23 @@ class Charts:
         results = self.tables.results
         if results.counted.task == "binary":
             positive = results.plan.options.get("positive")
-            words = ["negative", "positive"] if positive is None else [f"not {positive}", str(positive)]
+            words = (
+                ["negative", "positive"] if positive is None else [f"not {positive}", str(positive)]
+            )
             sides = pl.col("y_true", "y_pred").replace_strict([False, True], words)
             cells = cells.with_columns(sides.cast(pl.Enum(words)))
         for part in cells.partition_by(groups) if groups else [cells]:
             title = self.tables.name_of(part.row(0, named=True))
-            yield Figure(title, svg(specs.confusion(part.drop(groups), top=MAX_CLASSES, side=220 if results.counted.task == "binary" else 320)))
+            yield Figure(
+                title,
+                svg(
+                    specs.confusion(
+                        part.drop(groups),
+                        top=MAX_CLASSES,
+                        side=220 if results.counted.task == "binary" else 320,
+                    )
+                ),
+            )
 
     def trends(self) -> Iterator[Figure]:
         trend = self._drawn("trend")

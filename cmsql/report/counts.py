@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from cmsql.catalogue import BINARY, SCORE
+from cmsql.catalogue import BINARY
 from cmsql.errors import CmsqlError
 from cmsql.frames.cells import is_complete
 from cmsql.frames.labels import is_list
@@ -47,8 +47,7 @@ class Counted:
     @property
     def names(self) -> list[str]:
         """The metrics that come from counts. The first one leads."""
-        asked = [name for name in self.plan.asked if not is_of_scores(name)]
-        return asked or DEFAULT_METRICS[self.task]
+        return self.plan.asked_of_counts or DEFAULT_METRICS[self.task]
 
     @property
     def options(self) -> dict[str, Any]:
@@ -70,7 +69,9 @@ class Counted:
         options = {"by": self.plan.groups, "metrics": self.names, **self.options, **segments}
         if self.task == "binary":
             return metrics(self.cells, **options)
-        return overall_metrics(self.cells, **self._classes, **options)
+        return overall_metrics(
+            self.cells, **self._classes, **self.plan.given("skip_undefined"), **options
+        )
 
     def classes(self) -> pl.LazyFrame:
         options = {"by": self.plan.groups, "metrics": CLASS_METRICS, **self.options}
@@ -86,16 +87,12 @@ class Counted:
         return {"label": self.plan.label, **self.plan.given("labels")}
 
 
-def is_of_scores(name: str) -> bool:
-    return any(name == known or name.startswith(f"{known}_") for known in SCORE.by_name)
-
-
 def _task(plan: Plan, cells: pl.DataFrame) -> Task:
     if plan.label or is_list(cells.schema["y_true"]):
         return "multilabel"
     if plan.given("positive") or "threshold" in plan.prediction:
         return "binary"
-    asked = [name for name in plan.asked if not is_of_scores(name)]
+    asked = plan.asked_of_counts
     wants_classes = plan.given("labels") or any(name not in BINARY.by_name for name in asked)
     is_binary = are_flags(cells["y_true"]) and are_flags(cells["y_pred"])
     return "binary" if is_binary and not wants_classes else "multiclass"

@@ -7,10 +7,8 @@ from typing import Any
 import polars as pl
 
 from cmsql.analysis.check import check
-from cmsql.analysis.rules import facts_of
 from cmsql.analysis.worst_slices import worst_slices
 from cmsql.catalogue.forecasts import OVERSHOOT
-from cmsql.errors import CmsqlError
 from cmsql.frames.calibration import calibration
 from cmsql.frames.compare import compare
 from cmsql.frames.curves import curve
@@ -18,8 +16,9 @@ from cmsql.frames.guards import cause_of
 from cmsql.frames.labels import as_label
 from cmsql.frames.rows import named
 from cmsql.frames.score_tables import score_metrics
-from cmsql.report.counts import Counted, is_of_scores
-from cmsql.report.plan import Plan
+from cmsql.report.counts import Counted
+from cmsql.report.plan import Plan, facts
+from cmsql.signatures import arguments_of
 from cmsql.sources.public import scan
 
 BASELINE_NAMES = ("baseline", "champion", "control", "production", "prod", "current", "old")
@@ -83,23 +82,18 @@ def _from_counts(results: Results) -> None:
 
 
 def _check(results: Results) -> None:
-    """Nothing inferred but the groups goes in, so that the verdict is that of `check` itself."""
+    """Inferred slices and dates stay out, so that the verdict is the one that `check` gives."""
     plan = results.plan
-    if plan.given("rules", "rule_file"):
-        options = {name: value for name, value in plan.options.items() if value is not None}
-        for name in ("columns", "metrics", "zero_division"):
-            options.pop(name, None)
-        if plan.groups and ("by" in options or "rule_file" not in options):
-            options["by"] = plan.groups
-        if "threshold" not in options:
-            options |= plan.prediction
-        results.collect({"checks": check(plan.source, **options)})  # type: ignore[arg-type]
+    if plan.options["rules"] or plan.options["expect"]:
+        options = plan.given(*arguments_of(check)) | plan.prediction
+        options |= {"by": plan.groups, "label": plan.label}
+        results.collect({"checks": check(plan.source, **options)})
 
 
 def _compare(results: Results) -> None:
     counted, plan = results.counted, results.plan
     if plan.model is None:
-        return
+        return None
     models = results.tables["headline"][plan.model].drop_nulls().unique(maintain_order=True)
     if (given := plan.options.get("baseline")) is not None:
         results.baseline = as_label(given, models.dtype, "baseline")
@@ -107,12 +101,15 @@ def _compare(results: Results) -> None:
         usual = (model for model in models if str(model).lower() in BASELINE_NAMES)
         results.baseline = next(usual, models[0])
     else:
-        return
+        return None
     if counted.task == "multilabel":
         results.left_out.append("Differences between models: they need one label for each row.")
-        return
+        return None
     options = {"model": plan.model, "baseline": results.baseline, "by": plan.groups[1:]}
-    options |= {"metrics": counted.names, **(plan.given("labels") if counted.task != "binary" else {})}
+    options |= {
+        "metrics": counted.names,
+        **(plan.given("labels") if counted.task != "binary" else {}),
+    }
     if plan.example:
         paired = compare(plan.source, example=plan.example, **options, **_on_rows(counted))
         try:
@@ -126,8 +123,7 @@ def _compare(results: Results) -> None:
 
 def _search(results: Results) -> None:
     counted, plan = results.counted, results.plan
-    facts = {name: facts_of(name) for name in counted.names}
-    ranked = [name for name, metric in facts.items() if metric.better and metric.has_interval]
+    ranked = [name for name in counted.names if facts(name).better and facts(name).has_interval]
     if not plan.searched:
         results.left_out.append("Segments and worst slices: there is no column to slice by.")
     elif counted.task == "multilabel":
@@ -150,7 +146,7 @@ def _search(results: Results) -> None:
 
 def _from_scores(results: Results) -> None:
     plan, task = results.plan, results.counted.task
-    asked = [name for name in plan.asked if is_of_scores(name)]
+    asked = plan.asked_of_scores
     has_one_score = isinstance(plan.score, str)
     if plan.score is None and not asked:
         return

@@ -40,7 +40,9 @@ def _checks(tables: Tables) -> Iterator[Finding]:
     verdicts = tables.results.tables["checks"]
     failed = verdicts.filter(~pl.col("passed"))
     if failed.is_empty():
-        yield Finding("good", "checks", f"Passed {len(verdicts):,} of {counted(len(verdicts), 'check')}.")
+        yield Finding(
+            "good", "checks", f"Passed {len(verdicts):,} of {counted(len(verdicts), 'check')}."
+        )
         return
     rules = failed["rule"].unique(maintain_order=True)
     listed = "; ".join(rules[:MAX_FINDINGS]) + ("; and more" if len(rules) > MAX_FINDINGS else "")
@@ -54,7 +56,9 @@ def _headline(tables: Tables) -> Iterator[Finding]:
     if len(rows) == 1:
         yield Finding("", "headline", f"{lead} is {estimate(rows[0], lead)}.")
     elif defined and "comparison" not in tables.results.tables:
-        low, high = (f"{number(row[lead])} for {tables.name_of(row)}" for row in (defined[0], defined[-1]))
+        low, high = (
+            f"{number(row[lead])} for {tables.name_of(row)}" for row in (defined[0], defined[-1])
+        )
         yield Finding("", "headline", f"{lead} runs from {low} to {high}.")
 
 
@@ -74,7 +78,9 @@ def _differences(tables: Tables) -> Iterator[Finding]:
         others = ", ".join(metric for metric in worse.get(name, ()) if metric != lead)
         evidence = f"The difference is {estimate(row, 'delta', signed=True)}."
         if row["n_fixed"] or row["n_broken"]:
-            evidence += f" It fixes {counted(row['n_fixed'], 'example')} and breaks {row['n_broken']:,}."
+            evidence += (
+                f" It fixes {counted(row['n_fixed'], 'example')} and breaks {row['n_broken']:,}."
+            )
         yield Finding(
             "bad" if name in worse else "good" if verdict == "better" else "",
             "differences",
@@ -93,7 +99,11 @@ def _worst(tables: Tables) -> Iterator[Finding]:
         columns = ", ".join(tables.results.plan.searched)
         yield Finding("good", "worst", f"No slice of {columns} is clearly worse than the rest.")
         return
-    firsts = found.unique(tables.groups, keep="first", maintain_order=True) if tables.groups else found[:1]
+    firsts = (
+        found.unique(tables.groups, keep="first", maintain_order=True)
+        if tables.groups
+        else found[:1]
+    )
     widest = firsts.sort(pl.col("delta").abs(), descending=True, nulls_last=True)
     for row in widest.head(MAX_FINDINGS).iter_rows(named=True):
         yield Finding(

@@ -6,16 +6,23 @@ from functools import cache
 from typing import Any
 
 import cmsql
-from cmsql.analysis.rules import facts_of
 from cmsql.extras import report_library
 from cmsql.plot.images import PALETTE
 from cmsql.report.cells import Table, counted, text
 from cmsql.report.charts import MAX_CLASSES, Charts, Figure
 from cmsql.report.evaluation import Results
 from cmsql.report.findings import findings
+from cmsql.report.plan import facts
 from cmsql.report.tables import Tables
 
-PERIOD_NAMES = {"1h": "hour", "1d": "day", "1w": "week", "1mo": "month", "1q": "quarter", "1y": "year"}
+PERIOD_NAMES = {
+    "1h": "hour",
+    "1d": "day",
+    "1w": "week",
+    "1mo": "month",
+    "1q": "quarter",
+    "1y": "year",
+}
 # With more classes than this, the errors are also listed.
 FEW_CLASSES = 6
 
@@ -35,12 +42,13 @@ def render(results: Results, title: str | None) -> tuple[str, list[str]]:
     tables = Tables(results)
     leading, sections = findings(tables), list(_sections(tables))
     html = _template().render(
-        title=title or (f"Evaluation of {results.plan.name}" if results.plan.name else "Evaluation"),
+        title=title
+        or (f"Evaluation of {results.plan.name}" if results.plan.name else "Evaluation"),
         facts=list(_facts(results)),
         findings=leading,
         sections=sections,
         left_out=[*results.left_out, *_left_out(tables)],
-        glossary={name: facts_of(name).help for name in tables.headline_names},
+        glossary={name: facts(name).help for name in tables.headline_names},
         palette=PALETTE,
         version=cmsql.__version__,
     )
@@ -76,7 +84,9 @@ def _sections(tables: Tables) -> Iterator[Section]:
     if _has_trend(results):
         periods = results.counted.periods
         period = PERIOD_NAMES[periods["every"]]
-        pooled = f", pooled over {counted(periods['rolling'], period)}" if "rolling" in periods else ""
+        pooled = (
+            f", pooled over {counted(periods['rolling'], period)}" if "rolling" in periods else ""
+        )
         intro = f"For each {period} of the column {plan.date}{pooled}, with {level} bands."
         yield Section("trends", "Trends", intro, (), list(charts.trends()), charts.legend())
     if "curve" in found:
@@ -97,7 +107,11 @@ def _facts(results: Results) -> Iterator[str]:
     """What was evaluated, in a few words each."""
     plan, cells, task = results.plan, results.counted.cells, results.counted.task
     yield counted(int(results.tables["headline"]["n"].sum()), "prediction")
-    yield task if task == "binary" else f"{task}, {counted(_class_count(results), 'class', 'classes')}"
+    yield (
+        task
+        if task == "binary"
+        else f"{task}, {counted(_class_count(results), 'class', 'classes')}"
+    )
     if plan.model:
         yield counted(cells[plan.model].n_unique(), "model")
     if plan.date and cells["period"].count() and not plan.given("every"):
@@ -125,7 +139,9 @@ def _left_out(tables: Tables) -> Iterator[str]:
         yield f"Of {classes:,} classes, a matrix shows the {MAX_CLASSES} most confused."
     if not _has_trend(results):
         yield f"Trends: there is {'only one period' if plan.date else 'no column of dates'}."
-    elif undated := int(results.counted.cells.filter(results.counted.cells["period"].is_null())["n"].sum()):
+    elif undated := int(
+        results.counted.cells.filter(results.counted.cells["period"].is_null())["n"].sum()
+    ):
         yield f"From trends: {counted(undated, 'row')} without a date."
     if "curve" not in results.tables:
         is_binary = results.counted.task == "binary"
@@ -139,7 +155,9 @@ def _class_count(results: Results) -> int:
 
 
 def _has_trend(results: Results) -> bool:
-    return "trend" in results.tables and results.tables["trend"]["period"].drop_nulls().n_unique() > 1
+    return (
+        "trend" in results.tables and results.tables["trend"]["period"].drop_nulls().n_unique() > 1
+    )
 
 
 @cache

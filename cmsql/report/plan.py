@@ -2,20 +2,23 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from cmsql.analysis.reading import opened
-from cmsql.errors import CmsqlError
+from cmsql.analysis.rule_file import with_rule_file
+from cmsql.analysis.rules import facts_of
+from cmsql.catalogue.registry import SHELVES, Metric, ScoreMetric
+from cmsql.errors import CmsqlError, unknown
 from cmsql.frames.cells import DEFAULT_THRESHOLD
 from cmsql.frames.compare import DEFAULT_CONFIDENCE
 from cmsql.frames.labels import is_text
 from cmsql.frames.rows import named
 from cmsql.frames.segments import slice_sets
-from cmsql.report import ReportOptions
+from cmsql.outputs import SEE_CATALOGUE, overall_names
 from cmsql.sources import Source
 
 SAMPLE_ROWS = 10_000
@@ -34,7 +37,7 @@ class Plan:
     source: Source
     name: str | None
     """What the source's files are called."""
-    options: ReportOptions
+    options: Mapping[str, Any]
     model: str | None
     groups: list[str]
     """The model column and `by`: rows of different groups are never pooled."""
@@ -49,14 +52,13 @@ class Plan:
     unused: list[str]
 
     @classmethod
-    def of(cls, source: Source, options: ReportOptions) -> "Plan":
-        name = _name(source)
+    def of(cls, source: Source, given: Mapping[str, Any]) -> "Plan":
+        name, options = _name(source), with_rule_file(given)
         source, rows = opened(source, options)
         schema = rows.collect_schema()
 
-        def column(option: str, *usual: str) -> str | None:
-            given: Any = options.get(option)
-            return given or next((name for name in usual if name in schema), None)
+        def column(option: str, *usual: str) -> Any:
+            return options.get(option) or next((name for name in usual if name in schema), None)
 
         model, score = column("model", "model"), column("score", "score")
         label, example = column("label", "label"), column("example", *EXAMPLE_NAMES)
@@ -68,8 +70,8 @@ class Plan:
         if options.get("baseline") is not None and not model:
             raise CmsqlError("baseline needs model, the column that names each row's model.")
         groups = list(dict.fromkeys([*filter(None, [model]), *_names(options.get("by"))]))
-        roles = [options.get("y_true", "y_true"), y_pred, score, *groups]
-        roles += [options.get("weight"), options.get("count"), example]  # type: ignore[list-item]
+        roles = [options.get("y_true", "y_true"), y_pred, *_names(score), *groups]
+        roles += [options.get("weight"), options.get("count"), example]
         sample = rows.head(SAMPLE_ROWS).collect()
         if not options.get("label") and (label in roles or not are_flags(sample[roles[0] or ""])):
             label = None
@@ -77,13 +79,18 @@ class Plan:
         free = [name for name in schema if name not in (*roles, label)]
         date = column("date", *(name for name in free if schema[name] in (pl.Date, pl.Datetime)))
         free = [name for name in free if name != date]
-        slices = [list(names) for names in slice_sets(options.get("slices")) if names]
+        within = (
+            [n for n in names if n not in groups] for names in slice_sets(options.get("slices"))
+        )
+        slices = [list(names) for names in slice_sets(list(within)) if names]
         searched = list(dict.fromkeys(name for names in slices for name in names))
         if options.get("slices") is None:
             features = [name for name in free if not NO_FEATURE.fullmatch(name)]
             categories = _categories(rows, sample.select(map(named, features)))
             slices = [[name] for name in categories]
-            numbers = [name for name in features if name not in categories and _is_amount(sample[name])]
+            numbers = [
+                name for name in features if name not in categories and _is_amount(sample[name])
+            ]
             searched = [*categories, *numbers[:MAX_NUMBER_COLUMNS]]
         used = {*searched}
         if options.get("columns") is not None:
@@ -108,6 +115,14 @@ class Plan:
         return names
 
     @property
+    def asked_of_scores(self) -> list[str]:
+        return [name for name in self.asked if isinstance(facts(name), ScoreMetric)]
+
+    @property
+    def asked_of_counts(self) -> list[str]:
+        return [name for name in self.asked if name not in self.asked_of_scores]
+
+    @property
     def confidence(self) -> float:
         given = self.options.get("confidence")
         return DEFAULT_CONFIDENCE if given is None else given
@@ -124,6 +139,14 @@ class Plan:
     @property
     def measuring(self) -> dict[str, Any]:
         return {**self.given(*MEASURING), "confidence": self.confidence}
+
+
+def facts(name: str) -> Metric[Any]:
+    """The catalogue's entry for a metric that a report shows."""
+    if (found := facts_of(name)) is None:
+        known = [*(each for shelf in SHELVES.values() for each in shelf.by_name), *overall_names()]
+        raise unknown("metric", name, known, see=SEE_CATALOGUE)
+    return found
 
 
 def _names(given: Any) -> list[str]:

@@ -6,7 +6,6 @@ from functools import cached_property
 
 import polars as pl
 
-from cmsql.analysis.rules import facts_of
 from cmsql.frames.cells import is_complete
 from cmsql.frames.rows import named
 from cmsql.plot.images import PALETTE
@@ -14,6 +13,7 @@ from cmsql.report import cells
 from cmsql.report.cells import Cell, Column, Row, Scale, Table, number
 from cmsql.report.counts import CLASS_METRICS
 from cmsql.report.evaluation import Results
+from cmsql.report.plan import facts
 
 # What keeps a page light: the rows of all segment tables together, and of any other table.
 MAX_SEGMENT_ROWS, MAX_ROWS = 5000, 1200
@@ -77,7 +77,7 @@ class Tables:
         model, alpha = self.groups[0], 1 - self.results.plan.confidence
         rows: list[Row] = []
         for row in self.results.tables["comparison"].iter_rows(named=True):
-            verdict, better = "unclear", facts_of(row["metric"]).better
+            verdict, better = "unclear", facts(row["metric"]).better
             if row["p_adjusted"] is not None and row["p_adjusted"] <= alpha:
                 side = "higher" if row["delta"] > 0 else "lower"
                 verdict = side if better is None else "better" if side == better else "worse"
@@ -215,7 +215,9 @@ class Tables:
             ]
             for row in data
         ]
-        return Table([*_keys([*keys, *self.groups]), Column(size), *map(_metric, names)], rows, title)
+        return Table(
+            [*_keys([*keys, *self.groups]), Column(size), *map(_metric, names)], rows, title
+        )
 
     def _group_cells(self, row: Row) -> list[Cell]:
         place = self.colours.get(self.group_of(row))
@@ -243,4 +245,4 @@ def _keys(names: Sequence[str]) -> list[Column]:
 
 
 def _metric(name: str) -> Column:
-    return Column(name, help=facts_of(name).help)
+    return Column(name, help=facts(name).help)
