@@ -203,6 +203,13 @@ def test_the_baseline_is_not_judged(by):
     assert result.select("half", "version").rows() == [(0, "new")] * 2 + [(1, "new")] * 2
 
 
+def test_a_named_model_column_is_a_key_and_the_baseline_can_be_expected():
+    assert check(MODELS, "n > 0", model="version")["version"].to_list() == ["new", "old"]
+    assert failures(MODELS, expect={"version": ["old", "new", "next"]}, **PAIRED) == [
+        ("next", "expect version = next", "missing")
+    ]
+
+
 @pytest.mark.parametrize("absent", ["old", "new"])
 def test_a_segment_that_one_model_lacks_fails(absent):
     rows = MODELS.filter((pl.col("version") != absent) | (pl.col("half") == 0))

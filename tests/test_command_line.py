@@ -22,8 +22,8 @@ TABLE_FUNCTIONS = [
     for name, function in vars(cmsql).items()
     if getattr(function, "__annotations__", {}).get("source") and name != "scan"
 ]
-# Shared options that a function refuses in Python too.
-REFUSED = {"worst_slices": {"slices", "metrics"}}
+# worst_slices refuses these in Python too, and `progress` takes a function.
+WITHOUT_FLAG = {"worst_slices": {"slices", "metrics"}, "report": {"progress"}}
 RISKY = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "-LRB-", "'=1+1", "''@a", "'-"]
 HARMLESS = ["-1", "+", "-", "+1.5", "-1e-3", "--", "a=b", "'s", "-5%"]
 
@@ -57,7 +57,7 @@ def save(**columns):
 def test_every_function_is_a_command_with_a_flag_for_every_argument(name):
     command = cli.commands[name.replace("_", "-")]
     arguments = set(arguments_of(getattr(cmsql, name)))
-    assert arguments - {flag.name for flag in command.params} == REFUSED.get(name, set())
+    assert arguments - {flag.name for flag in command.params} == WITHOUT_FLAG.get(name, set())
     assert "Usage" in run(f"{command.name} --help")
 
 
@@ -106,11 +106,14 @@ def test_several_sources_are_read_together():
     assert_same(written("metrics a.parquet b.csv"), written("metrics p.parquet"))
 
 
-@pytest.mark.parametrize("name", ["a,b", "c++", " x ", "a\\b", "a\\", "two words", "é", "a\nb"])
+@pytest.mark.parametrize(
+    "name", ["a,b", "c++", " x ", "a\\b", "a\\", "two words", "é", "a\nb", "*"]
+)
 def test_any_name_can_be_typed(name):
     save(**{name: [1], "y_true": [1], "y_pred": [1]})
     assert written("metrics t.parquet", *flags({"by": name})).columns[0] == name
     assert written("metrics t.parquet", *flags({"slices": [[name]]})).columns[1] == name
+    assert "total" in run("matrix t.parquet", *flags({"by": name}))
 
 
 def test_lists_may_have_spaces_and_a_last_comma():
@@ -300,5 +303,5 @@ def test_the_catalogue_the_macros_and_the_version():
     assert "sensitivity" in run("list-metrics")
     assert written("list-metrics").equals(cmsql.list_metrics().collect())
     assert "sensitivity, hit_rate, tpr" in run("list-metrics --format csv")
-    assert run("sql") == cmsql.sql()
+    assert run("sql") == run("sql -o -") == cmsql.sql()
     assert run("--version") == f"cmsql {cmsql.__version__}\n"

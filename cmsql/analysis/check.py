@@ -98,7 +98,7 @@ def _check_gate(gate: Gate) -> None:
     if not gate.rules and not gate.options["expect"]:
         raise CmsqlError("There is nothing to check. Give rules='recall >= 0.8' or a rule file.")
     for rule in gate.rules:
-        if rule.is_comparison and gate.model is None:
+        if rule.is_comparison and "baseline" not in gate.options:
             raise CmsqlError(f"{rule.text!r} needs baseline, the model to compare the others with.")
         if rule.subject == "support" and not gate.options.get("per_class"):
             raise CmsqlError(f"{rule.text!r} is about each class. Add per_class.")
@@ -127,7 +127,7 @@ def _judged(rule: Rule, table: Table) -> pl.LazyFrame:
 
 def _never_empty(verdicts: pl.LazyFrame, rule: str, gate: Gate) -> pl.LazyFrame:
     """Add a failure if there are no verdicts, which would otherwise pass for a success."""
-    reason = "no rows but the baseline's" if gate.model else "no rows"
+    reason = "no rows but the baseline's" if "baseline" in gate.options else "no rows"
     nothing = verdicts.select(pl.len()).filter(len=0)
     failure = nothing.with_columns(rule=pl.lit(rule), reason=pl.lit(reason)).drop("len")
     return pl.concat([verdicts, failure], how="diagonal")

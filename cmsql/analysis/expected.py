@@ -15,7 +15,7 @@ from cmsql.frames.rows import named
 from cmsql.frames.segments import OVERALL
 
 MAX_EXPECTED = 1_000_000
-PERIOD_OPTIONS = {"date": None, "every": "1d", "timezone": "UTC"}
+NO_PERIODS = {"date": None, "every": "1d", "timezone": "UTC"}
 
 
 def expected_segments(gate: Gate, expect: Mapping[str, Any], keys: Sequence[str]) -> pl.LazyFrame:
@@ -28,8 +28,9 @@ def expected_segments(gate: Gate, expect: Mapping[str, Any], keys: Sequence[str]
     names = [name for name in values if not (is_dated and name == "period")]
     by = [*gate.by, *filter(None, [gate.model])]
     by += [name for name in names if not any(isinstance(key, str) and key == name for key in by)]
-    changes = {"by": by, "slices": None, "rolling": None, "metrics": [], "confidence": None}
-    table = gate.table(gate.counter(), **changes, **({} if is_dated else PERIOD_OPTIONS))
+    changes: dict[str, Any] = {} if is_dated else dict(NO_PERIODS)
+    changes |= {"by": by, "slices": None, "rolling": None, "metrics": [], "confidence": None}
+    table = gate.table(gate.counter(), with_baseline=gate.model in values, **changes)
 
     schema = table.frame.collect_schema()
     found = table.frame.cast({key: pl.String for key in table.keys if is_text(schema[key])})

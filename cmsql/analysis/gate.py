@@ -40,8 +40,10 @@ class Gate:
 
     @property
     def model(self) -> str | None:
-        """The column of models, if one of them is a baseline."""
-        return self.options.get("model", "model") if "baseline" in self.options else None
+        """The column of models, if the call is about models."""
+        default = "model" if "baseline" in self.options else None
+        name: str | None = self.options.get("model", default)
+        return name
 
     @property
     def by(self) -> list[Any]:
@@ -79,7 +81,7 @@ class Gate:
             return score_metrics
         return metrics if self._is_binary() else overall_metrics
 
-    def table(self, function: Function, **changes: Any) -> Table:
+    def table(self, function: Function, *, with_baseline: bool = False, **changes: Any) -> Table:
         by = [*self.by, *filter(None, [self.model])]
         frame = self._call(function, **{"by": by} | changes)
         schema = frame.collect_schema()
@@ -87,7 +89,7 @@ class Gate:
         keys = columns[
             : columns.index("label") + 1 if function in PER_CLASS else columns.index("n")
         ]
-        if self.model:
+        if self.model and "baseline" in self.options and not with_baseline:
             baseline = as_label(self.options["baseline"], schema[self.model], "baseline")
             model = named(self.model)
             model = model.cast(pl.String) if schema[self.model] == pl.Enum else model

@@ -1,5 +1,6 @@
 """The `cmsql` command."""
 
+import gc
 from typing import NoReturn
 
 # Importing a module adds its commands, and the help lists them in this order.
@@ -12,4 +13,5 @@ from cmsql.cli.terminal import run_until_stopped
 
 
 def main() -> NoReturn:
+    gc.freeze()  # The imports stay until the end. Searching them for garbage slows a short run.
     run_until_stopped(lambda: cli.main(prog_name="cmsql", windows_expand_args=False))

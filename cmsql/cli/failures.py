@@ -19,6 +19,8 @@ CLOSED_PIPE = 141  # What a shell reports for a program that SIGPIPE ended.
 _NAMES = re.compile(
     r"""(?<!\w)(?:'[^']*'|"[^"]*")"""  # The user's own text, which stays as it is.
     r"|(?<![\w-])(?P<flag>\w+)=(?P<value>'[^']*'|[\w.]*\w)"
+    r"|\b(?P<verb>(?:with|as|to|needs?|[Aa]dd|[Gg]ive|[Pp]ass) )(?P<advised>\w+)(?=[.,:]|$)"
+    r"|^(?P<subject>\w+)(?= is )"
     r"|\b(?P<command>(?:class|overall|(?:class_)?score|list)_metrics|best_threshold|worst_slices)\b"
 )
 
@@ -71,11 +73,15 @@ def in_flags(message: str) -> str:
 
     >>> in_flags("Pass count='n', or use class_metrics for 'count=1'.")
     "Pass --count 'n', or use class-metrics for 'count=1'."
+    >>> in_flags("zero_division is 2. Name it with positive, not with others.")
+    '--zero-division is 2. Name it with --positive, not with others.'
     """
 
     def reword(found: re.Match[str]) -> str:
         if found["flag"] in FLAGS:
             return f"--{dashed(found['flag'])} {found['value']}"
+        if (name := found["advised"] or found["subject"]) in FLAGS:
+            return f"{found['verb'] or ''}--{dashed(name)}"
         return dashed(found["command"] or "") or found[0]
 
     return _NAMES.sub(reword, message)

@@ -1,13 +1,16 @@
 """Results for other programs, at full precision."""
 
 import json
+import re
 from collections.abc import Callable
 from io import BytesIO
+from itertools import chain
 
 import polars as pl
 import polars.selectors as cs
 
-from cmsql.cli.layout import as_text, escaped, flattened
+from cmsql.cli.layout import exact, flattened
+from cmsql.cli.terminal import printable
 
 # A spreadsheet runs a cell that starts with one of these signs, unless it is a number or has
 # nothing to run. An apostrophe stops that. Reading a CSV file takes one away again, so a cell that
@@ -51,17 +54,18 @@ def write_json(frame: pl.DataFrame, file: BytesIO, *, lines: bool = False) -> No
 
 
 def write_markdown(frame: pl.DataFrame, file: BytesIO) -> None:
-    def plain(text: pl.Series) -> pl.Series:
-        marked = text.str.replace_all(MARKUP, r"\${0}")
-        # A run of underscores is one match, and each of them needs its backslash.
-        return marked.str.replace_all("__", r"_\_", literal=True).str.replace_all("__", r"_\_")
-
-    header = plain(escaped(pl.Series(frame.columns)))
+    header = [_not_markup(printable(name)) for name in frame.columns]
     rule = ["---:" if dtype.is_numeric() else "---" for dtype in frame.dtypes]
-    cells = pl.DataFrame([plain(as_text(column)) for column in flattened(frame)])
-    rows = cells.select(pl.concat_str(pl.all(), separator=" | ")).to_series()
-    lines = [" | ".join(header), " | ".join(rule), *rows]
-    file.writelines(f"| {line} |\n".encode() for line in lines)
+    columns = [
+        exact(column) if column.dtype.is_numeric() else map(_not_markup, exact(column))
+        for column in flattened(frame)
+    ]
+    rows = chain([header, rule], zip(*columns, strict=True))
+    file.writelines(f"| {' | '.join(row)} |\n".encode() for row in rows)
+
+
+def _not_markup(text: str) -> str:
+    return re.sub(MARKUP, lambda found: "".join(f"\\{mark}" for mark in found[0]), text)
 
 
 WRITERS: dict[str, Callable[[pl.DataFrame, BytesIO], object]] = {

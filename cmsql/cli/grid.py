@@ -1,6 +1,7 @@
 """A confusion matrix for people: a grid with totals for each group."""
 
 import polars as pl
+import polars.selectors as cs
 
 from cmsql.cli import layout
 from cmsql.cli.commands import Call
@@ -19,11 +20,11 @@ def grids(call: Call, cells: pl.DataFrame, *, transpose: bool) -> str:
     """The result of `matrix`. What makes no grids, or too many to read, stays a table."""
     keys, is_listed = call.keys, "labels" in call.options
     has_lists = cells["y_true"].dtype.is_nested()
-    if cells.is_empty() or has_lists or (keys and cells.n_unique(keys) > MAX_GRIDS):
+    if cells.is_empty() or has_lists or (keys and cells.n_unique(cs.by_name(keys)) > MAX_GRIDS):
         return readable_table(call)(cells)
     parts = []
-    for group in cells.partition_by(keys) if keys else [cells]:
-        counted = group.drop(keys).filter(is_complete())
+    for group in cells.partition_by(cs.by_name(keys)) if keys else [cells]:
+        counted = group.drop(cs.by_name(keys)).filter(is_complete())
         sides = [counted.select(label=side) for side in SIDES]
         labels = pl.concat(sides, how="vertical_relaxed")["label"].unique(maintain_order=True)
         counted = counted.with_columns(pl.col(*SIDES).cast(labels.dtype))
@@ -67,13 +68,12 @@ def _grid(cells: pl.DataFrame, labels: pl.Series, normalize: str | None, transpo
     def totals(side: str) -> pl.Series:
         return full.group_by(side, maintain_order=True).agg(pl.col(size).sum())[size]
 
-    names, count = layout.as_text(labels), len(labels)
+    names, count = layout.exact(labels), len(labels)
     values, bottom = layout.rounded(full[shown]), layout.rounded(totals(across))
     total = size if normalize else "total"
-    corner = f"{SIDES[down]} \\ {SIDES[across]}"
-    stub = layout.aligned(corner, pl.concat([names, pl.Series([total])]), right=False)
+    stub = layout.aligned(f"{SIDES[down]} \\ {SIDES[across]}", [*names, total], right=False)
     columns = [
-        layout.aligned(name, values.slice(i * count, count).append(bottom[i : i + 1]), right=True)
+        layout.aligned(name, [*values[i * count : (i + 1) * count], bottom[i]], right=True)
         for i, name in enumerate(names)
     ]
     ends = totals(down).append(full.select(pl.col(size).sum())[size])

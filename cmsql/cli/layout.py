@@ -1,5 +1,6 @@
 """Results for people: values as safe text, in aligned columns."""
 
+import re
 import shutil
 import sys
 from collections.abc import Collection, Iterator, Sequence
@@ -8,10 +9,9 @@ from typing import NamedTuple
 import polars as pl
 import polars.selectors as cs
 
-from cmsql.cli.terminal import CONTROLS, printable
+from cmsql.cli.terminal import printable
 from cmsql.frames.segments import OVERALL
 
-DECIMALS = 4
 GAP = "  "
 NULL, ALL = "null", "(all)"
 # A terminal gets the two ends of a longer table. A pipe gets every row.
@@ -28,52 +28,49 @@ def flattened(frame: pl.DataFrame) -> pl.DataFrame:
     """Turn what does not fit in a cell into text."""
     return frame.with_columns(
         (cs.list() | cs.array()).cast(pl.List(pl.String)).list.join(", "),
-        cs.struct().struct.json_encode(),
+        cs.struct().struct.json_encode().replace("null", None),
         cs.binary().bin.encode("hex"),
         cs.duration().dt.to_string("iso"),
     )
 
 
-def escaped(texts: pl.Series) -> pl.Series:
-    unsafe = texts.filter(texts.str.contains(CONTROLS)).unique()
-    return texts.replace({text: printable(text) for text in unsafe}) if len(unsafe) else texts
-
-
-def as_text(values: pl.Series) -> pl.Series:
-    """Exact values. Text that could be taken for a null, or for other text, is in quotes."""
+def exact(values: pl.Series) -> list[str]:
+    """Every digit. Text that could be taken for a null, or for other text, is in quotes."""
+    texts = values.cast(pl.String).to_list()
     if isinstance(values.dtype, pl.Datetime):
-        return values.dt.to_string().str.replace(r"\.0+\b", "").fill_null(NULL)
-    texts = values.cast(pl.String)
-    if not values.dtype.is_numeric():
-        texts = escaped(texts).str.replace(r"^(null|\(all\)|\s.*|.*\s|)$", '"${1}"')
-    return texts.fill_null(NULL)
+        texts = [text and re.sub(r"\.0+\b", "", text) for text in texts]
+    elif not values.dtype.is_numeric():
+        safe = {text: _safe(text) for text in set(texts) - {None}}
+        texts = list(map(safe.get, texts))
+    return [NULL if text is None else text for text in texts]
 
 
-def rounded(values: pl.Series) -> pl.Series:
+def _safe(text: str) -> str:
+    is_plain = text not in ("", NULL, ALL) and text == text.strip()
+    return printable(text if is_plain else f'"{text}"')
+
+
+def rounded(values: pl.Series) -> list[str]:
     """Floats to a few decimals. One that would then look like 0 keeps two digits."""
     if not values.dtype.is_float():
-        return as_text(values)
-    value = pl.first().cast(pl.Float64)
-    fixed = value.round(DECIMALS).cast(pl.Decimal(38, DECIMALS), strict=False).cast(pl.String)
-    is_plain = (value == 0) | value.abs().is_between(10**-DECIMALS, 1e15)
-    texts = values.to_frame().select(pl.when(is_plain).then(fixed)).to_series()
-    if len(odd := (texts.is_null() & values.is_not_null()).arg_true()):
-        texts = texts.scatter(odd, [f"{number:.1e}" for number in values.gather(odd)])
-    return texts.fill_null(NULL)
+        return exact(values)
+    return [
+        NULL if x is None else f"{x:.4f}" if not x or 1e-4 <= abs(x) < 1e15 else f"{x:.1e}"
+        for x in values.to_list()
+    ]
 
 
-def aligned(heading: str, texts: pl.Series, *, right: bool) -> Column:
-    cells = pl.Series([heading]).append(texts)
-    widths = cells.str.len_chars().cast(pl.Int64)
-    if len(foreign := cells.filter(cells.str.len_bytes() != widths).unique()):
+def aligned(heading: str, texts: Sequence[str], *, right: bool) -> Column:
+    cells = [heading, "", *texts]
+    widths = list(map(len, cells))
+    if not all(map(str.isascii, cells)):
         from wcwidth import wcswidth
 
-        known = {text: wcswidth(text) for text in foreign}
-        widths = cells.replace_strict(known, default=widths, return_dtype=pl.Int64)
-    width = widths.sort().item(-1)
-    spaces = pl.repeat("", len(cells), eager=True).str.pad_start(pl.lit(width - widths))
-    cells = spaces + cells if right else cells + spaces
-    return Column(pl.concat([cells[:1], pl.Series(["-" * width]), cells[1:]]), width)
+        widths = list(map(wcswidth, cells))
+    width, pad = max(widths), str.rjust if right else str.ljust
+    cells = [pad(cell, width + len(cell) - own) for cell, own in zip(cells, widths, strict=True)]
+    cells[1] = "-" * width
+    return Column(pl.Series(cells), width)
 
 
 def screen_width() -> int:
@@ -94,13 +91,14 @@ def blocks(fixed: Sequence[Column], others: Sequence[Column]) -> Iterator[list[s
         yield pl.select(lines.str.strip_chars_end(" ")).to_series().to_list()
 
 
-def key_texts(frame: pl.DataFrame, name: str, slices: Sequence[Sequence[str]]) -> pl.Series:
+def key_texts(frame: pl.DataFrame, name: str, slices: Sequence[Sequence[str]]) -> list[str]:
     """A key's values, telling one that a slice sums over from one that is missing."""
-    texts = as_text(frame[name])
+    texts = exact(frame[name])
     summed = [", ".join(names) or OVERALL for names in slices if name not in names]
     if len(summed) == len(slices) or "slice" not in frame:
         return texts
-    return texts.set(frame["slice"].is_in(summed).fill_null(False), ALL)
+    titles = frame["slice"].to_list()
+    return [ALL if title in summed else text for title, text in zip(titles, texts, strict=True)]
 
 
 def table(

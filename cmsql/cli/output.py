@@ -51,7 +51,7 @@ class Output:
 
     @classmethod
     def of(cls, format: str | None = None, output: Path | None = None) -> "Output":
-        if output is None or str(output) == "-":
+        if not (output := unless_stdout(output)):
             if format == "parquet" and sys.stdout.isatty():
                 raise Failure("Parquet is not text. Write it with -o FILE.parquet.")
             return cls(format or "table", None)
@@ -82,7 +82,12 @@ class Output:
         if sys.stdout.isatty() and self.format != "table":
             say(_UNSAFE.sub(lambda c: f"\\u{ord(c[0]):04x}", content.getvalue().decode()[:-1]))
         else:
-            _write(content.getbuffer())
+            print_bytes(content.getbuffer())
+
+
+def unless_stdout(path: Path | None) -> Path | None:
+    """Replacing the file behind /dev/stdout would lose what `>>` was to add to."""
+    return None if str(path) in ("-", "/dev/stdout") else path
 
 
 def readable_table(call: Call) -> Callable[[pl.DataFrame], str]:
@@ -96,10 +101,10 @@ def show_table(call: Call, format: str | None, output: Path | None) -> None:
 
 def say(text: str) -> None:
     """Print text that is already safe, spelling out what the terminal's encoding lacks."""
-    _write(f"{text}\n".encode(sys.stdout.encoding, "backslashreplace"))
+    print_bytes(f"{text}\n".encode(sys.stdout.encoding, "backslashreplace"))
 
 
-def _write(content: bytes | memoryview) -> None:
+def print_bytes(content: bytes | memoryview) -> None:
     rest = memoryview(content)
     while rest:  # With python -u, a write may take only a part.
         rest = rest[sys.stdout.buffer.write(rest) :]

@@ -13,7 +13,7 @@ from cmsql.cli.commands import DEFINE, Call, cli, command
 from cmsql.cli.failures import Failure
 from cmsql.cli.flags import SCORES, Flag
 from cmsql.cli.grid import grids
-from cmsql.cli.output import OUTPUT, Output, file_option, say, show_table
+from cmsql.cli.output import OUTPUT, Output, file_option, print_bytes, show_table, unless_stdout
 from cmsql.cli.terminal import printable
 from cmsql.files import replacing
 from cmsql.plot import specs
@@ -154,8 +154,9 @@ def _entry(
 @cli.command(params=[file_option("-o", "--output", help="Write them to this file."), DEFINE])
 def sql(output: Path | None) -> None:
     """The DuckDB macros, to load with .read or -init."""
-    if output is None:
-        say(cmsql.sql().rstrip())
-        return
-    with replacing(output) as draft:
-        draft.write_bytes(cmsql.sql().encode())
+    script = cmsql.sql().encode()
+    if path := unless_stdout(output):
+        with replacing(path) as draft:
+            draft.write_bytes(script)
+    else:
+        print_bytes(script)
