@@ -11,6 +11,7 @@ from cmsql.frames.calibration import calibration as calibration
 from cmsql.frames.compare import compare as compare
 from cmsql.frames.curves import best_threshold as best_threshold
 from cmsql.frames.curves import curve as curve
+from cmsql.frames.disparity import disparity as disparity
 from cmsql.frames.score_tables import class_score_metrics as class_score_metrics
 from cmsql.frames.score_tables import score_counts as score_counts
 from cmsql.frames.score_tables import score_metrics as score_metrics

@@ -42,6 +42,11 @@ AFTER_METRICS = (
     "scores",
     "score_classes",
     "score_tables",
+    "families",
+    "pairs",
+    "estimates",
+    "compare",
+    "disparity",
 )
 
 

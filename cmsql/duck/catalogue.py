@@ -9,6 +9,7 @@ from cmsql.catalogue.listing import Listed, listing
 from cmsql.catalogue.registry import SHELVES, describe_range, parameter_ranges
 from cmsql.duck.programs import interval_program, programs
 from cmsql.duck.render import render
+from cmsql.families import CRITERIA, DEFAULT_COMPARED, DEFAULT_CONFIDENCE, DEFAULT_CRITERIA
 from cmsql.formula import column
 from cmsql.inference.intervals import PROPORTION_METHODS
 from cmsql.inference.normal import MAX_CONFIDENCE, critical_value
@@ -105,6 +106,9 @@ def variables() -> Iterator[str]:
         "all_overall": overall_names(),
         "interval_methods": list(PROPORTION_METHODS),
         "max_confidence": MAX_CONFIDENCE,
+        "default_confidence": DEFAULT_CONFIDENCE,
+        "default_compared": DEFAULT_COMPARED,
+        "default_criteria": DEFAULT_CRITERIA,
     }
     constants |= {
         name.lower(): getattr(catalogue, name)
@@ -121,6 +125,8 @@ def variables() -> Iterator[str]:
         for name, (low, high) in ranges.items()
     )
     yield f"SET VARIABLE _cm_parameters = MAP {{\n{entries}\n}};"
+    entries = ",\n".join(f"    '{name}': {literal(parts)}" for name, parts in CRITERIA.items())
+    yield f"SET VARIABLE _cm_criteria = MAP {{\n{entries}\n}};"
     yield f"{CREATE} _cm_critical_value(_level) AS\n    {render(critical_value(column('_level')))};"
 
     yield heading("Programs: the steps that compute a metric column, by stage")

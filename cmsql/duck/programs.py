@@ -15,7 +15,9 @@ from cmsql.duck.render import render, render_aggregate
 from cmsql.formula import Term, column, largest
 from cmsql.formula.plan import Layer, plan
 from cmsql.formula.term import macro
+from cmsql.inference.delong import auc_estimate
 from cmsql.inference.differences import binary_estimate, difference, matrix_estimate, mcnemar
+from cmsql.inference.gaps import gaps
 from cmsql.inference.intervals import PROPORTION_METHODS, Interval, Level, Spread
 from cmsql.inference.slopes import MatrixSlopes
 from cmsql.outputs import NO_INTERVAL, Binary, Overall, Proportion, Settings, as_proportion
@@ -120,8 +122,12 @@ def _compare_programs() -> Iterator[tuple[str, str]]:
     matrix = matrix_estimate(_any_slopes(), squares, limits, SETTINGS.zero_division)
     parts = {f"_out_{{name}}_{part}": term for part, term in matrix._asdict().items()}
     yield "matrix estimate", _steps(parts, "e", SLOPES_STAGE + 1, AGGREGATE_STAGE - 1)
-    yield "difference", _steps(difference(LEVEL.z), "t", AGGREGATE_STAGE + 1, OUTPUT_STAGE)
-    yield "mcnemar", _steps({"mcnemar": mcnemar()}, "x", AGGREGATE_STAGE + 1, OUTPUT_STAGE)
+    auc, of_negative = auc_estimate(SETTINGS.zero_division)
+    ranked = {**auc._asdict(), "of_negative": of_negative}
+    yield "auc estimate", _steps(ranked, "e", 1, AGGREGATE_STAGE - 1)
+    tests = {"difference": difference(LEVEL.z), "mcnemar": {"exact": mcnemar()}, "gaps": gaps()}
+    for name, outputs in tests.items():
+        yield name, _steps(outputs, name[0], AGGREGATE_STAGE + 1, OUTPUT_STAGE)
 
 
 def _proportion(proportion: Proportion, *, per_group: bool = False) -> str:

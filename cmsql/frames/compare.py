@@ -1,28 +1,18 @@
 """Whether a model differs from a baseline."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Unpack
 
 import polars as pl
 
 from cmsql.catalogue import MATRIX
 from cmsql.errors import CmsqlError
-from cmsql.families import DEFAULT_COMPARED, Compared, Families, compared
-from cmsql.formula import Term
-from cmsql.frames.cells import four_counts, read_predictions
-from cmsql.frames.classes import CELL_COLUMNS, one_against_rest
-from cmsql.frames.labels import Label
-from cmsql.frames.pairs import (
-    BASELINE,
-    CHALLENGER,
-    MODEL,
-    OUTCOME,
-    SIDE,
-    Pairs,
-    count_pairs,
-    with_booleans,
-    with_classes,
-)
+from cmsql.families import DEFAULT_COMPARED, DEFAULT_CONFIDENCE, Families, compared, names_of
+from cmsql.frames import estimates
+from cmsql.frames.cells import read_predictions
+from cmsql.frames.labels import Label, in_order
+from cmsql.frames.pairs import MODEL, Pairs, count_pairs, with_booleans, with_classes
 from cmsql.frames.render import evaluate
 from cmsql.frames.rows import check_options
 from cmsql.frames.tables import Options
@@ -30,7 +20,6 @@ from cmsql.inference.differences import Estimate, difference, mcnemar
 from cmsql.outputs import Settings
 from cmsql.sources import Source
 
-DEFAULT_CONFIDENCE = 0.95
 COLUMNS = (
     *("model", "metric", "baseline_value", "value", "delta", "delta_low", "delta_high"),
     *("p_value", "p_adjusted", "n_paired", "n_unpaired", "n_fixed", "n_broken"),
@@ -75,105 +64,66 @@ def compare(
     if options.get("confidence") is None:
         options["confidence"] = DEFAULT_CONFIDENCE
     is_binary = (score, threshold, positive) != (None, None, None)
-    families = Families.of(options.get("metrics"), DEFAULT_COMPARED, is_binary=is_binary)
+    asked = names_of(options.get("metrics"), DEFAULT_COMPARED)
+    families = Families.of(asked, is_binary=is_binary)
     ids = {"model": model} | ({"example": example} if example is not None else {})
-
-    rows, names = read_predictions(
-        source, options, y_pred, score=score, threshold=threshold, ids=ids
-    )
-    settings = Settings.of(options, weighted=rows.weighted, skip_undefined=skip_undefined)
-    pairs = count_pairs(rows, names, baseline)
-    pairs = with_booleans(pairs, positive) if is_binary or families.binary else with_classes(pairs)
-    binary = {name: compared(name, settings, is_binary=True) for name in families.binary}
-    overall = {name: compared(name, settings, is_binary=False) for name in families.overall}
-
-    cells, estimates = pairs.cells_by_side(), []
-    keys = cells.segments.keys
-    if binary:
-        table = cells.frame.join(four_counts(cells, keys), on=keys, nulls_equal=True)
-        table = table.with_columns(actual="y_true", predicted="y_pred", cell=1)
-        estimates.append(_on_cells(table, binary, keys))
-    if overall:
-        estimates.append(
-            _on_cells(one_against_rest(cells, labels).stacked(CELL_COLUMNS), overall, keys)
-        )
+    weighted = bool(options.get("weight"))
+    settings = Settings.of(options, weighted=weighted, skip_undefined=skip_undefined)
+    facts = {
+        name: compared(name, family, settings)
+        for family, names in families._asdict().items()
+        for name in names
+    }
     listed = pl.LazyFrame(
-        [(name, *(binary | overall)[name][1:]) for name in families.names],
+        [(name, facts[name].span, facts[name].has_interval) for name in asked],
         schema={"metric": pl.String, "span": pl.Float64, "has_interval": pl.Boolean},
         orient="row",
     ).with_row_index("metric_at")
-    frame = (
-        pairs.totals(has_labels=True)
-        .join(listed, how="cross")
-        .join(
-            _spread(pairs, pl.concat(estimates)),
-            on=[*pairs.keys, "metric"],
-            how="left",
-            nulls_equal=True,
+
+    def formulas(names: Sequence[str]) -> dict[str, Estimate]:
+        return {name: estimate for name in names if (estimate := facts[name].estimate)}
+
+    parts, is_ranked = [], pl.col("metric").is_in(families.scores)
+    if families.binary or families.overall:
+        rows, names = read_predictions(
+            source, options, y_pred, score=score, threshold=threshold, ids=ids
         )
-    )
+        pairs = count_pairs(rows, names, baseline)
+        is_binary = is_binary or bool(families.binary)
+        pairs = with_booleans(pairs, positive) if is_binary else with_classes(pairs)
+        cells, found = pairs.cells_by_side(), []
+        if families.binary:
+            found.append(estimates.of_counts(cells, formulas(families.binary)))
+        if families.overall:
+            found.append(estimates.of_matrix(cells, formulas(families.overall), labels))
+        parts.append(_measured(pairs, listed.filter(~is_ranked), pl.concat(found), has_labels=True))
+    if families.scores:
+        rows, names = read_predictions(source, options, y_pred, score=score or "score", ids=ids)
+        scored = rows.frame.with_columns(
+            y_pred=pl.when(pl.col("y_pred").is_not_null()).then("score")
+        )
+        pairs = with_booleans(count_pairs(replace(rows, frame=scored), names, baseline), positive)
+        ranks = estimates.of_ranks(pairs.cells_by_side(), families.scores, settings.zero_division)
+        parts.append(_measured(pairs, listed.filter(is_ranked), ranks, has_labels=False))
 
     assert settings.level is not None
-    frame = evaluate(frame, {**difference(settings.level.z), "mcnemar": mcnemar()})
-    is_exact = pl.col("metric").is_in(MATRIX.by_name["accuracy"].names) & (pl.col("n_paired") > 0)
-    frame = frame.with_columns(
-        p_value=pl.when(is_exact).then("mcnemar").otherwise("p_value"), model=MODEL
-    )
-    by_name = pl.col(MODEL).cast(pl.String) if rows.dtypes["model"] == pl.Enum else MODEL
-    return rows.segments.finish(_with_holm(frame), COLUMNS, [by_name, "metric_at"])
+    tests, p_value = difference(settings.level.z), pl.col("by_slopes")
+    if exact := [name for name in asked if name in MATRIX.by_name["accuracy"].names]:
+        tests["exact"] = mcnemar()
+        is_exact = pl.col("metric").is_in(exact) & (pl.col("n_paired") > 0)
+        p_value = pl.when(is_exact).then("exact").otherwise(p_value)
+    frame = evaluate(pl.concat(parts), tests).with_columns(p_value=p_value, model=MODEL)
+    order = [in_order(pl.col(MODEL), rows.dtypes["model"]), pl.col("metric_at")]
+    return rows.segments.finish(_with_holm(frame), COLUMNS, order)
 
 
-def _on_cells(
-    table: pl.LazyFrame, estimates: Mapping[str, Compared], keys: Sequence[str]
+def _measured(
+    pairs: Pairs, listed: pl.LazyFrame, found: pl.LazyFrame, *, has_labels: bool
 ) -> pl.LazyFrame:
-    """A row for each cell and metric, with the parts of its `Estimate`."""
-    formulas: dict[str, Term] = {
-        f"{name} {part}": term
-        for name, found in estimates.items()
-        for part, term in found.estimate._asdict().items()
-    }
-    each = [
-        pl.struct((pl.col(f"{name} {p}").alias(p) for p in Estimate._fields), metric=pl.lit(name))
-        for name in estimates
-    ]
-    return (
-        evaluate(table, formulas, keys)
-        .drop_nulls("cell")
-        .select(*keys, "y_true", guess="y_pred", estimate=pl.concat_list(each))
-        .explode("estimate", empty_as_null=False)
-        .unnest("estimate")
-    )
-
-
-def _spread(pairs: Pairs, estimates: pl.LazyFrame) -> pl.LazyFrame:
-    """By segment, challenger and metric: the two values, and what `difference` reads."""
-    side, keys = pl.col(SIDE), [*pairs.keys, "metric"]
-    parts = [part for part in Estimate._fields if part != "slope"]
-
-    def of(which: int, part: str) -> pl.Expr:
-        return pl.when(side == which).then(part).max().alias(f"{part}{which}")
-
-    def both(part: str, sign: int = 1) -> pl.Expr:
-        return pl.col(f"{part}{CHALLENGER}").max() + sign * pl.col(f"{part}{BASELINE}").max()
-
-    sides = pairs.sides()
-    return (
-        sides.join(estimates, on=[*pairs.keys, SIDE, "y_true", "guess"], nulls_equal=True)
-        .group_by(*keys, *OUTCOME, "own")
-        .agg(
-            *(of(which, part) for which in (BASELINE, CHALLENGER) for part in parts),
-            gap=(side * pl.col("slope")).sum(),
-            square=pl.col("square").max(),
-        )
-        .group_by(keys)
-        .agg(
-            baseline_value=pl.col(f"value{BASELINE}").max(),
-            value=pl.col(f"value{CHALLENGER}").max(),
-            shift=both("centre", -1),
-            variance=(pl.col("square") * pl.col("gap") ** 2).sum() + both("added"),
-            fallback=both("fallback"),
-        )
-    )
+    """A row for each segment, challenger and `listed` metric, even if no estimate was `found`."""
+    every = pairs.totals(has_labels=has_labels).join(listed, how="cross")
+    spread = estimates.spread(pairs, found)
+    return every.join(spread, on=[*pairs.keys, "metric"], how="left", nulls_equal=True)
 
 
 def _with_holm(frame: pl.LazyFrame) -> pl.LazyFrame:

@@ -99,6 +99,25 @@ def is_positive(label: pl.Expr, dtype: pl.DataType, name: str, positive: Label |
     return pl.when(is_binary).then(label == 1 if dtype.is_numeric() else pl.lit(None, pl.Boolean))
 
 
+def in_order(value: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """`value` as it is compared and sorted: an Enum as text, which is how SQL sees it."""
+    return value.cast(pl.String) if dtype == pl.Enum else value
+
+
+def is_chosen(value: pl.Expr, dtype: pl.DataType, choice: Label, option: str) -> pl.Expr:
+    """Whether `value` is the `choice` that an option names. Never null."""
+    return in_order(value, dtype).eq_missing(pl.lit(as_label(choice, dtype, option)))
+
+
+def refuse_absent(
+    frame: pl.LazyFrame, value: pl.Expr, found: pl.Expr, option: str, choice: Label
+) -> pl.LazyFrame:
+    """Raise if `frame` has rows, but none on which the `choice` is `found`."""
+    example = value.cast(pl.String).min().fill_null("null")
+    message = f"{option} is {str(choice)!r}, which never occurs. The values include '"
+    return frame.filter(unless(~found.any() & (pl.len() > 0), message, example, "'."))
+
+
 def to_binary(
     counts: pl.LazyFrame, names: Mapping[str, str], positive: Label | None
 ) -> pl.LazyFrame:

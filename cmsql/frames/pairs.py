@@ -8,7 +8,15 @@ import polars as pl
 from cmsql.errors import CmsqlError
 from cmsql.frames.cells import Cells, label_type, sum_where
 from cmsql.frames.guards import unless
-from cmsql.frames.labels import Label, as_label, is_list, is_text, refuse_look_alikes, to_binary
+from cmsql.frames.labels import (
+    Label,
+    is_chosen,
+    is_list,
+    is_text,
+    refuse_absent,
+    refuse_look_alikes,
+    to_binary,
+)
 from cmsql.frames.rows import Rows
 from cmsql.frames.segments import Segments
 
@@ -85,21 +93,15 @@ def count_pairs(rows: Rows, names: Mapping[str, str], baseline: Label) -> Pairs:
         if is_list(rows.dtypes[ours]):
             raise CmsqlError(f"Column {name!r} holds lists. compare needs one label an example.")
     is_paired, dtype = "example" in rows.dtypes, rows.dtypes["model"]
-    model = pl.col("model").cast(pl.String) if dtype == pl.Enum else pl.col("model")
-    own = model.eq_missing(pl.lit(as_label(baseline, dtype, "baseline")))
+    own = is_chosen(pl.col("model"), dtype, baseline, "baseline")
     if is_paired:
         summed = rows.sum(["model", *OUTCOME, "matched"], _beside_baseline(rows, own))
     else:
         no_base = pl.when(False).then("y_pred")
         summed = rows.sum(["model", "y_true", "y_pred"]).with_columns(y_base=no_base, matched=False)
 
-    models = pl.col("model").cast(pl.String)
-    occurs = unless(
-        ~own.any(),
-        *(f"baseline is {str(baseline)!r}, which never occurs. The models include '", models.min()),
-        "'.",
-    )
-    summed = summed.filter(occurs).with_columns(own=own).rename({"model": MODEL}).cache()
+    summed = refuse_absent(summed, pl.col("model"), own, "baseline", baseline)
+    summed = summed.with_columns(own=own).rename({"model": MODEL}).cache()
     others = summed.filter(~pl.col("own"))
     copies = summed.filter("own").drop(MODEL).join(others.select(MODEL).unique(), how="cross")
     frame = pl.concat([others, copies], how="diagonal")

@@ -1,7 +1,20 @@
 """The variance of ROC AUC (DeLong, DeLong and Clarke-Pearson, 1988), from the positives' ranks."""
 
-from cmsql.catalogue.ranking import Ranks
-from cmsql.formula import Term, clip, largest, total
+from cmsql.catalogue.ranking import Ranks, Standing, roc_auc
+from cmsql.formula import (
+    Term,
+    clip,
+    coalesce,
+    column,
+    constant,
+    greatest,
+    largest,
+    running,
+    sqrt,
+    total,
+    when,
+)
+from cmsql.inference.differences import Estimate
 
 
 def variance_of_mean(mean: Term, size: Term, squares: Term, first: Term, second: Term) -> Term:
@@ -39,3 +52,31 @@ def auc_variance(r: Ranks) -> Term:
         r.mean(above * (2 * below + tied) + beside * (below + tied / 4)) / positives,
     )
     return among_positives + among_negatives
+
+
+def auc_estimate(fill: Term) -> tuple[Estimate, Term]:
+    """ROC AUC with the slope of a positive, and the slope of a negative.
+
+    For a row for each distinct `score` with the weights of its `positives` and `negatives`, and
+    their squares. The squared slopes of a sample add up to `auc_variance`.
+    """
+    (positives, of_positives), (negatives, of_negatives) = map(_class, ("positives", "negatives"))
+    auc = clip(roc_auc(Ranks(weight=column("positives"), negatives=negatives)), 0, 1)
+
+    def slope(placement: Term, own: Standing, scarcity: Term) -> Term:
+        return (placement - auc) / (own.size * sqrt(1 - scarcity))
+
+    # A class of one example has no sample variance, whatever rounding leaves.
+    centre = when(greatest(of_positives, of_negatives) < 1 - 1e-9, auc)
+    # Between the two models, as if one example of each class had moved past half of the other.
+    fallback = (of_positives**2 + of_negatives**2) / 8
+    of_positive = slope(1 - negatives.ahead / negatives.size, positives, of_positives)
+    of_negative = slope(positives.ahead / positives.size, negatives, of_negatives)
+    return Estimate(coalesce(auc, fill), centre, of_positive, constant(0), fallback), of_negative
+
+
+def _class(name: str) -> tuple[Standing, Term]:
+    """Where each score stands in a class, and one over the class's effective size."""
+    own = column(name)
+    above = total(own) - running(own, "score")
+    return Standing(above, above + own, total(own)), total(column(f"{name}_sq")) / total(own) ** 2

@@ -50,20 +50,22 @@ def _estimate(observed: Term, fill: Term, centre: Term, slope: Term, added: Term
 
 
 def difference(z: Term) -> dict[str, Term]:
-    """From `baseline_value`, `value`, the `shift` between the centres and its `variance`.
+    """From `baseline_value`, `value`, the `shift` between the centres, and its `variance`.
 
+    `added` and `fallback` are summed over both models.
     `span` is the width of the metric's range, if it has one, and `has_interval` is 0 or 1.
     """
     delta, span = column("value") - column("baseline_value"), column("span")
     shift = when(column("has_interval") > 0, column("shift"))
-    variance, fallback = clip(column("variance"), low=0), column("fallback")
+    variance, fallback = clip(column("variance") + column("added"), low=0), column("fallback")
     error = sqrt(when(variance < fallback * 1e-20, fallback, variance))
     # The added examples can move the interval off the observed difference, which belongs inside.
+    p_value = when(shift * delta <= 0, 1, clip(two_sided_tail(abs(shift) / error), high=1))
     return {
         "delta": delta,
         "delta_low": clip(clip(shift - z * error, high=delta), low=-span),
         "delta_high": clip(clip(shift + z * error, low=delta), high=span),
-        "p_value": when(shift * delta <= 0, 1, clip(two_sided_tail(abs(shift) / error), high=1)),
+        "by_slopes": p_value,
     }
 
 

@@ -1,0 +1,31 @@
+-- Metrics of any kind in one call -----------------------------------------------------------------
+
+-- The distinct names asked for, where 'all' is every binary metric.
+CREATE OR REPLACE TEMP MACRO _cm_names_of(_asked, _default) AS [
+    CASE WHEN len(_names) = 0 THEN _cm_fail('metrics is empty. Name at least one.') ELSE _names END
+    FOR _names IN [_cm_chosen(CASE WHEN _asked IS NULL THEN _default ELSE _cm_list(_asked) END, getvariable('_cm_all_binary'))]
+][1];
+
+-- Metric names as {binary, overall, scores}, by the table macro that knows them. A name such as mcc
+-- is a binary metric if the call or another name says that the task is.
+CREATE OR REPLACE TEMP MACRO _cm_families(_names, _is_binary, _others) AS [[{
+    'binary': _binary,
+    'overall': [
+        CASE WHEN list_contains(_known['matrix'], _o) OR list_contains(_known['binary'], regexp_replace(_o, '_[^_]*$', ''))
+            THEN _o ELSE _cm_unknown_metric(_o, list_concat(_known['binary'], _known['matrix'], _known['scores'], _others)) END
+        FOR _o IN _names IF NOT list_contains(_binary, _o) AND (list_contains(_known['binary'], _o) OR NOT list_contains(_known['scores'], _o))
+    ],
+    'scores': [_s FOR _s IN _names IF list_contains(_known['scores'], _s) AND NOT list_contains(_known['binary'], _s)]
+} FOR _binary IN [[
+    _b FOR _b IN _names
+    IF list_contains(_known['binary'], _b) AND (_is_binary OR NOT list_has_all(_known['matrix'], list_intersect(_names, _known['binary'])))
+]]][1] FOR _known IN [{
+    'binary': map_keys(getvariable('_cm_binary')),
+    'matrix': map_keys(getvariable('_cm_matrix')),
+    'scores': map_keys(getvariable('_cm_score'))
+}]][1];
+
+-- True, or an error if there are rows but the `_choice` of an option is on none of them.
+CREATE OR REPLACE TEMP MACRO _cm_not_absent(_found, _example, _option, _choice) AS _cm_unless(CASE WHEN NOT _found
+    THEN concat(_option, ' is ''', _choice::VARCHAR, ''', which never occurs. The values include ''', coalesce(_example, 'null'), '''.')
+END);
