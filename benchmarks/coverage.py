@@ -1,7 +1,7 @@
 """How often 95% intervals contain the true value: `python -m benchmarks.coverage`.
 
-Each setting is a table of cell probabilities, from which seeded samples are drawn. A sample on which
-a metric is undefined has no interval and does not count.
+Each setting is a table of cell probabilities, from which seeded samples are drawn. A sample on
+which a metric is undefined has no interval and does not count.
 """
 
 from collections.abc import Iterator
@@ -55,8 +55,8 @@ def settings(classes: str) -> Iterator[np.ndarray]:
 
 def evaluate(study: Study, counts: np.ndarray, **options: object) -> pl.DataFrame:
     """The metrics of each of a stack of matrices."""
-    sample, y_true, y_pred = cells = np.nonzero(counts)
-    stored = pl.DataFrame(dict(sample=sample, y_true=y_true, y_pred=y_pred, n=counts[cells]))
+    cells = np.nonzero(counts)
+    stored = pl.DataFrame([*cells, counts[cells]], ["sample", "y_true", "y_pred", "n"])
     function = getattr(cmsql, study.function)
     return function(stored, by="sample", count="n", metrics=study.metrics, **options).collect()
 

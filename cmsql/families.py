@@ -8,7 +8,7 @@ from cmsql.catalogue import BINARY, MATRIX, SCORE, BinaryMetric, Matrix
 from cmsql.catalogue.ranking import roc_auc
 from cmsql.errors import CmsqlError, unknown
 from cmsql.inference.differences import Estimate, binary_estimate, matrix_estimate
-from cmsql.outputs import SEE_CATALOGUE, Binary, Settings, as_overall, chosen, find_overall
+from cmsql.outputs import SEE_CATALOGUE, Asked, Binary, Settings, as_overall, chosen, find_overall
 
 DEFAULT_CONFIDENCE = 0.95
 DEFAULT_COMPARED = ("accuracy", "precision", "recall", "f1", "mcc")
@@ -22,7 +22,7 @@ CRITERIA = {
 }
 
 
-def names_of(asked: str | Sequence[str] | None, default: Sequence[str]) -> list[str]:
+def names_of(asked: Asked, default: Sequence[str]) -> list[str]:
     """The distinct names asked for, where `all` is every binary metric."""
     names = list(dict.fromkeys(chosen(asked, default, [each.name for each in BINARY.metrics])))
     if not names:

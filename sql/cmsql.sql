@@ -1421,6 +1421,9 @@ SET VARIABLE _cm_all_binary = ['tp', 'fp', 'fn', 'tn', 'positives', 'negatives',
 SET VARIABLE _cm_all_overall = ['accuracy', 'error_rate', 'hamming_loss', 'error_count', 'balanced_accuracy', 'adjusted_balanced_accuracy', 'geometric_mean', 'no_information_rate', 'random_accuracy', 'unbiased_random_accuracy', 'accuracy_standard_error', 'kappa', 'kappa_standard_error', 'mcc', 'scott_pi', 'krippendorff_alpha', 'gwet_ac1', 'bennett_s', 'pabak', 'bangdiwala_b', 'kappa_linear', 'kappa_quadratic', 'macro_mae', 'chi_squared', 'chi_squared_df', 'phi_squared', 'cramers_v', 'contingency_coefficient', 'lambda_a', 'lambda_b', 'rand_index', 'adjusted_rand_index', 'pairwise_fowlkes_mallows', 'truth_entropy', 'prediction_entropy', 'joint_entropy', 'conditional_entropy', 'kl_divergence', 'label_cross_entropy', 'mutual_information', 'mutual_information_nats', 'homogeneity', 'completeness', 'normalized_mutual_information', 'confusion_entropy', 'modified_confusion_entropy', 'accuracy_macro', 'accuracy_micro', 'accuracy_weighted', 'precision_macro', 'precision_micro', 'precision_weighted', 'recall_macro', 'recall_micro', 'recall_weighted', 'specificity_macro', 'specificity_micro', 'specificity_weighted', 'npv_macro', 'npv_micro', 'npv_weighted', 'fpr_macro', 'fpr_micro', 'fpr_weighted', 'fnr_macro', 'fnr_micro', 'fnr_weighted', 'fdr_macro', 'fdr_micro', 'fdr_weighted', 'f1_macro', 'f1_micro', 'f1_weighted', 'mcc_macro', 'mcc_micro', 'mcc_weighted', 'fbeta_macro', 'fbeta_micro', 'fbeta_weighted', 'jaccard_macro', 'jaccard_micro', 'jaccard_weighted', 'balanced_accuracy_macro', 'balanced_accuracy_micro', 'balanced_accuracy_weighted'];
 SET VARIABLE _cm_interval_methods = ['wilson', 'clopper_pearson', 'exact'];
 SET VARIABLE _cm_max_confidence = 0.9999999999;
+SET VARIABLE _cm_default_confidence = 0.95;
+SET VARIABLE _cm_default_compared = ['accuracy', 'precision', 'recall', 'f1', 'mcc'];
+SET VARIABLE _cm_default_criteria = ['demographic_parity', 'equal_opportunity', 'equalized_odds'];
 SET VARIABLE _cm_default_binary = ['accuracy', 'precision', 'recall', 'specificity', 'npv', 'fpr', 'fnr', 'fdr', 'f1', 'mcc'];
 SET VARIABLE _cm_default_multilabel = ['hamming_loss', 'precision_macro', 'recall_macro', 'f1_macro', 'f1_micro', 'f1_weighted'];
 SET VARIABLE _cm_default_multilabel_examples = ['subset_accuracy', 'hamming_loss', 'precision_macro', 'recall_macro', 'f1_macro', 'f1_micro', 'f1_weighted', 'f1_samples'];
@@ -1442,6 +1445,13 @@ SET VARIABLE _cm_parameters = MAP {
     'prevalence': {'low': '0'::DOUBLE, 'high': '1'::DOUBLE, 'wanted': 'a number from 0 to 1'},
     'max_fpr': {'low': '1e-12'::DOUBLE, 'high': '1'::DOUBLE, 'wanted': 'a number from 1e-12 to 1'},
     'top_k': {'low': '1'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number of at least 1'}
+};
+
+SET VARIABLE _cm_criteria = MAP {
+    'demographic_parity': ['selection_rate'],
+    'equal_opportunity': ['recall'],
+    'equalized_odds': ['recall', 'fpr'],
+    'equalised_odds': ['recall', 'fpr']
 };
 
 CREATE OR REPLACE TEMP MACRO _cm_critical_value(_level) AS
@@ -2912,31 +2922,54 @@ SET VARIABLE _cm_programs = MAP {
         49 _{name}_er8 + _{name}_er7 * (_{name}_er9 + 2 * coalesce((_{name}_er10 * _{name}_er11 - _{name}_er12) / nullif(_{name}_er6 - 1, 0), 0e0)) AS _out_{name}_added
         49 0e0 AS _out_{name}_fallback
     $$,
+    'auc estimate': $$
+        01 coalesce(sum(negatives) OVER _group, 0) AS _{name}_er1
+        01 coalesce(sum(negatives) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_er2
+        01 coalesce(sum(positives) OVER _group, 0) AS _{name}_er5
+        01 coalesce(sum(negatives_sq) OVER _group, 0) AS _{name}_er8
+        01 coalesce(sum(positives_sq) OVER _group, 0) AS _{name}_er9
+        01 coalesce(sum(positives) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_er10
+        02 (_{name}_er1 - _{name}_er2 + (_{name}_er1 - _{name}_er2 + negatives)) / 2 AS _{name}_er3
+        02 max(_{name}_er1) OVER _group AS _{name}_er6
+        03 coalesce(sum(positives * (_{name}_er1 - _{name}_er3)) OVER _group, 0) AS _{name}_er4
+        04 CASE WHEN _{name}_er4 / nullif(_{name}_er5, 0) / nullif(_{name}_er6, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_er4 / nullif(_{name}_er5, 0) / nullif(_{name}_er6, 0) THEN 1e0 ELSE _{name}_er4 / nullif(_{name}_er5, 0) / nullif(_{name}_er6, 0) END END AS _{name}_er7
+        49 coalesce(_{name}_er7, {zero_division}) AS value
+        49 CASE WHEN CASE WHEN _{name}_er8 / nullif(_{name}_er1 * _{name}_er1, 0) <= _{name}_er9 / nullif(_{name}_er5 * _{name}_er5, 0) THEN _{name}_er9 / nullif(_{name}_er5 * _{name}_er5, 0) ELSE CASE WHEN _{name}_er9 / nullif(_{name}_er5 * _{name}_er5, 0) < _{name}_er8 / nullif(_{name}_er1 * _{name}_er1, 0) THEN _{name}_er8 / nullif(_{name}_er1 * _{name}_er1, 0) END END < 0.999999999e0 THEN _{name}_er7 END AS centre
+        49 (1 - _{name}_er3 / nullif(_{name}_er1, 0) - _{name}_er7) / nullif(_{name}_er5 * _cm_sqrt(1 - _{name}_er9 / nullif(_{name}_er5 * _{name}_er5, 0)), 0) AS slope
+        49 0e0 AS added
+        49 (_{name}_er9 / nullif(_{name}_er5 * _{name}_er5, 0) * (_{name}_er9 / nullif(_{name}_er5 * _{name}_er5, 0)) + _{name}_er8 / nullif(_{name}_er1 * _{name}_er1, 0) * (_{name}_er8 / nullif(_{name}_er1 * _{name}_er1, 0))) / 8 AS fallback
+        49 ((_{name}_er5 - _{name}_er10 + (_{name}_er5 - _{name}_er10 + positives)) / 2 / nullif(_{name}_er5, 0) - _{name}_er7) / nullif(_{name}_er1 * _cm_sqrt(1 - _{name}_er8 / nullif(_{name}_er1 * _{name}_er1, 0)), 0) AS of_negative
+    $$,
     'difference': $$
-        51 _cm_sqrt(CASE WHEN CASE WHEN variance < 0 THEN 0e0 ELSE variance END < fallback * 1e-20 THEN fallback ELSE CASE WHEN variance < 0 THEN 0e0 ELSE variance END END) AS _{name}_tr1
-        52 CASE WHEN 0 < has_interval THEN shift END - {z} * _{name}_tr1 AS _{name}_tr2
-        52 CASE WHEN 0 < has_interval THEN shift END + {z} * _{name}_tr1 AS _{name}_tr4
-        52 abs(CASE WHEN 0 < has_interval THEN shift END) / nullif(_{name}_tr1, 0) AS _{name}_tr6
-        53 CASE WHEN value - baseline_value < _{name}_tr2 THEN value - baseline_value ELSE _{name}_tr2 END AS _{name}_tr3
-        53 CASE WHEN _{name}_tr4 < value - baseline_value THEN value - baseline_value ELSE _{name}_tr4 END AS _{name}_tr5
-        53 2 * exp(_{name}_tr6 * _{name}_tr6 / -2) * CASE WHEN _{name}_tr6 < 7 THEN _cm_polynomial('[0.0352624965998911, 0.700383064443688, 6.37396220353165, 33.912866078383, 112.079291497871, 221.213596169931, 220.206867912376]'::DOUBLE[], _{name}_tr6) / nullif(_cm_polynomial('[0.0883883476483184, 1.75566716318264, 16.064177579207, 86.7807322029461, 296.564248779674, 637.333633378831, 793.826512519948, 440.413735824752]'::DOUBLE[], _{name}_tr6), 0) ELSE 1 / nullif((_{name}_tr6 + 1 / nullif(_{name}_tr6 + 2 / nullif(_{name}_tr6 + 3 / nullif(_{name}_tr6 + 4 / nullif(_{name}_tr6 + 0.65e0, 0), 0), 0), 0)) * 2.5066282746310002e0, 0) END AS _{name}_tr7
+        51 CASE WHEN variance + added < 0 THEN 0e0 ELSE variance + added END AS _{name}_dr1
+        52 _cm_sqrt(CASE WHEN _{name}_dr1 < fallback * 1e-20 THEN fallback ELSE _{name}_dr1 END) AS _{name}_dr2
+        53 CASE WHEN 0 < has_interval THEN shift END - {z} * _{name}_dr2 AS _{name}_dr3
+        53 CASE WHEN 0 < has_interval THEN shift END + {z} * _{name}_dr2 AS _{name}_dr5
+        53 abs(CASE WHEN 0 < has_interval THEN shift END) / nullif(_{name}_dr2, 0) AS _{name}_dr7
+        54 CASE WHEN value - baseline_value < _{name}_dr3 THEN value - baseline_value ELSE _{name}_dr3 END AS _{name}_dr4
+        54 CASE WHEN _{name}_dr5 < value - baseline_value THEN value - baseline_value ELSE _{name}_dr5 END AS _{name}_dr6
+        54 2 * exp(_{name}_dr7 * _{name}_dr7 / -2) * CASE WHEN _{name}_dr7 < 7 THEN _cm_polynomial('[0.0352624965998911, 0.700383064443688, 6.37396220353165, 33.912866078383, 112.079291497871, 221.213596169931, 220.206867912376]'::DOUBLE[], _{name}_dr7) / nullif(_cm_polynomial('[0.0883883476483184, 1.75566716318264, 16.064177579207, 86.7807322029461, 296.564248779674, 637.333633378831, 793.826512519948, 440.413735824752]'::DOUBLE[], _{name}_dr7), 0) ELSE 1 / nullif((_{name}_dr7 + 1 / nullif(_{name}_dr7 + 2 / nullif(_{name}_dr7 + 3 / nullif(_{name}_dr7 + 4 / nullif(_{name}_dr7 + 0.65e0, 0), 0), 0), 0)) * 2.5066282746310002e0, 0) END AS _{name}_dr8
         99 value - baseline_value AS delta
-        99 CASE WHEN _{name}_tr3 < 0 - span THEN 0 - span ELSE _{name}_tr3 END AS delta_low
-        99 CASE WHEN span < _{name}_tr5 THEN span ELSE _{name}_tr5 END AS delta_high
-        99 CASE WHEN CASE WHEN 0 < has_interval THEN shift END * (value - baseline_value) <= 0 THEN 1e0 ELSE CASE WHEN 1 < _{name}_tr7 THEN 1e0 ELSE _{name}_tr7 END END AS p_value
+        99 CASE WHEN _{name}_dr4 < 0 - span THEN 0 - span ELSE _{name}_dr4 END AS delta_low
+        99 CASE WHEN span < _{name}_dr6 THEN span ELSE _{name}_dr6 END AS delta_high
+        99 CASE WHEN CASE WHEN 0 < has_interval THEN shift END * (value - baseline_value) <= 0 THEN 1e0 ELSE CASE WHEN 1 < _{name}_dr8 THEN 1e0 ELSE _{name}_dr8 END END AS by_slopes
     $$,
     'mcnemar': $$
-        51 (fixed + broken) / nullif(changed_sq, 0) * CASE WHEN broken <= fixed THEN fixed ELSE CASE WHEN fixed < broken THEN broken END END AS _{name}_xr1
-        51 (fixed + broken) / nullif(changed_sq, 0) * CASE WHEN fixed <= broken THEN fixed ELSE CASE WHEN broken < fixed THEN broken END END + 1 AS _{name}_xr2
-        52 1 / nullif(_{name}_xr1 + _{name}_xr2 + 7, 0) AS _{name}_xr3
-        52 2 * atanh((_{name}_xr1 - _{name}_xr2) / nullif(3 * _{name}_xr1 + _{name}_xr2, 0)) AS _{name}_xr4
-        53 2 * atanh(_{name}_xr1 / nullif(_{name}_xr1 + _{name}_xr2, 0) * tanh(_{name}_xr4 / 2) / nullif(tanh(_{name}_xr4 / 2) + _{name}_xr2 / nullif(_{name}_xr1 + _{name}_xr2, 0), 0)) AS _{name}_xr5
-        53 _{name}_xr1 / nullif(_{name}_xr1 + _{name}_xr2, 0) * exp(0 - _{name}_xr4) AS _{name}_xr6
-        54 _{name}_xr2 / nullif(_{name}_xr1 + _{name}_xr2, 0) * exp(_{name}_xr5) AS _{name}_xr7
-        55 (_{name}_xr2 - 1) * _{name}_xr6 / nullif(_{name}_xr7, 0) AS _{name}_xr8
-        56 1 / nullif(_cm_sqrt((_{name}_xr1 - _{name}_xr8) * (_{name}_xr1 - _{name}_xr8) + 9 * _{name}_xr8 / nullif(_{name}_xr7, 0)), 0) AS _{name}_xr9
-        57 2 * exp(_cm_ln(_{name}_xr1 / nullif(_{name}_xr2 / nullif(_{name}_xr1 + _{name}_xr2, 0), 0) / 6.283185307179586e0) / 2 + (_{name}_xr3 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_xr3) + (2 * (_{name}_xr1 + _{name}_xr2) + 1) * atanh(3.5e0 / nullif(_{name}_xr1 + _{name}_xr2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_xr3))) - (1 / nullif(_{name}_xr1 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_xr1 + 7, 0)) + (2 * _{name}_xr1 + 1) * atanh(3.5e0 / nullif(_{name}_xr1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_xr1 + 7, 0)))) - (1 / nullif(_{name}_xr2 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_xr2 + 7, 0)) + (2 * _{name}_xr2 + 1) * atanh(3.5e0 / nullif(_{name}_xr2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_xr2 + 7, 0)))) + ((_{name}_xr2 - 1) * _{name}_xr5 - _{name}_xr1 * _{name}_xr4) + _cm_ln(_{name}_xr9 * (0.22503631486e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(0.08764941048e0 * _{name}_xr9 / 2) / nullif(tanh(0.08764941048e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (0.08764941048e0 * _{name}_xr9)) + 0.52583605276e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(0.46269632892e0 * _{name}_xr9 / 2) / nullif(tanh(0.46269632892e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (0.46269632892e0 * _{name}_xr9)) + 0.83196139169e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(1.14105777483e0 * _{name}_xr9 / 2) / nullif(tanh(1.14105777483e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (1.14105777483e0 * _{name}_xr9)) + 1.14609924096e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(2.1292836451e0 * _{name}_xr9 / 2) / nullif(tanh(2.1292836451e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (2.1292836451e0 * _{name}_xr9)) + 1.47175131697e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(3.43708663389e0 * _{name}_xr9 / 2) / nullif(tanh(3.43708663389e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (3.43708663389e0 * _{name}_xr9)) + 1.81313468738e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(5.07801861455e0 * _{name}_xr9 / 2) / nullif(tanh(5.07801861455e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (5.07801861455e0 * _{name}_xr9)) + 2.17551751969e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(7.07033853505e0 * _{name}_xr9 / 2) / nullif(tanh(7.07033853505e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (7.07033853505e0 * _{name}_xr9)) + 2.56576275017e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(9.43831433639e0 * _{name}_xr9 / 2) / nullif(tanh(9.43831433639e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (9.43831433639e0 * _{name}_xr9)) + 2.99321508637e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(12.21422336887e0 * _{name}_xr9 / 2) / nullif(tanh(12.21422336887e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (12.21422336887e0 * _{name}_xr9)) + 3.4712344831e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(15.44152736878e0 * _{name}_xr9 / 2) / nullif(tanh(15.44152736878e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (15.44152736878e0 * _{name}_xr9)) + 4.02004408644e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(19.18015685675e0 * _{name}_xr9 / 2) / nullif(tanh(19.18015685675e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (19.18015685675e0 * _{name}_xr9)) + 4.67251660773e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(23.51590569399e0 * _{name}_xr9 / 2) / nullif(tanh(23.51590569399e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (23.51590569399e0 * _{name}_xr9)) + 5.48742065799e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(28.57872974288e0 * _{name}_xr9 / 2) / nullif(tanh(28.57872974288e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (28.57872974288e0 * _{name}_xr9)) + 6.58536123329e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(34.58339870229e0 * _{name}_xr9 / 2) / nullif(tanh(34.58339870229e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (34.58339870229e0 * _{name}_xr9)) + 8.27635798436e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(41.94045264769e0 * _{name}_xr9 / 2) / nullif(tanh(41.94045264769e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (41.94045264769e0 * _{name}_xr9)) + 11.82427755166e0 * exp((_{name}_xr2 - 1) * (2 * atanh(_{name}_xr6 * tanh(51.70116033954e0 * _{name}_xr9 / 2) / nullif(tanh(51.70116033954e0 * _{name}_xr9 / 2) + _{name}_xr7, 0))) - _{name}_xr1 * (51.70116033954e0 * _{name}_xr9))))) AS _{name}_xr10
-        99 coalesce(CASE WHEN 1 < _{name}_xr10 THEN 1e0 ELSE _{name}_xr10 END, 1e0) AS mcnemar
+        51 (fixed + broken) / nullif(changed_sq, 0) * CASE WHEN broken <= fixed THEN fixed ELSE CASE WHEN fixed < broken THEN broken END END AS _{name}_mr1
+        51 (fixed + broken) / nullif(changed_sq, 0) * CASE WHEN fixed <= broken THEN fixed ELSE CASE WHEN broken < fixed THEN broken END END + 1 AS _{name}_mr2
+        52 1 / nullif(_{name}_mr1 + _{name}_mr2 + 7, 0) AS _{name}_mr3
+        52 2 * atanh((_{name}_mr1 - _{name}_mr2) / nullif(3 * _{name}_mr1 + _{name}_mr2, 0)) AS _{name}_mr4
+        53 2 * atanh(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * tanh(_{name}_mr4 / 2) / nullif(tanh(_{name}_mr4 / 2) + _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0)) AS _{name}_mr5
+        53 _{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - _{name}_mr4) AS _{name}_mr6
+        54 _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(_{name}_mr5) AS _{name}_mr7
+        55 (_{name}_mr2 - 1) * _{name}_mr6 / nullif(_{name}_mr7, 0) AS _{name}_mr8
+        56 1 / nullif(_cm_sqrt((_{name}_mr1 - _{name}_mr8) * (_{name}_mr1 - _{name}_mr8) + 9 * _{name}_mr8 / nullif(_{name}_mr7, 0)), 0) AS _{name}_mr9
+        57 2 * exp(_cm_ln(_{name}_mr1 / nullif(_{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0) / 6.283185307179586e0) / 2 + (_{name}_mr3 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr3) + (2 * (_{name}_mr1 + _{name}_mr2) + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + _{name}_mr2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr3))) - (1 / nullif(_{name}_mr1 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)) + (2 * _{name}_mr1 + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)))) - (1 / nullif(_{name}_mr2 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr2 + 7, 0)) + (2 * _{name}_mr2 + 1) * atanh(3.5e0 / nullif(_{name}_mr2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr2 + 7, 0)))) + ((_{name}_mr2 - 1) * _{name}_mr5 - _{name}_mr1 * _{name}_mr4) + _cm_ln(_{name}_mr9 * (0.22503631486e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(0.08764941048e0 * _{name}_mr9 / 2) / nullif(tanh(0.08764941048e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (0.08764941048e0 * _{name}_mr9)) + 0.52583605276e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(0.46269632892e0 * _{name}_mr9 / 2) / nullif(tanh(0.46269632892e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (0.46269632892e0 * _{name}_mr9)) + 0.83196139169e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(1.14105777483e0 * _{name}_mr9 / 2) / nullif(tanh(1.14105777483e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (1.14105777483e0 * _{name}_mr9)) + 1.14609924096e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(2.1292836451e0 * _{name}_mr9 / 2) / nullif(tanh(2.1292836451e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (2.1292836451e0 * _{name}_mr9)) + 1.47175131697e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(3.43708663389e0 * _{name}_mr9 / 2) / nullif(tanh(3.43708663389e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (3.43708663389e0 * _{name}_mr9)) + 1.81313468738e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(5.07801861455e0 * _{name}_mr9 / 2) / nullif(tanh(5.07801861455e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (5.07801861455e0 * _{name}_mr9)) + 2.17551751969e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(7.07033853505e0 * _{name}_mr9 / 2) / nullif(tanh(7.07033853505e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (7.07033853505e0 * _{name}_mr9)) + 2.56576275017e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(9.43831433639e0 * _{name}_mr9 / 2) / nullif(tanh(9.43831433639e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (9.43831433639e0 * _{name}_mr9)) + 2.99321508637e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(12.21422336887e0 * _{name}_mr9 / 2) / nullif(tanh(12.21422336887e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (12.21422336887e0 * _{name}_mr9)) + 3.4712344831e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(15.44152736878e0 * _{name}_mr9 / 2) / nullif(tanh(15.44152736878e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (15.44152736878e0 * _{name}_mr9)) + 4.02004408644e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(19.18015685675e0 * _{name}_mr9 / 2) / nullif(tanh(19.18015685675e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (19.18015685675e0 * _{name}_mr9)) + 4.67251660773e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(23.51590569399e0 * _{name}_mr9 / 2) / nullif(tanh(23.51590569399e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (23.51590569399e0 * _{name}_mr9)) + 5.48742065799e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(28.57872974288e0 * _{name}_mr9 / 2) / nullif(tanh(28.57872974288e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (28.57872974288e0 * _{name}_mr9)) + 6.58536123329e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(34.58339870229e0 * _{name}_mr9 / 2) / nullif(tanh(34.58339870229e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (34.58339870229e0 * _{name}_mr9)) + 8.27635798436e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(41.94045264769e0 * _{name}_mr9 / 2) / nullif(tanh(41.94045264769e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (41.94045264769e0 * _{name}_mr9)) + 11.82427755166e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(51.70116033954e0 * _{name}_mr9 / 2) / nullif(tanh(51.70116033954e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (51.70116033954e0 * _{name}_mr9))))) AS _{name}_mr10
+        99 coalesce(CASE WHEN 1 < _{name}_mr10 THEN 1e0 ELSE _{name}_mr10 END, 1e0) AS exact
+    $$,
+    'gaps': $$
+        99 CASE WHEN 1 < n_groups THEN CASE WHEN highest - bottom <= top - lowest THEN top - lowest ELSE CASE WHEN top - lowest < highest - bottom THEN highest - bottom END END END AS difference
+        99 CASE WHEN 1 < n_groups AND 0 <= lowest THEN CASE WHEN coalesce(lowest / nullif(top, 0), 1e0) <= bottom / nullif(highest, 0) THEN coalesce(lowest / nullif(top, 0), 1e0) ELSE CASE WHEN bottom / nullif(highest, 0) < coalesce(lowest / nullif(top, 0), 1e0) THEN bottom / nullif(highest, 0) END END END AS ratio
     $$
 };
 
@@ -5250,3 +5283,442 @@ CREATE OR REPLACE TEMP MACRO cm_score_counts(
     ][1]);
 COMMENT ON MACRO TABLE cm_score_counts IS
     'Binned scores, to store and merge: one row per group, true label and bin.';
+
+-- Metrics of any kind in one call -----------------------------------------------------------------
+
+-- The distinct names asked for, where 'all' is every binary metric.
+CREATE OR REPLACE TEMP MACRO _cm_names_of(_asked, _default) AS [
+    CASE WHEN len(_names) = 0 THEN _cm_fail('metrics is empty. Name at least one.') ELSE _names END
+    FOR _names IN [_cm_chosen(CASE WHEN _asked IS NULL THEN _default ELSE _cm_list(_asked) END, getvariable('_cm_all_binary'))]
+][1];
+
+-- Metric names as {binary, overall, scores}, by the table macro that knows them. A name such as mcc
+-- is a binary metric if the call or another name says that the task is.
+CREATE OR REPLACE TEMP MACRO _cm_families(_names, _is_binary, _others) AS [[{
+    'binary': [_b FOR _b, _b_at IN _names IF _kinds[_b_at] = 'binary'],
+    'overall': [_o FOR _o, _o_at IN _names IF _kinds[_o_at] = 'overall'],
+    'scores': [_s FOR _s, _s_at IN _names IF _kinds[_s_at] = 'scores']
+} FOR _kinds IN [[CASE
+    WHEN list_contains(_known['binary'], _one)
+        AND (_is_binary OR NOT list_has_all(_known['matrix'], list_intersect(_names, _known['binary']))) THEN 'binary'
+    WHEN list_contains(_known['matrix'], _one) THEN 'overall'
+    WHEN list_contains(_known['scores'], _one) THEN 'scores'
+    WHEN list_contains(_known['binary'], regexp_replace(_one, '_[^_]*$', '')) THEN 'overall'
+    ELSE _cm_unknown_metric(_one, list_concat(_known['binary'], _known['matrix'], _known['scores'], _others))
+END FOR _one IN _names]]][1] FOR _known IN [{
+    'binary': map_keys(getvariable('_cm_binary')),
+    'matrix': map_keys(getvariable('_cm_matrix')),
+    'scores': map_keys(getvariable('_cm_score'))
+}]][1];
+
+-- True, or an error if there are rows but the `_choice` of an option is on none of them.
+CREATE OR REPLACE TEMP MACRO _cm_not_absent(_found, _example, _option, _choice) AS _cm_unless(CASE WHEN NOT _found
+    THEN concat(_option, ' is ''', _choice::VARCHAR, ''', which never occurs. The values include ''', coalesce(_example, 'null'), '''.')
+END);
+
+-- Pairs -------------------------------------------------------------------------------------------
+-- Each challenger's predictions beside the baseline's, counted.
+
+-- A join condition between _cm_left and _cm_right in which NULL equals NULL.
+CREATE OR REPLACE TEMP MACRO _cm_same_sql(_columns) AS
+    _cm_join([format('_cm_left.{0} IS NOT DISTINCT FROM _cm_right.{0}', _same) FOR _same IN _columns], ' AND ');
+
+CREATE OR REPLACE TEMP MACRO _cm_is_one_example(_example, _times) AS _cm_unless(CASE
+    WHEN _example IS NULL THEN 'The example column has a null. Give each an id.'
+    WHEN _times > 1 THEN concat('Example ''', _example::VARCHAR, ''' occurs more than once for a model. ',
+        'Give each example its own id, or add what tells them apart to by.')
+END);
+
+-- Add to rows with a model: own, true for the baseline's; and on the others y_base, the baseline's
+-- prediction, and matched, whether it has a row for the example. The last branch only checks ids.
+CREATE OR REPLACE TEMP MACRO _cm_beside_baseline_sql(_rows, _call) AS format(
+    CASE WHEN _call['example'] IS NULL
+    THEN $$SELECT *, CASE WHEN false THEN y_pred END AS y_base, false AS matched FROM ({0})$$
+    ELSE $$WITH _cm_rows AS ({0})
+        SELECT _cm_left.*, CASE WHEN _cm_right.y_true IS NOT NULL THEN _cm_right.y_pred END AS y_base,
+            _cm_right.n IS NOT NULL AS matched
+        FROM (FROM _cm_rows WHERE NOT own) AS _cm_left
+        LEFT JOIN (
+            SELECT {1}, any_value(COLUMNS('^(y_true|y_pred|n|weight)$')) FROM _cm_rows WHERE own
+            GROUP BY {1} HAVING _cm_is_one_example(example, count(*))
+        ) AS _cm_right ON {2}
+        WHERE _cm_unless(CASE WHEN _cm_left.y_true <> _cm_right.y_true OR _cm_left.n <> _cm_right.n {3} THEN concat(
+            'Example ''', _cm_left.example::VARCHAR, ''' has a different true label, weight or count for two models. ',
+            'Check that the ids mean the same for each.'
+        ) END)
+        UNION ALL BY NAME
+        SELECT *, false AS matched FROM _cm_rows WHERE own
+        UNION ALL BY NAME
+        SELECT model FROM _cm_rows WHERE NOT own GROUP BY model, {1} HAVING NOT _cm_is_one_example(example, count(*))$$
+    END,
+    format('SELECT *, coalesce(_cm_is_positive(model, {}), false) AS own FROM ({})', _cm_literal(_call['baseline']), _rows),
+    _cm_join(_call['segments']['row_keys'] || ['example']),
+    _cm_same_sql(_call['segments']['row_keys'] || ['example']),
+    CASE WHEN _call['reading']['weight'] IS NULL THEN '' ELSE 'OR _cm_left.weight <> _cm_right.weight' END
+);
+
+-- Out: the keys, model, own, matched, y_true, y_base, y_pred, n, weight, weight_sq.
+-- With `is_ranked`, the predictions are the scores themselves.
+CREATE OR REPLACE TEMP MACRO _cm_outcomes_sql(_call) AS [[[
+    CASE WHEN _call['is_binary'] THEN _cm_to_binary_sql(
+        '(' || _counted || ')',
+        _call['predictions']['labels'] || [
+            {'name': 'y_base', 'column': _p['column'], 'role': 'label'}
+            FOR _p IN _call['predictions']['labels'] IF _p['name'] = 'y_pred'
+        ],
+        _call['positive']
+    ) ELSE _counted END
+    FOR _counted IN [_cm_cells_sql(
+        _beside, _call['segments'], _call['predictions'], ['model', 'own', 'matched', 'y_base'], _call['reading'], true)]][1]
+    FOR _beside IN [_cm_beside_baseline_sql(CASE WHEN _call['is_ranked']
+        THEN format('SELECT * REPLACE (CASE WHEN y_pred IS NOT NULL THEN ranked END AS y_pred) FROM ({})', _read)
+        ELSE _read END, _call)]][1]
+    FOR _read IN [_cm_prediction_rows_sql(
+        _call['source'], _call['segments'], _call['predictions'],
+        _cm_inputs('id', {'model': _call['model'], 'example': _call['example']})
+            || _cm_inputs('number', {'ranked': CASE WHEN _call['is_ranked'] THEN _call['predictions']['score'] END}),
+        _call['reading']
+    )]
+][1];
+
+-- In: such outcomes. Out: the same with the challenger as key_model, and the baseline's own rows
+-- once for each challenger.
+CREATE OR REPLACE TEMP MACRO _cm_pairs(_outcomes, _baseline) AS TABLE
+    WITH _cm_checked AS (
+        FROM query_table(_outcomes)
+        WHERE n > 0 AND _cm_unless(CASE WHEN typeof(y_true) LIKE '%]' AND y_true IS NOT NULL
+            THEN 'The labels are lists. compare needs one label an example.' END)
+        QUALIFY _cm_not_absent(bool_or(own) OVER (), min(model::VARCHAR) OVER (), 'baseline', _baseline)
+    )
+    SELECT *, model AS key_model FROM _cm_checked WHERE NOT own
+    UNION ALL
+    FROM _cm_checked, (SELECT DISTINCT model AS key_model FROM _cm_checked WHERE NOT own) WHERE own;
+
+-- In: pairs. Out: a row for each outcome and model that is compared on it, with its prediction
+-- guess. key_side is -1 for the baseline and 1 for the challenger.
+CREATE OR REPLACE TEMP MACRO _cm_sides_of(_pairs, _is_paired) AS TABLE
+    SELECT *, CASE WHEN _is_paired AND key_side < 0 THEN y_base ELSE y_pred END AS guess
+    FROM query_table(_pairs), (VALUES (-1), (1)) AS _cm_both(key_side)
+    WHERE y_true IS NOT NULL AND y_pred IS NOT NULL
+        AND CASE WHEN _is_paired THEN y_base IS NOT NULL ELSE own = (key_side < 0) END;
+
+-- In: pairs. Out, by segment and challenger: the numbers of examples, and what McNemar's test reads.
+CREATE OR REPLACE TEMP MACRO _cm_pair_totals(_pairs, _has_changes) AS TABLE
+    WITH _cm_judged AS (
+        SELECT *,
+            y_true IS NOT NULL AND y_base IS NOT NULL AND y_pred IS NOT NULL AS is_paired,
+            is_paired AND y_base <> y_true AND y_pred = y_true AS is_fixed,
+            is_paired AND y_base = y_true AND y_pred <> y_true AS is_broken
+        FROM query_table(_pairs)
+    )
+    SELECT
+        COLUMNS('^key_'),
+        sum(CASE WHEN is_paired THEN n ELSE 0 END) AS n_paired,
+        sum(CASE WHEN matched THEN 0 ELSE n END - CASE WHEN is_paired THEN n ELSE 0 END) AS n_unpaired,
+        sum(CASE WHEN _has_changes THEN is_fixed::INTEGER * n END) AS n_fixed,
+        sum(CASE WHEN _has_changes THEN is_broken::INTEGER * n END) AS n_broken,
+        sum(CASE WHEN is_fixed THEN weight ELSE 0 END) AS fixed,
+        sum(CASE WHEN is_broken THEN weight ELSE 0 END) AS broken,
+        sum(CASE WHEN is_fixed OR is_broken THEN weight_sq ELSE 0 END) AS changed_sq
+    FROM _cm_judged
+    GROUP BY ALL;
+
+-- Estimates ---------------------------------------------------------------------------------------
+-- Each model's metrics on its own cells, and from those the spread of their difference. A table of
+-- estimates has the keys with model and side, y_true, the prediction guess, metric, and the parts
+-- value, centre, slope, added and fallback. The builders read the cells in _cm_side_cells.
+
+-- For `_requests` of one family, which is not that of the scores.
+CREATE OR REPLACE TEMP MACRO _cm_label_estimates_sql(_requests, _call) AS format(
+    $$SELECT COLUMNS('^key_'), y_true, y_pred AS guess, unnest([{1}], recursive := true)
+    FROM ({0}) WHERE cell IS NOT NULL$$,
+    _cm_evaluate_sql(
+        CASE WHEN _requests[1]['value'] = 'binary' THEN
+            $$SELECT *, y_true::DOUBLE AS actual, y_pred::DOUBLE AS predicted, 1 AS cell
+            FROM _cm_four_counts('_cm_side_cells'),
+                (VALUES (true, true), (false, true), (true, false), (false, false)) AS _cm_four(y_true, y_pred)$$
+        ELSE format($$FROM _cm_one_against_rest('_cm_side_cells', {})$$, _cm_list_sql(_call['labels'])) END,
+        _cm_join([_cm_fill_in(CASE WHEN _r['value'] = 'binary' THEN getvariable('_cm_programs')['binary estimate']
+            ELSE coalesce(
+                getvariable('_cm_programs')[_r['value'] || ' slopes'],
+                _cm_fail(concat('''', _r['asked'], ''' has no test. Get its values from overall_metrics.'))
+            ) || getvariable('_cm_programs')['matrix estimate']
+        END, _r['asked'], _r['metric'], _call['settings']) FOR _r IN _requests], ''),
+        {'keys': _call['segments']['keys'] || ['key_model', 'key_side']}
+    ),
+    _cm_join([
+        format($$struct_pack(metric := '{0}', value := _out_{0}_value, centre := _out_{0}_centre,
+            slope := _out_{0}_slope, added := _out_{0}_added, fallback := _out_{0}_fallback)$$, _each['asked'])
+        FOR _each IN _requests
+    ])
+);
+
+-- For ROC AUC under each of its `_names`, from cells whose y_pred is a score.
+CREATE OR REPLACE TEMP MACRO _cm_rank_estimates_sql(_names, _call) AS format(
+    $$SELECT COLUMNS('^key_'), y_true, score AS guess, metric, value, centre, added, fallback,
+        CASE WHEN y_true THEN slope ELSE of_negative END AS slope
+    FROM ({0}), unnest({1}) AS _cm_names(metric), (VALUES (true), (false)) AS _cm_both(y_true)
+    WHERE CASE WHEN y_true THEN positives ELSE negatives END > 0$$,
+    _cm_evaluate_sql(
+        $$SELECT COLUMNS('^key_'), y_pred AS score,
+            sum(y_true::INTEGER * weight) AS positives, sum(y_true::INTEGER * weight_sq) AS positives_sq,
+            sum((NOT y_true)::INTEGER * weight) AS negatives, sum((NOT y_true)::INTEGER * weight_sq) AS negatives_sq
+        FROM _cm_side_cells GROUP BY ALL$$,
+        getvariable('_cm_programs')['auc estimate'].replace('{name}', '').replace('{zero_division}', _call['settings']['zero_division']),
+        {'keys': _call['segments']['keys'] || ['key_model', 'key_side']}
+    ),
+    _cm_list_sql([
+        CASE WHEN getvariable('_cm_score')[_ranked]['name'] = 'roc_auc' THEN _ranked
+            ELSE _cm_fail(concat('''', _ranked, ''' has no test. Among score metrics, compare takes roc_auc.')) END
+        FOR _ranked IN _names
+    ])
+);
+
+-- A row for each segment, challenger and metric in `_names`, even without an estimate: the totals,
+-- the two values, and what the program 'difference' reads.
+CREATE OR REPLACE TEMP MACRO _cm_spread_sql(_estimates, _names, _call) AS format(
+    $$WITH _cm_outcome_counts AS ({0}),
+    _cm_paired AS MATERIALIZED (FROM _cm_pairs('_cm_outcome_counts', {3})),
+    _cm_both_sides AS (FROM _cm_sides_of('_cm_paired', {4})),
+    _cm_side_cells AS (
+        SELECT COLUMNS('^key_'), y_true, guess AS y_pred, sum(n)::BIGINT AS n, sum(weight) AS weight, sum(weight_sq) AS weight_sq
+        FROM _cm_both_sides GROUP BY ALL
+    ),
+    _cm_estimates AS MATERIALIZED ({1}),
+    _cm_gaps AS (
+        SELECT {6}, metric, max(weight_sq) AS square, sum(_cm_left.key_side * slope) AS gap
+        FROM _cm_both_sides AS _cm_left JOIN (
+            SELECT COLUMNS('^(key_.*|y_true|guess|metric|slope)$') FROM _cm_estimates
+        ) AS _cm_right ON {5}
+        GROUP BY {6}, metric, _cm_left.y_true, y_base, y_pred, own
+    )
+    SELECT {7}, metric, max(COLUMNS(* EXCLUDE ({7}, metric)))
+    FROM (
+        FROM _cm_pair_totals('_cm_paired', {4} AND NOT {8}), unnest({2}) AS _cm_names(metric)
+        UNION ALL BY NAME
+        SELECT {7}, metric, sum(square * gap * gap) AS variance FROM _cm_gaps GROUP BY ALL
+        UNION ALL BY NAME
+        SELECT {7}, metric,
+            max(value) FILTER (key_side < 0) AS baseline_value,
+            max(value) FILTER (key_side > 0) AS value,
+            max(centre) FILTER (key_side > 0) - max(centre) FILTER (key_side < 0) AS shift,
+            max(added) FILTER (key_side > 0) + max(added) FILTER (key_side < 0) AS added,
+            max(fallback) FILTER (key_side > 0) + max(fallback) FILTER (key_side < 0) AS fallback
+        FROM _cm_estimates GROUP BY ALL
+    )
+    GROUP BY ALL$$,
+    _cm_deferred_sql('_cm_outcomes_sql', struct_update(_call, settings := NULL)),
+    _estimates,
+    _cm_list_sql(_names),
+    _cm_literal(_call['baseline']),
+    _call['example'] IS NOT NULL,
+    _cm_same_sql(_call['segments']['keys'] || ['key_model', 'key_side', 'y_true', 'guess']),
+    _cm_join(['_cm_left.' || _k FOR _k IN ['key_0', 'key_model'] || _call['segments']['keys']]),
+    _cm_join(['key_0', 'key_model'] || _call['segments']['keys']),
+    _call['is_ranked']
+);
+
+-- Whether a model differs from a baseline ---------------------------------------------------------
+
+-- The spreads of metrics of predicted labels, with what the tests need to know of each.
+CREATE OR REPLACE TEMP MACRO _cm_label_spreads_sql(_call) AS [[format(
+    $$FROM ({}) JOIN (VALUES {}) AS _cm_facts(metric, span, has_interval) USING (metric)$$,
+    _cm_spread_sql(_found, _call['families']['binary'] || _call['families']['overall'], _call),
+    _cm_join([
+        format('({}, {}, {})', _cm_literal(_f['asked']), _cm_double_sql(_f['metric']['max'] - _f['metric']['min']),
+            _f['metric']['has_interval']::INTEGER)
+        FOR _f IN flatten(_by_family)
+    ])
+)
+    FOR _found IN [_cm_join([
+        CASE WHEN len(_family) > 0 THEN _cm_label_estimates_sql(_family, _call) END FOR _family IN _by_family
+    ], ' UNION ALL BY NAME ')]][1]
+    FOR _by_family IN [[
+        _cm_binary_requests(_call['families']['binary'], []::VARCHAR[]), _cm_overall_requests(_call['families']['overall'])
+    ]]
+][1];
+
+CREATE OR REPLACE TEMP MACRO _cm_rank_spreads_sql(_call) AS [format(
+    $$SELECT *, 1e0 AS span, 1 AS has_interval FROM ({})$$, _cm_spread_sql(_found, _call['families']['scores'], _call)
+) FOR _found IN [_cm_rank_estimates_sql(_call['families']['scores'], _call)]][1];
+
+-- Add p_adjusted: Holm's (1979) method, over the rows that have a p-value.
+CREATE OR REPLACE TEMP MACRO _cm_with_holm(_tests) AS TABLE
+    SELECT *, CASE WHEN p_value IS NOT NULL THEN least(max(scaled) OVER _rising, 1) END AS p_adjusted
+    FROM (
+        SELECT *, p_value * (count(p_value) OVER () + 1 - rank() OVER (ORDER BY p_value ASC NULLS LAST)) AS scaled
+        FROM query_table(_tests)
+    )
+    WINDOW _rising AS (ORDER BY p_value ASC NULLS LAST);
+
+-- _exact: the names that get McNemar's test.
+CREATE OR REPLACE TEMP MACRO _cm_compare_sql(_spreads, _names, _exact, _call) AS _cm_finish_sql(
+    format(
+        $$WITH _cm_tests AS (
+            SELECT *, key_model AS model, list_position({1}, metric) AS position, {2} AS p_value FROM ({0})
+        )
+        FROM _cm_with_holm('_cm_tests')$$,
+        _cm_evaluate_sql(
+            _spreads,
+            concat(getvariable('_cm_programs')['difference'], CASE WHEN len(_exact) > 0 THEN getvariable('_cm_programs')['mcnemar'] END)
+                .replace('{name}', '').replace('{z}', _call['settings']['z']),
+            _call['segments']),
+        _cm_list_sql(_names),
+        CASE WHEN len(_exact) = 0 THEN 'by_slopes' ELSE
+            format('CASE WHEN list_contains({}, metric) AND n_paired > 0 THEN exact ELSE by_slopes END', _cm_list_sql(_exact)) END
+    ),
+    _call['segments'],
+    list_concat(
+        _cm_columns(['model', 'metric']),
+        _cm_columns(['baseline_value', 'value', 'delta', 'delta_low', 'delta_high', 'p_value', 'p_adjusted'], 'DOUBLE'),
+        _cm_columns(['n_paired', 'n_unpaired', 'n_fixed', 'n_broken'], 'BIGINT')),
+    ['model ASC', 'position ASC']
+);
+
+CREATE OR REPLACE TEMP MACRO cm_compare(
+    source, model := 'model', baseline := NULL, example := NULL,
+    y_true := 'y_true', y_pred := 'y_pred', score := NULL, threshold := NULL, positive := NULL,
+    labels := NULL, skip_undefined := false,
+    metrics := NULL, beta := NULL, params := NULL, zero_division := NULL, confidence := NULL,
+    "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
+    weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
+) AS TABLE
+    FROM query([[[[
+        _cm_compare_sql(_spreads, _asked, [
+            _e FOR _e IN _asked IF getvariable('_cm_matrix')[_e]['name'] = 'accuracy' AND example IS NOT NULL
+        ], _call)
+        FOR _spreads IN [_cm_join([
+            CASE WHEN len(_call['families']['scores']) < len(_asked) THEN _cm_deferred_sql('_cm_label_spreads_sql', _call) END,
+            CASE WHEN len(_call['families']['scores']) > 0 THEN _cm_deferred_sql('_cm_rank_spreads_sql', struct_update(_call,
+                predictions := _cm_predictions(y_true, y_pred, score, 0), is_binary := true, is_ranked := true)) END
+        ], ' UNION ALL BY NAME ')]][1]
+        FOR _call IN [{
+            'source': _cm_list(source),
+            'segments': _cm_segments("by", slices, date, every, timezone, rolling),
+            'predictions': _cm_predictions(y_true, y_pred, score, threshold),
+            'reading': _cm_reading(weight, count, "where", encoding, date_format),
+            'settings': _cm_settings(beta, params, zero_division,
+                coalesce(confidence, getvariable('_cm_default_confidence')), 'wilson', skip_undefined),
+            'model': model::VARCHAR,
+            'baseline': coalesce(baseline::VARCHAR,
+                _cm_fail(concat('Give baseline: the value of ''', model, ''' to compare the others with.'))),
+            'example': example::VARCHAR,
+            'positive': positive,
+            'labels': _cm_labels(labels),
+            'families': _kinds,
+            'is_binary': coalesce(positive::VARCHAR, score::VARCHAR, threshold::VARCHAR) IS NOT NULL OR len(_kinds['binary']) > 0,
+            'is_ranked': false
+        }]][1]
+        FOR _kinds IN [_cm_families(_asked, coalesce(positive::VARCHAR, score::VARCHAR, threshold::VARCHAR) IS NOT NULL, []::VARCHAR[])]][1]
+        FOR _asked IN [_cm_names_of(metrics, getvariable('_cm_default_compared'))]
+    ][1]);
+COMMENT ON MACRO TABLE cm_compare IS
+    'Each model against a baseline, with intervals and p-values: one row per group, other model and metric.';
+
+-- How far a metric differs between groups ---------------------------------------------------------
+
+-- What is asked for as {metric, part}: a fairness criterion has the metrics that it is the gap of.
+CREATE OR REPLACE TEMP MACRO _cm_parts(_asked) AS flatten([
+    [{'metric': _whole, 'part': _part} FOR _part IN coalesce(getvariable('_cm_criteria')[_whole], [_whole])]
+    FOR _whole IN _cm_names_of(_asked, getvariable('_cm_default_criteria'))
+]);
+
+CREATE OR REPLACE TEMP MACRO _cm_part_families(_asked, _score, _threshold, _positive) AS [
+    _cm_families(_needed, coalesce(_positive::VARCHAR, _score::VARCHAR, _threshold::VARCHAR) IS NOT NULL, map_keys(getvariable('_cm_criteria')))
+    FOR _needed IN [_cm_distinct([_p['part'] FOR _p IN _cm_parts(_asked)])]
+][1];
+
+CREATE OR REPLACE TEMP MACRO _cm_across(_across, _by) AS CASE
+    WHEN _across IS NULL OR typeof(_across) LIKE '%]' THEN _cm_fail('Give across: the one column whose groups are compared.')
+    ELSE [_across::VARCHAR] || _cm_list(_by)
+END;
+
+-- In: the keys, member, metric, part_at and value. Out: what the program 'gaps' reads.
+CREATE OR REPLACE TEMP MACRO _cm_ends(_values, _reference) AS TABLE
+    WITH _cm_checked AS (
+        SELECT *, coalesce(_cm_is_positive(member, _reference), false) AS is_reference,
+            CASE WHEN value IS NOT NULL THEN {'value': value, 'is_null': member IS NULL, 'member': member} END AS placed
+        FROM query_table(_values)
+        QUALIFY _cm_not_absent(_reference IS NULL OR bool_or(is_reference) OVER (), min(member::VARCHAR) OVER (), 'reference', _reference)
+    )
+    SELECT
+        COLUMNS('^key_'), metric, part_at, min(value) AS lowest, max(value) AS highest,
+        max(value) FILTER (_reference IS NULL OR is_reference) AS top,
+        min(value) FILTER (_reference IS NULL OR is_reference) AS bottom,
+        min(placed)['member'] AS min_group, max(placed)['member'] AS max_group,
+        count(value) AS n_groups, count(*) - count(value) AS n_undefined
+    FROM _cm_checked
+    GROUP BY ALL;
+
+-- In: those with difference and ratio. Out: of each metric, the part with the widest gap.
+CREATE OR REPLACE TEMP MACRO _cm_widest(_gaps) AS TABLE
+    SELECT * REPLACE (CASE WHEN difference IS NOT NULL THEN least_ratio END AS ratio),
+        lowest AS min, highest AS max, top AS reference_value
+    FROM (
+        SELECT *, min(ratio) OVER _parts AS least_ratio,
+            row_number() OVER (_parts ORDER BY difference DESC NULLS FIRST, part_at ASC) AS place
+        FROM query_table(_gaps)
+        WINDOW _parts AS (PARTITION BY row(*COLUMNS('^key_')), metric)
+    )
+    WHERE place = 1;
+
+-- Each family's values are in the table named after it, with the column `across` first.
+CREATE OR REPLACE TEMP MACRO _cm_disparity_sql(_segments, _parts, _families, _reference) AS _cm_finish_sql(
+    format(
+        $$WITH _cm_values AS ({0}), _cm_gaps AS ({1}) FROM _cm_widest('_cm_gaps')$$,
+        _cm_join([
+            format($$SELECT 0 AS key_0, {1}, unnest([{2}], recursive := true) FROM _cm_{0}_values AS _cm_named({1})$$,
+                _family['key'],
+                _cm_join(['member'] || _segments['keys']),
+                _cm_join([
+                    format($$struct_pack(metric := '{}', part_at := {}, value := "{}"::DOUBLE)$$, _p['metric'], _p_at, _p['part'])
+                    FOR _p, _p_at IN _parts IF list_contains(_family['value'], _p['part'])
+                ]))
+            FOR _family IN map_entries(_families::MAP(VARCHAR, VARCHAR[])) IF len(_family['value']) > 0
+        ], ' UNION ALL '),
+        _cm_evaluate_sql(
+            format($$FROM _cm_ends('_cm_values', {})$$, _cm_literal(_reference)),
+            getvariable('_cm_programs')['gaps'].replace('{name}', ''), _segments)
+    ),
+    _segments,
+    _cm_columns(['metric', 'min', 'max', 'difference', 'ratio', 'min_group', 'max_group', 'n_groups', 'n_undefined']
+        || CASE WHEN _reference IS NULL THEN [] ELSE ['reference_value'] END),
+    ['part_at ASC']
+);
+
+-- DuckDB binds only those of the three tables that the query reads.
+CREATE OR REPLACE TEMP MACRO cm_disparity(
+    source, across := NULL, reference := NULL, metrics := NULL,
+    y_true := 'y_true', y_pred := 'y_pred', score := NULL, threshold := NULL, positive := NULL,
+    labels := NULL, skip_undefined := false, beta := NULL, params := NULL,
+    "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
+    weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
+) AS TABLE
+    WITH _cm_binary_values AS (FROM cm_metrics(
+        source, metrics := _cm_part_families(metrics, score, threshold, positive)['binary'],
+        y_true := y_true, y_pred := y_pred, score := score, threshold := threshold, positive := positive,
+        beta := beta, params := params,
+        "by" := _cm_across(across, "by"), slices := slices, date := date, every := every, timezone := timezone, rolling := rolling,
+        weight := weight, count := count, "where" := "where", encoding := encoding, date_format := date_format
+    )), _cm_overall_values AS (FROM cm_overall_metrics(
+        source, metrics := _cm_part_families(metrics, score, threshold, positive)['overall'],
+        y_true := y_true, y_pred := y_pred, score := score, threshold := threshold, positive := positive,
+        labels := labels, skip_undefined := skip_undefined, beta := beta, params := params,
+        "by" := _cm_across(across, "by"), slices := slices, date := date, every := every, timezone := timezone, rolling := rolling,
+        weight := weight, count := count, "where" := "where", encoding := encoding, date_format := date_format
+    )), _cm_scores_values AS (FROM cm_score_metrics(
+        source, metrics := _cm_part_families(metrics, score, threshold, positive)['scores'],
+        y_true := y_true, score := coalesce(score::VARCHAR, 'score'), positive := positive,
+        "by" := _cm_across(across, "by"), slices := slices, date := date, every := every, timezone := timezone, rolling := rolling,
+        weight := weight, count := count, "where" := "where", encoding := encoding, date_format := date_format
+    ))
+    FROM query([
+        _cm_disparity_sql(_call['segments'], _call['parts'], _call['families'], reference)
+        FOR _call IN [{
+            'segments': _cm_segments("by", slices, date, every, timezone, rolling),
+            'parts': _cm_parts(metrics),
+            'families': _cm_part_families(metrics, score, threshold, positive)
+        }]
+    ][1]);
+COMMENT ON MACRO TABLE cm_disparity IS
+    'The gap in each metric between the groups of a column, or from a reference group: one row per group and metric.';

@@ -19,7 +19,7 @@ from cmsql.analysis.slice_evidence import (
 from cmsql.analysis.slice_values import SlicedColumn
 from cmsql.catalogue import Counts
 from cmsql.errors import CmsqlError
-from cmsql.families import Families
+from cmsql.families import DEFAULT_CONFIDENCE, Families
 from cmsql.formula import Term, clip, column
 from cmsql.frames.cells import (
     Cells,
@@ -30,7 +30,6 @@ from cmsql.frames.cells import (
     read_predictions,
 )
 from cmsql.frames.classes import one_against_rest
-from cmsql.frames.compare import DEFAULT_CONFIDENCE
 from cmsql.frames.labels import Label, is_list
 from cmsql.frames.render import evaluate, inputs_of, over, summarize
 from cmsql.frames.rows import check_options
@@ -157,7 +156,7 @@ class _Target:
     def of(cls, name: str, settings: Settings, task_is_binary: bool) -> "_Target":
         if not isinstance(name, str):
             raise CmsqlError(f"metric is {name!r}. Give the name of one metric.")
-        is_binary = task_is_binary or bool(Families.of(name, (), is_binary=False).binary)
+        is_binary = task_is_binary or bool(Families.of([name], is_binary=False).binary)
         metric = find_binary(name) if is_binary else find_overall(name)[0]
         if metric.better is None or not metric.has_interval:
             raise CmsqlError(

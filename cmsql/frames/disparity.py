@@ -14,6 +14,7 @@ from cmsql.frames.rows import RowOptions, check_options, named
 from cmsql.frames.score_tables import score_metrics
 from cmsql.frames.segments import Segments
 from cmsql.inference.gaps import gaps
+from cmsql.outputs import Asked
 from cmsql.sources import Source
 
 GROUP = pl.col("group")
@@ -24,7 +25,7 @@ def disparity(
     *,
     across: str | None = None,
     reference: Label | None = None,
-    metrics: str | Sequence[str] | None = None,
+    metrics: Asked = None,
     y_pred: str = "y_pred",
     score: str | None = None,
     threshold: float | None = None,

@@ -11,7 +11,7 @@ CREATE OR REPLACE TEMP MACRO _cm_label_spreads_sql(_call) AS [[format(
     ])
 )
     FOR _found IN [_cm_join([
-        _cm_label_estimates_sql(_family, _call) FOR _family IN _by_family IF len(_family) > 0
+        CASE WHEN len(_family) > 0 THEN _cm_label_estimates_sql(_family, _call) END FOR _family IN _by_family
     ], ' UNION ALL BY NAME ')]][1]
     FOR _by_family IN [[
         _cm_binary_requests(_call['families']['binary'], []::VARCHAR[]), _cm_overall_requests(_call['families']['overall'])

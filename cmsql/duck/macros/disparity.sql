@@ -35,11 +35,15 @@ CREATE OR REPLACE TEMP MACRO _cm_ends(_values, _reference) AS TABLE
 
 -- In: those with difference and ratio. Out: of each metric, the part with the widest gap.
 CREATE OR REPLACE TEMP MACRO _cm_widest(_gaps) AS TABLE
-    SELECT * REPLACE (CASE WHEN difference IS NOT NULL THEN min(ratio) OVER _parts END AS ratio),
+    SELECT * REPLACE (CASE WHEN difference IS NOT NULL THEN least_ratio END AS ratio),
         lowest AS min, highest AS max, top AS reference_value
-    FROM query_table(_gaps)
-    WINDOW _parts AS (PARTITION BY row(*COLUMNS('^key_')), metric)
-    QUALIFY row_number() OVER (_parts ORDER BY difference DESC NULLS FIRST, part_at ASC) = 1;
+    FROM (
+        SELECT *, min(ratio) OVER _parts AS least_ratio,
+            row_number() OVER (_parts ORDER BY difference DESC NULLS FIRST, part_at ASC) AS place
+        FROM query_table(_gaps)
+        WINDOW _parts AS (PARTITION BY row(*COLUMNS('^key_')), metric)
+    )
+    WHERE place = 1;
 
 -- Each family's values are in the table named after it, with the column `across` first.
 CREATE OR REPLACE TEMP MACRO _cm_disparity_sql(_segments, _parts, _families, _reference) AS _cm_finish_sql(

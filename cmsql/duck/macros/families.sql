@@ -9,17 +9,17 @@ CREATE OR REPLACE TEMP MACRO _cm_names_of(_asked, _default) AS [
 -- Metric names as {binary, overall, scores}, by the table macro that knows them. A name such as mcc
 -- is a binary metric if the call or another name says that the task is.
 CREATE OR REPLACE TEMP MACRO _cm_families(_names, _is_binary, _others) AS [[{
-    'binary': _binary,
-    'overall': [
-        CASE WHEN list_contains(_known['matrix'], _o) OR list_contains(_known['binary'], regexp_replace(_o, '_[^_]*$', ''))
-            THEN _o ELSE _cm_unknown_metric(_o, list_concat(_known['binary'], _known['matrix'], _known['scores'], _others)) END
-        FOR _o IN _names IF NOT list_contains(_binary, _o) AND (list_contains(_known['binary'], _o) OR NOT list_contains(_known['scores'], _o))
-    ],
-    'scores': [_s FOR _s IN _names IF list_contains(_known['scores'], _s) AND NOT list_contains(_known['binary'], _s)]
-} FOR _binary IN [[
-    _b FOR _b IN _names
-    IF list_contains(_known['binary'], _b) AND (_is_binary OR NOT list_has_all(_known['matrix'], list_intersect(_names, _known['binary'])))
-]]][1] FOR _known IN [{
+    'binary': [_b FOR _b, _b_at IN _names IF _kinds[_b_at] = 'binary'],
+    'overall': [_o FOR _o, _o_at IN _names IF _kinds[_o_at] = 'overall'],
+    'scores': [_s FOR _s, _s_at IN _names IF _kinds[_s_at] = 'scores']
+} FOR _kinds IN [[CASE
+    WHEN list_contains(_known['binary'], _one)
+        AND (_is_binary OR NOT list_has_all(_known['matrix'], list_intersect(_names, _known['binary']))) THEN 'binary'
+    WHEN list_contains(_known['matrix'], _one) THEN 'overall'
+    WHEN list_contains(_known['scores'], _one) THEN 'scores'
+    WHEN list_contains(_known['binary'], regexp_replace(_one, '_[^_]*$', '')) THEN 'overall'
+    ELSE _cm_unknown_metric(_one, list_concat(_known['binary'], _known['matrix'], _known['scores'], _others))
+END FOR _one IN _names]]][1] FOR _known IN [{
     'binary': map_keys(getvariable('_cm_binary')),
     'matrix': map_keys(getvariable('_cm_matrix')),
     'scores': map_keys(getvariable('_cm_score'))
