@@ -175,6 +175,12 @@ def test_multilabel(show, form):
     assert "multilabel, 4 classes" in page.inner_text(".facts")
 
 
+def test_multilabel_examples_in_long_form():
+    (truth, guess, _), _, long = label_sets(3)
+    made = cmsql.report(long, label="tag", example="id", metrics="subset_accuracy")
+    assert made.findings[0].startswith(f"subset_accuracy is {sk.accuracy_score(truth, guess):.3f}")
+
+
 def test_a_thousand_classes(show):
     page = show(shared("label_errors.parquet"), where="dataset = 'imagenet'")
     assert column(page, "headline", "accuracy") == ["0.727"]

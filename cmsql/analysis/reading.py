@@ -9,15 +9,12 @@ from cmsql.sources import Roles, Source, scan
 
 
 def opened(source: Source, options: Mapping[str, Any]) -> tuple[Source, pl.LazyFrame]:
-    """The source in a form that is cheap to open again, and its rows with no `where` applied.
+    """The source in a form that is cheap to open again, and the rows that `where` keeps.
 
     A text file's columns have the types that they look like, not those of a role.
     """
-    rows = scan(
-        source,
-        Roles(labels=(options.get("y_true", "y_true"),)),
-        encoding=options.get("encoding"),
-        storage_options=options.get("storage_options"),
-    )
-    is_table = hasattr(source, "__arrow_c_stream__")
-    return rows if is_table else source, rows
+    roles = Roles(labels=(options.get("y_true", "y_true"),))
+    if hasattr(source, "__arrow_c_stream__"):
+        source = scan(source, roles)
+    reading = {name: options.get(name) for name in ("where", "encoding", "storage_options")}
+    return source, scan(source, roles, **reading)

@@ -61,7 +61,7 @@ def demo(folder: Path | None) -> None:
     say("\nTry next:")
     for line in NEXT:
         say(printable(f"  cmsql {line.format(**quoted)}"))
-    if "report" in cli.commands and find_spec("altair") and find_spec("jinja2"):
+    if find_spec("vl_convert") and find_spec("jinja2"):
         _run("All of it on one page:", REPORT.format(**quoted))
     else:
         say("\nFor charts and an HTML report, install the extra: pip install 'cmsql[report]'")

@@ -12,8 +12,11 @@ from cmsql.files import replacing
 from cmsql.plot.specs import Spec
 
 SUFFIXES = (".html", ".png", ".svg")
-# Apart for readers with any common colour blindness, and dark enough for thin lines.
-PALETTE = ("#2563c9", "#e07b1a", "#1b9e85", "#b5449a", "#6b7280", "#a88400", "#56b4e9", "#c23b3b")
+# Dark enough for thin lines. The first ones differ most.
+PALETTE = (
+    *("#2563c9", "#e07b1a", "#1b9e85", "#b5449a", "#6b7280"),
+    *("#a88400", "#56b4e9", "#c23b3b", "#6f4bc4", "#6a9a23"),
+)
 THEME: Spec = {
     # The drawing library measures text in a font of Arial's widths.
     "font": "Liberation Sans, Arial, Helvetica, sans-serif",

@@ -22,6 +22,7 @@ class ReportOptions(Options, total=False):
     positive: Label | None
     labels: Sequence[Label] | None
     label: str | None
+    skip_undefined: bool
     model: str | None
     baseline: Label | None
     example: str | None

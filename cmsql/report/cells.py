@@ -25,7 +25,7 @@ class Cell(NamedTuple):
 class Column(NamedTuple):
     title: str
     kind: str = "number"
-    """Or `text`."""
+    """Or `text`, or `interval` for numbers that have one beside them."""
     help: str = ""
 
 

@@ -13,6 +13,8 @@ from cmsql.report.tables import Tables
 
 MAX_TRENDS = 4
 MAX_CLASSES = 20
+# With more classes than this, a matrix needs half the page.
+FEW_CLASSES = 6
 
 
 class Figure(NamedTuple):
@@ -32,31 +34,22 @@ class Charts:
 
     def confusion(self) -> Iterator[Figure]:
         groups, cells = self.tables.groups, self._drawn("confusion").drop("share")
-        results = self.tables.results
-        if results.counted.task == "binary":
-            positive = results.plan.options.get("positive")
-            words = (
-                ["negative", "positive"] if positive is None else [f"not {positive}", str(positive)]
-            )
-            sides = pl.col("y_true", "y_pred").replace_strict([False, True], words)
-            cells = cells.with_columns(sides.cast(pl.Enum(words)))
+        counted = self.tables.results.counted
+        is_small = len(self.legend()) > 2 and cells["y_true"].n_unique() <= FEW_CLASSES
+        side = 200 if is_small else 360
+        if counted.task == "binary":
+            label, side = counted.plan.options.get("positive"), 170
+            words = ["negative", "positive"] if label is None else [f"not {label}", str(label)]
+            worded = pl.col("y_true", "y_pred").replace_strict([False, True], words)
+            cells = cells.with_columns(worded.cast(pl.Enum(words)))
         for part in cells.partition_by(groups) if groups else [cells]:
-            title = self.tables.name_of(part.row(0, named=True))
-            yield Figure(
-                title,
-                svg(
-                    specs.confusion(
-                        part.drop(groups),
-                        top=MAX_CLASSES,
-                        side=220 if results.counted.task == "binary" else 320,
-                    )
-                ),
-            )
+            spec = specs.confusion(part.drop(groups), top=MAX_CLASSES, side=side)
+            yield Figure(self.tables.name_of(part.row(0, named=True)), svg(spec))
 
     def trends(self) -> Iterator[Figure]:
         trend = self._drawn("trend")
         for name in self.tables.results.counted.names[:MAX_TRENDS]:
-            yield self._figure(name, specs.trend(trend, name), untitled_axis=True)
+            yield self._figure(name, specs.trend(trend, name))
 
     def curves(self) -> Iterator[Figure]:
         curve = self._drawn("curve")
@@ -73,10 +66,11 @@ class Charts:
         shown = self.tables.largest_groups.select(groups)
         return rows.join(shown, on=groups, how="semi", nulls_equal=True, maintain_order="left")
 
-    def _figure(self, title: str, spec: specs.Spec, *, untitled_axis: bool = False) -> Figure:
+    def _figure(self, title: str, spec: specs.Spec) -> Figure:
         """Draw each group in the colour that it has all over the page, which has the legend."""
         for part in (spec, *spec["layer"]):
             if color := part.get("encoding", {}).get("color"):
                 color |= {"scale": {"domain": self.legend(), "range": PALETTE}, "legend": None}
-        config = {"axisY": {"title": None}} if untitled_axis else {}
-        return Figure(title, svg({**spec, "config": config}))
+            if (y := part.get("encoding", {}).get("y", {})).get("title") == title:
+                y["axis"] = {**y["axis"], "title": None}
+        return Figure(title, svg(spec))

@@ -66,12 +66,17 @@ class Counted:
 
     def evaluate(self, **segments: Any) -> pl.LazyFrame:
         """The metrics of each group, or of its `segments`."""
-        options = {"by": self.plan.groups, "metrics": self.names, **self.options, **segments}
+        plan = self.plan
+        options = {"by": plan.groups, "metrics": self.names, **self.options, **segments}
         if self.task == "binary":
             return metrics(self.cells, **options)
-        return overall_metrics(
-            self.cells, **self._classes, **self.plan.given("skip_undefined"), **options
-        )
+        options |= self._classes | plan.given("skip_undefined")
+        if not (plan.label and plan.given("example")):
+            return overall_metrics(self.cells, **options)
+        # Counts by label no longer show which labels belong to one example.
+        options |= {"count": None, "weight": None, "date": options.get("date") and plan.date}
+        options |= plan.reading | plan.prediction | plan.given("positive", "example")
+        return overall_metrics(plan.source, **options)
 
     def classes(self) -> pl.LazyFrame:
         options = {"by": self.plan.groups, "metrics": CLASS_METRICS, **self.options}

@@ -93,7 +93,7 @@ def _check(results: Results) -> None:
 def _compare(results: Results) -> None:
     counted, plan = results.counted, results.plan
     if plan.model is None:
-        return None
+        return
     models = results.tables["headline"][plan.model].drop_nulls().unique(maintain_order=True)
     if (given := plan.options.get("baseline")) is not None:
         results.baseline = as_label(given, models.dtype, "baseline")
@@ -101,11 +101,16 @@ def _compare(results: Results) -> None:
         usual = (model for model in models if str(model).lower() in BASELINE_NAMES)
         results.baseline = next(usual, models[0])
     else:
-        return None
+        return
     if counted.task == "multilabel":
         results.left_out.append("Differences between models: they need one label for each row.")
-        return None
-    options = {"model": plan.model, "baseline": results.baseline, "by": plan.groups[1:]}
+        return
+    options = {
+        **plan.given("skip_undefined"),
+        "model": plan.model,
+        "baseline": results.baseline,
+        "by": plan.groups[1:],
+    }
     options |= {
         "metrics": counted.names,
         **(plan.given("labels") if counted.task != "binary" else {}),
@@ -113,7 +118,8 @@ def _compare(results: Results) -> None:
     if plan.example:
         paired = compare(plan.source, example=plan.example, **options, **_on_rows(counted))
         try:
-            return results.collect({"comparison": paired})
+            results.collect({"comparison": paired})
+            return
         except pl.exceptions.PolarsError as error:
             if plan.given("example") or not (cause := cause_of(error)):
                 raise

@@ -96,8 +96,8 @@ def _differences(tables: Tables) -> Iterator[Finding]:
 def _worst(tables: Tables) -> Iterator[Finding]:
     found, metric = tables.results.tables["worst"], tables.results.searched_metric
     if found.is_empty():
-        columns = ", ".join(tables.results.plan.searched)
-        yield Finding("good", "worst", f"No slice of {columns} is clearly worse than the rest.")
+        searched = f"Searched: {', '.join(tables.results.plan.searched)}."
+        yield Finding("", "segments", "No slice stands out as weak.", searched)
         return
     firsts = (
         found.unique(tables.groups, keep="first", maintain_order=True)
@@ -123,8 +123,8 @@ def _confusion(tables: Tables) -> Iterator[Finding]:
             yield Finding(
                 "",
                 "confusion",
-                f"The most frequent error{whose} is to take {true} for {predicted}.",
-                f"That is {counted(row['n'], 'example')}, {row['share']:.0%} of class {true}.",
+                f"The most frequent error{whose} is class {true} predicted as {predicted}.",
+                f"That is {counted(row['n'], 'example')}, {row['share']:.0%} of the class.",
             )
 
 

@@ -9,11 +9,10 @@ import cmsql
 from cmsql.extras import report_library
 from cmsql.plot.images import PALETTE
 from cmsql.report.cells import Table, counted, text
-from cmsql.report.charts import MAX_CLASSES, Charts, Figure
+from cmsql.report.charts import FEW_CLASSES, MAX_CLASSES, Charts, Figure
 from cmsql.report.evaluation import Results
 from cmsql.report.findings import findings
-from cmsql.report.plan import facts
-from cmsql.report.tables import Tables
+from cmsql.report.tables import Tables, meaning
 
 PERIOD_NAMES = {
     "1h": "hour",
@@ -23,8 +22,6 @@ PERIOD_NAMES = {
     "1q": "quarter",
     "1y": "year",
 }
-# With more classes than this, the errors are also listed.
-FEW_CLASSES = 6
 
 
 @dataclass(frozen=True)
@@ -35,6 +32,7 @@ class Section:
     tables: Sequence[Table] = ()
     figures: Sequence[Figure] = ()
     legend: Sequence[str] = ()
+    layout: str = ""
 
 
 def render(results: Results, title: str | None) -> tuple[str, list[str]]:
@@ -48,7 +46,7 @@ def render(results: Results, title: str | None) -> tuple[str, list[str]]:
         findings=leading,
         sections=sections,
         left_out=[*results.left_out, *_left_out(tables)],
-        glossary={name: facts(name).help for name in tables.headline_names},
+        glossary={name: meaning(name) for name in tables.headline_names},
         palette=PALETTE,
         version=cmsql.__version__,
     )
@@ -60,17 +58,15 @@ def _sections(tables: Tables) -> Iterator[Section]:
     plan, found, level = results.plan, results.tables, f"{100 * results.plan.confidence:g}%"
     yield Section("headline", "Metrics", f"With {level} intervals.", [tables.headline()])
     if "checks" in found:
-        yield Section("checks", "Checks", "Failures come first.", [tables.checks()])
+        yield Section("checks", "Checks", "", list(tables.checks()))
     if "comparison" in found:
         yield Section("differences", "Differences", _about_pairs(results), [tables.comparison()])
-    if "worst" in found:
-        weak = [] if found["worst"].is_empty() else [tables.worst()]
-        searched = ", ".join(plan.searched) + (", alone or in pairs," if plan.searched[1:] else "")
+    if len(found.get("worst", ())):
         intro = (
-            f"{'The values' if weak else 'There are no values'} of {searched} where "
-            f"{results.searched_metric} is worse than elsewhere by more than luck explains."
+            f"Where {results.searched_metric} is worse than elsewhere by more than luck explains. "
+            f"Searched: {', '.join(plan.searched)}."
         )
-        yield Section("worst", "Worst slices", intro, weak)
+        yield Section("worst", "Worst slices", intro, [tables.worst()])
     if "segments" in found:
         intro = f"Bars show the {level} interval. Click a heading to sort."
         yield Section("segments", "Segments", intro, list(tables.segments()))
@@ -78,9 +74,11 @@ def _sections(tables: Tables) -> Iterator[Section]:
         intro = "Each against the rest, the weakest first."
         yield Section("classes", "Classes", intro, [tables.classes()])
     if "confusion" in found:
-        pairs = [tables.confused_pairs()] if _class_count(results) > FEW_CLASSES else []
+        classes, figures = _class_count(results), list(charts.confusion())
+        pairs = [tables.confused_pairs()] if classes > 2 and len(tables.confused) else []
+        layout = "beside" if pairs and len(figures) == 1 else "wide" * (classes > FEW_CLASSES)
         intro = "Counts of examples, shaded by their share of the true class."
-        yield Section("confusion", "Confusion", intro, pairs, list(charts.confusion()))
+        yield Section("confusion", "Confusion", intro, pairs, figures, layout=layout)
     if _has_trend(results):
         periods = results.counted.periods
         period = PERIOD_NAMES[periods["every"]]
@@ -88,7 +86,7 @@ def _sections(tables: Tables) -> Iterator[Section]:
             f", pooled over {counted(periods['rolling'], period)}" if "rolling" in periods else ""
         )
         intro = f"For each {period} of the column {plan.date}{pooled}, with {level} bands."
-        yield Section("trends", "Trends", intro, (), list(charts.trends()), charts.legend())
+        yield Section("trends", "Trends", intro, (), list(charts.trends()), charts.legend(), "wide")
     if "curve" in found:
         intro = f"From the column {plan.score}, over its thresholds."
         yield Section("curves", "Curves", intro, (), list(charts.curves()), charts.legend())
@@ -119,7 +117,7 @@ def _facts(results: Results) -> Iterator[str]:
     if (positive := plan.options.get("positive")) is not None:
         yield f"positive: {text(positive)}"
     if "threshold" in plan.prediction:
-        yield f"{plan.prediction['score']} \N{GREATER-THAN OR EQUAL TO} {plan.prediction['threshold']}"
+        yield "{score} >= {threshold}".format(**plan.prediction)
     if weight := plan.options.get("weight"):
         yield f"weighted by {weight}"
     if (where := plan.options.get("where")) is not None:
@@ -145,9 +143,9 @@ def _left_out(tables: Tables) -> Iterator[str]:
         yield f"From trends: {counted(undated, 'row')} without a date."
     if "curve" not in results.tables:
         is_binary = results.counted.task == "binary"
-        yield f"Curves: {'there is no column of scores' if is_binary else 'they need a binary task'}."
+        yield "Curves: they need " + ("a column of scores." if is_binary else "a binary task.")
     if plan.unused:
-        yield f"Columns that were not sliced by, since none was named: {', '.join(plan.unused)}."
+        yield f"Columns that were not used: {', '.join(plan.unused)}."
 
 
 def _class_count(results: Results) -> int:

@@ -6,9 +6,11 @@ from functools import cached_property
 
 import polars as pl
 
+from cmsql.catalogue.averages import AVERAGES
 from cmsql.frames.cells import is_complete
 from cmsql.frames.rows import named
 from cmsql.plot.images import PALETTE
+from cmsql.plot.points import titled
 from cmsql.report import cells
 from cmsql.report.cells import Cell, Column, Row, Scale, Table, number
 from cmsql.report.counts import CLASS_METRICS
@@ -108,27 +110,43 @@ class Tables:
         ]
         columns = [
             *_keys([*self.groups, "metric"]),
-            *map(Column, ("baseline", "value", "difference")),
+            *map(Column, ("baseline", "value")),
+            Column("difference", "interval"),
             Column("p", help="Adjusted by Holm's method for all rows of this table."),
             Column("verdict", "text"),
         ]
         return Table(columns, rows, style="differences")
 
-    def checks(self) -> Table:
-        verdicts = self.results.tables["checks"].sort("passed", maintain_order=True)
-        if len(verdicts) > MAX_ROWS:
-            self._note_cut("checks, failures first", len(verdicts), "first", MAX_ROWS)
-        keys = verdicts.columns[: verdicts.columns.index("rule")]
+    def checks(self) -> Iterator[Table]:
+        """How each rule fared, and then each failure."""
+        verdicts = self.results.tables["checks"]
+        tally = verdicts.group_by("rule", maintain_order=True).agg(
+            pl.len(), (~pl.col("passed")).sum()
+        )
         rows = [
             [
-                Cell(row["reason"] or "passed", tone="chip good" if row["passed"] else "chip bad"),
-                Cell(row["rule"]),
-                *(Cell("" if row[key] is None else cells.text(row[key])) for key in keys),
-                Cell(cells.UNDEFINED if row["value"] is None else f"{row['value']:,.6g}"),
+                Cell(rule),
+                Cell("failed", tone="chip bad") if failed else Cell("passed", tone="chip good"),
+                *(Cell(number(count)) for count in (checked, failed)),
             ]
-            for row in verdicts.head(MAX_ROWS).iter_rows(named=True)
+            for rule, checked, failed in tally.iter_rows()
         ]
-        return Table([*_keys(["result", "rule", *keys]), Column("value")], rows)
+        yield Table([*_keys(["rule", "result"]), Column("checks"), Column("failures")], rows)
+
+        failures = verdicts.filter(~pl.col("passed"))
+        if len(failures) > MAX_ROWS:
+            self._note_cut("failed checks", len(failures), "first", MAX_ROWS)
+        keys = verdicts.columns[: verdicts.columns.index("rule")]
+        named_rows = failures.head(MAX_ROWS).select("rule", "reason", "value", where=titled(keys))
+        rows = [
+            [
+                *(Cell(rule), Cell(where), Cell(reason, tone="bad")),
+                Cell(cells.UNDEFINED if value is None else f"{value:,.6g}"),
+            ]
+            for rule, reason, value, where in named_rows.iter_rows()
+        ]
+        if rows:
+            yield Table([*_keys(["rule", "where", "reason"]), Column("value")], rows, "Failures")
 
     def worst(self) -> Table:
         found = self._limited(self.results.tables["worst"], "weak slices")
@@ -146,7 +164,7 @@ class Tables:
             for row in found.iter_rows(named=True)
         ]
         columns = [
-            *(*_keys([*self.groups, "slice"]), Column("n"), _metric(metric)),
+            *(*_keys([*self.groups, "slice"]), Column("n"), _metric(metric, "interval")),
             *map(Column, ("overall", "difference")),
             Column("p", help="Adjusted for the number of slices tried."),
         ]
@@ -215,13 +233,12 @@ class Tables:
             ]
             for row in data
         ]
-        return Table(
-            [*_keys([*keys, *self.groups]), Column(size), *map(_metric, names)], rows, title
-        )
+        columns = [*_keys([*keys, *self.groups]), Column(size), _metric(lead, "interval")]
+        return Table([*columns, *map(_metric, others)], rows, title)
 
     def _group_cells(self, row: Row) -> list[Cell]:
         place = self.colours.get(self.group_of(row))
-        tones = ["" if place is None else f"g g{place}", *[""] * len(self.groups)]
+        tones = ["g" if place is None else f"g g{place}", *[""] * len(self.groups)]
         return [
             Cell(cells.text(row[key]), tone=tone)
             for key, tone in zip(self.groups, tones, strict=False)
@@ -244,5 +261,12 @@ def _keys(names: Sequence[str]) -> list[Column]:
     return [Column(name, "text") for name in names]
 
 
-def _metric(name: str) -> Column:
-    return Column(name, help=facts(name).help)
+def _metric(name: str, kind: str = "number") -> Column:
+    return Column(name, kind, meaning(name))
+
+
+def meaning(name: str) -> str:
+    """A metric in a sentence or two."""
+    first, _, _ = facts(name).help.partition(". ")
+    average = AVERAGES.get(name.rpartition("_")[2])
+    return f"{first.rstrip('.')}. {average.__doc__ if average else ''}".strip()

@@ -11,7 +11,7 @@ function sortKey(cell, isNumber) {
 function sortBy(heading) {
   const body = heading.closest("table").tBodies[0];
   const sign = heading.ariaSort === "ascending" ? -1 : 1;
-  const isNumber = heading.classList.contains("number");
+  const isNumber = !heading.classList.contains("text");
   const compare = isNumber
     ? (a, b) => isNaN(a) - isNaN(b) || sign * (a - b)
     : (a, b) => sign * collator.compare(a, b);
