@@ -184,11 +184,16 @@ def test_expected_hours():
 
 
 def test_a_drop_is_how_much_worse_the_model_is():
-    rules = ["recall_drop <= 0.01", "fpr_drop <= 0.01", "accuracy_drop < 1", "n_broken <= 3"]
+    rules = ["recall_drop <= 0.01", "fpr_drop <= 0.01", "roc_auc_drop < 1", "n_broken <= 3"]
     result = check(MODELS, *rules, **PAIRED)
     assert result["version"].to_list() == ["new"] * 4
     assert result["value"].to_list() == pytest.approx([0.01, 0.02, 0.015, 3])
     assert result["passed"].to_list() == [True, False, True, True]
+
+
+def test_scores_alone_are_enough_for_a_drop_in_auc():
+    result = check(MODELS.drop("y_pred"), "auc_drop < 0.02", "n_unpaired == 0", "n > 1", **PAIRED)
+    assert result["value"].to_list() == pytest.approx([0.015, 0, 200])
 
 
 def test_the_high_end_of_a_drop_is_its_worst_case():

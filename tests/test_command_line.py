@@ -93,6 +93,7 @@ def test_the_functions_are_found():
         ("score-metrics --score score,w --labels 0,1", {"score": ["score", "w"], "labels": [0, 1]}),
         ("calibration --bins 4", {"bins": 4}),
         ("compare --baseline a", {"baseline": "a"}),
+        ("disparity --across device --reference 1", {"across": "device", "reference": 1}),
     ],
 )
 def test_flags_mean_what_the_arguments_do(line, options):

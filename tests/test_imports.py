@@ -8,7 +8,7 @@ import pytest
 from engines import ROOT
 
 LAYERS = [
-    {"errors", "files"},
+    {"errors", "files", "signatures"},
     {"formula"},
     {"catalogue"},
     {"inference"},

@@ -108,18 +108,14 @@ def _judged(rule: Rule, table: Table) -> pl.LazyFrame:
     for key in set(table.keys) & set(COLUMNS):
         raise CmsqlError(f"The key {key!r} is also a column of check's result. Rename it.")
     value = rule.value
-    side = (
-        pl.when(value < rule.limit)
-        if "=" in rule.relation
-        else pl.when(pl.lit(rule.relation == ">"))
-    )
+    is_low = value <= rule.limit if rule.relation[0] == "=" else pl.lit(rule.relation[0] == ">")
     reason = (
         pl.when(~table.has_rows)
         .then(pl.lit("no rows"))
         .when(value.is_null())
         .then(pl.lit("undefined"))
         .when(~rule.holds(value))
-        .then(side.then(pl.lit("too low")).otherwise(pl.lit("too high")))
+        .then(pl.when(is_low).then(pl.lit("too low")).otherwise(pl.lit("too high")))
     )
     keys = map(named, table.keys)
     return table.frame.select(*keys, rule=pl.lit(rule.text), value=value, reason=reason)

@@ -98,6 +98,8 @@ SECTIONS = {
     "Comparison": {
         "model": Flag("COLUMN", "Which model made each prediction. Default: model."),
         "baseline": Flag("VALUE", "The model to compare the others with."),
+        "across": Flag("COLUMN", "The column whose groups are compared."),
+        "reference": Flag("VALUE", "Measure gaps from this group. Default: between the extremes."),
     },
     "Reading": {
         "where": Flag(

@@ -20,7 +20,7 @@ from cmsql.files import replacing
 # The columns that, after the keys, say what a row is about.
 SUBJECTS = (
     *("label", "y_true", "y_pred", "score", "threshold", "bin_low", "bin_high"),
-    *("model", "metric", "rule"),
+    *("model", "metric", "min_group", "max_group"),
 )
 _UNSAFE = re.compile(rf"(?![\t\n]){CONTROLS}")
 

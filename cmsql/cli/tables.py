@@ -115,6 +115,13 @@ add_table(
     """,
     confidence=Flag("LEVEL", "The level of the intervals. Default: 0.95.", float),
 )
+add_table(
+    cmsql.disparity,
+    """Gaps and ratios of metrics between the groups of a column.
+
+    Any metric will do. The default is demographic_parity, equal_opportunity and equalized_odds.
+    """,
+)
 
 
 @cli.command(params=[*OUTPUT, DEFINE])
