@@ -5,7 +5,9 @@ over the positives, which are usually the few.
 """
 
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import pairwise
 
 import polars as pl
 
@@ -89,7 +91,10 @@ def rank_rows(
 def _sort_each(lists: pl.Series) -> pl.Series:
     if lists.list.len().sum() <= LONG_LIST * len(lists):
         return lists.list.sort()
-    import numpy as np
+    import pyarrow as pa
 
-    parts = [pl.Series(np.sort(scores.to_numpy())).implode() for scores in lists]
-    return pl.concat(parts, rechunk=False)
+    scores = lists.explode().to_numpy(writable=True)
+    offsets = [0, *lists.list.len().cast(pl.Int64).cum_sum()]
+    with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
+        list(threads.map(lambda ends: scores[slice(*ends)].sort(), pairwise(offsets)))
+    return pl.Series(pa.LargeListArray.from_arrays(offsets, scores))

@@ -66,7 +66,7 @@ CREATE OR REPLACE TEMP MACRO _cm_score_bands_sql(_measures, _requests) AS format
 CREATE OR REPLACE TEMP MACRO _cm_score_ranks_sql(_a) AS format(
     $$WITH _cm_ordered AS (
         FROM (
-            SELECT 0 AS key_0, * REPLACE ({1}(positives) AS positives, {1}(negatives) AS negatives)
+            SELECT 0 AS key_0, positives AS kept, * REPLACE ({1}(positives) AS positives, {1}(negatives) AS negatives)
             FROM ({0})
         )
         LEFT JOIN _cm_bucket_offsets('_cm_score_cells') ON row(row({2}), bucket) IS NOT DISTINCT FROM place
