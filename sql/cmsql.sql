@@ -250,25 +250,29 @@ CREATE OR REPLACE TEMP MACRO _cm_running_sums(_values) AS list_prepend(0, list_r
     _values
 ));
 
--- One class by descending score, from a list of scores or of {score, weight, weight_sq}.
--- Without weights there are no lists of weights and of their running sums.
+-- What is kept of a row is its score, or {score, weight, weight_sq}. This gives the latter.
+CREATE OR REPLACE TEMP MACRO _cm_with_weights
+    (_kept FLOAT) AS {'score': _kept, 'weight': 1e0, 'weight_sq': 1e0},
+    (_kept DOUBLE) AS {'score': _kept, 'weight': 1e0, 'weight_sq': 1e0},
+    (_kept) AS _kept;
+
+-- A side is one class by descending score, with the running sums of its weights if it has any.
 CREATE OR REPLACE TEMP MACRO _cm_plain_side(_scores) AS {
     'scores': list_sort(_scores, 'DESC'), 'strides': _cm_strides(_scores),
-    'weights': NULL::DOUBLE[], 'weights_sq': NULL::DOUBLE[],
-    'running': NULL::DOUBLE[], 'running_sq': NULL::DOUBLE[]
+    'weights': NULL::DOUBLE[], 'running': NULL::DOUBLE[], 'running_sq': NULL::DOUBLE[]
 };
 
-CREATE OR REPLACE TEMP MACRO _cm_weighted_side(_items) AS [[{
-    'scores': [_item['score'] FOR _item IN _ordered], 'strides': _cm_strides(_ordered),
-    'weights': _own[1], 'weights_sq': _own[2],
-    'running': _cm_running_sums(_own[1]), 'running_sq': _cm_running_sums(_own[2])
-} FOR _own IN [[[_item['weight'] FOR _item IN _ordered], [_item['weight_sq'] FOR _item IN _ordered]]]][1]
-    FOR _ordered IN [list_sort(_items, 'DESC')]][1];
+CREATE OR REPLACE TEMP MACRO _cm_weighted_side(_kept) AS [{
+    'scores': [_row['score'] FOR _row IN _ordered], 'strides': _cm_strides(_ordered),
+    'weights': [_row['weight'] FOR _row IN _ordered],
+    'running': _cm_running_sums([_row['weight'] FOR _row IN _ordered]),
+    'running_sq': _cm_running_sums([_row['weight_sq'] FOR _row IN _ordered])
+} FOR _ordered IN [list_sort(_kept, 'DESC')]][1];
 
--- How many of a side's scores are higher than `_score`: a binary search.
+-- How many of a side's scores are higher than `_score`: a binary search, a bit at a time.
 CREATE OR REPLACE TEMP MACRO _cm_higher(_side, _score) AS list_reduce(
     _side['strides'],
-    lambda _found, _stride: _found + _stride * coalesce(_side['scores'][_found + _stride] > _score, false)::INTEGER,
+    lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] > _score THEN _found | _stride ELSE _found END,
     0::BIGINT
 );
 
@@ -276,8 +280,8 @@ CREATE OR REPLACE TEMP MACRO _cm_higher(_side, _score) AS list_reduce(
 CREATE OR REPLACE TEMP MACRO _cm_not_lower(_side, _score, _higher) AS CASE
     WHEN _side['scores'][_higher + 1] = _score THEN list_reduce(
         _side['strides'],
-        lambda _found, _stride: _found + _stride * coalesce(_side['scores'][_found + _stride] >= _score, false)::INTEGER,
-        _higher)
+        lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] >= _score THEN _found | _stride ELSE _found END,
+        0::BIGINT)
     ELSE _higher
 END;
 
@@ -307,14 +311,14 @@ CREATE OR REPLACE TEMP MACRO _cm_bucket_offsets(_cells) AS TABLE
         PARTITION BY task ORDER BY bucket DESC NULLS LAST ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
     );
 
--- In: the keys, bucket, the sides `positives` and `negatives`, and their offsets.
+-- In: the keys, bucket, the sides `positives` and `negatives`, their offsets, and `kept` of the positives.
 -- Out: a row for each positive, with the columns that rank formulas read. DuckDB runs only the
--- searches whose columns are read.
+-- sorts and searches whose columns are read.
 CREATE OR REPLACE TEMP MACRO _cm_ranks(_sides) AS TABLE
     SELECT
         COLUMNS('^key_|_size$'),
-        coalesce(own_weight, 1) AS own_weight,
-        coalesce(own_weight_sq, 1) AS own_weight_sq,
+        weight AS own_weight,
+        weight_sq AS own_weight_sq,
         positives_before + _cm_first(positives['running'], positives_higher) AS positives_above,
         positives_before + _cm_first(positives['running'], positives_not_lower) AS positives_reached,
         negatives_before + _cm_first(negatives['running'], negatives_higher) AS negatives_above,
@@ -328,11 +332,8 @@ CREATE OR REPLACE TEMP MACRO _cm_ranks(_sides) AS TABLE
         FROM (
             SELECT *, _cm_higher(positives, score) AS positives_higher, _cm_higher(negatives, score) AS negatives_higher
             FROM (
-                SELECT *,
-                    unnest(positives['scores']) AS score,
-                    unnest(positives['weights']) AS own_weight,
-                    unnest(positives['weights_sq']) AS own_weight_sq
-                FROM query_table(_sides)
+                SELECT *, unnest(_cm_with_weights(kept))
+                FROM (SELECT * REPLACE (unnest(kept) AS kept) FROM query_table(_sides))
             )
         )
     );
@@ -4912,7 +4913,7 @@ CREATE OR REPLACE TEMP MACRO _cm_score_bands_sql(_measures, _requests) AS format
 CREATE OR REPLACE TEMP MACRO _cm_score_ranks_sql(_a) AS format(
     $$WITH _cm_ordered AS (
         FROM (
-            SELECT 0 AS key_0, * REPLACE ({1}(positives) AS positives, {1}(negatives) AS negatives)
+            SELECT 0 AS key_0, positives AS kept, * REPLACE ({1}(positives) AS positives, {1}(negatives) AS negatives)
             FROM ({0})
         )
         LEFT JOIN _cm_bucket_offsets('_cm_score_cells') ON row(row({2}), bucket) IS NOT DISTINCT FROM place

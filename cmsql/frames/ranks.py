@@ -47,11 +47,7 @@ def items(score: pl.Expr, weights: tuple[pl.Expr, pl.Expr] | None) -> pl.Expr:
     return pl.struct(score=score, weight=weights[0], weight_sq=weights[1])
 
 
-def in_order(kept: pl.Expr, weighted: bool) -> pl.Expr:
-    return kept.sort_by(kept.struct["score"]) if weighted else kept.sort()
-
-
-def rank_columns(positives: Side, negatives: Side) -> dict[str, pl.Expr]:
+def _rank_columns(positives: Side, negatives: Side) -> dict[str, pl.Expr]:
     """The columns of `Ranks` for one group. Without weights, a positive's own are left out."""
     standings = {
         "positives": positives.standing(positives.scores),
@@ -74,11 +70,11 @@ def rank_rows(
     """From a row for each group with lists of `positives` and `negatives` to a row for each
     positive, with the `wanted` columns."""
     if weighted:
-        ordered = pl.col(SIDES).list.eval(in_order(pl.element(), weighted))
+        ordered = pl.col(SIDES).list.eval(pl.element().sort_by(pl.element().struct["score"]))
     else:
         ordered = pl.col(SIDES).map_batches(_sort_each, return_dtype=pl.self_dtype())
     sides = (Side(pl.col(side).explode(), weighted) for side in SIDES)
-    columns = {name: value for name, value in rank_columns(*sides).items() if name in wanted}
+    columns = {name: value for name, value in _rank_columns(*sides).items() if name in wanted}
     rows = (
         groups.with_columns(ordered)
         .group_by(keys)

@@ -5,8 +5,8 @@ import polars as pl
 from cmsql.catalogue import ScoreMetric
 from cmsql.frames.guards import unless
 from cmsql.frames.labels import Label, clean_label, is_positive
-from cmsql.frames.ranks import Side, in_order, items, rank_columns
-from cmsql.frames.render import render
+from cmsql.frames.ranks import items, rank_rows
+from cmsql.frames.render import inputs_of, render, summarize
 from cmsql.frames.rows import checked_weight, number
 from cmsql.frames.single import Column, typed
 from cmsql.outputs import Settings, check_parameters
@@ -54,13 +54,20 @@ class SingleScoreMetric:
     def _from_ranks(
         self, actual: pl.Expr, score: pl.Expr, weight: pl.Expr | None, settings: Settings
     ) -> pl.Expr:
-        weighted = weight is not None
+        value = {"value": self.request.value(settings)}
+
+        # Within an aggregate polars would sort again for each use, so the groups become a table.
+        def of_groups(sides: pl.Series) -> pl.Series:
+            groups = sides.struct.unnest().with_row_index("group").lazy()
+            ranks = rank_rows(groups, ["group"], weight is not None, inputs_of(value, ["group"]))
+            with_empty_groups = pl.concat([groups.select("group"), ranks], how="diagonal")
+            return summarize(with_empty_groups, value, ["group"]).sort("group").collect()["value"]
+
         kept = items(score, None if weight is None else (weight, weight))
-        sides = (
-            Side(in_order(kept.filter(is_it), weighted), weighted) for is_it in (actual, ~actual)
+        sides = pl.struct(
+            positives=kept.filter(actual).implode(), negatives=kept.filter(~actual).implode()
         )
-        columns = {"own_weight": actual.filter(actual)} | rank_columns(*sides)
-        return render(self.request.value(settings), lambda name: columns[name].cast(pl.Float64))
+        return sides.map_batches(of_groups, pl.Float64, is_elementwise=True)
 
     def _mean(
         self, actual: pl.Expr, score: pl.Expr, weight: pl.Expr | None, settings: Settings
