@@ -4583,17 +4583,22 @@ CREATE OR REPLACE TEMP MACRO _cm_slot(_x, _low, _high, _slots) AS CASE
 END;
 
 -- For ascending edges: SQL for them and for that look-up, and the most edges that one slot holds.
-CREATE OR REPLACE TEMP MACRO _cm_slot_table(_edges, _slots) AS [[{
+-- Evenly spaced edges get a slot each, and then there is nothing to look up.
+CREATE OR REPLACE TEMP MACRO _cm_slot_table(_edges) AS [[[{
     'edges': _cm_literal(_edges) || '::DOUBLE[]',
-    'earlier': format('({}::BIGINT[])[_cm_slot(score::DOUBLE, {}, {}, {})]',
+    'earlier': format(
+        CASE WHEN _slots = len(_edges) THEN '{1} - 1' ELSE '({0}::BIGINT[])[{1}]' END,
         _cm_literal(flatten([
             repeat([_at - 1], _slot - CASE WHEN _at = 1 THEN 0 ELSE _taken[_at - 1] END)
             FOR _slot, _at IN list_append(_taken, _slots)
         ])),
-        _cm_double_sql(_span[1]), _cm_double_sql(_span[-1]), _slots),
+        format('_cm_slot(score::DOUBLE, {}, {}, {})', _cm_double_sql(_span[1]), _cm_double_sql(_span[-1]), _slots)),
     'crowd': list_max(map_values(list_aggregate(_taken, 'histogram')))
 }
     FOR _taken IN [[_cm_slot(_edge, _span[1], _span[-1], _slots) FOR _edge IN _edges]]][1]
+    FOR _slots IN [CASE
+        WHEN [_cm_slot(_edge, _span[1], _span[-1], len(_edges)) FOR _edge IN _edges] = range(1, len(_edges) + 1)
+        THEN len(_edges) ELSE 1024 + 2 * len(_edges) END]][1]
     FOR _span IN [coalesce(nullif([_near FOR _near IN _edges IF abs(_near) < 1e30], []), [0])]][1];
 
 -- In: {rows, edges}, a query with score and ascending edges. Out: the rows with level, how many
@@ -4609,241 +4614,9 @@ CREATE OR REPLACE TEMP MACRO _cm_edges_reached_sql(_binning) AS [list_reduce(
     format($$SELECT *, CASE typeof(score) WHEN 'FLOAT' THEN {1} ELSE {2} END AS level FROM ({0})$$,
         _binning['rows'], _t[1]['earlier'], _t[2]['earlier'])
 ) FOR _t IN [[
-    _cm_slot_table(_typed, 1024 + 2 * len(_typed))
+    _cm_slot_table(_typed)
     FOR _typed IN [[coalesce(TRY_CAST(_e AS FLOAT), sign(_e) * 'inf'::FLOAT)::DOUBLE FOR _e IN _binning['edges']], _binning['edges']]
 ]]][1];
-
--- The four counts at each threshold ---------------------------------------------------------------
--- Scores are counted once, then summed from the top down.
-
--- Out: the keys, a boolean y_true, level, n, weight, weight_sq; with `_sum_scores`, the weighted
--- score_sum. level is the score, or how many of `_edges` it reaches. Missing rows have a NULL in
--- y_true or level.
-CREATE OR REPLACE TEMP MACRO _cm_levels(
-    _source, _segments, _reading, _y_true, _score, _positive, _edges, _sum_scores
-) AS TABLE
-    FROM query([[[
-        _cm_to_binary_sql('(' || _cm_summed_sql(
-            format($$SELECT * REPLACE (CASE WHEN {1} IS NOT NULL THEN level END AS level), score::DOUBLE * {1} AS score_sum FROM ({0})$$,
-                CASE WHEN _call['edges'] IS NULL THEN format('SELECT *, score AS level FROM ({})', _scored)
-                    ELSE _cm_deferred_sql('_cm_edges_reached_sql', {'rows': _scored, 'edges': _call['edges']}) END,
-                CASE WHEN _call['reading']['weight'] IS NULL THEN 'n' ELSE 'weight' END),
-            _call['segments'], ['level', 'y_true'], _call['reading'], CASE WHEN _sum_scores THEN 'score_sum' END
-        ) || ')', _truth, _positive)
-        FOR _scored IN [_cm_rows_sql(
-            _source, _call['segments'], _truth || _cm_inputs('number', {'score': _score::VARCHAR}), _call['reading'])]][1]
-        FOR _truth IN [_cm_inputs('label', {'y_true': _y_true::VARCHAR})]][1]
-        FOR _call IN [{'segments': _segments, 'reading': _reading, 'edges': _edges::DOUBLE[]}]
-    ][1]);
-
--- A row for each edge in each group, so that a threshold that no score is near is kept.
-CREATE OR REPLACE TEMP MACRO _cm_empty_levels(_levels, _edge_count) AS TABLE
-    FROM (
-        FROM (SELECT DISTINCT COLUMNS('^key_') FROM query_table(_levels))
-        QUALIFY _cm_unless(CASE WHEN count(*) OVER () * _edge_count > 5e7 THEN concat(
-            _edge_count, ' thresholds for every group make over 50000000 rows. ',
-            'Give fewer thresholds, or fewer groups in one call.') END)
-    ), range(1, _edge_count + 1) AS _cm_places(level);
-
--- In: the table `_levels`. Out: the keys, threshold and the four counts, at each of `_edges` or at
--- every distinct score. Weights are summed from the bottom too: a difference of large sums loses
--- small ones. -0.0 and 0.0 are one threshold.
-CREATE OR REPLACE TEMP MACRO _cm_sweep(_levels, _segments, _edges) AS TABLE FROM query([format(
-    $$SELECT {1}, {2} AS threshold,
-        sum(positives) OVER above AS tp, coalesce(sum(positives) OVER below, 0) AS fn,
-        sum(negatives) OVER above AS fp, coalesce(sum(negatives) OVER below, 0) AS tn,
-        sum(positives_sq) OVER above AS tp_sq, coalesce(sum(positives_sq) OVER below, 0) AS fn_sq,
-        sum(negatives_sq) OVER above AS fp_sq, coalesce(sum(negatives_sq) OVER below, 0) AS tn_sq
-    FROM (
-        SELECT {1}, level,
-            sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
-            sum(CASE WHEN NOT y_true THEN weight ELSE 0 END) AS negatives,
-            sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS positives_sq,
-            sum(CASE WHEN NOT y_true THEN weight_sq ELSE 0 END) AS negatives_sq
-        FROM (FROM {0} WHERE y_true IS NOT NULL AND level IS NOT NULL {3})
-        GROUP BY ALL
-    )
-    WINDOW above AS (PARTITION BY {1} ORDER BY level DESC ROWS UNBOUNDED PRECEDING),
-        below AS (PARTITION BY {1} ORDER BY level DESC ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING)
-    {4}$$,
-    _levels,
-    _cm_join(['key_0'] || _segments['keys']),
-    CASE WHEN _given IS NULL THEN 'CASE WHEN level = 0 THEN 0 ELSE level::DOUBLE END'
-        ELSE format('({}::DOUBLE[])[level]', _cm_literal(_given)) END,
-    CASE WHEN _given IS NULL THEN ''
-        ELSE format('UNION ALL BY NAME FROM _cm_empty_levels({}, {})', _cm_literal(_levels), len(_given)) END,
-    CASE WHEN _given IS NULL THEN '' ELSE 'QUALIFY level > 0' END
-) FOR _given IN [_edges]][1]);
-
--- Curves over thresholds, and the best point on one -----------------------------------------------
-
-CREATE OR REPLACE TEMP MACRO cm_curve(
-    source, y_true := 'y_true', score := 'score', positive := NULL, thresholds := NULL,
-    metrics := NULL, beta := NULL, params := NULL, zero_division := NULL,
-    confidence := NULL, interval_method := 'wilson',
-    "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
-    weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
-) AS TABLE
-    WITH _cm_counted AS MATERIALIZED (FROM _cm_levels(
-        source,
-        _cm_segments("by", slices, date, every, timezone, rolling),
-        _cm_reading(weight, count, "where", encoding, date_format),
-        y_true, score, positive, _cm_threshold_edges(thresholds), false
-    )), _cm_points AS (FROM _cm_sweep(
-        '_cm_counted', _cm_segments("by", slices, date, every, timezone, rolling), _cm_threshold_edges(thresholds)
-    ))
-    FROM _cm_binary_result(
-        'FROM _cm_points',
-        _cm_segments("by", slices, date, every, timezone, rolling),
-        _cm_columns(['threshold']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
-        metrics,
-        _cm_settings(beta, params, zero_division, confidence, interval_method, false),
-        ['threshold DESC']
-    );
-COMMENT ON MACRO TABLE cm_curve IS 'Binary confusion counts and metrics at each threshold: one row per group and threshold.';
-
--- The floors or ceilings of `_option`, each as {name, test}. With `_confident`, the interval's
--- end `_end` must pass the test, if the metric has an interval.
-CREATE OR REPLACE TEMP MACRO _cm_limits(_option, _given, _end, _sign, _confident) AS [CASE
-    WHEN isfinite(TRY_CAST(_limit['value'] AS DOUBLE)) THEN {
-        'name': _limit['key'],
-        'test': concat('_out_', _limit['key'],
-            CASE WHEN _confident AND getvariable('_cm_binary')[_limit['key']]['has_interval'] THEN _end END,
-            _sign, _cm_double_sql(_limit['value']))
-    }
-    ELSE _cm_fail(concat(_option, ' is ', _given::VARCHAR, '. Give metrics with finite numbers: {''precision'': 0.9}.'))
-END FOR _limit IN CASE WHEN _given IS NULL THEN []
-    ELSE map_entries(coalesce(TRY_CAST(_given AS MAP(VARCHAR, VARCHAR)), MAP {'': NULL})) END];
-
--- What best_threshold looks for: the metrics that it reads, and SQL for a point's merit, which is
--- NULL where the point is not feasible. The names are checked before any query holds them.
-CREATE OR REPLACE TEMP MACRO _cm_goal(_maximize, _minimize, _at_least, _at_most, _confident) AS [CASE
-    WHEN (_maximize IS NULL) = (_minimize IS NULL) OR typeof(_maximize) LIKE '%]' OR typeof(_minimize) LIKE '%]'
-    THEN _cm_fail('Name one metric as either maximize or minimize, such as maximize := ''f1''.')
-    ELSE {
-        'names': [
-            CASE WHEN _read = 'all' THEN _cm_unknown_metric(_read, []::VARCHAR[]) ELSE _read END
-            FOR _read IN [concat(_maximize::VARCHAR, _minimize::VARCHAR)] || [_l['name'] FOR _l IN _limits]
-        ],
-        'merit': format('CASE WHEN {} THEN {} END',
-            _cm_join(['true'] || [_l['test'] FOR _l IN _limits], ' AND '),
-            concat('_out_' || _maximize::VARCHAR, '-_out_' || _minimize::VARCHAR))
-    }
-END FOR _limits IN [
-    _cm_limits('at_least', _at_least, '_low', ' >= ', _confident) || _cm_limits('at_most', _at_most, '_high', ' <= ', _confident)
-]][1];
-
--- In: points with the metrics of `_goal`. Out: the highest threshold of each group among those
--- that tie for the most merit. Values that are equal on paper can differ in their last digits.
-CREATE OR REPLACE TEMP MACRO _cm_best_sql(_points, _keys, _goal) AS format(
-    $$SELECT * EXCLUDE (merit) FROM (
-        FROM (SELECT {1}, threshold, COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), {2} AS merit FROM ({0}))
-        WHERE merit IS NOT NULL
-        QUALIFY max(merit) OVER (PARTITION BY {1}) - merit <= 1e-13 * CASE WHEN abs(merit) > 1 THEN abs(merit) ELSE 1 END
-    )
-    QUALIFY threshold = max(threshold) OVER (PARTITION BY {1})$$,
-    _points, _keys, _goal['merit']
-);
-
--- The result: each group of the table `_levels` with the best of its `_points`, or with NULLs.
-CREATE OR REPLACE TEMP MACRO _cm_best_threshold_sql(_levels, _points, _call) AS [[[[
-    _cm_finish_sql(
-        format(
-            $$FROM (FROM ({0}) UNION ALL BY NAME SELECT DISTINCT {2} FROM {1})
-            QUALIFY row_number() OVER (PARTITION BY {2} ORDER BY threshold ASC NULLS LAST) = 1$$,
-            _cm_evaluate_sql(_best, _o[2]['steps'], _call['segments']), _levels, _keys),
-        _call['segments'], _call['leading'] || _o[2]['columns'], []::VARCHAR[])
-    FOR _best IN [_cm_best_sql(_cm_evaluate_sql('FROM ' || _points, _o[1]['steps'], _call['segments']), _keys, _call['goal'])]][1]
-    FOR _o IN [[_cm_outputs(_wanted, _call['settings']) FOR _wanted IN _requests]]][1]
-    FOR _requests IN [[
-        _cm_binary_requests(_asked, CASE WHEN _pass = 2 THEN ['tp', 'fp', 'fn', 'tn'] ELSE [] END)
-        FOR _asked, _pass IN [
-            _call['goal']['names'],
-            coalesce(_call['metrics'], getvariable('_cm_default_binary') || _call['goal']['names'])
-        ]
-    ]]][1]
-    FOR _keys IN [_cm_join(['key_0'] || _call['segments']['keys'])]][1];
-
-CREATE OR REPLACE TEMP MACRO cm_best_threshold(
-    source, y_true := 'y_true', score := 'score', positive := NULL,
-    maximize := NULL, minimize := NULL, at_least := NULL, at_most := NULL, thresholds := NULL,
-    metrics := NULL, beta := NULL, params := NULL, zero_division := NULL,
-    confidence := NULL, interval_method := 'wilson',
-    "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
-    weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
-) AS TABLE
-    WITH _cm_counted AS MATERIALIZED (FROM _cm_levels(
-        source,
-        _cm_segments("by", slices, date, every, timezone, rolling),
-        _cm_reading(weight, count, "where", encoding, date_format),
-        y_true, score, positive, _cm_threshold_edges(thresholds), false
-    )), _cm_points AS (FROM _cm_sweep(
-        '_cm_counted', _cm_segments("by", slices, date, every, timezone, rolling), _cm_threshold_edges(thresholds)
-    ))
-    FROM query([
-        _cm_best_threshold_sql('_cm_counted', '_cm_points', _job)
-        FOR _job IN [{
-            'segments': _cm_segments("by", slices, date, every, timezone, rolling),
-            'goal': _cm_goal(maximize, minimize, at_least, at_most, confidence IS NOT NULL),
-            'leading': _cm_columns(['threshold']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
-            'metrics': CASE WHEN metrics IS NOT NULL THEN _cm_list(metrics) END,
-            'settings': _cm_settings(beta, params, zero_division, confidence, interval_method, false)
-        }]
-    ][1]);
-COMMENT ON MACRO TABLE cm_best_threshold IS
-    'The threshold that is best by one metric, within floors and ceilings on others: one row per group.';
-
--- Calibration -------------------------------------------------------------------------------------
-
--- In: levels among the widened `_edges`. Out: the keys, bin_low, bin_high, n, mean_score, tp and fp.
--- At the threshold 0 there are only tp and fp, and precision is the share of positives.
-CREATE OR REPLACE TEMP MACRO _cm_bands(_levels, _edges, _score) AS TABLE
-    SELECT *, _edges[level] AS bin_low, _edges[level + 1] AS bin_high, 0::DOUBLE AS fn, 0::DOUBLE AS tn
-    FROM (
-        SELECT
-            COLUMNS('^key_'), level, sum(n)::BIGINT AS n, sum(score_sum) / sum(weight) AS mean_score,
-            sum(CASE WHEN y_true THEN weight ELSE 0 END) AS tp,
-            sum(CASE WHEN y_true THEN 0 ELSE weight END) AS fp,
-            sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS tp_sq,
-            sum(CASE WHEN y_true THEN 0 ELSE weight_sq END) AS fp_sq
-        FROM query_table(_levels)
-        WHERE y_true IS NOT NULL AND level IS NOT NULL
-        GROUP BY ALL
-    )
-    WHERE _cm_unless(CASE WHEN level IN (0, len(_edges)) THEN concat(
-        'Column ''', _score, ''' has scores outside 0 to 1, and calibration needs probabilities. ',
-        'Convert them first, as a sigmoid does logits.') END);
-
--- Scores that are no probabilities fall outside the outer edges, where they cost no row a test.
--- Those edges leave room for rounding.
-CREATE OR REPLACE TEMP MACRO cm_calibration(
-    source, y_true := 'y_true', score := 'score', positive := NULL, bins := 10,
-    confidence := NULL, interval_method := 'wilson',
-    "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
-    weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
-) AS TABLE
-    WITH _cm_counted AS (FROM _cm_levels(
-        source,
-        _cm_segments("by", slices, date, every, timezone, rolling),
-        _cm_reading(weight, count, "where", encoding, date_format),
-        y_true, score, positive, list_concat([-1e-4], _cm_even_edges(bins)[2:-2], [1 + 1e-4]), true
-    )), _cm_banded AS (FROM _cm_bands('_cm_counted', _cm_even_edges(bins), score))
-    FROM query([[
-        _cm_finish_sql(
-            _cm_evaluate_sql('FROM _cm_banded', _o['steps'], _call['segments']),
-            _call['segments'], _cm_columns(['bin_low', 'bin_high', 'n', 'mean_score']) || _o['columns'], ['bin_low ASC'])
-        FOR _o IN [_cm_outputs(_call['requests'], _call['settings'])]][1]
-        FOR _call IN [{
-            'segments': _cm_segments("by", slices, date, every, timezone, rolling),
-            'requests': [{
-                'asked': 'positive_rate', 'metric': getvariable('_cm_binary')['precision'],
-                'value': 'binary', 'interval': 'proportion interval'
-            }],
-            'settings': _cm_settings(NULL, NULL, NULL, confidence, interval_method, false)
-        }]
-    ][1]);
-COMMENT ON MACRO TABLE cm_calibration IS
-    'The mean score and the share of positives in each band of scores: one row per group and bin.';
 
 -- Score metrics of binary tasks, from one pass over the rows ---------------------------------------
 -- A job is {rows, y_true, positive, tasks, requests, call}: SQL for rows with y_true and score; what
@@ -4979,6 +4752,252 @@ CREATE OR REPLACE TEMP MACRO _cm_scored_rows_sql(_call, _scores, _ids) AS _cm_ro
         [{'name': _mean, 'column': _mean, 'role': 'stored'} FOR _mean IN getvariable('_cm_stored_means')]),
     _call['reading']
 );
+
+-- The four counts at each threshold ---------------------------------------------------------------
+-- Scores are counted once, then summed from the top down.
+
+-- Out: the keys, a boolean y_true, level, n, weight, weight_sq; with `_sum_scores`, the weighted
+-- score_sum. level is the score, or how many of `_edges` it reaches. Missing rows have a NULL in
+-- y_true or level. In stored score counts a score is only its bin's edge, and the mean gap to the
+-- label gives the rest.
+CREATE OR REPLACE TEMP MACRO _cm_levels(
+    _source, _segments, _reading, _y_true, _score, _positive, _edges, _sum_scores
+) AS TABLE
+    FROM query([[
+        _cm_to_binary_sql('(' || _cm_summed_sql(
+            format(
+                $$SELECT * REPLACE (CASE WHEN {1} IS NOT NULL THEN level END AS level), {1} * {2} AS score_sum FROM ({0})$$,
+                CASE WHEN _call['edges'] IS NULL THEN format('SELECT *, score AS level FROM ({})', _scored)
+                    ELSE _cm_deferred_sql('_cm_edges_reached_sql', {'rows': _scored, 'edges': _call['edges']}) END,
+                CASE WHEN _call['reading']['weight'] IS NULL THEN 'n' ELSE 'weight' END,
+                CASE WHEN _call['reading']['count'] IS NULL THEN 'score::DOUBLE'
+                    ELSE 'coalesce(TRY_CAST(y_true AS DOUBLE) - mean_expected_calibration_error, score)' END),
+            _call['segments'], ['level', 'y_true'], _call['reading'], CASE WHEN _sum_scores THEN 'score_sum' END
+        ) || ')', _cm_inputs('label', {'y_true': _call['y_true']}), _positive)
+        FOR _scored IN [_cm_scored_rows_sql(_call, _cm_inputs('number', {'score': _score::VARCHAR}), [])]][1]
+        FOR _call IN [{
+            'source': _cm_list(_source),
+            'segments': _segments,
+            'reading': _reading,
+            'y_true': _y_true::VARCHAR,
+            'edges': _edges::DOUBLE[]
+        }]
+    ][1]);
+
+-- A row for each edge in each group, so that a threshold that no score is near is kept.
+CREATE OR REPLACE TEMP MACRO _cm_empty_levels(_levels, _edge_count) AS TABLE
+    FROM (
+        FROM (SELECT DISTINCT COLUMNS('^key_') FROM query_table(_levels))
+        QUALIFY _cm_unless(CASE WHEN count(*) OVER () * _edge_count > 5e7 THEN concat(
+            _edge_count, ' thresholds for every group make over 50000000 rows. ',
+            'Give fewer thresholds, or fewer groups in one call.') END)
+    ), range(1, _edge_count + 1) AS _cm_places(level);
+
+-- In: the table `_levels`. Out: the keys, threshold and the four counts, at each of `_edges` or at
+-- every distinct score. Weights are summed from the bottom too: a difference of large sums loses
+-- small ones. -0.0 and 0.0 are one threshold.
+CREATE OR REPLACE TEMP MACRO _cm_sweep(_levels, _segments, _edges, _weighted) AS TABLE FROM query([format(
+    $$SELECT {1}, {2} AS threshold, {5}
+    FROM (
+        SELECT {1}, level,
+            sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
+            sum(CASE WHEN NOT y_true THEN weight ELSE 0 END) AS negatives,
+            sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS positives_sq,
+            sum(CASE WHEN NOT y_true THEN weight_sq ELSE 0 END) AS negatives_sq
+        FROM (FROM {0} WHERE y_true IS NOT NULL AND level IS NOT NULL {3})
+        GROUP BY ALL
+    )
+    WINDOW above AS (PARTITION BY {1} ORDER BY level DESC ROWS UNBOUNDED PRECEDING),
+        below AS (PARTITION BY {1} ORDER BY level DESC ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING)
+    {4}$$,
+    _levels,
+    _cm_join(['key_0'] || _segments['keys']),
+    CASE WHEN _given IS NULL THEN 'CASE WHEN level = 0 THEN 0 ELSE level::DOUBLE END'
+        ELSE format('({}::DOUBLE[])[level]', _cm_literal(_given)) END,
+    CASE WHEN _given IS NULL THEN ''
+        ELSE format('UNION ALL BY NAME FROM _cm_empty_levels({}, {})', _cm_literal(_levels), len(_given)) END,
+    CASE WHEN _given IS NULL THEN '' ELSE 'QUALIFY level > 0' END,
+    _cm_join([format(
+        'sum({0}{3}) OVER above AS {1}{3}, ' || CASE WHEN _weighted THEN 'coalesce(sum({0}{3}) OVER below, 0)'
+            ELSE 'sum({0}{3}) OVER (PARTITION BY {4}) - sum({0}{3}) OVER above' END || ' AS {2}{3}',
+        _side[1], _side[2], _side[3], _side[4], _cm_join(['key_0'] || _segments['keys'])
+    ) FOR _side IN [
+        ['positives', 'tp', 'fn', ''], ['positives', 'tp', 'fn', '_sq'],
+        ['negatives', 'fp', 'tn', ''], ['negatives', 'fp', 'tn', '_sq']
+    ]])
+) FOR _given IN [_edges]][1]);
+
+-- Curves over thresholds, and the best point on one -----------------------------------------------
+
+CREATE OR REPLACE TEMP MACRO cm_curve(
+    source, y_true := 'y_true', score := 'score', positive := NULL, thresholds := NULL,
+    metrics := NULL, beta := NULL, params := NULL, zero_division := NULL,
+    confidence := NULL, interval_method := 'wilson',
+    "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
+    weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
+) AS TABLE
+    WITH _cm_counted AS MATERIALIZED (FROM _cm_levels(
+        source,
+        _cm_segments("by", slices, date, every, timezone, rolling),
+        _cm_reading(weight, count, "where", encoding, date_format),
+        y_true, score, positive, _cm_threshold_edges(thresholds), false
+    )), _cm_points AS (FROM _cm_sweep(
+        '_cm_counted', _cm_segments("by", slices, date, every, timezone, rolling),
+        _cm_threshold_edges(thresholds), weight IS NOT NULL
+    ))
+    FROM _cm_binary_result(
+        'FROM _cm_points',
+        _cm_segments("by", slices, date, every, timezone, rolling),
+        _cm_columns(['threshold']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
+        metrics,
+        _cm_settings(beta, params, zero_division, confidence, interval_method, false),
+        ['threshold DESC']
+    );
+COMMENT ON MACRO TABLE cm_curve IS 'Binary confusion counts and metrics at each threshold: one row per group and threshold.';
+
+-- The floors or ceilings of `_option`, each as {name, test}. With `_confident`, the interval's
+-- end `_end` must pass the test, if the metric has an interval.
+CREATE OR REPLACE TEMP MACRO _cm_limits(_option, _given, _end, _sign, _confident) AS [CASE
+    WHEN isfinite(TRY_CAST(_limit['value'] AS DOUBLE)) THEN {
+        'name': _limit['key'],
+        'test': concat('_out_', _limit['key'],
+            CASE WHEN _confident AND getvariable('_cm_binary')[_limit['key']]['has_interval'] THEN _end END,
+            _sign, _cm_double_sql(_limit['value']))
+    }
+    ELSE _cm_fail(concat(_option, ' is ', _given::VARCHAR, '. Give metrics with finite numbers: {''precision'': 0.9}.'))
+END FOR _limit IN CASE WHEN _given IS NULL THEN []
+    ELSE map_entries(coalesce(TRY_CAST(_given AS MAP(VARCHAR, VARCHAR)), MAP {'': NULL})) END];
+
+-- What best_threshold looks for: the metrics that it reads, and SQL for a point's merit, which is
+-- NULL where the point is not feasible. The names are checked before any query holds them.
+CREATE OR REPLACE TEMP MACRO _cm_goal(_maximize, _minimize, _at_least, _at_most, _confident) AS [CASE
+    WHEN (_maximize IS NULL) = (_minimize IS NULL) OR typeof(_maximize) LIKE '%]' OR typeof(_minimize) LIKE '%]'
+    THEN _cm_fail('Name one metric as either maximize or minimize, such as maximize := ''f1''.')
+    ELSE {
+        'names': [
+            CASE WHEN _read = 'all' THEN _cm_unknown_metric(_read, []::VARCHAR[]) ELSE _read END
+            FOR _read IN [concat(_maximize::VARCHAR, _minimize::VARCHAR)] || [_l['name'] FOR _l IN _limits]
+        ],
+        'merit': format('CASE WHEN {} THEN {} END',
+            _cm_join(['true'] || [_l['test'] FOR _l IN _limits], ' AND '),
+            concat('_out_' || _maximize::VARCHAR, '-_out_' || _minimize::VARCHAR))
+    }
+END FOR _limits IN [
+    _cm_limits('at_least', _at_least, '_low', ' >= ', _confident) || _cm_limits('at_most', _at_most, '_high', ' <= ', _confident)
+]][1];
+
+-- In: points with the metrics of `_goal`. Out: the highest threshold of each group among those
+-- that tie for the most merit. Values that are equal on paper can differ in their last digits.
+CREATE OR REPLACE TEMP MACRO _cm_best_sql(_points, _keys, _goal) AS format(
+    $$SELECT * EXCLUDE (merit) FROM (
+        FROM (SELECT {1}, threshold, COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), {2} AS merit FROM ({0}))
+        WHERE merit IS NOT NULL
+        QUALIFY max(merit) OVER (PARTITION BY {1}) - merit <= 1e-13 * CASE WHEN abs(merit) > 1 THEN abs(merit) ELSE 1 END
+    )
+    QUALIFY threshold = max(threshold) OVER (PARTITION BY {1})$$,
+    _points, _keys, _goal['merit']
+);
+
+-- The result: each group of the table `_levels` with the best of its `_points`, or with NULLs.
+CREATE OR REPLACE TEMP MACRO _cm_best_threshold_sql(_levels, _points, _call) AS [[[[
+    _cm_finish_sql(
+        format(
+            $$FROM (FROM ({0}) UNION ALL BY NAME SELECT DISTINCT {2} FROM {1})
+            QUALIFY row_number() OVER (PARTITION BY {2} ORDER BY threshold ASC NULLS LAST) = 1$$,
+            _cm_evaluate_sql(_best, _o[2]['steps'], _call['segments']), _levels, _keys),
+        _call['segments'], _call['leading'] || _o[2]['columns'], []::VARCHAR[])
+    FOR _best IN [_cm_best_sql(_cm_evaluate_sql('FROM ' || _points, _o[1]['steps'], _call['segments']), _keys, _call['goal'])]][1]
+    FOR _o IN [[_cm_outputs(_wanted, _call['settings']) FOR _wanted IN _requests]]][1]
+    FOR _requests IN [[
+        _cm_binary_requests(_asked, CASE WHEN _pass = 2 THEN ['tp', 'fp', 'fn', 'tn'] ELSE [] END)
+        FOR _asked, _pass IN [
+            _call['goal']['names'],
+            coalesce(_call['metrics'], getvariable('_cm_default_binary') || _call['goal']['names'])
+        ]
+    ]]][1]
+    FOR _keys IN [_cm_join(['key_0'] || _call['segments']['keys'])]][1];
+
+CREATE OR REPLACE TEMP MACRO cm_best_threshold(
+    source, y_true := 'y_true', score := 'score', positive := NULL,
+    maximize := NULL, minimize := NULL, at_least := NULL, at_most := NULL, thresholds := NULL,
+    metrics := NULL, beta := NULL, params := NULL, zero_division := NULL,
+    confidence := NULL, interval_method := 'wilson',
+    "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
+    weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
+) AS TABLE
+    WITH _cm_counted AS MATERIALIZED (FROM _cm_levels(
+        source,
+        _cm_segments("by", slices, date, every, timezone, rolling),
+        _cm_reading(weight, count, "where", encoding, date_format),
+        y_true, score, positive, _cm_threshold_edges(thresholds), false
+    )), _cm_points AS (FROM _cm_sweep(
+        '_cm_counted', _cm_segments("by", slices, date, every, timezone, rolling),
+        _cm_threshold_edges(thresholds), weight IS NOT NULL
+    ))
+    FROM query([
+        _cm_best_threshold_sql('_cm_counted', '_cm_points', _job)
+        FOR _job IN [{
+            'segments': _cm_segments("by", slices, date, every, timezone, rolling),
+            'goal': _cm_goal(maximize, minimize, at_least, at_most, confidence IS NOT NULL),
+            'leading': _cm_columns(['threshold']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
+            'metrics': CASE WHEN metrics IS NOT NULL THEN _cm_list(metrics) END,
+            'settings': _cm_settings(beta, params, zero_division, confidence, interval_method, false)
+        }]
+    ][1]);
+COMMENT ON MACRO TABLE cm_best_threshold IS
+    'The threshold that is best by one metric, within floors and ceilings on others: one row per group.';
+
+-- Calibration -------------------------------------------------------------------------------------
+
+-- In: levels among the edges of `_bins` bins. Out: the keys, bin_low, bin_high, n, mean_score, tp and fp.
+-- At the threshold 0 there are only tp and fp, and precision is the share of positives.
+CREATE OR REPLACE TEMP MACRO _cm_bands(_levels, _bins, _score) AS TABLE
+    SELECT *, (level - 1) / _bins::DOUBLE AS bin_low, level / _bins::DOUBLE AS bin_high, 0::DOUBLE AS fn, 0::DOUBLE AS tn
+    FROM (
+        SELECT
+            COLUMNS('^key_'), level, sum(n)::BIGINT AS n, sum(score_sum) / sum(weight) AS mean_score,
+            sum(CASE WHEN y_true THEN weight ELSE 0 END) AS tp,
+            sum(CASE WHEN y_true THEN 0 ELSE weight END) AS fp,
+            sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS tp_sq,
+            sum(CASE WHEN y_true THEN 0 ELSE weight_sq END) AS fp_sq
+        FROM query_table(_levels)
+        WHERE y_true IS NOT NULL AND level IS NOT NULL
+        GROUP BY ALL
+    )
+    WHERE _cm_unless(CASE WHEN level IN (0, _bins::DOUBLE + 1) THEN concat(
+        'Column ''', _score, ''' has scores outside 0 to 1, and calibration needs probabilities. ',
+        'Convert them first, as a sigmoid does logits.') END);
+
+-- Scores that are no probabilities fall outside the outer edges, where they cost no row a test.
+-- Those edges leave room for rounding.
+CREATE OR REPLACE TEMP MACRO cm_calibration(
+    source, y_true := 'y_true', score := 'score', positive := NULL, bins := 10,
+    confidence := NULL, interval_method := 'wilson',
+    "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
+    weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
+) AS TABLE
+    WITH _cm_counted AS (FROM _cm_levels(
+        source,
+        _cm_segments("by", slices, date, every, timezone, rolling),
+        _cm_reading(weight, count, "where", encoding, date_format),
+        y_true, score, positive, list_concat([-1e-4], _cm_even_edges(bins)[2:-2], [1 + 1e-4]), true
+    )), _cm_banded AS (FROM _cm_bands('_cm_counted', bins, score))
+    FROM query([[
+        _cm_finish_sql(
+            _cm_evaluate_sql('FROM _cm_banded', _o['steps'], _call['segments']),
+            _call['segments'], _cm_columns(['bin_low', 'bin_high', 'n', 'mean_score']) || _o['columns'], ['bin_low ASC'])
+        FOR _o IN [_cm_outputs(_call['requests'], _call['settings'])]][1]
+        FOR _call IN [{
+            'segments': _cm_segments("by", slices, date, every, timezone, rolling),
+            'requests': [{
+                'asked': 'positive_rate', 'metric': getvariable('_cm_binary')['precision'],
+                'value': 'binary', 'interval': 'proportion interval'
+            }],
+            'settings': _cm_settings(NULL, NULL, NULL, confidence, interval_method, false)
+        }]
+    ][1]);
+COMMENT ON MACRO TABLE cm_calibration IS
+    'The mean score and the share of positives in each band of scores: one row per group and bin.';
 
 -- Scores for several classes, as binary tasks whose results are then averaged -----------------------
 -- With one true class per example, both forms are first read as examples: rows with the lists

@@ -3,10 +3,12 @@
 import numpy as np
 import polars as pl
 import pytest
-from engines import shared
+from engines import assert_same, shared
 from samples import predictions
 from sklearn.calibration import calibration_curve
 from statsmodels.stats.proportion import proportion_confint
+
+import cmsql
 
 
 @pytest.mark.parametrize(("dtype", "bins"), [(pl.Float32, 10), (pl.Float64, 7), (pl.Float64, 1)])
@@ -45,6 +47,14 @@ def test_counts_and_intervals(engine):
     (row,) = engine.calibration(rows, positive="yes", count="times", confidence=0.95).rows()
     interval = proportion_confint(5, 20, method="wilson")
     assert row == pytest.approx((0.3, 0.4, 20, 0.365, 0.25, *interval))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_stored_score_counts_keep_the_mean_score(engine, weighted):
+    rows = predictions(3, missing=0.1)
+    given, again = ({"weight": "w"}, {"weight": "weight"}) if weighted else ({}, {})
+    stored = cmsql.score_counts(rows, by="model", bins=20, **given).collect()
+    assert_same(engine.calibration(stored, count="n", **again), engine.calibration(rows, **given))
 
 
 def test_rounding_overshoot_is_accepted(engine):

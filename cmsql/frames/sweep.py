@@ -5,18 +5,23 @@ from dataclasses import replace
 
 import polars as pl
 
-from cmsql.formula import column
+from cmsql.catalogue.forecasts import expected_calibration_error
+from cmsql.formula import NULL, coalesce, column
+from cmsql.formula.term import substitute
 from cmsql.frames.bins import edges_reached
 from cmsql.frames.cells import Cells, for_each_group
 from cmsql.frames.guards import unless
 from cmsql.frames.labels import Label
-from cmsql.frames.render import over
-from cmsql.frames.rows import RowOptions, read_rows
+from cmsql.frames.render import over, render
+from cmsql.frames.rows import RowOptions, Rows, read_rows
+from cmsql.score_outputs import stored_mean
 from cmsql.sources import Source
 from cmsql.spark.request import Binning
 
 MAX_POINTS = 50_000_000
-SCORE_SUM = column("forecast") * column("weight")
+# In stored score counts a score is only its bin's edge. The mean gap to the label gives the rest.
+GAP = stored_mean(expected_calibration_error)
+SCORE_SUM = column("weight") * coalesce(column("y_true") - column(GAP), column("forecast"))
 
 
 def count_levels(
@@ -34,17 +39,24 @@ def count_levels(
     """
     names = {"y_true": options.get("y_true", "y_true")}
     binning = None if edges is None else Binning(edges, sums=[SCORE_SUM] * sum_scores)
-    rows = read_rows(source, options, labels=names, numbers={"score": score}, binning=binning)
+    numbers = {"score": score}
+    rows = read_rows(source, options, labels=names, numbers=numbers, stored=[GAP], binning=binning)
     level = pl.col("score")
     if edges is not None:
         level = edges_reached(level, rows.dtypes["score"], edges)
     if rows.weighted:
         level = pl.when(pl.col("weight").is_not_null()).then(level)
-    own = pl.col("score").cast(pl.Float64) * pl.col("weight" if rows.weighted else "n")
-    sums = {"score_sum": rows.sums.get(SCORE_SUM, own)} if sum_scores else {}
+    sums = {"score_sum": rows.sums.get(SCORE_SUM, _score_sum(rows))} if sum_scores else {}
     counted = rows.sum(["level", "y_true"], rows.frame.with_columns(level=level, **sums), [*sums])
     cells = Cells(counted, rows.segments, rows.weighted, names).binary(positive)
     return replace(cells, frame=cells.frame.cache())
+
+
+def _score_sum(rows: Rows) -> pl.Expr:
+    may_be_stored = rows.counted and rows.dtypes["y_true"] == pl.Boolean
+    inputs = {"forecast": "score", "weight": "weight" if rows.weighted else "n"}
+    term = SCORE_SUM if may_be_stored else substitute(SCORE_SUM, {column(GAP): NULL})
+    return render(term, lambda name: pl.col(inputs.get(name, name)).cast(pl.Float64))
 
 
 def sweep(levels: Cells, edges: Sequence[float] | None) -> pl.LazyFrame:
@@ -58,17 +70,17 @@ def sweep(levels: Cells, edges: Sequence[float] | None) -> pl.LazyFrame:
     for suffix, size in levels.sizes.items():
         for above, below, actual in (("tp", "fn", True), ("fp", "tn", False)):
             own = pl.when(pl.col("y_true") == actual).then(size).otherwise(0)
-            counts[above + suffix] = own.cum_sum()
+            counts[above + suffix] = over(own.cum_sum(), keys)
             # Weights are summed from the bottom too: a difference of large sums loses small ones.
             counts[below + suffix] = (
-                own.cum_sum(reverse=True).shift(-1, fill_value=0)
+                over(own.cum_sum(reverse=True).shift(-1, fill_value=0), keys)
                 if levels.weighted
-                else own.sum() - own.cum_sum()
+                else over(own.sum(), keys) - counts[above]
             )
     points = (
         frame.sort("level", descending=True)
-        .with_columns(**{name: over(count, keys) for name, count in counts.items()})
-        .filter(over(level.ne_missing(level.shift(-1)), keys))
+        .with_columns(**counts)
+        .filter(level.ne_missing(over(level.shift(-1), keys)))
     )
     if edges is None:
         # 0.0 and -0.0 are one threshold.

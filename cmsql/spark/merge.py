@@ -79,7 +79,7 @@ def _merge(
     roles, binning = request.roles, request.binning
 
     def number(name: str) -> Column:
-        value = columns[name].cast("double")
+        value = columns[name].try_cast("double")
         return F.when(~F.isnan(value), value)
 
     def stored(name: str) -> Column:

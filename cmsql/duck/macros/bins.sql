@@ -30,17 +30,22 @@ CREATE OR REPLACE TEMP MACRO _cm_slot(_x, _low, _high, _slots) AS CASE
 END;
 
 -- For ascending edges: SQL for them and for that look-up, and the most edges that one slot holds.
-CREATE OR REPLACE TEMP MACRO _cm_slot_table(_edges, _slots) AS [[{
+-- Evenly spaced edges get a slot each, and then there is nothing to look up.
+CREATE OR REPLACE TEMP MACRO _cm_slot_table(_edges) AS [[[{
     'edges': _cm_literal(_edges) || '::DOUBLE[]',
-    'earlier': format('({}::BIGINT[])[_cm_slot(score::DOUBLE, {}, {}, {})]',
+    'earlier': format(
+        CASE WHEN _slots = len(_edges) THEN '{1} - 1' ELSE '({0}::BIGINT[])[{1}]' END,
         _cm_literal(flatten([
             repeat([_at - 1], _slot - CASE WHEN _at = 1 THEN 0 ELSE _taken[_at - 1] END)
             FOR _slot, _at IN list_append(_taken, _slots)
         ])),
-        _cm_double_sql(_span[1]), _cm_double_sql(_span[-1]), _slots),
+        format('_cm_slot(score::DOUBLE, {}, {}, {})', _cm_double_sql(_span[1]), _cm_double_sql(_span[-1]), _slots)),
     'crowd': list_max(map_values(list_aggregate(_taken, 'histogram')))
 }
     FOR _taken IN [[_cm_slot(_edge, _span[1], _span[-1], _slots) FOR _edge IN _edges]]][1]
+    FOR _slots IN [CASE
+        WHEN [_cm_slot(_edge, _span[1], _span[-1], len(_edges)) FOR _edge IN _edges] = range(1, len(_edges) + 1)
+        THEN len(_edges) ELSE 1024 + 2 * len(_edges) END]][1]
     FOR _span IN [coalesce(nullif([_near FOR _near IN _edges IF abs(_near) < 1e30], []), [0])]][1];
 
 -- In: {rows, edges}, a query with score and ascending edges. Out: the rows with level, how many
@@ -56,6 +61,6 @@ CREATE OR REPLACE TEMP MACRO _cm_edges_reached_sql(_binning) AS [list_reduce(
     format($$SELECT *, CASE typeof(score) WHEN 'FLOAT' THEN {1} ELSE {2} END AS level FROM ({0})$$,
         _binning['rows'], _t[1]['earlier'], _t[2]['earlier'])
 ) FOR _t IN [[
-    _cm_slot_table(_typed, 1024 + 2 * len(_typed))
+    _cm_slot_table(_typed)
     FOR _typed IN [[coalesce(TRY_CAST(_e AS FLOAT), sign(_e) * 'inf'::FLOAT)::DOUBLE FOR _e IN _binning['edges']], _binning['edges']]
 ]]][1];

@@ -1,9 +1,9 @@
 -- Calibration -------------------------------------------------------------------------------------
 
--- In: levels among the widened `_edges`. Out: the keys, bin_low, bin_high, n, mean_score, tp and fp.
+-- In: levels among the edges of `_bins` bins. Out: the keys, bin_low, bin_high, n, mean_score, tp and fp.
 -- At the threshold 0 there are only tp and fp, and precision is the share of positives.
-CREATE OR REPLACE TEMP MACRO _cm_bands(_levels, _edges, _score) AS TABLE
-    SELECT *, _edges[level] AS bin_low, _edges[level + 1] AS bin_high, 0::DOUBLE AS fn, 0::DOUBLE AS tn
+CREATE OR REPLACE TEMP MACRO _cm_bands(_levels, _bins, _score) AS TABLE
+    SELECT *, (level - 1) / _bins::DOUBLE AS bin_low, level / _bins::DOUBLE AS bin_high, 0::DOUBLE AS fn, 0::DOUBLE AS tn
     FROM (
         SELECT
             COLUMNS('^key_'), level, sum(n)::BIGINT AS n, sum(score_sum) / sum(weight) AS mean_score,
@@ -15,7 +15,7 @@ CREATE OR REPLACE TEMP MACRO _cm_bands(_levels, _edges, _score) AS TABLE
         WHERE y_true IS NOT NULL AND level IS NOT NULL
         GROUP BY ALL
     )
-    WHERE _cm_unless(CASE WHEN level IN (0, len(_edges)) THEN concat(
+    WHERE _cm_unless(CASE WHEN level IN (0, _bins::DOUBLE + 1) THEN concat(
         'Column ''', _score, ''' has scores outside 0 to 1, and calibration needs probabilities. ',
         'Convert them first, as a sigmoid does logits.') END);
 
@@ -32,7 +32,7 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_reading(weight, count, "where", encoding, date_format),
         y_true, score, positive, list_concat([-1e-4], _cm_even_edges(bins)[2:-2], [1 + 1e-4]), true
-    )), _cm_banded AS (FROM _cm_bands('_cm_counted', _cm_even_edges(bins), score))
+    )), _cm_banded AS (FROM _cm_bands('_cm_counted', bins, score))
     FROM query([[
         _cm_finish_sql(
             _cm_evaluate_sql('FROM _cm_banded', _o['steps'], _call['segments']),

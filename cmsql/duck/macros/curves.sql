@@ -13,7 +13,8 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
         _cm_reading(weight, count, "where", encoding, date_format),
         y_true, score, positive, _cm_threshold_edges(thresholds), false
     )), _cm_points AS (FROM _cm_sweep(
-        '_cm_counted', _cm_segments("by", slices, date, every, timezone, rolling), _cm_threshold_edges(thresholds)
+        '_cm_counted', _cm_segments("by", slices, date, every, timezone, rolling),
+        _cm_threshold_edges(thresholds), weight IS NOT NULL
     ))
     FROM _cm_binary_result(
         'FROM _cm_points',
@@ -101,7 +102,8 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
         _cm_reading(weight, count, "where", encoding, date_format),
         y_true, score, positive, _cm_threshold_edges(thresholds), false
     )), _cm_points AS (FROM _cm_sweep(
-        '_cm_counted', _cm_segments("by", slices, date, every, timezone, rolling), _cm_threshold_edges(thresholds)
+        '_cm_counted', _cm_segments("by", slices, date, every, timezone, rolling),
+        _cm_threshold_edges(thresholds), weight IS NOT NULL
     ))
     FROM query([
         _cm_best_threshold_sql('_cm_counted', '_cm_points', _job)

@@ -3,22 +3,30 @@
 
 -- Out: the keys, a boolean y_true, level, n, weight, weight_sq; with `_sum_scores`, the weighted
 -- score_sum. level is the score, or how many of `_edges` it reaches. Missing rows have a NULL in
--- y_true or level.
+-- y_true or level. In stored score counts a score is only its bin's edge, and the mean gap to the
+-- label gives the rest.
 CREATE OR REPLACE TEMP MACRO _cm_levels(
     _source, _segments, _reading, _y_true, _score, _positive, _edges, _sum_scores
 ) AS TABLE
-    FROM query([[[
+    FROM query([[
         _cm_to_binary_sql('(' || _cm_summed_sql(
-            format($$SELECT * REPLACE (CASE WHEN {1} IS NOT NULL THEN level END AS level), score::DOUBLE * {1} AS score_sum FROM ({0})$$,
+            format(
+                $$SELECT * REPLACE (CASE WHEN {1} IS NOT NULL THEN level END AS level), {1} * {2} AS score_sum FROM ({0})$$,
                 CASE WHEN _call['edges'] IS NULL THEN format('SELECT *, score AS level FROM ({})', _scored)
                     ELSE _cm_deferred_sql('_cm_edges_reached_sql', {'rows': _scored, 'edges': _call['edges']}) END,
-                CASE WHEN _call['reading']['weight'] IS NULL THEN 'n' ELSE 'weight' END),
+                CASE WHEN _call['reading']['weight'] IS NULL THEN 'n' ELSE 'weight' END,
+                CASE WHEN _call['reading']['count'] IS NULL THEN 'score::DOUBLE'
+                    ELSE 'coalesce(TRY_CAST(y_true AS DOUBLE) - mean_expected_calibration_error, score)' END),
             _call['segments'], ['level', 'y_true'], _call['reading'], CASE WHEN _sum_scores THEN 'score_sum' END
-        ) || ')', _truth, _positive)
-        FOR _scored IN [_cm_rows_sql(
-            _source, _call['segments'], _truth || _cm_inputs('number', {'score': _score::VARCHAR}), _call['reading'])]][1]
-        FOR _truth IN [_cm_inputs('label', {'y_true': _y_true::VARCHAR})]][1]
-        FOR _call IN [{'segments': _segments, 'reading': _reading, 'edges': _edges::DOUBLE[]}]
+        ) || ')', _cm_inputs('label', {'y_true': _call['y_true']}), _positive)
+        FOR _scored IN [_cm_scored_rows_sql(_call, _cm_inputs('number', {'score': _score::VARCHAR}), [])]][1]
+        FOR _call IN [{
+            'source': _cm_list(_source),
+            'segments': _segments,
+            'reading': _reading,
+            'y_true': _y_true::VARCHAR,
+            'edges': _edges::DOUBLE[]
+        }]
     ][1]);
 
 -- A row for each edge in each group, so that a threshold that no score is near is kept.
@@ -33,12 +41,8 @@ CREATE OR REPLACE TEMP MACRO _cm_empty_levels(_levels, _edge_count) AS TABLE
 -- In: the table `_levels`. Out: the keys, threshold and the four counts, at each of `_edges` or at
 -- every distinct score. Weights are summed from the bottom too: a difference of large sums loses
 -- small ones. -0.0 and 0.0 are one threshold.
-CREATE OR REPLACE TEMP MACRO _cm_sweep(_levels, _segments, _edges) AS TABLE FROM query([format(
-    $$SELECT {1}, {2} AS threshold,
-        sum(positives) OVER above AS tp, coalesce(sum(positives) OVER below, 0) AS fn,
-        sum(negatives) OVER above AS fp, coalesce(sum(negatives) OVER below, 0) AS tn,
-        sum(positives_sq) OVER above AS tp_sq, coalesce(sum(positives_sq) OVER below, 0) AS fn_sq,
-        sum(negatives_sq) OVER above AS fp_sq, coalesce(sum(negatives_sq) OVER below, 0) AS tn_sq
+CREATE OR REPLACE TEMP MACRO _cm_sweep(_levels, _segments, _edges, _weighted) AS TABLE FROM query([format(
+    $$SELECT {1}, {2} AS threshold, {5}
     FROM (
         SELECT {1}, level,
             sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
@@ -57,5 +61,13 @@ CREATE OR REPLACE TEMP MACRO _cm_sweep(_levels, _segments, _edges) AS TABLE FROM
         ELSE format('({}::DOUBLE[])[level]', _cm_literal(_given)) END,
     CASE WHEN _given IS NULL THEN ''
         ELSE format('UNION ALL BY NAME FROM _cm_empty_levels({}, {})', _cm_literal(_levels), len(_given)) END,
-    CASE WHEN _given IS NULL THEN '' ELSE 'QUALIFY level > 0' END
+    CASE WHEN _given IS NULL THEN '' ELSE 'QUALIFY level > 0' END,
+    _cm_join([format(
+        'sum({0}{3}) OVER above AS {1}{3}, ' || CASE WHEN _weighted THEN 'coalesce(sum({0}{3}) OVER below, 0)'
+            ELSE 'sum({0}{3}) OVER (PARTITION BY {4}) - sum({0}{3}) OVER above' END || ' AS {2}{3}',
+        _side[1], _side[2], _side[3], _side[4], _cm_join(['key_0'] || _segments['keys'])
+    ) FOR _side IN [
+        ['positives', 'tp', 'fn', ''], ['positives', 'tp', 'fn', '_sq'],
+        ['negatives', 'fp', 'tn', ''], ['negatives', 'fp', 'tn', '_sq']
+    ]])
 ) FOR _given IN [_edges]][1]);
