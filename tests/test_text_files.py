@@ -153,6 +153,18 @@ def test_labels_are_typed_together(read, saved, truths, predictions, expected):
     assert (rows.dtypes[0] == pl.String) == (rows.dtypes[1] == pl.String)
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "y_true, y_pred\nTrue, no\nNA, yes\n",
+        "y_true, y_pred\nTrue,no\nNA,yes\n",
+        'note, y_pred, y_true\n"a,b", no, True\nc, yes, NA\n',
+    ],
+)
+def test_booleans_after_a_space(read, saved, content):
+    assert read(saved(content), labels=LABELS)[LABELS].rows() == [(True, False), (None, True)]
+
+
 def test_words_against_numbers_are_refused(read, saved):
     with pytest.raises(ERRORS, match=r"'y_true' holds 'cat'.*VARCHAR.*'y_pred' are BIGINT"):
         read(saved("y_true,y_pred\ncat,0\ndog,1\n"), labels=LABELS)

@@ -1,11 +1,11 @@
 -- CSV and TSV -------------------------------------------------------------------------------------
 
 -- Options of read_csv. Left to guess, the sniffer may take ' for a quote and drop rows that start
--- with #. `_layout` is one of _cm_csv_layouts(), or NULL to leave that to the sniffer.
+-- with #. `_layout` has further options, or is NULL to leave the layout to the sniffer.
 CREATE OR REPLACE TEMP MACRO _cm_dialect_sql(_encoding, _layout) AS concat(
     $$quote = '"', escape = '"', comment = '', encoding = $$,
     _cm_literal(_cm_encoding(_encoding)),
-    ', null_padding = true' || _layout
+    ', ' || _layout
 );
 
 -- A read of CSV files, for a FROM clause. `_options` add to those of `_dialect`.
@@ -85,7 +85,7 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_survey_sql(_cells, _roles, _emptiness) AS f
     $$,
     _cm_join(_cm_each_text_sql('_cm_proves_decimal_comma({0})', _roles['numbers'])),
     _cm_join(_cm_each_text_sql('_cm_only_words({0})', _roles['labels'])),
-    CASE WHEN len(_roles['labels']) > 1 THEN format('row({})', _cm_join(_emptiness)) ELSE 'row(0)' END,
+    format('row({})', CASE WHEN len(_emptiness) > 1 THEN _cm_join(_emptiness) ELSE 'false' END),
     -- Total may be a class.
     _cm_join(
         _cm_each_text_sql('AND last({0}) IS DISTINCT FROM last(#1)::VARCHAR', _roles['labels']), ' '
@@ -110,7 +110,7 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_checked_sql(_cells, _names, _padded) AS for
             WHEN {1} THEN _cm_fail(concat(
                 'File ''', _cm_file, ''' repeats its header among the rows. Remove that line.'
             ))
-            WHEN {0} THEN true
+            WHEN {0} OR {4} THEN true
             WHEN _cm_file = concat(*COLUMNS(
                 lambda _column: _column = '_cm_file' OR _cm_is_stray_column(_column, {2})
             )) THEN true
@@ -131,7 +131,8 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_checked_sql(_cells, _names, _padded) AS for
         ELSE _cm_join(_cm_each_text_sql('{0} = {1}', _names), ' AND ')
     END,
     _cm_literal(coalesce(_names[1], '_cm_file')),
-    _cells
+    _cells,
+    len(_names) = 0 AND NOT _padded
 );
 
 -- What replaces the field of one asked column of `_cm_fields`.
@@ -202,8 +203,11 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_rows_sql(_paths, _roles, _encoding, _date_f
 -- separators, in a file with short rows, and where cells hold more commas than there are
 -- separators. Then the first of these layouts in which the header has an asked column is right.
 -- query() cannot look at a file, but the choice of an overload can.
-CREATE OR REPLACE TEMP MACRO _cm_csv_layouts() AS
-    [$$, delim = ';'$$, $$, delim = '\t'$$, ''] || [', skip = ' || _lines FOR _lines IN range(1, 8)];
+CREATE OR REPLACE TEMP MACRO _cm_csv_layouts() AS [
+    'null_padding = true' || _option
+    FOR _option IN [$$, delim = ';'$$, $$, delim = '\t'$$, '']
+        || [', skip = ' || _lines FOR _lines IN range(1, 8)]
+];
 
 -- A subquery that is text if the header of `_layout` has an asked column, else a boolean.
 CREATE OR REPLACE TEMP MACRO _cm_header_probe_sql(_paths, _roles, _encoding, _layout) AS format(
@@ -217,24 +221,23 @@ CREATE OR REPLACE TEMP MACRO _cm_header_probe_sql(_paths, _roles, _encoding, _la
     END || ', header = true, all_varchar = true')
 );
 
-CREATE OR REPLACE TEMP MACRO _cm_csv_in_layout(_arguments, _index) AS TABLE FROM query(format(
-    'FROM query(_cm_csv_rows_sql({}, {}))', _arguments, _cm_literal(_cm_csv_layouts()[_index])
-));
+CREATE OR REPLACE TEMP MACRO _cm_csv_in_layout(_arguments, _layout) AS TABLE
+    FROM query(_cm_reader_sql('csv_rows', _arguments || ', ' || _cm_literal(_layout)));
 
 -- The rows in the layout that the size of `_choice` gives. If none fits, the sniffer's makes for
 -- the best error.
 CREATE OR REPLACE TEMP MACRO _cm_csv_by_choice
-    (_choice INT[1], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 1)),
-    (_choice INT[2], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 2)),
-    (_choice INT[3], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 3)),
-    (_choice INT[4], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 4)),
-    (_choice INT[5], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 5)),
-    (_choice INT[6], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 6)),
-    (_choice INT[7], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 7)),
-    (_choice INT[8], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 8)),
-    (_choice INT[9], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 9)),
-    (_choice INT[10], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 10)),
-    (_choice BOOLEAN, _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, NULL));
+    (_choice INT[1], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[1])),
+    (_choice INT[2], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[2])),
+    (_choice INT[3], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[3])),
+    (_choice INT[4], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[4])),
+    (_choice INT[5], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[5])),
+    (_choice INT[6], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[6])),
+    (_choice INT[7], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[7])),
+    (_choice INT[8], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[8])),
+    (_choice INT[9], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[9])),
+    (_choice INT[10], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[10])),
+    (_choice BOOLEAN, _call) AS TABLE (FROM _cm_csv_in_layout(_call, NULL));
 
 CREATE OR REPLACE TEMP MACRO _cm_csv_search_sql(_paths, _roles, _encoding, _date_format) AS format(
     'FROM _cm_csv_by_choice({} true {}, {})',
@@ -250,13 +253,28 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_search_sql(_paths, _roles, _encoding, _date
 );
 
 CREATE OR REPLACE TEMP MACRO _cm_csv_by_probe
-    (_probe VARCHAR, _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, NULL)),
-    (_probe BOOLEAN, _arguments) AS TABLE (
-        FROM query(format('FROM query(_cm_csv_search_sql({}))', _arguments))
-    );
+    (_probe VARCHAR, _call) AS TABLE (FROM _cm_csv_in_layout(_call, NULL)),
+    (_probe INT, _call) AS TABLE (FROM _cm_csv_in_layout(_call, $$delim = ', '$$)),
+    (_probe BOOLEAN, _call) AS TABLE (FROM query(_cm_reader_sql('csv_search', _call)));
 
-CREATE OR REPLACE TEMP MACRO _cm_csv_sql(_paths, _roles, _encoding, _date_format) AS format(
-    'FROM _cm_csv_by_probe({}, {})',
+-- The sniffer sees through a space after each comma, except before a boolean. So if the labels are
+-- booleans when the space counts as part of the separator, it does.
+CREATE OR REPLACE TEMP MACRO _cm_csv_sql(_paths, _roles, _encoding, _date_format) AS format($$
+    FROM _cm_csv_by_probe(
+        _cm_either(
+            typeof((SELECT [{0}] FROM (FROM {1} UNION ALL BY NAME SELECT NULL AS {0})))
+                = 'BOOLEAN[]',
+            NULL::INT,
+            {2}
+        ),
+        {3}
+    )
+    $$,
+    _cm_name(coalesce(_roles['labels'][1], '_cm_file')),
+    _cm_read_csv_sql(_paths, 'encoding = ' || _cm_literal(_cm_encoding(_encoding)), $$
+        delim = ', ', quote = '', comment = '', header = true, nullstr = _cm_missing_words(),
+        files_to_sniff = 1, ignore_errors = true
+    $$),
     _cm_header_probe_sql(_paths, _roles, _encoding, NULL),
     _cm_literal(_cm_reader_arguments_sql(_paths, _roles, _encoding, _date_format))
 );

@@ -18,6 +18,9 @@ format(
     _cm_list_sql(_paths), _cm_literal(_roles), _cm_literal(_encoding), _cm_literal(_date_format)
 );
 
+CREATE OR REPLACE TEMP MACRO _cm_reader_sql(_reader, _arguments) AS
+    format('FROM query(_cm_{}_sql({}))', _reader, _arguments);
+
 -- How many parts of a path are hidden, like _temporary or .cache but not _day=1 or "..".
 CREATE OR REPLACE TEMP MACRO _cm_hidden_parts(_path) AS
     len([_part FOR _part IN parse_path(_path) IF regexp_full_match(_part, '[._][^=.][^=]*')]);
@@ -45,23 +48,25 @@ CREATE OR REPLACE TEMP MACRO _cm_parquet_sql(_paths, _roles, _encoding, _date_fo
 
 -- query() cannot look into a folder, but the choice of an overload can.
 CREATE OR REPLACE TEMP MACRO _cm_folder_by_probe
-    (_probe VARCHAR, _parquet, _csv) AS TABLE (FROM query(_parquet)),
-    (_probe BOOLEAN, _parquet, _csv) AS TABLE (FROM query(_csv));
+    (_probe VARCHAR, _arguments) AS TABLE (FROM query(_cm_reader_sql('parquet', _arguments))),
+    (_probe BOOLEAN, _arguments) AS TABLE (FROM query(_cm_reader_sql('csv', _arguments)));
 
 -- A folder's Parquet files, or else its .csv files. Before DuckDB 2.0 a search that finds nothing
 -- is always an error.
 CREATE OR REPLACE TEMP MACRO _cm_folder_sql(_paths, _roles, _encoding, _date_format) AS format(
-    CASE WHEN version() LIKE 'v1.%' THEN 'FROM query(_cm_parquet_sql({1}))' ELSE $$
+    CASE WHEN version() LIKE 'v1.%' THEN $$FROM query(_cm_reader_sql('parquet', {1}))$$ ELSE $$
         FROM _cm_folder_by_probe(
             _cm_either(
                 typeof((SELECT _cm_row FROM read_parquet({0}, allow_empty = true) AS _cm_row))
                     = typeof({{empty: true}}),
-                false, NULL::VARCHAR
+                false,
+                NULL::VARCHAR
             ),
-            _cm_parquet_sql({1}), _cm_csv_sql({1})
+            {1}
         )
     $$ END,
-    _cm_list_sql(_paths), _cm_reader_arguments_sql(_paths, _roles, _encoding, _date_format)
+    _cm_list_sql(_paths),
+    _cm_literal(_cm_reader_arguments_sql(_paths, _roles, _encoding, _date_format))
 );
 
 CREATE OR REPLACE TEMP MACRO _cm_table_sql(_names, _roles, _encoding, _date_format) AS _cm_join(
@@ -73,7 +78,7 @@ CREATE OR REPLACE TEMP MACRO _cm_mixed_sql(_paths, _roles, _encoding, _date_form
     WHEN list_count(_paths) < greatest(len(_paths), 1)
         THEN _cm_fail('No source was given. Pass a path, a glob or the name of a table.')
     ELSE _cm_join([
-        format('FROM query(_cm_{}_sql({}))', _format, _cm_reader_arguments_sql(
+        _cm_reader_sql(_format, _cm_reader_arguments_sql(
             [_path FOR _path IN _paths IF _cm_source_format(_path) = _format],
             _roles, _encoding, _date_format
         ))
