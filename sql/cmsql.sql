@@ -2994,6 +2994,9 @@ format(
     _cm_list_sql(_paths), _cm_literal(_roles), _cm_literal(_encoding), _cm_literal(_date_format)
 );
 
+CREATE OR REPLACE TEMP MACRO _cm_reader_sql(_reader, _arguments) AS
+    format('FROM query(_cm_{}_sql({}))', _reader, _arguments);
+
 -- How many parts of a path are hidden, like _temporary or .cache but not _day=1 or "..".
 CREATE OR REPLACE TEMP MACRO _cm_hidden_parts(_path) AS
     len([_part FOR _part IN parse_path(_path) IF regexp_full_match(_part, '[._][^=.][^=]*')]);
@@ -3021,23 +3024,25 @@ CREATE OR REPLACE TEMP MACRO _cm_parquet_sql(_paths, _roles, _encoding, _date_fo
 
 -- query() cannot look into a folder, but the choice of an overload can.
 CREATE OR REPLACE TEMP MACRO _cm_folder_by_probe
-    (_probe VARCHAR, _parquet, _csv) AS TABLE (FROM query(_parquet)),
-    (_probe BOOLEAN, _parquet, _csv) AS TABLE (FROM query(_csv));
+    (_probe VARCHAR, _arguments) AS TABLE (FROM query(_cm_reader_sql('parquet', _arguments))),
+    (_probe BOOLEAN, _arguments) AS TABLE (FROM query(_cm_reader_sql('csv', _arguments)));
 
 -- A folder's Parquet files, or else its .csv files. Before DuckDB 2.0 a search that finds nothing
 -- is always an error.
 CREATE OR REPLACE TEMP MACRO _cm_folder_sql(_paths, _roles, _encoding, _date_format) AS format(
-    CASE WHEN version() LIKE 'v1.%' THEN 'FROM query(_cm_parquet_sql({1}))' ELSE $$
+    CASE WHEN version() LIKE 'v1.%' THEN $$FROM query(_cm_reader_sql('parquet', {1}))$$ ELSE $$
         FROM _cm_folder_by_probe(
             _cm_either(
                 typeof((SELECT _cm_row FROM read_parquet({0}, allow_empty = true) AS _cm_row))
                     = typeof({{empty: true}}),
-                false, NULL::VARCHAR
+                false,
+                NULL::VARCHAR
             ),
-            _cm_parquet_sql({1}), _cm_csv_sql({1})
+            {1}
         )
     $$ END,
-    _cm_list_sql(_paths), _cm_reader_arguments_sql(_paths, _roles, _encoding, _date_format)
+    _cm_list_sql(_paths),
+    _cm_literal(_cm_reader_arguments_sql(_paths, _roles, _encoding, _date_format))
 );
 
 CREATE OR REPLACE TEMP MACRO _cm_table_sql(_names, _roles, _encoding, _date_format) AS _cm_join(
@@ -3049,7 +3054,7 @@ CREATE OR REPLACE TEMP MACRO _cm_mixed_sql(_paths, _roles, _encoding, _date_form
     WHEN list_count(_paths) < greatest(len(_paths), 1)
         THEN _cm_fail('No source was given. Pass a path, a glob or the name of a table.')
     ELSE _cm_join([
-        format('FROM query(_cm_{}_sql({}))', _format, _cm_reader_arguments_sql(
+        _cm_reader_sql(_format, _cm_reader_arguments_sql(
             [_path FOR _path IN _paths IF _cm_source_format(_path) = _format],
             _roles, _encoding, _date_format
         ))
@@ -3290,11 +3295,11 @@ END;
 -- CSV and TSV -------------------------------------------------------------------------------------
 
 -- Options of read_csv. Left to guess, the sniffer may take ' for a quote and drop rows that start
--- with #. `_layout` is one of _cm_csv_layouts(), or NULL to leave that to the sniffer.
+-- with #. `_layout` has further options, or is NULL to leave the layout to the sniffer.
 CREATE OR REPLACE TEMP MACRO _cm_dialect_sql(_encoding, _layout) AS concat(
     $$quote = '"', escape = '"', comment = '', encoding = $$,
     _cm_literal(_cm_encoding(_encoding)),
-    ', null_padding = true' || _layout
+    ', ' || _layout
 );
 
 -- A read of CSV files, for a FROM clause. `_options` add to those of `_dialect`.
@@ -3374,7 +3379,7 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_survey_sql(_cells, _roles, _emptiness) AS f
     $$,
     _cm_join(_cm_each_text_sql('_cm_proves_decimal_comma({0})', _roles['numbers'])),
     _cm_join(_cm_each_text_sql('_cm_only_words({0})', _roles['labels'])),
-    CASE WHEN len(_roles['labels']) > 1 THEN format('row({})', _cm_join(_emptiness)) ELSE 'row(0)' END,
+    format('row({})', CASE WHEN len(_emptiness) > 1 THEN _cm_join(_emptiness) ELSE 'false' END),
     -- Total may be a class.
     _cm_join(
         _cm_each_text_sql('AND last({0}) IS DISTINCT FROM last(#1)::VARCHAR', _roles['labels']), ' '
@@ -3399,7 +3404,7 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_checked_sql(_cells, _names, _padded) AS for
             WHEN {1} THEN _cm_fail(concat(
                 'File ''', _cm_file, ''' repeats its header among the rows. Remove that line.'
             ))
-            WHEN {0} THEN true
+            WHEN {0} OR {4} THEN true
             WHEN _cm_file = concat(*COLUMNS(
                 lambda _column: _column = '_cm_file' OR _cm_is_stray_column(_column, {2})
             )) THEN true
@@ -3420,7 +3425,8 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_checked_sql(_cells, _names, _padded) AS for
         ELSE _cm_join(_cm_each_text_sql('{0} = {1}', _names), ' AND ')
     END,
     _cm_literal(coalesce(_names[1], '_cm_file')),
-    _cells
+    _cells,
+    len(_names) = 0 AND NOT _padded
 );
 
 -- What replaces the field of one asked column of `_cm_fields`.
@@ -3491,8 +3497,11 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_rows_sql(_paths, _roles, _encoding, _date_f
 -- separators, in a file with short rows, and where cells hold more commas than there are
 -- separators. Then the first of these layouts in which the header has an asked column is right.
 -- query() cannot look at a file, but the choice of an overload can.
-CREATE OR REPLACE TEMP MACRO _cm_csv_layouts() AS
-    [$$, delim = ';'$$, $$, delim = '\t'$$, ''] || [', skip = ' || _lines FOR _lines IN range(1, 8)];
+CREATE OR REPLACE TEMP MACRO _cm_csv_layouts() AS [
+    'null_padding = true, parallel = false' || _option  -- else a quoted line break is an error
+    FOR _option IN [$$, delim = ';'$$, $$, delim = '\t'$$, '']
+        || [', skip = ' || _lines FOR _lines IN range(1, 8)]
+];
 
 -- A subquery that is text if the header of `_layout` has an asked column, else a boolean.
 CREATE OR REPLACE TEMP MACRO _cm_header_probe_sql(_paths, _roles, _encoding, _layout) AS format(
@@ -3502,28 +3511,28 @@ CREATE OR REPLACE TEMP MACRO _cm_header_probe_sql(_paths, _roles, _encoding, _la
         -- The first file is enough to confirm the sniffer. A search must weigh them all, and a
         -- layout that does not fit must not end it.
         WHEN _layout IS NULL THEN 'files_to_sniff = 1'
-        ELSE 'union_by_name = true, ignore_errors = true'
+        ELSE 'union_by_name = true, ignore_errors = true, strict_mode = '
+            || (NOT contains(_layout, 'delim'))
     END || ', header = true, all_varchar = true')
 );
 
-CREATE OR REPLACE TEMP MACRO _cm_csv_in_layout(_arguments, _index) AS TABLE FROM query(format(
-    'FROM query(_cm_csv_rows_sql({}, {}))', _arguments, _cm_literal(_cm_csv_layouts()[_index])
-));
+CREATE OR REPLACE TEMP MACRO _cm_csv_in_layout(_arguments, _layout) AS TABLE
+    FROM query(_cm_reader_sql('csv_rows', _arguments || ', ' || _cm_literal(_layout)));
 
 -- The rows in the layout that the size of `_choice` gives. If none fits, the sniffer's makes for
 -- the best error.
 CREATE OR REPLACE TEMP MACRO _cm_csv_by_choice
-    (_choice INT[1], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 1)),
-    (_choice INT[2], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 2)),
-    (_choice INT[3], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 3)),
-    (_choice INT[4], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 4)),
-    (_choice INT[5], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 5)),
-    (_choice INT[6], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 6)),
-    (_choice INT[7], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 7)),
-    (_choice INT[8], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 8)),
-    (_choice INT[9], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 9)),
-    (_choice INT[10], _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, 10)),
-    (_choice BOOLEAN, _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, NULL));
+    (_choice INT[1], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[1])),
+    (_choice INT[2], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[2])),
+    (_choice INT[3], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[3])),
+    (_choice INT[4], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[4])),
+    (_choice INT[5], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[5])),
+    (_choice INT[6], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[6])),
+    (_choice INT[7], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[7])),
+    (_choice INT[8], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[8])),
+    (_choice INT[9], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[9])),
+    (_choice INT[10], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[10])),
+    (_choice BOOLEAN, _call) AS TABLE (FROM _cm_csv_in_layout(_call, NULL));
 
 CREATE OR REPLACE TEMP MACRO _cm_csv_search_sql(_paths, _roles, _encoding, _date_format) AS format(
     'FROM _cm_csv_by_choice({} true {}, {})',
@@ -3539,13 +3548,28 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_search_sql(_paths, _roles, _encoding, _date
 );
 
 CREATE OR REPLACE TEMP MACRO _cm_csv_by_probe
-    (_probe VARCHAR, _arguments) AS TABLE (FROM _cm_csv_in_layout(_arguments, NULL)),
-    (_probe BOOLEAN, _arguments) AS TABLE (
-        FROM query(format('FROM query(_cm_csv_search_sql({}))', _arguments))
-    );
+    (_probe VARCHAR, _call) AS TABLE (FROM _cm_csv_in_layout(_call, NULL)),
+    (_probe INT, _call) AS TABLE (FROM _cm_csv_in_layout(_call, $$delim = ', '$$)),
+    (_probe BOOLEAN, _call) AS TABLE (FROM query(_cm_reader_sql('csv_search', _call)));
 
-CREATE OR REPLACE TEMP MACRO _cm_csv_sql(_paths, _roles, _encoding, _date_format) AS format(
-    'FROM _cm_csv_by_probe({}, {})',
+-- The sniffer sees through a space after each comma, except before a boolean. So if the labels are
+-- booleans when the space counts as part of the separator, it does.
+CREATE OR REPLACE TEMP MACRO _cm_csv_sql(_paths, _roles, _encoding, _date_format) AS format($$
+    FROM _cm_csv_by_probe(
+        _cm_either(
+            typeof((SELECT [{0}] FROM (FROM {1} UNION ALL BY NAME SELECT NULL AS {0})))
+                = 'BOOLEAN[]',
+            NULL::INT,
+            {2}
+        ),
+        {3}
+    )
+    $$,
+    _cm_name(coalesce(_roles['labels'][1], '_cm_file')),
+    _cm_read_csv_sql(_paths, 'encoding = ' || _cm_literal(_cm_encoding(_encoding)), $$
+        delim = ', ', quote = '', comment = '', header = true, nullstr = _cm_missing_words(),
+        files_to_sniff = 1, ignore_errors = true, strict_mode = false
+    $$),
     _cm_header_probe_sql(_paths, _roles, _encoding, NULL),
     _cm_literal(_cm_reader_arguments_sql(_paths, _roles, _encoding, _date_format))
 );

@@ -70,6 +70,21 @@ def test_files_are_combined_by_name_without_changing_a_value(read, saved):
     assert read(files).rows() == [(1, 1.0, None), (2, 0.7, "late"), (None, 0.5, None)]
 
 
+def test_files_that_differ_in_categories_zones_or_an_unread_column(read, saved):
+    def part(model, zone, extra):
+        noon = pl.Series([datetime(2024, 1, 1, 12)]).dt.replace_time_zone(zone)
+        models = pl.Series([model], dtype=pl.Enum([model]))
+        return saved(f"{model}.parquet", {"model": models, "at": noon, "extra": [extra]})
+
+    files = [part("a", "UTC", 1), part("b", "Asia/Tokyo", 2)]
+    rows = read(files).select("model", pl.col("at").dt.convert_time_zone("UTC").dt.hour())
+    assert rows.rows() == [("a", 12), ("b", 3)]
+    files.append(part("c", "UTC", [3]))
+    assert scan(files, Roles(keys=("model",))).collect().height == 3
+    with pytest.raises(ERRORS, match="extra"):
+        read(files, keys=["extra"])
+
+
 def test_a_list_may_mix_formats(read, saved):
     files = [saved("a.parquet"), saved("b.csv", b"score,y_true,model\n0.5,1,c\n")]
     rows = read(files, labels=["y_true"], where="score > 0.3")

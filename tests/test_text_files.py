@@ -1,6 +1,7 @@
 """Text files as people save them give the rows of a clean file, or a message, in both engines."""
 
 import gzip
+import random
 from datetime import date, datetime
 
 import duckdb
@@ -338,3 +339,28 @@ def test_labels_that_differ_only_in_case_and_spaces(engine, saved):
 def test_json_label_lists_that_are_all_empty(engine, saved):
     path = saved('{"y_true": ["a"], "y_pred": []}', "preds.jsonl")
     assert engine.class_metrics(path).select("label", "fn").rows() == [("a", 1)]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_dialect_gives_back_the_rows_that_were_written(read, saved, seed):
+    chance = random.Random(seed)
+    texts = ["007", "7", "NA", "a,b", "a;b", 'say "hi"', "two\nlines", "#1", "it's", "猫"]
+    rows = pl.DataFrame(
+        {
+            "key": chance.choices(texts, k=40),
+            "y_true": chance.choices([*texts, None], k=40),
+            "y_pred": chance.choices(texts, k=40),
+            "score": [chance.choice([None, round(chance.uniform(0, 3), 3)]) for _ in range(40)],
+        }
+    )
+    separator, line_end = chance.choice(",;\t|"), chance.choice(["\n", "\r\n"])
+    content = rows.select(chance.sample(rows.columns, 4)).write_csv(
+        separator=separator,
+        decimal_comma=separator != "," and chance.random() < 0.5,
+        line_terminator=line_end,
+        quote_style=chance.choice(["necessary", "non_numeric"]),
+    )
+    title = chance.choice(["", "Title", "Title" + separator * 3])
+    content = title + line_end + content if title else content
+    found = read(saved(content), keys=["key"], labels=LABELS, numbers=["score"])
+    assert_frame_equal(found, rows, check_column_order=False, check_exact=True)

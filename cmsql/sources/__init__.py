@@ -8,6 +8,7 @@ import polars as pl
 
 from cmsql.errors import unknown
 from cmsql.sources import dates
+from cmsql.sources.combine import combined
 from cmsql.sources.filters import Where, filtered
 from cmsql.sources.parquet import scan_parquet
 from cmsql.sources.paths import files_by_format
@@ -53,7 +54,7 @@ def scan(
     else:
         files = files_by_format(paths)
         parquet = files.pop("parquet", None)
-        frames = [scan_parquet(parquet, where, storage_options)] if parquet else []
+        frames = [scan_parquet(parquet, roles.names, where, storage_options)] if parquet else []
         if files:
             from cmsql.sources.text import scan_text  # imports DuckDB
 
@@ -70,7 +71,7 @@ def scan(
                     storage_options=storage_options,
                 )
             )
-        frame = frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed")
+        frame = combined(frames, roles.names)
 
     schema = frame.collect_schema()
     for name in roles.names:

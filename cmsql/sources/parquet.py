@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from io import FileIO
 from typing import Any
@@ -11,6 +11,7 @@ import polars as pl
 
 from cmsql.errors import CmsqlError
 from cmsql.sources import hive
+from cmsql.sources.combine import combined
 from cmsql.sources.filters import Where, filtered
 from cmsql.sources.paths import is_url, visible
 
@@ -25,7 +26,10 @@ _ODD_KEY = re.compile(r"=(NULL)?[/\\]")
 
 
 def scan_parquet(
-    paths: list[str], where: Where, storage_options: Mapping[str, Any] | None
+    paths: list[str],
+    asked: Collection[str],
+    where: Where,
+    storage_options: Mapping[str, Any] | None,
 ) -> pl.LazyFrame:
     """Combine files by column name. `where` only spares files: the caller still applies it."""
     options = None if storage_options is None else dict(storage_options)
@@ -54,7 +58,7 @@ def scan_parquet(
         if keys is not None and odd_index is not None:
             frame = frame.with_columns(pl.lit(key).first() for key in keys[odd_index])
         frames.append(_respelt(frame, [name for name, _ in own], spellings))
-    return frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed")
+    return combined(frames, asked)
 
 
 def _listed(url: str, options: dict[str, Any] | None) -> list[str]:

@@ -204,7 +204,7 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_rows_sql(_paths, _roles, _encoding, _date_f
 -- separators. Then the first of these layouts in which the header has an asked column is right.
 -- query() cannot look at a file, but the choice of an overload can.
 CREATE OR REPLACE TEMP MACRO _cm_csv_layouts() AS [
-    'null_padding = true' || _option
+    'null_padding = true, parallel = false' || _option  -- else a quoted line break is an error
     FOR _option IN [$$, delim = ';'$$, $$, delim = '\t'$$, '']
         || [', skip = ' || _lines FOR _lines IN range(1, 8)]
 ];
@@ -217,7 +217,8 @@ CREATE OR REPLACE TEMP MACRO _cm_header_probe_sql(_paths, _roles, _encoding, _la
         -- The first file is enough to confirm the sniffer. A search must weigh them all, and a
         -- layout that does not fit must not end it.
         WHEN _layout IS NULL THEN 'files_to_sniff = 1'
-        ELSE 'union_by_name = true, ignore_errors = true'
+        ELSE 'union_by_name = true, ignore_errors = true, strict_mode = '
+            || (NOT contains(_layout, 'delim'))
     END || ', header = true, all_varchar = true')
 );
 
@@ -273,7 +274,7 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_sql(_paths, _roles, _encoding, _date_format
     _cm_name(coalesce(_roles['labels'][1], '_cm_file')),
     _cm_read_csv_sql(_paths, 'encoding = ' || _cm_literal(_cm_encoding(_encoding)), $$
         delim = ', ', quote = '', comment = '', header = true, nullstr = _cm_missing_words(),
-        files_to_sniff = 1, ignore_errors = true
+        files_to_sniff = 1, ignore_errors = true, strict_mode = false
     $$),
     _cm_header_probe_sql(_paths, _roles, _encoding, NULL),
     _cm_literal(_cm_reader_arguments_sql(_paths, _roles, _encoding, _date_format))
