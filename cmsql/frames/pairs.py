@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass, replace
+from functools import reduce
+from operator import xor
 
 import polars as pl
 
@@ -23,6 +25,7 @@ from cmsql.frames.segments import Segments
 MODEL, SIDE = "key_model", "key_side"
 BASELINE, CHALLENGER = -1, 1
 OUTCOME = ["y_true", "y_base", "y_pred"]
+EXAMPLE = pl.col("example")
 
 
 class _BySide(Segments):
@@ -127,41 +130,43 @@ def with_booleans(pairs: Pairs, positive: Label | None) -> Pairs:
 
 
 def _beside_baseline(rows: Rows, own: pl.Expr) -> pl.LazyFrame:
-    on, example = [*rows.segments.row_keys, "example"], pl.col("example")
-    same = ["y_true", *rows.measures[:2]]
-    base = rows.frame.filter(own).select(
-        *on, *(pl.col(name).alias(f"base_{name}") for name in same), y_base="y_pred", matched=True
-    )
-    differs = pl.any_horizontal(pl.col(name) != pl.col(f"base_{name}") for name in same)
+    on, same = [*rows.segments.row_keys, "example"], ["y_true", "weight", "n"]
+    same = [
+        name for name, used in zip(same, (True, rows.weighted, rows.counted), strict=True) if used
+    ]
+    # Waiting for the check keeps repeated ids from multiplying the rows of the join.
+    checked = rows.frame.filter(own).join(_repeats(rows), on="example", how="anti")
+    base = checked.select(*on, pl.col(same).name.prefix("base_"), y_base="y_pred", matched=True)
     agrees = unless(
-        differs,
-        *("Example '", example, "' has a different true label, weight or count for two models. "),
+        pl.any_horizontal(pl.col(name) != pl.col(f"base_{name}") for name in same),
+        *("Example '", EXAMPLE, "' has a different true label, weight or count for two models. "),
         "Check that the ids mean the same for each.",
     )
     joined = (
         rows.frame.filter(~own)
-        .join(base, on=on, how="left", nulls_equal=True)
+        .join(base, on=on, how="left", nulls_equal=True, build_side="force_right")
         .filter(agrees)
         .with_columns(
             pl.col("matched").fill_null(False),
             y_base=pl.when(pl.col("base_y_true").is_not_null()).then("y_base"),
         )
     )
-    return pl.concat(
-        [joined, rows.frame.filter(own).with_columns(matched=False), _refuse_repeats(rows)],
-        how="diagonal",
+    return pl.concat([joined, rows.frame.filter(own).with_columns(matched=False)], how="diagonal")
+
+
+def _repeats(rows: Rows) -> pl.LazyFrame:
+    """No rows, or an error. Sorting hashes finds the suspects several times faster than grouping."""
+    keys, mark = [*rows.segments.row_keys, "model", "example"], pl.col("mark")
+    has_id = unless(EXAMPLE.is_null(), "The example column has a null. Give each an id.")
+    hashes = (pl.col(key).hash(seed) for seed, key in enumerate(keys))
+    marked = rows.frame.filter(has_id).select(*keys, mark=reduce(xor, hashes))
+    suspects = marked.select(mark).sort(mark).filter(mark == mark.shift())
+    repeated = (
+        marked.join(suspects, on="mark", how="semi").group_by(keys).len().filter(pl.col("len") > 1)
     )
-
-
-def _refuse_repeats(rows: Rows) -> pl.LazyFrame:
-    """No rows, or an error."""
-    example = pl.col("example")
-    counted = rows.frame.group_by(*rows.segments.row_keys, "model", "example").agg(times=pl.len())
     is_once = unless(
-        pl.col("times") > 1,
-        *("Example '", example, "' occurs more than once for a model. "),
+        EXAMPLE.is_not_null(),
+        *("Example '", EXAMPLE, "' occurs more than once for a model. "),
         "Give each example its own id, or add what tells them apart to by.",
     )
-    has_id = unless(example.is_null(), "The example column has a null. Give each an id.")
-    faults = counted.filter((pl.col("times") > 1) | example.is_null()).head(1)
-    return faults.filter(pl.when(has_id).then(is_once)).select("model")
+    return repeated.select(EXAMPLE).head(1).filter(is_once)
