@@ -39,7 +39,7 @@ JOBS = [
             "pandas + statsmodels": pandas_and_statsmodels,
         },
         "p_value",
-        [Target(door, ["pandas + statsmodels"], 5) for door in ("python", "sql")],
+        [Target("python", ["pandas + statsmodels"], 5), Target("sql", ["pandas + statsmodels"])],
         Table("examples", with_examples),
     )
 ]
