@@ -2692,7 +2692,7 @@ SET VARIABLE _cm_programs = MAP {
         51 _{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) * (_{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0)) AS _{name}_ig3
         52 _{name}_is4 / nullif(_{name}_is3 * _{name}_is3, 0) - _{name}_ig2 * (_{name}_is6 / nullif(_{name}_is3, 0)) + _{name}_ig3 * _{name}_is7 AS _{name}_ig4
         52 _{name}_is8 / nullif(_{name}_is2, 0) / nullif(_{name}_is2, 0) - _{name}_ig2 * (_{name}_is9 / nullif(_{name}_is2, 0)) + _{name}_ig3 * _{name}_is10 AS _{name}_ig5
-        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig4 < 0 THEN 0e0 ELSE _{name}_ig4 END / nullif(_{name}_is2 * _{name}_is2 - _{name}_is7, 0) + CASE WHEN _{name}_ig5 < 0 THEN 0e0 ELSE _{name}_ig5 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is10, 0)) AS _{name}_ig6
+        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig4 <= _{name}_is4 / nullif(_{name}_is3 * _{name}_is3, 0) * 1e-13 THEN 0e0 ELSE _{name}_ig4 END / nullif(_{name}_is2 * _{name}_is2 - _{name}_is7, 0) + CASE WHEN _{name}_ig5 <= _{name}_is8 / nullif(_{name}_is2, 0) / nullif(_{name}_is2, 0) * 1e-13 THEN 0e0 ELSE _{name}_ig5 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is10, 0)) AS _{name}_ig6
         99 CASE WHEN _{name}_ig1 - _{name}_ig6 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 - _{name}_ig6 THEN 1e0 ELSE _{name}_ig1 - _{name}_ig6 END END AS _out_{name}_low
         99 CASE WHEN _{name}_ig1 + _{name}_ig6 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 + _{name}_ig6 THEN 1e0 ELSE _{name}_ig1 + _{name}_ig6 END END AS _out_{name}_high
     $$,
@@ -2732,7 +2732,7 @@ SET VARIABLE _cm_programs = MAP {
         52 CASE WHEN _{name}_ig1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
         52 _{name}_is4 / nullif(_{name}_is3 * _{name}_is3, 0) - _{name}_ig3 * (_{name}_is6 / nullif(_{name}_is3, 0)) + _{name}_ig4 * _{name}_is7 AS _{name}_ig5
         52 _{name}_is8 / nullif(_{name}_is2, 0) / nullif(_{name}_is2, 0) - _{name}_ig3 * (_{name}_is9 / nullif(_{name}_is2, 0)) + _{name}_ig4 * _{name}_is10 AS _{name}_ig6
-        53 {z} * _cm_sqrt(4 * (CASE WHEN _{name}_ig5 < 0 THEN 0e0 ELSE _{name}_ig5 END / nullif(_{name}_is2 * _{name}_is2 - _{name}_is7, 0) + CASE WHEN _{name}_ig6 < 0 THEN 0e0 ELSE _{name}_ig6 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is10, 0))) AS _{name}_ig7
+        53 {z} * _cm_sqrt(4 * (CASE WHEN _{name}_ig5 <= _{name}_is4 / nullif(_{name}_is3 * _{name}_is3, 0) * 1e-13 THEN 0e0 ELSE _{name}_ig5 END / nullif(_{name}_is2 * _{name}_is2 - _{name}_is7, 0) + CASE WHEN _{name}_ig6 <= _{name}_is8 / nullif(_{name}_is2, 0) / nullif(_{name}_is2, 0) * 1e-13 THEN 0e0 ELSE _{name}_ig6 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is10, 0))) AS _{name}_ig7
         99 CASE WHEN _{name}_ig2 - _{name}_ig7 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig2 - _{name}_ig7 THEN 1e0 ELSE _{name}_ig2 - _{name}_ig7 END END AS _out_{name}_low
         99 CASE WHEN _{name}_ig2 + _{name}_ig7 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig2 + _{name}_ig7 THEN 1e0 ELSE _{name}_ig2 + _{name}_ig7 END END AS _out_{name}_high
     $$,
@@ -2776,7 +2776,7 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(size_sq), 0) AS _{name}_is6
         51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
         52 _{name}_is4 - 2 * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is5 + CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is6 AS _{name}_ig2
-        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig2 < 0 THEN 0e0 ELSE _{name}_ig2 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0)) AS _{name}_ig3
+        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig2 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig2 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0)) AS _{name}_ig3
         54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END - _{name}_ig3 AS _{name}_ig4
         54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END + _{name}_ig3 AS _{name}_ig5
         99 CASE WHEN _{name}_ig4 < 0 THEN 0e0 ELSE _{name}_ig4 END AS _out_{name}_low
@@ -2803,7 +2803,7 @@ SET VARIABLE _cm_programs = MAP {
         51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
         52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
         53 _{name}_is4 - 2 * _{name}_ig2 * _{name}_is5 + _{name}_ig2 * _{name}_ig2 * _{name}_is6 AS _{name}_ig3
-        54 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE _{name}_ig3 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0)) AS _{name}_ig4
+        54 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig3 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0)) AS _{name}_ig4
         99 CASE WHEN _{name}_ig2 - _{name}_ig4 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig2 - _{name}_ig4 THEN 1e0 ELSE _{name}_ig2 - _{name}_ig4 END END AS _out_{name}_low
         99 CASE WHEN _{name}_ig2 + _{name}_ig4 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig2 + _{name}_ig4 THEN 1e0 ELSE _{name}_ig2 + _{name}_ig4 END END AS _out_{name}_high
     $$,
@@ -2836,7 +2836,7 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(size_sq), 0) AS _{name}_is6
         51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
         52 _{name}_is4 - 2 * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is5 + CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is6 AS _{name}_ig2
-        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig2 < 0 THEN 0e0 ELSE _{name}_ig2 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0)) AS _{name}_ig3
+        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig2 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig2 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0)) AS _{name}_ig3
         54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END - _{name}_ig3 AS _{name}_ig4
         54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END + _{name}_ig3 AS _{name}_ig5
         99 CASE WHEN _{name}_ig4 < 0 THEN 0e0 ELSE _{name}_ig4 END AS _out_{name}_low
@@ -2862,7 +2862,7 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(size_sq), 0) AS _{name}_is6
         51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
         52 _{name}_is4 - 2 * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is5 + CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is6 AS _{name}_ig2
-        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig2 < 0 THEN 0e0 ELSE _{name}_ig2 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0)) AS _{name}_ig3
+        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig2 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig2 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0)) AS _{name}_ig3
         54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END - _{name}_ig3 AS _{name}_ig4
         54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END + _{name}_ig3 AS _{name}_ig5
         99 CASE WHEN _{name}_ig4 < 0 THEN 0e0 ELSE _{name}_ig4 END AS _out_{name}_low

@@ -20,7 +20,9 @@ from cmsql.inference.differences import Estimate
 def variance_of_mean(mean: Term, size: Term, squares: Term, first: Term, second: Term) -> Term:
     """The sample variance of a weighted `mean`. `size` sums the weights and `squares` their
     squares; `first` and `second` sum those squares times the value and times its square."""
-    return clip(second - 2 * mean * first + mean**2 * squares, low=0) / (size**2 - squares)
+    spread = second - 2 * mean * first + mean**2 * squares
+    # Where all values are equal only rounding is left, which a square root would magnify.
+    return when(spread <= second * 1e-13, 0, spread) / (size**2 - squares)
 
 
 def auc_variance(r: Ranks) -> Term:
