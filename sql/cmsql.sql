@@ -2677,22 +2677,23 @@ SET VARIABLE _cm_programs = MAP {
         99 coalesce(CASE WHEN _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) THEN 1e0 ELSE _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) END END, {zero_division}) AS _out_{name}
     $$,
     'score roc_auc interval': $$
+        01 (negatives_above + negatives_reached) / 2 / nullif(negatives_size, 0) AS _{name}_ir1
         50 coalesce(sum(own_weight * (negatives_size - (negatives_above + negatives_reached) / 2)), 0) AS _{name}_is1
         50 coalesce(sum(own_weight), 0) AS _{name}_is2
         50 max(negatives_size) AS _{name}_is3
-        50 coalesce(sum(own_weight_sq * ((negatives_above + negatives_reached) / 2 * ((negatives_above + negatives_reached) / 2))), 0) AS _{name}_is4
+        50 coalesce(sum(own_weight_sq * (_{name}_ir1 * _{name}_ir1)), 0) AS _{name}_is4
         50 coalesce(sum(own_weight * ((negatives_above + negatives_reached) / 2)), 0) AS _{name}_is5
-        50 coalesce(sum(own_weight_sq * ((negatives_above + negatives_reached) / 2)), 0) AS _{name}_is6
+        50 coalesce(sum(own_weight_sq * _{name}_ir1), 0) AS _{name}_is6
         50 coalesce(sum(own_weight_sq), 0) AS _{name}_is7
-        50 coalesce(sum(own_weight * (negatives_sq_above * (2 * (positives_size - positives_reached) + (positives_reached - positives_above)) + (negatives_sq_reached - negatives_sq_above) * (positives_size - positives_reached + (positives_reached - positives_above) / 4))), 0) AS _{name}_is8
-        50 coalesce(sum(own_weight * ((negatives_sq_above + negatives_sq_reached) / 2)), 0) AS _{name}_is9
+        50 coalesce(sum(own_weight / nullif(positives_size, 0) * (negatives_sq_above * (2 * ((positives_size - positives_reached) / nullif(positives_size, 0)) + (positives_reached - positives_above) / nullif(positives_size, 0)) + (negatives_sq_reached - negatives_sq_above) * ((positives_size - positives_reached) / nullif(positives_size, 0) + (positives_reached - positives_above) / nullif(positives_size, 0) / 4))), 0) AS _{name}_is8
+        50 coalesce(sum(own_weight / nullif(positives_size, 0) * ((negatives_sq_above + negatives_sq_reached) / 2)), 0) AS _{name}_is9
         50 max(negatives_sq_size) AS _{name}_is10
         51 CASE WHEN _{name}_is1 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_is1 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) THEN 1e0 ELSE _{name}_is1 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) END END AS _{name}_ig1
         51 2 * (_{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0)) AS _{name}_ig2
         51 _{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) * (_{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0)) AS _{name}_ig3
-        52 _{name}_is4 / nullif(_{name}_is3 * _{name}_is3, 0) - _{name}_ig2 * (_{name}_is6 / nullif(_{name}_is3, 0)) + _{name}_ig3 * _{name}_is7 AS _{name}_ig4
-        52 _{name}_is8 / nullif(_{name}_is2, 0) / nullif(_{name}_is2, 0) - _{name}_ig2 * (_{name}_is9 / nullif(_{name}_is2, 0)) + _{name}_ig3 * _{name}_is10 AS _{name}_ig5
-        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig4 <= _{name}_is4 / nullif(_{name}_is3 * _{name}_is3, 0) * 1e-13 THEN 0e0 ELSE _{name}_ig4 END / nullif(_{name}_is2 * _{name}_is2 - _{name}_is7, 0) + CASE WHEN _{name}_ig5 <= _{name}_is8 / nullif(_{name}_is2, 0) / nullif(_{name}_is2, 0) * 1e-13 THEN 0e0 ELSE _{name}_ig5 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is10, 0)) AS _{name}_ig6
+        52 _{name}_is4 - _{name}_ig2 * _{name}_is6 + _{name}_ig3 * _{name}_is7 AS _{name}_ig4
+        52 _{name}_is8 - _{name}_ig2 * _{name}_is9 + _{name}_ig3 * _{name}_is10 AS _{name}_ig5
+        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig4 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig4 END / nullif(_{name}_is2 * _{name}_is2 - _{name}_is7, 0) + CASE WHEN _{name}_ig5 <= _{name}_is8 * 1e-13 THEN 0e0 ELSE _{name}_ig5 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is10, 0)) AS _{name}_ig6
         99 CASE WHEN _{name}_ig1 - _{name}_ig6 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 - _{name}_ig6 THEN 1e0 ELSE _{name}_ig1 - _{name}_ig6 END END AS _out_{name}_low
         99 CASE WHEN _{name}_ig1 + _{name}_ig6 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 + _{name}_ig6 THEN 1e0 ELSE _{name}_ig1 + _{name}_ig6 END END AS _out_{name}_high
     $$,
@@ -2716,23 +2717,24 @@ SET VARIABLE _cm_programs = MAP {
         99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
     'score gini interval': $$
+        01 (negatives_above + negatives_reached) / 2 / nullif(negatives_size, 0) AS _{name}_ir1
         50 coalesce(sum(own_weight * (negatives_size - (negatives_above + negatives_reached) / 2)), 0) AS _{name}_is1
         50 coalesce(sum(own_weight), 0) AS _{name}_is2
         50 max(negatives_size) AS _{name}_is3
-        50 coalesce(sum(own_weight_sq * ((negatives_above + negatives_reached) / 2 * ((negatives_above + negatives_reached) / 2))), 0) AS _{name}_is4
+        50 coalesce(sum(own_weight_sq * (_{name}_ir1 * _{name}_ir1)), 0) AS _{name}_is4
         50 coalesce(sum(own_weight * ((negatives_above + negatives_reached) / 2)), 0) AS _{name}_is5
-        50 coalesce(sum(own_weight_sq * ((negatives_above + negatives_reached) / 2)), 0) AS _{name}_is6
+        50 coalesce(sum(own_weight_sq * _{name}_ir1), 0) AS _{name}_is6
         50 coalesce(sum(own_weight_sq), 0) AS _{name}_is7
-        50 coalesce(sum(own_weight * (negatives_sq_above * (2 * (positives_size - positives_reached) + (positives_reached - positives_above)) + (negatives_sq_reached - negatives_sq_above) * (positives_size - positives_reached + (positives_reached - positives_above) / 4))), 0) AS _{name}_is8
-        50 coalesce(sum(own_weight * ((negatives_sq_above + negatives_sq_reached) / 2)), 0) AS _{name}_is9
+        50 coalesce(sum(own_weight / nullif(positives_size, 0) * (negatives_sq_above * (2 * ((positives_size - positives_reached) / nullif(positives_size, 0)) + (positives_reached - positives_above) / nullif(positives_size, 0)) + (negatives_sq_reached - negatives_sq_above) * ((positives_size - positives_reached) / nullif(positives_size, 0) + (positives_reached - positives_above) / nullif(positives_size, 0) / 4))), 0) AS _{name}_is8
+        50 coalesce(sum(own_weight / nullif(positives_size, 0) * ((negatives_sq_above + negatives_sq_reached) / 2)), 0) AS _{name}_is9
         50 max(negatives_sq_size) AS _{name}_is10
         51 2 * (_{name}_is1 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0)) - 1 AS _{name}_ig1
         51 2 * (_{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0)) AS _{name}_ig3
         51 _{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) * (_{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0)) AS _{name}_ig4
         52 CASE WHEN _{name}_ig1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
-        52 _{name}_is4 / nullif(_{name}_is3 * _{name}_is3, 0) - _{name}_ig3 * (_{name}_is6 / nullif(_{name}_is3, 0)) + _{name}_ig4 * _{name}_is7 AS _{name}_ig5
-        52 _{name}_is8 / nullif(_{name}_is2, 0) / nullif(_{name}_is2, 0) - _{name}_ig3 * (_{name}_is9 / nullif(_{name}_is2, 0)) + _{name}_ig4 * _{name}_is10 AS _{name}_ig6
-        53 {z} * _cm_sqrt(4 * (CASE WHEN _{name}_ig5 <= _{name}_is4 / nullif(_{name}_is3 * _{name}_is3, 0) * 1e-13 THEN 0e0 ELSE _{name}_ig5 END / nullif(_{name}_is2 * _{name}_is2 - _{name}_is7, 0) + CASE WHEN _{name}_ig6 <= _{name}_is8 / nullif(_{name}_is2, 0) / nullif(_{name}_is2, 0) * 1e-13 THEN 0e0 ELSE _{name}_ig6 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is10, 0))) AS _{name}_ig7
+        52 _{name}_is4 - _{name}_ig3 * _{name}_is6 + _{name}_ig4 * _{name}_is7 AS _{name}_ig5
+        52 _{name}_is8 - _{name}_ig3 * _{name}_is9 + _{name}_ig4 * _{name}_is10 AS _{name}_ig6
+        53 {z} * _cm_sqrt(4 * (CASE WHEN _{name}_ig5 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig5 END / nullif(_{name}_is2 * _{name}_is2 - _{name}_is7, 0) + CASE WHEN _{name}_ig6 <= _{name}_is8 * 1e-13 THEN 0e0 ELSE _{name}_ig6 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is10, 0))) AS _{name}_ig7
         99 CASE WHEN _{name}_ig2 - _{name}_ig7 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig2 - _{name}_ig7 THEN 1e0 ELSE _{name}_ig2 - _{name}_ig7 END END AS _out_{name}_low
         99 CASE WHEN _{name}_ig2 + _{name}_ig7 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig2 + _{name}_ig7 THEN 1e0 ELSE _{name}_ig2 + _{name}_ig7 END END AS _out_{name}_high
     $$,
@@ -5176,7 +5178,9 @@ CREATE OR REPLACE TEMP MACRO _cm_score_call(
     'bins': CASE WHEN _bins IS NOT NULL THEN _cm_whole_number('bins', _bins, getvariable('_cm_max_bins')) END,
     'band_edges': _cm_even_edges(_cm_whole_number('calibration_bins', _calibration_bins, 1000))[2:-2] || [2e0],
     'settings': _cm_settings(
-        NULL, MAP {'max_fpr': _max_fpr::VARCHAR::DOUBLE, 'top_k': _top_k::DOUBLE}, _zero_division, _confidence, 'wilson', false)
+        NULL,
+        MAP {'max_fpr': _max_fpr::VARCHAR::DOUBLE, 'top_k': _cm_whole_number('top_k', _top_k, getvariable('_cm_max_bins'))},
+        _zero_division, _confidence, 'wilson', false)
 };
 
 -- A name as {name, metric, reads, by_band, average, is_named}. A metric that a default or 'all'

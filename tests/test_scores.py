@@ -207,6 +207,22 @@ def test_intervals_follow_their_definitions(engine, weight):
     assert row["ks_low"] is None
 
 
+@pytest.mark.parametrize("scale", [1e-100, 1e100])
+def test_scaling_the_weights_changes_nothing(engine, scale):
+    rows, options = scored(11), {"weight": "w", "metrics": "all", "confidence": 0.9}
+    scaled = rows.with_columns(pl.col("w") * scale)
+    assert_same(
+        engine.score_metrics(scaled, **options), engine.score_metrics(rows, **options), 1e-9
+    )
+
+
+def test_rows_that_arrive_in_many_batches(engine):
+    rows = scored(12, "tied logits", rows=4000)
+    with pl.Config(streaming_chunk_size=100):
+        result = engine.score_metrics(rows, metrics="roc_auc")
+    assert result["roc_auc"].item() == approx(sk.roc_auc_score(rows["y_true"], rows["score"]))
+
+
 def test_delong_at_the_edges(engine):
     rows = {"g": [1] * 4 + [2] * 3, "y_true": [0, 0, 1, 1, 0, 0, 1], "score": [1, 2, 3, 4, 1, 3, 2]}
     result = engine.score_metrics(rows, by="g", metrics="roc_auc", confidence=0.95)
@@ -297,6 +313,8 @@ def test_stored_bins_merge_into_the_whole(engine, weight, tmp_path):
         ({"labels": [0, 1]}, "several classes"),
         ({"bins": 0}, "bins is 0"),
         ({"bins": 2.5}, "bins is 2.5"),
+        ({"top_k": 1.5}, "top_k is 1.5"),
+        ({"score": []}, "0 score columns"),
         ({"max_fpr": 0}, "max_fpr"),
         ({"calibration_bins": 0}, "calibration_bins is 0"),
         ({"score": "model"}, "must hold numbers"),

@@ -13,7 +13,7 @@ import polars as pl
 
 SIDES = ("positives", "negatives")
 # From this mean length on, a call of NumPy's vectorised sort for each list beats polars' own.
-LONG_LIST = 2_000
+LONG_LIST = 500
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def rank_rows(
 
 def _sort_each(lists: pl.Series) -> pl.Series:
     if lists.list.len().sum() <= LONG_LIST * len(lists):
-        return lists.list.sort()
+        return lists.list.eval(pl.element().sort())  # On short lists, far faster than list.sort.
     import pyarrow as pa
 
     scores = lists.explode().to_numpy(writable=True)

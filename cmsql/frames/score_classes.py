@@ -55,13 +55,13 @@ def read_wide(
     dtype = pl.String() if is_text(rows.dtypes["truth"]) else rows.dtypes["truth"]
     if labels is None:
         labels = columns if dtype == pl.String else range(len(columns))
-    classes = as_labels(labels, dtype)
-    if len(classes) != len(columns) or len(columns) < 2:
+    if len(labels) != len(columns) or len(columns) < 2:
         raise CmsqlError(
-            f"There are {len(columns)} score columns and {len(classes)} labels. "
+            f"There are {len(columns)} score columns and {len(labels)} labels. "
             "Give at least two columns, and a label for each in the same order."
         )
 
+    classes = as_labels(labels, dtype)
     scores = [pl.col(name).cast(pl.Float64) for name in numbers]
     has_column = unless(
         ~truth.is_in(classes.implode()),

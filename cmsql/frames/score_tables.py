@@ -206,7 +206,8 @@ def _stored_means() -> list[str]:
 
 def _method(options: ScoreOptions) -> Method:
     bins = options.get("bins")
-    parameters = {"max_fpr": options.get("max_fpr", 0.1), "top_k": options.get("top_k", 2)}
+    top_k = _whole_number("top_k", options.get("top_k", 2), MAX_BINS)
+    parameters = {"max_fpr": options.get("max_fpr", 0.1), "top_k": top_k}
     check_parameters(parameters, SCORE.metrics)
     settings = Settings.of(options, weighted=True)  # type: ignore[arg-type]
     return Method(

@@ -34,24 +34,22 @@ def auc_variance(r: Ranks) -> Term:
     positives, negatives = total(r.weight), largest(r.negatives.size)
     mean = r.share_of_pairs(r.negatives.ahead)
 
-    own = r.negatives.ahead
+    # Shares come before products, which keeps every sum within the range of the squared weights.
+    own, share = r.negatives.ahead / r.negatives.size, r.weight / r.positives.size
     among_positives = variance_of_mean(
-        mean,
-        positives,
-        total(r.weight_sq),
-        total(r.weight_sq * own) / negatives,
-        total(r.weight_sq * own**2) / negatives**2,
+        mean, positives, total(r.weight_sq), total(r.weight_sq * own), total(r.weight_sq * own**2)
     )
     # The negatives have no rows, so their moments are summed by parts: each positive adds to the
     # share of every negative above it, and half as much to that of every negative beside it.
-    below, tied = r.positives.size - r.positives.reached, r.positives.reached - r.positives.above
+    below = (r.positives.size - r.positives.reached) / r.positives.size
+    tied = (r.positives.reached - r.positives.above) / r.positives.size
     above, beside = r.negatives_sq.above, r.negatives_sq.reached - r.negatives_sq.above
     among_negatives = variance_of_mean(
         mean,
         negatives,
         largest(r.negatives_sq.size),
-        r.mean(r.negatives_sq.ahead),
-        r.mean(above * (2 * below + tied) + beside * (below + tied / 4)) / positives,
+        total(share * r.negatives_sq.ahead),
+        total(share * (above * (2 * below + tied) + beside * (below + tied / 4))),
     )
     return among_positives + among_negatives
 

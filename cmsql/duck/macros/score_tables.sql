@@ -25,7 +25,9 @@ CREATE OR REPLACE TEMP MACRO _cm_score_call(
     'bins': CASE WHEN _bins IS NOT NULL THEN _cm_whole_number('bins', _bins, getvariable('_cm_max_bins')) END,
     'band_edges': _cm_even_edges(_cm_whole_number('calibration_bins', _calibration_bins, 1000))[2:-2] || [2e0],
     'settings': _cm_settings(
-        NULL, MAP {'max_fpr': _max_fpr::VARCHAR::DOUBLE, 'top_k': _top_k::DOUBLE}, _zero_division, _confidence, 'wilson', false)
+        NULL,
+        MAP {'max_fpr': _max_fpr::VARCHAR::DOUBLE, 'top_k': _cm_whole_number('top_k', _top_k, getvariable('_cm_max_bins'))},
+        _zero_division, _confidence, 'wilson', false)
 };
 
 -- A name as {name, metric, reads, by_band, average, is_named}. A metric that a default or 'all'
