@@ -8,7 +8,7 @@ from cmsql.formula.term import WINDOWS, Term, column, expand, nodes, substitute
 
 Layer = dict[str, Term]
 
-# Copying a part this small costs less than the extra layer that naming it may need.
+# In SQL, copying a part this small costs less than the extra layer that naming it may need.
 LARGEST_COPIED_PART = 6
 
 
@@ -23,19 +23,30 @@ class Plan:
     outputs: Layer
 
 
-def plan(formulas: Mapping[str, Term], *, per_group: bool = False, prefix: str = "_") -> Plan:
-    """Plan `formulas` for each row, or for each group. The steps' names start with `prefix`."""
+def plan(
+    formulas: Mapping[str, Term],
+    *,
+    per_group: bool = False,
+    prefix: str = "_",
+    copied: int = LARGEST_COPIED_PART,
+) -> Plan:
+    """Plan `formulas` for each row, or for each group. The steps' names start with `prefix`.
+
+    A shared part of up to `copied` nodes is repeated, not named.
+    """
     outputs = {name: expand(term) for name, term in formulas.items()}
     if not per_group:
-        layers, outputs = _layers(outputs, f"{prefix}r")
+        layers, outputs = _layers(outputs, f"{prefix}r", copied)
         return Plan(layers, {}, [], outputs)
 
     sums = {f"{prefix}s{i}": term for i, term in enumerate(_outermost_sums(outputs), start=1)}
-    row_layers, summed = _layers({name: term.args[0] for name, term in sums.items()}, f"{prefix}r")
+    row_layers, summed = _layers(
+        {name: term.args[0] for name, term in sums.items()}, f"{prefix}r", copied
+    )
     aggregates = {name: Term(term.op, (summed[name],), "group") for name, term in sums.items()}
     columns = {term: column(name) for name, term in sums.items()}
     group_layers, outputs = _layers(
-        {name: substitute(term, columns) for name, term in outputs.items()}, f"{prefix}g"
+        {name: substitute(term, columns) for name, term in outputs.items()}, f"{prefix}g", copied
     )
     return Plan(row_layers, aggregates, group_layers, outputs)
 
@@ -49,7 +60,7 @@ def _outermost_sums(outputs: Layer) -> list[Term]:
     return [node for node in ordered if node in outside and node.op in WINDOWS]
 
 
-def _layers(outputs: Layer, prefix: str) -> tuple[list[Layer], Layer]:
+def _layers(outputs: Layer, prefix: str, copied: int) -> tuple[list[Layer], Layer]:
     """Name every window and every large part that is used twice; return them, and what is left."""
     ordered = list(nodes(outputs.values()))
     uses = Counter(arg for node in ordered for arg in node.args) + Counter(outputs.values())
@@ -62,7 +73,7 @@ def _layers(outputs: Layer, prefix: str) -> tuple[list[Layer], Layer]:
         short[node] = Term(node.op, tuple(short[arg] for arg in node.args), node.value)
         size[node] = 1 + sum(size[arg] for arg in node.args)
         depth[node] = max((depth[arg] for arg in node.args), default=0)
-        is_large = size[node] > LARGEST_COPIED_PART or node.op == "macro"
+        is_large = size[node] > copied or node.op == "macro"
         if node.op in WINDOWS or (uses[node] > 1 and is_large):
             named += 1
             layers[depth[node]][f"{prefix}{named}"] = short[node]

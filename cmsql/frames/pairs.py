@@ -155,7 +155,7 @@ def _beside_baseline(rows: Rows, own: pl.Expr) -> pl.LazyFrame:
 
 
 def _repeats(rows: Rows) -> pl.LazyFrame:
-    """No rows, or an error. Sorting hashes finds the suspects several times faster than grouping."""
+    """No rows, or an error. Sorting hashes finds the suspects far faster than grouping does."""
     keys, mark = [*rows.segments.row_keys, "model", "example"], pl.col("mark")
     has_id = unless(EXAMPLE.is_null(), "The example column has a null. Give each an id.")
     hashes = (pl.col(key).hash(seed) for seed, key in enumerate(keys))

@@ -1,5 +1,6 @@
 """Formulas as polars expressions."""
 
+import math
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,12 +15,12 @@ _OPERATORS: dict[str, Callable[..., pl.Expr]] = {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
-    # Unlike when/then, `replace` does not copy its input.
+    # Unlike when/then and `fill_nan`, `replace` does not copy its input.
     "divide": lambda a, b: a / b.replace(0.0, None),
     "abs": abs,
     "floor": lambda a: a.floor(),
-    "sqrt": lambda a: a.sqrt().fill_nan(None),
-    "ln": lambda a: a.replace(0.0, None).log().fill_nan(None),
+    "sqrt": lambda a: a.sqrt().replace(math.nan, None),
+    "ln": lambda a: a.replace(0.0, None).log().replace(math.nan, None),
     "exp": lambda a: a.exp(),
     "tanh": lambda a: a.tanh(),
     "atanh": lambda a: a.arctanh(),
@@ -111,7 +112,8 @@ def _extend(frame: pl.LazyFrame, layers: list[list[pl.Expr]]) -> pl.LazyFrame:
 def _compile(
     formulas: tuple[tuple[str, Term], ...], keys: tuple[str, ...], per_group: bool
 ) -> _Program:
-    steps = plan(dict(formulas), per_group=per_group)
+    # polars plans a layer faster than it plans a copy.
+    steps = plan(dict(formulas), per_group=per_group, copied=1)
     inputs: set[str] = set()
 
     def read(name: str) -> pl.Expr:

@@ -34,11 +34,10 @@ class Level:
 
 def wilson(share: Term, size: Term, level: Level) -> Interval:
     """Wilson's (1927) score interval for `share` of `size` trials."""
-    pull = level.z**2 / 2 / size
-    margin = sqrt(pull * (2 * share * (1 - share) + pull))
+    pull, rest = level.z**2 / 2 / size, 1 - share
+    reach = pull + sqrt(pull * (2 * share * rest + pull))
     # These forms have no cancellation, and give exactly 0 and 1 at the ends.
-    low = share**2 / (share + pull + margin)
-    return Interval(low, 1 - (1 - share) ** 2 / (1 - share + pull + margin))
+    return Interval(share**2 / (share + reach), 1 - rest**2 / (rest + reach))
 
 
 def clopper_pearson(share: Term, size: Term, level: Level) -> Interval:
