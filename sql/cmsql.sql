@@ -1467,9 +1467,9 @@ SET VARIABLE _cm_programs = MAP {
     $$,
     'wilson': $$
         61 {z} * {z} / 2 / nullif(_{name}_size, 0) AS _{name}_mr1
-        62 _cm_sqrt(_{name}_mr1 * (2 * _{name}_share * (1 - _{name}_share) + _{name}_mr1)) AS _{name}_mr2
-        98 _{name}_share * _{name}_share / nullif(_{name}_share + _{name}_mr1 + _{name}_mr2, 0) AS _{name}_low
-        98 1 - (1 - _{name}_share) * (1 - _{name}_share) / nullif(1 - _{name}_share + _{name}_mr1 + _{name}_mr2, 0) AS _{name}_high
+        62 _{name}_mr1 + _cm_sqrt(_{name}_mr1 * (2 * _{name}_share * (1 - _{name}_share) + _{name}_mr1)) AS _{name}_mr2
+        98 _{name}_share * _{name}_share / nullif(_{name}_share + _{name}_mr2, 0) AS _{name}_low
+        98 1 - (1 - _{name}_share) * (1 - _{name}_share) / nullif(1 - _{name}_share + _{name}_mr2, 0) AS _{name}_high
     $$,
     'clopper_pearson': $$
         61 CASE WHEN 0.001e0 < _{name}_share * _{name}_size THEN _{name}_share * _{name}_size END AS _{name}_mr1
@@ -2889,9 +2889,9 @@ SET VARIABLE _cm_programs = MAP {
         51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
         51 {z} * {z} / 2 / nullif(_{name}_is3 * (_{name}_is3 / nullif(_{name}_is4, 0)), 0) AS _{name}_ig3
         52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
-        53 _cm_sqrt(_{name}_ig3 * (2 * _{name}_ig2 * (1 - _{name}_ig2) + _{name}_ig3)) AS _{name}_ig4
-        99 _{name}_ig2 * _{name}_ig2 / nullif(_{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0) AS _out_{name}_low
-        99 1 - (1 - _{name}_ig2) * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + _{name}_ig3 + _{name}_ig4, 0) AS _out_{name}_high
+        53 _{name}_ig3 + _cm_sqrt(_{name}_ig3 * (2 * _{name}_ig2 * (1 - _{name}_ig2) + _{name}_ig3)) AS _{name}_ig4
+        99 _{name}_ig2 * _{name}_ig2 / nullif(_{name}_ig2 + _{name}_ig4, 0) AS _out_{name}_low
+        99 1 - (1 - _{name}_ig2) * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + _{name}_ig4, 0) AS _out_{name}_high
     $$,
     'binary estimate': $$
         51 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_r1
