@@ -168,6 +168,7 @@ START = datetime(2026, 1, 1, tzinfo=UTC)
         (RANK.cast(pl.Int32), "x >= 1600"),
         ((RANK / 3).cast(pl.Float32), "x >= 533"),
         (40.7 + RANK / 1e5, "x >= 40.716"),
+        ((RANK - 1700).clip(0), "x >= 1"),
         (-RANK, "x < -1600"),
         ((RANK / 4).cast(pl.Decimal(10, 2)), "x >= 400"),
         ((RANK + 1199) % 2000 + 1, "800 <= x < 1200"),

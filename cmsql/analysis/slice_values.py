@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import polars as pl
 
@@ -114,18 +115,21 @@ class SlicedColumn:
         values = self.rows.select("n", value=self._value).drop_nulls("value")
         dtype, value = values.collect_schema()["value"], pl.col("value")
         shares = [i / self.bins for i in range(1, self.bins)]
-        if self.counted or dtype in (pl.Date, pl.Int8, pl.UInt8, pl.Int16, pl.UInt16):
+        if self.counted or dtype in (pl.Int8, pl.UInt8, pl.Int16, pl.UInt16):
             n = pl.col("n")
             values = values.group_by("value").agg(n.sum()).sort("value")
-            edges = pl.concat_list(
-                value.filter(n.cum_sum() >= share * n.sum()).min() for share in shares
-            )
+            quantiles = [value.filter(n.cum_sum() >= share * n.sum()).min() for share in shares]
         else:
-            edges = value.to_physical().quantile(shares, "equiprobable")
+            listed = value.to_physical().quantile(shares, "equiprobable")
+            quantiles = [listed.list.get(i).cast(dtype) for i in range(len(shares))]
+        # A value that fills a whole range, as 0 often does, must not take the next ones with it.
         found = values.select(
             ranged=value.to_physical().approx_n_unique() > MAX_SINGLE_NUMBERS,
             edge_0=value.min(),
-            edges=edges,
+            edges=pl.concat_list(
+                pl.when(high > low).then(high).otherwise(value.filter(value > high).min())
+                for low, high in pairwise([value.min(), *quantiles])
+            ),
         )
         exact = pl.col("edges")
         edges = _shortened(exact) if dtype.is_float() else exact

@@ -32,7 +32,7 @@ from cmsql.frames.cells import (
 from cmsql.frames.classes import one_against_rest
 from cmsql.frames.labels import Label, is_list
 from cmsql.frames.render import evaluate, inputs_of, over, summarize
-from cmsql.frames.rows import check_options
+from cmsql.frames.rows import Rows, check_options
 from cmsql.frames.tables import Options
 from cmsql.inference.normal import two_sided_tail
 from cmsql.inference.slopes import BinarySlopes
@@ -90,7 +90,6 @@ def worst_slices(
     _check_search(names, options, bins=bins, depth=depth, min_n=min_n, top=top)
     ids = {f"sliced_{place}": name for place, name in enumerate(names)}
     source, whole = opened(source, options)
-    fractional = whole.select(pl.selectors.float()).collect_schema()
     rows, labels = read_predictions(
         source, options, y_pred, score=score, threshold=threshold, ids=ids
     )
@@ -102,16 +101,12 @@ def worst_slices(
     target = _Target.of(metric, settings, (score, threshold, positive) != (None, None, None))
 
     is_counted = isinstance(options.get("count"), str)
+    fractional = whole.select(pl.selectors.float()).collect_schema()
     sliced = [
         SlicedColumn(name, key, rows.dtypes[key], name in fractional, rows.frame, bins, is_counted)
         for key, name in ids.items()
     ]
-    frame = rows.frame
-    for each in sliced:
-        frame = each.binned(frame)
-    # With no type to go by, the sliced columns are not turned back into text.
-    untyped = {**rows.dtypes, **dict.fromkeys(ids, pl.Null())}
-    cells = count_cells(replace(rows, frame=frame, dtypes=untyped), labels, list(ids))
+    cells, sliced = _count(rows, labels, sliced)
     cells = cells.binary(positive) if target.is_binary else cells
     finest = cells.frame.with_columns(pl.col(LABELS).cast(label_type(cells))).cache()
     keys = rows.segments.keys
@@ -184,6 +179,23 @@ class _Target:
             return evaluate(four_counts(cells, keys), self.outputs)
         table = one_against_rest(cells, None).stacked(inputs_of(self.outputs, keys))
         return summarize(table, self.outputs, keys)
+
+
+def _count(
+    rows: Rows, labels: dict[str, str], sliced: list[SlicedColumn]
+) -> tuple[Cells, list[SlicedColumn]]:
+    """Count by all sliced columns at once. Days are few, so they are cut into ranges afterwards."""
+    frame, keys = rows.frame, [each.key for each in sliced]
+    for each in sliced:
+        frame = frame if each.dtype == pl.Date else each.binned(frame)
+    # With no type to go by, the sliced columns are not turned back into text.
+    untyped = {**rows.dtypes, **dict.fromkeys(keys, pl.Null())}
+    cells = count_cells(replace(rows, frame=frame, dtypes=untyped), labels, keys)
+    frame = cells.frame.cache()
+    sliced = [replace(c, rows=frame, counted=True) if c.dtype == pl.Date else c for c in sliced]
+    for each in sliced:
+        frame = each.binned(frame) if each.dtype == pl.Date else frame
+    return replace(cells, frame=frame), sliced
 
 
 def _roll_up(
