@@ -2,6 +2,7 @@
 
 import shutil
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -235,8 +236,26 @@ def test_scores_alone_that_are_no_probabilities():
 def test_ids_that_do_not_pair_are_an_error_only_if_they_were_named():
     rows = DEMO.select("model", "y_true", "y_pred", id=pl.col("example") // 2)
     assert "Pairing the models by id" in cmsql.report(rows).html
-    with pytest.raises(pl.exceptions.PolarsError, match="cmsql: "):
+    with pytest.raises(cmsql.CmsqlError, match="example"):
         cmsql.report(rows, example="id")
+
+
+def test_roc_auc_can_lead():
+    made = cmsql.report(DEMO.drop("day"), metrics=["roc_auc", "f1"], slices=[])
+    old, new, _ = (
+        sk.roc_auc_score(rows["y_true"], rows["score"]) for rows in DEMO.partition_by("model")
+    )
+    assert made.findings[0].startswith(
+        f"v2 is better than v1 on roc_auc. The difference is {new - old:+.3f}"
+    )
+
+
+def test_odd_column_names_and_a_duckdb_relation():
+    rows = DEMO.select("example", "model", "y_true", "y_pred", label="region", slice="device")
+    html = cmsql.report(duckdb.from_arrow(rows.to_arrow())).html
+    assert "<li>binary</li>" in html
+    assert "By label" in html
+    assert "Columns that were not used: slice." in html
 
 
 def test_a_worse_model_is_called_worse():
@@ -265,6 +284,7 @@ def test_the_command_writes_the_page_and_exits_by_the_rules(cli_engine, tmp_path
         ({"metrics": "recal"}, "Did you mean 'recall'"),
         ({"slice": "region"}, "Did you mean 'slices'"),
         ({"model": "modle"}, "Did you mean 'model'"),
+        ({"baseline": "v9"}, "'v9', which never occurs"),
         ({"by": pl.col("region")}, "names of columns"),
     ],
 )

@@ -118,18 +118,29 @@ class SlicedColumn:
         if self.counted or dtype in (pl.Int8, pl.UInt8, pl.Int16, pl.UInt16):
             n = pl.col("n")
             values = values.group_by("value").agg(n.sum()).sort("value")
-            quantiles = [value.filter(n.cum_sum() >= share * n.sum()).min() for share in shares]
+            quantiles = pl.concat_list(
+                value.filter(n.cum_sum() >= share * n.sum()).min() for share in shares
+            )
         else:
-            listed = value.to_physical().quantile(shares, "equiprobable")
-            quantiles = [listed.list.get(i).cast(dtype) for i in range(len(shares))]
-        # A value that fills a whole range, as 0 often does, must not take the next ones with it.
-        found = values.select(
+            quantiles = value.to_physical().quantile(shares, "equiprobable")
+        summary = values.select(
+            *(quantiles.alias("quantiles"), value.min().alias("edge_0")),
             ranged=value.to_physical().approx_n_unique() > MAX_SINGLE_NUMBERS,
-            edge_0=value.min(),
-            edges=pl.concat_list(
-                pl.when(high > low).then(high).otherwise(value.filter(value > high).min())
-                for low, high in pairwise([value.min(), *quantiles])
+        ).select(
+            "ranged",
+            "edge_0",
+            *(
+                pl.col("quantiles").list.get(i - 1).cast(dtype).alias(f"edge_{i}")
+                for i in range(1, self.bins)
             ),
+        )
+        # A value that fills a whole range, as 0 often does, must not take the next ones with it.
+        moved = (
+            pl.when(high > low).then(high).when(value > high).then(value).min()
+            for low, high in pairwise(pl.col(f"edge_{i}") for i in range(self.bins))
+        )
+        found = values.join(summary, how="cross").select(
+            pl.col("ranged", "edge_0").first(), edges=pl.concat_list(moved)
         )
         exact = pl.col("edges")
         edges = _shortened(exact) if dtype.is_float() else exact

@@ -5,8 +5,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Unpack
 
+import polars as pl
+
+from cmsql.errors import CmsqlError
 from cmsql.extras import report_library
 from cmsql.files import check_writable, replacing
+from cmsql.frames.guards import cause_of
 from cmsql.frames.labels import Label
 from cmsql.frames.rows import check_options
 from cmsql.frames.tables import Options
@@ -65,7 +69,6 @@ def report(
     `columns` are searched for the worst slices, `rules` are checked as by `check`, and `progress`
     is called with the name of each step.
 
-    >>> import polars as pl
     >>> rows = pl.DataFrame({"y_true": [0, 1, 1, 1], "y_pred": [0, 1, 1, 0]})
     >>> report(rows, metrics="recall").findings
     ['recall is 0.667 (0.208 to 0.939).']
@@ -81,7 +84,12 @@ def report(
     if output is not None:
         check_writable(output)
     progress("Looking at the columns")
-    results = evaluate(Plan.of(source, options), progress)
+    try:
+        results = evaluate(Plan.of(source, options), progress)
+    except pl.exceptions.PolarsError as error:
+        if cause := cause_of(error):
+            raise CmsqlError(cause) from error
+        raise
     progress("Drawing")
     html, findings = render(results, title)
     finished = Report(html, findings, results.passed)

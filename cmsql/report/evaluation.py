@@ -105,16 +105,13 @@ def _compare(results: Results) -> None:
     if counted.task == "multilabel":
         results.left_out.append("Differences between models: they need one label for each row.")
         return
-    options = {
-        **plan.given("skip_undefined"),
-        "model": plan.model,
-        "baseline": results.baseline,
-        "by": plan.groups[1:],
-    }
-    options |= {
-        "metrics": counted.names,
-        **(plan.given("labels") if counted.task != "binary" else {}),
-    }
+    options = plan.given("skip_undefined", *["labels"] * (counted.task != "binary"))
+    options |= {"model": plan.model, "baseline": results.baseline, "by": plan.groups[1:]}
+    # compare takes predictions from any score column that it is given by name.
+    can_rank = counted.task == "binary" and (plan.score == "score" or "score" in plan.prediction)
+    ranked = [name for name in plan.asked if name == "roc_auc" and can_rank]
+    names = [name for name in plan.asked if name in (*counted.names, *ranked)]
+    options["metrics"] = names or counted.names
     if plan.example:
         paired = compare(plan.source, example=plan.example, **options, **_on_rows(counted))
         try:
@@ -124,7 +121,8 @@ def _compare(results: Results) -> None:
             if plan.given("example") or not (cause := cause_of(error)):
                 raise
             results.left_out.append(f"Pairing the models by {plan.example}: {cause}")
-    results.collect({"comparison": compare(counted.cells, **options, **_on_cells(counted))})
+    source, reading = (plan.source, _on_rows) if ranked else (counted.cells, _on_cells)
+    results.collect({"comparison": compare(source, **options, **reading(counted))})
 
 
 def _search(results: Results) -> None:

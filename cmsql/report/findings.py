@@ -11,6 +11,7 @@ from cmsql.report.tables import Tables
 
 # Of each kind. The tables have the rest.
 MAX_FINDINGS = 3
+RELATIONS = {"unclear": "is not clearly different from", "untested": "cannot be tested against"}
 
 
 class Finding(NamedTuple):
@@ -65,29 +66,27 @@ def _headline(tables: Tables) -> Iterator[Finding]:
 def _differences(tables: Tables) -> Iterator[Finding]:
     """The leading metric of each challenger, with any other on which it is worse."""
     rows, baseline = tables.comparison_rows(), cells.text(tables.results.baseline)
-    lead = tables.results.counted.names[0]
+    lead = rows[0]["metric"] if rows else ""
     worse: dict[str, list[str]] = {}
     for row in rows:
         if row["verdict"] == "worse":
             worse.setdefault(tables.name_of(row), []).append(row["metric"])
     leading = [row for row in rows if row["metric"] == lead]
-    leading.sort(key=lambda row: (tables.name_of(row) not in worse, row["verdict"] == "unclear"))
+    leading.sort(key=lambda row: (tables.name_of(row) not in worse, row["verdict"] in RELATIONS))
     for row in leading[:MAX_FINDINGS]:
-        name, verdict = tables.name_of(row), row["verdict"]
-        relation = "not clearly different from" if verdict == "unclear" else f"{verdict} than"
-        others = ", ".join(metric for metric in worse.get(name, ()) if metric != lead)
+        verdict, losses = row["verdict"], worse.get(tables.name_of(row), [])
+        model, *within = (cells.text(row[key]) for key in tables.groups)
+        relation = RELATIONS.get(verdict, f"is {verdict} than")
+        claim = f"{model} {relation} {baseline} on {lead}"
+        if others := ", ".join(metric for metric in losses if metric != lead):
+            claim += f", {'and' if verdict == 'worse' else 'but is worse'} on {others}"
         evidence = f"The difference is {estimate(row, 'delta', signed=True)}."
         if row["n_fixed"] or row["n_broken"]:
-            evidence += (
-                f" It fixes {counted(row['n_fixed'], 'example')} and breaks {row['n_broken']:,}."
-            )
-        yield Finding(
-            "bad" if name in worse else "good" if verdict == "better" else "",
-            "differences",
-            f"{name} is {relation} {baseline} on {lead}"
-            + (f", {'and' if verdict == 'worse' else 'but worse'} on {others}." if others else "."),
-            evidence,
-        )
+            fixed = counted(row["n_fixed"], "example")
+            evidence += f" It fixes {fixed} and breaks {row['n_broken']:,}."
+        tone = "bad" if losses else "good" if verdict == "better" else ""
+        place = f"In {', '.join(within)}, " if within else ""
+        yield Finding(tone, "differences", f"{place}{claim}.", evidence)
     if len(leading) > MAX_FINDINGS:
         more = counted(len(leading) - MAX_FINDINGS, "more comparison")
         yield Finding("", "differences", f"See {more} with {baseline}.")

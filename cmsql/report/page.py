@@ -96,7 +96,7 @@ def _about_pairs(results: Results) -> str:
     intro, rows = f"Each model against {text(results.baseline)}", results.tables["comparison"]
     if not rows["n_paired"].sum():
         return f"{intro}, as independent samples. Name the column of example ids for a paired test."
-    unpaired = int(rows.filter(metric=results.counted.names[0])["n_unpaired"].sum())
+    unpaired = int(rows.filter(metric=rows["metric"][0])["n_unpaired"].sum())
     apart = f" Seen by only one of a pair, and left out: {unpaired:,}." if unpaired else ""
     return f"{intro}, on the examples that both predicted.{apart}"
 
@@ -142,8 +142,12 @@ def _left_out(tables: Tables) -> Iterator[str]:
     ):
         yield f"From trends: {counted(undated, 'row')} without a date."
     if "curve" not in results.tables:
-        is_binary = results.counted.task == "binary"
-        yield "Curves: they need " + ("a column of scores." if is_binary else "a binary task.")
+        if results.counted.task == "binary":
+            yield "Curves: there is no column of scores."
+        elif results.counted.task == "multiclass" and _class_count(results) == 2:
+            yield "Binary metrics and curves: the positive label was not named."
+        else:
+            yield "Curves: they need a binary task."
     if plan.unused:
         yield f"Columns that were not used: {', '.join(plan.unused)}."
 

@@ -60,7 +60,8 @@ class Plan:
         def column(option: str, *usual: str) -> Any:
             return options.get(option) or next((name for name in usual if name in schema), None)
 
-        model, score = column("model", "model"), column("score", "score")
+        has_scores = "score" in schema and schema["score"].is_numeric()
+        model, score = column("model", "model"), column("score", *["score"] * has_scores)
         label, example = column("label", "label"), column("example", *EXAMPLE_NAMES)
         y_pred, threshold = column("y_pred", "y_pred"), options.get("threshold")
         prediction: dict[str, Any] = {"y_pred": y_pred or "y_pred"}
@@ -73,8 +74,14 @@ class Plan:
         roles = [options.get("y_true", "y_true"), y_pred, *_names(score), *groups]
         roles += [options.get("weight"), options.get("count"), example]
         sample = rows.head(SAMPLE_ROWS).collect()
-        if not options.get("label") and (label in roles or not are_flags(sample[roles[0] or ""])):
-            label = None
+        if label and not options.get("label"):
+            # The name alone proves nothing: in long form, an example also has several rows.
+            repeats = (
+                example and sample.select(map(named, {*groups, example})).is_duplicated().any()
+            )
+            label = (
+                label if repeats and label not in roles and are_flags(sample[roles[0]]) else None
+            )
 
         free = [name for name in schema if name not in (*roles, label)]
         date = column("date", *(name for name in free if schema[name] in (pl.Date, pl.Datetime)))
@@ -85,7 +92,7 @@ class Plan:
         slices = [list(names) for names in slice_sets(list(within)) if names]
         searched = list(dict.fromkeys(name for names in slices for name in names))
         if options.get("slices") is None:
-            features = [name for name in free if not NO_FEATURE.fullmatch(name)]
+            features = [name for name in free if not (NO_FEATURE.fullmatch(name) or _is_ours(name))]
             categories = _categories(rows, sample.select(map(named, features)))
             slices = [[name] for name in categories]
             numbers = [
@@ -170,6 +177,12 @@ def _name(source: Source) -> str | None:
 def are_flags(labels: pl.Series) -> bool:
     is_number = labels.dtype.is_numeric() or labels.dtype == pl.Boolean
     return is_number and labels.cast(pl.Float64).drop_nans().drop_nulls().is_in([0.0, 1.0]).all()
+
+
+def _is_ours(name: str) -> bool:
+    """Whether a key of this name could meet a column of a result."""
+    name = name.lower()
+    return name in ("slice", "period", "n_missing") or facts_of(name) is not None
 
 
 def _categories(rows: pl.LazyFrame, sample: pl.DataFrame) -> list[str]:

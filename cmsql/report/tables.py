@@ -80,7 +80,9 @@ class Tables:
         rows: list[Row] = []
         for row in self.results.tables["comparison"].iter_rows(named=True):
             verdict, better = "unclear", facts(row["metric"]).better
-            if row["p_adjusted"] is not None and row["p_adjusted"] <= alpha:
+            if row["p_adjusted"] is None:
+                verdict = "untested"
+            elif row["p_adjusted"] <= alpha:
                 side = "higher" if row["delta"] > 0 else "lower"
                 verdict = side if better is None else "better" if side == better else "worse"
             rows.append({**row, model: row["model"], "verdict": verdict})

@@ -29,7 +29,7 @@ def scan_table(table: Any, roles: Roles) -> pl.LazyFrame:
         return _from_pandas(table, roles)
     if _is_a(table, "duckdb", "DuckDBPyRelation"):
         frame: pl.LazyFrame = table.pl(lazy=True)
-        return frame
+        return frame.cache()  # Its connection cannot serve two branches of a query at once.
     if _is_a(table, "pyarrow.dataset", "Dataset"):
         return pl.scan_pyarrow_dataset(table)
     if _is_a(table, "pyarrow", "RecordBatchReader"):
