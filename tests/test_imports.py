@@ -8,7 +8,7 @@ import pytest
 from engines import ROOT
 
 LAYERS = [
-    {"errors", "files", "signatures"},
+    {"errors", "extras", "files", "signatures"},
     {"formula"},
     {"catalogue"},
     {"inference"},

@@ -158,6 +158,15 @@ def test_each_group_is_compared_with_itself():
     assert found["overall"][0] == pytest.approx(sk.accuracy_score(bad["y_true"], bad["y_pred"]))
 
 
+def test_each_period_is_searched_by_itself():
+    weeks = [
+        table(seed, rows=3000, weak=weak).with_columns(day=date(2026, 1, day))
+        for seed, weak, day in ((17, None, 6), (18, IN_R1, 13))
+    ]
+    found = worst(pl.concat(weeks), date="day", every="1w").filter("significant")
+    assert found.select("period", "slice").rows() == [(date(2026, 1, 12), "region = r1")]
+
+
 RANK = pl.col("amount").rank()
 START = datetime(2026, 1, 1, tzinfo=UTC)
 

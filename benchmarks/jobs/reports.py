@@ -42,15 +42,15 @@ def worst_slices(name, columns):
 def report(path):
     import cmsql
 
-    # Without the score and the search, a report is made from counts alone.
+    # Without the score, a report is made from counts alone.
     cmsql.report(pl.scan_parquet(path).drop("score"), by="model", slices=SLICES)
 
 
 JOBS = [
-    worst_slices("worst slices, 3 columns", SEARCHED),
-    worst_slices("worst slices, 5 columns", [*SEARCHED, "model", "class_true"]),
+    worst_slices("Worst slices, 3 columns", SEARCHED),
+    worst_slices("Worst slices, 5 columns", [*SEARCHED, "model", "class_true"]),
     Job(
-        "report, 3,000 segments",
+        "Report, 3,000 segments",
         {"report": report, "metrics": python("metrics", by="model", slices=SLICES)},
         checked="mcc",
         targets=[Target("report", ["metrics"], 1 / 4)],
