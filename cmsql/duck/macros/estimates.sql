@@ -82,7 +82,7 @@ CREATE OR REPLACE TEMP MACRO _cm_spread_sql(_estimates, _names, _call) AS format
         FROM _cm_estimates GROUP BY ALL
     )
     GROUP BY ALL$$,
-    _cm_deferred_sql('_cm_outcomes_sql', struct_update(_call, settings := NULL)),
+    _cm_deferred_sql('_cm_outcomes_sql', _call),
     _estimates,
     _cm_list_sql(_names),
     _cm_literal(_call['baseline']),
