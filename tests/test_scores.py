@@ -172,6 +172,12 @@ def test_missing_rows_are_counted_and_left_out(engine):
     assert result.rows() == [("x", 0, 1, None, None), (None, 2, 4, 1.0, approx(0.12))]
 
 
+def test_a_filter_on_the_result_keeps_each_value_with_its_group():
+    result = cmsql.score_metrics(predictions(13, missing=0.1), by=["region", "model"], slices="day")
+    kept = pl.col("region").is_null() & (pl.col("model") != "a")
+    assert_same(result.filter(kept).collect(), result.collect().filter(kept))
+
+
 def test_no_rows(engine):
     empty = scored(0).clear()
     assert engine.score_metrics(empty).rows() == [(0, 0, None, None, None, None)]

@@ -4,12 +4,15 @@ Sorting bare values is several times faster than sorting rows, and every formula
 over the positives, which are usually the few.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import pairwise
 
 import polars as pl
+
+from cmsql.formula import Term
+from cmsql.frames.render import inputs_of
 
 SIDES = ("positives", "negatives")
 # From this mean length on, a call of NumPy's vectorised sort for each list beats polars' own.
@@ -64,11 +67,10 @@ def _rank_columns(positives: Side, negatives: Side) -> dict[str, pl.Expr]:
     return columns
 
 
-def rank_rows(
-    groups: pl.LazyFrame, keys: Sequence[str], weighted: bool, wanted: Collection[str]
-) -> pl.LazyFrame:
-    """From a row for each group with lists of `positives` and `negatives` to a row for each
-    positive, with the `wanted` columns."""
+def rank_rows(groups: pl.LazyFrame, weighted: bool, formulas: Mapping[str, Term]) -> pl.LazyFrame:
+    """From a row for each `group` with lists of `positives` and `negatives` to a row for each
+    positive, with the columns that `formulas` read."""
+    wanted = inputs_of(formulas)
     if weighted:
         ordered = pl.col(SIDES).list.eval(pl.element().sort_by(pl.element().struct["score"]))
     else:
@@ -77,7 +79,7 @@ def rank_rows(
     columns = {name: value for name, value in _rank_columns(*sides).items() if name in wanted}
     rows = (
         groups.with_columns(ordered)
-        .group_by(keys)
+        .group_by("group")
         .agg(**columns)
         .explode([name for name in columns if not name.endswith("_size")])
     )
@@ -91,6 +93,12 @@ def _sort_each(lists: pl.Series) -> pl.Series:
 
     scores = lists.explode().to_numpy(writable=True)
     offsets = [0, *lists.list.len().cast(pl.Int64).cum_sum()]
-    with ThreadPoolExecutor(pl.thread_pool_size()) as threads:
-        list(threads.map(lambda ends: scores[slice(*ends)].sort(), pairwise(offsets)))
+    spans, workers = list(pairwise(offsets)), pl.thread_pool_size()
+
+    def sort_share(worker: int) -> None:
+        for start, end in spans[worker::workers]:
+            scores[start:end].sort()
+
+    with ThreadPoolExecutor(workers) as threads:
+        list(threads.map(sort_share, range(workers)))
     return pl.Series(pa.LargeListArray.from_arrays(offsets, scores))

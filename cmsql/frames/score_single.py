@@ -6,7 +6,7 @@ from cmsql.catalogue import ScoreMetric
 from cmsql.frames.guards import unless
 from cmsql.frames.labels import Label, clean_label, is_positive
 from cmsql.frames.ranks import items, rank_rows
-from cmsql.frames.render import inputs_of, render, summarize
+from cmsql.frames.render import render, summarize
 from cmsql.frames.rows import checked_weight, number
 from cmsql.frames.single import Column, typed
 from cmsql.outputs import Settings, check_parameters
@@ -59,7 +59,7 @@ class SingleScoreMetric:
         # Within an aggregate polars would sort again for each use, so the groups become a table.
         def of_groups(sides: pl.Series) -> pl.Series:
             groups = sides.struct.unnest().with_row_index("group").lazy()
-            ranks = rank_rows(groups, ["group"], weight is not None, inputs_of(value, ["group"]))
+            ranks = rank_rows(groups, weight is not None, value)
             with_empty_groups = pl.concat([groups.select("group"), ranks], how="diagonal")
             return summarize(with_empty_groups, value, ["group"]).sort("group").collect()["value"]
 

@@ -12,7 +12,7 @@ from cmsql.frames.bins import edges_reached
 from cmsql.frames.guards import unless
 from cmsql.frames.labels import Label, is_positive, to_binary
 from cmsql.frames.ranks import SIDES, items, rank_rows
-from cmsql.frames.render import evaluate, inputs_of, render, summarize
+from cmsql.frames.render import evaluate, render, summarize
 from cmsql.frames.rows import Rows
 from cmsql.outputs import Settings
 from cmsql.score_outputs import NOT_PROBABILITIES, Request, bin_start, forecast_metrics
@@ -99,12 +99,18 @@ def measure(scored: Scored, requests: Sequence[Request], method: Method) -> pl.L
             table = table.filter(
                 unless(pl.col(request.unfit) > 0, NOT_PROBABILITIES.format(request.name))
             )
-    if needs_ranks:
-        ranks = rank_rows(
-            _sides(scored, runs), ["key_0", *keys], weighted, inputs_of(outputs, keys)
-        )
-        table = pl.concat([table, ranks], how="diagonal")
-    groups = summarize(table, outputs, keys, pl.col("n", "n_missing", "support").sum())
+    sizes = pl.col("n", "n_missing", "support").sum()
+    if not needs_ranks:
+        groups = summarize(table, outputs, keys, sizes)
+    else:
+        # Each positive gets a row, which is cheaper with its group's number than with the keys.
+        number = pl.struct("key_0", *keys).rank("dense").alias("group")
+        sides, table = _sides(scored, runs).select(number, *SIDES), table.with_columns(number)
+        ranks = rank_rows(sides, weighted, outputs)
+        both = pl.concat([table.drop(keys), ranks], how="diagonal")
+        groups = summarize(both, outputs, ["group"] if keys else [], sizes)
+        if keys:
+            groups = groups.join(table.select("group", *keys).unique("group"), on="group")
     return groups.select(*keys, pl.col("n") - pl.col("n_missing"), "n_missing", "support", *outputs)
 
 
