@@ -240,6 +240,11 @@ COMMENT ON MACRO cm_counts IS 'Aggregate rows to a struct of tp, fp, fn and tn.'
 CREATE OR REPLACE TEMP MACRO _cm_strides(_items) AS
     [1::BIGINT << _bit FOR _bit IN range(length(bin(len(_items))) - 1, -1, -1)];
 
+-- In DuckDB 1, a list_reduce that reads other columns mixes up rows unless all lists are equally long.
+CREATE OR REPLACE TEMP MACRO _cm_search_strides(_items) AS CASE
+    WHEN version() LIKE 'v1.%' THEN [1::BIGINT << _bit FOR _bit IN range(31, -1, -1)] ELSE _cm_strides(_items)
+END;
+
 -- Running sums, from a leading 0. Lists have no such function, so each pass adds a shifted copy.
 CREATE OR REPLACE TEMP MACRO _cm_running_sums(_values) AS list_prepend(0, list_reduce(
     [[_stride::DOUBLE] FOR _stride IN _cm_strides(_values)],
@@ -258,12 +263,12 @@ CREATE OR REPLACE TEMP MACRO _cm_with_weights
 
 -- A side is one class by descending score, with the running sums of its weights if it has any.
 CREATE OR REPLACE TEMP MACRO _cm_plain_side(_scores) AS {
-    'scores': list_sort(_scores, 'DESC'), 'strides': _cm_strides(_scores),
+    'scores': list_sort(_scores, 'DESC'), 'strides': _cm_search_strides(_scores),
     'weights': NULL::DOUBLE[], 'running': NULL::DOUBLE[], 'running_sq': NULL::DOUBLE[]
 };
 
 CREATE OR REPLACE TEMP MACRO _cm_weighted_side(_kept) AS [{
-    'scores': [_row['score'] FOR _row IN _ordered], 'strides': _cm_strides(_ordered),
+    'scores': [_row['score'] FOR _row IN _ordered], 'strides': _cm_search_strides(_ordered),
     'weights': [_row['weight'] FOR _row IN _ordered],
     'running': _cm_running_sums([_row['weight'] FOR _row IN _ordered]),
     'running_sq': _cm_running_sums([_row['weight_sq'] FOR _row IN _ordered])
@@ -5750,7 +5755,7 @@ CREATE OR REPLACE TEMP MACRO cm_disparity(
         weight := weight, count := count, "where" := "where", encoding := encoding, date_format := date_format
     )), _cm_overall_values AS (FROM cm_overall_metrics(
         source, metrics := _cm_part_families(metrics, score, threshold, positive)['overall'],
-        y_true := y_true, y_pred := y_pred, score := score, threshold := threshold, positive := positive,
+        y_true := y_true, y_pred := y_pred, score := score, threshold := threshold,
         labels := labels, skip_undefined := skip_undefined, beta := beta, params := params,
         "by" := _cm_across(across, "by"), slices := slices, date := date, every := every, timezone := timezone, rolling := rolling,
         weight := weight, count := count, "where" := "where", encoding := encoding, date_format := date_format

@@ -203,6 +203,12 @@ TWO = stacked({"y_true": [1, 0, 1], "w": [1.0, 2, 3]}, old=[1, 0, 0], new=[1, 1,
 IS_NEW = pl.col("model") == "new"
 
 
+def test_the_models_may_be_dates(engine):
+    rows = TWO.with_columns(model=pl.date(2026, 3, 1 + IS_NEW.cast(int)))
+    result = engine.compare(rows, baseline="2026-03-01", metrics="recall")
+    assert result.select(pl.col("model").dt.day(), "delta").rows() == [(2, 0.5)]
+
+
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [

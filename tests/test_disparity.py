@@ -32,7 +32,7 @@ def test_any_kind_of_metric_matches_fairlearn(engine):
         "precision": (sk.precision_score, "y_pred"),
         "f1_macro": (lambda *labels: sk.f1_score(*labels, average="macro"), "y_pred"),
     }
-    result = engine.disparity(ROWS, across="region", metrics=list(scorers))
+    result = engine.disparity(ROWS, across="region", positive=1, metrics=list(scorers))
     truth, groups = ROWS["y_true"].to_numpy(), ROWS["region"].to_numpy()
     for row, (scorer, column) in zip(result.rows(), scorers.values(), strict=True):
         frame = fair.MetricFrame(

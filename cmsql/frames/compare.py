@@ -1,6 +1,6 @@
 """Whether a model differs from a baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Unpack
 
@@ -14,16 +14,25 @@ from cmsql.frames.cells import read_predictions
 from cmsql.frames.labels import Label, in_order
 from cmsql.frames.pairs import MODEL, Pairs, count_pairs, with_booleans, with_classes
 from cmsql.frames.render import evaluate
-from cmsql.frames.rows import check_options
-from cmsql.frames.tables import Options
+from cmsql.frames.rows import RowOptions, check_options
 from cmsql.inference.differences import Estimate, difference, mcnemar
-from cmsql.outputs import Settings
+from cmsql.outputs import Asked, Settings
 from cmsql.sources import Source
 
 COLUMNS = (
     *("model", "metric", "baseline_value", "value", "delta", "delta_low", "delta_high"),
     *("p_value", "p_adjusted", "n_paired", "n_unpaired", "n_fixed", "n_broken"),
 )
+
+
+class CompareOptions(RowOptions, total=False):
+    """The options of `metrics` that a comparison has a use for."""
+
+    metrics: Asked
+    beta: float | None
+    params: Mapping[str, float] | None
+    zero_division: float | None
+    confidence: float | None
 
 
 def compare(
@@ -38,7 +47,7 @@ def compare(
     positive: Label | None = None,
     labels: Sequence[Label] | None = None,
     skip_undefined: bool = False,
-    **options: Unpack[Options],
+    **options: Unpack[CompareOptions],
 ) -> pl.LazyFrame:
     """Each model against the `baseline`: one row per group, other model and metric.
 
@@ -58,7 +67,7 @@ def compare(
     >>> result.select("model", "delta", "n_fixed").rows()
     [('new', 0.5, 2)]
     """
-    check_options(compare, options, Options)
+    check_options(compare, options, CompareOptions)
     if baseline is None:
         raise CmsqlError(f"Give baseline: the value of {model!r} to compare the others with.")
     if options.get("confidence") is None:
@@ -68,7 +77,7 @@ def compare(
     families = Families.of(asked, is_binary=is_binary)
     ids = {"model": model} | ({"example": example} if example is not None else {})
     weighted = bool(options.get("weight"))
-    settings = Settings.of(options, weighted=weighted, skip_undefined=skip_undefined)
+    settings = Settings.of(options, weighted=weighted, skip_undefined=skip_undefined)  # type: ignore[arg-type]
     facts = {
         name: compared(name, family, settings)
         for family, names in families._asdict().items()

@@ -62,9 +62,10 @@ def disparity(
     by = options.get("by")
     options["by"] = [across, *([by] if isinstance(by, str | pl.Expr) else by or ())]
     of_labels: dict[str, Any] = {"y_pred": y_pred, "beta": beta, "params": params, **cut}
+    of_classes = {"labels": labels, "skip_undefined": skip_undefined, "positive": None}
     calls: list[tuple[Any, dict[str, Any]]] = [
         (tables.metrics, of_labels),
-        (tables.overall_metrics, of_labels | {"labels": labels, "skip_undefined": skip_undefined}),
+        (tables.overall_metrics, of_labels | of_classes),
         (score_metrics, {"score": score or "score", "positive": positive}),
     ]
     values = []

@@ -63,6 +63,8 @@ def as_label(value: Label, dtype: pl.DataType, option: str) -> Any:
         return text
     if dtype == pl.Boolean:
         converted = _BOOLEANS.get(text.lower().removesuffix(".0"))
+    elif dtype in (pl.Date, pl.Datetime):
+        converted = pl.Series([text]).str.strptime(dtype, strict=False).item()  # type: ignore[arg-type]
     else:
         number = {"true": "1", "false": "0"}.get(text, text.removesuffix(".0"))
         converted = pl.Series([number]).cast(dtype, strict=False).item()

@@ -19,6 +19,7 @@ from cmsql.frames.score_tables import score_metrics
 from cmsql.report.counts import Counted
 from cmsql.report.plan import Plan, facts
 from cmsql.signatures import arguments_of
+from cmsql.sources import Source
 from cmsql.sources.public import scan
 
 BASELINE_NAMES = ("baseline", "champion", "control", "production", "prod", "current", "old")
@@ -112,8 +113,13 @@ def _compare(results: Results) -> None:
     ranked = [name for name in plan.asked if name == "roc_auc" and can_rank]
     names = [name for name in plan.asked if name in (*counted.names, *ranked)]
     options["metrics"] = names or counted.names
+
+    def compared(source: Source, reading: dict[str, Any], **own: Any) -> pl.LazyFrame:
+        taken = {name: value for name, value in reading.items() if name in arguments_of(compare)}
+        return compare(source, **options, **taken, **own)
+
     if plan.example:
-        paired = compare(plan.source, example=plan.example, **options, **_on_rows(counted))
+        paired = compared(plan.source, _on_rows(counted), example=plan.example)
         try:
             results.collect({"comparison": paired})
             return
@@ -122,7 +128,7 @@ def _compare(results: Results) -> None:
                 raise
             results.left_out.append(f"Pairing the models by {plan.example}: {cause}")
     source, reading = (plan.source, _on_rows) if ranked else (counted.cells, _on_cells)
-    results.collect({"comparison": compare(source, **options, **reading(counted))})
+    results.collect({"comparison": compared(source, reading(counted))})
 
 
 def _search(results: Results) -> None:

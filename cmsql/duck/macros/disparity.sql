@@ -85,7 +85,7 @@ CREATE OR REPLACE TEMP MACRO cm_disparity(
         weight := weight, count := count, "where" := "where", encoding := encoding, date_format := date_format
     )), _cm_overall_values AS (FROM cm_overall_metrics(
         source, metrics := _cm_part_families(metrics, score, threshold, positive)['overall'],
-        y_true := y_true, y_pred := y_pred, score := score, threshold := threshold, positive := positive,
+        y_true := y_true, y_pred := y_pred, score := score, threshold := threshold,
         labels := labels, skip_undefined := skip_undefined, beta := beta, params := params,
         "by" := _cm_across(across, "by"), slices := slices, date := date, every := every, timezone := timezone, rolling := rolling,
         weight := weight, count := count, "where" := "where", encoding := encoding, date_format := date_format
