@@ -5,6 +5,8 @@ from typing import Any
 
 from cmsql.errors import CmsqlError
 
+INSTALL_REPORT = 'Install the report extra from the cmsql checkout: pip install ".[report]"'
+
 
 def report_library(name: str) -> Any:
     """Import a library of the `report` extra, or say how to get it."""
@@ -12,6 +14,5 @@ def report_library(name: str) -> Any:
         return import_module(name)
     except ModuleNotFoundError as error:
         raise CmsqlError(
-            f"Charts and reports need {error.name}, which is not installed. "
-            "Install cmsql with its report extra: pip install 'cmsql[report]'"
+            f"Charts and reports need {error.name}, which is not installed. {INSTALL_REPORT}"
         ) from error

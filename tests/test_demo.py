@@ -56,4 +56,4 @@ def test_without_the_report_extra_it_says_how_to_get_it(monkeypatch):
     monkeypatch.setattr(demo, "find_spec", lambda name: None)
     result = run("demo", "my {own} folder")
     assert result.exit_code == 0
-    assert result.stdout.endswith("pip install 'cmsql[report]'\n")
+    assert result.stdout.endswith('pip install ".[report]"\n')

@@ -161,4 +161,4 @@ def test_without_the_extra_import_works_and_the_error_says_what_to_install():
                 print(error)
     """
     printed = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
-    assert printed.count("pip install 'cmsql[report]'") == 2
+    assert printed.count('pip install ".[report]"') == 2

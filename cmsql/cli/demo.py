@@ -11,6 +11,7 @@ from cmsql.cli.commands import cli
 from cmsql.cli.failures import Failure
 from cmsql.cli.output import say
 from cmsql.cli.terminal import printable
+from cmsql.extras import INSTALL_REPORT
 from cmsql.files import replacing
 
 FILES = {"data": "predictions.parquet", "report": "report.html"}
@@ -64,7 +65,7 @@ def demo(folder: Path | None) -> None:
     if find_spec("vl_convert") and find_spec("jinja2"):
         _run("All of it on one page:", REPORT.format(**quoted))
     else:
-        say("\nFor charts and an HTML report, install the extra: pip install 'cmsql[report]'")
+        say(f"\nCharts and an HTML report need more libraries. {INSTALL_REPORT}")
 
 
 def _run(question: str, line: str) -> None:
