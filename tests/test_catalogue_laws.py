@@ -11,7 +11,7 @@ from samples import label_sets
 from cmsql.catalogue import BINARY, MATRIX, Counts
 from cmsql.catalogue.reference import reference
 from cmsql.catalogue.registry import SHELVES
-from cmsql.outputs import find_overall
+from cmsql.outputs.names import find_overall
 from cmsql.own import TAKEN, TAKEN_ENDINGS
 
 TABLES = {

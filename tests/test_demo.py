@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import cmsql
 from cmsql.cli import cli, demo
-from cmsql.synthetic import predictions
+from cmsql.cli.synthetic import predictions
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ from samples import label_sets, predictions
 from sklearn import metrics as sk
 
 import cmsql
-from cmsql import synthetic
+from cmsql.cli import synthetic
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 DEMO = synthetic.predictions()

@@ -10,12 +10,12 @@ from cmsql.analysis.rule_file import listed
 from cmsql.analysis.rules import Rule, facts_of
 from cmsql.catalogue import BINARY, MATRIX
 from cmsql.catalogue.registry import ScoreMetric
-from cmsql.families import DEFAULT_CONFIDENCE
 from cmsql.frames.compare import compare
 from cmsql.frames.labels import as_label
 from cmsql.frames.rows import named
 from cmsql.frames.score_tables import class_score_metrics, score_metrics
 from cmsql.frames.tables import class_metrics, matrix, metrics, overall_metrics
+from cmsql.outputs.families import DEFAULT_CONFIDENCE
 from cmsql.signatures import arguments_of
 from cmsql.sources import Source
 

@@ -10,8 +10,8 @@ import polars as pl
 from cmsql.catalogue.averages import AVERAGES
 from cmsql.catalogue.registry import SHELVES, Metric
 from cmsql.errors import CmsqlError, unknown
-from cmsql.outputs import SEE_CATALOGUE
-from cmsql.score_outputs import AVERAGES as SCORE_AVERAGES
+from cmsql.outputs.names import SEE_CATALOGUE
+from cmsql.outputs.scores import AVERAGES as SCORE_AVERAGES
 
 SIZES = ("n", "n_missing")
 PAIR_SIZES = ("n_paired", "n_unpaired", "n_fixed", "n_broken")

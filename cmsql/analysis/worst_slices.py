@@ -19,7 +19,6 @@ from cmsql.analysis.slice_evidence import (
 from cmsql.analysis.slice_values import SlicedColumn
 from cmsql.catalogue import Counts
 from cmsql.errors import CmsqlError
-from cmsql.families import DEFAULT_CONFIDENCE, Families
 from cmsql.formula import Term, clip, column
 from cmsql.frames.cells import (
     Cells,
@@ -36,15 +35,10 @@ from cmsql.frames.rows import Rows, check_options
 from cmsql.frames.tables import Options
 from cmsql.inference.normal import two_sided_tail
 from cmsql.inference.slopes import BinarySlopes
-from cmsql.outputs import (
-    Binary,
-    Settings,
-    as_overall,
-    binary_outputs,
-    find_binary,
-    find_overall,
-    overall_outputs,
-)
+from cmsql.outputs.counts import Binary, as_overall, binary_outputs, overall_outputs
+from cmsql.outputs.families import DEFAULT_CONFIDENCE, Families
+from cmsql.outputs.names import find_binary, find_overall
+from cmsql.outputs.settings import Settings
 from cmsql.sources import Source
 
 MAX_COLUMNS = 24

@@ -42,7 +42,7 @@ def demo(folder: Path | None) -> None:
 
     The files go to FOLDER, by default a new one called cmsql-demo. Nothing is overwritten.
     """
-    from cmsql.synthetic import predictions
+    from cmsql.cli.synthetic import predictions
 
     folder = folder or _unused_folder()
     paths = {role: folder / name for role, name in FILES.items()}

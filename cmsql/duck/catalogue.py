@@ -9,11 +9,11 @@ from cmsql.catalogue.listing import Listed, listing
 from cmsql.catalogue.registry import SHELVES, describe_range, parameter_ranges
 from cmsql.duck.programs import interval_program, programs
 from cmsql.duck.render import render
-from cmsql.families import CRITERIA, DEFAULT_COMPARED, DEFAULT_CONFIDENCE, DEFAULT_CRITERIA
 from cmsql.formula import column
 from cmsql.inference.intervals import PROPORTION_METHODS
 from cmsql.inference.normal import MAX_CONFIDENCE, critical_value
-from cmsql.outputs import overall_names
+from cmsql.outputs.families import CRITERIA, DEFAULT_COMPARED, DEFAULT_CONFIDENCE, DEFAULT_CRITERIA
+from cmsql.outputs.names import overall_names
 
 CREATE = "CREATE OR REPLACE TEMP MACRO"
 ENTRY_TYPE = """STRUCT(

@@ -20,8 +20,9 @@ from cmsql.inference.differences import binary_estimate, difference, matrix_esti
 from cmsql.inference.gaps import gaps
 from cmsql.inference.intervals import PROPORTION_METHODS, Interval, Level, Spread
 from cmsql.inference.slopes import MatrixSlopes
-from cmsql.outputs import NO_INTERVAL, Binary, Overall, Proportion, Settings, as_proportion
-from cmsql.score_outputs import Request
+from cmsql.outputs.counts import NO_INTERVAL, Binary, Overall, Proportion, as_proportion
+from cmsql.outputs.scores import Request
+from cmsql.outputs.settings import Settings
 
 # Stages up to the aggregate may use windows.
 SLOPES_STAGE, AGGREGATE_STAGE, SPREAD_STAGE, ENDS_STAGE, OUTPUT_STAGE = 25, 50, 60, 98, 99

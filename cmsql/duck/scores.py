@@ -8,8 +8,7 @@ from cmsql.duck.catalogue import CREATE, heading, literal, refusal
 from cmsql.duck.render import render
 from cmsql.formula import Term, column
 from cmsql.formula.term import WINDOWS, macro, nodes, substitute
-from cmsql.outputs import Settings
-from cmsql.score_outputs import (
+from cmsql.outputs.scores import (
     AVERAGES,
     DEFAULTS,
     MAX_BINS,
@@ -20,6 +19,7 @@ from cmsql.score_outputs import (
     forecast_metrics,
     stored_mean,
 )
+from cmsql.outputs.settings import Settings
 
 SCORE_SQL = "_cm_number(score, 'score')"
 WEIGHT_SQL = "_cm_weight(_cm_number(weight, 'weight'), 'weight')"

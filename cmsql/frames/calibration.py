@@ -12,7 +12,8 @@ from cmsql.frames.labels import Label
 from cmsql.frames.render import evaluate
 from cmsql.frames.rows import RowOptions, check_options
 from cmsql.frames.sweep import count_levels
-from cmsql.outputs import Settings, binary_outputs
+from cmsql.outputs.counts import binary_outputs
+from cmsql.outputs.settings import Settings
 from cmsql.sources import Source
 
 

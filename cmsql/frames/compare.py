@@ -8,7 +8,6 @@ import polars as pl
 
 from cmsql.catalogue import MATRIX
 from cmsql.errors import CmsqlError
-from cmsql.families import DEFAULT_COMPARED, DEFAULT_CONFIDENCE, Families, compared, names_of
 from cmsql.frames import estimates
 from cmsql.frames.cells import read_predictions
 from cmsql.frames.labels import Label, in_order
@@ -16,7 +15,15 @@ from cmsql.frames.pairs import MODEL, Pairs, count_pairs, with_booleans, with_cl
 from cmsql.frames.render import evaluate
 from cmsql.frames.rows import RowOptions, check_options
 from cmsql.inference.differences import Estimate, difference, mcnemar
-from cmsql.outputs import Asked, Settings
+from cmsql.outputs.families import (
+    DEFAULT_COMPARED,
+    DEFAULT_CONFIDENCE,
+    Families,
+    compared,
+    names_of,
+)
+from cmsql.outputs.names import Asked
+from cmsql.outputs.settings import Settings
 from cmsql.sources import Source
 
 COLUMNS = (

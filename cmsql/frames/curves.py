@@ -16,7 +16,9 @@ from cmsql.frames.render import evaluate, over
 from cmsql.frames.rows import check_options
 from cmsql.frames.sweep import count_levels, sweep
 from cmsql.frames.tables import Options
-from cmsql.outputs import Binary, Settings, binary_interval, binary_outputs, find_binary
+from cmsql.outputs.counts import Binary, binary_interval, binary_outputs
+from cmsql.outputs.names import find_binary
+from cmsql.outputs.settings import Settings
 from cmsql.sources import Source
 
 # Values that are equal on paper can differ in their last digits. This close, they are a tie.

@@ -6,7 +6,6 @@ from typing import Any, Unpack
 import polars as pl
 
 from cmsql.errors import CmsqlError
-from cmsql.families import CRITERIA, DEFAULT_CRITERIA, Families, names_of
 from cmsql.frames import tables
 from cmsql.frames.labels import Label, in_order, is_chosen, refuse_absent
 from cmsql.frames.render import evaluate
@@ -14,7 +13,8 @@ from cmsql.frames.rows import RowOptions, check_options, named
 from cmsql.frames.score_tables import score_metrics
 from cmsql.frames.segments import Segments
 from cmsql.inference.gaps import gaps
-from cmsql.outputs import Asked
+from cmsql.outputs.families import CRITERIA, DEFAULT_CRITERIA, Families, names_of
+from cmsql.outputs.names import Asked
 from cmsql.sources import Source
 
 GROUP = pl.col("group")

@@ -12,7 +12,7 @@ from cmsql.frames.labels import Label, as_labels, is_positive, is_text
 from cmsql.frames.render import aggregate
 from cmsql.frames.rows import RowOptions, Rows, read_rows
 from cmsql.frames.scores import Method, Scored, measure
-from cmsql.score_outputs import Request
+from cmsql.outputs.scores import Request
 from cmsql.sources import Source
 
 LABEL = pl.col("label")

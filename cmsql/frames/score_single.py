@@ -9,8 +9,8 @@ from cmsql.frames.ranks import items, rank_rows
 from cmsql.frames.render import render, summarize
 from cmsql.frames.rows import checked_weight, number
 from cmsql.frames.single import Column, typed
-from cmsql.outputs import Settings, check_parameters
-from cmsql.score_outputs import NOT_PROBABILITIES, Request
+from cmsql.outputs.scores import NOT_PROBABILITIES, Request
+from cmsql.outputs.settings import Settings, check_parameters
 
 
 class SingleScoreMetric:

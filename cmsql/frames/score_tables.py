@@ -14,8 +14,7 @@ from cmsql.frames.labels import Label
 from cmsql.frames.rows import RowOptions, check_options, read_rows
 from cmsql.frames.score_classes import ClassScores, from_long, overall, read_wide
 from cmsql.frames.scores import Method, Scored, measure, with_measures
-from cmsql.outputs import Settings, check_parameters
-from cmsql.score_outputs import (
+from cmsql.outputs.scores import (
     MAX_BINS,
     Request,
     Task,
@@ -23,6 +22,7 @@ from cmsql.score_outputs import (
     score_requests,
     stored_mean,
 )
+from cmsql.outputs.settings import Settings, check_parameters
 from cmsql.sources import Source
 
 

@@ -14,8 +14,8 @@ from cmsql.frames.labels import Label, is_positive, to_binary
 from cmsql.frames.ranks import SIDES, items, rank_rows
 from cmsql.frames.render import evaluate, render, summarize
 from cmsql.frames.rows import Rows
-from cmsql.outputs import Settings
-from cmsql.score_outputs import NOT_PROBABILITIES, Request, bin_start, forecast_metrics
+from cmsql.outputs.scores import NOT_PROBABILITIES, Request, bin_start, forecast_metrics
+from cmsql.outputs.settings import Settings
 from cmsql.spark.request import Binning
 
 

@@ -11,7 +11,7 @@ from cmsql.frames.cells import OUTCOMES
 from cmsql.frames.labels import Label, check_same_kind, clean_label, is_positive
 from cmsql.frames.render import render
 from cmsql.frames.rows import checked_weight, named
-from cmsql.outputs import Settings, check_parameters
+from cmsql.outputs.settings import Settings, check_parameters
 
 Column = str | pl.Expr
 CountExpressions = dict[str, pl.Expr]

@@ -14,7 +14,7 @@ from cmsql.frames.guards import unless
 from cmsql.frames.labels import Label
 from cmsql.frames.render import over, render
 from cmsql.frames.rows import RowOptions, Rows, read_rows
-from cmsql.score_outputs import stored_mean
+from cmsql.outputs.scores import stored_mean
 from cmsql.sources import Source
 from cmsql.spark.request import Binning
 

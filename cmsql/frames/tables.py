@@ -21,7 +21,9 @@ from cmsql.frames.labels import Label
 from cmsql.frames.multilabel import long_form
 from cmsql.frames.render import evaluate, inputs_of, summarize
 from cmsql.frames.rows import RowOptions, Rows, check_options
-from cmsql.outputs import Asked, MetricOptions, Settings, binary_outputs, chosen, overall_outputs
+from cmsql.outputs.counts import binary_outputs, overall_outputs
+from cmsql.outputs.names import Asked, chosen
+from cmsql.outputs.settings import MetricOptions, Settings
 from cmsql.sources import Source
 
 

@@ -13,12 +13,12 @@ from cmsql.analysis.rule_file import with_rule_file
 from cmsql.analysis.rules import facts_of
 from cmsql.catalogue.registry import SHELVES, Metric, ScoreMetric
 from cmsql.errors import CmsqlError, unknown
-from cmsql.families import DEFAULT_CONFIDENCE
 from cmsql.frames.cells import DEFAULT_THRESHOLD
 from cmsql.frames.labels import is_text
 from cmsql.frames.rows import named
 from cmsql.frames.segments import slice_sets
-from cmsql.outputs import SEE_CATALOGUE, overall_names
+from cmsql.outputs.families import DEFAULT_CONFIDENCE
+from cmsql.outputs.names import SEE_CATALOGUE, overall_names
 from cmsql.sources import Source
 
 SAMPLE_ROWS = 10_000

@@ -1,25 +1,19 @@
-"""The metric columns that a call asks for, as formulas: its names and options, resolved."""
+"""The metrics of predicted labels that a call asks for, as formulas over counts."""
 
-import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from numbers import Real
-from typing import Any, Literal, Protocol, TypedDict
 
 from cmsql.catalogue import (
     BINARY,
     DEFAULT_BINARY,
     DEFAULT_OVERALL,
-    MATRIX,
     BinaryMetric,
     Counts,
     Matrix,
     MatrixMetric,
 )
 from cmsql.catalogue.averages import AVERAGES, Averaged
-from cmsql.catalogue.registry import Metric, describe_range, parameter_ranges
-from cmsql.errors import CmsqlError, unknown
 from cmsql.formula import NULL, Term, clip, coalesce, constant, largest, when
 from cmsql.formula.term import call
 from cmsql.inference.intervals import (
@@ -29,73 +23,11 @@ from cmsql.inference.intervals import (
     Spread,
     effective_size,
 )
-from cmsql.inference.normal import MAX_CONFIDENCE, critical_value
 from cmsql.inference.slopes import MatrixSlopes
+from cmsql.outputs.names import Asked, chosen, find_binary, find_overall, overall_names
+from cmsql.outputs.settings import Settings
 
-SEE_CATALOGUE = "list_metrics shows them all."
-# The averages that metrics="all" takes. Those of every metric would take seconds to plan, and a
-# multiclass task has no use for the samples average.
-ALL_AVERAGED = (*DEFAULT_BINARY, "fbeta", "jaccard", "balanced_accuracy")
-ALL_AVERAGES = ("macro", "micro", "weighted")
 NO_INTERVAL = Interval(NULL, NULL)
-
-
-class Named(Protocol):
-    """A single metric such as `cmsql.f1`, which may stand for its name."""
-
-    __name__: str
-
-
-Asked = str | Named | Sequence[str | Named] | None
-
-
-class MetricOptions(TypedDict, total=False):
-    """The options that choose metrics and say how to compute them."""
-
-    metrics: Asked
-    beta: float | None
-    params: Mapping[str, float] | None
-    zero_division: float | None
-    confidence: float | None
-    interval_method: Literal["wilson", "clopper_pearson", "exact"]
-
-
-@dataclass(frozen=True)
-class Settings:
-    """Those options as terms: constants for polars, placeholders for SQL."""
-
-    parameters: tuple[tuple[str, Term | float], ...] = ()
-    zero_division: Term = NULL
-    skip_undefined: Term = constant(False)  # noqa: RUF009 (terms are immutable)
-    level: Level | None = None
-    interval_method: str = "wilson"
-    squares: str = ""
-    """The suffix of the columns with squared weights. Without weights, the counts serve."""
-
-    @classmethod
-    def of(
-        cls, options: MetricOptions, *, weighted: bool, skip_undefined: bool = False
-    ) -> "Settings":
-        zero_division, confidence = options.get("zero_division"), options.get("confidence")
-        if zero_division not in (None, 0, 1):
-            raise CmsqlError(f"zero_division is {zero_division!r}. Give 0 or 1, or leave it out.")
-        if confidence is not None and not 0 < confidence <= MAX_CONFIDENCE:
-            raise CmsqlError(f"confidence is {confidence!r}. Give a level such as 0.95.")
-        method = options.get("interval_method", "wilson")
-        if method not in PROPORTION_METHODS:
-            raise unknown("interval_method", method, PROPORTION_METHODS)
-        parameters = dict(options.get("params") or {})
-        if (beta := options.get("beta")) is not None:
-            parameters["beta"] = beta
-        check_parameters(parameters, BINARY.metrics)
-        return cls(
-            parameters=tuple(parameters.items()),
-            zero_division=constant(None if zero_division is None else float(zero_division)),
-            skip_undefined=constant(bool(skip_undefined)),
-            level=Level(constant(confidence), critical_value(confidence)) if confidence else None,
-            interval_method=PROPORTION_METHODS[method].__name__,
-            squares="_sq" if weighted else "",
-        )
 
 
 @dataclass(frozen=True)
@@ -232,58 +164,11 @@ def overall_outputs(
     return columns
 
 
-def chosen(asked: Asked, default: Sequence[str], everything: Sequence[str]) -> list[str]:
-    given = default if asked is None else asked
-    listed = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
-    names = [str(getattr(one, "__name__", one)) for one in listed]
-    return [each for name in names for each in (everything if name == "all" else [name])]
-
-
-def overall_names(averaged: Iterable[str] | None = None) -> list[str]:
-    """The matrix metrics and the averages of `averaged`: by default, what "all" stands for."""
-    if averaged is None:
-        averaged = [*ALL_AVERAGED, *(metric.name for metric in BINARY.metrics if metric.own)]
-    averages = [f"{name}_{average}" for name in averaged for average in ALL_AVERAGES]
-    return [metric.name for metric in MATRIX.metrics] + averages
-
-
-def find_binary(name: str) -> BinaryMetric:
-    if name in BINARY.by_name:
-        return BINARY.by_name[name]
-    if name in MATRIX.by_name or name in overall_names(BINARY.by_name):
-        raise CmsqlError(f"{name!r} is a metric of a whole matrix. Use overall_metrics.")
-    raise unknown("metric", name, BINARY.by_name, see=SEE_CATALOGUE)
-
-
-def find_overall(name: str) -> tuple[BinaryMetric | MatrixMetric, str]:
-    """Resolve a name to a matrix metric, or to a binary one and its average."""
-    base, _, average = name.rpartition("_")
-    if name in MATRIX.by_name:
-        return MATRIX.by_name[name], ""
-    if base in BINARY.by_name and average in AVERAGES:
-        return BINARY.by_name[base], average
-    if name in BINARY.by_name:
-        choices = ", ".join(f"{name}_{average}" for average in AVERAGES)
-        raise CmsqlError(f"{name!r} has a value for each class. Choose an average: {choices}.")
-    known = [*MATRIX.by_name, *overall_names(BINARY.by_name)]
-    raise unknown("metric", name, known, see=SEE_CATALOGUE)
-
-
 def as_overall(metric: BinaryMetric | MatrixMetric, average: str, settings: Settings) -> Overall:
     """What `find_overall` found, with the call's settings."""
     if isinstance(metric, MatrixMetric):
         return Overall.of(metric)
     return Binary.of(metric, settings).averaged(average, settings)
-
-
-def check_parameters(given: Mapping[str, float], metrics: Iterable[Metric[Any]]) -> None:
-    known = parameter_ranges(metrics) if given else {}
-    for name, value in given.items():
-        if name not in known:
-            raise unknown("parameter", name, known)
-        low, high = known[name]
-        if not (isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high):
-            raise CmsqlError(f"Parameter {name!r} is {value!r}. Give {describe_range(low, high)}.")
 
 
 @lru_cache(maxsize=1024)

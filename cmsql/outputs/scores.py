@@ -17,7 +17,9 @@ from cmsql.errors import CmsqlError, unknown
 from cmsql.formula import Number, Term, clip, coalesce, column, floor, sqrt, total, when
 from cmsql.inference.delong import auc_variance, variance_of_mean
 from cmsql.inference.intervals import Interval, effective_size, wilson
-from cmsql.outputs import NO_INTERVAL, SEE_CATALOGUE, Settings, chosen
+from cmsql.outputs.counts import NO_INTERVAL
+from cmsql.outputs.names import SEE_CATALOGUE, chosen
+from cmsql.outputs.settings import Settings
 
 Task = Literal["binary", "multilabel", "multiclass"]
 

@@ -8,7 +8,9 @@ from cmsql.catalogue import BINARY, MATRIX, SCORE, BinaryMetric, Matrix
 from cmsql.catalogue.ranking import roc_auc
 from cmsql.errors import CmsqlError, unknown
 from cmsql.inference.differences import Estimate, binary_estimate, matrix_estimate
-from cmsql.outputs import SEE_CATALOGUE, Asked, Binary, Settings, as_overall, chosen, find_overall
+from cmsql.outputs.counts import Binary, as_overall
+from cmsql.outputs.names import SEE_CATALOGUE, Asked, chosen, find_overall
+from cmsql.outputs.settings import Settings
 
 DEFAULT_CONFIDENCE = 0.95
 DEFAULT_COMPARED = ("accuracy", "precision", "recall", "f1", "mcc")

@@ -1,0 +1,66 @@
+"""The names that a call gives in `metrics`, resolved to entries of the catalogue."""
+
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+from cmsql.catalogue import (
+    BINARY,
+    DEFAULT_BINARY,
+    MATRIX,
+    BinaryMetric,
+    MatrixMetric,
+)
+from cmsql.catalogue.averages import AVERAGES
+from cmsql.errors import CmsqlError, unknown
+
+SEE_CATALOGUE = "list_metrics shows them all."
+# The averages that metrics="all" takes. Those of every metric would take seconds to plan, and a
+# multiclass task has no use for the samples average.
+ALL_AVERAGED = (*DEFAULT_BINARY, "fbeta", "jaccard", "balanced_accuracy")
+ALL_AVERAGES = ("macro", "micro", "weighted")
+
+
+class Named(Protocol):
+    """A single metric such as `cmsql.f1`, which may stand for its name."""
+
+    __name__: str
+
+
+Asked = str | Named | Sequence[str | Named] | None
+
+
+def chosen(asked: Asked, default: Sequence[str], everything: Sequence[str]) -> list[str]:
+    given = default if asked is None else asked
+    listed = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
+    names = [str(getattr(one, "__name__", one)) for one in listed]
+    return [each for name in names for each in (everything if name == "all" else [name])]
+
+
+def overall_names(averaged: Iterable[str] | None = None) -> list[str]:
+    """The matrix metrics and the averages of `averaged`: by default, what "all" stands for."""
+    if averaged is None:
+        averaged = [*ALL_AVERAGED, *(metric.name for metric in BINARY.metrics if metric.own)]
+    averages = [f"{name}_{average}" for name in averaged for average in ALL_AVERAGES]
+    return [metric.name for metric in MATRIX.metrics] + averages
+
+
+def find_binary(name: str) -> BinaryMetric:
+    if name in BINARY.by_name:
+        return BINARY.by_name[name]
+    if name in MATRIX.by_name or name in overall_names(BINARY.by_name):
+        raise CmsqlError(f"{name!r} is a metric of a whole matrix. Use overall_metrics.")
+    raise unknown("metric", name, BINARY.by_name, see=SEE_CATALOGUE)
+
+
+def find_overall(name: str) -> tuple[BinaryMetric | MatrixMetric, str]:
+    """Resolve a name to a matrix metric, or to a binary one and its average."""
+    base, _, average = name.rpartition("_")
+    if name in MATRIX.by_name:
+        return MATRIX.by_name[name], ""
+    if base in BINARY.by_name and average in AVERAGES:
+        return BINARY.by_name[base], average
+    if name in BINARY.by_name:
+        choices = ", ".join(f"{name}_{average}" for average in AVERAGES)
+        raise CmsqlError(f"{name!r} has a value for each class. Choose an average: {choices}.")
+    known = [*MATRIX.by_name, *overall_names(BINARY.by_name)]
+    raise unknown("metric", name, known, see=SEE_CATALOGUE)
