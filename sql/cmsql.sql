@@ -3902,6 +3902,8 @@ CREATE OR REPLACE TEMP MACRO _cm_rows_sql(_source, _segments, _inputs, _reading)
             _cm_period_sql('_cm_source.' || _cm_name(_segments['date']), _segments) || ' AS _key_period',
             coalesce(_cm_read_sql('_cm_count(_cm_number({0}, {1}), {1})', _reading['count']), '1') || ' AS _n',
             _cm_read_sql('_cm_weight(_cm_number({0}, {1}), {1}) AS _weight', _reading['weight']),
+            CASE WHEN _reading['count'] IS NOT NULL
+                THEN '_cm_slice_mark(_stored_slice::VARCHAR, typeof(_cm_source)) AS _mark' END,
             CASE WHEN _reading['count'] IS NULL THEN 'NULL AS _squares'
                 ELSE format('NULL AS {0}, {0} AS _squares', _cm_name(concat(_reading['weight'], '_sq'))) END
         ]
@@ -3911,7 +3913,7 @@ CREATE OR REPLACE TEMP MACRO _cm_rows_sql(_source, _segments, _inputs, _reading)
         CASE WHEN _reading['weight'] IS NOT NULL
             THEN ', _weight AS weight, coalesce(_squares::DOUBLE, _weight * _weight / _n) AS weight_sq' END,
         CASE WHEN _reading['count'] IS NOT NULL
-            THEN $$, CASE WHEN _stored_slice::VARCHAR = 'overall' THEN _n ELSE 0 END AS n_overall$$ END
+            THEN ', _n * _mark AS n_overall' END
     ),
     _cm_join([
         ' OR ' || _cm_name(_c) || ' IS NULL'
@@ -3935,8 +3937,17 @@ CREATE OR REPLACE TEMP MACRO _cm_refuse_stored(_n) AS _cm_unless(CASE WHEN _n IS
     || 'Pass count := ''n'' to use its counts, or count := 1 if each row is one example.'
 END);
 
-CREATE OR REPLACE TEMP MACRO _cm_counted_once(_n_overall, _n) AS _cm_unless(CASE
-    WHEN _n_overall > 0 AND _n_overall < _n THEN 'The stored counts hold several slices of the same rows. '
+-- The root of a whole number for each slice's title. The mean of different marks is not such a root,
+-- so a sum shows whether it mixed slices. A `slice` key of the user's own names no column: it gets 0.
+CREATE OR REPLACE TEMP MACRO _cm_slice_mark(_title, _row_type) AS CASE
+    WHEN _title = 'overall' OR contains(translate(_row_type, '("', ' '), ' ' || split_part(_title, ', ', 1) || ' ')
+    THEN sqrt(hash(_title) % 1000000 + 1)
+    ELSE 0
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_counted_once(_marks, _n) AS _cm_unless(CASE
+    WHEN abs(pow(_marks / _n, 2) - round(pow(_marks / _n, 2))) > 1e-4
+    THEN 'The stored counts hold several slices of the same rows. '
         || 'Add slice to by, or keep one slice with "where".'
 END);
 
@@ -3949,7 +3960,7 @@ CREATE OR REPLACE TEMP MACRO _cm_summed_sql(_rows, _segments, _dimensions, _read
         'sum(n)::BIGINT AS n',
         _cm_join([format(', sum({0}) AS {0}', _further) FOR _further IN _cm_list(_also)], ''),
         CASE WHEN _reading['weight'] IS NOT NULL THEN ', sum(weight) AS weight, sum(weight_sq) AS weight_sq' END,
-        CASE WHEN _reading['count'] IS NOT NULL THEN ', sum(n_overall)::BIGINT AS n_overall' END
+        CASE WHEN _reading['count'] IS NOT NULL THEN ', sum(n_overall) AS n_overall' END
     )),
     _cm_join(_segments['keys'] || _dimensions || _cm_list(_also)),
     CASE WHEN _reading['weight'] IS NULL THEN 'n::DOUBLE AS weight, n::DOUBLE AS weight_sq' ELSE 'weight, weight_sq' END,
@@ -4168,6 +4179,9 @@ CREATE OR REPLACE TEMP MACRO _cm_stacked(_classes, _cells) AS TABLE
         CASE WHEN part = 'class' THEN COLUMNS('^(tp|fp|fn|tn)(_sq)?$') END AS '\0',
         n, n_missing, examples, correct, multilabel::DOUBLE AS multilabel
     FROM query_table(_classes)
+    WHERE _cm_unless(CASE WHEN position > 1000000 THEN
+        'A group has over 1000000 classes. Check that no label column holds ids, or name the classes with labels.'
+    END)
     UNION ALL BY NAME
     SELECT *, 'cell' AS part, (example_fp + example_fn = 0)::DOUBLE AS agrees FROM query_table(_cells);
 

@@ -13,6 +13,7 @@ import polars as pl
 import cmsql
 from cmsql.cli.failures import Failure, explained
 from cmsql.cli.flags import FLAGS, SECTIONS, Flag, dashed, option
+from cmsql.cli.ids import refuse_ids
 from cmsql.cli.terminal import progress
 from cmsql.files import check_writable
 from cmsql.frames.segments import slice_sets
@@ -81,6 +82,8 @@ class Call:
 
     def collect(self) -> pl.DataFrame:
         with progress("Evaluating"):
+            if "y_pred" in arguments_of(self.function):
+                refuse_ids(self.source, self.options)
             result: pl.DataFrame = self.function(self.source, **self.options).lazy().collect()
         return result
 

@@ -27,6 +27,11 @@ from cmsql.frames.guards import unless
 from cmsql.frames.labels import Label, as_labels, is_list
 from cmsql.frames.render import aggregate, over
 
+MAX_CLASSES = 1_000_000
+TOO_MANY_CLASSES = (
+    f"A group has over {MAX_CLASSES} classes. Check that no label column holds ids, "
+    "or name the classes with labels."
+)
 CELL_COLUMNS = frozenset({"cell", "cell_sq", "agrees", "example_tp", "example_fp", "example_fn"})
 
 
@@ -105,7 +110,8 @@ def with_positions(
     classes = counts.group_by(*keys, "label").agg(pl.all().sum())
     if listed is not None:
         return classes.with_columns(pl.col("position").replace(0, None))
-    return classes.sort("label").with_columns(position=over(pl.col("label").cum_count(), keys))
+    placed = classes.sort("label").with_columns(position=over(pl.col("label").cum_count(), keys))
+    return placed.filter(unless(pl.col("position") > MAX_CLASSES, TOO_MANY_CLASSES))
 
 
 def _with_true_negatives(

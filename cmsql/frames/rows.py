@@ -16,6 +16,8 @@ from cmsql.sources import Roles, Source, scan
 from cmsql.sources.tables import NOT_ON_SPARK, is_spark
 from cmsql.spark.request import Binning, Request, summed
 
+SLICE_MARKS, MARK_TOLERANCE = 1_000_000, 1e-4
+
 
 class RowOptions(SegmentOptions, total=False):
     """The options that every table function takes."""
@@ -62,8 +64,9 @@ class Rows:
         frame, measures = self.frame if frame is None else frame, [*self.measures, *also]
         if not self.has_slices:
             return self.segments.sum(frame, dimensions, measures)
+        square = (pl.col("n_overall") / pl.col("n")) ** 2
         counted_once = unless(
-            pl.col("n_overall").is_between(0, "n", closed="none"),
+            (square - square.round()).abs() > MARK_TOLERANCE,
             "The stored counts hold several slices of the same rows. "
             "Add slice to by, or keep one slice with where.",
         )
@@ -147,7 +150,7 @@ def read_rows(
     columns |= measures
     has_slices = bool(count_column) and schema.get("slice") == pl.String
     if has_slices:
-        columns["n_overall"] = columns["n"] * named("slice").eq_missing(OVERALL)
+        columns["n_overall"] = columns["n"] * _slice_mark(schema)
 
     frame = frame.select(*sums.values(), **columns)
     if weight:
@@ -229,6 +232,14 @@ def _measures(schema: pl.Schema, weight: str | None, count: str | None) -> dict[
             squares = named(f"{weight}_sq").cast(pl.Float64).fill_null(squares)
         measures["weight_sq"] = squares
     return measures
+
+
+def _slice_mark(schema: pl.Schema) -> pl.Expr:
+    """The root of a whole number for each slice's title. The mean of different marks is not such
+    a root, so a sum shows whether it mixed slices. A `slice` key of the user's own is marked 0."""
+    title = named("slice")
+    is_title = title.str.split(", ").list.first().is_in([OVERALL, *schema])
+    return pl.when(is_title).then((title.hash() % SLICE_MARKS + 1).sqrt()).otherwise(0)
 
 
 def _count_column(count: str | int | None) -> str | None:

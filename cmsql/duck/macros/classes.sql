@@ -70,6 +70,9 @@ CREATE OR REPLACE TEMP MACRO _cm_stacked(_classes, _cells) AS TABLE
         CASE WHEN part = 'class' THEN COLUMNS('^(tp|fp|fn|tn)(_sq)?$') END AS '\0',
         n, n_missing, examples, correct, multilabel::DOUBLE AS multilabel
     FROM query_table(_classes)
+    WHERE _cm_unless(CASE WHEN position > 1000000 THEN
+        'A group has over 1000000 classes. Check that no label column holds ids, or name the classes with labels.'
+    END)
     UNION ALL BY NAME
     SELECT *, 'cell' AS part, (example_fp + example_fn = 0)::DOUBLE AS agrees FROM query_table(_cells);
 
