@@ -1,8 +1,8 @@
 """What a table function takes, for code that passes arguments on."""
 
 import inspect
-from collections.abc import Callable
-from typing import get_args, get_type_hints
+from collections.abc import Callable, Mapping
+from typing import Any, get_args, get_type_hints
 
 
 def arguments_of(function: Callable[..., object]) -> dict[str, bool]:
@@ -15,3 +15,8 @@ def arguments_of(function: Callable[..., object]) -> dict[str, bool]:
         else:
             arguments[name] = parameter.default is parameter.empty
     return arguments
+
+
+def taken_by(function: Callable[..., object], options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of `options` that `function` takes."""
+    return {name: options[name] for name in arguments_of(function) if name in options}

@@ -16,7 +16,7 @@ from cmsql.frames.rows import named
 from cmsql.frames.score_tables import class_score_metrics, score_metrics
 from cmsql.frames.tables import class_metrics, matrix, metrics, overall_metrics
 from cmsql.outputs.families import DEFAULT_CONFIDENCE
-from cmsql.signatures import arguments_of
+from cmsql.signatures import taken_by
 from cmsql.sources import Source
 
 Function = Callable[..., pl.LazyFrame]
@@ -119,7 +119,7 @@ class Gate:
         makes_booleans = options.keys() & {"score", "threshold", "positive"}
         if function is overall_metrics and makes_booleans and "label" not in options:
             return _over_two_classes(self.source, options).cache()
-        return function(self.source, **_taken(function, options)).cache()
+        return function(self.source, **taken_by(function, options)).cache()
 
     def _function_of(self, name: str) -> Function:
         per_class = self.options.get("per_class")
@@ -150,13 +150,9 @@ class Gate:
         return "roc_auc" if self.counter() is score_metrics else "accuracy"
 
 
-def _taken(function: Function, options: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: options[name] for name in arguments_of(function) if name in options}
-
-
 def _over_two_classes(source: Source, options: Mapping[str, Any]) -> pl.LazyFrame:
     """`overall_metrics` of a binary task, which it takes only as a matrix."""
-    reading = _taken(matrix, options)
+    reading = taken_by(matrix, options)
     cells = matrix(source, **reading)
     columns = cells.collect_schema().names()
     rest = {name: value for name, value in options.items() if name not in reading}
@@ -165,7 +161,7 @@ def _over_two_classes(source: Source, options: Mapping[str, Any]) -> pl.LazyFram
         by=columns[: columns.index("y_true")],
         count="n",
         weight="weight" if "weight" in options else None,
-        **_taken(overall_metrics, rest),
+        **taken_by(overall_metrics, rest),
     )
 
 

@@ -26,6 +26,7 @@ from cmsql.outputs.names import Asked
 from cmsql.outputs.settings import Settings
 from cmsql.sources import Source
 
+_SCORE_IF_COMPLETE = pl.when(pl.col("y_pred").is_not_null()).then("score")
 COLUMNS = (
     *("model", "metric", "baseline_value", "value", "delta", "delta_low", "delta_high"),
     *("p_value", "p_adjusted", "n_paired", "n_unpaired", "n_fixed", "n_broken"),
@@ -115,20 +116,12 @@ def compare(
         parts.append(_measured(pairs, listed.filter(~is_ranked), pl.concat(found), has_labels=True))
     if families.scores:
         rows, names = read_predictions(source, options, y_pred, score=score or "score", ids=ids)
-        scored = rows.frame.with_columns(
-            y_pred=pl.when(pl.col("y_pred").is_not_null()).then("score")
-        )
-        pairs = with_booleans(count_pairs(replace(rows, frame=scored), names, baseline), positive)
+        rows = replace(rows, frame=rows.frame.with_columns(y_pred=_SCORE_IF_COMPLETE))
+        pairs = with_booleans(count_pairs(rows, names, baseline), positive)
         ranks = estimates.of_ranks(pairs.cells_by_side(), families.scores, settings.zero_division)
         parts.append(_measured(pairs, listed.filter(is_ranked), ranks, has_labels=False))
 
-    assert settings.level is not None
-    tests, p_value = difference(settings.level.z), pl.col("by_slopes")
-    if exact := [name for name in asked if name in MATRIX.by_name["accuracy"].names]:
-        tests["exact"] = mcnemar()
-        is_exact = pl.col("metric").is_in(exact) & (pl.col("n_paired") > 0)
-        p_value = pl.when(is_exact).then("exact").otherwise(p_value)
-    frame = evaluate(pl.concat(parts), tests).with_columns(p_value=p_value, model=MODEL)
+    frame = _tested(pl.concat(parts), asked, settings).with_columns(model=MODEL)
     order = [in_order(pl.col(MODEL), rows.dtypes["model"]), pl.col("metric_at")]
     return rows.segments.finish(_with_holm(frame), COLUMNS, order)
 
@@ -140,6 +133,17 @@ def _measured(
     every = pairs.totals(has_labels=has_labels).join(listed, how="cross")
     spread = estimates.spread(pairs, found)
     return every.join(spread, on=[*pairs.keys, "metric"], how="left", nulls_equal=True)
+
+
+def _tested(frame: pl.LazyFrame, names: Sequence[str], settings: Settings) -> pl.LazyFrame:
+    """Add the difference, its interval and `p_value`."""
+    assert settings.level is not None
+    tests, p_value = difference(settings.level.z), pl.col("by_slopes")
+    if exact := [name for name in names if name in MATRIX.by_name["accuracy"].names]:
+        tests["exact"] = mcnemar()
+        is_exact = pl.col("metric").is_in(exact) & (pl.col("n_paired") > 0)
+        p_value = pl.when(is_exact).then("exact").otherwise(p_value)
+    return evaluate(frame, tests).with_columns(p_value=p_value)
 
 
 def _with_holm(frame: pl.LazyFrame) -> pl.LazyFrame:

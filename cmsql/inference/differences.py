@@ -52,8 +52,8 @@ def _estimate(observed: Term, fill: Term, centre: Term, slope: Term, added: Term
 def difference(z: Term) -> dict[str, Term]:
     """From `baseline_value`, `value`, the `shift` between the centres, and its `variance`.
 
-    `added` and `fallback` are summed over both models.
-    `span` is the width of the metric's range, if it has one, and `has_interval` is 0 or 1.
+    `added` and `fallback` are summed over both models. `span` is the width of the metric's range,
+    if it has one, and `has_interval` is 0 or 1. `by_slopes` is the p-value.
     """
     delta, span = column("value") - column("baseline_value"), column("span")
     shift = when(column("has_interval") > 0, column("shift"))

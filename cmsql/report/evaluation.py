@@ -18,8 +18,7 @@ from cmsql.frames.rows import named
 from cmsql.frames.score_tables import score_metrics
 from cmsql.report.counts import Counted
 from cmsql.report.plan import Plan, facts
-from cmsql.signatures import arguments_of
-from cmsql.sources import Source
+from cmsql.signatures import arguments_of, taken_by
 from cmsql.sources.public import scan
 
 BASELINE_NAMES = ("baseline", "champion", "control", "production", "prod", "current", "old")
@@ -113,13 +112,9 @@ def _compare(results: Results) -> None:
     ranked = [name for name in plan.asked if name == "roc_auc" and can_rank]
     names = [name for name in plan.asked if name in (*counted.names, *ranked)]
     options["metrics"] = names or counted.names
-
-    def compared(source: Source, reading: dict[str, Any], **own: Any) -> pl.LazyFrame:
-        taken = {name: value for name, value in reading.items() if name in arguments_of(compare)}
-        return compare(source, **options, **taken, **own)
-
     if plan.example:
-        paired = compared(plan.source, _on_rows(counted), example=plan.example)
+        on_rows = taken_by(compare, _on_rows(counted))
+        paired = compare(plan.source, example=plan.example, **options, **on_rows)
         try:
             results.collect({"comparison": paired})
             return
@@ -128,7 +123,9 @@ def _compare(results: Results) -> None:
                 raise
             results.left_out.append(f"Pairing the models by {plan.example}: {cause}")
     source, reading = (plan.source, _on_rows) if ranked else (counted.cells, _on_cells)
-    results.collect({"comparison": compared(source, reading(counted))})
+    results.collect(
+        {"comparison": compare(source, **options, **taken_by(compare, reading(counted)))}
+    )
 
 
 def _search(results: Results) -> None:
@@ -166,7 +163,7 @@ def _from_scores(results: Results) -> None:
         )
         return
     reading = {**plan.reading, "by": plan.groups, "score": plan.score or "score"}
-    options = {**reading, **plan.measuring, **plan.given("positive")}
+    options = {**reading, **taken_by(score_metrics, plan.measuring), **plan.given("positive")}
     usual = ["roc_auc", "average_precision"] if task == "binary" else ["roc_auc_macro"]
     results.score_names = asked or ([] if plan.asked else usual)
     classes = {} if task == "binary" else {"label": plan.label, **plan.given("labels")}
