@@ -3500,9 +3500,11 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_rows_sql(_paths, _roles, _encoding, _date_f
     FOR _dialect IN [_cm_dialect_sql(_encoding, _layout)]
 ][1];
 
--- Finding the header. The sniffer misses it below a title that a spreadsheet padded with
--- separators, in a file with short rows, and where cells hold more commas than there are
--- separators. Then the first of these layouts in which the header has an asked column is right.
+-- Finding the header of CSV files -----------------------------------------------------------------
+
+-- The sniffer misses it below a title that a spreadsheet padded with separators, in a file with
+-- short rows, and where cells hold more commas than there are separators. Then the first of these
+-- layouts in which the header has an asked column is right.
 -- query() cannot look at a file, but the choice of an overload can.
 CREATE OR REPLACE TEMP MACRO _cm_csv_layouts() AS [
     'null_padding = true, parallel = false' || _option  -- else a quoted line break is an error

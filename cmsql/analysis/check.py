@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Literal, Unpack
+from typing import Unpack
 
 import polars as pl
 import polars.selectors as cs
@@ -14,6 +14,7 @@ from cmsql.analysis.rules import Rule
 from cmsql.errors import CmsqlError
 from cmsql.frames.labels import Label
 from cmsql.frames.rows import RowOptions, check_options, named
+from cmsql.outputs.settings import IntervalMethod
 from cmsql.sources import Source
 
 COLUMNS = ("rule", "value", "passed", "reason")
@@ -34,7 +35,7 @@ class CheckOptions(RowOptions, total=False):
     model: str
     skip_undefined: bool
     confidence: float | None
-    interval_method: Literal["wilson", "clopper_pearson"]
+    interval_method: IntervalMethod
     beta: float | None
     params: Mapping[str, float] | None
     bins: int | None

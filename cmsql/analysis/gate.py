@@ -11,7 +11,7 @@ from cmsql.analysis.rules import Rule, facts_of
 from cmsql.catalogue import BINARY, MATRIX
 from cmsql.catalogue.registry import ScoreMetric
 from cmsql.frames.compare import compare
-from cmsql.frames.labels import as_label
+from cmsql.frames.labels import is_chosen
 from cmsql.frames.rows import named
 from cmsql.frames.score_tables import class_score_metrics, score_metrics
 from cmsql.frames.tables import class_metrics, matrix, metrics, overall_metrics
@@ -91,10 +91,8 @@ class Gate:
             : columns.index("label") + 1 if function in PER_CLASS else columns.index("n")
         ]
         if self.model and "baseline" in self.options and not with_baseline:
-            baseline = as_label(self.options["baseline"], schema[self.model], "baseline")
-            model = named(self.model)
-            model = model.cast(pl.String) if schema[self.model] == pl.Enum else model
-            frame = frame.filter(model.ne_missing(pl.lit(baseline)))
+            model, baseline = named(self.model), self.options["baseline"]
+            frame = frame.filter(~is_chosen(model, schema[self.model], baseline, "baseline"))
         sizes = ["tp", "fp", "fn", "tn"] if function is class_metrics else ["n"]
         return Table(frame, keys, pl.sum_horizontal(sizes) > 0)
 

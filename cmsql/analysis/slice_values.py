@@ -8,6 +8,7 @@ import polars as pl
 
 from cmsql.errors import CmsqlError
 from cmsql.frames.labels import is_text
+from cmsql.sources.filters import quoted
 
 # Up to this many numbers are taken one by one: codes, hours, days of a month.
 MAX_SINGLE_NUMBERS = 32
@@ -63,7 +64,7 @@ class SlicedColumn:
         values = values.with_columns(
             low=pl.when(edge.shift(1).is_not_null()).then(edge), high=edge.shift(-1)
         )
-        name, quoted = pl.lit(self.name), pl.lit('"' + self.name.replace('"', '""') + '"')
+        name, in_sql = pl.lit(self.name), pl.lit(quoted(self.name))
         text = self._text
         single = value.cast(pl.String) if self.dtype == pl.String else text(value)
         is_bare = self.dtype.is_numeric() or self.dtype == pl.Boolean
@@ -84,13 +85,13 @@ class SlicedColumn:
             ),
             condition=pl.coalesce(
                 pl.when(is_single).then(
-                    pl.format("{} = {}", quoted, single if is_bare else _literal(single))
+                    pl.format("{} = {}", in_sql, single if is_bare else _literal(single))
                 ),
-                pl.format("{} >= {} AND {} < {}", quoted, bound(low), quoted, bound(high)),
-                pl.format("{} >= {}", quoted, bound(low)),
-                pl.format("{} < {}", quoted, bound(high)),
-                pl.when(value.is_null()).then(pl.format("{} IS NULL", quoted)),
-                pl.format("{} IS NOT NULL", quoted),
+                pl.format("{} >= {} AND {} < {}", in_sql, bound(low), in_sql, bound(high)),
+                pl.format("{} >= {}", in_sql, bound(low)),
+                pl.format("{} < {}", in_sql, bound(high)),
+                pl.when(value.is_null()).then(pl.format("{} IS NULL", in_sql)),
+                pl.format("{} IS NOT NULL", in_sql),
             ),
         )
 

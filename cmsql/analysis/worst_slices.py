@@ -9,17 +9,23 @@ import polars as pl
 
 from cmsql.analysis.reading import opened
 from cmsql.analysis.slice_evidence import (
-    Pulls,
     binary_slopes,
-    excess,
-    least_bad_share,
     matrix_slopes,
     pulls,
+)
+from cmsql.analysis.slice_ranking import (
+    FIRST,
+    IDENTITY,
+    SECOND,
+    drop_repeats,
+    is_group,
+    rank,
+    with_tests,
 )
 from cmsql.analysis.slice_values import SlicedColumn
 from cmsql.catalogue import Counts
 from cmsql.errors import CmsqlError
-from cmsql.formula import Term, clip, column
+from cmsql.formula import Term
 from cmsql.frames.cells import (
     Cells,
     count_cells,
@@ -33,7 +39,6 @@ from cmsql.frames.labels import Label, is_list
 from cmsql.frames.render import evaluate, inputs_of, over, summarize
 from cmsql.frames.rows import Rows, check_options
 from cmsql.frames.tables import Options
-from cmsql.inference.normal import two_sided_tail
 from cmsql.inference.slopes import BinarySlopes
 from cmsql.outputs.counts import Binary, as_overall, binary_outputs, overall_outputs
 from cmsql.outputs.families import DEFAULT_CONFIDENCE, Families
@@ -44,9 +49,6 @@ from cmsql.sources import Source
 MAX_COLUMNS = 24
 MAX_BINS = 100
 LABELS = ["y_true", "y_pred"]
-# What tells slices apart: the place and value of one or two columns. The group itself has nulls.
-FIRST, SECOND = ["column_1", "value_1"], ["column_2", "value_2"]
-IDENTITY = [*FIRST, *SECOND]
 
 
 def worst_slices(
@@ -107,8 +109,8 @@ def worst_slices(
     by_slice = _roll_up(finest.filter(is_complete()), keys, list(ids), depth, rows.measures)
     cells = replace(cells, frame=by_slice.cache())
 
-    tested = _test(_sum_pulls(cells, target), keys, min_n, 1 - confidence)
-    ranked = _rank(_drop_repeats(tested, keys), keys, top)
+    tested = with_tests(_sum_pulls(cells, target), keys, min_n, 1 - confidence)
+    ranked = rank(drop_repeats(tested, keys), keys, top)
     found = _describe(_measure(ranked.cache(), cells, target), sliced, finest)
     shown = [
         *("slice", "n", *target.outputs, "overall", "delta"),
@@ -209,18 +211,10 @@ def _roll_up(
     return pl.concat([*parts, empty], how="diagonal")
 
 
-def _is_group() -> pl.Expr:
-    return pl.col("column_1").is_null()
-
-
-def _is_single() -> pl.Expr:
-    return pl.col("column_2").is_null()
-
-
 def _sum_pulls(cells: Cells, target: _Target) -> pl.LazyFrame:
     """One row for each slice: `n` and its `Pulls`, and with the prefix `group_` its group's."""
     keys = cells.segments.keys
-    slopes = target.slopes(replace(cells, frame=cells.frame.filter(_is_group()).drop(IDENTITY)))
+    slopes = target.slopes(replace(cells, frame=cells.frame.filter(is_group()).drop(IDENTITY)))
     of_cell = pulls(pl.col("slope").fill_null(0) * target.sign, list(cells.sizes.values()))
     sums = {name: pull.sum() for name, pull in of_cell.items()}
     summed = (
@@ -229,78 +223,9 @@ def _sum_pulls(cells: Cells, target: _Target) -> pl.LazyFrame:
         .agg(pl.col("n").sum(), **sums)
     )
     of_group = {
-        f"group_{name}": over(pl.when(_is_group()).then(name).max(), keys) for name in ("n", *sums)
+        f"group_{name}": over(pl.when(is_group()).then(name).max(), keys) for name in ("n", *sums)
     }
     return summed.with_columns(**of_group)
-
-
-def _test(slices: pl.LazyFrame, keys: list[str], min_n: int, alpha: float) -> pl.LazyFrame:
-    """Keep the slices that are tried, and test each against the rest of its group."""
-    tried = slices.filter(pl.col("n").is_between(min_n, "group_n", closed="left"))
-    z = excess(Pulls.columns(), Pulls.columns("group_"))
-    formulas = {
-        "z": z,
-        "p_value": two_sided_tail(z) / 2,
-        "p_adjusted": _adjusted(z),
-        "severity": least_bad_share(Pulls.columns(), column("alpha") / column("n_tried")),
-    }
-    tried = tried.with_columns(n_tried=pl.len().cast(pl.Int64), alpha=alpha)
-    return (
-        evaluate(tried, formulas)
-        .select(pl.exclude("^_.*$"))
-        .filter(pl.col("z") > 0)
-        .with_columns(significant=pl.col("p_adjusted") <= alpha)
-    )
-
-
-def _adjusted(z: Term) -> Term:
-    """Bonferroni's p-value, which holds however the slices overlap."""
-    return clip(two_sided_tail(z) / 2 * column("n_tried"), high=1)
-
-
-def _drop_repeats(tested: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
-    """Drop a pair that only repeats one of its two parents, and a parent that a pair explains."""
-    # Each slice gets a row in the family of either of its values. Joins would do the same, but
-    # every fork of the plan doubles the time that polars takes to optimize it.
-    parents = pl.concat_list(pl.struct(column=c, value=v) for c, v in (FIRST, SECOND))
-    family, own = [*keys, "column", "value"], [*keys, *IDENTITY]
-    of_parent = {
-        f"parent_{name}": pl.when(_is_single()).then(name).max().over(family)
-        for name in ("z", "significant", *Pulls._fields)
-    }
-    members = (
-        tested.with_columns(parent=parents)
-        .explode("parent", empty_as_null=False)
-        .unnest("parent")
-        .drop_nulls("column")
-        .with_columns(**of_parent)
-    )
-    pair, parent, group = (Pulls.columns(prefix) for prefix in ("", "parent_", "group_"))
-    evidence = {
-        "stands_out": _adjusted(excess(pair, parent)) <= column("alpha"),
-        "others_are_fine": _adjusted(excess(parent.without(pair), group.without(pair)))
-        > column("alpha"),
-    }
-    # Sums in another order differ in the last digits, even where the rows are the same.
-    parent_tells = pl.col("parent_significant") | (pl.col("parent_z") > pl.col("z") * (1 - 1e-9))
-    repeats = ~_is_single() & ~pl.col("stands_out") & parent_tells
-    explains = pl.all_horizontal(~_is_single(), "significant", "stands_out", "others_are_fine")
-    return (
-        evaluate(members, evidence)
-        .filter(~repeats.any().over(own))
-        .filter(~(_is_single() & explains.any().over(family)))
-        .filter(pl.col("column") == pl.col("column_1"))
-    )
-
-
-def _rank(slices: pl.LazyFrame, keys: list[str], top: int | None) -> pl.LazyFrame:
-    """Significant slices by how bad they surely are, then the others by their evidence."""
-    badness = pl.when("significant").then("severity").otherwise("z").round_sig_figs(10)
-    ordered = slices.sort(~pl.col("significant"), -badness, *IDENTITY, nulls_last=True)
-    ranked = ordered.with_row_index("rank").select(
-        *keys, *IDENTITY, "rank", "n", "p_value", "p_adjusted", "significant", "n_tried"
-    )
-    return ranked if top is None else ranked.filter(over(pl.col("rank").rank(), keys) <= top)
 
 
 def _measure(ranked: pl.LazyFrame, cells: Cells, target: _Target) -> pl.LazyFrame:
@@ -309,7 +234,7 @@ def _measure(ranked: pl.LazyFrame, cells: Cells, target: _Target) -> pl.LazyFram
     identity = [*keys, *IDENTITY]
     wanted = cells.frame.join(
         ranked.select(*identity, "rank"), on=identity, how="left", nulls_equal=True
-    ).filter(_is_group() | pl.col("rank").is_not_null())
+    ).filter(is_group() | pl.col("rank").is_not_null())
     # One more key keeps the slices of a group apart.
     segments = replace(cells.segments, by=(*cells.segments.by, "rank"))
     slice_key = next(key for key in segments.keys if key not in keys)

@@ -25,6 +25,7 @@ AFTER_METRICS = (
     "fields",
     "text_files",
     "csv",
+    "csv_header",
     "json",
     "periods",
     "segments",

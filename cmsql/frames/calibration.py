@@ -1,6 +1,6 @@
 """Whether scores mean what they say: the share of positives in each band of scores."""
 
-from typing import Literal, Unpack
+from typing import Unpack
 
 import polars as pl
 
@@ -13,13 +13,13 @@ from cmsql.frames.render import evaluate
 from cmsql.frames.rows import RowOptions, check_options
 from cmsql.frames.sweep import count_levels
 from cmsql.outputs.counts import binary_outputs
-from cmsql.outputs.settings import Settings
+from cmsql.outputs.settings import IntervalMethod, Settings
 from cmsql.sources import Source
 
 
 class CalibrationOptions(RowOptions, total=False):
     confidence: float | None
-    interval_method: Literal["wilson", "clopper_pearson"]
+    interval_method: IntervalMethod
 
 
 def calibration(

@@ -22,6 +22,11 @@ def is_text(dtype: pl.DataType) -> bool:
     return dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
+def plain_type(dtype: pl.DataType) -> pl.DataType:
+    """The type that labels are compared in: String for any kind of text."""
+    return pl.String() if is_text(dtype) else dtype
+
+
 def is_list(dtype: pl.DataType) -> bool:
     return dtype in (pl.List, pl.Array)
 

@@ -17,7 +17,7 @@ from cmsql.frames.cells import (
 )
 from cmsql.frames.classes import CELL_COLUMNS, MatrixTable, with_positions
 from cmsql.frames.guards import unless
-from cmsql.frames.labels import Label, as_labels, is_positive, is_text
+from cmsql.frames.labels import Label, as_labels, is_positive, plain_type
 from cmsql.frames.render import aggregate, over
 from cmsql.frames.rows import Rows
 
@@ -27,7 +27,7 @@ def long_form(
 ) -> MatrixTable:
     """Build the table from rows with a `label`, binary labels and maybe an `example`."""
     keys, label = rows.segments.keys, pl.col("label")
-    dtype = pl.String() if is_text(rows.dtypes["label"]) else rows.dtypes["label"]
+    dtype = plain_type(rows.dtypes["label"])
     frame = rows.frame.with_columns(y_pred=pl.when(label.is_not_null()).then("y_pred"))
     listed = None
     if labels is not None:

@@ -19,6 +19,8 @@ from cmsql.inference.intervals import (
 from cmsql.inference.normal import MAX_CONFIDENCE, critical_value
 from cmsql.outputs.names import Asked
 
+IntervalMethod = Literal["wilson", "clopper_pearson", "exact"]
+
 
 class MetricOptions(TypedDict, total=False):
     """The options that choose metrics and say how to compute them."""
@@ -28,7 +30,7 @@ class MetricOptions(TypedDict, total=False):
     params: Mapping[str, float] | None
     zero_division: float | None
     confidence: float | None
-    interval_method: Literal["wilson", "clopper_pearson", "exact"]
+    interval_method: IntervalMethod
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,11 @@ from cmsql.errors import CmsqlError
 Where = str | pl.Expr | None
 
 
+def quoted(name: str) -> str:
+    """A column's name as SQL."""
+    return '"' + name.replace('"', '""') + '"'
+
+
 def filtered(frame: pl.LazyFrame, where: Where) -> pl.LazyFrame:
     """Keep the rows that meet `where`, an expression or a condition in SQL."""
     if where is None:

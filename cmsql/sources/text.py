@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cache, lru_cache
-from importlib.resources import files as package_files
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,11 +16,13 @@ import duckdb
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from cmsql.duck.bundle import macro_file
 from cmsql.errors import CmsqlError, unknown
+from cmsql.sources.filters import quoted
 from cmsql.sources.paths import format_of, is_url
 from cmsql.sources.roles import Roles
 
-MACRO_FILES = ("text", "sources", "fields", "text_files", "csv", "json")
+MACRO_FILES = ("text", "sources", "fields", "text_files", "csv", "csv_header", "json")
 BATCH_ROWS = 250_000
 
 
@@ -90,7 +91,7 @@ def scan_text(
     def batches(
         columns: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, _: int | None
     ) -> Iterator[pl.DataFrame]:
-        selection = ", ".join(map(_quoted, columns or schema))
+        selection = ", ".join(map(quoted, columns or schema))
         limit = "" if n_rows is None else f"LIMIT {n_rows}"
         with _explained(files), read.cursor() as cursor:
             relation = cursor.sql(f"SELECT {selection} FROM ({read.query()}) {limit}")
@@ -130,12 +131,8 @@ def _share_a_header(files: tuple[str, ...], roles: Roles) -> bool:
 def _no_rows_like(query: str, cursor: duckdb.DuckDBPyConnection) -> str:
     """Write a query with the columns of `query` that reads nothing."""
     columns = cursor.execute(f"DESCRIBE {query}").fetchall()
-    nulls = ", ".join(f"NULL::{kind} AS {_quoted(name)}" for name, kind, *_ in columns)
+    nulls = ", ".join(f"NULL::{kind} AS {quoted(name)}" for name, kind, *_ in columns)
     return f"SELECT {nulls} LIMIT 0"
-
-
-def _quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 @cache
@@ -147,9 +144,8 @@ def _database(settings: tuple[tuple[str, Any], ...]) -> duckdb.DuckDBPyConnectio
     }
     database = duckdb.connect(config={**limits, **dict(settings)})
     for name in MACRO_FILES:
-        script = (package_files("cmsql") / "duck" / "macros" / f"{name}.sql").read_text("utf-8")
         # Cursors do not see temporary macros.
-        database.execute(script.replace(" TEMP MACRO ", " MACRO "))
+        database.execute(macro_file(name).replace(" TEMP MACRO ", " MACRO "))
     return database
 
 
