@@ -56,7 +56,7 @@ CREATE OR REPLACE TEMP MACRO _cm_distinct(_items) AS [
 ][1];
 
 -- SQL that calls the text builder `_builder` only if it is run. A builder that is named directly is
--- expanded and bound on every call, even in a branch that is not taken, and that takes milliseconds.
+-- expanded and bound on every call, even in a branch that is not taken, which costs milliseconds.
 CREATE OR REPLACE TEMP MACRO _cm_deferred_sql(_builder, _arguments) AS [
     format('FROM query([{}(_given) FOR _given IN [{}::{}]][1])', _builder, _cm_literal(_bound),
         replace(typeof(_bound), '"NULL"', 'VARCHAR'))
@@ -100,25 +100,35 @@ CREATE OR REPLACE TEMP MACRO _cm_fraction_fault(_label, _column) AS CASE
         _label::VARCHAR, '. If it holds scores, pass it as score, with a threshold.')
 END;
 
-CREATE OR REPLACE TEMP MACRO _cm_kind_fault(_true, _predicted, _true_column, _predicted_column) AS CASE
+CREATE OR REPLACE TEMP MACRO _cm_kind_fault(
+    _true, _predicted, _true_column, _predicted_column
+) AS CASE
     WHEN _cm_kind(typeof(_true)) <> _cm_kind(typeof(_predicted))
         AND _true IS NOT NULL AND _predicted IS NOT NULL
     THEN concat('Labels of different kinds: ''', _true_column, ''' is ', typeof(_true), ' and ''',
         _predicted_column, ''' is ', typeof(_predicted), '. Cast one to the other''s type.')
 END;
 
+-- What keeps a label from being compared with `_positive`, or NULL.
 CREATE OR REPLACE TEMP MACRO _cm_binary_fault(_label, _positive, _column) AS CASE
     WHEN _label IS NULL OR _cm_is_nan(_label) THEN NULL
     WHEN typeof(_label) LIKE '%]'
     THEN concat('Column ''', _column, ''' holds lists of labels. Use class_metrics.')
     WHEN _positive IS NULL
         AND (_cm_kind(typeof(_label)) <> 'number' OR TRY_CAST(_label AS DOUBLE) NOT IN (0, 1))
-    THEN concat('Column ''', _column, ''' has the label ''', _label::VARCHAR, ''', not 0, 1 or a boolean. ',
+    THEN concat(
+        'Column ''', _column, ''' has the label ''', _label::VARCHAR, ''', not 0, 1 or a boolean. ',
         'Name the positive label with positive, or use class_metrics for more than two classes.')
-    WHEN _positive IS NOT NULL AND (TRY(cast_to_type(_positive, _label)) IS NULL
-        OR _cm_kind(typeof(_label)) = 'number' AND TRY_CAST(_positive AS DOUBLE) IS DISTINCT FROM NULL
-            AND TRY_CAST(_positive AS DOUBLE) <> TRY_CAST(TRY(cast_to_type(_positive, _label)) AS DOUBLE))
-    THEN concat('positive has the label ''', _positive::VARCHAR, ''', but the labels are ', typeof(_label), '.')
+    WHEN _positive IS NOT NULL AND (
+        TRY(cast_to_type(_positive, _label)) IS NULL
+        OR _cm_kind(typeof(_label)) = 'number'
+            AND TRY_CAST(_positive AS DOUBLE) IS DISTINCT FROM NULL
+            AND TRY_CAST(_positive AS DOUBLE)
+                <> TRY_CAST(TRY(cast_to_type(_positive, _label)) AS DOUBLE)
+    )
+    THEN concat(
+        'positive has the label ''', _positive::VARCHAR,
+        ''', but the labels are ', typeof(_label), '.')
 END;
 
 -- True, or an error if there is a fault. _cm_fail cannot do this: it fails on NULL too.
@@ -164,13 +174,17 @@ CREATE OR REPLACE TEMP MACRO _cm_to_binary_sql(_counts, _labels, _positive) AS [
     _counts,
     _cm_join([format('_cm_is_positive({0}, {1}) AS {0}', _l['name'], _p) FOR _l IN _labels]),
     _cm_join([
-        format('_cm_unless(_cm_binary_fault({}, {}, {}))', _l['name'], _p, _cm_literal(_l['column']))
+        format('_cm_unless(_cm_binary_fault({}, {}, {}))',
+            _l['name'], _p, _cm_literal(_l['column']))
         FOR _l IN _labels
     ], ' AND '),
     CASE WHEN _positive IS NULL THEN '' ELSE format(
-        $$QUALIFY _cm_positive_occurs({0}, bool_or({1}) OVER (), min(least({2})) OVER (), max(greatest({2})) OVER ())$$,
+        $$QUALIFY _cm_positive_occurs(
+            {0}, bool_or({1}) OVER (), min(least({2})) OVER (), max(greatest({2})) OVER ())$$,
         _p,
-        _cm_join([format('_cm_is_positive(_cm_counts.{}, {})', _l['name'], _p) FOR _l IN _labels], ' OR '),
+        _cm_join([
+            format('_cm_is_positive(_cm_counts.{}, {})', _l['name'], _p) FOR _l IN _labels
+        ], ' OR '),
         _cm_join([format('_cm_label_text(_cm_counts.{})', _l['name']) FOR _l IN _labels])
     ) END
 ) FOR _p IN [_cm_value_sql(_positive)]][1];
@@ -180,7 +194,9 @@ CREATE OR REPLACE TEMP MACRO _cm_label_text(_label) AS CASE
     ELSE _label::VARCHAR
 END COLLATE "binary";
 
-CREATE OR REPLACE TEMP MACRO _cm_positive_occurs(_positive, _found, _first, _last) AS _cm_unless(CASE
+CREATE OR REPLACE TEMP MACRO _cm_positive_occurs(
+    _positive, _found, _first, _last
+) AS _cm_unless(CASE
     WHEN _found IS NOT true AND _first <> _last
     THEN concat('positive is ''', _positive::VARCHAR, ''', which never occurs. ',
         'The labels include ''', _first, ''' and ''', _last, '''.')
@@ -189,14 +205,16 @@ END);
 -- The option `labels` as a list of text, which is empty if it was not given.
 CREATE OR REPLACE TEMP MACRO _cm_labels(_labels) AS [CASE
     WHEN _labels IS NOT NULL AND (len(_given) = 0 OR list_unique(_cm_exact(_given)) < len(_given))
-    THEN _cm_fail(concat('labels is ', _given::VARCHAR, '. Give at least one label, and each only once.'))
+    THEN _cm_fail(concat(
+        'labels is ', _given::VARCHAR, '. Give at least one label, and each only once.'))
     ELSE _given
 END FOR _given IN [_cm_list(_labels)]][1];
 
 -- One of those labels in the type of `_label`.
 CREATE OR REPLACE TEMP MACRO _cm_as_label(_text, _label) AS coalesce(
     TRY(cast_to_type(_text, _label)),
-    _cm_fail(concat('labels has the label ''', _text, ''', but the labels are ', typeof(_label), '.'))
+    _cm_fail(concat(
+        'labels has the label ''', _text, ''', but the labels are ', typeof(_label), '.'))
 );
 
 -- Counting rows, for single metrics ---------------------------------------------------------------
@@ -227,9 +245,11 @@ END;
 
 CREATE OR REPLACE TEMP MACRO cm_counts
     (y_true, y_pred, positive := NULL) AS
-        _cm_checked_tally(y_true, y_pred, positive, 1)::STRUCT(tp BIGINT, fp BIGINT, fn BIGINT, tn BIGINT),
+        _cm_checked_tally(y_true, y_pred, positive, 1)
+            ::STRUCT(tp BIGINT, fp BIGINT, fn BIGINT, tn BIGINT),
     (y_true, y_pred, weight, positive := NULL) AS
-        _cm_checked_tally(y_true, y_pred, positive, _cm_weight(_cm_number(weight, 'weight'), 'weight'));
+        _cm_checked_tally(
+            y_true, y_pred, positive, _cm_weight(_cm_number(weight, 'weight'), 'weight'));
 COMMENT ON MACRO cm_counts IS 'Aggregate rows to a struct of tp, fp, fn and tn.';
 
 -- Where each positive stands ----------------------------------------------------------------------
@@ -3641,22 +3661,28 @@ END;
 
 CREATE OR REPLACE TEMP MACRO _cm_parse_utc(_text, _column) AS coalesce(
     CASE
-        WHEN regexp_full_match(_text, '\d{4}-\d\d-\d\d([T ][\d:.]+)?') THEN TRY_CAST(_text AS TIMESTAMP)
-        WHEN regexp_full_match(_text, '\d{4}-\d\d-\d\d[T ][\d:.]+(Z| UTC|[+-][\d:]+)') THEN make_timestamp(
-            epoch_us(TRY_CAST(regexp_replace(_text, '^(.{16})([Z+-])', '\1:00\2') AS TIMESTAMPTZ)))
+        WHEN regexp_full_match(_text, '\d{4}-\d\d-\d\d([T ][\d:.]+)?')
+        THEN TRY_CAST(_text AS TIMESTAMP)
+        WHEN regexp_full_match(_text, '\d{4}-\d\d-\d\d[T ][\d:.]+(Z| UTC|[+-][\d:]+)')
+        THEN make_timestamp(epoch_us(
+            TRY_CAST(regexp_replace(_text, '^(.{16})([Z+-])', '\1:00\2') AS TIMESTAMPTZ)))
     END,
     CASE WHEN _text <> '' THEN _cm_fail(concat(
-        'Column ''', _column, ''' has the value ''', _text, ''', which is not an ISO date or time.')) END
+        'Column ''', _column, ''' has the value ''', _text, ''', which is not an ISO date or time.'
+    )) END
 );
 
+-- Any timestamp or ISO text as a TIMESTAMP in UTC.
 CREATE OR REPLACE TEMP MACRO _cm_utc(_moment, _column) AS CASE
-    WHEN typeof(_moment) LIKE 'TIMESTAMP%ZONE' THEN make_timestamp(epoch_us(TRY_CAST(_moment AS TIMESTAMPTZ)))
+    WHEN typeof(_moment) LIKE 'TIMESTAMP%ZONE'
+    THEN make_timestamp(epoch_us(TRY_CAST(_moment AS TIMESTAMPTZ)))
     WHEN typeof(_moment) LIKE 'TIMESTAMP%' THEN TRY_CAST(_moment AS TIMESTAMP)
     WHEN _cm_kind(typeof(_moment)) = 'text' THEN _cm_parse_utc(trim(_moment::VARCHAR), _column)
-    WHEN typeof(_moment) = 'DATE'
-    THEN _cm_fail(concat('Column ''', _column, ''' holds dates, and every=''1h'' needs timestamps.'))
-    WHEN _moment IS NOT NULL
-    THEN _cm_fail(concat('Column ''', _column, ''' is ', typeof(_moment), '. date needs dates, timestamps or ISO text.'))
+    WHEN typeof(_moment) = 'DATE' THEN _cm_fail(concat(
+        'Column ''', _column, ''' holds dates, and every=''1h'' needs timestamps.'))
+    WHEN _moment IS NOT NULL THEN _cm_fail(concat(
+        'Column ''', _column, ''' is ', typeof(_moment),
+        '. date needs dates, timestamps or ISO text.'))
 END;
 
 -- What a clock in `_zone` shows. Looking a zone up is slow, so UTC does without.
@@ -3672,11 +3698,14 @@ CREATE OR REPLACE TEMP MACRO _cm_day(_moment, _zone, _column) AS CASE
     ELSE _cm_clock(_cm_utc(_moment, _column), _zone)::DATE
 END;
 
-CREATE OR REPLACE TEMP MACRO _cm_into_hour(_clock) AS (epoch_us(_clock) % 3600000000 + 3600000000) % 3600000000;
+-- The microseconds since the full hour, before 1970 too.
+CREATE OR REPLACE TEMP MACRO _cm_into_hour(_clock) AS
+    (epoch_us(_clock) % 3600000000 + 3600000000) % 3600000000;
 
 -- Going back from the instant keeps apart the two hours that share a clock time in autumn.
 CREATE OR REPLACE TEMP MACRO _cm_hour(_moment, _zone, _column) AS make_timestamptz(
-    epoch_us(_cm_utc(_moment, _column)) - _cm_into_hour(_cm_clock(_cm_utc(_moment, _column), _zone))
+    epoch_us(_cm_utc(_moment, _column))
+    - _cm_into_hour(_cm_clock(_cm_utc(_moment, _column), _zone))
 );
 
 CREATE OR REPLACE TEMP MACRO _cm_unit(_every) AS CASE _every
@@ -4055,7 +4084,9 @@ CREATE OR REPLACE TEMP MACRO _cm_four_counts(_cells) AS TABLE
 
 -- In: cells. Out: each pair of labels once, without the empty row.
 CREATE OR REPLACE TEMP MACRO _cm_merged(_cells) AS TABLE
-    SELECT COLUMNS('^key_'), y_true, y_pred, sum(n)::BIGINT AS n, sum(weight) AS weight, sum(weight_sq) AS weight_sq
+    SELECT
+        COLUMNS('^key_'), y_true, y_pred,
+        sum(n)::BIGINT AS n, sum(weight) AS weight, sum(weight_sq) AS weight_sq
     FROM query_table(_cells)
     GROUP BY ALL;
 
@@ -4064,40 +4095,57 @@ CREATE OR REPLACE TEMP MACRO _cm_merged(_cells) AS TABLE
 CREATE OR REPLACE TEMP MACRO _cm_fill_grid(_cells, _labels) AS TABLE
     WITH _cm_sample AS (
         SELECT any_value(label) AS label
-        FROM (SELECT y_true AS label FROM query_table(_cells) UNION ALL SELECT y_pred FROM query_table(_cells))
+        FROM (
+            SELECT y_true AS label FROM query_table(_cells)
+            UNION ALL
+            SELECT y_pred FROM query_table(_cells)
+        )
     ), _cm_listed AS (
         SELECT _cm_exact(_cm_as_label(wanted, label)) AS label, place
         FROM _cm_sample, unnest(_labels) WITH ORDINALITY AS _cm_wanted(wanted, place)
     ), _cm_groups AS (
         FROM (SELECT DISTINCT COLUMNS('^key_') FROM query_table(_cells))
-        QUALIFY _cm_unless(CASE WHEN count(*) OVER () * len(_labels)::DOUBLE * len(_labels) > 1e8 THEN concat(
-            'A grid of ', len(_labels), ' labels for every group has over 100000000 cells. ',
-            'Leave out labels to get only the cells that occur.') END)
+        QUALIFY _cm_unless(CASE
+            WHEN count(*) OVER () * len(_labels)::DOUBLE * len(_labels) > 1e8 THEN concat(
+                'A grid of ', len(_labels), ' labels for every group has over 100000000 cells. ',
+                'Leave out labels to get only the cells that occur.')
+        END)
     ), _cm_filled AS (
         FROM query_table(_cells) WHERE n > 0
         UNION ALL BY NAME
-        SELECT _cm_groups.*, truth.label AS y_true, prediction.label AS y_pred, 0 AS n, 0 AS weight, 0 AS weight_sq
+        SELECT
+            _cm_groups.*, truth.label AS y_true, prediction.label AS y_pred,
+            0 AS n, 0 AS weight, 0 AS weight_sq
         FROM _cm_groups, _cm_listed AS truth, _cm_listed AS prediction
     )
     SELECT grid.*, truth.place AS y_true_at, prediction.place AS y_pred_at
     FROM _cm_merged('_cm_filled') AS grid
     LEFT JOIN _cm_listed AS truth ON y_true = truth.label
     LEFT JOIN _cm_listed AS prediction ON y_pred = prediction.label
-    WHERE y_true IS NULL OR y_pred IS NULL OR truth.place IS NOT NULL AND prediction.place IS NOT NULL;
+    WHERE y_true IS NULL OR y_pred IS NULL
+        OR truth.place IS NOT NULL AND prediction.place IS NOT NULL;
 
 -- SQL for each cell's share of its row, column or matrix. Missing rows are part of none.
 CREATE OR REPLACE TEMP MACRO _cm_share_sql(_normalize, _segments) AS format(
     $${0} / nullif(sum({0}) OVER (PARTITION BY {1}{2}), 0)$$,
     'CASE WHEN y_true IS NOT NULL AND y_pred IS NOT NULL THEN weight END',
     _cm_join(['key_0'] || _segments['keys']),
-    CASE _normalize::VARCHAR WHEN 'true' THEN ', y_true' WHEN 'pred' THEN ', y_pred' WHEN 'all' THEN ''
-        ELSE _cm_unknown('normalize value', _normalize::VARCHAR, ['true', 'pred', 'all']) END
+    CASE _normalize::VARCHAR
+        WHEN 'true' THEN ', y_true'
+        WHEN 'pred' THEN ', y_pred'
+        WHEN 'all' THEN ''
+        ELSE _cm_unknown('normalize value', _normalize::VARCHAR, ['true', 'pred', 'all'])
+    END
 );
 
-CREATE OR REPLACE TEMP MACRO _cm_matrix_sql(_cells, _segments, _labels, _normalize, _weight, _merge) AS _cm_finish_sql(
+-- The result of cm_matrix, from the table `_cells`. `_merge` says that a pair of labels may recur.
+CREATE OR REPLACE TEMP MACRO _cm_matrix_sql(
+    _cells, _segments, _labels, _normalize, _weight, _merge
+) AS _cm_finish_sql(
     format($$SELECT *, {1} AS share FROM {0}$$,
         CASE
-            WHEN len(_labels) > 0 THEN format('_cm_fill_grid({}, {})', _cm_literal(_cells), _cm_list_sql(_labels))
+            WHEN len(_labels) > 0
+            THEN format('_cm_fill_grid({}, {})', _cm_literal(_cells), _cm_list_sql(_labels))
             WHEN _merge THEN format('_cm_merged({}) WHERE n > 0', _cm_literal(_cells))
             ELSE _cells || ' WHERE n > 0'
         END,
@@ -4106,7 +4154,9 @@ CREATE OR REPLACE TEMP MACRO _cm_matrix_sql(_cells, _segments, _labels, _normali
     _cm_columns(list_concat(['y_true', 'y_pred', 'n'],
         CASE WHEN _weight IS NOT NULL THEN ['weight', 'weight_sq'] END,
         CASE WHEN _normalize IS NOT NULL THEN ['share'] END)),
-    list_concat(CASE WHEN len(_labels) > 0 THEN ['y_true_at ASC', 'y_pred_at ASC'] END, ['y_true ASC', 'y_pred ASC'])
+    list_concat(
+        CASE WHEN len(_labels) > 0 THEN ['y_true_at ASC', 'y_pred_at ASC'] END,
+        ['y_true ASC', 'y_pred ASC'])
 );
 
 -- Classes -----------------------------------------------------------------------------------------
@@ -4243,24 +4293,32 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
 
 -- Rows of the given labels. Those without a label count as missing.
 CREATE OR REPLACE TEMP MACRO _cm_labelled_rows_sql(_rows, _labels) AS format(
-    $$SELECT * REPLACE (CASE WHEN label IS NOT NULL THEN y_pred END AS y_pred) FROM ({0}) WHERE {1}$$,
+    $$SELECT * REPLACE (CASE WHEN label IS NOT NULL THEN y_pred END AS y_pred)
+    FROM ({0}) WHERE {1}$$,
     _rows,
-    CASE WHEN len(_labels) = 0 THEN 'true'
-        ELSE format('label IS NULL OR list_contains(cast_to_type({}, [label]), label)', _cm_list_sql(_labels)) END
+    CASE WHEN len(_labels) = 0 THEN 'true' ELSE format(
+        'label IS NULL OR list_contains(cast_to_type({}, [label]), label)', _cm_list_sql(_labels)
+    ) END
 );
 
 -- How many examples have each combination of counts.
 -- Out: the keys, example_tp, example_fp, example_fn, example_tn, n, weight, weight_sq.
-CREATE OR REPLACE TEMP MACRO _cm_examples_sql(_rows, _segments, _predictions, _reading, _positive) AS _cm_summed_sql(
+CREATE OR REPLACE TEMP MACRO _cm_examples_sql(
+    _rows, _segments, _predictions, _reading, _positive
+) AS _cm_summed_sql(
     format(
         $$SELECT {1}, max(COLUMNS('^(n|n_overall|weight|weight_sq)$')),
             count(*) FILTER (actual AND predicted) AS example_tp,
             count(*) FILTER (NOT actual AND predicted) AS example_fp,
             count(*) FILTER (actual AND NOT predicted) AS example_fn,
             count(*) FILTER (NOT actual AND NOT predicted) AS example_tn
-        FROM (SELECT *, _cm_is_positive(y_true, {2}) AS actual, _cm_is_positive(y_pred, {3}) AS predicted FROM ({0}))
-        WHERE actual IS NOT NULL AND predicted IS NOT NULL
-            AND _cm_unless(CASE WHEN example IS NULL THEN 'The example column has a null. Give each an id.' END)
+        FROM (
+            SELECT *,
+                _cm_is_positive(y_true, {2}) AS actual, _cm_is_positive(y_pred, {3}) AS predicted
+            FROM ({0})
+        )
+        WHERE actual IS NOT NULL AND predicted IS NOT NULL AND _cm_unless(
+            CASE WHEN example IS NULL THEN 'The example column has a null. Give each an id.' END)
         GROUP BY {1}$$,
         _rows,
         _cm_join(_segments['row_keys'] || ['example']),
@@ -4276,7 +4334,9 @@ CREATE OR REPLACE TEMP MACRO _cm_long_form(_cells, _examples, _labels, _has_exam
     WITH _cm_by_label AS (
         FROM _cm_four_counts(_cells)
     ), _cm_cell_rows AS (
-        SELECT COLUMNS('^key_'), COLUMNS('^example_')::DOUBLE, n AS example_count, weight AS cell, weight_sq AS cell_sq
+        SELECT
+            COLUMNS('^key_'), COLUMNS('^example_')::DOUBLE,
+            n AS example_count, weight AS cell, weight_sq AS cell_sq
         FROM query_table(_examples) WHERE n > 0
     ), _cm_sides AS (
         SELECT * EXCLUDE (n, n_missing) FROM _cm_by_label WHERE n > 0
@@ -4284,7 +4344,8 @@ CREATE OR REPLACE TEMP MACRO _cm_long_form(_cells, _examples, _labels, _has_exam
         SELECT COLUMNS('^key_'), sum(n) AS n, sum(n_missing) AS n_missing, 1 AS multilabel
         FROM _cm_by_label GROUP BY ALL
     ), _cm_classes AS (
-        SELECT * REPLACE (CASE WHEN _has_examples THEN 0 ELSE n END AS n), 0e0 AS examples, 0e0 AS correct
+        SELECT * REPLACE (CASE WHEN _has_examples THEN 0 ELSE n END AS n),
+            0e0 AS examples, 0e0 AS correct
         FROM _cm_with_positions('_cm_sides', _labels)
     )
     SELECT * REPLACE (
@@ -4299,23 +4360,33 @@ CREATE OR REPLACE TEMP MACRO _cm_long_form(_cells, _examples, _labels, _has_exam
     -- An example with more rows than there are labels is several examples under one id.
     WHERE _cm_unless(CASE
         WHEN example_tp + example_fp + example_fn + example_tn > label_count
-        THEN 'An example has the same label more than once. Add what tells them apart, such as the model, to by.'
+        THEN 'An example has the same label more than once. '
+            || 'Add what tells them apart, such as the model, to by.'
     END);
 
+-- The table that matrix formulas read, for the `_call` of _cm_read_matrix. Its ids are the label
+-- and maybe the example.
 CREATE OR REPLACE TEMP MACRO _cm_long_form_sql(_call) AS [format(
     $$WITH _cm_labelled_cells AS ({0}), _cm_examples AS ({1})
     FROM _cm_long_form('_cm_labelled_cells', '_cm_examples', {2}, {3})$$,
     _cm_to_binary_sql(
-        '(' || _cm_cells_sql(_rows, _call['segments'], _call['predictions'], ['label'], _call['reading'], true) || ')',
+        '(' || _cm_cells_sql(
+            _rows, _call['segments'], _call['predictions'], ['label'], _call['reading'], true
+        ) || ')',
         _call['predictions']['labels'], _call['positive']),
     CASE WHEN len(_call['ids']) = 2
-        THEN _cm_examples_sql(_rows, _call['segments'], _call['predictions'], _call['reading'], _call['positive'])
-        ELSE $$SELECT COLUMNS('^key_'), 0 AS example_tp, 0 AS example_fp, 0 AS example_fn, 0 AS example_tn,
-            n, weight, weight_sq FROM _cm_labelled_cells LIMIT 0$$ END,
+        THEN _cm_examples_sql(
+            _rows, _call['segments'], _call['predictions'], _call['reading'], _call['positive'])
+        ELSE $$SELECT COLUMNS('^key_'),
+            0 AS example_tp, 0 AS example_fp, 0 AS example_fn, 0 AS example_tn, n, weight, weight_sq
+        FROM _cm_labelled_cells LIMIT 0$$
+    END,
     _cm_list_sql(_call['labels']),
     len(_call['ids']) = 2
 ) FOR _rows IN [_cm_labelled_rows_sql(
-    _cm_prediction_rows_sql(_call['source'], _call['segments'], _call['predictions'], _call['ids'], _call['reading']), _call['labels']
+    _cm_prediction_rows_sql(
+        _call['source'], _call['segments'], _call['predictions'], _call['ids'], _call['reading']),
+    _call['labels']
 )]][1];
 
 -- Metric columns ----------------------------------------------------------------------------------
@@ -4448,7 +4519,8 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_result(_query, _segments, _leading, _ask
 -- Table macros over predicted labels --------------------------------------------------------------
 
 CREATE OR REPLACE TEMP MACRO cm_matrix(
-    source, y_true := 'y_true', y_pred := 'y_pred', score := NULL, threshold := NULL, positive := NULL,
+    source, y_true := 'y_true', y_pred := 'y_pred',
+    score := NULL, threshold := NULL, positive := NULL,
     labels := NULL, normalize := NULL,
     "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
     weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
@@ -4462,14 +4534,21 @@ CREATE OR REPLACE TEMP MACRO cm_matrix(
         positive
     ))
     FROM query([
-        _cm_matrix_sql('_cm_counted', _call['segments'], _call['labels'], normalize, weight, positive IS NOT NULL)
-        FOR _call IN [{'segments': _cm_segments("by", slices, date, every, timezone, rolling), 'labels': _cm_labels(labels)}]
+        _cm_matrix_sql(
+            '_cm_counted', _call['segments'], _call['labels'], normalize, weight,
+            positive IS NOT NULL
+        )
+        FOR _call IN [{
+            'segments': _cm_segments("by", slices, date, every, timezone, rolling),
+            'labels': _cm_labels(labels)
+        }]
     ][1]);
 COMMENT ON MACRO TABLE cm_matrix IS
     'The confusion matrix in long form: one row per group, true label and predicted label.';
 
 CREATE OR REPLACE TEMP MACRO cm_metrics(
-    source, y_true := 'y_true', y_pred := 'y_pred', score := NULL, threshold := NULL, positive := NULL,
+    source, y_true := 'y_true', y_pred := 'y_pred',
+    score := NULL, threshold := NULL, positive := NULL,
     metrics := NULL, beta := NULL, params := NULL, zero_division := NULL,
     confidence := NULL, interval_method := 'wilson',
     "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
@@ -4484,7 +4563,7 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
         positive
     ))
     FROM _cm_binary_result(
-        'FROM _cm_four_counts(''_cm_counted'')',
+        $$FROM _cm_four_counts('_cm_counted')$$,
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_columns(['n', 'n_missing']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
         metrics,
@@ -4499,13 +4578,17 @@ CREATE OR REPLACE TEMP MACRO _cm_read_matrix(
 ) AS TABLE
     FROM query([CASE
         WHEN _label IS NOT NULL THEN _cm_deferred_sql('_cm_long_form_sql', _call)
-        WHEN coalesce(_example::VARCHAR, _call['predictions']['score'], _positive::VARCHAR) IS NOT NULL
-        THEN _cm_fail('example, score, threshold and positive are for multilabel rows in long form. '
-            || 'Name their class column with label, or use metrics for a binary task.')
+        WHEN coalesce(_example::VARCHAR, _call['predictions']['score'], _positive::VARCHAR)
+            IS NOT NULL
+        THEN _cm_fail(
+            'example, score, threshold and positive are for multilabel rows in long form. '
+            || 'Name their class column with label, or use metrics for a binary task.'
+        )
         ELSE format(
             $$WITH _cm_counted AS ({}) FROM _cm_one_against_rest('_cm_counted', {})$$,
             _cm_cells_sql(
-                _cm_prediction_rows_sql(_source, _call['segments'], _call['predictions'], [], _call['reading']),
+                _cm_prediction_rows_sql(
+                    _source, _call['segments'], _call['predictions'], [], _call['reading']),
                 _call['segments'], _call['predictions'], []::VARCHAR[], _call['reading'], true),
             _cm_list_sql(_call['labels']))
     END FOR _call IN [{
@@ -4519,7 +4602,8 @@ CREATE OR REPLACE TEMP MACRO _cm_read_matrix(
     }]][1]);
 
 CREATE OR REPLACE TEMP MACRO cm_class_metrics(
-    source, y_true := 'y_true', y_pred := 'y_pred', score := NULL, threshold := NULL, positive := NULL,
+    source, y_true := 'y_true', y_pred := 'y_pred',
+    score := NULL, threshold := NULL, positive := NULL,
     labels := NULL, label := NULL,
     metrics := NULL, beta := NULL, params := NULL, zero_division := NULL,
     confidence := NULL, interval_method := 'wilson',
@@ -4534,7 +4618,8 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
         labels, label, NULL, positive
     ))
     FROM _cm_binary_result(
-        'SELECT *, tp + fn AS support FROM _cm_table WHERE part = ''class'' AND position IS NOT NULL',
+        $$SELECT *, tp + fn AS support FROM _cm_table
+        WHERE part = 'class' AND position IS NOT NULL$$,
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_columns(['label']) || _cm_count_columns(['support', 'tp', 'fp', 'fn', 'tn'], weight),
         metrics,
@@ -4545,20 +4630,32 @@ COMMENT ON MACRO TABLE cm_class_metrics IS
     'Counts and metrics of each class against the rest: one row per group and class.';
 
 -- Cell rows are many, so they are read only for steps that need them, or where they are examples.
-CREATE OR REPLACE TEMP MACRO _cm_overall_sql(_table, _segments, _outputs, _example) AS [_cm_finish_sql(
-    _cm_evaluate_sql(
-        format('FROM {} WHERE {}', _table, CASE
-            WHEN _example IS NOT NULL OR regexp_matches(_outputs['steps'], '\b(cell|cell_sq|agrees)\b') THEN 'true'
-            ELSE 'part <> ''cell''' END),
-        E'50 coalesce(sum(n), 0) AS n, coalesce(sum(n_missing), 0) AS n_missing\n' || _outputs['steps'],
-        _segments),
-    _segments, _all, []::VARCHAR[]
-) FOR _all IN [_cm_columns(['n', 'n_missing'], 'BIGINT') || _outputs['columns']]][1];
+CREATE OR REPLACE TEMP MACRO _cm_overall_sql(_table, _segments, _outputs, _example) AS [
+    _cm_finish_sql(
+        _cm_evaluate_sql(
+            format('FROM {} WHERE {}', _table, CASE
+                WHEN _example IS NOT NULL
+                    OR regexp_matches(_outputs['steps'], '\b(cell|cell_sq|agrees)\b') THEN 'true'
+                ELSE 'part <> ''cell'''
+            END),
+            E'50 coalesce(sum(n), 0) AS n, coalesce(sum(n_missing), 0) AS n_missing\n'
+                || _outputs['steps'],
+            _segments
+        ),
+        _segments, _all, []::VARCHAR[]
+    )
+    FOR _all IN [_cm_columns(['n', 'n_missing'], 'BIGINT') || _outputs['columns']]
+][1];
 
+-- The requests for the metrics asked for, or for the default that suits the form of the data.
 CREATE OR REPLACE TEMP MACRO _cm_overall_choice(_asked, _label, _example) AS _cm_overall_requests([
-    CASE WHEN _label IS NOT NULL AND _example IS NULL AND regexp_matches(_choice, '^((subset_)?accuracy|error_rate|zero_one_loss)$|_samples$')
-        THEN _cm_fail(concat('''', _choice, ''' is taken over examples. Name their id column with example.'))
-        ELSE _choice END
+    CASE
+        WHEN _label IS NOT NULL AND _example IS NULL
+            AND regexp_matches(_choice, '^((subset_)?accuracy|error_rate|zero_one_loss)$|_samples$')
+        THEN _cm_fail(concat(
+            '''', _choice, ''' is taken over examples. Name their id column with example.'))
+        ELSE _choice
+    END
     FOR _choice IN CASE
         WHEN _asked IS NOT NULL THEN _cm_list(_asked)
         WHEN _example IS NOT NULL THEN getvariable('_cm_default_multilabel_examples')
@@ -4568,7 +4665,8 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_choice(_asked, _label, _example) AS _cm
 ]);
 
 CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
-    source, y_true := 'y_true', y_pred := 'y_pred', score := NULL, threshold := NULL, positive := NULL,
+    source, y_true := 'y_true', y_pred := 'y_pred',
+    score := NULL, threshold := NULL, positive := NULL,
     labels := NULL, label := NULL, example := NULL, skip_undefined := false,
     metrics := NULL, beta := NULL, params := NULL, zero_division := NULL,
     confidence := NULL, interval_method := 'wilson',
@@ -4588,15 +4686,18 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
         FOR _call IN [{
             'segments': _cm_segments("by", slices, date, every, timezone, rolling),
             'requests': _cm_overall_choice(metrics, label, example),
-            'settings': _cm_settings(beta, params, zero_division, confidence, interval_method, skip_undefined)
+            'settings': _cm_settings(
+                beta, params, zero_division, confidence, interval_method, skip_undefined)
         }]
     ][1]);
 COMMENT ON MACRO TABLE cm_overall_metrics IS
     'Multiclass and multilabel metrics, such as kappa and f1_macro: one row per group.';
 
 CREATE OR REPLACE TEMP MACRO cm_list_metrics() AS TABLE
-    SELECT * EXCLUDE ("interval", trials, worst) FROM (SELECT unnest(getvariable('_cm_catalogue'), recursive := true));
-COMMENT ON MACRO TABLE cm_list_metrics IS 'Every metric, with its aliases, bounds, direction and help.';
+    SELECT * EXCLUDE ("interval", trials, worst)
+    FROM (SELECT unnest(getvariable('_cm_catalogue'), recursive := true));
+COMMENT ON MACRO TABLE cm_list_metrics IS
+    'Every metric, with its aliases, bounds, direction and help.';
 
 -- Bins --------------------------------------------------------------------------------------------
 -- Scores placed among fixed edges, which gives exact counts at each edge in constant memory.

@@ -24,25 +24,35 @@ CREATE OR REPLACE TEMP MACRO _cm_fraction_fault(_label, _column) AS CASE
         _label::VARCHAR, '. If it holds scores, pass it as score, with a threshold.')
 END;
 
-CREATE OR REPLACE TEMP MACRO _cm_kind_fault(_true, _predicted, _true_column, _predicted_column) AS CASE
+CREATE OR REPLACE TEMP MACRO _cm_kind_fault(
+    _true, _predicted, _true_column, _predicted_column
+) AS CASE
     WHEN _cm_kind(typeof(_true)) <> _cm_kind(typeof(_predicted))
         AND _true IS NOT NULL AND _predicted IS NOT NULL
     THEN concat('Labels of different kinds: ''', _true_column, ''' is ', typeof(_true), ' and ''',
         _predicted_column, ''' is ', typeof(_predicted), '. Cast one to the other''s type.')
 END;
 
+-- What keeps a label from being compared with `_positive`, or NULL.
 CREATE OR REPLACE TEMP MACRO _cm_binary_fault(_label, _positive, _column) AS CASE
     WHEN _label IS NULL OR _cm_is_nan(_label) THEN NULL
     WHEN typeof(_label) LIKE '%]'
     THEN concat('Column ''', _column, ''' holds lists of labels. Use class_metrics.')
     WHEN _positive IS NULL
         AND (_cm_kind(typeof(_label)) <> 'number' OR TRY_CAST(_label AS DOUBLE) NOT IN (0, 1))
-    THEN concat('Column ''', _column, ''' has the label ''', _label::VARCHAR, ''', not 0, 1 or a boolean. ',
+    THEN concat(
+        'Column ''', _column, ''' has the label ''', _label::VARCHAR, ''', not 0, 1 or a boolean. ',
         'Name the positive label with positive, or use class_metrics for more than two classes.')
-    WHEN _positive IS NOT NULL AND (TRY(cast_to_type(_positive, _label)) IS NULL
-        OR _cm_kind(typeof(_label)) = 'number' AND TRY_CAST(_positive AS DOUBLE) IS DISTINCT FROM NULL
-            AND TRY_CAST(_positive AS DOUBLE) <> TRY_CAST(TRY(cast_to_type(_positive, _label)) AS DOUBLE))
-    THEN concat('positive has the label ''', _positive::VARCHAR, ''', but the labels are ', typeof(_label), '.')
+    WHEN _positive IS NOT NULL AND (
+        TRY(cast_to_type(_positive, _label)) IS NULL
+        OR _cm_kind(typeof(_label)) = 'number'
+            AND TRY_CAST(_positive AS DOUBLE) IS DISTINCT FROM NULL
+            AND TRY_CAST(_positive AS DOUBLE)
+                <> TRY_CAST(TRY(cast_to_type(_positive, _label)) AS DOUBLE)
+    )
+    THEN concat(
+        'positive has the label ''', _positive::VARCHAR,
+        ''', but the labels are ', typeof(_label), '.')
 END;
 
 -- True, or an error if there is a fault. _cm_fail cannot do this: it fails on NULL too.
@@ -88,13 +98,17 @@ CREATE OR REPLACE TEMP MACRO _cm_to_binary_sql(_counts, _labels, _positive) AS [
     _counts,
     _cm_join([format('_cm_is_positive({0}, {1}) AS {0}', _l['name'], _p) FOR _l IN _labels]),
     _cm_join([
-        format('_cm_unless(_cm_binary_fault({}, {}, {}))', _l['name'], _p, _cm_literal(_l['column']))
+        format('_cm_unless(_cm_binary_fault({}, {}, {}))',
+            _l['name'], _p, _cm_literal(_l['column']))
         FOR _l IN _labels
     ], ' AND '),
     CASE WHEN _positive IS NULL THEN '' ELSE format(
-        $$QUALIFY _cm_positive_occurs({0}, bool_or({1}) OVER (), min(least({2})) OVER (), max(greatest({2})) OVER ())$$,
+        $$QUALIFY _cm_positive_occurs(
+            {0}, bool_or({1}) OVER (), min(least({2})) OVER (), max(greatest({2})) OVER ())$$,
         _p,
-        _cm_join([format('_cm_is_positive(_cm_counts.{}, {})', _l['name'], _p) FOR _l IN _labels], ' OR '),
+        _cm_join([
+            format('_cm_is_positive(_cm_counts.{}, {})', _l['name'], _p) FOR _l IN _labels
+        ], ' OR '),
         _cm_join([format('_cm_label_text(_cm_counts.{})', _l['name']) FOR _l IN _labels])
     ) END
 ) FOR _p IN [_cm_value_sql(_positive)]][1];
@@ -104,7 +118,9 @@ CREATE OR REPLACE TEMP MACRO _cm_label_text(_label) AS CASE
     ELSE _label::VARCHAR
 END COLLATE "binary";
 
-CREATE OR REPLACE TEMP MACRO _cm_positive_occurs(_positive, _found, _first, _last) AS _cm_unless(CASE
+CREATE OR REPLACE TEMP MACRO _cm_positive_occurs(
+    _positive, _found, _first, _last
+) AS _cm_unless(CASE
     WHEN _found IS NOT true AND _first <> _last
     THEN concat('positive is ''', _positive::VARCHAR, ''', which never occurs. ',
         'The labels include ''', _first, ''' and ''', _last, '''.')
@@ -113,12 +129,14 @@ END);
 -- The option `labels` as a list of text, which is empty if it was not given.
 CREATE OR REPLACE TEMP MACRO _cm_labels(_labels) AS [CASE
     WHEN _labels IS NOT NULL AND (len(_given) = 0 OR list_unique(_cm_exact(_given)) < len(_given))
-    THEN _cm_fail(concat('labels is ', _given::VARCHAR, '. Give at least one label, and each only once.'))
+    THEN _cm_fail(concat(
+        'labels is ', _given::VARCHAR, '. Give at least one label, and each only once.'))
     ELSE _given
 END FOR _given IN [_cm_list(_labels)]][1];
 
 -- One of those labels in the type of `_label`.
 CREATE OR REPLACE TEMP MACRO _cm_as_label(_text, _label) AS coalesce(
     TRY(cast_to_type(_text, _label)),
-    _cm_fail(concat('labels has the label ''', _text, ''', but the labels are ', typeof(_label), '.'))
+    _cm_fail(concat(
+        'labels has the label ''', _text, ''', but the labels are ', typeof(_label), '.'))
 );

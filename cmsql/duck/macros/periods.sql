@@ -4,22 +4,28 @@
 
 CREATE OR REPLACE TEMP MACRO _cm_parse_utc(_text, _column) AS coalesce(
     CASE
-        WHEN regexp_full_match(_text, '\d{4}-\d\d-\d\d([T ][\d:.]+)?') THEN TRY_CAST(_text AS TIMESTAMP)
-        WHEN regexp_full_match(_text, '\d{4}-\d\d-\d\d[T ][\d:.]+(Z| UTC|[+-][\d:]+)') THEN make_timestamp(
-            epoch_us(TRY_CAST(regexp_replace(_text, '^(.{16})([Z+-])', '\1:00\2') AS TIMESTAMPTZ)))
+        WHEN regexp_full_match(_text, '\d{4}-\d\d-\d\d([T ][\d:.]+)?')
+        THEN TRY_CAST(_text AS TIMESTAMP)
+        WHEN regexp_full_match(_text, '\d{4}-\d\d-\d\d[T ][\d:.]+(Z| UTC|[+-][\d:]+)')
+        THEN make_timestamp(epoch_us(
+            TRY_CAST(regexp_replace(_text, '^(.{16})([Z+-])', '\1:00\2') AS TIMESTAMPTZ)))
     END,
     CASE WHEN _text <> '' THEN _cm_fail(concat(
-        'Column ''', _column, ''' has the value ''', _text, ''', which is not an ISO date or time.')) END
+        'Column ''', _column, ''' has the value ''', _text, ''', which is not an ISO date or time.'
+    )) END
 );
 
+-- Any timestamp or ISO text as a TIMESTAMP in UTC.
 CREATE OR REPLACE TEMP MACRO _cm_utc(_moment, _column) AS CASE
-    WHEN typeof(_moment) LIKE 'TIMESTAMP%ZONE' THEN make_timestamp(epoch_us(TRY_CAST(_moment AS TIMESTAMPTZ)))
+    WHEN typeof(_moment) LIKE 'TIMESTAMP%ZONE'
+    THEN make_timestamp(epoch_us(TRY_CAST(_moment AS TIMESTAMPTZ)))
     WHEN typeof(_moment) LIKE 'TIMESTAMP%' THEN TRY_CAST(_moment AS TIMESTAMP)
     WHEN _cm_kind(typeof(_moment)) = 'text' THEN _cm_parse_utc(trim(_moment::VARCHAR), _column)
-    WHEN typeof(_moment) = 'DATE'
-    THEN _cm_fail(concat('Column ''', _column, ''' holds dates, and every=''1h'' needs timestamps.'))
-    WHEN _moment IS NOT NULL
-    THEN _cm_fail(concat('Column ''', _column, ''' is ', typeof(_moment), '. date needs dates, timestamps or ISO text.'))
+    WHEN typeof(_moment) = 'DATE' THEN _cm_fail(concat(
+        'Column ''', _column, ''' holds dates, and every=''1h'' needs timestamps.'))
+    WHEN _moment IS NOT NULL THEN _cm_fail(concat(
+        'Column ''', _column, ''' is ', typeof(_moment),
+        '. date needs dates, timestamps or ISO text.'))
 END;
 
 -- What a clock in `_zone` shows. Looking a zone up is slow, so UTC does without.
@@ -35,11 +41,14 @@ CREATE OR REPLACE TEMP MACRO _cm_day(_moment, _zone, _column) AS CASE
     ELSE _cm_clock(_cm_utc(_moment, _column), _zone)::DATE
 END;
 
-CREATE OR REPLACE TEMP MACRO _cm_into_hour(_clock) AS (epoch_us(_clock) % 3600000000 + 3600000000) % 3600000000;
+-- The microseconds since the full hour, before 1970 too.
+CREATE OR REPLACE TEMP MACRO _cm_into_hour(_clock) AS
+    (epoch_us(_clock) % 3600000000 + 3600000000) % 3600000000;
 
 -- Going back from the instant keeps apart the two hours that share a clock time in autumn.
 CREATE OR REPLACE TEMP MACRO _cm_hour(_moment, _zone, _column) AS make_timestamptz(
-    epoch_us(_cm_utc(_moment, _column)) - _cm_into_hour(_cm_clock(_cm_utc(_moment, _column), _zone))
+    epoch_us(_cm_utc(_moment, _column))
+    - _cm_into_hour(_cm_clock(_cm_utc(_moment, _column), _zone))
 );
 
 CREATE OR REPLACE TEMP MACRO _cm_unit(_every) AS CASE _every

@@ -26,7 +26,9 @@ END;
 
 CREATE OR REPLACE TEMP MACRO cm_counts
     (y_true, y_pred, positive := NULL) AS
-        _cm_checked_tally(y_true, y_pred, positive, 1)::STRUCT(tp BIGINT, fp BIGINT, fn BIGINT, tn BIGINT),
+        _cm_checked_tally(y_true, y_pred, positive, 1)
+            ::STRUCT(tp BIGINT, fp BIGINT, fn BIGINT, tn BIGINT),
     (y_true, y_pred, weight, positive := NULL) AS
-        _cm_checked_tally(y_true, y_pred, positive, _cm_weight(_cm_number(weight, 'weight'), 'weight'));
+        _cm_checked_tally(
+            y_true, y_pred, positive, _cm_weight(_cm_number(weight, 'weight'), 'weight'));
 COMMENT ON MACRO cm_counts IS 'Aggregate rows to a struct of tp, fp, fn and tn.';

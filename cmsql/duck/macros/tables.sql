@@ -1,7 +1,8 @@
 -- Table macros over predicted labels --------------------------------------------------------------
 
 CREATE OR REPLACE TEMP MACRO cm_matrix(
-    source, y_true := 'y_true', y_pred := 'y_pred', score := NULL, threshold := NULL, positive := NULL,
+    source, y_true := 'y_true', y_pred := 'y_pred',
+    score := NULL, threshold := NULL, positive := NULL,
     labels := NULL, normalize := NULL,
     "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
     weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
@@ -15,14 +16,21 @@ CREATE OR REPLACE TEMP MACRO cm_matrix(
         positive
     ))
     FROM query([
-        _cm_matrix_sql('_cm_counted', _call['segments'], _call['labels'], normalize, weight, positive IS NOT NULL)
-        FOR _call IN [{'segments': _cm_segments("by", slices, date, every, timezone, rolling), 'labels': _cm_labels(labels)}]
+        _cm_matrix_sql(
+            '_cm_counted', _call['segments'], _call['labels'], normalize, weight,
+            positive IS NOT NULL
+        )
+        FOR _call IN [{
+            'segments': _cm_segments("by", slices, date, every, timezone, rolling),
+            'labels': _cm_labels(labels)
+        }]
     ][1]);
 COMMENT ON MACRO TABLE cm_matrix IS
     'The confusion matrix in long form: one row per group, true label and predicted label.';
 
 CREATE OR REPLACE TEMP MACRO cm_metrics(
-    source, y_true := 'y_true', y_pred := 'y_pred', score := NULL, threshold := NULL, positive := NULL,
+    source, y_true := 'y_true', y_pred := 'y_pred',
+    score := NULL, threshold := NULL, positive := NULL,
     metrics := NULL, beta := NULL, params := NULL, zero_division := NULL,
     confidence := NULL, interval_method := 'wilson',
     "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
@@ -37,7 +45,7 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
         positive
     ))
     FROM _cm_binary_result(
-        'FROM _cm_four_counts(''_cm_counted'')',
+        $$FROM _cm_four_counts('_cm_counted')$$,
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_columns(['n', 'n_missing']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
         metrics,
@@ -52,13 +60,17 @@ CREATE OR REPLACE TEMP MACRO _cm_read_matrix(
 ) AS TABLE
     FROM query([CASE
         WHEN _label IS NOT NULL THEN _cm_deferred_sql('_cm_long_form_sql', _call)
-        WHEN coalesce(_example::VARCHAR, _call['predictions']['score'], _positive::VARCHAR) IS NOT NULL
-        THEN _cm_fail('example, score, threshold and positive are for multilabel rows in long form. '
-            || 'Name their class column with label, or use metrics for a binary task.')
+        WHEN coalesce(_example::VARCHAR, _call['predictions']['score'], _positive::VARCHAR)
+            IS NOT NULL
+        THEN _cm_fail(
+            'example, score, threshold and positive are for multilabel rows in long form. '
+            || 'Name their class column with label, or use metrics for a binary task.'
+        )
         ELSE format(
             $$WITH _cm_counted AS ({}) FROM _cm_one_against_rest('_cm_counted', {})$$,
             _cm_cells_sql(
-                _cm_prediction_rows_sql(_source, _call['segments'], _call['predictions'], [], _call['reading']),
+                _cm_prediction_rows_sql(
+                    _source, _call['segments'], _call['predictions'], [], _call['reading']),
                 _call['segments'], _call['predictions'], []::VARCHAR[], _call['reading'], true),
             _cm_list_sql(_call['labels']))
     END FOR _call IN [{
@@ -72,7 +84,8 @@ CREATE OR REPLACE TEMP MACRO _cm_read_matrix(
     }]][1]);
 
 CREATE OR REPLACE TEMP MACRO cm_class_metrics(
-    source, y_true := 'y_true', y_pred := 'y_pred', score := NULL, threshold := NULL, positive := NULL,
+    source, y_true := 'y_true', y_pred := 'y_pred',
+    score := NULL, threshold := NULL, positive := NULL,
     labels := NULL, label := NULL,
     metrics := NULL, beta := NULL, params := NULL, zero_division := NULL,
     confidence := NULL, interval_method := 'wilson',
@@ -87,7 +100,8 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
         labels, label, NULL, positive
     ))
     FROM _cm_binary_result(
-        'SELECT *, tp + fn AS support FROM _cm_table WHERE part = ''class'' AND position IS NOT NULL',
+        $$SELECT *, tp + fn AS support FROM _cm_table
+        WHERE part = 'class' AND position IS NOT NULL$$,
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_columns(['label']) || _cm_count_columns(['support', 'tp', 'fp', 'fn', 'tn'], weight),
         metrics,
@@ -98,20 +112,32 @@ COMMENT ON MACRO TABLE cm_class_metrics IS
     'Counts and metrics of each class against the rest: one row per group and class.';
 
 -- Cell rows are many, so they are read only for steps that need them, or where they are examples.
-CREATE OR REPLACE TEMP MACRO _cm_overall_sql(_table, _segments, _outputs, _example) AS [_cm_finish_sql(
-    _cm_evaluate_sql(
-        format('FROM {} WHERE {}', _table, CASE
-            WHEN _example IS NOT NULL OR regexp_matches(_outputs['steps'], '\b(cell|cell_sq|agrees)\b') THEN 'true'
-            ELSE 'part <> ''cell''' END),
-        E'50 coalesce(sum(n), 0) AS n, coalesce(sum(n_missing), 0) AS n_missing\n' || _outputs['steps'],
-        _segments),
-    _segments, _all, []::VARCHAR[]
-) FOR _all IN [_cm_columns(['n', 'n_missing'], 'BIGINT') || _outputs['columns']]][1];
+CREATE OR REPLACE TEMP MACRO _cm_overall_sql(_table, _segments, _outputs, _example) AS [
+    _cm_finish_sql(
+        _cm_evaluate_sql(
+            format('FROM {} WHERE {}', _table, CASE
+                WHEN _example IS NOT NULL
+                    OR regexp_matches(_outputs['steps'], '\b(cell|cell_sq|agrees)\b') THEN 'true'
+                ELSE 'part <> ''cell'''
+            END),
+            E'50 coalesce(sum(n), 0) AS n, coalesce(sum(n_missing), 0) AS n_missing\n'
+                || _outputs['steps'],
+            _segments
+        ),
+        _segments, _all, []::VARCHAR[]
+    )
+    FOR _all IN [_cm_columns(['n', 'n_missing'], 'BIGINT') || _outputs['columns']]
+][1];
 
+-- The requests for the metrics asked for, or for the default that suits the form of the data.
 CREATE OR REPLACE TEMP MACRO _cm_overall_choice(_asked, _label, _example) AS _cm_overall_requests([
-    CASE WHEN _label IS NOT NULL AND _example IS NULL AND regexp_matches(_choice, '^((subset_)?accuracy|error_rate|zero_one_loss)$|_samples$')
-        THEN _cm_fail(concat('''', _choice, ''' is taken over examples. Name their id column with example.'))
-        ELSE _choice END
+    CASE
+        WHEN _label IS NOT NULL AND _example IS NULL
+            AND regexp_matches(_choice, '^((subset_)?accuracy|error_rate|zero_one_loss)$|_samples$')
+        THEN _cm_fail(concat(
+            '''', _choice, ''' is taken over examples. Name their id column with example.'))
+        ELSE _choice
+    END
     FOR _choice IN CASE
         WHEN _asked IS NOT NULL THEN _cm_list(_asked)
         WHEN _example IS NOT NULL THEN getvariable('_cm_default_multilabel_examples')
@@ -121,7 +147,8 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_choice(_asked, _label, _example) AS _cm
 ]);
 
 CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
-    source, y_true := 'y_true', y_pred := 'y_pred', score := NULL, threshold := NULL, positive := NULL,
+    source, y_true := 'y_true', y_pred := 'y_pred',
+    score := NULL, threshold := NULL, positive := NULL,
     labels := NULL, label := NULL, example := NULL, skip_undefined := false,
     metrics := NULL, beta := NULL, params := NULL, zero_division := NULL,
     confidence := NULL, interval_method := 'wilson',
@@ -141,12 +168,15 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
         FOR _call IN [{
             'segments': _cm_segments("by", slices, date, every, timezone, rolling),
             'requests': _cm_overall_choice(metrics, label, example),
-            'settings': _cm_settings(beta, params, zero_division, confidence, interval_method, skip_undefined)
+            'settings': _cm_settings(
+                beta, params, zero_division, confidence, interval_method, skip_undefined)
         }]
     ][1]);
 COMMENT ON MACRO TABLE cm_overall_metrics IS
     'Multiclass and multilabel metrics, such as kappa and f1_macro: one row per group.';
 
 CREATE OR REPLACE TEMP MACRO cm_list_metrics() AS TABLE
-    SELECT * EXCLUDE ("interval", trials, worst) FROM (SELECT unnest(getvariable('_cm_catalogue'), recursive := true));
-COMMENT ON MACRO TABLE cm_list_metrics IS 'Every metric, with its aliases, bounds, direction and help.';
+    SELECT * EXCLUDE ("interval", trials, worst)
+    FROM (SELECT unnest(getvariable('_cm_catalogue'), recursive := true));
+COMMENT ON MACRO TABLE cm_list_metrics IS
+    'Every metric, with its aliases, bounds, direction and help.';

@@ -45,7 +45,7 @@ CREATE OR REPLACE TEMP MACRO _cm_distinct(_items) AS [
 ][1];
 
 -- SQL that calls the text builder `_builder` only if it is run. A builder that is named directly is
--- expanded and bound on every call, even in a branch that is not taken, and that takes milliseconds.
+-- expanded and bound on every call, even in a branch that is not taken, which costs milliseconds.
 CREATE OR REPLACE TEMP MACRO _cm_deferred_sql(_builder, _arguments) AS [
     format('FROM query([{}(_given) FOR _given IN [{}::{}]][1])', _builder, _cm_literal(_bound),
         replace(typeof(_bound), '"NULL"', 'VARCHAR'))
