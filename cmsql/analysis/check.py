@@ -15,7 +15,7 @@ from cmsql.errors import CmsqlError
 from cmsql.frames.labels import Label
 from cmsql.frames.rows import RowOptions, check_options, named
 from cmsql.outputs.settings import IntervalMethod
-from cmsql.sources import Source
+from cmsql.sources import Source, shared
 
 COLUMNS = ("rule", "value", "passed", "reason")
 POSITION = "rule position"
@@ -71,7 +71,7 @@ def check(
     check_options(check, options, CheckOptions)
     own = {"rules": rules, "expect": expect, "baseline": baseline, "per_class": per_class}
     given = with_rule_file({"rule_file": rule_file, **own, **options})
-    gate = Gate(source, list(dict.fromkeys(map(Rule.parse, given.pop("rules")))), given)
+    gate = Gate(shared(source), list(dict.fromkeys(map(Rule.parse, given.pop("rules")))), given)
     _check_gate(gate)
 
     tables = dict(gate.tables())

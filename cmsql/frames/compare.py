@@ -24,7 +24,7 @@ from cmsql.outputs.families import (
 )
 from cmsql.outputs.names import Asked
 from cmsql.outputs.settings import Settings
-from cmsql.sources import Source
+from cmsql.sources import Source, shared
 
 _SCORE_IF_COMPLETE = pl.when(pl.col("y_pred").is_not_null()).then("score")
 COLUMNS = (
@@ -100,6 +100,7 @@ def compare(
     def formulas(names: Sequence[str]) -> dict[str, Estimate]:
         return {name: estimate for name in names if (estimate := facts[name].estimate)}
 
+    source = shared(source)
     parts, is_ranked = [], pl.col("metric").is_in(families.scores)
     if families.binary or families.overall:
         rows, names = read_predictions(

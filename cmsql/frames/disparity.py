@@ -15,7 +15,7 @@ from cmsql.frames.segments import Segments
 from cmsql.inference.gaps import gaps
 from cmsql.outputs.families import CRITERIA, DEFAULT_CRITERIA, Families, names_of
 from cmsql.outputs.names import Asked
-from cmsql.sources import Source
+from cmsql.sources import Source, shared
 
 GROUP = pl.col("group")
 
@@ -68,7 +68,7 @@ def disparity(
         (tables.overall_metrics, of_labels | of_classes),
         (score_metrics, {"score": score or "score", "positive": positive}),
     ]
-    values = []
+    source, values = shared(source), []
     for family, (function, own) in zip(families, calls, strict=True):
         if family:
             table = function(source, metrics=family, **own, **options)

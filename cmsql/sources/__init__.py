@@ -13,9 +13,9 @@ from cmsql.sources.filters import Where, filtered
 from cmsql.sources.parquet import scan_parquet
 from cmsql.sources.paths import files_by_format
 from cmsql.sources.roles import Roles
-from cmsql.sources.tables import scan_table
+from cmsql.sources.tables import scan_table, shared
 
-__all__ = ["Roles", "Source", "scan"]
+__all__ = ["Roles", "Source", "scan", "shared"]
 
 
 class ArrowStream(Protocol):

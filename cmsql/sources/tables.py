@@ -27,19 +27,28 @@ def scan_table(table: Any, roles: Roles) -> pl.LazyFrame:
         raise CmsqlError(NOT_ON_SPARK)
     if _is_a(table, "pandas", "DataFrame"):
         return _from_pandas(table, roles)
-    if _is_a(table, "duckdb", "DuckDBPyRelation"):
-        frame: pl.LazyFrame = table.pl(lazy=True)
-        return frame.cache()  # Its connection cannot serve two branches of a query at once.
+    if isinstance(stream := shared(table), pl.LazyFrame):
+        return stream
     if _is_a(table, "pyarrow.dataset", "Dataset"):
         return pl.scan_pyarrow_dataset(table)
-    if _is_a(table, "pyarrow", "RecordBatchReader"):
-        return _from_reader(table)
     if hasattr(table, "__arrow_c_stream__"):
         return pl.DataFrame(table).lazy()
     raise CmsqlError(
         f"Cannot read a source of type {type(table).__name__}. Pass a path, a glob or a list of "
         "them, a polars, pandas or Arrow table, an Arrow dataset or a DuckDB relation."
     )
+
+
+def shared(source: Any) -> Any:
+    """`source` in a form that several branches of one query can read.
+
+    A relation's connection and an Arrow reader serve one scan at a time, so all share that scan.
+    """
+    if _is_a(source, "duckdb", "DuckDBPyRelation"):
+        return source.pl(lazy=True).cache()
+    if _is_a(source, "pyarrow", "RecordBatchReader"):
+        return _from_reader(source).cache()
+    return source
 
 
 def _is_a(table: object, module: str, name: str) -> bool:
