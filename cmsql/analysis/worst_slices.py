@@ -42,7 +42,7 @@ from cmsql.frames.tables import Options
 from cmsql.inference.slopes import BinarySlopes
 from cmsql.outputs.counts import Binary, as_overall, binary_outputs, overall_outputs
 from cmsql.outputs.families import DEFAULT_CONFIDENCE, Families
-from cmsql.outputs.names import find_binary, find_overall
+from cmsql.outputs.names import Named, find_binary, find_overall, name_of
 from cmsql.outputs.settings import Settings
 from cmsql.sources import Source
 
@@ -55,7 +55,7 @@ def worst_slices(
     source: Source,
     *,
     columns: str | Sequence[str],
-    metric: str = "accuracy",
+    metric: str | Named = "accuracy",
     y_pred: str = "y_pred",
     score: str | None = None,
     threshold: float | None = None,
@@ -144,9 +144,10 @@ class _Target:
     settings: Settings
 
     @classmethod
-    def of(cls, name: str, settings: Settings, task_is_binary: bool) -> "_Target":
-        if not isinstance(name, str):
-            raise CmsqlError(f"metric is {name!r}. Give the name of one metric.")
+    def of(cls, asked: str | Named, settings: Settings, task_is_binary: bool) -> "_Target":
+        if not isinstance(asked, str | Named):
+            raise CmsqlError(f"metric is {asked!r}. Give the name of one metric.")
+        name = name_of(asked)
         is_binary = task_is_binary or bool(Families.of([name], is_binary=False).binary)
         metric = find_binary(name) if is_binary else find_overall(name)[0]
         if metric.better is None or not metric.has_interval:

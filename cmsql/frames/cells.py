@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from numbers import Real
 
 import polars as pl
 
@@ -75,7 +76,7 @@ def read_predictions(
 
 def reaches(score: pl.Expr, dtype: pl.DataType, threshold: float) -> pl.Expr:
     """Whether `score >= threshold` in the score's float type, so that a Float32 0.7 meets 0.7."""
-    if not isinstance(threshold, int | float) or math.isnan(threshold):
+    if not isinstance(threshold, Real) or math.isnan(threshold):
         raise CmsqlError(f"threshold is {threshold!r}. Give a number.")
     is_narrow = dtype.is_float() and dtype != pl.Float64
     return score >= pl.lit(float(threshold), pl.Float32 if is_narrow else pl.Float64)

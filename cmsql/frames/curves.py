@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from numbers import Real
-from typing import Unpack
+from typing import Any, Unpack
 
 import polars as pl
 
@@ -17,7 +17,7 @@ from cmsql.frames.rows import check_options
 from cmsql.frames.sweep import count_levels, sweep
 from cmsql.frames.tables import Options
 from cmsql.outputs.counts import Binary, binary_interval, binary_outputs
-from cmsql.outputs.names import find_binary
+from cmsql.outputs.names import Named, find_binary, name_of
 from cmsql.outputs.settings import Settings
 from cmsql.sources import Source
 
@@ -56,10 +56,10 @@ def best_threshold(
     *,
     score: str = "score",
     positive: Label | None = None,
-    maximize: str | None = None,
-    minimize: str | None = None,
-    at_least: Mapping[str, float] | None = None,
-    at_most: Mapping[str, float] | None = None,
+    maximize: str | Named | None = None,
+    minimize: str | Named | None = None,
+    at_least: Mapping[Any, float] | None = None,
+    at_most: Mapping[Any, float] | None = None,
     thresholds: Iterable[float] | None = None,
     **options: Unpack[Options],
 ) -> pl.LazyFrame:
@@ -74,9 +74,10 @@ def best_threshold(
     [(0.8, 2, 0, 1, 1)]
     """
     check_options(best_threshold, options, Options)
-    objective = maximize if minimize is None else minimize
-    if not isinstance(objective, str) or None not in (maximize, minimize):
+    goal = maximize if minimize is None else minimize
+    if not isinstance(goal, str | Named) or None not in (maximize, minimize):
         raise CmsqlError("Name one metric as either maximize or minimize, such as maximize='f1'.")
+    objective = name_of(goal)
     floors, ceilings = _limits("at_least", at_least), _limits("at_most", at_most)
     edges = None if thresholds is None else threshold_edges(thresholds)
     levels = count_levels(source, options, score, positive, edges)
@@ -102,7 +103,7 @@ def best_threshold(
     return levels.segments.finish(best, ["threshold", *Counts._fields, *outputs])
 
 
-def _limits(option: str, given: Mapping[str, float] | None) -> Mapping[str, float]:
+def _limits(option: str, given: Mapping[Any, float] | None) -> Mapping[str, float]:
     if given is None:
         return {}
     if not isinstance(given, Mapping) or not all(
@@ -111,7 +112,7 @@ def _limits(option: str, given: Mapping[str, float] | None) -> Mapping[str, floa
         raise CmsqlError(
             f"{option} is {given!r}. Give metrics with finite numbers: {{'precision': 0.9}}."
         )
-    return given
+    return {name_of(metric): limit for metric, limit in given.items()}
 
 
 def _ends(name: str, settings: Settings) -> tuple[Term, Term]:

@@ -1,7 +1,7 @@
 """The names that a call gives in `metrics`, resolved to entries of the catalogue."""
 
 from collections.abc import Iterable, Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from cmsql.catalogue import (
     BINARY,
@@ -20,6 +20,7 @@ ALL_AVERAGED = (*DEFAULT_BINARY, "fbeta", "jaccard", "balanced_accuracy")
 ALL_AVERAGES = ("macro", "micro", "weighted")
 
 
+@runtime_checkable
 class Named(Protocol):
     """A single metric such as `cmsql.f1`, which may stand for its name."""
 
@@ -32,8 +33,13 @@ Asked = str | Named | Sequence[str | Named] | None
 def chosen(asked: Asked, default: Sequence[str], everything: Sequence[str]) -> list[str]:
     given = default if asked is None else asked
     listed = [given] if isinstance(given, str) or not isinstance(given, Iterable) else given
-    names = [str(getattr(one, "__name__", one)) for one in listed]
+    names = map(name_of, listed)
     return [each for name in names for each in (everything if name == "all" else [name])]
+
+
+def name_of(metric: str | Named) -> str:
+    """A metric's name, whether it was given by name or as itself, like `cmsql.f1`."""
+    return str(getattr(metric, "__name__", metric))
 
 
 def overall_names(averaged: Iterable[str] | None = None) -> list[str]:

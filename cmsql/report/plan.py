@@ -18,7 +18,7 @@ from cmsql.frames.labels import is_text
 from cmsql.frames.rows import named
 from cmsql.frames.segments import slice_sets
 from cmsql.outputs.families import DEFAULT_CONFIDENCE
-from cmsql.outputs.names import SEE_CATALOGUE, overall_names
+from cmsql.outputs.names import SEE_CATALOGUE, chosen, overall_names
 from cmsql.sources import Source
 
 SAMPLE_ROWS = 10_000
@@ -116,7 +116,7 @@ class Plan:
     @property
     def asked(self) -> list[str]:
         """The metrics that the user named."""
-        names = list(dict.fromkeys(_names(self.options.get("metrics"))))
+        names = list(dict.fromkeys(chosen(self.options.get("metrics"), (), ["all"])))
         if "all" in names:
             raise CmsqlError("A report has no room for all metrics. Name those that matter.")
         return names

@@ -86,10 +86,19 @@ def _from_pandas(table: Any, roles: Roles) -> pl.LazyFrame:
         if name in columns and name in roles.names:
             raise CmsqlError(f"The table has two columns named {name!r}. Drop or rename one.")
         try:
-            columns[name] = pl.Series(name, values, nan_to_null=True)
+            columns[name] = _from_pandas_column(name, values)
         except (TypeError, ValueError, NotImplementedError) as error:
             if name in roles.names:
                 raise CmsqlError(
                     f"Column {name!r} must hold values of one type: {error}"
                 ) from error
     return pl.LazyFrame(columns)
+
+
+def _from_pandas_column(name: str, values: Any) -> pl.Series:
+    if _is_a(values.dtype, "pandas", "PeriodDtype"):
+        return pl.Series(name, values.array.start_time.to_numpy())  # polars gives a serial number.
+    column = pl.Series(name, values, nan_to_null=True)
+    # Objects that are all missing have no type, though polars calls them text.
+    is_untyped = values.dtype == object and column.null_count() == len(column)
+    return pl.Series(name, [None] * len(column)) if is_untyped else column
