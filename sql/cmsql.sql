@@ -1260,7 +1260,7 @@ CREATE OR REPLACE TEMP MACRO cm_brier
 COMMENT ON MACRO cm_brier IS 'Mean squared difference between the probability and the outcome, 1 or 0.';
 
 CREATE OR REPLACE TEMP MACRO _cm_bin_start(_score, _bins, _splitter) AS
-    coalesce(floor((_score + 5.960464477539063e-08) * _bins) / nullif(CASE WHEN abs(_score) <= 1 THEN _bins END, 0), CASE WHEN _score < -1e+290 THEN -1e+290 ELSE CASE WHEN 1e+290 < _score THEN 1e+290 ELSE _score END END * _splitter - (CASE WHEN _score < -1e+290 THEN -1e+290 ELSE CASE WHEN 1e+290 < _score THEN 1e+290 ELSE _score END END * _splitter - CASE WHEN _score < -1e+290 THEN -1e+290 ELSE CASE WHEN 1e+290 < _score THEN 1e+290 ELSE _score END END));
+    coalesce(CASE WHEN abs(_score) <= 1 THEN floor((_score + 5.960464477539063e-08) * _bins) / nullif(_bins + (floor((_score + 5.960464477539063e-08) * _bins) - floor((_score + 5.960464477539063e-08) * _bins)), 0) END, CASE WHEN _score < -1e+290 THEN -1e+290 ELSE CASE WHEN 1e+290 < _score THEN 1e+290 ELSE _score END END * _splitter - (CASE WHEN _score < -1e+290 THEN -1e+290 ELSE CASE WHEN 1e+290 < _score THEN 1e+290 ELSE _score END END * _splitter - CASE WHEN _score < -1e+290 THEN -1e+290 ELSE CASE WHEN 1e+290 < _score THEN 1e+290 ELSE _score END END));
 
 SET VARIABLE _cm_score_facts = MAP {
     'roc_auc': {'metric': 'roc_auc', 'reads': 'ranks', 'by_band': false},

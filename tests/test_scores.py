@@ -287,6 +287,17 @@ def test_bins_keep_their_order_and_their_edges(engine):
         assert starts.is_sorted()
 
 
+def test_a_bin_is_the_same_in_batches_with_and_without_missing_scores(engine, tmp_path):
+    for name, y_true, scores in (("a", 1, [0.31] * 64), ("b", 0, [0.39, None] * 32)):
+        pl.DataFrame({"y_true": y_true, "score": scores}).write_parquet(
+            tmp_path / f"{name}.parquet"
+        )
+    files = str(tmp_path / "*.parquet")
+    assert engine.score_counts(files, bins=10)["score"].drop_nulls().to_list() == [0.3, 0.3]
+    result = engine.score_metrics(files, bins=10, metrics="roc_auc")
+    assert result.select("roc_auc_min", "roc_auc_max").row(0) == (0, 1)
+
+
 @pytest.mark.parametrize("weight", [None, "w"])
 def test_stored_bins_merge_into_the_whole(engine, weight, tmp_path):
     rows = predictions(10, missing=0.05).with_columns(pl.col("score") ** 2)

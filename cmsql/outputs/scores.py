@@ -132,8 +132,9 @@ def bin_start(score: Term, bins: Number, splitter: Number) -> Term:
     step = floor((score + 2**-24) * bins)
     held = clip(score, -1e290, 1e290)
     rounded = held * splitter - (held * splitter - held)
-    # polars would multiply by the reciprocal of a constant, and miss 0.35 by a digit.
-    return coalesce(step / when(abs(score) <= 1, bins), rounded)
+    # In some batches polars multiplies by the reciprocal of a constant and misses 0.3 by a digit,
+    # which would split the bin in two. So the divisor is made a column.
+    return coalesce(when(abs(score) <= 1, step / (bins + (step - step))), rounded)
 
 
 def every_name(task: Task) -> list[str]:
