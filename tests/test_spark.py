@@ -14,7 +14,11 @@ from samples import label_sets, predictions
 import cmsql
 
 pytest.importorskip("pyspark")
-pytestmark = pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java")
+pytestmark = [
+    pytest.mark.skipif(not shutil.which("java"), reason="Spark needs Java"),
+    # PySpark 4.0 leaves the socket of each result to the garbage collector.
+    pytest.mark.filterwarnings("ignore:unclosed <socket:ResourceWarning"),
+]
 
 # Short-lived Java processes spend most of their time compiling.
 QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
@@ -126,6 +130,7 @@ CALLS = [
     ("metrics", {"date": "clock", "every": "1h", "timezone": "Asia/Kathmandu"}),
     ("class_metrics", {**CLASSES, "date": "clock", "every": "1w"}),
     ("overall_metrics", {**CLASSES, "by": "device", "weight": "w", "count": "times"}),
+    ("disparity", {"across": "region", "by": "model", "threshold": 0.35}),
     ("curve", {"thresholds": EDGES, "by": "model"}),
     ("best_threshold", {"score": "logit", "thresholds": EDGES, "maximize": "mcc", "weight": "w"}),
     ("calibration", {"by": "region", "weight": "w", "confidence": 0.9}),
@@ -146,6 +151,18 @@ def test_spark_counts_once_and_gives_the_same_result(spark, frame, sent, place):
     ((size, plan),) = sent
     assert size < len(ROWS) / 5
     assert "Python" not in plan
+
+
+def test_check(frame):
+    rules = {"rules": ["recall >= 0.8", "f1 >= 0.5"], "by": "model"}
+    assert_same(*(cmsql.check(rows, **rules).collect() for rows in (frame, ROWS)))
+
+
+def test_stored_score_counts(in_spark):
+    stored = in_spark(cmsql.score_counts(ROWS, by="model", bins=20).collect())
+    for function, bins in ((cmsql.calibration, 10), (cmsql.score_metrics, 20)):
+        found = function(stored, bins=bins, count="n").collect()
+        assert_same(found, function(ROWS, bins=bins).collect(), 1e-9)
 
 
 def test_iso_text(frame):
@@ -225,6 +242,7 @@ def test_the_same_errors(spark, polars_engine, faulty, sent, name, options, mess
     ("name", "options", "message"),
     [
         ("curve", {}, "best_threshold with thresholds"),
+        ("disparity", {"across": "model", "metrics": "roc_auc"}, "count-based"),
         ("score_metrics", {}, "score_metrics with bins"),
         ("score_metrics", {"score": ["score", "logit"], "bins": 10}, "one score column"),
         ("overall_metrics", {"label": "region", "example": "times"}, "without example"),
