@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -17,6 +18,8 @@ pages = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
     if page.name == "spark.md":
         pytest.importorskip("pyspark")
+        if not shutil.which("java"):
+            pytest.skip("Spark needs Java")
     programs = tmp_path / "bin"
     programs.mkdir()
     (programs / "cmsql").write_text(f'#!/bin/sh\nexec "{sys.executable}" -m cmsql "$@"\n')

@@ -130,6 +130,7 @@ CALLS = [
     ("metrics", {"date": "clock", "every": "1h", "timezone": "Asia/Kathmandu"}),
     ("class_metrics", {**CLASSES, "date": "clock", "every": "1w"}),
     ("overall_metrics", {**CLASSES, "by": "device", "weight": "w", "count": "times"}),
+    ("matrix", {"y_true": "times", "weight": "times"}),
     ("disparity", {"across": "region", "by": "model", "threshold": 0.35}),
     ("curve", {"thresholds": EDGES, "by": "model"}),
     ("best_threshold", {"score": "logit", "thresholds": EDGES, "maximize": "mcc", "weight": "w"}),
@@ -151,6 +152,7 @@ def test_spark_counts_once_and_gives_the_same_result(spark, frame, sent, place):
     ((size, plan),) = sent
     assert size < len(ROWS) / 5
     assert "Python" not in plan
+    assert "SortAggregate" not in plan
 
 
 def test_check(frame):

@@ -14,10 +14,8 @@ HOUR, DAY = 3600, 86_400
 UNITS = {"1w": "week", "1mo": "month", "1q": "quarter", "1y": "year"}
 
 
-def label_bucket(label: Column, dtype: pl.DataType) -> Column:
+def label_bucket(label: Column) -> Column:
     """The label. Fractions are scores passed by mistake, and one is enough to raise the error."""
-    if not (dtype.is_float() or dtype.is_decimal()):
-        return label
     number = label.cast("double")
     is_fraction = F.rint(number) != number
     return F.struct(is_fraction, F.when(~is_fraction, label))

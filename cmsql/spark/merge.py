@@ -6,7 +6,7 @@ so types, checks, periods and formulas need no second version.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import polars as pl
 from polars.io.plugins import register_io_source
@@ -85,8 +85,12 @@ def _merge(
     def stored(name: str) -> Column:
         return number(name) if request.count and name in columns else F.lit(None).cast("double")
 
-    alike = [columns[name] for name in dtypes if name in roles.keys or name not in roles.names]
-    alike += [buckets.label_bucket(columns[name], dtypes[name]) for name in roles.labels]
+    fractional = [n for n in roles.labels if dtypes[n].is_float() or dtypes[n].is_decimal()]
+    whole = {*roles.keys, *(name for name in roles.labels if name not in fractional)}
+    bucketed = set(roles.names) - whole
+    exact = [name for name in dtypes if name not in bucketed]
+    alike = [columns[name] for name in exact]
+    alike += [buckets.label_bucket(columns[name]) for name in fractional]
     alike += [
         buckets.period_bucket(columns[name], dtypes[name], request.every, request.timezone)
         for name in roles.dates
@@ -109,10 +113,14 @@ def _merge(
         scored = rows.withColumn("forecast", number(request.score))
         rows = buckets.with_level(scored, dtypes[request.score], binning.edges)
         alike += [F.col("level"), *render([] if binning.start is None else [binning.start], read)]
-    values = [
-        *(F.min(columns[name]) for name in dtypes),
-        *map(F.sum, (n, weight, squares, *render(binning.sums, read))),
-    ]
-    named = {f"v{place}": value for place, value in enumerate(values)}
-    groups = rows.groupBy(*(key.alias(f"k{place}") for place, key in enumerate(alike)))
-    return groups.agg(*(value.alias(name) for name, value in named.items())).select(*named)
+    # A key is its own value. Asking for the least of a text would make Spark sort the rows.
+    least = {name: F.min(columns[name]) for name in dtypes if name in bucketed}
+    sums = map(F.sum, (n, weight, squares, *render(binning.sums, read)))
+    keys, values = _numbered("k", alike), _numbered("v", [*least.values(), *sums])
+    groups = rows.groupBy(*keys.values()).agg(*values.values())
+    places = dict(zip(exact, keys, strict=False)) | dict(zip(least, values, strict=False))
+    return groups.select(*(places[name] for name in dtypes), *list(values)[len(least) :])
+
+
+def _numbered(prefix: str, columns: Iterable[Column]) -> dict[str, Column]:
+    return {f"{prefix}{at}": column.alias(f"{prefix}{at}") for at, column in enumerate(columns)}
