@@ -4459,13 +4459,19 @@ CREATE OR REPLACE TEMP MACRO _cm_chosen(_asked, _everything) AS
 CREATE OR REPLACE TEMP MACRO _cm_unknown_metric(_asked, _known) AS
     _cm_unknown('metric', _asked, _known, 'cm_list_metrics() shows them all.');
 
+CREATE OR REPLACE TEMP MACRO _cm_unknown_of_counts(_asked, _known) AS CASE
+    WHEN list_has_any(map_keys(getvariable('_cm_score')), [_asked, regexp_replace(_asked, '_[^_]*$', '')])
+    THEN _cm_fail(concat('''', _asked, ''' is a metric of scores. Use score_metrics.'))
+    ELSE _cm_unknown_metric(_asked, _known)
+END;
+
 -- For a table with tp, fp, fn and tn. The `_present` columns are not computed again.
 CREATE OR REPLACE TEMP MACRO _cm_binary_requests(_asked, _present) AS [[
     {'asked': _name, 'metric': _metric, 'value': 'binary', 'interval': _metric['interval']}
     FOR _metric IN [coalesce(getvariable('_cm_binary')[_name], CASE
         WHEN list_contains(getvariable('_cm_all_overall') || map_keys(getvariable('_cm_matrix')), _name)
         THEN _cm_fail(concat('''', _name, ''' is a metric of a whole matrix. Use overall_metrics.'))
-        ELSE _cm_unknown_metric(_name, map_keys(getvariable('_cm_binary')))
+        ELSE _cm_unknown_of_counts(_name, map_keys(getvariable('_cm_binary')))
     END)]
 ][1] FOR _name IN _cm_chosen(_asked, getvariable('_cm_all_binary')) IF NOT list_contains(_present, _name)];
 
@@ -4482,7 +4488,7 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_requests(_asked) AS [[CASE
         }
         WHEN getvariable('_cm_binary')[_name] IS NOT NULL THEN _cm_fail(format(
             '''{0}'' has a value for each class. Choose an average: {0}_macro, {0}_micro, {0}_weighted, {0}_samples.', _name))
-        ELSE _cm_unknown_metric(_name, getvariable('_cm_all_overall'))
+        ELSE _cm_unknown_of_counts(_name, getvariable('_cm_all_overall'))
     END FOR _parts IN [regexp_extract(_name, '^(.*)_(macro|micro|weighted|samples)$', ['base', 'average'])]][1]
 END FOR _whole IN [getvariable('_cm_matrix')[_name]]][1]
     FOR _name IN _cm_chosen(_asked, getvariable('_cm_all_overall'))];

@@ -313,3 +313,9 @@ def test_the_command_lists_failures_and_sets_the_status(tmp_path, monkeypatch, r
     assert run("--rule-file", path, "--expect", "k=a,b", "-o", "all.json") == (1, listing)
     assert len(json.loads(Path("all.json").read_text())) == 4
     assert run("--rule-file", "nothing.toml") == (2, [])
+
+
+def test_no_drop_is_not_negative_zero():
+    rows = pl.DataFrame({"model": list("abc"), "y_true": 1, "y_pred": 1})
+    verdicts = cmsql.check(rows, rules="recall_drop <= 0", baseline="a").collect()
+    assert list(map(str, verdicts["value"])) == ["0.0", "0.0"]

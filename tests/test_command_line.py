@@ -306,3 +306,12 @@ def test_the_catalogue_the_macros_and_the_version():
     assert "sensitivity, hit_rate, tpr" in run("list-metrics --format csv")
     assert run("sql") == run("sql -o -") == cmsql.sql()
     assert run("--version") == f"cmsql {cmsql.__version__}\n"
+
+
+def test_a_value_may_be_negative_but_not_absent():
+    rows = pl.DataFrame({"y_true": [-1, -1, 1], "y_pred": [-1, 1, 1], "score": [-2.0, 0.0, -0.7]})
+    rows.write_parquet("margins.parquet")
+    at_threshold = written("metrics margins.parquet --positive -1 --threshold -0.5")
+    assert at_threshold.select("tp", "fp", "fn", "tn").row(0) == (1, 0, 1, 1)
+    assert written("matrix margins.parquet --labels -1,1")["n"].to_list() == [1, 1, 0, 1]
+    assert "requires an argument" in run("metrics margins.parquet --weight", status=2)

@@ -293,3 +293,13 @@ def test_bad_input_leaves_an_earlier_page_alone(options, message, tmp_path):
     with pytest.raises(cmsql.CmsqlError, match=message):
         cmsql.report(DEMO, output=tmp_path / "report.html", **options)
     assert (tmp_path / "report.html").read_text() == "earlier"
+
+
+def test_headers_in_another_case_give_the_same_report(tmp_path):
+    rows = predictions(1).select("model", "region", "y_true", "score", y_pred="y_true")
+    rows.write_csv(clean := tmp_path / "clean.csv")
+    rows.rename(str.title).write_csv(titled := tmp_path / "titled.csv")
+    options = {"by": "region", "baseline": rows["model"][0], "rules": "f1_drop <= 0"}
+    expected = cmsql.report(clean, **options)
+    assert expected.passed
+    assert cmsql.report(titled, **options).findings == expected.findings

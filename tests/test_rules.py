@@ -196,6 +196,8 @@ def test_columns_are_named_as_asked(engine):
         ("matrix", {"y_true": "truth"}, "truth"),
         ("metrics", {"metrics": ["recal"]}, "Unknown metric 'recal'. Did you mean 'recall'"),
         ("metrics", {"metrics": "f1_macro"}, "overall_metrics"),
+        ("metrics", {"metrics": "roc_auc"}, "Use score_metrics"),
+        ("overall_metrics", {"metrics": "roc_auc_macro"}, "Use score_metrics"),
         ("overall_metrics", {"metrics": "f1"}, "f1_macro"),
         ("overall_metrics", {"metrics": "f1_marco"}, "Did you mean 'f1_m..ro'"),
         ("metrics", {"wieght": "w"}, "(?s)wieght.*weight"),

@@ -76,7 +76,7 @@ class Rule:
             return pl.col(self.subject + self.end).cast(pl.Float64)
         if self._facts().better == "lower":
             return pl.col(f"delta{self.end}")
-        return 0.0 - pl.col(f"delta{_OTHER_END[self.end]}")
+        return -pl.col(f"delta{_OTHER_END[self.end]}").replace(0.0, -0.0)  # No drop is 0, not -0.
 
     def holds(self, value: pl.Expr) -> pl.Expr:
         """Null where the value is."""

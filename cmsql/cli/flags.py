@@ -138,7 +138,8 @@ def option(name: str, flag: Flag, *, required: bool = False) -> click.Option:
         metavar=flag.metavar,
         help=flag.help,
         type=flag.type if flag.metavar else None,
-        is_flag=flag.metavar is None,
+        # False would make the value optional, and a value such as -1 would be taken for a flag.
+        is_flag=flag.metavar is None or None,
         multiple=flag.read is not None,
         required=required,
         callback=read,

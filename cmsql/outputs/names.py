@@ -11,6 +11,7 @@ from cmsql.catalogue import (
     MatrixMetric,
 )
 from cmsql.catalogue.averages import AVERAGES
+from cmsql.catalogue.registry import SCORE
 from cmsql.errors import CmsqlError, unknown
 
 SEE_CATALOGUE = "list_metrics shows them all."
@@ -55,7 +56,7 @@ def find_binary(name: str) -> BinaryMetric:
         return BINARY.by_name[name]
     if name in MATRIX.by_name or name in overall_names(BINARY.by_name):
         raise CmsqlError(f"{name!r} is a metric of a whole matrix. Use overall_metrics.")
-    raise unknown("metric", name, BINARY.by_name, see=SEE_CATALOGUE)
+    raise _unknown_of_counts(name, BINARY.by_name)
 
 
 def find_overall(name: str) -> tuple[BinaryMetric | MatrixMetric, str]:
@@ -69,4 +70,10 @@ def find_overall(name: str) -> tuple[BinaryMetric | MatrixMetric, str]:
         choices = ", ".join(f"{name}_{average}" for average in AVERAGES)
         raise CmsqlError(f"{name!r} has a value for each class. Choose an average: {choices}.")
     known = [*MATRIX.by_name, *overall_names(BINARY.by_name)]
-    raise unknown("metric", name, known, see=SEE_CATALOGUE)
+    raise _unknown_of_counts(name, known)
+
+
+def _unknown_of_counts(name: str, known: Iterable[str]) -> CmsqlError:
+    if name in SCORE.by_name or name.rpartition("_")[0] in SCORE.by_name:
+        return CmsqlError(f"{name!r} is a metric of scores. Use score_metrics.")
+    return unknown("metric", name, known, see=SEE_CATALOGUE)

@@ -87,6 +87,8 @@ def _check(results: Results) -> None:
     if plan.options["rules"] or plan.options["expect"]:
         options = plan.given(*arguments_of(check)) | plan.prediction
         options |= {"by": plan.groups, "label": plan.label}
+        if "baseline" in options:
+            options["model"] = plan.model
         results.collect({"checks": check(plan.source, **options)})
 
 

@@ -57,10 +57,13 @@ class Plan:
         source, rows = opened(source, options)
         schema = rows.collect_schema()
 
-        def column(option: str, *usual: str) -> Any:
-            return options.get(option) or next((name for name in usual if name in schema), None)
+        # A text file's headers match in any case, so a column may be named in two spellings.
+        spelt = {name.lower(): name for name in schema} | {name: name for name in schema}
 
-        has_scores = "score" in schema and schema["score"].is_numeric()
+        def column(option: str, *usual: str) -> Any:
+            return options.get(option) or next(filter(None, map(spelt.get, usual)), None)
+
+        has_scores = "score" in spelt and schema[spelt["score"]].is_numeric()
         model, score = column("model", "model"), column("score", *["score"] * has_scores)
         label, example = column("label", "label"), column("example", *EXAMPLE_NAMES)
         y_pred, threshold = column("y_pred", "y_pred"), options.get("threshold")
@@ -76,14 +79,14 @@ class Plan:
         sample = rows.head(SAMPLE_ROWS).collect()
         if label and not options.get("label"):
             # The name alone proves nothing: in long form, an example also has several rows.
-            repeats = (
-                example and sample.select(map(named, {*groups, example})).is_duplicated().any()
-            )
+            ids = {spelt.get(name, name) for name in (*groups, example)}
+            repeats = example and sample.select(map(named, ids)).is_duplicated().any()
             label = (
                 label if repeats and label not in roles and are_flags(sample[roles[0]]) else None
             )
 
-        free = [name for name in schema if name not in (*roles, label)]
+        taken = {name.lower() for name in (*roles, label, options.get("date")) if name}
+        free = [name for name in schema if name.lower() not in taken]
         date = column("date", *(name for name in free if schema[name] in (pl.Date, pl.Datetime)))
         free = [name for name in free if name != date]
         within = (
