@@ -1,24 +1,20 @@
 -- Where each positive stands ----------------------------------------------------------------------
 -- Each class's scores are sorted alone, as a list, and then searched. That is several times faster
 -- than a window over the rows.
+-- A list_reduce here starts from its list's first item. Given an initial value, DuckDB 1.5 reads the
+-- wrong row's columns when the lists differ in length.
 
 -- The powers of two, descending, that add up to any position in a list.
 CREATE OR REPLACE TEMP MACRO _cm_strides(_items) AS
     [1::BIGINT << _bit FOR _bit IN range(length(bin(len(_items))) - 1, -1, -1)];
 
--- In DuckDB 1, a list_reduce that reads other columns mixes up rows unless all lists are equally long.
-CREATE OR REPLACE TEMP MACRO _cm_search_strides(_items) AS CASE
-    WHEN version() LIKE 'v1.%' THEN [1::BIGINT << _bit FOR _bit IN range(31, -1, -1)] ELSE _cm_strides(_items)
-END;
-
 -- Running sums, from a leading 0. Lists have no such function, so each pass adds a shifted copy.
 CREATE OR REPLACE TEMP MACRO _cm_running_sums(_values) AS list_prepend(0, list_reduce(
-    [[_stride::DOUBLE] FOR _stride IN _cm_strides(_values)],
+    [_values] || [[_stride::DOUBLE] FOR _stride IN _cm_strides(_values)],
     lambda _sums, _shift: [
         _pair[1] + coalesce(_pair[2], 0)
         FOR _pair IN list_zip(_sums, list_resize([]::DOUBLE[], _shift[1]::BIGINT) || _sums, true)
-    ],
-    _values
+    ]
 ));
 
 -- What is kept of a row is its score, or {score, weight, weight_sq}. This gives the latter.
@@ -29,12 +25,12 @@ CREATE OR REPLACE TEMP MACRO _cm_with_weights
 
 -- A side is one class by descending score, with the running sums of its weights if it has any.
 CREATE OR REPLACE TEMP MACRO _cm_plain_side(_scores) AS {
-    'scores': list_sort(_scores, 'DESC'), 'strides': _cm_search_strides(_scores),
+    'scores': list_sort(_scores, 'DESC'), 'strides': [0] || _cm_strides(_scores),
     'weights': NULL::DOUBLE[], 'running': NULL::DOUBLE[], 'running_sq': NULL::DOUBLE[]
 };
 
 CREATE OR REPLACE TEMP MACRO _cm_weighted_side(_kept) AS [{
-    'scores': [_row['score'] FOR _row IN _ordered], 'strides': _cm_search_strides(_ordered),
+    'scores': [_row['score'] FOR _row IN _ordered], 'strides': [0] || _cm_strides(_ordered),
     'weights': [_row['weight'] FOR _row IN _ordered],
     'running': _cm_running_sums([_row['weight'] FOR _row IN _ordered]),
     'running_sq': _cm_running_sums([_row['weight_sq'] FOR _row IN _ordered])
@@ -43,16 +39,14 @@ CREATE OR REPLACE TEMP MACRO _cm_weighted_side(_kept) AS [{
 -- How many of a side's scores are higher than `_score`: a binary search, a bit at a time.
 CREATE OR REPLACE TEMP MACRO _cm_higher(_side, _score) AS list_reduce(
     _side['strides'],
-    lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] > _score THEN _found | _stride ELSE _found END,
-    0::BIGINT
+    lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] > _score THEN _found | _stride ELSE _found END
 );
 
 -- How many are at least as high. Only a tie needs a second search.
 CREATE OR REPLACE TEMP MACRO _cm_not_lower(_side, _score, _higher) AS CASE
     WHEN _side['scores'][_higher + 1] = _score THEN list_reduce(
         _side['strides'],
-        lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] >= _score THEN _found | _stride ELSE _found END,
-        0::BIGINT)
+        lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] >= _score THEN _found | _stride ELSE _found END)
     ELSE _higher
 END;
 
