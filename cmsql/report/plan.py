@@ -78,12 +78,9 @@ class Plan:
         roles += [options.get("weight"), options.get("count"), example]
         sample = rows.head(SAMPLE_ROWS).collect()
         if label and not options.get("label"):
-            # The name alone proves nothing: in long form, an example also has several rows.
             ids = {spelt.get(name, name) for name in (*groups, example)}
-            repeats = example and sample.select(map(named, ids)).is_duplicated().any()
-            label = (
-                label if repeats and label not in roles and are_flags(sample[roles[0]]) else None
-            )
+            is_long = example and label not in roles and _is_long_form(sample, roles[0], ids)
+            label = label if is_long else None
 
         taken = {name.lower() for name in (*roles, label, options.get("date")) if name}
         free = [name for name in schema if name.lower() not in taken]
@@ -95,13 +92,8 @@ class Plan:
         slices = [list(names) for names in slice_sets(list(within)) if names]
         searched = list(dict.fromkeys(name for names in slices for name in names))
         if options.get("slices") is None:
-            features = [name for name in free if not (NO_FEATURE.fullmatch(name) or _is_ours(name))]
-            categories = _categories(rows, sample.select(map(named, features)))
-            slices = [[name] for name in categories]
-            numbers = [
-                name for name in features if name not in categories and _is_amount(sample[name])
-            ]
-            searched = [*categories, *numbers[:MAX_NUMBER_COLUMNS]]
+            categories, numbers = _features(rows, sample, free)
+            slices, searched = [[name] for name in categories], [*categories, *numbers]
         used = {*searched}
         if options.get("columns") is not None:
             searched = _names(options.get("columns"))
@@ -180,6 +172,21 @@ def _name(source: Source) -> str | None:
 def are_flags(labels: pl.Series) -> bool:
     is_number = labels.dtype.is_numeric() or labels.dtype == pl.Boolean
     return is_number and labels.cast(pl.Float64).drop_nans().drop_nulls().is_in([0.0, 1.0]).all()
+
+
+def _is_long_form(sample: pl.DataFrame, y_true: str, ids: Iterable[str]) -> bool:
+    """A column called label proves nothing: an example also has several rows, of 0s and 1s."""
+    return sample.select(map(named, ids)).is_duplicated().any() and are_flags(sample[y_true])
+
+
+def _features(
+    rows: pl.LazyFrame, sample: pl.DataFrame, free: Sequence[str]
+) -> tuple[list[str], list[str]]:
+    """Of the `free` columns: the categories to slice by, and the numbers to search as well."""
+    features = [name for name in free if not (NO_FEATURE.fullmatch(name) or _is_ours(name))]
+    categories = _categories(rows, sample.select(map(named, features)))
+    numbers = [name for name in features if name not in categories and _is_amount(sample[name])]
+    return categories, numbers[:MAX_NUMBER_COLUMNS]
 
 
 def _is_ours(name: str) -> bool:
