@@ -1,6 +1,7 @@
 """Imports point down the layers, and the two engines know nothing of each other."""
 
 import ast
+import re
 import subprocess
 import sys
 
@@ -28,6 +29,10 @@ DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 FILES = sorted((ROOT / "cmsql").rglob("*.py"))
 
 
+def layer_of(path):
+    return path.relative_to(ROOT / "cmsql").parts[0].removesuffix(".py")
+
+
 def imported(path):
     for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.Import):
@@ -38,7 +43,7 @@ def imported(path):
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: str(path.relative_to(ROOT)))
 def test_imports_point_down(path):
-    own = path.relative_to(ROOT / "cmsql").parts[0].removesuffix(".py")
+    own = layer_of(path)
     names = [name.split(".") for name in imported(path)]
     used = {name[1] for name in names if name[0] == "cmsql" and name[1:] and name[1] in DEPTH}
     assert {name for name in used if DEPTH[name] > DEPTH[own]} == set()
@@ -46,6 +51,13 @@ def test_imports_point_down(path):
         assert "duck" not in used
     if DEPTH[own] <= DEPTH["duck"]:
         assert "polars" not in {name[0] for name in names}
+
+
+def test_the_manual_lists_the_layers_that_exist():
+    page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
+    rows = re.findall(r"^\| (`\w+(?:/|\.py)`.*?) \|", page, re.MULTILINE)
+    assert [set(re.findall(r"`(\w+)[/.]", row)) for row in rows] == LAYERS[:-1]
+    assert {layer_of(path) for path in FILES} == set(DEPTH)
 
 
 def test_importing_the_package_loads_nothing_heavy():
