@@ -65,3 +65,9 @@ def test_pandas_periods_are_their_first_instants(as_index):
     table = pd.DataFrame({"month": months, "y_true": 1, "y_pred": 1})
     result = cmsql.metrics(table.set_index("month") if as_index else table, by="month").collect()
     assert result["month"].to_list() == [datetime(2024, 2, 1), None]
+
+
+@pytest.mark.parametrize("metric", [cmsql.f1, cmsql.counts, cmsql.roc_auc, cmsql.brier])
+def test_arrays_passed_as_to_scikit_learn_are_refused(metric):
+    with pytest.raises(cmsql.CmsqlError, match=r"got ndarray\. Put the values in a frame"):
+        metric(np.array([0, 1]), np.array([0, 1]))

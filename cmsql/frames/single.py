@@ -6,6 +6,7 @@ from typing import Any, overload
 import polars as pl
 
 from cmsql.catalogue import BinaryMetric, Counts
+from cmsql.errors import CmsqlError
 from cmsql.formula import Number, Term, coalesce
 from cmsql.frames.cells import OUTCOMES
 from cmsql.frames.labels import Label, check_same_kind, clean_label, is_positive
@@ -122,6 +123,12 @@ def typed(
 
     This runs while the query is planned. What it returns is native, and Python sees no data.
     """
+    for column in columns:
+        if not isinstance(column, str | pl.Expr):
+            raise CmsqlError(
+                f"Expected a column's name or an expression, but got {type(column).__name__}. "
+                "Put the values in a frame, and use the metric in its select or agg."
+            )
     inputs = [named(column) if isinstance(column, str) else column for column in columns]
     names = [
         column if isinstance(column, str) else column.meta.output_name(raise_if_undetermined=False)
