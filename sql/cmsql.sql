@@ -1445,12 +1445,9 @@ SET VARIABLE _cm_default_confidence = 0.95;
 SET VARIABLE _cm_default_compared = ['accuracy', 'precision', 'recall', 'f1', 'mcc'];
 SET VARIABLE _cm_default_criteria = ['demographic_parity', 'equal_opportunity', 'equalized_odds'];
 SET VARIABLE _cm_default_binary = ['accuracy', 'precision', 'recall', 'specificity', 'npv', 'fpr', 'fnr', 'fdr', 'f1', 'mcc'];
+SET VARIABLE _cm_default_overall = ['accuracy', 'kappa', 'mcc', 'precision_macro', 'recall_macro', 'f1_macro', 'f1_micro', 'f1_weighted'];
 SET VARIABLE _cm_default_multilabel = ['hamming_loss', 'precision_macro', 'recall_macro', 'f1_macro', 'f1_micro', 'f1_weighted'];
 SET VARIABLE _cm_default_multilabel_examples = ['subset_accuracy', 'hamming_loss', 'precision_macro', 'recall_macro', 'f1_macro', 'f1_micro', 'f1_weighted', 'f1_samples'];
-SET VARIABLE _cm_default_overall = ['accuracy', 'kappa', 'mcc', 'precision_macro', 'recall_macro', 'f1_macro', 'f1_micro', 'f1_weighted'];
-SET VARIABLE _cm_default_score = ['roc_auc', 'average_precision', 'log_loss', 'brier'];
-SET VARIABLE _cm_default_score_multiclass = ['roc_auc_macro', 'roc_auc_weighted', 'average_precision_macro', 'average_precision_weighted', 'log_loss', 'brier'];
-SET VARIABLE _cm_default_score_multilabel = ['roc_auc_macro', 'roc_auc_weighted', 'average_precision_macro', 'average_precision_weighted'];
 
 SET VARIABLE _cm_parameters = MAP {
     'beta': {'low': '0'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number of at least 0'},

@@ -24,7 +24,7 @@ def _is_single() -> pl.Expr:
     return pl.col("column_2").is_null()
 
 
-def with_tests(slices: pl.LazyFrame, keys: list[str], min_n: int, alpha: float) -> pl.LazyFrame:
+def with_tests(slices: pl.LazyFrame, min_n: int, alpha: float) -> pl.LazyFrame:
     """Keep the slices that are tried, and test each against the rest of its group."""
     tried = slices.filter(pl.col("n").is_between(min_n, "group_n", closed="left"))
     z = excess(Pulls.columns(), Pulls.columns("group_"))

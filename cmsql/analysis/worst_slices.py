@@ -109,7 +109,7 @@ def worst_slices(
     by_slice = _roll_up(finest.filter(is_complete()), keys, list(ids), depth, rows.measures)
     cells = replace(cells, frame=by_slice.cache())
 
-    tested = with_tests(_sum_pulls(cells, target), keys, min_n, 1 - confidence)
+    tested = with_tests(_sum_pulls(cells, target), min_n, 1 - confidence)
     ranked = rank(drop_repeats(tested, keys), keys, top)
     found = _describe(_measure(ranked.cache(), cells, target), sliced, finest)
     shown = [

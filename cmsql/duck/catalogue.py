@@ -109,11 +109,10 @@ def variables() -> Iterator[str]:
         "default_confidence": DEFAULT_CONFIDENCE,
         "default_compared": DEFAULT_COMPARED,
         "default_criteria": DEFAULT_CRITERIA,
-    }
-    constants |= {
-        name.lower(): getattr(catalogue, name)
-        for name in catalogue.__all__
-        if name.startswith("DEFAULT_")
+        "default_binary": catalogue.DEFAULT_BINARY,
+        "default_overall": catalogue.DEFAULT_OVERALL,
+        "default_multilabel": catalogue.DEFAULT_MULTILABEL,
+        "default_multilabel_examples": catalogue.DEFAULT_MULTILABEL_EXAMPLES,
     }
     yield "\n".join(
         f"SET VARIABLE _cm_{name} = {literal(value)};" for name, value in constants.items()
