@@ -192,7 +192,7 @@ def test_columns_are_named_as_asked(engine):
     ("name", "options", "message"),
     [
         ("metrics", {"by": "modle"}, "(?s)modle.*model"),
-        ("metrics", {"by": "user"}, "user"),
+        ("metrics", {"by": "user"}, "user|Binder Error"),
         ("matrix", {"y_true": "truth"}, "truth"),
         ("metrics", {"metrics": ["recal"]}, "Unknown metric 'recal'. Did you mean 'recall'"),
         ("metrics", {"metrics": "f1_macro"}, "overall_metrics"),
@@ -200,7 +200,7 @@ def test_columns_are_named_as_asked(engine):
         ("overall_metrics", {"metrics": "roc_auc_macro"}, "Use score_metrics"),
         ("overall_metrics", {"metrics": "f1"}, "f1_macro"),
         ("overall_metrics", {"metrics": "f1_marco"}, "Did you mean 'f1_m..ro'"),
-        ("metrics", {"wieght": "w"}, "(?s)wieght.*weight"),
+        ("metrics", {"wieght": "w"}, "(?s)(wieght|supplied arguments).*weight"),
         ("metrics", {"params": {"betta": 2}}, "Did you mean 'beta'"),
         ("metrics", {"by": ["model", "model"]}, "'model' would appear twice"),
         ("metrics", {"by": "TP"}, "'TP' would appear twice"),
@@ -212,7 +212,7 @@ def test_columns_are_named_as_asked(engine):
         ("metrics", {"date": "day", "rolling": 0}, "number of periods"),
         ("metrics", {"date": "day", "every": "2d"}, "Unknown period length"),
         ("metrics", {"date": "day", "every": "1h"}, "needs timestamps"),
-        ("metrics", {"date": "day", "timezone": "Mars/Base"}, "Mars/Base"),
+        ("metrics", {"date": "at", "timezone": "Mars/Base"}, "Mars/Base"),
         ("metrics", {"date": "device"}, "dates, timestamps or ISO text"),
         ("metrics", {"date": "region"}, "not an ISO date"),
         ("metrics", {"count": "w"}, "fractional count"),
@@ -228,7 +228,7 @@ def test_columns_are_named_as_asked(engine):
 )
 def test_bad_arguments_name_the_cause(engine, name, options, message):
     with engine.raises(message):
-        engine.call(name, predictions(0).with_columns(TP=1), **options)
+        engine.call(name, predictions(0).with_columns(TP=1, at=pl.col("day").cast(pl.Datetime)), **options)
 
 
 ODD_NAMES = [

@@ -64,7 +64,8 @@ CREATE OR REPLACE TEMP MACRO _cm_class_examples_sql(_call) AS
 CREATE OR REPLACE TEMP MACRO _cm_by_class_sql(_call) AS CASE
     WHEN _call['task'] = 'multilabel' THEN _cm_deferred_sql('_cm_long_scores_sql', _call)
     ELSE format(
-        'SELECT *, key_label = truth AS y_true FROM (SELECT *, unnest(classes) AS key_label, unnest(scores) AS score FROM ({}))',
+        $$SELECT * EXCLUDE (class), _cm_exact(class) AS key_label, _cm_exact(class) = truth AS y_true
+        FROM (SELECT *, unnest(classes) AS class, unnest(scores) AS score FROM ({}))$$,
         _cm_class_examples_sql(_call))
 END;
 
