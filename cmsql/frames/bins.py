@@ -27,12 +27,17 @@ def threshold_edges(thresholds: Iterable[float], option: str = "thresholds") -> 
     return sorted(edges)
 
 
+def whole_number(option: str, value: object, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
+        raise CmsqlError(f"{option} is {value!r}. Give a whole number, 1 to {most}.")
+    return int(value)
+
+
 def even_edges(bins: int) -> list[float]:
     """The edges of `bins` equal parts of 0 to 1."""
-    if isinstance(bins, bool) or not isinstance(bins, Integral) or not 1 <= bins <= MAX_EDGES:
-        raise CmsqlError(f"bins is {bins!r}. Give a whole number, 1 to {MAX_EDGES}.")
+    parts = whole_number("bins", bins, MAX_EDGES)
     # Divided here, since polars multiplies by the reciprocal and misses 0.35 by a digit.
-    return [step / int(bins) for step in range(bins + 1)]
+    return [step / parts for step in range(parts + 1)]
 
 
 def edges_reached(score: pl.Expr, dtype: pl.DataType, edges: Sequence[float]) -> pl.Expr:

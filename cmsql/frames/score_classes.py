@@ -8,7 +8,7 @@ import polars as pl
 from cmsql.errors import CmsqlError
 from cmsql.formula import NULL
 from cmsql.frames.guards import unless
-from cmsql.frames.labels import Label, as_labels, is_positive, is_text
+from cmsql.frames.labels import Label, as_labels, is_positive, plain_type
 from cmsql.frames.render import aggregate
 from cmsql.frames.rows import RowOptions, Rows, read_rows
 from cmsql.frames.scores import Method, Scored, measure
@@ -52,7 +52,7 @@ def read_wide(
     y_true, truth = options.get("y_true", "y_true"), pl.col("truth")
     numbers = {f"score_{at}": name for at, name in enumerate(columns)}
     rows = read_rows(source, options, labels={"truth": y_true}, numbers=numbers, stored=stored)
-    dtype = pl.String() if is_text(rows.dtypes["truth"]) else rows.dtypes["truth"]
+    dtype = plain_type(rows.dtypes["truth"])
     if labels is None:
         labels = columns if dtype == pl.String else range(len(columns))
     if len(labels) != len(columns) or len(columns) < 2:
@@ -94,7 +94,7 @@ def read_wide(
 def from_long(scored: Scored, labels: Sequence[Label] | None) -> ClassScores:
     """Take rows with a `label`, a binary `y_true` and maybe an `example`."""
     rows = scored.rows
-    dtype = pl.String() if is_text(rows.dtypes["label"]) else rows.dtypes["label"]
+    dtype = plain_type(rows.dtypes["label"])
     frame = rows.frame.with_columns(
         LABEL.cast(dtype), score=pl.when(LABEL.is_not_null()).then("score")
     )

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Integral
 from typing import Unpack
 
 import polars as pl
 
 from cmsql.catalogue import SCORE
 from cmsql.errors import CmsqlError
-from cmsql.frames.bins import even_edges
+from cmsql.frames.bins import even_edges, whole_number
 from cmsql.frames.labels import Label
 from cmsql.frames.rows import RowOptions, check_options, read_rows
 from cmsql.frames.score_classes import ClassScores, from_long, overall, read_wide
@@ -127,7 +126,7 @@ def score_counts(
     [(False, 0.0, 1), (True, 0.5, 2)]
     """
     check_options(score_counts, options, RowOptions)
-    method = Method(Settings(), _whole_number("bins", bins, MAX_BINS), band_edges=())
+    method = Method(Settings(), whole_number("bins", bins, MAX_BINS), band_edges=())
     scored = _read_rows(source, options, score, positive, {}, method)
     rows, cell = scored.rows, ["y_true", "score"]
     means = [Request(stored_mean(metric), metric) for metric in forecast_metrics()]
@@ -206,21 +205,15 @@ def _stored_means() -> list[str]:
 
 def _method(options: ScoreOptions) -> Method:
     bins = options.get("bins")
-    top_k = _whole_number("top_k", options.get("top_k", 2), MAX_BINS)
+    top_k = whole_number("top_k", options.get("top_k", 2), MAX_BINS)
     parameters = {"max_fpr": options.get("max_fpr", 0.1), "top_k": top_k}
     check_parameters(parameters, SCORE.metrics)
     settings = Settings.of(options, weighted=True)  # type: ignore[arg-type]
     return Method(
         replace(settings, parameters=tuple(parameters.items())),
-        None if bins is None else _whole_number("bins", bins, MAX_BINS),
-        even_edges(_whole_number("calibration_bins", options.get("calibration_bins", 10), 1000)),
+        None if bins is None else whole_number("bins", bins, MAX_BINS),
+        even_edges(whole_number("calibration_bins", options.get("calibration_bins", 10), 1000)),
     )
-
-
-def _whole_number(option: str, value: object, most: int) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
-        raise CmsqlError(f"{option} is {value!r}. Give a whole number, 1 to {most}.")
-    return int(value)
 
 
 def _columns(requests: Sequence[Request], method: Method) -> list[str]:
