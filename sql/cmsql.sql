@@ -255,8 +255,8 @@ COMMENT ON MACRO cm_counts IS 'Aggregate rows to a struct of tp, fp, fn and tn.'
 -- Where each positive stands ----------------------------------------------------------------------
 -- Each class's scores are sorted alone, as a list, and then searched. That is several times faster
 -- than a window over the rows.
--- A list_reduce here starts from its list's first item. Given an initial value, DuckDB 1.5 reads the
--- wrong row's columns when the lists differ in length.
+-- A list_reduce here starts from its list's first item. Given an initial value, DuckDB 1.5 reads
+-- the wrong row's columns when the lists differ in length.
 
 -- The powers of two, descending, that add up to any position in a list.
 CREATE OR REPLACE TEMP MACRO _cm_strides(_items) AS
@@ -293,22 +293,27 @@ CREATE OR REPLACE TEMP MACRO _cm_weighted_side(_kept) AS [{
 -- How many of a side's scores are higher than `_score`: a binary search, a bit at a time.
 CREATE OR REPLACE TEMP MACRO _cm_higher(_side, _score) AS list_reduce(
     _side['strides'],
-    lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] > _score THEN _found | _stride ELSE _found END
+    lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] > _score
+        THEN _found | _stride ELSE _found END
 );
 
 -- How many are at least as high. Only a tie needs a second search.
 CREATE OR REPLACE TEMP MACRO _cm_not_lower(_side, _score, _higher) AS CASE
     WHEN _side['scores'][_higher + 1] = _score THEN list_reduce(
         _side['strides'],
-        lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] >= _score THEN _found | _stride ELSE _found END)
+        lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] >= _score
+            THEN _found | _stride ELSE _found END)
     ELSE _higher
 END;
 
 -- What a side's first `_count` examples weigh.
-CREATE OR REPLACE TEMP MACRO _cm_first(_running, _count) AS coalesce(_running[_count + 1], _count, 0);
+CREATE OR REPLACE TEMP MACRO _cm_first(_running, _count) AS
+    coalesce(_running[_count + 1], _count, 0);
 
--- Scores are sorted in buckets, so that every thread has work. The buckets need only keep the order.
-CREATE OR REPLACE TEMP MACRO _cm_bucket(_score) AS floor(least(greatest(_score, -8), 8) * 32)::SMALLINT;
+-- Scores are sorted in buckets, so that every thread has work. The buckets need only keep the
+-- order.
+CREATE OR REPLACE TEMP MACRO _cm_bucket(_score) AS
+    floor(least(greatest(_score, -8), 8) * 32)::SMALLINT;
 
 -- In: cells with a bucket. Out: for each place, a group's bucket, the weight of each class in the
 -- group's higher buckets and in all of them.
@@ -327,10 +332,12 @@ CREATE OR REPLACE TEMP MACRO _cm_bucket_offsets(_cells) AS TABLE
         GROUP BY task, bucket
     )
     WINDOW higher AS (
-        PARTITION BY task ORDER BY bucket DESC NULLS LAST ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+        PARTITION BY task ORDER BY bucket DESC NULLS LAST
+        ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
     );
 
--- In: the keys, bucket, the sides `positives` and `negatives`, their offsets, and `kept` of the positives.
+-- In: the keys, bucket, the sides `positives` and `negatives`, their offsets, and `kept` of the
+-- positives.
 -- Out: a row for each positive, with the columns that rank formulas read. DuckDB runs only the
 -- sorts and searches whose columns are read.
 CREATE OR REPLACE TEMP MACRO _cm_ranks(_sides) AS TABLE
@@ -338,18 +345,26 @@ CREATE OR REPLACE TEMP MACRO _cm_ranks(_sides) AS TABLE
         COLUMNS('^key_|_size$'),
         weight AS own_weight,
         weight_sq AS own_weight_sq,
-        positives_before + _cm_first(positives['running'], positives_higher) AS positives_above,
-        positives_before + _cm_first(positives['running'], positives_not_lower) AS positives_reached,
-        negatives_before + _cm_first(negatives['running'], negatives_higher) AS negatives_above,
-        negatives_before + _cm_first(negatives['running'], negatives_not_lower) AS negatives_reached,
-        negatives_sq_before + _cm_first(negatives['running_sq'], negatives_higher) AS negatives_sq_above,
-        negatives_sq_before + _cm_first(negatives['running_sq'], negatives_not_lower) AS negatives_sq_reached
+        positives_before + _cm_first(positives['running'], positives_higher)
+            AS positives_above,
+        positives_before + _cm_first(positives['running'], positives_not_lower)
+            AS positives_reached,
+        negatives_before + _cm_first(negatives['running'], negatives_higher)
+            AS negatives_above,
+        negatives_before + _cm_first(negatives['running'], negatives_not_lower)
+            AS negatives_reached,
+        negatives_sq_before + _cm_first(negatives['running_sq'], negatives_higher)
+            AS negatives_sq_above,
+        negatives_sq_before + _cm_first(negatives['running_sq'], negatives_not_lower)
+            AS negatives_sq_reached
     FROM (
         SELECT *,
             _cm_not_lower(positives, score, positives_higher) AS positives_not_lower,
             _cm_not_lower(negatives, score, negatives_higher) AS negatives_not_lower
         FROM (
-            SELECT *, _cm_higher(positives, score) AS positives_higher, _cm_higher(negatives, score) AS negatives_higher
+            SELECT *,
+                _cm_higher(positives, score) AS positives_higher,
+                _cm_higher(negatives, score) AS negatives_higher
             FROM (
                 SELECT *, unnest(_cm_with_weights(kept))
                 FROM (SELECT * REPLACE (unnest(kept) AS kept) FROM query_table(_sides))
@@ -357,7 +372,9 @@ CREATE OR REPLACE TEMP MACRO _cm_ranks(_sides) AS TABLE
         )
     );
 
--- For single metrics: the same rows as a list, from the two sides of one group.
+-- Aggregating rows, for single score metrics ------------------------------------------------------
+
+-- What _cm_ranks gives for one positive, from one side of its group: {above, reached, size}.
 CREATE OR REPLACE TEMP MACRO _cm_standing(_side, _score) AS [{
     'above': _cm_first(_side['running'], _count),
     'reached': _cm_first(_side['running'], _cm_not_lower(_side, _score, _count)),
@@ -374,22 +391,28 @@ END;
 
 CREATE OR REPLACE TEMP MACRO _cm_sides
     (_true, _positive, _score) AS [
-        _cm_plain_side(_class) FOR _class IN _cm_both_classes(_true, _positive, _score, _score IS NOT NULL)
+        _cm_plain_side(_class)
+        FOR _class IN _cm_both_classes(_true, _positive, _score, _score IS NOT NULL)
     ],
     (_true, _positive, _score, _weight) AS [
         _cm_weighted_side(_class) FOR _class IN _cm_both_classes(
-            _true, _positive, {'score': _score, 'weight': _weight, 'weight_sq': 0e0}, _score IS NOT NULL AND _weight > 0)
+            _true, _positive, {'score': _score, 'weight': _weight, 'weight_sq': 0e0},
+            _score IS NOT NULL AND _weight > 0)
     ];
 
--- For single metrics: the weighted mean of `_value`, which is NULL where a score is no probability.
+-- The weighted mean of `_value`, which is NULL where a score is no probability.
 CREATE OR REPLACE TEMP MACRO _cm_checked_mean(_value, _size, _row_fault, _fault) AS CASE
-    WHEN _cm_unless(any_value(coalesce(_row_fault, CASE WHEN _value IS NULL AND _size > 0 THEN _fault END)))
+    WHEN _cm_unless(any_value(
+        coalesce(_row_fault, CASE WHEN _value IS NULL AND _size > 0 THEN _fault END)))
     THEN sum(_size * _value) / nullif(sum(_size), 0)
 END;
 
-CREATE OR REPLACE TEMP MACRO _cm_mean_over_rows(_true, _positive, _score, _weight, _value, _name) AS _cm_checked_mean(
+CREATE OR REPLACE TEMP MACRO _cm_mean_over_rows(
+    _true, _positive, _score, _weight, _value, _name
+) AS _cm_checked_mean(
     _value,
-    CASE WHEN _cm_is_positive(_true, _positive) IS NOT NULL AND _score IS NOT NULL THEN _weight END,
+    CASE WHEN _cm_is_positive(_true, _positive) IS NOT NULL AND _score IS NOT NULL
+        THEN _weight END,
     _cm_row_fault(_true, NULL::BOOLEAN, _positive),
     format(getvariable('_cm_not_probabilities'), _name)
 );
@@ -4703,7 +4726,8 @@ COMMENT ON MACRO TABLE cm_list_metrics IS
 CREATE OR REPLACE TEMP MACRO _cm_threshold_edges(_thresholds) AS [[CASE
     WHEN _listed IS NULL THEN NULL
     WHEN typeof(_listed) NOT LIKE '%]'
-    THEN _cm_fail(concat('thresholds is ', _listed::VARCHAR, '. Give a list of numbers, such as [0.2, 0.5].'))
+    THEN _cm_fail(concat(
+        'thresholds is ', _listed::VARCHAR, '. Give a list of numbers, such as [0.2, 0.5].'))
     WHEN list_count(_numbers) < len(_numbers) OR list_contains(_numbers, 'NaN'::DOUBLE)
     THEN _cm_fail('thresholds has a value that is no number. Give only numbers.')
     WHEN list_unique(_numbers) NOT BETWEEN 1 AND 100001
@@ -4715,7 +4739,8 @@ END FOR _numbers IN [TRY_CAST(_cm_list(_listed) AS DOUBLE[])]][1] FOR _listed IN
 CREATE OR REPLACE TEMP MACRO _cm_even_edges(_bins) AS [CASE
     WHEN _parts BETWEEN 1 AND 100000 AND _parts = floor(_parts)
     THEN [_step::DOUBLE / _parts FOR _step IN range(_parts::BIGINT + 1)]
-    ELSE _cm_fail(concat('bins is ', coalesce(_bins::VARCHAR, 'NULL'), '. Give a whole number, 1 to 100000.'))
+    ELSE _cm_fail(concat(
+        'bins is ', coalesce(_bins::VARCHAR, 'NULL'), '. Give a whole number, 1 to 100000.'))
 END FOR _parts IN [TRY_CAST(_bins::VARCHAR AS DOUBLE)]][1];
 
 -- A binary search over all edges would cost more than reading the rows. So a score's slot, one of
@@ -4737,22 +4762,30 @@ CREATE OR REPLACE TEMP MACRO _cm_slot_table(_edges) AS [[[{
             repeat([_at - 1], _slot - CASE WHEN _at = 1 THEN 0 ELSE _taken[_at - 1] END)
             FOR _slot, _at IN list_append(_taken, _slots)
         ])),
-        format('_cm_slot(score::DOUBLE, {}, {}, {})', _cm_double_sql(_span[1]), _cm_double_sql(_span[-1]), _slots)),
+        format('_cm_slot(score::DOUBLE, {}, {}, {})',
+            _cm_double_sql(_span[1]), _cm_double_sql(_span[-1]), _slots)
+    ),
     'crowd': list_max(map_values(list_aggregate(_taken, 'histogram')))
 }
     FOR _taken IN [[_cm_slot(_edge, _span[1], _span[-1], _slots) FOR _edge IN _edges]]][1]
     FOR _slots IN [CASE
-        WHEN [_cm_slot(_edge, _span[1], _span[-1], len(_edges)) FOR _edge IN _edges] = range(1, len(_edges) + 1)
+        WHEN [_cm_slot(_edge, _span[1], _span[-1], len(_edges)) FOR _edge IN _edges]
+            = range(1, len(_edges) + 1)
         THEN len(_edges) ELSE 1024 + 2 * len(_edges) END]][1]
     FOR _span IN [coalesce(nullif([_near FOR _near IN _edges IF abs(_near) < 1e30], []), [0])]][1];
 
 -- In: {rows, edges}, a query with score and ascending edges. Out: the rows with level, how many
 -- edges the score reaches in its own float type; NULL for no score.
 CREATE OR REPLACE TEMP MACRO _cm_edges_reached_sql(_binning) AS [list_reduce(
-    [(1 << _bit)::VARCHAR FOR _bit IN range(floor(log2(greatest(_t[1]['crowd'], _t[2]['crowd'])))::BIGINT, -1, -1)],
+    -- A binary search within the slot: one SELECT for each power of two, the largest first.
+    [
+        (1 << _bit)::VARCHAR
+        FOR _bit IN range(floor(log2(greatest(_t[1]['crowd'], _t[2]['crowd'])))::BIGINT, -1, -1)
+    ],
     lambda _inner, _stride: format(
         $$SELECT * REPLACE (CASE
-            WHEN score >= (CASE typeof(score) WHEN 'FLOAT' THEN {2} ELSE {3} END)[level + {1}] THEN level + {1}
+            WHEN score >= (CASE typeof(score) WHEN 'FLOAT' THEN {2} ELSE {3} END)[level + {1}]
+            THEN level + {1}
             ELSE level END AS level)
         FROM ({0})$$,
         _inner, _stride, _t[1]['edges'], _t[2]['edges']),
@@ -4760,13 +4793,20 @@ CREATE OR REPLACE TEMP MACRO _cm_edges_reached_sql(_binning) AS [list_reduce(
         _binning['rows'], _t[1]['earlier'], _t[2]['earlier'])
 ) FOR _t IN [[
     _cm_slot_table(_typed)
-    FOR _typed IN [[coalesce(TRY_CAST(_e AS FLOAT), sign(_e) * 'inf'::FLOAT)::DOUBLE FOR _e IN _binning['edges']], _binning['edges']]
+    -- The edges as a FLOAT score sees them, and as a DOUBLE does.
+    FOR _typed IN [
+        [
+            coalesce(TRY_CAST(_e AS FLOAT), sign(_e) * 'inf'::FLOAT)::DOUBLE
+            FOR _e IN _binning['edges']
+        ],
+        _binning['edges']
+    ]
 ]]][1];
 
--- Score metrics of binary tasks, from one pass over the rows ---------------------------------------
--- A job is {rows, y_true, positive, tasks, requests, call}: SQL for rows with y_true and score; what
--- the source calls y_true; the positive label; further keys, each combination of which is a binary
--- task of its own; the metrics, as _cm_score_requests gives them; and the call's options.
+-- Score metrics of binary tasks, from one pass over the rows --------------------------------------
+-- A job is {rows, y_true, positive, tasks, requests, call}: SQL for rows with y_true and score;
+-- what the source calls y_true; the positive label; further keys, each combination of which is a
+-- binary task of its own; the metrics, as _cm_score_requests gives them; and the call's options.
 
 -- The endings of the names of a metric's columns.
 CREATE OR REPLACE TEMP MACRO _cm_score_ends(_call) AS
@@ -4778,36 +4818,52 @@ CREATE OR REPLACE TEMP MACRO _cm_score_outputs(_requests, _settings) AS [[{
     'measures': regexp_extract_all(_filled, '(?m)^ *00 (.*)$', 1),
     'measure_names': regexp_extract_all(_filled, '(?m)^ *00 .* AS (\w+)$', 1)
 } FOR _filled IN [list_reduce(
-    [_given['key'] || ' ' || _cm_double_sql(_given['value']) FOR _given IN _settings['parameters']],
-    lambda _text, _pair: replace(_text, '{' || split_part(_pair, ' ', 1) || '}', split_part(_pair, ' ', 2)),
+    [
+        _given['key'] || ' ' || _cm_double_sql(_given['value'])
+        FOR _given IN _settings['parameters']
+    ],
+    lambda _text, _pair:
+        replace(_text, '{' || split_part(_pair, ' ', 1) || '}', split_part(_pair, ' ', 2)),
     _planned['steps']
 )]][1] FOR _planned IN [_cm_outputs([{
     'asked': _asked['name'],
     'metric': getvariable('_cm_score')[_asked['metric']],
     'value': 'score ' || _asked['metric'],
-    'interval': CASE WHEN _asked['average'] = '' THEN 'score ' || _asked['metric'] || ' interval' ELSE 'no interval' END
+    'interval': CASE WHEN _asked['average'] = '' THEN 'score ' || _asked['metric'] || ' interval'
+        ELSE 'no interval' END
 } FOR _asked IN _requests], _settings)]][1];
 
 -- Add the `_measures`, missing, and the doubles weight and weight_sq (n, if unweighted).
 -- With `_bins`, score becomes its bin.
-CREATE OR REPLACE TEMP MACRO _cm_with_measures_sql(_rows, _positive, _measures, _reading, _bins) AS format(
+CREATE OR REPLACE TEMP MACRO _cm_with_measures_sql(
+    _rows, _positive, _measures, _reading, _bins
+) AS format(
     $$SELECT * REPLACE ({3} AS score), score IS NULL OR weight IS NULL AS missing {4}
-    FROM (SELECT *, _cm_is_positive(y_true, {1})::DOUBLE AS actual, score::DOUBLE AS forecast {2} FROM ({0}))$$,
+    FROM (
+        SELECT *, _cm_is_positive(y_true, {1})::DOUBLE AS actual, score::DOUBLE AS forecast {2}
+        FROM ({0})
+    )$$,
     _rows,
     _cm_value_sql(_positive),
-    CASE WHEN _reading['weight'] IS NULL THEN ', n::DOUBLE AS weight, n::DOUBLE AS weight_sq' ELSE '' END,
-    coalesce(format('_cm_bin_start(forecast, {}, pow(2, {}) + 1)', _bins, 53 - length(bin(_bins::BIGINT))), 'score'),
+    CASE WHEN _reading['weight'] IS NULL THEN ', n::DOUBLE AS weight, n::DOUBLE AS weight_sq'
+        ELSE '' END,
+    coalesce(format(
+        '_cm_bin_start(forecast, {}, pow(2, {}) + 1)', _bins, 53 - length(bin(_bins::BIGINT))
+    ), 'score'),
     _cm_join([', ' || _measure FOR _measure IN _measures], '')
 );
 
 -- In: rows with measures. Out: by `_keys`, the sums of `_summed`, and a list of what is `_kept`.
-CREATE OR REPLACE TEMP MACRO _cm_runs_sql(_rows, _keys, _summed, _kept, _binned) AS [_cm_grouped_sql(
+CREATE OR REPLACE TEMP MACRO _cm_runs_sql(
+    _rows, _keys, _summed, _kept, _binned
+) AS [_cm_grouped_sql(
     CASE WHEN _binned THEN _cm_grouped_sql(_rows, _keys || ['score'], _sums) ELSE _rows END,
     _keys,
     concat(_sums, ', list(' || _kept || ') AS kept')
 ) FOR _sums IN [_cm_join([format('sum({0}) AS {0}', _measure) FOR _measure IN _summed])]][1];
 
--- In: the table _cm_score_cells. Out: each band's n, n_missing, support, size, size_sq and measures.
+-- In: the table _cm_score_cells.
+-- Out: each band's n, n_missing, support, size, size_sq and measures.
 CREATE OR REPLACE TEMP MACRO _cm_score_bands_sql(_measures, _requests) AS format(
     $$FROM (
         SELECT
@@ -4820,9 +4876,13 @@ CREATE OR REPLACE TEMP MACRO _cm_score_bands_sql(_measures, _requests) AS format
         FROM _cm_score_cells
         GROUP BY ALL
     ) WHERE true {1}$$,
-    _cm_join([format(', sum({0}) FILTER (y_true IS NOT NULL) AS {0}', _measure) FOR _measure IN _measures], ''),
     _cm_join([
-        format($$ AND _cm_unless(CASE WHEN {0}_unfit > 0 THEN format(getvariable('_cm_not_probabilities'), '{0}') END)$$, _asked['name'])
+        format(', sum({0}) FILTER (y_true IS NOT NULL) AS {0}', _measure) FOR _measure IN _measures
+    ], ''),
+    _cm_join([
+        format($$ AND _cm_unless(
+            CASE WHEN {0}_unfit > 0 THEN format(getvariable('_cm_not_probabilities'), '{0}') END
+        )$$, _asked['name'])
         FOR _asked IN _requests IF _asked['is_named'] AND _asked['reads'] <> 'ranks'
     ], '')
 );
@@ -4831,14 +4891,18 @@ CREATE OR REPLACE TEMP MACRO _cm_score_bands_sql(_measures, _requests) AS format
 CREATE OR REPLACE TEMP MACRO _cm_score_ranks_sql(_a) AS format(
     $$WITH _cm_ordered AS (
         FROM (
-            SELECT 0 AS key_0, positives AS kept, * REPLACE ({1}(positives) AS positives, {1}(negatives) AS negatives)
+            SELECT 0 AS key_0, positives AS kept,
+                * REPLACE ({1}(positives) AS positives, {1}(negatives) AS negatives)
             FROM ({0})
         )
-        LEFT JOIN _cm_bucket_offsets('_cm_score_cells') ON row(row({2}), bucket) IS NOT DISTINCT FROM place
+        LEFT JOIN _cm_bucket_offsets('_cm_score_cells')
+            ON row(row({2}), bucket) IS NOT DISTINCT FROM place
     )
     FROM _cm_ranks('_cm_ordered')$$,
     _cm_segmented_sql(
-        $$SELECT *, CASE WHEN y_true THEN kept END AS positives, CASE WHEN NOT y_true THEN kept END AS negatives
+        $$SELECT *,
+            CASE WHEN y_true THEN kept END AS positives,
+            CASE WHEN NOT y_true THEN kept END AS negatives
         FROM _cm_runs$$,
         _a['segments'], _a['tasks'] || ['bucket'],
         'flatten(list(positives)) AS positives, flatten(list(negatives)) AS negatives'),
@@ -4852,41 +4916,57 @@ CREATE OR REPLACE TEMP MACRO _cm_measured_sql(_job) AS [[format(
         SELECT * REPLACE (CASE WHEN NOT missing THEN y_true END AS y_true) FROM ({0})
     ), _cm_score_cells AS MATERIALIZED ({1})
     {2}$$,
+    -- {0}: the one pass over the rows.
     _cm_to_binary_sql(
         '(' || _cm_runs_sql(
             format('SELECT *, {1} AS bucket FROM ({0})',
                 _cm_with_measures_sql(
                     CASE WHEN _needs['bands']
-                        THEN _cm_deferred_sql('_cm_edges_reached_sql', {'rows': _job['rows'], 'edges': _call['band_edges']})
+                        THEN _cm_deferred_sql(
+                            '_cm_edges_reached_sql',
+                            {'rows': _job['rows'], 'edges': _call['band_edges']})
                         ELSE format('SELECT *, 0 AS level FROM ({})', _job['rows']) END,
-                    _job['positive'], _needs['outputs']['measures'], _call['reading'], _call['bins']),
-                CASE WHEN _needs['ranks'] AND _call['bins'] IS NULL THEN '_cm_bucket(score)' ELSE '0' END),
-            _call['segments']['row_keys'] || _job['tasks'] || ['y_true', 'missing', 'level', 'bucket'],
+                    _job['positive'], _needs['outputs']['measures'],
+                    _call['reading'], _call['bins']),
+                CASE WHEN _needs['ranks'] AND _call['bins'] IS NULL THEN '_cm_bucket(score)'
+                    ELSE '0' END),
+            _call['segments']['row_keys'] || _job['tasks']
+                || ['y_true', 'missing', 'level', 'bucket'],
             list_concat(
                 ['n'], _needs['outputs']['measure_names'],
                 CASE WHEN _needs['weights'] THEN ['weight', 'weight_sq'] END,
                 CASE WHEN _call['reading']['count'] IS NOT NULL THEN ['n_overall'] END),
             CASE WHEN NOT _needs['ranks'] THEN NULL
-                WHEN _needs['weights'] THEN 'struct_pack(score, weight, weight_sq)' ELSE 'score' END,
+                WHEN _needs['weights'] THEN 'struct_pack(score, weight, weight_sq)'
+                ELSE 'score' END,
             _needs['ranks'] AND _call['bins'] IS NOT NULL
         ) || ')',
         [{'name': 'y_true', 'column': _job['y_true']}], _job['positive']),
+    -- {1}: its sums by segment.
     _cm_summed_sql(
-        'FROM _cm_runs', _call['segments'], _job['tasks'] || ['y_true', 'level', 'bucket'], _call['reading'],
-        _needs['outputs']['measure_names']),
+        'FROM _cm_runs', _call['segments'], _job['tasks'] || ['y_true', 'level', 'bucket'],
+        _call['reading'], _needs['outputs']['measure_names']),
+    -- {2}: the metrics, from the bands and the ranks.
     _cm_evaluate_sql(
         concat(
             _cm_score_bands_sql(_needs['outputs']['measure_names'], _job['requests']),
-            CASE WHEN _needs['ranks'] THEN ' UNION ALL BY NAME (' || _cm_deferred_sql('_cm_score_ranks_sql',
-                {'segments': _call['segments'], 'tasks': _job['tasks'], 'weighted': _needs['weights']}) || ')' END),
-        E'50 coalesce(sum(n), 0) AS n, coalesce(sum(n_missing), 0) AS n_missing, coalesce(sum(support), 0) AS support\n'
+            CASE WHEN _needs['ranks'] THEN ' UNION ALL BY NAME (' || _cm_deferred_sql(
+                '_cm_score_ranks_sql',
+                {
+                    'segments': _call['segments'], 'tasks': _job['tasks'],
+                    'weighted': _needs['weights']
+                }
+            ) || ')' END),
+        '50 coalesce(sum(n), 0) AS n, coalesce(sum(n_missing), 0) AS n_missing, '
+            || E'coalesce(sum(support), 0) AS support\n'
             || _needs['outputs']['steps'],
         {'keys': _call['segments']['keys'] || _job['tasks']})
 ) FOR _needs IN [{
     'outputs': _cm_score_outputs(_job['requests'], _call['settings']),
     'ranks': list_contains([_r['reads'] FOR _r IN _job['requests']], 'ranks'),
     'bands': list_contains([_r['by_band'] FOR _r IN _job['requests']], true),
-    'weights': coalesce(_call['reading']['weight'], _call['reading']['count'], _call['bins']::VARCHAR) IS NOT NULL
+    'weights': coalesce(
+        _call['reading']['weight'], _call['reading']['count'], _call['bins']::VARCHAR) IS NOT NULL
 }]][1] FOR _call IN [_job['call']]][1];
 
 -- Rows with y_true, score, the inputs `_ids`, and the means that stored score counts have.
@@ -4894,7 +4974,10 @@ CREATE OR REPLACE TEMP MACRO _cm_scored_rows_sql(_call, _scores, _ids) AS _cm_ro
     _call['source'], _call['segments'],
     list_concat(
         _cm_inputs('label', {'y_true': _call['y_true']}), _scores, _ids,
-        [{'name': _mean, 'column': _mean, 'role': 'stored'} FOR _mean IN getvariable('_cm_stored_means')]),
+        [
+            {'name': _mean, 'column': _mean, 'role': 'stored'}
+            FOR _mean IN getvariable('_cm_stored_means')
+        ]),
     _call['reading']
 );
 
@@ -4911,15 +4994,25 @@ CREATE OR REPLACE TEMP MACRO _cm_levels(
     FROM query([[
         _cm_to_binary_sql('(' || _cm_summed_sql(
             format(
-                $$SELECT * REPLACE (CASE WHEN {1} IS NOT NULL THEN level END AS level), {1} * {2} AS score_sum FROM ({0})$$,
-                CASE WHEN _call['edges'] IS NULL THEN format('SELECT *, score AS level FROM ({})', _scored)
-                    ELSE _cm_deferred_sql('_cm_edges_reached_sql', {'rows': _scored, 'edges': _call['edges']}) END,
+                $$SELECT * REPLACE (CASE WHEN {1} IS NOT NULL THEN level END AS level),
+                    {1} * {2} AS score_sum
+                FROM ({0})$$,
+                CASE WHEN _call['edges'] IS NULL
+                    THEN format('SELECT *, score AS level FROM ({})', _scored)
+                    ELSE _cm_deferred_sql(
+                        '_cm_edges_reached_sql', {'rows': _scored, 'edges': _call['edges']})
+                END,
                 CASE WHEN _call['reading']['weight'] IS NULL THEN 'n' ELSE 'weight' END,
-                CASE WHEN _call['reading']['count'] IS NULL THEN 'score::DOUBLE'
-                    ELSE 'coalesce(TRY_CAST(y_true AS DOUBLE) - mean_expected_calibration_error, score)' END),
-            _call['segments'], ['level', 'y_true'], _call['reading'], CASE WHEN _sum_scores THEN 'score_sum' END
+                CASE WHEN _call['reading']['count'] IS NULL THEN 'score::DOUBLE' ELSE
+                    'coalesce(TRY_CAST(y_true AS DOUBLE) - mean_expected_calibration_error, score)'
+                END
+            ),
+            _call['segments'], ['level', 'y_true'], _call['reading'],
+            CASE WHEN _sum_scores THEN 'score_sum' END
         ) || ')', _cm_inputs('label', {'y_true': _call['y_true']}), _positive)
-        FOR _scored IN [_cm_scored_rows_sql(_call, _cm_inputs('number', {'score': _score::VARCHAR}), [])]][1]
+        FOR _scored IN [
+            _cm_scored_rows_sql(_call, _cm_inputs('number', {'score': _score::VARCHAR}), [])
+        ]][1]
         FOR _call IN [{
             'source': _cm_list(_source),
             'segments': _segments,
@@ -4941,7 +5034,9 @@ CREATE OR REPLACE TEMP MACRO _cm_empty_levels(_levels, _edge_count) AS TABLE
 -- In: the table `_levels`. Out: the keys, threshold and the four counts, at each of `_edges` or at
 -- every distinct score. Weights are summed from the bottom too: a difference of large sums loses
 -- small ones. -0.0 and 0.0 are one threshold.
-CREATE OR REPLACE TEMP MACRO _cm_sweep(_levels, _segments, _edges, _weighted) AS TABLE FROM query([format(
+CREATE OR REPLACE TEMP MACRO _cm_sweep(
+    _levels, _segments, _edges, _weighted
+) AS TABLE FROM query([format(
     $$SELECT {1}, {2} AS threshold, {5}
     FROM (
         SELECT {1}, level,
@@ -4953,18 +5048,23 @@ CREATE OR REPLACE TEMP MACRO _cm_sweep(_levels, _segments, _edges, _weighted) AS
         GROUP BY ALL
     )
     WINDOW above AS (PARTITION BY {1} ORDER BY level DESC ROWS UNBOUNDED PRECEDING),
-        below AS (PARTITION BY {1} ORDER BY level DESC ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING)
+        below AS (
+            PARTITION BY {1} ORDER BY level DESC ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING
+        )
     {4}$$,
     _levels,
     _cm_join(['key_0'] || _segments['keys']),
     CASE WHEN _given IS NULL THEN 'CASE WHEN level = 0 THEN 0 ELSE level::DOUBLE END'
         ELSE format('({}::DOUBLE[])[level]', _cm_literal(_given)) END,
-    CASE WHEN _given IS NULL THEN ''
-        ELSE format('UNION ALL BY NAME FROM _cm_empty_levels({}, {})', _cm_literal(_levels), len(_given)) END,
+    CASE WHEN _given IS NULL THEN '' ELSE format(
+        'UNION ALL BY NAME FROM _cm_empty_levels({}, {})', _cm_literal(_levels), len(_given)
+    ) END,
     CASE WHEN _given IS NULL THEN '' ELSE 'QUALIFY level > 0' END,
     _cm_join([format(
-        'sum({0}{3}) OVER above AS {1}{3}, ' || CASE WHEN _weighted THEN 'coalesce(sum({0}{3}) OVER below, 0)'
-            ELSE 'sum({0}{3}) OVER (PARTITION BY {4}) - sum({0}{3}) OVER above' END || ' AS {2}{3}',
+        'sum({0}{3}) OVER above AS {1}{3}, ' || CASE
+            WHEN _weighted THEN 'coalesce(sum({0}{3}) OVER below, 0)'
+            ELSE 'sum({0}{3}) OVER (PARTITION BY {4}) - sum({0}{3}) OVER above'
+        END || ' AS {2}{3}',
         _side[1], _side[2], _side[3], _side[4], _cm_join(['key_0'] || _segments['keys'])
     ) FOR _side IN [
         ['positives', 'tp', 'fn', ''], ['positives', 'tp', 'fn', '_sq'],
@@ -4998,7 +5098,8 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
         _cm_settings(beta, params, zero_division, confidence, interval_method, false),
         ['threshold DESC']
     );
-COMMENT ON MACRO TABLE cm_curve IS 'Binary confusion counts and metrics at each threshold: one row per group and threshold.';
+COMMENT ON MACRO TABLE cm_curve IS
+    'Binary confusion counts and metrics at each threshold: one row per group and threshold.';
 
 -- The floors or ceilings of `_option`, each as {name, test}. With `_confident`, the interval's
 -- end `_end` must pass the test, if the metric has an interval.
@@ -5006,29 +5107,37 @@ CREATE OR REPLACE TEMP MACRO _cm_limits(_option, _given, _end, _sign, _confident
     WHEN isfinite(TRY_CAST(_limit['value'] AS DOUBLE)) THEN {
         'name': _limit['key'],
         'test': concat('_out_', _limit['key'],
-            CASE WHEN _confident AND getvariable('_cm_binary')[_limit['key']]['has_interval'] THEN _end END,
+            CASE WHEN _confident AND getvariable('_cm_binary')[_limit['key']]['has_interval']
+                THEN _end END,
             _sign, _cm_double_sql(_limit['value']))
     }
-    ELSE _cm_fail(concat(_option, ' is ', _given::VARCHAR, '. Give metrics with finite numbers: {''precision'': 0.9}.'))
+    ELSE _cm_fail(concat(
+        _option, ' is ', _given::VARCHAR,
+        '. Give metrics with finite numbers: {''precision'': 0.9}.'))
 END FOR _limit IN CASE WHEN _given IS NULL THEN []
     ELSE map_entries(coalesce(TRY_CAST(_given AS MAP(VARCHAR, VARCHAR)), MAP {'': NULL})) END];
 
 -- What best_threshold looks for: the metrics that it reads, and SQL for a point's merit, which is
 -- NULL where the point is not feasible. The names are checked before any query holds them.
-CREATE OR REPLACE TEMP MACRO _cm_goal(_maximize, _minimize, _at_least, _at_most, _confident) AS [CASE
-    WHEN (_maximize IS NULL) = (_minimize IS NULL) OR typeof(_maximize) LIKE '%]' OR typeof(_minimize) LIKE '%]'
+CREATE OR REPLACE TEMP MACRO _cm_goal(
+    _maximize, _minimize, _at_least, _at_most, _confident
+) AS [CASE
+    WHEN (_maximize IS NULL) = (_minimize IS NULL)
+        OR typeof(_maximize) LIKE '%]' OR typeof(_minimize) LIKE '%]'
     THEN _cm_fail('Name one metric as either maximize or minimize, such as maximize := ''f1''.')
     ELSE {
         'names': [
             CASE WHEN _read = 'all' THEN _cm_unknown_metric(_read, []::VARCHAR[]) ELSE _read END
-            FOR _read IN [concat(_maximize::VARCHAR, _minimize::VARCHAR)] || [_l['name'] FOR _l IN _limits]
+            FOR _read IN [concat(_maximize::VARCHAR, _minimize::VARCHAR)]
+                || [_l['name'] FOR _l IN _limits]
         ],
         'merit': format('CASE WHEN {} THEN {} END',
             _cm_join(['true'] || [_l['test'] FOR _l IN _limits], ' AND '),
             concat('_out_' || _maximize::VARCHAR, '-_out_' || _minimize::VARCHAR))
     }
 END FOR _limits IN [
-    _cm_limits('at_least', _at_least, '_low', ' >= ', _confident) || _cm_limits('at_most', _at_most, '_high', ' <= ', _confident)
+    _cm_limits('at_least', _at_least, '_low', ' >= ', _confident)
+    || _cm_limits('at_most', _at_most, '_high', ' <= ', _confident)
 ]][1];
 
 -- In: points with the metrics of `_goal`. Out: the highest threshold of each group among those
@@ -5037,7 +5146,8 @@ CREATE OR REPLACE TEMP MACRO _cm_best_sql(_points, _keys, _goal) AS format(
     $$SELECT * EXCLUDE (merit) FROM (
         FROM (SELECT {1}, threshold, COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), {2} AS merit FROM ({0}))
         WHERE merit IS NOT NULL
-        QUALIFY max(merit) OVER (PARTITION BY {1}) - merit <= 1e-13 * CASE WHEN abs(merit) > 1 THEN abs(merit) ELSE 1 END
+        QUALIFY max(merit) OVER (PARTITION BY {1}) - merit
+            <= 1e-13 * CASE WHEN abs(merit) > 1 THEN abs(merit) ELSE 1 END
     )
     QUALIFY threshold = max(threshold) OVER (PARTITION BY {1})$$,
     _points, _keys, _goal['merit']
@@ -5051,7 +5161,11 @@ CREATE OR REPLACE TEMP MACRO _cm_best_threshold_sql(_levels, _points, _call) AS 
             QUALIFY row_number() OVER (PARTITION BY {2} ORDER BY threshold ASC NULLS LAST) = 1$$,
             _cm_evaluate_sql(_best, _o[2]['steps'], _call['segments']), _levels, _keys),
         _call['segments'], _call['leading'] || _o[2]['columns'], []::VARCHAR[])
-    FOR _best IN [_cm_best_sql(_cm_evaluate_sql('FROM ' || _points, _o[1]['steps'], _call['segments']), _keys, _call['goal'])]][1]
+    FOR _best IN [_cm_best_sql(
+        _cm_evaluate_sql('FROM ' || _points, _o[1]['steps'], _call['segments']),
+        _keys, _call['goal']
+    )]][1]
+    -- Two sets of outputs: what the goal reads on every point, and what is shown of the best.
     FOR _o IN [[_cm_outputs(_wanted, _call['settings']) FOR _wanted IN _requests]]][1]
     FOR _requests IN [[
         _cm_binary_requests(_asked, CASE WHEN _pass = 2 THEN ['tp', 'fp', 'fn', 'tn'] ELSE [] END)
@@ -5084,9 +5198,11 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
         FOR _job IN [{
             'segments': _cm_segments("by", slices, date, every, timezone, rolling),
             'goal': _cm_goal(maximize, minimize, at_least, at_most, confidence IS NOT NULL),
-            'leading': _cm_columns(['threshold']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
+            'leading':
+                _cm_columns(['threshold']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
             'metrics': CASE WHEN metrics IS NOT NULL THEN _cm_list(metrics) END,
-            'settings': _cm_settings(beta, params, zero_division, confidence, interval_method, false)
+            'settings':
+                _cm_settings(beta, params, zero_division, confidence, interval_method, false)
         }]
     ][1]);
 COMMENT ON MACRO TABLE cm_best_threshold IS
@@ -5094,13 +5210,17 @@ COMMENT ON MACRO TABLE cm_best_threshold IS
 
 -- Calibration -------------------------------------------------------------------------------------
 
--- In: levels among the edges of `_bins` bins. Out: the keys, bin_low, bin_high, n, mean_score, tp and fp.
+-- In: levels among the edges of `_bins` bins. Out: the keys, bin_low, bin_high, n, mean_score, tp
+-- and fp.
 -- At the threshold 0 there are only tp and fp, and precision is the share of positives.
 CREATE OR REPLACE TEMP MACRO _cm_bands(_levels, _bins, _score) AS TABLE
-    SELECT *, (level - 1) / _bins::DOUBLE AS bin_low, level / _bins::DOUBLE AS bin_high, 0::DOUBLE AS fn, 0::DOUBLE AS tn
+    SELECT *,
+        (level - 1) / _bins::DOUBLE AS bin_low, level / _bins::DOUBLE AS bin_high,
+        0::DOUBLE AS fn, 0::DOUBLE AS tn
     FROM (
         SELECT
-            COLUMNS('^key_'), level, sum(n)::BIGINT AS n, sum(score_sum) / sum(weight) AS mean_score,
+            COLUMNS('^key_'), level, sum(n)::BIGINT AS n,
+            sum(score_sum) / sum(weight) AS mean_score,
             sum(CASE WHEN y_true THEN weight ELSE 0 END) AS tp,
             sum(CASE WHEN y_true THEN 0 ELSE weight END) AS fp,
             sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS tp_sq,
@@ -5130,7 +5250,10 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
     FROM query([[
         _cm_finish_sql(
             _cm_evaluate_sql('FROM _cm_banded', _o['steps'], _call['segments']),
-            _call['segments'], _cm_columns(['bin_low', 'bin_high', 'n', 'mean_score']) || _o['columns'], ['bin_low ASC'])
+            _call['segments'],
+            _cm_columns(['bin_low', 'bin_high', 'n', 'mean_score']) || _o['columns'],
+            ['bin_low ASC']
+        )
         FOR _o IN [_cm_outputs(_call['requests'], _call['settings'])]][1]
         FOR _call IN [{
             'segments': _cm_segments("by", slices, date, every, timezone, rolling),
@@ -5144,7 +5267,7 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
 COMMENT ON MACRO TABLE cm_calibration IS
     'The mean score and the share of positives in each band of scores: one row per group and bin.';
 
--- Scores for several classes, as binary tasks whose results are then averaged -----------------------
+-- Scores for several classes, as binary tasks whose results are then averaged ---------------------
 -- With one true class per example, both forms are first read as examples: rows with the lists
 -- `classes` and `scores`, and a `truth` that is NULL if anything is missing.
 
@@ -5153,24 +5276,30 @@ CREATE OR REPLACE TEMP MACRO _cm_wide_examples_sql(_call) AS [CASE
         'There are ', len(_columns), ' score columns and ', len(_call['labels']), ' labels. ',
         'Give at least two columns, and a label for each in the same order.'))
     ELSE format(
-        $$SELECT * EXCLUDE (y_true), CASE WHEN list_count(scores) = len(scores) THEN y_true END AS truth
+        $$SELECT * EXCLUDE (y_true),
+            CASE WHEN list_count(scores) = len(scores) THEN y_true END AS truth
         FROM (
-            SELECT *, [{1}] AS scores,
-                [_cm_as_label(_text, y_true) FOR _text IN CASE WHEN typeof(y_true) = 'VARCHAR' THEN {2} ELSE {3} END] AS classes
+            SELECT *, [{1}] AS scores, [
+                _cm_as_label(_text, y_true)
+                FOR _text IN CASE WHEN typeof(y_true) = 'VARCHAR' THEN {2} ELSE {3} END
+            ] AS classes
             FROM ({0})
         )
         WHERE _cm_unless(CASE WHEN NOT list_contains(classes, y_true) THEN concat(
             'Column ''', {4}, ''' has the label ''', y_true, ''', which has no score column. ',
             'Name the class of each score column, in order, with labels.') END)$$,
-        _cm_scored_rows_sql(_call,
-            [{'name': 'score_' || _at, 'column': _column, 'role': 'number'} FOR _column, _at IN _columns], []),
+        _cm_scored_rows_sql(_call, [
+            {'name': 'score_' || _at, 'column': _column, 'role': 'number'}
+            FOR _column, _at IN _columns
+        ], []),
         _cm_join(['score_' || _at FOR _at IN range(1, len(_columns) + 1)]),
         _cm_list_sql(coalesce(nullif(_call['labels'], []), _columns)),
         _cm_list_sql(coalesce(nullif(_call['labels'], []), range(len(_columns))::VARCHAR[])),
         _cm_literal(_call['y_true']))
 END FOR _columns IN [_call['scores']]][1];
 
--- Long-form rows of the given labels, with key_label and its position. Without a label, a row is missing.
+-- Long-form rows of the given labels, with key_label and its position. Without a label, a row is
+-- missing.
 CREATE OR REPLACE TEMP MACRO _cm_long_scores_sql(_call) AS format(
     $$SELECT * REPLACE (CASE WHEN label IS NOT NULL THEN score END AS score), label AS key_label
     FROM ({0})
@@ -5181,11 +5310,14 @@ CREATE OR REPLACE TEMP MACRO _cm_long_scores_sql(_call) AS format(
     _cm_list_sql(_call['labels'])
 );
 
+-- Examples from long-form rows, of which exactly one must be true.
 CREATE OR REPLACE TEMP MACRO _cm_long_examples_sql(_call) AS format(
     $$SELECT * REPLACE (CASE WHEN complete THEN truth END AS truth),
-        [_row['label'] FOR _row IN own_rows] AS classes, [_row['score'] FOR _row IN own_rows] AS scores
+        [_row['label'] FOR _row IN own_rows] AS classes,
+        [_row['score'] FOR _row IN own_rows] AS scores
     FROM (
-        SELECT {1}, max(COLUMNS('^(n|n_overall|weight|weight_sq|mean_.*)$')), list(struct_pack(label, score)) AS own_rows,
+        SELECT {1}, max(COLUMNS('^(n|n_overall|weight|weight_sq|mean_.*)$')),
+            list(struct_pack(label, score)) AS own_rows,
             max(label) FILTER (is_true) AS truth, count(*) FILTER (is_true) AS truths,
             bool_and(is_true IS NOT NULL AND score IS NOT NULL) AS complete
         FROM (
@@ -5194,23 +5326,28 @@ CREATE OR REPLACE TEMP MACRO _cm_long_examples_sql(_call) AS format(
         )
         GROUP BY {1}
     )
-    WHERE _cm_unless(CASE WHEN example IS NULL OR complete AND (truths <> 1 OR list_unique(classes) < len(classes)) THEN
-        'Each example needs an id, each label at most once, and exactly one true class. Add what '
-        || 'tells examples apart to by, or leave example out for multilabel data.' END)$$,
+    WHERE _cm_unless(CASE
+        WHEN example IS NULL OR complete AND (truths <> 1 OR list_unique(classes) < len(classes))
+        THEN 'Each example needs an id, each label at most once, and exactly one true class. '
+            || 'Add what tells examples apart to by, or leave example out for multilabel data.'
+    END)$$,
     _cm_deferred_sql('_cm_long_scores_sql', _call),
     _cm_join(_call['segments']['row_keys'] || ['example']),
     _cm_value_sql(_call['positive']),
     _cm_literal(_call['y_true'])
 );
 
-CREATE OR REPLACE TEMP MACRO _cm_class_examples_sql(_call) AS
-    _cm_deferred_sql(CASE WHEN _call['label'] IS NULL THEN '_cm_wide_examples_sql' ELSE '_cm_long_examples_sql' END, _call);
+CREATE OR REPLACE TEMP MACRO _cm_class_examples_sql(_call) AS _cm_deferred_sql(
+    CASE WHEN _call['label'] IS NULL THEN '_cm_wide_examples_sql' ELSE '_cm_long_examples_sql' END,
+    _call
+);
 
 -- A row for each example and key_label, with y_true and score.
 CREATE OR REPLACE TEMP MACRO _cm_by_class_sql(_call) AS CASE
     WHEN _call['task'] = 'multilabel' THEN _cm_deferred_sql('_cm_long_scores_sql', _call)
     ELSE format(
-        $$SELECT * EXCLUDE (class), _cm_exact(class) AS key_label, _cm_exact(class) = truth AS y_true
+        $$SELECT * EXCLUDE (class),
+            _cm_exact(class) AS key_label, _cm_exact(class) = truth AS y_true
         FROM (SELECT *, unnest(classes) AS class, unnest(scores) AS score FROM ({}))$$,
         _cm_class_examples_sql(_call))
 END;
@@ -5222,14 +5359,19 @@ CREATE OR REPLACE TEMP MACRO _cm_class_forecasts_sql(_examples) AS format(
         len([1 FOR _other IN scores IF _other = score])::DOUBLE AS tied,
         list_sum([_other::DOUBLE * _other FOR _other IN scores]) AS squares,
         list_min(scores)::DOUBLE AS lowest, list_max(scores)::DOUBLE AS highest
-    FROM (SELECT *, CASE WHEN truth IS NOT NULL THEN scores[list_position(classes, truth)] END AS score FROM ({}))$$,
+    FROM (
+        SELECT *,
+            CASE WHEN truth IS NOT NULL THEN scores[list_position(classes, truth)] END AS score
+        FROM ({})
+    )$$,
     _examples
 );
 
 -- A task for each class against each other class alone, which is key_other.
 CREATE OR REPLACE TEMP MACRO _cm_class_pairs_sql(_by_class) AS format(
     $$WITH _cm_by_class AS NOT MATERIALIZED ({})
-    FROM _cm_by_class, (SELECT DISTINCT key_label AS key_other FROM _cm_by_class) WHERE y_true AND key_label <> key_other
+    FROM _cm_by_class, (SELECT DISTINCT key_label AS key_other FROM _cm_by_class)
+    WHERE y_true AND key_label <> key_other
     UNION ALL
     SELECT *, truth FROM _cm_by_class WHERE NOT y_true$$,
     _by_class
@@ -5254,20 +5396,32 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_scores_sql(_job) AS [[_cm_grouped_sql(
         format('SELECT * {} FROM ({})',
             CASE WHEN _part['averages'] = [''] THEN '' ELSE 'EXCLUDE (n, n_missing)' END,
             _cm_deferred_sql('_cm_measured_sql', _cm_class_job(
-                struct_update(_call, settings := struct_update(_call['settings'], zero_division := 'NULL')),
-                _part['rows'], _part['tasks'], [_r FOR _r IN _job['requests'] IF list_contains(_part['averages'], _r['average'])])))
+                struct_update(
+                    _call, settings := struct_update(_call['settings'], zero_division := 'NULL')),
+                _part['rows'], _part['tasks'],
+                [_r FOR _r IN _job['requests'] IF list_contains(_part['averages'], _r['average'])]
+            )))
         FOR _part IN [
-            {'averages': [''], 'tasks': [], 'rows': CASE WHEN _call['task'] = 'multilabel' THEN _by_class
-                ELSE _cm_class_forecasts_sql(_cm_class_examples_sql(_call)) END},
+            {'averages': [''], 'tasks': [], 'rows': CASE
+                WHEN _call['task'] = 'multilabel' THEN _by_class
+                ELSE _cm_class_forecasts_sql(_cm_class_examples_sql(_call))
+            END},
             {'averages': ['micro'], 'tasks': [], 'rows': _by_class},
             {'averages': ['macro', 'weighted'], 'tasks': ['key_label'], 'rows': _by_class},
-            {'averages': ['hand_till'], 'tasks': ['key_label', 'key_other'], 'rows': _cm_class_pairs_sql(_by_class)}
+            {
+                'averages': ['hand_till'], 'tasks': ['key_label', 'key_other'],
+                'rows': _cm_class_pairs_sql(_by_class)
+            }
         ] IF list_has_any(_part['averages'], [''] || [_r['average'] FOR _r IN _job['requests']])
     ], ' UNION ALL BY NAME '),
     ['key_0'] || _call['segments']['keys'],
     _cm_join(['sum(n) AS n', 'sum(n_missing) AS n_missing'] || flatten([
-        [_cm_task_mean_sql(_r['name'] || _end, _r['average'], CASE _end WHEN '' THEN _call['settings']['zero_division'] ELSE 'NULL' END)
-        FOR _end IN _cm_score_ends(_call)] FOR _r IN _job['requests']
+        [
+            _cm_task_mean_sql(
+                _r['name'] || _end, _r['average'],
+                CASE _end WHEN '' THEN _call['settings']['zero_division'] ELSE 'NULL' END)
+            FOR _end IN _cm_score_ends(_call)
+        ] FOR _r IN _job['requests']
     ]))
 ) FOR _by_class IN [_cm_by_class_sql(_call)]][1] FOR _call IN [_job['call']]][1];
 
@@ -5275,7 +5429,9 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_scores_sql(_job) AS [[_cm_grouped_sql(
 
 CREATE OR REPLACE TEMP MACRO _cm_whole_number(_option, _value, _most) AS [CASE
     WHEN _number BETWEEN 1 AND _most AND _number = floor(_number) THEN _number::BIGINT
-    ELSE _cm_fail(concat(_option, ' is ', coalesce(_value::VARCHAR, 'NULL'), '. Give a whole number, 1 to ', _most, '.'))
+    ELSE _cm_fail(concat(
+        _option, ' is ', coalesce(_value::VARCHAR, 'NULL'),
+        '. Give a whole number, 1 to ', _most, '.'))
 END FOR _number IN [TRY_CAST(_value::VARCHAR AS DOUBLE)]][1];
 
 -- A call's options. Its task is 'binary', 'multilabel' or, with one true class each, 'multiclass'.
@@ -5287,19 +5443,27 @@ CREATE OR REPLACE TEMP MACRO _cm_score_call(
     'y_true': _y_true::VARCHAR, 'scores': _cm_list(_score), 'positive': _positive,
     'labels': _cm_labels(_labels), 'label': _label::VARCHAR, 'example': _example::VARCHAR,
     'task': CASE
-        WHEN len(_cm_list(_score)) <> 1 AND coalesce(_positive::VARCHAR, _label::VARCHAR, _example::VARCHAR) IS NOT NULL
+        WHEN len(_cm_list(_score)) <> 1
+            AND coalesce(_positive::VARCHAR, _label::VARCHAR, _example::VARCHAR) IS NOT NULL
         THEN _cm_fail('positive, label and example need a single score column.')
-        WHEN len(_cm_list(_score)) <> 1 OR _label IS NOT NULL AND _example IS NOT NULL THEN 'multiclass'
+        WHEN len(_cm_list(_score)) <> 1 OR _label IS NOT NULL AND _example IS NOT NULL
+        THEN 'multiclass'
         WHEN _label IS NOT NULL THEN 'multilabel'
         WHEN _labels IS NULL AND _example IS NULL THEN 'binary'
-        ELSE _cm_fail('labels and example are for several classes. Give a score column for each class, '
+        ELSE _cm_fail(
+            'labels and example are for several classes. Give a score column for each class, '
             || 'or name the class column of long-form rows with label.')
     END,
-    'bins': CASE WHEN _bins IS NOT NULL THEN _cm_whole_number('bins', _bins, getvariable('_cm_max_bins')) END,
-    'band_edges': _cm_even_edges(_cm_whole_number('calibration_bins', _calibration_bins, 1000))[2:-2] || [2e0],
+    'bins': CASE WHEN _bins IS NOT NULL
+        THEN _cm_whole_number('bins', _bins, getvariable('_cm_max_bins')) END,
+    'band_edges': _cm_even_edges(
+        _cm_whole_number('calibration_bins', _calibration_bins, 1000))[2:-2] || [2e0],
     'settings': _cm_settings(
         NULL,
-        MAP {'max_fpr': _max_fpr::VARCHAR::DOUBLE, 'top_k': _cm_whole_number('top_k', _top_k, getvariable('_cm_max_bins'))},
+        MAP {
+            'max_fpr': _max_fpr::VARCHAR::DOUBLE,
+            'top_k': _cm_whole_number('top_k', _top_k, getvariable('_cm_max_bins'))
+        },
         _zero_division, _confidence, 'wilson', false)
 };
 
@@ -5311,15 +5475,21 @@ CREATE OR REPLACE TEMP MACRO _cm_score_request(_name, _task, _is_named) AS [[CAS
     WHEN _metric IS NULL OR _average <> '' AND _metric['reads'] = 'classes'
     THEN _cm_unknown_metric(_name, getvariable('_cm_all_score')[_task])
     WHEN _task = 'binary' AND (_average <> '' OR _metric['reads'] = 'classes')
-    THEN _cm_fail(format('''{}'' is taken over several classes. Give score_metrics a score column for each '
+    THEN _cm_fail(format(
+        '''{}'' is taken over several classes. Give score_metrics a score column for each '
         || 'class, or name the class column of long-form rows with label.', _name))
     WHEN _task = 'multilabel' AND (_average = 'hand_till' OR _metric['reads'] = 'classes')
-    THEN _cm_fail(format('''{}'' is taken over examples with one true class each. Name their id column with example.', _name))
+    THEN _cm_fail(format(
+        '''{}'' is taken over examples with one true class each. '
+        || 'Name their id column with example.', _name))
     WHEN _task <> 'binary' AND _average = '' AND _metric['reads'] <> 'classes'
-    THEN _cm_fail(format('''{0}'' has a value for each class. Choose an average, such as {0}_macro, or use class_score_metrics.', _name))
+    THEN _cm_fail(format(
+        '''{0}'' has a value for each class. Choose an average, such as {0}_macro, '
+        || 'or use class_score_metrics.', _name))
     ELSE struct_insert(_metric, name := _name, average := _average, is_named := _is_named)
 END FOR _metric IN [coalesce(
-    CASE WHEN _task <> 'binary' THEN getvariable('_cm_score_facts')['multiclass_' || _name] END,
+    CASE WHEN _task <> 'binary'
+        THEN getvariable('_cm_score_facts')['multiclass_' || _name] END,
     getvariable('_cm_score_facts')[regexp_replace(_name, '_' || _average || '$', '')]
 )]][1] FOR _average IN [regexp_extract(_name, '_(macro|weighted|micro|hand_till)$', 1)]][1];
 
@@ -5333,13 +5503,17 @@ CREATE OR REPLACE TEMP MACRO _cm_score_requests(_asked, _task, _bins) AS [
             IF _bins IS NOT NULL AND regexp_matches(_chosen, getvariable('_cm_auc_names'))
         ]
         FOR _chosen IN _cm_chosen(
-            CASE WHEN _asked IS NULL THEN getvariable('_cm_score_defaults')[_task] ELSE _cm_list(_asked) END,
+            CASE WHEN _asked IS NULL THEN getvariable('_cm_score_defaults')[_task]
+                ELSE _cm_list(_asked) END,
             getvariable('_cm_all_score')[_task])
     ]))
 ];
 
 CREATE OR REPLACE TEMP MACRO _cm_score_columns(_requests, _call) AS flatten([
-    [{'name': _r['name'] || _end, 'sql': '_out_' || _r['name'] || _end || '::DOUBLE'} FOR _end IN _cm_score_ends(_call)]
+    [
+        {'name': _r['name'] || _end, 'sql': '_out_' || _r['name'] || _end || '::DOUBLE'}
+        FOR _end IN _cm_score_ends(_call)
+    ]
     FOR _r IN _requests
 ]);
 
@@ -5347,7 +5521,8 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_scores_sql(_call) AS
     _cm_scored_rows_sql(_call, _cm_inputs('number', {'score': _call['scores'][1]}), []);
 
 CREATE OR REPLACE TEMP MACRO cm_score_metrics(
-    source, y_true := 'y_true', score := 'score', positive := NULL, labels := NULL, label := NULL, example := NULL,
+    source, y_true := 'y_true', score := 'score', positive := NULL,
+    labels := NULL, label := NULL, example := NULL,
     metrics := NULL, bins := NULL, max_fpr := 0.1, top_k := 2, calibration_bins := 10,
     zero_division := NULL, confidence := NULL,
     "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
@@ -5355,12 +5530,17 @@ CREATE OR REPLACE TEMP MACRO cm_score_metrics(
 ) AS TABLE
     FROM query([[[
         _cm_finish_sql(
-            _cm_deferred_sql(CASE _call['task'] WHEN 'binary' THEN '_cm_measured_sql' ELSE '_cm_overall_scores_sql' END, {
-                'rows': _cm_deferred_sql('_cm_binary_scores_sql', _call), 'y_true': _call['y_true'],
-                'positive': _call['positive'], 'tasks': []::VARCHAR[], 'requests': _requests, 'call': _call
+            _cm_deferred_sql(CASE _call['task']
+                WHEN 'binary' THEN '_cm_measured_sql' ELSE '_cm_overall_scores_sql'
+            END, {
+                'rows': _cm_deferred_sql('_cm_binary_scores_sql', _call),
+                'y_true': _call['y_true'], 'positive': _call['positive'], 'tasks': []::VARCHAR[],
+                'requests': _requests, 'call': _call
             }),
             _call['segments'], _all, []::VARCHAR[])
-        FOR _all IN [_cm_columns(['n', 'n_missing'], 'BIGINT') || _cm_score_columns(_requests, _call)]][1]
+        FOR _all IN [
+            _cm_columns(['n', 'n_missing'], 'BIGINT') || _cm_score_columns(_requests, _call)
+        ]][1]
         FOR _requests IN [_cm_score_requests(metrics, _call['task'], bins)]][1]
         FOR _call IN [_cm_score_call(
             source,
@@ -5370,29 +5550,38 @@ CREATE OR REPLACE TEMP MACRO cm_score_metrics(
             bins, max_fpr, top_k, calibration_bins, zero_division, confidence
         )]
     ][1]);
-COMMENT ON MACRO TABLE cm_score_metrics IS 'Metrics of scores, such as roc_auc and log_loss: one row per group.';
+COMMENT ON MACRO TABLE cm_score_metrics IS
+    'Metrics of scores, such as roc_auc and log_loss: one row per group.';
 
 CREATE OR REPLACE TEMP MACRO cm_class_score_metrics(
-    source, y_true := 'y_true', score := 'score', positive := NULL, labels := NULL, label := NULL,
+    source, y_true := 'y_true', score := 'score', positive := NULL,
+    labels := NULL, label := NULL,
     metrics := NULL, bins := NULL, max_fpr := 0.1, top_k := 2, calibration_bins := 10,
     zero_division := NULL, confidence := NULL,
     "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
     weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
 ) AS TABLE
     FROM query([[[CASE
-        WHEN _call['task'] = 'binary' THEN _cm_fail('Give a score column for each class, or name the class column of '
+        WHEN _call['task'] = 'binary' THEN _cm_fail(
+            'Give a score column for each class, or name the class column of '
             || 'long-form rows with label. For a binary task, use score_metrics.')
         ELSE _cm_finish_sql(
             format(
-                $$SELECT *, key_label AS label, list_position(TRY(cast_to_type({1}, [key_label])), key_label) AS position
+                $$SELECT *, key_label AS label,
+                    list_position(TRY(cast_to_type({1}, [key_label])), key_label) AS position
                 FROM ({0}) WHERE n + n_missing > 0$$,
-                _cm_deferred_sql('_cm_measured_sql', _cm_class_job(_call, _cm_by_class_sql(_call), ['key_label'], _requests)),
-                _cm_list_sql(coalesce(nullif(_call['labels'], []), _call['scores'][:CASE WHEN label IS NULL THEN -1 ELSE 0 END]))),
+                _cm_deferred_sql('_cm_measured_sql',
+                    _cm_class_job(_call, _cm_by_class_sql(_call), ['key_label'], _requests)),
+                _cm_list_sql(coalesce(
+                    nullif(_call['labels'], []),
+                    _call['scores'][:CASE WHEN label IS NULL THEN -1 ELSE 0 END]))
+            ),
             _call['segments'], _all, ['position ASC', 'label ASC'])
     END
         FOR _all IN [list_concat(
-            _cm_columns(['label']), _cm_columns(['n', 'n_missing'], 'BIGINT'), _cm_count_columns(['support'], weight),
-            _cm_score_columns(_requests, _call))]][1]
+            _cm_columns(['label']), _cm_columns(['n', 'n_missing'], 'BIGINT'),
+            _cm_count_columns(['support'], weight), _cm_score_columns(_requests, _call)
+        )]][1]
         FOR _requests IN [_cm_score_requests(metrics, 'binary', bins)]][1]
         FOR _call IN [_cm_score_call(
             source,
@@ -5411,22 +5600,32 @@ CREATE OR REPLACE TEMP MACRO _cm_score_counts_sql(_call) AS [format(
         sum(weight) FILTER (complete) AS weight, sum(weight_sq) FILTER (complete) AS weight_sq
     FROM (
         SELECT y_true IS NOT NULL AND NOT missing AS complete,
-            * REPLACE (CASE WHEN complete THEN y_true END AS y_true, CASE WHEN complete THEN score END AS score)
+            * REPLACE (
+                CASE WHEN complete THEN y_true END AS y_true,
+                CASE WHEN complete THEN score END AS score
+            )
         FROM ({0}) WHERE n > 0
     )
     GROUP BY ALL$$,
     _cm_to_binary_sql(
         '(' || _cm_summed_sql(
-            _cm_with_measures_sql(_cm_binary_scores_sql(_call), _call['positive'], _o['measures'], _call['reading'], _call['bins']),
+            _cm_with_measures_sql(
+                _cm_binary_scores_sql(_call), _call['positive'], _o['measures'],
+                _call['reading'], _call['bins']),
             _call['segments'], ['y_true', 'score', 'missing'], _call['reading'], _o['measure_names']
         ) || ')',
         [{'name': 'y_true', 'column': _call['y_true']}], _call['positive']),
     _cm_join([
-        format('CASE WHEN sum({0}_unfit) FILTER (complete) = 0 THEN sum({0}_sum) / sum(weight) END AS mean_{0}', _mean[6:])
+        format($$CASE WHEN sum({0}_unfit) FILTER (complete) = 0
+            THEN sum({0}_sum) / sum(weight) END AS mean_{0}$$, _mean[6:])
         FOR _mean IN getvariable('_cm_stored_means')
     ])
 ) FOR _o IN [_cm_score_outputs(
-    [{'name': _mean[6:], 'metric': _mean[6:], 'average': ''} FOR _mean IN getvariable('_cm_stored_means')], _call['settings']
+    [
+        {'name': _mean[6:], 'metric': _mean[6:], 'average': ''}
+        FOR _mean IN getvariable('_cm_stored_means')
+    ],
+    _call['settings']
 )]][1];
 
 CREATE OR REPLACE TEMP MACRO cm_score_counts(
@@ -5446,7 +5645,8 @@ CREATE OR REPLACE TEMP MACRO cm_score_counts(
             source,
             _cm_segments("by", slices, date, every, timezone, rolling),
             _cm_reading(weight, count, "where", encoding, date_format),
-            y_true, score::VARCHAR, positive, NULL, NULL, NULL, coalesce(bins::VARCHAR, 'NULL'), 0.1, 2, 10, NULL, NULL
+            y_true, score::VARCHAR, positive, NULL, NULL, NULL,
+            coalesce(bins::VARCHAR, 'NULL'), 0.1, 2, 10, NULL, NULL
         )]
     ][1]);
 COMMENT ON MACRO TABLE cm_score_counts IS
@@ -5457,7 +5657,10 @@ COMMENT ON MACRO TABLE cm_score_counts IS
 -- The distinct names asked for, where 'all' is every binary metric.
 CREATE OR REPLACE TEMP MACRO _cm_names_of(_asked, _default) AS [
     CASE WHEN len(_names) = 0 THEN _cm_fail('metrics is empty. Name at least one.') ELSE _names END
-    FOR _names IN [_cm_chosen(CASE WHEN _asked IS NULL THEN _default ELSE _cm_list(_asked) END, getvariable('_cm_all_binary'))]
+    FOR _names IN [_cm_chosen(
+        CASE WHEN _asked IS NULL THEN _default ELSE _cm_list(_asked) END,
+        getvariable('_cm_all_binary')
+    )]
 ][1];
 
 -- Metric names as {binary, overall, scores}, by the table macro that knows them. A name such as mcc
@@ -5467,12 +5670,14 @@ CREATE OR REPLACE TEMP MACRO _cm_families(_names, _is_binary, _others) AS [[{
     'overall': [_o FOR _o, _o_at IN _names IF _kinds[_o_at] = 'overall'],
     'scores': [_s FOR _s, _s_at IN _names IF _kinds[_s_at] = 'scores']
 } FOR _kinds IN [[CASE
-    WHEN list_contains(_known['binary'], _one)
-        AND (_is_binary OR NOT list_has_all(_known['matrix'], list_intersect(_names, _known['binary']))) THEN 'binary'
+    WHEN list_contains(_known['binary'], _one) AND (
+        _is_binary OR NOT list_has_all(_known['matrix'], list_intersect(_names, _known['binary']))
+    ) THEN 'binary'
     WHEN list_contains(_known['matrix'], _one) THEN 'overall'
     WHEN list_contains(_known['scores'], _one) THEN 'scores'
     WHEN list_contains(_known['binary'], regexp_replace(_one, '_[^_]*$', '')) THEN 'overall'
-    ELSE _cm_unknown_metric(_one, list_concat(_known['binary'], _known['matrix'], _known['scores'], _others))
+    ELSE _cm_unknown_metric(
+        _one, list_concat(_known['binary'], _known['matrix'], _known['scores'], _others))
 END FOR _one IN _names]]][1] FOR _known IN [{
     'binary': map_keys(getvariable('_cm_binary')),
     'matrix': map_keys(getvariable('_cm_matrix')),
@@ -5480,8 +5685,10 @@ END FOR _one IN _names]]][1] FOR _known IN [{
 }]][1];
 
 -- True, or an error if there are rows but the `_choice` of an option is on none of them.
-CREATE OR REPLACE TEMP MACRO _cm_not_absent(_found, _example, _option, _choice) AS _cm_unless(CASE WHEN NOT _found
-    THEN concat(_option, ' is ''', _choice::VARCHAR, ''', which never occurs. The values include ''', coalesce(_example, 'null'), '''.')
+CREATE OR REPLACE TEMP MACRO _cm_not_absent(_found, _example, _option, _choice) AS _cm_unless(CASE
+    WHEN NOT _found THEN concat(
+        _option, ' is ''', _choice::VARCHAR, ''', which never occurs. The values include ''',
+        coalesce(_example, 'null'), '''.')
 END);
 
 -- Pairs -------------------------------------------------------------------------------------------
@@ -5489,11 +5696,14 @@ END);
 
 -- A join condition between _cm_left and _cm_right in which NULL equals NULL.
 CREATE OR REPLACE TEMP MACRO _cm_same_sql(_columns) AS
-    _cm_join([format('_cm_left.{0} IS NOT DISTINCT FROM _cm_right.{0}', _same) FOR _same IN _columns], ' AND ');
+    _cm_join([
+        format('_cm_left.{0} IS NOT DISTINCT FROM _cm_right.{0}', _same) FOR _same IN _columns
+    ], ' AND ');
 
 CREATE OR REPLACE TEMP MACRO _cm_is_one_example(_example, _times) AS _cm_unless(CASE
     WHEN _example IS NULL THEN 'The example column has a null. Give each an id.'
-    WHEN _times > 1 THEN concat('Example ''', _example::VARCHAR, ''' occurs more than once for a model. ',
+    WHEN _times > 1 THEN concat(
+        'Example ''', _example::VARCHAR, ''' occurs more than once for a model. ',
         'Give each example its own id, or add what tells them apart to by.')
 END);
 
@@ -5503,26 +5713,32 @@ CREATE OR REPLACE TEMP MACRO _cm_beside_baseline_sql(_rows, _call) AS format(
     CASE WHEN _call['example'] IS NULL
     THEN $$SELECT *, CASE WHEN false THEN y_pred END AS y_base, false AS matched FROM ({0})$$
     ELSE $$WITH _cm_rows AS ({0})
-        SELECT _cm_left.*, CASE WHEN _cm_right.y_true IS NOT NULL THEN _cm_right.y_pred END AS y_base,
+        SELECT _cm_left.*,
+            CASE WHEN _cm_right.y_true IS NOT NULL THEN _cm_right.y_pred END AS y_base,
             _cm_right.n IS NOT NULL AS matched
         FROM (FROM _cm_rows WHERE NOT own) AS _cm_left
         LEFT JOIN (
             SELECT {1}, any_value(COLUMNS('^(y_true|y_pred|n|weight)$')) FROM _cm_rows WHERE own
             GROUP BY {1} HAVING _cm_is_one_example(example, count(*))
         ) AS _cm_right ON {2}
-        WHERE _cm_unless(CASE WHEN _cm_left.y_true <> _cm_right.y_true OR _cm_left.n <> _cm_right.n {3} THEN concat(
-            'Example ''', _cm_left.example::VARCHAR, ''' has a different true label, weight or count for two models. ',
-            'Check that the ids mean the same for each.'
-        ) END)
+        WHERE _cm_unless(CASE
+            WHEN _cm_left.y_true <> _cm_right.y_true OR _cm_left.n <> _cm_right.n {3} THEN concat(
+                'Example ''', _cm_left.example::VARCHAR,
+                ''' has a different true label, weight or count for two models. ',
+                'Check that the ids mean the same for each.')
+        END)
         UNION ALL BY NAME
         SELECT *, false AS matched FROM _cm_rows WHERE own
         UNION ALL BY NAME
-        SELECT model FROM _cm_rows WHERE NOT own GROUP BY model, {1} HAVING NOT _cm_is_one_example(example, count(*))$$
+        SELECT model FROM _cm_rows WHERE NOT own
+        GROUP BY model, {1} HAVING NOT _cm_is_one_example(example, count(*))$$
     END,
-    format('SELECT *, coalesce(_cm_is_positive(model, {}), false) AS own FROM ({})', _cm_literal(_call['baseline']), _rows),
+    format('SELECT *, coalesce(_cm_is_positive(model, {}), false) AS own FROM ({})',
+        _cm_literal(_call['baseline']), _rows),
     _cm_join(_call['segments']['row_keys'] || ['example']),
     _cm_same_sql(_call['segments']['row_keys'] || ['example']),
-    CASE WHEN _call['reading']['weight'] IS NULL THEN '' ELSE 'OR _cm_left.weight <> _cm_right.weight' END
+    CASE WHEN _call['reading']['weight'] IS NULL THEN ''
+        ELSE 'OR _cm_left.weight <> _cm_right.weight' END
 );
 
 -- Out: the keys, model, own, matched, y_true, y_base, y_pred, n, weight, weight_sq.
@@ -5537,14 +5753,20 @@ CREATE OR REPLACE TEMP MACRO _cm_outcomes_sql(_call) AS [[[
         _call['positive']
     ) ELSE _counted END
     FOR _counted IN [_cm_cells_sql(
-        _beside, _call['segments'], _call['predictions'], ['model', 'own', 'matched', 'y_base'], _call['reading'], true)]][1]
+        _beside, _call['segments'], _call['predictions'],
+        ['model', 'own', 'matched', 'y_base'], _call['reading'], true
+    )]][1]
     FOR _beside IN [_cm_beside_baseline_sql(CASE WHEN _call['is_ranked']
-        THEN format('SELECT * REPLACE (CASE WHEN y_pred IS NOT NULL THEN ranked END AS y_pred) FROM ({})', _read)
+        THEN format(
+            'SELECT * REPLACE (CASE WHEN y_pred IS NOT NULL THEN ranked END AS y_pred) FROM ({})',
+            _read)
         ELSE _read END, _call)]][1]
     FOR _read IN [_cm_prediction_rows_sql(
         _call['source'], _call['segments'], _call['predictions'],
         _cm_inputs('id', {'model': _call['model'], 'example': _call['example']})
-            || _cm_inputs('number', {'ranked': CASE WHEN _call['is_ranked'] THEN _call['predictions']['score'] END}),
+            || _cm_inputs('number', {
+                'ranked': CASE WHEN _call['is_ranked'] THEN _call['predictions']['score'] END
+            }),
         _call['reading']
     )]
 ][1];
@@ -5556,11 +5778,13 @@ CREATE OR REPLACE TEMP MACRO _cm_pairs(_outcomes, _baseline) AS TABLE
         FROM query_table(_outcomes)
         WHERE n > 0 AND _cm_unless(CASE WHEN typeof(y_true) LIKE '%]' AND y_true IS NOT NULL
             THEN 'The labels are lists. compare needs one label an example.' END)
-        QUALIFY _cm_not_absent(bool_or(own) OVER (), min(model::VARCHAR) OVER (), 'baseline', _baseline)
+        QUALIFY _cm_not_absent(
+            bool_or(own) OVER (), min(model::VARCHAR) OVER (), 'baseline', _baseline)
     )
     SELECT *, model AS key_model FROM _cm_checked WHERE NOT own
     UNION ALL
-    FROM _cm_checked, (SELECT DISTINCT model AS key_model FROM _cm_checked WHERE NOT own) WHERE own;
+    FROM _cm_checked, (SELECT DISTINCT model AS key_model FROM _cm_checked WHERE NOT own)
+    WHERE own;
 
 -- In: pairs. Out: a row for each outcome and model that is compared on it, with its prediction
 -- guess. key_side is -1 for the baseline and 1 for the challenger.
@@ -5570,7 +5794,8 @@ CREATE OR REPLACE TEMP MACRO _cm_sides_of(_pairs, _is_paired) AS TABLE
     WHERE y_true IS NOT NULL AND y_pred IS NOT NULL
         AND CASE WHEN _is_paired THEN y_base IS NOT NULL ELSE own = (key_side < 0) END;
 
--- In: pairs. Out, by segment and challenger: the numbers of examples, and what McNemar's test reads.
+-- In: pairs.
+-- Out, by segment and challenger: the numbers of examples, and what McNemar's test reads.
 CREATE OR REPLACE TEMP MACRO _cm_pair_totals(_pairs, _has_changes) AS TABLE
     WITH _cm_judged AS (
         SELECT *,
@@ -5582,7 +5807,8 @@ CREATE OR REPLACE TEMP MACRO _cm_pair_totals(_pairs, _has_changes) AS TABLE
     SELECT
         COLUMNS('^key_'),
         sum(CASE WHEN is_paired THEN n ELSE 0 END) AS n_paired,
-        sum(CASE WHEN matched THEN 0 ELSE n END - CASE WHEN is_paired THEN n ELSE 0 END) AS n_unpaired,
+        sum(CASE WHEN matched THEN 0 ELSE n END - CASE WHEN is_paired THEN n ELSE 0 END)
+            AS n_unpaired,
         sum(CASE WHEN _has_changes THEN is_fixed::INTEGER * n END) AS n_fixed,
         sum(CASE WHEN _has_changes THEN is_broken::INTEGER * n END) AS n_broken,
         sum(CASE WHEN is_fixed THEN weight ELSE 0 END) AS fixed,
@@ -5604,19 +5830,26 @@ CREATE OR REPLACE TEMP MACRO _cm_label_estimates_sql(_requests, _call) AS format
         CASE WHEN _requests[1]['value'] = 'binary' THEN
             $$SELECT *, y_true::DOUBLE AS actual, y_pred::DOUBLE AS predicted, 1 AS cell
             FROM _cm_four_counts('_cm_side_cells'),
-                (VALUES (true, true), (false, true), (true, false), (false, false)) AS _cm_four(y_true, y_pred)$$
-        ELSE format($$FROM _cm_one_against_rest('_cm_side_cells', {})$$, _cm_list_sql(_call['labels'])) END,
-        _cm_join([_cm_fill_in(CASE WHEN _r['value'] = 'binary' THEN getvariable('_cm_programs')['binary estimate']
+                (VALUES (true, true), (false, true), (true, false), (false, false))
+                    AS _cm_four(y_true, y_pred)$$
+        ELSE format(
+            $$FROM _cm_one_against_rest('_cm_side_cells', {})$$, _cm_list_sql(_call['labels'])
+        ) END,
+        _cm_join([_cm_fill_in(CASE
+            WHEN _r['value'] = 'binary' THEN getvariable('_cm_programs')['binary estimate']
             ELSE coalesce(
                 getvariable('_cm_programs')[_r['value'] || ' slopes'],
-                _cm_fail(concat('''', _r['asked'], ''' has no test. Get its values from overall_metrics.'))
+                _cm_fail(concat(
+                    '''', _r['asked'], ''' has no test. Get its values from overall_metrics.'))
             ) || getvariable('_cm_programs')['matrix estimate']
         END, _r['asked'], _r['metric'], _call['settings']) FOR _r IN _requests], ''),
         {'keys': _call['segments']['keys'] || ['key_model', 'key_side']}
     ),
     _cm_join([
-        format($$struct_pack(metric := '{0}', value := _out_{0}_value, centre := _out_{0}_centre,
-            slope := _out_{0}_slope, added := _out_{0}_added, fallback := _out_{0}_fallback)$$, _each['asked'])
+        format($$struct_pack(
+            metric := '{0}', value := _out_{0}_value, centre := _out_{0}_centre,
+            slope := _out_{0}_slope, added := _out_{0}_added, fallback := _out_{0}_fallback
+        )$$, _each['asked'])
         FOR _each IN _requests
     ])
 );
@@ -5629,15 +5862,20 @@ CREATE OR REPLACE TEMP MACRO _cm_rank_estimates_sql(_names, _call) AS format(
     WHERE CASE WHEN y_true THEN positives ELSE negatives END > 0$$,
     _cm_evaluate_sql(
         $$SELECT COLUMNS('^key_'), y_pred AS score,
-            sum(y_true::INTEGER * weight) AS positives, sum(y_true::INTEGER * weight_sq) AS positives_sq,
-            sum((NOT y_true)::INTEGER * weight) AS negatives, sum((NOT y_true)::INTEGER * weight_sq) AS negatives_sq
+            sum(y_true::INTEGER * weight) AS positives,
+            sum(y_true::INTEGER * weight_sq) AS positives_sq,
+            sum((NOT y_true)::INTEGER * weight) AS negatives,
+            sum((NOT y_true)::INTEGER * weight_sq) AS negatives_sq
         FROM _cm_side_cells GROUP BY ALL$$,
-        getvariable('_cm_programs')['auc estimate'].replace('{name}', '').replace('{zero_division}', _call['settings']['zero_division']),
+        getvariable('_cm_programs')['auc estimate']
+            .replace('{name}', '').replace('{zero_division}', _call['settings']['zero_division']),
         {'keys': _call['segments']['keys'] || ['key_model', 'key_side']}
     ),
     _cm_list_sql([
         CASE WHEN getvariable('_cm_score')[_ranked]['name'] = 'roc_auc' THEN _ranked
-            ELSE _cm_fail(concat('''', _ranked, ''' has no test. Among score metrics, compare takes roc_auc.')) END
+            ELSE _cm_fail(concat(
+                '''', _ranked, ''' has no test. Among score metrics, compare takes roc_auc.'))
+        END
         FOR _ranked IN _names
     ])
 );
@@ -5649,7 +5887,8 @@ CREATE OR REPLACE TEMP MACRO _cm_spread_sql(_estimates, _names, _call) AS format
     _cm_paired AS MATERIALIZED (FROM _cm_pairs('_cm_outcome_counts', {3})),
     _cm_both_sides AS (FROM _cm_sides_of('_cm_paired', {4})),
     _cm_side_cells AS (
-        SELECT COLUMNS('^key_'), y_true, guess AS y_pred, sum(n)::BIGINT AS n, sum(weight) AS weight, sum(weight_sq) AS weight_sq
+        SELECT COLUMNS('^key_'), y_true, guess AS y_pred,
+            sum(n)::BIGINT AS n, sum(weight) AS weight, sum(weight_sq) AS weight_sq
         FROM _cm_both_sides GROUP BY ALL
     ),
     _cm_estimates AS MATERIALIZED ({1}),
@@ -5693,52 +5932,70 @@ CREATE OR REPLACE TEMP MACRO _cm_label_spreads_sql(_call) AS [[format(
     $$FROM ({}) JOIN (VALUES {}) AS _cm_facts(metric, span, has_interval) USING (metric)$$,
     _cm_spread_sql(_found, _call['families']['binary'] || _call['families']['overall'], _call),
     _cm_join([
-        format('({}, {}, {})', _cm_literal(_f['asked']), _cm_double_sql(_f['metric']['max'] - _f['metric']['min']),
+        format('({}, {}, {})',
+            _cm_literal(_f['asked']),
+            _cm_double_sql(_f['metric']['max'] - _f['metric']['min']),
             _f['metric']['has_interval']::INTEGER)
         FOR _f IN flatten(_by_family)
     ])
 )
     FOR _found IN [_cm_join([
-        CASE WHEN len(_family) > 0 THEN _cm_label_estimates_sql(_family, _call) END FOR _family IN _by_family
+        CASE WHEN len(_family) > 0 THEN _cm_label_estimates_sql(_family, _call) END
+        FOR _family IN _by_family
     ], ' UNION ALL BY NAME ')]][1]
     FOR _by_family IN [[
-        _cm_binary_requests(_call['families']['binary'], []::VARCHAR[]), _cm_overall_requests(_call['families']['overall'])
+        _cm_binary_requests(_call['families']['binary'], []::VARCHAR[]),
+        _cm_overall_requests(_call['families']['overall'])
     ]]
 ][1];
 
+-- The same for ROC AUC.
 CREATE OR REPLACE TEMP MACRO _cm_rank_spreads_sql(_call) AS [format(
-    $$SELECT *, 1e0 AS span, 1 AS has_interval FROM ({})$$, _cm_spread_sql(_found, _call['families']['scores'], _call)
+    $$SELECT *, 1e0 AS span, 1 AS has_interval FROM ({})$$,
+    _cm_spread_sql(_found, _call['families']['scores'], _call)
 ) FOR _found IN [_cm_rank_estimates_sql(_call['families']['scores'], _call)]][1];
 
 -- Add p_adjusted: Holm's (1979) method, over the rows that have a p-value.
 CREATE OR REPLACE TEMP MACRO _cm_with_holm(_tests) AS TABLE
-    SELECT *, CASE WHEN p_value IS NOT NULL THEN least(max(scaled) OVER _rising, 1) END AS p_adjusted
+    SELECT *,
+        CASE WHEN p_value IS NOT NULL THEN least(max(scaled) OVER _rising, 1) END AS p_adjusted
     FROM (
-        SELECT *, p_value * (count(p_value) OVER () + 1 - rank() OVER (ORDER BY p_value ASC NULLS LAST)) AS scaled
+        SELECT *,
+            p_value * (count(p_value) OVER () + 1 - rank() OVER (ORDER BY p_value ASC NULLS LAST))
+                AS scaled
         FROM query_table(_tests)
     )
     WINDOW _rising AS (ORDER BY p_value ASC NULLS LAST);
 
 -- _exact: the names that get McNemar's test.
-CREATE OR REPLACE TEMP MACRO _cm_compare_sql(_spreads, _names, _exact, _call) AS _cm_finish_sql(
+CREATE OR REPLACE TEMP MACRO _cm_compare_sql(
+    _spreads, _names, _exact, _call
+) AS _cm_finish_sql(
     format(
         $$WITH _cm_tests AS (
-            SELECT *, key_model AS model, list_position({1}, metric) AS position, {2} AS p_value FROM ({0})
+            SELECT *, key_model AS model, list_position({1}, metric) AS position, {2} AS p_value
+            FROM ({0})
         )
         FROM _cm_with_holm('_cm_tests')$$,
         _cm_evaluate_sql(
             _spreads,
-            concat(getvariable('_cm_programs')['difference'], CASE WHEN len(_exact) > 0 THEN getvariable('_cm_programs')['mcnemar'] END)
-                .replace('{name}', '').replace('{z}', _call['settings']['z']),
+            concat(
+                getvariable('_cm_programs')['difference'],
+                CASE WHEN len(_exact) > 0 THEN getvariable('_cm_programs')['mcnemar'] END
+            ).replace('{name}', '').replace('{z}', _call['settings']['z']),
             _call['segments']),
         _cm_list_sql(_names),
-        CASE WHEN len(_exact) = 0 THEN 'by_slopes' ELSE
-            format('CASE WHEN list_contains({}, metric) AND n_paired > 0 THEN exact ELSE by_slopes END', _cm_list_sql(_exact)) END
+        CASE WHEN len(_exact) = 0 THEN 'by_slopes' ELSE format(
+            'CASE WHEN list_contains({}, metric) AND n_paired > 0 THEN exact ELSE by_slopes END',
+            _cm_list_sql(_exact)
+        ) END
     ),
     _call['segments'],
     list_concat(
         _cm_columns(['model', 'metric']),
-        _cm_columns(['baseline_value', 'value', 'delta', 'delta_low', 'delta_high', 'p_value', 'p_adjusted'], 'DOUBLE'),
+        _cm_columns([
+            'baseline_value', 'value', 'delta', 'delta_low', 'delta_high', 'p_value', 'p_adjusted'
+        ], 'DOUBLE'),
         _cm_columns(['n_paired', 'n_unpaired', 'n_fixed', 'n_broken'], 'BIGINT')),
     ['model ASC', 'position ASC']
 );
@@ -5753,12 +6010,19 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
 ) AS TABLE
     FROM query([[[[
         _cm_compare_sql(_spreads, _asked, [
-            _e FOR _e IN _asked IF getvariable('_cm_matrix')[_e]['name'] = 'accuracy' AND example IS NOT NULL
+            _e FOR _e IN _asked
+            IF getvariable('_cm_matrix')[_e]['name'] = 'accuracy' AND example IS NOT NULL
         ], _call)
         FOR _spreads IN [_cm_join([
-            CASE WHEN len(_call['families']['scores']) < len(_asked) THEN _cm_deferred_sql('_cm_label_spreads_sql', _call) END,
-            CASE WHEN len(_call['families']['scores']) > 0 THEN _cm_deferred_sql('_cm_rank_spreads_sql', struct_update(_call,
-                predictions := _cm_predictions(y_true, y_pred, score, 0), is_binary := true, is_ranked := true)) END
+            CASE WHEN len(_call['families']['scores']) < len(_asked)
+                THEN _cm_deferred_sql('_cm_label_spreads_sql', _call) END,
+            CASE WHEN len(_call['families']['scores']) > 0
+                THEN _cm_deferred_sql('_cm_rank_spreads_sql', struct_update(
+                    _call,
+                    predictions := _cm_predictions(y_true, y_pred, score, 0),
+                    is_binary := true,
+                    is_ranked := true
+                )) END
         ], ' UNION ALL BY NAME ')]][1]
         FOR _call IN [{
             'source': _cm_list(source),
@@ -5766,18 +6030,24 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
             'predictions': _cm_predictions(y_true, y_pred, score, threshold),
             'reading': _cm_reading(weight, count, "where", encoding, date_format),
             'settings': _cm_settings(beta, params, zero_division,
-                coalesce(confidence, getvariable('_cm_default_confidence')), 'wilson', skip_undefined),
+                coalesce(confidence, getvariable('_cm_default_confidence')),
+                'wilson', skip_undefined),
             'model': model::VARCHAR,
-            'baseline': coalesce(baseline::VARCHAR,
-                _cm_fail(concat('Give baseline: the value of ''', model, ''' to compare the others with.'))),
+            'baseline': coalesce(baseline::VARCHAR, _cm_fail(concat(
+                'Give baseline: the value of ''', model, ''' to compare the others with.'))),
             'example': example::VARCHAR,
             'positive': positive,
             'labels': _cm_labels(labels),
             'families': _kinds,
-            'is_binary': coalesce(positive::VARCHAR, score::VARCHAR, threshold::VARCHAR) IS NOT NULL OR len(_kinds['binary']) > 0,
+            'is_binary': coalesce(positive::VARCHAR, score::VARCHAR, threshold::VARCHAR) IS NOT NULL
+                OR len(_kinds['binary']) > 0,
             'is_ranked': false
         }]][1]
-        FOR _kinds IN [_cm_families(_asked, coalesce(positive::VARCHAR, score::VARCHAR, threshold::VARCHAR) IS NOT NULL, []::VARCHAR[])]][1]
+        FOR _kinds IN [_cm_families(
+            _asked,
+            coalesce(positive::VARCHAR, score::VARCHAR, threshold::VARCHAR) IS NOT NULL,
+            []::VARCHAR[]
+        )]][1]
         FOR _asked IN [_cm_names_of(metrics, getvariable('_cm_default_compared'))]
     ][1]);
 COMMENT ON MACRO TABLE cm_compare IS
@@ -5787,17 +6057,25 @@ COMMENT ON MACRO TABLE cm_compare IS
 
 -- What is asked for as {metric, part}: a fairness criterion has the metrics that it is the gap of.
 CREATE OR REPLACE TEMP MACRO _cm_parts(_asked) AS flatten([
-    [{'metric': _whole, 'part': _part} FOR _part IN coalesce(getvariable('_cm_criteria')[_whole], [_whole])]
+    [
+        {'metric': _whole, 'part': _part}
+        FOR _part IN coalesce(getvariable('_cm_criteria')[_whole], [_whole])
+    ]
     FOR _whole IN _cm_names_of(_asked, getvariable('_cm_default_criteria'))
 ]);
 
 CREATE OR REPLACE TEMP MACRO _cm_part_families(_asked, _score, _threshold, _positive) AS [
-    _cm_families(_needed, coalesce(_positive::VARCHAR, _score::VARCHAR, _threshold::VARCHAR) IS NOT NULL, map_keys(getvariable('_cm_criteria')))
+    _cm_families(
+        _needed,
+        coalesce(_positive::VARCHAR, _score::VARCHAR, _threshold::VARCHAR) IS NOT NULL,
+        map_keys(getvariable('_cm_criteria'))
+    )
     FOR _needed IN [_cm_distinct([_p['part'] FOR _p IN _cm_parts(_asked)])]
 ][1];
 
 CREATE OR REPLACE TEMP MACRO _cm_across(_across, _by) AS CASE
-    WHEN _across IS NULL OR typeof(_across) LIKE '%]' THEN _cm_fail('Give across: the one column whose groups are compared.')
+    WHEN _across IS NULL OR typeof(_across) LIKE '%]'
+    THEN _cm_fail('Give across: the one column whose groups are compared.')
     ELSE [_across::VARCHAR] || _cm_list(_by)
 END;
 
@@ -5805,9 +6083,12 @@ END;
 CREATE OR REPLACE TEMP MACRO _cm_ends(_values, _reference) AS TABLE
     WITH _cm_checked AS (
         SELECT *, coalesce(_cm_is_positive(member, _reference), false) AS is_reference,
-            CASE WHEN value IS NOT NULL THEN {'value': value, 'is_null': member IS NULL, 'member': member} END AS placed
+            CASE WHEN value IS NOT NULL
+                THEN {'value': value, 'is_null': member IS NULL, 'member': member} END AS placed
         FROM query_table(_values)
-        QUALIFY _cm_not_absent(_reference IS NULL OR bool_or(is_reference) OVER (), min(member::VARCHAR) OVER (), 'reference', _reference)
+        QUALIFY _cm_not_absent(
+            _reference IS NULL OR bool_or(is_reference) OVER (),
+            min(member::VARCHAR) OVER (), 'reference', _reference)
     )
     SELECT
         COLUMNS('^key_'), metric, part_at, min(value) AS lowest, max(value) AS highest,
@@ -5831,26 +6112,34 @@ CREATE OR REPLACE TEMP MACRO _cm_widest(_gaps) AS TABLE
     WHERE place = 1;
 
 -- Each family's values are in the table named after it, with the column `across` first.
-CREATE OR REPLACE TEMP MACRO _cm_disparity_sql(_segments, _parts, _families, _reference) AS _cm_finish_sql(
+CREATE OR REPLACE TEMP MACRO _cm_disparity_sql(
+    _segments, _parts, _families, _reference
+) AS _cm_finish_sql(
     format(
         $$WITH _cm_values AS ({0}), _cm_gaps AS ({1}) FROM _cm_widest('_cm_gaps')$$,
         _cm_join([
-            format($$SELECT 0 AS key_0, {1}, unnest([{2}], recursive := true) FROM _cm_{0}_values AS _cm_named({1})$$,
+            format(
+                $$SELECT 0 AS key_0, {1}, unnest([{2}], recursive := true)
+                FROM _cm_{0}_values AS _cm_named({1})$$,
                 _family['key'],
                 _cm_join(['member'] || _segments['keys']),
                 _cm_join([
-                    format($$struct_pack(metric := '{}', part_at := {}, value := "{}"::DOUBLE)$$, _p['metric'], _p_at, _p['part'])
+                    format($$struct_pack(metric := '{}', part_at := {}, value := "{}"::DOUBLE)$$,
+                        _p['metric'], _p_at, _p['part'])
                     FOR _p, _p_at IN _parts IF list_contains(_family['value'], _p['part'])
                 ]))
-            FOR _family IN map_entries(_families::MAP(VARCHAR, VARCHAR[])) IF len(_family['value']) > 0
+            FOR _family IN map_entries(_families::MAP(VARCHAR, VARCHAR[]))
+            IF len(_family['value']) > 0
         ], ' UNION ALL '),
         _cm_evaluate_sql(
             format($$FROM _cm_ends('_cm_values', {})$$, _cm_literal(_reference)),
             getvariable('_cm_programs')['gaps'].replace('{name}', ''), _segments)
     ),
     _segments,
-    _cm_columns(['metric', 'min', 'max', 'difference', 'ratio', 'min_group', 'max_group', 'n_groups', 'n_undefined']
-        || CASE WHEN _reference IS NULL THEN [] ELSE ['reference_value'] END),
+    _cm_columns([
+        'metric', 'min', 'max', 'difference', 'ratio', 'min_group', 'max_group',
+        'n_groups', 'n_undefined'
+    ] || CASE WHEN _reference IS NULL THEN [] ELSE ['reference_value'] END),
     ['part_at ASC']
 );
 
@@ -5864,21 +6153,28 @@ CREATE OR REPLACE TEMP MACRO cm_disparity(
 ) AS TABLE
     WITH _cm_binary_values AS (FROM cm_metrics(
         source, metrics := _cm_part_families(metrics, score, threshold, positive)['binary'],
-        y_true := y_true, y_pred := y_pred, score := score, threshold := threshold, positive := positive,
+        y_true := y_true, y_pred := y_pred,
+        score := score, threshold := threshold, positive := positive,
         beta := beta, params := params,
-        "by" := _cm_across(across, "by"), slices := slices, date := date, every := every, timezone := timezone, rolling := rolling,
-        weight := weight, count := count, "where" := "where", encoding := encoding, date_format := date_format
+        "by" := _cm_across(across, "by"), slices := slices,
+        date := date, every := every, timezone := timezone, rolling := rolling,
+        weight := weight, count := count, "where" := "where",
+        encoding := encoding, date_format := date_format
     )), _cm_overall_values AS (FROM cm_overall_metrics(
         source, metrics := _cm_part_families(metrics, score, threshold, positive)['overall'],
         y_true := y_true, y_pred := y_pred, score := score, threshold := threshold,
         labels := labels, skip_undefined := skip_undefined, beta := beta, params := params,
-        "by" := _cm_across(across, "by"), slices := slices, date := date, every := every, timezone := timezone, rolling := rolling,
-        weight := weight, count := count, "where" := "where", encoding := encoding, date_format := date_format
+        "by" := _cm_across(across, "by"), slices := slices,
+        date := date, every := every, timezone := timezone, rolling := rolling,
+        weight := weight, count := count, "where" := "where",
+        encoding := encoding, date_format := date_format
     )), _cm_scores_values AS (FROM cm_score_metrics(
         source, metrics := _cm_part_families(metrics, score, threshold, positive)['scores'],
         y_true := y_true, score := coalesce(score::VARCHAR, 'score'), positive := positive,
-        "by" := _cm_across(across, "by"), slices := slices, date := date, every := every, timezone := timezone, rolling := rolling,
-        weight := weight, count := count, "where" := "where", encoding := encoding, date_format := date_format
+        "by" := _cm_across(across, "by"), slices := slices,
+        date := date, every := every, timezone := timezone, rolling := rolling,
+        weight := weight, count := count, "where" := "where",
+        encoding := encoding, date_format := date_format
     ))
     FROM query([
         _cm_disparity_sql(_call['segments'], _call['parts'], _call['families'], reference)

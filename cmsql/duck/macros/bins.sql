@@ -5,7 +5,8 @@
 CREATE OR REPLACE TEMP MACRO _cm_threshold_edges(_thresholds) AS [[CASE
     WHEN _listed IS NULL THEN NULL
     WHEN typeof(_listed) NOT LIKE '%]'
-    THEN _cm_fail(concat('thresholds is ', _listed::VARCHAR, '. Give a list of numbers, such as [0.2, 0.5].'))
+    THEN _cm_fail(concat(
+        'thresholds is ', _listed::VARCHAR, '. Give a list of numbers, such as [0.2, 0.5].'))
     WHEN list_count(_numbers) < len(_numbers) OR list_contains(_numbers, 'NaN'::DOUBLE)
     THEN _cm_fail('thresholds has a value that is no number. Give only numbers.')
     WHEN list_unique(_numbers) NOT BETWEEN 1 AND 100001
@@ -17,7 +18,8 @@ END FOR _numbers IN [TRY_CAST(_cm_list(_listed) AS DOUBLE[])]][1] FOR _listed IN
 CREATE OR REPLACE TEMP MACRO _cm_even_edges(_bins) AS [CASE
     WHEN _parts BETWEEN 1 AND 100000 AND _parts = floor(_parts)
     THEN [_step::DOUBLE / _parts FOR _step IN range(_parts::BIGINT + 1)]
-    ELSE _cm_fail(concat('bins is ', coalesce(_bins::VARCHAR, 'NULL'), '. Give a whole number, 1 to 100000.'))
+    ELSE _cm_fail(concat(
+        'bins is ', coalesce(_bins::VARCHAR, 'NULL'), '. Give a whole number, 1 to 100000.'))
 END FOR _parts IN [TRY_CAST(_bins::VARCHAR AS DOUBLE)]][1];
 
 -- A binary search over all edges would cost more than reading the rows. So a score's slot, one of
@@ -39,22 +41,30 @@ CREATE OR REPLACE TEMP MACRO _cm_slot_table(_edges) AS [[[{
             repeat([_at - 1], _slot - CASE WHEN _at = 1 THEN 0 ELSE _taken[_at - 1] END)
             FOR _slot, _at IN list_append(_taken, _slots)
         ])),
-        format('_cm_slot(score::DOUBLE, {}, {}, {})', _cm_double_sql(_span[1]), _cm_double_sql(_span[-1]), _slots)),
+        format('_cm_slot(score::DOUBLE, {}, {}, {})',
+            _cm_double_sql(_span[1]), _cm_double_sql(_span[-1]), _slots)
+    ),
     'crowd': list_max(map_values(list_aggregate(_taken, 'histogram')))
 }
     FOR _taken IN [[_cm_slot(_edge, _span[1], _span[-1], _slots) FOR _edge IN _edges]]][1]
     FOR _slots IN [CASE
-        WHEN [_cm_slot(_edge, _span[1], _span[-1], len(_edges)) FOR _edge IN _edges] = range(1, len(_edges) + 1)
+        WHEN [_cm_slot(_edge, _span[1], _span[-1], len(_edges)) FOR _edge IN _edges]
+            = range(1, len(_edges) + 1)
         THEN len(_edges) ELSE 1024 + 2 * len(_edges) END]][1]
     FOR _span IN [coalesce(nullif([_near FOR _near IN _edges IF abs(_near) < 1e30], []), [0])]][1];
 
 -- In: {rows, edges}, a query with score and ascending edges. Out: the rows with level, how many
 -- edges the score reaches in its own float type; NULL for no score.
 CREATE OR REPLACE TEMP MACRO _cm_edges_reached_sql(_binning) AS [list_reduce(
-    [(1 << _bit)::VARCHAR FOR _bit IN range(floor(log2(greatest(_t[1]['crowd'], _t[2]['crowd'])))::BIGINT, -1, -1)],
+    -- A binary search within the slot: one SELECT for each power of two, the largest first.
+    [
+        (1 << _bit)::VARCHAR
+        FOR _bit IN range(floor(log2(greatest(_t[1]['crowd'], _t[2]['crowd'])))::BIGINT, -1, -1)
+    ],
     lambda _inner, _stride: format(
         $$SELECT * REPLACE (CASE
-            WHEN score >= (CASE typeof(score) WHEN 'FLOAT' THEN {2} ELSE {3} END)[level + {1}] THEN level + {1}
+            WHEN score >= (CASE typeof(score) WHEN 'FLOAT' THEN {2} ELSE {3} END)[level + {1}]
+            THEN level + {1}
             ELSE level END AS level)
         FROM ({0})$$,
         _inner, _stride, _t[1]['edges'], _t[2]['edges']),
@@ -62,5 +72,12 @@ CREATE OR REPLACE TEMP MACRO _cm_edges_reached_sql(_binning) AS [list_reduce(
         _binning['rows'], _t[1]['earlier'], _t[2]['earlier'])
 ) FOR _t IN [[
     _cm_slot_table(_typed)
-    FOR _typed IN [[coalesce(TRY_CAST(_e AS FLOAT), sign(_e) * 'inf'::FLOAT)::DOUBLE FOR _e IN _binning['edges']], _binning['edges']]
+    -- The edges as a FLOAT score sees them, and as a DOUBLE does.
+    FOR _typed IN [
+        [
+            coalesce(TRY_CAST(_e AS FLOAT), sign(_e) * 'inf'::FLOAT)::DOUBLE
+            FOR _e IN _binning['edges']
+        ],
+        _binning['edges']
+    ]
 ]]][1];

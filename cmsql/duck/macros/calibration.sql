@@ -1,12 +1,16 @@
 -- Calibration -------------------------------------------------------------------------------------
 
--- In: levels among the edges of `_bins` bins. Out: the keys, bin_low, bin_high, n, mean_score, tp and fp.
+-- In: levels among the edges of `_bins` bins. Out: the keys, bin_low, bin_high, n, mean_score, tp
+-- and fp.
 -- At the threshold 0 there are only tp and fp, and precision is the share of positives.
 CREATE OR REPLACE TEMP MACRO _cm_bands(_levels, _bins, _score) AS TABLE
-    SELECT *, (level - 1) / _bins::DOUBLE AS bin_low, level / _bins::DOUBLE AS bin_high, 0::DOUBLE AS fn, 0::DOUBLE AS tn
+    SELECT *,
+        (level - 1) / _bins::DOUBLE AS bin_low, level / _bins::DOUBLE AS bin_high,
+        0::DOUBLE AS fn, 0::DOUBLE AS tn
     FROM (
         SELECT
-            COLUMNS('^key_'), level, sum(n)::BIGINT AS n, sum(score_sum) / sum(weight) AS mean_score,
+            COLUMNS('^key_'), level, sum(n)::BIGINT AS n,
+            sum(score_sum) / sum(weight) AS mean_score,
             sum(CASE WHEN y_true THEN weight ELSE 0 END) AS tp,
             sum(CASE WHEN y_true THEN 0 ELSE weight END) AS fp,
             sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS tp_sq,
@@ -36,7 +40,10 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
     FROM query([[
         _cm_finish_sql(
             _cm_evaluate_sql('FROM _cm_banded', _o['steps'], _call['segments']),
-            _call['segments'], _cm_columns(['bin_low', 'bin_high', 'n', 'mean_score']) || _o['columns'], ['bin_low ASC'])
+            _call['segments'],
+            _cm_columns(['bin_low', 'bin_high', 'n', 'mean_score']) || _o['columns'],
+            ['bin_low ASC']
+        )
         FOR _o IN [_cm_outputs(_call['requests'], _call['settings'])]][1]
         FOR _call IN [{
             'segments': _cm_segments("by", slices, date, every, timezone, rolling),

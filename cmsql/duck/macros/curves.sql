@@ -24,7 +24,8 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
         _cm_settings(beta, params, zero_division, confidence, interval_method, false),
         ['threshold DESC']
     );
-COMMENT ON MACRO TABLE cm_curve IS 'Binary confusion counts and metrics at each threshold: one row per group and threshold.';
+COMMENT ON MACRO TABLE cm_curve IS
+    'Binary confusion counts and metrics at each threshold: one row per group and threshold.';
 
 -- The floors or ceilings of `_option`, each as {name, test}. With `_confident`, the interval's
 -- end `_end` must pass the test, if the metric has an interval.
@@ -32,29 +33,37 @@ CREATE OR REPLACE TEMP MACRO _cm_limits(_option, _given, _end, _sign, _confident
     WHEN isfinite(TRY_CAST(_limit['value'] AS DOUBLE)) THEN {
         'name': _limit['key'],
         'test': concat('_out_', _limit['key'],
-            CASE WHEN _confident AND getvariable('_cm_binary')[_limit['key']]['has_interval'] THEN _end END,
+            CASE WHEN _confident AND getvariable('_cm_binary')[_limit['key']]['has_interval']
+                THEN _end END,
             _sign, _cm_double_sql(_limit['value']))
     }
-    ELSE _cm_fail(concat(_option, ' is ', _given::VARCHAR, '. Give metrics with finite numbers: {''precision'': 0.9}.'))
+    ELSE _cm_fail(concat(
+        _option, ' is ', _given::VARCHAR,
+        '. Give metrics with finite numbers: {''precision'': 0.9}.'))
 END FOR _limit IN CASE WHEN _given IS NULL THEN []
     ELSE map_entries(coalesce(TRY_CAST(_given AS MAP(VARCHAR, VARCHAR)), MAP {'': NULL})) END];
 
 -- What best_threshold looks for: the metrics that it reads, and SQL for a point's merit, which is
 -- NULL where the point is not feasible. The names are checked before any query holds them.
-CREATE OR REPLACE TEMP MACRO _cm_goal(_maximize, _minimize, _at_least, _at_most, _confident) AS [CASE
-    WHEN (_maximize IS NULL) = (_minimize IS NULL) OR typeof(_maximize) LIKE '%]' OR typeof(_minimize) LIKE '%]'
+CREATE OR REPLACE TEMP MACRO _cm_goal(
+    _maximize, _minimize, _at_least, _at_most, _confident
+) AS [CASE
+    WHEN (_maximize IS NULL) = (_minimize IS NULL)
+        OR typeof(_maximize) LIKE '%]' OR typeof(_minimize) LIKE '%]'
     THEN _cm_fail('Name one metric as either maximize or minimize, such as maximize := ''f1''.')
     ELSE {
         'names': [
             CASE WHEN _read = 'all' THEN _cm_unknown_metric(_read, []::VARCHAR[]) ELSE _read END
-            FOR _read IN [concat(_maximize::VARCHAR, _minimize::VARCHAR)] || [_l['name'] FOR _l IN _limits]
+            FOR _read IN [concat(_maximize::VARCHAR, _minimize::VARCHAR)]
+                || [_l['name'] FOR _l IN _limits]
         ],
         'merit': format('CASE WHEN {} THEN {} END',
             _cm_join(['true'] || [_l['test'] FOR _l IN _limits], ' AND '),
             concat('_out_' || _maximize::VARCHAR, '-_out_' || _minimize::VARCHAR))
     }
 END FOR _limits IN [
-    _cm_limits('at_least', _at_least, '_low', ' >= ', _confident) || _cm_limits('at_most', _at_most, '_high', ' <= ', _confident)
+    _cm_limits('at_least', _at_least, '_low', ' >= ', _confident)
+    || _cm_limits('at_most', _at_most, '_high', ' <= ', _confident)
 ]][1];
 
 -- In: points with the metrics of `_goal`. Out: the highest threshold of each group among those
@@ -63,7 +72,8 @@ CREATE OR REPLACE TEMP MACRO _cm_best_sql(_points, _keys, _goal) AS format(
     $$SELECT * EXCLUDE (merit) FROM (
         FROM (SELECT {1}, threshold, COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), {2} AS merit FROM ({0}))
         WHERE merit IS NOT NULL
-        QUALIFY max(merit) OVER (PARTITION BY {1}) - merit <= 1e-13 * CASE WHEN abs(merit) > 1 THEN abs(merit) ELSE 1 END
+        QUALIFY max(merit) OVER (PARTITION BY {1}) - merit
+            <= 1e-13 * CASE WHEN abs(merit) > 1 THEN abs(merit) ELSE 1 END
     )
     QUALIFY threshold = max(threshold) OVER (PARTITION BY {1})$$,
     _points, _keys, _goal['merit']
@@ -77,7 +87,11 @@ CREATE OR REPLACE TEMP MACRO _cm_best_threshold_sql(_levels, _points, _call) AS 
             QUALIFY row_number() OVER (PARTITION BY {2} ORDER BY threshold ASC NULLS LAST) = 1$$,
             _cm_evaluate_sql(_best, _o[2]['steps'], _call['segments']), _levels, _keys),
         _call['segments'], _call['leading'] || _o[2]['columns'], []::VARCHAR[])
-    FOR _best IN [_cm_best_sql(_cm_evaluate_sql('FROM ' || _points, _o[1]['steps'], _call['segments']), _keys, _call['goal'])]][1]
+    FOR _best IN [_cm_best_sql(
+        _cm_evaluate_sql('FROM ' || _points, _o[1]['steps'], _call['segments']),
+        _keys, _call['goal']
+    )]][1]
+    -- Two sets of outputs: what the goal reads on every point, and what is shown of the best.
     FOR _o IN [[_cm_outputs(_wanted, _call['settings']) FOR _wanted IN _requests]]][1]
     FOR _requests IN [[
         _cm_binary_requests(_asked, CASE WHEN _pass = 2 THEN ['tp', 'fp', 'fn', 'tn'] ELSE [] END)
@@ -110,9 +124,11 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
         FOR _job IN [{
             'segments': _cm_segments("by", slices, date, every, timezone, rolling),
             'goal': _cm_goal(maximize, minimize, at_least, at_most, confidence IS NOT NULL),
-            'leading': _cm_columns(['threshold']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
+            'leading':
+                _cm_columns(['threshold']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
             'metrics': CASE WHEN metrics IS NOT NULL THEN _cm_list(metrics) END,
-            'settings': _cm_settings(beta, params, zero_division, confidence, interval_method, false)
+            'settings':
+                _cm_settings(beta, params, zero_division, confidence, interval_method, false)
         }]
     ][1]);
 COMMENT ON MACRO TABLE cm_best_threshold IS

@@ -11,19 +11,26 @@ CREATE OR REPLACE TEMP MACRO _cm_label_estimates_sql(_requests, _call) AS format
         CASE WHEN _requests[1]['value'] = 'binary' THEN
             $$SELECT *, y_true::DOUBLE AS actual, y_pred::DOUBLE AS predicted, 1 AS cell
             FROM _cm_four_counts('_cm_side_cells'),
-                (VALUES (true, true), (false, true), (true, false), (false, false)) AS _cm_four(y_true, y_pred)$$
-        ELSE format($$FROM _cm_one_against_rest('_cm_side_cells', {})$$, _cm_list_sql(_call['labels'])) END,
-        _cm_join([_cm_fill_in(CASE WHEN _r['value'] = 'binary' THEN getvariable('_cm_programs')['binary estimate']
+                (VALUES (true, true), (false, true), (true, false), (false, false))
+                    AS _cm_four(y_true, y_pred)$$
+        ELSE format(
+            $$FROM _cm_one_against_rest('_cm_side_cells', {})$$, _cm_list_sql(_call['labels'])
+        ) END,
+        _cm_join([_cm_fill_in(CASE
+            WHEN _r['value'] = 'binary' THEN getvariable('_cm_programs')['binary estimate']
             ELSE coalesce(
                 getvariable('_cm_programs')[_r['value'] || ' slopes'],
-                _cm_fail(concat('''', _r['asked'], ''' has no test. Get its values from overall_metrics.'))
+                _cm_fail(concat(
+                    '''', _r['asked'], ''' has no test. Get its values from overall_metrics.'))
             ) || getvariable('_cm_programs')['matrix estimate']
         END, _r['asked'], _r['metric'], _call['settings']) FOR _r IN _requests], ''),
         {'keys': _call['segments']['keys'] || ['key_model', 'key_side']}
     ),
     _cm_join([
-        format($$struct_pack(metric := '{0}', value := _out_{0}_value, centre := _out_{0}_centre,
-            slope := _out_{0}_slope, added := _out_{0}_added, fallback := _out_{0}_fallback)$$, _each['asked'])
+        format($$struct_pack(
+            metric := '{0}', value := _out_{0}_value, centre := _out_{0}_centre,
+            slope := _out_{0}_slope, added := _out_{0}_added, fallback := _out_{0}_fallback
+        )$$, _each['asked'])
         FOR _each IN _requests
     ])
 );
@@ -36,15 +43,20 @@ CREATE OR REPLACE TEMP MACRO _cm_rank_estimates_sql(_names, _call) AS format(
     WHERE CASE WHEN y_true THEN positives ELSE negatives END > 0$$,
     _cm_evaluate_sql(
         $$SELECT COLUMNS('^key_'), y_pred AS score,
-            sum(y_true::INTEGER * weight) AS positives, sum(y_true::INTEGER * weight_sq) AS positives_sq,
-            sum((NOT y_true)::INTEGER * weight) AS negatives, sum((NOT y_true)::INTEGER * weight_sq) AS negatives_sq
+            sum(y_true::INTEGER * weight) AS positives,
+            sum(y_true::INTEGER * weight_sq) AS positives_sq,
+            sum((NOT y_true)::INTEGER * weight) AS negatives,
+            sum((NOT y_true)::INTEGER * weight_sq) AS negatives_sq
         FROM _cm_side_cells GROUP BY ALL$$,
-        getvariable('_cm_programs')['auc estimate'].replace('{name}', '').replace('{zero_division}', _call['settings']['zero_division']),
+        getvariable('_cm_programs')['auc estimate']
+            .replace('{name}', '').replace('{zero_division}', _call['settings']['zero_division']),
         {'keys': _call['segments']['keys'] || ['key_model', 'key_side']}
     ),
     _cm_list_sql([
         CASE WHEN getvariable('_cm_score')[_ranked]['name'] = 'roc_auc' THEN _ranked
-            ELSE _cm_fail(concat('''', _ranked, ''' has no test. Among score metrics, compare takes roc_auc.')) END
+            ELSE _cm_fail(concat(
+                '''', _ranked, ''' has no test. Among score metrics, compare takes roc_auc.'))
+        END
         FOR _ranked IN _names
     ])
 );
@@ -56,7 +68,8 @@ CREATE OR REPLACE TEMP MACRO _cm_spread_sql(_estimates, _names, _call) AS format
     _cm_paired AS MATERIALIZED (FROM _cm_pairs('_cm_outcome_counts', {3})),
     _cm_both_sides AS (FROM _cm_sides_of('_cm_paired', {4})),
     _cm_side_cells AS (
-        SELECT COLUMNS('^key_'), y_true, guess AS y_pred, sum(n)::BIGINT AS n, sum(weight) AS weight, sum(weight_sq) AS weight_sq
+        SELECT COLUMNS('^key_'), y_true, guess AS y_pred,
+            sum(n)::BIGINT AS n, sum(weight) AS weight, sum(weight_sq) AS weight_sq
         FROM _cm_both_sides GROUP BY ALL
     ),
     _cm_estimates AS MATERIALIZED ({1}),

@@ -1,8 +1,8 @@
 -- Where each positive stands ----------------------------------------------------------------------
 -- Each class's scores are sorted alone, as a list, and then searched. That is several times faster
 -- than a window over the rows.
--- A list_reduce here starts from its list's first item. Given an initial value, DuckDB 1.5 reads the
--- wrong row's columns when the lists differ in length.
+-- A list_reduce here starts from its list's first item. Given an initial value, DuckDB 1.5 reads
+-- the wrong row's columns when the lists differ in length.
 
 -- The powers of two, descending, that add up to any position in a list.
 CREATE OR REPLACE TEMP MACRO _cm_strides(_items) AS
@@ -39,22 +39,27 @@ CREATE OR REPLACE TEMP MACRO _cm_weighted_side(_kept) AS [{
 -- How many of a side's scores are higher than `_score`: a binary search, a bit at a time.
 CREATE OR REPLACE TEMP MACRO _cm_higher(_side, _score) AS list_reduce(
     _side['strides'],
-    lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] > _score THEN _found | _stride ELSE _found END
+    lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] > _score
+        THEN _found | _stride ELSE _found END
 );
 
 -- How many are at least as high. Only a tie needs a second search.
 CREATE OR REPLACE TEMP MACRO _cm_not_lower(_side, _score, _higher) AS CASE
     WHEN _side['scores'][_higher + 1] = _score THEN list_reduce(
         _side['strides'],
-        lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] >= _score THEN _found | _stride ELSE _found END)
+        lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] >= _score
+            THEN _found | _stride ELSE _found END)
     ELSE _higher
 END;
 
 -- What a side's first `_count` examples weigh.
-CREATE OR REPLACE TEMP MACRO _cm_first(_running, _count) AS coalesce(_running[_count + 1], _count, 0);
+CREATE OR REPLACE TEMP MACRO _cm_first(_running, _count) AS
+    coalesce(_running[_count + 1], _count, 0);
 
--- Scores are sorted in buckets, so that every thread has work. The buckets need only keep the order.
-CREATE OR REPLACE TEMP MACRO _cm_bucket(_score) AS floor(least(greatest(_score, -8), 8) * 32)::SMALLINT;
+-- Scores are sorted in buckets, so that every thread has work. The buckets need only keep the
+-- order.
+CREATE OR REPLACE TEMP MACRO _cm_bucket(_score) AS
+    floor(least(greatest(_score, -8), 8) * 32)::SMALLINT;
 
 -- In: cells with a bucket. Out: for each place, a group's bucket, the weight of each class in the
 -- group's higher buckets and in all of them.
@@ -73,10 +78,12 @@ CREATE OR REPLACE TEMP MACRO _cm_bucket_offsets(_cells) AS TABLE
         GROUP BY task, bucket
     )
     WINDOW higher AS (
-        PARTITION BY task ORDER BY bucket DESC NULLS LAST ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+        PARTITION BY task ORDER BY bucket DESC NULLS LAST
+        ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
     );
 
--- In: the keys, bucket, the sides `positives` and `negatives`, their offsets, and `kept` of the positives.
+-- In: the keys, bucket, the sides `positives` and `negatives`, their offsets, and `kept` of the
+-- positives.
 -- Out: a row for each positive, with the columns that rank formulas read. DuckDB runs only the
 -- sorts and searches whose columns are read.
 CREATE OR REPLACE TEMP MACRO _cm_ranks(_sides) AS TABLE
@@ -84,58 +91,29 @@ CREATE OR REPLACE TEMP MACRO _cm_ranks(_sides) AS TABLE
         COLUMNS('^key_|_size$'),
         weight AS own_weight,
         weight_sq AS own_weight_sq,
-        positives_before + _cm_first(positives['running'], positives_higher) AS positives_above,
-        positives_before + _cm_first(positives['running'], positives_not_lower) AS positives_reached,
-        negatives_before + _cm_first(negatives['running'], negatives_higher) AS negatives_above,
-        negatives_before + _cm_first(negatives['running'], negatives_not_lower) AS negatives_reached,
-        negatives_sq_before + _cm_first(negatives['running_sq'], negatives_higher) AS negatives_sq_above,
-        negatives_sq_before + _cm_first(negatives['running_sq'], negatives_not_lower) AS negatives_sq_reached
+        positives_before + _cm_first(positives['running'], positives_higher)
+            AS positives_above,
+        positives_before + _cm_first(positives['running'], positives_not_lower)
+            AS positives_reached,
+        negatives_before + _cm_first(negatives['running'], negatives_higher)
+            AS negatives_above,
+        negatives_before + _cm_first(negatives['running'], negatives_not_lower)
+            AS negatives_reached,
+        negatives_sq_before + _cm_first(negatives['running_sq'], negatives_higher)
+            AS negatives_sq_above,
+        negatives_sq_before + _cm_first(negatives['running_sq'], negatives_not_lower)
+            AS negatives_sq_reached
     FROM (
         SELECT *,
             _cm_not_lower(positives, score, positives_higher) AS positives_not_lower,
             _cm_not_lower(negatives, score, negatives_higher) AS negatives_not_lower
         FROM (
-            SELECT *, _cm_higher(positives, score) AS positives_higher, _cm_higher(negatives, score) AS negatives_higher
+            SELECT *,
+                _cm_higher(positives, score) AS positives_higher,
+                _cm_higher(negatives, score) AS negatives_higher
             FROM (
                 SELECT *, unnest(_cm_with_weights(kept))
                 FROM (SELECT * REPLACE (unnest(kept) AS kept) FROM query_table(_sides))
             )
         )
     );
-
--- For single metrics: the same rows as a list, from the two sides of one group.
-CREATE OR REPLACE TEMP MACRO _cm_standing(_side, _score) AS [{
-    'above': _cm_first(_side['running'], _count),
-    'reached': _cm_first(_side['running'], _cm_not_lower(_side, _score, _count)),
-    'size': _cm_first(_side['running'], len(_side['scores']))
-} FOR _count IN [_cm_higher(_side, _score)]][1];
-
--- Aggregate rows to a list of what is `_kept` of the positives, and one of the negatives.
-CREATE OR REPLACE TEMP MACRO _cm_both_classes(_true, _positive, _kept, _counts) AS CASE
-    WHEN _cm_unless(any_value(_cm_row_fault(_true, NULL::BOOLEAN, _positive))) THEN [
-        list(_kept) FILTER (_counts AND _cm_is_positive(_true, _positive)),
-        list(_kept) FILTER (_counts AND NOT _cm_is_positive(_true, _positive))
-    ]
-END;
-
-CREATE OR REPLACE TEMP MACRO _cm_sides
-    (_true, _positive, _score) AS [
-        _cm_plain_side(_class) FOR _class IN _cm_both_classes(_true, _positive, _score, _score IS NOT NULL)
-    ],
-    (_true, _positive, _score, _weight) AS [
-        _cm_weighted_side(_class) FOR _class IN _cm_both_classes(
-            _true, _positive, {'score': _score, 'weight': _weight, 'weight_sq': 0e0}, _score IS NOT NULL AND _weight > 0)
-    ];
-
--- For single metrics: the weighted mean of `_value`, which is NULL where a score is no probability.
-CREATE OR REPLACE TEMP MACRO _cm_checked_mean(_value, _size, _row_fault, _fault) AS CASE
-    WHEN _cm_unless(any_value(coalesce(_row_fault, CASE WHEN _value IS NULL AND _size > 0 THEN _fault END)))
-    THEN sum(_size * _value) / nullif(sum(_size), 0)
-END;
-
-CREATE OR REPLACE TEMP MACRO _cm_mean_over_rows(_true, _positive, _score, _weight, _value, _name) AS _cm_checked_mean(
-    _value,
-    CASE WHEN _cm_is_positive(_true, _positive) IS NOT NULL AND _score IS NOT NULL THEN _weight END,
-    _cm_row_fault(_true, NULL::BOOLEAN, _positive),
-    format(getvariable('_cm_not_probabilities'), _name)
-);

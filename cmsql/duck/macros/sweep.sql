@@ -11,15 +11,25 @@ CREATE OR REPLACE TEMP MACRO _cm_levels(
     FROM query([[
         _cm_to_binary_sql('(' || _cm_summed_sql(
             format(
-                $$SELECT * REPLACE (CASE WHEN {1} IS NOT NULL THEN level END AS level), {1} * {2} AS score_sum FROM ({0})$$,
-                CASE WHEN _call['edges'] IS NULL THEN format('SELECT *, score AS level FROM ({})', _scored)
-                    ELSE _cm_deferred_sql('_cm_edges_reached_sql', {'rows': _scored, 'edges': _call['edges']}) END,
+                $$SELECT * REPLACE (CASE WHEN {1} IS NOT NULL THEN level END AS level),
+                    {1} * {2} AS score_sum
+                FROM ({0})$$,
+                CASE WHEN _call['edges'] IS NULL
+                    THEN format('SELECT *, score AS level FROM ({})', _scored)
+                    ELSE _cm_deferred_sql(
+                        '_cm_edges_reached_sql', {'rows': _scored, 'edges': _call['edges']})
+                END,
                 CASE WHEN _call['reading']['weight'] IS NULL THEN 'n' ELSE 'weight' END,
-                CASE WHEN _call['reading']['count'] IS NULL THEN 'score::DOUBLE'
-                    ELSE 'coalesce(TRY_CAST(y_true AS DOUBLE) - mean_expected_calibration_error, score)' END),
-            _call['segments'], ['level', 'y_true'], _call['reading'], CASE WHEN _sum_scores THEN 'score_sum' END
+                CASE WHEN _call['reading']['count'] IS NULL THEN 'score::DOUBLE' ELSE
+                    'coalesce(TRY_CAST(y_true AS DOUBLE) - mean_expected_calibration_error, score)'
+                END
+            ),
+            _call['segments'], ['level', 'y_true'], _call['reading'],
+            CASE WHEN _sum_scores THEN 'score_sum' END
         ) || ')', _cm_inputs('label', {'y_true': _call['y_true']}), _positive)
-        FOR _scored IN [_cm_scored_rows_sql(_call, _cm_inputs('number', {'score': _score::VARCHAR}), [])]][1]
+        FOR _scored IN [
+            _cm_scored_rows_sql(_call, _cm_inputs('number', {'score': _score::VARCHAR}), [])
+        ]][1]
         FOR _call IN [{
             'source': _cm_list(_source),
             'segments': _segments,
@@ -41,7 +51,9 @@ CREATE OR REPLACE TEMP MACRO _cm_empty_levels(_levels, _edge_count) AS TABLE
 -- In: the table `_levels`. Out: the keys, threshold and the four counts, at each of `_edges` or at
 -- every distinct score. Weights are summed from the bottom too: a difference of large sums loses
 -- small ones. -0.0 and 0.0 are one threshold.
-CREATE OR REPLACE TEMP MACRO _cm_sweep(_levels, _segments, _edges, _weighted) AS TABLE FROM query([format(
+CREATE OR REPLACE TEMP MACRO _cm_sweep(
+    _levels, _segments, _edges, _weighted
+) AS TABLE FROM query([format(
     $$SELECT {1}, {2} AS threshold, {5}
     FROM (
         SELECT {1}, level,
@@ -53,18 +65,23 @@ CREATE OR REPLACE TEMP MACRO _cm_sweep(_levels, _segments, _edges, _weighted) AS
         GROUP BY ALL
     )
     WINDOW above AS (PARTITION BY {1} ORDER BY level DESC ROWS UNBOUNDED PRECEDING),
-        below AS (PARTITION BY {1} ORDER BY level DESC ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING)
+        below AS (
+            PARTITION BY {1} ORDER BY level DESC ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING
+        )
     {4}$$,
     _levels,
     _cm_join(['key_0'] || _segments['keys']),
     CASE WHEN _given IS NULL THEN 'CASE WHEN level = 0 THEN 0 ELSE level::DOUBLE END'
         ELSE format('({}::DOUBLE[])[level]', _cm_literal(_given)) END,
-    CASE WHEN _given IS NULL THEN ''
-        ELSE format('UNION ALL BY NAME FROM _cm_empty_levels({}, {})', _cm_literal(_levels), len(_given)) END,
+    CASE WHEN _given IS NULL THEN '' ELSE format(
+        'UNION ALL BY NAME FROM _cm_empty_levels({}, {})', _cm_literal(_levels), len(_given)
+    ) END,
     CASE WHEN _given IS NULL THEN '' ELSE 'QUALIFY level > 0' END,
     _cm_join([format(
-        'sum({0}{3}) OVER above AS {1}{3}, ' || CASE WHEN _weighted THEN 'coalesce(sum({0}{3}) OVER below, 0)'
-            ELSE 'sum({0}{3}) OVER (PARTITION BY {4}) - sum({0}{3}) OVER above' END || ' AS {2}{3}',
+        'sum({0}{3}) OVER above AS {1}{3}, ' || CASE
+            WHEN _weighted THEN 'coalesce(sum({0}{3}) OVER below, 0)'
+            ELSE 'sum({0}{3}) OVER (PARTITION BY {4}) - sum({0}{3}) OVER above'
+        END || ' AS {2}{3}',
         _side[1], _side[2], _side[3], _side[4], _cm_join(['key_0'] || _segments['keys'])
     ) FOR _side IN [
         ['positives', 'tp', 'fn', ''], ['positives', 'tp', 'fn', '_sq'],
