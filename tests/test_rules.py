@@ -228,7 +228,9 @@ def test_columns_are_named_as_asked(engine):
 )
 def test_bad_arguments_name_the_cause(engine, name, options, message):
     with engine.raises(message):
-        engine.call(name, predictions(0).with_columns(TP=1, at=pl.col("day").cast(pl.Datetime)), **options)
+        engine.call(
+            name, predictions(0).with_columns(TP=1, at=pl.col("day").cast(pl.Datetime)), **options
+        )
 
 
 ODD_NAMES = [
