@@ -223,6 +223,24 @@ def test_a_segment_that_one_model_lacks_fails(absent):
     ]
 
 
+@pytest.mark.parametrize("rule", ["f1 >= 0", "f1_macro >= 0", "roc_auc >= 0", "n_missing == 0"])
+@pytest.mark.parametrize("segments", [{"by": "half"}, {"slices": "half"}, {"date": "day"}])
+def test_every_model_fails_in_a_segment_that_only_the_baseline_has(rule, segments):
+    rows = pl.concat([MODELS, MODELS.filter(version="new").with_columns(version=pl.lit("next"))])
+    rows = rows.filter((pl.col("version") == "old") | (pl.col("half") == 0)).with_columns(
+        day=pl.date(2026, 1, 1 + pl.col("half")), half=pl.col("half").replace(1, None)
+    )
+    failed = check(rows, rule, model="version", baseline="old", **segments).filter(passed=False)
+    assert failed.select("version", "reason").rows() == [("new", "missing"), ("next", "missing")]
+
+
+def test_a_model_must_have_the_true_classes_of_the_baseline_but_not_its_stray_ones():
+    rows = pl.DataFrame({"model": list("aaab"), "y_true": [0, 0, 1, 0], "y_pred": [0, 9, 1, 0]})
+    assert failures(rows, "recall > 0", baseline="a", per_class=True) == [
+        ("b", 1, "recall > 0", "missing")
+    ]
+
+
 @pytest.mark.parametrize("rule", ["recall_drop < 1", "recall > 0"])
 def test_the_baseline_alone_fails(rule):
     assert not check(MODELS.filter(version="old"), rule, **PAIRED)["passed"].item()

@@ -111,7 +111,9 @@ def _judged(rule: Rule, table: Table) -> pl.LazyFrame:
     value = rule.value
     is_low = value <= rule.limit if rule.relation[0] == "=" else pl.lit(rule.relation[0] == ">")
     reason = (
-        pl.when(~table.has_rows)
+        pl.when(table.is_missing)
+        .then(pl.lit("missing"))
+        .when(~table.has_rows)
         .then(pl.lit("no rows"))
         .when(value.is_null())
         .then(pl.lit("undefined"))

@@ -22,6 +22,7 @@ from cmsql.sources import Source
 Function = Callable[..., pl.LazyFrame]
 PER_CLASS = (class_metrics, class_score_metrics)
 OF_SCORES = (score_metrics, class_score_metrics)
+ABSENT = "segment is absent"
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,8 @@ class Table:
     frame: pl.LazyFrame
     keys: list[str]
     has_rows: pl.Expr
+    is_missing: pl.Expr | bool = False
+    """Whether a row stands for a segment that the baseline has and its model lacks."""
 
 
 @dataclass(frozen=True)
@@ -90,11 +93,24 @@ class Gate:
         keys = columns[
             : columns.index("label") + 1 if function in PER_CLASS else columns.index("n")
         ]
-        if self.model and "baseline" in self.options and not with_baseline:
-            model, baseline = named(self.model), self.options["baseline"]
-            frame = frame.filter(~is_chosen(model, schema[self.model], baseline, "baseline"))
         sizes = ["tp", "fp", "fn", "tn"] if function is class_metrics else ["n"]
-        return Table(frame, keys, pl.sum_horizontal(sizes) > 0)
+        has_rows = pl.sum_horizontal(sizes) > 0
+        if not self.model or "baseline" not in self.options or with_baseline:
+            return Table(frame, keys, has_rows)
+
+        model, baseline = named(self.model), self.options["baseline"]
+        is_baseline = is_chosen(model, schema[self.model], baseline, "baseline")
+        judged, required = frame.filter(~is_baseline), frame.filter(is_baseline)
+        if function in PER_CLASS and "labels" not in self.options:
+            required = required.filter(pl.col("support") > 0)  # Not what it predicts by mistake.
+        if segment := [named(key) for key in keys if key != self.model]:
+            wanted = required.select(segment).join(judged.select(model).unique(), how="cross")
+            absent = wanted.join(judged, on=[*segment, model], how="anti", nulls_equal=True)
+            both = pl.concat(
+                [judged, absent.with_columns(pl.lit(True).alias(ABSENT))], how="diagonal"
+            )
+            return Table(both, keys, has_rows, pl.col(ABSENT))
+        return Table(judged, keys, has_rows)
 
     def _compared(self, rules: Sequence[Rule], names: list[str]) -> Iterator[tuple[Rule, Table]]:
         frame = self._call(compare, by=self.by, metrics=names).rename({"model": self.model or ""})
