@@ -1311,6 +1311,7 @@ SET VARIABLE _cm_score_defaults = MAP {
 };
 SET VARIABLE _cm_auc_names = '^(roc_auc|auc|auroc)(|_macro|_weighted|_micro|_hand_till)$';
 SET VARIABLE _cm_stored_means = ['mean_log_loss', 'mean_brier', 'mean_expected_calibration_error'];
+SET VARIABLE _cm_stored_moments = ['mean_log_loss_first', 'mean_log_loss_second', 'mean_brier_first', 'mean_brier_second'];
 SET VARIABLE _cm_not_probabilities = 'The scores are not all between 0 and 1, and {} needs probabilities. Convert them first, as a sigmoid does logits, or ask only for metrics of their order, such as roc_auc.';
 SET VARIABLE _cm_max_bins = 1000000;
 
@@ -2807,8 +2808,8 @@ SET VARIABLE _cm_programs = MAP {
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
     $$,
     'score log_loss interval': $$
-        00 weight_sq * coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END)) AS {name}_first
-        00 weight_sq * (coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END)) * coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END))) AS {name}_second
+        00 weight_sq * coalesce(mean_log_loss_first, coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END))) AS {name}_first
+        00 weight_sq * coalesce(mean_log_loss_second, coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END)) * coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END))) AS {name}_second
         50 coalesce(sum({name}_unfit), 0) AS _{name}_is1
         50 coalesce(sum({name}_sum), 0) AS _{name}_is2
         50 coalesce(sum(size), 0) AS _{name}_is3
@@ -2833,8 +2834,8 @@ SET VARIABLE _cm_programs = MAP {
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
     'score brier interval': $$
-        00 weight_sq * coalesce(mean_brier, (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END)) AS {name}_first
-        00 weight_sq * (coalesce(mean_brier, (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END)) * coalesce(mean_brier, (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END))) AS {name}_second
+        00 weight_sq * coalesce(mean_brier_first, coalesce(mean_brier, (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END))) AS {name}_first
+        00 weight_sq * coalesce(mean_brier_second, coalesce(mean_brier, (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END)) * coalesce(mean_brier, (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END))) AS {name}_second
         50 coalesce(sum({name}_unfit), 0) AS _{name}_is1
         50 coalesce(sum({name}_sum), 0) AS _{name}_is2
         50 coalesce(sum(size), 0) AS _{name}_is3
@@ -3929,6 +3930,8 @@ CREATE OR REPLACE TEMP MACRO _cm_rows_sql(_source, _segments, _inputs, _reading)
     FROM (
         SELECT NULL AS n, n AS _stored_n, NULL AS slice, slice AS _stored_slice,
             NULL AS mean_log_loss, NULL AS mean_brier, NULL AS mean_expected_calibration_error,
+            NULL AS mean_log_loss_first, NULL AS mean_log_loss_second,
+            NULL AS mean_brier_first, NULL AS mean_brier_second,
             typeof(mean_brier) = 'DOUBLE' AS _has_means, {1}
         FROM ({0}) AS _cm_source
         WHERE true {4}
@@ -4976,7 +4979,7 @@ CREATE OR REPLACE TEMP MACRO _cm_scored_rows_sql(_call, _scores, _ids) AS _cm_ro
         _cm_inputs('label', {'y_true': _call['y_true']}), _scores, _ids,
         [
             {'name': _mean, 'column': _mean, 'role': 'stored'}
-            FOR _mean IN getvariable('_cm_stored_means')
+            FOR _mean IN getvariable('_cm_stored_means') || getvariable('_cm_stored_moments')
         ]),
     _call['reading']
 );
@@ -5619,6 +5622,11 @@ CREATE OR REPLACE TEMP MACRO _cm_score_counts_sql(_call) AS [format(
         format($$CASE WHEN sum({0}_unfit) FILTER (complete) = 0
             THEN sum({0}_sum) / sum(weight) END AS mean_{0}$$, _mean[6:])
         FOR _mean IN getvariable('_cm_stored_means')
+    ] || [
+        format($$CASE WHEN sum({1}_unfit) FILTER (complete) = 0
+            THEN sum({0}) / nullif(sum(weight_sq), 0) END AS mean_{0}$$,
+            _moment[6:], regexp_extract(_moment, 'mean_(.*)_', 1))
+        FOR _moment IN getvariable('_cm_stored_moments')
     ])
 ) FOR _o IN [_cm_score_outputs(
     [
@@ -5628,6 +5636,7 @@ CREATE OR REPLACE TEMP MACRO _cm_score_counts_sql(_call) AS [format(
     _call['settings']
 )]][1];
 
+-- Any level of confidence brings the moments.
 CREATE OR REPLACE TEMP MACRO cm_score_counts(
     source, y_true := 'y_true', score := 'score', positive := NULL, bins := 1000,
     "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
@@ -5639,14 +5648,14 @@ CREATE OR REPLACE TEMP MACRO cm_score_counts(
             _cm_columns(list_concat(
                 ['y_true', 'score', 'n'],
                 CASE WHEN weight IS NOT NULL THEN ['weight', 'weight_sq'] END,
-                getvariable('_cm_stored_means'))),
+                getvariable('_cm_stored_means'), getvariable('_cm_stored_moments'))),
             ['y_true ASC', 'score ASC'])
         FOR _call IN [_cm_score_call(
             source,
             _cm_segments("by", slices, date, every, timezone, rolling),
             _cm_reading(weight, count, "where", encoding, date_format),
             y_true, score::VARCHAR, positive, NULL, NULL, NULL,
-            coalesce(bins::VARCHAR, 'NULL'), 0.1, 2, 10, NULL, NULL
+            coalesce(bins::VARCHAR, 'NULL'), 0.1, 2, 10, NULL, 0.95
         )]
     ][1]);
 COMMENT ON MACRO TABLE cm_score_counts IS

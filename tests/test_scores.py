@@ -299,6 +299,16 @@ def test_a_bin_is_the_same_in_batches_with_and_without_missing_scores(engine, tm
 
 
 @pytest.mark.parametrize("weight", [None, "w"])
+def test_stored_bins_keep_the_intervals_of_losses(engine, weight):
+    rows, stored = predictions(10, missing=0.05), {"count": "n", "weight": weight and "weight"}
+    options = {"metrics": ["log_loss", "brier"], "confidence": 0.9}
+    exact = cmsql.score_metrics(rows, weight=weight, **options).collect()
+    fine = engine.score_counts(rows, by="region", bins=4, weight=weight)
+    for counts in (fine, engine.score_counts(fine, bins=1, **stored)):
+        assert_same(engine.score_metrics(counts, **stored, **options), exact, 1e-9)
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
 def test_stored_bins_merge_into_the_whole(engine, weight, tmp_path):
     rows = predictions(10, missing=0.05).with_columns(pl.col("score") ** 2)
     for name, part in (("a", rows.head(100)), ("b", rows.tail(-100))):

@@ -18,6 +18,7 @@ from cmsql.outputs.scores import (
     every_name,
     forecast_metrics,
     stored_mean,
+    stored_moments,
 )
 from cmsql.outputs.settings import Settings
 
@@ -45,6 +46,7 @@ def score_macros() -> Iterator[str]:
         "score_defaults": _map({task: literal(names) for task, names in DEFAULTS.items()}),
         "auc_names": literal(f"^({'|'.join(roc_auc.names)})(|_{'|_'.join(AVERAGES)})$"),
         "stored_means": literal([stored_mean(metric) for metric in forecast_metrics()]),
+        "stored_moments": literal(stored_moments()),
         "not_probabilities": literal(NOT_PROBABILITIES),
         "max_bins": literal(MAX_BINS),
     }

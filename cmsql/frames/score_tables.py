@@ -20,6 +20,7 @@ from cmsql.outputs.scores import (
     forecast_metrics,
     score_requests,
     stored_mean,
+    stored_moments,
 )
 from cmsql.outputs.settings import Settings, check_parameters
 from cmsql.sources import Source
@@ -116,7 +117,7 @@ def score_counts(
     **options: Unpack[RowOptions],
 ) -> pl.LazyFrame:
     """Binned scores, to store and merge: the keys, a boolean `y_true`, `score`, `n`, and the means
-    that keep log loss, Brier score and calibration error exact.
+    that keep log loss, Brier score and calibration error exact, intervals included.
 
     `score` stands for a bin: from -1 to 1, it is the lower edge. A weight adds `weight` and
     `weight_sq`. Missing rows have a null `y_true`. Evaluate the result with `count="n"`.
@@ -126,11 +127,12 @@ def score_counts(
     [(False, 0.0, 1), (True, 0.5, 2)]
     """
     check_options(score_counts, options, RowOptions)
-    method = Method(Settings(), whole_number("bins", bins, MAX_BINS), band_edges=())
+    settings = Settings.of({"confidence": 0.95}, weighted=True)  # Any level brings the moments.
+    method = Method(settings, whole_number("bins", bins, MAX_BINS), band_edges=())
     scored = _read_rows(source, options, score, positive, {}, method)
     rows, cell = scored.rows, ["y_true", "score"]
     means = [Request(stored_mean(metric), metric) for metric in forecast_metrics()]
-    measures = {name: term for r in means for name, term in r.measures(Settings()).items()}
+    measures = {name: term for r in means for name, term in r.measures(settings).items()}
     frame = with_measures(scored, measures, method.bins)
     counted = scored.binary(rows.sum([*cell, "missing"], frame, list(measures)))
     # All missing rows share a cell, without a weight: one of 0 would drop it when it is read again.
@@ -148,8 +150,14 @@ def score_counts(
             .alias(r.name)
             for r in means
         )
+        .with_columns(
+            pl.when(pl.col(name.rpartition("_")[0]).is_not_null())
+            .then(pl.col(name) / scored.weights[1].replace(0.0, None))
+            .alias(name)
+            for name in stored_moments()
+        )
     )
-    return rows.segments.finish(merged, [*cell, *rows.measures, *(r.name for r in means)], cell)
+    return rows.segments.finish(merged, [*cell, *rows.measures, *_stored_means()], cell)
 
 
 def _read(
@@ -200,7 +208,7 @@ def _read_rows(
 
 
 def _stored_means() -> list[str]:
-    return [stored_mean(metric) for metric in forecast_metrics()]
+    return [*map(stored_mean, forecast_metrics()), *stored_moments()]
 
 
 def _method(options: ScoreOptions) -> Method:

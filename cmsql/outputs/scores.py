@@ -61,16 +61,19 @@ class Request:
         """What to compute on each row, from its `weight` and `weight_sq`, and then sum."""
         if self.metric.reads == "ranks":
             return {}
-        value = self.formula(settings)
-        if self.metric.reads == "forecasts":
-            value = coalesce(column(stored_mean(self.metric)), value)
+
+        def stored(suffix: str, otherwise: Term) -> Term:
+            name, can_be = stored_mean(self.metric) + suffix, self.metric.reads == "forecasts"
+            return coalesce(column(name), otherwise) if can_be else otherwise
+
+        value = stored("", self.formula(settings))
         measures = {
             f"{self.name}_sum": column("weight") * value,
             self.unfit: when(value.is_null(), 1, 0),
         }
         if settings.level and self.metric.has_interval:
-            measures[f"{self.name}_first"] = column("weight_sq") * value
-            measures[f"{self.name}_second"] = column("weight_sq") * value**2
+            measures[f"{self.name}_first"] = column("weight_sq") * stored("_first", value)
+            measures[f"{self.name}_second"] = column("weight_sq") * stored("_second", value**2)
         return measures
 
     def value(self, settings: Settings) -> Term:
@@ -119,6 +122,13 @@ def forecast_metrics() -> list[ScoreMetric]:
 def stored_mean(metric: ScoreMetric) -> str:
     """The column of binned counts that keeps what a bin's edge alone could not give back."""
     return f"mean_{metric.name}"
+
+
+def stored_moments() -> list[str]:
+    """The columns that keep the spread within a bin: the means, by squared weight, of each loss and
+    of its square."""
+    with_intervals = (metric for metric in forecast_metrics() if metric.has_interval)
+    return [f"{stored_mean(m)}_{end}" for m in with_intervals for end in ("first", "second")]
 
 
 def bin_start(score: Term, bins: Number, splitter: Number) -> Term:

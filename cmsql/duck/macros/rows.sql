@@ -41,6 +41,8 @@ CREATE OR REPLACE TEMP MACRO _cm_rows_sql(_source, _segments, _inputs, _reading)
     FROM (
         SELECT NULL AS n, n AS _stored_n, NULL AS slice, slice AS _stored_slice,
             NULL AS mean_log_loss, NULL AS mean_brier, NULL AS mean_expected_calibration_error,
+            NULL AS mean_log_loss_first, NULL AS mean_log_loss_second,
+            NULL AS mean_brier_first, NULL AS mean_brier_second,
             typeof(mean_brier) = 'DOUBLE' AS _has_means, {1}
         FROM ({0}) AS _cm_source
         WHERE true {4}

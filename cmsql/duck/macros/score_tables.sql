@@ -192,6 +192,11 @@ CREATE OR REPLACE TEMP MACRO _cm_score_counts_sql(_call) AS [format(
         format($$CASE WHEN sum({0}_unfit) FILTER (complete) = 0
             THEN sum({0}_sum) / sum(weight) END AS mean_{0}$$, _mean[6:])
         FOR _mean IN getvariable('_cm_stored_means')
+    ] || [
+        format($$CASE WHEN sum({1}_unfit) FILTER (complete) = 0
+            THEN sum({0}) / nullif(sum(weight_sq), 0) END AS mean_{0}$$,
+            _moment[6:], regexp_extract(_moment, 'mean_(.*)_', 1))
+        FOR _moment IN getvariable('_cm_stored_moments')
     ])
 ) FOR _o IN [_cm_score_outputs(
     [
@@ -201,6 +206,7 @@ CREATE OR REPLACE TEMP MACRO _cm_score_counts_sql(_call) AS [format(
     _call['settings']
 )]][1];
 
+-- Any level of confidence brings the moments.
 CREATE OR REPLACE TEMP MACRO cm_score_counts(
     source, y_true := 'y_true', score := 'score', positive := NULL, bins := 1000,
     "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
@@ -212,14 +218,14 @@ CREATE OR REPLACE TEMP MACRO cm_score_counts(
             _cm_columns(list_concat(
                 ['y_true', 'score', 'n'],
                 CASE WHEN weight IS NOT NULL THEN ['weight', 'weight_sq'] END,
-                getvariable('_cm_stored_means'))),
+                getvariable('_cm_stored_means'), getvariable('_cm_stored_moments'))),
             ['y_true ASC', 'score ASC'])
         FOR _call IN [_cm_score_call(
             source,
             _cm_segments("by", slices, date, every, timezone, rolling),
             _cm_reading(weight, count, "where", encoding, date_format),
             y_true, score::VARCHAR, positive, NULL, NULL, NULL,
-            coalesce(bins::VARCHAR, 'NULL'), 0.1, 2, 10, NULL, NULL
+            coalesce(bins::VARCHAR, 'NULL'), 0.1, 2, 10, NULL, 0.95
         )]
     ][1]);
 COMMENT ON MACRO TABLE cm_score_counts IS

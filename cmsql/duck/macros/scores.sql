@@ -171,7 +171,7 @@ CREATE OR REPLACE TEMP MACRO _cm_scored_rows_sql(_call, _scores, _ids) AS _cm_ro
         _cm_inputs('label', {'y_true': _call['y_true']}), _scores, _ids,
         [
             {'name': _mean, 'column': _mean, 'role': 'stored'}
-            FOR _mean IN getvariable('_cm_stored_means')
+            FOR _mean IN getvariable('_cm_stored_means') || getvariable('_cm_stored_moments')
         ]),
     _call['reading']
 );
