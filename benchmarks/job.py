@@ -54,7 +54,10 @@ def query(sql: str) -> Contender:
     """Run `sql`, in which `$source` stands for the quoted path."""
 
     def run(path: str) -> Any:
-        return connection().sql(sql.replace("$source", _sql_value(path))).pl()
+        # A relation would be bound twice, where the shell binds a query once.
+        filled = sql.replace("$source", _sql_value(path))
+        connection().execute(f"CREATE OR REPLACE TEMP TABLE result AS {filled}").fetchall()
+        return connection().table("result").pl()
 
     return run
 

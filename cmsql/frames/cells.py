@@ -84,7 +84,12 @@ def reaches(score: pl.Expr, dtype: pl.DataType, threshold: float) -> pl.Expr:
 
 def count_cells(rows: Rows, names: Mapping[str, str], extra: Sequence[str] = ()) -> Cells:
     """Count by segment, by the `extra` columns and by both labels."""
-    frame = rows.sum([*extra, "y_true", "y_pred"])
+    frame = rows.frame
+    strings = [ours for ours in names if rows.dtypes[ours] == pl.String]
+    if strings and rows.segments.keys:
+        # Groups times pairs of labels are many cells, which codes count twice as fast as text.
+        frame = frame.with_columns(pl.col(strings).cast(pl.Categorical(pl.Categories.random())))
+    frame = rows.sum([*extra, "y_true", "y_pred"], frame)
     texts = [ours for ours in (*names, *extra) if is_text(rows.dtypes[ours])]
     if texts:
         frame = frame.with_columns(pl.col(texts).cast(pl.String))
