@@ -219,16 +219,20 @@ CREATE OR REPLACE TEMP MACRO _cm_as_label(_text, _label) AS coalesce(
 
 -- Counting rows, for single metrics ---------------------------------------------------------------
 
+-- What is wrong with a column of labels. Its least and greatest tell, far cheaper than each row.
 -- A quoted name in place of a column would be compared as text, and every row would agree or not.
-CREATE OR REPLACE TEMP MACRO _cm_row_fault(_true, _predicted, _positive) AS coalesce(
-    CASE WHEN starts_with(alias(_true), '''') OR starts_with(alias(_predicted), '''')
-        THEN 'A single metric takes columns, not their quoted names: cm_f1(y_true, y_pred).' END,
-    _cm_kind_fault(_true, _predicted, alias(_true), alias(_predicted)),
-    _cm_fraction_fault(_true, alias(_true)),
-    _cm_fraction_fault(_predicted, alias(_predicted)),
-    _cm_binary_fault(_true, _positive, alias(_true)),
-    _cm_binary_fault(_predicted, _positive, alias(_predicted))
-);
+CREATE OR REPLACE TEMP MACRO _cm_column_fault(_label, _positive) AS [
+    CASE WHEN starts_with(_seen['name'], '''')
+        THEN 'A single metric takes columns, not their quoted names: cm_f1(y_true, y_pred).'
+        ELSE list_any_value([
+            _cm_binary_fault(_end, _positive, _seen['name']) FOR _end IN _seen['ends']
+        ])
+    END
+    FOR _seen IN [{
+        'name': any_value(alias(_label)),
+        'ends': [min(_cm_label(_label, alias(_label))), max(_cm_label(_label, alias(_label)))]
+    }]
+][1];
 
 -- The four sums of `_size`, in its type.
 CREATE OR REPLACE TEMP MACRO _cm_tally(_actual, _predicted, _size) AS {
@@ -239,7 +243,12 @@ CREATE OR REPLACE TEMP MACRO _cm_tally(_actual, _predicted, _size) AS {
 };
 
 CREATE OR REPLACE TEMP MACRO _cm_checked_tally(_true, _predicted, _positive, _size) AS CASE
-    WHEN _cm_unless(any_value(_cm_row_fault(_true, _predicted, _positive)))
+    WHEN _cm_unless(coalesce(
+        _cm_kind_fault(
+            min(_true), min(_predicted), any_value(alias(_true)), any_value(alias(_predicted))),
+        _cm_column_fault(_true, _positive),
+        _cm_column_fault(_predicted, _positive)
+    ))
     THEN _cm_tally(_cm_is_positive(_true, _positive), _cm_is_positive(_predicted, _positive), _size)
 END;
 
@@ -383,7 +392,7 @@ CREATE OR REPLACE TEMP MACRO _cm_standing(_side, _score) AS [{
 
 -- Aggregate rows to a list of what is `_kept` of the positives, and one of the negatives.
 CREATE OR REPLACE TEMP MACRO _cm_both_classes(_true, _positive, _kept, _counts) AS CASE
-    WHEN _cm_unless(any_value(_cm_row_fault(_true, NULL::BOOLEAN, _positive))) THEN [
+    WHEN _cm_unless(_cm_column_fault(_true, _positive)) THEN [
         list(_kept) FILTER (_counts AND _cm_is_positive(_true, _positive)),
         list(_kept) FILTER (_counts AND NOT _cm_is_positive(_true, _positive))
     ]
@@ -401,9 +410,9 @@ CREATE OR REPLACE TEMP MACRO _cm_sides
     ];
 
 -- The weighted mean of `_value`, which is NULL where a score is no probability.
-CREATE OR REPLACE TEMP MACRO _cm_checked_mean(_value, _size, _row_fault, _fault) AS CASE
-    WHEN _cm_unless(any_value(
-        coalesce(_row_fault, CASE WHEN _value IS NULL AND _size > 0 THEN _fault END)))
+CREATE OR REPLACE TEMP MACRO _cm_checked_mean(_value, _size, _label_fault, _fault) AS CASE
+    WHEN _cm_unless(coalesce(
+        _label_fault, CASE WHEN bool_or(_value IS NULL AND _size > 0) THEN _fault END))
     THEN sum(_size * _value) / nullif(sum(_size), 0)
 END;
 
@@ -413,7 +422,7 @@ CREATE OR REPLACE TEMP MACRO _cm_mean_over_rows(
     _value,
     CASE WHEN _cm_is_positive(_true, _positive) IS NOT NULL AND _score IS NOT NULL
         THEN _weight END,
-    _cm_row_fault(_true, NULL::BOOLEAN, _positive),
+    _cm_column_fault(_true, _positive),
     format(getvariable('_cm_not_probabilities'), _name)
 );
 

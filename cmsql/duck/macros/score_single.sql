@@ -9,7 +9,7 @@ CREATE OR REPLACE TEMP MACRO _cm_standing(_side, _score) AS [{
 
 -- Aggregate rows to a list of what is `_kept` of the positives, and one of the negatives.
 CREATE OR REPLACE TEMP MACRO _cm_both_classes(_true, _positive, _kept, _counts) AS CASE
-    WHEN _cm_unless(any_value(_cm_row_fault(_true, NULL::BOOLEAN, _positive))) THEN [
+    WHEN _cm_unless(_cm_column_fault(_true, _positive)) THEN [
         list(_kept) FILTER (_counts AND _cm_is_positive(_true, _positive)),
         list(_kept) FILTER (_counts AND NOT _cm_is_positive(_true, _positive))
     ]
@@ -27,9 +27,9 @@ CREATE OR REPLACE TEMP MACRO _cm_sides
     ];
 
 -- The weighted mean of `_value`, which is NULL where a score is no probability.
-CREATE OR REPLACE TEMP MACRO _cm_checked_mean(_value, _size, _row_fault, _fault) AS CASE
-    WHEN _cm_unless(any_value(
-        coalesce(_row_fault, CASE WHEN _value IS NULL AND _size > 0 THEN _fault END)))
+CREATE OR REPLACE TEMP MACRO _cm_checked_mean(_value, _size, _label_fault, _fault) AS CASE
+    WHEN _cm_unless(coalesce(
+        _label_fault, CASE WHEN bool_or(_value IS NULL AND _size > 0) THEN _fault END))
     THEN sum(_size * _value) / nullif(sum(_size), 0)
 END;
 
@@ -39,6 +39,6 @@ CREATE OR REPLACE TEMP MACRO _cm_mean_over_rows(
     _value,
     CASE WHEN _cm_is_positive(_true, _positive) IS NOT NULL AND _score IS NOT NULL
         THEN _weight END,
-    _cm_row_fault(_true, NULL::BOOLEAN, _positive),
+    _cm_column_fault(_true, _positive),
     format(getvariable('_cm_not_probabilities'), _name)
 );
