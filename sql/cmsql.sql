@@ -3758,7 +3758,9 @@ CREATE OR REPLACE TEMP MACRO _cm_slice_sets(_slices) AS [CASE
     THEN _cm_fail(concat('There are ', len(_sets), ' slices. Give at most 256 in one call.'))
     ELSE [
         _cm_distinct(_set) FOR _set, _set_at IN _sets
-        IF list_position([list_sort(list_distinct(_s)) FOR _s IN _sets], list_sort(list_distinct(_set))) = _set_at
+        IF list_position(
+            [list_sort(list_distinct(_s)) FOR _s IN _sets], list_sort(list_distinct(_set))
+        ) = _set_at
     ]
 END FOR _sets IN [CASE
     WHEN _slices IS NULL OR _slices::VARCHAR = '[]' THEN []
@@ -3771,14 +3773,17 @@ CREATE OR REPLACE TEMP MACRO _cm_slice_title(_set) AS
 
 -- How a call divides its rows. `columns` are the source's key columns; `row_keys` our names for
 -- them and the period; `keys` and `names` the result's key columns, by our names and the user's.
-CREATE OR REPLACE TEMP MACRO _cm_segments(_by, _slices, _date, _every, _timezone, _rolling) AS [[CASE
+CREATE OR REPLACE TEMP MACRO _cm_segments(
+    _by, _slices, _date, _every, _timezone, _rolling
+) AS [[CASE
     WHEN list_count(_given['by'] || _sliced) < len(_given['by'] || _sliced)
     THEN _cm_fail('Expected the name of a column, but got NULL.')
     WHEN _date IS NULL AND (_rolling IS NOT NULL OR _every <> '1d' OR _timezone <> 'UTC')
     THEN _cm_fail('every, timezone and rolling need date, the column of dates or times.')
     WHEN _rolling::DOUBLE NOT BETWEEN 1 AND 10000 OR _rolling::DOUBLE % 1 <> 0
     THEN _cm_fail(concat('rolling is ', _rolling, '. Give a number of periods, 1 to 10000.'))
-    WHEN list_unique([_cm_slice_title(_titled) FOR _titled IN _given['slices']]) < len(_given['slices'])
+    WHEN list_unique([_cm_slice_title(_titled) FOR _titled IN _given['slices']])
+        < len(_given['slices'])
     THEN _cm_fail('Two slices would have the same title. Rename a column.')
     ELSE {
         'columns': _given['by'] || _sliced,
@@ -3817,22 +3822,26 @@ CREATE OR REPLACE TEMP MACRO _cm_sliced_key(_column, _segments) AS
 -- of rows as columns are added. Past three, each slice is counted by itself in the same scan.
 CREATE OR REPLACE TEMP MACRO _cm_sliced_sql(_rows, _segments, _dimensions, _sums) AS format(
     $$SELECT {1}, CASE {2} END AS key_slice, {3} FROM ({0}) GROUP BY {4}, GROUPING SETS ({5})$$,
-    CASE WHEN len(_segments['sliced']) <= greatest(3, list_max([len(_set) FOR _set IN _segments['slices']]))
+    CASE WHEN len(_segments['sliced'])
+            <= greatest(3, list_max([len(_set) FOR _set IN _segments['slices']]))
         THEN _cm_grouped_sql(_rows, _segments['row_keys'] || _dimensions, _sums) ELSE _rows END,
     _cm_join(_segments['row_keys'] || _dimensions),
     _cm_join([format('WHEN true{} THEN {}',
         _cm_join([
-            format(' AND grouping({}) = {}', _cm_sliced_key(_c, _segments), (NOT list_contains(_set, _c))::INTEGER)
+            format(' AND grouping({}) = {}',
+                _cm_sliced_key(_c, _segments), (NOT list_contains(_set, _c))::INTEGER)
             FOR _c IN _segments['sliced']
         ], ''),
         _cm_literal(_cm_slice_title(_set))
     ) FOR _set IN _segments['slices']], ' '),
     _sums,
     _cm_join([
-        _key FOR _key, _key_at IN _segments['row_keys'] IF _key_at <= _segments['by_count'] OR _key = 'key_period'
+        _key FOR _key, _key_at IN _segments['row_keys']
+        IF _key_at <= _segments['by_count'] OR _key = 'key_period'
     ] || _dimensions),
     _cm_join([
-        '(' || _cm_join([_cm_sliced_key(_c, _segments) FOR _c IN _set]) || ')' FOR _set IN _segments['slices']
+        '(' || _cm_join([_cm_sliced_key(_c, _segments) FOR _c IN _set]) || ')'
+        FOR _set IN _segments['slices']
     ])
 );
 
@@ -3841,7 +3850,9 @@ CREATE OR REPLACE TEMP MACRO _cm_sliced_sql(_rows, _segments, _dimensions, _sums
 CREATE OR REPLACE TEMP MACRO _cm_rolled_sql(_summed, _segments, _dimensions, _sums) AS format(
     $$SELECT {1}, {2}
     FROM (
-        SELECT * REPLACE (cast_to_type(key_period + shift * INTERVAL '1 {3}', key_period) AS key_period)
+        SELECT * REPLACE (
+            cast_to_type(key_period + shift * INTERVAL '1 {3}', key_period) AS key_period
+        )
         FROM ({0}), range({4}) AS _cm_shifts(shift)
         WHERE shift = 0 OR key_period IS NOT NULL
     )
@@ -3865,10 +3876,15 @@ CREATE OR REPLACE TEMP MACRO _cm_windows_sql(_a) AS _cm_rolled_sql(
 -- _sums: aggregates that keep their columns' names, such as 'sum(n)::BIGINT AS n'.
 CREATE OR REPLACE TEMP MACRO _cm_segmented_sql(_rows, _segments, _dimensions, _sums) AS [
     CASE WHEN _segments['rolling'] = 1 AND len(_segments['slices']) = 0
-        THEN _cm_grouped_sql(_summing['rows'], _segments['keys'] || _summing['dimensions'], _summing['sums'])
-        ELSE _cm_deferred_sql(CASE _segments['rolling'] WHEN 1 THEN '_cm_slices_sql' ELSE '_cm_windows_sql' END, _summing)
+        THEN _cm_grouped_sql(
+            _summing['rows'], _segments['keys'] || _summing['dimensions'], _summing['sums'])
+        ELSE _cm_deferred_sql(
+            CASE _segments['rolling'] WHEN 1 THEN '_cm_slices_sql' ELSE '_cm_windows_sql' END,
+            _summing)
     END
-    FOR _summing IN [{'rows': _rows, 'segments': _segments, 'dimensions': _dimensions::VARCHAR[], 'sums': _sums}]
+    FOR _summing IN [{
+        'rows': _rows, 'segments': _segments, 'dimensions': _dimensions::VARCHAR[], 'sums': _sums
+    }]
 ][1];
 
 -- Result columns, each as {name, sql}. Counts are doubles inside a query, and stay so if weighted.
@@ -3878,12 +3894,13 @@ CREATE OR REPLACE TEMP MACRO _cm_columns(_names, _type := NULL) AS
 CREATE OR REPLACE TEMP MACRO _cm_count_columns(_names, _weight) AS
     _cm_columns(_names, CASE WHEN _weight IS NULL THEN 'BIGINT' END);
 
--- Select the keys, under their names, and the columns `_result`. Sort by the keys, then by `_order`.
+-- Select the keys, under their names, and the columns `_result`. Sort by the keys, then `_order`.
 CREATE OR REPLACE TEMP MACRO _cm_finish_sql(_query, _segments, _result, _order) AS [CASE
     WHEN list_unique([lower(_n) FOR _n IN _names]) < len(_names)
     THEN _cm_fail(concat('The key ''',
         [_n FOR _n IN _names IF len([1 FOR _m IN _names IF lower(_m) = lower(_n)]) > 1][1],
-        ''' would appear twice among the result''s columns (', _cm_join(_names), '). Rename it, or give it once.'))
+        ''' would appear twice among the result''s columns (', _cm_join(_names),
+        '). Rename it, or give it once.'))
     ELSE format($$SELECT {1} FROM ({0}) AS _cm_result {2}$$,
         _query,
         _cm_join([
@@ -3891,7 +3908,8 @@ CREATE OR REPLACE TEMP MACRO _cm_finish_sql(_query, _segments, _result, _order) 
             FOR _sql, _sql_at IN _segments['keys'] || [_c['sql'] FOR _c IN _result]
         ]),
         coalesce('ORDER BY ' || nullif(_cm_join([
-            '_cm_result.' || _term || ' NULLS LAST' FOR _term IN [_k || ' ASC' FOR _k IN _segments['keys']] || _order
+            '_cm_result.' || _term || ' NULLS LAST'
+            FOR _term IN [_k || ' ASC' FOR _k IN _segments['keys']] || _order
         ]), ''), '')
     )
 END FOR _names IN [_segments['names'] || [_c['name'] FOR _c IN _result]]][1];
@@ -3928,6 +3946,54 @@ CREATE OR REPLACE TEMP MACRO _cm_read_sql(_template, _column) AS
 CREATE OR REPLACE TEMP MACRO _cm_in_role(_inputs, _role) AS
     [_input['column'] FOR _input IN _inputs IF _input['role'] = _role];
 
+-- The source's columns that a call reads, by what they hold.
+CREATE OR REPLACE TEMP MACRO _cm_roles(_segments, _inputs, _reading) AS {
+    'keys': _segments['columns'] || _cm_in_role(_inputs, 'id'),
+    'labels': _cm_in_role(_inputs, 'label'),
+    'numbers': _cm_in_role(_inputs, 'number')
+        || [_c FOR _c IN [_reading['weight'], _reading['count']] IF _c IS NOT NULL],
+    'dates': [_c FOR _c IN [_segments['date']] IF _c IS NOT NULL]
+};
+
+-- These three list a SELECT's items, under our names with a _ in front. NULL items are skipped.
+CREATE OR REPLACE TEMP MACRO _cm_key_items(_segments) AS list_append(
+    [
+        _cm_read_sql('_cm_exact({0}) AS _key_' || _c_at, _c)
+        FOR _c, _c_at IN _segments['columns']
+    ],
+    _cm_period_sql('_cm_source.' || _cm_name(_segments['date']), _segments) || ' AS _key_period'
+);
+
+CREATE OR REPLACE TEMP MACRO _cm_input_items(_inputs, _reading) AS [
+    _cm_read_sql(CASE _i['role']
+        WHEN 'label' THEN '_cm_exact(_cm_label({0}, {1}))'
+        WHEN 'number' THEN '_cm_number({0}, {1})'
+        WHEN 'id' THEN '_cm_exact({0})'
+        ELSE CASE WHEN _reading['count'] IS NULL THEN 'NULL' ELSE _i['name'] END || '::DOUBLE'
+    END || ' AS _' || _i['name'], _i['column'])
+    FOR _i IN _inputs
+];
+
+CREATE OR REPLACE TEMP MACRO _cm_measure_items(_reading) AS [
+    _cm_read_sql('_cm_weight(_cm_number({0}, {1}), {1}) AS _weight', _reading['weight']),
+    CASE WHEN _reading['count'] IS NULL THEN '1 AS _n, NULL AS _squares' ELSE format(
+        $${0} AS _n, NULL AS {1}, {1} AS _squares,
+        _cm_slice_mark(_stored_slice::VARCHAR, typeof(_cm_source)) AS _mark$$,
+        _cm_read_sql('_cm_count(_cm_number({0}, {1}), {1})', _reading['count']),
+        _cm_name(concat(_reading['weight'], '_sq'))
+    ) END
+];
+
+-- Which rows to keep. Stored counts that were passed as plain rows fail here.
+CREATE OR REPLACE TEMP MACRO _cm_kept_sql(_roles, _reading) AS concat(
+    '_n <> 0',
+    CASE WHEN _reading['weight'] IS NOT NULL THEN ' AND _weight IS DISTINCT FROM 0' END,
+    CASE WHEN _reading['may_be_stored'] THEN format(
+        ' AND (NOT ({} OR _has_means) OR _stored_n IS NULL OR _cm_refuse_stored(_stored_n))',
+        list_has_all(_roles['labels'], ['y_true', 'y_pred'])
+    ) END
+);
+
 -- Out: the row keys, the inputs, and the measures. n is the number of examples that a row stands
 -- for. With weights, weight and weight_sq are the sums over those examples, and NULL where the
 -- weight is missing. Rows that weigh 0 are gone.
@@ -3948,56 +4014,34 @@ CREATE OR REPLACE TEMP MACRO _cm_rows_sql(_source, _segments, _inputs, _reading)
     WHERE {5}$$,
     _cm_source_sql(_source, _roles, _reading),
     _cm_join(list_concat(
-        [_cm_read_sql('_cm_exact({0}) AS _key_' || _c_at, _c) FOR _c, _c_at IN _segments['columns']],
-        [_cm_read_sql(CASE _i['role']
-            WHEN 'label' THEN '_cm_exact(_cm_label({0}, {1}))'
-            WHEN 'number' THEN '_cm_number({0}, {1})'
-            WHEN 'stored' THEN CASE WHEN _reading['count'] IS NULL THEN 'NULL::DOUBLE' ELSE _i['name'] || '::DOUBLE' END
-            ELSE '_cm_exact({0})'
-        END || ' AS _' || _i['name'], _i['column']) FOR _i IN _inputs],
-        [
-            _cm_period_sql('_cm_source.' || _cm_name(_segments['date']), _segments) || ' AS _key_period',
-            coalesce(_cm_read_sql('_cm_count(_cm_number({0}, {1}), {1})', _reading['count']), '1') || ' AS _n',
-            _cm_read_sql('_cm_weight(_cm_number({0}, {1}), {1}) AS _weight', _reading['weight']),
-            CASE WHEN _reading['count'] IS NOT NULL
-                THEN '_cm_slice_mark(_stored_slice::VARCHAR, typeof(_cm_source)) AS _mark' END,
-            CASE WHEN _reading['count'] IS NULL THEN 'NULL AS _squares'
-                ELSE format('NULL AS {0}, {0} AS _squares', _cm_name(concat(_reading['weight'], '_sq'))) END
-        ]
+        _cm_key_items(_segments), _cm_input_items(_inputs, _reading), _cm_measure_items(_reading)
     )),
-    _cm_join([format('_{0} AS {0}', _n) FOR _n IN _segments['row_keys'] || [_i['name'] FOR _i IN _inputs]]),
+    _cm_join([
+        format('_{0} AS {0}', _n)
+        FOR _n IN _segments['row_keys'] || [_i['name'] FOR _i IN _inputs]
+    ]),
     concat(
-        CASE WHEN _reading['weight'] IS NOT NULL
-            THEN ', _weight AS weight, coalesce(_squares::DOUBLE, _weight * _weight / _n) AS weight_sq' END,
-        CASE WHEN _reading['count'] IS NOT NULL
-            THEN ', _n * _mark AS n_overall' END
+        CASE WHEN _reading['weight'] IS NOT NULL THEN $$, _weight AS weight,
+            coalesce(_squares::DOUBLE, _weight * _weight / _n) AS weight_sq$$ END,
+        CASE WHEN _reading['count'] IS NOT NULL THEN ', _n * _mark AS slice_marks' END
     ),
     _cm_join([
         ' OR ' || _cm_name(_c) || ' IS NULL'
         FOR _c IN list_concat(_roles['keys'], _roles['labels'], _roles['numbers'], _roles['dates'])
     ], ''),
-    _cm_join([
-        '_n <> 0',
-        CASE WHEN _reading['weight'] IS NOT NULL THEN '_weight IS DISTINCT FROM 0' END,
-        CASE WHEN _reading['may_be_stored'] THEN format('(NOT {} OR _stored_n IS NULL OR _cm_refuse_stored(_stored_n))',
-            CASE WHEN list_has_all(_roles['labels'], ['y_true', 'y_pred']) THEN 'true' ELSE '_has_means' END) END
-    ], ' AND ')
-) FOR _roles IN [{
-    'keys': _segments['columns'] || _cm_in_role(_inputs, 'id'),
-    'labels': _cm_in_role(_inputs, 'label'),
-    'numbers': _cm_in_role(_inputs, 'number') || [_c FOR _c IN [_reading['weight'], _reading['count']] IF _c IS NOT NULL],
-    'dates': [_c FOR _c IN [_segments['date']] IF _c IS NOT NULL]
-}]][1];
+    _cm_kept_sql(_roles, _reading)
+) FOR _roles IN [_cm_roles(_segments, _inputs, _reading)]][1];
 
 CREATE OR REPLACE TEMP MACRO _cm_refuse_stored(_n) AS _cm_unless(CASE WHEN _n IS NOT NULL THEN
     'The source has n beside its labels, like a stored matrix or stored score counts. '
     || 'Pass count := ''n'' to use its counts, or count := 1 if each row is one example.'
 END);
 
--- The root of a whole number for each slice's title. The mean of different marks is not such a root,
--- so a sum shows whether it mixed slices. A `slice` key of the user's own names no column: it gets 0.
+-- The root of a whole number for each slice's title. The mean of different marks is not such a
+-- root, so a sum shows whether it mixed slices. A user's own `slice` names no column: it gets 0.
 CREATE OR REPLACE TEMP MACRO _cm_slice_mark(_title, _row_type) AS CASE
-    WHEN _title = 'overall' OR contains(translate(_row_type, '("', ' '), ' ' || split_part(_title, ', ', 1) || ' ')
+    WHEN _title = 'overall'
+        OR contains(translate(_row_type, '("', ' '), ' ' || split_part(_title, ', ', 1) || ' ')
     THEN sqrt(hash(_title) % 1000000 + 1)
     ELSE 0
 END;
@@ -4011,18 +4055,23 @@ END);
 -- Sum such rows by segment and `_dimensions`. `_also` names further columns to sum.
 -- Out: key_0, the keys, the dimensions, n, and the doubles weight and weight_sq (n, if unweighted).
 -- Without keys there is always a group, so an empty row stands for it: it has n = 0.
-CREATE OR REPLACE TEMP MACRO _cm_summed_sql(_rows, _segments, _dimensions, _reading, _also := NULL) AS format(
+CREATE OR REPLACE TEMP MACRO _cm_summed_sql(
+    _rows, _segments, _dimensions, _reading, _also := NULL
+) AS format(
     $$SELECT 0 AS key_0, {1}, n, {2} FROM ({0}) {3} {4}$$,
     _cm_segmented_sql(_rows, _segments, _dimensions, concat(
         'sum(n)::BIGINT AS n',
         _cm_join([format(', sum({0}) AS {0}', _further) FOR _further IN _cm_list(_also)], ''),
-        CASE WHEN _reading['weight'] IS NOT NULL THEN ', sum(weight) AS weight, sum(weight_sq) AS weight_sq' END,
-        CASE WHEN _reading['count'] IS NOT NULL THEN ', sum(n_overall) AS n_overall' END
+        CASE WHEN _reading['weight'] IS NOT NULL
+            THEN ', sum(weight) AS weight, sum(weight_sq) AS weight_sq' END,
+        CASE WHEN _reading['count'] IS NOT NULL THEN ', sum(slice_marks) AS slice_marks' END
     )),
     _cm_join(_segments['keys'] || _dimensions || _cm_list(_also)),
-    CASE WHEN _reading['weight'] IS NULL THEN 'n::DOUBLE AS weight, n::DOUBLE AS weight_sq' ELSE 'weight, weight_sq' END,
-    CASE WHEN _reading['count'] IS NULL THEN '' ELSE 'WHERE _cm_counted_once(n_overall, n)' END,
-    CASE WHEN len(_segments['keys']) > 0 THEN '' ELSE 'UNION ALL BY NAME SELECT 0 AS key_0, 0 AS n' END
+    CASE WHEN _reading['weight'] IS NULL
+        THEN 'n::DOUBLE AS weight, n::DOUBLE AS weight_sq' ELSE 'weight, weight_sq' END,
+    CASE WHEN _reading['count'] IS NULL THEN '' ELSE 'WHERE _cm_counted_once(slice_marks, n)' END,
+    CASE WHEN len(_segments['keys']) > 0
+        THEN '' ELSE 'UNION ALL BY NAME SELECT 0 AS key_0, 0 AS n' END
 );
 
 -- Cells -------------------------------------------------------------------------------------------
@@ -4034,16 +4083,21 @@ CREATE OR REPLACE TEMP MACRO _cm_predictions(_y_true, _y_pred, _score, _threshol
         'y_true': _y_true::VARCHAR,
         'y_pred': CASE WHEN _score IS NULL AND _threshold IS NULL THEN _y_pred::VARCHAR END
     }),
-    'score': CASE WHEN _score IS NOT NULL OR _threshold IS NOT NULL THEN coalesce(_score::VARCHAR, 'score') END,
-    'threshold': CASE WHEN isnan(_threshold::DOUBLE) THEN _cm_fail('threshold is NaN. Give a number.')
+    'score': CASE WHEN _score IS NOT NULL OR _threshold IS NOT NULL
+        THEN coalesce(_score::VARCHAR, 'score') END,
+    'threshold': CASE WHEN isnan(_threshold::DOUBLE)
+        THEN _cm_fail('threshold is NaN. Give a number.')
         ELSE coalesce(_threshold::VARCHAR, '0.5') END
 };
 
 -- Rows with y_true, y_pred and the inputs `_ids`. A missing weight makes y_pred NULL.
-CREATE OR REPLACE TEMP MACRO _cm_prediction_rows_sql(_source, _segments, _predictions, _ids, _reading) AS format(
+CREATE OR REPLACE TEMP MACRO _cm_prediction_rows_sql(
+    _source, _segments, _predictions, _ids, _reading
+) AS format(
     $$SELECT * EXCLUDE ({1}), CASE WHEN {2} THEN {3} END AS y_pred FROM ({0})$$,
     _cm_rows_sql(_source, _segments,
-        _predictions['labels'] || _cm_inputs('number', {'score': _predictions['score']}) || _ids, _reading),
+        _predictions['labels'] || _cm_inputs('number', {'score': _predictions['score']}) || _ids,
+        _reading),
     CASE WHEN _predictions['score'] IS NULL THEN 'y_pred' ELSE 'score' END,
     CASE WHEN _reading['weight'] IS NULL THEN 'true' ELSE 'weight IS NOT NULL' END,
     CASE WHEN _predictions['score'] IS NULL THEN 'y_pred'
@@ -4057,21 +4111,28 @@ CREATE OR REPLACE TEMP MACRO _cm_look_alike(_true, _predicted) AS CASE
     THEN concat('''', _true::VARCHAR, ''' and ''', _predicted::VARCHAR, '''')
 END;
 
-CREATE OR REPLACE TEMP MACRO _cm_no_look_alikes(_any_match, _pair, _true_column, _predicted_column) AS
+CREATE OR REPLACE TEMP MACRO _cm_no_look_alikes(
+    _any_match, _pair, _true_column, _predicted_column
+) AS
     _cm_unless(CASE WHEN NOT _any_match THEN
-        'Columns ''' || _true_column || ''' and ''' || _predicted_column || ''' never match, but have labels such as '
+        'Columns ''' || _true_column || ''' and ''' || _predicted_column
+        || ''' never match, but have labels such as '
         || _pair || ' that differ only in case or outer spaces. Spell them the same way.'
     END);
 
 -- Out: the keys, the `_extra` columns, y_true, y_pred, n, weight, weight_sq.
 -- The look-alike check reads every cell, which keeps an outer WHERE from pruning files. It is
 -- skipped where text labels are an error anyway.
-CREATE OR REPLACE TEMP MACRO _cm_cells_sql(_rows, _segments, _predictions, _extra, _reading, _may_be_text) AS format(
+CREATE OR REPLACE TEMP MACRO _cm_cells_sql(
+    _rows, _segments, _predictions, _extra, _reading, _may_be_text
+) AS format(
     CASE
         WHEN _predictions['score'] IS NOT NULL THEN '{0}'
-        WHEN NOT _may_be_text THEN $$FROM ({0}) WHERE _cm_unless(_cm_kind_fault(y_true, y_pred, {1}))$$
+        WHEN NOT _may_be_text
+        THEN $$FROM ({0}) WHERE _cm_unless(_cm_kind_fault(y_true, y_pred, {1}))$$
         ELSE $$FROM ({0}) WHERE _cm_unless(_cm_kind_fault(y_true, y_pred, {1}))
-            QUALIFY _cm_no_look_alikes(bool_or(y_true::VARCHAR = _cm_exact(y_pred::VARCHAR)) OVER (),
+            QUALIFY _cm_no_look_alikes(
+                bool_or(y_true::VARCHAR = _cm_exact(y_pred::VARCHAR)) OVER (),
                 max(_cm_look_alike(y_true, y_pred)) OVER (), {1})$$
     END,
     _cm_summed_sql(_rows, _segments, _extra || ['y_true', 'y_pred'], _reading),
@@ -4079,12 +4140,19 @@ CREATE OR REPLACE TEMP MACRO _cm_cells_sql(_rows, _segments, _predictions, _extr
 );
 
 -- The cells of a source. With `_binary`, their labels are booleans.
-CREATE OR REPLACE TEMP MACRO _cm_cells(_source, _segments, _predictions, _reading, _binary, _positive) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_cells(
+    _source, _segments, _predictions, _reading, _binary, _positive
+) AS TABLE
     FROM query([
-        [CASE WHEN _binary THEN _cm_to_binary_sql('(' || _cells || ')', _call['predictions']['labels'], _positive) ELSE _cells END
+        [CASE WHEN _binary
+            THEN _cm_to_binary_sql('(' || _cells || ')', _call['predictions']['labels'], _positive)
+            ELSE _cells
+        END
         FOR _cells IN [_cm_cells_sql(
-            _cm_prediction_rows_sql(_source, _call['segments'], _call['predictions'], [], _call['reading']),
-            _call['segments'], _call['predictions'], []::VARCHAR[], _call['reading'], NOT _binary OR _positive IS NOT NULL
+            _cm_prediction_rows_sql(
+                _source, _call['segments'], _call['predictions'], [], _call['reading']),
+            _call['segments'], _call['predictions'], []::VARCHAR[], _call['reading'],
+            NOT _binary OR _positive IS NOT NULL
         )]][1]
         FOR _call IN [{'segments': _segments, 'predictions': _predictions, 'reading': _reading}]
     ][1]);
@@ -4194,7 +4262,8 @@ CREATE OR REPLACE TEMP MACRO _cm_matrix_sql(
 
 CREATE OR REPLACE TEMP MACRO _cm_as_set(_items, _labels) AS [
     _item FOR _item IN list_distinct(_items)
-    IF NOT _cm_is_nan(_item) AND (len(_labels) = 0 OR list_contains(cast_to_type(_labels, _items), _item))
+    IF NOT _cm_is_nan(_item)
+        AND (len(_labels) = 0 OR list_contains(cast_to_type(_labels, _items), _item))
 ];
 
 CREATE OR REPLACE TEMP MACRO _cm_set_outcomes(_true, _predicted, _labels) AS {
@@ -4207,9 +4276,12 @@ CREATE OR REPLACE TEMP MACRO _cm_set_outcomes(_true, _predicted, _labels) AS {
 
 -- The classes for which a cell is a tp, an fp and an fn. Its labels are single values or lists.
 CREATE OR REPLACE TEMP MACRO _cm_outcomes
-    (_true VARCHAR[], _predicted VARCHAR[], _labels) AS _cm_set_outcomes(_true, _predicted, _labels),
-    (_true BIGINT[], _predicted BIGINT[], _labels) AS _cm_set_outcomes(_true, _predicted, _labels),
-    (_true DOUBLE[], _predicted DOUBLE[], _labels) AS _cm_set_outcomes(_true, _predicted, _labels),
+    (_true VARCHAR[], _predicted VARCHAR[], _labels) AS
+        _cm_set_outcomes(_true, _predicted, _labels),
+    (_true BIGINT[], _predicted BIGINT[], _labels) AS
+        _cm_set_outcomes(_true, _predicted, _labels),
+    (_true DOUBLE[], _predicted DOUBLE[], _labels) AS
+        _cm_set_outcomes(_true, _predicted, _labels),
     (_true, _predicted, _labels) AS {
         'y_true': _true,
         'y_pred': _predicted,
@@ -4220,7 +4292,8 @@ CREATE OR REPLACE TEMP MACRO _cm_outcomes
 
 CREATE OR REPLACE TEMP MACRO _cm_not_flags(_items) AS _cm_unless(CASE
     WHEN _cm_kind(typeof(_items)) = 'number list' AND len(TRY_CAST(_items AS DOUBLE[])) > 2
-        AND list_has_all([0, 1], TRY_CAST(_items AS DOUBLE[])) AND list_min(TRY_CAST(_items AS DOUBLE[])) = 0
+        AND list_has_all([0, 1], TRY_CAST(_items AS DOUBLE[]))
+        AND list_min(TRY_CAST(_items AS DOUBLE[])) = 0
     THEN 'The labels are lists of 0s and 1s, one for each class. '
         || 'List the labels that apply, or use the long form with label.'
 END);
@@ -4246,7 +4319,8 @@ CREATE OR REPLACE TEMP MACRO _cm_with_positions(_counts, _labels) AS TABLE
         CASE
             WHEN len(_labels) > 0 THEN nullif(place, 0)
             WHEN part = 'class'
-            THEN row_number() OVER (PARTITION BY row(*COLUMNS('^key_')) ORDER BY label ASC NULLS LAST)
+            THEN row_number() OVER (
+                PARTITION BY row(*COLUMNS('^key_')) ORDER BY label ASC NULLS LAST)
         END::DOUBLE AS position
     FROM _cm_summed;
 
@@ -4258,10 +4332,12 @@ CREATE OR REPLACE TEMP MACRO _cm_stacked(_classes, _cells) AS TABLE
         n, n_missing, examples, correct, multilabel::DOUBLE AS multilabel
     FROM query_table(_classes)
     WHERE _cm_unless(CASE WHEN position > 1000000 THEN
-        'A group has over 1000000 classes. Check that no label column holds ids, or name the classes with labels.'
+        'A group has over 1000000 classes. Check that no label column holds ids, '
+        || 'or name the classes with labels.'
     END)
     UNION ALL BY NAME
-    SELECT *, 'cell' AS part, (example_fp + example_fn = 0)::DOUBLE AS agrees FROM query_table(_cells);
+    SELECT *, 'cell' AS part, (example_fp + example_fn = 0)::DOUBLE AS agrees
+    FROM query_table(_cells);
 
 -- In: cells. Out: the whole table.
 CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
@@ -4274,13 +4350,16 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
         FROM query_table(_cells)
         WHERE typeof(y_true) NOT LIKE '%]' OR _cm_not_flags(y_true) AND _cm_not_flags(y_pred)
     ), _cm_sides AS (
-        SELECT COLUMNS('^key_'), unnest(outcome.tp) AS label, n AS involved, weight AS tp, weight_sq AS tp_sq
+        SELECT COLUMNS('^key_'), unnest(outcome.tp) AS label,
+            n AS involved, weight AS tp, weight_sq AS tp_sq
         FROM _cm_compared WHERE complete
         UNION ALL BY NAME
-        SELECT COLUMNS('^key_'), unnest(outcome.fp) AS label, n AS involved, weight AS fp, weight_sq AS fp_sq
+        SELECT COLUMNS('^key_'), unnest(outcome.fp) AS label,
+            n AS involved, weight AS fp, weight_sq AS fp_sq
         FROM _cm_compared WHERE complete
         UNION ALL BY NAME
-        SELECT COLUMNS('^key_'), unnest(outcome.fn) AS label, n AS involved, weight AS fn, weight_sq AS fn_sq
+        SELECT COLUMNS('^key_'), unnest(outcome.fn) AS label,
+            n AS involved, weight AS fn, weight_sq AS fn_sq
         FROM _cm_compared WHERE complete
         UNION ALL BY NAME
         SELECT
@@ -4293,12 +4372,13 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
             max(multilabel)::INTEGER AS multilabel
         FROM _cm_compared GROUP BY ALL
     ), _cm_classes AS (
-        -- Subtracting weights leaves rounding behind, so whole numbers decide whether anything is left.
+        -- Subtracting weights leaves rounding behind, so whole numbers decide if any is left.
         SELECT *,
             CASE WHEN sum(n) OVER _group > involved
                 THEN greatest(sum(examples) OVER _group - (tp + fp + fn), 0) ELSE 0 END AS tn,
             CASE WHEN sum(n) OVER _group > involved
-                THEN greatest(sum(examples_sq) OVER _group - (tp_sq + fp_sq + fn_sq), 0) ELSE 0 END AS tn_sq
+                THEN greatest(sum(examples_sq) OVER _group - (tp_sq + fp_sq + fn_sq), 0)
+                ELSE 0 END AS tn_sq
         FROM _cm_with_positions('_cm_sides', _labels)
         WINDOW _group AS (PARTITION BY row(*COLUMNS('^key_')))
     ), _cm_cell_rows AS (
@@ -4333,7 +4413,7 @@ CREATE OR REPLACE TEMP MACRO _cm_examples_sql(
     _rows, _segments, _predictions, _reading, _positive
 ) AS _cm_summed_sql(
     format(
-        $$SELECT {1}, max(COLUMNS('^(n|n_overall|weight|weight_sq)$')),
+        $$SELECT {1}, max(COLUMNS('^(n|slice_marks|weight|weight_sq)$')),
             count(*) FILTER (actual AND predicted) AS example_tp,
             count(*) FILTER (NOT actual AND predicted) AS example_fp,
             count(*) FILTER (actual AND NOT predicted) AS example_fn,
@@ -4432,14 +4512,19 @@ CREATE OR REPLACE TEMP MACRO _cm_settings(
         'parameters': [[CASE
             WHEN _range IS NULL
             THEN _cm_unknown('parameter', _p['key'], map_keys(getvariable('_cm_parameters')))
-            WHEN isfinite(_p['value']) AND _p['value'] >= _range['low'] AND _p['value'] <= _range['high'] THEN _p
-            ELSE _cm_fail(concat('Parameter ''', _p['key'], ''' is ', _p['value'], '. Give ', _range['wanted'], '.'))
+            WHEN isfinite(_p['value'])
+                AND _p['value'] >= _range['low'] AND _p['value'] <= _range['high']
+            THEN _p
+            ELSE _cm_fail(concat(
+                'Parameter ''', _p['key'], ''' is ', _p['value'], '. Give ', _range['wanted'], '.'))
         END FOR _range IN [getvariable('_cm_parameters')[_p['key']]]][1] FOR _p IN _parameters],
         'zero_division': _cm_double_sql(_zero_division),
         'skip_undefined': coalesce(_skip_undefined, false)::BOOLEAN::VARCHAR,
-        'interval_method': CASE WHEN _confidence IS NOT NULL THEN replace(_interval_method, 'exact', 'clopper_pearson') END,
+        'interval_method': CASE WHEN _confidence IS NOT NULL
+            THEN replace(_interval_method, 'exact', 'clopper_pearson') END,
         'confidence': _cm_double_sql(_confidence),
-        'z': _cm_double_sql([_cm_critical_value(_level) FOR _level IN [_confidence::VARCHAR::DOUBLE]][1])
+        'z': _cm_double_sql(
+            [_cm_critical_value(_level) FOR _level IN [_confidence::VARCHAR::DOUBLE]][1])
     }
 END FOR _parameters IN [map_entries(map_concat(
     coalesce(_params::MAP(VARCHAR, DOUBLE), MAP {}),
@@ -4470,23 +4555,28 @@ CREATE OR REPLACE TEMP MACRO _cm_outputs(_requests, _settings) AS [{
     'steps': _cm_join([_cm_fill_in(_cm_join([_programs[_used] FOR _used IN [_r['value']] || CASE
         WHEN _settings['interval_method'] IS NULL THEN []
         WHEN _r['metric']['has_interval'] THEN [_r['interval']] || regexp_extract_all(
-            replace(_programs[_r['interval']], '{interval_method}', _settings['interval_method']), 'uses (.*)', 1)
+            replace(_programs[_r['interval']], '{interval_method}', _settings['interval_method']),
+            'uses (.*)', 1)
         ELSE ['no interval']
     END], ''), _r['asked'], _r['metric'], _settings) FOR _r IN _requests], ''),
     'columns': flatten([[
         {'name': _r['asked'] || _end, 'sql': '_out_' || _r['asked'] || _end || '::DOUBLE'}
-        FOR _end IN CASE WHEN _settings['interval_method'] IS NULL THEN [''] ELSE ['', '_low', '_high'] END
+        FOR _end IN
+            CASE WHEN _settings['interval_method'] IS NULL THEN [''] ELSE ['', '_low', '_high'] END
     ] FOR _r IN _requests])
 } FOR _programs IN [getvariable('_cm_programs')]][1];
 
 CREATE OR REPLACE TEMP MACRO _cm_chosen(_asked, _everything) AS
-    _cm_distinct(flatten([CASE WHEN _one = 'all' THEN _everything ELSE [_one] END FOR _one IN _asked]));
+    _cm_distinct(flatten([
+        CASE WHEN _one = 'all' THEN _everything ELSE [_one] END FOR _one IN _asked
+    ]));
 
 CREATE OR REPLACE TEMP MACRO _cm_unknown_metric(_asked, _known) AS
     _cm_unknown('metric', _asked, _known, 'cm_list_metrics() shows them all.');
 
 CREATE OR REPLACE TEMP MACRO _cm_unknown_of_counts(_asked, _known) AS CASE
-    WHEN list_has_any(map_keys(getvariable('_cm_score')), [_asked, regexp_replace(_asked, '_[^_]*$', '')])
+    WHEN list_has_any(
+        map_keys(getvariable('_cm_score')), [_asked, regexp_replace(_asked, '_[^_]*$', '')])
     THEN _cm_fail(concat('''', _asked, ''' is a metric of scores. Use score_metrics.'))
     ELSE _cm_unknown_metric(_asked, _known)
 END;
@@ -4495,16 +4585,23 @@ END;
 CREATE OR REPLACE TEMP MACRO _cm_binary_requests(_asked, _present) AS [[
     {'asked': _name, 'metric': _metric, 'value': 'binary', 'interval': _metric['interval']}
     FOR _metric IN [coalesce(getvariable('_cm_binary')[_name], CASE
-        WHEN list_contains(getvariable('_cm_all_overall') || map_keys(getvariable('_cm_matrix')), _name)
+        WHEN list_contains(
+            getvariable('_cm_all_overall') || map_keys(getvariable('_cm_matrix')), _name)
         THEN _cm_fail(concat('''', _name, ''' is a metric of a whole matrix. Use overall_metrics.'))
         ELSE _cm_unknown_of_counts(_name, map_keys(getvariable('_cm_binary')))
     END)]
-][1] FOR _name IN _cm_chosen(_asked, getvariable('_cm_all_binary')) IF NOT list_contains(_present, _name)];
+][1]
+    FOR _name IN _cm_chosen(_asked, getvariable('_cm_all_binary'))
+    IF NOT list_contains(_present, _name)];
 
 -- For the table that matrix formulas read: a matrix metric, or a binary one with an average.
 CREATE OR REPLACE TEMP MACRO _cm_overall_requests(_asked) AS [[CASE
-    WHEN _whole IS NOT NULL THEN
-        {'asked': _name, 'metric': _whole, 'value': 'matrix ' || _whole['name'], 'interval': _whole['interval']}
+    WHEN _whole IS NOT NULL THEN {
+        'asked': _name,
+        'metric': _whole,
+        'value': 'matrix ' || _whole['name'],
+        'interval': _whole['interval']
+    }
     ELSE [CASE
         WHEN getvariable('_cm_binary')[_parts['base']] IS NOT NULL THEN {
             'asked': _name,
@@ -4513,9 +4610,12 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_requests(_asked) AS [[CASE
             'interval': _parts['average'] || ' interval'
         }
         WHEN getvariable('_cm_binary')[_name] IS NOT NULL THEN _cm_fail(format(
-            '''{0}'' has a value for each class. Choose an average: {0}_macro, {0}_micro, {0}_weighted, {0}_samples.', _name))
+            '''{0}'' has a value for each class. Choose an average: '
+            || '{0}_macro, {0}_micro, {0}_weighted, {0}_samples.', _name))
         ELSE _cm_unknown_of_counts(_name, getvariable('_cm_all_overall'))
-    END FOR _parts IN [regexp_extract(_name, '^(.*)_(macro|micro|weighted|samples)$', ['base', 'average'])]][1]
+    END FOR _parts IN [
+        regexp_extract(_name, '^(.*)_(macro|micro|weighted|samples)$', ['base', 'average'])
+    ]][1]
 END FOR _whole IN [getvariable('_cm_matrix')[_name]]][1]
     FOR _name IN _cm_chosen(_asked, getvariable('_cm_all_overall'))];
 
@@ -4537,13 +4637,18 @@ CREATE OR REPLACE TEMP MACRO _cm_evaluate_sql(_query, _steps, _segments) AS list
 );
 
 -- The result for a table with tp, fp, fn and tn: the keys, the `_leading` columns and the metrics.
-CREATE OR REPLACE TEMP MACRO _cm_binary_result(_query, _segments, _leading, _asked, _settings, _order) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_binary_result(
+    _query, _segments, _leading, _asked, _settings, _order
+) AS TABLE
     FROM query([[[
-        [_cm_finish_sql(_cm_evaluate_sql(_query, _o['steps'], _call['segments']), _call['segments'], _all, _order)
+        [_cm_finish_sql(
+            _cm_evaluate_sql(_query, _o['steps'], _call['segments']),
+            _call['segments'], _all, _order)
         FOR _all IN [_call['leading'] || _o['columns']]][1]
         FOR _o IN [_cm_outputs(_wanted, _call['settings'])]][1]
         FOR _wanted IN [_cm_binary_requests(
-            CASE WHEN _asked IS NULL THEN getvariable('_cm_default_binary') ELSE _cm_list(_asked) END,
+            CASE WHEN _asked IS NULL
+                THEN getvariable('_cm_default_binary') ELSE _cm_list(_asked) END,
             [_c['name'] FOR _c IN _call['leading']])]][1]
         FOR _call IN [{'segments': _segments, 'leading': _leading, 'settings': _settings}]
     ][1]);
@@ -4947,7 +5052,7 @@ CREATE OR REPLACE TEMP MACRO _cm_measured_sql(_job) AS [[format(
             list_concat(
                 ['n'], _needs['outputs']['measure_names'],
                 CASE WHEN _needs['weights'] THEN ['weight', 'weight_sq'] END,
-                CASE WHEN _call['reading']['count'] IS NOT NULL THEN ['n_overall'] END),
+                CASE WHEN _call['reading']['count'] IS NOT NULL THEN ['slice_marks'] END),
             CASE WHEN NOT _needs['ranks'] THEN NULL
                 WHEN _needs['weights'] THEN 'struct_pack(score, weight, weight_sq)'
                 ELSE 'score' END,
@@ -5328,7 +5433,7 @@ CREATE OR REPLACE TEMP MACRO _cm_long_examples_sql(_call) AS format(
         [_row['label'] FOR _row IN own_rows] AS classes,
         [_row['score'] FOR _row IN own_rows] AS scores
     FROM (
-        SELECT {1}, max(COLUMNS('^(n|n_overall|weight|weight_sq|mean_.*)$')),
+        SELECT {1}, max(COLUMNS('^(n|slice_marks|weight|weight_sq|mean_.*)$')),
             list(struct_pack(label, score)) AS own_rows,
             max(label) FILTER (is_true) AS truth, count(*) FILTER (is_true) AS truths,
             bool_and(is_true IS NOT NULL AND score IS NOT NULL) AS complete

@@ -44,7 +44,7 @@ class Rows:
     dtypes: Mapping[str, pl.DataType]
     weighted: bool
     has_slices: bool
-    """Whether the source is stored counts with a `slice` column, which `n_overall` watches."""
+    """Whether the source is stored counts with a `slice` column, which `slice_marks` watches."""
     counted: bool = False
     """Whether a row may stand for several examples."""
     sums: Mapping[Term, pl.Expr] = field(default_factory=dict)
@@ -64,14 +64,14 @@ class Rows:
         frame, measures = self.frame if frame is None else frame, [*self.measures, *also]
         if not self.has_slices:
             return self.segments.sum(frame, dimensions, measures)
-        square = (pl.col("n_overall") / pl.col("n")) ** 2
+        square = (pl.col("slice_marks") / pl.col("n")) ** 2
         counted_once = unless(
             (square - square.round()).abs() > MARK_TOLERANCE,
             "The stored counts hold several slices of the same rows. "
             "Add slice to by, or keep one slice with where.",
         )
-        summed = self.segments.sum(frame, dimensions, [*measures, "n_overall"])
-        return summed.filter(counted_once).drop("n_overall")
+        summed = self.segments.sum(frame, dimensions, [*measures, "slice_marks"])
+        return summed.filter(counted_once).drop("slice_marks")
 
 
 def check_options(function: Any, given: Mapping[str, object], options: type) -> None:
@@ -150,7 +150,7 @@ def read_rows(
     columns |= measures
     has_slices = bool(count_column) and schema.get("slice") == pl.String
     if has_slices:
-        columns["n_overall"] = columns["n"] * _slice_mark(schema)
+        columns["slice_marks"] = columns["n"] * _slice_mark(schema)
 
     frame = frame.select(*sums.values(), **columns)
     if weight:

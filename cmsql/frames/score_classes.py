@@ -126,7 +126,7 @@ def from_long(scored: Scored, labels: Sequence[Label] | None) -> ClassScores:
     )
     score, own = pl.col("score").cast(pl.Float64), pl.col("own")
     examples = by_class.group_by(example).agg(
-        pl.col(*rows.measures, *["n_overall"] * rows.has_slices).max(),
+        pl.col(*rows.measures, *["slice_marks"] * rows.has_slices).max(),
         y_true=actual.any(),
         score=own.max(),
         higher=(score > own).sum(),

@@ -83,7 +83,7 @@ def measure(scored: Scored, requests: Sequence[Request], method: Method) -> pl.L
     runs = _runs(
         frame,
         [*rows.segments.row_keys, *scored.tasks, *details],
-        [*rows.measures, *measures, *["n_overall"] * rows.has_slices],
+        [*rows.measures, *measures, *["slice_marks"] * rows.has_slices],
         items(pl.col("score"), scored.weights if weighted else None) if needs_ranks else None,
         binned=method.bins is not None,
     )

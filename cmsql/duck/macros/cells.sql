@@ -7,16 +7,21 @@ CREATE OR REPLACE TEMP MACRO _cm_predictions(_y_true, _y_pred, _score, _threshol
         'y_true': _y_true::VARCHAR,
         'y_pred': CASE WHEN _score IS NULL AND _threshold IS NULL THEN _y_pred::VARCHAR END
     }),
-    'score': CASE WHEN _score IS NOT NULL OR _threshold IS NOT NULL THEN coalesce(_score::VARCHAR, 'score') END,
-    'threshold': CASE WHEN isnan(_threshold::DOUBLE) THEN _cm_fail('threshold is NaN. Give a number.')
+    'score': CASE WHEN _score IS NOT NULL OR _threshold IS NOT NULL
+        THEN coalesce(_score::VARCHAR, 'score') END,
+    'threshold': CASE WHEN isnan(_threshold::DOUBLE)
+        THEN _cm_fail('threshold is NaN. Give a number.')
         ELSE coalesce(_threshold::VARCHAR, '0.5') END
 };
 
 -- Rows with y_true, y_pred and the inputs `_ids`. A missing weight makes y_pred NULL.
-CREATE OR REPLACE TEMP MACRO _cm_prediction_rows_sql(_source, _segments, _predictions, _ids, _reading) AS format(
+CREATE OR REPLACE TEMP MACRO _cm_prediction_rows_sql(
+    _source, _segments, _predictions, _ids, _reading
+) AS format(
     $$SELECT * EXCLUDE ({1}), CASE WHEN {2} THEN {3} END AS y_pred FROM ({0})$$,
     _cm_rows_sql(_source, _segments,
-        _predictions['labels'] || _cm_inputs('number', {'score': _predictions['score']}) || _ids, _reading),
+        _predictions['labels'] || _cm_inputs('number', {'score': _predictions['score']}) || _ids,
+        _reading),
     CASE WHEN _predictions['score'] IS NULL THEN 'y_pred' ELSE 'score' END,
     CASE WHEN _reading['weight'] IS NULL THEN 'true' ELSE 'weight IS NOT NULL' END,
     CASE WHEN _predictions['score'] IS NULL THEN 'y_pred'
@@ -30,21 +35,28 @@ CREATE OR REPLACE TEMP MACRO _cm_look_alike(_true, _predicted) AS CASE
     THEN concat('''', _true::VARCHAR, ''' and ''', _predicted::VARCHAR, '''')
 END;
 
-CREATE OR REPLACE TEMP MACRO _cm_no_look_alikes(_any_match, _pair, _true_column, _predicted_column) AS
+CREATE OR REPLACE TEMP MACRO _cm_no_look_alikes(
+    _any_match, _pair, _true_column, _predicted_column
+) AS
     _cm_unless(CASE WHEN NOT _any_match THEN
-        'Columns ''' || _true_column || ''' and ''' || _predicted_column || ''' never match, but have labels such as '
+        'Columns ''' || _true_column || ''' and ''' || _predicted_column
+        || ''' never match, but have labels such as '
         || _pair || ' that differ only in case or outer spaces. Spell them the same way.'
     END);
 
 -- Out: the keys, the `_extra` columns, y_true, y_pred, n, weight, weight_sq.
 -- The look-alike check reads every cell, which keeps an outer WHERE from pruning files. It is
 -- skipped where text labels are an error anyway.
-CREATE OR REPLACE TEMP MACRO _cm_cells_sql(_rows, _segments, _predictions, _extra, _reading, _may_be_text) AS format(
+CREATE OR REPLACE TEMP MACRO _cm_cells_sql(
+    _rows, _segments, _predictions, _extra, _reading, _may_be_text
+) AS format(
     CASE
         WHEN _predictions['score'] IS NOT NULL THEN '{0}'
-        WHEN NOT _may_be_text THEN $$FROM ({0}) WHERE _cm_unless(_cm_kind_fault(y_true, y_pred, {1}))$$
+        WHEN NOT _may_be_text
+        THEN $$FROM ({0}) WHERE _cm_unless(_cm_kind_fault(y_true, y_pred, {1}))$$
         ELSE $$FROM ({0}) WHERE _cm_unless(_cm_kind_fault(y_true, y_pred, {1}))
-            QUALIFY _cm_no_look_alikes(bool_or(y_true::VARCHAR = _cm_exact(y_pred::VARCHAR)) OVER (),
+            QUALIFY _cm_no_look_alikes(
+                bool_or(y_true::VARCHAR = _cm_exact(y_pred::VARCHAR)) OVER (),
                 max(_cm_look_alike(y_true, y_pred)) OVER (), {1})$$
     END,
     _cm_summed_sql(_rows, _segments, _extra || ['y_true', 'y_pred'], _reading),
@@ -52,12 +64,19 @@ CREATE OR REPLACE TEMP MACRO _cm_cells_sql(_rows, _segments, _predictions, _extr
 );
 
 -- The cells of a source. With `_binary`, their labels are booleans.
-CREATE OR REPLACE TEMP MACRO _cm_cells(_source, _segments, _predictions, _reading, _binary, _positive) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_cells(
+    _source, _segments, _predictions, _reading, _binary, _positive
+) AS TABLE
     FROM query([
-        [CASE WHEN _binary THEN _cm_to_binary_sql('(' || _cells || ')', _call['predictions']['labels'], _positive) ELSE _cells END
+        [CASE WHEN _binary
+            THEN _cm_to_binary_sql('(' || _cells || ')', _call['predictions']['labels'], _positive)
+            ELSE _cells
+        END
         FOR _cells IN [_cm_cells_sql(
-            _cm_prediction_rows_sql(_source, _call['segments'], _call['predictions'], [], _call['reading']),
-            _call['segments'], _call['predictions'], []::VARCHAR[], _call['reading'], NOT _binary OR _positive IS NOT NULL
+            _cm_prediction_rows_sql(
+                _source, _call['segments'], _call['predictions'], [], _call['reading']),
+            _call['segments'], _call['predictions'], []::VARCHAR[], _call['reading'],
+            NOT _binary OR _positive IS NOT NULL
         )]][1]
         FOR _call IN [{'segments': _segments, 'predictions': _predictions, 'reading': _reading}]
     ][1]);

@@ -7,7 +7,8 @@
 
 CREATE OR REPLACE TEMP MACRO _cm_as_set(_items, _labels) AS [
     _item FOR _item IN list_distinct(_items)
-    IF NOT _cm_is_nan(_item) AND (len(_labels) = 0 OR list_contains(cast_to_type(_labels, _items), _item))
+    IF NOT _cm_is_nan(_item)
+        AND (len(_labels) = 0 OR list_contains(cast_to_type(_labels, _items), _item))
 ];
 
 CREATE OR REPLACE TEMP MACRO _cm_set_outcomes(_true, _predicted, _labels) AS {
@@ -20,9 +21,12 @@ CREATE OR REPLACE TEMP MACRO _cm_set_outcomes(_true, _predicted, _labels) AS {
 
 -- The classes for which a cell is a tp, an fp and an fn. Its labels are single values or lists.
 CREATE OR REPLACE TEMP MACRO _cm_outcomes
-    (_true VARCHAR[], _predicted VARCHAR[], _labels) AS _cm_set_outcomes(_true, _predicted, _labels),
-    (_true BIGINT[], _predicted BIGINT[], _labels) AS _cm_set_outcomes(_true, _predicted, _labels),
-    (_true DOUBLE[], _predicted DOUBLE[], _labels) AS _cm_set_outcomes(_true, _predicted, _labels),
+    (_true VARCHAR[], _predicted VARCHAR[], _labels) AS
+        _cm_set_outcomes(_true, _predicted, _labels),
+    (_true BIGINT[], _predicted BIGINT[], _labels) AS
+        _cm_set_outcomes(_true, _predicted, _labels),
+    (_true DOUBLE[], _predicted DOUBLE[], _labels) AS
+        _cm_set_outcomes(_true, _predicted, _labels),
     (_true, _predicted, _labels) AS {
         'y_true': _true,
         'y_pred': _predicted,
@@ -33,7 +37,8 @@ CREATE OR REPLACE TEMP MACRO _cm_outcomes
 
 CREATE OR REPLACE TEMP MACRO _cm_not_flags(_items) AS _cm_unless(CASE
     WHEN _cm_kind(typeof(_items)) = 'number list' AND len(TRY_CAST(_items AS DOUBLE[])) > 2
-        AND list_has_all([0, 1], TRY_CAST(_items AS DOUBLE[])) AND list_min(TRY_CAST(_items AS DOUBLE[])) = 0
+        AND list_has_all([0, 1], TRY_CAST(_items AS DOUBLE[]))
+        AND list_min(TRY_CAST(_items AS DOUBLE[])) = 0
     THEN 'The labels are lists of 0s and 1s, one for each class. '
         || 'List the labels that apply, or use the long form with label.'
 END);
@@ -59,7 +64,8 @@ CREATE OR REPLACE TEMP MACRO _cm_with_positions(_counts, _labels) AS TABLE
         CASE
             WHEN len(_labels) > 0 THEN nullif(place, 0)
             WHEN part = 'class'
-            THEN row_number() OVER (PARTITION BY row(*COLUMNS('^key_')) ORDER BY label ASC NULLS LAST)
+            THEN row_number() OVER (
+                PARTITION BY row(*COLUMNS('^key_')) ORDER BY label ASC NULLS LAST)
         END::DOUBLE AS position
     FROM _cm_summed;
 
@@ -71,10 +77,12 @@ CREATE OR REPLACE TEMP MACRO _cm_stacked(_classes, _cells) AS TABLE
         n, n_missing, examples, correct, multilabel::DOUBLE AS multilabel
     FROM query_table(_classes)
     WHERE _cm_unless(CASE WHEN position > 1000000 THEN
-        'A group has over 1000000 classes. Check that no label column holds ids, or name the classes with labels.'
+        'A group has over 1000000 classes. Check that no label column holds ids, '
+        || 'or name the classes with labels.'
     END)
     UNION ALL BY NAME
-    SELECT *, 'cell' AS part, (example_fp + example_fn = 0)::DOUBLE AS agrees FROM query_table(_cells);
+    SELECT *, 'cell' AS part, (example_fp + example_fn = 0)::DOUBLE AS agrees
+    FROM query_table(_cells);
 
 -- In: cells. Out: the whole table.
 CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
@@ -87,13 +95,16 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
         FROM query_table(_cells)
         WHERE typeof(y_true) NOT LIKE '%]' OR _cm_not_flags(y_true) AND _cm_not_flags(y_pred)
     ), _cm_sides AS (
-        SELECT COLUMNS('^key_'), unnest(outcome.tp) AS label, n AS involved, weight AS tp, weight_sq AS tp_sq
+        SELECT COLUMNS('^key_'), unnest(outcome.tp) AS label,
+            n AS involved, weight AS tp, weight_sq AS tp_sq
         FROM _cm_compared WHERE complete
         UNION ALL BY NAME
-        SELECT COLUMNS('^key_'), unnest(outcome.fp) AS label, n AS involved, weight AS fp, weight_sq AS fp_sq
+        SELECT COLUMNS('^key_'), unnest(outcome.fp) AS label,
+            n AS involved, weight AS fp, weight_sq AS fp_sq
         FROM _cm_compared WHERE complete
         UNION ALL BY NAME
-        SELECT COLUMNS('^key_'), unnest(outcome.fn) AS label, n AS involved, weight AS fn, weight_sq AS fn_sq
+        SELECT COLUMNS('^key_'), unnest(outcome.fn) AS label,
+            n AS involved, weight AS fn, weight_sq AS fn_sq
         FROM _cm_compared WHERE complete
         UNION ALL BY NAME
         SELECT
@@ -106,12 +117,13 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
             max(multilabel)::INTEGER AS multilabel
         FROM _cm_compared GROUP BY ALL
     ), _cm_classes AS (
-        -- Subtracting weights leaves rounding behind, so whole numbers decide whether anything is left.
+        -- Subtracting weights leaves rounding behind, so whole numbers decide if any is left.
         SELECT *,
             CASE WHEN sum(n) OVER _group > involved
                 THEN greatest(sum(examples) OVER _group - (tp + fp + fn), 0) ELSE 0 END AS tn,
             CASE WHEN sum(n) OVER _group > involved
-                THEN greatest(sum(examples_sq) OVER _group - (tp_sq + fp_sq + fn_sq), 0) ELSE 0 END AS tn_sq
+                THEN greatest(sum(examples_sq) OVER _group - (tp_sq + fp_sq + fn_sq), 0)
+                ELSE 0 END AS tn_sq
         FROM _cm_with_positions('_cm_sides', _labels)
         WINDOW _group AS (PARTITION BY row(*COLUMNS('^key_')))
     ), _cm_cell_rows AS (

@@ -16,7 +16,7 @@ CREATE OR REPLACE TEMP MACRO _cm_examples_sql(
     _rows, _segments, _predictions, _reading, _positive
 ) AS _cm_summed_sql(
     format(
-        $$SELECT {1}, max(COLUMNS('^(n|n_overall|weight|weight_sq)$')),
+        $$SELECT {1}, max(COLUMNS('^(n|slice_marks|weight|weight_sq)$')),
             count(*) FILTER (actual AND predicted) AS example_tp,
             count(*) FILTER (NOT actual AND predicted) AS example_fp,
             count(*) FILTER (actual AND NOT predicted) AS example_fn,

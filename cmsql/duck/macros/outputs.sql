@@ -15,14 +15,19 @@ CREATE OR REPLACE TEMP MACRO _cm_settings(
         'parameters': [[CASE
             WHEN _range IS NULL
             THEN _cm_unknown('parameter', _p['key'], map_keys(getvariable('_cm_parameters')))
-            WHEN isfinite(_p['value']) AND _p['value'] >= _range['low'] AND _p['value'] <= _range['high'] THEN _p
-            ELSE _cm_fail(concat('Parameter ''', _p['key'], ''' is ', _p['value'], '. Give ', _range['wanted'], '.'))
+            WHEN isfinite(_p['value'])
+                AND _p['value'] >= _range['low'] AND _p['value'] <= _range['high']
+            THEN _p
+            ELSE _cm_fail(concat(
+                'Parameter ''', _p['key'], ''' is ', _p['value'], '. Give ', _range['wanted'], '.'))
         END FOR _range IN [getvariable('_cm_parameters')[_p['key']]]][1] FOR _p IN _parameters],
         'zero_division': _cm_double_sql(_zero_division),
         'skip_undefined': coalesce(_skip_undefined, false)::BOOLEAN::VARCHAR,
-        'interval_method': CASE WHEN _confidence IS NOT NULL THEN replace(_interval_method, 'exact', 'clopper_pearson') END,
+        'interval_method': CASE WHEN _confidence IS NOT NULL
+            THEN replace(_interval_method, 'exact', 'clopper_pearson') END,
         'confidence': _cm_double_sql(_confidence),
-        'z': _cm_double_sql([_cm_critical_value(_level) FOR _level IN [_confidence::VARCHAR::DOUBLE]][1])
+        'z': _cm_double_sql(
+            [_cm_critical_value(_level) FOR _level IN [_confidence::VARCHAR::DOUBLE]][1])
     }
 END FOR _parameters IN [map_entries(map_concat(
     coalesce(_params::MAP(VARCHAR, DOUBLE), MAP {}),
@@ -53,23 +58,28 @@ CREATE OR REPLACE TEMP MACRO _cm_outputs(_requests, _settings) AS [{
     'steps': _cm_join([_cm_fill_in(_cm_join([_programs[_used] FOR _used IN [_r['value']] || CASE
         WHEN _settings['interval_method'] IS NULL THEN []
         WHEN _r['metric']['has_interval'] THEN [_r['interval']] || regexp_extract_all(
-            replace(_programs[_r['interval']], '{interval_method}', _settings['interval_method']), 'uses (.*)', 1)
+            replace(_programs[_r['interval']], '{interval_method}', _settings['interval_method']),
+            'uses (.*)', 1)
         ELSE ['no interval']
     END], ''), _r['asked'], _r['metric'], _settings) FOR _r IN _requests], ''),
     'columns': flatten([[
         {'name': _r['asked'] || _end, 'sql': '_out_' || _r['asked'] || _end || '::DOUBLE'}
-        FOR _end IN CASE WHEN _settings['interval_method'] IS NULL THEN [''] ELSE ['', '_low', '_high'] END
+        FOR _end IN
+            CASE WHEN _settings['interval_method'] IS NULL THEN [''] ELSE ['', '_low', '_high'] END
     ] FOR _r IN _requests])
 } FOR _programs IN [getvariable('_cm_programs')]][1];
 
 CREATE OR REPLACE TEMP MACRO _cm_chosen(_asked, _everything) AS
-    _cm_distinct(flatten([CASE WHEN _one = 'all' THEN _everything ELSE [_one] END FOR _one IN _asked]));
+    _cm_distinct(flatten([
+        CASE WHEN _one = 'all' THEN _everything ELSE [_one] END FOR _one IN _asked
+    ]));
 
 CREATE OR REPLACE TEMP MACRO _cm_unknown_metric(_asked, _known) AS
     _cm_unknown('metric', _asked, _known, 'cm_list_metrics() shows them all.');
 
 CREATE OR REPLACE TEMP MACRO _cm_unknown_of_counts(_asked, _known) AS CASE
-    WHEN list_has_any(map_keys(getvariable('_cm_score')), [_asked, regexp_replace(_asked, '_[^_]*$', '')])
+    WHEN list_has_any(
+        map_keys(getvariable('_cm_score')), [_asked, regexp_replace(_asked, '_[^_]*$', '')])
     THEN _cm_fail(concat('''', _asked, ''' is a metric of scores. Use score_metrics.'))
     ELSE _cm_unknown_metric(_asked, _known)
 END;
@@ -78,16 +88,23 @@ END;
 CREATE OR REPLACE TEMP MACRO _cm_binary_requests(_asked, _present) AS [[
     {'asked': _name, 'metric': _metric, 'value': 'binary', 'interval': _metric['interval']}
     FOR _metric IN [coalesce(getvariable('_cm_binary')[_name], CASE
-        WHEN list_contains(getvariable('_cm_all_overall') || map_keys(getvariable('_cm_matrix')), _name)
+        WHEN list_contains(
+            getvariable('_cm_all_overall') || map_keys(getvariable('_cm_matrix')), _name)
         THEN _cm_fail(concat('''', _name, ''' is a metric of a whole matrix. Use overall_metrics.'))
         ELSE _cm_unknown_of_counts(_name, map_keys(getvariable('_cm_binary')))
     END)]
-][1] FOR _name IN _cm_chosen(_asked, getvariable('_cm_all_binary')) IF NOT list_contains(_present, _name)];
+][1]
+    FOR _name IN _cm_chosen(_asked, getvariable('_cm_all_binary'))
+    IF NOT list_contains(_present, _name)];
 
 -- For the table that matrix formulas read: a matrix metric, or a binary one with an average.
 CREATE OR REPLACE TEMP MACRO _cm_overall_requests(_asked) AS [[CASE
-    WHEN _whole IS NOT NULL THEN
-        {'asked': _name, 'metric': _whole, 'value': 'matrix ' || _whole['name'], 'interval': _whole['interval']}
+    WHEN _whole IS NOT NULL THEN {
+        'asked': _name,
+        'metric': _whole,
+        'value': 'matrix ' || _whole['name'],
+        'interval': _whole['interval']
+    }
     ELSE [CASE
         WHEN getvariable('_cm_binary')[_parts['base']] IS NOT NULL THEN {
             'asked': _name,
@@ -96,9 +113,12 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_requests(_asked) AS [[CASE
             'interval': _parts['average'] || ' interval'
         }
         WHEN getvariable('_cm_binary')[_name] IS NOT NULL THEN _cm_fail(format(
-            '''{0}'' has a value for each class. Choose an average: {0}_macro, {0}_micro, {0}_weighted, {0}_samples.', _name))
+            '''{0}'' has a value for each class. Choose an average: '
+            || '{0}_macro, {0}_micro, {0}_weighted, {0}_samples.', _name))
         ELSE _cm_unknown_of_counts(_name, getvariable('_cm_all_overall'))
-    END FOR _parts IN [regexp_extract(_name, '^(.*)_(macro|micro|weighted|samples)$', ['base', 'average'])]][1]
+    END FOR _parts IN [
+        regexp_extract(_name, '^(.*)_(macro|micro|weighted|samples)$', ['base', 'average'])
+    ]][1]
 END FOR _whole IN [getvariable('_cm_matrix')[_name]]][1]
     FOR _name IN _cm_chosen(_asked, getvariable('_cm_all_overall'))];
 
@@ -120,13 +140,18 @@ CREATE OR REPLACE TEMP MACRO _cm_evaluate_sql(_query, _steps, _segments) AS list
 );
 
 -- The result for a table with tp, fp, fn and tn: the keys, the `_leading` columns and the metrics.
-CREATE OR REPLACE TEMP MACRO _cm_binary_result(_query, _segments, _leading, _asked, _settings, _order) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_binary_result(
+    _query, _segments, _leading, _asked, _settings, _order
+) AS TABLE
     FROM query([[[
-        [_cm_finish_sql(_cm_evaluate_sql(_query, _o['steps'], _call['segments']), _call['segments'], _all, _order)
+        [_cm_finish_sql(
+            _cm_evaluate_sql(_query, _o['steps'], _call['segments']),
+            _call['segments'], _all, _order)
         FOR _all IN [_call['leading'] || _o['columns']]][1]
         FOR _o IN [_cm_outputs(_wanted, _call['settings'])]][1]
         FOR _wanted IN [_cm_binary_requests(
-            CASE WHEN _asked IS NULL THEN getvariable('_cm_default_binary') ELSE _cm_list(_asked) END,
+            CASE WHEN _asked IS NULL
+                THEN getvariable('_cm_default_binary') ELSE _cm_list(_asked) END,
             [_c['name'] FOR _c IN _call['leading']])]][1]
         FOR _call IN [{'segments': _segments, 'leading': _leading, 'settings': _settings}]
     ][1]);

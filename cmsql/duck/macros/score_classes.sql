@@ -47,7 +47,7 @@ CREATE OR REPLACE TEMP MACRO _cm_long_examples_sql(_call) AS format(
         [_row['label'] FOR _row IN own_rows] AS classes,
         [_row['score'] FOR _row IN own_rows] AS scores
     FROM (
-        SELECT {1}, max(COLUMNS('^(n|n_overall|weight|weight_sq|mean_.*)$')),
+        SELECT {1}, max(COLUMNS('^(n|slice_marks|weight|weight_sq|mean_.*)$')),
             list(struct_pack(label, score)) AS own_rows,
             max(label) FILTER (is_true) AS truth, count(*) FILTER (is_true) AS truths,
             bool_and(is_true IS NOT NULL AND score IS NOT NULL) AS complete

@@ -130,7 +130,7 @@ CREATE OR REPLACE TEMP MACRO _cm_measured_sql(_job) AS [[format(
             list_concat(
                 ['n'], _needs['outputs']['measure_names'],
                 CASE WHEN _needs['weights'] THEN ['weight', 'weight_sq'] END,
-                CASE WHEN _call['reading']['count'] IS NOT NULL THEN ['n_overall'] END),
+                CASE WHEN _call['reading']['count'] IS NOT NULL THEN ['slice_marks'] END),
             CASE WHEN NOT _needs['ranks'] THEN NULL
                 WHEN _needs['weights'] THEN 'struct_pack(score, weight, weight_sq)'
                 ELSE 'score' END,
