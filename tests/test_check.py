@@ -27,7 +27,8 @@ MODELS = pl.concat(
     .with_columns(version=pl.lit(name), score="y_pred", half=pl.col("id") % 2)
     for name, tp, fp in (("old", 80, 10), ("new", 79, 12))
 )
-PAIRED = {"model": "version", "baseline": "old", "example": "id"}
+UNPAIRED = {"model": "version", "baseline": "old"}
+PAIRED = UNPAIRED | {"example": "id"}
 
 
 def check(source, *rules, **options):
@@ -210,7 +211,7 @@ def test_the_baseline_is_not_judged(by):
 
 def test_a_named_model_column_is_a_key_and_the_baseline_can_be_expected():
     assert check(MODELS, "n > 0", model="version")["version"].to_list() == ["new", "old"]
-    assert failures(MODELS, expect={"version": ["old", "new", "next"]}, **PAIRED) == [
+    assert failures(MODELS, expect={"version": ["old", "new", "next"]}, **UNPAIRED) == [
         ("next", "expect version = next", "missing")
     ]
 
@@ -230,7 +231,7 @@ def test_every_model_fails_in_a_segment_that_only_the_baseline_has(rule, segment
     rows = rows.filter((pl.col("version") == "old") | (pl.col("half") == 0)).with_columns(
         day=pl.date(2026, 1, 1 + pl.col("half")), half=pl.col("half").replace(1, None)
     )
-    failed = check(rows, rule, model="version", baseline="old", **segments).filter(passed=False)
+    failed = check(rows, rule, **UNPAIRED, **segments).filter(passed=False)
     assert failed.select("version", "reason").rows() == [("new", "missing"), ("next", "missing")]
 
 
@@ -243,7 +244,7 @@ def test_a_model_must_have_the_true_classes_of_the_baseline_but_not_its_stray_on
 
 @pytest.mark.parametrize("rule", ["recall_drop < 1", "recall > 0"])
 def test_the_baseline_alone_fails(rule):
-    assert not check(MODELS.filter(version="old"), rule, **PAIRED)["passed"].item()
+    assert not check(MODELS.filter(version="old"), rule, **UNPAIRED)["passed"].item()
 
 
 @pytest.mark.parametrize(
@@ -267,6 +268,30 @@ def test_the_baseline_alone_fails(rule):
 def test_bad_rules_are_refused(options, message):
     with pytest.raises(cmsql.CmsqlError, match=message):
         cmsql.check(ROWS, **options)
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "idle", "using"),
+    [
+        ("labels", [1], "recall > 0", "recall_macro > 0"),
+        ("labels", [1], "recall_drop < 1", "recall_macro > 0"),
+        ("skip_undefined", True, "recall > 0", "recall_macro > 0"),
+        ("per_class", True, "f1_macro > 0", "f1 > 0"),
+        ("threshold", 0.3, "roc_auc > 0", "f1 > 0"),
+        ("bins", 10, "roc_auc_drop < 1", "roc_auc > 0"),
+        ("example", "id", "f1 > 0", "f1_drop < 1"),
+        ("confidence", 0.9, "f1 > 0", "f1_drop_high < 1"),
+        ("interval_method", "exact", "f1_drop_high < 1", "f1_low > 0"),
+        ("beta", 2, "f1 > 0", "fbeta_macro > 0"),
+        ("params", {"beta": 2}, "f1 > 0", "fbeta > 0"),
+        ("calibration_bins", 5, "brier < 1", "expected_calibration_error < 1"),
+    ],
+)
+def test_an_option_that_no_rule_uses_is_refused(option, value, idle, using):
+    options = UNPAIRED | {option: value}
+    with pytest.raises(cmsql.CmsqlError, match=f"No rule has a use for {option}"):
+        cmsql.check(MODELS, rules=idle, **options)
+    assert check(MODELS, idle, using, **options)["passed"].all()
 
 
 @pytest.fixture

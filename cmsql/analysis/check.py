@@ -9,13 +9,12 @@ import polars.selectors as cs
 
 from cmsql.analysis.expected import expected_segments
 from cmsql.analysis.gate import Gate, Table
-from cmsql.analysis.rule_file import with_rule_file
 from cmsql.analysis.rules import Rule
 from cmsql.errors import CmsqlError
 from cmsql.frames.labels import Label
 from cmsql.frames.rows import RowOptions, check_options, named
 from cmsql.outputs.settings import IntervalMethod
-from cmsql.sources import Source, shared
+from cmsql.sources import Source
 
 COLUMNS = ("rule", "value", "passed", "reason")
 POSITION = "rule position"
@@ -70,15 +69,23 @@ def check(
     """
     check_options(check, options, CheckOptions)
     own = {"rules": rules, "expect": expect, "baseline": baseline, "per_class": per_class}
-    given = with_rule_file({"rule_file": rule_file, **own, **options})
-    gate = Gate(shared(source), list(dict.fromkeys(map(Rule.parse, given.pop("rules")))), given)
-    _check_gate(gate)
+    gate = Gate.of(source, {"rule_file": rule_file, **own, **options})
+    verdicts = judge(gate)
+    if unused := ", ".join(gate.unused()):
+        raise CmsqlError(
+            f"No rule has a use for {unused}. Leave that out, or add a rule that depends on it."
+        )
+    return verdicts
 
+
+def judge(gate: Gate) -> pl.LazyFrame:
+    """The result of `check`, whether or not the rules use every option."""
+    _check_gate(gate)
     tables = dict(gate.tables())
     parts = [_never_empty(_judged(rule, tables[rule]), rule.text, gate) for rule in gate.rules]
     shapes = list(tables.values()) or [gate.table(gate.counter(), metrics=[])]
     keys = max((table.keys for table in shapes), key=len)
-    for expected in given["expect"]:
+    for expected in gate.options["expect"]:
         segments = expected_segments(gate, expected, keys)
         judged = segments.with_columns(reason=pl.when(value=0).then(pl.lit("missing")))
         parts.append(_never_empty(judged, "expect", gate))

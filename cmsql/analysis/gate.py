@@ -1,12 +1,12 @@
 """What `check` measures: the table functions, each called with the arguments that it takes."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
 
-from cmsql.analysis.rule_file import listed
+from cmsql.analysis.rule_file import listed, with_rule_file
 from cmsql.analysis.rules import Rule, facts_of
 from cmsql.catalogue import BINARY, MATRIX
 from cmsql.catalogue.registry import ScoreMetric
@@ -17,7 +17,7 @@ from cmsql.frames.score_tables import class_score_metrics, score_metrics
 from cmsql.frames.tables import class_metrics, matrix, metrics, overall_metrics
 from cmsql.outputs.families import DEFAULT_CONFIDENCE
 from cmsql.signatures import taken_by
-from cmsql.sources import Source
+from cmsql.sources import Source, shared
 
 Function = Callable[..., pl.LazyFrame]
 PER_CLASS = (class_metrics, class_score_metrics)
@@ -41,6 +41,14 @@ class Gate:
     source: Source
     rules: Sequence[Rule]
     options: Mapping[str, Any]
+    passed_on: set[str] = field(default_factory=set)
+    """The options that the calls so far have taken."""
+
+    @classmethod
+    def of(cls, source: Source, arguments: Mapping[str, Any]) -> "Gate":
+        options = with_rule_file(arguments)
+        rules = list(dict.fromkeys(map(Rule.parse, options.pop("rules"))))
+        return cls(shared(source), rules, options)
 
     @property
     def model(self) -> str | None:
@@ -70,6 +78,23 @@ class Gate:
                 level = self.options.get("confidence", DEFAULT_CONFIDENCE) if has_ends else None
                 table = self.table(function, metrics=names, confidence=level)
                 yield from ((rule, table) for rule in rules)
+
+    def unused(self) -> list[str]:
+        """Once all tables are made: the options that can change no verdict."""
+        facts = [each for rule in self.rules if (each := facts_of(rule.subject))]
+        parameters = {name for each in facts for name in each.parameters}
+        ends = {self._function_for(rule) for rule in self.rules if rule.end}
+        # A function takes these whatever its metrics are.
+        is_used = {name: name in parameters for name in ("beta", "max_fpr", "top_k")} | {
+            "params": parameters.issuperset(self.options.get("params", ())),
+            "calibration_bins": any(getattr(each, "by_band", False) for each in facts),
+            "confidence": bool(ends),
+            "interval_method": bool(ends - {compare, *OF_SCORES}),
+            "per_class": any(self._function_for(rule) in PER_CLASS for rule in self.rules),
+        }
+        taken = {*self.passed_on, "expect", "model", "baseline"}
+        given = (name for name, value in self.options.items() if value is not False)
+        return [name for name in given if not is_used.get(name, name in taken)]
 
     def _function_for(self, rule: Rule) -> Function:
         if rule.is_comparison:
@@ -130,6 +155,11 @@ class Gate:
             options.pop("score", None)
         if function is not compare and "label" not in options:
             options.pop("example", None)  # It was given for the comparison.
+        if function is compare and overall_metrics not in map(
+            self._function_of, changes["metrics"]
+        ):
+            options = {k: v for k, v in options.items() if k not in ("labels", "skip_undefined")}
+        self.passed_on.update(taken_by(function, options))
         makes_booleans = options.keys() & {"score", "threshold", "positive"}
         if function is overall_metrics and makes_booleans and "label" not in options:
             return _over_two_classes(self.source, options).cache()

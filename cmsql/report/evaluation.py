@@ -6,7 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from cmsql.analysis.check import check
+from cmsql.analysis.check import check, judge
+from cmsql.analysis.gate import Gate
 from cmsql.analysis.worst_slices import worst_slices
 from cmsql.catalogue.forecasts import OVERSHOOT
 from cmsql.frames.calibration import calibration
@@ -89,7 +90,7 @@ def _check(results: Results) -> None:
         options |= {"by": plan.groups, "label": plan.label}
         if "baseline" in options:
             options["model"] = plan.model
-        results.collect({"checks": check(plan.source, **options)})
+        results.collect({"checks": judge(Gate.of(plan.source, options))})
 
 
 def _compare(results: Results) -> None:
