@@ -100,11 +100,12 @@ CREATE OR REPLACE TEMP MACRO _cm_fraction_fault(_label, _column) AS CASE
         _label::VARCHAR, '. If it holds scores, pass it as score, with a threshold.')
 END;
 
+-- A column without a type, as opposed to one without values, fits any other.
 CREATE OR REPLACE TEMP MACRO _cm_kind_fault(
-    _true, _predicted, _true_column, _predicted_column
+    _true, _true_column, _predicted, _predicted_column
 ) AS CASE
     WHEN _cm_kind(typeof(_true)) <> _cm_kind(typeof(_predicted))
-        AND _true IS NOT NULL AND _predicted IS NOT NULL
+        AND NOT contains(typeof(_true) || typeof(_predicted), '"NULL"')
     THEN concat('Labels of different kinds: ''', _true_column, ''' is ', typeof(_true), ' and ''',
         _predicted_column, ''' is ', typeof(_predicted), '. Cast one to the other''s type.')
 END;
@@ -245,7 +246,7 @@ CREATE OR REPLACE TEMP MACRO _cm_tally(_actual, _predicted, _size) AS {
 CREATE OR REPLACE TEMP MACRO _cm_checked_tally(_true, _predicted, _positive, _size) AS CASE
     WHEN _cm_unless(coalesce(
         _cm_kind_fault(
-            min(_true), min(_predicted), any_value(alias(_true)), any_value(alias(_predicted))),
+            min(_true), any_value(alias(_true)), min(_predicted), any_value(alias(_predicted))),
         _cm_column_fault(_true, _positive),
         _cm_column_fault(_predicted, _positive)
     ))
@@ -3987,6 +3988,7 @@ CREATE OR REPLACE TEMP MACRO _cm_measure_items(_reading) AS [
 -- Which rows to keep. Stored counts that were passed as plain rows fail here.
 CREATE OR REPLACE TEMP MACRO _cm_kept_sql(_roles, _reading) AS concat(
     '_n <> 0',
+    CASE WHEN len(_roles['labels']) = 2 THEN ' AND _same_kind' END,
     CASE WHEN _reading['weight'] IS NOT NULL THEN ' AND _weight IS DISTINCT FROM 0' END,
     CASE WHEN _reading['may_be_stored'] THEN format(
         ' AND (NOT ({} OR _has_means) OR _stored_n IS NULL OR _cm_refuse_stored(_stored_n))',
@@ -4014,7 +4016,10 @@ CREATE OR REPLACE TEMP MACRO _cm_rows_sql(_source, _segments, _inputs, _reading)
     WHERE {5}$$,
     _cm_source_sql(_source, _roles, _reading),
     _cm_join(list_concat(
-        _cm_key_items(_segments), _cm_input_items(_inputs, _reading), _cm_measure_items(_reading)
+        _cm_key_items(_segments), _cm_input_items(_inputs, _reading), _cm_measure_items(_reading),
+        -- Labels are compared as the source has them: _cm_exact makes text of one without a type.
+        [_cm_read_sql('_cm_unless(_cm_kind_fault({0}, {1}, ', _roles['labels'][1])
+            || _cm_read_sql('{0}, {1})) AS _same_kind', _roles['labels'][2])]
     )),
     _cm_join([
         format('_{0} AS {0}', _n)
@@ -4127,10 +4132,8 @@ CREATE OR REPLACE TEMP MACRO _cm_cells_sql(
     _rows, _segments, _predictions, _extra, _reading, _may_be_text
 ) AS format(
     CASE
-        WHEN _predictions['score'] IS NOT NULL THEN '{0}'
-        WHEN NOT _may_be_text
-        THEN $$FROM ({0}) WHERE _cm_unless(_cm_kind_fault(y_true, y_pred, {1}))$$
-        ELSE $$FROM ({0}) WHERE _cm_unless(_cm_kind_fault(y_true, y_pred, {1}))
+        WHEN _predictions['score'] IS NOT NULL OR NOT _may_be_text THEN '{0}'
+        ELSE $$FROM ({0})
             QUALIFY _cm_no_look_alikes(
                 bool_or(y_true::VARCHAR = _cm_exact(y_pred::VARCHAR)) OVER (),
                 max(_cm_look_alike(y_true, y_pred)) OVER (), {1})$$

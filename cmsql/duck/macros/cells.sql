@@ -51,10 +51,8 @@ CREATE OR REPLACE TEMP MACRO _cm_cells_sql(
     _rows, _segments, _predictions, _extra, _reading, _may_be_text
 ) AS format(
     CASE
-        WHEN _predictions['score'] IS NOT NULL THEN '{0}'
-        WHEN NOT _may_be_text
-        THEN $$FROM ({0}) WHERE _cm_unless(_cm_kind_fault(y_true, y_pred, {1}))$$
-        ELSE $$FROM ({0}) WHERE _cm_unless(_cm_kind_fault(y_true, y_pred, {1}))
+        WHEN _predictions['score'] IS NOT NULL OR NOT _may_be_text THEN '{0}'
+        ELSE $$FROM ({0})
             QUALIFY _cm_no_look_alikes(
                 bool_or(y_true::VARCHAR = _cm_exact(y_pred::VARCHAR)) OVER (),
                 max(_cm_look_alike(y_true, y_pred)) OVER (), {1})$$

@@ -24,11 +24,12 @@ CREATE OR REPLACE TEMP MACRO _cm_fraction_fault(_label, _column) AS CASE
         _label::VARCHAR, '. If it holds scores, pass it as score, with a threshold.')
 END;
 
+-- A column without a type, as opposed to one without values, fits any other.
 CREATE OR REPLACE TEMP MACRO _cm_kind_fault(
-    _true, _predicted, _true_column, _predicted_column
+    _true, _true_column, _predicted, _predicted_column
 ) AS CASE
     WHEN _cm_kind(typeof(_true)) <> _cm_kind(typeof(_predicted))
-        AND _true IS NOT NULL AND _predicted IS NOT NULL
+        AND NOT contains(typeof(_true) || typeof(_predicted), '"NULL"')
     THEN concat('Labels of different kinds: ''', _true_column, ''' is ', typeof(_true), ' and ''',
         _predicted_column, ''' is ', typeof(_predicted), '. Cast one to the other''s type.')
 END;

@@ -71,6 +71,7 @@ CREATE OR REPLACE TEMP MACRO _cm_measure_items(_reading) AS [
 -- Which rows to keep. Stored counts that were passed as plain rows fail here.
 CREATE OR REPLACE TEMP MACRO _cm_kept_sql(_roles, _reading) AS concat(
     '_n <> 0',
+    CASE WHEN len(_roles['labels']) = 2 THEN ' AND _same_kind' END,
     CASE WHEN _reading['weight'] IS NOT NULL THEN ' AND _weight IS DISTINCT FROM 0' END,
     CASE WHEN _reading['may_be_stored'] THEN format(
         ' AND (NOT ({} OR _has_means) OR _stored_n IS NULL OR _cm_refuse_stored(_stored_n))',
@@ -98,7 +99,10 @@ CREATE OR REPLACE TEMP MACRO _cm_rows_sql(_source, _segments, _inputs, _reading)
     WHERE {5}$$,
     _cm_source_sql(_source, _roles, _reading),
     _cm_join(list_concat(
-        _cm_key_items(_segments), _cm_input_items(_inputs, _reading), _cm_measure_items(_reading)
+        _cm_key_items(_segments), _cm_input_items(_inputs, _reading), _cm_measure_items(_reading),
+        -- Labels are compared as the source has them: _cm_exact makes text of one without a type.
+        [_cm_read_sql('_cm_unless(_cm_kind_fault({0}, {1}, ', _roles['labels'][1])
+            || _cm_read_sql('{0}, {1})) AS _same_kind', _roles['labels'][2])]
     )),
     _cm_join([
         format('_{0} AS {0}', _n)

@@ -26,7 +26,7 @@ CREATE OR REPLACE TEMP MACRO _cm_tally(_actual, _predicted, _size) AS {
 CREATE OR REPLACE TEMP MACRO _cm_checked_tally(_true, _predicted, _positive, _size) AS CASE
     WHEN _cm_unless(coalesce(
         _cm_kind_fault(
-            min(_true), min(_predicted), any_value(alias(_true)), any_value(alias(_predicted))),
+            min(_true), any_value(alias(_true)), min(_predicted), any_value(alias(_predicted))),
         _cm_column_fault(_true, _positive),
         _cm_column_fault(_predicted, _positive)
     ))
