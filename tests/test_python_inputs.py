@@ -1,6 +1,7 @@
 """What only Python can pass: metrics as objects, numpy numbers, pandas types and streams."""
 
 from datetime import datetime
+from functools import partial
 
 import duckdb
 import numpy as np
@@ -71,3 +72,49 @@ def test_pandas_periods_are_their_first_instants(as_index):
 def test_arrays_passed_as_to_scikit_learn_are_refused(metric):
     with pytest.raises(cmsql.CmsqlError, match=r"got ndarray\. Put the values in a frame"):
         metric(np.array([0, 1]), np.array([0, 1]))
+
+
+LISTS = [
+    ("matrix", {"labels": [1, 0], "by": ["model", "score"]}),
+    ("class_metrics", {"labels": [1, 0], "metrics": ["f1", "npv"], "slices": ["model", "score"]}),
+    ("overall_metrics", {"labels": [1, 0], "metrics": ["f1_macro", "mcc"], "by": ["model"]}),
+    ("curve", {"thresholds": [1, 0], "metrics": ["f1", "npv"]}),
+    ("best_threshold", {"thresholds": [0.2, 0.8]}),
+    ("class_score_metrics", {"score": ["score", "y_pred"], "labels": [1, 0]}),
+    ("score_metrics", {"metrics": ["auc", "brier"], "slices": ["model", "y_pred"]}),
+    ("compare", {"labels": [1, 0], "metrics": ["f1_macro", "mcc"], "by": ["score"]}),
+    ("disparity", {"labels": [1, 0], "metrics": ["f1_macro", "mcc"], "by": ["score", "y_true"]}),
+    ("worst_slices", {"columns": ["model", "score"], "by": ["y_true"]}),
+    ("check", {"rules": ["f1_macro > 0", "n > 1"], "labels": [1, 0], "slices": ["model", "score"]}),
+]
+REQUIRED = {
+    "best_threshold": {"maximize": "f1"},
+    "compare": {"baseline": "a"},
+    "disparity": {"across": "model"},
+    "check": {"expect": {"model": np.array(["a", "c"])}},
+    "worst_slices": {"min_n": 1},
+}
+
+
+@pytest.mark.parametrize("kind", [np.array, pd.Index, pd.Series, pl.Series, tuple])
+@pytest.mark.parametrize(("name", "lists"), LISTS)
+def test_an_array_serves_as_a_list(name, lists, kind):
+    function = partial(getattr(cmsql, name), ROWS, **REQUIRED.get(name, {}))
+    arrays = {option: kind(values) for option, values in lists.items()}
+    assert_same(function(**arrays).collect(), function(**lists).collect())
+
+
+def test_ranges_and_arrays_of_any_label_type():
+    assert cmsql.curve(ROWS, thresholds=range(2)).collect()["threshold"].to_list() == [1, 0]
+    assert cmsql.class_metrics(ROWS, labels=range(3)).collect()["label"].to_list() == [0, 1, 2]
+    for dtype in (pl.Boolean, pl.Float32, pl.String):
+        rows = ROWS.cast({"y_true": dtype, "y_pred": dtype})
+        classes = cmsql.class_metrics(rows, labels=np.unique(rows["y_true"].to_numpy()))
+        assert_same(classes.collect(), cmsql.class_metrics(rows).collect())
+
+
+def test_a_report_takes_arrays():
+    lists = {"by": ["model"], "labels": [1, 0], "metrics": ["mcc", "kappa"], "slices": ["g", "h"]}
+    arrays = {option: np.array(values) for option, values in lists.items()}
+    rows = ROWS.drop("score").with_columns(g=1, h=2)
+    assert cmsql.report(rows, **arrays).findings == cmsql.report(rows, **lists).findings

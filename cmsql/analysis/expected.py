@@ -8,11 +8,11 @@ from typing import Any
 import polars as pl
 
 from cmsql.analysis.gate import Gate
-from cmsql.analysis.rule_file import listed
 from cmsql.errors import CmsqlError
 from cmsql.frames.labels import as_label, is_text
 from cmsql.frames.rows import named
 from cmsql.frames.segments import OVERALL
+from cmsql.signatures import listed
 
 MAX_EXPECTED = 1_000_000
 NO_PERIODS = {"date": None, "every": "1d", "timezone": "UTC"}

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from cmsql.analysis.rule_file import listed, with_rule_file
+from cmsql.analysis.rule_file import with_rule_file
 from cmsql.analysis.rules import Rule, facts_of
 from cmsql.catalogue import BINARY, MATRIX
 from cmsql.catalogue.registry import ScoreMetric
@@ -16,7 +16,7 @@ from cmsql.frames.rows import named
 from cmsql.frames.score_tables import class_score_metrics, score_metrics
 from cmsql.frames.tables import class_metrics, matrix, metrics, overall_metrics
 from cmsql.outputs.families import DEFAULT_CONFIDENCE
-from cmsql.signatures import taken_by
+from cmsql.signatures import listed, taken_by
 from cmsql.sources import Source, shared
 
 Function = Callable[..., pl.LazyFrame]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cmsql.errors import CmsqlError, unknown
+from cmsql.signatures import is_several, listed
 
 VERSION = 1
 # A stored format, so the keys are listed here and do not follow the function by themselves.
@@ -58,14 +59,13 @@ def with_rule_file(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
     Rules and expected segments add to the file's. Any other argument overrides it.
     """
-    given = {name: value for name, value in arguments.items() if value is not None}
+    given = {
+        name: listed(value) if is_several(value) else value
+        for name, value in arguments.items()
+        if value is not None
+    }
     stored = read_rule_file(given.pop("rule_file")) if "rule_file" in given else {}
     added = {
         key: [*listed(stored.get(key)), *listed(given.get(key))] for key in ("rules", "expect")
     }
     return stored | given | added
-
-
-def listed(value: Any) -> list[Any]:
-    """One item, several or none, as a list."""
-    return list(value) if isinstance(value, list | tuple | range) else [value][: value is not None]

@@ -15,6 +15,7 @@ from cmsql.frames.segments import Segments
 from cmsql.inference.gaps import gaps
 from cmsql.outputs.families import CRITERIA, DEFAULT_CRITERIA, Families, names_of
 from cmsql.outputs.names import Asked
+from cmsql.signatures import listed
 from cmsql.sources import Source, shared
 
 GROUP = pl.col("group")
@@ -59,8 +60,7 @@ def disparity(
     needed = list(dict.fromkeys(part for _, part in parts))
     families = Families.of(needed, is_binary=is_binary, others=list(CRITERIA))
 
-    by = options.get("by")
-    options["by"] = [across, *([by] if isinstance(by, str | pl.Expr) else by or ())]
+    options["by"] = [across, *listed(options.get("by"))]
     of_labels: dict[str, Any] = {"y_pred": y_pred, "beta": beta, "params": params, **cut}
     of_classes = {"labels": labels, "skip_undefined": skip_undefined, "positive": None}
     calls: list[tuple[Any, dict[str, Any]]] = [
@@ -79,8 +79,8 @@ def disparity(
             table = table.select(*family, **keys, group=named(across))
             values.append(table.unpivot(family, index=[*keys, "group"], variable_name="part"))
 
-    listed = pl.LazyFrame(parts, ["metric", "part"], orient="row").with_row_index("part_at")
-    long = pl.concat(part.cast({"value": pl.Float64}) for part in values).join(listed, on="part")
+    asked = pl.LazyFrame(parts, ["metric", "part"], orient="row").with_row_index("part_at")
+    long = pl.concat(part.cast({"value": pl.Float64}) for part in values).join(asked, on="part")
     shown = ["metric", "min", "max", "difference", "ratio", "min_group", "max_group"]
     shown += ["n_groups", "n_undefined", *["reference_value"] * (reference is not None)]
     return segments.finish(_widest(long, segments.keys, dtype, reference), shown, ["part_at"])

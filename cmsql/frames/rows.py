@@ -12,6 +12,7 @@ from cmsql.frames.guards import unless
 from cmsql.frames.labels import clean_label
 from cmsql.frames.periods import period
 from cmsql.frames.segments import OVERALL, PERIOD, SegmentOptions, Segments, slice_sets
+from cmsql.signatures import listed
 from cmsql.sources import Roles, Source, scan
 from cmsql.sources.tables import NOT_ON_SPARK, is_spark
 from cmsql.spark.request import Binning, Request, summed
@@ -97,8 +98,7 @@ def read_rows(
     A call that gives a `binning` can take its score from Spark.
     """
     numbers, ids = numbers or {}, ids or {}
-    given = options.get("by")
-    by = [given] if isinstance(given, str | pl.Expr) else list(given or ())
+    by = listed(options.get("by"))
     weight, count, date = options.get("weight"), options.get("count"), options.get("date")
     count_column = _count_column(count)
     sliced = [name for names in slice_sets(options.get("slices")) for name in names]
@@ -173,8 +173,7 @@ def _merged(
     """Have Spark merge the rows of `table` that this call cannot tell apart."""
     from cmsql.spark.merge import merged_rows  # imports pyspark
 
-    by = options.get("by")
-    if any(isinstance(key, pl.Expr) for key in (by if isinstance(by, Sequence) else [by])):
+    if any(isinstance(key, pl.Expr) for key in listed(options.get("by"))):
         raise CmsqlError("On Spark, by takes names. Add the key as a column with withColumn first.")
     if "example" in ids or (numbers and binning is None):
         raise CmsqlError(NOT_ON_SPARK)

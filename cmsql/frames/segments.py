@@ -11,6 +11,7 @@ import polars as pl
 from cmsql.errors import CmsqlError
 from cmsql.frames.periods import check_periods
 from cmsql.frames.render import over
+from cmsql.signatures import listed
 
 SLICE, PERIOD = "key_slice", "key_period"
 OVERALL = "overall"
@@ -165,7 +166,7 @@ def slice_sets(
     slices: str | Sequence[str] | Sequence[Sequence[str]] | None,
 ) -> tuple[tuple[str, ...], ...]:
     """The distinct column sets of `slices`. A flat list means the total and each name alone."""
-    given = [slices] if isinstance(slices, str) else list(slices or ())
+    given = listed(slices)
     if given and all(isinstance(item, str) for item in given):
         given = [[], *given]
     sets: dict[frozenset[str], tuple[str, ...]] = {}

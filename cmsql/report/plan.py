@@ -19,6 +19,7 @@ from cmsql.frames.rows import named
 from cmsql.frames.segments import slice_sets
 from cmsql.outputs.families import DEFAULT_CONFIDENCE
 from cmsql.outputs.names import SEE_CATALOGUE, chosen, overall_names
+from cmsql.signatures import listed
 from cmsql.sources import Source
 
 SAMPLE_ROWS = 10_000
@@ -152,7 +153,7 @@ def facts(name: str) -> Metric[Any]:
 
 
 def _names(given: Any) -> list[str]:
-    names = list(given or ()) if isinstance(given, list | tuple | None) else [given]
+    names = listed(given)
     if not all(isinstance(name, str) for name in names):
         raise CmsqlError("A report takes names of columns. Add an expression to the source first.")
     return names
