@@ -258,6 +258,22 @@ def test_odd_column_names_and_a_duckdb_relation():
     assert "Columns that were not used: slice." in html
 
 
+def test_groups_may_be_named_like_patterns_and_like_our_columns(tmp_path):
+    names = ["*", "^a.*$", "share", "value", "threshold", "f1", "delta_low"]
+    rows = DEMO.filter(pl.col("example") < 150, pl.col("model") != "v3")
+    version = pl.when(pl.col("example") % 2 == 0).then(pl.lit("1.1")).otherwise(pl.lit("1.10"))
+
+    def made(keys):
+        rows.with_columns(**dict.fromkeys(keys, version)).write_csv(tmp_path / "rows.csv")
+        rules = ["f1 > 0.99", "f1_drop < 1"]
+        return cmsql.report(tmp_path / "rows.csv", by=keys, rules=rules, baseline="v1")
+
+    odd = made(names)
+    assert odd.findings == made(list("abcdefg")).findings
+    assert "1.10" in odd.html
+    assert all(f">{name} <" in odd.html for name in names)
+
+
 def test_a_worse_model_is_called_worse():
     made = cmsql.report(DEMO.drop("score", "day"), baseline="v2", metrics=["fnr", "f1"], slices=[])
     assert made.findings[0].startswith("v1 is worse than v2 on fnr, and on f1.")

@@ -33,6 +33,14 @@ class RowOptions(SegmentOptions, total=False):
 
 
 @dataclass(frozen=True)
+class Renamed:
+    """An item of `by` under another name. Unlike an expression, it is read as a key."""
+
+    column: str
+    name: str
+
+
+@dataclass(frozen=True)
 class Rows:
     """Rows with their keys, the columns asked for, and `measures`.
 
@@ -102,8 +110,9 @@ def read_rows(
     weight, count, date = options.get("weight"), options.get("count"), options.get("date")
     count_column = _count_column(count)
     sliced = [name for names in slice_sets(options.get("slices")) for name in names]
+    plain = [k.column if isinstance(k, Renamed) else k for k in by if not isinstance(k, pl.Expr)]
     roles = Roles(
-        keys=_names(*(key for key in by if not isinstance(key, pl.Expr)), *sliced, *ids.values()),
+        keys=_names(*plain, *sliced, *ids.values()),
         labels=_names(*labels.values()),
         numbers=_names(*numbers.values(), *filter(None, (weight, count_column))),
         dates=_names(*filter(None, [date])),
@@ -249,10 +258,12 @@ def _count_column(count: str | int | None) -> str | None:
     return count
 
 
-def _keys(frame: pl.LazyFrame, key: str | pl.Expr) -> list[tuple[str, pl.Expr]]:
+def _keys(frame: pl.LazyFrame, key: str | Renamed | pl.Expr) -> list[tuple[str, pl.Expr]]:
     """The names and values of one item of `by`. A selector may stand for several."""
     if isinstance(key, str):
         return [(key, named(key))]
+    if isinstance(key, Renamed):
+        return [(key.name, named(key.column))]
     names = frame.select(key).collect_schema().names()
     if len(names) == 1:
         return [(names[0], key)]

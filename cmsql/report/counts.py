@@ -34,7 +34,7 @@ class Counted:
 
     @classmethod
     def of(cls, plan: Plan) -> "Counted":
-        by = [*plan.groups, *plan.sliced, *filter(None, [plan.label])]
+        by = [*plan.by, *plan.sliced, *filter(None, [plan.label])]
         options = plan.reading | plan.prediction | plan.given("positive", "every", "timezone")
         cells = matrix(plan.source, by=by, date=plan.date, **options).collect()
         if cells.filter(is_complete()).is_empty():
@@ -74,6 +74,7 @@ class Counted:
         if not (plan.label and plan.given("example")):
             return overall_metrics(self.cells, **options)
         # Counts by label no longer show which labels belong to one example.
+        options["by"] = plan.by
         options |= {"count": None, "weight": None, "date": options.get("date") and plan.date}
         options |= plan.reading | plan.prediction | plan.given("positive", "example")
         return overall_metrics(plan.source, **options)

@@ -15,7 +15,7 @@ from cmsql.frames.compare import compare
 from cmsql.frames.curves import curve
 from cmsql.frames.guards import cause_of
 from cmsql.frames.labels import as_label
-from cmsql.frames.rows import named
+from cmsql.frames.rows import Renamed, named
 from cmsql.frames.score_tables import score_metrics
 from cmsql.report.counts import Counted
 from cmsql.report.plan import Plan, facts
@@ -87,7 +87,10 @@ def _check(results: Results) -> None:
     plan = results.plan
     if plan.options["rules"] or plan.options["expect"]:
         options = plan.given(*arguments_of(check)) | plan.prediction
-        options |= {"by": plan.groups, "label": plan.label}
+        # `expect` knows a key only by its own name.
+        expected = {name for each in plan.options["expect"] for name in each}
+        by = [k.column if isinstance(k, Renamed) and k.column in expected else k for k in plan.by]
+        options |= {"by": by, "label": plan.label}
         if "baseline" in options:
             options["model"] = plan.model
         results.collect({"checks": judge(Gate.of(plan.source, options))})
@@ -109,7 +112,7 @@ def _compare(results: Results) -> None:
         results.left_out.append("Differences between models: they need one label for each row.")
         return
     options = plan.given("skip_undefined", *["labels"] * (counted.task != "binary"))
-    options |= {"model": plan.model, "baseline": results.baseline, "by": plan.groups[1:]}
+    options |= {"model": plan.model, "baseline": results.baseline}
     # compare takes predictions from any score column that it is given by name.
     can_rank = counted.task == "binary" and (plan.score == "score" or "score" in plan.prediction)
     ranked = [name for name in plan.asked if name == "roc_auc" and can_rank]
@@ -117,7 +120,7 @@ def _compare(results: Results) -> None:
     options["metrics"] = names or counted.names
     if plan.example:
         on_rows = taken_by(compare, _on_rows(counted))
-        paired = compare(plan.source, example=plan.example, **options, **on_rows)
+        paired = compare(plan.source, by=plan.by[1:], example=plan.example, **options, **on_rows)
         try:
             results.collect({"comparison": paired})
             return
@@ -126,6 +129,7 @@ def _compare(results: Results) -> None:
                 raise
             results.left_out.append(f"Pairing the models by {plan.example}: {cause}")
     source, reading = (plan.source, _on_rows) if ranked else (counted.cells, _on_cells)
+    options["by"] = (plan.by if ranked else plan.groups)[1:]
     results.collect(
         {"comparison": compare(source, **options, **taken_by(compare, reading(counted)))}
     )
@@ -147,7 +151,7 @@ def _search(results: Results) -> None:
             counted.cells if is_counted else plan.source,
             columns=plan.searched,
             metric=ranked[0],
-            by=plan.groups,
+            by=plan.groups if is_counted else plan.by,
             top=SLICES_PER_GROUP,
             **(_on_cells(counted) if is_counted else _on_rows(counted)),
         )
@@ -165,7 +169,7 @@ def _from_scores(results: Results) -> None:
             f"The column {plan.score}: one score needs a binary task. Name the positive label."
         )
         return
-    reading = {**plan.reading, "by": plan.groups, "score": plan.score or "score"}
+    reading = {**plan.reading, "by": plan.by, "score": plan.score or "score"}
     options = {**reading, **taken_by(score_metrics, plan.measuring), **plan.given("positive")}
     usual = ["roc_auc", "average_precision"] if task == "binary" else ["roc_auc_macro"]
     results.score_names = asked or ([] if plan.asked else usual)

@@ -15,7 +15,7 @@ from cmsql.catalogue.registry import SHELVES, Metric, ScoreMetric
 from cmsql.errors import CmsqlError, unknown
 from cmsql.frames.cells import DEFAULT_THRESHOLD
 from cmsql.frames.labels import is_text
-from cmsql.frames.rows import named
+from cmsql.frames.rows import Renamed, named
 from cmsql.frames.segments import slice_sets
 from cmsql.outputs.families import DEFAULT_CONFIDENCE
 from cmsql.outputs.names import SEE_CATALOGUE, chosen, overall_names
@@ -29,6 +29,12 @@ MAX_NUMBER_COLUMNS = 3
 EXAMPLE_NAMES = ("example", "example_id", "id")
 # Columns that describe the prediction or the row, not the example.
 NO_FEATURE = re.compile(r"(?i)(.*[_ ])?(id|row|index|weight|sq|score|logit|prob\w*|pred\w*|true)|n")
+# The other columns of the results that a report is made of, and what polars takes for a pattern.
+TAKEN = re.compile(
+    r"(?i)n|y_true|y_pred|weight|label|support|share|threshold|metric|value|delta|rule|passed|reason"
+    r"|overall|significant|condition|verdict|baseline_value|mean_score|positive_rate"
+    r"|[np]_.*|.*_(low|high|sq)|\*|\^.*\$"
+)
 READING = ("y_true", "weight", "count", "where", "encoding", "date_format", "storage_options")
 MEASURING = ("beta", "params", "zero_division", "interval_method")
 
@@ -40,8 +46,8 @@ class Plan:
     """What the source's files are called."""
     options: Mapping[str, Any]
     model: str | None
-    groups: list[str]
-    """The model column and `by`: rows of different groups are never pooled."""
+    by: list[Any]
+    """The model column and `by`, for calls on the source: different groups are never pooled."""
     slices: list[list[str]]
     searched: list[str]
     date: str | None
@@ -99,11 +105,17 @@ class Plan:
         if options.get("columns") is not None:
             searched = _names(options.get("columns"))
         unused = [name for name in free if name not in (*used, *searched, "weight_sq")]
+        by = [key if key == model else _as_key(key) for key in groups]
         return cls(
-            *(source, name, options, model, groups, slices, searched),
+            *(source, name, options, model, by, slices, searched),
             *(date, score, label, example, prediction),
             unused if options.get("slices") is None else [],
         )
+
+    @property
+    def groups(self) -> list[str]:
+        """What results call the columns of `by`."""
+        return [key.name if isinstance(key, Renamed) else key for key in self.by]
 
     @property
     def sliced(self) -> list[str]:
@@ -194,6 +206,12 @@ def _is_ours(name: str) -> bool:
     """Whether a key of this name could meet a column of a result."""
     name = name.lower()
     return name in ("slice", "period", "n_missing") or facts_of(name) is not None
+
+
+def _as_key(name: str) -> str | Renamed:
+    """A space, which a page does not show, keeps a name from meeting ours or being a pattern."""
+    is_unsafe = _is_ours(name) or TAKEN.fullmatch(name)
+    return Renamed(name, f"{name} ") if is_unsafe else name
 
 
 def _categories(rows: pl.LazyFrame, sample: pl.DataFrame) -> list[str]:
