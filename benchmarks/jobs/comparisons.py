@@ -33,7 +33,7 @@ def pandas_and_statsmodels(path):
 
 JOBS = [
     Job(
-        "paired comparison",
+        "Paired comparison",
         {
             **doors("compare", baseline=BASELINE, example="example", metrics="accuracy"),
             "pandas + statsmodels": pandas_and_statsmodels,

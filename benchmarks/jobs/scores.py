@@ -17,12 +17,12 @@ def as_doubles(rows, random):
 
 
 TABLES = {
-    "float32": STANDARD,
-    "float32-balanced": Table("balanced", prevalence=0.5),
-    "float32-rare": Table("rare", prevalence=0.005),
-    "float64": Table("doubles", as_doubles),
-    "float64-balanced": Table("doubles-balanced", as_doubles, prevalence=0.5),
-    "float64-rare": Table("doubles-rare", as_doubles, prevalence=0.005),
+    "Float32": STANDARD,
+    "Float32, balanced": Table("balanced", prevalence=0.5),
+    "Float32, rare": Table("rare", prevalence=0.005),
+    "Float64": Table("doubles", as_doubles),
+    "Float64, balanced": Table("doubles-balanced", as_doubles, prevalence=0.5),
+    "Float64, rare": Table("doubles-rare", as_doubles, prevalence=0.005),
 }
 
 
@@ -103,12 +103,14 @@ def large(rows):
         "python bins": python("score_metrics", bins=1000, **options),
         "sql bins": macro("score_metrics", bins=1000, **options),
     }
-    return Job(f"auc-bins-{rows // 10**6}m", contenders, "roc_auc", rows=rows, tolerance=1e-3)
+    return Job(
+        f"Binned AUC, {rows // 10**6} million", contenders, "roc_auc", rows=rows, tolerance=1e-3
+    )
 
 
 JOBS = [
     *(
-        exact(f"auc-{shape}-{count}-groups", table, keys)
+        exact(f"Exact AUC, {shape}, {count:,} groups", table, keys)
         for shape, table in TABLES.items()
         for count, keys in GROUPS.items()
     ),
