@@ -61,6 +61,22 @@ def test_relations(rule, reason):
     assert check(CATS, rule).select("passed", "reason").rows() == [(reason is None, reason)]
 
 
+@pytest.mark.parametrize("by", [None, "k"])
+@pytest.mark.parametrize(
+    ("counts", "limits"),
+    [
+        ((49, 0, 0, 49), {"ks": 1, "roc_auc": 1, "average_precision": 1, "mcc": 1, "f1_macro": 1}),
+        ((35, 15, 15, 35), {"accuracy": 0.7, "recall": 0.7, "f1_macro": 0.7, "roc_auc": 0.7}),
+        ((35, 15, 15, 35), {"ks": 0.4, "gini": 0.4, "average_precision": 0.64, "brier": 0.3}),
+    ],
+)
+def test_a_value_on_its_limit_is_neither_above_nor_below(counts, limits, by):
+    rows = from_counts(*counts).with_columns(score="y_pred", k=1)
+    for relation in (">=", "<=", "==", ">", "<"):
+        rules = [f"{name} {relation} {limit}" for name, limit in limits.items()]
+        assert set(check(rows, *rules, by=by)["passed"]) == {"=" in relation}
+
+
 def test_values_of_every_kind_in_every_group():
     rules = ["recall >= 0.8", "f1_macro > 0", "roc_auc > 0.5", "n >= 100", "recall_low >= 0.7"]
     result = check(ROWS, *rules, by="model", confidence=0.9)

@@ -161,6 +161,16 @@ def test_edge_cases(engine, y_true, score, expected):
     assert picked(result.row(0, named=True), expected) == approx(expected)
 
 
+@pytest.mark.parametrize("by", [None, "k"])
+def test_shares_of_a_whole_are_exact(engine, by):
+    """49 times its reciprocal is not 1."""
+    rows = pl.DataFrame({"y_true": [0, 1] * 49, "k": 1}).with_columns(
+        y_pred="y_true", score="y_true"
+    )
+    assert engine.score_metrics(rows, by=by, metrics="ks")["ks"].to_list() == [1]
+    assert engine.matrix(rows, by=by, normalize="all")["share"].to_list() == [0.5, 0.5]
+
+
 def test_missing_rows_are_counted_and_left_out(engine):
     rows = {
         "g": [None, None, None, None, None, None, "x", "zero"],

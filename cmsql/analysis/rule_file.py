@@ -59,7 +59,7 @@ def with_rule_file(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
     Rules and expected segments add to the file's. Any other argument overrides it.
     """
-    given = {
+    given: dict[str, Any] = {
         name: listed(value) if is_several(value) else value
         for name, value in arguments.items()
         if value is not None

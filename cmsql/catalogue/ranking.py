@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from cmsql.catalogue.registry import score_metric
 from cmsql.formula import Term, clip, coalesce, column, greatest, largest, total
+from cmsql.formula.term import exact_quotient
 
 
 class Standing(NamedTuple):
@@ -124,6 +125,7 @@ def average_precision(r: Ranks) -> Term:
 def ks(r: Ranks) -> Term:
     """Kolmogorov-Smirnov statistic: the widest gap, either way, between the true and the false
     positive rate. Null unless both classes occur."""
-    lead = r.positives.reached / r.positives.size - r.negatives.reached / r.negatives.size
-    lag = r.negatives.above / r.negatives.size - r.positives.above / r.positives.size
+    ones, zeros = r.positives, r.negatives
+    lead = exact_quotient(ones.reached, ones.size) - exact_quotient(zeros.reached, zeros.size)
+    lag = exact_quotient(zeros.above, zeros.size) - exact_quotient(ones.above, ones.size)
     return greatest(largest(lead), largest(lag))

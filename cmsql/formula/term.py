@@ -240,6 +240,15 @@ def greatest(a: Number, b: Number) -> Term:
     return when(constant(a) >= b, a, when(constant(b) > a, b))
 
 
+def exact_quotient(part: Term, whole: Number) -> Term:
+    """`part / whole` to the last digit, for a finite `part`.
+
+    By a value that is the same in every row, polars may multiply by the reciprocal instead, and
+    49 / 49 falls short of 1. So the divisor is made a column.
+    """
+    return part / (whole + (part - part))
+
+
 def clip(x: Term, low: Number | None = None, high: Number | None = None) -> Term:
     """Hold `x` within the limits. A null limit holds nothing."""
     return when(x < constant(low), low, when(x > constant(high), high, x))

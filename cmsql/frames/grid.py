@@ -5,10 +5,11 @@ from collections.abc import Sequence
 import polars as pl
 
 from cmsql.errors import CmsqlError, unknown
+from cmsql.formula.term import column, exact_quotient
 from cmsql.frames.cells import Cells, for_each_group, is_complete, label_type, listed_labels
 from cmsql.frames.guards import unless
 from cmsql.frames.labels import Label
-from cmsql.frames.render import over
+from cmsql.frames.render import over, render
 
 MAX_GRID_CELLS = 100_000_000
 SHARE_OF = {"true": ["y_true"], "pred": ["y_pred"], "all": []}
@@ -43,4 +44,5 @@ def share(normalize: str, size: pl.Expr, keys: Sequence[str]) -> pl.Expr:
     if normalize not in SHARE_OF:
         raise unknown("normalize value", normalize, SHARE_OF)
     counted = pl.when(is_complete()).then(size.cast(pl.Float64))
-    return counted / over(counted.sum(), [*keys, *SHARE_OF[normalize]]).replace(0.0, None)
+    inputs = {"part": counted, "whole": over(counted.sum(), [*keys, *SHARE_OF[normalize]])}
+    return render(exact_quotient(column("part"), column("whole")), inputs.__getitem__)

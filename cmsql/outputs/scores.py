@@ -15,6 +15,7 @@ from cmsql.catalogue.forecasts import ClassForecast, Forecast
 from cmsql.catalogue.ranking import Ranks, gini, roc_auc
 from cmsql.errors import CmsqlError, unknown
 from cmsql.formula import Number, Term, clip, coalesce, column, floor, sqrt, total, when
+from cmsql.formula.term import exact_quotient
 from cmsql.inference.delong import auc_variance, variance_of_mean
 from cmsql.inference.intervals import Interval, effective_size, wilson
 from cmsql.outputs.counts import NO_INTERVAL
@@ -142,9 +143,8 @@ def bin_start(score: Term, bins: Number, splitter: Number) -> Term:
     step = floor((score + 2**-24) * bins)
     held = clip(score, -1e290, 1e290)
     rounded = held * splitter - (held * splitter - held)
-    # In some batches polars multiplies by the reciprocal of a constant and misses 0.3 by a digit,
-    # which would split the bin in two. So the divisor is made a column.
-    return coalesce(when(abs(score) <= 1, step / (bins + (step - step))), rounded)
+    # An edge that missed 0.3 by a digit in some batches would split its bin in two.
+    return coalesce(when(abs(score) <= 1, exact_quotient(step, bins)), rounded)
 
 
 def every_name(task: Task) -> list[str]:
