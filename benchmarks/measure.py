@@ -3,12 +3,14 @@
 import importlib
 import multiprocessing
 import pkgutil
+import re
 import resource
-import sys
 import time
+import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -47,7 +49,8 @@ def measure(name: str, contender: str, rows: int) -> Measurement:
     """The best of at least three runs, or one run if it is long, after a warm-up on a few rows."""
     job = all_jobs()[name]
     run = job.contenders[contender]
-    run(str(job.table.path(WARM_UP_ROWS)))
+    with warnings.catch_warnings(action="ignore"):  # Peers warn of the tiny groups.
+        run(str(job.table.path(WARM_UP_ROWS)))
     times: list[float] = []
     while len(times) < FEWEST_RUNS or sum(times) < SHORTEST_TOTAL_SECONDS:
         result = None
@@ -65,6 +68,6 @@ def measure(name: str, contender: str, rows: int) -> Measurement:
 
 
 def _peak_megabytes() -> float:
-    both = (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
-    peak = max(resource.getrusage(who).ru_maxrss for who in both)
-    return peak / (2**20 if sys.platform == "darwin" else 2**10)
+    """Of this process or its largest child. getrusage would count the parent's for this one."""
+    own = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return max(int(own[1]), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss) / 2**10

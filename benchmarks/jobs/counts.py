@@ -55,7 +55,9 @@ def scikit_learn_binary(path):
 
     groups = pd.read_parquet(path, columns=[*KEYS, "y_true", "y_pred"]).groupby(KEYS)
     matrices = (confusion_matrix(g.y_true, g.y_pred, labels=[0, 1]) for _, g in groups)
-    return [mcc(*matrix.astype(float).ravel()) for matrix in matrices]
+    return with_mcc(
+        pl.DataFrame([m.ravel() for m in matrices], ["tn", "fp", "fn", "tp"], orient="row")
+    )
 
 
 def rapidstats_binary(path):
