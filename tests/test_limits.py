@@ -1,6 +1,7 @@
 """What could explode is refused."""
 
 import polars as pl
+import pytest
 
 
 def ids(rows):
@@ -23,3 +24,15 @@ def test_the_command_sees_ids_in_the_first_rows(cli_engine):
 def test_too_many_slices(engine):
     with engine.raises("at most 256"):
         engine.metrics(ids(1), slices=[f"column {i}" for i in range(300)])
+
+
+@pytest.mark.parametrize("options", [{"by": "big"}, {"y_true": "big"}, {"count": "big"}])
+def test_large_integers_beside_float32_are_kept_or_refused(
+    polars_engine, duckdb_engine, tmp_path, options
+):
+    rows = pl.DataFrame({"big": [2**24 + 1], "y_true": 1, "y_pred": 1})
+    rows.write_parquet(tmp_path / "a.parquet")
+    rows.with_columns(big=pl.lit(0, pl.Float32)).write_parquet(tmp_path / "b.parquet")
+    assert 2**24 + 1 in polars_engine.matrix(tmp_path, **options).row(-1)
+    with duckdb_engine.raises("'big' is FLOAT in some file"):
+        duckdb_engine.matrix(tmp_path, **options)

@@ -18,7 +18,9 @@ CREATE OR REPLACE TEMP MACRO _cm_reading(_weight, _count, _where, _encoding, _da
 };
 
 CREATE OR REPLACE TEMP MACRO _cm_count(_count, _column) AS CASE
-    WHEN _count >= 0 AND isfinite(_count) AND _count = floor(_count) THEN _count::BIGINT
+    WHEN _count >= 0 AND isfinite(_count) AND _count = floor(_count)
+        AND _cm_not_rounded(_count, _column)
+    THEN _count::BIGINT
     ELSE _cm_fail(concat('Column ''', _column, ''' has a missing, negative or fractional count. ',
         'Counts are whole numbers; for anything else use weight.'))
 END;

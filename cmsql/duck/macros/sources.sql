@@ -42,9 +42,23 @@ CREATE OR REPLACE TEMP MACRO _cm_files_sql(_reader, _paths, _options) AS format(
 
 -- Each reader takes the same arguments and writes a SELECT of every column.
 
-CREATE OR REPLACE TEMP MACRO _cm_parquet_sql(_paths, _roles, _encoding, _date_format) AS
-    'SELECT * EXCLUDE (_cm_file) '
-    || _cm_files_sql('read_parquet', _paths, 'union_by_name = true');
+-- DuckDB combines integers and FLOAT into FLOAT, which cannot tell large integers apart.
+CREATE OR REPLACE TEMP MACRO _cm_not_rounded(_value, _column) AS CASE
+    WHEN typeof(_value) = 'FLOAT' AND abs(TRY_CAST(_value AS FLOAT)) BETWEEN 16777216 AND 2e19
+    THEN _cm_fail(concat(
+        'Column ''', _column, ''' is FLOAT in some file, which rounds whole numbers as large as ',
+        _value::VARCHAR, '. Give it one type in all files, or use Python or the command line.'))
+    ELSE true
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_parquet_sql(_paths, _roles, _encoding, _date_format) AS concat(
+    'SELECT * EXCLUDE (_cm_file) ',
+    _cm_files_sql('read_parquet', _paths, 'union_by_name = true'),
+    CASE WHEN NOT regexp_full_match(_cm_join(_paths), '[^*?,]*\.parquet') THEN _cm_join([
+        format(' AND _cm_not_rounded({}, {})', _cm_name(_exact), _cm_literal(_exact))
+        FOR _exact IN _roles['keys'] || _roles['labels']
+    ], '') END
+);
 
 -- query() cannot look into a folder, but the choice of an overload can.
 CREATE OR REPLACE TEMP MACRO _cm_folder_by_probe
