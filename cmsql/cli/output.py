@@ -77,12 +77,12 @@ class Output:
                 WRITERS[self.format](frame, content)
             if self.path:
                 with replacing(self.path) as draft:
-                    draft.write_bytes(content.getbuffer())
+                    draft.write_bytes(content.getvalue())
                 return
         if sys.stdout.isatty() and self.format != "table":
             say(_UNSAFE.sub(lambda c: f"\\u{ord(c[0]):04x}", content.getvalue().decode()[:-1]))
         else:
-            print_bytes(content.getbuffer())
+            print_bytes(content.getvalue())
 
 
 def unless_stdout(path: Path | None) -> Path | None:
@@ -104,7 +104,7 @@ def say(text: str) -> None:
     print_bytes(f"{text}\n".encode(sys.stdout.encoding, "backslashreplace"))
 
 
-def print_bytes(content: bytes | memoryview) -> None:
+def print_bytes(content: bytes) -> None:
     rest = memoryview(content)
     while rest:  # With python -u, a write may take only a part.
         rest = rest[sys.stdout.buffer.write(rest) :]
