@@ -1328,131 +1328,131 @@ SET VARIABLE _cm_max_bins = 1000000;
 -- The catalogue -----------------------------------------------------------------------------------
 
 SET VARIABLE _cm_catalogue = [
-    ('tp', 'binary', [], 0.0, NULL, 'higher', [], false, 'True positives: actual positives that were predicted positive. It has no interval.', 'delta interval', [], 0.0),
-    ('fp', 'binary', [], 0.0, NULL, 'lower', [], false, 'False positives: actual negatives that were predicted positive. It has no interval.', 'delta interval', [], NULL),
-    ('fn', 'binary', [], 0.0, NULL, 'lower', [], false, 'False negatives: actual positives that were predicted negative. It has no interval.', 'delta interval', [], NULL),
-    ('tn', 'binary', [], 0.0, NULL, 'higher', [], false, 'True negatives: actual negatives that were predicted negative. It has no interval.', 'delta interval', [], 0.0),
-    ('positives', 'binary', [], 0.0, NULL, NULL, [], false, 'Number of actual positives. It has no interval.', 'delta interval', [], NULL),
-    ('negatives', 'binary', [], 0.0, NULL, NULL, [], false, 'Number of actual negatives. It has no interval.', 'delta interval', [], NULL),
-    ('predicted_positives', 'binary', [], 0.0, NULL, NULL, [], false, 'Number of positive predictions. It has no interval.', 'delta interval', [], NULL),
-    ('predicted_negatives', 'binary', [], 0.0, NULL, NULL, [], false, 'Number of negative predictions. It has no interval.', 'delta interval', [], NULL),
-    ('population', 'binary', [], 0.0, NULL, NULL, [], false, 'Number of examples, or the sum of their weights. It has no interval.', 'delta interval', [], NULL),
-    ('error_count', 'binary', [], 0.0, NULL, 'lower', [], false, 'Number of predictions that are wrong. It has no interval.', 'delta interval', [], NULL),
-    ('overcount', 'binary', [], NULL, NULL, NULL, [], false, 'How many more positives were predicted than there are. It has no interval.', 'delta interval', [], NULL),
-    ('accuracy', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Share of predictions that are right. Null when there are none.', 'proportion interval', ['tp', 'fp', 'fn', 'tn'], 0.0),
-    ('error_rate', 'binary', [], 0.0, 1.0, 'lower', [], true, 'Share of predictions that are wrong. Null when there are none.', 'proportion interval', ['tp', 'fp', 'fn', 'tn'], 1.0),
-    ('precision', 'binary', ['ppv'], 0.0, 1.0, 'higher', [], true, 'Share of positive predictions that are right. Null when there are none.', 'proportion interval', ['tp', 'fp'], 0.0),
-    ('recall', 'binary', ['sensitivity', 'hit_rate', 'tpr'], 0.0, 1.0, 'higher', [], true, 'Share of actual positives that were found. Null when there are none.', 'proportion interval', ['tp', 'fn'], 0.0),
-    ('specificity', 'binary', ['tnr'], 0.0, 1.0, 'higher', [], true, 'Share of actual negatives that were predicted negative. Null when there are none.', 'proportion interval', ['fp', 'tn'], 0.0),
-    ('npv', 'binary', ['negative_predictive_value'], 0.0, 1.0, 'higher', [], true, 'Share of negative predictions that are right. Null when there are none.', 'proportion interval', ['fn', 'tn'], 0.0),
-    ('fpr', 'binary', ['false_positive_rate', 'fall_out'], 0.0, 1.0, 'lower', [], true, 'Share of actual negatives that raised a false alarm. Null when there are none.', 'proportion interval', ['fp', 'tn'], 1.0),
-    ('fnr', 'binary', ['false_negative_rate', 'miss_rate'], 0.0, 1.0, 'lower', [], true, 'Share of actual positives that were missed. Null when there are none.', 'proportion interval', ['tp', 'fn'], 1.0),
-    ('fdr', 'binary', ['false_discovery_rate'], 0.0, 1.0, 'lower', [], true, 'Share of positive predictions that are wrong. Null when there are none.', 'proportion interval', ['tp', 'fp'], 1.0),
-    ('false_omission_rate', 'binary', [], 0.0, 1.0, 'lower', [], true, 'Share of negative predictions that are wrong. Null when there are none.', 'proportion interval', ['fn', 'tn'], 1.0),
-    ('prevalence', 'binary', [], 0.0, 1.0, NULL, [], true, 'Share of examples that are actually positive. Null when there are no examples.', 'proportion interval', ['tp', 'fp', 'fn', 'tn'], NULL),
-    ('selection_rate', 'binary', ['detection_prevalence'], 0.0, 1.0, NULL, [], true, 'Share of examples that were predicted positive. Null when there are no examples.', 'proportion interval', ['tp', 'fp', 'fn', 'tn'], NULL),
-    ('jaccard', 'binary', ['iou', 'threat_score', 'critical_success_index'], 0.0, 1.0, 'higher', [], true, 'Overlap of actual and predicted positives over their union. Null when that is empty.', 'proportion interval', ['tp', 'fp', 'fn'], 0.0),
-    ('f1', 'binary', ['dice'], 0.0, 1.0, 'higher', [], true, 'Harmonic mean of precision and recall. Null when there are only true negatives.', 'f1 interval', [], 0.0),
-    ('fbeta', 'binary', [], 0.0, 1.0, 'higher', ['beta'], true, 'F1 with recall counted `beta` times as much as precision. Null where F1 is.', 'delta interval', [], 0.0),
-    ('f2', 'binary', [], 0.0, 1.0, 'higher', [], true, 'F1 with recall counted twice as much as precision. Null where F1 is.', 'delta interval', [], 0.0),
-    ('f0_5', 'binary', [], 0.0, 1.0, 'higher', [], true, 'F1 with precision counted twice as much as recall. Null where F1 is.', 'delta interval', [], 0.0),
-    ('tversky', 'binary', [], 0.0, 1.0, 'higher', ['tversky_fp', 'tversky_fn'], true, 'Overlap with a weight for each kind of error: halves give F1, ones give Jaccard. Null when there is no true positive and no error with a weight.', 'delta interval', [], 0.0),
-    ('fowlkes_mallows', 'binary', ['ochiai'], 0.0, 1.0, 'higher', [], true, 'Geometric mean of precision and recall. Null when either is.', 'delta interval', [], 0.0),
-    ('precision_recall_mean', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Arithmetic mean of precision and recall. Null when either is.', 'delta interval', [], 0.0),
-    ('classification_success', 'binary', [], -1.0, 1.0, 'higher', [], true, 'One less the shares of false discoveries and misses. Null when precision or recall is.', 'delta interval', [], -1.0),
-    ('overlap_coefficient', 'binary', [], 0.0, 1.0, 'higher', [], false, 'The larger of precision and recall. Null when either is. It has no interval.', 'delta interval', [], 0.0),
-    ('braun_blanquet', 'binary', [], 0.0, 1.0, 'higher', [], false, 'The smaller of precision and recall. Null where F1 is. It has no interval.', 'delta interval', [], 0.0),
-    ('balanced_accuracy', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Mean of recall and specificity. Null when the truth has one class.', 'delta interval', [], 0.0),
-    ('mcc', 'binary', ['matthews_corrcoef'], -1.0, 1.0, 'higher', [], true, 'Matthews correlation of truth and prediction. Null when either has one class.', 'delta interval', [], -1.0),
-    ('kappa', 'binary', ['cohen_kappa'], -1.0, 1.0, 'higher', [], true, 'Cohen''s agreement beyond chance. Null when truth and prediction are all one class.', 'delta interval', [], -1.0),
-    ('informedness', 'binary', ['youden_j', 'j_index'], -1.0, 1.0, 'higher', [], true, 'Youden''s J: recall + specificity - 1. Null when the truth has one class.', 'delta interval', [], -1.0),
-    ('markedness', 'binary', [], -1.0, 1.0, 'higher', [], true, 'Precision + npv - 1. Null when the predictions have one class.', 'delta interval', [], -1.0),
-    ('p4', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Harmonic mean of precision, recall, specificity and npv. Null when no prediction is right, or truth and prediction are all one class.', 'delta interval', [], 0.0),
-    ('geometric_mean', 'binary', ['g_mean'], 0.0, 1.0, 'higher', [], true, 'Geometric mean of recall and specificity. Null when the truth has one class.', 'delta interval', [], 0.0),
-    ('adjusted_geometric_mean', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Batuwita and Palade''s geometric mean, drawn toward specificity as negatives grow common. It is 0 when recall is. Null when the truth has one class.', 'delta interval', [], 0.0),
-    ('adjusted_f', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Maratea''s geometric mean of F2 for the positive class and F0.5 for the negative one. Null when truth and prediction are all one class.', 'delta interval', [], 0.0),
-    ('index_balanced_accuracy', 'binary', [], 0.0, 1.0, 'higher', ['iba_alpha'], true, 'García''s recall times specificity, raised by `iba_alpha` of the lead that recall has. The default is imbalanced-learn''s; pycm''s IBA takes 1. Null when the truth has one class.', 'delta interval', [], 0.0),
-    ('optimized_precision', 'binary', [], -1.0, 1.0, 'higher', [], false, 'Ranawana and Palade''s accuracy less the relative gap between recall and specificity. Null when the truth has one class, or no prediction is right. It has no interval.', 'delta interval', [], -1.0),
-    ('roc_distance', 'binary', [], 0.0, 1.4142135623730951, 'lower', [], true, 'Distance from the perfect corner of the ROC plane. Null when the truth has one class.', 'delta interval', [], 1.4142135623730951),
-    ('roc_similarity', 'binary', [], 0.0, 1.0, 'higher', [], true, '`roc_distance` on a scale where 1 is perfect. Null when the truth has one class.', 'delta interval', [], 0.0),
-    ('bray_curtis', 'binary', [], 0.0, 0.5, 'lower', [], false, 'Half the gap between selection rate and prevalence. Null when there are no examples. It has no interval.', 'delta interval', [], 0.5),
-    ('random_accuracy', 'binary', [], 0.0, 1.0, NULL, [], true, 'Share of true positives to expect by chance. Null when there are no examples.', 'delta interval', [], NULL),
-    ('unbiased_random_accuracy', 'binary', [], 0.0, 1.0, NULL, [], true, '`random_accuracy` with truth and prediction pooled. Null when there are no examples.', 'delta interval', [], NULL),
-    ('positive_likelihood_ratio', 'binary', ['lr_pos'], 0.0, NULL, 'higher', [], true, 'What a positive prediction multiplies the odds by. Null when there are no false positives or no actual positives.', 'delta interval', [], NULL),
-    ('negative_likelihood_ratio', 'binary', ['lr_neg'], 0.0, NULL, 'lower', [], true, 'What a negative prediction multiplies the odds by. Null when there are no true negatives or no actual positives.', 'delta interval', [], NULL),
-    ('diagnostic_odds_ratio', 'binary', ['dor'], 0.0, NULL, 'higher', [], true, 'Odds of a positive prediction among positives over those among negatives. Null when there are no false positives or no false negatives.', 'delta interval', [], NULL),
-    ('yule_q', 'binary', [], -1.0, 1.0, 'higher', [], true, 'The odds ratio on a scale from -1 to 1. Null when truth or prediction has one class.', 'delta interval', [], -1.0),
-    ('discriminant_power', 'binary', [], NULL, NULL, 'higher', [], true, 'The odds ratio''s common logarithm, times √3/π. Null when any count is 0.', 'delta interval', [], NULL),
-    ('sedi', 'binary', [], -1.0, 1.0, 'higher', [], true, 'Ferro and Stephenson''s symmetric extremal dependence index, a skill score for rare events. Null when any count is 0.', 'delta interval', [], NULL),
-    ('prevalence_threshold', 'binary', [], 0.0, 1.0, 'lower', [], true, 'Balayla''s prevalence below which precision falls fastest. Null when the truth has one class, or nothing was predicted positive.', 'delta interval', [], 1.0),
-    ('lift', 'binary', [], 0.0, NULL, 'higher', [], true, 'How many times better precision is than a random pick. Null when precision or recall is.', 'delta interval', [], 0.0),
-    ('information_score', 'binary', [], NULL, NULL, 'higher', [], true, 'Bits that a positive prediction tells about a positive. Null without true positives.', 'delta interval', [], NULL),
-    ('expected_cost', 'binary', [], NULL, NULL, 'lower', ['cost_tp', 'cost_fp', 'cost_fn', 'cost_tn'], true, 'Mean cost of a prediction; a gain is a negative cost. Null when there are no examples.', 'delta interval', [], NULL),
-    ('net_benefit', 'binary', [], NULL, 1.0, 'higher', ['risk_threshold'], true, 'Vickers and Elkin''s true positives per example, net of the harm of false ones. `risk_threshold` is the risk at which acting and not acting are equally good; its odds are pycm''s `w`. Null when it is 1, or there are no examples.', 'delta interval', [], NULL),
-    ('precision_at_prevalence', 'binary', [], 0.0, 1.0, 'higher', ['prevalence'], true, 'The precision to expect where the share of positives is `prevalence`. Null when the truth has one class, or nothing would be predicted positive.', 'delta interval', [], 0.0),
-    ('npv_at_prevalence', 'binary', [], 0.0, 1.0, 'higher', ['prevalence'], true, 'The npv to expect where the share of positives is `prevalence`. Null when the truth has one class, or nothing would be predicted negative.', 'delta interval', [], 0.0),
-    ('accuracy', 'matrix', ['subset_accuracy'], 0.0, 1.0, 'higher', [], true, 'Share of examples whose label, or whole set of labels, is right. Null when there are none.', 'matrix accuracy interval', [], NULL),
-    ('error_rate', 'matrix', ['zero_one_loss'], 0.0, 1.0, 'lower', [], true, 'Share of examples with a wrong label, or any in their set. Null when there are none.', 'matrix error_rate interval', [], NULL),
-    ('hamming_loss', 'matrix', [], 0.0, 1.0, 'lower', [], true, 'Share of labels that are wrong; 1 - accuracy if multiclass. Null when there are none.', 'matrix hamming_loss interval', [], NULL),
-    ('error_count', 'matrix', [], 0.0, NULL, 'lower', [], false, 'Number of examples with a wrong label. It has no interval.', 'matrix error_count interval', [], NULL),
-    ('balanced_accuracy', 'matrix', [], 0.0, 1.0, 'higher', [], true, 'Mean recall of the classes in the truth. Null when there are none.', 'matrix balanced_accuracy interval', [], NULL),
-    ('adjusted_balanced_accuracy', 'matrix', [], -1.0, 1.0, 'higher', [], true, 'Balanced accuracy on a scale where guessing scores 0. Null when the truth has one class.', 'matrix adjusted_balanced_accuracy interval', [], NULL),
-    ('geometric_mean', 'matrix', ['g_mean'], 0.0, 1.0, 'higher', [], false, 'Geometric mean of the recalls of the classes in the truth. Null when there are none. It has no interval.', 'matrix geometric_mean interval', [], NULL),
-    ('no_information_rate', 'matrix', [], 0.0, 1.0, NULL, [], false, 'Accuracy of always predicting the most common class. Null when there are no examples. It has no interval.', 'matrix no_information_rate interval', [], NULL),
-    ('random_accuracy', 'matrix', [], 0.0, 1.0, NULL, [], false, 'Accuracy to expect if the predictions were shuffled. Null when there are no examples. It has no interval.', 'matrix random_accuracy interval', [], NULL),
-    ('unbiased_random_accuracy', 'matrix', [], 0.0, 1.0, NULL, [], false, '`random_accuracy` with truth and prediction pooled. Null when there are no examples. It has no interval.', 'matrix unbiased_random_accuracy interval', [], NULL),
-    ('accuracy_standard_error', 'matrix', [], 0.0, NULL, NULL, [], false, 'Binomial standard error, with weights taken as repeats. Null when there are no examples. It has no interval.', 'matrix accuracy_standard_error interval', [], NULL),
-    ('kappa', 'matrix', ['cohen_kappa'], -1.0, 1.0, 'higher', [], true, 'Cohen''s agreement beyond chance. Null when truth and prediction are all one class.', 'matrix kappa interval', [], NULL),
-    ('kappa_standard_error', 'matrix', [], 0.0, NULL, NULL, [], false, 'Cohen''s approximate standard error, with weights taken as repeats. Null where kappa is. It has no interval.', 'matrix kappa_standard_error interval', [], NULL),
-    ('mcc', 'matrix', ['matthews_corrcoef'], -1.0, 1.0, 'higher', [], true, 'Gorodkin''s correlation of truth and prediction. Null when either has one class.', 'matrix mcc interval', [], NULL),
-    ('scott_pi', 'matrix', ['scotts_pi', 'unbiased_kappa'], -1.0, 1.0, 'higher', [], true, 'Kappa with chance taken from truth and prediction pooled. Null where kappa is.', 'matrix scott_pi interval', [], NULL),
-    ('krippendorff_alpha', 'matrix', ['krippendorffs_alpha'], -1.0, 1.0, 'higher', [], false, 'Scott''s pi corrected for a small sample, with weights taken as repeats. Null where kappa is, and when the weights sum to a half or less. It has no interval.', 'matrix krippendorff_alpha interval', [], NULL),
-    ('gwet_ac1', 'matrix', ['ac1'], -1.0, 1.0, 'higher', [], true, 'Agreement beyond chance that holds up when one class dominates. Null with only one class.', 'matrix gwet_ac1 interval', [], NULL),
-    ('bennett_s', 'matrix', ['brennan_prediger'], -1.0, 1.0, 'higher', [], true, 'Agreement beyond an even guess among the classes. Null with only one class.', 'matrix bennett_s interval', [], NULL),
-    ('pabak', 'matrix', [], -1.0, 1.0, 'higher', [], true, 'Byrt''s kappa, adjusted for prevalence and bias. Null when there are no examples.', 'matrix pabak interval', [], NULL),
-    ('bangdiwala_b', 'matrix', [], 0.0, 1.0, 'higher', [], true, 'Share of the agreement chart that is filled. Null when no true class was ever predicted.', 'matrix bangdiwala_b interval', [], NULL),
-    ('kappa_linear', 'matrix', ['linear_kappa'], -1.0, 1.0, 'higher', [], true, 'Kappa in which an error weighs its distance in `labels`, or else in sorted order. Null where kappa is, and when a label is not in `labels`.', 'matrix kappa_linear interval', [], NULL),
-    ('kappa_quadratic', 'matrix', ['quadratic_kappa', 'qwk'], -1.0, 1.0, 'higher', [], true, 'Kappa in which an error weighs its squared distance in `labels`, or else in sorted order. Null where kappa is, and when a label is not in `labels`.', 'matrix kappa_quadratic interval', [], NULL),
-    ('macro_mae', 'matrix', ['macro_averaged_mean_absolute_error'], 0.0, NULL, 'lower', [], false, 'Places between truth and prediction, averaged within each true class and then over them. Null when there are no examples, or a label is not in `labels`. It has no interval.', 'matrix macro_mae interval', [], NULL),
-    ('chi_squared', 'matrix', ['chi2'], 0.0, NULL, NULL, [], false, 'Pearson''s statistic for independence, without Yates''s correction; weights count as repeats. Null when there are no examples. It has no interval.', 'matrix chi_squared interval', [], NULL),
-    ('chi_squared_df', 'matrix', [], 0.0, NULL, NULL, [], false, 'Degrees of freedom of `chi_squared`. Null when there are no examples. It has no interval.', 'matrix chi_squared_df interval', [], NULL),
-    ('phi_squared', 'matrix', [], 0.0, NULL, 'higher', [], false, 'Chi-squared for each example. Null when there are none. It has no interval.', 'matrix phi_squared interval', [], NULL),
-    ('cramers_v', 'matrix', ['cramer_v'], 0.0, 1.0, 'higher', [], false, 'Chi-squared on a scale from 0 to 1. Null when truth or prediction has one class. It has no interval.', 'matrix cramers_v interval', [], NULL),
-    ('contingency_coefficient', 'matrix', ['pearson_c'], 0.0, 1.0, 'higher', [], false, 'Pearson''s C: chi-squared on a scale that stays below 1. Null when there are no examples. It has no interval.', 'matrix contingency_coefficient interval', [], NULL),
-    ('lambda_a', 'matrix', [], 0.0, 1.0, 'higher', [], false, 'Share of errors in guessing the truth that knowing the prediction saves. Null when the truth has one class. It has no interval.', 'matrix lambda_a interval', [], NULL),
-    ('lambda_b', 'matrix', [], 0.0, 1.0, 'higher', [], false, 'Share of errors in guessing the prediction that knowing the truth saves. Null when the predictions have one class. It has no interval.', 'matrix lambda_b interval', [], NULL),
-    ('rand_index', 'matrix', ['rand'], 0.0, 1.0, 'higher', [], false, 'Share of pairs of examples that truth and prediction both join or both part. Null with fewer than two examples. It has no interval.', 'matrix rand_index interval', [], NULL),
-    ('adjusted_rand_index', 'matrix', ['adjusted_rand', 'ari'], -1.0, 1.0, 'higher', [], false, 'The Rand index beyond chance. Null when truth and prediction both join all pairs, or none. It has no interval.', 'matrix adjusted_rand_index interval', [], NULL),
-    ('pairwise_fowlkes_mallows', 'matrix', [], 0.0, 1.0, 'higher', [], false, 'Geometric mean of precision and recall over pairs of examples. Null when truth or prediction joins no pair. It has no interval.', 'matrix pairwise_fowlkes_mallows interval', [], NULL),
-    ('truth_entropy', 'matrix', ['reference_entropy'], 0.0, NULL, NULL, [], false, 'Entropy of the true labels, in bits. Null when there are none. It has no interval.', 'matrix truth_entropy interval', [], NULL),
-    ('prediction_entropy', 'matrix', ['response_entropy'], 0.0, NULL, NULL, [], false, 'Entropy of the predicted labels, in bits. Null when there are none. It has no interval.', 'matrix prediction_entropy interval', [], NULL),
-    ('joint_entropy', 'matrix', [], 0.0, NULL, NULL, [], false, 'Entropy of the pairs of true and predicted labels, in bits. Null when there are none. It has no interval.', 'matrix joint_entropy interval', [], NULL),
-    ('conditional_entropy', 'matrix', [], 0.0, NULL, 'lower', [], false, 'Bits of the prediction left open once the truth is known. Null when there are no examples. It has no interval.', 'matrix conditional_entropy interval', [], NULL),
-    ('kl_divergence', 'matrix', [], 0.0, NULL, 'lower', [], false, 'Bits by which the mix of predicted labels departs from the mix of true ones. Null when there are no examples, or a true class is never predicted. It has no interval.', 'matrix kl_divergence interval', [], NULL),
-    ('label_cross_entropy', 'matrix', [], 0.0, NULL, 'lower', [], false, 'Bits to code a true label by the mix of predicted ones. For scores, see `log_loss`. Null where `kl_divergence` is. It has no interval.', 'matrix label_cross_entropy interval', [], NULL),
-    ('mutual_information', 'matrix', ['mutual_information_bits'], 0.0, NULL, 'higher', [], false, 'Bits that the prediction tells about the truth. Null when there are no examples. It has no interval.', 'matrix mutual_information interval', [], NULL),
-    ('mutual_information_nats', 'matrix', [], 0.0, NULL, 'higher', [], false, 'Mutual information by the natural logarithm. Null when there are no examples. It has no interval.', 'matrix mutual_information_nats interval', [], NULL),
-    ('homogeneity', 'matrix', ['uncertainty_coefficient', 'relative_classifier_information'], 0.0, 1.0, 'higher', [], false, 'Share of the truth''s entropy that the prediction tells. Null when the truth has one class. It has no interval.', 'matrix homogeneity interval', [], NULL),
-    ('completeness', 'matrix', [], 0.0, 1.0, 'higher', [], false, 'Share of the predictions'' entropy that the truth tells. Null when they have one class. It has no interval.', 'matrix completeness interval', [], NULL),
-    ('normalized_mutual_information', 'matrix', ['v_measure', 'nmi'], 0.0, 1.0, 'higher', [], false, 'Harmonic mean of homogeneity and completeness. Null when both are. It has no interval.', 'matrix normalized_mutual_information interval', [], NULL),
-    ('confusion_entropy', 'matrix', ['cen'], 0.0, 1.061475690846086, 'lower', [], false, 'Wei''s measure of how widely errors scatter, to base 2(k - 1). Null with only one class. It has no interval.', 'matrix confusion_entropy interval', [], NULL),
-    ('modified_confusion_entropy', 'matrix', ['mcen'], 0.0, 1.0, 'lower', [], false, 'Delgado and Núñez-González''s version, which stays within 1. Null with only one class. It has no interval.', 'matrix modified_confusion_entropy interval', [], NULL),
-    ('roc_auc', 'score', ['auc', 'auroc'], 0.0, 1.0, 'higher', [], true, 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.', 'score roc_auc interval', [], NULL),
-    ('roc_auc_min', 'score', [], 0.0, 1.0, 'higher', [], false, 'ROC AUC if every tie is lost. With `bins`, the exact AUC is certainly no lower. It has no interval.', 'score roc_auc_min interval', [], NULL),
-    ('roc_auc_max', 'score', [], 0.0, 1.0, 'higher', [], false, 'ROC AUC if every tie is won. With `bins`, the exact AUC is certainly no higher. It has no interval.', 'score roc_auc_max interval', [], NULL),
-    ('gini', 'score', ['somers_d'], -1.0, 1.0, 'higher', [], true, 'Twice the ROC AUC, less 1, so that chance is 0. Null unless both classes occur.', 'score gini interval', [], NULL),
-    ('partial_auc', 'score', [], 0.0, 1.0, 'higher', ['max_fpr'], false, 'Area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5 and the best is 1 (McClish, 1989). Null unless both classes occur. It has no interval.', 'score partial_auc interval', [], NULL),
-    ('average_precision', 'score', ['ap'], 0.0, 1.0, 'higher', [], false, 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives. It has no interval.', 'score average_precision interval', [], NULL),
-    ('ks', 'score', [], 0.0, 1.0, 'higher', [], false, 'Kolmogorov-Smirnov statistic: the widest gap, either way, between the true and the false positive rate. Null unless both classes occur. It has no interval.', 'score ks interval', [], NULL),
-    ('log_loss', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of minus the natural logarithm of the probability given to what happened. Probabilities below 2.2e-16 count as that, so the loss is finite.', 'score log_loss interval', [], NULL),
-    ('brier', 'score', [], 0.0, 1.0, 'lower', [], true, 'Mean squared difference between the probability and the outcome, 1 or 0.', 'score brier interval', [], NULL),
-    ('expected_calibration_error', 'score', ['ece'], 0.0, 1.0, 'lower', [], false, 'Gap between the share of positives and the mean probability in each of `calibration_bins` equal bands, averaged with the bands'' sizes as weights. It has no interval.', 'score expected_calibration_error interval', [], NULL),
-    ('multiclass_log_loss', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of minus the natural logarithm of the probability given to the true class. With several classes, `log_loss` means this.', 'score multiclass_log_loss interval', [], NULL),
-    ('multiclass_brier', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of the squared differences between probability and outcome, summed over the classes: 0 to 2. With several classes, `brier` means this.', 'score multiclass_brier interval', [], NULL),
-    ('top_k_accuracy', 'score', [], 0.0, 1.0, 'higher', ['top_k'], true, 'Share of examples whose true class is among the `top_k` highest scores. Classes that tie at the cut share the places that are left.', 'score top_k_accuracy interval', [], NULL)
+    ('tp', 'binary', [], 0.0, NULL, 'higher', [], false, 'True positives: actual positives that were predicted positive. It has no interval.', 'interval by slopes', 'scale from min to any', 0.0),
+    ('fp', 'binary', [], 0.0, NULL, 'lower', [], false, 'False positives: actual negatives that were predicted positive. It has no interval.', 'interval by slopes', 'scale from min to any', NULL),
+    ('fn', 'binary', [], 0.0, NULL, 'lower', [], false, 'False negatives: actual positives that were predicted negative. It has no interval.', 'interval by slopes', 'scale from min to any', NULL),
+    ('tn', 'binary', [], 0.0, NULL, 'higher', [], false, 'True negatives: actual negatives that were predicted negative. It has no interval.', 'interval by slopes', 'scale from min to any', 0.0),
+    ('positives', 'binary', [], 0.0, NULL, NULL, [], false, 'Number of actual positives. It has no interval.', 'interval by slopes', 'scale from min to any', NULL),
+    ('negatives', 'binary', [], 0.0, NULL, NULL, [], false, 'Number of actual negatives. It has no interval.', 'interval by slopes', 'scale from min to any', NULL),
+    ('predicted_positives', 'binary', [], 0.0, NULL, NULL, [], false, 'Number of positive predictions. It has no interval.', 'interval by slopes', 'scale from min to any', NULL),
+    ('predicted_negatives', 'binary', [], 0.0, NULL, NULL, [], false, 'Number of negative predictions. It has no interval.', 'interval by slopes', 'scale from min to any', NULL),
+    ('population', 'binary', [], 0.0, NULL, NULL, [], false, 'Number of examples, or the sum of their weights. It has no interval.', 'interval by slopes', 'scale from min to any', NULL),
+    ('error_count', 'binary', [], 0.0, NULL, 'lower', [], false, 'Number of predictions that are wrong. It has no interval.', 'interval by slopes', 'scale from min to any', NULL),
+    ('overcount', 'binary', [], NULL, NULL, NULL, [], false, 'How many more positives were predicted than there are. It has no interval.', 'interval by slopes', 'scale from any to any', NULL),
+    ('accuracy', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Share of predictions that are right. Null when there are none.', 'accuracy interval', 'scale from min to max', 0.0),
+    ('error_rate', 'binary', [], 0.0, 1.0, 'lower', [], true, 'Share of predictions that are wrong. Null when there are none.', 'error_rate interval', 'scale from min to max', 1.0),
+    ('precision', 'binary', ['ppv'], 0.0, 1.0, 'higher', [], true, 'Share of positive predictions that are right. Null when there are none.', 'precision interval', 'scale from min to max', 0.0),
+    ('recall', 'binary', ['sensitivity', 'hit_rate', 'tpr'], 0.0, 1.0, 'higher', [], true, 'Share of actual positives that were found. Null when there are none.', 'recall interval', 'scale from min to max', 0.0),
+    ('specificity', 'binary', ['tnr'], 0.0, 1.0, 'higher', [], true, 'Share of actual negatives that were predicted negative. Null when there are none.', 'specificity interval', 'scale from min to max', 0.0),
+    ('npv', 'binary', ['negative_predictive_value'], 0.0, 1.0, 'higher', [], true, 'Share of negative predictions that are right. Null when there are none.', 'npv interval', 'scale from min to max', 0.0),
+    ('fpr', 'binary', ['false_positive_rate', 'fall_out'], 0.0, 1.0, 'lower', [], true, 'Share of actual negatives that raised a false alarm. Null when there are none.', 'fpr interval', 'scale from min to max', 1.0),
+    ('fnr', 'binary', ['false_negative_rate', 'miss_rate'], 0.0, 1.0, 'lower', [], true, 'Share of actual positives that were missed. Null when there are none.', 'fnr interval', 'scale from min to max', 1.0),
+    ('fdr', 'binary', ['false_discovery_rate'], 0.0, 1.0, 'lower', [], true, 'Share of positive predictions that are wrong. Null when there are none.', 'fdr interval', 'scale from min to max', 1.0),
+    ('false_omission_rate', 'binary', [], 0.0, 1.0, 'lower', [], true, 'Share of negative predictions that are wrong. Null when there are none.', 'false_omission_rate interval', 'scale from min to max', 1.0),
+    ('prevalence', 'binary', [], 0.0, 1.0, NULL, [], true, 'Share of examples that are actually positive. Null when there are no examples.', 'prevalence interval', 'scale from min to max', NULL),
+    ('selection_rate', 'binary', ['detection_prevalence'], 0.0, 1.0, NULL, [], true, 'Share of examples that were predicted positive. Null when there are no examples.', 'selection_rate interval', 'scale from min to max', NULL),
+    ('jaccard', 'binary', ['iou', 'threat_score', 'critical_success_index'], 0.0, 1.0, 'higher', [], true, 'Overlap of actual and predicted positives over their union. Null when that is empty.', 'jaccard interval', 'scale from min to max', 0.0),
+    ('f1', 'binary', ['dice'], 0.0, 1.0, 'higher', [], true, 'Harmonic mean of precision and recall. Null when there are only true negatives.', 'f1 interval', 'scale from min to max', 0.0),
+    ('fbeta', 'binary', [], 0.0, 1.0, 'higher', ['beta'], true, 'F1 with recall counted `beta` times as much as precision. Null where F1 is.', 'interval by slopes', 'scale from min to max', 0.0),
+    ('f2', 'binary', [], 0.0, 1.0, 'higher', [], true, 'F1 with recall counted twice as much as precision. Null where F1 is.', 'interval by slopes', 'scale from min to max', 0.0),
+    ('f0_5', 'binary', [], 0.0, 1.0, 'higher', [], true, 'F1 with precision counted twice as much as recall. Null where F1 is.', 'interval by slopes', 'scale from min to max', 0.0),
+    ('tversky', 'binary', [], 0.0, 1.0, 'higher', ['tversky_fp', 'tversky_fn'], true, 'Overlap with a weight for each kind of error: halves give F1, ones give Jaccard. Null when there is no true positive and no error with a weight.', 'interval by slopes', 'scale from min to max', 0.0),
+    ('fowlkes_mallows', 'binary', ['ochiai'], 0.0, 1.0, 'higher', [], true, 'Geometric mean of precision and recall. Null when either is.', 'interval by slopes', 'scale from min to max', 0.0),
+    ('precision_recall_mean', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Arithmetic mean of precision and recall. Null when either is.', 'interval by slopes', 'scale from min to max', 0.0),
+    ('classification_success', 'binary', [], -1.0, 1.0, 'higher', [], true, 'One less the shares of false discoveries and misses. Null when precision or recall is.', 'interval by slopes', 'scale from min to max', -1.0),
+    ('overlap_coefficient', 'binary', [], 0.0, 1.0, 'higher', [], false, 'The larger of precision and recall. Null when either is. It has no interval.', 'interval by slopes', 'scale from min to max', 0.0),
+    ('braun_blanquet', 'binary', [], 0.0, 1.0, 'higher', [], false, 'The smaller of precision and recall. Null where F1 is. It has no interval.', 'interval by slopes', 'scale from min to max', 0.0),
+    ('balanced_accuracy', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Mean of recall and specificity. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 0.0),
+    ('mcc', 'binary', ['matthews_corrcoef'], -1.0, 1.0, 'higher', [], true, 'Matthews correlation of truth and prediction. Null when either has one class.', 'interval by slopes', 'scale from min to max', -1.0),
+    ('kappa', 'binary', ['cohen_kappa'], -1.0, 1.0, 'higher', [], true, 'Cohen''s agreement beyond chance. Null when truth and prediction are all one class.', 'interval by slopes', 'scale from min to max', -1.0),
+    ('informedness', 'binary', ['youden_j', 'j_index'], -1.0, 1.0, 'higher', [], true, 'Youden''s J: recall + specificity - 1. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', -1.0),
+    ('markedness', 'binary', [], -1.0, 1.0, 'higher', [], true, 'Precision + npv - 1. Null when the predictions have one class.', 'interval by slopes', 'scale from min to max', -1.0),
+    ('p4', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Harmonic mean of precision, recall, specificity and npv. Null when no prediction is right, or truth and prediction are all one class.', 'interval by slopes', 'scale from min to max', 0.0),
+    ('geometric_mean', 'binary', ['g_mean'], 0.0, 1.0, 'higher', [], true, 'Geometric mean of recall and specificity. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 0.0),
+    ('adjusted_geometric_mean', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Batuwita and Palade''s geometric mean, drawn toward specificity as negatives grow common. It is 0 when recall is. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 0.0),
+    ('adjusted_f', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Maratea''s geometric mean of F2 for the positive class and F0.5 for the negative one. Null when truth and prediction are all one class.', 'interval by slopes', 'scale from min to max', 0.0),
+    ('index_balanced_accuracy', 'binary', [], 0.0, 1.0, 'higher', ['iba_alpha'], true, 'García''s recall times specificity, raised by `iba_alpha` of the lead that recall has. The default is imbalanced-learn''s; pycm''s IBA takes 1. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 0.0),
+    ('optimized_precision', 'binary', [], -1.0, 1.0, 'higher', [], false, 'Ranawana and Palade''s accuracy less the relative gap between recall and specificity. Null when the truth has one class, or no prediction is right. It has no interval.', 'interval by slopes', 'scale from min to max', -1.0),
+    ('roc_distance', 'binary', [], 0.0, 1.4142135623730951, 'lower', [], true, 'Distance from the perfect corner of the ROC plane. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 1.4142135623730951),
+    ('roc_similarity', 'binary', [], 0.0, 1.0, 'higher', [], true, '`roc_distance` on a scale where 1 is perfect. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 0.0),
+    ('bray_curtis', 'binary', [], 0.0, 0.5, 'lower', [], false, 'Half the gap between selection rate and prevalence. Null when there are no examples. It has no interval.', 'interval by slopes', 'scale from min to max', 0.5),
+    ('random_accuracy', 'binary', [], 0.0, 1.0, NULL, [], true, 'Share of true positives to expect by chance. Null when there are no examples.', 'interval by slopes', 'scale from min to max', NULL),
+    ('unbiased_random_accuracy', 'binary', [], 0.0, 1.0, NULL, [], true, '`random_accuracy` with truth and prediction pooled. Null when there are no examples.', 'interval by slopes', 'scale from min to max', NULL),
+    ('positive_likelihood_ratio', 'binary', ['lr_pos'], 0.0, NULL, 'higher', [], true, 'What a positive prediction multiplies the odds by. Null when there are no false positives or no actual positives.', 'interval by slopes', 'scale from min to any', NULL),
+    ('negative_likelihood_ratio', 'binary', ['lr_neg'], 0.0, NULL, 'lower', [], true, 'What a negative prediction multiplies the odds by. Null when there are no true negatives or no actual positives.', 'interval by slopes', 'scale from min to any', NULL),
+    ('diagnostic_odds_ratio', 'binary', ['dor'], 0.0, NULL, 'higher', [], true, 'Odds of a positive prediction among positives over those among negatives. Null when there are no false positives or no false negatives.', 'interval by slopes', 'scale from min to any', NULL),
+    ('yule_q', 'binary', [], -1.0, 1.0, 'higher', [], true, 'The odds ratio on a scale from -1 to 1. Null when truth or prediction has one class.', 'interval by slopes', 'scale from min to max', -1.0),
+    ('discriminant_power', 'binary', [], NULL, NULL, 'higher', [], true, 'The odds ratio''s common logarithm, times √3/π. Null when any count is 0.', 'interval by slopes', 'scale from any to any', NULL),
+    ('sedi', 'binary', [], -1.0, 1.0, 'higher', [], true, 'Ferro and Stephenson''s symmetric extremal dependence index, a skill score for rare events. Null when any count is 0.', 'interval by slopes', 'scale from min to max', NULL),
+    ('prevalence_threshold', 'binary', [], 0.0, 1.0, 'lower', [], true, 'Balayla''s prevalence below which precision falls fastest. Null when the truth has one class, or nothing was predicted positive.', 'interval by slopes', 'scale from min to max', 1.0),
+    ('lift', 'binary', [], 0.0, NULL, 'higher', [], true, 'How many times better precision is than a random pick. Null when precision or recall is.', 'interval by slopes', 'scale from min to any', 0.0),
+    ('information_score', 'binary', [], NULL, NULL, 'higher', [], true, 'Bits that a positive prediction tells about a positive. Null without true positives.', 'interval by slopes', 'scale from any to any', NULL),
+    ('expected_cost', 'binary', [], NULL, NULL, 'lower', ['cost_tp', 'cost_fp', 'cost_fn', 'cost_tn'], true, 'Mean cost of a prediction; a gain is a negative cost. Null when there are no examples.', 'interval of a mean', 'scale from any to any', NULL),
+    ('net_benefit', 'binary', [], NULL, 1.0, 'higher', ['risk_threshold'], true, 'Vickers and Elkin''s true positives per example, net of the harm of false ones. `risk_threshold` is the risk at which acting and not acting are equally good; its odds are pycm''s `w`. Null when it is 1, or there are no examples.', 'interval by slopes', 'scale from any to max', NULL),
+    ('precision_at_prevalence', 'binary', [], 0.0, 1.0, 'higher', ['prevalence'], true, 'The precision to expect where the share of positives is `prevalence`. Null when the truth has one class, or nothing would be predicted positive.', 'interval by slopes', 'scale from min to max', 0.0),
+    ('npv_at_prevalence', 'binary', [], 0.0, 1.0, 'higher', ['prevalence'], true, 'The npv to expect where the share of positives is `prevalence`. Null when the truth has one class, or nothing would be predicted negative.', 'interval by slopes', 'scale from min to max', 0.0),
+    ('accuracy', 'matrix', ['subset_accuracy'], 0.0, 1.0, 'higher', [], true, 'Share of examples whose label, or whole set of labels, is right. Null when there are none.', 'matrix accuracy interval', 'scale from min to max', NULL),
+    ('error_rate', 'matrix', ['zero_one_loss'], 0.0, 1.0, 'lower', [], true, 'Share of examples with a wrong label, or any in their set. Null when there are none.', 'matrix error_rate interval', 'scale from min to max', NULL),
+    ('hamming_loss', 'matrix', [], 0.0, 1.0, 'lower', [], true, 'Share of labels that are wrong; 1 - accuracy if multiclass. Null when there are none.', 'matrix hamming_loss interval', 'scale from min to max', NULL),
+    ('error_count', 'matrix', [], 0.0, NULL, 'lower', [], false, 'Number of examples with a wrong label, or any in their set. It has no interval.', 'matrix error_count interval', 'scale from min to any', NULL),
+    ('balanced_accuracy', 'matrix', [], 0.0, 1.0, 'higher', [], true, 'Mean recall of the classes in the truth. Null when there are none.', 'matrix balanced_accuracy interval', 'scale from min to max', NULL),
+    ('adjusted_balanced_accuracy', 'matrix', [], -1.0, 1.0, 'higher', [], true, 'Balanced accuracy on a scale where guessing scores 0. Null when the truth has one class.', 'matrix adjusted_balanced_accuracy interval', 'scale from min to max', NULL),
+    ('geometric_mean', 'matrix', ['g_mean'], 0.0, 1.0, 'higher', [], false, 'Geometric mean of the recalls of the classes in the truth. Null when there are none. It has no interval.', 'matrix geometric_mean interval', 'scale from min to max', NULL),
+    ('no_information_rate', 'matrix', [], 0.0, 1.0, NULL, [], false, 'Accuracy of always predicting the most common class. Null when there are no examples. It has no interval.', 'matrix no_information_rate interval', 'scale from min to max', NULL),
+    ('random_accuracy', 'matrix', [], 0.0, 1.0, NULL, [], false, 'Accuracy to expect if the predictions were shuffled. Null when there are no examples. It has no interval.', 'matrix random_accuracy interval', 'scale from min to max', NULL),
+    ('unbiased_random_accuracy', 'matrix', [], 0.0, 1.0, NULL, [], false, '`random_accuracy` with truth and prediction pooled. Null when there are no examples. It has no interval.', 'matrix unbiased_random_accuracy interval', 'scale from min to max', NULL),
+    ('accuracy_standard_error', 'matrix', [], 0.0, NULL, NULL, [], false, 'Binomial standard error, with weights taken as repeats. Null when there are no examples. It has no interval.', 'matrix accuracy_standard_error interval', 'scale from min to any', NULL),
+    ('kappa', 'matrix', ['cohen_kappa'], -1.0, 1.0, 'higher', [], true, 'Cohen''s agreement beyond chance. Null when truth and prediction are all one class.', 'matrix kappa interval', 'scale from min to max', NULL),
+    ('kappa_standard_error', 'matrix', [], 0.0, NULL, NULL, [], false, 'Cohen''s approximate standard error, with weights taken as repeats. Null where kappa is. It has no interval.', 'matrix kappa_standard_error interval', 'scale from min to any', NULL),
+    ('mcc', 'matrix', ['matthews_corrcoef'], -1.0, 1.0, 'higher', [], true, 'Gorodkin''s correlation of truth and prediction. Null when either has one class.', 'matrix mcc interval', 'scale from min to max', NULL),
+    ('scott_pi', 'matrix', ['scotts_pi', 'unbiased_kappa'], -1.0, 1.0, 'higher', [], true, 'Kappa with chance taken from truth and prediction pooled. Null where kappa is.', 'matrix scott_pi interval', 'scale from min to max', NULL),
+    ('krippendorff_alpha', 'matrix', ['krippendorffs_alpha'], -1.0, 1.0, 'higher', [], false, 'Scott''s pi corrected for a small sample, with weights taken as repeats. Null where kappa is, and when the weights sum to a half or less. It has no interval.', 'matrix krippendorff_alpha interval', 'scale from min to max', NULL),
+    ('gwet_ac1', 'matrix', ['ac1'], -1.0, 1.0, 'higher', [], true, 'Agreement beyond chance that holds up when one class dominates. Null with only one class.', 'matrix gwet_ac1 interval', 'scale from min to max', NULL),
+    ('bennett_s', 'matrix', ['brennan_prediger'], -1.0, 1.0, 'higher', [], true, 'Agreement beyond an even guess among the classes. Null with only one class.', 'matrix bennett_s interval', 'scale from min to max', NULL),
+    ('pabak', 'matrix', [], -1.0, 1.0, 'higher', [], true, 'Byrt''s kappa, adjusted for prevalence and bias. Null when there are no examples.', 'matrix pabak interval', 'scale from min to max', NULL),
+    ('bangdiwala_b', 'matrix', [], 0.0, 1.0, 'higher', [], true, 'Share of the agreement chart that is filled. Null when no true class was ever predicted.', 'matrix bangdiwala_b interval', 'scale from min to max', NULL),
+    ('kappa_linear', 'matrix', ['linear_kappa'], -1.0, 1.0, 'higher', [], true, 'Kappa in which an error weighs its distance in `labels`, or else in sorted order. Null where kappa is, and when a label is not in `labels`.', 'matrix kappa_linear interval', 'scale from min to max', NULL),
+    ('kappa_quadratic', 'matrix', ['quadratic_kappa', 'qwk'], -1.0, 1.0, 'higher', [], true, 'Kappa in which an error weighs its squared distance in `labels`, or else in sorted order. Null where kappa is, and when a label is not in `labels`.', 'matrix kappa_quadratic interval', 'scale from min to max', NULL),
+    ('macro_mae', 'matrix', ['macro_averaged_mean_absolute_error'], 0.0, NULL, 'lower', [], false, 'Places between truth and prediction, averaged within each true class and then over them. Null when there are no examples, or a label is not in `labels`. It has no interval.', 'matrix macro_mae interval', 'scale from min to any', NULL),
+    ('chi_squared', 'matrix', ['chi2'], 0.0, NULL, NULL, [], false, 'Pearson''s statistic for independence, without Yates''s correction; weights count as repeats. Null when there are no examples. It has no interval.', 'matrix chi_squared interval', 'scale from min to any', NULL),
+    ('chi_squared_df', 'matrix', [], 0.0, NULL, NULL, [], false, 'Degrees of freedom of `chi_squared`. Null when there are no examples. It has no interval.', 'matrix chi_squared_df interval', 'scale from min to any', NULL),
+    ('phi_squared', 'matrix', [], 0.0, NULL, 'higher', [], false, 'Chi-squared for each example. Null when there are none. It has no interval.', 'matrix phi_squared interval', 'scale from min to any', NULL),
+    ('cramers_v', 'matrix', ['cramer_v'], 0.0, 1.0, 'higher', [], false, 'Chi-squared on a scale from 0 to 1. Null when truth or prediction has one class. It has no interval.', 'matrix cramers_v interval', 'scale from min to max', NULL),
+    ('contingency_coefficient', 'matrix', ['pearson_c'], 0.0, 1.0, 'higher', [], false, 'Pearson''s C: chi-squared on a scale that stays below 1. Null when there are no examples. It has no interval.', 'matrix contingency_coefficient interval', 'scale from min to max', NULL),
+    ('lambda_a', 'matrix', [], 0.0, 1.0, 'higher', [], false, 'Share of errors in guessing the truth that knowing the prediction saves. Null when the truth has one class. It has no interval.', 'matrix lambda_a interval', 'scale from min to max', NULL),
+    ('lambda_b', 'matrix', [], 0.0, 1.0, 'higher', [], false, 'Share of errors in guessing the prediction that knowing the truth saves. Null when the predictions have one class. It has no interval.', 'matrix lambda_b interval', 'scale from min to max', NULL),
+    ('rand_index', 'matrix', ['rand'], 0.0, 1.0, 'higher', [], false, 'Share of pairs of examples that truth and prediction both join or both part. Null with fewer than two examples. It has no interval.', 'matrix rand_index interval', 'scale from min to max', NULL),
+    ('adjusted_rand_index', 'matrix', ['adjusted_rand', 'ari'], -1.0, 1.0, 'higher', [], false, 'The Rand index beyond chance. Null when truth and prediction both join all pairs, or none. It has no interval.', 'matrix adjusted_rand_index interval', 'scale from min to max', NULL),
+    ('pairwise_fowlkes_mallows', 'matrix', [], 0.0, 1.0, 'higher', [], false, 'Geometric mean of precision and recall over pairs of examples. Null when truth or prediction joins no pair. It has no interval.', 'matrix pairwise_fowlkes_mallows interval', 'scale from min to max', NULL),
+    ('truth_entropy', 'matrix', ['reference_entropy'], 0.0, NULL, NULL, [], false, 'Entropy of the true labels, in bits. Null when there are none. It has no interval.', 'matrix truth_entropy interval', 'scale from min to any', NULL),
+    ('prediction_entropy', 'matrix', ['response_entropy'], 0.0, NULL, NULL, [], false, 'Entropy of the predicted labels, in bits. Null when there are none. It has no interval.', 'matrix prediction_entropy interval', 'scale from min to any', NULL),
+    ('joint_entropy', 'matrix', [], 0.0, NULL, NULL, [], false, 'Entropy of the pairs of true and predicted labels, in bits. Null when there are none. It has no interval.', 'matrix joint_entropy interval', 'scale from min to any', NULL),
+    ('conditional_entropy', 'matrix', [], 0.0, NULL, 'lower', [], false, 'Bits of the prediction left open once the truth is known. Null when there are no examples. It has no interval.', 'matrix conditional_entropy interval', 'scale from min to any', NULL),
+    ('kl_divergence', 'matrix', [], 0.0, NULL, 'lower', [], false, 'Bits by which the mix of predicted labels departs from the mix of true ones. Null when there are no examples, or a true class is never predicted. It has no interval.', 'matrix kl_divergence interval', 'scale from min to any', NULL),
+    ('label_cross_entropy', 'matrix', [], 0.0, NULL, 'lower', [], false, 'Bits to code a true label by the mix of predicted ones. For scores, see `log_loss`. Null where `kl_divergence` is. It has no interval.', 'matrix label_cross_entropy interval', 'scale from min to any', NULL),
+    ('mutual_information', 'matrix', ['mutual_information_bits'], 0.0, NULL, 'higher', [], false, 'Bits that the prediction tells about the truth. Null when there are no examples. It has no interval.', 'matrix mutual_information interval', 'scale from min to any', NULL),
+    ('mutual_information_nats', 'matrix', [], 0.0, NULL, 'higher', [], false, 'Mutual information by the natural logarithm. Null when there are no examples. It has no interval.', 'matrix mutual_information_nats interval', 'scale from min to any', NULL),
+    ('homogeneity', 'matrix', ['uncertainty_coefficient', 'relative_classifier_information'], 0.0, 1.0, 'higher', [], false, 'Share of the truth''s entropy that the prediction tells. Null when the truth has one class. It has no interval.', 'matrix homogeneity interval', 'scale from min to max', NULL),
+    ('completeness', 'matrix', [], 0.0, 1.0, 'higher', [], false, 'Share of the predictions'' entropy that the truth tells. Null when they have one class. It has no interval.', 'matrix completeness interval', 'scale from min to max', NULL),
+    ('normalized_mutual_information', 'matrix', ['v_measure', 'nmi'], 0.0, 1.0, 'higher', [], false, 'Harmonic mean of homogeneity and completeness. Null when both are. It has no interval.', 'matrix normalized_mutual_information interval', 'scale from min to max', NULL),
+    ('confusion_entropy', 'matrix', ['cen'], 0.0, 1.061475690846086, 'lower', [], false, 'Wei''s measure of how widely errors scatter, to base 2(k - 1). Null with only one class. It has no interval.', 'matrix confusion_entropy interval', 'scale from min to max', NULL),
+    ('modified_confusion_entropy', 'matrix', ['mcen'], 0.0, 1.0, 'lower', [], false, 'Delgado and Núñez-González''s version, which stays within 1. Null with only one class. It has no interval.', 'matrix modified_confusion_entropy interval', 'scale from min to max', NULL),
+    ('roc_auc', 'score', ['auc', 'auroc'], 0.0, 1.0, 'higher', [], true, 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.', 'score roc_auc interval', 'scale from min to max', NULL),
+    ('roc_auc_min', 'score', [], 0.0, 1.0, 'higher', [], false, 'ROC AUC if every tie is lost. With `bins`, the exact AUC is certainly no lower. It has no interval.', 'score roc_auc_min interval', 'scale from min to max', NULL),
+    ('roc_auc_max', 'score', [], 0.0, 1.0, 'higher', [], false, 'ROC AUC if every tie is won. With `bins`, the exact AUC is certainly no higher. It has no interval.', 'score roc_auc_max interval', 'scale from min to max', NULL),
+    ('gini', 'score', ['somers_d'], -1.0, 1.0, 'higher', [], true, 'Twice the ROC AUC, less 1, so that chance is 0. Null unless both classes occur.', 'score gini interval', 'scale from min to max', NULL),
+    ('partial_auc', 'score', [], 0.0, 1.0, 'higher', ['max_fpr'], false, 'Area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5 and the best is 1 (McClish, 1989). Null unless both classes occur. It has no interval.', 'score partial_auc interval', 'scale from min to max', NULL),
+    ('average_precision', 'score', ['ap'], 0.0, 1.0, 'higher', [], false, 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives. It has no interval.', 'score average_precision interval', 'scale from min to max', NULL),
+    ('ks', 'score', [], 0.0, 1.0, 'higher', [], false, 'Kolmogorov-Smirnov statistic: the widest gap, either way, between the true and the false positive rate. Null unless both classes occur. It has no interval.', 'score ks interval', 'scale from min to max', NULL),
+    ('log_loss', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of minus the natural logarithm of the probability given to what happened. Probabilities below 2.2e-16 count as that, so the loss is finite.', 'score log_loss interval', 'scale from min to any', NULL),
+    ('brier', 'score', [], 0.0, 1.0, 'lower', [], true, 'Mean squared difference between the probability and the outcome, 1 or 0.', 'score brier interval', 'scale from min to max', NULL),
+    ('expected_calibration_error', 'score', ['ece'], 0.0, 1.0, 'lower', [], false, 'Gap between the share of positives and the mean probability in each of `calibration_bins` equal bands, averaged with the bands'' sizes as weights. It has no interval.', 'score expected_calibration_error interval', 'scale from min to max', NULL),
+    ('multiclass_log_loss', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of minus the natural logarithm of the probability given to the true class. With several classes, `log_loss` means this.', 'score multiclass_log_loss interval', 'scale from min to any', NULL),
+    ('multiclass_brier', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of the squared differences between probability and outcome, summed over the classes: 0 to 2. With several classes, `brier` means this.', 'score multiclass_brier interval', 'scale from min to any', NULL),
+    ('top_k_accuracy', 'score', [], 0.0, 1.0, 'higher', ['top_k'], true, 'Share of examples whose true class is among the `top_k` highest scores. Classes that tie at the cut share the places that are left.', 'score top_k_accuracy interval', 'scale from min to max', NULL)
 ]::STRUCT(
     name VARCHAR, kind VARCHAR, aliases VARCHAR[], "min" DOUBLE, "max" DOUBLE, better VARCHAR,
-    parameters VARCHAR[], has_interval BOOLEAN, help VARCHAR, "interval" VARCHAR, trials VARCHAR[],
+    parameters VARCHAR[], has_interval BOOLEAN, help VARCHAR, "interval" VARCHAR, scale VARCHAR,
     worst DOUBLE
 )[];
 
@@ -1517,9 +1517,9 @@ SET VARIABLE _cm_programs = MAP {
     $$,
     'wilson': $$
         61 {z} * {z} / 2 / nullif(_{name}_size, 0) AS _{name}_mr1
-        62 _{name}_mr1 + _cm_sqrt(_{name}_mr1 * (2 * _{name}_share * (1 - _{name}_share) + _{name}_mr1)) AS _{name}_mr2
-        98 _{name}_share * _{name}_share / nullif(_{name}_share + _{name}_mr2, 0) AS _{name}_low
-        98 1 - (1 - _{name}_share) * (1 - _{name}_share) / nullif(1 - _{name}_share + _{name}_mr2, 0) AS _{name}_high
+        62 _{name}_mr1 + sqrt(_{name}_mr1 * (2 * _{name}_share * (1 - _{name}_share) + _{name}_mr1)) AS _{name}_mr2
+        98 _{name}_share * _{name}_share / (_{name}_share + _{name}_mr2) AS _{name}_low
+        98 1 - (1 - _{name}_share) * (1 - _{name}_share) / (1 - _{name}_share + _{name}_mr2) AS _{name}_high
     $$,
     'clopper_pearson': $$
         61 CASE WHEN 0.001e0 < _{name}_share * _{name}_size THEN _{name}_share * _{name}_size END AS _{name}_mr1
@@ -1568,79 +1568,306 @@ SET VARIABLE _cm_programs = MAP {
         98 CASE WHEN _{name}_share * _{name}_size IS NOT NULL THEN coalesce(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - (_{name}_mr14 + _{name}_mr21 * _{name}_mr20 / nullif(1 - _{name}_mr21 * ((_{name}_mr1 - _{name}_mr18) * _{name}_mr20 - 1) / 2, 0))), 0e0) END AS _{name}_low
         98 CASE WHEN _{name}_share * _{name}_size IS NOT NULL THEN coalesce(CASE WHEN 1 < _{name}_mr43 THEN 1e0 ELSE _{name}_mr43 END, 1e0) END AS _{name}_high
     $$,
-    'delta': $$
-        61 CASE WHEN _{name}_observed < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END END AS _{name}_er1
-        61 (_{name}_observed + _{name}_centre) / 2 - {min} AS _{name}_er2
-        61 {z} * _cm_sqrt(CASE WHEN _{name}_variance < 0 THEN 0e0 ELSE _{name}_variance END) AS _{name}_er3
-        61 {max} - (_{name}_observed + _{name}_centre) / 2 AS _{name}_er5
-        62 _{name}_er3 / nullif(2 * _cm_sqrt((_{name}_centre - {min}) * ({max} - _{name}_centre)), 0) AS _{name}_er4
-        62 exp(CASE WHEN 200 < _{name}_er3 / nullif(_{name}_centre - {min}, 0) THEN 200e0 ELSE _{name}_er3 / nullif(_{name}_centre - {min}, 0) END) AS _{name}_er7
-        62 exp(CASE WHEN 200 < _{name}_er3 / nullif({max} - _{name}_centre, 0) THEN 200e0 ELSE _{name}_er3 / nullif({max} - _{name}_centre, 0) END) AS _{name}_er8
-        62 (_{name}_observed + _{name}_centre) / 2 - _{name}_er3 AS _{name}_er9
-        62 (_{name}_observed + _{name}_centre) / 2 + _{name}_er3 AS _{name}_er12
-        63 _cm_sqrt(_{name}_er2) - _{name}_er4 * _cm_sqrt(_{name}_er5) AS _{name}_er6
-        63 _cm_sqrt(_{name}_er5) - _{name}_er4 * _cm_sqrt(_{name}_er2) AS _{name}_er11
-        64 coalesce(CASE WHEN {min} IS NOT NULL THEN CASE WHEN {max} IS NOT NULL THEN {min} + CASE WHEN _{name}_er6 < 0 THEN 0e0 ELSE _{name}_er6 END * CASE WHEN _{name}_er6 < 0 THEN 0e0 ELSE _{name}_er6 END / nullif(1 + _{name}_er4 * _{name}_er4, 0) ELSE {min} + _{name}_er2 / nullif(_{name}_er7, 0) END ELSE {max} - _{name}_er5 * _{name}_er8 END, CASE WHEN _{name}_er9 < {min} THEN {min} ELSE _{name}_er9 END) AS _{name}_er10
-        64 coalesce(CASE WHEN {min} IS NOT NULL THEN CASE WHEN {max} IS NOT NULL THEN {max} - CASE WHEN _{name}_er11 < 0 THEN 0e0 ELSE _{name}_er11 END * CASE WHEN _{name}_er11 < 0 THEN 0e0 ELSE _{name}_er11 END / nullif(1 + _{name}_er4 * _{name}_er4, 0) ELSE {min} + _{name}_er2 * _{name}_er7 END ELSE {max} - _{name}_er5 / nullif(_{name}_er8, 0) END, CASE WHEN {max} < _{name}_er12 THEN {max} ELSE _{name}_er12 END) AS _{name}_er13
-        99 CASE WHEN _{name}_er1 < _{name}_er10 THEN _{name}_er1 ELSE _{name}_er10 END AS _out_{name}_low
-        99 CASE WHEN _{name}_er13 < _{name}_er1 THEN _{name}_er1 ELSE _{name}_er13 END AS _out_{name}_high
+    'scale from min to max': $$
+        61 CASE WHEN _{name}_observed < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END END AS _{name}_mr1
+        61 CASE WHEN _{name}_lowest < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END END AS _{name}_mr2
+        61 {z} * sqrt(_{name}_variance) / nullif(2 * _cm_sqrt((_{name}_centre - {min}) * ({max} - _{name}_centre)), 0) AS _{name}_mr3
+        61 CASE WHEN _{name}_highest < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END END AS _{name}_mr6
+        62 sqrt(_{name}_mr2 - {min}) - _{name}_mr3 * sqrt({max} - _{name}_mr2) AS _{name}_mr4
+        62 sqrt({max} - _{name}_mr6) - _{name}_mr3 * sqrt(_{name}_mr6 - {min}) AS _{name}_mr7
+        63 coalesce({min} + CASE WHEN _{name}_mr4 < 0 THEN 0e0 ELSE _{name}_mr4 END * CASE WHEN _{name}_mr4 < 0 THEN 0e0 ELSE _{name}_mr4 END / (1 + _{name}_mr3 * _{name}_mr3), CASE WHEN _{name}_mr2 - {z} * sqrt(_{name}_variance) < {min} THEN {min} ELSE _{name}_mr2 - {z} * sqrt(_{name}_variance) END) AS _{name}_mr5
+        63 coalesce({max} - CASE WHEN _{name}_mr7 < 0 THEN 0e0 ELSE _{name}_mr7 END * CASE WHEN _{name}_mr7 < 0 THEN 0e0 ELSE _{name}_mr7 END / (1 + _{name}_mr3 * _{name}_mr3), CASE WHEN {max} < _{name}_mr6 + {z} * sqrt(_{name}_variance) THEN {max} ELSE _{name}_mr6 + {z} * sqrt(_{name}_variance) END) AS _{name}_mr8
+        98 CASE WHEN _{name}_mr1 < _{name}_mr5 THEN _{name}_mr1 ELSE _{name}_mr5 END AS _{name}_low
+        98 CASE WHEN _{name}_mr8 < _{name}_mr1 THEN _{name}_mr1 ELSE _{name}_mr8 END AS _{name}_high
+    $$,
+    'scale from min to any': $$
+        61 {z} * sqrt(_{name}_variance) / nullif(_{name}_centre - {min}, 0) AS _{name}_mr1
+        61 CASE WHEN _{name}_lowest < {min} THEN {min} ELSE _{name}_lowest END - {z} * sqrt(_{name}_variance) AS _{name}_mr3
+        62 exp(CASE WHEN 200 < _{name}_mr1 THEN 200e0 ELSE _{name}_mr1 END) AS _{name}_mr2
+        63 coalesce({min} + (CASE WHEN _{name}_lowest < {min} THEN {min} ELSE _{name}_lowest END - {min}) * (1 / _{name}_mr2), CASE WHEN _{name}_mr3 < {min} THEN {min} ELSE _{name}_mr3 END) AS _{name}_mr4
+        63 coalesce({min} + (CASE WHEN _{name}_highest < {min} THEN {min} ELSE _{name}_highest END - {min}) * _{name}_mr2, CASE WHEN _{name}_highest < {min} THEN {min} ELSE _{name}_highest END + {z} * sqrt(_{name}_variance)) AS _{name}_mr5
+        98 CASE WHEN CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END < _{name}_mr4 THEN CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END ELSE _{name}_mr4 END AS _{name}_low
+        98 CASE WHEN _{name}_mr5 < CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END THEN CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END ELSE _{name}_mr5 END AS _{name}_high
+    $$,
+    'scale from any to max': $$
+        61 {z} * sqrt(_{name}_variance) / nullif(-1 * (_{name}_centre - {max}), 0) AS _{name}_mr1
+        61 CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END + {z} * sqrt(_{name}_variance) AS _{name}_mr4
+        62 exp(CASE WHEN 200 < _{name}_mr1 THEN 200e0 ELSE _{name}_mr1 END) AS _{name}_mr2
+        63 coalesce({max} + (CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END - {max}) * _{name}_mr2, CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END - {z} * sqrt(_{name}_variance)) AS _{name}_mr3
+        63 coalesce({max} + (CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END - {max}) * (1 / _{name}_mr2), CASE WHEN {max} < _{name}_mr4 THEN {max} ELSE _{name}_mr4 END) AS _{name}_mr5
+        98 CASE WHEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END < _{name}_mr3 THEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END ELSE _{name}_mr3 END AS _{name}_low
+        98 CASE WHEN _{name}_mr5 < CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END THEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END ELSE _{name}_mr5 END AS _{name}_high
+    $$,
+    'scale from any to any': $$
+        98 CASE WHEN _{name}_observed < _{name}_lowest - {z} * sqrt(_{name}_variance) THEN _{name}_observed ELSE _{name}_lowest - {z} * sqrt(_{name}_variance) END AS _{name}_low
+        98 CASE WHEN _{name}_highest + {z} * sqrt(_{name}_variance) < _{name}_observed THEN _{name}_observed ELSE _{name}_highest + {z} * sqrt(_{name}_variance) END AS _{name}_high
     $$,
     'matrix spread': $$
-        26 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir1
-        26 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir2
-        26 coalesce(sum(_{name}_hit) OVER _row, 0) AS _{name}_ir6
-        26 coalesce(sum(_{name}_miss) OVER _row, 0) AS _{name}_ir7
-        26 coalesce(sum(_{name}_alarm) OVER _column, 0) AS _{name}_ir8
-        27 1 / nullif(CASE WHEN _{name}_ir2 < 2 THEN 2e0 ELSE _{name}_ir2 END, 0) AS _{name}_ir3
-        27 _{name}_direct + _{name}_shared + CASE WHEN 0 < agrees THEN _{name}_ir6 ELSE _{name}_ir7 + _{name}_ir8 END AS _{name}_ir9
-        28 2 * (_{name}_ir1 * _{name}_ir1) * _{name}_ir3 AS _{name}_ir4
-        28 ((tp + _{name}_ir1 * _{name}_ir3) * _{name}_hit + (fp + _{name}_ir1 * _{name}_ir3) * _{name}_alarm + (fn + _{name}_ir1 * _{name}_ir3) * _{name}_miss) / nullif(tp + _{name}_ir1 * _{name}_ir3 + (fp + _{name}_ir1 * _{name}_ir3) + (fn + _{name}_ir1 * _{name}_ir3) + (tn + (2 * _{name}_ir1 - 3 * (_{name}_ir1 * _{name}_ir3))), 0) AS _{name}_ir5
+        31 0 < tp + fp + fn + tn AS _{name}_ir1
+        31 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir2
+        31 coalesce(sum(_{name}_hit) OVER _row, 0) AS _{name}_ir8
+        31 coalesce(sum(_{name}_miss) OVER _row, 0) AS _{name}_ir9
+        31 coalesce(sum(_{name}_alarm) OVER _column, 0) AS _{name}_ir10
+        31 (_{name}_observed + _{name}_centre) / 2 - _{name}_bias AS _{name}_ir14
+        32 1 / CASE WHEN _{name}_ir2 < 2 THEN 2e0 ELSE _{name}_ir2 END AS _{name}_ir3
+        32 _{name}_direct + _{name}_shared + CASE WHEN 0 < agrees THEN _{name}_ir8 ELSE _{name}_ir9 + _{name}_ir10 END AS _{name}_ir11
+        32 CASE WHEN _{name}_ir1 THEN _unit_tp END * (_{name}_shared + _{name}_hit) AS _{name}_ir12
+        32 CASE WHEN _{name}_ir1 THEN _unit_fn END * (_{name}_shared + _{name}_miss) AS _{name}_ir13
+        33 tp + CASE WHEN _{name}_ir1 THEN _unit_tp END * _{name}_ir3 AS _{name}_ir4
+        33 fp + CASE WHEN _{name}_ir1 THEN _unit_fp END * _{name}_ir3 AS _{name}_ir5
+        33 fn + CASE WHEN _{name}_ir1 THEN _unit_fn END * _{name}_ir3 AS _{name}_ir6
+        34 (_{name}_ir4 * _{name}_hit + _{name}_ir5 * _{name}_alarm + _{name}_ir6 * _{name}_miss) / nullif(_{name}_ir4 + _{name}_ir5 + _{name}_ir6 + (tn + CASE WHEN _{name}_ir1 THEN _unit_tn END * (2 - 3 * _{name}_ir3)), 0) AS _{name}_ir7
         50 max(_{name}_observed) AS _{name}_is1
         50 max(_{name}_centre) AS _{name}_is2
         50 max(multilabel) AS _{name}_is3
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is4
-        50 coalesce(sum(_cm_sqrt((tp_sq + _{name}_ir4) * ((_{name}_hit - _{name}_ir5) * (_{name}_hit - _{name}_ir5)) + (fp_sq + _{name}_ir4) * ((_{name}_alarm - _{name}_ir5) * (_{name}_alarm - _{name}_ir5)) + (fn_sq + _{name}_ir4) * ((_{name}_miss - _{name}_ir5) * (_{name}_miss - _{name}_ir5)) + (tn_sq + _{name}_ir4) * ((0 - _{name}_ir5) * (0 - _{name}_ir5)))), 0) AS _{name}_is5
-        50 coalesce(sum(cell_sq * (_{name}_ir9 * _{name}_ir9)), 0) AS _{name}_is6
-        50 coalesce(sum(_{name}_ir1 * _{name}_ir1 * _{name}_ir3 * ((_{name}_shared + _{name}_hit) * (_{name}_shared + _{name}_hit))), 0) AS _{name}_is7
-        50 coalesce(sum(_{name}_ir1 * (_{name}_shared + _{name}_miss) * (_{name}_ir1 * (_{name}_shared + _{name}_miss)) + _{name}_ir1 * _{name}_alarm * (_{name}_ir1 * _{name}_alarm)), 0) AS _{name}_is8
-        50 coalesce(sum(_{name}_ir1 * (_{name}_shared + _{name}_miss)), 0) AS _{name}_is9
-        50 coalesce(sum(_{name}_ir1 * _{name}_alarm), 0) AS _{name}_is10
-        50 coalesce(sum(_{name}_ir1 * (_{name}_shared + _{name}_miss) * (_{name}_ir1 * _{name}_alarm)), 0) AS _{name}_is11
+        50 coalesce(sum(_cm_sqrt((tp_sq + CASE WHEN _{name}_ir1 THEN _unit_tp END * CASE WHEN _{name}_ir1 THEN _unit_tp END * (2 * _{name}_ir3)) * ((_{name}_hit - _{name}_ir7) * (_{name}_hit - _{name}_ir7)) + (fp_sq + CASE WHEN _{name}_ir1 THEN _unit_fp END * CASE WHEN _{name}_ir1 THEN _unit_fp END * (2 * _{name}_ir3)) * ((_{name}_alarm - _{name}_ir7) * (_{name}_alarm - _{name}_ir7)) + (fn_sq + CASE WHEN _{name}_ir1 THEN _unit_fn END * CASE WHEN _{name}_ir1 THEN _unit_fn END * (2 * _{name}_ir3)) * ((_{name}_miss - _{name}_ir7) * (_{name}_miss - _{name}_ir7)) + (tn_sq + CASE WHEN _{name}_ir1 THEN _unit_tn END * CASE WHEN _{name}_ir1 THEN _unit_tn END * (2 * _{name}_ir3)) * ((0 - _{name}_ir7) * (0 - _{name}_ir7)))), 0) AS _{name}_is5
+        50 coalesce(sum(cell_sq * (_{name}_ir11 * _{name}_ir11)), 0) AS _{name}_is6
+        50 coalesce(sum(_{name}_ir12 * _{name}_ir12), 0) AS _{name}_is7
+        50 coalesce(sum(_{name}_ir13 * _{name}_ir13 + CASE WHEN _{name}_ir1 THEN _unit_fp END * _{name}_alarm * (CASE WHEN _{name}_ir1 THEN _unit_fp END * _{name}_alarm)), 0) AS _{name}_is8
+        50 coalesce(sum(_{name}_ir13), 0) AS _{name}_is9
+        50 coalesce(sum(CASE WHEN _{name}_ir1 THEN _unit_fp END * _{name}_alarm), 0) AS _{name}_is10
+        50 coalesce(sum(_{name}_ir13 * (CASE WHEN _{name}_ir1 THEN _unit_fp END * _{name}_alarm)), 0) AS _{name}_is11
+        50 max(_{name}_ir14 - _{name}_fall) AS _{name}_is12
+        50 max(_{name}_ir14 + _{name}_rise) AS _{name}_is13
+        51 _{name}_is6 + 2 * (1 / CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END * (_{name}_is7 + _{name}_is8 + 2 * coalesce((_{name}_is9 * _{name}_is10 - _{name}_is11) / nullif(_{name}_is4 - 1, 0), 0e0))) AS _{name}_ig1
         60 _{name}_is1 AS _{name}_observed
         60 _{name}_is2 AS _{name}_centre
-        60 CASE WHEN 0 < _{name}_is3 THEN _{name}_is5 * _{name}_is5 ELSE _{name}_is6 + 2 * (_{name}_is7 + 1 / nullif(CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END, 0) * (_{name}_is8 + 2 * coalesce((_{name}_is9 * _{name}_is10 - _{name}_is11) / nullif(_{name}_is4 - 1, 0), 0e0))) END AS _{name}_variance
+        60 CASE WHEN 0 < _{name}_is3 THEN _{name}_is5 * _{name}_is5 ELSE CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END END AS _{name}_variance
+        60 _{name}_is12 AS _{name}_lowest
+        60 _{name}_is13 AS _{name}_highest
+        uses units
     $$,
-    'binary': $$
-        99 coalesce({metric}(tp, fp, fn, tn{parameters}), {zero_division}) AS _out_{name}
+    'units': $$
+        04 1e0 AS _unit_tp
+        04 1e0 AS _unit_fp
+        04 1e0 AS _unit_fn
+        04 1e0 AS _unit_tn
     $$,
-    'delta interval': $$
-        51 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_ir1
-        52 ({metric}((tp + _{name}_ir1 / 2) * 1.015625e0, fp + _{name}_ir1 / 2, fn + _{name}_ir1 / 2, tn + _{name}_ir1 / 2{parameters}) - {metric}((tp + _{name}_ir1 / 2) * 0.984375e0, fp + _{name}_ir1 / 2, fn + _{name}_ir1 / 2, tn + _{name}_ir1 / 2{parameters})) / nullif((tp + _{name}_ir1 / 2) * 0.03125e0, 0) AS _{name}_ir2
-        52 ({metric}(tp + _{name}_ir1 / 2, (fp + _{name}_ir1 / 2) * 1.015625e0, fn + _{name}_ir1 / 2, tn + _{name}_ir1 / 2{parameters}) - {metric}(tp + _{name}_ir1 / 2, (fp + _{name}_ir1 / 2) * 0.984375e0, fn + _{name}_ir1 / 2, tn + _{name}_ir1 / 2{parameters})) / nullif((fp + _{name}_ir1 / 2) * 0.03125e0, 0) AS _{name}_ir3
-        52 ({metric}(tp + _{name}_ir1 / 2, fp + _{name}_ir1 / 2, (fn + _{name}_ir1 / 2) * 1.015625e0, tn + _{name}_ir1 / 2{parameters}) - {metric}(tp + _{name}_ir1 / 2, fp + _{name}_ir1 / 2, (fn + _{name}_ir1 / 2) * 0.984375e0, tn + _{name}_ir1 / 2{parameters})) / nullif((fn + _{name}_ir1 / 2) * 0.03125e0, 0) AS _{name}_ir4
-        52 ({metric}(tp + _{name}_ir1 / 2, fp + _{name}_ir1 / 2, fn + _{name}_ir1 / 2, (tn + _{name}_ir1 / 2) * 1.015625e0{parameters}) - {metric}(tp + _{name}_ir1 / 2, fp + _{name}_ir1 / 2, fn + _{name}_ir1 / 2, (tn + _{name}_ir1 / 2) * 0.984375e0{parameters})) / nullif((tn + _{name}_ir1 / 2) * 0.03125e0, 0) AS _{name}_ir5
-        60 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_observed
-        60 {metric}(tp + _{name}_ir1 / 2, fp + _{name}_ir1 / 2, fn + _{name}_ir1 / 2, tn + _{name}_ir1 / 2{parameters}) AS _{name}_centre
-        60 (tp_sq + _{name}_ir1 * _{name}_ir1) * (_{name}_ir2 * _{name}_ir2) + (fp_sq + _{name}_ir1 * _{name}_ir1) * (_{name}_ir3 * _{name}_ir3) + (fn_sq + _{name}_ir1 * _{name}_ir1) * (_{name}_ir4 * _{name}_ir4) + (tn_sq + _{name}_ir1 * _{name}_ir1) * (_{name}_ir5 * _{name}_ir5) AS _{name}_variance
-        uses delta
+    'accuracy interval': $$
+        51 tp + fp + fn + tn AS _{name}_ir1
+        60 (tp + tn) / nullif(_{name}_ir1, 0) AS _{name}_share
+        60 _{name}_ir1 AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
     $$,
-    'proportion interval': $$
-        60 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_share
-        60 {trials} * ({trials} / nullif({trials_sq}, 0)) AS _{name}_size
+    'error_rate interval': $$
+        51 tp + fp + fn + tn AS _{name}_ir1
+        60 (fp + fn) / nullif(_{name}_ir1, 0) AS _{name}_share
+        60 _{name}_ir1 AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'precision interval': $$
+        60 tp / nullif(tp + fp, 0) AS _{name}_share
+        60 tp + fp AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'recall interval': $$
+        60 tp / nullif(tp + fn, 0) AS _{name}_share
+        60 tp + fn AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'specificity interval': $$
+        60 tn / nullif(fp + tn, 0) AS _{name}_share
+        60 fp + tn AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'npv interval': $$
+        60 tn / nullif(fn + tn, 0) AS _{name}_share
+        60 fn + tn AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'fpr interval': $$
+        60 fp / nullif(fp + tn, 0) AS _{name}_share
+        60 fp + tn AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'fnr interval': $$
+        60 fn / nullif(tp + fn, 0) AS _{name}_share
+        60 tp + fn AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'fdr interval': $$
+        60 fp / nullif(tp + fp, 0) AS _{name}_share
+        60 tp + fp AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'false_omission_rate interval': $$
+        60 fn / nullif(fn + tn, 0) AS _{name}_share
+        60 fn + tn AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'prevalence interval': $$
+        51 tp + fp + fn + tn AS _{name}_ir1
+        60 (tp + fn) / nullif(_{name}_ir1, 0) AS _{name}_share
+        60 _{name}_ir1 AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'selection_rate interval': $$
+        51 tp + fp + fn + tn AS _{name}_ir1
+        60 (tp + fp) / nullif(_{name}_ir1, 0) AS _{name}_share
+        60 _{name}_ir1 AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'jaccard interval': $$
+        60 tp / nullif(tp + fp + fn, 0) AS _{name}_share
+        60 tp + fp + fn AS _{name}_size
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
     $$,
     'f1 interval': $$
         60 tp / nullif(tp + fp + fn, 0) AS _{name}_share
-        60 (tp + fp + fn) * ((tp + fp + fn) / nullif(tp_sq + fp_sq + fn_sq, 0)) AS _{name}_size
+        60 tp + fp + fn AS _{name}_size
         uses {interval_method}
         99 2 * _{name}_low / nullif(1 + _{name}_low, 0) AS _out_{name}_low
         99 2 * _{name}_high / nullif(1 + _{name}_high, 0) AS _out_{name}_high
     $$,
+    'samples interval': $$
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir1
+        06 {metric}(example_tp, example_fp, example_fn, coalesce(example_tn, _{name}_ir1 - example_tp - example_fp - example_fn){parameters}) AS _{name}_ir2
+        07 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_ir2 IS NULL THEN 0e0 ELSE coalesce(cell, 0e0) END AS _{name}_ir3
+        50 coalesce(sum(CASE WHEN _{name}_ir2 IS NULL AND 0 < _{name}_ir3 THEN 1e0 END), 0) AS _{name}_is1
+        50 coalesce(sum(_{name}_ir3 * coalesce(coalesce(_{name}_ir2, coalesce({zero_division}, {worst})), 0e0)), 0) AS _{name}_is2
+        50 coalesce(sum(_{name}_ir3), 0) AS _{name}_is3
+        50 max(tp + fp + fn + tn) AS _{name}_is4
+        51 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_is1 ELSE 0e0 END = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
+        60 (CASE WHEN _{name}_ig1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig1 THEN {max} ELSE _{name}_ig1 END END - {min}) / nullif({max} - {min}, 0) AS _{name}_share
+        60 _{name}_is4 AS _{name}_size
+        uses {interval_method}
+        99 {min} + ({max} - {min}) * _{name}_low AS _out_{name}_low
+        99 {min} + ({max} - {min}) * _{name}_high AS _out_{name}_high
+    $$,
+    'matrix accuracy interval': $$
+        50 max(multilabel) AS _{name}_is1
+        50 coalesce(sum(correct), 0) AS _{name}_is2
+        50 coalesce(sum(examples), 0) AS _{name}_is3
+        50 coalesce(sum(tp), 0) AS _{name}_is4
+        50 coalesce(sum(tp + fn), 0) AS _{name}_is5
+        50 max(tp + fp + fn + tn) AS _{name}_is6
+        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
+        60 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_share
+        60 _{name}_is6 AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'matrix error_rate interval': $$
+        50 max(multilabel) AS _{name}_is1
+        50 coalesce(sum(correct), 0) AS _{name}_is2
+        50 coalesce(sum(examples), 0) AS _{name}_is3
+        50 coalesce(sum(fn), 0) AS _{name}_is4
+        50 coalesce(sum(tp + fn), 0) AS _{name}_is5
+        50 max(tp + fp + fn + tn) AS _{name}_is6
+        51 CASE WHEN 0 < _{name}_is1 THEN 1 - _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
+        60 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_share
+        60 _{name}_is6 AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'matrix hamming_loss interval': $$
+        05 tp + fp + fn + tn AS _{name}_ir1
+        50 max(multilabel) AS _{name}_is1
+        50 coalesce(sum(fp + fn), 0) AS _{name}_is2
+        50 coalesce(sum(_{name}_ir1), 0) AS _{name}_is3
+        50 coalesce(sum(fn), 0) AS _{name}_is4
+        50 coalesce(sum(tp + fn), 0) AS _{name}_is5
+        50 max(_{name}_ir1) AS _{name}_is6
+        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
+        60 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_share
+        60 _{name}_is6 AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'matrix pabak interval': $$
+        50 max(multilabel) AS _{name}_is1
+        50 coalesce(sum(tp), 0) AS _{name}_is2
+        50 coalesce(sum(tp + fn), 0) AS _{name}_is3
+        50 max(tp + fp + fn + tn) AS _{name}_is4
+        51 2 * (_{name}_is2 / nullif(_{name}_is3, 0)) - 1 AS _{name}_ig1
+        60 (CASE WHEN 0 < _{name}_is1 THEN NULL ELSE CASE WHEN _{name}_ig1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END END - -1) / 2 AS _{name}_share
+        60 _{name}_is4 AS _{name}_size
+        uses {interval_method}
+        99 -1 + 2 * _{name}_low AS _out_{name}_low
+        99 -1 + 2 * _{name}_high AS _out_{name}_high
+    $$,
+    'binary': $$
+        99 coalesce({metric}(tp, fp, fn, tn{parameters}), {zero_division}) AS _out_{name}
+    $$,
+    'interval by slopes': $$
+        51 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_ir1
+        51 {metric}(tp + _unit_tp / 2, fp + _unit_fp / 2, fn + _unit_fn / 2, tn + _unit_tn / 2{parameters}) AS _{name}_ir2
+        51 [{metric}((tp + _unit_tp / 2) * _by[1], (fp + _unit_fp / 2) * _by[2], (fn + _unit_fn / 2) * _by[3], (tn + _unit_tn / 2) * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_ir3
+        52 (_{name}_ir3[1] - _{name}_ir3[2]) / nullif(2 * ((tp + _unit_tp / 2) * 0.015625e0), 0) AS _{name}_ir4
+        52 (_{name}_ir3[3] - _{name}_ir3[4]) / nullif(2 * ((fp + _unit_fp / 2) * 0.015625e0), 0) AS _{name}_ir5
+        52 (_{name}_ir3[5] - _{name}_ir3[6]) / nullif(2 * ((fn + _unit_fn / 2) * 0.015625e0), 0) AS _{name}_ir6
+        52 (_{name}_ir3[7] - _{name}_ir3[8]) / nullif(2 * ((tn + _unit_tn / 2) * 0.015625e0), 0) AS _{name}_ir7
+        60 _{name}_ir1 AS _{name}_observed
+        60 _{name}_ir2 AS _{name}_centre
+        60 (tp_sq + _unit_tp * _unit_tp) * (_{name}_ir4 * _{name}_ir4) + (fp_sq + _unit_fp * _unit_fp) * (_{name}_ir5 * _{name}_ir5) + (fn_sq + _unit_fn * _unit_fn) * (_{name}_ir6 * _{name}_ir6) + (tn_sq + _unit_tn * _unit_tn) * (_{name}_ir7 * _{name}_ir7) AS _{name}_variance
+        60 (_{name}_ir1 + _{name}_ir2) / 2 AS _{name}_lowest
+        60 (_{name}_ir1 + _{name}_ir2) / 2 AS _{name}_highest
+        uses units
+        uses {scale}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'interval of a mean': $$
+        51 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_ir1
+        51 {metric}(tp + _unit_tp / 2, fp + _unit_fp / 2, fn + _unit_fn / 2, tn + _unit_tn / 2{parameters}) AS _{name}_ir2
+        51 [{metric}((tp + _unit_tp / 2) * _by[1], (fp + _unit_fp / 2) * _by[2], (fn + _unit_fn / 2) * _by[3], (tn + _unit_tn / 2) * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_ir3
+        52 (_{name}_ir3[1] - _{name}_ir3[2]) / nullif(2 * ((tp + _unit_tp / 2) * 0.015625e0), 0) AS _{name}_ir4
+        52 (_{name}_ir3[3] - _{name}_ir3[4]) / nullif(2 * ((fp + _unit_fp / 2) * 0.015625e0), 0) AS _{name}_ir5
+        52 (_{name}_ir3[5] - _{name}_ir3[6]) / nullif(2 * ((fn + _unit_fn / 2) * 0.015625e0), 0) AS _{name}_ir6
+        52 (_{name}_ir3[7] - _{name}_ir3[8]) / nullif(2 * ((tn + _unit_tn / 2) * 0.015625e0), 0) AS _{name}_ir7
+        60 _{name}_ir1 AS _{name}_observed
+        60 _{name}_ir2 AS _{name}_centre
+        60 (tp_sq + _unit_tp * _unit_tp) * (_{name}_ir4 * _{name}_ir4) + (fp_sq + _unit_fp * _unit_fp) * (_{name}_ir5 * _{name}_ir5) + (fn_sq + _unit_fn * _unit_fn) * (_{name}_ir6 * _{name}_ir6) + (tn_sq + _unit_tn * _unit_tn) * (_{name}_ir7 * _{name}_ir7) AS _{name}_variance
+        60 (_{name}_ir1 + _{name}_ir2) / 2 AS _{name}_lowest
+        60 (_{name}_ir1 + _{name}_ir2) / 2 AS _{name}_highest
+        uses units
+        uses {scale}
+        61 {metric}(1e0, 0e0, 0e0, 0e0{parameters}) AS _{name}_er1
+        61 {metric}(0e0, 1e0, 0e0, 0e0{parameters}) AS _{name}_er2
+        61 {metric}(0e0, 0e0, 1e0, 0e0{parameters}) AS _{name}_er4
+        61 {metric}(0e0, 0e0, 0e0, 1e0{parameters}) AS _{name}_er6
+        62 CASE WHEN _{name}_er1 <= _{name}_er2 THEN _{name}_er1 ELSE CASE WHEN _{name}_er2 < _{name}_er1 THEN _{name}_er2 END END AS _{name}_er3
+        62 CASE WHEN _{name}_er2 <= _{name}_er1 THEN _{name}_er1 ELSE CASE WHEN _{name}_er1 < _{name}_er2 THEN _{name}_er2 END END AS _{name}_er8
+        63 CASE WHEN _{name}_er3 <= _{name}_er4 THEN _{name}_er3 ELSE CASE WHEN _{name}_er4 < _{name}_er3 THEN _{name}_er4 END END AS _{name}_er5
+        63 CASE WHEN _{name}_er4 <= _{name}_er8 THEN _{name}_er8 ELSE CASE WHEN _{name}_er8 < _{name}_er4 THEN _{name}_er4 END END AS _{name}_er9
+        64 CASE WHEN _{name}_er5 <= _{name}_er6 THEN _{name}_er5 ELSE CASE WHEN _{name}_er6 < _{name}_er5 THEN _{name}_er6 END END AS _{name}_er7
+        64 CASE WHEN _{name}_er6 <= _{name}_er9 THEN _{name}_er9 ELSE CASE WHEN _{name}_er9 < _{name}_er6 THEN _{name}_er6 END END AS _{name}_er10
+        99 CASE WHEN _{name}_low < _{name}_er7 THEN _{name}_er7 ELSE CASE WHEN _{name}_er10 < _{name}_low THEN _{name}_er10 ELSE _{name}_low END END AS _out_{name}_low
+        99 CASE WHEN _{name}_high < _{name}_er7 THEN _{name}_er7 ELSE CASE WHEN _{name}_er10 < _{name}_high THEN _{name}_er10 ELSE _{name}_high END END AS _out_{name}_high
+    $$,
     'macro': $$
-        01 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_r1
-        02 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_r1 IS NULL THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN 1e0 ELSE 0e0 END END AS _{name}_r2
+        05 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_r1
+        06 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_r1 IS NULL THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN 1e0 ELSE 0e0 END END AS _{name}_r2
         50 coalesce(sum(CASE WHEN _{name}_r1 IS NULL AND 0 < _{name}_r2 THEN 1e0 END), 0) AS _{name}_s1
         50 coalesce(sum(_{name}_r2 * coalesce(coalesce(_{name}_r1, coalesce({zero_division}, {worst})), 0e0)), 0) AS _{name}_s2
         50 coalesce(sum(_{name}_r2), 0) AS _{name}_s3
@@ -1648,34 +1875,63 @@ SET VARIABLE _cm_programs = MAP {
         99 coalesce(CASE WHEN _{name}_g1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_g1 THEN {max} ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
     'macro slopes': $$
-        01 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_dr1
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_dr7
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr8
-        02 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_dr1 IS NULL THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN 1e0 ELSE 0e0 END END AS _{name}_dr2
-        02 _{name}_dr7 * (1 / nullif(CASE WHEN _{name}_dr8 < 2 THEN 2e0 ELSE _{name}_dr8 END, 0)) AS _{name}_dr9
-        03 coalesce(sum(CASE WHEN _{name}_dr1 IS NULL AND 0 < _{name}_dr2 THEN 1e0 END) OVER _group, 0) AS _{name}_dr3
-        03 coalesce(sum(_{name}_dr2 * coalesce(coalesce(_{name}_dr1, coalesce({zero_division}, {worst})), 0e0)) OVER _group, 0) AS _{name}_dr5
-        03 coalesce(sum(_{name}_dr2) OVER _group, 0) AS _{name}_dr6
-        03 tn + (2 * _{name}_dr7 - 3 * _{name}_dr9) AS _{name}_dr10
-        04 CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_dr3 ELSE 0e0 END = 0 AS _{name}_dr4
-        04 CASE WHEN _{name}_dr1 IS NULL THEN coalesce({zero_division}, {worst}) ELSE {metric}(tp + _{name}_dr9, fp + _{name}_dr9, fn + _{name}_dr9, _{name}_dr10{parameters}) END AS _{name}_dr11
-        05 coalesce(sum(_{name}_dr2 * coalesce(_{name}_dr11, 0e0)) OVER _group, 0) AS _{name}_dr12
-        05 CASE WHEN _{name}_dr4 THEN 1e0 ELSE 0e0 END / nullif(_{name}_dr6, 0) * _{name}_dr2 AS _{name}_dr13
-        06 CASE WHEN _{name}_dr1 IS NULL THEN 0e0 ELSE CASE WHEN _{name}_dr11 IS NULL THEN _{name}_dr13 * 0 ELSE _{name}_dr13 END END AS _{name}_dr14
-        07 _{name}_dr14 * (({metric}(tp + _{name}_dr9, fp + _{name}_dr9, fn + _{name}_dr9, _{name}_dr10 * 1.015625e0{parameters}) - {metric}(tp + _{name}_dr9, fp + _{name}_dr9, fn + _{name}_dr9, _{name}_dr10 * 0.984375e0{parameters})) / nullif(_{name}_dr10 * 0.03125e0, 0)) AS _{name}_dr15
-        08 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr15 END) OVER _group, 0) AS _{name}_dr16
-        25 CASE WHEN _{name}_dr4 THEN _{name}_dr5 / nullif(_{name}_dr6, 0) END AS _{name}_observed
-        25 CASE WHEN _{name}_dr4 THEN _{name}_dr12 / nullif(_{name}_dr6, 0) END AS _{name}_centre
-        25 _{name}_dr16 AS _{name}_shared
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr14 * (({metric}((tp + _{name}_dr9) * 1.015625e0, fp + _{name}_dr9, fn + _{name}_dr9, _{name}_dr10{parameters}) - {metric}((tp + _{name}_dr9) * 0.984375e0, fp + _{name}_dr9, fn + _{name}_dr9, _{name}_dr10{parameters})) / nullif((tp + _{name}_dr9) * 0.03125e0, 0)) - _{name}_dr15 END AS _{name}_hit
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr14 * (({metric}(tp + _{name}_dr9, fp + _{name}_dr9, (fn + _{name}_dr9) * 1.015625e0, _{name}_dr10{parameters}) - {metric}(tp + _{name}_dr9, fp + _{name}_dr9, (fn + _{name}_dr9) * 0.984375e0, _{name}_dr10{parameters})) / nullif((fn + _{name}_dr9) * 0.03125e0, 0)) - _{name}_dr15 END AS _{name}_miss
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr14 * (({metric}(tp + _{name}_dr9, (fp + _{name}_dr9) * 1.015625e0, fn + _{name}_dr9, _{name}_dr10{parameters}) - {metric}(tp + _{name}_dr9, (fp + _{name}_dr9) * 0.984375e0, fn + _{name}_dr9, _{name}_dr10{parameters})) / nullif((fp + _{name}_dr9) * 0.03125e0, 0)) - _{name}_dr15 END AS _{name}_alarm
-        25 0e0 AS _{name}_direct
+        05 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_dr1
+        05 0 < tp + fp + fn + tn AS _{name}_dr7
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr8
+        05 coalesce(sum(CASE WHEN position IS NOT NULL THEN 1e0 ELSE 0e0 END) OVER _group, 0) AS _{name}_dr36
+        06 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_dr1 IS NULL THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN 1e0 ELSE 0e0 END END AS _{name}_dr2
+        06 1 / CASE WHEN _{name}_dr8 < 2 THEN 2e0 ELSE _{name}_dr8 END AS _{name}_dr9
+        06 coalesce(sum(CASE WHEN _{name}_dr1 IS NULL THEN CASE WHEN position IS NOT NULL THEN 1e0 ELSE 0e0 END END) OVER _group, 0) AS _{name}_dr35
+        07 coalesce(sum(CASE WHEN _{name}_dr1 IS NULL AND 0 < _{name}_dr2 THEN 1e0 END) OVER _group, 0) AS _{name}_dr3
+        07 coalesce(sum(_{name}_dr2 * coalesce(coalesce(_{name}_dr1, coalesce({zero_division}, {worst})), 0e0)) OVER _group, 0) AS _{name}_dr5
+        07 coalesce(sum(_{name}_dr2) OVER _group, 0) AS _{name}_dr6
+        07 tp + CASE WHEN _{name}_dr7 THEN _unit_tp END * _{name}_dr9 AS _{name}_dr10
+        07 fp + CASE WHEN _{name}_dr7 THEN _unit_fp END * _{name}_dr9 AS _{name}_dr11
+        07 fn + CASE WHEN _{name}_dr7 THEN _unit_fn END * _{name}_dr9 AS _{name}_dr12
+        07 tn + CASE WHEN _{name}_dr7 THEN _unit_tn END * (2 - 3 * _{name}_dr9) AS _{name}_dr13
+        07 CASE WHEN {skip_undefined} AND {zero_division} IS NULL THEN 0e0 ELSE _{name}_dr35 / nullif(_{name}_dr36, 0) END AS _{name}_dr37
+        08 CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_dr3 ELSE 0e0 END = 0 AS _{name}_dr4
+        08 {metric}(_{name}_dr10, _{name}_dr11, _{name}_dr12, _{name}_dr13{parameters}) AS _{name}_dr14
+        08 [{metric}(_{name}_dr10 * _by[1], _{name}_dr11 * _by[2], _{name}_dr12 * _by[3], _{name}_dr13 * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_dr19
+        08 CASE WHEN {max} - {min} IS NOT NULL THEN _{name}_dr37 END AS _{name}_dr38
+        09 CASE WHEN _{name}_dr1 IS NULL THEN coalesce({zero_division}, {worst}) ELSE _{name}_dr14 END AS _{name}_dr15
+        09 CASE WHEN _{name}_dr4 THEN 1e0 ELSE 0e0 END / nullif(_{name}_dr6, 0) * _{name}_dr2 AS _{name}_dr17
+        09 _{name}_dr19[1] AS _{name}_dr20
+        09 _{name}_dr19[2] AS _{name}_dr21
+        09 _{name}_dr19[3] AS _{name}_dr23
+        09 _{name}_dr19[4] AS _{name}_dr24
+        09 _{name}_dr19[5] AS _{name}_dr26
+        09 _{name}_dr19[6] AS _{name}_dr27
+        09 _{name}_dr19[7] AS _{name}_dr29
+        09 _{name}_dr19[8] AS _{name}_dr30
+        10 coalesce(sum(_{name}_dr2 * coalesce(_{name}_dr15, 0e0)) OVER _group, 0) AS _{name}_dr16
+        10 CASE WHEN _{name}_dr1 IS NULL THEN 0e0 ELSE CASE WHEN _{name}_dr15 IS NULL THEN _{name}_dr17 * 0 ELSE _{name}_dr17 END END AS _{name}_dr18
+        11 coalesce((0.5e0 - _{name}_dr9) * (_{name}_dr18 * ((_{name}_dr20 + _{name}_dr21 - 2 * _{name}_dr14) / nullif(_{name}_dr10 * 0.015625e0, 0) / nullif(_{name}_dr10 * 0.015625e0, 0))) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr22
+        11 coalesce((0.5e0 - _{name}_dr9) * (_{name}_dr18 * ((_{name}_dr23 + _{name}_dr24 - 2 * _{name}_dr14) / nullif(_{name}_dr11 * 0.015625e0, 0) / nullif(_{name}_dr11 * 0.015625e0, 0))) * (fp_sq / nullif(fp, 0)), 0e0) AS _{name}_dr25
+        11 coalesce((0.5e0 - _{name}_dr9) * (_{name}_dr18 * ((_{name}_dr26 + _{name}_dr27 - 2 * _{name}_dr14) / nullif(_{name}_dr12 * 0.015625e0, 0) / nullif(_{name}_dr12 * 0.015625e0, 0))) * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr28
+        11 coalesce((0.5e0 - _{name}_dr9) * (_{name}_dr18 * ((_{name}_dr29 + _{name}_dr30 - 2 * _{name}_dr14) / nullif(_{name}_dr13 * 0.015625e0, 0) / nullif(_{name}_dr13 * 0.015625e0, 0))) * (tn_sq / nullif(tn, 0)), 0e0) AS _{name}_dr31
+        12 coalesce(sum(_{name}_dr22 * tp + _{name}_dr25 * fp + _{name}_dr28 * fn + _{name}_dr31 * tn) OVER _group, 0) AS _{name}_dr32
+        12 _{name}_dr18 * ((_{name}_dr29 - _{name}_dr30) / nullif(2 * (_{name}_dr13 * 0.015625e0), 0)) - _{name}_dr31 AS _{name}_dr33
+        13 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr33 END) OVER _group, 0) AS _{name}_dr34
+        30 CASE WHEN _{name}_dr4 THEN _{name}_dr5 / nullif(_{name}_dr6, 0) END AS _{name}_observed
+        30 CASE WHEN _{name}_dr4 THEN _{name}_dr16 / nullif(_{name}_dr6, 0) END AS _{name}_centre
+        30 _{name}_dr32 AS _{name}_bias
+        30 _{name}_dr34 AS _{name}_shared
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 * ((_{name}_dr20 - _{name}_dr21) / nullif(2 * (_{name}_dr10 * 0.015625e0), 0)) - _{name}_dr22 - _{name}_dr33 END AS _{name}_hit
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 * ((_{name}_dr26 - _{name}_dr27) / nullif(2 * (_{name}_dr12 * 0.015625e0), 0)) - _{name}_dr28 - _{name}_dr33 END AS _{name}_miss
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 * ((_{name}_dr23 - _{name}_dr24) / nullif(2 * (_{name}_dr11 * 0.015625e0), 0)) - _{name}_dr25 - _{name}_dr33 END AS _{name}_alarm
+        30 0e0 AS _{name}_direct
+        30 CASE WHEN 0 < _{name}_dr37 THEN _{name}_dr38 * (coalesce({zero_division}, {worst}) - {min}) ELSE 0e0 END AS _{name}_fall
+        30 CASE WHEN 0 < _{name}_dr37 THEN _{name}_dr38 * ({max} - coalesce({zero_division}, {worst})) ELSE 0e0 END AS _{name}_rise
+        uses units
     $$,
     'macro interval': $$
+        uses units
         uses macro slopes
         uses matrix spread
-        uses delta
+        uses {scale}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
     $$,
     'micro': $$
         50 coalesce(sum(CASE WHEN position IS NOT NULL THEN tp ELSE 0e0 END), 0) AS _{name}_s1
@@ -1686,35 +1942,43 @@ SET VARIABLE _cm_programs = MAP {
         99 coalesce(CASE WHEN _{name}_g1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_g1 THEN {max} ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
     'micro slopes': $$
-        01 coalesce(sum(CASE WHEN position IS NOT NULL THEN tp ELSE 0e0 END) OVER _group, 0) AS _{name}_dr1
-        01 coalesce(sum(CASE WHEN position IS NOT NULL THEN fp ELSE 0e0 END) OVER _group, 0) AS _{name}_dr2
-        01 coalesce(sum(CASE WHEN position IS NOT NULL THEN fn ELSE 0e0 END) OVER _group, 0) AS _{name}_dr3
-        01 coalesce(sum(CASE WHEN position IS NOT NULL THEN tn ELSE 0e0 END) OVER _group, 0) AS _{name}_dr4
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_dr5
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr6
-        02 _{name}_dr5 * (1 / nullif(CASE WHEN _{name}_dr6 < 2 THEN 2e0 ELSE _{name}_dr6 END, 0)) AS _{name}_dr7
-        03 coalesce(sum(CASE WHEN position IS NOT NULL THEN tp + _{name}_dr7 ELSE 0e0 END) OVER _group, 0) AS _{name}_dr8
-        03 coalesce(sum(CASE WHEN position IS NOT NULL THEN fp + _{name}_dr7 ELSE 0e0 END) OVER _group, 0) AS _{name}_dr9
-        03 coalesce(sum(CASE WHEN position IS NOT NULL THEN fn + _{name}_dr7 ELSE 0e0 END) OVER _group, 0) AS _{name}_dr10
-        03 coalesce(sum(CASE WHEN position IS NOT NULL THEN tn + (2 * _{name}_dr5 - 3 * _{name}_dr7) ELSE 0e0 END) OVER _group, 0) AS _{name}_dr11
-        04 CASE WHEN position IS NOT NULL THEN ({metric}(_{name}_dr8, _{name}_dr9, _{name}_dr10, _{name}_dr11 * 1.015625e0{parameters}) - {metric}(_{name}_dr8, _{name}_dr9, _{name}_dr10, _{name}_dr11 * 0.984375e0{parameters})) / nullif(_{name}_dr11 * 0.03125e0, 0) ELSE 0e0 END AS _{name}_dr12
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr12 END) OVER _group, 0) AS _{name}_dr13
-        25 {metric}(_{name}_dr1, _{name}_dr2, _{name}_dr3, _{name}_dr4{parameters}) AS _{name}_observed
-        25 {metric}(_{name}_dr8, _{name}_dr9, _{name}_dr10, _{name}_dr11{parameters}) AS _{name}_centre
-        25 _{name}_dr13 AS _{name}_shared
-        25 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NOT NULL THEN ({metric}(_{name}_dr8 * 1.015625e0, _{name}_dr9, _{name}_dr10, _{name}_dr11{parameters}) - {metric}(_{name}_dr8 * 0.984375e0, _{name}_dr9, _{name}_dr10, _{name}_dr11{parameters})) / nullif(_{name}_dr8 * 0.03125e0, 0) ELSE 0e0 END - _{name}_dr12 END AS _{name}_hit
-        25 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NOT NULL THEN ({metric}(_{name}_dr8, _{name}_dr9, _{name}_dr10 * 1.015625e0, _{name}_dr11{parameters}) - {metric}(_{name}_dr8, _{name}_dr9, _{name}_dr10 * 0.984375e0, _{name}_dr11{parameters})) / nullif(_{name}_dr10 * 0.03125e0, 0) ELSE 0e0 END - _{name}_dr12 END AS _{name}_miss
-        25 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NOT NULL THEN ({metric}(_{name}_dr8, _{name}_dr9 * 1.015625e0, _{name}_dr10, _{name}_dr11{parameters}) - {metric}(_{name}_dr8, _{name}_dr9 * 0.984375e0, _{name}_dr10, _{name}_dr11{parameters})) / nullif(_{name}_dr9 * 0.03125e0, 0) ELSE 0e0 END - _{name}_dr12 END AS _{name}_alarm
-        25 0e0 AS _{name}_direct
+        05 coalesce(sum(CASE WHEN position IS NOT NULL THEN tp ELSE 0e0 END) OVER _group, 0) AS _{name}_dr1
+        05 coalesce(sum(CASE WHEN position IS NOT NULL THEN fp ELSE 0e0 END) OVER _group, 0) AS _{name}_dr2
+        05 coalesce(sum(CASE WHEN position IS NOT NULL THEN fn ELSE 0e0 END) OVER _group, 0) AS _{name}_dr3
+        05 coalesce(sum(CASE WHEN position IS NOT NULL THEN tn ELSE 0e0 END) OVER _group, 0) AS _{name}_dr4
+        05 0 < tp + fp + fn + tn AS _{name}_dr5
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr6
+        06 1 / CASE WHEN _{name}_dr6 < 2 THEN 2e0 ELSE _{name}_dr6 END AS _{name}_dr7
+        07 coalesce(sum(CASE WHEN position IS NOT NULL THEN tp + CASE WHEN _{name}_dr5 THEN _unit_tp END * _{name}_dr7 ELSE 0e0 END) OVER _group, 0) AS _{name}_dr8
+        07 coalesce(sum(CASE WHEN position IS NOT NULL THEN fp + CASE WHEN _{name}_dr5 THEN _unit_fp END * _{name}_dr7 ELSE 0e0 END) OVER _group, 0) AS _{name}_dr9
+        07 coalesce(sum(CASE WHEN position IS NOT NULL THEN fn + CASE WHEN _{name}_dr5 THEN _unit_fn END * _{name}_dr7 ELSE 0e0 END) OVER _group, 0) AS _{name}_dr10
+        07 coalesce(sum(CASE WHEN position IS NOT NULL THEN tn + CASE WHEN _{name}_dr5 THEN _unit_tn END * (2 - 3 * _{name}_dr7) ELSE 0e0 END) OVER _group, 0) AS _{name}_dr11
+        08 [{metric}(_{name}_dr8 * _by[1], _{name}_dr9 * _by[2], _{name}_dr10 * _by[3], _{name}_dr11 * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_dr12
+        09 CASE WHEN position IS NOT NULL THEN (_{name}_dr12[7] - _{name}_dr12[8]) / nullif(2 * (_{name}_dr11 * 0.015625e0), 0) ELSE 0e0 END AS _{name}_dr13
+        10 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr13 END) OVER _group, 0) AS _{name}_dr14
+        30 {metric}(_{name}_dr1, _{name}_dr2, _{name}_dr3, _{name}_dr4{parameters}) AS _{name}_observed
+        30 {metric}(_{name}_dr8, _{name}_dr9, _{name}_dr10, _{name}_dr11{parameters}) AS _{name}_centre
+        30 0e0 AS _{name}_bias
+        30 _{name}_dr14 AS _{name}_shared
+        30 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NOT NULL THEN (_{name}_dr12[1] - _{name}_dr12[2]) / nullif(2 * (_{name}_dr8 * 0.015625e0), 0) ELSE 0e0 END - _{name}_dr13 END AS _{name}_hit
+        30 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NOT NULL THEN (_{name}_dr12[5] - _{name}_dr12[6]) / nullif(2 * (_{name}_dr10 * 0.015625e0), 0) ELSE 0e0 END - _{name}_dr13 END AS _{name}_miss
+        30 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NOT NULL THEN (_{name}_dr12[3] - _{name}_dr12[4]) / nullif(2 * (_{name}_dr9 * 0.015625e0), 0) ELSE 0e0 END - _{name}_dr13 END AS _{name}_alarm
+        30 0e0 AS _{name}_direct
+        30 0e0 AS _{name}_fall
+        30 0e0 AS _{name}_rise
+        uses units
     $$,
     'micro interval': $$
+        uses units
         uses micro slopes
         uses matrix spread
-        uses delta
+        uses {scale}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
     $$,
     'weighted': $$
-        01 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_r1
-        02 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_r1 IS NULL THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN CASE WHEN 0 < tp + fn THEN tp + fn ELSE 0e0 END ELSE 0e0 END END AS _{name}_r2
+        05 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_r1
+        06 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_r1 IS NULL THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN CASE WHEN 0 < tp + fn THEN tp + fn ELSE 0e0 END ELSE 0e0 END END AS _{name}_r2
         50 coalesce(sum(CASE WHEN _{name}_r1 IS NULL AND 0 < _{name}_r2 THEN 1e0 END), 0) AS _{name}_s1
         50 coalesce(sum(_{name}_r2 * coalesce(coalesce(_{name}_r1, coalesce({zero_division}, {worst})), 0e0)), 0) AS _{name}_s2
         50 coalesce(sum(_{name}_r2), 0) AS _{name}_s3
@@ -1722,44 +1986,77 @@ SET VARIABLE _cm_programs = MAP {
         99 coalesce(CASE WHEN _{name}_g1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_g1 THEN {max} ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
     'weighted slopes': $$
-        01 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_dr1
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_dr7
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr8
-        02 {skip_undefined} AND {zero_division} IS NULL AND _{name}_dr1 IS NULL AS _{name}_dr2
-        02 _{name}_dr7 * (1 / nullif(CASE WHEN _{name}_dr8 < 2 THEN 2e0 ELSE _{name}_dr8 END, 0)) AS _{name}_dr9
-        03 CASE WHEN _{name}_dr2 THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN CASE WHEN 0 < tp + fn THEN tp + fn ELSE 0e0 END ELSE 0e0 END END AS _{name}_dr3
-        03 CASE WHEN _{name}_dr2 THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN CASE WHEN 0 < tp + fn THEN tp + _{name}_dr9 + (fn + _{name}_dr9) ELSE 0e0 END ELSE 0e0 END END AS _{name}_dr10
-        03 tn + (2 * _{name}_dr7 - 3 * _{name}_dr9) AS _{name}_dr13
-        04 coalesce(sum(CASE WHEN _{name}_dr1 IS NULL AND 0 < _{name}_dr3 THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
-        04 coalesce(sum(_{name}_dr3 * coalesce(coalesce(_{name}_dr1, coalesce({zero_division}, {worst})), 0e0)) OVER _group, 0) AS _{name}_dr5
-        04 coalesce(sum(_{name}_dr3) OVER _group, 0) AS _{name}_dr6
-        04 coalesce(sum(CASE WHEN _{name}_dr1 IS NULL AND 0 < _{name}_dr10 THEN 1e0 END) OVER _group, 0) AS _{name}_dr11
-        04 CASE WHEN _{name}_dr1 IS NULL THEN coalesce({zero_division}, {worst}) ELSE {metric}(tp + _{name}_dr9, fp + _{name}_dr9, fn + _{name}_dr9, _{name}_dr13{parameters}) END AS _{name}_dr14
-        04 coalesce(sum(_{name}_dr10) OVER _group, 0) AS _{name}_dr16
-        05 CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_dr11 ELSE 0e0 END = 0 AS _{name}_dr12
-        05 coalesce(sum(_{name}_dr10 * coalesce(_{name}_dr14, 0e0)) OVER _group, 0) AS _{name}_dr15
-        06 CASE WHEN _{name}_dr12 THEN 1e0 ELSE 0e0 END / nullif(_{name}_dr16, 0) * _{name}_dr10 AS _{name}_dr17
-        06 CASE WHEN 0 < tp + fn THEN CASE WHEN position IS NOT NULL THEN CASE WHEN _{name}_dr2 THEN 0e0 ELSE (0 - CASE WHEN _{name}_dr12 THEN 1e0 ELSE 0e0 END) * (_{name}_dr15 / nullif(_{name}_dr16, 0)) / nullif(_{name}_dr16, 0) + CASE WHEN _{name}_dr12 THEN 1e0 ELSE 0e0 END / nullif(_{name}_dr16, 0) * coalesce(_{name}_dr14, 0e0) END ELSE 0e0 END ELSE 0e0 END AS _{name}_dr21
-        07 CASE WHEN _{name}_dr1 IS NULL THEN 0e0 ELSE CASE WHEN _{name}_dr14 IS NULL THEN _{name}_dr17 * 0 ELSE _{name}_dr17 END END AS _{name}_dr18
-        08 _{name}_dr18 * (({metric}(tp + _{name}_dr9, fp + _{name}_dr9, fn + _{name}_dr9, _{name}_dr13 * 1.015625e0{parameters}) - {metric}(tp + _{name}_dr9, fp + _{name}_dr9, fn + _{name}_dr9, _{name}_dr13 * 0.984375e0{parameters})) / nullif(_{name}_dr13 * 0.03125e0, 0)) AS _{name}_dr19
-        09 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr19 END) OVER _group, 0) AS _{name}_dr20
-        25 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_dr4 ELSE 0e0 END = 0 THEN _{name}_dr5 / nullif(_{name}_dr6, 0) END AS _{name}_observed
-        25 CASE WHEN _{name}_dr12 THEN _{name}_dr15 / nullif(_{name}_dr16, 0) END AS _{name}_centre
-        25 _{name}_dr20 AS _{name}_shared
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 * (({metric}((tp + _{name}_dr9) * 1.015625e0, fp + _{name}_dr9, fn + _{name}_dr9, _{name}_dr13{parameters}) - {metric}((tp + _{name}_dr9) * 0.984375e0, fp + _{name}_dr9, fn + _{name}_dr9, _{name}_dr13{parameters})) / nullif((tp + _{name}_dr9) * 0.03125e0, 0)) + _{name}_dr21 - _{name}_dr19 END AS _{name}_hit
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 * (({metric}(tp + _{name}_dr9, fp + _{name}_dr9, (fn + _{name}_dr9) * 1.015625e0, _{name}_dr13{parameters}) - {metric}(tp + _{name}_dr9, fp + _{name}_dr9, (fn + _{name}_dr9) * 0.984375e0, _{name}_dr13{parameters})) / nullif((fn + _{name}_dr9) * 0.03125e0, 0)) + _{name}_dr21 - _{name}_dr19 END AS _{name}_miss
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 * (({metric}(tp + _{name}_dr9, (fp + _{name}_dr9) * 1.015625e0, fn + _{name}_dr9, _{name}_dr13{parameters}) - {metric}(tp + _{name}_dr9, (fp + _{name}_dr9) * 0.984375e0, fn + _{name}_dr9, _{name}_dr13{parameters})) / nullif((fp + _{name}_dr9) * 0.03125e0, 0)) - _{name}_dr19 END AS _{name}_alarm
-        25 0e0 AS _{name}_direct
+        05 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_dr1
+        05 CASE WHEN position IS NOT NULL THEN CASE WHEN 0 < tp + fn THEN tp + fn ELSE 0e0 END ELSE 0e0 END AS _{name}_dr3
+        05 0 < tp + fp + fn + tn AS _{name}_dr7
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr8
+        06 {skip_undefined} AND {zero_division} IS NULL AND _{name}_dr1 IS NULL AS _{name}_dr2
+        06 1 / CASE WHEN _{name}_dr8 < 2 THEN 2e0 ELSE _{name}_dr8 END AS _{name}_dr9
+        06 coalesce(sum(CASE WHEN _{name}_dr1 IS NULL THEN _{name}_dr3 END) OVER _group, 0) AS _{name}_dr44
+        06 coalesce(sum(_{name}_dr3) OVER _group, 0) AS _{name}_dr45
+        07 coalesce(sum(CASE WHEN _{name}_dr1 IS NULL AND 0 < CASE WHEN _{name}_dr2 THEN 0e0 ELSE _{name}_dr3 END THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
+        07 coalesce(sum(CASE WHEN _{name}_dr2 THEN 0e0 ELSE _{name}_dr3 END * coalesce(coalesce(_{name}_dr1, coalesce({zero_division}, {worst})), 0e0)) OVER _group, 0) AS _{name}_dr5
+        07 coalesce(sum(CASE WHEN _{name}_dr2 THEN 0e0 ELSE _{name}_dr3 END) OVER _group, 0) AS _{name}_dr6
+        07 tp + CASE WHEN _{name}_dr7 THEN _unit_tp END * _{name}_dr9 AS _{name}_dr10
+        07 fn + CASE WHEN _{name}_dr7 THEN _unit_fn END * _{name}_dr9 AS _{name}_dr11
+        07 fp + CASE WHEN _{name}_dr7 THEN _unit_fp END * _{name}_dr9 AS _{name}_dr15
+        07 tn + CASE WHEN _{name}_dr7 THEN _unit_tn END * (2 - 3 * _{name}_dr9) AS _{name}_dr16
+        07 CASE WHEN {skip_undefined} AND {zero_division} IS NULL THEN 0e0 ELSE _{name}_dr44 / nullif(_{name}_dr45, 0) END AS _{name}_dr46
+        08 CASE WHEN _{name}_dr2 THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN CASE WHEN 0 < tp + fn THEN _{name}_dr10 + _{name}_dr11 ELSE 0e0 END ELSE 0e0 END END AS _{name}_dr12
+        08 {metric}(_{name}_dr10, _{name}_dr15, _{name}_dr11, _{name}_dr16{parameters}) AS _{name}_dr17
+        08 [{metric}(_{name}_dr10 * _by[1], _{name}_dr15 * _by[2], _{name}_dr11 * _by[3], _{name}_dr16 * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_dr23
+        08 CASE WHEN {max} - {min} IS NOT NULL THEN _{name}_dr46 END AS _{name}_dr47
+        09 coalesce(sum(CASE WHEN _{name}_dr1 IS NULL AND 0 < _{name}_dr12 THEN 1e0 END) OVER _group, 0) AS _{name}_dr13
+        09 CASE WHEN _{name}_dr1 IS NULL THEN coalesce({zero_division}, {worst}) ELSE _{name}_dr17 END AS _{name}_dr18
+        09 coalesce(sum(_{name}_dr12) OVER _group, 0) AS _{name}_dr20
+        09 _{name}_dr23[1] AS _{name}_dr24
+        09 _{name}_dr23[2] AS _{name}_dr25
+        09 _{name}_dr23[3] AS _{name}_dr30
+        09 _{name}_dr23[4] AS _{name}_dr31
+        09 _{name}_dr23[5] AS _{name}_dr33
+        09 _{name}_dr23[6] AS _{name}_dr34
+        09 _{name}_dr23[7] AS _{name}_dr37
+        09 _{name}_dr23[8] AS _{name}_dr38
+        10 CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_dr13 ELSE 0e0 END = 0 AS _{name}_dr14
+        10 coalesce(sum(_{name}_dr12 * coalesce(_{name}_dr18, 0e0)) OVER _group, 0) AS _{name}_dr19
+        10 (_{name}_dr24 - _{name}_dr25) / nullif(2 * (_{name}_dr10 * 0.015625e0), 0) AS _{name}_dr26
+        10 (_{name}_dr33 - _{name}_dr34) / nullif(2 * (_{name}_dr11 * 0.015625e0), 0) AS _{name}_dr35
+        11 CASE WHEN _{name}_dr14 THEN 1e0 ELSE 0e0 END / nullif(_{name}_dr20, 0) AS _{name}_dr21
+        12 CASE WHEN _{name}_dr1 IS NULL THEN 0e0 ELSE CASE WHEN _{name}_dr18 IS NULL THEN _{name}_dr21 * _{name}_dr12 * 0 ELSE _{name}_dr21 * _{name}_dr12 END END AS _{name}_dr22
+        12 CASE WHEN _{name}_dr2 THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN CASE WHEN 0 < tp + fn THEN 1e0 ELSE 0e0 END ELSE 0e0 END END * _{name}_dr21 AS _{name}_dr27
+        12 CASE WHEN 0 < tp + fn THEN CASE WHEN position IS NOT NULL THEN CASE WHEN _{name}_dr2 THEN 0e0 ELSE (0 - CASE WHEN _{name}_dr14 THEN 1e0 ELSE 0e0 END) * (_{name}_dr19 / nullif(_{name}_dr20, 0)) / nullif(_{name}_dr20, 0) + _{name}_dr21 * coalesce(_{name}_dr18, 0e0) END ELSE 0e0 END ELSE 0e0 END AS _{name}_dr43
+        13 CASE WHEN _{name}_dr1 IS NULL THEN 0e0 ELSE CASE WHEN _{name}_dr18 IS NULL THEN _{name}_dr27 * 0 ELSE _{name}_dr27 END END AS _{name}_dr28
+        13 coalesce((0.5e0 - _{name}_dr9) * (_{name}_dr22 * ((_{name}_dr30 + _{name}_dr31 - 2 * _{name}_dr17) / nullif(_{name}_dr15 * 0.015625e0, 0) / nullif(_{name}_dr15 * 0.015625e0, 0))) * (fp_sq / nullif(fp, 0)), 0e0) AS _{name}_dr32
+        13 coalesce((0.5e0 - _{name}_dr9) * (_{name}_dr22 * ((_{name}_dr37 + _{name}_dr38 - 2 * _{name}_dr17) / nullif(_{name}_dr16 * 0.015625e0, 0) / nullif(_{name}_dr16 * 0.015625e0, 0))) * (tn_sq / nullif(tn, 0)), 0e0) AS _{name}_dr39
+        14 coalesce((0.5e0 - _{name}_dr9) * (_{name}_dr22 * ((_{name}_dr24 + _{name}_dr25 - 2 * _{name}_dr17) / nullif(_{name}_dr10 * 0.015625e0, 0) / nullif(_{name}_dr10 * 0.015625e0, 0)) + CASE WHEN 0 < tp + fn THEN CASE WHEN position IS NOT NULL THEN CASE WHEN _{name}_dr2 THEN 0e0 ELSE (CASE WHEN _{name}_dr18 IS NULL THEN 0e0 ELSE CASE WHEN _{name}_dr1 IS NULL THEN 0e0 ELSE _{name}_dr26 END END + CASE WHEN _{name}_dr18 IS NULL THEN CASE WHEN _{name}_dr1 IS NULL THEN 0e0 ELSE _{name}_dr26 END ELSE 0e0 END * 0) * _{name}_dr21 END ELSE 0e0 END ELSE 0e0 END + _{name}_dr28 * _{name}_dr26) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr29
+        14 coalesce((0.5e0 - _{name}_dr9) * (_{name}_dr22 * ((_{name}_dr33 + _{name}_dr34 - 2 * _{name}_dr17) / nullif(_{name}_dr11 * 0.015625e0, 0) / nullif(_{name}_dr11 * 0.015625e0, 0)) + CASE WHEN 0 < tp + fn THEN CASE WHEN position IS NOT NULL THEN CASE WHEN _{name}_dr2 THEN 0e0 ELSE (CASE WHEN _{name}_dr18 IS NULL THEN 0e0 ELSE CASE WHEN _{name}_dr1 IS NULL THEN 0e0 ELSE _{name}_dr35 END END + CASE WHEN _{name}_dr18 IS NULL THEN CASE WHEN _{name}_dr1 IS NULL THEN 0e0 ELSE _{name}_dr35 END ELSE 0e0 END * 0) * _{name}_dr21 END ELSE 0e0 END ELSE 0e0 END + _{name}_dr28 * _{name}_dr35) * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr36
+        14 _{name}_dr22 * ((_{name}_dr37 - _{name}_dr38) / nullif(2 * (_{name}_dr16 * 0.015625e0), 0)) - _{name}_dr39 AS _{name}_dr41
+        15 coalesce(sum(_{name}_dr29 * tp + _{name}_dr32 * fp + _{name}_dr36 * fn + _{name}_dr39 * tn) OVER _group, 0) AS _{name}_dr40
+        15 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr41 END) OVER _group, 0) AS _{name}_dr42
+        30 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_dr4 ELSE 0e0 END = 0 THEN _{name}_dr5 / nullif(_{name}_dr6, 0) END AS _{name}_observed
+        30 CASE WHEN _{name}_dr14 THEN _{name}_dr19 / nullif(_{name}_dr20, 0) END AS _{name}_centre
+        30 _{name}_dr40 AS _{name}_bias
+        30 _{name}_dr42 AS _{name}_shared
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr22 * _{name}_dr26 + _{name}_dr43 - _{name}_dr29 - _{name}_dr41 END AS _{name}_hit
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr22 * _{name}_dr35 + _{name}_dr43 - _{name}_dr36 - _{name}_dr41 END AS _{name}_miss
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr22 * ((_{name}_dr30 - _{name}_dr31) / nullif(2 * (_{name}_dr15 * 0.015625e0), 0)) - _{name}_dr32 - _{name}_dr41 END AS _{name}_alarm
+        30 0e0 AS _{name}_direct
+        30 CASE WHEN 0 < _{name}_dr46 THEN _{name}_dr47 * (coalesce({zero_division}, {worst}) - {min}) ELSE 0e0 END AS _{name}_fall
+        30 CASE WHEN 0 < _{name}_dr46 THEN _{name}_dr47 * ({max} - coalesce({zero_division}, {worst})) ELSE 0e0 END AS _{name}_rise
+        uses units
     $$,
     'weighted interval': $$
+        uses units
         uses weighted slopes
         uses matrix spread
-        uses delta
+        uses {scale}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
     $$,
     'samples': $$
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r1
-        02 {metric}(example_tp, example_fp, example_fn, _{name}_r1 - example_tp - example_fp - example_fn{parameters}) AS _{name}_r2
-        03 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_r2 IS NULL THEN 0e0 ELSE coalesce(cell, 0e0) END AS _{name}_r3
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r1
+        06 {metric}(example_tp, example_fp, example_fn, coalesce(example_tn, _{name}_r1 - example_tp - example_fp - example_fn){parameters}) AS _{name}_r2
+        07 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_r2 IS NULL THEN 0e0 ELSE coalesce(cell, 0e0) END AS _{name}_r3
         50 coalesce(sum(CASE WHEN _{name}_r2 IS NULL AND 0 < _{name}_r3 THEN 1e0 END), 0) AS _{name}_s1
         50 coalesce(sum(_{name}_r3 * coalesce(coalesce(_{name}_r2, coalesce({zero_division}, {worst})), 0e0)), 0) AS _{name}_s2
         50 coalesce(sum(_{name}_r3), 0) AS _{name}_s3
@@ -1767,39 +2064,27 @@ SET VARIABLE _cm_programs = MAP {
         99 coalesce(CASE WHEN _{name}_g1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_g1 THEN {max} ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
     'samples slopes': $$
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr1
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr9
-        02 {metric}(example_tp, example_fp, example_fn, _{name}_dr1 - example_tp - example_fp - example_fn{parameters}) AS _{name}_dr2
-        03 {skip_undefined} AND {zero_division} IS NULL AND _{name}_dr2 IS NULL AS _{name}_dr3
-        03 coalesce(coalesce(_{name}_dr2, coalesce({zero_division}, {worst})), 0e0) AS _{name}_dr6
-        04 coalesce(sum(CASE WHEN _{name}_dr2 IS NULL AND 0 < CASE WHEN _{name}_dr3 THEN 0e0 ELSE coalesce(cell, 0e0) END THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
-        04 coalesce(sum(CASE WHEN _{name}_dr3 THEN 0e0 ELSE coalesce(cell, 0e0) END * _{name}_dr6) OVER _group, 0) AS _{name}_dr7
-        04 coalesce(sum(CASE WHEN _{name}_dr3 THEN 0e0 ELSE coalesce(cell, 0e0) END) OVER _group, 0) AS _{name}_dr8
-        05 CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_dr4 ELSE 0e0 END = 0 AS _{name}_dr5
-        06 CASE WHEN _{name}_dr3 THEN 0e0 ELSE (0 - CASE WHEN _{name}_dr5 THEN 1e0 ELSE 0e0 END) * (_{name}_dr7 / nullif(_{name}_dr8, 0)) / nullif(_{name}_dr8, 0) + CASE WHEN _{name}_dr5 THEN 1e0 ELSE 0e0 END / nullif(_{name}_dr8, 0) * _{name}_dr6 END AS _{name}_dr10
-        25 CASE WHEN _{name}_dr5 THEN _{name}_dr7 / nullif(_{name}_dr8, 0) END AS _{name}_observed
-        25 CASE WHEN _{name}_dr5 THEN _{name}_dr7 / nullif(_{name}_dr8, 0) END AS _{name}_centre
-        25 _{name}_dr9 AS _{name}_shared
-        25 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_hit
-        25 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_miss
-        25 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        25 CASE WHEN cell IS NULL THEN _{name}_dr10 * 0 ELSE _{name}_dr10 END AS _{name}_direct
-    $$,
-    'samples interval': $$
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir1
-        02 {metric}(example_tp, example_fp, example_fn, _{name}_ir1 - example_tp - example_fp - example_fn{parameters}) AS _{name}_ir2
-        03 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_ir2 IS NULL THEN 0e0 ELSE coalesce(cell, 0e0) END AS _{name}_ir3
-        50 coalesce(sum(CASE WHEN _{name}_ir2 IS NULL AND 0 < _{name}_ir3 THEN 1e0 END), 0) AS _{name}_is1
-        50 coalesce(sum(_{name}_ir3 * coalesce(coalesce(_{name}_ir2, coalesce({zero_division}, {worst})), 0e0)), 0) AS _{name}_is2
-        50 coalesce(sum(_{name}_ir3), 0) AS _{name}_is3
-        50 max(tp + fp + fn + tn) AS _{name}_is4
-        50 max(tp_sq + fp_sq + fn_sq + tn_sq) AS _{name}_is5
-        51 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_is1 ELSE 0e0 END = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
-        60 (CASE WHEN _{name}_ig1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig1 THEN {max} ELSE _{name}_ig1 END END - {min}) / nullif({max} - {min}, 0) AS _{name}_share
-        60 _{name}_is4 * (_{name}_is4 / nullif(_{name}_is5, 0)) AS _{name}_size
-        uses {interval_method}
-        99 {min} + ({max} - {min}) * _{name}_low AS _out_{name}_low
-        99 {min} + ({max} - {min}) * _{name}_high AS _out_{name}_high
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr1
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr10
+        06 {metric}(example_tp, example_fp, example_fn, coalesce(example_tn, _{name}_dr1 - example_tp - example_fp - example_fn){parameters}) AS _{name}_dr2
+        07 {skip_undefined} AND {zero_division} IS NULL AND _{name}_dr2 IS NULL AS _{name}_dr3
+        07 coalesce(coalesce(_{name}_dr2, coalesce({zero_division}, {worst})), 0e0) AS _{name}_dr6
+        08 coalesce(sum(CASE WHEN _{name}_dr2 IS NULL AND 0 < CASE WHEN _{name}_dr3 THEN 0e0 ELSE coalesce(cell, 0e0) END THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
+        08 coalesce(sum(CASE WHEN _{name}_dr3 THEN 0e0 ELSE coalesce(cell, 0e0) END * _{name}_dr6) OVER _group, 0) AS _{name}_dr7
+        08 coalesce(sum(CASE WHEN _{name}_dr3 THEN 0e0 ELSE coalesce(cell, 0e0) END) OVER _group, 0) AS _{name}_dr8
+        09 CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_dr4 ELSE 0e0 END = 0 AS _{name}_dr5
+        10 CASE WHEN _{name}_dr5 THEN _{name}_dr7 / nullif(_{name}_dr8, 0) END AS _{name}_dr9
+        10 CASE WHEN _{name}_dr3 THEN 0e0 ELSE (0 - CASE WHEN _{name}_dr5 THEN 1e0 ELSE 0e0 END) * (_{name}_dr7 / nullif(_{name}_dr8, 0)) / nullif(_{name}_dr8, 0) + CASE WHEN _{name}_dr5 THEN 1e0 ELSE 0e0 END / nullif(_{name}_dr8, 0) * _{name}_dr6 END AS _{name}_dr11
+        30 _{name}_dr9 AS _{name}_observed
+        30 _{name}_dr9 AS _{name}_centre
+        30 0e0 AS _{name}_bias
+        30 _{name}_dr10 AS _{name}_shared
+        30 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_hit
+        30 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_miss
+        30 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        30 CASE WHEN cell IS NULL THEN _{name}_dr11 * 0 ELSE _{name}_dr11 END AS _{name}_direct
+        30 0e0 AS _{name}_fall
+        30 0e0 AS _{name}_rise
     $$,
     'matrix accuracy': $$
         50 max(multilabel) AS _{name}_s1
@@ -1811,39 +2096,30 @@ SET VARIABLE _cm_programs = MAP {
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
     'matrix accuracy slopes': $$
-        01 max(multilabel) OVER _group AS _{name}_dr1
-        01 coalesce(sum(correct) OVER _group, 0) AS _{name}_dr2
-        01 coalesce(sum(examples) OVER _group, 0) AS _{name}_dr3
-        01 coalesce(sum(tp) OVER _group, 0) AS _{name}_dr4
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr5
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr6
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr10
-        02 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) * (1 / nullif(CASE WHEN _{name}_dr6 < 2 THEN 2e0 ELSE _{name}_dr6 END, 0)) AS _{name}_dr7
-        03 coalesce(sum(tp + _{name}_dr7) OVER _group, 0) AS _{name}_dr8
-        03 coalesce(sum(tp + _{name}_dr7 + (fn + _{name}_dr7)) OVER _group, 0) AS _{name}_dr9
-        04 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr8 / nullif(_{name}_dr9, 0)) / nullif(_{name}_dr9, 0) AS _{name}_dr11
-        25 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr4 / nullif(_{name}_dr5, 0) END AS _{name}_observed
-        25 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr8 / nullif(_{name}_dr9, 0) END AS _{name}_centre
-        25 _{name}_dr10 AS _{name}_shared
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr9, 0) END AS _{name}_hit
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 END AS _{name}_miss
-        25 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        25 0e0 AS _{name}_direct
-    $$,
-    'matrix accuracy interval': $$
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(correct), 0) AS _{name}_is2
-        50 coalesce(sum(examples), 0) AS _{name}_is3
-        50 coalesce(sum(tp), 0) AS _{name}_is4
-        50 coalesce(sum(tp + fn), 0) AS _{name}_is5
-        50 max(tp + fp + fn + tn) AS _{name}_is6
-        50 max(tp_sq + fp_sq + fn_sq + tn_sq) AS _{name}_is7
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
-        60 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_share
-        60 _{name}_is6 * (_{name}_is6 / nullif(_{name}_is7, 0)) AS _{name}_size
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
+        05 max(multilabel) OVER _group AS _{name}_dr1
+        05 coalesce(sum(correct) OVER _group, 0) AS _{name}_dr2
+        05 coalesce(sum(examples) OVER _group, 0) AS _{name}_dr3
+        05 coalesce(sum(tp) OVER _group, 0) AS _{name}_dr4
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr5
+        05 0 < tp + fp + fn + tn AS _{name}_dr6
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr7
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr12
+        06 1 / CASE WHEN _{name}_dr7 < 2 THEN 2e0 ELSE _{name}_dr7 END AS _{name}_dr8
+        07 tp + CASE WHEN _{name}_dr6 THEN _unit_tp END * _{name}_dr8 AS _{name}_dr9
+        08 coalesce(sum(_{name}_dr9) OVER _group, 0) AS _{name}_dr10
+        08 coalesce(sum(_{name}_dr9 + (fn + CASE WHEN _{name}_dr6 THEN _unit_fn END * _{name}_dr8)) OVER _group, 0) AS _{name}_dr11
+        09 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr10 / nullif(_{name}_dr11, 0)) / nullif(_{name}_dr11, 0) AS _{name}_dr13
+        30 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr4 / nullif(_{name}_dr5, 0) END AS _{name}_observed
+        30 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr10 / nullif(_{name}_dr11, 0) END AS _{name}_centre
+        30 0e0 AS _{name}_bias
+        30 _{name}_dr12 AS _{name}_shared
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr11, 0) END AS _{name}_hit
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 END AS _{name}_miss
+        30 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        30 0e0 AS _{name}_direct
+        30 0e0 AS _{name}_fall
+        30 0e0 AS _{name}_rise
+        uses units
     $$,
     'matrix error_rate': $$
         50 max(multilabel) AS _{name}_s1
@@ -1855,39 +2131,30 @@ SET VARIABLE _cm_programs = MAP {
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
     'matrix error_rate slopes': $$
-        01 max(multilabel) OVER _group AS _{name}_dr1
-        01 coalesce(sum(correct) OVER _group, 0) AS _{name}_dr2
-        01 coalesce(sum(examples) OVER _group, 0) AS _{name}_dr3
-        01 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr4
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr5
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr6
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr10
-        02 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) * (1 / nullif(CASE WHEN _{name}_dr6 < 2 THEN 2e0 ELSE _{name}_dr6 END, 0)) AS _{name}_dr7
-        03 coalesce(sum(fn + _{name}_dr7) OVER _group, 0) AS _{name}_dr8
-        03 coalesce(sum(tp + _{name}_dr7 + (fn + _{name}_dr7)) OVER _group, 0) AS _{name}_dr9
-        04 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr8 / nullif(_{name}_dr9, 0)) / nullif(_{name}_dr9, 0) AS _{name}_dr11
-        25 CASE WHEN 0 < _{name}_dr1 THEN 1 - _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr4 / nullif(_{name}_dr5, 0) END AS _{name}_observed
-        25 CASE WHEN 0 < _{name}_dr1 THEN 1 - _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr8 / nullif(_{name}_dr9, 0) END AS _{name}_centre
-        25 _{name}_dr10 AS _{name}_shared
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 END AS _{name}_hit
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr9, 0) END AS _{name}_miss
-        25 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        25 0e0 AS _{name}_direct
-    $$,
-    'matrix error_rate interval': $$
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(correct), 0) AS _{name}_is2
-        50 coalesce(sum(examples), 0) AS _{name}_is3
-        50 coalesce(sum(fn), 0) AS _{name}_is4
-        50 coalesce(sum(tp + fn), 0) AS _{name}_is5
-        50 max(tp + fp + fn + tn) AS _{name}_is6
-        50 max(tp_sq + fp_sq + fn_sq + tn_sq) AS _{name}_is7
-        51 CASE WHEN 0 < _{name}_is1 THEN 1 - _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
-        60 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_share
-        60 _{name}_is6 * (_{name}_is6 / nullif(_{name}_is7, 0)) AS _{name}_size
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
+        05 max(multilabel) OVER _group AS _{name}_dr1
+        05 coalesce(sum(correct) OVER _group, 0) AS _{name}_dr2
+        05 coalesce(sum(examples) OVER _group, 0) AS _{name}_dr3
+        05 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr4
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr5
+        05 0 < tp + fp + fn + tn AS _{name}_dr6
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr7
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr12
+        06 1 / CASE WHEN _{name}_dr7 < 2 THEN 2e0 ELSE _{name}_dr7 END AS _{name}_dr8
+        07 fn + CASE WHEN _{name}_dr6 THEN _unit_fn END * _{name}_dr8 AS _{name}_dr9
+        08 coalesce(sum(_{name}_dr9) OVER _group, 0) AS _{name}_dr10
+        08 coalesce(sum(tp + CASE WHEN _{name}_dr6 THEN _unit_tp END * _{name}_dr8 + _{name}_dr9) OVER _group, 0) AS _{name}_dr11
+        09 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr10 / nullif(_{name}_dr11, 0)) / nullif(_{name}_dr11, 0) AS _{name}_dr13
+        30 CASE WHEN 0 < _{name}_dr1 THEN 1 - _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr4 / nullif(_{name}_dr5, 0) END AS _{name}_observed
+        30 CASE WHEN 0 < _{name}_dr1 THEN 1 - _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr10 / nullif(_{name}_dr11, 0) END AS _{name}_centre
+        30 0e0 AS _{name}_bias
+        30 _{name}_dr12 AS _{name}_shared
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 END AS _{name}_hit
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr11, 0) END AS _{name}_miss
+        30 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        30 0e0 AS _{name}_direct
+        30 0e0 AS _{name}_fall
+        30 0e0 AS _{name}_rise
+        uses units
     $$,
     'matrix hamming_loss': $$
         50 max(multilabel) AS _{name}_s1
@@ -1899,187 +2166,213 @@ SET VARIABLE _cm_programs = MAP {
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
     'matrix hamming_loss slopes': $$
-        01 max(multilabel) OVER _group AS _{name}_dr1
-        01 coalesce(sum(fp + fn) OVER _group, 0) AS _{name}_dr2
-        01 tp + fp + fn + tn AS _{name}_dr3
-        01 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr5
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr6
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr8
-        02 coalesce(sum(_{name}_dr3) OVER _group, 0) AS _{name}_dr4
-        02 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(_{name}_dr3, 0) AS _{name}_dr7
-        03 _{name}_dr7 * (1 / nullif(CASE WHEN _{name}_dr8 < 2 THEN 2e0 ELSE _{name}_dr8 END, 0)) AS _{name}_dr9
-        04 coalesce(sum(fp + _{name}_dr9 + (fn + _{name}_dr9)) OVER _group, 0) AS _{name}_dr10
-        04 coalesce(sum(tp + _{name}_dr9 + (fp + _{name}_dr9) + (fn + _{name}_dr9) + (tn + (2 * _{name}_dr7 - 3 * _{name}_dr9))) OVER _group, 0) AS _{name}_dr11
-        04 coalesce(sum(fn + _{name}_dr9) OVER _group, 0) AS _{name}_dr12
-        04 coalesce(sum(tp + _{name}_dr9 + (fn + _{name}_dr9)) OVER _group, 0) AS _{name}_dr13
-        05 (0 - CASE WHEN 0 < _{name}_dr1 THEN 1e0 ELSE 0e0 END) * (_{name}_dr10 / nullif(_{name}_dr11, 0)) / nullif(_{name}_dr11, 0) AS _{name}_dr14
-        05 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr12 / nullif(_{name}_dr13, 0)) / nullif(_{name}_dr13, 0) AS _{name}_dr16
-        05 CASE WHEN 0 < _{name}_dr1 THEN 1e0 ELSE 0e0 END / nullif(_{name}_dr11, 0) AS _{name}_dr17
-        06 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr14 END) OVER _group, 0) AS _{name}_dr15
-        25 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr4, 0) ELSE _{name}_dr5 / nullif(_{name}_dr6, 0) END AS _{name}_observed
-        25 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr10 / nullif(_{name}_dr11, 0) ELSE _{name}_dr12 / nullif(_{name}_dr13, 0) END AS _{name}_centre
-        25 _{name}_dr15 AS _{name}_shared
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr16 + _{name}_dr14 - _{name}_dr14 END AS _{name}_hit
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr16 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr13, 0) + _{name}_dr14 + _{name}_dr17 - _{name}_dr14 END AS _{name}_miss
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr14 + _{name}_dr17 - _{name}_dr14 END AS _{name}_alarm
-        25 0e0 AS _{name}_direct
-    $$,
-    'matrix hamming_loss interval': $$
-        01 tp + fp + fn + tn AS _{name}_ir1
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(fp + fn), 0) AS _{name}_is2
-        50 coalesce(sum(_{name}_ir1), 0) AS _{name}_is3
-        50 coalesce(sum(fn), 0) AS _{name}_is4
-        50 coalesce(sum(tp + fn), 0) AS _{name}_is5
-        50 max(_{name}_ir1) AS _{name}_is6
-        50 max(tp_sq + fp_sq + fn_sq + tn_sq) AS _{name}_is7
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
-        60 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_share
-        60 _{name}_is6 * (_{name}_is6 / nullif(_{name}_is7, 0)) AS _{name}_size
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
+        05 max(multilabel) OVER _group AS _{name}_dr1
+        05 coalesce(sum(fp + fn) OVER _group, 0) AS _{name}_dr2
+        05 tp + fp + fn + tn AS _{name}_dr3
+        05 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr5
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr6
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr7
+        06 coalesce(sum(_{name}_dr3) OVER _group, 0) AS _{name}_dr4
+        06 1 / CASE WHEN _{name}_dr7 < 2 THEN 2e0 ELSE _{name}_dr7 END AS _{name}_dr8
+        07 fp + CASE WHEN 0 < _{name}_dr3 THEN _unit_fp END * _{name}_dr8 AS _{name}_dr9
+        07 fn + CASE WHEN 0 < _{name}_dr3 THEN _unit_fn END * _{name}_dr8 AS _{name}_dr10
+        07 tp + CASE WHEN 0 < _{name}_dr3 THEN _unit_tp END * _{name}_dr8 AS _{name}_dr12
+        08 coalesce(sum(_{name}_dr9 + _{name}_dr10) OVER _group, 0) AS _{name}_dr11
+        08 coalesce(sum(_{name}_dr12 + _{name}_dr9 + _{name}_dr10 + (tn + CASE WHEN 0 < _{name}_dr3 THEN _unit_tn END * (2 - 3 * _{name}_dr8))) OVER _group, 0) AS _{name}_dr13
+        08 coalesce(sum(_{name}_dr10) OVER _group, 0) AS _{name}_dr14
+        08 coalesce(sum(_{name}_dr12 + _{name}_dr10) OVER _group, 0) AS _{name}_dr15
+        09 (0 - CASE WHEN 0 < _{name}_dr1 THEN 1e0 ELSE 0e0 END) * (_{name}_dr11 / nullif(_{name}_dr13, 0)) / nullif(_{name}_dr13, 0) AS _{name}_dr16
+        09 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr14 / nullif(_{name}_dr15, 0)) / nullif(_{name}_dr15, 0) AS _{name}_dr18
+        09 CASE WHEN 0 < _{name}_dr1 THEN 1e0 ELSE 0e0 END / nullif(_{name}_dr13, 0) AS _{name}_dr19
+        10 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr16 END) OVER _group, 0) AS _{name}_dr17
+        30 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr4, 0) ELSE _{name}_dr5 / nullif(_{name}_dr6, 0) END AS _{name}_observed
+        30 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr11 / nullif(_{name}_dr13, 0) ELSE _{name}_dr14 / nullif(_{name}_dr15, 0) END AS _{name}_centre
+        30 0e0 AS _{name}_bias
+        30 _{name}_dr17 AS _{name}_shared
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 + _{name}_dr16 - _{name}_dr16 END AS _{name}_hit
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr15, 0) + _{name}_dr16 + _{name}_dr19 - _{name}_dr16 END AS _{name}_miss
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr16 + _{name}_dr19 - _{name}_dr16 END AS _{name}_alarm
+        30 0e0 AS _{name}_direct
+        30 0e0 AS _{name}_fall
+        30 0e0 AS _{name}_rise
+        uses units
     $$,
     'matrix error_count': $$
         50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(fn), 0) AS _{name}_s2
-        99 coalesce(CASE WHEN CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 END < 0 THEN 0e0 ELSE CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 END END, {zero_division}) AS _out_{name}
+        50 coalesce(sum(examples), 0) AS _{name}_s2
+        50 coalesce(sum(correct), 0) AS _{name}_s3
+        50 coalesce(sum(fn), 0) AS _{name}_s4
+        51 CASE WHEN 0 < _{name}_s1 THEN CASE WHEN 0 < _{name}_s2 THEN _{name}_s2 - _{name}_s3 END ELSE _{name}_s4 END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
     $$,
     'matrix balanced_accuracy': $$
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(CASE WHEN 0 < tp + fn THEN tp / nullif(tp + fn, 0) END), 0) AS _{name}_s2
         50 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END), 0) AS _{name}_s3
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s2 / nullif(_{name}_s3, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_s2 / nullif(_{name}_s3, 0) THEN 1e0 ELSE _{name}_s2 / nullif(_{name}_s3, 0) END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix balanced_accuracy slopes': $$
-        01 max(multilabel) OVER _group AS _{name}_dr1
-        01 coalesce(sum(CASE WHEN 0 < tp + fn THEN tp / nullif(tp + fn, 0) END) OVER _group, 0) AS _{name}_dr2
-        01 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END) OVER _group, 0) AS _{name}_dr3
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr8
-        02 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) * (1 / nullif(CASE WHEN _{name}_dr4 < 2 THEN 2e0 ELSE _{name}_dr4 END, 0)) AS _{name}_dr5
-        02 CASE WHEN 0 < tp + fn THEN CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr3, 0) ELSE 0e0 END AS _{name}_dr9
-        03 tp + _{name}_dr5 + (fn + _{name}_dr5) AS _{name}_dr6
-        04 coalesce(sum(CASE WHEN 0 < tp + fn THEN (tp + _{name}_dr5) / nullif(_{name}_dr6, 0) END) OVER _group, 0) AS _{name}_dr7
-        04 (0 - _{name}_dr9) * ((tp + _{name}_dr5) / nullif(_{name}_dr6, 0)) / nullif(_{name}_dr6, 0) AS _{name}_dr10
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_{name}_dr3, 0) END AS _{name}_observed
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr7 / nullif(_{name}_dr3, 0) END AS _{name}_centre
-        25 _{name}_dr8 AS _{name}_shared
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr9 / nullif(_{name}_dr6, 0) + _{name}_dr10 END AS _{name}_hit
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr10 END AS _{name}_miss
-        25 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        25 0e0 AS _{name}_direct
+        05 max(multilabel) OVER _group AS _{name}_dr1
+        05 coalesce(sum(CASE WHEN 0 < tp + fn THEN tp / nullif(tp + fn, 0) END) OVER _group, 0) AS _{name}_dr2
+        05 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END) OVER _group, 0) AS _{name}_dr3
+        05 0 < tp + fp + fn + tn AS _{name}_dr4
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr5
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr17
+        06 1 / CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END AS _{name}_dr6
+        06 CASE WHEN 0 < tp + fn THEN 1 / nullif(_{name}_dr3, 0) ELSE 0e0 END AS _{name}_dr10
+        07 tp + CASE WHEN _{name}_dr4 THEN _unit_tp END * _{name}_dr6 AS _{name}_dr7
+        08 nullif(_{name}_dr7 + (fn + CASE WHEN _{name}_dr4 THEN _unit_fn END * _{name}_dr6), 0) AS _{name}_dr8
+        09 coalesce(sum(CASE WHEN 0 < tp + fn THEN _{name}_dr7 / _{name}_dr8 END) OVER _group, 0) AS _{name}_dr9
+        09 1 / _{name}_dr8 * (0 - _{name}_dr10) AS _{name}_dr11
+        09 (0 - _{name}_dr10) * (_{name}_dr7 / _{name}_dr8) / _{name}_dr8 AS _{name}_dr12
+        10 -1 * _{name}_dr12 / _{name}_dr8 + (0 - _{name}_dr11) * (_{name}_dr7 / _{name}_dr8) / _{name}_dr8 AS _{name}_dr13
+        11 coalesce((0.5e0 - _{name}_dr6) * (_{name}_dr11 / _{name}_dr8 + (_{name}_dr13 + -1 * (_{name}_dr10 / _{name}_dr8) / _{name}_dr8)) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr14
+        11 coalesce((0.5e0 - _{name}_dr6) * _{name}_dr13 * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr15
+        12 coalesce(sum(_{name}_dr14 * tp + _{name}_dr15 * fn) OVER _group, 0) AS _{name}_dr16
+        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_{name}_dr3, 0) END AS _{name}_observed
+        30 _{name}_dr9 / nullif(_{name}_dr3, 0) AS _{name}_centre
+        30 _{name}_dr16 AS _{name}_bias
+        30 _{name}_dr17 AS _{name}_shared
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr10 / _{name}_dr8 + _{name}_dr12 - _{name}_dr14 END AS _{name}_hit
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 - _{name}_dr15 END AS _{name}_miss
+        30 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        30 0e0 AS _{name}_direct
+        30 0e0 AS _{name}_fall
+        30 0e0 AS _{name}_rise
+        uses units
     $$,
     'matrix balanced_accuracy interval': $$
+        uses units
         uses matrix balanced_accuracy slopes
         uses matrix spread
-        uses delta
+        uses {scale}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
     $$,
     'matrix adjusted_balanced_accuracy': $$
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END), 0) AS _{name}_s2
         50 coalesce(sum(CASE WHEN 0 < tp + fn THEN tp / nullif(tp + fn, 0) END), 0) AS _{name}_s3
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE (_{name}_s2 * (_{name}_s3 / nullif(_{name}_s2, 0)) - 1) / nullif(_{name}_s2 - 1, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 (_{name}_s2 * (_{name}_s3 / nullif(_{name}_s2, 0)) - 1) / nullif(_{name}_s2 - 1, 0) AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix adjusted_balanced_accuracy slopes': $$
-        01 max(multilabel) OVER _group AS _{name}_dr1
-        01 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END) OVER _group, 0) AS _{name}_dr2
-        01 coalesce(sum(CASE WHEN 0 < tp + fn THEN tp / nullif(tp + fn, 0) END) OVER _group, 0) AS _{name}_dr3
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr8
-        02 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) * (1 / nullif(CASE WHEN _{name}_dr4 < 2 THEN 2e0 ELSE _{name}_dr4 END, 0)) AS _{name}_dr5
-        02 CASE WHEN 0 < tp + fn THEN CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr2 - 1, 0) * _{name}_dr2 / nullif(_{name}_dr2, 0) ELSE 0e0 END AS _{name}_dr9
-        03 tp + _{name}_dr5 + (fn + _{name}_dr5) AS _{name}_dr6
-        04 coalesce(sum(CASE WHEN 0 < tp + fn THEN (tp + _{name}_dr5) / nullif(_{name}_dr6, 0) END) OVER _group, 0) AS _{name}_dr7
-        04 (0 - _{name}_dr9) * ((tp + _{name}_dr5) / nullif(_{name}_dr6, 0)) / nullif(_{name}_dr6, 0) AS _{name}_dr10
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE (_{name}_dr2 * (_{name}_dr3 / nullif(_{name}_dr2, 0)) - 1) / nullif(_{name}_dr2 - 1, 0) END AS _{name}_observed
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE (_{name}_dr2 * (_{name}_dr7 / nullif(_{name}_dr2, 0)) - 1) / nullif(_{name}_dr2 - 1, 0) END AS _{name}_centre
-        25 _{name}_dr8 AS _{name}_shared
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr9 / nullif(_{name}_dr6, 0) + _{name}_dr10 END AS _{name}_hit
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr10 END AS _{name}_miss
-        25 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        25 0e0 AS _{name}_direct
+        05 max(multilabel) OVER _group AS _{name}_dr1
+        05 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END) OVER _group, 0) AS _{name}_dr2
+        05 coalesce(sum(CASE WHEN 0 < tp + fn THEN tp / nullif(tp + fn, 0) END) OVER _group, 0) AS _{name}_dr3
+        05 0 < tp + fp + fn + tn AS _{name}_dr4
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr5
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr17
+        06 1 / CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END AS _{name}_dr6
+        06 CASE WHEN 0 < tp + fn THEN 1 / nullif(_{name}_dr2 - 1, 0) * _{name}_dr2 / nullif(_{name}_dr2, 0) ELSE 0e0 END AS _{name}_dr10
+        07 tp + CASE WHEN _{name}_dr4 THEN _unit_tp END * _{name}_dr6 AS _{name}_dr7
+        08 nullif(_{name}_dr7 + (fn + CASE WHEN _{name}_dr4 THEN _unit_fn END * _{name}_dr6), 0) AS _{name}_dr8
+        09 coalesce(sum(CASE WHEN 0 < tp + fn THEN _{name}_dr7 / _{name}_dr8 END) OVER _group, 0) AS _{name}_dr9
+        09 1 / _{name}_dr8 * (0 - _{name}_dr10) AS _{name}_dr11
+        09 (0 - _{name}_dr10) * (_{name}_dr7 / _{name}_dr8) / _{name}_dr8 AS _{name}_dr12
+        10 -1 * _{name}_dr12 / _{name}_dr8 + (0 - _{name}_dr11) * (_{name}_dr7 / _{name}_dr8) / _{name}_dr8 AS _{name}_dr13
+        11 coalesce((0.5e0 - _{name}_dr6) * (_{name}_dr11 / _{name}_dr8 + (_{name}_dr13 + -1 * (_{name}_dr10 / _{name}_dr8) / _{name}_dr8)) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr14
+        11 coalesce((0.5e0 - _{name}_dr6) * _{name}_dr13 * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr15
+        12 coalesce(sum(_{name}_dr14 * tp + _{name}_dr15 * fn) OVER _group, 0) AS _{name}_dr16
+        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE (_{name}_dr2 * (_{name}_dr3 / nullif(_{name}_dr2, 0)) - 1) / nullif(_{name}_dr2 - 1, 0) END AS _{name}_observed
+        30 (_{name}_dr2 * (_{name}_dr9 / nullif(_{name}_dr2, 0)) - 1) / nullif(_{name}_dr2 - 1, 0) AS _{name}_centre
+        30 _{name}_dr16 AS _{name}_bias
+        30 _{name}_dr17 AS _{name}_shared
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr10 / _{name}_dr8 + _{name}_dr12 - _{name}_dr14 END AS _{name}_hit
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 - _{name}_dr15 END AS _{name}_miss
+        30 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        30 0e0 AS _{name}_direct
+        30 0e0 AS _{name}_fall
+        30 0e0 AS _{name}_rise
+        uses units
     $$,
     'matrix adjusted_balanced_accuracy interval': $$
+        uses units
         uses matrix adjusted_balanced_accuracy slopes
         uses matrix spread
-        uses delta
+        uses {scale}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
     $$,
     'matrix geometric_mean': $$
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(CASE WHEN tp / nullif(tp + fn, 0) = 0 THEN 1e0 END), 0) AS _{name}_s2
         50 coalesce(sum(_cm_ln(tp / nullif(tp + fn, 0))), 0) AS _{name}_s3
         50 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE CASE WHEN 0 < _{name}_s2 THEN 0e0 ELSE exp(_{name}_s3 / nullif(_{name}_s4, 0)) END END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 CASE WHEN 0 < _{name}_s2 THEN 0e0 ELSE exp(_{name}_s3 / nullif(_{name}_s4, 0)) END AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix no_information_rate': $$
         50 max(multilabel) AS _{name}_s1
         50 max(tp + fn) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s2 / nullif(_{name}_s3, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_s2 / nullif(_{name}_s3, 0) THEN 1e0 ELSE _{name}_s2 / nullif(_{name}_s3, 0) END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix random_accuracy': $$
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum((tp + fn) * (tp + fp)), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_{name}_s3 * _{name}_s3, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s2 / nullif(_{name}_s3 * _{name}_s3, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_s2 / nullif(_{name}_s3 * _{name}_s3, 0) THEN 1e0 ELSE _{name}_s2 / nullif(_{name}_s3 * _{name}_s3, 0) END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix unbiased_random_accuracy': $$
-        01 tp + fn + (tp + fp) AS _{name}_r1
+        05 tp + fn + (tp + fp) AS _{name}_r1
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(_{name}_r1 * _{name}_r1), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(2 * _{name}_s3 * (2 * _{name}_s3), 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 _{name}_s2 / nullif(2 * _{name}_s3 * (2 * _{name}_s3), 0) AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix accuracy_standard_error': $$
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp), 0) AS _{name}_s2
         50 coalesce(sum(fn), 0) AS _{name}_s3
         50 coalesce(sum(tp + fn), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _cm_sqrt(_{name}_s2 * _{name}_s3 / nullif(_{name}_s4, 0)) / nullif(_{name}_s4, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+        51 _cm_sqrt(_{name}_s2 * _{name}_s3 / nullif(_{name}_s4, 0)) / nullif(_{name}_s4, 0) AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
     $$,
     'matrix kappa': $$
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp * tn - fp * fn), 0) AS _{name}_s2
         50 coalesce(sum((tp + fn) * (fn + tn)), 0) AS _{name}_s3
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s2 / nullif(_{name}_s3, 0) < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_s2 / nullif(_{name}_s3, 0) THEN 1e0 ELSE _{name}_s2 / nullif(_{name}_s3, 0) END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix kappa slopes': $$
-        01 max(multilabel) OVER _group AS _{name}_dr1
-        01 coalesce(sum(tp * tn - fp * fn) OVER _group, 0) AS _{name}_dr2
-        01 coalesce(sum((tp + fn) * (fn + tn)) OVER _group, 0) AS _{name}_dr3
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_dr4
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr5
-        02 _{name}_dr4 * (1 / nullif(CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END, 0)) AS _{name}_dr6
-        03 tn + (2 * _{name}_dr4 - 3 * _{name}_dr6) AS _{name}_dr7
-        03 tp + _{name}_dr6 + (fn + _{name}_dr6) AS _{name}_dr9
-        04 coalesce(sum((tp + _{name}_dr6) * _{name}_dr7 - (fp + _{name}_dr6) * (fn + _{name}_dr6)) OVER _group, 0) AS _{name}_dr8
-        04 coalesce(sum(_{name}_dr9 * (fn + _{name}_dr6 + _{name}_dr7)) OVER _group, 0) AS _{name}_dr10
-        05 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr8 / nullif(_{name}_dr10, 0)) / nullif(_{name}_dr10, 0) AS _{name}_dr11
-        05 CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr10, 0) AS _{name}_dr12
-        06 _{name}_dr11 * _{name}_dr9 + _{name}_dr12 * (tp + _{name}_dr6) AS _{name}_dr13
-        06 _{name}_dr11 * (fn + _{name}_dr6 + _{name}_dr7) AS _{name}_dr15
-        07 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr13 END) OVER _group, 0) AS _{name}_dr14
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_{name}_dr3, 0) END AS _{name}_observed
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr8 / nullif(_{name}_dr10, 0) END AS _{name}_centre
-        25 _{name}_dr14 AS _{name}_shared
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr15 + _{name}_dr12 * _{name}_dr7 - _{name}_dr13 END AS _{name}_hit
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 * _{name}_dr9 + _{name}_dr15 + (0 - _{name}_dr12) * (fp + _{name}_dr6) - _{name}_dr13 END AS _{name}_miss
-        25 CASE WHEN tp IS NOT NULL THEN (0 - _{name}_dr12) * (fn + _{name}_dr6) - _{name}_dr13 END AS _{name}_alarm
-        25 0e0 AS _{name}_direct
+        05 max(multilabel) OVER _group AS _{name}_dr1
+        05 coalesce(sum(tp * tn - fp * fn) OVER _group, 0) AS _{name}_dr2
+        05 coalesce(sum((tp + fn) * (fn + tn)) OVER _group, 0) AS _{name}_dr3
+        05 0 < tp + fp + fn + tn AS _{name}_dr4
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr5
+        06 1 / CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END AS _{name}_dr6
+        07 tp + CASE WHEN _{name}_dr4 THEN _unit_tp END * _{name}_dr6 AS _{name}_dr7
+        07 tn + CASE WHEN _{name}_dr4 THEN _unit_tn END * (2 - 3 * _{name}_dr6) AS _{name}_dr8
+        07 fp + CASE WHEN _{name}_dr4 THEN _unit_fp END * _{name}_dr6 AS _{name}_dr9
+        07 fn + CASE WHEN _{name}_dr4 THEN _unit_fn END * _{name}_dr6 AS _{name}_dr10
+        08 coalesce(sum(_{name}_dr7 * _{name}_dr8 - _{name}_dr9 * _{name}_dr10) OVER _group, 0) AS _{name}_dr11
+        08 coalesce(sum((_{name}_dr7 + _{name}_dr10) * (_{name}_dr10 + _{name}_dr8)) OVER _group, 0) AS _{name}_dr12
+        09 -1 * (_{name}_dr11 / nullif(_{name}_dr12, 0)) / nullif(_{name}_dr12, 0) AS _{name}_dr13
+        10 coalesce((0.5e0 - _{name}_dr6) * (_{name}_dr13 + _{name}_dr13) * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr14
+        10 _{name}_dr13 * (_{name}_dr7 + _{name}_dr10) + 1 / nullif(_{name}_dr12, 0) * _{name}_dr7 AS _{name}_dr16
+        11 coalesce(sum(_{name}_dr14 * fn) OVER _group, 0) AS _{name}_dr15
+        11 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr16 END) OVER _group, 0) AS _{name}_dr17
+        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_{name}_dr3, 0) END AS _{name}_observed
+        30 _{name}_dr11 / nullif(_{name}_dr12, 0) AS _{name}_centre
+        30 _{name}_dr15 AS _{name}_bias
+        30 _{name}_dr17 AS _{name}_shared
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 * (_{name}_dr10 + _{name}_dr8) + 1 / nullif(_{name}_dr12, 0) * _{name}_dr8 - _{name}_dr16 END AS _{name}_hit
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 * (_{name}_dr7 + _{name}_dr10) + _{name}_dr13 * (_{name}_dr10 + _{name}_dr8) + (0 - 1 / nullif(_{name}_dr12, 0)) * _{name}_dr9 - _{name}_dr14 - _{name}_dr16 END AS _{name}_miss
+        30 CASE WHEN tp IS NOT NULL THEN (0 - 1 / nullif(_{name}_dr12, 0)) * _{name}_dr10 - _{name}_dr16 END AS _{name}_alarm
+        30 0e0 AS _{name}_direct
+        30 0e0 AS _{name}_fall
+        30 0e0 AS _{name}_rise
+        uses units
     $$,
     'matrix kappa interval': $$
+        uses units
         uses matrix kappa slopes
         uses matrix spread
-        uses delta
+        uses {scale}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
     $$,
     'matrix kappa_standard_error': $$
         50 max(multilabel) AS _{name}_s1
@@ -2087,102 +2380,125 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(fn), 0) AS _{name}_s3
         50 coalesce(sum(tp + fn), 0) AS _{name}_s4
         50 coalesce(sum((tp + fn) * (fn + tn)), 0) AS _{name}_s5
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _cm_sqrt(_{name}_s2 * _{name}_s3 / nullif(_{name}_s4, 0)) / nullif(_{name}_s4, 0) * (_{name}_s4 * _{name}_s4) / nullif(_{name}_s5, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+        51 _cm_sqrt(_{name}_s2 * _{name}_s3 / nullif(_{name}_s4, 0)) / nullif(_{name}_s4, 0) * (_{name}_s4 * _{name}_s4) / nullif(_{name}_s5, 0) AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
     $$,
     'matrix mcc': $$
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp * tn - fp * fn), 0) AS _{name}_s2
         50 coalesce(sum((tp + fn) * (fp + tn)), 0) AS _{name}_s3
         50 coalesce(sum((tp + fp) * (fn + tn)), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_cm_sqrt(_{name}_s3 * _{name}_s4), 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 _{name}_s2 / nullif(_cm_sqrt(_{name}_s3 * _{name}_s4), 0) AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix mcc slopes': $$
-        01 max(multilabel) OVER _group AS _{name}_dr1
-        01 coalesce(sum(tp * tn - fp * fn) OVER _group, 0) AS _{name}_dr2
-        01 coalesce(sum((tp + fn) * (fp + tn)) OVER _group, 0) AS _{name}_dr3
-        01 coalesce(sum((tp + fp) * (fn + tn)) OVER _group, 0) AS _{name}_dr4
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_dr5
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr6
-        02 _{name}_dr5 * (1 / nullif(CASE WHEN _{name}_dr6 < 2 THEN 2e0 ELSE _{name}_dr6 END, 0)) AS _{name}_dr7
-        03 tn + (2 * _{name}_dr5 - 3 * _{name}_dr7) AS _{name}_dr8
-        03 tp + _{name}_dr7 + (fn + _{name}_dr7) AS _{name}_dr10
-        03 tp + _{name}_dr7 + (fp + _{name}_dr7) AS _{name}_dr12
-        04 coalesce(sum((tp + _{name}_dr7) * _{name}_dr8 - (fp + _{name}_dr7) * (fn + _{name}_dr7)) OVER _group, 0) AS _{name}_dr9
-        04 coalesce(sum(_{name}_dr10 * (fp + _{name}_dr7 + _{name}_dr8)) OVER _group, 0) AS _{name}_dr11
-        04 coalesce(sum(_{name}_dr12 * (fn + _{name}_dr7 + _{name}_dr8)) OVER _group, 0) AS _{name}_dr13
-        05 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr9 / nullif(_cm_sqrt(_{name}_dr11 * _{name}_dr13), 0)) / nullif(_cm_sqrt(_{name}_dr11 * _{name}_dr13), 0) / nullif(2 * _cm_sqrt(_{name}_dr11 * _{name}_dr13), 0) AS _{name}_dr14
-        05 CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_cm_sqrt(_{name}_dr11 * _{name}_dr13), 0) AS _{name}_dr15
-        06 _{name}_dr14 * _{name}_dr11 * _{name}_dr12 + _{name}_dr14 * _{name}_dr13 * _{name}_dr10 + _{name}_dr15 * (tp + _{name}_dr7) AS _{name}_dr16
-        06 _{name}_dr14 * _{name}_dr11 * (fn + _{name}_dr7 + _{name}_dr8) AS _{name}_dr18
-        06 _{name}_dr14 * _{name}_dr13 * (fp + _{name}_dr7 + _{name}_dr8) AS _{name}_dr19
-        07 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr16 END) OVER _group, 0) AS _{name}_dr17
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_cm_sqrt(_{name}_dr3 * _{name}_dr4), 0) END AS _{name}_observed
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr9 / nullif(_cm_sqrt(_{name}_dr11 * _{name}_dr13), 0) END AS _{name}_centre
-        25 _{name}_dr17 AS _{name}_shared
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 + _{name}_dr19 + _{name}_dr15 * _{name}_dr8 - _{name}_dr16 END AS _{name}_hit
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr14 * _{name}_dr11 * _{name}_dr12 + _{name}_dr19 + (0 - _{name}_dr15) * (fp + _{name}_dr7) - _{name}_dr16 END AS _{name}_miss
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 + _{name}_dr14 * _{name}_dr13 * _{name}_dr10 + (0 - _{name}_dr15) * (fn + _{name}_dr7) - _{name}_dr16 END AS _{name}_alarm
-        25 0e0 AS _{name}_direct
+        05 max(multilabel) OVER _group AS _{name}_dr1
+        05 coalesce(sum(tp * tn - fp * fn) OVER _group, 0) AS _{name}_dr2
+        05 coalesce(sum((tp + fn) * (fp + tn)) OVER _group, 0) AS _{name}_dr3
+        05 coalesce(sum((tp + fp) * (fn + tn)) OVER _group, 0) AS _{name}_dr4
+        05 0 < tp + fp + fn + tn AS _{name}_dr5
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr6
+        06 1 / CASE WHEN _{name}_dr6 < 2 THEN 2e0 ELSE _{name}_dr6 END AS _{name}_dr7
+        07 tp + CASE WHEN _{name}_dr5 THEN _unit_tp END * _{name}_dr7 AS _{name}_dr8
+        07 tn + CASE WHEN _{name}_dr5 THEN _unit_tn END * (2 - 3 * _{name}_dr7) AS _{name}_dr9
+        07 fp + CASE WHEN _{name}_dr5 THEN _unit_fp END * _{name}_dr7 AS _{name}_dr10
+        07 fn + CASE WHEN _{name}_dr5 THEN _unit_fn END * _{name}_dr7 AS _{name}_dr11
+        08 coalesce(sum(_{name}_dr8 * _{name}_dr9 - _{name}_dr10 * _{name}_dr11) OVER _group, 0) AS _{name}_dr12
+        08 coalesce(sum((_{name}_dr8 + _{name}_dr11) * (_{name}_dr10 + _{name}_dr9)) OVER _group, 0) AS _{name}_dr13
+        08 coalesce(sum((_{name}_dr8 + _{name}_dr10) * (_{name}_dr11 + _{name}_dr9)) OVER _group, 0) AS _{name}_dr14
+        09 _{name}_dr12 / nullif(_cm_sqrt(_{name}_dr13 * _{name}_dr14), 0) AS _{name}_dr15
+        09 1 / nullif(_cm_sqrt(_{name}_dr13 * _{name}_dr14), 0) AS _{name}_dr19
+        10 -1 * _{name}_dr15 / nullif(_cm_sqrt(_{name}_dr13 * _{name}_dr14), 0) / nullif(2 * _cm_sqrt(_{name}_dr13 * _{name}_dr14), 0) AS _{name}_dr16
+        11 _{name}_dr16 * _{name}_dr13 * (_{name}_dr8 + _{name}_dr10) AS _{name}_dr17
+        11 _{name}_dr16 * _{name}_dr14 * (_{name}_dr8 + _{name}_dr11) AS _{name}_dr18
+        11 _{name}_dr16 * _{name}_dr13 * (_{name}_dr11 + _{name}_dr9) AS _{name}_dr22
+        11 _{name}_dr16 * _{name}_dr14 * (_{name}_dr10 + _{name}_dr9) AS _{name}_dr23
+        12 _{name}_dr17 + _{name}_dr18 + _{name}_dr19 * _{name}_dr8 AS _{name}_dr20
+        13 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr20 END) OVER _group, 0) AS _{name}_dr21
+        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_cm_sqrt(_{name}_dr3 * _{name}_dr4), 0) END AS _{name}_observed
+        30 _{name}_dr15 AS _{name}_centre
+        30 0e0 AS _{name}_bias
+        30 _{name}_dr21 AS _{name}_shared
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr22 + _{name}_dr23 + _{name}_dr19 * _{name}_dr9 - _{name}_dr20 END AS _{name}_hit
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr17 + _{name}_dr23 + (0 - _{name}_dr19) * _{name}_dr10 - _{name}_dr20 END AS _{name}_miss
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr22 + _{name}_dr18 + (0 - _{name}_dr19) * _{name}_dr11 - _{name}_dr20 END AS _{name}_alarm
+        30 0e0 AS _{name}_direct
+        30 0e0 AS _{name}_fall
+        30 0e0 AS _{name}_rise
+        uses units
     $$,
     'matrix mcc interval': $$
+        uses units
         uses matrix mcc slopes
         uses matrix spread
-        uses delta
+        uses {scale}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
     $$,
     'matrix scott_pi': $$
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(fn), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
         50 coalesce(sum((tp + fn + (tp + fp)) * (fp + tn + (fn + tn))), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE 1 - _{name}_s2 / nullif(_{name}_s3 * (_{name}_s4 / nullif(2 * _{name}_s3 * (2 * _{name}_s3), 0)), 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 1 - _{name}_s2 / nullif(_{name}_s3 * (_{name}_s4 / nullif(2 * _{name}_s3 * (2 * _{name}_s3), 0)), 0) AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix scott_pi slopes': $$
-        01 max(multilabel) OVER _group AS _{name}_dr1
-        01 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr2
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
-        01 coalesce(sum((tp + fn + (tp + fp)) * (fp + tn + (fn + tn))) OVER _group, 0) AS _{name}_dr4
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_dr5
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr6
-        02 _{name}_dr5 * (1 / nullif(CASE WHEN _{name}_dr6 < 2 THEN 2e0 ELSE _{name}_dr6 END, 0)) AS _{name}_dr7
-        02 0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END AS _{name}_dr17
-        03 coalesce(sum(fn + _{name}_dr7) OVER _group, 0) AS _{name}_dr8
-        03 tp + _{name}_dr7 + (fn + _{name}_dr7) AS _{name}_dr9
-        03 tn + (2 * _{name}_dr5 - 3 * _{name}_dr7) AS _{name}_dr12
-        04 coalesce(sum(_{name}_dr9) OVER _group, 0) AS _{name}_dr10
-        04 _{name}_dr9 + (tp + _{name}_dr7 + (fp + _{name}_dr7)) AS _{name}_dr11
-        04 fp + _{name}_dr7 + _{name}_dr12 + (fn + _{name}_dr7 + _{name}_dr12) AS _{name}_dr13
-        05 coalesce(sum(_{name}_dr11 * _{name}_dr13) OVER _group, 0) AS _{name}_dr14
-        05 2 * _{name}_dr10 * (2 * _{name}_dr10) AS _{name}_dr15
-        06 _{name}_dr8 / nullif(_{name}_dr10 * (_{name}_dr14 / nullif(_{name}_dr15, 0)), 0) AS _{name}_dr16
-        07 (0 - _{name}_dr17) * _{name}_dr16 / nullif(_{name}_dr10 * (_{name}_dr14 / nullif(_{name}_dr15, 0)), 0) AS _{name}_dr18
-        08 _{name}_dr18 * _{name}_dr10 / nullif(_{name}_dr15, 0) * _{name}_dr11 AS _{name}_dr19
-        08 _{name}_dr18 * _{name}_dr10 / nullif(_{name}_dr15, 0) * _{name}_dr13 AS _{name}_dr21
-        08 (0 - _{name}_dr18 * _{name}_dr10) * (_{name}_dr14 / nullif(_{name}_dr15, 0)) / nullif(_{name}_dr15, 0) * (2 * _{name}_dr10) AS _{name}_dr22
-        09 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr19 + _{name}_dr19 END) OVER _group, 0) AS _{name}_dr20
-        09 _{name}_dr21 + (_{name}_dr18 * (_{name}_dr14 / nullif(_{name}_dr15, 0)) + (_{name}_dr22 + _{name}_dr22) * 2) AS _{name}_dr23
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr2 / nullif(_{name}_dr3 * (_{name}_dr4 / nullif(2 * _{name}_dr3 * (2 * _{name}_dr3), 0)), 0) END AS _{name}_observed
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr16 END AS _{name}_centre
-        25 _{name}_dr20 AS _{name}_shared
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr21 + _{name}_dr23 - (_{name}_dr19 + _{name}_dr19) END AS _{name}_hit
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr19 + _{name}_dr23 + _{name}_dr17 / nullif(_{name}_dr10 * (_{name}_dr14 / nullif(_{name}_dr15, 0)), 0) - (_{name}_dr19 + _{name}_dr19) END AS _{name}_miss
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr19 + _{name}_dr21 - (_{name}_dr19 + _{name}_dr19) END AS _{name}_alarm
-        25 0e0 AS _{name}_direct
+        05 max(multilabel) OVER _group AS _{name}_dr1
+        05 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr2
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
+        05 coalesce(sum((tp + fn + (tp + fp)) * (fp + tn + (fn + tn))) OVER _group, 0) AS _{name}_dr4
+        05 0 < tp + fp + fn + tn AS _{name}_dr5
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr6
+        06 1 / CASE WHEN _{name}_dr6 < 2 THEN 2e0 ELSE _{name}_dr6 END AS _{name}_dr7
+        07 fn + CASE WHEN _{name}_dr5 THEN _unit_fn END * _{name}_dr7 AS _{name}_dr8
+        07 tp + CASE WHEN _{name}_dr5 THEN _unit_tp END * _{name}_dr7 AS _{name}_dr10
+        07 fp + CASE WHEN _{name}_dr5 THEN _unit_fp END * _{name}_dr7 AS _{name}_dr12
+        07 tn + CASE WHEN _{name}_dr5 THEN _unit_tn END * (2 - 3 * _{name}_dr7) AS _{name}_dr14
+        08 coalesce(sum(_{name}_dr8) OVER _group, 0) AS _{name}_dr9
+        08 coalesce(sum(_{name}_dr10 + _{name}_dr8) OVER _group, 0) AS _{name}_dr11
+        08 _{name}_dr10 + _{name}_dr8 + (_{name}_dr10 + _{name}_dr12) AS _{name}_dr13
+        08 _{name}_dr12 + _{name}_dr14 + (_{name}_dr8 + _{name}_dr14) AS _{name}_dr15
+        09 coalesce(sum(_{name}_dr13 * _{name}_dr15) OVER _group, 0) AS _{name}_dr16
+        09 nullif(2 * _{name}_dr11 * (2 * _{name}_dr11), 0) AS _{name}_dr17
+        10 _{name}_dr9 / nullif(_{name}_dr11 * (_{name}_dr16 / _{name}_dr17), 0) AS _{name}_dr18
+        11 _{name}_dr18 / nullif(_{name}_dr11 * (_{name}_dr16 / _{name}_dr17), 0) AS _{name}_dr19
+        12 (0.5e0 - _{name}_dr7) * (_{name}_dr19 * _{name}_dr11 / _{name}_dr17 + _{name}_dr19 * _{name}_dr11 / _{name}_dr17) AS _{name}_dr20
+        12 _{name}_dr19 * _{name}_dr11 / _{name}_dr17 * _{name}_dr13 AS _{name}_dr24
+        12 _{name}_dr19 * _{name}_dr11 / _{name}_dr17 * _{name}_dr15 AS _{name}_dr26
+        12 (0 - _{name}_dr19 * _{name}_dr11) * (_{name}_dr16 / _{name}_dr17) / _{name}_dr17 * (2 * _{name}_dr11) AS _{name}_dr27
+        13 coalesce(_{name}_dr20 * (fp_sq / nullif(fp, 0)), 0e0) AS _{name}_dr21
+        13 coalesce(_{name}_dr20 * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr22
+        13 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr24 + _{name}_dr24 END) OVER _group, 0) AS _{name}_dr25
+        13 _{name}_dr26 + (_{name}_dr19 * (_{name}_dr16 / _{name}_dr17) + (_{name}_dr27 + _{name}_dr27) * 2) AS _{name}_dr28
+        14 coalesce(sum(_{name}_dr21 * fp + _{name}_dr22 * fn) OVER _group, 0) AS _{name}_dr23
+        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr2 / nullif(_{name}_dr3 * (_{name}_dr4 / nullif(2 * _{name}_dr3 * (2 * _{name}_dr3), 0)), 0) END AS _{name}_observed
+        30 1 - _{name}_dr18 AS _{name}_centre
+        30 _{name}_dr23 AS _{name}_bias
+        30 _{name}_dr25 AS _{name}_shared
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr26 + _{name}_dr28 - (_{name}_dr24 + _{name}_dr24) END AS _{name}_hit
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr24 + _{name}_dr28 + -1 / nullif(_{name}_dr11 * (_{name}_dr16 / _{name}_dr17), 0) - _{name}_dr22 - (_{name}_dr24 + _{name}_dr24) END AS _{name}_miss
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr24 + _{name}_dr26 - _{name}_dr21 - (_{name}_dr24 + _{name}_dr24) END AS _{name}_alarm
+        30 0e0 AS _{name}_direct
+        30 0e0 AS _{name}_fall
+        30 0e0 AS _{name}_rise
+        uses units
     $$,
     'matrix scott_pi interval': $$
+        uses units
         uses matrix scott_pi slopes
         uses matrix spread
-        uses delta
+        uses {scale}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
     $$,
     'matrix krippendorff_alpha': $$
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum(fn), 0) AS _{name}_s3
         50 coalesce(sum((tp + fn + (tp + fp)) * (fp + tn + (fn + tn))), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE CASE WHEN 1 < 2 * _{name}_s2 THEN 1 - _{name}_s3 / nullif(_{name}_s2 * (_{name}_s4 / nullif(2 * _{name}_s2 * (2 * _{name}_s2), 0) * (2 * _{name}_s2) / nullif(2 * _{name}_s2 - 1, 0)), 0) END END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 CASE WHEN 1 < 2 * _{name}_s2 THEN 1 - _{name}_s3 / nullif(_{name}_s2 * (_{name}_s4 / nullif(2 * _{name}_s2 * (2 * _{name}_s2), 0) * (2 * _{name}_s2) / nullif(2 * _{name}_s2 - 1, 0)), 0) END AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix gwet_ac1': $$
         50 max(multilabel) AS _{name}_s1
@@ -2190,220 +2506,253 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
         50 coalesce(sum((tp + fn + (tp + fp)) * (fp + tn + (fn + tn))), 0) AS _{name}_s4
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s5
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE 1 - _{name}_s2 / nullif(_{name}_s3 * (1 - _{name}_s4 / nullif(2 * _{name}_s3 * (2 * _{name}_s3), 0) / nullif(_{name}_s5 - 1, 0)), 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 1 - _{name}_s2 / nullif(_{name}_s3 * (1 - _{name}_s4 / nullif(2 * _{name}_s3 * (2 * _{name}_s3), 0) / nullif(_{name}_s5 - 1, 0)), 0) AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix gwet_ac1 slopes': $$
-        01 max(multilabel) OVER _group AS _{name}_dr1
-        01 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr2
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
-        01 coalesce(sum((tp + fn + (tp + fp)) * (fp + tn + (fn + tn))) OVER _group, 0) AS _{name}_dr4
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr5
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_dr6
-        02 _{name}_dr6 * (1 / nullif(CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END, 0)) AS _{name}_dr7
-        02 0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END AS _{name}_dr17
-        03 coalesce(sum(fn + _{name}_dr7) OVER _group, 0) AS _{name}_dr8
-        03 tp + _{name}_dr7 + (fn + _{name}_dr7) AS _{name}_dr9
-        03 tn + (2 * _{name}_dr6 - 3 * _{name}_dr7) AS _{name}_dr12
-        04 coalesce(sum(_{name}_dr9) OVER _group, 0) AS _{name}_dr10
-        04 _{name}_dr9 + (tp + _{name}_dr7 + (fp + _{name}_dr7)) AS _{name}_dr11
-        04 fp + _{name}_dr7 + _{name}_dr12 + (fn + _{name}_dr7 + _{name}_dr12) AS _{name}_dr13
-        05 coalesce(sum(_{name}_dr11 * _{name}_dr13) OVER _group, 0) AS _{name}_dr14
-        05 2 * _{name}_dr10 * (2 * _{name}_dr10) AS _{name}_dr15
-        06 1 - _{name}_dr14 / nullif(_{name}_dr15, 0) / nullif(_{name}_dr5 - 1, 0) AS _{name}_dr16
-        07 (0 - _{name}_dr17) * (_{name}_dr8 / nullif(_{name}_dr10 * _{name}_dr16, 0)) / nullif(_{name}_dr10 * _{name}_dr16, 0) AS _{name}_dr18
-        08 (0 - _{name}_dr18 * _{name}_dr10) / nullif(_{name}_dr5 - 1, 0) AS _{name}_dr19
-        09 _{name}_dr19 / nullif(_{name}_dr15, 0) * _{name}_dr11 + _{name}_dr19 / nullif(_{name}_dr15, 0) * _{name}_dr11 AS _{name}_dr20
-        09 (0 - _{name}_dr19) * (_{name}_dr14 / nullif(_{name}_dr15, 0)) / nullif(_{name}_dr15, 0) * (2 * _{name}_dr10) AS _{name}_dr22
-        10 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr20 END) OVER _group, 0) AS _{name}_dr21
-        10 _{name}_dr19 / nullif(_{name}_dr15, 0) * _{name}_dr13 + (_{name}_dr18 * _{name}_dr16 + (_{name}_dr22 + _{name}_dr22) * 2) AS _{name}_dr23
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr2 / nullif(_{name}_dr3 * (1 - _{name}_dr4 / nullif(2 * _{name}_dr3 * (2 * _{name}_dr3), 0) / nullif(_{name}_dr5 - 1, 0)), 0) END AS _{name}_observed
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr8 / nullif(_{name}_dr10 * _{name}_dr16, 0) END AS _{name}_centre
-        25 _{name}_dr21 AS _{name}_shared
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr19 / nullif(_{name}_dr15, 0) * _{name}_dr13 + _{name}_dr23 - _{name}_dr20 END AS _{name}_hit
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr19 / nullif(_{name}_dr15, 0) * _{name}_dr11 + _{name}_dr23 + _{name}_dr17 / nullif(_{name}_dr10 * _{name}_dr16, 0) - _{name}_dr20 END AS _{name}_miss
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr19 / nullif(_{name}_dr15, 0) * _{name}_dr11 + _{name}_dr19 / nullif(_{name}_dr15, 0) * _{name}_dr13 - _{name}_dr20 END AS _{name}_alarm
-        25 0e0 AS _{name}_direct
+        05 max(multilabel) OVER _group AS _{name}_dr1
+        05 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr2
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
+        05 coalesce(sum((tp + fn + (tp + fp)) * (fp + tn + (fn + tn))) OVER _group, 0) AS _{name}_dr4
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr5
+        05 0 < tp + fp + fn + tn AS _{name}_dr6
+        06 1 / CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END AS _{name}_dr7
+        07 fn + CASE WHEN _{name}_dr6 THEN _unit_fn END * _{name}_dr7 AS _{name}_dr8
+        07 tp + CASE WHEN _{name}_dr6 THEN _unit_tp END * _{name}_dr7 AS _{name}_dr10
+        07 fp + CASE WHEN _{name}_dr6 THEN _unit_fp END * _{name}_dr7 AS _{name}_dr12
+        07 tn + CASE WHEN _{name}_dr6 THEN _unit_tn END * (2 - 3 * _{name}_dr7) AS _{name}_dr14
+        08 coalesce(sum(_{name}_dr8) OVER _group, 0) AS _{name}_dr9
+        08 coalesce(sum(_{name}_dr10 + _{name}_dr8) OVER _group, 0) AS _{name}_dr11
+        08 _{name}_dr10 + _{name}_dr8 + (_{name}_dr10 + _{name}_dr12) AS _{name}_dr13
+        08 _{name}_dr12 + _{name}_dr14 + (_{name}_dr8 + _{name}_dr14) AS _{name}_dr15
+        09 coalesce(sum(_{name}_dr13 * _{name}_dr15) OVER _group, 0) AS _{name}_dr16
+        09 nullif(2 * _{name}_dr11 * (2 * _{name}_dr11), 0) AS _{name}_dr17
+        10 1 - _{name}_dr16 / _{name}_dr17 / nullif(_{name}_dr5 - 1, 0) AS _{name}_dr18
+        11 _{name}_dr9 / nullif(_{name}_dr11 * _{name}_dr18, 0) / nullif(_{name}_dr11 * _{name}_dr18, 0) AS _{name}_dr19
+        12 (0 - _{name}_dr19 * _{name}_dr11) / nullif(_{name}_dr5 - 1, 0) AS _{name}_dr20
+        13 (0.5e0 - _{name}_dr7) * (_{name}_dr20 / _{name}_dr17 + _{name}_dr20 / _{name}_dr17) AS _{name}_dr21
+        13 _{name}_dr20 / _{name}_dr17 * _{name}_dr13 + _{name}_dr20 / _{name}_dr17 * _{name}_dr13 AS _{name}_dr25
+        13 (0 - _{name}_dr20) * (_{name}_dr16 / _{name}_dr17) / _{name}_dr17 * (2 * _{name}_dr11) AS _{name}_dr27
+        14 coalesce(_{name}_dr21 * (fp_sq / nullif(fp, 0)), 0e0) AS _{name}_dr22
+        14 coalesce(_{name}_dr21 * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr23
+        14 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr25 END) OVER _group, 0) AS _{name}_dr26
+        14 _{name}_dr20 / _{name}_dr17 * _{name}_dr15 + (_{name}_dr19 * _{name}_dr18 + (_{name}_dr27 + _{name}_dr27) * 2) AS _{name}_dr28
+        15 coalesce(sum(_{name}_dr22 * fp + _{name}_dr23 * fn) OVER _group, 0) AS _{name}_dr24
+        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr2 / nullif(_{name}_dr3 * (1 - _{name}_dr4 / nullif(2 * _{name}_dr3 * (2 * _{name}_dr3), 0) / nullif(_{name}_dr5 - 1, 0)), 0) END AS _{name}_observed
+        30 1 - _{name}_dr9 / nullif(_{name}_dr11 * _{name}_dr18, 0) AS _{name}_centre
+        30 _{name}_dr24 AS _{name}_bias
+        30 _{name}_dr26 AS _{name}_shared
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr20 / _{name}_dr17 * _{name}_dr15 + _{name}_dr28 - _{name}_dr25 END AS _{name}_hit
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr20 / _{name}_dr17 * _{name}_dr13 + _{name}_dr28 + -1 / nullif(_{name}_dr11 * _{name}_dr18, 0) - _{name}_dr23 - _{name}_dr25 END AS _{name}_miss
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr20 / _{name}_dr17 * _{name}_dr13 + _{name}_dr20 / _{name}_dr17 * _{name}_dr15 - _{name}_dr22 - _{name}_dr25 END AS _{name}_alarm
+        30 0e0 AS _{name}_direct
+        30 0e0 AS _{name}_fall
+        30 0e0 AS _{name}_rise
+        uses units
     $$,
     'matrix gwet_ac1 interval': $$
+        uses units
         uses matrix gwet_ac1 slopes
         uses matrix spread
-        uses delta
+        uses {scale}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
     $$,
     'matrix bennett_s': $$
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(fn), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE 1 - _{name}_s2 / nullif(_{name}_s3 * (1 - 1 / nullif(_{name}_s4, 0)), 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 1 - _{name}_s2 / nullif(_{name}_s3 * (1 - 1 / nullif(_{name}_s4, 0)), 0) AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix bennett_s slopes': $$
-        01 max(multilabel) OVER _group AS _{name}_dr1
-        01 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr2
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr9
-        02 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) * (1 / nullif(CASE WHEN _{name}_dr4 < 2 THEN 2e0 ELSE _{name}_dr4 END, 0)) AS _{name}_dr5
-        02 0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END AS _{name}_dr10
-        03 coalesce(sum(fn + _{name}_dr5) OVER _group, 0) AS _{name}_dr6
-        03 coalesce(sum(tp + _{name}_dr5 + (fn + _{name}_dr5)) OVER _group, 0) AS _{name}_dr7
-        04 _{name}_dr7 * (1 - 1 / nullif(_{name}_dr4, 0)) AS _{name}_dr8
-        05 (0 - _{name}_dr10) * (_{name}_dr6 / nullif(_{name}_dr8, 0)) / nullif(_{name}_dr8, 0) * (1 - 1 / nullif(_{name}_dr4, 0)) AS _{name}_dr11
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr2 / nullif(_{name}_dr3 * (1 - 1 / nullif(_{name}_dr4, 0)), 0) END AS _{name}_observed
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr6 / nullif(_{name}_dr8, 0) END AS _{name}_centre
-        25 _{name}_dr9 AS _{name}_shared
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 END AS _{name}_hit
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 + _{name}_dr10 / nullif(_{name}_dr8, 0) END AS _{name}_miss
-        25 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        25 0e0 AS _{name}_direct
+        05 max(multilabel) OVER _group AS _{name}_dr1
+        05 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr2
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
+        05 0 < tp + fp + fn + tn AS _{name}_dr5
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr11
+        06 1 / CASE WHEN _{name}_dr4 < 2 THEN 2e0 ELSE _{name}_dr4 END AS _{name}_dr6
+        07 fn + CASE WHEN _{name}_dr5 THEN _unit_fn END * _{name}_dr6 AS _{name}_dr7
+        08 coalesce(sum(_{name}_dr7) OVER _group, 0) AS _{name}_dr8
+        08 coalesce(sum(tp + CASE WHEN _{name}_dr5 THEN _unit_tp END * _{name}_dr6 + _{name}_dr7) OVER _group, 0) AS _{name}_dr9
+        09 nullif(_{name}_dr9 * (1 - 1 / nullif(_{name}_dr4, 0)), 0) AS _{name}_dr10
+        10 _{name}_dr8 / _{name}_dr10 / _{name}_dr10 * (1 - 1 / nullif(_{name}_dr4, 0)) AS _{name}_dr12
+        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr2 / nullif(_{name}_dr3 * (1 - 1 / nullif(_{name}_dr4, 0)), 0) END AS _{name}_observed
+        30 1 - _{name}_dr8 / _{name}_dr10 AS _{name}_centre
+        30 0e0 AS _{name}_bias
+        30 _{name}_dr11 AS _{name}_shared
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 END AS _{name}_hit
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 + -1 / _{name}_dr10 END AS _{name}_miss
+        30 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        30 0e0 AS _{name}_direct
+        30 0e0 AS _{name}_fall
+        30 0e0 AS _{name}_rise
+        uses units
     $$,
     'matrix bennett_s interval': $$
+        uses units
         uses matrix bennett_s slopes
         uses matrix spread
-        uses delta
+        uses {scale}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
     $$,
     'matrix pabak': $$
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE 2 * (_{name}_s2 / nullif(_{name}_s3, 0)) - 1 END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 2 * (_{name}_s2 / nullif(_{name}_s3, 0)) - 1 AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix pabak slopes': $$
-        01 max(multilabel) OVER _group AS _{name}_dr1
-        01 coalesce(sum(tp) OVER _group, 0) AS _{name}_dr2
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr8
-        02 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) * (1 / nullif(CASE WHEN _{name}_dr4 < 2 THEN 2e0 ELSE _{name}_dr4 END, 0)) AS _{name}_dr5
-        02 CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END * 2 AS _{name}_dr9
-        03 coalesce(sum(tp + _{name}_dr5) OVER _group, 0) AS _{name}_dr6
-        03 coalesce(sum(tp + _{name}_dr5 + (fn + _{name}_dr5)) OVER _group, 0) AS _{name}_dr7
-        04 (0 - _{name}_dr9) * (_{name}_dr6 / nullif(_{name}_dr7, 0)) / nullif(_{name}_dr7, 0) AS _{name}_dr10
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 2 * (_{name}_dr2 / nullif(_{name}_dr3, 0)) - 1 END AS _{name}_observed
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 2 * (_{name}_dr6 / nullif(_{name}_dr7, 0)) - 1 END AS _{name}_centre
-        25 _{name}_dr8 AS _{name}_shared
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr10 + _{name}_dr9 / nullif(_{name}_dr7, 0) END AS _{name}_hit
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr10 END AS _{name}_miss
-        25 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        25 0e0 AS _{name}_direct
-    $$,
-    'matrix pabak interval': $$
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(tp), 0) AS _{name}_is2
-        50 coalesce(sum(tp + fn), 0) AS _{name}_is3
-        50 max(tp + fp + fn + tn) AS _{name}_is4
-        50 max(tp_sq + fp_sq + fn_sq + tn_sq) AS _{name}_is5
-        51 CASE WHEN 0 < _{name}_is1 THEN NULL ELSE 2 * (_{name}_is2 / nullif(_{name}_is3, 0)) - 1 END AS _{name}_ig1
-        60 (CASE WHEN _{name}_ig1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END - -1) / 2 AS _{name}_share
-        60 _{name}_is4 * (_{name}_is4 / nullif(_{name}_is5, 0)) AS _{name}_size
-        uses {interval_method}
-        99 -1 + 2 * _{name}_low AS _out_{name}_low
-        99 -1 + 2 * _{name}_high AS _out_{name}_high
+        05 max(multilabel) OVER _group AS _{name}_dr1
+        05 coalesce(sum(tp) OVER _group, 0) AS _{name}_dr2
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
+        05 0 < tp + fp + fn + tn AS _{name}_dr4
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr5
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr10
+        06 1 / CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END AS _{name}_dr6
+        07 tp + CASE WHEN _{name}_dr4 THEN _unit_tp END * _{name}_dr6 AS _{name}_dr7
+        08 coalesce(sum(_{name}_dr7) OVER _group, 0) AS _{name}_dr8
+        08 coalesce(sum(_{name}_dr7 + (fn + CASE WHEN _{name}_dr4 THEN _unit_fn END * _{name}_dr6)) OVER _group, 0) AS _{name}_dr9
+        09 -2 * (_{name}_dr8 / nullif(_{name}_dr9, 0)) / nullif(_{name}_dr9, 0) AS _{name}_dr11
+        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 2 * (_{name}_dr2 / nullif(_{name}_dr3, 0)) - 1 END AS _{name}_observed
+        30 2 * (_{name}_dr8 / nullif(_{name}_dr9, 0)) - 1 AS _{name}_centre
+        30 0e0 AS _{name}_bias
+        30 _{name}_dr10 AS _{name}_shared
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 + 2 / nullif(_{name}_dr9, 0) END AS _{name}_hit
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 END AS _{name}_miss
+        30 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        30 0e0 AS _{name}_direct
+        30 0e0 AS _{name}_fall
+        30 0e0 AS _{name}_rise
+        uses units
     $$,
     'matrix bangdiwala_b': $$
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp * tp), 0) AS _{name}_s2
         50 coalesce(sum((tp + fn) * (tp + fp)), 0) AS _{name}_s3
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s2 / nullif(_{name}_s3, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_s2 / nullif(_{name}_s3, 0) THEN 1e0 ELSE _{name}_s2 / nullif(_{name}_s3, 0) END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix bangdiwala_b slopes': $$
-        01 max(multilabel) OVER _group AS _{name}_dr1
-        01 coalesce(sum(tp * tp) OVER _group, 0) AS _{name}_dr2
-        01 coalesce(sum((tp + fn) * (tp + fp)) OVER _group, 0) AS _{name}_dr3
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr10
-        02 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) * (1 / nullif(CASE WHEN _{name}_dr4 < 2 THEN 2e0 ELSE _{name}_dr4 END, 0)) AS _{name}_dr5
-        03 coalesce(sum((tp + _{name}_dr5) * (tp + _{name}_dr5)) OVER _group, 0) AS _{name}_dr6
-        03 tp + _{name}_dr5 + (fn + _{name}_dr5) AS _{name}_dr7
-        03 tp + _{name}_dr5 + (fp + _{name}_dr5) AS _{name}_dr8
-        04 coalesce(sum(_{name}_dr7 * _{name}_dr8) OVER _group, 0) AS _{name}_dr9
-        05 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr6 / nullif(_{name}_dr9, 0)) / nullif(_{name}_dr9, 0) AS _{name}_dr11
-        05 CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr9, 0) * (tp + _{name}_dr5) AS _{name}_dr12
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_{name}_dr3, 0) END AS _{name}_observed
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr6 / nullif(_{name}_dr9, 0) END AS _{name}_centre
-        25 _{name}_dr10 AS _{name}_shared
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 * _{name}_dr7 + _{name}_dr11 * _{name}_dr8 + _{name}_dr12 + _{name}_dr12 END AS _{name}_hit
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 * _{name}_dr8 END AS _{name}_miss
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 * _{name}_dr7 END AS _{name}_alarm
-        25 0e0 AS _{name}_direct
+        05 max(multilabel) OVER _group AS _{name}_dr1
+        05 coalesce(sum(tp * tp) OVER _group, 0) AS _{name}_dr2
+        05 coalesce(sum((tp + fn) * (tp + fp)) OVER _group, 0) AS _{name}_dr3
+        05 0 < tp + fp + fn + tn AS _{name}_dr4
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr5
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr15
+        06 1 / CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END AS _{name}_dr6
+        07 tp + CASE WHEN _{name}_dr4 THEN _unit_tp END * _{name}_dr6 AS _{name}_dr7
+        08 coalesce(sum(_{name}_dr7 * _{name}_dr7) OVER _group, 0) AS _{name}_dr8
+        08 _{name}_dr7 + (fn + CASE WHEN _{name}_dr4 THEN _unit_fn END * _{name}_dr6) AS _{name}_dr9
+        08 _{name}_dr7 + (fp + CASE WHEN _{name}_dr4 THEN _unit_fp END * _{name}_dr6) AS _{name}_dr10
+        09 coalesce(sum(_{name}_dr9 * _{name}_dr10) OVER _group, 0) AS _{name}_dr11
+        10 -1 * (_{name}_dr8 / nullif(_{name}_dr11, 0)) / nullif(_{name}_dr11, 0) AS _{name}_dr12
+        11 coalesce((0.5e0 - _{name}_dr6) * (2 * (1 / nullif(_{name}_dr11, 0)) + _{name}_dr12 + _{name}_dr12) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr13
+        12 coalesce(sum(_{name}_dr13 * tp) OVER _group, 0) AS _{name}_dr14
+        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_{name}_dr3, 0) END AS _{name}_observed
+        30 _{name}_dr8 / nullif(_{name}_dr11, 0) AS _{name}_centre
+        30 _{name}_dr14 AS _{name}_bias
+        30 _{name}_dr15 AS _{name}_shared
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 * _{name}_dr9 + _{name}_dr12 * _{name}_dr10 + 1 / nullif(_{name}_dr11, 0) * _{name}_dr7 + 1 / nullif(_{name}_dr11, 0) * _{name}_dr7 - _{name}_dr13 END AS _{name}_hit
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 * _{name}_dr10 END AS _{name}_miss
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 * _{name}_dr9 END AS _{name}_alarm
+        30 0e0 AS _{name}_direct
+        30 0e0 AS _{name}_fall
+        30 0e0 AS _{name}_rise
+        uses units
     $$,
     'matrix bangdiwala_b interval': $$
+        uses units
         uses matrix bangdiwala_b slopes
         uses matrix spread
-        uses delta
+        uses {scale}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
     $$,
     'matrix kappa_linear': $$
-        01 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
-        01 coalesce(sum(position) OVER _column, 0) AS _{name}_r2
-        01 coalesce(sum(tp + fn) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r3
-        01 tp + fp + fn + tn AS _{name}_r4
-        01 coalesce(sum(tp + fp) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r5
+        05 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
+        05 coalesce(sum(position) OVER _column, 0) AS _{name}_r2
+        05 coalesce(sum(tp + fn) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r3
+        05 tp + fp + fn + tn AS _{name}_r4
+        05 coalesce(sum(tp + fp) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r5
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
         50 coalesce(sum(fn), 0) AS _{name}_s4
         50 coalesce(sum((1 - agrees) * cell * (abs(_{name}_r1 - _{name}_r2) - 1)), 0) AS _{name}_s5
         50 coalesce(sum(_{name}_r3 * (_{name}_r4 - _{name}_r5) + _{name}_r5 * (_{name}_r4 - _{name}_r3)), 0) AS _{name}_s6
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE CASE WHEN _{name}_s2 = 0 THEN 1 - _{name}_s3 * (_{name}_s4 + _{name}_s5) / nullif(_{name}_s6, 0) END END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 CASE WHEN _{name}_s2 = 0 THEN 1 - _{name}_s3 * (_{name}_s4 + _{name}_s5) / nullif(_{name}_s6, 0) END AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix kappa_linear slopes': $$
-        01 max(multilabel) OVER _group AS _{name}_dr1
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
-        01 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr4
-        01 coalesce(sum(position) OVER _row, 0) AS _{name}_dr5
-        01 coalesce(sum(position) OVER _column, 0) AS _{name}_dr6
-        01 coalesce(sum(tp + fn) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr8
-        01 tp + fp + fn + tn AS _{name}_dr9
-        01 coalesce(sum(tp + fp) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr10
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr13
-        02 coalesce(sum((1 - agrees) * cell * (abs(_{name}_dr5 - _{name}_dr6) - 1)) OVER _group, 0) AS _{name}_dr7
-        02 coalesce(sum(_{name}_dr8 * (_{name}_dr9 - _{name}_dr10) + _{name}_dr10 * (_{name}_dr9 - _{name}_dr8)) OVER _group, 0) AS _{name}_dr11
-        02 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(_{name}_dr9, 0) AS _{name}_dr12
-        02 0 - CASE WHEN _{name}_dr2 = 0 THEN CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END ELSE 0e0 END AS _{name}_dr24
-        03 _{name}_dr12 * (1 / nullif(CASE WHEN _{name}_dr13 < 2 THEN 2e0 ELSE _{name}_dr13 END, 0)) AS _{name}_dr14
-        04 tp + _{name}_dr14 + (fn + _{name}_dr14) AS _{name}_dr15
-        04 coalesce(sum(fn + _{name}_dr14) OVER _group, 0) AS _{name}_dr17
-        04 tp + _{name}_dr14 + (fp + _{name}_dr14) AS _{name}_dr19
-        05 coalesce(sum(_{name}_dr15) OVER _group, 0) AS _{name}_dr16
-        05 coalesce(sum(_{name}_dr15) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr18
-        05 _{name}_dr19 + (fn + _{name}_dr14) + (tn + (2 * _{name}_dr12 - 3 * _{name}_dr14)) AS _{name}_dr20
-        05 coalesce(sum(_{name}_dr19) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr21
-        06 coalesce(sum(_{name}_dr18 * (_{name}_dr20 - _{name}_dr21) + _{name}_dr21 * (_{name}_dr20 - _{name}_dr18)) OVER _group, 0) AS _{name}_dr22
-        07 _{name}_dr16 * (_{name}_dr17 + _{name}_dr7) / nullif(_{name}_dr22, 0) AS _{name}_dr23
-        08 (0 - _{name}_dr24) * _{name}_dr23 / nullif(_{name}_dr22, 0) AS _{name}_dr25
-        09 _{name}_dr25 * _{name}_dr21 + _{name}_dr25 * _{name}_dr18 AS _{name}_dr26
-        09 _{name}_dr25 * (_{name}_dr20 - _{name}_dr18) + (0 - _{name}_dr25 * _{name}_dr18) AS _{name}_dr28
-        09 0 - _{name}_dr25 * _{name}_dr21 + _{name}_dr25 * (_{name}_dr20 - _{name}_dr21) AS _{name}_dr32
-        10 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr26 END) OVER _group, 0) AS _{name}_dr27
-        10 coalesce(sum(CASE WHEN _{name}_dr19 IS NOT NULL THEN _{name}_dr28 END) OVER _group, 0) AS _{name}_dr29
-        10 coalesce(sum(CASE WHEN _{name}_dr19 IS NOT NULL THEN _{name}_dr28 END) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr30
-        10 coalesce(sum(CASE WHEN _{name}_dr15 IS NOT NULL THEN _{name}_dr32 END) OVER _group, 0) AS _{name}_dr33
-        10 coalesce(sum(CASE WHEN _{name}_dr15 IS NOT NULL THEN _{name}_dr32 END) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr34
-        11 _{name}_dr29 - _{name}_dr30 + _{name}_dr28 + _{name}_dr26 AS _{name}_dr31
-        11 _{name}_dr33 - _{name}_dr34 + _{name}_dr32 + _{name}_dr24 / nullif(_{name}_dr22, 0) * (_{name}_dr17 + _{name}_dr7) AS _{name}_dr35
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * (_{name}_dr4 + _{name}_dr7) / nullif(_{name}_dr11, 0) END END AS _{name}_observed
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr23 END END AS _{name}_centre
-        25 _{name}_dr27 AS _{name}_shared
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr31 + _{name}_dr35 - _{name}_dr26 END AS _{name}_hit
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr26 + _{name}_dr24 / nullif(_{name}_dr22, 0) * _{name}_dr16 + _{name}_dr35 - _{name}_dr26 END AS _{name}_miss
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr31 - _{name}_dr26 END AS _{name}_alarm
-        25 _{name}_dr24 / nullif(_{name}_dr22, 0) * _{name}_dr16 * (abs(_{name}_dr5 - _{name}_dr6) - 1) * (1 - agrees) AS _{name}_direct
+        05 max(multilabel) OVER _group AS _{name}_dr1
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
+        05 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr4
+        05 coalesce(sum(position) OVER _row, 0) AS _{name}_dr5
+        05 coalesce(sum(position) OVER _column, 0) AS _{name}_dr6
+        05 coalesce(sum(tp + fn) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr8
+        05 tp + fp + fn + tn AS _{name}_dr9
+        05 coalesce(sum(tp + fp) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr10
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr12
+        06 coalesce(sum((1 - agrees) * cell * (abs(_{name}_dr5 - _{name}_dr6) - 1)) OVER _group, 0) AS _{name}_dr7
+        06 coalesce(sum(_{name}_dr8 * (_{name}_dr9 - _{name}_dr10) + _{name}_dr10 * (_{name}_dr9 - _{name}_dr8)) OVER _group, 0) AS _{name}_dr11
+        06 1 / CASE WHEN _{name}_dr12 < 2 THEN 2e0 ELSE _{name}_dr12 END AS _{name}_dr13
+        06 0 - CASE WHEN _{name}_dr2 = 0 THEN 1e0 ELSE 0e0 END AS _{name}_dr24
+        07 tp + CASE WHEN 0 < _{name}_dr9 THEN _unit_tp END * _{name}_dr13 AS _{name}_dr14
+        07 fn + CASE WHEN 0 < _{name}_dr9 THEN _unit_fn END * _{name}_dr13 AS _{name}_dr15
+        08 coalesce(sum(_{name}_dr14 + _{name}_dr15) OVER _group, 0) AS _{name}_dr16
+        08 coalesce(sum(_{name}_dr15) OVER _group, 0) AS _{name}_dr17
+        08 coalesce(sum(_{name}_dr14 + _{name}_dr15) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr18
+        08 _{name}_dr14 + (fp + CASE WHEN 0 < _{name}_dr9 THEN _unit_fp END * _{name}_dr13) AS _{name}_dr19
+        09 _{name}_dr19 + _{name}_dr15 + (tn + CASE WHEN 0 < _{name}_dr9 THEN _unit_tn END * (2 - 3 * _{name}_dr13)) AS _{name}_dr20
+        09 coalesce(sum(_{name}_dr19) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr21
+        10 coalesce(sum(_{name}_dr18 * (_{name}_dr20 - _{name}_dr21) + _{name}_dr21 * (_{name}_dr20 - _{name}_dr18)) OVER _group, 0) AS _{name}_dr22
+        11 _{name}_dr16 * (_{name}_dr17 + _{name}_dr7) / nullif(_{name}_dr22, 0) AS _{name}_dr23
+        12 (0 - _{name}_dr24) * _{name}_dr23 / nullif(_{name}_dr22, 0) AS _{name}_dr25
+        13 coalesce((0.5e0 - _{name}_dr13) * (_{name}_dr25 + _{name}_dr25) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr26
+        13 coalesce((0.5e0 - _{name}_dr13) * _{name}_dr25 * (fp_sq / nullif(fp, 0)), 0e0) AS _{name}_dr27
+        13 coalesce((0.5e0 - _{name}_dr13) * _{name}_dr25 * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr28
+        13 _{name}_dr25 * _{name}_dr21 + _{name}_dr25 * _{name}_dr18 AS _{name}_dr30
+        13 _{name}_dr25 * (_{name}_dr20 - _{name}_dr18) + (0 - _{name}_dr25 * _{name}_dr18) AS _{name}_dr32
+        13 0 - _{name}_dr25 * _{name}_dr21 + _{name}_dr25 * (_{name}_dr20 - _{name}_dr21) AS _{name}_dr36
+        14 coalesce(sum(_{name}_dr26 * tp + _{name}_dr27 * fp + _{name}_dr28 * fn) OVER _group, 0) AS _{name}_dr29
+        14 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr30 END) OVER _group, 0) AS _{name}_dr31
+        14 coalesce(sum(CASE WHEN _{name}_dr19 IS NOT NULL THEN _{name}_dr32 END) OVER _group, 0) AS _{name}_dr33
+        14 coalesce(sum(CASE WHEN _{name}_dr19 IS NOT NULL THEN _{name}_dr32 END) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr34
+        14 CASE WHEN _{name}_dr14 + _{name}_dr15 IS NOT NULL THEN _{name}_dr36 END AS _{name}_dr37
+        15 _{name}_dr33 - _{name}_dr34 + _{name}_dr32 + _{name}_dr30 AS _{name}_dr35
+        15 coalesce(sum(_{name}_dr37) OVER _group, 0) AS _{name}_dr38
+        15 coalesce(sum(_{name}_dr37) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr39
+        16 _{name}_dr38 - _{name}_dr39 + _{name}_dr36 + _{name}_dr24 / nullif(_{name}_dr22, 0) * (_{name}_dr17 + _{name}_dr7) AS _{name}_dr40
+        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * (_{name}_dr4 + _{name}_dr7) / nullif(_{name}_dr11, 0) END END AS _{name}_observed
+        30 CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr23 END AS _{name}_centre
+        30 _{name}_dr29 AS _{name}_bias
+        30 _{name}_dr31 AS _{name}_shared
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr35 + _{name}_dr40 - _{name}_dr26 - _{name}_dr30 END AS _{name}_hit
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr30 + _{name}_dr24 / nullif(_{name}_dr22, 0) * _{name}_dr16 + _{name}_dr40 - _{name}_dr28 - _{name}_dr30 END AS _{name}_miss
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr35 - _{name}_dr27 - _{name}_dr30 END AS _{name}_alarm
+        30 _{name}_dr24 / nullif(_{name}_dr22, 0) * _{name}_dr16 * (abs(_{name}_dr5 - _{name}_dr6) - 1) * (1 - agrees) AS _{name}_direct
+        30 0e0 AS _{name}_fall
+        30 0e0 AS _{name}_rise
+        uses units
     $$,
     'matrix kappa_linear interval': $$
+        uses units
         uses matrix kappa_linear slopes
         uses matrix spread
-        uses delta
+        uses {scale}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
     $$,
     'matrix kappa_quadratic': $$
-        01 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
-        01 coalesce(sum(position) OVER _column, 0) AS _{name}_r2
-        01 max(tp + fn) OVER _group AS _{name}_r3
-        02 max(CASE WHEN tp + fn = _{name}_r3 THEN position END) OVER _group AS _{name}_r4
+        05 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
+        05 coalesce(sum(position) OVER _column, 0) AS _{name}_r2
+        05 max(tp + fn) OVER _group AS _{name}_r3
+        06 max(CASE WHEN tp + fn = _{name}_r3 THEN position END) OVER _group AS _{name}_r4
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
@@ -2412,322 +2761,327 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum((tp + fn + (tp + fp)) * ((position - _{name}_r4) * (position - _{name}_r4))), 0) AS _{name}_s6
         50 coalesce(sum((tp + fn) * (position - _{name}_r4)), 0) AS _{name}_s7
         50 coalesce(sum((tp + fp) * (position - _{name}_r4)), 0) AS _{name}_s8
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE CASE WHEN _{name}_s2 = 0 THEN 1 - _{name}_s3 * (_{name}_s4 + _{name}_s5) / nullif(_{name}_s3 * _{name}_s6 - 2 * _{name}_s7 * _{name}_s8, 0) END END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 CASE WHEN _{name}_s2 = 0 THEN 1 - _{name}_s3 * (_{name}_s4 + _{name}_s5) / nullif(_{name}_s3 * _{name}_s6 - 2 * _{name}_s7 * _{name}_s8, 0) END AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix kappa_quadratic slopes': $$
-        01 max(multilabel) OVER _group AS _{name}_dr1
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
-        01 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr4
-        01 coalesce(sum(position) OVER _row, 0) AS _{name}_dr5
-        01 coalesce(sum(position) OVER _column, 0) AS _{name}_dr6
-        01 max(tp + fn) OVER _group AS _{name}_dr9
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr15
-        01 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr26
-        02 abs(_{name}_dr5 - _{name}_dr6) * abs(_{name}_dr5 - _{name}_dr6) - 1 AS _{name}_dr7
-        02 max(CASE WHEN tp + fn = _{name}_dr9 THEN position END) OVER _group AS _{name}_dr10
-        02 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) * (1 / nullif(CASE WHEN _{name}_dr15 < 2 THEN 2e0 ELSE _{name}_dr15 END, 0)) AS _{name}_dr16
-        02 0 - CASE WHEN _{name}_dr2 = 0 THEN CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END ELSE 0e0 END AS _{name}_dr27
-        03 coalesce(sum((1 - agrees) * cell * _{name}_dr7) OVER _group, 0) AS _{name}_dr8
-        03 (position - _{name}_dr10) * (position - _{name}_dr10) AS _{name}_dr11
-        03 coalesce(sum((tp + fn) * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr13
-        03 coalesce(sum((tp + fp) * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr14
-        03 tp + _{name}_dr16 + (fn + _{name}_dr16) AS _{name}_dr17
-        03 coalesce(sum(fn + _{name}_dr16) OVER _group, 0) AS _{name}_dr19
-        03 tp + _{name}_dr16 + (fp + _{name}_dr16) AS _{name}_dr20
-        04 coalesce(sum((tp + fn + (tp + fp)) * _{name}_dr11) OVER _group, 0) AS _{name}_dr12
-        04 coalesce(sum(_{name}_dr17) OVER _group, 0) AS _{name}_dr18
-        04 coalesce(sum((_{name}_dr17 + _{name}_dr20) * _{name}_dr11) OVER _group, 0) AS _{name}_dr21
-        04 coalesce(sum(_{name}_dr17 * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr22
-        04 coalesce(sum(_{name}_dr20 * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr23
-        05 _{name}_dr18 * _{name}_dr21 - 2 * _{name}_dr22 * _{name}_dr23 AS _{name}_dr24
-        06 _{name}_dr18 * (_{name}_dr19 + _{name}_dr8) / nullif(_{name}_dr24, 0) AS _{name}_dr25
-        07 (0 - _{name}_dr27) * _{name}_dr25 / nullif(_{name}_dr24, 0) AS _{name}_dr28
-        08 (0 - _{name}_dr28) * (2 * _{name}_dr22) * (position - _{name}_dr10) + _{name}_dr28 * _{name}_dr18 * _{name}_dr11 AS _{name}_dr29
-        08 (0 - _{name}_dr28) * _{name}_dr23 * 2 * (position - _{name}_dr10) + _{name}_dr28 * _{name}_dr18 * _{name}_dr11 + (_{name}_dr28 * _{name}_dr21 + _{name}_dr27 / nullif(_{name}_dr24, 0) * (_{name}_dr19 + _{name}_dr8)) AS _{name}_dr30
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * (_{name}_dr4 + _{name}_dr8) / nullif(_{name}_dr3 * _{name}_dr12 - 2 * _{name}_dr13 * _{name}_dr14, 0) END END AS _{name}_observed
-        25 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr25 END END AS _{name}_centre
-        25 _{name}_dr26 AS _{name}_shared
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr29 + _{name}_dr30 END AS _{name}_hit
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr27 / nullif(_{name}_dr24, 0) * _{name}_dr18 + _{name}_dr30 END AS _{name}_miss
-        25 CASE WHEN tp IS NOT NULL THEN _{name}_dr29 END AS _{name}_alarm
-        25 _{name}_dr27 / nullif(_{name}_dr24, 0) * _{name}_dr18 * _{name}_dr7 * (1 - agrees) AS _{name}_direct
+        05 max(multilabel) OVER _group AS _{name}_dr1
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
+        05 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr4
+        05 coalesce(sum(position) OVER _row, 0) AS _{name}_dr5
+        05 coalesce(sum(position) OVER _column, 0) AS _{name}_dr6
+        05 max(tp + fn) OVER _group AS _{name}_dr9
+        05 0 < tp + fp + fn + tn AS _{name}_dr15
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr16
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr28
+        06 abs(_{name}_dr5 - _{name}_dr6) * abs(_{name}_dr5 - _{name}_dr6) - 1 AS _{name}_dr7
+        06 max(CASE WHEN tp + fn = _{name}_dr9 THEN position END) OVER _group AS _{name}_dr10
+        06 1 / CASE WHEN _{name}_dr16 < 2 THEN 2e0 ELSE _{name}_dr16 END AS _{name}_dr17
+        06 0 - CASE WHEN _{name}_dr2 = 0 THEN 1e0 ELSE 0e0 END AS _{name}_dr29
+        07 coalesce(sum((1 - agrees) * cell * _{name}_dr7) OVER _group, 0) AS _{name}_dr8
+        07 (position - _{name}_dr10) * (position - _{name}_dr10) AS _{name}_dr11
+        07 coalesce(sum((tp + fn) * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr13
+        07 coalesce(sum((tp + fp) * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr14
+        07 tp + CASE WHEN _{name}_dr15 THEN _unit_tp END * _{name}_dr17 AS _{name}_dr18
+        07 fn + CASE WHEN _{name}_dr15 THEN _unit_fn END * _{name}_dr17 AS _{name}_dr19
+        08 coalesce(sum((tp + fn + (tp + fp)) * _{name}_dr11) OVER _group, 0) AS _{name}_dr12
+        08 coalesce(sum(_{name}_dr18 + _{name}_dr19) OVER _group, 0) AS _{name}_dr20
+        08 coalesce(sum(_{name}_dr19) OVER _group, 0) AS _{name}_dr21
+        08 _{name}_dr18 + (fp + CASE WHEN _{name}_dr15 THEN _unit_fp END * _{name}_dr17) AS _{name}_dr22
+        08 coalesce(sum((_{name}_dr18 + _{name}_dr19) * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr24
+        09 coalesce(sum((_{name}_dr18 + _{name}_dr19 + _{name}_dr22) * _{name}_dr11) OVER _group, 0) AS _{name}_dr23
+        09 coalesce(sum(_{name}_dr22 * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr25
+        10 nullif(_{name}_dr20 * _{name}_dr23 - 2 * _{name}_dr24 * _{name}_dr25, 0) AS _{name}_dr26
+        11 _{name}_dr20 * (_{name}_dr21 + _{name}_dr8) / _{name}_dr26 AS _{name}_dr27
+        12 (0 - _{name}_dr29) * _{name}_dr27 / _{name}_dr26 AS _{name}_dr30
+        13 (0 - _{name}_dr30) * (2 * _{name}_dr24) * (position - _{name}_dr10) + _{name}_dr30 * _{name}_dr20 * _{name}_dr11 AS _{name}_dr31
+        13 (0 - _{name}_dr30) * _{name}_dr25 * 2 * (position - _{name}_dr10) + _{name}_dr30 * _{name}_dr20 * _{name}_dr11 + (_{name}_dr30 * _{name}_dr23 + _{name}_dr29 / _{name}_dr26 * (_{name}_dr21 + _{name}_dr8)) AS _{name}_dr32
+        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * (_{name}_dr4 + _{name}_dr8) / nullif(_{name}_dr3 * _{name}_dr12 - 2 * _{name}_dr13 * _{name}_dr14, 0) END END AS _{name}_observed
+        30 CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr27 END AS _{name}_centre
+        30 0e0 AS _{name}_bias
+        30 _{name}_dr28 AS _{name}_shared
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr31 + _{name}_dr32 END AS _{name}_hit
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr29 / _{name}_dr26 * _{name}_dr20 + _{name}_dr32 END AS _{name}_miss
+        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr31 END AS _{name}_alarm
+        30 _{name}_dr29 / _{name}_dr26 * _{name}_dr20 * _{name}_dr7 * (1 - agrees) AS _{name}_direct
+        30 0e0 AS _{name}_fall
+        30 0e0 AS _{name}_rise
+        uses units
     $$,
     'matrix kappa_quadratic interval': $$
+        uses units
         uses matrix kappa_quadratic slopes
         uses matrix spread
-        uses delta
+        uses {scale}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
     $$,
     'matrix macro_mae': $$
-        01 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
-        01 coalesce(sum(position) OVER _column, 0) AS _{name}_r2
-        01 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r3
+        05 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
+        05 coalesce(sum(position) OVER _column, 0) AS _{name}_r2
+        05 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r3
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END), 0) AS _{name}_s2
         50 coalesce(sum(cell * abs(_{name}_r1 - _{name}_r2) / nullif(_{name}_r3, 0)), 0) AS _{name}_s3
         50 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE CASE WHEN _{name}_s2 = 0 THEN _{name}_s3 / nullif(_{name}_s4, 0) END END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+        51 CASE WHEN _{name}_s2 = 0 THEN _{name}_s3 / nullif(_{name}_s4, 0) END AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
     $$,
     'matrix chi_squared': $$
-        01 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
-        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
-        01 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r5
-        01 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END) OVER _group, 0) AS _{name}_r6
-        02 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
-        02 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r7
+        05 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
+        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
+        05 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r5
+        05 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END) OVER _group, 0) AS _{name}_r6
+        06 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
+        06 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r7
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum((cell - _{name}_r4) * (cell - _{name}_r4) / nullif(_{name}_r4, 0)), 0) AS _{name}_s3
         50 coalesce(sum(CASE WHEN _{name}_r5 < _{name}_r6 THEN (tp + fn) * CASE WHEN _{name}_r3 - _{name}_r7 < 0 THEN 0e0 ELSE _{name}_r3 - _{name}_r7 END END), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s3 + _{name}_s4 / nullif(_{name}_s2, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s3 + _{name}_s4 / nullif(_{name}_s2, 0) < 0 THEN 0e0 ELSE _{name}_s3 + _{name}_s4 / nullif(_{name}_s2, 0) END, {zero_division}) END AS _out_{name}
     $$,
     'matrix chi_squared_df': $$
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END), 0) AS _{name}_s3
         50 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE CASE WHEN 0 < _{name}_s2 THEN (_{name}_s3 - 1) * (_{name}_s4 - 1) END END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+        51 CASE WHEN 0 < _{name}_s2 THEN (_{name}_s3 - 1) * (_{name}_s4 - 1) END AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
     $$,
     'matrix phi_squared': $$
-        01 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
-        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
-        01 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r5
-        01 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END) OVER _group, 0) AS _{name}_r6
-        02 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
-        02 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r7
+        05 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
+        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
+        05 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r5
+        05 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END) OVER _group, 0) AS _{name}_r6
+        06 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
+        06 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r7
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum((cell - _{name}_r4) * (cell - _{name}_r4) / nullif(_{name}_r4, 0)), 0) AS _{name}_s3
         50 coalesce(sum(CASE WHEN _{name}_r5 < _{name}_r6 THEN (tp + fn) * CASE WHEN _{name}_r3 - _{name}_r7 < 0 THEN 0e0 ELSE _{name}_r3 - _{name}_r7 END END), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE (_{name}_s3 + _{name}_s4 / nullif(_{name}_s2, 0)) / nullif(_{name}_s2, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+        51 (_{name}_s3 + _{name}_s4 / nullif(_{name}_s2, 0)) / nullif(_{name}_s2, 0) AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
     $$,
     'matrix cramers_v': $$
-        01 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
-        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
-        01 CASE WHEN 0 < tp + fp THEN 1e0 END AS _{name}_r5
-        01 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r6
-        02 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
-        02 coalesce(sum(_{name}_r5) OVER _group, 0) AS _{name}_r7
-        02 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r8
+        05 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
+        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
+        05 CASE WHEN 0 < tp + fp THEN 1e0 END AS _{name}_r5
+        05 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r6
+        06 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
+        06 coalesce(sum(_{name}_r5) OVER _group, 0) AS _{name}_r7
+        06 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r8
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum((cell - _{name}_r4) * (cell - _{name}_r4) / nullif(_{name}_r4, 0)), 0) AS _{name}_s3
         50 coalesce(sum(_{name}_r5), 0) AS _{name}_s4
         50 coalesce(sum(CASE WHEN _{name}_r6 < _{name}_r7 THEN (tp + fn) * CASE WHEN _{name}_r3 - _{name}_r8 < 0 THEN 0e0 ELSE _{name}_r3 - _{name}_r8 END END), 0) AS _{name}_s5
         50 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END), 0) AS _{name}_s6
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _cm_sqrt((_{name}_s3 + _{name}_s5 / nullif(_{name}_s2, 0)) / nullif(_{name}_s2, 0) / nullif(CASE WHEN _{name}_s6 <= _{name}_s4 THEN _{name}_s6 ELSE CASE WHEN _{name}_s4 < _{name}_s6 THEN _{name}_s4 END END - 1, 0)) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 _cm_sqrt((_{name}_s3 + _{name}_s5 / nullif(_{name}_s2, 0)) / nullif(_{name}_s2, 0) / nullif(CASE WHEN _{name}_s6 <= _{name}_s4 THEN _{name}_s6 ELSE CASE WHEN _{name}_s4 < _{name}_s6 THEN _{name}_s4 END END - 1, 0)) AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix contingency_coefficient': $$
-        01 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
-        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
-        01 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r5
-        01 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END) OVER _group, 0) AS _{name}_r6
-        02 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
-        02 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r7
+        05 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
+        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
+        05 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r5
+        05 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END) OVER _group, 0) AS _{name}_r6
+        06 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
+        06 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r7
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum((cell - _{name}_r4) * (cell - _{name}_r4) / nullif(_{name}_r4, 0)), 0) AS _{name}_s3
         50 coalesce(sum(CASE WHEN _{name}_r5 < _{name}_r6 THEN (tp + fn) * CASE WHEN _{name}_r3 - _{name}_r7 < 0 THEN 0e0 ELSE _{name}_r3 - _{name}_r7 END END), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _cm_sqrt((_{name}_s3 + _{name}_s4 / nullif(_{name}_s2, 0)) / nullif(_{name}_s3 + _{name}_s4 / nullif(_{name}_s2, 0) + _{name}_s2, 0)) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 _cm_sqrt((_{name}_s3 + _{name}_s4 / nullif(_{name}_s2, 0)) / nullif(_{name}_s3 + _{name}_s4 / nullif(_{name}_s2, 0) + _{name}_s2, 0)) AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix lambda_a': $$
-        01 max(cell) OVER _column AS _{name}_r1
+        05 max(cell) OVER _column AS _{name}_r1
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_r1 END), 0) AS _{name}_s2
         50 max(tp + fn) AS _{name}_s3
         50 coalesce(sum(tp + fn), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE (_{name}_s2 - _{name}_s3) / nullif(_{name}_s4 - _{name}_s3, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 (_{name}_s2 - _{name}_s3) / nullif(_{name}_s4 - _{name}_s3, 0) AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix lambda_b': $$
-        01 max(cell) OVER _row AS _{name}_r1
+        05 max(cell) OVER _row AS _{name}_r1
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END), 0) AS _{name}_s2
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_r1 END), 0) AS _{name}_s3
         50 max(tp + fp) AS _{name}_s4
         50 coalesce(sum(tp + fn), 0) AS _{name}_s5
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE CASE WHEN 1 < _{name}_s2 THEN (_{name}_s3 - _{name}_s4) / nullif(_{name}_s5 - _{name}_s4, 0) END END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 CASE WHEN 1 < _{name}_s2 THEN (_{name}_s3 - _{name}_s4) / nullif(_{name}_s5 - _{name}_s4, 0) END AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix rand_index': $$
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        01 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r2
-        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r3
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        05 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r2
+        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r3
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(cell * (cell - 1)), 0) AS _{name}_s2
         50 coalesce(sum(cell * (_{name}_r1 - _{name}_r2 - (_{name}_r3 - cell))), 0) AS _{name}_s3
         50 coalesce(sum(cell * (_{name}_r3 - cell)), 0) AS _{name}_s4
         50 coalesce(sum(cell * (_{name}_r2 - cell)), 0) AS _{name}_s5
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE (CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s3) / nullif(CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s4 + _{name}_s5 + _{name}_s3, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 (CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s3) / nullif(CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s4 + _{name}_s5 + _{name}_s3, 0) AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix adjusted_rand_index': $$
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        01 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r2
-        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r3
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        05 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r2
+        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r3
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(cell * (cell - 1)), 0) AS _{name}_s2
         50 coalesce(sum(cell * (_{name}_r1 - _{name}_r2 - (_{name}_r3 - cell))), 0) AS _{name}_s3
         50 coalesce(sum(cell * (_{name}_r3 - cell)), 0) AS _{name}_s4
         50 coalesce(sum(cell * (_{name}_r2 - cell)), 0) AS _{name}_s5
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE 2 * (CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END * _{name}_s3 - _{name}_s4 * _{name}_s5) / nullif((CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s4) * (_{name}_s4 + _{name}_s3) + (CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s5) * (_{name}_s5 + _{name}_s3), 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 2 * (CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END * _{name}_s3 - _{name}_s4 * _{name}_s5) / nullif((CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s4) * (_{name}_s4 + _{name}_s3) + (CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s5) * (_{name}_s5 + _{name}_s3), 0) AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix pairwise_fowlkes_mallows': $$
-        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r1
-        01 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r2
+        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r1
+        05 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r2
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(cell * (cell - 1)), 0) AS _{name}_s2
         50 coalesce(sum(cell * (_{name}_r1 - cell)), 0) AS _{name}_s3
         50 coalesce(sum(cell * (_{name}_r2 - cell)), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END / nullif(_cm_sqrt((CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s3) * (CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s4)), 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END / nullif(_cm_sqrt((CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s3) * (CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s4)), 0) AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix truth_entropy': $$
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) < 0 THEN 0e0 ELSE _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) END, {zero_division}) END AS _out_{name}
     $$,
     'matrix prediction_entropy': $$
-        01 coalesce(sum(tp + fp) OVER _group, 0) AS _{name}_r1
+        05 coalesce(sum(tp + fp) OVER _group, 0) AS _{name}_r1
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum((tp + fp) * (_cm_ln(_{name}_r1 / nullif(tp + fp, 0)) * coalesce((_{name}_r1 - (tp + fp)) / nullif(tp + fp, 0) / nullif(_{name}_r1 / nullif(tp + fp, 0) - 1, 0), 1e0))), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_{name}_s3 * 0.6931471805599453e0, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s2 / nullif(_{name}_s3 * 0.6931471805599453e0, 0) < 0 THEN 0e0 ELSE _{name}_s2 / nullif(_{name}_s3 * 0.6931471805599453e0, 0) END, {zero_division}) END AS _out_{name}
     $$,
     'matrix joint_entropy': $$
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum(cell * (_cm_ln(_{name}_r1 / nullif(cell, 0)) * coalesce((_{name}_r1 - cell) / nullif(cell, 0) / nullif(_{name}_r1 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) < 0 THEN 0e0 ELSE _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) END, {zero_division}) END AS _out_{name}
     $$,
     'matrix conditional_entropy': $$
-        01 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
+        05 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(cell * (_cm_ln(_{name}_r1 / nullif(cell, 0)) * coalesce((_{name}_r1 - cell) / nullif(cell, 0) / nullif(_{name}_r1 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_{name}_s3 * 0.6931471805599453e0, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s2 / nullif(_{name}_s3 * 0.6931471805599453e0, 0) < 0 THEN 0e0 ELSE _{name}_s2 / nullif(_{name}_s3 * 0.6931471805599453e0, 0) END, {zero_division}) END AS _out_{name}
     $$,
     'matrix kl_divergence': $$
-        01 (tp + fn) / nullif(tp + fp, 0) AS _{name}_r1
+        05 (tp + fn) / nullif(tp + fp, 0) AS _{name}_r1
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(CASE WHEN 0 < tp + fn AND tp + fp = 0 THEN 1e0 END), 0) AS _{name}_s2
         50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1) * coalesce((tp + fn - (tp + fp)) / nullif(tp + fp, 0) / nullif(_{name}_r1 - 1, 0), 1e0))), 0) AS _{name}_s3
         50 coalesce(sum(tp + fn), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE CASE WHEN _{name}_s2 = 0 THEN _{name}_s3 / nullif(_{name}_s4 * 0.6931471805599453e0, 0) END END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+        51 CASE WHEN _{name}_s2 = 0 THEN _{name}_s3 / nullif(_{name}_s4 * 0.6931471805599453e0, 0) END AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
     $$,
     'matrix label_cross_entropy': $$
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        01 (tp + fn) / nullif(tp + fp, 0) AS _{name}_r2
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        05 (tp + fn) / nullif(tp + fp, 0) AS _{name}_r2
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
         50 coalesce(sum(CASE WHEN 0 < tp + fn AND tp + fp = 0 THEN 1e0 END), 0) AS _{name}_s4
         50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r2) * coalesce((tp + fn - (tp + fp)) / nullif(tp + fp, 0) / nullif(_{name}_r2 - 1, 0), 1e0))), 0) AS _{name}_s5
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) + CASE WHEN _{name}_s4 = 0 THEN _{name}_s5 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) END END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+        51 _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) + CASE WHEN _{name}_s4 = 0 THEN _{name}_s5 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) END AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
     $$,
     'matrix mutual_information': $$
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
         50 coalesce(sum(cell * (_cm_ln(_{name}_r2 / nullif(cell, 0)) * coalesce((_{name}_r2 - cell) / nullif(cell, 0) / nullif(_{name}_r2 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) - _{name}_s4 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+        51 _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) - _{name}_s4 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
     $$,
     'matrix mutual_information_nats': $$
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
         50 coalesce(sum(cell * (_cm_ln(_{name}_r2 / nullif(cell, 0)) * coalesce((_{name}_r2 - cell) / nullif(cell, 0) / nullif(_{name}_r2 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE (_{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) - _{name}_s4 / nullif(_{name}_s2 * 0.6931471805599453e0, 0)) * 0.6931471805599453e0 END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+        51 (_{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) - _{name}_s4 / nullif(_{name}_s2 * 0.6931471805599453e0, 0)) * 0.6931471805599453e0 AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
     $$,
     'matrix homogeneity': $$
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
         50 coalesce(sum(cell * (_cm_ln(_{name}_r2 / nullif(cell, 0)) * coalesce((_{name}_r2 - cell) / nullif(cell, 0) / nullif(_{name}_r2 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE (_{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) - _{name}_s4 / nullif(_{name}_s2 * 0.6931471805599453e0, 0)) / nullif(_{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0), 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 (_{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) - _{name}_s4 / nullif(_{name}_s2 * 0.6931471805599453e0, 0)) / nullif(_{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0), 0) AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix completeness': $$
-        01 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
-        01 coalesce(sum(tp + fp) OVER _group, 0) AS _{name}_r2
+        05 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
+        05 coalesce(sum(tp + fp) OVER _group, 0) AS _{name}_r2
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(cell * (_cm_ln(_{name}_r1 / nullif(cell, 0)) * coalesce((_{name}_r1 - cell) / nullif(cell, 0) / nullif(_{name}_r1 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
         50 coalesce(sum((tp + fp) * (_cm_ln(_{name}_r2 / nullif(tp + fp, 0)) * coalesce((_{name}_r2 - (tp + fp)) / nullif(tp + fp, 0) / nullif(_{name}_r2 / nullif(tp + fp, 0) - 1, 0), 1e0))), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE 1 - _{name}_s2 / nullif(_{name}_s3 * 0.6931471805599453e0, 0) / nullif(_{name}_s4 / nullif(_{name}_s3 * 0.6931471805599453e0, 0), 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 1 - _{name}_s2 / nullif(_{name}_s3 * 0.6931471805599453e0, 0) / nullif(_{name}_s4 / nullif(_{name}_s3 * 0.6931471805599453e0, 0), 0) AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix normalized_mutual_information': $$
-        01 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        01 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
-        01 coalesce(sum(tp + fp) OVER _group, 0) AS _{name}_r3
+        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        05 coalesce(sum(tp + fp) OVER _group, 0) AS _{name}_r3
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
         50 coalesce(sum(cell * (_cm_ln(_{name}_r2 / nullif(cell, 0)) * coalesce((_{name}_r2 - cell) / nullif(cell, 0) / nullif(_{name}_r2 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s4
         50 coalesce(sum((tp + fp) * (_cm_ln(_{name}_r3 / nullif(tp + fp, 0)) * coalesce((_{name}_r3 - (tp + fp)) / nullif(tp + fp, 0) / nullif(_{name}_r3 / nullif(tp + fp, 0) - 1, 0), 1e0))), 0) AS _{name}_s5
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE 2 * (_{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) - _{name}_s4 / nullif(_{name}_s2 * 0.6931471805599453e0, 0)) / nullif(_{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) + _{name}_s5 / nullif(_{name}_s2 * 0.6931471805599453e0, 0), 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 2 * (_{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) - _{name}_s4 / nullif(_{name}_s2 * 0.6931471805599453e0, 0)) / nullif(_{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) + _{name}_s5 / nullif(_{name}_s2 * 0.6931471805599453e0, 0), 0) AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix confusion_entropy': $$
-        01 tp + fn + (tp + fp) AS _{name}_r1
-        02 coalesce(sum(_{name}_r1) OVER _row, 0) AS _{name}_r2
-        02 coalesce(sum(_{name}_r1) OVER _column, 0) AS _{name}_r3
+        05 tp + fn + (tp + fp) AS _{name}_r1
+        06 coalesce(sum(_{name}_r1) OVER _row, 0) AS _{name}_r2
+        06 coalesce(sum(_{name}_r1) OVER _column, 0) AS _{name}_r3
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r2 / nullif(cell, 0)) / 0.6931471805599453e0 + _cm_ln(_{name}_r3 / nullif(cell, 0)) / 0.6931471805599453e0)), 0) AS _{name}_s2
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s3
         50 coalesce(sum(tp + fn), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_cm_ln(2 * (_{name}_s3 - 1)) / 0.6931471805599453e0, 0) / nullif(2 * _{name}_s4, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1.061475690846086e0 < _{name}_g1 THEN 1.061475690846086e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 _{name}_s2 / nullif(_cm_ln(2 * (_{name}_s3 - 1)) / 0.6931471805599453e0, 0) / nullif(2 * _{name}_s4, 0) AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1.061475690846086e0 < _{name}_g1 THEN 1.061475690846086e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix modified_confusion_entropy': $$
-        01 coalesce(sum(tp + fn + fp) OVER _row, 0) AS _{name}_r1
-        01 coalesce(sum(tp + fn + fp) OVER _column, 0) AS _{name}_r2
+        05 coalesce(sum(tp + fn + fp) OVER _row, 0) AS _{name}_r1
+        05 coalesce(sum(tp + fn + fp) OVER _column, 0) AS _{name}_r2
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r1 / nullif(cell, 0)) / 0.6931471805599453e0 + _cm_ln(_{name}_r2 / nullif(cell, 0)) / 0.6931471805599453e0)), 0) AS _{name}_s2
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s3
         50 coalesce(sum(tp + fn + fp), 0) AS _{name}_s4
         50 coalesce(sum(tp + fn), 0) AS _{name}_s5
-        51 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE _{name}_s2 / nullif(_cm_ln(2 * (_{name}_s3 - 1)) / 0.6931471805599453e0, 0) / nullif(CASE WHEN 2 < _{name}_s3 THEN _{name}_s4 ELSE 2 * _{name}_s5 END, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+        51 _{name}_s2 / nullif(_cm_ln(2 * (_{name}_s3 - 1)) / 0.6931471805599453e0, 0) / nullif(CASE WHEN 2 < _{name}_s3 THEN _{name}_s4 ELSE 2 * _{name}_s5 END, 0) AS _{name}_g1
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'score roc_auc': $$
         50 coalesce(sum(own_weight * (negatives_size - (negatives_above + negatives_reached) / 2)), 0) AS _{name}_s1
         50 coalesce(sum(own_weight), 0) AS _{name}_s2
         50 max(negatives_size) AS _{name}_s3
-        99 coalesce(CASE WHEN _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) THEN 1e0 ELSE _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) END END, {zero_division}) AS _out_{name}
+        51 _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
     'score roc_auc interval': $$
-        01 (negatives_above + negatives_reached) / 2 / nullif(negatives_size, 0) AS _{name}_ir1
+        05 (negatives_above + negatives_reached) / 2 / nullif(negatives_size, 0) AS _{name}_ir1
         50 coalesce(sum(own_weight * (negatives_size - (negatives_above + negatives_reached) / 2)), 0) AS _{name}_is1
         50 coalesce(sum(own_weight), 0) AS _{name}_is2
         50 max(negatives_size) AS _{name}_is3
@@ -2738,26 +3092,28 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(own_weight / nullif(positives_size, 0) * (negatives_sq_above * (2 * ((positives_size - positives_reached) / nullif(positives_size, 0)) + (positives_reached - positives_above) / nullif(positives_size, 0)) + (negatives_sq_reached - negatives_sq_above) * ((positives_size - positives_reached) / nullif(positives_size, 0) + (positives_reached - positives_above) / nullif(positives_size, 0) / 4))), 0) AS _{name}_is8
         50 coalesce(sum(own_weight / nullif(positives_size, 0) * ((negatives_sq_above + negatives_sq_reached) / 2)), 0) AS _{name}_is9
         50 max(negatives_sq_size) AS _{name}_is10
-        51 CASE WHEN _{name}_is1 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_is1 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) THEN 1e0 ELSE _{name}_is1 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) END END AS _{name}_ig1
-        51 2 * (_{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0)) AS _{name}_ig2
-        51 _{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) * (_{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0)) AS _{name}_ig3
-        52 _{name}_is4 - _{name}_ig2 * _{name}_is6 + _{name}_ig3 * _{name}_is7 AS _{name}_ig4
-        52 _{name}_is8 - _{name}_ig2 * _{name}_is9 + _{name}_ig3 * _{name}_is10 AS _{name}_ig5
+        51 _{name}_is1 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) AS _{name}_ig1
+        51 _{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) AS _{name}_ig3
+        52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
+        52 _{name}_is4 - 2 * _{name}_ig3 * _{name}_is6 + _{name}_ig3 * _{name}_ig3 * _{name}_is7 AS _{name}_ig4
+        52 _{name}_is8 - 2 * _{name}_ig3 * _{name}_is9 + _{name}_ig3 * _{name}_ig3 * _{name}_is10 AS _{name}_ig5
         53 {z} * _cm_sqrt(CASE WHEN _{name}_ig4 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig4 END / nullif(_{name}_is2 * _{name}_is2 - _{name}_is7, 0) + CASE WHEN _{name}_ig5 <= _{name}_is8 * 1e-13 THEN 0e0 ELSE _{name}_ig5 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is10, 0)) AS _{name}_ig6
-        99 CASE WHEN _{name}_ig1 - _{name}_ig6 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 - _{name}_ig6 THEN 1e0 ELSE _{name}_ig1 - _{name}_ig6 END END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig1 + _{name}_ig6 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 + _{name}_ig6 THEN 1e0 ELSE _{name}_ig1 + _{name}_ig6 END END AS _out_{name}_high
+        99 CASE WHEN _{name}_ig2 - _{name}_ig6 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig2 - _{name}_ig6 THEN 1e0 ELSE _{name}_ig2 - _{name}_ig6 END END AS _out_{name}_low
+        99 CASE WHEN _{name}_ig2 + _{name}_ig6 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig2 + _{name}_ig6 THEN 1e0 ELSE _{name}_ig2 + _{name}_ig6 END END AS _out_{name}_high
     $$,
     'score roc_auc_min': $$
         50 coalesce(sum(own_weight * (negatives_size - negatives_reached)), 0) AS _{name}_s1
         50 coalesce(sum(own_weight), 0) AS _{name}_s2
         50 max(negatives_size) AS _{name}_s3
-        99 coalesce(CASE WHEN _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) THEN 1e0 ELSE _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) END END, {zero_division}) AS _out_{name}
+        51 _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
     'score roc_auc_max': $$
         50 coalesce(sum(own_weight * (negatives_size - negatives_above)), 0) AS _{name}_s1
         50 coalesce(sum(own_weight), 0) AS _{name}_s2
         50 max(negatives_size) AS _{name}_s3
-        99 coalesce(CASE WHEN _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) THEN 1e0 ELSE _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) END END, {zero_division}) AS _out_{name}
+        51 _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
     'score gini': $$
         50 coalesce(sum(own_weight * (negatives_size - (negatives_above + negatives_reached) / 2)), 0) AS _{name}_s1
@@ -2767,7 +3123,7 @@ SET VARIABLE _cm_programs = MAP {
         99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
     'score gini interval': $$
-        01 (negatives_above + negatives_reached) / 2 / nullif(negatives_size, 0) AS _{name}_ir1
+        05 (negatives_above + negatives_reached) / 2 / nullif(negatives_size, 0) AS _{name}_ir1
         50 coalesce(sum(own_weight * (negatives_size - (negatives_above + negatives_reached) / 2)), 0) AS _{name}_is1
         50 coalesce(sum(own_weight), 0) AS _{name}_is2
         50 max(negatives_size) AS _{name}_is3
@@ -2779,18 +3135,17 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(own_weight / nullif(positives_size, 0) * ((negatives_sq_above + negatives_sq_reached) / 2)), 0) AS _{name}_is9
         50 max(negatives_sq_size) AS _{name}_is10
         51 2 * (_{name}_is1 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0)) - 1 AS _{name}_ig1
-        51 2 * (_{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0)) AS _{name}_ig3
-        51 _{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) * (_{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0)) AS _{name}_ig4
+        51 _{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) AS _{name}_ig3
         52 CASE WHEN _{name}_ig1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
-        52 _{name}_is4 - _{name}_ig3 * _{name}_is6 + _{name}_ig4 * _{name}_is7 AS _{name}_ig5
-        52 _{name}_is8 - _{name}_ig3 * _{name}_is9 + _{name}_ig4 * _{name}_is10 AS _{name}_ig6
-        53 {z} * _cm_sqrt(4 * (CASE WHEN _{name}_ig5 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig5 END / nullif(_{name}_is2 * _{name}_is2 - _{name}_is7, 0) + CASE WHEN _{name}_ig6 <= _{name}_is8 * 1e-13 THEN 0e0 ELSE _{name}_ig6 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is10, 0))) AS _{name}_ig7
-        99 CASE WHEN _{name}_ig2 - _{name}_ig7 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig2 - _{name}_ig7 THEN 1e0 ELSE _{name}_ig2 - _{name}_ig7 END END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig2 + _{name}_ig7 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig2 + _{name}_ig7 THEN 1e0 ELSE _{name}_ig2 + _{name}_ig7 END END AS _out_{name}_high
+        52 _{name}_is4 - 2 * _{name}_ig3 * _{name}_is6 + _{name}_ig3 * _{name}_ig3 * _{name}_is7 AS _{name}_ig4
+        52 _{name}_is8 - 2 * _{name}_ig3 * _{name}_is9 + _{name}_ig3 * _{name}_ig3 * _{name}_is10 AS _{name}_ig5
+        53 {z} * _cm_sqrt(4 * (CASE WHEN _{name}_ig4 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig4 END / nullif(_{name}_is2 * _{name}_is2 - _{name}_is7, 0) + CASE WHEN _{name}_ig5 <= _{name}_is8 * 1e-13 THEN 0e0 ELSE _{name}_ig5 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is10, 0))) AS _{name}_ig6
+        99 CASE WHEN _{name}_ig2 - _{name}_ig6 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig2 - _{name}_ig6 THEN 1e0 ELSE _{name}_ig2 - _{name}_ig6 END END AS _out_{name}_low
+        99 CASE WHEN _{name}_ig2 + _{name}_ig6 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig2 + _{name}_ig6 THEN 1e0 ELSE _{name}_ig2 + _{name}_ig6 END END AS _out_{name}_high
     $$,
     'score partial_auc': $$
-        01 CASE WHEN {max_fpr} * negatives_size < negatives_reached THEN {max_fpr} * negatives_size ELSE negatives_reached END AS _{name}_r1
-        01 CASE WHEN {max_fpr} * negatives_size < negatives_above THEN {max_fpr} * negatives_size ELSE negatives_above END AS _{name}_r2
+        05 CASE WHEN {max_fpr} * negatives_size < negatives_reached THEN {max_fpr} * negatives_size ELSE negatives_reached END AS _{name}_r1
+        05 CASE WHEN {max_fpr} * negatives_size < negatives_above THEN {max_fpr} * negatives_size ELSE negatives_above END AS _{name}_r2
         50 coalesce(sum(own_weight * (coalesce((_{name}_r1 - _{name}_r2) / nullif(negatives_reached - negatives_above, 0), 1e0) * ({max_fpr} * negatives_size - (_{name}_r2 + _{name}_r1) / 2))), 0) AS _{name}_s1
         50 coalesce(sum(own_weight), 0) AS _{name}_s2
         50 max(negatives_size) AS _{name}_s3
@@ -2935,63 +3290,70 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum({name}_unfit), 0) AS _{name}_is1
         50 coalesce(sum({name}_sum), 0) AS _{name}_is2
         50 coalesce(sum(size), 0) AS _{name}_is3
-        50 coalesce(sum(size_sq), 0) AS _{name}_is4
+        50 coalesce(sum({name}_first), 0) AS _{name}_is4
+        50 coalesce(sum(size_sq), 0) AS _{name}_is5
         51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
-        51 {z} * {z} / 2 / nullif(_{name}_is3 * (_{name}_is3 / nullif(_{name}_is4, 0)), 0) AS _{name}_ig3
+        51 _{name}_is5 / nullif(_{name}_is3, 0) * (_{name}_is5 / nullif(_{name}_is3, 0)) AS _{name}_ig3
         52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
-        53 _{name}_ig3 + _cm_sqrt(_{name}_ig3 * (2 * _{name}_ig2 * (1 - _{name}_ig2) + _{name}_ig3)) AS _{name}_ig4
-        99 _{name}_ig2 * _{name}_ig2 / nullif(_{name}_ig2 + _{name}_ig4, 0) AS _out_{name}_low
-        99 1 - (1 - _{name}_ig2) * (1 - _{name}_ig2) / nullif(1 - _{name}_ig2 + _{name}_ig4, 0) AS _out_{name}_high
+        53 (1 - _{name}_ig2) * ((_{name}_is4 / nullif(_{name}_is5, 0) * _{name}_is5 + _{name}_ig3) / nullif(_{name}_ig2 * _{name}_is3 + _{name}_is5 / nullif(_{name}_is3, 0), 0)) + _{name}_ig2 * (((1 - _{name}_is4 / nullif(_{name}_is5, 0)) * _{name}_is5 + _{name}_ig3) / nullif((1 - _{name}_ig2) * _{name}_is3 + _{name}_is5 / nullif(_{name}_is3, 0), 0)) AS _{name}_ig4
+        54 {z} * {z} / 2 / nullif(_{name}_is3 / nullif(CASE WHEN _{name}_ig4 <= _{name}_is5 / nullif(_{name}_is3, 0) THEN _{name}_is5 / nullif(_{name}_is3, 0) ELSE CASE WHEN _{name}_is5 / nullif(_{name}_is3, 0) < _{name}_ig4 THEN _{name}_ig4 END END, 0), 0) AS _{name}_ig5
+        55 _{name}_ig5 + sqrt(_{name}_ig5 * (2 * _{name}_ig2 * (1 - _{name}_ig2) + _{name}_ig5)) AS _{name}_ig6
+        99 _{name}_ig2 * _{name}_ig2 / (_{name}_ig2 + _{name}_ig6) AS _out_{name}_low
+        99 1 - (1 - _{name}_ig2) * (1 - _{name}_ig2) / (1 - _{name}_ig2 + _{name}_ig6) AS _out_{name}_high
     $$,
     'binary estimate': $$
         51 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_r1
-        51 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_r2
-        52 ({metric}((tp + _{name}_r2 / 2) * 1.015625e0, fp + _{name}_r2 / 2, fn + _{name}_r2 / 2, tn + _{name}_r2 / 2{parameters}) - {metric}((tp + _{name}_r2 / 2) * 0.984375e0, fp + _{name}_r2 / 2, fn + _{name}_r2 / 2, tn + _{name}_r2 / 2{parameters})) / nullif((tp + _{name}_r2 / 2) * 0.03125e0, 0) AS _{name}_r3
-        52 ({metric}(tp + _{name}_r2 / 2, fp + _{name}_r2 / 2, (fn + _{name}_r2 / 2) * 1.015625e0, tn + _{name}_r2 / 2{parameters}) - {metric}(tp + _{name}_r2 / 2, fp + _{name}_r2 / 2, (fn + _{name}_r2 / 2) * 0.984375e0, tn + _{name}_r2 / 2{parameters})) / nullif((fn + _{name}_r2 / 2) * 0.03125e0, 0) AS _{name}_r4
-        52 ({metric}(tp + _{name}_r2 / 2, (fp + _{name}_r2 / 2) * 1.015625e0, fn + _{name}_r2 / 2, tn + _{name}_r2 / 2{parameters}) - {metric}(tp + _{name}_r2 / 2, (fp + _{name}_r2 / 2) * 0.984375e0, fn + _{name}_r2 / 2, tn + _{name}_r2 / 2{parameters})) / nullif((fp + _{name}_r2 / 2) * 0.03125e0, 0) AS _{name}_r5
-        52 ({metric}(tp + _{name}_r2 / 2, fp + _{name}_r2 / 2, fn + _{name}_r2 / 2, (tn + _{name}_r2 / 2) * 1.015625e0{parameters}) - {metric}(tp + _{name}_r2 / 2, fp + _{name}_r2 / 2, fn + _{name}_r2 / 2, (tn + _{name}_r2 / 2) * 0.984375e0{parameters})) / nullif((tn + _{name}_r2 / 2) * 0.03125e0, 0) AS _{name}_r6
+        51 [{metric}((tp + _unit_tp / 2) * _by[1], (fp + _unit_fp / 2) * _by[2], (fn + _unit_fn / 2) * _by[3], (tn + _unit_tn / 2) * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_r2
+        52 (_{name}_r2[1] - _{name}_r2[2]) / nullif(2 * ((tp + _unit_tp / 2) * 0.015625e0), 0) AS _{name}_r3
+        52 (_{name}_r2[5] - _{name}_r2[6]) / nullif(2 * ((fn + _unit_fn / 2) * 0.015625e0), 0) AS _{name}_r4
+        52 (_{name}_r2[3] - _{name}_r2[4]) / nullif(2 * ((fp + _unit_fp / 2) * 0.015625e0), 0) AS _{name}_r5
+        52 (_{name}_r2[7] - _{name}_r2[8]) / nullif(2 * ((tn + _unit_tn / 2) * 0.015625e0), 0) AS _{name}_r6
         99 coalesce(_{name}_r1, {zero_division}) AS _out_{name}_value
-        99 CASE WHEN _{name}_r1 IS NOT NULL THEN {metric}(tp + _{name}_r2 / 2, fp + _{name}_r2 / 2, fn + _{name}_r2 / 2, tn + _{name}_r2 / 2{parameters}) END AS _out_{name}_centre
+        99 CASE WHEN _{name}_r1 IS NOT NULL THEN {metric}(tp + _unit_tp / 2, fp + _unit_fp / 2, fn + _unit_fn / 2, tn + _unit_tn / 2{parameters}) END AS _out_{name}_centre
         99 CASE WHEN 0 < actual THEN CASE WHEN 0 < predicted THEN _{name}_r3 ELSE _{name}_r4 END ELSE CASE WHEN 0 < predicted THEN _{name}_r5 ELSE _{name}_r6 END END AS _out_{name}_slope
-        99 _{name}_r2 * _{name}_r2 * 0.5e0 * (_{name}_r3 * _{name}_r3) + _{name}_r2 * _{name}_r2 * 0.5e0 * (_{name}_r5 * _{name}_r5) + _{name}_r2 * _{name}_r2 * 0.5e0 * (_{name}_r4 * _{name}_r4) + _{name}_r2 * _{name}_r2 * 0.5e0 * (_{name}_r6 * _{name}_r6) AS _out_{name}_added
+        99 _unit_tp * _unit_tp * 0.5e0 * (_{name}_r3 * _{name}_r3) + _unit_fp * _unit_fp * 0.5e0 * (_{name}_r5 * _{name}_r5) + _unit_fn * _unit_fn * 0.5e0 * (_{name}_r4 * _{name}_r4) + _unit_tn * _unit_tn * 0.5e0 * (_{name}_r6 * _{name}_r6) AS _out_{name}_added
         99 0e0 AS _out_{name}_fallback
+        uses units
     $$,
     'matrix estimate': $$
-        26 CASE WHEN _{name}_observed < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END END AS _{name}_er1
-        26 coalesce(sum(_{name}_hit) OVER _row, 0) AS _{name}_er2
-        26 coalesce(sum(_{name}_miss) OVER _row, 0) AS _{name}_er3
-        26 coalesce(sum(_{name}_alarm) OVER _column, 0) AS _{name}_er4
-        26 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _{name}_er5
-        26 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_er6
-        27 1 / nullif(CASE WHEN _{name}_er6 < 2 THEN 2e0 ELSE _{name}_er6 END, 0) AS _{name}_er7
-        27 coalesce(sum(_{name}_er5 * (_{name}_shared + _{name}_miss) * (_{name}_er5 * (_{name}_shared + _{name}_miss)) + _{name}_er5 * _{name}_alarm * (_{name}_er5 * _{name}_alarm)) OVER _group, 0) AS _{name}_er9
-        27 coalesce(sum(_{name}_er5 * (_{name}_shared + _{name}_miss)) OVER _group, 0) AS _{name}_er10
-        27 coalesce(sum(_{name}_er5 * _{name}_alarm) OVER _group, 0) AS _{name}_er11
-        27 coalesce(sum(_{name}_er5 * (_{name}_shared + _{name}_miss) * (_{name}_er5 * _{name}_alarm)) OVER _group, 0) AS _{name}_er12
-        28 coalesce(sum(_{name}_er5 * _{name}_er5 * _{name}_er7 * ((_{name}_shared + _{name}_hit) * (_{name}_shared + _{name}_hit))) OVER _group, 0) AS _{name}_er8
+        31 CASE WHEN _{name}_observed < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END END AS _{name}_er1
+        31 coalesce(sum(_{name}_hit) OVER _row, 0) AS _{name}_er2
+        31 coalesce(sum(_{name}_miss) OVER _row, 0) AS _{name}_er3
+        31 coalesce(sum(_{name}_alarm) OVER _column, 0) AS _{name}_er4
+        31 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_er5
+        31 0 < tp + fp + fn + tn AS _{name}_er6
+        32 CASE WHEN _{name}_er6 THEN _unit_tp END * (_{name}_shared + _{name}_hit) AS _{name}_er7
+        32 CASE WHEN _{name}_er6 THEN _unit_fn END * (_{name}_shared + _{name}_miss) AS _{name}_er9
+        32 coalesce(sum(CASE WHEN _{name}_er6 THEN _unit_fp END * _{name}_alarm) OVER _group, 0) AS _{name}_er12
+        33 coalesce(sum(_{name}_er7 * _{name}_er7) OVER _group, 0) AS _{name}_er8
+        33 coalesce(sum(_{name}_er9 * _{name}_er9 + CASE WHEN _{name}_er6 THEN _unit_fp END * _{name}_alarm * (CASE WHEN _{name}_er6 THEN _unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_er10
+        33 coalesce(sum(_{name}_er9) OVER _group, 0) AS _{name}_er11
+        33 coalesce(sum(_{name}_er9 * (CASE WHEN _{name}_er6 THEN _unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_er13
         49 coalesce(_{name}_er1, {zero_division}) AS _out_{name}_value
-        49 CASE WHEN _{name}_er1 IS NOT NULL THEN _{name}_centre END AS _out_{name}_centre
+        49 CASE WHEN _{name}_er1 IS NOT NULL THEN _{name}_centre - _{name}_bias END AS _out_{name}_centre
         49 _{name}_direct + _{name}_shared + CASE WHEN 0 < agrees THEN _{name}_er2 ELSE _{name}_er3 + _{name}_er4 END AS _out_{name}_slope
-        49 _{name}_er8 + _{name}_er7 * (_{name}_er9 + 2 * coalesce((_{name}_er10 * _{name}_er11 - _{name}_er12) / nullif(_{name}_er6 - 1, 0), 0e0)) AS _out_{name}_added
+        49 1 / CASE WHEN _{name}_er5 < 2 THEN 2e0 ELSE _{name}_er5 END * (_{name}_er8 + _{name}_er10 + 2 * coalesce((_{name}_er11 * _{name}_er12 - _{name}_er13) / nullif(_{name}_er5 - 1, 0), 0e0)) AS _out_{name}_added
         49 0e0 AS _out_{name}_fallback
+        uses units
     $$,
     'auc estimate': $$
         01 coalesce(sum(negatives) OVER _group, 0) AS _{name}_er1
         01 coalesce(sum(negatives) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_er2
         01 coalesce(sum(positives) OVER _group, 0) AS _{name}_er5
-        01 coalesce(sum(negatives_sq) OVER _group, 0) AS _{name}_er8
-        01 coalesce(sum(positives_sq) OVER _group, 0) AS _{name}_er9
-        01 coalesce(sum(positives) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_er10
+        01 coalesce(sum(negatives_sq) OVER _group, 0) AS _{name}_er9
+        01 coalesce(sum(positives_sq) OVER _group, 0) AS _{name}_er10
+        01 coalesce(sum(positives) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_er11
         02 (_{name}_er1 - _{name}_er2 + (_{name}_er1 - _{name}_er2 + negatives)) / 2 AS _{name}_er3
         02 max(_{name}_er1) OVER _group AS _{name}_er6
         03 coalesce(sum(positives * (_{name}_er1 - _{name}_er3)) OVER _group, 0) AS _{name}_er4
-        04 CASE WHEN _{name}_er4 / nullif(_{name}_er5, 0) / nullif(_{name}_er6, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_er4 / nullif(_{name}_er5, 0) / nullif(_{name}_er6, 0) THEN 1e0 ELSE _{name}_er4 / nullif(_{name}_er5, 0) / nullif(_{name}_er6, 0) END END AS _{name}_er7
-        49 coalesce(_{name}_er7, {zero_division}) AS value
-        49 CASE WHEN CASE WHEN _{name}_er8 / nullif(_{name}_er1 * _{name}_er1, 0) <= _{name}_er9 / nullif(_{name}_er5 * _{name}_er5, 0) THEN _{name}_er9 / nullif(_{name}_er5 * _{name}_er5, 0) ELSE CASE WHEN _{name}_er9 / nullif(_{name}_er5 * _{name}_er5, 0) < _{name}_er8 / nullif(_{name}_er1 * _{name}_er1, 0) THEN _{name}_er8 / nullif(_{name}_er1 * _{name}_er1, 0) END END < 0.999999999e0 THEN _{name}_er7 END AS centre
-        49 (1 - _{name}_er3 / nullif(_{name}_er1, 0) - _{name}_er7) / nullif(_{name}_er5 * _cm_sqrt(1 - _{name}_er9 / nullif(_{name}_er5 * _{name}_er5, 0)), 0) AS slope
+        04 _{name}_er4 / nullif(_{name}_er5, 0) / nullif(_{name}_er6, 0) AS _{name}_er7
+        05 CASE WHEN _{name}_er7 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_er7 THEN 1e0 ELSE _{name}_er7 END END AS _{name}_er8
+        49 coalesce(_{name}_er8, {zero_division}) AS value
+        49 CASE WHEN CASE WHEN _{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0) <= _{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0) THEN _{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0) ELSE CASE WHEN _{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0) < _{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0) THEN _{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0) END END < 0.999999999e0 THEN _{name}_er8 END AS centre
+        49 (1 - _{name}_er3 / nullif(_{name}_er1, 0) - _{name}_er8) / nullif(_{name}_er5 * _cm_sqrt(1 - _{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0)), 0) AS slope
         49 0e0 AS added
-        49 (_{name}_er9 / nullif(_{name}_er5 * _{name}_er5, 0) * (_{name}_er9 / nullif(_{name}_er5 * _{name}_er5, 0)) + _{name}_er8 / nullif(_{name}_er1 * _{name}_er1, 0) * (_{name}_er8 / nullif(_{name}_er1 * _{name}_er1, 0))) / 8 AS fallback
-        49 ((_{name}_er5 - _{name}_er10 + (_{name}_er5 - _{name}_er10 + positives)) / 2 / nullif(_{name}_er5, 0) - _{name}_er7) / nullif(_{name}_er1 * _cm_sqrt(1 - _{name}_er8 / nullif(_{name}_er1 * _{name}_er1, 0)), 0) AS of_negative
+        49 (_{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0) * (_{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0)) + _{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0) * (_{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0))) / 8 AS fallback
+        49 ((_{name}_er5 - _{name}_er11 + (_{name}_er5 - _{name}_er11 + positives)) / 2 / nullif(_{name}_er5, 0) - _{name}_er8) / nullif(_{name}_er1 * _cm_sqrt(1 - _{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0)), 0) AS of_negative
     $$,
     'difference': $$
         51 CASE WHEN variance + added < 0 THEN 0e0 ELSE variance + added END AS _{name}_dr1
@@ -3023,6 +3385,284 @@ SET VARIABLE _cm_programs = MAP {
     'gaps': $$
         99 CASE WHEN 1 < n_groups THEN CASE WHEN highest - bottom <= top - lowest THEN top - lowest ELSE CASE WHEN top - lowest < highest - bottom THEN highest - bottom END END END AS difference
         99 CASE WHEN 1 < n_groups AND 0 <= lowest THEN CASE WHEN coalesce(lowest / nullif(top, 0), 1e0) <= bottom / nullif(highest, 0) THEN coalesce(lowest / nullif(top, 0), 1e0) ELSE CASE WHEN bottom / nullif(highest, 0) < coalesce(lowest / nullif(top, 0), 1e0) THEN bottom / nullif(highest, 0) END END END AS ratio
+    $$
+};
+
+SET VARIABLE _cm_weighted_programs = MAP {
+    'units': $$
+        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _unit_r1
+        02 coalesce((tp_sq + fn_sq) / nullif(tp + fn, 0), _unit_r1) AS _unit_r2
+        02 coalesce((tp_sq + fp_sq) / nullif(tp + fp, 0), _unit_r1) AS _unit_r3
+        02 coalesce((fp_sq + tn_sq) / nullif(fp + tn, 0), _unit_r1) AS _unit_r5
+        02 coalesce((fn_sq + tn_sq) / nullif(fn + tn, 0), _unit_r1) AS _unit_r7
+        03 CASE WHEN _unit_r2 <= _unit_r3 THEN _unit_r2 ELSE CASE WHEN _unit_r3 < _unit_r2 THEN _unit_r3 END END AS _unit_r4
+        03 CASE WHEN _unit_r5 <= _unit_r3 THEN _unit_r5 ELSE CASE WHEN _unit_r3 < _unit_r5 THEN _unit_r3 END END AS _unit_r6
+        03 CASE WHEN _unit_r2 <= _unit_r7 THEN _unit_r2 ELSE CASE WHEN _unit_r7 < _unit_r2 THEN _unit_r7 END END AS _unit_r8
+        03 CASE WHEN _unit_r5 <= _unit_r7 THEN _unit_r5 ELSE CASE WHEN _unit_r7 < _unit_r5 THEN _unit_r7 END END AS _unit_r9
+        04 coalesce(CASE WHEN _unit_r4 <= tp_sq / nullif(tp, 0) THEN tp_sq / nullif(tp, 0) ELSE CASE WHEN tp_sq / nullif(tp, 0) < _unit_r4 THEN _unit_r4 END END, _unit_r2) AS _unit_tp
+        04 coalesce(CASE WHEN _unit_r6 <= fp_sq / nullif(fp, 0) THEN fp_sq / nullif(fp, 0) ELSE CASE WHEN fp_sq / nullif(fp, 0) < _unit_r6 THEN _unit_r6 END END, _unit_r5) AS _unit_fp
+        04 coalesce(CASE WHEN _unit_r8 <= fn_sq / nullif(fn, 0) THEN fn_sq / nullif(fn, 0) ELSE CASE WHEN fn_sq / nullif(fn, 0) < _unit_r8 THEN _unit_r8 END END, _unit_r2) AS _unit_fn
+        04 coalesce(CASE WHEN _unit_r9 <= tn_sq / nullif(tn, 0) THEN tn_sq / nullif(tn, 0) ELSE CASE WHEN tn_sq / nullif(tn, 0) < _unit_r9 THEN _unit_r9 END END, _unit_r5) AS _unit_tn
+    $$,
+    'accuracy interval': $$
+        51 tp + fp + fn + tn AS _{name}_ir1
+        52 (1 - (tp + tn) / nullif(_{name}_ir1, 0)) * ((tp_sq + tn_sq + (_unit_tp + _unit_tn) / 2 * ((_unit_tp + _unit_tn) / 2)) / nullif(tp + tn + (_unit_tp + _unit_tn) / 2, 0)) + (tp + tn) / nullif(_{name}_ir1, 0) * ((fp_sq + fn_sq + (_unit_fp + _unit_fn) / 2 * ((_unit_fp + _unit_fn) / 2)) / nullif(fp + fn + (_unit_fp + _unit_fn) / 2, 0)) AS _{name}_ir2
+        52 (tp_sq + tn_sq + fp_sq + fn_sq) / nullif(_{name}_ir1, 0) AS _{name}_ir3
+        60 (tp + tn) / nullif(_{name}_ir1, 0) AS _{name}_share
+        60 _{name}_ir1 / nullif(CASE WHEN _{name}_ir2 <= _{name}_ir3 THEN _{name}_ir3 ELSE CASE WHEN _{name}_ir3 < _{name}_ir2 THEN _{name}_ir2 END END, 0) AS _{name}_size
+        uses units
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'error_rate interval': $$
+        51 tp + fp + fn + tn AS _{name}_ir1
+        52 (1 - (fp + fn) / nullif(_{name}_ir1, 0)) * ((fp_sq + fn_sq + (_unit_fp + _unit_fn) / 2 * ((_unit_fp + _unit_fn) / 2)) / nullif(fp + fn + (_unit_fp + _unit_fn) / 2, 0)) + (fp + fn) / nullif(_{name}_ir1, 0) * ((tp_sq + tn_sq + (_unit_tp + _unit_tn) / 2 * ((_unit_tp + _unit_tn) / 2)) / nullif(tp + tn + (_unit_tp + _unit_tn) / 2, 0)) AS _{name}_ir2
+        52 (fp_sq + fn_sq + tp_sq + tn_sq) / nullif(_{name}_ir1, 0) AS _{name}_ir3
+        60 (fp + fn) / nullif(_{name}_ir1, 0) AS _{name}_share
+        60 _{name}_ir1 / nullif(CASE WHEN _{name}_ir2 <= _{name}_ir3 THEN _{name}_ir3 ELSE CASE WHEN _{name}_ir3 < _{name}_ir2 THEN _{name}_ir2 END END, 0) AS _{name}_size
+        uses units
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'precision interval': $$
+        51 (1 - tp / nullif(tp + fp, 0)) * ((tp_sq + _unit_tp * _unit_tp) / nullif(tp + _unit_tp, 0)) + tp / nullif(tp + fp, 0) * ((fp_sq + _unit_fp * _unit_fp) / nullif(fp + _unit_fp, 0)) AS _{name}_ir1
+        51 (tp_sq + fp_sq) / nullif(tp + fp, 0) AS _{name}_ir2
+        60 tp / nullif(tp + fp, 0) AS _{name}_share
+        60 (tp + fp) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
+        uses units
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'recall interval': $$
+        51 (1 - tp / nullif(tp + fn, 0)) * ((tp_sq + _unit_tp * _unit_tp) / nullif(tp + _unit_tp, 0)) + tp / nullif(tp + fn, 0) * ((fn_sq + _unit_fn * _unit_fn) / nullif(fn + _unit_fn, 0)) AS _{name}_ir1
+        51 (tp_sq + fn_sq) / nullif(tp + fn, 0) AS _{name}_ir2
+        60 tp / nullif(tp + fn, 0) AS _{name}_share
+        60 (tp + fn) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
+        uses units
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'specificity interval': $$
+        51 (1 - tn / nullif(fp + tn, 0)) * ((tn_sq + _unit_tn * _unit_tn) / nullif(tn + _unit_tn, 0)) + tn / nullif(fp + tn, 0) * ((fp_sq + _unit_fp * _unit_fp) / nullif(fp + _unit_fp, 0)) AS _{name}_ir1
+        51 (tn_sq + fp_sq) / nullif(fp + tn, 0) AS _{name}_ir2
+        60 tn / nullif(fp + tn, 0) AS _{name}_share
+        60 (fp + tn) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
+        uses units
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'npv interval': $$
+        51 (1 - tn / nullif(fn + tn, 0)) * ((tn_sq + _unit_tn * _unit_tn) / nullif(tn + _unit_tn, 0)) + tn / nullif(fn + tn, 0) * ((fn_sq + _unit_fn * _unit_fn) / nullif(fn + _unit_fn, 0)) AS _{name}_ir1
+        51 (tn_sq + fn_sq) / nullif(fn + tn, 0) AS _{name}_ir2
+        60 tn / nullif(fn + tn, 0) AS _{name}_share
+        60 (fn + tn) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
+        uses units
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'fpr interval': $$
+        51 (1 - fp / nullif(fp + tn, 0)) * ((fp_sq + _unit_fp * _unit_fp) / nullif(fp + _unit_fp, 0)) + fp / nullif(fp + tn, 0) * ((tn_sq + _unit_tn * _unit_tn) / nullif(tn + _unit_tn, 0)) AS _{name}_ir1
+        51 (fp_sq + tn_sq) / nullif(fp + tn, 0) AS _{name}_ir2
+        60 fp / nullif(fp + tn, 0) AS _{name}_share
+        60 (fp + tn) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
+        uses units
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'fnr interval': $$
+        51 (1 - fn / nullif(tp + fn, 0)) * ((fn_sq + _unit_fn * _unit_fn) / nullif(fn + _unit_fn, 0)) + fn / nullif(tp + fn, 0) * ((tp_sq + _unit_tp * _unit_tp) / nullif(tp + _unit_tp, 0)) AS _{name}_ir1
+        51 (fn_sq + tp_sq) / nullif(tp + fn, 0) AS _{name}_ir2
+        60 fn / nullif(tp + fn, 0) AS _{name}_share
+        60 (tp + fn) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
+        uses units
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'fdr interval': $$
+        51 (1 - fp / nullif(tp + fp, 0)) * ((fp_sq + _unit_fp * _unit_fp) / nullif(fp + _unit_fp, 0)) + fp / nullif(tp + fp, 0) * ((tp_sq + _unit_tp * _unit_tp) / nullif(tp + _unit_tp, 0)) AS _{name}_ir1
+        51 (fp_sq + tp_sq) / nullif(tp + fp, 0) AS _{name}_ir2
+        60 fp / nullif(tp + fp, 0) AS _{name}_share
+        60 (tp + fp) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
+        uses units
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'false_omission_rate interval': $$
+        51 (1 - fn / nullif(fn + tn, 0)) * ((fn_sq + _unit_fn * _unit_fn) / nullif(fn + _unit_fn, 0)) + fn / nullif(fn + tn, 0) * ((tn_sq + _unit_tn * _unit_tn) / nullif(tn + _unit_tn, 0)) AS _{name}_ir1
+        51 (fn_sq + tn_sq) / nullif(fn + tn, 0) AS _{name}_ir2
+        60 fn / nullif(fn + tn, 0) AS _{name}_share
+        60 (fn + tn) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
+        uses units
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'prevalence interval': $$
+        51 tp + fp + fn + tn AS _{name}_ir1
+        52 (1 - (tp + fn) / nullif(_{name}_ir1, 0)) * ((tp_sq + fn_sq + (_unit_tp + _unit_fn) / 2 * ((_unit_tp + _unit_fn) / 2)) / nullif(tp + fn + (_unit_tp + _unit_fn) / 2, 0)) + (tp + fn) / nullif(_{name}_ir1, 0) * ((fp_sq + tn_sq + (_unit_fp + _unit_tn) / 2 * ((_unit_fp + _unit_tn) / 2)) / nullif(fp + tn + (_unit_fp + _unit_tn) / 2, 0)) AS _{name}_ir2
+        52 (tp_sq + fn_sq + fp_sq + tn_sq) / nullif(_{name}_ir1, 0) AS _{name}_ir3
+        60 (tp + fn) / nullif(_{name}_ir1, 0) AS _{name}_share
+        60 _{name}_ir1 / nullif(CASE WHEN _{name}_ir2 <= _{name}_ir3 THEN _{name}_ir3 ELSE CASE WHEN _{name}_ir3 < _{name}_ir2 THEN _{name}_ir2 END END, 0) AS _{name}_size
+        uses units
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'selection_rate interval': $$
+        51 tp + fp + fn + tn AS _{name}_ir1
+        52 (1 - (tp + fp) / nullif(_{name}_ir1, 0)) * ((tp_sq + fp_sq + (_unit_tp + _unit_fp) / 2 * ((_unit_tp + _unit_fp) / 2)) / nullif(tp + fp + (_unit_tp + _unit_fp) / 2, 0)) + (tp + fp) / nullif(_{name}_ir1, 0) * ((fn_sq + tn_sq + (_unit_fn + _unit_tn) / 2 * ((_unit_fn + _unit_tn) / 2)) / nullif(fn + tn + (_unit_fn + _unit_tn) / 2, 0)) AS _{name}_ir2
+        52 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(_{name}_ir1, 0) AS _{name}_ir3
+        60 (tp + fp) / nullif(_{name}_ir1, 0) AS _{name}_share
+        60 _{name}_ir1 / nullif(CASE WHEN _{name}_ir2 <= _{name}_ir3 THEN _{name}_ir3 ELSE CASE WHEN _{name}_ir3 < _{name}_ir2 THEN _{name}_ir2 END END, 0) AS _{name}_size
+        uses units
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'jaccard interval': $$
+        51 tp / nullif(tp + fp + fn, 0) AS _{name}_ir1
+        51 (tp_sq + fp_sq + fn_sq) / nullif(tp + fp + fn, 0) AS _{name}_ir3
+        52 (1 - _{name}_ir1) * ((tp_sq + _unit_tp * _unit_tp) / nullif(tp + _unit_tp, 0)) + _{name}_ir1 * ((fp_sq + fn_sq + (_unit_fp + _unit_fn) / 2 * ((_unit_fp + _unit_fn) / 2)) / nullif(fp + fn + (_unit_fp + _unit_fn) / 2, 0)) AS _{name}_ir2
+        60 _{name}_ir1 AS _{name}_share
+        60 (tp + fp + fn) / nullif(CASE WHEN _{name}_ir2 <= _{name}_ir3 THEN _{name}_ir3 ELSE CASE WHEN _{name}_ir3 < _{name}_ir2 THEN _{name}_ir2 END END, 0) AS _{name}_size
+        uses units
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'f1 interval': $$
+        51 tp / nullif(tp + fp + fn, 0) AS _{name}_ir1
+        51 (tp_sq + fp_sq + fn_sq) / nullif(tp + fp + fn, 0) AS _{name}_ir3
+        52 (1 - _{name}_ir1) * ((tp_sq + _unit_tp * _unit_tp) / nullif(tp + _unit_tp, 0)) + _{name}_ir1 * ((fp_sq + fn_sq + (_unit_fp + _unit_fn) / 2 * ((_unit_fp + _unit_fn) / 2)) / nullif(fp + fn + (_unit_fp + _unit_fn) / 2, 0)) AS _{name}_ir2
+        60 _{name}_ir1 AS _{name}_share
+        60 (tp + fp + fn) / nullif(CASE WHEN _{name}_ir2 <= _{name}_ir3 THEN _{name}_ir3 ELSE CASE WHEN _{name}_ir3 < _{name}_ir2 THEN _{name}_ir2 END END, 0) AS _{name}_size
+        uses units
+        uses {interval_method}
+        99 2 * _{name}_low / nullif(1 + _{name}_low, 0) AS _out_{name}_low
+        99 2 * _{name}_high / nullif(1 + _{name}_high, 0) AS _out_{name}_high
+    $$,
+    'samples interval': $$
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir1
+        06 {metric}(example_tp, example_fp, example_fn, coalesce(example_tn, _{name}_ir1 - example_tp - example_fp - example_fn){parameters}) AS _{name}_ir2
+        07 {skip_undefined} AND {zero_division} IS NULL AND _{name}_ir2 IS NULL AS _{name}_ir3
+        07 coalesce(coalesce(_{name}_ir2, coalesce({zero_division}, {worst})), 0e0) AS _{name}_ir4
+        50 coalesce(sum(CASE WHEN _{name}_ir2 IS NULL AND 0 < CASE WHEN _{name}_ir3 THEN 0e0 ELSE coalesce(cell, 0e0) END THEN 1e0 END), 0) AS _{name}_is1
+        50 coalesce(sum(CASE WHEN _{name}_ir3 THEN 0e0 ELSE coalesce(cell, 0e0) END * _{name}_ir4), 0) AS _{name}_is2
+        50 coalesce(sum(CASE WHEN _{name}_ir3 THEN 0e0 ELSE coalesce(cell, 0e0) END), 0) AS _{name}_is3
+        50 max(tp + fp + fn + tn) AS _{name}_is4
+        50 coalesce(sum(CASE WHEN _{name}_ir2 IS NULL AND 0 < CASE WHEN _{name}_ir3 THEN 0e0 ELSE coalesce(cell_sq, 0e0) END THEN 1e0 END), 0) AS _{name}_is5
+        50 coalesce(sum(CASE WHEN _{name}_ir3 THEN 0e0 ELSE coalesce(cell_sq, 0e0) END * _{name}_ir4), 0) AS _{name}_is6
+        50 coalesce(sum(CASE WHEN _{name}_ir3 THEN 0e0 ELSE coalesce(cell_sq, 0e0) END), 0) AS _{name}_is7
+        50 max(tp_sq + fp_sq + fn_sq + tn_sq) AS _{name}_is8
+        51 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_is1 ELSE 0e0 END = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
+        51 (CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_is5 ELSE 0e0 END = 0 THEN _{name}_is6 / nullif(_{name}_is7, 0) END - {min}) / nullif({max} - {min}, 0) AS _{name}_ig3
+        51 _{name}_is8 / nullif(_{name}_is4, 0) * (_{name}_is8 / nullif(_{name}_is4, 0)) AS _{name}_ig4
+        52 (CASE WHEN _{name}_ig1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig1 THEN {max} ELSE _{name}_ig1 END END - {min}) / nullif({max} - {min}, 0) AS _{name}_ig2
+        53 (1 - _{name}_ig2) * ((_{name}_ig3 * _{name}_is8 + _{name}_ig4) / nullif(_{name}_ig2 * _{name}_is4 + _{name}_is8 / nullif(_{name}_is4, 0), 0)) + _{name}_ig2 * (((1 - _{name}_ig3) * _{name}_is8 + _{name}_ig4) / nullif((1 - _{name}_ig2) * _{name}_is4 + _{name}_is8 / nullif(_{name}_is4, 0), 0)) AS _{name}_ig5
+        60 _{name}_ig2 AS _{name}_share
+        60 _{name}_is4 / nullif(CASE WHEN _{name}_ig5 <= _{name}_is8 / nullif(_{name}_is4, 0) THEN _{name}_is8 / nullif(_{name}_is4, 0) ELSE CASE WHEN _{name}_is8 / nullif(_{name}_is4, 0) < _{name}_ig5 THEN _{name}_ig5 END END, 0) AS _{name}_size
+        uses {interval_method}
+        99 {min} + ({max} - {min}) * _{name}_low AS _out_{name}_low
+        99 {min} + ({max} - {min}) * _{name}_high AS _out_{name}_high
+    $$,
+    'matrix accuracy interval': $$
+        50 max(multilabel) AS _{name}_is1
+        50 coalesce(sum(correct), 0) AS _{name}_is2
+        50 coalesce(sum(examples), 0) AS _{name}_is3
+        50 coalesce(sum(tp), 0) AS _{name}_is4
+        50 coalesce(sum(tp + fn), 0) AS _{name}_is5
+        50 max(tp + fp + fn + tn) AS _{name}_is6
+        50 coalesce(sum(correct_sq), 0) AS _{name}_is7
+        50 coalesce(sum(examples_sq), 0) AS _{name}_is8
+        50 coalesce(sum(tp_sq), 0) AS _{name}_is9
+        50 coalesce(sum(tp_sq + fn_sq), 0) AS _{name}_is10
+        50 max(tp_sq + fp_sq + fn_sq + tn_sq) AS _{name}_is11
+        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
+        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is7 / nullif(_{name}_is8, 0) ELSE _{name}_is9 / nullif(_{name}_is10, 0) END AS _{name}_ig3
+        51 _{name}_is11 / nullif(_{name}_is6, 0) * (_{name}_is11 / nullif(_{name}_is6, 0)) AS _{name}_ig4
+        52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
+        53 (1 - _{name}_ig2) * ((_{name}_ig3 * _{name}_is11 + _{name}_ig4) / nullif(_{name}_ig2 * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0)) + _{name}_ig2 * (((1 - _{name}_ig3) * _{name}_is11 + _{name}_ig4) / nullif((1 - _{name}_ig2) * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0)) AS _{name}_ig5
+        60 _{name}_ig2 AS _{name}_share
+        60 _{name}_is6 / nullif(CASE WHEN _{name}_ig5 <= _{name}_is11 / nullif(_{name}_is6, 0) THEN _{name}_is11 / nullif(_{name}_is6, 0) ELSE CASE WHEN _{name}_is11 / nullif(_{name}_is6, 0) < _{name}_ig5 THEN _{name}_ig5 END END, 0) AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'matrix error_rate interval': $$
+        50 max(multilabel) AS _{name}_is1
+        50 coalesce(sum(correct), 0) AS _{name}_is2
+        50 coalesce(sum(examples), 0) AS _{name}_is3
+        50 coalesce(sum(fn), 0) AS _{name}_is4
+        50 coalesce(sum(tp + fn), 0) AS _{name}_is5
+        50 max(tp + fp + fn + tn) AS _{name}_is6
+        50 coalesce(sum(correct_sq), 0) AS _{name}_is7
+        50 coalesce(sum(examples_sq), 0) AS _{name}_is8
+        50 coalesce(sum(fn_sq), 0) AS _{name}_is9
+        50 coalesce(sum(tp_sq + fn_sq), 0) AS _{name}_is10
+        50 max(tp_sq + fp_sq + fn_sq + tn_sq) AS _{name}_is11
+        51 CASE WHEN 0 < _{name}_is1 THEN 1 - _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
+        51 CASE WHEN 0 < _{name}_is1 THEN 1 - _{name}_is7 / nullif(_{name}_is8, 0) ELSE _{name}_is9 / nullif(_{name}_is10, 0) END AS _{name}_ig3
+        51 _{name}_is11 / nullif(_{name}_is6, 0) * (_{name}_is11 / nullif(_{name}_is6, 0)) AS _{name}_ig4
+        52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
+        53 (1 - _{name}_ig2) * ((_{name}_ig3 * _{name}_is11 + _{name}_ig4) / nullif(_{name}_ig2 * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0)) + _{name}_ig2 * (((1 - _{name}_ig3) * _{name}_is11 + _{name}_ig4) / nullif((1 - _{name}_ig2) * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0)) AS _{name}_ig5
+        60 _{name}_ig2 AS _{name}_share
+        60 _{name}_is6 / nullif(CASE WHEN _{name}_ig5 <= _{name}_is11 / nullif(_{name}_is6, 0) THEN _{name}_is11 / nullif(_{name}_is6, 0) ELSE CASE WHEN _{name}_is11 / nullif(_{name}_is6, 0) < _{name}_ig5 THEN _{name}_ig5 END END, 0) AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'matrix hamming_loss interval': $$
+        05 tp + fp + fn + tn AS _{name}_ir1
+        05 tp_sq + fp_sq + fn_sq + tn_sq AS _{name}_ir2
+        50 max(multilabel) AS _{name}_is1
+        50 coalesce(sum(fp + fn), 0) AS _{name}_is2
+        50 coalesce(sum(_{name}_ir1), 0) AS _{name}_is3
+        50 coalesce(sum(fn), 0) AS _{name}_is4
+        50 coalesce(sum(tp + fn), 0) AS _{name}_is5
+        50 max(_{name}_ir1) AS _{name}_is6
+        50 coalesce(sum(fp_sq + fn_sq), 0) AS _{name}_is7
+        50 coalesce(sum(_{name}_ir2), 0) AS _{name}_is8
+        50 coalesce(sum(fn_sq), 0) AS _{name}_is9
+        50 coalesce(sum(tp_sq + fn_sq), 0) AS _{name}_is10
+        50 max(_{name}_ir2) AS _{name}_is11
+        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
+        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is7 / nullif(_{name}_is8, 0) ELSE _{name}_is9 / nullif(_{name}_is10, 0) END AS _{name}_ig3
+        51 _{name}_is11 / nullif(_{name}_is6, 0) * (_{name}_is11 / nullif(_{name}_is6, 0)) AS _{name}_ig4
+        52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
+        53 (1 - _{name}_ig2) * ((_{name}_ig3 * _{name}_is11 + _{name}_ig4) / nullif(_{name}_ig2 * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0)) + _{name}_ig2 * (((1 - _{name}_ig3) * _{name}_is11 + _{name}_ig4) / nullif((1 - _{name}_ig2) * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0)) AS _{name}_ig5
+        60 _{name}_ig2 AS _{name}_share
+        60 _{name}_is6 / nullif(CASE WHEN _{name}_ig5 <= _{name}_is11 / nullif(_{name}_is6, 0) THEN _{name}_is11 / nullif(_{name}_is6, 0) ELSE CASE WHEN _{name}_is11 / nullif(_{name}_is6, 0) < _{name}_ig5 THEN _{name}_ig5 END END, 0) AS _{name}_size
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+    $$,
+    'matrix pabak interval': $$
+        50 max(multilabel) AS _{name}_is1
+        50 coalesce(sum(tp), 0) AS _{name}_is2
+        50 coalesce(sum(tp + fn), 0) AS _{name}_is3
+        50 max(tp + fp + fn + tn) AS _{name}_is4
+        50 coalesce(sum(tp_sq), 0) AS _{name}_is5
+        50 coalesce(sum(tp_sq + fn_sq), 0) AS _{name}_is6
+        50 max(tp_sq + fp_sq + fn_sq + tn_sq) AS _{name}_is7
+        51 2 * (_{name}_is2 / nullif(_{name}_is3, 0)) - 1 AS _{name}_ig1
+        51 (2 * (_{name}_is5 / nullif(_{name}_is6, 0)) - 1 - -1) / 2 AS _{name}_ig3
+        51 _{name}_is7 / nullif(_{name}_is4, 0) * (_{name}_is7 / nullif(_{name}_is4, 0)) AS _{name}_ig4
+        52 (CASE WHEN 0 < _{name}_is1 THEN NULL ELSE CASE WHEN _{name}_ig1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END END - -1) / 2 AS _{name}_ig2
+        53 (1 - _{name}_ig2) * ((_{name}_ig3 * _{name}_is7 + _{name}_ig4) / nullif(_{name}_ig2 * _{name}_is4 + _{name}_is7 / nullif(_{name}_is4, 0), 0)) + _{name}_ig2 * (((1 - _{name}_ig3) * _{name}_is7 + _{name}_ig4) / nullif((1 - _{name}_ig2) * _{name}_is4 + _{name}_is7 / nullif(_{name}_is4, 0), 0)) AS _{name}_ig5
+        60 _{name}_ig2 AS _{name}_share
+        60 _{name}_is4 / nullif(CASE WHEN _{name}_ig5 <= _{name}_is7 / nullif(_{name}_is4, 0) THEN _{name}_is7 / nullif(_{name}_is4, 0) ELSE CASE WHEN _{name}_is7 / nullif(_{name}_is4, 0) < _{name}_ig5 THEN _{name}_ig5 END END, 0) AS _{name}_size
+        uses {interval_method}
+        99 -1 + 2 * _{name}_low AS _out_{name}_low
+        99 -1 + 2 * _{name}_high AS _out_{name}_high
     $$
 };
 
@@ -4348,7 +4988,7 @@ CREATE OR REPLACE TEMP MACRO _cm_stacked(_classes, _cells) AS TABLE
     SELECT
         COLUMNS('^key_'), part, label, label AS y_true, label AS y_pred, position,
         CASE WHEN part = 'class' THEN COLUMNS('^(tp|fp|fn|tn)(_sq)?$') END AS '\0',
-        n, n_missing, examples, correct, multilabel::DOUBLE AS multilabel
+        n, n_missing, COLUMNS('^(examples|correct)(_sq)?$'), multilabel::DOUBLE AS multilabel
     FROM query_table(_classes)
     WHERE _cm_unless(CASE WHEN position > 1000000 THEN
         'A group has over 1000000 classes. Check that no label column holds ids, '
@@ -4387,7 +5027,8 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
             sum(n) FILTER (NOT complete)::BIGINT AS n_missing,
             sum(weight) FILTER (complete) AS examples,
             sum(weight_sq) FILTER (complete) AS examples_sq,
-            sum(weight) FILTER (complete AND len(outcome.fp) + len(outcome.fn) = 0) AS correct,
+            sum(weight) FILTER (complete AND outcome.fp || outcome.fn = []) AS correct,
+            sum(weight_sq) FILTER (complete AND outcome.fp || outcome.fn = []) AS correct_sq,
             max(multilabel)::INTEGER AS multilabel
         FROM _cm_compared GROUP BY ALL
     ), _cm_classes AS (
@@ -4409,7 +5050,8 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
             weight_sq AS cell_sq,
             len(outcome.tp)::DOUBLE AS example_tp,
             len(outcome.fp)::DOUBLE AS example_fp,
-            len(outcome.fn)::DOUBLE AS example_fn
+            len(outcome.fn)::DOUBLE AS example_fn,
+            NULL::DOUBLE AS example_tn
         FROM _cm_compared WHERE complete
     )
     FROM _cm_stacked('_cm_classes', '_cm_cell_rows');
@@ -4470,13 +5112,15 @@ CREATE OR REPLACE TEMP MACRO _cm_long_form(_cells, _examples, _labels, _has_exam
         FROM _cm_by_label GROUP BY ALL
     ), _cm_classes AS (
         SELECT * REPLACE (CASE WHEN _has_examples THEN 0 ELSE n END AS n),
-            0e0 AS examples, 0e0 AS correct
+            0e0 AS examples, 0e0 AS examples_sq, 0e0 AS correct, 0e0 AS correct_sq
         FROM _cm_with_positions('_cm_sides', _labels)
     )
     SELECT * REPLACE (
         coalesce(example_count, n) AS n,
         coalesce(cell, examples) AS examples,
-        coalesce(cell * agrees, correct) AS correct
+        coalesce(cell_sq, examples_sq) AS examples_sq,
+        coalesce(cell * agrees, correct) AS correct,
+        coalesce(cell_sq * agrees, correct_sq) AS correct_sq
     )
     FROM (
         SELECT *, count(tp) OVER (PARTITION BY row(*COLUMNS('^key_'))) AS label_count
@@ -4519,7 +5163,7 @@ CREATE OR REPLACE TEMP MACRO _cm_long_form_sql(_call) AS [format(
 -- the steps of each stage become one SELECT. Only the metrics asked for are computed.
 
 CREATE OR REPLACE TEMP MACRO _cm_settings(
-    _beta, _params, _zero_division, _confidence, _interval_method, _skip_undefined
+    _beta, _params, _zero_division, _confidence, _interval_method, _skip_undefined, _weight
 ) AS [CASE
     WHEN _zero_division NOT IN (0, 1)
     THEN _cm_fail(concat('zero_division is ', _zero_division, '. Give 0 or 1, or leave it out.'))
@@ -4537,6 +5181,7 @@ CREATE OR REPLACE TEMP MACRO _cm_settings(
             ELSE _cm_fail(concat(
                 'Parameter ''', _p['key'], ''' is ', _p['value'], '. Give ', _range['wanted'], '.'))
         END FOR _range IN [getvariable('_cm_parameters')[_p['key']]]][1] FOR _p IN _parameters],
+        'weighted': _weight IS NOT NULL,
         'zero_division': _cm_double_sql(_zero_division),
         'skip_undefined': coalesce(_skip_undefined, false)::BOOLEAN::VARCHAR,
         'interval_method': CASE WHEN _confidence IS NOT NULL
@@ -4562,28 +5207,37 @@ CREATE OR REPLACE TEMP MACRO _cm_fill_in(_program, _asked, _metric, _settings) A
     .replace('{min}', _cm_double_sql(_metric['min']))
     .replace('{max}', _cm_double_sql(_metric['max']))
     .replace('{worst}', _cm_double_sql(_metric['worst']))
-    .replace('{trials}', '(' || _cm_join(_metric['trials'], ' + ') || ')')
-    .replace('{trials_sq}', '(' || _cm_join(_metric['trials'], '_sq + ') || '_sq)')
     .replace('{zero_division}', _settings['zero_division'])
     .replace('{skip_undefined}', _settings['skip_undefined'])
     .replace('{confidence}', _settings['confidence'])
     .replace('{z}', _settings['z']);
 
+-- The steps of the programs `_names` and of those that they use, for one request.
+CREATE OR REPLACE TEMP MACRO _cm_steps(_names, _request, _settings) AS [[_cm_fill_in(
+    _own || _cm_join([_programs[_used] FOR _used IN regexp_extract_all(
+        (_own).replace('{scale}', _request['metric']['scale'])
+            .replace('{interval_method}', concat(_settings['interval_method'])),
+        'uses (.*)', 1)], ''),
+    _request['asked'], _request['metric'], _settings)
+    FOR _own IN [_cm_join([_programs[_named] FOR _named IN _names], '')]
+][1] FOR _programs IN [CASE WHEN _settings['weighted']
+    THEN map_concat(getvariable('_cm_programs'), getvariable('_cm_weighted_programs'))
+    ELSE getvariable('_cm_programs')
+END]][1];
+
 -- The steps and columns of a list of {asked, metric, value, interval}; the last two name programs.
-CREATE OR REPLACE TEMP MACRO _cm_outputs(_requests, _settings) AS [{
-    'steps': _cm_join([_cm_fill_in(_cm_join([_programs[_used] FOR _used IN [_r['value']] || CASE
-        WHEN _settings['interval_method'] IS NULL THEN []
-        WHEN _r['metric']['has_interval'] THEN [_r['interval']] || regexp_extract_all(
-            replace(_programs[_r['interval']], '{interval_method}', _settings['interval_method']),
-            'uses (.*)', 1)
-        ELSE ['no interval']
-    END], ''), _r['asked'], _r['metric'], _settings) FOR _r IN _requests], ''),
+CREATE OR REPLACE TEMP MACRO _cm_outputs(_requests, _settings) AS {
+    'steps': _cm_join([_cm_steps([_r['value'], CASE
+        WHEN _settings['interval_method'] IS NULL THEN NULL
+        WHEN _r['metric']['has_interval'] THEN _r['interval']
+        ELSE 'no interval'
+    END], _r, _settings) FOR _r IN _requests], ''),
     'columns': flatten([[
         {'name': _r['asked'] || _end, 'sql': '_out_' || _r['asked'] || _end || '::DOUBLE'}
         FOR _end IN
             CASE WHEN _settings['interval_method'] IS NULL THEN [''] ELSE ['', '_low', '_high'] END
     ] FOR _r IN _requests])
-} FOR _programs IN [getvariable('_cm_programs')]][1];
+};
 
 CREATE OR REPLACE TEMP MACRO _cm_chosen(_asked, _everything) AS
     _cm_distinct(flatten([
@@ -4638,7 +5292,8 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_requests(_asked) AS [[CASE
 END FOR _whole IN [getvariable('_cm_matrix')[_name]]][1]
     FOR _name IN _cm_chosen(_asked, getvariable('_cm_all_overall'))];
 
--- Wrap `_query` in one SELECT for each stage of `_steps`. Stage 50 sums each group's rows.
+-- Wrap `_query` in one SELECT for each stage of `_steps`, where a step that several metrics share
+-- is taken once. Stage 50 sums each group's rows.
 CREATE OR REPLACE TEMP MACRO _cm_evaluate_sql(_query, _steps, _segments) AS list_reduce(
     list_sort(list_distinct(regexp_extract_all(_steps, '(?m)^ *(\d\d) ', 1)), 'ASC'),
     lambda _inner, _stage: format(
@@ -4649,7 +5304,7 @@ CREATE OR REPLACE TEMP MACRO _cm_evaluate_sql(_query, _steps, _segments) AS list
                 _row AS (PARTITION BY {2}, y_true), _column AS (PARTITION BY {2}, y_pred)$$
         END,
         _inner,
-        _cm_join(regexp_extract_all(_steps, '(?m)^ *' || _stage || ' (.*)$', 1)),
+        _cm_join(list_distinct(regexp_extract_all(_steps, '(?m)^ *' || _stage || ' (.*)$', 1))),
         _cm_join(['key_0'] || _segments['keys'])
     ),
     _query
@@ -4723,7 +5378,7 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_columns(['n', 'n_missing']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
         metrics,
-        _cm_settings(beta, params, zero_division, confidence, interval_method, false),
+        _cm_settings(beta, params, zero_division, confidence, interval_method, false, weight),
         []::VARCHAR[]
     );
 COMMENT ON MACRO TABLE cm_metrics IS 'Binary confusion counts and metrics: one row per group.';
@@ -4779,7 +5434,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_columns(['label']) || _cm_count_columns(['support', 'tp', 'fp', 'fn', 'tn'], weight),
         metrics,
-        _cm_settings(beta, params, zero_division, confidence, interval_method, false),
+        _cm_settings(beta, params, zero_division, confidence, interval_method, false, weight),
         ['position ASC']
     );
 COMMENT ON MACRO TABLE cm_class_metrics IS
@@ -4807,7 +5462,8 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_sql(_table, _segments, _outputs, _examp
 CREATE OR REPLACE TEMP MACRO _cm_overall_choice(_asked, _label, _example) AS _cm_overall_requests([
     CASE
         WHEN _label IS NOT NULL AND _example IS NULL
-            AND regexp_matches(_choice, '^((subset_)?accuracy|error_rate|zero_one_loss)$|_samples$')
+            AND regexp_matches(
+                _choice, '^((subset_)?accuracy|error_(rate|count)|zero_one_loss)$|_samples$')
         THEN _cm_fail(concat(
             '''', _choice, ''' is taken over examples. Name their id column with example.'))
         ELSE _choice
@@ -4843,14 +5499,14 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
             'segments': _cm_segments("by", slices, date, every, timezone, rolling),
             'requests': _cm_overall_choice(metrics, label, example),
             'settings': _cm_settings(
-                beta, params, zero_division, confidence, interval_method, skip_undefined)
+                beta, params, zero_division, confidence, interval_method, skip_undefined, weight)
         }]
     ][1]);
 COMMENT ON MACRO TABLE cm_overall_metrics IS
     'Multiclass and multilabel metrics, such as kappa and f1_macro: one row per group.';
 
 CREATE OR REPLACE TEMP MACRO cm_list_metrics() AS TABLE
-    SELECT * EXCLUDE ("interval", trials, worst)
+    SELECT * EXCLUDE ("interval", scale, worst)
     FROM (SELECT unnest(getvariable('_cm_catalogue'), recursive := true));
 COMMENT ON MACRO TABLE cm_list_metrics IS
     'Every metric, with its aliases, bounds, direction and help.';
@@ -5231,7 +5887,7 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_columns(['threshold']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
         metrics,
-        _cm_settings(beta, params, zero_division, confidence, interval_method, false),
+        _cm_settings(beta, params, zero_division, confidence, interval_method, false, weight),
         ['threshold DESC']
     );
 COMMENT ON MACRO TABLE cm_curve IS
@@ -5337,8 +5993,8 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
             'leading':
                 _cm_columns(['threshold']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
             'metrics': CASE WHEN metrics IS NOT NULL THEN _cm_list(metrics) END,
-            'settings':
-                _cm_settings(beta, params, zero_division, confidence, interval_method, false)
+            'settings': _cm_settings(
+                beta, params, zero_division, confidence, interval_method, false, weight)
         }]
     ][1]);
 COMMENT ON MACRO TABLE cm_best_threshold IS
@@ -5395,9 +6051,9 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
             'segments': _cm_segments("by", slices, date, every, timezone, rolling),
             'requests': [{
                 'asked': 'positive_rate', 'metric': getvariable('_cm_binary')['precision'],
-                'value': 'binary', 'interval': 'proportion interval'
+                'value': 'binary', 'interval': 'precision interval'
             }],
-            'settings': _cm_settings(NULL, NULL, NULL, confidence, interval_method, false)
+            'settings': _cm_settings(NULL, NULL, NULL, confidence, interval_method, false, weight)
         }]
     ][1]);
 COMMENT ON MACRO TABLE cm_calibration IS
@@ -5600,7 +6256,7 @@ CREATE OR REPLACE TEMP MACRO _cm_score_call(
             'max_fpr': _max_fpr::VARCHAR::DOUBLE,
             'top_k': _cm_whole_number('top_k', _top_k, getvariable('_cm_max_bins'))
         },
-        _zero_division, _confidence, 'wilson', false)
+        _zero_division, _confidence, 'wilson', false, NULL)
 };
 
 -- A name as {name, metric, reads, by_band, average, is_named}. A metric that a default or 'all'
@@ -5977,14 +6633,13 @@ CREATE OR REPLACE TEMP MACRO _cm_label_estimates_sql(_requests, _call) AS format
         ELSE format(
             $$FROM _cm_one_against_rest('_cm_side_cells', {})$$, _cm_list_sql(_call['labels'])
         ) END,
-        _cm_join([_cm_fill_in(CASE
-            WHEN _r['value'] = 'binary' THEN getvariable('_cm_programs')['binary estimate']
-            ELSE coalesce(
-                getvariable('_cm_programs')[_r['value'] || ' slopes'],
-                _cm_fail(concat(
-                    '''', _r['asked'], ''' has no test. Get its values from overall_metrics.'))
-            ) || getvariable('_cm_programs')['matrix estimate']
-        END, _r['asked'], _r['metric'], _call['settings']) FOR _r IN _requests], ''),
+        _cm_join([_cm_steps(CASE
+            WHEN _r['value'] = 'binary' THEN ['binary estimate']
+            WHEN _r['value'] LIKE 'matrix %' AND NOT _r['metric']['has_interval']
+            THEN _cm_fail(concat(
+                '''', _r['asked'], ''' has no test. Get its values from overall_metrics.'))
+            ELSE [_r['value'] || ' slopes', 'matrix estimate']
+        END, _r, _call['settings']) FOR _r IN _requests], ''),
         {'keys': _call['segments']['keys'] || ['key_model', 'key_side']}
     ),
     _cm_join([
@@ -6173,7 +6828,7 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
             'reading': _cm_reading(weight, count, "where", encoding, date_format),
             'settings': _cm_settings(beta, params, zero_division,
                 coalesce(confidence, getvariable('_cm_default_confidence')),
-                'wilson', skip_undefined),
+                'wilson', skip_undefined, weight),
             'model': model::VARCHAR,
             'baseline': coalesce(baseline::VARCHAR, _cm_fail(concat(
                 'Give baseline: the value of ''', model, ''' to compare the others with.'))),

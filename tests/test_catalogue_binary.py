@@ -160,6 +160,7 @@ EXACTLY = {
     "subtract": Decimal.__sub__,
     "multiply": Decimal.__mul__,
     "divide": Decimal.__truediv__,
+    "nonzero": Decimal,
     "less": Decimal.__lt__,
     "at_most": Decimal.__le__,
     "abs": abs,

@@ -131,10 +131,11 @@ def test_the_engines_agree(results):
 def test_whole_matrix_metrics_are_null_on_multilabel_data_unless_made_for_it(engine):
     (truth, guess, _), lists, long = label_sets(0)
     names = [metric.name for metric in MATRIX.metrics]
-    values = engine.overall_metrics(lists, metrics=names).row(0, named=True)
+    values = engine.overall_metrics(lists, metrics=names, zero_division=1).row(0, named=True)
     assert {name for name in names if values[name] is not None} == {
-        *("accuracy", "error_rate", "hamming_loss")
+        *("accuracy", "error_rate", "error_count", "hamming_loss")
     }
+    assert values["error_count"] == (truth != guess).any(axis=1).sum()
     assert values["error_rate"] == pytest.approx((truth != guess).any(axis=1).mean())
     with engine.raises("is taken over examples"):
         engine.overall_metrics(long, label="tag", metrics="zero_one_loss")

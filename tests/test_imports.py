@@ -11,6 +11,7 @@ from engines import ROOT
 LAYERS = [
     {"errors", "extras", "files", "signatures"},
     {"formula"},
+    {"distributions"},
     {"catalogue"},
     {"inference"},
     {"outputs"},

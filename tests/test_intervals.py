@@ -14,8 +14,8 @@ from statsmodels.stats.inter_rater import cohens_kappa
 from statsmodels.stats.proportion import proportion_confint
 
 import cmsql
+from cmsql.distributions.normal import critical_value, two_sided_tail
 from cmsql.formula import constant
-from cmsql.inference.normal import critical_value, two_sided_tail
 
 METHODS = {"wilson": "wilson", "clopper_pearson": "beta"}
 SIZES = [0, 1, 2, 3, 7, 30, 900, 10**7, 10**12]
@@ -153,6 +153,92 @@ def test_weights_count_by_their_effective_size(engine, function, classes, names)
     assert_same(
         result[2], cmsql.__dict__[function](rows, **options).collect()[result.columns], 1e-9
     )
+
+
+def weighted_cells(counts, weights):
+    """Stored counts of tp, fp, fn and tn, whose examples have these weights."""
+    cells = pl.DataFrame({"y_true": [1, 0, 1, 0], "y_pred": [1, 1, 0, 0], "n": counts})
+    return cells.with_columns(w=pl.col("n") * pl.Series(weights, dtype=pl.Float64))
+
+
+@pytest.mark.parametrize("weights", [(1, 20, 1, 20), (1, 1, 20, 20), (1, 9, 9, 1)])
+def test_weights_that_follow_the_outcome_do_not_narrow_an_interval(engine, weights):
+    """Kish's size alone gives these proportions intervals that are up to a third too narrow."""
+    counts, names = np.array([9000, 200, 1000, 9800]), ["precision", "recall", "f1", "accuracy"]
+    options = {"count": "n", "weight": "w", "confidence": 0.95}
+    result = engine.metrics(weighted_cells(counts, weights), metrics=names, **options)
+    drawn = np.random.default_rng(0).multinomial(counts.sum(), counts / counts.sum(), 100_000)
+    tp, fp, fn, tn = (drawn * weights).T
+    resampled = [tp / (tp + fp), tp / (tp + fn), 2 * tp / (2 * tp + fp + fn)]
+    resampled.append((tp + tn) / (tp + fp + fn + tn))
+    ratios = [
+        np.ptp(ends(result, name)) / np.ptp(np.quantile(values, [0.025, 0.975]))
+        for name, values in zip(names, resampled, strict=True)
+    ]
+    assert min(ratios) == approx(1, abs=0.02)
+    overall = engine.overall_metrics(weighted_cells(counts, weights), metrics="accuracy", **options)
+    assert ends(overall, "accuracy") == approx(ends(result, "accuracy"), abs=1e-4)
+
+
+def test_no_false_alarm_among_a_few_heavy_negatives_is_weak_evidence(engine):
+    cells = weighted_cells((900, 0, 100, 50), (1, 20, 1, 20))
+    result = engine.metrics(cells, count="n", weight="w", metrics="precision", confidence=0.95)
+    assert result["precision_low"].item() == approx(proportion_confint(45, 45, method="wilson")[0])
+
+
+@pytest.mark.parametrize("counts", [(180, 20, 20, 180), (12, 0, 0, 30)])
+def test_class_weights_change_no_interval_of_a_metric_that_ignores_them(engine, counts):
+    for function, names in [
+        ("metrics", ["recall", "fpr", "balanced_accuracy", "yule_q"]),
+        ("overall_metrics", ["balanced_accuracy", "recall_macro"]),
+    ]:
+        options = {"count": "n", "metrics": names, "confidence": 0.95}
+        cells = weighted_cells(counts, (1, 1000, 1, 1000))
+        plain = getattr(cmsql, function)(cells, **options).select("^.*_(low|high)$").collect()
+        weighted = engine.call(function, cells, weight="w", **options)
+        assert_same(weighted[plain.columns], plain, 1e-9)
+
+
+def test_an_undefined_class_may_have_any_value(engine):
+    options = {"metrics": ["mcc_macro", "specificity_macro", "lift_macro"], "confidence": 0.95}
+    always = engine.overall_metrics({"y_true": [0, 1] * 5, "y_pred": [1] * 10}, **options)
+    assert always.select("^mcc.*$").row(0) == (-1, -1, 1)
+    assert always.select("^lift.*$").row(0) == (0.5, None, None)
+    one_class = {"y_true": [1] * 10, "y_pred": [1] * 10}
+    filled = engine.overall_metrics(one_class, zero_division=1, **options)
+    assert filled.select("^specificity.*$").row(0) == (1, 0, 1)
+
+
+def test_a_cost_stays_between_those_of_the_cells(engine):
+    options = {"metrics": "expected_cost", "confidence": 0.95, "params": {"cost_fn": 4}}
+    right, wrong = (
+        ends(engine.metrics(from_counts(*counts), **options), "expected_cost").ravel()
+        for counts in ((5, 0, 0, 5), (0, 0, 10, 0))
+    )
+    assert right[0] == 0 < right[1] < wrong[0] < wrong[1] == 4
+
+
+def test_a_listed_label_without_rows_adds_no_uncertainty(engine):
+    _, _, long = label_sets(6)
+    tags = long["tag"].unique().sort().to_list()
+    names = ["f1_micro", "accuracy_samples", "hamming_loss"]
+    options = {"label": "tag", "example": "id", "metrics": names, "confidence": 0.95}
+    padded = engine.overall_metrics(long, labels=[*tags, "unseen"], **options)
+    assert_same(padded, cmsql.overall_metrics(long, **options).collect(), 5e-3)
+    assert_same(padded, cmsql.overall_metrics(long, labels=[*tags, "unseen"], **options).collect())
+    assert padded["accuracy_samples"].item() == approx(1 - padded["hamming_loss"].item())
+
+
+def test_a_macro_average_of_many_small_classes_is_covered():
+    """Each class's F1 is biased low, which does not average out: uncorrected, 67% are covered."""
+    random, shape = np.random.default_rng(0), (300, 500)
+    truth = random.integers(0, 100, shape)
+    guess = np.where(random.random(shape) < 0.6, truth, truth + random.integers(1, 100, shape))
+    rows = {"case": np.repeat(range(300), 500), "y_true": truth.ravel()}
+    rows = pl.DataFrame(rows | {"y_pred": guess.ravel() % 100})
+    result = cmsql.overall_metrics(rows, by="case", metrics="f1_macro", confidence=0.95).collect()
+    low, high = ends(result, "f1_macro")
+    assert 0.9 < np.mean((low <= 0.6) & (high >= 0.6)) < 0.99
 
 
 @pytest.mark.parametrize(("function", "classes", "names"), CALLS)

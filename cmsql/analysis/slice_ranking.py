@@ -7,9 +7,9 @@ from cmsql.analysis.slice_evidence import (
     excess,
     least_bad_share,
 )
+from cmsql.distributions.normal import two_sided_tail
 from cmsql.formula import Term, clip, column
 from cmsql.frames.render import evaluate, over
-from cmsql.inference.normal import two_sided_tail
 
 # What tells slices apart: the place and value of one or two columns. The group itself has nulls.
 FIRST, SECOND = ["column_1", "value_1"], ["column_2", "value_2"]

@@ -28,9 +28,18 @@ class Averaged:
         unfilled = when(self.fill.is_null(), total(when(undefined & (weight > 0), 1)), 0)
         return when(unfilled.equals(0), total(weight * coalesce(value, 0)) / total(weight))
 
+    def filled_share(self, weight: Term) -> Term:
+        """The part of a mean over classes that comes from `fill`."""
+        undefined = self.value(Counts.columns()).is_null()
+        return when(self.skip, 0, total(when(undefined, weight)) / total(weight))
+
 
 def _listed(m: Matrix, value: Number) -> Term:
     return when(m.position.is_not_null(), value, 0)
+
+
+def _support(m: Matrix) -> Term:
+    return _listed(m, when(Counts.columns().positives > 0, m.classes.positives, 0))
 
 
 def macro(metric: Averaged, m: Matrix) -> Term:
@@ -40,9 +49,7 @@ def macro(metric: Averaged, m: Matrix) -> Term:
 
 def weighted(metric: Averaged, m: Matrix) -> Term:
     """Each class counts as much as its support."""
-    observed = Counts.columns()
-    support = when(observed.positives > 0, m.classes.positives, 0)
-    return metric.mean(m.classes, observed, _listed(m, support))
+    return metric.mean(m.classes, Counts.columns(), _support(m))
 
 
 def micro(metric: Averaged, m: Matrix) -> Term:
@@ -59,3 +66,5 @@ Average = Callable[[Averaged, Matrix], Term]
 AVERAGES: dict[str, Average] = {
     average.__name__: average for average in (macro, micro, weighted, samples)
 }
+# What a class weighs, in the averages that are means over classes.
+CLASS_WEIGHTS = {"macro": _listed(Matrix.columns(), 1), "weighted": _support(Matrix.columns())}

@@ -64,13 +64,14 @@ def hamming_loss(m: Matrix) -> Term:
     bounds=(0, inf),
     better="lower",
     interval=False,
+    multilabel=True,
     notation="Σ fn",
     sklearn="zero_one_loss(normalize=False)",
     pycm="Zero-one Loss",
 )
 def error_count(m: Matrix) -> Term:
-    """Number of examples with a wrong label."""
-    return m.errors
+    """Number of examples with a wrong label, or any in their set."""
+    return m.mismatches
 
 
 @matrix_metric(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from cmsql.formula import Number, Term, column, largest, total, when
+from cmsql.formula import Number, Term, coalesce, column, largest, total, when
 
 
 class Counts(NamedTuple):
@@ -64,10 +64,13 @@ class Matrix:
     """Each class against the rest."""
     cell: Term
     """The count or weight of a pair of true and predicted labels."""
+    exact_matches: Term
+    """The share of examples whose labels are all right."""
 
     @classmethod
     def columns(cls, suffix: str = "") -> Matrix:
-        return cls(Counts.columns(suffix), column("cell" + suffix))
+        correct, examples = (total(column(name + suffix)) for name in ("correct", "examples"))
+        return cls(Counts.columns(suffix), column("cell" + suffix), correct / examples)
 
     @property
     def agrees(self) -> Term:
@@ -77,8 +80,9 @@ class Matrix:
     @property
     def example(self) -> Counts:
         """On a cell: the counts, over labels, of one of its examples."""
-        tp, fp, fn, _ = Counts.columns(prefix="example_")
-        return Counts(tp, fp, fn, self.class_count - tp - fp - fn)
+        tp, fp, fn, tn = Counts.columns(prefix="example_")
+        # Only the long form lists true negatives.
+        return Counts(tp, fp, fn, coalesce(tn, self.class_count - tp - fp - fn))
 
     @property
     def is_multilabel(self) -> Term:
@@ -86,9 +90,11 @@ class Matrix:
         return largest(column("multilabel")) > 0
 
     @property
-    def exact_matches(self) -> Term:
-        """The share of examples whose labels are all right."""
-        return total(column("correct")) / total(column("examples"))
+    def mismatches(self) -> Term:
+        """The number of examples with a wrong label, or any in their set."""
+        examples = total(column("examples"))
+        in_sets = when(examples > 0, examples - total(column("correct")))
+        return when(self.is_multilabel, in_sets, self.errors)
 
     @property
     def position(self) -> Term:

@@ -8,7 +8,7 @@ from cmsql.catalogue.registry import metric
 from cmsql.formula import Number, Term
 
 
-@metric(better="lower")
+@metric(better="lower", is_mean=True)
 def expected_cost(
     c: Counts, *, cost_tp: Number = 0, cost_fp: Number = 1, cost_fn: Number = 1, cost_tn: Number = 0
 ) -> Term:

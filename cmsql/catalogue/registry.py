@@ -15,6 +15,8 @@ from cmsql.formula import NULL, Number, Term, column, constant
 
 Input = TypeVar("Input")
 ANY = (-math.inf, math.inf)
+# Counts to try a formula on. Each cell dominates once, and none is small enough for a cut-off.
+PROBES = [(17_000, 300, 500, 1_100, 17_000, 300, 500)[start : start + 4] for start in range(4)]
 
 
 class Facts(TypedDict, total=False):
@@ -96,6 +98,8 @@ class BinaryMetric(Metric[Counts]):
 
     rises_with: tuple[BinaryMetric, Callable[[Term], Term]] | None = None
     """A proportion, and the rising function that turns it, and its interval, into this metric."""
+    is_mean: bool = False
+    """True for a mean of one number for each cell, whose least and greatest bound its interval."""
 
     @cached_property
     def term(self) -> Term:
@@ -109,28 +113,27 @@ class BinaryMetric(Metric[Counts]):
         return NULL if flawless is NULL else super().worst
 
     @cached_property
-    def trials(self) -> tuple[str, ...]:
-        """For a proportion such as tp / (tp + fn), the cells of its denominator; else none."""
-        if self.term.op != "divide":
-            return ()
-        above, below = map(_summands, self.term.args)
-        cells = set(Counts.columns())
+    def trials(self) -> tuple[list[Term], list[Term]] | None:
+        """For a proportion such as tp / (tp + fn), the cells that are its hits and its misses."""
+        if self.term.op != "divide" or self.term.args[1].op != "nonzero":
+            return None
+        above, below = _summands(self.term.args[0]), _summands(self.term.args[1].args[0])
         distinct = all(len(set(side)) == len(side) for side in (above, below))
-        is_proportion = distinct and set(above) < set(below) <= cells
-        return tuple(cell.value for cell in below) if is_proportion else ()
+        if not (distinct and set(above) < set(below) <= set(Counts.columns())):
+            return None
+        return above, [cell for cell in below if cell not in above]
 
     @cached_property
     def has_interval(self) -> bool:
         """Only a metric that ignores the sample's size estimates something about the population."""
         # Off their defaults, where a parameter such as a prior count of 0 would hide the size.
         parameters = {name: 0.9 * default + 0.07 for name, default in self.parameters.items()}
-        small, large = (
-            self(Counts(*(constant(count * scale) for count in (11, 3, 5, 17))), **parameters).value
-            for scale in (1, 8)
+        pairs = (
+            [self(Counts(*(constant(n * k) for n in counts)), **parameters).value for k in (1, 8)]
+            for counts in PROBES
         )
-        if not self.interval or small is None or large is None:
-            return False
-        return math.isclose(small, large, abs_tol=1e-12)
+        defined = [pair for pair in pairs if None not in pair] if self.interval else []
+        return bool(defined) and all(math.isclose(*pair, abs_tol=1e-12) for pair in defined)
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,10 +199,15 @@ SHELVES: Mapping[str, Shelf[BinaryMetric] | Shelf[MatrixMetric] | Shelf[ScoreMet
 
 
 def metric(
-    *, rises_with: tuple[BinaryMetric, Callable[[Term], Term]] | None = None, **facts: Unpack[Facts]
+    *,
+    rises_with: tuple[BinaryMetric, Callable[[Term], Term]] | None = None,
+    is_mean: bool = False,
+    **facts: Unpack[Facts],
 ) -> Callable[[Callable[..., Term]], BinaryMetric]:
     """Add a function of `Counts` to the catalogue. Its docstring becomes its help."""
-    return lambda formula: BINARY.add(BinaryMetric(formula, rises_with=rises_with, **facts))
+    return lambda formula: BINARY.add(
+        BinaryMetric(formula, rises_with=rises_with, is_mean=is_mean, **facts)
+    )
 
 
 def matrix_metric(

@@ -7,18 +7,18 @@ from cmsql import catalogue
 from cmsql.catalogue import BINARY, BinaryMetric, Counts
 from cmsql.catalogue.listing import Listed, listing
 from cmsql.catalogue.registry import SHELVES, describe_range, parameter_ranges
-from cmsql.duck.programs import interval_program, programs
+from cmsql.distributions.normal import MAX_CONFIDENCE, critical_value
+from cmsql.duck.programs import interval_program, programs, scale_program, weighted_programs
 from cmsql.duck.render import render
 from cmsql.formula import column
 from cmsql.inference.intervals import PROPORTION_METHODS
-from cmsql.inference.normal import MAX_CONFIDENCE, critical_value
 from cmsql.outputs.families import CRITERIA, DEFAULT_COMPARED, DEFAULT_CONFIDENCE, DEFAULT_CRITERIA
 from cmsql.outputs.names import overall_names
 
 CREATE = "CREATE OR REPLACE TEMP MACRO"
 ENTRY_TYPE = """STRUCT(
     name VARCHAR, kind VARCHAR, aliases VARCHAR[], "min" DOUBLE, "max" DOUBLE, better VARCHAR,
-    parameters VARCHAR[], has_interval BOOLEAN, help VARCHAR, "interval" VARCHAR, trials VARCHAR[],
+    parameters VARCHAR[], has_interval BOOLEAN, help VARCHAR, "interval" VARCHAR, scale VARCHAR,
     worst DOUBLE
 )"""
 
@@ -129,12 +129,14 @@ def variables() -> Iterator[str]:
     yield f"{CREATE} _cm_critical_value(_level) AS\n    {render(critical_value(column('_level')))};"
 
     yield heading("Programs: the steps that compute a metric column, by stage")
-    entries = ",\n".join(f"    '{name}': $$\n{steps}    $$" for name, steps in programs())
-    yield f"SET VARIABLE _cm_programs = MAP {{\n{entries}\n}};"
+    for variable, listed in (("programs", programs()), ("weighted_programs", weighted_programs())):
+        entries = ",\n".join(f"    '{name}': $$\n{steps}    $$" for name, steps in listed)
+        yield f"SET VARIABLE _cm_{variable} = MAP {{\n{entries}\n}};"
 
 
 def _entry(row: Listed) -> tuple[object, ...]:
+    scale = scale_program(row.min, row.max)
     if row.kind != "binary":
-        return (*row, f"{row.kind} {row.name} interval", [], None)
+        return (*row, f"{row.kind} {row.name} interval", scale, None)
     metric = BINARY.by_name[row.name]
-    return (*row, interval_program(metric), metric.trials, metric.worst.value)
+    return (*row, interval_program(metric), scale, metric.worst.value)

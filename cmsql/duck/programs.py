@@ -5,27 +5,30 @@ placeholders in braces that `_cm_fill_in` replaces. A line `uses name` brings in
 and the two pass values to each other at fixed stages, so that what metrics share is here once.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, product
 
 from cmsql.catalogue import BINARY, MATRIX, SCORE, BinaryMetric, Counts, Matrix
 from cmsql.catalogue.averages import AVERAGES
 from cmsql.duck.render import render, render_aggregate
-from cmsql.formula import Term, column, largest
+from cmsql.formula import NULL, Term, column, largest
+from cmsql.formula.gradient import Factors, Opaque, nudge
 from cmsql.formula.plan import Layer, plan
-from cmsql.formula.term import macro
+from cmsql.formula.term import macro, substitute
 from cmsql.inference.delong import auc_estimate
 from cmsql.inference.differences import binary_estimate, difference, matrix_estimate, mcnemar
 from cmsql.inference.gaps import gaps
 from cmsql.inference.intervals import PROPORTION_METHODS, Interval, Level, Spread
 from cmsql.inference.slopes import MatrixSlopes
-from cmsql.outputs.counts import NO_INTERVAL, Binary, Overall, Proportion, as_proportion
+from cmsql.inference.weights import typical_weights
+from cmsql.outputs.counts import Binary, Overall, Proportion, as_proportion
 from cmsql.outputs.scores import Request
 from cmsql.outputs.settings import Settings
 
-# Stages up to the aggregate may use windows.
-SLOPES_STAGE, AGGREGATE_STAGE, SPREAD_STAGE, ENDS_STAGE, OUTPUT_STAGE = 25, 50, 60, 98, 99
+# The first stages hold the units. Stages up to the aggregate may use windows.
+FIRST_STAGE, SLOPES_STAGE, AGGREGATE_STAGE = 5, 30, 50
+SPREAD_STAGE, ENDS_STAGE, OUTPUT_STAGE = 60, 98, 99
 
 LEVEL = Level(column("{confidence}"), column("{z}"))
 SETTINGS = Settings(
@@ -34,24 +37,44 @@ SETTINGS = Settings(
     level=LEVEL,
     squares="_sq",
 )
+SQUARES = Matrix.columns("_sq")
+# What an added example weighs is computed once a call, for all of its metrics.
+UNITS = dict(zip(typical_weights(SQUARES.classes), Counts.columns(prefix="_unit_"), strict=True))
+NUDGES = [nudge(4, index, direction) for index in range(4) for direction in (1, -1)]
+
+
+def _any_metric(counts: Sequence[Term], factors: Factors) -> Term:
+    """A call of the metric's macro. DuckDB binds it once for all nudged counts, as a list."""
+    if factors not in NUDGES:
+        return macro("{metric}(...{parameters})", *counts)
+    scaled = (count * column(f"_by[{at}]") for at, count in enumerate(counts, start=1))
+    listed = f"'{[list(each) for each in NUDGES]}'::DOUBLE[][]"
+    nudged = macro(f"[{{metric}}(...{{parameters}}) FOR _by IN {listed}]", *scaled)
+    return macro(f"...[{NUDGES.index(factors) + 1}]", nudged)
+
+
 ANY_METRIC = Binary(
-    lambda *counts: macro("{metric}(...{parameters})", *counts),
-    limits=(column("{min}"), column("{max}")),
-    worst=column("{worst}"),
+    Opaque(_any_metric), limits=(column("{min}"), column("{max}")), worst=column("{worst}")
 )
 
 
 def interval_program(metric: BinaryMetric) -> str:
     """The name of the program for a binary metric's interval."""
-    if metric.rises_with:
+    if metric.rises_with or metric.trials:
         return f"{metric.name} interval"
-    return "proportion interval" if metric.trials else "delta interval"
+    return "interval of a mean" if metric.is_mean else "interval by slopes"
+
+
+def scale_program(low: object, high: object) -> str:
+    """The name of the program for the delta method's ends. A limit is None where there is none."""
+    return f"scale from {'any' if low is None else 'min'} to {'any' if high is None else 'max'}"
 
 
 def programs() -> Iterator[tuple[str, str]]:
     """Each program with its name."""
     return chain(
         _shared_programs(),
+        _programs_of_weights(replace(SETTINGS, squares="")),
         _binary_programs(),
         _matrix_programs(),
         _score_programs(),
@@ -59,43 +82,63 @@ def programs() -> Iterator[tuple[str, str]]:
     )
 
 
+def weighted_programs() -> Iterator[tuple[str, str]]:
+    """Those that take the place of their namesakes when a call has weights."""
+    return _programs_of_weights(SETTINGS)
+
+
+def _programs_of_weights(settings: Settings) -> Iterator[tuple[str, str]]:
+    units = typical_weights(Counts.columns(settings.squares))
+    named = {name.value: unit for name, unit in zip(UNITS.values(), units, strict=True)}
+    yield "units", _lines(named, "_unit_", 1, FIRST_STAGE - 1)
+    for metric in BINARY.metrics:
+        if proportion := as_proportion(metric, settings):
+            yield interval_program(metric), _proportion(proportion)
+    for name, overall in _overall_metrics().items():
+        if overall.is_mean:
+            yield f"{name} interval", _proportion(overall.proportion(settings), per_group=True)
+
+
 def _shared_programs() -> Iterator[tuple[str, str]]:
-    yield "no interval", _ends(NO_INTERVAL)
+    yield "no interval", _ends(lambda _: NULL)
     for name, method in PROPORTION_METHODS.items():
         if name == method.__name__:
             share, size = _received("share", "size")
-            ends = method(share, size, LEVEL)._asdict()
-            yield name, _steps(_passed(ends), "m", SPREAD_STAGE + 1, ENDS_STAGE)
-    yield "delta", _ends(Spread(*_received(*Spread._fields)).interval(ANY_METRIC.limits, LEVEL))
-    observed, centre, variance = Spread.of_matrix(_any_slopes(), Matrix.columns("_sq"))
-    spread = _passed(Spread(largest(observed), largest(centre), variance)._asdict())
-    yield "matrix spread", _steps(spread, "i", SLOPES_STAGE + 1, SPREAD_STAGE, per_group=True)
+            yield name, _passed_ends(method(share, size, LEVEL))
+    for low, high in product(*((limit, NULL) for limit in ANY_METRIC.limits)):
+        ends = Spread(*_received(*Spread._fields)).interval((low, high), LEVEL)
+        yield scale_program(low.value, high.value), _passed_ends(ends)
+    spread = Spread.of_matrix(_any_slopes(), SQUARES, Interval(*_received("fall", "rise")))
+    by_group = Spread(*map(largest, spread))._replace(variance=spread.variance)
+    passed = _passed(by_group._asdict())
+    yield "matrix spread", _steps(passed, "i", SLOPES_STAGE + 1, SPREAD_STAGE, per_group=True)
 
 
 def _binary_programs() -> Iterator[tuple[str, str]]:
     yield "binary", program({"": ANY_METRIC.value(SETTINGS)})
-    spread = _passed(Spread.of_counts(ANY_METRIC, Counts.columns("_sq"))._asdict())
-    yield "delta interval", _steps(spread, "i", AGGREGATE_STAGE + 1, SPREAD_STAGE) + _uses("delta")
-    sizes = column("{trials}"), column("{trials_sq}")
-    yield "proportion interval", _proportion(Proportion.of(ANY_METRIC(Counts.columns()), *sizes))
-    for metric in BINARY.metrics:
-        if metric.rises_with and (proportion := as_proportion(metric, SETTINGS)):
-            yield interval_program(metric), _proportion(proportion)
+    spread = _passed(Spread.of_counts(ANY_METRIC, SQUARES.classes)._asdict())
+    steps = _steps(spread, "i", AGGREGATE_STAGE + 1, SPREAD_STAGE) + _uses("{scale}")
+    yield "interval by slopes", steps + _ends()
+    yield "interval of a mean", steps + _ends(ANY_METRIC.within_cells)
+
+
+def _overall_metrics() -> dict[str, Overall]:
+    averages = {name: ANY_METRIC.averaged(name, SETTINGS) for name in AVERAGES}
+    return averages | {f"matrix {metric.name}": Overall.of(metric) for metric in MATRIX.metrics}
 
 
 def _matrix_programs() -> Iterator[tuple[str, str]]:
-    averages = [(name, ANY_METRIC.averaged(name, SETTINGS), True) for name in AVERAGES]
-    wholes = [(f"matrix {m.name}", Overall.of(m), m.has_interval) for m in MATRIX.metrics]
-    for name, overall, has_interval in averages + wholes:
+    without = {f"matrix {metric.name}" for metric in MATRIX.metrics if not metric.has_interval}
+    for name, overall in _overall_metrics().items():
         yield name, program({"": overall.value(SETTINGS)}, per_group=True)
-        if not has_interval:
+        if name in without:
             continue
-        slopes = _passed(overall.slopes(SETTINGS)._asdict())
-        yield f"{name} slopes", _steps(slopes, "d", 1, SLOPES_STAGE)
-        if overall.is_mean:
-            yield f"{name} interval", _proportion(overall.proportion(SETTINGS), per_group=True)
-        else:
-            yield f"{name} interval", _uses(f"{name} slopes", "matrix spread", "delta")
+        fall, rise = overall.doubt
+        slopes = _passed({**overall.slopes(SETTINGS)._asdict(), "fall": fall, "rise": rise})
+        yield f"{name} slopes", _steps(slopes, "d", FIRST_STAGE, SLOPES_STAGE)
+        if not overall.is_mean:
+            used = _uses("units", f"{name} slopes", "matrix spread", "{scale}")
+            yield f"{name} interval", used + _ends()
 
 
 def _score_programs() -> Iterator[tuple[str, str]]:
@@ -117,10 +160,9 @@ def _score_programs() -> Iterator[tuple[str, str]]:
 
 
 def _compare_programs() -> Iterator[tuple[str, str]]:
-    binary = binary_estimate(ANY_METRIC, Counts.columns("_sq"), SETTINGS.zero_division)
+    binary = binary_estimate(ANY_METRIC, SQUARES.classes, SETTINGS.zero_division)
     yield "binary estimate", program({f"_{part}": term for part, term in binary._asdict().items()})
-    squares, limits = Matrix.columns("_sq"), ANY_METRIC.limits
-    matrix = matrix_estimate(_any_slopes(), squares, limits, SETTINGS.zero_division)
+    matrix = matrix_estimate(_any_slopes(), SQUARES, ANY_METRIC.limits, SETTINGS.zero_division)
     parts = {f"_out_{{name}}_{part}": term for part, term in matrix._asdict().items()}
     yield "matrix estimate", _steps(parts, "e", SLOPES_STAGE + 1, AGGREGATE_STAGE - 1)
     auc, of_negative = auc_estimate(SETTINGS.zero_division)
@@ -133,16 +175,18 @@ def _compare_programs() -> Iterator[tuple[str, str]]:
 
 def _proportion(proportion: Proportion, *, per_group: bool = False) -> str:
     trials = _passed({"share": proportion.share, "size": proportion.size})
-    first = 1 if per_group else AGGREGATE_STAGE + 1
-    return (
-        _steps(trials, "i", first, SPREAD_STAGE, per_group=per_group)
-        + _uses("{interval_method}")
-        + _ends(Interval(*map(proportion.convert, _received(*Interval._fields))))
-    )
+    first = FIRST_STAGE if per_group else AGGREGATE_STAGE + 1
+    steps = _steps(trials, "i", first, SPREAD_STAGE, per_group=per_group)
+    return steps + _uses("{interval_method}") + _ends(proportion.convert)
 
 
-def _ends(interval: Interval) -> str:
-    ends = {f"_out_{{name}}_{end}": term for end, term in interval._asdict().items()}
+def _passed_ends(interval: Interval) -> str:
+    return _steps(_passed(interval._asdict()), "m", SPREAD_STAGE + 1, ENDS_STAGE)
+
+
+def _ends(convert: Callable[[Term], Term] = lambda end: end) -> str:
+    """The output columns, from the ends that another program passes."""
+    ends = {f"_out_{{name}}_{end}": convert(*_received(end)) for end in Interval._fields}
     return _steps(ends, "e", SPREAD_STAGE + 1, OUTPUT_STAGE)
 
 
@@ -168,13 +212,20 @@ def program(outputs: Mapping[str, Term], *, per_group: bool = False, tag: str = 
     `tag` keeps the steps' names apart from those of the metric's other programs.
     """
     named = {f"_out_{{name}}{suffix}": term for suffix, term in outputs.items()}
-    first = 1 if per_group else AGGREGATE_STAGE + 1
+    first = FIRST_STAGE if per_group else AGGREGATE_STAGE + 1
     return _steps(named, tag, first, OUTPUT_STAGE, per_group=per_group)
 
 
 def _steps(outputs: Layer, tag: str, first: int, last: int, *, per_group: bool = False) -> str:
+    """One metric's `_lines`, with the units left to their own program."""
+    outputs = {name: substitute(term, UNITS) for name, term in outputs.items()}
+    lines = _lines(outputs, "_{name}_" + tag, first, last, per_group=per_group)
+    return lines + (_uses("units") if "_unit_" in lines else "")
+
+
+def _lines(outputs: Layer, prefix: str, first: int, last: int, *, per_group: bool = False) -> str:
     """Start at the stage `first`, and give `outputs` at the stage `last`."""
-    steps = plan(outputs, per_group=per_group, prefix="_{name}_" + tag)
+    steps = plan(outputs, per_group=per_group, prefix=prefix)
     stages = dict(enumerate(steps.row_layers, start=first))
     if per_group:
         assert max(stages, default=0) < AGGREGATE_STAGE

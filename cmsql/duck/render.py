@@ -17,7 +17,9 @@ _OPERATORS: dict[str, tuple[str, int, tuple[int, ...]]] = {
     "add": ("{} + {}", 5, (5, 6)),
     "subtract": ("{} - {}", 5, (5, 6)),
     "multiply": ("{} * {}", 6, (6, 7)),
-    "divide": ("{} / nullif({}, 0)", 6, (6, 0)),
+    "divide": ("{} / {}", 6, (6, 7)),
+    "nonzero": ("nullif({}, 0)", _ATOM, (0,)),
+    "root": ("sqrt({})", _ATOM, (0,)),
     "abs": ("abs({})", _ATOM, (0,)),
     "floor": ("floor({})", _ATOM, (0,)),
     "exp": ("exp({})", _ATOM, (0,)),
@@ -62,8 +64,6 @@ def _render(term: Term, needed: int, *, beside_double: bool = False) -> str:
             order = f"ORDER BY {term.value} ASC NULLS LAST ROWS UNBOUNDED PRECEDING"
             return _aggregate(term, f" OVER (_group {order})")
     template, precedence, needs = _OPERATORS[term.op]
-    if term.op == "divide" and term.args[1].op == "constant" and term.args[1].value:
-        template, needs = "{} / {}", (6, 7)
     sql = template.format(
         *(
             _render(arg, need, beside_double=term.op in _ARITHMETIC)

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from functools import reduce
@@ -59,10 +60,10 @@ class Term:
 
     def __truediv__(self, other: Number) -> Term:
         """Divide. Null when the denominator is 0."""
-        return build("divide", self, other)
+        return quotient(self, build("nonzero", other))
 
     def __rtruediv__(self, other: Number) -> Term:
-        return build("divide", other, self)
+        return constant(other) / self
 
     def __neg__(self) -> Term:
         return 0 - self
@@ -126,12 +127,14 @@ _ON_NUMBERS: dict[str, Callable[..., float | None]] = {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
-    "divide": lambda a, b: a / b if b else None,
+    "divide": operator.truediv,
+    "nonzero": lambda a: a or None,
     "abs": abs,
     "floor": math.floor,
     "sqrt": lambda a: math.sqrt(a) if a >= 0 else None,
+    "root": math.sqrt,
     "ln": lambda a: math.log(a) if a > 0 else None,
-    "exp": math.exp,
+    "exp": lambda a: math.exp(a) if a < math.log(sys.float_info.max) else math.inf,
     "tanh": math.tanh,
     "atanh": lambda a: math.atanh(a) if abs(a) < 1 else None,
     "less": operator.lt,
@@ -183,6 +186,16 @@ def build(op: str, *operands: Number | None, value: Any = None) -> Term:
 def sqrt(x: Number) -> Term:
     """Square root. Null below 0."""
     return build("sqrt", x)
+
+
+def quotient(a: Number, b: Number) -> Term:
+    """`a / b` where `b` cannot be 0. A guard costs the engines more to plan than a division."""
+    return build("divide", a, b)
+
+
+def root(x: Number) -> Term:
+    """`sqrt` where `x` cannot be below 0, likewise without a guard."""
+    return build("root", x)
 
 
 def ln(x: Number) -> Term:
@@ -275,7 +288,7 @@ def running(x: Number, order: str = "position") -> Term:
 
 
 def call(function: Callable[..., Term], *args: Term) -> Term:
-    """Apply `function` as one node, so that `gradient` need not look inside. See `expand`."""
+    """Apply `function` as one node, which `expand` opens. See `gradient.Opaque`."""
     return Term("call", args, function)
 
 

@@ -9,12 +9,13 @@ Its parts are stacked, each with nulls in the others' columns:
 The work follows the cells that occur, never the number of classes squared.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from cmsql.frames.cells import (
+    OUTCOMES,
     Cells,
     for_each_group,
     is_complete,
@@ -32,7 +33,7 @@ TOO_MANY_CLASSES = (
     f"A group has over {MAX_CLASSES} classes. Check that no label column holds ids, "
     "or name the classes with labels."
 )
-CELL_COLUMNS = frozenset({"cell", "cell_sq", "agrees", "example_tp", "example_fp", "example_fn"})
+CELL_COLUMNS = frozenset({"cell", "cell_sq", "agrees", *(f"example_{name}" for name in OUTCOMES)})
 
 
 @dataclass(frozen=True)
@@ -78,8 +79,7 @@ def one_against_rest(cells: Cells, labels: Sequence[Label] | None) -> MatrixTabl
         keys,
         [
             *row_counts(is_complete()),
-            *(sum_where(is_complete(), size).alias(f"examples{s}") for s, size in sizes.items()),
-            sum_where(is_complete() & agrees, sizes[""]).alias("correct"),
+            *example_totals(is_complete(), agrees, sizes),
         ],
     ).with_columns(multilabel=pl.lit(int(multilabel)))
 
@@ -96,9 +96,19 @@ def one_against_rest(cells: Cells, labels: Sequence[Label] | None) -> MatrixTabl
         *(() if multilabel else (true, predicted)),
         *(size.alias(f"cell{suffix}") for suffix, size in sizes.items()),
         *(count.alias(f"example_{name}") for name, count in example.items()),
+        example_tn=pl.lit(None, pl.Int64),
         agrees=agrees.cast(pl.Int8),
     )
     return MatrixTable(_with_true_negatives(classes, totals, keys, list(sizes)), totals, cell_rows)
+
+
+def example_totals(
+    is_counted: pl.Expr, agrees: pl.Expr, sizes: Mapping[str, pl.Expr]
+) -> Iterator[pl.Expr]:
+    """The sums `examples` and `correct`, for each of `sizes`."""
+    for suffix, size in sizes.items():
+        yield sum_where(is_counted, size).alias(f"examples{suffix}")
+        yield sum_where(is_counted & agrees, size).alias(f"correct{suffix}")
 
 
 def with_positions(

@@ -13,9 +13,8 @@ from cmsql.frames.cells import (
     is_complete,
     listed_labels,
     row_counts,
-    sum_where,
 )
-from cmsql.frames.classes import CELL_COLUMNS, MatrixTable, with_positions
+from cmsql.frames.classes import CELL_COLUMNS, MatrixTable, example_totals, with_positions
 from cmsql.frames.guards import unless
 from cmsql.frames.labels import Label, as_labels, is_positive, plain_type
 from cmsql.frames.render import aggregate, over
@@ -44,16 +43,14 @@ def long_form(
     totals = aggregate(cells.frame, keys, row_counts(is_complete())).with_columns(multilabel=1)
     if "example" not in rows.dtypes:
         no_cells = pl.LazyFrame(schema=dict.fromkeys(CELL_COLUMNS, pl.Int8))
-        return MatrixTable(classes, totals.with_columns(examples=0, correct=0), no_cells)
+        none = {name + suffix: 0 for name in ("examples", "correct") for suffix in cells.sizes}
+        return MatrixTable(classes, totals.with_columns(**none), no_cells)
     examples = _examples(rows, cells, positive)
+    sizes = {suffix: pl.col(f"cell{suffix}") for suffix in cells.sizes}
     by_example = aggregate(
         _refuse_repeats(examples, classes, keys),
         keys,
-        [
-            pl.col("n").sum(),
-            pl.col("cell").sum().alias("examples"),
-            sum_where(pl.col("agrees") == 1, pl.col("cell")).alias("correct"),
-        ],
+        [pl.col("n").sum(), *example_totals(pl.col("n") > 0, pl.col("agrees") == 1, sizes)],
     )
     totals = pl.concat([totals.drop("n"), by_example], how="diagonal")
     return MatrixTable(classes, totals, examples.drop("n"))

@@ -15,8 +15,10 @@ _OPERATORS: dict[str, Callable[..., pl.Expr]] = {
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
+    "divide": operator.truediv,
     # Unlike when/then and `fill_nan`, `replace` does not copy its input.
-    "divide": lambda a, b: a / b.replace(0.0, None),
+    "nonzero": lambda a: a.replace(0.0, None),
+    "root": lambda a: a.sqrt(),
     "abs": abs,
     "floor": lambda a: a.floor(),
     "sqrt": lambda a: a.sqrt().replace(math.nan, None),
@@ -55,8 +57,6 @@ def render(term: Term, read: Callable[[str], pl.Expr], keys: Sequence[str] = ())
             done[node] = over(args[0].fill_null(0).cum_sum(), keys, order_by=node.value)
         elif node.op in WINDOWS:
             done[node] = over(getattr(args[0], node.op)(), [*keys, *_SCOPES[node.value]])
-        elif node.op == "divide" and node.args[1].op == "constant":
-            done[node] = args[0] / args[1]
         else:
             done[node] = _OPERATORS[node.op](*args)
     return done[term]

@@ -199,7 +199,7 @@ def read_matrix(
 
 
 def refuse_per_example(asked: Asked) -> None:
-    per_example = ("accuracy", "subset_accuracy", "error_rate", "zero_one_loss")
+    per_example = ("accuracy", "subset_accuracy", "error_rate", "zero_one_loss", "error_count")
     for name in chosen(asked, default=(), everything=()):
         if name in per_example or name.endswith("_samples"):
             raise CmsqlError(f"{name!r} is taken over examples. Name their id column with example.")

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from cmsql.catalogue import Counts, Matrix
+from cmsql.distributions.beta import below_half
+from cmsql.distributions.normal import two_sided_tail
 from cmsql.formula import Term, clip, coalesce, column, constant, greatest, least, sqrt, when
-from cmsql.inference.beta import below_half
-from cmsql.inference.normal import two_sided_tail
 from cmsql.inference.slopes import BinarySlopes, MatrixSlopes
 
 
@@ -42,7 +42,7 @@ def matrix_estimate(
 ) -> Estimate:
     """For the table that matrix formulas read."""
     observed, added = clip(slopes.observed, *limits), slopes.added_variance(squares)
-    return _estimate(observed, fill, slopes.centre, slopes.of_cell(), added)
+    return _estimate(observed, fill, slopes.centre - slopes.bias, slopes.of_cell(), added)
 
 
 def _estimate(observed: Term, fill: Term, centre: Term, slope: Term, added: Term) -> Estimate:

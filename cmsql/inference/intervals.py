@@ -1,15 +1,13 @@
-"""Confidence intervals: Wilson's or Clopper and Pearson's for proportions, else the delta method.
-
-Weights enter through the sums of their squares, so scaling all weights changes nothing.
-"""
+"""Intervals: Wilson's or Clopper and Pearson's for proportions, else the delta method."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from cmsql.catalogue import Counts, Matrix
-from cmsql.formula import Term, clip, coalesce, exp, sqrt, when
-from cmsql.inference.beta import lower_quantile
+from cmsql.distributions.beta import lower_quantile
+from cmsql.formula import NULL, Term, clip, coalesce, exp, sqrt, when
+from cmsql.formula.term import quotient, root
 from cmsql.inference.slopes import BinarySlopes, MatrixSlopes
 
 # Keeps exp() finite. A margin this wide already reaches the metric's bounds.
@@ -35,9 +33,9 @@ class Level:
 def wilson(share: Term, size: Term, level: Level) -> Interval:
     """Wilson's (1927) score interval for `share` of `size` trials."""
     pull, rest = level.z**2 / 2 / size, 1 - share
-    reach = pull + sqrt(pull * (2 * share * rest + pull))
+    reach = pull + root(pull * (2 * share * rest + pull))
     # These forms have no cancellation, and give exactly 0 and 1 at the ends.
-    return Interval(share**2 / (share + reach), 1 - rest**2 / (rest + reach))
+    return Interval(quotient(share**2, share + reach), 1 - quotient(rest**2, rest + reach))
 
 
 def clopper_pearson(share: Term, size: Term, level: Level) -> Interval:
@@ -57,11 +55,6 @@ PROPORTION_METHODS: dict[str, ProportionMethod] = {
 }
 
 
-def effective_size(weight: Term, squares: Term) -> Term:
-    """Kish's effective sample size: the count itself when there are no weights."""
-    return weight if weight is squares else weight * (weight / squares)
-
-
 class Spread(NamedTuple):
     """What the delta method knows of a metric."""
 
@@ -69,43 +62,47 @@ class Spread(NamedTuple):
     centre: Term
     """The value with the added examples."""
     variance: Term
+    lowest: Term
+    highest: Term
+    """Where the margin starts, downward and upward."""
 
     @classmethod
     def of_counts(cls, value: Callable[[Counts], Term], squares: Counts) -> "Spread":
-        slopes = BinarySlopes.of(value, squares)
-        return cls(value(Counts.columns()), slopes.centre, slopes.variance(squares, CAUTION))
+        observed, slopes = value(Counts.columns()), BinarySlopes.of(value, squares)
+        middle = (observed + slopes.centre) / 2
+        return cls(observed, slopes.centre, slopes.variance(squares, CAUTION), middle, middle)
 
     @classmethod
-    def of_matrix(cls, slopes: MatrixSlopes, squares: Matrix) -> "Spread":
-        return cls(slopes.observed, slopes.centre, slopes.variance(squares, CAUTION))
+    def of_matrix(cls, slopes: MatrixSlopes, squares: Matrix, doubt: Interval) -> "Spread":
+        """`doubt` is how far the value could fall and rise if its undefined classes were known."""
+        middle = (slopes.observed + slopes.centre) / 2 - slopes.bias
+        variance = slopes.variance(squares, CAUTION)
+        return cls(
+            slopes.observed, slopes.centre, variance, middle - doubt.low, middle + doubt.high
+        )
 
     def interval(self, limits: tuple[Term, Term], level: Level) -> Interval:
         """Lay the margin on a scale that suits the limits: arcsine, logarithmic or plain."""
         floor, ceiling = limits
-        margin = level.z * sqrt(clip(self.variance, low=0))
-        middle = (self.observed + self.centre) / 2
-        # Each pair is the room below and the room above.
-        at_centre = self.centre - floor, ceiling - self.centre
-        below, above = middle - floor, ceiling - middle
-
-        tangent = margin / (2 * sqrt(at_centre[0] * at_centre[1]))
-
-        def turned(near: Term, far: Term) -> Term:
-            """The room that is left on one side after turning towards it on the arcsine scale."""
-            return clip(sqrt(near) - tangent * sqrt(far), low=0) ** 2 / (1 + tangent**2)
-
-        down, up = (exp(clip(margin / room, high=WIDEST_MARGIN)) for room in at_centre)
-        has_floor, has_ceiling = floor.is_not_null(), ceiling.is_not_null()
-        low, high = (
-            coalesce(when(has_floor, when(has_ceiling, between, over), under), plain)
-            for between, over, under, plain in zip(
-                (floor + turned(below, above), ceiling - turned(above, below)),
-                (floor + below / down, floor + below * down),
-                (ceiling - above * up, ceiling - above / up),
-                (clip(middle - margin, low=floor), clip(middle + margin, high=ceiling)),
-                strict=True,
-            )
-        )
+        margin = level.z * root(self.variance)
+        lowest, highest = (clip(start, *limits) for start in (self.lowest, self.highest))
+        if floor is not NULL and ceiling is not NULL:
+            tangent = margin / (2 * sqrt((self.centre - floor) * (ceiling - self.centre)))
+            low = floor + _turned(lowest - floor, ceiling - lowest, tangent)
+            high = ceiling - _turned(ceiling - highest, highest - floor, tangent)
+        else:
+            bound, away = (ceiling, -1) if floor is NULL else (floor, 1)
+            factor = exp(clip(margin / (away * (self.centre - bound)), high=WIDEST_MARGIN))
+            down, up = (quotient(1, factor), factor)[::away]
+            low, high = bound + (lowest - bound) * down, bound + (highest - bound) * up
+        # Without bounds, or with the centre on one, those are null.
+        low = coalesce(low, clip(lowest - margin, low=floor))
+        high = coalesce(high, clip(highest + margin, high=ceiling))
         # The added examples can move the interval off the observed value, which belongs inside it.
-        inside = clip(self.observed, floor, ceiling)
+        inside = clip(self.observed, *limits)
         return Interval(clip(low, high=inside), clip(high, low=inside))
+
+
+def _turned(near: Term, far: Term, tangent: Term) -> Term:
+    """The room that is left on one side after turning towards it on the arcsine scale."""
+    return quotient(clip(root(near) - tangent * root(far), low=0) ** 2, 1 + tangent**2)

@@ -5,12 +5,14 @@ cells. Without them a small sample, or one without errors, would look certain.
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from cmsql.catalogue import Counts, Matrix
 from cmsql.formula import Term, clip, coalesce, constant, sqrt, total, when
 from cmsql.formula.gradient import gradient
+from cmsql.formula.term import ZERO, quotient
+from cmsql.inference.weights import typical_weights
 
 
 @dataclass(frozen=True)
@@ -20,19 +22,18 @@ class BinarySlopes:
     centre: Term
     """The value with the added examples."""
     by_cell: Counts
-    unit: Term
+    units: Counts
     """What an added example weighs."""
 
     @classmethod
     def of(cls, value: Callable[[Counts], Term], squares: Counts) -> "BinarySlopes":
-        unit = _typical_weight(squares)
-        counts = Counts(*(count + unit / 2 for count in Counts.columns()))
-        return cls(value(counts), Counts(*gradient(value(counts), counts)), unit)
+        units = typical_weights(squares)
+        counts = Counts(*(n + unit / 2 for n, unit in zip(Counts.columns(), units, strict=True)))
+        return cls(value(counts), Counts(*gradient(value(counts), counts)), units)
 
     def variance(self, squares: Counts, times: float = 1) -> Term:
         """The variance from examples with these squared weights, and `times` the added ones."""
-        added = self.unit**2 * (times / 2)
-        return _sum_of_squares((square + added for square in squares), self.by_cell)
+        return _sum_of_squares(_with_added(squares, self.units, times / 2), self.by_cell)
 
 
 class MatrixSlopes(NamedTuple):
@@ -41,6 +42,8 @@ class MatrixSlopes(NamedTuple):
     observed: Term
     centre: Term
     """The value with the added examples."""
+    bias: Term
+    """How far above the truth a sample's value tends to lie."""
     shared: Term
     """The part of the slope that every example has, as a true negative of all classes."""
     hit: Term
@@ -53,10 +56,11 @@ class MatrixSlopes(NamedTuple):
     @classmethod
     def of(cls, value: Callable[[Matrix], Term], squares: Matrix) -> "MatrixSlopes":
         m = _smoothed(squares)
-        tp, fp, fn, tn, cell = gradient(value(m), [*m.classes, m.cell])
+        *tangents, cell = gradient(value(m), [*m.classes, m.cell])
+        (tp, fp, fn, tn), bias = _as_jackknife(Counts(*tangents), m.classes, squares.classes)
         hit, miss, alarm = (m.on_classes(slope - tn) for slope in (tp, fn, fp))
         shared = total(m.on_classes(tn))
-        return cls(value(Matrix.columns()), value(m), shared, hit, miss, alarm, cell)
+        return cls(value(Matrix.columns()), value(m), bias, shared, hit, miss, alarm, cell)
 
     def of_cell(self) -> Term:
         """On a cell: the whole slope."""
@@ -66,43 +70,66 @@ class MatrixSlopes(NamedTuple):
 
     def added_variance(self, squares: Matrix) -> Term:
         """The variance that comes from the added examples."""
-        unit, share = _typical_weight(squares.classes), _share()
-        right = total(unit**2 * share * (self.shared + self.hit) ** 2)
+        units = _units(squares)
+        right = total((units.tp * (self.shared + self.hit)) ** 2)
         # The squared slopes of all wrong cells, summed without listing the cells.
-        miss, alarm = unit * (self.shared + self.miss), unit * self.alarm
+        miss, alarm = units.fn * (self.shared + self.miss), units.fp * self.alarm
         crossed = (total(miss) * total(alarm) - total(miss * alarm)) / (squares.class_count - 1)
-        return right + share * (total(miss**2 + alarm**2) + 2 * coalesce(crossed, 0))
+        return _share() * (right + total(miss**2 + alarm**2) + 2 * coalesce(crossed, 0))
 
     def variance(self, squares: Matrix, times: float = 1) -> Term:
         """The variance from examples with these squared weights, and `times` the added ones."""
         of_cells = total(squares.cell * self.of_cell() ** 2) + times * self.added_variance(squares)
-        return when(squares.is_multilabel, self._largest_variance(squares, times), of_cells)
+        largest = self._largest_variance(squares, times)
+        return when(squares.is_multilabel, largest, clip(of_cells, low=0))
 
     def _largest_variance(self, squares: Matrix, times: float) -> Term:
         """A bound, however an example's labels go together: standard errors at most add."""
         counts, own = _smoothed(squares).classes, (self.hit, self.alarm, self.miss, constant(0))
         mean = (counts.tp * self.hit + counts.fp * self.alarm + counts.fn * self.miss) / counts.n
-        added = times * _typical_weight(squares.classes) ** 2 * _share()
-        sizes = (square + added for square in squares.classes)
+        sizes = _with_added(squares.classes, _units(squares), times * _share())
         return total(sqrt(_sum_of_squares(sizes, (slope - mean for slope in own)))) ** 2
+
+
+def _as_jackknife(tangents: Counts, smoothed: Counts, squares: Counts) -> tuple[Counts, Term]:
+    """The slopes over a whole example that is left out, and the bias, both to the second order.
+
+    A class of a few examples bends a formula within one example. Over many such classes the noise
+    averages out, and the bias does not. With two classes the added examples make up for both.
+    """
+    needed = 0.5 - _share()
+    slopes, bias = [], ZERO
+    for tangent, count, observed, square in zip(
+        tangents, smoothed, Counts.columns(), squares, strict=True
+    ):
+        (bend,) = gradient(tangent, [count], within_row=True)
+        shift = ZERO if bend is ZERO else coalesce(needed * bend * (square / observed), 0)
+        slopes.append(tangent - shift)
+        bias += ZERO if shift is ZERO else shift * observed
+    return Counts(*slopes), bias if bias is ZERO else total(bias)
 
 
 def _share() -> Term:
     """Each class's share of an added example."""
-    return 1 / clip(Matrix.columns().class_count, low=2)
+    return quotient(1, clip(Matrix.columns().class_count, low=2))
+
+
+def _units(squares: Matrix) -> Counts:
+    """On a class: what an added example weighs. A label without rows gets none."""
+    has_rows = Counts.columns().n > 0
+    return Counts(*(when(has_rows, unit) for unit in typical_weights(squares.classes)))
 
 
 def _smoothed(squares: Matrix) -> Matrix:
-    observed, unit = Matrix.columns(), _typical_weight(squares.classes)
-    tp, fp, fn, tn = observed.classes
-    added = unit * _share()
-    classes = Counts(tp + added, fp + added, fn + added, tn + (2 * unit - 3 * added))
-    return Matrix(classes, observed.cell)
+    observed, share = Matrix.columns(), _share()
+    added = zip(
+        observed.classes, _units(squares), (share, share, share, 2 - 3 * share), strict=True
+    )
+    return replace(observed, classes=Counts(*(count + unit * part for count, unit, part in added)))
 
 
-def _typical_weight(squares: Counts) -> Term:
-    counts = Counts.columns()
-    return constant(1) if counts == squares else squares.n / counts.n
+def _with_added(squares: Counts, units: Counts, part: Term | float) -> Iterable[Term]:
+    return (square + unit**2 * part for square, unit in zip(squares, units, strict=True))
 
 
 def _sum_of_squares(sizes: Iterable[Term], slopes: Iterable[Term]) -> Term:

@@ -17,7 +17,8 @@ from cmsql.errors import CmsqlError, unknown
 from cmsql.formula import Number, Term, clip, coalesce, column, floor, sqrt, total, when
 from cmsql.formula.term import exact_quotient
 from cmsql.inference.delong import auc_variance, variance_of_mean
-from cmsql.inference.intervals import Interval, effective_size, wilson
+from cmsql.inference.intervals import Interval, wilson
+from cmsql.inference.weights import size_of_mean
 from cmsql.outputs.counts import NO_INTERVAL
 from cmsql.outputs.names import SEE_CATALOGUE, chosen
 from cmsql.outputs.settings import Settings
@@ -89,7 +90,8 @@ class Request:
         if self.metric.reads == "ranks":
             variance = {roc_auc: 1, gini: 4}[self.metric] * auc_variance(Ranks())
         elif self.metric.better == "higher":
-            return wilson(value, effective_size(*sizes), settings.level)
+            by_squares = total(column(f"{self.name}_first")) / sizes[1]
+            return wilson(value, size_of_mean(value, *sizes, by_squares), settings.level)
         else:
             moments = (total(column(f"{self.name}_{end}")) for end in ("first", "second"))
             variance = variance_of_mean(value, *sizes, *moments)

@@ -10,13 +10,13 @@ from cmsql.catalogue import (
     BINARY,
 )
 from cmsql.catalogue.registry import Metric, describe_range, parameter_ranges
+from cmsql.distributions.normal import MAX_CONFIDENCE, critical_value
 from cmsql.errors import CmsqlError, unknown
 from cmsql.formula import NULL, Term, constant
 from cmsql.inference.intervals import (
     PROPORTION_METHODS,
     Level,
 )
-from cmsql.inference.normal import MAX_CONFIDENCE, critical_value
 from cmsql.outputs.names import Asked
 
 IntervalMethod = Literal["wilson", "clopper_pearson", "exact"]

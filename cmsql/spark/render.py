@@ -13,6 +13,7 @@ _OPERATORS: dict[str, Callable[..., Column]] = {
     "subtract": operator.sub,
     "multiply": operator.mul,
     "divide": F.try_divide,
+    "nonzero": lambda a: F.nullif(a, F.lit(0.0)),
     "abs": F.abs,
     "sqrt": lambda a: F.when(a >= 0, F.sqrt(a)),
     "ln": F.ln,

@@ -49,9 +49,9 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
             'segments': _cm_segments("by", slices, date, every, timezone, rolling),
             'requests': [{
                 'asked': 'positive_rate', 'metric': getvariable('_cm_binary')['precision'],
-                'value': 'binary', 'interval': 'proportion interval'
+                'value': 'binary', 'interval': 'precision interval'
             }],
-            'settings': _cm_settings(NULL, NULL, NULL, confidence, interval_method, false)
+            'settings': _cm_settings(NULL, NULL, NULL, confidence, interval_method, false, weight)
         }]
     ][1]);
 COMMENT ON MACRO TABLE cm_calibration IS

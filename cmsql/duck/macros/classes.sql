@@ -74,7 +74,7 @@ CREATE OR REPLACE TEMP MACRO _cm_stacked(_classes, _cells) AS TABLE
     SELECT
         COLUMNS('^key_'), part, label, label AS y_true, label AS y_pred, position,
         CASE WHEN part = 'class' THEN COLUMNS('^(tp|fp|fn|tn)(_sq)?$') END AS '\0',
-        n, n_missing, examples, correct, multilabel::DOUBLE AS multilabel
+        n, n_missing, COLUMNS('^(examples|correct)(_sq)?$'), multilabel::DOUBLE AS multilabel
     FROM query_table(_classes)
     WHERE _cm_unless(CASE WHEN position > 1000000 THEN
         'A group has over 1000000 classes. Check that no label column holds ids, '
@@ -113,7 +113,8 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
             sum(n) FILTER (NOT complete)::BIGINT AS n_missing,
             sum(weight) FILTER (complete) AS examples,
             sum(weight_sq) FILTER (complete) AS examples_sq,
-            sum(weight) FILTER (complete AND len(outcome.fp) + len(outcome.fn) = 0) AS correct,
+            sum(weight) FILTER (complete AND outcome.fp || outcome.fn = []) AS correct,
+            sum(weight_sq) FILTER (complete AND outcome.fp || outcome.fn = []) AS correct_sq,
             max(multilabel)::INTEGER AS multilabel
         FROM _cm_compared GROUP BY ALL
     ), _cm_classes AS (
@@ -135,7 +136,8 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
             weight_sq AS cell_sq,
             len(outcome.tp)::DOUBLE AS example_tp,
             len(outcome.fp)::DOUBLE AS example_fp,
-            len(outcome.fn)::DOUBLE AS example_fn
+            len(outcome.fn)::DOUBLE AS example_fn,
+            NULL::DOUBLE AS example_tn
         FROM _cm_compared WHERE complete
     )
     FROM _cm_stacked('_cm_classes', '_cm_cell_rows');

@@ -104,7 +104,7 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
             'reading': _cm_reading(weight, count, "where", encoding, date_format),
             'settings': _cm_settings(beta, params, zero_division,
                 coalesce(confidence, getvariable('_cm_default_confidence')),
-                'wilson', skip_undefined),
+                'wilson', skip_undefined, weight),
             'model': model::VARCHAR,
             'baseline': coalesce(baseline::VARCHAR, _cm_fail(concat(
                 'Give baseline: the value of ''', model, ''' to compare the others with.'))),

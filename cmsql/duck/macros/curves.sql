@@ -21,7 +21,7 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_columns(['threshold']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
         metrics,
-        _cm_settings(beta, params, zero_division, confidence, interval_method, false),
+        _cm_settings(beta, params, zero_division, confidence, interval_method, false, weight),
         ['threshold DESC']
     );
 COMMENT ON MACRO TABLE cm_curve IS
@@ -127,8 +127,8 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
             'leading':
                 _cm_columns(['threshold']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
             'metrics': CASE WHEN metrics IS NOT NULL THEN _cm_list(metrics) END,
-            'settings':
-                _cm_settings(beta, params, zero_division, confidence, interval_method, false)
+            'settings': _cm_settings(
+                beta, params, zero_division, confidence, interval_method, false, weight)
         }]
     ][1]);
 COMMENT ON MACRO TABLE cm_best_threshold IS

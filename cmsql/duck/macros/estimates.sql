@@ -16,14 +16,13 @@ CREATE OR REPLACE TEMP MACRO _cm_label_estimates_sql(_requests, _call) AS format
         ELSE format(
             $$FROM _cm_one_against_rest('_cm_side_cells', {})$$, _cm_list_sql(_call['labels'])
         ) END,
-        _cm_join([_cm_fill_in(CASE
-            WHEN _r['value'] = 'binary' THEN getvariable('_cm_programs')['binary estimate']
-            ELSE coalesce(
-                getvariable('_cm_programs')[_r['value'] || ' slopes'],
-                _cm_fail(concat(
-                    '''', _r['asked'], ''' has no test. Get its values from overall_metrics.'))
-            ) || getvariable('_cm_programs')['matrix estimate']
-        END, _r['asked'], _r['metric'], _call['settings']) FOR _r IN _requests], ''),
+        _cm_join([_cm_steps(CASE
+            WHEN _r['value'] = 'binary' THEN ['binary estimate']
+            WHEN _r['value'] LIKE 'matrix %' AND NOT _r['metric']['has_interval']
+            THEN _cm_fail(concat(
+                '''', _r['asked'], ''' has no test. Get its values from overall_metrics.'))
+            ELSE [_r['value'] || ' slopes', 'matrix estimate']
+        END, _r, _call['settings']) FOR _r IN _requests], ''),
         {'keys': _call['segments']['keys'] || ['key_model', 'key_side']}
     ),
     _cm_join([

@@ -54,13 +54,15 @@ CREATE OR REPLACE TEMP MACRO _cm_long_form(_cells, _examples, _labels, _has_exam
         FROM _cm_by_label GROUP BY ALL
     ), _cm_classes AS (
         SELECT * REPLACE (CASE WHEN _has_examples THEN 0 ELSE n END AS n),
-            0e0 AS examples, 0e0 AS correct
+            0e0 AS examples, 0e0 AS examples_sq, 0e0 AS correct, 0e0 AS correct_sq
         FROM _cm_with_positions('_cm_sides', _labels)
     )
     SELECT * REPLACE (
         coalesce(example_count, n) AS n,
         coalesce(cell, examples) AS examples,
-        coalesce(cell * agrees, correct) AS correct
+        coalesce(cell_sq, examples_sq) AS examples_sq,
+        coalesce(cell * agrees, correct) AS correct,
+        coalesce(cell_sq * agrees, correct_sq) AS correct_sq
     )
     FROM (
         SELECT *, count(tp) OVER (PARTITION BY row(*COLUMNS('^key_'))) AS label_count

@@ -3,7 +3,7 @@
 -- the steps of each stage become one SELECT. Only the metrics asked for are computed.
 
 CREATE OR REPLACE TEMP MACRO _cm_settings(
-    _beta, _params, _zero_division, _confidence, _interval_method, _skip_undefined
+    _beta, _params, _zero_division, _confidence, _interval_method, _skip_undefined, _weight
 ) AS [CASE
     WHEN _zero_division NOT IN (0, 1)
     THEN _cm_fail(concat('zero_division is ', _zero_division, '. Give 0 or 1, or leave it out.'))
@@ -21,6 +21,7 @@ CREATE OR REPLACE TEMP MACRO _cm_settings(
             ELSE _cm_fail(concat(
                 'Parameter ''', _p['key'], ''' is ', _p['value'], '. Give ', _range['wanted'], '.'))
         END FOR _range IN [getvariable('_cm_parameters')[_p['key']]]][1] FOR _p IN _parameters],
+        'weighted': _weight IS NOT NULL,
         'zero_division': _cm_double_sql(_zero_division),
         'skip_undefined': coalesce(_skip_undefined, false)::BOOLEAN::VARCHAR,
         'interval_method': CASE WHEN _confidence IS NOT NULL
@@ -46,28 +47,37 @@ CREATE OR REPLACE TEMP MACRO _cm_fill_in(_program, _asked, _metric, _settings) A
     .replace('{min}', _cm_double_sql(_metric['min']))
     .replace('{max}', _cm_double_sql(_metric['max']))
     .replace('{worst}', _cm_double_sql(_metric['worst']))
-    .replace('{trials}', '(' || _cm_join(_metric['trials'], ' + ') || ')')
-    .replace('{trials_sq}', '(' || _cm_join(_metric['trials'], '_sq + ') || '_sq)')
     .replace('{zero_division}', _settings['zero_division'])
     .replace('{skip_undefined}', _settings['skip_undefined'])
     .replace('{confidence}', _settings['confidence'])
     .replace('{z}', _settings['z']);
 
+-- The steps of the programs `_names` and of those that they use, for one request.
+CREATE OR REPLACE TEMP MACRO _cm_steps(_names, _request, _settings) AS [[_cm_fill_in(
+    _own || _cm_join([_programs[_used] FOR _used IN regexp_extract_all(
+        (_own).replace('{scale}', _request['metric']['scale'])
+            .replace('{interval_method}', concat(_settings['interval_method'])),
+        'uses (.*)', 1)], ''),
+    _request['asked'], _request['metric'], _settings)
+    FOR _own IN [_cm_join([_programs[_named] FOR _named IN _names], '')]
+][1] FOR _programs IN [CASE WHEN _settings['weighted']
+    THEN map_concat(getvariable('_cm_programs'), getvariable('_cm_weighted_programs'))
+    ELSE getvariable('_cm_programs')
+END]][1];
+
 -- The steps and columns of a list of {asked, metric, value, interval}; the last two name programs.
-CREATE OR REPLACE TEMP MACRO _cm_outputs(_requests, _settings) AS [{
-    'steps': _cm_join([_cm_fill_in(_cm_join([_programs[_used] FOR _used IN [_r['value']] || CASE
-        WHEN _settings['interval_method'] IS NULL THEN []
-        WHEN _r['metric']['has_interval'] THEN [_r['interval']] || regexp_extract_all(
-            replace(_programs[_r['interval']], '{interval_method}', _settings['interval_method']),
-            'uses (.*)', 1)
-        ELSE ['no interval']
-    END], ''), _r['asked'], _r['metric'], _settings) FOR _r IN _requests], ''),
+CREATE OR REPLACE TEMP MACRO _cm_outputs(_requests, _settings) AS {
+    'steps': _cm_join([_cm_steps([_r['value'], CASE
+        WHEN _settings['interval_method'] IS NULL THEN NULL
+        WHEN _r['metric']['has_interval'] THEN _r['interval']
+        ELSE 'no interval'
+    END], _r, _settings) FOR _r IN _requests], ''),
     'columns': flatten([[
         {'name': _r['asked'] || _end, 'sql': '_out_' || _r['asked'] || _end || '::DOUBLE'}
         FOR _end IN
             CASE WHEN _settings['interval_method'] IS NULL THEN [''] ELSE ['', '_low', '_high'] END
     ] FOR _r IN _requests])
-} FOR _programs IN [getvariable('_cm_programs')]][1];
+};
 
 CREATE OR REPLACE TEMP MACRO _cm_chosen(_asked, _everything) AS
     _cm_distinct(flatten([
@@ -122,7 +132,8 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_requests(_asked) AS [[CASE
 END FOR _whole IN [getvariable('_cm_matrix')[_name]]][1]
     FOR _name IN _cm_chosen(_asked, getvariable('_cm_all_overall'))];
 
--- Wrap `_query` in one SELECT for each stage of `_steps`. Stage 50 sums each group's rows.
+-- Wrap `_query` in one SELECT for each stage of `_steps`, where a step that several metrics share
+-- is taken once. Stage 50 sums each group's rows.
 CREATE OR REPLACE TEMP MACRO _cm_evaluate_sql(_query, _steps, _segments) AS list_reduce(
     list_sort(list_distinct(regexp_extract_all(_steps, '(?m)^ *(\d\d) ', 1)), 'ASC'),
     lambda _inner, _stage: format(
@@ -133,7 +144,7 @@ CREATE OR REPLACE TEMP MACRO _cm_evaluate_sql(_query, _steps, _segments) AS list
                 _row AS (PARTITION BY {2}, y_true), _column AS (PARTITION BY {2}, y_pred)$$
         END,
         _inner,
-        _cm_join(regexp_extract_all(_steps, '(?m)^ *' || _stage || ' (.*)$', 1)),
+        _cm_join(list_distinct(regexp_extract_all(_steps, '(?m)^ *' || _stage || ' (.*)$', 1))),
         _cm_join(['key_0'] || _segments['keys'])
     ),
     _query

@@ -37,7 +37,7 @@ CREATE OR REPLACE TEMP MACRO _cm_score_call(
             'max_fpr': _max_fpr::VARCHAR::DOUBLE,
             'top_k': _cm_whole_number('top_k', _top_k, getvariable('_cm_max_bins'))
         },
-        _zero_division, _confidence, 'wilson', false)
+        _zero_division, _confidence, 'wilson', false, NULL)
 };
 
 -- A name as {name, metric, reads, by_band, average, is_named}. A metric that a default or 'all'

@@ -49,7 +49,7 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_columns(['n', 'n_missing']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
         metrics,
-        _cm_settings(beta, params, zero_division, confidence, interval_method, false),
+        _cm_settings(beta, params, zero_division, confidence, interval_method, false, weight),
         []::VARCHAR[]
     );
 COMMENT ON MACRO TABLE cm_metrics IS 'Binary confusion counts and metrics: one row per group.';
@@ -105,7 +105,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_columns(['label']) || _cm_count_columns(['support', 'tp', 'fp', 'fn', 'tn'], weight),
         metrics,
-        _cm_settings(beta, params, zero_division, confidence, interval_method, false),
+        _cm_settings(beta, params, zero_division, confidence, interval_method, false, weight),
         ['position ASC']
     );
 COMMENT ON MACRO TABLE cm_class_metrics IS
@@ -133,7 +133,8 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_sql(_table, _segments, _outputs, _examp
 CREATE OR REPLACE TEMP MACRO _cm_overall_choice(_asked, _label, _example) AS _cm_overall_requests([
     CASE
         WHEN _label IS NOT NULL AND _example IS NULL
-            AND regexp_matches(_choice, '^((subset_)?accuracy|error_rate|zero_one_loss)$|_samples$')
+            AND regexp_matches(
+                _choice, '^((subset_)?accuracy|error_(rate|count)|zero_one_loss)$|_samples$')
         THEN _cm_fail(concat(
             '''', _choice, ''' is taken over examples. Name their id column with example.'))
         ELSE _choice
@@ -169,14 +170,14 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
             'segments': _cm_segments("by", slices, date, every, timezone, rolling),
             'requests': _cm_overall_choice(metrics, label, example),
             'settings': _cm_settings(
-                beta, params, zero_division, confidence, interval_method, skip_undefined)
+                beta, params, zero_division, confidence, interval_method, skip_undefined, weight)
         }]
     ][1]);
 COMMENT ON MACRO TABLE cm_overall_metrics IS
     'Multiclass and multilabel metrics, such as kappa and f1_macro: one row per group.';
 
 CREATE OR REPLACE TEMP MACRO cm_list_metrics() AS TABLE
-    SELECT * EXCLUDE ("interval", trials, worst)
+    SELECT * EXCLUDE ("interval", scale, worst)
     FROM (SELECT unnest(getvariable('_cm_catalogue'), recursive := true));
 COMMENT ON MACRO TABLE cm_list_metrics IS
     'Every metric, with its aliases, bounds, direction and help.';

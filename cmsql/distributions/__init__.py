@@ -1,0 +1,1 @@
+"""The distributions that neither engine has, as formulas."""
