@@ -42,10 +42,16 @@ accuracy: SingleMetric
 error_rate: SingleMetric
 """Share of predictions that are wrong. Null when there are none."""
 
+zero_one_loss: SingleMetric
+"""Share of predictions that are wrong. Null when there are none."""
+
 precision: SingleMetric
 """Share of positive predictions that are right. Null when there are none."""
 
 ppv: SingleMetric
+"""Share of positive predictions that are right. Null when there are none."""
+
+positive_predictive_value: SingleMetric
 """Share of positive predictions that are right. Null when there are none."""
 
 recall: SingleMetric
@@ -60,10 +66,25 @@ hit_rate: SingleMetric
 tpr: SingleMetric
 """Share of actual positives that were found. Null when there are none."""
 
+true_positive_rate: SingleMetric
+"""Share of actual positives that were found. Null when there are none."""
+
+sens: SingleMetric
+"""Share of actual positives that were found. Null when there are none."""
+
 specificity: SingleMetric
 """Share of actual negatives that were predicted negative. Null when there are none."""
 
 tnr: SingleMetric
+"""Share of actual negatives that were predicted negative. Null when there are none."""
+
+true_negative_rate: SingleMetric
+"""Share of actual negatives that were predicted negative. Null when there are none."""
+
+selectivity: SingleMetric
+"""Share of actual negatives that were predicted negative. Null when there are none."""
+
+spec: SingleMetric
 """Share of actual negatives that were predicted negative. Null when there are none."""
 
 npv: SingleMetric
@@ -120,13 +141,22 @@ threat_score: SingleMetric
 critical_success_index: SingleMetric
 """Overlap of actual and predicted positives over their union. Null when that is empty."""
 
+jaccard_index: SingleMetric
+"""Overlap of actual and predicted positives over their union. Null when that is empty."""
+
 f1: SingleMetric
 """Harmonic mean of precision and recall. Null when there are only true negatives."""
 
 dice: SingleMetric
 """Harmonic mean of precision and recall. Null when there are only true negatives."""
 
+f1_score: SingleMetric
+"""Harmonic mean of precision and recall. Null when there are only true negatives."""
+
 fbeta: SingleMetric
+"""F1 with recall counted `beta` times as much as precision. Null where F1 is."""
+
+f_meas: SingleMetric
 """F1 with recall counted `beta` times as much as precision. Null where F1 is."""
 
 f2: SingleMetric
@@ -159,16 +189,25 @@ braun_blanquet: SingleMetric
 balanced_accuracy: SingleMetric
 """Mean of recall and specificity. Null when the truth has one class."""
 
+bal_accuracy: SingleMetric
+"""Mean of recall and specificity. Null when the truth has one class."""
+
 mcc: SingleMetric
 """Matthews correlation of truth and prediction. Null when either has one class."""
 
 matthews_corrcoef: SingleMetric
 """Matthews correlation of truth and prediction. Null when either has one class."""
 
+phi: SingleMetric
+"""Matthews correlation of truth and prediction. Null when either has one class."""
+
 kappa: SingleMetric
 """Cohen's agreement beyond chance. Null when truth and prediction are all one class."""
 
 cohen_kappa: SingleMetric
+"""Cohen's agreement beyond chance. Null when truth and prediction are all one class."""
+
+kap: SingleMetric
 """Cohen's agreement beyond chance. Null when truth and prediction are all one class."""
 
 informedness: SingleMetric
@@ -178,6 +217,9 @@ youden_j: SingleMetric
 """Youden's J: recall + specificity - 1. Null when the truth has one class."""
 
 j_index: SingleMetric
+"""Youden's J: recall + specificity - 1. Null when the truth has one class."""
+
+bookmaker_informedness: SingleMetric
 """Youden's J: recall + specificity - 1. Null when the truth has one class."""
 
 markedness: SingleMetric
@@ -201,10 +243,16 @@ adjusted_f: SingleMetric
 index_balanced_accuracy: SingleMetric
 """García's recall times specificity, raised by `iba_alpha` of the lead that recall has. The default is imbalanced-learn's; pycm's IBA takes 1. Null when the truth has one class."""
 
+iba: SingleMetric
+"""García's recall times specificity, raised by `iba_alpha` of the lead that recall has. The default is imbalanced-learn's; pycm's IBA takes 1. Null when the truth has one class."""
+
 optimized_precision: SingleMetric
 """Ranawana and Palade's accuracy less the relative gap between recall and specificity. Null when the truth has one class, or no prediction is right. It has no interval."""
 
 roc_distance: SingleMetric
+"""Distance from the perfect corner of the ROC plane. Null when the truth has one class."""
+
+roc_dist: SingleMetric
 """Distance from the perfect corner of the ROC plane. Null when the truth has one class."""
 
 roc_similarity: SingleMetric
@@ -242,6 +290,12 @@ yule_q: SingleMetric
 
 discriminant_power: SingleMetric
 """The odds ratio's common logarithm, times √3/π. Null when any count is 0."""
+
+sensitivity_index: SingleMetric
+"""Signal detection's d': standard deviations between the classes. Null when any count is 0."""
+
+d_prime: SingleMetric
+"""Signal detection's d': standard deviations between the classes. Null when any count is 0."""
 
 sedi: SingleMetric
 """Ferro and Stephenson's symmetric extremal dependence index, a skill score for rare events. Null when any count is 0."""

@@ -529,6 +529,14 @@ CREATE OR REPLACE TEMP MACRO cm_error_rate(y_true, y_pred, positive := NULL, wei
 COMMENT ON MACRO cm_error_rate_from_counts IS 'Share of predictions that are wrong. Null when there are none.';
 COMMENT ON MACRO cm_error_rate IS 'Share of predictions that are wrong. Null when there are none.';
 
+CREATE OR REPLACE TEMP MACRO cm_zero_one_loss_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_error_rate_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_zero_one_loss(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_error_rate_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_zero_one_loss_from_counts IS 'Another name for error_rate. Share of predictions that are wrong. Null when there are none.';
+COMMENT ON MACRO cm_zero_one_loss IS 'Another name for error_rate. Share of predictions that are wrong. Null when there are none.';
+
 CREATE OR REPLACE TEMP MACRO cm_precision_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     tp / nullif(tp + fp, 0);
 CREATE OR REPLACE TEMP MACRO cm_precision(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
@@ -544,6 +552,14 @@ CREATE OR REPLACE TEMP MACRO cm_ppv(y_true, y_pred, positive := NULL, weight := 
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
 COMMENT ON MACRO cm_ppv_from_counts IS 'Another name for precision. Share of positive predictions that are right. Null when there are none.';
 COMMENT ON MACRO cm_ppv IS 'Another name for precision. Share of positive predictions that are right. Null when there are none.';
+
+CREATE OR REPLACE TEMP MACRO cm_positive_predictive_value_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_precision_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_positive_predictive_value(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_precision_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_positive_predictive_value_from_counts IS 'Another name for precision. Share of positive predictions that are right. Null when there are none.';
+COMMENT ON MACRO cm_positive_predictive_value IS 'Another name for precision. Share of positive predictions that are right. Null when there are none.';
 
 CREATE OR REPLACE TEMP MACRO cm_recall_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     tp / nullif(tp + fn, 0);
@@ -577,6 +593,22 @@ CREATE OR REPLACE TEMP MACRO cm_tpr(y_true, y_pred, positive := NULL, weight := 
 COMMENT ON MACRO cm_tpr_from_counts IS 'Another name for recall. Share of actual positives that were found. Null when there are none.';
 COMMENT ON MACRO cm_tpr IS 'Another name for recall. Share of actual positives that were found. Null when there are none.';
 
+CREATE OR REPLACE TEMP MACRO cm_true_positive_rate_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_recall_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_true_positive_rate(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_recall_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_true_positive_rate_from_counts IS 'Another name for recall. Share of actual positives that were found. Null when there are none.';
+COMMENT ON MACRO cm_true_positive_rate IS 'Another name for recall. Share of actual positives that were found. Null when there are none.';
+
+CREATE OR REPLACE TEMP MACRO cm_sens_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_recall_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_sens(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_recall_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_sens_from_counts IS 'Another name for recall. Share of actual positives that were found. Null when there are none.';
+COMMENT ON MACRO cm_sens IS 'Another name for recall. Share of actual positives that were found. Null when there are none.';
+
 CREATE OR REPLACE TEMP MACRO cm_specificity_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     tn / nullif(fp + tn, 0);
 CREATE OR REPLACE TEMP MACRO cm_specificity(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
@@ -592,6 +624,30 @@ CREATE OR REPLACE TEMP MACRO cm_tnr(y_true, y_pred, positive := NULL, weight := 
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
 COMMENT ON MACRO cm_tnr_from_counts IS 'Another name for specificity. Share of actual negatives that were predicted negative. Null when there are none.';
 COMMENT ON MACRO cm_tnr IS 'Another name for specificity. Share of actual negatives that were predicted negative. Null when there are none.';
+
+CREATE OR REPLACE TEMP MACRO cm_true_negative_rate_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_specificity_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_true_negative_rate(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_specificity_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_true_negative_rate_from_counts IS 'Another name for specificity. Share of actual negatives that were predicted negative. Null when there are none.';
+COMMENT ON MACRO cm_true_negative_rate IS 'Another name for specificity. Share of actual negatives that were predicted negative. Null when there are none.';
+
+CREATE OR REPLACE TEMP MACRO cm_selectivity_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_specificity_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_selectivity(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_specificity_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_selectivity_from_counts IS 'Another name for specificity. Share of actual negatives that were predicted negative. Null when there are none.';
+COMMENT ON MACRO cm_selectivity IS 'Another name for specificity. Share of actual negatives that were predicted negative. Null when there are none.';
+
+CREATE OR REPLACE TEMP MACRO cm_spec_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_specificity_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_spec(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_specificity_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_spec_from_counts IS 'Another name for specificity. Share of actual negatives that were predicted negative. Null when there are none.';
+COMMENT ON MACRO cm_spec IS 'Another name for specificity. Share of actual negatives that were predicted negative. Null when there are none.';
 
 CREATE OR REPLACE TEMP MACRO cm_npv_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     tn / nullif(fn + tn, 0);
@@ -737,6 +793,14 @@ CREATE OR REPLACE TEMP MACRO cm_critical_success_index(y_true, y_pred, positive 
 COMMENT ON MACRO cm_critical_success_index_from_counts IS 'Another name for jaccard. Overlap of actual and predicted positives over their union. Null when that is empty.';
 COMMENT ON MACRO cm_critical_success_index IS 'Another name for jaccard. Overlap of actual and predicted positives over their union. Null when that is empty.';
 
+CREATE OR REPLACE TEMP MACRO cm_jaccard_index_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_jaccard_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_jaccard_index(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_jaccard_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_jaccard_index_from_counts IS 'Another name for jaccard. Overlap of actual and predicted positives over their union. Null when that is empty.';
+COMMENT ON MACRO cm_jaccard_index IS 'Another name for jaccard. Overlap of actual and predicted positives over their union. Null when that is empty.';
+
 CREATE OR REPLACE TEMP MACRO cm_f1_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     2 * tp / nullif(2 * tp + fp + fn, 0);
 CREATE OR REPLACE TEMP MACRO cm_f1(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
@@ -753,6 +817,14 @@ CREATE OR REPLACE TEMP MACRO cm_dice(y_true, y_pred, positive := NULL, weight :=
 COMMENT ON MACRO cm_dice_from_counts IS 'Another name for f1. Harmonic mean of precision and recall. Null when there are only true negatives.';
 COMMENT ON MACRO cm_dice IS 'Another name for f1. Harmonic mean of precision and recall. Null when there are only true negatives.';
 
+CREATE OR REPLACE TEMP MACRO cm_f1_score_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_f1_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_f1_score(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_f1_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_f1_score_from_counts IS 'Another name for f1. Harmonic mean of precision and recall. Null when there are only true negatives.';
+COMMENT ON MACRO cm_f1_score IS 'Another name for f1. Harmonic mean of precision and recall. Null when there are only true negatives.';
+
 CREATE OR REPLACE TEMP MACRO cm_fbeta_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE, beta DOUBLE := 1) AS
     CASE
         WHEN beta < 0 OR NOT isfinite(beta)
@@ -764,6 +836,14 @@ CREATE OR REPLACE TEMP MACRO cm_fbeta(y_true, y_pred, positive := NULL, weight :
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
 COMMENT ON MACRO cm_fbeta_from_counts IS 'F1 with recall counted `beta` times as much as precision. Null where F1 is.';
 COMMENT ON MACRO cm_fbeta IS 'F1 with recall counted `beta` times as much as precision. Null where F1 is.';
+
+CREATE OR REPLACE TEMP MACRO cm_f_meas_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE, beta DOUBLE := 1) AS
+    cm_fbeta_from_counts(tp, fp, fn, tn, beta := beta);
+CREATE OR REPLACE TEMP MACRO cm_f_meas(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL, beta DOUBLE := 1) AS
+    [coalesce(cm_fbeta_from_counts(_c.tp, _c.fp, _c.fn, _c.tn, beta := beta), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_f_meas_from_counts IS 'Another name for fbeta. F1 with recall counted `beta` times as much as precision. Null where F1 is.';
+COMMENT ON MACRO cm_f_meas IS 'Another name for fbeta. F1 with recall counted `beta` times as much as precision. Null where F1 is.';
 
 CREATE OR REPLACE TEMP MACRO cm_f2_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     5 * tp / nullif(5 * tp + 4 * fn + fp, 0);
@@ -851,6 +931,14 @@ CREATE OR REPLACE TEMP MACRO cm_balanced_accuracy(y_true, y_pred, positive := NU
 COMMENT ON MACRO cm_balanced_accuracy_from_counts IS 'Mean of recall and specificity. Null when the truth has one class.';
 COMMENT ON MACRO cm_balanced_accuracy IS 'Mean of recall and specificity. Null when the truth has one class.';
 
+CREATE OR REPLACE TEMP MACRO cm_bal_accuracy_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_balanced_accuracy_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_bal_accuracy(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_balanced_accuracy_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_bal_accuracy_from_counts IS 'Another name for balanced_accuracy. Mean of recall and specificity. Null when the truth has one class.';
+COMMENT ON MACRO cm_bal_accuracy IS 'Another name for balanced_accuracy. Mean of recall and specificity. Null when the truth has one class.';
+
 CREATE OR REPLACE TEMP MACRO cm_mcc_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     (tp * tn - fp * fn) / nullif(_cm_sqrt((tp + fn) * (fp + tn) * ((tp + fp) * (fn + tn))), 0);
 CREATE OR REPLACE TEMP MACRO cm_mcc(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
@@ -867,6 +955,14 @@ CREATE OR REPLACE TEMP MACRO cm_matthews_corrcoef(y_true, y_pred, positive := NU
 COMMENT ON MACRO cm_matthews_corrcoef_from_counts IS 'Another name for mcc. Matthews correlation of truth and prediction. Null when either has one class.';
 COMMENT ON MACRO cm_matthews_corrcoef IS 'Another name for mcc. Matthews correlation of truth and prediction. Null when either has one class.';
 
+CREATE OR REPLACE TEMP MACRO cm_phi_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_mcc_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_phi(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_mcc_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_phi_from_counts IS 'Another name for mcc. Matthews correlation of truth and prediction. Null when either has one class.';
+COMMENT ON MACRO cm_phi IS 'Another name for mcc. Matthews correlation of truth and prediction. Null when either has one class.';
+
 CREATE OR REPLACE TEMP MACRO cm_kappa_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     2 * (tp * tn - fp * fn) / nullif((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn), 0);
 CREATE OR REPLACE TEMP MACRO cm_kappa(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
@@ -882,6 +978,14 @@ CREATE OR REPLACE TEMP MACRO cm_cohen_kappa(y_true, y_pred, positive := NULL, we
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
 COMMENT ON MACRO cm_cohen_kappa_from_counts IS 'Another name for kappa. Cohen''s agreement beyond chance. Null when truth and prediction are all one class.';
 COMMENT ON MACRO cm_cohen_kappa IS 'Another name for kappa. Cohen''s agreement beyond chance. Null when truth and prediction are all one class.';
+
+CREATE OR REPLACE TEMP MACRO cm_kap_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_kappa_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_kap(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_kappa_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_kap_from_counts IS 'Another name for kappa. Cohen''s agreement beyond chance. Null when truth and prediction are all one class.';
+COMMENT ON MACRO cm_kap IS 'Another name for kappa. Cohen''s agreement beyond chance. Null when truth and prediction are all one class.';
 
 CREATE OR REPLACE TEMP MACRO cm_informedness_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     (tp * tn - fp * fn) / nullif((tp + fn) * (fp + tn), 0);
@@ -906,6 +1010,14 @@ CREATE OR REPLACE TEMP MACRO cm_j_index(y_true, y_pred, positive := NULL, weight
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
 COMMENT ON MACRO cm_j_index_from_counts IS 'Another name for informedness. Youden''s J: recall + specificity - 1. Null when the truth has one class.';
 COMMENT ON MACRO cm_j_index IS 'Another name for informedness. Youden''s J: recall + specificity - 1. Null when the truth has one class.';
+
+CREATE OR REPLACE TEMP MACRO cm_bookmaker_informedness_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_informedness_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_bookmaker_informedness(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_informedness_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_bookmaker_informedness_from_counts IS 'Another name for informedness. Youden''s J: recall + specificity - 1. Null when the truth has one class.';
+COMMENT ON MACRO cm_bookmaker_informedness IS 'Another name for informedness. Youden''s J: recall + specificity - 1. Null when the truth has one class.';
 
 CREATE OR REPLACE TEMP MACRO cm_markedness_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     (tp * tn - fp * fn) / nullif((tp + fp) * (fn + tn), 0);
@@ -967,6 +1079,14 @@ CREATE OR REPLACE TEMP MACRO cm_index_balanced_accuracy(y_true, y_pred, positive
 COMMENT ON MACRO cm_index_balanced_accuracy_from_counts IS 'García''s recall times specificity, raised by `iba_alpha` of the lead that recall has. The default is imbalanced-learn''s; pycm''s IBA takes 1. Null when the truth has one class.';
 COMMENT ON MACRO cm_index_balanced_accuracy IS 'García''s recall times specificity, raised by `iba_alpha` of the lead that recall has. The default is imbalanced-learn''s; pycm''s IBA takes 1. Null when the truth has one class.';
 
+CREATE OR REPLACE TEMP MACRO cm_iba_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE, iba_alpha DOUBLE := 0.1) AS
+    cm_index_balanced_accuracy_from_counts(tp, fp, fn, tn, iba_alpha := iba_alpha);
+CREATE OR REPLACE TEMP MACRO cm_iba(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL, iba_alpha DOUBLE := 0.1) AS
+    [coalesce(cm_index_balanced_accuracy_from_counts(_c.tp, _c.fp, _c.fn, _c.tn, iba_alpha := iba_alpha), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_iba_from_counts IS 'Another name for index_balanced_accuracy. García''s recall times specificity, raised by `iba_alpha` of the lead that recall has. The default is imbalanced-learn''s; pycm''s IBA takes 1. Null when the truth has one class.';
+COMMENT ON MACRO cm_iba IS 'Another name for index_balanced_accuracy. García''s recall times specificity, raised by `iba_alpha` of the lead that recall has. The default is imbalanced-learn''s; pycm''s IBA takes 1. Null when the truth has one class.';
+
 CREATE OR REPLACE TEMP MACRO cm_optimized_precision_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     (tp + tn) / nullif(tp + fp + fn + tn, 0) - abs(tp / nullif(tp + fn, 0) - tn / nullif(fp + tn, 0)) / nullif(tp / nullif(tp + fn, 0) + tn / nullif(fp + tn, 0), 0);
 CREATE OR REPLACE TEMP MACRO cm_optimized_precision(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
@@ -982,6 +1102,14 @@ CREATE OR REPLACE TEMP MACRO cm_roc_distance(y_true, y_pred, positive := NULL, w
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
 COMMENT ON MACRO cm_roc_distance_from_counts IS 'Distance from the perfect corner of the ROC plane. Null when the truth has one class.';
 COMMENT ON MACRO cm_roc_distance IS 'Distance from the perfect corner of the ROC plane. Null when the truth has one class.';
+
+CREATE OR REPLACE TEMP MACRO cm_roc_dist_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_roc_distance_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_roc_dist(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_roc_distance_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_roc_dist_from_counts IS 'Another name for roc_distance. Distance from the perfect corner of the ROC plane. Null when the truth has one class.';
+COMMENT ON MACRO cm_roc_dist IS 'Another name for roc_distance. Distance from the perfect corner of the ROC plane. Null when the truth has one class.';
 
 CREATE OR REPLACE TEMP MACRO cm_roc_similarity_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     1 - _cm_sqrt((fp / nullif(fp + tn, 0) * (fp / nullif(fp + tn, 0)) + fn / nullif(tp + fn, 0) * (fn / nullif(tp + fn, 0))) / 2);
@@ -1078,6 +1206,22 @@ CREATE OR REPLACE TEMP MACRO cm_discriminant_power(y_true, y_pred, positive := N
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
 COMMENT ON MACRO cm_discriminant_power_from_counts IS 'The odds ratio''s common logarithm, times √3/π. Null when any count is 0.';
 COMMENT ON MACRO cm_discriminant_power IS 'The odds ratio''s common logarithm, times √3/π. Null when any count is 0.';
+
+CREATE OR REPLACE TEMP MACRO cm_sensitivity_index_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    CASE WHEN abs((tp - fn) / 2 / nullif(tp + fn, 0)) <= 0.425e0 THEN (tp - fn) / 2 / nullif(tp + fn, 0) * (_cm_polynomial('[2509.0809287301227, 33430.57558358813, 67265.7709270087, 45921.95393154987, 13731.69376550946, 1971.5909503065513, 133.14166789178438, 3.3871328727963665]'::DOUBLE[], 0.180625e0 - (tp - fn) / 2 / nullif(tp + fn, 0) * ((tp - fn) / 2 / nullif(tp + fn, 0))) / _cm_polynomial('[5226.495278852854, 28729.085735721943, 39307.89580009271, 21213.794301586597, 5394.196021424751, 687.1870074920579, 42.31333070160091, 1.0]'::DOUBLE[], 0.180625e0 - (tp - fn) / 2 / nullif(tp + fn, 0) * ((tp - fn) / 2 / nullif(tp + fn, 0)))) ELSE CASE WHEN (tp - fn) / 2 / nullif(tp + fn, 0) < 0 THEN 0 - CASE WHEN _cm_sqrt(_cm_ln((tp + fn) / nullif(CASE WHEN tp <= fn THEN tp ELSE CASE WHEN fn < tp THEN fn END END, 0))) <= 5 THEN _cm_polynomial('[0.0007745450142783414, 0.022723844989269184, 0.2417807251774506, 1.2704582524523684, 3.6478483247632045, 5.769497221460691, 4.630337846156546, 1.4234371107496835]'::DOUBLE[], _cm_sqrt(_cm_ln((tp + fn) / nullif(CASE WHEN tp <= fn THEN tp ELSE CASE WHEN fn < tp THEN fn END END, 0))) - 1.6e0) / _cm_polynomial('[1.0507500716444169e-09, 0.0005475938084995345, 0.015198666563616457, 0.14810397642748008, 0.6897673349851, 1.6763848301838038, 2.053191626637759, 1.0]'::DOUBLE[], _cm_sqrt(_cm_ln((tp + fn) / nullif(CASE WHEN tp <= fn THEN tp ELSE CASE WHEN fn < tp THEN fn END END, 0))) - 1.6e0) ELSE _cm_polynomial('[2.0103343992922881e-07, 2.7115555687434876e-05, 0.0012426609473880784, 0.026532189526576124, 0.29656057182850487, 1.7848265399172913, 5.463784911164114, 6.657904643501103]'::DOUBLE[], _cm_sqrt(_cm_ln((tp + fn) / nullif(CASE WHEN tp <= fn THEN tp ELSE CASE WHEN fn < tp THEN fn END END, 0))) - 5) / _cm_polynomial('[2.0442631033899397e-15, 1.421511758316446e-07, 1.8463183175100548e-05, 0.0007868691311456133, 0.014875361290850615, 0.1369298809227358, 0.599832206555888, 1.0]'::DOUBLE[], _cm_sqrt(_cm_ln((tp + fn) / nullif(CASE WHEN tp <= fn THEN tp ELSE CASE WHEN fn < tp THEN fn END END, 0))) - 5) END ELSE CASE WHEN _cm_sqrt(_cm_ln((tp + fn) / nullif(CASE WHEN tp <= fn THEN tp ELSE CASE WHEN fn < tp THEN fn END END, 0))) <= 5 THEN _cm_polynomial('[0.0007745450142783414, 0.022723844989269184, 0.2417807251774506, 1.2704582524523684, 3.6478483247632045, 5.769497221460691, 4.630337846156546, 1.4234371107496835]'::DOUBLE[], _cm_sqrt(_cm_ln((tp + fn) / nullif(CASE WHEN tp <= fn THEN tp ELSE CASE WHEN fn < tp THEN fn END END, 0))) - 1.6e0) / _cm_polynomial('[1.0507500716444169e-09, 0.0005475938084995345, 0.015198666563616457, 0.14810397642748008, 0.6897673349851, 1.6763848301838038, 2.053191626637759, 1.0]'::DOUBLE[], _cm_sqrt(_cm_ln((tp + fn) / nullif(CASE WHEN tp <= fn THEN tp ELSE CASE WHEN fn < tp THEN fn END END, 0))) - 1.6e0) ELSE _cm_polynomial('[2.0103343992922881e-07, 2.7115555687434876e-05, 0.0012426609473880784, 0.026532189526576124, 0.29656057182850487, 1.7848265399172913, 5.463784911164114, 6.657904643501103]'::DOUBLE[], _cm_sqrt(_cm_ln((tp + fn) / nullif(CASE WHEN tp <= fn THEN tp ELSE CASE WHEN fn < tp THEN fn END END, 0))) - 5) / _cm_polynomial('[2.0442631033899397e-15, 1.421511758316446e-07, 1.8463183175100548e-05, 0.0007868691311456133, 0.014875361290850615, 0.1369298809227358, 0.599832206555888, 1.0]'::DOUBLE[], _cm_sqrt(_cm_ln((tp + fn) / nullif(CASE WHEN tp <= fn THEN tp ELSE CASE WHEN fn < tp THEN fn END END, 0))) - 5) END END END - CASE WHEN abs((fp - tn) / 2 / nullif(fp + tn, 0)) <= 0.425e0 THEN (fp - tn) / 2 / nullif(fp + tn, 0) * (_cm_polynomial('[2509.0809287301227, 33430.57558358813, 67265.7709270087, 45921.95393154987, 13731.69376550946, 1971.5909503065513, 133.14166789178438, 3.3871328727963665]'::DOUBLE[], 0.180625e0 - (fp - tn) / 2 / nullif(fp + tn, 0) * ((fp - tn) / 2 / nullif(fp + tn, 0))) / _cm_polynomial('[5226.495278852854, 28729.085735721943, 39307.89580009271, 21213.794301586597, 5394.196021424751, 687.1870074920579, 42.31333070160091, 1.0]'::DOUBLE[], 0.180625e0 - (fp - tn) / 2 / nullif(fp + tn, 0) * ((fp - tn) / 2 / nullif(fp + tn, 0)))) ELSE CASE WHEN (fp - tn) / 2 / nullif(fp + tn, 0) < 0 THEN 0 - CASE WHEN _cm_sqrt(_cm_ln((fp + tn) / nullif(CASE WHEN fp <= tn THEN fp ELSE CASE WHEN tn < fp THEN tn END END, 0))) <= 5 THEN _cm_polynomial('[0.0007745450142783414, 0.022723844989269184, 0.2417807251774506, 1.2704582524523684, 3.6478483247632045, 5.769497221460691, 4.630337846156546, 1.4234371107496835]'::DOUBLE[], _cm_sqrt(_cm_ln((fp + tn) / nullif(CASE WHEN fp <= tn THEN fp ELSE CASE WHEN tn < fp THEN tn END END, 0))) - 1.6e0) / _cm_polynomial('[1.0507500716444169e-09, 0.0005475938084995345, 0.015198666563616457, 0.14810397642748008, 0.6897673349851, 1.6763848301838038, 2.053191626637759, 1.0]'::DOUBLE[], _cm_sqrt(_cm_ln((fp + tn) / nullif(CASE WHEN fp <= tn THEN fp ELSE CASE WHEN tn < fp THEN tn END END, 0))) - 1.6e0) ELSE _cm_polynomial('[2.0103343992922881e-07, 2.7115555687434876e-05, 0.0012426609473880784, 0.026532189526576124, 0.29656057182850487, 1.7848265399172913, 5.463784911164114, 6.657904643501103]'::DOUBLE[], _cm_sqrt(_cm_ln((fp + tn) / nullif(CASE WHEN fp <= tn THEN fp ELSE CASE WHEN tn < fp THEN tn END END, 0))) - 5) / _cm_polynomial('[2.0442631033899397e-15, 1.421511758316446e-07, 1.8463183175100548e-05, 0.0007868691311456133, 0.014875361290850615, 0.1369298809227358, 0.599832206555888, 1.0]'::DOUBLE[], _cm_sqrt(_cm_ln((fp + tn) / nullif(CASE WHEN fp <= tn THEN fp ELSE CASE WHEN tn < fp THEN tn END END, 0))) - 5) END ELSE CASE WHEN _cm_sqrt(_cm_ln((fp + tn) / nullif(CASE WHEN fp <= tn THEN fp ELSE CASE WHEN tn < fp THEN tn END END, 0))) <= 5 THEN _cm_polynomial('[0.0007745450142783414, 0.022723844989269184, 0.2417807251774506, 1.2704582524523684, 3.6478483247632045, 5.769497221460691, 4.630337846156546, 1.4234371107496835]'::DOUBLE[], _cm_sqrt(_cm_ln((fp + tn) / nullif(CASE WHEN fp <= tn THEN fp ELSE CASE WHEN tn < fp THEN tn END END, 0))) - 1.6e0) / _cm_polynomial('[1.0507500716444169e-09, 0.0005475938084995345, 0.015198666563616457, 0.14810397642748008, 0.6897673349851, 1.6763848301838038, 2.053191626637759, 1.0]'::DOUBLE[], _cm_sqrt(_cm_ln((fp + tn) / nullif(CASE WHEN fp <= tn THEN fp ELSE CASE WHEN tn < fp THEN tn END END, 0))) - 1.6e0) ELSE _cm_polynomial('[2.0103343992922881e-07, 2.7115555687434876e-05, 0.0012426609473880784, 0.026532189526576124, 0.29656057182850487, 1.7848265399172913, 5.463784911164114, 6.657904643501103]'::DOUBLE[], _cm_sqrt(_cm_ln((fp + tn) / nullif(CASE WHEN fp <= tn THEN fp ELSE CASE WHEN tn < fp THEN tn END END, 0))) - 5) / _cm_polynomial('[2.0442631033899397e-15, 1.421511758316446e-07, 1.8463183175100548e-05, 0.0007868691311456133, 0.014875361290850615, 0.1369298809227358, 0.599832206555888, 1.0]'::DOUBLE[], _cm_sqrt(_cm_ln((fp + tn) / nullif(CASE WHEN fp <= tn THEN fp ELSE CASE WHEN tn < fp THEN tn END END, 0))) - 5) END END END;
+CREATE OR REPLACE TEMP MACRO cm_sensitivity_index(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_sensitivity_index_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_sensitivity_index_from_counts IS 'Signal detection''s d'': standard deviations between the classes. Null when any count is 0.';
+COMMENT ON MACRO cm_sensitivity_index IS 'Signal detection''s d'': standard deviations between the classes. Null when any count is 0.';
+
+CREATE OR REPLACE TEMP MACRO cm_d_prime_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+    cm_sensitivity_index_from_counts(tp, fp, fn, tn);
+CREATE OR REPLACE TEMP MACRO cm_d_prime(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
+    [coalesce(cm_sensitivity_index_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
+    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
+COMMENT ON MACRO cm_d_prime_from_counts IS 'Another name for sensitivity_index. Signal detection''s d'': standard deviations between the classes. Null when any count is 0.';
+COMMENT ON MACRO cm_d_prime IS 'Another name for sensitivity_index. Signal detection''s d'': standard deviations between the classes. Null when any count is 0.';
 
 CREATE OR REPLACE TEMP MACRO cm_sedi_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     (_cm_ln(tp / nullif(tp + fn, 0) * (tn / nullif(fp + tn, 0))) - _cm_ln(fn / nullif(tp + fn, 0) * (fp / nullif(fp + tn, 0)))) / nullif(abs(_cm_ln(tp / nullif(tp + fn, 0) * (tn / nullif(fp + tn, 0))) + _cm_ln(fn / nullif(tp + fn, 0) * (fp / nullif(fp + tn, 0)))), 0);
@@ -1340,10 +1484,10 @@ SET VARIABLE _cm_catalogue = [
     ('error_count', 'binary', [], 0.0, NULL, 'lower', [], false, 'Number of predictions that are wrong. It has no interval.', 'interval by slopes', 'scale from min to any', NULL),
     ('overcount', 'binary', [], NULL, NULL, NULL, [], false, 'How many more positives were predicted than there are. It has no interval.', 'interval by slopes', 'scale from any to any', NULL),
     ('accuracy', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Share of predictions that are right. Null when there are none.', 'accuracy interval', 'scale from min to max', 0.0),
-    ('error_rate', 'binary', [], 0.0, 1.0, 'lower', [], true, 'Share of predictions that are wrong. Null when there are none.', 'error_rate interval', 'scale from min to max', 1.0),
-    ('precision', 'binary', ['ppv'], 0.0, 1.0, 'higher', [], true, 'Share of positive predictions that are right. Null when there are none.', 'precision interval', 'scale from min to max', 0.0),
-    ('recall', 'binary', ['sensitivity', 'hit_rate', 'tpr'], 0.0, 1.0, 'higher', [], true, 'Share of actual positives that were found. Null when there are none.', 'recall interval', 'scale from min to max', 0.0),
-    ('specificity', 'binary', ['tnr'], 0.0, 1.0, 'higher', [], true, 'Share of actual negatives that were predicted negative. Null when there are none.', 'specificity interval', 'scale from min to max', 0.0),
+    ('error_rate', 'binary', ['zero_one_loss'], 0.0, 1.0, 'lower', [], true, 'Share of predictions that are wrong. Null when there are none.', 'error_rate interval', 'scale from min to max', 1.0),
+    ('precision', 'binary', ['ppv', 'positive_predictive_value'], 0.0, 1.0, 'higher', [], true, 'Share of positive predictions that are right. Null when there are none.', 'precision interval', 'scale from min to max', 0.0),
+    ('recall', 'binary', ['sensitivity', 'hit_rate', 'tpr', 'true_positive_rate', 'sens'], 0.0, 1.0, 'higher', [], true, 'Share of actual positives that were found. Null when there are none.', 'recall interval', 'scale from min to max', 0.0),
+    ('specificity', 'binary', ['tnr', 'true_negative_rate', 'selectivity', 'spec'], 0.0, 1.0, 'higher', [], true, 'Share of actual negatives that were predicted negative. Null when there are none.', 'specificity interval', 'scale from min to max', 0.0),
     ('npv', 'binary', ['negative_predictive_value'], 0.0, 1.0, 'higher', [], true, 'Share of negative predictions that are right. Null when there are none.', 'npv interval', 'scale from min to max', 0.0),
     ('fpr', 'binary', ['false_positive_rate', 'fall_out'], 0.0, 1.0, 'lower', [], true, 'Share of actual negatives that raised a false alarm. Null when there are none.', 'fpr interval', 'scale from min to max', 1.0),
     ('fnr', 'binary', ['false_negative_rate', 'miss_rate'], 0.0, 1.0, 'lower', [], true, 'Share of actual positives that were missed. Null when there are none.', 'fnr interval', 'scale from min to max', 1.0),
@@ -1351,9 +1495,9 @@ SET VARIABLE _cm_catalogue = [
     ('false_omission_rate', 'binary', [], 0.0, 1.0, 'lower', [], true, 'Share of negative predictions that are wrong. Null when there are none.', 'false_omission_rate interval', 'scale from min to max', 1.0),
     ('prevalence', 'binary', [], 0.0, 1.0, NULL, [], true, 'Share of examples that are actually positive. Null when there are no examples.', 'prevalence interval', 'scale from min to max', NULL),
     ('selection_rate', 'binary', ['detection_prevalence'], 0.0, 1.0, NULL, [], true, 'Share of examples that were predicted positive. Null when there are no examples.', 'selection_rate interval', 'scale from min to max', NULL),
-    ('jaccard', 'binary', ['iou', 'threat_score', 'critical_success_index'], 0.0, 1.0, 'higher', [], true, 'Overlap of actual and predicted positives over their union. Null when that is empty.', 'jaccard interval', 'scale from min to max', 0.0),
-    ('f1', 'binary', ['dice'], 0.0, 1.0, 'higher', [], true, 'Harmonic mean of precision and recall. Null when there are only true negatives.', 'f1 interval', 'scale from min to max', 0.0),
-    ('fbeta', 'binary', [], 0.0, 1.0, 'higher', ['beta'], true, 'F1 with recall counted `beta` times as much as precision. Null where F1 is.', 'interval by slopes', 'scale from min to max', 0.0),
+    ('jaccard', 'binary', ['iou', 'threat_score', 'critical_success_index', 'jaccard_index'], 0.0, 1.0, 'higher', [], true, 'Overlap of actual and predicted positives over their union. Null when that is empty.', 'jaccard interval', 'scale from min to max', 0.0),
+    ('f1', 'binary', ['dice', 'f1_score'], 0.0, 1.0, 'higher', [], true, 'Harmonic mean of precision and recall. Null when there are only true negatives.', 'f1 interval', 'scale from min to max', 0.0),
+    ('fbeta', 'binary', ['f_meas'], 0.0, 1.0, 'higher', ['beta'], true, 'F1 with recall counted `beta` times as much as precision. Null where F1 is.', 'interval by slopes', 'scale from min to max', 0.0),
     ('f2', 'binary', [], 0.0, 1.0, 'higher', [], true, 'F1 with recall counted twice as much as precision. Null where F1 is.', 'interval by slopes', 'scale from min to max', 0.0),
     ('f0_5', 'binary', [], 0.0, 1.0, 'higher', [], true, 'F1 with precision counted twice as much as recall. Null where F1 is.', 'interval by slopes', 'scale from min to max', 0.0),
     ('tversky', 'binary', [], 0.0, 1.0, 'higher', ['tversky_fp', 'tversky_fn'], true, 'Overlap with a weight for each kind of error: halves give F1, ones give Jaccard. Null when there is no true positive and no error with a weight.', 'interval by slopes', 'scale from min to max', 0.0),
@@ -1362,18 +1506,18 @@ SET VARIABLE _cm_catalogue = [
     ('classification_success', 'binary', [], -1.0, 1.0, 'higher', [], true, 'One less the shares of false discoveries and misses. Null when precision or recall is.', 'interval by slopes', 'scale from min to max', -1.0),
     ('overlap_coefficient', 'binary', [], 0.0, 1.0, 'higher', [], false, 'The larger of precision and recall. Null when either is. It has no interval.', 'interval by slopes', 'scale from min to max', 0.0),
     ('braun_blanquet', 'binary', [], 0.0, 1.0, 'higher', [], false, 'The smaller of precision and recall. Null where F1 is. It has no interval.', 'interval by slopes', 'scale from min to max', 0.0),
-    ('balanced_accuracy', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Mean of recall and specificity. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 0.0),
-    ('mcc', 'binary', ['matthews_corrcoef'], -1.0, 1.0, 'higher', [], true, 'Matthews correlation of truth and prediction. Null when either has one class.', 'interval by slopes', 'scale from min to max', -1.0),
-    ('kappa', 'binary', ['cohen_kappa'], -1.0, 1.0, 'higher', [], true, 'Cohen''s agreement beyond chance. Null when truth and prediction are all one class.', 'interval by slopes', 'scale from min to max', -1.0),
-    ('informedness', 'binary', ['youden_j', 'j_index'], -1.0, 1.0, 'higher', [], true, 'Youden''s J: recall + specificity - 1. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', -1.0),
+    ('balanced_accuracy', 'binary', ['bal_accuracy'], 0.0, 1.0, 'higher', [], true, 'Mean of recall and specificity. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 0.0),
+    ('mcc', 'binary', ['matthews_corrcoef', 'phi'], -1.0, 1.0, 'higher', [], true, 'Matthews correlation of truth and prediction. Null when either has one class.', 'interval by slopes', 'scale from min to max', -1.0),
+    ('kappa', 'binary', ['cohen_kappa', 'kap'], -1.0, 1.0, 'higher', [], true, 'Cohen''s agreement beyond chance. Null when truth and prediction are all one class.', 'interval by slopes', 'scale from min to max', -1.0),
+    ('informedness', 'binary', ['youden_j', 'j_index', 'bookmaker_informedness'], -1.0, 1.0, 'higher', [], true, 'Youden''s J: recall + specificity - 1. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', -1.0),
     ('markedness', 'binary', [], -1.0, 1.0, 'higher', [], true, 'Precision + npv - 1. Null when the predictions have one class.', 'interval by slopes', 'scale from min to max', -1.0),
     ('p4', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Harmonic mean of precision, recall, specificity and npv. Null when no prediction is right, or truth and prediction are all one class.', 'interval by slopes', 'scale from min to max', 0.0),
     ('geometric_mean', 'binary', ['g_mean'], 0.0, 1.0, 'higher', [], true, 'Geometric mean of recall and specificity. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 0.0),
     ('adjusted_geometric_mean', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Batuwita and Palade''s geometric mean, drawn toward specificity as negatives grow common. It is 0 when recall is. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 0.0),
     ('adjusted_f', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Maratea''s geometric mean of F2 for the positive class and F0.5 for the negative one. Null when truth and prediction are all one class.', 'interval by slopes', 'scale from min to max', 0.0),
-    ('index_balanced_accuracy', 'binary', [], 0.0, 1.0, 'higher', ['iba_alpha'], true, 'García''s recall times specificity, raised by `iba_alpha` of the lead that recall has. The default is imbalanced-learn''s; pycm''s IBA takes 1. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 0.0),
+    ('index_balanced_accuracy', 'binary', ['iba'], 0.0, 1.0, 'higher', ['iba_alpha'], true, 'García''s recall times specificity, raised by `iba_alpha` of the lead that recall has. The default is imbalanced-learn''s; pycm''s IBA takes 1. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 0.0),
     ('optimized_precision', 'binary', [], -1.0, 1.0, 'higher', [], false, 'Ranawana and Palade''s accuracy less the relative gap between recall and specificity. Null when the truth has one class, or no prediction is right. It has no interval.', 'interval by slopes', 'scale from min to max', -1.0),
-    ('roc_distance', 'binary', [], 0.0, 1.4142135623730951, 'lower', [], true, 'Distance from the perfect corner of the ROC plane. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 1.4142135623730951),
+    ('roc_distance', 'binary', ['roc_dist'], 0.0, 1.4142135623730951, 'lower', [], true, 'Distance from the perfect corner of the ROC plane. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 1.4142135623730951),
     ('roc_similarity', 'binary', [], 0.0, 1.0, 'higher', [], true, '`roc_distance` on a scale where 1 is perfect. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 0.0),
     ('bray_curtis', 'binary', [], 0.0, 0.5, 'lower', [], false, 'Half the gap between selection rate and prevalence. Null when there are no examples. It has no interval.', 'interval by slopes', 'scale from min to max', 0.5),
     ('random_accuracy', 'binary', [], 0.0, 1.0, NULL, [], true, 'Share of true positives to expect by chance. Null when there are no examples.', 'interval by slopes', 'scale from min to max', NULL),
@@ -1383,6 +1527,7 @@ SET VARIABLE _cm_catalogue = [
     ('diagnostic_odds_ratio', 'binary', ['dor'], 0.0, NULL, 'higher', [], true, 'Odds of a positive prediction among positives over those among negatives. Null when there are no false positives or no false negatives.', 'interval by slopes', 'scale from min to any', NULL),
     ('yule_q', 'binary', [], -1.0, 1.0, 'higher', [], true, 'The odds ratio on a scale from -1 to 1. Null when truth or prediction has one class.', 'interval by slopes', 'scale from min to max', -1.0),
     ('discriminant_power', 'binary', [], NULL, NULL, 'higher', [], true, 'The odds ratio''s common logarithm, times √3/π. Null when any count is 0.', 'interval by slopes', 'scale from any to any', NULL),
+    ('sensitivity_index', 'binary', ['d_prime'], NULL, NULL, 'higher', [], true, 'Signal detection''s d'': standard deviations between the classes. Null when any count is 0.', 'interval by slopes', 'scale from any to any', NULL),
     ('sedi', 'binary', [], -1.0, 1.0, 'higher', [], true, 'Ferro and Stephenson''s symmetric extremal dependence index, a skill score for rare events. Null when any count is 0.', 'interval by slopes', 'scale from min to max', NULL),
     ('prevalence_threshold', 'binary', [], 0.0, 1.0, 'lower', [], true, 'Balayla''s prevalence below which precision falls fastest. Null when the truth has one class, or nothing was predicted positive.', 'interval by slopes', 'scale from min to max', 1.0),
     ('lift', 'binary', [], 0.0, NULL, 'higher', [], true, 'How many times better precision is than a random pick. Null when precision or recall is.', 'interval by slopes', 'scale from min to any', 0.0),
@@ -1395,14 +1540,15 @@ SET VARIABLE _cm_catalogue = [
     ('error_rate', 'matrix', ['zero_one_loss'], 0.0, 1.0, 'lower', [], true, 'Share of examples with a wrong label, or any in their set. Null when there are none.', 'matrix error_rate interval', 'scale from min to max', NULL),
     ('hamming_loss', 'matrix', [], 0.0, 1.0, 'lower', [], true, 'Share of labels that are wrong; 1 - accuracy if multiclass. Null when there are none.', 'matrix hamming_loss interval', 'scale from min to max', NULL),
     ('error_count', 'matrix', [], 0.0, NULL, 'lower', [], false, 'Number of examples with a wrong label, or any in their set. It has no interval.', 'matrix error_count interval', 'scale from min to any', NULL),
-    ('balanced_accuracy', 'matrix', [], 0.0, 1.0, 'higher', [], true, 'Mean recall of the classes in the truth. Null when there are none.', 'matrix balanced_accuracy interval', 'scale from min to max', NULL),
+    ('balanced_accuracy', 'matrix', ['bal_accuracy'], 0.0, 1.0, 'higher', [], true, 'Mean recall of the classes in the truth. Null when there are none.', 'matrix balanced_accuracy interval', 'scale from min to max', NULL),
     ('adjusted_balanced_accuracy', 'matrix', [], -1.0, 1.0, 'higher', [], true, 'Balanced accuracy on a scale where guessing scores 0. Null when the truth has one class.', 'matrix adjusted_balanced_accuracy interval', 'scale from min to max', NULL),
     ('geometric_mean', 'matrix', ['g_mean'], 0.0, 1.0, 'higher', [], false, 'Geometric mean of the recalls of the classes in the truth. Null when there are none. It has no interval.', 'matrix geometric_mean interval', 'scale from min to max', NULL),
     ('no_information_rate', 'matrix', [], 0.0, 1.0, NULL, [], false, 'Accuracy of always predicting the most common class. Null when there are no examples. It has no interval.', 'matrix no_information_rate interval', 'scale from min to max', NULL),
+    ('accuracy_p_value', 'matrix', [], 0.0, 1.0, 'lower', [], false, 'One-sided exact test that accuracy beats `no_information_rate`. Weights count as repeats. Null when there are no examples, or the right ones weigh between 0 and 1 in all. It has no interval.', 'matrix accuracy_p_value interval', 'scale from min to max', NULL),
     ('random_accuracy', 'matrix', [], 0.0, 1.0, NULL, [], false, 'Accuracy to expect if the predictions were shuffled. Null when there are no examples. It has no interval.', 'matrix random_accuracy interval', 'scale from min to max', NULL),
     ('unbiased_random_accuracy', 'matrix', [], 0.0, 1.0, NULL, [], false, '`random_accuracy` with truth and prediction pooled. Null when there are no examples. It has no interval.', 'matrix unbiased_random_accuracy interval', 'scale from min to max', NULL),
     ('accuracy_standard_error', 'matrix', [], 0.0, NULL, NULL, [], false, 'Binomial standard error, with weights taken as repeats. Null when there are no examples. It has no interval.', 'matrix accuracy_standard_error interval', 'scale from min to any', NULL),
-    ('kappa', 'matrix', ['cohen_kappa'], -1.0, 1.0, 'higher', [], true, 'Cohen''s agreement beyond chance. Null when truth and prediction are all one class.', 'matrix kappa interval', 'scale from min to max', NULL),
+    ('kappa', 'matrix', ['cohen_kappa', 'kap'], -1.0, 1.0, 'higher', [], true, 'Cohen''s agreement beyond chance. Null when truth and prediction are all one class.', 'matrix kappa interval', 'scale from min to max', NULL),
     ('kappa_standard_error', 'matrix', [], 0.0, NULL, NULL, [], false, 'Cohen''s approximate standard error, with weights taken as repeats. Null where kappa is. It has no interval.', 'matrix kappa_standard_error interval', 'scale from min to any', NULL),
     ('mcc', 'matrix', ['matthews_corrcoef'], -1.0, 1.0, 'higher', [], true, 'Gorodkin''s correlation of truth and prediction. Null when either has one class.', 'matrix mcc interval', 'scale from min to max', NULL),
     ('scott_pi', 'matrix', ['scotts_pi', 'unbiased_kappa'], -1.0, 1.0, 'higher', [], true, 'Kappa with chance taken from truth and prediction pooled. Null where kappa is.', 'matrix scott_pi interval', 'scale from min to max', NULL),
@@ -1437,6 +1583,8 @@ SET VARIABLE _cm_catalogue = [
     ('normalized_mutual_information', 'matrix', ['v_measure', 'nmi'], 0.0, 1.0, 'higher', [], false, 'Harmonic mean of homogeneity and completeness. Null when both are. It has no interval.', 'matrix normalized_mutual_information interval', 'scale from min to max', NULL),
     ('confusion_entropy', 'matrix', ['cen'], 0.0, 1.061475690846086, 'lower', [], false, 'Wei''s measure of how widely errors scatter, to base 2(k - 1). Null with only one class. It has no interval.', 'matrix confusion_entropy interval', 'scale from min to max', NULL),
     ('modified_confusion_entropy', 'matrix', ['mcen'], 0.0, 1.0, 'lower', [], false, 'Delgado and Núñez-González''s version, which stays within 1. Null with only one class. It has no interval.', 'matrix modified_confusion_entropy interval', 'scale from min to max', NULL),
+    ('confusion_entropy', 'class', ['cen'], 0.0, 1.061475690846086, 'lower', [], false, 'Wei''s entropy of a class''s errors, to base 2(k - 1). Null with only one class, and for a class that does not occur. It has no interval.', 'class confusion_entropy interval', 'scale from min to max', NULL),
+    ('modified_confusion_entropy', 'class', ['mcen'], 0.0, 1.061475690846086, 'lower', [], false, 'Delgado and Núñez-González''s version. Null where `confusion_entropy` is. It has no interval.', 'class modified_confusion_entropy interval', 'scale from min to max', NULL),
     ('roc_auc', 'score', ['auc', 'auroc'], 0.0, 1.0, 'higher', [], true, 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.', 'score roc_auc interval', 'scale from min to max', NULL),
     ('roc_auc_min', 'score', [], 0.0, 1.0, 'higher', [], false, 'ROC AUC if every tie is lost. With `bins`, the exact AUC is certainly no lower. It has no interval.', 'score roc_auc_min interval', 'scale from min to max', NULL),
     ('roc_auc_max', 'score', [], 0.0, 1.0, 'higher', [], false, 'ROC AUC if every tie is won. With `bins`, the exact AUC is certainly no higher. It has no interval.', 'score roc_auc_max interval', 'scale from min to max', NULL),
@@ -1466,13 +1614,19 @@ SET VARIABLE _cm_matrix = map_from_entries(flatten([
     FOR _metric IN getvariable('_cm_catalogue') IF _metric.kind = 'matrix'
 ]));
 
+SET VARIABLE _cm_class = map_from_entries(flatten([
+    [(_name, _metric) FOR _name IN [_metric.name] || _metric.aliases]
+    FOR _metric IN getvariable('_cm_catalogue') IF _metric.kind = 'class'
+]));
+
 SET VARIABLE _cm_score = map_from_entries(flatten([
     [(_name, _metric) FOR _name IN [_metric.name] || _metric.aliases]
     FOR _metric IN getvariable('_cm_catalogue') IF _metric.kind = 'score'
 ]));
 
-SET VARIABLE _cm_all_binary = ['tp', 'fp', 'fn', 'tn', 'positives', 'negatives', 'predicted_positives', 'predicted_negatives', 'population', 'error_count', 'overcount', 'accuracy', 'error_rate', 'precision', 'recall', 'specificity', 'npv', 'fpr', 'fnr', 'fdr', 'false_omission_rate', 'prevalence', 'selection_rate', 'jaccard', 'f1', 'fbeta', 'f2', 'f0_5', 'tversky', 'fowlkes_mallows', 'precision_recall_mean', 'classification_success', 'overlap_coefficient', 'braun_blanquet', 'balanced_accuracy', 'mcc', 'kappa', 'informedness', 'markedness', 'p4', 'geometric_mean', 'adjusted_geometric_mean', 'adjusted_f', 'index_balanced_accuracy', 'optimized_precision', 'roc_distance', 'roc_similarity', 'bray_curtis', 'random_accuracy', 'unbiased_random_accuracy', 'positive_likelihood_ratio', 'negative_likelihood_ratio', 'diagnostic_odds_ratio', 'yule_q', 'discriminant_power', 'sedi', 'prevalence_threshold', 'lift', 'information_score', 'expected_cost', 'net_benefit', 'precision_at_prevalence', 'npv_at_prevalence'];
-SET VARIABLE _cm_all_overall = ['accuracy', 'error_rate', 'hamming_loss', 'error_count', 'balanced_accuracy', 'adjusted_balanced_accuracy', 'geometric_mean', 'no_information_rate', 'random_accuracy', 'unbiased_random_accuracy', 'accuracy_standard_error', 'kappa', 'kappa_standard_error', 'mcc', 'scott_pi', 'krippendorff_alpha', 'gwet_ac1', 'bennett_s', 'pabak', 'bangdiwala_b', 'kappa_linear', 'kappa_quadratic', 'macro_mae', 'chi_squared', 'chi_squared_df', 'phi_squared', 'cramers_v', 'contingency_coefficient', 'lambda_a', 'lambda_b', 'rand_index', 'adjusted_rand_index', 'pairwise_fowlkes_mallows', 'truth_entropy', 'prediction_entropy', 'joint_entropy', 'conditional_entropy', 'kl_divergence', 'label_cross_entropy', 'mutual_information', 'mutual_information_nats', 'homogeneity', 'completeness', 'normalized_mutual_information', 'confusion_entropy', 'modified_confusion_entropy', 'accuracy_macro', 'accuracy_micro', 'accuracy_weighted', 'precision_macro', 'precision_micro', 'precision_weighted', 'recall_macro', 'recall_micro', 'recall_weighted', 'specificity_macro', 'specificity_micro', 'specificity_weighted', 'npv_macro', 'npv_micro', 'npv_weighted', 'fpr_macro', 'fpr_micro', 'fpr_weighted', 'fnr_macro', 'fnr_micro', 'fnr_weighted', 'fdr_macro', 'fdr_micro', 'fdr_weighted', 'f1_macro', 'f1_micro', 'f1_weighted', 'mcc_macro', 'mcc_micro', 'mcc_weighted', 'fbeta_macro', 'fbeta_micro', 'fbeta_weighted', 'jaccard_macro', 'jaccard_micro', 'jaccard_weighted', 'balanced_accuracy_macro', 'balanced_accuracy_micro', 'balanced_accuracy_weighted'];
+SET VARIABLE _cm_all_binary = ['tp', 'fp', 'fn', 'tn', 'positives', 'negatives', 'predicted_positives', 'predicted_negatives', 'population', 'error_count', 'overcount', 'accuracy', 'error_rate', 'precision', 'recall', 'specificity', 'npv', 'fpr', 'fnr', 'fdr', 'false_omission_rate', 'prevalence', 'selection_rate', 'jaccard', 'f1', 'fbeta', 'f2', 'f0_5', 'tversky', 'fowlkes_mallows', 'precision_recall_mean', 'classification_success', 'overlap_coefficient', 'braun_blanquet', 'balanced_accuracy', 'mcc', 'kappa', 'informedness', 'markedness', 'p4', 'geometric_mean', 'adjusted_geometric_mean', 'adjusted_f', 'index_balanced_accuracy', 'optimized_precision', 'roc_distance', 'roc_similarity', 'bray_curtis', 'random_accuracy', 'unbiased_random_accuracy', 'positive_likelihood_ratio', 'negative_likelihood_ratio', 'diagnostic_odds_ratio', 'yule_q', 'discriminant_power', 'sensitivity_index', 'sedi', 'prevalence_threshold', 'lift', 'information_score', 'expected_cost', 'net_benefit', 'precision_at_prevalence', 'npv_at_prevalence'];
+SET VARIABLE _cm_all_class = ['confusion_entropy', 'modified_confusion_entropy'];
+SET VARIABLE _cm_all_overall = ['accuracy', 'error_rate', 'hamming_loss', 'error_count', 'balanced_accuracy', 'adjusted_balanced_accuracy', 'geometric_mean', 'no_information_rate', 'accuracy_p_value', 'random_accuracy', 'unbiased_random_accuracy', 'accuracy_standard_error', 'kappa', 'kappa_standard_error', 'mcc', 'scott_pi', 'krippendorff_alpha', 'gwet_ac1', 'bennett_s', 'pabak', 'bangdiwala_b', 'kappa_linear', 'kappa_quadratic', 'macro_mae', 'chi_squared', 'chi_squared_df', 'phi_squared', 'cramers_v', 'contingency_coefficient', 'lambda_a', 'lambda_b', 'rand_index', 'adjusted_rand_index', 'pairwise_fowlkes_mallows', 'truth_entropy', 'prediction_entropy', 'joint_entropy', 'conditional_entropy', 'kl_divergence', 'label_cross_entropy', 'mutual_information', 'mutual_information_nats', 'homogeneity', 'completeness', 'normalized_mutual_information', 'confusion_entropy', 'modified_confusion_entropy', 'accuracy_macro', 'accuracy_micro', 'accuracy_weighted', 'precision_macro', 'precision_micro', 'precision_weighted', 'recall_macro', 'recall_micro', 'recall_weighted', 'specificity_macro', 'specificity_micro', 'specificity_weighted', 'npv_macro', 'npv_micro', 'npv_weighted', 'fpr_macro', 'fpr_micro', 'fpr_weighted', 'fnr_macro', 'fnr_micro', 'fnr_weighted', 'fdr_macro', 'fdr_micro', 'fdr_weighted', 'f1_macro', 'f1_micro', 'f1_weighted', 'mcc_macro', 'mcc_micro', 'mcc_weighted', 'fbeta_macro', 'fbeta_micro', 'fbeta_weighted', 'jaccard_macro', 'jaccard_micro', 'jaccard_weighted', 'balanced_accuracy_macro', 'balanced_accuracy_micro', 'balanced_accuracy_weighted'];
 SET VARIABLE _cm_interval_methods = ['wilson', 'clopper_pearson', 'exact'];
 SET VARIABLE _cm_max_confidence = 0.9999999999;
 SET VARIABLE _cm_default_confidence = 0.95;
@@ -1506,7 +1660,7 @@ SET VARIABLE _cm_criteria = MAP {
 };
 
 CREATE OR REPLACE TEMP MACRO _cm_critical_value(_level) AS
-    CASE WHEN _level / 2 <= 0.425e0 THEN _level / 2 * (_cm_polynomial('[2509.0809287301227, 33430.57558358813, 67265.7709270087, 45921.95393154987, 13731.69376550946, 1971.5909503065513, 133.14166789178438, 3.3871328727963665]'::DOUBLE[], 0.180625e0 - _level / 2 * (_level / 2)) / nullif(_cm_polynomial('[5226.495278852854, 28729.085735721943, 39307.89580009271, 21213.794301586597, 5394.196021424751, 687.1870074920579, 42.31333070160091, 1.0]'::DOUBLE[], 0.180625e0 - _level / 2 * (_level / 2)), 0)) ELSE _cm_polynomial('[0.0007745450142783414, 0.022723844989269184, 0.2417807251774506, 1.2704582524523684, 3.6478483247632045, 5.769497221460691, 4.630337846156546, 1.4234371107496835]'::DOUBLE[], _cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0) / nullif(_cm_polynomial('[1.0507500716444169e-09, 0.0005475938084995345, 0.015198666563616457, 0.14810397642748008, 0.6897673349851, 1.6763848301838038, 2.053191626637759, 1.0]'::DOUBLE[], _cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0), 0) END;
+    CASE WHEN _level / 2 <= 0.425e0 THEN _level / 2 * (_cm_polynomial('[2509.0809287301227, 33430.57558358813, 67265.7709270087, 45921.95393154987, 13731.69376550946, 1971.5909503065513, 133.14166789178438, 3.3871328727963665]'::DOUBLE[], 0.180625e0 - _level / 2 * (_level / 2)) / _cm_polynomial('[5226.495278852854, 28729.085735721943, 39307.89580009271, 21213.794301586597, 5394.196021424751, 687.1870074920579, 42.31333070160091, 1.0]'::DOUBLE[], 0.180625e0 - _level / 2 * (_level / 2))) ELSE _cm_polynomial('[0.0007745450142783414, 0.022723844989269184, 0.2417807251774506, 1.2704582524523684, 3.6478483247632045, 5.769497221460691, 4.630337846156546, 1.4234371107496835]'::DOUBLE[], _cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0) / _cm_polynomial('[1.0507500716444169e-09, 0.0005475938084995345, 0.015198666563616457, 0.14810397642748008, 0.6897673349851, 1.6763848301838038, 2.053191626637759, 1.0]'::DOUBLE[], _cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0) END;
 
 -- Programs: the steps that compute a metric column, by stage --------------------------------------
 
@@ -2308,6 +2462,29 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s2 / nullif(_{name}_s3, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_s2 / nullif(_{name}_s3, 0) THEN 1e0 ELSE _{name}_s2 / nullif(_{name}_s3, 0) END END, {zero_division}) END AS _out_{name}
     $$,
+    'matrix accuracy_p_value': $$
+        05 max(tp + fn) OVER _group AS _{name}_r1
+        50 max(multilabel) AS _{name}_s1
+        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
+        50 coalesce(sum(tp), 0) AS _{name}_s3
+        50 max(tp + fn) AS _{name}_s4
+        50 max(CASE WHEN _{name}_r1 <= tp + fn THEN fp + tn END) AS _{name}_s5
+        50 coalesce(sum(fn), 0) AS _{name}_s6
+        51 CASE WHEN 1 <= _{name}_s3 THEN _{name}_s3 END * CASE WHEN 0 < _{name}_s5 THEN _{name}_s5 END - (_{name}_s6 + 1) * _{name}_s4 AS _{name}_g1
+        52 CASE WHEN 0 <= _{name}_g1 THEN CASE WHEN 1 <= _{name}_s3 THEN _{name}_s3 END ELSE _{name}_s6 + 1 END AS _{name}_g2
+        52 CASE WHEN 0 <= _{name}_g1 THEN _{name}_s6 + 1 ELSE CASE WHEN 1 <= _{name}_s3 THEN _{name}_s3 END END AS _{name}_g3
+        53 1 / nullif(_{name}_g2 + _{name}_g3 + 7, 0) AS _{name}_g4
+        53 abs(_{name}_g1) / nullif(CASE WHEN 0 <= _{name}_g1 THEN _{name}_s4 ELSE CASE WHEN 0 < _{name}_s5 THEN _{name}_s5 END END * (_{name}_g2 + _{name}_g3), 0) AS _{name}_g5
+        54 CASE WHEN _{name}_g5 < 1 THEN 2 * atanh(_{name}_g5 / nullif(_{name}_g5 + 2, 0)) ELSE _cm_ln(1 + _{name}_g5) END AS _{name}_g6
+        55 2 * atanh(_{name}_g2 / nullif(_{name}_g2 + _{name}_g3, 0) * tanh(_{name}_g6 / 2) / nullif(tanh(_{name}_g6 / 2) + _{name}_g3 / nullif(_{name}_g2 + _{name}_g3, 0), 0)) AS _{name}_g7
+        55 _{name}_g2 / nullif(_{name}_g2 + _{name}_g3, 0) * exp(0 - _{name}_g6) AS _{name}_g8
+        56 _{name}_g3 / nullif(_{name}_g2 + _{name}_g3, 0) * exp(_{name}_g7) AS _{name}_g9
+        57 (_{name}_g3 - 1) * _{name}_g8 / nullif(_{name}_g9, 0) AS _{name}_g10
+        58 1 / nullif(_cm_sqrt((_{name}_g2 - _{name}_g10) * (_{name}_g2 - _{name}_g10) + 9 * _{name}_g10 / nullif(_{name}_g9, 0)), 0) AS _{name}_g11
+        59 exp(_cm_ln(_{name}_g2 / nullif(_{name}_g3 / nullif(_{name}_g2 + _{name}_g3, 0), 0) / 6.283185307179586e0) / 2 + (_{name}_g4 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_g4) + (2 * (_{name}_g2 + _{name}_g3) + 1) * atanh(3.5e0 / nullif(_{name}_g2 + _{name}_g3 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_g4))) - (1 / nullif(_{name}_g2 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_g2 + 7, 0)) + (2 * _{name}_g2 + 1) * atanh(3.5e0 / nullif(_{name}_g2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_g2 + 7, 0)))) - (1 / nullif(_{name}_g3 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_g3 + 7, 0)) + (2 * _{name}_g3 + 1) * atanh(3.5e0 / nullif(_{name}_g3 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_g3 + 7, 0)))) + ((_{name}_g3 - 1) * _{name}_g7 - _{name}_g2 * _{name}_g6) + _cm_ln(_{name}_g11 * (0.22503631486e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(0.08764941048e0 * _{name}_g11 / 2) / nullif(tanh(0.08764941048e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (0.08764941048e0 * _{name}_g11)) + 0.52583605276e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(0.46269632892e0 * _{name}_g11 / 2) / nullif(tanh(0.46269632892e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (0.46269632892e0 * _{name}_g11)) + 0.83196139169e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(1.14105777483e0 * _{name}_g11 / 2) / nullif(tanh(1.14105777483e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (1.14105777483e0 * _{name}_g11)) + 1.14609924096e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(2.1292836451e0 * _{name}_g11 / 2) / nullif(tanh(2.1292836451e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (2.1292836451e0 * _{name}_g11)) + 1.47175131697e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(3.43708663389e0 * _{name}_g11 / 2) / nullif(tanh(3.43708663389e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (3.43708663389e0 * _{name}_g11)) + 1.81313468738e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(5.07801861455e0 * _{name}_g11 / 2) / nullif(tanh(5.07801861455e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (5.07801861455e0 * _{name}_g11)) + 2.17551751969e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(7.07033853505e0 * _{name}_g11 / 2) / nullif(tanh(7.07033853505e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (7.07033853505e0 * _{name}_g11)) + 2.56576275017e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(9.43831433639e0 * _{name}_g11 / 2) / nullif(tanh(9.43831433639e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (9.43831433639e0 * _{name}_g11)) + 2.99321508637e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(12.21422336887e0 * _{name}_g11 / 2) / nullif(tanh(12.21422336887e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (12.21422336887e0 * _{name}_g11)) + 3.4712344831e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(15.44152736878e0 * _{name}_g11 / 2) / nullif(tanh(15.44152736878e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (15.44152736878e0 * _{name}_g11)) + 4.02004408644e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(19.18015685675e0 * _{name}_g11 / 2) / nullif(tanh(19.18015685675e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (19.18015685675e0 * _{name}_g11)) + 4.67251660773e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(23.51590569399e0 * _{name}_g11 / 2) / nullif(tanh(23.51590569399e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (23.51590569399e0 * _{name}_g11)) + 5.48742065799e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(28.57872974288e0 * _{name}_g11 / 2) / nullif(tanh(28.57872974288e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (28.57872974288e0 * _{name}_g11)) + 6.58536123329e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(34.58339870229e0 * _{name}_g11 / 2) / nullif(tanh(34.58339870229e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (34.58339870229e0 * _{name}_g11)) + 8.27635798436e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(41.94045264769e0 * _{name}_g11 / 2) / nullif(tanh(41.94045264769e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (41.94045264769e0 * _{name}_g11)) + 11.82427755166e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(51.70116033954e0 * _{name}_g11 / 2) / nullif(tanh(51.70116033954e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (51.70116033954e0 * _{name}_g11))))) AS _{name}_g12
+        60 CASE WHEN 0 < _{name}_s2 THEN CASE WHEN _{name}_s3 = 0 OR _{name}_s5 = 0 THEN 1e0 ELSE CASE WHEN 0 <= _{name}_g1 THEN _{name}_g12 ELSE 1 - _{name}_g12 END END END AS _{name}_g13
+        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g13 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g13 THEN 1e0 ELSE _{name}_g13 END END, {zero_division}) END AS _out_{name}
+    $$,
     'matrix random_accuracy': $$
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum((tp + fn) * (tp + fp)), 0) AS _{name}_s2
@@ -3053,25 +3230,52 @@ SET VARIABLE _cm_programs = MAP {
     $$,
     'matrix confusion_entropy': $$
         05 tp + fn + (tp + fp) AS _{name}_r1
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r3
         06 coalesce(sum(_{name}_r1) OVER _row, 0) AS _{name}_r2
-        06 coalesce(sum(_{name}_r1) OVER _column, 0) AS _{name}_r3
+        06 nullif(_cm_ln(2 * (_{name}_r3 - 1)), 0) AS _{name}_r4
+        06 coalesce(sum(_{name}_r1) OVER _column, 0) AS _{name}_r5
         50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r2 / nullif(cell, 0)) / 0.6931471805599453e0 + _cm_ln(_{name}_r3 / nullif(cell, 0)) / 0.6931471805599453e0)), 0) AS _{name}_s2
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s3
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s2
+        50 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r2 / nullif(cell, 0)) * coalesce((_{name}_r2 - cell) / nullif(cell, 0) / nullif(_{name}_r2 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r4) + (1 - agrees) * cell * (_cm_ln(_{name}_r5 / nullif(cell, 0)) * coalesce((_{name}_r5 - cell) / nullif(cell, 0) / nullif(_{name}_r5 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r4)), 0) AS _{name}_s3
         50 coalesce(sum(tp + fn), 0) AS _{name}_s4
-        51 _{name}_s2 / nullif(_cm_ln(2 * (_{name}_s3 - 1)) / 0.6931471805599453e0, 0) / nullif(2 * _{name}_s4, 0) AS _{name}_g1
+        51 CASE WHEN 1 < _{name}_s2 THEN _{name}_s3 END / nullif(2 * _{name}_s4, 0) AS _{name}_g1
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1.061475690846086e0 < _{name}_g1 THEN 1.061475690846086e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix modified_confusion_entropy': $$
         05 coalesce(sum(tp + fn + fp) OVER _row, 0) AS _{name}_r1
-        05 coalesce(sum(tp + fn + fp) OVER _column, 0) AS _{name}_r2
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r2
+        05 coalesce(sum(tp + fn + fp) OVER _column, 0) AS _{name}_r4
+        06 nullif(_cm_ln(2 * (_{name}_r2 - 1)), 0) AS _{name}_r3
         50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r1 / nullif(cell, 0)) / 0.6931471805599453e0 + _cm_ln(_{name}_r2 / nullif(cell, 0)) / 0.6931471805599453e0)), 0) AS _{name}_s2
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s3
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s2
+        50 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r1 / nullif(cell, 0)) * coalesce((_{name}_r1 - cell) / nullif(cell, 0) / nullif(_{name}_r1 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r3) + (1 - agrees) * cell * (_cm_ln(_{name}_r4 / nullif(cell, 0)) * coalesce((_{name}_r4 - cell) / nullif(cell, 0) / nullif(_{name}_r4 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r3)), 0) AS _{name}_s3
         50 coalesce(sum(tp + fn + fp), 0) AS _{name}_s4
         50 coalesce(sum(tp + fn), 0) AS _{name}_s5
-        51 _{name}_s2 / nullif(_cm_ln(2 * (_{name}_s3 - 1)) / 0.6931471805599453e0, 0) / nullif(CASE WHEN 2 < _{name}_s3 THEN _{name}_s4 ELSE 2 * _{name}_s5 END, 0) AS _{name}_g1
+        51 CASE WHEN 1 < _{name}_s2 THEN _{name}_s3 END / nullif(CASE WHEN 2 < _{name}_s2 THEN _{name}_s4 ELSE 2 * _{name}_s5 END, 0) AS _{name}_g1
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
+    $$,
+    'class confusion_entropy': $$
+        05 max(multilabel) OVER _group AS _{name}_r1
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r2
+        05 tp + fn + (tp + fp) AS _{name}_r3
+        06 coalesce(sum(_{name}_r3) OVER _row, 0) AS _{name}_r4
+        06 nullif(_cm_ln(2 * (_{name}_r2 - 1)), 0) AS _{name}_r5
+        06 coalesce(sum(_{name}_r3) OVER _column, 0) AS _{name}_r7
+        07 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r4 / nullif(cell, 0)) * coalesce((_{name}_r4 - cell) / nullif(cell, 0) / nullif(_{name}_r4 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r5)) OVER _row, 0) AS _{name}_r6
+        07 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r7 / nullif(cell, 0)) * coalesce((_{name}_r7 - cell) / nullif(cell, 0) / nullif(_{name}_r7 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r5)) OVER _column, 0) AS _{name}_r8
+        08 CASE WHEN 1 < _{name}_r2 THEN (_{name}_r6 + _{name}_r8) / nullif(_{name}_r3, 0) END AS _{name}_r9
+        99 CASE WHEN 0 < _{name}_r1 THEN NULL ELSE coalesce(CASE WHEN _{name}_r9 < 0 THEN 0e0 ELSE CASE WHEN 1.061475690846086e0 < _{name}_r9 THEN 1.061475690846086e0 ELSE _{name}_r9 END END, {zero_division}) END AS _out_{name}
+    $$,
+    'class modified_confusion_entropy': $$
+        05 max(multilabel) OVER _group AS _{name}_r1
+        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r2
+        05 coalesce(sum(tp + fn + fp) OVER _row, 0) AS _{name}_r3
+        05 coalesce(sum(tp + fn + fp) OVER _column, 0) AS _{name}_r6
+        06 nullif(_cm_ln(2 * (_{name}_r2 - 1)), 0) AS _{name}_r4
+        07 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r3 / nullif(cell, 0)) * coalesce((_{name}_r3 - cell) / nullif(cell, 0) / nullif(_{name}_r3 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r4)) OVER _row, 0) AS _{name}_r5
+        07 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r6 / nullif(cell, 0)) * coalesce((_{name}_r6 - cell) / nullif(cell, 0) / nullif(_{name}_r6 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r4)) OVER _column, 0) AS _{name}_r7
+        08 CASE WHEN 1 < _{name}_r2 THEN (_{name}_r5 + _{name}_r7) / nullif(tp + fn + fp, 0) END AS _{name}_r8
+        99 CASE WHEN 0 < _{name}_r1 THEN NULL ELSE coalesce(CASE WHEN _{name}_r8 < 0 THEN 0e0 ELSE CASE WHEN 1.061475690846086e0 < _{name}_r8 THEN 1.061475690846086e0 ELSE _{name}_r8 END END, {zero_division}) END AS _out_{name}
     $$,
     'score roc_auc': $$
         50 coalesce(sum(own_weight * (negatives_size - (negatives_above + negatives_reached) / 2)), 0) AS _{name}_s1
@@ -3363,7 +3567,7 @@ SET VARIABLE _cm_programs = MAP {
         53 abs(CASE WHEN 0 < has_interval THEN shift END) / nullif(_{name}_dr2, 0) AS _{name}_dr7
         54 CASE WHEN value - baseline_value < _{name}_dr3 THEN value - baseline_value ELSE _{name}_dr3 END AS _{name}_dr4
         54 CASE WHEN _{name}_dr5 < value - baseline_value THEN value - baseline_value ELSE _{name}_dr5 END AS _{name}_dr6
-        54 2 * exp(_{name}_dr7 * _{name}_dr7 / -2) * CASE WHEN _{name}_dr7 < 7 THEN _cm_polynomial('[0.0352624965998911, 0.700383064443688, 6.37396220353165, 33.912866078383, 112.079291497871, 221.213596169931, 220.206867912376]'::DOUBLE[], _{name}_dr7) / nullif(_cm_polynomial('[0.0883883476483184, 1.75566716318264, 16.064177579207, 86.7807322029461, 296.564248779674, 637.333633378831, 793.826512519948, 440.413735824752]'::DOUBLE[], _{name}_dr7), 0) ELSE 1 / nullif((_{name}_dr7 + 1 / nullif(_{name}_dr7 + 2 / nullif(_{name}_dr7 + 3 / nullif(_{name}_dr7 + 4 / nullif(_{name}_dr7 + 0.65e0, 0), 0), 0), 0)) * 2.5066282746310002e0, 0) END AS _{name}_dr8
+        54 2 * exp(_{name}_dr7 * _{name}_dr7 / -2) * CASE WHEN _{name}_dr7 < 7 THEN _cm_polynomial('[0.0352624965998911, 0.700383064443688, 6.37396220353165, 33.912866078383, 112.079291497871, 221.213596169931, 220.206867912376]'::DOUBLE[], _{name}_dr7) / _cm_polynomial('[0.0883883476483184, 1.75566716318264, 16.064177579207, 86.7807322029461, 296.564248779674, 637.333633378831, 793.826512519948, 440.413735824752]'::DOUBLE[], _{name}_dr7) ELSE 1 / nullif((_{name}_dr7 + 1 / nullif(_{name}_dr7 + 2 / nullif(_{name}_dr7 + 3 / nullif(_{name}_dr7 + 4 / nullif(_{name}_dr7 + 0.65e0, 0), 0), 0), 0)) * 2.5066282746310002e0, 0) END AS _{name}_dr8
         99 value - baseline_value AS delta
         99 CASE WHEN _{name}_dr4 < 0 - span THEN 0 - span ELSE _{name}_dr4 END AS delta_low
         99 CASE WHEN span < _{name}_dr6 THEN span ELSE _{name}_dr6 END AS delta_high
@@ -3372,15 +3576,19 @@ SET VARIABLE _cm_programs = MAP {
     'mcnemar': $$
         51 (fixed + broken) / nullif(changed_sq, 0) * CASE WHEN broken <= fixed THEN fixed ELSE CASE WHEN fixed < broken THEN broken END END AS _{name}_mr1
         51 (fixed + broken) / nullif(changed_sq, 0) * CASE WHEN fixed <= broken THEN fixed ELSE CASE WHEN broken < fixed THEN broken END END + 1 AS _{name}_mr2
-        52 1 / nullif(_{name}_mr1 + _{name}_mr2 + 7, 0) AS _{name}_mr3
-        52 2 * atanh((_{name}_mr1 - _{name}_mr2) / nullif(3 * _{name}_mr1 + _{name}_mr2, 0)) AS _{name}_mr4
-        53 2 * atanh(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * tanh(_{name}_mr4 / 2) / nullif(tanh(_{name}_mr4 / 2) + _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0)) AS _{name}_mr5
-        53 _{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - _{name}_mr4) AS _{name}_mr6
-        54 _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(_{name}_mr5) AS _{name}_mr7
-        55 (_{name}_mr2 - 1) * _{name}_mr6 / nullif(_{name}_mr7, 0) AS _{name}_mr8
-        56 1 / nullif(_cm_sqrt((_{name}_mr1 - _{name}_mr8) * (_{name}_mr1 - _{name}_mr8) + 9 * _{name}_mr8 / nullif(_{name}_mr7, 0)), 0) AS _{name}_mr9
-        57 2 * exp(_cm_ln(_{name}_mr1 / nullif(_{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0) / 6.283185307179586e0) / 2 + (_{name}_mr3 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr3) + (2 * (_{name}_mr1 + _{name}_mr2) + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + _{name}_mr2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr3))) - (1 / nullif(_{name}_mr1 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)) + (2 * _{name}_mr1 + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)))) - (1 / nullif(_{name}_mr2 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr2 + 7, 0)) + (2 * _{name}_mr2 + 1) * atanh(3.5e0 / nullif(_{name}_mr2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr2 + 7, 0)))) + ((_{name}_mr2 - 1) * _{name}_mr5 - _{name}_mr1 * _{name}_mr4) + _cm_ln(_{name}_mr9 * (0.22503631486e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(0.08764941048e0 * _{name}_mr9 / 2) / nullif(tanh(0.08764941048e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (0.08764941048e0 * _{name}_mr9)) + 0.52583605276e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(0.46269632892e0 * _{name}_mr9 / 2) / nullif(tanh(0.46269632892e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (0.46269632892e0 * _{name}_mr9)) + 0.83196139169e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(1.14105777483e0 * _{name}_mr9 / 2) / nullif(tanh(1.14105777483e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (1.14105777483e0 * _{name}_mr9)) + 1.14609924096e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(2.1292836451e0 * _{name}_mr9 / 2) / nullif(tanh(2.1292836451e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (2.1292836451e0 * _{name}_mr9)) + 1.47175131697e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(3.43708663389e0 * _{name}_mr9 / 2) / nullif(tanh(3.43708663389e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (3.43708663389e0 * _{name}_mr9)) + 1.81313468738e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(5.07801861455e0 * _{name}_mr9 / 2) / nullif(tanh(5.07801861455e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (5.07801861455e0 * _{name}_mr9)) + 2.17551751969e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(7.07033853505e0 * _{name}_mr9 / 2) / nullif(tanh(7.07033853505e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (7.07033853505e0 * _{name}_mr9)) + 2.56576275017e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(9.43831433639e0 * _{name}_mr9 / 2) / nullif(tanh(9.43831433639e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (9.43831433639e0 * _{name}_mr9)) + 2.99321508637e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(12.21422336887e0 * _{name}_mr9 / 2) / nullif(tanh(12.21422336887e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (12.21422336887e0 * _{name}_mr9)) + 3.4712344831e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(15.44152736878e0 * _{name}_mr9 / 2) / nullif(tanh(15.44152736878e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (15.44152736878e0 * _{name}_mr9)) + 4.02004408644e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(19.18015685675e0 * _{name}_mr9 / 2) / nullif(tanh(19.18015685675e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (19.18015685675e0 * _{name}_mr9)) + 4.67251660773e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(23.51590569399e0 * _{name}_mr9 / 2) / nullif(tanh(23.51590569399e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (23.51590569399e0 * _{name}_mr9)) + 5.48742065799e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(28.57872974288e0 * _{name}_mr9 / 2) / nullif(tanh(28.57872974288e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (28.57872974288e0 * _{name}_mr9)) + 6.58536123329e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(34.58339870229e0 * _{name}_mr9 / 2) / nullif(tanh(34.58339870229e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (34.58339870229e0 * _{name}_mr9)) + 8.27635798436e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(41.94045264769e0 * _{name}_mr9 / 2) / nullif(tanh(41.94045264769e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (41.94045264769e0 * _{name}_mr9)) + 11.82427755166e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr6 * tanh(51.70116033954e0 * _{name}_mr9 / 2) / nullif(tanh(51.70116033954e0 * _{name}_mr9 / 2) + _{name}_mr7, 0))) - _{name}_mr1 * (51.70116033954e0 * _{name}_mr9))))) AS _{name}_mr10
-        99 coalesce(CASE WHEN 1 < _{name}_mr10 THEN 1e0 ELSE _{name}_mr10 END, 1e0) AS exact
+        52 CASE WHEN 0 <= _{name}_mr1 - _{name}_mr2 THEN _{name}_mr1 ELSE _{name}_mr2 END AS _{name}_mr3
+        52 CASE WHEN 0 <= _{name}_mr1 - _{name}_mr2 THEN _{name}_mr2 ELSE _{name}_mr1 END AS _{name}_mr4
+        53 1 / nullif(_{name}_mr3 + _{name}_mr4 + 7, 0) AS _{name}_mr5
+        53 abs(_{name}_mr1 - _{name}_mr2) / nullif(_{name}_mr3 + _{name}_mr4, 0) AS _{name}_mr6
+        54 CASE WHEN _{name}_mr6 < 1 THEN 2 * atanh(_{name}_mr6 / nullif(_{name}_mr6 + 2, 0)) ELSE _cm_ln(1 + _{name}_mr6) END AS _{name}_mr7
+        55 2 * atanh(_{name}_mr3 / nullif(_{name}_mr3 + _{name}_mr4, 0) * tanh(_{name}_mr7 / 2) / nullif(tanh(_{name}_mr7 / 2) + _{name}_mr4 / nullif(_{name}_mr3 + _{name}_mr4, 0), 0)) AS _{name}_mr8
+        55 _{name}_mr3 / nullif(_{name}_mr3 + _{name}_mr4, 0) * exp(0 - _{name}_mr7) AS _{name}_mr9
+        56 _{name}_mr4 / nullif(_{name}_mr3 + _{name}_mr4, 0) * exp(_{name}_mr8) AS _{name}_mr10
+        57 (_{name}_mr4 - 1) * _{name}_mr9 / nullif(_{name}_mr10, 0) AS _{name}_mr11
+        58 1 / nullif(_cm_sqrt((_{name}_mr3 - _{name}_mr11) * (_{name}_mr3 - _{name}_mr11) + 9 * _{name}_mr11 / nullif(_{name}_mr10, 0)), 0) AS _{name}_mr12
+        59 exp(_cm_ln(_{name}_mr3 / nullif(_{name}_mr4 / nullif(_{name}_mr3 + _{name}_mr4, 0), 0) / 6.283185307179586e0) / 2 + (_{name}_mr5 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr5) + (2 * (_{name}_mr3 + _{name}_mr4) + 1) * atanh(3.5e0 / nullif(_{name}_mr3 + _{name}_mr4 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr5))) - (1 / nullif(_{name}_mr3 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr3 + 7, 0)) + (2 * _{name}_mr3 + 1) * atanh(3.5e0 / nullif(_{name}_mr3 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr3 + 7, 0)))) - (1 / nullif(_{name}_mr4 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr4 + 7, 0)) + (2 * _{name}_mr4 + 1) * atanh(3.5e0 / nullif(_{name}_mr4 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr4 + 7, 0)))) + ((_{name}_mr4 - 1) * _{name}_mr8 - _{name}_mr3 * _{name}_mr7) + _cm_ln(_{name}_mr12 * (0.22503631486e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(0.08764941048e0 * _{name}_mr12 / 2) / nullif(tanh(0.08764941048e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (0.08764941048e0 * _{name}_mr12)) + 0.52583605276e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(0.46269632892e0 * _{name}_mr12 / 2) / nullif(tanh(0.46269632892e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (0.46269632892e0 * _{name}_mr12)) + 0.83196139169e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(1.14105777483e0 * _{name}_mr12 / 2) / nullif(tanh(1.14105777483e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (1.14105777483e0 * _{name}_mr12)) + 1.14609924096e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(2.1292836451e0 * _{name}_mr12 / 2) / nullif(tanh(2.1292836451e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (2.1292836451e0 * _{name}_mr12)) + 1.47175131697e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(3.43708663389e0 * _{name}_mr12 / 2) / nullif(tanh(3.43708663389e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (3.43708663389e0 * _{name}_mr12)) + 1.81313468738e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(5.07801861455e0 * _{name}_mr12 / 2) / nullif(tanh(5.07801861455e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (5.07801861455e0 * _{name}_mr12)) + 2.17551751969e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(7.07033853505e0 * _{name}_mr12 / 2) / nullif(tanh(7.07033853505e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (7.07033853505e0 * _{name}_mr12)) + 2.56576275017e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(9.43831433639e0 * _{name}_mr12 / 2) / nullif(tanh(9.43831433639e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (9.43831433639e0 * _{name}_mr12)) + 2.99321508637e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(12.21422336887e0 * _{name}_mr12 / 2) / nullif(tanh(12.21422336887e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (12.21422336887e0 * _{name}_mr12)) + 3.4712344831e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(15.44152736878e0 * _{name}_mr12 / 2) / nullif(tanh(15.44152736878e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (15.44152736878e0 * _{name}_mr12)) + 4.02004408644e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(19.18015685675e0 * _{name}_mr12 / 2) / nullif(tanh(19.18015685675e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (19.18015685675e0 * _{name}_mr12)) + 4.67251660773e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(23.51590569399e0 * _{name}_mr12 / 2) / nullif(tanh(23.51590569399e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (23.51590569399e0 * _{name}_mr12)) + 5.48742065799e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(28.57872974288e0 * _{name}_mr12 / 2) / nullif(tanh(28.57872974288e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (28.57872974288e0 * _{name}_mr12)) + 6.58536123329e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(34.58339870229e0 * _{name}_mr12 / 2) / nullif(tanh(34.58339870229e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (34.58339870229e0 * _{name}_mr12)) + 8.27635798436e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(41.94045264769e0 * _{name}_mr12 / 2) / nullif(tanh(41.94045264769e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (41.94045264769e0 * _{name}_mr12)) + 11.82427755166e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(51.70116033954e0 * _{name}_mr12 / 2) / nullif(tanh(51.70116033954e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (51.70116033954e0 * _{name}_mr12))))) AS _{name}_mr13
+        60 2 * CASE WHEN 0 <= _{name}_mr1 - _{name}_mr2 THEN _{name}_mr13 ELSE 1 - _{name}_mr13 END AS _{name}_mr14
+        99 coalesce(CASE WHEN 1 < _{name}_mr14 THEN 1e0 ELSE _{name}_mr14 END, 1e0) AS exact
     $$,
     'gaps': $$
         99 CASE WHEN 1 < n_groups THEN CASE WHEN highest - bottom <= top - lowest THEN top - lowest ELSE CASE WHEN top - lowest < highest - bottom THEN highest - bottom END END END AS difference
@@ -5255,16 +5463,26 @@ CREATE OR REPLACE TEMP MACRO _cm_unknown_of_counts(_asked, _known) AS CASE
 END;
 
 -- For a table with tp, fp, fn and tn. The `_present` columns are not computed again.
-CREATE OR REPLACE TEMP MACRO _cm_binary_requests(_asked, _present) AS [[
-    {'asked': _name, 'metric': _metric, 'value': 'binary', 'interval': _metric['interval']}
+-- `_of_classes` says that it is the table that matrix formulas read.
+CREATE OR REPLACE TEMP MACRO _cm_binary_requests(_asked, _present, _of_classes := false) AS [[
+    {
+        'asked': _name,
+        'metric': _metric,
+        'value': CASE WHEN _metric['kind'] = 'class' THEN 'class ' || _metric['name']
+            ELSE 'binary' END,
+        'interval': _metric['interval']
+    }
     FOR _metric IN [coalesce(getvariable('_cm_binary')[_name], CASE
+        WHEN _of_classes THEN getvariable('_cm_class')[_name]
+    END, CASE
         WHEN list_contains(
             getvariable('_cm_all_overall') || map_keys(getvariable('_cm_matrix')), _name)
         THEN _cm_fail(concat('''', _name, ''' is a metric of a whole matrix. Use overall_metrics.'))
         ELSE _cm_unknown_of_counts(_name, map_keys(getvariable('_cm_binary')))
     END)]
 ][1]
-    FOR _name IN _cm_chosen(_asked, getvariable('_cm_all_binary'))
+    FOR _name IN _cm_chosen(_asked, list_concat(
+        getvariable('_cm_all_binary'), CASE WHEN _of_classes THEN getvariable('_cm_all_class') END))
     IF NOT list_contains(_present, _name)];
 
 -- For the table that matrix formulas read: a matrix metric, or a binary one with an average.
@@ -5312,18 +5530,21 @@ CREATE OR REPLACE TEMP MACRO _cm_evaluate_sql(_query, _steps, _segments) AS list
 
 -- The result for a table with tp, fp, fn and tn: the keys, the `_leading` columns and the metrics.
 CREATE OR REPLACE TEMP MACRO _cm_binary_result(
-    _query, _segments, _leading, _asked, _settings, _order
+    _query, _segments, _leading, _asked, _settings, _order, _of_classes := false
 ) AS TABLE
     FROM query([[[
         [_cm_finish_sql(
-            _cm_evaluate_sql(_query, _o['steps'], _call['segments']),
+            format('FROM ({}) WHERE {}',
+                _cm_evaluate_sql(_query, _o['steps'], _call['segments']),
+                CASE WHEN _of_classes THEN $$part = 'class' AND position IS NOT NULL$$
+                    ELSE 'true' END),
             _call['segments'], _all, _order)
         FOR _all IN [_call['leading'] || _o['columns']]][1]
         FOR _o IN [_cm_outputs(_wanted, _call['settings'])]][1]
         FOR _wanted IN [_cm_binary_requests(
             CASE WHEN _asked IS NULL
                 THEN getvariable('_cm_default_binary') ELSE _cm_list(_asked) END,
-            [_c['name'] FOR _c IN _call['leading']])]][1]
+            [_c['name'] FOR _c IN _call['leading']], _of_classes)]][1]
         FOR _call IN [{'segments': _segments, 'leading': _leading, 'settings': _settings}]
     ][1]);
 
@@ -5429,13 +5650,13 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
         labels, label, NULL, positive
     ))
     FROM _cm_binary_result(
-        $$SELECT *, tp + fn AS support FROM _cm_table
-        WHERE part = 'class' AND position IS NOT NULL$$,
+        'SELECT *, tp + fn AS support FROM _cm_table',
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_columns(['label']) || _cm_count_columns(['support', 'tp', 'fp', 'fn', 'tn'], weight),
         metrics,
         _cm_settings(beta, params, zero_division, confidence, interval_method, false, weight),
-        ['position ASC']
+        ['position ASC'],
+        _of_classes := true
     );
 COMMENT ON MACRO TABLE cm_class_metrics IS
     'Counts and metrics of each class against the rest: one row per group and class.';

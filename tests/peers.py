@@ -34,6 +34,8 @@ def answer(compute, *arguments, **options):
 @functools.cache
 def in_pycm(matrix):
     table = {true: dict(enumerate(row)) for true, row in enumerate(matrix)}
+    if np.sum(matrix) < 1000:
+        return pycm.ConfusionMatrix(matrix=table)
     # Its p-value loops over the examples.
     with mock.patch("pycm.overall_funcs.p_value_calc"):
         return pycm.ConfusionMatrix(matrix=table)

@@ -1,5 +1,6 @@
 """Every metric of the four counts against an outside answer, on both engines."""
 
+import functools
 import itertools
 import math
 from decimal import Decimal
@@ -9,6 +10,7 @@ import imblearn.metrics
 import polars as pl
 import pytest
 from peers import answer, disagreements, each, in_pycm, in_sklearn, plain_rows, weighted_rows
+from scipy import special
 
 from cmsql.catalogue import BINARY, Counts
 
@@ -68,7 +70,13 @@ def by_bayes(tp, fp, fn, tn, prevalence):
     return hits / (hits + alarms)
 
 
+def sensitivity_index(*counts):
+    hit, specificity = rates(*counts)
+    return special.ndtri(float(hit)) + special.ndtri(float(specificity))
+
+
 BY_HAND = {
+    "sensitivity_index": sensitivity_index,
     "kappa": kappa,
     "p4": p4,
     "sedi": sedi,
@@ -119,7 +127,7 @@ def values(request):
 def test_has_an_outside_answer_under_every_name(values, metric):
     answers = (
         [[answer(BY_HAND[metric.name], *case) for case in CASES]]
-        if not metric.pycm
+        if metric.name in BY_HAND
         else [[from_pycm(metric, key, case) for case in CASES] for key in metric.pycm.split(", ")]
     )
     for name, theirs in itertools.product(metric.names, answers):
@@ -171,6 +179,9 @@ EXACTLY = {
 
 
 def in_decimals(term, columns):
+    if term.op == "polynomial":
+        x = in_decimals(term.args[0], columns)
+        return functools.reduce(lambda higher, last: higher * x + Decimal(last), term.value, 0)
     if term.args:
         return EXACTLY[term.op](*(in_decimals(arg, columns) for arg in term.args))
     number = columns[term.value] if term.op == "column" else term.value
@@ -185,6 +196,16 @@ def test_doubles_lose_nothing_when_counts_are_lopsided(engine):
         exact = [in_decimals(metric.term, row | metric.parameters) for row in table.to_dicts()]
         ours = engine.from_counts(metric.name, table)
         assert not disagreements(cases, ours, exact, 1e-12), metric.name
+
+
+def test_the_sensitivity_index_keeps_its_digits_far_into_the_tails(engine):
+    misses = [1, 20, 10**3, 10**9, 10**11]
+    counts = {"tp": [TRILLION] * 5, "fp": [3] * 5, "fn": misses, "tn": [11] * 5}
+    expected = [-special.ndtri(fn / (TRILLION + fn)) - special.ndtri(3 / 14) for fn in misses]
+    assert engine.from_counts("d_prime", counts) == pytest.approx(expected, rel=1e-13)
+    theirs = in_pycm(as_matrix(*SMALL)).sensitivity_index()[1]
+    small = dict(zip(Counts._fields, ([count] for count in SMALL), strict=True))
+    assert engine.from_counts("d_prime", small) == pytest.approx([theirs], rel=1e-6)
 
 
 RANGED = [(metric, name) for metric in BINARY.metrics for name in metric.ranges]

@@ -8,7 +8,7 @@ import pytest
 from engines import assert_same
 from samples import label_sets
 
-from cmsql.catalogue import BINARY, MATRIX, Counts
+from cmsql.catalogue import BINARY, CLASS, MATRIX, Counts
 from cmsql.catalogue.reference import reference
 from cmsql.catalogue.registry import SHELVES
 from cmsql.outputs.names import find_overall
@@ -23,6 +23,7 @@ KEYS = ["group", "label", "n", "n_missing", "support"]
 SIZED = {
     *("error_count", "accuracy_standard_error", "kappa_standard_error", "krippendorff_alpha"),
     *("chi_squared", "rand_index", "adjusted_rand_index", "pairwise_fowlkes_mallows"),
+    "accuracy_p_value",
 }
 
 
@@ -82,7 +83,9 @@ def result(request, results):
 
 
 def metric_of(table, name):
-    return find_overall(name)[0] if table == "overall_metrics" else BINARY.by_name[name]
+    if table == "overall_metrics":
+        return find_overall(name)[0]
+    return (BINARY.by_name | CLASS.by_name)[name]
 
 
 def assert_close(left, right):
@@ -137,6 +140,8 @@ def test_whole_matrix_metrics_are_null_on_multilabel_data_unless_made_for_it(eng
     }
     assert values["error_count"] == (truth != guess).any(axis=1).sum()
     assert values["error_rate"] == pytest.approx((truth != guess).any(axis=1).mean())
+    for source, options in ((lists, {}), (long, {"label": "tag"})):
+        assert engine.class_metrics(source, metrics="cen", **options)["cen"].to_list() == [None] * 4
     with engine.raises("is taken over examples"):
         engine.overall_metrics(long, label="tag", metrics="zero_one_loss")
 

@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 import pytest
 from peers import answer, disagreements, each, in_pycm, in_sklearn, plain_rows
+from scipy import stats
 
-from cmsql.catalogue import MATRIX
+from cmsql.catalogue import BINARY, CLASS, MATRIX
 from cmsql.catalogue.reference import PYCM_AVERAGES
 
 TRILLION = 10**12
@@ -96,6 +97,13 @@ class Textbook:
 
     def geometric_mean(self):
         return self._recalls().prod() ** (1 / self.r)
+
+    def accuracy_p_value(self):
+        """By scipy, from the side on which the chance keeps its digits."""
+        n, right, most = int(self.n), int(self.grid.trace()), int(self.rows.max())
+        if 2 * most < n:
+            return stats.binom.sf(right - 1, n, most / n)
+        return stats.binom.cdf(n - right, n, (n - most) / n)
 
     def macro_mae(self):
         errors = (self.grid * self.steps).sum(1)
@@ -217,9 +225,15 @@ def values(request):
     return {name: dict(zip(CASES, table[name], strict=True)) for name in MATRIX.by_name}
 
 
-def assert_agree(values, cases, peer):
+def assert_agree(values, cases, peer, tolerance=1e-11):
     assert cases
-    assert not disagreements(cases, [values[case] for case in cases], list(map(peer, cases)))
+    ours = [values[case] for case in cases]
+    assert not disagreements(cases, ours, list(map(peer, cases)), tolerance)
+
+
+def tolerance_of(metric):
+    """A binomial tail is a quadrature."""
+    return 1e-8 if metric.name == "accuracy_p_value" else 1e-11
 
 
 def has_every_class(matrix):
@@ -230,7 +244,8 @@ def has_every_class(matrix):
 def test_has_an_outside_answer_under_every_name(values, metric):
     for name in metric.names:
         if hasattr(Textbook, metric.name):
-            assert_agree(values[name], CASES, functools.partial(by_hand, metric.name))
+            peer = functools.partial(by_hand, metric.name)
+            assert_agree(values[name], CASES, peer, tolerance_of(metric))
         else:
             assert_agree(values[name], CASES, functools.partial(from_pycm, metric.pycm))
 
@@ -244,9 +259,50 @@ def from_pycm(key, matrix):
 def test_equals_pycm(values, metric):
     """pycm loses digits on lopsided counts. Where a class is never true or never predicted, it
     has no chi-squared or divergence, and drops the infinite terms of the cross entropy."""
-    cases = list(filter(has_every_class, SMALL + HUGE))
+    cases = list(filter(has_every_class, SMALL if metric.pycm == "P-Value" else SMALL + HUGE))
     for key in metric.pycm.split(", "):
-        assert_agree(values[metric.name], cases, functools.partial(from_pycm, key))
+        peer = functools.partial(from_pycm, key)
+        assert_agree(values[metric.name], cases, peer, tolerance_of(metric))
+
+
+@each(CLASS.metrics)
+def test_a_metric_of_one_class_equals_pycm(engine, metric):
+    table = engine.class_metrics(cells_of(CASES), by="case", count="n", metrics=list(metric.names))
+    found = [(CASES[case], label) for case, label in table.select("case", "label").rows()]
+    assert len(found) == sum(int(Textbook(case).k) for case in CASES if np.any(case))
+    theirs = [
+        in_pycm(case).class_stat[metric.pycm][label] if Textbook(case).k > 1 else None
+        for case, label in found
+    ]
+    for name in metric.names:
+        assert not disagreements(found, table[name], theirs)
+
+
+def test_labels_choose_the_classes_whose_confusion_is_shown(engine):
+    matrix = ((9, 2, 1, 0), (3, 8, 4, 0), (1, 2, 6, 0), (0, 0, 0, 0))
+    options = {"count": "n", "labels": [2, 3], "metrics": ["recall", "cen"], "confidence": 0.9}
+    result = engine.class_metrics(cells_of([matrix]), **options)
+    assert result["cen"].to_list() == [pytest.approx(in_pycm(matrix).CEN[2]), None]
+    assert result["cen_low"].to_list() == [None, None]
+    with engine.raises("'cen' is a metric of a whole matrix"):
+        engine.metrics({"y_true": [1], "y_pred": [1]}, metrics="cen")
+
+
+def test_every_number_that_pycm_lists_has_a_metric():
+    peer = in_pycm(((9, 2, 1), (3, 8, 4), (1, 2, 6)))
+
+    def numbers(statistics):
+        return {key for key, value in statistics.items() if not isinstance(value, str)}
+
+    def covered(*shelves):
+        named = (metric.pycm for shelf in shelves for metric in shelf.metrics if metric.pycm)
+        return {key for keys in named for key in keys.split(", ")}
+
+    of_classes = {key: values[0] for key, values in peer.class_stat.items()}
+    assert numbers(of_classes) - covered(BINARY, CLASS) == {"IBA"}  # IBA_alpha at 1
+    averages = {f"{key} {average}" for key in covered(BINARY) for average in ("Macro", "Micro")}
+    others = numbers(peer.overall_stat) - covered(MATRIX) - averages - {*PYCM_AVERAGES.values()}
+    assert others == {"95% CI", "Kappa 95% CI"}  # confidence
 
 
 @each(metric for metric in MATRIX.metrics if metric.sklearn)

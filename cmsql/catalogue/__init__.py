@@ -3,9 +3,10 @@
 # The order of these imports is the order in which metrics are listed.
 from cmsql.catalogue import rates, overlap, summaries, diagnostic, decisions  # noqa: F401, I001
 from cmsql.catalogue import correctness, agreement, ordinal, association, information  # noqa: F401
-from cmsql.catalogue import ranking, forecasts  # noqa: F401
+from cmsql.catalogue import scatter, ranking, forecasts  # noqa: F401
 from cmsql.catalogue.counts import Counts, Matrix
-from cmsql.catalogue.registry import BINARY, MATRIX, SCORE, BinaryMetric, MatrixMetric, ScoreMetric
+from cmsql.catalogue.registry import BINARY, CLASS, MATRIX, SCORE
+from cmsql.catalogue.registry import BinaryMetric, MatrixMetric, ScoreMetric
 
 DEFAULT_BINARY = (
     *("accuracy", "precision", "recall", "specificity", "npv"),
@@ -26,6 +27,7 @@ DEFAULT_SCORE_MULTICLASS = (*DEFAULT_SCORE_MULTILABEL, "log_loss", "brier")
 
 __all__ = [
     "BINARY",
+    "CLASS",
     "DEFAULT_BINARY",
     "DEFAULT_MULTILABEL",
     "DEFAULT_MULTILABEL_EXAMPLES",

@@ -5,6 +5,7 @@ from math import inf
 from cmsql.catalogue.counts import Counts, Matrix
 from cmsql.catalogue.rates import recall
 from cmsql.catalogue.registry import matrix_metric
+from cmsql.distributions.beta import at_least
 from cmsql.formula import Term, exp, how_many, largest, ln, sqrt, total, when
 
 # By the observed counts, so that the examples which an interval adds bring in no class.
@@ -75,7 +76,11 @@ def error_count(m: Matrix) -> Term:
 
 
 @matrix_metric(
-    bounds=(0, 1), better="higher", notation="Σ recall / r", sklearn="balanced_accuracy_score"
+    bounds=(0, 1),
+    better="higher",
+    aliases=("bal_accuracy",),
+    notation="Σ recall / r",
+    sklearn="balanced_accuracy_score",
 )
 def balanced_accuracy(m: Matrix) -> Term:
     """Mean recall of the classes in the truth. Null when there are none."""
@@ -111,6 +116,24 @@ def geometric_mean(m: Matrix) -> Term:
 def no_information_rate(m: Matrix) -> Term:
     """Accuracy of always predicting the most common class. Null when there are no examples."""
     return largest(m.classes.positives) / m.n
+
+
+@matrix_metric(
+    bounds=(0, 1),
+    better="lower",
+    interval=False,
+    notation="P(X ≥ Σ tp), where X is binomial with n trials at no_information_rate",
+    pycm="P-Value",
+)
+def accuracy_p_value(m: Matrix) -> Term:
+    """One-sided exact test that accuracy beats `no_information_rate`. Weights count as repeats.
+
+    Null when there are no examples, or the right ones weigh between 0 and 1 in all.
+    """
+    right, most = total(m.classes.tp), largest(m.classes.positives)
+    others = largest(when(m.classes.positives >= most, m.classes.negatives))
+    tail = at_least(when(right >= 1, right), m.errors, most, when(others > 0, others))
+    return when(m.n > 0, when(right.equals(0) | others.equals(0), 1, tail))
 
 
 @matrix_metric(bounds=(0, 1), interval=False, notation="Σ (R * C) / n²", pycm="Overall RACC")

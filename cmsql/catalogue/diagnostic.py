@@ -5,6 +5,7 @@ import math
 from cmsql.catalogue.counts import Counts
 from cmsql.catalogue.rates import fnr, fpr, precision, prevalence, recall, specificity
 from cmsql.catalogue.registry import metric
+from cmsql.distributions.normal import deviate
 from cmsql.formula import Term, ln, log2, sqrt
 
 
@@ -57,6 +58,17 @@ def yule_q(c: Counts) -> Term:
 def discriminant_power(c: Counts) -> Term:
     """The odds ratio's common logarithm, times √3/π. Null when any count is 0."""
     return math.sqrt(3) / math.pi / math.log(10) * ln(diagnostic_odds_ratio(c))
+
+
+@metric(
+    better="higher",
+    aliases=("d_prime",),
+    notation="z(recall) - z(fpr), where z is the normal quantile",
+    pycm="sensitivity_index",
+)
+def sensitivity_index(c: Counts) -> Term:
+    """Signal detection's d': standard deviations between the classes. Null when any count is 0."""
+    return deviate(c.tp, c.fn) - deviate(c.fp, c.tn)
 
 
 @metric(bounds=(-1, 1), better="higher")

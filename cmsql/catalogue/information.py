@@ -4,9 +4,12 @@ import math
 
 from cmsql.catalogue.counts import Matrix
 from cmsql.catalogue.registry import matrix_metric
-from cmsql.formula import Term, coalesce, how_many, ln, log2, total, when
+from cmsql.formula import Term, coalesce, how_many, ln, total, when
+from cmsql.formula.term import Scope
 
 NOT_NEGATIVE = (0, math.inf)
+# With two classes confusion passes 1, and peaks where each kind of error is 1/e of a class's size.
+MOST_CONFUSED = 2 / (math.e * math.log(2))
 
 
 def _log_ratio(whole: Term, part: Term) -> Term:
@@ -161,15 +164,19 @@ def normalized_mutual_information(m: Matrix) -> Term:
     return 2 * mutual_information(m) / (truth_entropy(m) + prediction_entropy(m))
 
 
+def scattered(m: Matrix, size: Term, side: Scope) -> Term:
+    """On a cell: its errors times their surprise among the `size` of the class on that `side`."""
+    surprise = _log_ratio(total(size, side), m.cell) / ln(2 * (m.class_count - 1))
+    return (1 - m.agrees) * m.cell * surprise
+
+
 def _confusion(m: Matrix, size: Term) -> Term:
-    """Each error's surprise among the `size` of its true class and of its predicted one, summed."""
-    surprise = log2(total(size, "row") / m.cell) + log2(total(size, "column") / m.cell)
-    return total((1 - m.agrees) * m.cell * surprise) / log2(2 * (m.class_count - 1))
+    both_sides = total(scattered(m, size, "row") + scattered(m, size, "column"))
+    return when(m.class_count > 1, both_sides)
 
 
-# With two classes it passes 1, and peaks where each kind of error is 1/e of a class's size.
 @matrix_metric(
-    bounds=(0, 2 / (math.e * math.log(2))),
+    bounds=(0, MOST_CONFUSED),
     better="lower",
     aliases=("cen",),
     interval=False,

@@ -11,7 +11,7 @@ from cmsql.formula import Number, Term, greatest, least, sqrt
 @metric(
     bounds=(0, 1),
     better="higher",
-    aliases=("dice",),
+    aliases=("dice", "f1_score"),
     rises_with=(jaccard, lambda overlap: 2 * overlap / (1 + overlap)),
     sklearn="f1_score",
     pycm="F1",
@@ -22,7 +22,12 @@ def f1(c: Counts) -> Term:
 
 
 @metric(
-    bounds=(0, 1), better="higher", ranges={"beta": (0, inf)}, sklearn="fbeta_score", pycm="F_beta"
+    bounds=(0, 1),
+    better="higher",
+    aliases=("f_meas",),
+    ranges={"beta": (0, inf)},
+    sklearn="fbeta_score",
+    pycm="F_beta",
 )
 def fbeta(c: Counts, *, beta: Number = 1) -> Term:
     """F1 with recall counted `beta` times as much as precision. Null where F1 is."""

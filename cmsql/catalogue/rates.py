@@ -79,13 +79,21 @@ def accuracy(c: Counts) -> Term:
     return (c.tp + c.tn) / c.n
 
 
-@metric(bounds=(0, 1), better="lower", sklearn="zero_one_loss", pycm="ERR")
+@metric(
+    bounds=(0, 1), better="lower", aliases=("zero_one_loss",), sklearn="zero_one_loss", pycm="ERR"
+)
 def error_rate(c: Counts) -> Term:
     """Share of predictions that are wrong. Null when there are none."""
     return error_count(c) / c.n
 
 
-@metric(bounds=(0, 1), better="higher", aliases=("ppv",), sklearn="precision_score", pycm="PPV")
+@metric(
+    bounds=(0, 1),
+    better="higher",
+    aliases=("ppv", "positive_predictive_value"),
+    sklearn="precision_score",
+    pycm="PPV",
+)
 def precision(c: Counts) -> Term:
     """Share of positive predictions that are right. Null when there are none."""
     return c.tp / c.predicted_positives
@@ -94,7 +102,7 @@ def precision(c: Counts) -> Term:
 @metric(
     bounds=(0, 1),
     better="higher",
-    aliases=("sensitivity", "hit_rate", "tpr"),
+    aliases=("sensitivity", "hit_rate", "tpr", "true_positive_rate", "sens"),
     sklearn="recall_score",
     pycm="TPR",
 )
@@ -103,7 +111,12 @@ def recall(c: Counts) -> Term:
     return c.tp / c.positives
 
 
-@metric(bounds=(0, 1), better="higher", aliases=("tnr",), pycm="TNR")
+@metric(
+    bounds=(0, 1),
+    better="higher",
+    aliases=("tnr", "true_negative_rate", "selectivity", "spec"),
+    pycm="TNR",
+)
 def specificity(c: Counts) -> Term:
     """Share of actual negatives that were predicted negative. Null when there are none."""
     return c.tn / c.negatives
@@ -154,7 +167,7 @@ def selection_rate(c: Counts) -> Term:
 @metric(
     bounds=(0, 1),
     better="higher",
-    aliases=("iou", "threat_score", "critical_success_index"),
+    aliases=("iou", "threat_score", "critical_success_index", "jaccard_index"),
     sklearn="jaccard_score",
     pycm="J",
 )

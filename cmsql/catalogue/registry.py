@@ -138,7 +138,7 @@ class BinaryMetric(Metric[Counts]):
 
 @dataclass(frozen=True, eq=False)
 class MatrixMetric(Metric[Matrix]):
-    """A metric of a whole confusion matrix."""
+    """A metric that reads a whole confusion matrix."""
 
     is_proportion: bool = False
     """True for a mean over examples of values from 0 to 1: it gets a proportion's interval."""
@@ -190,10 +190,12 @@ class Shelf(Generic[Entry]):
 
 BINARY: Shelf[BinaryMetric] = Shelf()
 MATRIX: Shelf[MatrixMetric] = Shelf()
+CLASS: Shelf[MatrixMetric] = Shelf()
 SCORE: Shelf[ScoreMetric] = Shelf()
 SHELVES: Mapping[str, Shelf[BinaryMetric] | Shelf[MatrixMetric] | Shelf[ScoreMetric]] = {
     "binary": BINARY,
     "matrix": MATRIX,
+    "class": CLASS,
     "score": SCORE,
 }
 
@@ -217,6 +219,11 @@ def matrix_metric(
     return lambda formula: MATRIX.add(
         MatrixMetric(formula, is_proportion=is_proportion, multilabel=multilabel, **facts)
     )
+
+
+def class_metric(**facts: Unpack[Facts]) -> Callable[[Callable[[Matrix], Term]], MatrixMetric]:
+    """As `matrix_metric`, for a value on each class that needs more than its four counts."""
+    return lambda formula: CLASS.add(MatrixMetric(formula, **facts))
 
 
 def score_metric(

@@ -18,7 +18,13 @@ from cmsql.catalogue.registry import metric
 from cmsql.formula import Number, Term, sqrt, when
 
 
-@metric(bounds=(0, 1), better="higher", sklearn="balanced_accuracy_score", pycm="AUC")
+@metric(
+    bounds=(0, 1),
+    better="higher",
+    aliases=("bal_accuracy",),
+    sklearn="balanced_accuracy_score",
+    pycm="AUC",
+)
 def balanced_accuracy(c: Counts) -> Term:
     """Mean of recall and specificity. Null when the truth has one class."""
     return (recall(c) + specificity(c)) / 2
@@ -27,7 +33,7 @@ def balanced_accuracy(c: Counts) -> Term:
 @metric(
     bounds=(-1, 1),
     better="higher",
-    aliases=("matthews_corrcoef",),
+    aliases=("matthews_corrcoef", "phi"),
     sklearn="matthews_corrcoef",
     pycm="MCC",
 )
@@ -37,7 +43,9 @@ def mcc(c: Counts) -> Term:
     return c.determinant / sqrt(margins)
 
 
-@metric(bounds=(-1, 1), better="higher", aliases=("cohen_kappa",), sklearn="cohen_kappa_score")
+@metric(
+    bounds=(-1, 1), better="higher", aliases=("cohen_kappa", "kap"), sklearn="cohen_kappa_score"
+)
 def kappa(c: Counts) -> Term:
     """Cohen's agreement beyond chance. Null when truth and prediction are all one class."""
     by_chance = c.predicted_positives * c.negatives + c.positives * c.predicted_negatives
@@ -47,7 +55,7 @@ def kappa(c: Counts) -> Term:
 @metric(
     bounds=(-1, 1),
     better="higher",
-    aliases=("youden_j", "j_index"),
+    aliases=("youden_j", "j_index", "bookmaker_informedness"),
     sklearn="balanced_accuracy_score(adjusted=True)",
     pycm="BM, Y, GI",
 )
@@ -97,7 +105,9 @@ def adjusted_f(c: Counts) -> Term:
     return sqrt(f2(c) * f0_5(c.swapped))
 
 
-@metric(bounds=(0, 1), better="higher", ranges={"iba_alpha": (0, 1)}, pycm="IBA_alpha")
+@metric(
+    bounds=(0, 1), better="higher", aliases=("iba",), ranges={"iba_alpha": (0, 1)}, pycm="IBA_alpha"
+)
 def index_balanced_accuracy(c: Counts, *, iba_alpha: Number = 0.1) -> Term:
     """García's recall times specificity, raised by `iba_alpha` of the lead that recall has.
 
@@ -115,7 +125,7 @@ def optimized_precision(c: Counts) -> Term:
     return accuracy(c) - abs(recall(c) - specificity(c)) / (recall(c) + specificity(c))
 
 
-@metric(bounds=(0, math.sqrt(2)), better="lower", pycm="dInd")
+@metric(bounds=(0, math.sqrt(2)), better="lower", aliases=("roc_dist",), pycm="dInd")
 def roc_distance(c: Counts) -> Term:
     """Distance from the perfect corner of the ROC plane. Null when the truth has one class."""
     return sqrt(fpr(c) ** 2 + fnr(c) ** 2)

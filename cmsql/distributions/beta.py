@@ -45,10 +45,16 @@ def lower_quantile(a: Term, b: Term, tail: Term, z: Term) -> Point:
     return mean.moved(distance)
 
 
-def below_half(a: Term, b: Term) -> Term:
-    """The probability below 1/2, for a >= b - 1."""
-    log_tail, _, _ = _lower_tail(a, b, 2 * atanh((a - b) / (3 * a + b)), TAIL_NODES)
-    return exp(log_tail)
+def at_least(hits: Term, misses: Term, chance: Term, rest: Term) -> Term:
+    """The binomial probability of `hits` or more, at odds of `chance` to `rest`, both above 0."""
+    # The sum runs over the tail that lies beyond the mean: this one, or else that of the misses.
+    lead = hits * rest - (misses + 1) * chance
+    is_upper = lead >= 0
+    a, b = when(is_upper, hits, misses + 1), when(is_upper, misses + 1, hits)
+    gap = abs(lead) / (when(is_upper, chance, rest) * (a + b))
+    distance = when(gap < 1, 2 * atanh(gap / (gap + 2)), ln(1 + gap))
+    tail = exp(_lower_tail(a, b, distance, TAIL_NODES)[0])
+    return when(is_upper, tail, 1 - tail)
 
 
 def _mean(a: Term, b: Term) -> Point:

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from cmsql.formula import Number, Term, constant, exp, ln, sqrt, when
-from cmsql.formula.term import polynomial
+from cmsql.formula import Number, Term, constant, exp, least, ln, sqrt, when
+from cmsql.formula.term import polynomial, quotient
 
 # The largest confidence level that `critical_value` covers in full precision.
 MAX_CONFIDENCE = 0.9999999999
@@ -35,6 +35,18 @@ _QUANTILE_COEFFICIENTS = {
             *(2.053191626637759, 1.0),
         ),
     ),
+    "far": (
+        (
+            *(2.0103343992922881e-07, 2.7115555687434876e-05, 0.0012426609473880784),
+            *(0.026532189526576124, 0.29656057182850487, 1.7848265399172913),
+            *(5.463784911164114, 6.657904643501103),
+        ),
+        (
+            *(2.0442631033899397e-15, 1.421511758316446e-07, 1.8463183175100548e-05),
+            *(0.0007868691311456133, 0.014875361290850615, 0.1369298809227358),
+            *(0.599832206555888, 1.0),
+        ),
+    ),
 }
 
 # Hart (1968), for the tail over the density's exponential, in the same order.
@@ -50,12 +62,19 @@ _TAIL_COEFFICIENTS = (
 )
 
 
+def deviate(below: Number, above: Number) -> Term:
+    """The z that splits a standard normal in the ratio `below` to `above`. Null if either is 0."""
+    whole = constant(below) + above
+    half, depth = (below - constant(above)) / 2 / whole, sqrt(ln(whole / least(below, above)))
+    size = when(depth <= 5, _quantile_part("tail", depth - 1.6), _quantile_part("far", depth - 5))
+    return when(abs(half) <= 0.425, _central_quantile(half), when(half < 0, -size, size))
+
+
 def critical_value(confidence: Number) -> Term:
     """The z such that the share `confidence` of a standard normal lies between -z and z."""
     half = constant(confidence) / 2
-    centre = half * _rational(_QUANTILE_COEFFICIENTS["centre"], 0.180625 - half * half)
-    tail = _rational(_QUANTILE_COEFFICIENTS["tail"], sqrt(-ln(0.5 - half)) - 1.6)
-    return when(half <= 0.425, centre, tail)
+    tail = _quantile_part("tail", sqrt(-ln(0.5 - half)) - 1.6)
+    return when(half <= 0.425, _central_quantile(half), tail)
 
 
 def two_sided_tail(z: Term) -> Term:
@@ -65,6 +84,14 @@ def two_sided_tail(z: Term) -> Term:
     return 2 * exp(z * z / -2) * when(z < 7, _rational(_TAIL_COEFFICIENTS, z), far)
 
 
+def _central_quantile(half: Term) -> Term:
+    return half * _quantile_part("centre", 0.180625 - half * half)
+
+
+def _quantile_part(part: str, x: Term) -> Term:
+    return _rational(_QUANTILE_COEFFICIENTS[part], x)
+
+
 def _rational(coefficients: Sequence[Sequence[float]], x: Term) -> Term:
     numerator, denominator = coefficients
-    return polynomial(numerator, x) / polynomial(denominator, x)
+    return quotient(polynomial(numerator, x), polynomial(denominator, x))

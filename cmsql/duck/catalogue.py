@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from cmsql import catalogue
-from cmsql.catalogue import BINARY, BinaryMetric, Counts
+from cmsql.catalogue import BINARY, CLASS, BinaryMetric, Counts
 from cmsql.catalogue.listing import Listed, listing
 from cmsql.catalogue.registry import SHELVES, describe_range, parameter_ranges
 from cmsql.distributions.normal import MAX_CONFIDENCE, critical_value
@@ -103,6 +103,7 @@ def variables() -> Iterator[str]:
         )
     constants: dict[str, object] = {
         "all_binary": [metric.name for metric in BINARY.metrics],
+        "all_class": [metric.name for metric in CLASS.metrics],
         "all_overall": overall_names(),
         "interval_methods": list(PROPORTION_METHODS),
         "max_confidence": MAX_CONFIDENCE,

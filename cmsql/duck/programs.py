@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, product
 
-from cmsql.catalogue import BINARY, MATRIX, SCORE, BinaryMetric, Counts, Matrix
+from cmsql.catalogue import BINARY, CLASS, MATRIX, SCORE, BinaryMetric, Counts, Matrix
 from cmsql.catalogue.averages import AVERAGES
 from cmsql.duck.render import render, render_aggregate
 from cmsql.formula import NULL, Term, column, largest
@@ -77,6 +77,7 @@ def programs() -> Iterator[tuple[str, str]]:
         _programs_of_weights(replace(SETTINGS, squares="")),
         _binary_programs(),
         _matrix_programs(),
+        _class_programs(),
         _score_programs(),
         _compare_programs(),
     )
@@ -139,6 +140,12 @@ def _matrix_programs() -> Iterator[tuple[str, str]]:
         if not overall.is_mean:
             used = _uses("units", f"{name} slopes", "matrix spread", "{scale}")
             yield f"{name} interval", used + _ends()
+
+
+def _class_programs() -> Iterator[tuple[str, str]]:
+    for metric in CLASS.metrics:
+        value = {"_out_{name}": Overall.of(metric).value(SETTINGS)}
+        yield f"class {metric.name}", _steps(value, "", FIRST_STAGE, OUTPUT_STAGE)
 
 
 def _score_programs() -> Iterator[tuple[str, str]]:

@@ -80,9 +80,11 @@ class _Program:
     after: list[list[pl.Expr]]
 
 
-def inputs_of(formulas: Mapping[str, Term], keys: Sequence[str] = ()) -> frozenset[str]:
-    """The columns that `summarize` reads for `formulas`."""
-    return _compile(tuple(formulas.items()), tuple(keys), True).inputs
+def inputs_of(
+    formulas: Mapping[str, Term], keys: Sequence[str] = (), *, per_group: bool = True
+) -> frozenset[str]:
+    """The columns that `summarize`, or else `evaluate`, reads for `formulas`."""
+    return _compile(tuple(formulas.items()), tuple(keys), per_group).inputs
 
 
 def evaluate(

@@ -15,13 +15,13 @@ from cmsql.catalogue import (
 from cmsql.catalogue.listing import listing
 from cmsql.errors import CmsqlError
 from cmsql.frames.cells import count_cells, four_counts, read_predictions
-from cmsql.frames.classes import MatrixTable, one_against_rest
+from cmsql.frames.classes import CELL_COLUMNS, MatrixTable, one_against_rest
 from cmsql.frames.grid import fill_grid, share
 from cmsql.frames.labels import Label
 from cmsql.frames.multilabel import long_form
 from cmsql.frames.render import evaluate, inputs_of, summarize
 from cmsql.frames.rows import RowOptions, Rows, check_options
-from cmsql.outputs.counts import binary_outputs, overall_outputs
+from cmsql.outputs.counts import binary_outputs, class_outputs, overall_outputs
 from cmsql.outputs.names import Asked, chosen
 from cmsql.outputs.settings import MetricOptions, Settings
 from cmsql.sources import Source
@@ -124,15 +124,18 @@ def class_metrics(
     rows, table = read_matrix(
         source, options, y_pred, labels, {"label": label}, score, threshold, positive
     )
-    outputs = binary_outputs(options.get("metrics"), Settings.of(options, weighted=rows.weighted))
-    classes = table.classes.drop_nulls("position").with_columns(support=pl.col("tp") + pl.col("fn"))
+    outputs = class_outputs(options.get("metrics"), Settings.of(options, weighted=rows.weighted))
+    keys = rows.segments.keys
+    reads_cells = inputs_of(outputs, keys, per_group=False) & CELL_COLUMNS
+    classes = evaluate(table.stacked(reads_cells) if reads_cells else table.classes, outputs, keys)
+    classes = classes.drop_nulls("position").with_columns(support=pl.col("tp") + pl.col("fn"))
     columns = [
         "label",
         "support",
         *Counts._fields,
         *(name for name in outputs if name != "support"),
     ]
-    return rows.segments.finish(evaluate(classes, outputs), columns, ["position"])
+    return rows.segments.finish(classes, columns, ["position"])
 
 
 def overall_metrics(
@@ -209,7 +212,7 @@ def list_metrics() -> pl.LazyFrame:
     """The catalogue: each metric's name, kind, aliases, bounds, direction, parameters and help.
 
     >>> list_metrics().filter(name="recall").select("aliases").collect().item().to_list()
-    ['sensitivity', 'hit_rate', 'tpr']
+    ['sensitivity', 'hit_rate', 'tpr', 'true_positive_rate', 'sens']
     """
     texts = pl.List(pl.String)
     return pl.LazyFrame(listing(), schema_overrides={"aliases": texts, "parameters": texts})

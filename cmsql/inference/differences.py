@@ -8,9 +8,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from cmsql.catalogue import Counts, Matrix
-from cmsql.distributions.beta import below_half
+from cmsql.distributions.beta import at_least
 from cmsql.distributions.normal import two_sided_tail
 from cmsql.formula import Term, clip, coalesce, column, constant, greatest, least, sqrt, when
+from cmsql.formula.term import ONE
 from cmsql.inference.slopes import BinarySlopes, MatrixSlopes
 
 
@@ -74,4 +75,4 @@ def mcnemar() -> Term:
     fixed, broken = column("fixed"), column("broken")
     scale = (fixed + broken) / column("changed_sq")
     fewer, more = scale * least(fixed, broken), scale * greatest(fixed, broken)
-    return coalesce(clip(2 * below_half(more, fewer + 1), high=1), 1)
+    return coalesce(clip(2 * at_least(more, fewer, ONE, ONE), high=1), 1)

@@ -6,6 +6,7 @@ from functools import lru_cache, reduce
 
 from cmsql.catalogue import (
     BINARY,
+    CLASS,
     DEFAULT_BINARY,
     DEFAULT_OVERALL,
     BinaryMetric,
@@ -171,6 +172,18 @@ def binary_outputs(
     columns: dict[str, Term] = {}
     for name in names:
         if name not in Counts._fields:
+            columns |= _binary_columns(name, find_binary(name), settings)
+    return columns
+
+
+def class_outputs(asked: Asked, settings: Settings) -> dict[str, Term]:
+    """The columns for the class rows of a `Matrix` table."""
+    everything = [metric.name for shelf in (BINARY, CLASS) for metric in shelf.metrics]
+    columns: dict[str, Term] = {}
+    for name in chosen(asked, DEFAULT_BINARY, everything):
+        if name in CLASS.by_name:
+            columns |= _overall_columns(name, CLASS.by_name[name], "", settings)
+        elif name not in Counts._fields:
             columns |= _binary_columns(name, find_binary(name), settings)
     return columns
 

@@ -95,16 +95,26 @@ CREATE OR REPLACE TEMP MACRO _cm_unknown_of_counts(_asked, _known) AS CASE
 END;
 
 -- For a table with tp, fp, fn and tn. The `_present` columns are not computed again.
-CREATE OR REPLACE TEMP MACRO _cm_binary_requests(_asked, _present) AS [[
-    {'asked': _name, 'metric': _metric, 'value': 'binary', 'interval': _metric['interval']}
+-- `_of_classes` says that it is the table that matrix formulas read.
+CREATE OR REPLACE TEMP MACRO _cm_binary_requests(_asked, _present, _of_classes := false) AS [[
+    {
+        'asked': _name,
+        'metric': _metric,
+        'value': CASE WHEN _metric['kind'] = 'class' THEN 'class ' || _metric['name']
+            ELSE 'binary' END,
+        'interval': _metric['interval']
+    }
     FOR _metric IN [coalesce(getvariable('_cm_binary')[_name], CASE
+        WHEN _of_classes THEN getvariable('_cm_class')[_name]
+    END, CASE
         WHEN list_contains(
             getvariable('_cm_all_overall') || map_keys(getvariable('_cm_matrix')), _name)
         THEN _cm_fail(concat('''', _name, ''' is a metric of a whole matrix. Use overall_metrics.'))
         ELSE _cm_unknown_of_counts(_name, map_keys(getvariable('_cm_binary')))
     END)]
 ][1]
-    FOR _name IN _cm_chosen(_asked, getvariable('_cm_all_binary'))
+    FOR _name IN _cm_chosen(_asked, list_concat(
+        getvariable('_cm_all_binary'), CASE WHEN _of_classes THEN getvariable('_cm_all_class') END))
     IF NOT list_contains(_present, _name)];
 
 -- For the table that matrix formulas read: a matrix metric, or a binary one with an average.
@@ -152,17 +162,20 @@ CREATE OR REPLACE TEMP MACRO _cm_evaluate_sql(_query, _steps, _segments) AS list
 
 -- The result for a table with tp, fp, fn and tn: the keys, the `_leading` columns and the metrics.
 CREATE OR REPLACE TEMP MACRO _cm_binary_result(
-    _query, _segments, _leading, _asked, _settings, _order
+    _query, _segments, _leading, _asked, _settings, _order, _of_classes := false
 ) AS TABLE
     FROM query([[[
         [_cm_finish_sql(
-            _cm_evaluate_sql(_query, _o['steps'], _call['segments']),
+            format('FROM ({}) WHERE {}',
+                _cm_evaluate_sql(_query, _o['steps'], _call['segments']),
+                CASE WHEN _of_classes THEN $$part = 'class' AND position IS NOT NULL$$
+                    ELSE 'true' END),
             _call['segments'], _all, _order)
         FOR _all IN [_call['leading'] || _o['columns']]][1]
         FOR _o IN [_cm_outputs(_wanted, _call['settings'])]][1]
         FOR _wanted IN [_cm_binary_requests(
             CASE WHEN _asked IS NULL
                 THEN getvariable('_cm_default_binary') ELSE _cm_list(_asked) END,
-            [_c['name'] FOR _c IN _call['leading']])]][1]
+            [_c['name'] FOR _c IN _call['leading']], _of_classes)]][1]
         FOR _call IN [{'segments': _segments, 'leading': _leading, 'settings': _settings}]
     ][1]);

@@ -100,13 +100,13 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
         labels, label, NULL, positive
     ))
     FROM _cm_binary_result(
-        $$SELECT *, tp + fn AS support FROM _cm_table
-        WHERE part = 'class' AND position IS NOT NULL$$,
+        'SELECT *, tp + fn AS support FROM _cm_table',
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_columns(['label']) || _cm_count_columns(['support', 'tp', 'fp', 'fn', 'tn'], weight),
         metrics,
         _cm_settings(beta, params, zero_division, confidence, interval_method, false, weight),
-        ['position ASC']
+        ['position ASC'],
+        _of_classes := true
     );
 COMMENT ON MACRO TABLE cm_class_metrics IS
     'Counts and metrics of each class against the rest: one row per group and class.';
