@@ -4,13 +4,13 @@ import inspect
 import itertools
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from numbers import Real
 from typing import Any, Unpack, overload
 
 from cmsql.catalogue import BINARY, BinaryMetric, Counts
 from cmsql.catalogue.averages import AVERAGES
-from cmsql.catalogue.registry import SHELVES, Facts
+from cmsql.catalogue.registry import ANY, SHELVES, Facts
 from cmsql.errors import CmsqlError, unknown
 from cmsql.formula import Term, column, constant
 from cmsql.formula.term import WINDOWS, nodes, refuses_equality
@@ -22,11 +22,11 @@ WELL_FORMED = re.compile(r"[a-z][a-z0-9_]*")
 # Words with another meaning in a call, and the columns of results and of the steps toward them.
 TAKEN = re.compile(
     r"all|counts|n|n_missing|support|label|threshold|slice|period|y_true|y_pred|score|weight"
-    r"|position|part|cell|agrees|examples|correct|multilabel|merit|key_\d+|example_(tp|fp|fn)"
+    r"|position|part|cell|agrees|examples|correct|multilabel|merit|key_\d+|example_(tp|fp|fn|tn)"
 )
 TAKEN_ENDINGS = tuple(f"_{end}" for end in ("low", "high", "sq", "from_counts", *AVERAGES))
 SINGLE_ARGUMENTS = (*Counts._fields, "y_true", "y_pred", "positive", "weight", "zero_division")
-COMPARISONS = {"less", "at_most", "equal", "and", "or", "is_null", "is_not_null"}
+CONDITIONS = {"less", "at_most", "equal", "and", "or", "is_null", "is_not_null"}
 ROUNDING = 1e-9
 
 
@@ -138,12 +138,24 @@ def _check_formula(entry: BinaryMetric) -> None:
         ) from error
     finally:
         refuses_equality.reset(token)
-    if not isinstance(result, Term) or result.op in COMPARISONS:
+    if not isinstance(result, Term) or _is_condition(result):
         raise CmsqlError(f"{entry.name} must return a number computed from the counts.")
     known = {*counts, *parameters.values()}
     for node in nodes([result]):
         if node.op in WINDOWS or (node.op == "column" and node not in known):
             raise CmsqlError(f"{entry.name} can read only its four counts and its parameters.")
+        if node.op == "constant" and not math.isfinite(node.value or 0):
+            raise CmsqlError(f"{entry.name} has the number {node.value}. Use None for undefined.")
+        for index, arg in enumerate(node.args):
+            if _is_condition(arg) != (node.op in ("and", "or") or (node.op, index) == ("when", 0)):
+                raise CmsqlError(
+                    f"{entry.name} mixes up conditions and numbers. "
+                    "Make a condition with x > 0, and a number with when(condition, 1, 0)."
+                )
+
+
+def _is_condition(term: Term) -> bool:
+    return term.op in CONDITIONS or isinstance(term.value, bool)
 
 
 def _check_facts(entry: BinaryMetric) -> None:
@@ -153,13 +165,25 @@ def _check_facts(entry: BinaryMetric) -> None:
         raise CmsqlError(f"bounds is {entry.bounds!r}. Give (low, high), such as (0, math.inf).")
     # Averages and intervals are held within the bounds, so wrong ones would give wrong results.
     low, high = entry.bounds
-    for counts in itertools.product((0, 1, 20), repeat=4):
-        value = entry(Counts(*map(constant, counts))).value
+    tried = itertools.product(_tried_parameters(entry), itertools.product((0, 1, 20), repeat=4))
+    for given, counts in tried:
+        value = entry(Counts(*map(constant, counts)), **given).value
         if value is not None and not low - ROUNDING <= value <= high + ROUNDING:
+            setting = "".join(f" and {name} is {number:g}" for name, number in given.items())
+            mend = "Limit the parameter with ranges, or widen them" if given else "Widen them"
             raise CmsqlError(
-                f"{entry.name} is {value:g} where tp, fp, fn, tn are {counts}, "
-                f"outside its bounds {entry.bounds}. Widen them, or leave them out."
+                f"{entry.name} is {value:g} where tp, fp, fn, tn are {counts}{setting}, "
+                f"outside its bounds {entry.bounds}. {mend}, or leave them out."
             )
+
+
+def _tried_parameters(entry: BinaryMetric) -> Iterator[dict[str, float]]:
+    """The defaults, and each parameter at a tenth and ten times its own, within its range."""
+    yield {}
+    for name, default in entry.parameters.items():
+        low, high = entry.ranges.get(name, ANY)
+        for value in (default / 10, (default or 1) * 10):
+            yield {name: min(max(value, low), high)}
 
 
 def _is_number(value: object) -> bool:

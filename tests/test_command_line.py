@@ -190,6 +190,12 @@ def test_lists_of_labels_stay_a_table():
     assert words(run("matrix t.parquet"))[1] == ["a,", "b", "a", "1"]
 
 
+def test_lists_of_labels_are_not_read_back_from_csv_as_classes():
+    save(y_true=[["a", "b"], ["c"]], y_pred=[["a"], ["c"]])
+    run("matrix t.parquet -o m.csv")
+    assert "is a list written as text" in run("overall-metrics m.csv --count n", status=2)
+
+
 @pytest.mark.parametrize(
     ("extension", "read"),
     [

@@ -12,7 +12,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import cmsql
 from cmsql.catalogue import BINARY
-from cmsql.formula import column, sqrt, total, when
+from cmsql.formula import clip, coalesce, column, exp, greatest, ln, sqrt, total, when
 
 ROWS = from_counts(tp=8, fp=4, fn=2, tn=16)
 
@@ -46,6 +46,16 @@ def test_works_as_expression_macro_and_column(new_engine):
         assert engine.query(f"{sql} FROM given", ROWS).row(0) == (2.5, None)
         listed = engine.query("SELECT help FROM cm_list_metrics() WHERE name = 'reviews'")
         assert listed.item() == reviews.__doc__
+
+
+def test_no_value_is_infinite(new_engine):
+    @cmsql.metric
+    def growth(c):
+        return exp(clip(c.tp * 100 / c.fp, 0, math.inf))
+
+    rows = {"g": [1, 1, 2, 2], "y_true": [1, 0, 1, 0], "y_pred": 1, "n": [1, 100, 900, 1]}
+    result = new_engine().metrics(rows, by="g", count="n", metrics="growth")
+    assert result["growth"].to_list() == [pytest.approx(math.e), None]
 
 
 def test_the_sql_file_carries_it_to_the_shell(tmp_path):
@@ -161,6 +171,10 @@ def test_names_that_are_refused(name, message):
         (lambda c: None, "must return a number"),
         (lambda c: c.tp > c.fp, "must return a number"),
         (lambda c: cmsql.recall(), "must return a number"),
+        (lambda c: (c.tp >= c.fp) * c.tp / c.n, "mixes up conditions and numbers"),
+        (lambda c: when(c.fp, c.tp / c.n, 0), "mixes up conditions and numbers"),
+        (lambda c: when(c.n > 0, c.tp > c.fp), "mixes up conditions and numbers"),
+        (lambda c: coalesce(c.tp / c.fp, math.inf), "has the number inf"),
         (lambda c: total(c.tp), "only its four counts"),
         (lambda c: c.tp / column("price"), "only its four counts"),
         (lambda tp, fp, fn, tn: tp, "as one argument"),
@@ -189,3 +203,25 @@ def test_formulas_that_are_refused(formula, message):
 def test_facts_that_are_refused(facts, message):
     with pytest.raises(cmsql.CmsqlError, match=message):
         cmsql.metric(**facts)(named("mine", lambda c, cost=2: cost * c.fp / c.n))
+
+
+def test_bounds_must_hold_away_from_the_default_parameters():
+    scaled = named("mine", lambda c, k=1: k * c.tp / c.positives)
+    with pytest.raises(cmsql.CmsqlError, match=r"k is 10, outside its bounds.*with ranges"):
+        cmsql.metric(bounds=(0, 1))(scaled)
+    cmsql.metric(bounds=(0, 1), ranges={"k": (0, 1)})(scaled).forget()
+
+
+@pytest.mark.parametrize(
+    ("formula", "has_interval"),
+    [
+        (lambda c: greatest(c.fp - 4 * c.fn, 0), False),
+        (lambda c: (c.tp + 1) / (c.positives + 2), False),
+        (lambda c: ln((c.fn - 3 * c.tp) / c.n), True),
+        (lambda c: when(c.positives >= 50, cmsql.recall(c)), True),
+    ],
+)
+def test_only_a_formula_that_ignores_the_size_has_an_interval(formula, has_interval):
+    mine = cmsql.metric(named("mine", formula))
+    mine.forget()
+    assert mine.metric.has_interval == has_interval

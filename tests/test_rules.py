@@ -268,9 +268,33 @@ def test_label_lists_ignore_order_repeats_and_nulls(engine):
     assert result.row(0) == pytest.approx((3, 1, 2 / 3, 1 / 3, None))
 
 
-def test_indicator_vectors_are_not_taken_for_label_lists(engine):
+@pytest.mark.parametrize(
+    ("truth", "guess"),
+    [
+        ([[1, 0, 1]], [[0, 0, 1]]),
+        ([[1, 0], [0, 1], None], [[0, 1], [1, 1], [0, 0]]),
+        ([[True], [False]], [[True], [True]]),
+    ],
+)
+def test_indicator_vectors_are_not_taken_for_label_lists(engine, truth, guess):
     with engine.raises("lists of 0s and 1s"):
-        engine.class_metrics({"y_true": [[1, 0, 1]], "y_pred": [[0, 0, 1]]})
+        engine.class_metrics({"y_true": truth, "y_pred": guess})
+
+
+def test_the_labels_0_and_1_may_share_a_list(engine):
+    rows = {"y_true": [[1, 0], [1]], "y_pred": [[0, 1], [0, 1]]}
+    assert engine.overall_metrics(rows, metrics="accuracy")["accuracy"].item() == 0.5
+
+
+@pytest.mark.parametrize("text", ["[]", "['a']", '["a","b"]', "[a, b]", "[3]", "[1, 2, 3]"])
+def test_a_list_written_as_text_is_not_taken_for_a_class(engine, text):
+    with engine.raises("is a list written as text"):
+        engine.overall_metrics({"y_true": ["[a]", "[b]"], "y_pred": ["[a]", text]})
+
+
+def test_other_labels_may_have_brackets(engine):
+    labels = ["[0, 10]", "[CLS]", "[a] or [b]"]
+    assert engine.class_metrics({"y_true": labels, "y_pred": labels})["label"].to_list() == labels
 
 
 def test_long_form_rows_take_scores(engine):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import math
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,7 +12,8 @@ from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
 
 from cmsql.catalogue.counts import Counts, Matrix
 from cmsql.errors import CmsqlError
-from cmsql.formula import NULL, Number, Term, column, constant
+from cmsql.formula import NULL, Number, Term, column, constant, when
+from cmsql.formula.term import nodes
 
 Input = TypeVar("Input")
 ANY = (-math.inf, math.inf)
@@ -100,6 +102,13 @@ class BinaryMetric(Metric[Counts]):
     """A proportion, and the rising function that turns it, and its interval, into this metric."""
     is_mean: bool = False
     """True for a mean of one number for each cell, whose least and greatest bound its interval."""
+
+    def __call__(self, counts: Counts, /, **parameters: Number) -> Term:
+        value = super().__call__(counts, **parameters)
+        # A user's exp() may overflow, or has done so on plain numbers.
+        if self.own and (value.op == "constant" or any(n.op == "exp" for n in nodes([value]))):
+            return when(abs(value) <= sys.float_info.max, value)
+        return value
 
     @cached_property
     def term(self) -> Term:

@@ -263,7 +263,8 @@ def exact_quotient(part: Term, whole: Number) -> Term:
 
 
 def clip(x: Term, low: Number | None = None, high: Number | None = None) -> Term:
-    """Hold `x` within the limits. A null limit holds nothing."""
+    """Hold `x` within the limits. A null or infinite limit holds nothing."""
+    low, high = (None if isinstance(end, float) and math.isinf(end) else end for end in (low, high))
     return when(x < constant(low), low, when(x > constant(high), high, x))
 
 

@@ -25,7 +25,7 @@ from cmsql.frames.cells import (
     sum_where,
 )
 from cmsql.frames.guards import unless
-from cmsql.frames.labels import Label, as_labels, is_list
+from cmsql.frames.labels import Label, as_labels, is_list, is_no_written_list, refuse_flags
 from cmsql.frames.render import aggregate, over
 
 MAX_CLASSES = 1_000_000
@@ -117,7 +117,9 @@ def with_positions(
     """Sum `counts` by label and add `position`. Each of the `groups` gets every `listed` label."""
     if listed is not None:
         counts = pl.concat([counts, for_each_group(groups, keys, listed)], how="diagonal")
-    classes = counts.group_by(*keys, "label").agg(pl.all().sum())
+    classes = (
+        counts.group_by(*keys, "label").agg(pl.all().sum()).filter(is_no_written_list("label"))
+    )
     if listed is not None:
         return classes.with_columns(pl.col("position").replace(0, None))
     placed = classes.sort("label").with_columns(position=over(pl.col("label").cum_count(), keys))
@@ -145,18 +147,10 @@ def _with_true_negatives(
 def _as_sets(cells: Cells, dtype: pl.DataType, labels: Sequence[Label] | None) -> pl.LazyFrame:
     """Lists of labels without repeats and nulls, and with only the given `labels`."""
     frame = cells.frame
-    for ours, name in cells.names.items():
+    if dtype.is_numeric() or dtype == pl.Boolean:
+        frame = refuse_flags(frame, cells.names, dtype)
+    for ours in cells.names:
         items = pl.col(ours).cast(pl.List(dtype))
-        if dtype.is_numeric() or dtype == pl.Boolean:
-            is_flag = pl.element().cast(pl.Float64).is_in([0.0, 1.0])
-            are_flags = (items.list.len() > 2) & items.list.eval(is_flag).list.all()
-            frame = frame.filter(
-                unless(
-                    are_flags & (items.list.min().cast(pl.Float64) == 0),
-                    f"Column {name!r} has lists of 0s and 1s, one for each class. "
-                    "List the labels that apply, or use the long form with label.",
-                )
-            )
         keep = pl.element().is_not_null()
         if dtype.is_float():
             keep &= pl.element().is_not_nan()

@@ -12,6 +12,9 @@ from cmsql.frames.guards import unless
 
 Label = str | int | float | bool
 
+# Not [CLS], and not an interval such as [0, 10].
+WRITTEN_LIST = r"""^\[(|['"].*|\d+|\pL.*, .*|.*,.*,.*)\]$"""
+
 _BOOLEANS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0"), False),
@@ -170,4 +173,32 @@ def refuse_look_alikes(cells: pl.LazyFrame, y_true: str, y_pred: str) -> pl.Lazy
             *(f"Columns {y_true!r} and {y_pred!r} never match, but have labels such as ", pair),
             " that differ only in case or outer spaces. Spell them the same way.",
         )
+    )
+
+
+def refuse_flags(cells: pl.LazyFrame, names: Mapping[str, str], item: pl.DataType) -> pl.LazyFrame:
+    """Raise if lists of numbers look like indicator vectors, with a 0 or a 1 for each class."""
+    message = (
+        "The labels are lists of 0s and 1s, one for each class. "
+        "List the labels that apply, or use the long form with label."
+    )
+    if item == pl.Boolean:
+        raise CmsqlError(message)
+    long, pairs = [], []
+    for items in (pl.col(ours).cast(pl.List(pl.Float64)) for ours in names):
+        are_flags = items.list.eval(pl.element().is_in([0.0, 1.0])).list.all()
+        long.append(are_flags & (items.list.len() > 2) & (items.list.min() == 0))
+        pairs.append(are_flags & (items.list.len() == 2))
+    # One pair may be the labels 0 and 1, but not every pair.
+    only_pairs = pl.all_horizontal(pairs).mean() == 1
+    return cells.filter(unless(pl.any_horizontal(long) | only_pairs, message))
+
+
+def is_no_written_list(column: str) -> pl.Expr:
+    """True, or an error if a label is a list of labels, as a CSV file would hold it."""
+    label = pl.col(column).cast(pl.String)
+    return unless(
+        label.str.contains(WRITTEN_LIST),
+        *("The label '", label, "' is a list written as text. "),
+        "Keep lists in Parquet or JSON Lines, or use the long form with label.",
     )

@@ -35,10 +35,22 @@ CREATE OR REPLACE TEMP MACRO _cm_outcomes
         'fn': CASE WHEN _true = _predicted THEN [] ELSE [_true] END
     };
 
-CREATE OR REPLACE TEMP MACRO _cm_not_flags(_items) AS _cm_unless(CASE
-    WHEN _cm_kind(typeof(_items)) = 'number list' AND len(TRY_CAST(_items AS DOUBLE[])) > 2
-        AND list_has_all([0, 1], TRY_CAST(_items AS DOUBLE[]))
-        AND list_min(TRY_CAST(_items AS DOUBLE[])) = 0
+-- The length of a list that holds only 0s and 1s, else 0. NULL for no list.
+CREATE OR REPLACE TEMP MACRO _cm_flag_count(_items) AS [
+    list_has_all([0, 1], _numbers)::INTEGER * len(_numbers)
+    FOR _numbers IN [TRY_CAST(_items AS DOUBLE[])]
+][1];
+
+CREATE OR REPLACE TEMP MACRO _cm_is_long_vector(_items) AS typeof(_items) LIKE 'BOOLEAN%'
+    OR _cm_flag_count(_items) > 2 AND list_min(TRY_CAST(_items AS DOUBLE[])) = 0;
+
+-- For QUALIFY: true, or an error if lists of numbers look like indicator vectors.
+-- One pair may be the labels 0 and 1, but not every pair.
+CREATE OR REPLACE TEMP MACRO _cm_not_flags(_true, _predicted) AS _cm_unless(CASE
+    WHEN _cm_kind(typeof(_true)) = 'number list' AND (
+        _cm_is_long_vector(_true) OR _cm_is_long_vector(_predicted)
+        OR bool_and(_cm_flag_count(_true) = 2 AND _cm_flag_count(_predicted) = 2) OVER ()
+    )
     THEN 'The labels are lists of 0s and 1s, one for each class. '
         || 'List the labels that apply, or use the long form with label.'
 END);
@@ -76,9 +88,14 @@ CREATE OR REPLACE TEMP MACRO _cm_stacked(_classes, _cells) AS TABLE
         CASE WHEN part = 'class' THEN COLUMNS('^(tp|fp|fn|tn)(_sq)?$') END AS '\0',
         n, n_missing, COLUMNS('^(examples|correct)(_sq)?$'), multilabel::DOUBLE AS multilabel
     FROM query_table(_classes)
-    WHERE _cm_unless(CASE WHEN position > 1000000 THEN
-        'A group has over 1000000 classes. Check that no label column holds ids, '
-        || 'or name the classes with labels.'
+    WHERE _cm_unless(CASE
+        WHEN position > 1000000
+        THEN 'A group has over 1000000 classes. Check that no label column holds ids, '
+            || 'or name the classes with labels.'
+        -- Not [CLS], and not an interval such as [0, 10].
+        WHEN regexp_matches(label::VARCHAR, '^\[(|[''"].*|\d+|\pL.*, .*|.*,.*,.*)\]$')
+        THEN concat('The label ''', label::VARCHAR, ''' is a list written as text. ',
+            'Keep lists in Parquet or JSON Lines, or use the long form with label.')
     END)
     UNION ALL BY NAME
     SELECT *, 'cell' AS part, (example_fp + example_fn = 0)::DOUBLE AS agrees
@@ -93,7 +110,7 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
             typeof(y_true) LIKE '%]' AS multilabel,
             _cm_outcomes(y_true, y_pred, _labels) AS outcome
         FROM query_table(_cells)
-        WHERE typeof(y_true) NOT LIKE '%]' OR _cm_not_flags(y_true) AND _cm_not_flags(y_pred)
+        QUALIFY _cm_not_flags(y_true, y_pred)
     ), _cm_sides AS (
         SELECT COLUMNS('^key_'), unnest(outcome.tp) AS label,
             n AS involved, weight AS tp, weight_sq AS tp_sq
@@ -113,10 +130,11 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
             sum(n) FILTER (NOT complete)::BIGINT AS n_missing,
             sum(weight) FILTER (complete) AS examples,
             sum(weight_sq) FILTER (complete) AS examples_sq,
-            sum(weight) FILTER (complete AND outcome.fp || outcome.fn = []) AS correct,
-            sum(weight_sq) FILTER (complete AND outcome.fp || outcome.fn = []) AS correct_sq,
+            sum(weight) FILTER (complete AND is_right) AS correct,
+            sum(weight_sq) FILTER (complete AND is_right) AS correct_sq,
             max(multilabel)::INTEGER AS multilabel
-        FROM _cm_compared GROUP BY ALL
+        FROM (SELECT *, len(outcome.fp) + len(outcome.fn) = 0 AS is_right FROM _cm_compared)
+        GROUP BY ALL
     ), _cm_classes AS (
         -- Subtracting weights leaves rounding behind, so whole numbers decide if any is left.
         SELECT *,
