@@ -66,6 +66,8 @@ CREATE OR REPLACE TEMP MACRO _cm_deferred_sql(_builder, _arguments) AS [
 -- Arithmetic --------------------------------------------------------------------------------------
 -- Outside its domain a function is undefined: NULL, not NaN or an error.
 
+CREATE OR REPLACE TEMP MACRO _cm_positive(_x) AS CASE WHEN _x > 0 THEN _x END;
+
 CREATE OR REPLACE TEMP MACRO _cm_sqrt(_x) AS CASE WHEN _x >= 0 THEN sqrt(_x) END;
 
 CREATE OR REPLACE TEMP MACRO _cm_ln(_x) AS ln(nullif(greatest(_x, 0), 0));
@@ -529,7 +531,7 @@ CREATE OR REPLACE TEMP MACRO cm_error_rate(y_true, y_pred, positive := NULL, wei
 COMMENT ON MACRO cm_error_rate_from_counts IS 'Share of predictions that are wrong. Null when there are none.';
 COMMENT ON MACRO cm_error_rate IS 'Share of predictions that are wrong. Null when there are none.';
 
-CREATE OR REPLACE TEMP MACRO cm_zero_one_loss_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_zero_one_loss_from_counts(tp, fp, fn, tn) AS
     cm_error_rate_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_zero_one_loss(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_error_rate_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -545,7 +547,7 @@ CREATE OR REPLACE TEMP MACRO cm_precision(y_true, y_pred, positive := NULL, weig
 COMMENT ON MACRO cm_precision_from_counts IS 'Share of positive predictions that are right. Null when there are none.';
 COMMENT ON MACRO cm_precision IS 'Share of positive predictions that are right. Null when there are none.';
 
-CREATE OR REPLACE TEMP MACRO cm_ppv_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_ppv_from_counts(tp, fp, fn, tn) AS
     cm_precision_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_ppv(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_precision_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -553,7 +555,7 @@ CREATE OR REPLACE TEMP MACRO cm_ppv(y_true, y_pred, positive := NULL, weight := 
 COMMENT ON MACRO cm_ppv_from_counts IS 'Another name for precision. Share of positive predictions that are right. Null when there are none.';
 COMMENT ON MACRO cm_ppv IS 'Another name for precision. Share of positive predictions that are right. Null when there are none.';
 
-CREATE OR REPLACE TEMP MACRO cm_positive_predictive_value_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_positive_predictive_value_from_counts(tp, fp, fn, tn) AS
     cm_precision_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_positive_predictive_value(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_precision_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -569,7 +571,7 @@ CREATE OR REPLACE TEMP MACRO cm_recall(y_true, y_pred, positive := NULL, weight 
 COMMENT ON MACRO cm_recall_from_counts IS 'Share of actual positives that were found. Null when there are none.';
 COMMENT ON MACRO cm_recall IS 'Share of actual positives that were found. Null when there are none.';
 
-CREATE OR REPLACE TEMP MACRO cm_sensitivity_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_sensitivity_from_counts(tp, fp, fn, tn) AS
     cm_recall_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_sensitivity(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_recall_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -577,7 +579,7 @@ CREATE OR REPLACE TEMP MACRO cm_sensitivity(y_true, y_pred, positive := NULL, we
 COMMENT ON MACRO cm_sensitivity_from_counts IS 'Another name for recall. Share of actual positives that were found. Null when there are none.';
 COMMENT ON MACRO cm_sensitivity IS 'Another name for recall. Share of actual positives that were found. Null when there are none.';
 
-CREATE OR REPLACE TEMP MACRO cm_hit_rate_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_hit_rate_from_counts(tp, fp, fn, tn) AS
     cm_recall_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_hit_rate(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_recall_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -585,7 +587,7 @@ CREATE OR REPLACE TEMP MACRO cm_hit_rate(y_true, y_pred, positive := NULL, weigh
 COMMENT ON MACRO cm_hit_rate_from_counts IS 'Another name for recall. Share of actual positives that were found. Null when there are none.';
 COMMENT ON MACRO cm_hit_rate IS 'Another name for recall. Share of actual positives that were found. Null when there are none.';
 
-CREATE OR REPLACE TEMP MACRO cm_tpr_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_tpr_from_counts(tp, fp, fn, tn) AS
     cm_recall_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_tpr(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_recall_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -593,7 +595,7 @@ CREATE OR REPLACE TEMP MACRO cm_tpr(y_true, y_pred, positive := NULL, weight := 
 COMMENT ON MACRO cm_tpr_from_counts IS 'Another name for recall. Share of actual positives that were found. Null when there are none.';
 COMMENT ON MACRO cm_tpr IS 'Another name for recall. Share of actual positives that were found. Null when there are none.';
 
-CREATE OR REPLACE TEMP MACRO cm_true_positive_rate_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_true_positive_rate_from_counts(tp, fp, fn, tn) AS
     cm_recall_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_true_positive_rate(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_recall_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -601,7 +603,7 @@ CREATE OR REPLACE TEMP MACRO cm_true_positive_rate(y_true, y_pred, positive := N
 COMMENT ON MACRO cm_true_positive_rate_from_counts IS 'Another name for recall. Share of actual positives that were found. Null when there are none.';
 COMMENT ON MACRO cm_true_positive_rate IS 'Another name for recall. Share of actual positives that were found. Null when there are none.';
 
-CREATE OR REPLACE TEMP MACRO cm_sens_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_sens_from_counts(tp, fp, fn, tn) AS
     cm_recall_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_sens(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_recall_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -617,7 +619,7 @@ CREATE OR REPLACE TEMP MACRO cm_specificity(y_true, y_pred, positive := NULL, we
 COMMENT ON MACRO cm_specificity_from_counts IS 'Share of actual negatives that were predicted negative. Null when there are none.';
 COMMENT ON MACRO cm_specificity IS 'Share of actual negatives that were predicted negative. Null when there are none.';
 
-CREATE OR REPLACE TEMP MACRO cm_tnr_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_tnr_from_counts(tp, fp, fn, tn) AS
     cm_specificity_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_tnr(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_specificity_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -625,7 +627,7 @@ CREATE OR REPLACE TEMP MACRO cm_tnr(y_true, y_pred, positive := NULL, weight := 
 COMMENT ON MACRO cm_tnr_from_counts IS 'Another name for specificity. Share of actual negatives that were predicted negative. Null when there are none.';
 COMMENT ON MACRO cm_tnr IS 'Another name for specificity. Share of actual negatives that were predicted negative. Null when there are none.';
 
-CREATE OR REPLACE TEMP MACRO cm_true_negative_rate_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_true_negative_rate_from_counts(tp, fp, fn, tn) AS
     cm_specificity_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_true_negative_rate(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_specificity_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -633,7 +635,7 @@ CREATE OR REPLACE TEMP MACRO cm_true_negative_rate(y_true, y_pred, positive := N
 COMMENT ON MACRO cm_true_negative_rate_from_counts IS 'Another name for specificity. Share of actual negatives that were predicted negative. Null when there are none.';
 COMMENT ON MACRO cm_true_negative_rate IS 'Another name for specificity. Share of actual negatives that were predicted negative. Null when there are none.';
 
-CREATE OR REPLACE TEMP MACRO cm_selectivity_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_selectivity_from_counts(tp, fp, fn, tn) AS
     cm_specificity_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_selectivity(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_specificity_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -641,7 +643,7 @@ CREATE OR REPLACE TEMP MACRO cm_selectivity(y_true, y_pred, positive := NULL, we
 COMMENT ON MACRO cm_selectivity_from_counts IS 'Another name for specificity. Share of actual negatives that were predicted negative. Null when there are none.';
 COMMENT ON MACRO cm_selectivity IS 'Another name for specificity. Share of actual negatives that were predicted negative. Null when there are none.';
 
-CREATE OR REPLACE TEMP MACRO cm_spec_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_spec_from_counts(tp, fp, fn, tn) AS
     cm_specificity_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_spec(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_specificity_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -657,7 +659,7 @@ CREATE OR REPLACE TEMP MACRO cm_npv(y_true, y_pred, positive := NULL, weight := 
 COMMENT ON MACRO cm_npv_from_counts IS 'Share of negative predictions that are right. Null when there are none.';
 COMMENT ON MACRO cm_npv IS 'Share of negative predictions that are right. Null when there are none.';
 
-CREATE OR REPLACE TEMP MACRO cm_negative_predictive_value_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_negative_predictive_value_from_counts(tp, fp, fn, tn) AS
     cm_npv_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_negative_predictive_value(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_npv_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -673,7 +675,7 @@ CREATE OR REPLACE TEMP MACRO cm_fpr(y_true, y_pred, positive := NULL, weight := 
 COMMENT ON MACRO cm_fpr_from_counts IS 'Share of actual negatives that raised a false alarm. Null when there are none.';
 COMMENT ON MACRO cm_fpr IS 'Share of actual negatives that raised a false alarm. Null when there are none.';
 
-CREATE OR REPLACE TEMP MACRO cm_false_positive_rate_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_false_positive_rate_from_counts(tp, fp, fn, tn) AS
     cm_fpr_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_false_positive_rate(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_fpr_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -681,7 +683,7 @@ CREATE OR REPLACE TEMP MACRO cm_false_positive_rate(y_true, y_pred, positive := 
 COMMENT ON MACRO cm_false_positive_rate_from_counts IS 'Another name for fpr. Share of actual negatives that raised a false alarm. Null when there are none.';
 COMMENT ON MACRO cm_false_positive_rate IS 'Another name for fpr. Share of actual negatives that raised a false alarm. Null when there are none.';
 
-CREATE OR REPLACE TEMP MACRO cm_fall_out_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_fall_out_from_counts(tp, fp, fn, tn) AS
     cm_fpr_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_fall_out(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_fpr_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -697,7 +699,7 @@ CREATE OR REPLACE TEMP MACRO cm_fnr(y_true, y_pred, positive := NULL, weight := 
 COMMENT ON MACRO cm_fnr_from_counts IS 'Share of actual positives that were missed. Null when there are none.';
 COMMENT ON MACRO cm_fnr IS 'Share of actual positives that were missed. Null when there are none.';
 
-CREATE OR REPLACE TEMP MACRO cm_false_negative_rate_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_false_negative_rate_from_counts(tp, fp, fn, tn) AS
     cm_fnr_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_false_negative_rate(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_fnr_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -705,7 +707,7 @@ CREATE OR REPLACE TEMP MACRO cm_false_negative_rate(y_true, y_pred, positive := 
 COMMENT ON MACRO cm_false_negative_rate_from_counts IS 'Another name for fnr. Share of actual positives that were missed. Null when there are none.';
 COMMENT ON MACRO cm_false_negative_rate IS 'Another name for fnr. Share of actual positives that were missed. Null when there are none.';
 
-CREATE OR REPLACE TEMP MACRO cm_miss_rate_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_miss_rate_from_counts(tp, fp, fn, tn) AS
     cm_fnr_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_miss_rate(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_fnr_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -721,7 +723,7 @@ CREATE OR REPLACE TEMP MACRO cm_fdr(y_true, y_pred, positive := NULL, weight := 
 COMMENT ON MACRO cm_fdr_from_counts IS 'Share of positive predictions that are wrong. Null when there are none.';
 COMMENT ON MACRO cm_fdr IS 'Share of positive predictions that are wrong. Null when there are none.';
 
-CREATE OR REPLACE TEMP MACRO cm_false_discovery_rate_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_false_discovery_rate_from_counts(tp, fp, fn, tn) AS
     cm_fdr_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_false_discovery_rate(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_fdr_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -753,7 +755,7 @@ CREATE OR REPLACE TEMP MACRO cm_selection_rate(y_true, y_pred, positive := NULL,
 COMMENT ON MACRO cm_selection_rate_from_counts IS 'Share of examples that were predicted positive. Null when there are no examples.';
 COMMENT ON MACRO cm_selection_rate IS 'Share of examples that were predicted positive. Null when there are no examples.';
 
-CREATE OR REPLACE TEMP MACRO cm_detection_prevalence_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_detection_prevalence_from_counts(tp, fp, fn, tn) AS
     cm_selection_rate_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_detection_prevalence(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_selection_rate_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -769,7 +771,7 @@ CREATE OR REPLACE TEMP MACRO cm_jaccard(y_true, y_pred, positive := NULL, weight
 COMMENT ON MACRO cm_jaccard_from_counts IS 'Overlap of actual and predicted positives over their union. Null when that is empty.';
 COMMENT ON MACRO cm_jaccard IS 'Overlap of actual and predicted positives over their union. Null when that is empty.';
 
-CREATE OR REPLACE TEMP MACRO cm_iou_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_iou_from_counts(tp, fp, fn, tn) AS
     cm_jaccard_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_iou(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_jaccard_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -777,7 +779,7 @@ CREATE OR REPLACE TEMP MACRO cm_iou(y_true, y_pred, positive := NULL, weight := 
 COMMENT ON MACRO cm_iou_from_counts IS 'Another name for jaccard. Overlap of actual and predicted positives over their union. Null when that is empty.';
 COMMENT ON MACRO cm_iou IS 'Another name for jaccard. Overlap of actual and predicted positives over their union. Null when that is empty.';
 
-CREATE OR REPLACE TEMP MACRO cm_threat_score_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_threat_score_from_counts(tp, fp, fn, tn) AS
     cm_jaccard_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_threat_score(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_jaccard_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -785,7 +787,7 @@ CREATE OR REPLACE TEMP MACRO cm_threat_score(y_true, y_pred, positive := NULL, w
 COMMENT ON MACRO cm_threat_score_from_counts IS 'Another name for jaccard. Overlap of actual and predicted positives over their union. Null when that is empty.';
 COMMENT ON MACRO cm_threat_score IS 'Another name for jaccard. Overlap of actual and predicted positives over their union. Null when that is empty.';
 
-CREATE OR REPLACE TEMP MACRO cm_critical_success_index_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_critical_success_index_from_counts(tp, fp, fn, tn) AS
     cm_jaccard_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_critical_success_index(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_jaccard_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -793,7 +795,7 @@ CREATE OR REPLACE TEMP MACRO cm_critical_success_index(y_true, y_pred, positive 
 COMMENT ON MACRO cm_critical_success_index_from_counts IS 'Another name for jaccard. Overlap of actual and predicted positives over their union. Null when that is empty.';
 COMMENT ON MACRO cm_critical_success_index IS 'Another name for jaccard. Overlap of actual and predicted positives over their union. Null when that is empty.';
 
-CREATE OR REPLACE TEMP MACRO cm_jaccard_index_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_jaccard_index_from_counts(tp, fp, fn, tn) AS
     cm_jaccard_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_jaccard_index(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_jaccard_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -809,7 +811,7 @@ CREATE OR REPLACE TEMP MACRO cm_f1(y_true, y_pred, positive := NULL, weight := 1
 COMMENT ON MACRO cm_f1_from_counts IS 'Harmonic mean of precision and recall. Null when there are only true negatives.';
 COMMENT ON MACRO cm_f1 IS 'Harmonic mean of precision and recall. Null when there are only true negatives.';
 
-CREATE OR REPLACE TEMP MACRO cm_dice_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_dice_from_counts(tp, fp, fn, tn) AS
     cm_f1_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_dice(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_f1_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -817,7 +819,7 @@ CREATE OR REPLACE TEMP MACRO cm_dice(y_true, y_pred, positive := NULL, weight :=
 COMMENT ON MACRO cm_dice_from_counts IS 'Another name for f1. Harmonic mean of precision and recall. Null when there are only true negatives.';
 COMMENT ON MACRO cm_dice IS 'Another name for f1. Harmonic mean of precision and recall. Null when there are only true negatives.';
 
-CREATE OR REPLACE TEMP MACRO cm_f1_score_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_f1_score_from_counts(tp, fp, fn, tn) AS
     cm_f1_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_f1_score(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_f1_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -837,7 +839,7 @@ CREATE OR REPLACE TEMP MACRO cm_fbeta(y_true, y_pred, positive := NULL, weight :
 COMMENT ON MACRO cm_fbeta_from_counts IS 'F1 with recall counted `beta` times as much as precision. Null where F1 is.';
 COMMENT ON MACRO cm_fbeta IS 'F1 with recall counted `beta` times as much as precision. Null where F1 is.';
 
-CREATE OR REPLACE TEMP MACRO cm_f_meas_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE, beta DOUBLE := 1) AS
+CREATE OR REPLACE TEMP MACRO cm_f_meas_from_counts(tp, fp, fn, tn, beta DOUBLE := 1) AS
     cm_fbeta_from_counts(tp, fp, fn, tn, beta := beta);
 CREATE OR REPLACE TEMP MACRO cm_f_meas(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL, beta DOUBLE := 1) AS
     [coalesce(cm_fbeta_from_counts(_c.tp, _c.fp, _c.fn, _c.tn, beta := beta), zero_division)
@@ -876,14 +878,14 @@ COMMENT ON MACRO cm_tversky_from_counts IS 'Overlap with a weight for each kind 
 COMMENT ON MACRO cm_tversky IS 'Overlap with a weight for each kind of error: halves give F1, ones give Jaccard. Null when there is no true positive and no error with a weight.';
 
 CREATE OR REPLACE TEMP MACRO cm_fowlkes_mallows_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
-    tp / nullif(_cm_sqrt((tp + fp) * (tp + fn)), 0);
+    tp / sqrt(_cm_positive((tp + fp) * (tp + fn)));
 CREATE OR REPLACE TEMP MACRO cm_fowlkes_mallows(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_fowlkes_mallows_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
 COMMENT ON MACRO cm_fowlkes_mallows_from_counts IS 'Geometric mean of precision and recall. Null when either is.';
 COMMENT ON MACRO cm_fowlkes_mallows IS 'Geometric mean of precision and recall. Null when either is.';
 
-CREATE OR REPLACE TEMP MACRO cm_ochiai_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_ochiai_from_counts(tp, fp, fn, tn) AS
     cm_fowlkes_mallows_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_ochiai(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_fowlkes_mallows_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -931,7 +933,7 @@ CREATE OR REPLACE TEMP MACRO cm_balanced_accuracy(y_true, y_pred, positive := NU
 COMMENT ON MACRO cm_balanced_accuracy_from_counts IS 'Mean of recall and specificity. Null when the truth has one class.';
 COMMENT ON MACRO cm_balanced_accuracy IS 'Mean of recall and specificity. Null when the truth has one class.';
 
-CREATE OR REPLACE TEMP MACRO cm_bal_accuracy_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_bal_accuracy_from_counts(tp, fp, fn, tn) AS
     cm_balanced_accuracy_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_bal_accuracy(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_balanced_accuracy_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -940,14 +942,14 @@ COMMENT ON MACRO cm_bal_accuracy_from_counts IS 'Another name for balanced_accur
 COMMENT ON MACRO cm_bal_accuracy IS 'Another name for balanced_accuracy. Mean of recall and specificity. Null when the truth has one class.';
 
 CREATE OR REPLACE TEMP MACRO cm_mcc_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
-    (tp * tn - fp * fn) / nullif(_cm_sqrt((tp + fn) * (fp + tn) * ((tp + fp) * (fn + tn))), 0);
+    (tp * tn - fp * fn) / sqrt(_cm_positive((tp + fn) * (fp + tn) * ((tp + fp) * (fn + tn))));
 CREATE OR REPLACE TEMP MACRO cm_mcc(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_mcc_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
 COMMENT ON MACRO cm_mcc_from_counts IS 'Matthews correlation of truth and prediction. Null when either has one class.';
 COMMENT ON MACRO cm_mcc IS 'Matthews correlation of truth and prediction. Null when either has one class.';
 
-CREATE OR REPLACE TEMP MACRO cm_matthews_corrcoef_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_matthews_corrcoef_from_counts(tp, fp, fn, tn) AS
     cm_mcc_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_matthews_corrcoef(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_mcc_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -955,7 +957,7 @@ CREATE OR REPLACE TEMP MACRO cm_matthews_corrcoef(y_true, y_pred, positive := NU
 COMMENT ON MACRO cm_matthews_corrcoef_from_counts IS 'Another name for mcc. Matthews correlation of truth and prediction. Null when either has one class.';
 COMMENT ON MACRO cm_matthews_corrcoef IS 'Another name for mcc. Matthews correlation of truth and prediction. Null when either has one class.';
 
-CREATE OR REPLACE TEMP MACRO cm_phi_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_phi_from_counts(tp, fp, fn, tn) AS
     cm_mcc_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_phi(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_mcc_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -971,7 +973,7 @@ CREATE OR REPLACE TEMP MACRO cm_kappa(y_true, y_pred, positive := NULL, weight :
 COMMENT ON MACRO cm_kappa_from_counts IS 'Cohen''s agreement beyond chance. Null when truth and prediction are all one class.';
 COMMENT ON MACRO cm_kappa IS 'Cohen''s agreement beyond chance. Null when truth and prediction are all one class.';
 
-CREATE OR REPLACE TEMP MACRO cm_cohen_kappa_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_cohen_kappa_from_counts(tp, fp, fn, tn) AS
     cm_kappa_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_cohen_kappa(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_kappa_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -979,7 +981,7 @@ CREATE OR REPLACE TEMP MACRO cm_cohen_kappa(y_true, y_pred, positive := NULL, we
 COMMENT ON MACRO cm_cohen_kappa_from_counts IS 'Another name for kappa. Cohen''s agreement beyond chance. Null when truth and prediction are all one class.';
 COMMENT ON MACRO cm_cohen_kappa IS 'Another name for kappa. Cohen''s agreement beyond chance. Null when truth and prediction are all one class.';
 
-CREATE OR REPLACE TEMP MACRO cm_kap_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_kap_from_counts(tp, fp, fn, tn) AS
     cm_kappa_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_kap(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_kappa_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -995,7 +997,7 @@ CREATE OR REPLACE TEMP MACRO cm_informedness(y_true, y_pred, positive := NULL, w
 COMMENT ON MACRO cm_informedness_from_counts IS 'Youden''s J: recall + specificity - 1. Null when the truth has one class.';
 COMMENT ON MACRO cm_informedness IS 'Youden''s J: recall + specificity - 1. Null when the truth has one class.';
 
-CREATE OR REPLACE TEMP MACRO cm_youden_j_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_youden_j_from_counts(tp, fp, fn, tn) AS
     cm_informedness_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_youden_j(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_informedness_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -1003,7 +1005,7 @@ CREATE OR REPLACE TEMP MACRO cm_youden_j(y_true, y_pred, positive := NULL, weigh
 COMMENT ON MACRO cm_youden_j_from_counts IS 'Another name for informedness. Youden''s J: recall + specificity - 1. Null when the truth has one class.';
 COMMENT ON MACRO cm_youden_j IS 'Another name for informedness. Youden''s J: recall + specificity - 1. Null when the truth has one class.';
 
-CREATE OR REPLACE TEMP MACRO cm_j_index_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_j_index_from_counts(tp, fp, fn, tn) AS
     cm_informedness_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_j_index(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_informedness_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -1011,7 +1013,7 @@ CREATE OR REPLACE TEMP MACRO cm_j_index(y_true, y_pred, positive := NULL, weight
 COMMENT ON MACRO cm_j_index_from_counts IS 'Another name for informedness. Youden''s J: recall + specificity - 1. Null when the truth has one class.';
 COMMENT ON MACRO cm_j_index IS 'Another name for informedness. Youden''s J: recall + specificity - 1. Null when the truth has one class.';
 
-CREATE OR REPLACE TEMP MACRO cm_bookmaker_informedness_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_bookmaker_informedness_from_counts(tp, fp, fn, tn) AS
     cm_informedness_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_bookmaker_informedness(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_informedness_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -1043,7 +1045,7 @@ CREATE OR REPLACE TEMP MACRO cm_geometric_mean(y_true, y_pred, positive := NULL,
 COMMENT ON MACRO cm_geometric_mean_from_counts IS 'Geometric mean of recall and specificity. Null when the truth has one class.';
 COMMENT ON MACRO cm_geometric_mean IS 'Geometric mean of recall and specificity. Null when the truth has one class.';
 
-CREATE OR REPLACE TEMP MACRO cm_g_mean_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_g_mean_from_counts(tp, fp, fn, tn) AS
     cm_geometric_mean_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_g_mean(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_geometric_mean_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -1079,7 +1081,7 @@ CREATE OR REPLACE TEMP MACRO cm_index_balanced_accuracy(y_true, y_pred, positive
 COMMENT ON MACRO cm_index_balanced_accuracy_from_counts IS 'García''s recall times specificity, raised by `iba_alpha` of the lead that recall has. The default is imbalanced-learn''s; pycm''s IBA takes 1. Null when the truth has one class.';
 COMMENT ON MACRO cm_index_balanced_accuracy IS 'García''s recall times specificity, raised by `iba_alpha` of the lead that recall has. The default is imbalanced-learn''s; pycm''s IBA takes 1. Null when the truth has one class.';
 
-CREATE OR REPLACE TEMP MACRO cm_iba_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE, iba_alpha DOUBLE := 0.1) AS
+CREATE OR REPLACE TEMP MACRO cm_iba_from_counts(tp, fp, fn, tn, iba_alpha DOUBLE := 0.1) AS
     cm_index_balanced_accuracy_from_counts(tp, fp, fn, tn, iba_alpha := iba_alpha);
 CREATE OR REPLACE TEMP MACRO cm_iba(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL, iba_alpha DOUBLE := 0.1) AS
     [coalesce(cm_index_balanced_accuracy_from_counts(_c.tp, _c.fp, _c.fn, _c.tn, iba_alpha := iba_alpha), zero_division)
@@ -1103,7 +1105,7 @@ CREATE OR REPLACE TEMP MACRO cm_roc_distance(y_true, y_pred, positive := NULL, w
 COMMENT ON MACRO cm_roc_distance_from_counts IS 'Distance from the perfect corner of the ROC plane. Null when the truth has one class.';
 COMMENT ON MACRO cm_roc_distance IS 'Distance from the perfect corner of the ROC plane. Null when the truth has one class.';
 
-CREATE OR REPLACE TEMP MACRO cm_roc_dist_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_roc_dist_from_counts(tp, fp, fn, tn) AS
     cm_roc_distance_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_roc_dist(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_roc_distance_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -1151,7 +1153,7 @@ CREATE OR REPLACE TEMP MACRO cm_positive_likelihood_ratio(y_true, y_pred, positi
 COMMENT ON MACRO cm_positive_likelihood_ratio_from_counts IS 'What a positive prediction multiplies the odds by. Null when there are no false positives or no actual positives.';
 COMMENT ON MACRO cm_positive_likelihood_ratio IS 'What a positive prediction multiplies the odds by. Null when there are no false positives or no actual positives.';
 
-CREATE OR REPLACE TEMP MACRO cm_lr_pos_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_lr_pos_from_counts(tp, fp, fn, tn) AS
     cm_positive_likelihood_ratio_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_lr_pos(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_positive_likelihood_ratio_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -1167,7 +1169,7 @@ CREATE OR REPLACE TEMP MACRO cm_negative_likelihood_ratio(y_true, y_pred, positi
 COMMENT ON MACRO cm_negative_likelihood_ratio_from_counts IS 'What a negative prediction multiplies the odds by. Null when there are no true negatives or no actual positives.';
 COMMENT ON MACRO cm_negative_likelihood_ratio IS 'What a negative prediction multiplies the odds by. Null when there are no true negatives or no actual positives.';
 
-CREATE OR REPLACE TEMP MACRO cm_lr_neg_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_lr_neg_from_counts(tp, fp, fn, tn) AS
     cm_negative_likelihood_ratio_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_lr_neg(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_negative_likelihood_ratio_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -1183,7 +1185,7 @@ CREATE OR REPLACE TEMP MACRO cm_diagnostic_odds_ratio(y_true, y_pred, positive :
 COMMENT ON MACRO cm_diagnostic_odds_ratio_from_counts IS 'Odds of a positive prediction among positives over those among negatives. Null when there are no false positives or no false negatives.';
 COMMENT ON MACRO cm_diagnostic_odds_ratio IS 'Odds of a positive prediction among positives over those among negatives. Null when there are no false positives or no false negatives.';
 
-CREATE OR REPLACE TEMP MACRO cm_dor_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_dor_from_counts(tp, fp, fn, tn) AS
     cm_diagnostic_odds_ratio_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_dor(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_diagnostic_odds_ratio_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -1215,7 +1217,7 @@ CREATE OR REPLACE TEMP MACRO cm_sensitivity_index(y_true, y_pred, positive := NU
 COMMENT ON MACRO cm_sensitivity_index_from_counts IS 'Signal detection''s d'': standard deviations between the classes. Null when any count is 0.';
 COMMENT ON MACRO cm_sensitivity_index IS 'Signal detection''s d'': standard deviations between the classes. Null when any count is 0.';
 
-CREATE OR REPLACE TEMP MACRO cm_d_prime_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
+CREATE OR REPLACE TEMP MACRO cm_d_prime_from_counts(tp, fp, fn, tn) AS
     cm_sensitivity_index_from_counts(tp, fp, fn, tn);
 CREATE OR REPLACE TEMP MACRO cm_d_prime(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_sensitivity_index_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
@@ -1695,10 +1697,10 @@ SET VARIABLE _cm_programs = MAP {
         65 (_{name}_mr2 - 1) * _{name}_mr8 / nullif(_{name}_mr9, 0) AS _{name}_mr10
         65 2 * atanh(_{name}_mr22 / nullif(_{name}_mr23, 0) * tanh(_{name}_mr25 / 2) / nullif(tanh(_{name}_mr25 / 2) + _{name}_mr24, 0)) AS _{name}_mr29
         65 _{name}_mr22 / nullif(_{name}_mr23, 0) * exp(0 - _{name}_mr25) AS _{name}_mr30
-        66 1 / nullif(_cm_sqrt((_{name}_mr1 - _{name}_mr10) * (_{name}_mr1 - _{name}_mr10) + 9 * _{name}_mr10 / nullif(_{name}_mr9, 0)), 0) AS _{name}_mr11
+        66 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr10) * (_{name}_mr1 - _{name}_mr10) + 9 * _{name}_mr10 / nullif(_{name}_mr9, 0))) AS _{name}_mr11
         66 _{name}_mr28 * _{name}_mr30 / nullif(_{name}_mr24 * exp(_{name}_mr29), 0) AS _{name}_mr31
         67 _{name}_mr11 * (1.07769285927e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr8 * tanh(0.41577455678e0 * _{name}_mr11 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr11 / 2) + _{name}_mr9, 0))) - _{name}_mr1 * (0.41577455678e0 * _{name}_mr11)) + 2.7621429619e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr8 * tanh(2.29428036028e0 * _{name}_mr11 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr11 / 2) + _{name}_mr9, 0))) - _{name}_mr1 * (2.29428036028e0 * _{name}_mr11)) + 5.60109462543e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr8 * tanh(6.28994508294e0 * _{name}_mr11 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr11 / 2) + _{name}_mr9, 0))) - _{name}_mr1 * (6.28994508294e0 * _{name}_mr11))) AS _{name}_mr12
-        67 1 / nullif(_cm_sqrt((_{name}_mr22 - _{name}_mr31) * (_{name}_mr22 - _{name}_mr31) + 9 * _{name}_mr31 / nullif(_{name}_mr24 * exp(_{name}_mr29), 0)), 0) AS _{name}_mr32
+        67 1 / sqrt(_cm_positive((_{name}_mr22 - _{name}_mr31) * (_{name}_mr22 - _{name}_mr31) + 9 * _{name}_mr31 / nullif(_{name}_mr24 * exp(_{name}_mr29), 0))) AS _{name}_mr32
         68 _{name}_mr6 + ((_{name}_mr2 - 1) * _{name}_mr7 - _{name}_mr1 * _{name}_mr4) + _cm_ln(_{name}_mr12) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr13
         68 _{name}_mr32 * (1.07769285927e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr30 * tanh(0.41577455678e0 * _{name}_mr32 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr32 / 2) + _{name}_mr24 * exp(_{name}_mr29), 0))) - _{name}_mr22 * (0.41577455678e0 * _{name}_mr32)) + 2.7621429619e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr30 * tanh(2.29428036028e0 * _{name}_mr32 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr32 / 2) + _{name}_mr24 * exp(_{name}_mr29), 0))) - _{name}_mr22 * (2.29428036028e0 * _{name}_mr32)) + 5.60109462543e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr30 * tanh(6.28994508294e0 * _{name}_mr32 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr32 / 2) + _{name}_mr24 * exp(_{name}_mr29), 0))) - _{name}_mr22 * (6.28994508294e0 * _{name}_mr32))) AS _{name}_mr33
         69 _{name}_mr4 + _{name}_mr13 * _{name}_mr12 / nullif(1 - _{name}_mr13 * ((_{name}_mr1 - _{name}_mr10) * _{name}_mr12 - 1) / 2, 0) AS _{name}_mr14
@@ -1711,8 +1713,8 @@ SET VARIABLE _cm_programs = MAP {
         71 _{name}_mr22 / nullif(_{name}_mr23, 0) * exp(0 - _{name}_mr35) AS _{name}_mr37
         72 (_{name}_mr2 - 1) * _{name}_mr16 / nullif(_{name}_mr17, 0) AS _{name}_mr18
         72 _{name}_mr28 * _{name}_mr37 / nullif(_{name}_mr24 * exp(_{name}_mr36), 0) AS _{name}_mr38
-        73 1 / nullif(_cm_sqrt((_{name}_mr1 - _{name}_mr18) * (_{name}_mr1 - _{name}_mr18) + 9 * _{name}_mr18 / nullif(_{name}_mr17, 0)), 0) AS _{name}_mr19
-        73 1 / nullif(_cm_sqrt((_{name}_mr22 - _{name}_mr38) * (_{name}_mr22 - _{name}_mr38) + 9 * _{name}_mr38 / nullif(_{name}_mr24 * exp(_{name}_mr36), 0)), 0) AS _{name}_mr39
+        73 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr18) * (_{name}_mr1 - _{name}_mr18) + 9 * _{name}_mr18 / nullif(_{name}_mr17, 0))) AS _{name}_mr19
+        73 1 / sqrt(_cm_positive((_{name}_mr22 - _{name}_mr38) * (_{name}_mr22 - _{name}_mr38) + 9 * _{name}_mr38 / nullif(_{name}_mr24 * exp(_{name}_mr36), 0))) AS _{name}_mr39
         74 _{name}_mr19 * (0.35400973861e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(0.13779347054e0 * _{name}_mr19 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (0.13779347054e0 * _{name}_mr19)) + 0.83190230104e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(0.7294545495e0 * _{name}_mr19 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (0.7294545495e0 * _{name}_mr19)) + 1.33028856175e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(1.80834290174e0 * _{name}_mr19 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (1.80834290174e0 * _{name}_mr19)) + 1.86306390311e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(3.40143369785e0 * _{name}_mr19 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (3.40143369785e0 * _{name}_mr19)) + 2.45025555808e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(5.55249614006e0 * _{name}_mr19 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (5.55249614006e0 * _{name}_mr19)) + 3.12276415514e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(8.33015274676e0 * _{name}_mr19 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (8.33015274676e0 * _{name}_mr19)) + 3.93415269556e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(11.8437858379e0 * _{name}_mr19 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (11.8437858379e0 * _{name}_mr19)) + 4.99241487219e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(16.27925783138e0 * _{name}_mr19 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (16.27925783138e0 * _{name}_mr19)) + 6.57220248513e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(21.99658581198e0 * _{name}_mr19 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (21.99658581198e0 * _{name}_mr19)) + 9.78469584037e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(29.92069701227e0 * _{name}_mr19 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (29.92069701227e0 * _{name}_mr19))) AS _{name}_mr20
         74 _{name}_mr39 * (0.35400973861e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(0.13779347054e0 * _{name}_mr39 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (0.13779347054e0 * _{name}_mr39)) + 0.83190230104e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(0.7294545495e0 * _{name}_mr39 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (0.7294545495e0 * _{name}_mr39)) + 1.33028856175e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(1.80834290174e0 * _{name}_mr39 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (1.80834290174e0 * _{name}_mr39)) + 1.86306390311e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(3.40143369785e0 * _{name}_mr39 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (3.40143369785e0 * _{name}_mr39)) + 2.45025555808e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(5.55249614006e0 * _{name}_mr39 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (5.55249614006e0 * _{name}_mr39)) + 3.12276415514e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(8.33015274676e0 * _{name}_mr39 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (8.33015274676e0 * _{name}_mr39)) + 3.93415269556e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(11.8437858379e0 * _{name}_mr39 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (11.8437858379e0 * _{name}_mr39)) + 4.99241487219e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(16.27925783138e0 * _{name}_mr39 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (16.27925783138e0 * _{name}_mr39)) + 6.57220248513e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(21.99658581198e0 * _{name}_mr39 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (21.99658581198e0 * _{name}_mr39)) + 9.78469584037e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(29.92069701227e0 * _{name}_mr39 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (29.92069701227e0 * _{name}_mr39))) AS _{name}_mr40
         75 _{name}_mr6 + ((_{name}_mr2 - 1) * _{name}_mr15 - _{name}_mr1 * _{name}_mr14) + _cm_ln(_{name}_mr20) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr21
@@ -2480,7 +2482,7 @@ SET VARIABLE _cm_programs = MAP {
         55 _{name}_g2 / nullif(_{name}_g2 + _{name}_g3, 0) * exp(0 - _{name}_g6) AS _{name}_g8
         56 _{name}_g3 / nullif(_{name}_g2 + _{name}_g3, 0) * exp(_{name}_g7) AS _{name}_g9
         57 (_{name}_g3 - 1) * _{name}_g8 / nullif(_{name}_g9, 0) AS _{name}_g10
-        58 1 / nullif(_cm_sqrt((_{name}_g2 - _{name}_g10) * (_{name}_g2 - _{name}_g10) + 9 * _{name}_g10 / nullif(_{name}_g9, 0)), 0) AS _{name}_g11
+        58 1 / sqrt(_cm_positive((_{name}_g2 - _{name}_g10) * (_{name}_g2 - _{name}_g10) + 9 * _{name}_g10 / nullif(_{name}_g9, 0))) AS _{name}_g11
         59 exp(_cm_ln(_{name}_g2 / nullif(_{name}_g3 / nullif(_{name}_g2 + _{name}_g3, 0), 0) / 6.283185307179586e0) / 2 + (_{name}_g4 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_g4) + (2 * (_{name}_g2 + _{name}_g3) + 1) * atanh(3.5e0 / nullif(_{name}_g2 + _{name}_g3 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_g4))) - (1 / nullif(_{name}_g2 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_g2 + 7, 0)) + (2 * _{name}_g2 + 1) * atanh(3.5e0 / nullif(_{name}_g2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_g2 + 7, 0)))) - (1 / nullif(_{name}_g3 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_g3 + 7, 0)) + (2 * _{name}_g3 + 1) * atanh(3.5e0 / nullif(_{name}_g3 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_g3 + 7, 0)))) + ((_{name}_g3 - 1) * _{name}_g7 - _{name}_g2 * _{name}_g6) + _cm_ln(_{name}_g11 * (0.22503631486e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(0.08764941048e0 * _{name}_g11 / 2) / nullif(tanh(0.08764941048e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (0.08764941048e0 * _{name}_g11)) + 0.52583605276e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(0.46269632892e0 * _{name}_g11 / 2) / nullif(tanh(0.46269632892e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (0.46269632892e0 * _{name}_g11)) + 0.83196139169e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(1.14105777483e0 * _{name}_g11 / 2) / nullif(tanh(1.14105777483e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (1.14105777483e0 * _{name}_g11)) + 1.14609924096e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(2.1292836451e0 * _{name}_g11 / 2) / nullif(tanh(2.1292836451e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (2.1292836451e0 * _{name}_g11)) + 1.47175131697e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(3.43708663389e0 * _{name}_g11 / 2) / nullif(tanh(3.43708663389e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (3.43708663389e0 * _{name}_g11)) + 1.81313468738e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(5.07801861455e0 * _{name}_g11 / 2) / nullif(tanh(5.07801861455e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (5.07801861455e0 * _{name}_g11)) + 2.17551751969e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(7.07033853505e0 * _{name}_g11 / 2) / nullif(tanh(7.07033853505e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (7.07033853505e0 * _{name}_g11)) + 2.56576275017e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(9.43831433639e0 * _{name}_g11 / 2) / nullif(tanh(9.43831433639e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (9.43831433639e0 * _{name}_g11)) + 2.99321508637e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(12.21422336887e0 * _{name}_g11 / 2) / nullif(tanh(12.21422336887e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (12.21422336887e0 * _{name}_g11)) + 3.4712344831e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(15.44152736878e0 * _{name}_g11 / 2) / nullif(tanh(15.44152736878e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (15.44152736878e0 * _{name}_g11)) + 4.02004408644e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(19.18015685675e0 * _{name}_g11 / 2) / nullif(tanh(19.18015685675e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (19.18015685675e0 * _{name}_g11)) + 4.67251660773e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(23.51590569399e0 * _{name}_g11 / 2) / nullif(tanh(23.51590569399e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (23.51590569399e0 * _{name}_g11)) + 5.48742065799e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(28.57872974288e0 * _{name}_g11 / 2) / nullif(tanh(28.57872974288e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (28.57872974288e0 * _{name}_g11)) + 6.58536123329e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(34.58339870229e0 * _{name}_g11 / 2) / nullif(tanh(34.58339870229e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (34.58339870229e0 * _{name}_g11)) + 8.27635798436e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(41.94045264769e0 * _{name}_g11 / 2) / nullif(tanh(41.94045264769e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (41.94045264769e0 * _{name}_g11)) + 11.82427755166e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(51.70116033954e0 * _{name}_g11 / 2) / nullif(tanh(51.70116033954e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (51.70116033954e0 * _{name}_g11))))) AS _{name}_g12
         60 CASE WHEN 0 < _{name}_s2 THEN CASE WHEN _{name}_s3 = 0 OR _{name}_s5 = 0 THEN 1e0 ELSE CASE WHEN 0 <= _{name}_g1 THEN _{name}_g12 ELSE 1 - _{name}_g12 END END END AS _{name}_g13
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g13 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g13 THEN 1e0 ELSE _{name}_g13 END END, {zero_division}) END AS _out_{name}
@@ -2565,7 +2567,7 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(tp * tn - fp * fn), 0) AS _{name}_s2
         50 coalesce(sum((tp + fn) * (fp + tn)), 0) AS _{name}_s3
         50 coalesce(sum((tp + fp) * (fn + tn)), 0) AS _{name}_s4
-        51 _{name}_s2 / nullif(_cm_sqrt(_{name}_s3 * _{name}_s4), 0) AS _{name}_g1
+        51 _{name}_s2 / sqrt(_cm_positive(_{name}_s3 * _{name}_s4)) AS _{name}_g1
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix mcc slopes': $$
@@ -2583,16 +2585,16 @@ SET VARIABLE _cm_programs = MAP {
         08 coalesce(sum(_{name}_dr8 * _{name}_dr9 - _{name}_dr10 * _{name}_dr11) OVER _group, 0) AS _{name}_dr12
         08 coalesce(sum((_{name}_dr8 + _{name}_dr11) * (_{name}_dr10 + _{name}_dr9)) OVER _group, 0) AS _{name}_dr13
         08 coalesce(sum((_{name}_dr8 + _{name}_dr10) * (_{name}_dr11 + _{name}_dr9)) OVER _group, 0) AS _{name}_dr14
-        09 _{name}_dr12 / nullif(_cm_sqrt(_{name}_dr13 * _{name}_dr14), 0) AS _{name}_dr15
-        09 1 / nullif(_cm_sqrt(_{name}_dr13 * _{name}_dr14), 0) AS _{name}_dr19
-        10 -1 * _{name}_dr15 / nullif(_cm_sqrt(_{name}_dr13 * _{name}_dr14), 0) / nullif(2 * _cm_sqrt(_{name}_dr13 * _{name}_dr14), 0) AS _{name}_dr16
+        09 _{name}_dr12 / sqrt(_cm_positive(_{name}_dr13 * _{name}_dr14)) AS _{name}_dr15
+        09 1 / sqrt(_cm_positive(_{name}_dr13 * _{name}_dr14)) AS _{name}_dr19
+        10 -1 * _{name}_dr15 / sqrt(_cm_positive(_{name}_dr13 * _{name}_dr14)) / nullif(2 * sqrt(_cm_positive(_{name}_dr13 * _{name}_dr14)), 0) AS _{name}_dr16
         11 _{name}_dr16 * _{name}_dr13 * (_{name}_dr8 + _{name}_dr10) AS _{name}_dr17
         11 _{name}_dr16 * _{name}_dr14 * (_{name}_dr8 + _{name}_dr11) AS _{name}_dr18
         11 _{name}_dr16 * _{name}_dr13 * (_{name}_dr11 + _{name}_dr9) AS _{name}_dr22
         11 _{name}_dr16 * _{name}_dr14 * (_{name}_dr10 + _{name}_dr9) AS _{name}_dr23
         12 _{name}_dr17 + _{name}_dr18 + _{name}_dr19 * _{name}_dr8 AS _{name}_dr20
         13 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr20 END) OVER _group, 0) AS _{name}_dr21
-        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_cm_sqrt(_{name}_dr3 * _{name}_dr4), 0) END AS _{name}_observed
+        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / sqrt(_cm_positive(_{name}_dr3 * _{name}_dr4)) END AS _{name}_observed
         30 _{name}_dr15 AS _{name}_centre
         30 0e0 AS _{name}_bias
         30 _{name}_dr21 AS _{name}_shared
@@ -3125,7 +3127,7 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(cell * (cell - 1)), 0) AS _{name}_s2
         50 coalesce(sum(cell * (_{name}_r1 - cell)), 0) AS _{name}_s3
         50 coalesce(sum(cell * (_{name}_r2 - cell)), 0) AS _{name}_s4
-        51 CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END / nullif(_cm_sqrt((CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s3) * (CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s4)), 0) AS _{name}_g1
+        51 CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END / sqrt(_cm_positive((CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s3) * (CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s4))) AS _{name}_g1
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix truth_entropy': $$
@@ -3561,10 +3563,10 @@ SET VARIABLE _cm_programs = MAP {
     $$,
     'difference': $$
         51 CASE WHEN variance + added < 0 THEN 0e0 ELSE variance + added END AS _{name}_dr1
-        52 _cm_sqrt(CASE WHEN _{name}_dr1 < fallback * 1e-20 THEN fallback ELSE _{name}_dr1 END) AS _{name}_dr2
-        53 CASE WHEN 0 < has_interval THEN shift END - {z} * _{name}_dr2 AS _{name}_dr3
-        53 CASE WHEN 0 < has_interval THEN shift END + {z} * _{name}_dr2 AS _{name}_dr5
-        53 abs(CASE WHEN 0 < has_interval THEN shift END) / nullif(_{name}_dr2, 0) AS _{name}_dr7
+        52 CASE WHEN _{name}_dr1 < fallback * 1e-20 THEN fallback ELSE _{name}_dr1 END AS _{name}_dr2
+        53 CASE WHEN 0 < has_interval THEN shift END - {z} * _cm_sqrt(_{name}_dr2) AS _{name}_dr3
+        53 CASE WHEN 0 < has_interval THEN shift END + {z} * _cm_sqrt(_{name}_dr2) AS _{name}_dr5
+        53 abs(CASE WHEN 0 < has_interval THEN shift END) / sqrt(_cm_positive(_{name}_dr2)) AS _{name}_dr7
         54 CASE WHEN value - baseline_value < _{name}_dr3 THEN value - baseline_value ELSE _{name}_dr3 END AS _{name}_dr4
         54 CASE WHEN _{name}_dr5 < value - baseline_value THEN value - baseline_value ELSE _{name}_dr5 END AS _{name}_dr6
         54 2 * exp(_{name}_dr7 * _{name}_dr7 / -2) * CASE WHEN _{name}_dr7 < 7 THEN _cm_polynomial('[0.0352624965998911, 0.700383064443688, 6.37396220353165, 33.912866078383, 112.079291497871, 221.213596169931, 220.206867912376]'::DOUBLE[], _{name}_dr7) / _cm_polynomial('[0.0883883476483184, 1.75566716318264, 16.064177579207, 86.7807322029461, 296.564248779674, 637.333633378831, 793.826512519948, 440.413735824752]'::DOUBLE[], _{name}_dr7) ELSE 1 / nullif((_{name}_dr7 + 1 / nullif(_{name}_dr7 + 2 / nullif(_{name}_dr7 + 3 / nullif(_{name}_dr7 + 4 / nullif(_{name}_dr7 + 0.65e0, 0), 0), 0), 0)) * 2.5066282746310002e0, 0) END AS _{name}_dr8
@@ -3585,7 +3587,7 @@ SET VARIABLE _cm_programs = MAP {
         55 _{name}_mr3 / nullif(_{name}_mr3 + _{name}_mr4, 0) * exp(0 - _{name}_mr7) AS _{name}_mr9
         56 _{name}_mr4 / nullif(_{name}_mr3 + _{name}_mr4, 0) * exp(_{name}_mr8) AS _{name}_mr10
         57 (_{name}_mr4 - 1) * _{name}_mr9 / nullif(_{name}_mr10, 0) AS _{name}_mr11
-        58 1 / nullif(_cm_sqrt((_{name}_mr3 - _{name}_mr11) * (_{name}_mr3 - _{name}_mr11) + 9 * _{name}_mr11 / nullif(_{name}_mr10, 0)), 0) AS _{name}_mr12
+        58 1 / sqrt(_cm_positive((_{name}_mr3 - _{name}_mr11) * (_{name}_mr3 - _{name}_mr11) + 9 * _{name}_mr11 / nullif(_{name}_mr10, 0))) AS _{name}_mr12
         59 exp(_cm_ln(_{name}_mr3 / nullif(_{name}_mr4 / nullif(_{name}_mr3 + _{name}_mr4, 0), 0) / 6.283185307179586e0) / 2 + (_{name}_mr5 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr5) + (2 * (_{name}_mr3 + _{name}_mr4) + 1) * atanh(3.5e0 / nullif(_{name}_mr3 + _{name}_mr4 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr5))) - (1 / nullif(_{name}_mr3 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr3 + 7, 0)) + (2 * _{name}_mr3 + 1) * atanh(3.5e0 / nullif(_{name}_mr3 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr3 + 7, 0)))) - (1 / nullif(_{name}_mr4 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr4 + 7, 0)) + (2 * _{name}_mr4 + 1) * atanh(3.5e0 / nullif(_{name}_mr4 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr4 + 7, 0)))) + ((_{name}_mr4 - 1) * _{name}_mr8 - _{name}_mr3 * _{name}_mr7) + _cm_ln(_{name}_mr12 * (0.22503631486e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(0.08764941048e0 * _{name}_mr12 / 2) / nullif(tanh(0.08764941048e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (0.08764941048e0 * _{name}_mr12)) + 0.52583605276e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(0.46269632892e0 * _{name}_mr12 / 2) / nullif(tanh(0.46269632892e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (0.46269632892e0 * _{name}_mr12)) + 0.83196139169e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(1.14105777483e0 * _{name}_mr12 / 2) / nullif(tanh(1.14105777483e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (1.14105777483e0 * _{name}_mr12)) + 1.14609924096e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(2.1292836451e0 * _{name}_mr12 / 2) / nullif(tanh(2.1292836451e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (2.1292836451e0 * _{name}_mr12)) + 1.47175131697e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(3.43708663389e0 * _{name}_mr12 / 2) / nullif(tanh(3.43708663389e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (3.43708663389e0 * _{name}_mr12)) + 1.81313468738e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(5.07801861455e0 * _{name}_mr12 / 2) / nullif(tanh(5.07801861455e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (5.07801861455e0 * _{name}_mr12)) + 2.17551751969e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(7.07033853505e0 * _{name}_mr12 / 2) / nullif(tanh(7.07033853505e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (7.07033853505e0 * _{name}_mr12)) + 2.56576275017e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(9.43831433639e0 * _{name}_mr12 / 2) / nullif(tanh(9.43831433639e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (9.43831433639e0 * _{name}_mr12)) + 2.99321508637e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(12.21422336887e0 * _{name}_mr12 / 2) / nullif(tanh(12.21422336887e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (12.21422336887e0 * _{name}_mr12)) + 3.4712344831e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(15.44152736878e0 * _{name}_mr12 / 2) / nullif(tanh(15.44152736878e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (15.44152736878e0 * _{name}_mr12)) + 4.02004408644e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(19.18015685675e0 * _{name}_mr12 / 2) / nullif(tanh(19.18015685675e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (19.18015685675e0 * _{name}_mr12)) + 4.67251660773e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(23.51590569399e0 * _{name}_mr12 / 2) / nullif(tanh(23.51590569399e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (23.51590569399e0 * _{name}_mr12)) + 5.48742065799e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(28.57872974288e0 * _{name}_mr12 / 2) / nullif(tanh(28.57872974288e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (28.57872974288e0 * _{name}_mr12)) + 6.58536123329e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(34.58339870229e0 * _{name}_mr12 / 2) / nullif(tanh(34.58339870229e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (34.58339870229e0 * _{name}_mr12)) + 8.27635798436e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(41.94045264769e0 * _{name}_mr12 / 2) / nullif(tanh(41.94045264769e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (41.94045264769e0 * _{name}_mr12)) + 11.82427755166e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(51.70116033954e0 * _{name}_mr12 / 2) / nullif(tanh(51.70116033954e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (51.70116033954e0 * _{name}_mr12))))) AS _{name}_mr13
         60 2 * CASE WHEN 0 <= _{name}_mr1 - _{name}_mr2 THEN _{name}_mr13 ELSE 1 - _{name}_mr13 END AS _{name}_mr14
         99 coalesce(CASE WHEN 1 < _{name}_mr14 THEN 1e0 ELSE _{name}_mr14 END, 1e0) AS exact
@@ -5439,17 +5441,19 @@ CREATE OR REPLACE TEMP MACRO _cm_fill_in(_program, _asked, _metric, _settings) A
     .replace('{z}', _settings['z']);
 
 -- The steps of the programs `_names` and of those that they use, for one request.
-CREATE OR REPLACE TEMP MACRO _cm_steps(_names, _request, _settings) AS [[_cm_fill_in(
-    _own || _cm_join([_programs[_used] FOR _used IN regexp_extract_all(
-        (_own).replace('{scale}', _request['metric']['scale'])
-            .replace('{interval_method}', concat(_settings['interval_method'])),
-        'uses (.*)', 1)], ''),
-    _request['asked'], _request['metric'], _settings)
-    FOR _own IN [_cm_join([_programs[_named] FOR _named IN _names], '')]
-][1] FOR _programs IN [CASE WHEN _settings['weighted']
-    THEN map_concat(getvariable('_cm_programs'), getvariable('_cm_weighted_programs'))
-    ELSE getvariable('_cm_programs')
-END]][1];
+CREATE OR REPLACE TEMP MACRO _cm_steps(_names, _request, _settings) AS _cm_fill_in(
+    [[
+        _own || _cm_join([_programs[_used] FOR _used IN regexp_extract_all(
+            (_own).replace('{scale}', _request['metric']['scale'])
+                .replace('{interval_method}', concat(_settings['interval_method'])),
+            'uses (.*)', 1)], '')
+        FOR _own IN [_cm_join([_programs[_named] FOR _named IN _names], '')]
+    ][1] FOR _programs IN [CASE WHEN _settings['weighted']
+        THEN map_concat(getvariable('_cm_programs'), getvariable('_cm_weighted_programs'))
+        ELSE getvariable('_cm_programs')
+    END]][1],
+    _request['asked'], _request['metric'], _settings
+);
 
 -- The steps and columns of a list of {asked, metric, value, interval}; the last two name programs.
 CREATE OR REPLACE TEMP MACRO _cm_outputs(_requests, _settings) AS {
@@ -5464,6 +5468,12 @@ CREATE OR REPLACE TEMP MACRO _cm_outputs(_requests, _settings) AS {
             CASE WHEN _settings['interval_method'] IS NULL THEN [''] ELSE ['', '_low', '_high'] END
     ] FOR _r IN _requests])
 };
+
+-- `_call` with the `outputs` of its `requests` and `settings`, as a list of one for a FOR.
+CREATE OR REPLACE TEMP MACRO _cm_with_outputs(_call) AS [
+    struct_insert(_given, outputs := _cm_outputs(_given['requests'], _given['settings']))
+    FOR _given IN [_call]
+];
 
 CREATE OR REPLACE TEMP MACRO _cm_chosen(_asked, _everything) AS
     _cm_distinct(flatten([
@@ -5550,20 +5560,22 @@ CREATE OR REPLACE TEMP MACRO _cm_evaluate_sql(_query, _steps, _segments) AS list
 CREATE OR REPLACE TEMP MACRO _cm_binary_result(
     _query, _segments, _leading, _asked, _settings, _order, _of_classes := false
 ) AS TABLE
-    FROM query([[[
-        [_cm_finish_sql(
+    FROM query([
+        _cm_finish_sql(
             format('FROM ({}) WHERE {}',
-                _cm_evaluate_sql(_query, _o['steps'], _call['segments']),
+                _cm_evaluate_sql(_query, _call['outputs']['steps'], _call['segments']),
                 CASE WHEN _of_classes THEN $$part = 'class' AND position IS NOT NULL$$
                     ELSE 'true' END),
-            _call['segments'], _all, _order)
-        FOR _all IN [_call['leading'] || _o['columns']]][1]
-        FOR _o IN [_cm_outputs(_wanted, _call['settings'])]][1]
-        FOR _wanted IN [_cm_binary_requests(
-            CASE WHEN _asked IS NULL
-                THEN getvariable('_cm_default_binary') ELSE _cm_list(_asked) END,
-            [_c['name'] FOR _c IN _call['leading']], _of_classes)]][1]
-        FOR _call IN [{'segments': _segments, 'leading': _leading, 'settings': _settings}]
+            _call['segments'], _call['leading'] || _call['outputs']['columns'], _order)
+        FOR _call IN _cm_with_outputs({
+            'segments': _segments,
+            'leading': _leading,
+            'settings': _settings,
+            'requests': _cm_binary_requests(
+                CASE WHEN _asked IS NULL
+                    THEN getvariable('_cm_default_binary') ELSE _cm_list(_asked) END,
+                [_c['name'] FOR _c IN _leading], _of_classes)
+        })
     ][1]);
 
 -- Table macros over predicted labels --------------------------------------------------------------
@@ -5680,7 +5692,7 @@ COMMENT ON MACRO TABLE cm_class_metrics IS
     'Counts and metrics of each class against the rest: one row per group and class.';
 
 -- Cell rows are many, so they are read only for steps that need them, or where they are examples.
-CREATE OR REPLACE TEMP MACRO _cm_overall_sql(_table, _segments, _outputs, _example) AS [
+CREATE OR REPLACE TEMP MACRO _cm_overall_sql(_table, _segments, _outputs, _example) AS
     _cm_finish_sql(
         _cm_evaluate_sql(
             format('FROM {} WHERE {}', _table, CASE
@@ -5692,10 +5704,8 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_sql(_table, _segments, _outputs, _examp
                 || _outputs['steps'],
             _segments
         ),
-        _segments, _all, []::VARCHAR[]
-    )
-    FOR _all IN [_cm_columns(['n', 'n_missing'], 'BIGINT') || _outputs['columns']]
-][1];
+        _segments, _cm_columns(['n', 'n_missing'], 'BIGINT') || _outputs['columns'], []::VARCHAR[]
+    );
 
 -- The requests for the metrics asked for, or for the default that suits the form of the data.
 CREATE OR REPLACE TEMP MACRO _cm_overall_choice(_asked, _label, _example) AS _cm_overall_requests([
@@ -5732,14 +5742,13 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
         labels, label, example, positive
     ))
     FROM query([
-        [_cm_overall_sql('_cm_table', _call['segments'], _o, example)
-        FOR _o IN [_cm_outputs(_call['requests'], _call['settings'])]][1]
-        FOR _call IN [{
+        _cm_overall_sql('_cm_table', _call['segments'], _call['outputs'], example)
+        FOR _call IN _cm_with_outputs({
             'segments': _cm_segments("by", slices, date, every, timezone, rolling),
             'requests': _cm_overall_choice(metrics, label, example),
             'settings': _cm_settings(
                 beta, params, zero_division, confidence, interval_method, skip_undefined, weight)
-        }]
+        })
     ][1]);
 COMMENT ON MACRO TABLE cm_overall_metrics IS
     'Multiclass and multilabel metrics, such as kappa and f1_macro: one row per group.';
@@ -6185,27 +6194,29 @@ CREATE OR REPLACE TEMP MACRO _cm_best_sql(_points, _keys, _goal) AS format(
 );
 
 -- The result: each group of the table `_levels` with the best of its `_points`, or with NULLs.
-CREATE OR REPLACE TEMP MACRO _cm_best_threshold_sql(_levels, _points, _call) AS [[[[
+-- `_read` are the outputs that the goal reads on every point, and `_shown` those of the best.
+CREATE OR REPLACE TEMP MACRO _cm_best_threshold_sql(_levels, _points, _call, _read, _shown) AS
     _cm_finish_sql(
         format(
             $$FROM (FROM ({0}) UNION ALL BY NAME SELECT DISTINCT {2} FROM {1})
             QUALIFY row_number() OVER (PARTITION BY {2} ORDER BY threshold ASC NULLS LAST) = 1$$,
-            _cm_evaluate_sql(_best, _o[2]['steps'], _call['segments']), _levels, _keys),
-        _call['segments'], _call['leading'] || _o[2]['columns'], []::VARCHAR[])
-    FOR _best IN [_cm_best_sql(
-        _cm_evaluate_sql('FROM ' || _points, _o[1]['steps'], _call['segments']),
-        _keys, _call['goal']
-    )]][1]
-    -- Two sets of outputs: what the goal reads on every point, and what is shown of the best.
-    FOR _o IN [[_cm_outputs(_wanted, _call['settings']) FOR _wanted IN _requests]]][1]
-    FOR _requests IN [[
+            _cm_evaluate_sql(
+                _cm_best_sql(
+                    _cm_evaluate_sql('FROM ' || _points, _read['steps'], _call['segments']),
+                    _cm_join(['key_0'] || _call['segments']['keys']), _call['goal']),
+                _shown['steps'], _call['segments']),
+            _levels, _cm_join(['key_0'] || _call['segments']['keys'])),
+        _call['segments'], _call['leading'] || _shown['columns'], []::VARCHAR[]);
+
+-- `_call` with those two as `outputs`, as a list of one for a FOR.
+CREATE OR REPLACE TEMP MACRO _cm_with_both_outputs(_call) AS [
+    struct_insert(_given, outputs := [_cm_outputs(_wanted, _given['settings']) FOR _wanted IN [
         _cm_binary_requests(_asked, CASE WHEN _pass = 2 THEN ['tp', 'fp', 'fn', 'tn'] ELSE [] END)
-        FOR _asked, _pass IN [
-            _call['goal']['names'],
-            coalesce(_call['metrics'], getvariable('_cm_default_binary') || _call['goal']['names'])
-        ]
-    ]]][1]
-    FOR _keys IN [_cm_join(['key_0'] || _call['segments']['keys'])]][1];
+        FOR _asked, _pass IN [_given['goal']['names'], coalesce(
+            _given['metrics'], getvariable('_cm_default_binary') || _given['goal']['names'])]
+    ]])
+    FOR _given IN [_call]
+];
 
 CREATE OR REPLACE TEMP MACRO cm_best_threshold(
     source, y_true := 'y_true', score := 'score', positive := NULL,
@@ -6225,8 +6236,9 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
         _cm_threshold_edges(thresholds), weight IS NOT NULL
     ))
     FROM query([
-        _cm_best_threshold_sql('_cm_counted', '_cm_points', _job)
-        FOR _job IN [{
+        _cm_best_threshold_sql(
+            '_cm_counted', '_cm_points', _job, _job['outputs'][1], _job['outputs'][2])
+        FOR _job IN _cm_with_both_outputs({
             'segments': _cm_segments("by", slices, date, every, timezone, rolling),
             'goal': _cm_goal(maximize, minimize, at_least, at_most, confidence IS NOT NULL),
             'leading':
@@ -6234,7 +6246,7 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
             'metrics': CASE WHEN metrics IS NOT NULL THEN _cm_list(metrics) END,
             'settings': _cm_settings(
                 beta, params, zero_division, confidence, interval_method, false, weight)
-        }]
+        })
     ][1]);
 COMMENT ON MACRO TABLE cm_best_threshold IS
     'The threshold that is best by one metric, within floors and ceilings on others: one row per group.';
@@ -6278,22 +6290,21 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
         _cm_reading(weight, count, "where", encoding, date_format),
         y_true, score, positive, list_concat([-1e-4], _cm_even_edges(bins)[2:-2], [1 + 1e-4]), true
     )), _cm_banded AS (FROM _cm_bands('_cm_counted', bins, score))
-    FROM query([[
+    FROM query([
         _cm_finish_sql(
-            _cm_evaluate_sql('FROM _cm_banded', _o['steps'], _call['segments']),
+            _cm_evaluate_sql('FROM _cm_banded', _call['outputs']['steps'], _call['segments']),
             _call['segments'],
-            _cm_columns(['bin_low', 'bin_high', 'n', 'mean_score']) || _o['columns'],
+            _cm_columns(['bin_low', 'bin_high', 'n', 'mean_score']) || _call['outputs']['columns'],
             ['bin_low ASC']
         )
-        FOR _o IN [_cm_outputs(_call['requests'], _call['settings'])]][1]
-        FOR _call IN [{
+        FOR _call IN _cm_with_outputs({
             'segments': _cm_segments("by", slices, date, every, timezone, rolling),
             'requests': [{
                 'asked': 'positive_rate', 'metric': getvariable('_cm_binary')['precision'],
                 'value': 'binary', 'interval': 'precision interval'
             }],
             'settings': _cm_settings(NULL, NULL, NULL, confidence, interval_method, false, weight)
-        }]
+        })
     ][1]);
 COMMENT ON MACRO TABLE cm_calibration IS
     'The mean score and the share of positives in each band of scores: one row per group and bin.';

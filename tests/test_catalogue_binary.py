@@ -169,6 +169,8 @@ EXACTLY = {
     "multiply": Decimal.__mul__,
     "divide": Decimal.__truediv__,
     "nonzero": Decimal,
+    "positive": Decimal,
+    "root": Decimal.sqrt,
     "less": Decimal.__lt__,
     "at_most": Decimal.__le__,
     "abs": abs,

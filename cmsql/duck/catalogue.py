@@ -67,7 +67,9 @@ def _macros(metric: BinaryMetric, name: str) -> str:
             f" cm_counts(y_true, y_pred, weight := weight, positive := positive).{metric.name}"
         )
     else:
-        over_counts = f"(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE{declared}) AS\n    {formula}"
+        # An alias leaves the casts to its metric, which makes it quicker to load.
+        counts = ", ".join(count + " DOUBLE" * (name == metric.name) for count in Counts._fields)
+        over_counts = f"({counts}{declared}) AS\n    {formula}"
         over_rows = (
             f"(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL{declared}) AS"
             f"\n    [coalesce(cm_{metric.name}_from_counts(_c.tp, _c.fp, _c.fn, _c.tn{passed}),"

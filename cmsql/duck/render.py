@@ -19,6 +19,7 @@ _OPERATORS: dict[str, tuple[str, int, tuple[int, ...]]] = {
     "multiply": ("{} * {}", 6, (6, 7)),
     "divide": ("{} / {}", 6, (6, 7)),
     "nonzero": ("nullif({}, 0)", _ATOM, (0,)),
+    "positive": ("_cm_positive({})", _ATOM, (0,)),
     "root": ("sqrt({})", _ATOM, (0,)),
     "abs": ("abs({})", _ATOM, (0,)),
     "floor": ("floor({})", _ATOM, (0,)),

@@ -70,7 +70,7 @@ def _pass_down(node: Term, index: int, slope: Term) -> Term:
     """Apply the chain rule from `node`, whose slope is known, to one of its arguments."""
     arg = node.args[index]
     match node.op, index, node.value:
-        case ("add" | "nonzero", _, _) | ("subtract", 0, _) | ("sum", _, "group"):
+        case ("add" | "nonzero" | "positive", _, _) | ("subtract", 0, _) | ("sum", _, "group"):
             return slope
         case "subtract", 1, _:
             return -slope
@@ -80,7 +80,7 @@ def _pass_down(node: Term, index: int, slope: Term) -> Term:
             return quotient(slope, node.args[1])
         case "divide", 1, _:
             return quotient(-slope * node, arg)
-        case "sqrt", _, _:
+        case "sqrt" | "root", _, _:
             return slope / (2 * node)
         case "ln", _, _:
             return slope / arg

@@ -132,6 +132,7 @@ _ON_NUMBERS: dict[str, Callable[..., float | None]] = {
     "abs": abs,
     "floor": math.floor,
     "sqrt": lambda a: math.sqrt(a) if a >= 0 else None,
+    "positive": lambda a: a if a > 0 else None,
     "root": math.sqrt,
     "ln": lambda a: math.log(a) if a > 0 else None,
     "exp": lambda a: math.exp(a) if a < math.log(sys.float_info.max) else math.inf,
@@ -170,6 +171,8 @@ def build(op: str, *operands: Number | None, value: Any = None) -> Term:
             return first
         if op in ("add", "multiply") and first is _NEUTRAL_ON_THE_RIGHT[op]:
             return args[1]
+        if op == "nonzero" and first.op == "sqrt":
+            return root(build("positive", *first.args))  # One guard serves for both.
     elif op in ("is_null", "is_not_null") and first.op == "constant":
         return constant((first is NULL) == (op == "is_null"))
     elif op in ("and", "or"):

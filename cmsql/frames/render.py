@@ -18,6 +18,7 @@ _OPERATORS: dict[str, Callable[..., pl.Expr]] = {
     "divide": operator.truediv,
     # Unlike when/then and `fill_nan`, `replace` does not copy its input.
     "nonzero": lambda a: a.replace(0.0, None),
+    "positive": lambda a: a.clip(0.0).replace(0.0, None),
     "root": lambda a: a.sqrt(),
     "abs": abs,
     "floor": lambda a: a.floor(),

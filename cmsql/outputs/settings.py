@@ -3,20 +3,16 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from numbers import Real
 from typing import Any, Literal, TypedDict
 
-from cmsql.catalogue import (
-    BINARY,
-)
+from cmsql.catalogue import BINARY
 from cmsql.catalogue.registry import Metric, describe_range, parameter_ranges
 from cmsql.distributions.normal import MAX_CONFIDENCE, critical_value
 from cmsql.errors import CmsqlError, unknown
 from cmsql.formula import NULL, Term, constant
-from cmsql.inference.intervals import (
-    PROPORTION_METHODS,
-    Level,
-)
+from cmsql.inference.intervals import PROPORTION_METHODS, Level
 from cmsql.outputs.names import Asked
 
 IntervalMethod = Literal["wilson", "clopper_pearson", "exact"]
@@ -65,10 +61,15 @@ class Settings:
             parameters=tuple(parameters.items()),
             zero_division=constant(None if zero_division is None else float(zero_division)),
             skip_undefined=constant(bool(skip_undefined)),
-            level=Level(constant(confidence), critical_value(confidence)) if confidence else None,
+            level=_level(confidence) if confidence else None,
             interval_method=PROPORTION_METHODS[method].__name__,
             squares="_sq" if weighted else "",
         )
+
+
+@lru_cache(maxsize=16)
+def _level(confidence: float) -> Level:
+    return Level(constant(confidence), critical_value(confidence))
 
 
 def check_parameters(given: Mapping[str, float], metrics: Iterable[Metric[Any]]) -> None:

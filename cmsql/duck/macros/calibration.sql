@@ -37,22 +37,21 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
         _cm_reading(weight, count, "where", encoding, date_format),
         y_true, score, positive, list_concat([-1e-4], _cm_even_edges(bins)[2:-2], [1 + 1e-4]), true
     )), _cm_banded AS (FROM _cm_bands('_cm_counted', bins, score))
-    FROM query([[
+    FROM query([
         _cm_finish_sql(
-            _cm_evaluate_sql('FROM _cm_banded', _o['steps'], _call['segments']),
+            _cm_evaluate_sql('FROM _cm_banded', _call['outputs']['steps'], _call['segments']),
             _call['segments'],
-            _cm_columns(['bin_low', 'bin_high', 'n', 'mean_score']) || _o['columns'],
+            _cm_columns(['bin_low', 'bin_high', 'n', 'mean_score']) || _call['outputs']['columns'],
             ['bin_low ASC']
         )
-        FOR _o IN [_cm_outputs(_call['requests'], _call['settings'])]][1]
-        FOR _call IN [{
+        FOR _call IN _cm_with_outputs({
             'segments': _cm_segments("by", slices, date, every, timezone, rolling),
             'requests': [{
                 'asked': 'positive_rate', 'metric': getvariable('_cm_binary')['precision'],
                 'value': 'binary', 'interval': 'precision interval'
             }],
             'settings': _cm_settings(NULL, NULL, NULL, confidence, interval_method, false, weight)
-        }]
+        })
     ][1]);
 COMMENT ON MACRO TABLE cm_calibration IS
     'The mean score and the share of positives in each band of scores: one row per group and bin.';

@@ -80,27 +80,29 @@ CREATE OR REPLACE TEMP MACRO _cm_best_sql(_points, _keys, _goal) AS format(
 );
 
 -- The result: each group of the table `_levels` with the best of its `_points`, or with NULLs.
-CREATE OR REPLACE TEMP MACRO _cm_best_threshold_sql(_levels, _points, _call) AS [[[[
+-- `_read` are the outputs that the goal reads on every point, and `_shown` those of the best.
+CREATE OR REPLACE TEMP MACRO _cm_best_threshold_sql(_levels, _points, _call, _read, _shown) AS
     _cm_finish_sql(
         format(
             $$FROM (FROM ({0}) UNION ALL BY NAME SELECT DISTINCT {2} FROM {1})
             QUALIFY row_number() OVER (PARTITION BY {2} ORDER BY threshold ASC NULLS LAST) = 1$$,
-            _cm_evaluate_sql(_best, _o[2]['steps'], _call['segments']), _levels, _keys),
-        _call['segments'], _call['leading'] || _o[2]['columns'], []::VARCHAR[])
-    FOR _best IN [_cm_best_sql(
-        _cm_evaluate_sql('FROM ' || _points, _o[1]['steps'], _call['segments']),
-        _keys, _call['goal']
-    )]][1]
-    -- Two sets of outputs: what the goal reads on every point, and what is shown of the best.
-    FOR _o IN [[_cm_outputs(_wanted, _call['settings']) FOR _wanted IN _requests]]][1]
-    FOR _requests IN [[
+            _cm_evaluate_sql(
+                _cm_best_sql(
+                    _cm_evaluate_sql('FROM ' || _points, _read['steps'], _call['segments']),
+                    _cm_join(['key_0'] || _call['segments']['keys']), _call['goal']),
+                _shown['steps'], _call['segments']),
+            _levels, _cm_join(['key_0'] || _call['segments']['keys'])),
+        _call['segments'], _call['leading'] || _shown['columns'], []::VARCHAR[]);
+
+-- `_call` with those two as `outputs`, as a list of one for a FOR.
+CREATE OR REPLACE TEMP MACRO _cm_with_both_outputs(_call) AS [
+    struct_insert(_given, outputs := [_cm_outputs(_wanted, _given['settings']) FOR _wanted IN [
         _cm_binary_requests(_asked, CASE WHEN _pass = 2 THEN ['tp', 'fp', 'fn', 'tn'] ELSE [] END)
-        FOR _asked, _pass IN [
-            _call['goal']['names'],
-            coalesce(_call['metrics'], getvariable('_cm_default_binary') || _call['goal']['names'])
-        ]
-    ]]][1]
-    FOR _keys IN [_cm_join(['key_0'] || _call['segments']['keys'])]][1];
+        FOR _asked, _pass IN [_given['goal']['names'], coalesce(
+            _given['metrics'], getvariable('_cm_default_binary') || _given['goal']['names'])]
+    ]])
+    FOR _given IN [_call]
+];
 
 CREATE OR REPLACE TEMP MACRO cm_best_threshold(
     source, y_true := 'y_true', score := 'score', positive := NULL,
@@ -120,8 +122,9 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
         _cm_threshold_edges(thresholds), weight IS NOT NULL
     ))
     FROM query([
-        _cm_best_threshold_sql('_cm_counted', '_cm_points', _job)
-        FOR _job IN [{
+        _cm_best_threshold_sql(
+            '_cm_counted', '_cm_points', _job, _job['outputs'][1], _job['outputs'][2])
+        FOR _job IN _cm_with_both_outputs({
             'segments': _cm_segments("by", slices, date, every, timezone, rolling),
             'goal': _cm_goal(maximize, minimize, at_least, at_most, confidence IS NOT NULL),
             'leading':
@@ -129,7 +132,7 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
             'metrics': CASE WHEN metrics IS NOT NULL THEN _cm_list(metrics) END,
             'settings': _cm_settings(
                 beta, params, zero_division, confidence, interval_method, false, weight)
-        }]
+        })
     ][1]);
 COMMENT ON MACRO TABLE cm_best_threshold IS
     'The threshold that is best by one metric, within floors and ceilings on others: one row per group.';

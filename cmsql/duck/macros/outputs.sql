@@ -53,17 +53,19 @@ CREATE OR REPLACE TEMP MACRO _cm_fill_in(_program, _asked, _metric, _settings) A
     .replace('{z}', _settings['z']);
 
 -- The steps of the programs `_names` and of those that they use, for one request.
-CREATE OR REPLACE TEMP MACRO _cm_steps(_names, _request, _settings) AS [[_cm_fill_in(
-    _own || _cm_join([_programs[_used] FOR _used IN regexp_extract_all(
-        (_own).replace('{scale}', _request['metric']['scale'])
-            .replace('{interval_method}', concat(_settings['interval_method'])),
-        'uses (.*)', 1)], ''),
-    _request['asked'], _request['metric'], _settings)
-    FOR _own IN [_cm_join([_programs[_named] FOR _named IN _names], '')]
-][1] FOR _programs IN [CASE WHEN _settings['weighted']
-    THEN map_concat(getvariable('_cm_programs'), getvariable('_cm_weighted_programs'))
-    ELSE getvariable('_cm_programs')
-END]][1];
+CREATE OR REPLACE TEMP MACRO _cm_steps(_names, _request, _settings) AS _cm_fill_in(
+    [[
+        _own || _cm_join([_programs[_used] FOR _used IN regexp_extract_all(
+            (_own).replace('{scale}', _request['metric']['scale'])
+                .replace('{interval_method}', concat(_settings['interval_method'])),
+            'uses (.*)', 1)], '')
+        FOR _own IN [_cm_join([_programs[_named] FOR _named IN _names], '')]
+    ][1] FOR _programs IN [CASE WHEN _settings['weighted']
+        THEN map_concat(getvariable('_cm_programs'), getvariable('_cm_weighted_programs'))
+        ELSE getvariable('_cm_programs')
+    END]][1],
+    _request['asked'], _request['metric'], _settings
+);
 
 -- The steps and columns of a list of {asked, metric, value, interval}; the last two name programs.
 CREATE OR REPLACE TEMP MACRO _cm_outputs(_requests, _settings) AS {
@@ -78,6 +80,12 @@ CREATE OR REPLACE TEMP MACRO _cm_outputs(_requests, _settings) AS {
             CASE WHEN _settings['interval_method'] IS NULL THEN [''] ELSE ['', '_low', '_high'] END
     ] FOR _r IN _requests])
 };
+
+-- `_call` with the `outputs` of its `requests` and `settings`, as a list of one for a FOR.
+CREATE OR REPLACE TEMP MACRO _cm_with_outputs(_call) AS [
+    struct_insert(_given, outputs := _cm_outputs(_given['requests'], _given['settings']))
+    FOR _given IN [_call]
+];
 
 CREATE OR REPLACE TEMP MACRO _cm_chosen(_asked, _everything) AS
     _cm_distinct(flatten([
@@ -164,18 +172,20 @@ CREATE OR REPLACE TEMP MACRO _cm_evaluate_sql(_query, _steps, _segments) AS list
 CREATE OR REPLACE TEMP MACRO _cm_binary_result(
     _query, _segments, _leading, _asked, _settings, _order, _of_classes := false
 ) AS TABLE
-    FROM query([[[
-        [_cm_finish_sql(
+    FROM query([
+        _cm_finish_sql(
             format('FROM ({}) WHERE {}',
-                _cm_evaluate_sql(_query, _o['steps'], _call['segments']),
+                _cm_evaluate_sql(_query, _call['outputs']['steps'], _call['segments']),
                 CASE WHEN _of_classes THEN $$part = 'class' AND position IS NOT NULL$$
                     ELSE 'true' END),
-            _call['segments'], _all, _order)
-        FOR _all IN [_call['leading'] || _o['columns']]][1]
-        FOR _o IN [_cm_outputs(_wanted, _call['settings'])]][1]
-        FOR _wanted IN [_cm_binary_requests(
-            CASE WHEN _asked IS NULL
-                THEN getvariable('_cm_default_binary') ELSE _cm_list(_asked) END,
-            [_c['name'] FOR _c IN _call['leading']], _of_classes)]][1]
-        FOR _call IN [{'segments': _segments, 'leading': _leading, 'settings': _settings}]
+            _call['segments'], _call['leading'] || _call['outputs']['columns'], _order)
+        FOR _call IN _cm_with_outputs({
+            'segments': _segments,
+            'leading': _leading,
+            'settings': _settings,
+            'requests': _cm_binary_requests(
+                CASE WHEN _asked IS NULL
+                    THEN getvariable('_cm_default_binary') ELSE _cm_list(_asked) END,
+                [_c['name'] FOR _c IN _leading], _of_classes)
+        })
     ][1]);

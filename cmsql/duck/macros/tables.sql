@@ -112,7 +112,7 @@ COMMENT ON MACRO TABLE cm_class_metrics IS
     'Counts and metrics of each class against the rest: one row per group and class.';
 
 -- Cell rows are many, so they are read only for steps that need them, or where they are examples.
-CREATE OR REPLACE TEMP MACRO _cm_overall_sql(_table, _segments, _outputs, _example) AS [
+CREATE OR REPLACE TEMP MACRO _cm_overall_sql(_table, _segments, _outputs, _example) AS
     _cm_finish_sql(
         _cm_evaluate_sql(
             format('FROM {} WHERE {}', _table, CASE
@@ -124,10 +124,8 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_sql(_table, _segments, _outputs, _examp
                 || _outputs['steps'],
             _segments
         ),
-        _segments, _all, []::VARCHAR[]
-    )
-    FOR _all IN [_cm_columns(['n', 'n_missing'], 'BIGINT') || _outputs['columns']]
-][1];
+        _segments, _cm_columns(['n', 'n_missing'], 'BIGINT') || _outputs['columns'], []::VARCHAR[]
+    );
 
 -- The requests for the metrics asked for, or for the default that suits the form of the data.
 CREATE OR REPLACE TEMP MACRO _cm_overall_choice(_asked, _label, _example) AS _cm_overall_requests([
@@ -164,14 +162,13 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
         labels, label, example, positive
     ))
     FROM query([
-        [_cm_overall_sql('_cm_table', _call['segments'], _o, example)
-        FOR _o IN [_cm_outputs(_call['requests'], _call['settings'])]][1]
-        FOR _call IN [{
+        _cm_overall_sql('_cm_table', _call['segments'], _call['outputs'], example)
+        FOR _call IN _cm_with_outputs({
             'segments': _cm_segments("by", slices, date, every, timezone, rolling),
             'requests': _cm_overall_choice(metrics, label, example),
             'settings': _cm_settings(
                 beta, params, zero_division, confidence, interval_method, skip_undefined, weight)
-        }]
+        })
     ][1]);
 COMMENT ON MACRO TABLE cm_overall_metrics IS
     'Multiclass and multilabel metrics, such as kappa and f1_macro: one row per group.';
