@@ -6259,7 +6259,7 @@ COMMENT ON MACRO TABLE cm_best_threshold IS
 CREATE OR REPLACE TEMP MACRO _cm_bands(_levels, _bins, _score) AS TABLE
     SELECT *,
         (level - 1) / _bins::DOUBLE AS bin_low, level / _bins::DOUBLE AS bin_high,
-        0::DOUBLE AS fn, 0::DOUBLE AS tn
+        0e0 AS fn, 0e0 AS tn, 0e0 AS fn_sq, 0e0 AS tn_sq
     FROM (
         SELECT
             COLUMNS('^key_'), level, sum(n)::BIGINT AS n,

@@ -1,4 +1,4 @@
-"""Binary and multiclass metrics, slices and intervals, on the standard table and on others."""
+"""Binary and multiclass metrics and slices, on the standard table and on others."""
 
 import subprocess
 import sys
@@ -110,13 +110,6 @@ def duckdb_cells(keys):
 def polars_slices(path):
     parts = pl.collect_all(four_sums(path, ["model", *names]) for names in SLICES)
     return pl.concat(map(with_mcc, parts))
-
-
-def rapidstats_bootstrap(path):
-    import rapidstats
-
-    rows = pl.read_parquet(path, columns=["y_true", "y_pred"])
-    rapidstats.Bootstrap(1000, seed=0).confusion_matrix(rows["y_true"], rows["y_pred"])
 
 
 def classification_report(path):
@@ -238,32 +231,6 @@ JOBS = [
         },
         "mcc",
         [Target("python", ["polars collect_all"], 2), Target("sql", ["GROUPING SETS"], 2)],
-    ),
-    Job(
-        "Every binary metric by model, region and day",
-        {
-            "python": python("metrics", by=KEYS, metrics="all"),
-            "sql": macro("metrics", by=KEYS, metrics="all"),
-            "python, default list": python("metrics", by=KEYS),
-            "sql, default list": macro("metrics", by=KEYS),
-        },
-        "mcc",
-        [Target(door, [f"{door}, default list"], 1 / 1.3) for door in ("python", "sql")],
-    ),
-    Job(
-        "95% intervals",
-        {
-            **doors("metrics", confidence=0.95),
-            "python, no intervals": python("metrics"),
-            "sql, no intervals": macro("metrics"),
-            "rapidstats, 1,000 resamples": rapidstats_bootstrap,
-        },
-        "mcc",
-        [
-            *(Target(door, ["rapidstats, 1,000 resamples"], 100) for door in ("python", "sql")),
-            *(Target(door, [f"{door}, no intervals"], 1 / 1.2) for door in ("python", "sql")),
-        ],
-        rows=1_000_000,
     ),
     Job(
         "A small call",

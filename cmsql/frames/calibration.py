@@ -62,6 +62,7 @@ def calibration(
         .filter(are_probabilities)
         .group_by(*levels.segments.keys, "level")
         .agg(pl.col("n").sum(), *counts, mean_score=mean_score)
+        .with_columns(**{name + suffix: 0 for name in ("fn", "tn") for suffix in levels.sizes})
         .join(bands.with_row_index("level", offset=1), on="level")
     )
     settings = Settings.of(options, weighted=levels.weighted)  # type: ignore[arg-type]
