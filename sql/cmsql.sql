@@ -1759,20 +1759,21 @@ SET VARIABLE _cm_programs = MAP {
         98 CASE WHEN _{name}_highest + {z} * sqrt(_{name}_variance) < _{name}_observed THEN _{name}_observed ELSE _{name}_highest + {z} * sqrt(_{name}_variance) END AS _{name}_high
     $$,
     'matrix spread': $$
-        31 0 < tp + fp + fn + tn AS _{name}_ir1
-        31 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir2
-        31 coalesce(sum(_{name}_hit) OVER _row, 0) AS _{name}_ir8
-        31 coalesce(sum(_{name}_miss) OVER _row, 0) AS _{name}_ir9
-        31 coalesce(sum(_{name}_alarm) OVER _column, 0) AS _{name}_ir10
-        31 (_{name}_observed + _{name}_centre) / 2 - _{name}_bias AS _{name}_ir14
-        32 1 / CASE WHEN _{name}_ir2 < 2 THEN 2e0 ELSE _{name}_ir2 END AS _{name}_ir3
-        32 _{name}_direct + _{name}_shared + CASE WHEN 0 < agrees THEN _{name}_ir8 ELSE _{name}_ir9 + _{name}_ir10 END AS _{name}_ir11
-        32 CASE WHEN _{name}_ir1 THEN _unit_tp END * (_{name}_shared + _{name}_hit) AS _{name}_ir12
-        32 CASE WHEN _{name}_ir1 THEN _unit_fn END * (_{name}_shared + _{name}_miss) AS _{name}_ir13
-        33 tp + CASE WHEN _{name}_ir1 THEN _unit_tp END * _{name}_ir3 AS _{name}_ir4
-        33 fp + CASE WHEN _{name}_ir1 THEN _unit_fp END * _{name}_ir3 AS _{name}_ir5
-        33 fn + CASE WHEN _{name}_ir1 THEN _unit_fn END * _{name}_ir3 AS _{name}_ir6
-        34 (_{name}_ir4 * _{name}_hit + _{name}_ir5 * _{name}_alarm + _{name}_ir6 * _{name}_miss) / nullif(_{name}_ir4 + _{name}_ir5 + _{name}_ir6 + (tn + CASE WHEN _{name}_ir1 THEN _unit_tn END * (2 - 3 * _{name}_ir3)), 0) AS _{name}_ir7
+        20 cells
+        41 0 < tp + fp + fn + tn AS _{name}_ir1
+        41 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir2
+        41 coalesce(sum(_{name}_shared + _{name}_hit) OVER _row, 0) AS _{name}_ir8
+        41 coalesce(sum(_{name}_shared + _{name}_miss) OVER _row, 0) AS _{name}_ir9
+        41 coalesce(sum(_{name}_alarm) OVER _column, 0) AS _{name}_ir10
+        41 (_{name}_observed + _{name}_centre) / 2 - _{name}_bias AS _{name}_ir14
+        42 1 / CASE WHEN _{name}_ir2 < 2 THEN 2e0 ELSE _{name}_ir2 END AS _{name}_ir3
+        42 CASE WHEN 0 < agrees THEN _{name}_ir8 ELSE _{name}_ir9 + _{name}_ir10 END + coalesce(_{name}_direct, 0e0) AS _{name}_ir11
+        42 CASE WHEN _{name}_ir1 THEN _unit_tp END * (_{name}_shared + _{name}_hit) AS _{name}_ir12
+        42 CASE WHEN _{name}_ir1 THEN _unit_fn END * (_{name}_shared + _{name}_miss) AS _{name}_ir13
+        43 tp + CASE WHEN _{name}_ir1 THEN _unit_tp END * _{name}_ir3 AS _{name}_ir4
+        43 fp + CASE WHEN _{name}_ir1 THEN _unit_fp END * _{name}_ir3 AS _{name}_ir5
+        43 fn + CASE WHEN _{name}_ir1 THEN _unit_fn END * _{name}_ir3 AS _{name}_ir6
+        44 (_{name}_ir4 * _{name}_hit + _{name}_ir5 * _{name}_alarm + _{name}_ir6 * _{name}_miss) / nullif(_{name}_ir4 + _{name}_ir5 + _{name}_ir6 + (tn + CASE WHEN _{name}_ir1 THEN _unit_tn END * (2 - 3 * _{name}_ir3)), 0) AS _{name}_ir7
         50 max(_{name}_observed) AS _{name}_is1
         50 max(_{name}_centre) AS _{name}_is2
         50 max(multilabel) AS _{name}_is3
@@ -1903,9 +1904,10 @@ SET VARIABLE _cm_programs = MAP {
         99 2 * _{name}_high / nullif(1 + _{name}_high, 0) AS _out_{name}_high
     $$,
     'samples interval': $$
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir1
-        06 {metric}(example_tp, example_fp, example_fn, coalesce(example_tn, _{name}_ir1 - example_tp - example_fp - example_fn){parameters}) AS _{name}_ir2
-        07 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_ir2 IS NULL THEN 0e0 ELSE coalesce(cell, 0e0) END AS _{name}_ir3
+        20 cells
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir1
+        22 {metric}(example_tp, example_fp, example_fn, coalesce(example_tn, _{name}_ir1 - example_tp - example_fp - example_fn){parameters}) AS _{name}_ir2
+        23 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_ir2 IS NULL THEN 0e0 ELSE coalesce(cell, 0e0) END AS _{name}_ir3
         50 coalesce(sum(CASE WHEN _{name}_ir2 IS NULL AND 0 < _{name}_ir3 THEN 1e0 END), 0) AS _{name}_is1
         50 coalesce(sum(_{name}_ir3 * coalesce(coalesce(_{name}_ir2, coalesce({zero_division}, {worst})), 0e0)), 0) AS _{name}_is2
         50 coalesce(sum(_{name}_ir3), 0) AS _{name}_is3
@@ -2069,16 +2071,16 @@ SET VARIABLE _cm_programs = MAP {
         12 coalesce(sum(_{name}_dr22 * tp + _{name}_dr25 * fp + _{name}_dr28 * fn + _{name}_dr31 * tn) OVER _group, 0) AS _{name}_dr32
         12 _{name}_dr18 * ((_{name}_dr29 - _{name}_dr30) / nullif(2 * (_{name}_dr13 * 0.015625e0), 0)) - _{name}_dr31 AS _{name}_dr33
         13 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr33 END) OVER _group, 0) AS _{name}_dr34
-        30 CASE WHEN _{name}_dr4 THEN _{name}_dr5 / nullif(_{name}_dr6, 0) END AS _{name}_observed
-        30 CASE WHEN _{name}_dr4 THEN _{name}_dr16 / nullif(_{name}_dr6, 0) END AS _{name}_centre
-        30 _{name}_dr32 AS _{name}_bias
-        30 _{name}_dr34 AS _{name}_shared
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 * ((_{name}_dr20 - _{name}_dr21) / nullif(2 * (_{name}_dr10 * 0.015625e0), 0)) - _{name}_dr22 - _{name}_dr33 END AS _{name}_hit
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 * ((_{name}_dr26 - _{name}_dr27) / nullif(2 * (_{name}_dr12 * 0.015625e0), 0)) - _{name}_dr28 - _{name}_dr33 END AS _{name}_miss
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 * ((_{name}_dr23 - _{name}_dr24) / nullif(2 * (_{name}_dr11 * 0.015625e0), 0)) - _{name}_dr25 - _{name}_dr33 END AS _{name}_alarm
-        30 0e0 AS _{name}_direct
-        30 CASE WHEN 0 < _{name}_dr37 THEN _{name}_dr38 * (coalesce({zero_division}, {worst}) - {min}) ELSE 0e0 END AS _{name}_fall
-        30 CASE WHEN 0 < _{name}_dr37 THEN _{name}_dr38 * ({max} - coalesce({zero_division}, {worst})) ELSE 0e0 END AS _{name}_rise
+        19 CASE WHEN _{name}_dr4 THEN _{name}_dr5 / nullif(_{name}_dr6, 0) END AS _{name}_observed
+        19 CASE WHEN _{name}_dr4 THEN _{name}_dr16 / nullif(_{name}_dr6, 0) END AS _{name}_centre
+        19 _{name}_dr32 AS _{name}_bias
+        19 _{name}_dr34 AS _{name}_shared
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 * ((_{name}_dr20 - _{name}_dr21) / nullif(2 * (_{name}_dr10 * 0.015625e0), 0)) - _{name}_dr22 - _{name}_dr33 END AS _{name}_hit
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 * ((_{name}_dr26 - _{name}_dr27) / nullif(2 * (_{name}_dr12 * 0.015625e0), 0)) - _{name}_dr28 - _{name}_dr33 END AS _{name}_miss
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 * ((_{name}_dr23 - _{name}_dr24) / nullif(2 * (_{name}_dr11 * 0.015625e0), 0)) - _{name}_dr25 - _{name}_dr33 END AS _{name}_alarm
+        19 0e0 AS _{name}_direct
+        19 CASE WHEN 0 < _{name}_dr37 THEN _{name}_dr38 * (coalesce({zero_division}, {worst}) - {min}) ELSE 0e0 END AS _{name}_fall
+        19 CASE WHEN 0 < _{name}_dr37 THEN _{name}_dr38 * ({max} - coalesce({zero_division}, {worst})) ELSE 0e0 END AS _{name}_rise
         uses units
     $$,
     'macro interval': $$
@@ -2112,16 +2114,16 @@ SET VARIABLE _cm_programs = MAP {
         08 [{metric}(_{name}_dr8 * _by[1], _{name}_dr9 * _by[2], _{name}_dr10 * _by[3], _{name}_dr11 * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_dr12
         09 CASE WHEN position IS NOT NULL THEN (_{name}_dr12[7] - _{name}_dr12[8]) / nullif(2 * (_{name}_dr11 * 0.015625e0), 0) ELSE 0e0 END AS _{name}_dr13
         10 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr13 END) OVER _group, 0) AS _{name}_dr14
-        30 {metric}(_{name}_dr1, _{name}_dr2, _{name}_dr3, _{name}_dr4{parameters}) AS _{name}_observed
-        30 {metric}(_{name}_dr8, _{name}_dr9, _{name}_dr10, _{name}_dr11{parameters}) AS _{name}_centre
-        30 0e0 AS _{name}_bias
-        30 _{name}_dr14 AS _{name}_shared
-        30 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NOT NULL THEN (_{name}_dr12[1] - _{name}_dr12[2]) / nullif(2 * (_{name}_dr8 * 0.015625e0), 0) ELSE 0e0 END - _{name}_dr13 END AS _{name}_hit
-        30 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NOT NULL THEN (_{name}_dr12[5] - _{name}_dr12[6]) / nullif(2 * (_{name}_dr10 * 0.015625e0), 0) ELSE 0e0 END - _{name}_dr13 END AS _{name}_miss
-        30 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NOT NULL THEN (_{name}_dr12[3] - _{name}_dr12[4]) / nullif(2 * (_{name}_dr9 * 0.015625e0), 0) ELSE 0e0 END - _{name}_dr13 END AS _{name}_alarm
-        30 0e0 AS _{name}_direct
-        30 0e0 AS _{name}_fall
-        30 0e0 AS _{name}_rise
+        19 {metric}(_{name}_dr1, _{name}_dr2, _{name}_dr3, _{name}_dr4{parameters}) AS _{name}_observed
+        19 {metric}(_{name}_dr8, _{name}_dr9, _{name}_dr10, _{name}_dr11{parameters}) AS _{name}_centre
+        19 0e0 AS _{name}_bias
+        19 _{name}_dr14 AS _{name}_shared
+        19 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NOT NULL THEN (_{name}_dr12[1] - _{name}_dr12[2]) / nullif(2 * (_{name}_dr8 * 0.015625e0), 0) ELSE 0e0 END - _{name}_dr13 END AS _{name}_hit
+        19 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NOT NULL THEN (_{name}_dr12[5] - _{name}_dr12[6]) / nullif(2 * (_{name}_dr10 * 0.015625e0), 0) ELSE 0e0 END - _{name}_dr13 END AS _{name}_miss
+        19 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NOT NULL THEN (_{name}_dr12[3] - _{name}_dr12[4]) / nullif(2 * (_{name}_dr9 * 0.015625e0), 0) ELSE 0e0 END - _{name}_dr13 END AS _{name}_alarm
+        19 0e0 AS _{name}_direct
+        19 0e0 AS _{name}_fall
+        19 0e0 AS _{name}_rise
         uses units
     $$,
     'micro interval': $$
@@ -2189,16 +2191,16 @@ SET VARIABLE _cm_programs = MAP {
         14 _{name}_dr22 * ((_{name}_dr37 - _{name}_dr38) / nullif(2 * (_{name}_dr16 * 0.015625e0), 0)) - _{name}_dr39 AS _{name}_dr41
         15 coalesce(sum(_{name}_dr29 * tp + _{name}_dr32 * fp + _{name}_dr36 * fn + _{name}_dr39 * tn) OVER _group, 0) AS _{name}_dr40
         15 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr41 END) OVER _group, 0) AS _{name}_dr42
-        30 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_dr4 ELSE 0e0 END = 0 THEN _{name}_dr5 / nullif(_{name}_dr6, 0) END AS _{name}_observed
-        30 CASE WHEN _{name}_dr14 THEN _{name}_dr19 / nullif(_{name}_dr20, 0) END AS _{name}_centre
-        30 _{name}_dr40 AS _{name}_bias
-        30 _{name}_dr42 AS _{name}_shared
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr22 * _{name}_dr26 + _{name}_dr43 - _{name}_dr29 - _{name}_dr41 END AS _{name}_hit
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr22 * _{name}_dr35 + _{name}_dr43 - _{name}_dr36 - _{name}_dr41 END AS _{name}_miss
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr22 * ((_{name}_dr30 - _{name}_dr31) / nullif(2 * (_{name}_dr15 * 0.015625e0), 0)) - _{name}_dr32 - _{name}_dr41 END AS _{name}_alarm
-        30 0e0 AS _{name}_direct
-        30 CASE WHEN 0 < _{name}_dr46 THEN _{name}_dr47 * (coalesce({zero_division}, {worst}) - {min}) ELSE 0e0 END AS _{name}_fall
-        30 CASE WHEN 0 < _{name}_dr46 THEN _{name}_dr47 * ({max} - coalesce({zero_division}, {worst})) ELSE 0e0 END AS _{name}_rise
+        19 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_dr4 ELSE 0e0 END = 0 THEN _{name}_dr5 / nullif(_{name}_dr6, 0) END AS _{name}_observed
+        19 CASE WHEN _{name}_dr14 THEN _{name}_dr19 / nullif(_{name}_dr20, 0) END AS _{name}_centre
+        19 _{name}_dr40 AS _{name}_bias
+        19 _{name}_dr42 AS _{name}_shared
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr22 * _{name}_dr26 + _{name}_dr43 - _{name}_dr29 - _{name}_dr41 END AS _{name}_hit
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr22 * _{name}_dr35 + _{name}_dr43 - _{name}_dr36 - _{name}_dr41 END AS _{name}_miss
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr22 * ((_{name}_dr30 - _{name}_dr31) / nullif(2 * (_{name}_dr15 * 0.015625e0), 0)) - _{name}_dr32 - _{name}_dr41 END AS _{name}_alarm
+        19 0e0 AS _{name}_direct
+        19 CASE WHEN 0 < _{name}_dr46 THEN _{name}_dr47 * (coalesce({zero_division}, {worst}) - {min}) ELSE 0e0 END AS _{name}_fall
+        19 CASE WHEN 0 < _{name}_dr46 THEN _{name}_dr47 * ({max} - coalesce({zero_division}, {worst})) ELSE 0e0 END AS _{name}_rise
         uses units
     $$,
     'weighted interval': $$
@@ -2210,9 +2212,10 @@ SET VARIABLE _cm_programs = MAP {
         99 _{name}_high AS _out_{name}_high
     $$,
     'samples': $$
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r1
-        06 {metric}(example_tp, example_fp, example_fn, coalesce(example_tn, _{name}_r1 - example_tp - example_fp - example_fn){parameters}) AS _{name}_r2
-        07 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_r2 IS NULL THEN 0e0 ELSE coalesce(cell, 0e0) END AS _{name}_r3
+        20 cells
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r1
+        22 {metric}(example_tp, example_fp, example_fn, coalesce(example_tn, _{name}_r1 - example_tp - example_fp - example_fn){parameters}) AS _{name}_r2
+        23 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_r2 IS NULL THEN 0e0 ELSE coalesce(cell, 0e0) END AS _{name}_r3
         50 coalesce(sum(CASE WHEN _{name}_r2 IS NULL AND 0 < _{name}_r3 THEN 1e0 END), 0) AS _{name}_s1
         50 coalesce(sum(_{name}_r3 * coalesce(coalesce(_{name}_r2, coalesce({zero_division}, {worst})), 0e0)), 0) AS _{name}_s2
         50 coalesce(sum(_{name}_r3), 0) AS _{name}_s3
@@ -2220,27 +2223,28 @@ SET VARIABLE _cm_programs = MAP {
         99 coalesce(CASE WHEN _{name}_g1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_g1 THEN {max} ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
     'samples slopes': $$
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr1
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr10
-        06 {metric}(example_tp, example_fp, example_fn, coalesce(example_tn, _{name}_dr1 - example_tp - example_fp - example_fn){parameters}) AS _{name}_dr2
-        07 {skip_undefined} AND {zero_division} IS NULL AND _{name}_dr2 IS NULL AS _{name}_dr3
-        07 coalesce(coalesce(_{name}_dr2, coalesce({zero_division}, {worst})), 0e0) AS _{name}_dr6
-        08 coalesce(sum(CASE WHEN _{name}_dr2 IS NULL AND 0 < CASE WHEN _{name}_dr3 THEN 0e0 ELSE coalesce(cell, 0e0) END THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
-        08 coalesce(sum(CASE WHEN _{name}_dr3 THEN 0e0 ELSE coalesce(cell, 0e0) END * _{name}_dr6) OVER _group, 0) AS _{name}_dr7
-        08 coalesce(sum(CASE WHEN _{name}_dr3 THEN 0e0 ELSE coalesce(cell, 0e0) END) OVER _group, 0) AS _{name}_dr8
-        09 CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_dr4 ELSE 0e0 END = 0 AS _{name}_dr5
-        10 CASE WHEN _{name}_dr5 THEN _{name}_dr7 / nullif(_{name}_dr8, 0) END AS _{name}_dr9
-        10 CASE WHEN _{name}_dr3 THEN 0e0 ELSE (0 - CASE WHEN _{name}_dr5 THEN 1e0 ELSE 0e0 END) * (_{name}_dr7 / nullif(_{name}_dr8, 0)) / nullif(_{name}_dr8, 0) + CASE WHEN _{name}_dr5 THEN 1e0 ELSE 0e0 END / nullif(_{name}_dr8, 0) * _{name}_dr6 END AS _{name}_dr11
-        30 _{name}_dr9 AS _{name}_observed
-        30 _{name}_dr9 AS _{name}_centre
-        30 0e0 AS _{name}_bias
-        30 _{name}_dr10 AS _{name}_shared
-        30 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_hit
-        30 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_miss
-        30 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        30 CASE WHEN cell IS NULL THEN _{name}_dr11 * 0 ELSE _{name}_dr11 END AS _{name}_direct
-        30 0e0 AS _{name}_fall
-        30 0e0 AS _{name}_rise
+        20 cells
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr1
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr10
+        22 {metric}(example_tp, example_fp, example_fn, coalesce(example_tn, _{name}_dr1 - example_tp - example_fp - example_fn){parameters}) AS _{name}_dr2
+        23 {skip_undefined} AND {zero_division} IS NULL AND _{name}_dr2 IS NULL AS _{name}_dr3
+        23 coalesce(coalesce(_{name}_dr2, coalesce({zero_division}, {worst})), 0e0) AS _{name}_dr6
+        24 coalesce(sum(CASE WHEN _{name}_dr2 IS NULL AND 0 < CASE WHEN _{name}_dr3 THEN 0e0 ELSE coalesce(cell, 0e0) END THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
+        24 coalesce(sum(CASE WHEN _{name}_dr3 THEN 0e0 ELSE coalesce(cell, 0e0) END * _{name}_dr6) OVER _group, 0) AS _{name}_dr7
+        24 coalesce(sum(CASE WHEN _{name}_dr3 THEN 0e0 ELSE coalesce(cell, 0e0) END) OVER _group, 0) AS _{name}_dr8
+        25 CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_dr4 ELSE 0e0 END = 0 AS _{name}_dr5
+        26 CASE WHEN _{name}_dr5 THEN _{name}_dr7 / nullif(_{name}_dr8, 0) END AS _{name}_dr9
+        26 CASE WHEN _{name}_dr3 THEN 0e0 ELSE (0 - CASE WHEN _{name}_dr5 THEN 1e0 ELSE 0e0 END) * (_{name}_dr7 / nullif(_{name}_dr8, 0)) / nullif(_{name}_dr8, 0) + CASE WHEN _{name}_dr5 THEN 1e0 ELSE 0e0 END / nullif(_{name}_dr8, 0) * _{name}_dr6 END AS _{name}_dr11
+        40 _{name}_dr9 AS _{name}_observed
+        40 _{name}_dr9 AS _{name}_centre
+        40 0e0 AS _{name}_bias
+        40 _{name}_dr10 AS _{name}_shared
+        40 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_hit
+        40 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_miss
+        40 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        40 CASE WHEN cell IS NULL THEN _{name}_dr11 * 0 ELSE _{name}_dr11 END AS _{name}_direct
+        40 0e0 AS _{name}_fall
+        40 0e0 AS _{name}_rise
     $$,
     'matrix accuracy': $$
         50 max(multilabel) AS _{name}_s1
@@ -2265,16 +2269,16 @@ SET VARIABLE _cm_programs = MAP {
         08 coalesce(sum(_{name}_dr9) OVER _group, 0) AS _{name}_dr10
         08 coalesce(sum(_{name}_dr9 + (fn + CASE WHEN _{name}_dr6 THEN _unit_fn END * _{name}_dr8)) OVER _group, 0) AS _{name}_dr11
         09 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr10 / nullif(_{name}_dr11, 0)) / nullif(_{name}_dr11, 0) AS _{name}_dr13
-        30 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr4 / nullif(_{name}_dr5, 0) END AS _{name}_observed
-        30 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr10 / nullif(_{name}_dr11, 0) END AS _{name}_centre
-        30 0e0 AS _{name}_bias
-        30 _{name}_dr12 AS _{name}_shared
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr11, 0) END AS _{name}_hit
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 END AS _{name}_miss
-        30 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        30 0e0 AS _{name}_direct
-        30 0e0 AS _{name}_fall
-        30 0e0 AS _{name}_rise
+        19 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr4 / nullif(_{name}_dr5, 0) END AS _{name}_observed
+        19 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr10 / nullif(_{name}_dr11, 0) END AS _{name}_centre
+        19 0e0 AS _{name}_bias
+        19 _{name}_dr12 AS _{name}_shared
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr11, 0) END AS _{name}_hit
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 END AS _{name}_miss
+        19 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        19 0e0 AS _{name}_direct
+        19 0e0 AS _{name}_fall
+        19 0e0 AS _{name}_rise
         uses units
     $$,
     'matrix error_rate': $$
@@ -2300,16 +2304,16 @@ SET VARIABLE _cm_programs = MAP {
         08 coalesce(sum(_{name}_dr9) OVER _group, 0) AS _{name}_dr10
         08 coalesce(sum(tp + CASE WHEN _{name}_dr6 THEN _unit_tp END * _{name}_dr8 + _{name}_dr9) OVER _group, 0) AS _{name}_dr11
         09 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr10 / nullif(_{name}_dr11, 0)) / nullif(_{name}_dr11, 0) AS _{name}_dr13
-        30 CASE WHEN 0 < _{name}_dr1 THEN 1 - _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr4 / nullif(_{name}_dr5, 0) END AS _{name}_observed
-        30 CASE WHEN 0 < _{name}_dr1 THEN 1 - _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr10 / nullif(_{name}_dr11, 0) END AS _{name}_centre
-        30 0e0 AS _{name}_bias
-        30 _{name}_dr12 AS _{name}_shared
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 END AS _{name}_hit
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr11, 0) END AS _{name}_miss
-        30 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        30 0e0 AS _{name}_direct
-        30 0e0 AS _{name}_fall
-        30 0e0 AS _{name}_rise
+        19 CASE WHEN 0 < _{name}_dr1 THEN 1 - _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr4 / nullif(_{name}_dr5, 0) END AS _{name}_observed
+        19 CASE WHEN 0 < _{name}_dr1 THEN 1 - _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr10 / nullif(_{name}_dr11, 0) END AS _{name}_centre
+        19 0e0 AS _{name}_bias
+        19 _{name}_dr12 AS _{name}_shared
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 END AS _{name}_hit
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr11, 0) END AS _{name}_miss
+        19 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        19 0e0 AS _{name}_direct
+        19 0e0 AS _{name}_fall
+        19 0e0 AS _{name}_rise
         uses units
     $$,
     'matrix hamming_loss': $$
@@ -2341,16 +2345,16 @@ SET VARIABLE _cm_programs = MAP {
         09 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr14 / nullif(_{name}_dr15, 0)) / nullif(_{name}_dr15, 0) AS _{name}_dr18
         09 CASE WHEN 0 < _{name}_dr1 THEN 1e0 ELSE 0e0 END / nullif(_{name}_dr13, 0) AS _{name}_dr19
         10 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr16 END) OVER _group, 0) AS _{name}_dr17
-        30 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr4, 0) ELSE _{name}_dr5 / nullif(_{name}_dr6, 0) END AS _{name}_observed
-        30 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr11 / nullif(_{name}_dr13, 0) ELSE _{name}_dr14 / nullif(_{name}_dr15, 0) END AS _{name}_centre
-        30 0e0 AS _{name}_bias
-        30 _{name}_dr17 AS _{name}_shared
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 + _{name}_dr16 - _{name}_dr16 END AS _{name}_hit
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr15, 0) + _{name}_dr16 + _{name}_dr19 - _{name}_dr16 END AS _{name}_miss
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr16 + _{name}_dr19 - _{name}_dr16 END AS _{name}_alarm
-        30 0e0 AS _{name}_direct
-        30 0e0 AS _{name}_fall
-        30 0e0 AS _{name}_rise
+        19 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr4, 0) ELSE _{name}_dr5 / nullif(_{name}_dr6, 0) END AS _{name}_observed
+        19 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr11 / nullif(_{name}_dr13, 0) ELSE _{name}_dr14 / nullif(_{name}_dr15, 0) END AS _{name}_centre
+        19 0e0 AS _{name}_bias
+        19 _{name}_dr17 AS _{name}_shared
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 + _{name}_dr16 - _{name}_dr16 END AS _{name}_hit
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr15, 0) + _{name}_dr16 + _{name}_dr19 - _{name}_dr16 END AS _{name}_miss
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr16 + _{name}_dr19 - _{name}_dr16 END AS _{name}_alarm
+        19 0e0 AS _{name}_direct
+        19 0e0 AS _{name}_fall
+        19 0e0 AS _{name}_rise
         uses units
     $$,
     'matrix error_count': $$
@@ -2385,16 +2389,16 @@ SET VARIABLE _cm_programs = MAP {
         11 coalesce((0.5e0 - _{name}_dr6) * (_{name}_dr11 / _{name}_dr8 + (_{name}_dr13 + -1 * (_{name}_dr10 / _{name}_dr8) / _{name}_dr8)) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr14
         11 coalesce((0.5e0 - _{name}_dr6) * _{name}_dr13 * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr15
         12 coalesce(sum(_{name}_dr14 * tp + _{name}_dr15 * fn) OVER _group, 0) AS _{name}_dr16
-        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_{name}_dr3, 0) END AS _{name}_observed
-        30 _{name}_dr9 / nullif(_{name}_dr3, 0) AS _{name}_centre
-        30 _{name}_dr16 AS _{name}_bias
-        30 _{name}_dr17 AS _{name}_shared
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr10 / _{name}_dr8 + _{name}_dr12 - _{name}_dr14 END AS _{name}_hit
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 - _{name}_dr15 END AS _{name}_miss
-        30 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        30 0e0 AS _{name}_direct
-        30 0e0 AS _{name}_fall
-        30 0e0 AS _{name}_rise
+        19 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_{name}_dr3, 0) END AS _{name}_observed
+        19 _{name}_dr9 / nullif(_{name}_dr3, 0) AS _{name}_centre
+        19 _{name}_dr16 AS _{name}_bias
+        19 _{name}_dr17 AS _{name}_shared
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr10 / _{name}_dr8 + _{name}_dr12 - _{name}_dr14 END AS _{name}_hit
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 - _{name}_dr15 END AS _{name}_miss
+        19 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        19 0e0 AS _{name}_direct
+        19 0e0 AS _{name}_fall
+        19 0e0 AS _{name}_rise
         uses units
     $$,
     'matrix balanced_accuracy interval': $$
@@ -2430,16 +2434,16 @@ SET VARIABLE _cm_programs = MAP {
         11 coalesce((0.5e0 - _{name}_dr6) * (_{name}_dr11 / _{name}_dr8 + (_{name}_dr13 + -1 * (_{name}_dr10 / _{name}_dr8) / _{name}_dr8)) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr14
         11 coalesce((0.5e0 - _{name}_dr6) * _{name}_dr13 * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr15
         12 coalesce(sum(_{name}_dr14 * tp + _{name}_dr15 * fn) OVER _group, 0) AS _{name}_dr16
-        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE (_{name}_dr2 * (_{name}_dr3 / nullif(_{name}_dr2, 0)) - 1) / nullif(_{name}_dr2 - 1, 0) END AS _{name}_observed
-        30 (_{name}_dr2 * (_{name}_dr9 / nullif(_{name}_dr2, 0)) - 1) / nullif(_{name}_dr2 - 1, 0) AS _{name}_centre
-        30 _{name}_dr16 AS _{name}_bias
-        30 _{name}_dr17 AS _{name}_shared
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr10 / _{name}_dr8 + _{name}_dr12 - _{name}_dr14 END AS _{name}_hit
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 - _{name}_dr15 END AS _{name}_miss
-        30 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        30 0e0 AS _{name}_direct
-        30 0e0 AS _{name}_fall
-        30 0e0 AS _{name}_rise
+        19 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE (_{name}_dr2 * (_{name}_dr3 / nullif(_{name}_dr2, 0)) - 1) / nullif(_{name}_dr2 - 1, 0) END AS _{name}_observed
+        19 (_{name}_dr2 * (_{name}_dr9 / nullif(_{name}_dr2, 0)) - 1) / nullif(_{name}_dr2 - 1, 0) AS _{name}_centre
+        19 _{name}_dr16 AS _{name}_bias
+        19 _{name}_dr17 AS _{name}_shared
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr10 / _{name}_dr8 + _{name}_dr12 - _{name}_dr14 END AS _{name}_hit
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 - _{name}_dr15 END AS _{name}_miss
+        19 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        19 0e0 AS _{name}_direct
+        19 0e0 AS _{name}_fall
+        19 0e0 AS _{name}_rise
         uses units
     $$,
     'matrix adjusted_balanced_accuracy interval': $$
@@ -2533,16 +2537,16 @@ SET VARIABLE _cm_programs = MAP {
         10 _{name}_dr13 * (_{name}_dr7 + _{name}_dr10) + 1 / nullif(_{name}_dr12, 0) * _{name}_dr7 AS _{name}_dr16
         11 coalesce(sum(_{name}_dr14 * fn) OVER _group, 0) AS _{name}_dr15
         11 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr16 END) OVER _group, 0) AS _{name}_dr17
-        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_{name}_dr3, 0) END AS _{name}_observed
-        30 _{name}_dr11 / nullif(_{name}_dr12, 0) AS _{name}_centre
-        30 _{name}_dr15 AS _{name}_bias
-        30 _{name}_dr17 AS _{name}_shared
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 * (_{name}_dr10 + _{name}_dr8) + 1 / nullif(_{name}_dr12, 0) * _{name}_dr8 - _{name}_dr16 END AS _{name}_hit
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 * (_{name}_dr7 + _{name}_dr10) + _{name}_dr13 * (_{name}_dr10 + _{name}_dr8) + (0 - 1 / nullif(_{name}_dr12, 0)) * _{name}_dr9 - _{name}_dr14 - _{name}_dr16 END AS _{name}_miss
-        30 CASE WHEN tp IS NOT NULL THEN (0 - 1 / nullif(_{name}_dr12, 0)) * _{name}_dr10 - _{name}_dr16 END AS _{name}_alarm
-        30 0e0 AS _{name}_direct
-        30 0e0 AS _{name}_fall
-        30 0e0 AS _{name}_rise
+        19 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_{name}_dr3, 0) END AS _{name}_observed
+        19 _{name}_dr11 / nullif(_{name}_dr12, 0) AS _{name}_centre
+        19 _{name}_dr15 AS _{name}_bias
+        19 _{name}_dr17 AS _{name}_shared
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 * (_{name}_dr10 + _{name}_dr8) + 1 / nullif(_{name}_dr12, 0) * _{name}_dr8 - _{name}_dr16 END AS _{name}_hit
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 * (_{name}_dr7 + _{name}_dr10) + _{name}_dr13 * (_{name}_dr10 + _{name}_dr8) + (0 - 1 / nullif(_{name}_dr12, 0)) * _{name}_dr9 - _{name}_dr14 - _{name}_dr16 END AS _{name}_miss
+        19 CASE WHEN tp IS NOT NULL THEN (0 - 1 / nullif(_{name}_dr12, 0)) * _{name}_dr10 - _{name}_dr16 END AS _{name}_alarm
+        19 0e0 AS _{name}_direct
+        19 0e0 AS _{name}_fall
+        19 0e0 AS _{name}_rise
         uses units
     $$,
     'matrix kappa interval': $$
@@ -2594,16 +2598,16 @@ SET VARIABLE _cm_programs = MAP {
         11 _{name}_dr16 * _{name}_dr14 * (_{name}_dr10 + _{name}_dr9) AS _{name}_dr23
         12 _{name}_dr17 + _{name}_dr18 + _{name}_dr19 * _{name}_dr8 AS _{name}_dr20
         13 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr20 END) OVER _group, 0) AS _{name}_dr21
-        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / sqrt(_cm_positive(_{name}_dr3 * _{name}_dr4)) END AS _{name}_observed
-        30 _{name}_dr15 AS _{name}_centre
-        30 0e0 AS _{name}_bias
-        30 _{name}_dr21 AS _{name}_shared
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr22 + _{name}_dr23 + _{name}_dr19 * _{name}_dr9 - _{name}_dr20 END AS _{name}_hit
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr17 + _{name}_dr23 + (0 - _{name}_dr19) * _{name}_dr10 - _{name}_dr20 END AS _{name}_miss
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr22 + _{name}_dr18 + (0 - _{name}_dr19) * _{name}_dr11 - _{name}_dr20 END AS _{name}_alarm
-        30 0e0 AS _{name}_direct
-        30 0e0 AS _{name}_fall
-        30 0e0 AS _{name}_rise
+        19 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / sqrt(_cm_positive(_{name}_dr3 * _{name}_dr4)) END AS _{name}_observed
+        19 _{name}_dr15 AS _{name}_centre
+        19 0e0 AS _{name}_bias
+        19 _{name}_dr21 AS _{name}_shared
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr22 + _{name}_dr23 + _{name}_dr19 * _{name}_dr9 - _{name}_dr20 END AS _{name}_hit
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr17 + _{name}_dr23 + (0 - _{name}_dr19) * _{name}_dr10 - _{name}_dr20 END AS _{name}_miss
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr22 + _{name}_dr18 + (0 - _{name}_dr19) * _{name}_dr11 - _{name}_dr20 END AS _{name}_alarm
+        19 0e0 AS _{name}_direct
+        19 0e0 AS _{name}_fall
+        19 0e0 AS _{name}_rise
         uses units
     $$,
     'matrix mcc interval': $$
@@ -2651,16 +2655,16 @@ SET VARIABLE _cm_programs = MAP {
         13 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr24 + _{name}_dr24 END) OVER _group, 0) AS _{name}_dr25
         13 _{name}_dr26 + (_{name}_dr19 * (_{name}_dr16 / _{name}_dr17) + (_{name}_dr27 + _{name}_dr27) * 2) AS _{name}_dr28
         14 coalesce(sum(_{name}_dr21 * fp + _{name}_dr22 * fn) OVER _group, 0) AS _{name}_dr23
-        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr2 / nullif(_{name}_dr3 * (_{name}_dr4 / nullif(2 * _{name}_dr3 * (2 * _{name}_dr3), 0)), 0) END AS _{name}_observed
-        30 1 - _{name}_dr18 AS _{name}_centre
-        30 _{name}_dr23 AS _{name}_bias
-        30 _{name}_dr25 AS _{name}_shared
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr26 + _{name}_dr28 - (_{name}_dr24 + _{name}_dr24) END AS _{name}_hit
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr24 + _{name}_dr28 + -1 / nullif(_{name}_dr11 * (_{name}_dr16 / _{name}_dr17), 0) - _{name}_dr22 - (_{name}_dr24 + _{name}_dr24) END AS _{name}_miss
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr24 + _{name}_dr26 - _{name}_dr21 - (_{name}_dr24 + _{name}_dr24) END AS _{name}_alarm
-        30 0e0 AS _{name}_direct
-        30 0e0 AS _{name}_fall
-        30 0e0 AS _{name}_rise
+        19 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr2 / nullif(_{name}_dr3 * (_{name}_dr4 / nullif(2 * _{name}_dr3 * (2 * _{name}_dr3), 0)), 0) END AS _{name}_observed
+        19 1 - _{name}_dr18 AS _{name}_centre
+        19 _{name}_dr23 AS _{name}_bias
+        19 _{name}_dr25 AS _{name}_shared
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr26 + _{name}_dr28 - (_{name}_dr24 + _{name}_dr24) END AS _{name}_hit
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr24 + _{name}_dr28 + -1 / nullif(_{name}_dr11 * (_{name}_dr16 / _{name}_dr17), 0) - _{name}_dr22 - (_{name}_dr24 + _{name}_dr24) END AS _{name}_miss
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr24 + _{name}_dr26 - _{name}_dr21 - (_{name}_dr24 + _{name}_dr24) END AS _{name}_alarm
+        19 0e0 AS _{name}_direct
+        19 0e0 AS _{name}_fall
+        19 0e0 AS _{name}_rise
         uses units
     $$,
     'matrix scott_pi interval': $$
@@ -2717,16 +2721,16 @@ SET VARIABLE _cm_programs = MAP {
         14 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr25 END) OVER _group, 0) AS _{name}_dr26
         14 _{name}_dr20 / _{name}_dr17 * _{name}_dr15 + (_{name}_dr19 * _{name}_dr18 + (_{name}_dr27 + _{name}_dr27) * 2) AS _{name}_dr28
         15 coalesce(sum(_{name}_dr22 * fp + _{name}_dr23 * fn) OVER _group, 0) AS _{name}_dr24
-        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr2 / nullif(_{name}_dr3 * (1 - _{name}_dr4 / nullif(2 * _{name}_dr3 * (2 * _{name}_dr3), 0) / nullif(_{name}_dr5 - 1, 0)), 0) END AS _{name}_observed
-        30 1 - _{name}_dr9 / nullif(_{name}_dr11 * _{name}_dr18, 0) AS _{name}_centre
-        30 _{name}_dr24 AS _{name}_bias
-        30 _{name}_dr26 AS _{name}_shared
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr20 / _{name}_dr17 * _{name}_dr15 + _{name}_dr28 - _{name}_dr25 END AS _{name}_hit
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr20 / _{name}_dr17 * _{name}_dr13 + _{name}_dr28 + -1 / nullif(_{name}_dr11 * _{name}_dr18, 0) - _{name}_dr23 - _{name}_dr25 END AS _{name}_miss
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr20 / _{name}_dr17 * _{name}_dr13 + _{name}_dr20 / _{name}_dr17 * _{name}_dr15 - _{name}_dr22 - _{name}_dr25 END AS _{name}_alarm
-        30 0e0 AS _{name}_direct
-        30 0e0 AS _{name}_fall
-        30 0e0 AS _{name}_rise
+        19 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr2 / nullif(_{name}_dr3 * (1 - _{name}_dr4 / nullif(2 * _{name}_dr3 * (2 * _{name}_dr3), 0) / nullif(_{name}_dr5 - 1, 0)), 0) END AS _{name}_observed
+        19 1 - _{name}_dr9 / nullif(_{name}_dr11 * _{name}_dr18, 0) AS _{name}_centre
+        19 _{name}_dr24 AS _{name}_bias
+        19 _{name}_dr26 AS _{name}_shared
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr20 / _{name}_dr17 * _{name}_dr15 + _{name}_dr28 - _{name}_dr25 END AS _{name}_hit
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr20 / _{name}_dr17 * _{name}_dr13 + _{name}_dr28 + -1 / nullif(_{name}_dr11 * _{name}_dr18, 0) - _{name}_dr23 - _{name}_dr25 END AS _{name}_miss
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr20 / _{name}_dr17 * _{name}_dr13 + _{name}_dr20 / _{name}_dr17 * _{name}_dr15 - _{name}_dr22 - _{name}_dr25 END AS _{name}_alarm
+        19 0e0 AS _{name}_direct
+        19 0e0 AS _{name}_fall
+        19 0e0 AS _{name}_rise
         uses units
     $$,
     'matrix gwet_ac1 interval': $$
@@ -2758,16 +2762,16 @@ SET VARIABLE _cm_programs = MAP {
         08 coalesce(sum(tp + CASE WHEN _{name}_dr5 THEN _unit_tp END * _{name}_dr6 + _{name}_dr7) OVER _group, 0) AS _{name}_dr9
         09 nullif(_{name}_dr9 * (1 - 1 / nullif(_{name}_dr4, 0)), 0) AS _{name}_dr10
         10 _{name}_dr8 / _{name}_dr10 / _{name}_dr10 * (1 - 1 / nullif(_{name}_dr4, 0)) AS _{name}_dr12
-        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr2 / nullif(_{name}_dr3 * (1 - 1 / nullif(_{name}_dr4, 0)), 0) END AS _{name}_observed
-        30 1 - _{name}_dr8 / _{name}_dr10 AS _{name}_centre
-        30 0e0 AS _{name}_bias
-        30 _{name}_dr11 AS _{name}_shared
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 END AS _{name}_hit
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 + -1 / _{name}_dr10 END AS _{name}_miss
-        30 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        30 0e0 AS _{name}_direct
-        30 0e0 AS _{name}_fall
-        30 0e0 AS _{name}_rise
+        19 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr2 / nullif(_{name}_dr3 * (1 - 1 / nullif(_{name}_dr4, 0)), 0) END AS _{name}_observed
+        19 1 - _{name}_dr8 / _{name}_dr10 AS _{name}_centre
+        19 0e0 AS _{name}_bias
+        19 _{name}_dr11 AS _{name}_shared
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 END AS _{name}_hit
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 + -1 / _{name}_dr10 END AS _{name}_miss
+        19 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        19 0e0 AS _{name}_direct
+        19 0e0 AS _{name}_fall
+        19 0e0 AS _{name}_rise
         uses units
     $$,
     'matrix bennett_s interval': $$
@@ -2797,16 +2801,16 @@ SET VARIABLE _cm_programs = MAP {
         08 coalesce(sum(_{name}_dr7) OVER _group, 0) AS _{name}_dr8
         08 coalesce(sum(_{name}_dr7 + (fn + CASE WHEN _{name}_dr4 THEN _unit_fn END * _{name}_dr6)) OVER _group, 0) AS _{name}_dr9
         09 -2 * (_{name}_dr8 / nullif(_{name}_dr9, 0)) / nullif(_{name}_dr9, 0) AS _{name}_dr11
-        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 2 * (_{name}_dr2 / nullif(_{name}_dr3, 0)) - 1 END AS _{name}_observed
-        30 2 * (_{name}_dr8 / nullif(_{name}_dr9, 0)) - 1 AS _{name}_centre
-        30 0e0 AS _{name}_bias
-        30 _{name}_dr10 AS _{name}_shared
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 + 2 / nullif(_{name}_dr9, 0) END AS _{name}_hit
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 END AS _{name}_miss
-        30 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        30 0e0 AS _{name}_direct
-        30 0e0 AS _{name}_fall
-        30 0e0 AS _{name}_rise
+        19 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 2 * (_{name}_dr2 / nullif(_{name}_dr3, 0)) - 1 END AS _{name}_observed
+        19 2 * (_{name}_dr8 / nullif(_{name}_dr9, 0)) - 1 AS _{name}_centre
+        19 0e0 AS _{name}_bias
+        19 _{name}_dr10 AS _{name}_shared
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 + 2 / nullif(_{name}_dr9, 0) END AS _{name}_hit
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 END AS _{name}_miss
+        19 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        19 0e0 AS _{name}_direct
+        19 0e0 AS _{name}_fall
+        19 0e0 AS _{name}_rise
         uses units
     $$,
     'matrix bangdiwala_b': $$
@@ -2831,16 +2835,16 @@ SET VARIABLE _cm_programs = MAP {
         10 -1 * (_{name}_dr8 / nullif(_{name}_dr11, 0)) / nullif(_{name}_dr11, 0) AS _{name}_dr12
         11 coalesce((0.5e0 - _{name}_dr6) * (2 * (1 / nullif(_{name}_dr11, 0)) + _{name}_dr12 + _{name}_dr12) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr13
         12 coalesce(sum(_{name}_dr13 * tp) OVER _group, 0) AS _{name}_dr14
-        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_{name}_dr3, 0) END AS _{name}_observed
-        30 _{name}_dr8 / nullif(_{name}_dr11, 0) AS _{name}_centre
-        30 _{name}_dr14 AS _{name}_bias
-        30 _{name}_dr15 AS _{name}_shared
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 * _{name}_dr9 + _{name}_dr12 * _{name}_dr10 + 1 / nullif(_{name}_dr11, 0) * _{name}_dr7 + 1 / nullif(_{name}_dr11, 0) * _{name}_dr7 - _{name}_dr13 END AS _{name}_hit
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 * _{name}_dr10 END AS _{name}_miss
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 * _{name}_dr9 END AS _{name}_alarm
-        30 0e0 AS _{name}_direct
-        30 0e0 AS _{name}_fall
-        30 0e0 AS _{name}_rise
+        19 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_{name}_dr3, 0) END AS _{name}_observed
+        19 _{name}_dr8 / nullif(_{name}_dr11, 0) AS _{name}_centre
+        19 _{name}_dr14 AS _{name}_bias
+        19 _{name}_dr15 AS _{name}_shared
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 * _{name}_dr9 + _{name}_dr12 * _{name}_dr10 + 1 / nullif(_{name}_dr11, 0) * _{name}_dr7 + 1 / nullif(_{name}_dr11, 0) * _{name}_dr7 - _{name}_dr13 END AS _{name}_hit
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 * _{name}_dr10 END AS _{name}_miss
+        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 * _{name}_dr9 END AS _{name}_alarm
+        19 0e0 AS _{name}_direct
+        19 0e0 AS _{name}_fall
+        19 0e0 AS _{name}_rise
         uses units
     $$,
     'matrix bangdiwala_b interval': $$
@@ -2852,11 +2856,12 @@ SET VARIABLE _cm_programs = MAP {
         99 _{name}_high AS _out_{name}_high
     $$,
     'matrix kappa_linear': $$
-        05 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
-        05 coalesce(sum(position) OVER _column, 0) AS _{name}_r2
-        05 coalesce(sum(tp + fn) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r3
-        05 tp + fp + fn + tn AS _{name}_r4
-        05 coalesce(sum(tp + fp) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r5
+        20 cells
+        21 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
+        21 coalesce(sum(position) OVER _column, 0) AS _{name}_r2
+        21 coalesce(sum(tp + fn) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r3
+        21 tp + fp + fn + tn AS _{name}_r4
+        21 coalesce(sum(tp + fp) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r5
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
@@ -2867,56 +2872,57 @@ SET VARIABLE _cm_programs = MAP {
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix kappa_linear slopes': $$
-        05 max(multilabel) OVER _group AS _{name}_dr1
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
-        05 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr4
-        05 coalesce(sum(position) OVER _row, 0) AS _{name}_dr5
-        05 coalesce(sum(position) OVER _column, 0) AS _{name}_dr6
-        05 coalesce(sum(tp + fn) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr8
-        05 tp + fp + fn + tn AS _{name}_dr9
-        05 coalesce(sum(tp + fp) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr10
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr12
-        06 coalesce(sum((1 - agrees) * cell * (abs(_{name}_dr5 - _{name}_dr6) - 1)) OVER _group, 0) AS _{name}_dr7
-        06 coalesce(sum(_{name}_dr8 * (_{name}_dr9 - _{name}_dr10) + _{name}_dr10 * (_{name}_dr9 - _{name}_dr8)) OVER _group, 0) AS _{name}_dr11
-        06 1 / CASE WHEN _{name}_dr12 < 2 THEN 2e0 ELSE _{name}_dr12 END AS _{name}_dr13
-        06 0 - CASE WHEN _{name}_dr2 = 0 THEN 1e0 ELSE 0e0 END AS _{name}_dr24
-        07 tp + CASE WHEN 0 < _{name}_dr9 THEN _unit_tp END * _{name}_dr13 AS _{name}_dr14
-        07 fn + CASE WHEN 0 < _{name}_dr9 THEN _unit_fn END * _{name}_dr13 AS _{name}_dr15
-        08 coalesce(sum(_{name}_dr14 + _{name}_dr15) OVER _group, 0) AS _{name}_dr16
-        08 coalesce(sum(_{name}_dr15) OVER _group, 0) AS _{name}_dr17
-        08 coalesce(sum(_{name}_dr14 + _{name}_dr15) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr18
-        08 _{name}_dr14 + (fp + CASE WHEN 0 < _{name}_dr9 THEN _unit_fp END * _{name}_dr13) AS _{name}_dr19
-        09 _{name}_dr19 + _{name}_dr15 + (tn + CASE WHEN 0 < _{name}_dr9 THEN _unit_tn END * (2 - 3 * _{name}_dr13)) AS _{name}_dr20
-        09 coalesce(sum(_{name}_dr19) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr21
-        10 coalesce(sum(_{name}_dr18 * (_{name}_dr20 - _{name}_dr21) + _{name}_dr21 * (_{name}_dr20 - _{name}_dr18)) OVER _group, 0) AS _{name}_dr22
-        11 _{name}_dr16 * (_{name}_dr17 + _{name}_dr7) / nullif(_{name}_dr22, 0) AS _{name}_dr23
-        12 (0 - _{name}_dr24) * _{name}_dr23 / nullif(_{name}_dr22, 0) AS _{name}_dr25
-        13 coalesce((0.5e0 - _{name}_dr13) * (_{name}_dr25 + _{name}_dr25) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr26
-        13 coalesce((0.5e0 - _{name}_dr13) * _{name}_dr25 * (fp_sq / nullif(fp, 0)), 0e0) AS _{name}_dr27
-        13 coalesce((0.5e0 - _{name}_dr13) * _{name}_dr25 * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr28
-        13 _{name}_dr25 * _{name}_dr21 + _{name}_dr25 * _{name}_dr18 AS _{name}_dr30
-        13 _{name}_dr25 * (_{name}_dr20 - _{name}_dr18) + (0 - _{name}_dr25 * _{name}_dr18) AS _{name}_dr32
-        13 0 - _{name}_dr25 * _{name}_dr21 + _{name}_dr25 * (_{name}_dr20 - _{name}_dr21) AS _{name}_dr36
-        14 coalesce(sum(_{name}_dr26 * tp + _{name}_dr27 * fp + _{name}_dr28 * fn) OVER _group, 0) AS _{name}_dr29
-        14 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr30 END) OVER _group, 0) AS _{name}_dr31
-        14 coalesce(sum(CASE WHEN _{name}_dr19 IS NOT NULL THEN _{name}_dr32 END) OVER _group, 0) AS _{name}_dr33
-        14 coalesce(sum(CASE WHEN _{name}_dr19 IS NOT NULL THEN _{name}_dr32 END) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr34
-        14 CASE WHEN _{name}_dr14 + _{name}_dr15 IS NOT NULL THEN _{name}_dr36 END AS _{name}_dr37
-        15 _{name}_dr33 - _{name}_dr34 + _{name}_dr32 + _{name}_dr30 AS _{name}_dr35
-        15 coalesce(sum(_{name}_dr37) OVER _group, 0) AS _{name}_dr38
-        15 coalesce(sum(_{name}_dr37) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr39
-        16 _{name}_dr38 - _{name}_dr39 + _{name}_dr36 + _{name}_dr24 / nullif(_{name}_dr22, 0) * (_{name}_dr17 + _{name}_dr7) AS _{name}_dr40
-        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * (_{name}_dr4 + _{name}_dr7) / nullif(_{name}_dr11, 0) END END AS _{name}_observed
-        30 CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr23 END AS _{name}_centre
-        30 _{name}_dr29 AS _{name}_bias
-        30 _{name}_dr31 AS _{name}_shared
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr35 + _{name}_dr40 - _{name}_dr26 - _{name}_dr30 END AS _{name}_hit
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr30 + _{name}_dr24 / nullif(_{name}_dr22, 0) * _{name}_dr16 + _{name}_dr40 - _{name}_dr28 - _{name}_dr30 END AS _{name}_miss
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr35 - _{name}_dr27 - _{name}_dr30 END AS _{name}_alarm
-        30 _{name}_dr24 / nullif(_{name}_dr22, 0) * _{name}_dr16 * (abs(_{name}_dr5 - _{name}_dr6) - 1) * (1 - agrees) AS _{name}_direct
-        30 0e0 AS _{name}_fall
-        30 0e0 AS _{name}_rise
+        20 cells
+        21 max(multilabel) OVER _group AS _{name}_dr1
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
+        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
+        21 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr4
+        21 coalesce(sum(position) OVER _row, 0) AS _{name}_dr5
+        21 coalesce(sum(position) OVER _column, 0) AS _{name}_dr6
+        21 coalesce(sum(tp + fn) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr8
+        21 tp + fp + fn + tn AS _{name}_dr9
+        21 coalesce(sum(tp + fp) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr10
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr12
+        22 coalesce(sum((1 - agrees) * cell * (abs(_{name}_dr5 - _{name}_dr6) - 1)) OVER _group, 0) AS _{name}_dr7
+        22 coalesce(sum(_{name}_dr8 * (_{name}_dr9 - _{name}_dr10) + _{name}_dr10 * (_{name}_dr9 - _{name}_dr8)) OVER _group, 0) AS _{name}_dr11
+        22 1 / CASE WHEN _{name}_dr12 < 2 THEN 2e0 ELSE _{name}_dr12 END AS _{name}_dr13
+        22 0 - CASE WHEN _{name}_dr2 = 0 THEN 1e0 ELSE 0e0 END AS _{name}_dr24
+        23 tp + CASE WHEN 0 < _{name}_dr9 THEN _unit_tp END * _{name}_dr13 AS _{name}_dr14
+        23 fn + CASE WHEN 0 < _{name}_dr9 THEN _unit_fn END * _{name}_dr13 AS _{name}_dr15
+        24 coalesce(sum(_{name}_dr14 + _{name}_dr15) OVER _group, 0) AS _{name}_dr16
+        24 coalesce(sum(_{name}_dr15) OVER _group, 0) AS _{name}_dr17
+        24 coalesce(sum(_{name}_dr14 + _{name}_dr15) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr18
+        24 _{name}_dr14 + (fp + CASE WHEN 0 < _{name}_dr9 THEN _unit_fp END * _{name}_dr13) AS _{name}_dr19
+        25 _{name}_dr19 + _{name}_dr15 + (tn + CASE WHEN 0 < _{name}_dr9 THEN _unit_tn END * (2 - 3 * _{name}_dr13)) AS _{name}_dr20
+        25 coalesce(sum(_{name}_dr19) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr21
+        26 coalesce(sum(_{name}_dr18 * (_{name}_dr20 - _{name}_dr21) + _{name}_dr21 * (_{name}_dr20 - _{name}_dr18)) OVER _group, 0) AS _{name}_dr22
+        27 _{name}_dr16 * (_{name}_dr17 + _{name}_dr7) / nullif(_{name}_dr22, 0) AS _{name}_dr23
+        28 (0 - _{name}_dr24) * _{name}_dr23 / nullif(_{name}_dr22, 0) AS _{name}_dr25
+        29 coalesce((0.5e0 - _{name}_dr13) * (_{name}_dr25 + _{name}_dr25) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr26
+        29 coalesce((0.5e0 - _{name}_dr13) * _{name}_dr25 * (fp_sq / nullif(fp, 0)), 0e0) AS _{name}_dr27
+        29 coalesce((0.5e0 - _{name}_dr13) * _{name}_dr25 * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr28
+        29 _{name}_dr25 * _{name}_dr21 + _{name}_dr25 * _{name}_dr18 AS _{name}_dr30
+        29 _{name}_dr25 * (_{name}_dr20 - _{name}_dr18) + (0 - _{name}_dr25 * _{name}_dr18) AS _{name}_dr32
+        29 0 - _{name}_dr25 * _{name}_dr21 + _{name}_dr25 * (_{name}_dr20 - _{name}_dr21) AS _{name}_dr36
+        30 coalesce(sum(_{name}_dr26 * tp + _{name}_dr27 * fp + _{name}_dr28 * fn) OVER _group, 0) AS _{name}_dr29
+        30 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr30 END) OVER _group, 0) AS _{name}_dr31
+        30 coalesce(sum(CASE WHEN _{name}_dr19 IS NOT NULL THEN _{name}_dr32 END) OVER _group, 0) AS _{name}_dr33
+        30 coalesce(sum(CASE WHEN _{name}_dr19 IS NOT NULL THEN _{name}_dr32 END) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr34
+        30 CASE WHEN _{name}_dr14 + _{name}_dr15 IS NOT NULL THEN _{name}_dr36 END AS _{name}_dr37
+        31 _{name}_dr33 - _{name}_dr34 + _{name}_dr32 + _{name}_dr30 AS _{name}_dr35
+        31 coalesce(sum(_{name}_dr37) OVER _group, 0) AS _{name}_dr38
+        31 coalesce(sum(_{name}_dr37) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr39
+        32 _{name}_dr38 - _{name}_dr39 + _{name}_dr36 + _{name}_dr24 / nullif(_{name}_dr22, 0) * (_{name}_dr17 + _{name}_dr7) AS _{name}_dr40
+        40 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * (_{name}_dr4 + _{name}_dr7) / nullif(_{name}_dr11, 0) END END AS _{name}_observed
+        40 CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr23 END AS _{name}_centre
+        40 _{name}_dr29 AS _{name}_bias
+        40 _{name}_dr31 AS _{name}_shared
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr35 + _{name}_dr40 - _{name}_dr26 - _{name}_dr30 END AS _{name}_hit
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr30 + _{name}_dr24 / nullif(_{name}_dr22, 0) * _{name}_dr16 + _{name}_dr40 - _{name}_dr28 - _{name}_dr30 END AS _{name}_miss
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr35 - _{name}_dr27 - _{name}_dr30 END AS _{name}_alarm
+        40 _{name}_dr24 / nullif(_{name}_dr22, 0) * _{name}_dr16 * (abs(_{name}_dr5 - _{name}_dr6) - 1) * (1 - agrees) AS _{name}_direct
+        40 0e0 AS _{name}_fall
+        40 0e0 AS _{name}_rise
         uses units
     $$,
     'matrix kappa_linear interval': $$
@@ -2928,10 +2934,11 @@ SET VARIABLE _cm_programs = MAP {
         99 _{name}_high AS _out_{name}_high
     $$,
     'matrix kappa_quadratic': $$
-        05 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
-        05 coalesce(sum(position) OVER _column, 0) AS _{name}_r2
-        05 max(tp + fn) OVER _group AS _{name}_r3
-        06 max(CASE WHEN tp + fn = _{name}_r3 THEN position END) OVER _group AS _{name}_r4
+        20 cells
+        21 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
+        21 coalesce(sum(position) OVER _column, 0) AS _{name}_r2
+        21 max(tp + fn) OVER _group AS _{name}_r3
+        22 max(CASE WHEN tp + fn = _{name}_r3 THEN position END) OVER _group AS _{name}_r4
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
@@ -2944,48 +2951,49 @@ SET VARIABLE _cm_programs = MAP {
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix kappa_quadratic slopes': $$
-        05 max(multilabel) OVER _group AS _{name}_dr1
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
-        05 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr4
-        05 coalesce(sum(position) OVER _row, 0) AS _{name}_dr5
-        05 coalesce(sum(position) OVER _column, 0) AS _{name}_dr6
-        05 max(tp + fn) OVER _group AS _{name}_dr9
-        05 0 < tp + fp + fn + tn AS _{name}_dr15
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr16
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr28
-        06 abs(_{name}_dr5 - _{name}_dr6) * abs(_{name}_dr5 - _{name}_dr6) - 1 AS _{name}_dr7
-        06 max(CASE WHEN tp + fn = _{name}_dr9 THEN position END) OVER _group AS _{name}_dr10
-        06 1 / CASE WHEN _{name}_dr16 < 2 THEN 2e0 ELSE _{name}_dr16 END AS _{name}_dr17
-        06 0 - CASE WHEN _{name}_dr2 = 0 THEN 1e0 ELSE 0e0 END AS _{name}_dr29
-        07 coalesce(sum((1 - agrees) * cell * _{name}_dr7) OVER _group, 0) AS _{name}_dr8
-        07 (position - _{name}_dr10) * (position - _{name}_dr10) AS _{name}_dr11
-        07 coalesce(sum((tp + fn) * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr13
-        07 coalesce(sum((tp + fp) * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr14
-        07 tp + CASE WHEN _{name}_dr15 THEN _unit_tp END * _{name}_dr17 AS _{name}_dr18
-        07 fn + CASE WHEN _{name}_dr15 THEN _unit_fn END * _{name}_dr17 AS _{name}_dr19
-        08 coalesce(sum((tp + fn + (tp + fp)) * _{name}_dr11) OVER _group, 0) AS _{name}_dr12
-        08 coalesce(sum(_{name}_dr18 + _{name}_dr19) OVER _group, 0) AS _{name}_dr20
-        08 coalesce(sum(_{name}_dr19) OVER _group, 0) AS _{name}_dr21
-        08 _{name}_dr18 + (fp + CASE WHEN _{name}_dr15 THEN _unit_fp END * _{name}_dr17) AS _{name}_dr22
-        08 coalesce(sum((_{name}_dr18 + _{name}_dr19) * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr24
-        09 coalesce(sum((_{name}_dr18 + _{name}_dr19 + _{name}_dr22) * _{name}_dr11) OVER _group, 0) AS _{name}_dr23
-        09 coalesce(sum(_{name}_dr22 * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr25
-        10 nullif(_{name}_dr20 * _{name}_dr23 - 2 * _{name}_dr24 * _{name}_dr25, 0) AS _{name}_dr26
-        11 _{name}_dr20 * (_{name}_dr21 + _{name}_dr8) / _{name}_dr26 AS _{name}_dr27
-        12 (0 - _{name}_dr29) * _{name}_dr27 / _{name}_dr26 AS _{name}_dr30
-        13 (0 - _{name}_dr30) * (2 * _{name}_dr24) * (position - _{name}_dr10) + _{name}_dr30 * _{name}_dr20 * _{name}_dr11 AS _{name}_dr31
-        13 (0 - _{name}_dr30) * _{name}_dr25 * 2 * (position - _{name}_dr10) + _{name}_dr30 * _{name}_dr20 * _{name}_dr11 + (_{name}_dr30 * _{name}_dr23 + _{name}_dr29 / _{name}_dr26 * (_{name}_dr21 + _{name}_dr8)) AS _{name}_dr32
-        30 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * (_{name}_dr4 + _{name}_dr8) / nullif(_{name}_dr3 * _{name}_dr12 - 2 * _{name}_dr13 * _{name}_dr14, 0) END END AS _{name}_observed
-        30 CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr27 END AS _{name}_centre
-        30 0e0 AS _{name}_bias
-        30 _{name}_dr28 AS _{name}_shared
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr31 + _{name}_dr32 END AS _{name}_hit
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr29 / _{name}_dr26 * _{name}_dr20 + _{name}_dr32 END AS _{name}_miss
-        30 CASE WHEN tp IS NOT NULL THEN _{name}_dr31 END AS _{name}_alarm
-        30 _{name}_dr29 / _{name}_dr26 * _{name}_dr20 * _{name}_dr7 * (1 - agrees) AS _{name}_direct
-        30 0e0 AS _{name}_fall
-        30 0e0 AS _{name}_rise
+        20 cells
+        21 max(multilabel) OVER _group AS _{name}_dr1
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
+        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
+        21 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr4
+        21 coalesce(sum(position) OVER _row, 0) AS _{name}_dr5
+        21 coalesce(sum(position) OVER _column, 0) AS _{name}_dr6
+        21 max(tp + fn) OVER _group AS _{name}_dr9
+        21 0 < tp + fp + fn + tn AS _{name}_dr15
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr16
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr28
+        22 abs(_{name}_dr5 - _{name}_dr6) * abs(_{name}_dr5 - _{name}_dr6) - 1 AS _{name}_dr7
+        22 max(CASE WHEN tp + fn = _{name}_dr9 THEN position END) OVER _group AS _{name}_dr10
+        22 1 / CASE WHEN _{name}_dr16 < 2 THEN 2e0 ELSE _{name}_dr16 END AS _{name}_dr17
+        22 0 - CASE WHEN _{name}_dr2 = 0 THEN 1e0 ELSE 0e0 END AS _{name}_dr29
+        23 coalesce(sum((1 - agrees) * cell * _{name}_dr7) OVER _group, 0) AS _{name}_dr8
+        23 (position - _{name}_dr10) * (position - _{name}_dr10) AS _{name}_dr11
+        23 coalesce(sum((tp + fn) * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr13
+        23 coalesce(sum((tp + fp) * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr14
+        23 tp + CASE WHEN _{name}_dr15 THEN _unit_tp END * _{name}_dr17 AS _{name}_dr18
+        23 fn + CASE WHEN _{name}_dr15 THEN _unit_fn END * _{name}_dr17 AS _{name}_dr19
+        24 coalesce(sum((tp + fn + (tp + fp)) * _{name}_dr11) OVER _group, 0) AS _{name}_dr12
+        24 coalesce(sum(_{name}_dr18 + _{name}_dr19) OVER _group, 0) AS _{name}_dr20
+        24 coalesce(sum(_{name}_dr19) OVER _group, 0) AS _{name}_dr21
+        24 _{name}_dr18 + (fp + CASE WHEN _{name}_dr15 THEN _unit_fp END * _{name}_dr17) AS _{name}_dr22
+        24 coalesce(sum((_{name}_dr18 + _{name}_dr19) * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr24
+        25 coalesce(sum((_{name}_dr18 + _{name}_dr19 + _{name}_dr22) * _{name}_dr11) OVER _group, 0) AS _{name}_dr23
+        25 coalesce(sum(_{name}_dr22 * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr25
+        26 nullif(_{name}_dr20 * _{name}_dr23 - 2 * _{name}_dr24 * _{name}_dr25, 0) AS _{name}_dr26
+        27 _{name}_dr20 * (_{name}_dr21 + _{name}_dr8) / _{name}_dr26 AS _{name}_dr27
+        28 (0 - _{name}_dr29) * _{name}_dr27 / _{name}_dr26 AS _{name}_dr30
+        29 (0 - _{name}_dr30) * (2 * _{name}_dr24) * (position - _{name}_dr10) + _{name}_dr30 * _{name}_dr20 * _{name}_dr11 AS _{name}_dr31
+        29 (0 - _{name}_dr30) * _{name}_dr25 * 2 * (position - _{name}_dr10) + _{name}_dr30 * _{name}_dr20 * _{name}_dr11 + (_{name}_dr30 * _{name}_dr23 + _{name}_dr29 / _{name}_dr26 * (_{name}_dr21 + _{name}_dr8)) AS _{name}_dr32
+        40 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * (_{name}_dr4 + _{name}_dr8) / nullif(_{name}_dr3 * _{name}_dr12 - 2 * _{name}_dr13 * _{name}_dr14, 0) END END AS _{name}_observed
+        40 CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr27 END AS _{name}_centre
+        40 0e0 AS _{name}_bias
+        40 _{name}_dr28 AS _{name}_shared
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr31 + _{name}_dr32 END AS _{name}_hit
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr29 / _{name}_dr26 * _{name}_dr20 + _{name}_dr32 END AS _{name}_miss
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr31 END AS _{name}_alarm
+        40 _{name}_dr29 / _{name}_dr26 * _{name}_dr20 * _{name}_dr7 * (1 - agrees) AS _{name}_direct
+        40 0e0 AS _{name}_fall
+        40 0e0 AS _{name}_rise
         uses units
     $$,
     'matrix kappa_quadratic interval': $$
@@ -2997,9 +3005,10 @@ SET VARIABLE _cm_programs = MAP {
         99 _{name}_high AS _out_{name}_high
     $$,
     'matrix macro_mae': $$
-        05 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
-        05 coalesce(sum(position) OVER _column, 0) AS _{name}_r2
-        05 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r3
+        20 cells
+        21 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
+        21 coalesce(sum(position) OVER _column, 0) AS _{name}_r2
+        21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r3
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END), 0) AS _{name}_s2
         50 coalesce(sum(cell * abs(_{name}_r1 - _{name}_r2) / nullif(_{name}_r3, 0)), 0) AS _{name}_s3
@@ -3008,13 +3017,14 @@ SET VARIABLE _cm_programs = MAP {
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
     $$,
     'matrix chi_squared': $$
-        05 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
-        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
-        05 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r5
-        05 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END) OVER _group, 0) AS _{name}_r6
-        06 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
-        06 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r7
+        20 cells
+        21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
+        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
+        21 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r5
+        21 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END) OVER _group, 0) AS _{name}_r6
+        22 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
+        22 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r7
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum((cell - _{name}_r4) * (cell - _{name}_r4) / nullif(_{name}_r4, 0)), 0) AS _{name}_s3
@@ -3030,13 +3040,14 @@ SET VARIABLE _cm_programs = MAP {
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
     $$,
     'matrix phi_squared': $$
-        05 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
-        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
-        05 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r5
-        05 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END) OVER _group, 0) AS _{name}_r6
-        06 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
-        06 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r7
+        20 cells
+        21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
+        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
+        21 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r5
+        21 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END) OVER _group, 0) AS _{name}_r6
+        22 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
+        22 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r7
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum((cell - _{name}_r4) * (cell - _{name}_r4) / nullif(_{name}_r4, 0)), 0) AS _{name}_s3
@@ -3045,14 +3056,15 @@ SET VARIABLE _cm_programs = MAP {
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
     $$,
     'matrix cramers_v': $$
-        05 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
-        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
-        05 CASE WHEN 0 < tp + fp THEN 1e0 END AS _{name}_r5
-        05 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r6
-        06 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
-        06 coalesce(sum(_{name}_r5) OVER _group, 0) AS _{name}_r7
-        06 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r8
+        20 cells
+        21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
+        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
+        21 CASE WHEN 0 < tp + fp THEN 1e0 END AS _{name}_r5
+        21 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r6
+        22 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
+        22 coalesce(sum(_{name}_r5) OVER _group, 0) AS _{name}_r7
+        22 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r8
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum((cell - _{name}_r4) * (cell - _{name}_r4) / nullif(_{name}_r4, 0)), 0) AS _{name}_s3
@@ -3063,13 +3075,14 @@ SET VARIABLE _cm_programs = MAP {
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix contingency_coefficient': $$
-        05 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
-        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
-        05 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r5
-        05 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END) OVER _group, 0) AS _{name}_r6
-        06 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
-        06 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r7
+        20 cells
+        21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
+        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
+        21 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r5
+        21 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END) OVER _group, 0) AS _{name}_r6
+        22 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
+        22 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r7
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum((cell - _{name}_r4) * (cell - _{name}_r4) / nullif(_{name}_r4, 0)), 0) AS _{name}_s3
@@ -3078,7 +3091,8 @@ SET VARIABLE _cm_programs = MAP {
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix lambda_a': $$
-        05 max(cell) OVER _column AS _{name}_r1
+        20 cells
+        21 max(cell) OVER _column AS _{name}_r1
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_r1 END), 0) AS _{name}_s2
         50 max(tp + fn) AS _{name}_s3
@@ -3087,7 +3101,8 @@ SET VARIABLE _cm_programs = MAP {
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix lambda_b': $$
-        05 max(cell) OVER _row AS _{name}_r1
+        20 cells
+        21 max(cell) OVER _row AS _{name}_r1
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END), 0) AS _{name}_s2
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_r1 END), 0) AS _{name}_s3
@@ -3097,9 +3112,10 @@ SET VARIABLE _cm_programs = MAP {
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix rand_index': $$
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        05 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r2
-        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r3
+        20 cells
+        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r2
+        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r3
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(cell * (cell - 1)), 0) AS _{name}_s2
         50 coalesce(sum(cell * (_{name}_r1 - _{name}_r2 - (_{name}_r3 - cell))), 0) AS _{name}_s3
@@ -3109,9 +3125,10 @@ SET VARIABLE _cm_programs = MAP {
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix adjusted_rand_index': $$
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        05 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r2
-        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r3
+        20 cells
+        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r2
+        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r3
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(cell * (cell - 1)), 0) AS _{name}_s2
         50 coalesce(sum(cell * (_{name}_r1 - _{name}_r2 - (_{name}_r3 - cell))), 0) AS _{name}_s3
@@ -3121,8 +3138,9 @@ SET VARIABLE _cm_programs = MAP {
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix pairwise_fowlkes_mallows': $$
-        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r1
-        05 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r2
+        20 cells
+        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r1
+        21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r2
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(cell * (cell - 1)), 0) AS _{name}_s2
         50 coalesce(sum(cell * (_{name}_r1 - cell)), 0) AS _{name}_s3
@@ -3145,14 +3163,16 @@ SET VARIABLE _cm_programs = MAP {
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s2 / nullif(_{name}_s3 * 0.6931471805599453e0, 0) < 0 THEN 0e0 ELSE _{name}_s2 / nullif(_{name}_s3 * 0.6931471805599453e0, 0) END, {zero_division}) END AS _out_{name}
     $$,
     'matrix joint_entropy': $$
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        20 cells
+        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum(cell * (_cm_ln(_{name}_r1 / nullif(cell, 0)) * coalesce((_{name}_r1 - cell) / nullif(cell, 0) / nullif(_{name}_r1 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) < 0 THEN 0e0 ELSE _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) END, {zero_division}) END AS _out_{name}
     $$,
     'matrix conditional_entropy': $$
-        05 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
+        20 cells
+        21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(cell * (_cm_ln(_{name}_r1 / nullif(cell, 0)) * coalesce((_{name}_r1 - cell) / nullif(cell, 0) / nullif(_{name}_r1 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
@@ -3179,8 +3199,9 @@ SET VARIABLE _cm_programs = MAP {
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
     $$,
     'matrix mutual_information': $$
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        20 cells
+        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
@@ -3189,8 +3210,9 @@ SET VARIABLE _cm_programs = MAP {
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
     $$,
     'matrix mutual_information_nats': $$
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        20 cells
+        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
@@ -3199,8 +3221,9 @@ SET VARIABLE _cm_programs = MAP {
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
     $$,
     'matrix homogeneity': $$
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        20 cells
+        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
@@ -3209,8 +3232,9 @@ SET VARIABLE _cm_programs = MAP {
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix completeness': $$
-        05 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
-        05 coalesce(sum(tp + fp) OVER _group, 0) AS _{name}_r2
+        20 cells
+        21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
+        21 coalesce(sum(tp + fp) OVER _group, 0) AS _{name}_r2
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(cell * (_cm_ln(_{name}_r1 / nullif(cell, 0)) * coalesce((_{name}_r1 - cell) / nullif(cell, 0) / nullif(_{name}_r1 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
@@ -3219,9 +3243,10 @@ SET VARIABLE _cm_programs = MAP {
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix normalized_mutual_information': $$
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        05 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
-        05 coalesce(sum(tp + fp) OVER _group, 0) AS _{name}_r3
+        20 cells
+        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
+        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
+        21 coalesce(sum(tp + fp) OVER _group, 0) AS _{name}_r3
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp + fn), 0) AS _{name}_s2
         50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
@@ -3231,11 +3256,12 @@ SET VARIABLE _cm_programs = MAP {
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix confusion_entropy': $$
-        05 tp + fn + (tp + fp) AS _{name}_r1
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r3
-        06 coalesce(sum(_{name}_r1) OVER _row, 0) AS _{name}_r2
-        06 nullif(_cm_ln(2 * (_{name}_r3 - 1)), 0) AS _{name}_r4
-        06 coalesce(sum(_{name}_r1) OVER _column, 0) AS _{name}_r5
+        20 cells
+        21 tp + fn + (tp + fp) AS _{name}_r1
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r3
+        22 coalesce(sum(_{name}_r1) OVER _row, 0) AS _{name}_r2
+        22 nullif(_cm_ln(2 * (_{name}_r3 - 1)), 0) AS _{name}_r4
+        22 coalesce(sum(_{name}_r1) OVER _column, 0) AS _{name}_r5
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s2
         50 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r2 / nullif(cell, 0)) * coalesce((_{name}_r2 - cell) / nullif(cell, 0) / nullif(_{name}_r2 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r4) + (1 - agrees) * cell * (_cm_ln(_{name}_r5 / nullif(cell, 0)) * coalesce((_{name}_r5 - cell) / nullif(cell, 0) / nullif(_{name}_r5 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r4)), 0) AS _{name}_s3
@@ -3244,10 +3270,11 @@ SET VARIABLE _cm_programs = MAP {
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1.061475690846086e0 < _{name}_g1 THEN 1.061475690846086e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix modified_confusion_entropy': $$
-        05 coalesce(sum(tp + fn + fp) OVER _row, 0) AS _{name}_r1
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r2
-        05 coalesce(sum(tp + fn + fp) OVER _column, 0) AS _{name}_r4
-        06 nullif(_cm_ln(2 * (_{name}_r2 - 1)), 0) AS _{name}_r3
+        20 cells
+        21 coalesce(sum(tp + fn + fp) OVER _row, 0) AS _{name}_r1
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r2
+        21 coalesce(sum(tp + fn + fp) OVER _column, 0) AS _{name}_r4
+        22 nullif(_cm_ln(2 * (_{name}_r2 - 1)), 0) AS _{name}_r3
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s2
         50 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r1 / nullif(cell, 0)) * coalesce((_{name}_r1 - cell) / nullif(cell, 0) / nullif(_{name}_r1 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r3) + (1 - agrees) * cell * (_cm_ln(_{name}_r4 / nullif(cell, 0)) * coalesce((_{name}_r4 - cell) / nullif(cell, 0) / nullif(_{name}_r4 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r3)), 0) AS _{name}_s3
@@ -3257,26 +3284,28 @@ SET VARIABLE _cm_programs = MAP {
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'class confusion_entropy': $$
-        05 max(multilabel) OVER _group AS _{name}_r1
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r2
-        05 tp + fn + (tp + fp) AS _{name}_r3
-        06 coalesce(sum(_{name}_r3) OVER _row, 0) AS _{name}_r4
-        06 nullif(_cm_ln(2 * (_{name}_r2 - 1)), 0) AS _{name}_r5
-        06 coalesce(sum(_{name}_r3) OVER _column, 0) AS _{name}_r7
-        07 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r4 / nullif(cell, 0)) * coalesce((_{name}_r4 - cell) / nullif(cell, 0) / nullif(_{name}_r4 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r5)) OVER _row, 0) AS _{name}_r6
-        07 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r7 / nullif(cell, 0)) * coalesce((_{name}_r7 - cell) / nullif(cell, 0) / nullif(_{name}_r7 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r5)) OVER _column, 0) AS _{name}_r8
-        08 CASE WHEN 1 < _{name}_r2 THEN (_{name}_r6 + _{name}_r8) / nullif(_{name}_r3, 0) END AS _{name}_r9
+        20 cells
+        21 max(multilabel) OVER _group AS _{name}_r1
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r2
+        21 tp + fn + (tp + fp) AS _{name}_r3
+        22 coalesce(sum(_{name}_r3) OVER _row, 0) AS _{name}_r4
+        22 nullif(_cm_ln(2 * (_{name}_r2 - 1)), 0) AS _{name}_r5
+        22 coalesce(sum(_{name}_r3) OVER _column, 0) AS _{name}_r7
+        23 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r4 / nullif(cell, 0)) * coalesce((_{name}_r4 - cell) / nullif(cell, 0) / nullif(_{name}_r4 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r5)) OVER _row, 0) AS _{name}_r6
+        23 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r7 / nullif(cell, 0)) * coalesce((_{name}_r7 - cell) / nullif(cell, 0) / nullif(_{name}_r7 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r5)) OVER _column, 0) AS _{name}_r8
+        24 CASE WHEN 1 < _{name}_r2 THEN (_{name}_r6 + _{name}_r8) / nullif(_{name}_r3, 0) END AS _{name}_r9
         99 CASE WHEN 0 < _{name}_r1 THEN NULL ELSE coalesce(CASE WHEN _{name}_r9 < 0 THEN 0e0 ELSE CASE WHEN 1.061475690846086e0 < _{name}_r9 THEN 1.061475690846086e0 ELSE _{name}_r9 END END, {zero_division}) END AS _out_{name}
     $$,
     'class modified_confusion_entropy': $$
-        05 max(multilabel) OVER _group AS _{name}_r1
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r2
-        05 coalesce(sum(tp + fn + fp) OVER _row, 0) AS _{name}_r3
-        05 coalesce(sum(tp + fn + fp) OVER _column, 0) AS _{name}_r6
-        06 nullif(_cm_ln(2 * (_{name}_r2 - 1)), 0) AS _{name}_r4
-        07 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r3 / nullif(cell, 0)) * coalesce((_{name}_r3 - cell) / nullif(cell, 0) / nullif(_{name}_r3 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r4)) OVER _row, 0) AS _{name}_r5
-        07 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r6 / nullif(cell, 0)) * coalesce((_{name}_r6 - cell) / nullif(cell, 0) / nullif(_{name}_r6 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r4)) OVER _column, 0) AS _{name}_r7
-        08 CASE WHEN 1 < _{name}_r2 THEN (_{name}_r5 + _{name}_r7) / nullif(tp + fn + fp, 0) END AS _{name}_r8
+        20 cells
+        21 max(multilabel) OVER _group AS _{name}_r1
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r2
+        21 coalesce(sum(tp + fn + fp) OVER _row, 0) AS _{name}_r3
+        21 coalesce(sum(tp + fn + fp) OVER _column, 0) AS _{name}_r6
+        22 nullif(_cm_ln(2 * (_{name}_r2 - 1)), 0) AS _{name}_r4
+        23 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r3 / nullif(cell, 0)) * coalesce((_{name}_r3 - cell) / nullif(cell, 0) / nullif(_{name}_r3 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r4)) OVER _row, 0) AS _{name}_r5
+        23 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r6 / nullif(cell, 0)) * coalesce((_{name}_r6 - cell) / nullif(cell, 0) / nullif(_{name}_r6 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r4)) OVER _column, 0) AS _{name}_r7
+        24 CASE WHEN 1 < _{name}_r2 THEN (_{name}_r5 + _{name}_r7) / nullif(tp + fn + fp, 0) END AS _{name}_r8
         99 CASE WHEN 0 < _{name}_r1 THEN NULL ELSE coalesce(CASE WHEN _{name}_r8 < 0 THEN 0e0 ELSE CASE WHEN 1.061475690846086e0 < _{name}_r8 THEN 1.061475690846086e0 ELSE _{name}_r8 END END, {zero_division}) END AS _out_{name}
     $$,
     'score roc_auc': $$
@@ -3522,23 +3551,27 @@ SET VARIABLE _cm_programs = MAP {
         uses units
     $$,
     'matrix estimate': $$
-        31 CASE WHEN _{name}_observed < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END END AS _{name}_er1
-        31 coalesce(sum(_{name}_hit) OVER _row, 0) AS _{name}_er2
-        31 coalesce(sum(_{name}_miss) OVER _row, 0) AS _{name}_er3
-        31 coalesce(sum(_{name}_alarm) OVER _column, 0) AS _{name}_er4
-        31 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_er5
-        31 0 < tp + fp + fn + tn AS _{name}_er6
-        32 CASE WHEN _{name}_er6 THEN _unit_tp END * (_{name}_shared + _{name}_hit) AS _{name}_er7
-        32 CASE WHEN _{name}_er6 THEN _unit_fn END * (_{name}_shared + _{name}_miss) AS _{name}_er9
-        32 coalesce(sum(CASE WHEN _{name}_er6 THEN _unit_fp END * _{name}_alarm) OVER _group, 0) AS _{name}_er12
-        33 coalesce(sum(_{name}_er7 * _{name}_er7) OVER _group, 0) AS _{name}_er8
-        33 coalesce(sum(_{name}_er9 * _{name}_er9 + CASE WHEN _{name}_er6 THEN _unit_fp END * _{name}_alarm * (CASE WHEN _{name}_er6 THEN _unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_er10
-        33 coalesce(sum(_{name}_er9) OVER _group, 0) AS _{name}_er11
-        33 coalesce(sum(_{name}_er9 * (CASE WHEN _{name}_er6 THEN _unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_er13
-        49 coalesce(_{name}_er1, {zero_division}) AS _out_{name}_value
-        49 CASE WHEN _{name}_er1 IS NOT NULL THEN _{name}_centre - _{name}_bias END AS _out_{name}_centre
-        49 _{name}_direct + _{name}_shared + CASE WHEN 0 < agrees THEN _{name}_er2 ELSE _{name}_er3 + _{name}_er4 END AS _out_{name}_slope
-        49 1 / CASE WHEN _{name}_er5 < 2 THEN 2e0 ELSE _{name}_er5 END * (_{name}_er8 + _{name}_er10 + 2 * coalesce((_{name}_er11 * _{name}_er12 - _{name}_er13) / nullif(_{name}_er5 - 1, 0), 0e0)) AS _out_{name}_added
+        20 cells
+        41 max(_{name}_observed) OVER _group AS _{name}_er1
+        41 max(_{name}_centre) OVER _group AS _{name}_er3
+        41 max(_{name}_bias) OVER _group AS _{name}_er4
+        41 coalesce(sum(_{name}_shared + _{name}_hit) OVER _row, 0) AS _{name}_er5
+        41 coalesce(sum(_{name}_shared + _{name}_miss) OVER _row, 0) AS _{name}_er6
+        41 coalesce(sum(_{name}_alarm) OVER _column, 0) AS _{name}_er7
+        41 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_er8
+        41 0 < tp + fp + fn + tn AS _{name}_er9
+        42 CASE WHEN _{name}_er1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_er1 THEN {max} ELSE _{name}_er1 END END AS _{name}_er2
+        42 CASE WHEN _{name}_er9 THEN _unit_tp END * (_{name}_shared + _{name}_hit) AS _{name}_er10
+        42 CASE WHEN _{name}_er9 THEN _unit_fn END * (_{name}_shared + _{name}_miss) AS _{name}_er12
+        42 coalesce(sum(CASE WHEN _{name}_er9 THEN _unit_fp END * _{name}_alarm) OVER _group, 0) AS _{name}_er15
+        43 coalesce(sum(_{name}_er10 * _{name}_er10) OVER _group, 0) AS _{name}_er11
+        43 coalesce(sum(_{name}_er12 * _{name}_er12 + CASE WHEN _{name}_er9 THEN _unit_fp END * _{name}_alarm * (CASE WHEN _{name}_er9 THEN _unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_er13
+        43 coalesce(sum(_{name}_er12) OVER _group, 0) AS _{name}_er14
+        43 coalesce(sum(_{name}_er12 * (CASE WHEN _{name}_er9 THEN _unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_er16
+        49 coalesce(_{name}_er2, {zero_division}) AS _out_{name}_value
+        49 CASE WHEN _{name}_er2 IS NOT NULL THEN _{name}_er3 - _{name}_er4 END AS _out_{name}_centre
+        49 CASE WHEN 0 < agrees THEN _{name}_er5 ELSE _{name}_er6 + _{name}_er7 END + coalesce(_{name}_direct, 0e0) AS _out_{name}_slope
+        49 1 / CASE WHEN _{name}_er8 < 2 THEN 2e0 ELSE _{name}_er8 END * (_{name}_er11 + _{name}_er13 + 2 * coalesce((_{name}_er14 * _{name}_er15 - _{name}_er16) / nullif(_{name}_er8 - 1, 0), 0e0)) AS _out_{name}_added
         49 0e0 AS _out_{name}_fallback
         uses units
     $$,
@@ -3761,10 +3794,11 @@ SET VARIABLE _cm_weighted_programs = MAP {
         99 2 * _{name}_high / nullif(1 + _{name}_high, 0) AS _out_{name}_high
     $$,
     'samples interval': $$
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir1
-        06 {metric}(example_tp, example_fp, example_fn, coalesce(example_tn, _{name}_ir1 - example_tp - example_fp - example_fn){parameters}) AS _{name}_ir2
-        07 {skip_undefined} AND {zero_division} IS NULL AND _{name}_ir2 IS NULL AS _{name}_ir3
-        07 coalesce(coalesce(_{name}_ir2, coalesce({zero_division}, {worst})), 0e0) AS _{name}_ir4
+        20 cells
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir1
+        22 {metric}(example_tp, example_fp, example_fn, coalesce(example_tn, _{name}_ir1 - example_tp - example_fp - example_fn){parameters}) AS _{name}_ir2
+        23 {skip_undefined} AND {zero_division} IS NULL AND _{name}_ir2 IS NULL AS _{name}_ir3
+        23 coalesce(coalesce(_{name}_ir2, coalesce({zero_division}, {worst})), 0e0) AS _{name}_ir4
         50 coalesce(sum(CASE WHEN _{name}_ir2 IS NULL AND 0 < CASE WHEN _{name}_ir3 THEN 0e0 ELSE coalesce(cell, 0e0) END THEN 1e0 END), 0) AS _{name}_is1
         50 coalesce(sum(CASE WHEN _{name}_ir3 THEN 0e0 ELSE coalesce(cell, 0e0) END * _{name}_ir4), 0) AS _{name}_is2
         50 coalesce(sum(CASE WHEN _{name}_ir3 THEN 0e0 ELSE coalesce(cell, 0e0) END), 0) AS _{name}_is3
@@ -5539,11 +5573,14 @@ END FOR _whole IN [getvariable('_cm_matrix')[_name]]][1]
     FOR _name IN _cm_chosen(_asked, getvariable('_cm_all_overall'))];
 
 -- Wrap `_query` in one SELECT for each stage of `_steps`, where a step that several metrics share
--- is taken once. Stage 50 sums each group's rows.
+-- is taken once. Stage 20 adds the cell rows of _cm_table, which are many, so that only steps that
+-- need them read them. Stage 50 sums each group's rows.
 CREATE OR REPLACE TEMP MACRO _cm_evaluate_sql(_query, _steps, _segments) AS list_reduce(
     list_sort(list_distinct(regexp_extract_all(_steps, '(?m)^ *(\d\d) ', 1)), 'ASC'),
     lambda _inner, _stage: format(
         CASE
+            WHEN _stage = '20'
+            THEN $$FROM ({0}) UNION ALL BY NAME FROM _cm_table WHERE part = 'cell'$$
             WHEN _stage = '50' THEN $$SELECT {2}, {1} FROM ({0}) GROUP BY {2}$$
             WHEN _stage > '50' THEN $$SELECT *, {1} FROM ({0})$$
             ELSE $$SELECT *, {1} FROM ({0}) WINDOW _group AS (PARTITION BY {2}),
@@ -5680,7 +5717,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
         labels, label, NULL, positive
     ))
     FROM _cm_binary_result(
-        'SELECT *, tp + fn AS support FROM _cm_table',
+        $$SELECT *, tp + fn AS support FROM _cm_table WHERE part <> 'cell'$$,
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_columns(['label']) || _cm_count_columns(['support', 'tp', 'fp', 'fn', 'tn'], weight),
         metrics,
@@ -5691,21 +5728,18 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
 COMMENT ON MACRO TABLE cm_class_metrics IS
     'Counts and metrics of each class against the rest: one row per group and class.';
 
--- Cell rows are many, so they are read only for steps that need them, or where they are examples.
-CREATE OR REPLACE TEMP MACRO _cm_overall_sql(_table, _segments, _outputs, _example) AS
-    _cm_finish_sql(
-        _cm_evaluate_sql(
-            format('FROM {} WHERE {}', _table, CASE
-                WHEN _example IS NOT NULL
-                    OR regexp_matches(_outputs['steps'], '\b(cell|cell_sq|agrees)\b') THEN 'true'
-                ELSE 'part <> ''cell'''
-            END),
-            E'50 coalesce(sum(n), 0) AS n, coalesce(sum(n_missing), 0) AS n_missing\n'
-                || _outputs['steps'],
-            _segments
-        ),
-        _segments, _cm_columns(['n', 'n_missing'], 'BIGINT') || _outputs['columns'], []::VARCHAR[]
-    );
+-- In long form the examples are counted on the cell rows.
+CREATE OR REPLACE TEMP MACRO _cm_overall_sql(_segments, _outputs, _example) AS _cm_finish_sql(
+    _cm_evaluate_sql(
+        $$FROM _cm_table WHERE part <> 'cell'$$,
+        concat(
+            CASE WHEN _example IS NOT NULL THEN E'20 cells\n' END,
+            E'50 coalesce(sum(n), 0) AS n, coalesce(sum(n_missing), 0) AS n_missing\n',
+            _outputs['steps']),
+        _segments
+    ),
+    _segments, _cm_columns(['n', 'n_missing'], 'BIGINT') || _outputs['columns'], []::VARCHAR[]
+);
 
 -- The requests for the metrics asked for, or for the default that suits the form of the data.
 CREATE OR REPLACE TEMP MACRO _cm_overall_choice(_asked, _label, _example) AS _cm_overall_requests([
@@ -5742,7 +5776,7 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
         labels, label, example, positive
     ))
     FROM query([
-        _cm_overall_sql('_cm_table', _call['segments'], _call['outputs'], example)
+        _cm_overall_sql(_call['segments'], _call['outputs'], example)
         FOR _call IN _cm_with_outputs({
             'segments': _cm_segments("by", slices, date, every, timezone, rolling),
             'requests': _cm_overall_choice(metrics, label, example),
@@ -6873,16 +6907,15 @@ CREATE OR REPLACE TEMP MACRO _cm_pair_totals(_pairs, _has_changes) AS TABLE
 -- For `_requests` of one family, which is not that of the scores.
 CREATE OR REPLACE TEMP MACRO _cm_label_estimates_sql(_requests, _call) AS format(
     $$SELECT COLUMNS('^key_'), y_true, y_pred AS guess, unnest([{1}], recursive := true)
-    FROM ({0}) WHERE cell IS NOT NULL$$,
+    FROM (WITH _cm_table AS (FROM _cm_one_against_rest('_cm_side_cells', {2})) {0})
+    WHERE cell IS NOT NULL$$,
     _cm_evaluate_sql(
         CASE WHEN _requests[1]['value'] = 'binary' THEN
             $$SELECT *, y_true::DOUBLE AS actual, y_pred::DOUBLE AS predicted, 1 AS cell
             FROM _cm_four_counts('_cm_side_cells'),
                 (VALUES (true, true), (false, true), (true, false), (false, false))
                     AS _cm_four(y_true, y_pred)$$
-        ELSE format(
-            $$FROM _cm_one_against_rest('_cm_side_cells', {})$$, _cm_list_sql(_call['labels'])
-        ) END,
+        ELSE $$FROM _cm_table WHERE part <> 'cell'$$ END,
         _cm_join([_cm_steps(CASE
             WHEN _r['value'] = 'binary' THEN ['binary estimate']
             WHEN _r['value'] LIKE 'matrix %' AND NOT _r['metric']['has_interval']
@@ -6898,7 +6931,8 @@ CREATE OR REPLACE TEMP MACRO _cm_label_estimates_sql(_requests, _call) AS format
             slope := _out_{0}_slope, added := _out_{0}_added, fallback := _out_{0}_fallback
         )$$, _each['asked'])
         FOR _each IN _requests
-    ])
+    ]),
+    _cm_list_sql(_call['labels'])
 );
 
 -- For ROC AUC under each of its `_names`, from cells whose y_pred is a score.

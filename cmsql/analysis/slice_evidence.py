@@ -16,9 +16,10 @@ from typing import NamedTuple
 import polars as pl
 
 from cmsql.catalogue import Counts
+from cmsql.catalogue.counts import CELL_COLUMNS
 from cmsql.formula import Term, clip, coalesce, column, greatest, ln, sqrt, when
 from cmsql.frames.cells import OUTCOMES, Cells, four_counts
-from cmsql.frames.classes import CELL_COLUMNS, one_against_rest
+from cmsql.frames.classes import one_against_rest
 from cmsql.frames.render import evaluate
 from cmsql.inference.intervals import Level, wilson
 

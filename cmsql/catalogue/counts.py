@@ -51,6 +51,10 @@ class Counts(NamedTuple):
         return Counts(tp=self.tn, fp=self.fn, fn=self.fp, tn=self.tp)
 
 
+# What only the cell rows of a `Matrix` have.
+CELL_COLUMNS = frozenset({"cell", "cell_sq", "agrees", *(f"example_{n}" for n in Counts._fields)})
+
+
 @dataclass(frozen=True)
 class Matrix:
     """A group's confusion matrix as a table with one row per class and one per cell that occurs.

@@ -11,11 +11,12 @@ from itertools import chain, product
 
 from cmsql.catalogue import BINARY, CLASS, MATRIX, SCORE, BinaryMetric, Counts, Matrix
 from cmsql.catalogue.averages import AVERAGES
+from cmsql.catalogue.counts import CELL_COLUMNS
 from cmsql.duck.render import render, render_aggregate
 from cmsql.formula import NULL, Term, column, largest
 from cmsql.formula.gradient import Factors, Opaque, nudge
 from cmsql.formula.plan import Layer, plan
-from cmsql.formula.term import macro, substitute
+from cmsql.formula.term import macro, nodes, substitute
 from cmsql.inference.delong import auc_estimate
 from cmsql.inference.differences import binary_estimate, difference, matrix_estimate, mcnemar
 from cmsql.inference.gaps import gaps
@@ -26,8 +27,9 @@ from cmsql.outputs.counts import Binary, Overall, Proportion, as_proportion
 from cmsql.outputs.scores import Request
 from cmsql.outputs.settings import Settings
 
-# The first stages hold the units. Stages up to the aggregate may use windows.
-FIRST_STAGE, SLOPES_STAGE, AGGREGATE_STAGE = 5, 30, 50
+# The units come first. Stages up to the aggregate may use windows, and those after the cells' stage
+# have the cell rows too.
+CLASSES_STAGE, CELLS_STAGE, SLOPES_STAGE, AGGREGATE_STAGE = 5, 20, 40, 50
 SPREAD_STAGE, ENDS_STAGE, OUTPUT_STAGE = 60, 98, 99
 
 LEVEL = Level(column("{confidence}"), column("{z}"))
@@ -91,7 +93,7 @@ def weighted_programs() -> Iterator[tuple[str, str]]:
 def _programs_of_weights(settings: Settings) -> Iterator[tuple[str, str]]:
     units = typical_weights(Counts.columns(settings.squares))
     named = {name.value: unit for name, unit in zip(UNITS.values(), units, strict=True)}
-    yield "units", _lines(named, "_unit_", 1, FIRST_STAGE - 1)
+    yield "units", _lines(named, "_unit_", 1, CLASSES_STAGE - 1)
     for metric in BINARY.metrics:
         if proportion := as_proportion(metric, settings):
             yield interval_program(metric), _proportion(proportion)
@@ -136,7 +138,8 @@ def _matrix_programs() -> Iterator[tuple[str, str]]:
             continue
         fall, rise = overall.doubt
         slopes = _passed({**overall.slopes(SETTINGS)._asdict(), "fall": fall, "rise": rise})
-        yield f"{name} slopes", _steps(slopes, "d", FIRST_STAGE, SLOPES_STAGE)
+        last = SLOPES_STAGE if _reads_cells(slopes) else CELLS_STAGE - 1
+        yield f"{name} slopes", _steps(slopes, "d", CLASSES_STAGE, last)
         if not overall.is_mean:
             used = _uses("units", f"{name} slopes", "matrix spread", "{scale}")
             yield f"{name} interval", used + _ends()
@@ -145,7 +148,7 @@ def _matrix_programs() -> Iterator[tuple[str, str]]:
 def _class_programs() -> Iterator[tuple[str, str]]:
     for metric in CLASS.metrics:
         value = {"_out_{name}": Overall.of(metric).value(SETTINGS)}
-        yield f"class {metric.name}", _steps(value, "", FIRST_STAGE, OUTPUT_STAGE)
+        yield f"class {metric.name}", _steps(value, "", CLASSES_STAGE, OUTPUT_STAGE)
 
 
 def _score_programs() -> Iterator[tuple[str, str]]:
@@ -169,7 +172,12 @@ def _score_programs() -> Iterator[tuple[str, str]]:
 def _compare_programs() -> Iterator[tuple[str, str]]:
     binary = binary_estimate(ANY_METRIC, SQUARES.classes, SETTINGS.zero_division)
     yield "binary estimate", program({f"_{part}": term for part, term in binary._asdict().items()})
-    matrix = matrix_estimate(_any_slopes(), SQUARES, ANY_METRIC.limits, SETTINGS.zero_division)
+    slopes = _any_slopes()
+    # A group's values reach the cell rows, which came later.
+    by_group = {name: largest(getattr(slopes, name)) for name in ("observed", "centre", "bias")}
+    matrix = matrix_estimate(
+        slopes._replace(**by_group), SQUARES, ANY_METRIC.limits, SETTINGS.zero_division
+    )
     parts = {f"_out_{{name}}_{part}": term for part, term in matrix._asdict().items()}
     yield "matrix estimate", _steps(parts, "e", SLOPES_STAGE + 1, AGGREGATE_STAGE - 1)
     auc, of_negative = auc_estimate(SETTINGS.zero_division)
@@ -182,7 +190,7 @@ def _compare_programs() -> Iterator[tuple[str, str]]:
 
 def _proportion(proportion: Proportion, *, per_group: bool = False) -> str:
     trials = _passed({"share": proportion.share, "size": proportion.size})
-    first = FIRST_STAGE if per_group else AGGREGATE_STAGE + 1
+    first = CLASSES_STAGE if per_group else AGGREGATE_STAGE + 1
     steps = _steps(trials, "i", first, SPREAD_STAGE, per_group=per_group)
     return steps + _uses("{interval_method}") + _ends(proportion.convert)
 
@@ -219,15 +227,21 @@ def program(outputs: Mapping[str, Term], *, per_group: bool = False, tag: str = 
     `tag` keeps the steps' names apart from those of the metric's other programs.
     """
     named = {f"_out_{{name}}{suffix}": term for suffix, term in outputs.items()}
-    first = FIRST_STAGE if per_group else AGGREGATE_STAGE + 1
+    first = CLASSES_STAGE if per_group else AGGREGATE_STAGE + 1
     return _steps(named, tag, first, OUTPUT_STAGE, per_group=per_group)
 
 
 def _steps(outputs: Layer, tag: str, first: int, last: int, *, per_group: bool = False) -> str:
-    """One metric's `_lines`, with the units left to their own program."""
+    """One metric's `_lines`, with the units and the cell rows if it reads them."""
     outputs = {name: substitute(term, UNITS) for name, term in outputs.items()}
+    cells = f"        {CELLS_STAGE} cells\n" if _reads_cells(outputs) else ""
+    first = max(first, CELLS_STAGE + 1) if cells else first
     lines = _lines(outputs, "_{name}_" + tag, first, last, per_group=per_group)
-    return lines + (_uses("units") if "_unit_" in lines else "")
+    return cells + lines + (_uses("units") if "_unit_" in lines else "")
+
+
+def _reads_cells(outputs: Layer) -> bool:
+    return any(n.op == "column" and n.value in CELL_COLUMNS for n in nodes(outputs.values()))
 
 
 def _lines(outputs: Layer, prefix: str, first: int, last: int, *, per_group: bool = False) -> str:
@@ -238,6 +252,7 @@ def _lines(outputs: Layer, prefix: str, first: int, last: int, *, per_group: boo
         assert max(stages, default=0) < AGGREGATE_STAGE
         stages |= enumerate([steps.aggregates, *steps.group_layers], start=AGGREGATE_STAGE)
     assert max(stages, default=0) < last
+    assert CELLS_STAGE not in stages
     return "".join(
         f"        {stage:02} {(render_aggregate if stage == AGGREGATE_STAGE else render)(term)}"
         f" AS {name}\n"

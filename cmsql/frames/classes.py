@@ -14,8 +14,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from cmsql.catalogue.counts import CELL_COLUMNS
 from cmsql.frames.cells import (
-    OUTCOMES,
     Cells,
     for_each_group,
     is_complete,
@@ -33,7 +33,6 @@ TOO_MANY_CLASSES = (
     f"A group has over {MAX_CLASSES} classes. Check that no label column holds ids, "
     "or name the classes with labels."
 )
-CELL_COLUMNS = frozenset({"cell", "cell_sq", "agrees", *(f"example_{name}" for name in OUTCOMES)})
 
 
 @dataclass(frozen=True)

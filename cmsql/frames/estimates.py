@@ -8,9 +8,10 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
+from cmsql.catalogue.counts import CELL_COLUMNS
 from cmsql.formula import Term
 from cmsql.frames.cells import OUTCOMES, Cells, four_counts, sum_where
-from cmsql.frames.classes import CELL_COLUMNS, one_against_rest
+from cmsql.frames.classes import one_against_rest
 from cmsql.frames.labels import Label
 from cmsql.frames.pairs import BASELINE, CHALLENGER, OUTCOME, SIDE, Pairs
 from cmsql.frames.render import evaluate

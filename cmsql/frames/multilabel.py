@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from cmsql.catalogue.counts import CELL_COLUMNS
 from cmsql.frames.cells import (
     OUTCOMES,
     Cells,
@@ -14,7 +15,7 @@ from cmsql.frames.cells import (
     listed_labels,
     row_counts,
 )
-from cmsql.frames.classes import CELL_COLUMNS, MatrixTable, example_totals, with_positions
+from cmsql.frames.classes import MatrixTable, example_totals, with_positions
 from cmsql.frames.guards import unless
 from cmsql.frames.labels import Label, as_labels, is_positive, plain_type
 from cmsql.frames.render import aggregate, over

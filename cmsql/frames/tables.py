@@ -12,10 +12,11 @@ from cmsql.catalogue import (
     DEFAULT_OVERALL,
     Counts,
 )
+from cmsql.catalogue.counts import CELL_COLUMNS
 from cmsql.catalogue.listing import listing
 from cmsql.errors import CmsqlError
 from cmsql.frames.cells import count_cells, four_counts, read_predictions
-from cmsql.frames.classes import CELL_COLUMNS, MatrixTable, one_against_rest
+from cmsql.frames.classes import MatrixTable, one_against_rest
 from cmsql.frames.grid import fill_grid, share
 from cmsql.frames.labels import Label
 from cmsql.frames.multilabel import long_form

@@ -64,9 +64,10 @@ class MatrixSlopes(NamedTuple):
 
     def of_cell(self) -> Term:
         """On a cell: the whole slope."""
-        wrong = total(self.miss, "row") + total(self.alarm, "column")
+        right, missed = (total(self.shared + part, "row") for part in (self.hit, self.miss))
         is_right = Matrix.columns().agrees > 0
-        return self.direct + self.shared + when(is_right, total(self.hit, "row"), wrong)
+        by_classes = when(is_right, right, missed + total(self.alarm, "column"))
+        return by_classes + coalesce(self.direct, 0)
 
     def added_variance(self, squares: Matrix) -> Term:
         """The variance that comes from the added examples."""

@@ -6,16 +6,15 @@
 -- For `_requests` of one family, which is not that of the scores.
 CREATE OR REPLACE TEMP MACRO _cm_label_estimates_sql(_requests, _call) AS format(
     $$SELECT COLUMNS('^key_'), y_true, y_pred AS guess, unnest([{1}], recursive := true)
-    FROM ({0}) WHERE cell IS NOT NULL$$,
+    FROM (WITH _cm_table AS (FROM _cm_one_against_rest('_cm_side_cells', {2})) {0})
+    WHERE cell IS NOT NULL$$,
     _cm_evaluate_sql(
         CASE WHEN _requests[1]['value'] = 'binary' THEN
             $$SELECT *, y_true::DOUBLE AS actual, y_pred::DOUBLE AS predicted, 1 AS cell
             FROM _cm_four_counts('_cm_side_cells'),
                 (VALUES (true, true), (false, true), (true, false), (false, false))
                     AS _cm_four(y_true, y_pred)$$
-        ELSE format(
-            $$FROM _cm_one_against_rest('_cm_side_cells', {})$$, _cm_list_sql(_call['labels'])
-        ) END,
+        ELSE $$FROM _cm_table WHERE part <> 'cell'$$ END,
         _cm_join([_cm_steps(CASE
             WHEN _r['value'] = 'binary' THEN ['binary estimate']
             WHEN _r['value'] LIKE 'matrix %' AND NOT _r['metric']['has_interval']
@@ -31,7 +30,8 @@ CREATE OR REPLACE TEMP MACRO _cm_label_estimates_sql(_requests, _call) AS format
             slope := _out_{0}_slope, added := _out_{0}_added, fallback := _out_{0}_fallback
         )$$, _each['asked'])
         FOR _each IN _requests
-    ])
+    ]),
+    _cm_list_sql(_call['labels'])
 );
 
 -- For ROC AUC under each of its `_names`, from cells whose y_pred is a score.

@@ -151,11 +151,14 @@ END FOR _whole IN [getvariable('_cm_matrix')[_name]]][1]
     FOR _name IN _cm_chosen(_asked, getvariable('_cm_all_overall'))];
 
 -- Wrap `_query` in one SELECT for each stage of `_steps`, where a step that several metrics share
--- is taken once. Stage 50 sums each group's rows.
+-- is taken once. Stage 20 adds the cell rows of _cm_table, which are many, so that only steps that
+-- need them read them. Stage 50 sums each group's rows.
 CREATE OR REPLACE TEMP MACRO _cm_evaluate_sql(_query, _steps, _segments) AS list_reduce(
     list_sort(list_distinct(regexp_extract_all(_steps, '(?m)^ *(\d\d) ', 1)), 'ASC'),
     lambda _inner, _stage: format(
         CASE
+            WHEN _stage = '20'
+            THEN $$FROM ({0}) UNION ALL BY NAME FROM _cm_table WHERE part = 'cell'$$
             WHEN _stage = '50' THEN $$SELECT {2}, {1} FROM ({0}) GROUP BY {2}$$
             WHEN _stage > '50' THEN $$SELECT *, {1} FROM ({0})$$
             ELSE $$SELECT *, {1} FROM ({0}) WINDOW _group AS (PARTITION BY {2}),

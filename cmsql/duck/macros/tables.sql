@@ -100,7 +100,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
         labels, label, NULL, positive
     ))
     FROM _cm_binary_result(
-        'SELECT *, tp + fn AS support FROM _cm_table',
+        $$SELECT *, tp + fn AS support FROM _cm_table WHERE part <> 'cell'$$,
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_columns(['label']) || _cm_count_columns(['support', 'tp', 'fp', 'fn', 'tn'], weight),
         metrics,
@@ -111,21 +111,18 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
 COMMENT ON MACRO TABLE cm_class_metrics IS
     'Counts and metrics of each class against the rest: one row per group and class.';
 
--- Cell rows are many, so they are read only for steps that need them, or where they are examples.
-CREATE OR REPLACE TEMP MACRO _cm_overall_sql(_table, _segments, _outputs, _example) AS
-    _cm_finish_sql(
-        _cm_evaluate_sql(
-            format('FROM {} WHERE {}', _table, CASE
-                WHEN _example IS NOT NULL
-                    OR regexp_matches(_outputs['steps'], '\b(cell|cell_sq|agrees)\b') THEN 'true'
-                ELSE 'part <> ''cell'''
-            END),
-            E'50 coalesce(sum(n), 0) AS n, coalesce(sum(n_missing), 0) AS n_missing\n'
-                || _outputs['steps'],
-            _segments
-        ),
-        _segments, _cm_columns(['n', 'n_missing'], 'BIGINT') || _outputs['columns'], []::VARCHAR[]
-    );
+-- In long form the examples are counted on the cell rows.
+CREATE OR REPLACE TEMP MACRO _cm_overall_sql(_segments, _outputs, _example) AS _cm_finish_sql(
+    _cm_evaluate_sql(
+        $$FROM _cm_table WHERE part <> 'cell'$$,
+        concat(
+            CASE WHEN _example IS NOT NULL THEN E'20 cells\n' END,
+            E'50 coalesce(sum(n), 0) AS n, coalesce(sum(n_missing), 0) AS n_missing\n',
+            _outputs['steps']),
+        _segments
+    ),
+    _segments, _cm_columns(['n', 'n_missing'], 'BIGINT') || _outputs['columns'], []::VARCHAR[]
+);
 
 -- The requests for the metrics asked for, or for the default that suits the form of the data.
 CREATE OR REPLACE TEMP MACRO _cm_overall_choice(_asked, _label, _example) AS _cm_overall_requests([
@@ -162,7 +159,7 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
         labels, label, example, positive
     ))
     FROM query([
-        _cm_overall_sql('_cm_table', _call['segments'], _call['outputs'], example)
+        _cm_overall_sql(_call['segments'], _call['outputs'], example)
         FOR _call IN _cm_with_outputs({
             'segments': _cm_segments("by", slices, date, every, timezone, rolling),
             'requests': _cm_overall_choice(metrics, label, example),
