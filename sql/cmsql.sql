@@ -41,6 +41,13 @@ CREATE OR REPLACE TEMP MACRO _cm_unknown(_kind, _name, _known, _see := NULL) AS 
     coalesce(_see, 'Available: ' || _cm_join(_known) || '.')
 ));
 
+CREATE OR REPLACE TEMP MACRO _cm_whole_number(_option, _value, _most) AS [CASE
+    WHEN _number BETWEEN 1 AND _most AND _number = floor(_number) THEN _number::BIGINT
+    ELSE _cm_fail(concat(
+        _option, ' is ', coalesce(_value::VARCHAR, 'NULL'),
+        '. Give a whole number, 1 to ', _most, '.'))
+END FOR _number IN [TRY_CAST(_value::VARCHAR AS DOUBLE)]][1];
+
 -- SQL for a value of any type, and for a double with every digit kept.
 CREATE OR REPLACE TEMP MACRO _cm_value_sql(_value) AS
     CASE WHEN _value IS NULL THEN 'NULL' ELSE _cm_literal(_value) || '::' || typeof(_value) END;
@@ -123,11 +130,11 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_fault(_label, _positive, _column) AS CAS
         'Column ''', _column, ''' has the label ''', _label::VARCHAR, ''', not 0, 1 or a boolean. ',
         'Name the positive label with positive, or use class_metrics for more than two classes.')
     WHEN _positive IS NOT NULL AND (
-        TRY(cast_to_type(_positive, _label)) IS NULL
+        TRY(cast_to_type(_positive, _cm_exact(_label))) IS NULL
         OR _cm_kind(typeof(_label)) = 'number'
             AND TRY_CAST(_positive AS DOUBLE) IS DISTINCT FROM NULL
             AND TRY_CAST(_positive AS DOUBLE)
-                <> TRY_CAST(TRY(cast_to_type(_positive, _label)) AS DOUBLE)
+                <> TRY_CAST(TRY(cast_to_type(_positive, _cm_exact(_label))) AS DOUBLE)
     )
     THEN concat(
         'positive has the label ''', _positive::VARCHAR,
@@ -146,8 +153,8 @@ END;
 -- True for the positive label, false for any other, NULL for none.
 CREATE OR REPLACE TEMP MACRO _cm_is_positive(_label, _positive) AS CASE
     WHEN _cm_is_nan(_label) THEN NULL
-    WHEN _positive IS NULL THEN _label = TRY(cast_to_type(1, _label))
-    ELSE _cm_exact(_label) = TRY(cast_to_type(_positive, _label))
+    WHEN _positive IS NULL THEN _label = TRY(cast_to_type(1, _cm_exact(_label)))
+    ELSE _cm_exact(_label) = TRY(cast_to_type(_positive, _cm_exact(_label)))
 END;
 
 -- A score or weight as floats, with NULL for NaN. FLOAT stays as it is.
@@ -1210,7 +1217,7 @@ COMMENT ON MACRO cm_discriminant_power_from_counts IS 'The odds ratio''s common 
 COMMENT ON MACRO cm_discriminant_power IS 'The odds ratio''s common logarithm, times √3/π. Null when any count is 0.';
 
 CREATE OR REPLACE TEMP MACRO cm_sensitivity_index_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
-    CASE WHEN abs((tp - fn) / 2 / nullif(tp + fn, 0)) <= 0.425e0 THEN (tp - fn) / 2 / nullif(tp + fn, 0) * (_cm_polynomial('[2509.0809287301227, 33430.57558358813, 67265.7709270087, 45921.95393154987, 13731.69376550946, 1971.5909503065513, 133.14166789178438, 3.3871328727963665]'::DOUBLE[], 0.180625e0 - (tp - fn) / 2 / nullif(tp + fn, 0) * ((tp - fn) / 2 / nullif(tp + fn, 0))) / _cm_polynomial('[5226.495278852854, 28729.085735721943, 39307.89580009271, 21213.794301586597, 5394.196021424751, 687.1870074920579, 42.31333070160091, 1.0]'::DOUBLE[], 0.180625e0 - (tp - fn) / 2 / nullif(tp + fn, 0) * ((tp - fn) / 2 / nullif(tp + fn, 0)))) ELSE CASE WHEN (tp - fn) / 2 / nullif(tp + fn, 0) < 0 THEN 0 - CASE WHEN _cm_sqrt(_cm_ln((tp + fn) / nullif(CASE WHEN tp <= fn THEN tp ELSE CASE WHEN fn < tp THEN fn END END, 0))) <= 5 THEN _cm_polynomial('[0.0007745450142783414, 0.022723844989269184, 0.2417807251774506, 1.2704582524523684, 3.6478483247632045, 5.769497221460691, 4.630337846156546, 1.4234371107496835]'::DOUBLE[], _cm_sqrt(_cm_ln((tp + fn) / nullif(CASE WHEN tp <= fn THEN tp ELSE CASE WHEN fn < tp THEN fn END END, 0))) - 1.6e0) / _cm_polynomial('[1.0507500716444169e-09, 0.0005475938084995345, 0.015198666563616457, 0.14810397642748008, 0.6897673349851, 1.6763848301838038, 2.053191626637759, 1.0]'::DOUBLE[], _cm_sqrt(_cm_ln((tp + fn) / nullif(CASE WHEN tp <= fn THEN tp ELSE CASE WHEN fn < tp THEN fn END END, 0))) - 1.6e0) ELSE _cm_polynomial('[2.0103343992922881e-07, 2.7115555687434876e-05, 0.0012426609473880784, 0.026532189526576124, 0.29656057182850487, 1.7848265399172913, 5.463784911164114, 6.657904643501103]'::DOUBLE[], _cm_sqrt(_cm_ln((tp + fn) / nullif(CASE WHEN tp <= fn THEN tp ELSE CASE WHEN fn < tp THEN fn END END, 0))) - 5) / _cm_polynomial('[2.0442631033899397e-15, 1.421511758316446e-07, 1.8463183175100548e-05, 0.0007868691311456133, 0.014875361290850615, 0.1369298809227358, 0.599832206555888, 1.0]'::DOUBLE[], _cm_sqrt(_cm_ln((tp + fn) / nullif(CASE WHEN tp <= fn THEN tp ELSE CASE WHEN fn < tp THEN fn END END, 0))) - 5) END ELSE CASE WHEN _cm_sqrt(_cm_ln((tp + fn) / nullif(CASE WHEN tp <= fn THEN tp ELSE CASE WHEN fn < tp THEN fn END END, 0))) <= 5 THEN _cm_polynomial('[0.0007745450142783414, 0.022723844989269184, 0.2417807251774506, 1.2704582524523684, 3.6478483247632045, 5.769497221460691, 4.630337846156546, 1.4234371107496835]'::DOUBLE[], _cm_sqrt(_cm_ln((tp + fn) / nullif(CASE WHEN tp <= fn THEN tp ELSE CASE WHEN fn < tp THEN fn END END, 0))) - 1.6e0) / _cm_polynomial('[1.0507500716444169e-09, 0.0005475938084995345, 0.015198666563616457, 0.14810397642748008, 0.6897673349851, 1.6763848301838038, 2.053191626637759, 1.0]'::DOUBLE[], _cm_sqrt(_cm_ln((tp + fn) / nullif(CASE WHEN tp <= fn THEN tp ELSE CASE WHEN fn < tp THEN fn END END, 0))) - 1.6e0) ELSE _cm_polynomial('[2.0103343992922881e-07, 2.7115555687434876e-05, 0.0012426609473880784, 0.026532189526576124, 0.29656057182850487, 1.7848265399172913, 5.463784911164114, 6.657904643501103]'::DOUBLE[], _cm_sqrt(_cm_ln((tp + fn) / nullif(CASE WHEN tp <= fn THEN tp ELSE CASE WHEN fn < tp THEN fn END END, 0))) - 5) / _cm_polynomial('[2.0442631033899397e-15, 1.421511758316446e-07, 1.8463183175100548e-05, 0.0007868691311456133, 0.014875361290850615, 0.1369298809227358, 0.599832206555888, 1.0]'::DOUBLE[], _cm_sqrt(_cm_ln((tp + fn) / nullif(CASE WHEN tp <= fn THEN tp ELSE CASE WHEN fn < tp THEN fn END END, 0))) - 5) END END END - CASE WHEN abs((fp - tn) / 2 / nullif(fp + tn, 0)) <= 0.425e0 THEN (fp - tn) / 2 / nullif(fp + tn, 0) * (_cm_polynomial('[2509.0809287301227, 33430.57558358813, 67265.7709270087, 45921.95393154987, 13731.69376550946, 1971.5909503065513, 133.14166789178438, 3.3871328727963665]'::DOUBLE[], 0.180625e0 - (fp - tn) / 2 / nullif(fp + tn, 0) * ((fp - tn) / 2 / nullif(fp + tn, 0))) / _cm_polynomial('[5226.495278852854, 28729.085735721943, 39307.89580009271, 21213.794301586597, 5394.196021424751, 687.1870074920579, 42.31333070160091, 1.0]'::DOUBLE[], 0.180625e0 - (fp - tn) / 2 / nullif(fp + tn, 0) * ((fp - tn) / 2 / nullif(fp + tn, 0)))) ELSE CASE WHEN (fp - tn) / 2 / nullif(fp + tn, 0) < 0 THEN 0 - CASE WHEN _cm_sqrt(_cm_ln((fp + tn) / nullif(CASE WHEN fp <= tn THEN fp ELSE CASE WHEN tn < fp THEN tn END END, 0))) <= 5 THEN _cm_polynomial('[0.0007745450142783414, 0.022723844989269184, 0.2417807251774506, 1.2704582524523684, 3.6478483247632045, 5.769497221460691, 4.630337846156546, 1.4234371107496835]'::DOUBLE[], _cm_sqrt(_cm_ln((fp + tn) / nullif(CASE WHEN fp <= tn THEN fp ELSE CASE WHEN tn < fp THEN tn END END, 0))) - 1.6e0) / _cm_polynomial('[1.0507500716444169e-09, 0.0005475938084995345, 0.015198666563616457, 0.14810397642748008, 0.6897673349851, 1.6763848301838038, 2.053191626637759, 1.0]'::DOUBLE[], _cm_sqrt(_cm_ln((fp + tn) / nullif(CASE WHEN fp <= tn THEN fp ELSE CASE WHEN tn < fp THEN tn END END, 0))) - 1.6e0) ELSE _cm_polynomial('[2.0103343992922881e-07, 2.7115555687434876e-05, 0.0012426609473880784, 0.026532189526576124, 0.29656057182850487, 1.7848265399172913, 5.463784911164114, 6.657904643501103]'::DOUBLE[], _cm_sqrt(_cm_ln((fp + tn) / nullif(CASE WHEN fp <= tn THEN fp ELSE CASE WHEN tn < fp THEN tn END END, 0))) - 5) / _cm_polynomial('[2.0442631033899397e-15, 1.421511758316446e-07, 1.8463183175100548e-05, 0.0007868691311456133, 0.014875361290850615, 0.1369298809227358, 0.599832206555888, 1.0]'::DOUBLE[], _cm_sqrt(_cm_ln((fp + tn) / nullif(CASE WHEN fp <= tn THEN fp ELSE CASE WHEN tn < fp THEN tn END END, 0))) - 5) END ELSE CASE WHEN _cm_sqrt(_cm_ln((fp + tn) / nullif(CASE WHEN fp <= tn THEN fp ELSE CASE WHEN tn < fp THEN tn END END, 0))) <= 5 THEN _cm_polynomial('[0.0007745450142783414, 0.022723844989269184, 0.2417807251774506, 1.2704582524523684, 3.6478483247632045, 5.769497221460691, 4.630337846156546, 1.4234371107496835]'::DOUBLE[], _cm_sqrt(_cm_ln((fp + tn) / nullif(CASE WHEN fp <= tn THEN fp ELSE CASE WHEN tn < fp THEN tn END END, 0))) - 1.6e0) / _cm_polynomial('[1.0507500716444169e-09, 0.0005475938084995345, 0.015198666563616457, 0.14810397642748008, 0.6897673349851, 1.6763848301838038, 2.053191626637759, 1.0]'::DOUBLE[], _cm_sqrt(_cm_ln((fp + tn) / nullif(CASE WHEN fp <= tn THEN fp ELSE CASE WHEN tn < fp THEN tn END END, 0))) - 1.6e0) ELSE _cm_polynomial('[2.0103343992922881e-07, 2.7115555687434876e-05, 0.0012426609473880784, 0.026532189526576124, 0.29656057182850487, 1.7848265399172913, 5.463784911164114, 6.657904643501103]'::DOUBLE[], _cm_sqrt(_cm_ln((fp + tn) / nullif(CASE WHEN fp <= tn THEN fp ELSE CASE WHEN tn < fp THEN tn END END, 0))) - 5) / _cm_polynomial('[2.0442631033899397e-15, 1.421511758316446e-07, 1.8463183175100548e-05, 0.0007868691311456133, 0.014875361290850615, 0.1369298809227358, 0.599832206555888, 1.0]'::DOUBLE[], _cm_sqrt(_cm_ln((fp + tn) / nullif(CASE WHEN fp <= tn THEN fp ELSE CASE WHEN tn < fp THEN tn END END, 0))) - 5) END END END;
+    CASE WHEN abs((tp - fn) / nullif(tp + fn, 0) / 2) <= 0.425e0 THEN (tp - fn) / nullif(tp + fn, 0) / 2 * (_cm_polynomial('[2509.0809287301227, 33430.57558358813, 67265.7709270087, 45921.95393154987, 13731.69376550946, 1971.5909503065513, 133.14166789178438, 3.3871328727963665]'::DOUBLE[], 0.180625e0 - (tp - fn) / nullif(tp + fn, 0) / 2 * ((tp - fn) / nullif(tp + fn, 0) / 2)) / _cm_polynomial('[5226.495278852854, 28729.085735721943, 39307.89580009271, 21213.794301586597, 5394.196021424751, 687.1870074920579, 42.31333070160091, 1.0]'::DOUBLE[], 0.180625e0 - (tp - fn) / nullif(tp + fn, 0) / 2 * ((tp - fn) / nullif(tp + fn, 0) / 2))) ELSE CASE WHEN tp < fn THEN -1e0 ELSE 1e0 END * CASE WHEN sqrt(0 - _cm_ln(CASE WHEN tp < fn THEN tp ELSE fn END / nullif(tp + fn, 0))) <= 5 THEN _cm_polynomial('[0.0007745450142783414, 0.022723844989269184, 0.2417807251774506, 1.2704582524523684, 3.6478483247632045, 5.769497221460691, 4.630337846156546, 1.4234371107496835]'::DOUBLE[], sqrt(0 - _cm_ln(CASE WHEN tp < fn THEN tp ELSE fn END / nullif(tp + fn, 0))) - 1.6e0) / _cm_polynomial('[1.0507500716444169e-09, 0.0005475938084995345, 0.015198666563616457, 0.14810397642748008, 0.6897673349851, 1.6763848301838038, 2.053191626637759, 1.0]'::DOUBLE[], sqrt(0 - _cm_ln(CASE WHEN tp < fn THEN tp ELSE fn END / nullif(tp + fn, 0))) - 1.6e0) ELSE _cm_polynomial('[2.0103343992922881e-07, 2.7115555687434876e-05, 0.0012426609473880784, 0.026532189526576124, 0.29656057182850487, 1.7848265399172913, 5.463784911164114, 6.657904643501103]'::DOUBLE[], sqrt(0 - _cm_ln(CASE WHEN tp < fn THEN tp ELSE fn END / nullif(tp + fn, 0))) - 5) / _cm_polynomial('[2.0442631033899397e-15, 1.421511758316446e-07, 1.8463183175100548e-05, 0.0007868691311456133, 0.014875361290850615, 0.1369298809227358, 0.599832206555888, 1.0]'::DOUBLE[], sqrt(0 - _cm_ln(CASE WHEN tp < fn THEN tp ELSE fn END / nullif(tp + fn, 0))) - 5) END END - CASE WHEN abs((fp - tn) / nullif(fp + tn, 0) / 2) <= 0.425e0 THEN (fp - tn) / nullif(fp + tn, 0) / 2 * (_cm_polynomial('[2509.0809287301227, 33430.57558358813, 67265.7709270087, 45921.95393154987, 13731.69376550946, 1971.5909503065513, 133.14166789178438, 3.3871328727963665]'::DOUBLE[], 0.180625e0 - (fp - tn) / nullif(fp + tn, 0) / 2 * ((fp - tn) / nullif(fp + tn, 0) / 2)) / _cm_polynomial('[5226.495278852854, 28729.085735721943, 39307.89580009271, 21213.794301586597, 5394.196021424751, 687.1870074920579, 42.31333070160091, 1.0]'::DOUBLE[], 0.180625e0 - (fp - tn) / nullif(fp + tn, 0) / 2 * ((fp - tn) / nullif(fp + tn, 0) / 2))) ELSE CASE WHEN fp < tn THEN -1e0 ELSE 1e0 END * CASE WHEN sqrt(0 - _cm_ln(CASE WHEN fp < tn THEN fp ELSE tn END / nullif(fp + tn, 0))) <= 5 THEN _cm_polynomial('[0.0007745450142783414, 0.022723844989269184, 0.2417807251774506, 1.2704582524523684, 3.6478483247632045, 5.769497221460691, 4.630337846156546, 1.4234371107496835]'::DOUBLE[], sqrt(0 - _cm_ln(CASE WHEN fp < tn THEN fp ELSE tn END / nullif(fp + tn, 0))) - 1.6e0) / _cm_polynomial('[1.0507500716444169e-09, 0.0005475938084995345, 0.015198666563616457, 0.14810397642748008, 0.6897673349851, 1.6763848301838038, 2.053191626637759, 1.0]'::DOUBLE[], sqrt(0 - _cm_ln(CASE WHEN fp < tn THEN fp ELSE tn END / nullif(fp + tn, 0))) - 1.6e0) ELSE _cm_polynomial('[2.0103343992922881e-07, 2.7115555687434876e-05, 0.0012426609473880784, 0.026532189526576124, 0.29656057182850487, 1.7848265399172913, 5.463784911164114, 6.657904643501103]'::DOUBLE[], sqrt(0 - _cm_ln(CASE WHEN fp < tn THEN fp ELSE tn END / nullif(fp + tn, 0))) - 5) / _cm_polynomial('[2.0442631033899397e-15, 1.421511758316446e-07, 1.8463183175100548e-05, 0.0007868691311456133, 0.014875361290850615, 0.1369298809227358, 0.599832206555888, 1.0]'::DOUBLE[], sqrt(0 - _cm_ln(CASE WHEN fp < tn THEN fp ELSE tn END / nullif(fp + tn, 0))) - 5) END END;
 CREATE OR REPLACE TEMP MACRO cm_sensitivity_index(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_sensitivity_index_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
@@ -5810,12 +5817,10 @@ CREATE OR REPLACE TEMP MACRO _cm_threshold_edges(_thresholds) AS [[CASE
 END FOR _numbers IN [TRY_CAST(_cm_list(_listed) AS DOUBLE[])]][1] FOR _listed IN [_thresholds]][1];
 
 -- The edges of `_bins` equal parts of 0 to 1.
-CREATE OR REPLACE TEMP MACRO _cm_even_edges(_bins) AS [CASE
-    WHEN _parts BETWEEN 1 AND 100000 AND _parts = floor(_parts)
-    THEN [_step::DOUBLE / _parts FOR _step IN range(_parts::BIGINT + 1)]
-    ELSE _cm_fail(concat(
-        'bins is ', coalesce(_bins::VARCHAR, 'NULL'), '. Give a whole number, 1 to 100000.'))
-END FOR _parts IN [TRY_CAST(_bins::VARCHAR AS DOUBLE)]][1];
+CREATE OR REPLACE TEMP MACRO _cm_even_edges(_bins) AS [
+    [_step::DOUBLE / _parts FOR _step IN range(_parts + 1)]
+    FOR _parts IN [_cm_whole_number('bins', _bins, 100000)]
+][1];
 
 -- A binary search over all edges would cost more than reading the rows. So a score's slot, one of
 -- `_slots` equal parts of _low to _high, looks up how many edges lie in earlier slots, and only
@@ -6502,13 +6507,6 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_scores_sql(_job) AS [[_cm_grouped_sql(
 ) FOR _by_class IN [_cm_by_class_sql(_call)]][1] FOR _call IN [_job['call']]][1];
 
 -- Table macros that sum scores up -----------------------------------------------------------------
-
-CREATE OR REPLACE TEMP MACRO _cm_whole_number(_option, _value, _most) AS [CASE
-    WHEN _number BETWEEN 1 AND _most AND _number = floor(_number) THEN _number::BIGINT
-    ELSE _cm_fail(concat(
-        _option, ' is ', coalesce(_value::VARCHAR, 'NULL'),
-        '. Give a whole number, 1 to ', _most, '.'))
-END FOR _number IN [TRY_CAST(_value::VARCHAR AS DOUBLE)]][1];
 
 -- A call's options. Its task is 'binary', 'multilabel' or, with one true class each, 'multiclass'.
 CREATE OR REPLACE TEMP MACRO _cm_score_call(

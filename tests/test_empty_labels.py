@@ -37,3 +37,9 @@ def test_a_column_without_a_type_fits_any_other(engine, other, empty, tmp_path):
     for source in (rows, *tmp_path.iterdir()):
         result = engine.overall_metrics(source, metrics="accuracy")
         assert result.select("n", "n_missing").row(0) == (0, 2)
+
+
+@pytest.mark.parametrize("empty", ["y_true", "y_pred"])
+def test_a_single_metric_is_null_on_a_column_without_a_type(engine, empty):
+    rows = ROWS.with_columns(**{"y_true": "number", "y_pred": "number", empty: None})
+    assert engine.single("f1", rows, "y_true", "y_pred") == [None]

@@ -16,6 +16,7 @@ LAYERS = [
     {"inference"},
     {"outputs"},
     {"duck"},
+    {"guards"},
     {"sources"},
     {"spark"},
     {"frames"},

@@ -13,7 +13,7 @@ import polars as pl
 from cmsql.cli.flags import FLAGS, dashed
 from cmsql.cli.terminal import printable
 from cmsql.errors import CmsqlError
-from cmsql.frames.guards import cause_of
+from cmsql.guards import cause_of
 
 CLOSED_PIPE = 141  # What a shell reports for a program that SIGPIPE ended.
 _NAMES = re.compile(

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from cmsql.formula import Number, Term, constant, exp, least, ln, sqrt, when
-from cmsql.formula.term import polynomial, quotient
+from cmsql.formula import Number, Term, constant, exp, ln, sqrt, when
+from cmsql.formula.term import polynomial, quotient, root
 
 # The largest confidence level that `critical_value` covers in full precision.
 MAX_CONFIDENCE = 0.9999999999
@@ -62,12 +62,13 @@ _TAIL_COEFFICIENTS = (
 )
 
 
-def deviate(below: Number, above: Number) -> Term:
+def deviate(below: Term, above: Term) -> Term:
     """The z that splits a standard normal in the ratio `below` to `above`. Null if either is 0."""
-    whole = constant(below) + above
-    half, depth = (below - constant(above)) / 2 / whole, sqrt(ln(whole / least(below, above)))
+    whole, is_left = below + above, below < above
+    half = (below - above) / whole / 2
+    depth = root(-ln(when(is_left, below, above) / whole))
     size = when(depth <= 5, _quantile_part("tail", depth - 1.6), _quantile_part("far", depth - 5))
-    return when(abs(half) <= 0.425, _central_quantile(half), when(half < 0, -size, size))
+    return when(abs(half) <= 0.425, _central_quantile(half), when(is_left, -1, 1) * size)
 
 
 def critical_value(confidence: Number) -> Term:

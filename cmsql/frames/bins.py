@@ -7,6 +7,7 @@ from numbers import Integral, Real
 import polars as pl
 
 from cmsql.errors import CmsqlError
+from cmsql.frames.rows import float_type
 
 MAX_EDGES = 100_000
 
@@ -42,8 +43,7 @@ def even_edges(bins: int) -> list[float]:
 
 def edges_reached(score: pl.Expr, dtype: pl.DataType, edges: Sequence[float]) -> pl.Expr:
     """How many of the ascending `edges` a score reaches, compared in its own float type."""
-    is_narrow = dtype.is_float() and dtype != pl.Float64
-    runs = pl.Series(edges, dtype=pl.Float32 if is_narrow else pl.Float64).rle().struct.unnest()
+    runs = pl.Series(edges, dtype=float_type(dtype)).rle().struct.unnest()
     reached = score.bin_intervals(runs["value"].to_list(), labels=False)
     if len(runs) == len(edges):
         return reached

@@ -7,11 +7,11 @@ import polars as pl
 from cmsql.catalogue.forecasts import OVERSHOOT
 from cmsql.frames.bins import even_edges
 from cmsql.frames.cells import sum_where
-from cmsql.frames.guards import unless
 from cmsql.frames.labels import Label
 from cmsql.frames.render import evaluate
 from cmsql.frames.rows import RowOptions, check_options
 from cmsql.frames.sweep import count_levels
+from cmsql.guards import unless
 from cmsql.outputs.counts import binary_outputs
 from cmsql.outputs.settings import IntervalMethod, Settings
 from cmsql.sources import Source

@@ -18,7 +18,7 @@ from cmsql.frames.labels import (
     to_binary,
 )
 from cmsql.frames.render import aggregate
-from cmsql.frames.rows import RowOptions, Rows, read_rows
+from cmsql.frames.rows import RowOptions, Rows, float_type, read_rows
 from cmsql.frames.segments import Segments
 from cmsql.sources import Source
 from cmsql.spark.request import Binning
@@ -78,8 +78,7 @@ def reaches(score: pl.Expr, dtype: pl.DataType, threshold: float) -> pl.Expr:
     """Whether `score >= threshold` in the score's float type, so that a Float32 0.7 meets 0.7."""
     if not isinstance(threshold, Real) or math.isnan(threshold):
         raise CmsqlError(f"threshold is {threshold!r}. Give a number.")
-    is_narrow = dtype.is_float() and dtype != pl.Float64
-    return score >= pl.lit(float(threshold), pl.Float32 if is_narrow else pl.Float64)
+    return score >= pl.lit(float(threshold), float_type(dtype))
 
 
 def count_cells(rows: Rows, names: Mapping[str, str], extra: Sequence[str] = ()) -> Cells:

@@ -24,9 +24,9 @@ from cmsql.frames.cells import (
     row_counts,
     sum_where,
 )
-from cmsql.frames.guards import unless
 from cmsql.frames.labels import Label, as_labels, is_list, is_no_written_list, refuse_flags
 from cmsql.frames.render import aggregate, over
+from cmsql.guards import unless
 
 MAX_CLASSES = 1_000_000
 TOO_MANY_CLASSES = (

@@ -7,9 +7,9 @@ import polars as pl
 from cmsql.errors import CmsqlError, unknown
 from cmsql.formula.term import column, exact_quotient
 from cmsql.frames.cells import Cells, for_each_group, is_complete, label_type, listed_labels
-from cmsql.frames.guards import unless
 from cmsql.frames.labels import Label
 from cmsql.frames.render import over, render
+from cmsql.guards import unless
 
 MAX_GRID_CELLS = 100_000_000
 SHARE_OF = {"true": ["y_true"], "pred": ["y_pred"], "all": []}

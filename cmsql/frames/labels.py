@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from cmsql.errors import CmsqlError
-from cmsql.frames.guards import unless
+from cmsql.guards import unless
 
 Label = str | int | float | bool
 

@@ -16,10 +16,10 @@ from cmsql.frames.cells import (
     row_counts,
 )
 from cmsql.frames.classes import MatrixTable, example_totals, with_positions
-from cmsql.frames.guards import unless
 from cmsql.frames.labels import Label, as_labels, is_positive, plain_type
 from cmsql.frames.render import aggregate, over
 from cmsql.frames.rows import Rows
+from cmsql.guards import unless
 
 
 def long_form(

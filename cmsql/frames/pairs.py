@@ -9,7 +9,6 @@ import polars as pl
 
 from cmsql.errors import CmsqlError
 from cmsql.frames.cells import Cells, label_type, sum_where
-from cmsql.frames.guards import unless
 from cmsql.frames.labels import (
     Label,
     is_chosen,
@@ -21,6 +20,7 @@ from cmsql.frames.labels import (
 )
 from cmsql.frames.rows import Rows
 from cmsql.frames.segments import Segments
+from cmsql.guards import unless
 
 MODEL, SIDE = "key_model", "key_side"
 BASELINE, CHALLENGER = -1, 1

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import polars as pl
 
 from cmsql.errors import CmsqlError, unknown
-from cmsql.frames.guards import unless
+from cmsql.guards import unless
 
 EVERY = ("1h", "1d", "1w", "1mo", "1q", "1y")
 MAX_ROLLING = 10_000

@@ -8,10 +8,10 @@ import polars as pl
 
 from cmsql.errors import CmsqlError, unknown
 from cmsql.formula import Term
-from cmsql.frames.guards import unless
 from cmsql.frames.labels import clean_label
 from cmsql.frames.periods import period
 from cmsql.frames.segments import OVERALL, PERIOD, SegmentOptions, Segments, slice_sets
+from cmsql.guards import unless
 from cmsql.signatures import listed
 from cmsql.sources import Roles, Source, scan
 from cmsql.sources.tables import NOT_ON_SPARK, is_spark
@@ -208,9 +208,13 @@ def number(value: pl.Expr, dtype: pl.DataType, name: str) -> pl.Expr:
     """A score or weight as floats, with null for NaN. Float32 stays as it is."""
     if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
         raise CmsqlError(f"Column {name!r} is {dtype}, but must hold numbers.")
-    if dtype.is_float():
-        return value.cast(pl.Float64 if dtype == pl.Float64 else pl.Float32).fill_nan(None)
-    return value.cast(pl.Float64)
+    floats = value.cast(float_type(dtype))
+    return floats.fill_nan(None) if dtype.is_float() else floats
+
+
+def float_type(dtype: pl.DataType) -> pl.DataType:
+    """The type that a column of numbers is read and compared in."""
+    return pl.Float32() if dtype.is_float() and dtype != pl.Float64 else pl.Float64()
 
 
 def checked_weight(weight: pl.Expr, dtype: pl.DataType, name: str) -> pl.Expr:

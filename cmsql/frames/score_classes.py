@@ -7,11 +7,11 @@ import polars as pl
 
 from cmsql.errors import CmsqlError
 from cmsql.formula import NULL
-from cmsql.frames.guards import unless
 from cmsql.frames.labels import Label, as_labels, is_positive, plain_type
 from cmsql.frames.render import aggregate
 from cmsql.frames.rows import RowOptions, Rows, read_rows
 from cmsql.frames.scores import Method, Scored, measure
+from cmsql.guards import unless
 from cmsql.outputs.scores import Request
 from cmsql.sources import Source
 

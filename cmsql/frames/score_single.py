@@ -3,12 +3,12 @@
 import polars as pl
 
 from cmsql.catalogue import ScoreMetric
-from cmsql.frames.guards import unless
 from cmsql.frames.labels import Label, clean_label, is_positive
 from cmsql.frames.ranks import items, rank_rows
 from cmsql.frames.render import render, summarize
 from cmsql.frames.rows import checked_weight, number
 from cmsql.frames.single import Column, typed
+from cmsql.guards import unless
 from cmsql.outputs.scores import NOT_PROBABILITIES, Request
 from cmsql.outputs.settings import Settings, check_parameters
 

@@ -9,11 +9,11 @@ from cmsql.catalogue.forecasts import OVERSHOOT, Forecast
 from cmsql.formula import Term, constant
 from cmsql.formula.term import substitute
 from cmsql.frames.bins import edges_reached
-from cmsql.frames.guards import unless
 from cmsql.frames.labels import Label, is_positive, to_binary
 from cmsql.frames.ranks import SIDES, items, rank_rows
 from cmsql.frames.render import evaluate, render, summarize
 from cmsql.frames.rows import Rows
+from cmsql.guards import unless
 from cmsql.outputs.scores import NOT_PROBABILITIES, Request, bin_start, forecast_metrics
 from cmsql.outputs.settings import Settings
 from cmsql.spark.request import Binning

@@ -10,10 +10,10 @@ from cmsql.formula import NULL, coalesce, column
 from cmsql.formula.term import substitute
 from cmsql.frames.bins import edges_reached
 from cmsql.frames.cells import Cells, for_each_group
-from cmsql.frames.guards import unless
 from cmsql.frames.labels import Label
 from cmsql.frames.render import over, render
 from cmsql.frames.rows import RowOptions, Rows, read_rows
+from cmsql.guards import unless
 from cmsql.outputs.scores import stored_mean
 from cmsql.sources import Source
 from cmsql.spark.request import Binning

@@ -10,10 +10,10 @@ import polars as pl
 from cmsql.errors import CmsqlError
 from cmsql.extras import report_library
 from cmsql.files import check_writable, replacing
-from cmsql.frames.guards import cause_of
 from cmsql.frames.labels import Label
 from cmsql.frames.rows import check_options
 from cmsql.frames.tables import Options
+from cmsql.guards import cause_of
 from cmsql.sources import Source
 
 

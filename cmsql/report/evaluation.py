@@ -13,10 +13,10 @@ from cmsql.catalogue.forecasts import OVERSHOOT
 from cmsql.frames.calibration import calibration
 from cmsql.frames.compare import compare
 from cmsql.frames.curves import curve
-from cmsql.frames.guards import cause_of
 from cmsql.frames.labels import as_label
 from cmsql.frames.rows import Renamed, named
 from cmsql.frames.score_tables import score_metrics
+from cmsql.guards import cause_of
 from cmsql.report.counts import Counted
 from cmsql.report.plan import Plan, facts
 from cmsql.signatures import arguments_of, taken_by

@@ -4,6 +4,8 @@ import re
 
 import polars as pl
 
+from cmsql.guards import unless
+
 
 def parsed(name: str, date_format: str) -> pl.Expr:
     """Read a column by `date_format`: as a Date, unless the format has a time of day."""
@@ -14,11 +16,9 @@ def parsed(name: str, date_format: str) -> pl.Expr:
     date = text.str.strptime(pl.Datetime("us") if timed else pl.Date, pattern, strict=False)
     # %Y takes 01/02/24 for a day in the year 24.
     misfit = text.is_not_null() & (date.dt.year() >= 1000).fill_null(False).not_()
-    message = pl.concat_str(
-        pl.lit(f"cmsql: Column {name!r} holds '"),
-        text,
-        pl.lit(f"', which does not fit date_format {date_format!r}."),
+    fits = unless(
+        misfit,
+        *(f"Column {name!r} holds '", text),
+        f"', which does not fit date_format {date_format!r}.",
     )
-    # A strict cast of the message raises it from within a lazy query.
-    fits = pl.when(misfit).then(message).cast(pl.Int8).is_null()
     return pl.when(fits).then(date).alias(name)

@@ -15,12 +15,10 @@ CREATE OR REPLACE TEMP MACRO _cm_threshold_edges(_thresholds) AS [[CASE
 END FOR _numbers IN [TRY_CAST(_cm_list(_listed) AS DOUBLE[])]][1] FOR _listed IN [_thresholds]][1];
 
 -- The edges of `_bins` equal parts of 0 to 1.
-CREATE OR REPLACE TEMP MACRO _cm_even_edges(_bins) AS [CASE
-    WHEN _parts BETWEEN 1 AND 100000 AND _parts = floor(_parts)
-    THEN [_step::DOUBLE / _parts FOR _step IN range(_parts::BIGINT + 1)]
-    ELSE _cm_fail(concat(
-        'bins is ', coalesce(_bins::VARCHAR, 'NULL'), '. Give a whole number, 1 to 100000.'))
-END FOR _parts IN [TRY_CAST(_bins::VARCHAR AS DOUBLE)]][1];
+CREATE OR REPLACE TEMP MACRO _cm_even_edges(_bins) AS [
+    [_step::DOUBLE / _parts FOR _step IN range(_parts + 1)]
+    FOR _parts IN [_cm_whole_number('bins', _bins, 100000)]
+][1];
 
 -- A binary search over all edges would cost more than reading the rows. So a score's slot, one of
 -- `_slots` equal parts of _low to _high, looks up how many edges lie in earlier slots, and only

@@ -45,11 +45,11 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_fault(_label, _positive, _column) AS CAS
         'Column ''', _column, ''' has the label ''', _label::VARCHAR, ''', not 0, 1 or a boolean. ',
         'Name the positive label with positive, or use class_metrics for more than two classes.')
     WHEN _positive IS NOT NULL AND (
-        TRY(cast_to_type(_positive, _label)) IS NULL
+        TRY(cast_to_type(_positive, _cm_exact(_label))) IS NULL
         OR _cm_kind(typeof(_label)) = 'number'
             AND TRY_CAST(_positive AS DOUBLE) IS DISTINCT FROM NULL
             AND TRY_CAST(_positive AS DOUBLE)
-                <> TRY_CAST(TRY(cast_to_type(_positive, _label)) AS DOUBLE)
+                <> TRY_CAST(TRY(cast_to_type(_positive, _cm_exact(_label))) AS DOUBLE)
     )
     THEN concat(
         'positive has the label ''', _positive::VARCHAR,
@@ -68,8 +68,8 @@ END;
 -- True for the positive label, false for any other, NULL for none.
 CREATE OR REPLACE TEMP MACRO _cm_is_positive(_label, _positive) AS CASE
     WHEN _cm_is_nan(_label) THEN NULL
-    WHEN _positive IS NULL THEN _label = TRY(cast_to_type(1, _label))
-    ELSE _cm_exact(_label) = TRY(cast_to_type(_positive, _label))
+    WHEN _positive IS NULL THEN _label = TRY(cast_to_type(1, _cm_exact(_label)))
+    ELSE _cm_exact(_label) = TRY(cast_to_type(_positive, _cm_exact(_label)))
 END;
 
 -- A score or weight as floats, with NULL for NaN. FLOAT stays as it is.

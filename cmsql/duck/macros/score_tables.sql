@@ -1,12 +1,5 @@
 -- Table macros that sum scores up -----------------------------------------------------------------
 
-CREATE OR REPLACE TEMP MACRO _cm_whole_number(_option, _value, _most) AS [CASE
-    WHEN _number BETWEEN 1 AND _most AND _number = floor(_number) THEN _number::BIGINT
-    ELSE _cm_fail(concat(
-        _option, ' is ', coalesce(_value::VARCHAR, 'NULL'),
-        '. Give a whole number, 1 to ', _most, '.'))
-END FOR _number IN [TRY_CAST(_value::VARCHAR AS DOUBLE)]][1];
-
 -- A call's options. Its task is 'binary', 'multilabel' or, with one true class each, 'multiclass'.
 CREATE OR REPLACE TEMP MACRO _cm_score_call(
     _source, _segments, _reading, _y_true, _score, _positive, _labels, _label, _example,

@@ -30,6 +30,13 @@ CREATE OR REPLACE TEMP MACRO _cm_unknown(_kind, _name, _known, _see := NULL) AS 
     coalesce(_see, 'Available: ' || _cm_join(_known) || '.')
 ));
 
+CREATE OR REPLACE TEMP MACRO _cm_whole_number(_option, _value, _most) AS [CASE
+    WHEN _number BETWEEN 1 AND _most AND _number = floor(_number) THEN _number::BIGINT
+    ELSE _cm_fail(concat(
+        _option, ' is ', coalesce(_value::VARCHAR, 'NULL'),
+        '. Give a whole number, 1 to ', _most, '.'))
+END FOR _number IN [TRY_CAST(_value::VARCHAR AS DOUBLE)]][1];
+
 -- SQL for a value of any type, and for a double with every digit kept.
 CREATE OR REPLACE TEMP MACRO _cm_value_sql(_value) AS
     CASE WHEN _value IS NULL THEN 'NULL' ELSE _cm_literal(_value) || '::' || typeof(_value) END;
