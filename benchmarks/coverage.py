@@ -1,7 +1,8 @@
 """How often 95% intervals contain the true value: `python -m benchmarks.coverage [pattern]`.
 
 Each setting is a table of cell probabilities, from which seeded samples are drawn. A sample on
-which a metric is undefined has no interval and does not count.
+which a metric is undefined has no interval and does not count. The last table, of every metric,
+counts it as no miss instead: a good model's odds ratio is defined only in unusually bad samples.
 """
 
 import re
@@ -75,7 +76,7 @@ def evaluate(
     return function(rows, by="sample", weight=weight, metrics=study.metrics, **options).collect()
 
 
-def coverage(study: Study, size: int) -> pl.DataFrame:
+def coverage(study: Study, size: int, undefined: bool | None = None) -> pl.DataFrame:
     """A row for each setting, with each metric's share of intervals that cover."""
     random, results = np.random.default_rng(size), []
     shape = min(SAMPLES, MOST_ROWS // (size * study.times)), size * study.times
@@ -85,13 +86,27 @@ def coverage(study: Study, size: int) -> pl.DataFrame:
         weights = random.lognormal(0, study.noise, shape)
         options = {"confidence": 0.95, "interval_method": study.method}
         found = evaluate(study, drawn, len(shares), weights, **options)
-        results.append(
-            found.select(
-                pl.lit(truth[name][0]).is_between(f"{name}_low", f"{name}_high").mean().alias(name)
-                for name in study.metrics
-            )
-        )
+        covers = {
+            name: pl.lit(truth[name][0]).is_between(f"{name}_low", f"{name}_high")
+            for name in study.metrics
+        }
+        results.append(found.select(**covers).fill_null(pl.lit(undefined)).mean())
     return pl.concat(results)
+
+
+def weakest() -> Iterator[str]:
+    """Of all metrics that have an interval, those that fall short in some setting."""
+    listed = cmsql.list_metrics().filter("has_interval").collect()
+    kinds = {"binary": ("2 classes", TWO, "metrics"), "matrix": ("3 to 5", FEW, "overall_metrics")}
+    yield f"\n| Samples | Metric | {' | '.join(f'n = {n}: lowest' for n in TARGETS)} |"
+    yield f"|---|---|{'--:|' * len(TARGETS)}"
+    for kind, samples in kinds.items():
+        study = Study(*samples, listed.filter(kind=kind)["name"].to_list())
+        lowest = {size: coverage(study, size, undefined=True).min() for size in TARGETS}
+        for name in study.metrics:
+            if any(lowest[size][name].item() < target for size, target in TARGETS.items()):
+                figures = (f"{lowest[size][name].item():.1%}" for size in TARGETS)
+                yield f"| {study.title} | `{name}` | {' | '.join(figures)} |"
 
 
 def main(pattern: str = "") -> None:
@@ -106,6 +121,8 @@ def main(pattern: str = "") -> None:
                 for size, shares in ((size, found[name]) for size, found in results.items())
             ]
             print(f"| {study.title} | `{name}` | {' | '.join(figures)} |", flush=True)
+    if re.search(pattern, "Every metric"):
+        print(*weakest(), sep="\n")
 
 
 if __name__ == "__main__":

@@ -235,7 +235,7 @@ g_mean: SingleMetric
 """Geometric mean of recall and specificity. Null when the truth has one class."""
 
 adjusted_geometric_mean: SingleMetric
-"""Batuwita and Palade's geometric mean, drawn toward specificity as negatives grow common. It is 0 when recall is. Null when the truth has one class."""
+"""Batuwita and Palade's geometric mean, drawn toward specificity as negatives grow common. It is 0 when recall is. Null when the truth has one class. It has no interval."""
 
 adjusted_f: SingleMetric
 """Maratea's geometric mean of F2 for the positive class and F0.5 for the negative one. Null when truth and prediction are all one class."""

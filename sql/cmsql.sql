@@ -1065,8 +1065,8 @@ CREATE OR REPLACE TEMP MACRO cm_adjusted_geometric_mean_from_counts(tp DOUBLE, f
 CREATE OR REPLACE TEMP MACRO cm_adjusted_geometric_mean(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL) AS
     [coalesce(cm_adjusted_geometric_mean_from_counts(_c.tp, _c.fp, _c.fn, _c.tn), zero_division)
     FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1];
-COMMENT ON MACRO cm_adjusted_geometric_mean_from_counts IS 'Batuwita and Palade''s geometric mean, drawn toward specificity as negatives grow common. It is 0 when recall is. Null when the truth has one class.';
-COMMENT ON MACRO cm_adjusted_geometric_mean IS 'Batuwita and Palade''s geometric mean, drawn toward specificity as negatives grow common. It is 0 when recall is. Null when the truth has one class.';
+COMMENT ON MACRO cm_adjusted_geometric_mean_from_counts IS 'Batuwita and Palade''s geometric mean, drawn toward specificity as negatives grow common. It is 0 when recall is. Null when the truth has one class. It has no interval.';
+COMMENT ON MACRO cm_adjusted_geometric_mean IS 'Batuwita and Palade''s geometric mean, drawn toward specificity as negatives grow common. It is 0 when recall is. Null when the truth has one class. It has no interval.';
 
 CREATE OR REPLACE TEMP MACRO cm_adjusted_f_from_counts(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE) AS
     _cm_sqrt(5 * tp / nullif(5 * tp + 4 * fn + fp, 0) * (1.25e0 * tn / nullif(1.25e0 * tn + 0.25e0 * fp + fn, 0)));
@@ -1522,7 +1522,7 @@ SET VARIABLE _cm_catalogue = [
     ('markedness', 'binary', [], -1.0, 1.0, 'higher', [], true, 'Precision + npv - 1. Null when the predictions have one class.', 'interval by slopes', 'scale from min to max', -1.0),
     ('p4', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Harmonic mean of precision, recall, specificity and npv. Null when no prediction is right, or truth and prediction are all one class.', 'interval by slopes', 'scale from min to max', 0.0),
     ('geometric_mean', 'binary', ['g_mean'], 0.0, 1.0, 'higher', [], true, 'Geometric mean of recall and specificity. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 0.0),
-    ('adjusted_geometric_mean', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Batuwita and Palade''s geometric mean, drawn toward specificity as negatives grow common. It is 0 when recall is. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 0.0),
+    ('adjusted_geometric_mean', 'binary', [], 0.0, 1.0, 'higher', [], false, 'Batuwita and Palade''s geometric mean, drawn toward specificity as negatives grow common. It is 0 when recall is. Null when the truth has one class. It has no interval.', 'interval by slopes', 'scale from min to max', 0.0),
     ('adjusted_f', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Maratea''s geometric mean of F2 for the positive class and F0.5 for the negative one. Null when truth and prediction are all one class.', 'interval by slopes', 'scale from min to max', 0.0),
     ('index_balanced_accuracy', 'binary', ['iba'], 0.0, 1.0, 'higher', ['iba_alpha'], true, 'García''s recall times specificity, raised by `iba_alpha` of the lead that recall has. The default is imbalanced-learn''s; pycm''s IBA takes 1. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 0.0),
     ('optimized_precision', 'binary', [], -1.0, 1.0, 'higher', [], false, 'Ranawana and Palade''s accuracy less the relative gap between recall and specificity. Null when the truth has one class, or no prediction is right. It has no interval.', 'interval by slopes', 'scale from min to max', -1.0),
@@ -2872,10 +2872,12 @@ SET VARIABLE _cm_programs = MAP {
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
-        50 coalesce(sum(fn), 0) AS _{name}_s4
-        50 coalesce(sum((1 - agrees) * cell * (abs(_{name}_r1 - _{name}_r2) - 1)), 0) AS _{name}_s5
-        50 coalesce(sum(_{name}_r3 * (_{name}_r4 - _{name}_r5) + _{name}_r5 * (_{name}_r4 - _{name}_r3)), 0) AS _{name}_s6
-        51 CASE WHEN _{name}_s2 = 0 THEN 1 - _{name}_s3 * (_{name}_s4 + _{name}_s5) / nullif(_{name}_s6, 0) END AS _{name}_g1
+        50 coalesce(sum((1 - agrees) * cell * abs(_{name}_r1 - _{name}_r2)), 0) AS _{name}_s4
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s5
+        50 coalesce(sum(fn), 0) AS _{name}_s6
+        50 coalesce(sum((1 - agrees) * cell), 0) AS _{name}_s7
+        50 coalesce(sum(_{name}_r3 * (_{name}_r4 - _{name}_r5) + _{name}_r5 * (_{name}_r4 - _{name}_r3)), 0) AS _{name}_s8
+        51 CASE WHEN _{name}_s2 = 0 THEN 1 - _{name}_s3 * (_{name}_s4 + _cm_sqrt(_{name}_s5 * (_{name}_s5 + 1) * 0.16666666666666666e0) * (_{name}_s6 - _{name}_s7)) / nullif(_{name}_s8, 0) END AS _{name}_g1
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix kappa_linear slopes': $$
@@ -2883,51 +2885,54 @@ SET VARIABLE _cm_programs = MAP {
         21 max(multilabel) OVER _group AS _{name}_dr1
         21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
         21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
-        21 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr4
-        21 coalesce(sum(position) OVER _row, 0) AS _{name}_dr5
-        21 coalesce(sum(position) OVER _column, 0) AS _{name}_dr6
-        21 coalesce(sum(tp + fn) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr8
-        21 tp + fp + fn + tn AS _{name}_dr9
-        21 coalesce(sum(tp + fp) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr10
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr12
-        22 coalesce(sum((1 - agrees) * cell * (abs(_{name}_dr5 - _{name}_dr6) - 1)) OVER _group, 0) AS _{name}_dr7
-        22 coalesce(sum(_{name}_dr8 * (_{name}_dr9 - _{name}_dr10) + _{name}_dr10 * (_{name}_dr9 - _{name}_dr8)) OVER _group, 0) AS _{name}_dr11
-        22 1 / CASE WHEN _{name}_dr12 < 2 THEN 2e0 ELSE _{name}_dr12 END AS _{name}_dr13
-        22 0 - CASE WHEN _{name}_dr2 = 0 THEN 1e0 ELSE 0e0 END AS _{name}_dr24
-        23 tp + CASE WHEN 0 < _{name}_dr9 THEN _unit_tp END * _{name}_dr13 AS _{name}_dr14
-        23 fn + CASE WHEN 0 < _{name}_dr9 THEN _unit_fn END * _{name}_dr13 AS _{name}_dr15
-        24 coalesce(sum(_{name}_dr14 + _{name}_dr15) OVER _group, 0) AS _{name}_dr16
-        24 coalesce(sum(_{name}_dr15) OVER _group, 0) AS _{name}_dr17
-        24 coalesce(sum(_{name}_dr14 + _{name}_dr15) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr18
-        24 _{name}_dr14 + (fp + CASE WHEN 0 < _{name}_dr9 THEN _unit_fp END * _{name}_dr13) AS _{name}_dr19
-        25 _{name}_dr19 + _{name}_dr15 + (tn + CASE WHEN 0 < _{name}_dr9 THEN _unit_tn END * (2 - 3 * _{name}_dr13)) AS _{name}_dr20
-        25 coalesce(sum(_{name}_dr19) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr21
-        26 coalesce(sum(_{name}_dr18 * (_{name}_dr20 - _{name}_dr21) + _{name}_dr21 * (_{name}_dr20 - _{name}_dr18)) OVER _group, 0) AS _{name}_dr22
-        27 _{name}_dr16 * (_{name}_dr17 + _{name}_dr7) / nullif(_{name}_dr22, 0) AS _{name}_dr23
-        28 (0 - _{name}_dr24) * _{name}_dr23 / nullif(_{name}_dr22, 0) AS _{name}_dr25
-        29 coalesce((0.5e0 - _{name}_dr13) * (_{name}_dr25 + _{name}_dr25) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr26
-        29 coalesce((0.5e0 - _{name}_dr13) * _{name}_dr25 * (fp_sq / nullif(fp, 0)), 0e0) AS _{name}_dr27
-        29 coalesce((0.5e0 - _{name}_dr13) * _{name}_dr25 * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr28
-        29 _{name}_dr25 * _{name}_dr21 + _{name}_dr25 * _{name}_dr18 AS _{name}_dr30
-        29 _{name}_dr25 * (_{name}_dr20 - _{name}_dr18) + (0 - _{name}_dr25 * _{name}_dr18) AS _{name}_dr32
-        29 0 - _{name}_dr25 * _{name}_dr21 + _{name}_dr25 * (_{name}_dr20 - _{name}_dr21) AS _{name}_dr36
-        30 coalesce(sum(_{name}_dr26 * tp + _{name}_dr27 * fp + _{name}_dr28 * fn) OVER _group, 0) AS _{name}_dr29
-        30 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr30 END) OVER _group, 0) AS _{name}_dr31
-        30 coalesce(sum(CASE WHEN _{name}_dr19 IS NOT NULL THEN _{name}_dr32 END) OVER _group, 0) AS _{name}_dr33
-        30 coalesce(sum(CASE WHEN _{name}_dr19 IS NOT NULL THEN _{name}_dr32 END) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr34
-        30 CASE WHEN _{name}_dr14 + _{name}_dr15 IS NOT NULL THEN _{name}_dr36 END AS _{name}_dr37
-        31 _{name}_dr33 - _{name}_dr34 + _{name}_dr32 + _{name}_dr30 AS _{name}_dr35
-        31 coalesce(sum(_{name}_dr37) OVER _group, 0) AS _{name}_dr38
-        31 coalesce(sum(_{name}_dr37) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr39
-        32 _{name}_dr38 - _{name}_dr39 + _{name}_dr36 + _{name}_dr24 / nullif(_{name}_dr22, 0) * (_{name}_dr17 + _{name}_dr7) AS _{name}_dr40
-        40 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * (_{name}_dr4 + _{name}_dr7) / nullif(_{name}_dr11, 0) END END AS _{name}_observed
-        40 CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr23 END AS _{name}_centre
-        40 _{name}_dr29 AS _{name}_bias
-        40 _{name}_dr31 AS _{name}_shared
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr35 + _{name}_dr40 - _{name}_dr26 - _{name}_dr30 END AS _{name}_hit
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr30 + _{name}_dr24 / nullif(_{name}_dr22, 0) * _{name}_dr16 + _{name}_dr40 - _{name}_dr28 - _{name}_dr30 END AS _{name}_miss
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr35 - _{name}_dr27 - _{name}_dr30 END AS _{name}_alarm
-        40 _{name}_dr24 / nullif(_{name}_dr22, 0) * _{name}_dr16 * (abs(_{name}_dr5 - _{name}_dr6) - 1) * (1 - agrees) AS _{name}_direct
+        21 coalesce(sum(position) OVER _row, 0) AS _{name}_dr4
+        21 coalesce(sum(position) OVER _column, 0) AS _{name}_dr5
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr7
+        21 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr9
+        21 coalesce(sum((1 - agrees) * cell) OVER _group, 0) AS _{name}_dr10
+        21 coalesce(sum(tp + fn) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr11
+        21 tp + fp + fn + tn AS _{name}_dr12
+        21 coalesce(sum(tp + fp) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr13
+        22 coalesce(sum((1 - agrees) * cell * abs(_{name}_dr4 - _{name}_dr5)) OVER _group, 0) AS _{name}_dr6
+        22 _cm_sqrt(_{name}_dr7 * (_{name}_dr7 + 1) * 0.16666666666666666e0) AS _{name}_dr8
+        22 coalesce(sum(_{name}_dr11 * (_{name}_dr12 - _{name}_dr13) + _{name}_dr13 * (_{name}_dr12 - _{name}_dr11)) OVER _group, 0) AS _{name}_dr14
+        22 1 / CASE WHEN _{name}_dr7 < 2 THEN 2e0 ELSE _{name}_dr7 END AS _{name}_dr15
+        22 0 - CASE WHEN _{name}_dr2 = 0 THEN 1e0 ELSE 0e0 END AS _{name}_dr26
+        23 tp + CASE WHEN 0 < _{name}_dr12 THEN _unit_tp END * _{name}_dr15 AS _{name}_dr16
+        23 fn + CASE WHEN 0 < _{name}_dr12 THEN _unit_fn END * _{name}_dr15 AS _{name}_dr17
+        24 coalesce(sum(_{name}_dr16 + _{name}_dr17) OVER _group, 0) AS _{name}_dr18
+        24 coalesce(sum(_{name}_dr17) OVER _group, 0) AS _{name}_dr19
+        24 coalesce(sum(_{name}_dr16 + _{name}_dr17) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr21
+        24 _{name}_dr16 + (fp + CASE WHEN 0 < _{name}_dr12 THEN _unit_fp END * _{name}_dr15) AS _{name}_dr22
+        25 _{name}_dr6 + _{name}_dr8 * (_{name}_dr19 - _{name}_dr10) AS _{name}_dr20
+        25 _{name}_dr22 + _{name}_dr17 + (tn + CASE WHEN 0 < _{name}_dr12 THEN _unit_tn END * (2 - 3 * _{name}_dr15)) AS _{name}_dr23
+        25 coalesce(sum(_{name}_dr22) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr24
+        26 coalesce(sum(_{name}_dr21 * (_{name}_dr23 - _{name}_dr24) + _{name}_dr24 * (_{name}_dr23 - _{name}_dr21)) OVER _group, 0) AS _{name}_dr25
+        27 (0 - _{name}_dr26) * (_{name}_dr18 * _{name}_dr20 / nullif(_{name}_dr25, 0)) / nullif(_{name}_dr25, 0) AS _{name}_dr27
+        27 _{name}_dr26 / nullif(_{name}_dr25, 0) * _{name}_dr18 * _{name}_dr8 AS _{name}_dr43
+        28 coalesce((0.5e0 - _{name}_dr15) * (_{name}_dr27 + _{name}_dr27) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr28
+        28 coalesce((0.5e0 - _{name}_dr15) * _{name}_dr27 * (fp_sq / nullif(fp, 0)), 0e0) AS _{name}_dr29
+        28 coalesce((0.5e0 - _{name}_dr15) * _{name}_dr27 * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr30
+        28 _{name}_dr27 * _{name}_dr24 + _{name}_dr27 * _{name}_dr21 AS _{name}_dr32
+        28 _{name}_dr27 * (_{name}_dr23 - _{name}_dr21) + (0 - _{name}_dr27 * _{name}_dr21) AS _{name}_dr34
+        28 0 - _{name}_dr27 * _{name}_dr24 + _{name}_dr27 * (_{name}_dr23 - _{name}_dr24) AS _{name}_dr38
+        29 coalesce(sum(_{name}_dr28 * tp + _{name}_dr29 * fp + _{name}_dr30 * fn) OVER _group, 0) AS _{name}_dr31
+        29 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr32 END) OVER _group, 0) AS _{name}_dr33
+        29 coalesce(sum(CASE WHEN _{name}_dr22 IS NOT NULL THEN _{name}_dr34 END) OVER _group, 0) AS _{name}_dr35
+        29 coalesce(sum(CASE WHEN _{name}_dr22 IS NOT NULL THEN _{name}_dr34 END) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr36
+        29 CASE WHEN _{name}_dr16 + _{name}_dr17 IS NOT NULL THEN _{name}_dr38 END AS _{name}_dr39
+        30 _{name}_dr35 - _{name}_dr36 + _{name}_dr34 + _{name}_dr32 AS _{name}_dr37
+        30 coalesce(sum(_{name}_dr39) OVER _group, 0) AS _{name}_dr40
+        30 coalesce(sum(_{name}_dr39) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr41
+        31 _{name}_dr40 - _{name}_dr41 + _{name}_dr38 + _{name}_dr26 / nullif(_{name}_dr25, 0) * _{name}_dr20 AS _{name}_dr42
+        40 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * (_{name}_dr6 + _{name}_dr8 * (_{name}_dr9 - _{name}_dr10)) / nullif(_{name}_dr14, 0) END END AS _{name}_observed
+        40 CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr18 * _{name}_dr20 / nullif(_{name}_dr25, 0) END AS _{name}_centre
+        40 _{name}_dr31 AS _{name}_bias
+        40 _{name}_dr33 AS _{name}_shared
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr37 + _{name}_dr42 - _{name}_dr28 - _{name}_dr32 END AS _{name}_hit
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr32 + _{name}_dr43 + _{name}_dr42 - _{name}_dr30 - _{name}_dr32 END AS _{name}_miss
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr37 - _{name}_dr29 - _{name}_dr32 END AS _{name}_alarm
+        40 (0 - _{name}_dr43 + _{name}_dr26 / nullif(_{name}_dr25, 0) * _{name}_dr18 * abs(_{name}_dr4 - _{name}_dr5)) * (1 - agrees) AS _{name}_direct
         40 0e0 AS _{name}_fall
         40 0e0 AS _{name}_rise
         uses units
@@ -2949,12 +2954,14 @@ SET VARIABLE _cm_programs = MAP {
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
-        50 coalesce(sum(fn), 0) AS _{name}_s4
-        50 coalesce(sum((1 - agrees) * cell * (abs(_{name}_r1 - _{name}_r2) * abs(_{name}_r1 - _{name}_r2) - 1)), 0) AS _{name}_s5
-        50 coalesce(sum((tp + fn + (tp + fp)) * ((position - _{name}_r4) * (position - _{name}_r4))), 0) AS _{name}_s6
-        50 coalesce(sum((tp + fn) * (position - _{name}_r4)), 0) AS _{name}_s7
-        50 coalesce(sum((tp + fp) * (position - _{name}_r4)), 0) AS _{name}_s8
-        51 CASE WHEN _{name}_s2 = 0 THEN 1 - _{name}_s3 * (_{name}_s4 + _{name}_s5) / nullif(_{name}_s3 * _{name}_s6 - 2 * _{name}_s7 * _{name}_s8, 0) END AS _{name}_g1
+        50 coalesce(sum((1 - agrees) * cell * (abs(_{name}_r1 - _{name}_r2) * abs(_{name}_r1 - _{name}_r2))), 0) AS _{name}_s4
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s5
+        50 coalesce(sum(fn), 0) AS _{name}_s6
+        50 coalesce(sum((1 - agrees) * cell), 0) AS _{name}_s7
+        50 coalesce(sum((tp + fn + (tp + fp)) * ((position - _{name}_r4) * (position - _{name}_r4))), 0) AS _{name}_s8
+        50 coalesce(sum((tp + fn) * (position - _{name}_r4)), 0) AS _{name}_s9
+        50 coalesce(sum((tp + fp) * (position - _{name}_r4)), 0) AS _{name}_s10
+        51 CASE WHEN _{name}_s2 = 0 THEN 1 - _{name}_s3 * (_{name}_s4 + _cm_sqrt(_{name}_s5 * (_{name}_s5 + 1) * ((2 * (_{name}_s5 * _{name}_s5) - 3) / 30)) * (_{name}_s6 - _{name}_s7)) / nullif(_{name}_s3 * _{name}_s8 - 2 * _{name}_s9 * _{name}_s10, 0) END AS _{name}_g1
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix kappa_quadratic slopes': $$
@@ -2962,43 +2969,46 @@ SET VARIABLE _cm_programs = MAP {
         21 max(multilabel) OVER _group AS _{name}_dr1
         21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
         21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
-        21 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr4
-        21 coalesce(sum(position) OVER _row, 0) AS _{name}_dr5
-        21 coalesce(sum(position) OVER _column, 0) AS _{name}_dr6
-        21 max(tp + fn) OVER _group AS _{name}_dr9
-        21 0 < tp + fp + fn + tn AS _{name}_dr15
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr16
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr28
-        22 abs(_{name}_dr5 - _{name}_dr6) * abs(_{name}_dr5 - _{name}_dr6) - 1 AS _{name}_dr7
-        22 max(CASE WHEN tp + fn = _{name}_dr9 THEN position END) OVER _group AS _{name}_dr10
-        22 1 / CASE WHEN _{name}_dr16 < 2 THEN 2e0 ELSE _{name}_dr16 END AS _{name}_dr17
-        22 0 - CASE WHEN _{name}_dr2 = 0 THEN 1e0 ELSE 0e0 END AS _{name}_dr29
-        23 coalesce(sum((1 - agrees) * cell * _{name}_dr7) OVER _group, 0) AS _{name}_dr8
-        23 (position - _{name}_dr10) * (position - _{name}_dr10) AS _{name}_dr11
-        23 coalesce(sum((tp + fn) * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr13
-        23 coalesce(sum((tp + fp) * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr14
-        23 tp + CASE WHEN _{name}_dr15 THEN _unit_tp END * _{name}_dr17 AS _{name}_dr18
-        23 fn + CASE WHEN _{name}_dr15 THEN _unit_fn END * _{name}_dr17 AS _{name}_dr19
-        24 coalesce(sum((tp + fn + (tp + fp)) * _{name}_dr11) OVER _group, 0) AS _{name}_dr12
-        24 coalesce(sum(_{name}_dr18 + _{name}_dr19) OVER _group, 0) AS _{name}_dr20
-        24 coalesce(sum(_{name}_dr19) OVER _group, 0) AS _{name}_dr21
-        24 _{name}_dr18 + (fp + CASE WHEN _{name}_dr15 THEN _unit_fp END * _{name}_dr17) AS _{name}_dr22
-        24 coalesce(sum((_{name}_dr18 + _{name}_dr19) * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr24
-        25 coalesce(sum((_{name}_dr18 + _{name}_dr19 + _{name}_dr22) * _{name}_dr11) OVER _group, 0) AS _{name}_dr23
-        25 coalesce(sum(_{name}_dr22 * (position - _{name}_dr10)) OVER _group, 0) AS _{name}_dr25
-        26 nullif(_{name}_dr20 * _{name}_dr23 - 2 * _{name}_dr24 * _{name}_dr25, 0) AS _{name}_dr26
-        27 _{name}_dr20 * (_{name}_dr21 + _{name}_dr8) / _{name}_dr26 AS _{name}_dr27
-        28 (0 - _{name}_dr29) * _{name}_dr27 / _{name}_dr26 AS _{name}_dr30
-        29 (0 - _{name}_dr30) * (2 * _{name}_dr24) * (position - _{name}_dr10) + _{name}_dr30 * _{name}_dr20 * _{name}_dr11 AS _{name}_dr31
-        29 (0 - _{name}_dr30) * _{name}_dr25 * 2 * (position - _{name}_dr10) + _{name}_dr30 * _{name}_dr20 * _{name}_dr11 + (_{name}_dr30 * _{name}_dr23 + _{name}_dr29 / _{name}_dr26 * (_{name}_dr21 + _{name}_dr8)) AS _{name}_dr32
-        40 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * (_{name}_dr4 + _{name}_dr8) / nullif(_{name}_dr3 * _{name}_dr12 - 2 * _{name}_dr13 * _{name}_dr14, 0) END END AS _{name}_observed
-        40 CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr27 END AS _{name}_centre
+        21 coalesce(sum(position) OVER _row, 0) AS _{name}_dr4
+        21 coalesce(sum(position) OVER _column, 0) AS _{name}_dr5
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr8
+        21 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr10
+        21 coalesce(sum((1 - agrees) * cell) OVER _group, 0) AS _{name}_dr11
+        21 max(tp + fn) OVER _group AS _{name}_dr12
+        21 0 < tp + fp + fn + tn AS _{name}_dr18
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr30
+        22 abs(_{name}_dr4 - _{name}_dr5) * abs(_{name}_dr4 - _{name}_dr5) AS _{name}_dr6
+        22 _cm_sqrt(_{name}_dr8 * (_{name}_dr8 + 1) * ((2 * (_{name}_dr8 * _{name}_dr8) - 3) / 30)) AS _{name}_dr9
+        22 max(CASE WHEN tp + fn = _{name}_dr12 THEN position END) OVER _group AS _{name}_dr13
+        22 1 / CASE WHEN _{name}_dr8 < 2 THEN 2e0 ELSE _{name}_dr8 END AS _{name}_dr19
+        22 0 - CASE WHEN _{name}_dr2 = 0 THEN 1e0 ELSE 0e0 END AS _{name}_dr31
+        23 coalesce(sum((1 - agrees) * cell * _{name}_dr6) OVER _group, 0) AS _{name}_dr7
+        23 (position - _{name}_dr13) * (position - _{name}_dr13) AS _{name}_dr14
+        23 coalesce(sum((tp + fn) * (position - _{name}_dr13)) OVER _group, 0) AS _{name}_dr16
+        23 coalesce(sum((tp + fp) * (position - _{name}_dr13)) OVER _group, 0) AS _{name}_dr17
+        23 tp + CASE WHEN _{name}_dr18 THEN _unit_tp END * _{name}_dr19 AS _{name}_dr20
+        23 fn + CASE WHEN _{name}_dr18 THEN _unit_fn END * _{name}_dr19 AS _{name}_dr21
+        24 coalesce(sum((tp + fn + (tp + fp)) * _{name}_dr14) OVER _group, 0) AS _{name}_dr15
+        24 coalesce(sum(_{name}_dr20 + _{name}_dr21) OVER _group, 0) AS _{name}_dr22
+        24 coalesce(sum(_{name}_dr21) OVER _group, 0) AS _{name}_dr23
+        24 _{name}_dr20 + (fp + CASE WHEN _{name}_dr18 THEN _unit_fp END * _{name}_dr19) AS _{name}_dr25
+        24 coalesce(sum((_{name}_dr20 + _{name}_dr21) * (position - _{name}_dr13)) OVER _group, 0) AS _{name}_dr27
+        25 _{name}_dr7 + _{name}_dr9 * (_{name}_dr23 - _{name}_dr11) AS _{name}_dr24
+        25 coalesce(sum((_{name}_dr20 + _{name}_dr21 + _{name}_dr25) * _{name}_dr14) OVER _group, 0) AS _{name}_dr26
+        25 coalesce(sum(_{name}_dr25 * (position - _{name}_dr13)) OVER _group, 0) AS _{name}_dr28
+        26 nullif(_{name}_dr22 * _{name}_dr26 - 2 * _{name}_dr27 * _{name}_dr28, 0) AS _{name}_dr29
+        27 (0 - _{name}_dr31) * (_{name}_dr22 * _{name}_dr24 / _{name}_dr29) / _{name}_dr29 AS _{name}_dr32
+        27 _{name}_dr31 / _{name}_dr29 * _{name}_dr22 * _{name}_dr9 AS _{name}_dr35
+        28 (0 - _{name}_dr32) * (2 * _{name}_dr27) * (position - _{name}_dr13) + _{name}_dr32 * _{name}_dr22 * _{name}_dr14 AS _{name}_dr33
+        28 (0 - _{name}_dr32) * _{name}_dr28 * 2 * (position - _{name}_dr13) + _{name}_dr32 * _{name}_dr22 * _{name}_dr14 + (_{name}_dr32 * _{name}_dr26 + _{name}_dr31 / _{name}_dr29 * _{name}_dr24) AS _{name}_dr34
+        40 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * (_{name}_dr7 + _{name}_dr9 * (_{name}_dr10 - _{name}_dr11)) / nullif(_{name}_dr3 * _{name}_dr15 - 2 * _{name}_dr16 * _{name}_dr17, 0) END END AS _{name}_observed
+        40 CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr22 * _{name}_dr24 / _{name}_dr29 END AS _{name}_centre
         40 0e0 AS _{name}_bias
-        40 _{name}_dr28 AS _{name}_shared
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr31 + _{name}_dr32 END AS _{name}_hit
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr29 / _{name}_dr26 * _{name}_dr20 + _{name}_dr32 END AS _{name}_miss
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr31 END AS _{name}_alarm
-        40 _{name}_dr29 / _{name}_dr26 * _{name}_dr20 * _{name}_dr7 * (1 - agrees) AS _{name}_direct
+        40 _{name}_dr30 AS _{name}_shared
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr33 + _{name}_dr34 END AS _{name}_hit
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr35 + _{name}_dr34 END AS _{name}_miss
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr33 END AS _{name}_alarm
+        40 (0 - _{name}_dr35 + _{name}_dr31 / _{name}_dr29 * _{name}_dr22 * _{name}_dr6) * (1 - agrees) AS _{name}_direct
         40 0e0 AS _{name}_fall
         40 0e0 AS _{name}_rise
         uses units

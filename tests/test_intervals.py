@@ -229,6 +229,16 @@ def test_a_listed_label_without_rows_adds_no_uncertainty(engine):
     assert padded["accuracy_samples"].item() == approx(1 - padded["hamming_loss"].item())
 
 
+def test_a_sample_without_far_errors_allows_for_them():
+    """Quadratic kappa hangs on rare errors across the whole scale."""
+    shares = np.where(np.eye(5), 0.99, 0.0025) / 5
+    drawn = np.random.default_rng(0).multinomial(200, shares.ravel(), 1000).reshape(-1, 5, 5)
+    options = {"by": "case", "count": "n", "metrics": "qwk", "confidence": 0.95}
+    low, high = ends(cmsql.overall_metrics(stored(drawn), **options).collect(), "qwk")
+    truth = cohens_kappa(shares * 1e6, wt="quadratic").kappa
+    assert np.mean((low <= truth) & (truth <= high)) > 0.93
+
+
 def test_a_macro_average_of_many_small_classes_is_covered():
     """Each class's F1 is biased low, which does not average out: uncorrected, 67% are covered."""
     random, shape = np.random.default_rng(0), (300, 500)

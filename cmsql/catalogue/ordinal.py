@@ -5,7 +5,7 @@ from math import inf
 from cmsql.catalogue.correctness import IN_TRUTH
 from cmsql.catalogue.counts import Counts, Matrix
 from cmsql.catalogue.registry import matrix_metric
-from cmsql.formula import Term, how_many, largest, running, total, when
+from cmsql.formula import Term, how_many, largest, running, sqrt, total, when
 
 
 def _steps(m: Matrix) -> Term:
@@ -19,8 +19,11 @@ def _if_ordered(m: Matrix, value: Term) -> Term:
 
 
 def _weighted_kappa(m: Matrix, power: int, by_chance: Term) -> Term:
-    # Each error's first step is counted by class, where intervals add their pseudo-errors.
-    observed = m.errors + total((1 - m.agrees) * m.cell * (_steps(m) ** power - 1))
+    # An interval adds errors to the classes and to no cell. They get the root mean square of the
+    # weights of all wrong cells, since a sample may lack the rare, far errors that count most.
+    k, wrong = m.class_count, (1 - m.agrees) * m.cell
+    typical = sqrt(k * (k + 1) * {1: 1 / 6, 2: (2 * k**2 - 3) / 30}[power])
+    observed = total(wrong * _steps(m) ** power) + typical * (m.errors - total(wrong))
     return _if_ordered(m, 1 - m.n * observed / by_chance)
 
 

@@ -86,7 +86,8 @@ def geometric_mean(c: Counts) -> Term:
     return sqrt(recall(c) * specificity(c))
 
 
-@metric(bounds=(0, 1), better="higher", pycm="AGM")
+# It jumps where recall reaches 0, which no slope can follow.
+@metric(bounds=(0, 1), better="higher", interval=False, pycm="AGM")
 def adjusted_geometric_mean(c: Counts) -> Term:
     """Batuwita and Palade's geometric mean, drawn toward specificity as negatives grow common.
 
