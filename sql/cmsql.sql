@@ -1775,23 +1775,23 @@ SET VARIABLE _cm_programs = MAP {
         41 (_{name}_observed + _{name}_centre) / 2 - _{name}_bias AS _{name}_ir14
         42 1 / CASE WHEN _{name}_ir2 < 2 THEN 2e0 ELSE _{name}_ir2 END AS _{name}_ir3
         42 CASE WHEN 0 < agrees THEN _{name}_ir8 ELSE _{name}_ir9 + _{name}_ir10 END + coalesce(_{name}_direct, 0e0) AS _{name}_ir11
-        42 CASE WHEN _{name}_ir1 THEN _unit_tp END * (_{name}_shared + _{name}_hit) AS _{name}_ir12
-        42 CASE WHEN _{name}_ir1 THEN _unit_fn END * (_{name}_shared + _{name}_miss) AS _{name}_ir13
-        43 tp + CASE WHEN _{name}_ir1 THEN _unit_tp END * _{name}_ir3 AS _{name}_ir4
-        43 fp + CASE WHEN _{name}_ir1 THEN _unit_fp END * _{name}_ir3 AS _{name}_ir5
-        43 fn + CASE WHEN _{name}_ir1 THEN _unit_fn END * _{name}_ir3 AS _{name}_ir6
-        44 (_{name}_ir4 * _{name}_hit + _{name}_ir5 * _{name}_alarm + _{name}_ir6 * _{name}_miss) / nullif(_{name}_ir4 + _{name}_ir5 + _{name}_ir6 + (tn + CASE WHEN _{name}_ir1 THEN _unit_tn END * (2 - 3 * _{name}_ir3)), 0) AS _{name}_ir7
+        42 CASE WHEN _{name}_ir1 THEN __unit_tp END * (_{name}_shared + _{name}_hit) AS _{name}_ir12
+        42 CASE WHEN _{name}_ir1 THEN __unit_fn END * (_{name}_shared + _{name}_miss) AS _{name}_ir13
+        43 tp + CASE WHEN _{name}_ir1 THEN __unit_tp END * _{name}_ir3 AS _{name}_ir4
+        43 fp + CASE WHEN _{name}_ir1 THEN __unit_fp END * _{name}_ir3 AS _{name}_ir5
+        43 fn + CASE WHEN _{name}_ir1 THEN __unit_fn END * _{name}_ir3 AS _{name}_ir6
+        44 (_{name}_ir4 * _{name}_hit + _{name}_ir5 * _{name}_alarm + _{name}_ir6 * _{name}_miss) / nullif(_{name}_ir4 + _{name}_ir5 + _{name}_ir6 + (tn + CASE WHEN _{name}_ir1 THEN __unit_tn END * (2 - 3 * _{name}_ir3)), 0) AS _{name}_ir7
         50 max(_{name}_observed) AS _{name}_is1
         50 max(_{name}_centre) AS _{name}_is2
         50 max(multilabel) AS _{name}_is3
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is4
-        50 coalesce(sum(_cm_sqrt((tp_sq + CASE WHEN _{name}_ir1 THEN _unit_tp END * CASE WHEN _{name}_ir1 THEN _unit_tp END * (2 * _{name}_ir3)) * ((_{name}_hit - _{name}_ir7) * (_{name}_hit - _{name}_ir7)) + (fp_sq + CASE WHEN _{name}_ir1 THEN _unit_fp END * CASE WHEN _{name}_ir1 THEN _unit_fp END * (2 * _{name}_ir3)) * ((_{name}_alarm - _{name}_ir7) * (_{name}_alarm - _{name}_ir7)) + (fn_sq + CASE WHEN _{name}_ir1 THEN _unit_fn END * CASE WHEN _{name}_ir1 THEN _unit_fn END * (2 * _{name}_ir3)) * ((_{name}_miss - _{name}_ir7) * (_{name}_miss - _{name}_ir7)) + (tn_sq + CASE WHEN _{name}_ir1 THEN _unit_tn END * CASE WHEN _{name}_ir1 THEN _unit_tn END * (2 * _{name}_ir3)) * ((0 - _{name}_ir7) * (0 - _{name}_ir7)))), 0) AS _{name}_is5
+        50 coalesce(sum(_cm_sqrt((tp_sq + CASE WHEN _{name}_ir1 THEN __unit_tp END * CASE WHEN _{name}_ir1 THEN __unit_tp END * (2 * _{name}_ir3)) * ((_{name}_hit - _{name}_ir7) * (_{name}_hit - _{name}_ir7)) + (fp_sq + CASE WHEN _{name}_ir1 THEN __unit_fp END * CASE WHEN _{name}_ir1 THEN __unit_fp END * (2 * _{name}_ir3)) * ((_{name}_alarm - _{name}_ir7) * (_{name}_alarm - _{name}_ir7)) + (fn_sq + CASE WHEN _{name}_ir1 THEN __unit_fn END * CASE WHEN _{name}_ir1 THEN __unit_fn END * (2 * _{name}_ir3)) * ((_{name}_miss - _{name}_ir7) * (_{name}_miss - _{name}_ir7)) + (tn_sq + CASE WHEN _{name}_ir1 THEN __unit_tn END * CASE WHEN _{name}_ir1 THEN __unit_tn END * (2 * _{name}_ir3)) * ((0 - _{name}_ir7) * (0 - _{name}_ir7)))), 0) AS _{name}_is5
         50 coalesce(sum(cell_sq * (_{name}_ir11 * _{name}_ir11)), 0) AS _{name}_is6
         50 coalesce(sum(_{name}_ir12 * _{name}_ir12), 0) AS _{name}_is7
-        50 coalesce(sum(_{name}_ir13 * _{name}_ir13 + CASE WHEN _{name}_ir1 THEN _unit_fp END * _{name}_alarm * (CASE WHEN _{name}_ir1 THEN _unit_fp END * _{name}_alarm)), 0) AS _{name}_is8
+        50 coalesce(sum(_{name}_ir13 * _{name}_ir13 + CASE WHEN _{name}_ir1 THEN __unit_fp END * _{name}_alarm * (CASE WHEN _{name}_ir1 THEN __unit_fp END * _{name}_alarm)), 0) AS _{name}_is8
         50 coalesce(sum(_{name}_ir13), 0) AS _{name}_is9
-        50 coalesce(sum(CASE WHEN _{name}_ir1 THEN _unit_fp END * _{name}_alarm), 0) AS _{name}_is10
-        50 coalesce(sum(_{name}_ir13 * (CASE WHEN _{name}_ir1 THEN _unit_fp END * _{name}_alarm)), 0) AS _{name}_is11
+        50 coalesce(sum(CASE WHEN _{name}_ir1 THEN __unit_fp END * _{name}_alarm), 0) AS _{name}_is10
+        50 coalesce(sum(_{name}_ir13 * (CASE WHEN _{name}_ir1 THEN __unit_fp END * _{name}_alarm)), 0) AS _{name}_is11
         50 max(_{name}_ir14 - _{name}_fall) AS _{name}_is12
         50 max(_{name}_ir14 + _{name}_rise) AS _{name}_is13
         51 _{name}_is6 + 2 * (1 / CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END * (_{name}_is7 + _{name}_is8 + 2 * coalesce((_{name}_is9 * _{name}_is10 - _{name}_is11) / nullif(_{name}_is4 - 1, 0), 0e0))) AS _{name}_ig1
@@ -1803,10 +1803,10 @@ SET VARIABLE _cm_programs = MAP {
         uses units
     $$,
     'units': $$
-        04 1e0 AS _unit_tp
-        04 1e0 AS _unit_fp
-        04 1e0 AS _unit_fn
-        04 1e0 AS _unit_tn
+        04 1e0 AS __unit_tp
+        04 1e0 AS __unit_fp
+        04 1e0 AS __unit_fn
+        04 1e0 AS __unit_tn
     $$,
     'accuracy interval': $$
         51 tp + fp + fn + tn AS _{name}_ir1
@@ -1986,15 +1986,15 @@ SET VARIABLE _cm_programs = MAP {
     $$,
     'interval by slopes': $$
         51 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_ir1
-        51 {metric}(tp + _unit_tp / 2, fp + _unit_fp / 2, fn + _unit_fn / 2, tn + _unit_tn / 2{parameters}) AS _{name}_ir2
-        51 [{metric}((tp + _unit_tp / 2) * _by[1], (fp + _unit_fp / 2) * _by[2], (fn + _unit_fn / 2) * _by[3], (tn + _unit_tn / 2) * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_ir3
-        52 (_{name}_ir3[1] - _{name}_ir3[2]) / nullif(2 * ((tp + _unit_tp / 2) * 0.015625e0), 0) AS _{name}_ir4
-        52 (_{name}_ir3[3] - _{name}_ir3[4]) / nullif(2 * ((fp + _unit_fp / 2) * 0.015625e0), 0) AS _{name}_ir5
-        52 (_{name}_ir3[5] - _{name}_ir3[6]) / nullif(2 * ((fn + _unit_fn / 2) * 0.015625e0), 0) AS _{name}_ir6
-        52 (_{name}_ir3[7] - _{name}_ir3[8]) / nullif(2 * ((tn + _unit_tn / 2) * 0.015625e0), 0) AS _{name}_ir7
+        51 {metric}(tp + __unit_tp / 2, fp + __unit_fp / 2, fn + __unit_fn / 2, tn + __unit_tn / 2{parameters}) AS _{name}_ir2
+        51 [{metric}((tp + __unit_tp / 2) * _by[1], (fp + __unit_fp / 2) * _by[2], (fn + __unit_fn / 2) * _by[3], (tn + __unit_tn / 2) * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_ir3
+        52 (_{name}_ir3[1] - _{name}_ir3[2]) / nullif(2 * ((tp + __unit_tp / 2) * 0.015625e0), 0) AS _{name}_ir4
+        52 (_{name}_ir3[3] - _{name}_ir3[4]) / nullif(2 * ((fp + __unit_fp / 2) * 0.015625e0), 0) AS _{name}_ir5
+        52 (_{name}_ir3[5] - _{name}_ir3[6]) / nullif(2 * ((fn + __unit_fn / 2) * 0.015625e0), 0) AS _{name}_ir6
+        52 (_{name}_ir3[7] - _{name}_ir3[8]) / nullif(2 * ((tn + __unit_tn / 2) * 0.015625e0), 0) AS _{name}_ir7
         60 _{name}_ir1 AS _{name}_observed
         60 _{name}_ir2 AS _{name}_centre
-        60 (tp_sq + _unit_tp * _unit_tp) * (_{name}_ir4 * _{name}_ir4) + (fp_sq + _unit_fp * _unit_fp) * (_{name}_ir5 * _{name}_ir5) + (fn_sq + _unit_fn * _unit_fn) * (_{name}_ir6 * _{name}_ir6) + (tn_sq + _unit_tn * _unit_tn) * (_{name}_ir7 * _{name}_ir7) AS _{name}_variance
+        60 (tp_sq + __unit_tp * __unit_tp) * (_{name}_ir4 * _{name}_ir4) + (fp_sq + __unit_fp * __unit_fp) * (_{name}_ir5 * _{name}_ir5) + (fn_sq + __unit_fn * __unit_fn) * (_{name}_ir6 * _{name}_ir6) + (tn_sq + __unit_tn * __unit_tn) * (_{name}_ir7 * _{name}_ir7) AS _{name}_variance
         60 (_{name}_ir1 + _{name}_ir2) / 2 AS _{name}_lowest
         60 (_{name}_ir1 + _{name}_ir2) / 2 AS _{name}_highest
         uses units
@@ -2004,15 +2004,15 @@ SET VARIABLE _cm_programs = MAP {
     $$,
     'interval of a mean': $$
         51 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_ir1
-        51 {metric}(tp + _unit_tp / 2, fp + _unit_fp / 2, fn + _unit_fn / 2, tn + _unit_tn / 2{parameters}) AS _{name}_ir2
-        51 [{metric}((tp + _unit_tp / 2) * _by[1], (fp + _unit_fp / 2) * _by[2], (fn + _unit_fn / 2) * _by[3], (tn + _unit_tn / 2) * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_ir3
-        52 (_{name}_ir3[1] - _{name}_ir3[2]) / nullif(2 * ((tp + _unit_tp / 2) * 0.015625e0), 0) AS _{name}_ir4
-        52 (_{name}_ir3[3] - _{name}_ir3[4]) / nullif(2 * ((fp + _unit_fp / 2) * 0.015625e0), 0) AS _{name}_ir5
-        52 (_{name}_ir3[5] - _{name}_ir3[6]) / nullif(2 * ((fn + _unit_fn / 2) * 0.015625e0), 0) AS _{name}_ir6
-        52 (_{name}_ir3[7] - _{name}_ir3[8]) / nullif(2 * ((tn + _unit_tn / 2) * 0.015625e0), 0) AS _{name}_ir7
+        51 {metric}(tp + __unit_tp / 2, fp + __unit_fp / 2, fn + __unit_fn / 2, tn + __unit_tn / 2{parameters}) AS _{name}_ir2
+        51 [{metric}((tp + __unit_tp / 2) * _by[1], (fp + __unit_fp / 2) * _by[2], (fn + __unit_fn / 2) * _by[3], (tn + __unit_tn / 2) * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_ir3
+        52 (_{name}_ir3[1] - _{name}_ir3[2]) / nullif(2 * ((tp + __unit_tp / 2) * 0.015625e0), 0) AS _{name}_ir4
+        52 (_{name}_ir3[3] - _{name}_ir3[4]) / nullif(2 * ((fp + __unit_fp / 2) * 0.015625e0), 0) AS _{name}_ir5
+        52 (_{name}_ir3[5] - _{name}_ir3[6]) / nullif(2 * ((fn + __unit_fn / 2) * 0.015625e0), 0) AS _{name}_ir6
+        52 (_{name}_ir3[7] - _{name}_ir3[8]) / nullif(2 * ((tn + __unit_tn / 2) * 0.015625e0), 0) AS _{name}_ir7
         60 _{name}_ir1 AS _{name}_observed
         60 _{name}_ir2 AS _{name}_centre
-        60 (tp_sq + _unit_tp * _unit_tp) * (_{name}_ir4 * _{name}_ir4) + (fp_sq + _unit_fp * _unit_fp) * (_{name}_ir5 * _{name}_ir5) + (fn_sq + _unit_fn * _unit_fn) * (_{name}_ir6 * _{name}_ir6) + (tn_sq + _unit_tn * _unit_tn) * (_{name}_ir7 * _{name}_ir7) AS _{name}_variance
+        60 (tp_sq + __unit_tp * __unit_tp) * (_{name}_ir4 * _{name}_ir4) + (fp_sq + __unit_fp * __unit_fp) * (_{name}_ir5 * _{name}_ir5) + (fn_sq + __unit_fn * __unit_fn) * (_{name}_ir6 * _{name}_ir6) + (tn_sq + __unit_tn * __unit_tn) * (_{name}_ir7 * _{name}_ir7) AS _{name}_variance
         60 (_{name}_ir1 + _{name}_ir2) / 2 AS _{name}_lowest
         60 (_{name}_ir1 + _{name}_ir2) / 2 AS _{name}_highest
         uses units
@@ -2050,10 +2050,10 @@ SET VARIABLE _cm_programs = MAP {
         07 coalesce(sum(CASE WHEN _{name}_dr1 IS NULL AND 0 < _{name}_dr2 THEN 1e0 END) OVER _group, 0) AS _{name}_dr3
         07 coalesce(sum(_{name}_dr2 * coalesce(coalesce(_{name}_dr1, coalesce({zero_division}, {worst})), 0e0)) OVER _group, 0) AS _{name}_dr5
         07 coalesce(sum(_{name}_dr2) OVER _group, 0) AS _{name}_dr6
-        07 tp + CASE WHEN _{name}_dr7 THEN _unit_tp END * _{name}_dr9 AS _{name}_dr10
-        07 fp + CASE WHEN _{name}_dr7 THEN _unit_fp END * _{name}_dr9 AS _{name}_dr11
-        07 fn + CASE WHEN _{name}_dr7 THEN _unit_fn END * _{name}_dr9 AS _{name}_dr12
-        07 tn + CASE WHEN _{name}_dr7 THEN _unit_tn END * (2 - 3 * _{name}_dr9) AS _{name}_dr13
+        07 tp + CASE WHEN _{name}_dr7 THEN __unit_tp END * _{name}_dr9 AS _{name}_dr10
+        07 fp + CASE WHEN _{name}_dr7 THEN __unit_fp END * _{name}_dr9 AS _{name}_dr11
+        07 fn + CASE WHEN _{name}_dr7 THEN __unit_fn END * _{name}_dr9 AS _{name}_dr12
+        07 tn + CASE WHEN _{name}_dr7 THEN __unit_tn END * (2 - 3 * _{name}_dr9) AS _{name}_dr13
         07 CASE WHEN {skip_undefined} AND {zero_division} IS NULL THEN 0e0 ELSE _{name}_dr35 / nullif(_{name}_dr36, 0) END AS _{name}_dr37
         08 CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_dr3 ELSE 0e0 END = 0 AS _{name}_dr4
         08 {metric}(_{name}_dr10, _{name}_dr11, _{name}_dr12, _{name}_dr13{parameters}) AS _{name}_dr14
@@ -2114,10 +2114,10 @@ SET VARIABLE _cm_programs = MAP {
         05 0 < tp + fp + fn + tn AS _{name}_dr5
         05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr6
         06 1 / CASE WHEN _{name}_dr6 < 2 THEN 2e0 ELSE _{name}_dr6 END AS _{name}_dr7
-        07 coalesce(sum(CASE WHEN position IS NOT NULL THEN tp + CASE WHEN _{name}_dr5 THEN _unit_tp END * _{name}_dr7 ELSE 0e0 END) OVER _group, 0) AS _{name}_dr8
-        07 coalesce(sum(CASE WHEN position IS NOT NULL THEN fp + CASE WHEN _{name}_dr5 THEN _unit_fp END * _{name}_dr7 ELSE 0e0 END) OVER _group, 0) AS _{name}_dr9
-        07 coalesce(sum(CASE WHEN position IS NOT NULL THEN fn + CASE WHEN _{name}_dr5 THEN _unit_fn END * _{name}_dr7 ELSE 0e0 END) OVER _group, 0) AS _{name}_dr10
-        07 coalesce(sum(CASE WHEN position IS NOT NULL THEN tn + CASE WHEN _{name}_dr5 THEN _unit_tn END * (2 - 3 * _{name}_dr7) ELSE 0e0 END) OVER _group, 0) AS _{name}_dr11
+        07 coalesce(sum(CASE WHEN position IS NOT NULL THEN tp + CASE WHEN _{name}_dr5 THEN __unit_tp END * _{name}_dr7 ELSE 0e0 END) OVER _group, 0) AS _{name}_dr8
+        07 coalesce(sum(CASE WHEN position IS NOT NULL THEN fp + CASE WHEN _{name}_dr5 THEN __unit_fp END * _{name}_dr7 ELSE 0e0 END) OVER _group, 0) AS _{name}_dr9
+        07 coalesce(sum(CASE WHEN position IS NOT NULL THEN fn + CASE WHEN _{name}_dr5 THEN __unit_fn END * _{name}_dr7 ELSE 0e0 END) OVER _group, 0) AS _{name}_dr10
+        07 coalesce(sum(CASE WHEN position IS NOT NULL THEN tn + CASE WHEN _{name}_dr5 THEN __unit_tn END * (2 - 3 * _{name}_dr7) ELSE 0e0 END) OVER _group, 0) AS _{name}_dr11
         08 [{metric}(_{name}_dr8 * _by[1], _{name}_dr9 * _by[2], _{name}_dr10 * _by[3], _{name}_dr11 * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_dr12
         09 CASE WHEN position IS NOT NULL THEN (_{name}_dr12[7] - _{name}_dr12[8]) / nullif(2 * (_{name}_dr11 * 0.015625e0), 0) ELSE 0e0 END AS _{name}_dr13
         10 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr13 END) OVER _group, 0) AS _{name}_dr14
@@ -2162,10 +2162,10 @@ SET VARIABLE _cm_programs = MAP {
         07 coalesce(sum(CASE WHEN _{name}_dr1 IS NULL AND 0 < CASE WHEN _{name}_dr2 THEN 0e0 ELSE _{name}_dr3 END THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
         07 coalesce(sum(CASE WHEN _{name}_dr2 THEN 0e0 ELSE _{name}_dr3 END * coalesce(coalesce(_{name}_dr1, coalesce({zero_division}, {worst})), 0e0)) OVER _group, 0) AS _{name}_dr5
         07 coalesce(sum(CASE WHEN _{name}_dr2 THEN 0e0 ELSE _{name}_dr3 END) OVER _group, 0) AS _{name}_dr6
-        07 tp + CASE WHEN _{name}_dr7 THEN _unit_tp END * _{name}_dr9 AS _{name}_dr10
-        07 fn + CASE WHEN _{name}_dr7 THEN _unit_fn END * _{name}_dr9 AS _{name}_dr11
-        07 fp + CASE WHEN _{name}_dr7 THEN _unit_fp END * _{name}_dr9 AS _{name}_dr15
-        07 tn + CASE WHEN _{name}_dr7 THEN _unit_tn END * (2 - 3 * _{name}_dr9) AS _{name}_dr16
+        07 tp + CASE WHEN _{name}_dr7 THEN __unit_tp END * _{name}_dr9 AS _{name}_dr10
+        07 fn + CASE WHEN _{name}_dr7 THEN __unit_fn END * _{name}_dr9 AS _{name}_dr11
+        07 fp + CASE WHEN _{name}_dr7 THEN __unit_fp END * _{name}_dr9 AS _{name}_dr15
+        07 tn + CASE WHEN _{name}_dr7 THEN __unit_tn END * (2 - 3 * _{name}_dr9) AS _{name}_dr16
         07 CASE WHEN {skip_undefined} AND {zero_division} IS NULL THEN 0e0 ELSE _{name}_dr44 / nullif(_{name}_dr45, 0) END AS _{name}_dr46
         08 CASE WHEN _{name}_dr2 THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN CASE WHEN 0 < tp + fn THEN _{name}_dr10 + _{name}_dr11 ELSE 0e0 END ELSE 0e0 END END AS _{name}_dr12
         08 {metric}(_{name}_dr10, _{name}_dr15, _{name}_dr11, _{name}_dr16{parameters}) AS _{name}_dr17
@@ -2272,9 +2272,9 @@ SET VARIABLE _cm_programs = MAP {
         05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr7
         05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr12
         06 1 / CASE WHEN _{name}_dr7 < 2 THEN 2e0 ELSE _{name}_dr7 END AS _{name}_dr8
-        07 tp + CASE WHEN _{name}_dr6 THEN _unit_tp END * _{name}_dr8 AS _{name}_dr9
+        07 tp + CASE WHEN _{name}_dr6 THEN __unit_tp END * _{name}_dr8 AS _{name}_dr9
         08 coalesce(sum(_{name}_dr9) OVER _group, 0) AS _{name}_dr10
-        08 coalesce(sum(_{name}_dr9 + (fn + CASE WHEN _{name}_dr6 THEN _unit_fn END * _{name}_dr8)) OVER _group, 0) AS _{name}_dr11
+        08 coalesce(sum(_{name}_dr9 + (fn + CASE WHEN _{name}_dr6 THEN __unit_fn END * _{name}_dr8)) OVER _group, 0) AS _{name}_dr11
         09 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr10 / nullif(_{name}_dr11, 0)) / nullif(_{name}_dr11, 0) AS _{name}_dr13
         19 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr4 / nullif(_{name}_dr5, 0) END AS _{name}_observed
         19 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr10 / nullif(_{name}_dr11, 0) END AS _{name}_centre
@@ -2307,9 +2307,9 @@ SET VARIABLE _cm_programs = MAP {
         05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr7
         05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr12
         06 1 / CASE WHEN _{name}_dr7 < 2 THEN 2e0 ELSE _{name}_dr7 END AS _{name}_dr8
-        07 fn + CASE WHEN _{name}_dr6 THEN _unit_fn END * _{name}_dr8 AS _{name}_dr9
+        07 fn + CASE WHEN _{name}_dr6 THEN __unit_fn END * _{name}_dr8 AS _{name}_dr9
         08 coalesce(sum(_{name}_dr9) OVER _group, 0) AS _{name}_dr10
-        08 coalesce(sum(tp + CASE WHEN _{name}_dr6 THEN _unit_tp END * _{name}_dr8 + _{name}_dr9) OVER _group, 0) AS _{name}_dr11
+        08 coalesce(sum(tp + CASE WHEN _{name}_dr6 THEN __unit_tp END * _{name}_dr8 + _{name}_dr9) OVER _group, 0) AS _{name}_dr11
         09 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr10 / nullif(_{name}_dr11, 0)) / nullif(_{name}_dr11, 0) AS _{name}_dr13
         19 CASE WHEN 0 < _{name}_dr1 THEN 1 - _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr4 / nullif(_{name}_dr5, 0) END AS _{name}_observed
         19 CASE WHEN 0 < _{name}_dr1 THEN 1 - _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr10 / nullif(_{name}_dr11, 0) END AS _{name}_centre
@@ -2341,11 +2341,11 @@ SET VARIABLE _cm_programs = MAP {
         05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr7
         06 coalesce(sum(_{name}_dr3) OVER _group, 0) AS _{name}_dr4
         06 1 / CASE WHEN _{name}_dr7 < 2 THEN 2e0 ELSE _{name}_dr7 END AS _{name}_dr8
-        07 fp + CASE WHEN 0 < _{name}_dr3 THEN _unit_fp END * _{name}_dr8 AS _{name}_dr9
-        07 fn + CASE WHEN 0 < _{name}_dr3 THEN _unit_fn END * _{name}_dr8 AS _{name}_dr10
-        07 tp + CASE WHEN 0 < _{name}_dr3 THEN _unit_tp END * _{name}_dr8 AS _{name}_dr12
+        07 fp + CASE WHEN 0 < _{name}_dr3 THEN __unit_fp END * _{name}_dr8 AS _{name}_dr9
+        07 fn + CASE WHEN 0 < _{name}_dr3 THEN __unit_fn END * _{name}_dr8 AS _{name}_dr10
+        07 tp + CASE WHEN 0 < _{name}_dr3 THEN __unit_tp END * _{name}_dr8 AS _{name}_dr12
         08 coalesce(sum(_{name}_dr9 + _{name}_dr10) OVER _group, 0) AS _{name}_dr11
-        08 coalesce(sum(_{name}_dr12 + _{name}_dr9 + _{name}_dr10 + (tn + CASE WHEN 0 < _{name}_dr3 THEN _unit_tn END * (2 - 3 * _{name}_dr8))) OVER _group, 0) AS _{name}_dr13
+        08 coalesce(sum(_{name}_dr12 + _{name}_dr9 + _{name}_dr10 + (tn + CASE WHEN 0 < _{name}_dr3 THEN __unit_tn END * (2 - 3 * _{name}_dr8))) OVER _group, 0) AS _{name}_dr13
         08 coalesce(sum(_{name}_dr10) OVER _group, 0) AS _{name}_dr14
         08 coalesce(sum(_{name}_dr12 + _{name}_dr10) OVER _group, 0) AS _{name}_dr15
         09 (0 - CASE WHEN 0 < _{name}_dr1 THEN 1e0 ELSE 0e0 END) * (_{name}_dr11 / nullif(_{name}_dr13, 0)) / nullif(_{name}_dr13, 0) AS _{name}_dr16
@@ -2387,8 +2387,8 @@ SET VARIABLE _cm_programs = MAP {
         05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr17
         06 1 / CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END AS _{name}_dr6
         06 CASE WHEN 0 < tp + fn THEN 1 / nullif(_{name}_dr3, 0) ELSE 0e0 END AS _{name}_dr10
-        07 tp + CASE WHEN _{name}_dr4 THEN _unit_tp END * _{name}_dr6 AS _{name}_dr7
-        08 nullif(_{name}_dr7 + (fn + CASE WHEN _{name}_dr4 THEN _unit_fn END * _{name}_dr6), 0) AS _{name}_dr8
+        07 tp + CASE WHEN _{name}_dr4 THEN __unit_tp END * _{name}_dr6 AS _{name}_dr7
+        08 nullif(_{name}_dr7 + (fn + CASE WHEN _{name}_dr4 THEN __unit_fn END * _{name}_dr6), 0) AS _{name}_dr8
         09 coalesce(sum(CASE WHEN 0 < tp + fn THEN _{name}_dr7 / _{name}_dr8 END) OVER _group, 0) AS _{name}_dr9
         09 1 / _{name}_dr8 * (0 - _{name}_dr10) AS _{name}_dr11
         09 (0 - _{name}_dr10) * (_{name}_dr7 / _{name}_dr8) / _{name}_dr8 AS _{name}_dr12
@@ -2432,8 +2432,8 @@ SET VARIABLE _cm_programs = MAP {
         05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr17
         06 1 / CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END AS _{name}_dr6
         06 CASE WHEN 0 < tp + fn THEN 1 / nullif(_{name}_dr2 - 1, 0) * _{name}_dr2 / nullif(_{name}_dr2, 0) ELSE 0e0 END AS _{name}_dr10
-        07 tp + CASE WHEN _{name}_dr4 THEN _unit_tp END * _{name}_dr6 AS _{name}_dr7
-        08 nullif(_{name}_dr7 + (fn + CASE WHEN _{name}_dr4 THEN _unit_fn END * _{name}_dr6), 0) AS _{name}_dr8
+        07 tp + CASE WHEN _{name}_dr4 THEN __unit_tp END * _{name}_dr6 AS _{name}_dr7
+        08 nullif(_{name}_dr7 + (fn + CASE WHEN _{name}_dr4 THEN __unit_fn END * _{name}_dr6), 0) AS _{name}_dr8
         09 coalesce(sum(CASE WHEN 0 < tp + fn THEN _{name}_dr7 / _{name}_dr8 END) OVER _group, 0) AS _{name}_dr9
         09 1 / _{name}_dr8 * (0 - _{name}_dr10) AS _{name}_dr11
         09 (0 - _{name}_dr10) * (_{name}_dr7 / _{name}_dr8) / _{name}_dr8 AS _{name}_dr12
@@ -2533,10 +2533,10 @@ SET VARIABLE _cm_programs = MAP {
         05 0 < tp + fp + fn + tn AS _{name}_dr4
         05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr5
         06 1 / CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END AS _{name}_dr6
-        07 tp + CASE WHEN _{name}_dr4 THEN _unit_tp END * _{name}_dr6 AS _{name}_dr7
-        07 tn + CASE WHEN _{name}_dr4 THEN _unit_tn END * (2 - 3 * _{name}_dr6) AS _{name}_dr8
-        07 fp + CASE WHEN _{name}_dr4 THEN _unit_fp END * _{name}_dr6 AS _{name}_dr9
-        07 fn + CASE WHEN _{name}_dr4 THEN _unit_fn END * _{name}_dr6 AS _{name}_dr10
+        07 tp + CASE WHEN _{name}_dr4 THEN __unit_tp END * _{name}_dr6 AS _{name}_dr7
+        07 tn + CASE WHEN _{name}_dr4 THEN __unit_tn END * (2 - 3 * _{name}_dr6) AS _{name}_dr8
+        07 fp + CASE WHEN _{name}_dr4 THEN __unit_fp END * _{name}_dr6 AS _{name}_dr9
+        07 fn + CASE WHEN _{name}_dr4 THEN __unit_fn END * _{name}_dr6 AS _{name}_dr10
         08 coalesce(sum(_{name}_dr7 * _{name}_dr8 - _{name}_dr9 * _{name}_dr10) OVER _group, 0) AS _{name}_dr11
         08 coalesce(sum((_{name}_dr7 + _{name}_dr10) * (_{name}_dr10 + _{name}_dr8)) OVER _group, 0) AS _{name}_dr12
         09 -1 * (_{name}_dr11 / nullif(_{name}_dr12, 0)) / nullif(_{name}_dr12, 0) AS _{name}_dr13
@@ -2589,10 +2589,10 @@ SET VARIABLE _cm_programs = MAP {
         05 0 < tp + fp + fn + tn AS _{name}_dr5
         05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr6
         06 1 / CASE WHEN _{name}_dr6 < 2 THEN 2e0 ELSE _{name}_dr6 END AS _{name}_dr7
-        07 tp + CASE WHEN _{name}_dr5 THEN _unit_tp END * _{name}_dr7 AS _{name}_dr8
-        07 tn + CASE WHEN _{name}_dr5 THEN _unit_tn END * (2 - 3 * _{name}_dr7) AS _{name}_dr9
-        07 fp + CASE WHEN _{name}_dr5 THEN _unit_fp END * _{name}_dr7 AS _{name}_dr10
-        07 fn + CASE WHEN _{name}_dr5 THEN _unit_fn END * _{name}_dr7 AS _{name}_dr11
+        07 tp + CASE WHEN _{name}_dr5 THEN __unit_tp END * _{name}_dr7 AS _{name}_dr8
+        07 tn + CASE WHEN _{name}_dr5 THEN __unit_tn END * (2 - 3 * _{name}_dr7) AS _{name}_dr9
+        07 fp + CASE WHEN _{name}_dr5 THEN __unit_fp END * _{name}_dr7 AS _{name}_dr10
+        07 fn + CASE WHEN _{name}_dr5 THEN __unit_fn END * _{name}_dr7 AS _{name}_dr11
         08 coalesce(sum(_{name}_dr8 * _{name}_dr9 - _{name}_dr10 * _{name}_dr11) OVER _group, 0) AS _{name}_dr12
         08 coalesce(sum((_{name}_dr8 + _{name}_dr11) * (_{name}_dr10 + _{name}_dr9)) OVER _group, 0) AS _{name}_dr13
         08 coalesce(sum((_{name}_dr8 + _{name}_dr10) * (_{name}_dr11 + _{name}_dr9)) OVER _group, 0) AS _{name}_dr14
@@ -2641,10 +2641,10 @@ SET VARIABLE _cm_programs = MAP {
         05 0 < tp + fp + fn + tn AS _{name}_dr5
         05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr6
         06 1 / CASE WHEN _{name}_dr6 < 2 THEN 2e0 ELSE _{name}_dr6 END AS _{name}_dr7
-        07 fn + CASE WHEN _{name}_dr5 THEN _unit_fn END * _{name}_dr7 AS _{name}_dr8
-        07 tp + CASE WHEN _{name}_dr5 THEN _unit_tp END * _{name}_dr7 AS _{name}_dr10
-        07 fp + CASE WHEN _{name}_dr5 THEN _unit_fp END * _{name}_dr7 AS _{name}_dr12
-        07 tn + CASE WHEN _{name}_dr5 THEN _unit_tn END * (2 - 3 * _{name}_dr7) AS _{name}_dr14
+        07 fn + CASE WHEN _{name}_dr5 THEN __unit_fn END * _{name}_dr7 AS _{name}_dr8
+        07 tp + CASE WHEN _{name}_dr5 THEN __unit_tp END * _{name}_dr7 AS _{name}_dr10
+        07 fp + CASE WHEN _{name}_dr5 THEN __unit_fp END * _{name}_dr7 AS _{name}_dr12
+        07 tn + CASE WHEN _{name}_dr5 THEN __unit_tn END * (2 - 3 * _{name}_dr7) AS _{name}_dr14
         08 coalesce(sum(_{name}_dr8) OVER _group, 0) AS _{name}_dr9
         08 coalesce(sum(_{name}_dr10 + _{name}_dr8) OVER _group, 0) AS _{name}_dr11
         08 _{name}_dr10 + _{name}_dr8 + (_{name}_dr10 + _{name}_dr12) AS _{name}_dr13
@@ -2707,10 +2707,10 @@ SET VARIABLE _cm_programs = MAP {
         05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr5
         05 0 < tp + fp + fn + tn AS _{name}_dr6
         06 1 / CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END AS _{name}_dr7
-        07 fn + CASE WHEN _{name}_dr6 THEN _unit_fn END * _{name}_dr7 AS _{name}_dr8
-        07 tp + CASE WHEN _{name}_dr6 THEN _unit_tp END * _{name}_dr7 AS _{name}_dr10
-        07 fp + CASE WHEN _{name}_dr6 THEN _unit_fp END * _{name}_dr7 AS _{name}_dr12
-        07 tn + CASE WHEN _{name}_dr6 THEN _unit_tn END * (2 - 3 * _{name}_dr7) AS _{name}_dr14
+        07 fn + CASE WHEN _{name}_dr6 THEN __unit_fn END * _{name}_dr7 AS _{name}_dr8
+        07 tp + CASE WHEN _{name}_dr6 THEN __unit_tp END * _{name}_dr7 AS _{name}_dr10
+        07 fp + CASE WHEN _{name}_dr6 THEN __unit_fp END * _{name}_dr7 AS _{name}_dr12
+        07 tn + CASE WHEN _{name}_dr6 THEN __unit_tn END * (2 - 3 * _{name}_dr7) AS _{name}_dr14
         08 coalesce(sum(_{name}_dr8) OVER _group, 0) AS _{name}_dr9
         08 coalesce(sum(_{name}_dr10 + _{name}_dr8) OVER _group, 0) AS _{name}_dr11
         08 _{name}_dr10 + _{name}_dr8 + (_{name}_dr10 + _{name}_dr12) AS _{name}_dr13
@@ -2764,9 +2764,9 @@ SET VARIABLE _cm_programs = MAP {
         05 0 < tp + fp + fn + tn AS _{name}_dr5
         05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr11
         06 1 / CASE WHEN _{name}_dr4 < 2 THEN 2e0 ELSE _{name}_dr4 END AS _{name}_dr6
-        07 fn + CASE WHEN _{name}_dr5 THEN _unit_fn END * _{name}_dr6 AS _{name}_dr7
+        07 fn + CASE WHEN _{name}_dr5 THEN __unit_fn END * _{name}_dr6 AS _{name}_dr7
         08 coalesce(sum(_{name}_dr7) OVER _group, 0) AS _{name}_dr8
-        08 coalesce(sum(tp + CASE WHEN _{name}_dr5 THEN _unit_tp END * _{name}_dr6 + _{name}_dr7) OVER _group, 0) AS _{name}_dr9
+        08 coalesce(sum(tp + CASE WHEN _{name}_dr5 THEN __unit_tp END * _{name}_dr6 + _{name}_dr7) OVER _group, 0) AS _{name}_dr9
         09 nullif(_{name}_dr9 * (1 - 1 / nullif(_{name}_dr4, 0)), 0) AS _{name}_dr10
         10 _{name}_dr8 / _{name}_dr10 / _{name}_dr10 * (1 - 1 / nullif(_{name}_dr4, 0)) AS _{name}_dr12
         19 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr2 / nullif(_{name}_dr3 * (1 - 1 / nullif(_{name}_dr4, 0)), 0) END AS _{name}_observed
@@ -2804,9 +2804,9 @@ SET VARIABLE _cm_programs = MAP {
         05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr5
         05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr10
         06 1 / CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END AS _{name}_dr6
-        07 tp + CASE WHEN _{name}_dr4 THEN _unit_tp END * _{name}_dr6 AS _{name}_dr7
+        07 tp + CASE WHEN _{name}_dr4 THEN __unit_tp END * _{name}_dr6 AS _{name}_dr7
         08 coalesce(sum(_{name}_dr7) OVER _group, 0) AS _{name}_dr8
-        08 coalesce(sum(_{name}_dr7 + (fn + CASE WHEN _{name}_dr4 THEN _unit_fn END * _{name}_dr6)) OVER _group, 0) AS _{name}_dr9
+        08 coalesce(sum(_{name}_dr7 + (fn + CASE WHEN _{name}_dr4 THEN __unit_fn END * _{name}_dr6)) OVER _group, 0) AS _{name}_dr9
         09 -2 * (_{name}_dr8 / nullif(_{name}_dr9, 0)) / nullif(_{name}_dr9, 0) AS _{name}_dr11
         19 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 2 * (_{name}_dr2 / nullif(_{name}_dr3, 0)) - 1 END AS _{name}_observed
         19 2 * (_{name}_dr8 / nullif(_{name}_dr9, 0)) - 1 AS _{name}_centre
@@ -2834,10 +2834,10 @@ SET VARIABLE _cm_programs = MAP {
         05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr5
         05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr15
         06 1 / CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END AS _{name}_dr6
-        07 tp + CASE WHEN _{name}_dr4 THEN _unit_tp END * _{name}_dr6 AS _{name}_dr7
+        07 tp + CASE WHEN _{name}_dr4 THEN __unit_tp END * _{name}_dr6 AS _{name}_dr7
         08 coalesce(sum(_{name}_dr7 * _{name}_dr7) OVER _group, 0) AS _{name}_dr8
-        08 _{name}_dr7 + (fn + CASE WHEN _{name}_dr4 THEN _unit_fn END * _{name}_dr6) AS _{name}_dr9
-        08 _{name}_dr7 + (fp + CASE WHEN _{name}_dr4 THEN _unit_fp END * _{name}_dr6) AS _{name}_dr10
+        08 _{name}_dr7 + (fn + CASE WHEN _{name}_dr4 THEN __unit_fn END * _{name}_dr6) AS _{name}_dr9
+        08 _{name}_dr7 + (fp + CASE WHEN _{name}_dr4 THEN __unit_fp END * _{name}_dr6) AS _{name}_dr10
         09 coalesce(sum(_{name}_dr9 * _{name}_dr10) OVER _group, 0) AS _{name}_dr11
         10 -1 * (_{name}_dr8 / nullif(_{name}_dr11, 0)) / nullif(_{name}_dr11, 0) AS _{name}_dr12
         11 coalesce((0.5e0 - _{name}_dr6) * (2 * (1 / nullif(_{name}_dr11, 0)) + _{name}_dr12 + _{name}_dr12) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr13
@@ -2898,14 +2898,14 @@ SET VARIABLE _cm_programs = MAP {
         22 coalesce(sum(_{name}_dr11 * (_{name}_dr12 - _{name}_dr13) + _{name}_dr13 * (_{name}_dr12 - _{name}_dr11)) OVER _group, 0) AS _{name}_dr14
         22 1 / CASE WHEN _{name}_dr7 < 2 THEN 2e0 ELSE _{name}_dr7 END AS _{name}_dr15
         22 0 - CASE WHEN _{name}_dr2 = 0 THEN 1e0 ELSE 0e0 END AS _{name}_dr26
-        23 tp + CASE WHEN 0 < _{name}_dr12 THEN _unit_tp END * _{name}_dr15 AS _{name}_dr16
-        23 fn + CASE WHEN 0 < _{name}_dr12 THEN _unit_fn END * _{name}_dr15 AS _{name}_dr17
+        23 tp + CASE WHEN 0 < _{name}_dr12 THEN __unit_tp END * _{name}_dr15 AS _{name}_dr16
+        23 fn + CASE WHEN 0 < _{name}_dr12 THEN __unit_fn END * _{name}_dr15 AS _{name}_dr17
         24 coalesce(sum(_{name}_dr16 + _{name}_dr17) OVER _group, 0) AS _{name}_dr18
         24 coalesce(sum(_{name}_dr17) OVER _group, 0) AS _{name}_dr19
         24 coalesce(sum(_{name}_dr16 + _{name}_dr17) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr21
-        24 _{name}_dr16 + (fp + CASE WHEN 0 < _{name}_dr12 THEN _unit_fp END * _{name}_dr15) AS _{name}_dr22
+        24 _{name}_dr16 + (fp + CASE WHEN 0 < _{name}_dr12 THEN __unit_fp END * _{name}_dr15) AS _{name}_dr22
         25 _{name}_dr6 + _{name}_dr8 * (_{name}_dr19 - _{name}_dr10) AS _{name}_dr20
-        25 _{name}_dr22 + _{name}_dr17 + (tn + CASE WHEN 0 < _{name}_dr12 THEN _unit_tn END * (2 - 3 * _{name}_dr15)) AS _{name}_dr23
+        25 _{name}_dr22 + _{name}_dr17 + (tn + CASE WHEN 0 < _{name}_dr12 THEN __unit_tn END * (2 - 3 * _{name}_dr15)) AS _{name}_dr23
         25 coalesce(sum(_{name}_dr22) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr24
         26 coalesce(sum(_{name}_dr21 * (_{name}_dr23 - _{name}_dr24) + _{name}_dr24 * (_{name}_dr23 - _{name}_dr21)) OVER _group, 0) AS _{name}_dr25
         27 (0 - _{name}_dr26) * (_{name}_dr18 * _{name}_dr20 / nullif(_{name}_dr25, 0)) / nullif(_{name}_dr25, 0) AS _{name}_dr27
@@ -2986,12 +2986,12 @@ SET VARIABLE _cm_programs = MAP {
         23 (position - _{name}_dr13) * (position - _{name}_dr13) AS _{name}_dr14
         23 coalesce(sum((tp + fn) * (position - _{name}_dr13)) OVER _group, 0) AS _{name}_dr16
         23 coalesce(sum((tp + fp) * (position - _{name}_dr13)) OVER _group, 0) AS _{name}_dr17
-        23 tp + CASE WHEN _{name}_dr18 THEN _unit_tp END * _{name}_dr19 AS _{name}_dr20
-        23 fn + CASE WHEN _{name}_dr18 THEN _unit_fn END * _{name}_dr19 AS _{name}_dr21
+        23 tp + CASE WHEN _{name}_dr18 THEN __unit_tp END * _{name}_dr19 AS _{name}_dr20
+        23 fn + CASE WHEN _{name}_dr18 THEN __unit_fn END * _{name}_dr19 AS _{name}_dr21
         24 coalesce(sum((tp + fn + (tp + fp)) * _{name}_dr14) OVER _group, 0) AS _{name}_dr15
         24 coalesce(sum(_{name}_dr20 + _{name}_dr21) OVER _group, 0) AS _{name}_dr22
         24 coalesce(sum(_{name}_dr21) OVER _group, 0) AS _{name}_dr23
-        24 _{name}_dr20 + (fp + CASE WHEN _{name}_dr18 THEN _unit_fp END * _{name}_dr19) AS _{name}_dr25
+        24 _{name}_dr20 + (fp + CASE WHEN _{name}_dr18 THEN __unit_fp END * _{name}_dr19) AS _{name}_dr25
         24 coalesce(sum((_{name}_dr20 + _{name}_dr21) * (position - _{name}_dr13)) OVER _group, 0) AS _{name}_dr27
         25 _{name}_dr7 + _{name}_dr9 * (_{name}_dr23 - _{name}_dr11) AS _{name}_dr24
         25 coalesce(sum((_{name}_dr20 + _{name}_dr21 + _{name}_dr25) * _{name}_dr14) OVER _group, 0) AS _{name}_dr26
@@ -3555,15 +3555,15 @@ SET VARIABLE _cm_programs = MAP {
     $$,
     'binary estimate': $$
         51 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_r1
-        51 [{metric}((tp + _unit_tp / 2) * _by[1], (fp + _unit_fp / 2) * _by[2], (fn + _unit_fn / 2) * _by[3], (tn + _unit_tn / 2) * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_r2
-        52 (_{name}_r2[1] - _{name}_r2[2]) / nullif(2 * ((tp + _unit_tp / 2) * 0.015625e0), 0) AS _{name}_r3
-        52 (_{name}_r2[5] - _{name}_r2[6]) / nullif(2 * ((fn + _unit_fn / 2) * 0.015625e0), 0) AS _{name}_r4
-        52 (_{name}_r2[3] - _{name}_r2[4]) / nullif(2 * ((fp + _unit_fp / 2) * 0.015625e0), 0) AS _{name}_r5
-        52 (_{name}_r2[7] - _{name}_r2[8]) / nullif(2 * ((tn + _unit_tn / 2) * 0.015625e0), 0) AS _{name}_r6
+        51 [{metric}((tp + __unit_tp / 2) * _by[1], (fp + __unit_fp / 2) * _by[2], (fn + __unit_fn / 2) * _by[3], (tn + __unit_tn / 2) * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_r2
+        52 (_{name}_r2[1] - _{name}_r2[2]) / nullif(2 * ((tp + __unit_tp / 2) * 0.015625e0), 0) AS _{name}_r3
+        52 (_{name}_r2[5] - _{name}_r2[6]) / nullif(2 * ((fn + __unit_fn / 2) * 0.015625e0), 0) AS _{name}_r4
+        52 (_{name}_r2[3] - _{name}_r2[4]) / nullif(2 * ((fp + __unit_fp / 2) * 0.015625e0), 0) AS _{name}_r5
+        52 (_{name}_r2[7] - _{name}_r2[8]) / nullif(2 * ((tn + __unit_tn / 2) * 0.015625e0), 0) AS _{name}_r6
         99 coalesce(_{name}_r1, {zero_division}) AS _out_{name}_value
-        99 CASE WHEN _{name}_r1 IS NOT NULL THEN {metric}(tp + _unit_tp / 2, fp + _unit_fp / 2, fn + _unit_fn / 2, tn + _unit_tn / 2{parameters}) END AS _out_{name}_centre
+        99 CASE WHEN _{name}_r1 IS NOT NULL THEN {metric}(tp + __unit_tp / 2, fp + __unit_fp / 2, fn + __unit_fn / 2, tn + __unit_tn / 2{parameters}) END AS _out_{name}_centre
         99 CASE WHEN 0 < actual THEN CASE WHEN 0 < predicted THEN _{name}_r3 ELSE _{name}_r4 END ELSE CASE WHEN 0 < predicted THEN _{name}_r5 ELSE _{name}_r6 END END AS _out_{name}_slope
-        99 _unit_tp * _unit_tp * 0.5e0 * (_{name}_r3 * _{name}_r3) + _unit_fp * _unit_fp * 0.5e0 * (_{name}_r5 * _{name}_r5) + _unit_fn * _unit_fn * 0.5e0 * (_{name}_r4 * _{name}_r4) + _unit_tn * _unit_tn * 0.5e0 * (_{name}_r6 * _{name}_r6) AS _out_{name}_added
+        99 __unit_tp * __unit_tp * 0.5e0 * (_{name}_r3 * _{name}_r3) + __unit_fp * __unit_fp * 0.5e0 * (_{name}_r5 * _{name}_r5) + __unit_fn * __unit_fn * 0.5e0 * (_{name}_r4 * _{name}_r4) + __unit_tn * __unit_tn * 0.5e0 * (_{name}_r6 * _{name}_r6) AS _out_{name}_added
         99 0e0 AS _out_{name}_fallback
         uses units
     $$,
@@ -3578,13 +3578,13 @@ SET VARIABLE _cm_programs = MAP {
         41 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_er8
         41 0 < tp + fp + fn + tn AS _{name}_er9
         42 CASE WHEN _{name}_er1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_er1 THEN {max} ELSE _{name}_er1 END END AS _{name}_er2
-        42 CASE WHEN _{name}_er9 THEN _unit_tp END * (_{name}_shared + _{name}_hit) AS _{name}_er10
-        42 CASE WHEN _{name}_er9 THEN _unit_fn END * (_{name}_shared + _{name}_miss) AS _{name}_er12
-        42 coalesce(sum(CASE WHEN _{name}_er9 THEN _unit_fp END * _{name}_alarm) OVER _group, 0) AS _{name}_er15
+        42 CASE WHEN _{name}_er9 THEN __unit_tp END * (_{name}_shared + _{name}_hit) AS _{name}_er10
+        42 CASE WHEN _{name}_er9 THEN __unit_fn END * (_{name}_shared + _{name}_miss) AS _{name}_er12
+        42 coalesce(sum(CASE WHEN _{name}_er9 THEN __unit_fp END * _{name}_alarm) OVER _group, 0) AS _{name}_er15
         43 coalesce(sum(_{name}_er10 * _{name}_er10) OVER _group, 0) AS _{name}_er11
-        43 coalesce(sum(_{name}_er12 * _{name}_er12 + CASE WHEN _{name}_er9 THEN _unit_fp END * _{name}_alarm * (CASE WHEN _{name}_er9 THEN _unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_er13
+        43 coalesce(sum(_{name}_er12 * _{name}_er12 + CASE WHEN _{name}_er9 THEN __unit_fp END * _{name}_alarm * (CASE WHEN _{name}_er9 THEN __unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_er13
         43 coalesce(sum(_{name}_er12) OVER _group, 0) AS _{name}_er14
-        43 coalesce(sum(_{name}_er12 * (CASE WHEN _{name}_er9 THEN _unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_er16
+        43 coalesce(sum(_{name}_er12 * (CASE WHEN _{name}_er9 THEN __unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_er16
         49 coalesce(_{name}_er2, {zero_division}) AS _out_{name}_value
         49 CASE WHEN _{name}_er2 IS NOT NULL THEN _{name}_er3 - _{name}_er4 END AS _out_{name}_centre
         49 CASE WHEN 0 < agrees THEN _{name}_er5 ELSE _{name}_er6 + _{name}_er7 END + coalesce(_{name}_direct, 0e0) AS _out_{name}_slope
@@ -3650,23 +3650,23 @@ SET VARIABLE _cm_programs = MAP {
 
 SET VARIABLE _cm_weighted_programs = MAP {
     'units': $$
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS _unit_r1
-        02 coalesce((tp_sq + fn_sq) / nullif(tp + fn, 0), _unit_r1) AS _unit_r2
-        02 coalesce((tp_sq + fp_sq) / nullif(tp + fp, 0), _unit_r1) AS _unit_r3
-        02 coalesce((fp_sq + tn_sq) / nullif(fp + tn, 0), _unit_r1) AS _unit_r5
-        02 coalesce((fn_sq + tn_sq) / nullif(fn + tn, 0), _unit_r1) AS _unit_r7
-        03 CASE WHEN _unit_r2 <= _unit_r3 THEN _unit_r2 ELSE CASE WHEN _unit_r3 < _unit_r2 THEN _unit_r3 END END AS _unit_r4
-        03 CASE WHEN _unit_r5 <= _unit_r3 THEN _unit_r5 ELSE CASE WHEN _unit_r3 < _unit_r5 THEN _unit_r3 END END AS _unit_r6
-        03 CASE WHEN _unit_r2 <= _unit_r7 THEN _unit_r2 ELSE CASE WHEN _unit_r7 < _unit_r2 THEN _unit_r7 END END AS _unit_r8
-        03 CASE WHEN _unit_r5 <= _unit_r7 THEN _unit_r5 ELSE CASE WHEN _unit_r7 < _unit_r5 THEN _unit_r7 END END AS _unit_r9
-        04 coalesce(CASE WHEN _unit_r4 <= tp_sq / nullif(tp, 0) THEN tp_sq / nullif(tp, 0) ELSE CASE WHEN tp_sq / nullif(tp, 0) < _unit_r4 THEN _unit_r4 END END, _unit_r2) AS _unit_tp
-        04 coalesce(CASE WHEN _unit_r6 <= fp_sq / nullif(fp, 0) THEN fp_sq / nullif(fp, 0) ELSE CASE WHEN fp_sq / nullif(fp, 0) < _unit_r6 THEN _unit_r6 END END, _unit_r5) AS _unit_fp
-        04 coalesce(CASE WHEN _unit_r8 <= fn_sq / nullif(fn, 0) THEN fn_sq / nullif(fn, 0) ELSE CASE WHEN fn_sq / nullif(fn, 0) < _unit_r8 THEN _unit_r8 END END, _unit_r2) AS _unit_fn
-        04 coalesce(CASE WHEN _unit_r9 <= tn_sq / nullif(tn, 0) THEN tn_sq / nullif(tn, 0) ELSE CASE WHEN tn_sq / nullif(tn, 0) < _unit_r9 THEN _unit_r9 END END, _unit_r5) AS _unit_tn
+        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS __unit_r1
+        02 coalesce((tp_sq + fn_sq) / nullif(tp + fn, 0), __unit_r1) AS __unit_r2
+        02 coalesce((tp_sq + fp_sq) / nullif(tp + fp, 0), __unit_r1) AS __unit_r3
+        02 coalesce((fp_sq + tn_sq) / nullif(fp + tn, 0), __unit_r1) AS __unit_r5
+        02 coalesce((fn_sq + tn_sq) / nullif(fn + tn, 0), __unit_r1) AS __unit_r7
+        03 CASE WHEN __unit_r2 <= __unit_r3 THEN __unit_r2 ELSE CASE WHEN __unit_r3 < __unit_r2 THEN __unit_r3 END END AS __unit_r4
+        03 CASE WHEN __unit_r5 <= __unit_r3 THEN __unit_r5 ELSE CASE WHEN __unit_r3 < __unit_r5 THEN __unit_r3 END END AS __unit_r6
+        03 CASE WHEN __unit_r2 <= __unit_r7 THEN __unit_r2 ELSE CASE WHEN __unit_r7 < __unit_r2 THEN __unit_r7 END END AS __unit_r8
+        03 CASE WHEN __unit_r5 <= __unit_r7 THEN __unit_r5 ELSE CASE WHEN __unit_r7 < __unit_r5 THEN __unit_r7 END END AS __unit_r9
+        04 coalesce(CASE WHEN __unit_r4 <= tp_sq / nullif(tp, 0) THEN tp_sq / nullif(tp, 0) ELSE CASE WHEN tp_sq / nullif(tp, 0) < __unit_r4 THEN __unit_r4 END END, __unit_r2) AS __unit_tp
+        04 coalesce(CASE WHEN __unit_r6 <= fp_sq / nullif(fp, 0) THEN fp_sq / nullif(fp, 0) ELSE CASE WHEN fp_sq / nullif(fp, 0) < __unit_r6 THEN __unit_r6 END END, __unit_r5) AS __unit_fp
+        04 coalesce(CASE WHEN __unit_r8 <= fn_sq / nullif(fn, 0) THEN fn_sq / nullif(fn, 0) ELSE CASE WHEN fn_sq / nullif(fn, 0) < __unit_r8 THEN __unit_r8 END END, __unit_r2) AS __unit_fn
+        04 coalesce(CASE WHEN __unit_r9 <= tn_sq / nullif(tn, 0) THEN tn_sq / nullif(tn, 0) ELSE CASE WHEN tn_sq / nullif(tn, 0) < __unit_r9 THEN __unit_r9 END END, __unit_r5) AS __unit_tn
     $$,
     'accuracy interval': $$
         51 tp + fp + fn + tn AS _{name}_ir1
-        52 (1 - (tp + tn) / nullif(_{name}_ir1, 0)) * ((tp_sq + tn_sq + (_unit_tp + _unit_tn) / 2 * ((_unit_tp + _unit_tn) / 2)) / nullif(tp + tn + (_unit_tp + _unit_tn) / 2, 0)) + (tp + tn) / nullif(_{name}_ir1, 0) * ((fp_sq + fn_sq + (_unit_fp + _unit_fn) / 2 * ((_unit_fp + _unit_fn) / 2)) / nullif(fp + fn + (_unit_fp + _unit_fn) / 2, 0)) AS _{name}_ir2
+        52 (1 - (tp + tn) / nullif(_{name}_ir1, 0)) * ((tp_sq + tn_sq + (__unit_tp + __unit_tn) / 2 * ((__unit_tp + __unit_tn) / 2)) / nullif(tp + tn + (__unit_tp + __unit_tn) / 2, 0)) + (tp + tn) / nullif(_{name}_ir1, 0) * ((fp_sq + fn_sq + (__unit_fp + __unit_fn) / 2 * ((__unit_fp + __unit_fn) / 2)) / nullif(fp + fn + (__unit_fp + __unit_fn) / 2, 0)) AS _{name}_ir2
         52 (tp_sq + tn_sq + fp_sq + fn_sq) / nullif(_{name}_ir1, 0) AS _{name}_ir3
         60 (tp + tn) / nullif(_{name}_ir1, 0) AS _{name}_share
         60 _{name}_ir1 / nullif(CASE WHEN _{name}_ir2 <= _{name}_ir3 THEN _{name}_ir3 ELSE CASE WHEN _{name}_ir3 < _{name}_ir2 THEN _{name}_ir2 END END, 0) AS _{name}_size
@@ -3677,7 +3677,7 @@ SET VARIABLE _cm_weighted_programs = MAP {
     $$,
     'error_rate interval': $$
         51 tp + fp + fn + tn AS _{name}_ir1
-        52 (1 - (fp + fn) / nullif(_{name}_ir1, 0)) * ((fp_sq + fn_sq + (_unit_fp + _unit_fn) / 2 * ((_unit_fp + _unit_fn) / 2)) / nullif(fp + fn + (_unit_fp + _unit_fn) / 2, 0)) + (fp + fn) / nullif(_{name}_ir1, 0) * ((tp_sq + tn_sq + (_unit_tp + _unit_tn) / 2 * ((_unit_tp + _unit_tn) / 2)) / nullif(tp + tn + (_unit_tp + _unit_tn) / 2, 0)) AS _{name}_ir2
+        52 (1 - (fp + fn) / nullif(_{name}_ir1, 0)) * ((fp_sq + fn_sq + (__unit_fp + __unit_fn) / 2 * ((__unit_fp + __unit_fn) / 2)) / nullif(fp + fn + (__unit_fp + __unit_fn) / 2, 0)) + (fp + fn) / nullif(_{name}_ir1, 0) * ((tp_sq + tn_sq + (__unit_tp + __unit_tn) / 2 * ((__unit_tp + __unit_tn) / 2)) / nullif(tp + tn + (__unit_tp + __unit_tn) / 2, 0)) AS _{name}_ir2
         52 (fp_sq + fn_sq + tp_sq + tn_sq) / nullif(_{name}_ir1, 0) AS _{name}_ir3
         60 (fp + fn) / nullif(_{name}_ir1, 0) AS _{name}_share
         60 _{name}_ir1 / nullif(CASE WHEN _{name}_ir2 <= _{name}_ir3 THEN _{name}_ir3 ELSE CASE WHEN _{name}_ir3 < _{name}_ir2 THEN _{name}_ir2 END END, 0) AS _{name}_size
@@ -3687,7 +3687,7 @@ SET VARIABLE _cm_weighted_programs = MAP {
         99 _{name}_high AS _out_{name}_high
     $$,
     'precision interval': $$
-        51 (1 - tp / nullif(tp + fp, 0)) * ((tp_sq + _unit_tp * _unit_tp) / nullif(tp + _unit_tp, 0)) + tp / nullif(tp + fp, 0) * ((fp_sq + _unit_fp * _unit_fp) / nullif(fp + _unit_fp, 0)) AS _{name}_ir1
+        51 (1 - tp / nullif(tp + fp, 0)) * ((tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0)) + tp / nullif(tp + fp, 0) * ((fp_sq + __unit_fp * __unit_fp) / nullif(fp + __unit_fp, 0)) AS _{name}_ir1
         51 (tp_sq + fp_sq) / nullif(tp + fp, 0) AS _{name}_ir2
         60 tp / nullif(tp + fp, 0) AS _{name}_share
         60 (tp + fp) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
@@ -3697,7 +3697,7 @@ SET VARIABLE _cm_weighted_programs = MAP {
         99 _{name}_high AS _out_{name}_high
     $$,
     'recall interval': $$
-        51 (1 - tp / nullif(tp + fn, 0)) * ((tp_sq + _unit_tp * _unit_tp) / nullif(tp + _unit_tp, 0)) + tp / nullif(tp + fn, 0) * ((fn_sq + _unit_fn * _unit_fn) / nullif(fn + _unit_fn, 0)) AS _{name}_ir1
+        51 (1 - tp / nullif(tp + fn, 0)) * ((tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0)) + tp / nullif(tp + fn, 0) * ((fn_sq + __unit_fn * __unit_fn) / nullif(fn + __unit_fn, 0)) AS _{name}_ir1
         51 (tp_sq + fn_sq) / nullif(tp + fn, 0) AS _{name}_ir2
         60 tp / nullif(tp + fn, 0) AS _{name}_share
         60 (tp + fn) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
@@ -3707,7 +3707,7 @@ SET VARIABLE _cm_weighted_programs = MAP {
         99 _{name}_high AS _out_{name}_high
     $$,
     'specificity interval': $$
-        51 (1 - tn / nullif(fp + tn, 0)) * ((tn_sq + _unit_tn * _unit_tn) / nullif(tn + _unit_tn, 0)) + tn / nullif(fp + tn, 0) * ((fp_sq + _unit_fp * _unit_fp) / nullif(fp + _unit_fp, 0)) AS _{name}_ir1
+        51 (1 - tn / nullif(fp + tn, 0)) * ((tn_sq + __unit_tn * __unit_tn) / nullif(tn + __unit_tn, 0)) + tn / nullif(fp + tn, 0) * ((fp_sq + __unit_fp * __unit_fp) / nullif(fp + __unit_fp, 0)) AS _{name}_ir1
         51 (tn_sq + fp_sq) / nullif(fp + tn, 0) AS _{name}_ir2
         60 tn / nullif(fp + tn, 0) AS _{name}_share
         60 (fp + tn) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
@@ -3717,7 +3717,7 @@ SET VARIABLE _cm_weighted_programs = MAP {
         99 _{name}_high AS _out_{name}_high
     $$,
     'npv interval': $$
-        51 (1 - tn / nullif(fn + tn, 0)) * ((tn_sq + _unit_tn * _unit_tn) / nullif(tn + _unit_tn, 0)) + tn / nullif(fn + tn, 0) * ((fn_sq + _unit_fn * _unit_fn) / nullif(fn + _unit_fn, 0)) AS _{name}_ir1
+        51 (1 - tn / nullif(fn + tn, 0)) * ((tn_sq + __unit_tn * __unit_tn) / nullif(tn + __unit_tn, 0)) + tn / nullif(fn + tn, 0) * ((fn_sq + __unit_fn * __unit_fn) / nullif(fn + __unit_fn, 0)) AS _{name}_ir1
         51 (tn_sq + fn_sq) / nullif(fn + tn, 0) AS _{name}_ir2
         60 tn / nullif(fn + tn, 0) AS _{name}_share
         60 (fn + tn) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
@@ -3727,7 +3727,7 @@ SET VARIABLE _cm_weighted_programs = MAP {
         99 _{name}_high AS _out_{name}_high
     $$,
     'fpr interval': $$
-        51 (1 - fp / nullif(fp + tn, 0)) * ((fp_sq + _unit_fp * _unit_fp) / nullif(fp + _unit_fp, 0)) + fp / nullif(fp + tn, 0) * ((tn_sq + _unit_tn * _unit_tn) / nullif(tn + _unit_tn, 0)) AS _{name}_ir1
+        51 (1 - fp / nullif(fp + tn, 0)) * ((fp_sq + __unit_fp * __unit_fp) / nullif(fp + __unit_fp, 0)) + fp / nullif(fp + tn, 0) * ((tn_sq + __unit_tn * __unit_tn) / nullif(tn + __unit_tn, 0)) AS _{name}_ir1
         51 (fp_sq + tn_sq) / nullif(fp + tn, 0) AS _{name}_ir2
         60 fp / nullif(fp + tn, 0) AS _{name}_share
         60 (fp + tn) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
@@ -3737,7 +3737,7 @@ SET VARIABLE _cm_weighted_programs = MAP {
         99 _{name}_high AS _out_{name}_high
     $$,
     'fnr interval': $$
-        51 (1 - fn / nullif(tp + fn, 0)) * ((fn_sq + _unit_fn * _unit_fn) / nullif(fn + _unit_fn, 0)) + fn / nullif(tp + fn, 0) * ((tp_sq + _unit_tp * _unit_tp) / nullif(tp + _unit_tp, 0)) AS _{name}_ir1
+        51 (1 - fn / nullif(tp + fn, 0)) * ((fn_sq + __unit_fn * __unit_fn) / nullif(fn + __unit_fn, 0)) + fn / nullif(tp + fn, 0) * ((tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0)) AS _{name}_ir1
         51 (fn_sq + tp_sq) / nullif(tp + fn, 0) AS _{name}_ir2
         60 fn / nullif(tp + fn, 0) AS _{name}_share
         60 (tp + fn) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
@@ -3747,7 +3747,7 @@ SET VARIABLE _cm_weighted_programs = MAP {
         99 _{name}_high AS _out_{name}_high
     $$,
     'fdr interval': $$
-        51 (1 - fp / nullif(tp + fp, 0)) * ((fp_sq + _unit_fp * _unit_fp) / nullif(fp + _unit_fp, 0)) + fp / nullif(tp + fp, 0) * ((tp_sq + _unit_tp * _unit_tp) / nullif(tp + _unit_tp, 0)) AS _{name}_ir1
+        51 (1 - fp / nullif(tp + fp, 0)) * ((fp_sq + __unit_fp * __unit_fp) / nullif(fp + __unit_fp, 0)) + fp / nullif(tp + fp, 0) * ((tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0)) AS _{name}_ir1
         51 (fp_sq + tp_sq) / nullif(tp + fp, 0) AS _{name}_ir2
         60 fp / nullif(tp + fp, 0) AS _{name}_share
         60 (tp + fp) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
@@ -3757,7 +3757,7 @@ SET VARIABLE _cm_weighted_programs = MAP {
         99 _{name}_high AS _out_{name}_high
     $$,
     'false_omission_rate interval': $$
-        51 (1 - fn / nullif(fn + tn, 0)) * ((fn_sq + _unit_fn * _unit_fn) / nullif(fn + _unit_fn, 0)) + fn / nullif(fn + tn, 0) * ((tn_sq + _unit_tn * _unit_tn) / nullif(tn + _unit_tn, 0)) AS _{name}_ir1
+        51 (1 - fn / nullif(fn + tn, 0)) * ((fn_sq + __unit_fn * __unit_fn) / nullif(fn + __unit_fn, 0)) + fn / nullif(fn + tn, 0) * ((tn_sq + __unit_tn * __unit_tn) / nullif(tn + __unit_tn, 0)) AS _{name}_ir1
         51 (fn_sq + tn_sq) / nullif(fn + tn, 0) AS _{name}_ir2
         60 fn / nullif(fn + tn, 0) AS _{name}_share
         60 (fn + tn) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
@@ -3768,7 +3768,7 @@ SET VARIABLE _cm_weighted_programs = MAP {
     $$,
     'prevalence interval': $$
         51 tp + fp + fn + tn AS _{name}_ir1
-        52 (1 - (tp + fn) / nullif(_{name}_ir1, 0)) * ((tp_sq + fn_sq + (_unit_tp + _unit_fn) / 2 * ((_unit_tp + _unit_fn) / 2)) / nullif(tp + fn + (_unit_tp + _unit_fn) / 2, 0)) + (tp + fn) / nullif(_{name}_ir1, 0) * ((fp_sq + tn_sq + (_unit_fp + _unit_tn) / 2 * ((_unit_fp + _unit_tn) / 2)) / nullif(fp + tn + (_unit_fp + _unit_tn) / 2, 0)) AS _{name}_ir2
+        52 (1 - (tp + fn) / nullif(_{name}_ir1, 0)) * ((tp_sq + fn_sq + (__unit_tp + __unit_fn) / 2 * ((__unit_tp + __unit_fn) / 2)) / nullif(tp + fn + (__unit_tp + __unit_fn) / 2, 0)) + (tp + fn) / nullif(_{name}_ir1, 0) * ((fp_sq + tn_sq + (__unit_fp + __unit_tn) / 2 * ((__unit_fp + __unit_tn) / 2)) / nullif(fp + tn + (__unit_fp + __unit_tn) / 2, 0)) AS _{name}_ir2
         52 (tp_sq + fn_sq + fp_sq + tn_sq) / nullif(_{name}_ir1, 0) AS _{name}_ir3
         60 (tp + fn) / nullif(_{name}_ir1, 0) AS _{name}_share
         60 _{name}_ir1 / nullif(CASE WHEN _{name}_ir2 <= _{name}_ir3 THEN _{name}_ir3 ELSE CASE WHEN _{name}_ir3 < _{name}_ir2 THEN _{name}_ir2 END END, 0) AS _{name}_size
@@ -3779,7 +3779,7 @@ SET VARIABLE _cm_weighted_programs = MAP {
     $$,
     'selection_rate interval': $$
         51 tp + fp + fn + tn AS _{name}_ir1
-        52 (1 - (tp + fp) / nullif(_{name}_ir1, 0)) * ((tp_sq + fp_sq + (_unit_tp + _unit_fp) / 2 * ((_unit_tp + _unit_fp) / 2)) / nullif(tp + fp + (_unit_tp + _unit_fp) / 2, 0)) + (tp + fp) / nullif(_{name}_ir1, 0) * ((fn_sq + tn_sq + (_unit_fn + _unit_tn) / 2 * ((_unit_fn + _unit_tn) / 2)) / nullif(fn + tn + (_unit_fn + _unit_tn) / 2, 0)) AS _{name}_ir2
+        52 (1 - (tp + fp) / nullif(_{name}_ir1, 0)) * ((tp_sq + fp_sq + (__unit_tp + __unit_fp) / 2 * ((__unit_tp + __unit_fp) / 2)) / nullif(tp + fp + (__unit_tp + __unit_fp) / 2, 0)) + (tp + fp) / nullif(_{name}_ir1, 0) * ((fn_sq + tn_sq + (__unit_fn + __unit_tn) / 2 * ((__unit_fn + __unit_tn) / 2)) / nullif(fn + tn + (__unit_fn + __unit_tn) / 2, 0)) AS _{name}_ir2
         52 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(_{name}_ir1, 0) AS _{name}_ir3
         60 (tp + fp) / nullif(_{name}_ir1, 0) AS _{name}_share
         60 _{name}_ir1 / nullif(CASE WHEN _{name}_ir2 <= _{name}_ir3 THEN _{name}_ir3 ELSE CASE WHEN _{name}_ir3 < _{name}_ir2 THEN _{name}_ir2 END END, 0) AS _{name}_size
@@ -3791,7 +3791,7 @@ SET VARIABLE _cm_weighted_programs = MAP {
     'jaccard interval': $$
         51 tp / nullif(tp + fp + fn, 0) AS _{name}_ir1
         51 (tp_sq + fp_sq + fn_sq) / nullif(tp + fp + fn, 0) AS _{name}_ir3
-        52 (1 - _{name}_ir1) * ((tp_sq + _unit_tp * _unit_tp) / nullif(tp + _unit_tp, 0)) + _{name}_ir1 * ((fp_sq + fn_sq + (_unit_fp + _unit_fn) / 2 * ((_unit_fp + _unit_fn) / 2)) / nullif(fp + fn + (_unit_fp + _unit_fn) / 2, 0)) AS _{name}_ir2
+        52 (1 - _{name}_ir1) * ((tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0)) + _{name}_ir1 * ((fp_sq + fn_sq + (__unit_fp + __unit_fn) / 2 * ((__unit_fp + __unit_fn) / 2)) / nullif(fp + fn + (__unit_fp + __unit_fn) / 2, 0)) AS _{name}_ir2
         60 _{name}_ir1 AS _{name}_share
         60 (tp + fp + fn) / nullif(CASE WHEN _{name}_ir2 <= _{name}_ir3 THEN _{name}_ir3 ELSE CASE WHEN _{name}_ir3 < _{name}_ir2 THEN _{name}_ir2 END END, 0) AS _{name}_size
         uses units
@@ -3802,7 +3802,7 @@ SET VARIABLE _cm_weighted_programs = MAP {
     'f1 interval': $$
         51 tp / nullif(tp + fp + fn, 0) AS _{name}_ir1
         51 (tp_sq + fp_sq + fn_sq) / nullif(tp + fp + fn, 0) AS _{name}_ir3
-        52 (1 - _{name}_ir1) * ((tp_sq + _unit_tp * _unit_tp) / nullif(tp + _unit_tp, 0)) + _{name}_ir1 * ((fp_sq + fn_sq + (_unit_fp + _unit_fn) / 2 * ((_unit_fp + _unit_fn) / 2)) / nullif(fp + fn + (_unit_fp + _unit_fn) / 2, 0)) AS _{name}_ir2
+        52 (1 - _{name}_ir1) * ((tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0)) + _{name}_ir1 * ((fp_sq + fn_sq + (__unit_fp + __unit_fn) / 2 * ((__unit_fp + __unit_fn) / 2)) / nullif(fp + fn + (__unit_fp + __unit_fn) / 2, 0)) AS _{name}_ir2
         60 _{name}_ir1 AS _{name}_share
         60 (tp + fp + fn) / nullif(CASE WHEN _{name}_ir2 <= _{name}_ir3 THEN _{name}_ir3 ELSE CASE WHEN _{name}_ir3 < _{name}_ir2 THEN _{name}_ir2 END END, 0) AS _{name}_size
         uses units

@@ -40,7 +40,8 @@ from cmsql.frames.render import evaluate, inputs_of, over, summarize
 from cmsql.frames.rows import Rows, check_options
 from cmsql.frames.tables import Options
 from cmsql.inference.slopes import BinarySlopes
-from cmsql.outputs.counts import Binary, as_overall, binary_outputs, overall_outputs
+from cmsql.outputs.counts import binary_outputs, overall_outputs
+from cmsql.outputs.estimators import Binary, as_overall
 from cmsql.outputs.families import DEFAULT_CONFIDENCE, Families
 from cmsql.outputs.names import Named, find_binary, find_overall, name_of
 from cmsql.outputs.settings import Settings

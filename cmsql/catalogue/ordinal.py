@@ -22,7 +22,7 @@ def _weighted_kappa(m: Matrix, power: int, by_chance: Term) -> Term:
     # An interval adds errors to the classes and to no cell. They get the root mean square of the
     # weights of all wrong cells, since a sample may lack the rare, far errors that count most.
     k, wrong = m.class_count, (1 - m.agrees) * m.cell
-    typical = sqrt(k * (k + 1) * {1: 1 / 6, 2: (2 * k**2 - 3) / 30}[power])
+    typical = sqrt(k * (k + 1) * (1 / 6 if power == 1 else (2 * k**2 - 3) / 30))
     observed = total(wrong * _steps(m) ** power) + typical * (m.errors - total(wrong))
     return _if_ordered(m, 1 - m.n * observed / by_chance)
 

@@ -18,7 +18,7 @@ from cmsql.formula.term import nodes
 Input = TypeVar("Input")
 ANY = (-math.inf, math.inf)
 # Counts to try a formula on. Each cell dominates once, and none is small enough for a cut-off.
-PROBES = [(17_000, 300, 500, 1_100, 17_000, 300, 500)[start : start + 4] for start in range(4)]
+PROBES = ((9e4, 3e2, 5e2, 7e2), (3e2, 9e4, 7e2, 5e2), (5e2, 7e2, 9e4, 3e2), (7e2, 5e2, 3e2, 9e4))
 
 
 class Facts(TypedDict, total=False):

@@ -1,36 +1,44 @@
-"""The steps that give the table macros their metric columns, rendered from the formulas.
+"""The programs that give the table macros their metric columns, rendered from the formulas.
 
-A program is lines of `stage expression AS name`. One program serves every binary metric, through
-placeholders in braces that `_cm_fill_in` replaces. A line `uses name` brings in another program,
-and the two pass values to each other at fixed stages, so that what metrics share is here once.
+One program serves every binary metric, through placeholders in braces that `_cm_fill_in` replaces.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, product
 
 from cmsql.catalogue import BINARY, CLASS, MATRIX, SCORE, BinaryMetric, Counts, Matrix
 from cmsql.catalogue.averages import AVERAGES
-from cmsql.catalogue.counts import CELL_COLUMNS
-from cmsql.duck.render import render, render_aggregate
+from cmsql.duck.render import render
+from cmsql.duck.stages import (
+    AGGREGATE_STAGE,
+    CELLS_STAGE,
+    CLASSES_STAGE,
+    ENDS_STAGE,
+    OUTPUT_STAGE,
+    SLOPES_STAGE,
+    SPREAD_STAGE,
+    UNITS,
+    lines,
+    passed,
+    program,
+    reads_cells,
+    received,
+    steps,
+    uses,
+)
 from cmsql.formula import NULL, Term, column, largest
 from cmsql.formula.gradient import Factors, Opaque, nudge
-from cmsql.formula.plan import Layer, plan
-from cmsql.formula.term import macro, nodes, substitute
+from cmsql.formula.term import macro
 from cmsql.inference.delong import auc_estimate
 from cmsql.inference.differences import binary_estimate, difference, matrix_estimate, mcnemar
 from cmsql.inference.gaps import gaps
 from cmsql.inference.intervals import PROPORTION_METHODS, Interval, Level, Spread
 from cmsql.inference.slopes import MatrixSlopes
 from cmsql.inference.weights import typical_weights
-from cmsql.outputs.counts import Binary, Overall, Proportion, as_proportion
+from cmsql.outputs.estimators import Binary, Overall, Proportion, as_proportion
 from cmsql.outputs.scores import Request
 from cmsql.outputs.settings import Settings
-
-# The units come first. Stages up to the aggregate may use windows, and those after the cells' stage
-# have the cell rows too.
-CLASSES_STAGE, CELLS_STAGE, SLOPES_STAGE, AGGREGATE_STAGE = 5, 20, 40, 50
-SPREAD_STAGE, ENDS_STAGE, OUTPUT_STAGE = 60, 98, 99
 
 LEVEL = Level(column("{confidence}"), column("{z}"))
 SETTINGS = Settings(
@@ -40,8 +48,6 @@ SETTINGS = Settings(
     squares="_sq",
 )
 SQUARES = Matrix.columns("_sq")
-# What an added example weighs is computed once a call, for all of its metrics.
-UNITS = dict(zip(typical_weights(SQUARES.classes), Counts.columns(prefix="_unit_"), strict=True))
 NUDGES = [nudge(4, index, direction) for index in range(4) for direction in (1, -1)]
 
 
@@ -93,7 +99,7 @@ def weighted_programs() -> Iterator[tuple[str, str]]:
 def _programs_of_weights(settings: Settings) -> Iterator[tuple[str, str]]:
     units = typical_weights(Counts.columns(settings.squares))
     named = {name.value: unit for name, unit in zip(UNITS.values(), units, strict=True)}
-    yield "units", _lines(named, "_unit_", 1, CLASSES_STAGE - 1)
+    yield "units", lines(named, "__unit_", 1, CLASSES_STAGE - 1)
     for metric in BINARY.metrics:
         if proportion := as_proportion(metric, settings):
             yield interval_program(metric), _proportion(proportion)
@@ -106,23 +112,23 @@ def _shared_programs() -> Iterator[tuple[str, str]]:
     yield "no interval", _ends(lambda _: NULL)
     for name, method in PROPORTION_METHODS.items():
         if name == method.__name__:
-            share, size = _received("share", "size")
+            share, size = received("share", "size")
             yield name, _passed_ends(method(share, size, LEVEL))
     for low, high in product(*((limit, NULL) for limit in ANY_METRIC.limits)):
-        ends = Spread(*_received(*Spread._fields)).interval((low, high), LEVEL)
+        ends = Spread(*received(*Spread._fields)).interval((low, high), LEVEL)
         yield scale_program(low.value, high.value), _passed_ends(ends)
-    spread = Spread.of_matrix(_any_slopes(), SQUARES, Interval(*_received("fall", "rise")))
+    spread = Spread.of_matrix(_any_slopes(), SQUARES, Interval(*received("fall", "rise")))
     by_group = Spread(*map(largest, spread))._replace(variance=spread.variance)
-    passed = _passed(by_group._asdict())
-    yield "matrix spread", _steps(passed, "i", SLOPES_STAGE + 1, SPREAD_STAGE, per_group=True)
+    parts = passed(by_group._asdict())
+    yield "matrix spread", steps(parts, "i", SLOPES_STAGE + 1, SPREAD_STAGE, per_group=True)
 
 
 def _binary_programs() -> Iterator[tuple[str, str]]:
     yield "binary", program({"": ANY_METRIC.value(SETTINGS)})
-    spread = _passed(Spread.of_counts(ANY_METRIC, SQUARES.classes)._asdict())
-    steps = _steps(spread, "i", AGGREGATE_STAGE + 1, SPREAD_STAGE) + _uses("{scale}")
-    yield "interval by slopes", steps + _ends()
-    yield "interval of a mean", steps + _ends(ANY_METRIC.within_cells)
+    spread = passed(Spread.of_counts(ANY_METRIC, SQUARES.classes)._asdict())
+    first_steps = steps(spread, "i", AGGREGATE_STAGE + 1, SPREAD_STAGE) + uses("{scale}")
+    yield "interval by slopes", first_steps + _ends()
+    yield "interval of a mean", first_steps + _ends(ANY_METRIC.within_cells)
 
 
 def _overall_metrics() -> dict[str, Overall]:
@@ -137,18 +143,18 @@ def _matrix_programs() -> Iterator[tuple[str, str]]:
         if name in without:
             continue
         fall, rise = overall.doubt
-        slopes = _passed({**overall.slopes(SETTINGS)._asdict(), "fall": fall, "rise": rise})
-        last = SLOPES_STAGE if _reads_cells(slopes) else CELLS_STAGE - 1
-        yield f"{name} slopes", _steps(slopes, "d", CLASSES_STAGE, last)
+        slopes = passed({**overall.slopes(SETTINGS)._asdict(), "fall": fall, "rise": rise})
+        last = SLOPES_STAGE if reads_cells(slopes) else CELLS_STAGE - 1
+        yield f"{name} slopes", steps(slopes, "d", CLASSES_STAGE, last)
         if not overall.is_mean:
-            used = _uses("units", f"{name} slopes", "matrix spread", "{scale}")
+            used = uses("units", f"{name} slopes", "matrix spread", "{scale}")
             yield f"{name} interval", used + _ends()
 
 
 def _class_programs() -> Iterator[tuple[str, str]]:
     for metric in CLASS.metrics:
         value = {"_out_{name}": Overall.of(metric).value(SETTINGS)}
-        yield f"class {metric.name}", _steps(value, "", CLASSES_STAGE, OUTPUT_STAGE)
+        yield f"class {metric.name}", steps(value, "", CLASSES_STAGE, OUTPUT_STAGE)
 
 
 def _score_programs() -> Iterator[tuple[str, str]]:
@@ -179,83 +185,31 @@ def _compare_programs() -> Iterator[tuple[str, str]]:
         slopes._replace(**by_group), SQUARES, ANY_METRIC.limits, SETTINGS.zero_division
     )
     parts = {f"_out_{{name}}_{part}": term for part, term in matrix._asdict().items()}
-    yield "matrix estimate", _steps(parts, "e", SLOPES_STAGE + 1, AGGREGATE_STAGE - 1)
+    yield "matrix estimate", steps(parts, "e", SLOPES_STAGE + 1, AGGREGATE_STAGE - 1)
     auc, of_negative = auc_estimate(SETTINGS.zero_division)
     ranked = {**auc._asdict(), "of_negative": of_negative}
-    yield "auc estimate", _steps(ranked, "e", 1, AGGREGATE_STAGE - 1)
+    yield "auc estimate", steps(ranked, "e", 1, AGGREGATE_STAGE - 1)
     tests = {"difference": difference(LEVEL.z), "mcnemar": {"exact": mcnemar()}, "gaps": gaps()}
     for name, outputs in tests.items():
-        yield name, _steps(outputs, name[0], AGGREGATE_STAGE + 1, OUTPUT_STAGE)
+        yield name, steps(outputs, name[0], AGGREGATE_STAGE + 1, OUTPUT_STAGE)
 
 
 def _proportion(proportion: Proportion, *, per_group: bool = False) -> str:
-    trials = _passed({"share": proportion.share, "size": proportion.size})
+    trials = passed({"share": proportion.share, "size": proportion.size})
     first = CLASSES_STAGE if per_group else AGGREGATE_STAGE + 1
-    steps = _steps(trials, "i", first, SPREAD_STAGE, per_group=per_group)
-    return steps + _uses("{interval_method}") + _ends(proportion.convert)
+    first_steps = steps(trials, "i", first, SPREAD_STAGE, per_group=per_group)
+    return first_steps + uses("{interval_method}") + _ends(proportion.convert)
 
 
 def _passed_ends(interval: Interval) -> str:
-    return _steps(_passed(interval._asdict()), "m", SPREAD_STAGE + 1, ENDS_STAGE)
+    return steps(passed(interval._asdict()), "m", SPREAD_STAGE + 1, ENDS_STAGE)
 
 
 def _ends(convert: Callable[[Term], Term] = lambda end: end) -> str:
     """The output columns, from the ends that another program passes."""
-    ends = {f"_out_{{name}}_{end}": convert(*_received(end)) for end in Interval._fields}
-    return _steps(ends, "e", SPREAD_STAGE + 1, OUTPUT_STAGE)
+    ends = {f"_out_{{name}}_{end}": convert(*received(end)) for end in Interval._fields}
+    return steps(ends, "e", SPREAD_STAGE + 1, OUTPUT_STAGE)
 
 
 def _any_slopes() -> MatrixSlopes:
-    return MatrixSlopes(*_received(*MatrixSlopes._fields))
-
-
-def _passed(values: Mapping[str, Term]) -> Layer:
-    return {f"_{{name}}_{name}": term for name, term in values.items()}
-
-
-def _received(*names: str) -> list[Term]:
-    return [column(f"_{{name}}_{name}") for name in names]
-
-
-def _uses(*names: str) -> str:
-    return "".join(f"        uses {name}\n" for name in names)
-
-
-def program(outputs: Mapping[str, Term], *, per_group: bool = False, tag: str = "") -> str:
-    """The steps for `outputs`, whose keys are suffixes to the metric's name.
-
-    `tag` keeps the steps' names apart from those of the metric's other programs.
-    """
-    named = {f"_out_{{name}}{suffix}": term for suffix, term in outputs.items()}
-    first = CLASSES_STAGE if per_group else AGGREGATE_STAGE + 1
-    return _steps(named, tag, first, OUTPUT_STAGE, per_group=per_group)
-
-
-def _steps(outputs: Layer, tag: str, first: int, last: int, *, per_group: bool = False) -> str:
-    """One metric's `_lines`, with the units and the cell rows if it reads them."""
-    outputs = {name: substitute(term, UNITS) for name, term in outputs.items()}
-    cells = f"        {CELLS_STAGE} cells\n" if _reads_cells(outputs) else ""
-    first = max(first, CELLS_STAGE + 1) if cells else first
-    lines = _lines(outputs, "_{name}_" + tag, first, last, per_group=per_group)
-    return cells + lines + (_uses("units") if "_unit_" in lines else "")
-
-
-def _reads_cells(outputs: Layer) -> bool:
-    return any(n.op == "column" and n.value in CELL_COLUMNS for n in nodes(outputs.values()))
-
-
-def _lines(outputs: Layer, prefix: str, first: int, last: int, *, per_group: bool = False) -> str:
-    """Start at the stage `first`, and give `outputs` at the stage `last`."""
-    steps = plan(outputs, per_group=per_group, prefix=prefix)
-    stages = dict(enumerate(steps.row_layers, start=first))
-    if per_group:
-        assert max(stages, default=0) < AGGREGATE_STAGE
-        stages |= enumerate([steps.aggregates, *steps.group_layers], start=AGGREGATE_STAGE)
-    assert max(stages, default=0) < last
-    assert CELLS_STAGE not in stages
-    return "".join(
-        f"        {stage:02} {(render_aggregate if stage == AGGREGATE_STAGE else render)(term)}"
-        f" AS {name}\n"
-        for stage, layer in (stages | {last: steps.outputs}).items()
-        for name, term in layer.items()
-    )
+    return MatrixSlopes(*received(*MatrixSlopes._fields))

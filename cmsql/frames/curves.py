@@ -16,7 +16,8 @@ from cmsql.frames.render import evaluate, over
 from cmsql.frames.rows import check_options
 from cmsql.frames.sweep import count_levels, sweep
 from cmsql.frames.tables import Options
-from cmsql.outputs.counts import Binary, binary_interval, binary_outputs
+from cmsql.outputs.counts import binary_outputs
+from cmsql.outputs.estimators import Binary, binary_interval
 from cmsql.outputs.names import Named, find_binary, name_of
 from cmsql.outputs.settings import Settings
 from cmsql.sources import Source

@@ -8,7 +8,7 @@ from cmsql.catalogue import BINARY, MATRIX, SCORE, BinaryMetric, Matrix
 from cmsql.catalogue.ranking import roc_auc
 from cmsql.errors import CmsqlError, unknown
 from cmsql.inference.differences import Estimate, binary_estimate, matrix_estimate
-from cmsql.outputs.counts import Binary, as_overall
+from cmsql.outputs.estimators import Binary, as_overall
 from cmsql.outputs.names import SEE_CATALOGUE, Asked, chosen, find_overall
 from cmsql.outputs.settings import Settings
 

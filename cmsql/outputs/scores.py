@@ -19,7 +19,7 @@ from cmsql.formula.term import exact_quotient
 from cmsql.inference.delong import auc_variance, variance_of_mean
 from cmsql.inference.intervals import Interval, wilson
 from cmsql.inference.weights import size_of_mean
-from cmsql.outputs.counts import NO_INTERVAL
+from cmsql.outputs.estimators import NO_INTERVAL
 from cmsql.outputs.names import SEE_CATALOGUE, chosen
 from cmsql.outputs.settings import Settings
 
