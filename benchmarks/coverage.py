@@ -97,7 +97,10 @@ def coverage(study: Study, size: int, undefined: bool | None = None) -> pl.DataF
 def weakest() -> Iterator[str]:
     """Of all metrics that have an interval, those that fall short in some setting."""
     listed = cmsql.list_metrics().filter("has_interval").collect()
-    kinds = {"binary": ("2 classes", TWO, "metrics"), "matrix": ("3 to 5", FEW, "overall_metrics")}
+    kinds = {
+        "binary": ("2 classes", TWO, "metrics"),
+        "matrix": ("3 to 5 classes", FEW, "overall_metrics"),
+    }
     yield f"\n| Samples | Metric | {' | '.join(f'n = {n}: lowest' for n in TARGETS)} |"
     yield f"|---|---|{'--:|' * len(TARGETS)}"
     for kind, samples in kinds.items():

@@ -77,9 +77,11 @@ def metric(
         entry = BinaryMetric(formula, own=True, **facts)
         for check in (_check_names, _check_parameters, _check_formula, _check_facts):
             check(entry)
+        single = OwnMetric(entry)
         if entry.name in BINARY.by_name:
             BINARY.remove(BINARY.by_name[entry.name])
-        return OwnMetric(BINARY.add(entry))
+        BINARY.add(entry)
+        return single
 
     return define if formula is None else define(formula)
 

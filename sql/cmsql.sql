@@ -1744,26 +1744,28 @@ SET VARIABLE _cm_programs = MAP {
         98 CASE WHEN _{name}_mr8 < _{name}_mr1 THEN _{name}_mr1 ELSE _{name}_mr8 END AS _{name}_high
     $$,
     'scale from min to any': $$
-        61 {z} * sqrt(_{name}_variance) / nullif(_{name}_centre - {min}, 0) AS _{name}_mr1
-        61 CASE WHEN _{name}_lowest < {min} THEN {min} ELSE _{name}_lowest END - {z} * sqrt(_{name}_variance) AS _{name}_mr3
-        62 exp(CASE WHEN 200 < _{name}_mr1 THEN 200e0 ELSE _{name}_mr1 END) AS _{name}_mr2
+        61 CASE WHEN abs({z} * sqrt(_{name}_variance)) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance) END AS _{name}_mr1
+        62 exp(CASE WHEN 200 < _{name}_mr1 / nullif(_{name}_centre - {min}, 0) THEN 200e0 ELSE _{name}_mr1 / nullif(_{name}_centre - {min}, 0) END) AS _{name}_mr2
+        62 CASE WHEN _{name}_lowest < {min} THEN {min} ELSE _{name}_lowest END - _{name}_mr1 AS _{name}_mr3
         63 coalesce({min} + (CASE WHEN _{name}_lowest < {min} THEN {min} ELSE _{name}_lowest END - {min}) * (1 / _{name}_mr2), CASE WHEN _{name}_mr3 < {min} THEN {min} ELSE _{name}_mr3 END) AS _{name}_mr4
-        63 coalesce({min} + (CASE WHEN _{name}_highest < {min} THEN {min} ELSE _{name}_highest END - {min}) * _{name}_mr2, CASE WHEN _{name}_highest < {min} THEN {min} ELSE _{name}_highest END + {z} * sqrt(_{name}_variance)) AS _{name}_mr5
+        63 coalesce({min} + (CASE WHEN _{name}_highest < {min} THEN {min} ELSE _{name}_highest END - {min}) * _{name}_mr2, CASE WHEN _{name}_highest < {min} THEN {min} ELSE _{name}_highest END + _{name}_mr1) AS _{name}_mr5
         98 CASE WHEN CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END < _{name}_mr4 THEN CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END ELSE _{name}_mr4 END AS _{name}_low
         98 CASE WHEN _{name}_mr5 < CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END THEN CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END ELSE _{name}_mr5 END AS _{name}_high
     $$,
     'scale from any to max': $$
-        61 {z} * sqrt(_{name}_variance) / nullif(-1 * (_{name}_centre - {max}), 0) AS _{name}_mr1
-        61 CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END + {z} * sqrt(_{name}_variance) AS _{name}_mr4
-        62 exp(CASE WHEN 200 < _{name}_mr1 THEN 200e0 ELSE _{name}_mr1 END) AS _{name}_mr2
-        63 coalesce({max} + (CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END - {max}) * _{name}_mr2, CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END - {z} * sqrt(_{name}_variance)) AS _{name}_mr3
-        63 coalesce({max} + (CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END - {max}) * (1 / _{name}_mr2), CASE WHEN {max} < _{name}_mr4 THEN {max} ELSE _{name}_mr4 END) AS _{name}_mr5
-        98 CASE WHEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END < _{name}_mr3 THEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END ELSE _{name}_mr3 END AS _{name}_low
-        98 CASE WHEN _{name}_mr5 < CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END THEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END ELSE _{name}_mr5 END AS _{name}_high
+        61 CASE WHEN abs({z} * sqrt(_{name}_variance)) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance) END AS _{name}_mr1
+        62 _{name}_mr1 / nullif(-1 * (_{name}_centre - {max}), 0) AS _{name}_mr2
+        62 CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END + _{name}_mr1 AS _{name}_mr5
+        63 exp(CASE WHEN 200 < _{name}_mr2 THEN 200e0 ELSE _{name}_mr2 END) AS _{name}_mr3
+        64 coalesce({max} + (CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END - {max}) * _{name}_mr3, CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END - _{name}_mr1) AS _{name}_mr4
+        64 coalesce({max} + (CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END - {max}) * (1 / _{name}_mr3), CASE WHEN {max} < _{name}_mr5 THEN {max} ELSE _{name}_mr5 END) AS _{name}_mr6
+        98 CASE WHEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END < _{name}_mr4 THEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END ELSE _{name}_mr4 END AS _{name}_low
+        98 CASE WHEN _{name}_mr6 < CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END THEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END ELSE _{name}_mr6 END AS _{name}_high
     $$,
     'scale from any to any': $$
-        98 CASE WHEN _{name}_observed < _{name}_lowest - {z} * sqrt(_{name}_variance) THEN _{name}_observed ELSE _{name}_lowest - {z} * sqrt(_{name}_variance) END AS _{name}_low
-        98 CASE WHEN _{name}_highest + {z} * sqrt(_{name}_variance) < _{name}_observed THEN _{name}_observed ELSE _{name}_highest + {z} * sqrt(_{name}_variance) END AS _{name}_high
+        61 CASE WHEN abs({z} * sqrt(_{name}_variance)) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance) END AS _{name}_mr1
+        98 CASE WHEN _{name}_observed < _{name}_lowest - _{name}_mr1 THEN _{name}_observed ELSE _{name}_lowest - _{name}_mr1 END AS _{name}_low
+        98 CASE WHEN _{name}_highest + _{name}_mr1 < _{name}_observed THEN _{name}_observed ELSE _{name}_highest + _{name}_mr1 END AS _{name}_high
     $$,
     'matrix spread': $$
         20 cells
@@ -2367,9 +2369,10 @@ SET VARIABLE _cm_programs = MAP {
     'matrix error_count': $$
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(examples), 0) AS _{name}_s2
-        50 coalesce(sum(correct), 0) AS _{name}_s3
-        50 coalesce(sum(fn), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s1 THEN CASE WHEN 0 < _{name}_s2 THEN _{name}_s2 - _{name}_s3 END ELSE _{name}_s4 END AS _{name}_g1
+        50 coalesce(sum(n), 0) AS _{name}_s3
+        50 coalesce(sum(correct), 0) AS _{name}_s4
+        50 coalesce(sum(fn), 0) AS _{name}_s5
+        51 CASE WHEN 0 < _{name}_s1 THEN CASE WHEN 0 < _{name}_s2 OR _{name}_s3 = 0 THEN _{name}_s2 - _{name}_s4 END ELSE _{name}_s5 END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
     $$,
     'matrix balanced_accuracy': $$
@@ -2873,11 +2876,8 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
         50 coalesce(sum((1 - agrees) * cell * abs(_{name}_r1 - _{name}_r2)), 0) AS _{name}_s4
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s5
-        50 coalesce(sum(fn), 0) AS _{name}_s6
-        50 coalesce(sum((1 - agrees) * cell), 0) AS _{name}_s7
-        50 coalesce(sum(_{name}_r3 * (_{name}_r4 - _{name}_r5) + _{name}_r5 * (_{name}_r4 - _{name}_r3)), 0) AS _{name}_s8
-        51 CASE WHEN _{name}_s2 = 0 THEN 1 - _{name}_s3 * (_{name}_s4 + _cm_sqrt(_{name}_s5 * (_{name}_s5 + 1) * 0.16666666666666666e0) * (_{name}_s6 - _{name}_s7)) / nullif(_{name}_s8, 0) END AS _{name}_g1
+        50 coalesce(sum(_{name}_r3 * (_{name}_r4 - _{name}_r5) + _{name}_r5 * (_{name}_r4 - _{name}_r3)), 0) AS _{name}_s5
+        51 CASE WHEN _{name}_s2 = 0 THEN 1 - _{name}_s3 * _{name}_s4 / nullif(_{name}_s5, 0) END AS _{name}_g1
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix kappa_linear slopes': $$
@@ -2887,52 +2887,56 @@ SET VARIABLE _cm_programs = MAP {
         21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
         21 coalesce(sum(position) OVER _row, 0) AS _{name}_dr4
         21 coalesce(sum(position) OVER _column, 0) AS _{name}_dr5
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr7
-        21 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr9
-        21 coalesce(sum((1 - agrees) * cell) OVER _group, 0) AS _{name}_dr10
-        21 coalesce(sum(tp + fn) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr11
-        21 tp + fp + fn + tn AS _{name}_dr12
-        21 coalesce(sum(tp + fp) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr13
+        21 coalesce(sum(tp + fn) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr7
+        21 tp + fp + fn + tn AS _{name}_dr8
+        21 coalesce(sum(tp + fp) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr9
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr11
+        21 coalesce(sum(n) OVER _group, 0) AS _{name}_dr18
+        21 coalesce(sum((1 - agrees) * cell) OVER _group, 0) AS _{name}_dr19
         22 coalesce(sum((1 - agrees) * cell * abs(_{name}_dr4 - _{name}_dr5)) OVER _group, 0) AS _{name}_dr6
-        22 _cm_sqrt(_{name}_dr7 * (_{name}_dr7 + 1) * 0.16666666666666666e0) AS _{name}_dr8
-        22 coalesce(sum(_{name}_dr11 * (_{name}_dr12 - _{name}_dr13) + _{name}_dr13 * (_{name}_dr12 - _{name}_dr11)) OVER _group, 0) AS _{name}_dr14
-        22 1 / CASE WHEN _{name}_dr7 < 2 THEN 2e0 ELSE _{name}_dr7 END AS _{name}_dr15
-        22 0 - CASE WHEN _{name}_dr2 = 0 THEN 1e0 ELSE 0e0 END AS _{name}_dr26
-        23 tp + CASE WHEN 0 < _{name}_dr12 THEN __unit_tp END * _{name}_dr15 AS _{name}_dr16
-        23 fn + CASE WHEN 0 < _{name}_dr12 THEN __unit_fn END * _{name}_dr15 AS _{name}_dr17
-        24 coalesce(sum(_{name}_dr16 + _{name}_dr17) OVER _group, 0) AS _{name}_dr18
-        24 coalesce(sum(_{name}_dr17) OVER _group, 0) AS _{name}_dr19
-        24 coalesce(sum(_{name}_dr16 + _{name}_dr17) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr21
-        24 _{name}_dr16 + (fp + CASE WHEN 0 < _{name}_dr12 THEN __unit_fp END * _{name}_dr15) AS _{name}_dr22
-        25 _{name}_dr6 + _{name}_dr8 * (_{name}_dr19 - _{name}_dr10) AS _{name}_dr20
-        25 _{name}_dr22 + _{name}_dr17 + (tn + CASE WHEN 0 < _{name}_dr12 THEN __unit_tn END * (2 - 3 * _{name}_dr15)) AS _{name}_dr23
-        25 coalesce(sum(_{name}_dr22) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr24
-        26 coalesce(sum(_{name}_dr21 * (_{name}_dr23 - _{name}_dr24) + _{name}_dr24 * (_{name}_dr23 - _{name}_dr21)) OVER _group, 0) AS _{name}_dr25
-        27 (0 - _{name}_dr26) * (_{name}_dr18 * _{name}_dr20 / nullif(_{name}_dr25, 0)) / nullif(_{name}_dr25, 0) AS _{name}_dr27
-        27 _{name}_dr26 / nullif(_{name}_dr25, 0) * _{name}_dr18 * _{name}_dr8 AS _{name}_dr43
-        28 coalesce((0.5e0 - _{name}_dr15) * (_{name}_dr27 + _{name}_dr27) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr28
-        28 coalesce((0.5e0 - _{name}_dr15) * _{name}_dr27 * (fp_sq / nullif(fp, 0)), 0e0) AS _{name}_dr29
-        28 coalesce((0.5e0 - _{name}_dr15) * _{name}_dr27 * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr30
-        28 _{name}_dr27 * _{name}_dr24 + _{name}_dr27 * _{name}_dr21 AS _{name}_dr32
-        28 _{name}_dr27 * (_{name}_dr23 - _{name}_dr21) + (0 - _{name}_dr27 * _{name}_dr21) AS _{name}_dr34
-        28 0 - _{name}_dr27 * _{name}_dr24 + _{name}_dr27 * (_{name}_dr23 - _{name}_dr24) AS _{name}_dr38
-        29 coalesce(sum(_{name}_dr28 * tp + _{name}_dr29 * fp + _{name}_dr30 * fn) OVER _group, 0) AS _{name}_dr31
-        29 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr32 END) OVER _group, 0) AS _{name}_dr33
-        29 coalesce(sum(CASE WHEN _{name}_dr22 IS NOT NULL THEN _{name}_dr34 END) OVER _group, 0) AS _{name}_dr35
-        29 coalesce(sum(CASE WHEN _{name}_dr22 IS NOT NULL THEN _{name}_dr34 END) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr36
-        29 CASE WHEN _{name}_dr16 + _{name}_dr17 IS NOT NULL THEN _{name}_dr38 END AS _{name}_dr39
-        30 _{name}_dr35 - _{name}_dr36 + _{name}_dr34 + _{name}_dr32 AS _{name}_dr37
-        30 coalesce(sum(_{name}_dr39) OVER _group, 0) AS _{name}_dr40
-        30 coalesce(sum(_{name}_dr39) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr41
-        31 _{name}_dr40 - _{name}_dr41 + _{name}_dr38 + _{name}_dr26 / nullif(_{name}_dr25, 0) * _{name}_dr20 AS _{name}_dr42
-        40 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * (_{name}_dr6 + _{name}_dr8 * (_{name}_dr9 - _{name}_dr10)) / nullif(_{name}_dr14, 0) END END AS _{name}_observed
-        40 CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr18 * _{name}_dr20 / nullif(_{name}_dr25, 0) END AS _{name}_centre
-        40 _{name}_dr31 AS _{name}_bias
-        40 _{name}_dr33 AS _{name}_shared
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr37 + _{name}_dr42 - _{name}_dr28 - _{name}_dr32 END AS _{name}_hit
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr32 + _{name}_dr43 + _{name}_dr42 - _{name}_dr30 - _{name}_dr32 END AS _{name}_miss
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr37 - _{name}_dr29 - _{name}_dr32 END AS _{name}_alarm
-        40 (0 - _{name}_dr43 + _{name}_dr26 / nullif(_{name}_dr25, 0) * _{name}_dr18 * abs(_{name}_dr4 - _{name}_dr5)) * (1 - agrees) AS _{name}_direct
+        22 coalesce(sum(_{name}_dr7 * (_{name}_dr8 - _{name}_dr9) + _{name}_dr9 * (_{name}_dr8 - _{name}_dr7)) OVER _group, 0) AS _{name}_dr10
+        22 1 / CASE WHEN _{name}_dr11 < 2 THEN 2e0 ELSE _{name}_dr11 END AS _{name}_dr12
+        22 abs(_{name}_dr4 - _{name}_dr5) * abs(_{name}_dr4 - _{name}_dr5) AS _{name}_dr16
+        22 nullif(_{name}_dr19 + _{name}_dr3 / nullif(_{name}_dr18, 0), 0) AS _{name}_dr20
+        22 0 - CASE WHEN _{name}_dr2 = 0 THEN 1e0 ELSE 0e0 END AS _{name}_dr29
+        23 tp + CASE WHEN 0 < _{name}_dr8 THEN __unit_tp END * _{name}_dr12 AS _{name}_dr13
+        23 fn + CASE WHEN 0 < _{name}_dr8 THEN __unit_fn END * _{name}_dr12 AS _{name}_dr14
+        23 coalesce(sum((1 - agrees) * cell * _{name}_dr16) OVER _group, 0) AS _{name}_dr17
+        24 coalesce(sum(_{name}_dr13 + _{name}_dr14) OVER _group, 0) AS _{name}_dr15
+        24 (_{name}_dr17 + _{name}_dr3 / nullif(_{name}_dr18, 0) * (CASE WHEN 5 < _{name}_dr11 THEN 5e0 ELSE _{name}_dr11 END * (CASE WHEN 5 < _{name}_dr11 THEN 5e0 ELSE _{name}_dr11 END + 1) * 0.16666666666666666e0)) / _{name}_dr20 AS _{name}_dr21
+        24 coalesce(sum(_{name}_dr14) OVER _group, 0) AS _{name}_dr22
+        24 coalesce(sum(_{name}_dr13 + _{name}_dr14) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr24
+        24 _{name}_dr13 + (fp + CASE WHEN 0 < _{name}_dr8 THEN __unit_fp END * _{name}_dr12) AS _{name}_dr25
+        25 _{name}_dr6 + _cm_sqrt(_{name}_dr21) * (_{name}_dr22 - _{name}_dr19) AS _{name}_dr23
+        25 _{name}_dr25 + _{name}_dr14 + (tn + CASE WHEN 0 < _{name}_dr8 THEN __unit_tn END * (2 - 3 * _{name}_dr12)) AS _{name}_dr26
+        25 coalesce(sum(_{name}_dr25) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr27
+        26 coalesce(sum(_{name}_dr24 * (_{name}_dr26 - _{name}_dr27) + _{name}_dr27 * (_{name}_dr26 - _{name}_dr24)) OVER _group, 0) AS _{name}_dr28
+        27 (0 - _{name}_dr29) * (_{name}_dr15 * _{name}_dr23 / nullif(_{name}_dr28, 0)) / nullif(_{name}_dr28, 0) AS _{name}_dr30
+        27 _{name}_dr29 / nullif(_{name}_dr28, 0) * _{name}_dr15 * _cm_sqrt(_{name}_dr21) AS _{name}_dr46
+        27 _{name}_dr29 / nullif(_{name}_dr28, 0) * _{name}_dr15 * (_{name}_dr22 - _{name}_dr19) / nullif(2 * _cm_sqrt(_{name}_dr21), 0) AS _{name}_dr47
+        28 coalesce((0.5e0 - _{name}_dr12) * (_{name}_dr30 + _{name}_dr30) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr31
+        28 coalesce((0.5e0 - _{name}_dr12) * _{name}_dr30 * (fp_sq / nullif(fp, 0)), 0e0) AS _{name}_dr32
+        28 coalesce((0.5e0 - _{name}_dr12) * _{name}_dr30 * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr33
+        28 _{name}_dr30 * _{name}_dr27 + _{name}_dr30 * _{name}_dr24 AS _{name}_dr35
+        28 _{name}_dr30 * (_{name}_dr26 - _{name}_dr24) + (0 - _{name}_dr30 * _{name}_dr24) AS _{name}_dr37
+        28 0 - _{name}_dr30 * _{name}_dr27 + _{name}_dr30 * (_{name}_dr26 - _{name}_dr27) AS _{name}_dr41
+        29 coalesce(sum(_{name}_dr31 * tp + _{name}_dr32 * fp + _{name}_dr33 * fn) OVER _group, 0) AS _{name}_dr34
+        29 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr35 END) OVER _group, 0) AS _{name}_dr36
+        29 coalesce(sum(CASE WHEN _{name}_dr25 IS NOT NULL THEN _{name}_dr37 END) OVER _group, 0) AS _{name}_dr38
+        29 coalesce(sum(CASE WHEN _{name}_dr25 IS NOT NULL THEN _{name}_dr37 END) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr39
+        29 CASE WHEN _{name}_dr13 + _{name}_dr14 IS NOT NULL THEN _{name}_dr41 END AS _{name}_dr42
+        30 _{name}_dr38 - _{name}_dr39 + _{name}_dr37 + _{name}_dr35 AS _{name}_dr40
+        30 coalesce(sum(_{name}_dr42) OVER _group, 0) AS _{name}_dr43
+        30 coalesce(sum(_{name}_dr42) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr44
+        31 _{name}_dr43 - _{name}_dr44 + _{name}_dr41 + _{name}_dr29 / nullif(_{name}_dr28, 0) * _{name}_dr23 AS _{name}_dr45
+        40 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * _{name}_dr6 / nullif(_{name}_dr10, 0) END END AS _{name}_observed
+        40 CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr15 * _{name}_dr23 / nullif(_{name}_dr28, 0) END AS _{name}_centre
+        40 _{name}_dr34 AS _{name}_bias
+        40 _{name}_dr36 AS _{name}_shared
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr40 + _{name}_dr45 - _{name}_dr31 - _{name}_dr35 END AS _{name}_hit
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr35 + _{name}_dr46 + _{name}_dr45 - _{name}_dr33 - _{name}_dr35 END AS _{name}_miss
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr40 - _{name}_dr32 - _{name}_dr35 END AS _{name}_alarm
+        40 (0 - _{name}_dr46 + (0 - _{name}_dr47) * _{name}_dr21 / _{name}_dr20 + _{name}_dr47 / _{name}_dr20 * _{name}_dr16 + _{name}_dr29 / nullif(_{name}_dr28, 0) * _{name}_dr15 * abs(_{name}_dr4 - _{name}_dr5)) * (1 - agrees) AS _{name}_direct
         40 0e0 AS _{name}_fall
         40 0e0 AS _{name}_rise
         uses units
@@ -2955,13 +2959,10 @@ SET VARIABLE _cm_programs = MAP {
         50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
         50 coalesce(sum((1 - agrees) * cell * (abs(_{name}_r1 - _{name}_r2) * abs(_{name}_r1 - _{name}_r2))), 0) AS _{name}_s4
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s5
-        50 coalesce(sum(fn), 0) AS _{name}_s6
-        50 coalesce(sum((1 - agrees) * cell), 0) AS _{name}_s7
-        50 coalesce(sum((tp + fn + (tp + fp)) * ((position - _{name}_r4) * (position - _{name}_r4))), 0) AS _{name}_s8
-        50 coalesce(sum((tp + fn) * (position - _{name}_r4)), 0) AS _{name}_s9
-        50 coalesce(sum((tp + fp) * (position - _{name}_r4)), 0) AS _{name}_s10
-        51 CASE WHEN _{name}_s2 = 0 THEN 1 - _{name}_s3 * (_{name}_s4 + _cm_sqrt(_{name}_s5 * (_{name}_s5 + 1) * ((2 * (_{name}_s5 * _{name}_s5) - 3) / 30)) * (_{name}_s6 - _{name}_s7)) / nullif(_{name}_s3 * _{name}_s8 - 2 * _{name}_s9 * _{name}_s10, 0) END AS _{name}_g1
+        50 coalesce(sum((tp + fn + (tp + fp)) * ((position - _{name}_r4) * (position - _{name}_r4))), 0) AS _{name}_s5
+        50 coalesce(sum((tp + fn) * (position - _{name}_r4)), 0) AS _{name}_s6
+        50 coalesce(sum((tp + fp) * (position - _{name}_r4)), 0) AS _{name}_s7
+        51 CASE WHEN _{name}_s2 = 0 THEN 1 - _{name}_s3 * _{name}_s4 / nullif(_{name}_s3 * _{name}_s5 - 2 * _{name}_s6 * _{name}_s7, 0) END AS _{name}_g1
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix kappa_quadratic slopes': $$
@@ -2971,44 +2972,47 @@ SET VARIABLE _cm_programs = MAP {
         21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
         21 coalesce(sum(position) OVER _row, 0) AS _{name}_dr4
         21 coalesce(sum(position) OVER _column, 0) AS _{name}_dr5
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr8
-        21 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr10
-        21 coalesce(sum((1 - agrees) * cell) OVER _group, 0) AS _{name}_dr11
-        21 max(tp + fn) OVER _group AS _{name}_dr12
-        21 0 < tp + fp + fn + tn AS _{name}_dr18
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr30
+        21 max(tp + fn) OVER _group AS _{name}_dr8
+        21 0 < tp + fp + fn + tn AS _{name}_dr14
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr15
+        21 coalesce(sum(n) OVER _group, 0) AS _{name}_dr21
+        21 coalesce(sum((1 - agrees) * cell) OVER _group, 0) AS _{name}_dr22
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr32
         22 abs(_{name}_dr4 - _{name}_dr5) * abs(_{name}_dr4 - _{name}_dr5) AS _{name}_dr6
-        22 _cm_sqrt(_{name}_dr8 * (_{name}_dr8 + 1) * ((2 * (_{name}_dr8 * _{name}_dr8) - 3) / 30)) AS _{name}_dr9
-        22 max(CASE WHEN tp + fn = _{name}_dr12 THEN position END) OVER _group AS _{name}_dr13
-        22 1 / CASE WHEN _{name}_dr8 < 2 THEN 2e0 ELSE _{name}_dr8 END AS _{name}_dr19
-        22 0 - CASE WHEN _{name}_dr2 = 0 THEN 1e0 ELSE 0e0 END AS _{name}_dr31
+        22 max(CASE WHEN tp + fn = _{name}_dr8 THEN position END) OVER _group AS _{name}_dr9
+        22 1 / CASE WHEN _{name}_dr15 < 2 THEN 2e0 ELSE _{name}_dr15 END AS _{name}_dr16
+        22 nullif(_{name}_dr22 + _{name}_dr3 / nullif(_{name}_dr21, 0), 0) AS _{name}_dr23
+        22 0 - CASE WHEN _{name}_dr2 = 0 THEN 1e0 ELSE 0e0 END AS _{name}_dr33
         23 coalesce(sum((1 - agrees) * cell * _{name}_dr6) OVER _group, 0) AS _{name}_dr7
-        23 (position - _{name}_dr13) * (position - _{name}_dr13) AS _{name}_dr14
-        23 coalesce(sum((tp + fn) * (position - _{name}_dr13)) OVER _group, 0) AS _{name}_dr16
-        23 coalesce(sum((tp + fp) * (position - _{name}_dr13)) OVER _group, 0) AS _{name}_dr17
-        23 tp + CASE WHEN _{name}_dr18 THEN __unit_tp END * _{name}_dr19 AS _{name}_dr20
-        23 fn + CASE WHEN _{name}_dr18 THEN __unit_fn END * _{name}_dr19 AS _{name}_dr21
-        24 coalesce(sum((tp + fn + (tp + fp)) * _{name}_dr14) OVER _group, 0) AS _{name}_dr15
-        24 coalesce(sum(_{name}_dr20 + _{name}_dr21) OVER _group, 0) AS _{name}_dr22
-        24 coalesce(sum(_{name}_dr21) OVER _group, 0) AS _{name}_dr23
-        24 _{name}_dr20 + (fp + CASE WHEN _{name}_dr18 THEN __unit_fp END * _{name}_dr19) AS _{name}_dr25
-        24 coalesce(sum((_{name}_dr20 + _{name}_dr21) * (position - _{name}_dr13)) OVER _group, 0) AS _{name}_dr27
-        25 _{name}_dr7 + _{name}_dr9 * (_{name}_dr23 - _{name}_dr11) AS _{name}_dr24
-        25 coalesce(sum((_{name}_dr20 + _{name}_dr21 + _{name}_dr25) * _{name}_dr14) OVER _group, 0) AS _{name}_dr26
-        25 coalesce(sum(_{name}_dr25 * (position - _{name}_dr13)) OVER _group, 0) AS _{name}_dr28
-        26 nullif(_{name}_dr22 * _{name}_dr26 - 2 * _{name}_dr27 * _{name}_dr28, 0) AS _{name}_dr29
-        27 (0 - _{name}_dr31) * (_{name}_dr22 * _{name}_dr24 / _{name}_dr29) / _{name}_dr29 AS _{name}_dr32
-        27 _{name}_dr31 / _{name}_dr29 * _{name}_dr22 * _{name}_dr9 AS _{name}_dr35
-        28 (0 - _{name}_dr32) * (2 * _{name}_dr27) * (position - _{name}_dr13) + _{name}_dr32 * _{name}_dr22 * _{name}_dr14 AS _{name}_dr33
-        28 (0 - _{name}_dr32) * _{name}_dr28 * 2 * (position - _{name}_dr13) + _{name}_dr32 * _{name}_dr22 * _{name}_dr14 + (_{name}_dr32 * _{name}_dr26 + _{name}_dr31 / _{name}_dr29 * _{name}_dr24) AS _{name}_dr34
-        40 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * (_{name}_dr7 + _{name}_dr9 * (_{name}_dr10 - _{name}_dr11)) / nullif(_{name}_dr3 * _{name}_dr15 - 2 * _{name}_dr16 * _{name}_dr17, 0) END END AS _{name}_observed
-        40 CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr22 * _{name}_dr24 / _{name}_dr29 END AS _{name}_centre
+        23 (position - _{name}_dr9) * (position - _{name}_dr9) AS _{name}_dr10
+        23 coalesce(sum((tp + fn) * (position - _{name}_dr9)) OVER _group, 0) AS _{name}_dr12
+        23 coalesce(sum((tp + fp) * (position - _{name}_dr9)) OVER _group, 0) AS _{name}_dr13
+        23 tp + CASE WHEN _{name}_dr14 THEN __unit_tp END * _{name}_dr16 AS _{name}_dr17
+        23 fn + CASE WHEN _{name}_dr14 THEN __unit_fn END * _{name}_dr16 AS _{name}_dr18
+        23 coalesce(sum((1 - agrees) * cell * (_{name}_dr6 * _{name}_dr6)) OVER _group, 0) AS _{name}_dr20
+        24 coalesce(sum((tp + fn + (tp + fp)) * _{name}_dr10) OVER _group, 0) AS _{name}_dr11
+        24 coalesce(sum(_{name}_dr17 + _{name}_dr18) OVER _group, 0) AS _{name}_dr19
+        24 (_{name}_dr20 + _{name}_dr3 / nullif(_{name}_dr21, 0) * (CASE WHEN 5 < _{name}_dr15 THEN 5e0 ELSE _{name}_dr15 END * (CASE WHEN 5 < _{name}_dr15 THEN 5e0 ELSE _{name}_dr15 END + 1) * ((2 * (CASE WHEN 5 < _{name}_dr15 THEN 5e0 ELSE _{name}_dr15 END * CASE WHEN 5 < _{name}_dr15 THEN 5e0 ELSE _{name}_dr15 END) - 3) / 30))) / _{name}_dr23 AS _{name}_dr24
+        24 coalesce(sum(_{name}_dr18) OVER _group, 0) AS _{name}_dr25
+        24 _{name}_dr17 + (fp + CASE WHEN _{name}_dr14 THEN __unit_fp END * _{name}_dr16) AS _{name}_dr27
+        24 coalesce(sum((_{name}_dr17 + _{name}_dr18) * (position - _{name}_dr9)) OVER _group, 0) AS _{name}_dr29
+        25 _{name}_dr7 + _cm_sqrt(_{name}_dr24) * (_{name}_dr25 - _{name}_dr22) AS _{name}_dr26
+        25 coalesce(sum((_{name}_dr17 + _{name}_dr18 + _{name}_dr27) * _{name}_dr10) OVER _group, 0) AS _{name}_dr28
+        25 coalesce(sum(_{name}_dr27 * (position - _{name}_dr9)) OVER _group, 0) AS _{name}_dr30
+        26 nullif(_{name}_dr19 * _{name}_dr28 - 2 * _{name}_dr29 * _{name}_dr30, 0) AS _{name}_dr31
+        27 (0 - _{name}_dr33) * (_{name}_dr19 * _{name}_dr26 / _{name}_dr31) / _{name}_dr31 AS _{name}_dr34
+        27 _{name}_dr33 / _{name}_dr31 * _{name}_dr19 * _cm_sqrt(_{name}_dr24) AS _{name}_dr37
+        27 _{name}_dr33 / _{name}_dr31 * _{name}_dr19 * (_{name}_dr25 - _{name}_dr22) / nullif(2 * _cm_sqrt(_{name}_dr24), 0) AS _{name}_dr38
+        28 (0 - _{name}_dr34) * (2 * _{name}_dr29) * (position - _{name}_dr9) + _{name}_dr34 * _{name}_dr19 * _{name}_dr10 AS _{name}_dr35
+        28 (0 - _{name}_dr34) * _{name}_dr30 * 2 * (position - _{name}_dr9) + _{name}_dr34 * _{name}_dr19 * _{name}_dr10 + (_{name}_dr34 * _{name}_dr28 + _{name}_dr33 / _{name}_dr31 * _{name}_dr26) AS _{name}_dr36
+        40 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * _{name}_dr7 / nullif(_{name}_dr3 * _{name}_dr11 - 2 * _{name}_dr12 * _{name}_dr13, 0) END END AS _{name}_observed
+        40 CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr19 * _{name}_dr26 / _{name}_dr31 END AS _{name}_centre
         40 0e0 AS _{name}_bias
-        40 _{name}_dr30 AS _{name}_shared
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr33 + _{name}_dr34 END AS _{name}_hit
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr35 + _{name}_dr34 END AS _{name}_miss
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr33 END AS _{name}_alarm
-        40 (0 - _{name}_dr35 + _{name}_dr31 / _{name}_dr29 * _{name}_dr22 * _{name}_dr6) * (1 - agrees) AS _{name}_direct
+        40 _{name}_dr32 AS _{name}_shared
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr35 + _{name}_dr36 END AS _{name}_hit
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr37 + _{name}_dr36 END AS _{name}_miss
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr35 END AS _{name}_alarm
+        40 (0 - _{name}_dr37 + (0 - _{name}_dr38) * _{name}_dr24 / _{name}_dr23 + _{name}_dr38 / _{name}_dr23 * (_{name}_dr6 * _{name}_dr6) + _{name}_dr33 / _{name}_dr31 * _{name}_dr19 * _{name}_dr6) * (1 - agrees) AS _{name}_direct
         40 0e0 AS _{name}_fall
         40 0e0 AS _{name}_rise
         uses units
@@ -5230,6 +5234,15 @@ CREATE OR REPLACE TEMP MACRO _cm_not_flags(_true, _predicted) AS _cm_unless(CASE
         || 'List the labels that apply, or use the long form with label.'
 END);
 
+-- True, or an error if a label is a list of labels, as a CSV file would hold it.
+-- [CLS] is none, and nor is an interval such as [0, 1,000].
+CREATE OR REPLACE TEMP MACRO _cm_no_written_list(_label) AS _cm_unless(CASE
+    WHEN regexp_full_match(
+        _label::VARCHAR, '\[(|[''"].*[''"]|\pL[^\]]*, \pL[^\]]*|\d+(, | )\d+(, | )[\d, ]+)\]')
+    THEN concat('The label ''', _label::VARCHAR, ''' is a list written as text. ',
+        'Keep lists in Parquet or JSON Lines. If it is one class, name the classes with labels.')
+END);
+
 -- In: keys, label, and counts, with one row a group whose label is NULL.
 -- Out: the counts by label, and its position. Each group gets every one of `_labels`.
 CREATE OR REPLACE TEMP MACRO _cm_with_positions(_counts, _labels) AS TABLE
@@ -5263,14 +5276,9 @@ CREATE OR REPLACE TEMP MACRO _cm_stacked(_classes, _cells) AS TABLE
         CASE WHEN part = 'class' THEN COLUMNS('^(tp|fp|fn|tn)(_sq)?$') END AS '\0',
         n, n_missing, COLUMNS('^(examples|correct)(_sq)?$'), multilabel::DOUBLE AS multilabel
     FROM query_table(_classes)
-    WHERE _cm_unless(CASE
-        WHEN position > 1000000
-        THEN 'A group has over 1000000 classes. Check that no label column holds ids, '
-            || 'or name the classes with labels.'
-        -- Not [CLS], and not an interval such as [0, 10].
-        WHEN regexp_matches(label::VARCHAR, '^\[(|[''"].*|\d+|\pL.*, .*|.*,.*,.*)\]$')
-        THEN concat('The label ''', label::VARCHAR, ''' is a list written as text. ',
-            'Keep lists in Parquet or JSON Lines, or use the long form with label.')
+    WHERE _cm_unless(CASE WHEN position > 1000000 THEN
+        'A group has over 1000000 classes. Check that no label column holds ids, '
+        || 'or name the classes with labels.'
     END)
     UNION ALL BY NAME
     SELECT *, 'cell' AS part, (example_fp + example_fn = 0)::DOUBLE AS agrees
@@ -5317,9 +5325,12 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
                 THEN greatest(sum(examples) OVER _group - (tp + fp + fn), 0) ELSE 0 END AS tn,
             CASE WHEN sum(n) OVER _group > involved
                 THEN greatest(sum(examples_sq) OVER _group - (tp_sq + fp_sq + fn_sq), 0)
-                ELSE 0 END AS tn_sq
+                ELSE 0 END AS tn_sq,
+            sum(multilabel) OVER _group > 0 AS has_lists
         FROM _cm_with_positions('_cm_sides', _labels)
         WINDOW _group AS (PARTITION BY row(*COLUMNS('^key_')))
+    ), _cm_checked_classes AS (
+        FROM _cm_classes WHERE len(_labels) > 0 OR has_lists OR _cm_no_written_list(label)
     ), _cm_cell_rows AS (
         SELECT
             COLUMNS('^key_'),
@@ -5333,7 +5344,7 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
             NULL::DOUBLE AS example_tn
         FROM _cm_compared WHERE complete
     )
-    FROM _cm_stacked('_cm_classes', '_cm_cell_rows');
+    FROM _cm_stacked('_cm_checked_classes', '_cm_cell_rows');
 
 -- Multilabel rows in long form --------------------------------------------------------------------
 
@@ -5557,7 +5568,8 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_requests(_asked, _present, _of_classes :
         WHEN list_contains(
             getvariable('_cm_all_overall') || map_keys(getvariable('_cm_matrix')), _name)
         THEN _cm_fail(concat('''', _name, ''' is a metric of a whole matrix. Use overall_metrics.'))
-        ELSE _cm_unknown_of_counts(_name, map_keys(getvariable('_cm_binary')))
+        ELSE _cm_unknown_of_counts(
+            _name, map_keys(getvariable('_cm_binary')) || map_keys(getvariable('_cm_class')))
     END)]
 ][1]
     FOR _name IN _cm_chosen(_asked, list_concat(

@@ -136,6 +136,12 @@ def test_per_class():
     ]
 
 
+def test_per_class_reads_the_confusion_entropy_of_each_class():
+    rows = pl.DataFrame({"y_true": [0, 1, 2, 1], "y_pred": [0, 1, 1, 1]})
+    assert failures(rows, "cen <= 0.2") == []
+    assert failures(rows, "cen <= 0.2", per_class=True) == [(1, "cen <= 0.2", "too high")]
+
+
 def test_per_class_of_an_empty_input_fails():
     for labels in (None, [0, 1]):
         assert set(check(CLASSES.clear(), "fp < 1", per_class=True, labels=labels)["reason"]) == {

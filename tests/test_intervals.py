@@ -239,6 +239,17 @@ def test_a_sample_without_far_errors_allows_for_them():
     assert np.mean((low <= truth) & (truth <= high)) > 0.93
 
 
+def test_far_errors_do_not_swamp_a_sample_of_near_ones(engine):
+    matrix = np.eye(10, dtype=int) * 40 + np.eye(10, k=1, dtype=int) * 12
+    result = engine.overall_metrics(stored([matrix]), count="n", metrics="qwk", confidence=0.95)
+    textbook = cohens_kappa(matrix, wt="quadratic")
+    assert np.ptp(ends(result, "qwk")) == approx(textbook.kappa_upp - textbook.kappa_low, rel=0.05)
+    truth = np.arange(600) % 30
+    rows = {"id": [*range(600)] * 2, "model": np.repeat(["a", "b"], 600), "y_true": [*truth] * 2}
+    rows["y_pred"] = [*(truth ^ 1), *truth]
+    assert engine.compare(rows, baseline="a", example="id", metrics="qwk")["p_value"].item() < 1e-9
+
+
 def test_a_macro_average_of_many_small_classes_is_covered():
     """Each class's F1 is biased low, which does not average out: uncorrected, 67% are covered."""
     random, shape = np.random.default_rng(0), (300, 500)

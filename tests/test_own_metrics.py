@@ -12,7 +12,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import cmsql
 from cmsql.catalogue import BINARY
-from cmsql.formula import clip, coalesce, column, exp, greatest, ln, sqrt, total, when
+from cmsql.formula import clip, coalesce, column, exp, floor, greatest, ln, sqrt, total, when
 
 ROWS = from_counts(tp=8, fp=4, fn=2, tn=16)
 
@@ -53,9 +53,17 @@ def test_no_value_is_infinite(new_engine):
     def growth(c):
         return exp(clip(c.tp * 100 / c.fp, 0, math.inf))
 
-    rows = {"g": [1, 1, 2, 2], "y_true": [1, 0, 1, 0], "y_pred": 1, "n": [1, 100, 900, 1]}
-    result = new_engine().metrics(rows, by="g", count="n", metrics="growth")
-    assert result["growth"].to_list() == [pytest.approx(math.e), None]
+    @cmsql.metric
+    def stairs(c):
+        return floor(exp(c.tp / 10))
+
+    rows = {"g": [1, 1, 2, 2, 3, 3], "y_true": [1, 0] * 3, "y_pred": 1}
+    rows["n"] = [1, 100, 900, 1, 7000, 1000]
+    options = {"by": "g", "count": "n", "metrics": ["growth", "stairs"], "confidence": 0.95}
+    result = new_engine().metrics(rows, **options)
+    assert result["growth"].to_list() == pytest.approx([math.e, None, math.exp(700)])
+    assert result["growth_high"].is_null().to_list() == [False, True, True]
+    assert result["stairs"][0] == 1
 
 
 def test_the_sql_file_carries_it_to_the_shell(tmp_path):

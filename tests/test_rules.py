@@ -286,15 +286,25 @@ def test_the_labels_0_and_1_may_share_a_list(engine):
     assert engine.overall_metrics(rows, metrics="accuracy")["accuracy"].item() == 0.5
 
 
-@pytest.mark.parametrize("text", ["[]", "['a']", '["a","b"]', "[a, b]", "[3]", "[1, 2, 3]"])
+@pytest.mark.parametrize("text", ["[]", "['a']", '["a","b"]', "[a, b]", "[1 2 3]", "[1, 2, 3]"])
 def test_a_list_written_as_text_is_not_taken_for_a_class(engine, text):
     with engine.raises("is a list written as text"):
         engine.overall_metrics({"y_true": ["[a]", "[b]"], "y_pred": ["[a]", text]})
 
 
 def test_other_labels_may_have_brackets(engine):
-    labels = ["[0, 10]", "[CLS]", "[a] or [b]"]
+    labels = ["[0, 1,000]", "[0]", "[CLS]", "[x, y] and [z]"]
     assert engine.class_metrics({"y_true": labels, "y_pred": labels})["label"].to_list() == labels
+
+
+def test_a_class_may_look_like_a_list_where_it_cannot_be_one(engine):
+    odd = "[low, high]"
+    for rows, options in [
+        ({"y_true": [odd, "[]"], "y_pred": [odd, odd]}, {"labels": [odd]}),
+        ({"y_true": [[odd]], "y_pred": [[odd]]}, {}),
+        ({"tag": [odd], "y_true": [1], "y_pred": [1]}, {"label": "tag"}),
+    ]:
+        assert engine.class_metrics(rows, **options)["label"].to_list() == [odd]
 
 
 def test_long_form_rows_take_scores(engine):

@@ -8,7 +8,7 @@ import polars as pl
 
 from cmsql.analysis.rule_file import with_rule_file
 from cmsql.analysis.rules import Rule, facts_of
-from cmsql.catalogue import BINARY, MATRIX
+from cmsql.catalogue import BINARY, CLASS, MATRIX
 from cmsql.catalogue.registry import ScoreMetric
 from cmsql.frames.compare import compare
 from cmsql.frames.labels import is_chosen
@@ -170,6 +170,8 @@ class Gate:
         if _is_of_scores(name):
             is_plain = name in getattr(facts_of(name), "names", ())
             return class_score_metrics if per_class and is_plain else score_metrics
+        if per_class and name in CLASS.by_name:
+            return class_metrics
         if name in BINARY.by_name:
             if name not in MATRIX.by_name:
                 return class_metrics if per_class else metrics

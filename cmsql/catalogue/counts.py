@@ -97,7 +97,9 @@ class Matrix:
     def mismatches(self) -> Term:
         """The number of examples with a wrong label, or any in their set."""
         examples = total(column("examples"))
-        in_sets = when(examples > 0, examples - total(column("correct")))
+        # Long-form rows without ids have counts, but no examples to count.
+        is_known = (examples > 0) | total(column("n")).equals(0)
+        in_sets = when(is_known, examples - total(column("correct")))
         return when(self.is_multilabel, in_sets, self.errors)
 
     @property
@@ -109,6 +111,10 @@ class Matrix:
     def n(self) -> Term:
         """The sum of all cells. Inside another `total`, use `classes.n`."""
         return total(self.classes.positives)
+
+    @property
+    def mean_weight(self) -> Term:
+        return total(Counts.columns().positives) / total(column("n"))
 
     @property
     def row_total(self) -> Term:

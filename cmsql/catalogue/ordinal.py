@@ -5,7 +5,10 @@ from math import inf
 from cmsql.catalogue.correctness import IN_TRUTH
 from cmsql.catalogue.counts import Counts, Matrix
 from cmsql.catalogue.registry import matrix_metric
-from cmsql.formula import Term, how_many, largest, running, sqrt, total, when
+from cmsql.formula import Term, clip, how_many, largest, running, sqrt, total, when
+
+# On a longer scale, unseen errors across all of it would swamp what the sample shows.
+NEIGHBOURS = 5
 
 
 def _steps(m: Matrix) -> Term:
@@ -19,12 +22,20 @@ def _if_ordered(m: Matrix, value: Term) -> Term:
 
 
 def _weighted_kappa(m: Matrix, power: int, by_chance: Term) -> Term:
-    # An interval adds errors to the classes and to no cell. They get the root mean square of the
-    # weights of all wrong cells, since a sample may lack the rare, far errors that count most.
-    k, wrong = m.class_count, (1 - m.agrees) * m.cell
-    typical = sqrt(k * (k + 1) * (1 / 6 if power == 1 else (2 * k**2 - 3) / 30))
-    observed = total(wrong * _steps(m) ** power) + typical * (m.errors - total(wrong))
+    wrong, cost = (1 - m.agrees) * m.cell, _steps(m) ** power
+    observed = total(wrong * cost)
+    if m.classes != Counts.columns():
+        # An interval adds errors to the classes and to no cell. They cost the root mean square of
+        # the sample's errors and one more, since a sample may lack the far ones that count most.
+        squares = total(wrong * cost**2) + m.mean_weight * _mean_square_cost(m, power)
+        observed += sqrt(squares / (total(wrong) + m.mean_weight)) * (m.errors - total(wrong))
     return _if_ordered(m, 1 - m.n * observed / by_chance)
+
+
+def _mean_square_cost(m: Matrix, power: int) -> Term:
+    """Of an error that falls anywhere among neighbouring classes."""
+    k = clip(m.class_count, high=NEIGHBOURS)
+    return k * (k + 1) * (1 / 6 if power == 1 else (2 * k**2 - 3) / 30)
 
 
 @matrix_metric(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import inspect
 import math
-import sys
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,8 +11,8 @@ from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
 
 from cmsql.catalogue.counts import Counts, Matrix
 from cmsql.errors import CmsqlError
-from cmsql.formula import NULL, Number, Term, column, constant, when
-from cmsql.formula.term import nodes
+from cmsql.formula import NULL, Number, Term, column, constant
+from cmsql.formula.term import finite, nodes
 
 Input = TypeVar("Input")
 ANY = (-math.inf, math.inf)
@@ -107,7 +106,7 @@ class BinaryMetric(Metric[Counts]):
         value = super().__call__(counts, **parameters)
         # A user's exp() may overflow, or has done so on plain numbers.
         if self.own and (value.op == "constant" or any(n.op == "exp" for n in nodes([value]))):
-            return when(abs(value) <= sys.float_info.max, value)
+            return finite(value)
         return value
 
     @cached_property

@@ -25,7 +25,9 @@ def write_csv(frame: pl.DataFrame, file: BytesIO, separator: str = ",") -> None:
     texts = cs.string(include_categorical=True) | cs.enum()
     # In brackets, lists of labels are not mistaken for single labels when they are read again.
     labels = cs.by_name("y_true", "y_pred", require_all=False) & (cs.list() | cs.array())
-    items = labels.cast(pl.List(pl.String)).list.eval("'" + pl.element() + "'")
+    items = labels.cast(pl.List(pl.String)).list.eval(
+        "'" + pl.element().str.replace_all(r"['\\]", r"\$0") + "'"
+    )
     frame = frame.with_columns(("[" + items.list.join(", ") + "]").name.keep())
     cells = flattened(frame).with_columns(_not_a_formula(texts.cast(pl.String)).name.keep())
     header = pl.select(_not_a_formula(pl.lit(pl.Series(frame.columns))))

@@ -130,7 +130,7 @@ _ON_NUMBERS: dict[str, Callable[..., float | None]] = {
     "divide": operator.truediv,
     "nonzero": lambda a: a or None,
     "abs": abs,
-    "floor": math.floor,
+    "floor": lambda a: math.floor(a) if math.isfinite(a) else a,
     "sqrt": lambda a: math.sqrt(a) if a >= 0 else None,
     "positive": lambda a: a if a > 0 else None,
     "root": math.sqrt,
@@ -254,6 +254,11 @@ def least(a: Number, b: Number) -> Term:
 def greatest(a: Number, b: Number) -> Term:
     """The larger value. Null when either is."""
     return when(constant(a) >= b, a, when(constant(b) > a, b))
+
+
+def finite(x: Term) -> Term:
+    """`x`, or null if it has overflowed."""
+    return when(abs(x) <= sys.float_info.max, x)
 
 
 def exact_quotient(part: Term, whole: Number) -> Term:

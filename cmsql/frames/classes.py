@@ -89,6 +89,8 @@ def one_against_rest(cells: Cells, labels: Sequence[Label] | None) -> MatrixTabl
         side = side.explode("label", empty_as_null=False) if multilabel else side
         sides.append(side.drop_nulls("label"))
     classes = with_positions(pl.concat(sides, how="diagonal"), frame, keys, listed)
+    if dtype == pl.String and not multilabel and labels is None:
+        classes = classes.filter(is_no_written_list("label"))
 
     cell_rows = complete.select(
         *keys,
@@ -116,9 +118,7 @@ def with_positions(
     """Sum `counts` by label and add `position`. Each of the `groups` gets every `listed` label."""
     if listed is not None:
         counts = pl.concat([counts, for_each_group(groups, keys, listed)], how="diagonal")
-    classes = (
-        counts.group_by(*keys, "label").agg(pl.all().sum()).filter(is_no_written_list("label"))
-    )
+    classes = counts.group_by(*keys, "label").agg(pl.all().sum())
     if listed is not None:
         return classes.with_columns(pl.col("position").replace(0, None))
     placed = classes.sort("label").with_columns(position=over(pl.col("label").cum_count(), keys))

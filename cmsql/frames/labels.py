@@ -12,8 +12,8 @@ from cmsql.guards import unless
 
 Label = str | int | float | bool
 
-# Not [CLS], and not an interval such as [0, 10].
-WRITTEN_LIST = r"""^\[(|['"].*|\d+|\pL.*, .*|.*,.*,.*)\]$"""
+# Not [CLS], and not an interval such as [0, 1,000].
+WRITTEN_LIST = r"""^\[(|['"].*['"]|\pL[^\]]*, \pL[^\]]*|\d+(, | )\d+(, | )[\d, ]+)\]$"""
 
 _BOOLEANS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
@@ -200,5 +200,5 @@ def is_no_written_list(column: str) -> pl.Expr:
     return unless(
         label.str.contains(WRITTEN_LIST),
         *("The label '", label, "' is a list written as text. "),
-        "Keep lists in Parquet or JSON Lines, or use the long form with label.",
+        "Keep lists in Parquet or JSON Lines. If it is one class, name the classes with labels.",
     )

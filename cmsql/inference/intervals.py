@@ -7,7 +7,7 @@ from typing import NamedTuple
 from cmsql.catalogue import Counts, Matrix
 from cmsql.distributions.beta import lower_quantile
 from cmsql.formula import NULL, Term, clip, coalesce, exp, sqrt, when
-from cmsql.formula.term import quotient, root
+from cmsql.formula.term import finite, quotient, root
 from cmsql.inference.slopes import BinarySlopes, MatrixSlopes
 
 # Keeps exp() finite. A margin this wide already reaches the metric's bounds.
@@ -85,6 +85,8 @@ class Spread(NamedTuple):
         """Lay the margin on a scale that suits the limits: arcsine, logarithmic or plain."""
         floor, ceiling = limits
         margin = level.z * root(self.variance)
+        if NULL in limits:
+            margin = finite(margin)
         lowest, highest = (clip(start, *limits) for start in (self.lowest, self.highest))
         if floor is not NULL and ceiling is not NULL:
             tangent = margin / (2 * sqrt((self.centre - floor) * (ceiling - self.centre)))

@@ -5,6 +5,7 @@ from typing import Protocol, runtime_checkable
 
 from cmsql.catalogue import (
     BINARY,
+    CLASS,
     DEFAULT_BINARY,
     MATRIX,
     BinaryMetric,
@@ -56,7 +57,7 @@ def find_binary(name: str) -> BinaryMetric:
         return BINARY.by_name[name]
     if name in MATRIX.by_name or name in overall_names(BINARY.by_name):
         raise CmsqlError(f"{name!r} is a metric of a whole matrix. Use overall_metrics.")
-    raise _unknown_of_counts(name, BINARY.by_name)
+    raise _unknown_of_counts(name, [*BINARY.by_name, *CLASS.by_name])
 
 
 def find_overall(name: str) -> tuple[BinaryMetric | MatrixMetric, str]:

@@ -55,6 +55,15 @@ CREATE OR REPLACE TEMP MACRO _cm_not_flags(_true, _predicted) AS _cm_unless(CASE
         || 'List the labels that apply, or use the long form with label.'
 END);
 
+-- True, or an error if a label is a list of labels, as a CSV file would hold it.
+-- [CLS] is none, and nor is an interval such as [0, 1,000].
+CREATE OR REPLACE TEMP MACRO _cm_no_written_list(_label) AS _cm_unless(CASE
+    WHEN regexp_full_match(
+        _label::VARCHAR, '\[(|[''"].*[''"]|\pL[^\]]*, \pL[^\]]*|\d+(, | )\d+(, | )[\d, ]+)\]')
+    THEN concat('The label ''', _label::VARCHAR, ''' is a list written as text. ',
+        'Keep lists in Parquet or JSON Lines. If it is one class, name the classes with labels.')
+END);
+
 -- In: keys, label, and counts, with one row a group whose label is NULL.
 -- Out: the counts by label, and its position. Each group gets every one of `_labels`.
 CREATE OR REPLACE TEMP MACRO _cm_with_positions(_counts, _labels) AS TABLE
@@ -88,14 +97,9 @@ CREATE OR REPLACE TEMP MACRO _cm_stacked(_classes, _cells) AS TABLE
         CASE WHEN part = 'class' THEN COLUMNS('^(tp|fp|fn|tn)(_sq)?$') END AS '\0',
         n, n_missing, COLUMNS('^(examples|correct)(_sq)?$'), multilabel::DOUBLE AS multilabel
     FROM query_table(_classes)
-    WHERE _cm_unless(CASE
-        WHEN position > 1000000
-        THEN 'A group has over 1000000 classes. Check that no label column holds ids, '
-            || 'or name the classes with labels.'
-        -- Not [CLS], and not an interval such as [0, 10].
-        WHEN regexp_matches(label::VARCHAR, '^\[(|[''"].*|\d+|\pL.*, .*|.*,.*,.*)\]$')
-        THEN concat('The label ''', label::VARCHAR, ''' is a list written as text. ',
-            'Keep lists in Parquet or JSON Lines, or use the long form with label.')
+    WHERE _cm_unless(CASE WHEN position > 1000000 THEN
+        'A group has over 1000000 classes. Check that no label column holds ids, '
+        || 'or name the classes with labels.'
     END)
     UNION ALL BY NAME
     SELECT *, 'cell' AS part, (example_fp + example_fn = 0)::DOUBLE AS agrees
@@ -142,9 +146,12 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
                 THEN greatest(sum(examples) OVER _group - (tp + fp + fn), 0) ELSE 0 END AS tn,
             CASE WHEN sum(n) OVER _group > involved
                 THEN greatest(sum(examples_sq) OVER _group - (tp_sq + fp_sq + fn_sq), 0)
-                ELSE 0 END AS tn_sq
+                ELSE 0 END AS tn_sq,
+            sum(multilabel) OVER _group > 0 AS has_lists
         FROM _cm_with_positions('_cm_sides', _labels)
         WINDOW _group AS (PARTITION BY row(*COLUMNS('^key_')))
+    ), _cm_checked_classes AS (
+        FROM _cm_classes WHERE len(_labels) > 0 OR has_lists OR _cm_no_written_list(label)
     ), _cm_cell_rows AS (
         SELECT
             COLUMNS('^key_'),
@@ -158,4 +165,4 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
             NULL::DOUBLE AS example_tn
         FROM _cm_compared WHERE complete
     )
-    FROM _cm_stacked('_cm_classes', '_cm_cell_rows');
+    FROM _cm_stacked('_cm_checked_classes', '_cm_cell_rows');

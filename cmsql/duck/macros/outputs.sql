@@ -118,7 +118,8 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_requests(_asked, _present, _of_classes :
         WHEN list_contains(
             getvariable('_cm_all_overall') || map_keys(getvariable('_cm_matrix')), _name)
         THEN _cm_fail(concat('''', _name, ''' is a metric of a whole matrix. Use overall_metrics.'))
-        ELSE _cm_unknown_of_counts(_name, map_keys(getvariable('_cm_binary')))
+        ELSE _cm_unknown_of_counts(
+            _name, map_keys(getvariable('_cm_binary')) || map_keys(getvariable('_cm_class')))
     END)]
 ][1]
     FOR _name IN _cm_chosen(_asked, list_concat(
