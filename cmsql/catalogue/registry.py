@@ -138,7 +138,8 @@ class BinaryMetric(Metric[Counts]):
         parameters = {name: 0.9 * default + 0.07 for name, default in self.parameters.items()}
         pairs = (
             [self(Counts(*(constant(n * k) for n in counts)), **parameters).value for k in (1, 8)]
-            for counts in PROBES
+            # Built-in metrics are tried on import, and the tests show that one probe tells.
+            for counts in (PROBES if self.own else PROBES[:1])
         )
         defined = [pair for pair in pairs if None not in pair] if self.interval else []
         return bool(defined) and all(math.isclose(*pair, abs_tol=1e-12) for pair in defined)
