@@ -1754,13 +1754,12 @@ SET VARIABLE _cm_programs = MAP {
     $$,
     'scale from any to max': $$
         61 CASE WHEN abs({z} * sqrt(_{name}_variance)) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance) END AS _{name}_mr1
-        62 _{name}_mr1 / nullif(-1 * (_{name}_centre - {max}), 0) AS _{name}_mr2
-        62 CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END + _{name}_mr1 AS _{name}_mr5
-        63 exp(CASE WHEN 200 < _{name}_mr2 THEN 200e0 ELSE _{name}_mr2 END) AS _{name}_mr3
-        64 coalesce({max} + (CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END - {max}) * _{name}_mr3, CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END - _{name}_mr1) AS _{name}_mr4
-        64 coalesce({max} + (CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END - {max}) * (1 / _{name}_mr3), CASE WHEN {max} < _{name}_mr5 THEN {max} ELSE _{name}_mr5 END) AS _{name}_mr6
-        98 CASE WHEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END < _{name}_mr4 THEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END ELSE _{name}_mr4 END AS _{name}_low
-        98 CASE WHEN _{name}_mr6 < CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END THEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END ELSE _{name}_mr6 END AS _{name}_high
+        62 exp(CASE WHEN 200 < _{name}_mr1 / nullif({max} - _{name}_centre, 0) THEN 200e0 ELSE _{name}_mr1 / nullif({max} - _{name}_centre, 0) END) AS _{name}_mr2
+        62 CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END + _{name}_mr1 AS _{name}_mr4
+        63 coalesce({max} - ({max} - CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END) * _{name}_mr2, CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END - _{name}_mr1) AS _{name}_mr3
+        63 coalesce({max} - ({max} - CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END) * (1 / _{name}_mr2), CASE WHEN {max} < _{name}_mr4 THEN {max} ELSE _{name}_mr4 END) AS _{name}_mr5
+        98 CASE WHEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END < _{name}_mr3 THEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END ELSE _{name}_mr3 END AS _{name}_low
+        98 CASE WHEN _{name}_mr5 < CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END THEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END ELSE _{name}_mr5 END AS _{name}_high
     $$,
     'scale from any to any': $$
         61 CASE WHEN abs({z} * sqrt(_{name}_variance)) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance) END AS _{name}_mr1
@@ -5016,6 +5015,10 @@ CREATE OR REPLACE TEMP MACRO _cm_predictions(_y_true, _y_pred, _score, _threshol
         ELSE coalesce(_threshold::VARCHAR, '0.5') END
 };
 
+-- Whether a call's options make its task binary.
+CREATE OR REPLACE TEMP MACRO _cm_says_binary(_positive, _score, _threshold) AS
+    coalesce(_positive::VARCHAR, _score::VARCHAR, _threshold::VARCHAR) IS NOT NULL;
+
 -- Rows with y_true, y_pred and the inputs `_ids`. A missing weight makes y_pred NULL.
 CREATE OR REPLACE TEMP MACRO _cm_prediction_rows_sql(
     _source, _segments, _predictions, _ids, _reading
@@ -5517,6 +5520,19 @@ CREATE OR REPLACE TEMP MACRO _cm_steps(_names, _request, _settings) AS _cm_fill_
     _request['asked'], _request['metric'], _settings
 );
 
+-- The endings of the names of a metric's columns.
+CREATE OR REPLACE TEMP MACRO _cm_endings(_settings) AS
+    CASE WHEN _settings['interval_method'] IS NULL THEN [''] ELSE ['', '_low', '_high'] END;
+
+-- The result columns of the metrics `_names`.
+CREATE OR REPLACE TEMP MACRO _cm_metric_columns(_names, _settings) AS flatten([
+    [
+        {'name': _shown || _end, 'sql': '_out_' || _shown || _end || '::DOUBLE'}
+        FOR _end IN _cm_endings(_settings)
+    ]
+    FOR _shown IN _names
+]);
+
 -- The steps and columns of a list of {asked, metric, value, interval}; the last two name programs.
 CREATE OR REPLACE TEMP MACRO _cm_outputs(_requests, _settings) AS {
     'steps': _cm_join([_cm_steps([_r['value'], CASE
@@ -5524,11 +5540,7 @@ CREATE OR REPLACE TEMP MACRO _cm_outputs(_requests, _settings) AS {
         WHEN _r['metric']['has_interval'] THEN _r['interval']
         ELSE 'no interval'
     END], _r, _settings) FOR _r IN _requests], ''),
-    'columns': flatten([[
-        {'name': _r['asked'] || _end, 'sql': '_out_' || _r['asked'] || _end || '::DOUBLE'}
-        FOR _end IN
-            CASE WHEN _settings['interval_method'] IS NULL THEN [''] ELSE ['', '_low', '_high'] END
-    ] FOR _r IN _requests])
+    'columns': _cm_metric_columns([_r['asked'] FOR _r IN _requests], _settings)
 };
 
 -- `_call` with the `outputs` of its `requests` and `settings`, as a list of one for a FOR.
@@ -5658,7 +5670,7 @@ CREATE OR REPLACE TEMP MACRO cm_matrix(
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_predictions(y_true, y_pred, score, threshold),
         _cm_reading(weight, count, "where", encoding, date_format),
-        coalesce(positive::VARCHAR, score::VARCHAR, threshold::VARCHAR) IS NOT NULL,
+        _cm_says_binary(positive, score, threshold),
         positive
     ))
     FROM query([
@@ -5908,10 +5920,6 @@ CREATE OR REPLACE TEMP MACRO _cm_edges_reached_sql(_binning) AS [list_reduce(
 -- A job is {rows, y_true, positive, tasks, requests, call}: SQL for rows with y_true and score;
 -- what the source calls y_true; the positive label; further keys, each combination of which is a
 -- binary task of its own; the metrics, as _cm_score_requests gives them; and the call's options.
-
--- The endings of the names of a metric's columns.
-CREATE OR REPLACE TEMP MACRO _cm_score_ends(_call) AS
-    CASE WHEN _call['settings']['interval_method'] IS NULL THEN [''] ELSE ['', '_low', '_high'] END;
 
 -- The steps for `_requests`. Stage 00 holds the measures, computed on each row and then summed.
 CREATE OR REPLACE TEMP MACRO _cm_score_outputs(_requests, _settings) AS [[{
@@ -6523,7 +6531,7 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_scores_sql(_job) AS [[_cm_grouped_sql(
             _cm_task_mean_sql(
                 _r['name'] || _end, _r['average'],
                 CASE _end WHEN '' THEN _call['settings']['zero_division'] ELSE 'NULL' END)
-            FOR _end IN _cm_score_ends(_call)
+            FOR _end IN _cm_endings(_call['settings'])
         ] FOR _r IN _job['requests']
     ]))
 ) FOR _by_class IN [_cm_by_class_sql(_call)]][1] FOR _call IN [_job['call']]][1];
@@ -6605,13 +6613,8 @@ CREATE OR REPLACE TEMP MACRO _cm_score_requests(_asked, _task, _bins) AS [
     ]))
 ];
 
-CREATE OR REPLACE TEMP MACRO _cm_score_columns(_requests, _call) AS flatten([
-    [
-        {'name': _r['name'] || _end, 'sql': '_out_' || _r['name'] || _end || '::DOUBLE'}
-        FOR _end IN _cm_score_ends(_call)
-    ]
-    FOR _r IN _requests
-]);
+CREATE OR REPLACE TEMP MACRO _cm_score_columns(_requests, _call) AS
+    _cm_metric_columns([_r['name'] FOR _r IN _requests], _call['settings']);
 
 CREATE OR REPLACE TEMP MACRO _cm_binary_scores_sql(_call) AS
     _cm_scored_rows_sql(_call, _cm_inputs('number', {'score': _call['scores'][1]}), []);
@@ -7140,13 +7143,13 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
             'positive': positive,
             'labels': _cm_labels(labels),
             'families': _kinds,
-            'is_binary': coalesce(positive::VARCHAR, score::VARCHAR, threshold::VARCHAR) IS NOT NULL
+            'is_binary': _cm_says_binary(positive, score, threshold)
                 OR len(_kinds['binary']) > 0,
             'is_ranked': false
         }]][1]
         FOR _kinds IN [_cm_families(
             _asked,
-            coalesce(positive::VARCHAR, score::VARCHAR, threshold::VARCHAR) IS NOT NULL,
+            _cm_says_binary(positive, score, threshold),
             []::VARCHAR[]
         )]][1]
         FOR _asked IN [_cm_names_of(metrics, getvariable('_cm_default_compared'))]
@@ -7168,7 +7171,7 @@ CREATE OR REPLACE TEMP MACRO _cm_parts(_asked) AS flatten([
 CREATE OR REPLACE TEMP MACRO _cm_part_families(_asked, _score, _threshold, _positive) AS [
     _cm_families(
         _needed,
-        coalesce(_positive::VARCHAR, _score::VARCHAR, _threshold::VARCHAR) IS NOT NULL,
+        _cm_says_binary(_positive, _score, _threshold),
         map_keys(getvariable('_cm_criteria'))
     )
     FOR _needed IN [_cm_distinct([_p['part'] FOR _p IN _cm_parts(_asked)])]

@@ -175,7 +175,7 @@ class _Target:
         keys = cells.segments.keys
         if self.is_binary:
             return evaluate(four_counts(cells, keys), self.outputs)
-        table = one_against_rest(cells, None).stacked(inputs_of(self.outputs, keys))
+        table = one_against_rest(cells, None).stacked(inputs_of(self.outputs))
         return summarize(table, self.outputs, keys)
 
 

@@ -10,7 +10,7 @@ from cmsql.catalogue.counts import CELL_COLUMNS, Counts
 from cmsql.duck.render import render, render_aggregate
 from cmsql.formula import Term, column
 from cmsql.formula.plan import Layer, plan
-from cmsql.formula.term import nodes, substitute
+from cmsql.formula.term import columns_of, substitute
 from cmsql.inference.weights import typical_weights
 
 # The units come first. Stages up to the aggregate may use windows, and those after the cells' stage
@@ -56,7 +56,7 @@ def steps(outputs: Layer, tag: str, first: int, last: int, *, per_group: bool = 
 
 
 def reads_cells(outputs: Layer) -> bool:
-    return any(n.op == "column" and n.value in CELL_COLUMNS for n in nodes(outputs.values()))
+    return not CELL_COLUMNS.isdisjoint(columns_of(outputs.values()))
 
 
 def lines(outputs: Layer, prefix: str, first: int, last: int, *, per_group: bool = False) -> str:

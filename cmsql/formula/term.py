@@ -320,6 +320,11 @@ def nodes(roots: Iterable[Term]) -> Iterator[Term]:
             pending.extend((arg, False) for arg in reversed(term.args))
 
 
+def columns_of(roots: Iterable[Term]) -> frozenset[str]:
+    """The names of the columns that the formulas read."""
+    return frozenset(node.value for node in nodes(roots) if node.op == "column")
+
+
 def substitute(term: Term, replacements: Mapping[Term, Term]) -> Term:
     """Rebuild `term` with some nodes replaced and every `call` applied."""
     rebuilt: dict[Term, Term] = {}

@@ -1,6 +1,6 @@
 """Whether a model differs from a baseline."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Unpack
 
@@ -22,8 +22,7 @@ from cmsql.outputs.families import (
     compared,
     names_of,
 )
-from cmsql.outputs.names import Asked
-from cmsql.outputs.settings import Settings
+from cmsql.outputs.settings import MetricChoice, Settings
 from cmsql.sources import Source, shared
 
 _SCORE_IF_COMPLETE = pl.when(pl.col("y_pred").is_not_null()).then("score")
@@ -33,14 +32,8 @@ COLUMNS = (
 )
 
 
-class CompareOptions(RowOptions, total=False):
+class CompareOptions(RowOptions, MetricChoice):
     """The options of `metrics` that a comparison has a use for."""
-
-    metrics: Asked
-    beta: float | None
-    params: Mapping[str, float] | None
-    zero_division: float | None
-    confidence: float | None
 
 
 def compare(

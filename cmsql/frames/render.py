@@ -9,7 +9,7 @@ from functools import lru_cache
 import polars as pl
 
 from cmsql.formula.plan import Layer, plan
-from cmsql.formula.term import WINDOWS, Term, expand, nodes
+from cmsql.formula.term import WINDOWS, Term, columns_of, expand, nodes
 
 _OPERATORS: dict[str, Callable[..., pl.Expr]] = {
     "add": operator.add,
@@ -75,17 +75,17 @@ def aggregate(frame: pl.LazyFrame, keys: Sequence[str], sums: Iterable[pl.Expr])
 
 @dataclass(frozen=True)
 class _Program:
-    inputs: frozenset[str]
     before: list[list[pl.Expr]]
     aggregates: list[pl.Expr]
     after: list[list[pl.Expr]]
 
 
-def inputs_of(
-    formulas: Mapping[str, Term], keys: Sequence[str] = (), *, per_group: bool = True
-) -> frozenset[str]:
-    """The columns that `summarize`, or else `evaluate`, reads for `formulas`."""
-    return _compile(tuple(formulas.items()), tuple(keys), per_group).inputs
+def inputs_of(formulas: Mapping[str, Term]) -> frozenset[str]:
+    """The columns that `formulas` read."""
+    return _inputs(tuple(formulas.values()))
+
+
+_inputs = lru_cache(maxsize=128)(columns_of)
 
 
 def evaluate(
@@ -132,4 +132,4 @@ def _compile(
     aggregates = [render(term, read).alias(name) for name, term in steps.aggregates.items()]
     after = [rendered(layer) for layer in (*steps.group_layers, steps.outputs)]
     doubles = [pl.col(name).cast(pl.Float64).alias(f"_{name}") for name in sorted(inputs)]
-    return _Program(frozenset(inputs), [doubles, *before], aggregates, after)
+    return _Program([doubles, *before], aggregates, after)

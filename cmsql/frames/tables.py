@@ -127,7 +127,7 @@ def class_metrics(
     )
     outputs = class_outputs(options.get("metrics"), Settings.of(options, weighted=rows.weighted))
     keys = rows.segments.keys
-    reads_cells = inputs_of(outputs, keys, per_group=False) & CELL_COLUMNS
+    reads_cells = inputs_of(outputs) & CELL_COLUMNS
     classes = evaluate(table.stacked(reads_cells) if reads_cells else table.classes, outputs, keys)
     classes = classes.drop_nulls("position").with_columns(support=pl.col("tp") + pl.col("fn"))
     columns = [
@@ -172,7 +172,7 @@ def overall_metrics(
     outputs = overall_outputs(asked, settings, long_default if label else DEFAULT_OVERALL)
     if label and not example:
         refuse_per_example(asked)
-    stacked = table.stacked(inputs_of(outputs, keys))
+    stacked = table.stacked(inputs_of(outputs))
     groups = summarize(stacked, outputs, keys, pl.col("n", "n_missing").sum())
     return rows.segments.finish(groups, ["n", "n_missing", *outputs])
 

@@ -92,11 +92,13 @@ class Spread(NamedTuple):
             tangent = margin / (2 * sqrt((self.centre - floor) * (ceiling - self.centre)))
             low = floor + _turned(lowest - floor, ceiling - lowest, tangent)
             high = ceiling - _turned(ceiling - highest, highest - floor, tangent)
+        elif floor is not NULL:
+            shrink, stretch = _factors(margin, self.centre - floor)
+            low, high = floor + (lowest - floor) * shrink, floor + (highest - floor) * stretch
         else:
-            bound, away = (ceiling, -1) if floor is NULL else (floor, 1)
-            factor = exp(clip(margin / (away * (self.centre - bound)), high=WIDEST_MARGIN))
-            down, up = (quotient(1, factor), factor)[::away]
-            low, high = bound + (lowest - bound) * down, bound + (highest - bound) * up
+            shrink, stretch = _factors(margin, ceiling - self.centre)
+            low = ceiling - (ceiling - lowest) * stretch
+            high = ceiling - (ceiling - highest) * shrink
         # Without bounds, or with the centre on one, those are null.
         low = coalesce(low, clip(lowest - margin, low=floor))
         high = coalesce(high, clip(highest + margin, high=ceiling))
@@ -108,3 +110,9 @@ class Spread(NamedTuple):
 def _turned(near: Term, far: Term, tangent: Term) -> Term:
     """The room that is left on one side after turning towards it on the arcsine scale."""
     return quotient(clip(root(near) - tangent * root(far), low=0) ** 2, 1 + tangent**2)
+
+
+def _factors(margin: Term, room: Term) -> tuple[Term, Term]:
+    """How far the `room` to a single bound shrinks and stretches on the logarithmic scale."""
+    stretch = exp(clip(margin / room, high=WIDEST_MARGIN))
+    return quotient(1, stretch), stretch

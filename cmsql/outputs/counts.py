@@ -38,8 +38,8 @@ def class_outputs(asked: Asked, settings: Settings) -> dict[str, Term]:
     for name in chosen(asked, DEFAULT_BINARY, everything):
         if name in CLASS.by_name:
             columns |= _overall_columns(name, CLASS.by_name[name], "", settings)
-        elif name not in Counts._fields:
-            columns |= _binary_columns(name, find_binary(name), settings)
+        else:
+            columns |= binary_outputs(name, settings)
     return columns
 
 

@@ -18,14 +18,19 @@ from cmsql.outputs.names import Asked
 IntervalMethod = Literal["wilson", "clopper_pearson", "exact"]
 
 
-class MetricOptions(TypedDict, total=False):
-    """The options that choose metrics and say how to compute them."""
+class MetricChoice(TypedDict, total=False):
+    """The options that choose metrics, and the level of their intervals."""
 
     metrics: Asked
     beta: float | None
     params: Mapping[str, float] | None
     zero_division: float | None
     confidence: float | None
+
+
+class MetricOptions(MetricChoice, total=False):
+    """Those, for a function that gives proportions their own intervals."""
+
     interval_method: IntervalMethod
 
 

@@ -14,6 +14,10 @@ CREATE OR REPLACE TEMP MACRO _cm_predictions(_y_true, _y_pred, _score, _threshol
         ELSE coalesce(_threshold::VARCHAR, '0.5') END
 };
 
+-- Whether a call's options make its task binary.
+CREATE OR REPLACE TEMP MACRO _cm_says_binary(_positive, _score, _threshold) AS
+    coalesce(_positive::VARCHAR, _score::VARCHAR, _threshold::VARCHAR) IS NOT NULL;
+
 -- Rows with y_true, y_pred and the inputs `_ids`. A missing weight makes y_pred NULL.
 CREATE OR REPLACE TEMP MACRO _cm_prediction_rows_sql(
     _source, _segments, _predictions, _ids, _reading

@@ -112,13 +112,13 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
             'positive': positive,
             'labels': _cm_labels(labels),
             'families': _kinds,
-            'is_binary': coalesce(positive::VARCHAR, score::VARCHAR, threshold::VARCHAR) IS NOT NULL
+            'is_binary': _cm_says_binary(positive, score, threshold)
                 OR len(_kinds['binary']) > 0,
             'is_ranked': false
         }]][1]
         FOR _kinds IN [_cm_families(
             _asked,
-            coalesce(positive::VARCHAR, score::VARCHAR, threshold::VARCHAR) IS NOT NULL,
+            _cm_says_binary(positive, score, threshold),
             []::VARCHAR[]
         )]][1]
         FOR _asked IN [_cm_names_of(metrics, getvariable('_cm_default_compared'))]

@@ -12,7 +12,7 @@ CREATE OR REPLACE TEMP MACRO _cm_parts(_asked) AS flatten([
 CREATE OR REPLACE TEMP MACRO _cm_part_families(_asked, _score, _threshold, _positive) AS [
     _cm_families(
         _needed,
-        coalesce(_positive::VARCHAR, _score::VARCHAR, _threshold::VARCHAR) IS NOT NULL,
+        _cm_says_binary(_positive, _score, _threshold),
         map_keys(getvariable('_cm_criteria'))
     )
     FOR _needed IN [_cm_distinct([_p['part'] FOR _p IN _cm_parts(_asked)])]

@@ -67,6 +67,19 @@ CREATE OR REPLACE TEMP MACRO _cm_steps(_names, _request, _settings) AS _cm_fill_
     _request['asked'], _request['metric'], _settings
 );
 
+-- The endings of the names of a metric's columns.
+CREATE OR REPLACE TEMP MACRO _cm_endings(_settings) AS
+    CASE WHEN _settings['interval_method'] IS NULL THEN [''] ELSE ['', '_low', '_high'] END;
+
+-- The result columns of the metrics `_names`.
+CREATE OR REPLACE TEMP MACRO _cm_metric_columns(_names, _settings) AS flatten([
+    [
+        {'name': _shown || _end, 'sql': '_out_' || _shown || _end || '::DOUBLE'}
+        FOR _end IN _cm_endings(_settings)
+    ]
+    FOR _shown IN _names
+]);
+
 -- The steps and columns of a list of {asked, metric, value, interval}; the last two name programs.
 CREATE OR REPLACE TEMP MACRO _cm_outputs(_requests, _settings) AS {
     'steps': _cm_join([_cm_steps([_r['value'], CASE
@@ -74,11 +87,7 @@ CREATE OR REPLACE TEMP MACRO _cm_outputs(_requests, _settings) AS {
         WHEN _r['metric']['has_interval'] THEN _r['interval']
         ELSE 'no interval'
     END], _r, _settings) FOR _r IN _requests], ''),
-    'columns': flatten([[
-        {'name': _r['asked'] || _end, 'sql': '_out_' || _r['asked'] || _end || '::DOUBLE'}
-        FOR _end IN
-            CASE WHEN _settings['interval_method'] IS NULL THEN [''] ELSE ['', '_low', '_high'] END
-    ] FOR _r IN _requests])
+    'columns': _cm_metric_columns([_r['asked'] FOR _r IN _requests], _settings)
 };
 
 -- `_call` with the `outputs` of its `requests` and `settings`, as a list of one for a FOR.

@@ -151,7 +151,7 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_scores_sql(_job) AS [[_cm_grouped_sql(
             _cm_task_mean_sql(
                 _r['name'] || _end, _r['average'],
                 CASE _end WHEN '' THEN _call['settings']['zero_division'] ELSE 'NULL' END)
-            FOR _end IN _cm_score_ends(_call)
+            FOR _end IN _cm_endings(_call['settings'])
         ] FOR _r IN _job['requests']
     ]))
 ) FOR _by_class IN [_cm_by_class_sql(_call)]][1] FOR _call IN [_job['call']]][1];

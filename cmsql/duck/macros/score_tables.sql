@@ -75,13 +75,8 @@ CREATE OR REPLACE TEMP MACRO _cm_score_requests(_asked, _task, _bins) AS [
     ]))
 ];
 
-CREATE OR REPLACE TEMP MACRO _cm_score_columns(_requests, _call) AS flatten([
-    [
-        {'name': _r['name'] || _end, 'sql': '_out_' || _r['name'] || _end || '::DOUBLE'}
-        FOR _end IN _cm_score_ends(_call)
-    ]
-    FOR _r IN _requests
-]);
+CREATE OR REPLACE TEMP MACRO _cm_score_columns(_requests, _call) AS
+    _cm_metric_columns([_r['name'] FOR _r IN _requests], _call['settings']);
 
 CREATE OR REPLACE TEMP MACRO _cm_binary_scores_sql(_call) AS
     _cm_scored_rows_sql(_call, _cm_inputs('number', {'score': _call['scores'][1]}), []);

@@ -3,10 +3,6 @@
 -- what the source calls y_true; the positive label; further keys, each combination of which is a
 -- binary task of its own; the metrics, as _cm_score_requests gives them; and the call's options.
 
--- The endings of the names of a metric's columns.
-CREATE OR REPLACE TEMP MACRO _cm_score_ends(_call) AS
-    CASE WHEN _call['settings']['interval_method'] IS NULL THEN [''] ELSE ['', '_low', '_high'] END;
-
 -- The steps for `_requests`. Stage 00 holds the measures, computed on each row and then summed.
 CREATE OR REPLACE TEMP MACRO _cm_score_outputs(_requests, _settings) AS [[{
     'steps': regexp_replace(_filled, '(?m)^ *00 .*$', '', 'g'),

@@ -12,7 +12,7 @@ CREATE OR REPLACE TEMP MACRO cm_matrix(
         _cm_segments("by", slices, date, every, timezone, rolling),
         _cm_predictions(y_true, y_pred, score, threshold),
         _cm_reading(weight, count, "where", encoding, date_format),
-        coalesce(positive::VARCHAR, score::VARCHAR, threshold::VARCHAR) IS NOT NULL,
+        _cm_says_binary(positive, score, threshold),
         positive
     ))
     FROM query([
