@@ -14,7 +14,7 @@ from cmsql.catalogue.registry import ANY, SHELVES, Facts
 from cmsql.errors import CmsqlError, unknown
 from cmsql.formula import Term, column, constant
 from cmsql.formula.term import WINDOWS, nodes, refuses_equality
-from cmsql.frames.single import SingleMetric
+from cmsql.polars_engine.aggregates.of_labels import SingleMetric
 
 Formula = Callable[..., Term]
 

@@ -1,8 +1,8 @@
 """Each metric of a binary task under each of its names. single.pyi shows them to editors."""
 
 from cmsql.catalogue import BINARY, SCORE
-from cmsql.frames.score_single import SingleScoreMetric
-from cmsql.frames.single import SingleMetric
+from cmsql.polars_engine.aggregates.of_labels import SingleMetric
+from cmsql.polars_engine.aggregates.of_scores import SingleScoreMetric
 
 _METRICS = {name: SingleMetric(metric, name) for name, metric in BINARY.by_name.items()} | {
     name: SingleScoreMetric(metric, name)

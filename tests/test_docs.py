@@ -26,7 +26,7 @@ def test_examples_run(page, tmp_path):
     (programs / "cmsql").chmod(0o755)
     path = os.pathsep.join(map(str, (programs, Path(sys.executable).parent, os.environ["PATH"])))
     done = subprocess.run(
-        [sys.executable, ROOT / "tests" / "manual.py", page],
+        [sys.executable, ROOT / "tests" / "helpers" / "manual.py", page],
         cwd=tmp_path,
         env=os.environ | {"PATH": path, "PYTHONPATH": str(ROOT)},
         capture_output=True,

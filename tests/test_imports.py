@@ -9,21 +9,21 @@ import pytest
 from engines import ROOT
 
 LAYERS = [
-    {"errors", "extras", "files", "signatures"},
+    {"errors", "extras", "writing", "signatures"},
     {"formula"},
     {"distributions"},
     {"catalogue"},
     {"inference"},
-    {"outputs"},
-    {"duck"},
+    {"request"},
+    {"duckdb_engine"},
     {"guards"},
     {"sources"},
     {"spark"},
-    {"frames"},
+    {"polars_engine"},
     {"single", "own", "generate"},
-    {"analysis"},
+    {"gate", "slice_search"},
     {"plot"},
-    {"report"},
+    {"reporting"},
     {"cli"},
     {"__init__", "__main__"},
 ]
@@ -49,9 +49,9 @@ def test_imports_point_down(path):
     names = [name.split(".") for name in imported(path)]
     used = {name[1] for name in names if name[0] == "cmsql" and name[1:] and name[1] in DEPTH}
     assert {name for name in used if DEPTH[name] > DEPTH[own]} == set()
-    if own == "frames":
-        assert "duck" not in used
-    if DEPTH[own] <= DEPTH["duck"]:
+    if own == "polars_engine":
+        assert "duckdb_engine" not in used
+    if DEPTH[own] <= DEPTH["duckdb_engine"]:
         assert "polars" not in {name[0] for name in names}
 
 

@@ -4,7 +4,7 @@
 from cmsql.catalogue import rates, overlap, summaries, diagnostic, decisions  # noqa: F401, I001
 from cmsql.catalogue import correctness, agreement, ordinal, association, information  # noqa: F401
 from cmsql.catalogue import scatter, ranking, forecasts  # noqa: F401
-from cmsql.catalogue.counts import Counts, Matrix
+from cmsql.catalogue.confusion import Counts, Matrix
 from cmsql.catalogue.registry import BINARY, CLASS, MATRIX, SCORE
 from cmsql.catalogue.registry import BinaryMetric, MatrixMetric, ScoreMetric
 

@@ -2,8 +2,8 @@
 
 from math import inf
 
+from cmsql.catalogue.confusion import Matrix
 from cmsql.catalogue.correctness import accuracy_standard_error, share_right
-from cmsql.catalogue.counts import Matrix
 from cmsql.catalogue.registry import matrix_metric
 from cmsql.formula import Term, sqrt, total, when
 

@@ -3,8 +3,8 @@
 from math import inf
 
 from cmsql.catalogue import overlap, rates, summaries
+from cmsql.catalogue.confusion import Counts, Matrix
 from cmsql.catalogue.correctness import IN_TRUTH
-from cmsql.catalogue.counts import Counts, Matrix
 from cmsql.catalogue.registry import matrix_metric
 from cmsql.formula import Term, clip, how_many, largest, least, sqrt, total, when
 from cmsql.formula.term import Scope

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from cmsql.catalogue.counts import Counts, Matrix
+from cmsql.catalogue.confusion import Counts, Matrix
 from cmsql.formula import Number, Term, coalesce, total, when
 
 

@@ -2,7 +2,7 @@
 
 from math import inf
 
-from cmsql.catalogue.counts import Counts, Matrix
+from cmsql.catalogue.confusion import Counts, Matrix
 from cmsql.catalogue.rates import recall
 from cmsql.catalogue.registry import matrix_metric
 from cmsql.distributions.beta import at_least

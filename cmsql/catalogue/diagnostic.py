@@ -2,7 +2,7 @@
 
 import math
 
-from cmsql.catalogue.counts import Counts
+from cmsql.catalogue.confusion import Counts
 from cmsql.catalogue.rates import fnr, fpr, precision, prevalence, recall, specificity
 from cmsql.catalogue.registry import metric
 from cmsql.distributions.normal import deviate

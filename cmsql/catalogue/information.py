@@ -2,7 +2,7 @@
 
 import math
 
-from cmsql.catalogue.counts import Matrix
+from cmsql.catalogue.confusion import Matrix
 from cmsql.catalogue.registry import matrix_metric
 from cmsql.formula import Term, coalesce, how_many, ln, total, when
 from cmsql.formula.term import Scope

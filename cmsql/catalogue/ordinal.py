@@ -2,8 +2,8 @@
 
 from math import inf
 
+from cmsql.catalogue.confusion import Counts, Matrix
 from cmsql.catalogue.correctness import IN_TRUTH
-from cmsql.catalogue.counts import Counts, Matrix
 from cmsql.catalogue.registry import matrix_metric
 from cmsql.formula import Term, clip, how_many, largest, running, sqrt, total, when
 

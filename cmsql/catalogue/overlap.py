@@ -2,7 +2,7 @@
 
 from math import inf
 
-from cmsql.catalogue.counts import Counts
+from cmsql.catalogue.confusion import Counts
 from cmsql.catalogue.rates import jaccard, precision, recall
 from cmsql.catalogue.registry import metric
 from cmsql.formula import Number, Term, greatest, least, sqrt

@@ -2,7 +2,7 @@
 
 from math import inf
 
-from cmsql.catalogue.counts import Counts
+from cmsql.catalogue.confusion import Counts
 from cmsql.catalogue.registry import metric
 from cmsql.formula import Term
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
 
-from cmsql.catalogue.counts import Counts, Matrix
+from cmsql.catalogue.confusion import Counts, Matrix
 from cmsql.errors import CmsqlError
 from cmsql.formula import NULL, Number, Term, column, constant
 from cmsql.formula.term import finite, nodes

@@ -1,6 +1,6 @@
 """How widely the errors in one class's row and column scatter over the other classes."""
 
-from cmsql.catalogue.counts import Matrix
+from cmsql.catalogue.confusion import Matrix
 from cmsql.catalogue.information import MOST_CONFUSED, scattered
 from cmsql.catalogue.registry import class_metric
 from cmsql.formula import Term, total, when

@@ -2,7 +2,7 @@
 
 import math
 
-from cmsql.catalogue.counts import Counts
+from cmsql.catalogue.confusion import Counts
 from cmsql.catalogue.overlap import f0_5, f2
 from cmsql.catalogue.rates import (
     accuracy,

@@ -4,9 +4,9 @@ import gc
 from typing import NoReturn
 
 # Importing a module adds its commands, and the help lists them in this order.
-from cmsql.cli import tables as tables  # isort: skip
-from cmsql.cli import check as check  # isort: skip
-from cmsql.cli import reports as reports  # isort: skip
+from cmsql.cli import table_commands as table_commands  # isort: skip
+from cmsql.cli import check_command as check_command  # isort: skip
+from cmsql.cli import report_commands as report_commands  # isort: skip
 from cmsql.cli import demo as demo  # isort: skip
 from cmsql.cli.commands import cli
 from cmsql.cli.terminal import run_until_stopped

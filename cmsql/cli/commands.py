@@ -15,10 +15,10 @@ from cmsql.cli.failures import Failure, explained
 from cmsql.cli.flags import FLAGS, SECTIONS, Flag, dashed, option
 from cmsql.cli.ids import refuse_ids
 from cmsql.cli.terminal import progress
-from cmsql.files import check_writable
-from cmsql.frames.segments import slice_sets
+from cmsql.polars_engine.read.segments import slice_sets
 from cmsql.signatures import arguments_of
 from cmsql.sources.paths import files_by_format, is_url
+from cmsql.writing import check_writable
 
 ABOUT_SOURCES = (
     "SOURCE is a Parquet, CSV or JSON Lines file, a folder or a quoted glob. Lists take commas or "

@@ -12,7 +12,7 @@ from cmsql.cli.failures import Failure
 from cmsql.cli.output import say
 from cmsql.cli.terminal import printable
 from cmsql.extras import INSTALL_REPORT
-from cmsql.files import replacing
+from cmsql.writing import replacing
 
 FILES = {"data": "predictions.parquet", "report": "report.html"}
 TOUR = {

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from cmsql.cli.failures import Failure
-from cmsql.frames.rows import named
+from cmsql.polars_engine.read.rows import named
 from cmsql.sources import Roles, scan
 from cmsql.sources.paths import files_by_format
 

@@ -10,7 +10,7 @@ import polars as pl
 import polars.selectors as cs
 
 from cmsql.cli.terminal import printable
-from cmsql.frames.segments import OVERALL
+from cmsql.polars_engine.read.segments import OVERALL
 
 GAP = "  "
 NULL, ALL = "null", "(all)"

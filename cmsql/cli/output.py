@@ -15,7 +15,7 @@ from cmsql.cli.commands import Call
 from cmsql.cli.failures import Failure
 from cmsql.cli.formats import EXTENSIONS, WRITERS
 from cmsql.cli.terminal import CONTROLS, progress
-from cmsql.files import replacing
+from cmsql.writing import replacing
 
 # The columns that, after the keys, say what a row is about.
 SUBJECTS = (

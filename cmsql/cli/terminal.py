@@ -11,7 +11,7 @@ from itertools import cycle
 from threading import Event, Thread
 from typing import NoReturn
 
-from cmsql.files import discard_drafts
+from cmsql.writing import discard_drafts
 
 # What moves a cursor, starts an escape sequence or reorders a line. Python and polars both read it.
 CONTROLS = r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]"

@@ -6,7 +6,7 @@ from decimal import Decimal, DecimalException
 
 import click
 
-from cmsql.frames.segments import OVERALL
+from cmsql.polars_engine.read.segments import OVERALL
 
 MAX_RANGE = 1_000_000
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from cmsql.errors import CmsqlError
 from cmsql.extras import report_library
-from cmsql.files import replacing
 from cmsql.plot.specs import Spec
+from cmsql.writing import replacing
 
 SUFFIXES = (".html", ".png", ".svg")
 # Dark enough for thin lines. The first ones differ most.

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import polars as pl
 
 from cmsql.errors import CmsqlError
-from cmsql.frames.cells import is_complete
-from cmsql.frames.grid import share
-from cmsql.frames.rows import named
-from cmsql.frames.segments import OVERALL
+from cmsql.polars_engine.counts.cells import is_complete
+from cmsql.polars_engine.counts.grid import share
+from cmsql.polars_engine.read.rows import named
+from cmsql.polars_engine.read.segments import OVERALL
 
 # The first column after the keys, in the result of each table function.
 FIRST_OUTPUTS = ("y_true", "n", "support", "threshold", "bin_low")

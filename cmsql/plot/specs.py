@@ -10,9 +10,9 @@ import polars as pl
 
 from cmsql.catalogue import BINARY, Counts
 from cmsql.errors import CmsqlError, unknown
-from cmsql.frames.render import evaluate
-from cmsql.frames.rows import named
 from cmsql.plot.points import estimate, grouped, heat_map, keys_of, thinned, titled
+from cmsql.polars_engine.read.rows import named
+from cmsql.polars_engine.render import evaluate
 
 Spec = dict[str, Any]
 

@@ -10,10 +10,10 @@ from cmsql.errors import unknown
 from cmsql.sources import dates
 from cmsql.sources.combine import combined
 from cmsql.sources.filters import Where, filtered
+from cmsql.sources.in_memory import scan_table, shared
 from cmsql.sources.parquet import scan_parquet
 from cmsql.sources.paths import files_by_format
 from cmsql.sources.roles import Roles
-from cmsql.sources.tables import scan_table, shared
 
 __all__ = ["Roles", "Source", "scan", "shared"]
 
@@ -56,7 +56,7 @@ def scan(
         parquet = files.pop("parquet", None)
         frames = [scan_parquet(parquet, roles.names, where, storage_options)] if parquet else []
         if files:
-            from cmsql.sources.text import scan_text  # imports DuckDB
+            from cmsql.sources.text_files import scan_text  # imports DuckDB
 
             # DuckDB typed these columns, so it also reads a condition on them.
             condition = where if isinstance(where, str) and not parquet else None

@@ -18,8 +18,8 @@ from pyspark.sql.types import StringType
 from cmsql.errors import CmsqlError
 from cmsql.sources.filters import Where
 from cmsql.spark import buckets
+from cmsql.spark.merge_plan import Request, summed
 from cmsql.spark.render import render
-from cmsql.spark.request import Request, summed
 
 
 def merged_rows(table: DataFrame, request: Request, where: Where) -> pl.LazyFrame:

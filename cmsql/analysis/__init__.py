@@ -1,1 +1,0 @@
-"""Questions that are answered from the counts: worst slices and checks."""

@@ -1,0 +1,215 @@
+"""The programs that give the table macros their metric columns, rendered from the formulas.
+
+One program serves every binary metric, through placeholders in braces that `_cm_fill_in` replaces.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain, product
+
+from cmsql.catalogue import BINARY, CLASS, MATRIX, SCORE, BinaryMetric, Counts, Matrix
+from cmsql.catalogue.averages import AVERAGES
+from cmsql.duckdb_engine.render import render
+from cmsql.duckdb_engine.stages import (
+    AGGREGATE_STAGE,
+    CELLS_STAGE,
+    CLASSES_STAGE,
+    ENDS_STAGE,
+    OUTPUT_STAGE,
+    SLOPES_STAGE,
+    SPREAD_STAGE,
+    UNITS,
+    lines,
+    passed,
+    program,
+    reads_cells,
+    received,
+    steps,
+    uses,
+)
+from cmsql.formula import NULL, Term, column, largest
+from cmsql.formula.gradient import Factors, Opaque, nudge
+from cmsql.formula.term import macro
+from cmsql.inference.delong import auc_estimate
+from cmsql.inference.differences import binary_estimate, difference, matrix_estimate, mcnemar
+from cmsql.inference.gaps import gaps
+from cmsql.inference.intervals import PROPORTION_METHODS, Interval, Level, Spread
+from cmsql.inference.slopes import MatrixSlopes
+from cmsql.inference.weights import typical_weights
+from cmsql.request.estimators import Binary, Overall, Proportion, as_proportion
+from cmsql.request.score_outputs import Request
+from cmsql.request.settings import Settings
+
+LEVEL = Level(column("{confidence}"), column("{z}"))
+SETTINGS = Settings(
+    zero_division=column("{zero_division}"),
+    skip_undefined=column("{skip_undefined}"),
+    level=LEVEL,
+    squares="_sq",
+)
+SQUARES = Matrix.columns("_sq")
+NUDGES = [nudge(4, index, direction) for index in range(4) for direction in (1, -1)]
+
+
+def _any_metric(counts: Sequence[Term], factors: Factors) -> Term:
+    """A call of the metric's macro. DuckDB binds it once for all nudged counts, as a list."""
+    if factors not in NUDGES:
+        return macro("{metric}(...{parameters})", *counts)
+    scaled = (count * column(f"_by[{at}]") for at, count in enumerate(counts, start=1))
+    listed = f"'{[list(each) for each in NUDGES]}'::DOUBLE[][]"
+    nudged = macro(f"[{{metric}}(...{{parameters}}) FOR _by IN {listed}]", *scaled)
+    return macro(f"...[{NUDGES.index(factors) + 1}]", nudged)
+
+
+ANY_METRIC = Binary(
+    Opaque(_any_metric), limits=(column("{min}"), column("{max}")), worst=column("{worst}")
+)
+
+
+def interval_program(metric: BinaryMetric) -> str:
+    """The name of the program for a binary metric's interval."""
+    if metric.rises_with or metric.trials:
+        return f"{metric.name} interval"
+    return "interval of a mean" if metric.is_mean else "interval by slopes"
+
+
+def scale_program(low: object, high: object) -> str:
+    """The name of the program for the delta method's ends. A limit is None where there is none."""
+    return f"scale from {'any' if low is None else 'min'} to {'any' if high is None else 'max'}"
+
+
+def programs() -> Iterator[tuple[str, str]]:
+    """Each program with its name."""
+    return chain(
+        _shared_programs(),
+        _programs_of_weights(replace(SETTINGS, squares="")),
+        _binary_programs(),
+        _matrix_programs(),
+        _class_programs(),
+        _score_programs(),
+        _compare_programs(),
+    )
+
+
+def weighted_programs() -> Iterator[tuple[str, str]]:
+    """Those that take the place of their namesakes when a call has weights."""
+    return _programs_of_weights(SETTINGS)
+
+
+def _programs_of_weights(settings: Settings) -> Iterator[tuple[str, str]]:
+    units = typical_weights(Counts.columns(settings.squares))
+    named = {name.value: unit for name, unit in zip(UNITS.values(), units, strict=True)}
+    yield "units", lines(named, "__unit_", 1, CLASSES_STAGE - 1)
+    for metric in BINARY.metrics:
+        if proportion := as_proportion(metric, settings):
+            yield interval_program(metric), _proportion(proportion)
+    for name, overall in _overall_metrics().items():
+        if overall.is_mean:
+            yield f"{name} interval", _proportion(overall.proportion(settings), per_group=True)
+
+
+def _shared_programs() -> Iterator[tuple[str, str]]:
+    yield "no interval", _ends(lambda _: NULL)
+    for name, method in PROPORTION_METHODS.items():
+        if name == method.__name__:
+            share, size = received("share", "size")
+            yield name, _passed_ends(method(share, size, LEVEL))
+    for low, high in product(*((limit, NULL) for limit in ANY_METRIC.limits)):
+        ends = Spread(*received(*Spread._fields)).interval((low, high), LEVEL)
+        yield scale_program(low.value, high.value), _passed_ends(ends)
+    spread = Spread.of_matrix(_any_slopes(), SQUARES, Interval(*received("fall", "rise")))
+    by_group = Spread(*map(largest, spread))._replace(variance=spread.variance)
+    parts = passed(by_group._asdict())
+    yield "matrix spread", steps(parts, "i", SLOPES_STAGE + 1, SPREAD_STAGE, per_group=True)
+
+
+def _binary_programs() -> Iterator[tuple[str, str]]:
+    yield "binary", program({"": ANY_METRIC.value(SETTINGS)})
+    spread = passed(Spread.of_counts(ANY_METRIC, SQUARES.classes)._asdict())
+    first_steps = steps(spread, "i", AGGREGATE_STAGE + 1, SPREAD_STAGE) + uses("{scale}")
+    yield "interval by slopes", first_steps + _ends()
+    yield "interval of a mean", first_steps + _ends(ANY_METRIC.within_cells)
+
+
+def _overall_metrics() -> dict[str, Overall]:
+    averages = {name: ANY_METRIC.averaged(name, SETTINGS) for name in AVERAGES}
+    return averages | {f"matrix {metric.name}": Overall.of(metric) for metric in MATRIX.metrics}
+
+
+def _matrix_programs() -> Iterator[tuple[str, str]]:
+    without = {f"matrix {metric.name}" for metric in MATRIX.metrics if not metric.has_interval}
+    for name, overall in _overall_metrics().items():
+        yield name, program({"": overall.value(SETTINGS)}, per_group=True)
+        if name in without:
+            continue
+        fall, rise = overall.doubt
+        slopes = passed({**overall.slopes(SETTINGS)._asdict(), "fall": fall, "rise": rise})
+        last = SLOPES_STAGE if reads_cells(slopes) else CELLS_STAGE - 1
+        yield f"{name} slopes", steps(slopes, "d", CLASSES_STAGE, last)
+        if not overall.is_mean:
+            used = uses("units", f"{name} slopes", "matrix spread", "{scale}")
+            yield f"{name} interval", used + _ends()
+
+
+def _class_programs() -> Iterator[tuple[str, str]]:
+    for metric in CLASS.metrics:
+        value = {"_out_{name}": Overall.of(metric).value(SETTINGS)}
+        yield f"class {metric.name}", steps(value, "", CLASSES_STAGE, OUTPUT_STAGE)
+
+
+def _score_programs() -> Iterator[tuple[str, str]]:
+    """Their stage 00 holds the measures that they read the sums of."""
+    for metric in SCORE.metrics:
+        request = Request("{name}", metric)
+        parameters = tuple((key, column(f"{{{key}}}")) for key in metric.parameters)
+        settings = replace(SETTINGS, parameters=parameters)
+        measures = {
+            name: f"        00 {render(term)} AS {name}\n"
+            for name, term in request.measures(settings).items()
+        }
+        own = "".join(map(measures.pop, request.measures(replace(settings, level=None))))
+        yield f"score {metric.name}", own + program({"": request.value(settings)}, per_group=True)
+        if metric.has_interval:
+            low, high = request.interval(settings)
+            ends = program({"_low": low, "_high": high}, per_group=True, tag="i")
+            yield f"score {metric.name} interval", "".join(measures.values()) + ends
+
+
+def _compare_programs() -> Iterator[tuple[str, str]]:
+    binary = binary_estimate(ANY_METRIC, SQUARES.classes, SETTINGS.zero_division)
+    yield "binary estimate", program({f"_{part}": term for part, term in binary._asdict().items()})
+    slopes = _any_slopes()
+    # A group's values reach the cell rows, which came later.
+    by_group = {name: largest(getattr(slopes, name)) for name in ("observed", "centre", "bias")}
+    matrix = matrix_estimate(
+        slopes._replace(**by_group), SQUARES, ANY_METRIC.limits, SETTINGS.zero_division
+    )
+    parts = {f"_out_{{name}}_{part}": term for part, term in matrix._asdict().items()}
+    yield "matrix estimate", steps(parts, "e", SLOPES_STAGE + 1, AGGREGATE_STAGE - 1)
+    auc, of_negative = auc_estimate(SETTINGS.zero_division)
+    ranked = {**auc._asdict(), "of_negative": of_negative}
+    yield "auc estimate", steps(ranked, "e", 1, AGGREGATE_STAGE - 1)
+    tests = {"difference": difference(LEVEL.z), "mcnemar": {"exact": mcnemar()}, "gaps": gaps()}
+    for name, outputs in tests.items():
+        yield name, steps(outputs, name[0], AGGREGATE_STAGE + 1, OUTPUT_STAGE)
+
+
+def _proportion(proportion: Proportion, *, per_group: bool = False) -> str:
+    trials = passed({"share": proportion.share, "size": proportion.size})
+    first = CLASSES_STAGE if per_group else AGGREGATE_STAGE + 1
+    first_steps = steps(trials, "i", first, SPREAD_STAGE, per_group=per_group)
+    return first_steps + uses("{interval_method}") + _ends(proportion.convert)
+
+
+def _passed_ends(interval: Interval) -> str:
+    return steps(passed(interval._asdict()), "m", SPREAD_STAGE + 1, ENDS_STAGE)
+
+
+def _ends(convert: Callable[[Term], Term] = lambda end: end) -> str:
+    """The output columns, from the ends that another program passes."""
+    ends = {f"_out_{{name}}_{end}": convert(*received(end)) for end in Interval._fields}
+    return steps(ends, "e", SPREAD_STAGE + 1, OUTPUT_STAGE)
+
+
+def _any_slopes() -> MatrixSlopes:
+    return MatrixSlopes(*received(*MatrixSlopes._fields))

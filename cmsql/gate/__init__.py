@@ -1,0 +1,1 @@
+"""`check`: rules that every segment must meet."""

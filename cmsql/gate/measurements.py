@@ -1,0 +1,215 @@
+"""What `check` measures: the table functions, each called with the arguments that it takes."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from cmsql.catalogue import BINARY, CLASS, MATRIX
+from cmsql.catalogue.registry import ScoreMetric
+from cmsql.gate.rule_file import with_rule_file
+from cmsql.gate.rules import Rule, facts_of
+from cmsql.polars_engine.compare.comparison import compare
+from cmsql.polars_engine.counts.count_tables import class_metrics, matrix, metrics, overall_metrics
+from cmsql.polars_engine.read.labels import is_chosen
+from cmsql.polars_engine.read.rows import named
+from cmsql.polars_engine.scores.score_tables import class_score_metrics, score_metrics
+from cmsql.request.families import DEFAULT_CONFIDENCE
+from cmsql.signatures import listed, taken_by
+from cmsql.sources import Source, shared
+
+Function = Callable[..., pl.LazyFrame]
+PER_CLASS = (class_metrics, class_score_metrics)
+OF_SCORES = (score_metrics, class_score_metrics)
+ABSENT = "segment is absent"
+
+
+@dataclass(frozen=True)
+class Table:
+    """A function's result: its keys first, then the columns that rules read."""
+
+    frame: pl.LazyFrame
+    keys: list[str]
+    has_rows: pl.Expr
+    is_missing: pl.Expr | bool = False
+    """Whether a row stands for a segment that the baseline has and its model lacks."""
+
+
+@dataclass(frozen=True)
+class Gate:
+    source: Source
+    rules: Sequence[Rule]
+    options: Mapping[str, Any]
+    passed_on: set[str] = field(default_factory=set)
+    """The options that the calls so far have taken."""
+
+    @classmethod
+    def of(cls, source: Source, arguments: Mapping[str, Any]) -> "Gate":
+        options = with_rule_file(arguments)
+        rules = list(dict.fromkeys(map(Rule.parse, options.pop("rules"))))
+        return cls(shared(source), rules, options)
+
+    @property
+    def model(self) -> str | None:
+        """The column of models, if the call is about models."""
+        default = "model" if "baseline" in self.options else None
+        name: str | None = self.options.get("model", default)
+        return name
+
+    @property
+    def by(self) -> list[Any]:
+        """The groups, without the model."""
+        given = listed(self.options.get("by"))
+        return [key for key in given if not (isinstance(key, str) and key == self.model)]
+
+    def tables(self) -> Iterator[tuple[Rule, Table]]:
+        """Each rule with the table that has its value. Rules share tables where they can."""
+        sharing: dict[tuple[Function, bool], list[Rule]] = {}
+        for rule in self.rules:
+            compares_scores = rule.is_drop and _is_of_scores(rule.subject)
+            sharing.setdefault((self._function_for(rule), compares_scores), []).append(rule)
+        for (function, _), rules in sharing.items():
+            names = list(dict.fromkeys(rule.subject for rule in rules if not rule.is_size))
+            if function is compare:
+                yield from self._compared(rules, names or [self._any_metric()])
+            else:
+                has_ends = any(rule.end for rule in rules)
+                level = self.options.get("confidence", DEFAULT_CONFIDENCE) if has_ends else None
+                table = self.table(function, metrics=names, confidence=level)
+                yield from ((rule, table) for rule in rules)
+
+    def unused(self) -> list[str]:
+        """Once all tables are made: the options that can change no verdict."""
+        facts = [each for rule in self.rules if (each := facts_of(rule.subject))]
+        parameters = {name for each in facts for name in each.parameters}
+        ends = {self._function_for(rule) for rule in self.rules if rule.end}
+        # A function takes these whatever its metrics are.
+        is_used = {name: name in parameters for name in ("beta", "max_fpr", "top_k")} | {
+            "params": parameters.issuperset(self.options.get("params", ())),
+            "calibration_bins": any(getattr(each, "by_band", False) for each in facts),
+            "confidence": bool(ends),
+            "interval_method": bool(ends - {compare, *OF_SCORES}),
+            "per_class": any(self._function_for(rule) in PER_CLASS for rule in self.rules),
+        }
+        taken = {*self.passed_on, "expect", "model", "baseline"}
+        given = (name for name, value in self.options.items() if value is not False)
+        return [name for name in given if not is_used.get(name, name in taken)]
+
+    def _function_for(self, rule: Rule) -> Function:
+        if rule.is_comparison:
+            return compare
+        if rule.subject == "support":
+            return class_metrics
+        return self.counter() if rule.is_size else self._function_of(rule.subject)
+
+    def counter(self) -> Function:
+        """The function whose `n` counts a segment's examples."""
+        used = {self._function_of(rule.subject) for rule in self.rules if not rule.is_size}
+        if used and used <= set(OF_SCORES):
+            return score_metrics
+        return metrics if self._is_binary() else overall_metrics
+
+    def table(self, function: Function, *, with_baseline: bool = False, **changes: Any) -> Table:
+        by = [*self.by, *filter(None, [self.model])]
+        frame = self._call(function, **{"by": by} | changes)
+        schema = frame.collect_schema()
+        columns = schema.names()
+        keys = columns[
+            : columns.index("label") + 1 if function in PER_CLASS else columns.index("n")
+        ]
+        sizes = ["tp", "fp", "fn", "tn"] if function is class_metrics else ["n"]
+        has_rows = pl.sum_horizontal(sizes) > 0
+        if not self.model or "baseline" not in self.options or with_baseline:
+            return Table(frame, keys, has_rows)
+
+        model, baseline = named(self.model), self.options["baseline"]
+        is_baseline = is_chosen(model, schema[self.model], baseline, "baseline")
+        judged, required = frame.filter(~is_baseline), frame.filter(is_baseline)
+        if function in PER_CLASS and "labels" not in self.options:
+            required = required.filter(pl.col("support") > 0)  # Not what it predicts by mistake.
+        if segment := [named(key) for key in keys if key != self.model]:
+            wanted = required.select(segment).join(judged.select(model).unique(), how="cross")
+            absent = wanted.join(judged, on=[*segment, model], how="anti", nulls_equal=True)
+            both = pl.concat(
+                [judged, absent.with_columns(pl.lit(True).alias(ABSENT))], how="diagonal"
+            )
+            return Table(both, keys, has_rows, pl.col(ABSENT))
+        return Table(judged, keys, has_rows)
+
+    def _compared(self, rules: Sequence[Rule], names: list[str]) -> Iterator[tuple[Rule, Table]]:
+        frame = self._call(compare, by=self.by, metrics=names).rename({"model": self.model or ""})
+        columns = frame.collect_schema().names()
+        *keys, model = columns[: columns.index("metric")]
+        keys.insert(len(self.by), model)
+        for rule in rules:
+            rows = frame.filter(metric=names[0] if rule.is_size else rule.subject)
+            yield rule, Table(rows, keys, pl.col("n_paired") + pl.col("n_unpaired") > 0)
+
+    def _call(self, function: Function, **changes: Any) -> pl.LazyFrame:
+        options = {**self.options, **changes}
+        reads_scores = function in OF_SCORES or (
+            function is compare and any(map(_is_of_scores, changes["metrics"]))
+        )
+        if not reads_scores and not self._predicts_from_scores():
+            options.pop("score", None)
+        if function is not compare and "label" not in options:
+            options.pop("example", None)  # It was given for the comparison.
+        if function is compare and overall_metrics not in map(
+            self._function_of, changes["metrics"]
+        ):
+            options = {k: v for k, v in options.items() if k not in ("labels", "skip_undefined")}
+        self.passed_on.update(taken_by(function, options))
+        makes_booleans = options.keys() & {"score", "threshold", "positive"}
+        if function is overall_metrics and makes_booleans and "label" not in options:
+            return _over_two_classes(self.source, options).cache()
+        return function(self.source, **taken_by(function, options)).cache()
+
+    def _function_of(self, name: str) -> Function:
+        per_class = self.options.get("per_class")
+        if _is_of_scores(name):
+            is_plain = name in getattr(facts_of(name), "names", ())
+            return class_score_metrics if per_class and is_plain else score_metrics
+        if per_class and name in CLASS.by_name:
+            return class_metrics
+        if name in BINARY.by_name:
+            if name not in MATRIX.by_name:
+                return class_metrics if per_class else metrics
+            if self._is_binary():
+                return metrics
+        return overall_metrics
+
+    def _is_binary(self) -> bool:
+        """Whether the call or a rule says so. This settles `mcc`, which fits any task."""
+        if self.options.get("per_class") or "label" in self.options:
+            return False
+        only_binary = BINARY.by_name.keys() - MATRIX.by_name.keys()
+        has_rule = any(rule.subject in only_binary for rule in self.rules)
+        return has_rule or "positive" in self.options or self._predicts_from_scores()
+
+    def _predicts_from_scores(self) -> bool:
+        has_one_score = len(listed(self.options.get("score"))) == 1
+        return "threshold" in self.options or (has_one_score and "y_pred" not in self.options)
+
+    def _any_metric(self) -> str:
+        """A metric to compare when rules read only the numbers of pairs."""
+        return "roc_auc" if self.counter() is score_metrics else "accuracy"
+
+
+def _over_two_classes(source: Source, options: Mapping[str, Any]) -> pl.LazyFrame:
+    """`overall_metrics` of a binary task, which it takes only as a matrix."""
+    reading = taken_by(matrix, options)
+    cells = matrix(source, **reading)
+    columns = cells.collect_schema().names()
+    rest = {name: value for name, value in options.items() if name not in reading}
+    return overall_metrics(
+        cells,
+        by=columns[: columns.index("y_true")],
+        count="n",
+        weight="weight" if "weight" in options else None,
+        **taken_by(overall_metrics, rest),
+    )
+
+
+def _is_of_scores(name: str) -> bool:
+    return isinstance(facts_of(name), ScoreMetric)

@@ -1,0 +1,1 @@
+"""Single metrics as expressions for `agg`, `select` and `over`."""

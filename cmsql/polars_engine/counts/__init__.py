@@ -1,0 +1,1 @@
+"""From predicted labels to confusion counts and their metrics."""

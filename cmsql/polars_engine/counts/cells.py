@@ -1,0 +1,150 @@
+"""The one pass over the rows: how often each pair of labels occurs in each segment."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+
+import polars as pl
+
+from cmsql.errors import CmsqlError
+from cmsql.polars_engine.read.labels import (
+    Label,
+    as_labels,
+    check_same_kind,
+    is_list,
+    is_text,
+    refuse_look_alikes,
+    to_binary,
+)
+from cmsql.polars_engine.read.rows import RowOptions, Rows, float_type, read_rows
+from cmsql.polars_engine.read.segments import Segments
+from cmsql.polars_engine.render import aggregate
+from cmsql.sources import Source
+from cmsql.spark.merge_plan import Binning
+
+DEFAULT_THRESHOLD = 0.5
+OUTCOMES = {"tp": (True, True), "fp": (False, True), "fn": (True, False), "tn": (False, False)}
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Keys, `y_true`, `y_pred` and the measures of `Rows`. Missing rows have a null label."""
+
+    frame: pl.LazyFrame
+    segments: Segments
+    weighted: bool
+    names: Mapping[str, str]
+    """What the source calls the label columns. A prediction made from a score is not one."""
+
+    @property
+    def sizes(self) -> dict[str, pl.Expr]:
+        """What counts are sums of, by the suffix that they get: `tp`, and with weights `tp_sq`."""
+        if self.weighted:
+            return {"": pl.col("weight"), "_sq": pl.col("weight_sq")}
+        return {"": pl.col("n")}
+
+    def binary(self, positive: Label | None) -> "Cells":
+        return replace(self, frame=to_binary(self.frame, self.names, positive))
+
+
+def read_predictions(
+    source: Source,
+    options: RowOptions,
+    y_pred: str,
+    *,
+    score: str | None = None,
+    threshold: float | None = None,
+    ids: Mapping[str, str] | None = None,
+) -> tuple[Rows, dict[str, str]]:
+    """Rows with `y_true` and `y_pred`, and the names of their label columns."""
+    names = {"y_true": options.get("y_true", "y_true")}
+    if score is None and threshold is None:
+        names["y_pred"] = y_pred
+        rows = read_rows(source, options, labels=names, ids=ids)
+        check_same_kind({name: rows.dtypes[ours] for ours, name in names.items()})
+        frame = rows.frame
+    else:
+        cut = DEFAULT_THRESHOLD if threshold is None else threshold
+        numbers, binning = {"score": score or "score"}, Binning([cut])
+        rows = read_rows(source, options, labels=names, numbers=numbers, ids=ids, binning=binning)
+        frame = rows.frame.with_columns(y_pred=reaches(pl.col("score"), rows.dtypes["score"], cut))
+    if rows.weighted:
+        frame = frame.with_columns(y_pred=pl.when(pl.col("weight").is_not_null()).then("y_pred"))
+    return replace(rows, frame=frame), names
+
+
+def reaches(score: pl.Expr, dtype: pl.DataType, threshold: float) -> pl.Expr:
+    """Whether `score >= threshold` in the score's float type, so that a Float32 0.7 meets 0.7."""
+    if not isinstance(threshold, Real) or math.isnan(threshold):
+        raise CmsqlError(f"threshold is {threshold!r}. Give a number.")
+    return score >= pl.lit(float(threshold), float_type(dtype))
+
+
+def count_cells(rows: Rows, names: Mapping[str, str], extra: Sequence[str] = ()) -> Cells:
+    """Count by segment, by the `extra` columns and by both labels."""
+    frame = rows.frame
+    strings = [ours for ours in names if rows.dtypes[ours] == pl.String]
+    if strings and rows.segments.keys:
+        # Groups times pairs of labels are many cells, which codes count twice as fast as text.
+        frame = frame.with_columns(pl.col(strings).cast(pl.Categorical(pl.Categories.random())))
+    frame = rows.sum([*extra, "y_true", "y_pred"], frame)
+    texts = [ours for ours in (*names, *extra) if is_text(rows.dtypes[ours])]
+    if texts:
+        frame = frame.with_columns(pl.col(texts).cast(pl.String))
+    if {"y_true", "y_pred"} <= set(texts):
+        frame = refuse_look_alikes(frame, names["y_true"], names["y_pred"])
+    return Cells(frame, rows.segments, rows.weighted, names)
+
+
+def is_complete() -> pl.Expr:
+    return pl.col("y_true").is_not_null() & pl.col("y_pred").is_not_null()
+
+
+def sum_where(condition: pl.Expr, value: pl.Expr) -> pl.Expr:
+    return pl.when(condition).then(value).sum()
+
+
+def row_counts(complete: pl.Expr) -> list[pl.Expr]:
+    """`n` and `n_missing`."""
+    n = pl.col("n")
+    return [sum_where(complete, n).alias("n"), sum_where(~complete, n).alias("n_missing")]
+
+
+def four_counts(cells: Cells, keys: Sequence[str]) -> pl.LazyFrame:
+    """From cells with boolean labels: `n`, `n_missing`, `tp`, `fp`, `fn`, `tn` by `keys`."""
+    true, predicted = pl.col("y_true"), pl.col("y_pred")
+    counts = [
+        sum_where((true == actual) & (predicted == guess), size).alias(name + suffix)
+        for name, (actual, guess) in OUTCOMES.items()
+        for suffix, size in cells.sizes.items()
+    ]
+    return aggregate(cells.frame, keys, [*row_counts(is_complete()), *counts])
+
+
+def label_type(cells: Cells) -> pl.DataType:
+    """The type that holds the labels of both columns, or the items of both if they are lists."""
+    schema = cells.frame.collect_schema()
+    items = [_item_type(schema[name]) for name in ("y_true", "y_pred")]
+    if items[0] == items[1]:
+        return items[0]
+    both = pl.LazyFrame(schema=dict(zip("ab", items, strict=True))).select(pl.coalesce("a", "b"))
+    return both.collect_schema().dtypes()[0]
+
+
+def _item_type(dtype: pl.DataType) -> pl.DataType:
+    if not is_list(dtype):
+        return dtype
+    item: pl.DataType = dtype.inner  # type: ignore[attr-defined]
+    return pl.String() if is_text(item) else pl.Int64() if item.is_integer() else item
+
+
+def listed_labels(labels: Sequence[Label], dtype: pl.DataType) -> pl.LazyFrame:
+    """The `labels` option as `label` and its `position`, from 1."""
+    listed = as_labels([labels] if isinstance(labels, Label) else list(labels), dtype)
+    return pl.LazyFrame({"label": listed, "position": range(1, len(listed) + 1)})
+
+
+def for_each_group(frame: pl.LazyFrame, keys: Sequence[str], rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Repeat `rows` for each group of `frame`."""
+    return frame.select(keys).unique().join(rows, how="cross") if keys else rows

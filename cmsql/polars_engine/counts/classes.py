@@ -1,0 +1,165 @@
+"""From cells to the table that `Matrix` formulas read, for multiclass and list columns.
+
+Its parts are stacked, each with nulls in the others' columns:
+
+- classes: `label`, `position`, `tp`, `fp`, `fn`, `tn`
+- totals, one row a group: `n`, `n_missing`, `examples`, `correct`, `multilabel`
+- cells: `y_true`, `y_pred`, `cell`, `agrees` and the counts of one example, `example_tp` and so on
+
+The work follows the cells that occur, never the number of classes squared.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from cmsql.catalogue.confusion import CELL_COLUMNS
+from cmsql.guards import unless
+from cmsql.polars_engine.counts.cells import (
+    Cells,
+    for_each_group,
+    is_complete,
+    label_type,
+    listed_labels,
+    row_counts,
+    sum_where,
+)
+from cmsql.polars_engine.read.labels import (
+    Label,
+    as_labels,
+    is_list,
+    is_no_written_list,
+    refuse_flags,
+)
+from cmsql.polars_engine.render import aggregate, over
+
+MAX_CLASSES = 1_000_000
+TOO_MANY_CLASSES = (
+    f"A group has over {MAX_CLASSES} classes. Check that no label column holds ids, "
+    "or name the classes with labels."
+)
+
+
+@dataclass(frozen=True)
+class MatrixTable:
+    classes: pl.LazyFrame
+    totals: pl.LazyFrame
+    cells: pl.LazyFrame
+
+    def stacked(self, inputs: frozenset[str]) -> pl.LazyFrame:
+        """The parts as one table, without the cells unless the columns `inputs` need them."""
+        parts = [self.classes.with_columns(y_true="label", y_pred="label"), self.totals]
+        if inputs & CELL_COLUMNS:
+            parts.append(self.cells)
+        return pl.concat(parts, how="diagonal")
+
+
+def one_against_rest(cells: Cells, labels: Sequence[Label] | None) -> MatrixTable:
+    """Build the table from cells whose labels are single values or lists."""
+    keys, dtype, sizes = cells.segments.keys, label_type(cells), cells.sizes
+    schema = cells.frame.collect_schema()
+    multilabel = is_list(schema["y_true"]) or is_list(schema["y_pred"])
+    listed = None if labels is None else listed_labels(labels, dtype)
+    true, predicted = pl.col("y_true"), pl.col("y_pred")
+    if multilabel:
+        frame = _as_sets(cells, dtype, labels).cache()
+        hits, misses = true.list.set_intersection(predicted), true.list.set_difference(predicted)
+        outcomes = {"tp": hits, "fp": predicted.list.set_difference(true), "fn": misses}
+        example = {name: found.list.len().cast(pl.Int64) for name, found in outcomes.items()}
+    else:
+        frame = cells.frame.with_columns(true.cast(dtype), predicted.cast(dtype)).cache()
+        right = true == predicted
+        outcomes = {
+            "tp": pl.when(right).then(true),
+            "fp": pl.when(~right).then(predicted),
+            "fn": pl.when(~right).then(true),
+        }
+        example = {name: found.is_not_null().cast(pl.Int64) for name, found in outcomes.items()}
+    agrees = example["fp"] + example["fn"] == 0
+    complete = frame.filter(is_complete())
+
+    totals = aggregate(
+        frame,
+        keys,
+        [
+            *row_counts(is_complete()),
+            *example_totals(is_complete(), agrees, sizes),
+        ],
+    ).with_columns(multilabel=pl.lit(int(multilabel)))
+
+    sides = []
+    for name, found in outcomes.items():
+        counts = (size.alias(name + suffix) for suffix, size in sizes.items())
+        side = complete.select(*keys, *counts, involved="n", label=found)
+        side = side.explode("label", empty_as_null=False) if multilabel else side
+        sides.append(side.drop_nulls("label"))
+    classes = with_positions(pl.concat(sides, how="diagonal"), frame, keys, listed)
+    if dtype == pl.String and not multilabel and labels is None:
+        classes = classes.filter(is_no_written_list("label"))
+
+    cell_rows = complete.select(
+        *keys,
+        *(() if multilabel else (true, predicted)),
+        *(size.alias(f"cell{suffix}") for suffix, size in sizes.items()),
+        *(count.alias(f"example_{name}") for name, count in example.items()),
+        example_tn=pl.lit(None, pl.Int64),
+        agrees=agrees.cast(pl.Int8),
+    )
+    return MatrixTable(_with_true_negatives(classes, totals, keys, list(sizes)), totals, cell_rows)
+
+
+def example_totals(
+    is_counted: pl.Expr, agrees: pl.Expr, sizes: Mapping[str, pl.Expr]
+) -> Iterator[pl.Expr]:
+    """The sums `examples` and `correct`, for each of `sizes`."""
+    for suffix, size in sizes.items():
+        yield sum_where(is_counted, size).alias(f"examples{suffix}")
+        yield sum_where(is_counted & agrees, size).alias(f"correct{suffix}")
+
+
+def with_positions(
+    counts: pl.LazyFrame, groups: pl.LazyFrame, keys: Sequence[str], listed: pl.LazyFrame | None
+) -> pl.LazyFrame:
+    """Sum `counts` by label and add `position`. Each of the `groups` gets every `listed` label."""
+    if listed is not None:
+        counts = pl.concat([counts, for_each_group(groups, keys, listed)], how="diagonal")
+    classes = counts.group_by(*keys, "label").agg(pl.all().sum())
+    if listed is not None:
+        return classes.with_columns(pl.col("position").replace(0, None))
+    placed = classes.sort("label").with_columns(position=over(pl.col("label").cum_count(), keys))
+    return placed.filter(unless(pl.col("position") > MAX_CLASSES, TOO_MANY_CLASSES))
+
+
+def _with_true_negatives(
+    classes: pl.LazyFrame, totals: pl.LazyFrame, keys: Sequence[str], suffixes: Sequence[str]
+) -> pl.LazyFrame:
+    sizes = totals.select(*keys, "n", *(f"examples{suffix}" for suffix in suffixes))
+    joined = (
+        classes.join(sizes, on=keys, nulls_equal=True) if keys else classes.join(sizes, how="cross")
+    )
+    # Subtracting weights leaves rounding behind, so whole numbers decide whether anything is left.
+    others = pl.col("n") > pl.col("involved")
+    for suffix in suffixes:
+        rest = pl.col(f"examples{suffix}") - pl.sum_horizontal(
+            name + suffix for name in ("tp", "fp", "fn")
+        )
+        tn = pl.when(others).then(rest.clip(0)).otherwise(0)
+        joined = joined.with_columns(tn.alias(f"tn{suffix}")).drop(f"examples{suffix}")
+    return joined.drop("n", "involved")
+
+
+def _as_sets(cells: Cells, dtype: pl.DataType, labels: Sequence[Label] | None) -> pl.LazyFrame:
+    """Lists of labels without repeats and nulls, and with only the given `labels`."""
+    frame = cells.frame
+    if dtype.is_numeric() or dtype == pl.Boolean:
+        frame = refuse_flags(frame, cells.names, dtype)
+    for ours in cells.names:
+        items = pl.col(ours).cast(pl.List(dtype))
+        keep = pl.element().is_not_null()
+        if dtype.is_float():
+            keep &= pl.element().is_not_nan()
+        if labels is not None:
+            keep &= pl.element().is_in(as_labels(labels, dtype).implode())
+        frame = frame.with_columns(items.list.filter(keep).list.unique())
+    return frame

@@ -1,0 +1,101 @@
+"""The table that `Matrix` formulas read, from one row per example and label."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from cmsql.catalogue.confusion import CELL_COLUMNS
+from cmsql.guards import unless
+from cmsql.polars_engine.counts.cells import (
+    OUTCOMES,
+    Cells,
+    count_cells,
+    four_counts,
+    is_complete,
+    listed_labels,
+    row_counts,
+)
+from cmsql.polars_engine.counts.classes import MatrixTable, example_totals, with_positions
+from cmsql.polars_engine.read.labels import Label, as_labels, is_positive, plain_type
+from cmsql.polars_engine.read.rows import Rows
+from cmsql.polars_engine.render import aggregate, over
+
+
+def long_form(
+    rows: Rows, names: Mapping[str, str], labels: Sequence[Label] | None, positive: Label | None
+) -> MatrixTable:
+    """Build the table from rows with a `label`, binary labels and maybe an `example`."""
+    keys, label = rows.segments.keys, pl.col("label")
+    dtype = plain_type(rows.dtypes["label"])
+    frame = rows.frame.with_columns(y_pred=pl.when(label.is_not_null()).then("y_pred"))
+    listed = None
+    if labels is not None:
+        listed, wanted = listed_labels(labels, dtype), as_labels(labels, dtype).implode()
+        frame = frame.filter(label.is_null() | label.cast(dtype).is_in(wanted))
+    rows = replace(rows, frame=frame)
+
+    cells = count_cells(rows, names, ["label"]).binary(positive)
+    cells = replace(cells, frame=cells.frame.cache())
+    complete = replace(cells, frame=cells.frame.filter(is_complete()))
+    counts = four_counts(complete, [*keys, "label"]).drop("n", "n_missing")
+    classes = with_positions(counts, cells.frame, keys, listed)
+
+    totals = aggregate(cells.frame, keys, row_counts(is_complete())).with_columns(multilabel=1)
+    if "example" not in rows.dtypes:
+        no_cells = pl.LazyFrame(schema=dict.fromkeys(CELL_COLUMNS, pl.Int8))
+        none = {name + suffix: 0 for name in ("examples", "correct") for suffix in cells.sizes}
+        return MatrixTable(classes, totals.with_columns(**none), no_cells)
+    examples = _examples(rows, cells, positive)
+    sizes = {suffix: pl.col(f"cell{suffix}") for suffix in cells.sizes}
+    by_example = aggregate(
+        _refuse_repeats(examples, classes, keys),
+        keys,
+        [pl.col("n").sum(), *example_totals(pl.col("n") > 0, pl.col("agrees") == 1, sizes)],
+    )
+    totals = pl.concat([totals.drop("n"), by_example], how="diagonal")
+    return MatrixTable(classes, totals, examples.drop("n"))
+
+
+def _examples(rows: Rows, cells: Cells, positive: Label | None) -> pl.LazyFrame:
+    """How many examples have each combination of counts."""
+    binary = {
+        ours: is_positive(pl.col(ours), rows.dtypes[ours], name, positive)
+        for ours, name in cells.names.items()
+    }
+    counts = {
+        f"example_{name}": ((pl.col("y_true") == true) & (pl.col("y_pred") == predicted))
+        .sum()
+        .cast(pl.Int64)
+        for name, (true, predicted) in OUTCOMES.items()
+    }
+    has_id = unless(pl.col("example").is_null(), "The example column has a null. Give each an id.")
+    each = (
+        rows.frame.with_columns(**binary)
+        .filter(is_complete(), has_id)
+        .group_by(*rows.segments.row_keys, "example")
+        .agg(pl.col(rows.measures).max(), **counts)
+    )
+    summed = rows.segments.sum(each, list(counts), rows.measures).cache()
+    return summed.select(
+        *rows.segments.keys,
+        *counts,
+        "n",
+        *(size.alias(f"cell{suffix}") for suffix, size in cells.sizes.items()),
+        agrees=(pl.col("example_fp") + pl.col("example_fn") == 0).cast(pl.Int8),
+    )
+
+
+def _refuse_repeats(examples: pl.LazyFrame, classes: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
+    """An example with more rows than there are labels is several examples under one id."""
+    both = pl.concat(
+        [examples, classes.select(*keys, is_class=pl.col("label").is_not_null())], how="diagonal"
+    )
+    rows = pl.sum_horizontal(f"example_{name}" for name in OUTCOMES)
+    return both.filter(
+        unless(
+            rows > over(pl.col("is_class").sum(), keys),
+            "An example has the same label more than once. Add what tells them apart, such as "
+            "the model, to by.",
+        )
+    )

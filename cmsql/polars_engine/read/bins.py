@@ -1,0 +1,52 @@
+"""Scores placed among fixed edges, which gives exact counts at each edge in constant memory."""
+
+import math
+from collections.abc import Iterable, Sequence
+from numbers import Integral, Real
+
+import polars as pl
+
+from cmsql.errors import CmsqlError
+from cmsql.polars_engine.read.rows import float_type
+
+MAX_EDGES = 100_000
+
+
+def threshold_edges(thresholds: Iterable[float], option: str = "thresholds") -> list[float]:
+    """The distinct numbers of a list, ascending."""
+    if isinstance(thresholds, str) or not isinstance(thresholds, Iterable):
+        raise CmsqlError(f"{option} is {thresholds!r}. Give a list of numbers, such as [0.2, 0.5].")
+    edges: set[float] = set()
+    for value in thresholds:
+        if not isinstance(value, Real) or math.isnan(value):
+            raise CmsqlError(f"{option} has the value {value!r}. Give only numbers.")
+        edges.add(float(value) + 0.0)
+        if len(edges) > MAX_EDGES + 1:
+            break
+    if not 1 <= len(edges) <= MAX_EDGES + 1:
+        raise CmsqlError(f"{option} is empty or too long. Give 1 to {MAX_EDGES + 1} numbers.")
+    return sorted(edges)
+
+
+def whole_number(option: str, value: object, most: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
+        raise CmsqlError(f"{option} is {value!r}. Give a whole number, 1 to {most}.")
+    return int(value)
+
+
+def even_edges(bins: int) -> list[float]:
+    """The edges of `bins` equal parts of 0 to 1."""
+    parts = whole_number("bins", bins, MAX_EDGES)
+    # Divided here, since polars multiplies by the reciprocal and misses 0.35 by a digit.
+    return [step / parts for step in range(parts + 1)]
+
+
+def edges_reached(score: pl.Expr, dtype: pl.DataType, edges: Sequence[float]) -> pl.Expr:
+    """How many of the ascending `edges` a score reaches, compared in its own float type."""
+    runs = pl.Series(edges, dtype=float_type(dtype)).rle().struct.unnest()
+    reached = score.bin_intervals(runs["value"].to_list(), labels=False)
+    if len(runs) == len(edges):
+        return reached
+    # Edges that differ as doubles can be one Float32, and a score then reaches them together.
+    together = dict(enumerate([0, *runs["len"].cum_sum()]))
+    return reached.replace_strict(together, return_dtype=pl.UInt32)

@@ -1,0 +1,281 @@
+"""A source's rows under our own column names, checked and ready to be summed."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, get_type_hints
+
+import polars as pl
+
+from cmsql.errors import CmsqlError, unknown
+from cmsql.formula import Term
+from cmsql.guards import unless
+from cmsql.polars_engine.read.labels import clean_label
+from cmsql.polars_engine.read.periods import period
+from cmsql.polars_engine.read.segments import OVERALL, PERIOD, SegmentOptions, Segments, slice_sets
+from cmsql.signatures import listed
+from cmsql.sources import Roles, Source, scan
+from cmsql.sources.in_memory import NOT_ON_SPARK, is_spark
+from cmsql.spark.merge_plan import Binning, Request, summed
+
+SLICE_MARKS, MARK_TOLERANCE = 1_000_000, 1e-4
+
+
+class RowOptions(SegmentOptions, total=False):
+    """The options that every table function takes."""
+
+    y_true: str
+    weight: str | None
+    count: str | int | None
+    where: str | pl.Expr | None
+    encoding: str | None
+    date_format: str | None
+    storage_options: Mapping[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Renamed:
+    """An item of `by` under another name. Unlike an expression, it is read as a key."""
+
+    column: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Rows with their keys, the columns asked for, and `measures`.
+
+    `n` is the number of examples that a row stands for. With weights, `weight` and `weight_sq` are
+    the sums over those examples, and null where the weight is missing. Rows that weigh 0 are gone.
+    """
+
+    frame: pl.LazyFrame
+    segments: Segments
+    dtypes: Mapping[str, pl.DataType]
+    weighted: bool
+    has_slices: bool
+    """Whether the source is stored counts with a `slice` column, which `slice_marks` watches."""
+    counted: bool = False
+    """Whether a row may stand for several examples."""
+    sums: Mapping[Term, pl.Expr] = field(default_factory=dict)
+    """If Spark has merged the rows, its sums of the terms of a `Binning`."""
+
+    @property
+    def measures(self) -> list[str]:
+        return ["n", "weight", "weight_sq"] if self.weighted else ["n"]
+
+    def sum(
+        self, dimensions: Sequence[str], frame: pl.LazyFrame | None = None, also: Sequence[str] = ()
+    ) -> pl.LazyFrame:
+        """Sum the measures by segment and `dimensions`, over these rows or a `frame` of them.
+
+        `also` names further columns to sum.
+        """
+        frame, measures = self.frame if frame is None else frame, [*self.measures, *also]
+        if not self.has_slices:
+            return self.segments.sum(frame, dimensions, measures)
+        square = (pl.col("slice_marks") / pl.col("n")) ** 2
+        counted_once = unless(
+            (square - square.round()).abs() > MARK_TOLERANCE,
+            "The stored counts hold several slices of the same rows. "
+            "Add slice to by, or keep one slice with where.",
+        )
+        summed = self.segments.sum(frame, dimensions, [*measures, "slice_marks"])
+        return summed.filter(counted_once).drop("slice_marks")
+
+
+def check_options(function: Any, given: Mapping[str, object], options: type) -> None:
+    """Refuse keywords that `function` takes neither itself nor through `options`."""
+    known = options.__optional_keys__  # type: ignore[attr-defined]
+    for name in given.keys() - known:
+        raise unknown("option", name, [*(function.__kwdefaults__ or ()), *get_type_hints(options)])
+
+
+def read_rows(
+    source: Source,
+    options: RowOptions,
+    *,
+    labels: Mapping[str, str],
+    numbers: Mapping[str, str] | None = None,
+    ids: Mapping[str, str] | None = None,
+    stored: Sequence[str] = (),
+    binning: Binning | None = None,
+) -> Rows:
+    """Read the given columns, each a mapping from our name to the source's. NaN becomes null.
+
+    The `stored` columns are numbers that only stored counts have, and null for any other source.
+    A call that gives a `binning` can take its score from Spark.
+    """
+    numbers, ids = numbers or {}, ids or {}
+    by = listed(options.get("by"))
+    weight, count, date = options.get("weight"), options.get("count"), options.get("date")
+    count_column = _count_column(count)
+    sliced = [name for names in slice_sets(options.get("slices")) for name in names]
+    plain = [k.column if isinstance(k, Renamed) else k for k in by if not isinstance(k, pl.Expr)]
+    roles = Roles(
+        keys=_names(*plain, *sliced, *ids.values()),
+        labels=_names(*labels.values()),
+        numbers=_names(*numbers.values(), *filter(None, (weight, count_column))),
+        dates=_names(*filter(None, [date])),
+    )
+    where, is_merged = options.get("where"), is_spark(source)
+    if is_merged:
+        source, where = _merged(source, options, roles, numbers, ids, binning), None
+    frame = scan(
+        source,
+        roles,
+        where=where,
+        encoding=options.get("encoding"),
+        date_format=options.get("date_format"),
+        storage_options=options.get("storage_options"),
+    )
+    schema = frame.collect_schema()
+    looks_stored = {"y_true", "y_pred"} <= set(roles.labels) or "mean_brier" in schema
+    if count is None and "n" in schema and looks_stored:
+        raise CmsqlError(
+            "The source has n beside its labels, like a stored matrix or stored score counts. "
+            "Pass count='n' to use its counts, or count=1 if each row is one example."
+        )
+
+    by_keys = [pair for key in by for pair in _keys(frame, key)]
+    segments = Segments.of([name for name, _ in by_keys], options)
+    key_values = [value for _, value in by_keys]
+    key_values += map(named, list(segments.columns.values())[len(by_keys) :])
+    columns = dict(zip(segments.columns, key_values, strict=True))
+    if date:
+        columns[PERIOD] = period(named(date), schema[date], date, segments.every, segments.timezone)
+    columns |= {ours: clean_label(named(name), schema[name], name) for ours, name in labels.items()}
+    columns |= {ours: number(named(name), schema[name], name) for ours, name in numbers.items()}
+    columns |= {ours: named(name) for ours, name in ids.items()}
+    for name in stored:
+        columns[name] = (named(name) if count_column and name in schema else pl.lit(None)).cast(
+            float
+        )
+    measures = _measures(schema, weight, count_column)
+    terms = binning.sums if binning and is_merged else ()
+    sums = {term: pl.col(summed(place)) for place, term in enumerate(terms)}
+    if is_merged:
+        # The one row that stands for the others is checked, and their sums take its place.
+        measures = {k: pl.when(own.is_not_null()).then(summed(k)) for k, own in measures.items()}
+    columns |= measures
+    has_slices = bool(count_column) and schema.get("slice") == pl.String
+    if has_slices:
+        columns["slice_marks"] = columns["n"] * _slice_mark(schema)
+
+    frame = frame.select(*sums.values(), **columns)
+    if weight:
+        frame = frame.filter(pl.col("weight").ne_missing(0))
+    if count_column:
+        frame = frame.filter(pl.col("n") != 0)
+    dtypes = {ours: schema[name] for ours, name in {**labels, **numbers, **ids}.items()}
+    counted = bool(count_column) or is_merged
+    return Rows(frame, segments, dtypes, bool(weight), has_slices, counted, sums)
+
+
+def _merged(
+    table: Any,
+    options: RowOptions,
+    roles: Roles,
+    numbers: Mapping[str, str],
+    ids: Mapping[str, str],
+    binning: Binning | None,
+) -> pl.LazyFrame:
+    """Have Spark merge the rows of `table` that this call cannot tell apart."""
+    from cmsql.spark.merge import merged_rows  # imports pyspark
+
+    if any(isinstance(key, pl.Expr) for key in listed(options.get("by"))):
+        raise CmsqlError("On Spark, by takes names. Add the key as a column with withColumn first.")
+    if "example" in ids or (numbers and binning is None):
+        raise CmsqlError(NOT_ON_SPARK)
+    request = Request(
+        roles,
+        numbers.get("score"),
+        options.get("weight"),
+        _count_column(options.get("count")),
+        options.get("every", "1d"),
+        options.get("timezone", "UTC"),
+        binning or Binning(),
+    )
+    return merged_rows(table, request, options.get("where"))
+
+
+def named(name: str) -> pl.Expr:
+    """The column called exactly `name`, even if that looks like a pattern."""
+    is_pattern = name == "*" or name.startswith("^")
+    return pl.selectors.by_name(name).as_expr() if is_pattern else pl.col(name)
+
+
+def number(value: pl.Expr, dtype: pl.DataType, name: str) -> pl.Expr:
+    """A score or weight as floats, with null for NaN. Float32 stays as it is."""
+    if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
+        raise CmsqlError(f"Column {name!r} is {dtype}, but must hold numbers.")
+    floats = value.cast(float_type(dtype))
+    return floats.fill_nan(None) if dtype.is_float() else floats
+
+
+def float_type(dtype: pl.DataType) -> pl.DataType:
+    """The type that a column of numbers is read and compared in."""
+    return pl.Float32() if dtype.is_float() and dtype != pl.Float64 else pl.Float64()
+
+
+def checked_weight(weight: pl.Expr, dtype: pl.DataType, name: str) -> pl.Expr:
+    weight = number(weight, dtype, name).cast(pl.Float64)
+    is_valid = unless(
+        (weight < 0) | weight.is_infinite(),
+        f"Column {name!r} has a negative or infinite weight. Weights are finite and at least 0.",
+    )
+    return pl.when(is_valid).then(weight)
+
+
+def _measures(schema: pl.Schema, weight: str | None, count: str | None) -> dict[str, pl.Expr]:
+    # Summing ones of 64 bits, where pl.len() would wrap at 2^32 rows.
+    measures = {"n": pl.lit(1, pl.Int64)}
+    if count:
+        n = number(named(count), schema[count], count)
+        is_count = unless(
+            n.is_null() | (n < 0) | n.is_infinite() | (n != n.floor()),
+            f"Column {count!r} has a missing, negative or fractional count. Counts are whole "
+            "numbers; for anything else use weight.",
+        )
+        measures["n"] = pl.when(is_count).then(named(count).cast(pl.Int64, strict=False))
+    if weight:
+        total = measures["weight"] = checked_weight(named(weight), schema[weight], weight)
+        squares = total * total / measures["n"] if count else total * total
+        if count and f"{weight}_sq" in schema:
+            squares = named(f"{weight}_sq").cast(pl.Float64).fill_null(squares)
+        measures["weight_sq"] = squares
+    return measures
+
+
+def _slice_mark(schema: pl.Schema) -> pl.Expr:
+    """The root of a whole number for each slice's title. The mean of different marks is not such
+    a root, so a sum shows whether it mixed slices. A `slice` key of the user's own is marked 0."""
+    title = named("slice")
+    is_title = title.str.split(", ").list.first().is_in([OVERALL, *schema])
+    return pl.when(is_title).then((title.hash() % SLICE_MARKS + 1).sqrt()).otherwise(0)
+
+
+def _count_column(count: str | int | None) -> str | None:
+    if count in (None, 1, "1"):
+        return None
+    if not isinstance(count, str):
+        raise CmsqlError(f"count is {count!r}. Give a column's name, or 1 for plain rows.")
+    return count
+
+
+def _keys(frame: pl.LazyFrame, key: str | Renamed | pl.Expr) -> list[tuple[str, pl.Expr]]:
+    """The names and values of one item of `by`. A selector may stand for several."""
+    if isinstance(key, str):
+        return [(key, named(key))]
+    if isinstance(key, Renamed):
+        return [(key.name, named(key.column))]
+    names = frame.select(key).collect_schema().names()
+    if len(names) == 1:
+        return [(names[0], key)]
+    return [(name, pl.struct(key).struct[index]) for index, name in enumerate(names)]
+
+
+def _names(*names: object) -> tuple[str, ...]:
+    for name in names:
+        if not isinstance(name, str):
+            raise CmsqlError(f"Expected the name of a column, but got {name!r}.")
+    return tuple(dict.fromkeys(map(str, names)))

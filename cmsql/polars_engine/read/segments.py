@@ -1,0 +1,181 @@
+"""Groups, slices and rolling windows: sums by segment from one scan, and the keys of a result."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, TypedDict
+
+import polars as pl
+
+from cmsql.errors import CmsqlError
+from cmsql.polars_engine.read.periods import check_periods
+from cmsql.polars_engine.render import over
+from cmsql.signatures import listed
+
+SLICE, PERIOD = "key_slice", "key_period"
+OVERALL = "overall"
+MAX_SLICES = 256
+# Counting once by all slice columns and rolling up is fastest, but that table can near the number
+# of rows as columns are added. Past this many, each widest slice is counted by itself.
+ROLL_UP_COLUMNS = 3
+
+
+class SegmentOptions(TypedDict, total=False):
+    """The options that divide rows into segments."""
+
+    by: str | pl.Expr | Sequence[str | pl.Expr] | None
+    slices: str | Sequence[str] | Sequence[Sequence[str]] | None
+    date: str | None
+    every: Literal["1h", "1d", "1w", "1mo", "1q", "1y"]
+    timezone: str
+    rolling: int | None
+
+
+@dataclass(frozen=True)
+class Segments:
+    """How a call divides its rows.
+
+    Inside a query the keys are called `key_1`, `key_2` and so on, so that no name of the user's
+    can meet one of ours. `finish` gives them their names back.
+    """
+
+    by: tuple[str, ...]
+    slices: tuple[tuple[str, ...], ...]
+    date: str | None
+    every: str
+    timezone: str
+    rolling: int | None
+
+    @classmethod
+    def of(cls, by: Sequence[str], options: SegmentOptions) -> "Segments":
+        date, rolling = options.get("date"), options.get("rolling")
+        every, timezone = options.get("every", "1d"), options.get("timezone", "UTC")
+        check_periods(every, timezone, rolling)
+        if date is None and (rolling, every, timezone) != (None, "1d", "UTC"):
+            raise CmsqlError("every, timezone and rolling need date, the column of dates or times.")
+        return cls(tuple(by), slice_sets(options.get("slices")), date, every, timezone, rolling)
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        """The source's key columns, by their inner names."""
+        sliced = dict.fromkeys(name for names in self.slices for name in names)
+        return {f"key_{i}": name for i, name in enumerate((*self.by, *sliced), start=1)}
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """The result's key columns in order, by their inner names."""
+        names = list(self.columns.items())
+        if self.slices:
+            names.insert(len(self.by), (SLICE, "slice"))
+        return dict([*names, (PERIOD, "period")] if self.date else names)
+
+    @property
+    def keys(self) -> list[str]:
+        return list(self.names)
+
+    @property
+    def row_keys(self) -> list[str]:
+        """The keys that rows have before they are sliced."""
+        return [key for key in self.names if key != SLICE]
+
+    def sum(
+        self, rows: pl.LazyFrame, dimensions: Sequence[str], measures: Sequence[str]
+    ) -> pl.LazyFrame:
+        """Sum `measures` for each segment and each combination of `dimensions` that occurs."""
+        return self.merge(rows, dimensions, pl.col(measures).sum())
+
+    def merge(self, rows: pl.LazyFrame, dimensions: Sequence[str], sums: pl.Expr) -> pl.LazyFrame:
+        """As `sum`, for any aggregate that can be applied again to its own results."""
+        if self.slices:
+            summed = self._sliced(rows, dimensions, sums)
+        else:
+            summed = rows.group_by(*self.keys, *dimensions).agg(sums)
+        return self._rolled(summed, dimensions, sums) if (self.rolling or 1) > 1 else summed
+
+    def _sliced(self, rows: pl.LazyFrame, dimensions: Sequence[str], sums: pl.Expr) -> pl.LazyFrame:
+        sliced = {name: key for key, name in list(self.columns.items())[len(self.by) :]}
+        fixed = [*(key for key in self.row_keys if key not in sliced.values()), *dimensions]
+
+        def summed(frame: pl.LazyFrame, names: Sequence[str]) -> pl.LazyFrame:
+            return frame.group_by(*fixed, *(sliced[name] for name in names)).agg(sums)
+
+        sets = [set(names) for names in self.slices]
+        if len(sliced) <= max(ROLL_UP_COLUMNS, *map(len, sets)):
+            grains = [tuple(sliced)]
+        else:
+            grains = [names for names in self.slices if not any(set(names) < s for s in sets)]
+        counted = {grain: summed(rows, grain).cache() for grain in grains}
+        parts = []
+        for names in self.slices:
+            grain = next(grain for grain in grains if set(names) <= set(grain))
+            part = counted[grain] if set(names) == set(grain) else summed(counted[grain], names)
+            parts.append(part.with_columns(pl.lit(", ".join(names) or OVERALL).alias(SLICE)))
+        return pl.concat(parts, how="diagonal")
+
+    def _rolled(
+        self, frame: pl.LazyFrame, dimensions: Sequence[str], sums: pl.Expr
+    ) -> pl.LazyFrame:
+        """Add each period's sums to the windows that it is part of. Unlike a running sum that is
+        later subtracted, this leaves no rounding behind."""
+        steps = range(self.rolling or 1)
+        shifts = pl.LazyFrame({"shift": [f"{step}{self.every[1:]}" for step in steps]})
+        is_own = pl.col("shift") == f"0{self.every[1:]}"
+        return (
+            frame.join(shifts, how="cross")
+            .filter(is_own | pl.col(PERIOD).is_not_null())
+            .with_columns(pl.col(PERIOD).dt.offset_by(pl.col("shift")))
+            .group_by(*self.keys, *dimensions)
+            .agg(sums, own=is_own.sum())
+            .filter(over(pl.col("own").sum(), self.keys) > 0)
+            .drop("own")
+        )
+
+    def finish(
+        self,
+        frame: pl.LazyFrame,
+        columns: Sequence[str],
+        order: Sequence[str | pl.Expr] = (),
+        *,
+        descending: bool = False,
+    ) -> pl.LazyFrame:
+        """Select the keys, under their names, and `columns`. Sort by the keys, then by `order`."""
+        self._check_names(columns)
+        if self.keys or order:
+            schema = frame.collect_schema() if self.columns else {}
+            # An Enum would sort in its declared order, which SQL does not see.
+            keys = [pl.col(k).cast(pl.String) if schema.get(k) == pl.Enum else k for k in self.keys]
+            directions = [False] * len(keys) + [descending] * len(order)
+            frame = frame.sort(*keys, *order, descending=directions, nulls_last=True)
+        return frame.select(
+            *(pl.col(key).alias(name) for key, name in self.names.items()), *columns
+        )
+
+    def _check_names(self, columns: Sequence[str]) -> None:
+        keys = list(self.names.values())
+        times = Counter(name.lower() for name in (*keys, *columns))
+        for name in keys:
+            if times[name.lower()] > 1:
+                raise CmsqlError(
+                    f"The key {name!r} would appear twice among the result's columns "
+                    f"({', '.join((*keys, *columns))}). Rename it, or give it once."
+                )
+
+
+def slice_sets(
+    slices: str | Sequence[str] | Sequence[Sequence[str]] | None,
+) -> tuple[tuple[str, ...], ...]:
+    """The distinct column sets of `slices`. A flat list means the total and each name alone."""
+    given = listed(slices)
+    if given and all(isinstance(item, str) for item in given):
+        given = [[], *given]
+    sets: dict[frozenset[str], tuple[str, ...]] = {}
+    for item in given:
+        names = (item,) if isinstance(item, str) else tuple(dict.fromkeys(item))
+        sets.setdefault(frozenset(names), names)
+    if len(sets) > MAX_SLICES:
+        raise CmsqlError(f"There are {len(sets)} slices. Give at most {MAX_SLICES} in one call.")
+    titles = [", ".join(names) or OVERALL for names in sets.values()]
+    if len(set(titles)) < len(titles):
+        raise CmsqlError(f"Two slices would have the same title, among {titles}. Rename a column.")
+    return tuple(sets.values())

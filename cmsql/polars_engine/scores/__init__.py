@@ -1,0 +1,1 @@
+"""From scores to the metrics that sum them up."""

@@ -1,0 +1,228 @@
+"""The table functions that sum scores up."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Unpack
+
+import polars as pl
+
+from cmsql.catalogue import SCORE
+from cmsql.errors import CmsqlError
+from cmsql.polars_engine.read.bins import even_edges, whole_number
+from cmsql.polars_engine.read.labels import Label
+from cmsql.polars_engine.read.rows import RowOptions, check_options, read_rows
+from cmsql.polars_engine.scores.binary_scores import Method, Scored, measure, with_measures
+from cmsql.polars_engine.scores.score_classes import ClassScores, from_long, overall, read_wide
+from cmsql.request.score_outputs import (
+    MAX_BINS,
+    Request,
+    Task,
+    forecast_metrics,
+    score_requests,
+    stored_mean,
+    stored_moments,
+)
+from cmsql.request.settings import Settings, check_parameters
+from cmsql.sources import Source
+
+
+class ScoreOptions(RowOptions, total=False):
+    """The options that choose score metrics and say how to compute them."""
+
+    metrics: str | Sequence[str] | None
+    bins: int | None
+    max_fpr: float
+    top_k: int
+    calibration_bins: int
+    zero_division: float | None
+    confidence: float | None
+
+
+def score_metrics(
+    source: Source,
+    *,
+    score: str | Sequence[str] = "score",
+    positive: Label | None = None,
+    labels: Sequence[Label] | None = None,
+    label: str | None = None,
+    example: str | None = None,
+    **options: Unpack[ScoreOptions],
+) -> pl.LazyFrame:
+    """Metrics of scores, such as ROC AUC: the keys, `n`, `n_missing` and the metrics.
+
+    Results are exact, and null where undefined. With `bins`, memory does not grow with the rows,
+    and `roc_auc_min` and `roc_auc_max` bound the exact AUC. For several classes, pass a list of
+    `score` columns and their `labels`, or name the class column of long-form rows as `label`;
+    `example` then names the id of examples that have one true class each.
+
+    >>> rows = pl.DataFrame({"y_true": [0, 1, 0, 1], "score": [0.2, 0.3, 0.6, 0.9]})
+    >>> score_metrics(rows, metrics="roc_auc").collect().rows()
+    [(4, 0, 0.75)]
+    """
+    check_options(score_metrics, options, ScoreOptions)
+    method = _method(options)
+    scores = _read(source, options, score, positive, labels, label, example, method)
+    asked, binned = options.get("metrics"), method.bins is not None
+    if isinstance(scores, Scored):
+        requests = score_requests(asked, "binary", binned=binned)
+        rows, groups = scores.rows, measure(scores, requests, method)
+    else:
+        task: Task = "multiclass" if scores.examples else "multilabel"
+        requests = score_requests(asked, task, binned=binned)
+        rows, groups = scores.by_class.rows, overall(scores, requests, method)
+    return rows.segments.finish(groups, ["n", "n_missing", *_columns(requests, method)])
+
+
+def class_score_metrics(
+    source: Source,
+    *,
+    score: str | Sequence[str] = "score",
+    positive: Label | None = None,
+    labels: Sequence[Label] | None = None,
+    label: str | None = None,
+    **options: Unpack[ScoreOptions],
+) -> pl.LazyFrame:
+    """Each class's scores against the rest: the keys, `label`, `n`, `n_missing`, `support` and
+    the metrics. The arguments are as in `score_metrics`.
+
+    >>> rows = pl.DataFrame({"y_true": ["a", "b"], "a": [0.6, 0.3], "b": [0.4, 0.4]})
+    >>> class_score_metrics(rows, score=["a", "b"], metrics="roc_auc").collect().rows()
+    [('a', 2, 0, 1, 1.0), ('b', 2, 0, 1, 0.5)]
+    """
+    check_options(class_score_metrics, options, ScoreOptions)
+    method = _method(options)
+    scores = _read(source, options, score, positive, labels, label, None, method)
+    if isinstance(scores, Scored):
+        raise CmsqlError(
+            "Give a score column for each class, or name the class column of long-form rows with "
+            "label. For a binary task, use score_metrics."
+        )
+    requests = score_requests(options.get("metrics"), "binary", binned=method.bins is not None)
+    rows, classes = scores.by_class.rows, measure(scores.by_class, requests, method)
+    if not rows.weighted:
+        classes = classes.cast({"support": pl.Int64})
+    order = pl.col("label")
+    if scores.labels is not None:
+        order = order.replace_strict(scores.labels, range(len(scores.labels)), default=None)
+    columns = ["label", "n", "n_missing", "support", *_columns(requests, method)]
+    return rows.segments.finish(classes, columns, [order])
+
+
+def score_counts(
+    source: Source,
+    *,
+    score: str = "score",
+    positive: Label | None = None,
+    bins: int = 1000,
+    **options: Unpack[RowOptions],
+) -> pl.LazyFrame:
+    """Binned scores, to store and merge: the keys, a boolean `y_true`, `score`, `n`, and the means
+    that keep log loss, Brier score and calibration error exact, intervals included.
+
+    `score` stands for a bin: from -1 to 1, it is the lower edge. A weight adds `weight` and
+    `weight_sq`. Missing rows have a null `y_true`. Evaluate the result with `count="n"`.
+
+    >>> rows = pl.DataFrame({"y_true": [0, 1, 1], "score": [0.2, 0.6, 0.9]})
+    >>> score_counts(rows, bins=2).select("y_true", "score", "n").collect().rows()
+    [(False, 0.0, 1), (True, 0.5, 2)]
+    """
+    check_options(score_counts, options, RowOptions)
+    settings = Settings.of({"confidence": 0.95}, weighted=True)  # Any level brings the moments.
+    method = Method(settings, whole_number("bins", bins, MAX_BINS), band_edges=())
+    scored = _read_rows(source, options, score, positive, {}, method)
+    rows, cell = scored.rows, ["y_true", "score"]
+    means = [Request(stored_mean(metric), metric) for metric in forecast_metrics()]
+    measures = {name: term for r in means for name, term in r.measures(settings).items()}
+    frame = with_measures(scored, measures, method.bins)
+    counted = scored.binary(rows.sum([*cell, "missing"], frame, list(measures)))
+    # All missing rows share a cell, without a weight: one of 0 would drop it when it is read again.
+    is_complete = pl.col("y_true").is_not_null() & ~pl.col("missing")
+    merged = (
+        counted.with_columns(pl.when(is_complete).then(pl.col(cell)))
+        .group_by(*rows.segments.keys, *cell)
+        .agg(pl.col(*rows.measures, *measures).sum())
+        .with_columns(
+            pl.when(pl.col("score").is_not_null()).then(pl.col(*rows.measures[1:], *measures))
+        )
+        .with_columns(
+            pl.when(pl.col(r.unfit) == 0)
+            .then(pl.col(f"{r.name}_sum") / scored.weights[0])
+            .alias(r.name)
+            for r in means
+        )
+        .with_columns(
+            pl.when(pl.col(name.rpartition("_")[0]).is_not_null())
+            .then(pl.col(name) / scored.weights[1].replace(0.0, None))
+            .alias(name)
+            for name in stored_moments()
+        )
+    )
+    return rows.segments.finish(merged, [*cell, *rows.measures, *_stored_means()], cell)
+
+
+def _read(
+    source: Source,
+    options: RowOptions,
+    score: str | Sequence[str],
+    positive: Label | None,
+    labels: Sequence[Label] | None,
+    label: str | None,
+    example: str | None,
+    method: Method,
+) -> Scored | ClassScores:
+    columns = [score] if isinstance(score, str) else list(score)
+    labels = [labels] if isinstance(labels, Label) else labels
+    if len(columns) != 1:
+        if (positive, label, example) != (None, None, None):
+            raise CmsqlError("positive, label and example need a single score column.")
+        return read_wide(source, options, columns, labels, _stored_means())
+    if label is None and (labels is not None or example is not None):
+        raise CmsqlError(
+            "labels and example are for several classes. Give a score column for each class, "
+            "or name the class column of long-form rows with label."
+        )
+    ids = {ours: name for ours, name in {"label": label, "example": example}.items() if name}
+    scored = _read_rows(source, options, columns[0], positive, ids, method)
+    return scored if label is None else from_long(scored, labels)
+
+
+def _read_rows(
+    source: Source,
+    options: RowOptions,
+    score: str,
+    positive: Label | None,
+    ids: dict[str, str],
+    method: Method,
+) -> Scored:
+    y_true = options.get("y_true", "y_true")
+    rows = read_rows(
+        source,
+        options,
+        labels={"y_true": y_true},
+        numbers={"score": score},
+        ids=ids,
+        stored=_stored_means(),
+        binning=method.binning,
+    )
+    return Scored(rows, y_true, positive)
+
+
+def _stored_means() -> list[str]:
+    return [*map(stored_mean, forecast_metrics()), *stored_moments()]
+
+
+def _method(options: ScoreOptions) -> Method:
+    bins = options.get("bins")
+    top_k = whole_number("top_k", options.get("top_k", 2), MAX_BINS)
+    parameters = {"max_fpr": options.get("max_fpr", 0.1), "top_k": top_k}
+    check_parameters(parameters, SCORE.metrics)
+    settings = Settings.of(options, weighted=True)  # type: ignore[arg-type]
+    return Method(
+        replace(settings, parameters=tuple(parameters.items())),
+        None if bins is None else whole_number("bins", bins, MAX_BINS),
+        even_edges(whole_number("calibration_bins", options.get("calibration_bins", 10), 1000)),
+    )
+
+
+def _columns(requests: Sequence[Request], method: Method) -> list[str]:
+    return [name for request in requests for name in request.columns(method.settings)]

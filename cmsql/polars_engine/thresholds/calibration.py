@@ -1,0 +1,74 @@
+"""Whether scores mean what they say: the share of positives in each band of scores."""
+
+from typing import Unpack
+
+import polars as pl
+
+from cmsql.catalogue.forecasts import OVERSHOOT
+from cmsql.guards import unless
+from cmsql.polars_engine.counts.cells import sum_where
+from cmsql.polars_engine.read.bins import even_edges
+from cmsql.polars_engine.read.labels import Label
+from cmsql.polars_engine.read.rows import RowOptions, check_options
+from cmsql.polars_engine.render import evaluate
+from cmsql.polars_engine.thresholds.sweep import count_levels
+from cmsql.request.count_outputs import binary_outputs
+from cmsql.request.settings import IntervalMethod, Settings
+from cmsql.sources import Source
+
+
+class CalibrationOptions(RowOptions, total=False):
+    confidence: float | None
+    interval_method: IntervalMethod
+
+
+def calibration(
+    source: Source,
+    *,
+    score: str = "score",
+    positive: Label | None = None,
+    bins: int = 10,
+    **options: Unpack[CalibrationOptions],
+) -> pl.LazyFrame:
+    """A reliability table: the keys, `bin_low`, `bin_high`, `n`, `mean_score`, `positive_rate`.
+
+    Scores are probabilities. The `bins` are equal parts of 0 to 1; each holds its lower edge, and
+    the last holds 1 too. Empty bins are left out. `confidence` adds an interval for the rate.
+
+    >>> rows = pl.DataFrame({"y_true": [0, 1, 0], "score": [0.25, 0.5, 1.0]})
+    >>> calibration(rows, bins=2).collect().rows()
+    [(0.0, 0.5, 1, 0.25, 0.0), (0.5, 1.0, 2, 0.75, 0.5)]
+    """
+    check_options(calibration, options, CalibrationOptions)
+    edges = even_edges(bins)
+    # Scores that are no probabilities fall outside the outer edges, where they cost no row a test.
+    widened = [-OVERSHOOT, *edges[1:-1], 1 + OVERSHOOT]
+    levels = count_levels(source, options, score, positive, widened, sum_scores=True)
+    are_probabilities = unless(
+        ~pl.col("level").is_between(1, bins),
+        f"Column {score!r} has scores outside 0 to 1, and calibration needs probabilities. "
+        "Convert them first, as a sigmoid does logits.",
+    )
+    # At the threshold 0 there are only tp and fp, and precision is the share of positives.
+    counts = [
+        sum_where(outcome, size).alias(name + suffix)
+        for name, outcome in (("tp", pl.col("y_true")), ("fp", ~pl.col("y_true")))
+        for suffix, size in levels.sizes.items()
+    ]
+    mean_score = pl.col("score_sum").sum() / levels.sizes[""].sum()
+    bands = pl.LazyFrame({"bin_low": edges[:-1], "bin_high": edges[1:]})
+    table = (
+        levels.frame.drop_nulls(["level", "y_true"])
+        .filter(are_probabilities)
+        .group_by(*levels.segments.keys, "level")
+        .agg(pl.col("n").sum(), *counts, mean_score=mean_score)
+        .with_columns(**{name + suffix: 0 for name in ("fn", "tn") for suffix in levels.sizes})
+        .join(bands.with_row_index("level", offset=1), on="level")
+    )
+    settings = Settings.of(options, weighted=levels.weighted)  # type: ignore[arg-type]
+    outputs = {
+        name.replace("precision", "positive_rate"): term
+        for name, term in binary_outputs("precision", settings).items()
+    }
+    columns = ["bin_low", "bin_high", "n", "mean_score", *outputs]
+    return levels.segments.finish(evaluate(table, outputs), columns, ["bin_low"])

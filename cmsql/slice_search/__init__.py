@@ -1,0 +1,1 @@
+"""`worst_slices`: where a metric is worst."""
