@@ -166,7 +166,7 @@ def _has_trend(results: Results) -> bool:
 def _template() -> Any:
     jinja2 = report_library("jinja2")
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("cmsql", "report/templates"),
+        loader=jinja2.PackageLoader("cmsql", "reporting/templates"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
