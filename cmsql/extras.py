@@ -14,5 +14,7 @@ def report_library(name: str) -> Any:
         return import_module(name)
     except ModuleNotFoundError as error:
         raise CmsqlError(
-            f"Charts and reports need {error.name}, which is not installed. {INSTALL_REPORT}"
+            "Charts and reports need {name}, which is not installed. {install_report}",
+            name=error.name,
+            install_report=INSTALL_REPORT,
         ) from error

@@ -1,30 +1,44 @@
-"""Checks on data that stay lazy and native: they raise while the query runs."""
+"""Checks on data that stay lazy: they raise a `CmsqlError` while the query runs."""
 
-import re
+from functools import partial
+from typing import Any
 
 import polars as pl
 
-_MESSAGE = re.compile(r'"cmsql: (.*?)"(?:, "cmsql: |, … |\]\n|\]$)', re.DOTALL)
+from cmsql.errors import CmsqlError
 
 
-def unless(bad: pl.Expr, *message: str | pl.Expr) -> pl.Expr:
-    """An expression that is true, or raises `message` where `bad` holds.
+def unless(bad: pl.Expr, template: str, /, **values: Any) -> pl.Expr:
+    """An expression that is true, or raises `CmsqlError(template, **values)` where `bad` holds.
 
-    An expression cannot raise by itself, so the message is the value of a cast that fails. Use
-    the result in a filter or a condition: a column that nothing reads is never computed.
+    A value may be an expression, which is shown as text. Use the result in a filter or a condition:
+    a column that nothing reads is never computed. Python gets only nulls until there is a fault.
     """
-    parts = [
-        pl.lit(part) if isinstance(part, str) else pl.when(bad).then(part).cast(pl.String)
-        for part in ("cmsql: ", *message)
-    ]
-    if all(isinstance(part, str) for part in message):
-        text: pl.Expr = pl.when(bad).then(pl.lit("".join(map(str, ("cmsql: ", *message)))))
-    else:
-        text = pl.concat_str(parts)
-    return text.cast(pl.Int8).is_null()
+    found = {slot: value for slot, value in values.items() if isinstance(value, pl.Expr)}
+    fixed = {slot: value for slot, value in values.items() if slot not in found}
+    texts = {slot: pl.when(bad).then(value).cast(pl.String) for slot, value in found.items()}
+    faults = pl.struct(bad.alias("is bad"), *(text.alias(slot) for slot, text in texts.items()))
+    checked = faults.map_batches(partial(_refuse, template, fixed), pl.Int16, is_elementwise=True)
+    # polars keeps a cast that may fail behind the filters before it, and out of file statistics.
+    return checked.cast(pl.Int8).is_null()
 
 
-def cause_of(error: Exception) -> str | None:
-    """The message of the guard that raised `error`, without what polars wrote around it."""
-    found = _MESSAGE.search(str(error))
-    return found[1] if found else None
+def _refuse(template: str, fixed: dict[str, Any], faults: pl.Series) -> pl.Series:
+    is_bad = faults.struct["is bad"]
+    if is_bad.any():
+        found = faults.filter(is_bad)[0]
+        del found["is bad"]
+        raise _lasting(template, fixed | found)
+    return pl.Series(dtype=pl.Int16).clear(len(faults))
+
+
+def _lasting(template: str, values: dict[str, Any]) -> CmsqlError:
+    """polars raises a copy of an error, built from its class and a text with the whole expression
+    appended. This class knows its own message."""
+
+    def initialize(error: CmsqlError, *_text: object) -> None:
+        CmsqlError.__init__(error, template, **values)
+
+    members = {"__init__": initialize, "__module__": CmsqlError.__module__}
+    error: CmsqlError = type(CmsqlError.__name__, (CmsqlError,), members)()
+    return error

@@ -1,25 +1,45 @@
-"""What a table function takes, and the forms in which an argument may come."""
+"""Functions that take the declared options, and the forms in which an argument may come."""
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, get_args, get_type_hints
+from functools import wraps
+from inspect import Parameter, cleandoc, signature
+from typing import Any, TypeVar
+
+from cmsql.errors import spelt, unknown
+from cmsql.options import Options, options_of
+
+Result = TypeVar("Result")
 
 
-def arguments_of(function: Callable[..., object]) -> dict[str, bool]:
-    """The keywords that `function` takes, its `**options` too, and whether each is required."""
-    arguments: dict[str, bool] = {}
-    for name, parameter in list(inspect.signature(function).parameters.items())[1:]:
-        if parameter.kind is parameter.VAR_KEYWORD:
-            (options,) = get_args(get_type_hints(function)[name])
-            arguments |= dict.fromkeys(options.__annotations__, False)
-        else:
-            arguments[name] = parameter.default is parameter.empty
-    return arguments
+def table_function(body: Callable[[Any, Options], Result]) -> Callable[..., Result]:
+    """Give `body(source, options)` the options that are declared for its name, as keywords."""
+    name = body.__name__
+    declared = options_of(name)
+    defaults = {key: option.default_in(name) for key, option in declared.items()}
+
+    @wraps(body)
+    def call(source: Any, **keywords: Any) -> Result:
+        for key in keywords.keys() - declared.keys():
+            raise unknown("option", key, declared)
+        given = {key: value for key, value in keywords.items() if value is not None}
+        # None asks for the default, except that it lifts the limit of `top`.
+        unlimited: dict[str, Any] = {"top": None} if keywords.get("top", 0) is None else {}
+        return body(source, Options(**defaults | given | unlimited, given=given))
+
+    parameters = [Parameter("source", Parameter.POSITIONAL_OR_KEYWORD, annotation="Source")]
+    parameters += [
+        Parameter(key, Parameter.KEYWORD_ONLY, default=defaults[key], annotation=option.annotation)
+        for key, option in declared.items()
+    ]
+    call.__signature__ = signature(body).replace(parameters=parameters)  # type: ignore[attr-defined]
+    entries = (f"    {key}: {spelt(option.help_in(name))}" for key, option in declared.items())
+    call.__doc__ = "\n".join([cleandoc(body.__doc__ or ""), "", "Args:", *entries])
+    return call
 
 
 def taken_by(function: Callable[..., object], options: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of `options` that `function` takes."""
-    return {name: options[name] for name in arguments_of(function) if name in options}
+    """Those of `options` that a table function takes."""
+    return {name: options[name] for name in options_of(function.__name__) if name in options}
 
 
 def is_several(value: object) -> bool:

@@ -22,7 +22,7 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         problem = "permission denied"
     else:
         return
-    raise CmsqlError(f"Cannot write {os.fspath(path)!r}: {problem}.")
+    raise CmsqlError("Cannot write {path!r}: {problem}.", path=os.fspath(path), problem=problem)
 
 
 @contextmanager

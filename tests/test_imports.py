@@ -9,7 +9,8 @@ import pytest
 from engines import ROOT
 
 LAYERS = [
-    {"errors", "extras", "writing", "signatures"},
+    {"errors", "extras", "writing", "messages"},
+    {"option_kinds", "options", "signatures"},
     {"formula"},
     {"distributions"},
     {"catalogue"},
@@ -20,12 +21,12 @@ LAYERS = [
     {"sources"},
     {"spark"},
     {"polars_engine"},
-    {"single", "own", "generate"},
+    {"single", "own"},
     {"gate", "slice_search"},
     {"plot"},
     {"reporting"},
     {"cli"},
-    {"__init__", "__main__"},
+    {"__init__", "__main__", "generate"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 FILES = sorted((ROOT / "cmsql").rglob("*.py"))
@@ -51,7 +52,7 @@ def test_imports_point_down(path):
     assert {name for name in used if DEPTH[name] > DEPTH[own]} == set()
     if own == "polars_engine":
         assert "duckdb_engine" not in used
-    if DEPTH[own] <= DEPTH["duckdb_engine"]:
+    if DEPTH[own] <= DEPTH["duckdb_engine"] and own != "options":  # Its import is for types.
         assert "polars" not in {name[0] for name in names}
 
 

@@ -189,7 +189,9 @@ class Shelf(Generic[Entry]):
     def add(self, entry: Entry) -> Entry:
         for name in entry.names:
             if name in self.by_name:
-                raise CmsqlError(f"A metric called {name!r} exists already. Choose another name.")
+                raise CmsqlError(
+                    "A metric called {name!r} exists already. Choose another name.", name=name
+                )
         self.by_name.update(dict.fromkeys(entry.names, entry))
         return entry
 

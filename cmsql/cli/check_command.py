@@ -9,7 +9,6 @@ import polars as pl
 import cmsql
 from cmsql.cli import layout
 from cmsql.cli.commands import Call, command
-from cmsql.cli.flags import SCORES
 from cmsql.cli.output import OUTPUT, Output, say
 from cmsql.gate.rule_file import with_rule_file
 
@@ -17,7 +16,7 @@ ALL = click.Option(["--all", "show_all"], is_flag=True, help="List the checks th
 DECIMALS = 6
 
 
-@command(cmsql.check, ALL, *OUTPUT, flags={"score": SCORES})
+@command(cmsql.check, ALL, *OUTPUT)
 def check(call: Call, show_all: bool, format: str | None, output: Path | None) -> None:
     """A gate for CI: exit with 1 unless every rule holds in every segment.
 

@@ -2,7 +2,7 @@
 
 import runpy
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,13 @@ import polars as pl
 
 import cmsql
 from cmsql.cli.failures import Failure, explained
-from cmsql.cli.flags import FLAGS, SECTIONS, Flag, dashed, option
+from cmsql.cli.flags import flags_of
 from cmsql.cli.ids import refuse_ids
 from cmsql.cli.terminal import progress
+from cmsql.errors import dashed
+from cmsql.options import SECTIONS, options_of
 from cmsql.polars_engine.read.segments import slice_sets
-from cmsql.signatures import arguments_of
+from cmsql.signatures import listed
 from cmsql.sources.paths import files_by_format, is_url
 from cmsql.writing import check_writable
 
@@ -46,7 +48,7 @@ class Sectioned(click.Command):
     """A command whose help puts the flags under headings, its own first."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        titles = {name: title for title, flags in SECTIONS.items() for name in flags}
+        titles = {each.name: title for title, options in SECTIONS.items() for each in options}
         sections: dict[str, list[tuple[str, str]]] = {title: [] for title in (*SECTIONS, "Other")}
         for parameter in self.get_params(ctx):
             if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
@@ -82,7 +84,7 @@ class Call:
 
     def collect(self) -> pl.DataFrame:
         with progress("Evaluating"):
-            if "y_pred" in arguments_of(self.function):
+            if "y_pred" in options_of(self.function.__name__):
                 refuse_ids(self.source, self.options)
             result: pl.DataFrame = self.function(self.source, **self.options).lazy().collect()
         return result
@@ -96,7 +98,7 @@ class Call:
         """The columns that tell the result's segments apart."""
         sliced = ["slice", *(name for names in self.slices for name in names)]
         period = ["period"] if "date" in self.options else []
-        by = self.options.get("by", [])
+        by = listed(self.options.get("by"))
         return list(dict.fromkeys([*by, *(sliced if self.slices else []), *period]))
 
     def check_output(self, path: Path) -> None:
@@ -110,21 +112,14 @@ class Call:
 
 
 def command(
-    function: Callable[..., Any],
-    *extras: click.Parameter,
-    flags: Mapping[str, Flag | None] | None = None,
+    function: Callable[..., Any], *extras: click.Parameter
 ) -> Callable[[Callable[..., None]], click.Command]:
     """Add the command for `function`, with a flag for each of its arguments.
 
     The decorated function gets a `Call`, and the values of `extras` by name. Its docstring is the
-    help. `flags` adds to the table of flags, or overrides it, for this command; None drops a flag.
+    help.
     """
-    arguments = arguments_of(function)
-    options = {
-        name: option(name, flag, required=arguments[name])
-        for name, flag in {**FLAGS, **(flags or {})}.items()
-        if flag and name in arguments
-    }
+    options = flags_of(function.__name__)
 
     def add(body: Callable[..., None]) -> click.Command:
         def run(source: Sequence[str], **values: Any) -> None:

@@ -6,7 +6,6 @@ from pathlib import Path
 import polars as pl
 
 from cmsql.cli.commands import Call, command
-from cmsql.cli.flags import Flag
 from cmsql.cli.output import OUTPUT, Output, file_option, readable_table
 from cmsql.cli.terminal import progress
 from cmsql.plot import images, specs
@@ -36,14 +35,13 @@ def add_drawable(
     function: Callable[..., pl.LazyFrame],
     draw: Callable[[pl.DataFrame], specs.Spec],
     help: str,
-    **flags: Flag,
 ) -> None:
     """Add a command that gives a table or a chart."""
 
     def run(call: Call, format: str | None, output: Path | None, chart: Path | None) -> None:
         show_or_draw(call, Output.of(format, output), chart, draw)
 
-    command(function, *OUTPUT, CHART, flags=flags)(run).help = help
+    command(function, *OUTPUT, CHART)(run).help = help
 
 
 def both_curves(curve: pl.DataFrame) -> specs.Spec:

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from cmsql.cli.failures import Failure
+from cmsql.options import Options
 from cmsql.polars_engine.read.rows import named
 from cmsql.sources import Roles, scan
 from cmsql.sources.paths import files_by_format
@@ -22,7 +23,7 @@ def refuse_ids(source: list[str], options: Mapping[str, Any]) -> None:
         return
     if set(files_by_format(source)) != {"parquet"}:
         return
-    rows = scan(source, Roles(), storage_options=options.get("storage_options"))
+    rows = scan(source, Roles(), Options(storage_options=options.get("storage_options")))
     schema = rows.collect_schema()
     may_be_ids = [
         name in schema and (schema[name].is_integer() or schema[name] == pl.String)

@@ -6,29 +6,13 @@ import click
 import polars as pl
 
 import cmsql
-from cmsql.cli import values
 from cmsql.cli.commands import Call, command
 from cmsql.cli.failures import Failure
-from cmsql.cli.flags import SCORES, Flag
 from cmsql.cli.output import OUTPUT, Output, file_option, readable_table, say
 from cmsql.cli.terminal import printable, progress
 
-LEVEL = Flag("LEVEL", "For intervals and significance. Default: 0.95.", float)
-SEARCH_FLAGS = {
-    "columns": Flag(
-        "COLUMN,...", "Search the values of these, and their pairs.", read=values.names
-    ),
-    "metric": Flag("NAME", "A binary or overall metric. Default: accuracy."),
-    "bins": Flag("N", "Cut many numbers or dates into this many ranges. Default: 5.", int),
-    "depth": Flag("1|2", "1 for single values only. Default: 2.", int),
-    "min_n": Flag("N", "The fewest examples that a slice may have. Default: 30.", int),
-    "top": Flag("N", "How many slices to give for each group. Default: 10.", int),
-    "confidence": LEVEL,
-    **dict.fromkeys(("slices", "metrics")),
-}
 
-
-@command(cmsql.worst_slices, *OUTPUT, flags=SEARCH_FLAGS)
+@command(cmsql.worst_slices, *OUTPUT)
 def worst_slices(call: Call, format: str | None, output: Path | None) -> None:
     """Where a metric is worst, among the values and pairs of values of some columns.
 
@@ -42,22 +26,10 @@ def worst_slices(call: Call, format: str | None, output: Path | None) -> None:
     Output.of(format, output).show(call.collect(), readable)
 
 
-REPORT_FLAGS = {
-    "title": Flag("TEXT", "The page's heading. Default: from the name of the source."),
-    "score": SCORES,
-    "model": Flag("COLUMN", "The name of each row's model. Default: model, if there is one."),
-    "baseline": Flag("MODEL", "The model to compare the others with. Default: the first."),
-    "metrics": Flag("NAME,...", "The metrics to show. The first one leads.", read=values.names),
-    "columns": Flag(
-        "COLUMN,...", "Search these for worst slices. Default: as --slices.", read=values.names
-    ),
-    "every": Flag("PERIOD", "The period: 1h, 1d, 1w, 1mo, 1q or 1y. Default: to suit the span."),
-    "confidence": LEVEL,
-}
 PAGE = file_option("-o", "--output", help="The page to write. Default: report.html.")
 
 
-@command(cmsql.report, PAGE, flags=REPORT_FLAGS)
+@command(cmsql.report, PAGE)
 def report(call: Call, output: Path | None) -> None:
     """One HTML page that opens offline: metrics, differences, weak slices, trends and curves.
 

@@ -11,7 +11,6 @@ import cmsql
 from cmsql.cli.commands import DEFINE, Call, cli, command
 from cmsql.cli.drawing import CHART, add_drawable, both_curves, show_or_draw
 from cmsql.cli.failures import Failure
-from cmsql.cli.flags import SCORES, Flag
 from cmsql.cli.matrix_view import grids
 from cmsql.cli.output import OUTPUT, Output, file_option, print_bytes, show_table, unless_stdout
 from cmsql.cli.terminal import printable
@@ -40,8 +39,8 @@ def matrix(
     show_or_draw(call, destination, chart, draw, partial(grids, call, transpose=transpose))
 
 
-def add_table(function: Callable[..., pl.LazyFrame], help: str, **flags: Flag) -> None:
-    command(function, *OUTPUT, flags=flags)(show_table).help = help
+def add_table(function: Callable[..., pl.LazyFrame], help: str) -> None:
+    command(function, *OUTPUT)(show_table).help = help
 
 
 add_table(
@@ -81,16 +80,14 @@ add_table(
     For several classes give --score a column for each, with their --labels, or name the class
     column with --label.
     """,
-    score=SCORES,
 )
-add_table(cmsql.class_score_metrics, "Score metrics of each class against the rest.", score=SCORES)
+add_table(cmsql.class_score_metrics, "Score metrics of each class against the rest.")
 add_table(
     cmsql.score_counts,
     """Binned scores, to store and merge.
 
     Save them with -o, and evaluate them later with --count n.
     """,
-    bins=Flag("N", "How many equal bins to divide 0 to 1 into. Default: 1000.", int),
 )
 add_table(
     cmsql.best_threshold,
@@ -104,7 +101,6 @@ add_drawable(
     cmsql.calibration,
     specs.calibration,
     "The mean score and the share of positives in each bin of scores.",
-    bins=Flag("N", "How many equal bins to divide 0 to 1 into. Default: 10.", int),
 )
 add_table(
     cmsql.compare,
@@ -113,7 +109,6 @@ add_table(
     With --example, models are compared on the examples that both predicted. Without it they are
     independent samples, as in an A/B test.
     """,
-    confidence=Flag("LEVEL", "The level of the intervals. Default: 0.95.", float),
 )
 add_table(
     cmsql.disparity,

@@ -17,7 +17,8 @@ from cmsql.duckdb_engine.programs import (
 from cmsql.duckdb_engine.render import render
 from cmsql.formula import column
 from cmsql.inference.intervals import PROPORTION_METHODS
-from cmsql.request.families import CRITERIA, DEFAULT_COMPARED, DEFAULT_CONFIDENCE, DEFAULT_CRITERIA
+from cmsql.options import DEFAULT_CONFIDENCE
+from cmsql.request.families import CRITERIA, DEFAULT_COMPARED, DEFAULT_CRITERIA
 from cmsql.request.names import overall_names
 
 CREATE = "CREATE OR REPLACE TEMP MACRO"

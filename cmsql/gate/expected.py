@@ -57,11 +57,16 @@ def expected_segments(gate: Gate, expect: Mapping[str, Any], keys: Sequence[str]
 def _checked(expect: Mapping[str, Any]) -> dict[str, list[Any]]:
     values = {k: listed(v) for k, v in expect.items()} if isinstance(expect, Mapping) else {}
     if not values or not all(each and None not in each for each in values.values()):
-        raise CmsqlError(f"expect is {expect!r}. Give columns, each with the values it must have.")
+        raise CmsqlError(
+            "`expect` is {expect!r}. Give `columns`, each with the values it must have.",
+            expect=expect,
+        )
     for name in {"rules", "by", "slices"} & values.keys():
-        raise CmsqlError(f"{name} is under expect. In a rule file, put it above [expect].")
+        raise CmsqlError(
+            "{name} is under expect. In a rule file, put it above [expect].", name=name
+        )
     if math.prod(map(len, values.values())) > MAX_EXPECTED:
-        raise CmsqlError(f"expect has over {MAX_EXPECTED:,} combinations. Give fewer.")
+        raise CmsqlError("expect has over {limit:,} combinations. Give fewer.", limit=MAX_EXPECTED)
     return values
 
 
@@ -73,8 +78,10 @@ def _typed(name: str, values: Sequence[Any], dtype: pl.DataType) -> pl.Series:
             return texts.str.to_datetime(time_zone=zone).cast(dtype)
         except pl.exceptions.PolarsError as error:
             raise CmsqlError(
-                f"expect for {name!r} is {texts.to_list()}. Write dates as 2026-01-31, and times "
-                "as 2026-01-31 09:00."
+                "expect for {name!r} is {texts}. Write dates as 2026-01-31, and times as "
+                "2026-01-31 09:00.",
+                name=name,
+                texts=texts.to_list(),
             ) from error
     typed = [as_label(value, dtype, f"expect for {name!r}") for value in values]
     return pl.Series(name, typed, pl.String if is_text(dtype) or dtype == pl.Null else dtype)

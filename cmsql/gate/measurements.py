@@ -10,12 +10,12 @@ from cmsql.catalogue import BINARY, CLASS, MATRIX
 from cmsql.catalogue.registry import ScoreMetric
 from cmsql.gate.rule_file import with_rule_file
 from cmsql.gate.rules import Rule, facts_of
+from cmsql.options import DEFAULT_CONFIDENCE
 from cmsql.polars_engine.compare.comparison import compare
 from cmsql.polars_engine.counts.count_tables import class_metrics, matrix, metrics, overall_metrics
 from cmsql.polars_engine.read.labels import is_chosen
 from cmsql.polars_engine.read.rows import named
 from cmsql.polars_engine.scores.score_tables import class_score_metrics, score_metrics
-from cmsql.request.families import DEFAULT_CONFIDENCE
 from cmsql.signatures import listed, taken_by
 from cmsql.sources import Source, shared
 

@@ -47,8 +47,9 @@ class Rule:
         found = _RULE.fullmatch(given.strip()) if isinstance(given, str) else None
         if not found:
             raise CmsqlError(
-                f"Cannot read the rule {given!r}. Write a name, one of >= > <= < == and a number, "
-                "such as 'recall >= 0.8'. In a shell, put it in quotes."
+                "Cannot read the rule {given!r}. Write a name, one of >= > <= < == and a number, "
+                "such as 'recall >= 0.8'. In a shell, put it in quotes.",
+                given=given,
             )
         name, relation, number, percent = found.groups()
         # A metric of the user's own may be called anything.
@@ -104,7 +105,12 @@ class Rule:
         else:
             problem = None
         if problem:
-            raise CmsqlError(f"Cannot check {self.text!r}: {self.subject} {problem}.")
+            raise CmsqlError(
+                "Cannot check {text!r}: {subject} {problem}.",
+                text=self.text,
+                subject=self.subject,
+                problem=problem,
+            )
 
 
 def facts_of(name: str) -> Metric[Any] | None:

@@ -1,9 +1,5 @@
 """A gate for CI: rules that every segment must meet."""
 
-import os
-from collections.abc import Mapping, Sequence
-from typing import Unpack
-
 import polars as pl
 import polars.selectors as cs
 
@@ -11,48 +7,17 @@ from cmsql.errors import CmsqlError
 from cmsql.gate.expected import expected_segments
 from cmsql.gate.measurements import Gate, Table
 from cmsql.gate.rules import Rule
-from cmsql.polars_engine.read.labels import Label
-from cmsql.polars_engine.read.rows import RowOptions, check_options, named
-from cmsql.request.settings import IntervalMethod
+from cmsql.options import Options
+from cmsql.polars_engine.read.rows import named
+from cmsql.signatures import table_function
 from cmsql.sources import Source
 
 COLUMNS = ("rule", "value", "passed", "reason")
 POSITION = "rule position"
-Expected = Mapping[str, object]
 
 
-class CheckOptions(RowOptions, total=False):
-    """What `check` passes on to the table functions."""
-
-    y_pred: str
-    score: str | Sequence[str] | None
-    threshold: float | None
-    positive: Label | None
-    labels: Sequence[Label] | None
-    label: str | None
-    example: str | None
-    model: str
-    skip_undefined: bool
-    confidence: float | None
-    interval_method: IntervalMethod
-    beta: float | None
-    params: Mapping[str, float] | None
-    bins: int | None
-    max_fpr: float
-    top_k: int
-    calibration_bins: int
-
-
-def check(
-    source: Source,
-    *,
-    rules: str | Sequence[str] | None = None,
-    rule_file: str | os.PathLike[str] | None = None,
-    expect: Expected | Sequence[Expected] | None = None,
-    baseline: Label | None = None,
-    per_class: bool | None = None,
-    **options: Unpack[CheckOptions],
-) -> pl.LazyFrame:
+@table_function
+def check(source: Source, options: Options) -> pl.LazyFrame:
     """Each rule in each segment: the keys, `rule`, `value`, `passed` and, if it did not, `reason`.
 
     A rule limits a metric (`recall >= 0.8`), an end of its interval (`f1_low >= 0.7`), a size
@@ -67,13 +32,12 @@ def check(
     >>> check(rows, rules=["recall >= 0.8", "n >= 3"]).collect().rows()
     [('recall >= 0.8', 0.5, False, 'too low'), ('n >= 3', 3.0, True, None)]
     """
-    check_options(check, options, CheckOptions)
-    own = {"rules": rules, "expect": expect, "baseline": baseline, "per_class": per_class}
-    gate = Gate.of(source, {"rule_file": rule_file, **own, **options})
+    gate = Gate.of(source, options.given)
     verdicts = judge(gate)
     if unused := ", ".join(gate.unused()):
         raise CmsqlError(
-            f"No rule has a use for {unused}. Leave that out, or add a rule that depends on it."
+            "No rule has a use for {unused}. Leave that out, or add a rule that depends on it.",
+            unused=unused,
         )
     return verdicts
 
@@ -104,17 +68,19 @@ def judge(gate: Gate) -> pl.LazyFrame:
 
 def _check_gate(gate: Gate) -> None:
     if not gate.rules and not gate.options["expect"]:
-        raise CmsqlError("There is nothing to check. Give rules='recall >= 0.8' or a rule file.")
+        raise CmsqlError("There is nothing to check. Give `rules='recall >= 0.8'` or a rule file.")
     for rule in gate.rules:
         if rule.is_comparison and "baseline" not in gate.options:
-            raise CmsqlError(f"{rule.text!r} needs baseline, the model to compare the others with.")
+            raise CmsqlError(
+                "{text!r} needs `baseline`, the model to compare the others with.", text=rule.text
+            )
         if rule.subject == "support" and not gate.options.get("per_class"):
-            raise CmsqlError(f"{rule.text!r} is about each class. Add per_class.")
+            raise CmsqlError("{text!r} is about each class. Add `per_class`.", text=rule.text)
 
 
 def _judged(rule: Rule, table: Table) -> pl.LazyFrame:
     for key in set(table.keys) & set(COLUMNS):
-        raise CmsqlError(f"The key {key!r} is also a column of check's result. Rename it.")
+        raise CmsqlError("The key {key!r} is also a column of check's result. Rename it.", key=key)
     value = rule.value
     is_low = value <= rule.limit if rule.relation[0] == "=" else pl.lit(rule.relation[0] == ">")
     reason = (

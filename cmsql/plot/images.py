@@ -58,7 +58,11 @@ def save(chart: Any, path: str | os.PathLike[str]) -> None:
 def check_chart_path(path: str | os.PathLike[str]) -> None:
     """Refuse, before the work, a chart that could not be drawn."""
     if Path(path).suffix.lower() not in SUFFIXES:
-        raise CmsqlError(f"Cannot save a chart as {str(path)!r}. End it in {', '.join(SUFFIXES)}.")
+        raise CmsqlError(
+            "Cannot save a chart as {path!r}. End it in {suffixes}.",
+            path=str(path),
+            suffixes=", ".join(SUFFIXES),
+        )
     report_library("vl_convert")
 
 

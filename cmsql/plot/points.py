@@ -23,8 +23,11 @@ def keys_of(result: pl.DataFrame, maker: str, *needed: str) -> list[str]:
     for name in needed:
         if name not in result.columns:
             raise CmsqlError(
-                f"This chart needs a result of {maker} with the column {name!r}, "
-                f"but the columns are {', '.join(result.columns)}."
+                "This chart needs a result of {maker} with the column {name!r}, but the columns "
+                "are {columns}.",
+                maker=maker,
+                name=name,
+                columns=", ".join(result.columns),
             )
     ends = [at for at, name in enumerate(result.columns) if name in (*FIRST_OUTPUTS, *needed)]
     return result.columns[: min(ends)]
@@ -55,8 +58,10 @@ def grouped(
     points = result.select(*columns, **more, group=titled(keys))
     if (count := points["group"].n_unique()) > MAX_GROUPS:
         raise CmsqlError(
-            f"The result has {count} groups, and a chart can show {MAX_GROUPS}. "
-            "Group by fewer columns, or filter it first."
+            "The result has {count} groups, and a chart can show {limit}. Group by fewer columns, "
+            "or filter it first.",
+            count=count,
+            limit=MAX_GROUPS,
         )
     return points
 
@@ -87,7 +92,7 @@ def heat_map(
     """The filled grid of at most `top` classes, those classes in order, and how many there are."""
     size = pl.col("weight" if "weight" in matrix.columns[len(keys) :] else "n")
     if matrix.schema["y_true"].is_nested():
-        raise CmsqlError("Lists of labels have no confusion matrix to draw. Use class_metrics.")
+        raise CmsqlError("Lists of labels have no confusion matrix to draw. Use `class_metrics()`.")
     complete = matrix.filter(is_complete()).with_columns(share=share(normalize, size, keys))
     sides = [complete.select(label=side) for side in ("y_true", "y_pred")]
     labels = pl.concat(sides, how="vertical_relaxed")["label"].unique(maintain_order=True)

@@ -145,8 +145,10 @@ def segments(result: pl.DataFrame, metric: str, *, color: str | None = None) -> 
     points = grouped(result, colored, segment=titled(others), **estimate(result, metric))
     if len(points) > MAX_SEGMENTS:
         raise CmsqlError(
-            f"The result has {len(points)} rows, and a chart can show {MAX_SEGMENTS}. "
-            "Filter it first, or use report for a table."
+            "The result has {points_count} rows, and a chart can show {limit}. Filter it first, "
+            "or use report for a table.",
+            points_count=len(points),
+            limit=MAX_SEGMENTS,
         )
     groups = points["group"].n_unique()
     value = _number("value", metric, scale={"zero": False}, axis={"tickCount": 6})

@@ -7,9 +7,10 @@ from typing import Any
 import polars as pl
 
 from cmsql.catalogue.forecasts import OVERSHOOT
+from cmsql.errors import CmsqlError
 from cmsql.gate.measurements import Gate
-from cmsql.gate.verdicts import check, judge
-from cmsql.guards import cause_of
+from cmsql.gate.verdicts import judge
+from cmsql.options import options_of
 from cmsql.polars_engine.compare.comparison import compare
 from cmsql.polars_engine.read.labels import as_label
 from cmsql.polars_engine.read.rows import Renamed, named
@@ -18,7 +19,7 @@ from cmsql.polars_engine.thresholds.calibration import calibration
 from cmsql.polars_engine.thresholds.curves import curve
 from cmsql.reporting.plan import Plan, facts
 from cmsql.reporting.tallies import Counted
-from cmsql.signatures import arguments_of, taken_by
+from cmsql.signatures import taken_by
 from cmsql.slice_search.search import worst_slices
 from cmsql.sources.public import scan
 
@@ -86,7 +87,7 @@ def _check(results: Results) -> None:
     """Inferred slices and dates stay out, so that the verdict is the one that `check` gives."""
     plan = results.plan
     if plan.options["rules"] or plan.options["expect"]:
-        options = plan.given(*arguments_of(check)) | plan.prediction
+        options = plan.given(*options_of("check")) | plan.prediction
         # `expect` knows a key only by its own name.
         expected = {name for each in plan.options["expect"] for name in each}
         by = [k.column if isinstance(k, Renamed) and k.column in expected else k for k in plan.by]
@@ -124,10 +125,10 @@ def _compare(results: Results) -> None:
         try:
             results.collect({"comparison": paired})
             return
-        except pl.exceptions.PolarsError as error:
-            if plan.given("example") or not (cause := cause_of(error)):
+        except CmsqlError as error:
+            if plan.given("example"):
                 raise
-            results.left_out.append(f"Pairing the models by {plan.example}: {cause}")
+            results.left_out.append(f"Pairing the models by {plan.example}: {error}")
     source, reading = (plan.source, _on_rows) if ranked else (counted.cells, _on_cells)
     options["by"] = (plan.by if ranked else plan.groups)[1:]
     results.collect(

@@ -12,11 +12,11 @@ from cmsql.catalogue.registry import SHELVES, Metric, ScoreMetric
 from cmsql.errors import CmsqlError, unknown
 from cmsql.gate.rule_file import with_rule_file
 from cmsql.gate.rules import facts_of
+from cmsql.options import DEFAULT_CONFIDENCE, Options
 from cmsql.polars_engine.counts.cells import DEFAULT_THRESHOLD
 from cmsql.polars_engine.read.labels import is_text
 from cmsql.polars_engine.read.rows import Renamed, named
 from cmsql.polars_engine.read.segments import slice_sets
-from cmsql.request.families import DEFAULT_CONFIDENCE
 from cmsql.request.names import SEE_CATALOGUE, chosen, overall_names
 from cmsql.signatures import listed
 from cmsql.sources import Source
@@ -61,7 +61,7 @@ class Plan:
     @classmethod
     def of(cls, source: Source, given: Mapping[str, Any]) -> "Plan":
         name, options = _name(source), with_rule_file(given)
-        source, rows = opened(source, options)
+        source, rows = opened(source, Options(**options))
         schema = rows.collect_schema()
 
         # A text file's headers match in any case, so a column may be named in two spellings.
@@ -79,7 +79,7 @@ class Plan:
             cut = DEFAULT_THRESHOLD if threshold is None else threshold
             prediction = {"score": score or "score", "threshold": cut}
         if options.get("baseline") is not None and not model:
-            raise CmsqlError("baseline needs model, the column that names each row's model.")
+            raise CmsqlError("baseline needs `model`, the column that names each row's model.")
         groups = list(dict.fromkeys([*filter(None, [model]), *_names(options.get("by"))]))
         roles = [options.get("y_true", "y_true"), y_pred, *_names(score), *groups]
         roles += [options.get("weight"), options.get("count"), example]

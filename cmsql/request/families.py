@@ -12,7 +12,6 @@ from cmsql.request.estimators import Binary, as_overall
 from cmsql.request.names import SEE_CATALOGUE, Asked, chosen, find_overall
 from cmsql.request.settings import Settings
 
-DEFAULT_CONFIDENCE = 0.95
 DEFAULT_COMPARED = ("accuracy", "precision", "recall", "f1", "mcc")
 DEFAULT_CRITERIA = ("demographic_parity", "equal_opportunity", "equalized_odds")
 # Each fairness criterion with the metrics whose widest gap it is.
@@ -28,7 +27,7 @@ def names_of(asked: Asked, default: Sequence[str]) -> list[str]:
     """The distinct names asked for, where `all` is every binary metric."""
     names = list(dict.fromkeys(chosen(asked, default, [each.name for each in BINARY.metrics])))
     if not names:
-        raise CmsqlError("metrics is empty. Name at least one.")
+        raise CmsqlError("`metrics` is empty. Name at least one.")
     return names
 
 
@@ -68,7 +67,9 @@ class Compared(NamedTuple):
 def compared(name: str, family: str, settings: Settings) -> Compared:
     if family == "scores":
         if name not in roc_auc.names:
-            raise CmsqlError(f"{name!r} has no test. Among score metrics, compare takes roc_auc.")
+            raise CmsqlError(
+                "{name!r} has no test. Among score metrics, compare takes roc_auc.", name=name
+            )
         return Compared(1, True)
     metric, average = (BINARY.by_name[name], "") if family == "binary" else find_overall(name)
     squares, fill = Matrix.columns(settings.squares), settings.zero_division
@@ -78,6 +79,8 @@ def compared(name: str, family: str, settings: Settings) -> Compared:
         slopes = as_overall(metric, average, settings).slopes(settings)
         estimate = matrix_estimate(slopes, squares, metric.limits, fill)
     else:
-        raise CmsqlError(f"{name!r} has no test. Get its values from overall_metrics.")
+        raise CmsqlError(
+            "{name!r} has no test. Get its values from `overall_metrics()`.", name=name
+        )
     low, high = metric.limits
     return Compared((high - low).value, metric.has_interval, estimate)

@@ -1,7 +1,6 @@
 """The names that a call gives in `metrics`, resolved to entries of the catalogue."""
 
 from collections.abc import Iterable, Sequence
-from typing import Protocol, runtime_checkable
 
 from cmsql.catalogue import (
     BINARY,
@@ -14,19 +13,13 @@ from cmsql.catalogue import (
 from cmsql.catalogue.averages import AVERAGES
 from cmsql.catalogue.registry import SCORE
 from cmsql.errors import CmsqlError, unknown
+from cmsql.options import Named
 
-SEE_CATALOGUE = "list_metrics shows them all."
+SEE_CATALOGUE = "`list_metrics()` shows them all."
 # The averages that metrics="all" takes. Those of every metric would take seconds to plan, and a
 # multiclass task has no use for the samples average.
 ALL_AVERAGED = (*DEFAULT_BINARY, "fbeta", "jaccard", "balanced_accuracy")
 ALL_AVERAGES = ("macro", "micro", "weighted")
-
-
-@runtime_checkable
-class Named(Protocol):
-    """A single metric such as `cmsql.f1`, which may stand for its name."""
-
-    __name__: str
 
 
 Asked = str | Named | Sequence[str | Named] | None
@@ -56,7 +49,9 @@ def find_binary(name: str) -> BinaryMetric:
     if name in BINARY.by_name:
         return BINARY.by_name[name]
     if name in MATRIX.by_name or name in overall_names(BINARY.by_name):
-        raise CmsqlError(f"{name!r} is a metric of a whole matrix. Use overall_metrics.")
+        raise CmsqlError(
+            "{name!r} is a metric of a whole matrix. Use `overall_metrics()`.", name=name
+        )
     raise _unknown_of_counts(name, [*BINARY.by_name, *CLASS.by_name])
 
 
@@ -69,12 +64,16 @@ def find_overall(name: str) -> tuple[BinaryMetric | MatrixMetric, str]:
         return BINARY.by_name[base], average
     if name in BINARY.by_name:
         choices = ", ".join(f"{name}_{average}" for average in AVERAGES)
-        raise CmsqlError(f"{name!r} has a value for each class. Choose an average: {choices}.")
+        raise CmsqlError(
+            "{name!r} has a value for each class. Choose an average: {choices}.",
+            name=name,
+            choices=choices,
+        )
     known = [*MATRIX.by_name, *overall_names(BINARY.by_name)]
     raise _unknown_of_counts(name, known)
 
 
 def _unknown_of_counts(name: str, known: Iterable[str]) -> CmsqlError:
     if name in SCORE.by_name or name.rpartition("_")[0] in SCORE.by_name:
-        return CmsqlError(f"{name!r} is a metric of scores. Use score_metrics.")
+        return CmsqlError("{name!r} is a metric of scores. Use `score_metrics()`.", name=name)
     return unknown("metric", name, known, see=SEE_CATALOGUE)

@@ -20,7 +20,7 @@ from cmsql.inference.delong import auc_variance, variance_of_mean
 from cmsql.inference.intervals import Interval, wilson
 from cmsql.inference.weights import size_of_mean
 from cmsql.request.estimators import NO_INTERVAL
-from cmsql.request.names import SEE_CATALOGUE, chosen
+from cmsql.request.names import SEE_CATALOGUE, Asked, chosen
 from cmsql.request.settings import Settings
 
 Task = Literal["binary", "multilabel", "multiclass"]
@@ -159,7 +159,7 @@ def every_name(task: Task) -> list[str]:
     return names + whole if task == "multiclass" else names
 
 
-def score_requests(asked: str | Sequence[str] | None, task: Task, *, binned: bool) -> list[Request]:
+def score_requests(asked: Asked, task: Task, *, binned: bool) -> list[Request]:
     """Resolve a call's metric names. With bins, each ROC AUC brings its bounds."""
     named = chosen(asked, (), ())
     requests: dict[str, Request] = {}
@@ -180,22 +180,27 @@ def _find(name: str, task: Task) -> tuple[ScoreMetric, str]:
         base = f"multiclass_{base}"
     metric = SCORE.by_name.get(base)
     if metric is None and name in BINARY.by_name:
-        raise CmsqlError(f"{name!r} needs a threshold. Use metrics, curve or best_threshold.")
+        raise CmsqlError(
+            "{name!r} needs a threshold. Use metrics, curve or `best_threshold()`.", name=name
+        )
     if metric is None or (average and metric.reads == "classes"):
         raise unknown("metric", name, every_name(task), see=SEE_CATALOGUE)
     if task == "binary" and (average or metric.reads == "classes"):
         raise CmsqlError(
-            f"{name!r} is taken over several classes. Give score_metrics a score column for each "
-            "class, or name the class column of long-form rows with label."
+            "{name!r} is taken over several classes. Give `score_metrics()` a score column for "
+            "each class, or name the class column of long-form rows with `label`.",
+            name=name,
         )
     if task == "multilabel" and (average == "hand_till" or metric.reads == "classes"):
         raise CmsqlError(
-            f"{name!r} is taken over examples with one true class each. "
-            "Name their id column with example."
+            "{name!r} is taken over examples with one true class each. Name their id column with "
+            "`example`.",
+            name=name,
         )
     if task != "binary" and not average and metric.reads != "classes":
         raise CmsqlError(
-            f"{name!r} has a value for each class. Choose an average, such as {name}_macro, "
-            "or use class_score_metrics."
+            "{name!r} has a value for each class. Choose an average, such as {name}_macro, or use "
+            "`class_score_metrics()`.",
+            name=name,
         )
     return metric, average

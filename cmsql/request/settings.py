@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from numbers import Real
-from typing import Any, Literal, TypedDict
+from typing import Any
 
 from cmsql.catalogue import BINARY
 from cmsql.catalogue.registry import Metric, describe_range, parameter_ranges
@@ -13,25 +13,7 @@ from cmsql.distributions.normal import MAX_CONFIDENCE, critical_value
 from cmsql.errors import CmsqlError, unknown
 from cmsql.formula import NULL, Term, constant
 from cmsql.inference.intervals import PROPORTION_METHODS, Level
-from cmsql.request.names import Asked
-
-IntervalMethod = Literal["wilson", "clopper_pearson", "exact"]
-
-
-class MetricChoice(TypedDict, total=False):
-    """The options that choose metrics, and the level of their intervals."""
-
-    metrics: Asked
-    beta: float | None
-    params: Mapping[str, float] | None
-    zero_division: float | None
-    confidence: float | None
-
-
-class MetricOptions(MetricChoice, total=False):
-    """Those, for a function that gives proportions their own intervals."""
-
-    interval_method: IntervalMethod
+from cmsql.options import Options
 
 
 @dataclass(frozen=True)
@@ -47,25 +29,28 @@ class Settings:
     """The suffix of the columns with squared weights. Without weights, the counts serve."""
 
     @classmethod
-    def of(
-        cls, options: MetricOptions, *, weighted: bool, skip_undefined: bool = False
-    ) -> "Settings":
-        zero_division, confidence = options.get("zero_division"), options.get("confidence")
+    def of(cls, options: Options, *, weighted: bool) -> "Settings":
+        zero_division, confidence = options.zero_division, options.confidence
         if zero_division not in (None, 0, 1):
-            raise CmsqlError(f"zero_division is {zero_division!r}. Give 0 or 1, or leave it out.")
+            raise CmsqlError(
+                "`zero_division` is {zero_division!r}. Give 0 or 1, or leave it out.",
+                zero_division=zero_division,
+            )
         if confidence is not None and not 0 < confidence <= MAX_CONFIDENCE:
-            raise CmsqlError(f"confidence is {confidence!r}. Give a level such as 0.95.")
-        method = options.get("interval_method", "wilson")
+            raise CmsqlError(
+                "`confidence` is {confidence!r}. Give a level such as 0.95.", confidence=confidence
+            )
+        method = options.interval_method
         if method not in PROPORTION_METHODS:
             raise unknown("interval_method", method, PROPORTION_METHODS)
-        parameters = dict(options.get("params") or {})
-        if (beta := options.get("beta")) is not None:
+        parameters = dict(options.params or {})
+        if (beta := options.beta) is not None:
             parameters["beta"] = beta
         check_parameters(parameters, BINARY.metrics)
         return cls(
             parameters=tuple(parameters.items()),
             zero_division=constant(None if zero_division is None else float(zero_division)),
-            skip_undefined=constant(bool(skip_undefined)),
+            skip_undefined=constant(bool(options.skip_undefined)),
             level=_level(confidence) if confidence else None,
             interval_method=PROPORTION_METHODS[method].__name__,
             squares="_sq" if weighted else "",
@@ -84,4 +69,9 @@ def check_parameters(given: Mapping[str, float], metrics: Iterable[Metric[Any]])
             raise unknown("parameter", name, known)
         low, high = known[name]
         if not (isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high):
-            raise CmsqlError(f"Parameter {name!r} is {value!r}. Give {describe_range(low, high)}.")
+            raise CmsqlError(
+                "Parameter {name!r} is {value!r}. Give {describe_range}.",
+                name=name,
+                value=value,
+                describe_range=describe_range(low, high),
+            )

@@ -32,8 +32,10 @@ class SlicedColumn:
     def __post_init__(self) -> None:
         if not (self._is_ordered or is_text(self.dtype) or self.dtype in (pl.Boolean, pl.Null)):
             raise CmsqlError(
-                f"Column {self.name!r} is {self.dtype}. "
-                "Slices need text, numbers, booleans, dates or timestamps."
+                "Column {name!r} is {dtype}. Slices need text, numbers, booleans, dates or "
+                "timestamps.",
+                name=self.name,
+                dtype=self.dtype,
             )
 
     def binned(self, rows: pl.LazyFrame) -> pl.LazyFrame:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Unpack
 
 import polars as pl
 
@@ -11,6 +10,7 @@ from cmsql.catalogue import Counts
 from cmsql.errors import CmsqlError
 from cmsql.formula import Term
 from cmsql.inference.slopes import BinarySlopes
+from cmsql.options import Named, Options
 from cmsql.polars_engine.counts.cells import (
     Cells,
     count_cells,
@@ -18,17 +18,18 @@ from cmsql.polars_engine.counts.cells import (
     is_complete,
     label_type,
     read_predictions,
+    says_binary,
 )
 from cmsql.polars_engine.counts.classes import one_against_rest
-from cmsql.polars_engine.counts.count_tables import Options
-from cmsql.polars_engine.read.labels import Label, is_list
-from cmsql.polars_engine.read.rows import Rows, check_options
+from cmsql.polars_engine.read.labels import is_list
+from cmsql.polars_engine.read.rows import Rows
 from cmsql.polars_engine.render import evaluate, inputs_of, over, summarize
 from cmsql.request.count_outputs import binary_outputs, overall_outputs
 from cmsql.request.estimators import Binary, as_overall
-from cmsql.request.families import DEFAULT_CONFIDENCE, Families
-from cmsql.request.names import Named, find_binary, find_overall, name_of
+from cmsql.request.families import Families
+from cmsql.request.names import find_binary, find_overall, name_of
 from cmsql.request.settings import Settings
+from cmsql.signatures import listed, table_function
 from cmsql.slice_search.conditions import SlicedColumn
 from cmsql.slice_search.evidence import (
     binary_slopes,
@@ -52,21 +53,8 @@ MAX_BINS = 100
 LABELS = ["y_true", "y_pred"]
 
 
-def worst_slices(
-    source: Source,
-    *,
-    columns: str | Sequence[str],
-    metric: str | Named = "accuracy",
-    y_pred: str = "y_pred",
-    score: str | None = None,
-    threshold: float | None = None,
-    positive: Label | None = None,
-    bins: int = 5,
-    depth: int = 2,
-    min_n: int = 30,
-    top: int | None = 10,
-    **options: Unpack[Options],
-) -> pl.LazyFrame:
+@table_function
+def worst_slices(source: Source, options: Options) -> pl.LazyFrame:
     """The `top` slices of each group on which `metric` is worse than on the rest, worst first.
 
     A slice is a value of one of `columns` or, at `depth` 2, a pair of values, with at least `min_n`
@@ -82,35 +70,31 @@ def worst_slices(
     >>> found.select("slice", "accuracy", "significant").rows()
     [('shop = b', 0.5, True)]
     """
-    check_options(worst_slices, options, Options)
-    names = list(dict.fromkeys([columns] if isinstance(columns, str) else columns))
-    _check_search(names, options, bins=bins, depth=depth, min_n=min_n, top=top)
+    names = list(dict.fromkeys(listed(options.columns)))
+    bins, depth, min_n, top = options.bins or 0, options.depth, options.min_n, options.top
+    _check_search(names, bins=bins, depth=depth, min_n=min_n, top=top)
     ids = {f"sliced_{place}": name for place, name in enumerate(names)}
     source, whole = opened(source, options)
-    rows, labels = read_predictions(
-        source, options, y_pred, score=score, threshold=threshold, ids=ids
-    )
+    rows, labels = read_predictions(source, options, ids)
     if any(is_list(rows.dtypes[ours]) for ours in labels):
-        raise CmsqlError("worst_slices needs one label for each row, but these are lists.")
-    given = options.get("confidence")
-    confidence = options["confidence"] = DEFAULT_CONFIDENCE if given is None else given
+        raise CmsqlError("`worst_slices()` needs one label for each row, but these are lists.")
     settings = Settings.of(options, weighted=rows.weighted)
-    target = _Target.of(metric, settings, (score, threshold, positive) != (None, None, None))
+    target = _Target.of(options.metric, settings, says_binary(options))
 
-    is_counted = isinstance(options.get("count"), str)
+    is_counted = isinstance(options.count, str)
     fractional = whole.select(pl.selectors.float()).collect_schema()
     sliced = [
         SlicedColumn(name, key, rows.dtypes[key], name in fractional, rows.frame, bins, is_counted)
         for key, name in ids.items()
     ]
     cells, sliced = _count(rows, labels, sliced)
-    cells = cells.binary(positive) if target.is_binary else cells
+    cells = cells.binary(options.positive) if target.is_binary else cells
     finest = cells.frame.with_columns(pl.col(LABELS).cast(label_type(cells))).cache()
     keys = rows.segments.keys
     by_slice = _roll_up(finest.filter(is_complete()), keys, list(ids), depth, rows.measures)
     cells = replace(cells, frame=by_slice.cache())
 
-    tested = with_tests(_sum_pulls(cells, target), min_n, 1 - confidence)
+    tested = with_tests(_sum_pulls(cells, target), min_n, 1 - (options.confidence or 0))
     ranked = rank(drop_repeats(tested, keys), keys, top)
     found = _describe(_measure(ranked.cache(), cells, target), sliced, finest)
     shown = [
@@ -120,18 +104,24 @@ def worst_slices(
     return rows.segments.finish(found, shown, ["rank"])
 
 
-def _check_search(names: Sequence[str], options: Options, **sizes: int | None) -> None:
-    for given, meant in (("slices", "columns"), ("metrics", "metric")):
-        if options.get(given) is not None:
-            raise CmsqlError(f"worst_slices takes {meant}, not {given}.")
+def _check_search(names: Sequence[str], **sizes: int | None) -> None:
     if not 1 <= len(names) <= MAX_COLUMNS:
-        raise CmsqlError(f"columns has {len(names)} names. Give 1 to {MAX_COLUMNS}.")
+        raise CmsqlError(
+            "columns has {names_count} names. Give 1 to {limit}.",
+            names_count=len(names),
+            limit=MAX_COLUMNS,
+        )
     limits = {"bins": (2, MAX_BINS), "depth": (1, 2), "min_n": (1, None), "top": (1, None)}
     for name, (low, high) in limits.items():
         size = 1 if name == "top" and sizes[name] is None else sizes[name]
         if not isinstance(size, int) or not low <= size <= (high or size):
             allowed = f"from {low} to {high}" if high else f"of at least {low}"
-            raise CmsqlError(f"{name} is {size!r}. Give a whole number {allowed}.")
+            raise CmsqlError(
+                "{name} is {size!r}. Give a whole number {allowed}.",
+                name=name,
+                size=size,
+                allowed=allowed,
+            )
 
 
 @dataclass(frozen=True)
@@ -147,14 +137,15 @@ class _Target:
     @classmethod
     def of(cls, asked: str | Named, settings: Settings, task_is_binary: bool) -> "_Target":
         if not isinstance(asked, str | Named):
-            raise CmsqlError(f"metric is {asked!r}. Give the name of one metric.")
+            raise CmsqlError("`metric` is {asked!r}. Give the name of one metric.", asked=asked)
         name = name_of(asked)
         is_binary = task_is_binary or bool(Families.of([name], is_binary=False).binary)
         metric = find_binary(name) if is_binary else find_overall(name)[0]
         if metric.better is None or not metric.has_interval:
             raise CmsqlError(
-                f"Slices cannot be ranked by {name!r}. Choose a metric that has a better "
-                "direction and an interval, such as accuracy, recall or f1."
+                "Slices cannot be ranked by {name!r}. Choose a metric that has a better direction "
+                "and an interval, such as accuracy, recall or f1.",
+                name=name,
             )
         return cls(name, is_binary, 1 if metric.better == "higher" else -1, settings)
 

@@ -1,15 +1,16 @@
 """Paths and foreign tables as lazy frames."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol, TypeAlias
 
 import polars as pl
 
 from cmsql.errors import unknown
+from cmsql.options import Options
 from cmsql.sources import dates
 from cmsql.sources.combine import combined
-from cmsql.sources.filters import Where, filtered
+from cmsql.sources.filters import filtered
 from cmsql.sources.in_memory import scan_table, shared
 from cmsql.sources.parquet import scan_parquet
 from cmsql.sources.paths import files_by_format
@@ -35,18 +36,13 @@ class SparkFrame(Protocol):
 Path: TypeAlias = str | os.PathLike[str]
 Table: TypeAlias = pl.LazyFrame | pl.DataFrame | ArrowStream | ArrowDataset | SparkFrame
 Source: TypeAlias = Path | Sequence[Path] | Table
+NO_OPTIONS = Options()
 
 
-def scan(
-    source: Source,
-    roles: Roles,
-    *,
-    where: Where = None,
-    encoding: str | None = None,
-    date_format: str | None = None,
-    storage_options: Mapping[str, Any] | None = None,
-) -> pl.LazyFrame:
+def scan(source: Source, roles: Roles, options: Options = NO_OPTIONS) -> pl.LazyFrame:
     """Open `source` lazily, with all its columns, and those of `roles` under the names asked."""
+    where, date_format = options.where, options.date_format
+    storage_options = options.storage_options
     if isinstance(source, pl.LazyFrame | pl.DataFrame):
         frame = source.lazy()
     elif (paths := _paths(source)) is None:
@@ -66,7 +62,7 @@ def scan(
                     [file for alike in files.values() for file in alike],
                     roles,
                     where=condition,
-                    encoding=encoding,
+                    encoding=options.encoding,
                     date_format=date_format,
                     storage_options=storage_options,
                 )

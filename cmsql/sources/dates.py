@@ -18,7 +18,9 @@ def parsed(name: str, date_format: str) -> pl.Expr:
     misfit = text.is_not_null() & (date.dt.year() >= 1000).fill_null(False).not_()
     fits = unless(
         misfit,
-        *(f"Column {name!r} holds '", text),
-        f"', which does not fit date_format {date_format!r}.",
+        "Column {name!r} holds '{text}', which does not fit date_format {date_format!r}.",
+        name=name,
+        text=text,
+        date_format=date_format,
     )
     return pl.when(fits).then(date).alias(name)

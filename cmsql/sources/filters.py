@@ -26,5 +26,7 @@ def filtered(frame: pl.LazyFrame, where: Where) -> pl.LazyFrame:
         kept.collect_schema()
     except pl.exceptions.PolarsError as error:
         reason = str(error).partition("\n")[0]
-        raise CmsqlError(f"Cannot apply where={str(where)!r}: {reason}") from error
+        raise CmsqlError(
+            "Cannot apply `where` {where!r}: {reason}", where=str(where), reason=reason
+        ) from error
     return kept

@@ -6,6 +6,7 @@ from typing import Any
 import polars as pl
 
 from cmsql import sources
+from cmsql.options import Options
 
 
 def scan(
@@ -33,8 +34,7 @@ def scan(
     return sources.scan(
         source,
         sources.Roles(*((names,) if isinstance(names, str) else tuple(names) for names in columns)),
-        where=where,
-        encoding=encoding,
-        date_format=date_format,
-        storage_options=storage_options,
+        Options(
+            where=where, encoding=encoding, date_format=date_format, storage_options=storage_options
+        ),
     )

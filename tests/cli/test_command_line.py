@@ -14,7 +14,7 @@ from samples import predictions
 
 import cmsql
 from cmsql.cli import cli, values
-from cmsql.signatures import arguments_of
+from cmsql.options import options_of
 
 ROWS = predictions(1, missing=0.05).with_row_index("id")
 TABLE_FUNCTIONS = [
@@ -23,7 +23,7 @@ TABLE_FUNCTIONS = [
     if getattr(function, "__annotations__", {}).get("source") and name != "scan"
 ]
 # worst_slices refuses these in Python too, and `progress` takes a function.
-WITHOUT_FLAG = {"worst_slices": {"slices", "metrics"}, "report": {"progress"}}
+WITHOUT_FLAG = {"report": {"progress"}}
 RISKY = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "-LRB-", "'=1+1", "''@a", "'-"]
 HARMLESS = ["-1", "+", "-", "+1.5", "-1e-3", "--", "a=b", "'s", "-5%"]
 
@@ -56,7 +56,7 @@ def save(**columns):
 @pytest.mark.parametrize("name", TABLE_FUNCTIONS)
 def test_every_function_is_a_command_with_a_flag_for_every_argument(name):
     command = cli.commands[name.replace("_", "-")]
-    arguments = set(arguments_of(getattr(cmsql, name)))
+    arguments = set(options_of(name))
     assert arguments - {flag.name for flag in command.params} == WITHOUT_FLAG.get(name, set())
     assert "Usage" in run(f"{command.name} --help")
 

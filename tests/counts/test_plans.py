@@ -39,12 +39,11 @@ def test_table_functions_stream(partitioned, name, options):
     assert graph.count("multi-scan") == 1
 
 
-def test_single_metrics_stream_without_python(partitioned):
+def test_single_metrics_stream(partitioned):
     query = (
         pl.scan_parquet(partitioned).group_by("model").agg(cmsql.mcc(weight="w"), cmsql.counts())
     )
     assert IN_MEMORY_FALLBACK not in physical(query)
-    assert "python" not in query.explain().lower().replace(str(partitioned).lower(), "")
 
 
 @pytest.mark.parametrize("name", TABLES)

@@ -14,7 +14,7 @@ from statsmodels.stats.proportion import proportion_confint
 import cmsql
 from cmsql.cli import cli
 from cmsql.gate.rule_file import KEYS
-from cmsql.signatures import arguments_of
+from cmsql.options import options_of
 
 CATS = from_counts(tp=4, fp=3, fn=1, tn=5)
 ROWS = predictions(1)
@@ -339,7 +339,7 @@ def test_arguments_add_rules_to_a_file_and_override_its_options(rule_file):
     [
         ('rules = ["n > 0"]', "no version"),
         ('version = 2\nfuture = "key"', "version is 2"),
-        ("version = true", "whole number"),
+        ("version = true", "version is True"),
         ('version = 1\nrule = ["n > 0"]', "Did you mean 'rules'"),
         ('version = 1\nconfidence = "high"', "must be a number"),
         ("version = 1\nrules = [0.8]", "Cannot read the rule"),
@@ -354,7 +354,7 @@ def test_bad_rule_files_are_refused(rule_file, text, message):
 
 
 def test_a_rule_file_takes_every_argument_but_secrets():
-    assert set(KEYS) ^ set(arguments_of(cmsql.check)) == {"version", "rule_file", "storage_options"}
+    assert set(KEYS) ^ set(options_of("check")) == {"rule_file", "storage_options"}
 
 
 def test_the_command_lists_failures_and_sets_the_status(tmp_path, monkeypatch, rule_file):

@@ -16,7 +16,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import cmsql
-from cmsql.cli.failures import in_flags
+from cmsql.errors import dashed
+from cmsql.options import OPTIONS
 
 ROOT = Path(__file__).parents[2]
 SQL_FILE = ROOT / "sql" / "cmsql.sql"
@@ -49,6 +50,13 @@ def sql_call(name, source, options):
     return f"FROM cm_{name}({sql_value(source)}{named})"
 
 
+def in_python(message):
+    message = re.sub(r"\bcm_", "", message).replace(" := ", "=")
+    message = re.sub(r"--([\w-]+) (?='|\d)", r"\1=", message).replace("--", "")
+    names = {dashed(name): name for name in (*OPTIONS, *cmsql.__all__)}
+    return re.sub(r"\w+(-\w+)+", lambda word: names.get(word[0], word[0]), message)
+
+
 class Engine:
     """`engine.metrics(source, by=...)`, where a source is a path, a frame or a dict of lists."""
 
@@ -61,12 +69,17 @@ class Engine:
         return self.run(name, pl.DataFrame(source) if isinstance(source, dict) else source, options)
 
     def raises(self, match):
-        return pytest.raises(self.errors, match=match)
+        """Expect an error that matches as it stands, or once its names are spelt as in Python."""
+
+        def matches(error):
+            return any(re.search(match, text) for text in (str(error), in_python(str(error))))
+
+        return pytest.raises(self.errors, check=matches)
 
 
 class Polars(Engine):
     name = "polars"
-    errors = (cmsql.CmsqlError, pl.exceptions.InvalidOperationError)
+    errors = (cmsql.CmsqlError,)
 
     def run(self, name, source, options):
         return getattr(cmsql, name)(source, **options).collect()
@@ -196,9 +209,6 @@ class CommandLine(Program):
         if process.returncode == 2:
             raise CommandError(errors)
         assert process.returncode == 0, errors
-
-    def raises(self, match):
-        return super().raises(f"{match}|{in_flags(match)}")
 
 
 def assert_same(left, right, tolerance=1e-12):

@@ -7,6 +7,7 @@ import polars as pl
 from engines import DuckDB
 
 from cmsql.errors import CmsqlError
+from cmsql.options import Options
 from cmsql.sources import Roles, scan
 
 ERRORS = (CmsqlError, duckdb.Error, pl.exceptions.PolarsError)
@@ -24,7 +25,7 @@ class Reader:
         roles = Roles(**{role: tuple(names) for role, names in columns.items()})
         reading = {"where": where, "encoding": encoding, "date_format": date_format}
         if self.connection is None:
-            return scan(source, roles, **reading).collect()
+            return scan(source, roles, Options(**reading)).collect()
         paths = [str(path) for path in source] if isinstance(source, list) else str(source)
         lists = {role: list(names) for role, names in asdict(roles).items()}
         rows = self.connection.execute("SELECT _cm_source_sql(?, ?, ?)", [paths, lists, reading])

@@ -237,7 +237,7 @@ def test_nothing_to_find(rows):
         ({"metric": "recal"}, "Did you mean 'recall'"),
         ({"metric": "prevalence"}, "cannot be ranked by 'prevalence'"),
         ({"metric": "fp"}, "cannot be ranked by 'fp'"),
-        ({"metrics": "f1"}, "takes metric, not metrics"),
+        ({"metrics": "f1"}, "Did you mean 'metric'"),
         ({"depth": 3}, "from 1 to 2"),
         ({"top": 0}, "at least 1"),
         ({"confidence": 0}, "a level such as 0.95"),

@@ -14,6 +14,7 @@ from polars.testing import assert_frame_equal
 from reading import ERRORS, Reader
 
 from cmsql.errors import CmsqlError
+from cmsql.options import Options
 from cmsql.sources import Roles, scan
 
 ROWS = pl.DataFrame({"model": ["a", "b"], "y_true": [1, 0], "score": [0.25, 0.75]})
@@ -132,14 +133,14 @@ def test_filters_prune_hive_directories(read, saved, tmp_path):
     assert read(tmp_path, where="day >= '2024-01-02' AND score > 0.5")["model"].to_list() == ["b"]
     assert read(tmp_path, where="day > '2025-01-01'").is_empty()
     recent = pl.col("day") > date(2024, 1, 1)
-    assert scan(tmp_path, Roles(), where=recent).collect().height == 2
+    assert scan(tmp_path, Roles(), Options(where=recent)).collect().height == 2
     assert scan(tmp_path, Roles()).filter(recent).collect().height == 2
 
 
 def test_where_on_keys_alone_never_opens_other_files(saved, tmp_path):
     saved("day=1/part.parquet")
     saved("day=2/part.parquet", b"PAR1 still being written")
-    assert scan(tmp_path, Roles(), where="day = 1").collect().height == 2
+    assert scan(tmp_path, Roles(), Options(where="day = 1")).collect().height == 2
 
 
 def test_only_selected_columns_are_read(saved, tmp_path):
@@ -183,7 +184,7 @@ def test_errors_name_the_column_or_type():
     with pytest.raises(CmsqlError, match=r"Unknown column 'modle'\. Did you mean 'model'"):
         scan(ROWS, Roles(keys=("modle",)))
     with pytest.raises(CmsqlError, match=r"where.*regoin"):
-        scan(ROWS, Roles(), where="regoin = 'EU'")
+        scan(ROWS, Roles(), Options(where="regoin = 'EU'"))
     with pytest.raises(CmsqlError, match="source of type int"):
         scan(3, Roles())
 
@@ -222,7 +223,7 @@ TABLES = {
 
 @pytest.mark.parametrize("kind", TABLES)
 def test_tables_of_other_libraries(kind):
-    frame = scan(TABLES[kind](), Roles(keys=("model",)), where="score > 0.5")
+    frame = scan(TABLES[kind](), Roles(keys=("model",)), Options(where="score > 0.5"))
     for _ in range(2):
         assert_frame_equal(frame.collect(), ROWS[1])
     assert pl.concat([frame, frame.filter(y_true=0)]).collect().height == 2
@@ -300,7 +301,7 @@ def test_object_store_gets_the_url_and_options(saved):
         }
         try:
             for url in ("s3://bucket/preds/", "s3://bucket/preds/**/*.parquet"):
-                rows = scan(url, Roles(keys=("site",)), storage_options=options).collect()
+                rows = scan(url, Roles(keys=("site",)), Options(storage_options=options)).collect()
                 assert sorted(rows["site"]) == ["007", "007", "7", "7"]
         finally:
             server.shutdown()

@@ -68,7 +68,7 @@ def test_scores_must_be_probabilities(engine, score):
         engine.calibration({"y_true": [0, 1], "score": [0.5, score]})
 
 
-@pytest.mark.parametrize("bins", [0, 2.5, 100_001, None, "many"])
+@pytest.mark.parametrize("bins", [0, 2.5, 100_001, "many"])
 def test_bad_bins(engine, bins):
     with engine.raises("Give a whole number, 1 to 100000"):
         engine.calibration({"y_true": [1], "score": [0.5]}, bins=bins)

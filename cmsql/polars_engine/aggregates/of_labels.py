@@ -8,8 +8,9 @@ import polars as pl
 from cmsql.catalogue import BinaryMetric, Counts
 from cmsql.errors import CmsqlError
 from cmsql.formula import Number, Term, coalesce
+from cmsql.options import Label, Options
 from cmsql.polars_engine.counts.cells import OUTCOMES
-from cmsql.polars_engine.read.labels import Label, check_same_kind, clean_label, is_positive
+from cmsql.polars_engine.read.labels import check_same_kind, clean_label, is_positive
 from cmsql.polars_engine.read.rows import checked_weight, named
 from cmsql.polars_engine.render import render
 from cmsql.request.settings import Settings, check_parameters
@@ -89,7 +90,7 @@ class SingleMetric:
     ) -> pl.Expr:
         if self.metric.name in counts:
             return counts[self.metric.name]
-        fill = Settings.of({"zero_division": zero_division}, weighted=False).zero_division
+        fill = Settings.of(Options(zero_division=zero_division), weighted=False).zero_division
         term = coalesce(self.metric(Counts.columns(), **parameters), fill)
         return render(term, lambda name: counts[name].cast(pl.Float64))
 
@@ -126,8 +127,9 @@ def typed(
     for column in columns:
         if not isinstance(column, str | pl.Expr):
             raise CmsqlError(
-                f"Expected a column's name or an expression, but got {type(column).__name__}. "
-                "Put the values in a frame, and use the metric in its select or agg."
+                "Expected a column's name or an expression, but got {name}. Put the values in a "
+                "frame, and use the metric in its select or agg.",
+                name=type(column).__name__,
             )
     inputs = [named(column) if isinstance(column, str) else column for column in columns]
     names = [

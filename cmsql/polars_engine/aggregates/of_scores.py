@@ -4,8 +4,9 @@ import polars as pl
 
 from cmsql.catalogue import ScoreMetric
 from cmsql.guards import unless
+from cmsql.options import Label
 from cmsql.polars_engine.aggregates.of_labels import Column, typed
-from cmsql.polars_engine.read.labels import Label, clean_label, is_positive
+from cmsql.polars_engine.read.labels import clean_label, is_positive
 from cmsql.polars_engine.read.rows import checked_weight, number
 from cmsql.polars_engine.render import render, summarize
 from cmsql.polars_engine.scores.ranks import items, rank_rows

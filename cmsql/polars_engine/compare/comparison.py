@@ -2,27 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Unpack
 
 import polars as pl
 
 from cmsql.catalogue import MATRIX
 from cmsql.errors import CmsqlError
 from cmsql.inference.differences import Estimate, difference, mcnemar
+from cmsql.options import Options
 from cmsql.polars_engine.compare import estimates
 from cmsql.polars_engine.compare.pairs import MODEL, Pairs, count_pairs, with_booleans, with_classes
-from cmsql.polars_engine.counts.cells import read_predictions
-from cmsql.polars_engine.read.labels import Label, in_order
-from cmsql.polars_engine.read.rows import RowOptions, check_options
+from cmsql.polars_engine.counts.cells import read_predictions, says_binary
+from cmsql.polars_engine.read.labels import in_order
+from cmsql.polars_engine.read.rows import score_column
 from cmsql.polars_engine.render import evaluate
-from cmsql.request.families import (
-    DEFAULT_COMPARED,
-    DEFAULT_CONFIDENCE,
-    Families,
-    compared,
-    names_of,
-)
-from cmsql.request.settings import MetricChoice, Settings
+from cmsql.request.families import DEFAULT_COMPARED, Families, compared, names_of
+from cmsql.request.settings import Settings
+from cmsql.signatures import table_function
 from cmsql.sources import Source, shared
 
 _SCORE_IF_COMPLETE = pl.when(pl.col("y_pred").is_not_null()).then("score")
@@ -32,24 +27,8 @@ COLUMNS = (
 )
 
 
-class CompareOptions(RowOptions, MetricChoice):
-    """The options of `metrics` that a comparison has a use for."""
-
-
-def compare(
-    source: Source,
-    *,
-    model: str = "model",
-    baseline: Label | None = None,
-    example: str | None = None,
-    y_pred: str = "y_pred",
-    score: str | None = None,
-    threshold: float | None = None,
-    positive: Label | None = None,
-    labels: Sequence[Label] | None = None,
-    skip_undefined: bool = False,
-    **options: Unpack[CompareOptions],
-) -> pl.LazyFrame:
+@table_function
+def compare(source: Source, options: Options) -> pl.LazyFrame:
     """Each model against the `baseline`: one row per group, other model and metric.
 
     With `example`, the column of ids, both are measured on the examples that both predicted, and
@@ -68,17 +47,18 @@ def compare(
     >>> result.select("model", "delta", "n_fixed").rows()
     [('new', 0.5, 2)]
     """
-    check_options(compare, options, CompareOptions)
+    model, baseline, example = str(options.model), options.baseline, options.example
+    positive = options.positive
     if baseline is None:
-        raise CmsqlError(f"Give baseline: the value of {model!r} to compare the others with.")
-    if options.get("confidence") is None:
-        options["confidence"] = DEFAULT_CONFIDENCE
-    is_binary = (score, threshold, positive) != (None, None, None)
-    asked = names_of(options.get("metrics"), DEFAULT_COMPARED)
+        raise CmsqlError(
+            "Give `baseline`: the value of {model!r} to compare the others with.", model=model
+        )
+    is_binary = says_binary(options)
+    asked = names_of(options.metrics, DEFAULT_COMPARED)
     families = Families.of(asked, is_binary=is_binary)
     ids = {"model": model} | ({"example": example} if example is not None else {})
-    weighted = bool(options.get("weight"))
-    settings = Settings.of(options, weighted=weighted, skip_undefined=skip_undefined)  # type: ignore[arg-type]
+    weighted = bool(options.weight)
+    settings = Settings.of(options, weighted=weighted)
     facts = {
         name: compared(name, family, settings)
         for family, names in families._asdict().items()
@@ -96,9 +76,7 @@ def compare(
     source = shared(source)
     parts, is_ranked = [], pl.col("metric").is_in(families.scores)
     if families.binary or families.overall:
-        rows, names = read_predictions(
-            source, options, y_pred, score=score, threshold=threshold, ids=ids
-        )
+        rows, names = read_predictions(source, options, ids)
         pairs = count_pairs(rows, names, baseline)
         is_binary = is_binary or bool(families.binary)
         pairs = with_booleans(pairs, positive) if is_binary else with_classes(pairs)
@@ -106,10 +84,10 @@ def compare(
         if families.binary:
             found.append(estimates.of_counts(cells, formulas(families.binary)))
         if families.overall:
-            found.append(estimates.of_matrix(cells, formulas(families.overall), labels))
+            found.append(estimates.of_matrix(cells, formulas(families.overall), options.labels))
         parts.append(_measured(pairs, listed.filter(~is_ranked), pl.concat(found), has_labels=True))
     if families.scores:
-        rows, names = read_predictions(source, options, y_pred, score=score or "score", ids=ids)
+        rows, names = read_predictions(source, replace(options, score=score_column(options)), ids)
         rows = replace(rows, frame=rows.frame.with_columns(y_pred=_SCORE_IF_COMPLETE))
         pairs = with_booleans(count_pairs(rows, names, baseline), positive)
         ranks = estimates.of_ranks(pairs.cells_by_side(), families.scores, settings.zero_division)

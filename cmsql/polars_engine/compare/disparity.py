@@ -1,42 +1,29 @@
 """How far a metric differs between groups, such as those of a protected attribute."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Unpack
+from collections.abc import Sequence
+from typing import Any
 
 import polars as pl
 
 from cmsql.errors import CmsqlError
 from cmsql.inference.gaps import gaps
+from cmsql.options import Label, Options
 from cmsql.polars_engine.counts import count_tables
-from cmsql.polars_engine.read.labels import Label, in_order, is_chosen, refuse_absent
-from cmsql.polars_engine.read.rows import RowOptions, check_options, named
+from cmsql.polars_engine.counts.cells import says_binary
+from cmsql.polars_engine.read.labels import in_order, is_chosen, refuse_absent
+from cmsql.polars_engine.read.rows import named
 from cmsql.polars_engine.read.segments import Segments
 from cmsql.polars_engine.render import evaluate
 from cmsql.polars_engine.scores.score_tables import score_metrics
 from cmsql.request.families import CRITERIA, DEFAULT_CRITERIA, Families, names_of
-from cmsql.request.names import Asked
-from cmsql.signatures import listed
+from cmsql.signatures import listed, table_function, taken_by
 from cmsql.sources import Source, shared
 
 GROUP = pl.col("group")
 
 
-def disparity(
-    source: Source,
-    *,
-    across: str | None = None,
-    reference: Label | None = None,
-    metrics: Asked = None,
-    y_pred: str = "y_pred",
-    score: str | None = None,
-    threshold: float | None = None,
-    positive: Label | None = None,
-    labels: Sequence[Label] | None = None,
-    skip_undefined: bool = False,
-    beta: float | None = None,
-    params: Mapping[str, float] | None = None,
-    **options: Unpack[RowOptions],
-) -> pl.LazyFrame:
+@table_function
+def disparity(source: Source, options: Options) -> pl.LazyFrame:
     """The gap in each metric between the values of the column `across`: one row per metric.
 
     The columns are the keys, `metric`, `min`, `max`, their `difference` and `ratio`, `min_group`,
@@ -50,31 +37,27 @@ def disparity(
     >>> result.select("difference", "ratio", "min_group").rows()
     [(0.5, 0.5, 'f')]
     """
-    check_options(disparity, options, RowOptions)
+    across, reference = options.across, options.reference
     if not isinstance(across, str):
-        raise CmsqlError("Give across: the one column whose groups are compared.")
-    names = names_of(metrics, DEFAULT_CRITERIA)
+        raise CmsqlError("Give `across`: the one column whose groups are compared.")
+    names = names_of(options.metrics, DEFAULT_CRITERIA)
     parts = [(name, part) for name in names for part in CRITERIA.get(name, [name])]
-    cut = {"score": score, "threshold": threshold, "positive": positive}
-    is_binary = any(value is not None for value in cut.values())
     needed = list(dict.fromkeys(part for _, part in parts))
-    families = Families.of(needed, is_binary=is_binary, others=list(CRITERIA))
+    families = Families.of(needed, is_binary=says_binary(options), others=list(CRITERIA))
 
-    options["by"] = [across, *listed(options.get("by"))]
-    of_labels: dict[str, Any] = {"y_pred": y_pred, "beta": beta, "params": params, **cut}
-    of_classes = {"labels": labels, "skip_undefined": skip_undefined, "positive": None}
+    given = {**options.given, "by": [across, *listed(options.by)]}
     calls: list[tuple[Any, dict[str, Any]]] = [
-        (count_tables.metrics, of_labels),
-        (count_tables.overall_metrics, of_labels | of_classes),
-        (score_metrics, {"score": score or "score", "positive": positive}),
+        (count_tables.metrics, given),
+        (count_tables.overall_metrics, given | {"positive": None}),
+        (score_metrics, given | {"labels": None}),
     ]
     source, values = shared(source), []
     for family, (function, own) in zip(families, calls, strict=True):
         if family:
-            table = function(source, metrics=family, **own, **options)
+            table = function(source, **taken_by(function, own | {"metrics": family}))
             (_, dtype), *columns = table.collect_schema().items()
             found = [name for name, _ in columns]
-            segments = Segments.of(found[: found.index("n")], {})
+            segments = Segments.of(found[: found.index("n")], Options())
             keys = {key: named(name) for key, name in segments.columns.items()}
             table = table.select(*family, **keys, group=named(across))
             values.append(table.unpivot(family, index=[*keys, "group"], variable_name="part"))

@@ -12,10 +12,10 @@ from cmsql.catalogue.confusion import CELL_COLUMNS
 from cmsql.formula import Term
 from cmsql.inference.delong import auc_estimate
 from cmsql.inference.differences import Estimate
+from cmsql.options import Label
 from cmsql.polars_engine.compare.pairs import BASELINE, CHALLENGER, OUTCOME, SIDE, Pairs
 from cmsql.polars_engine.counts.cells import OUTCOMES, Cells, four_counts, sum_where
 from cmsql.polars_engine.counts.classes import one_against_rest
-from cmsql.polars_engine.read.labels import Label
 from cmsql.polars_engine.render import evaluate
 
 

@@ -9,9 +9,9 @@ import polars as pl
 
 from cmsql.errors import CmsqlError
 from cmsql.guards import unless
+from cmsql.options import Label
 from cmsql.polars_engine.counts.cells import Cells, label_type, sum_where
 from cmsql.polars_engine.read.labels import (
-    Label,
     is_chosen,
     is_list,
     is_text,
@@ -94,7 +94,9 @@ def count_pairs(rows: Rows, names: Mapping[str, str], baseline: Label) -> Pairs:
     """From rows with `model`, `y_true`, `y_pred` and, if they are to be paired, `example`."""
     for ours, name in names.items():
         if is_list(rows.dtypes[ours]):
-            raise CmsqlError(f"Column {name!r} holds lists. compare needs one label an example.")
+            raise CmsqlError(
+                "Column {name!r} holds lists. compare needs one label an example.", name=name
+            )
     is_paired, dtype = "example" in rows.dtypes, rows.dtypes["model"]
     own = is_chosen(pl.col("model"), dtype, baseline, "baseline")
     if is_paired:
@@ -139,8 +141,9 @@ def _beside_baseline(rows: Rows, own: pl.Expr) -> pl.LazyFrame:
     base = checked.select(*on, pl.col(same).name.prefix("base_"), y_base="y_pred", matched=True)
     agrees = unless(
         pl.any_horizontal(pl.col(name) != pl.col(f"base_{name}") for name in same),
-        *("Example '", EXAMPLE, "' has a different true label, weight or count for two models. "),
-        "Check that the ids mean the same for each.",
+        "Example '{example}' has a different true label, weight or count for two models. Check "
+        "that the ids mean the same for each.",
+        example=EXAMPLE,
     )
     joined = (
         rows.frame.filter(~own)
@@ -166,7 +169,8 @@ def _repeats(rows: Rows) -> pl.LazyFrame:
     )
     is_once = unless(
         EXAMPLE.is_not_null(),
-        *("Example '", EXAMPLE, "' occurs more than once for a model. "),
-        "Give each example its own id, or add what tells them apart to by.",
+        "Example '{example}' occurs more than once for a model. Give each example its own id, or "
+        "add what tells them apart to `by`.",
+        example=EXAMPLE,
     )
     return repeated.select(EXAMPLE).head(1).filter(is_once)

@@ -8,8 +8,8 @@ from numbers import Real
 import polars as pl
 
 from cmsql.errors import CmsqlError
+from cmsql.options import Label, Options
 from cmsql.polars_engine.read.labels import (
-    Label,
     as_labels,
     check_same_kind,
     is_list,
@@ -17,7 +17,7 @@ from cmsql.polars_engine.read.labels import (
     refuse_look_alikes,
     to_binary,
 )
-from cmsql.polars_engine.read.rows import RowOptions, Rows, float_type, read_rows
+from cmsql.polars_engine.read.rows import Rows, float_type, read_rows, score_column
 from cmsql.polars_engine.read.segments import Segments
 from cmsql.polars_engine.render import aggregate
 from cmsql.sources import Source
@@ -49,24 +49,18 @@ class Cells:
 
 
 def read_predictions(
-    source: Source,
-    options: RowOptions,
-    y_pred: str,
-    *,
-    score: str | None = None,
-    threshold: float | None = None,
-    ids: Mapping[str, str] | None = None,
+    source: Source, options: Options, ids: Mapping[str, str] | None = None
 ) -> tuple[Rows, dict[str, str]]:
     """Rows with `y_true` and `y_pred`, and the names of their label columns."""
-    names = {"y_true": options.get("y_true", "y_true")}
-    if score is None and threshold is None:
-        names["y_pred"] = y_pred
+    names = {"y_true": options.y_true}
+    if options.score is None and options.threshold is None:
+        names["y_pred"] = options.y_pred or "y_pred"
         rows = read_rows(source, options, labels=names, ids=ids)
         check_same_kind({name: rows.dtypes[ours] for ours, name in names.items()})
         frame = rows.frame
     else:
-        cut = DEFAULT_THRESHOLD if threshold is None else threshold
-        numbers, binning = {"score": score or "score"}, Binning([cut])
+        cut = DEFAULT_THRESHOLD if options.threshold is None else options.threshold
+        numbers, binning = {"score": score_column(options)}, Binning([cut])
         rows = read_rows(source, options, labels=names, numbers=numbers, ids=ids, binning=binning)
         frame = rows.frame.with_columns(y_pred=reaches(pl.col("score"), rows.dtypes["score"], cut))
     if rows.weighted:
@@ -74,10 +68,15 @@ def read_predictions(
     return replace(rows, frame=frame), names
 
 
+def says_binary(options: Options) -> bool:
+    """Whether a call's options make its task binary."""
+    return not options.given.keys().isdisjoint({"score", "threshold", "positive"})
+
+
 def reaches(score: pl.Expr, dtype: pl.DataType, threshold: float) -> pl.Expr:
     """Whether `score >= threshold` in the score's float type, so that a Float32 0.7 meets 0.7."""
     if not isinstance(threshold, Real) or math.isnan(threshold):
-        raise CmsqlError(f"threshold is {threshold!r}. Give a number.")
+        raise CmsqlError("`threshold` is {threshold!r}. Give a number.", threshold=threshold)
     return score >= pl.lit(float(threshold), float_type(dtype))
 
 

@@ -16,6 +16,7 @@ import polars as pl
 
 from cmsql.catalogue.confusion import CELL_COLUMNS
 from cmsql.guards import unless
+from cmsql.options import Label
 from cmsql.polars_engine.counts.cells import (
     Cells,
     for_each_group,
@@ -25,13 +26,7 @@ from cmsql.polars_engine.counts.cells import (
     row_counts,
     sum_where,
 )
-from cmsql.polars_engine.read.labels import (
-    Label,
-    as_labels,
-    is_list,
-    is_no_written_list,
-    refuse_flags,
-)
+from cmsql.polars_engine.read.labels import as_labels, is_list, is_no_written_list, refuse_flags
 from cmsql.polars_engine.render import aggregate, over
 
 MAX_CLASSES = 1_000_000

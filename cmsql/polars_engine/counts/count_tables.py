@@ -1,8 +1,6 @@
 """The table functions over predicted labels."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal, Unpack
 
 import polars as pl
 
@@ -15,34 +13,22 @@ from cmsql.catalogue import (
 from cmsql.catalogue.confusion import CELL_COLUMNS
 from cmsql.catalogue.listing import listing
 from cmsql.errors import CmsqlError
-from cmsql.polars_engine.counts.cells import count_cells, four_counts, read_predictions
+from cmsql.options import Options
+from cmsql.polars_engine.counts.cells import count_cells, four_counts, read_predictions, says_binary
 from cmsql.polars_engine.counts.classes import MatrixTable, one_against_rest
 from cmsql.polars_engine.counts.grid import fill_grid, share
 from cmsql.polars_engine.counts.multilabel import long_form
-from cmsql.polars_engine.read.labels import Label
-from cmsql.polars_engine.read.rows import RowOptions, Rows, check_options
+from cmsql.polars_engine.read.rows import Rows
 from cmsql.polars_engine.render import evaluate, inputs_of, summarize
 from cmsql.request.count_outputs import binary_outputs, class_outputs, overall_outputs
 from cmsql.request.names import Asked, chosen
-from cmsql.request.settings import MetricOptions, Settings
+from cmsql.request.settings import Settings
+from cmsql.signatures import table_function
 from cmsql.sources import Source
 
 
-class Options(RowOptions, MetricOptions):
-    """The options that the functions which compute metrics share."""
-
-
-def matrix(
-    source: Source,
-    *,
-    y_pred: str = "y_pred",
-    score: str | None = None,
-    threshold: float | None = None,
-    positive: Label | None = None,
-    labels: Sequence[Label] | None = None,
-    normalize: Literal["true", "pred", "all"] | None = None,
-    **options: Unpack[RowOptions],
-) -> pl.LazyFrame:
+@table_function
+def matrix(source: Source, options: Options) -> pl.LazyFrame:
     """The confusion matrix in long form: the keys, `y_true`, `y_pred` and `n`.
 
     A weight adds `weight` and `weight_sq`, and `normalize` adds `share`. `labels` fixes the labels
@@ -54,9 +40,8 @@ def matrix(
     >>> matrix(rows).collect().rows()
     [(0, 0, 1), (1, 1, 2)]
     """
-    check_options(matrix, options, RowOptions)
-    rows, names = read_predictions(source, options, y_pred, score=score, threshold=threshold)
-    cells = count_cells(rows, names)
+    rows, names = read_predictions(source, options)
+    cells, positive, labels = count_cells(rows, names), options.positive, options.labels
     keys, measures, order = rows.segments.keys, rows.measures, ["y_true", "y_pred"]
     if positive is not None or "y_pred" not in names:
         merged = cells.binary(positive).frame.group_by(*keys, *order).agg(pl.col(measures).sum())
@@ -68,21 +53,14 @@ def matrix(
         # A weight of 0 would drop these missing rows when the matrix is read again.
         is_known = (pl.col("weight") > 0) | (pl.col("n") == 0)
         frame = frame.with_columns(pl.when(is_known).then(pl.col("weight", "weight_sq")))
-    if normalize is not None:
-        frame = frame.with_columns(share=share(normalize, cells.sizes[""], keys))
+    if options.normalize is not None:
+        frame = frame.with_columns(share=share(options.normalize, cells.sizes[""], keys))
         columns.append("share")
     return rows.segments.finish(frame, columns, order)
 
 
-def metrics(
-    source: Source,
-    *,
-    y_pred: str = "y_pred",
-    score: str | None = None,
-    threshold: float | None = None,
-    positive: Label | None = None,
-    **options: Unpack[Options],
-) -> pl.LazyFrame:
+@table_function
+def metrics(source: Source, options: Options) -> pl.LazyFrame:
     """Binary metrics: the keys, `n`, `n_missing`, `tp`, `fp`, `fn`, `tn` and the metrics.
 
     Labels are 0/1 or booleans, or any if `positive` names one. With `score` or `threshold`, a row
@@ -92,25 +70,15 @@ def metrics(
     >>> metrics(rows, metrics="recall").collect().rows()
     [(4, 0, 1, 2, 1, 0, 0.5)]
     """
-    check_options(metrics, options, Options)
-    rows, names = read_predictions(source, options, y_pred, score=score, threshold=threshold)
-    outputs = binary_outputs(options.get("metrics"), Settings.of(options, weighted=rows.weighted))
-    counts = four_counts(count_cells(rows, names).binary(positive), rows.segments.keys)
+    rows, names = read_predictions(source, options)
+    outputs = binary_outputs(options.metrics, Settings.of(options, weighted=rows.weighted))
+    counts = four_counts(count_cells(rows, names).binary(options.positive), rows.segments.keys)
     columns = ["n", "n_missing", *Counts._fields, *outputs]
     return rows.segments.finish(evaluate(counts, outputs), columns)
 
 
-def class_metrics(
-    source: Source,
-    *,
-    y_pred: str = "y_pred",
-    labels: Sequence[Label] | None = None,
-    label: str | None = None,
-    score: str | None = None,
-    threshold: float | None = None,
-    positive: Label | None = None,
-    **options: Unpack[Options],
-) -> pl.LazyFrame:
+@table_function
+def class_metrics(source: Source, options: Options) -> pl.LazyFrame:
     """Each class against the rest: the keys, `label`, `support`, the four counts and the metrics.
 
     The classes are those in a group's truth or predictions, unless `labels` fixes them. For
@@ -121,11 +89,8 @@ def class_metrics(
     >>> class_metrics(rows, metrics="recall").collect().rows()
     [('a', 2, 1, 0, 1, 1, 0.5), ('b', 1, 1, 1, 0, 1, 1.0)]
     """
-    check_options(class_metrics, options, Options)
-    rows, table = read_matrix(
-        source, options, y_pred, labels, {"label": label}, score, threshold, positive
-    )
-    outputs = class_outputs(options.get("metrics"), Settings.of(options, weighted=rows.weighted))
+    rows, table = read_matrix(source, options)
+    outputs = class_outputs(options.metrics, Settings.of(options, weighted=rows.weighted))
     keys = rows.segments.keys
     reads_cells = inputs_of(outputs) & CELL_COLUMNS
     classes = evaluate(table.stacked(reads_cells) if reads_cells else table.classes, outputs, keys)
@@ -139,19 +104,8 @@ def class_metrics(
     return rows.segments.finish(classes, columns, ["position"])
 
 
-def overall_metrics(
-    source: Source,
-    *,
-    y_pred: str = "y_pred",
-    labels: Sequence[Label] | None = None,
-    label: str | None = None,
-    example: str | None = None,
-    score: str | None = None,
-    threshold: float | None = None,
-    positive: Label | None = None,
-    skip_undefined: bool = False,
-    **options: Unpack[Options],
-) -> pl.LazyFrame:
+@table_function
+def overall_metrics(source: Source, options: Options) -> pl.LazyFrame:
     """Multiclass and multilabel metrics: the keys, `n`, `n_missing` and the metrics.
 
     Any binary metric can be averaged: `f1_macro`, `recall_micro`, `precision_weighted`,
@@ -163,12 +117,11 @@ def overall_metrics(
     >>> overall_metrics(rows, metrics="recall_macro").collect().rows()
     [(3, 0, 0.75)]
     """
-    check_options(overall_metrics, options, Options)
-    ids = {"label": label, "example": example}
-    rows, table = read_matrix(source, options, y_pred, labels, ids, score, threshold, positive)
-    settings = Settings.of(options, weighted=rows.weighted, skip_undefined=skip_undefined)
+    label, example = options.label, options.example
+    rows, table = read_matrix(source, options)
+    settings = Settings.of(options, weighted=rows.weighted)
     long_default = DEFAULT_MULTILABEL_EXAMPLES if example else DEFAULT_MULTILABEL
-    asked, keys = options.get("metrics"), rows.segments.keys
+    asked, keys = options.metrics, rows.segments.keys
     outputs = overall_outputs(asked, settings, long_default if label else DEFAULT_OVERALL)
     if label and not example:
         refuse_per_example(asked)
@@ -177,36 +130,28 @@ def overall_metrics(
     return rows.segments.finish(groups, ["n", "n_missing", *outputs])
 
 
-def read_matrix(
-    source: Source,
-    options: RowOptions,
-    y_pred: str,
-    labels: Sequence[Label] | None,
-    ids: dict[str, str | None],
-    score: str | None,
-    threshold: float | None,
-    positive: Label | None,
-) -> tuple[Rows, MatrixTable]:
-    """Read a multiclass or multilabel source. `ids` may name its `label` and `example` columns."""
+def read_matrix(source: Source, options: Options) -> tuple[Rows, MatrixTable]:
+    """Read a multiclass or multilabel source."""
+    ids = {"label": options.label, "example": options.example}
     given = {ours: name for ours, name in ids.items() if name is not None}
-    if "label" not in given and (given or (score, threshold, positive) != (None, None, None)):
+    if "label" not in given and (given or says_binary(options)):
         raise CmsqlError(
-            "example, score, threshold and positive are for multilabel rows in long form. "
-            "Name their class column with label, or use metrics for a binary task."
+            "example, score, threshold and positive are for multilabel rows in long form. Name "
+            "their class column with `label`, or use metrics for a binary task."
         )
-    rows, names = read_predictions(
-        source, options, y_pred, score=score, threshold=threshold, ids=given
-    )
+    rows, names = read_predictions(source, options, given)
     if "label" in given:
-        return rows, long_form(rows, names, labels, positive)
-    return rows, one_against_rest(count_cells(rows, names), labels)
+        return rows, long_form(rows, names, options.labels, options.positive)
+    return rows, one_against_rest(count_cells(rows, names), options.labels)
 
 
 def refuse_per_example(asked: Asked) -> None:
     per_example = ("accuracy", "subset_accuracy", "error_rate", "zero_one_loss", "error_count")
     for name in chosen(asked, default=(), everything=()):
         if name in per_example or name.endswith("_samples"):
-            raise CmsqlError(f"{name!r} is taken over examples. Name their id column with example.")
+            raise CmsqlError(
+                "{name!r} is taken over examples. Name their id column with `example`.", name=name
+            )
 
 
 def list_metrics() -> pl.LazyFrame:

@@ -7,6 +7,7 @@ import polars as pl
 from cmsql.errors import CmsqlError, unknown
 from cmsql.formula.term import column, exact_quotient
 from cmsql.guards import unless
+from cmsql.options import Label
 from cmsql.polars_engine.counts.cells import (
     Cells,
     for_each_group,
@@ -14,7 +15,6 @@ from cmsql.polars_engine.counts.cells import (
     label_type,
     listed_labels,
 )
-from cmsql.polars_engine.read.labels import Label
 from cmsql.polars_engine.render import over, render
 
 MAX_GRID_CELLS = 100_000_000

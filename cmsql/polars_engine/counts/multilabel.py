@@ -7,6 +7,7 @@ import polars as pl
 
 from cmsql.catalogue.confusion import CELL_COLUMNS
 from cmsql.guards import unless
+from cmsql.options import Label
 from cmsql.polars_engine.counts.cells import (
     OUTCOMES,
     Cells,
@@ -17,7 +18,7 @@ from cmsql.polars_engine.counts.cells import (
     row_counts,
 )
 from cmsql.polars_engine.counts.classes import MatrixTable, example_totals, with_positions
-from cmsql.polars_engine.read.labels import Label, as_labels, is_positive, plain_type
+from cmsql.polars_engine.read.labels import as_labels, is_positive, plain_type
 from cmsql.polars_engine.read.rows import Rows
 from cmsql.polars_engine.render import aggregate, over
 
@@ -95,7 +96,7 @@ def _refuse_repeats(examples: pl.LazyFrame, classes: pl.LazyFrame, keys: list[st
     return both.filter(
         unless(
             rows > over(pl.col("is_class").sum(), keys),
-            "An example has the same label more than once. Add what tells them apart, such as "
-            "the model, to by.",
+            "An example has the same label more than once. Add what tells them apart, such as the "
+            "model, to `by`.",
         )
     )

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 
 import polars as pl
 
-from cmsql.errors import CmsqlError
+from cmsql.errors import CmsqlError, OptionName
 from cmsql.polars_engine.read.rows import float_type
 
 MAX_EDGES = 100_000
@@ -15,26 +15,43 @@ MAX_EDGES = 100_000
 def threshold_edges(thresholds: Iterable[float], option: str = "thresholds") -> list[float]:
     """The distinct numbers of a list, ascending."""
     if isinstance(thresholds, str) or not isinstance(thresholds, Iterable):
-        raise CmsqlError(f"{option} is {thresholds!r}. Give a list of numbers, such as [0.2, 0.5].")
+        raise CmsqlError(
+            "{option} is {thresholds!r}. Give a list of numbers, such as [0.2, 0.5].",
+            option=OptionName(option),
+            thresholds=thresholds,
+        )
     edges: set[float] = set()
     for value in thresholds:
         if not isinstance(value, Real) or math.isnan(value):
-            raise CmsqlError(f"{option} has the value {value!r}. Give only numbers.")
+            raise CmsqlError(
+                "{option} has the value {value!r}. Give only numbers.",
+                option=OptionName(option),
+                value=value,
+            )
         edges.add(float(value) + 0.0)
         if len(edges) > MAX_EDGES + 1:
             break
     if not 1 <= len(edges) <= MAX_EDGES + 1:
-        raise CmsqlError(f"{option} is empty or too long. Give 1 to {MAX_EDGES + 1} numbers.")
+        raise CmsqlError(
+            "{option} is empty or too long. Give 1 to {limit} numbers.",
+            option=OptionName(option),
+            limit=MAX_EDGES + 1,
+        )
     return sorted(edges)
 
 
 def whole_number(option: str, value: object, most: int) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
-        raise CmsqlError(f"{option} is {value!r}. Give a whole number, 1 to {most}.")
+        raise CmsqlError(
+            "{option} is {value!r}. Give a whole number, 1 to {most}.",
+            option=OptionName(option),
+            value=value,
+            most=most,
+        )
     return int(value)
 
 
-def even_edges(bins: int) -> list[float]:
+def even_edges(bins: object) -> list[float]:
     """The edges of `bins` equal parts of 0 to 1."""
     parts = whole_number("bins", bins, MAX_EDGES)
     # Divided here, since polars multiplies by the reciprocal and misses 0.35 by a digit.

@@ -7,10 +7,9 @@ from typing import Any
 
 import polars as pl
 
-from cmsql.errors import CmsqlError
+from cmsql.errors import CmsqlError, OptionName
 from cmsql.guards import unless
-
-Label = str | int | float | bool
+from cmsql.options import Label
 
 # Not [CLS], and not an interval such as [0, 1,000].
 WRITTEN_LIST = r"""^\[(|['"].*['"]|\pL[^\]]*, \pL[^\]]*|\d+(, | )\d+(, | )[\d, ]+)\]$"""
@@ -42,8 +41,11 @@ def clean_label(label: pl.Expr, dtype: pl.DataType, name: str) -> pl.Expr:
         return label
     is_whole = unless(
         label != label.floor(),
-        *(f"Column {name!r} ({dtype}) has the fractional label ", label),
-        ". If it holds scores, pass it as score, with a threshold.",
+        "Column {name!r} ({dtype}) has the fractional label {label}. If it holds scores, pass it "
+        "as `score`, with a threshold.",
+        name=name,
+        dtype=dtype,
+        label=label,
     )
     return pl.when(is_whole).then(label)
 
@@ -53,7 +55,9 @@ def check_same_kind(dtypes: Mapping[str, pl.DataType]) -> None:
     kinds = {_kind(dtype) for dtype in dtypes.values() if dtype != pl.Null}
     if len({kind for kind in kinds if kind != "list of nothing"}) > 1:
         columns = " and ".join(f"{name!r} is {dtype}" for name, dtype in dtypes.items())
-        raise CmsqlError(f"Labels of different kinds: {columns}. Cast one to the other's type.")
+        raise CmsqlError(
+            "Labels of different kinds: {columns}. Cast one to the other's type.", columns=columns
+        )
 
 
 def _kind(dtype: Any) -> str:
@@ -77,7 +81,12 @@ def as_label(value: Label, dtype: pl.DataType, option: str) -> Any:
         number = {"true": "1", "false": "0"}.get(text, text.removesuffix(".0"))
         converted = pl.Series([number]).cast(dtype, strict=False).item()
     if converted is None:
-        raise CmsqlError(f"{option} has the label {value!r}, but the labels are {dtype}.")
+        raise CmsqlError(
+            "{option} has the label {value!r}, but the labels are {dtype}.",
+            option=OptionName(option),
+            value=value,
+            dtype=dtype,
+        )
     return converted
 
 
@@ -85,14 +94,17 @@ def as_labels(values: Sequence[Label], dtype: pl.DataType) -> pl.Series:
     """The `labels` option in the type of the data's labels."""
     converted = [as_label(value, dtype, "labels") for value in values]
     if not converted or len(set(converted)) < len(converted):
-        raise CmsqlError(f"labels is {list(values)}. Give at least one label, and each only once.")
+        raise CmsqlError(
+            "`labels` is {values}. Give at least one label, and each only once.",
+            values=list(values),
+        )
     return pl.Series(converted, dtype=dtype)
 
 
 def is_positive(label: pl.Expr, dtype: pl.DataType, name: str, positive: Label | None) -> pl.Expr:
     """True for the positive label, false for any other, null for none."""
     if is_list(dtype):
-        raise CmsqlError(f"Column {name!r} holds lists of labels. Use class_metrics.")
+        raise CmsqlError("Column {name!r} holds lists of labels. Use `class_metrics()`.", name=name)
     if dtype == pl.Null:
         return label.cast(pl.Boolean)
     if positive is not None:
@@ -103,8 +115,10 @@ def is_positive(label: pl.Expr, dtype: pl.DataType, name: str, positive: Label |
         return label
     is_binary = unless(
         (label != 0) & (label != 1) if dtype.is_numeric() else label.is_not_null(),
-        *(f"Column {name!r} has the label '", label, "', not 0, 1 or a boolean. "),
-        "Name the positive label with positive, or use class_metrics for more than two classes.",
+        "Column {name!r} has the label '{label}', not 0, 1 or a boolean. Name the positive label "
+        "with `positive`, or use `class_metrics()` for more than two classes.",
+        name=name,
+        label=label,
     )
     return pl.when(is_binary).then(label == 1 if dtype.is_numeric() else pl.lit(None, pl.Boolean))
 
@@ -125,7 +139,11 @@ def refuse_absent(
     """Raise if `frame` has rows, but none on which the `choice` is `found`."""
     example = value.cast(pl.String).min().fill_null("null")
     message = f"{option} is {str(choice)!r}, which never occurs. The values include '"
-    return frame.filter(unless(~found.any() & (pl.len() > 0), message, example, "'."))
+    return frame.filter(
+        unless(
+            ~found.any() & (pl.len() > 0), "{message}{example}'.", message=message, example=example
+        )
+    )
 
 
 def to_binary(
@@ -147,8 +165,11 @@ def to_binary(
         found = reduce(or_, (flag.any() for flag in binary.values()))
         occurs = unless(
             ~found & (first != last),
-            *(f"positive is {str(positive)!r}, which never occurs. The labels include '", first),
-            *("' and '", last, "'."),
+            "`positive` is {positive!r}, which never occurs. The labels include '{first}' and "
+            "'{last}'.",
+            positive=str(positive),
+            first=first,
+            last=last,
         )
         counts = counts.filter(occurs)
     return counts.with_columns(**binary)
@@ -170,8 +191,11 @@ def refuse_look_alikes(cells: pl.LazyFrame, y_true: str, y_pred: str) -> pl.Lazy
     return cells.filter(
         unless(
             ~(true == predicted).any() & alike.any(),
-            *(f"Columns {y_true!r} and {y_pred!r} never match, but have labels such as ", pair),
-            " that differ only in case or outer spaces. Spell them the same way.",
+            "Columns {y_true!r} and {y_pred!r} never match, but have labels such as {pair} that "
+            "differ only in case or outer spaces. Spell them the same way.",
+            y_true=y_true,
+            y_pred=y_pred,
+            pair=pair,
         )
     )
 
@@ -199,6 +223,7 @@ def is_no_written_list(column: str) -> pl.Expr:
     label = pl.col(column).cast(pl.String)
     return unless(
         label.str.contains(WRITTEN_LIST),
-        *("The label '", label, "' is a list written as text. "),
-        "Keep lists in Parquet or JSON Lines. If it is one class, name the classes with labels.",
+        "The label '{label}' is a list written as text. Keep lists in Parquet or JSON Lines. If "
+        "it is one class, name the classes with `labels`.",
+        label=label,
     )

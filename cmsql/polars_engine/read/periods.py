@@ -16,13 +16,17 @@ def check_periods(every: str, timezone: str, rolling: int | None) -> None:
     if every not in EVERY:
         raise unknown("period length", every, EVERY)
     if rolling is not None and not (isinstance(rolling, int) and 1 <= rolling <= MAX_ROLLING):
-        raise CmsqlError(f"rolling is {rolling!r}. Give a number of periods, 1 to {MAX_ROLLING}.")
+        raise CmsqlError(
+            "`rolling` is {rolling!r}. Give a number of periods, 1 to {limit}.",
+            rolling=rolling,
+            limit=MAX_ROLLING,
+        )
     try:
         if timezone != "UTC":
             ZoneInfo(timezone)
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise CmsqlError(
-            f"Unknown timezone {timezone!r}. Give a name such as 'Europe/Paris'."
+            "Unknown timezone {timezone!r}. Give a name such as 'Europe/Paris'.", timezone=timezone
         ) from None
 
 
@@ -33,7 +37,9 @@ def period(moment: pl.Expr, dtype: pl.DataType, name: str, every: str, timezone:
     """
     if dtype == pl.Date:
         if every == "1h":
-            raise CmsqlError(f"Column {name!r} holds dates, and every='1h' needs timestamps.")
+            raise CmsqlError(
+                "Column {name!r} holds dates, and `every='1h'` needs timestamps.", name=name
+            )
         return moment if every == "1d" else moment.dt.truncate(every)
 
     is_date = None
@@ -44,7 +50,11 @@ def period(moment: pl.Expr, dtype: pl.DataType, name: str, every: str, timezone:
         utc = moment.dt.convert_time_zone("UTC") if dtype.time_zone else moment
         utc = utc.dt.replace_time_zone(None).dt.cast_time_unit("us")
     else:
-        raise CmsqlError(f"Column {name!r} is {dtype}. date needs dates, timestamps or ISO text.")
+        raise CmsqlError(
+            "Column {name!r} is {dtype}. date needs dates, timestamps or ISO text.",
+            name=name,
+            dtype=dtype,
+        )
 
     clock = utc if timezone == "UTC" else _zoned(utc, timezone).dt.replace_time_zone(None)
     if every == "1h":
@@ -70,6 +80,8 @@ def _parse(text: pl.Expr, name: str) -> pl.Expr:
     utc = full.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%#z", time_unit="us", strict=False)
     readable = unless(
         text.is_not_null() & utc.is_null(),
-        *(f"Column {name!r} has the value '", text, "', which is not an ISO date or time."),
+        "Column {name!r} has the value '{text}', which is not an ISO date or time.",
+        name=name,
+        text=text,
     )
     return pl.when(readable).then(utc.dt.replace_time_zone(None))

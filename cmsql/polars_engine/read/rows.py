@@ -1,35 +1,24 @@
 """A source's rows under our own column names, checked and ready to be summed."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, get_type_hints
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import polars as pl
 
-from cmsql.errors import CmsqlError, unknown
+from cmsql.errors import CmsqlError
 from cmsql.formula import Term
 from cmsql.guards import unless
+from cmsql.options import Options
 from cmsql.polars_engine.read.labels import clean_label
 from cmsql.polars_engine.read.periods import period
-from cmsql.polars_engine.read.segments import OVERALL, PERIOD, SegmentOptions, Segments, slice_sets
+from cmsql.polars_engine.read.segments import OVERALL, PERIOD, Segments, slice_sets
 from cmsql.signatures import listed
 from cmsql.sources import Roles, Source, scan
 from cmsql.sources.in_memory import NOT_ON_SPARK, is_spark
 from cmsql.spark.merge_plan import Binning, Request, summed
 
 SLICE_MARKS, MARK_TOLERANCE = 1_000_000, 1e-4
-
-
-class RowOptions(SegmentOptions, total=False):
-    """The options that every table function takes."""
-
-    y_true: str
-    weight: str | None
-    count: str | int | None
-    where: str | pl.Expr | None
-    encoding: str | None
-    date_format: str | None
-    storage_options: Mapping[str, Any] | None
 
 
 @dataclass(frozen=True)
@@ -76,23 +65,16 @@ class Rows:
         square = (pl.col("slice_marks") / pl.col("n")) ** 2
         counted_once = unless(
             (square - square.round()).abs() > MARK_TOLERANCE,
-            "The stored counts hold several slices of the same rows. "
-            "Add slice to by, or keep one slice with where.",
+            "The stored counts hold several slices of the same rows. Add slice to `by`, or keep "
+            "one slice with `where`.",
         )
         summed = self.segments.sum(frame, dimensions, [*measures, "slice_marks"])
         return summed.filter(counted_once).drop("slice_marks")
 
 
-def check_options(function: Any, given: Mapping[str, object], options: type) -> None:
-    """Refuse keywords that `function` takes neither itself nor through `options`."""
-    known = options.__optional_keys__  # type: ignore[attr-defined]
-    for name in given.keys() - known:
-        raise unknown("option", name, [*(function.__kwdefaults__ or ()), *get_type_hints(options)])
-
-
 def read_rows(
     source: Source,
-    options: RowOptions,
+    options: Options,
     *,
     labels: Mapping[str, str],
     numbers: Mapping[str, str] | None = None,
@@ -106,10 +88,10 @@ def read_rows(
     A call that gives a `binning` can take its score from Spark.
     """
     numbers, ids = numbers or {}, ids or {}
-    by = listed(options.get("by"))
-    weight, count, date = options.get("weight"), options.get("count"), options.get("date")
+    by = listed(options.by)
+    weight, count, date = options.weight, options.count, options.date
     count_column = _count_column(count)
-    sliced = [name for names in slice_sets(options.get("slices")) for name in names]
+    sliced = [name for names in slice_sets(options.slices) for name in names]
     plain = [k.column if isinstance(k, Renamed) else k for k in by if not isinstance(k, pl.Expr)]
     roles = Roles(
         keys=_names(*plain, *sliced, *ids.values()),
@@ -117,23 +99,15 @@ def read_rows(
         numbers=_names(*numbers.values(), *filter(None, (weight, count_column))),
         dates=_names(*filter(None, [date])),
     )
-    where, is_merged = options.get("where"), is_spark(source)
-    if is_merged:
-        source, where = _merged(source, options, roles, numbers, ids, binning), None
-    frame = scan(
-        source,
-        roles,
-        where=where,
-        encoding=options.get("encoding"),
-        date_format=options.get("date_format"),
-        storage_options=options.get("storage_options"),
-    )
+    if is_merged := is_spark(source):
+        source = _merged(source, options, roles, numbers, ids, binning)
+    frame = scan(source, roles, replace(options, where=None) if is_merged else options)
     schema = frame.collect_schema()
     looks_stored = {"y_true", "y_pred"} <= set(roles.labels) or "mean_brier" in schema
     if count is None and "n" in schema and looks_stored:
         raise CmsqlError(
             "The source has n beside its labels, like a stored matrix or stored score counts. "
-            "Pass count='n' to use its counts, or count=1 if each row is one example."
+            "Pass `count='n'` to use its counts, or `count=1` if each row is one example."
         )
 
     by_keys = [pair for key in by for pair in _keys(frame, key)]
@@ -173,7 +147,7 @@ def read_rows(
 
 def _merged(
     table: Any,
-    options: RowOptions,
+    options: Options,
     roles: Roles,
     numbers: Mapping[str, str],
     ids: Mapping[str, str],
@@ -182,20 +156,20 @@ def _merged(
     """Have Spark merge the rows of `table` that this call cannot tell apart."""
     from cmsql.spark.merge import merged_rows  # imports pyspark
 
-    if any(isinstance(key, pl.Expr) for key in listed(options.get("by"))):
+    if any(isinstance(key, pl.Expr) for key in listed(options.by)):
         raise CmsqlError("On Spark, by takes names. Add the key as a column with withColumn first.")
     if "example" in ids or (numbers and binning is None):
         raise CmsqlError(NOT_ON_SPARK)
     request = Request(
         roles,
         numbers.get("score"),
-        options.get("weight"),
-        _count_column(options.get("count")),
-        options.get("every", "1d"),
-        options.get("timezone", "UTC"),
+        options.weight,
+        _count_column(options.count),
+        options.every,
+        options.timezone,
         binning or Binning(),
     )
-    return merged_rows(table, request, options.get("where"))
+    return merged_rows(table, request, options.where)
 
 
 def named(name: str) -> pl.Expr:
@@ -207,7 +181,9 @@ def named(name: str) -> pl.Expr:
 def number(value: pl.Expr, dtype: pl.DataType, name: str) -> pl.Expr:
     """A score or weight as floats, with null for NaN. Float32 stays as it is."""
     if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
-        raise CmsqlError(f"Column {name!r} is {dtype}, but must hold numbers.")
+        raise CmsqlError(
+            "Column {name!r} is {dtype}, but must hold numbers.", name=name, dtype=dtype
+        )
     floats = value.cast(float_type(dtype))
     return floats.fill_nan(None) if dtype.is_float() else floats
 
@@ -221,7 +197,8 @@ def checked_weight(weight: pl.Expr, dtype: pl.DataType, name: str) -> pl.Expr:
     weight = number(weight, dtype, name).cast(pl.Float64)
     is_valid = unless(
         (weight < 0) | weight.is_infinite(),
-        f"Column {name!r} has a negative or infinite weight. Weights are finite and at least 0.",
+        "Column {name!r} has a negative or infinite weight. Weights are finite and at least 0.",
+        name=name,
     )
     return pl.when(is_valid).then(weight)
 
@@ -233,8 +210,9 @@ def _measures(schema: pl.Schema, weight: str | None, count: str | None) -> dict[
         n = number(named(count), schema[count], count)
         is_count = unless(
             n.is_null() | (n < 0) | n.is_infinite() | (n != n.floor()),
-            f"Column {count!r} has a missing, negative or fractional count. Counts are whole "
+            "Column {count!r} has a missing, negative or fractional count. Counts are whole "
             "numbers; for anything else use weight.",
+            count=count,
         )
         measures["n"] = pl.when(is_count).then(named(count).cast(pl.Int64, strict=False))
     if weight:
@@ -258,7 +236,9 @@ def _count_column(count: str | int | None) -> str | None:
     if count in (None, 1, "1"):
         return None
     if not isinstance(count, str):
-        raise CmsqlError(f"count is {count!r}. Give a column's name, or 1 for plain rows.")
+        raise CmsqlError(
+            "`count` is {count!r}. Give a column's name, or 1 for plain rows.", count=count
+        )
     return count
 
 
@@ -274,8 +254,14 @@ def _keys(frame: pl.LazyFrame, key: str | Renamed | pl.Expr) -> list[tuple[str, 
     return [(name, pl.struct(key).struct[index]) for index, name in enumerate(names)]
 
 
+def score_column(options: Options) -> str:
+    """The name of the one column of scores."""
+    names = listed(options.score) or ["score"]
+    return _names(names[0] if len(names) == 1 else names)[0]
+
+
 def _names(*names: object) -> tuple[str, ...]:
     for name in names:
         if not isinstance(name, str):
-            raise CmsqlError(f"Expected the name of a column, but got {name!r}.")
+            raise CmsqlError("Expected the name of a column, but got {name!r}.", name=name)
     return tuple(dict.fromkeys(map(str, names)))

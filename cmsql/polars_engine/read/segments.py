@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypedDict
 
 import polars as pl
 
 from cmsql.errors import CmsqlError
+from cmsql.options import Options
 from cmsql.polars_engine.read.periods import check_periods
 from cmsql.polars_engine.render import over
 from cmsql.signatures import listed
@@ -19,17 +19,6 @@ MAX_SLICES = 256
 # Counting once by all slice columns and rolling up is fastest, but that table can near the number
 # of rows as columns are added. Past this many, each widest slice is counted by itself.
 ROLL_UP_COLUMNS = 3
-
-
-class SegmentOptions(TypedDict, total=False):
-    """The options that divide rows into segments."""
-
-    by: str | pl.Expr | Sequence[str | pl.Expr] | None
-    slices: str | Sequence[str] | Sequence[Sequence[str]] | None
-    date: str | None
-    every: Literal["1h", "1d", "1w", "1mo", "1q", "1y"]
-    timezone: str
-    rolling: int | None
 
 
 @dataclass(frozen=True)
@@ -48,13 +37,15 @@ class Segments:
     rolling: int | None
 
     @classmethod
-    def of(cls, by: Sequence[str], options: SegmentOptions) -> "Segments":
-        date, rolling = options.get("date"), options.get("rolling")
-        every, timezone = options.get("every", "1d"), options.get("timezone", "UTC")
+    def of(cls, by: Sequence[str], options: Options) -> "Segments":
+        date, rolling = options.date, options.rolling
+        every, timezone = options.every, options.timezone
         check_periods(every, timezone, rolling)
         if date is None and (rolling, every, timezone) != (None, "1d", "UTC"):
-            raise CmsqlError("every, timezone and rolling need date, the column of dates or times.")
-        return cls(tuple(by), slice_sets(options.get("slices")), date, every, timezone, rolling)
+            raise CmsqlError(
+                "every, timezone and rolling need `date`, the column of dates or times."
+            )
+        return cls(tuple(by), slice_sets(options.slices), date, every, timezone, rolling)
 
     @cached_property
     def columns(self) -> dict[str, str]:
@@ -157,8 +148,10 @@ class Segments:
         for name in keys:
             if times[name.lower()] > 1:
                 raise CmsqlError(
-                    f"The key {name!r} would appear twice among the result's columns "
-                    f"({', '.join((*keys, *columns))}). Rename it, or give it once."
+                    "The key {name!r} would appear twice among the result's columns ({keys}). "
+                    "Rename it, or give it once.",
+                    name=name,
+                    keys=", ".join((*keys, *columns)),
                 )
 
 
@@ -174,8 +167,14 @@ def slice_sets(
         names = (item,) if isinstance(item, str) else tuple(dict.fromkeys(item))
         sets.setdefault(frozenset(names), names)
     if len(sets) > MAX_SLICES:
-        raise CmsqlError(f"There are {len(sets)} slices. Give at most {MAX_SLICES} in one call.")
+        raise CmsqlError(
+            "There are {sets_count} slices. Give at most {limit} in one call.",
+            sets_count=len(sets),
+            limit=MAX_SLICES,
+        )
     titles = [", ".join(names) or OVERALL for names in sets.values()]
     if len(set(titles)) < len(titles):
-        raise CmsqlError(f"Two slices would have the same title, among {titles}. Rename a column.")
+        raise CmsqlError(
+            "Two slices would have the same title, among {titles}. Rename a column.", titles=titles
+        )
     return tuple(sets.values())

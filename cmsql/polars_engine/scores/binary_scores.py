@@ -9,8 +9,9 @@ from cmsql.catalogue.forecasts import OVERSHOOT, Forecast
 from cmsql.formula import Term, constant
 from cmsql.formula.term import substitute
 from cmsql.guards import unless
+from cmsql.options import Label
 from cmsql.polars_engine.read.bins import edges_reached
-from cmsql.polars_engine.read.labels import Label, is_positive, to_binary
+from cmsql.polars_engine.read.labels import is_positive, to_binary
 from cmsql.polars_engine.read.rows import Rows
 from cmsql.polars_engine.render import evaluate, render, summarize
 from cmsql.polars_engine.scores.ranks import SIDES, items, rank_rows

@@ -8,8 +8,9 @@ import polars as pl
 from cmsql.errors import CmsqlError
 from cmsql.formula import NULL
 from cmsql.guards import unless
-from cmsql.polars_engine.read.labels import Label, as_labels, is_positive, plain_type
-from cmsql.polars_engine.read.rows import RowOptions, Rows, read_rows
+from cmsql.options import Label, Options
+from cmsql.polars_engine.read.labels import as_labels, is_positive, plain_type
+from cmsql.polars_engine.read.rows import Rows, read_rows
 from cmsql.polars_engine.render import aggregate
 from cmsql.polars_engine.scores.binary_scores import Method, Scored, measure
 from cmsql.request.score_outputs import Request
@@ -43,13 +44,13 @@ class ClassScores:
 
 def read_wide(
     source: Source,
-    options: RowOptions,
+    options: Options,
     columns: Sequence[str],
     labels: Sequence[Label] | None,
     stored: Sequence[str],
 ) -> ClassScores:
     """Read rows with the true class and a score column for each class."""
-    y_true, truth = options.get("y_true", "y_true"), pl.col("truth")
+    y_true, truth = options.y_true, pl.col("truth")
     numbers = {f"score_{at}": name for at, name in enumerate(columns)}
     rows = read_rows(source, options, labels={"truth": y_true}, numbers=numbers, stored=stored)
     dtype = plain_type(rows.dtypes["truth"])
@@ -57,16 +58,20 @@ def read_wide(
         labels = columns if dtype == pl.String else range(len(columns))
     if len(labels) != len(columns) or len(columns) < 2:
         raise CmsqlError(
-            f"There are {len(columns)} score columns and {len(labels)} labels. "
-            "Give at least two columns, and a label for each in the same order."
+            "There are {columns_count} score columns and {labels_count} labels. Give at least two "
+            "columns, and a label for each in the same order.",
+            columns_count=len(columns),
+            labels_count=len(labels),
         )
 
     classes = as_labels(labels, dtype)
     scores = [pl.col(name).cast(pl.Float64) for name in numbers]
     has_column = unless(
         ~truth.is_in(classes.implode()),
-        *(f"Column {y_true!r} has the label '", truth, "', which has no score column. "),
-        "Name the class of each score column, in order, with labels.",
+        "Column {y_true!r} has the label '{truth}', which has no score column. Name the class of "
+        "each score column, in order, with `labels`.",
+        y_true=y_true,
+        truth=truth,
     )
     is_complete = pl.all_horizontal(score.is_not_null() for score in scores)
     frame = (
@@ -112,7 +117,7 @@ def from_long(scored: Scored, labels: Sequence[Label] | None) -> ClassScores:
         | pl.col("complete")
         & ((actual.sum().over(example) != 1) | (LABEL.n_unique() != pl.len()).over(example)),
         "Each example needs an id, each label at most once, and exactly one true class. Add what "
-        "tells examples apart to by, or leave example out for multilabel data.",
+        "tells examples apart to `by`, or leave example out for multilabel data.",
     )
     by_class = (
         frame.with_columns(y_true=flag)

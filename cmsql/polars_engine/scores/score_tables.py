@@ -2,15 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Unpack
 
 import polars as pl
 
 from cmsql.catalogue import SCORE
 from cmsql.errors import CmsqlError
+from cmsql.options import Options
 from cmsql.polars_engine.read.bins import even_edges, whole_number
-from cmsql.polars_engine.read.labels import Label
-from cmsql.polars_engine.read.rows import RowOptions, check_options, read_rows
+from cmsql.polars_engine.read.rows import read_rows, score_column
 from cmsql.polars_engine.scores.binary_scores import Method, Scored, measure, with_measures
 from cmsql.polars_engine.scores.score_classes import ClassScores, from_long, overall, read_wide
 from cmsql.request.score_outputs import (
@@ -23,31 +22,12 @@ from cmsql.request.score_outputs import (
     stored_moments,
 )
 from cmsql.request.settings import Settings, check_parameters
+from cmsql.signatures import listed, table_function
 from cmsql.sources import Source
 
 
-class ScoreOptions(RowOptions, total=False):
-    """The options that choose score metrics and say how to compute them."""
-
-    metrics: str | Sequence[str] | None
-    bins: int | None
-    max_fpr: float
-    top_k: int
-    calibration_bins: int
-    zero_division: float | None
-    confidence: float | None
-
-
-def score_metrics(
-    source: Source,
-    *,
-    score: str | Sequence[str] = "score",
-    positive: Label | None = None,
-    labels: Sequence[Label] | None = None,
-    label: str | None = None,
-    example: str | None = None,
-    **options: Unpack[ScoreOptions],
-) -> pl.LazyFrame:
+@table_function
+def score_metrics(source: Source, options: Options) -> pl.LazyFrame:
     """Metrics of scores, such as ROC AUC: the keys, `n`, `n_missing` and the metrics.
 
     Results are exact, and null where undefined. With `bins`, memory does not grow with the rows,
@@ -59,10 +39,9 @@ def score_metrics(
     >>> score_metrics(rows, metrics="roc_auc").collect().rows()
     [(4, 0, 0.75)]
     """
-    check_options(score_metrics, options, ScoreOptions)
     method = _method(options)
-    scores = _read(source, options, score, positive, labels, label, example, method)
-    asked, binned = options.get("metrics"), method.bins is not None
+    scores = _read(source, options, method)
+    asked, binned = options.metrics, method.bins is not None
     if isinstance(scores, Scored):
         requests = score_requests(asked, "binary", binned=binned)
         rows, groups = scores.rows, measure(scores, requests, method)
@@ -73,15 +52,8 @@ def score_metrics(
     return rows.segments.finish(groups, ["n", "n_missing", *_columns(requests, method)])
 
 
-def class_score_metrics(
-    source: Source,
-    *,
-    score: str | Sequence[str] = "score",
-    positive: Label | None = None,
-    labels: Sequence[Label] | None = None,
-    label: str | None = None,
-    **options: Unpack[ScoreOptions],
-) -> pl.LazyFrame:
+@table_function
+def class_score_metrics(source: Source, options: Options) -> pl.LazyFrame:
     """Each class's scores against the rest: the keys, `label`, `n`, `n_missing`, `support` and
     the metrics. The arguments are as in `score_metrics`.
 
@@ -89,15 +61,14 @@ def class_score_metrics(
     >>> class_score_metrics(rows, score=["a", "b"], metrics="roc_auc").collect().rows()
     [('a', 2, 0, 1, 1.0), ('b', 2, 0, 1, 0.5)]
     """
-    check_options(class_score_metrics, options, ScoreOptions)
     method = _method(options)
-    scores = _read(source, options, score, positive, labels, label, None, method)
+    scores = _read(source, options, method)
     if isinstance(scores, Scored):
         raise CmsqlError(
             "Give a score column for each class, or name the class column of long-form rows with "
-            "label. For a binary task, use score_metrics."
+            "`label`. For a binary task, use `score_metrics()`."
         )
-    requests = score_requests(options.get("metrics"), "binary", binned=method.bins is not None)
+    requests = score_requests(options.metrics, "binary", binned=method.bins is not None)
     rows, classes = scores.by_class.rows, measure(scores.by_class, requests, method)
     if not rows.weighted:
         classes = classes.cast({"support": pl.Int64})
@@ -108,14 +79,8 @@ def class_score_metrics(
     return rows.segments.finish(classes, columns, [order])
 
 
-def score_counts(
-    source: Source,
-    *,
-    score: str = "score",
-    positive: Label | None = None,
-    bins: int = 1000,
-    **options: Unpack[RowOptions],
-) -> pl.LazyFrame:
+@table_function
+def score_counts(source: Source, options: Options) -> pl.LazyFrame:
     """Binned scores, to store and merge: the keys, a boolean `y_true`, `score`, `n`, and the means
     that keep log loss, Brier score and calibration error exact, intervals included.
 
@@ -126,10 +91,9 @@ def score_counts(
     >>> score_counts(rows, bins=2).select("y_true", "score", "n").collect().rows()
     [(False, 0.0, 1), (True, 0.5, 2)]
     """
-    check_options(score_counts, options, RowOptions)
-    settings = Settings.of({"confidence": 0.95}, weighted=True)  # Any level brings the moments.
-    method = Method(settings, whole_number("bins", bins, MAX_BINS), band_edges=())
-    scored = _read_rows(source, options, score, positive, {}, method)
+    settings = Settings.of(Options(confidence=0.95), weighted=True)  # Any level brings the moments.
+    method = Method(settings, whole_number("bins", options.bins, MAX_BINS), band_edges=())
+    scored = _read_rows(source, options, {}, method)
     rows, cell = scored.rows, ["y_true", "score"]
     means = [Request(stored_mean(metric), metric) for metric in forecast_metrics()]
     measures = {name: term for r in means for name, term in r.measures(settings).items()}
@@ -160,67 +124,51 @@ def score_counts(
     return rows.segments.finish(merged, [*cell, *rows.measures, *_stored_means()], cell)
 
 
-def _read(
-    source: Source,
-    options: RowOptions,
-    score: str | Sequence[str],
-    positive: Label | None,
-    labels: Sequence[Label] | None,
-    label: str | None,
-    example: str | None,
-    method: Method,
-) -> Scored | ClassScores:
-    columns = [score] if isinstance(score, str) else list(score)
-    labels = [labels] if isinstance(labels, Label) else labels
+def _read(source: Source, options: Options, method: Method) -> Scored | ClassScores:
+    columns, label, example = listed(options.score), options.label, options.example
+    labels = None if options.labels is None else listed(options.labels)
     if len(columns) != 1:
-        if (positive, label, example) != (None, None, None):
+        if (options.positive, label, example) != (None, None, None):
             raise CmsqlError("positive, label and example need a single score column.")
         return read_wide(source, options, columns, labels, _stored_means())
     if label is None and (labels is not None or example is not None):
         raise CmsqlError(
-            "labels and example are for several classes. Give a score column for each class, "
-            "or name the class column of long-form rows with label."
+            "labels and example are for several classes. Give a score column for each class, or "
+            "name the class column of long-form rows with `label`."
         )
     ids = {ours: name for ours, name in {"label": label, "example": example}.items() if name}
-    scored = _read_rows(source, options, columns[0], positive, ids, method)
+    scored = _read_rows(source, options, ids, method)
     return scored if label is None else from_long(scored, labels)
 
 
-def _read_rows(
-    source: Source,
-    options: RowOptions,
-    score: str,
-    positive: Label | None,
-    ids: dict[str, str],
-    method: Method,
-) -> Scored:
-    y_true = options.get("y_true", "y_true")
+def _read_rows(source: Source, options: Options, ids: dict[str, str], method: Method) -> Scored:
+    y_true = options.y_true
     rows = read_rows(
         source,
         options,
         labels={"y_true": y_true},
-        numbers={"score": score},
+        numbers={"score": score_column(options)},
         ids=ids,
         stored=_stored_means(),
         binning=method.binning,
     )
-    return Scored(rows, y_true, positive)
+    return Scored(rows, y_true, options.positive)
 
 
 def _stored_means() -> list[str]:
     return [*map(stored_mean, forecast_metrics()), *stored_moments()]
 
 
-def _method(options: ScoreOptions) -> Method:
-    bins = options.get("bins")
-    top_k = whole_number("top_k", options.get("top_k", 2), MAX_BINS)
-    parameters = {"max_fpr": options.get("max_fpr", 0.1), "top_k": top_k}
+def _method(options: Options) -> Method:
+    bins = options.bins
+    top_k = whole_number("top_k", options.top_k, MAX_BINS)
+    parameters = {"max_fpr": options.max_fpr, "top_k": top_k}
     check_parameters(parameters, SCORE.metrics)
-    settings = Settings.of(options, weighted=True)  # type: ignore[arg-type]
+    settings = Settings.of(options, weighted=True)
     return Method(
         replace(settings, parameters=tuple(parameters.items())),
         None if bins is None else whole_number("bins", bins, MAX_BINS),
-        even_edges(whole_number("calibration_bins", options.get("calibration_bins", 10), 1000)),
+        even_edges(whole_number("calibration_bins", options.calibration_bins, 1000)),
     )
 
 

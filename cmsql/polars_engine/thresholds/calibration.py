@@ -1,35 +1,22 @@
 """Whether scores mean what they say: the share of positives in each band of scores."""
 
-from typing import Unpack
-
 import polars as pl
 
 from cmsql.catalogue.forecasts import OVERSHOOT
 from cmsql.guards import unless
+from cmsql.options import Options
 from cmsql.polars_engine.counts.cells import sum_where
 from cmsql.polars_engine.read.bins import even_edges
-from cmsql.polars_engine.read.labels import Label
-from cmsql.polars_engine.read.rows import RowOptions, check_options
 from cmsql.polars_engine.render import evaluate
 from cmsql.polars_engine.thresholds.sweep import count_levels
 from cmsql.request.count_outputs import binary_outputs
-from cmsql.request.settings import IntervalMethod, Settings
+from cmsql.request.settings import Settings
+from cmsql.signatures import table_function
 from cmsql.sources import Source
 
 
-class CalibrationOptions(RowOptions, total=False):
-    confidence: float | None
-    interval_method: IntervalMethod
-
-
-def calibration(
-    source: Source,
-    *,
-    score: str = "score",
-    positive: Label | None = None,
-    bins: int = 10,
-    **options: Unpack[CalibrationOptions],
-) -> pl.LazyFrame:
+@table_function
+def calibration(source: Source, options: Options) -> pl.LazyFrame:
     """A reliability table: the keys, `bin_low`, `bin_high`, `n`, `mean_score`, `positive_rate`.
 
     Scores are probabilities. The `bins` are equal parts of 0 to 1; each holds its lower edge, and
@@ -39,15 +26,15 @@ def calibration(
     >>> calibration(rows, bins=2).collect().rows()
     [(0.0, 0.5, 1, 0.25, 0.0), (0.5, 1.0, 2, 0.75, 0.5)]
     """
-    check_options(calibration, options, CalibrationOptions)
-    edges = even_edges(bins)
+    edges = even_edges(options.bins)
     # Scores that are no probabilities fall outside the outer edges, where they cost no row a test.
     widened = [-OVERSHOOT, *edges[1:-1], 1 + OVERSHOOT]
-    levels = count_levels(source, options, score, positive, widened, sum_scores=True)
+    levels = count_levels(source, options, widened, sum_scores=True)
     are_probabilities = unless(
-        ~pl.col("level").is_between(1, bins),
-        f"Column {score!r} has scores outside 0 to 1, and calibration needs probabilities. "
-        "Convert them first, as a sigmoid does logits.",
+        ~pl.col("level").is_between(1, len(edges) - 1),
+        "Column {score!r} has scores outside 0 to 1, and calibration needs probabilities. Convert "
+        "them first, as a sigmoid does logits.",
+        score=options.score,
     )
     # At the threshold 0 there are only tp and fp, and precision is the share of positives.
     counts = [
@@ -65,7 +52,7 @@ def calibration(
         .with_columns(**{name + suffix: 0 for name in ("fn", "tn") for suffix in levels.sizes})
         .join(bands.with_row_index("level", offset=1), on="level")
     )
-    settings = Settings.of(options, weighted=levels.weighted)  # type: ignore[arg-type]
+    settings = Settings.of(options, weighted=levels.weighted)
     outputs = {
         name.replace("precision", "positive_rate"): term
         for name, term in binary_outputs("precision", settings).items()

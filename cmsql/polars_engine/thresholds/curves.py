@@ -1,39 +1,32 @@
 """Curves over thresholds, and the best point on one."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from numbers import Real
-from typing import Any, Unpack
+from typing import Any
 
 import polars as pl
 
 from cmsql.catalogue import DEFAULT_BINARY, Counts
-from cmsql.errors import CmsqlError
+from cmsql.errors import CmsqlError, OptionName
 from cmsql.formula import Term, constant, when
-from cmsql.polars_engine.counts.count_tables import Options
+from cmsql.options import Named, Options
 from cmsql.polars_engine.read.bins import threshold_edges
-from cmsql.polars_engine.read.labels import Label
-from cmsql.polars_engine.read.rows import check_options
 from cmsql.polars_engine.render import evaluate, over
 from cmsql.polars_engine.thresholds.sweep import count_levels, sweep
 from cmsql.request.count_outputs import binary_outputs
 from cmsql.request.estimators import Binary, binary_interval
-from cmsql.request.names import Named, find_binary, name_of
+from cmsql.request.names import find_binary, name_of
 from cmsql.request.settings import Settings
+from cmsql.signatures import table_function
 from cmsql.sources import Source
 
 # Values that are equal on paper can differ in their last digits. This close, they are a tie.
 TIE = 1e-13
 
 
-def curve(
-    source: Source,
-    *,
-    score: str = "score",
-    positive: Label | None = None,
-    thresholds: Iterable[float] | None = None,
-    **options: Unpack[Options],
-) -> pl.LazyFrame:
+@table_function
+def curve(source: Source, options: Options) -> pl.LazyFrame:
     """Counts and metrics at each threshold: the keys, `threshold`, the four counts, the metrics.
 
     Each row is what `metrics` gives at its threshold, and the highest comes first. The default is
@@ -43,27 +36,16 @@ def curve(
     >>> curve(rows, metrics="recall").collect().rows()
     [(0.9, 1, 0, 1, 1, 0.5), (0.4, 2, 1, 0, 0, 1.0)]
     """
-    check_options(curve, options, Options)
-    edges = None if thresholds is None else threshold_edges(thresholds)
-    levels = count_levels(source, options, score, positive, edges)
-    outputs = binary_outputs(options.get("metrics"), Settings.of(options, weighted=levels.weighted))
+    edges = None if options.thresholds is None else threshold_edges(options.thresholds)
+    levels = count_levels(source, options, edges)
+    outputs = binary_outputs(options.metrics, Settings.of(options, weighted=levels.weighted))
     points = evaluate(sweep(levels, edges), outputs)
     columns = ["threshold", *Counts._fields, *outputs]
     return levels.segments.finish(points, columns, ["threshold"], descending=True)
 
 
-def best_threshold(
-    source: Source,
-    *,
-    score: str = "score",
-    positive: Label | None = None,
-    maximize: str | Named | None = None,
-    minimize: str | Named | None = None,
-    at_least: Mapping[Any, float] | None = None,
-    at_most: Mapping[Any, float] | None = None,
-    thresholds: Iterable[float] | None = None,
-    **options: Unpack[Options],
-) -> pl.LazyFrame:
+@table_function
+def best_threshold(source: Source, options: Options) -> pl.LazyFrame:
     """Each group's best row of `curve` among those that meet the floors and ceilings.
 
     With `confidence`, the lower end of a metric's interval must meet its floor, and the upper end
@@ -74,14 +56,14 @@ def best_threshold(
     >>> best.collect().rows()
     [(0.8, 2, 0, 1, 1)]
     """
-    check_options(best_threshold, options, Options)
+    maximize, minimize = options.maximize, options.minimize
     goal = maximize if minimize is None else minimize
     if not isinstance(goal, str | Named) or None not in (maximize, minimize):
-        raise CmsqlError("Name one metric as either maximize or minimize, such as maximize='f1'.")
+        raise CmsqlError("Name one metric as either maximize or minimize, such as `maximize='f1'`.")
     objective = name_of(goal)
-    floors, ceilings = _limits("at_least", at_least), _limits("at_most", at_most)
-    edges = None if thresholds is None else threshold_edges(thresholds)
-    levels = count_levels(source, options, score, positive, edges)
+    floors, ceilings = _limits("at_least", options.at_least), _limits("at_most", options.at_most)
+    edges = None if options.thresholds is None else threshold_edges(options.thresholds)
+    levels = count_levels(source, options, edges)
     settings, keys = Settings.of(options, weighted=levels.weighted), levels.segments.keys
 
     feasible = constant(True)
@@ -94,7 +76,7 @@ def best_threshold(
     best = _best(evaluate(sweep(levels, edges), {"merit": merit}), keys)
 
     default = [*DEFAULT_BINARY, objective, *floors, *ceilings]
-    outputs = binary_outputs(options.get("metrics"), settings, default)
+    outputs = binary_outputs(options.metrics, settings, default)
     best = evaluate(best, outputs)
     if keys:
         groups = levels.frame.select(keys).unique()
@@ -111,7 +93,9 @@ def _limits(option: str, given: Mapping[Any, float] | None) -> Mapping[str, floa
         isinstance(limit, Real) and math.isfinite(limit) for limit in given.values()
     ):
         raise CmsqlError(
-            f"{option} is {given!r}. Give metrics with finite numbers: {{'precision': 0.9}}."
+            "{option} is {given!r}. Give metrics with finite numbers: {{'precision': 0.9}}.",
+            option=OptionName(option),
+            given=given,
         )
     return {name_of(metric): limit for metric, limit in given.items()}
 

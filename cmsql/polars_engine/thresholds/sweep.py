@@ -9,10 +9,10 @@ from cmsql.catalogue.forecasts import expected_calibration_error
 from cmsql.formula import NULL, coalesce, column
 from cmsql.formula.term import substitute
 from cmsql.guards import unless
+from cmsql.options import Options
 from cmsql.polars_engine.counts.cells import Cells, for_each_group
 from cmsql.polars_engine.read.bins import edges_reached
-from cmsql.polars_engine.read.labels import Label
-from cmsql.polars_engine.read.rows import RowOptions, Rows, read_rows
+from cmsql.polars_engine.read.rows import Rows, read_rows, score_column
 from cmsql.polars_engine.render import over, render
 from cmsql.request.score_outputs import stored_mean
 from cmsql.sources import Source
@@ -26,9 +26,7 @@ SCORE_SUM = column("weight") * coalesce(column("y_true") - column(GAP), column("
 
 def count_levels(
     source: Source,
-    options: RowOptions,
-    score: str,
-    positive: Label | None,
+    options: Options,
     edges: Sequence[float] | None,
     *,
     sum_scores: bool = False,
@@ -37,9 +35,9 @@ def count_levels(
 
     Missing rows have a null in one of the two. `sum_scores` adds `score_sum`, which is weighted.
     """
-    names = {"y_true": options.get("y_true", "y_true")}
+    names = {"y_true": options.y_true}
     binning = None if edges is None else Binning(edges, sums=[SCORE_SUM] * sum_scores)
-    numbers = {"score": score}
+    numbers = {"score": score_column(options)}
     rows = read_rows(source, options, labels=names, numbers=numbers, stored=[GAP], binning=binning)
     level = pl.col("score")
     if edges is not None:
@@ -48,7 +46,7 @@ def count_levels(
         level = pl.when(pl.col("weight").is_not_null()).then(level)
     sums = {"score_sum": rows.sums.get(SCORE_SUM, _score_sum(rows))} if sum_scores else {}
     counted = rows.sum(["level", "y_true"], rows.frame.with_columns(level=level, **sums), [*sums])
-    cells = Cells(counted, rows.segments, rows.weighted, names).binary(positive)
+    cells = Cells(counted, rows.segments, rows.weighted, names).binary(options.positive)
     return replace(cells, frame=cells.frame.cache())
 
 
@@ -95,8 +93,10 @@ def _empty_levels(levels: Cells, edge_count: int) -> pl.LazyFrame:
     keys = levels.segments.keys
     fits = unless(
         pl.len().cast(pl.Int64) * edge_count > MAX_POINTS,
-        f"{edge_count} thresholds for every group make over {MAX_POINTS} rows. "
-        "Give fewer thresholds, or fewer groups in one call.",
+        "{edge_count} thresholds for every group make over {limit} rows. Give fewer thresholds, "
+        "or fewer groups in one call.",
+        edge_count=edge_count,
+        limit=MAX_POINTS,
     )
     groups = levels.frame.select(keys).unique().filter(fits) if keys else levels.frame
     places = pl.LazyFrame({"level": pl.int_range(1, edge_count + 1, dtype=pl.UInt32, eager=True)})
