@@ -91,3 +91,6 @@ def macro_mae(m: Matrix) -> Term:
     Null when there are no examples, or a label is not in `labels`.
     """
     return _if_ordered(m, total(m.cell * _steps(m) / m.row_total) / how_many(IN_TRUTH))
+
+
+ORDINAL = frozenset((*kappa_linear.names, *kappa_quadratic.names, *macro_mae.names))

@@ -7,17 +7,18 @@ from numbers import Real
 
 import polars as pl
 
-from cmsql.errors import CmsqlError
+from cmsql.errors import CmsqlError, OptionName
+from cmsql.messages import labels as say
 from cmsql.options import Label, Options
+from cmsql.polars_engine.read.label_checks import checked_labels
 from cmsql.polars_engine.read.labels import (
     as_labels,
     check_same_kind,
-    is_list,
+    common_type,
     is_text,
-    refuse_look_alikes,
     to_binary,
 )
-from cmsql.polars_engine.read.rows import Rows, float_type, read_rows, score_column
+from cmsql.polars_engine.read.rows import Rows, as_scores, float_type, read_rows, score_column
 from cmsql.polars_engine.read.segments import Segments
 from cmsql.polars_engine.render import aggregate
 from cmsql.sources import Source
@@ -36,6 +37,8 @@ class Cells:
     weighted: bool
     names: Mapping[str, str]
     """What the source calls the label columns. A prediction made from a score is not one."""
+    order: Sequence[str] | None = None
+    """The classes in order, if their type declares one."""
 
     @property
     def sizes(self) -> dict[str, pl.Expr]:
@@ -49,11 +52,22 @@ class Cells:
 
 
 def read_predictions(
-    source: Source, options: Options, ids: Mapping[str, str] | None = None
+    source: Source,
+    options: Options,
+    ids: Mapping[str, str] | None = None,
+    *,
+    reads_scores: bool = False,
 ) -> tuple[Rows, dict[str, str]]:
-    """Rows with `y_true` and `y_pred`, and the names of their label columns."""
+    """Rows with `y_true` and `y_pred`, and the names of their label columns.
+
+    A named `y_pred` gives the predictions. Beside it, `score` is for a call that `reads_scores`.
+    """
     names = {"y_true": options.y_true}
-    if options.score is None and options.threshold is None:
+    if options.y_pred is not None:
+        unread = {"threshold": options.threshold, "score": None if reads_scores else options.score}
+        for name in (name for name, value in unread.items() if value is not None):
+            raise CmsqlError(say.Y_PRED_BESIDE_SCORE, option=OptionName(name))
+    if options.y_pred is not None or (options.score is None and options.threshold is None):
         names["y_pred"] = options.y_pred or "y_pred"
         rows = read_rows(source, options, labels=names, ids=ids)
         check_same_kind({name: rows.dtypes[ours] for ours, name in names.items()})
@@ -76,12 +90,17 @@ def says_binary(options: Options) -> bool:
 def reaches(score: pl.Expr, dtype: pl.DataType, threshold: float) -> pl.Expr:
     """Whether `score >= threshold` in the score's float type, so that a Float32 0.7 meets 0.7."""
     if not isinstance(threshold, Real) or math.isnan(threshold):
-        raise CmsqlError("`threshold` is {threshold!r}. Give a number.", threshold=threshold)
-    return score >= pl.lit(float(threshold), float_type(dtype))
+        raise CmsqlError(say.BAD_THRESHOLD, threshold=repr(threshold))
+    return score >= pl.lit(as_scores([float(threshold)], dtype).item(), float_type(dtype))
 
 
-def count_cells(rows: Rows, names: Mapping[str, str], extra: Sequence[str] = ()) -> Cells:
-    """Count by segment, by the `extra` columns and by both labels."""
+def count_cells(
+    rows: Rows, names: Mapping[str, str], extra: Sequence[str] = (), *, binary: bool = False
+) -> Cells:
+    """Count by segment, by the `extra` columns and by both labels.
+
+    The labels of a `binary` task need no comparing with each other, unless `positive` names one.
+    """
     frame = rows.frame
     strings = [ours for ours in names if rows.dtypes[ours] == pl.String]
     if strings and rows.segments.keys:
@@ -91,9 +110,17 @@ def count_cells(rows: Rows, names: Mapping[str, str], extra: Sequence[str] = ())
     texts = [ours for ours in (*names, *extra) if is_text(rows.dtypes[ours])]
     if texts:
         frame = frame.with_columns(pl.col(texts).cast(pl.String))
-    if {"y_true", "y_pred"} <= set(texts):
-        frame = refuse_look_alikes(frame, names["y_true"], names["y_pred"])
-    return Cells(frame, rows.segments, rows.weighted, names)
+    options = rows.options
+    binary = binary or not (texts or rows.dtypes["y_true"].is_nested())
+    if "y_pred" in names and not (binary and options.positive is None):
+        frame = checked_labels(frame, names, None if binary else options.labels)
+    return Cells(frame, rows.segments, rows.weighted, names, declared_order(rows))
+
+
+def declared_order(rows: Rows) -> list[str] | None:
+    """The categories of the first label column that is an Enum."""
+    dtypes = (rows.dtypes.get(ours) for ours in ("y_true", "y_pred"))
+    return next((each.categories.to_list() for each in dtypes if isinstance(each, pl.Enum)), None)
 
 
 def is_complete() -> pl.Expr:
@@ -124,23 +151,12 @@ def four_counts(cells: Cells, keys: Sequence[str]) -> pl.LazyFrame:
 def label_type(cells: Cells) -> pl.DataType:
     """The type that holds the labels of both columns, or the items of both if they are lists."""
     schema = cells.frame.collect_schema()
-    items = [_item_type(schema[name]) for name in ("y_true", "y_pred")]
-    if items[0] == items[1]:
-        return items[0]
-    both = pl.LazyFrame(schema=dict(zip("ab", items, strict=True))).select(pl.coalesce("a", "b"))
-    return both.collect_schema().dtypes()[0]
-
-
-def _item_type(dtype: pl.DataType) -> pl.DataType:
-    if not is_list(dtype):
-        return dtype
-    item: pl.DataType = dtype.inner  # type: ignore[attr-defined]
-    return pl.String() if is_text(item) else pl.Int64() if item.is_integer() else item
+    return common_type(schema["y_true"], schema["y_pred"])
 
 
 def listed_labels(labels: Sequence[Label], dtype: pl.DataType) -> pl.LazyFrame:
     """The `labels` option as `label` and its `position`, from 1."""
-    listed = as_labels([labels] if isinstance(labels, Label) else list(labels), dtype)
+    listed = as_labels(labels, dtype)
     return pl.LazyFrame({"label": listed, "position": range(1, len(listed) + 1)})
 
 

@@ -2,7 +2,7 @@
 
 Its parts are stacked, each with nulls in the others' columns:
 
-- classes: `label`, `position`, `tp`, `fp`, `fn`, `tn`
+- classes: `label`, `position`, `rank`, `tp`, `fp`, `fn`, `tn`
 - totals, one row a group: `n`, `n_missing`, `examples`, `correct`, `multilabel`
 - cells: `y_true`, `y_pred`, `cell`, `agrees` and the counts of one example, `example_tp` and so on
 
@@ -15,7 +15,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from cmsql.catalogue.confusion import CELL_COLUMNS
+from cmsql.catalogue.ordinal import ORDINAL
+from cmsql.errors import CmsqlError
 from cmsql.guards import unless
+from cmsql.messages import labels as say
 from cmsql.options import Label
 from cmsql.polars_engine.counts.cells import (
     Cells,
@@ -26,14 +29,12 @@ from cmsql.polars_engine.counts.cells import (
     row_counts,
     sum_where,
 )
-from cmsql.polars_engine.read.labels import as_labels, is_list, is_no_written_list, refuse_flags
+from cmsql.polars_engine.read.label_checks import is_no_written_list
+from cmsql.polars_engine.read.labels import as_labels, is_list
 from cmsql.polars_engine.render import aggregate, over
+from cmsql.request.names import Asked, chosen
 
 MAX_CLASSES = 1_000_000
-TOO_MANY_CLASSES = (
-    f"A group has over {MAX_CLASSES} classes. Check that no label column holds ids, "
-    "or name the classes with labels."
-)
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,8 @@ def one_against_rest(cells: Cells, labels: Sequence[Label] | None) -> MatrixTabl
         sides.append(side.drop_nulls("label"))
     classes = with_positions(pl.concat(sides, how="diagonal"), frame, keys, listed)
     if dtype == pl.String and not multilabel and labels is None:
-        classes = classes.filter(is_no_written_list("label"))
+        classes = classes.filter(is_no_written_list(pl.col("label")))
+    classes = _with_ranks(classes, cells, labels)
 
     cell_rows = complete.select(
         *keys,
@@ -102,6 +104,25 @@ def one_against_rest(cells: Cells, labels: Sequence[Label] | None) -> MatrixTabl
         agrees=agrees.cast(pl.Int8),
     )
     return MatrixTable(_with_true_negatives(classes, totals, keys, list(sizes)), totals, cell_rows)
+
+
+def refuse_unordered(asked: Asked, cells: Cells, labels: Sequence[Label] | None) -> None:
+    """Raise if a metric of ordered classes is `asked` for by name, and the labels have no order."""
+    if labels is None and cells.order is None and label_type(cells) == pl.String:
+        for name in filter(ORDINAL.__contains__, chosen(asked, default=(), everything=())):
+            raise CmsqlError(say.NO_ORDER, metric=name)
+
+
+def _with_ranks(
+    classes: pl.LazyFrame, cells: Cells, labels: Sequence[Label] | None
+) -> pl.LazyFrame:
+    """Add each class's place on an ordered scale, which plain text lacks."""
+    if labels is not None or label_type(cells) != pl.String:
+        return classes.with_columns(rank="position")
+    if cells.order is None:
+        return classes.with_columns(rank=pl.lit(None, pl.UInt32))
+    declared = pl.col("label").cast(pl.Enum(cells.order), strict=False).to_physical()
+    return classes.with_columns(rank=over(declared.rank("dense"), cells.segments.keys))
 
 
 def example_totals(
@@ -123,7 +144,9 @@ def with_positions(
     if listed is not None:
         return classes.with_columns(pl.col("position").replace(0, None))
     placed = classes.sort("label").with_columns(position=over(pl.col("label").cum_count(), keys))
-    return placed.filter(unless(pl.col("position") > MAX_CLASSES, TOO_MANY_CLASSES))
+    return placed.filter(
+        unless(pl.col("position") > MAX_CLASSES, say.TOO_MANY_CLASSES, limit=MAX_CLASSES)
+    )
 
 
 def _with_true_negatives(
@@ -145,16 +168,12 @@ def _with_true_negatives(
 
 
 def _as_sets(cells: Cells, dtype: pl.DataType, labels: Sequence[Label] | None) -> pl.LazyFrame:
-    """Lists of labels without repeats and nulls, and with only the given `labels`."""
+    """Lists of labels without nulls, and with only the given `labels`."""
     frame = cells.frame
-    if dtype.is_numeric() or dtype == pl.Boolean:
-        frame = refuse_flags(frame, cells.names, dtype)
     for ours in cells.names:
         items = pl.col(ours).cast(pl.List(dtype))
         keep = pl.element().is_not_null()
-        if dtype.is_float():
-            keep &= pl.element().is_not_nan()
         if labels is not None:
             keep &= pl.element().is_in(as_labels(labels, dtype).implode())
-        frame = frame.with_columns(items.list.filter(keep).list.unique())
+        frame = frame.with_columns(items.list.filter(keep))
     return frame

@@ -36,11 +36,11 @@ def long_form(
         frame = frame.filter(label.is_null() | label.cast(dtype).is_in(wanted))
     rows = replace(rows, frame=frame)
 
-    cells = count_cells(rows, names, ["label"]).binary(positive)
+    cells = count_cells(rows, names, ["label"], binary=True).binary(positive)
     cells = replace(cells, frame=cells.frame.cache())
     complete = replace(cells, frame=cells.frame.filter(is_complete()))
     counts = four_counts(complete, [*keys, "label"]).drop("n", "n_missing")
-    classes = with_positions(counts, cells.frame, keys, listed)
+    classes = with_positions(counts, cells.frame, keys, listed).with_columns(rank="position")
 
     totals = aggregate(cells.frame, keys, row_counts(is_complete())).with_columns(multilabel=1)
     if "example" not in rows.dtypes:

@@ -9,11 +9,13 @@ import polars as pl
 
 from cmsql.errors import CmsqlError, OptionName
 from cmsql.guards import unless
+from cmsql.messages import labels as say
 from cmsql.options import Label
+from cmsql.signatures import listed
 
-# Not [CLS], and not an interval such as [0, 1,000].
-WRITTEN_LIST = r"""^\[(|['"].*['"]|\pL[^\]]*, \pL[^\]]*|\d+(, | )\d+(, | )[\d, ]+)\]$"""
-
+# Doubles tell whole numbers apart up to here, so longer ids are not taken for one number.
+EXACT_NUMBERS = 1e15
+_TRUE_TEXTS, _FALSE_TEXTS = ["1", "1.0", "true"], ["0", "0.0", "false"]
 _BOOLEANS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0"), False),
@@ -33,30 +35,55 @@ def is_list(dtype: pl.DataType) -> bool:
     return dtype in (pl.List, pl.Array)
 
 
+def item_type(dtype: pl.DataType) -> pl.DataType:
+    """The type that single labels are compared in, also if they come in lists."""
+    if not is_list(dtype):
+        return plain_type(dtype)
+    item: pl.DataType = dtype.inner  # type: ignore[attr-defined]
+    return pl.Int64() if item.is_integer() else plain_type(item)
+
+
+def common_type(first: pl.DataType, second: pl.DataType) -> pl.DataType:
+    """The type that holds the labels of two columns."""
+    items = {"a": item_type(first), "b": item_type(second)}
+    if items["a"] == items["b"]:
+        return items["a"]
+    return pl.LazyFrame(schema=items).select(pl.coalesce("a", "b")).collect_schema().dtypes()[0]
+
+
+def loosely(label: pl.Expr) -> pl.Expr:
+    """A text label without its case, its outer spaces and its spelling of accents or a number."""
+    text = label.str.strip_chars().str.to_lowercase().str.normalize("NFC")
+    number = text.cast(pl.Float64, strict=False)
+    return pl.when(number.abs() < EXACT_NUMBERS).then(number.cast(pl.String)).otherwise(text)
+
+
 def clean_label(label: pl.Expr, dtype: pl.DataType, name: str) -> pl.Expr:
-    """Make NaN null, and refuse fractions: those are scores."""
-    if dtype.is_float():
-        label = label.fill_nan(None)
-    elif not dtype.is_decimal():
+    """Make NaN null, and refuse fractions, which are scores, and whatever is no label."""
+    item = item_type(dtype)
+    if item.is_nested():
+        raise CmsqlError(say.NESTED_LABELS, name=name, dtype=dtype)
+    if not (item.is_float() or item.is_decimal()):
         return label
+    each = pl.element() if is_list(dtype) else label
+    each = each.fill_nan(None) if item.is_float() else each
     is_whole = unless(
-        label != label.floor(),
-        "Column {name!r} ({dtype}) has the fractional label {label}. If it holds scores, pass it "
-        "as `score`, with a threshold.",
-        name=name,
-        dtype=dtype,
-        label=label,
+        each != each.floor(), say.FRACTIONAL_LABEL, name=name, dtype=dtype, label=each
     )
-    return pl.when(is_whole).then(label)
+    cleaned = pl.when(is_whole).then(each)
+    return label.cast(pl.List(item)).list.eval(cleaned) if is_list(dtype) else cleaned
 
 
 def check_same_kind(dtypes: Mapping[str, pl.DataType]) -> None:
-    """Refuse label columns, given by name, that can never be equal."""
-    kinds = {_kind(dtype) for dtype in dtypes.values() if dtype != pl.Null}
-    if len({kind for kind in kinds if kind != "list of nothing"}) > 1:
-        columns = " and ".join(f"{name!r} is {dtype}" for name, dtype in dtypes.items())
+    """Refuse two label columns, given by name, that can never be equal."""
+    if len({_kind(dtype) for dtype in dtypes.values()} - {"nothing", "list of nothing"}) > 1:
+        (true_name, true_type), (predicted_name, predicted_type) = dtypes.items()
         raise CmsqlError(
-            "Labels of different kinds: {columns}. Cast one to the other's type.", columns=columns
+            say.DIFFERENT_KINDS,
+            true_name=true_name,
+            true_type=true_type,
+            predicted_name=predicted_name,
+            predicted_type=predicted_type,
         )
 
 
@@ -82,29 +109,23 @@ def as_label(value: Label, dtype: pl.DataType, option: str) -> Any:
         converted = pl.Series([number]).cast(dtype, strict=False).item()
     if converted is None:
         raise CmsqlError(
-            "{option} has the label {value!r}, but the labels are {dtype}.",
-            option=OptionName(option),
-            value=value,
-            dtype=dtype,
+            say.LABEL_OF_ANOTHER_TYPE, option=OptionName(option), value=value, dtype=dtype
         )
     return converted
 
 
 def as_labels(values: Sequence[Label], dtype: pl.DataType) -> pl.Series:
     """The `labels` option in the type of the data's labels."""
-    converted = [as_label(value, dtype, "labels") for value in values]
+    converted = [as_label(value, dtype, "labels") for value in listed(values)]
     if not converted or len(set(converted)) < len(converted):
-        raise CmsqlError(
-            "`labels` is {values}. Give at least one label, and each only once.",
-            values=list(values),
-        )
+        raise CmsqlError(say.LABELS_REPEATED, labels=listed(values))
     return pl.Series(converted, dtype=dtype)
 
 
 def is_positive(label: pl.Expr, dtype: pl.DataType, name: str, positive: Label | None) -> pl.Expr:
     """True for the positive label, false for any other, null for none."""
     if is_list(dtype):
-        raise CmsqlError("Column {name!r} holds lists of labels. Use `class_metrics()`.", name=name)
+        raise CmsqlError(say.LISTS_ARE_NOT_BINARY, name=name)
     if dtype == pl.Null:
         return label.cast(pl.Boolean)
     if positive is not None:
@@ -113,14 +134,12 @@ def is_positive(label: pl.Expr, dtype: pl.DataType, name: str, positive: Label |
         return comparable == pl.lit(as_label(positive, dtype, "positive"))
     if dtype == pl.Boolean:
         return label
-    is_binary = unless(
-        (label != 0) & (label != 1) if dtype.is_numeric() else label.is_not_null(),
-        "Column {name!r} has the label '{label}', not 0, 1 or a boolean. Name the positive label "
-        "with `positive`, or use `class_metrics()` for more than two classes.",
-        name=name,
-        label=label,
-    )
-    return pl.when(is_binary).then(label == 1 if dtype.is_numeric() else pl.lit(None, pl.Boolean))
+    if dtype.is_numeric():
+        is_one, is_zero = label == 1, label == 0
+    else:
+        text = label.cast(pl.String).str.to_lowercase()
+        is_one, is_zero = text.is_in(_TRUE_TEXTS), text.is_in(_FALSE_TEXTS)
+    return pl.when(unless(~is_one & ~is_zero, say.NOT_BINARY, name=name, label=label)).then(is_one)
 
 
 def in_order(value: pl.Expr, dtype: pl.DataType) -> pl.Expr:
@@ -138,12 +157,9 @@ def refuse_absent(
 ) -> pl.LazyFrame:
     """Raise if `frame` has rows, but none on which the `choice` is `found`."""
     example = value.cast(pl.String).min().fill_null("null")
-    message = f"{option} is {str(choice)!r}, which never occurs. The values include '"
-    return frame.filter(
-        unless(
-            ~found.any() & (pl.len() > 0), "{message}{example}'.", message=message, example=example
-        )
-    )
+    is_absent = ~found.any() & (pl.len() > 0)
+    values = {"option": OptionName(option), "value": str(choice), "example": example}
+    return frame.filter(unless(is_absent, say.NEVER_OCCURS, **values))
 
 
 def to_binary(
@@ -163,16 +179,34 @@ def to_binary(
         first = pl.min_horizontal(text.min() for text in texts)
         last = pl.max_horizontal(text.max() for text in texts)
         found = reduce(or_, (flag.any() for flag in binary.values()))
-        occurs = unless(
-            ~found & (first != last),
-            "`positive` is {positive!r}, which never occurs. The labels include '{first}' and "
-            "'{last}'.",
-            positive=str(positive),
-            first=first,
-            last=last,
-        )
+        is_absent, ends = ~found & (first != last), {"first": first, "last": last}
+        occurs = unless(is_absent, say.POSITIVE_NEVER_OCCURS, positive=str(positive), **ends)
+        if columns := [column for column in names if is_text(schema[column])]:
+            occurs &= _is_not_almost(
+                columns, as_label(positive, pl.String(), "positive"), is_absent
+            )
         counts = counts.filter(occurs)
     return counts.with_columns(**binary)
+
+
+def _is_not_almost(columns: Sequence[str], positive: str, is_absent: pl.Expr) -> pl.Expr:
+    """True, or an error if a label is `positive` but for its spelling. It is a class of its own
+    only if both the truth and the predictions have both spellings."""
+    labels = [pl.col(column).cast(pl.String) for column in columns]
+    almost = [
+        pl.when((loosely(label) == loosely(pl.lit(positive))) & (label != positive))
+        .then(label)
+        .min()
+        for label in labels
+    ]
+    has_both = [
+        near.is_not_null() & (label == positive).any()
+        for label, near in zip(labels, almost, strict=True)
+    ]
+    found = pl.coalesce(almost)
+    is_slip = found.is_not_null() & ~is_absent & ~(pl.all_horizontal(has_both) & (len(labels) > 1))
+    values = {"option": OptionName("positive"), "value": positive, "label": found}
+    return unless(is_slip, say.ALMOST_A_LABEL, **values)
 
 
 def _comparable_text(column: str, dtype: pl.DataType) -> pl.Expr:
@@ -197,33 +231,4 @@ def refuse_look_alikes(cells: pl.LazyFrame, y_true: str, y_pred: str) -> pl.Lazy
             y_pred=y_pred,
             pair=pair,
         )
-    )
-
-
-def refuse_flags(cells: pl.LazyFrame, names: Mapping[str, str], item: pl.DataType) -> pl.LazyFrame:
-    """Raise if lists of numbers look like indicator vectors, with a 0 or a 1 for each class."""
-    message = (
-        "The labels are lists of 0s and 1s, one for each class. "
-        "List the labels that apply, or use the long form with label."
-    )
-    if item == pl.Boolean:
-        raise CmsqlError(message)
-    long, pairs = [], []
-    for items in (pl.col(ours).cast(pl.List(pl.Float64)) for ours in names):
-        are_flags = items.list.eval(pl.element().is_in([0.0, 1.0])).list.all()
-        long.append(are_flags & (items.list.len() > 2) & (items.list.min() == 0))
-        pairs.append(are_flags & (items.list.len() == 2))
-    # One pair may be the labels 0 and 1, but not every pair.
-    only_pairs = pl.all_horizontal(pairs).mean() == 1
-    return cells.filter(unless(pl.any_horizontal(long) | only_pairs, message))
-
-
-def is_no_written_list(column: str) -> pl.Expr:
-    """True, or an error if a label is a list of labels, as a CSV file would hold it."""
-    label = pl.col(column).cast(pl.String)
-    return unless(
-        label.str.contains(WRITTEN_LIST),
-        "The label '{label}' is a list written as text. Keep lists in Parquet or JSON Lines. If "
-        "it is one class, name the classes with `labels`.",
-        label=label,
     )

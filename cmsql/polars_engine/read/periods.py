@@ -6,6 +6,7 @@ import polars as pl
 
 from cmsql.errors import CmsqlError, unknown
 from cmsql.guards import unless
+from cmsql.messages import segments as say
 
 EVERY = ("1h", "1d", "1w", "1mo", "1q", "1y")
 MAX_ROLLING = 10_000
@@ -16,11 +17,7 @@ def check_periods(every: str, timezone: str, rolling: int | None) -> None:
     if every not in EVERY:
         raise unknown("period length", every, EVERY)
     if rolling is not None and not (isinstance(rolling, int) and 1 <= rolling <= MAX_ROLLING):
-        raise CmsqlError(
-            "`rolling` is {rolling!r}. Give a number of periods, 1 to {limit}.",
-            rolling=rolling,
-            limit=MAX_ROLLING,
-        )
+        raise CmsqlError(say.BAD_ROLLING, rolling=repr(rolling), limit=MAX_ROLLING)
     try:
         if timezone != "UTC":
             ZoneInfo(timezone)
@@ -37,32 +34,39 @@ def period(moment: pl.Expr, dtype: pl.DataType, name: str, every: str, timezone:
     """
     if dtype == pl.Date:
         if every == "1h":
-            raise CmsqlError(
-                "Column {name!r} holds dates, and `every='1h'` needs timestamps.", name=name
-            )
+            raise CmsqlError(say.HOURS_OF_DATES, name=name)
         return moment if every == "1d" else moment.dt.truncate(every)
 
-    is_date = None
-    if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
-        text = moment.cast(pl.String).str.strip_chars().replace("", None)
-        is_date, utc = text.str.len_bytes() <= ISO_DATE_LENGTH, _parse(text, name)
-    elif isinstance(dtype, pl.Datetime):
-        utc = moment.dt.convert_time_zone("UTC") if dtype.time_zone else moment
-        utc = utc.dt.replace_time_zone(None).dt.cast_time_unit("us")
-    else:
-        raise CmsqlError(
-            "Column {name!r} is {dtype}. date needs dates, timestamps or ISO text.",
-            name=name,
-            dtype=dtype,
-        )
-
-    clock = utc if timezone == "UTC" else _zoned(utc, timezone).dt.replace_time_zone(None)
+    utc = _utc(moment, dtype, name)
+    clock = _clock(utc, timezone)
     if every == "1h":
         # Going back from the instant keeps apart the two hours that share a clock time in autumn.
         return _zoned(utc - (clock - clock.dt.truncate("1h")), timezone)
-    if is_date is not None:
+    if not dtype.is_temporal():
+        is_date = moment.cast(pl.String).str.strip_chars().str.len_bytes() <= ISO_DATE_LENGTH
         clock = pl.when(is_date).then(utc).otherwise(clock)
     return clock.dt.date().dt.truncate(every)
+
+
+def splits_an_hour(moment: pl.Expr, dtype: pl.DataType, name: str, timezone: str) -> pl.Expr:
+    """Whether a moment is not a full hour by the clock of `timezone`."""
+    if dtype == pl.Date:
+        return pl.lit(False)
+    return _clock(_utc(moment, dtype, name), timezone).dt.minute() != 0
+
+
+def _utc(moment: pl.Expr, dtype: pl.DataType, name: str) -> pl.Expr:
+    """Any timestamp or ISO text as a timestamp in UTC, without a zone."""
+    if dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
+        return _parse(moment.cast(pl.String).str.strip_chars().replace("", None), name)
+    if not isinstance(dtype, pl.Datetime):
+        raise CmsqlError(say.NOT_DATES, name=name, dtype=dtype)
+    utc = moment.dt.convert_time_zone("UTC") if dtype.time_zone else moment
+    return utc.dt.replace_time_zone(None).dt.cast_time_unit("us")
+
+
+def _clock(utc: pl.Expr, timezone: str) -> pl.Expr:
+    return utc if timezone == "UTC" else _zoned(utc, timezone).dt.replace_time_zone(None)
 
 
 def _zoned(utc: pl.Expr, timezone: str) -> pl.Expr:
@@ -78,10 +82,5 @@ def _parse(text: pl.Expr, name: str) -> pl.Expr:
         .str.replace(" ", "T", literal=True)
     )
     utc = full.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%#z", time_unit="us", strict=False)
-    readable = unless(
-        text.is_not_null() & utc.is_null(),
-        "Column {name!r} has the value '{text}', which is not an ISO date or time.",
-        name=name,
-        text=text,
-    )
+    readable = unless(text.is_not_null() & utc.is_null(), say.NOT_AN_ISO_DATE, name=name, text=text)
     return pl.when(readable).then(utc.dt.replace_time_zone(None))

@@ -9,16 +9,24 @@ import polars as pl
 from cmsql.errors import CmsqlError
 from cmsql.formula import Term
 from cmsql.guards import unless
+from cmsql.messages.labels import BAD_WEIGHT, NOT_NUMBERS
+from cmsql.messages.segments import NOT_A_COLUMN_NAME
+from cmsql.messages.stored import BAD_COUNT, STORED_WITHOUT_COUNT
 from cmsql.options import Options
 from cmsql.polars_engine.read.labels import clean_label
 from cmsql.polars_engine.read.periods import period
-from cmsql.polars_engine.read.segments import OVERALL, PERIOD, Segments, slice_sets
+from cmsql.polars_engine.read.segments import PERIOD, Segments, slice_sets
+from cmsql.polars_engine.read.stored import (
+    MADE_WITH,
+    checked_as_stored,
+    is_of_one_slice,
+    note,
+    slice_mark,
+)
 from cmsql.signatures import listed
 from cmsql.sources import Roles, Source, scan
 from cmsql.sources.in_memory import NOT_ON_SPARK, is_spark
 from cmsql.spark.merge_plan import Binning, Request, summed
-
-SLICE_MARKS, MARK_TOLERANCE = 1_000_000, 1e-4
 
 
 @dataclass(frozen=True)
@@ -47,6 +55,10 @@ class Rows:
     """Whether a row may stand for several examples."""
     sums: Mapping[Term, pl.Expr] = field(default_factory=dict)
     """If Spark has merged the rows, its sums of the terms of a `Binning`."""
+    noted: bool = False
+    """Whether the source is stored counts that say how they were made."""
+    options: Options = field(default_factory=Options)
+    """Those that the rows were read with."""
 
     @property
     def measures(self) -> list[str]:
@@ -62,14 +74,8 @@ class Rows:
         frame, measures = self.frame if frame is None else frame, [*self.measures, *also]
         if not self.has_slices:
             return self.segments.sum(frame, dimensions, measures)
-        square = (pl.col("slice_marks") / pl.col("n")) ** 2
-        counted_once = unless(
-            (square - square.round()).abs() > MARK_TOLERANCE,
-            "The stored counts hold several slices of the same rows. Add slice to `by`, or keep "
-            "one slice with `where`.",
-        )
         summed = self.segments.sum(frame, dimensions, [*measures, "slice_marks"])
-        return summed.filter(counted_once).drop("slice_marks")
+        return summed.filter(is_of_one_slice()).drop("slice_marks")
 
 
 def read_rows(
@@ -80,11 +86,13 @@ def read_rows(
     numbers: Mapping[str, str] | None = None,
     ids: Mapping[str, str] | None = None,
     stored: Sequence[str] = (),
+    notes: Sequence[str] = (),
     binning: Binning | None = None,
 ) -> Rows:
     """Read the given columns, each a mapping from our name to the source's. NaN becomes null.
 
     The `stored` columns are numbers that only stored counts have, and null for any other source.
+    So are the `notes`: what stored counts say of an option, as `made_bins` for "bins".
     A call that gives a `binning` can take its score from Spark.
     """
     numbers, ids = numbers or {}, ids or {}
@@ -105,13 +113,12 @@ def read_rows(
     schema = frame.collect_schema()
     looks_stored = {"y_true", "y_pred"} <= set(roles.labels) or "mean_brier" in schema
     if count is None and "n" in schema and looks_stored:
-        raise CmsqlError(
-            "The source has n beside its labels, like a stored matrix or stored score counts. "
-            "Pass `count='n'` to use its counts, or `count=1` if each row is one example."
-        )
+        raise CmsqlError(STORED_WITHOUT_COUNT)
 
     by_keys = [pair for key in by for pair in _keys(frame, key)]
     segments = Segments.of([name for name, _ in by_keys], options)
+    if count_column:
+        frame = checked_as_stored(frame, schema, options, named(date) if date else None)
     key_values = [value for _, value in by_keys]
     key_values += map(named, list(segments.columns.values())[len(by_keys) :])
     columns = dict(zip(segments.columns, key_values, strict=True))
@@ -124,6 +131,8 @@ def read_rows(
         columns[name] = (named(name) if count_column and name in schema else pl.lit(None)).cast(
             float
         )
+    noted = bool(count_column) and MADE_WITH in schema
+    columns |= {f"made_{name}": note(name) if noted else pl.lit(None, pl.String) for name in notes}
     measures = _measures(schema, weight, count_column)
     terms = binning.sums if binning and is_merged else ()
     sums = {term: pl.col(summed(place)) for place, term in enumerate(terms)}
@@ -133,7 +142,7 @@ def read_rows(
     columns |= measures
     has_slices = bool(count_column) and schema.get("slice") == pl.String
     if has_slices:
-        columns["slice_marks"] = columns["n"] * _slice_mark(schema)
+        columns["slice_marks"] = columns["n"] * slice_mark(schema)
 
     frame = frame.select(*sums.values(), **columns)
     if weight:
@@ -142,7 +151,7 @@ def read_rows(
         frame = frame.filter(pl.col("n") != 0)
     dtypes = {ours: schema[name] for ours, name in {**labels, **numbers, **ids}.items()}
     counted = bool(count_column) or is_merged
-    return Rows(frame, segments, dtypes, bool(weight), has_slices, counted, sums)
+    return Rows(frame, segments, dtypes, bool(weight), has_slices, counted, sums, noted, options)
 
 
 def _merged(
@@ -181,9 +190,7 @@ def named(name: str) -> pl.Expr:
 def number(value: pl.Expr, dtype: pl.DataType, name: str) -> pl.Expr:
     """A score or weight as floats, with null for NaN. Float32 stays as it is."""
     if not (dtype.is_numeric() or dtype in (pl.Boolean, pl.Null)):
-        raise CmsqlError(
-            "Column {name!r} is {dtype}, but must hold numbers.", name=name, dtype=dtype
-        )
+        raise CmsqlError(NOT_NUMBERS, name=name, dtype=dtype)
     floats = value.cast(float_type(dtype))
     return floats.fill_nan(None) if dtype.is_float() else floats
 
@@ -193,13 +200,15 @@ def float_type(dtype: pl.DataType) -> pl.DataType:
     return pl.Float32() if dtype.is_float() and dtype != pl.Float64 else pl.Float64()
 
 
+def as_scores(values: Sequence[float], dtype: pl.DataType) -> pl.Series:
+    """Thresholds, rounded as a score of `dtype` was, so that a Float32 or Float16 0.7 meets 0.7."""
+    rounded = pl.Series(values, dtype=pl.Float64).cast(dtype if dtype.is_float() else pl.Float64)
+    return rounded.cast(float_type(dtype))
+
+
 def checked_weight(weight: pl.Expr, dtype: pl.DataType, name: str) -> pl.Expr:
     weight = number(weight, dtype, name).cast(pl.Float64)
-    is_valid = unless(
-        (weight < 0) | weight.is_infinite(),
-        "Column {name!r} has a negative or infinite weight. Weights are finite and at least 0.",
-        name=name,
-    )
+    is_valid = unless((weight < 0) | weight.is_infinite(), BAD_WEIGHT, name=name)
     return pl.when(is_valid).then(weight)
 
 
@@ -209,10 +218,7 @@ def _measures(schema: pl.Schema, weight: str | None, count: str | None) -> dict[
     if count:
         n = number(named(count), schema[count], count)
         is_count = unless(
-            n.is_null() | (n < 0) | n.is_infinite() | (n != n.floor()),
-            "Column {count!r} has a missing, negative or fractional count. Counts are whole "
-            "numbers; for anything else use weight.",
-            count=count,
+            n.is_null() | (n < 0) | n.is_infinite() | (n != n.floor()), BAD_COUNT, name=count
         )
         measures["n"] = pl.when(is_count).then(named(count).cast(pl.Int64, strict=False))
     if weight:
@@ -222,14 +228,6 @@ def _measures(schema: pl.Schema, weight: str | None, count: str | None) -> dict[
             squares = named(f"{weight}_sq").cast(pl.Float64).fill_null(squares)
         measures["weight_sq"] = squares
     return measures
-
-
-def _slice_mark(schema: pl.Schema) -> pl.Expr:
-    """The root of a whole number for each slice's title. The mean of different marks is not such
-    a root, so a sum shows whether it mixed slices. A `slice` key of the user's own is marked 0."""
-    title = named("slice")
-    is_title = title.str.split(", ").list.first().is_in([OVERALL, *schema])
-    return pl.when(is_title).then((title.hash() % SLICE_MARKS + 1).sqrt()).otherwise(0)
 
 
 def _count_column(count: str | int | None) -> str | None:
@@ -263,5 +261,5 @@ def score_column(options: Options) -> str:
 def _names(*names: object) -> tuple[str, ...]:
     for name in names:
         if not isinstance(name, str):
-            raise CmsqlError("Expected the name of a column, but got {name!r}.", name=name)
+            raise CmsqlError(NOT_A_COLUMN_NAME, name=repr(name))
     return tuple(dict.fromkeys(map(str, names)))

@@ -8,6 +8,7 @@ from functools import cached_property
 import polars as pl
 
 from cmsql.errors import CmsqlError
+from cmsql.messages import segments as say
 from cmsql.options import Options
 from cmsql.polars_engine.read.periods import check_periods
 from cmsql.polars_engine.render import over
@@ -35,6 +36,8 @@ class Segments:
     every: str
     timezone: str
     rolling: int | None
+    compared: bool = False
+    """Whether the groups of the first key are compared, and so have the same windows."""
 
     @classmethod
     def of(cls, by: Sequence[str], options: Options) -> "Segments":
@@ -42,10 +45,9 @@ class Segments:
         every, timezone = options.every, options.timezone
         check_periods(every, timezone, rolling)
         if date is None and (rolling, every, timezone) != (None, "1d", "UTC"):
-            raise CmsqlError(
-                "every, timezone and rolling need `date`, the column of dates or times."
-            )
-        return cls(tuple(by), slice_sets(options.slices), date, every, timezone, rolling)
+            raise CmsqlError(say.PERIODS_NEED_DATE)
+        compared = bool(by) and options.across is not None
+        return cls(tuple(by), slice_sets(options.slices), date, every, timezone, rolling, compared)
 
     @cached_property
     def columns(self) -> dict[str, str]:
@@ -118,7 +120,7 @@ class Segments:
             .with_columns(pl.col(PERIOD).dt.offset_by(pl.col("shift")))
             .group_by(*self.keys, *dimensions)
             .agg(sums, own=is_own.sum())
-            .filter(over(pl.col("own").sum(), self.keys) > 0)
+            .filter(over(pl.col("own").sum(), self.keys[self.compared :]) > 0)
             .drop("own")
         )
 
@@ -147,12 +149,7 @@ class Segments:
         times = Counter(name.lower() for name in (*keys, *columns))
         for name in keys:
             if times[name.lower()] > 1:
-                raise CmsqlError(
-                    "The key {name!r} would appear twice among the result's columns ({keys}). "
-                    "Rename it, or give it once.",
-                    name=name,
-                    keys=", ".join((*keys, *columns)),
-                )
+                raise CmsqlError(say.KEY_TWICE, name=name, columns=", ".join((*keys, *columns)))
 
 
 def slice_sets(
@@ -167,14 +164,8 @@ def slice_sets(
         names = (item,) if isinstance(item, str) else tuple(dict.fromkeys(item))
         sets.setdefault(frozenset(names), names)
     if len(sets) > MAX_SLICES:
-        raise CmsqlError(
-            "There are {sets_count} slices. Give at most {limit} in one call.",
-            sets_count=len(sets),
-            limit=MAX_SLICES,
-        )
+        raise CmsqlError(say.TOO_MANY_SLICES, size=len(sets), limit=MAX_SLICES)
     titles = [", ".join(names) or OVERALL for names in sets.values()]
     if len(set(titles)) < len(titles):
-        raise CmsqlError(
-            "Two slices would have the same title, among {titles}. Rename a column.", titles=titles
-        )
+        raise CmsqlError(say.SAME_SLICE_TITLE)
     return tuple(sets.values())

@@ -1,0 +1,14 @@
+"""What is wrong with the options that divide rows into groups, slices and periods."""
+
+NOT_A_COLUMN_NAME = "Expected the name of a column, but got {name}."
+PERIODS_NEED_DATE = "`every`, `timezone` and `rolling` need `date`, the column of dates or times."
+BAD_ROLLING = "`rolling` is {rolling}. Give a number of periods, 1 to {limit}."
+HOURS_OF_DATES = "Column {name!r} holds dates, and `every='1h'` needs timestamps."
+NOT_DATES = "Column {name!r} is {dtype}. `date` needs dates, timestamps or ISO text."
+NOT_AN_ISO_DATE = "Column {name!r} has the value {text!r}, which is not an ISO date or time."
+TOO_MANY_SLICES = "There are {size} slices. Give at most {limit} in one call."
+SAME_SLICE_TITLE = "Two slices would have the same title. Rename a column."
+KEY_TWICE = (
+    "The key {name!r} would appear twice among the result's columns ({columns}). Rename it, or "
+    "give it once."
+)
