@@ -1,55 +1,54 @@
 """Confusion counts and classifier metrics as polars expressions and DuckDB macros."""
 
-from cmsql import formula, plot
-from cmsql.duckdb_engine.bundle import install, sql
-from cmsql.errors import CmsqlError
-from cmsql.gate.verdicts import check
-from cmsql.own import metric
-from cmsql.polars_engine.aggregates.of_labels import counts
-from cmsql.polars_engine.compare.comparison import compare
-from cmsql.polars_engine.compare.disparity import disparity
-from cmsql.polars_engine.counts.count_tables import (
-    class_metrics,
-    list_metrics,
-    matrix,
-    metrics,
-    overall_metrics,
-)
-from cmsql.polars_engine.scores.score_tables import class_score_metrics, score_counts, score_metrics
-from cmsql.polars_engine.thresholds.calibration import calibration
-from cmsql.polars_engine.thresholds.curves import best_threshold, curve
-from cmsql.reporting.document import Report, report
-from cmsql.single import SINGLE_METRICS
-from cmsql.slice_search.search import worst_slices
-from cmsql.sources.public import scan
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
 
 __version__ = "0.1.0"
-__all__ = [
-    "CmsqlError",
-    "Report",
-    "best_threshold",
-    "calibration",
-    "check",
-    "class_metrics",
-    "class_score_metrics",
-    "compare",
-    "counts",
-    "curve",
-    "disparity",
-    "formula",
-    "install",
-    "list_metrics",
-    "matrix",
-    "metric",
-    "metrics",
-    "overall_metrics",
-    "plot",
-    "report",
-    "scan",
-    "score_counts",
-    "score_metrics",
-    "sql",
-    "worst_slices",
-]
-__all__ += list(SINGLE_METRICS)
-globals().update(SINGLE_METRICS)
+
+# Each public name is imported at its first use. That lets the command handle Ctrl-C from the start,
+# and spares those who only install the macros the import of polars.
+_MODULES = ("formula", "plot")
+_NAMES_IN = {
+    "duckdb_engine.bundle": ("install", "sql"),
+    "errors": ("CmsqlError",),
+    "gate.verdicts": ("check",),
+    "own": ("metric",),
+    "polars_engine.aggregates.of_labels": ("counts",),
+    "polars_engine.compare.comparison": ("compare",),
+    "polars_engine.compare.disparity": ("disparity",),
+    "polars_engine.counts.count_tables": (
+        "class_metrics",
+        "list_metrics",
+        "matrix",
+        "metrics",
+        "overall_metrics",
+    ),
+    "polars_engine.scores.score_tables": ("class_score_metrics", "score_counts", "score_metrics"),
+    "polars_engine.thresholds.calibration": ("calibration",),
+    "polars_engine.thresholds.curves": ("best_threshold", "curve"),
+    "reporting.document": ("Report", "report"),
+    "slice_search.search": ("worst_slices",),
+    "sources.public": ("scan",),
+}
+_HOMES = {name: module for module, names in _NAMES_IN.items() for name in names}
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"cmsql.{_HOMES[name]}"), name)
+    if name in _MODULES:
+        return import_module(f"cmsql.{name}")
+    if name == "__all__":
+        return sorted([*_MODULES, *_HOMES]) + list(_single_metrics())
+    if name.isidentifier() and not find_spec(f"cmsql.{name}") and name in _single_metrics():
+        return _single_metrics()[name]
+    raise AttributeError(f"module 'cmsql' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__getattr__("__all__"), "__version__"]
+
+
+def _single_metrics() -> dict[str, Any]:
+    return dict(import_module("cmsql.single").SINGLE_METRICS)

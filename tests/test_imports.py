@@ -8,6 +8,8 @@ import sys
 import pytest
 from engines import ROOT
 
+import cmsql
+
 LAYERS = [
     {"errors", "extras", "writing", "messages"},
     {"option_kinds", "options", "signatures"},
@@ -65,5 +67,10 @@ def test_the_manual_lists_the_layers_that_exist():
 
 def test_importing_the_package_loads_nothing_heavy():
     heavy = "{'duckdb', 'numpy', 'pyarrow', 'pandas', 'altair', 'jinja2', 'pyspark'}"
-    code = f"import sys, cmsql; print(sorted({heavy} & set(sys.modules)))"
+    code = f"import sys; from cmsql import *; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True) == "[]\n"
+
+
+def test_no_public_name_hides_a_module():
+    modules = {layer_of(path) for path in FILES}
+    assert modules & set(cmsql.__all__) == {"formula", "plot"}

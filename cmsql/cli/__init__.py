@@ -12,6 +12,6 @@ from cmsql.cli.commands import cli
 from cmsql.cli.terminal import run_until_stopped
 
 
-def main() -> NoReturn:
+def run() -> NoReturn:
     gc.freeze()  # The imports stay until the end. Searching them for garbage slows a short run.
     run_until_stopped(lambda: cli.main(prog_name="cmsql", windows_expand_args=False))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from engines import ROOT
 from samples import predictions
 
 from cmsql.writing import replacing
@@ -106,6 +107,18 @@ def test_a_signal_ends_it_at_once_and_silently(start, script, number):
     assert_untouched()
 
 
+def test_ctrl_c_during_the_imports_is_silent(start, tmp_path):
+    (tmp_path / "slow").mkdir()
+    (tmp_path / "slow" / "polars.py").write_text(
+        "import pathlib, time\npathlib.Path('started').touch()\ntime.sleep(60)"
+    )
+    process = start("metrics p.parquet", env={"PYTHONPATH": f"slow{os.pathsep}{ROOT}"})
+    wait_for_start(process)
+    process.send_signal(signal.SIGINT)
+    assert process.communicate(timeout=20) == ("", "")
+    assert process.returncode == -signal.SIGINT
+
+
 def test_a_terminal_gets_progress_that_is_cleared(start):
     Path("slow.py").write_text(ENDLESS)
     shown = on_terminal(start, "metrics p.parquet --define slow.py", until="Evaluating (")
@@ -174,7 +187,7 @@ def test_a_command_on_parquet_imports_no_heavy_library():
         "sys.exit(str({'duckdb', 'numpy', 'pandas', 'pyarrow', 'altair'} & set(sys.modules) or ''))"
     )
     command = [sys.executable, "-c", script, Path("p.parquet").resolve()]
-    done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
+    done = subprocess.run(command, capture_output=True, text=True, cwd=ROOT)
     assert done.stderr.strip() == ""
 
 
