@@ -1,0 +1,48 @@
+"""Every polars API in use that polars marks unstable or keeps private.
+
+No other module touches one, which a test holds. Before raising the upper bound on polars in
+pyproject.toml, read its release notes for these.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import polars as pl
+from polars import dtype_of, pipe_with_dtype, scan_pyarrow_dataset, self_dtype
+from polars.io._expand_paths import _expand_paths
+from polars.io.plugins import register_io_source
+
+__all__ = [
+    "dtype_of",
+    "pipe_with_dtype",
+    "register_io_source",
+    "scan_pyarrow_dataset",
+    "self_dtype",
+]
+
+bin_intervals = pl.Expr.bin_intervals
+
+
+def fresh_categorical() -> pl.Categorical:
+    """A type whose codes start at 0, and are freed with the query."""
+    return pl.Categorical(pl.Categories.random())
+
+
+def expand_url(url: str, storage_options: dict[str, Any] | None) -> list[str]:
+    """List what a prefix or glob stands for, and open none of it."""
+    return _expand_paths(url, storage_options=storage_options).collect().to_series().to_list()
+
+
+def scan_parquet_as(
+    files: Sequence[str], columns: Mapping[str, pl.DataType] | None, keys: pl.Schema, **more: Any
+) -> pl.LazyFrame:
+    """Scan files in the types of `columns`, or else their own, with `keys` from their paths."""
+    return pl.scan_parquet(
+        list(files),
+        glob=False,
+        schema=columns,
+        cast_options=pl.ScanCastOptions(datetime_cast="nanosecond-downcast") if columns else None,
+        hive_partitioning=bool(keys),
+        hive_schema=keys or None,
+        **more,
+    )
