@@ -19,7 +19,7 @@ LAYERS = [
     {"inference"},
     {"request"},
     {"duckdb_engine"},
-    {"guards"},
+    {"guards", "unstable"},
     {"sources"},
     {"spark"},
     {"polars_engine"},
