@@ -4,7 +4,7 @@ No other module touches one, which a test holds. Before raising the upper bound 
 pyproject.toml, read its release notes for these.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -21,6 +21,7 @@ __all__ = [
 ]
 
 bin_intervals = pl.Expr.bin_intervals
+collect_batches = pl.LazyFrame.collect_batches
 
 
 def fresh_categorical() -> pl.Categorical:
@@ -46,3 +47,21 @@ def scan_parquet_as(
         hive_schema=keys or None,
         **more,
     )
+
+
+def streamed(
+    batches: Callable[[list[str]], Iterator[pl.DataFrame]], schema: Mapping[str, pl.DataType]
+) -> pl.LazyFrame:
+    """A lazy frame of the `batches`, made anew for each query from the columns that it reads."""
+
+    def read(
+        columns: list[str] | None, kept: pl.Expr | None, limit: int | None, _size: int | None
+    ) -> Iterator[pl.DataFrame]:
+        columns = list(schema) if columns is None else columns
+        for whole in batches(columns):
+            batch = whole if limit is None else whole.head(limit)
+            yield (batch if kept is None else batch.filter(kept)).select(columns)
+            if limit is not None and (limit := limit - len(batch)) == 0:
+                return
+
+    return register_io_source(read, schema=dict(schema))
