@@ -3,6 +3,7 @@
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import polars as pl
 import pytest
 from engines import assert_same
@@ -115,3 +116,29 @@ def test_python_groups_by_expressions():
     keys = [pl.col("score") > 0.5, pl.selectors.by_name("model", "device")]
     expected = direct("metrics", ROWS.with_columns(keys[0]), by=["score", "model", "device"])
     assert_same(direct("metrics", ROWS, by=keys), expected, 1e-9)
+
+
+@pytest.mark.parametrize("every", ["1h", "1d", "1w", "1mo", "1q", "1y"])
+@pytest.mark.parametrize("rolling", [2, 5, 400])
+def test_each_window_holds_the_cells_of_its_periods(engine, every, rolling):
+    steps = np.random.default_rng(rolling).integers(-15, 15, 120)
+    starts = pl.Series([f"{step}{every[1:]}" for step in steps])
+    rows = predictions(2, rows=120, classes=4, missing=0.1).with_columns(
+        step=steps, at=pl.datetime(1970, 1, 5, time_zone="UTC").dt.offset_by(starts)
+    )
+    result = engine.matrix(rows, by="region", date="at", every=every, rolling=rolling)
+    ends = rows.select("region", end="step").unique()
+    expected = (
+        rows.join(ends, on="region", nulls_equal=True)
+        .filter((pl.col("end") - pl.col("step")).is_between(0, rolling - 1))
+        .group_by("region", "end", "y_true", "y_pred")
+        .len()
+        .sort("region", "end", "y_true", "y_pred", nulls_last=True)
+    )
+    assert result["region", "y_true", "y_pred", "n"].rows() == expected.drop("end").rows()
+
+
+def test_a_heavy_weight_leaves_nothing_in_later_windows(engine):
+    days = [date(2026, 1, day) for day in range(1, 8)]
+    rows = {"day": days, "y_true": [1] * 7, "y_pred": [1] * 7, "w": [1e30, 1e15, *[0.25] * 5]}
+    assert engine.metrics(rows, date="day", rolling=2, weight="w")["tp"][3:].to_list() == [0.5] * 4

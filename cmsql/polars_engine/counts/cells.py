@@ -7,6 +7,7 @@ from numbers import Real
 
 import polars as pl
 
+from cmsql import unstable
 from cmsql.errors import CmsqlError, OptionName
 from cmsql.messages import labels as say
 from cmsql.options import Label, Options
@@ -105,13 +106,12 @@ def count_cells(
     strings = [ours for ours in names if rows.dtypes[ours] == pl.String]
     if strings and rows.segments.keys:
         # Groups times pairs of labels are many cells, which codes count twice as fast as text.
-        frame = frame.with_columns(pl.col(strings).cast(pl.Categorical(pl.Categories.random())))
+        frame = frame.with_columns(pl.col(strings).cast(unstable.fresh_categorical()))
     frame = rows.sum([*extra, "y_true", "y_pred"], frame)
     texts = [ours for ours in (*names, *extra) if is_text(rows.dtypes[ours])]
     if texts:
         frame = frame.with_columns(pl.col(texts).cast(pl.String))
     options = rows.options
-    binary = binary or not (texts or rows.dtypes["y_true"].is_nested())
     if "y_pred" in names and not (binary and options.positive is None):
         frame = checked_labels(frame, names, None if binary else options.labels)
     return Cells(frame, rows.segments, rows.weighted, names, declared_order(rows))

@@ -72,7 +72,9 @@ def metrics(source: Source, options: Options) -> pl.LazyFrame:
     """
     rows, names = read_predictions(source, options)
     outputs = binary_outputs(options.metrics, Settings.of(options, weighted=rows.weighted))
-    counts = four_counts(count_cells(rows, names).binary(options.positive), rows.segments.keys)
+    counts = four_counts(
+        count_cells(rows, names, binary=True).binary(options.positive), rows.segments.keys
+    )
     columns = ["n", "n_missing", *Counts._fields, *outputs]
     return rows.segments.finish(evaluate(counts, outputs), columns)
 

@@ -122,8 +122,17 @@ def as_labels(values: Sequence[Label], dtype: pl.DataType) -> pl.Series:
     return pl.Series(converted, dtype=dtype)
 
 
-def is_positive(label: pl.Expr, dtype: pl.DataType, name: str, positive: Label | None) -> pl.Expr:
-    """True for the positive label, false for any other, null for none."""
+def is_positive(
+    label: pl.Expr,
+    dtype: pl.DataType,
+    name: str,
+    positive: Label | None,
+    template: str = say.NOT_BINARY,
+) -> pl.Expr:
+    """True for the positive label, false for any other, null for none.
+
+    `template` is the message for a label that is not binary.
+    """
     if is_list(dtype):
         raise CmsqlError(say.LISTS_ARE_NOT_BINARY, name=name)
     if dtype == pl.Null:
@@ -139,7 +148,7 @@ def is_positive(label: pl.Expr, dtype: pl.DataType, name: str, positive: Label |
     else:
         text = label.cast(pl.String).str.to_lowercase()
         is_one, is_zero = text.is_in(_TRUE_TEXTS), text.is_in(_FALSE_TEXTS)
-    return pl.when(unless(~is_one & ~is_zero, say.NOT_BINARY, name=name, label=label)).then(is_one)
+    return pl.when(unless(~is_one & ~is_zero, template, name=name, label=label)).then(is_one)
 
 
 def in_order(value: pl.Expr, dtype: pl.DataType) -> pl.Expr:

@@ -8,6 +8,7 @@ from cmsql.errors import CmsqlError, unknown
 from cmsql.guards import unless
 from cmsql.messages import segments as say
 
+PERIOD = "key_period"
 EVERY = ("1h", "1d", "1w", "1mo", "1q", "1y")
 MAX_ROLLING = 10_000
 ISO_DATE_LENGTH = 10
@@ -46,6 +47,16 @@ def period(moment: pl.Expr, dtype: pl.DataType, name: str, every: str, timezone:
         is_date = moment.cast(pl.String).str.strip_chars().str.len_bytes() <= ISO_DATE_LENGTH
         clock = pl.when(is_date).then(utc).otherwise(clock)
     return clock.dt.date().dt.truncate(every)
+
+
+def period_number(start: pl.Expr, every: str) -> pl.Expr:
+    """A whole number that goes up by one from each period's `start` to the next."""
+    if every == "1h":
+        return start.dt.epoch("s") // 3600
+    if every in ("1d", "1w"):
+        return start.dt.epoch("d").cast(pl.Int64) // (7 if every == "1w" else 1)
+    months = start.dt.year().cast(pl.Int64) * 12 + start.dt.month() - 1
+    return months // {"1mo": 1, "1q": 3, "1y": 12}[every]
 
 
 def splits_an_hour(moment: pl.Expr, dtype: pl.DataType, name: str, timezone: str) -> pl.Expr:

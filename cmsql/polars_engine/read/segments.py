@@ -10,11 +10,13 @@ import polars as pl
 from cmsql.errors import CmsqlError
 from cmsql.messages import segments as say
 from cmsql.options import Options
+from cmsql.polars_engine.read.periods import PERIOD as PERIOD
 from cmsql.polars_engine.read.periods import check_periods
+from cmsql.polars_engine.read.windows import rolled
 from cmsql.polars_engine.render import over
 from cmsql.signatures import listed
 
-SLICE, PERIOD = "key_slice", "key_period"
+SLICE = "key_slice"
 OVERALL = "overall"
 MAX_SLICES = 256
 # Counting once by all slice columns and rolling up is fastest, but that table can near the number
@@ -76,7 +78,16 @@ class Segments:
         self, rows: pl.LazyFrame, dimensions: Sequence[str], measures: Sequence[str]
     ) -> pl.LazyFrame:
         """Sum `measures` for each segment and each combination of `dimensions` that occurs."""
-        return self.merge(rows, dimensions, pl.col(measures).sum())
+        sums = pl.col(measures).sum()
+        if self.slices:
+            summed = self._sliced(rows, dimensions, sums)
+        else:
+            summed = rows.group_by(*self.keys, *dimensions).agg(sums)
+        if (length := self.rolling or 1) == 1:
+            return summed
+        keys = [key for key in self.keys if key != PERIOD]
+        series, listed_by = [*keys, *dimensions], keys[self.compared :]
+        return rolled(summed, series, listed_by, measures, self.every, length)
 
     def merge(self, rows: pl.LazyFrame, dimensions: Sequence[str], sums: pl.Expr) -> pl.LazyFrame:
         """As `sum`, for any aggregate that can be applied again to its own results."""
