@@ -1678,6 +1678,87 @@ SET VARIABLE _cm_programs = MAP {
         99 NULL AS _out_{name}_low
         99 NULL AS _out_{name}_high
     $$,
+    'scale from min to max': $$
+        61 CASE WHEN _{name}_observed < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END END AS _{name}_mr1
+        61 CASE WHEN _{name}_lowest < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END END AS _{name}_mr2
+        61 {z} * sqrt(_{name}_variance) / nullif(2 * _cm_sqrt((_{name}_centre - {min}) * ({max} - _{name}_centre)), 0) AS _{name}_mr3
+        61 CASE WHEN _{name}_highest < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END END AS _{name}_mr6
+        62 sqrt(_{name}_mr2 - {min}) - _{name}_mr3 * sqrt({max} - _{name}_mr2) AS _{name}_mr4
+        62 sqrt({max} - _{name}_mr6) - _{name}_mr3 * sqrt(_{name}_mr6 - {min}) AS _{name}_mr7
+        63 coalesce({min} + CASE WHEN _{name}_mr4 < 0 THEN 0e0 ELSE _{name}_mr4 END * CASE WHEN _{name}_mr4 < 0 THEN 0e0 ELSE _{name}_mr4 END / (1 + _{name}_mr3 * _{name}_mr3), CASE WHEN _{name}_mr2 - {z} * sqrt(_{name}_variance) < {min} THEN {min} ELSE _{name}_mr2 - {z} * sqrt(_{name}_variance) END) AS _{name}_mr5
+        63 coalesce({max} - CASE WHEN _{name}_mr7 < 0 THEN 0e0 ELSE _{name}_mr7 END * CASE WHEN _{name}_mr7 < 0 THEN 0e0 ELSE _{name}_mr7 END / (1 + _{name}_mr3 * _{name}_mr3), CASE WHEN {max} < _{name}_mr6 + {z} * sqrt(_{name}_variance) THEN {max} ELSE _{name}_mr6 + {z} * sqrt(_{name}_variance) END) AS _{name}_mr8
+        98 CASE WHEN _{name}_mr1 < _{name}_mr5 THEN _{name}_mr1 ELSE _{name}_mr5 END AS _{name}_low
+        98 CASE WHEN _{name}_mr8 < _{name}_mr1 THEN _{name}_mr1 ELSE _{name}_mr8 END AS _{name}_high
+    $$,
+    'scale from min to any': $$
+        61 CASE WHEN abs({z} * sqrt(_{name}_variance)) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance) END AS _{name}_mr1
+        62 exp(CASE WHEN 200 < _{name}_mr1 / nullif(_{name}_centre - {min}, 0) THEN 200e0 ELSE _{name}_mr1 / nullif(_{name}_centre - {min}, 0) END) AS _{name}_mr2
+        62 CASE WHEN _{name}_lowest < {min} THEN {min} ELSE _{name}_lowest END - _{name}_mr1 AS _{name}_mr3
+        63 coalesce({min} + (CASE WHEN _{name}_lowest < {min} THEN {min} ELSE _{name}_lowest END - {min}) * (1 / _{name}_mr2), CASE WHEN _{name}_mr3 < {min} THEN {min} ELSE _{name}_mr3 END) AS _{name}_mr4
+        63 coalesce({min} + (CASE WHEN _{name}_highest < {min} THEN {min} ELSE _{name}_highest END - {min}) * _{name}_mr2, CASE WHEN _{name}_highest < {min} THEN {min} ELSE _{name}_highest END + _{name}_mr1) AS _{name}_mr5
+        98 CASE WHEN CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END < _{name}_mr4 THEN CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END ELSE _{name}_mr4 END AS _{name}_low
+        98 CASE WHEN _{name}_mr5 < CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END THEN CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END ELSE _{name}_mr5 END AS _{name}_high
+    $$,
+    'scale from any to max': $$
+        61 CASE WHEN abs({z} * sqrt(_{name}_variance)) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance) END AS _{name}_mr1
+        62 exp(CASE WHEN 200 < _{name}_mr1 / nullif({max} - _{name}_centre, 0) THEN 200e0 ELSE _{name}_mr1 / nullif({max} - _{name}_centre, 0) END) AS _{name}_mr2
+        62 CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END + _{name}_mr1 AS _{name}_mr4
+        63 coalesce({max} - ({max} - CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END) * _{name}_mr2, CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END - _{name}_mr1) AS _{name}_mr3
+        63 coalesce({max} - ({max} - CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END) * (1 / _{name}_mr2), CASE WHEN {max} < _{name}_mr4 THEN {max} ELSE _{name}_mr4 END) AS _{name}_mr5
+        98 CASE WHEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END < _{name}_mr3 THEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END ELSE _{name}_mr3 END AS _{name}_low
+        98 CASE WHEN _{name}_mr5 < CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END THEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END ELSE _{name}_mr5 END AS _{name}_high
+    $$,
+    'scale from any to any': $$
+        61 CASE WHEN abs({z} * sqrt(_{name}_variance)) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance) END AS _{name}_mr1
+        98 CASE WHEN _{name}_observed < _{name}_lowest - _{name}_mr1 THEN _{name}_observed ELSE _{name}_lowest - _{name}_mr1 END AS _{name}_low
+        98 CASE WHEN _{name}_highest + _{name}_mr1 < _{name}_observed THEN _{name}_observed ELSE _{name}_highest + _{name}_mr1 END AS _{name}_high
+    $$,
+    'matrix spread': $$
+        20 cells
+        41 0 < tp + fp + fn + tn AS _{name}_ir1
+        41 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir2
+        41 coalesce(sum(_{name}_shared + _{name}_hit) OVER _row, 0) AS _{name}_ir8
+        41 coalesce(sum(_{name}_shared + _{name}_miss) OVER _row, 0) AS _{name}_ir9
+        41 coalesce(sum(_{name}_alarm) OVER _column, 0) AS _{name}_ir10
+        41 CASE WHEN __unit_tp <= __unit_fn THEN __unit_tp ELSE CASE WHEN __unit_fn < __unit_tp THEN __unit_fn END END / nullif(CASE WHEN __unit_fn <= __unit_tp THEN __unit_tp ELSE CASE WHEN __unit_tp < __unit_fn THEN __unit_fn END END, 0) AS _{name}_ir14
+        41 CASE WHEN __unit_fp <= __unit_tn THEN __unit_fp ELSE CASE WHEN __unit_tn < __unit_fp THEN __unit_tn END END / nullif(CASE WHEN __unit_tn <= __unit_fp THEN __unit_fp ELSE CASE WHEN __unit_fp < __unit_tn THEN __unit_tn END END, 0) AS _{name}_ir15
+        42 1 / CASE WHEN _{name}_ir2 < 2 THEN 2e0 ELSE _{name}_ir2 END AS _{name}_ir3
+        42 CASE WHEN 0 < agrees THEN _{name}_ir8 ELSE _{name}_ir9 + _{name}_ir10 END + coalesce(_{name}_direct, 0e0) AS _{name}_ir11
+        42 CASE WHEN _{name}_ir1 THEN __unit_tp END * (_{name}_shared + _{name}_hit) AS _{name}_ir12
+        42 CASE WHEN _{name}_ir1 THEN __unit_fn END * (_{name}_shared + _{name}_miss) AS _{name}_ir13
+        42 max(1 - CASE WHEN _{name}_ir14 <= _{name}_ir15 THEN _{name}_ir14 ELSE CASE WHEN _{name}_ir15 < _{name}_ir14 THEN _{name}_ir15 END END) OVER _group AS _{name}_ir16
+        43 tp + CASE WHEN _{name}_ir1 THEN __unit_tp END * _{name}_ir3 AS _{name}_ir4
+        43 fp + CASE WHEN _{name}_ir1 THEN __unit_fp END * _{name}_ir3 AS _{name}_ir5
+        43 fn + CASE WHEN _{name}_ir1 THEN __unit_fn END * _{name}_ir3 AS _{name}_ir6
+        43 (_{name}_observed + _{name}_centre) / 2 + 3.5e0 * (_{name}_ir16 * _{name}_ir16) * (_{name}_observed - _{name}_centre) AS _{name}_ir17
+        44 (_{name}_ir4 * _{name}_hit + _{name}_ir5 * _{name}_alarm + _{name}_ir6 * _{name}_miss) / nullif(_{name}_ir4 + _{name}_ir5 + _{name}_ir6 + (tn + CASE WHEN _{name}_ir1 THEN __unit_tn END * (2 - 3 * _{name}_ir3)), 0) AS _{name}_ir7
+        50 max(_{name}_observed) AS _{name}_is1
+        50 max(_{name}_centre) AS _{name}_is2
+        50 max(multilabel) AS _{name}_is3
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is4
+        50 coalesce(sum(_cm_sqrt((tp_sq + CASE WHEN _{name}_ir1 THEN __unit_tp END * CASE WHEN _{name}_ir1 THEN __unit_tp END * (2 * _{name}_ir3)) * ((_{name}_hit - _{name}_ir7) * (_{name}_hit - _{name}_ir7)) + (fp_sq + CASE WHEN _{name}_ir1 THEN __unit_fp END * CASE WHEN _{name}_ir1 THEN __unit_fp END * (2 * _{name}_ir3)) * ((_{name}_alarm - _{name}_ir7) * (_{name}_alarm - _{name}_ir7)) + (fn_sq + CASE WHEN _{name}_ir1 THEN __unit_fn END * CASE WHEN _{name}_ir1 THEN __unit_fn END * (2 * _{name}_ir3)) * ((_{name}_miss - _{name}_ir7) * (_{name}_miss - _{name}_ir7)) + (tn_sq + CASE WHEN _{name}_ir1 THEN __unit_tn END * CASE WHEN _{name}_ir1 THEN __unit_tn END * (2 * _{name}_ir3)) * ((0 - _{name}_ir7) * (0 - _{name}_ir7)))), 0) AS _{name}_is5
+        50 coalesce(sum(cell_sq * (_{name}_ir11 * _{name}_ir11)), 0) AS _{name}_is6
+        50 coalesce(sum(_{name}_ir12 * _{name}_ir12), 0) AS _{name}_is7
+        50 coalesce(sum(_{name}_ir13 * _{name}_ir13 + CASE WHEN _{name}_ir1 THEN __unit_fp END * _{name}_alarm * (CASE WHEN _{name}_ir1 THEN __unit_fp END * _{name}_alarm)), 0) AS _{name}_is8
+        50 coalesce(sum(_{name}_ir13), 0) AS _{name}_is9
+        50 coalesce(sum(CASE WHEN _{name}_ir1 THEN __unit_fp END * _{name}_alarm), 0) AS _{name}_is10
+        50 coalesce(sum(_{name}_ir13 * (CASE WHEN _{name}_ir1 THEN __unit_fp END * _{name}_alarm)), 0) AS _{name}_is11
+        50 max(CASE WHEN (_{name}_observed + _{name}_centre) / 2 <= _{name}_ir17 THEN (_{name}_observed + _{name}_centre) / 2 ELSE CASE WHEN _{name}_ir17 < (_{name}_observed + _{name}_centre) / 2 THEN _{name}_ir17 END END - _{name}_bias - _{name}_fall) AS _{name}_is12
+        50 max(CASE WHEN _{name}_ir17 <= (_{name}_observed + _{name}_centre) / 2 THEN (_{name}_observed + _{name}_centre) / 2 ELSE CASE WHEN (_{name}_observed + _{name}_centre) / 2 < _{name}_ir17 THEN _{name}_ir17 END END - _{name}_bias + _{name}_rise) AS _{name}_is13
+        51 _{name}_is6 + 2 * (1 / CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END * (_{name}_is7 + _{name}_is8 + 2 * coalesce((_{name}_is9 * _{name}_is10 - _{name}_is11) / nullif(_{name}_is4 - 1, 0), 0e0))) AS _{name}_ig1
+        60 _{name}_is1 AS _{name}_observed
+        60 _{name}_is2 AS _{name}_centre
+        60 CASE WHEN 0 < _{name}_is3 THEN _{name}_is5 * _{name}_is5 ELSE CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END END AS _{name}_variance
+        60 _{name}_is12 AS _{name}_lowest
+        60 _{name}_is13 AS _{name}_highest
+        uses units
+    $$,
+    'units': $$
+        04 1e0 AS __unit_tp
+        04 1e0 AS __unit_fp
+        04 1e0 AS __unit_fn
+        04 1e0 AS __unit_tn
+    $$,
     'wilson': $$
         61 {z} * {z} / 2 / nullif(_{name}_size, 0) AS _{name}_mr1
         62 _{name}_mr1 + sqrt(_{name}_mr1 * (2 * _{name}_share * (1 - _{name}_share) + _{name}_mr1)) AS _{name}_mr2
@@ -1730,84 +1811,6 @@ SET VARIABLE _cm_programs = MAP {
         77 _{name}_mr24 * exp(2 * atanh(_{name}_mr22 / nullif(_{name}_mr23, 0) * _{name}_mr42 / nullif(_{name}_mr42 + _{name}_mr24, 0))) AS _{name}_mr43
         98 CASE WHEN _{name}_share * _{name}_size IS NOT NULL THEN coalesce(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - (_{name}_mr14 + _{name}_mr21 * _{name}_mr20 / nullif(1 - _{name}_mr21 * ((_{name}_mr1 - _{name}_mr18) * _{name}_mr20 - 1) / 2, 0))), 0e0) END AS _{name}_low
         98 CASE WHEN _{name}_share * _{name}_size IS NOT NULL THEN coalesce(CASE WHEN 1 < _{name}_mr43 THEN 1e0 ELSE _{name}_mr43 END, 1e0) END AS _{name}_high
-    $$,
-    'scale from min to max': $$
-        61 CASE WHEN _{name}_observed < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END END AS _{name}_mr1
-        61 CASE WHEN _{name}_lowest < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END END AS _{name}_mr2
-        61 {z} * sqrt(_{name}_variance) / nullif(2 * _cm_sqrt((_{name}_centre - {min}) * ({max} - _{name}_centre)), 0) AS _{name}_mr3
-        61 CASE WHEN _{name}_highest < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END END AS _{name}_mr6
-        62 sqrt(_{name}_mr2 - {min}) - _{name}_mr3 * sqrt({max} - _{name}_mr2) AS _{name}_mr4
-        62 sqrt({max} - _{name}_mr6) - _{name}_mr3 * sqrt(_{name}_mr6 - {min}) AS _{name}_mr7
-        63 coalesce({min} + CASE WHEN _{name}_mr4 < 0 THEN 0e0 ELSE _{name}_mr4 END * CASE WHEN _{name}_mr4 < 0 THEN 0e0 ELSE _{name}_mr4 END / (1 + _{name}_mr3 * _{name}_mr3), CASE WHEN _{name}_mr2 - {z} * sqrt(_{name}_variance) < {min} THEN {min} ELSE _{name}_mr2 - {z} * sqrt(_{name}_variance) END) AS _{name}_mr5
-        63 coalesce({max} - CASE WHEN _{name}_mr7 < 0 THEN 0e0 ELSE _{name}_mr7 END * CASE WHEN _{name}_mr7 < 0 THEN 0e0 ELSE _{name}_mr7 END / (1 + _{name}_mr3 * _{name}_mr3), CASE WHEN {max} < _{name}_mr6 + {z} * sqrt(_{name}_variance) THEN {max} ELSE _{name}_mr6 + {z} * sqrt(_{name}_variance) END) AS _{name}_mr8
-        98 CASE WHEN _{name}_mr1 < _{name}_mr5 THEN _{name}_mr1 ELSE _{name}_mr5 END AS _{name}_low
-        98 CASE WHEN _{name}_mr8 < _{name}_mr1 THEN _{name}_mr1 ELSE _{name}_mr8 END AS _{name}_high
-    $$,
-    'scale from min to any': $$
-        61 CASE WHEN abs({z} * sqrt(_{name}_variance)) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance) END AS _{name}_mr1
-        62 exp(CASE WHEN 200 < _{name}_mr1 / nullif(_{name}_centre - {min}, 0) THEN 200e0 ELSE _{name}_mr1 / nullif(_{name}_centre - {min}, 0) END) AS _{name}_mr2
-        62 CASE WHEN _{name}_lowest < {min} THEN {min} ELSE _{name}_lowest END - _{name}_mr1 AS _{name}_mr3
-        63 coalesce({min} + (CASE WHEN _{name}_lowest < {min} THEN {min} ELSE _{name}_lowest END - {min}) * (1 / _{name}_mr2), CASE WHEN _{name}_mr3 < {min} THEN {min} ELSE _{name}_mr3 END) AS _{name}_mr4
-        63 coalesce({min} + (CASE WHEN _{name}_highest < {min} THEN {min} ELSE _{name}_highest END - {min}) * _{name}_mr2, CASE WHEN _{name}_highest < {min} THEN {min} ELSE _{name}_highest END + _{name}_mr1) AS _{name}_mr5
-        98 CASE WHEN CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END < _{name}_mr4 THEN CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END ELSE _{name}_mr4 END AS _{name}_low
-        98 CASE WHEN _{name}_mr5 < CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END THEN CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END ELSE _{name}_mr5 END AS _{name}_high
-    $$,
-    'scale from any to max': $$
-        61 CASE WHEN abs({z} * sqrt(_{name}_variance)) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance) END AS _{name}_mr1
-        62 exp(CASE WHEN 200 < _{name}_mr1 / nullif({max} - _{name}_centre, 0) THEN 200e0 ELSE _{name}_mr1 / nullif({max} - _{name}_centre, 0) END) AS _{name}_mr2
-        62 CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END + _{name}_mr1 AS _{name}_mr4
-        63 coalesce({max} - ({max} - CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END) * _{name}_mr2, CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END - _{name}_mr1) AS _{name}_mr3
-        63 coalesce({max} - ({max} - CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END) * (1 / _{name}_mr2), CASE WHEN {max} < _{name}_mr4 THEN {max} ELSE _{name}_mr4 END) AS _{name}_mr5
-        98 CASE WHEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END < _{name}_mr3 THEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END ELSE _{name}_mr3 END AS _{name}_low
-        98 CASE WHEN _{name}_mr5 < CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END THEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END ELSE _{name}_mr5 END AS _{name}_high
-    $$,
-    'scale from any to any': $$
-        61 CASE WHEN abs({z} * sqrt(_{name}_variance)) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance) END AS _{name}_mr1
-        98 CASE WHEN _{name}_observed < _{name}_lowest - _{name}_mr1 THEN _{name}_observed ELSE _{name}_lowest - _{name}_mr1 END AS _{name}_low
-        98 CASE WHEN _{name}_highest + _{name}_mr1 < _{name}_observed THEN _{name}_observed ELSE _{name}_highest + _{name}_mr1 END AS _{name}_high
-    $$,
-    'matrix spread': $$
-        20 cells
-        41 0 < tp + fp + fn + tn AS _{name}_ir1
-        41 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir2
-        41 coalesce(sum(_{name}_shared + _{name}_hit) OVER _row, 0) AS _{name}_ir8
-        41 coalesce(sum(_{name}_shared + _{name}_miss) OVER _row, 0) AS _{name}_ir9
-        41 coalesce(sum(_{name}_alarm) OVER _column, 0) AS _{name}_ir10
-        41 (_{name}_observed + _{name}_centre) / 2 - _{name}_bias AS _{name}_ir14
-        42 1 / CASE WHEN _{name}_ir2 < 2 THEN 2e0 ELSE _{name}_ir2 END AS _{name}_ir3
-        42 CASE WHEN 0 < agrees THEN _{name}_ir8 ELSE _{name}_ir9 + _{name}_ir10 END + coalesce(_{name}_direct, 0e0) AS _{name}_ir11
-        42 CASE WHEN _{name}_ir1 THEN __unit_tp END * (_{name}_shared + _{name}_hit) AS _{name}_ir12
-        42 CASE WHEN _{name}_ir1 THEN __unit_fn END * (_{name}_shared + _{name}_miss) AS _{name}_ir13
-        43 tp + CASE WHEN _{name}_ir1 THEN __unit_tp END * _{name}_ir3 AS _{name}_ir4
-        43 fp + CASE WHEN _{name}_ir1 THEN __unit_fp END * _{name}_ir3 AS _{name}_ir5
-        43 fn + CASE WHEN _{name}_ir1 THEN __unit_fn END * _{name}_ir3 AS _{name}_ir6
-        44 (_{name}_ir4 * _{name}_hit + _{name}_ir5 * _{name}_alarm + _{name}_ir6 * _{name}_miss) / nullif(_{name}_ir4 + _{name}_ir5 + _{name}_ir6 + (tn + CASE WHEN _{name}_ir1 THEN __unit_tn END * (2 - 3 * _{name}_ir3)), 0) AS _{name}_ir7
-        50 max(_{name}_observed) AS _{name}_is1
-        50 max(_{name}_centre) AS _{name}_is2
-        50 max(multilabel) AS _{name}_is3
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is4
-        50 coalesce(sum(_cm_sqrt((tp_sq + CASE WHEN _{name}_ir1 THEN __unit_tp END * CASE WHEN _{name}_ir1 THEN __unit_tp END * (2 * _{name}_ir3)) * ((_{name}_hit - _{name}_ir7) * (_{name}_hit - _{name}_ir7)) + (fp_sq + CASE WHEN _{name}_ir1 THEN __unit_fp END * CASE WHEN _{name}_ir1 THEN __unit_fp END * (2 * _{name}_ir3)) * ((_{name}_alarm - _{name}_ir7) * (_{name}_alarm - _{name}_ir7)) + (fn_sq + CASE WHEN _{name}_ir1 THEN __unit_fn END * CASE WHEN _{name}_ir1 THEN __unit_fn END * (2 * _{name}_ir3)) * ((_{name}_miss - _{name}_ir7) * (_{name}_miss - _{name}_ir7)) + (tn_sq + CASE WHEN _{name}_ir1 THEN __unit_tn END * CASE WHEN _{name}_ir1 THEN __unit_tn END * (2 * _{name}_ir3)) * ((0 - _{name}_ir7) * (0 - _{name}_ir7)))), 0) AS _{name}_is5
-        50 coalesce(sum(cell_sq * (_{name}_ir11 * _{name}_ir11)), 0) AS _{name}_is6
-        50 coalesce(sum(_{name}_ir12 * _{name}_ir12), 0) AS _{name}_is7
-        50 coalesce(sum(_{name}_ir13 * _{name}_ir13 + CASE WHEN _{name}_ir1 THEN __unit_fp END * _{name}_alarm * (CASE WHEN _{name}_ir1 THEN __unit_fp END * _{name}_alarm)), 0) AS _{name}_is8
-        50 coalesce(sum(_{name}_ir13), 0) AS _{name}_is9
-        50 coalesce(sum(CASE WHEN _{name}_ir1 THEN __unit_fp END * _{name}_alarm), 0) AS _{name}_is10
-        50 coalesce(sum(_{name}_ir13 * (CASE WHEN _{name}_ir1 THEN __unit_fp END * _{name}_alarm)), 0) AS _{name}_is11
-        50 max(_{name}_ir14 - _{name}_fall) AS _{name}_is12
-        50 max(_{name}_ir14 + _{name}_rise) AS _{name}_is13
-        51 _{name}_is6 + 2 * (1 / CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END * (_{name}_is7 + _{name}_is8 + 2 * coalesce((_{name}_is9 * _{name}_is10 - _{name}_is11) / nullif(_{name}_is4 - 1, 0), 0e0))) AS _{name}_ig1
-        60 _{name}_is1 AS _{name}_observed
-        60 _{name}_is2 AS _{name}_centre
-        60 CASE WHEN 0 < _{name}_is3 THEN _{name}_is5 * _{name}_is5 ELSE CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END END AS _{name}_variance
-        60 _{name}_is12 AS _{name}_lowest
-        60 _{name}_is13 AS _{name}_highest
-        uses units
-    $$,
-    'units': $$
-        04 1e0 AS __unit_tp
-        04 1e0 AS __unit_fp
-        04 1e0 AS __unit_fn
-        04 1e0 AS __unit_tn
     $$,
     'accuracy interval': $$
         51 tp + fp + fn + tn AS _{name}_ir1
@@ -1989,15 +1992,19 @@ SET VARIABLE _cm_programs = MAP {
         51 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_ir1
         51 {metric}(tp + __unit_tp / 2, fp + __unit_fp / 2, fn + __unit_fn / 2, tn + __unit_tn / 2{parameters}) AS _{name}_ir2
         51 [{metric}((tp + __unit_tp / 2) * _by[1], (fp + __unit_fp / 2) * _by[2], (fn + __unit_fn / 2) * _by[3], (tn + __unit_tn / 2) * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_ir3
+        51 CASE WHEN __unit_tp <= __unit_fn THEN __unit_tp ELSE CASE WHEN __unit_fn < __unit_tp THEN __unit_fn END END / nullif(CASE WHEN __unit_fn <= __unit_tp THEN __unit_tp ELSE CASE WHEN __unit_tp < __unit_fn THEN __unit_fn END END, 0) AS _{name}_ir8
+        51 CASE WHEN __unit_fp <= __unit_tn THEN __unit_fp ELSE CASE WHEN __unit_tn < __unit_fp THEN __unit_tn END END / nullif(CASE WHEN __unit_tn <= __unit_fp THEN __unit_fp ELSE CASE WHEN __unit_fp < __unit_tn THEN __unit_tn END END, 0) AS _{name}_ir9
         52 (_{name}_ir3[1] - _{name}_ir3[2]) / nullif(2 * ((tp + __unit_tp / 2) * 0.015625e0), 0) AS _{name}_ir4
         52 (_{name}_ir3[3] - _{name}_ir3[4]) / nullif(2 * ((fp + __unit_fp / 2) * 0.015625e0), 0) AS _{name}_ir5
         52 (_{name}_ir3[5] - _{name}_ir3[6]) / nullif(2 * ((fn + __unit_fn / 2) * 0.015625e0), 0) AS _{name}_ir6
         52 (_{name}_ir3[7] - _{name}_ir3[8]) / nullif(2 * ((tn + __unit_tn / 2) * 0.015625e0), 0) AS _{name}_ir7
+        52 1 - CASE WHEN _{name}_ir8 <= _{name}_ir9 THEN _{name}_ir8 ELSE CASE WHEN _{name}_ir9 < _{name}_ir8 THEN _{name}_ir9 END END AS _{name}_ir10
+        53 (_{name}_ir1 + _{name}_ir2) / 2 + 3.5e0 * (_{name}_ir10 * _{name}_ir10) * (_{name}_ir1 - _{name}_ir2) AS _{name}_ir11
         60 _{name}_ir1 AS _{name}_observed
         60 _{name}_ir2 AS _{name}_centre
         60 (tp_sq + __unit_tp * __unit_tp) * (_{name}_ir4 * _{name}_ir4) + (fp_sq + __unit_fp * __unit_fp) * (_{name}_ir5 * _{name}_ir5) + (fn_sq + __unit_fn * __unit_fn) * (_{name}_ir6 * _{name}_ir6) + (tn_sq + __unit_tn * __unit_tn) * (_{name}_ir7 * _{name}_ir7) AS _{name}_variance
-        60 (_{name}_ir1 + _{name}_ir2) / 2 AS _{name}_lowest
-        60 (_{name}_ir1 + _{name}_ir2) / 2 AS _{name}_highest
+        60 CASE WHEN (_{name}_ir1 + _{name}_ir2) / 2 <= _{name}_ir11 THEN (_{name}_ir1 + _{name}_ir2) / 2 ELSE CASE WHEN _{name}_ir11 < (_{name}_ir1 + _{name}_ir2) / 2 THEN _{name}_ir11 END END AS _{name}_lowest
+        60 CASE WHEN _{name}_ir11 <= (_{name}_ir1 + _{name}_ir2) / 2 THEN (_{name}_ir1 + _{name}_ir2) / 2 ELSE CASE WHEN (_{name}_ir1 + _{name}_ir2) / 2 < _{name}_ir11 THEN _{name}_ir11 END END AS _{name}_highest
         uses units
         uses {scale}
         99 _{name}_low AS _out_{name}_low
@@ -2007,15 +2014,19 @@ SET VARIABLE _cm_programs = MAP {
         51 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_ir1
         51 {metric}(tp + __unit_tp / 2, fp + __unit_fp / 2, fn + __unit_fn / 2, tn + __unit_tn / 2{parameters}) AS _{name}_ir2
         51 [{metric}((tp + __unit_tp / 2) * _by[1], (fp + __unit_fp / 2) * _by[2], (fn + __unit_fn / 2) * _by[3], (tn + __unit_tn / 2) * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_ir3
+        51 CASE WHEN __unit_tp <= __unit_fn THEN __unit_tp ELSE CASE WHEN __unit_fn < __unit_tp THEN __unit_fn END END / nullif(CASE WHEN __unit_fn <= __unit_tp THEN __unit_tp ELSE CASE WHEN __unit_tp < __unit_fn THEN __unit_fn END END, 0) AS _{name}_ir8
+        51 CASE WHEN __unit_fp <= __unit_tn THEN __unit_fp ELSE CASE WHEN __unit_tn < __unit_fp THEN __unit_tn END END / nullif(CASE WHEN __unit_tn <= __unit_fp THEN __unit_fp ELSE CASE WHEN __unit_fp < __unit_tn THEN __unit_tn END END, 0) AS _{name}_ir9
         52 (_{name}_ir3[1] - _{name}_ir3[2]) / nullif(2 * ((tp + __unit_tp / 2) * 0.015625e0), 0) AS _{name}_ir4
         52 (_{name}_ir3[3] - _{name}_ir3[4]) / nullif(2 * ((fp + __unit_fp / 2) * 0.015625e0), 0) AS _{name}_ir5
         52 (_{name}_ir3[5] - _{name}_ir3[6]) / nullif(2 * ((fn + __unit_fn / 2) * 0.015625e0), 0) AS _{name}_ir6
         52 (_{name}_ir3[7] - _{name}_ir3[8]) / nullif(2 * ((tn + __unit_tn / 2) * 0.015625e0), 0) AS _{name}_ir7
+        52 1 - CASE WHEN _{name}_ir8 <= _{name}_ir9 THEN _{name}_ir8 ELSE CASE WHEN _{name}_ir9 < _{name}_ir8 THEN _{name}_ir9 END END AS _{name}_ir10
+        53 (_{name}_ir1 + _{name}_ir2) / 2 + 3.5e0 * (_{name}_ir10 * _{name}_ir10) * (_{name}_ir1 - _{name}_ir2) AS _{name}_ir11
         60 _{name}_ir1 AS _{name}_observed
         60 _{name}_ir2 AS _{name}_centre
         60 (tp_sq + __unit_tp * __unit_tp) * (_{name}_ir4 * _{name}_ir4) + (fp_sq + __unit_fp * __unit_fp) * (_{name}_ir5 * _{name}_ir5) + (fn_sq + __unit_fn * __unit_fn) * (_{name}_ir6 * _{name}_ir6) + (tn_sq + __unit_tn * __unit_tn) * (_{name}_ir7 * _{name}_ir7) AS _{name}_variance
-        60 (_{name}_ir1 + _{name}_ir2) / 2 AS _{name}_lowest
-        60 (_{name}_ir1 + _{name}_ir2) / 2 AS _{name}_highest
+        60 CASE WHEN (_{name}_ir1 + _{name}_ir2) / 2 <= _{name}_ir11 THEN (_{name}_ir1 + _{name}_ir2) / 2 ELSE CASE WHEN _{name}_ir11 < (_{name}_ir1 + _{name}_ir2) / 2 THEN _{name}_ir11 END END AS _{name}_lowest
+        60 CASE WHEN _{name}_ir11 <= (_{name}_ir1 + _{name}_ir2) / 2 THEN (_{name}_ir1 + _{name}_ir2) / 2 ELSE CASE WHEN (_{name}_ir1 + _{name}_ir2) / 2 < _{name}_ir11 THEN _{name}_ir11 END END AS _{name}_highest
         uses units
         uses {scale}
         61 {metric}(1e0, 0e0, 0e0, 0e0{parameters}) AS _{name}_er1
@@ -2264,29 +2275,31 @@ SET VARIABLE _cm_programs = MAP {
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
     'matrix accuracy slopes': $$
-        05 max(multilabel) OVER _group AS _{name}_dr1
-        05 coalesce(sum(correct) OVER _group, 0) AS _{name}_dr2
-        05 coalesce(sum(examples) OVER _group, 0) AS _{name}_dr3
-        05 coalesce(sum(tp) OVER _group, 0) AS _{name}_dr4
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr5
-        05 0 < tp + fp + fn + tn AS _{name}_dr6
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr7
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr12
-        06 1 / CASE WHEN _{name}_dr7 < 2 THEN 2e0 ELSE _{name}_dr7 END AS _{name}_dr8
-        07 tp + CASE WHEN _{name}_dr6 THEN __unit_tp END * _{name}_dr8 AS _{name}_dr9
-        08 coalesce(sum(_{name}_dr9) OVER _group, 0) AS _{name}_dr10
-        08 coalesce(sum(_{name}_dr9 + (fn + CASE WHEN _{name}_dr6 THEN __unit_fn END * _{name}_dr8)) OVER _group, 0) AS _{name}_dr11
-        09 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr10 / nullif(_{name}_dr11, 0)) / nullif(_{name}_dr11, 0) AS _{name}_dr13
-        19 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr4 / nullif(_{name}_dr5, 0) END AS _{name}_observed
-        19 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr10 / nullif(_{name}_dr11, 0) END AS _{name}_centre
-        19 0e0 AS _{name}_bias
-        19 _{name}_dr12 AS _{name}_shared
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr11, 0) END AS _{name}_hit
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 END AS _{name}_miss
-        19 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        19 0e0 AS _{name}_direct
-        19 0e0 AS _{name}_fall
-        19 0e0 AS _{name}_rise
+        20 cells
+        21 max(multilabel) OVER _group AS _{name}_dr1
+        21 coalesce(sum(correct) OVER _group, 0) AS _{name}_dr2
+        21 coalesce(sum(examples) OVER _group, 0) AS _{name}_dr3
+        21 coalesce(sum(tp) OVER _group, 0) AS _{name}_dr4
+        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr5
+        21 0 < tp + fp + fn + tn AS _{name}_dr6
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr7
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr12
+        21 coalesce(sum(cell) OVER _group, 0) AS _{name}_dr14
+        22 1 / CASE WHEN _{name}_dr7 < 2 THEN 2e0 ELSE _{name}_dr7 END AS _{name}_dr8
+        23 tp + CASE WHEN _{name}_dr6 THEN __unit_tp END * _{name}_dr8 AS _{name}_dr9
+        24 coalesce(sum(_{name}_dr9) OVER _group, 0) AS _{name}_dr10
+        24 coalesce(sum(_{name}_dr9 + (fn + CASE WHEN _{name}_dr6 THEN __unit_fn END * _{name}_dr8)) OVER _group, 0) AS _{name}_dr11
+        25 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr10 / nullif(_{name}_dr11, 0)) / nullif(_{name}_dr11, 0) AS _{name}_dr13
+        40 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr4 / nullif(_{name}_dr5, 0) END AS _{name}_observed
+        40 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr10 / nullif(_{name}_dr11, 0) END AS _{name}_centre
+        40 0e0 AS _{name}_bias
+        40 _{name}_dr12 AS _{name}_shared
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr11, 0) END AS _{name}_hit
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 END AS _{name}_miss
+        40 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        40 CASE WHEN 0 < _{name}_dr1 THEN 1e0 ELSE 0e0 END * (agrees - _{name}_dr2 / nullif(_{name}_dr3, 0)) / nullif(_{name}_dr14, 0) AS _{name}_direct
+        40 0e0 AS _{name}_fall
+        40 0e0 AS _{name}_rise
         uses units
     $$,
     'matrix error_rate': $$
@@ -2299,29 +2312,31 @@ SET VARIABLE _cm_programs = MAP {
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
     $$,
     'matrix error_rate slopes': $$
-        05 max(multilabel) OVER _group AS _{name}_dr1
-        05 coalesce(sum(correct) OVER _group, 0) AS _{name}_dr2
-        05 coalesce(sum(examples) OVER _group, 0) AS _{name}_dr3
-        05 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr4
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr5
-        05 0 < tp + fp + fn + tn AS _{name}_dr6
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr7
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr12
-        06 1 / CASE WHEN _{name}_dr7 < 2 THEN 2e0 ELSE _{name}_dr7 END AS _{name}_dr8
-        07 fn + CASE WHEN _{name}_dr6 THEN __unit_fn END * _{name}_dr8 AS _{name}_dr9
-        08 coalesce(sum(_{name}_dr9) OVER _group, 0) AS _{name}_dr10
-        08 coalesce(sum(tp + CASE WHEN _{name}_dr6 THEN __unit_tp END * _{name}_dr8 + _{name}_dr9) OVER _group, 0) AS _{name}_dr11
-        09 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr10 / nullif(_{name}_dr11, 0)) / nullif(_{name}_dr11, 0) AS _{name}_dr13
-        19 CASE WHEN 0 < _{name}_dr1 THEN 1 - _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr4 / nullif(_{name}_dr5, 0) END AS _{name}_observed
-        19 CASE WHEN 0 < _{name}_dr1 THEN 1 - _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr10 / nullif(_{name}_dr11, 0) END AS _{name}_centre
-        19 0e0 AS _{name}_bias
-        19 _{name}_dr12 AS _{name}_shared
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 END AS _{name}_hit
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr11, 0) END AS _{name}_miss
-        19 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        19 0e0 AS _{name}_direct
-        19 0e0 AS _{name}_fall
-        19 0e0 AS _{name}_rise
+        20 cells
+        21 max(multilabel) OVER _group AS _{name}_dr1
+        21 coalesce(sum(correct) OVER _group, 0) AS _{name}_dr2
+        21 coalesce(sum(examples) OVER _group, 0) AS _{name}_dr3
+        21 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr4
+        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr5
+        21 0 < tp + fp + fn + tn AS _{name}_dr6
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr7
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr12
+        21 coalesce(sum(cell) OVER _group, 0) AS _{name}_dr14
+        22 1 / CASE WHEN _{name}_dr7 < 2 THEN 2e0 ELSE _{name}_dr7 END AS _{name}_dr8
+        23 fn + CASE WHEN _{name}_dr6 THEN __unit_fn END * _{name}_dr8 AS _{name}_dr9
+        24 coalesce(sum(_{name}_dr9) OVER _group, 0) AS _{name}_dr10
+        24 coalesce(sum(tp + CASE WHEN _{name}_dr6 THEN __unit_tp END * _{name}_dr8 + _{name}_dr9) OVER _group, 0) AS _{name}_dr11
+        25 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr10 / nullif(_{name}_dr11, 0)) / nullif(_{name}_dr11, 0) AS _{name}_dr13
+        40 CASE WHEN 0 < _{name}_dr1 THEN 1 - _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr4 / nullif(_{name}_dr5, 0) END AS _{name}_observed
+        40 CASE WHEN 0 < _{name}_dr1 THEN 1 - _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr10 / nullif(_{name}_dr11, 0) END AS _{name}_centre
+        40 0e0 AS _{name}_bias
+        40 _{name}_dr12 AS _{name}_shared
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 END AS _{name}_hit
+        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr11, 0) END AS _{name}_miss
+        40 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
+        40 (0 - CASE WHEN 0 < _{name}_dr1 THEN 1e0 ELSE 0e0 END) * (agrees - _{name}_dr2 / nullif(_{name}_dr3, 0)) / nullif(_{name}_dr14, 0) AS _{name}_direct
+        40 0e0 AS _{name}_fall
+        40 0e0 AS _{name}_rise
         uses units
     $$,
     'matrix hamming_loss': $$
@@ -3550,11 +3565,16 @@ SET VARIABLE _cm_programs = MAP {
         51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
         51 _{name}_is5 / nullif(_{name}_is3, 0) * (_{name}_is5 / nullif(_{name}_is3, 0)) AS _{name}_ig3
         52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
-        53 (1 - _{name}_ig2) * ((_{name}_is4 / nullif(_{name}_is5, 0) * _{name}_is5 + _{name}_ig3) / nullif(_{name}_ig2 * _{name}_is3 + _{name}_is5 / nullif(_{name}_is3, 0), 0)) + _{name}_ig2 * (((1 - _{name}_is4 / nullif(_{name}_is5, 0)) * _{name}_is5 + _{name}_ig3) / nullif((1 - _{name}_ig2) * _{name}_is3 + _{name}_is5 / nullif(_{name}_is3, 0), 0)) AS _{name}_ig4
-        54 {z} * {z} / 2 / nullif(_{name}_is3 / nullif(CASE WHEN _{name}_ig4 <= _{name}_is5 / nullif(_{name}_is3, 0) THEN _{name}_is5 / nullif(_{name}_is3, 0) ELSE CASE WHEN _{name}_is5 / nullif(_{name}_is3, 0) < _{name}_ig4 THEN _{name}_ig4 END END, 0), 0) AS _{name}_ig5
-        55 _{name}_ig5 + sqrt(_{name}_ig5 * (2 * _{name}_ig2 * (1 - _{name}_ig2) + _{name}_ig5)) AS _{name}_ig6
-        99 _{name}_ig2 * _{name}_ig2 / (_{name}_ig2 + _{name}_ig6) AS _out_{name}_low
-        99 1 - (1 - _{name}_ig2) * (1 - _{name}_ig2) / (1 - _{name}_ig2 + _{name}_ig6) AS _out_{name}_high
+        53 ((1 - _{name}_is4 / nullif(_{name}_is5, 0)) * _{name}_is5 + _{name}_ig3) / nullif((1 - _{name}_ig2) * _{name}_is3 + _{name}_is5 / nullif(_{name}_is3, 0), 0) AS _{name}_ig4
+        53 (_{name}_is4 / nullif(_{name}_is5, 0) * _{name}_is5 + _{name}_ig3) / nullif(_{name}_ig2 * _{name}_is3 + _{name}_is5 / nullif(_{name}_is3, 0), 0) AS _{name}_ig5
+        54 _{name}_ig2 + (_{name}_ig4 - _{name}_ig5) / 2 / nullif(_{name}_is3, 0) AS _{name}_ig6
+        54 (1 - _{name}_ig2) * _{name}_ig5 + _{name}_ig2 * _{name}_ig4 AS _{name}_ig9
+        55 CASE WHEN _{name}_ig6 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig6 THEN 1e0 ELSE _{name}_ig6 END END AS _{name}_ig7
+        55 {z} * {z} / 2 / nullif(_{name}_is3 / nullif(CASE WHEN _{name}_ig9 <= _{name}_is5 / nullif(_{name}_is3, 0) THEN _{name}_is5 / nullif(_{name}_is3, 0) ELSE CASE WHEN _{name}_is5 / nullif(_{name}_is3, 0) < _{name}_ig9 THEN _{name}_ig9 END END, 0), 0) AS _{name}_ig10
+        56 CASE WHEN _{name}_ig2 <= _{name}_ig7 THEN _{name}_ig2 ELSE CASE WHEN _{name}_ig7 < _{name}_ig2 THEN _{name}_ig7 END END AS _{name}_ig8
+        56 CASE WHEN _{name}_ig7 <= _{name}_ig2 THEN _{name}_ig2 ELSE CASE WHEN _{name}_ig2 < _{name}_ig7 THEN _{name}_ig7 END END AS _{name}_ig11
+        99 _{name}_ig8 * _{name}_ig8 / (_{name}_ig8 + (_{name}_ig10 + sqrt(_{name}_ig10 * (2 * _{name}_ig8 * (1 - _{name}_ig8) + _{name}_ig10)))) AS _out_{name}_low
+        99 1 - (1 - _{name}_ig11) * (1 - _{name}_ig11) / (1 - _{name}_ig11 + (_{name}_ig10 + sqrt(_{name}_ig10 * (2 * _{name}_ig11 * (1 - _{name}_ig11) + _{name}_ig10)))) AS _out_{name}_high
     $$,
     'binary estimate': $$
         51 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_r1
@@ -3653,26 +3673,100 @@ SET VARIABLE _cm_programs = MAP {
 
 SET VARIABLE _cm_weighted_programs = MAP {
     'units': $$
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS __unit_r1
-        02 coalesce((tp_sq + fn_sq) / nullif(tp + fn, 0), __unit_r1) AS __unit_r2
-        02 coalesce((tp_sq + fp_sq) / nullif(tp + fp, 0), __unit_r1) AS __unit_r3
-        02 coalesce((fp_sq + tn_sq) / nullif(fp + tn, 0), __unit_r1) AS __unit_r5
-        02 coalesce((fn_sq + tn_sq) / nullif(fn + tn, 0), __unit_r1) AS __unit_r7
-        03 CASE WHEN __unit_r2 <= __unit_r3 THEN __unit_r2 ELSE CASE WHEN __unit_r3 < __unit_r2 THEN __unit_r3 END END AS __unit_r4
-        03 CASE WHEN __unit_r5 <= __unit_r3 THEN __unit_r5 ELSE CASE WHEN __unit_r3 < __unit_r5 THEN __unit_r3 END END AS __unit_r6
-        03 CASE WHEN __unit_r2 <= __unit_r7 THEN __unit_r2 ELSE CASE WHEN __unit_r7 < __unit_r2 THEN __unit_r7 END END AS __unit_r8
-        03 CASE WHEN __unit_r5 <= __unit_r7 THEN __unit_r5 ELSE CASE WHEN __unit_r7 < __unit_r5 THEN __unit_r7 END END AS __unit_r9
-        04 coalesce(CASE WHEN __unit_r4 <= tp_sq / nullif(tp, 0) THEN tp_sq / nullif(tp, 0) ELSE CASE WHEN tp_sq / nullif(tp, 0) < __unit_r4 THEN __unit_r4 END END, __unit_r2) AS __unit_tp
-        04 coalesce(CASE WHEN __unit_r6 <= fp_sq / nullif(fp, 0) THEN fp_sq / nullif(fp, 0) ELSE CASE WHEN fp_sq / nullif(fp, 0) < __unit_r6 THEN __unit_r6 END END, __unit_r5) AS __unit_fp
-        04 coalesce(CASE WHEN __unit_r8 <= fn_sq / nullif(fn, 0) THEN fn_sq / nullif(fn, 0) ELSE CASE WHEN fn_sq / nullif(fn, 0) < __unit_r8 THEN __unit_r8 END END, __unit_r2) AS __unit_fn
-        04 coalesce(CASE WHEN __unit_r9 <= tn_sq / nullif(tn, 0) THEN tn_sq / nullif(tn, 0) ELSE CASE WHEN tn_sq / nullif(tn, 0) < __unit_r9 THEN __unit_r9 END END, __unit_r5) AS __unit_tn
+        01 fp_sq / nullif(fp, 0) * (fn_sq / nullif(fn, 0) / nullif(tn_sq / nullif(tn, 0), 0)) AS __unit_r1
+        01 CASE WHEN fp_sq / nullif(fp, 0) <= fn_sq / nullif(fn, 0) THEN fp_sq / nullif(fp, 0) ELSE CASE WHEN fn_sq / nullif(fn, 0) < fp_sq / nullif(fp, 0) THEN fn_sq / nullif(fn, 0) END END AS __unit_r2
+        01 CASE WHEN fn_sq / nullif(fn, 0) <= fp_sq / nullif(fp, 0) THEN fp_sq / nullif(fp, 0) ELSE CASE WHEN fp_sq / nullif(fp, 0) < fn_sq / nullif(fn, 0) THEN fn_sq / nullif(fn, 0) END END AS __unit_r3
+        01 (tp_sq + fn_sq) / nullif(tp + fn, 0) AS __unit_r5
+        01 (tp_sq + fp_sq) / nullif(tp + fp, 0) AS __unit_r6
+        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS __unit_r8
+        01 tp_sq / nullif(tp, 0) * (tn_sq / nullif(tn, 0) / nullif(fn_sq / nullif(fn, 0), 0)) AS __unit_r10
+        01 CASE WHEN tp_sq / nullif(tp, 0) <= tn_sq / nullif(tn, 0) THEN tp_sq / nullif(tp, 0) ELSE CASE WHEN tn_sq / nullif(tn, 0) < tp_sq / nullif(tp, 0) THEN tn_sq / nullif(tn, 0) END END AS __unit_r11
+        01 CASE WHEN tn_sq / nullif(tn, 0) <= tp_sq / nullif(tp, 0) THEN tp_sq / nullif(tp, 0) ELSE CASE WHEN tp_sq / nullif(tp, 0) < tn_sq / nullif(tn, 0) THEN tn_sq / nullif(tn, 0) END END AS __unit_r12
+        01 (fp_sq + tn_sq) / nullif(fp + tn, 0) AS __unit_r14
+        01 tp_sq / nullif(tp, 0) * (tn_sq / nullif(tn, 0) / nullif(fp_sq / nullif(fp, 0), 0)) AS __unit_r17
+        01 (fn_sq + tn_sq) / nullif(fn + tn, 0) AS __unit_r19
+        01 fp_sq / nullif(fp, 0) * (fn_sq / nullif(fn, 0) / nullif(tp_sq / nullif(tp, 0), 0)) AS __unit_r21
+        02 CASE WHEN __unit_r1 < __unit_r2 THEN __unit_r2 ELSE CASE WHEN __unit_r3 < __unit_r1 THEN __unit_r3 ELSE __unit_r1 END END AS __unit_r4
+        02 coalesce(__unit_r3, coalesce(fp_sq / nullif(fp, 0), coalesce(fn_sq / nullif(fn, 0), __unit_r8))) AS __unit_r9
+        02 CASE WHEN __unit_r10 < __unit_r11 THEN __unit_r11 ELSE CASE WHEN __unit_r12 < __unit_r10 THEN __unit_r12 ELSE __unit_r10 END END AS __unit_r13
+        02 coalesce(__unit_r12, coalesce(tp_sq / nullif(tp, 0), coalesce(tn_sq / nullif(tn, 0), __unit_r8))) AS __unit_r16
+        02 CASE WHEN __unit_r17 < __unit_r11 THEN __unit_r11 ELSE CASE WHEN __unit_r12 < __unit_r17 THEN __unit_r12 ELSE __unit_r17 END END AS __unit_r18
+        02 CASE WHEN __unit_r21 < __unit_r2 THEN __unit_r2 ELSE CASE WHEN __unit_r3 < __unit_r21 THEN __unit_r3 ELSE __unit_r21 END END AS __unit_r22
+        03 coalesce(__unit_r4, CASE WHEN __unit_r5 <= __unit_r6 THEN __unit_r5 ELSE CASE WHEN __unit_r6 < __unit_r5 THEN __unit_r6 END END) AS __unit_r7
+        03 coalesce(__unit_r13, CASE WHEN __unit_r14 <= __unit_r6 THEN __unit_r14 ELSE CASE WHEN __unit_r6 < __unit_r14 THEN __unit_r6 END END) AS __unit_r15
+        03 coalesce(__unit_r18, CASE WHEN __unit_r5 <= __unit_r19 THEN __unit_r5 ELSE CASE WHEN __unit_r19 < __unit_r5 THEN __unit_r19 END END) AS __unit_r20
+        03 coalesce(__unit_r22, CASE WHEN __unit_r14 <= __unit_r19 THEN __unit_r14 ELSE CASE WHEN __unit_r19 < __unit_r14 THEN __unit_r19 END END) AS __unit_r23
+        04 coalesce(CASE WHEN __unit_r7 <= tp_sq / nullif(tp, 0) THEN tp_sq / nullif(tp, 0) ELSE CASE WHEN tp_sq / nullif(tp, 0) < __unit_r7 THEN __unit_r7 END END, coalesce(__unit_r4, __unit_r9)) AS __unit_tp
+        04 coalesce(CASE WHEN __unit_r15 <= fp_sq / nullif(fp, 0) THEN fp_sq / nullif(fp, 0) ELSE CASE WHEN fp_sq / nullif(fp, 0) < __unit_r15 THEN __unit_r15 END END, coalesce(__unit_r13, __unit_r16)) AS __unit_fp
+        04 coalesce(CASE WHEN __unit_r20 <= fn_sq / nullif(fn, 0) THEN fn_sq / nullif(fn, 0) ELSE CASE WHEN fn_sq / nullif(fn, 0) < __unit_r20 THEN __unit_r20 END END, coalesce(__unit_r18, __unit_r16)) AS __unit_fn
+        04 coalesce(CASE WHEN __unit_r23 <= tn_sq / nullif(tn, 0) THEN tn_sq / nullif(tn, 0) ELSE CASE WHEN tn_sq / nullif(tn, 0) < __unit_r23 THEN __unit_r23 END END, coalesce(__unit_r22, __unit_r9)) AS __unit_tn
+    $$,
+    'wilson': $$
+        61 CASE WHEN _{name}_share + _{name}_slack < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_share + _{name}_slack THEN 1e0 ELSE _{name}_share + _{name}_slack END END AS _{name}_mr1
+        61 {z} * {z} / 2 / nullif(_{name}_size, 0) AS _{name}_mr3
+        62 CASE WHEN _{name}_share <= _{name}_mr1 THEN _{name}_share ELSE CASE WHEN _{name}_mr1 < _{name}_share THEN _{name}_mr1 END END AS _{name}_mr2
+        62 CASE WHEN _{name}_mr1 <= _{name}_share THEN _{name}_share ELSE CASE WHEN _{name}_share < _{name}_mr1 THEN _{name}_mr1 END END AS _{name}_mr4
+        98 _{name}_mr2 * _{name}_mr2 / (_{name}_mr2 + (_{name}_mr3 + sqrt(_{name}_mr3 * (2 * _{name}_mr2 * (1 - _{name}_mr2) + _{name}_mr3)))) AS _{name}_low
+        98 1 - (1 - _{name}_mr4) * (1 - _{name}_mr4) / (1 - _{name}_mr4 + (_{name}_mr3 + sqrt(_{name}_mr3 * (2 * _{name}_mr4 * (1 - _{name}_mr4) + _{name}_mr3)))) AS _{name}_high
+    $$,
+    'clopper_pearson': $$
+        61 CASE WHEN 0.001e0 < _{name}_share * _{name}_size THEN _{name}_share * _{name}_size END AS _{name}_mr1
+        61 (1 - _{name}_share) * _{name}_size + 1 AS _{name}_mr2
+        61 ({z} * {z} + 2) / 6 AS _{name}_mr3
+        61 CASE WHEN 0.001e0 < (1 - _{name}_share) * _{name}_size THEN (1 - _{name}_share) * _{name}_size END AS _{name}_mr22
+        61 1 / nullif(_{name}_share * _{name}_size + 1 + 7, 0) AS _{name}_mr26
+        61 _{name}_share * _{name}_size + 1 - 1 AS _{name}_mr28
+        62 {z} * _cm_sqrt(_{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0) / nullif(_{name}_mr1, 0)) + _{name}_mr3 * (1 + _{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0)) / nullif(_{name}_mr1, 0) AS _{name}_mr4
+        62 1 / nullif(_{name}_mr1 + _{name}_mr2 + 7, 0) AS _{name}_mr5
+        62 _{name}_mr22 + (_{name}_share * _{name}_size + 1) AS _{name}_mr23
+        63 _cm_ln(_{name}_mr1 / nullif(_{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0) / 6.283185307179586e0) / 2 + (_{name}_mr5 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr5) + (2 * (_{name}_mr1 + _{name}_mr2) + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + _{name}_mr2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr5))) - (1 / nullif(_{name}_mr1 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)) + (2 * _{name}_mr1 + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)))) - (1 / nullif(_{name}_mr2 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr2 + 7, 0)) + (2 * _{name}_mr2 + 1) * atanh(3.5e0 / nullif(_{name}_mr2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr2 + 7, 0)))) AS _{name}_mr6
+        63 2 * atanh(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * tanh(_{name}_mr4 / 2) / nullif(tanh(_{name}_mr4 / 2) + _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0)) AS _{name}_mr7
+        63 _{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - _{name}_mr4) AS _{name}_mr8
+        63 (_{name}_share * _{name}_size + 1) / nullif(_{name}_mr23, 0) AS _{name}_mr24
+        64 _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(_{name}_mr7) AS _{name}_mr9
+        64 {z} * _cm_sqrt(_{name}_mr24 / nullif(_{name}_mr22, 0)) + _{name}_mr3 * (1 + _{name}_mr22 / nullif(_{name}_mr23, 0)) / nullif(_{name}_mr22, 0) AS _{name}_mr25
+        64 _cm_ln(_{name}_mr22 / nullif(_{name}_mr24, 0) / 6.283185307179586e0) / 2 + (1 / nullif(_{name}_mr23 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr23 + 7, 0)) + (2 * _{name}_mr23 + 1) * atanh(3.5e0 / nullif(_{name}_mr23 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr23 + 7, 0)))) - (1 / nullif(_{name}_mr22 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)) + (2 * _{name}_mr22 + 1) * atanh(3.5e0 / nullif(_{name}_mr22 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)))) - (_{name}_mr26 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr26) + (2 * (_{name}_share * _{name}_size + 1) + 1) * atanh(3.5e0 / nullif(_{name}_share * _{name}_size + 1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr26))) AS _{name}_mr27
+        65 (_{name}_mr2 - 1) * _{name}_mr8 / nullif(_{name}_mr9, 0) AS _{name}_mr10
+        65 2 * atanh(_{name}_mr22 / nullif(_{name}_mr23, 0) * tanh(_{name}_mr25 / 2) / nullif(tanh(_{name}_mr25 / 2) + _{name}_mr24, 0)) AS _{name}_mr29
+        65 _{name}_mr22 / nullif(_{name}_mr23, 0) * exp(0 - _{name}_mr25) AS _{name}_mr30
+        66 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr10) * (_{name}_mr1 - _{name}_mr10) + 9 * _{name}_mr10 / nullif(_{name}_mr9, 0))) AS _{name}_mr11
+        66 _{name}_mr28 * _{name}_mr30 / nullif(_{name}_mr24 * exp(_{name}_mr29), 0) AS _{name}_mr31
+        67 _{name}_mr11 * (1.07769285927e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr8 * tanh(0.41577455678e0 * _{name}_mr11 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr11 / 2) + _{name}_mr9, 0))) - _{name}_mr1 * (0.41577455678e0 * _{name}_mr11)) + 2.7621429619e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr8 * tanh(2.29428036028e0 * _{name}_mr11 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr11 / 2) + _{name}_mr9, 0))) - _{name}_mr1 * (2.29428036028e0 * _{name}_mr11)) + 5.60109462543e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr8 * tanh(6.28994508294e0 * _{name}_mr11 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr11 / 2) + _{name}_mr9, 0))) - _{name}_mr1 * (6.28994508294e0 * _{name}_mr11))) AS _{name}_mr12
+        67 1 / sqrt(_cm_positive((_{name}_mr22 - _{name}_mr31) * (_{name}_mr22 - _{name}_mr31) + 9 * _{name}_mr31 / nullif(_{name}_mr24 * exp(_{name}_mr29), 0))) AS _{name}_mr32
+        68 _{name}_mr6 + ((_{name}_mr2 - 1) * _{name}_mr7 - _{name}_mr1 * _{name}_mr4) + _cm_ln(_{name}_mr12) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr13
+        68 _{name}_mr32 * (1.07769285927e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr30 * tanh(0.41577455678e0 * _{name}_mr32 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr32 / 2) + _{name}_mr24 * exp(_{name}_mr29), 0))) - _{name}_mr22 * (0.41577455678e0 * _{name}_mr32)) + 2.7621429619e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr30 * tanh(2.29428036028e0 * _{name}_mr32 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr32 / 2) + _{name}_mr24 * exp(_{name}_mr29), 0))) - _{name}_mr22 * (2.29428036028e0 * _{name}_mr32)) + 5.60109462543e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr30 * tanh(6.28994508294e0 * _{name}_mr32 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr32 / 2) + _{name}_mr24 * exp(_{name}_mr29), 0))) - _{name}_mr22 * (6.28994508294e0 * _{name}_mr32))) AS _{name}_mr33
+        69 _{name}_mr4 + _{name}_mr13 * _{name}_mr12 / nullif(1 - _{name}_mr13 * ((_{name}_mr1 - _{name}_mr10) * _{name}_mr12 - 1) / 2, 0) AS _{name}_mr14
+        69 _{name}_mr27 + (_{name}_mr28 * _{name}_mr29 - _{name}_mr22 * _{name}_mr25) + _cm_ln(_{name}_mr33) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr34
+        70 2 * atanh(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * tanh(_{name}_mr14 / 2) / nullif(tanh(_{name}_mr14 / 2) + _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0)) AS _{name}_mr15
+        70 _{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - _{name}_mr14) AS _{name}_mr16
+        70 _{name}_mr25 + _{name}_mr34 * _{name}_mr33 / nullif(1 - _{name}_mr34 * ((_{name}_mr22 - _{name}_mr31) * _{name}_mr33 - 1) / 2, 0) AS _{name}_mr35
+        71 _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(_{name}_mr15) AS _{name}_mr17
+        71 2 * atanh(_{name}_mr22 / nullif(_{name}_mr23, 0) * tanh(_{name}_mr35 / 2) / nullif(tanh(_{name}_mr35 / 2) + _{name}_mr24, 0)) AS _{name}_mr36
+        71 _{name}_mr22 / nullif(_{name}_mr23, 0) * exp(0 - _{name}_mr35) AS _{name}_mr37
+        72 (_{name}_mr2 - 1) * _{name}_mr16 / nullif(_{name}_mr17, 0) AS _{name}_mr18
+        72 _{name}_mr28 * _{name}_mr37 / nullif(_{name}_mr24 * exp(_{name}_mr36), 0) AS _{name}_mr38
+        73 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr18) * (_{name}_mr1 - _{name}_mr18) + 9 * _{name}_mr18 / nullif(_{name}_mr17, 0))) AS _{name}_mr19
+        73 1 / sqrt(_cm_positive((_{name}_mr22 - _{name}_mr38) * (_{name}_mr22 - _{name}_mr38) + 9 * _{name}_mr38 / nullif(_{name}_mr24 * exp(_{name}_mr36), 0))) AS _{name}_mr39
+        74 _{name}_mr19 * (0.35400973861e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(0.13779347054e0 * _{name}_mr19 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (0.13779347054e0 * _{name}_mr19)) + 0.83190230104e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(0.7294545495e0 * _{name}_mr19 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (0.7294545495e0 * _{name}_mr19)) + 1.33028856175e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(1.80834290174e0 * _{name}_mr19 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (1.80834290174e0 * _{name}_mr19)) + 1.86306390311e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(3.40143369785e0 * _{name}_mr19 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (3.40143369785e0 * _{name}_mr19)) + 2.45025555808e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(5.55249614006e0 * _{name}_mr19 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (5.55249614006e0 * _{name}_mr19)) + 3.12276415514e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(8.33015274676e0 * _{name}_mr19 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (8.33015274676e0 * _{name}_mr19)) + 3.93415269556e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(11.8437858379e0 * _{name}_mr19 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (11.8437858379e0 * _{name}_mr19)) + 4.99241487219e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(16.27925783138e0 * _{name}_mr19 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (16.27925783138e0 * _{name}_mr19)) + 6.57220248513e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(21.99658581198e0 * _{name}_mr19 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (21.99658581198e0 * _{name}_mr19)) + 9.78469584037e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(29.92069701227e0 * _{name}_mr19 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (29.92069701227e0 * _{name}_mr19))) AS _{name}_mr20
+        74 _{name}_mr39 * (0.35400973861e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(0.13779347054e0 * _{name}_mr39 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (0.13779347054e0 * _{name}_mr39)) + 0.83190230104e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(0.7294545495e0 * _{name}_mr39 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (0.7294545495e0 * _{name}_mr39)) + 1.33028856175e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(1.80834290174e0 * _{name}_mr39 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (1.80834290174e0 * _{name}_mr39)) + 1.86306390311e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(3.40143369785e0 * _{name}_mr39 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (3.40143369785e0 * _{name}_mr39)) + 2.45025555808e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(5.55249614006e0 * _{name}_mr39 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (5.55249614006e0 * _{name}_mr39)) + 3.12276415514e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(8.33015274676e0 * _{name}_mr39 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (8.33015274676e0 * _{name}_mr39)) + 3.93415269556e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(11.8437858379e0 * _{name}_mr39 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (11.8437858379e0 * _{name}_mr39)) + 4.99241487219e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(16.27925783138e0 * _{name}_mr39 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (16.27925783138e0 * _{name}_mr39)) + 6.57220248513e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(21.99658581198e0 * _{name}_mr39 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (21.99658581198e0 * _{name}_mr39)) + 9.78469584037e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(29.92069701227e0 * _{name}_mr39 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (29.92069701227e0 * _{name}_mr39))) AS _{name}_mr40
+        75 _{name}_mr6 + ((_{name}_mr2 - 1) * _{name}_mr15 - _{name}_mr1 * _{name}_mr14) + _cm_ln(_{name}_mr20) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr21
+        75 _{name}_mr27 + (_{name}_mr28 * _{name}_mr36 - _{name}_mr22 * _{name}_mr35) + _cm_ln(_{name}_mr40) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr41
+        76 tanh((_{name}_mr35 + _{name}_mr41 * _{name}_mr40 / nullif(1 - _{name}_mr41 * ((_{name}_mr22 - _{name}_mr38) * _{name}_mr40 - 1) / 2, 0)) / 2) AS _{name}_mr42
+        77 _{name}_mr24 * exp(2 * atanh(_{name}_mr22 / nullif(_{name}_mr23, 0) * _{name}_mr42 / nullif(_{name}_mr42 + _{name}_mr24, 0))) AS _{name}_mr43
+        98 CASE WHEN _{name}_share * _{name}_size IS NOT NULL THEN coalesce(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - (_{name}_mr14 + _{name}_mr21 * _{name}_mr20 / nullif(1 - _{name}_mr21 * ((_{name}_mr1 - _{name}_mr18) * _{name}_mr20 - 1) / 2, 0))), 0e0) END AS _{name}_low
+        98 CASE WHEN _{name}_share * _{name}_size IS NOT NULL THEN coalesce(CASE WHEN 1 < _{name}_mr43 THEN 1e0 ELSE _{name}_mr43 END, 1e0) END AS _{name}_high
     $$,
     'accuracy interval': $$
         51 tp + fp + fn + tn AS _{name}_ir1
-        52 (1 - (tp + tn) / nullif(_{name}_ir1, 0)) * ((tp_sq + tn_sq + (__unit_tp + __unit_tn) / 2 * ((__unit_tp + __unit_tn) / 2)) / nullif(tp + tn + (__unit_tp + __unit_tn) / 2, 0)) + (tp + tn) / nullif(_{name}_ir1, 0) * ((fp_sq + fn_sq + (__unit_fp + __unit_fn) / 2 * ((__unit_fp + __unit_fn) / 2)) / nullif(fp + fn + (__unit_fp + __unit_fn) / 2, 0)) AS _{name}_ir2
-        52 (tp_sq + tn_sq + fp_sq + fn_sq) / nullif(_{name}_ir1, 0) AS _{name}_ir3
+        51 CASE WHEN __unit_tn <= __unit_tp THEN __unit_tp ELSE CASE WHEN __unit_tp < __unit_tn THEN __unit_tn END END AS _{name}_ir2
+        51 CASE WHEN __unit_fn <= __unit_fp THEN __unit_fp ELSE CASE WHEN __unit_fp < __unit_fn THEN __unit_fn END END AS _{name}_ir4
+        52 (tp_sq + tn_sq + _{name}_ir2 * _{name}_ir2) / nullif(tp + tn + _{name}_ir2, 0) AS _{name}_ir3
+        52 (fp_sq + fn_sq + _{name}_ir4 * _{name}_ir4) / nullif(fp + fn + _{name}_ir4, 0) AS _{name}_ir5
+        52 (tp_sq + tn_sq + fp_sq + fn_sq) / nullif(_{name}_ir1, 0) AS _{name}_ir7
+        53 (1 - (tp + tn) / nullif(_{name}_ir1, 0)) * _{name}_ir3 + (tp + tn) / nullif(_{name}_ir1, 0) * _{name}_ir5 AS _{name}_ir6
         60 (tp + tn) / nullif(_{name}_ir1, 0) AS _{name}_share
-        60 _{name}_ir1 / nullif(CASE WHEN _{name}_ir2 <= _{name}_ir3 THEN _{name}_ir3 ELSE CASE WHEN _{name}_ir3 < _{name}_ir2 THEN _{name}_ir2 END END, 0) AS _{name}_size
+        60 _{name}_ir1 / nullif(CASE WHEN _{name}_ir6 <= _{name}_ir7 THEN _{name}_ir7 ELSE CASE WHEN _{name}_ir7 < _{name}_ir6 THEN _{name}_ir6 END END, 0) AS _{name}_size
+        60 (_{name}_ir5 - _{name}_ir3) / 2 / nullif(_{name}_ir1, 0) AS _{name}_slack
         uses units
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
@@ -3680,90 +3774,119 @@ SET VARIABLE _cm_weighted_programs = MAP {
     $$,
     'error_rate interval': $$
         51 tp + fp + fn + tn AS _{name}_ir1
-        52 (1 - (fp + fn) / nullif(_{name}_ir1, 0)) * ((fp_sq + fn_sq + (__unit_fp + __unit_fn) / 2 * ((__unit_fp + __unit_fn) / 2)) / nullif(fp + fn + (__unit_fp + __unit_fn) / 2, 0)) + (fp + fn) / nullif(_{name}_ir1, 0) * ((tp_sq + tn_sq + (__unit_tp + __unit_tn) / 2 * ((__unit_tp + __unit_tn) / 2)) / nullif(tp + tn + (__unit_tp + __unit_tn) / 2, 0)) AS _{name}_ir2
-        52 (fp_sq + fn_sq + tp_sq + tn_sq) / nullif(_{name}_ir1, 0) AS _{name}_ir3
+        51 CASE WHEN __unit_fn <= __unit_fp THEN __unit_fp ELSE CASE WHEN __unit_fp < __unit_fn THEN __unit_fn END END AS _{name}_ir2
+        51 CASE WHEN __unit_tn <= __unit_tp THEN __unit_tp ELSE CASE WHEN __unit_tp < __unit_tn THEN __unit_tn END END AS _{name}_ir4
+        52 (fp_sq + fn_sq + _{name}_ir2 * _{name}_ir2) / nullif(fp + fn + _{name}_ir2, 0) AS _{name}_ir3
+        52 (tp_sq + tn_sq + _{name}_ir4 * _{name}_ir4) / nullif(tp + tn + _{name}_ir4, 0) AS _{name}_ir5
+        52 (fp_sq + fn_sq + tp_sq + tn_sq) / nullif(_{name}_ir1, 0) AS _{name}_ir7
+        53 (1 - (fp + fn) / nullif(_{name}_ir1, 0)) * _{name}_ir3 + (fp + fn) / nullif(_{name}_ir1, 0) * _{name}_ir5 AS _{name}_ir6
         60 (fp + fn) / nullif(_{name}_ir1, 0) AS _{name}_share
-        60 _{name}_ir1 / nullif(CASE WHEN _{name}_ir2 <= _{name}_ir3 THEN _{name}_ir3 ELSE CASE WHEN _{name}_ir3 < _{name}_ir2 THEN _{name}_ir2 END END, 0) AS _{name}_size
+        60 _{name}_ir1 / nullif(CASE WHEN _{name}_ir6 <= _{name}_ir7 THEN _{name}_ir7 ELSE CASE WHEN _{name}_ir7 < _{name}_ir6 THEN _{name}_ir6 END END, 0) AS _{name}_size
+        60 (_{name}_ir5 - _{name}_ir3) / 2 / nullif(_{name}_ir1, 0) AS _{name}_slack
         uses units
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
     $$,
     'precision interval': $$
-        51 (1 - tp / nullif(tp + fp, 0)) * ((tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0)) + tp / nullif(tp + fp, 0) * ((fp_sq + __unit_fp * __unit_fp) / nullif(fp + __unit_fp, 0)) AS _{name}_ir1
-        51 (tp_sq + fp_sq) / nullif(tp + fp, 0) AS _{name}_ir2
+        51 (tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0) AS _{name}_ir1
+        51 (fp_sq + __unit_fp * __unit_fp) / nullif(fp + __unit_fp, 0) AS _{name}_ir2
+        51 (tp_sq + fp_sq) / nullif(tp + fp, 0) AS _{name}_ir4
+        52 (1 - tp / nullif(tp + fp, 0)) * _{name}_ir1 + tp / nullif(tp + fp, 0) * _{name}_ir2 AS _{name}_ir3
         60 tp / nullif(tp + fp, 0) AS _{name}_share
-        60 (tp + fp) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
+        60 (tp + fp) / nullif(CASE WHEN _{name}_ir3 <= _{name}_ir4 THEN _{name}_ir4 ELSE CASE WHEN _{name}_ir4 < _{name}_ir3 THEN _{name}_ir3 END END, 0) AS _{name}_size
+        60 (_{name}_ir2 - _{name}_ir1) / 2 / nullif(tp + fp, 0) AS _{name}_slack
         uses units
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
     $$,
     'recall interval': $$
-        51 (1 - tp / nullif(tp + fn, 0)) * ((tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0)) + tp / nullif(tp + fn, 0) * ((fn_sq + __unit_fn * __unit_fn) / nullif(fn + __unit_fn, 0)) AS _{name}_ir1
-        51 (tp_sq + fn_sq) / nullif(tp + fn, 0) AS _{name}_ir2
+        51 (tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0) AS _{name}_ir1
+        51 (fn_sq + __unit_fn * __unit_fn) / nullif(fn + __unit_fn, 0) AS _{name}_ir2
+        51 (tp_sq + fn_sq) / nullif(tp + fn, 0) AS _{name}_ir4
+        52 (1 - tp / nullif(tp + fn, 0)) * _{name}_ir1 + tp / nullif(tp + fn, 0) * _{name}_ir2 AS _{name}_ir3
         60 tp / nullif(tp + fn, 0) AS _{name}_share
-        60 (tp + fn) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
+        60 (tp + fn) / nullif(CASE WHEN _{name}_ir3 <= _{name}_ir4 THEN _{name}_ir4 ELSE CASE WHEN _{name}_ir4 < _{name}_ir3 THEN _{name}_ir3 END END, 0) AS _{name}_size
+        60 (_{name}_ir2 - _{name}_ir1) / 2 / nullif(tp + fn, 0) AS _{name}_slack
         uses units
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
     $$,
     'specificity interval': $$
-        51 (1 - tn / nullif(fp + tn, 0)) * ((tn_sq + __unit_tn * __unit_tn) / nullif(tn + __unit_tn, 0)) + tn / nullif(fp + tn, 0) * ((fp_sq + __unit_fp * __unit_fp) / nullif(fp + __unit_fp, 0)) AS _{name}_ir1
-        51 (tn_sq + fp_sq) / nullif(fp + tn, 0) AS _{name}_ir2
+        51 (tn_sq + __unit_tn * __unit_tn) / nullif(tn + __unit_tn, 0) AS _{name}_ir1
+        51 (fp_sq + __unit_fp * __unit_fp) / nullif(fp + __unit_fp, 0) AS _{name}_ir2
+        51 (tn_sq + fp_sq) / nullif(fp + tn, 0) AS _{name}_ir4
+        52 (1 - tn / nullif(fp + tn, 0)) * _{name}_ir1 + tn / nullif(fp + tn, 0) * _{name}_ir2 AS _{name}_ir3
         60 tn / nullif(fp + tn, 0) AS _{name}_share
-        60 (fp + tn) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
+        60 (fp + tn) / nullif(CASE WHEN _{name}_ir3 <= _{name}_ir4 THEN _{name}_ir4 ELSE CASE WHEN _{name}_ir4 < _{name}_ir3 THEN _{name}_ir3 END END, 0) AS _{name}_size
+        60 (_{name}_ir2 - _{name}_ir1) / 2 / nullif(fp + tn, 0) AS _{name}_slack
         uses units
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
     $$,
     'npv interval': $$
-        51 (1 - tn / nullif(fn + tn, 0)) * ((tn_sq + __unit_tn * __unit_tn) / nullif(tn + __unit_tn, 0)) + tn / nullif(fn + tn, 0) * ((fn_sq + __unit_fn * __unit_fn) / nullif(fn + __unit_fn, 0)) AS _{name}_ir1
-        51 (tn_sq + fn_sq) / nullif(fn + tn, 0) AS _{name}_ir2
+        51 (tn_sq + __unit_tn * __unit_tn) / nullif(tn + __unit_tn, 0) AS _{name}_ir1
+        51 (fn_sq + __unit_fn * __unit_fn) / nullif(fn + __unit_fn, 0) AS _{name}_ir2
+        51 (tn_sq + fn_sq) / nullif(fn + tn, 0) AS _{name}_ir4
+        52 (1 - tn / nullif(fn + tn, 0)) * _{name}_ir1 + tn / nullif(fn + tn, 0) * _{name}_ir2 AS _{name}_ir3
         60 tn / nullif(fn + tn, 0) AS _{name}_share
-        60 (fn + tn) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
+        60 (fn + tn) / nullif(CASE WHEN _{name}_ir3 <= _{name}_ir4 THEN _{name}_ir4 ELSE CASE WHEN _{name}_ir4 < _{name}_ir3 THEN _{name}_ir3 END END, 0) AS _{name}_size
+        60 (_{name}_ir2 - _{name}_ir1) / 2 / nullif(fn + tn, 0) AS _{name}_slack
         uses units
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
     $$,
     'fpr interval': $$
-        51 (1 - fp / nullif(fp + tn, 0)) * ((fp_sq + __unit_fp * __unit_fp) / nullif(fp + __unit_fp, 0)) + fp / nullif(fp + tn, 0) * ((tn_sq + __unit_tn * __unit_tn) / nullif(tn + __unit_tn, 0)) AS _{name}_ir1
-        51 (fp_sq + tn_sq) / nullif(fp + tn, 0) AS _{name}_ir2
+        51 (fp_sq + __unit_fp * __unit_fp) / nullif(fp + __unit_fp, 0) AS _{name}_ir1
+        51 (tn_sq + __unit_tn * __unit_tn) / nullif(tn + __unit_tn, 0) AS _{name}_ir2
+        51 (fp_sq + tn_sq) / nullif(fp + tn, 0) AS _{name}_ir4
+        52 (1 - fp / nullif(fp + tn, 0)) * _{name}_ir1 + fp / nullif(fp + tn, 0) * _{name}_ir2 AS _{name}_ir3
         60 fp / nullif(fp + tn, 0) AS _{name}_share
-        60 (fp + tn) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
+        60 (fp + tn) / nullif(CASE WHEN _{name}_ir3 <= _{name}_ir4 THEN _{name}_ir4 ELSE CASE WHEN _{name}_ir4 < _{name}_ir3 THEN _{name}_ir3 END END, 0) AS _{name}_size
+        60 (_{name}_ir2 - _{name}_ir1) / 2 / nullif(fp + tn, 0) AS _{name}_slack
         uses units
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
     $$,
     'fnr interval': $$
-        51 (1 - fn / nullif(tp + fn, 0)) * ((fn_sq + __unit_fn * __unit_fn) / nullif(fn + __unit_fn, 0)) + fn / nullif(tp + fn, 0) * ((tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0)) AS _{name}_ir1
-        51 (fn_sq + tp_sq) / nullif(tp + fn, 0) AS _{name}_ir2
+        51 (fn_sq + __unit_fn * __unit_fn) / nullif(fn + __unit_fn, 0) AS _{name}_ir1
+        51 (tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0) AS _{name}_ir2
+        51 (fn_sq + tp_sq) / nullif(tp + fn, 0) AS _{name}_ir4
+        52 (1 - fn / nullif(tp + fn, 0)) * _{name}_ir1 + fn / nullif(tp + fn, 0) * _{name}_ir2 AS _{name}_ir3
         60 fn / nullif(tp + fn, 0) AS _{name}_share
-        60 (tp + fn) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
+        60 (tp + fn) / nullif(CASE WHEN _{name}_ir3 <= _{name}_ir4 THEN _{name}_ir4 ELSE CASE WHEN _{name}_ir4 < _{name}_ir3 THEN _{name}_ir3 END END, 0) AS _{name}_size
+        60 (_{name}_ir2 - _{name}_ir1) / 2 / nullif(tp + fn, 0) AS _{name}_slack
         uses units
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
     $$,
     'fdr interval': $$
-        51 (1 - fp / nullif(tp + fp, 0)) * ((fp_sq + __unit_fp * __unit_fp) / nullif(fp + __unit_fp, 0)) + fp / nullif(tp + fp, 0) * ((tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0)) AS _{name}_ir1
-        51 (fp_sq + tp_sq) / nullif(tp + fp, 0) AS _{name}_ir2
+        51 (fp_sq + __unit_fp * __unit_fp) / nullif(fp + __unit_fp, 0) AS _{name}_ir1
+        51 (tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0) AS _{name}_ir2
+        51 (fp_sq + tp_sq) / nullif(tp + fp, 0) AS _{name}_ir4
+        52 (1 - fp / nullif(tp + fp, 0)) * _{name}_ir1 + fp / nullif(tp + fp, 0) * _{name}_ir2 AS _{name}_ir3
         60 fp / nullif(tp + fp, 0) AS _{name}_share
-        60 (tp + fp) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
+        60 (tp + fp) / nullif(CASE WHEN _{name}_ir3 <= _{name}_ir4 THEN _{name}_ir4 ELSE CASE WHEN _{name}_ir4 < _{name}_ir3 THEN _{name}_ir3 END END, 0) AS _{name}_size
+        60 (_{name}_ir2 - _{name}_ir1) / 2 / nullif(tp + fp, 0) AS _{name}_slack
         uses units
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
     $$,
     'false_omission_rate interval': $$
-        51 (1 - fn / nullif(fn + tn, 0)) * ((fn_sq + __unit_fn * __unit_fn) / nullif(fn + __unit_fn, 0)) + fn / nullif(fn + tn, 0) * ((tn_sq + __unit_tn * __unit_tn) / nullif(tn + __unit_tn, 0)) AS _{name}_ir1
-        51 (fn_sq + tn_sq) / nullif(fn + tn, 0) AS _{name}_ir2
+        51 (fn_sq + __unit_fn * __unit_fn) / nullif(fn + __unit_fn, 0) AS _{name}_ir1
+        51 (tn_sq + __unit_tn * __unit_tn) / nullif(tn + __unit_tn, 0) AS _{name}_ir2
+        51 (fn_sq + tn_sq) / nullif(fn + tn, 0) AS _{name}_ir4
+        52 (1 - fn / nullif(fn + tn, 0)) * _{name}_ir1 + fn / nullif(fn + tn, 0) * _{name}_ir2 AS _{name}_ir3
         60 fn / nullif(fn + tn, 0) AS _{name}_share
-        60 (fn + tn) / nullif(CASE WHEN _{name}_ir1 <= _{name}_ir2 THEN _{name}_ir2 ELSE CASE WHEN _{name}_ir2 < _{name}_ir1 THEN _{name}_ir1 END END, 0) AS _{name}_size
+        60 (fn + tn) / nullif(CASE WHEN _{name}_ir3 <= _{name}_ir4 THEN _{name}_ir4 ELSE CASE WHEN _{name}_ir4 < _{name}_ir3 THEN _{name}_ir3 END END, 0) AS _{name}_size
+        60 (_{name}_ir2 - _{name}_ir1) / 2 / nullif(fn + tn, 0) AS _{name}_slack
         uses units
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
@@ -3771,10 +3894,15 @@ SET VARIABLE _cm_weighted_programs = MAP {
     $$,
     'prevalence interval': $$
         51 tp + fp + fn + tn AS _{name}_ir1
-        52 (1 - (tp + fn) / nullif(_{name}_ir1, 0)) * ((tp_sq + fn_sq + (__unit_tp + __unit_fn) / 2 * ((__unit_tp + __unit_fn) / 2)) / nullif(tp + fn + (__unit_tp + __unit_fn) / 2, 0)) + (tp + fn) / nullif(_{name}_ir1, 0) * ((fp_sq + tn_sq + (__unit_fp + __unit_tn) / 2 * ((__unit_fp + __unit_tn) / 2)) / nullif(fp + tn + (__unit_fp + __unit_tn) / 2, 0)) AS _{name}_ir2
-        52 (tp_sq + fn_sq + fp_sq + tn_sq) / nullif(_{name}_ir1, 0) AS _{name}_ir3
+        51 CASE WHEN __unit_fn <= __unit_tp THEN __unit_tp ELSE CASE WHEN __unit_tp < __unit_fn THEN __unit_fn END END AS _{name}_ir2
+        51 CASE WHEN __unit_tn <= __unit_fp THEN __unit_fp ELSE CASE WHEN __unit_fp < __unit_tn THEN __unit_tn END END AS _{name}_ir4
+        52 (tp_sq + fn_sq + _{name}_ir2 * _{name}_ir2) / nullif(tp + fn + _{name}_ir2, 0) AS _{name}_ir3
+        52 (fp_sq + tn_sq + _{name}_ir4 * _{name}_ir4) / nullif(fp + tn + _{name}_ir4, 0) AS _{name}_ir5
+        52 (tp_sq + fn_sq + fp_sq + tn_sq) / nullif(_{name}_ir1, 0) AS _{name}_ir7
+        53 (1 - (tp + fn) / nullif(_{name}_ir1, 0)) * _{name}_ir3 + (tp + fn) / nullif(_{name}_ir1, 0) * _{name}_ir5 AS _{name}_ir6
         60 (tp + fn) / nullif(_{name}_ir1, 0) AS _{name}_share
-        60 _{name}_ir1 / nullif(CASE WHEN _{name}_ir2 <= _{name}_ir3 THEN _{name}_ir3 ELSE CASE WHEN _{name}_ir3 < _{name}_ir2 THEN _{name}_ir2 END END, 0) AS _{name}_size
+        60 _{name}_ir1 / nullif(CASE WHEN _{name}_ir6 <= _{name}_ir7 THEN _{name}_ir7 ELSE CASE WHEN _{name}_ir7 < _{name}_ir6 THEN _{name}_ir6 END END, 0) AS _{name}_size
+        60 (_{name}_ir5 - _{name}_ir3) / 2 / nullif(_{name}_ir1, 0) AS _{name}_slack
         uses units
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
@@ -3782,10 +3910,15 @@ SET VARIABLE _cm_weighted_programs = MAP {
     $$,
     'selection_rate interval': $$
         51 tp + fp + fn + tn AS _{name}_ir1
-        52 (1 - (tp + fp) / nullif(_{name}_ir1, 0)) * ((tp_sq + fp_sq + (__unit_tp + __unit_fp) / 2 * ((__unit_tp + __unit_fp) / 2)) / nullif(tp + fp + (__unit_tp + __unit_fp) / 2, 0)) + (tp + fp) / nullif(_{name}_ir1, 0) * ((fn_sq + tn_sq + (__unit_fn + __unit_tn) / 2 * ((__unit_fn + __unit_tn) / 2)) / nullif(fn + tn + (__unit_fn + __unit_tn) / 2, 0)) AS _{name}_ir2
-        52 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(_{name}_ir1, 0) AS _{name}_ir3
+        51 CASE WHEN __unit_fp <= __unit_tp THEN __unit_tp ELSE CASE WHEN __unit_tp < __unit_fp THEN __unit_fp END END AS _{name}_ir2
+        51 CASE WHEN __unit_tn <= __unit_fn THEN __unit_fn ELSE CASE WHEN __unit_fn < __unit_tn THEN __unit_tn END END AS _{name}_ir4
+        52 (tp_sq + fp_sq + _{name}_ir2 * _{name}_ir2) / nullif(tp + fp + _{name}_ir2, 0) AS _{name}_ir3
+        52 (fn_sq + tn_sq + _{name}_ir4 * _{name}_ir4) / nullif(fn + tn + _{name}_ir4, 0) AS _{name}_ir5
+        52 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(_{name}_ir1, 0) AS _{name}_ir7
+        53 (1 - (tp + fp) / nullif(_{name}_ir1, 0)) * _{name}_ir3 + (tp + fp) / nullif(_{name}_ir1, 0) * _{name}_ir5 AS _{name}_ir6
         60 (tp + fp) / nullif(_{name}_ir1, 0) AS _{name}_share
-        60 _{name}_ir1 / nullif(CASE WHEN _{name}_ir2 <= _{name}_ir3 THEN _{name}_ir3 ELSE CASE WHEN _{name}_ir3 < _{name}_ir2 THEN _{name}_ir2 END END, 0) AS _{name}_size
+        60 _{name}_ir1 / nullif(CASE WHEN _{name}_ir6 <= _{name}_ir7 THEN _{name}_ir7 ELSE CASE WHEN _{name}_ir7 < _{name}_ir6 THEN _{name}_ir6 END END, 0) AS _{name}_size
+        60 (_{name}_ir5 - _{name}_ir3) / 2 / nullif(_{name}_ir1, 0) AS _{name}_slack
         uses units
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
@@ -3793,10 +3926,14 @@ SET VARIABLE _cm_weighted_programs = MAP {
     $$,
     'jaccard interval': $$
         51 tp / nullif(tp + fp + fn, 0) AS _{name}_ir1
-        51 (tp_sq + fp_sq + fn_sq) / nullif(tp + fp + fn, 0) AS _{name}_ir3
-        52 (1 - _{name}_ir1) * ((tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0)) + _{name}_ir1 * ((fp_sq + fn_sq + (__unit_fp + __unit_fn) / 2 * ((__unit_fp + __unit_fn) / 2)) / nullif(fp + fn + (__unit_fp + __unit_fn) / 2, 0)) AS _{name}_ir2
+        51 (tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0) AS _{name}_ir2
+        51 CASE WHEN __unit_fn <= __unit_fp THEN __unit_fp ELSE CASE WHEN __unit_fp < __unit_fn THEN __unit_fn END END AS _{name}_ir3
+        51 (tp_sq + fp_sq + fn_sq) / nullif(tp + fp + fn, 0) AS _{name}_ir6
+        52 (fp_sq + fn_sq + _{name}_ir3 * _{name}_ir3) / nullif(fp + fn + _{name}_ir3, 0) AS _{name}_ir4
+        53 (1 - _{name}_ir1) * _{name}_ir2 + _{name}_ir1 * _{name}_ir4 AS _{name}_ir5
         60 _{name}_ir1 AS _{name}_share
-        60 (tp + fp + fn) / nullif(CASE WHEN _{name}_ir2 <= _{name}_ir3 THEN _{name}_ir3 ELSE CASE WHEN _{name}_ir3 < _{name}_ir2 THEN _{name}_ir2 END END, 0) AS _{name}_size
+        60 (tp + fp + fn) / nullif(CASE WHEN _{name}_ir5 <= _{name}_ir6 THEN _{name}_ir6 ELSE CASE WHEN _{name}_ir6 < _{name}_ir5 THEN _{name}_ir5 END END, 0) AS _{name}_size
+        60 (_{name}_ir4 - _{name}_ir2) / 2 / nullif(tp + fp + fn, 0) AS _{name}_slack
         uses units
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
@@ -3804,10 +3941,14 @@ SET VARIABLE _cm_weighted_programs = MAP {
     $$,
     'f1 interval': $$
         51 tp / nullif(tp + fp + fn, 0) AS _{name}_ir1
-        51 (tp_sq + fp_sq + fn_sq) / nullif(tp + fp + fn, 0) AS _{name}_ir3
-        52 (1 - _{name}_ir1) * ((tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0)) + _{name}_ir1 * ((fp_sq + fn_sq + (__unit_fp + __unit_fn) / 2 * ((__unit_fp + __unit_fn) / 2)) / nullif(fp + fn + (__unit_fp + __unit_fn) / 2, 0)) AS _{name}_ir2
+        51 (tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0) AS _{name}_ir2
+        51 CASE WHEN __unit_fn <= __unit_fp THEN __unit_fp ELSE CASE WHEN __unit_fp < __unit_fn THEN __unit_fn END END AS _{name}_ir3
+        51 (tp_sq + fp_sq + fn_sq) / nullif(tp + fp + fn, 0) AS _{name}_ir6
+        52 (fp_sq + fn_sq + _{name}_ir3 * _{name}_ir3) / nullif(fp + fn + _{name}_ir3, 0) AS _{name}_ir4
+        53 (1 - _{name}_ir1) * _{name}_ir2 + _{name}_ir1 * _{name}_ir4 AS _{name}_ir5
         60 _{name}_ir1 AS _{name}_share
-        60 (tp + fp + fn) / nullif(CASE WHEN _{name}_ir2 <= _{name}_ir3 THEN _{name}_ir3 ELSE CASE WHEN _{name}_ir3 < _{name}_ir2 THEN _{name}_ir2 END END, 0) AS _{name}_size
+        60 (tp + fp + fn) / nullif(CASE WHEN _{name}_ir5 <= _{name}_ir6 THEN _{name}_ir6 ELSE CASE WHEN _{name}_ir6 < _{name}_ir5 THEN _{name}_ir5 END END, 0) AS _{name}_size
+        60 (_{name}_ir4 - _{name}_ir2) / 2 / nullif(tp + fp + fn, 0) AS _{name}_slack
         uses units
         uses {interval_method}
         99 2 * _{name}_low / nullif(1 + _{name}_low, 0) AS _out_{name}_low
@@ -3831,9 +3972,12 @@ SET VARIABLE _cm_weighted_programs = MAP {
         51 (CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_is5 ELSE 0e0 END = 0 THEN _{name}_is6 / nullif(_{name}_is7, 0) END - {min}) / nullif({max} - {min}, 0) AS _{name}_ig3
         51 _{name}_is8 / nullif(_{name}_is4, 0) * (_{name}_is8 / nullif(_{name}_is4, 0)) AS _{name}_ig4
         52 (CASE WHEN _{name}_ig1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig1 THEN {max} ELSE _{name}_ig1 END END - {min}) / nullif({max} - {min}, 0) AS _{name}_ig2
-        53 (1 - _{name}_ig2) * ((_{name}_ig3 * _{name}_is8 + _{name}_ig4) / nullif(_{name}_ig2 * _{name}_is4 + _{name}_is8 / nullif(_{name}_is4, 0), 0)) + _{name}_ig2 * (((1 - _{name}_ig3) * _{name}_is8 + _{name}_ig4) / nullif((1 - _{name}_ig2) * _{name}_is4 + _{name}_is8 / nullif(_{name}_is4, 0), 0)) AS _{name}_ig5
+        53 (_{name}_ig3 * _{name}_is8 + _{name}_ig4) / nullif(_{name}_ig2 * _{name}_is4 + _{name}_is8 / nullif(_{name}_is4, 0), 0) AS _{name}_ig5
+        53 ((1 - _{name}_ig3) * _{name}_is8 + _{name}_ig4) / nullif((1 - _{name}_ig2) * _{name}_is4 + _{name}_is8 / nullif(_{name}_is4, 0), 0) AS _{name}_ig6
+        54 (1 - _{name}_ig2) * _{name}_ig5 + _{name}_ig2 * _{name}_ig6 AS _{name}_ig7
         60 _{name}_ig2 AS _{name}_share
-        60 _{name}_is4 / nullif(CASE WHEN _{name}_ig5 <= _{name}_is8 / nullif(_{name}_is4, 0) THEN _{name}_is8 / nullif(_{name}_is4, 0) ELSE CASE WHEN _{name}_is8 / nullif(_{name}_is4, 0) < _{name}_ig5 THEN _{name}_ig5 END END, 0) AS _{name}_size
+        60 _{name}_is4 / nullif(CASE WHEN _{name}_ig7 <= _{name}_is8 / nullif(_{name}_is4, 0) THEN _{name}_is8 / nullif(_{name}_is4, 0) ELSE CASE WHEN _{name}_is8 / nullif(_{name}_is4, 0) < _{name}_ig7 THEN _{name}_ig7 END END, 0) AS _{name}_size
+        60 (_{name}_ig6 - _{name}_ig5) / 2 / nullif(_{name}_is4, 0) AS _{name}_slack
         uses {interval_method}
         99 {min} + ({max} - {min}) * _{name}_low AS _out_{name}_low
         99 {min} + ({max} - {min}) * _{name}_high AS _out_{name}_high
@@ -3854,9 +3998,12 @@ SET VARIABLE _cm_weighted_programs = MAP {
         51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is7 / nullif(_{name}_is8, 0) ELSE _{name}_is9 / nullif(_{name}_is10, 0) END AS _{name}_ig3
         51 _{name}_is11 / nullif(_{name}_is6, 0) * (_{name}_is11 / nullif(_{name}_is6, 0)) AS _{name}_ig4
         52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
-        53 (1 - _{name}_ig2) * ((_{name}_ig3 * _{name}_is11 + _{name}_ig4) / nullif(_{name}_ig2 * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0)) + _{name}_ig2 * (((1 - _{name}_ig3) * _{name}_is11 + _{name}_ig4) / nullif((1 - _{name}_ig2) * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0)) AS _{name}_ig5
+        53 (_{name}_ig3 * _{name}_is11 + _{name}_ig4) / nullif(_{name}_ig2 * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0) AS _{name}_ig5
+        53 ((1 - _{name}_ig3) * _{name}_is11 + _{name}_ig4) / nullif((1 - _{name}_ig2) * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0) AS _{name}_ig6
+        54 (1 - _{name}_ig2) * _{name}_ig5 + _{name}_ig2 * _{name}_ig6 AS _{name}_ig7
         60 _{name}_ig2 AS _{name}_share
-        60 _{name}_is6 / nullif(CASE WHEN _{name}_ig5 <= _{name}_is11 / nullif(_{name}_is6, 0) THEN _{name}_is11 / nullif(_{name}_is6, 0) ELSE CASE WHEN _{name}_is11 / nullif(_{name}_is6, 0) < _{name}_ig5 THEN _{name}_ig5 END END, 0) AS _{name}_size
+        60 _{name}_is6 / nullif(CASE WHEN _{name}_ig7 <= _{name}_is11 / nullif(_{name}_is6, 0) THEN _{name}_is11 / nullif(_{name}_is6, 0) ELSE CASE WHEN _{name}_is11 / nullif(_{name}_is6, 0) < _{name}_ig7 THEN _{name}_ig7 END END, 0) AS _{name}_size
+        60 (_{name}_ig6 - _{name}_ig5) / 2 / nullif(_{name}_is6, 0) AS _{name}_slack
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
@@ -3877,9 +4024,12 @@ SET VARIABLE _cm_weighted_programs = MAP {
         51 CASE WHEN 0 < _{name}_is1 THEN 1 - _{name}_is7 / nullif(_{name}_is8, 0) ELSE _{name}_is9 / nullif(_{name}_is10, 0) END AS _{name}_ig3
         51 _{name}_is11 / nullif(_{name}_is6, 0) * (_{name}_is11 / nullif(_{name}_is6, 0)) AS _{name}_ig4
         52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
-        53 (1 - _{name}_ig2) * ((_{name}_ig3 * _{name}_is11 + _{name}_ig4) / nullif(_{name}_ig2 * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0)) + _{name}_ig2 * (((1 - _{name}_ig3) * _{name}_is11 + _{name}_ig4) / nullif((1 - _{name}_ig2) * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0)) AS _{name}_ig5
+        53 (_{name}_ig3 * _{name}_is11 + _{name}_ig4) / nullif(_{name}_ig2 * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0) AS _{name}_ig5
+        53 ((1 - _{name}_ig3) * _{name}_is11 + _{name}_ig4) / nullif((1 - _{name}_ig2) * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0) AS _{name}_ig6
+        54 (1 - _{name}_ig2) * _{name}_ig5 + _{name}_ig2 * _{name}_ig6 AS _{name}_ig7
         60 _{name}_ig2 AS _{name}_share
-        60 _{name}_is6 / nullif(CASE WHEN _{name}_ig5 <= _{name}_is11 / nullif(_{name}_is6, 0) THEN _{name}_is11 / nullif(_{name}_is6, 0) ELSE CASE WHEN _{name}_is11 / nullif(_{name}_is6, 0) < _{name}_ig5 THEN _{name}_ig5 END END, 0) AS _{name}_size
+        60 _{name}_is6 / nullif(CASE WHEN _{name}_ig7 <= _{name}_is11 / nullif(_{name}_is6, 0) THEN _{name}_is11 / nullif(_{name}_is6, 0) ELSE CASE WHEN _{name}_is11 / nullif(_{name}_is6, 0) < _{name}_ig7 THEN _{name}_ig7 END END, 0) AS _{name}_size
+        60 (_{name}_ig6 - _{name}_ig5) / 2 / nullif(_{name}_is6, 0) AS _{name}_slack
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
@@ -3902,9 +4052,12 @@ SET VARIABLE _cm_weighted_programs = MAP {
         51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is7 / nullif(_{name}_is8, 0) ELSE _{name}_is9 / nullif(_{name}_is10, 0) END AS _{name}_ig3
         51 _{name}_is11 / nullif(_{name}_is6, 0) * (_{name}_is11 / nullif(_{name}_is6, 0)) AS _{name}_ig4
         52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
-        53 (1 - _{name}_ig2) * ((_{name}_ig3 * _{name}_is11 + _{name}_ig4) / nullif(_{name}_ig2 * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0)) + _{name}_ig2 * (((1 - _{name}_ig3) * _{name}_is11 + _{name}_ig4) / nullif((1 - _{name}_ig2) * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0)) AS _{name}_ig5
+        53 (_{name}_ig3 * _{name}_is11 + _{name}_ig4) / nullif(_{name}_ig2 * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0) AS _{name}_ig5
+        53 ((1 - _{name}_ig3) * _{name}_is11 + _{name}_ig4) / nullif((1 - _{name}_ig2) * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0) AS _{name}_ig6
+        54 (1 - _{name}_ig2) * _{name}_ig5 + _{name}_ig2 * _{name}_ig6 AS _{name}_ig7
         60 _{name}_ig2 AS _{name}_share
-        60 _{name}_is6 / nullif(CASE WHEN _{name}_ig5 <= _{name}_is11 / nullif(_{name}_is6, 0) THEN _{name}_is11 / nullif(_{name}_is6, 0) ELSE CASE WHEN _{name}_is11 / nullif(_{name}_is6, 0) < _{name}_ig5 THEN _{name}_ig5 END END, 0) AS _{name}_size
+        60 _{name}_is6 / nullif(CASE WHEN _{name}_ig7 <= _{name}_is11 / nullif(_{name}_is6, 0) THEN _{name}_is11 / nullif(_{name}_is6, 0) ELSE CASE WHEN _{name}_is11 / nullif(_{name}_is6, 0) < _{name}_ig7 THEN _{name}_ig7 END END, 0) AS _{name}_size
+        60 (_{name}_ig6 - _{name}_ig5) / 2 / nullif(_{name}_is6, 0) AS _{name}_slack
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
@@ -3921,9 +4074,12 @@ SET VARIABLE _cm_weighted_programs = MAP {
         51 (2 * (_{name}_is5 / nullif(_{name}_is6, 0)) - 1 - -1) / 2 AS _{name}_ig3
         51 _{name}_is7 / nullif(_{name}_is4, 0) * (_{name}_is7 / nullif(_{name}_is4, 0)) AS _{name}_ig4
         52 (CASE WHEN 0 < _{name}_is1 THEN NULL ELSE CASE WHEN _{name}_ig1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END END - -1) / 2 AS _{name}_ig2
-        53 (1 - _{name}_ig2) * ((_{name}_ig3 * _{name}_is7 + _{name}_ig4) / nullif(_{name}_ig2 * _{name}_is4 + _{name}_is7 / nullif(_{name}_is4, 0), 0)) + _{name}_ig2 * (((1 - _{name}_ig3) * _{name}_is7 + _{name}_ig4) / nullif((1 - _{name}_ig2) * _{name}_is4 + _{name}_is7 / nullif(_{name}_is4, 0), 0)) AS _{name}_ig5
+        53 (_{name}_ig3 * _{name}_is7 + _{name}_ig4) / nullif(_{name}_ig2 * _{name}_is4 + _{name}_is7 / nullif(_{name}_is4, 0), 0) AS _{name}_ig5
+        53 ((1 - _{name}_ig3) * _{name}_is7 + _{name}_ig4) / nullif((1 - _{name}_ig2) * _{name}_is4 + _{name}_is7 / nullif(_{name}_is4, 0), 0) AS _{name}_ig6
+        54 (1 - _{name}_ig2) * _{name}_ig5 + _{name}_ig2 * _{name}_ig6 AS _{name}_ig7
         60 _{name}_ig2 AS _{name}_share
-        60 _{name}_is4 / nullif(CASE WHEN _{name}_ig5 <= _{name}_is7 / nullif(_{name}_is4, 0) THEN _{name}_is7 / nullif(_{name}_is4, 0) ELSE CASE WHEN _{name}_is7 / nullif(_{name}_is4, 0) < _{name}_ig5 THEN _{name}_ig5 END END, 0) AS _{name}_size
+        60 _{name}_is4 / nullif(CASE WHEN _{name}_ig7 <= _{name}_is7 / nullif(_{name}_is4, 0) THEN _{name}_is7 / nullif(_{name}_is4, 0) ELSE CASE WHEN _{name}_is7 / nullif(_{name}_is4, 0) < _{name}_ig7 THEN _{name}_ig7 END END, 0) AS _{name}_size
+        60 (_{name}_ig6 - _{name}_ig5) / 2 / nullif(_{name}_is4, 0) AS _{name}_slack
         uses {interval_method}
         99 -1 + 2 * _{name}_low AS _out_{name}_low
         99 -1 + 2 * _{name}_high AS _out_{name}_high

@@ -29,13 +29,13 @@ from cmsql.duckdb_engine.stages import (
 )
 from cmsql.formula import NULL, Term, column, largest
 from cmsql.formula.gradient import Factors, Opaque, nudge
-from cmsql.formula.term import macro
+from cmsql.formula.term import ZERO, macro
 from cmsql.inference.delong import auc_estimate
 from cmsql.inference.differences import binary_estimate, difference, matrix_estimate, mcnemar
 from cmsql.inference.gaps import gaps
 from cmsql.inference.intervals import PROPORTION_METHODS, Interval, Level, Spread
 from cmsql.inference.slopes import MatrixSlopes
-from cmsql.inference.weights import typical_weights
+from cmsql.inference.weights import Trials, typical_weights
 from cmsql.request.estimators import Binary, Overall, Proportion, as_proportion
 from cmsql.request.score_outputs import Request
 from cmsql.request.settings import Settings
@@ -100,6 +100,10 @@ def _programs_of_weights(settings: Settings) -> Iterator[tuple[str, str]]:
     units = typical_weights(Counts.columns(settings.squares))
     named = {name.value: unit for name, unit in zip(UNITS.values(), units, strict=True)}
     yield "units", lines(named, "__unit_", 1, CLASSES_STAGE - 1)
+    share, size, slack = received(*Trials._fields)
+    for method in dict.fromkeys(PROPORTION_METHODS.values()):
+        ends = method(share, size, LEVEL, slack if settings.squares else ZERO)
+        yield method.__name__, _passed_ends(ends)
     for metric in BINARY.metrics:
         if proportion := as_proportion(metric, settings):
             yield interval_program(metric), _proportion(proportion)
@@ -110,10 +114,6 @@ def _programs_of_weights(settings: Settings) -> Iterator[tuple[str, str]]:
 
 def _shared_programs() -> Iterator[tuple[str, str]]:
     yield "no interval", _ends(lambda _: NULL)
-    for name, method in PROPORTION_METHODS.items():
-        if name == method.__name__:
-            share, size = received("share", "size")
-            yield name, _passed_ends(method(share, size, LEVEL))
     for low, high in product(*((limit, NULL) for limit in ANY_METRIC.limits)):
         ends = Spread(*received(*Spread._fields)).interval((low, high), LEVEL)
         yield scale_program(low.value, high.value), _passed_ends(ends)
@@ -195,7 +195,9 @@ def _compare_programs() -> Iterator[tuple[str, str]]:
 
 
 def _proportion(proportion: Proportion, *, per_group: bool = False) -> str:
-    trials = passed({"share": proportion.share, "size": proportion.size})
+    trials = passed(
+        {k: term for k, term in proportion.trials._asdict().items() if term is not ZERO}
+    )
     first = CLASSES_STAGE if per_group else AGGREGATE_STAGE + 1
     first_steps = steps(trials, "i", first, SPREAD_STAGE, per_group=per_group)
     return first_steps + uses("{interval_method}") + _ends(proportion.convert)

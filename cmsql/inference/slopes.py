@@ -56,7 +56,9 @@ class MatrixSlopes(NamedTuple):
     @classmethod
     def of(cls, value: Callable[[Matrix], Term], squares: Matrix) -> "MatrixSlopes":
         m = _smoothed(squares)
-        *tangents, cell = gradient(value(m), [*m.classes, m.cell])
+        *tangents, cell, by_matches = gradient(value(m), [*m.classes, m.cell, m.exact_matches])
+        if by_matches is not ZERO:
+            cell += by_matches * (m.agrees - m.exact_matches) / total(m.cell)
         (tp, fp, fn, tn), bias = _as_jackknife(Counts(*tangents), m.classes, squares.classes)
         hit, miss, alarm = (m.on_classes(slope - tn) for slope in (tp, fn, fp))
         shared = total(m.on_classes(tn))

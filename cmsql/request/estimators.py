@@ -16,7 +16,7 @@ from cmsql.formula.gradient import Factors, Opaque
 from cmsql.formula.term import ZERO, call
 from cmsql.inference.intervals import PROPORTION_METHODS, Interval, Level, Spread
 from cmsql.inference.slopes import MatrixSlopes
-from cmsql.inference.weights import size_of_cells, size_of_mean
+from cmsql.inference.weights import Trials
 from cmsql.request.settings import Settings
 
 NO_INTERVAL = Interval(NULL, NULL)
@@ -25,16 +25,14 @@ NO_DOUBT = Interval(ZERO, ZERO)
 
 @dataclass(frozen=True)
 class Proportion:
-    """A `share` of `size` trials, and the rising function that makes a metric of it."""
+    """A share of trials, and the rising function that makes a metric of it."""
 
-    share: Term
-    size: Term
+    trials: Trials
     convert: Callable[[Term], Term] = lambda share: share
 
     def interval(self, method: str, level: Level) -> Interval:
-        return Interval(
-            *map(self.convert, PROPORTION_METHODS[method](self.share, self.size, level))
-        )
+        share, size, slack = self.trials
+        return Interval(*map(self.convert, PROPORTION_METHODS[method](share, size, level, slack)))
 
 
 @dataclass(frozen=True)
@@ -115,10 +113,10 @@ class Overall:
             (value - low) / (high - low)
             for value in (self._if_meant(self._observed()), self.formula(squares))
         )
-        size = size_of_mean(
+        trials = Trials.of_mean(
             share, largest(Counts.columns().n), largest(squares.classes.n), by_squares
         )
-        return Proportion(share, size, lambda share: low + (high - low) * share)
+        return Proportion(trials, lambda share: low + (high - low) * share)
 
     def interval(self, settings: Settings) -> Interval:
         assert settings.level is not None
@@ -155,8 +153,8 @@ def as_proportion(metric: BinaryMetric, settings: Settings) -> Proportion | None
     base, convert = metric.rises_with or (metric, Proportion.convert)
     if base.trials is None:
         return None
-    size = size_of_cells(base.term, *base.trials, Counts.columns(settings.squares))
-    return Proportion(base.term, size, convert)
+    trials = Trials.of_cells(base.term, *base.trials, Counts.columns(settings.squares))
+    return Proportion(trials, convert)
 
 
 def as_overall(metric: BinaryMetric | MatrixMetric, average: str, settings: Settings) -> Overall:

@@ -18,7 +18,7 @@ from cmsql.formula import Number, Term, clip, coalesce, column, floor, sqrt, tot
 from cmsql.formula.term import exact_quotient
 from cmsql.inference.delong import auc_variance, variance_of_mean
 from cmsql.inference.intervals import Interval, wilson
-from cmsql.inference.weights import size_of_mean
+from cmsql.inference.weights import Trials
 from cmsql.request.estimators import NO_INTERVAL
 from cmsql.request.names import SEE_CATALOGUE, Asked, chosen
 from cmsql.request.settings import Settings
@@ -91,7 +91,8 @@ class Request:
             variance = {roc_auc: 1, gini: 4}[self.metric] * auc_variance(Ranks())
         elif self.metric.better == "higher":
             by_squares = total(column(f"{self.name}_first")) / sizes[1]
-            return wilson(value, size_of_mean(value, *sizes, by_squares), settings.level)
+            share, size, slack = Trials.of_mean(value, *sizes, by_squares)
+            return wilson(share, size, settings.level, slack)
         else:
             moments = (total(column(f"{self.name}_{end}")) for end in ("first", "second"))
             variance = variance_of_mean(value, *sizes, *moments)

@@ -151,7 +151,7 @@ def test_weights_count_by_their_effective_size(engine, function, classes, names)
     )
     assert_same(result[0], result[1], 1e-9)
     assert_same(
-        result[2], cmsql.__dict__[function](rows, **options).collect()[result.columns], 1e-9
+        result[2], getattr(cmsql, function)(rows, **options).collect()[result.columns], 1e-9
     )
 
 
@@ -186,7 +186,32 @@ def test_no_false_alarm_among_a_few_heavy_negatives_is_weak_evidence(engine):
     assert result["precision_low"].item() == approx(proportion_confint(45, 45, method="wilson")[0])
 
 
-@pytest.mark.parametrize("counts", [(180, 20, 20, 180), (12, 0, 0, 30)])
+def test_a_miss_that_an_audit_did_not_see_weighs_as_the_rows_that_were_not_flagged(engine):
+    cells, names = weighted_cells((47, 69, 0, 400), (1, 1, 50, 50)), ["recall", "f1", "mcc"]
+    options = {"count": "n", "weight": "w", "confidence": 0.95}
+    result = engine.metrics(cells, metrics=names, **options)
+    truth = cmsql.metrics(from_counts(47, 69, 53, 19947), metrics=names).collect()
+    for name in names:
+        assert result[f"{name}_low"].item() < truth[name].item(), name
+    # The score bound for a Poisson count of 0 is z², and each miss stands for 50.
+    assert result["recall_low"].item() == approx(47 / (47 + 50 * 1.96**2), rel=1e-3)
+    assert engine.overall_metrics(cells, metrics="recall_macro", **options).row(0)[-2] < 0.73
+
+
+def test_a_false_alarm_that_an_audit_did_not_see_weighs_as_the_flagged_rows(engine):
+    cells = weighted_cells((47, 0, 2, 400), (1, 1, 50, 50))
+    result = engine.metrics(cells, count="n", weight="w", metrics="precision", confidence=0.95)
+    assert result["precision_low"].item() == approx(proportion_confint(47, 47, method="wilson")[0])
+
+
+def test_one_heavy_miss_does_not_rule_out_a_high_recall(engine):
+    """At a recall of 0.88, one audit in nine finds such a miss."""
+    cells = weighted_cells((44, 60, 1, 400), (1, 1, 50, 50))
+    result = engine.metrics(cells, count="n", weight="w", metrics="recall", confidence=0.95)
+    assert 0.88 < result["recall_high"].item() < 0.98
+
+
+@pytest.mark.parametrize("counts", [(180, 20, 20, 180), (12, 1, 0, 30), (12, 0, 1, 30)])
 def test_class_weights_change_no_interval_of_a_metric_that_ignores_them(engine, counts):
     for function, names in [
         ("metrics", ["recall", "fpr", "balanced_accuracy", "yule_q"]),

@@ -1,12 +1,10 @@
-"""How often 95% intervals contain the true value: `python -m benchmarks.coverage [pattern]`.
+"""Independent examples with predicted labels.
 
 Each setting is a table of cell probabilities, from which seeded samples are drawn. A sample on
 which a metric is undefined has no interval and does not count. The last table, of every metric,
 counts it as no miss instead: a good model's odds ratio is defined only in unusually bad samples.
 """
 
-import re
-import sys
 from collections.abc import Iterator
 from itertools import product
 from typing import NamedTuple
@@ -112,10 +110,10 @@ def weakest() -> Iterator[str]:
                 yield f"| {study.title} | `{name}` | {' | '.join(figures)} |"
 
 
-def main(pattern: str = "") -> None:
+def report() -> Iterator[str]:
     columns = [f"n = {n}: {what}" for n, what in product(TARGETS, ("mean", "lowest", "short"))]
-    print(f"| Samples | Metric | {' | '.join(columns)} |\n|---|---|{'--:|' * len(columns)}")
-    for study in (each for each in STUDIES if re.search(pattern, each.title)):
+    yield f"| Samples | Metric | {' | '.join(columns)} |\n|---|---|{'--:|' * len(columns)}"
+    for study in STUDIES:
         results = {size: coverage(study, size) for size in TARGETS}
         for name in study.metrics:
             figures = [
@@ -123,10 +121,5 @@ def main(pattern: str = "") -> None:
                 f"{(shares < TARGETS[size]).sum()} of {len(shares)}"
                 for size, shares in ((size, found[name]) for size, found in results.items())
             ]
-            print(f"| {study.title} | `{name}` | {' | '.join(figures)} |", flush=True)
-    if re.search(pattern, "Every metric"):
-        print(*weakest(), sep="\n")
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
+            yield f"| {study.title} | `{name}` | {' | '.join(figures)} |"
+    yield from weakest()

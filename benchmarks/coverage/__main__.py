@@ -1,0 +1,11 @@
+"""`python -m benchmarks.coverage [study ...]` prints the tables of docs/coverage.md."""
+
+import sys
+
+from benchmarks.coverage import independent, weights
+
+STUDIES = {study.__name__.split(".")[-1]: study.report for study in (independent, weights)}
+
+for name in sys.argv[1:] or STUDIES:
+    for line in (f"\n{name}\n", *STUDIES[name]()):
+        print(line, flush=True)
