@@ -5,7 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from cmsql.formula.term import WINDOWS, ZERO, Term, call, nodes, quotient, running, total, when
+from cmsql.formula.term import (
+    WINDOWS,
+    ZERO,
+    Term,
+    call,
+    coalesce,
+    nodes,
+    quotient,
+    running,
+    total,
+    when,
+)
 
 # A power of two keeps the step exact. Smaller ones would let rounding set the engines apart.
 RELATIVE_STEP = 1 / 64
@@ -45,11 +56,14 @@ class Opaque:
         return replace(self, index=index, order=self.order + 1)
 
 
-def gradient(result: Term, inputs: Sequence[Term], *, within_row: bool = False) -> list[Term]:
+def gradient(
+    result: Term, inputs: Sequence[Term], *, within_row: bool = False, skip_nulls: bool = False
+) -> list[Term]:
     """Differentiate `result` by each of `inputs`, in reverse mode.
 
     Where `result` is built from sums over a group's rows, the answer on a row is the derivative
     by that row's input. Such sums must not be nested. `within_row` holds them constant instead.
+    `skip_nulls` is for a formula that has a value where one of its quotients has none.
     """
     varying = dict.fromkeys(inputs)
     for node in nodes([result]):
@@ -62,7 +76,10 @@ def gradient(result: Term, inputs: Sequence[Term], *, within_row: bool = False) 
             continue
         for index, arg in enumerate(node.args):
             if arg in varying and not (node.op == "when" and index == 0):
-                slopes[arg] = slopes.get(arg, ZERO) + _pass_down(node, index, slopes[node])
+                part = _pass_down(node, index, slopes[node])
+                if skip_nulls and node.op == "divide":
+                    part = coalesce(part, 0)
+                slopes[arg] = slopes.get(arg, ZERO) + part
     return [slopes.get(term, ZERO) for term in inputs]
 
 

@@ -40,6 +40,9 @@ class Term:
             term.op, term.args, term.value = op, args, value
         return term
 
+    def __reduce__(self) -> tuple[type[Term], tuple[Any, ...]]:
+        return Term, (self.op, self.args, self.value)
+
     def __add__(self, other: Number) -> Term:
         return build("add", self, other)
 

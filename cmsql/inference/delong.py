@@ -14,7 +14,9 @@ from cmsql.formula import (
     total,
     when,
 )
+from cmsql.formula.term import substitute
 from cmsql.inference.differences import Estimate
+from cmsql.inference.ranks import rank_slopes
 
 
 def variance_of_mean(mean: Term, size: Term, squares: Term, first: Term, second: Term) -> Term:
@@ -73,6 +75,23 @@ def auc_estimate(fill: Term) -> tuple[Estimate, Term]:
     of_positive = slope(1 - negatives.ahead / negatives.size, positives, of_positives)
     of_negative = slope(positives.ahead / positives.size, negatives, of_negatives)
     return Estimate(coalesce(auc, fill), centre, of_positive, constant(0), fallback), of_negative
+
+
+def rank_estimate(value: Term, fill: Term) -> tuple[Estimate, Term]:
+    """As `auc_estimate`, for any formula over `Ranks`, such as `average_precision(Ranks())`."""
+    r = Ranks()
+    if value is roc_auc(r):
+        return auc_estimate(fill)
+    (positives, of_positives), (negatives, _) = map(_class, ("positives", "negatives"))
+    of_positive, steps = rank_slopes(value, lambda x: running(x, "score") - x)
+    columns = zip((*r.positives, *r.negatives), (*positives, *negatives), strict=True)
+    by_level = {r.weight: column("positives"), **dict(columns)}
+    value, of_positive, of_negative = (
+        substitute(term, by_level) for term in (value, of_positive, steps.at)
+    )
+    centre = when(of_positives < 1 - 1e-9, value)
+    slope, fallback = of_positive / sqrt(1 - of_positives), of_positives**2 / 4
+    return Estimate(coalesce(value, fill), centre, slope, constant(0), fallback), of_negative
 
 
 def _class(name: str) -> tuple[Standing, Term]:

@@ -1,0 +1,76 @@
+"""How far one example moves a metric of the scores' order, and the interval that follows."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from cmsql.catalogue.ranking import Ranks, Standing
+from cmsql.formula import Term, clip, coalesce, greatest, largest, running, total
+from cmsql.formula.gradient import gradient
+from cmsql.formula.term import ZERO
+from cmsql.inference.weights import Trials
+
+Lower = Callable[[Term], Term]
+"""The sum of a term over the rows with a lower score."""
+
+
+class Steps(NamedTuple):
+    """The slope of a class's examples, which changes only at the score of a positive."""
+
+    bottom: Term
+    """Below all positives."""
+    below: Term
+    at: Term
+    above: Term
+    """On a row: just below its score, at it, and just above it."""
+
+    @classmethod
+    def of(cls, value: Term, side: Standing, lower: Lower) -> "Steps":
+        above, reached, size, whole = gradient(value, [*side, largest(side.size)], skip_nulls=True)
+        bottom, step = (size if size is ZERO else total(size)) + whole, above + reached
+        below = bottom if step is ZERO else bottom + lower(step)
+        return cls(bottom, below, below + reached, below + step)
+
+    def squares(self, side: Standing) -> Term:
+        """The sum of the squared slopes of a class that has no rows of its own, taken by parts."""
+        rises = side.reached * (self.at**2 - self.below**2) + side.above * (
+            self.above**2 - self.at**2
+        )
+        return largest(side.size) * self.bottom**2 + total(rises)
+
+
+def rank_slopes(value: Term, lower: Lower) -> tuple[Term, Steps]:
+    """On a row of `Ranks`: the slope of a positive there, and the steps of the negatives."""
+    r = Ranks()
+    (own,) = gradient(value, [r.weight])
+    return own + Steps.of(value, r.positives, lower).at, Steps.of(value, r.negatives, lower)
+
+
+def rank_variance(value: Term) -> Term:
+    """The delta method, for any smooth formula over `Ranks`."""
+    r = Ranks()
+    of_positive, negatives = rank_slopes(
+        value, lambda x: total(x) - running(x, "positives_reached")
+    )
+    return clip(total(r.weight_sq * of_positive**2) + negatives.squares(r.negatives_sq), low=0)
+
+
+def unseen_weights() -> tuple[Term, Term]:
+    """What one more misplaced positive, and one more misplaced negative, would weigh.
+
+    If the negatives that outrank positives are the light ones, the weights follow the score, as in
+    an audit, and a positive with a low score would be heavy.
+    """
+    r = Ranks()
+    positive = total(r.weight_sq) / total(r.weight)
+    negative = coalesce(largest(r.negatives_sq.size) / largest(r.negatives.size), positive)
+    high = total(r.weight * r.negatives_sq.ahead) / total(r.weight * r.negatives.ahead)
+    implied = clip(positive * (negative / high), high=negative)
+    return greatest(positive, coalesce(implied, negative)), negative
+
+
+def as_trials(share: Term, variance: Term, step: Term) -> Trials:
+    """A `share` with its estimated `variance`, where one misplaced example would cost `step`.
+
+    A sample with next to no errors shows next to no variance, and then 1 / `step` is its size.
+    """
+    return Trials(share, (share * (1 - share) + step) / (variance + step**2))
