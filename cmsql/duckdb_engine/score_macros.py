@@ -8,17 +8,15 @@ from cmsql.duckdb_engine.metric_macros import CREATE, heading, literal, refusal
 from cmsql.duckdb_engine.render import render
 from cmsql.formula import Term, column
 from cmsql.formula.term import WINDOWS, macro, nodes, substitute
+from cmsql.messages.scores import NOT_PROBABILITIES
 from cmsql.request.score_outputs import (
     AVERAGES,
     DEFAULTS,
     MAX_BINS,
-    NOT_PROBABILITIES,
+    STORED_MEANS,
     Request,
     bin_start,
     every_name,
-    forecast_metrics,
-    stored_mean,
-    stored_moments,
 )
 from cmsql.request.settings import Settings
 
@@ -45,9 +43,9 @@ def score_macros() -> Iterator[str]:
         "all_score": _map({task: literal(every_name(task)) for task in DEFAULTS}),
         "score_defaults": _map({task: literal(names) for task, names in DEFAULTS.items()}),
         "auc_names": literal(f"^({'|'.join(roc_auc.names)})(|_{'|_'.join(AVERAGES)})$"),
-        "stored_means": literal([stored_mean(metric) for metric in forecast_metrics()]),
-        "stored_moments": literal(stored_moments()),
-        "not_probabilities": literal(NOT_PROBABILITIES),
+        "stored_means": literal(STORED_MEANS[:3]),
+        "stored_moments": literal(STORED_MEANS[3:]),
+        "not_probabilities": literal(NOT_PROBABILITIES.format(name="{}")),
         "max_bins": literal(MAX_BINS),
     }
     yield "\n".join(f"SET VARIABLE _cm_{name} = {value};" for name, value in variables.items())

@@ -19,6 +19,7 @@ from cmsql.formula.term import exact_quotient
 from cmsql.inference.delong import auc_variance, variance_of_mean
 from cmsql.inference.intervals import Interval, wilson
 from cmsql.inference.weights import Trials
+from cmsql.messages import scores as say
 from cmsql.request.estimators import NO_INTERVAL
 from cmsql.request.names import SEE_CATALOGUE, Asked, chosen
 from cmsql.request.settings import Settings
@@ -31,11 +32,21 @@ DEFAULTS: Mapping[Task, Sequence[str]] = {
     "multilabel": catalogue.DEFAULT_SCORE_MULTILABEL,
     "multiclass": catalogue.DEFAULT_SCORE_MULTICLASS,
 }
-NOT_PROBABILITIES = (
-    "The scores are not all between 0 and 1, and {} needs probabilities. Convert them first, as a "
-    "sigmoid does logits, or ask only for metrics of their order, such as roc_auc."
-)
 MAX_BINS = 1_000_000
+DEFAULT_STORED_BINS = 1000
+# The columns of stored score counts that keep what a bin's edge alone could not give back: the
+# means of two losses and of outcome less probability, then by squared weight those of each loss
+# and of its square. Stored files have exactly these, so a new metric must do with them.
+STORED_MEANS = (
+    "mean_log_loss",
+    "mean_brier",
+    "mean_expected_calibration_error",
+    "mean_log_loss_first",
+    "mean_log_loss_second",
+    "mean_brier_first",
+    "mean_brier_second",
+)
+MEAN_GAP = STORED_MEANS[2]
 
 
 @dataclass(frozen=True)
@@ -65,8 +76,8 @@ class Request:
             return {}
 
         def stored(suffix: str, otherwise: Term) -> Term:
-            name, can_be = stored_mean(self.metric) + suffix, self.metric.reads == "forecasts"
-            return coalesce(column(name), otherwise) if can_be else otherwise
+            name = stored_mean(self.metric) + suffix
+            return coalesce(column(name), otherwise) if name in STORED_MEANS else otherwise
 
         value = stored("", self.formula(settings))
         measures = {
@@ -119,20 +130,13 @@ class Request:
         return clip(value, *self.metric.limits)
 
 
-def forecast_metrics() -> list[ScoreMetric]:
-    return [metric for metric in SCORE.metrics if metric.reads == "forecasts"]
-
-
 def stored_mean(metric: ScoreMetric) -> str:
-    """The column of binned counts that keeps what a bin's edge alone could not give back."""
     return f"mean_{metric.name}"
 
 
-def stored_moments() -> list[str]:
-    """The columns that keep the spread within a bin: the means, by squared weight, of each loss and
-    of its square."""
-    with_intervals = (metric for metric in forecast_metrics() if metric.has_interval)
-    return [f"{stored_mean(m)}_{end}" for m in with_intervals for end in ("first", "second")]
+def forecast_metrics() -> list[ScoreMetric]:
+    """The metrics whose means are stored."""
+    return [metric for metric in SCORE.metrics if stored_mean(metric) in STORED_MEANS]
 
 
 def bin_start(score: Term, bins: Number, splitter: Number) -> Term:
@@ -148,6 +152,19 @@ def bin_start(score: Term, bins: Number, splitter: Number) -> Term:
     rounded = held * splitter - (held * splitter - held)
     # An edge that missed 0.3 by a digit in some batches would split its bin in two.
     return coalesce(when(abs(score) <= 1, exact_quotient(step, bins)), rounded)
+
+
+def bin_span(start: Term, bins: Term, mean: Term) -> tuple[Term, Term]:
+    """The stored bin that `start` stands for holds no score outside these two, the second excluded.
+
+    `bins` is null in files that do not say. They are taken to have the default, unless a bin's
+    `mean` score shows it to be wider.
+    """
+    width = 1 / coalesce(bins, DEFAULT_STORED_BINS)
+    doubt = clip(abs(start), 1, 1e300) * width
+    low = when((start > -1) & (start <= 1), start, start - doubt)
+    high = start + doubt * (1 - 1e-6)
+    return low, when(bins.is_null() & (mean > high), mean, high)
 
 
 def every_name(task: Task) -> list[str]:
@@ -181,27 +198,13 @@ def _find(name: str, task: Task) -> tuple[ScoreMetric, str]:
         base = f"multiclass_{base}"
     metric = SCORE.by_name.get(base)
     if metric is None and name in BINARY.by_name:
-        raise CmsqlError(
-            "{name!r} needs a threshold. Use metrics, curve or `best_threshold()`.", name=name
-        )
+        raise CmsqlError(say.SCORE_METRIC_NEEDS_THRESHOLD, name=name)
     if metric is None or (average and metric.reads == "classes"):
         raise unknown("metric", name, every_name(task), see=SEE_CATALOGUE)
     if task == "binary" and (average or metric.reads == "classes"):
-        raise CmsqlError(
-            "{name!r} is taken over several classes. Give `score_metrics()` a score column for "
-            "each class, or name the class column of long-form rows with `label`.",
-            name=name,
-        )
+        raise CmsqlError(say.SCORE_METRIC_OF_CLASSES, name=name)
     if task == "multilabel" and (average == "hand_till" or metric.reads == "classes"):
-        raise CmsqlError(
-            "{name!r} is taken over examples with one true class each. Name their id column with "
-            "`example`.",
-            name=name,
-        )
+        raise CmsqlError(say.SCORE_METRIC_OF_EXAMPLES, name=name)
     if task != "binary" and not average and metric.reads != "classes":
-        raise CmsqlError(
-            "{name!r} has a value for each class. Choose an average, such as {name}_macro, or use "
-            "`class_score_metrics()`.",
-            name=name,
-        )
+        raise CmsqlError(say.SCORE_METRIC_NEEDS_AVERAGE, name=name)
     return metric, average

@@ -9,11 +9,14 @@ import pytest
 from engines import assert_same
 from pytest import approx
 from samples import predictions
-from scipy.stats import ks_2samp, norm
+from scipy.stats import norm
 from sklearn import metrics as sk
 
 import cmsql
-from cmsql.polars_engine.scores.ranks import LONG_LIST
+from cmsql.options import Options
+from cmsql.polars_engine.read.rows import read_rows
+from cmsql.polars_engine.scores import ranks, sorting
+from cmsql.polars_engine.scores.scored import Scored
 
 INF, NAN = math.inf, math.nan
 ORDER_METRICS = ["roc_auc", "roc_auc_min", "roc_auc_max", "gini", "partial_auc"]
@@ -81,15 +84,49 @@ def test_order_metrics_match_scikit_learn(engine, kind, weight):
         assert picked(row, expected) == approx(expected, rel=1e-11, abs=1e-14)
 
 
-def test_long_lists_take_the_other_sort_to_the_same_result(engine):
-    rows = scored(2, "float32", rows=12 * LONG_LIST)
-    rows = pl.concat([rows, rows.filter("y_true").head(2).with_columns(pl.col("g") + 3).tail(1)])
-    *both_classes, one_class = engine.score_metrics(rows, by="g", metrics=["auc", "ks"]).to_dicts()
-    assert one_class["auc"] is None
-    for row in both_classes:
-        y, s, _ = arrays(rows.filter(g=row["g"]))
-        assert row["auc"] == approx(sk.roc_auc_score(y, s), rel=1e-12)
-        assert row["ks"] == approx(ks_2samp(s[y], s[~y]).statistic, rel=1e-12)
+@pytest.mark.parametrize("options", [{}, {"weight": "w"}, {"slices": "g"}])
+@pytest.mark.parametrize("kind", ["probabilities", "float32", "close", "booleans"])
+@pytest.mark.parametrize("chunk_bytes", [3000, 10**6])
+def test_rows_in_many_chunks_and_blocks(monkeypatch, chunk_bytes, kind, options):
+    monkeypatch.setattr(ranks, "CHUNK_BYTES", chunk_bytes)
+    monkeypatch.setattr(sorting, "BLOCK", 50)
+    # Sorted by key, so that the chunks have different groups.
+    rows = scored(2, kind, rows=600).with_columns(pl.col("g").cast(str)).sort("g", descending=True)
+    options = options if "slices" in options else options | {"by": "g"}
+    result = cmsql.score_metrics(rows, metrics=ORDER_METRICS, **options).collect()
+    assert result["g"].drop_nulls().to_list() == ["0", "1", "2"]
+    for row in result.iter_rows(named=True):
+        part = rows if row["g"] is None else rows.filter(g=row["g"])
+        expected = order_metrics(*arrays(part, options.get("weight")))
+        assert picked(row, expected) == approx(expected, rel=1e-11, abs=1e-14)
+        assert row["n"] == len(part)
+
+
+@pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.parametrize("chunk_bytes", [3000, 10**6])
+def test_standings_are_the_points_of_a_curve_in_order(monkeypatch, chunk_bytes, weight):
+    monkeypatch.setattr(ranks, "CHUNK_BYTES", chunk_bytes)
+    rows = scored(3, "tied logits").with_columns(pl.col("g").cast(str))
+    columns = {"labels": {"y_true": "y_true"}, "numbers": {"score": "score"}}
+    read = Scored(read_rows(rows, Options(by="g", weight=weight), **columns), "y_true")
+    points = ranks.standings(read, every_score=True).collect()
+    assert points["key_1"].is_sorted()
+    for (g,), part in points.group_by("key_1"):
+        y, s, w = arrays(rows.filter(g=g), weight)
+        fpr, tpr, cuts = sk.roc_curve(y, s, sample_weight=w, drop_intermediate=False)
+        assert part["score"].to_list() == list(cuts[1:])
+        assert list(part["positives_reached"] / part["positives_size"]) == approx(tpr[1:])
+        assert list(part["negatives_above"] / part["negatives_size"]) == approx(fpr[:-1])
+    assert_same(
+        ranks.standings(read, every_score=False).collect(), points.filter(pl.col("positives") > 0)
+    )
+
+
+def test_a_light_group_is_not_lost_beside_a_heavy_one(engine):
+    rows = scored(2).with_columns(pl.col("w") * 1e30 ** (1 - pl.col("g")))
+    for row in engine.score_metrics(rows, by="g", weight="w", metrics=ORDER_METRICS).to_dicts():
+        expected = order_metrics(*arrays(rows.filter(g=row["g"]), "w"))
+        assert picked(row, expected) == approx(expected, rel=1e-11)
 
 
 @pytest.mark.parametrize("weight", [None, "w"])

@@ -118,6 +118,7 @@ def test_known_faults_of_other_libraries(engine):
 
 ROWS = predictions(1, missing=0.05).with_columns(other=1 - pl.col("score"))
 TEXT = ROWS.with_columns(pl.col("y_true").replace_strict({0: "é'", 1: "É'"}))
+ACCENTED = ROWS.with_columns(pl.col("y_true").replace_strict({0: "e'", 1: "é'"}))
 PAIR = {"score": ["other", "score"]}
 
 
@@ -130,7 +131,7 @@ PAIR = {"score": ["other", "score"]}
             ROWS,
             {"by": "score", "metrics": "all", "weight": "w", "confidence": 0.9},
         ),
-        ("score_metrics", TEXT, {"positive": "É'", "bins": 7, "date": "day", "rolling": 2}),
+        ("score_metrics", ACCENTED, {"positive": "é'", "bins": 7, "date": "day", "rolling": 2}),
         (
             "score_metrics",
             ROWS,

@@ -4,13 +4,14 @@ import polars as pl
 
 from cmsql.catalogue import ScoreMetric
 from cmsql.guards import unless
+from cmsql.messages.scores import NOT_PROBABILITIES
 from cmsql.options import Label
 from cmsql.polars_engine.aggregates.of_labels import Column, typed
 from cmsql.polars_engine.read.labels import clean_label, is_positive
 from cmsql.polars_engine.read.rows import checked_weight, number
 from cmsql.polars_engine.render import render, summarize
-from cmsql.polars_engine.scores.ranks import items, rank_rows
-from cmsql.request.score_outputs import NOT_PROBABILITIES, Request
+from cmsql.polars_engine.scores.ranks import new_ordering, rank_rows
+from cmsql.request.score_outputs import Request
 from cmsql.request.settings import Settings, check_parameters
 
 
@@ -58,17 +59,18 @@ class SingleScoreMetric:
         value = {"value": self.request.value(settings)}
 
         # Within an aggregate polars would sort again for each use, so the groups become a table.
-        def of_groups(sides: pl.Series) -> pl.Series:
-            groups = sides.struct.unnest().with_row_index("group").lazy()
-            ranks = rank_rows(groups, weight is not None, value)
-            with_empty_groups = pl.concat([groups.select("group"), ranks], how="diagonal")
-            return summarize(with_empty_groups, value, ["group"]).sort("group").collect()["value"]
+        def of_groups(listed: pl.Series) -> pl.Series:
+            lists = listed.struct.unnest().with_row_index("group").cast({"group": pl.UInt32})
+            rows = lists.lazy().explode(pl.exclude("group")).drop_nulls()
+            with new_ordering() as ordering:
+                ordering.add(rows, lists.select("group"), is_alone=True)
+                ranks = rank_rows(ordering, weight is not None, value)
+                every_group = pl.concat([lists.lazy().select("group"), ranks], how="diagonal")
+                return summarize(every_group, value, ["group"]).sort("group").collect()["value"]
 
-        kept = items(score, None if weight is None else (weight, weight))
-        sides = pl.struct(
-            positives=kept.filter(actual).implode(), negatives=kept.filter(~actual).implode()
-        )
-        return sides.map_batches(of_groups, pl.Float64, is_elementwise=True)
+        kept = {"score": score, "y_true": actual} | ({} if weight is None else {"weight": weight})
+        lists = pl.struct(each.implode().alias(name) for name, each in kept.items())
+        return lists.map_batches(of_groups, pl.Float64, is_elementwise=True)
 
     def _mean(
         self, actual: pl.Expr, score: pl.Expr, weight: pl.Expr | None, settings: Settings
@@ -77,6 +79,6 @@ class SingleScoreMetric:
         value = render(self.request.formula(settings), lambda name: columns[name].cast(pl.Float64))
         size = pl.when(actual.is_not_null()).then(1.0 if weight is None else weight)
         are_probabilities = unless(
-            (actual.is_not_null() & value.is_null()).any(), NOT_PROBABILITIES.format(self.__name__)
+            (actual.is_not_null() & value.is_null()).any(), NOT_PROBABILITIES, name=self.__name__
         )
         return pl.when(are_probabilities).then((size * value).sum() / size.sum().replace(0.0, None))

@@ -1,104 +1,127 @@
-"""Where each positive stands: each class's scores are sorted alone, and then searched.
+"""Where each score stands: the one pass that feeds an `Ordering`, and its lazy results."""
 
-Sorting bare values is several times faster than sorting rows, and every formula can be written
-over the positives, which are usually the few.
-"""
+from __future__ import annotations
 
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import TYPE_CHECKING
 
 import polars as pl
 
+from cmsql import unstable
 from cmsql.formula import Term
 from cmsql.polars_engine.render import inputs_of
+from cmsql.polars_engine.scores.group_numbers import memberships, with_numbers
+from cmsql.polars_engine.scores.scored import Scored
 
-SIDES = ("positives", "negatives")
-# From this mean length on, a call of NumPy's vectorised sort for each list beats polars' own.
-LONG_LIST = 500
+if TYPE_CHECKING:
+    from cmsql.polars_engine.scores.ordering import Ordering
 
-
-@dataclass(frozen=True)
-class Side:
-    """One class of one group, by ascending score: bare scores, or structs as `items` makes them."""
-
-    ordered: pl.Expr
-    weighted: bool
-
-    @property
-    def scores(self) -> pl.Expr:
-        return self.ordered.struct["score"] if self.weighted else self.ordered
-
-    def standing(self, scores: pl.Expr, weight: str = "weight") -> dict[str, pl.Expr]:
-        """The fields of a `Standing` for each of `scores`."""
-        places = {
-            "above": self.scores.search_sorted(scores, "right"),
-            "reached": self.scores.search_sorted(scores, "left"),
-        }
-        if not self.weighted:
-            size = self.ordered.len()
-            return {"size": size} | {name: size - place for name, place in places.items()}
-        onwards = self.ordered.struct[weight].append(0.0).cum_sum(reverse=True)
-        return {"size": onwards.first()} | {name: onwards.gather(at) for name, at in places.items()}
+# Rows that take more than this, with the integers that sort them, go through temporary files.
+CHUNK_BYTES = 450 * 2**20
 
 
-def items(score: pl.Expr, weights: tuple[pl.Expr, pl.Expr] | None) -> pl.Expr:
-    """What is kept of a row: its score, with its weight and squared weight if it has them."""
-    if weights is None:
-        return score
-    return pl.struct(score=score, weight=weights[0], weight_sq=weights[1])
+def standings(scored: Scored, *, every_score: bool) -> pl.LazyFrame:
+    """A row for each segment and score that a positive has, or for every score, in order.
+
+    After the keys and `score` come the `positives` and `negatives` that have the score, and with
+    weights `positives_sq` and `negatives_sq`. Each is also there as `_above` the score, as
+    `_reached`, which includes it, and as the `_size` of its class. Missing rows are left out.
+    """
+    keys, amounts = scored.key_types, _amount_types(scored.rows.weighted)
+
+    def batches(wanted: Collection[str]) -> Iterator[pl.DataFrame]:
+        with new_ordering(every_score=every_score) as ordering:
+            cells = read_into(ordering, scored, lambda rows: scored.cells(rows, [], []))
+            segments = scored.rows.sum([*scored.tasks, "y_true"], scored.binary(cells))
+            # The sums run the checks, and tell which rolling windows a result has.
+            shown = with_numbers(segments, ordering.groups).collect()["group"]
+            is_shown = ordering.groups["group"].is_in(shown.implode())
+            names = ordering.groups.cast(pl.Schema(keys))
+            for batch in ordering.standings([name for name in amounts if name in wanted]):
+                kept = batch if is_shown.all() else batch.filter(is_shown.gather(batch["group"]))
+                named = (names[key].gather(kept["group"]) for key in keys if key in wanted)
+                yield kept.with_columns(*named, kept["score"].cast(pl.Float64))
+
+    return unstable.streamed(batches, {**keys, "score": pl.Float64(), **amounts})
 
 
-def _rank_columns(positives: Side, negatives: Side) -> dict[str, pl.Expr]:
-    """The columns of `Ranks` for one group. Without weights, a positive's own are left out."""
-    standings = {
-        "positives": positives.standing(positives.scores),
-        "negatives": negatives.standing(positives.scores),
-        "negatives_sq": negatives.standing(positives.scores, "weight_sq"),
+def rank_rows(ordering: Ordering, weighted: bool, formulas: Mapping[str, Term]) -> pl.LazyFrame:
+    """The `group` and the columns of `Ranks` that `formulas` read, from a filled `ordering`."""
+    amounts = {name: name.replace("own_weight", "positives") for name in inputs_of(formulas)}
+    if not weighted:
+        amounts = {name: amount.replace("_sq", "") for name, amount in amounts.items()}
+    read = {name: amount for name, amount in amounts.items() if amount in _amount_types(weighted)}
+
+    def batches(_wanted: object) -> Iterator[pl.DataFrame]:
+        for batch in ordering.standings(set(read.values())):
+            yield pl.DataFrame({"group": batch["group"]} | {n: batch[a] for n, a in read.items()})
+
+    types = {name: _amount_types(weighted)[amount] for name, amount in read.items()}
+    return unstable.streamed(batches, {"group": pl.UInt32(), **types})
+
+
+def new_ordering(*, every_score: bool = False) -> Ordering:
+    from cmsql.polars_engine.scores.ordering import Ordering  # imports NumPy
+
+    return Ordering(every_score=every_score)
+
+
+def read_into(
+    ordering: Ordering, scored: Scored, to_cells: Callable[[pl.LazyFrame], pl.LazyFrame]
+) -> pl.LazyFrame:
+    """Run the pass now: give the scores to `ordering`, and return the cells of all chunks.
+
+    Keys of text are categorical in both.
+    """
+    rows, parts = scored.rows, []
+    weights = rows.measures[1:] or [pl.col("n").alias("weight")] * rows.counted
+    for chunk, is_alone in _chunks(scored):
+        parts.append(to_cells(chunk).collect().lazy())
+        groups, members = memberships(parts[-1], rows.segments, scored.tasks)
+        complete = with_numbers(chunk, members).filter(
+            ~scored.missing & pl.col("y_true").is_not_null()
+        )
+        kept = complete.select("group", "score", scored.actual.alias("y_true"), *weights)
+        ordering.add(kept, groups, is_alone=is_alone)
+        del chunk, complete, kept  # Before the next chunk is read.
+    return pl.concat(parts)
+
+
+def _chunks(scored: Scored) -> Iterator[tuple[pl.LazyFrame, bool]]:
+    """The rows in pieces that fit in memory, each with whether it is the only one."""
+    rows, text = scored.rows, unstable.fresh_categorical()
+    types = scored.key_types
+    frame = rows.frame.cast({key: text for key in scored.row_keys if types[key] == pl.String})
+    ones = {}
+    if not rows.counted:  # The other columns are constant.
+        frame = frame.select(*scored.row_keys, "y_true", "score", *rows.measures[1:])
+        ones = {"n": pl.lit(1, pl.Int64)}
+
+    # A row is sorted once for each slice and window that it is part of.
+    copies = max(len(rows.segments.slices), 1) * (rows.segments.rolling or 1)
+    held, room, is_alone = [frame.clear().collect()], CHUNK_BYTES, True
+    for batch in unstable.collect_batches(frame):
+        row_bytes = copies * (int(batch.estimated_size()) // max(len(batch), 1) + 8)
+        for part in batch.iter_slices(max(CHUNK_BYTES // 8 // row_bytes, 1)):
+            if room <= 0:
+                yield _joined(held).with_columns(**ones), False
+                room, is_alone = CHUNK_BYTES, False
+            held.append(part)
+            room -= len(part) * row_bytes
+    yield _joined(held).with_columns(**ones), is_alone
+
+
+def _joined(parts: list[pl.DataFrame]) -> pl.LazyFrame:
+    """Empty `parts` into one frame, so that only its reader keeps them alive."""
+    whole = pl.concat(parts)
+    parts.clear()
+    return whole.lazy()
+
+
+def _amount_types(weighted: bool) -> dict[str, pl.DataType]:
+    return {
+        side + squared + ending: pl.Float64() if weighted else pl.Int64()
+        for squared in ("", "_sq")[: 1 + weighted]
+        for side in ("positives", "negatives")
+        for ending in ("", "_above", "_reached", "_size")
     }
-    columns = {
-        f"{side}_{name}": value for side, each in standings.items() for name, value in each.items()
-    }
-    if positives.weighted:
-        columns |= {
-            f"own_{name}": positives.ordered.struct[name] for name in ("weight", "weight_sq")
-        }
-    return columns
-
-
-def rank_rows(groups: pl.LazyFrame, weighted: bool, formulas: Mapping[str, Term]) -> pl.LazyFrame:
-    """From a row for each `group` with lists of `positives` and `negatives` to a row for each
-    positive, with the columns that `formulas` read."""
-    wanted = inputs_of(formulas)
-    if weighted:
-        ordered = pl.col(SIDES).list.eval(pl.element().sort_by(pl.element().struct["score"]))
-    else:
-        ordered = pl.col(SIDES).map_batches(_sort_each, return_dtype=pl.self_dtype())
-    sides = (Side(pl.col(side).explode(), weighted) for side in SIDES)
-    columns = {name: value for name, value in _rank_columns(*sides).items() if name in wanted}
-    rows = (
-        groups.with_columns(ordered)
-        .group_by("group")
-        .agg(**columns)
-        .explode([name for name in columns if not name.endswith("_size")])
-    )
-    return rows if weighted else rows.with_columns(own_weight=1.0, own_weight_sq=1.0)
-
-
-def _sort_each(lists: pl.Series) -> pl.Series:
-    if lists.list.len().sum() <= LONG_LIST * len(lists):
-        return lists.list.eval(pl.element().sort())  # On short lists, far faster than list.sort.
-    import pyarrow as pa
-
-    scores = lists.explode().to_numpy(writable=True)
-    offsets = [0, *lists.list.len().cast(pl.Int64).cum_sum()]
-    spans, workers = list(pairwise(offsets)), pl.thread_pool_size()
-
-    def sort_share(worker: int) -> None:
-        for start, end in spans[worker::workers]:
-            scores[start:end].sort()
-
-    with ThreadPoolExecutor(workers) as threads:
-        list(threads.map(sort_share, range(workers)))
-    return pl.Series(pa.LargeListArray.from_arrays(offsets, scores))

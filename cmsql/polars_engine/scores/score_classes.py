@@ -8,11 +8,13 @@ import polars as pl
 from cmsql.errors import CmsqlError
 from cmsql.formula import NULL
 from cmsql.guards import unless
+from cmsql.messages import scores as say
 from cmsql.options import Label, Options
 from cmsql.polars_engine.read.labels import as_labels, is_positive, plain_type
 from cmsql.polars_engine.read.rows import Rows, read_rows
 from cmsql.polars_engine.render import aggregate
-from cmsql.polars_engine.scores.binary_scores import Method, Scored, measure
+from cmsql.polars_engine.scores.binary_scores import Method, measure
+from cmsql.polars_engine.scores.scored import Scored
 from cmsql.request.score_outputs import Request
 from cmsql.sources import Source
 
@@ -116,8 +118,7 @@ def from_long(scored: Scored, labels: Sequence[Label] | None) -> ClassScores:
         pl.col("example").is_null()
         | pl.col("complete")
         & ((actual.sum().over(example) != 1) | (LABEL.n_unique() != pl.len()).over(example)),
-        "Each example needs an id, each label at most once, and exactly one true class. Add what "
-        "tells examples apart to `by`, or leave example out for multilabel data.",
+        say.NOT_ONE_TRUE_CLASS,
     )
     by_class = (
         frame.with_columns(y_true=flag)

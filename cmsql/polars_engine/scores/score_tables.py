@@ -7,19 +7,21 @@ import polars as pl
 
 from cmsql.catalogue import SCORE
 from cmsql.errors import CmsqlError
+from cmsql.messages import scores as say
 from cmsql.options import Options
 from cmsql.polars_engine.read.bins import even_edges, whole_number
 from cmsql.polars_engine.read.rows import read_rows, score_column
-from cmsql.polars_engine.scores.binary_scores import Method, Scored, measure, with_measures
+from cmsql.polars_engine.scores.binary_scores import Method, measure, with_measures
 from cmsql.polars_engine.scores.score_classes import ClassScores, from_long, overall, read_wide
+from cmsql.polars_engine.scores.scored import Scored
 from cmsql.request.score_outputs import (
     MAX_BINS,
+    STORED_MEANS,
     Request,
     Task,
     forecast_metrics,
     score_requests,
     stored_mean,
-    stored_moments,
 )
 from cmsql.request.settings import Settings, check_parameters
 from cmsql.signatures import listed, table_function
@@ -64,10 +66,7 @@ def class_score_metrics(source: Source, options: Options) -> pl.LazyFrame:
     method = _method(options)
     scores = _read(source, options, method)
     if isinstance(scores, Scored):
-        raise CmsqlError(
-            "Give a score column for each class, or name the class column of long-form rows with "
-            "`label`. For a binary task, use `score_metrics()`."
-        )
+        raise CmsqlError(say.NO_CLASS_SCORES)
     requests = score_requests(options.metrics, "binary", binned=method.bins is not None)
     rows, classes = scores.by_class.rows, measure(scores.by_class, requests, method)
     if not rows.weighted:
@@ -118,10 +117,10 @@ def score_counts(source: Source, options: Options) -> pl.LazyFrame:
             pl.when(pl.col(name.rpartition("_")[0]).is_not_null())
             .then(pl.col(name) / scored.weights[1].replace(0.0, None))
             .alias(name)
-            for name in stored_moments()
+            for name in STORED_MEANS[len(means) :]
         )
     )
-    return rows.segments.finish(merged, [*cell, *rows.measures, *_stored_means()], cell)
+    return rows.segments.finish(merged, [*cell, *rows.measures, *STORED_MEANS], cell)
 
 
 def _read(source: Source, options: Options, method: Method) -> Scored | ClassScores:
@@ -129,13 +128,10 @@ def _read(source: Source, options: Options, method: Method) -> Scored | ClassSco
     labels = None if options.labels is None else listed(options.labels)
     if len(columns) != 1:
         if (options.positive, label, example) != (None, None, None):
-            raise CmsqlError("positive, label and example need a single score column.")
-        return read_wide(source, options, columns, labels, _stored_means())
+            raise CmsqlError(say.NEEDS_ONE_SCORE)
+        return read_wide(source, options, columns, labels, STORED_MEANS)
     if label is None and (labels is not None or example is not None):
-        raise CmsqlError(
-            "labels and example are for several classes. Give a score column for each class, or "
-            "name the class column of long-form rows with `label`."
-        )
+        raise CmsqlError(say.NEEDS_CLASS_SCORES)
     ids = {ours: name for ours, name in {"label": label, "example": example}.items() if name}
     scored = _read_rows(source, options, ids, method)
     return scored if label is None else from_long(scored, labels)
@@ -149,14 +145,10 @@ def _read_rows(source: Source, options: Options, ids: dict[str, str], method: Me
         labels={"y_true": y_true},
         numbers={"score": score_column(options)},
         ids=ids,
-        stored=_stored_means(),
+        stored=STORED_MEANS,
         binning=method.binning,
     )
     return Scored(rows, y_true, options.positive)
-
-
-def _stored_means() -> list[str]:
-    return [*map(stored_mean, forecast_metrics()), *stored_moments()]
 
 
 def _method(options: Options) -> Method:

@@ -1,0 +1,50 @@
+"""What is wrong with scores, or with a call for metrics of them."""
+
+NOT_PROBABILITIES = (
+    "The scores are not all between 0 and 1, and {name} needs probabilities. Convert them first, "
+    "as a sigmoid does logits, or ask only for metrics of their order, such as roc_auc."
+)
+SCORE_METRIC_NEEDS_THRESHOLD = (
+    "{name!r} needs a threshold. Use `metrics()`, `curve()` or `best_threshold()`."
+)
+SCORE_METRIC_OF_CLASSES = (
+    "{name!r} is taken over several classes. Give `score_metrics()` a score column for each "
+    "class, or name the class column of long-form rows with `label`."
+)
+SCORE_METRIC_OF_EXAMPLES = (
+    "{name!r} is taken over examples with one true class each. Name their id column with `example`."
+)
+SCORE_METRIC_NEEDS_AVERAGE = (
+    "{name!r} has a value for each class. Choose an average, such as {name}_macro, or use "
+    "`class_score_metrics()`."
+)
+NEEDS_ONE_SCORE = "`positive`, `label` and `example` need a single score column."
+NEEDS_CLASS_SCORES = (
+    "`labels` and `example` are for several classes. Give a score column for each class, or name "
+    "the class column of long-form rows with `label`."
+)
+NO_CLASS_SCORES = (
+    "Give a score column for each class, or name the class column of long-form rows with `label`. "
+    "For a binary task, use `score_metrics()`."
+)
+NOT_ONE_TRUE_CLASS = (
+    "Each example needs an id, each label at most once, and exactly one true class. Add what "
+    "tells examples apart to `by`, or leave `example` out for multilabel data."
+)
+
+STORED_BINS_NOT_GIVEN = (
+    "The source is stored score counts, whose scores are bins, so {name} cannot be exact. Pass "
+    "the `bins` that they were made with, {stored}: the result then has bounds on ROC AUC."
+)
+STORED_BINS_DIFFER = (
+    "`bins` is {bins}, but the source has score counts that were stored with {stored}. Give that "
+    "number. To merge counts of several widths, give one that divides them all."
+)
+STORED_BIN_ACROSS_BANDS = (
+    "The stored bin that starts at {start} lies across two of the `calibration_bins`. Give a "
+    "number that divides the `bins` that the counts were stored with."
+)
+THRESHOLD_INSIDE_BIN = (
+    "The source is stored score counts, and {option} cuts through their bin at {start}, so the "
+    "examples on each side cannot be told. Cut at the edges of the bins, or store more `bins`."
+)

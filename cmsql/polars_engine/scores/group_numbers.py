@@ -1,0 +1,62 @@
+"""Groups as whole numbers, which sort far faster than their keys."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from cmsql.polars_engine.read.labels import in_order
+from cmsql.polars_engine.read.segments import OVERALL, PERIOD, SLICE, Segments
+
+
+def numbered(frame: pl.LazyFrame, keys: Sequence[str]) -> pl.DataFrame:
+    """The distinct `keys` in the order of a result, after their place as `group`."""
+    if not keys:
+        return pl.DataFrame({"group": [0]}, {"group": pl.UInt32})
+    schema = frame.collect_schema()
+    order = [in_order(pl.col(key), schema[key]) for key in keys]
+    groups = frame.select(keys).unique().sort(order, nulls_last=True).with_row_index("group")
+    return groups.cast({"group": pl.UInt32}).collect()
+
+
+def with_numbers(rows: pl.LazyFrame, groups: pl.DataFrame) -> pl.LazyFrame:
+    """Replace the keys of `rows` by the number of each `group` that has them."""
+    if keys := groups.columns[1:]:
+        return rows.join(groups.lazy(), on=keys, nulls_equal=True).drop(keys)
+    return rows.with_columns(group=pl.lit(0, pl.UInt32))
+
+
+def memberships(
+    cells: pl.LazyFrame, segments: Segments, tasks: Sequence[str]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The numbered segments and tasks of some rows, and each one that a row's keys are part of."""
+    own = [*segments.row_keys, *tasks]
+    found = numbered(cells, own)
+    if not segments.slices and (segments.rolling or 1) == 1:
+        return found, found
+    copies = _in_windows(_in_slices(found.lazy().rename({"group": "own"}), segments), segments)
+    groups = numbered(copies, [*segments.keys, *tasks])
+    members = with_numbers(copies, groups).join(found.lazy(), left_on="own", right_on="group")
+    return groups, members.select("group", *own).collect()
+
+
+def _in_slices(rows: pl.LazyFrame, segments: Segments) -> pl.LazyFrame:
+    sliced = list(segments.columns.items())[len(segments.by) :]
+    parts = [
+        rows.drop(key for key, name in sliced if name not in names).with_columns(
+            pl.lit(", ".join(names) or OVERALL).alias(SLICE)
+        )
+        for names in segments.slices
+    ]
+    return pl.concat(parts, how="diagonal") if parts else rows
+
+
+def _in_windows(rows: pl.LazyFrame, segments: Segments) -> pl.LazyFrame:
+    if (segments.rolling or 1) == 1:
+        return rows
+    shifts = [f"{step}{segments.every[1:]}" for step in range(segments.rolling or 1)]
+    return (
+        rows.join(pl.LazyFrame({"shift": shifts}), how="cross")
+        .filter((pl.col("shift") == shifts[0]) | pl.col(PERIOD).is_not_null())
+        .with_columns(pl.col(PERIOD).dt.offset_by(pl.col("shift")))
+        .drop("shift")
+    )

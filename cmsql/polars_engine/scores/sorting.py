@@ -1,0 +1,142 @@
+"""Rows in memory as levels: a row for each group and distinct score, from the highest score down.
+
+NumPy sorts bare integers many times faster than any engine sorts rows. So each row becomes one
+integer of 64 bits: its group, its score, and either its label or its place among the rows.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice, pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Columns = dict[str, Array]
+Item, Result = TypeVar("Item"), TypeVar("Result")
+
+# Work on this many rows at a time stays in the processor's cache.
+BLOCK = 1 << 17
+
+
+def levels(unsorted: pl.LazyFrame, every_score: bool) -> Iterator[Columns]:
+    """Sort by `group` and by descending `score`, and sum the amounts of equal scores, in blocks.
+
+    The rows have a boolean `y_true` and maybe `weight` and `weight_sq`, or are levels themselves.
+    Levels have `positives` and `negatives`, and with `weight_sq` their squares. Unless
+    `every_score` is kept, neighbouring levels without a positive become one.
+    """
+    rows = unsorted.collect()
+    if rows.is_empty():
+        return
+    is_bare = rows.columns == ["group", "score", "y_true"] and rows["score"].dtype == pl.Float32
+    low_bits = 1 if is_bare else len(rows).bit_length()
+    group_bits = max(int(rows.select(pl.max("group")).item()).bit_length(), 1)
+    score_bits = 32 if is_bare else 64 - group_bits - low_bits
+    keys = np.empty(len(rows), np.uint64)
+
+    def pack(start: int) -> None:
+        part, packed = rows.slice(start, BLOCK), keys[start : start + BLOCK]
+        scores = _descending(part["score"].to_numpy() + 0.0)  # -0.0 becomes 0.0.
+        packed[:] = part["group"].to_numpy()
+        packed <<= score_bits
+        packed |= scores >> max(8 * scores.itemsize - score_bits, 0)
+        packed <<= low_bits
+        low = part["y_true"].to_numpy() if is_bare else np.arange(start, start + len(part))
+        packed |= low.astype(np.uint64)
+
+    def unpack(block: Array) -> Columns:
+        scores = _descending((block >> 1).astype(np.uint32)).view(np.float32)
+        groups, actual = (block >> 33).astype(np.uint32), block.astype(np.uint8) & 1
+        return _summed({"group": groups, "score": scores, "y_true": actual}, every_score)
+
+    def gather(block: Array) -> Columns:
+        leading, places = block >> low_bits, (block & (1 << low_bits) - 1).view(np.int64)
+        ordered = {"group": (leading >> score_bits).astype(np.uint32)}
+        ordered["score"] = _settled(leading, places, columns["score"])
+        carried = {name: values[places] for name, values in columns.items() if name != "score"}
+        return _summed(ordered | carried, every_score)
+
+    list(_in_parallel(pack, range(0, len(rows), BLOCK)))
+    columns = {} if is_bare else {each.name: each.to_numpy() for each in rows.drop("group")}
+    rows = rows.clear()
+    keys.sort()
+    # A block ends where the bits of group and score change, so it never splits a tie.
+    cuts = np.searchsorted(keys, keys[::BLOCK] >> low_bits << low_bits)
+    blocks = (keys[start:end] for start, end in pairwise([*np.unique(cuts), len(keys)]))
+    yield from _in_parallel(unpack if is_bare else gather, blocks)
+
+
+def _in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """As `map`, a few items ahead of the reader."""
+    workers, items = pl.thread_pool_size(), iter(items)
+    with ThreadPoolExecutor(workers) as threads:
+        running = [threads.submit(function, item) for item in islice(items, 2 * workers)]
+        while running:
+            running += [threads.submit(function, item) for item in islice(items, 1)]
+            yield running.pop(0).result()
+
+
+def _descending(floats: Array) -> Array:
+    """The bits of `floats` as integers that rise as they fall. Applied again, it undoes itself."""
+    bits = floats.view(f"i{floats.itemsize}")
+    flipped: Array = bits ^ (~(bits >> 8 * bits.itemsize - 1) & np.iinfo(bits.dtype).max)
+    return flipped.view(f"u{floats.itemsize}")
+
+
+def _settled(leading: Array, places: Array, all_scores: Array) -> Array:
+    """The scores at `places`, which are first put in order where their `leading` bits agree."""
+    scores, agrees = all_scores[places], leading[1:] == leading[:-1]
+    if (agrees & (scores[1:] > scores[:-1])).any():
+        close = np.flatnonzero(np.append(agrees, False) | np.append(False, agrees))
+        order = close[np.lexsort((-scores[close], leading[close]))]
+        places[close], scores[close] = places[order], scores[order]
+    settled: Array = scores + 0.0
+    return settled
+
+
+def _summed(ordered: Columns, every_score: bool) -> Columns:
+    groups, scores = ordered.pop("group"), ordered.pop("score")
+    opens_group = changes(groups)
+    starts = np.flatnonzero(opens_group | changes(scores))
+    amounts = _amounts(ordered)
+    if not every_score:
+        has_positive = _sums(amounts["positives"], starts) > 0
+        follows_one = np.append(True, has_positive[:-1])
+        starts = starts[np.flatnonzero(has_positive | follows_one | opens_group[starts])]
+    sums = {name: _sums(values, starts) for name, values in amounts.items()}
+    return {"group": groups[starts], "score": scores[starts], **sums}
+
+
+def _amounts(rows: Columns) -> Columns:
+    if "y_true" not in rows:
+        return rows
+    actual = rows["y_true"].astype(np.int32)
+    sides = {"positives": actual, "negatives": 1 - actual}
+    if "weight" not in rows:
+        return sides
+    return {
+        side + squared: is_own * rows["weight" + squared]
+        for squared in ("", "_sq")
+        if "weight" + squared in rows
+        for side, is_own in sides.items()
+    }
+
+
+def _sums(values: Array, starts: Array) -> Array:
+    """The sum from each start to the next."""
+    if len(starts) == len(values):
+        return values
+    if values.dtype.kind == "f":
+        return np.add.reduceat(values, starts)
+    # Faster where the runs are short, but only whole numbers subtract without loss.
+    running = np.zeros(len(values) + 1, values.dtype)
+    np.cumsum(values, out=running[1:])
+    return np.diff(running[starts], append=running[-1:])
+
+
+def changes(values: Array) -> Array:
+    """Whether each value differs from the one before it."""
+    return np.append(True, values[1:] != values[:-1])
