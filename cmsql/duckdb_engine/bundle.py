@@ -37,12 +37,16 @@ AFTER_METRICS = (
     "read/periods",
     "read/segments",
     "read/rows",
+    "names",
+    "families",
+    "programs",
+    "result",
     "counts/cells",
     "counts/grid",
     "counts/classes",
     "counts/multilabel",
-    "metric_columns",
     "counts/count_tables",
+    "superseded",
     "read/bins",
     "scores/binary_scores",
     "thresholds/sweep",
@@ -50,7 +54,6 @@ AFTER_METRICS = (
     "thresholds/calibration",
     "scores/score_classes",
     "scores/score_tables",
-    "families",
     "compare/pairs",
     "compare/estimates",
     "compare/comparison",
@@ -64,17 +67,23 @@ def macro_file(name: str) -> str:
 
 def sql() -> str:
     """The macros as one script, with those of any metrics that you have defined."""
+    from cmsql.duckdb_engine.catalogue_macros import catalogue_macros
+    from cmsql.duckdb_engine.message_macros import message_macros
     from cmsql.duckdb_engine.metric_macros import metric_macros, variables
+    from cmsql.duckdb_engine.public_macros import public_macros
     from cmsql.duckdb_engine.score_macros import score_macros
 
     parts = [
         HEADER,
+        "\n".join(message_macros()),
         *map(macro_file, BEFORE_METRICS),
         *metric_macros(),
         *score_macros(),
+        *catalogue_macros(),
         *variables(),
-        *map(macro_file, AFTER_METRICS),
     ]
+    for text in map(macro_file, AFTER_METRICS):
+        parts += [text, *public_macros(text)]
     return "\n\n".join(parts) + "\n"
 
 

@@ -7,7 +7,8 @@ from cmsql import catalogue
 from cmsql.catalogue import BINARY, CLASS, BinaryMetric, Counts
 from cmsql.catalogue.listing import Listed, listing
 from cmsql.catalogue.registry import SHELVES, describe_range, parameter_ranges
-from cmsql.distributions.normal import MAX_CONFIDENCE, critical_value
+from cmsql.distributions.normal import MAX_CONFIDENCE
+from cmsql.duckdb_engine.literals import CREATE, heading, literal
 from cmsql.duckdb_engine.programs import (
     interval_program,
     programs,
@@ -21,24 +22,11 @@ from cmsql.options import DEFAULT_CONFIDENCE
 from cmsql.request.families import CRITERIA, DEFAULT_COMPARED, DEFAULT_CRITERIA
 from cmsql.request.names import overall_names
 
-CREATE = "CREATE OR REPLACE TEMP MACRO"
 ENTRY_TYPE = """STRUCT(
     name VARCHAR, kind VARCHAR, aliases VARCHAR[], "min" DOUBLE, "max" DOUBLE, better VARCHAR,
     parameters VARCHAR[], has_interval BOOLEAN, help VARCHAR, "interval" VARCHAR, scale VARCHAR,
-    worst DOUBLE
+    worst DOUBLE, passed VARCHAR
 )"""
-
-
-def literal(value: object) -> str:
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(literal, value))}]"
-    if isinstance(value, str):
-        return "'" + value.replace("'", "''") + "'"
-    return "NULL" if value is None else str(value).lower()
-
-
-def heading(title: str) -> str:
-    return f"-- {title} ".ljust(100, "-")
 
 
 def metric_macros() -> Iterator[str]:
@@ -135,7 +123,6 @@ def variables() -> Iterator[str]:
     yield f"SET VARIABLE _cm_parameters = MAP {{\n{entries}\n}};"
     entries = ",\n".join(f"    '{name}': {literal(parts)}" for name, parts in CRITERIA.items())
     yield f"SET VARIABLE _cm_criteria = MAP {{\n{entries}\n}};"
-    yield f"{CREATE} _cm_critical_value(_level) AS\n    {render(critical_value(column('_level')))};"
 
     yield heading("Programs: the steps that compute a metric column, by stage")
     for variable, listed in (("programs", programs()), ("weighted_programs", weighted_programs())):
@@ -146,6 +133,7 @@ def variables() -> Iterator[str]:
 def _entry(row: Listed) -> tuple[object, ...]:
     scale = scale_program(row.min, row.max)
     if row.kind != "binary":
-        return (*row, f"{row.kind} {row.name} interval", scale, None)
+        return (*row, f"{row.kind} {row.name} interval", scale, None, None)
     metric = BINARY.by_name[row.name]
-    return (*row, interval_program(metric), scale, metric.worst.value)
+    passed = "".join(f'"{key}"' for key in metric.parameters)
+    return (*row, interval_program(metric), scale, metric.worst.value, passed)

@@ -1,11 +1,15 @@
 -- Metrics of any kind in one call -----------------------------------------------------------------
 
+-- Whether a call's options make its task binary.
+CREATE OR REPLACE TEMP MACRO _cm_is_binary(_call) AS
+    _call['positive'] IS NOT NULL OR _call['score'] IS NOT NULL OR _call['threshold'] IS NOT NULL;
+
 -- The distinct names asked for, where 'all' is every binary metric.
 CREATE OR REPLACE TEMP MACRO _cm_names_of(_asked, _default) AS [
     CASE WHEN len(_names) = 0 THEN _cm_fail('metrics is empty. Name at least one.') ELSE _names END
     FOR _names IN [_cm_chosen(
         CASE WHEN _asked IS NULL THEN _default ELSE _cm_list(_asked) END,
-        getvariable('_cm_all_binary')
+        _cm_all_binary()
     )]
 ][1];
 
@@ -25,9 +29,9 @@ CREATE OR REPLACE TEMP MACRO _cm_families(_names, _is_binary, _others) AS [[{
     ELSE _cm_unknown_metric(
         _one, list_concat(_known['binary'], _known['matrix'], _known['scores'], _others))
 END FOR _one IN _names]]][1] FOR _known IN [{
-    'binary': map_keys(getvariable('_cm_binary')),
-    'matrix': map_keys(getvariable('_cm_matrix')),
-    'scores': map_keys(getvariable('_cm_score'))
+    'binary': _cm_metric_names('binary'),
+    'matrix': _cm_metric_names('matrix'),
+    'scores': _cm_metric_names('score')
 }]][1];
 
 -- True, or an error if there are rows but the `_choice` of an option is on none of them.

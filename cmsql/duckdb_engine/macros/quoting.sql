@@ -11,6 +11,22 @@ CREATE OR REPLACE TEMP MACRO _cm_literal(_value) AS
 CREATE OR REPLACE TEMP MACRO _cm_join(_parts, _separator := ', ') AS
     coalesce(list_aggregate(_parts::VARCHAR[], 'string_agg', _separator), '');
 
+-- `_template` with each {slot} replaced by that field of `_slots`, or by nothing if that is NULL.
+-- It takes one pass, so braces in a slot's own text stay as they are.
+CREATE OR REPLACE TEMP MACRO _cm_fill(_template, _slots) AS [
+    list_aggregate([
+        CASE WHEN _piece_at % 2 = 0 THEN _texts[_piece] ELSE _piece END
+        FOR _piece, _piece_at IN string_split(replace(_template, '}', '{'), '{')
+    ], 'string_agg', '')
+    FOR _texts IN [_slots::MAP(VARCHAR, VARCHAR)]
+][1];
+
+-- `_template` once for each of `_names`. Its slot {text} must stand inside double quotes.
+CREATE OR REPLACE TEMP MACRO _cm_each(_template, _names) AS coalesce(list_aggregate(
+    [replace(_template, '{text}', replace(_named, '"', '""')) FOR _named IN _names::VARCHAR[]],
+    'string_agg', ''
+), '');
+
 -- An argument that may be NULL, one value or a list, as a list of text.
 CREATE OR REPLACE TEMP MACRO _cm_list(_argument) AS CASE
     WHEN _argument IS NULL THEN []::VARCHAR[]
@@ -26,7 +42,7 @@ CREATE OR REPLACE TEMP MACRO _cm_unknown(_kind, _name, _known, _see := NULL) AS 
     'Did you mean ''' || list_max([
         {'similarity': jaro_winkler_similarity(lower(_other), lower(_name)), 'name': _other}
         FOR _other IN _known IF jaro_winkler_similarity(lower(_other), lower(_name)) > 0.8
-    ]).name || '''? ',
+    ])['name'] || '''? ',
     coalesce(_see, 'Available: ' || _cm_join(_known) || '.')
 ));
 
@@ -46,6 +62,13 @@ CREATE OR REPLACE TEMP MACRO _cm_double_sql(_value) AS _cm_literal(_value) || ':
 CREATE OR REPLACE TEMP MACRO _cm_list_sql(_texts) AS
     '[' || _cm_join([_cm_literal(_text) FOR _text IN _texts]) || ']::VARCHAR[]';
 
+-- SQL for an argument that may be one value or a list, as a list of text. NULL stays NULL.
+CREATE OR REPLACE TEMP MACRO _cm_texts_sql(_argument) AS CASE
+    WHEN _argument IS NULL THEN 'NULL'
+    WHEN typeof(_argument) LIKE '%]' THEN _cm_literal(_argument) || '::VARCHAR[]'
+    ELSE '[' || _cm_literal(_argument) || ']'
+END;
+
 -- A list without repeats, in its own order.
 CREATE OR REPLACE TEMP MACRO _cm_distinct(_items) AS [
     [_each FOR _each, _at IN _all IF list_position(_all, _each) = _at] FOR _all IN [_items]
@@ -58,3 +81,19 @@ CREATE OR REPLACE TEMP MACRO _cm_deferred_sql(_builder, _arguments) AS [
         replace(typeof(_bound), '"NULL"', 'VARCHAR'))
     FOR _bound IN [_arguments]
 ][1];
+
+-- What stands under the line `= name` of a text with many such entries, or NULL. A long text costs
+-- nothing to bind, whereas a map of the same entries costs milliseconds each time that it is named.
+CREATE OR REPLACE TEMP MACRO _cm_entry(_entries, _name) AS
+    nullif(split_part(split_part(_entries, E'\n= ' || _name || E'\n', 2), E'\n= ', 1), '');
+
+-- To take a step only for some calls, give its macro two overloads, the first with a parameter
+-- `_absent UUID`. Only a NULL without a type chooses that one, and only the chosen one is bound.
+-- An option that was left out is such a NULL. So is this, unless the constant `_condition` holds.
+CREATE OR REPLACE TEMP MACRO _cm_when(_condition) AS struct_extract(
+    {'yes': [_condition][1], 'no': NULL}, CASE WHEN _condition THEN 'yes' ELSE 'no' END
+);
+
+-- The table `_table`, or an error as soon as the query is bound, if the options have a `_fault`.
+CREATE OR REPLACE TEMP MACRO _cm_refusing(_table, _fault) AS TABLE
+    FROM query(CASE WHEN error('cmsql: ' || _fault) IS NULL THEN 'FROM ' || _table END);

@@ -1,36 +1,25 @@
 -- Cells -------------------------------------------------------------------------------------------
 -- The one pass over the rows: how often each pair of labels occurs in each segment.
 
--- Where truth and prediction come from. A prediction made from a score is not a label column.
-CREATE OR REPLACE TEMP MACRO _cm_predictions(_y_true, _y_pred, _score, _threshold) AS {
-    'labels': _cm_inputs('label', {
-        'y_true': _y_true::VARCHAR,
-        'y_pred': CASE WHEN _score IS NULL AND _threshold IS NULL THEN _y_pred::VARCHAR END
-    }),
-    'score': CASE WHEN _score IS NOT NULL OR _threshold IS NOT NULL
-        THEN coalesce(_score::VARCHAR, 'score') END,
-    'threshold': CASE WHEN isnan(_threshold::DOUBLE)
-        THEN _cm_fail('threshold is NaN. Give a number.')
-        ELSE coalesce(_threshold::VARCHAR, '0.5') END
-};
+-- The column of predicted labels, or NULL if a call predicts from a score.
+CREATE OR REPLACE TEMP MACRO _cm_predicted_column(_call) AS
+    CASE WHEN _call['score'] IS NULL AND _call['threshold'] IS NULL
+        THEN coalesce(_call['y_pred'], 'y_pred') END;
 
--- Whether a call's options make its task binary.
-CREATE OR REPLACE TEMP MACRO _cm_says_binary(_positive, _score, _threshold) AS
-    coalesce(_positive::VARCHAR, _score::VARCHAR, _threshold::VARCHAR) IS NOT NULL;
-
--- Rows with y_true, y_pred and the inputs `_ids`. A missing weight makes y_pred NULL.
-CREATE OR REPLACE TEMP MACRO _cm_prediction_rows_sql(
-    _source, _segments, _predictions, _ids, _reading
-) AS format(
-    $$SELECT * EXCLUDE ({1}), CASE WHEN {2} THEN {3} END AS y_pred FROM ({0})$$,
-    _cm_rows_sql(_source, _segments,
-        _predictions['labels'] || _cm_inputs('number', {'score': _predictions['score']}) || _ids,
-        _reading),
-    CASE WHEN _predictions['score'] IS NULL THEN 'y_pred' ELSE 'score' END,
-    CASE WHEN _reading['weight'] IS NULL THEN 'true' ELSE 'weight IS NOT NULL' END,
-    CASE WHEN _predictions['score'] IS NULL THEN 'y_pred'
-        ELSE format('_cm_reaches(score, {})', _cm_double_sql(_predictions['threshold'])) END
-);
+-- Out: rows with y_true, y_pred and the further `_inputs`. A missing weight makes y_pred NULL.
+CREATE OR REPLACE TEMP MACRO _cm_predicted_rows(_call, _inputs := NULL, _flat := false) AS TABLE
+    SELECT * REPLACE (
+        CASE WHEN _call['weight'] IS NULL OR weight IS NOT NULL THEN y_pred END AS y_pred)
+    FROM _cm_scan(_call, list_concat([
+        _cm_input('y_true', 'label', _call['y_true']),
+        CASE
+            WHEN len(_call['score']::VARCHAR[]) <> 1
+            THEN _cm_fail('A threshold needs a single score column.')
+            WHEN _cm_predicted_column(_call) IS NULL
+            THEN _cm_input('y_pred', 'predicted', coalesce(_call['score'][1], 'score'))
+            ELSE _cm_input('y_pred', 'label', coalesce(_call['y_pred'], 'y_pred'))
+        END
+    ], _inputs), _flat := _flat);
 
 -- Text labels that never match, but would without regard to case and outer spaces.
 CREATE OR REPLACE TEMP MACRO _cm_look_alike(_true, _predicted) AS CASE
@@ -48,45 +37,42 @@ CREATE OR REPLACE TEMP MACRO _cm_no_look_alikes(
         || _pair || ' that differ only in case or outer spaces. Spell them the same way.'
     END);
 
--- Out: the keys, the `_extra` columns, y_true, y_pred, n, weight, weight_sq.
--- The look-alike check reads every cell, which keeps an outer WHERE from pruning files. It is
--- skipped where text labels are an error anyway.
-CREATE OR REPLACE TEMP MACRO _cm_cells_sql(
-    _rows, _segments, _predictions, _extra, _reading, _may_be_text
-) AS format(
-    CASE
-        WHEN _predictions['score'] IS NOT NULL OR NOT _may_be_text THEN '{0}'
-        ELSE $$FROM ({0})
-            QUALIFY _cm_no_look_alikes(
-                bool_or(y_true::VARCHAR = _cm_exact(y_pred::VARCHAR)) OVER (),
-                max(_cm_look_alike(y_true, y_pred)) OVER (), {1})$$
-    END,
-    _cm_summed_sql(_rows, _segments, _extra || ['y_true', 'y_pred'], _reading),
-    _cm_join([_cm_literal(_l['column']) FOR _l IN _predictions['labels']])
-);
+-- In and out: sums with y_true and y_pred. The check reads every cell, which keeps an outer WHERE
+-- from pruning files.
+CREATE OR REPLACE TEMP MACRO _cm_spelt_alike(_sums, _call) AS TABLE
+    FROM query_table(_sums)
+    QUALIFY _cm_no_look_alikes(
+        bool_or(y_true::VARCHAR = _cm_exact(y_pred::VARCHAR)) OVER (),
+        max(_cm_look_alike(y_true, y_pred)) OVER (),
+        _call['y_true'], _cm_predicted_column(_call));
 
--- The cells of a source. With `_binary`, their labels are booleans.
-CREATE OR REPLACE TEMP MACRO _cm_cells(
-    _source, _segments, _predictions, _reading, _binary, _positive
-) AS TABLE
-    FROM query([
-        [CASE WHEN _binary
-            THEN _cm_to_binary_sql('(' || _cells || ')', _call['predictions']['labels'], _positive)
-            ELSE _cells
-        END
-        FOR _cells IN [_cm_cells_sql(
-            _cm_prediction_rows_sql(
-                _source, _call['segments'], _call['predictions'], [], _call['reading']),
-            _call['segments'], _call['predictions'], []::VARCHAR[], _call['reading'],
-            NOT _binary OR _positive IS NOT NULL
-        )]][1]
-        FOR _call IN [{'segments': _segments, 'predictions': _predictions, 'reading': _reading}]
-    ][1]);
+-- In: such sums. Out: the same with booleans for labels. Without `positive`, text is an error
+-- anyway, and needs no check of its spelling.
+CREATE OR REPLACE TEMP MACRO _cm_binary_labels
+    (_sums, _absent UUID, _call) AS TABLE (
+        FROM _cm_as_binary(_sums, NULL, _call['y_true'], _cm_predicted_column(_call))
+    ),
+    (_sums, _positive, _call) AS TABLE (
+        WITH _cm_spelt AS (FROM _cm_spelt_alike(_sums, _call))
+        FROM _cm_as_binary('_cm_spelt', _positive, _call['y_true'], _cm_predicted_column(_call))
+    );
+
+-- Out: key, y_true, y_pred, n, weight, weight_sq.
+CREATE OR REPLACE TEMP MACRO _cm_cells(_call) AS TABLE
+    WITH _cm_rows AS (FROM _cm_predicted_rows(_call)),
+        _cm_sums AS (FROM _cm_summed('_cm_rows', _call, ['y_true', 'y_pred']))
+    FROM _cm_spelt_alike('_cm_sums', _call);
+
+-- Out: the same with booleans for labels. A pair of them may recur.
+CREATE OR REPLACE TEMP MACRO _cm_binary_cells(_call, _flat := false) AS TABLE
+    WITH _cm_rows AS (FROM _cm_predicted_rows(_call, _flat := _flat)),
+        _cm_sums AS (FROM _cm_summed('_cm_rows', _call, ['y_true', 'y_pred'], _flat := _flat))
+    FROM _cm_binary_labels('_cm_sums', _call['positive'], _call);
 
 -- In: cells with boolean labels. Out: n, n_missing and the four counts, by keys and label if any.
 CREATE OR REPLACE TEMP MACRO _cm_four_counts(_cells) AS TABLE
     SELECT
-        COLUMNS('^key_|^label$'),
+        COLUMNS('^key|^label$'),
         sum(CASE WHEN y_true IS NULL OR y_pred IS NULL THEN 0 ELSE n END)::BIGINT AS n,
         sum(CASE WHEN y_true IS NULL OR y_pred IS NULL THEN n ELSE 0 END)::BIGINT AS n_missing,
         sum(CASE WHEN y_true AND y_pred THEN weight ELSE 0 END) AS tp,

@@ -70,30 +70,29 @@ CREATE OR REPLACE TEMP MACRO _cm_with_positions(_counts, _labels) AS TABLE
     WITH _cm_listed AS (
         FROM query_table(_counts)
         UNION ALL BY NAME
-        SELECT COLUMNS('^key_'), _cm_as_label(wanted, label) AS label, place
+        SELECT COLUMNS('^key'), _cm_as_label(wanted, label) AS label, place
         FROM query_table(_counts), unnest(_labels) WITH ORDINALITY AS _cm_wanted(wanted, place)
         WHERE label IS NULL
-    ), _cm_summed AS (
-        SELECT COLUMNS('^key_'), _cm_exact(label) AS label,
-            coalesce(sum(COLUMNS(lambda _c: _c NOT LIKE 'key\_%' ESCAPE '\' AND _c <> 'label')), 0)
+    ), _cm_label_sums AS (
+        SELECT COLUMNS('^key'), _cm_exact(label) AS label,
+            coalesce(sum(COLUMNS(lambda _c: _c NOT LIKE 'key%' AND _c <> 'label')), 0)
         FROM _cm_listed
         GROUP BY ALL
     )
     SELECT
-        * EXCLUDE (place),
+        * EXCLUDE (place, _keys),
         CASE WHEN label IS NULL THEN 'total' ELSE 'class' END AS part,
         CASE
             WHEN len(_labels) > 0 THEN nullif(place, 0)
             WHEN part = 'class'
-            THEN row_number() OVER (
-                PARTITION BY row(*COLUMNS('^key_')) ORDER BY label ASC NULLS LAST)
+            THEN row_number() OVER (PARTITION BY _keys ORDER BY label ASC NULLS LAST)
         END::DOUBLE AS position
-    FROM _cm_summed;
+    FROM (SELECT *, row(*COLUMNS('^key')) AS _keys FROM _cm_label_sums);
 
 -- In: classes and totals, and cells. Out: the whole table.
 CREATE OR REPLACE TEMP MACRO _cm_stacked(_classes, _cells) AS TABLE
     SELECT
-        COLUMNS('^key_'), part, label, label AS y_true, label AS y_pred, position,
+        COLUMNS('^key'), part, label, label AS y_true, label AS y_pred, position,
         CASE WHEN part = 'class' THEN COLUMNS('^(tp|fp|fn|tn)(_sq)?$') END AS '\0',
         n, n_missing, COLUMNS('^(examples|correct)(_sq)?$'), multilabel::DOUBLE AS multilabel
     FROM query_table(_classes)
@@ -109,27 +108,27 @@ CREATE OR REPLACE TEMP MACRO _cm_stacked(_classes, _cells) AS TABLE
 CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
     WITH _cm_compared AS (
         SELECT
-            COLUMNS('^key_'), n, weight, weight_sq,
+            COLUMNS('^key'), n, weight, weight_sq,
             y_true IS NOT NULL AND y_pred IS NOT NULL AS complete,
             typeof(y_true) LIKE '%]' AS multilabel,
             _cm_outcomes(y_true, y_pred, _labels) AS outcome
         FROM query_table(_cells)
         QUALIFY _cm_not_flags(y_true, y_pred)
     ), _cm_sides AS (
-        SELECT COLUMNS('^key_'), unnest(outcome.tp) AS label,
+        SELECT COLUMNS('^key'), unnest(outcome.tp) AS label,
             n AS involved, weight AS tp, weight_sq AS tp_sq
         FROM _cm_compared WHERE complete
         UNION ALL BY NAME
-        SELECT COLUMNS('^key_'), unnest(outcome.fp) AS label,
+        SELECT COLUMNS('^key'), unnest(outcome.fp) AS label,
             n AS involved, weight AS fp, weight_sq AS fp_sq
         FROM _cm_compared WHERE complete
         UNION ALL BY NAME
-        SELECT COLUMNS('^key_'), unnest(outcome.fn) AS label,
+        SELECT COLUMNS('^key'), unnest(outcome.fn) AS label,
             n AS involved, weight AS fn, weight_sq AS fn_sq
         FROM _cm_compared WHERE complete
         UNION ALL BY NAME
         SELECT
-            COLUMNS('^key_'),
+            COLUMNS('^key'),
             sum(n) FILTER (complete)::BIGINT AS n,
             sum(n) FILTER (NOT complete)::BIGINT AS n_missing,
             sum(weight) FILTER (complete) AS examples,
@@ -149,12 +148,12 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
                 ELSE 0 END AS tn_sq,
             sum(multilabel) OVER _group > 0 AS has_lists
         FROM _cm_with_positions('_cm_sides', _labels)
-        WINDOW _group AS (PARTITION BY row(*COLUMNS('^key_')))
+        WINDOW _group AS (PARTITION BY row(*COLUMNS('^key')))
     ), _cm_checked_classes AS (
         FROM _cm_classes WHERE len(_labels) > 0 OR has_lists OR _cm_no_written_list(label)
     ), _cm_cell_rows AS (
         SELECT
-            COLUMNS('^key_'),
+            COLUMNS('^key'),
             outcome.y_true,
             outcome.y_pred,
             weight AS cell,

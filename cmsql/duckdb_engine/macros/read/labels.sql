@@ -13,8 +13,11 @@ CREATE OR REPLACE TEMP MACRO _cm_kind(_type) AS regexp_replace(regexp_replace(re
     '^(VARCHAR|ENUM\(.*\))', 'text'),
     '\[\d*\]$', ' list');
 
+-- DuckDB 2.0.1 answers isnan() from a Parquet file's statistics, which do not show NaN.
+CREATE OR REPLACE TEMP MACRO _cm_float_is_nan(_value) AS NOT isfinite(_value) AND NOT isinf(_value);
+
 CREATE OR REPLACE TEMP MACRO _cm_is_nan(_value) AS
-    typeof(_value) IN ('FLOAT', 'DOUBLE') AND isnan(TRY_CAST(_value AS DOUBLE));
+    typeof(_value) IN ('FLOAT', 'DOUBLE') AND _cm_float_is_nan(TRY_CAST(_value AS DOUBLE));
 
 -- What is wrong with a label, or NULL. Fractions are scores.
 CREATE OR REPLACE TEMP MACRO _cm_fraction_fault(_label, _column) AS CASE
@@ -74,8 +77,8 @@ END;
 
 -- A score or weight as floats, with NULL for NaN. FLOAT stays as it is.
 CREATE OR REPLACE TEMP MACRO _cm_number
-    (_value FLOAT, _column) AS CASE WHEN NOT isnan(_value) THEN _value END,
-    (_value DOUBLE, _column) AS CASE WHEN NOT isnan(_value) THEN _value END,
+    (_value FLOAT, _column) AS CASE WHEN NOT _cm_float_is_nan(_value) THEN _value END,
+    (_value DOUBLE, _column) AS CASE WHEN NOT _cm_float_is_nan(_value) THEN _value END,
     (_value BOOLEAN, _column) AS _value::DOUBLE,
     (_value, _column) AS CASE WHEN _value IS NOT NULL THEN
         _cm_fail(concat('Column ''', _column, ''' is ', typeof(_value), ', but must hold numbers.'))
@@ -83,36 +86,13 @@ CREATE OR REPLACE TEMP MACRO _cm_number
 
 CREATE OR REPLACE TEMP MACRO _cm_weight(_weight, _column) AS CASE
     WHEN _weight >= 0 AND isfinite(_weight) THEN _weight::DOUBLE
-    WHEN NOT isnan(_weight) THEN _cm_fail(concat('Column ''', _column,
+    WHEN NOT _cm_float_is_nan(_weight) THEN _cm_fail(concat('Column ''', _column,
         ''' has a negative or infinite weight. Weights are finite and at least 0.'))
 END;
 
 -- Whether _score >= _threshold in the score's float type, so that a FLOAT 0.7 meets 0.7.
 CREATE OR REPLACE TEMP MACRO _cm_reaches(_score, _threshold) AS
     _score >= cast_to_type(_threshold, _score);
-
--- The table `_counts` with label columns replaced by booleans.
--- _labels: a list of {name, column}, our name and the source's.
--- A misspelt positive label would make every row a true negative, so it must occur somewhere.
-CREATE OR REPLACE TEMP MACRO _cm_to_binary_sql(_counts, _labels, _positive) AS [format(
-    $$SELECT * REPLACE ({1}) FROM {0} AS _cm_counts WHERE {2} {3}$$,
-    _counts,
-    _cm_join([format('_cm_is_positive({0}, {1}) AS {0}', _l['name'], _p) FOR _l IN _labels]),
-    _cm_join([
-        format('_cm_unless(_cm_binary_fault({}, {}, {}))',
-            _l['name'], _p, _cm_literal(_l['column']))
-        FOR _l IN _labels
-    ], ' AND '),
-    CASE WHEN _positive IS NULL THEN '' ELSE format(
-        $$QUALIFY _cm_positive_occurs(
-            {0}, bool_or({1}) OVER (), min(least({2})) OVER (), max(greatest({2})) OVER ())$$,
-        _p,
-        _cm_join([
-            format('_cm_is_positive(_cm_counts.{}, {})', _l['name'], _p) FOR _l IN _labels
-        ], ' OR '),
-        _cm_join([format('_cm_label_text(_cm_counts.{})', _l['name']) FOR _l IN _labels])
-    ) END
-) FOR _p IN [_cm_value_sql(_positive)]][1];
 
 CREATE OR REPLACE TEMP MACRO _cm_label_text(_label) AS CASE
     WHEN _cm_kind(typeof(_label)) = 'number' THEN TRY_CAST(_label AS HUGEINT)::VARCHAR
@@ -141,3 +121,35 @@ CREATE OR REPLACE TEMP MACRO _cm_as_label(_text, _label) AS coalesce(
     _cm_fail(concat(
         'labels has the label ''', _text, ''', but the labels are ', typeof(_label), '.'))
 );
+
+-- In: sums with y_true, and y_pred, which may be all NULL or made from a score.
+-- Out: the same with booleans for labels.
+-- A misspelt positive label would make every row a true negative, so it must occur somewhere. That
+-- check reads every row, which keeps an outer WHERE from pruning files, so it runs only if needed.
+CREATE OR REPLACE TEMP MACRO _cm_as_binary
+    (_sums, _absent UUID, _true_column, _predicted_column) AS TABLE (
+        SELECT * REPLACE (
+            _cm_is_positive(y_true, NULL) AS y_true, _cm_is_positive(y_pred, NULL) AS y_pred)
+        FROM query_table(_sums) AS _cm_counts
+        WHERE _cm_unless(_cm_binary_fault(_cm_counts.y_true, NULL, _true_column))
+            AND _cm_unless(_cm_binary_fault(_cm_counts.y_pred, NULL, _predicted_column))
+    ),
+    (_sums, _positive, _true_column, _predicted_column) AS TABLE (
+        WITH _cm_counts AS (
+            SELECT *, CASE WHEN _predicted_column IS NOT NULL THEN y_pred END AS _label
+            FROM query_table(_sums)
+        )
+        SELECT * EXCLUDE (_label) REPLACE (
+            _cm_is_positive(y_true, _positive) AS y_true,
+            CASE WHEN _predicted_column IS NULL THEN TRY_CAST(y_pred AS BOOLEAN)
+                ELSE _cm_is_positive(y_pred, _positive) END AS y_pred)
+        FROM _cm_counts
+        WHERE _cm_unless(_cm_binary_fault(_cm_counts.y_true, _positive, _true_column))
+            AND _cm_unless(_cm_binary_fault(_label, _positive, _predicted_column))
+        QUALIFY _cm_positive_occurs(
+            _positive,
+            bool_or(_cm_is_positive(_cm_counts.y_true, _positive)
+                OR _cm_is_positive(_label, _positive)) OVER (),
+            min(least(_cm_label_text(_cm_counts.y_true), _cm_label_text(_label))) OVER (),
+            max(greatest(_cm_label_text(_cm_counts.y_true), _cm_label_text(_label))) OVER ())
+    );

@@ -57,12 +57,16 @@ CREATE OR REPLACE TEMP MACRO _cm_unit(_every) AS CASE _every
     ELSE _cm_unknown('period length', _every, ['1h', '1d', '1w', '1mo', '1q', '1y'])
 END;
 
--- SQL for the start of a row's period: a date, or for hours an instant.
-CREATE OR REPLACE TEMP MACRO _cm_period_sql(_moment, _segments) AS format(
-    CASE _segments['unit']
-        WHEN 'hour' THEN '_cm_hour({0}, {1}, {2})'
-        WHEN 'day' THEN '_cm_day({0}, {1}, {2})'
-        ELSE 'date_trunc(''{3}'', _cm_day({0}, {1}, {2}))::DATE'
-    END,
-    _moment, _cm_literal(_segments['timezone']), _cm_literal(_segments['date']), _segments['unit']
-);
+-- SQL for the start of a row's period: a date, or for hours an instant. NULL without `_date`.
+CREATE OR REPLACE TEMP MACRO _cm_period_start_sql
+    (_absent UUID, _every, _zone) AS NULL::VARCHAR,
+    (_date, _every, _zone) AS _cm_fill(
+        CASE _cm_unit(_every)
+            WHEN 'hour' THEN '_cm_hour(_cm_source.{column}, {zone}, {name})'
+            WHEN 'day' THEN '_cm_day(_cm_source.{column}, {zone}, {name})'
+            ELSE 'date_trunc({unit}, _cm_day(_cm_source.{column}, {zone}, {name}))::DATE'
+        END,
+        {
+            'column': _cm_name(_date), 'name': _cm_literal(_date),
+            'zone': _cm_literal(_zone), 'unit': _cm_literal(_cm_unit(_every))
+        });

@@ -1,165 +1,162 @@
 -- Groups, slices and rolling windows --------------------------------------------------------------
--- Inside a query the keys are called key_1, key_2 and so on, so that no name of the user's can meet
--- one of ours. The constant key_0 lets COLUMNS('^key_') match when there are no others.
-
--- The distinct column sets of `slices`. A flat list means the total and each name alone.
-CREATE OR REPLACE TEMP MACRO _cm_slice_sets(_slices) AS [CASE
-    WHEN len(_sets) > 256
-    THEN _cm_fail(concat('There are ', len(_sets), ' slices. Give at most 256 in one call.'))
-    ELSE [
-        _cm_distinct(_set) FOR _set, _set_at IN _sets
-        IF list_position(
-            [list_sort(list_distinct(_s)) FOR _s IN _sets], list_sort(list_distinct(_set))
-        ) = _set_at
-    ]
-END FOR _sets IN [CASE
-    WHEN _slices IS NULL OR _slices::VARCHAR = '[]' THEN []
-    WHEN typeof(_slices) LIKE '%][]' THEN TRY_CAST(_slices AS VARCHAR[][])
-    ELSE list_concat([[]::VARCHAR[]], [[_alone] FOR _alone IN _cm_list(_slices)])
-END]][1];
+-- The keys are the fields of the struct `key`, so that no name of the user's can meet one of ours.
+-- Its field _cm_all keeps it from being empty. To group by, they are the columns "key <name>".
 
 CREATE OR REPLACE TEMP MACRO _cm_slice_title(_set) AS
     CASE WHEN len(_set) = 0 THEN 'overall' ELSE _cm_join(_set) END;
 
--- How a call divides its rows. `columns` are the source's key columns; `row_keys` our names for
--- them and the period; `keys` and `names` the result's key columns, by our names and the user's.
-CREATE OR REPLACE TEMP MACRO _cm_segments(
-    _by, _slices, _date, _every, _timezone, _rolling
-) AS [[CASE
-    WHEN list_count(_given['by'] || _sliced) < len(_given['by'] || _sliced)
-    THEN _cm_fail('Expected the name of a column, but got NULL.')
-    WHEN _date IS NULL AND (_rolling IS NOT NULL OR _every <> '1d' OR _timezone <> 'UTC')
-    THEN _cm_fail('every, timezone and rolling need date, the column of dates or times.')
-    WHEN _rolling::DOUBLE NOT BETWEEN 1 AND 10000 OR _rolling::DOUBLE % 1 <> 0
-    THEN _cm_fail(concat('rolling is ', _rolling, '. Give a number of periods, 1 to 10000.'))
-    WHEN list_unique([_cm_slice_title(_titled) FOR _titled IN _given['slices']])
-        < len(_given['slices'])
-    THEN _cm_fail('Two slices would have the same title. Rename a column.')
-    ELSE {
-        'columns': _given['by'] || _sliced,
-        'by_count': len(_given['by']),
-        'slices': _given['slices'],
-        'sliced': _sliced,
-        'date': _date::VARCHAR,
-        'unit': _cm_unit(_every),
-        'timezone': _timezone::VARCHAR,
-        'rolling': coalesce(_rolling::INTEGER, 1),
-        'row_keys': list_concat(
-            ['key_' || _i FOR _i IN range(1, len(_given['by'] || _sliced) + 1)],
-            CASE WHEN _date IS NOT NULL THEN ['key_period'] END),
-        'keys': list_concat(
-            ['key_' || _i FOR _i IN range(1, len(_given['by']) + 1)],
-            CASE WHEN len(_given['slices']) > 0 THEN ['key_slice'] END,
-            ['key_' || (len(_given['by']) + _i) FOR _i IN range(1, len(_sliced) + 1)],
-            CASE WHEN _date IS NOT NULL THEN ['key_period'] END),
-        'names': list_concat(
-            _given['by'],
-            CASE WHEN len(_given['slices']) > 0 THEN ['slice'] END,
-            _sliced,
-            CASE WHEN _date IS NOT NULL THEN ['period'] END)
-    }
-END
-    FOR _sliced IN [_cm_distinct(flatten(_given['slices']))]][1]
-    FOR _given IN [{'by': _cm_list(_by), 'slices': _cm_slice_sets(_slices)}]][1];
+-- The sets of columns that differ in more than their order.
+CREATE OR REPLACE TEMP MACRO _cm_distinct_sets(_sets) AS [
+    _cm_distinct(_set) FOR _set, _set_at IN _sets
+    IF list_position(
+        [list_sort(list_distinct(_other_set)) FOR _other_set IN _sets],
+        list_sort(list_distinct(_set))
+    ) = _set_at
+];
 
-CREATE OR REPLACE TEMP MACRO _cm_grouped_sql(_rows, _columns, _sums) AS
-    format($$SELECT {1}, {2} FROM ({0}) GROUP BY {1}$$, _rows, _cm_join(_columns), _sums);
+-- SQL for the option `slices` as such sets, or NULL. A flat list is the total and each name alone.
+CREATE OR REPLACE TEMP MACRO _cm_sets_sql
+    (_absent UUID) AS 'NULL',
+    (_slices) AS list_transform(
+        [CASE
+            WHEN typeof(_slices) LIKE '%][]' THEN TRY_CAST(_slices AS VARCHAR[][])
+            ELSE list_concat([[]::VARCHAR[]], [[_alone] FOR _alone IN _cm_list(_slices)])
+        END],
+        lambda _listed: _cm_distinct_sets(_listed)
+    ).list_transform(lambda _unique: CASE
+        WHEN _slices IS NULL OR _slices::VARCHAR = '[]' THEN 'NULL'
+        WHEN len(_unique) > 256
+        THEN _cm_fail(concat('There are ', len(_unique), ' slices. Give at most 256 in one call.'))
+        WHEN list_unique([_cm_slice_title(_titled) FOR _titled IN _unique]) < len(_unique)
+        THEN _cm_fail('Two slices would have the same title. Rename a column.')
+        ELSE _cm_literal(_unique) || '::VARCHAR[][]'
+    END)[1];
 
-CREATE OR REPLACE TEMP MACRO _cm_sliced_key(_column, _segments) AS
-    'key_' || (_segments['by_count'] + list_position(_segments['sliced'], _column));
+CREATE OR REPLACE TEMP MACRO _cm_sliced_columns
+    (_absent UUID) AS NULL::VARCHAR[],
+    (_sets) AS _cm_distinct(flatten(_sets));
+
+-- The names of a result's keys. Rows have no slice's title yet.
+CREATE OR REPLACE TEMP MACRO _cm_key_names(_call, _titled := true) AS list_concat(
+    _call['by']::VARCHAR[],
+    CASE WHEN _titled AND _call['slices'] IS NOT NULL THEN ['slice'] END,
+    _cm_sliced_columns(_call['slices']),
+    CASE WHEN _call['date'] IS NOT NULL THEN ['period'] ELSE [] END
+);
+
+-- True, or an error if a result cannot have columns of these names. DuckDB ignores their case.
+CREATE OR REPLACE TEMP MACRO _cm_are_distinct(_names) AS [_cm_unless(CASE
+    WHEN list_unique(_both[2]) < list_count(_both[2]) THEN _cm_say_key_twice(
+        _both[1][list_position(_both[2], list_aggregate(_both[2], 'mode'))], _cm_join(_both[1]))
+END) FOR _both IN [[_given, [lower(_name) FOR _name IN _given]] FOR _given IN [_names]]][1];
+
+-- In: sums with the column "key period". Out: each row once for every window that it is part of,
+-- under that window's last period, which lies `shift` periods later. Unlike a running sum that is
+-- later subtracted, summing these leaves no rounding behind.
+CREATE OR REPLACE TEMP MACRO _cm_in_windows(_sums, _rolling, _period) AS TABLE
+    SELECT * REPLACE (cast_to_type("key period" + shift * _period, "key period") AS "key period")
+    FROM query_table(_sums), range(_rolling) AS _cm_shifts(shift)
+    WHERE shift = 0 OR "key period" IS NOT NULL;
+
+-- Only periods that have rows of their own are kept.
+CREATE OR REPLACE TEMP MACRO _cm_by_window_sql
+    (_absent UUID, _job, _query) AS _query,
+    (_rolling, _job, _query) AS _cm_fill($$
+        WITH _cm_periods AS ({query})
+        SELECT {keys} {dimensions} {merges}
+        FROM _cm_in_windows('_cm_periods', {rolling}, INTERVAL '1 {unit}')
+        GROUP BY {keys} {dimensions}
+        QUALIFY min(min(shift)) OVER (PARTITION BY {keys} NULL::INTEGER) = 0$$, {
+        'query': _query,
+        'keys': _cm_each('"key {text}", ', _job['keys']),
+        'dimensions': _job['dimensions'],
+        'merges': _job['merges'],
+        'rolling': _rolling::INTEGER,
+        'unit': _cm_unit(_job['every'])
+    });
 
 -- Counting once by all slice columns and rolling up is fastest, but that table can near the number
 -- of rows as columns are added. Past three, each slice is counted by itself in the same scan.
-CREATE OR REPLACE TEMP MACRO _cm_sliced_sql(_rows, _segments, _dimensions, _sums) AS format(
-    $$SELECT {1}, CASE {2} END AS key_slice, {3} FROM ({0}) GROUP BY {4}, GROUPING SETS ({5})$$,
-    CASE WHEN len(_segments['sliced'])
-            <= greatest(3, list_max([len(_set) FOR _set IN _segments['slices']]))
-        THEN _cm_grouped_sql(_rows, _segments['row_keys'] || _dimensions, _sums) ELSE _rows END,
-    _cm_join(_segments['row_keys'] || _dimensions),
-    _cm_join([format('WHEN true{} THEN {}',
-        _cm_join([
-            format(' AND grouping({}) = {}',
-                _cm_sliced_key(_c, _segments), (NOT list_contains(_set, _c))::INTEGER)
-            FOR _c IN _segments['sliced']
-        ], ''),
-        _cm_literal(_cm_slice_title(_set))
-    ) FOR _set IN _segments['slices']], ' '),
-    _sums,
-    _cm_join([
-        _key FOR _key, _key_at IN _segments['row_keys']
-        IF _key_at <= _segments['by_count'] OR _key = 'key_period'
-    ] || _dimensions),
-    _cm_join([
-        '(' || _cm_join([_cm_sliced_key(_c, _segments) FOR _c IN _set]) || ')'
-        FOR _set IN _segments['slices']
-    ])
-);
-
--- Add each period's sums to the windows that it is part of. Unlike a running sum that is later
--- subtracted, this leaves no rounding behind. Only periods that have rows of their own are kept.
-CREATE OR REPLACE TEMP MACRO _cm_rolled_sql(_summed, _segments, _dimensions, _sums) AS format(
-    $$SELECT {1}, {2}
-    FROM (
-        SELECT * REPLACE (
-            cast_to_type(key_period + shift * INTERVAL '1 {3}', key_period) AS key_period
-        )
-        FROM ({0}), range({4}) AS _cm_shifts(shift)
-        WHERE shift = 0 OR key_period IS NOT NULL
-    )
-    GROUP BY {1}
-    QUALIFY min(min(shift)) OVER (PARTITION BY {5}) = 0$$,
-    _summed, _cm_join(_segments['keys'] || _dimensions), _sums,
-    _segments['unit'], _segments['rolling'], _cm_join(_segments['keys'])
-);
-
-CREATE OR REPLACE TEMP MACRO _cm_slices_sql(_a) AS
-    _cm_sliced_sql(_a['rows'], _a['segments'], _a['dimensions'], _a['sums']);
-
-CREATE OR REPLACE TEMP MACRO _cm_windows_sql(_a) AS _cm_rolled_sql(
-    CASE WHEN len(_a['segments']['slices']) = 0
-        THEN _cm_grouped_sql(_a['rows'], _a['segments']['keys'] || _a['dimensions'], _a['sums'])
-        ELSE _cm_deferred_sql('_cm_slices_sql', _a) END,
-    _a['segments'], _a['dimensions'], _a['sums']
-);
-
--- Sum the query `_rows` for each segment and each combination of `_dimensions` that occurs.
--- _sums: aggregates that keep their columns' names, such as 'sum(n)::BIGINT AS n'.
-CREATE OR REPLACE TEMP MACRO _cm_segmented_sql(_rows, _segments, _dimensions, _sums) AS [
-    CASE WHEN _segments['rolling'] = 1 AND len(_segments['slices']) = 0
-        THEN _cm_grouped_sql(
-            _summing['rows'], _segments['keys'] || _summing['dimensions'], _summing['sums'])
-        ELSE _cm_deferred_sql(
-            CASE _segments['rolling'] WHEN 1 THEN '_cm_slices_sql' ELSE '_cm_windows_sql' END,
-            _summing)
-    END
-    FOR _summing IN [{
-        'rows': _rows, 'segments': _segments, 'dimensions': _dimensions::VARCHAR[], 'sums': _sums
-    }]
-][1];
-
--- Result columns, each as {name, sql}. Counts are doubles inside a query, and stay so if weighted.
-CREATE OR REPLACE TEMP MACRO _cm_columns(_names, _type := NULL) AS
-    [{'name': _column, 'sql': concat(_column, '::' || _type)} FOR _column IN _names];
-
-CREATE OR REPLACE TEMP MACRO _cm_count_columns(_names, _weight) AS
-    _cm_columns(_names, CASE WHEN _weight IS NULL THEN 'BIGINT' END);
-
--- Select the keys, under their names, and the columns `_result`. Sort by the keys, then `_order`.
-CREATE OR REPLACE TEMP MACRO _cm_finish_sql(_query, _segments, _result, _order) AS [CASE
-    WHEN list_unique([lower(_n) FOR _n IN _names]) < len(_names)
-    THEN _cm_fail(concat('The key ''',
-        [_n FOR _n IN _names IF len([1 FOR _m IN _names IF lower(_m) = lower(_n)]) > 1][1],
-        ''' would appear twice among the result''s columns (', _cm_join(_names),
-        '). Rename it, or give it once.'))
-    ELSE format($$SELECT {1} FROM ({0}) AS _cm_result {2}$$,
-        _query,
-        _cm_join([
-            format('_cm_result.{} AS {}', _sql, _cm_name(_names[_sql_at]))
-            FOR _sql, _sql_at IN _segments['keys'] || [_c['sql'] FOR _c IN _result]
+CREATE OR REPLACE TEMP MACRO _cm_by_slice_sql
+    (_absent UUID, _job) AS concat(
+        'SELECT ', _job['row_keys'], _job['dimensions'], _job['aggregates'],
+        ' FROM ', _job['rows'], ' GROUP BY ALL'),
+    (_sets, _job) AS _cm_fill(
+        CASE WHEN len(_job['sliced']) <= greatest(3, list_max([len(_set) FOR _set IN _sets]))
+        THEN $$SELECT {sliced} {shared} CASE {titles} END AS "key slice", {merges}
+            FROM (SELECT {row_keys} {dimensions} {aggregates} FROM {rows} GROUP BY ALL)
+            GROUP BY {shared} GROUPING SETS ({sets})$$
+        ELSE $$SELECT {sliced} {shared} CASE {titles} END AS "key slice", {aggregates}
+            FROM (SELECT {row_keys} COLUMNS(lambda _c: _c NOT LIKE 'key %') FROM {rows})
+            GROUP BY {shared} GROUPING SETS ({sets})$$
+        END, {
+        'rows': _job['rows'],
+        'row_keys': _job['row_keys'],
+        'dimensions': _job['dimensions'],
+        'aggregates': _job['aggregates'],
+        'merges': _job['merges'],
+        'sliced': _cm_each('"key {text}", ', _job['sliced']),
+        'shared': _job['dimensions'] || _cm_each('"key {text}", ', [
+            _key FOR _key IN _job['keys'] IF NOT list_contains(_job['sliced'] || ['slice'], _key)
         ]),
-        coalesce('ORDER BY ' || nullif(_cm_join([
-            '_cm_result.' || _term || ' NULLS LAST'
-            FOR _term IN [_k || ' ASC' FOR _k IN _segments['keys']] || _order
-        ]), ''), '')
-    )
-END FOR _names IN [_segments['names'] || [_c['name'] FOR _c IN _result]]][1];
+        'titles': _cm_join([concat(
+            'WHEN true', _cm_each(' AND grouping("key {text}") = 0', _set),
+            ' AND 0', _cm_each(' + 1 - grouping("key {text}")', _job['sliced']), ' = ', len(_set),
+            ' THEN ', _cm_literal(_cm_slice_title(_set))
+        ) FOR _set IN _sets], ' '),
+        'sets': _cm_join([
+            '(' || rtrim(_cm_each('"key {text}", ', _set), ', ') || ')' FOR _set IN _sets
+        ])
+    });
+
+CREATE OR REPLACE TEMP MACRO _cm_counted_once(_marks, _n) AS _cm_unless(CASE
+    WHEN abs(pow(_marks / _n, 2) - round(pow(_marks / _n, 2))) > 1e-4
+    THEN 'The stored counts hold several slices of the same rows. '
+        || 'Add slice to by, or keep one slice with "where".'
+END);
+
+CREATE OR REPLACE TEMP MACRO _cm_sum_items(_call, _sums) AS concat(
+    _cm_each('sum("{text}") AS "{text}", ', _sums),
+    CASE WHEN _call['weight'] IS NOT NULL
+        THEN 'sum(weight) AS weight, sum(weight_sq) AS weight_sq, ' END,
+    CASE WHEN _call['count'] <> '1' THEN 'sum(slice_marks) AS slice_marks, ' END,
+    'sum(n)::BIGINT AS n'
+);
+
+CREATE OR REPLACE TEMP MACRO _cm_sums_sql(_job) AS _cm_fill($$
+    SELECT struct_pack({fields} _cm_all := 0) AS key, {weights} COLUMNS(lambda _c: {kept})
+    FROM (({sums}) {empty_group}) {once}$$, {
+    'sums': _cm_by_window_sql(_job['rolling'], _job, _cm_by_slice_sql(_job['slices'], _job)),
+    'fields': _cm_each('"{text}" := "key {text}", ', _job['keys']),
+    'kept': CASE WHEN _job['flat'] THEN 'true' ELSE $$_c NOT LIKE 'key %'$$ END,
+    'weights': CASE WHEN NOT _job['weighted']
+        THEN 'n::DOUBLE AS weight, n::DOUBLE AS weight_sq,' END,
+    'once': CASE WHEN _job['stored'] THEN 'WHERE _cm_counted_once(slice_marks, n)' END,
+    'empty_group': CASE WHEN len(_job['keys']) = 0 THEN 'UNION ALL BY NAME SELECT 0 AS n' END
+});
+
+-- In: rows with key, n, weight, weight_sq and slice_marks, as _cm_scan gives them.
+-- Out: key, the `_dimensions`, n, weight, weight_sq, the `_sums` and the `_aggregates`, for each
+-- group, slice and window and each combination of dimensions that occurs there.
+-- _aggregates: SQL such as 'list(score) AS kept'. _merges: how its results combine, such as
+-- 'flatten(list(kept)) AS kept'.
+-- Without keys there is always a group, so an empty row stands for it: it has n = 0.
+CREATE OR REPLACE TEMP MACRO _cm_summed(
+    _rows, _call, _dimensions, _sums := NULL, _aggregates := NULL, _merges := NULL, _flat := false
+) AS TABLE FROM query([_cm_sums_sql(_summing) FOR _summing IN [{
+    'rows': concat('query_table(', _cm_literal(_rows), ')'),
+    'row_keys': _cm_each(
+        CASE WHEN _flat THEN '"key {text}", ' ELSE 'key."{text}" AS "key {text}", ' END,
+        _cm_key_names(_call, _titled := false)),
+    'keys': _cm_key_names(_call),
+    'flat': _flat,
+    'slices': _call['slices'],
+    'sliced': _cm_sliced_columns(_call['slices']),
+    'rolling': _call['rolling'],
+    'every': _call['every'],
+    'weighted': _call['weight'] IS NOT NULL,
+    'stored': _call['count'] <> '1',
+    'dimensions': _cm_each('"{text}", ', _dimensions),
+    'aggregates': concat(_aggregates || ', ', _cm_sum_items(_call, _sums)),
+    'merges': concat(_merges || ', ', _cm_sum_items(_call, _sums))
+}]][1]);

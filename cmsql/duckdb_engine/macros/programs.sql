@@ -1,0 +1,148 @@
+-- Programs: how metric columns are computed -------------------------------------------------------
+-- An interval takes dozens of steps, and each reads the columns of those before it. A macro cannot
+-- hold such steps, and one expression would repeat its parts thousands of times. So the formulas are
+-- kept as programs, in _cm_programs_text(): lines of `stage expression AS name`.
+--
+--   01-49  on each row, with the windows _group, _row and _column over a key's rows
+--   20     the line `20 cells` adds the cell rows, which are many, for the steps after it
+--   50     aggregates, which leave one row for each key
+--   51-99  on each row, or on each key's row after a stage 50. Names with _out_ are the results.
+--
+-- A line `uses name` brings in another program, and {slots} let one program serve every metric.
+-- _cm_steps_for gives a call's steps, and _cm_with_metrics makes one SELECT of each stage.
+-- No text of the user's gets into a step: its names are the catalogue's, and the rest are numbers.
+
+-- A program by name. A few have a second version for calls with weights.
+CREATE OR REPLACE TEMP MACRO _cm_program(_name, _weighted := false) AS coalesce(
+    CASE WHEN _weighted THEN _cm_entry(_cm_weighted_programs_text(), _name) END,
+    _cm_entry(_cm_programs_text(), _name)
+);
+
+-- SQL for the value of a metric's parameter, if there is such a one and the value is in its range.
+CREATE OR REPLACE TEMP MACRO _cm_parameter_sql(_name, _value) AS [CASE
+    WHEN _range IS NULL THEN _cm_unknown(
+        'parameter', _name, regexp_extract_all(_cm_parameters_text(), '(?m)^= (.+)$', 1))
+    WHEN isfinite(_value) AND _value >= _range['low'] AND _value <= _range['high']
+    THEN _cm_double_sql(_value)
+    ELSE _cm_fail(concat('Parameter ''', _name, ''' is ', _value, '. Give ', _range['wanted'], '.'))
+END FOR _range IN [
+    _cm_entry(_cm_parameters_text(), _name)::STRUCT(low DOUBLE, high DOUBLE, wanted VARCHAR)
+]][1];
+
+-- `_steps` with the values of `_params` in their slots, which are {name} or {name=default}.
+CREATE OR REPLACE TEMP MACRO _cm_with_parameters
+    (_absent UUID, _steps) AS _steps,
+    (_params, _steps) AS list_reduce(
+        [
+            concat(_cm_parameter_sql(_p['key'], _p['value']), ' ', _p['key'])
+            FOR _p IN map_entries(coalesce(_params::MAP(VARCHAR, DOUBLE), MAP {}))
+        ],
+        lambda _text, _pair: regexp_replace(_text,
+            '\{' || split_part(_pair, ' ', 2) || '(=[^}]*)?\}', split_part(_pair, ' ', 1), 'g'),
+        _steps
+    );
+
+CREATE OR REPLACE TEMP MACRO _cm_with_beta
+    (_absent UUID, _steps) AS _steps,
+    (_beta, _steps) AS _cm_with_parameters(MAP {'beta': _beta::VARCHAR::DOUBLE}, _steps);
+
+CREATE OR REPLACE TEMP MACRO _cm_with_level
+    (_absent UUID, _steps) AS _steps,
+    (_confidence, _steps) AS CASE
+        WHEN NOT (_confidence > 0 AND _confidence <= _cm_max_confidence())
+        THEN _cm_fail(concat('confidence is ', _confidence, '. Give a level such as 0.95.'))
+        ELSE replace(replace(_steps, '{confidence}', _cm_double_sql(_confidence)), '{z}',
+            _cm_double_sql(
+                [_cm_critical_value(_level) FOR _level IN [_confidence::VARCHAR::DOUBLE]][1]))
+    END;
+
+CREATE OR REPLACE TEMP MACRO _cm_interval_method(_method) AS CASE
+    WHEN list_contains(_cm_interval_methods(), _method)
+    THEN replace(_method, 'exact', 'clopper_pearson')
+    ELSE _cm_unknown('interval_method', _method, _cm_interval_methods())
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_requested_steps(_call, _requests, _weighted) AS [
+    _cm_join(list_transform(_job['requests'], lambda _request: {
+        'asked': _request['asked'],
+        'metric': _request['metric'],
+        'own': concat(
+            _cm_program(_request['value'], _job['weighted']),
+            CASE WHEN _job['has_level'] THEN _cm_program(_request['interval'], _job['weighted']) END
+        ).replace('{scale}', concat(_request['metric']['scale']))
+            .replace('{interval_method}', _job['method'])
+    }).list_transform(lambda _request: concat(_request['own'], _cm_join([
+            _cm_program(_used, _job['weighted'])
+            FOR _used IN regexp_extract_all(_request['own'], 'uses (.*)', 1)
+        ], ''))
+        .replace('{name}', _request['asked'])
+        .replace('{metric}', concat('cm_', _request['metric']['name'], '_from_counts'))
+        .replace('{parameters}', concat(_request['metric']['passed']))
+        .replace('{min}', _cm_double_sql(_request['metric']['min']))
+        .replace('{max}', _cm_double_sql(_request['metric']['max']))
+        .replace('{worst}', _cm_double_sql(_request['metric']['worst']))
+    ), '')
+    FOR _job IN [{
+        'requests': _requests,
+        'weighted': coalesce(_weighted, _call['weight'] IS NOT NULL),
+        'has_level': _call['confidence'] IS NOT NULL,
+        'method': _cm_interval_method(coalesce(_call['interval_method'], 'wilson'))
+    }]
+][1];
+
+-- The steps of `_requests`, each a struct of
+--   asked     the name of its column
+--   metric    its entry in the catalogue, as _cm_metric gives it
+--   value     the program for its value
+--   interval  the program for its interval, which runs if the call has a confidence; or NULL
+-- `_weighted` overrides whether the call has weights. `_params` is a map of further parameters.
+-- The parameter `_per_row`, unless it is given, is read from the column of the same name.
+CREATE OR REPLACE TEMP MACRO _cm_steps_for(
+    _call, _requests, _weighted := NULL, _params := NULL, _per_row := ''
+) AS
+    list_transform([_cm_requested_steps(_call, _requests, _weighted)], lambda _steps:
+        _cm_with_beta(_call['beta'], _steps))
+    .list_transform(lambda _steps: _cm_with_parameters(_call['params'], _steps))
+    .list_transform(lambda _steps: _cm_with_parameters(_params, _steps))
+    .list_transform(lambda _steps: _cm_with_level(_call['confidence'], _steps))[1]
+    .regexp_replace('\{(' || _per_row || ')=[^}]*\}', '\1', 'g')
+    .regexp_replace('\{\w+=([^}]*)\}', '\1', 'g')
+    .replace('{skip_undefined}', coalesce(_call['skip_undefined'], false)::BOOLEAN::VARCHAR)
+    .replace('{zero_division}', CASE
+        WHEN _call['zero_division'] NOT IN (0, 1) THEN _cm_fail(concat(
+            'zero_division is ', _call['zero_division'], '. Give 0 or 1, or leave it out.'))
+        ELSE _cm_double_sql(_call['zero_division'])
+    END);
+
+-- One SELECT for each stage of `_steps`, where a step that several metrics share is taken once.
+CREATE OR REPLACE TEMP MACRO _cm_stages_sql(_table, _steps, _cells) AS list_reduce(
+    list_sort(list_distinct(regexp_extract_all(_steps, '(?m)^ *(\d\d) ', 1)), 'ASC'),
+    lambda _inner, _stage: _cm_fill(
+        CASE
+            WHEN _stage = '20' THEN 'FROM ({inner}) UNION ALL BY NAME FROM query_table({cells})'
+            WHEN _stage = '50' THEN 'SELECT key, {steps} FROM ({inner}) GROUP BY key'
+            WHEN _stage > '50' THEN 'SELECT *, {steps} FROM ({inner})'
+            ELSE 'SELECT *, {steps} FROM ({inner}) WINDOW _group AS (PARTITION BY key),
+                _row AS (PARTITION BY key, y_true), _column AS (PARTITION BY key, y_pred)'
+        END,
+        {
+            'inner': _inner,
+            'cells': _cm_literal(_cells),
+            'steps': _cm_join(
+                list_distinct(regexp_extract_all(_steps, '(?m)^ *' || _stage || ' (.*)$', 1)))
+        }),
+    'FROM query_table(' || _cm_literal(_table) || ')'
+);
+
+-- In: key and the columns that `_steps` read; `_cells` names the table of cell rows.
+-- Out: the same, or after a stage 50 one row for each key, and the struct `metrics`: a DOUBLE for
+-- each result, in the order of the requests. Its field _cm_none keeps it from being empty.
+CREATE OR REPLACE TEMP MACRO _cm_with_metrics(_table, _steps, _cells := NULL) AS TABLE FROM query([
+    concat(
+        $$SELECT COLUMNS(lambda _c: _c[1] <> '_' AND _c <> 'metrics'), struct_pack($$,
+        _cm_each('"{text}" := "_out_{text}"::DOUBLE, ',
+            regexp_extract_all(_program, '(?m) AS _out_(\w+)$', 1)),
+        '_cm_none := NULL::DOUBLE) AS metrics FROM (', _cm_stages_sql(_table, _program, _cells), ')'
+    )
+    FOR _program IN [_steps]
+][1]);

@@ -1,0 +1,50 @@
+"""The public table macros. Each hands its arguments, as one struct, to a file's `_cm_NAME`."""
+
+import re
+from collections.abc import Iterator
+
+from cmsql.duckdb_engine.literals import CREATE, literal
+from cmsql.option_kinds import LABEL, Option
+from cmsql.options import IN_SQL, OPTIONS
+
+_DEFINITION = re.compile(rf"((?:^--.*\n)*){CREATE} _cm_(\w+)\(_call\) AS TABLE", re.MULTILINE)
+# What writes an argument as a constant, by its kind's type. Any other keeps the type that it has.
+_WRITERS = {"VARCHAR": "_cm_literal", "VARCHAR[]": "_cm_texts_sql", "VARCHAR[][]": "_cm_sets_sql"}
+FIELDS = [each for each in OPTIONS.values() if each.kind.sql and each.functions & IN_SQL]
+
+
+def public_macros(macro_file: str) -> Iterator[str]:
+    """Those of one file. The first sentence of the comment above `_cm_NAME` becomes the help."""
+    for comment, name in _DEFINITION.findall(macro_file):
+        if name in IN_SQL:
+            summary = " ".join(comment.replace("--", "").split()).partition(". ")[0]
+            yield _macro(name)
+            yield f"COMMENT ON MACRO TABLE cm_{name} IS\n    {literal(summary.rstrip('.') + '.')};"
+
+
+def _macro(function: str) -> str:
+    """The arguments are written out as constants, which are cheap to bind wherever they go."""
+    taken = [each for each in FIELDS if function in each.functions]
+    parameters = "".join(
+        f',\n    "{each.name}" := {literal(each.default_in(function))}' for each in taken
+    )
+    fixed = {"function": function} | {e.name: e.default for e in FIELDS if e not in taken}
+    fields = "".join(f"'{name}': {literal(value)}, " for name, value in fixed.items())
+    given = "".join(f",\n    $$, '{each.name}': $$, {_argument(each, function)}" for each in taken)
+    return (
+        f"{CREATE} cm_{function}(\n    source{parameters}\n) AS TABLE FROM query(concat(\n"
+        f"    $$FROM _cm_{function}({{{fields}'source': $$, _cm_texts_sql(source){given},\n"
+        f"    '}})'\n));"
+    )
+
+
+def _argument(option: Option, function: str) -> str:
+    """NULL asks for the default."""
+    writer = _WRITERS.get(str(option.kind.sql), "_cm_value_sql")
+    if option.kind is LABEL:
+        writer = "_cm_value_sql"
+    written = f'{writer}("{option.name}")'
+    if (default := option.default_in(function)) is None:
+        return written
+    default = [default] if writer == "_cm_texts_sql" else default
+    return f"coalesce(nullif({written}, 'NULL'), {literal(literal(default))})"
