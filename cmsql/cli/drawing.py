@@ -9,6 +9,7 @@ from cmsql.cli.commands import Call, command
 from cmsql.cli.output import OUTPUT, Output, file_option, readable_table
 from cmsql.cli.terminal import progress
 from cmsql.plot import images, specs
+from cmsql.plot.channels import Spec
 
 CHART = file_option("--chart", help="Draw it as a .png, .svg or .html file instead of printing.")
 
@@ -17,7 +18,7 @@ def show_or_draw(
     call: Call,
     destination: Output,
     chart: Path | None,
-    draw: Callable[[pl.DataFrame], specs.Spec],
+    draw: Callable[[pl.DataFrame], Spec],
     readable: Callable[[pl.DataFrame], str] | None = None,
 ) -> None:
     """Draw the result if there is a `chart`, and show it if there is none or it is asked for."""
@@ -33,7 +34,7 @@ def show_or_draw(
 
 def add_drawable(
     function: Callable[..., pl.LazyFrame],
-    draw: Callable[[pl.DataFrame], specs.Spec],
+    draw: Callable[[pl.DataFrame], Spec],
     help: str,
 ) -> None:
     """Add a command that gives a table or a chart."""
@@ -44,5 +45,7 @@ def add_drawable(
     command(function, *OUTPUT, CHART)(run).help = help
 
 
-def both_curves(curve: pl.DataFrame) -> specs.Spec:
-    return {"hconcat": [specs.roc(curve), specs.precision_recall(curve)], "spacing": 32}
+def both_curves(curve: pl.DataFrame) -> Spec:
+    """ROC and precision-recall, and beside them the decision curve if net benefit was asked for."""
+    charts = [specs.roc, specs.precision_recall, *[specs.decision_curve] * ("net_benefit" in curve)]
+    return {"hconcat": [draw(curve) for draw in charts], "spacing": 32}

@@ -12,6 +12,7 @@ import polars as pl
 
 from cmsql.extras import report_library
 from cmsql.plot import specs
+from cmsql.plot.channels import Spec
 from cmsql.plot.images import save
 
 if TYPE_CHECKING:
@@ -21,7 +22,17 @@ if TYPE_CHECKING:
 
 Result = pl.LazyFrame | pl.DataFrame
 
-__all__ = ["calibration", "confusion", "precision_recall", "roc", "save", "segments", "trend"]
+__all__ = [
+    "calibration",
+    "confusion",
+    "decision_curve",
+    "gains",
+    "precision_recall",
+    "roc",
+    "save",
+    "segments",
+    "trend",
+]
 
 
 def confusion(
@@ -44,14 +55,31 @@ def precision_recall(curve: Result) -> Chart:
     return _chart(specs.precision_recall(_collected(curve)))
 
 
+def decision_curve(curve: Result) -> Chart:
+    """Net benefit against the threshold, taken as a risk, a line for each group of `curve`.
+
+    A dashed line shows the benefit of acting on everyone. That of acting on no one is 0.
+    """
+    return _chart(specs.decision_curve(_collected(curve)))
+
+
+def gains(table: Result) -> Chart:
+    """Recall against the share of examples that is taken, a line for each group of `gains`."""
+    return _chart(specs.gains(_collected(table)))
+
+
 def calibration(table: Result) -> Chart:
     """The share of positives against the mean score, a line for each group of `calibration`."""
     return _chart(specs.calibration(_collected(table)))
 
 
-def trend(result: Result, metric: str) -> Chart:
-    """`metric` over the `period` of a result, with a band if it has intervals."""
-    return _chart(specs.trend(_collected(result), metric))
+def trend(result: Result, metric: str, *, every: str | None = None) -> Chart:
+    """`metric` over the `period` of a result, with a band if it has intervals.
+
+    The line breaks at a period without a value. `every` is the length of a period: by default, the
+    longest that all of them are starts of.
+    """
+    return _chart(specs.trend(_collected(result), metric, every=every))
 
 
 def segments(result: Result, metric: str, *, color: str | None = None) -> Chart:
@@ -66,7 +94,7 @@ def _collected(result: Result) -> pl.DataFrame:
     return result.lazy().collect()
 
 
-def _chart(spec: specs.Spec) -> Chart:
+def _chart(spec: Spec) -> Chart:
     altair = report_library("altair")
     # Checking each data point against the schema would take seconds.
     points = spec.pop("data")["values"]

@@ -1,4 +1,4 @@
-"""Charts drawn as SVG or PNG, with no browser and no network."""
+"""Charts drawn as SVG, PNG or a page, with no browser and no network."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from typing import Any
 
 from cmsql.errors import CmsqlError
 from cmsql.extras import report_library
-from cmsql.plot.specs import Spec
+from cmsql.plot.channels import Spec, without_hover
 from cmsql.writing import replacing
 
 SUFFIXES = (".html", ".png", ".svg")
@@ -32,7 +32,9 @@ THEME: Spec = {
     "legend": {"labelFontSize": 11, "labelColor": "#4b5665", "titleColor": "#4b5665"},
     "header": {"labelFontSize": 13, "labelFontWeight": "bold", "titleColor": "#4b5665"},
 }
-PAGE = '<!doctype html><meta charset="utf-8"><title>Chart</title><link rel="icon" href="data:,">'
+PAGE = """<!doctype html><meta charset="utf-8"><title>Chart</title><link rel="icon" href="data:,">
+<div id="chart"></div><script>{library}</script>
+<script>vegaEmbed("#chart", {spec}, {{renderer: "svg", actions: false}})</script>"""
 # A character that XML forbids aborts the whole process inside the library. Those are spelt out.
 _ESCAPES = re.compile(r"\\(?:\\|(u00[01]|[bfnr]|u202[89]|ufff[ef]))")
 # Labels that Vega takes for parts of JavaScript. They get a space of no width.
@@ -43,14 +45,16 @@ _RESERVED = re.compile(
 
 
 def save(chart: Any, path: str | os.PathLike[str]) -> None:
-    """Write a chart as `.svg`, `.png` or an `.html` page that opens offline."""
+    """Write a chart as `.svg`, `.png` or an `.html` page with tooltips that opens offline."""
     check_chart_path(path)
     suffix = Path(path).suffix.lower()
     spec = chart if isinstance(chart, dict) else chart.to_dict(validate=False)
     if suffix == ".png":
         content = report_library("vl_convert").svg_to_png(svg(spec), scale=2)
+    elif suffix == ".svg":
+        content = svg(spec).encode()
     else:
-        content = ((PAGE if suffix == ".html" else "") + svg(spec)).encode()
+        content = PAGE.format(library=chart_library(), spec=as_json(spec)).encode()
     with replacing(path) as partial:
         partial.write_bytes(content)
 
@@ -67,8 +71,18 @@ def check_chart_path(path: str | os.PathLike[str]) -> None:
 
 
 def svg(spec: Spec) -> str:
+    drawn: str = report_library("vl_convert").vegalite_to_svg(as_json(without_hover(spec)))
+    return drawn
+
+
+def chart_library() -> str:
+    """The script that defines `vegaEmbed` in a page."""
+    script: str = report_library("vl_convert").javascript_bundle()
+    return script
+
+
+def as_json(spec: Spec) -> str:
+    """`spec` with our theme, as text that is safe for Vega and inside a page's script."""
     themed = {**spec, "config": THEME | spec.get("config", {})}
     text = _ESCAPES.sub(lambda found: "\\" * bool(found[1]) + found[0], json.dumps(themed))
-    text = _RESERVED.sub(r'"\1\\u200b"', text)
-    drawn: str = report_library("vl_convert").vegalite_to_svg(text)
-    return drawn
+    return _RESERVED.sub(r'"\1\\u200b"', text).replace("<", "\\u003c")

@@ -1,21 +1,26 @@
 """A result's rows as the points of a chart."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 import polars as pl
 
-from cmsql.errors import CmsqlError
+from cmsql.errors import CmsqlError, unknown
 from cmsql.polars_engine.counts.cells import is_complete
 from cmsql.polars_engine.counts.grid import share
+from cmsql.polars_engine.read.periods import EVERY
 from cmsql.polars_engine.read.rows import named
 from cmsql.polars_engine.read.segments import OVERALL
 
 # The first column after the keys, in the result of each table function.
-FIRST_OUTPUTS = ("y_true", "n", "support", "threshold", "bin_low")
+FIRST_OUTPUTS = ("y_true", "n", "support", "top", "threshold", "bin_low")
 MAX_GROUPS = 60
 # A curve keeps one point for each square of a grid this fine, which is finer than it is drawn.
 CURVE_GRID = 400
 MISSING = "(missing)"
+LABEL_LENGTH = 28
+ELLIPSIS = "\N{HORIZONTAL ELLIPSIS}"
 
 
 def keys_of(result: pl.DataFrame, maker: str, *needed: str) -> list[str]:
@@ -54,7 +59,7 @@ def titled(keys: Sequence[str]) -> pl.Expr:
 def grouped(
     result: pl.DataFrame, keys: Sequence[str], /, *columns: str | pl.Expr, **more: pl.Expr | str
 ) -> pl.DataFrame:
-    """Select columns, and `keys` as the text `group`."""
+    """Select columns, and `keys` as the text `group`, which a legend shows as `group_short`."""
     points = result.select(*columns, **more, group=titled(keys))
     if (count := points["group"].n_unique()) > MAX_GROUPS:
         raise CmsqlError(
@@ -63,7 +68,44 @@ def grouped(
             count=count,
             limit=MAX_GROUPS,
         )
-    return points
+    return with_short(points, "group")
+
+
+def with_short(points: pl.DataFrame, *names: str, length: int = LABEL_LENGTH) -> pl.DataFrame:
+    """Add each of the text columns `names` again as `NAME_short`, cut as `shortened` cuts."""
+    cut = shortened(pl.concat(points[name] for name in names).unique(), length)
+    return points.with_columns(pl.col(names).replace(cut).name.suffix("_short"))
+
+
+def shortened(labels: Iterable[str], length: int) -> dict[str, str]:
+    """Cut long labels so that they stay distinct: each keeps the part that tells it from the most
+    alike. Vega's own limit cuts them to the same text, and fails if it splits an emoji.
+
+    >>> list(shortened(["a long name, north", "a long name, south", "short"], 12).values())
+    ['a long…north', 'a long…south', 'short']
+    """
+    ordered, half = sorted(labels), length // 2
+    cut: dict[str, str] = {}
+    times: Counter[str] = Counter()
+    for at, label in enumerate(ordered):
+        neighbours = {*ordered[max(at - 1, 0) : at + 2]} - {label}
+        shared = max((_shared_length(label, other) for other in neighbours), default=0)
+        if len(label) <= length + 1:
+            text = label
+        elif shared < length:
+            text = label[:length] + ELLIPSIS
+        else:
+            word = label.rfind(" ", shared - half // 2, shared) + 1
+            start = word or min(shared - half // 2, len(label) - half)
+            text = label[:half] + ELLIPSIS + label[start : start + half]
+            text += ELLIPSIS * (start + half < len(label))
+        times[text] += 1
+        cut[label] = text if times[text] == 1 else f"{text} ({times[text]})"
+    return cut
+
+
+def _shared_length(one: str, other: str) -> int:
+    return sum(takewhile(bool, map(str.__eq__, one, other)))
 
 
 def estimate(result: pl.DataFrame, metric: str) -> dict[str, pl.Expr]:
@@ -75,9 +117,35 @@ def estimate(result: pl.DataFrame, metric: str) -> dict[str, pl.Expr]:
     }
 
 
+def period_length(periods: pl.Series, every: str | None) -> str:
+    """`every`, or else the longest period that all of `periods` are starts of."""
+    if every is not None:
+        if every not in EVERY:
+            raise unknown("period length", every, EVERY)
+        return every
+    if periods.dtype != pl.Date:
+        return "1h"
+    return next(each for each in reversed(EVERY) if periods.dt.truncate(each).equals(periods))
+
+
+def in_runs(points: pl.DataFrame, every: str) -> pl.DataFrame:
+    """Number each stretch of a group's periods that all have a `value` as `run`, and mark the
+    points that are alone in theirs as `is_alone`."""
+    period = pl.col("period")
+    follows = period.shift().dt.offset_by(every) >= period
+    opens = ~follows.over("group", order_by="period").fill_null(False)
+    return (
+        points.drop_nulls(["period", "value"])
+        .with_columns(run=opens)
+        .with_columns(pl.col("run").cum_sum().over("group", order_by="period"))
+        .with_columns(is_alone=pl.len().over("group", "run") == 1)
+    )
+
+
 def thinned(points: pl.DataFrame) -> pl.DataFrame:
     """The points of curves in `x` and `y` that can be told apart, numbered as `step`."""
-    square = pl.struct("group", (pl.col("x", "y") * CURVE_GRID).floor())
+    axes = pl.col("x", "y")
+    square = pl.struct("group", (axes / axes.max() * CURVE_GRID).floor())
     is_end = pl.col("group").is_last_distinct()
     return (
         points.drop_nulls(["x", "y"])
@@ -107,7 +175,7 @@ def heat_map(
         by_confusion = cells.sort(is_right, -pl.col("n"), maintain_order=True)
         involved = by_confusion.select(pl.concat_list("y_true", "y_pred")).to_series()
         classes = involved.explode(empty_as_null=False).unique(maintain_order=True).head(top)
-    grid = cells.select("group").unique(maintain_order=True)
+    grid = cells.select("group", "group_short").unique(maintain_order=True)
     for side in ("y_true", "y_pred"):
         grid = grid.join(classes.to_frame(side), how="cross", maintain_order="left_right")
     filled = grid.join(cells, on=grid.columns, how="left", maintain_order="left")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from cmsql.plot import specs
+from cmsql.plot.channels import Spec
 from cmsql.plot.images import PALETTE, svg
 from cmsql.plot.points import titled
 from cmsql.reporting.page_tables import Tables
@@ -66,11 +67,12 @@ class Charts:
         shown = self.tables.largest_groups.select(groups)
         return rows.join(shown, on=groups, how="semi", nulls_equal=True, maintain_order="left")
 
-    def _figure(self, title: str, spec: specs.Spec) -> Figure:
+    def _figure(self, title: str, spec: Spec) -> Figure:
         """Draw each group in the colour that it has all over the page, which has the legend."""
         for part in (spec, *spec["layer"]):
             if color := part.get("encoding", {}).get("color"):
-                color |= {"scale": {"domain": self.legend(), "range": PALETTE}, "legend": None}
+                scale = {"domain": self.legend(), "range": PALETTE}
+                color |= {"field": "group", "scale": scale, "legend": None}
             if (y := part.get("encoding", {}).get("y", {})).get("title") == title:
                 y["axis"] = {**y["axis"], "title": None}
         return Figure(title, svg(spec))

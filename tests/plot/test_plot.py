@@ -1,5 +1,7 @@
+import shutil
 import subprocess
 import sys
+from datetime import date, datetime
 from xml.etree import ElementTree
 
 import altair as alt
@@ -8,6 +10,7 @@ import pytest
 from engines import ROOT
 from samples import predictions
 from sklearn import metrics as sk
+from statsmodels.stats.proportion import proportion_confint
 
 import cmsql
 from cmsql import plot
@@ -18,6 +21,7 @@ CHARTS = {
     "confusion": lambda by: plot.confusion(cmsql.matrix(ROWS, by=by)),
     "roc": lambda by: plot.roc(cmsql.curve(ROWS, by=by)),
     "precision_recall": lambda by: plot.precision_recall(cmsql.curve(ROWS, by=by)),
+    "decision_curve": lambda by: plot.decision_curve(cmsql.curve(ROWS, by=by)),
     "calibration": lambda by: plot.calibration(cmsql.calibration(ROWS, by=by, confidence=0.9)),
     "trend": lambda by: plot.trend(cmsql.metrics(ROWS, by=by, date="day", confidence=0.9), "f1"),
     "segments": lambda by: plot.segments(cmsql.metrics(ROWS, by=by, slices="device"), "f1"),
@@ -51,6 +55,98 @@ def test_the_drawn_curves_enclose_the_areas_of_scikit_learn():
     assert sk.auc(roc["x"], roc["y"]) == pytest.approx(sk.roc_auc_score(*labels))
     area = (steps["x"].diff() * steps["y"]).sum()
     assert area == pytest.approx(sk.average_precision_score(*labels))
+
+
+def test_a_decision_curve_takes_each_threshold_as_the_risk():
+    rows = pl.DataFrame({"y_true": [1, 0, 1, 0, 0], "score": [0.9, 0.6, 0.3, 0.1, 0.1]})
+    drawn = points(plot.decision_curve(cmsql.curve(rows, thresholds=[0.2, 0.5, 1])))
+    expected = [(0.5, (1 - 1) / 5, (2 - 3) / 5), (0.2, (2 - 1 / 4) / 5, (2 - 3 / 4) / 5)]
+    assert drawn["x", "y", "everyone"].rows() == [pytest.approx(row) for row in expected]
+
+
+@pytest.mark.parametrize(
+    ("every", "periods", "runs"),
+    [
+        ("1d", [date(2024, 3, day) for day in (1, 2, 4, 6, 7)], [1, 1, 2, 3, 3]),
+        ("1w", [date(2024, 3, day) for day in (4, 11, 25)], [1, 1, 2]),
+        ("1mo", [date(2024, month, 1) for month in (1, 2, 3, 5)], [1, 1, 1, 2]),
+        ("1h", [datetime(2024, 3, 1, hour) for hour in (1, 3, 4)], [1, 2, 2]),
+    ],
+)
+def test_a_trend_breaks_at_periods_without_data(every, periods, runs):
+    rows = pl.DataFrame({"day": periods}).with_columns(y_true=1, y_pred=1)
+    chart = plot.trend(cmsql.metrics(rows, date="day", every=every), "f1")
+    assert points(chart)["run"].to_list() == runs
+
+
+def test_a_trend_breaks_at_an_undefined_value_and_takes_the_length_of_a_period():
+    firsts = pl.DataFrame({"day": [date(2024, month, 1) for month in (1, 2, 3, 4)]})
+    result = cmsql.metrics(
+        firsts.with_columns(y_true=pl.Series([1, 1, 0, 1]), y_pred=1), date="day"
+    )
+    assert points(plot.trend(result, "recall"))["is_alone"].to_list() == [False, False, True]
+    assert points(plot.trend(result, "recall", every="1d"))["is_alone"].all()
+
+
+def test_long_labels_are_not_cut_to_the_same_text(tmp_path):
+    names = [f"{'a long start ' * 4}{part} {'and end ' * 9}{end}" for part in "xy" for end in "12"]
+    rows = pl.DataFrame({"name": names, "y_true": names, "y_pred": names})
+    accuracy = cmsql.overall_metrics(rows, by="name")
+    for chart in (
+        plot.confusion(cmsql.matrix(rows)),
+        plot.segments(accuracy, "accuracy"),
+        plot.segments(accuracy, "accuracy", color="name"),
+    ):
+        plot.save(chart, tmp_path / "chart.svg")
+        drawn = {text for text in texts(tmp_path / "chart.svg") if "a long" in (text or "")}
+        assert len(drawn) == 4
+        assert max(map(len, drawn)) < 36
+
+
+@pytest.fixture(scope="module")
+def page():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium, args=quiet).new_page(offline=True)
+
+
+def tooltip_near(page, chart, place, path):
+    """The lines of the tooltip a few pixels from the point at `place`."""
+    plot.save(chart, path)
+    page.goto(path.as_uri())
+    box = page.locator(".mark-symbol.role-mark").last.locator("path").nth(place).bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2 + 1, box["y"] + box["height"] / 2 + 9)
+    rows = page.locator("#vg-tooltip-element.visible tr")
+    rows.first.wait_for()
+    return dict(map(str.strip, text.split("\t")) for text in rows.all_inner_texts())
+
+
+def test_a_curves_tooltip_shows_the_nearest_point_and_its_threshold(page, tmp_path):
+    rows = pl.DataFrame({"y_true": [1, 0, 1, 1, 0], "score": [0.9, 0.8, 0.7, 0.2, 0.1]})
+    rows = rows.cast({"score": pl.Float32}).with_columns(model=pl.lit("</script><b>"))
+    curve = cmsql.curve(rows, by="model", metrics="tpr", confidence=0.95)
+    low, high = proportion_confint(2, 3, method="wilson")
+    assert tooltip_near(page, plot.roc(curve), 2, tmp_path / "chart.html") == {
+        "Group": "</script><b>",
+        "Threshold": "0.7",
+        "Recall": f"0.667 ({low:.3f} to {high:.3f})",
+        "False positive rate": "0.500",
+    }
+
+
+def test_a_long_trends_tooltip_shows_the_nearest_hour(page, tmp_path):
+    hours = pl.datetime_range(datetime(2024, 3, 1), datetime(2024, 3, 3), "1h", eager=True)
+    rows = pl.DataFrame({"time": hours}).with_columns(y_true=1, y_pred=pl.int_range(pl.len()) % 2)
+    result = cmsql.metrics(rows, date="time", every="1h", timezone="Asia/Tokyo")
+    assert tooltip_near(page, plot.trend(result, "recall"), 31, tmp_path / "chart.html") == {
+        "Period": "2024-03-02 16:00",
+        "Value": "1.000",
+        "Examples": "1",
+        "Missing": "0",
+    }
 
 
 def test_a_long_curve_is_thinned():
