@@ -5,10 +5,12 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from cmsql.errors import CmsqlError
 
 _drafts: set[Path] = set()
+_scratch_folders: set[Path] = set()
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
@@ -55,7 +57,20 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         _drafts.discard(draft)
 
 
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Give a private folder for temporary files, which `discard_drafts` removes too."""
+    with TemporaryDirectory(prefix="cmsql-", ignore_cleanup_errors=True) as name:
+        _scratch_folders.add(folder := Path(name))
+        try:
+            yield folder
+        finally:
+            _scratch_folders.discard(folder)
+
+
 def discard_drafts() -> None:
     """Remove what is being written, for a process that ends without unwinding."""
     for draft in list(_drafts):
         draft.unlink(missing_ok=True)
+    for folder in list(_scratch_folders):
+        shutil.rmtree(folder, ignore_errors=True)

@@ -65,6 +65,20 @@ CREATE OR REPLACE TEMP MACRO _cm_say_stored_positive() AS concat('The stored cou
 CREATE OR REPLACE TEMP MACRO _cm_say_stored_positives_differ(_first, _last) AS concat('Some of the stored counts were made with positive ''', _first::VARCHAR, ''' and some with ''', _last::VARCHAR, '''. Read them apart.');
 CREATE OR REPLACE TEMP MACRO _cm_say_stored_periods(_stored, _every) AS concat('The stored counts are by periods of ', _stored::VARCHAR, ', which do not add up to periods of ', _every::VARCHAR, '. Set every to ', _stored::VARCHAR, ', or store shorter periods.');
 CREATE OR REPLACE TEMP MACRO _cm_say_stored_timezone(_stored, _timezone) AS concat('The stored periods begin by the clock of ', _stored::VARCHAR, ', not of ', _timezone::VARCHAR, '. Set timezone to ', _stored::VARCHAR, ', or store them again.');
+CREATE OR REPLACE TEMP MACRO _cm_say_misfit_cell(_column, _text, _type) AS concat('Column ''', _column::VARCHAR, ''' holds ''', _text::VARCHAR, ''', which ', _type::VARCHAR, ', the type of its other cells, would not keep. Correct it, or read keys and labels as text with all_varchar in csv_options.');
+CREATE OR REPLACE TEMP MACRO _cm_say_not_a_number(_column, _text) AS concat('Column ''', _column::VARCHAR, ''' holds ''', _text::VARCHAR, ''', which is not a number. Correct it or leave it empty.');
+CREATE OR REPLACE TEMP MACRO _cm_say_ambiguous_number(_column, _text) AS concat('Column ''', _column::VARCHAR, ''' holds ''', _text::VARCHAR, ''', whose mark may be a decimal mark or separate thousands. Save the file with decimal points and without thousands separators.');
+CREATE OR REPLACE TEMP MACRO _cm_say_doubtful_date(_column, _text) AS concat('Column ''', _column::VARCHAR, ''' holds ''', _text::VARCHAR, ''', which is not a date with a certain order of day and month. Pass date_format, such as ''%d/%m/%Y'' or ''%m/%d/%Y'', or write dates as 2024-01-31. If the column is no date, set all_varchar in csv_options.');
+CREATE OR REPLACE TEMP MACRO _cm_say_misfit_date(_column, _text, _written) AS concat('Column ''', _column::VARCHAR, ''' holds ''', _text::VARCHAR, ''', which does not fit date_format ''', _written::VARCHAR, '''.');
+CREATE OR REPLACE TEMP MACRO _cm_say_date_as_text(_column, _text) AS concat('Column ''', _column::VARCHAR, ''' holds ''', _text::VARCHAR, ''', which where would compare as text. Convert it there with strptime, or name the column as date.');
+CREATE OR REPLACE TEMP MACRO _cm_say_words_against_numbers(_column, _text, _other, _type) AS concat('Column ''', _column::VARCHAR, ''' holds ''', _text::VARCHAR, ''', so its labels are text (VARCHAR), but those of ''', _other::VARCHAR, ''' are ', _type::VARCHAR, '. Write both columns in the same way.');
+CREATE OR REPLACE TEMP MACRO _cm_say_names_without_header() AS concat('csv_options has names but not header. Set header to false if the first line is data, and to true if the names replace it.');
+CREATE OR REPLACE TEMP MACRO _cm_say_row_unlike_header(_file) AS concat('File ''', _file::VARCHAR, ''' has a row that does not fit its header. Name each column, quote cells that hold the separator, and lay out all files alike, or describe the layout in csv_options.');
+CREATE OR REPLACE TEMP MACRO _cm_say_stray_quote(_file) AS concat('File ''', _file::VARCHAR, ''' has a quote that runs over several rows. If quotes are plain text there, set quote to '''' in csv_options. If they do enclose cells, set it to ''"''.');
+CREATE OR REPLACE TEMP MACRO _cm_say_repeated_header(_file) AS concat('File ''', _file::VARCHAR, ''' repeats its header among the rows. Remove that line.');
+CREATE OR REPLACE TEMP MACRO _cm_say_row_of_totals(_file) AS concat('File ''', _file::VARCHAR, ''' ends in a row of totals. Remove it.');
+CREATE OR REPLACE TEMP MACRO _cm_say_columns_in_one_object(_file) AS concat('File ''', _file::VARCHAR, ''' is one JSON object, with a whole column of labels in an array or object. Write one object for each example, as pandas does with to_json(orient=''records'', lines=True).');
+CREATE OR REPLACE TEMP MACRO _cm_say_json_with_encoding() AS concat('JSON is always UTF-8. Leave out encoding, or convert the file.');
 
 -- Building queries as text ------------------------------------------------------------------------
 -- A table macro takes column names, so it writes its query as text and runs that with query().
@@ -7331,10 +7345,122 @@ CREATE OR REPLACE TEMP MACRO _cm_source_sql(_source, _roles, _reading) AS [
     FOR _given IN [{paths: _cm_list(_source), roles: _roles, reading: _reading}]
 ][1];
 
--- Fields of text files ----------------------------------------------------------------------------
--- A field is {text, typed}: what the file says, and a NULL of the type that its column should get.
--- DuckDB's sniffer proposes that type. The macro for each role corrects it, cleans the text and
--- returns a field again; _cm_field_value then casts. Conditions on typeof() cost nothing per row.
+CREATE OR REPLACE TEMP MACRO _cm_say_misfit_cell(_column, _text, _type) AS concat('Column ''', _column, ''' holds ''', _text, ''', which ', _type, ', the type of its other cells, would not keep. Correct it, or read keys and labels as text with all_varchar in csv_options.');
+CREATE OR REPLACE TEMP MACRO _cm_say_not_a_number(_column, _text) AS concat('Column ''', _column, ''' holds ''', _text, ''', which is not a number. Correct it or leave it empty.');
+CREATE OR REPLACE TEMP MACRO _cm_say_ambiguous_number(_column, _text) AS concat('Column ''', _column, ''' holds ''', _text, ''', whose mark may be a decimal mark or separate thousands. Save the file with decimal points and without thousands separators.');
+CREATE OR REPLACE TEMP MACRO _cm_say_doubtful_date(_column, _text) AS concat('Column ''', _column, ''' holds ''', _text, ''', which is not a date with a certain order of day and month. Pass date_format, such as ''%d/%m/%Y'' or ''%m/%d/%Y'', or write dates as 2024-01-31. If the column is no date, set all_varchar in csv_options.');
+CREATE OR REPLACE TEMP MACRO _cm_say_misfit_date(_column, _text, _written) AS concat('Column ''', _column, ''' holds ''', _text, ''', which does not fit date_format ''', _written, '''.');
+CREATE OR REPLACE TEMP MACRO _cm_say_date_as_text(_column, _text) AS concat('Column ''', _column, ''' holds ''', _text, ''', which where would compare as text. Convert it there with strptime, or name the column as date.');
+CREATE OR REPLACE TEMP MACRO _cm_say_words_against_numbers(_column, _text, _other, _type) AS concat('Column ''', _column, ''' holds ''', _text, ''', so its labels are text (VARCHAR), but those of ''', _other, ''' are ', _type, '. Write both columns in the same way.');
+CREATE OR REPLACE TEMP MACRO _cm_say_names_without_header() AS concat('csv_options has names but not header. Set header to false if the first line is data, and to true if the names replace it.');
+CREATE OR REPLACE TEMP MACRO _cm_say_row_unlike_header(_file) AS concat('File ''', _file, ''' has a row that does not fit its header. Name each column, quote cells that hold the separator, and lay out all files alike, or describe the layout in csv_options.');
+CREATE OR REPLACE TEMP MACRO _cm_say_stray_quote(_file) AS concat('File ''', _file, ''' has a quote that runs over several rows. If quotes are plain text there, set quote to '''' in csv_options. If they do enclose cells, set it to ''"''.');
+CREATE OR REPLACE TEMP MACRO _cm_say_repeated_header(_file) AS concat('File ''', _file, ''' repeats its header among the rows. Remove that line.');
+CREATE OR REPLACE TEMP MACRO _cm_say_row_of_totals(_file) AS concat('File ''', _file, ''' ends in a row of totals. Remove it.');
+CREATE OR REPLACE TEMP MACRO _cm_say_columns_in_one_object(_file) AS concat('File ''', _file, ''' is one JSON object, with a whole column of labels in an array or object. Write one object for each example, as pandas does with to_json(orient=''records'', lines=True).');
+CREATE OR REPLACE TEMP MACRO _cm_say_json_with_encoding() AS concat('JSON is always UTF-8. Leave out encoding, or convert the file.');
+
+-- Cells of text files -----------------------------------------------------------------------------
+-- Each cell is read as text, so that no reader rounds or reorders it. _cm_<kind>_cell gives its
+-- value, or fails. `_file` is what the first rows show. Most try the usual spelling first.
+
+-- How R, pandas, databases and spreadsheets write a missing number.
+CREATE OR REPLACE TEMP MACRO _cm_missing_words() AS
+    ['', ' ', 'NA', ' NA', 'N/A', 'n/a', 'na', '#N/A', '<NA>', 'NULL', 'null', 'None', '\N'];
+
+-- With IN or list_contains the optimizer would plan a join for each column.
+CREATE OR REPLACE TEMP MACRO _cm_is_filled(_text) AS
+    list_position(_cm_missing_words(), coalesce(trim(_text), '')) IS NULL;
+
+CREATE OR REPLACE TEMP MACRO _cm_or_misfit(_value, _text, _column) AS coalesce(_value, CASE
+    WHEN _cm_is_filled(_text) THEN _cm_fail(_cm_say_misfit_cell(_column, _text, typeof(_value)))
+END);
+
+CREATE OR REPLACE TEMP MACRO _cm_boolean_cell(_text, _column, _file) AS _cm_or_misfit(
+    coalesce(TRY_CAST(_text AS BOOLEAN), TRY_CAST(trim(_text) AS BOOLEAN)), _text, _column);
+
+-- A cast would round 0.7.
+CREATE OR REPLACE TEMP MACRO _cm_bigint_cell(_text, _column, _file) AS _cm_or_misfit(CASE
+    WHEN strlen(_text) = 1 OR coalesce(TRY_CAST(_text AS DOUBLE) % 1, 0) = 0
+    THEN TRY_CAST(_text AS BIGINT)
+END, _text, _column);
+
+CREATE OR REPLACE TEMP MACRO _cm_double_cell(_text, _column, _file) AS
+    _cm_or_misfit(TRY_CAST(_text AS DOUBLE), _text, _column);
+
+-- As numbers, the keys 0x10 and 16 would be one group, and labels of 20 digits one class.
+CREATE OR REPLACE TEMP MACRO _cm_id_cell(_text, _column, _file) AS _cm_or_misfit(CASE
+    WHEN TRY_CAST(_text AS BIGINT)::VARCHAR = trim(_text) THEN TRY_CAST(_text AS BIGINT)
+END, _text, _column);
+
+CREATE OR REPLACE TEMP MACRO _cm_class_cell(_text, _column, _file) AS _cm_or_misfit(CASE
+    WHEN strlen(_text) < 16 OR abs(TRY_CAST(_text AS DOUBLE)) < pow(2, 53)
+    THEN TRY_CAST(_text AS DOUBLE)
+END, _text, _column);
+
+-- 1,234 and 1.234 are a thousand or so in one country and one or so in another.
+CREATE OR REPLACE TEMP MACRO _cm_is_ambiguous_number(_text) AS
+    regexp_full_match(_text, ' *[+-]?[1-9]\d{0,2}[.,]\d{3} *');
+
+CREATE OR REPLACE TEMP MACRO _cm_proves_decimal_comma(_text) AS
+    regexp_full_match(_text, ' *[+-]?\d[\d.\pZ]*,\d+([eE][+-]?\d+)? *')
+    AND NOT _cm_is_ambiguous_number(_text);
+
+CREATE OR REPLACE TEMP MACRO _cm_number_cell(_text, _column, _file) AS coalesce(
+    CASE WHEN NOT _file['commas'] THEN TRY_CAST(_text AS DOUBLE) END,
+    CASE
+        WHEN NOT _cm_is_filled(_text) THEN NULL
+        WHEN contains(_text, if(_file['commas'], '.', ',')) AND _cm_is_ambiguous_number(_text)
+            THEN _cm_fail(_cm_say_ambiguous_number(_column, _text))
+        WHEN TRY_CAST(replace(_text, ',', '.') AS DOUBLE) IS NOT NULL THEN replace(_text, ',', '.')
+        WHEN regexp_full_match(trim(_text), '[+-]?\d{1,3}([,''\pZ]\d{3})+(\.\d+)?')
+            THEN regexp_replace(_text, '[,''\pZ]', '', 'g')
+        WHEN regexp_full_match(trim(_text), '[+-]?\d{1,3}([.\pZ]\d{3})+(,\d+)?')
+            THEN replace(regexp_replace(_text, '[.\pZ]', '', 'g'), ',', '.')
+        ELSE _cm_fail(_cm_say_not_a_number(_column, _text))
+    END::DOUBLE
+);
+
+-- strptime takes 01/02/24 for a day in the year 1.
+CREATE OR REPLACE TEMP MACRO _cm_parsed_date(_text, _formats) AS
+    [_date FOR _date IN [try_strptime(trim(_text), _formats)] IF year(_date) >= 1000][1];
+
+-- ISO 8601 text from any spelling that leaves no doubt about the order of day and month.
+CREATE OR REPLACE TEMP MACRO _cm_iso_cell(_text, _column, _file) AS CASE
+    WHEN regexp_matches(_text, '^ *\d{4}-\d\d-\d\d($|[T ]\d)') THEN trim(_text)
+    WHEN _cm_is_filled(_text) THEN coalesce(
+        _cm_parsed_date(regexp_replace(_text, '^ *(\d{4})(\d\d)(\d\d) *$', '\1-\2-\3'), [
+            '%Y-%m-%d', '%Y/%m/%d', '%Y.%m.%d', '%d %b %Y', '%d-%b-%Y', '%d %B %Y', '%b %d, %Y',
+            '%B %d, %Y'
+        ])::DATE::VARCHAR,
+        _cm_parsed_date(_text, [
+            '%Y-%m-%d %H:%M:%S', '%Y-%m-%d %H:%M', '%Y/%m/%d %H:%M:%S', '%Y/%m/%d %H:%M',
+            '%d %b %Y %H:%M:%S', '%d %b %Y %H:%M'
+        ])::VARCHAR,
+        _cm_fail(_cm_say_doubtful_date(_column, _text))
+    )
+END;
+
+-- A cast would drop a time of day, or an offset.
+CREATE OR REPLACE TEMP MACRO _cm_date_cell(_text, _column, _file) AS _cm_or_misfit(coalesce(
+    CASE WHEN strlen(_text) = 10 THEN TRY_CAST(_text AS DATE) END,
+    TRY_CAST(regexp_extract(_cm_iso_cell(_text, _column, _file), '^.{10}$') AS DATE)
+), _text, _column);
+
+CREATE OR REPLACE TEMP MACRO _cm_timestamp_cell(_text, _column, _file) AS _cm_or_misfit(CASE
+    WHEN _text LIKE '____-__-_____:__:__' THEN TRY_CAST(_text AS TIMESTAMP)
+    WHEN regexp_matches(_text, ':[\d.]+(Z| \pL|[+-]\d)') THEN make_timestamp(epoch_us(
+        TRY_CAST(regexp_replace(_text, '^(.{16})([Z+-])', '\1:00\2') AS TIMESTAMPTZ)))
+    ELSE TRY_CAST(_cm_iso_cell(_text, _column, _file) AS TIMESTAMP)
+END, _text, _column);
+
+-- Text in a condition on dates, unless it is a date that would be compared letter by letter.
+CREATE OR REPLACE TEMP MACRO _cm_undated_cell(_text, _column, _file) AS CASE
+    WHEN regexp_matches(_text, '^(\d\d?[-/. ]\w+|\pL{3,9} \d\d?,)[-/. ]\d{4}')
+        OR regexp_matches(_text, '^\d{4}([/.]\d\d[/.]\d|-\d\d-\d\dT)')
+    THEN _cm_fail(_cm_say_date_as_text(_column, _text))
+    ELSE _text
+END;
 
 -- `_then` or `_else` in its own type, by a condition that is known when the query is bound.
 -- The list around `_then`, if that is a parameter, keeps DuckDB 1.5 from checking this at creation.
@@ -7345,103 +7471,13 @@ CREATE OR REPLACE TEMP MACRO _cm_either(_condition, _then, _else) AS struct_extr
 CREATE OR REPLACE TEMP MACRO _cm_is_temporal(_value) AS
     regexp_matches(typeof(_value), '^(DATE|TIMESTAMP)');
 
--- How R, pandas, databases and spreadsheets write a missing number.
-CREATE OR REPLACE TEMP MACRO _cm_missing_words() AS
-    ['', ' ', 'NA', ' NA', 'N/A', 'n/a', 'na', '#N/A', '<NA>', 'NULL', 'null', 'None', '\N'];
-
--- With IN or list_contains the optimizer would plan a join for each column.
-CREATE OR REPLACE TEMP MACRO _cm_unless_missing(_text) AS
-    CASE WHEN list_position(_cm_missing_words(), _text) IS NULL THEN _text END;
-
--- In a column of text NA stays text: it may be Namibia.
-CREATE OR REPLACE TEMP MACRO _cm_field_value(_field) AS cast_to_type(
-    CASE
-        WHEN typeof(struct_extract(_field, 'typed')) = 'VARCHAR' THEN struct_extract(_field, 'text')
-        ELSE _cm_unless_missing(struct_extract(_field, 'text'))
-    END,
-    struct_extract(_field, 'typed')
-);
-
-CREATE OR REPLACE TEMP MACRO _cm_bad_value(_column, _text, _problem) AS
-    _cm_fail(concat('Column ''', _column, ''' holds ''', _text, ''', ', _problem));
-
--- Numbers
-
--- 1,234 and 1.234 are a thousand or so in one country and one or so in another.
-CREATE OR REPLACE TEMP MACRO _cm_is_ambiguous_number(_text) AS
-    regexp_full_match(_text, ' *[+-]?[1-9]\d{0,2}[.,]\d{3} *');
-
-CREATE OR REPLACE TEMP MACRO _cm_proves_decimal_comma(_text) AS
-    regexp_full_match(_text, ' *[+-]?\d[\d.\pZ]*,\d+([eE][+-]?\d+)? *')
-    AND NOT _cm_is_ambiguous_number(_text);
-
--- A number that DuckDB can cast, from one with a decimal comma or with marks between thousands.
-CREATE OR REPLACE TEMP MACRO _cm_plain_number(_text, _column, _decimal_comma) AS CASE
-    WHEN contains(_text, CASE WHEN _decimal_comma THEN '.' ELSE ',' END)
-        AND _cm_is_ambiguous_number(_text)
-        THEN _cm_bad_value(_column, _text,
-            'whose mark may be a decimal mark or separate thousands. '
-            || 'Save the file with decimal points and without thousands separators.')
-    WHEN TRY_CAST(replace(_text, ',', '.') AS DOUBLE) IS NOT NULL THEN replace(_text, ',', '.')
-    WHEN _cm_unless_missing(trim(_text)) IS NULL THEN NULL
-    WHEN regexp_full_match(trim(_text), '[+-]?\d{1,3}([,''\pZ]\d{3})+(\.\d+)?')
-        THEN regexp_replace(_text, '[,''\pZ]', '', 'g')
-    WHEN regexp_full_match(trim(_text), '[+-]?\d{1,3}([.\pZ]\d{3})+(,\d+)?')
-        THEN replace(regexp_replace(_text, '[.\pZ]', '', 'g'), ',', '.')
-    ELSE _cm_bad_value(_column, _text, 'which is not a number. Correct it or leave it empty.')
-END;
-
-CREATE OR REPLACE TEMP MACRO _cm_number_field(_text, _typed, _column, _decimal_comma) AS {
-    text: CASE
-        WHEN typeof(_typed) IN ('BIGINT', 'DOUBLE') AND NOT _decimal_comma THEN _text
-        ELSE _cm_plain_number(_text, _column, _decimal_comma)
-    END,
-    typed: _cm_either(typeof(_typed) = 'BIGINT', NULL::BIGINT, NULL::DOUBLE)
-};
-
--- Dates
-
--- strptime takes 01/02/24 for a day in the year 1.
-CREATE OR REPLACE TEMP MACRO _cm_parsed_date(_text, _formats) AS
-    [_date FOR _date IN [try_strptime(trim(_text), _formats)] IF year(_date) >= 1000][1];
-
--- ISO 8601 text from any spelling that leaves no doubt about the order of day and month.
-CREATE OR REPLACE TEMP MACRO _cm_iso_date(_text, _column) AS CASE
-    WHEN regexp_matches(_text, '^[1-9]\d{3}-\d\d-\d\d($|[T ]\d)') THEN _text
-    WHEN _cm_unless_missing(trim(_text)) IS NULL THEN NULL
-    ELSE coalesce(
-        CASE WHEN regexp_full_match(_text, '\d{8}') THEN _cm_parsed_date(_text, '%Y%m%d') END
-            ::DATE::VARCHAR,
-        _cm_parsed_date(_text, [
-            '%Y-%m-%d', '%Y/%m/%d', '%Y.%m.%d', '%d %b %Y', '%d-%b-%Y', '%d %B %Y', '%b %d, %Y',
-            '%B %d, %Y'
-        ])::DATE::VARCHAR,
-        _cm_parsed_date(_text, [
-            '%Y-%m-%d %H:%M:%S', '%Y-%m-%d %H:%M', '%Y/%m/%d %H:%M:%S', '%Y/%m/%d %H:%M',
-            '%d %b %Y %H:%M:%S', '%d %b %Y %H:%M'
-        ])::VARCHAR,
-        _cm_bad_value(_column, _text, CASE
-            WHEN regexp_matches(_text, '^ *\d+[-/.]\d+[-/.]\d+')
-                THEN 'where the order of day and month is not certain. '
-            ELSE 'which is not a date in a known form. '
-        END || 'Pass date_format, such as ''%d/%m/%Y'' or ''%m/%d/%Y'', '
-            || 'or write dates as 2024-01-31.')
-    )
-END;
-
--- What the sniffer leaves as text, such as a time with an offset, stays ISO text.
-CREATE OR REPLACE TEMP MACRO _cm_date_field(_text, _typed, _column) AS {
-    text: _cm_iso_date(_text, _column),
-    typed: _cm_either(_cm_is_temporal(_typed), _typed, NULL::VARCHAR)
-};
-
--- `_value` read by the user's format: a DATE unless the format has a time of day.
+-- `_value`, of any source, by the user's format: a DATE unless the format has a time of day.
 CREATE OR REPLACE TEMP MACRO _cm_as_date(_value, _column, _format) AS cast_to_type(
     CASE
         WHEN _cm_is_temporal(_value) THEN _value::VARCHAR
-        WHEN _cm_unless_missing(trim(_value::VARCHAR)) IS NOT NULL THEN coalesce(
+        WHEN _cm_is_filled(_value::VARCHAR) THEN coalesce(
             _cm_parsed_date(_value::VARCHAR, _format)::VARCHAR,
-            _cm_bad_value(_column, _value, 'which does not fit date_format ''' || _format || '''.')
+            _cm_fail(_cm_say_misfit_date(_column, _value::VARCHAR, _format))
         )
     END,
     _cm_either(_cm_is_temporal(_value), _value, _cm_either(
@@ -7449,421 +7485,414 @@ CREATE OR REPLACE TEMP MACRO _cm_as_date(_value, _column, _format) AS cast_to_ty
     ))
 );
 
--- Keys and labels
+-- In CSV, without the apostrophe that keeps a spreadsheet from running a cell such as =1+1.
+CREATE OR REPLACE TEMP MACRO _cm_varchar_cell(_text, _column, _file) AS nfc_normalize(CASE
+    WHEN _text >= '0' OR NOT _file['is_csv'] THEN _text
+    ELSE nullif(regexp_replace(
+        if(_file['spaced'], ltrim(_text), _text), '^''(''*\s*[=+@-])', '\1'), '')
+END);
 
-CREATE OR REPLACE TEMP MACRO _cm_text_field(_text) AS {text: _text, typed: NULL::VARCHAR};
+CREATE OR REPLACE TEMP MACRO _cm_texts_cell(_texts, _column, _file) AS
+    [nfc_normalize(_text) FOR _text IN _texts];
 
--- Without the apostrophe that keeps a spreadsheet from running a cell such as =1+1.
-CREATE OR REPLACE TEMP MACRO _cm_cell_text(_text) AS CASE
-    WHEN starts_with(_text, '''')
-        THEN regexp_replace(nfc_normalize(_text), '^''(''*\s*[=+@-])', '\1')
-    ELSE nfc_normalize(_text)
+-- A word among numbers or booleans makes the labels text, but NA is still missing and 1.0 equals 1.
+CREATE OR REPLACE TEMP MACRO _cm_label_cell(_text, _column, _file) AS CASE
+    WHEN NOT _file['has_plain_labels'] THEN _cm_varchar_cell(_text, _column, _file)
+    WHEN NOT _cm_is_filled(_text) OR lower(_text) = 'nan' THEN NULL
+    WHEN _file['binary'] AND TRY_CAST(trim(_text) AS BOOLEAN) IS NOT NULL
+        THEN trim(_text)::BOOLEAN::INT::VARCHAR
+    WHEN _file['drops_point'] AND regexp_full_match(_text, ' *-?\d+\.0+')
+        THEN split_part(trim(_text), '.', 1)
+    ELSE _cm_varchar_cell(_text, _column, _file)
 END;
 
--- Only whole numbers and ISO dates leave text: as numbers, versions 1.1 and 1.10 would be one
--- group, and as a boolean, Norway would be false. The sniffer itself keeps 007 as text.
-CREATE OR REPLACE TEMP MACRO _cm_key_field(_text, _typed, _column) AS {
-    text: CASE
-        WHEN _cm_is_temporal(_typed) THEN _cm_iso_date(_text, _column)
-        ELSE _cm_cell_text(_text)
-    END,
-    typed: _cm_either(typeof(_typed) = 'BIGINT' OR _cm_is_temporal(_typed), _typed, NULL::VARCHAR)
+-- Over the first rows of a label column: the widest type of its cells, and a word if all are words.
+CREATE OR REPLACE TEMP MACRO _cm_label_survey(_text, _column) AS {
+    'name': _column,
+    'type': max(CASE
+        WHEN regexp_full_match(_text, ' *-?\d+ *') THEN 'BIGINT'
+        WHEN TRY_CAST(_text AS DOUBLE) IS NOT NULL THEN 'DOUBLE'
+        WHEN TRY_CAST(trim(_text) AS BOOLEAN) IS NOT NULL THEN 'BOOLEAN'
+        WHEN _cm_is_filled(_text) THEN 'VARCHAR'
+    END),
+    'has_integers': bool_or(regexp_full_match(_text, ' *-?\d+ *')),
+    -- A long file that is sorted by label may have its numbers further down.
+    'word': CASE
+        WHEN count(TRY_CAST(_text AS DOUBLE)) + count(TRY_CAST(trim(_text) AS BOOLEAN)) = 0
+            AND (count(*) < 20000 OR min(_text) < max(_text))
+        THEN min(_text) FILTER (_cm_is_filled(_text))
+    END
 };
 
-CREATE OR REPLACE TEMP MACRO _cm_is_plain_label(_typed) AS
-    typeof(_typed) IN ('BOOLEAN', 'BIGINT', 'DOUBLE');
+CREATE OR REPLACE TEMP MACRO _cm_has_several(_json) AS
+    json_array_length(_json) > 1 OR json_type(_json) = 'OBJECT';
 
--- `_text`, unless its column holds only words such as `_word` and the other numbers or booleans.
-CREATE OR REPLACE TEMP MACRO _cm_unless_words(_text, _typed, _column, _word, _other, _other_column)
-AS
+-- Whether some label column has no words. Fails if another one has nothing else.
+CREATE OR REPLACE TEMP MACRO _cm_has_plain_labels(_columns) AS list_bool_or(flatten([[
     CASE
-        WHEN typeof(_typed) = 'VARCHAR' AND _cm_is_plain_label(_other) AND _word IS NOT NULL
-            THEN _cm_bad_value(_column, _word, concat(
-                'so its labels are text (VARCHAR), but those of ''', _other_column, ''' are ',
-                typeof(_other), '. Write both columns in the same way.'
-            ))
-        ELSE _text
-    END;
+        WHEN coalesce(_plain['type'], 'VARCHAR') = 'VARCHAR' THEN false
+        WHEN _other['word'] IS NULL THEN true
+        ELSE _cm_fail(_cm_say_words_against_numbers(
+            _other['name'], _other['word'], _plain['name'], _plain['type']))
+    END
+FOR _other IN _columns] FOR _plain IN _columns]));
 
--- True and predicted labels are booleans or numbers only if both columns are. A column without
--- values takes the type of the other.
-CREATE OR REPLACE TEMP MACRO _cm_label_field(_text, _typed, _other, _either_is_empty) AS {
-    text: _cm_cell_text(_text),
-    typed: _cm_either(
-        _cm_is_plain_label(_typed) AND (_cm_is_plain_label(_other) OR _either_is_empty),
-        _typed,
-        _cm_either(_cm_is_plain_label(_other) AND _either_is_empty, _other, NULL::VARCHAR)
-    )
-};
-
--- Text files --------------------------------------------------------------------------------------
--- Python runs these macros too, so that no two doors read a file differently.
-
--- The columns that a call reads, each once, as {name, role}. The first one marks the header row.
-CREATE OR REPLACE TEMP MACRO _cm_asked(_roles) AS [
-    list_filter(_all, lambda _column, _position: _position = list_position(
-        [lower(_other['name']) FOR _other IN _all], lower(_column['name'])
-    ))
-    FOR _all IN [flatten([
-        [{name: _name, role: 'label'} FOR _name IN _roles['labels']],
-        [{name: _name, role: 'number'} FOR _name IN _roles['numbers']],
-        [{name: _name, role: 'date'} FOR _name IN _roles['dates']],
-        [{name: _name, role: 'key'} FOR _name IN _roles['keys']]
-    ])]
-][1];
-
--- The label column that `_label` is compared with, or itself if it is alone.
-CREATE OR REPLACE TEMP MACRO _cm_other_label(_label, _labels) AS
-    coalesce([_other FOR _other IN _labels IF _other <> _label][1], _label);
-
--- A REPLACE clause, or nothing for no columns.
-CREATE OR REPLACE TEMP MACRO _cm_replace_sql(_columns) AS
-    coalesce('REPLACE (' || list_aggregate(_columns, 'string_agg', ', ') || ')', '');
+-- The layout of CSV files -------------------------------------------------------------------------
+-- A layout is a MAP of read_csv's options, each written as SQL.
 
 -- The encodings that DuckDB reads without an extension. Its latin-1 refuses the bytes in which
 -- Windows-1252 differs, so that alias cannot misread.
-CREATE OR REPLACE TEMP MACRO _cm_encoding(_encoding) AS CASE
+CREATE OR REPLACE TEMP MACRO _cm_encoding(_encoding, _format) AS CASE
     WHEN _encoding IS NULL OR regexp_full_match(_encoding, '(?i)utf.?8(.sig)?|ascii') THEN 'utf-8'
+    WHEN _format = 'json' THEN _cm_fail(_cm_say_json_with_encoding())
     WHEN regexp_full_match(_encoding, '(?i)utf.?16(.?le)?') THEN 'utf-16'
     WHEN regexp_full_match(_encoding, '(?i)latin.?1|iso.?8859.1|(cp|windows).?1252') THEN 'latin-1'
-    ELSE _cm_fail('Unknown encoding ''' || _encoding || '''. Available: utf-8, utf-16, latin-1.')
+    ELSE _cm_unknown('encoding', _encoding, ['utf-8', 'utf-16', 'latin-1'])
 END;
 
--- CSV and TSV -------------------------------------------------------------------------------------
+-- The user's csv_options, which arrive as JSON, as a layout.
+CREATE OR REPLACE TEMP MACRO _cm_csv_options(_given) AS map_from_entries([
+    (_name, CASE
+        WHEN _name = 'names' AND NOT json_exists(_given, 'header')
+            THEN _cm_fail(_cm_say_names_without_header())
+        WHEN _name IN ('names', 'nullstr') THEN _cm_list_sql(coalesce(
+            TRY_CAST(json_extract(_given, _name) AS VARCHAR[]), [json_extract_string(_given, _name)]
+        ))
+        WHEN _name IN ('header', 'skip', 'delim', 'quote', 'escape', 'all_varchar')
+            THEN _cm_literal(json_extract_string(_given, _name))
+        ELSE _cm_unknown('CSV option', _name,
+            ['header', 'names', 'skip', 'delim', 'quote', 'escape', 'nullstr', 'all_varchar'])
+    END)
+    FOR _name IN json_keys(coalesce(_given, '{}'))
+]);
 
--- Options of read_csv. Left to guess, the sniffer may take ' for a quote and drop rows that start
--- with #. `_layout` has further options, or is NULL to leave the layout to the sniffer.
-CREATE OR REPLACE TEMP MACRO _cm_dialect_sql(_encoding, _layout) AS concat(
-    $$quote = '"', escape = '"', comment = '', encoding = $$,
-    _cm_literal(_cm_encoding(_encoding)),
-    ', ' || _layout
-);
+-- Where even the header is in quotes, as from R, a bare NA is a missing value in any column.
+CREATE OR REPLACE TEMP MACRO _cm_quotes_its_text(_read) AS
+    regexp_full_match(coalesce(_read['first_line'], ''), '"[^"]*"(.?"[^"]*")*');
 
--- A read of CSV files, for a FROM clause. `_options` add to those of `_dialect`.
-CREATE OR REPLACE TEMP MACRO _cm_read_csv_sql(_paths, _dialect, _options) AS format(
-    'query(_cm_files_sql(''read_csv'', {}, {}))',
-    _cm_list_sql(_paths), _cm_literal(_dialect || ', ' || _options)
-);
+-- The layouts to try, until one shows a column that the call names. The sniffer's, MAP {}, is
+-- nearly always right. It misses a header above short rows, or below a title that a spreadsheet
+-- padded with separators, and it takes a boolean after a space for a word.
+CREATE OR REPLACE TEMP MACRO _cm_csv_layouts(_read) AS [
+    map_concat(
+        -- Left to guess, the sniffer may take ' for a quote and drop rows that start with #.
+        MAP {'header': 'true', 'quote': $$'"'$$, 'escape': $$'"'$$, 'comment': $$''$$},
+        MAP {'encoding': _read['charset'], 'buffer_size': '4000000'},
+        if(_cm_quotes_its_text(_read),
+            MAP {'nullstr': $$['', 'NA']$$, 'allow_quoted_nulls': 'false'}, MAP {}),
+        _layout,
+        _read['options']
+    )
+    FOR _layout IN flatten([
+        if(contains(_read['first_line'], ', '), [MAP {'delim': $$', '$$}], []),
+        [MAP {}],
+        -- In parallel, padding makes a quoted line break an error.
+        [MAP {'skip': _n::TEXT, 'null_padding': 'true', 'parallel': 'false'} FOR _n IN range(8)],
+        [MAP {}]  -- makes for the best error
+    ])
+];
 
--- Whether files may differ in their columns, which takes a look at each. Python shadows this macro
--- for files that it knows to be alike.
-CREATE OR REPLACE TEMP MACRO _cm_csv_files_differ() AS true;
+-- Reads each line as one cell, so that the first line is the column's name.
+CREATE OR REPLACE TEMP MACRO _cm_lines_layout(_read) AS MAP {
+    'delim': 'chr(1)', 'quote': $$''$$, 'comment': $$''$$, 'header': 'true', 'skip': '0',
+    'encoding': _read['charset'], 'all_varchar': 'true', 'files_to_sniff': '1',
+    'buffer_size': '4000000'
+};
 
--- Every cell as text. A CTE of this that is read twice would be held in memory.
-CREATE OR REPLACE TEMP MACRO _cm_csv_cells_sql(_paths, _dialect) AS _cm_read_csv_sql(
-    _paths, _dialect,
-    'header = true, all_varchar = true, files_to_sniff = 1, union_by_name = '
-        || _cm_csv_files_differ()
-);
+-- `_found` is a layout with the columns that it gives.
+CREATE OR REPLACE TEMP MACRO _cm_shows_header(_read, _found) AS len([
+    _c FOR _c IN _found['columns'] IF CASE
+        WHEN _found['layout']['delim'] = $$', '$$ AND _read['options']['delim'] IS NULL
+            THEN _c['role'] = 'label' AND _c['type'] = 'BOOLEAN'
+        ELSE _c['role'] <> 'other' OR _read['named'] = []
+    END
+]) > 0;
 
--- No rows, in the types that fit every value of the files. This reads them whole while the query
--- is bound, so Python keeps the answer and shadows this macro.
-CREATE OR REPLACE TEMP MACRO _cm_csv_types(_paths, _dialect) AS TABLE
-    SELECT * EXCLUDE (_cm_file)
-    FROM query(_cm_files_sql('read_csv', _paths, _dialect || $$,
-        header = true, union_by_name = true, sample_size = -1, nullstr = _cm_missing_words(),
-        auto_type_candidates = ['BOOLEAN', 'BIGINT', 'DOUBLE', 'DATE', 'TIMESTAMP'],
-        dateformat = '%Y-%m-%d', timestampformat = '%Y-%m-%d %H:%M:%S'
-    $$))
-    LIMIT 0;
+-- Whether a column's name is a whole header line.
+CREATE OR REPLACE TEMP MACRO _cm_is_unsplit(_read, _column) AS _read['is_csv']
+    AND regexp_matches(_column['name'], '[,;\t]') AND _column['role'] = 'other'
+    AND contains(lower(_column['name']), lower(_read['named'][1]['name']));
 
--- A subquery whose type shows whether `_label` starts empty. The sniffer calls an empty column
--- text, like one of words. With the header as data and its name as the date format, it is a DATE.
-CREATE OR REPLACE TEMP MACRO _cm_emptiness_sql(_paths, _dialect, _label) AS format(
-    '(SELECT _cm_row FROM {} AS _cm_row LIMIT 0)',
-    _cm_read_csv_sql(_paths, _dialect, format(
-        $$header = false, files_to_sniff = 1, nullstr = _cm_missing_words(),
-        auto_type_candidates = ['DATE'], dateformat = {}$$,
-        _cm_literal(replace(_label, '%', '%%'))
-    ))
-);
+-- Whether a value in a column shows that the header does not describe its row.
+CREATE OR REPLACE TEMP MACRO _cm_is_stray(_read, _column) AS _cm_is_unsplit(_read, _column)
+    OR regexp_full_match(_column['name'], 'column0*[1-9]\d*')
+    AND _read['layout']['header'] <> $$'false'$$;
 
-CREATE OR REPLACE TEMP MACRO _cm_is_empty(_typed, _emptiness) AS
-    typeof(_typed) = 'VARCHAR' AND regexp_matches(typeof(_emptiness), 'column\d+ DATE');
+-- TSV is often written without regard to quotes.
+CREATE OR REPLACE TEMP MACRO _cm_may_hide_rows(_read) AS _read['options']['quote'] IS NULL
+    AND NOT regexp_full_match(_read['first_line'], '".*"|([^\t]*,){2}[^\t]*');
 
--- Over the first rows of a label column: one of its values if all are words, else NULL.
-CREATE OR REPLACE TEMP MACRO _cm_only_words(_text) AS CASE
-    WHEN count(TRY_CAST(_text AS DOUBLE)) + count(TRY_CAST(trim(_text) AS BOOLEAN)) > 0 THEN NULL
-    -- A long file that is sorted by label may have its numbers further down.
-    WHEN count(*) < 20000 OR min(_text) < max(_text) THEN min(_cm_unless_missing(_text))
+-- Whether a cell holds whole rows of `_width` cells, as between two stray quotes in a TSV file.
+CREATE OR REPLACE TEMP MACRO _cm_holds_rows(_text, _width) AS CASE
+    WHEN contains(_text, E'\t') THEN NOT contains(_text, E'\n\t\t')
+        AND len(split(_text, E'\t')) - 1 = (len(split(_text, E'\n')) - 1) * (_width - 1)
+    ELSE false
 END;
 
 -- Over the first column: whether its last cell, and no other, reads Total.
 CREATE OR REPLACE TEMP MACRO _cm_ends_in_total(_text) AS
     lower(last(_text)) IN ('total', 'totals', 'grand total')
-    AND count_if(_text ILIKE '%total%') = 1;
+    AND count(*) FILTER (_text ILIKE '%total%') = 1;
 
--- `_template` filled in with the text of each named column, and with its name.
-CREATE OR REPLACE TEMP MACRO _cm_each_text_sql(_template, _names) AS [
-    format(_template, _cm_name(_name) || '::VARCHAR', _cm_literal(_name))
-    FOR _name IN _names
-];
+-- CSV and JSON Lines ------------------------------------------------------------------------------
+-- Python runs the query that _cm_text_sql writes too, so a file is read alike everywhere.
+-- _read: {format, paths, roles, encoding, date_format, csv_options, where, keys, whole, binary}.
+-- format is csv or json, and csv_options is JSON. keys says that key=value folders become columns,
+-- whole that the call may use any column, and binary that its labels must be 0, 1 or booleans.
 
--- One row of what the first rows of `_cells` show: a space after each separator, decimal commas,
--- label columns of words. Also `emptiness`, with a _cm_emptiness_sql for each label column.
-CREATE OR REPLACE TEMP MACRO _cm_csv_survey_sql(_cells, _roles, _emptiness) AS format($$
-    SELECT
-        coalesce(bool_and(starts_with(#2::VARCHAR, ' ')), false) AS spaced,
-        coalesce(bool_or(list_bool_or([{0}]::BOOLEAN[])), false) AS decimal_comma,
-        [{1}]::VARCHAR[] AS words,
-        {2} AS emptiness
-    FROM (FROM {4} LIMIT 20000)
-    HAVING CASE
-        WHEN count(*) < 20000 AND _cm_ends_in_total(#1::VARCHAR) {3}
-            THEN _cm_fail('File ''' || last(_cm_file) || ''' ends in a row of totals. Remove it.')
-        ELSE true
-    END
-    $$,
-    _cm_join(_cm_each_text_sql('_cm_proves_decimal_comma({0})', _roles['numbers'])),
-    _cm_join(_cm_each_text_sql('_cm_only_words({0})', _roles['labels'])),
-    format('row({})', CASE WHEN len(_emptiness) > 1 THEN _cm_join(_emptiness) ELSE 'false' END),
-    -- Total may be a class.
-    _cm_join(
-        _cm_each_text_sql('AND last({0}) IS DISTINCT FROM last(#1)::VARCHAR', _roles['labels']), ' '
-    ),
-    _cells
-);
-
--- Whether a column shows that the header does not describe a file: it has no name, or its name is a
--- whole header line that was not split.
-CREATE OR REPLACE TEMP MACRO _cm_is_stray_column(_column, _asked_name) AS
-    regexp_full_match(_column, 'column0*[1-9]\d*')
-    OR contains(lower(_column), lower(_asked_name))
-    AND regexp_matches(replace(lower(_column), lower(_asked_name), ''), '[,;\t]');
-
--- The rows of `_cells` that are not blank. Fails for a row with cells beyond the header, from a
--- file whose header was not found, or that is the header again. Unless short rows were `_padded`, a
--- value in one of `_names` is enough to pass, which spares most rows the other tests.
-CREATE OR REPLACE TEMP MACRO _cm_csv_checked_sql(_cells, _names, _padded) AS format($$
-    FROM (
-        FROM {3}
-        WHERE CASE
-            WHEN {1} THEN _cm_fail(concat(
-                'File ''', _cm_file, ''' repeats its header among the rows. Remove that line.'
-            ))
-            WHEN {0} OR {4} THEN true
-            WHEN _cm_file = concat(*COLUMNS(
-                lambda _column: _column = '_cm_file' OR _cm_is_stray_column(_column, {2})
-            )) THEN true
-            ELSE _cm_fail(concat(
-                'File ''', _cm_file, ''' has a row that does not fit its header. Name each ',
-                'column, quote cells that hold the separator, and lay out all files alike.'
-            ))
-        END
-    )
-    WHERE CASE WHEN {0} THEN true ELSE trim(concat(*COLUMNS(* EXCLUDE (_cm_file))), ' `') <> '' END
-    $$,
-    CASE
-        WHEN _padded OR len(_names) = 0 THEN 'false'
-        ELSE _cm_join(_cm_each_text_sql('{0} >= ''''', _names), ' OR ')
-    END,
-    CASE
-        WHEN len(_names) < 2 THEN 'false'
-        ELSE _cm_join(_cm_each_text_sql('{0} = {1}', _names), ' AND ')
-    END,
-    _cm_literal(coalesce(_names[1], '_cm_file')),
-    _cells,
-    len(_names) = 0 AND NOT _padded
-);
-
--- What replaces the field of one asked column of `_cm_fields`.
-CREATE OR REPLACE TEMP MACRO _cm_csv_field_sql(_column, _labels, _date_format) AS format(
-    CASE
-        WHEN _column['role'] = 'label' THEN $$_cm_label_field(
-            _cm_unless_words({0}.text, {0}.typed, {1}, _cm_survey.words[{4}], {2}.typed, {3}),
-            {0}.typed,
-            {2}.typed,
-            _cm_is_empty({0}.typed, _cm_survey.emptiness[{4}])
-                OR _cm_is_empty({2}.typed, _cm_survey.emptiness[{5}])
-        )$$
-        WHEN _column['role'] = 'number' THEN
-            '_cm_number_field({0}.text, {0}.typed, {1}, _cm_survey.decimal_comma)'
-        WHEN _column['role'] = 'key' THEN '_cm_key_field({0}.text, {0}.typed, {1})'
-        WHEN _date_format IS NULL THEN '_cm_date_field({0}.text, {0}.typed, {1})'
-        ELSE '_cm_text_field({0}.text)'
-    END,
-    '_cm_fields.' || _cm_name(_column['name']),
-    _cm_literal(_column['name']),
-    '_cm_fields.' || _cm_name(_cm_other_label(_column['name'], _labels)),
-    _cm_literal(_cm_other_label(_column['name'], _labels)),
-    coalesce(list_position(_labels, _column['name']), 0),
-    coalesce(list_position(_labels, _cm_other_label(_column['name'], _labels)), 0)
-) || ' AS ' || _cm_name(_column['name']);
-
--- The typed rows of CSV files in `_layout`. Cells are read as text, so that none is changed on the
--- way in, and paired with the type that the sniffer finds in whole files.
-CREATE OR REPLACE TEMP MACRO _cm_csv_rows_sql(_paths, _roles, _encoding, _date_format, _layout) AS [
-    format($$
-        WITH
-            _cm_survey AS MATERIALIZED ({}),
-            _cm_checked AS ({}),
-            _cm_fields AS (
-                SELECT {{text: CASE
-                    WHEN _cm_survey.spaced
-                        THEN ltrim(COLUMNS(_cm_checked.* EXCLUDE (_cm_file))::VARCHAR)
-                    ELSE COLUMNS(_cm_checked.* EXCLUDE (_cm_file))::VARCHAR
-                END}}
-                FROM _cm_checked, _cm_survey
-                UNION ALL
-                SELECT {{typed: COLUMNS(*)}} FROM _cm_csv_types({}, {})
-            )
-        SELECT _cm_field_value(COLUMNS(*))
-        FROM (SELECT _cm_fields.* {} FROM _cm_fields, _cm_survey)
-        $$,
-        _cm_csv_survey_sql(
-            _cm_csv_cells_sql(_paths, _dialect),
-            _roles,
-            [_cm_emptiness_sql(_paths, _dialect, _label) FOR _label IN _roles['labels']]
-        ),
-        _cm_csv_checked_sql(
-            _cm_csv_cells_sql(_paths, _dialect),
-            _roles['labels'] || _roles['numbers'],
-            _layout IS NOT NULL
-        ),
-        _cm_list_sql(_paths),
-        _cm_literal(_dialect),
-        _cm_replace_sql([
-            _cm_csv_field_sql(_column, _roles['labels'], _date_format)
-            FOR _column IN _cm_asked(_roles)
-        ])
-    )
-    FOR _dialect IN [_cm_dialect_sql(_encoding, _layout)]
+CREATE OR REPLACE TEMP MACRO _cm_text_fill(_template, _slots) AS [
+    list_aggregate([
+        CASE WHEN _piece_at % 2 = 0 THEN _texts[_piece] ELSE _piece END
+        FOR _piece, _piece_at IN string_split(replace(_template, '}', '{'), '{')
+    ], 'string_agg', '')
+    FOR _texts IN [_slots::MAP(VARCHAR, VARCHAR)]
 ][1];
 
--- Finding the header of CSV files -----------------------------------------------------------------
+CREATE OR REPLACE TEMP MACRO _cm_text_described(_query) AS [
+    {'columns': [
+        {'name': _name, 'type': json_extract_string(_plan, '$..values[1][*].value')[_at]}
+        FOR _name, _at IN json_extract_string(_plan, '$..values[0][*].value')
+    ]}
+    FOR _plan IN [json_serialize_plan('FROM (DESCRIBE ' || _query || ')')]
+][1];
 
--- The sniffer misses it below a title that a spreadsheet padded with separators, in a file with
--- short rows, and where cells hold more commas than there are separators. Then the first of these
--- layouts in which the header has an asked column is right.
--- query() cannot look at a file, but the choice of an overload can.
-CREATE OR REPLACE TEMP MACRO _cm_csv_layouts() AS [
-    'null_padding = true, parallel = false' || _option  -- else a quoted line break is an error
-    FOR _option IN [$$, delim = ';'$$, $$, delim = '\t'$$, '']
-        || [', skip = ' || _lines FOR _lines IN range(1, 8)]
-];
+-- `_template` once for each column, with its slots {cell}, {name} and {kind} filled in.
+CREATE OR REPLACE TEMP MACRO _cm_per_column_sql(_template, _columns) AS _cm_join([
+    _cm_text_fill(_template,
+        {'cell': _cm_name(_c['name']), 'name': _cm_literal(_c['name']), 'kind': _c['kind']})
+    FOR _c IN _columns
+], '');
 
--- A subquery that is text if the header of `_layout` has an asked column, else a boolean.
-CREATE OR REPLACE TEMP MACRO _cm_header_probe_sql(_paths, _roles, _encoding, _layout) AS format(
-    '(SELECT {0} FROM (FROM {1} UNION ALL BY NAME SELECT true AS {0}))',
-    _cm_name(coalesce(_cm_asked(_roles)[1]['name'], '_cm_file')),
-    _cm_read_csv_sql(_paths, _cm_dialect_sql(_encoding, _layout), CASE
-        -- The first file is enough to confirm the sniffer. A search must weigh them all, and a
-        -- layout that does not fit must not end it.
-        WHEN _layout IS NULL THEN 'files_to_sniff = 1'
-        ELSE 'union_by_name = true, ignore_errors = true, strict_mode = '
-            || (NOT contains(_layout, 'delim'))
-    END || ', header = true, all_varchar = true')
+CREATE OR REPLACE TEMP MACRO _cm_text_scan_sql(_read, _options) AS _cm_files_sql(
+    'read_' || _read['format'], _read['paths'],
+    _cm_join([_o['key'] || ' = ' || _o['value'] FOR _o IN map_entries(_options)])
 );
 
-CREATE OR REPLACE TEMP MACRO _cm_csv_in_layout(_arguments, _layout) AS TABLE
-    FROM query(_cm_reader_sql('csv_rows', _arguments || ', ' || _cm_literal(_layout)));
+CREATE OR REPLACE TEMP MACRO _cm_text_columns(_read, _options) AS list_filter(coalesce(
+    _cm_text_described(_cm_text_scan_sql(
+        _read, map_concat(_options, MAP {'hive_partitioning': 'false'})))['columns'],
+    []
+), lambda _c: _c['name'] <> '_cm_file');
 
--- The rows in the layout that the size of `_choice` gives. If none fits, the sniffer's makes for
--- the best error.
-CREATE OR REPLACE TEMP MACRO _cm_csv_by_choice
-    (_choice INT[1], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[1])),
-    (_choice INT[2], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[2])),
-    (_choice INT[3], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[3])),
-    (_choice INT[4], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[4])),
-    (_choice INT[5], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[5])),
-    (_choice INT[6], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[6])),
-    (_choice INT[7], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[7])),
-    (_choice INT[8], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[8])),
-    (_choice INT[9], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[9])),
-    (_choice INT[10], _call) AS TABLE (FROM _cm_csv_in_layout(_call, _cm_csv_layouts()[10])),
-    (_choice BOOLEAN, _call) AS TABLE (FROM _cm_csv_in_layout(_call, NULL));
+-- The first mention of a column in the call, whose spelling and role it takes.
+CREATE OR REPLACE TEMP MACRO _cm_asked(_read, _column) AS
+    [_n FOR _n IN _read['named'] IF lower(_n['name']) = lower(_column['name'])][1];
 
-CREATE OR REPLACE TEMP MACRO _cm_csv_search_sql(_paths, _roles, _encoding, _date_format) AS format(
-    'FROM _cm_csv_by_choice({} true {}, {})',
-    _cm_join([
-        format(
-            '_cm_either(typeof({}) = ''VARCHAR'', NULL::INT[{}],',
-            _cm_header_probe_sql(_paths, _roles, _encoding, _layout), _index
-        )
-        FOR _layout, _index IN _cm_csv_layouts()
-    ], ' '),
-    repeat(')', len(_cm_csv_layouts())),
-    _cm_literal(_cm_reader_arguments_sql(_paths, _roles, _encoding, _date_format))
-);
+-- The files' columns as {name, type, role, in_where}, or none if `_layout` does not fit the files.
+CREATE OR REPLACE TEMP MACRO _cm_sniffed(_read, _layout) AS _cm_text_columns(_read, map_concat(
+    -- With formats given, the sniffer guesses at no order of day and month.
+    MAP {'union_by_name': 'true', 'dateformat': $$'%Y-%m-%d'$$},
+    _layout,
+    if(_read['is_csv'], MAP {
+        'nullstr': concat_ws(' || ', '_cm_missing_words()', _layout['nullstr']),
+        'timestampformat': $$'%Y-%m-%d %H:%M:%S'$$,
+        'auto_type_candidates': $$['BOOL', 'BIGINT', 'DOUBLE', 'DATE', 'TIMESTAMP', 'TIMESTAMPTZ']$$
+    }, MAP {'map_inference_threshold': '-1', 'field_appearance_threshold': '0'})
+))
+    -- There a column that is named NA loses its name.
+    .list_transform(lambda _c, _at: if(NOT _read['is_csv'] OR _c['name'] !~ 'column\d+', _c, {
+        'name': _cm_text_columns(_read,
+            map_concat(_layout, MAP {'union_by_name': 'true', 'all_varchar': 'true'}))[_at]['name'],
+        'type': _c['type']
+    }))
+    .list_transform(lambda _c: {
+        'name': _c['name'],
+        -- Before 2.0, a JSON field without values has the type of a mixed one.
+        'type': if(_c['type'] = 'JSON' AND version() LIKE 'v1.%', '"NULL"', _c['type']),
+        'role': coalesce(_cm_asked(_read, _c)['role'], 'other'),
+        'in_where': contains(lower(coalesce(_read['where'], '')), lower(_c['name']))
+    });
 
-CREATE OR REPLACE TEMP MACRO _cm_csv_by_probe
-    (_probe VARCHAR, _call) AS TABLE (FROM _cm_csv_in_layout(_call, NULL)),
-    (_probe INT, _call) AS TABLE (FROM _cm_csv_in_layout(_call, $$delim = ', '$$)),
-    (_probe BOOLEAN, _call) AS TABLE (FROM query(_cm_reader_sql('csv_search', _call)));
+-- Whether a later row may change the type of a column that the call uses: numbers may turn into
+-- words, and JSON may gain a field. Text stays text, and dates are trusted.
+CREATE OR REPLACE TEMP MACRO _cm_is_unsettled(_read, _columns) AS _read['whole'] OR len([
+    _c FOR _c IN _columns
+    IF (_c['in_where'] OR _c['role'] = 'key' OR _c['role'] = 'label' AND NOT _read['binary'])
+        AND _c['role'] <> 'number' AND NOT regexp_matches(_c['type'], '^(VARCHAR$|DATE$|TIME)')
+]) > 0 OR NOT _read['is_csv'] AND (_read['where'] IS NOT NULL OR NOT list_has_all(
+    [lower(_c['name']) FOR _c IN _columns], [lower(_n['name']) FOR _n IN _read['named']]));
 
--- The sniffer sees through a space after each comma, except before a boolean. So if the labels are
--- booleans when the space counts as part of the separator, it does.
-CREATE OR REPLACE TEMP MACRO _cm_csv_sql(_paths, _roles, _encoding, _date_format) AS format($$
-    FROM _cm_csv_by_probe(
-        _cm_either(
-            typeof((SELECT [{0}] FROM (FROM {1} UNION ALL BY NAME SELECT NULL AS {0})))
-                = 'BOOLEAN[]',
-            NULL::INT,
-            {2}
-        ),
-        {3}
-    )
-    $$,
-    _cm_name(coalesce(_roles['labels'][1], '_cm_file')),
-    _cm_read_csv_sql(_paths, 'encoding = ' || _cm_literal(_cm_encoding(_encoding)), $$
-        delim = ', ', quote = '', comment = '', header = true, nullstr = _cm_missing_words(),
-        files_to_sniff = 1, ignore_errors = true, strict_mode = false
-    $$),
-    _cm_header_probe_sql(_paths, _roles, _encoding, NULL),
-    _cm_literal(_cm_reader_arguments_sql(_paths, _roles, _encoding, _date_format))
-);
-
--- JSON Lines --------------------------------------------------------------------------------------
-
--- The reader's types for a column of mixed values or none. typeof() of a bare NULL is not constant.
-CREATE OR REPLACE TEMP MACRO _cm_is_untyped(_value) AS
-    typeof([_value]) IN ('JSON[]', '"NULL"[]');
-
-CREATE OR REPLACE TEMP MACRO _cm_json_value(_value) AS
-    _cm_either(NOT _cm_is_untyped(_value), _value, to_json(_value) ->> '$');
-
--- What replaces one asked column of `_cm_records`.
-CREATE OR REPLACE TEMP MACRO _cm_json_field_sql(_column, _labels, _date_format) AS format(
-    CASE
-        WHEN _column['role'] = 'label' THEN
-            $$cast_to_type({0}, _cm_either(
-                _cm_is_untyped({2}) OR typeof([{2}]) IN ('JSON[][]', '"NULL"[][]'),
-                _cm_json_value({3}),
-                {0}
-            ))$$
-        WHEN _column['role'] = 'number' THEN
-            '_cm_field_value(_cm_number_field({0}::VARCHAR, {0}, {1}, false))'
-        WHEN _column['role'] = 'date' AND _date_format IS NULL THEN
-            '_cm_field_value(_cm_date_field({0}::VARCHAR, {0}, {1}))'
-        ELSE $$_cm_either(
-            typeof({0}) = 'DATE',
-            _cm_iso_date(CASE WHEN typeof({0}) = 'DATE' THEN {0}::VARCHAR END, {1})::DATE,
-            {0}
-        )$$
-    END,
-    '_cm_json_value(_cm_records.' || _cm_name(_column['name']) || ')',
-    _cm_literal(_column['name']),
-    '_cm_records.' || _cm_name(_column['name']),
-    '_cm_records.' || _cm_name(_cm_other_label(_column['name'], _labels))
-) || ' AS ' || _cm_name(_column['name']);
-
--- The typed rows of JSON files. Formats that match nothing keep the reader from guessing at dates.
-CREATE OR REPLACE TEMP MACRO _cm_json_sql(_paths, _roles, _encoding, _date_format) AS CASE
-    WHEN _cm_encoding(_encoding) <> 'utf-8'
-        THEN _cm_fail('JSON is always UTF-8. Leave out encoding, or convert the file.')
-    ELSE format(
-        'SELECT * EXCLUDE (_cm_file) {} FROM ({}) AS _cm_records',
-        _cm_replace_sql([
-            _cm_json_field_sql(_column, _roles['labels'], _date_format)
-            FOR _column IN _cm_asked(_roles)
-        ]),
-        _cm_files_sql('read_json', _paths, format(
-            $$union_by_name = true, sample_size = -1, map_inference_threshold = -1,
-            field_appearance_threshold = 0, timestampformat = 'none', dateformat = '{}'$$,
-            CASE WHEN _date_format IS NULL THEN '%Y-%m-%d' ELSE 'none' END
-        ))
-    )
+-- The type that JSON reads a column in. A label column without values follows the others.
+CREATE OR REPLACE TEMP MACRO _cm_read_type(_c, _label_types) AS CASE
+    WHEN _c['role'] = 'label' AND regexp_matches(_c['type'], '^("NULL"|JSON)')
+        AND _label_types[1] LIKE '%]' THEN _label_types[1]
+    WHEN right(_c['type'], 1) NOT IN (']', ')') THEN 'VARCHAR'
+    ELSE regexp_replace(_c['type'], '(^| )(TIMESTAMP[A-Z ]*|"NULL"|JSON)([[,)])', '\1VARCHAR\3', 'g')
 END;
+
+-- Which _cm_<kind>_cell gives a column's values, or NULL to keep them. Labels are numbers or
+-- booleans only if all label columns are. In CSV, keys are text unless they are integers or dates:
+-- as numbers, versions 1.1 and 1.10 would be one group, and as a boolean, Norway would be false.
+CREATE OR REPLACE TEMP MACRO _cm_cell_kind(_read, _c, _label_types) AS CASE
+    WHEN _c['read_type'] <> 'VARCHAR' THEN CASE WHEN _c['read_type'] = 'VARCHAR[]' THEN 'texts' END
+    WHEN _c['role'] = 'number' THEN 'number'
+    WHEN _c['role'] = 'date' AND _read['date_format'] IS NOT NULL THEN 'formatted'
+    WHEN _c['role'] = 'label' THEN CASE
+        WHEN _read['as_text'] OR _label_types = []
+            OR NOT list_has_all(['BOOLEAN', 'BIGINT', 'DOUBLE'], _label_types) THEN 'label'
+        ELSE replace(if(_c['type'] = '"NULL"', _label_types[1], _c['type']), 'DOUBLE', 'class')
+    END
+    WHEN _read['as_text'] THEN if(_c['role'] = 'date', 'iso', 'varchar')
+    WHEN _c['type'] = 'DATE' OR _c['type'] = 'TIMESTAMP' AND _read['is_csv'] THEN _c['type']
+    WHEN _c['role'] = 'date' THEN 'iso'
+    WHEN _c['role'] = 'other' AND _c['type'] IN ('BOOLEAN', 'BIGINT', 'DOUBLE') THEN _c['type']
+    WHEN _c['type'] = 'BIGINT' THEN 'id'
+    WHEN _read['is_csv'] OR _c['type'] NOT IN ('BOOLEAN', 'DOUBLE') THEN 'varchar'
+    ELSE replace(_c['type'], 'DOUBLE', 'class')
+END.lower();
+
+-- `where` sees ISO text as timestamps, and fails if it would compare other dates as text.
+CREATE OR REPLACE TEMP MACRO _cm_where_kind(_where, _c) AS CASE
+    WHEN NOT _c['in_where'] OR coalesce(_c['kind'], '') NOT IN ('iso', 'varchar') THEN NULL
+    WHEN _c['kind'] = 'iso' OR _c['type'] LIKE 'TIMESTAMP%' THEN 'timestamp'
+    WHEN regexp_matches(_where, $$(?i)'\d{4}-\d\d|([^<]>|<)=?\s*'\d|between\s+'\d$$)
+        AND NOT regexp_matches(_where, '(?i)strptime|::|cast') THEN 'undated'
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_text_rows_sql(_read, _columns, _labels, _numbers) AS _cm_text_fill(
+    $$WITH _cm_survey AS MATERIALIZED (
+        SELECT [_cm_label_survey(NULL::VARCHAR, '') {text_labels}] AS _cm_labels, struct_pack(
+            is_csv := {is_csv},
+            "binary" := {binary},
+            spaced := coalesce(bool_and(starts_with({second}::VARCHAR, ' ')), false),
+            commas := coalesce(bool_or(false {commas}), false),
+            has_plain_labels := _cm_has_plain_labels(_cm_labels),
+            drops_point := list_bool_or([_label['has_integers'] FOR _label IN _cm_labels])
+                OR 'VARCHAR' NOT IN [coalesce(_label['type'], '') FOR _label IN _cm_labels]
+        ) AS _cm_shown
+        FROM (FROM ({scan}) LIMIT 20000)
+        HAVING CASE
+            WHEN {is_csv} AND count(*) < 20000 AND _cm_ends_in_total(#1::VARCHAR) {no_class}
+                THEN _cm_fail(_cm_say_row_of_totals(last(_cm_file)))
+            WHEN count(*) = count(DISTINCT _cm_file) AND bool_or(false {whole_columns})
+                AND (count(*) = 1 OR bool_and(_cm_file ILIKE '%.json'))
+                THEN _cm_fail(_cm_say_columns_in_one_object(min(_cm_file)))
+            ELSE true
+        END
+    ), _cm_values AS (
+        SELECT _cm_cells.* REPLACE (_cm_file AS _cm_file {values})
+        FROM _cm_survey, (FROM ({scan}) WHERE CASE
+            WHEN NOT {is_csv} THEN true
+            WHEN {names_two} {is_header} THEN _cm_fail(_cm_say_repeated_header(_cm_file))
+            WHEN false {holds_rows} THEN _cm_fail(_cm_say_stray_quote(_cm_file))
+            WHEN false {has_value} THEN true  -- spares most rows the rest
+            WHEN false {has_stray} THEN _cm_fail(_cm_say_row_unlike_header(_cm_file))
+            ELSE trim(concat('' {cells}), ' `') <> ''
+        END) AS _cm_cells
+    )
+    SELECT COLUMNS('(?s)^_cm_kept_(.*)') AS '\1'
+    FROM (
+        SELECT COLUMNS(*) AS '_cm_kept_\0', * REPLACE (_cm_file AS _cm_file {compared})
+        FROM _cm_values
+    )
+    WHERE ({where}
+    )$$,
+    {
+        'is_csv': _read['is_csv'],
+        'binary': _read['binary'],
+        'where': coalesce(_read['where'], 'true'),
+        'scan': _cm_text_scan_sql(_read, map_concat(
+            _read['layout'],
+            if(_read['keys'], MAP {}, MAP {'hive_partitioning': 'false'}),
+            if(_read['is_csv'], MAP {'all_varchar': 'true', 'union_by_name': 'true'}, MAP {
+                'columns': '{' || _cm_join([
+                    _cm_literal(_c['name']) || ': ' || _cm_literal(_c['read_type'])
+                    FOR _c IN _columns
+                ]) || '}'
+            })
+        )),
+        'second': coalesce(_cm_name(_columns[2]['name']), 'NULL'),
+        'commas': _cm_per_column_sql(' OR _cm_proves_decimal_comma({cell}::VARCHAR)', _numbers),
+        'text_labels': _cm_per_column_sql(
+            ', _cm_label_survey({cell}, {name})', [_c FOR _c IN _labels IF _c['kind'] = 'label']),
+        'no_class': _cm_per_column_sql(' AND last({cell}::TEXT) IS DISTINCT FROM last(#1::TEXT)', _labels),
+        'whole_columns': _cm_per_column_sql(' OR _cm_has_several(to_json({cell}))',
+            [_c FOR _c IN _labels IF _c['read_type'] <> 'VARCHAR']),
+        'values': _cm_per_column_sql(', _cm_{kind}_cell({cell}, {name}, _cm_shown) AS {cell}', [
+                {'name': coalesce(_cm_asked(_read, _c)['name'], _c['name']), 'kind': _c['kind']}
+                FOR _c IN _columns IF _c['kind'] <> 'formatted'
+            ])
+            || _cm_per_column_sql(', _cm_as_date({cell}, {name}, {kind}) AS {cell}', [
+                {'name': _c['name'], 'kind': _cm_literal(_read['date_format'])}
+                FOR _c IN _columns IF _c['kind'] = 'formatted'
+            ]),
+        'compared': _cm_per_column_sql(', _cm_{kind}_cell({cell}, {name}, NULL) AS {cell}', [
+            {'name': _c['name'], 'kind': _cm_where_kind(_read['where'], _c)}
+            FOR _c IN _columns IF _cm_where_kind(_read['where'], _c) IS NOT NULL
+        ]),
+        'names_two': len(_labels || _numbers) > 1,
+        'is_header': _cm_per_column_sql(' AND {cell}::VARCHAR = {name}', _labels || _numbers),
+        'holds_rows': _cm_per_column_sql(' OR _cm_holds_rows({cell}, ' || len(_columns) || ')',
+            [_c FOR _c IN _columns IF _c['type'] = 'VARCHAR' AND _cm_may_hide_rows(_read)]),
+        'has_value': _cm_per_column_sql($$ OR {cell}::VARCHAR > ' '$$,
+            if(_read['layout']['null_padding'] IS NULL, _labels || _numbers, [])),
+        'has_stray': _cm_per_column_sql($$ OR {cell}::VARCHAR > ''$$,
+            [_c FOR _c IN _columns IF _cm_is_stray(_read, _c)]),
+        'cells': _cm_per_column_sql(', {cell}::VARCHAR', _columns)
+    }
+);
+
+-- A SELECT of every column of the files, and of `_cm_file`. Each step adds a field to `_read`.
+CREATE OR REPLACE TEMP MACRO _cm_text_sql(_read) AS [_read]
+    .list_transform(lambda _r: struct_insert(_r,
+        is_csv := _r['format'] = 'csv',
+        options := _cm_csv_options(_r['csv_options']),
+        as_text := coalesce(json_extract(_r['csv_options'], 'all_varchar')::BOOLEAN, false),
+        charset := _cm_literal(_cm_encoding(_r['encoding'], _r['format'])),
+        named := flatten([
+            [{'name': _name, 'role': 'label'} FOR _name IN _r['roles']['labels']],
+            [{'name': _name, 'role': 'number'} FOR _name IN _r['roles']['numbers']],
+            [{'name': _name, 'role': 'date'} FOR _name IN _r['roles']['dates']],
+            [{'name': _name, 'role': 'key'} FOR _name IN _r['roles']['keys']]
+        ])
+    ))
+    .list_transform(lambda _r: struct_insert(_r,
+        first_line := if(_r['is_csv'], _cm_text_columns(_r, _cm_lines_layout(_r))[1]['name'], NULL)
+    ))
+    -- The first layout that shows the header, and the columns of its first rows.
+    .list_transform(lambda _r: struct_insert(_r, found := list_reduce(
+        [
+            {'layout': _tried, 'columns': []::STRUCT(name TEXT, type TEXT, role TEXT, in_where BOOL)[]}
+            FOR _tried IN [MAP {}] || if(_r['is_csv'], _cm_csv_layouts(_r), [MAP {}])
+        ],
+        lambda _found, _next: CASE
+            WHEN _cm_shows_header(_r, _found) THEN _found
+            ELSE {'layout': _next['layout'], 'columns': _cm_sniffed(_r, _next['layout'])}
+        END
+    )))
+    .list_transform(lambda _r: struct_insert(_r, layout := _r['found']['layout'], sniffed := CASE
+        WHEN _cm_is_unsplit(_r, _r['found']['columns'][1]) AND NOT _cm_shows_header(_r, _r['found'])
+            THEN _cm_fail(_cm_say_row_unlike_header(_r['paths'][1]))
+        WHEN _r['found']['columns'] <> [] AND _cm_is_unsettled(_r, _r['found']['columns'])
+            THEN _cm_sniffed(_r, map_concat(_r['found']['layout'], MAP {'sample_size': '-1'}))
+        ELSE _r['found']['columns']
+    END))
+    .list_transform(lambda _r: struct_insert(_r, label_types := [
+        _c['type'] FOR _c IN _r['sniffed']
+        IF _c['role'] = 'label' AND NOT regexp_matches(_c['type'], '^("NULL"|JSON\[)')
+    ]))
+    .list_transform(lambda _r: struct_insert(_r, columns := (_r['sniffed'])
+        .list_transform(lambda _c: struct_insert(_c, read_type := _cm_read_type(_c, _r['label_types'])))
+        .list_transform(lambda _c: struct_insert(_c, kind := _cm_cell_kind(_r, _c, _r['label_types'])))
+    ))
+    .list_transform(lambda _r: CASE
+        -- DuckDB then says why it cannot read the files.
+        WHEN _r['columns'] = [] THEN _cm_text_scan_sql(
+            _r, map_concat(_r['layout'], MAP {'sample_size': '-1', 'union_by_name': 'true'}))
+        ELSE _cm_text_rows_sql(_r, _r['columns'],
+            [_c FOR _c IN _r['columns'] IF _c['role'] = 'label'],
+            [_c FOR _c IN _r['columns'] IF _c['role'] = 'number'])
+    END)[1];
+
+CREATE OR REPLACE TEMP MACRO _cm_old_read(_format, _paths, _roles, _encoding, _date_format, _where) AS {
+    'format': _format, 'paths': _paths, 'roles': _roles, 'encoding': _encoding::VARCHAR,
+    'date_format': _date_format::VARCHAR, 'csv_options': NULL::VARCHAR, 'where': _where::VARCHAR,
+    'keys': true, 'whole': false, 'binary': false
+};
+CREATE OR REPLACE TEMP MACRO _cm_csv_sql(_paths, _roles, _encoding, _date_format) AS
+    'SELECT * EXCLUDE (_cm_file) FROM (' || _cm_text_sql(_cm_old_read('csv', _paths, _roles, _encoding, _date_format, NULL)) || ')';
+CREATE OR REPLACE TEMP MACRO _cm_json_sql(_paths, _roles, _encoding, _date_format) AS
+    'SELECT * EXCLUDE (_cm_file) FROM (' || _cm_text_sql(_cm_old_read('json', _paths, _roles, _encoding, _date_format, NULL)) || ')';
 
 -- Periods -----------------------------------------------------------------------------------------
 -- A timestamp without a zone counts as UTC. A date belongs to no zone and is never shifted.

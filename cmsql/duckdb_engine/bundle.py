@@ -29,11 +29,10 @@ BEFORE_METRICS = (
 )
 AFTER_METRICS = (
     "sources/paths",
+    "sources/text_messages",
     "sources/fields",
-    "sources/text_files",
     "sources/csv",
-    "sources/csv_header",
-    "sources/json",
+    "sources/text_files",
     "read/periods",
     "read/segments",
     "read/rows",

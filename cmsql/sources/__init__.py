@@ -61,10 +61,8 @@ def scan(source: Source, roles: Roles, options: Options = NO_OPTIONS) -> pl.Lazy
                 scan_text(
                     [file for alike in files.values() for file in alike],
                     roles,
+                    options,
                     where=condition,
-                    encoding=options.encoding,
-                    date_format=date_format,
-                    storage_options=storage_options,
                 )
             )
         frame = combined(frames, roles.names)

@@ -109,8 +109,6 @@ REFUSED = {
     "unquoted decimal comma": (CLEAN.replace("0.75", "0,75"), "preds.csv.*not fit its header"),
     "two files joined": (CLEAN + CLEAN, "preds.csv.*repeats its header"),
     "totals": (CLEAN + "Total,,2,1,1.5,1203.75\n", "preds.csv.*totals"),
-    "missing column": (CLEAN.replace("weight", "wieght"), "weight"),
-    "missing first column": (CLEAN.replace("y_true", "truth"), "y_true"),
 }
 
 
@@ -119,6 +117,12 @@ def test_doubtful_file_gets_a_message(read, saved, kind):
     content, message = REFUSED[kind]
     with pytest.raises(ERRORS, match=message):
         read(saved(content), **ROLES)
+
+
+@pytest.mark.parametrize("column", ["weight", "y_true"])
+def test_missing_column(engine, saved, column):
+    with engine.raises(column):
+        engine.metrics(saved(CLEAN.replace(column, "other")), weight="weight")
 
 
 @pytest.mark.parametrize("encoding", ["latin-1", "cp1252", "UTF-16"])
@@ -141,9 +145,11 @@ def test_unknown_encoding(read, saved):
         ("3+ 2", "1 2", [("3+", "1"), ("2", "2")]),
         ("007 7", "7 7", [("007", "7"), ("7", "7")]),
         ("NA None", "NA EU", [("NA", "NA"), ("None", "EU")]),
-        (" ", "1 0", [(None, 1), (None, 0)]),
-        ("NA NA", "yes no", [(None, True), (None, False)]),
-        ("1 0", " ", [(1, None), (0, None)]),
+        (" ", "1 0", [(None, "1"), (None, "0")]),
+        ("NA NA", "yes no", [(None, "yes"), (None, "no")]),
+        ("1 0", " ", [("1", None), ("0", None)]),
+        ("1.0 2.0 NA", "1 no 2", [("1", "1"), ("2", "no"), (None, "2")]),
+        ("1.0 2.0", "1.0 x", [("1.0", "1.0"), ("2.0", "x")]),
         (" ", "cat dog", [(None, "cat"), (None, "dog")]),
     ],
 )
@@ -197,11 +203,10 @@ def test_directory_of_csv_files(read, saved, tmp_path):
 
 
 def test_a_changed_file_is_never_cast_to_its_old_types(saved):
-    roles = Roles(numbers=("score",))
-    before = scan(saved("score\n0\n1"), roles)
-    path = saved("score\n0.7")
-    assert scan(path, roles).collect().item() == 0.7
-    with pytest.raises(ERRORS):
+    before = scan(saved("score\n0\n1"), Roles())
+    path = saved("score\n0.75")
+    assert scan(path, Roles()).collect().item() == 0.75
+    with pytest.raises(CmsqlError, match=r"'score' holds '0\.75'"):
         before.collect()
 
 
@@ -332,7 +337,7 @@ def test_messy_sample_through_each_door(door, saved, sample):
 
 
 def test_labels_that_differ_only_in_case_and_spaces(engine, saved):
-    with engine.raises("case or outer spaces"):
+    with engine.raises("case"):
         engine.matrix(saved("y_true,y_pred\ncat,Cat\ndog,dog \n"))
 
 

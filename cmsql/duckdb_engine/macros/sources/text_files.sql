@@ -1,32 +1,259 @@
--- Text files --------------------------------------------------------------------------------------
--- Python runs these macros too, so that no two doors read a file differently.
+-- CSV and JSON Lines ------------------------------------------------------------------------------
+-- Python runs the query that _cm_text_sql writes too, so a file is read alike everywhere.
+-- _read: {format, paths, roles, encoding, date_format, csv_options, where, keys, whole, binary}.
+-- format is csv or json, and csv_options is JSON. keys says that key=value folders become columns,
+-- whole that the call may use any column, and binary that its labels must be 0, 1 or booleans.
 
--- The columns that a call reads, each once, as {name, role}. The first one marks the header row.
-CREATE OR REPLACE TEMP MACRO _cm_asked(_roles) AS [
-    list_filter(_all, lambda _column, _position: _position = list_position(
-        [lower(_other['name']) FOR _other IN _all], lower(_column['name'])
-    ))
-    FOR _all IN [flatten([
-        [{name: _name, role: 'label'} FOR _name IN _roles['labels']],
-        [{name: _name, role: 'number'} FOR _name IN _roles['numbers']],
-        [{name: _name, role: 'date'} FOR _name IN _roles['dates']],
-        [{name: _name, role: 'key'} FOR _name IN _roles['keys']]
-    ])]
+CREATE OR REPLACE TEMP MACRO _cm_text_fill(_template, _slots) AS [
+    list_aggregate([
+        CASE WHEN _piece_at % 2 = 0 THEN _texts[_piece] ELSE _piece END
+        FOR _piece, _piece_at IN string_split(replace(_template, '}', '{'), '{')
+    ], 'string_agg', '')
+    FOR _texts IN [_slots::MAP(VARCHAR, VARCHAR)]
 ][1];
 
--- The label column that `_label` is compared with, or itself if it is alone.
-CREATE OR REPLACE TEMP MACRO _cm_other_label(_label, _labels) AS
-    coalesce([_other FOR _other IN _labels IF _other <> _label][1], _label);
+CREATE OR REPLACE TEMP MACRO _cm_text_described(_query) AS [
+    {'columns': [
+        {'name': _name, 'type': json_extract_string(_plan, '$..values[1][*].value')[_at]}
+        FOR _name, _at IN json_extract_string(_plan, '$..values[0][*].value')
+    ]}
+    FOR _plan IN [json_serialize_plan('FROM (DESCRIBE ' || _query || ')')]
+][1];
 
--- A REPLACE clause, or nothing for no columns.
-CREATE OR REPLACE TEMP MACRO _cm_replace_sql(_columns) AS
-    coalesce('REPLACE (' || list_aggregate(_columns, 'string_agg', ', ') || ')', '');
+-- `_template` once for each column, with its slots {cell}, {name} and {kind} filled in.
+CREATE OR REPLACE TEMP MACRO _cm_per_column_sql(_template, _columns) AS _cm_join([
+    _cm_text_fill(_template,
+        {'cell': _cm_name(_c['name']), 'name': _cm_literal(_c['name']), 'kind': _c['kind']})
+    FOR _c IN _columns
+], '');
 
--- The encodings that DuckDB reads without an extension. Its latin-1 refuses the bytes in which
--- Windows-1252 differs, so that alias cannot misread.
-CREATE OR REPLACE TEMP MACRO _cm_encoding(_encoding) AS CASE
-    WHEN _encoding IS NULL OR regexp_full_match(_encoding, '(?i)utf.?8(.sig)?|ascii') THEN 'utf-8'
-    WHEN regexp_full_match(_encoding, '(?i)utf.?16(.?le)?') THEN 'utf-16'
-    WHEN regexp_full_match(_encoding, '(?i)latin.?1|iso.?8859.1|(cp|windows).?1252') THEN 'latin-1'
-    ELSE _cm_fail('Unknown encoding ''' || _encoding || '''. Available: utf-8, utf-16, latin-1.')
+CREATE OR REPLACE TEMP MACRO _cm_text_scan_sql(_read, _options) AS _cm_files_sql(
+    'read_' || _read['format'], _read['paths'],
+    _cm_join([_o['key'] || ' = ' || _o['value'] FOR _o IN map_entries(_options)])
+);
+
+CREATE OR REPLACE TEMP MACRO _cm_text_columns(_read, _options) AS list_filter(coalesce(
+    _cm_text_described(_cm_text_scan_sql(
+        _read, map_concat(_options, MAP {'hive_partitioning': 'false'})))['columns'],
+    []
+), lambda _c: _c['name'] <> '_cm_file');
+
+-- The first mention of a column in the call, whose spelling and role it takes.
+CREATE OR REPLACE TEMP MACRO _cm_asked(_read, _column) AS
+    [_n FOR _n IN _read['named'] IF lower(_n['name']) = lower(_column['name'])][1];
+
+-- The files' columns as {name, type, role, in_where}, or none if `_layout` does not fit the files.
+CREATE OR REPLACE TEMP MACRO _cm_sniffed(_read, _layout) AS _cm_text_columns(_read, map_concat(
+    -- With formats given, the sniffer guesses at no order of day and month.
+    MAP {'union_by_name': 'true', 'dateformat': $$'%Y-%m-%d'$$},
+    _layout,
+    if(_read['is_csv'], MAP {
+        'nullstr': concat_ws(' || ', '_cm_missing_words()', _layout['nullstr']),
+        'timestampformat': $$'%Y-%m-%d %H:%M:%S'$$,
+        'auto_type_candidates': $$['BOOL', 'BIGINT', 'DOUBLE', 'DATE', 'TIMESTAMP', 'TIMESTAMPTZ']$$
+    }, MAP {'map_inference_threshold': '-1', 'field_appearance_threshold': '0'})
+))
+    -- There a column that is named NA loses its name.
+    .list_transform(lambda _c, _at: if(NOT _read['is_csv'] OR _c['name'] !~ 'column\d+', _c, {
+        'name': _cm_text_columns(_read,
+            map_concat(_layout, MAP {'union_by_name': 'true', 'all_varchar': 'true'}))[_at]['name'],
+        'type': _c['type']
+    }))
+    .list_transform(lambda _c: {
+        'name': _c['name'],
+        -- Before 2.0, a JSON field without values has the type of a mixed one.
+        'type': if(_c['type'] = 'JSON' AND version() LIKE 'v1.%', '"NULL"', _c['type']),
+        'role': coalesce(_cm_asked(_read, _c)['role'], 'other'),
+        'in_where': contains(lower(coalesce(_read['where'], '')), lower(_c['name']))
+    });
+
+-- Whether a later row may change the type of a column that the call uses: numbers may turn into
+-- words, and JSON may gain a field. Text stays text, and dates are trusted.
+CREATE OR REPLACE TEMP MACRO _cm_is_unsettled(_read, _columns) AS _read['whole'] OR len([
+    _c FOR _c IN _columns
+    IF (_c['in_where'] OR _c['role'] = 'key' OR _c['role'] = 'label' AND NOT _read['binary'])
+        AND _c['role'] <> 'number' AND NOT regexp_matches(_c['type'], '^(VARCHAR$|DATE$|TIME)')
+]) > 0 OR NOT _read['is_csv'] AND (_read['where'] IS NOT NULL OR NOT list_has_all(
+    [lower(_c['name']) FOR _c IN _columns], [lower(_n['name']) FOR _n IN _read['named']]));
+
+-- The type that JSON reads a column in. A label column without values follows the others.
+CREATE OR REPLACE TEMP MACRO _cm_read_type(_c, _label_types) AS CASE
+    WHEN _c['role'] = 'label' AND regexp_matches(_c['type'], '^("NULL"|JSON)')
+        AND _label_types[1] LIKE '%]' THEN _label_types[1]
+    WHEN right(_c['type'], 1) NOT IN (']', ')') THEN 'VARCHAR'
+    ELSE regexp_replace(_c['type'], '(^| )(TIMESTAMP[A-Z ]*|"NULL"|JSON)([[,)])', '\1VARCHAR\3', 'g')
 END;
+
+-- Which _cm_<kind>_cell gives a column's values, or NULL to keep them. Labels are numbers or
+-- booleans only if all label columns are. In CSV, keys are text unless they are integers or dates:
+-- as numbers, versions 1.1 and 1.10 would be one group, and as a boolean, Norway would be false.
+CREATE OR REPLACE TEMP MACRO _cm_cell_kind(_read, _c, _label_types) AS CASE
+    WHEN _c['read_type'] <> 'VARCHAR' THEN CASE WHEN _c['read_type'] = 'VARCHAR[]' THEN 'texts' END
+    WHEN _c['role'] = 'number' THEN 'number'
+    WHEN _c['role'] = 'date' AND _read['date_format'] IS NOT NULL THEN 'formatted'
+    WHEN _c['role'] = 'label' THEN CASE
+        WHEN _read['as_text'] OR _label_types = []
+            OR NOT list_has_all(['BOOLEAN', 'BIGINT', 'DOUBLE'], _label_types) THEN 'label'
+        ELSE replace(if(_c['type'] = '"NULL"', _label_types[1], _c['type']), 'DOUBLE', 'class')
+    END
+    WHEN _read['as_text'] THEN if(_c['role'] = 'date', 'iso', 'varchar')
+    WHEN _c['type'] = 'DATE' OR _c['type'] = 'TIMESTAMP' AND _read['is_csv'] THEN _c['type']
+    WHEN _c['role'] = 'date' THEN 'iso'
+    WHEN _c['role'] = 'other' AND _c['type'] IN ('BOOLEAN', 'BIGINT', 'DOUBLE') THEN _c['type']
+    WHEN _c['type'] = 'BIGINT' THEN 'id'
+    WHEN _read['is_csv'] OR _c['type'] NOT IN ('BOOLEAN', 'DOUBLE') THEN 'varchar'
+    ELSE replace(_c['type'], 'DOUBLE', 'class')
+END.lower();
+
+-- `where` sees ISO text as timestamps, and fails if it would compare other dates as text.
+CREATE OR REPLACE TEMP MACRO _cm_where_kind(_where, _c) AS CASE
+    WHEN NOT _c['in_where'] OR coalesce(_c['kind'], '') NOT IN ('iso', 'varchar') THEN NULL
+    WHEN _c['kind'] = 'iso' OR _c['type'] LIKE 'TIMESTAMP%' THEN 'timestamp'
+    WHEN regexp_matches(_where, $$(?i)'\d{4}-\d\d|([^<]>|<)=?\s*'\d|between\s+'\d$$)
+        AND NOT regexp_matches(_where, '(?i)strptime|::|cast') THEN 'undated'
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_text_rows_sql(_read, _columns, _labels, _numbers) AS _cm_text_fill(
+    $$WITH _cm_survey AS MATERIALIZED (
+        SELECT [_cm_label_survey(NULL::VARCHAR, '') {text_labels}] AS _cm_labels, struct_pack(
+            is_csv := {is_csv},
+            "binary" := {binary},
+            spaced := coalesce(bool_and(starts_with({second}::VARCHAR, ' ')), false),
+            commas := coalesce(bool_or(false {commas}), false),
+            has_plain_labels := _cm_has_plain_labels(_cm_labels),
+            drops_point := list_bool_or([_label['has_integers'] FOR _label IN _cm_labels])
+                OR 'VARCHAR' NOT IN [coalesce(_label['type'], '') FOR _label IN _cm_labels]
+        ) AS _cm_shown
+        FROM (FROM ({scan}) LIMIT 20000)
+        HAVING CASE
+            WHEN {is_csv} AND count(*) < 20000 AND _cm_ends_in_total(#1::VARCHAR) {no_class}
+                THEN _cm_fail(_cm_say_row_of_totals(last(_cm_file)))
+            WHEN count(*) = count(DISTINCT _cm_file) AND bool_or(false {whole_columns})
+                AND (count(*) = 1 OR bool_and(_cm_file ILIKE '%.json'))
+                THEN _cm_fail(_cm_say_columns_in_one_object(min(_cm_file)))
+            ELSE true
+        END
+    ), _cm_values AS (
+        SELECT _cm_cells.* REPLACE (_cm_file AS _cm_file {values})
+        FROM _cm_survey, (FROM ({scan}) WHERE CASE
+            WHEN NOT {is_csv} THEN true
+            WHEN {names_two} {is_header} THEN _cm_fail(_cm_say_repeated_header(_cm_file))
+            WHEN false {holds_rows} THEN _cm_fail(_cm_say_stray_quote(_cm_file))
+            WHEN false {has_value} THEN true  -- spares most rows the rest
+            WHEN false {has_stray} THEN _cm_fail(_cm_say_row_unlike_header(_cm_file))
+            ELSE trim(concat('' {cells}), ' `') <> ''
+        END) AS _cm_cells
+    )
+    SELECT COLUMNS('(?s)^_cm_kept_(.*)') AS '\1'
+    FROM (
+        SELECT COLUMNS(*) AS '_cm_kept_\0', * REPLACE (_cm_file AS _cm_file {compared})
+        FROM _cm_values
+    )
+    WHERE ({where}
+    )$$,
+    {
+        'is_csv': _read['is_csv'],
+        'binary': _read['binary'],
+        'where': coalesce(_read['where'], 'true'),
+        'scan': _cm_text_scan_sql(_read, map_concat(
+            _read['layout'],
+            if(_read['keys'], MAP {}, MAP {'hive_partitioning': 'false'}),
+            if(_read['is_csv'], MAP {'all_varchar': 'true', 'union_by_name': 'true'}, MAP {
+                'columns': '{' || _cm_join([
+                    _cm_literal(_c['name']) || ': ' || _cm_literal(_c['read_type'])
+                    FOR _c IN _columns
+                ]) || '}'
+            })
+        )),
+        'second': coalesce(_cm_name(_columns[2]['name']), 'NULL'),
+        'commas': _cm_per_column_sql(' OR _cm_proves_decimal_comma({cell}::VARCHAR)', _numbers),
+        'text_labels': _cm_per_column_sql(
+            ', _cm_label_survey({cell}, {name})', [_c FOR _c IN _labels IF _c['kind'] = 'label']),
+        'no_class': _cm_per_column_sql(' AND last({cell}::TEXT) IS DISTINCT FROM last(#1::TEXT)', _labels),
+        'whole_columns': _cm_per_column_sql(' OR _cm_has_several(to_json({cell}))',
+            [_c FOR _c IN _labels IF _c['read_type'] <> 'VARCHAR']),
+        'values': _cm_per_column_sql(', _cm_{kind}_cell({cell}, {name}, _cm_shown) AS {cell}', [
+                {'name': coalesce(_cm_asked(_read, _c)['name'], _c['name']), 'kind': _c['kind']}
+                FOR _c IN _columns IF _c['kind'] <> 'formatted'
+            ])
+            || _cm_per_column_sql(', _cm_as_date({cell}, {name}, {kind}) AS {cell}', [
+                {'name': _c['name'], 'kind': _cm_literal(_read['date_format'])}
+                FOR _c IN _columns IF _c['kind'] = 'formatted'
+            ]),
+        'compared': _cm_per_column_sql(', _cm_{kind}_cell({cell}, {name}, NULL) AS {cell}', [
+            {'name': _c['name'], 'kind': _cm_where_kind(_read['where'], _c)}
+            FOR _c IN _columns IF _cm_where_kind(_read['where'], _c) IS NOT NULL
+        ]),
+        'names_two': len(_labels || _numbers) > 1,
+        'is_header': _cm_per_column_sql(' AND {cell}::VARCHAR = {name}', _labels || _numbers),
+        'holds_rows': _cm_per_column_sql(' OR _cm_holds_rows({cell}, ' || len(_columns) || ')',
+            [_c FOR _c IN _columns IF _c['type'] = 'VARCHAR' AND _cm_may_hide_rows(_read)]),
+        'has_value': _cm_per_column_sql($$ OR {cell}::VARCHAR > ' '$$,
+            if(_read['layout']['null_padding'] IS NULL, _labels || _numbers, [])),
+        'has_stray': _cm_per_column_sql($$ OR {cell}::VARCHAR > ''$$,
+            [_c FOR _c IN _columns IF _cm_is_stray(_read, _c)]),
+        'cells': _cm_per_column_sql(', {cell}::VARCHAR', _columns)
+    }
+);
+
+-- A SELECT of every column of the files, and of `_cm_file`. Each step adds a field to `_read`.
+CREATE OR REPLACE TEMP MACRO _cm_text_sql(_read) AS [_read]
+    .list_transform(lambda _r: struct_insert(_r,
+        is_csv := _r['format'] = 'csv',
+        options := _cm_csv_options(_r['csv_options']),
+        as_text := coalesce(json_extract(_r['csv_options'], 'all_varchar')::BOOLEAN, false),
+        charset := _cm_literal(_cm_encoding(_r['encoding'], _r['format'])),
+        named := flatten([
+            [{'name': _name, 'role': 'label'} FOR _name IN _r['roles']['labels']],
+            [{'name': _name, 'role': 'number'} FOR _name IN _r['roles']['numbers']],
+            [{'name': _name, 'role': 'date'} FOR _name IN _r['roles']['dates']],
+            [{'name': _name, 'role': 'key'} FOR _name IN _r['roles']['keys']]
+        ])
+    ))
+    .list_transform(lambda _r: struct_insert(_r,
+        first_line := if(_r['is_csv'], _cm_text_columns(_r, _cm_lines_layout(_r))[1]['name'], NULL)
+    ))
+    -- The first layout that shows the header, and the columns of its first rows.
+    .list_transform(lambda _r: struct_insert(_r, found := list_reduce(
+        [
+            {'layout': _tried, 'columns': []::STRUCT(name TEXT, type TEXT, role TEXT, in_where BOOL)[]}
+            FOR _tried IN [MAP {}] || if(_r['is_csv'], _cm_csv_layouts(_r), [MAP {}])
+        ],
+        lambda _found, _next: CASE
+            WHEN _cm_shows_header(_r, _found) THEN _found
+            ELSE {'layout': _next['layout'], 'columns': _cm_sniffed(_r, _next['layout'])}
+        END
+    )))
+    .list_transform(lambda _r: struct_insert(_r, layout := _r['found']['layout'], sniffed := CASE
+        WHEN _cm_is_unsplit(_r, _r['found']['columns'][1]) AND NOT _cm_shows_header(_r, _r['found'])
+            THEN _cm_fail(_cm_say_row_unlike_header(_r['paths'][1]))
+        WHEN _r['found']['columns'] <> [] AND _cm_is_unsettled(_r, _r['found']['columns'])
+            THEN _cm_sniffed(_r, map_concat(_r['found']['layout'], MAP {'sample_size': '-1'}))
+        ELSE _r['found']['columns']
+    END))
+    .list_transform(lambda _r: struct_insert(_r, label_types := [
+        _c['type'] FOR _c IN _r['sniffed']
+        IF _c['role'] = 'label' AND NOT regexp_matches(_c['type'], '^("NULL"|JSON\[)')
+    ]))
+    .list_transform(lambda _r: struct_insert(_r, columns := (_r['sniffed'])
+        .list_transform(lambda _c: struct_insert(_c, read_type := _cm_read_type(_c, _r['label_types'])))
+        .list_transform(lambda _c: struct_insert(_c, kind := _cm_cell_kind(_r, _c, _r['label_types'])))
+    ))
+    .list_transform(lambda _r: CASE
+        -- DuckDB then says why it cannot read the files.
+        WHEN _r['columns'] = [] THEN _cm_text_scan_sql(
+            _r, map_concat(_r['layout'], MAP {'sample_size': '-1', 'union_by_name': 'true'}))
+        ELSE _cm_text_rows_sql(_r, _r['columns'],
+            [_c FOR _c IN _r['columns'] IF _c['role'] = 'label'],
+            [_c FOR _c IN _r['columns'] IF _c['role'] = 'number'])
+    END)[1];
+
+CREATE OR REPLACE TEMP MACRO _cm_old_read(_format, _paths, _roles, _encoding, _date_format, _where) AS {
+    'format': _format, 'paths': _paths, 'roles': _roles, 'encoding': _encoding::VARCHAR,
+    'date_format': _date_format::VARCHAR, 'csv_options': NULL::VARCHAR, 'where': _where::VARCHAR,
+    'keys': true, 'whole': false, 'binary': false
+};
+CREATE OR REPLACE TEMP MACRO _cm_csv_sql(_paths, _roles, _encoding, _date_format) AS
+    'SELECT * EXCLUDE (_cm_file) FROM (' || _cm_text_sql(_cm_old_read('csv', _paths, _roles, _encoding, _date_format, NULL)) || ')';
+CREATE OR REPLACE TEMP MACRO _cm_json_sql(_paths, _roles, _encoding, _date_format) AS
+    'SELECT * EXCLUDE (_cm_file) FROM (' || _cm_text_sql(_cm_old_read('json', _paths, _roles, _encoding, _date_format, NULL)) || ')';
