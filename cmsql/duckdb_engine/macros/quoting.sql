@@ -85,7 +85,7 @@ CREATE OR REPLACE TEMP MACRO _cm_deferred_sql(_builder, _arguments) AS [
 -- What stands under the line `= name` of a text with many such entries, or NULL. A long text costs
 -- nothing to bind, whereas a map of the same entries costs milliseconds each time that it is named.
 CREATE OR REPLACE TEMP MACRO _cm_entry(_entries, _name) AS
-    nullif(split_part(split_part(_entries, E'\n= ' || _name || E'\n', 2), E'\n= ', 1), '');
+    string_split(string_split(_entries, E'\n= ' || _name || E'\n')[2], E'\n= ')[1];
 
 -- To take a step only for some calls, give its macro two overloads, the first with a parameter
 -- `_absent UUID`. Only a NULL without a type chooses that one, and only the chosen one is bound.
