@@ -9,7 +9,12 @@ from cmsql.options import IN_SQL, OPTIONS
 
 _DEFINITION = re.compile(rf"((?:^--.*\n)*){CREATE} _cm_(\w+)\(_call\) AS TABLE", re.MULTILINE)
 # What writes an argument as a constant, by its kind's type. Any other keeps the type that it has.
-_WRITERS = {"VARCHAR": "_cm_literal", "VARCHAR[]": "_cm_texts_sql", "VARCHAR[][]": "_cm_sets_sql"}
+_WRITERS = {
+    "VARCHAR": "_cm_literal",
+    "VARCHAR[]": "_cm_texts_sql",
+    "VARCHAR[][]": "_cm_sets_sql",
+    "JSON": "_cm_json_sql",
+}
 FIELDS = [each for each in OPTIONS.values() if each.kind.sql and each.functions & IN_SQL]
 
 

@@ -69,6 +69,10 @@ CREATE OR REPLACE TEMP MACRO _cm_texts_sql(_argument) AS CASE
     ELSE '[' || _cm_literal(_argument) || ']'
 END;
 
+CREATE OR REPLACE TEMP MACRO _cm_json_sql
+    (_absent UUID) AS 'NULL',
+    (_argument) AS _cm_literal(to_json(_argument));
+
 -- A list without repeats, in its own order.
 CREATE OR REPLACE TEMP MACRO _cm_distinct(_items) AS [
     [_each FOR _each, _at IN _all IF list_position(_all, _each) = _at] FOR _all IN [_items]
