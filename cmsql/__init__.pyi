@@ -40,6 +40,7 @@ def best_threshold(
     at_most: Mapping[Any, float] | None = ...,
     where: str | Expr | None = ...,
     encoding: str | None = ...,
+    csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
     storage_options: Mapping[str, Any] | None = ...,
 ) -> LazyFrame:
@@ -78,6 +79,7 @@ def best_threshold(
         at_most: Ceilings that metrics must meet.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
+        csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
         storage_options: The settings for an object store.
     """
@@ -101,6 +103,7 @@ def calibration(
     bins: int | None = ...,
     where: str | Expr | None = ...,
     encoding: str | None = ...,
+    csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
     storage_options: Mapping[str, Any] | None = ...,
 ) -> LazyFrame:
@@ -130,6 +133,7 @@ def calibration(
         bins: How many equal bins to divide 0 to 1 into. Default: 10.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
+        csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
         storage_options: The settings for an object store.
     """
@@ -170,6 +174,7 @@ def check(
     baseline: Label | None = ...,
     where: str | Expr | None = ...,
     encoding: str | None = ...,
+    csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
     storage_options: Mapping[str, Any] | None = ...,
 ) -> LazyFrame:
@@ -221,6 +226,7 @@ def check(
         baseline: The model to compare the others with.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
+        csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
         storage_options: The settings for an object store.
     """
@@ -251,6 +257,7 @@ def class_metrics(
     params: Mapping[str, float] | None = ...,
     where: str | Expr | None = ...,
     encoding: str | None = ...,
+    csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
     storage_options: Mapping[str, Any] | None = ...,
 ) -> LazyFrame:
@@ -288,6 +295,7 @@ def class_metrics(
         params: The parameters of metrics, by name.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
+        csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
         storage_options: The settings for an object store.
     """
@@ -317,6 +325,7 @@ def class_score_metrics(
     bins: int | None = ...,
     where: str | Expr | None = ...,
     encoding: str | None = ...,
+    csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
     storage_options: Mapping[str, Any] | None = ...,
 ) -> LazyFrame:
@@ -350,6 +359,7 @@ def class_score_metrics(
         bins: Round scores into this many bins: less exact, but in constant memory.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
+        csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
         storage_options: The settings for an object store.
     """
@@ -382,6 +392,7 @@ def compare(
     baseline: Label | None = ...,
     where: str | Expr | None = ...,
     encoding: str | None = ...,
+    csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
     storage_options: Mapping[str, Any] | None = ...,
 ) -> LazyFrame:
@@ -429,6 +440,7 @@ def compare(
         baseline: The model to compare the others with.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
+        csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
         storage_options: The settings for an object store.
     """
@@ -457,6 +469,7 @@ def curve(
     thresholds: Iterable[float] | None = ...,
     where: str | Expr | None = ...,
     encoding: str | None = ...,
+    csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
     storage_options: Mapping[str, Any] | None = ...,
 ) -> LazyFrame:
@@ -490,6 +503,7 @@ def curve(
         thresholds: The thresholds to try, on the command line also as a range such as 0:1:0.05. Left out, they are every distinct score.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
+        csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
         storage_options: The settings for an object store.
     """
@@ -519,6 +533,7 @@ def disparity(
     reference: Label | None = ...,
     where: str | Expr | None = ...,
     encoding: str | None = ...,
+    csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
     storage_options: Mapping[str, Any] | None = ...,
 ) -> LazyFrame:
@@ -558,6 +573,7 @@ def disparity(
         reference: Measure gaps from this group, not between the extremes.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
+        csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
         storage_options: The settings for an object store.
     """
@@ -585,6 +601,7 @@ def matrix(
     normalize: str | None = ...,
     where: str | Expr | None = ...,
     encoding: str | None = ...,
+    csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
     storage_options: Mapping[str, Any] | None = ...,
 ) -> LazyFrame:
@@ -617,6 +634,7 @@ def matrix(
         normalize: Add each cell's share of its row (true), column (pred) or all.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
+        csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
         storage_options: The settings for an object store.
     """
@@ -646,6 +664,7 @@ def metrics(
     params: Mapping[str, float] | None = ...,
     where: str | Expr | None = ...,
     encoding: str | None = ...,
+    csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
     storage_options: Mapping[str, Any] | None = ...,
 ) -> LazyFrame:
@@ -680,6 +699,7 @@ def metrics(
         params: The parameters of metrics, by name.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
+        csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
         storage_options: The settings for an object store.
     """
@@ -712,6 +732,7 @@ def overall_metrics(
     params: Mapping[str, float] | None = ...,
     where: str | Expr | None = ...,
     encoding: str | None = ...,
+    csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
     storage_options: Mapping[str, Any] | None = ...,
 ) -> LazyFrame:
@@ -752,6 +773,7 @@ def overall_metrics(
         params: The parameters of metrics, by name.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
+        csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
         storage_options: The settings for an object store.
     """
@@ -793,6 +815,7 @@ def report(
     progress: Callable[[str], object] | None = ...,
     where: str | Expr | None = ...,
     encoding: str | None = ...,
+    csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
     storage_options: Mapping[str, Any] | None = ...,
 ) -> Report:
@@ -842,6 +865,7 @@ def report(
         progress: Called with the name of each step.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
+        csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
         storage_options: The settings for an object store.
     """
@@ -864,6 +888,7 @@ def score_counts(
     bins: int | None = ...,
     where: str | Expr | None = ...,
     encoding: str | None = ...,
+    csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
     storage_options: Mapping[str, Any] | None = ...,
 ) -> LazyFrame:
@@ -892,6 +917,7 @@ def score_counts(
         bins: Round scores into this many bins: less exact, but in constant memory. Default: 1000.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
+        csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
         storage_options: The settings for an object store.
     """
@@ -922,6 +948,7 @@ def score_metrics(
     bins: int | None = ...,
     where: str | Expr | None = ...,
     encoding: str | None = ...,
+    csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
     storage_options: Mapping[str, Any] | None = ...,
 ) -> LazyFrame:
@@ -960,6 +987,7 @@ def score_metrics(
         bins: Round scores into this many bins: less exact, but in constant memory.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
+        csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
         storage_options: The settings for an object store.
     """
@@ -993,6 +1021,7 @@ def worst_slices(
     bins: int | None = ...,
     where: str | Expr | None = ...,
     encoding: str | None = ...,
+    csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
     storage_options: Mapping[str, Any] | None = ...,
 ) -> LazyFrame:
@@ -1037,6 +1066,7 @@ def worst_slices(
         bins: Cut many numbers or dates into this many ranges. Default: 5.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
+        csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
         storage_options: The settings for an object store.
     """

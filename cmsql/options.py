@@ -283,6 +283,12 @@ class Reading:
     encoding: str | None = option(
         kinds.NAME, "The encoding of CSV files that are not UTF-8, such as latin-1.", EVERY
     )
+    csv_options: Mapping[str, Any] | None = option(
+        kinds.SETTINGS,
+        "The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, "
+        "escape, nullstr or all_varchar.",
+        EVERY,
+    )
     date_format: str | None = option(
         kinds.TEXT, "How `date` is written if not as ISO 8601, such as %d/%m/%Y.", EVERY
     )

@@ -7349,21 +7349,6 @@ CREATE OR REPLACE TEMP MACRO _cm_source_sql(_source, _roles, _reading) AS [
     FOR _given IN [{paths: _cm_list(_source), roles: _roles, reading: _reading}]
 ][1];
 
-CREATE OR REPLACE TEMP MACRO _cm_say_misfit_cell(_column, _text, _type) AS concat('Column ''', _column, ''' holds ''', _text, ''', which ', _type, ', the type of its other cells, would not keep. Correct it, or read keys and labels as text with all_varchar in csv_options.');
-CREATE OR REPLACE TEMP MACRO _cm_say_not_a_number(_column, _text) AS concat('Column ''', _column, ''' holds ''', _text, ''', which is not a number. Correct it or leave it empty.');
-CREATE OR REPLACE TEMP MACRO _cm_say_ambiguous_number(_column, _text) AS concat('Column ''', _column, ''' holds ''', _text, ''', whose mark may be a decimal mark or separate thousands. Save the file with decimal points and without thousands separators.');
-CREATE OR REPLACE TEMP MACRO _cm_say_doubtful_date(_column, _text) AS concat('Column ''', _column, ''' holds ''', _text, ''', which is not a date with a certain order of day and month. Pass date_format, such as ''%d/%m/%Y'' or ''%m/%d/%Y'', or write dates as 2024-01-31. If the column is no date, set all_varchar in csv_options.');
-CREATE OR REPLACE TEMP MACRO _cm_say_misfit_date(_column, _text, _written) AS concat('Column ''', _column, ''' holds ''', _text, ''', which does not fit date_format ''', _written, '''.');
-CREATE OR REPLACE TEMP MACRO _cm_say_date_as_text(_column, _text) AS concat('Column ''', _column, ''' holds ''', _text, ''', which where would compare as text. Convert it there with strptime, or name the column as date.');
-CREATE OR REPLACE TEMP MACRO _cm_say_words_against_numbers(_column, _text, _other, _type) AS concat('Column ''', _column, ''' holds ''', _text, ''', so its labels are text (VARCHAR), but those of ''', _other, ''' are ', _type, '. Write both columns in the same way.');
-CREATE OR REPLACE TEMP MACRO _cm_say_names_without_header() AS concat('csv_options has names but not header. Set header to false if the first line is data, and to true if the names replace it.');
-CREATE OR REPLACE TEMP MACRO _cm_say_row_unlike_header(_file) AS concat('File ''', _file, ''' has a row that does not fit its header. Name each column, quote cells that hold the separator, and lay out all files alike, or describe the layout in csv_options.');
-CREATE OR REPLACE TEMP MACRO _cm_say_stray_quote(_file) AS concat('File ''', _file, ''' has a quote that runs over several rows. If quotes are plain text there, set quote to '''' in csv_options. If they do enclose cells, set it to ''"''.');
-CREATE OR REPLACE TEMP MACRO _cm_say_repeated_header(_file) AS concat('File ''', _file, ''' repeats its header among the rows. Remove that line.');
-CREATE OR REPLACE TEMP MACRO _cm_say_row_of_totals(_file) AS concat('File ''', _file, ''' ends in a row of totals. Remove it.');
-CREATE OR REPLACE TEMP MACRO _cm_say_columns_in_one_object(_file) AS concat('File ''', _file, ''' is one JSON object, with a whole column of labels in an array or object. Write one object for each example, as pandas does with to_json(orient=''records'', lines=True).');
-CREATE OR REPLACE TEMP MACRO _cm_say_json_with_encoding() AS concat('JSON is always UTF-8. Leave out encoding, or convert the file.');
-
 -- Cells of text files -----------------------------------------------------------------------------
 -- Each cell is read as text, so that no reader rounds or reorders it. _cm_<kind>_cell gives its
 -- value, or fails. `_file` is what the first rows show. Most try the usual spelling first.
@@ -7559,9 +7544,10 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_options(_given) AS map_from_entries([
     (_name, CASE
         WHEN _name = 'names' AND NOT json_exists(_given, 'header')
             THEN _cm_fail(_cm_say_names_without_header())
-        WHEN _name IN ('names', 'nullstr') THEN _cm_list_sql(coalesce(
-            TRY_CAST(json_extract(_given, _name) AS VARCHAR[]), [json_extract_string(_given, _name)]
-        ))
+        WHEN _name IN ('names', 'nullstr') THEN _cm_list_sql(CASE
+            WHEN json_type(_given, _name) = 'ARRAY' THEN json_extract(_given, _name)::VARCHAR[]
+            ELSE split(json_extract_string(_given, _name), ',')
+        END)
         WHEN _name IN ('header', 'skip', 'delim', 'quote', 'escape', 'all_varchar')
             THEN _cm_literal(json_extract_string(_given, _name))
         ELSE _cm_unknown('CSV option', _name,
@@ -7570,9 +7556,9 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_options(_given) AS map_from_entries([
     FOR _name IN json_keys(coalesce(_given, '{}'))
 ]);
 
--- Where even the header is in quotes, as from R, a bare NA is a missing value in any column.
-CREATE OR REPLACE TEMP MACRO _cm_quotes_its_text(_read) AS
-    regexp_full_match(coalesce(_read['first_line'], ''), '"[^"]*"(.?"[^"]*")*');
+-- R quotes all text, so there a bare NA is a missing value in any column.
+CREATE OR REPLACE TEMP MACRO _cm_has_bare_word(_line) AS
+    regexp_matches(regexp_replace(_line, '"[^"]*("|$)|\b(NA|NaN|TRUE|FALSE|Inf)\b', '', 'g'), '\b\pL');
 
 -- The layouts to try, until one shows a column that the call names. The sniffer's, MAP {}, is
 -- nearly always right. It misses a header above short rows, or below a title that a spreadsheet
@@ -7582,7 +7568,7 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_layouts(_read) AS [
         -- Left to guess, the sniffer may take ' for a quote and drop rows that start with #.
         MAP {'header': 'true', 'quote': $$'"'$$, 'escape': $$'"'$$, 'comment': $$''$$},
         MAP {'encoding': _read['charset'], 'buffer_size': '4000000'},
-        if(_cm_quotes_its_text(_read),
+        if(_read['quotes_text'],
             MAP {'nullstr': $$['', 'NA']$$, 'allow_quoted_nulls': 'false'}, MAP {}),
         _layout,
         _read['options']
@@ -7596,13 +7582,6 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_layouts(_read) AS [
     ])
 ];
 
--- Reads each line as one cell, so that the first line is the column's name.
-CREATE OR REPLACE TEMP MACRO _cm_lines_layout(_read) AS MAP {
-    'delim': 'chr(1)', 'quote': $$''$$, 'comment': $$''$$, 'header': 'true', 'skip': '0',
-    'encoding': _read['charset'], 'all_varchar': 'true', 'files_to_sniff': '1',
-    'buffer_size': '4000000'
-};
-
 -- `_found` is a layout with the columns that it gives.
 CREATE OR REPLACE TEMP MACRO _cm_shows_header(_read, _found) AS len([
     _c FOR _c IN _found['columns'] IF CASE
@@ -7612,14 +7591,14 @@ CREATE OR REPLACE TEMP MACRO _cm_shows_header(_read, _found) AS len([
     END
 ]) > 0;
 
--- Whether a column's name is a whole header line.
-CREATE OR REPLACE TEMP MACRO _cm_is_unsplit(_read, _column) AS _read['is_csv']
-    AND regexp_matches(_column['name'], '[,;\t]') AND _column['role'] = 'other'
-    AND contains(lower(_column['name']), lower(_read['named'][1]['name']));
+-- Whether `_text` is a whole header line, with the first column that the call names.
+CREATE OR REPLACE TEMP MACRO _cm_is_header(_read, _text) AS regexp_matches(_text, '[,;\t]')
+    AND regexp_matches(_text, '(?i)(^|[,;\t])[ "]*' || regexp_escape(_read['named'][1]['name'])
+        || '[ "]*($|[,;\t])');
 
 -- Whether a value in a column shows that the header does not describe its row.
-CREATE OR REPLACE TEMP MACRO _cm_is_stray(_read, _column) AS _cm_is_unsplit(_read, _column)
-    OR regexp_full_match(_column['name'], 'column0*[1-9]\d*')
+CREATE OR REPLACE TEMP MACRO _cm_is_stray(_read, _column) AS
+    _cm_is_header(_read, _column['name']) OR regexp_full_match(_column['name'], 'column0*[1-9]\d*')
     AND _read['layout']['header'] <> $$'false'$$;
 
 -- TSV is often written without regard to quotes.
@@ -7644,14 +7623,6 @@ CREATE OR REPLACE TEMP MACRO _cm_ends_in_total(_text) AS
 -- format is csv or json, and csv_options is JSON. keys says that key=value folders become columns,
 -- whole that the call may use any column, and binary that its labels must be 0, 1 or booleans.
 
-CREATE OR REPLACE TEMP MACRO _cm_text_fill(_template, _slots) AS [
-    list_aggregate([
-        CASE WHEN _piece_at % 2 = 0 THEN _texts[_piece] ELSE _piece END
-        FOR _piece, _piece_at IN string_split(replace(_template, '}', '{'), '{')
-    ], 'string_agg', '')
-    FOR _texts IN [_slots::MAP(VARCHAR, VARCHAR)]
-][1];
-
 CREATE OR REPLACE TEMP MACRO _cm_text_described(_query) AS [
     {'columns': [
         {'name': _name, 'type': json_extract_string(_plan, '$..values[1][*].value')[_at]}
@@ -7662,7 +7633,7 @@ CREATE OR REPLACE TEMP MACRO _cm_text_described(_query) AS [
 
 -- `_template` once for each column, with its slots {cell}, {name} and {kind} filled in.
 CREATE OR REPLACE TEMP MACRO _cm_per_column_sql(_template, _columns) AS _cm_join([
-    _cm_text_fill(_template,
+    _cm_fill(_template,
         {'cell': _cm_name(_c['name']), 'name': _cm_literal(_c['name']), 'kind': _c['kind']})
     FOR _c IN _columns
 ], '');
@@ -7678,6 +7649,14 @@ CREATE OR REPLACE TEMP MACRO _cm_text_columns(_read, _options) AS list_filter(co
     []
 ), lambda _c: _c['name'] <> '_cm_file');
 
+CREATE OR REPLACE TEMP MACRO _cm_csv_line(_read, _skip) AS CASE WHEN _read['is_csv'] THEN
+    _cm_text_columns(_read, MAP {
+        'delim': 'chr(1)', 'quote': $$''$$, 'comment': $$''$$, 'header': 'true', 'skip': _skip::TEXT,
+        'encoding': _read['charset'], 'all_varchar': 'true', 'files_to_sniff': '1',
+        'buffer_size': '4000000'
+    })[1]['name']
+END;
+
 -- The first mention of a column in the call, whose spelling and role it takes.
 CREATE OR REPLACE TEMP MACRO _cm_asked(_read, _column) AS
     [_n FOR _n IN _read['named'] IF lower(_n['name']) = lower(_column['name'])][1];
@@ -7689,6 +7668,7 @@ CREATE OR REPLACE TEMP MACRO _cm_sniffed(_read, _layout) AS _cm_text_columns(_re
     _layout,
     if(_read['is_csv'], MAP {
         'nullstr': concat_ws(' || ', '_cm_missing_words()', _layout['nullstr']),
+        'allow_quoted_nulls': 'true',
         'timestampformat': $$'%Y-%m-%d %H:%M:%S'$$,
         'auto_type_candidates': $$['BOOL', 'BIGINT', 'DOUBLE', 'DATE', 'TIMESTAMP', 'TIMESTAMPTZ']$$
     }, MAP {'map_inference_threshold': '-1', 'field_appearance_threshold': '0'})
@@ -7753,7 +7733,7 @@ CREATE OR REPLACE TEMP MACRO _cm_where_kind(_where, _c) AS CASE
         AND NOT regexp_matches(_where, '(?i)strptime|::|cast') THEN 'undated'
 END;
 
-CREATE OR REPLACE TEMP MACRO _cm_text_rows_sql(_read, _columns, _labels, _numbers) AS _cm_text_fill(
+CREATE OR REPLACE TEMP MACRO _cm_text_rows_sql(_read, _columns, _labels, _numbers) AS _cm_fill(
     $$WITH _cm_survey AS MATERIALIZED (
         SELECT [_cm_label_survey(NULL::VARCHAR, '') {text_labels}] AS _cm_labels, struct_pack(
             is_csv := {is_csv},
@@ -7850,9 +7830,11 @@ CREATE OR REPLACE TEMP MACRO _cm_text_sql(_read) AS [_read]
             [{'name': _name, 'role': 'key'} FOR _name IN _r['roles']['keys']]
         ])
     ))
-    .list_transform(lambda _r: struct_insert(_r,
-        first_line := if(_r['is_csv'], _cm_text_columns(_r, _cm_lines_layout(_r))[1]['name'], NULL)
-    ))
+    .list_transform(lambda _r: struct_insert(_r, first_line := _cm_csv_line(_r, 0)))
+    .list_transform(lambda _r: struct_insert(_r, quotes_text := CASE
+        WHEN regexp_full_match(_r['first_line'], '"[^"]*"(."[^"]*")+')
+            THEN NOT _cm_has_bare_word(_cm_csv_line(_r, 1))
+    END))
     -- The first layout that shows the header, and the columns of its first rows.
     .list_transform(lambda _r: struct_insert(_r, found := list_reduce(
         [
@@ -7865,9 +7847,10 @@ CREATE OR REPLACE TEMP MACRO _cm_text_sql(_read) AS [_read]
         END
     )))
     .list_transform(lambda _r: struct_insert(_r, layout := _r['found']['layout'], sniffed := CASE
-        WHEN _cm_is_unsplit(_r, _r['found']['columns'][1]) AND NOT _cm_shows_header(_r, _r['found'])
+        WHEN _r['found']['columns'] = [] THEN []
+        WHEN _cm_is_header(_r, _r['first_line']) AND NOT _cm_shows_header(_r, _r['found'])
             THEN _cm_fail(_cm_say_row_unlike_header(_r['paths'][1]))
-        WHEN _r['found']['columns'] <> [] AND _cm_is_unsettled(_r, _r['found']['columns'])
+        WHEN _cm_is_unsettled(_r, _r['found']['columns'])
             THEN _cm_sniffed(_r, map_concat(_r['found']['layout'], MAP {'sample_size': '-1'}))
         ELSE _r['found']['columns']
     END))
@@ -9122,6 +9105,7 @@ CREATE OR REPLACE TEMP MACRO cm_matrix(
     "normalize" := NULL,
     "where" := NULL,
     "encoding" := NULL,
+    "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
     $$FROM _cm_matrix({'function': 'matrix', 'label': NULL, 'example': NULL, 'metrics': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
@@ -9142,6 +9126,7 @@ CREATE OR REPLACE TEMP MACRO cm_matrix(
     $$, 'normalize': $$, _cm_literal("normalize"),
     $$, 'where': $$, _cm_literal("where"),
     $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
     '})'
 ));
@@ -9172,6 +9157,7 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
     "params" := NULL,
     "where" := NULL,
     "encoding" := NULL,
+    "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
     $$FROM _cm_metrics({'function': 'metrics', 'labels': NULL, 'label': NULL, 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
@@ -9196,6 +9182,7 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
     $$, 'params': $$, _cm_value_sql("params"),
     $$, 'where': $$, _cm_literal("where"),
     $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
     '})'
 ));
@@ -9228,6 +9215,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
     "params" := NULL,
     "where" := NULL,
     "encoding" := NULL,
+    "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
     $$FROM _cm_class_metrics({'function': 'class_metrics', 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
@@ -9254,6 +9242,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
     $$, 'params': $$, _cm_value_sql("params"),
     $$, 'where': $$, _cm_literal("where"),
     $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
     '})'
 ));
@@ -9288,6 +9277,7 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
     "params" := NULL,
     "where" := NULL,
     "encoding" := NULL,
+    "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
     $$FROM _cm_overall_metrics({'function': 'overall_metrics', 'normalize': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
@@ -9316,6 +9306,7 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
     $$, 'params': $$, _cm_value_sql("params"),
     $$, 'where': $$, _cm_literal("where"),
     $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
     '})'
 ));

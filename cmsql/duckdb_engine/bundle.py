@@ -29,7 +29,6 @@ BEFORE_METRICS = (
 )
 AFTER_METRICS = (
     "sources/paths",
-    "sources/text_messages",
     "sources/fields",
     "sources/csv",
     "sources/text_files",

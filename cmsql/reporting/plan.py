@@ -35,7 +35,8 @@ TAKEN = re.compile(
     r"|overall|significant|condition|verdict|baseline_value|mean_score|positive_rate"
     r"|[np]_.*|.*_(low|high|sq)|\*|\^.*\$"
 )
-READING = ("y_true", "weight", "count", "where", "encoding", "date_format", "storage_options")
+OPENING = ("where", "encoding", "csv_options", "storage_options")
+READING = ("y_true", "weight", "count", "date_format", *OPENING)
 MEASURING = ("beta", "params", "zero_division", "interval_method")
 
 

@@ -39,12 +39,11 @@ def scan_text(
     files: list[str], roles: Roles, options: Options, *, where: str | None
 ) -> pl.LazyFrame:
     """The rows that meet `where`, with each one's path in `_cm_file`."""
-    given = getattr(options, "csv_options", None)
     read = {
         "roles": asdict(roles),
         "encoding": options.encoding,
         "date_format": options.date_format,
-        "csv_options": given and json.dumps(dict(given)),
+        "csv_options": json.dumps(dict(options.csv_options or {})),
         "where": where,
         "keys": True,
         "whole": getattr(roles, "others", True),
@@ -80,7 +79,7 @@ def _scan(files: tuple[str, ...], read: str, settings: Settings, _versions: obje
             queries.append(f"FROM ({connection.fetchall()[0][0]})")
         query = " UNION ALL BY NAME ".join(queries)
         schema = pl.DataFrame(connection.sql(f"FROM ({query}) LIMIT 0")).schema
-    if schema.names() == ["column0", "_cm_file"] and _version(files[0])[1] == 0:
+    if schema.names() == ["column0", "_cm_file"] and "header" not in read:
         raise CmsqlError("{file!r} is empty: it has no header and no rows.", file=files[0])
 
     def batches(

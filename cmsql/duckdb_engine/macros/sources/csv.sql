@@ -16,9 +16,10 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_options(_given) AS map_from_entries([
     (_name, CASE
         WHEN _name = 'names' AND NOT json_exists(_given, 'header')
             THEN _cm_fail(_cm_say_names_without_header())
-        WHEN _name IN ('names', 'nullstr') THEN _cm_list_sql(coalesce(
-            TRY_CAST(json_extract(_given, _name) AS VARCHAR[]), [json_extract_string(_given, _name)]
-        ))
+        WHEN _name IN ('names', 'nullstr') THEN _cm_list_sql(CASE
+            WHEN json_type(_given, _name) = 'ARRAY' THEN json_extract(_given, _name)::VARCHAR[]
+            ELSE split(json_extract_string(_given, _name), ',')
+        END)
         WHEN _name IN ('header', 'skip', 'delim', 'quote', 'escape', 'all_varchar')
             THEN _cm_literal(json_extract_string(_given, _name))
         ELSE _cm_unknown('CSV option', _name,
@@ -27,9 +28,9 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_options(_given) AS map_from_entries([
     FOR _name IN json_keys(coalesce(_given, '{}'))
 ]);
 
--- Where even the header is in quotes, as from R, a bare NA is a missing value in any column.
-CREATE OR REPLACE TEMP MACRO _cm_quotes_its_text(_read) AS
-    regexp_full_match(coalesce(_read['first_line'], ''), '"[^"]*"(.?"[^"]*")*');
+-- R quotes all text, so there a bare NA is a missing value in any column.
+CREATE OR REPLACE TEMP MACRO _cm_has_bare_word(_line) AS
+    regexp_matches(regexp_replace(_line, '"[^"]*("|$)|\b(NA|NaN|TRUE|FALSE|Inf)\b', '', 'g'), '\b\pL');
 
 -- The layouts to try, until one shows a column that the call names. The sniffer's, MAP {}, is
 -- nearly always right. It misses a header above short rows, or below a title that a spreadsheet
@@ -39,7 +40,7 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_layouts(_read) AS [
         -- Left to guess, the sniffer may take ' for a quote and drop rows that start with #.
         MAP {'header': 'true', 'quote': $$'"'$$, 'escape': $$'"'$$, 'comment': $$''$$},
         MAP {'encoding': _read['charset'], 'buffer_size': '4000000'},
-        if(_cm_quotes_its_text(_read),
+        if(_read['quotes_text'],
             MAP {'nullstr': $$['', 'NA']$$, 'allow_quoted_nulls': 'false'}, MAP {}),
         _layout,
         _read['options']
@@ -53,13 +54,6 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_layouts(_read) AS [
     ])
 ];
 
--- Reads each line as one cell, so that the first line is the column's name.
-CREATE OR REPLACE TEMP MACRO _cm_lines_layout(_read) AS MAP {
-    'delim': 'chr(1)', 'quote': $$''$$, 'comment': $$''$$, 'header': 'true', 'skip': '0',
-    'encoding': _read['charset'], 'all_varchar': 'true', 'files_to_sniff': '1',
-    'buffer_size': '4000000'
-};
-
 -- `_found` is a layout with the columns that it gives.
 CREATE OR REPLACE TEMP MACRO _cm_shows_header(_read, _found) AS len([
     _c FOR _c IN _found['columns'] IF CASE
@@ -69,14 +63,14 @@ CREATE OR REPLACE TEMP MACRO _cm_shows_header(_read, _found) AS len([
     END
 ]) > 0;
 
--- Whether a column's name is a whole header line.
-CREATE OR REPLACE TEMP MACRO _cm_is_unsplit(_read, _column) AS _read['is_csv']
-    AND regexp_matches(_column['name'], '[,;\t]') AND _column['role'] = 'other'
-    AND contains(lower(_column['name']), lower(_read['named'][1]['name']));
+-- Whether `_text` is a whole header line, with the first column that the call names.
+CREATE OR REPLACE TEMP MACRO _cm_is_header(_read, _text) AS regexp_matches(_text, '[,;\t]')
+    AND regexp_matches(_text, '(?i)(^|[,;\t])[ "]*' || regexp_escape(_read['named'][1]['name'])
+        || '[ "]*($|[,;\t])');
 
 -- Whether a value in a column shows that the header does not describe its row.
-CREATE OR REPLACE TEMP MACRO _cm_is_stray(_read, _column) AS _cm_is_unsplit(_read, _column)
-    OR regexp_full_match(_column['name'], 'column0*[1-9]\d*')
+CREATE OR REPLACE TEMP MACRO _cm_is_stray(_read, _column) AS
+    _cm_is_header(_read, _column['name']) OR regexp_full_match(_column['name'], 'column0*[1-9]\d*')
     AND _read['layout']['header'] <> $$'false'$$;
 
 -- TSV is often written without regard to quotes.

@@ -4,14 +4,6 @@
 -- format is csv or json, and csv_options is JSON. keys says that key=value folders become columns,
 -- whole that the call may use any column, and binary that its labels must be 0, 1 or booleans.
 
-CREATE OR REPLACE TEMP MACRO _cm_text_fill(_template, _slots) AS [
-    list_aggregate([
-        CASE WHEN _piece_at % 2 = 0 THEN _texts[_piece] ELSE _piece END
-        FOR _piece, _piece_at IN string_split(replace(_template, '}', '{'), '{')
-    ], 'string_agg', '')
-    FOR _texts IN [_slots::MAP(VARCHAR, VARCHAR)]
-][1];
-
 CREATE OR REPLACE TEMP MACRO _cm_text_described(_query) AS [
     {'columns': [
         {'name': _name, 'type': json_extract_string(_plan, '$..values[1][*].value')[_at]}
@@ -22,7 +14,7 @@ CREATE OR REPLACE TEMP MACRO _cm_text_described(_query) AS [
 
 -- `_template` once for each column, with its slots {cell}, {name} and {kind} filled in.
 CREATE OR REPLACE TEMP MACRO _cm_per_column_sql(_template, _columns) AS _cm_join([
-    _cm_text_fill(_template,
+    _cm_fill(_template,
         {'cell': _cm_name(_c['name']), 'name': _cm_literal(_c['name']), 'kind': _c['kind']})
     FOR _c IN _columns
 ], '');
@@ -38,6 +30,14 @@ CREATE OR REPLACE TEMP MACRO _cm_text_columns(_read, _options) AS list_filter(co
     []
 ), lambda _c: _c['name'] <> '_cm_file');
 
+CREATE OR REPLACE TEMP MACRO _cm_csv_line(_read, _skip) AS CASE WHEN _read['is_csv'] THEN
+    _cm_text_columns(_read, MAP {
+        'delim': 'chr(1)', 'quote': $$''$$, 'comment': $$''$$, 'header': 'true', 'skip': _skip::TEXT,
+        'encoding': _read['charset'], 'all_varchar': 'true', 'files_to_sniff': '1',
+        'buffer_size': '4000000'
+    })[1]['name']
+END;
+
 -- The first mention of a column in the call, whose spelling and role it takes.
 CREATE OR REPLACE TEMP MACRO _cm_asked(_read, _column) AS
     [_n FOR _n IN _read['named'] IF lower(_n['name']) = lower(_column['name'])][1];
@@ -49,6 +49,7 @@ CREATE OR REPLACE TEMP MACRO _cm_sniffed(_read, _layout) AS _cm_text_columns(_re
     _layout,
     if(_read['is_csv'], MAP {
         'nullstr': concat_ws(' || ', '_cm_missing_words()', _layout['nullstr']),
+        'allow_quoted_nulls': 'true',
         'timestampformat': $$'%Y-%m-%d %H:%M:%S'$$,
         'auto_type_candidates': $$['BOOL', 'BIGINT', 'DOUBLE', 'DATE', 'TIMESTAMP', 'TIMESTAMPTZ']$$
     }, MAP {'map_inference_threshold': '-1', 'field_appearance_threshold': '0'})
@@ -113,7 +114,7 @@ CREATE OR REPLACE TEMP MACRO _cm_where_kind(_where, _c) AS CASE
         AND NOT regexp_matches(_where, '(?i)strptime|::|cast') THEN 'undated'
 END;
 
-CREATE OR REPLACE TEMP MACRO _cm_text_rows_sql(_read, _columns, _labels, _numbers) AS _cm_text_fill(
+CREATE OR REPLACE TEMP MACRO _cm_text_rows_sql(_read, _columns, _labels, _numbers) AS _cm_fill(
     $$WITH _cm_survey AS MATERIALIZED (
         SELECT [_cm_label_survey(NULL::VARCHAR, '') {text_labels}] AS _cm_labels, struct_pack(
             is_csv := {is_csv},
@@ -210,9 +211,11 @@ CREATE OR REPLACE TEMP MACRO _cm_text_sql(_read) AS [_read]
             [{'name': _name, 'role': 'key'} FOR _name IN _r['roles']['keys']]
         ])
     ))
-    .list_transform(lambda _r: struct_insert(_r,
-        first_line := if(_r['is_csv'], _cm_text_columns(_r, _cm_lines_layout(_r))[1]['name'], NULL)
-    ))
+    .list_transform(lambda _r: struct_insert(_r, first_line := _cm_csv_line(_r, 0)))
+    .list_transform(lambda _r: struct_insert(_r, quotes_text := CASE
+        WHEN regexp_full_match(_r['first_line'], '"[^"]*"(."[^"]*")+')
+            THEN NOT _cm_has_bare_word(_cm_csv_line(_r, 1))
+    END))
     -- The first layout that shows the header, and the columns of its first rows.
     .list_transform(lambda _r: struct_insert(_r, found := list_reduce(
         [
@@ -225,9 +228,10 @@ CREATE OR REPLACE TEMP MACRO _cm_text_sql(_read) AS [_read]
         END
     )))
     .list_transform(lambda _r: struct_insert(_r, layout := _r['found']['layout'], sniffed := CASE
-        WHEN _cm_is_unsplit(_r, _r['found']['columns'][1]) AND NOT _cm_shows_header(_r, _r['found'])
+        WHEN _r['found']['columns'] = [] THEN []
+        WHEN _cm_is_header(_r, _r['first_line']) AND NOT _cm_shows_header(_r, _r['found'])
             THEN _cm_fail(_cm_say_row_unlike_header(_r['paths'][1]))
-        WHEN _r['found']['columns'] <> [] AND _cm_is_unsettled(_r, _r['found']['columns'])
+        WHEN _cm_is_unsettled(_r, _r['found']['columns'])
             THEN _cm_sniffed(_r, map_concat(_r['found']['layout'], MAP {'sample_size': '-1'}))
         ELSE _r['found']['columns']
     END))
