@@ -61,7 +61,7 @@ class SingleScoreMetric:
         # Within an aggregate polars would sort again for each use, so the groups become a table.
         def of_groups(listed: pl.Series) -> pl.Series:
             lists = listed.struct.unnest().with_row_index("group").cast({"group": pl.UInt32})
-            rows = lists.lazy().explode(pl.exclude("group")).drop_nulls()
+            rows = lists.lazy().explode(lists.columns[1:]).drop_nulls()
             with new_ordering() as ordering:
                 ordering.add(rows, lists.select("group"), is_alone=True)
                 ranks = rank_rows(ordering, weight is not None, value)

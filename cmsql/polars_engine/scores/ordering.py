@@ -43,7 +43,7 @@ class Run:
         if self.file is None:
             self.blocks.append(block)
             return
-        records = np.rec.fromarrays(list(block.values()), names=list(block))
+        records = pl.DataFrame(block).to_numpy(structured=True)
         self.file.write(records.data)
         self.layout, self.unread = records.dtype, self.unread + len(records)
 

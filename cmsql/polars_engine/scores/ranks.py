@@ -74,7 +74,7 @@ def read_into(
     Keys of text are categorical in both.
     """
     rows, parts = scored.rows, []
-    weights = rows.measures[1:] or [pl.col("n").alias("weight")] * rows.counted
+    weights = [*map(pl.col, rows.measures[1:])] or [pl.col("n").alias("weight")] * rows.counted
     for chunk, is_alone in _chunks(scored):
         parts.append(to_cells(chunk).collect().lazy())
         groups, members = memberships(parts[-1], rows.segments, scored.tasks)

@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Columns = dict[str, Array]
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 # Work on this many rows at a time stays in the processor's cache.
 BLOCK = 1 << 17
@@ -26,7 +27,7 @@ def levels(unsorted: pl.LazyFrame, every_score: bool) -> Iterator[Columns]:
 
     The rows have a boolean `y_true` and maybe `weight` and `weight_sq`, or are levels themselves.
     Levels have `positives` and `negatives`, and with `weight_sq` their squares. Unless
-    `every_score` is kept, neighbouring levels without a positive become one.
+    `every_score` is kept, neighbouring levels without a positive may become one.
     """
     rows = unsorted.collect()
     if rows.is_empty():
@@ -49,7 +50,7 @@ def levels(unsorted: pl.LazyFrame, every_score: bool) -> Iterator[Columns]:
 
     def unpack(block: Array) -> Columns:
         scores = _descending((block >> 1).astype(np.uint32)).view(np.float32)
-        groups, actual = (block >> 33).astype(np.uint32), block.astype(np.uint8) & 1
+        groups, actual = (block >> 33).astype(np.uint32), (block.astype(np.uint8) & 1).view(bool)
         return _summed({"group": groups, "score": scores, "y_true": actual}, every_score)
 
     def gather(block: Array) -> Columns:
@@ -100,41 +101,30 @@ def _settled(leading: Array, places: Array, all_scores: Array) -> Array:
 def _summed(ordered: Columns, every_score: bool) -> Columns:
     groups, scores = ordered.pop("group"), ordered.pop("score")
     opens_group = changes(groups)
-    starts = np.flatnonzero(opens_group | changes(scores))
-    amounts = _amounts(ordered)
+    opens = opens_group | changes(scores)
     if not every_score:
-        has_positive = _sums(amounts["positives"], starts) > 0
-        follows_one = np.append(True, has_positive[:-1])
-        starts = starts[np.flatnonzero(has_positive | follows_one | opens_group[starts])]
-    sums = {name: _sums(values, starts) for name, values in amounts.items()}
-    return {"group": groups[starts], "score": scores[starts], **sums}
+        # A row that is tied may share its level with a positive.
+        matters = ordered["y_true"] if "y_true" in ordered else ordered["positives"] > 0
+        matters = matters | ~(opens & np.append(opens[1:], True))
+        opens &= opens_group | matters | np.append(True, matters[:-1])
+    starts = np.flatnonzero(opens)
+    return {"group": groups[starts], "score": scores[starts], **_amounts(ordered, starts)}
 
 
-def _amounts(rows: Columns) -> Columns:
+def _amounts(rows: Columns, starts: Array) -> Columns:
+    """Each class's sums from each start to the next."""
     if "y_true" not in rows:
-        return rows
-    actual = rows["y_true"].astype(np.int32)
-    sides = {"positives": actual, "negatives": 1 - actual}
-    if "weight" not in rows:
-        return sides
+        return {name: np.add.reduceat(values, starts) for name, values in rows.items()}
+    actual = rows.pop("y_true")
+    if not rows:
+        ends = np.append(starts[1:], len(actual))
+        positives = np.diff(np.cumsum(actual, dtype=np.int32)[ends - 1], prepend=np.int32(0))
+        return {"positives": positives, "negatives": (ends - starts).astype(np.int32) - positives}
     return {
-        side + squared: is_own * rows["weight" + squared]
-        for squared in ("", "_sq")
-        if "weight" + squared in rows
-        for side, is_own in sides.items()
+        name.replace("weight", side): np.add.reduceat(weights * is_own, starts)
+        for name, weights in rows.items()
+        for side, is_own in (("positives", actual), ("negatives", ~actual))
     }
-
-
-def _sums(values: Array, starts: Array) -> Array:
-    """The sum from each start to the next."""
-    if len(starts) == len(values):
-        return values
-    if values.dtype.kind == "f":
-        return np.add.reduceat(values, starts)
-    # Faster where the runs are short, but only whole numbers subtract without loss.
-    running = np.zeros(len(values) + 1, values.dtype)
-    np.cumsum(values, out=running[1:])
-    return np.diff(running[starts], append=running[-1:])
 
 
 def changes(values: Array) -> Array:
