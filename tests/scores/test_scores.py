@@ -22,6 +22,7 @@ INF, NAN = math.inf, math.nan
 ORDER_METRICS = ["roc_auc", "roc_auc_min", "roc_auc_max", "gini", "partial_auc"]
 ORDER_METRICS += ["average_precision", "ks"]
 Z = norm.ppf(0.975)
+SCORED = {"labels": {"y_true": "y_true"}, "numbers": {"score": "score"}}
 
 SCORES = {
     "probabilities": lambda x: pl.Series(1 / (1 + np.exp(-x))),
@@ -107,8 +108,7 @@ def test_rows_in_many_chunks_and_blocks(monkeypatch, chunk_bytes, kind, options)
 def test_standings_are_the_points_of_a_curve_in_order(monkeypatch, chunk_bytes, weight):
     monkeypatch.setattr(ranks, "CHUNK_BYTES", chunk_bytes)
     rows = scored(3, "tied logits").with_columns(pl.col("g").cast(str))
-    columns = {"labels": {"y_true": "y_true"}, "numbers": {"score": "score"}}
-    read = Scored(read_rows(rows, Options(by="g", weight=weight), **columns), "y_true")
+    read = Scored(read_rows(rows, Options(by="g", weight=weight), **SCORED), "y_true")
     points = ranks.standings(read, every_score=True).collect()
     assert points["key_1"].is_sorted()
     for (g,), part in points.group_by("key_1"):
@@ -118,8 +118,19 @@ def test_standings_are_the_points_of_a_curve_in_order(monkeypatch, chunk_bytes, 
         assert list(part["positives_reached"] / part["positives_size"]) == approx(tpr[1:])
         assert list(part["negatives_above"] / part["negatives_size"]) == approx(fpr[:-1])
     assert_same(
-        ranks.standings(read, every_score=False).collect(), points.filter(pl.col("positives") > 0)
+        ranks.standings(read, every_score=False).collect(),
+        points.filter((pl.col("positives") > 0) | pl.col("group").is_first_distinct()),
     )
+
+
+def test_standings_can_keep_groups_without_a_complete_row():
+    rows = pl.DataFrame({"g": ["b", "a"], "y_true": [0, 1], "score": [0.5, None]})
+    read = Scored(read_rows(rows, Options(by="g"), **SCORED), "y_true")
+    points = ranks.standings(read, every_score=False, groups=True)
+    assert points.select("key_1", "group", "score").collect().rows() == [
+        ("b", 1, 0.5),
+        ("a", 0, None),
+    ]
 
 
 def test_a_light_group_is_not_lost_beside_a_heavy_one(engine):

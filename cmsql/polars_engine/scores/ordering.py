@@ -77,21 +77,25 @@ class Ordering(ExitStack):
         first, *others = (run.groups for run in self.runs)
         return numbered(pl.concat([first, *others]).lazy(), first.columns[1:]) if others else first
 
-    def standings(self, wanted: Collection[str]) -> Iterator[pl.DataFrame]:
+    def standings(
+        self, wanted: Collection[str], *, highest: bool = False
+    ) -> Iterator[pl.DataFrame]:
         """A row for each level that has a positive, or for every level, in order.
 
-        Its columns include `group`, `score` and the `wanted` amounts, each of them alone and
-        with the endings `_above`, `_reached` and `_size`.
+        With `highest`, each group's highest level is among them. The columns include `group`,
+        `score` and the `wanted` amounts: alone, or ending in `_above`, `_reached` or `_size`.
         """
         blocks, sizes = self._merged()
         last_group, carried = -1, dict.fromkeys(sizes, 0)
         for block in blocks:
             opens = changes(block["group"])
-            kept = slice(None) if self.every_score else np.flatnonzero(block["positives"] > 0)
+            opens[0] = block["group"][0] != last_group
+            is_kept = (block["positives"] > 0) | (opens & highest)
+            kept = slice(None) if self.every_score else np.flatnonzero(is_kept)
             columns = {name: block[name][kept] for name in ("group", "score")}
             for name, size in sizes.items():
                 if {f"{name}_above", f"{name}_reached"} & set(wanted):
-                    earlier = carried[name] if block["group"][0] == last_group else 0
+                    earlier = 0 if opens[0] else carried[name]
                     above = _before(block[name], opens, earlier)
                     carried[name] = above[-1] + block[name][-1]
                     columns[f"{name}_above"] = above[kept]
@@ -135,7 +139,7 @@ def _before(amounts: Array, opens: Array, earlier: float) -> Array:
     """The sum of each group's amounts before each one. The first group begins at `earlier`."""
     if amounts.dtype.kind != "f":
         before = np.cumsum(amounts, dtype=np.int64) - amounts
-        starts = np.flatnonzero(opens)
+        starts = np.append(0, np.flatnonzero(opens[1:]) + 1)
         offsets = np.append(-earlier, before[starts[1:]])
         within: Array = before - np.repeat(offsets, np.diff(starts, append=len(amounts)))
         return within

@@ -20,14 +20,16 @@ if TYPE_CHECKING:
 CHUNK_BYTES = 450 * 2**20
 
 
-def standings(scored: Scored, *, every_score: bool) -> pl.LazyFrame:
-    """A row for each segment and score that a positive has, or for every score, in order.
+def standings(scored: Scored, *, every_score: bool, groups: bool = False) -> pl.LazyFrame:
+    """A row for each segment and score, in order: every score, or the highest and the positives'.
 
-    After the keys and `score` come the `positives` and `negatives` that have the score, and with
-    weights `positives_sq` and `negatives_sq`. Each is also there as `_above` the score, as
-    `_reached`, which includes it, and as the `_size` of its class. Missing rows are left out.
+    After the keys, their number `group` and `score` come the `positives` and `negatives` that have
+    the score, and with weights `positives_sq` and `negatives_sq`. Each is also there as `_above`
+    the score, as `_reached`, which includes it, and as the `_size` of its class. Missing rows are
+    left out. With `groups`, each segment that has no others comes last, with nulls.
     """
     keys, amounts = scored.key_types, _amount_types(scored.rows.weighted)
+    schema = {**keys, "group": pl.UInt32(), "score": pl.Float64(), **amounts}
 
     def batches(wanted: Collection[str]) -> Iterator[pl.DataFrame]:
         with new_ordering(every_score=every_score) as ordering:
@@ -37,12 +39,18 @@ def standings(scored: Scored, *, every_score: bool) -> pl.LazyFrame:
             shown = with_numbers(segments, ordering.groups).collect()["group"]
             is_shown = ordering.groups["group"].is_in(shown.implode())
             names = ordering.groups.cast(pl.Schema(keys))
-            for batch in ordering.standings([name for name in amounts if name in wanted]):
+            seen = [shown.clear()]
+            for batch in ordering.standings([n for n in amounts if n in wanted], highest=True):
                 kept = batch if is_shown.all() else batch.filter(is_shown.gather(batch["group"]))
+                seen += [kept["group"].unique()] if groups else []
                 named = (names[key].gather(kept["group"]) for key in keys if key in wanted)
                 yield kept.with_columns(*named, kept["score"].cast(pl.Float64))
+            if groups:
+                is_empty = ~names["group"].is_in(pl.concat(seen).implode())
+                empty = names.filter(is_empty & is_shown if keys else is_empty)
+                yield pl.concat([pl.DataFrame(schema=schema), empty], how="diagonal")
 
-    return unstable.streamed(batches, {**keys, "score": pl.Float64(), **amounts})
+    return unstable.streamed(batches, schema)
 
 
 def rank_rows(ordering: Ordering, weighted: bool, formulas: Mapping[str, Term]) -> pl.LazyFrame:

@@ -27,7 +27,8 @@ def levels(unsorted: pl.LazyFrame, every_score: bool) -> Iterator[Columns]:
 
     The rows have a boolean `y_true` and maybe `weight` and `weight_sq`, or are levels themselves.
     Levels have `positives` and `negatives`, and with `weight_sq` their squares. Unless
-    `every_score` is kept, neighbouring levels without a positive may become one.
+    `every_score` is kept, neighbouring levels without a positive may become one, but for a group's
+    highest.
     """
     rows = unsorted.collect()
     if rows.is_empty():
@@ -105,8 +106,8 @@ def _summed(ordered: Columns, every_score: bool) -> Columns:
     if not every_score:
         # A row that is tied may share its level with a positive.
         matters = ordered["y_true"] if "y_true" in ordered else ordered["positives"] > 0
-        matters = matters | ~(opens & np.append(opens[1:], True))
-        opens &= opens_group | matters | np.append(True, matters[:-1])
+        matters = matters | opens_group | ~(opens & np.append(opens[1:], True))
+        opens &= matters | np.append(True, matters[:-1])
     starts = np.flatnonzero(opens)
     return {"group": groups[starts], "score": scores[starts], **_amounts(ordered, starts)}
 
