@@ -477,6 +477,7 @@ def curve(
 
     Each row is what `metrics` gives at its threshold, and the highest comes first. The default is
     every distinct score of a group. With `thresholds`, memory does not grow with the rows.
+    `net_benefit` takes each threshold as its `risk_threshold`, unless `params` gives one.
 
     >>> rows = pl.DataFrame({"y_true": [1, 0, 1], "score": [0.9, 0.4, 0.4]})
     >>> curve(rows, metrics="recall").collect().rows()

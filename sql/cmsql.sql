@@ -79,6 +79,13 @@ CREATE OR REPLACE TEMP MACRO _cm_say_repeated_header(_file) AS concat('File ''',
 CREATE OR REPLACE TEMP MACRO _cm_say_row_of_totals(_file) AS concat('File ''', _file::VARCHAR, ''' ends in a row of totals. Remove it.');
 CREATE OR REPLACE TEMP MACRO _cm_say_columns_in_one_object(_file) AS concat('File ''', _file::VARCHAR, ''' is one JSON object, with a whole column of labels in an array or object. Write one object for each example, as pandas does with to_json(orient=''records'', lines=True).');
 CREATE OR REPLACE TEMP MACRO _cm_say_json_with_encoding() AS concat('JSON is always UTF-8. Leave out encoding, or convert the file.');
+CREATE OR REPLACE TEMP MACRO _cm_say_not_a_list_of_numbers(_option, _given) AS concat('', _option::VARCHAR, ' is ', _given::VARCHAR, '. Give a list of numbers, such as [0.2, 0.5].');
+CREATE OR REPLACE TEMP MACRO _cm_say_not_only_numbers(_option) AS concat('', _option::VARCHAR, ' has a value that is no number. Give only numbers.');
+CREATE OR REPLACE TEMP MACRO _cm_say_list_empty_or_long(_option, _limit) AS concat('', _option::VARCHAR, ' is empty or too long. Give 1 to ', _limit::VARCHAR, ' numbers.');
+CREATE OR REPLACE TEMP MACRO _cm_say_too_many_points(_size, _option, _limit) AS concat('', _size::VARCHAR, ' ', _option::VARCHAR, ' for every group make over ', _limit::VARCHAR, ' rows. Give fewer, or fewer groups in one call.');
+CREATE OR REPLACE TEMP MACRO _cm_say_no_single_goal() AS concat('Name one metric as either maximize or minimize, such as maximize := ''f1''.');
+CREATE OR REPLACE TEMP MACRO _cm_say_bad_limits(_option, _given) AS concat('', _option::VARCHAR, ' is ', _given::VARCHAR, '. Give metrics with finite numbers: {', '''precision'': 0.9}', '.');
+CREATE OR REPLACE TEMP MACRO _cm_say_calibration_needs_probabilities(_name) AS concat('Column ''', _name::VARCHAR, ''' has scores outside 0 to 1, and calibration needs probabilities. Convert them first, as a sigmoid does logits.');
 
 -- Building queries as text ------------------------------------------------------------------------
 -- A table macro takes column names, so it writes its query as text and runs that with query().
@@ -9833,18 +9840,17 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_result(
 -- Bins --------------------------------------------------------------------------------------------
 -- Scores placed among fixed edges, which gives exact counts at each edge in constant memory.
 
--- The distinct numbers of a list, ascending, or NULL. By way of text, a DECIMAL keeps every digit.
-CREATE OR REPLACE TEMP MACRO _cm_threshold_edges(_thresholds) AS [[CASE
-    WHEN _listed IS NULL THEN NULL
+-- The distinct numbers of the list that `_option` gave, ascending. By way of text, a DECIMAL keeps
+-- every digit.
+CREATE OR REPLACE TEMP MACRO _cm_threshold_edges(_listed, _option := 'thresholds') AS [CASE
     WHEN typeof(_listed) NOT LIKE '%]'
-    THEN _cm_fail(concat(
-        'thresholds is ', _listed::VARCHAR, '. Give a list of numbers, such as [0.2, 0.5].'))
+    THEN _cm_fail(_cm_say_not_a_list_of_numbers(_option, _listed))
     WHEN list_count(_numbers) < len(_numbers) OR list_contains(_numbers, 'NaN'::DOUBLE)
-    THEN _cm_fail('thresholds has a value that is no number. Give only numbers.')
+    THEN _cm_fail(_cm_say_not_only_numbers(_option))
     WHEN list_unique(_numbers) NOT BETWEEN 1 AND 100001
-    THEN _cm_fail('thresholds is empty or too long. Give 1 to 100001 numbers.')
+    THEN _cm_fail(_cm_say_list_empty_or_long(_option, 100001))
     ELSE list_sort(list_distinct(_numbers), 'ASC')
-END FOR _numbers IN [TRY_CAST(_cm_list(_listed) AS DOUBLE[])]][1] FOR _listed IN [_thresholds]][1];
+END FOR _numbers IN [TRY_CAST(_cm_list(_listed) AS DOUBLE[])]][1];
 
 -- The edges of `_bins` equal parts of 0 to 1.
 CREATE OR REPLACE TEMP MACRO _cm_even_edges(_bins) AS [
@@ -9861,56 +9867,70 @@ CREATE OR REPLACE TEMP MACRO _cm_slot(_x, _low, _high, _slots) AS CASE
     ELSE ((_x - _low) * ((_slots - 1) / greatest(_high - _low, 1e-30)) + 1)::BIGINT
 END;
 
--- For ascending edges: SQL for them and for that look-up, and the most edges that one slot holds.
--- Evenly spaced edges get a slot each, and then there is nothing to look up.
-CREATE OR REPLACE TEMP MACRO _cm_slot_table(_edges) AS [[[{
-    'edges': _cm_literal(_edges) || '::DOUBLE[]',
-    'earlier': format(
-        CASE WHEN _slots = len(_edges) THEN '{1} - 1' ELSE '({0}::BIGINT[])[{1}]' END,
-        _cm_literal(flatten([
-            repeat([_at - 1], _slot - CASE WHEN _at = 1 THEN 0 ELSE _taken[_at - 1] END)
-            FOR _slot, _at IN list_append(_taken, _slots)
-        ])),
-        format('_cm_slot(score::DOUBLE, {}, {}, {})',
-            _cm_double_sql(_span[1]), _cm_double_sql(_span[-1]), _slots)
-    ),
-    'crowd': list_max(map_values(list_aggregate(_taken, 'histogram')))
-}
-    FOR _taken IN [[_cm_slot(_edge, _span[1], _span[-1], _slots) FOR _edge IN _edges]]][1]
-    FOR _slots IN [CASE
-        WHEN [_cm_slot(_edge, _span[1], _span[-1], len(_edges)) FOR _edge IN _edges]
+-- In: ascending edges. Out: the same with `low` and `high`, their range without the infinite ones,
+-- and how many `slots` divide it. Evenly spaced edges get a slot each.
+CREATE OR REPLACE TEMP MACRO _cm_slotted(_edges) AS
+    list_transform(
+        [coalesce(nullif([_near FOR _near IN _edges IF abs(_near) < 1e30], []), [0])],
+        lambda _span: {'edges': _edges, 'low': _span[1], 'high': _span[-1]}
+    ).list_transform(lambda _grid: struct_insert(_grid, slots := CASE
+        WHEN [_cm_slot(_edge, _grid['low'], _grid['high'], len(_edges)) FOR _edge IN _edges]
             = range(1, len(_edges) + 1)
-        THEN len(_edges) ELSE 1024 + 2 * len(_edges) END]][1]
-    FOR _span IN [coalesce(nullif([_near FOR _near IN _edges IF abs(_near) < 1e30], []), [0])]][1];
+        THEN len(_edges) ELSE 1024 + 2 * len(_edges)
+    END))[1];
 
--- In: {rows, edges}, a query with score and ascending edges. Out: the rows with level, how many
--- edges the score reaches in its own float type; NULL for no score.
-CREATE OR REPLACE TEMP MACRO _cm_edges_reached_sql(_binning) AS [list_reduce(
-    -- A binary search within the slot: one SELECT for each power of two, the largest first.
-    [
-        (1 << _bit)::VARCHAR
-        FOR _bit IN range(floor(log2(greatest(_t[1]['crowd'], _t[2]['crowd'])))::BIGINT, -1, -1)
-    ],
-    lambda _inner, _stride: format(
-        $$SELECT * REPLACE (CASE
-            WHEN score >= (CASE typeof(score) WHEN 'FLOAT' THEN {2} ELSE {3} END)[level + {1}]
-            THEN level + {1}
-            ELSE level END AS level)
-        FROM ({0})$$,
-        _inner, _stride, _t[1]['edges'], _t[2]['edges']),
-    format($$SELECT *, CASE typeof(score) WHEN 'FLOAT' THEN {1} ELSE {2} END AS level FROM ({0})$$,
-        _binning['rows'], _t[1]['earlier'], _t[2]['earlier'])
-) FOR _t IN [[
-    _cm_slot_table(_typed)
-    -- The edges as a FLOAT score sees them, and as a DOUBLE does.
-    FOR _typed IN [
-        [
-            coalesce(TRY_CAST(_e AS FLOAT), sign(_e) * 'inf'::FLOAT)::DOUBLE
-            FOR _e IN _binning['edges']
-        ],
-        _binning['edges']
-    ]
-]]][1];
+-- The same with `earlier`, the number of edges before each slot, and `crowd`, the most in one.
+CREATE OR REPLACE TEMP MACRO _cm_slot_table(_edges) AS
+    list_transform([_cm_slotted(_edges)], lambda _grid: struct_insert(_grid, taken := [
+        _cm_slot(_edge, _grid['low'], _grid['high'], _grid['slots']) FOR _edge IN _edges
+    ])).list_transform(lambda _grid: struct_insert(_grid,
+        earlier := flatten([
+            repeat([_at - 1], _slot - CASE WHEN _at = 1 THEN 0 ELSE _grid['taken'][_at - 1] END)
+            FOR _slot, _at IN list_append(_grid['taken'], _grid['slots'])
+        ]),
+        crowd := list_max(map_values(list_aggregate(_grid['taken'], 'histogram')))
+    ))[1];
+
+-- In: rows with score, and ascending `_edges`. Out: the rows with level, how many edges the score
+-- reaches in its own float type; NULL for no score.
+-- The binary search within a slot is one SELECT for each power of two, the largest first.
+CREATE OR REPLACE TEMP MACRO _cm_edges_reached(_rows, _edges) AS TABLE FROM query(
+    list_transform([_edges::DOUBLE[]], lambda _doubles: [
+        [coalesce(TRY_CAST(_e AS FLOAT), sign(_e) * 'inf'::FLOAT)::DOUBLE FOR _e IN _doubles],
+        _doubles
+    ].list_transform(lambda _typed: _cm_slot_table(_typed)).list_transform(lambda _table: {
+        'crowd': _table['crowd'],
+        'edges': _cm_literal(_table['edges']),
+        'earlier': _cm_fill(
+            CASE WHEN _table['slots'] = len(_table['edges'])
+                THEN '_cm_slot(score::DOUBLE, {low}, {high}, {slots}) - 1'
+                ELSE '({earlier}::BIGINT[])[_cm_slot(score::DOUBLE, {low}, {high}, {slots})]' END,
+            {
+                'low': _cm_double_sql(_table['low']), 'high': _cm_double_sql(_table['high']),
+                'slots': _table['slots'], 'earlier': _cm_literal(_table['earlier'])
+            })
+    })).list_transform(lambda _both: list_reduce(
+        [(1 << _bit)::VARCHAR FOR _bit IN
+            range(floor(log2(greatest(_both[1]['crowd'], _both[2]['crowd'])))::BIGINT, -1, -1)],
+        lambda _inner, _stride: _cm_fill($$
+            SELECT * REPLACE (CASE WHEN score >= (
+                CASE typeof(score) WHEN 'FLOAT' THEN {floats}::DOUBLE[] ELSE {doubles}::DOUBLE[] END
+            )[level + {stride}] THEN level + {stride} ELSE level END AS level)
+            FROM ({inner})$$, {
+            'inner': _inner, 'stride': _stride,
+            'floats': _both[1]['edges'], 'doubles': _both[2]['edges']
+        }),
+        _cm_fill($$
+            SELECT *, CASE typeof(score) WHEN 'FLOAT' THEN {floats} ELSE {doubles} END AS level
+            FROM query_table({rows})$$,
+            {'rows': _cm_literal(_rows), 'floats': _both[1]['earlier'], 'doubles': _both[2]['earlier']})
+    ))[1]
+);
+
+-- The same for {rows, edges}, where rows is a query.
+CREATE OR REPLACE TEMP MACRO _cm_edges_reached_sql(_binning) AS concat(
+    'FROM (WITH _cm_unbinned AS (', _binning['rows'], $$) FROM _cm_edges_reached('_cm_unbinned', $$,
+    _cm_literal(_binning['edges']), '))');
 
 -- Score metrics of binary tasks, from one pass over the rows --------------------------------------
 -- A job is {rows, y_true, positive, tasks, requests, call}: SQL for rows with y_true and score;
@@ -10089,288 +10109,380 @@ CREATE OR REPLACE TEMP MACRO _cm_scored_rows_sql(_call, _scores, _ids) AS _cm_ro
 -- The four counts at each threshold ---------------------------------------------------------------
 -- Scores are counted once, then summed from the top down.
 
--- Out: the keys, a boolean y_true, level, n, weight, weight_sq; with `_sum_scores`, the weighted
--- score_sum. level is the score, or how many of `_edges` it reaches. Missing rows have a NULL in
--- y_true or level. In stored score counts a score is only its bin's edge, and the mean gap to the
--- label gives the rest.
-CREATE OR REPLACE TEMP MACRO _cm_levels(
-    _source, _segments, _reading, _y_true, _score, _positive, _edges, _sum_scores
-) AS TABLE
-    FROM query([[
-        _cm_to_binary_sql('(' || _cm_summed_sql(
-            format(
-                $$SELECT * REPLACE (CASE WHEN {1} IS NOT NULL THEN level END AS level),
-                    {1} * {2} AS score_sum
-                FROM ({0})$$,
-                CASE WHEN _call['edges'] IS NULL
-                    THEN format('SELECT *, score AS level FROM ({})', _scored)
-                    ELSE _cm_deferred_sql(
-                        '_cm_edges_reached_sql', {'rows': _scored, 'edges': _call['edges']})
-                END,
-                CASE WHEN _call['reading']['weight'] IS NULL THEN 'n' ELSE 'weight' END,
-                CASE WHEN _call['reading']['count'] IS NULL THEN 'score::DOUBLE' ELSE
-                    'coalesce(TRY_CAST(y_true AS DOUBLE) - mean_expected_calibration_error, score)'
-                END
-            ),
-            _call['segments'], ['level', 'y_true'], _call['reading'],
-            CASE WHEN _sum_scores THEN 'score_sum' END
-        ) || ')', _cm_inputs('label', {'y_true': _call['y_true']}), _positive)
-        FOR _scored IN [
-            _cm_scored_rows_sql(_call, _cm_inputs('number', {'score': _score::VARCHAR}), [])
-        ]][1]
-        FOR _call IN [{
-            'source': _cm_list(_source),
-            'segments': _segments,
-            'reading': _reading,
-            'y_true': _y_true::VARCHAR,
-            'edges': _edges::DOUBLE[]
-        }]
-    ][1]);
+-- Out: rows with y_true, score and the weighted score_sum. In stored score counts a score is only
+-- its bin's edge, and the mean gap to the label gives the rest.
+CREATE OR REPLACE TEMP MACRO _cm_read_scores(_call) AS TABLE
+    SELECT * REPLACE (CASE WHEN weight IS NOT NULL THEN score END AS score),
+        weight * coalesce(TRY_CAST(y_true AS DOUBLE) - mean_gap, score) AS score_sum
+    FROM _cm_scan(_call, [
+        _cm_input('y_true', 'label', _call['y_true']),
+        _cm_input('score', 'number', _call['score'][1]),
+        _cm_input('mean_gap', 'stored', 'mean_expected_calibration_error')
+    ]);
 
--- A row for each edge in each group, so that a threshold that no score is near is kept.
-CREATE OR REPLACE TEMP MACRO _cm_empty_levels(_levels, _edge_count) AS TABLE
-    FROM (
-        FROM (SELECT DISTINCT COLUMNS('^key_') FROM query_table(_levels))
-        QUALIFY _cm_unless(CASE WHEN count(*) OVER () * _edge_count > 5e7 THEN concat(
-            _edge_count, ' thresholds for every group make over 50000000 rows. ',
-            'Give fewer thresholds, or fewer groups in one call.') END)
-    ), range(1, _edge_count + 1) AS _cm_places(level);
-
--- In: the table `_levels`. Out: the keys, threshold and the four counts, at each of `_edges` or at
--- every distinct score. Weights are summed from the bottom too: a difference of large sums loses
--- small ones. -0.0 and 0.0 are one threshold.
-CREATE OR REPLACE TEMP MACRO _cm_sweep(
-    _levels, _segments, _edges, _weighted
-) AS TABLE FROM query([format(
-    $$SELECT {1}, {2} AS threshold, {5}
-    FROM (
-        SELECT {1}, level,
-            sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
-            sum(CASE WHEN NOT y_true THEN weight ELSE 0 END) AS negatives,
-            sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS positives_sq,
-            sum(CASE WHEN NOT y_true THEN weight_sq ELSE 0 END) AS negatives_sq
-        FROM (FROM {0} WHERE y_true IS NOT NULL AND level IS NOT NULL {3})
-        GROUP BY ALL
+-- In: such rows with a level. Out: key, level, a boolean y_true, n, weight, weight_sq and the
+-- `_sums`. Missing rows have a NULL in level or y_true.
+CREATE OR REPLACE TEMP MACRO _cm_count_levels(_rows, _call, _sums := NULL) AS TABLE
+    WITH _cm_by_level AS (
+        SELECT *, NULL AS y_pred FROM _cm_summed(_rows, _call, ['level', 'y_true'], _sums)
     )
-    WINDOW above AS (PARTITION BY {1} ORDER BY level DESC ROWS UNBOUNDED PRECEDING),
-        below AS (
-            PARTITION BY {1} ORDER BY level DESC ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING
-        )
-    {4}$$,
-    _levels,
-    _cm_join(['key_0'] || _segments['keys']),
-    CASE WHEN _given IS NULL THEN 'CASE WHEN level = 0 THEN 0 ELSE level::DOUBLE END'
-        ELSE format('({}::DOUBLE[])[level]', _cm_literal(_given)) END,
-    CASE WHEN _given IS NULL THEN '' ELSE format(
-        'UNION ALL BY NAME FROM _cm_empty_levels({}, {})', _cm_literal(_levels), len(_given)
-    ) END,
-    CASE WHEN _given IS NULL THEN '' ELSE 'QUALIFY level > 0' END,
-    _cm_join([format(
-        'sum({0}{3}) OVER above AS {1}{3}, ' || CASE
-            WHEN _weighted THEN 'coalesce(sum({0}{3}) OVER below, 0)'
-            ELSE 'sum({0}{3}) OVER (PARTITION BY {4}) - sum({0}{3}) OVER above'
-        END || ' AS {2}{3}',
-        _side[1], _side[2], _side[3], _side[4], _cm_join(['key_0'] || _segments['keys'])
-    ) FOR _side IN [
-        ['positives', 'tp', 'fn', ''], ['positives', 'tp', 'fn', '_sq'],
-        ['negatives', 'fp', 'tn', ''], ['negatives', 'fp', 'tn', '_sq']
-    ]])
-) FOR _given IN [_edges]][1]);
+    FROM _cm_as_binary('_cm_by_level', _call['positive'], _call['y_true'], NULL);
+
+-- In: such counts. Out: key, level and the amount of each class there.
+CREATE OR REPLACE TEMP MACRO _cm_by_class(_levels) AS TABLE
+    SELECT key, level,
+        sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
+        sum(CASE WHEN NOT y_true THEN weight ELSE 0 END) AS negatives,
+        sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS positives_sq,
+        sum(CASE WHEN NOT y_true THEN weight_sq ELSE 0 END) AS negatives_sq
+    FROM query_table(_levels)
+    GROUP BY key, level;
+
+-- In: such amounts. Out: the same with the four counts at each level, and their squares. Those
+-- below are summed from the bottom: a difference of large sums of weights loses the small ones.
+CREATE OR REPLACE TEMP MACRO _cm_summed_down(_amounts) AS TABLE
+    SELECT *,
+        sum(positives) OVER above AS tp, coalesce(sum(positives) OVER below, 0) AS fn,
+        sum(negatives) OVER above AS fp, coalesce(sum(negatives) OVER below, 0) AS tn,
+        sum(positives_sq) OVER above AS tp_sq, coalesce(sum(positives_sq) OVER below, 0) AS fn_sq,
+        sum(negatives_sq) OVER above AS fp_sq, coalesce(sum(negatives_sq) OVER below, 0) AS tn_sq
+    FROM query_table(_amounts)
+    WINDOW down AS (PARTITION BY key ORDER BY level DESC NULLS LAST),
+        above AS (down ROWS UNBOUNDED PRECEDING),
+        below AS (down ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING);
+
+-- Out: each key of `_table`, or an error if the `_size` items of `_option` for each are too many.
+CREATE OR REPLACE TEMP MACRO _cm_few_groups(_table, _size, _option) AS TABLE
+    FROM (SELECT DISTINCT key FROM query_table(_table))
+    QUALIFY _cm_unless(CASE WHEN count(*) OVER () * _size > 5e7
+        THEN _cm_say_too_many_points(_size, _option, 50000000) END);
+
+-- Out: key, threshold and the four counts with their squares, at each of `_edges` in every group.
+CREATE OR REPLACE TEMP MACRO _cm_at_edges(_call, _edges) AS TABLE
+    WITH _cm_rows AS (FROM _cm_read_scores(_call)),
+        _cm_placed AS (FROM _cm_edges_reached('_cm_rows', _edges)),
+        _cm_levels AS MATERIALIZED (FROM _cm_count_levels('_cm_placed', _call)),
+        _cm_every_level AS (
+            FROM _cm_levels WHERE level IS NOT NULL
+            UNION ALL BY NAME
+            FROM _cm_few_groups('_cm_levels', len(_edges), 'thresholds'),
+                range(1, len(_edges) + 1) AS _cm_places(level)
+        ),
+        _cm_amounts AS (FROM _cm_by_class('_cm_every_level'))
+    SELECT *, _edges[level] AS threshold FROM _cm_summed_down('_cm_amounts') WHERE level > 0;
+
+-- Out: the same at each distinct score of a group. A group without one has a NULL threshold.
+-- -0.0 and 0.0 are one threshold.
+CREATE OR REPLACE TEMP MACRO _cm_at_each_score(_call) AS TABLE
+    WITH _cm_rows AS (SELECT *, score AS level FROM _cm_read_scores(_call)),
+        _cm_levels AS (
+            SELECT * REPLACE (
+                CASE WHEN y_true IS NOT NULL THEN level END AS level,
+                CASE WHEN level IS NOT NULL THEN y_true END AS y_true)
+            FROM _cm_count_levels('_cm_rows', _call)
+        ),
+        _cm_amounts AS (FROM _cm_by_class('_cm_levels'))
+    SELECT *, CASE WHEN level = 0 THEN 0 ELSE level::DOUBLE END AS threshold
+    FROM _cm_summed_down('_cm_amounts');
 
 -- Curves over thresholds, and the best point on one -----------------------------------------------
 
-CREATE OR REPLACE TEMP MACRO cm_curve(
-    source, y_true := 'y_true', score := 'score', positive := NULL, thresholds := NULL,
-    metrics := NULL, beta := NULL, params := NULL, zero_division := NULL,
-    confidence := NULL, interval_method := 'wilson',
-    "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
-    weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
+CREATE OR REPLACE TEMP MACRO _cm_points
+    (_call, _absent UUID) AS TABLE (FROM _cm_at_each_score(_call)),
+    (_call, _thresholds) AS TABLE (FROM _cm_at_edges(_call, _cm_threshold_edges(_thresholds)));
+
+-- In: key, threshold and the four counts. Out: the same with `metrics`, the struct of `_names`
+-- without those that are `_present`. Net benefit's risk is the threshold, unless the call gives one.
+CREATE OR REPLACE TEMP MACRO _cm_at_thresholds(
+    _points, _call, _names, _present := ['tp', 'fp', 'fn', 'tn']
 ) AS TABLE
-    WITH _cm_counted AS MATERIALIZED (FROM _cm_levels(
-        source,
-        _cm_segments("by", slices, date, every, timezone, rolling),
-        _cm_reading(weight, count, "where", encoding, date_format),
-        y_true, score, positive, _cm_threshold_edges(thresholds), false
-    )), _cm_points AS (FROM _cm_sweep(
-        '_cm_counted', _cm_segments("by", slices, date, every, timezone, rolling),
-        _cm_threshold_edges(thresholds), weight IS NOT NULL
-    ))
-    FROM _cm_binary_result(
-        'FROM _cm_points',
-        _cm_segments("by", slices, date, every, timezone, rolling),
-        _cm_columns(['threshold']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
-        metrics,
-        _cm_settings(beta, params, zero_division, confidence, interval_method, false, weight),
-        ['threshold DESC']
-    );
+    WITH _cm_with_risk AS (
+        SELECT *, CASE WHEN threshold BETWEEN 0 AND 1 THEN threshold END AS risk_threshold
+        FROM query_table(_points)
+    )
+    SELECT * EXCLUDE (risk_threshold) FROM _cm_with_metrics('_cm_with_risk',
+        _cm_steps_for(_call, _cm_binary_requests(_names, _present), _per_row := 'risk_threshold'));
+
+-- Binary confusion counts and metrics at each threshold: one row per group and threshold.
+CREATE OR REPLACE TEMP MACRO _cm_curve(_call) AS TABLE
+    WITH _cm_swept AS (FROM _cm_points(_call, _call['thresholds']) WHERE threshold IS NOT NULL),
+        _cm_measured AS (FROM _cm_at_thresholds(
+            '_cm_swept', _call, coalesce(_call['metrics'], _cm_default_binary())))
+    FROM _cm_result(
+        '_cm_measured', _call, ['threshold', 'tp', 'fp', 'fn', 'tn', 'metrics'], ['threshold DESC']);
+
+-- The floors or ceilings that `_option` gave, each as {key, value}.
+CREATE OR REPLACE TEMP MACRO _cm_limits
+    (_absent UUID, _option) AS []::STRUCT(key VARCHAR, value VARCHAR)[],
+    (_given, _option) AS [
+        CASE WHEN isfinite(TRY_CAST(_limit['value'] AS DOUBLE)) THEN _limit
+            ELSE _cm_fail(_cm_say_bad_limits(_option, _given)) END
+        FOR _limit IN map_entries(
+            coalesce(TRY_CAST(_given AS MAP(VARCHAR, VARCHAR)), MAP {'': NULL}))
+    ];
+
+-- The metrics that a goal reads: its objective, and then those with limits.
+CREATE OR REPLACE TEMP MACRO _cm_goal_names(_call) AS [
+    CASE WHEN _read = 'all' THEN _cm_unknown_metric(_read, []::VARCHAR[]) ELSE _read END
+    FOR _read IN list_concat(
+        CASE WHEN (_call['maximize'] IS NULL) = (_call['minimize'] IS NULL)
+            THEN _cm_fail(_cm_say_no_single_goal())
+            ELSE [concat(_call['maximize'], _call['minimize'])] END,
+        [_floor['key'] FOR _floor IN _cm_limits(_call['at_least'], 'at_least')],
+        [_ceiling['key'] FOR _ceiling IN _cm_limits(_call['at_most'], 'at_most')])
+];
+
+-- SQL that holds `metrics` to the `_limits`: by the interval's `_end` if there is one, or the value.
+CREATE OR REPLACE TEMP MACRO _cm_within_sql(_limits, _call, _end, _sign) AS _cm_join([
+    _cm_fill(' AND metrics[{name}] {sign} {limit}', {
+        'name': _cm_literal(_limit['key'] || CASE
+            WHEN _call['confidence'] IS NOT NULL
+                AND _cm_metric('binary', _limit['key'])['has_interval']
+            THEN _end ELSE '' END),
+        'sign': _sign,
+        'limit': _cm_double_sql(_limit['value'])
+    }) FOR _limit IN _limits
+], '');
+
+-- In: points with the goal's `metrics`. Out: the same with merit, which is highest at the best
+-- point, and NULL where a limit is not met.
+CREATE OR REPLACE TEMP MACRO _cm_merits(_points, _call) AS TABLE FROM query(_cm_fill($$
+    SELECT * EXCLUDE (metrics),
+        CASE WHEN threshold IS NOT NULL {floors} {ceilings} THEN {sign}metrics[{name}] END AS merit
+    FROM query_table({points})$$, {
+    'points': _cm_literal(_points),
+    'name': _cm_literal(concat(_call['maximize'], _call['minimize'])),
+    'sign': CASE WHEN _call['maximize'] IS NULL THEN '-' END,
+    'floors': _cm_within_sql(_cm_limits(_call['at_least'], 'at_least'), _call, '_low', '>='),
+    'ceilings': _cm_within_sql(_cm_limits(_call['at_most'], 'at_most'), _call, '_high', '<=')
+}));
+
+-- In: points with merit, and each key's highest merit as peak. Out: each key's highest threshold
+-- among those that tie for it. Values that are equal on paper can differ in their last digits.
+CREATE OR REPLACE TEMP MACRO _cm_best_points(_merits, _peaks) AS TABLE
+    SELECT _cm_point.*
+    FROM query_table(_merits) AS _cm_point JOIN query_table(_peaks) AS _cm_group
+        ON _cm_point.key IS NOT DISTINCT FROM _cm_group.key
+    WHERE peak - merit <= 1e-13 * greatest(abs(merit), 1)
+    QUALIFY threshold = max(threshold) OVER (PARTITION BY _cm_point.key);
+
+-- The threshold that is best by one metric, within floors and ceilings on others: one row per group.
+CREATE OR REPLACE TEMP MACRO _cm_best_threshold(_call) AS TABLE
+    WITH _cm_swept AS (FROM _cm_points(_call, _call['thresholds'])),
+        _cm_tried AS (
+            FROM _cm_at_thresholds('_cm_swept', _call, _cm_goal_names(_call), []::VARCHAR[])
+        ),
+        _cm_rated AS MATERIALIZED (FROM _cm_merits('_cm_tried', _call)),
+        _cm_peaks AS MATERIALIZED (SELECT key, max(merit) AS peak FROM _cm_rated GROUP BY key),
+        _cm_best AS (FROM _cm_best_points('_cm_rated', '_cm_peaks')),
+        _cm_measured AS (
+            FROM _cm_at_thresholds('_cm_best', _call,
+                coalesce(_call['metrics'], _cm_default_binary() || _cm_goal_names(_call)))
+            UNION ALL BY NAME
+            SELECT key FROM _cm_peaks WHERE peak IS NULL
+        )
+    FROM _cm_result('_cm_measured', _call, ['threshold', 'tp', 'fp', 'fn', 'tn', 'metrics']);
+
+CREATE OR REPLACE TEMP MACRO cm_curve(
+    source,
+    "y_true" := 'y_true',
+    "score" := 'score',
+    "positive" := NULL,
+    "weight" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "metrics" := NULL,
+    "confidence" := NULL,
+    "interval_method" := 'wilson',
+    "zero_division" := NULL,
+    "beta" := NULL,
+    "params" := NULL,
+    "thresholds" := NULL,
+    "where" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'metrics': $$, _cm_texts_sql("metrics"),
+    $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
+    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
+    $$, 'beta': $$, _cm_value_sql("beta"),
+    $$, 'params': $$, _cm_value_sql("params"),
+    $$, 'thresholds': $$, _cm_value_sql("thresholds"),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
 COMMENT ON MACRO TABLE cm_curve IS
     'Binary confusion counts and metrics at each threshold: one row per group and threshold.';
 
--- The floors or ceilings of `_option`, each as {name, test}. With `_confident`, the interval's
--- end `_end` must pass the test, if the metric has an interval.
-CREATE OR REPLACE TEMP MACRO _cm_limits(_option, _given, _end, _sign, _confident) AS [CASE
-    WHEN isfinite(TRY_CAST(_limit['value'] AS DOUBLE)) THEN {
-        'name': _limit['key'],
-        'test': concat('_out_', _limit['key'],
-            CASE WHEN _confident AND getvariable('_cm_binary')[_limit['key']]['has_interval']
-                THEN _end END,
-            _sign, _cm_double_sql(_limit['value']))
-    }
-    ELSE _cm_fail(concat(
-        _option, ' is ', _given::VARCHAR,
-        '. Give metrics with finite numbers: {''precision'': 0.9}.'))
-END FOR _limit IN CASE WHEN _given IS NULL THEN []
-    ELSE map_entries(coalesce(TRY_CAST(_given AS MAP(VARCHAR, VARCHAR)), MAP {'': NULL})) END];
-
--- What best_threshold looks for: the metrics that it reads, and SQL for a point's merit, which is
--- NULL where the point is not feasible. The names are checked before any query holds them.
-CREATE OR REPLACE TEMP MACRO _cm_goal(
-    _maximize, _minimize, _at_least, _at_most, _confident
-) AS [CASE
-    WHEN (_maximize IS NULL) = (_minimize IS NULL)
-        OR typeof(_maximize) LIKE '%]' OR typeof(_minimize) LIKE '%]'
-    THEN _cm_fail('Name one metric as either maximize or minimize, such as maximize := ''f1''.')
-    ELSE {
-        'names': [
-            CASE WHEN _read = 'all' THEN _cm_unknown_metric(_read, []::VARCHAR[]) ELSE _read END
-            FOR _read IN [concat(_maximize::VARCHAR, _minimize::VARCHAR)]
-                || [_l['name'] FOR _l IN _limits]
-        ],
-        'merit': format('CASE WHEN {} THEN {} END',
-            _cm_join(['true'] || [_l['test'] FOR _l IN _limits], ' AND '),
-            concat('_out_' || _maximize::VARCHAR, '-_out_' || _minimize::VARCHAR))
-    }
-END FOR _limits IN [
-    _cm_limits('at_least', _at_least, '_low', ' >= ', _confident)
-    || _cm_limits('at_most', _at_most, '_high', ' <= ', _confident)
-]][1];
-
--- In: points with the metrics of `_goal`. Out: the highest threshold of each group among those
--- that tie for the most merit. Values that are equal on paper can differ in their last digits.
-CREATE OR REPLACE TEMP MACRO _cm_best_sql(_points, _keys, _goal) AS format(
-    $$SELECT * EXCLUDE (merit) FROM (
-        FROM (SELECT {1}, threshold, COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), {2} AS merit FROM ({0}))
-        WHERE merit IS NOT NULL
-        QUALIFY max(merit) OVER (PARTITION BY {1}) - merit
-            <= 1e-13 * CASE WHEN abs(merit) > 1 THEN abs(merit) ELSE 1 END
-    )
-    QUALIFY threshold = max(threshold) OVER (PARTITION BY {1})$$,
-    _points, _keys, _goal['merit']
-);
-
--- The result: each group of the table `_levels` with the best of its `_points`, or with NULLs.
--- `_read` are the outputs that the goal reads on every point, and `_shown` those of the best.
-CREATE OR REPLACE TEMP MACRO _cm_best_threshold_sql(_levels, _points, _call, _read, _shown) AS
-    _cm_finish_sql(
-        format(
-            $$FROM (FROM ({0}) UNION ALL BY NAME SELECT DISTINCT {2} FROM {1})
-            QUALIFY row_number() OVER (PARTITION BY {2} ORDER BY threshold ASC NULLS LAST) = 1$$,
-            _cm_evaluate_sql(
-                _cm_best_sql(
-                    _cm_evaluate_sql('FROM ' || _points, _read['steps'], _call['segments']),
-                    _cm_join(['key_0'] || _call['segments']['keys']), _call['goal']),
-                _shown['steps'], _call['segments']),
-            _levels, _cm_join(['key_0'] || _call['segments']['keys'])),
-        _call['segments'], _call['leading'] || _shown['columns'], []::VARCHAR[]);
-
--- `_call` with those two as `outputs`, as a list of one for a FOR.
-CREATE OR REPLACE TEMP MACRO _cm_with_both_outputs(_call) AS [
-    struct_insert(_given, outputs := [_cm_outputs(_wanted, _given['settings']) FOR _wanted IN [
-        _cm_binary_requests(_asked, CASE WHEN _pass = 2 THEN ['tp', 'fp', 'fn', 'tn'] ELSE [] END)
-        FOR _asked, _pass IN [_given['goal']['names'], coalesce(
-            _given['metrics'], getvariable('_cm_default_binary') || _given['goal']['names'])]
-    ]])
-    FOR _given IN [_call]
-];
-
 CREATE OR REPLACE TEMP MACRO cm_best_threshold(
-    source, y_true := 'y_true', score := 'score', positive := NULL,
-    maximize := NULL, minimize := NULL, at_least := NULL, at_most := NULL, thresholds := NULL,
-    metrics := NULL, beta := NULL, params := NULL, zero_division := NULL,
-    confidence := NULL, interval_method := 'wilson',
-    "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
-    weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
-) AS TABLE
-    WITH _cm_counted AS MATERIALIZED (FROM _cm_levels(
-        source,
-        _cm_segments("by", slices, date, every, timezone, rolling),
-        _cm_reading(weight, count, "where", encoding, date_format),
-        y_true, score, positive, _cm_threshold_edges(thresholds), false
-    )), _cm_points AS (FROM _cm_sweep(
-        '_cm_counted', _cm_segments("by", slices, date, every, timezone, rolling),
-        _cm_threshold_edges(thresholds), weight IS NOT NULL
-    ))
-    FROM query([
-        _cm_best_threshold_sql(
-            '_cm_counted', '_cm_points', _job, _job['outputs'][1], _job['outputs'][2])
-        FOR _job IN _cm_with_both_outputs({
-            'segments': _cm_segments("by", slices, date, every, timezone, rolling),
-            'goal': _cm_goal(maximize, minimize, at_least, at_most, confidence IS NOT NULL),
-            'leading':
-                _cm_columns(['threshold']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
-            'metrics': CASE WHEN metrics IS NOT NULL THEN _cm_list(metrics) END,
-            'settings': _cm_settings(
-                beta, params, zero_division, confidence, interval_method, false, weight)
-        })
-    ][1]);
+    source,
+    "y_true" := 'y_true',
+    "score" := 'score',
+    "positive" := NULL,
+    "weight" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "metrics" := NULL,
+    "confidence" := NULL,
+    "interval_method" := 'wilson',
+    "zero_division" := NULL,
+    "beta" := NULL,
+    "params" := NULL,
+    "thresholds" := NULL,
+    "maximize" := NULL,
+    "minimize" := NULL,
+    "at_least" := NULL,
+    "at_most" := NULL,
+    "where" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'metrics': $$, _cm_texts_sql("metrics"),
+    $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
+    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
+    $$, 'beta': $$, _cm_value_sql("beta"),
+    $$, 'params': $$, _cm_value_sql("params"),
+    $$, 'thresholds': $$, _cm_value_sql("thresholds"),
+    $$, 'maximize': $$, _cm_literal("maximize"),
+    $$, 'minimize': $$, _cm_literal("minimize"),
+    $$, 'at_least': $$, _cm_value_sql("at_least"),
+    $$, 'at_most': $$, _cm_value_sql("at_most"),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
 COMMENT ON MACRO TABLE cm_best_threshold IS
     'The threshold that is best by one metric, within floors and ceilings on others: one row per group.';
 
 -- Calibration -------------------------------------------------------------------------------------
 
--- In: levels among the edges of `_bins` bins. Out: the keys, bin_low, bin_high, n, mean_score, tp
--- and fp.
--- At the threshold 0 there are only tp and fp, and precision is the share of positives.
-CREATE OR REPLACE TEMP MACRO _cm_bands(_levels, _bins, _score) AS TABLE
-    SELECT *,
-        (level - 1) / _bins::DOUBLE AS bin_low, level / _bins::DOUBLE AS bin_high,
-        0e0 AS fn, 0e0 AS tn, 0e0 AS fn_sq, 0e0 AS tn_sq
-    FROM (
-        SELECT
-            COLUMNS('^key_'), level, sum(n)::BIGINT AS n,
-            sum(score_sum) / sum(weight) AS mean_score,
-            sum(CASE WHEN y_true THEN weight ELSE 0 END) AS tp,
-            sum(CASE WHEN y_true THEN 0 ELSE weight END) AS fp,
-            sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS tp_sq,
-            sum(CASE WHEN y_true THEN 0 ELSE weight_sq END) AS fp_sq
-        FROM query_table(_levels)
-        WHERE y_true IS NOT NULL AND level IS NOT NULL
-        GROUP BY ALL
-    )
-    WHERE _cm_unless(CASE WHEN level IN (0, _bins::DOUBLE + 1) THEN concat(
-        'Column ''', _score, ''' has scores outside 0 to 1, and calibration needs probabilities. ',
-        'Convert them first, as a sigmoid does logits.') END);
+CREATE OR REPLACE TEMP MACRO _cm_is_probability(_holds, _call) AS
+    _cm_unless(CASE WHEN NOT _holds
+        THEN _cm_say_calibration_needs_probabilities(_call['score'][1]) END);
 
+-- Out: counts of complete rows with score_sum, bin_low and bin_high, for equal parts of 0 to 1.
 -- Scores that are no probabilities fall outside the outer edges, where they cost no row a test.
 -- Those edges leave room for rounding.
+CREATE OR REPLACE TEMP MACRO _cm_uniform_bins(_call) AS TABLE
+    WITH _cm_rows AS (FROM _cm_read_scores(_call)),
+        _cm_placed AS (FROM _cm_edges_reached('_cm_rows',
+            list_concat([-1e-4], _cm_even_edges(_call['bins'])[2:-2], [1 + 1e-4])))
+    SELECT *,
+        (level - 1) / _call['bins']::DOUBLE AS bin_low, level / _call['bins']::DOUBLE AS bin_high
+    FROM _cm_count_levels('_cm_placed', _call, ['score_sum'])
+    WHERE level IS NOT NULL AND y_true IS NOT NULL
+        AND _cm_is_probability(y_true IS NULL OR level BETWEEN 1 AND _call['bins']::DOUBLE, _call);
+
+-- In: such counts. Out: key, bin_low, bin_high, n, mean_score and the four counts. At the threshold
+-- 0 there are only tp and fp, and precision is the share of positives.
+CREATE OR REPLACE TEMP MACRO _cm_by_bin(_counts) AS TABLE
+    SELECT key, bin_low, bin_high, sum(n)::BIGINT AS n, sum(score_sum) / sum(weight) AS mean_score,
+        sum(CASE WHEN y_true THEN weight ELSE 0 END) AS tp,
+        sum(CASE WHEN y_true THEN 0 ELSE weight END) AS fp,
+        sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS tp_sq,
+        sum(CASE WHEN y_true THEN 0 ELSE weight_sq END) AS fp_sq,
+        0e0 AS fn, 0e0 AS tn, 0e0 AS fn_sq, 0e0 AS tn_sq
+    FROM query_table(_counts)
+    GROUP BY key, bin_low, bin_high;
+
+-- The mean score and the share of positives in each band of scores: one row per group and bin.
+CREATE OR REPLACE TEMP MACRO _cm_calibration(_call) AS TABLE
+    WITH _cm_counted AS (FROM _cm_uniform_bins(_call)),
+        _cm_bins AS (FROM _cm_by_bin('_cm_counted')),
+        _cm_measured AS (FROM _cm_with_metrics('_cm_bins', _cm_steps_for(_call, [
+            struct_update(_cm_binary_requests(['precision'], [])[1], asked := 'positive_rate')
+        ])))
+    FROM _cm_result(
+        '_cm_measured', _call, ['bin_low', 'bin_high', 'n', 'mean_score', 'metrics'], ['bin_low ASC']);
+
 CREATE OR REPLACE TEMP MACRO cm_calibration(
-    source, y_true := 'y_true', score := 'score', positive := NULL, bins := 10,
-    confidence := NULL, interval_method := 'wilson',
-    "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
-    weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
-) AS TABLE
-    WITH _cm_counted AS (FROM _cm_levels(
-        source,
-        _cm_segments("by", slices, date, every, timezone, rolling),
-        _cm_reading(weight, count, "where", encoding, date_format),
-        y_true, score, positive, list_concat([-1e-4], _cm_even_edges(bins)[2:-2], [1 + 1e-4]), true
-    )), _cm_banded AS (FROM _cm_bands('_cm_counted', bins, score))
-    FROM query([
-        _cm_finish_sql(
-            _cm_evaluate_sql('FROM _cm_banded', _call['outputs']['steps'], _call['segments']),
-            _call['segments'],
-            _cm_columns(['bin_low', 'bin_high', 'n', 'mean_score']) || _call['outputs']['columns'],
-            ['bin_low ASC']
-        )
-        FOR _call IN _cm_with_outputs({
-            'segments': _cm_segments("by", slices, date, every, timezone, rolling),
-            'requests': [{
-                'asked': 'positive_rate', 'metric': getvariable('_cm_binary')['precision'],
-                'value': 'binary', 'interval': 'precision interval'
-            }],
-            'settings': _cm_settings(NULL, NULL, NULL, confidence, interval_method, false, weight)
-        })
-    ][1]);
+    source,
+    "y_true" := 'y_true',
+    "score" := 'score',
+    "positive" := NULL,
+    "weight" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "confidence" := NULL,
+    "interval_method" := 'wilson',
+    "bins" := 10,
+    "where" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
+    $$, 'bins': $$, coalesce(nullif(_cm_value_sql("bins"), 'NULL'), '10'),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
 COMMENT ON MACRO TABLE cm_calibration IS
     'The mean score and the share of positives in each band of scores: one row per group and bin.';
 

@@ -103,6 +103,24 @@ def test_each_row_is_what_metrics_gives(engine, options):
         assert_same(found.filter(threshold=threshold).drop("threshold"), expected, 1e-9)
 
 
+def test_net_benefit_takes_each_threshold_as_its_risk(engine):
+    rows = {"y_true": [1, 0, 1, 0, 0], "score": [0.9, 0.6, 0.3, 0.2, 0.1]}
+    found = engine.curve(rows, thresholds=[-1, 0, 0.2, 0.6, 1, 2], metrics="net_benefit")
+    expected = [None, None, (1 - 0.6 / 0.4) / 5, (2 - 2 * 0.2 / 0.8) / 5, 2 / 5, None]
+    assert found["net_benefit"].to_list() == pytest.approx(expected)
+    given = {"metrics": "net_benefit", "params": {"risk_threshold": 0.5}}
+    assert engine.curve(rows, **given)["net_benefit"].to_list() == [0.2, 0, 0.2, 0, -0.2]
+    best = engine.best_threshold(rows, minimize="fn", at_least={"net_benefit": 0.3})
+    assert best["threshold", "net_benefit"].row(0) == pytest.approx((0.3, (2 - 3 / 7) / 5))
+
+
+def test_net_benefit_has_the_interval_of_its_own_risk(engine):
+    given = {"metrics": "net_benefit", "confidence": 0.9}
+    found = engine.curve(ROWS, thresholds=[0.3], **given).drop("threshold")
+    single = cmsql.metrics(ROWS, threshold=0.3, params={"risk_threshold": 0.3}, **given)
+    assert_same(found, single.drop("n", "n_missing").collect(), 1e-9)
+
+
 def test_small_weights_survive_beside_large_ones(engine):
     rows = {"y_true": [1, 1], "score": [0.9, 0.1], "w": [1e15, 1e-6]}
     assert engine.curve(rows, weight="w", metrics=[])["fn"].to_list() == [1e-6, 0]

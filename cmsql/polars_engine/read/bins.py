@@ -6,37 +6,29 @@ from numbers import Integral, Real
 
 import polars as pl
 
+from cmsql import unstable
 from cmsql.errors import CmsqlError, OptionName
-from cmsql.polars_engine.read.rows import float_type
+from cmsql.messages import thresholds as say
+from cmsql.polars_engine.read.rows import as_scores
+from cmsql.signatures import is_several
 
 MAX_EDGES = 100_000
 
 
 def threshold_edges(thresholds: Iterable[float], option: str = "thresholds") -> list[float]:
     """The distinct numbers of a list, ascending."""
-    if isinstance(thresholds, str) or not isinstance(thresholds, Iterable):
-        raise CmsqlError(
-            "{option} is {thresholds!r}. Give a list of numbers, such as [0.2, 0.5].",
-            option=OptionName(option),
-            thresholds=thresholds,
-        )
+    name = OptionName(option)
+    if not is_several(thresholds):
+        raise CmsqlError(say.NOT_A_LIST_OF_NUMBERS, option=name, given=repr(thresholds))
     edges: set[float] = set()
     for value in thresholds:
         if not isinstance(value, Real) or math.isnan(value):
-            raise CmsqlError(
-                "{option} has the value {value!r}. Give only numbers.",
-                option=OptionName(option),
-                value=value,
-            )
+            raise CmsqlError(say.NOT_ONLY_NUMBERS, option=name)
         edges.add(float(value) + 0.0)
         if len(edges) > MAX_EDGES + 1:
             break
     if not 1 <= len(edges) <= MAX_EDGES + 1:
-        raise CmsqlError(
-            "{option} is empty or too long. Give 1 to {limit} numbers.",
-            option=OptionName(option),
-            limit=MAX_EDGES + 1,
-        )
+        raise CmsqlError(say.LIST_EMPTY_OR_LONG, option=name, limit=MAX_EDGES + 1)
     return sorted(edges)
 
 
@@ -60,8 +52,8 @@ def even_edges(bins: object) -> list[float]:
 
 def edges_reached(score: pl.Expr, dtype: pl.DataType, edges: Sequence[float]) -> pl.Expr:
     """How many of the ascending `edges` a score reaches, compared in its own float type."""
-    runs = pl.Series(edges, dtype=float_type(dtype)).rle().struct.unnest()
-    reached = score.bin_intervals(runs["value"].to_list(), labels=False)
+    runs = as_scores(edges, dtype).rle().struct.unnest()
+    reached = unstable.bin_intervals(score, runs["value"].to_list(), labels=False)
     if len(runs) == len(edges):
         return reached
     # Edges that differ as doubles can be one Float32, and a score then reaches them together.

@@ -4,11 +4,12 @@ import polars as pl
 
 from cmsql.catalogue.forecasts import OVERSHOOT
 from cmsql.guards import unless
+from cmsql.messages import thresholds as say
 from cmsql.options import Options
 from cmsql.polars_engine.counts.cells import sum_where
 from cmsql.polars_engine.read.bins import even_edges
 from cmsql.polars_engine.render import evaluate
-from cmsql.polars_engine.thresholds.sweep import count_levels
+from cmsql.polars_engine.thresholds.sweep import count_levels, read_scores
 from cmsql.request.count_outputs import binary_outputs
 from cmsql.request.settings import Settings
 from cmsql.signatures import table_function
@@ -29,12 +30,12 @@ def calibration(source: Source, options: Options) -> pl.LazyFrame:
     edges = even_edges(options.bins)
     # Scores that are no probabilities fall outside the outer edges, where they cost no row a test.
     widened = [-OVERSHOOT, *edges[1:-1], 1 + OVERSHOOT]
-    levels = count_levels(source, options, widened, sum_scores=True)
+    scored = read_scores(source, options, widened, sum_scores=True)
+    levels = count_levels(scored, widened, ["score_sum"])
     are_probabilities = unless(
         ~pl.col("level").is_between(1, len(edges) - 1),
-        "Column {score!r} has scores outside 0 to 1, and calibration needs probabilities. Convert "
-        "them first, as a sigmoid does logits.",
-        score=options.score,
+        say.CALIBRATION_NEEDS_PROBABILITIES,
+        name=options.score,
     )
     # At the threshold 0 there are only tp and fp, and precision is the share of positives.
     counts = [

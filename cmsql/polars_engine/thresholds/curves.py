@@ -1,23 +1,14 @@
 """Curves over thresholds, and the best point on one."""
 
-import math
-from collections.abc import Mapping
-from numbers import Real
-from typing import Any
-
 import polars as pl
 
 from cmsql.catalogue import DEFAULT_BINARY, Counts
-from cmsql.errors import CmsqlError, OptionName
-from cmsql.formula import Term, constant, when
-from cmsql.options import Named, Options
+from cmsql.options import Options
 from cmsql.polars_engine.read.bins import threshold_edges
 from cmsql.polars_engine.render import evaluate, over
-from cmsql.polars_engine.thresholds.sweep import count_levels, sweep
+from cmsql.polars_engine.thresholds.sweep import at_each_score, at_edges, count_levels, read_scores
 from cmsql.request.count_outputs import binary_outputs
-from cmsql.request.estimators import Binary, binary_interval
-from cmsql.request.names import find_binary, name_of
-from cmsql.request.settings import Settings
+from cmsql.request.curve_outputs import Goal, curve_settings
 from cmsql.signatures import table_function
 from cmsql.sources import Source
 
@@ -31,17 +22,22 @@ def curve(source: Source, options: Options) -> pl.LazyFrame:
 
     Each row is what `metrics` gives at its threshold, and the highest comes first. The default is
     every distinct score of a group. With `thresholds`, memory does not grow with the rows.
+    `net_benefit` takes each threshold as its `risk_threshold`, unless `params` gives one.
 
     >>> rows = pl.DataFrame({"y_true": [1, 0, 1], "score": [0.9, 0.4, 0.4]})
     >>> curve(rows, metrics="recall").collect().rows()
     [(0.9, 1, 0, 1, 1, 0.5), (0.4, 2, 1, 0, 0, 1.0)]
     """
     edges = None if options.thresholds is None else threshold_edges(options.thresholds)
-    levels = count_levels(source, options, edges)
-    outputs = binary_outputs(options.metrics, Settings.of(options, weighted=levels.weighted))
-    points = evaluate(sweep(levels, edges), outputs)
-    columns = ["threshold", *Counts._fields, *outputs]
-    return levels.segments.finish(points, columns, ["threshold"], descending=True)
+    scored = read_scores(source, options, edges)
+    outputs = binary_outputs(options.metrics, curve_settings(options))
+    columns, segments = ["threshold", *Counts._fields, *outputs], scored.rows.segments
+    if edges is None:
+        return segments.finish(
+            evaluate(at_each_score(scored), outputs), columns, ["threshold"], descending=True
+        )
+    points = evaluate(at_edges(count_levels(scored, edges), edges), outputs)
+    return segments.finish(points, columns, ["threshold"], descending=True)
 
 
 @table_function
@@ -56,57 +52,21 @@ def best_threshold(source: Source, options: Options) -> pl.LazyFrame:
     >>> best.collect().rows()
     [(0.8, 2, 0, 1, 1)]
     """
-    maximize, minimize = options.maximize, options.minimize
-    goal = maximize if minimize is None else minimize
-    if not isinstance(goal, str | Named) or None not in (maximize, minimize):
-        raise CmsqlError("Name one metric as either maximize or minimize, such as `maximize='f1'`.")
-    objective = name_of(goal)
-    floors, ceilings = _limits("at_least", options.at_least), _limits("at_most", options.at_most)
+    goal, settings = Goal.of(options), curve_settings(options)
     edges = None if options.thresholds is None else threshold_edges(options.thresholds)
-    levels = count_levels(source, options, edges)
-    settings, keys = Settings.of(options, weighted=levels.weighted), levels.segments.keys
-
-    feasible = constant(True)
-    for name, floor in floors.items():
-        feasible &= _ends(name, settings)[0] >= floor
-    for name, ceiling in ceilings.items():
-        feasible &= _ends(name, settings)[1] <= ceiling
-    value = Binary.of(find_binary(objective), settings).value(settings)
-    merit = when(feasible, value if minimize is None else -value)
-    best = _best(evaluate(sweep(levels, edges), {"merit": merit}), keys)
-
-    default = [*DEFAULT_BINARY, objective, *floors, *ceilings]
-    outputs = binary_outputs(options.metrics, settings, default)
-    best = evaluate(best, outputs)
+    scored = read_scores(source, options, edges)
+    if edges is None:
+        points, groups = at_each_score(scored), scored.rows.sum(["y_true"])
+    else:
+        points = groups = at_edges(count_levels(scored, edges), edges).cache()
+    outputs = binary_outputs(options.metrics, settings, [*DEFAULT_BINARY, *goal.names])
+    keys = scored.keys
+    best = evaluate(_best(evaluate(points, {"merit": goal.merit(settings)}), keys), outputs)
     if keys:
-        groups = levels.frame.select(keys).unique()
-        best = groups.join(best, on=keys, how="left", nulls_equal=True)
+        best = groups.select(keys).unique().join(best, on=keys, how="left", nulls_equal=True)
     else:
         best = best.select(pl.all().first())
-    return levels.segments.finish(best, ["threshold", *Counts._fields, *outputs])
-
-
-def _limits(option: str, given: Mapping[Any, float] | None) -> Mapping[str, float]:
-    if given is None:
-        return {}
-    if not isinstance(given, Mapping) or not all(
-        isinstance(limit, Real) and math.isfinite(limit) for limit in given.values()
-    ):
-        raise CmsqlError(
-            "{option} is {given!r}. Give metrics with finite numbers: {{'precision': 0.9}}.",
-            option=OptionName(option),
-            given=given,
-        )
-    return {name_of(metric): limit for metric, limit in given.items()}
-
-
-def _ends(name: str, settings: Settings) -> tuple[Term, Term]:
-    """What must meet a floor and a ceiling: the interval's ends if there is one, or the value."""
-    metric = find_binary(name)
-    if settings.level and metric.has_interval:
-        return binary_interval(metric, settings)
-    value = Binary.of(metric, settings).value(settings)
-    return value, value
+    return scored.rows.segments.finish(best, ["threshold", *Counts._fields, *outputs])
 
 
 def _best(points: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:

@@ -1,103 +1,125 @@
 """The four counts at each threshold: scores are counted once, then summed from the top down."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import polars as pl
 
-from cmsql.catalogue.forecasts import expected_calibration_error
+from cmsql.errors import OptionName
 from cmsql.formula import NULL, coalesce, column
 from cmsql.formula.term import substitute
 from cmsql.guards import unless
+from cmsql.messages import thresholds as say
 from cmsql.options import Options
-from cmsql.polars_engine.counts.cells import Cells, for_each_group
+from cmsql.polars_engine.counts.cells import Cells, for_each_group, sum_where
 from cmsql.polars_engine.read.bins import edges_reached
 from cmsql.polars_engine.read.rows import Rows, read_rows, score_column
 from cmsql.polars_engine.render import over, render
-from cmsql.request.score_outputs import stored_mean
+from cmsql.polars_engine.scores.ranks import standings
+from cmsql.polars_engine.scores.scored import Scored
+from cmsql.request.score_outputs import MEAN_GAP
 from cmsql.sources import Source
 from cmsql.spark.merge_plan import Binning
 
 MAX_POINTS = 50_000_000
+# Each class, with its count at or above a threshold and its count below.
+SIDES = {"positives": ("tp", "fn"), "negatives": ("fp", "tn")}
 # In stored score counts a score is only its bin's edge. The mean gap to the label gives the rest.
-GAP = stored_mean(expected_calibration_error)
-SCORE_SUM = column("weight") * coalesce(column("y_true") - column(GAP), column("forecast"))
+SCORE_SUM = column("weight") * coalesce(column("y_true") - column(MEAN_GAP), column("forecast"))
 
 
-def count_levels(
-    source: Source,
-    options: Options,
-    edges: Sequence[float] | None,
-    *,
-    sum_scores: bool = False,
-) -> Cells:
-    """Count by segment, boolean `y_true` and `level`: the score, or how many `edges` it reaches.
+def read_scores(
+    source: Source, options: Options, edges: Sequence[float] | None, *, sum_scores: bool = False
+) -> Scored:
+    """The rows, for a call that compares scores with `edges` or else needs every score.
 
-    Missing rows have a null in one of the two. `sum_scores` adds `score_sum`, which is weighted.
+    `sum_scores` adds `score_sum`, which is weighted.
     """
-    names = {"y_true": options.y_true}
-    binning = None if edges is None else Binning(edges, sums=[SCORE_SUM] * sum_scores)
-    numbers = {"score": score_column(options)}
-    rows = read_rows(source, options, labels=names, numbers=numbers, stored=[GAP], binning=binning)
-    level = pl.col("score")
-    if edges is not None:
-        level = edges_reached(level, rows.dtypes["score"], edges)
-    if rows.weighted:
-        level = pl.when(pl.col("weight").is_not_null()).then(level)
-    sums = {"score_sum": rows.sums.get(SCORE_SUM, _score_sum(rows))} if sum_scores else {}
-    counted = rows.sum(["level", "y_true"], rows.frame.with_columns(level=level, **sums), [*sums])
-    cells = Cells(counted, rows.segments, rows.weighted, names).binary(options.positive)
-    return replace(cells, frame=cells.frame.cache())
+    rows = read_rows(
+        source,
+        options,
+        labels={"y_true": options.y_true},
+        numbers={"score": score_column(options)},
+        stored=[MEAN_GAP],
+        notes=["bins"],
+        binning=None if edges is None else Binning(edges, sums=[SCORE_SUM] * sum_scores),
+    )
+    scored = Scored(rows, options.y_true, options.positive)
+    if not sum_scores:
+        return scored
+    score_sum = rows.sums.get(SCORE_SUM, _score_sum(rows))
+    return scored.with_frame(rows.frame.with_columns(score_sum=score_sum))
 
 
 def _score_sum(rows: Rows) -> pl.Expr:
     may_be_stored = rows.counted and rows.dtypes["y_true"] == pl.Boolean
     inputs = {"forecast": "score", "weight": "weight" if rows.weighted else "n"}
-    term = SCORE_SUM if may_be_stored else substitute(SCORE_SUM, {column(GAP): NULL})
+    term = SCORE_SUM if may_be_stored else substitute(SCORE_SUM, {column(MEAN_GAP): NULL})
     return render(term, lambda name: pl.col(inputs.get(name, name)).cast(pl.Float64))
 
 
-def sweep(levels: Cells, edges: Sequence[float] | None) -> pl.LazyFrame:
-    """The keys, `threshold` and the four counts, at each of `edges` or at every distinct score."""
-    keys, level = levels.segments.keys, pl.col("level")
-    frame = levels.frame.drop_nulls(["level", "y_true"])
-    if edges is not None:
-        frame = pl.concat([frame, _empty_levels(levels, len(edges))], how="diagonal")
-
+def at_each_score(scored: Scored) -> pl.LazyFrame:
+    """The `standings` in their order, with each score as `threshold` and the four counts there."""
     counts = {}
-    for suffix, size in levels.sizes.items():
-        for above, below, actual in (("tp", "fn", True), ("fp", "tn", False)):
-            own = pl.when(pl.col("y_true") == actual).then(size).otherwise(0)
-            counts[above + suffix] = over(own.cum_sum(), keys)
-            # Weights are summed from the bottom too: a difference of large sums loses small ones.
+    for suffix in ("", "_sq")[: 1 + scored.rows.weighted]:
+        for side, (above, below) in SIDES.items():
+            own = side + suffix
+            counts[above + suffix] = pl.col(f"{own}_reached")
             counts[below + suffix] = (
-                over(own.cum_sum(reverse=True).shift(-1, fill_value=0), keys)
-                if levels.weighted
-                else over(own.sum(), keys) - counts[above]
+                _sum_below(pl.col(own), scored.keys)
+                if scored.rows.weighted
+                else pl.col(f"{own}_size") - pl.col(f"{own}_reached")
             )
-    points = (
-        frame.sort("level", descending=True)
-        .with_columns(**counts)
-        .filter(level.ne_missing(over(level.shift(-1), keys)))
+    return standings(scored, every_score=True).with_columns(threshold="score", **counts)
+
+
+def count_levels(scored: Scored, edges: Sequence[float] | None, sums: Sequence[str] = ()) -> Cells:
+    """Count by segment, boolean `y_true` and `level`: the score, or how many `edges` it reaches.
+
+    Missing rows have a null in one of the two. `sums` are further columns to sum.
+    """
+    rows, level = scored.rows, pl.col("score")
+    if edges is not None:
+        level = edges_reached(level, rows.dtypes["score"], edges)
+    if rows.weighted:
+        level = pl.when(pl.col("weight").is_not_null()).then(level)
+    counted = rows.sum(["level", "y_true"], rows.frame.with_columns(level=level), sums)
+    return Cells(scored.binary(counted).cache(), rows.segments, rows.weighted, {})
+
+
+def at_edges(levels: Cells, edges: Sequence[float]) -> pl.LazyFrame:
+    """The keys, `threshold` and the four counts at each of `edges`, in every group."""
+    keys, actual = levels.segments.keys, pl.col("y_true")
+    amounts, counts = {}, {}
+    for suffix, size in levels.sizes.items():
+        for (side, (above, below)), is_own in zip(SIDES.items(), (actual, ~actual), strict=True):
+            amounts[side + suffix] = sum_where(is_own, size)
+            own = pl.col(side + suffix).fill_null(0)
+            counts[above + suffix] = over(own.cum_sum(), keys)
+            counts[below + suffix] = _sum_below(own, keys)
+    # Level 0 holds the scores below every edge.
+    places = pl.LazyFrame({"threshold": [None, *edges]}).with_row_index("level")
+    summed = levels.frame.group_by(*keys, "level").agg(**amounts)
+    return (
+        for_each_group(few_groups(levels.frame, keys, len(edges), "thresholds"), keys, places)
+        .join(summed, on=[*keys, "level"], how="left", nulls_equal=True)
+        .sort("level", descending=True)
+        .select(*keys, "threshold", **counts)
+        .drop_nulls("threshold")
     )
-    if edges is None:
-        # 0.0 and -0.0 are one threshold.
-        threshold = pl.when(level == 0).then(0).otherwise(level).cast(pl.Float64)
-        return points.select(*keys, *counts, threshold=threshold)
-    thresholds = pl.LazyFrame({"threshold": edges}).with_row_index("level", offset=1)
-    return points.join(thresholds, on="level").select(*keys, *counts, "threshold")
 
 
-def _empty_levels(levels: Cells, edge_count: int) -> pl.LazyFrame:
-    """A row for each edge in each group, so that a threshold that no score is near is kept."""
-    keys = levels.segments.keys
+def few_groups(frame: pl.LazyFrame, keys: Sequence[str], size: int, option: str) -> pl.LazyFrame:
+    """The groups of `frame`, or an error if the `size` items of `option` for each are too many."""
     fits = unless(
-        pl.len().cast(pl.Int64) * edge_count > MAX_POINTS,
-        "{edge_count} thresholds for every group make over {limit} rows. Give fewer thresholds, "
-        "or fewer groups in one call.",
-        edge_count=edge_count,
+        pl.len().cast(pl.Int64) * size > MAX_POINTS,
+        say.TOO_MANY_POINTS,
+        size=size,
+        option=OptionName(option),
         limit=MAX_POINTS,
     )
-    groups = levels.frame.select(keys).unique().filter(fits) if keys else levels.frame
-    places = pl.LazyFrame({"level": pl.int_range(1, edge_count + 1, dtype=pl.UInt32, eager=True)})
-    return for_each_group(groups, keys, places)
+    return frame.select(keys).unique().filter(fits) if keys else frame
+
+
+def _sum_below(own: pl.Expr, keys: Sequence[str]) -> pl.Expr:
+    """Summed from the bottom, since a difference of large sums of weights loses the small ones."""
+    return over(own.cum_sum(reverse=True).shift(-1, fill_value=0), keys)

@@ -1,138 +1,97 @@
 -- Curves over thresholds, and the best point on one -----------------------------------------------
 
-CREATE OR REPLACE TEMP MACRO cm_curve(
-    source, y_true := 'y_true', score := 'score', positive := NULL, thresholds := NULL,
-    metrics := NULL, beta := NULL, params := NULL, zero_division := NULL,
-    confidence := NULL, interval_method := 'wilson',
-    "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
-    weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
+CREATE OR REPLACE TEMP MACRO _cm_points
+    (_call, _absent UUID) AS TABLE (FROM _cm_at_each_score(_call)),
+    (_call, _thresholds) AS TABLE (FROM _cm_at_edges(_call, _cm_threshold_edges(_thresholds)));
+
+-- In: key, threshold and the four counts. Out: the same with `metrics`, the struct of `_names`
+-- without those that are `_present`. Net benefit's risk is the threshold, unless the call gives one.
+CREATE OR REPLACE TEMP MACRO _cm_at_thresholds(
+    _points, _call, _names, _present := ['tp', 'fp', 'fn', 'tn']
 ) AS TABLE
-    WITH _cm_counted AS MATERIALIZED (FROM _cm_levels(
-        source,
-        _cm_segments("by", slices, date, every, timezone, rolling),
-        _cm_reading(weight, count, "where", encoding, date_format),
-        y_true, score, positive, _cm_threshold_edges(thresholds), false
-    )), _cm_points AS (FROM _cm_sweep(
-        '_cm_counted', _cm_segments("by", slices, date, every, timezone, rolling),
-        _cm_threshold_edges(thresholds), weight IS NOT NULL
-    ))
-    FROM _cm_binary_result(
-        'FROM _cm_points',
-        _cm_segments("by", slices, date, every, timezone, rolling),
-        _cm_columns(['threshold']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
-        metrics,
-        _cm_settings(beta, params, zero_division, confidence, interval_method, false, weight),
-        ['threshold DESC']
-    );
-COMMENT ON MACRO TABLE cm_curve IS
-    'Binary confusion counts and metrics at each threshold: one row per group and threshold.';
-
--- The floors or ceilings of `_option`, each as {name, test}. With `_confident`, the interval's
--- end `_end` must pass the test, if the metric has an interval.
-CREATE OR REPLACE TEMP MACRO _cm_limits(_option, _given, _end, _sign, _confident) AS [CASE
-    WHEN isfinite(TRY_CAST(_limit['value'] AS DOUBLE)) THEN {
-        'name': _limit['key'],
-        'test': concat('_out_', _limit['key'],
-            CASE WHEN _confident AND getvariable('_cm_binary')[_limit['key']]['has_interval']
-                THEN _end END,
-            _sign, _cm_double_sql(_limit['value']))
-    }
-    ELSE _cm_fail(concat(
-        _option, ' is ', _given::VARCHAR,
-        '. Give metrics with finite numbers: {''precision'': 0.9}.'))
-END FOR _limit IN CASE WHEN _given IS NULL THEN []
-    ELSE map_entries(coalesce(TRY_CAST(_given AS MAP(VARCHAR, VARCHAR)), MAP {'': NULL})) END];
-
--- What best_threshold looks for: the metrics that it reads, and SQL for a point's merit, which is
--- NULL where the point is not feasible. The names are checked before any query holds them.
-CREATE OR REPLACE TEMP MACRO _cm_goal(
-    _maximize, _minimize, _at_least, _at_most, _confident
-) AS [CASE
-    WHEN (_maximize IS NULL) = (_minimize IS NULL)
-        OR typeof(_maximize) LIKE '%]' OR typeof(_minimize) LIKE '%]'
-    THEN _cm_fail('Name one metric as either maximize or minimize, such as maximize := ''f1''.')
-    ELSE {
-        'names': [
-            CASE WHEN _read = 'all' THEN _cm_unknown_metric(_read, []::VARCHAR[]) ELSE _read END
-            FOR _read IN [concat(_maximize::VARCHAR, _minimize::VARCHAR)]
-                || [_l['name'] FOR _l IN _limits]
-        ],
-        'merit': format('CASE WHEN {} THEN {} END',
-            _cm_join(['true'] || [_l['test'] FOR _l IN _limits], ' AND '),
-            concat('_out_' || _maximize::VARCHAR, '-_out_' || _minimize::VARCHAR))
-    }
-END FOR _limits IN [
-    _cm_limits('at_least', _at_least, '_low', ' >= ', _confident)
-    || _cm_limits('at_most', _at_most, '_high', ' <= ', _confident)
-]][1];
-
--- In: points with the metrics of `_goal`. Out: the highest threshold of each group among those
--- that tie for the most merit. Values that are equal on paper can differ in their last digits.
-CREATE OR REPLACE TEMP MACRO _cm_best_sql(_points, _keys, _goal) AS format(
-    $$SELECT * EXCLUDE (merit) FROM (
-        FROM (SELECT {1}, threshold, COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), {2} AS merit FROM ({0}))
-        WHERE merit IS NOT NULL
-        QUALIFY max(merit) OVER (PARTITION BY {1}) - merit
-            <= 1e-13 * CASE WHEN abs(merit) > 1 THEN abs(merit) ELSE 1 END
+    WITH _cm_with_risk AS (
+        SELECT *, CASE WHEN threshold BETWEEN 0 AND 1 THEN threshold END AS risk_threshold
+        FROM query_table(_points)
     )
-    QUALIFY threshold = max(threshold) OVER (PARTITION BY {1})$$,
-    _points, _keys, _goal['merit']
-);
+    SELECT * EXCLUDE (risk_threshold) FROM _cm_with_metrics('_cm_with_risk',
+        _cm_steps_for(_call, _cm_binary_requests(_names, _present), _per_row := 'risk_threshold'));
 
--- The result: each group of the table `_levels` with the best of its `_points`, or with NULLs.
--- `_read` are the outputs that the goal reads on every point, and `_shown` those of the best.
-CREATE OR REPLACE TEMP MACRO _cm_best_threshold_sql(_levels, _points, _call, _read, _shown) AS
-    _cm_finish_sql(
-        format(
-            $$FROM (FROM ({0}) UNION ALL BY NAME SELECT DISTINCT {2} FROM {1})
-            QUALIFY row_number() OVER (PARTITION BY {2} ORDER BY threshold ASC NULLS LAST) = 1$$,
-            _cm_evaluate_sql(
-                _cm_best_sql(
-                    _cm_evaluate_sql('FROM ' || _points, _read['steps'], _call['segments']),
-                    _cm_join(['key_0'] || _call['segments']['keys']), _call['goal']),
-                _shown['steps'], _call['segments']),
-            _levels, _cm_join(['key_0'] || _call['segments']['keys'])),
-        _call['segments'], _call['leading'] || _shown['columns'], []::VARCHAR[]);
+-- Binary confusion counts and metrics at each threshold: one row per group and threshold.
+CREATE OR REPLACE TEMP MACRO _cm_curve(_call) AS TABLE
+    WITH _cm_swept AS (FROM _cm_points(_call, _call['thresholds']) WHERE threshold IS NOT NULL),
+        _cm_measured AS (FROM _cm_at_thresholds(
+            '_cm_swept', _call, coalesce(_call['metrics'], _cm_default_binary())))
+    FROM _cm_result(
+        '_cm_measured', _call, ['threshold', 'tp', 'fp', 'fn', 'tn', 'metrics'], ['threshold DESC']);
 
--- `_call` with those two as `outputs`, as a list of one for a FOR.
-CREATE OR REPLACE TEMP MACRO _cm_with_both_outputs(_call) AS [
-    struct_insert(_given, outputs := [_cm_outputs(_wanted, _given['settings']) FOR _wanted IN [
-        _cm_binary_requests(_asked, CASE WHEN _pass = 2 THEN ['tp', 'fp', 'fn', 'tn'] ELSE [] END)
-        FOR _asked, _pass IN [_given['goal']['names'], coalesce(
-            _given['metrics'], getvariable('_cm_default_binary') || _given['goal']['names'])]
-    ]])
-    FOR _given IN [_call]
+-- The floors or ceilings that `_option` gave, each as {key, value}.
+CREATE OR REPLACE TEMP MACRO _cm_limits
+    (_absent UUID, _option) AS []::STRUCT(key VARCHAR, value VARCHAR)[],
+    (_given, _option) AS [
+        CASE WHEN isfinite(TRY_CAST(_limit['value'] AS DOUBLE)) THEN _limit
+            ELSE _cm_fail(_cm_say_bad_limits(_option, _given)) END
+        FOR _limit IN map_entries(
+            coalesce(TRY_CAST(_given AS MAP(VARCHAR, VARCHAR)), MAP {'': NULL}))
+    ];
+
+-- The metrics that a goal reads: its objective, and then those with limits.
+CREATE OR REPLACE TEMP MACRO _cm_goal_names(_call) AS [
+    CASE WHEN _read = 'all' THEN _cm_unknown_metric(_read, []::VARCHAR[]) ELSE _read END
+    FOR _read IN list_concat(
+        CASE WHEN (_call['maximize'] IS NULL) = (_call['minimize'] IS NULL)
+            THEN _cm_fail(_cm_say_no_single_goal())
+            ELSE [concat(_call['maximize'], _call['minimize'])] END,
+        [_floor['key'] FOR _floor IN _cm_limits(_call['at_least'], 'at_least')],
+        [_ceiling['key'] FOR _ceiling IN _cm_limits(_call['at_most'], 'at_most')])
 ];
 
-CREATE OR REPLACE TEMP MACRO cm_best_threshold(
-    source, y_true := 'y_true', score := 'score', positive := NULL,
-    maximize := NULL, minimize := NULL, at_least := NULL, at_most := NULL, thresholds := NULL,
-    metrics := NULL, beta := NULL, params := NULL, zero_division := NULL,
-    confidence := NULL, interval_method := 'wilson',
-    "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
-    weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
-) AS TABLE
-    WITH _cm_counted AS MATERIALIZED (FROM _cm_levels(
-        source,
-        _cm_segments("by", slices, date, every, timezone, rolling),
-        _cm_reading(weight, count, "where", encoding, date_format),
-        y_true, score, positive, _cm_threshold_edges(thresholds), false
-    )), _cm_points AS (FROM _cm_sweep(
-        '_cm_counted', _cm_segments("by", slices, date, every, timezone, rolling),
-        _cm_threshold_edges(thresholds), weight IS NOT NULL
-    ))
-    FROM query([
-        _cm_best_threshold_sql(
-            '_cm_counted', '_cm_points', _job, _job['outputs'][1], _job['outputs'][2])
-        FOR _job IN _cm_with_both_outputs({
-            'segments': _cm_segments("by", slices, date, every, timezone, rolling),
-            'goal': _cm_goal(maximize, minimize, at_least, at_most, confidence IS NOT NULL),
-            'leading':
-                _cm_columns(['threshold']) || _cm_count_columns(['tp', 'fp', 'fn', 'tn'], weight),
-            'metrics': CASE WHEN metrics IS NOT NULL THEN _cm_list(metrics) END,
-            'settings': _cm_settings(
-                beta, params, zero_division, confidence, interval_method, false, weight)
-        })
-    ][1]);
-COMMENT ON MACRO TABLE cm_best_threshold IS
-    'The threshold that is best by one metric, within floors and ceilings on others: one row per group.';
+-- SQL that holds `metrics` to the `_limits`: by the interval's `_end` if there is one, or the value.
+CREATE OR REPLACE TEMP MACRO _cm_within_sql(_limits, _call, _end, _sign) AS _cm_join([
+    _cm_fill(' AND metrics[{name}] {sign} {limit}', {
+        'name': _cm_literal(_limit['key'] || CASE
+            WHEN _call['confidence'] IS NOT NULL
+                AND _cm_metric('binary', _limit['key'])['has_interval']
+            THEN _end ELSE '' END),
+        'sign': _sign,
+        'limit': _cm_double_sql(_limit['value'])
+    }) FOR _limit IN _limits
+], '');
+
+-- In: points with the goal's `metrics`. Out: the same with merit, which is highest at the best
+-- point, and NULL where a limit is not met.
+CREATE OR REPLACE TEMP MACRO _cm_merits(_points, _call) AS TABLE FROM query(_cm_fill($$
+    SELECT * EXCLUDE (metrics),
+        CASE WHEN threshold IS NOT NULL {floors} {ceilings} THEN {sign}metrics[{name}] END AS merit
+    FROM query_table({points})$$, {
+    'points': _cm_literal(_points),
+    'name': _cm_literal(concat(_call['maximize'], _call['minimize'])),
+    'sign': CASE WHEN _call['maximize'] IS NULL THEN '-' END,
+    'floors': _cm_within_sql(_cm_limits(_call['at_least'], 'at_least'), _call, '_low', '>='),
+    'ceilings': _cm_within_sql(_cm_limits(_call['at_most'], 'at_most'), _call, '_high', '<=')
+}));
+
+-- In: points with merit, and each key's highest merit as peak. Out: each key's highest threshold
+-- among those that tie for it. Values that are equal on paper can differ in their last digits.
+CREATE OR REPLACE TEMP MACRO _cm_best_points(_merits, _peaks) AS TABLE
+    SELECT _cm_point.*
+    FROM query_table(_merits) AS _cm_point JOIN query_table(_peaks) AS _cm_group
+        ON _cm_point.key IS NOT DISTINCT FROM _cm_group.key
+    WHERE peak - merit <= 1e-13 * greatest(abs(merit), 1)
+    QUALIFY threshold = max(threshold) OVER (PARTITION BY _cm_point.key);
+
+-- The threshold that is best by one metric, within floors and ceilings on others: one row per group.
+CREATE OR REPLACE TEMP MACRO _cm_best_threshold(_call) AS TABLE
+    WITH _cm_swept AS (FROM _cm_points(_call, _call['thresholds'])),
+        _cm_tried AS (
+            FROM _cm_at_thresholds('_cm_swept', _call, _cm_goal_names(_call), []::VARCHAR[])
+        ),
+        _cm_rated AS MATERIALIZED (FROM _cm_merits('_cm_tried', _call)),
+        _cm_peaks AS MATERIALIZED (SELECT key, max(merit) AS peak FROM _cm_rated GROUP BY key),
+        _cm_best AS (FROM _cm_best_points('_cm_rated', '_cm_peaks')),
+        _cm_measured AS (
+            FROM _cm_at_thresholds('_cm_best', _call,
+                coalesce(_call['metrics'], _cm_default_binary() || _cm_goal_names(_call)))
+            UNION ALL BY NAME
+            SELECT key FROM _cm_peaks WHERE peak IS NULL
+        )
+    FROM _cm_result('_cm_measured', _call, ['threshold', 'tp', 'fp', 'fn', 'tn', 'metrics']);

@@ -1,90 +1,78 @@
 -- The four counts at each threshold ---------------------------------------------------------------
 -- Scores are counted once, then summed from the top down.
 
--- Out: the keys, a boolean y_true, level, n, weight, weight_sq; with `_sum_scores`, the weighted
--- score_sum. level is the score, or how many of `_edges` it reaches. Missing rows have a NULL in
--- y_true or level. In stored score counts a score is only its bin's edge, and the mean gap to the
--- label gives the rest.
-CREATE OR REPLACE TEMP MACRO _cm_levels(
-    _source, _segments, _reading, _y_true, _score, _positive, _edges, _sum_scores
-) AS TABLE
-    FROM query([[
-        _cm_to_binary_sql('(' || _cm_summed_sql(
-            format(
-                $$SELECT * REPLACE (CASE WHEN {1} IS NOT NULL THEN level END AS level),
-                    {1} * {2} AS score_sum
-                FROM ({0})$$,
-                CASE WHEN _call['edges'] IS NULL
-                    THEN format('SELECT *, score AS level FROM ({})', _scored)
-                    ELSE _cm_deferred_sql(
-                        '_cm_edges_reached_sql', {'rows': _scored, 'edges': _call['edges']})
-                END,
-                CASE WHEN _call['reading']['weight'] IS NULL THEN 'n' ELSE 'weight' END,
-                CASE WHEN _call['reading']['count'] IS NULL THEN 'score::DOUBLE' ELSE
-                    'coalesce(TRY_CAST(y_true AS DOUBLE) - mean_expected_calibration_error, score)'
-                END
-            ),
-            _call['segments'], ['level', 'y_true'], _call['reading'],
-            CASE WHEN _sum_scores THEN 'score_sum' END
-        ) || ')', _cm_inputs('label', {'y_true': _call['y_true']}), _positive)
-        FOR _scored IN [
-            _cm_scored_rows_sql(_call, _cm_inputs('number', {'score': _score::VARCHAR}), [])
-        ]][1]
-        FOR _call IN [{
-            'source': _cm_list(_source),
-            'segments': _segments,
-            'reading': _reading,
-            'y_true': _y_true::VARCHAR,
-            'edges': _edges::DOUBLE[]
-        }]
-    ][1]);
+-- Out: rows with y_true, score and the weighted score_sum. In stored score counts a score is only
+-- its bin's edge, and the mean gap to the label gives the rest.
+CREATE OR REPLACE TEMP MACRO _cm_read_scores(_call) AS TABLE
+    SELECT * REPLACE (CASE WHEN weight IS NOT NULL THEN score END AS score),
+        weight * coalesce(TRY_CAST(y_true AS DOUBLE) - mean_gap, score) AS score_sum
+    FROM _cm_scan(_call, [
+        _cm_input('y_true', 'label', _call['y_true']),
+        _cm_input('score', 'number', _call['score'][1]),
+        _cm_input('mean_gap', 'stored', 'mean_expected_calibration_error')
+    ]);
 
--- A row for each edge in each group, so that a threshold that no score is near is kept.
-CREATE OR REPLACE TEMP MACRO _cm_empty_levels(_levels, _edge_count) AS TABLE
-    FROM (
-        FROM (SELECT DISTINCT COLUMNS('^key_') FROM query_table(_levels))
-        QUALIFY _cm_unless(CASE WHEN count(*) OVER () * _edge_count > 5e7 THEN concat(
-            _edge_count, ' thresholds for every group make over 50000000 rows. ',
-            'Give fewer thresholds, or fewer groups in one call.') END)
-    ), range(1, _edge_count + 1) AS _cm_places(level);
-
--- In: the table `_levels`. Out: the keys, threshold and the four counts, at each of `_edges` or at
--- every distinct score. Weights are summed from the bottom too: a difference of large sums loses
--- small ones. -0.0 and 0.0 are one threshold.
-CREATE OR REPLACE TEMP MACRO _cm_sweep(
-    _levels, _segments, _edges, _weighted
-) AS TABLE FROM query([format(
-    $$SELECT {1}, {2} AS threshold, {5}
-    FROM (
-        SELECT {1}, level,
-            sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
-            sum(CASE WHEN NOT y_true THEN weight ELSE 0 END) AS negatives,
-            sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS positives_sq,
-            sum(CASE WHEN NOT y_true THEN weight_sq ELSE 0 END) AS negatives_sq
-        FROM (FROM {0} WHERE y_true IS NOT NULL AND level IS NOT NULL {3})
-        GROUP BY ALL
+-- In: such rows with a level. Out: key, level, a boolean y_true, n, weight, weight_sq and the
+-- `_sums`. Missing rows have a NULL in level or y_true.
+CREATE OR REPLACE TEMP MACRO _cm_count_levels(_rows, _call, _sums := NULL) AS TABLE
+    WITH _cm_by_level AS (
+        SELECT *, NULL AS y_pred FROM _cm_summed(_rows, _call, ['level', 'y_true'], _sums)
     )
-    WINDOW above AS (PARTITION BY {1} ORDER BY level DESC ROWS UNBOUNDED PRECEDING),
-        below AS (
-            PARTITION BY {1} ORDER BY level DESC ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING
-        )
-    {4}$$,
-    _levels,
-    _cm_join(['key_0'] || _segments['keys']),
-    CASE WHEN _given IS NULL THEN 'CASE WHEN level = 0 THEN 0 ELSE level::DOUBLE END'
-        ELSE format('({}::DOUBLE[])[level]', _cm_literal(_given)) END,
-    CASE WHEN _given IS NULL THEN '' ELSE format(
-        'UNION ALL BY NAME FROM _cm_empty_levels({}, {})', _cm_literal(_levels), len(_given)
-    ) END,
-    CASE WHEN _given IS NULL THEN '' ELSE 'QUALIFY level > 0' END,
-    _cm_join([format(
-        'sum({0}{3}) OVER above AS {1}{3}, ' || CASE
-            WHEN _weighted THEN 'coalesce(sum({0}{3}) OVER below, 0)'
-            ELSE 'sum({0}{3}) OVER (PARTITION BY {4}) - sum({0}{3}) OVER above'
-        END || ' AS {2}{3}',
-        _side[1], _side[2], _side[3], _side[4], _cm_join(['key_0'] || _segments['keys'])
-    ) FOR _side IN [
-        ['positives', 'tp', 'fn', ''], ['positives', 'tp', 'fn', '_sq'],
-        ['negatives', 'fp', 'tn', ''], ['negatives', 'fp', 'tn', '_sq']
-    ]])
-) FOR _given IN [_edges]][1]);
+    FROM _cm_as_binary('_cm_by_level', _call['positive'], _call['y_true'], NULL);
+
+-- In: such counts. Out: key, level and the amount of each class there.
+CREATE OR REPLACE TEMP MACRO _cm_by_class(_levels) AS TABLE
+    SELECT key, level,
+        sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
+        sum(CASE WHEN NOT y_true THEN weight ELSE 0 END) AS negatives,
+        sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS positives_sq,
+        sum(CASE WHEN NOT y_true THEN weight_sq ELSE 0 END) AS negatives_sq
+    FROM query_table(_levels)
+    GROUP BY key, level;
+
+-- In: such amounts. Out: the same with the four counts at each level, and their squares. Those
+-- below are summed from the bottom: a difference of large sums of weights loses the small ones.
+CREATE OR REPLACE TEMP MACRO _cm_summed_down(_amounts) AS TABLE
+    SELECT *,
+        sum(positives) OVER above AS tp, coalesce(sum(positives) OVER below, 0) AS fn,
+        sum(negatives) OVER above AS fp, coalesce(sum(negatives) OVER below, 0) AS tn,
+        sum(positives_sq) OVER above AS tp_sq, coalesce(sum(positives_sq) OVER below, 0) AS fn_sq,
+        sum(negatives_sq) OVER above AS fp_sq, coalesce(sum(negatives_sq) OVER below, 0) AS tn_sq
+    FROM query_table(_amounts)
+    WINDOW down AS (PARTITION BY key ORDER BY level DESC NULLS LAST),
+        above AS (down ROWS UNBOUNDED PRECEDING),
+        below AS (down ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING);
+
+-- Out: each key of `_table`, or an error if the `_size` items of `_option` for each are too many.
+CREATE OR REPLACE TEMP MACRO _cm_few_groups(_table, _size, _option) AS TABLE
+    FROM (SELECT DISTINCT key FROM query_table(_table))
+    QUALIFY _cm_unless(CASE WHEN count(*) OVER () * _size > 5e7
+        THEN _cm_say_too_many_points(_size, _option, 50000000) END);
+
+-- Out: key, threshold and the four counts with their squares, at each of `_edges` in every group.
+CREATE OR REPLACE TEMP MACRO _cm_at_edges(_call, _edges) AS TABLE
+    WITH _cm_rows AS (FROM _cm_read_scores(_call)),
+        _cm_placed AS (FROM _cm_edges_reached('_cm_rows', _edges)),
+        _cm_levels AS MATERIALIZED (FROM _cm_count_levels('_cm_placed', _call)),
+        _cm_every_level AS (
+            FROM _cm_levels WHERE level IS NOT NULL
+            UNION ALL BY NAME
+            FROM _cm_few_groups('_cm_levels', len(_edges), 'thresholds'),
+                range(1, len(_edges) + 1) AS _cm_places(level)
+        ),
+        _cm_amounts AS (FROM _cm_by_class('_cm_every_level'))
+    SELECT *, _edges[level] AS threshold FROM _cm_summed_down('_cm_amounts') WHERE level > 0;
+
+-- Out: the same at each distinct score of a group. A group without one has a NULL threshold.
+-- -0.0 and 0.0 are one threshold.
+CREATE OR REPLACE TEMP MACRO _cm_at_each_score(_call) AS TABLE
+    WITH _cm_rows AS (SELECT *, score AS level FROM _cm_read_scores(_call)),
+        _cm_levels AS (
+            SELECT * REPLACE (
+                CASE WHEN y_true IS NOT NULL THEN level END AS level,
+                CASE WHEN level IS NOT NULL THEN y_true END AS y_true)
+            FROM _cm_count_levels('_cm_rows', _call)
+        ),
+        _cm_amounts AS (FROM _cm_by_class('_cm_levels'))
+    SELECT *, CASE WHEN level = 0 THEN 0 ELSE level::DOUBLE END AS threshold
+    FROM _cm_summed_down('_cm_amounts');

@@ -1,0 +1,15 @@
+"""What is wrong with a call for curves, best thresholds, gains or calibration."""
+
+NOT_A_LIST_OF_NUMBERS = "{option} is {given}. Give a list of numbers, such as [0.2, 0.5]."
+NOT_ONLY_NUMBERS = "{option} has a value that is no number. Give only numbers."
+LIST_EMPTY_OR_LONG = "{option} is empty or too long. Give 1 to {limit} numbers."
+TOO_MANY_POINTS = (
+    "{size} {option} for every group make over {limit} rows. Give fewer, or fewer groups in one "
+    "call."
+)
+NO_SINGLE_GOAL = "Name one metric as either `maximize` or `minimize`, such as `maximize='f1'`."
+BAD_LIMITS = "{option} is {given}. Give metrics with finite numbers: {{'precision': 0.9}}."
+CALIBRATION_NEEDS_PROBABILITIES = (
+    "Column {name!r} has scores outside 0 to 1, and calibration needs probabilities. Convert them "
+    "first, as a sigmoid does logits."
+)
