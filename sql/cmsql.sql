@@ -33,6 +33,16 @@ CREATE OR REPLACE TEMP MACRO _cm_say_not_numbers(_name, _dtype) AS concat('Colum
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_weight(_name) AS concat('Column ''', _name::VARCHAR, ''' has a negative or infinite weight. Weights are finite and at least 0.');
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_threshold(_threshold) AS concat('threshold is ', _threshold::VARCHAR, '. Give a number.');
 CREATE OR REPLACE TEMP MACRO _cm_say_y_pred_beside_score(_option) AS concat('y_pred gives the predictions, so nothing would read ', _option::VARCHAR, '. Leave out one of the two.');
+CREATE OR REPLACE TEMP MACRO _cm_say_no_metrics() AS concat('metrics is empty. Name at least one.');
+CREATE OR REPLACE TEMP MACRO _cm_say_metric_of_scores(_name) AS concat('''', _name::VARCHAR, ''' is a metric of scores. Use cm_score_metrics.');
+CREATE OR REPLACE TEMP MACRO _cm_say_metric_of_a_matrix(_name) AS concat('''', _name::VARCHAR, ''' is a metric of a whole matrix. Use cm_overall_metrics.');
+CREATE OR REPLACE TEMP MACRO _cm_say_metric_of_each_class(_name) AS concat('''', _name::VARCHAR, ''' has a value for each class. Choose an average: ', _name::VARCHAR, '_macro, ', _name::VARCHAR, '_micro, ', _name::VARCHAR, '_weighted, ', _name::VARCHAR, '_samples.');
+CREATE OR REPLACE TEMP MACRO _cm_say_metric_of_examples(_name) AS concat('''', _name::VARCHAR, ''' is taken over examples. Name their id column with example.');
+CREATE OR REPLACE TEMP MACRO _cm_say_no_missing_rows() AS concat('missing_rate needs the columns n and n_missing. Use cm_metrics, cm_overall_metrics or cm_score_metrics.');
+CREATE OR REPLACE TEMP MACRO _cm_say_for_long_form() AS concat('example, score, threshold and positive are for multilabel rows in long form. Name their class column with label, or use cm_metrics for a binary task.');
+CREATE OR REPLACE TEMP MACRO _cm_say_bad_zero_division(_zero_division) AS concat('zero_division is ', _zero_division::VARCHAR, '. Give 0 or 1, or leave it out.');
+CREATE OR REPLACE TEMP MACRO _cm_say_bad_confidence(_confidence) AS concat('confidence is ', _confidence::VARCHAR, '. Give a level such as 0.95.');
+CREATE OR REPLACE TEMP MACRO _cm_say_bad_parameter(_name, _value, _wanted) AS concat('Parameter ''', _name::VARCHAR, ''' is ', _value::VARCHAR, '. Give ', _wanted::VARCHAR, '.');
 CREATE OR REPLACE TEMP MACRO _cm_say_not_probabilities(_name) AS concat('The scores are not all between 0 and 1, and ', _name::VARCHAR, ' needs probabilities. Convert them first, as a sigmoid does logits, or ask only for metrics of their order, such as roc_auc.');
 CREATE OR REPLACE TEMP MACRO _cm_say_score_metric_needs_threshold(_name) AS concat('''', _name::VARCHAR, ''' needs a threshold. Use cm_metrics, cm_curve or cm_best_threshold.');
 CREATE OR REPLACE TEMP MACRO _cm_say_score_metric_of_classes(_name) AS concat('''', _name::VARCHAR, ''' is taken over several classes. Give cm_score_metrics a score column for each class, or name the class column of long-form rows with label.');
@@ -1739,7 +1749,8 @@ CREATE OR REPLACE TEMP MACRO cm_list_metrics() AS TABLE SELECT unnest([
     ('expected_calibration_error', 'score', ['ece'], 0.0, 1.0, 'lower', [], false, 'Gap between the share of positives and the mean probability in each of `calibration_bins` equal bands, averaged with the bands'' sizes as weights. It has no interval.'),
     ('multiclass_log_loss', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of minus the natural logarithm of the probability given to the true class. With several classes, `log_loss` means this.'),
     ('multiclass_brier', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of the squared differences between probability and outcome, summed over the classes: 0 to 2. With several classes, `brier` means this.'),
-    ('top_k_accuracy', 'score', [], 0.0, 1.0, 'higher', ['top_k'], true, 'Share of examples whose true class is among the `top_k` highest scores. Classes that tie at the cut share the places that are left.')
+    ('top_k_accuracy', 'score', [], 0.0, 1.0, 'higher', ['top_k'], true, 'Share of examples whose true class is among the `top_k` highest scores. Classes that tie at the cut share the places that are left.'),
+    ('missing_rate', 'rows', [], 0.0, 1.0, 'lower', [], false, 'Share of the rows that lack a label, a prediction or a weight. Null when there are none. It has no interval.')
 ]::STRUCT(
     name VARCHAR, kind VARCHAR, aliases VARCHAR[], "min" DOUBLE, "max" DOUBLE, better VARCHAR,
     parameters VARCHAR[], has_interval BOOLEAN, help VARCHAR
@@ -2160,6 +2171,8 @@ CREATE OR REPLACE TEMP MACRO _cm_metrics_text() AS $$
 {name: 'multiclass_brier', kind: 'score', min: 0.0, better: 'lower', has_interval: true, interval: 'score multiclass_brier interval', scale: 'scale from min to any'}
 = score top_k_accuracy
 {name: 'top_k_accuracy', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: true, interval: 'score top_k_accuracy interval', scale: 'scale from min to max'}
+= rows missing_rate
+{name: 'missing_rate', kind: 'rows', min: 0.0, max: 1.0, better: 'lower', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
 = $$;
 
 CREATE OR REPLACE TEMP MACRO _cm_all_binary() AS string_split('tp fp fn tn positives negatives predicted_positives predicted_negatives population error_count overcount accuracy error_rate precision recall specificity npv fpr fnr fdr false_omission_rate prevalence selection_rate jaccard f1 fbeta f2 f0_5 tversky fowlkes_mallows precision_recall_mean classification_success overlap_coefficient braun_blanquet balanced_accuracy mcc kappa informedness markedness p4 geometric_mean adjusted_geometric_mean adjusted_f index_balanced_accuracy optimized_precision roc_distance roc_similarity bray_curtis random_accuracy unbiased_random_accuracy positive_likelihood_ratio negative_likelihood_ratio diagnostic_odds_ratio yule_q discriminant_power sensitivity_index sedi prevalence_threshold lift information_score expected_cost net_benefit precision_at_prevalence npv_at_prevalence', ' ');
@@ -2198,6 +2211,12 @@ CREATE OR REPLACE TEMP MACRO _cm_parameters_text() AS $$
 = top_k
 {low: 1, high: inf, wanted: 'a finite number of at least 1'}
 = $$;
+
+CREATE OR REPLACE TEMP MACRO _cm_missing_rate(_n, _n_missing) AS _n_missing / nullif(_n::DOUBLE + _n_missing, 0);
+
+CREATE OR REPLACE TEMP MACRO _cm_score_names() AS string_split('roc_auc roc_auc_macro roc_auc_weighted roc_auc_micro roc_auc_hand_till auc auc_macro auc_weighted auc_micro auc_hand_till auroc auroc_macro auroc_weighted auroc_micro auroc_hand_till roc_auc_min roc_auc_min_macro roc_auc_min_weighted roc_auc_min_micro roc_auc_min_hand_till roc_auc_max roc_auc_max_macro roc_auc_max_weighted roc_auc_max_micro roc_auc_max_hand_till gini gini_macro gini_weighted gini_micro gini_hand_till somers_d somers_d_macro somers_d_weighted somers_d_micro somers_d_hand_till partial_auc partial_auc_macro partial_auc_weighted partial_auc_micro partial_auc_hand_till average_precision average_precision_macro average_precision_weighted average_precision_micro average_precision_hand_till ap ap_macro ap_weighted ap_micro ap_hand_till ks ks_macro ks_weighted ks_micro ks_hand_till log_loss log_loss_macro log_loss_weighted log_loss_micro log_loss_hand_till brier brier_macro brier_weighted brier_micro brier_hand_till expected_calibration_error expected_calibration_error_macro expected_calibration_error_weighted expected_calibration_error_micro expected_calibration_error_hand_till ece ece_macro ece_weighted ece_micro ece_hand_till multiclass_log_loss multiclass_log_loss_macro multiclass_log_loss_weighted multiclass_log_loss_micro multiclass_log_loss_hand_till multiclass_brier multiclass_brier_macro multiclass_brier_weighted multiclass_brier_micro multiclass_brier_hand_till top_k_accuracy top_k_accuracy_macro top_k_accuracy_weighted top_k_accuracy_micro top_k_accuracy_hand_till', ' ');
+
+CREATE OR REPLACE TEMP MACRO _cm_computed_names() AS string_split('positives negatives predicted_positives predicted_negatives population error_count overcount accuracy error_rate zero_one_loss precision ppv positive_predictive_value recall sensitivity hit_rate tpr true_positive_rate sens specificity tnr true_negative_rate selectivity spec npv negative_predictive_value fpr false_positive_rate fall_out fnr false_negative_rate miss_rate fdr false_discovery_rate false_omission_rate prevalence selection_rate detection_prevalence jaccard iou threat_score critical_success_index jaccard_index f1 dice f1_score fbeta f_meas f2 f0_5 tversky fowlkes_mallows ochiai precision_recall_mean classification_success overlap_coefficient braun_blanquet balanced_accuracy bal_accuracy mcc matthews_corrcoef phi kappa cohen_kappa kap informedness youden_j j_index bookmaker_informedness markedness p4 geometric_mean g_mean adjusted_geometric_mean adjusted_f index_balanced_accuracy iba optimized_precision roc_distance roc_dist roc_similarity bray_curtis random_accuracy unbiased_random_accuracy positive_likelihood_ratio lr_pos negative_likelihood_ratio lr_neg diagnostic_odds_ratio dor yule_q discriminant_power sensitivity_index d_prime sedi prevalence_threshold lift information_score expected_cost net_benefit precision_at_prevalence npv_at_prevalence', ' ');
 
 CREATE OR REPLACE TEMP MACRO _cm_critical_value(_level) AS
     CASE WHEN _level / 2 <= 0.425e0 THEN _level / 2 * (_cm_polynomial('[2509.0809287301227, 33430.57558358813, 67265.7709270087, 45921.95393154987, 13731.69376550946, 1971.5909503065513, 133.14166789178438, 3.3871328727963665]'::DOUBLE[], 0.180625e0 - _level / 2 * (_level / 2)) / _cm_polynomial('[5226.495278852854, 28729.085735721943, 39307.89580009271, 21213.794301586597, 5394.196021424751, 687.1870074920579, 42.31333070160091, 1.0]'::DOUBLE[], 0.180625e0 - _level / 2 * (_level / 2))) ELSE _cm_polynomial('[0.0007745450142783414, 0.022723844989269184, 0.2417807251774506, 1.2704582524523684, 3.6478483247632045, 5.769497221460691, 4.630337846156546, 1.4234371107496835]'::DOUBLE[], _cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0) / _cm_polynomial('[1.0507500716444169e-09, 0.0005475938084995345, 0.015198666563616457, 0.14810397642748008, 0.6897673349851, 1.6763848301838038, 2.053191626637759, 1.0]'::DOUBLE[], _cm_sqrt(0 - _cm_ln(0.5e0 - _level / 2)) - 1.6e0) END;
@@ -4745,7 +4764,8 @@ SET VARIABLE _cm_catalogue = [
     ('expected_calibration_error', 'score', ['ece'], 0.0, 1.0, 'lower', [], false, 'Gap between the share of positives and the mean probability in each of `calibration_bins` equal bands, averaged with the bands'' sizes as weights. It has no interval.', 'score expected_calibration_error interval', 'scale from min to max', NULL, NULL),
     ('multiclass_log_loss', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of minus the natural logarithm of the probability given to the true class. With several classes, `log_loss` means this.', 'score multiclass_log_loss interval', 'scale from min to any', NULL, NULL),
     ('multiclass_brier', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of the squared differences between probability and outcome, summed over the classes: 0 to 2. With several classes, `brier` means this.', 'score multiclass_brier interval', 'scale from min to any', NULL, NULL),
-    ('top_k_accuracy', 'score', [], 0.0, 1.0, 'higher', ['top_k'], true, 'Share of examples whose true class is among the `top_k` highest scores. Classes that tie at the cut share the places that are left.', 'score top_k_accuracy interval', 'scale from min to max', NULL, NULL)
+    ('top_k_accuracy', 'score', [], 0.0, 1.0, 'higher', ['top_k'], true, 'Share of examples whose true class is among the `top_k` highest scores. Classes that tie at the cut share the places that are left.', 'score top_k_accuracy interval', 'scale from min to max', NULL, NULL),
+    ('missing_rate', 'rows', [], 0.0, 1.0, 'lower', [], false, 'Share of the rows that lack a label, a prediction or a weight. Null when there are none. It has no interval.', 'rows missing_rate interval', 'scale from min to max', NULL, NULL)
 ]::STRUCT(
     name VARCHAR, kind VARCHAR, aliases VARCHAR[], "min" DOUBLE, "max" DOUBLE, better VARCHAR,
     parameters VARCHAR[], has_interval BOOLEAN, help VARCHAR, "interval" VARCHAR, scale VARCHAR,
@@ -4770,6 +4790,11 @@ SET VARIABLE _cm_class = map_from_entries(flatten([
 SET VARIABLE _cm_score = map_from_entries(flatten([
     [(_name, _metric) FOR _name IN [_metric.name] || _metric.aliases]
     FOR _metric IN getvariable('_cm_catalogue') IF _metric.kind = 'score'
+]));
+
+SET VARIABLE _cm_rows = map_from_entries(flatten([
+    [(_name, _metric) FOR _name IN [_metric.name] || _metric.aliases]
+    FOR _metric IN getvariable('_cm_catalogue') IF _metric.kind = 'rows'
 ]));
 
 SET VARIABLE _cm_all_binary = ['tp', 'fp', 'fn', 'tn', 'positives', 'negatives', 'predicted_positives', 'predicted_negatives', 'population', 'error_count', 'overcount', 'accuracy', 'error_rate', 'precision', 'recall', 'specificity', 'npv', 'fpr', 'fnr', 'fdr', 'false_omission_rate', 'prevalence', 'selection_rate', 'jaccard', 'f1', 'fbeta', 'f2', 'f0_5', 'tversky', 'fowlkes_mallows', 'precision_recall_mean', 'classification_success', 'overlap_coefficient', 'braun_blanquet', 'balanced_accuracy', 'mcc', 'kappa', 'informedness', 'markedness', 'p4', 'geometric_mean', 'adjusted_geometric_mean', 'adjusted_f', 'index_balanced_accuracy', 'optimized_precision', 'roc_distance', 'roc_similarity', 'bray_curtis', 'random_accuracy', 'unbiased_random_accuracy', 'positive_likelihood_ratio', 'negative_likelihood_ratio', 'diagnostic_odds_ratio', 'yule_q', 'discriminant_power', 'sensitivity_index', 'sedi', 'prevalence_threshold', 'lift', 'information_score', 'expected_cost', 'net_benefit', 'precision_at_prevalence', 'npv_at_prevalence'];
@@ -8304,9 +8329,9 @@ CREATE OR REPLACE TEMP MACRO _cm_unknown_metric(_asked, _known) AS
     _cm_unknown('metric', _asked, _known, 'cm_list_metrics() shows them all.');
 
 CREATE OR REPLACE TEMP MACRO _cm_unknown_of_counts(_asked, _known) AS CASE
-    WHEN list_has_any(_cm_metric_names('score'), [_asked, regexp_replace(_asked, '_[^_]*$', '')])
-    THEN _cm_fail(concat('''', _asked, ''' is a metric of scores. Use score_metrics.'))
-    ELSE _cm_unknown_metric(_asked, _known)
+    WHEN list_contains(_cm_score_names(), _asked) THEN _cm_fail(_cm_say_metric_of_scores(_asked))
+    WHEN _asked = 'missing_rate' THEN _cm_fail(_cm_say_no_missing_rows())
+    ELSE _cm_unknown_metric(_asked, _known || ['missing_rate'])
 END;
 
 -- For a table with tp, fp, fn and tn. The `_present` columns are not computed again.
@@ -8320,7 +8345,7 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_requests(_asked, _present, _of_classes :
         WHEN _cm_is_metric('binary', _name) THEN 'binary'
         WHEN _of_classes AND _cm_is_metric('class', _name) THEN 'class'
         WHEN _cm_is_metric('matrix', _name) OR list_contains(_cm_all_overall(), _name)
-        THEN _cm_fail(concat('''', _name, ''' is a metric of a whole matrix. Use overall_metrics.'))
+        THEN _cm_fail(_cm_say_metric_of_a_matrix(_name))
         ELSE _cm_unknown_of_counts(_name, _cm_metric_names('binary|class'))
     END, _name)}).list_transform(lambda _found: struct_insert(_found,
         value := CASE WHEN _found['metric']['kind'] = 'class'
@@ -8336,10 +8361,8 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_requests(_asked) AS
     )).list_transform(lambda _parts: struct_insert(_parts, metric := CASE
         WHEN _cm_is_metric('matrix', _parts['asked']) THEN _cm_metric('matrix', _parts['asked'])
         WHEN _cm_is_metric('binary', _parts['base']) THEN _cm_metric('binary', _parts['base'])
-        WHEN _cm_is_metric('binary', _parts['asked']) THEN _cm_fail(replace(
-            '''{name}'' has a value for each class. Choose an average: '
-            || '{name}_macro, {name}_micro, {name}_weighted, {name}_samples.',
-            '{name}', _parts['asked']))
+        WHEN _cm_is_metric('binary', _parts['asked'])
+        THEN _cm_fail(_cm_say_metric_of_each_class(_parts['asked']))
         ELSE _cm_unknown_of_counts(_parts['asked'], _cm_all_overall())
     END)).list_transform(lambda _found: {
         'asked': _found['asked'],
@@ -8351,15 +8374,61 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_requests(_asked) AS
             THEN _found['metric']['interval'] ELSE _found['average'] || ' interval' END
     });
 
--- Metrics of any kind in one call -----------------------------------------------------------------
+-- What task a call is about, and which table macro computes a metric for it -----------------------
 
--- Whether a call's options make its task binary.
-CREATE OR REPLACE TEMP MACRO _cm_is_binary(_call) AS
-    _call['positive'] IS NOT NULL OR _call['score'] IS NOT NULL OR _call['threshold'] IS NOT NULL;
+-- Whether a call's options make each row one label against the rest.
+CREATE OR REPLACE TEMP MACRO _cm_is_binary(_call) AS [
+    _said['positive'] IS NOT NULL OR _said['threshold'] IS NOT NULL
+    OR _said['y_pred'] IS NULL AND coalesce(len(_said['score']::VARCHAR[]), 0) = 1
+        AND (_said['label'] IS NOT NULL OR _said['labels'] IS NULL)
+    FOR _said IN [_call]
+][1];
+
+-- The task of predicted labels, by the call's options and the metrics that it names.
+CREATE OR REPLACE TEMP MACRO _cm_task_of(_call, _names) AS CASE
+    WHEN _call['label'] IS NOT NULL THEN 'multilabel'
+    WHEN _cm_is_binary(_call) OR NOT list_has_all(
+        _cm_metric_names('matrix'), list_intersect(_names::VARCHAR[], _cm_metric_names('binary')))
+    THEN 'binary'
+    ELSE 'multiclass'
+END;
+
+-- The task of scores. In long form, `example` says that each example has one true class.
+CREATE OR REPLACE TEMP MACRO _cm_score_task(_call) AS CASE
+    WHEN _call['label'] IS NOT NULL AND _call['example'] IS NULL THEN 'multilabel'
+    WHEN _call['label'] IS NOT NULL OR _call['labels'] IS NOT NULL
+        OR len(_call['score']::VARCHAR[]) > 1
+    THEN 'multiclass'
+    ELSE 'binary'
+END;
+
+-- The function that computes a metric. `_task` settles a name such as mcc, which fits any.
+-- `_others` are the further names that the caller knows, to suggest for a misspelt one.
+CREATE OR REPLACE TEMP MACRO _cm_function_of(_name, _task, _others := NULL) AS CASE
+    WHEN _cm_is_metric('binary', _name) AND NOT _cm_is_metric('matrix', _name) THEN 'metrics'
+    WHEN _task = 'binary' AND (_cm_is_metric('binary', _name) OR _name = 'missing_rate')
+    THEN 'metrics'
+    WHEN list_contains(_cm_score_names(), _name) THEN 'score_metrics'
+    WHEN list_has_any(
+        _cm_metric_names('\w+'),
+        [_name, regexp_replace(_name, '_(macro|micro|weighted|samples)$', '')])
+    THEN 'overall_metrics'
+    ELSE _cm_unknown_metric(_name, list_concat(_cm_metric_names('\w+'), _others))
+END;
+
+-- `_names` in their order, under each function: {metrics, overall_metrics, score_metrics}.
+CREATE OR REPLACE TEMP MACRO _cm_by_function(_names, _task, _others := NULL) AS list_transform(
+    [[{'name': _one, 'function': _cm_function_of(_one, _task, _others)} FOR _one IN _names]],
+    lambda _sorted: {
+        'metrics': [_m['name'] FOR _m IN _sorted IF _m['function'] = 'metrics'],
+        'overall_metrics': [_m['name'] FOR _m IN _sorted IF _m['function'] = 'overall_metrics'],
+        'score_metrics': [_m['name'] FOR _m IN _sorted IF _m['function'] = 'score_metrics']
+    }
+)[1];
 
 -- The distinct names asked for, where 'all' is every binary metric.
 CREATE OR REPLACE TEMP MACRO _cm_names_of(_asked, _default) AS [
-    CASE WHEN len(_names) = 0 THEN _cm_fail('metrics is empty. Name at least one.') ELSE _names END
+    CASE WHEN len(_names) = 0 THEN _cm_fail(_cm_say_no_metrics()) ELSE _names END
     FOR _names IN [_cm_chosen(
         CASE WHEN _asked IS NULL THEN _default ELSE _cm_list(_asked) END,
         _cm_all_binary()
@@ -8420,7 +8489,7 @@ CREATE OR REPLACE TEMP MACRO _cm_parameter_sql(_name, _value) AS [CASE
         'parameter', _name, regexp_extract_all(_cm_parameters_text(), '(?m)^= (.+)$', 1))
     WHEN isfinite(_value) AND _value >= _range['low'] AND _value <= _range['high']
     THEN _cm_double_sql(_value)
-    ELSE _cm_fail(concat('Parameter ''', _name, ''' is ', _value, '. Give ', _range['wanted'], '.'))
+    ELSE _cm_fail(_cm_say_bad_parameter(_name, _value, _range['wanted']))
 END FOR _range IN [
     _cm_entry(_cm_parameters_text(), _name)::STRUCT(low DOUBLE, high DOUBLE, wanted VARCHAR)
 ]][1];
@@ -8446,7 +8515,7 @@ CREATE OR REPLACE TEMP MACRO _cm_with_level
     (_absent UUID, _steps) AS _steps,
     (_confidence, _steps) AS CASE
         WHEN NOT (_confidence > 0 AND _confidence <= _cm_max_confidence())
-        THEN _cm_fail(concat('confidence is ', _confidence, '. Give a level such as 0.95.'))
+        THEN _cm_fail(_cm_say_bad_confidence(_confidence))
         ELSE replace(replace(_steps, '{confidence}', _cm_double_sql(_confidence)), '{z}',
             _cm_double_sql(
                 [_cm_critical_value(_level) FOR _level IN [_confidence::VARCHAR::DOUBLE]][1]))
@@ -8505,8 +8574,8 @@ CREATE OR REPLACE TEMP MACRO _cm_steps_for(
     .regexp_replace('\{\w+=([^}]*)\}', '\1', 'g')
     .replace('{skip_undefined}', coalesce(_call['skip_undefined'], false)::BOOLEAN::VARCHAR)
     .replace('{zero_division}', CASE
-        WHEN _call['zero_division'] NOT IN (0, 1) THEN _cm_fail(concat(
-            'zero_division is ', _call['zero_division'], '. Give 0 or 1, or leave it out.'))
+        WHEN _call['zero_division'] NOT IN (0, 1)
+        THEN _cm_fail(_cm_say_bad_zero_division(_call['zero_division']))
         ELSE _cm_double_sql(_call['zero_division'])
     END);
 

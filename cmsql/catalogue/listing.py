@@ -1,8 +1,10 @@
 """The catalogue as a table, for `list_metrics` in every door."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from cmsql.catalogue.registry import SHELVES
+from cmsql.catalogue.missing import MISSING_RATE
+from cmsql.catalogue.registry import SHELVES, Metric
 
 
 class Listed(NamedTuple):
@@ -18,6 +20,8 @@ class Listed(NamedTuple):
 
 
 def listing() -> list[Listed]:
+    kinds: dict[str, Sequence[Metric[Any]]] = {kind: each.metrics for kind, each in SHELVES.items()}
+    kinds["rows"] = [MISSING_RATE]
     return [
         Listed(
             name=metric.name,
@@ -30,6 +34,6 @@ def listing() -> list[Listed]:
             has_interval=metric.has_interval,
             help=metric.help,
         )
-        for kind, shelf in SHELVES.items()
-        for metric in shelf.metrics
+        for kind, metrics in kinds.items()
+        for metric in metrics
     ]

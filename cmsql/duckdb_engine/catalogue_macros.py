@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from cmsql import catalogue
-from cmsql.catalogue import BINARY, CLASS
+from cmsql.catalogue import BINARY, CLASS, Counts
 from cmsql.catalogue.listing import Listed, listing
+from cmsql.catalogue.missing import MISSING_RATE
 from cmsql.catalogue.registry import SHELVES, describe_range, parameter_ranges
 from cmsql.distributions.normal import MAX_CONFIDENCE, critical_value
 from cmsql.duckdb_engine.literals import CREATE, constant, entries, heading, literal
@@ -18,6 +19,7 @@ from cmsql.duckdb_engine.render import render
 from cmsql.formula import column
 from cmsql.inference.intervals import PROPORTION_METHODS
 from cmsql.request.names import overall_names
+from cmsql.request.tasks import score_names
 
 LISTED_TYPE = """STRUCT(
     name VARCHAR, kind VARCHAR, aliases VARCHAR[], "min" DOUBLE, "max" DOUBLE, better VARCHAR,
@@ -55,6 +57,12 @@ def catalogue_macros() -> Iterator[str]:
             name: f"{{low: {low}, high: {high}, wanted: '{describe_range(low, high)}'}}"
             for name, (low, high) in ranges.items()
         },
+    )
+    rate = render(MISSING_RATE((column("_n::DOUBLE"), column("_n_missing"))))
+    yield f"{CREATE} _cm_missing_rate(_n, _n_missing) AS {rate};"
+    yield constant("score_names", score_names())
+    yield constant(
+        "computed_names", [name for name in BINARY.by_name if name not in Counts._fields]
     )
     yield f"{CREATE} _cm_critical_value(_level) AS\n    {render(critical_value(column('_level')))};"
 

@@ -11,8 +11,10 @@ from cmsql.catalogue import (
     MatrixMetric,
 )
 from cmsql.catalogue.averages import AVERAGES
+from cmsql.catalogue.missing import MISSING_RATE
 from cmsql.catalogue.registry import SCORE
 from cmsql.errors import CmsqlError, unknown
+from cmsql.messages import names as say
 from cmsql.options import Named
 
 SEE_CATALOGUE = "`list_metrics()` shows them all."
@@ -49,9 +51,7 @@ def find_binary(name: str) -> BinaryMetric:
     if name in BINARY.by_name:
         return BINARY.by_name[name]
     if name in MATRIX.by_name or name in overall_names(BINARY.by_name):
-        raise CmsqlError(
-            "{name!r} is a metric of a whole matrix. Use `overall_metrics()`.", name=name
-        )
+        raise CmsqlError(say.METRIC_OF_A_MATRIX, name=name)
     raise _unknown_of_counts(name, [*BINARY.by_name, *CLASS.by_name])
 
 
@@ -63,17 +63,14 @@ def find_overall(name: str) -> tuple[BinaryMetric | MatrixMetric, str]:
     if base in BINARY.by_name and average in AVERAGES:
         return BINARY.by_name[base], average
     if name in BINARY.by_name:
-        choices = ", ".join(f"{name}_{average}" for average in AVERAGES)
-        raise CmsqlError(
-            "{name!r} has a value for each class. Choose an average: {choices}.",
-            name=name,
-            choices=choices,
-        )
+        raise CmsqlError(say.METRIC_OF_EACH_CLASS, name=name)
     known = [*MATRIX.by_name, *overall_names(BINARY.by_name)]
     raise _unknown_of_counts(name, known)
 
 
 def _unknown_of_counts(name: str, known: Iterable[str]) -> CmsqlError:
     if name in SCORE.by_name or name.rpartition("_")[0] in SCORE.by_name:
-        return CmsqlError("{name!r} is a metric of scores. Use `score_metrics()`.", name=name)
-    return unknown("metric", name, known, see=SEE_CATALOGUE)
+        return CmsqlError(say.METRIC_OF_SCORES, name=name)
+    if name == MISSING_RATE.name:
+        return CmsqlError(say.NO_MISSING_ROWS)
+    return unknown("metric", name, [*known, MISSING_RATE.name], see=SEE_CATALOGUE)

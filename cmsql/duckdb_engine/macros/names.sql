@@ -24,9 +24,9 @@ CREATE OR REPLACE TEMP MACRO _cm_unknown_metric(_asked, _known) AS
     _cm_unknown('metric', _asked, _known, 'cm_list_metrics() shows them all.');
 
 CREATE OR REPLACE TEMP MACRO _cm_unknown_of_counts(_asked, _known) AS CASE
-    WHEN list_has_any(_cm_metric_names('score'), [_asked, regexp_replace(_asked, '_[^_]*$', '')])
-    THEN _cm_fail(concat('''', _asked, ''' is a metric of scores. Use score_metrics.'))
-    ELSE _cm_unknown_metric(_asked, _known)
+    WHEN list_contains(_cm_score_names(), _asked) THEN _cm_fail(_cm_say_metric_of_scores(_asked))
+    WHEN _asked = 'missing_rate' THEN _cm_fail(_cm_say_no_missing_rows())
+    ELSE _cm_unknown_metric(_asked, _known || ['missing_rate'])
 END;
 
 -- For a table with tp, fp, fn and tn. The `_present` columns are not computed again.
@@ -40,7 +40,7 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_requests(_asked, _present, _of_classes :
         WHEN _cm_is_metric('binary', _name) THEN 'binary'
         WHEN _of_classes AND _cm_is_metric('class', _name) THEN 'class'
         WHEN _cm_is_metric('matrix', _name) OR list_contains(_cm_all_overall(), _name)
-        THEN _cm_fail(concat('''', _name, ''' is a metric of a whole matrix. Use overall_metrics.'))
+        THEN _cm_fail(_cm_say_metric_of_a_matrix(_name))
         ELSE _cm_unknown_of_counts(_name, _cm_metric_names('binary|class'))
     END, _name)}).list_transform(lambda _found: struct_insert(_found,
         value := CASE WHEN _found['metric']['kind'] = 'class'
@@ -56,10 +56,8 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_requests(_asked) AS
     )).list_transform(lambda _parts: struct_insert(_parts, metric := CASE
         WHEN _cm_is_metric('matrix', _parts['asked']) THEN _cm_metric('matrix', _parts['asked'])
         WHEN _cm_is_metric('binary', _parts['base']) THEN _cm_metric('binary', _parts['base'])
-        WHEN _cm_is_metric('binary', _parts['asked']) THEN _cm_fail(replace(
-            '''{name}'' has a value for each class. Choose an average: '
-            || '{name}_macro, {name}_micro, {name}_weighted, {name}_samples.',
-            '{name}', _parts['asked']))
+        WHEN _cm_is_metric('binary', _parts['asked'])
+        THEN _cm_fail(_cm_say_metric_of_each_class(_parts['asked']))
         ELSE _cm_unknown_of_counts(_parts['asked'], _cm_all_overall())
     END)).list_transform(lambda _found: {
         'asked': _found['asked'],

@@ -24,7 +24,7 @@ CREATE OR REPLACE TEMP MACRO _cm_parameter_sql(_name, _value) AS [CASE
         'parameter', _name, regexp_extract_all(_cm_parameters_text(), '(?m)^= (.+)$', 1))
     WHEN isfinite(_value) AND _value >= _range['low'] AND _value <= _range['high']
     THEN _cm_double_sql(_value)
-    ELSE _cm_fail(concat('Parameter ''', _name, ''' is ', _value, '. Give ', _range['wanted'], '.'))
+    ELSE _cm_fail(_cm_say_bad_parameter(_name, _value, _range['wanted']))
 END FOR _range IN [
     _cm_entry(_cm_parameters_text(), _name)::STRUCT(low DOUBLE, high DOUBLE, wanted VARCHAR)
 ]][1];
@@ -50,7 +50,7 @@ CREATE OR REPLACE TEMP MACRO _cm_with_level
     (_absent UUID, _steps) AS _steps,
     (_confidence, _steps) AS CASE
         WHEN NOT (_confidence > 0 AND _confidence <= _cm_max_confidence())
-        THEN _cm_fail(concat('confidence is ', _confidence, '. Give a level such as 0.95.'))
+        THEN _cm_fail(_cm_say_bad_confidence(_confidence))
         ELSE replace(replace(_steps, '{confidence}', _cm_double_sql(_confidence)), '{z}',
             _cm_double_sql(
                 [_cm_critical_value(_level) FOR _level IN [_confidence::VARCHAR::DOUBLE]][1]))
@@ -109,8 +109,8 @@ CREATE OR REPLACE TEMP MACRO _cm_steps_for(
     .regexp_replace('\{\w+=([^}]*)\}', '\1', 'g')
     .replace('{skip_undefined}', coalesce(_call['skip_undefined'], false)::BOOLEAN::VARCHAR)
     .replace('{zero_division}', CASE
-        WHEN _call['zero_division'] NOT IN (0, 1) THEN _cm_fail(concat(
-            'zero_division is ', _call['zero_division'], '. Give 0 or 1, or leave it out.'))
+        WHEN _call['zero_division'] NOT IN (0, 1)
+        THEN _cm_fail(_cm_say_bad_zero_division(_call['zero_division']))
         ELSE _cm_double_sql(_call['zero_division'])
     END);
 

@@ -1,0 +1,21 @@
+"""What is wrong with the metrics that a call names, or with the options for computing them."""
+
+NO_METRICS = "`metrics` is empty. Name at least one."
+METRIC_OF_SCORES = "{name!r} is a metric of scores. Use `score_metrics()`."
+METRIC_OF_A_MATRIX = "{name!r} is a metric of a whole matrix. Use `overall_metrics()`."
+METRIC_OF_EACH_CLASS = (
+    "{name!r} has a value for each class. Choose an average: {name}_macro, {name}_micro, "
+    "{name}_weighted, {name}_samples."
+)
+METRIC_OF_EXAMPLES = "{name!r} is taken over examples. Name their id column with `example`."
+NO_MISSING_ROWS = (
+    "missing_rate needs the columns n and n_missing. Use `metrics()`, `overall_metrics()` or "
+    "`score_metrics()`."
+)
+FOR_LONG_FORM = (
+    "`example`, `score`, `threshold` and `positive` are for multilabel rows in long form. Name "
+    "their class column with `label`, or use `metrics()` for a binary task."
+)
+BAD_ZERO_DIVISION = "`zero_division` is {zero_division}. Give 0 or 1, or leave it out."
+BAD_CONFIDENCE = "`confidence` is {confidence}. Give a level such as 0.95."
+BAD_PARAMETER = "Parameter {name!r} is {value}. Give {wanted}."
