@@ -5,19 +5,21 @@ from math import inf
 from cmsql.catalogue.confusion import Counts, Matrix
 from cmsql.catalogue.correctness import IN_TRUTH
 from cmsql.catalogue.registry import matrix_metric
-from cmsql.formula import Term, clip, how_many, largest, running, sqrt, total, when
+from cmsql.formula import Term, clip, column, how_many, largest, running, sqrt, total, when
 
 # On a longer scale, unseen errors across all of it would swamp what the sample shows.
 NEIGHBOURS = 5
+# On a class: its place in `labels`, in an ordered type or among numbers. Plain text has none.
+RANK = column("rank")
 
 
 def _steps(m: Matrix) -> Term:
     """On a cell: how many places lie between its two labels."""
-    return abs(total(m.position, "row") - total(m.position, "column"))
+    return abs(total(RANK, "row") - total(RANK, "column"))
 
 
 def _if_ordered(m: Matrix, value: Term) -> Term:
-    unplaced = total(m.on_classes(when(m.position.is_null(), 1)))
+    unplaced = total(m.on_classes(when(RANK.is_null(), 1)))
     return when(unplaced.equals(0), value)
 
 
@@ -47,13 +49,13 @@ def _mean_square_cost(m: Matrix, power: int) -> Term:
     pycm="weighted_kappa",
 )
 def kappa_linear(m: Matrix) -> Term:
-    """Kappa in which an error weighs its distance in `labels`, or else in sorted order.
+    """Kappa in which an error weighs its distance in `labels`, or else in their own order.
 
-    Null where kappa is, and when a label is not in `labels`.
+    Null where kappa is, when a label is not in `labels`, and for text without `labels`.
     """
     c = m.classes
     # A pair is as far apart as the number of cuts between classes that separate it.
-    truth, prediction = running(c.positives), running(c.predicted_positives)
+    truth, prediction = running(c.positives, "rank"), running(c.predicted_positives, "rank")
     return _weighted_kappa(m, 1, total(truth * (c.n - prediction) + prediction * (c.n - truth)))
 
 
@@ -66,14 +68,14 @@ def kappa_linear(m: Matrix) -> Term:
     pycm="weighted_kappa",
 )
 def kappa_quadratic(m: Matrix) -> Term:
-    """Kappa in which an error weighs its squared distance in `labels`, or else in sorted order.
+    """Kappa in which an error weighs its squared distance in `labels`, or else in their own order.
 
-    Null where kappa is, and when a label is not in `labels`.
+    Null where kappa is, when a label is not in `labels`, and for text without `labels`.
     """
     truth, prediction = m.classes.positives, m.classes.predicted_positives
     # Measured from the most common class, the sums stay small however much it dominates.
     observed = Counts.columns().positives
-    place = m.position - largest(when(observed.equals(largest(observed)), m.position))
+    place = RANK - largest(when(observed.equals(largest(observed)), RANK))
     squares = m.n * total((truth + prediction) * place**2)
     return _weighted_kappa(m, 2, squares - 2 * total(truth * place) * total(prediction * place))
 
@@ -88,7 +90,7 @@ def kappa_quadratic(m: Matrix) -> Term:
 def macro_mae(m: Matrix) -> Term:
     """Places between truth and prediction, averaged within each true class and then over them.
 
-    Null when there are no examples, or a label is not in `labels`.
+    Null when there are no examples, a label is not in `labels`, or text has no `labels`.
     """
     return _if_ordered(m, total(m.cell * _steps(m) / m.row_total) / how_many(IN_TRUTH))
 

@@ -33,6 +33,8 @@ AFTER_METRICS = (
     "sources/csv",
     "sources/text_files",
     "read/periods",
+    "read/stored",
+    "read/label_checks",
     "read/segments",
     "read/rows",
     "names",

@@ -313,3 +313,21 @@ def test_long_form_rows_take_scores(engine):
     options = {"label": "tag", "example": "id"}
     expected = engine.overall_metrics(long, **options)
     assert_same(engine.overall_metrics(scored, threshold=0.7, **options), expected)
+
+
+def test_an_example_with_a_missing_row_is_missing(engine):
+    rows = {"id": [1, 1, 2, 2], "tag": list("abab"), "y_true": [1, 0, 1, None], "y_pred": [1] * 4}
+    asked = ["subset_accuracy", "precision_micro"]
+    result = engine.overall_metrics(rows, label="tag", example="id", metrics=asked)
+    assert result.row(0) == pytest.approx((1, 1, 0, 2 / 3))
+
+
+def test_a_label_twice_in_an_example_that_lacks_another(engine):
+    rows = {"id": [1, 1, 2, 2], "tag": list("abaa"), **BITS}
+    with engine.raises("same label more than once"):
+        engine.overall_metrics(rows, label="tag", example="id")
+
+
+def test_heavy_weights_do_not_swallow_light_true_negatives(engine):
+    rows = {"y_true": [0, 0, 1, 2], "y_pred": [0, 1, 1, 2], "w": [1e15 / 3, 1e14 / 7, 0.1, 0.2]}
+    assert engine.class_metrics(rows, weight="w")["tn"][0] == pytest.approx(0.3, rel=1e-12)

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 import pytest
-from engines import assert_same
+from engines import DuckDB, assert_same
 from samples import predictions
 
 import cmsql
@@ -51,7 +51,7 @@ def test_a_window_pools_the_calendar_days_before_it(engine, name):
             pl.col("day").is_between(day - timedelta(3), day) if day else pl.col("day").is_null()
         )
         expected = direct(name, ROWS.filter(within, model=model))
-        assert_same(part.drop("model", "period"), expected, 1e-9)
+        assert_same(part[expected.columns], expected, 1e-9)
 
 
 def dated(moments):
@@ -142,3 +142,12 @@ def test_a_heavy_weight_leaves_nothing_in_later_windows(engine):
     days = [date(2026, 1, day) for day in range(1, 8)]
     rows = {"day": days, "y_true": [1] * 7, "y_pred": [1] * 7, "w": [1e30, 1e15, *[0.25] * 5]}
     assert engine.metrics(rows, date="day", rolling=2, weight="w")["tp"][3:].to_list() == [0.5] * 4
+
+
+def test_another_calendar_changes_no_period():
+    engine = DuckDB("Calendar = 'buddhist'")
+    rows = dated([datetime(2026, 2, 28, hour, tzinfo=UTC) for hour in (22, 23)])
+    assert engine.metrics(rows, date="at", every="1mo")["period"].item() == date(2026, 2, 1)
+    assert engine.metrics(rows, date="at", every="1h", rolling=2)["n"].to_list() == [1, 2]
+    with engine.raises("SET Calendar = 'gregorian'"):
+        engine.metrics(rows, date="at", timezone="Asia/Tokyo")

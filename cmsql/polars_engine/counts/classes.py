@@ -4,7 +4,9 @@ Its parts are stacked, each with nulls in the others' columns:
 
 - classes: `label`, `position`, `rank`, `tp`, `fp`, `fn`, `tn`
 - totals, one row a group: `n`, `n_missing`, `examples`, `correct`, `multilabel`
-- cells: `y_true`, `y_pred`, `cell`, `agrees` and the counts of one example, `example_tp` and so on
+- cells: `y_true`, `y_pred`, `cell`, `agrees` and the counts of one example, `example_tp` and so on.
+  For lists, `y_true` and `y_pred` are null. `true_labels` and `predicted_labels` hold either kind,
+  and `tp_labels`, `fp_labels` and `fn_labels` the classes of each outcome
 
 The work follows the cells that occur, never the number of classes squared.
 """
@@ -58,13 +60,14 @@ def one_against_rest(cells: Cells, labels: Sequence[Label] | None) -> MatrixTabl
     multilabel = is_list(schema["y_true"]) or is_list(schema["y_pred"])
     listed = None if labels is None else listed_labels(labels, dtype)
     true, predicted = pl.col("y_true"), pl.col("y_pred")
+    as_given = cells.frame.with_columns(true_labels=true, predicted_labels=predicted)
     if multilabel:
-        frame = _as_sets(cells, dtype, labels).cache()
+        frame = _as_sets(as_given, dtype, labels)
         hits, misses = true.list.set_intersection(predicted), true.list.set_difference(predicted)
         outcomes = {"tp": hits, "fp": predicted.list.set_difference(true), "fn": misses}
         example = {name: found.list.len().cast(pl.Int64) for name, found in outcomes.items()}
     else:
-        frame = cells.frame.with_columns(true.cast(dtype), predicted.cast(dtype)).cache()
+        frame = as_given.with_columns(true.cast(dtype), predicted.cast(dtype))
         right = true == predicted
         outcomes = {
             "tp": pl.when(right).then(true),
@@ -73,21 +76,18 @@ def one_against_rest(cells: Cells, labels: Sequence[Label] | None) -> MatrixTabl
         }
         example = {name: found.is_not_null().cast(pl.Int64) for name, found in outcomes.items()}
     agrees = example["fp"] + example["fn"] == 0
+    parts = _in_exact_parts(sizes, keys) if cells.weighted else {}
+    frame = frame.with_columns(**parts).cache()
     complete = frame.filter(is_complete())
 
-    totals = aggregate(
-        frame,
-        keys,
-        [
-            *row_counts(is_complete()),
-            *example_totals(is_complete(), agrees, sizes),
-        ],
-    ).with_columns(multilabel=pl.lit(int(multilabel)))
+    sums = [*row_counts(is_complete()), *example_totals(is_complete(), agrees, sizes)]
+    sums += [sum_where(is_complete(), pl.col(part)).alias(f"all_{part}") for part in parts]
+    totals = aggregate(frame, keys, sums).with_columns(multilabel=pl.lit(int(multilabel)))
 
     sides = []
     for name, found in outcomes.items():
         counts = (size.alias(name + suffix) for suffix, size in sizes.items())
-        side = complete.select(*keys, *counts, involved="n", label=found)
+        side = complete.select(*keys, *counts, *parts, involved="n", label=found)
         side = side.explode("label", empty_as_null=False) if multilabel else side
         sides.append(side.drop_nulls("label"))
     classes = with_positions(pl.concat(sides, how="diagonal"), frame, keys, listed)
@@ -100,10 +100,13 @@ def one_against_rest(cells: Cells, labels: Sequence[Label] | None) -> MatrixTabl
         *(() if multilabel else (true, predicted)),
         *(size.alias(f"cell{suffix}") for suffix, size in sizes.items()),
         *(count.alias(f"example_{name}") for name, count in example.items()),
+        *(found.alias(f"{name}_labels") for name, found in outcomes.items()),
+        "true_labels",
+        "predicted_labels",
         example_tn=pl.lit(None, pl.Int64),
         agrees=agrees.cast(pl.Int8),
     )
-    return MatrixTable(_with_true_negatives(classes, totals, keys, list(sizes)), totals, cell_rows)
+    return MatrixTable(_with_true_negatives(classes, totals, keys, list(parts)), totals, cell_rows)
 
 
 def refuse_unordered(asked: Asked, cells: Cells, labels: Sequence[Label] | None) -> None:
@@ -149,28 +152,41 @@ def with_positions(
     )
 
 
+def _in_exact_parts(sizes: Mapping[str, pl.Expr], keys: Sequence[str]) -> dict[str, pl.Expr]:
+    """Each size as a coarse part, whose sums within a group are exact, and the fine rest."""
+    parts = {}
+    for suffix, size in sizes.items():
+        unit = pl.lit(2.0) ** (over(size.sum(), keys).log(2).ceil() - 52)
+        coarse = ((size / unit).floor() * unit).fill_nan(0)
+        parts |= {f"coarse{suffix}": coarse, f"fine{suffix}": size - coarse}
+    return parts
+
+
 def _with_true_negatives(
-    classes: pl.LazyFrame, totals: pl.LazyFrame, keys: Sequence[str], suffixes: Sequence[str]
+    classes: pl.LazyFrame, totals: pl.LazyFrame, keys: Sequence[str], parts: Sequence[str]
 ) -> pl.LazyFrame:
-    sizes = totals.select(*keys, "n", *(f"examples{suffix}" for suffix in suffixes))
+    """A class's true negatives are all examples less those it is involved in. Subtracted in their
+    `parts`, heavy weights do not swallow light ones."""
+    whole = ["n", *(f"all_{part}" for part in parts)]
+    sizes = totals.select(*keys, *whole)
     joined = (
         classes.join(sizes, on=keys, nulls_equal=True) if keys else classes.join(sizes, how="cross")
     )
-    # Subtracting weights leaves rounding behind, so whole numbers decide whether anything is left.
-    others = pl.col("n") > pl.col("involved")
-    for suffix in suffixes:
-        rest = pl.col(f"examples{suffix}") - pl.sum_horizontal(
-            name + suffix for name in ("tp", "fp", "fn")
+    others = pl.col("n") - pl.col("involved")
+    negatives = {"tn": others}
+    for suffix in ("", "_sq") if parts else ():
+        coarse, fine = (
+            pl.col(f"all_{part}{suffix}") - pl.col(part + suffix) for part in ("coarse", "fine")
         )
-        tn = pl.when(others).then(rest.clip(0)).otherwise(0)
-        joined = joined.with_columns(tn.alias(f"tn{suffix}")).drop(f"examples{suffix}")
-    return joined.drop("n", "involved")
+        negatives[f"tn{suffix}"] = pl.when(others > 0).then((coarse + fine).clip(0)).otherwise(0)
+    return joined.with_columns(**negatives).drop("involved", *whole, *parts)
 
 
-def _as_sets(cells: Cells, dtype: pl.DataType, labels: Sequence[Label] | None) -> pl.LazyFrame:
+def _as_sets(
+    frame: pl.LazyFrame, dtype: pl.DataType, labels: Sequence[Label] | None
+) -> pl.LazyFrame:
     """Lists of labels without nulls, and with only the given `labels`."""
-    frame = cells.frame
-    for ours in cells.names:
+    for ours in ("y_true", "y_pred"):
         items = pl.col(ours).cast(pl.List(dtype))
         keep = pl.element().is_not_null()
         if labels is not None:

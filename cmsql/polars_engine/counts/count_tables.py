@@ -1,7 +1,5 @@
 """The table functions over predicted labels."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from cmsql.catalogue import (
@@ -15,8 +13,8 @@ from cmsql.catalogue.listing import listing
 from cmsql.errors import CmsqlError
 from cmsql.options import Options
 from cmsql.polars_engine.counts.cells import count_cells, four_counts, read_predictions, says_binary
-from cmsql.polars_engine.counts.classes import MatrixTable, one_against_rest
-from cmsql.polars_engine.counts.grid import fill_grid, share
+from cmsql.polars_engine.counts.classes import MatrixTable, one_against_rest, refuse_unordered
+from cmsql.polars_engine.counts.grid import matrix_table
 from cmsql.polars_engine.counts.multilabel import long_form
 from cmsql.polars_engine.read.rows import Rows
 from cmsql.polars_engine.render import evaluate, inputs_of, summarize
@@ -34,29 +32,14 @@ def matrix(source: Source, options: Options) -> pl.LazyFrame:
     A weight adds `weight` and `weight_sq`, and `normalize` adds `share`. `labels` fixes the labels
     and their order and fills empty cells with 0. With `positive` or a `score`, labels become
     booleans. Missing rows are cells with a null label, so the result can be stored and later
-    evaluated with `count="n"`.
+    evaluated with `count="n"`. `date`, `positive` and `labels` add `made_with`, which says how it
+    was made.
 
     >>> rows = pl.DataFrame({"y_true": [0, 1, 1], "y_pred": [0, 1, 1]})
     >>> matrix(rows).collect().rows()
     [(0, 0, 1), (1, 1, 2)]
     """
-    rows, names = read_predictions(source, options)
-    cells, positive, labels = count_cells(rows, names), options.positive, options.labels
-    keys, measures, order = rows.segments.keys, rows.measures, ["y_true", "y_pred"]
-    if positive is not None or "y_pred" not in names:
-        merged = cells.binary(positive).frame.group_by(*keys, *order).agg(pl.col(measures).sum())
-        cells = replace(cells, frame=merged)
-    frame, columns = cells.frame, [*order, *measures]
-    if labels is not None:
-        frame, order = fill_grid(cells, labels, measures), ["y_true_at", "y_pred_at", *order]
-    if rows.weighted:
-        # A weight of 0 would drop these missing rows when the matrix is read again.
-        is_known = (pl.col("weight") > 0) | (pl.col("n") == 0)
-        frame = frame.with_columns(pl.when(is_known).then(pl.col("weight", "weight_sq")))
-    if options.normalize is not None:
-        frame = frame.with_columns(share=share(options.normalize, cells.sizes[""], keys))
-        columns.append("share")
-    return rows.segments.finish(frame, columns, order)
+    return matrix_table(source, options)
 
 
 @table_function
@@ -144,7 +127,9 @@ def read_matrix(source: Source, options: Options) -> tuple[Rows, MatrixTable]:
     rows, names = read_predictions(source, options, given)
     if "label" in given:
         return rows, long_form(rows, names, options.labels, options.positive)
-    return rows, one_against_rest(count_cells(rows, names), options.labels)
+    cells = count_cells(rows, names)
+    refuse_unordered(options.metrics, cells, options.labels)
+    return rows, one_against_rest(cells, options.labels)
 
 
 def refuse_per_example(asked: Asked) -> None:

@@ -7,6 +7,7 @@ import polars as pl
 
 from cmsql.catalogue.confusion import CELL_COLUMNS
 from cmsql.guards import unless
+from cmsql.messages import labels as say
 from cmsql.options import Label
 from cmsql.polars_engine.counts.cells import (
     OUTCOMES,
@@ -20,7 +21,7 @@ from cmsql.polars_engine.counts.cells import (
 from cmsql.polars_engine.counts.classes import MatrixTable, example_totals, with_positions
 from cmsql.polars_engine.read.labels import as_labels, is_positive, plain_type
 from cmsql.polars_engine.read.rows import Rows
-from cmsql.polars_engine.render import aggregate, over
+from cmsql.polars_engine.render import aggregate
 
 
 def long_form(
@@ -42,24 +43,21 @@ def long_form(
     counts = four_counts(complete, [*keys, "label"]).drop("n", "n_missing")
     classes = with_positions(counts, cells.frame, keys, listed).with_columns(rank="position")
 
-    totals = aggregate(cells.frame, keys, row_counts(is_complete())).with_columns(multilabel=1)
     if "example" not in rows.dtypes:
+        totals = aggregate(cells.frame, keys, row_counts(is_complete())).with_columns(multilabel=1)
         no_cells = pl.LazyFrame(schema=dict.fromkeys(CELL_COLUMNS, pl.Int8))
         none = {name + suffix: 0 for name in ("examples", "correct") for suffix in cells.sizes}
         return MatrixTable(classes, totals.with_columns(**none), no_cells)
     examples = _examples(rows, cells, positive)
     sizes = {suffix: pl.col(f"cell{suffix}") for suffix in cells.sizes}
-    by_example = aggregate(
-        _refuse_repeats(examples, classes, keys),
-        keys,
-        [pl.col("n").sum(), *example_totals(pl.col("n") > 0, pl.col("agrees") == 1, sizes)],
-    )
-    totals = pl.concat([totals.drop("n"), by_example], how="diagonal")
-    return MatrixTable(classes, totals, examples.drop("n"))
+    is_whole = pl.col("agrees").is_not_null()
+    sums = [*row_counts(is_whole), *example_totals(is_whole, pl.col("agrees") == 1, sizes)]
+    totals = aggregate(examples, keys, sums).with_columns(multilabel=1)
+    return MatrixTable(classes, totals, examples.filter(is_whole).drop("n"))
 
 
 def _examples(rows: Rows, cells: Cells, positive: Label | None) -> pl.LazyFrame:
-    """How many examples have each combination of counts."""
+    """How many examples have each combination of counts, which are null if a row is missing."""
     binary = {
         ours: is_positive(pl.col(ours), rows.dtypes[ours], name, positive)
         for ours, name in cells.names.items()
@@ -70,12 +68,21 @@ def _examples(rows: Rows, cells: Cells, positive: Label | None) -> pl.LazyFrame:
         .cast(pl.Int64)
         for name, (true, predicted) in OUTCOMES.items()
     }
-    has_id = unless(pl.col("example").is_null(), "The example column has a null. Give each an id.")
+    label = pl.col("label")
     each = (
         rows.frame.with_columns(**binary)
-        .filter(is_complete(), has_id)
         .group_by(*rows.segments.row_keys, "example")
-        .agg(pl.col(rows.measures).max(), **counts)
+        .agg(
+            pl.col(rows.measures).max(),
+            is_whole=is_complete().all(),
+            repeats=label.count() + label.is_null().any() > label.n_unique(),
+            **counts,
+        )
+        .filter(
+            unless(pl.col("example").is_null(), say.EXAMPLE_IS_NULL),
+            unless(pl.col("repeats") & pl.col("example").is_not_null(), say.LABEL_TWICE_IN_EXAMPLE),
+        )
+        .with_columns(pl.when("is_whole").then(pl.col(*counts)))
     )
     summed = rows.segments.sum(each, list(counts), rows.measures).cache()
     return summed.select(
@@ -84,19 +91,4 @@ def _examples(rows: Rows, cells: Cells, positive: Label | None) -> pl.LazyFrame:
         "n",
         *(size.alias(f"cell{suffix}") for suffix, size in cells.sizes.items()),
         agrees=(pl.col("example_fp") + pl.col("example_fn") == 0).cast(pl.Int8),
-    )
-
-
-def _refuse_repeats(examples: pl.LazyFrame, classes: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
-    """An example with more rows than there are labels is several examples under one id."""
-    both = pl.concat(
-        [examples, classes.select(*keys, is_class=pl.col("label").is_not_null())], how="diagonal"
-    )
-    rows = pl.sum_horizontal(f"example_{name}" for name in OUTCOMES)
-    return both.filter(
-        unless(
-            rows > over(pl.col("is_class").sum(), keys),
-            "An example has the same label more than once. Add what tells them apart, such as the "
-            "model, to `by`.",
-        )
     )

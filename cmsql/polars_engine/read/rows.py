@@ -59,6 +59,8 @@ class Rows:
     """Whether the source is stored counts that say how they were made."""
     options: Options = field(default_factory=Options)
     """Those that the rows were read with."""
+    binned: bool = False
+    """Whether the source is stored score counts."""
 
     @property
     def measures(self) -> list[str]:
@@ -151,7 +153,10 @@ def read_rows(
         frame = frame.filter(pl.col("n") != 0)
     dtypes = {ours: schema[name] for ours, name in {**labels, **numbers, **ids}.items()}
     counted = bool(count_column) or is_merged
-    return Rows(frame, segments, dtypes, bool(weight), has_slices, counted, sums, noted, options)
+    binned = bool(count_column) and "mean_brier" in schema
+    return Rows(
+        frame, segments, dtypes, bool(weight), has_slices, counted, sums, noted, options, binned
+    )
 
 
 def _merged(

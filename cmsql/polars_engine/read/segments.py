@@ -144,13 +144,17 @@ class Segments:
         descending: bool = False,
     ) -> pl.LazyFrame:
         """Select the keys, under their names, and `columns`. Sort by the keys, then by `order`."""
-        self._check_names(columns)
         if self.keys or order:
             schema = frame.collect_schema() if self.columns else {}
             # An Enum would sort in its declared order, which SQL does not see.
             keys = [pl.col(k).cast(pl.String) if schema.get(k) == pl.Enum else k for k in self.keys]
             directions = [False] * len(keys) + [descending] * len(order)
             frame = frame.sort(*keys, *order, descending=directions, nulls_last=True)
+        return self.named(frame, columns)
+
+    def named(self, frame: pl.LazyFrame, columns: Sequence[str]) -> pl.LazyFrame:
+        """Select the keys, under their names, and `columns`."""
+        self._check_names(columns)
         return frame.select(
             *(pl.col(key).alias(name) for key, name in self.names.items()), *columns
         )

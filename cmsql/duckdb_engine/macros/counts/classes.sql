@@ -1,13 +1,15 @@
 -- Classes -----------------------------------------------------------------------------------------
 -- The table that matrix formulas read. Its parts are stacked, and `part` tells them apart:
---   'class'  label, position, tp, fp, fn, tn
+--   'class'  label, position, rank, tp, fp, fn, tn
 --   'total'  one row a group: n, n_missing, examples, correct, multilabel
 --   'cell'   y_true, y_pred, cell, agrees, and the counts of one example: example_tp and so on
+--            For lists, y_true and y_pred are NULL. true_labels and predicted_labels hold either
+--            kind, and tp_labels, fp_labels and fn_labels the classes of each outcome.
 -- The work follows the cells that occur, never the number of classes squared.
 
 CREATE OR REPLACE TEMP MACRO _cm_as_set(_items, _labels) AS [
-    _item FOR _item IN list_distinct(_items)
-    IF NOT _cm_is_nan(_item)
+    _item FOR _item IN _items
+    IF _item IS NOT NULL AND NOT _cm_is_nan(_item)
         AND (len(_labels) = 0 OR list_contains(cast_to_type(_labels, _items), _item))
 ];
 
@@ -34,35 +36,6 @@ CREATE OR REPLACE TEMP MACRO _cm_outcomes
         'fp': CASE WHEN _true = _predicted THEN [] ELSE [_predicted] END,
         'fn': CASE WHEN _true = _predicted THEN [] ELSE [_true] END
     };
-
--- The length of a list that holds only 0s and 1s, else 0. NULL for no list.
-CREATE OR REPLACE TEMP MACRO _cm_flag_count(_items) AS [
-    list_has_all([0, 1], _numbers)::INTEGER * len(_numbers)
-    FOR _numbers IN [TRY_CAST(_items AS DOUBLE[])]
-][1];
-
-CREATE OR REPLACE TEMP MACRO _cm_is_long_vector(_items) AS typeof(_items) LIKE 'BOOLEAN%'
-    OR _cm_flag_count(_items) > 2 AND list_min(TRY_CAST(_items AS DOUBLE[])) = 0;
-
--- For QUALIFY: true, or an error if lists of numbers look like indicator vectors.
--- One pair may be the labels 0 and 1, but not every pair.
-CREATE OR REPLACE TEMP MACRO _cm_not_flags(_true, _predicted) AS _cm_unless(CASE
-    WHEN _cm_kind(typeof(_true)) = 'number list' AND (
-        _cm_is_long_vector(_true) OR _cm_is_long_vector(_predicted)
-        OR bool_and(_cm_flag_count(_true) = 2 AND _cm_flag_count(_predicted) = 2) OVER ()
-    )
-    THEN 'The labels are lists of 0s and 1s, one for each class. '
-        || 'List the labels that apply, or use the long form with label.'
-END);
-
--- True, or an error if a label is a list of labels, as a CSV file would hold it.
--- [CLS] is none, and nor is an interval such as [0, 1,000].
-CREATE OR REPLACE TEMP MACRO _cm_no_written_list(_label) AS _cm_unless(CASE
-    WHEN regexp_full_match(
-        _label::VARCHAR, '\[(|[''"].*[''"]|\pL[^\]]*, \pL[^\]]*|\d+(, | )\d+(, | )[\d, ]+)\]')
-    THEN concat('The label ''', _label::VARCHAR, ''' is a list written as text. ',
-        'Keep lists in Parquet or JSON Lines. If it is one class, name the classes with labels.')
-END);
 
 -- In: keys, label, and counts, with one row a group whose label is NULL.
 -- Out: the counts by label, and its position. Each group gets every one of `_labels`.
@@ -92,38 +65,48 @@ CREATE OR REPLACE TEMP MACRO _cm_with_positions(_counts, _labels) AS TABLE
 -- In: classes and totals, and cells. Out: the whole table.
 CREATE OR REPLACE TEMP MACRO _cm_stacked(_classes, _cells) AS TABLE
     SELECT
-        COLUMNS('^key'), part, label, label AS y_true, label AS y_pred, position,
+        COLUMNS('^key'), part, label, label AS y_true, label AS y_pred, position, rank,
         CASE WHEN part = 'class' THEN COLUMNS('^(tp|fp|fn|tn)(_sq)?$') END AS '\0',
         n, n_missing, COLUMNS('^(examples|correct)(_sq)?$'), multilabel::DOUBLE AS multilabel
     FROM query_table(_classes)
-    WHERE _cm_unless(CASE WHEN position > 1000000 THEN
-        'A group has over 1000000 classes. Check that no label column holds ids, '
-        || 'or name the classes with labels.'
-    END)
+    WHERE _cm_unless(CASE WHEN position > 1000000 THEN _cm_say_too_many_classes(1000000) END)
     UNION ALL BY NAME
     SELECT *, 'cell' AS part, (example_fp + example_fn = 0)::DOUBLE AS agrees
     FROM query_table(_cells);
 
--- In: cells. Out: the whole table.
+-- A power of two whose multiples sum exactly, up to `_total`.
+CREATE OR REPLACE TEMP MACRO _cm_exact_unit(_total) AS 2 ** (ceil(log2(nullif(_total, 0))) - 52);
+
+-- In: cells. Out: the whole table. A class's rank is its place on an ordered scale: in `_labels`,
+-- among numbers, or in the ENUM whose type the cells may have as `scale`. Plain text has none.
+-- A class's true negatives are all examples less those it is involved in. Subtracted in a coarse
+-- and a fine part, heavy weights do not swallow light ones.
 CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
     WITH _cm_compared AS (
         SELECT
             COLUMNS('^key'), n, weight, weight_sq,
             y_true IS NOT NULL AND y_pred IS NOT NULL AS complete,
             typeof(y_true) LIKE '%]' AS multilabel,
-            _cm_outcomes(y_true, y_pred, _labels) AS outcome
-        FROM query_table(_cells)
-        QUALIFY _cm_not_flags(y_true, y_pred)
+            NULL AS scale, scale::VARCHAR AS enum_type,
+            y_true AS true_labels, y_pred AS predicted_labels,
+            _cm_outcomes(y_true, y_pred, _labels) AS outcome,
+            floor(weight / unit) * unit AS coarse, weight - coarse AS fine,
+            floor(weight_sq / unit_sq) * unit_sq AS coarse_sq, weight_sq - coarse_sq AS fine_sq
+        FROM (
+            SELECT *, _cm_exact_unit(sum(weight) OVER (PARTITION BY _keys)) AS unit,
+                _cm_exact_unit(sum(weight_sq) OVER (PARTITION BY _keys)) AS unit_sq
+            FROM (SELECT *, row(*COLUMNS('^key')) AS _keys FROM query_table(_cells))
+        )
     ), _cm_sides AS (
-        SELECT COLUMNS('^key'), unnest(outcome.tp) AS label,
+        SELECT COLUMNS('^key|^coarse|^fine'), unnest(outcome.tp) AS label,
             n AS involved, weight AS tp, weight_sq AS tp_sq
         FROM _cm_compared WHERE complete
         UNION ALL BY NAME
-        SELECT COLUMNS('^key'), unnest(outcome.fp) AS label,
+        SELECT COLUMNS('^key|^coarse|^fine'), unnest(outcome.fp) AS label,
             n AS involved, weight AS fp, weight_sq AS fp_sq
         FROM _cm_compared WHERE complete
         UNION ALL BY NAME
-        SELECT COLUMNS('^key'), unnest(outcome.fn) AS label,
+        SELECT COLUMNS('^key|^coarse|^fine'), unnest(outcome.fn) AS label,
             n AS involved, weight AS fn, weight_sq AS fn_sq
         FROM _cm_compared WHERE complete
         UNION ALL BY NAME
@@ -135,20 +118,33 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
             sum(weight_sq) FILTER (complete) AS examples_sq,
             sum(weight) FILTER (complete AND is_right) AS correct,
             sum(weight_sq) FILTER (complete AND is_right) AS correct_sq,
+            sum(COLUMNS('^(coarse|fine)(_sq)?$')) FILTER (complete) AS 'all_\0',
             max(multilabel)::INTEGER AS multilabel
         FROM (SELECT *, len(outcome.fp) + len(outcome.fn) = 0 AS is_right FROM _cm_compared)
         GROUP BY ALL
     ), _cm_classes AS (
-        -- Subtracting weights leaves rounding behind, so whole numbers decide if any is left.
         SELECT *,
-            CASE WHEN sum(n) OVER _group > involved
-                THEN greatest(sum(examples) OVER _group - (tp + fp + fn), 0) ELSE 0 END AS tn,
-            CASE WHEN sum(n) OVER _group > involved
-                THEN greatest(sum(examples_sq) OVER _group - (tp_sq + fp_sq + fn_sq), 0)
-                ELSE 0 END AS tn_sq,
+            CASE WHEN sum(n) OVER _group > involved THEN greatest(0,
+                (sum(all_coarse) OVER _group - coarse) + (sum(all_fine) OVER _group - fine)
+            ) ELSE 0 END AS tn,
+            CASE WHEN sum(n) OVER _group > involved THEN greatest(0,
+                (sum(all_coarse_sq) OVER _group - coarse_sq)
+                + (sum(all_fine_sq) OVER _group - fine_sq)
+            ) ELSE 0 END AS tn_sq,
+            CASE
+                WHEN len(_labels) > 0 OR typeof(label) <> 'VARCHAR' THEN position
+                WHEN part = 'class' AND declared IS NOT NULL THEN count(
+                    CASE WHEN part = 'class' THEN declared END
+                ) OVER (_group ORDER BY declared ASC)
+            END AS rank,
             sum(multilabel) OVER _group > 0 AS has_lists
-        FROM _cm_with_positions('_cm_sides', _labels)
-        WINDOW _group AS (PARTITION BY row(*COLUMNS('^key')))
+        FROM (
+            SELECT *, row(*COLUMNS('^key')) AS _keys,
+                nullif(strpos(enum_type, _cm_literal(label)), 0) AS declared
+            FROM _cm_with_positions('_cm_sides', _labels),
+                (SELECT min(enum_type) AS enum_type FROM _cm_compared)
+        )
+        WINDOW _group AS (PARTITION BY _keys)
     ), _cm_checked_classes AS (
         FROM _cm_classes WHERE len(_labels) > 0 OR has_lists OR _cm_no_written_list(label)
     ), _cm_cell_rows AS (
@@ -156,6 +152,11 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
             COLUMNS('^key'),
             outcome.y_true,
             outcome.y_pred,
+            true_labels,
+            predicted_labels,
+            outcome.tp AS tp_labels,
+            outcome.fp AS fp_labels,
+            outcome.fn AS fn_labels,
             weight AS cell,
             weight_sq AS cell_sq,
             len(outcome.tp)::DOUBLE AS example_tp,
@@ -165,3 +166,23 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
         FROM _cm_compared WHERE complete
     )
     FROM _cm_stacked('_cm_checked_classes', '_cm_cell_rows');
+
+CREATE OR REPLACE TEMP MACRO _cm_ordinal_names() AS ['kappa_linear', 'linear_kappa',
+    'kappa_quadratic', 'quadratic_kappa', 'qwk', 'macro_mae', 'macro_averaged_mean_absolute_error'];
+
+-- In: the cells of a call. Out: the whole table, in the order that its labels have. It is an error
+-- if they have none, and the call names a metric that needs one.
+CREATE OR REPLACE TEMP MACRO _cm_ordered_classes(_cells, _call) AS TABLE
+    WITH _cm_scale AS (FROM _cm_label_scale(_call, _cm_when(
+        _call['labels'] IS NULL
+        AND list_has_any(_call['metrics']::VARCHAR[], list_append(_cm_ordinal_names(), 'all'))
+    ))), _cm_scaled AS (
+        SELECT _cm_given.*, CASE WHEN scale LIKE 'ENUM%' THEN scale END AS scale
+        FROM query_table(_cells) AS _cm_given, _cm_scale,
+            (SELECT list_intersect(_call['metrics']::VARCHAR[], _cm_ordinal_names())[1] AS ordinal)
+        WHERE _cm_unless(CASE
+            WHEN _cm_scale.scale LIKE 'VARCHAR%' AND ordinal IS NOT NULL
+            THEN _cm_say_no_order(ordinal)
+        END)
+    )
+    FROM _cm_one_against_rest('_cm_scaled', coalesce(_call['labels'], []::VARCHAR[]));

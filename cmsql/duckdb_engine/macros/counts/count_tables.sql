@@ -8,7 +8,10 @@ CREATE OR REPLACE TEMP MACRO _cm_shown_cells
 CREATE OR REPLACE TEMP MACRO _cm_matrix(_call) AS TABLE
     WITH _cm_counted AS (FROM _cm_shown_cells(_call, _cm_when(_cm_is_binary(_call)))),
         _cm_shown AS (FROM _cm_grid('_cm_counted', _call['labels'])),
-        _cm_shared AS (FROM _cm_with_shares('_cm_shown', _call['normalize']))
+        _cm_shared AS (
+            SELECT *, _cm_made_with(_call, CASE WHEN is_partial THEN 'labels=some' END) AS made_with
+            FROM _cm_with_shares('_cm_shown', _call['normalize'])
+        )
     FROM _cm_result('_cm_shared', _call, list_concat(
         ['y_true', 'y_pred', 'n'],
         CASE WHEN _call['weight'] IS NOT NULL THEN ['weight', 'weight_sq'] END,
@@ -16,7 +19,9 @@ CREATE OR REPLACE TEMP MACRO _cm_matrix(_call) AS TABLE
             WHEN _call['normalize'] IN ('true', 'pred', 'all') THEN ['share']
             WHEN _call['normalize'] IS NOT NULL
             THEN _cm_unknown('normalize value', _call['normalize'], ['true', 'pred', 'all'])
-        END
+        END,
+        CASE WHEN _call['labels'] IS NOT NULL OR _cm_made_with(_call, NULL) IS NOT NULL
+            THEN ['made_with'] END
     ), ['y_true_at ASC', 'y_pred_at ASC', 'y_true ASC', 'y_pred ASC']);
 
 -- Binary confusion counts and metrics: one row per group.
@@ -32,7 +37,7 @@ CREATE OR REPLACE TEMP MACRO _cm_metrics(_call) AS TABLE
 CREATE OR REPLACE TEMP MACRO _cm_matrix_table
     (_call, _absent UUID) AS TABLE (
         WITH _cm_counted AS (FROM _cm_cells(_call))
-        FROM _cm_one_against_rest('_cm_counted', coalesce(_call['labels'], []::VARCHAR[]))
+        FROM _cm_ordered_classes('_cm_counted', _call)
     ),
     (_call, _label) AS TABLE (FROM _cm_long_form(_call));
 

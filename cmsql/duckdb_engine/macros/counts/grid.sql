@@ -9,7 +9,7 @@ CREATE OR REPLACE TEMP MACRO _cm_merged(_cells) AS TABLE
     GROUP BY ALL;
 
 -- In: cells. Out: every pair of `_labels` in every group, and the missing rows, with each label's
--- place as y_true_at and y_pred_at.
+-- place as y_true_at and y_pred_at. is_partial says that the group's other cells were left out.
 CREATE OR REPLACE TEMP MACRO _cm_fill_grid(_cells, _labels) AS TABLE
     WITH _cm_sample AS (
         SELECT any_value(label) AS label
@@ -24,9 +24,8 @@ CREATE OR REPLACE TEMP MACRO _cm_fill_grid(_cells, _labels) AS TABLE
     ), _cm_groups AS (
         FROM (SELECT DISTINCT key FROM query_table(_cells))
         QUALIFY _cm_unless(CASE
-            WHEN count(*) OVER () * len(_labels)::DOUBLE * len(_labels) > 1e8 THEN concat(
-                'A grid of ', len(_labels), ' labels for every group has over 100000000 cells. ',
-                'Leave out labels to get only the cells that occur.')
+            WHEN count(*) OVER () * len(_labels)::DOUBLE * len(_labels) > 1e8
+            THEN _cm_say_grid_too_large(len(_labels), 100000000)
         END)
     ), _cm_filled AS (
         FROM query_table(_cells) WHERE n > 0
@@ -36,18 +35,20 @@ CREATE OR REPLACE TEMP MACRO _cm_fill_grid(_cells, _labels) AS TABLE
             0 AS n, 0 AS weight, 0 AS weight_sq
         FROM _cm_groups, _cm_listed AS truth, _cm_listed AS prediction
     )
-    SELECT grid.*, truth.place AS y_true_at, prediction.place AS y_pred_at
+    SELECT grid.*, truth.place AS y_true_at, prediction.place AS y_pred_at,
+        y_true IS NULL OR y_pred IS NULL OR y_true_at + y_pred_at IS NOT NULL AS is_kept,
+        NOT bool_and(is_kept) OVER (PARTITION BY key) AS is_partial
     FROM _cm_merged('_cm_filled') AS grid
     LEFT JOIN _cm_listed AS truth ON y_true = truth.label
     LEFT JOIN _cm_listed AS prediction ON y_pred = prediction.label
-    WHERE y_true IS NULL OR y_pred IS NULL
-        OR truth.place IS NOT NULL AND prediction.place IS NOT NULL;
+    QUALIFY is_kept;
 
 -- In: cells. Out: each pair of labels that occurs, or with `_labels` the whole grid; and y_true_at
 -- and y_pred_at, the places to sort by.
 CREATE OR REPLACE TEMP MACRO _cm_grid
     (_cells, _absent UUID) AS TABLE (
-        SELECT *, 0 AS y_true_at, 0 AS y_pred_at FROM _cm_merged(_cells) WHERE n > 0
+        SELECT *, 0 AS y_true_at, 0 AS y_pred_at, false AS is_partial
+        FROM _cm_merged(_cells) WHERE n > 0
     ),
     (_cells, _labels) AS TABLE (FROM _cm_fill_grid(_cells, _labels));
 

@@ -11,24 +11,31 @@ CREATE OR REPLACE TEMP MACRO _cm_labelled_rows(_call) AS TABLE
         OR list_contains(cast_to_type(_call['labels'], [label]), label);
 
 -- In: such rows. Out: a row for each example, with its example_tp, example_fp, example_fn and
--- example_tn. There are none if the call names no example.
+-- example_tn, which are NULL if one of its rows is missing. There are none without `example`.
 CREATE OR REPLACE TEMP MACRO _cm_examples(_rows, _call) AS TABLE
-    SELECT key, max(COLUMNS('^(n|slice_marks|weight|weight_sq)$')),
-        count(*) FILTER (actual AND predicted) AS example_tp,
-        count(*) FILTER (NOT actual AND predicted) AS example_fp,
-        count(*) FILTER (actual AND NOT predicted) AS example_fn,
-        count(*) FILTER (NOT actual AND NOT predicted) AS example_tn
+    SELECT key, COLUMNS('^(n|slice_marks|weight|weight_sq)$'),
+        CASE WHEN is_whole THEN COLUMNS('^example_..$') END AS '\0'
     FROM (
-        SELECT *,
-            _cm_is_positive(y_true, _call['positive']) AS actual,
-            CASE WHEN _cm_predicted_column(_call) IS NULL THEN TRY_CAST(y_pred AS BOOLEAN)
-                ELSE _cm_is_positive(y_pred, _call['positive']) END AS predicted
-        FROM query_table(_rows)
-        WHERE _call['example'] IS NOT NULL
-    )
-    WHERE actual IS NOT NULL AND predicted IS NOT NULL AND _cm_unless(
-        CASE WHEN example IS NULL THEN 'The example column has a null. Give each an id.' END)
-    GROUP BY key, example;
+        SELECT key, max(COLUMNS('^(n|slice_marks|weight|weight_sq)$')),
+            bool_and(actual IS NOT NULL AND predicted IS NOT NULL) AS is_whole,
+            count(*) FILTER (actual AND predicted) AS example_tp,
+            count(*) FILTER (NOT actual AND predicted) AS example_fp,
+            count(*) FILTER (actual AND NOT predicted) AS example_fn,
+            count(*) FILTER (NOT actual AND NOT predicted) AS example_tn
+        FROM (
+            SELECT *,
+                _cm_is_positive(y_true, _call['positive']) AS actual,
+                CASE WHEN _cm_predicted_column(_call) IS NULL THEN TRY_CAST(y_pred AS BOOLEAN)
+                    ELSE _cm_is_positive(y_pred, _call['positive']) END AS predicted
+            FROM query_table(_rows)
+            WHERE _call['example'] IS NOT NULL
+        )
+        GROUP BY key, example
+        HAVING _cm_unless(CASE
+            WHEN example IS NULL THEN _cm_say_example_is_null()
+            WHEN count(DISTINCT label) < count(label) THEN _cm_say_label_twice_in_example()
+        END)
+    );
 
 -- In: cells with a label and boolean y_true and y_pred; how many examples have each
 -- combination of counts.
@@ -40,14 +47,19 @@ CREATE OR REPLACE TEMP MACRO _cm_by_label(_cells, _examples, _labels, _has_examp
         SELECT
             key, COLUMNS('^example_')::DOUBLE,
             n AS example_count, weight AS cell, weight_sq AS cell_sq
-        FROM query_table(_examples) WHERE n > 0
+        FROM query_table(_examples) WHERE example_tp IS NOT NULL
     ), _cm_sides AS (
         SELECT * EXCLUDE (n, n_missing) FROM _cm_counts WHERE n > 0
         UNION ALL BY NAME
         SELECT key, sum(n) AS n, sum(n_missing) AS n_missing, 1 AS multilabel
-        FROM _cm_counts GROUP BY ALL
+        FROM (
+            SELECT key, n, n_missing FROM _cm_counts WHERE NOT _has_examples
+            UNION ALL
+            SELECT key, 0, CASE WHEN example_tp IS NULL THEN n ELSE 0 END FROM query_table(_examples)
+        )
+        GROUP BY ALL
     ), _cm_classes AS (
-        SELECT * REPLACE (CASE WHEN _has_examples THEN 0 ELSE n END AS n),
+        SELECT *, position AS rank,
             0e0 AS examples, 0e0 AS examples_sq, 0e0 AS correct, 0e0 AS correct_sq
         FROM _cm_with_positions('_cm_sides', _labels)
     )
@@ -58,16 +70,7 @@ CREATE OR REPLACE TEMP MACRO _cm_by_label(_cells, _examples, _labels, _has_examp
         coalesce(cell * agrees, correct) AS correct,
         coalesce(cell_sq * agrees, correct_sq) AS correct_sq
     )
-    FROM (
-        SELECT *, count(tp) OVER (PARTITION BY key) AS label_count
-        FROM _cm_stacked('_cm_classes', '_cm_cell_rows')
-    )
-    -- An example with more rows than there are labels is several examples under one id.
-    WHERE _cm_unless(CASE
-        WHEN example_tp + example_fp + example_fn + example_tn > label_count
-        THEN 'An example has the same label more than once. '
-            || 'Add what tells them apart, such as the model, to by.'
-    END);
+    FROM _cm_stacked('_cm_classes', '_cm_cell_rows');
 
 -- Out: the table that matrix formulas read.
 CREATE OR REPLACE TEMP MACRO _cm_long_form(_call) AS TABLE

@@ -19,12 +19,19 @@ CREATE OR REPLACE TEMP MACRO _cm_float_is_nan(_value) AS NOT isfinite(_value) AN
 CREATE OR REPLACE TEMP MACRO _cm_is_nan(_value) AS
     typeof(_value) IN ('FLOAT', 'DOUBLE') AND _cm_float_is_nan(TRY_CAST(_value AS DOUBLE));
 
+-- A text label without its case, its outer spaces and its spelling of accents or a number. Doubles
+-- tell whole numbers apart up to 1e15, so longer ids are not taken for one number.
+CREATE OR REPLACE TEMP MACRO _cm_loosely(_label) AS [
+    CASE WHEN abs(TRY_CAST(_trimmed AS DOUBLE)) < 1e15 AND NOT contains(_trimmed, '_')
+        THEN TRY_CAST(_trimmed AS DOUBLE)::VARCHAR ELSE _trimmed END
+    FOR _trimmed IN [nfc_normalize(lower(regexp_replace(_label, '^[\s\pZ]+|[\s\pZ]+$', '', 'g')))]
+][1] COLLATE "binary";
+
 -- What is wrong with a label, or NULL. Fractions are scores.
 CREATE OR REPLACE TEMP MACRO _cm_fraction_fault(_label, _column) AS CASE
     WHEN regexp_matches(typeof(_label), '^(FLOAT|DOUBLE|DECIMAL)')
         AND TRY_CAST(_label AS DOUBLE) <> floor(TRY_CAST(_label AS DOUBLE))
-    THEN concat('Column ''', _column, ''' (', typeof(_label), ') has the fractional label ',
-        _label::VARCHAR, '. If it holds scores, pass it as score, with a threshold.')
+    THEN _cm_say_fractional_label(_column, typeof(_label), _label)
 END;
 
 -- A column without a type, as opposed to one without values, fits any other.
@@ -33,20 +40,19 @@ CREATE OR REPLACE TEMP MACRO _cm_kind_fault(
 ) AS CASE
     WHEN _cm_kind(typeof(_true)) <> _cm_kind(typeof(_predicted))
         AND NOT contains(typeof(_true) || typeof(_predicted), '"NULL"')
-    THEN concat('Labels of different kinds: ''', _true_column, ''' is ', typeof(_true), ' and ''',
-        _predicted_column, ''' is ', typeof(_predicted), '. Cast one to the other''s type.')
+    THEN _cm_say_different_kinds(
+        _true_column, typeof(_true), _predicted_column, typeof(_predicted))
 END;
 
 -- What keeps a label from being compared with `_positive`, or NULL.
 CREATE OR REPLACE TEMP MACRO _cm_binary_fault(_label, _positive, _column) AS CASE
     WHEN _label IS NULL OR _cm_is_nan(_label) THEN NULL
     WHEN typeof(_label) LIKE '%]'
-    THEN concat('Column ''', _column, ''' holds lists of labels. Use class_metrics.')
-    WHEN _positive IS NULL
-        AND (_cm_kind(typeof(_label)) <> 'number' OR TRY_CAST(_label AS DOUBLE) NOT IN (0, 1))
-    THEN concat(
-        'Column ''', _column, ''' has the label ''', _label::VARCHAR, ''', not 0, 1 or a boolean. ',
-        'Name the positive label with positive, or use class_metrics for more than two classes.')
+    THEN _cm_say_lists_are_not_binary(_column)
+    WHEN _positive IS NULL AND CASE WHEN _cm_kind(typeof(_label)) = 'number'
+        THEN TRY_CAST(_label AS DOUBLE) NOT IN (0, 1)
+        ELSE lower(_label::VARCHAR) NOT IN ('0', '0.0', 'false', '1', '1.0', 'true') END
+    THEN _cm_say_not_binary(_column, _label)
     WHEN _positive IS NOT NULL AND (
         TRY(cast_to_type(_positive, _cm_exact(_label))) IS NULL
         OR _cm_kind(typeof(_label)) = 'number'
@@ -54,15 +60,15 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_fault(_label, _positive, _column) AS CAS
             AND TRY_CAST(_positive AS DOUBLE)
                 <> TRY_CAST(TRY(cast_to_type(_positive, _cm_exact(_label))) AS DOUBLE)
     )
-    THEN concat(
-        'positive has the label ''', _positive::VARCHAR,
-        ''', but the labels are ', typeof(_label), '.')
+    THEN _cm_say_label_of_another_type('positive', _positive, typeof(_label))
 END;
 
 -- True, or an error if there is a fault. _cm_fail cannot do this: it fails on NULL too.
 CREATE OR REPLACE TEMP MACRO _cm_unless(_fault) AS error('cmsql: ' || _fault) IS NULL;
 
 CREATE OR REPLACE TEMP MACRO _cm_label(_label, _column) AS CASE
+    WHEN regexp_matches(typeof(_label), '^(STRUCT|MAP|UNION)|\]\[\d*\]$')
+    THEN _cm_fail(_cm_say_nested_labels(_column, typeof(_label)))
     WHEN _cm_is_nan(_label) THEN NULL
     WHEN NOT regexp_matches(typeof(_label), '^(FLOAT|DOUBLE|DECIMAL)') THEN _label
     WHEN _cm_unless(_cm_fraction_fault(_label, _column)) THEN _label
@@ -71,6 +77,8 @@ END;
 -- True for the positive label, false for any other, NULL for none.
 CREATE OR REPLACE TEMP MACRO _cm_is_positive(_label, _positive) AS CASE
     WHEN _cm_is_nan(_label) THEN NULL
+    WHEN _positive IS NULL AND _cm_kind(typeof(_label)) = 'text'
+    THEN lower(_label::VARCHAR) IN ('1', '1.0', 'true')
     WHEN _positive IS NULL THEN _label = TRY(cast_to_type(1, _cm_exact(_label)))
     ELSE _cm_exact(_label) = TRY(cast_to_type(_positive, _cm_exact(_label)))
 END;
@@ -81,13 +89,12 @@ CREATE OR REPLACE TEMP MACRO _cm_number
     (_value DOUBLE, _column) AS CASE WHEN NOT _cm_float_is_nan(_value) THEN _value END,
     (_value BOOLEAN, _column) AS _value::DOUBLE,
     (_value, _column) AS CASE WHEN _value IS NOT NULL THEN
-        _cm_fail(concat('Column ''', _column, ''' is ', typeof(_value), ', but must hold numbers.'))
+        _cm_fail(_cm_say_not_numbers(_column, typeof(_value)))
     END::DOUBLE;
 
 CREATE OR REPLACE TEMP MACRO _cm_weight(_weight, _column) AS CASE
     WHEN _weight >= 0 AND isfinite(_weight) THEN _weight::DOUBLE
-    WHEN NOT _cm_float_is_nan(_weight) THEN _cm_fail(concat('Column ''', _column,
-        ''' has a negative or infinite weight. Weights are finite and at least 0.'))
+    WHEN NOT _cm_float_is_nan(_weight) THEN _cm_fail(_cm_say_bad_weight(_column))
 END;
 
 -- Whether _score >= _threshold in the score's float type, so that a FLOAT 0.7 meets 0.7.
@@ -103,9 +110,15 @@ CREATE OR REPLACE TEMP MACRO _cm_positive_occurs(
     _positive, _found, _first, _last
 ) AS _cm_unless(CASE
     WHEN _found IS NOT true AND _first <> _last
-    THEN concat('positive is ''', _positive::VARCHAR, ''', which never occurs. ',
-        'The labels include ''', _first, ''' and ''', _last, '''.')
+    THEN _cm_say_positive_never_occurs(_positive, _first, _last)
 END);
+
+-- `_label` if it is `_positive` but for its spelling, else NULL.
+CREATE OR REPLACE TEMP MACRO _cm_almost(_label, _positive) AS CASE
+    WHEN typeof(_label) = 'VARCHAR' AND _cm_exact(_label::VARCHAR) <> _positive::VARCHAR
+        AND _cm_loosely(_label::VARCHAR) = _cm_loosely(_positive::VARCHAR)
+    THEN _label::VARCHAR
+END;
 
 -- The option `labels` as a list of text, which is empty if it was not given.
 CREATE OR REPLACE TEMP MACRO _cm_labels(_labels) AS [CASE
@@ -118,8 +131,7 @@ END FOR _given IN [_cm_list(_labels)]][1];
 -- One of those labels in the type of `_label`.
 CREATE OR REPLACE TEMP MACRO _cm_as_label(_text, _label) AS coalesce(
     TRY(cast_to_type(_text, _label)),
-    _cm_fail(concat(
-        'labels has the label ''', _text, ''', but the labels are ', typeof(_label), '.'))
+    _cm_fail(_cm_say_label_of_another_type('labels', _text, typeof(_label)))
 );
 
 -- In: sums with y_true, and y_pred, which may be all NULL or made from a score.
@@ -135,21 +147,36 @@ CREATE OR REPLACE TEMP MACRO _cm_as_binary
             AND _cm_unless(_cm_binary_fault(_cm_counts.y_pred, NULL, _predicted_column))
     ),
     (_sums, _positive, _true_column, _predicted_column) AS TABLE (
-        WITH _cm_counts AS (
+        WITH _cm_counts AS MATERIALIZED (
             SELECT *, CASE WHEN _predicted_column IS NOT NULL THEN y_pred END AS _label
             FROM query_table(_sums)
+        ), _cm_spellings AS (
+            SELECT
+                bool_or(_cm_is_positive(y_true, _positive)) AS in_truth,
+                bool_or(_cm_is_positive(_label, _positive)) AS in_predictions,
+                min(_cm_almost(y_true, _positive)) AS almost_true,
+                min(_cm_almost(_label, _positive)) AS almost_predicted,
+                min(least(_cm_label_text(y_true), _cm_label_text(_label))) AS first,
+                max(greatest(_cm_label_text(y_true), _cm_label_text(_label))) AS last
+            FROM (SELECT DISTINCT y_true, _label FROM _cm_counts)
+            WHERE _cm_unless(_cm_binary_fault(y_true, _positive, _true_column))
+                AND _cm_unless(_cm_binary_fault(_label, _positive, _predicted_column))
         )
         SELECT * EXCLUDE (_label) REPLACE (
             _cm_is_positive(y_true, _positive) AS y_true,
             CASE WHEN _predicted_column IS NULL THEN TRY_CAST(y_pred AS BOOLEAN)
                 ELSE _cm_is_positive(y_pred, _positive) END AS y_pred)
         FROM _cm_counts
-        WHERE _cm_unless(_cm_binary_fault(_cm_counts.y_true, _positive, _true_column))
-            AND _cm_unless(_cm_binary_fault(_label, _positive, _predicted_column))
-        QUALIFY _cm_positive_occurs(
-            _positive,
-            bool_or(_cm_is_positive(_cm_counts.y_true, _positive)
-                OR _cm_is_positive(_label, _positive)) OVER (),
-            min(least(_cm_label_text(_cm_counts.y_true), _cm_label_text(_label))) OVER (),
-            max(greatest(_cm_label_text(_cm_counts.y_true), _cm_label_text(_label))) OVER ())
+        WHERE (
+            SELECT _cm_unless(CASE
+                WHEN (in_truth OR in_predictions) IS NOT true AND first <> last
+                THEN _cm_say_positive_never_occurs(_positive, first, last)
+                -- Another spelling is a class of its own if truth and predictions have both.
+                WHEN coalesce(almost_true, almost_predicted) IS NOT NULL AND (in_truth
+                    AND in_predictions AND almost_true || almost_predicted IS NOT NULL) IS NOT true
+                THEN _cm_say_almost_a_label(
+                    'positive', _positive, coalesce(almost_true, almost_predicted))
+            END)
+            FROM _cm_spellings
+        )
     );

@@ -10,9 +10,7 @@ CREATE OR REPLACE TEMP MACRO _cm_parse_utc(_text, _column) AS coalesce(
         THEN make_timestamp(epoch_us(
             TRY_CAST(regexp_replace(_text, '^(.{16})([Z+-])', '\1:00\2') AS TIMESTAMPTZ)))
     END,
-    CASE WHEN _text <> '' THEN _cm_fail(concat(
-        'Column ''', _column, ''' has the value ''', _text, ''', which is not an ISO date or time.'
-    )) END
+    CASE WHEN _text <> '' THEN _cm_fail(_cm_say_not_an_iso_date(_column, _text)) END
 );
 
 -- Any timestamp or ISO text as a TIMESTAMP in UTC.
@@ -21,16 +19,15 @@ CREATE OR REPLACE TEMP MACRO _cm_utc(_moment, _column) AS CASE
     THEN make_timestamp(epoch_us(TRY_CAST(_moment AS TIMESTAMPTZ)))
     WHEN typeof(_moment) LIKE 'TIMESTAMP%' THEN TRY_CAST(_moment AS TIMESTAMP)
     WHEN _cm_kind(typeof(_moment)) = 'text' THEN _cm_parse_utc(trim(_moment::VARCHAR), _column)
-    WHEN typeof(_moment) = 'DATE' THEN _cm_fail(concat(
-        'Column ''', _column, ''' holds dates, and every=''1h'' needs timestamps.'))
-    WHEN _moment IS NOT NULL THEN _cm_fail(concat(
-        'Column ''', _column, ''' is ', typeof(_moment),
-        '. date needs dates, timestamps or ISO text.'))
+    WHEN typeof(_moment) = 'DATE' THEN _cm_fail(_cm_say_hours_of_dates(_column))
+    WHEN _moment IS NOT NULL THEN _cm_fail(_cm_say_not_dates(_column, typeof(_moment)))
 END;
 
 -- What a clock in `_zone` shows. Looking a zone up is slow, so UTC does without.
 CREATE OR REPLACE TEMP MACRO _cm_clock(_utc, _zone) AS CASE
     WHEN _zone = 'UTC' THEN _utc
+    WHEN lower(current_setting('Calendar')) NOT IN ('gregorian', 'iso8601')
+    THEN _cm_fail('timezone needs the usual calendar. Run SET Calendar = ''gregorian'' first.')
     ELSE timezone(_zone, make_timestamptz(epoch_us(_utc)))
 END;
 
@@ -51,11 +48,26 @@ CREATE OR REPLACE TEMP MACRO _cm_hour(_moment, _zone, _column) AS make_timestamp
     - _cm_into_hour(_cm_clock(_cm_utc(_moment, _column), _zone))
 );
 
+CREATE OR REPLACE TEMP MACRO _cm_splits_an_hour(_moment, _zone, _column) AS CASE
+    WHEN typeof(_moment) <> 'DATE'
+    THEN _cm_into_hour(_cm_clock(_cm_utc(_moment, _column), _zone)) <> 0
+END;
+
 CREATE OR REPLACE TEMP MACRO _cm_unit(_every) AS CASE _every
     WHEN '1h' THEN 'hour' WHEN '1d' THEN 'day' WHEN '1w' THEN 'week'
     WHEN '1mo' THEN 'month' WHEN '1q' THEN 'quarter' WHEN '1y' THEN 'year'
     ELSE _cm_unknown('period length', _every, ['1h', '1d', '1w', '1mo', '1q', '1y'])
 END;
+
+-- A whole number that goes up by one from each period's `_start` to the next.
+CREATE OR REPLACE TEMP MACRO _cm_period_number
+    (_start DATE, _every) AS CASE _every
+        WHEN '1d' THEN _start - DATE '1970-01-01'
+        WHEN '1w' THEN floor((_start - DATE '1970-01-01') / 7e0)
+        ELSE floor((year(_start) * 12 + month(_start) - 1)
+            / CASE _every WHEN '1mo' THEN 1e0 WHEN '1q' THEN 3e0 ELSE 12e0 END)
+    END::BIGINT,
+    (_start TIMESTAMPTZ, _every) AS floor(epoch_us(_start) / 36e8)::BIGINT;
 
 -- SQL for the start of a row's period: a date, or for hours an instant. NULL without `_date`.
 CREATE OR REPLACE TEMP MACRO _cm_period_start_sql

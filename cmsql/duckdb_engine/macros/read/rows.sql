@@ -6,6 +6,7 @@
 --   'number'     FLOAT or DOUBLE, with NULL for NaN
 --   'predicted'  whether that number reaches the call's threshold
 --   'id'         as it is
+--   'type'       the name of its type
 --   'stored'     a DOUBLE that only stored counts have, else NULL
 CREATE OR REPLACE TEMP MACRO _cm_input(_name, _role, _column) AS
     {'name': _name, 'role': _role, 'column': _column::VARCHAR};
@@ -14,23 +15,11 @@ CREATE OR REPLACE TEMP MACRO _cm_count(_count, _column) AS CASE
     WHEN _count >= 0 AND isfinite(_count) AND _count = floor(_count)
         AND _cm_not_rounded(_count, _column)
     THEN _count::BIGINT
-    ELSE _cm_fail(concat('Column ''', _column, ''' has a missing, negative or fractional count. ',
-        'Counts are whole numbers; for anything else use weight.'))
+    ELSE _cm_fail(_cm_say_bad_count(_column))
 END;
 
-CREATE OR REPLACE TEMP MACRO _cm_refuse_stored(_n) AS _cm_unless(CASE WHEN _n IS NOT NULL THEN
-    'The source has n beside its labels, like a stored matrix or stored score counts. '
-    || 'Pass count := ''n'' to use its counts, or count := 1 if each row is one example.'
-END);
-
--- The root of a whole number for each slice's title. The mean of different marks is not such a
--- root, so a sum shows whether it mixed slices. A user's own `slice` names no column: it gets 0.
-CREATE OR REPLACE TEMP MACRO _cm_slice_mark(_title, _row_type) AS CASE
-    WHEN _title = 'overall'
-        OR contains(translate(_row_type, '("', ' '), ' ' || split_part(_title, ', ', 1) || ' ')
-    THEN sqrt(hash(_title) % 1000000 + 1)
-    ELSE 0
-END;
+CREATE OR REPLACE TEMP MACRO _cm_refuse_stored(_n) AS
+    _cm_unless(CASE WHEN _n IS NOT NULL THEN _cm_say_stored_without_count() END);
 
 -- The source's columns that a call reads, by what they hold.
 CREATE OR REPLACE TEMP MACRO _cm_roles_of(_call, _inputs) AS {
@@ -39,7 +28,8 @@ CREATE OR REPLACE TEMP MACRO _cm_roles_of(_call, _inputs) AS {
         [_input['column'] FOR _input IN _inputs IF _input['role'] = 'id']),
     'labels': [_input['column'] FOR _input IN _inputs IF _input['role'] = 'label'],
     'numbers': [
-        _input['column'] FOR _input IN _inputs IF _input['role'] NOT IN ('id', 'label', 'stored')
+        _input['column'] FOR _input IN _inputs
+        IF _input['role'] NOT IN ('id', 'label', 'stored', 'type')
     ],
     'dates': CASE WHEN _call['date'] IS NULL THEN [] ELSE [_call['date']::VARCHAR] END
 };
@@ -57,6 +47,7 @@ CREATE OR REPLACE TEMP MACRO _cm_input_sql(_input, _threshold, _is_stored) AS _c
             WHEN 'weight' THEN '_cm_weight(_cm_number(_cm_source.{column}, {name}), {name})'
             WHEN 'count' THEN '_cm_count(_cm_number(_cm_source.{column}, {name}), {name})'
             WHEN 'id' THEN '_cm_exact(_cm_source.{column})'
+            WHEN 'type' THEN 'typeof(_cm_source.{column})'
             WHEN 'stored' THEN CASE WHEN _is_stored
                 THEN 'NULL AS {column}, {column}::DOUBLE' ELSE 'NULL::DOUBLE' END
         END
@@ -70,29 +61,52 @@ CREATE OR REPLACE TEMP MACRO _cm_input_sql(_input, _threshold, _is_stored) AS _c
 
 -- What is wrong with the options about rows, or NULL.
 CREATE OR REPLACE TEMP MACRO _cm_reading_fault(_call, _keys) AS CASE
-    WHEN list_count(_keys) < len(_keys) THEN 'Expected the name of a column, but got NULL.'
+    WHEN list_count(_keys) < len(_keys) THEN _cm_say_not_a_column_name('NULL')
     WHEN _call['date'] IS NULL
         AND (_call['rolling'] IS NOT NULL OR _call['every'] <> '1d' OR _call['timezone'] <> 'UTC')
-    THEN 'every, timezone and rolling need date, the column of dates or times.'
+    THEN _cm_say_periods_need_date()
     WHEN _call['rolling']::DOUBLE NOT BETWEEN 1 AND 10000 OR _call['rolling']::DOUBLE % 1 <> 0
-    THEN concat('rolling is ', _call['rolling'], '. Give a number of periods, 1 to 10000.')
+    THEN _cm_say_bad_rolling(_call['rolling'], 10000)
     WHEN list_unique(_cm_exact(_call['labels']::VARCHAR[]))
         < greatest(len(_call['labels']::VARCHAR[]), 1) AND _call['labels'] IS NOT NULL
     THEN _cm_say_labels_repeated(_call['labels'])
-    WHEN isnan(_call['threshold']::DOUBLE) THEN 'threshold is NaN. Give a number.'
+    WHEN isnan(_call['threshold']::DOUBLE) THEN _cm_say_bad_threshold('NaN')
 END;
+
+-- SQL for what the scan takes from stored counts, and for its check that the call may read them.
+CREATE OR REPLACE TEMP MACRO _cm_stored_items_sql(_call) AS _cm_fill($$
+    NULL AS slice, _cm_slice_mark(slice::VARCHAR, typeof(_cm_source)) AS _mark,
+    NULL AS made_with, made_with::VARCHAR AS _made_with, {squares}
+    _cm_unless(_cm_stored_fault(
+        _made_with, {drops_weights}, {is_matrix} AND typeof(_cm_source.{y_true}) = 'BOOLEAN',
+        {positive}::VARCHAR, {every}::VARCHAR, {zone}, {splits_an_hour}
+    )) AS _is_readable,$$, {
+    'squares': CASE WHEN _call['weight'] IS NULL THEN 'NULL AS weight_sq,' END,
+    'drops_weights': CASE WHEN _call['weight'] IS NULL THEN 'weight_sq IS NOT NULL' ELSE 'false' END,
+    'is_matrix': _call['count'] = 'n',
+    'y_true': _cm_name(_call['y_true']),
+    'positive': _cm_literal(_call['positive']),
+    'every': _cm_literal(CASE WHEN _call['date'] IS NOT NULL THEN _call['every'] END),
+    'zone': _cm_literal(_call['timezone']),
+    'splits_an_hour': coalesce(
+        '_cm_splits_an_hour(_cm_source.' || _cm_name(_call['date']) || ', '
+            || _cm_literal(_call['timezone']) || ', ' || _cm_literal(_call['date']) || ')',
+        'false')
+});
 
 -- The test in the inner WHERE is never run. It makes DuckDB suggest a better name for a column.
 -- Labels are compared as the source has them: _cm_exact makes text of one without a type.
 CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _flat) AS _cm_fill($$
     SELECT struct_pack({fields} _cm_all := 0) AS key, {flat}
-        COLUMNS('^input ([^_].*)') AS '\1', coalesce("input _n", 1) AS n, {measures}
+        COLUMNS('^input ([^_].*)') AS '\1', coalesce("input _n", 1) AS n, {measures},
+        _made_with AS made_with, _has_means AS is_binned
     FROM (
-        SELECT {mark} {keys} {period} {same_kind} {values}
+        SELECT regexp_matches(typeof(_cm_source), '[( ]mean_brier DOUBLE') AS _has_means,
+            {mark} {keys} {period} {same_kind} {values}
         FROM ({source}) AS _cm_source
         WHERE true {named}
     )
-    WHERE true {kept}$$, {
+    WHERE true {kept} {one_positive}$$, {
     'source': _cm_source_sql(_call['source'], _roles, _call),
     'named': _cm_each(' OR "{text}" IS NULL',
         list_concat(_roles['keys'], _roles['labels'], _roles['numbers'], _roles['dates'])),
@@ -108,10 +122,11 @@ CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _flat) AS _cm_
     'same_kind': '_cm_unless(_cm_kind_fault(_cm_source.' || _cm_name(_roles['labels'][1]) || ', '
         || _cm_literal(_roles['labels'][1]) || ', _cm_source.' || _cm_name(_roles['labels'][2])
         || ', ' || _cm_literal(_roles['labels'][2]) || ')) AS _same_kind,',
-    'mark': CASE WHEN _call['count'] <> '1'
-        THEN 'NULL AS slice, _cm_slice_mark(slice::VARCHAR, typeof(_cm_source)) AS _mark,'
-        ELSE $$regexp_matches(typeof(_cm_source), '[( ]mean_brier DOUBLE') AS _has_means,
-            NULL AS n, n AS _stored_n,$$ END,
+    'mark': CASE WHEN _call['count'] <> '1' THEN _cm_stored_items_sql(_call)
+        ELSE $$NULL AS n, n AS _stored_n, NULL::VARCHAR AS _made_with,$$ END,
+    'one_positive': CASE WHEN _call['count'] = 'n' THEN $$QUALIFY _cm_one_positive(
+        min(_cm_note(_made_with, 'positive')) OVER (),
+        max(_cm_note(_made_with, 'positive')) OVER ())$$ END,
     'measures': concat(
         CASE WHEN _call['count'] <> '1' THEN '"input _n" * _mark' ELSE '0' END, ' AS slice_marks, ',
         CASE WHEN _call['weight'] IS NULL
@@ -120,19 +135,20 @@ CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _flat) AS _cm_
                 "input _weight" * "input _weight" / coalesce("input _n", 1)) AS weight_sq'
         END),
     'kept': concat(
+        CASE WHEN _call['count'] <> '1' THEN ' AND if(_is_readable, "input _n" <> 0, false)' END,
         CASE WHEN len(_roles['labels']) > 1 THEN ' AND _same_kind' END,
         CASE WHEN _call['weight'] IS NOT NULL THEN ' AND "input _weight" IS DISTINCT FROM 0' END,
         CASE
-            WHEN _call['count'] <> '1' THEN ' AND "input _n" <> 0'
             WHEN _call['count'] IS NULL THEN concat(
                 ' AND (NOT (', list_has_all(_roles['labels'], ['y_true', 'y_pred']),
                 ' OR _has_means) OR _stored_n IS NULL OR _cm_refuse_stored(_stored_n))')
         END)
 });
 
--- Out: key, the `_inputs`, n, weight, weight_sq and slice_marks. n is the number of examples that a
--- row stands for. weight and weight_sq are the sums over those examples: n if there are no weights,
--- and NULL where the weight is missing. Rows that weigh 0 are gone.
+-- Out: key, the `_inputs`, n, weight, weight_sq, slice_marks and made_with. n is the number of
+-- examples that a row stands for. weight and weight_sq are the sums over those examples: n if there
+-- are no weights, and NULL where the weight is missing. Rows that weigh 0 are gone.
+-- is_binned says that the source is stored score counts.
 -- With `_flat`, each key is also a column "key <name>". DuckDB cannot prune files by a struct's
 -- field, so steps that hand these on let a filter on the result reach the source.
 CREATE OR REPLACE TEMP MACRO _cm_scan(_call, _inputs, _flat := false) AS TABLE FROM query(

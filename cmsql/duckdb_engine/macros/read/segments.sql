@@ -26,9 +26,9 @@ CREATE OR REPLACE TEMP MACRO _cm_sets_sql
     ).list_transform(lambda _unique: CASE
         WHEN _slices IS NULL OR _slices::VARCHAR = '[]' THEN 'NULL'
         WHEN len(_unique) > 256
-        THEN _cm_fail(concat('There are ', len(_unique), ' slices. Give at most 256 in one call.'))
+        THEN _cm_fail(_cm_say_too_many_slices(len(_unique), 256))
         WHEN list_unique([_cm_slice_title(_titled) FOR _titled IN _unique]) < len(_unique)
-        THEN _cm_fail('Two slices would have the same title. Rename a column.')
+        THEN _cm_fail(_cm_say_same_slice_title())
         ELSE _cm_literal(_unique) || '::VARCHAR[][]'
     END)[1];
 
@@ -50,29 +50,44 @@ CREATE OR REPLACE TEMP MACRO _cm_are_distinct(_names) AS [_cm_unless(CASE
         _both[1][list_position(_both[2], list_aggregate(_both[2], 'mode'))], _cm_join(_both[1]))
 END) FOR _both IN [[_given, [lower(_name) FOR _name IN _given]] FOR _given IN [_names]]][1];
 
--- In: sums with the column "key period". Out: each row once for every window that it is part of,
--- under that window's last period, which lies `shift` periods later. Unlike a running sum that is
--- later subtracted, summing these leaves no rounding behind.
-CREATE OR REPLACE TEMP MACRO _cm_in_windows(_sums, _rolling, _period) AS TABLE
-    SELECT * REPLACE (cast_to_type("key period" + shift * _period, "key period") AS "key period")
-    FROM query_table(_sums), range(_rolling) AS _cm_shifts(shift)
-    WHERE shift = 0 OR "key period" IS NOT NULL;
-
--- Only periods that have rows of their own are kept.
+-- A window ends in each period in which its group has rows. Groups that are compared, those of the
+-- first key, have the same windows. Rows without a period stay as they are.
+-- DuckDB sums a frame from a tree of partial sums: the cost hardly grows with the window, and
+-- nothing is subtracted, which would leave rounding behind. Other merges are of the joined rows.
 CREATE OR REPLACE TEMP MACRO _cm_by_window_sql
     (_absent UUID, _job, _query) AS _query,
     (_rolling, _job, _query) AS _cm_fill($$
-        WITH _cm_periods AS ({query})
-        SELECT {keys} {dimensions} {merges}
-        FROM _cm_in_windows('_cm_periods', {rolling}, INTERVAL '1 {unit}')
-        GROUP BY {keys} {dimensions}
-        QUALIFY min(min(shift)) OVER (PARTITION BY {keys} NULL::INTEGER) = 0$$, {
+        WITH _cm_periods AS MATERIALIZED (
+            SELECT *, _cm_period_number("key period", {every}) AS _step, row({listed} 0) AS _listed
+            FROM ({query})
+        ), _cm_ends AS (
+            SELECT DISTINCT _listed AS _group, "key period" AS _end, _step AS _last FROM _cm_periods
+        )$$ || CASE WHEN _job['has_merges'] THEN $$
+        SELECT {series} _end AS "key period", {merges}
+        FROM _cm_periods JOIN _cm_ends ON _listed IS NOT DISTINCT FROM _group
+            AND coalesce(_last, 1e15) - coalesce(_step, 1e15) BETWEEN 0 AND {rolling} - 1
+        GROUP BY ALL$$ ELSE $$, _cm_blocks AS (
+            SELECT DISTINCT {series} _listed, floor(_step::DOUBLE / {rolling}) + _later AS _block
+            FROM _cm_periods, range(2) AS _cm_shifts(_later)
+        )
+        SELECT {series} _end AS "key period", {windows}
+        FROM (
+            FROM _cm_periods
+            UNION ALL BY NAME
+            SELECT {series} _end, _last AS _step, true AS _is_end
+            FROM _cm_blocks JOIN _cm_ends ON _listed IS NOT DISTINCT FROM _group
+                AND _block IS NOT DISTINCT FROM floor(_last::DOUBLE / {rolling})
+        )
+        WINDOW _window AS (PARTITION BY {series} NULL::INTEGER ORDER BY _step ASC NULLS LAST
+            RANGE BETWEEN {rolling} - 1 PRECEDING AND CURRENT ROW)
+        QUALIFY _is_end AND sum(n) OVER _window > 0$$ END, {
         'query': _query,
-        'keys': _cm_each('"key {text}", ', _job['keys']),
-        'dimensions': _job['dimensions'],
+        'every': _cm_literal(_job['every']),
+        'listed': _cm_each('"key {text}", ', _job['keys'][1 + _job['compared']::INTEGER:-2]),
+        'series': _cm_each('"key {text}", ', _job['keys'][:-2]) || _job['dimensions'],
         'merges': _job['merges'],
-        'rolling': _rolling::INTEGER,
-        'unit': _cm_unit(_job['every'])
+        'windows': regexp_replace(_job['merges'], 'sum\([^)]*\)', '(\0 OVER _window)', 'g'),
+        'rolling': _rolling::INTEGER
     });
 
 -- Counting once by all slice columns and rolling up is fastest, but that table can near the number
@@ -108,12 +123,6 @@ CREATE OR REPLACE TEMP MACRO _cm_by_slice_sql
             '(' || rtrim(_cm_each('"key {text}", ', _set), ', ') || ')' FOR _set IN _sets
         ])
     });
-
-CREATE OR REPLACE TEMP MACRO _cm_counted_once(_marks, _n) AS _cm_unless(CASE
-    WHEN abs(pow(_marks / _n, 2) - round(pow(_marks / _n, 2))) > 1e-4
-    THEN 'The stored counts hold several slices of the same rows. '
-        || 'Add slice to by, or keep one slice with "where".'
-END);
 
 CREATE OR REPLACE TEMP MACRO _cm_sum_items(_call, _sums) AS concat(
     _cm_each('sum("{text}") AS "{text}", ', _sums),
@@ -154,6 +163,8 @@ CREATE OR REPLACE TEMP MACRO _cm_summed(
     'sliced': _cm_sliced_columns(_call['slices']),
     'rolling': _call['rolling'],
     'every': _call['every'],
+    'compared': _call['across'] IS NOT NULL AND _call['by'] IS NOT NULL,
+    'has_merges': _merges IS NOT NULL,
     'weighted': _call['weight'] IS NOT NULL,
     'stored': _call['count'] <> '1',
     'dimensions': _cm_each('"{text}", ', _dimensions),
