@@ -611,7 +611,8 @@ def matrix(
     A weight adds `weight` and `weight_sq`, and `normalize` adds `share`. `labels` fixes the labels
     and their order and fills empty cells with 0. With `positive` or a `score`, labels become
     booleans. Missing rows are cells with a null label, so the result can be stored and later
-    evaluated with `count="n"`.
+    evaluated with `count="n"`. `date`, `positive` and `labels` add `made_with`, which says how it
+    was made.
 
     >>> rows = pl.DataFrame({"y_true": [0, 1, 1], "y_pred": [0, 1, 1]})
     >>> matrix(rows).collect().rows()

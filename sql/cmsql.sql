@@ -235,12 +235,19 @@ CREATE OR REPLACE TEMP MACRO _cm_float_is_nan(_value) AS NOT isfinite(_value) AN
 CREATE OR REPLACE TEMP MACRO _cm_is_nan(_value) AS
     typeof(_value) IN ('FLOAT', 'DOUBLE') AND _cm_float_is_nan(TRY_CAST(_value AS DOUBLE));
 
+-- A text label without its case, its outer spaces and its spelling of accents or a number. Doubles
+-- tell whole numbers apart up to 1e15, so longer ids are not taken for one number.
+CREATE OR REPLACE TEMP MACRO _cm_loosely(_label) AS [
+    CASE WHEN abs(TRY_CAST(_trimmed AS DOUBLE)) < 1e15 AND NOT contains(_trimmed, '_')
+        THEN TRY_CAST(_trimmed AS DOUBLE)::VARCHAR ELSE _trimmed END
+    FOR _trimmed IN [nfc_normalize(lower(regexp_replace(_label, '^[\s\pZ]+|[\s\pZ]+$', '', 'g')))]
+][1] COLLATE "binary";
+
 -- What is wrong with a label, or NULL. Fractions are scores.
 CREATE OR REPLACE TEMP MACRO _cm_fraction_fault(_label, _column) AS CASE
     WHEN regexp_matches(typeof(_label), '^(FLOAT|DOUBLE|DECIMAL)')
         AND TRY_CAST(_label AS DOUBLE) <> floor(TRY_CAST(_label AS DOUBLE))
-    THEN concat('Column ''', _column, ''' (', typeof(_label), ') has the fractional label ',
-        _label::VARCHAR, '. If it holds scores, pass it as score, with a threshold.')
+    THEN _cm_say_fractional_label(_column, typeof(_label), _label)
 END;
 
 -- A column without a type, as opposed to one without values, fits any other.
@@ -249,20 +256,19 @@ CREATE OR REPLACE TEMP MACRO _cm_kind_fault(
 ) AS CASE
     WHEN _cm_kind(typeof(_true)) <> _cm_kind(typeof(_predicted))
         AND NOT contains(typeof(_true) || typeof(_predicted), '"NULL"')
-    THEN concat('Labels of different kinds: ''', _true_column, ''' is ', typeof(_true), ' and ''',
-        _predicted_column, ''' is ', typeof(_predicted), '. Cast one to the other''s type.')
+    THEN _cm_say_different_kinds(
+        _true_column, typeof(_true), _predicted_column, typeof(_predicted))
 END;
 
 -- What keeps a label from being compared with `_positive`, or NULL.
 CREATE OR REPLACE TEMP MACRO _cm_binary_fault(_label, _positive, _column) AS CASE
     WHEN _label IS NULL OR _cm_is_nan(_label) THEN NULL
     WHEN typeof(_label) LIKE '%]'
-    THEN concat('Column ''', _column, ''' holds lists of labels. Use class_metrics.')
-    WHEN _positive IS NULL
-        AND (_cm_kind(typeof(_label)) <> 'number' OR TRY_CAST(_label AS DOUBLE) NOT IN (0, 1))
-    THEN concat(
-        'Column ''', _column, ''' has the label ''', _label::VARCHAR, ''', not 0, 1 or a boolean. ',
-        'Name the positive label with positive, or use class_metrics for more than two classes.')
+    THEN _cm_say_lists_are_not_binary(_column)
+    WHEN _positive IS NULL AND CASE WHEN _cm_kind(typeof(_label)) = 'number'
+        THEN TRY_CAST(_label AS DOUBLE) NOT IN (0, 1)
+        ELSE lower(_label::VARCHAR) NOT IN ('0', '0.0', 'false', '1', '1.0', 'true') END
+    THEN _cm_say_not_binary(_column, _label)
     WHEN _positive IS NOT NULL AND (
         TRY(cast_to_type(_positive, _cm_exact(_label))) IS NULL
         OR _cm_kind(typeof(_label)) = 'number'
@@ -270,15 +276,15 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_fault(_label, _positive, _column) AS CAS
             AND TRY_CAST(_positive AS DOUBLE)
                 <> TRY_CAST(TRY(cast_to_type(_positive, _cm_exact(_label))) AS DOUBLE)
     )
-    THEN concat(
-        'positive has the label ''', _positive::VARCHAR,
-        ''', but the labels are ', typeof(_label), '.')
+    THEN _cm_say_label_of_another_type('positive', _positive, typeof(_label))
 END;
 
 -- True, or an error if there is a fault. _cm_fail cannot do this: it fails on NULL too.
 CREATE OR REPLACE TEMP MACRO _cm_unless(_fault) AS error('cmsql: ' || _fault) IS NULL;
 
 CREATE OR REPLACE TEMP MACRO _cm_label(_label, _column) AS CASE
+    WHEN regexp_matches(typeof(_label), '^(STRUCT|MAP|UNION)|\]\[\d*\]$')
+    THEN _cm_fail(_cm_say_nested_labels(_column, typeof(_label)))
     WHEN _cm_is_nan(_label) THEN NULL
     WHEN NOT regexp_matches(typeof(_label), '^(FLOAT|DOUBLE|DECIMAL)') THEN _label
     WHEN _cm_unless(_cm_fraction_fault(_label, _column)) THEN _label
@@ -287,6 +293,8 @@ END;
 -- True for the positive label, false for any other, NULL for none.
 CREATE OR REPLACE TEMP MACRO _cm_is_positive(_label, _positive) AS CASE
     WHEN _cm_is_nan(_label) THEN NULL
+    WHEN _positive IS NULL AND _cm_kind(typeof(_label)) = 'text'
+    THEN lower(_label::VARCHAR) IN ('1', '1.0', 'true')
     WHEN _positive IS NULL THEN _label = TRY(cast_to_type(1, _cm_exact(_label)))
     ELSE _cm_exact(_label) = TRY(cast_to_type(_positive, _cm_exact(_label)))
 END;
@@ -297,13 +305,12 @@ CREATE OR REPLACE TEMP MACRO _cm_number
     (_value DOUBLE, _column) AS CASE WHEN NOT _cm_float_is_nan(_value) THEN _value END,
     (_value BOOLEAN, _column) AS _value::DOUBLE,
     (_value, _column) AS CASE WHEN _value IS NOT NULL THEN
-        _cm_fail(concat('Column ''', _column, ''' is ', typeof(_value), ', but must hold numbers.'))
+        _cm_fail(_cm_say_not_numbers(_column, typeof(_value)))
     END::DOUBLE;
 
 CREATE OR REPLACE TEMP MACRO _cm_weight(_weight, _column) AS CASE
     WHEN _weight >= 0 AND isfinite(_weight) THEN _weight::DOUBLE
-    WHEN NOT _cm_float_is_nan(_weight) THEN _cm_fail(concat('Column ''', _column,
-        ''' has a negative or infinite weight. Weights are finite and at least 0.'))
+    WHEN NOT _cm_float_is_nan(_weight) THEN _cm_fail(_cm_say_bad_weight(_column))
 END;
 
 -- Whether _score >= _threshold in the score's float type, so that a FLOAT 0.7 meets 0.7.
@@ -319,9 +326,15 @@ CREATE OR REPLACE TEMP MACRO _cm_positive_occurs(
     _positive, _found, _first, _last
 ) AS _cm_unless(CASE
     WHEN _found IS NOT true AND _first <> _last
-    THEN concat('positive is ''', _positive::VARCHAR, ''', which never occurs. ',
-        'The labels include ''', _first, ''' and ''', _last, '''.')
+    THEN _cm_say_positive_never_occurs(_positive, _first, _last)
 END);
+
+-- `_label` if it is `_positive` but for its spelling, else NULL.
+CREATE OR REPLACE TEMP MACRO _cm_almost(_label, _positive) AS CASE
+    WHEN typeof(_label) = 'VARCHAR' AND _cm_exact(_label::VARCHAR) <> _positive::VARCHAR
+        AND _cm_loosely(_label::VARCHAR) = _cm_loosely(_positive::VARCHAR)
+    THEN _label::VARCHAR
+END;
 
 -- The option `labels` as a list of text, which is empty if it was not given.
 CREATE OR REPLACE TEMP MACRO _cm_labels(_labels) AS [CASE
@@ -334,8 +347,7 @@ END FOR _given IN [_cm_list(_labels)]][1];
 -- One of those labels in the type of `_label`.
 CREATE OR REPLACE TEMP MACRO _cm_as_label(_text, _label) AS coalesce(
     TRY(cast_to_type(_text, _label)),
-    _cm_fail(concat(
-        'labels has the label ''', _text, ''', but the labels are ', typeof(_label), '.'))
+    _cm_fail(_cm_say_label_of_another_type('labels', _text, typeof(_label)))
 );
 
 -- In: sums with y_true, and y_pred, which may be all NULL or made from a score.
@@ -351,23 +363,38 @@ CREATE OR REPLACE TEMP MACRO _cm_as_binary
             AND _cm_unless(_cm_binary_fault(_cm_counts.y_pred, NULL, _predicted_column))
     ),
     (_sums, _positive, _true_column, _predicted_column) AS TABLE (
-        WITH _cm_counts AS (
+        WITH _cm_counts AS MATERIALIZED (
             SELECT *, CASE WHEN _predicted_column IS NOT NULL THEN y_pred END AS _label
             FROM query_table(_sums)
+        ), _cm_spellings AS (
+            SELECT
+                bool_or(_cm_is_positive(y_true, _positive)) AS in_truth,
+                bool_or(_cm_is_positive(_label, _positive)) AS in_predictions,
+                min(_cm_almost(y_true, _positive)) AS almost_true,
+                min(_cm_almost(_label, _positive)) AS almost_predicted,
+                min(least(_cm_label_text(y_true), _cm_label_text(_label))) AS first,
+                max(greatest(_cm_label_text(y_true), _cm_label_text(_label))) AS last
+            FROM (SELECT DISTINCT y_true, _label FROM _cm_counts)
+            WHERE _cm_unless(_cm_binary_fault(y_true, _positive, _true_column))
+                AND _cm_unless(_cm_binary_fault(_label, _positive, _predicted_column))
         )
         SELECT * EXCLUDE (_label) REPLACE (
             _cm_is_positive(y_true, _positive) AS y_true,
             CASE WHEN _predicted_column IS NULL THEN TRY_CAST(y_pred AS BOOLEAN)
                 ELSE _cm_is_positive(y_pred, _positive) END AS y_pred)
         FROM _cm_counts
-        WHERE _cm_unless(_cm_binary_fault(_cm_counts.y_true, _positive, _true_column))
-            AND _cm_unless(_cm_binary_fault(_label, _positive, _predicted_column))
-        QUALIFY _cm_positive_occurs(
-            _positive,
-            bool_or(_cm_is_positive(_cm_counts.y_true, _positive)
-                OR _cm_is_positive(_label, _positive)) OVER (),
-            min(least(_cm_label_text(_cm_counts.y_true), _cm_label_text(_label))) OVER (),
-            max(greatest(_cm_label_text(_cm_counts.y_true), _cm_label_text(_label))) OVER ())
+        WHERE (
+            SELECT _cm_unless(CASE
+                WHEN (in_truth OR in_predictions) IS NOT true AND first <> last
+                THEN _cm_say_positive_never_occurs(_positive, first, last)
+                -- Another spelling is a class of its own if truth and predictions have both.
+                WHEN coalesce(almost_true, almost_predicted) IS NOT NULL AND (in_truth
+                    AND in_predictions AND almost_true || almost_predicted IS NOT NULL) IS NOT true
+                THEN _cm_say_almost_a_label(
+                    'positive', _positive, coalesce(almost_true, almost_predicted))
+            END)
+            FROM _cm_spellings
+        )
     );
 
 -- Counting rows, for single metrics ---------------------------------------------------------------
@@ -1709,9 +1736,9 @@ CREATE OR REPLACE TEMP MACRO cm_list_metrics() AS TABLE SELECT unnest([
     ('bennett_s', 'matrix', ['brennan_prediger'], -1.0, 1.0, 'higher', [], true, 'Agreement beyond an even guess among the classes. Null with only one class.'),
     ('pabak', 'matrix', [], -1.0, 1.0, 'higher', [], true, 'Byrt''s kappa, adjusted for prevalence and bias. Null when there are no examples.'),
     ('bangdiwala_b', 'matrix', [], 0.0, 1.0, 'higher', [], true, 'Share of the agreement chart that is filled. Null when no true class was ever predicted.'),
-    ('kappa_linear', 'matrix', ['linear_kappa'], -1.0, 1.0, 'higher', [], true, 'Kappa in which an error weighs its distance in `labels`, or else in sorted order. Null where kappa is, and when a label is not in `labels`.'),
-    ('kappa_quadratic', 'matrix', ['quadratic_kappa', 'qwk'], -1.0, 1.0, 'higher', [], true, 'Kappa in which an error weighs its squared distance in `labels`, or else in sorted order. Null where kappa is, and when a label is not in `labels`.'),
-    ('macro_mae', 'matrix', ['macro_averaged_mean_absolute_error'], 0.0, NULL, 'lower', [], false, 'Places between truth and prediction, averaged within each true class and then over them. Null when there are no examples, or a label is not in `labels`. It has no interval.'),
+    ('kappa_linear', 'matrix', ['linear_kappa'], -1.0, 1.0, 'higher', [], true, 'Kappa in which an error weighs its distance in `labels`, or else in their own order. Null where kappa is, when a label is not in `labels`, and for text without `labels`.'),
+    ('kappa_quadratic', 'matrix', ['quadratic_kappa', 'qwk'], -1.0, 1.0, 'higher', [], true, 'Kappa in which an error weighs its squared distance in `labels`, or else in their own order. Null where kappa is, when a label is not in `labels`, and for text without `labels`.'),
+    ('macro_mae', 'matrix', ['macro_averaged_mean_absolute_error'], 0.0, NULL, 'lower', [], false, 'Places between truth and prediction, averaged within each true class and then over them. Null when there are no examples, a label is not in `labels`, or text has no `labels`. It has no interval.'),
     ('chi_squared', 'matrix', ['chi2'], 0.0, NULL, NULL, [], false, 'Pearson''s statistic for independence, without Yates''s correction; weights count as repeats. Null when there are no examples. It has no interval.'),
     ('chi_squared_df', 'matrix', [], 0.0, NULL, NULL, [], false, 'Degrees of freedom of `chi_squared`. Null when there are no examples. It has no interval.'),
     ('phi_squared', 'matrix', [], 0.0, NULL, 'higher', [], false, 'Chi-squared for each example. Null when there are none. It has no interval.'),
@@ -2178,6 +2205,7 @@ CREATE OR REPLACE TEMP MACRO _cm_metrics_text() AS $$
 CREATE OR REPLACE TEMP MACRO _cm_all_binary() AS string_split('tp fp fn tn positives negatives predicted_positives predicted_negatives population error_count overcount accuracy error_rate precision recall specificity npv fpr fnr fdr false_omission_rate prevalence selection_rate jaccard f1 fbeta f2 f0_5 tversky fowlkes_mallows precision_recall_mean classification_success overlap_coefficient braun_blanquet balanced_accuracy mcc kappa informedness markedness p4 geometric_mean adjusted_geometric_mean adjusted_f index_balanced_accuracy optimized_precision roc_distance roc_similarity bray_curtis random_accuracy unbiased_random_accuracy positive_likelihood_ratio negative_likelihood_ratio diagnostic_odds_ratio yule_q discriminant_power sensitivity_index sedi prevalence_threshold lift information_score expected_cost net_benefit precision_at_prevalence npv_at_prevalence', ' ');
 CREATE OR REPLACE TEMP MACRO _cm_all_class() AS string_split('confusion_entropy modified_confusion_entropy', ' ');
 CREATE OR REPLACE TEMP MACRO _cm_all_overall() AS string_split('accuracy error_rate hamming_loss error_count balanced_accuracy adjusted_balanced_accuracy geometric_mean no_information_rate accuracy_p_value random_accuracy unbiased_random_accuracy accuracy_standard_error kappa kappa_standard_error mcc scott_pi krippendorff_alpha gwet_ac1 bennett_s pabak bangdiwala_b kappa_linear kappa_quadratic macro_mae chi_squared chi_squared_df phi_squared cramers_v contingency_coefficient lambda_a lambda_b rand_index adjusted_rand_index pairwise_fowlkes_mallows truth_entropy prediction_entropy joint_entropy conditional_entropy kl_divergence label_cross_entropy mutual_information mutual_information_nats homogeneity completeness normalized_mutual_information confusion_entropy modified_confusion_entropy accuracy_macro accuracy_micro accuracy_weighted precision_macro precision_micro precision_weighted recall_macro recall_micro recall_weighted specificity_macro specificity_micro specificity_weighted npv_macro npv_micro npv_weighted fpr_macro fpr_micro fpr_weighted fnr_macro fnr_micro fnr_weighted fdr_macro fdr_micro fdr_weighted f1_macro f1_micro f1_weighted mcc_macro mcc_micro mcc_weighted fbeta_macro fbeta_micro fbeta_weighted jaccard_macro jaccard_micro jaccard_weighted balanced_accuracy_macro balanced_accuracy_micro balanced_accuracy_weighted', ' ');
+CREATE OR REPLACE TEMP MACRO _cm_ordinal_names() AS string_split('kappa_linear kappa_quadratic linear_kappa macro_averaged_mean_absolute_error macro_mae quadratic_kappa qwk', ' ');
 CREATE OR REPLACE TEMP MACRO _cm_interval_methods() AS string_split('wilson clopper_pearson exact', ' ');
 CREATE OR REPLACE TEMP MACRO _cm_max_confidence() AS 0.9999999999;
 CREATE OR REPLACE TEMP MACRO _cm_default_binary() AS string_split('accuracy precision recall specificity npv fpr fnr fdr f1 mcc', ' ');
@@ -3431,13 +3459,13 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
 
 = matrix kappa_linear
         20 cells
-        21 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
-        21 coalesce(sum(position) OVER _column, 0) AS _{name}_r2
-        21 coalesce(sum(tp + fn) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r3
+        21 coalesce(sum(rank) OVER _row, 0) AS _{name}_r1
+        21 coalesce(sum(rank) OVER _column, 0) AS _{name}_r2
+        21 coalesce(sum(tp + fn) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r3
         21 tp + fp + fn + tn AS _{name}_r4
-        21 coalesce(sum(tp + fp) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r5
+        21 coalesce(sum(tp + fp) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r5
         50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END), 0) AS _{name}_s2
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN rank IS NULL THEN 1e0 END END), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
         50 coalesce(sum((1 - agrees) * cell * abs(_{name}_r1 - _{name}_r2)), 0) AS _{name}_s4
         50 coalesce(sum(_{name}_r3 * (_{name}_r4 - _{name}_r5) + _{name}_r5 * (_{name}_r4 - _{name}_r3)), 0) AS _{name}_s5
@@ -3447,13 +3475,13 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
 = matrix kappa_linear slopes
         20 cells
         21 max(multilabel) OVER _group AS _{name}_dr1
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN rank IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
         21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
-        21 coalesce(sum(position) OVER _row, 0) AS _{name}_dr4
-        21 coalesce(sum(position) OVER _column, 0) AS _{name}_dr5
-        21 coalesce(sum(tp + fn) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr7
+        21 coalesce(sum(rank) OVER _row, 0) AS _{name}_dr4
+        21 coalesce(sum(rank) OVER _column, 0) AS _{name}_dr5
+        21 coalesce(sum(tp + fn) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr7
         21 tp + fp + fn + tn AS _{name}_dr8
-        21 coalesce(sum(tp + fp) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr9
+        21 coalesce(sum(tp + fp) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr9
         21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr11
         21 coalesce(sum(n) OVER _group, 0) AS _{name}_dr18
         21 coalesce(sum((1 - agrees) * cell) OVER _group, 0) AS _{name}_dr19
@@ -3469,11 +3497,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         24 coalesce(sum(_{name}_dr13 + _{name}_dr14) OVER _group, 0) AS _{name}_dr15
         24 (_{name}_dr17 + _{name}_dr3 / nullif(_{name}_dr18, 0) * (CASE WHEN 5 < _{name}_dr11 THEN 5e0 ELSE _{name}_dr11 END * (CASE WHEN 5 < _{name}_dr11 THEN 5e0 ELSE _{name}_dr11 END + 1) * 0.16666666666666666e0)) / _{name}_dr20 AS _{name}_dr21
         24 coalesce(sum(_{name}_dr14) OVER _group, 0) AS _{name}_dr22
-        24 coalesce(sum(_{name}_dr13 + _{name}_dr14) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr24
+        24 coalesce(sum(_{name}_dr13 + _{name}_dr14) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr24
         24 _{name}_dr13 + (fp + CASE WHEN 0 < _{name}_dr8 THEN __unit_fp END * _{name}_dr12) AS _{name}_dr25
         25 _{name}_dr6 + _cm_sqrt(_{name}_dr21) * (_{name}_dr22 - _{name}_dr19) AS _{name}_dr23
         25 _{name}_dr25 + _{name}_dr14 + (tn + CASE WHEN 0 < _{name}_dr8 THEN __unit_tn END * (2 - 3 * _{name}_dr12)) AS _{name}_dr26
-        25 coalesce(sum(_{name}_dr25) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr27
+        25 coalesce(sum(_{name}_dr25) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr27
         26 coalesce(sum(_{name}_dr24 * (_{name}_dr26 - _{name}_dr27) + _{name}_dr27 * (_{name}_dr26 - _{name}_dr24)) OVER _group, 0) AS _{name}_dr28
         27 (0 - _{name}_dr29) * (_{name}_dr15 * _{name}_dr23 / nullif(_{name}_dr28, 0)) / nullif(_{name}_dr28, 0) AS _{name}_dr30
         27 _{name}_dr29 / nullif(_{name}_dr28, 0) * _{name}_dr15 * _cm_sqrt(_{name}_dr21) AS _{name}_dr46
@@ -3487,11 +3515,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         29 coalesce(sum(_{name}_dr31 * tp + _{name}_dr32 * fp + _{name}_dr33 * fn) OVER _group, 0) AS _{name}_dr34
         29 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr35 END) OVER _group, 0) AS _{name}_dr36
         29 coalesce(sum(CASE WHEN _{name}_dr25 IS NOT NULL THEN _{name}_dr37 END) OVER _group, 0) AS _{name}_dr38
-        29 coalesce(sum(CASE WHEN _{name}_dr25 IS NOT NULL THEN _{name}_dr37 END) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr39
+        29 coalesce(sum(CASE WHEN _{name}_dr25 IS NOT NULL THEN _{name}_dr37 END) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr39
         29 CASE WHEN _{name}_dr13 + _{name}_dr14 IS NOT NULL THEN _{name}_dr41 END AS _{name}_dr42
         30 _{name}_dr38 - _{name}_dr39 + _{name}_dr37 + _{name}_dr35 AS _{name}_dr40
         30 coalesce(sum(_{name}_dr42) OVER _group, 0) AS _{name}_dr43
-        30 coalesce(sum(_{name}_dr42) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr44
+        30 coalesce(sum(_{name}_dr42) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr44
         31 _{name}_dr43 - _{name}_dr44 + _{name}_dr41 + _{name}_dr29 / nullif(_{name}_dr28, 0) * _{name}_dr23 AS _{name}_dr45
         40 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * _{name}_dr6 / nullif(_{name}_dr10, 0) END END AS _{name}_observed
         40 CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr15 * _{name}_dr23 / nullif(_{name}_dr28, 0) END AS _{name}_centre
@@ -3515,27 +3543,27 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
 
 = matrix kappa_quadratic
         20 cells
-        21 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
-        21 coalesce(sum(position) OVER _column, 0) AS _{name}_r2
+        21 coalesce(sum(rank) OVER _row, 0) AS _{name}_r1
+        21 coalesce(sum(rank) OVER _column, 0) AS _{name}_r2
         21 max(tp + fn) OVER _group AS _{name}_r3
-        22 max(CASE WHEN tp + fn = _{name}_r3 THEN position END) OVER _group AS _{name}_r4
+        22 max(CASE WHEN tp + fn = _{name}_r3 THEN rank END) OVER _group AS _{name}_r4
         50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END), 0) AS _{name}_s2
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN rank IS NULL THEN 1e0 END END), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
         50 coalesce(sum((1 - agrees) * cell * (abs(_{name}_r1 - _{name}_r2) * abs(_{name}_r1 - _{name}_r2))), 0) AS _{name}_s4
-        50 coalesce(sum((tp + fn + (tp + fp)) * ((position - _{name}_r4) * (position - _{name}_r4))), 0) AS _{name}_s5
-        50 coalesce(sum((tp + fn) * (position - _{name}_r4)), 0) AS _{name}_s6
-        50 coalesce(sum((tp + fp) * (position - _{name}_r4)), 0) AS _{name}_s7
+        50 coalesce(sum((tp + fn + (tp + fp)) * ((rank - _{name}_r4) * (rank - _{name}_r4))), 0) AS _{name}_s5
+        50 coalesce(sum((tp + fn) * (rank - _{name}_r4)), 0) AS _{name}_s6
+        50 coalesce(sum((tp + fp) * (rank - _{name}_r4)), 0) AS _{name}_s7
         51 CASE WHEN _{name}_s2 = 0 THEN 1 - _{name}_s3 * _{name}_s4 / nullif(_{name}_s3 * _{name}_s5 - 2 * _{name}_s6 * _{name}_s7, 0) END AS _{name}_g1
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
 
 = matrix kappa_quadratic slopes
         20 cells
         21 max(multilabel) OVER _group AS _{name}_dr1
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN rank IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
         21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
-        21 coalesce(sum(position) OVER _row, 0) AS _{name}_dr4
-        21 coalesce(sum(position) OVER _column, 0) AS _{name}_dr5
+        21 coalesce(sum(rank) OVER _row, 0) AS _{name}_dr4
+        21 coalesce(sum(rank) OVER _column, 0) AS _{name}_dr5
         21 max(tp + fn) OVER _group AS _{name}_dr8
         21 0 < tp + fp + fn + tn AS _{name}_dr14
         21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr15
@@ -3543,14 +3571,14 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         21 coalesce(sum((1 - agrees) * cell) OVER _group, 0) AS _{name}_dr22
         21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr32
         22 abs(_{name}_dr4 - _{name}_dr5) * abs(_{name}_dr4 - _{name}_dr5) AS _{name}_dr6
-        22 max(CASE WHEN tp + fn = _{name}_dr8 THEN position END) OVER _group AS _{name}_dr9
+        22 max(CASE WHEN tp + fn = _{name}_dr8 THEN rank END) OVER _group AS _{name}_dr9
         22 1 / CASE WHEN _{name}_dr15 < 2 THEN 2e0 ELSE _{name}_dr15 END AS _{name}_dr16
         22 nullif(_{name}_dr22 + _{name}_dr3 / nullif(_{name}_dr21, 0), 0) AS _{name}_dr23
         22 0 - CASE WHEN _{name}_dr2 = 0 THEN 1e0 ELSE 0e0 END AS _{name}_dr33
         23 coalesce(sum((1 - agrees) * cell * _{name}_dr6) OVER _group, 0) AS _{name}_dr7
-        23 (position - _{name}_dr9) * (position - _{name}_dr9) AS _{name}_dr10
-        23 coalesce(sum((tp + fn) * (position - _{name}_dr9)) OVER _group, 0) AS _{name}_dr12
-        23 coalesce(sum((tp + fp) * (position - _{name}_dr9)) OVER _group, 0) AS _{name}_dr13
+        23 (rank - _{name}_dr9) * (rank - _{name}_dr9) AS _{name}_dr10
+        23 coalesce(sum((tp + fn) * (rank - _{name}_dr9)) OVER _group, 0) AS _{name}_dr12
+        23 coalesce(sum((tp + fp) * (rank - _{name}_dr9)) OVER _group, 0) AS _{name}_dr13
         23 tp + CASE WHEN _{name}_dr14 THEN __unit_tp END * _{name}_dr16 AS _{name}_dr17
         23 fn + CASE WHEN _{name}_dr14 THEN __unit_fn END * _{name}_dr16 AS _{name}_dr18
         23 coalesce(sum((1 - agrees) * cell * (_{name}_dr6 * _{name}_dr6)) OVER _group, 0) AS _{name}_dr20
@@ -3559,16 +3587,16 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         24 (_{name}_dr20 + _{name}_dr3 / nullif(_{name}_dr21, 0) * (CASE WHEN 5 < _{name}_dr15 THEN 5e0 ELSE _{name}_dr15 END * (CASE WHEN 5 < _{name}_dr15 THEN 5e0 ELSE _{name}_dr15 END + 1) * ((2 * (CASE WHEN 5 < _{name}_dr15 THEN 5e0 ELSE _{name}_dr15 END * CASE WHEN 5 < _{name}_dr15 THEN 5e0 ELSE _{name}_dr15 END) - 3) / 30))) / _{name}_dr23 AS _{name}_dr24
         24 coalesce(sum(_{name}_dr18) OVER _group, 0) AS _{name}_dr25
         24 _{name}_dr17 + (fp + CASE WHEN _{name}_dr14 THEN __unit_fp END * _{name}_dr16) AS _{name}_dr27
-        24 coalesce(sum((_{name}_dr17 + _{name}_dr18) * (position - _{name}_dr9)) OVER _group, 0) AS _{name}_dr29
+        24 coalesce(sum((_{name}_dr17 + _{name}_dr18) * (rank - _{name}_dr9)) OVER _group, 0) AS _{name}_dr29
         25 _{name}_dr7 + _cm_sqrt(_{name}_dr24) * (_{name}_dr25 - _{name}_dr22) AS _{name}_dr26
         25 coalesce(sum((_{name}_dr17 + _{name}_dr18 + _{name}_dr27) * _{name}_dr10) OVER _group, 0) AS _{name}_dr28
-        25 coalesce(sum(_{name}_dr27 * (position - _{name}_dr9)) OVER _group, 0) AS _{name}_dr30
+        25 coalesce(sum(_{name}_dr27 * (rank - _{name}_dr9)) OVER _group, 0) AS _{name}_dr30
         26 nullif(_{name}_dr19 * _{name}_dr28 - 2 * _{name}_dr29 * _{name}_dr30, 0) AS _{name}_dr31
         27 (0 - _{name}_dr33) * (_{name}_dr19 * _{name}_dr26 / _{name}_dr31) / _{name}_dr31 AS _{name}_dr34
         27 _{name}_dr33 / _{name}_dr31 * _{name}_dr19 * _cm_sqrt(_{name}_dr24) AS _{name}_dr37
         27 _{name}_dr33 / _{name}_dr31 * _{name}_dr19 * (_{name}_dr25 - _{name}_dr22) / nullif(2 * _cm_sqrt(_{name}_dr24), 0) AS _{name}_dr38
-        28 (0 - _{name}_dr34) * (2 * _{name}_dr29) * (position - _{name}_dr9) + _{name}_dr34 * _{name}_dr19 * _{name}_dr10 AS _{name}_dr35
-        28 (0 - _{name}_dr34) * _{name}_dr30 * 2 * (position - _{name}_dr9) + _{name}_dr34 * _{name}_dr19 * _{name}_dr10 + (_{name}_dr34 * _{name}_dr28 + _{name}_dr33 / _{name}_dr31 * _{name}_dr26) AS _{name}_dr36
+        28 (0 - _{name}_dr34) * (2 * _{name}_dr29) * (rank - _{name}_dr9) + _{name}_dr34 * _{name}_dr19 * _{name}_dr10 AS _{name}_dr35
+        28 (0 - _{name}_dr34) * _{name}_dr30 * 2 * (rank - _{name}_dr9) + _{name}_dr34 * _{name}_dr19 * _{name}_dr10 + (_{name}_dr34 * _{name}_dr28 + _{name}_dr33 / _{name}_dr31 * _{name}_dr26) AS _{name}_dr36
         40 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * _{name}_dr7 / nullif(_{name}_dr3 * _{name}_dr11 - 2 * _{name}_dr12 * _{name}_dr13, 0) END END AS _{name}_observed
         40 CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr19 * _{name}_dr26 / _{name}_dr31 END AS _{name}_centre
         40 0e0 AS _{name}_bias
@@ -3591,11 +3619,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
 
 = matrix macro_mae
         20 cells
-        21 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
-        21 coalesce(sum(position) OVER _column, 0) AS _{name}_r2
+        21 coalesce(sum(rank) OVER _row, 0) AS _{name}_r1
+        21 coalesce(sum(rank) OVER _column, 0) AS _{name}_r2
         21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r3
         50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END), 0) AS _{name}_s2
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN rank IS NULL THEN 1e0 END END), 0) AS _{name}_s2
         50 coalesce(sum(cell * abs(_{name}_r1 - _{name}_r2) / nullif(_{name}_r3, 0)), 0) AS _{name}_s3
         50 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END), 0) AS _{name}_s4
         51 CASE WHEN _{name}_s2 = 0 THEN _{name}_s3 / nullif(_{name}_s4, 0) END AS _{name}_g1
@@ -4724,9 +4752,9 @@ SET VARIABLE _cm_catalogue = [
     ('bennett_s', 'matrix', ['brennan_prediger'], -1.0, 1.0, 'higher', [], true, 'Agreement beyond an even guess among the classes. Null with only one class.', 'matrix bennett_s interval', 'scale from min to max', NULL, NULL),
     ('pabak', 'matrix', [], -1.0, 1.0, 'higher', [], true, 'Byrt''s kappa, adjusted for prevalence and bias. Null when there are no examples.', 'matrix pabak interval', 'scale from min to max', NULL, NULL),
     ('bangdiwala_b', 'matrix', [], 0.0, 1.0, 'higher', [], true, 'Share of the agreement chart that is filled. Null when no true class was ever predicted.', 'matrix bangdiwala_b interval', 'scale from min to max', NULL, NULL),
-    ('kappa_linear', 'matrix', ['linear_kappa'], -1.0, 1.0, 'higher', [], true, 'Kappa in which an error weighs its distance in `labels`, or else in sorted order. Null where kappa is, and when a label is not in `labels`.', 'matrix kappa_linear interval', 'scale from min to max', NULL, NULL),
-    ('kappa_quadratic', 'matrix', ['quadratic_kappa', 'qwk'], -1.0, 1.0, 'higher', [], true, 'Kappa in which an error weighs its squared distance in `labels`, or else in sorted order. Null where kappa is, and when a label is not in `labels`.', 'matrix kappa_quadratic interval', 'scale from min to max', NULL, NULL),
-    ('macro_mae', 'matrix', ['macro_averaged_mean_absolute_error'], 0.0, NULL, 'lower', [], false, 'Places between truth and prediction, averaged within each true class and then over them. Null when there are no examples, or a label is not in `labels`. It has no interval.', 'matrix macro_mae interval', 'scale from min to any', NULL, NULL),
+    ('kappa_linear', 'matrix', ['linear_kappa'], -1.0, 1.0, 'higher', [], true, 'Kappa in which an error weighs its distance in `labels`, or else in their own order. Null where kappa is, when a label is not in `labels`, and for text without `labels`.', 'matrix kappa_linear interval', 'scale from min to max', NULL, NULL),
+    ('kappa_quadratic', 'matrix', ['quadratic_kappa', 'qwk'], -1.0, 1.0, 'higher', [], true, 'Kappa in which an error weighs its squared distance in `labels`, or else in their own order. Null where kappa is, when a label is not in `labels`, and for text without `labels`.', 'matrix kappa_quadratic interval', 'scale from min to max', NULL, NULL),
+    ('macro_mae', 'matrix', ['macro_averaged_mean_absolute_error'], 0.0, NULL, 'lower', [], false, 'Places between truth and prediction, averaged within each true class and then over them. Null when there are no examples, a label is not in `labels`, or text has no `labels`. It has no interval.', 'matrix macro_mae interval', 'scale from min to any', NULL, NULL),
     ('chi_squared', 'matrix', ['chi2'], 0.0, NULL, NULL, [], false, 'Pearson''s statistic for independence, without Yates''s correction; weights count as repeats. Null when there are no examples. It has no interval.', 'matrix chi_squared interval', 'scale from min to any', NULL, NULL),
     ('chi_squared_df', 'matrix', [], 0.0, NULL, NULL, [], false, 'Degrees of freedom of `chi_squared`. Null when there are no examples. It has no interval.', 'matrix chi_squared_df interval', 'scale from min to any', NULL, NULL),
     ('phi_squared', 'matrix', [], 0.0, NULL, 'higher', [], false, 'Chi-squared for each example. Null when there are none. It has no interval.', 'matrix phi_squared interval', 'scale from min to any', NULL, NULL),
@@ -6042,13 +6070,13 @@ SET VARIABLE _cm_programs = MAP {
     $$,
     'matrix kappa_linear': $$
         20 cells
-        21 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
-        21 coalesce(sum(position) OVER _column, 0) AS _{name}_r2
-        21 coalesce(sum(tp + fn) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r3
+        21 coalesce(sum(rank) OVER _row, 0) AS _{name}_r1
+        21 coalesce(sum(rank) OVER _column, 0) AS _{name}_r2
+        21 coalesce(sum(tp + fn) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r3
         21 tp + fp + fn + tn AS _{name}_r4
-        21 coalesce(sum(tp + fp) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r5
+        21 coalesce(sum(tp + fp) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r5
         50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END), 0) AS _{name}_s2
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN rank IS NULL THEN 1e0 END END), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
         50 coalesce(sum((1 - agrees) * cell * abs(_{name}_r1 - _{name}_r2)), 0) AS _{name}_s4
         50 coalesce(sum(_{name}_r3 * (_{name}_r4 - _{name}_r5) + _{name}_r5 * (_{name}_r4 - _{name}_r3)), 0) AS _{name}_s5
@@ -6058,13 +6086,13 @@ SET VARIABLE _cm_programs = MAP {
     'matrix kappa_linear slopes': $$
         20 cells
         21 max(multilabel) OVER _group AS _{name}_dr1
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN rank IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
         21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
-        21 coalesce(sum(position) OVER _row, 0) AS _{name}_dr4
-        21 coalesce(sum(position) OVER _column, 0) AS _{name}_dr5
-        21 coalesce(sum(tp + fn) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr7
+        21 coalesce(sum(rank) OVER _row, 0) AS _{name}_dr4
+        21 coalesce(sum(rank) OVER _column, 0) AS _{name}_dr5
+        21 coalesce(sum(tp + fn) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr7
         21 tp + fp + fn + tn AS _{name}_dr8
-        21 coalesce(sum(tp + fp) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr9
+        21 coalesce(sum(tp + fp) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr9
         21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr11
         21 coalesce(sum(n) OVER _group, 0) AS _{name}_dr18
         21 coalesce(sum((1 - agrees) * cell) OVER _group, 0) AS _{name}_dr19
@@ -6080,11 +6108,11 @@ SET VARIABLE _cm_programs = MAP {
         24 coalesce(sum(_{name}_dr13 + _{name}_dr14) OVER _group, 0) AS _{name}_dr15
         24 (_{name}_dr17 + _{name}_dr3 / nullif(_{name}_dr18, 0) * (CASE WHEN 5 < _{name}_dr11 THEN 5e0 ELSE _{name}_dr11 END * (CASE WHEN 5 < _{name}_dr11 THEN 5e0 ELSE _{name}_dr11 END + 1) * 0.16666666666666666e0)) / _{name}_dr20 AS _{name}_dr21
         24 coalesce(sum(_{name}_dr14) OVER _group, 0) AS _{name}_dr22
-        24 coalesce(sum(_{name}_dr13 + _{name}_dr14) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr24
+        24 coalesce(sum(_{name}_dr13 + _{name}_dr14) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr24
         24 _{name}_dr13 + (fp + CASE WHEN 0 < _{name}_dr8 THEN __unit_fp END * _{name}_dr12) AS _{name}_dr25
         25 _{name}_dr6 + _cm_sqrt(_{name}_dr21) * (_{name}_dr22 - _{name}_dr19) AS _{name}_dr23
         25 _{name}_dr25 + _{name}_dr14 + (tn + CASE WHEN 0 < _{name}_dr8 THEN __unit_tn END * (2 - 3 * _{name}_dr12)) AS _{name}_dr26
-        25 coalesce(sum(_{name}_dr25) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr27
+        25 coalesce(sum(_{name}_dr25) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr27
         26 coalesce(sum(_{name}_dr24 * (_{name}_dr26 - _{name}_dr27) + _{name}_dr27 * (_{name}_dr26 - _{name}_dr24)) OVER _group, 0) AS _{name}_dr28
         27 (0 - _{name}_dr29) * (_{name}_dr15 * _{name}_dr23 / nullif(_{name}_dr28, 0)) / nullif(_{name}_dr28, 0) AS _{name}_dr30
         27 _{name}_dr29 / nullif(_{name}_dr28, 0) * _{name}_dr15 * _cm_sqrt(_{name}_dr21) AS _{name}_dr46
@@ -6098,11 +6126,11 @@ SET VARIABLE _cm_programs = MAP {
         29 coalesce(sum(_{name}_dr31 * tp + _{name}_dr32 * fp + _{name}_dr33 * fn) OVER _group, 0) AS _{name}_dr34
         29 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr35 END) OVER _group, 0) AS _{name}_dr36
         29 coalesce(sum(CASE WHEN _{name}_dr25 IS NOT NULL THEN _{name}_dr37 END) OVER _group, 0) AS _{name}_dr38
-        29 coalesce(sum(CASE WHEN _{name}_dr25 IS NOT NULL THEN _{name}_dr37 END) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr39
+        29 coalesce(sum(CASE WHEN _{name}_dr25 IS NOT NULL THEN _{name}_dr37 END) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr39
         29 CASE WHEN _{name}_dr13 + _{name}_dr14 IS NOT NULL THEN _{name}_dr41 END AS _{name}_dr42
         30 _{name}_dr38 - _{name}_dr39 + _{name}_dr37 + _{name}_dr35 AS _{name}_dr40
         30 coalesce(sum(_{name}_dr42) OVER _group, 0) AS _{name}_dr43
-        30 coalesce(sum(_{name}_dr42) OVER (_group ORDER BY position ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr44
+        30 coalesce(sum(_{name}_dr42) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr44
         31 _{name}_dr43 - _{name}_dr44 + _{name}_dr41 + _{name}_dr29 / nullif(_{name}_dr28, 0) * _{name}_dr23 AS _{name}_dr45
         40 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * _{name}_dr6 / nullif(_{name}_dr10, 0) END END AS _{name}_observed
         40 CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr15 * _{name}_dr23 / nullif(_{name}_dr28, 0) END AS _{name}_centre
@@ -6126,27 +6154,27 @@ SET VARIABLE _cm_programs = MAP {
     $$,
     'matrix kappa_quadratic': $$
         20 cells
-        21 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
-        21 coalesce(sum(position) OVER _column, 0) AS _{name}_r2
+        21 coalesce(sum(rank) OVER _row, 0) AS _{name}_r1
+        21 coalesce(sum(rank) OVER _column, 0) AS _{name}_r2
         21 max(tp + fn) OVER _group AS _{name}_r3
-        22 max(CASE WHEN tp + fn = _{name}_r3 THEN position END) OVER _group AS _{name}_r4
+        22 max(CASE WHEN tp + fn = _{name}_r3 THEN rank END) OVER _group AS _{name}_r4
         50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END), 0) AS _{name}_s2
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN rank IS NULL THEN 1e0 END END), 0) AS _{name}_s2
         50 coalesce(sum(tp + fn), 0) AS _{name}_s3
         50 coalesce(sum((1 - agrees) * cell * (abs(_{name}_r1 - _{name}_r2) * abs(_{name}_r1 - _{name}_r2))), 0) AS _{name}_s4
-        50 coalesce(sum((tp + fn + (tp + fp)) * ((position - _{name}_r4) * (position - _{name}_r4))), 0) AS _{name}_s5
-        50 coalesce(sum((tp + fn) * (position - _{name}_r4)), 0) AS _{name}_s6
-        50 coalesce(sum((tp + fp) * (position - _{name}_r4)), 0) AS _{name}_s7
+        50 coalesce(sum((tp + fn + (tp + fp)) * ((rank - _{name}_r4) * (rank - _{name}_r4))), 0) AS _{name}_s5
+        50 coalesce(sum((tp + fn) * (rank - _{name}_r4)), 0) AS _{name}_s6
+        50 coalesce(sum((tp + fp) * (rank - _{name}_r4)), 0) AS _{name}_s7
         51 CASE WHEN _{name}_s2 = 0 THEN 1 - _{name}_s3 * _{name}_s4 / nullif(_{name}_s3 * _{name}_s5 - 2 * _{name}_s6 * _{name}_s7, 0) END AS _{name}_g1
         99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
     $$,
     'matrix kappa_quadratic slopes': $$
         20 cells
         21 max(multilabel) OVER _group AS _{name}_dr1
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
+        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN rank IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
         21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
-        21 coalesce(sum(position) OVER _row, 0) AS _{name}_dr4
-        21 coalesce(sum(position) OVER _column, 0) AS _{name}_dr5
+        21 coalesce(sum(rank) OVER _row, 0) AS _{name}_dr4
+        21 coalesce(sum(rank) OVER _column, 0) AS _{name}_dr5
         21 max(tp + fn) OVER _group AS _{name}_dr8
         21 0 < tp + fp + fn + tn AS _{name}_dr14
         21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr15
@@ -6154,14 +6182,14 @@ SET VARIABLE _cm_programs = MAP {
         21 coalesce(sum((1 - agrees) * cell) OVER _group, 0) AS _{name}_dr22
         21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr32
         22 abs(_{name}_dr4 - _{name}_dr5) * abs(_{name}_dr4 - _{name}_dr5) AS _{name}_dr6
-        22 max(CASE WHEN tp + fn = _{name}_dr8 THEN position END) OVER _group AS _{name}_dr9
+        22 max(CASE WHEN tp + fn = _{name}_dr8 THEN rank END) OVER _group AS _{name}_dr9
         22 1 / CASE WHEN _{name}_dr15 < 2 THEN 2e0 ELSE _{name}_dr15 END AS _{name}_dr16
         22 nullif(_{name}_dr22 + _{name}_dr3 / nullif(_{name}_dr21, 0), 0) AS _{name}_dr23
         22 0 - CASE WHEN _{name}_dr2 = 0 THEN 1e0 ELSE 0e0 END AS _{name}_dr33
         23 coalesce(sum((1 - agrees) * cell * _{name}_dr6) OVER _group, 0) AS _{name}_dr7
-        23 (position - _{name}_dr9) * (position - _{name}_dr9) AS _{name}_dr10
-        23 coalesce(sum((tp + fn) * (position - _{name}_dr9)) OVER _group, 0) AS _{name}_dr12
-        23 coalesce(sum((tp + fp) * (position - _{name}_dr9)) OVER _group, 0) AS _{name}_dr13
+        23 (rank - _{name}_dr9) * (rank - _{name}_dr9) AS _{name}_dr10
+        23 coalesce(sum((tp + fn) * (rank - _{name}_dr9)) OVER _group, 0) AS _{name}_dr12
+        23 coalesce(sum((tp + fp) * (rank - _{name}_dr9)) OVER _group, 0) AS _{name}_dr13
         23 tp + CASE WHEN _{name}_dr14 THEN __unit_tp END * _{name}_dr16 AS _{name}_dr17
         23 fn + CASE WHEN _{name}_dr14 THEN __unit_fn END * _{name}_dr16 AS _{name}_dr18
         23 coalesce(sum((1 - agrees) * cell * (_{name}_dr6 * _{name}_dr6)) OVER _group, 0) AS _{name}_dr20
@@ -6170,16 +6198,16 @@ SET VARIABLE _cm_programs = MAP {
         24 (_{name}_dr20 + _{name}_dr3 / nullif(_{name}_dr21, 0) * (CASE WHEN 5 < _{name}_dr15 THEN 5e0 ELSE _{name}_dr15 END * (CASE WHEN 5 < _{name}_dr15 THEN 5e0 ELSE _{name}_dr15 END + 1) * ((2 * (CASE WHEN 5 < _{name}_dr15 THEN 5e0 ELSE _{name}_dr15 END * CASE WHEN 5 < _{name}_dr15 THEN 5e0 ELSE _{name}_dr15 END) - 3) / 30))) / _{name}_dr23 AS _{name}_dr24
         24 coalesce(sum(_{name}_dr18) OVER _group, 0) AS _{name}_dr25
         24 _{name}_dr17 + (fp + CASE WHEN _{name}_dr14 THEN __unit_fp END * _{name}_dr16) AS _{name}_dr27
-        24 coalesce(sum((_{name}_dr17 + _{name}_dr18) * (position - _{name}_dr9)) OVER _group, 0) AS _{name}_dr29
+        24 coalesce(sum((_{name}_dr17 + _{name}_dr18) * (rank - _{name}_dr9)) OVER _group, 0) AS _{name}_dr29
         25 _{name}_dr7 + _cm_sqrt(_{name}_dr24) * (_{name}_dr25 - _{name}_dr22) AS _{name}_dr26
         25 coalesce(sum((_{name}_dr17 + _{name}_dr18 + _{name}_dr27) * _{name}_dr10) OVER _group, 0) AS _{name}_dr28
-        25 coalesce(sum(_{name}_dr27 * (position - _{name}_dr9)) OVER _group, 0) AS _{name}_dr30
+        25 coalesce(sum(_{name}_dr27 * (rank - _{name}_dr9)) OVER _group, 0) AS _{name}_dr30
         26 nullif(_{name}_dr19 * _{name}_dr28 - 2 * _{name}_dr29 * _{name}_dr30, 0) AS _{name}_dr31
         27 (0 - _{name}_dr33) * (_{name}_dr19 * _{name}_dr26 / _{name}_dr31) / _{name}_dr31 AS _{name}_dr34
         27 _{name}_dr33 / _{name}_dr31 * _{name}_dr19 * _cm_sqrt(_{name}_dr24) AS _{name}_dr37
         27 _{name}_dr33 / _{name}_dr31 * _{name}_dr19 * (_{name}_dr25 - _{name}_dr22) / nullif(2 * _cm_sqrt(_{name}_dr24), 0) AS _{name}_dr38
-        28 (0 - _{name}_dr34) * (2 * _{name}_dr29) * (position - _{name}_dr9) + _{name}_dr34 * _{name}_dr19 * _{name}_dr10 AS _{name}_dr35
-        28 (0 - _{name}_dr34) * _{name}_dr30 * 2 * (position - _{name}_dr9) + _{name}_dr34 * _{name}_dr19 * _{name}_dr10 + (_{name}_dr34 * _{name}_dr28 + _{name}_dr33 / _{name}_dr31 * _{name}_dr26) AS _{name}_dr36
+        28 (0 - _{name}_dr34) * (2 * _{name}_dr29) * (rank - _{name}_dr9) + _{name}_dr34 * _{name}_dr19 * _{name}_dr10 AS _{name}_dr35
+        28 (0 - _{name}_dr34) * _{name}_dr30 * 2 * (rank - _{name}_dr9) + _{name}_dr34 * _{name}_dr19 * _{name}_dr10 + (_{name}_dr34 * _{name}_dr28 + _{name}_dr33 / _{name}_dr31 * _{name}_dr26) AS _{name}_dr36
         40 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * _{name}_dr7 / nullif(_{name}_dr3 * _{name}_dr11 - 2 * _{name}_dr12 * _{name}_dr13, 0) END END AS _{name}_observed
         40 CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr19 * _{name}_dr26 / _{name}_dr31 END AS _{name}_centre
         40 0e0 AS _{name}_bias
@@ -6202,11 +6230,11 @@ SET VARIABLE _cm_programs = MAP {
     $$,
     'matrix macro_mae': $$
         20 cells
-        21 coalesce(sum(position) OVER _row, 0) AS _{name}_r1
-        21 coalesce(sum(position) OVER _column, 0) AS _{name}_r2
+        21 coalesce(sum(rank) OVER _row, 0) AS _{name}_r1
+        21 coalesce(sum(rank) OVER _column, 0) AS _{name}_r2
         21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r3
         50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NULL THEN 1e0 END END), 0) AS _{name}_s2
+        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN rank IS NULL THEN 1e0 END END), 0) AS _{name}_s2
         50 coalesce(sum(cell * abs(_{name}_r1 - _{name}_r2) / nullif(_{name}_r3, 0)), 0) AS _{name}_s3
         50 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END), 0) AS _{name}_s4
         51 CASE WHEN _{name}_s2 = 0 THEN _{name}_s3 / nullif(_{name}_s4, 0) END AS _{name}_g1
@@ -7925,9 +7953,7 @@ CREATE OR REPLACE TEMP MACRO _cm_parse_utc(_text, _column) AS coalesce(
         THEN make_timestamp(epoch_us(
             TRY_CAST(regexp_replace(_text, '^(.{16})([Z+-])', '\1:00\2') AS TIMESTAMPTZ)))
     END,
-    CASE WHEN _text <> '' THEN _cm_fail(concat(
-        'Column ''', _column, ''' has the value ''', _text, ''', which is not an ISO date or time.'
-    )) END
+    CASE WHEN _text <> '' THEN _cm_fail(_cm_say_not_an_iso_date(_column, _text)) END
 );
 
 -- Any timestamp or ISO text as a TIMESTAMP in UTC.
@@ -7936,16 +7962,15 @@ CREATE OR REPLACE TEMP MACRO _cm_utc(_moment, _column) AS CASE
     THEN make_timestamp(epoch_us(TRY_CAST(_moment AS TIMESTAMPTZ)))
     WHEN typeof(_moment) LIKE 'TIMESTAMP%' THEN TRY_CAST(_moment AS TIMESTAMP)
     WHEN _cm_kind(typeof(_moment)) = 'text' THEN _cm_parse_utc(trim(_moment::VARCHAR), _column)
-    WHEN typeof(_moment) = 'DATE' THEN _cm_fail(concat(
-        'Column ''', _column, ''' holds dates, and every=''1h'' needs timestamps.'))
-    WHEN _moment IS NOT NULL THEN _cm_fail(concat(
-        'Column ''', _column, ''' is ', typeof(_moment),
-        '. date needs dates, timestamps or ISO text.'))
+    WHEN typeof(_moment) = 'DATE' THEN _cm_fail(_cm_say_hours_of_dates(_column))
+    WHEN _moment IS NOT NULL THEN _cm_fail(_cm_say_not_dates(_column, typeof(_moment)))
 END;
 
 -- What a clock in `_zone` shows. Looking a zone up is slow, so UTC does without.
 CREATE OR REPLACE TEMP MACRO _cm_clock(_utc, _zone) AS CASE
     WHEN _zone = 'UTC' THEN _utc
+    WHEN lower(current_setting('Calendar')) NOT IN ('gregorian', 'iso8601')
+    THEN _cm_fail('timezone needs the usual calendar. Run SET Calendar = ''gregorian'' first.')
     ELSE timezone(_zone, make_timestamptz(epoch_us(_utc)))
 END;
 
@@ -7966,11 +7991,26 @@ CREATE OR REPLACE TEMP MACRO _cm_hour(_moment, _zone, _column) AS make_timestamp
     - _cm_into_hour(_cm_clock(_cm_utc(_moment, _column), _zone))
 );
 
+CREATE OR REPLACE TEMP MACRO _cm_splits_an_hour(_moment, _zone, _column) AS CASE
+    WHEN typeof(_moment) <> 'DATE'
+    THEN _cm_into_hour(_cm_clock(_cm_utc(_moment, _column), _zone)) <> 0
+END;
+
 CREATE OR REPLACE TEMP MACRO _cm_unit(_every) AS CASE _every
     WHEN '1h' THEN 'hour' WHEN '1d' THEN 'day' WHEN '1w' THEN 'week'
     WHEN '1mo' THEN 'month' WHEN '1q' THEN 'quarter' WHEN '1y' THEN 'year'
     ELSE _cm_unknown('period length', _every, ['1h', '1d', '1w', '1mo', '1q', '1y'])
 END;
+
+-- A whole number that goes up by one from each period's `_start` to the next.
+CREATE OR REPLACE TEMP MACRO _cm_period_number
+    (_start DATE, _every) AS CASE _every
+        WHEN '1d' THEN _start - DATE '1970-01-01'
+        WHEN '1w' THEN floor((_start - DATE '1970-01-01') / 7e0)
+        ELSE floor((year(_start) * 12 + month(_start) - 1)
+            / CASE _every WHEN '1mo' THEN 1e0 WHEN '1q' THEN 3e0 ELSE 12e0 END)
+    END::BIGINT,
+    (_start TIMESTAMPTZ, _every) AS floor(epoch_us(_start) / 36e8)::BIGINT;
 
 -- SQL for the start of a row's period: a date, or for hours an instant. NULL without `_date`.
 CREATE OR REPLACE TEMP MACRO _cm_period_start_sql
@@ -7985,6 +8025,172 @@ CREATE OR REPLACE TEMP MACRO _cm_period_start_sql
             'column': _cm_name(_date), 'name': _cm_literal(_date),
             'zone': _cm_literal(_zone), 'unit': _cm_literal(_cm_unit(_every))
         });
+
+-- Stored counts -----------------------------------------------------------------------------------
+-- How they say how they were made, and which calls may read them. What their other columns do not
+-- show is in made_with, as in 'every=1w; timezone=UTC'. NULL means that there is nothing to say.
+
+CREATE OR REPLACE TEMP MACRO _cm_as_note(_label) AS CASE lower(_label::VARCHAR)
+    WHEN 'true' THEN '1'
+    WHEN 'false' THEN '0'
+    ELSE replace(regexp_replace(_label::VARCHAR, '\.0$', ''), ';', ',')
+END;
+
+-- made_with for the counts of a call. `_more` is a further note such as 'bins=10', or NULL.
+CREATE OR REPLACE TEMP MACRO _cm_made_with(_call, _more) AS nullif(concat_ws('; ',
+    CASE WHEN _call['date'] IS NOT NULL
+        THEN concat('every=', _call['every'], '; timezone=', _call['timezone']) END,
+    CASE WHEN _call['rolling']::DOUBLE > 1 THEN 'rolling=' || _call['rolling']::INTEGER END,
+    'positive=' || _cm_as_note(_call['positive']),
+    _more
+), '');
+
+-- What `_made_with` says of the option `_name`, or NULL.
+CREATE OR REPLACE TEMP MACRO _cm_note(_made_with, _name) AS
+    nullif(regexp_extract(_made_with, '(?:^|; )' || _name || '=([^;]*)', 1), '');
+
+-- Whether stored periods lie across two of the periods asked for.
+CREATE OR REPLACE TEMP MACRO _cm_is_too_long(_stored, _every) AS
+    strpos('1h 1d 1w 1mo 1q 1y', _stored) > strpos('1h 1d 1w 1mo 1q 1y', _every)
+    OR _stored = '1w' AND _every <> '1w';
+
+-- What keeps a call from reading a stored row, or NULL. `_positive` and `_every` are NULL unless the
+-- call has a positive label and a date.
+-- A stored day stays that day in the default zone. A stored hour is an instant.
+CREATE OR REPLACE TEMP MACRO _cm_stored_fault(
+    _made_with, _drops_weights, _is_binary_matrix, _positive, _every, _timezone, _splits_an_hour
+) AS CASE
+    WHEN _drops_weights THEN _cm_say_stored_weights()
+    WHEN _is_binary_matrix AND NOT regexp_full_match(lower(_positive), '1(\.0)?|true|false')
+    THEN _cm_say_stored_positive()
+    WHEN _made_with IS NULL THEN NULL
+    WHEN _cm_note(_made_with, 'rolling') IS NOT NULL THEN _cm_say_stored_windows()
+    WHEN _cm_note(_made_with, 'labels') IS NOT NULL THEN _cm_say_stored_some_labels()
+    WHEN _cm_note(_made_with, 'positive') || _cm_as_note(_positive) <> '11'
+    THEN _cm_say_stored_positive()
+    WHEN _every IS NULL THEN NULL
+    WHEN _cm_is_too_long(_cm_note(_made_with, 'every'), _every)
+    THEN _cm_say_stored_periods(_cm_note(_made_with, 'every'), _every)
+    WHEN CASE WHEN _cm_note(_made_with, 'every') = '1h' THEN _splits_an_hour
+        ELSE _timezone <> 'UTC' AND _timezone <> _cm_note(_made_with, 'timezone') END
+    THEN _cm_say_stored_timezone(_cm_note(_made_with, 'timezone'), _timezone)
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_one_positive(_first, _last) AS
+    _cm_unless(CASE WHEN _first <> _last THEN _cm_say_stored_positives_differ(_first, _last) END);
+
+-- The root of a whole number for each slice's title. The mean of different marks is not such a
+-- root, so a sum shows whether it mixed slices. A user's own `slice` names no column: it gets 0.
+CREATE OR REPLACE TEMP MACRO _cm_slice_mark(_title, _row_type) AS CASE
+    WHEN _title = 'overall'
+        OR contains(translate(_row_type, '("', ' '), ' ' || split_part(_title, ', ', 1) || ' ')
+    THEN sqrt(hash(_title) % 1000000 + 1)
+    ELSE 0
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_counted_once(_marks, _n) AS _cm_unless(CASE
+    WHEN abs(pow(_marks / _n, 2) - round(pow(_marks / _n, 2))) > 1e-4 THEN _cm_say_stored_slices()
+END);
+
+-- Checks on counted labels ------------------------------------------------------------------------
+-- For columns that would be compared to no purpose. Each check looks at the whole input, since one
+-- group may lack a class by chance. That keeps an outer WHERE from pruning files.
+
+-- A label, or a list of them, as a list of text without the missing ones. 1, 1.0 and true are '1'.
+CREATE OR REPLACE TEMP MACRO _cm_label_texts(_labels) AS CASE
+    WHEN _cm_kind(typeof(_labels)) LIKE 'number%' THEN [
+        CASE _text WHEN 'true' THEN '1' WHEN 'false' THEN '0'
+            ELSE regexp_replace(_text, '\.0+$', '') END
+        FOR _text IN _cm_list(_labels) IF _text NOT LIKE '%nan'
+    ]
+    ELSE [_text COLLATE "binary" FOR _text IN _cm_list(_labels) IF _text IS NOT NULL]
+END;
+
+-- What is wrong with such a list, or NULL.
+CREATE OR REPLACE TEMP MACRO _cm_list_fault(_texts, _type, _column) AS CASE
+    WHEN _type NOT LIKE '%]' THEN NULL
+    WHEN regexp_matches(_type, '^(FLOAT|DOUBLE|DECIMAL)')
+        AND regexp_matches(_cm_join(_texts), '\.\d+(,|$)|e-')
+    THEN _cm_say_fractional_label(
+        _column, _type, [_text FOR _text IN _texts IF regexp_matches(_text, '\.|e-')][1])
+    WHEN list_unique(_texts) < len(_texts) THEN _cm_say_not_a_set(_column)
+END;
+
+-- The length of such a list if it holds only 0s and 1s, else 0.
+CREATE OR REPLACE TEMP MACRO _cm_flag_count(_texts) AS
+    CASE WHEN list_has_all(['0', '1'], _texts) THEN len(_texts) ELSE 0 END;
+
+-- In and out: sums with y_true and y_pred. It is an error if they spell the same classes
+-- differently, share none, or hold lists that are not sets.
+CREATE OR REPLACE TEMP MACRO _cm_checked_labels(_sums, _true_column, _predicted_column, _labels)
+AS TABLE
+    WITH _cm_unchecked AS MATERIALIZED (
+        FROM query_table(_sums)
+    ), _cm_label_pairs AS MATERIALIZED (
+        SELECT _cm_label_texts(y_true) AS truths, _cm_label_texts(y_pred) AS guesses,
+            typeof(y_true) AS true_type, typeof(y_pred) AS predicted_type,
+            y_true IS NOT NULL AND y_pred IS NOT NULL AS complete
+        FROM (SELECT DISTINCT y_true, y_pred FROM _cm_unchecked)
+        WHERE _predicted_column IS NOT NULL
+    ), _cm_seen AS (
+        SELECT label, _cm_loosely(label) AS alike, bool_or(is_text) AS is_text,
+            bool_or(side = 'true') AS is_true, bool_or(side = 'predicted') AS is_predicted,
+            bool_or(side = 'named') AS is_named
+        FROM (
+            SELECT unnest(truths) AS label, 'true' AS side, true_type LIKE 'VARCHAR%' AS is_text
+            FROM _cm_label_pairs
+            UNION ALL
+            SELECT unnest(guesses), 'predicted', true_type LIKE 'VARCHAR%' FROM _cm_label_pairs
+            UNION ALL
+            SELECT unnest(_cm_exact(_labels::VARCHAR[])), 'named', false
+        )
+        GROUP BY label
+    ), _cm_twins AS (
+        SELECT *,
+            min(label) FILTER (is_true AND is_text) OVER _alike AS in_truth,
+            min(label) FILTER (NOT is_named AND is_text) OVER _alike AS unnamed,
+            bool_or(is_true AND is_named) OVER _alike AND is_named AS both_named,
+            bool_or(is_named) OVER _alike AS is_like_named
+        FROM _cm_seen
+        WINDOW _alike AS (PARTITION BY alike)
+    ), _cm_label_faults AS (
+        -- One pair may be the labels 0 and 1, but not every pair.
+        SELECT 1 AS place, CASE
+            WHEN bool_or(true_type LIKE 'BOOLEAN[%' AND predicted_type LIKE 'BOOLEAN[%')
+                OR bool_or(_cm_kind(true_type) = 'number list') AND (
+                    max(greatest(_cm_flag_count(truths), _cm_flag_count(guesses))) > 2
+                    OR bool_and(_cm_flag_count(truths) = 2 AND _cm_flag_count(guesses) = 2)
+                        FILTER (complete))
+            THEN _cm_say_indicator_vectors()
+            ELSE coalesce(
+                min(_cm_list_fault(truths, true_type, _true_column)),
+                min(_cm_list_fault(guesses, predicted_type, _predicted_column)))
+        END AS fault
+        FROM _cm_label_pairs
+        UNION ALL
+        SELECT 2, coalesce(
+            min(_cm_say_look_alikes(_predicted_column, label, _true_column, in_truth))
+                FILTER (is_predicted AND NOT is_true AND in_truth IS NOT NULL AND NOT both_named),
+            min(_cm_say_almost_a_label('labels', label, unnamed))
+                FILTER (NOT is_predicted AND NOT is_true AND unnamed IS NOT NULL),
+            CASE WHEN count_if(is_true) > 1 AND count_if(is_predicted) > 1
+                AND NOT bool_or(is_true AND is_predicted)
+                AND NOT (
+                    bool_or(is_true AND is_like_named) AND bool_or(is_predicted AND is_like_named))
+            THEN _cm_say_no_shared_label(_true_column, _predicted_column,
+                min(label) FILTER (is_true), min(label) FILTER (is_predicted))
+            END)
+        FROM _cm_twins
+    )
+    FROM _cm_unchecked WHERE (SELECT _cm_unless(arg_min(fault, place)) FROM _cm_label_faults);
+
+-- True, or an error if a label is a list of labels, as a CSV file would hold it.
+-- [CLS] is none, and nor is an interval such as [0, 1,000].
+CREATE OR REPLACE TEMP MACRO _cm_no_written_list(_label) AS _cm_unless(CASE
+    WHEN regexp_full_match(
+        _label::VARCHAR, '\[(|[''"].*[''"]|\pL[^\]]*, \pL[^\]]*|\d+(, | )\d+(, | )[\d, ]+)\]')
+    THEN _cm_say_written_list(_label)
+END);
 
 -- Groups, slices and rolling windows --------------------------------------------------------------
 -- The keys are the fields of the struct `key`, so that no name of the user's can meet one of ours.
@@ -8014,9 +8220,9 @@ CREATE OR REPLACE TEMP MACRO _cm_sets_sql
     ).list_transform(lambda _unique: CASE
         WHEN _slices IS NULL OR _slices::VARCHAR = '[]' THEN 'NULL'
         WHEN len(_unique) > 256
-        THEN _cm_fail(concat('There are ', len(_unique), ' slices. Give at most 256 in one call.'))
+        THEN _cm_fail(_cm_say_too_many_slices(len(_unique), 256))
         WHEN list_unique([_cm_slice_title(_titled) FOR _titled IN _unique]) < len(_unique)
-        THEN _cm_fail('Two slices would have the same title. Rename a column.')
+        THEN _cm_fail(_cm_say_same_slice_title())
         ELSE _cm_literal(_unique) || '::VARCHAR[][]'
     END)[1];
 
@@ -8038,29 +8244,44 @@ CREATE OR REPLACE TEMP MACRO _cm_are_distinct(_names) AS [_cm_unless(CASE
         _both[1][list_position(_both[2], list_aggregate(_both[2], 'mode'))], _cm_join(_both[1]))
 END) FOR _both IN [[_given, [lower(_name) FOR _name IN _given]] FOR _given IN [_names]]][1];
 
--- In: sums with the column "key period". Out: each row once for every window that it is part of,
--- under that window's last period, which lies `shift` periods later. Unlike a running sum that is
--- later subtracted, summing these leaves no rounding behind.
-CREATE OR REPLACE TEMP MACRO _cm_in_windows(_sums, _rolling, _period) AS TABLE
-    SELECT * REPLACE (cast_to_type("key period" + shift * _period, "key period") AS "key period")
-    FROM query_table(_sums), range(_rolling) AS _cm_shifts(shift)
-    WHERE shift = 0 OR "key period" IS NOT NULL;
-
--- Only periods that have rows of their own are kept.
+-- A window ends in each period in which its group has rows. Groups that are compared, those of the
+-- first key, have the same windows. Rows without a period stay as they are.
+-- DuckDB sums a frame from a tree of partial sums: the cost hardly grows with the window, and
+-- nothing is subtracted, which would leave rounding behind. Other merges are of the joined rows.
 CREATE OR REPLACE TEMP MACRO _cm_by_window_sql
     (_absent UUID, _job, _query) AS _query,
     (_rolling, _job, _query) AS _cm_fill($$
-        WITH _cm_periods AS ({query})
-        SELECT {keys} {dimensions} {merges}
-        FROM _cm_in_windows('_cm_periods', {rolling}, INTERVAL '1 {unit}')
-        GROUP BY {keys} {dimensions}
-        QUALIFY min(min(shift)) OVER (PARTITION BY {keys} NULL::INTEGER) = 0$$, {
+        WITH _cm_periods AS MATERIALIZED (
+            SELECT *, _cm_period_number("key period", {every}) AS _step, row({listed} 0) AS _listed
+            FROM ({query})
+        ), _cm_ends AS (
+            SELECT DISTINCT _listed AS _group, "key period" AS _end, _step AS _last FROM _cm_periods
+        )$$ || CASE WHEN _job['has_merges'] THEN $$
+        SELECT {series} _end AS "key period", {merges}
+        FROM _cm_periods JOIN _cm_ends ON _listed IS NOT DISTINCT FROM _group
+            AND coalesce(_last, 1e15) - coalesce(_step, 1e15) BETWEEN 0 AND {rolling} - 1
+        GROUP BY ALL$$ ELSE $$, _cm_blocks AS (
+            SELECT DISTINCT {series} _listed, floor(_step::DOUBLE / {rolling}) + _later AS _block
+            FROM _cm_periods, range(2) AS _cm_shifts(_later)
+        )
+        SELECT {series} _end AS "key period", {windows}
+        FROM (
+            FROM _cm_periods
+            UNION ALL BY NAME
+            SELECT {series} _end, _last AS _step, true AS _is_end
+            FROM _cm_blocks JOIN _cm_ends ON _listed IS NOT DISTINCT FROM _group
+                AND _block IS NOT DISTINCT FROM floor(_last::DOUBLE / {rolling})
+        )
+        WINDOW _window AS (PARTITION BY {series} NULL::INTEGER ORDER BY _step ASC NULLS LAST
+            RANGE BETWEEN {rolling} - 1 PRECEDING AND CURRENT ROW)
+        QUALIFY _is_end AND sum(n) OVER _window > 0$$ END, {
         'query': _query,
-        'keys': _cm_each('"key {text}", ', _job['keys']),
-        'dimensions': _job['dimensions'],
+        'every': _cm_literal(_job['every']),
+        'listed': _cm_each('"key {text}", ', _job['keys'][1 + _job['compared']::INTEGER:-2]),
+        'series': _cm_each('"key {text}", ', _job['keys'][:-2]) || _job['dimensions'],
         'merges': _job['merges'],
-        'rolling': _rolling::INTEGER,
-        'unit': _cm_unit(_job['every'])
+        'windows': regexp_replace(_job['merges'], 'sum\([^)]*\)', '(\0 OVER _window)', 'g'),
+        'rolling': _rolling::INTEGER
     });
 
 -- Counting once by all slice columns and rolling up is fastest, but that table can near the number
@@ -8096,12 +8317,6 @@ CREATE OR REPLACE TEMP MACRO _cm_by_slice_sql
             '(' || rtrim(_cm_each('"key {text}", ', _set), ', ') || ')' FOR _set IN _sets
         ])
     });
-
-CREATE OR REPLACE TEMP MACRO _cm_counted_once(_marks, _n) AS _cm_unless(CASE
-    WHEN abs(pow(_marks / _n, 2) - round(pow(_marks / _n, 2))) > 1e-4
-    THEN 'The stored counts hold several slices of the same rows. '
-        || 'Add slice to by, or keep one slice with "where".'
-END);
 
 CREATE OR REPLACE TEMP MACRO _cm_sum_items(_call, _sums) AS concat(
     _cm_each('sum("{text}") AS "{text}", ', _sums),
@@ -8142,6 +8357,8 @@ CREATE OR REPLACE TEMP MACRO _cm_summed(
     'sliced': _cm_sliced_columns(_call['slices']),
     'rolling': _call['rolling'],
     'every': _call['every'],
+    'compared': _call['across'] IS NOT NULL AND _call['by'] IS NOT NULL,
+    'has_merges': _merges IS NOT NULL,
     'weighted': _call['weight'] IS NOT NULL,
     'stored': _call['count'] <> '1',
     'dimensions': _cm_each('"{text}", ', _dimensions),
@@ -8157,6 +8374,7 @@ CREATE OR REPLACE TEMP MACRO _cm_summed(
 --   'number'     FLOAT or DOUBLE, with NULL for NaN
 --   'predicted'  whether that number reaches the call's threshold
 --   'id'         as it is
+--   'type'       the name of its type
 --   'stored'     a DOUBLE that only stored counts have, else NULL
 CREATE OR REPLACE TEMP MACRO _cm_input(_name, _role, _column) AS
     {'name': _name, 'role': _role, 'column': _column::VARCHAR};
@@ -8165,23 +8383,11 @@ CREATE OR REPLACE TEMP MACRO _cm_count(_count, _column) AS CASE
     WHEN _count >= 0 AND isfinite(_count) AND _count = floor(_count)
         AND _cm_not_rounded(_count, _column)
     THEN _count::BIGINT
-    ELSE _cm_fail(concat('Column ''', _column, ''' has a missing, negative or fractional count. ',
-        'Counts are whole numbers; for anything else use weight.'))
+    ELSE _cm_fail(_cm_say_bad_count(_column))
 END;
 
-CREATE OR REPLACE TEMP MACRO _cm_refuse_stored(_n) AS _cm_unless(CASE WHEN _n IS NOT NULL THEN
-    'The source has n beside its labels, like a stored matrix or stored score counts. '
-    || 'Pass count := ''n'' to use its counts, or count := 1 if each row is one example.'
-END);
-
--- The root of a whole number for each slice's title. The mean of different marks is not such a
--- root, so a sum shows whether it mixed slices. A user's own `slice` names no column: it gets 0.
-CREATE OR REPLACE TEMP MACRO _cm_slice_mark(_title, _row_type) AS CASE
-    WHEN _title = 'overall'
-        OR contains(translate(_row_type, '("', ' '), ' ' || split_part(_title, ', ', 1) || ' ')
-    THEN sqrt(hash(_title) % 1000000 + 1)
-    ELSE 0
-END;
+CREATE OR REPLACE TEMP MACRO _cm_refuse_stored(_n) AS
+    _cm_unless(CASE WHEN _n IS NOT NULL THEN _cm_say_stored_without_count() END);
 
 -- The source's columns that a call reads, by what they hold.
 CREATE OR REPLACE TEMP MACRO _cm_roles_of(_call, _inputs) AS {
@@ -8190,7 +8396,8 @@ CREATE OR REPLACE TEMP MACRO _cm_roles_of(_call, _inputs) AS {
         [_input['column'] FOR _input IN _inputs IF _input['role'] = 'id']),
     'labels': [_input['column'] FOR _input IN _inputs IF _input['role'] = 'label'],
     'numbers': [
-        _input['column'] FOR _input IN _inputs IF _input['role'] NOT IN ('id', 'label', 'stored')
+        _input['column'] FOR _input IN _inputs
+        IF _input['role'] NOT IN ('id', 'label', 'stored', 'type')
     ],
     'dates': CASE WHEN _call['date'] IS NULL THEN [] ELSE [_call['date']::VARCHAR] END
 };
@@ -8208,6 +8415,7 @@ CREATE OR REPLACE TEMP MACRO _cm_input_sql(_input, _threshold, _is_stored) AS _c
             WHEN 'weight' THEN '_cm_weight(_cm_number(_cm_source.{column}, {name}), {name})'
             WHEN 'count' THEN '_cm_count(_cm_number(_cm_source.{column}, {name}), {name})'
             WHEN 'id' THEN '_cm_exact(_cm_source.{column})'
+            WHEN 'type' THEN 'typeof(_cm_source.{column})'
             WHEN 'stored' THEN CASE WHEN _is_stored
                 THEN 'NULL AS {column}, {column}::DOUBLE' ELSE 'NULL::DOUBLE' END
         END
@@ -8221,29 +8429,52 @@ CREATE OR REPLACE TEMP MACRO _cm_input_sql(_input, _threshold, _is_stored) AS _c
 
 -- What is wrong with the options about rows, or NULL.
 CREATE OR REPLACE TEMP MACRO _cm_reading_fault(_call, _keys) AS CASE
-    WHEN list_count(_keys) < len(_keys) THEN 'Expected the name of a column, but got NULL.'
+    WHEN list_count(_keys) < len(_keys) THEN _cm_say_not_a_column_name('NULL')
     WHEN _call['date'] IS NULL
         AND (_call['rolling'] IS NOT NULL OR _call['every'] <> '1d' OR _call['timezone'] <> 'UTC')
-    THEN 'every, timezone and rolling need date, the column of dates or times.'
+    THEN _cm_say_periods_need_date()
     WHEN _call['rolling']::DOUBLE NOT BETWEEN 1 AND 10000 OR _call['rolling']::DOUBLE % 1 <> 0
-    THEN concat('rolling is ', _call['rolling'], '. Give a number of periods, 1 to 10000.')
+    THEN _cm_say_bad_rolling(_call['rolling'], 10000)
     WHEN list_unique(_cm_exact(_call['labels']::VARCHAR[]))
         < greatest(len(_call['labels']::VARCHAR[]), 1) AND _call['labels'] IS NOT NULL
     THEN _cm_say_labels_repeated(_call['labels'])
-    WHEN isnan(_call['threshold']::DOUBLE) THEN 'threshold is NaN. Give a number.'
+    WHEN isnan(_call['threshold']::DOUBLE) THEN _cm_say_bad_threshold('NaN')
 END;
+
+-- SQL for what the scan takes from stored counts, and for its check that the call may read them.
+CREATE OR REPLACE TEMP MACRO _cm_stored_items_sql(_call) AS _cm_fill($$
+    NULL AS slice, _cm_slice_mark(slice::VARCHAR, typeof(_cm_source)) AS _mark,
+    NULL AS made_with, made_with::VARCHAR AS _made_with, {squares}
+    _cm_unless(_cm_stored_fault(
+        _made_with, {drops_weights}, {is_matrix} AND typeof(_cm_source.{y_true}) = 'BOOLEAN',
+        {positive}::VARCHAR, {every}::VARCHAR, {zone}, {splits_an_hour}
+    )) AS _is_readable,$$, {
+    'squares': CASE WHEN _call['weight'] IS NULL THEN 'NULL AS weight_sq,' END,
+    'drops_weights': CASE WHEN _call['weight'] IS NULL THEN 'weight_sq IS NOT NULL' ELSE 'false' END,
+    'is_matrix': _call['count'] = 'n',
+    'y_true': _cm_name(_call['y_true']),
+    'positive': _cm_literal(_call['positive']),
+    'every': _cm_literal(CASE WHEN _call['date'] IS NOT NULL THEN _call['every'] END),
+    'zone': _cm_literal(_call['timezone']),
+    'splits_an_hour': coalesce(
+        '_cm_splits_an_hour(_cm_source.' || _cm_name(_call['date']) || ', '
+            || _cm_literal(_call['timezone']) || ', ' || _cm_literal(_call['date']) || ')',
+        'false')
+});
 
 -- The test in the inner WHERE is never run. It makes DuckDB suggest a better name for a column.
 -- Labels are compared as the source has them: _cm_exact makes text of one without a type.
 CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _flat) AS _cm_fill($$
     SELECT struct_pack({fields} _cm_all := 0) AS key, {flat}
-        COLUMNS('^input ([^_].*)') AS '\1', coalesce("input _n", 1) AS n, {measures}
+        COLUMNS('^input ([^_].*)') AS '\1', coalesce("input _n", 1) AS n, {measures},
+        _made_with AS made_with, _has_means AS is_binned
     FROM (
-        SELECT {mark} {keys} {period} {same_kind} {values}
+        SELECT regexp_matches(typeof(_cm_source), '[( ]mean_brier DOUBLE') AS _has_means,
+            {mark} {keys} {period} {same_kind} {values}
         FROM ({source}) AS _cm_source
         WHERE true {named}
     )
-    WHERE true {kept}$$, {
+    WHERE true {kept} {one_positive}$$, {
     'source': _cm_source_sql(_call['source'], _roles, _call),
     'named': _cm_each(' OR "{text}" IS NULL',
         list_concat(_roles['keys'], _roles['labels'], _roles['numbers'], _roles['dates'])),
@@ -8259,10 +8490,11 @@ CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _flat) AS _cm_
     'same_kind': '_cm_unless(_cm_kind_fault(_cm_source.' || _cm_name(_roles['labels'][1]) || ', '
         || _cm_literal(_roles['labels'][1]) || ', _cm_source.' || _cm_name(_roles['labels'][2])
         || ', ' || _cm_literal(_roles['labels'][2]) || ')) AS _same_kind,',
-    'mark': CASE WHEN _call['count'] <> '1'
-        THEN 'NULL AS slice, _cm_slice_mark(slice::VARCHAR, typeof(_cm_source)) AS _mark,'
-        ELSE $$regexp_matches(typeof(_cm_source), '[( ]mean_brier DOUBLE') AS _has_means,
-            NULL AS n, n AS _stored_n,$$ END,
+    'mark': CASE WHEN _call['count'] <> '1' THEN _cm_stored_items_sql(_call)
+        ELSE $$NULL AS n, n AS _stored_n, NULL::VARCHAR AS _made_with,$$ END,
+    'one_positive': CASE WHEN _call['count'] = 'n' THEN $$QUALIFY _cm_one_positive(
+        min(_cm_note(_made_with, 'positive')) OVER (),
+        max(_cm_note(_made_with, 'positive')) OVER ())$$ END,
     'measures': concat(
         CASE WHEN _call['count'] <> '1' THEN '"input _n" * _mark' ELSE '0' END, ' AS slice_marks, ',
         CASE WHEN _call['weight'] IS NULL
@@ -8271,19 +8503,20 @@ CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _flat) AS _cm_
                 "input _weight" * "input _weight" / coalesce("input _n", 1)) AS weight_sq'
         END),
     'kept': concat(
+        CASE WHEN _call['count'] <> '1' THEN ' AND if(_is_readable, "input _n" <> 0, false)' END,
         CASE WHEN len(_roles['labels']) > 1 THEN ' AND _same_kind' END,
         CASE WHEN _call['weight'] IS NOT NULL THEN ' AND "input _weight" IS DISTINCT FROM 0' END,
         CASE
-            WHEN _call['count'] <> '1' THEN ' AND "input _n" <> 0'
             WHEN _call['count'] IS NULL THEN concat(
                 ' AND (NOT (', list_has_all(_roles['labels'], ['y_true', 'y_pred']),
                 ' OR _has_means) OR _stored_n IS NULL OR _cm_refuse_stored(_stored_n))')
         END)
 });
 
--- Out: key, the `_inputs`, n, weight, weight_sq and slice_marks. n is the number of examples that a
--- row stands for. weight and weight_sq are the sums over those examples: n if there are no weights,
--- and NULL where the weight is missing. Rows that weigh 0 are gone.
+-- Out: key, the `_inputs`, n, weight, weight_sq, slice_marks and made_with. n is the number of
+-- examples that a row stands for. weight and weight_sq are the sums over those examples: n if there
+-- are no weights, and NULL where the weight is missing. Rows that weigh 0 are gone.
+-- is_binned says that the source is stored score counts.
 -- With `_flat`, each key is also a column "key <name>". DuckDB cannot prune files by a struct's
 -- field, so steps that hand these on let a filter on the result reach the source.
 CREATE OR REPLACE TEMP MACRO _cm_scan(_call, _inputs, _flat := false) AS TABLE FROM query(
@@ -8667,17 +8900,24 @@ CREATE OR REPLACE TEMP MACRO _cm_result(
 
 -- The column of predicted labels, or NULL if a call predicts from a score.
 CREATE OR REPLACE TEMP MACRO _cm_predicted_column(_call) AS
-    CASE WHEN _call['score'] IS NULL AND _call['threshold'] IS NULL
-        THEN coalesce(_call['y_pred'], 'y_pred') END;
+    coalesce(_call['y_pred']::VARCHAR,
+        CASE WHEN _call['score'] IS NULL AND _call['threshold'] IS NULL THEN 'y_pred' END);
 
 -- Out: rows with y_true, y_pred and the further `_inputs`. A missing weight makes y_pred NULL.
-CREATE OR REPLACE TEMP MACRO _cm_predicted_rows(_call, _inputs := NULL, _flat := false) AS TABLE
+-- A named y_pred gives the predictions. Beside it, score is for a call that `_reads_scores`.
+CREATE OR REPLACE TEMP MACRO _cm_predicted_rows(
+    _call, _inputs := NULL, _flat := false, _reads_scores := false
+) AS TABLE
     SELECT * REPLACE (
         CASE WHEN _call['weight'] IS NULL OR weight IS NOT NULL THEN y_pred END AS y_pred)
     FROM _cm_scan(_call, list_concat([
         _cm_input('y_true', 'label', _call['y_true']),
         CASE
-            WHEN len(_call['score']::VARCHAR[]) <> 1
+            WHEN _call['y_pred'] IS NOT NULL AND _call['threshold'] IS NOT NULL
+            THEN _cm_fail(_cm_say_y_pred_beside_score('threshold'))
+            WHEN _call['y_pred'] IS NOT NULL AND _call['score'] IS NOT NULL AND NOT _reads_scores
+            THEN _cm_fail(_cm_say_y_pred_beside_score('score'))
+            WHEN _call['y_pred'] IS NULL AND len(_call['score']::VARCHAR[]) <> 1
             THEN _cm_fail('A threshold needs a single score column.')
             WHEN _cm_predicted_column(_call) IS NULL
             THEN _cm_input('y_pred', 'predicted', coalesce(_call['score'][1], 'score'))
@@ -8701,23 +8941,16 @@ CREATE OR REPLACE TEMP MACRO _cm_no_look_alikes(
         || _pair || ' that differ only in case or outer spaces. Spell them the same way.'
     END);
 
--- In and out: sums with y_true and y_pred. The check reads every cell, which keeps an outer WHERE
--- from pruning files.
-CREATE OR REPLACE TEMP MACRO _cm_spelt_alike(_sums, _call) AS TABLE
-    FROM query_table(_sums)
-    QUALIFY _cm_no_look_alikes(
-        bool_or(y_true::VARCHAR = _cm_exact(y_pred::VARCHAR)) OVER (),
-        max(_cm_look_alike(y_true, y_pred)) OVER (),
-        _call['y_true'], _cm_predicted_column(_call));
-
--- In: such sums. Out: the same with booleans for labels. Without `positive`, text is an error
--- anyway, and needs no check of its spelling.
+-- In: sums with y_true and y_pred. Out: the same with booleans for labels. These need no comparing
+-- with each other, unless `positive` names one.
 CREATE OR REPLACE TEMP MACRO _cm_binary_labels
     (_sums, _absent UUID, _call) AS TABLE (
         FROM _cm_as_binary(_sums, NULL, _call['y_true'], _cm_predicted_column(_call))
     ),
     (_sums, _positive, _call) AS TABLE (
-        WITH _cm_spelt AS (FROM _cm_spelt_alike(_sums, _call))
+        WITH _cm_spelt AS (
+            FROM _cm_checked_labels(_sums, _call['y_true'], _cm_predicted_column(_call), NULL)
+        )
         FROM _cm_as_binary('_cm_spelt', _positive, _call['y_true'], _cm_predicted_column(_call))
     );
 
@@ -8725,7 +8958,23 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_labels
 CREATE OR REPLACE TEMP MACRO _cm_cells(_call) AS TABLE
     WITH _cm_rows AS (FROM _cm_predicted_rows(_call)),
         _cm_sums AS (FROM _cm_summed('_cm_rows', _call, ['y_true', 'y_pred']))
-    FROM _cm_spelt_alike('_cm_sums', _call);
+    FROM _cm_checked_labels(
+        '_cm_sums', _call['y_true'], _cm_predicted_column(_call), _call['labels']);
+
+-- Out: one row, whose `scale` is the type of the labels. An ENUM's lists its classes in order.
+-- Only a metric of ordered classes has the source opened for that.
+CREATE OR REPLACE TEMP MACRO _cm_label_scale
+    (_call, _absent UUID) AS TABLE (SELECT NULL::VARCHAR AS scale),
+    (_call, _is_needed) AS TABLE (
+        SELECT min(least(true_type, predicted_type)) AS scale
+        FROM (
+            FROM _cm_predicted_rows(_call, [
+                _cm_input('true_type', 'type', _call['y_true']),
+                _cm_input('predicted_type', 'type', _cm_predicted_column(_call))
+            ])
+            LIMIT 1
+        )
+    );
 
 -- Out: the same with booleans for labels. A pair of them may recur.
 CREATE OR REPLACE TEMP MACRO _cm_binary_cells(_call, _flat := false) AS TABLE
@@ -8761,7 +9010,7 @@ CREATE OR REPLACE TEMP MACRO _cm_merged(_cells) AS TABLE
     GROUP BY ALL;
 
 -- In: cells. Out: every pair of `_labels` in every group, and the missing rows, with each label's
--- place as y_true_at and y_pred_at.
+-- place as y_true_at and y_pred_at. is_partial says that the group's other cells were left out.
 CREATE OR REPLACE TEMP MACRO _cm_fill_grid(_cells, _labels) AS TABLE
     WITH _cm_sample AS (
         SELECT any_value(label) AS label
@@ -8776,9 +9025,8 @@ CREATE OR REPLACE TEMP MACRO _cm_fill_grid(_cells, _labels) AS TABLE
     ), _cm_groups AS (
         FROM (SELECT DISTINCT key FROM query_table(_cells))
         QUALIFY _cm_unless(CASE
-            WHEN count(*) OVER () * len(_labels)::DOUBLE * len(_labels) > 1e8 THEN concat(
-                'A grid of ', len(_labels), ' labels for every group has over 100000000 cells. ',
-                'Leave out labels to get only the cells that occur.')
+            WHEN count(*) OVER () * len(_labels)::DOUBLE * len(_labels) > 1e8
+            THEN _cm_say_grid_too_large(len(_labels), 100000000)
         END)
     ), _cm_filled AS (
         FROM query_table(_cells) WHERE n > 0
@@ -8788,18 +9036,20 @@ CREATE OR REPLACE TEMP MACRO _cm_fill_grid(_cells, _labels) AS TABLE
             0 AS n, 0 AS weight, 0 AS weight_sq
         FROM _cm_groups, _cm_listed AS truth, _cm_listed AS prediction
     )
-    SELECT grid.*, truth.place AS y_true_at, prediction.place AS y_pred_at
+    SELECT grid.*, truth.place AS y_true_at, prediction.place AS y_pred_at,
+        y_true IS NULL OR y_pred IS NULL OR y_true_at + y_pred_at IS NOT NULL AS is_kept,
+        NOT bool_and(is_kept) OVER (PARTITION BY key) AS is_partial
     FROM _cm_merged('_cm_filled') AS grid
     LEFT JOIN _cm_listed AS truth ON y_true = truth.label
     LEFT JOIN _cm_listed AS prediction ON y_pred = prediction.label
-    WHERE y_true IS NULL OR y_pred IS NULL
-        OR truth.place IS NOT NULL AND prediction.place IS NOT NULL;
+    QUALIFY is_kept;
 
 -- In: cells. Out: each pair of labels that occurs, or with `_labels` the whole grid; and y_true_at
 -- and y_pred_at, the places to sort by.
 CREATE OR REPLACE TEMP MACRO _cm_grid
     (_cells, _absent UUID) AS TABLE (
-        SELECT *, 0 AS y_true_at, 0 AS y_pred_at FROM _cm_merged(_cells) WHERE n > 0
+        SELECT *, 0 AS y_true_at, 0 AS y_pred_at, false AS is_partial
+        FROM _cm_merged(_cells) WHERE n > 0
     ),
     (_cells, _labels) AS TABLE (FROM _cm_fill_grid(_cells, _labels));
 
@@ -8818,14 +9068,16 @@ CREATE OR REPLACE TEMP MACRO _cm_with_shares(_cells, _normalize) AS TABLE
 
 -- Classes -----------------------------------------------------------------------------------------
 -- The table that matrix formulas read. Its parts are stacked, and `part` tells them apart:
---   'class'  label, position, tp, fp, fn, tn
+--   'class'  label, position, rank, tp, fp, fn, tn
 --   'total'  one row a group: n, n_missing, examples, correct, multilabel
 --   'cell'   y_true, y_pred, cell, agrees, and the counts of one example: example_tp and so on
+--            For lists, y_true and y_pred are NULL. true_labels and predicted_labels hold either
+--            kind, and tp_labels, fp_labels and fn_labels the classes of each outcome.
 -- The work follows the cells that occur, never the number of classes squared.
 
 CREATE OR REPLACE TEMP MACRO _cm_as_set(_items, _labels) AS [
-    _item FOR _item IN list_distinct(_items)
-    IF NOT _cm_is_nan(_item)
+    _item FOR _item IN _items
+    IF _item IS NOT NULL AND NOT _cm_is_nan(_item)
         AND (len(_labels) = 0 OR list_contains(cast_to_type(_labels, _items), _item))
 ];
 
@@ -8852,35 +9104,6 @@ CREATE OR REPLACE TEMP MACRO _cm_outcomes
         'fp': CASE WHEN _true = _predicted THEN [] ELSE [_predicted] END,
         'fn': CASE WHEN _true = _predicted THEN [] ELSE [_true] END
     };
-
--- The length of a list that holds only 0s and 1s, else 0. NULL for no list.
-CREATE OR REPLACE TEMP MACRO _cm_flag_count(_items) AS [
-    list_has_all([0, 1], _numbers)::INTEGER * len(_numbers)
-    FOR _numbers IN [TRY_CAST(_items AS DOUBLE[])]
-][1];
-
-CREATE OR REPLACE TEMP MACRO _cm_is_long_vector(_items) AS typeof(_items) LIKE 'BOOLEAN%'
-    OR _cm_flag_count(_items) > 2 AND list_min(TRY_CAST(_items AS DOUBLE[])) = 0;
-
--- For QUALIFY: true, or an error if lists of numbers look like indicator vectors.
--- One pair may be the labels 0 and 1, but not every pair.
-CREATE OR REPLACE TEMP MACRO _cm_not_flags(_true, _predicted) AS _cm_unless(CASE
-    WHEN _cm_kind(typeof(_true)) = 'number list' AND (
-        _cm_is_long_vector(_true) OR _cm_is_long_vector(_predicted)
-        OR bool_and(_cm_flag_count(_true) = 2 AND _cm_flag_count(_predicted) = 2) OVER ()
-    )
-    THEN 'The labels are lists of 0s and 1s, one for each class. '
-        || 'List the labels that apply, or use the long form with label.'
-END);
-
--- True, or an error if a label is a list of labels, as a CSV file would hold it.
--- [CLS] is none, and nor is an interval such as [0, 1,000].
-CREATE OR REPLACE TEMP MACRO _cm_no_written_list(_label) AS _cm_unless(CASE
-    WHEN regexp_full_match(
-        _label::VARCHAR, '\[(|[''"].*[''"]|\pL[^\]]*, \pL[^\]]*|\d+(, | )\d+(, | )[\d, ]+)\]')
-    THEN concat('The label ''', _label::VARCHAR, ''' is a list written as text. ',
-        'Keep lists in Parquet or JSON Lines. If it is one class, name the classes with labels.')
-END);
 
 -- In: keys, label, and counts, with one row a group whose label is NULL.
 -- Out: the counts by label, and its position. Each group gets every one of `_labels`.
@@ -8910,38 +9133,48 @@ CREATE OR REPLACE TEMP MACRO _cm_with_positions(_counts, _labels) AS TABLE
 -- In: classes and totals, and cells. Out: the whole table.
 CREATE OR REPLACE TEMP MACRO _cm_stacked(_classes, _cells) AS TABLE
     SELECT
-        COLUMNS('^key'), part, label, label AS y_true, label AS y_pred, position,
+        COLUMNS('^key'), part, label, label AS y_true, label AS y_pred, position, rank,
         CASE WHEN part = 'class' THEN COLUMNS('^(tp|fp|fn|tn)(_sq)?$') END AS '\0',
         n, n_missing, COLUMNS('^(examples|correct)(_sq)?$'), multilabel::DOUBLE AS multilabel
     FROM query_table(_classes)
-    WHERE _cm_unless(CASE WHEN position > 1000000 THEN
-        'A group has over 1000000 classes. Check that no label column holds ids, '
-        || 'or name the classes with labels.'
-    END)
+    WHERE _cm_unless(CASE WHEN position > 1000000 THEN _cm_say_too_many_classes(1000000) END)
     UNION ALL BY NAME
     SELECT *, 'cell' AS part, (example_fp + example_fn = 0)::DOUBLE AS agrees
     FROM query_table(_cells);
 
--- In: cells. Out: the whole table.
+-- A power of two whose multiples sum exactly, up to `_total`.
+CREATE OR REPLACE TEMP MACRO _cm_exact_unit(_total) AS 2 ** (ceil(log2(nullif(_total, 0))) - 52);
+
+-- In: cells. Out: the whole table. A class's rank is its place on an ordered scale: in `_labels`,
+-- among numbers, or in the ENUM whose type the cells may have as `scale`. Plain text has none.
+-- A class's true negatives are all examples less those it is involved in. Subtracted in a coarse
+-- and a fine part, heavy weights do not swallow light ones.
 CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
     WITH _cm_compared AS (
         SELECT
             COLUMNS('^key'), n, weight, weight_sq,
             y_true IS NOT NULL AND y_pred IS NOT NULL AS complete,
             typeof(y_true) LIKE '%]' AS multilabel,
-            _cm_outcomes(y_true, y_pred, _labels) AS outcome
-        FROM query_table(_cells)
-        QUALIFY _cm_not_flags(y_true, y_pred)
+            NULL AS scale, scale::VARCHAR AS enum_type,
+            y_true AS true_labels, y_pred AS predicted_labels,
+            _cm_outcomes(y_true, y_pred, _labels) AS outcome,
+            floor(weight / unit) * unit AS coarse, weight - coarse AS fine,
+            floor(weight_sq / unit_sq) * unit_sq AS coarse_sq, weight_sq - coarse_sq AS fine_sq
+        FROM (
+            SELECT *, _cm_exact_unit(sum(weight) OVER (PARTITION BY _keys)) AS unit,
+                _cm_exact_unit(sum(weight_sq) OVER (PARTITION BY _keys)) AS unit_sq
+            FROM (SELECT *, row(*COLUMNS('^key')) AS _keys FROM query_table(_cells))
+        )
     ), _cm_sides AS (
-        SELECT COLUMNS('^key'), unnest(outcome.tp) AS label,
+        SELECT COLUMNS('^key|^coarse|^fine'), unnest(outcome.tp) AS label,
             n AS involved, weight AS tp, weight_sq AS tp_sq
         FROM _cm_compared WHERE complete
         UNION ALL BY NAME
-        SELECT COLUMNS('^key'), unnest(outcome.fp) AS label,
+        SELECT COLUMNS('^key|^coarse|^fine'), unnest(outcome.fp) AS label,
             n AS involved, weight AS fp, weight_sq AS fp_sq
         FROM _cm_compared WHERE complete
         UNION ALL BY NAME
-        SELECT COLUMNS('^key'), unnest(outcome.fn) AS label,
+        SELECT COLUMNS('^key|^coarse|^fine'), unnest(outcome.fn) AS label,
             n AS involved, weight AS fn, weight_sq AS fn_sq
         FROM _cm_compared WHERE complete
         UNION ALL BY NAME
@@ -8953,20 +9186,33 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
             sum(weight_sq) FILTER (complete) AS examples_sq,
             sum(weight) FILTER (complete AND is_right) AS correct,
             sum(weight_sq) FILTER (complete AND is_right) AS correct_sq,
+            sum(COLUMNS('^(coarse|fine)(_sq)?$')) FILTER (complete) AS 'all_\0',
             max(multilabel)::INTEGER AS multilabel
         FROM (SELECT *, len(outcome.fp) + len(outcome.fn) = 0 AS is_right FROM _cm_compared)
         GROUP BY ALL
     ), _cm_classes AS (
-        -- Subtracting weights leaves rounding behind, so whole numbers decide if any is left.
         SELECT *,
-            CASE WHEN sum(n) OVER _group > involved
-                THEN greatest(sum(examples) OVER _group - (tp + fp + fn), 0) ELSE 0 END AS tn,
-            CASE WHEN sum(n) OVER _group > involved
-                THEN greatest(sum(examples_sq) OVER _group - (tp_sq + fp_sq + fn_sq), 0)
-                ELSE 0 END AS tn_sq,
+            CASE WHEN sum(n) OVER _group > involved THEN greatest(0,
+                (sum(all_coarse) OVER _group - coarse) + (sum(all_fine) OVER _group - fine)
+            ) ELSE 0 END AS tn,
+            CASE WHEN sum(n) OVER _group > involved THEN greatest(0,
+                (sum(all_coarse_sq) OVER _group - coarse_sq)
+                + (sum(all_fine_sq) OVER _group - fine_sq)
+            ) ELSE 0 END AS tn_sq,
+            CASE
+                WHEN len(_labels) > 0 OR typeof(label) <> 'VARCHAR' THEN position
+                WHEN part = 'class' AND declared IS NOT NULL THEN count(
+                    CASE WHEN part = 'class' THEN declared END
+                ) OVER (_group ORDER BY declared ASC)
+            END AS rank,
             sum(multilabel) OVER _group > 0 AS has_lists
-        FROM _cm_with_positions('_cm_sides', _labels)
-        WINDOW _group AS (PARTITION BY row(*COLUMNS('^key')))
+        FROM (
+            SELECT *, row(*COLUMNS('^key')) AS _keys,
+                nullif(strpos(enum_type, _cm_literal(label)), 0) AS declared
+            FROM _cm_with_positions('_cm_sides', _labels),
+                (SELECT min(enum_type) AS enum_type FROM _cm_compared)
+        )
+        WINDOW _group AS (PARTITION BY _keys)
     ), _cm_checked_classes AS (
         FROM _cm_classes WHERE len(_labels) > 0 OR has_lists OR _cm_no_written_list(label)
     ), _cm_cell_rows AS (
@@ -8974,6 +9220,11 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
             COLUMNS('^key'),
             outcome.y_true,
             outcome.y_pred,
+            true_labels,
+            predicted_labels,
+            outcome.tp AS tp_labels,
+            outcome.fp AS fp_labels,
+            outcome.fn AS fn_labels,
             weight AS cell,
             weight_sq AS cell_sq,
             len(outcome.tp)::DOUBLE AS example_tp,
@@ -8983,6 +9234,23 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
         FROM _cm_compared WHERE complete
     )
     FROM _cm_stacked('_cm_checked_classes', '_cm_cell_rows');
+
+-- In: the cells of a call. Out: the whole table, in the order that its labels have. It is an error
+-- if they have none, and the call names a metric that needs one.
+CREATE OR REPLACE TEMP MACRO _cm_ordered_classes(_cells, _call) AS TABLE
+    WITH _cm_scale AS (FROM _cm_label_scale(_call, _cm_when(
+        _call['labels'] IS NULL
+        AND list_has_any(_call['metrics']::VARCHAR[], list_append(_cm_ordinal_names(), 'all'))
+    ))), _cm_scaled AS (
+        SELECT _cm_given.*, CASE WHEN scale LIKE 'ENUM%' THEN scale END AS scale
+        FROM query_table(_cells) AS _cm_given, _cm_scale,
+            (SELECT list_intersect(_call['metrics']::VARCHAR[], _cm_ordinal_names())[1] AS ordinal)
+        WHERE _cm_unless(CASE
+            WHEN _cm_scale.scale LIKE 'VARCHAR%' AND ordinal IS NOT NULL
+            THEN _cm_say_no_order(ordinal)
+        END)
+    )
+    FROM _cm_one_against_rest('_cm_scaled', coalesce(_call['labels'], []::VARCHAR[]));
 
 -- Multilabel rows in long form --------------------------------------------------------------------
 
@@ -8997,24 +9265,31 @@ CREATE OR REPLACE TEMP MACRO _cm_labelled_rows(_call) AS TABLE
         OR list_contains(cast_to_type(_call['labels'], [label]), label);
 
 -- In: such rows. Out: a row for each example, with its example_tp, example_fp, example_fn and
--- example_tn. There are none if the call names no example.
+-- example_tn, which are NULL if one of its rows is missing. There are none without `example`.
 CREATE OR REPLACE TEMP MACRO _cm_examples(_rows, _call) AS TABLE
-    SELECT key, max(COLUMNS('^(n|slice_marks|weight|weight_sq)$')),
-        count(*) FILTER (actual AND predicted) AS example_tp,
-        count(*) FILTER (NOT actual AND predicted) AS example_fp,
-        count(*) FILTER (actual AND NOT predicted) AS example_fn,
-        count(*) FILTER (NOT actual AND NOT predicted) AS example_tn
+    SELECT key, COLUMNS('^(n|slice_marks|weight|weight_sq)$'),
+        CASE WHEN is_whole THEN COLUMNS('^example_..$') END AS '\0'
     FROM (
-        SELECT *,
-            _cm_is_positive(y_true, _call['positive']) AS actual,
-            CASE WHEN _cm_predicted_column(_call) IS NULL THEN TRY_CAST(y_pred AS BOOLEAN)
-                ELSE _cm_is_positive(y_pred, _call['positive']) END AS predicted
-        FROM query_table(_rows)
-        WHERE _call['example'] IS NOT NULL
-    )
-    WHERE actual IS NOT NULL AND predicted IS NOT NULL AND _cm_unless(
-        CASE WHEN example IS NULL THEN 'The example column has a null. Give each an id.' END)
-    GROUP BY key, example;
+        SELECT key, max(COLUMNS('^(n|slice_marks|weight|weight_sq)$')),
+            bool_and(actual IS NOT NULL AND predicted IS NOT NULL) AS is_whole,
+            count(*) FILTER (actual AND predicted) AS example_tp,
+            count(*) FILTER (NOT actual AND predicted) AS example_fp,
+            count(*) FILTER (actual AND NOT predicted) AS example_fn,
+            count(*) FILTER (NOT actual AND NOT predicted) AS example_tn
+        FROM (
+            SELECT *,
+                _cm_is_positive(y_true, _call['positive']) AS actual,
+                CASE WHEN _cm_predicted_column(_call) IS NULL THEN TRY_CAST(y_pred AS BOOLEAN)
+                    ELSE _cm_is_positive(y_pred, _call['positive']) END AS predicted
+            FROM query_table(_rows)
+            WHERE _call['example'] IS NOT NULL
+        )
+        GROUP BY key, example
+        HAVING _cm_unless(CASE
+            WHEN example IS NULL THEN _cm_say_example_is_null()
+            WHEN count(DISTINCT label) < count(label) THEN _cm_say_label_twice_in_example()
+        END)
+    );
 
 -- In: cells with a label and boolean y_true and y_pred; how many examples have each
 -- combination of counts.
@@ -9026,14 +9301,19 @@ CREATE OR REPLACE TEMP MACRO _cm_by_label(_cells, _examples, _labels, _has_examp
         SELECT
             key, COLUMNS('^example_')::DOUBLE,
             n AS example_count, weight AS cell, weight_sq AS cell_sq
-        FROM query_table(_examples) WHERE n > 0
+        FROM query_table(_examples) WHERE example_tp IS NOT NULL
     ), _cm_sides AS (
         SELECT * EXCLUDE (n, n_missing) FROM _cm_counts WHERE n > 0
         UNION ALL BY NAME
         SELECT key, sum(n) AS n, sum(n_missing) AS n_missing, 1 AS multilabel
-        FROM _cm_counts GROUP BY ALL
+        FROM (
+            SELECT key, n, n_missing FROM _cm_counts WHERE NOT _has_examples
+            UNION ALL
+            SELECT key, 0, CASE WHEN example_tp IS NULL THEN n ELSE 0 END FROM query_table(_examples)
+        )
+        GROUP BY ALL
     ), _cm_classes AS (
-        SELECT * REPLACE (CASE WHEN _has_examples THEN 0 ELSE n END AS n),
+        SELECT *, position AS rank,
             0e0 AS examples, 0e0 AS examples_sq, 0e0 AS correct, 0e0 AS correct_sq
         FROM _cm_with_positions('_cm_sides', _labels)
     )
@@ -9044,16 +9324,7 @@ CREATE OR REPLACE TEMP MACRO _cm_by_label(_cells, _examples, _labels, _has_examp
         coalesce(cell * agrees, correct) AS correct,
         coalesce(cell_sq * agrees, correct_sq) AS correct_sq
     )
-    FROM (
-        SELECT *, count(tp) OVER (PARTITION BY key) AS label_count
-        FROM _cm_stacked('_cm_classes', '_cm_cell_rows')
-    )
-    -- An example with more rows than there are labels is several examples under one id.
-    WHERE _cm_unless(CASE
-        WHEN example_tp + example_fp + example_fn + example_tn > label_count
-        THEN 'An example has the same label more than once. '
-            || 'Add what tells them apart, such as the model, to by.'
-    END);
+    FROM _cm_stacked('_cm_classes', '_cm_cell_rows');
 
 -- Out: the table that matrix formulas read.
 CREATE OR REPLACE TEMP MACRO _cm_long_form(_call) AS TABLE
@@ -9077,7 +9348,10 @@ CREATE OR REPLACE TEMP MACRO _cm_shown_cells
 CREATE OR REPLACE TEMP MACRO _cm_matrix(_call) AS TABLE
     WITH _cm_counted AS (FROM _cm_shown_cells(_call, _cm_when(_cm_is_binary(_call)))),
         _cm_shown AS (FROM _cm_grid('_cm_counted', _call['labels'])),
-        _cm_shared AS (FROM _cm_with_shares('_cm_shown', _call['normalize']))
+        _cm_shared AS (
+            SELECT *, _cm_made_with(_call, CASE WHEN is_partial THEN 'labels=some' END) AS made_with
+            FROM _cm_with_shares('_cm_shown', _call['normalize'])
+        )
     FROM _cm_result('_cm_shared', _call, list_concat(
         ['y_true', 'y_pred', 'n'],
         CASE WHEN _call['weight'] IS NOT NULL THEN ['weight', 'weight_sq'] END,
@@ -9085,7 +9359,9 @@ CREATE OR REPLACE TEMP MACRO _cm_matrix(_call) AS TABLE
             WHEN _call['normalize'] IN ('true', 'pred', 'all') THEN ['share']
             WHEN _call['normalize'] IS NOT NULL
             THEN _cm_unknown('normalize value', _call['normalize'], ['true', 'pred', 'all'])
-        END
+        END,
+        CASE WHEN _call['labels'] IS NOT NULL OR _cm_made_with(_call, NULL) IS NOT NULL
+            THEN ['made_with'] END
     ), ['y_true_at ASC', 'y_pred_at ASC', 'y_true ASC', 'y_pred ASC']);
 
 -- Binary confusion counts and metrics: one row per group.
@@ -9101,7 +9377,7 @@ CREATE OR REPLACE TEMP MACRO _cm_metrics(_call) AS TABLE
 CREATE OR REPLACE TEMP MACRO _cm_matrix_table
     (_call, _absent UUID) AS TABLE (
         WITH _cm_counted AS (FROM _cm_cells(_call))
-        FROM _cm_one_against_rest('_cm_counted', coalesce(_call['labels'], []::VARCHAR[]))
+        FROM _cm_ordered_classes('_cm_counted', _call)
     ),
     (_call, _label) AS TABLE (FROM _cm_long_form(_call));
 

@@ -6,6 +6,7 @@ from cmsql import catalogue
 from cmsql.catalogue import BINARY, CLASS, Counts
 from cmsql.catalogue.listing import Listed, listing
 from cmsql.catalogue.missing import MISSING_RATE
+from cmsql.catalogue.ordinal import ORDINAL
 from cmsql.catalogue.registry import SHELVES, describe_range, parameter_ranges
 from cmsql.distributions.normal import MAX_CONFIDENCE, critical_value
 from cmsql.duckdb_engine.literals import CREATE, constant, entries, heading, literal
@@ -42,6 +43,7 @@ def catalogue_macros() -> Iterator[str]:
         "all_binary": [metric.name for metric in BINARY.metrics],
         "all_class": [metric.name for metric in CLASS.metrics],
         "all_overall": overall_names(),
+        "ordinal_names": sorted(ORDINAL),
         "interval_methods": list(PROPORTION_METHODS),
         "max_confidence": MAX_CONFIDENCE,
         "default_binary": catalogue.DEFAULT_BINARY,

@@ -167,9 +167,6 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
     )
     FROM _cm_stacked('_cm_checked_classes', '_cm_cell_rows');
 
-CREATE OR REPLACE TEMP MACRO _cm_ordinal_names() AS ['kappa_linear', 'linear_kappa',
-    'kappa_quadratic', 'quadratic_kappa', 'qwk', 'macro_mae', 'macro_averaged_mean_absolute_error'];
-
 -- In: the cells of a call. Out: the whole table, in the order that its labels have. It is an error
 -- if they have none, and the call names a metric that needs one.
 CREATE OR REPLACE TEMP MACRO _cm_ordered_classes(_cells, _call) AS TABLE
