@@ -13,3 +13,6 @@ CALIBRATION_NEEDS_PROBABILITIES = (
     "Column {name!r} has scores outside 0 to 1, and calibration needs probabilities. Convert them "
     "first, as a sigmoid does logits."
 )
+TOP_AND_SHARES = "Give either `top` or `shares`."
+BAD_TOP = "`top` has {value}. Give whole numbers of examples, such as 1000, or else `shares`."
+BAD_SHARE = "`shares` has {value}. Give numbers above 0 and at most 1, such as 0.1, or else `top`."

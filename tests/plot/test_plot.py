@@ -22,6 +22,7 @@ CHARTS = {
     "roc": lambda by: plot.roc(cmsql.curve(ROWS, by=by)),
     "precision_recall": lambda by: plot.precision_recall(cmsql.curve(ROWS, by=by)),
     "decision_curve": lambda by: plot.decision_curve(cmsql.curve(ROWS, by=by)),
+    "gains": lambda by: plot.gains(cmsql.gains(ROWS, by=by, confidence=0.9)),
     "calibration": lambda by: plot.calibration(cmsql.calibration(ROWS, by=by, confidence=0.9)),
     "trend": lambda by: plot.trend(cmsql.metrics(ROWS, by=by, date="day", confidence=0.9), "f1"),
     "segments": lambda by: plot.segments(cmsql.metrics(ROWS, by=by, slices="device"), "f1"),
@@ -234,6 +235,7 @@ def test_bad_input(draw, message):
     [
         ("matrix", "a.png", b"\x89PNG"),
         ("curve", "a.svg", b"<svg"),
+        ("gains", "a.svg", b"<svg"),
         ("calibration", "a.html", b"<!"),
     ],
 )

@@ -57,15 +57,50 @@ def test_stored_score_counts_keep_the_mean_score(engine, weighted):
     assert_same(engine.calibration(stored, count="n", **again), engine.calibration(rows, **given))
 
 
+@pytest.mark.parametrize("bins", [1, 4, 10])
+def test_quantile_bins_are_scikit_learns(engine, bins):
+    random = np.random.default_rng(bins)
+    scores = random.beta(1, 9, 400)
+    rows = pl.DataFrame({"y_true": random.random(400) < scores, "score": scores})
+    rows = rows.with_columns(model=pl.int_range(400) % 2)
+    found = engine.calibration(rows, by="model", bins=bins, strategy="quantile")
+    for (model,), group in rows.group_by("model"):
+        expected = calibration_curve(*group["y_true", "score"], n_bins=bins, strategy="quantile")
+        ours, starts = found.filter(model=model), group["score"].sort()[:: 200 // bins].to_list()
+        np.testing.assert_allclose(ours["positive_rate", "mean_score"], np.transpose(expected))
+        assert ours["bin_low"].to_list() == [0, *starts[1:]]
+        assert ours["bin_high"].to_list() == [*starts[1:], 1]
+
+
+def test_quantile_bins_go_by_weight_and_keep_ties_together(engine):
+    rows = {"y_true": [0, 0, 1, 1, 1], "score": [0.1, 0.2, 0.2, 0.6, 0.9], "w": [1, 3, 3, 1, 2]}
+    found = engine.calibration(rows, bins=5, weight="w", strategy="quantile")
+    expected = [(0, 0.6, 3, 1.3 / 7, 3 / 7), (0.6, 0.9, 1, 0.6, 1), (0.9, 1, 1, 0.9, 1)]
+    np.testing.assert_allclose(found, expected)
+
+
+def test_quantile_bins_of_stored_score_counts_keep_the_mean_score(engine):
+    rows = pl.DataFrame({"y_true": [0, 1, 0, 1], "score": [0.12, 0.18, 0.23, 0.71]})
+    stored = cmsql.score_counts(rows, bins=10).collect()
+    found = engine.calibration(stored, count="n", bins=2, strategy="quantile")
+    np.testing.assert_allclose(found, [(0, 0.2, 2, 0.15, 0.5), (0.2, 1, 2, 0.47, 0.5)])
+
+
+def test_an_unknown_strategy(engine):
+    with engine.raises("Did you mean 'quantile'"):
+        engine.calibration({"y_true": [1], "score": [0.5]}, strategy="quantiles")
+
+
 def test_rounding_overshoot_is_accepted(engine):
     found = engine.calibration(shared("imdb_scores.parquet"), score="p_1")
     assert (len(found), found["n"].sum()) == (10, 25_000)
 
 
+@pytest.mark.parametrize("strategy", ["uniform", "quantile"])
 @pytest.mark.parametrize("score", [-0.01, 1.01, float("inf")])
-def test_scores_must_be_probabilities(engine, score):
+def test_scores_must_be_probabilities(engine, score, strategy):
     with engine.raises("needs probabilities"):
-        engine.calibration({"y_true": [0, 1], "score": [0.5, score]})
+        engine.calibration({"y_true": [0, 1], "score": [0.5, score]}, strategy=strategy)
 
 
 @pytest.mark.parametrize("bins", [0, 2.5, 100_001, "many"])

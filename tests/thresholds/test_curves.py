@@ -238,6 +238,7 @@ GOAL = {"maximize": "jaccard", "at_least": {"ppv": 0.3}}
         ("best_threshold", {"slices": "model", "weight": "w", "confidence": 0.8, **GOAL}),
         ("calibration", {"slices": "region", "weight": "w", "confidence": 0.8}),
         ("calibration", {"date": "day", "rolling": 3, "count": "device", "bins": 3}),
+        ("calibration", {"slices": "region", "weight": "w", "strategy": "quantile"}),
     ],
 )
 def test_engines_agree_whatever_the_settings(polars_engine, odd_duckdb_engine, name, options):

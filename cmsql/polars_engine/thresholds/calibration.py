@@ -1,15 +1,18 @@
 """Whether scores mean what they say: the share of positives in each band of scores."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from cmsql.catalogue.forecasts import OVERSHOOT
+from cmsql.errors import unknown
 from cmsql.guards import unless
 from cmsql.messages import thresholds as say
 from cmsql.options import Options
-from cmsql.polars_engine.counts.cells import sum_where
-from cmsql.polars_engine.read.bins import even_edges
-from cmsql.polars_engine.render import evaluate
-from cmsql.polars_engine.thresholds.sweep import count_levels, read_scores
+from cmsql.polars_engine.counts.cells import Cells, sum_where
+from cmsql.polars_engine.read.bins import MAX_EDGES, even_edges, whole_number
+from cmsql.polars_engine.render import evaluate, over
+from cmsql.polars_engine.thresholds.sweep import CLOSE, count_levels, read_scores
 from cmsql.request.count_outputs import binary_outputs
 from cmsql.request.settings import Settings
 from cmsql.signatures import table_function
@@ -20,43 +23,86 @@ from cmsql.sources import Source
 def calibration(source: Source, options: Options) -> pl.LazyFrame:
     """A reliability table: the keys, `bin_low`, `bin_high`, `n`, `mean_score`, `positive_rate`.
 
-    Scores are probabilities. The `bins` are equal parts of 0 to 1; each holds its lower edge, and
-    the last holds 1 too. Empty bins are left out. `confidence` adds an interval for the rate.
+    Scores are probabilities. The `bins` are equal parts of 0 to 1, or with `strategy="quantile"`
+    hold about as many examples each. A bin holds its lower edge, and the last holds 1 too. Empty
+    bins are left out. `confidence` adds an interval for the rate.
 
     >>> rows = pl.DataFrame({"y_true": [0, 1, 0], "score": [0.25, 0.5, 1.0]})
     >>> calibration(rows, bins=2).collect().rows()
     [(0.0, 0.5, 1, 0.25, 0.0), (0.5, 1.0, 2, 0.75, 0.5)]
     """
-    edges = even_edges(options.bins)
-    # Scores that are no probabilities fall outside the outer edges, where they cost no row a test.
-    widened = [-OVERSHOOT, *edges[1:-1], 1 + OVERSHOOT]
-    scored = read_scores(source, options, widened, sum_scores=True)
-    levels = count_levels(scored, widened, ["score_sum"])
-    are_probabilities = unless(
-        ~pl.col("level").is_between(1, len(edges) - 1),
-        say.CALIBRATION_NEEDS_PROBABILITIES,
-        name=options.score,
-    )
+    if options.strategy not in _STRATEGIES:
+        raise unknown("strategy", options.strategy, _STRATEGIES)
+    binned = _STRATEGIES[options.strategy](source, options)
     # At the threshold 0 there are only tp and fp, and precision is the share of positives.
     counts = [
         sum_where(outcome, size).alias(name + suffix)
         for name, outcome in (("tp", pl.col("y_true")), ("fp", ~pl.col("y_true")))
-        for suffix, size in levels.sizes.items()
+        for suffix, size in binned.sizes.items()
     ]
-    mean_score = pl.col("score_sum").sum() / levels.sizes[""].sum()
-    bands = pl.LazyFrame({"bin_low": edges[:-1], "bin_high": edges[1:]})
+    mean_score = pl.col("score_sum").sum() / binned.sizes[""].sum()
     table = (
-        levels.frame.drop_nulls(["level", "y_true"])
-        .filter(are_probabilities)
-        .group_by(*levels.segments.keys, "level")
+        binned.frame.group_by(*binned.segments.keys, "bin_low", "bin_high")
         .agg(pl.col("n").sum(), *counts, mean_score=mean_score)
-        .with_columns(**{name + suffix: 0 for name in ("fn", "tn") for suffix in levels.sizes})
-        .join(bands.with_row_index("level", offset=1), on="level")
+        .with_columns(**{name + suffix: 0 for name in ("fn", "tn") for suffix in binned.sizes})
     )
-    settings = Settings.of(options, weighted=levels.weighted)
+    settings = Settings.of(options, weighted=binned.weighted)
     outputs = {
         name.replace("precision", "positive_rate"): term
         for name, term in binary_outputs("precision", settings).items()
     }
     columns = ["bin_low", "bin_high", "n", "mean_score", *outputs]
-    return levels.segments.finish(evaluate(table, outputs), columns, ["bin_low"])
+    return binned.segments.finish(evaluate(table, outputs), columns, ["bin_low"])
+
+
+def _uniform_bins(source: Source, options: Options) -> Cells:
+    """Counts of complete rows with `score_sum`, `bin_low` and `bin_high`."""
+    edges = even_edges(options.bins)
+    # Scores that are no probabilities fall outside the outer edges, where they cost no row a test.
+    widened = [-OVERSHOOT, *edges[1:-1], 1 + OVERSHOOT]
+    scored = read_scores(source, options, widened, sum_scores=True)
+    levels = count_levels(scored, widened, ["score_sum"])
+    bins = pl.LazyFrame({"bin_low": edges[:-1], "bin_high": edges[1:]})
+    complete = _complete(levels, 1, len(edges) - 1, options)
+    return replace(levels, frame=complete.join(bins.with_row_index("level", offset=1), on="level"))
+
+
+def _quantile_bins(source: Source, options: Options) -> Cells:
+    """The same for bins of about equal size. A score's bin follows from the share of its group
+    that scores lower, so tied scores stay together."""
+    parts = whole_number("bins", options.bins, MAX_EDGES)
+    levels = count_levels(read_scores(source, options, None, sum_scores=True), None, ["score_sum"])
+    keys, size, level = levels.segments.keys, levels.sizes[""], pl.col("level")
+    lower = over(size.cum_sum().shift(fill_value=0), keys) / over(size.sum(), keys)
+    own_bin = (parts * (1 + CLOSE) * lower).floor().clip(upper_bound=parts - 1)
+    numbered = (
+        _complete(levels, -OVERSHOOT, 1 + OVERSHOOT, options)
+        .sort(*keys, "level")
+        .with_columns(bin=own_bin)
+        .with_columns(bin=pl.when((level != level.shift()) | (pl.col("bin") == 0)).then("bin"))
+        .with_columns(pl.col("bin").forward_fill())
+        .cache()
+    )
+    edges = (
+        numbered.group_by(*keys, "bin")
+        .agg(bin_low=level.min().cast(pl.Float64))
+        .sort("bin")
+        .with_columns(
+            bin_low=pl.when(pl.col("bin") == 0).then(0).otherwise("bin_low"),
+            bin_high=over(pl.col("bin_low").shift(-1, fill_value=1), keys),
+        )
+    )
+    return replace(levels, frame=numbered.join(edges, on=[*keys, "bin"], nulls_equal=True))
+
+
+def _complete(levels: Cells, lowest: float, highest: float, options: Options) -> pl.LazyFrame:
+    """The complete rows, or an error if a level lies outside those of probabilities."""
+    are_probabilities = unless(
+        ~pl.col("level").is_between(lowest, highest),
+        say.CALIBRATION_NEEDS_PROBABILITIES,
+        name=options.score,
+    )
+    return levels.frame.drop_nulls(["level", "y_true"]).filter(are_probabilities)
+
+
+_STRATEGIES = {"uniform": _uniform_bins, "quantile": _quantile_bins}

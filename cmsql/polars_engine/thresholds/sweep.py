@@ -21,6 +21,8 @@ from cmsql.sources import Source
 from cmsql.spark.merge_plan import Binning
 
 MAX_POINTS = 50_000_000
+# Amounts this close are equal on paper, as 7 is to 0.07 of 100.
+CLOSE = 1e-12
 # Each class, with its count at or above a threshold and its count below.
 SIDES = {"positives": ("tp", "fn"), "negatives": ("fp", "tn")}
 # In stored score counts a score is only its bin's edge. The mean gap to the label gives the rest.

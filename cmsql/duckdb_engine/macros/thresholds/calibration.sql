@@ -17,6 +17,41 @@ CREATE OR REPLACE TEMP MACRO _cm_uniform_bins(_call) AS TABLE
     WHERE level IS NOT NULL AND y_true IS NOT NULL
         AND _cm_is_probability(y_true IS NULL OR level BETWEEN 1 AND _call['bins']::DOUBLE, _call);
 
+-- Out: the same for bins of about equal size. A score's bin follows from the share of its group
+-- that scores lower, so tied scores stay together. A bin starts at its lowest score, the first at 0.
+CREATE OR REPLACE TEMP MACRO _cm_quantile_bins(_call) AS TABLE
+    WITH _cm_rows AS (SELECT *, score AS level FROM _cm_read_scores(_call)),
+        _cm_numbered AS MATERIALIZED (
+            SELECT *, least(
+                floor(_cm_whole_number('bins', _call['bins'], 100000) * (1 + 1e-12)
+                    * min(lower) OVER (PARTITION BY key, level) / size),
+                _call['bins']::DOUBLE - 1
+            ) AS bin
+            FROM (
+                SELECT *,
+                    coalesce(sum(weight) OVER (
+                        up ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS lower,
+                    sum(weight) OVER (PARTITION BY key) AS size
+                FROM _cm_count_levels('_cm_rows', _call, ['score_sum'])
+                WHERE level IS NOT NULL AND y_true IS NOT NULL AND _cm_is_probability(
+                    y_true IS NULL OR level BETWEEN -1e-4 AND 1 + 1e-4, _call)
+                WINDOW up AS (PARTITION BY key ORDER BY level ASC)
+            )
+        ),
+        _cm_edges AS (
+            SELECT key, bin, CASE WHEN bin = 0 THEN 0 ELSE min(level)::DOUBLE END AS bin_low,
+                lead(min(level)::DOUBLE, 1, 1) OVER (PARTITION BY key ORDER BY bin ASC) AS bin_high
+            FROM _cm_numbered
+            GROUP BY key, bin
+        )
+    SELECT _cm_numbered.*, bin_low, bin_high
+    FROM _cm_numbered JOIN _cm_edges
+        ON _cm_numbered.key IS NOT DISTINCT FROM _cm_edges.key AND _cm_numbered.bin = _cm_edges.bin;
+
+CREATE OR REPLACE TEMP MACRO _cm_binned_counts
+    (_call, _absent UUID) AS TABLE (FROM _cm_uniform_bins(_call)),
+    (_call, _by_quantile) AS TABLE (FROM _cm_quantile_bins(_call));
+
 -- In: such counts. Out: key, bin_low, bin_high, n, mean_score and the four counts. At the threshold
 -- 0 there are only tp and fp, and precision is the share of positives.
 CREATE OR REPLACE TEMP MACRO _cm_by_bin(_counts) AS TABLE
@@ -31,8 +66,12 @@ CREATE OR REPLACE TEMP MACRO _cm_by_bin(_counts) AS TABLE
 
 -- The mean score and the share of positives in each band of scores: one row per group and bin.
 CREATE OR REPLACE TEMP MACRO _cm_calibration(_call) AS TABLE
-    WITH _cm_counted AS (FROM _cm_uniform_bins(_call)),
-        _cm_bins AS (FROM _cm_by_bin('_cm_counted')),
+    WITH _cm_counted AS (FROM _cm_binned_counts(_call, _cm_when(_call['strategy'] = 'quantile'))),
+        _cm_bins AS (
+            FROM _cm_by_bin('_cm_counted')
+            WHERE _call['strategy'] IN ('uniform', 'quantile')
+                OR _cm_unknown('strategy', _call['strategy'], ['uniform', 'quantile'])
+        ),
         _cm_measured AS (FROM _cm_with_metrics('_cm_bins', _cm_steps_for(_call, [
             struct_update(_cm_binary_requests(['precision'], [])[1], asked := 'positive_rate')
         ])))

@@ -43,11 +43,9 @@ CREATE OR REPLACE TEMP MACRO _cm_summed_down(_amounts) AS TABLE
         above AS (down ROWS UNBOUNDED PRECEDING),
         below AS (down ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING);
 
--- Out: each key of `_table`, or an error if the `_size` items of `_option` for each are too many.
-CREATE OR REPLACE TEMP MACRO _cm_few_groups(_table, _size, _option) AS TABLE
-    FROM (SELECT DISTINCT key FROM query_table(_table))
-    QUALIFY _cm_unless(CASE WHEN count(*) OVER () * _size > 5e7
-        THEN _cm_say_too_many_points(_size, _option, 50000000) END);
+-- True, or an error if the `_size` items of `_option` for each of `_groups` are too many.
+CREATE OR REPLACE TEMP MACRO _cm_few_points(_groups, _size, _option) AS _cm_unless(
+    CASE WHEN _groups * _size > 5e7 THEN _cm_say_too_many_points(_size, _option, 50000000) END);
 
 -- Out: key, threshold and the four counts with their squares, at each of `_edges` in every group.
 CREATE OR REPLACE TEMP MACRO _cm_at_edges(_call, _edges) AS TABLE
@@ -57,8 +55,10 @@ CREATE OR REPLACE TEMP MACRO _cm_at_edges(_call, _edges) AS TABLE
         _cm_every_level AS (
             FROM _cm_levels WHERE level IS NOT NULL
             UNION ALL BY NAME
-            FROM _cm_few_groups('_cm_levels', len(_edges), 'thresholds'),
-                range(1, len(_edges) + 1) AS _cm_places(level)
+            FROM (
+                SELECT key FROM _cm_levels GROUP BY key
+                QUALIFY _cm_few_points(count(*) OVER (), len(_edges), 'thresholds')
+            ), range(1, len(_edges) + 1) AS _cm_places(level)
         ),
         _cm_amounts AS (FROM _cm_by_class('_cm_every_level'))
     SELECT *, _edges[level] AS threshold FROM _cm_summed_down('_cm_amounts') WHERE level > 0;

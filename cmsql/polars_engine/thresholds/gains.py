@@ -1,0 +1,112 @@
+"""What the highest scores hold: counts and metrics in the top k or top share of each group."""
+
+import polars as pl
+
+from cmsql.catalogue import Counts
+from cmsql.errors import CmsqlError
+from cmsql.messages import thresholds as say
+from cmsql.options import Options
+from cmsql.polars_engine.counts.cells import for_each_group
+from cmsql.polars_engine.read.bins import edges_reached, even_edges, threshold_edges
+from cmsql.polars_engine.render import evaluate
+from cmsql.polars_engine.thresholds.sweep import (
+    CLOSE,
+    SIDES,
+    at_each_score,
+    few_groups,
+    read_scores,
+)
+from cmsql.request.count_outputs import binary_outputs
+from cmsql.request.curve_outputs import curve_settings
+from cmsql.signatures import listed, table_function
+from cmsql.sources import Source
+
+DEFAULT_METRICS = ("precision", "recall", "lift")
+
+
+@table_function
+def gains(source: Source, options: Options) -> pl.LazyFrame:
+    """Counts and metrics if only the highest scores are predicted positive: the keys, `top`,
+    `share`, `threshold`, the four counts, the metrics.
+
+    There is a row for each of `top` or of `shares`, by default the tenths. `threshold` is the
+    lowest score that gets a place. Scores that tie there share the places that are left, so counts
+    can be fractions. The default metrics are precision, recall and lift.
+
+    >>> rows = pl.DataFrame({"y_true": [1, 1, 0, 0], "score": [0.9, 0.4, 0.4, 0.1]})
+    >>> gains(rows, top=2, metrics="precision").collect().rows()
+    [(2.0, 0.5, 0.4, 1.5, 0.5, 0.5, 1.5, 0.75)]
+    """
+    option, cuts = _cuts(options)
+    scored = read_scores(source, options, None)
+    keys, weighted = scored.keys, scored.rows.weighted
+    levels = _at_cuts(at_each_score(scored), cuts, are_shares=option == "shares").cache()
+    groups = few_groups(scored.rows.sum(["y_true"]), keys, len(cuts), option)
+    places = pl.LazyFrame({"cut": cuts}).with_row_index("place")
+
+    cut, size = pl.col("cut"), _both("_size").fill_null(0)
+    if option == "top":
+        top, share = cut, (cut / size.replace(0, None)).clip(upper_bound=1)
+    else:
+        top, share = _snapped(cut * size, (cut * size).round()), cut
+    points = (
+        for_each_group(groups, keys, places)
+        .join(levels, on=[*keys, "place"], how="left", nulls_equal=True)
+        .with_columns(top=top, share=share)
+        .with_columns(**_shared_counts(weighted))
+    )
+    outputs = binary_outputs(options.metrics, curve_settings(options), DEFAULT_METRICS)
+    columns = ["top", "share", "threshold", *Counts._fields, *outputs]
+    return scored.rows.segments.finish(evaluate(points, outputs), columns, ["place"])
+
+
+def _cuts(options: Options) -> tuple[str, list[float]]:
+    """The option that says where to cut, and its ascending values."""
+    if options.top is not None:
+        if options.shares is not None:
+            raise CmsqlError(say.TOP_AND_SHARES)
+        cuts = threshold_edges(listed(options.top), "top")
+        for value in (cut for cut in cuts if cut < 1 or not cut.is_integer()):
+            raise CmsqlError(say.BAD_TOP, value=value)
+        return "top", cuts
+    tenths = even_edges(10)[1:]
+    cuts = tenths if options.shares is None else threshold_edges(listed(options.shares), "shares")
+    for value in (cut for cut in cuts if not 0 < cut <= 1):
+        raise CmsqlError(say.BAD_SHARE, value=value)
+    return "shares", cuts
+
+
+def _at_cuts(levels: pl.LazyFrame, cuts: list[float], *, are_shares: bool) -> pl.LazyFrame:
+    """The ordered `levels` that `cuts` fall in, once for each cut, with its `place` among them.
+    Those past a group's end fall in its last level."""
+    reached, size = _both("_reached") * (1 + CLOSE), _both("_size")
+    passed = edges_reached(reached / size if are_shares else reached, pl.Float64(), cuts)
+    end = pl.col("end")
+    return (
+        levels.with_columns(end=pl.when(reached >= size).then(len(cuts)).otherwise(passed))
+        .with_columns(start=pl.when(_both("_above") == 0).then(0).otherwise(end.shift()))
+        .filter(pl.col("start") < end)
+        .with_columns(place=pl.int_ranges("start", end, dtype=pl.UInt32))
+        .explode("place")
+    )
+
+
+def _shared_counts(weighted: bool) -> dict[str, pl.Expr]:
+    """The four counts when a level's examples share the places that `top` leaves them."""
+    tied, top, reached = _both(""), pl.col("top"), _both("_reached")
+    taken = pl.when(top >= reached * (1 - CLOSE)).then(tied).otherwise(top - _both("_above"))
+    counts = {}
+    for suffix in ("", "_sq")[: 1 + weighted]:
+        for side, (above, below) in SIDES.items():
+            own = pl.col(side + suffix)
+            counts[above + suffix] = pl.col(f"{side}{suffix}_above") + own * taken / tied
+            counts[below + suffix] = pl.col(below + suffix) + own * (tied - taken) / tied
+    return {name: count.fill_null(0) for name, count in counts.items()}
+
+
+def _both(ending: str) -> pl.Expr:
+    return (pl.col(f"positives{ending}") + pl.col(f"negatives{ending}")).cast(pl.Float64)
+
+
+def _snapped(amount: pl.Expr, whole: pl.Expr) -> pl.Expr:
+    return pl.when((amount - whole).abs() <= CLOSE * amount).then(whole).otherwise(amount)
