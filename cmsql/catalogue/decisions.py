@@ -7,6 +7,13 @@ from cmsql.catalogue.rates import fnr, fpr, recall, specificity
 from cmsql.catalogue.registry import metric
 from cmsql.formula import Number, Term
 
+# When a true negative turns into a false positive, these never rise, nor become defined unless
+# nothing was predicted positive. So their best threshold need only be sought among the positives.
+NEVER_GAIN_FROM_FP = (
+    *("accuracy", "balanced_accuracy", "informedness", "youden_j", "mcc"),
+    *("precision", "recall", "specificity", "f1", "fbeta", "jaccard"),
+)
+
 
 @metric(better="lower", is_mean=True)
 def expected_cost(

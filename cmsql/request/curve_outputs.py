@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
+from cmsql.catalogue.decisions import NEVER_GAIN_FROM_FP
 from cmsql.errors import CmsqlError, OptionName
 from cmsql.formula import Term, column, constant, when
 from cmsql.messages import thresholds as say
@@ -44,6 +45,12 @@ class Goal:
     @property
     def names(self) -> list[str]:
         return [self.objective, *self.floors, *self.ceilings]
+
+    def is_at_a_positive(self, options: Options) -> bool:
+        """Whether the best threshold is sure to be a positive's score, or else the highest."""
+        is_plain = options.zero_division is None and not (self.floors and options.confidence)
+        is_rising = self.is_maximized and not self.ceilings
+        return is_plain and is_rising and set(self.names) <= set(NEVER_GAIN_FROM_FP)
 
     def merit(self, settings: Settings) -> Term:
         """Highest at the best point, and null where a limit is not met."""

@@ -12,6 +12,7 @@ from sklearn.metrics import confusion_matrix, precision_recall_curve, roc_curve
 from statsmodels.stats.proportion import proportion_confint
 
 import cmsql
+from cmsql.catalogue.decisions import NEVER_GAIN_FROM_FP
 
 COUNTS = ["tp", "fp", "fn", "tn"]
 INF = math.inf
@@ -178,6 +179,18 @@ def test_best_threshold_is_the_best_of_scikit_learns_curve(engine, seed, weight,
         ]
         assert threshold == max(feasible)[1]
         assert counts == pytest.approx(points[threshold], rel=1e-12)
+
+
+@pytest.mark.parametrize("name", NEVER_GAIN_FROM_FP)
+def test_skipping_the_scores_of_negatives_never_misses_the_best(engine, name):
+    random = np.random.default_rng(0)
+    rows = {"y_true": random.random(1500) < 0.3, "score": random.integers(0, 6, 1500)}
+    rows = pl.DataFrame(rows).with_columns(group=random.integers(0, 400, 1500))
+    points = cmsql.curve(rows, by="group", metrics=name).collect()
+    value = pl.col(name).round(10)
+    best = points.filter(value == value.max().over("group")).unique("group", keep="first")
+    found = engine.best_threshold(rows, by="group", maximize=name, metrics=name)
+    assert_same(found.drop_nulls("threshold"), best.sort("group"))
 
 
 def test_the_best_threshold_gives_its_counts_in_metrics(engine):

@@ -5,7 +5,7 @@ import polars as pl
 from cmsql.catalogue import DEFAULT_BINARY, Counts
 from cmsql.options import Options
 from cmsql.polars_engine.read.bins import threshold_edges
-from cmsql.polars_engine.render import evaluate, over
+from cmsql.polars_engine.render import aggregate, evaluate, over
 from cmsql.polars_engine.thresholds.sweep import at_each_score, at_edges, count_levels, read_scores
 from cmsql.request.count_outputs import binary_outputs
 from cmsql.request.curve_outputs import Goal, curve_settings
@@ -33,9 +33,8 @@ def curve(source: Source, options: Options) -> pl.LazyFrame:
     outputs = binary_outputs(options.metrics, curve_settings(options))
     columns, segments = ["threshold", *Counts._fields, *outputs], scored.rows.segments
     if edges is None:
-        return segments.finish(
-            evaluate(at_each_score(scored), outputs), columns, ["threshold"], descending=True
-        )
+        points = at_each_score(scored).drop_nulls("threshold")
+        return segments.named(evaluate(points, outputs), columns)
     points = evaluate(at_edges(count_levels(scored, edges), edges), outputs)
     return segments.finish(points, columns, ["threshold"], descending=True)
 
@@ -56,21 +55,24 @@ def best_threshold(source: Source, options: Options) -> pl.LazyFrame:
     edges = None if options.thresholds is None else threshold_edges(options.thresholds)
     scored = read_scores(source, options, edges)
     if edges is None:
-        points, groups = at_each_score(scored), scored.rows.sum(["y_true"])
+        points = at_each_score(scored, every_score=not goal.is_at_a_positive(options))
     else:
-        points = groups = at_edges(count_levels(scored, edges), edges).cache()
+        points = at_edges(count_levels(scored, edges), edges)
+    rated = evaluate(points, {"merit": goal.merit(settings)})
+    best = _best(rated, scored.keys, ["group"] if edges is None else scored.keys)
     outputs = binary_outputs(options.metrics, settings, [*DEFAULT_BINARY, *goal.names])
-    keys = scored.keys
-    best = evaluate(_best(evaluate(points, {"merit": goal.merit(settings)}), keys), outputs)
-    if keys:
-        best = groups.select(keys).unique().join(best, on=keys, how="left", nulls_equal=True)
-    else:
-        best = best.select(pl.all().first())
-    return scored.rows.segments.finish(best, ["threshold", *Counts._fields, *outputs])
+    columns = ["threshold", *Counts._fields, *outputs]
+    is_found = pl.col("merit").is_not_null() & pl.col("threshold").is_not_null()
+    found = evaluate(best, outputs).with_columns(pl.when(is_found).then(pl.col(columns)))
+    return scored.rows.segments.finish(found, columns)
 
 
-def _best(points: pl.LazyFrame, keys: list[str]) -> pl.LazyFrame:
-    """The highest threshold of each group among those that tie for the most `merit`."""
-    merit, threshold = pl.col("merit"), pl.col("threshold")
-    tied = over(merit.max(), keys) - merit <= TIE * merit.abs().clip(1)
-    return points.filter(tied).filter(threshold == over(threshold.max(), keys))
+def _best(points: pl.LazyFrame, keys: list[str], groups: list[str]) -> pl.LazyFrame:
+    """Each group's first point among those that tie for the most `merit`, or any if none has one.
+
+    `groups` are the `keys`, or a number for them, which is faster.
+    """
+    merit = pl.col("merit")
+    peak = over(merit.max(), groups)
+    tied = points.filter((peak - merit <= TIE * merit.abs().clip(1)) | peak.is_null())
+    return aggregate(tied, keys, [pl.exclude(keys).first()])

@@ -6,14 +6,13 @@ from cmsql.catalogue import Counts
 from cmsql.errors import CmsqlError
 from cmsql.messages import thresholds as say
 from cmsql.options import Options
-from cmsql.polars_engine.counts.cells import for_each_group
 from cmsql.polars_engine.read.bins import edges_reached, even_edges, threshold_edges
 from cmsql.polars_engine.render import evaluate
 from cmsql.polars_engine.thresholds.sweep import (
     CLOSE,
     SIDES,
     at_each_score,
-    few_groups,
+    few_points,
     read_scores,
 )
 from cmsql.request.count_outputs import binary_outputs
@@ -39,9 +38,7 @@ def gains(source: Source, options: Options) -> pl.LazyFrame:
     """
     option, cuts = _cuts(options)
     scored = read_scores(source, options, None)
-    keys, weighted = scored.keys, scored.rows.weighted
-    levels = _at_cuts(at_each_score(scored), cuts, are_shares=option == "shares").cache()
-    groups = few_groups(scored.rows.sum(["y_true"]), keys, len(cuts), option)
+    levels = _at_cuts(at_each_score(scored), cuts, option)
     places = pl.LazyFrame({"cut": cuts}).with_row_index("place")
 
     cut, size = pl.col("cut"), _both("_size").fill_null(0)
@@ -50,10 +47,9 @@ def gains(source: Source, options: Options) -> pl.LazyFrame:
     else:
         top, share = _snapped(cut * size, (cut * size).round()), cut
     points = (
-        for_each_group(groups, keys, places)
-        .join(levels, on=[*keys, "place"], how="left", nulls_equal=True)
+        places.join(levels, on="place", how="inner" if scored.keys else "left")
         .with_columns(top=top, share=share)
-        .with_columns(**_shared_counts(weighted))
+        .with_columns(**_shared_counts(scored.rows.weighted))
     )
     outputs = binary_outputs(options.metrics, curve_settings(options), DEFAULT_METRICS)
     columns = ["top", "share", "threshold", *Counts._fields, *outputs]
@@ -76,16 +72,17 @@ def _cuts(options: Options) -> tuple[str, list[float]]:
     return "shares", cuts
 
 
-def _at_cuts(levels: pl.LazyFrame, cuts: list[float], *, are_shares: bool) -> pl.LazyFrame:
+def _at_cuts(levels: pl.LazyFrame, cuts: list[float], option: str) -> pl.LazyFrame:
     """The ordered `levels` that `cuts` fall in, once for each cut, with its `place` among them.
     Those past a group's end fall in its last level."""
     reached, size = _both("_reached") * (1 + CLOSE), _both("_size")
-    passed = edges_reached(reached / size if are_shares else reached, pl.Float64(), cuts)
+    passed = edges_reached(reached if option == "top" else reached / size, pl.Float64(), cuts)
     end = pl.col("end")
     return (
-        levels.with_columns(end=pl.when(reached >= size).then(len(cuts)).otherwise(passed))
-        .with_columns(start=pl.when(_both("_above") == 0).then(0).otherwise(end.shift()))
+        levels.with_columns(end=pl.when(reached < size).then(passed).otherwise(len(cuts)))
+        .with_columns(start=pl.when(_both("_above") > 0).then(end.shift()).otherwise(0))
         .filter(pl.col("start") < end)
+        .filter(few_points(pl.col("group") + 1, cuts, option))
         .with_columns(place=pl.int_ranges("start", end, dtype=pl.UInt32))
         .explode("place")
     )

@@ -59,19 +59,23 @@ def _score_sum(rows: Rows) -> pl.Expr:
     return render(term, lambda name: pl.col(inputs.get(name, name)).cast(pl.Float64))
 
 
-def at_each_score(scored: Scored) -> pl.LazyFrame:
-    """The `standings` in their order, with each score as `threshold` and the four counts there."""
+def at_each_score(scored: Scored, *, every_score: bool = True) -> pl.LazyFrame:
+    """The `standings` in their order, with each score as `threshold` and the four counts there.
+
+    A group without a complete row has one row of nulls.
+    """
     counts = {}
     for suffix in ("", "_sq")[: 1 + scored.rows.weighted]:
         for side, (above, below) in SIDES.items():
             own = side + suffix
             counts[above + suffix] = pl.col(f"{own}_reached")
             counts[below + suffix] = (
-                _sum_below(pl.col(own), scored.keys)
+                _sum_below(pl.col(own), ["group"])
                 if scored.rows.weighted
                 else pl.col(f"{own}_size") - pl.col(f"{own}_reached")
             )
-    return standings(scored, every_score=True).with_columns(threshold="score", **counts)
+    levels = standings(scored, every_score=every_score, groups=True)
+    return levels.with_columns(threshold="score", **counts)
 
 
 def count_levels(scored: Scored, edges: Sequence[float] | None, sums: Sequence[str] = ()) -> Cells:
@@ -101,8 +105,9 @@ def at_edges(levels: Cells, edges: Sequence[float]) -> pl.LazyFrame:
     # Level 0 holds the scores below every edge.
     places = pl.LazyFrame({"threshold": [None, *edges]}).with_row_index("level")
     summed = levels.frame.group_by(*keys, "level").agg(**amounts)
+    groups = levels.frame.select(keys).unique().filter(few_points(pl.len(), edges, "thresholds"))
     return (
-        for_each_group(few_groups(levels.frame, keys, len(edges), "thresholds"), keys, places)
+        for_each_group(groups, keys, places)
         .join(summed, on=[*keys, "level"], how="left", nulls_equal=True)
         .sort("level", descending=True)
         .select(*keys, "threshold", **counts)
@@ -110,16 +115,11 @@ def at_edges(levels: Cells, edges: Sequence[float]) -> pl.LazyFrame:
     )
 
 
-def few_groups(frame: pl.LazyFrame, keys: Sequence[str], size: int, option: str) -> pl.LazyFrame:
-    """The groups of `frame`, or an error if the `size` items of `option` for each are too many."""
-    fits = unless(
-        pl.len().cast(pl.Int64) * size > MAX_POINTS,
-        say.TOO_MANY_POINTS,
-        size=size,
-        option=OptionName(option),
-        limit=MAX_POINTS,
-    )
-    return frame.select(keys).unique().filter(fits) if keys else frame
+def few_points(groups: pl.Expr, cuts: Sequence[float], option: str) -> pl.Expr:
+    """True, or an error if the `cuts` of `option` for that many `groups` are too many rows."""
+    is_many = groups.cast(pl.Int64) * len(cuts) > MAX_POINTS
+    values = {"size": len(cuts), "option": OptionName(option), "limit": MAX_POINTS}
+    return unless(is_many, say.TOO_MANY_POINTS, **values)
 
 
 def _sum_below(own: pl.Expr, keys: Sequence[str]) -> pl.Expr:
