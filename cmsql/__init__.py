@@ -27,6 +27,7 @@ _NAMES_IN = {
     "polars_engine.scores.score_tables": ("class_score_metrics", "score_counts", "score_metrics"),
     "polars_engine.thresholds.calibration": ("calibration",),
     "polars_engine.thresholds.curves": ("best_threshold", "curve"),
+    "polars_engine.thresholds.gains": ("gains",),
     "reporting.document": ("Report", "report"),
     "slice_search.search": ("worst_slices",),
     "sources.public": ("scan",),

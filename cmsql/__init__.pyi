@@ -101,6 +101,7 @@ def calibration(
     confidence: float | None = ...,
     interval_method: str = ...,
     bins: int | None = ...,
+    strategy: str = ...,
     where: str | Expr | None = ...,
     encoding: str | None = ...,
     csv_options: Mapping[str, Any] | None = ...,
@@ -109,8 +110,9 @@ def calibration(
 ) -> LazyFrame:
     """A reliability table: the keys, `bin_low`, `bin_high`, `n`, `mean_score`, `positive_rate`.
 
-    Scores are probabilities. The `bins` are equal parts of 0 to 1; each holds its lower edge, and
-    the last holds 1 too. Empty bins are left out. `confidence` adds an interval for the rate.
+    Scores are probabilities. The `bins` are equal parts of 0 to 1, or with `strategy="quantile"`
+    hold about as many examples each. A bin holds its lower edge, and the last holds 1 too. Empty
+    bins are left out. `confidence` adds an interval for the rate.
 
     >>> rows = pl.DataFrame({"y_true": [0, 1, 0], "score": [0.25, 0.5, 1.0]})
     >>> calibration(rows, bins=2).collect().rows()
@@ -130,7 +132,8 @@ def calibration(
         rolling: Pool this many periods: each one and those before it.
         confidence: The level of intervals, such as 0.95.
         interval_method: For proportions: wilson or clopper_pearson. Default: wilson.
-        bins: How many equal bins to divide 0 to 1 into. Default: 10.
+        bins: How many bins to divide 0 to 1 into. Default: 10.
+        strategy: uniform for bins of equal width, or quantile for as many examples in each. Default: uniform.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
@@ -579,6 +582,72 @@ def disparity(
         storage_options: The settings for an object store.
     """
 from cmsql import formula as formula
+
+def gains(
+    source: Source,
+    *,
+    y_true: str = ...,
+    score: str | Sequence[str] | None = ...,
+    positive: Label | None = ...,
+    weight: str | None = ...,
+    count: str | int | None = ...,
+    by: str | Expr | Sequence[str | Expr] | None = ...,
+    slices: str | Sequence[str] | Sequence[Sequence[str]] | None = ...,
+    date: str | None = ...,
+    every: str = ...,
+    timezone: str = ...,
+    rolling: int | None = ...,
+    metrics: str | Named | Sequence[str | Named] | None = ...,
+    confidence: float | None = ...,
+    interval_method: str = ...,
+    zero_division: float | None = ...,
+    beta: float | None = ...,
+    params: Mapping[str, float] | None = ...,
+    top: int | Iterable[int] | None = ...,
+    shares: float | Iterable[float] | None = ...,
+    where: str | Expr | None = ...,
+    encoding: str | None = ...,
+    csv_options: Mapping[str, Any] | None = ...,
+    date_format: str | None = ...,
+    storage_options: Mapping[str, Any] | None = ...,
+) -> LazyFrame:
+    """Counts and metrics if only the highest scores are predicted positive: the keys, `top`,
+    `share`, `threshold`, the four counts, the metrics.
+
+    There is a row for each of `top` or of `shares`, by default the tenths. `threshold` is the
+    lowest score that gets a place. Scores that tie there share the places that are left, so counts
+    can be fractions. The default metrics are precision, recall and lift.
+
+    >>> rows = pl.DataFrame({"y_true": [1, 1, 0, 0], "score": [0.9, 0.4, 0.4, 0.1]})
+    >>> gains(rows, top=2, metrics="precision").collect().rows()
+    [(2.0, 0.5, 0.4, 1.5, 0.5, 0.5, 1.5, 0.75)]
+
+    Args:
+        y_true: The true labels. Default: y_true.
+        score: The scores, higher for the positive label, or a column for each of labels. Default: score.
+        positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
+        weight: Sample weights.
+        count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
+        by: Evaluate each group of these columns.
+        slices: Break each group down. Columns give the total and each column alone. Sets of columns give just those sets, written overall,region+device on the command line.
+        date: Dates or timestamps, to evaluate each period.
+        every: The period: 1h, 1d, 1w, 1mo, 1q or 1y. Default: 1d.
+        timezone: Where days begin, such as Europe/Paris. Default: UTC.
+        rolling: Pool this many periods: each one and those before it.
+        metrics: The metrics, or all. list_metrics has the names. Left out, they are a short list.
+        confidence: The level of intervals, such as 0.95.
+        interval_method: For proportions: wilson or clopper_pearson. Default: wilson.
+        zero_division: 0 or 1, to stand in for undefined values, which are otherwise null.
+        beta: How much more recall weighs than precision in fbeta.
+        params: The parameters of metrics, by name.
+        top: How many of the highest scores to take. Each number gets a row.
+        shares: The shares of each group to take, in place of top. Left out, they are the tenths.
+        where: Keep the rows that meet a condition, such as region = 'eu'.
+        encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
+        csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
+        date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
+        storage_options: The settings for an object store.
+    """
 from cmsql.duckdb_engine.bundle import install as install
 from cmsql.polars_engine.counts.count_tables import list_metrics as list_metrics
 
@@ -1002,7 +1071,6 @@ def worst_slices(
     metric: str | Named = ...,
     depth: int = ...,
     min_n: int = ...,
-    top: int | None = ...,
     y_true: str = ...,
     y_pred: str | None = ...,
     score: str | Sequence[str] | None = ...,
@@ -1021,6 +1089,7 @@ def worst_slices(
     beta: float | None = ...,
     params: Mapping[str, float] | None = ...,
     bins: int | None = ...,
+    top: int | Iterable[int] | None = ...,
     where: str | Expr | None = ...,
     encoding: str | None = ...,
     csv_options: Mapping[str, Any] | None = ...,
@@ -1047,7 +1116,6 @@ def worst_slices(
         metric: A binary or overall metric. Default: accuracy.
         depth: 1 for single values, 2 for pairs too. Default: 2.
         min_n: The fewest examples that a slice may have. Default: 30.
-        top: How many slices to give for each group. Default: 10.
         y_true: The true labels. Default: y_true.
         y_pred: The predicted labels. Left out, they are the column y_pred, or come from score if that or threshold is given.
         score: The scores, higher for the positive label, or a column for each of labels.
@@ -1066,6 +1134,7 @@ def worst_slices(
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
         bins: Cut many numbers or dates into this many ranges. Default: 5.
+        top: How many slices to give for each group. Default: 10.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
@@ -1431,4 +1500,4 @@ brier: SingleScoreMetric
 """Mean squared difference between the probability and the outcome, 1 or 0."""
 
 __version__: str
-__all__ = ['CmsqlError', 'Report', 'best_threshold', 'calibration', 'check', 'class_metrics', 'class_score_metrics', 'compare', 'counts', 'curve', 'disparity', 'formula', 'install', 'list_metrics', 'matrix', 'metric', 'metrics', 'overall_metrics', 'plot', 'report', 'scan', 'score_counts', 'score_metrics', 'sql', 'worst_slices', 'tp', 'fp', 'fn', 'tn', 'positives', 'negatives', 'predicted_positives', 'predicted_negatives', 'population', 'error_count', 'overcount', 'accuracy', 'error_rate', 'zero_one_loss', 'precision', 'ppv', 'positive_predictive_value', 'recall', 'sensitivity', 'hit_rate', 'tpr', 'true_positive_rate', 'sens', 'specificity', 'tnr', 'true_negative_rate', 'selectivity', 'spec', 'npv', 'negative_predictive_value', 'fpr', 'false_positive_rate', 'fall_out', 'fnr', 'false_negative_rate', 'miss_rate', 'fdr', 'false_discovery_rate', 'false_omission_rate', 'prevalence', 'selection_rate', 'detection_prevalence', 'jaccard', 'iou', 'threat_score', 'critical_success_index', 'jaccard_index', 'f1', 'dice', 'f1_score', 'fbeta', 'f_meas', 'f2', 'f0_5', 'tversky', 'fowlkes_mallows', 'ochiai', 'precision_recall_mean', 'classification_success', 'overlap_coefficient', 'braun_blanquet', 'balanced_accuracy', 'bal_accuracy', 'mcc', 'matthews_corrcoef', 'phi', 'kappa', 'cohen_kappa', 'kap', 'informedness', 'youden_j', 'j_index', 'bookmaker_informedness', 'markedness', 'p4', 'geometric_mean', 'g_mean', 'adjusted_geometric_mean', 'adjusted_f', 'index_balanced_accuracy', 'iba', 'optimized_precision', 'roc_distance', 'roc_dist', 'roc_similarity', 'bray_curtis', 'random_accuracy', 'unbiased_random_accuracy', 'positive_likelihood_ratio', 'lr_pos', 'negative_likelihood_ratio', 'lr_neg', 'diagnostic_odds_ratio', 'dor', 'yule_q', 'discriminant_power', 'sensitivity_index', 'd_prime', 'sedi', 'prevalence_threshold', 'lift', 'information_score', 'expected_cost', 'net_benefit', 'precision_at_prevalence', 'npv_at_prevalence', 'roc_auc', 'auc', 'auroc', 'roc_auc_min', 'roc_auc_max', 'gini', 'somers_d', 'partial_auc', 'average_precision', 'ap', 'ks', 'log_loss', 'brier']
+__all__ = ['CmsqlError', 'Report', 'best_threshold', 'calibration', 'check', 'class_metrics', 'class_score_metrics', 'compare', 'counts', 'curve', 'disparity', 'formula', 'gains', 'install', 'list_metrics', 'matrix', 'metric', 'metrics', 'overall_metrics', 'plot', 'report', 'scan', 'score_counts', 'score_metrics', 'sql', 'worst_slices', 'tp', 'fp', 'fn', 'tn', 'positives', 'negatives', 'predicted_positives', 'predicted_negatives', 'population', 'error_count', 'overcount', 'accuracy', 'error_rate', 'zero_one_loss', 'precision', 'ppv', 'positive_predictive_value', 'recall', 'sensitivity', 'hit_rate', 'tpr', 'true_positive_rate', 'sens', 'specificity', 'tnr', 'true_negative_rate', 'selectivity', 'spec', 'npv', 'negative_predictive_value', 'fpr', 'false_positive_rate', 'fall_out', 'fnr', 'false_negative_rate', 'miss_rate', 'fdr', 'false_discovery_rate', 'false_omission_rate', 'prevalence', 'selection_rate', 'detection_prevalence', 'jaccard', 'iou', 'threat_score', 'critical_success_index', 'jaccard_index', 'f1', 'dice', 'f1_score', 'fbeta', 'f_meas', 'f2', 'f0_5', 'tversky', 'fowlkes_mallows', 'ochiai', 'precision_recall_mean', 'classification_success', 'overlap_coefficient', 'braun_blanquet', 'balanced_accuracy', 'bal_accuracy', 'mcc', 'matthews_corrcoef', 'phi', 'kappa', 'cohen_kappa', 'kap', 'informedness', 'youden_j', 'j_index', 'bookmaker_informedness', 'markedness', 'p4', 'geometric_mean', 'g_mean', 'adjusted_geometric_mean', 'adjusted_f', 'index_balanced_accuracy', 'iba', 'optimized_precision', 'roc_distance', 'roc_dist', 'roc_similarity', 'bray_curtis', 'random_accuracy', 'unbiased_random_accuracy', 'positive_likelihood_ratio', 'lr_pos', 'negative_likelihood_ratio', 'lr_neg', 'diagnostic_odds_ratio', 'dor', 'yule_q', 'discriminant_power', 'sensitivity_index', 'd_prime', 'sedi', 'prevalence_threshold', 'lift', 'information_score', 'expected_cost', 'net_benefit', 'precision_at_prevalence', 'npv_at_prevalence', 'roc_auc', 'auc', 'auroc', 'roc_auc_min', 'roc_auc_max', 'gini', 'somers_d', 'partial_auc', 'average_precision', 'ap', 'ks', 'log_loss', 'brier']

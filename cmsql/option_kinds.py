@@ -53,6 +53,8 @@ class Option:
     """For the functions whose default is another."""
     helps: Mapping[str, str] = field(default_factory=dict)
     """For the functions in which it means something else."""
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    """For the functions in which it takes another kind of value."""
     name: str = ""
     annotation: str = ""
 

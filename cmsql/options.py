@@ -36,9 +36,9 @@ OF_THRESHOLDS = {"curve", "best_threshold"}
 OF_ANY_METRIC = {"compare", "disparity"}
 OF_RULES = {"check", "report"}
 READ_LABELS = {"matrix", "metrics", "worst_slices", *OF_CLASSES, *OF_ANY_METRIC, *OF_RULES}
-READ_SCORES = {"score_counts", "calibration", *OF_SCORES, *OF_THRESHOLDS}
+READ_SCORES = {"score_counts", "calibration", "gains", *OF_SCORES, *OF_THRESHOLDS}
 EVERY = READ_LABELS | READ_SCORES
-COUNT_METRICS = (READ_LABELS | OF_THRESHOLDS) - {"matrix"}
+COUNT_METRICS = (READ_LABELS | OF_THRESHOLDS | {"gains"}) - {"matrix"}
 WITH_INTERVALS = {"calibration", *COUNT_METRICS, *OF_SCORES} - {"disparity"}
 IN_SQL = EVERY - {"worst_slices", *OF_RULES}
 
@@ -193,9 +193,28 @@ class Thresholds:
         {"score_counts", "calibration", "worst_slices", "check", *OF_SCORES},
         defaults={"score_counts": 1000, "calibration": 10, "worst_slices": 5},
         helps={
-            "calibration": "How many equal bins to divide 0 to 1 into.",
+            "calibration": "How many bins to divide 0 to 1 into.",
             "worst_slices": "Cut many numbers or dates into this many ranges.",
         },
+    )
+    strategy: str = option(
+        kinds.NAME,
+        "uniform for bins of equal width, or quantile for as many examples in each.",
+        {"calibration"},
+        default="uniform",
+    )
+    top: int | Iterable[int] | None = option(
+        kinds.WHOLE,
+        "How many slices to give for each group.",
+        {"worst_slices", "gains"},
+        defaults={"worst_slices": 10},
+        helps={"gains": "How many of the highest scores to take. Each number gets a row."},
+        kinds={"gains": kinds.NUMBERS},
+    )
+    shares: float | Iterable[float] | None = option(
+        kinds.NUMBERS,
+        "The shares of each group to take, in place of `top`. Left out, they are the tenths.",
+        {"gains"},
     )
 
 
@@ -233,9 +252,6 @@ class Search:
     )
     min_n: int = option(
         kinds.WHOLE, "The fewest examples that a slice may have.", {"worst_slices"}, default=30
-    )
-    top: int | None = option(
-        kinds.WHOLE, "How many slices to give for each group.", {"worst_slices"}, default=10
     )
 
 
@@ -316,4 +332,5 @@ OPTIONS = {each.name: each for section in SECTIONS.values() for each in section}
 
 
 def options_of(function: str) -> dict[str, Option]:
-    return {name: each for name, each in OPTIONS.items() if function in each.functions}
+    taken = (each for each in OPTIONS.values() if function in each.functions)
+    return {each.name: replace(each, kind=each.kinds.get(function, each.kind)) for each in taken}

@@ -96,6 +96,9 @@ CREATE OR REPLACE TEMP MACRO _cm_say_too_many_points(_size, _option, _limit) AS 
 CREATE OR REPLACE TEMP MACRO _cm_say_no_single_goal() AS concat('Name one metric as either maximize or minimize, such as maximize := ''f1''.');
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_limits(_option, _given) AS concat('', _option::VARCHAR, ' is ', _given::VARCHAR, '. Give metrics with finite numbers: {', '''precision'': 0.9}', '.');
 CREATE OR REPLACE TEMP MACRO _cm_say_calibration_needs_probabilities(_name) AS concat('Column ''', _name::VARCHAR, ''' has scores outside 0 to 1, and calibration needs probabilities. Convert them first, as a sigmoid does logits.');
+CREATE OR REPLACE TEMP MACRO _cm_say_top_and_shares() AS concat('Give either top or shares.');
+CREATE OR REPLACE TEMP MACRO _cm_say_bad_top(_value) AS concat('top has ', _value::VARCHAR, '. Give whole numbers of examples, such as 1000, or else shares.');
+CREATE OR REPLACE TEMP MACRO _cm_say_bad_share(_value) AS concat('shares has ', _value::VARCHAR, '. Give numbers above 0 and at most 1, such as 0.1, or else top.');
 
 -- Building queries as text ------------------------------------------------------------------------
 -- A table macro takes column names, so it writes its query as text and runs that with query().
@@ -9460,7 +9463,7 @@ CREATE OR REPLACE TEMP MACRO cm_matrix(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_matrix({'function': 'matrix', 'label': NULL, 'example': NULL, 'metrics': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_matrix({'function': 'matrix', 'label': NULL, 'example': NULL, 'metrics': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -9512,7 +9515,7 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_metrics({'function': 'metrics', 'labels': NULL, 'label': NULL, 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_metrics({'function': 'metrics', 'labels': NULL, 'label': NULL, 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -9570,7 +9573,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_class_metrics({'function': 'class_metrics', 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_class_metrics({'function': 'class_metrics', 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -9632,7 +9635,7 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_overall_metrics({'function': 'overall_metrics', 'normalize': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_overall_metrics({'function': 'overall_metrics', 'normalize': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -10496,11 +10499,9 @@ CREATE OR REPLACE TEMP MACRO _cm_summed_down(_amounts) AS TABLE
         above AS (down ROWS UNBOUNDED PRECEDING),
         below AS (down ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING);
 
--- Out: each key of `_table`, or an error if the `_size` items of `_option` for each are too many.
-CREATE OR REPLACE TEMP MACRO _cm_few_groups(_table, _size, _option) AS TABLE
-    FROM (SELECT DISTINCT key FROM query_table(_table))
-    QUALIFY _cm_unless(CASE WHEN count(*) OVER () * _size > 5e7
-        THEN _cm_say_too_many_points(_size, _option, 50000000) END);
+-- True, or an error if the `_size` items of `_option` for each of `_groups` are too many.
+CREATE OR REPLACE TEMP MACRO _cm_few_points(_groups, _size, _option) AS _cm_unless(
+    CASE WHEN _groups * _size > 5e7 THEN _cm_say_too_many_points(_size, _option, 50000000) END);
 
 -- Out: key, threshold and the four counts with their squares, at each of `_edges` in every group.
 CREATE OR REPLACE TEMP MACRO _cm_at_edges(_call, _edges) AS TABLE
@@ -10510,8 +10511,10 @@ CREATE OR REPLACE TEMP MACRO _cm_at_edges(_call, _edges) AS TABLE
         _cm_every_level AS (
             FROM _cm_levels WHERE level IS NOT NULL
             UNION ALL BY NAME
-            FROM _cm_few_groups('_cm_levels', len(_edges), 'thresholds'),
-                range(1, len(_edges) + 1) AS _cm_places(level)
+            FROM (
+                SELECT key FROM _cm_levels GROUP BY key
+                QUALIFY _cm_few_points(count(*) OVER (), len(_edges), 'thresholds')
+            ), range(1, len(_edges) + 1) AS _cm_places(level)
         ),
         _cm_amounts AS (FROM _cm_by_class('_cm_every_level'))
     SELECT *, _edges[level] AS threshold FROM _cm_summed_down('_cm_amounts') WHERE level > 0;
@@ -10653,7 +10656,7 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
@@ -10711,7 +10714,7 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
@@ -10744,6 +10747,137 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
 COMMENT ON MACRO TABLE cm_best_threshold IS
     'The threshold that is best by one metric, within floors and ceilings on others: one row per group.';
 
+-- Gains -------------------------------------------------------------------------------------------
+-- Amounts within 1e-12 of each other are equal on paper, as 7 is to 0.07 of 100.
+
+-- The ascending values of `top` or else of `shares`.
+CREATE OR REPLACE TEMP MACRO _cm_cuts
+    (_absent UUID, _shares) AS [
+        CASE WHEN _cut > 0 AND _cut <= 1 THEN _cut ELSE _cm_fail(_cm_say_bad_share(_cut)) END
+        FOR _cut IN CASE WHEN _shares IS NULL THEN _cm_even_edges(10)[2:]
+            ELSE _cm_threshold_edges(_cm_list(_shares), 'shares') END
+    ],
+    (_top, _shares) AS [
+        CASE
+            WHEN _shares IS NOT NULL THEN _cm_fail(_cm_say_top_and_shares())
+            WHEN _cut >= 1 AND isfinite(_cut) AND _cut = floor(_cut) THEN _cut
+            ELSE _cm_fail(_cm_say_bad_top(_cut))
+        END
+        FOR _cut IN _cm_threshold_edges(_cm_list(_top), 'top')
+    ];
+
+-- In: the counts at each score. Out: key, top, share and the group's size, for each of the `_cuts`.
+CREATE OR REPLACE TEMP MACRO _cm_group_cuts(_levels, _cuts, _option) AS TABLE
+    SELECT key, size,
+        CASE
+            WHEN _option = 'top' THEN cut
+            WHEN abs(cut * size - round(cut * size)) <= 1e-12 * cut * size THEN round(cut * size)
+            ELSE cut * size
+        END AS top,
+        CASE WHEN _option = 'shares' THEN cut WHEN size > 0 THEN least(cut / size, 1) END AS share
+    FROM (
+        SELECT key, max(tp + fp) AS size FROM query_table(_levels) GROUP BY key
+        QUALIFY _cm_few_points(count(*) OVER (), len(_cuts), _option)
+    ), unnest(_cuts) AS _cm_given(cut);
+
+-- In: both of those. Out: each cut with the level that it falls in, whose examples are `tied`, and
+-- the places that it leaves them, as `taken`. A cut past a group's end falls in its last level.
+CREATE OR REPLACE TEMP MACRO _cm_at_cuts(_levels, _cuts) AS TABLE
+    SELECT _cm_cut.key, top, share, _cm_level.* EXCLUDE (key), positives + negatives AS tied,
+        CASE WHEN top >= reached * (1 - 1e-12) THEN tied ELSE top - (reached - tied) END AS taken
+    FROM query_table(_cuts) AS _cm_cut
+    ASOF LEFT JOIN (
+        SELECT *, tp + fp AS reached FROM query_table(_levels) WHERE threshold IS NOT NULL
+    ) AS _cm_level
+        ON _cm_cut.key IS NOT DISTINCT FROM _cm_level.key
+        AND least(top, size) * (1 - 1e-12) <= reached;
+
+-- In: those rows. Out: key, top, share, threshold, and the four counts with their squares, when the
+-- tied examples share their places.
+CREATE OR REPLACE TEMP MACRO _cm_shared_counts(_cuts) AS TABLE
+    SELECT key, top, share, threshold, coalesce(COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), 0)
+    FROM (
+        SELECT key, top, share, threshold,
+            tp - positives + positives * taken / tied AS tp,
+            fp - negatives + negatives * taken / tied AS fp,
+            fn + positives * (tied - taken) / tied AS fn,
+            tn + negatives * (tied - taken) / tied AS tn,
+            tp_sq - positives_sq + positives_sq * taken / tied AS tp_sq,
+            fp_sq - negatives_sq + negatives_sq * taken / tied AS fp_sq,
+            fn_sq + positives_sq * (tied - taken) / tied AS fn_sq,
+            tn_sq + negatives_sq * (tied - taken) / tied AS tn_sq
+        FROM query_table(_cuts)
+    );
+
+-- Counts and metrics among the highest scores: one row per group and cut.
+CREATE OR REPLACE TEMP MACRO _cm_gains(_call) AS TABLE
+    WITH _cm_swept AS MATERIALIZED (FROM _cm_at_each_score(_call)),
+        _cm_wanted AS (FROM _cm_group_cuts('_cm_swept', _cm_cuts(_call['top'], _call['shares']),
+            CASE WHEN _call['top'] IS NULL THEN 'shares' ELSE 'top' END)),
+        _cm_found AS (FROM _cm_at_cuts('_cm_swept', '_cm_wanted')),
+        _cm_counts AS (FROM _cm_shared_counts('_cm_found')),
+        _cm_measured AS (FROM _cm_at_thresholds(
+            '_cm_counts', _call, coalesce(_call['metrics'], ['precision', 'recall', 'lift'])))
+    FROM _cm_result('_cm_measured', _call,
+        ['top', 'share', 'threshold', 'tp', 'fp', 'fn', 'tn', 'metrics'], ['top ASC', 'share ASC'],
+        _counts := []);
+
+CREATE OR REPLACE TEMP MACRO cm_gains(
+    source,
+    "y_true" := 'y_true',
+    "score" := 'score',
+    "positive" := NULL,
+    "weight" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "metrics" := NULL,
+    "confidence" := NULL,
+    "interval_method" := 'wilson',
+    "zero_division" := NULL,
+    "beta" := NULL,
+    "params" := NULL,
+    "top" := NULL,
+    "shares" := NULL,
+    "where" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'metrics': $$, _cm_texts_sql("metrics"),
+    $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
+    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
+    $$, 'beta': $$, _cm_value_sql("beta"),
+    $$, 'params': $$, _cm_value_sql("params"),
+    $$, 'top': $$, _cm_value_sql("top"),
+    $$, 'shares': $$, _cm_value_sql("shares"),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
+COMMENT ON MACRO TABLE cm_gains IS
+    'Counts and metrics among the highest scores: one row per group and cut.';
+
 -- Calibration -------------------------------------------------------------------------------------
 
 CREATE OR REPLACE TEMP MACRO _cm_is_probability(_holds, _call) AS
@@ -10763,6 +10897,41 @@ CREATE OR REPLACE TEMP MACRO _cm_uniform_bins(_call) AS TABLE
     WHERE level IS NOT NULL AND y_true IS NOT NULL
         AND _cm_is_probability(y_true IS NULL OR level BETWEEN 1 AND _call['bins']::DOUBLE, _call);
 
+-- Out: the same for bins of about equal size. A score's bin follows from the share of its group
+-- that scores lower, so tied scores stay together. A bin starts at its lowest score, the first at 0.
+CREATE OR REPLACE TEMP MACRO _cm_quantile_bins(_call) AS TABLE
+    WITH _cm_rows AS (SELECT *, score AS level FROM _cm_read_scores(_call)),
+        _cm_numbered AS MATERIALIZED (
+            SELECT *, least(
+                floor(_cm_whole_number('bins', _call['bins'], 100000) * (1 + 1e-12)
+                    * min(lower) OVER (PARTITION BY key, level) / size),
+                _call['bins']::DOUBLE - 1
+            ) AS bin
+            FROM (
+                SELECT *,
+                    coalesce(sum(weight) OVER (
+                        up ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS lower,
+                    sum(weight) OVER (PARTITION BY key) AS size
+                FROM _cm_count_levels('_cm_rows', _call, ['score_sum'])
+                WHERE level IS NOT NULL AND y_true IS NOT NULL AND _cm_is_probability(
+                    y_true IS NULL OR level BETWEEN -1e-4 AND 1 + 1e-4, _call)
+                WINDOW up AS (PARTITION BY key ORDER BY level ASC)
+            )
+        ),
+        _cm_edges AS (
+            SELECT key, bin, CASE WHEN bin = 0 THEN 0 ELSE min(level)::DOUBLE END AS bin_low,
+                lead(min(level)::DOUBLE, 1, 1) OVER (PARTITION BY key ORDER BY bin ASC) AS bin_high
+            FROM _cm_numbered
+            GROUP BY key, bin
+        )
+    SELECT _cm_numbered.*, bin_low, bin_high
+    FROM _cm_numbered JOIN _cm_edges
+        ON _cm_numbered.key IS NOT DISTINCT FROM _cm_edges.key AND _cm_numbered.bin = _cm_edges.bin;
+
+CREATE OR REPLACE TEMP MACRO _cm_binned_counts
+    (_call, _absent UUID) AS TABLE (FROM _cm_uniform_bins(_call)),
+    (_call, _by_quantile) AS TABLE (FROM _cm_quantile_bins(_call));
+
 -- In: such counts. Out: key, bin_low, bin_high, n, mean_score and the four counts. At the threshold
 -- 0 there are only tp and fp, and precision is the share of positives.
 CREATE OR REPLACE TEMP MACRO _cm_by_bin(_counts) AS TABLE
@@ -10777,8 +10946,12 @@ CREATE OR REPLACE TEMP MACRO _cm_by_bin(_counts) AS TABLE
 
 -- The mean score and the share of positives in each band of scores: one row per group and bin.
 CREATE OR REPLACE TEMP MACRO _cm_calibration(_call) AS TABLE
-    WITH _cm_counted AS (FROM _cm_uniform_bins(_call)),
-        _cm_bins AS (FROM _cm_by_bin('_cm_counted')),
+    WITH _cm_counted AS (FROM _cm_binned_counts(_call, _cm_when(_call['strategy'] = 'quantile'))),
+        _cm_bins AS (
+            FROM _cm_by_bin('_cm_counted')
+            WHERE _call['strategy'] IN ('uniform', 'quantile')
+                OR _cm_unknown('strategy', _call['strategy'], ['uniform', 'quantile'])
+        ),
         _cm_measured AS (FROM _cm_with_metrics('_cm_bins', _cm_steps_for(_call, [
             struct_update(_cm_binary_requests(['precision'], [])[1], asked := 'positive_rate')
         ])))
@@ -10801,12 +10974,13 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
     "confidence" := NULL,
     "interval_method" := 'wilson',
     "bins" := 10,
+    "strategy" := 'uniform',
     "where" := NULL,
     "encoding" := NULL,
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
@@ -10821,6 +10995,7 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
     $$, 'confidence': $$, _cm_value_sql("confidence"),
     $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
     $$, 'bins': $$, coalesce(nullif(_cm_value_sql("bins"), 'NULL'), '10'),
+    $$, 'strategy': $$, coalesce(nullif(_cm_literal("strategy"), 'NULL'), '''uniform'''),
     $$, 'where': $$, _cm_literal("where"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),

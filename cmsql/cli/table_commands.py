@@ -98,6 +98,15 @@ add_table(
     """,
 )
 add_drawable(
+    cmsql.gains,
+    specs.gains,
+    """Counts and metrics among the highest scores.
+
+    For example: --top 1000, or --shares 0.01,0.05. The default is the table of gains and lift by
+    tenths. Scores that tie at a cut share the places that are left.
+    """,
+)
+add_drawable(
     cmsql.calibration,
     specs.calibration,
     "The mean score and the share of positives in each bin of scores.",

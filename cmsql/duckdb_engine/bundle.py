@@ -51,6 +51,7 @@ AFTER_METRICS = (
     "scores/binary_scores",
     "thresholds/sweep",
     "thresholds/curves",
+    "thresholds/gains",
     "thresholds/calibration",
     "scores/score_classes",
     "scores/score_tables",

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import cast
 
 import polars as pl
 
@@ -71,7 +72,8 @@ def worst_slices(source: Source, options: Options) -> pl.LazyFrame:
     [('shop = b', 0.5, True)]
     """
     names = list(dict.fromkeys(listed(options.columns)))
-    bins, depth, min_n, top = options.bins or 0, options.depth, options.min_n, options.top
+    bins, depth, min_n = options.bins or 0, options.depth, options.min_n
+    top = cast("int | None", options.top)
     _check_search(names, bins=bins, depth=depth, min_n=min_n, top=top)
     ids = {f"sliced_{place}": name for place, name in enumerate(names)}
     source, whole = opened(source, options)
