@@ -10,7 +10,8 @@ __version__ = "0.1.0"
 # and spares those who only install the macros the import of polars.
 _MODULES = ("formula", "plot")
 _NAMES_IN = {
-    "duckdb_engine.bundle": ("install", "sql"),
+    "duckdb_engine.bundle": ("sql",),
+    "duckdb_engine.installing": ("install",),
     "errors": ("CmsqlError",),
     "gate.verdicts": ("check",),
     "own": ("metric",),

@@ -8,6 +8,7 @@ from polars import Expr, LazyFrame
 from cmsql.options import Label, Named
 from cmsql.sources import Source
 
+from cmsql.polars_engine.aggregates.of_labels import OverallMetric
 from cmsql.polars_engine.aggregates.of_labels import SingleMetric
 from cmsql.polars_engine.aggregates.of_scores import SingleScoreMetric
 from cmsql.errors import CmsqlError as CmsqlError
@@ -648,7 +649,7 @@ def gains(
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
         storage_options: The settings for an object store.
     """
-from cmsql.duckdb_engine.bundle import install as install
+from cmsql.duckdb_engine.installing import install as install
 from cmsql.polars_engine.counts.count_tables import list_metrics as list_metrics
 
 def matrix(
@@ -1170,91 +1171,100 @@ population: SingleMetric
 """Number of examples, or the sum of their weights. It has no interval."""
 
 error_count: SingleMetric
-"""Number of predictions that are wrong. It has no interval."""
+"""Number of examples with a wrong label, or any in their set. It has no interval."""
 
 overcount: SingleMetric
 """How many more positives were predicted than there are. It has no interval."""
 
 accuracy: SingleMetric
-"""Share of predictions that are right. Null when there are none."""
+"""Share of examples whose label, or whole set of labels, is right. Null when there are none."""
+
+accuracy_score: SingleMetric
+"""Another name for accuracy. Share of examples whose label, or whole set of labels, is right. Null when there are none."""
 
 error_rate: SingleMetric
-"""Share of predictions that are wrong. Null when there are none."""
+"""Share of examples with a wrong label, or any in their set. Null when there are none."""
 
 zero_one_loss: SingleMetric
-"""Share of predictions that are wrong. Null when there are none."""
+"""Another name for error_rate. Share of examples with a wrong label, or any in their set. Null when there are none."""
 
 precision: SingleMetric
 """Share of positive predictions that are right. Null when there are none."""
 
 ppv: SingleMetric
-"""Share of positive predictions that are right. Null when there are none."""
+"""Another name for precision. Share of positive predictions that are right. Null when there are none."""
 
 positive_predictive_value: SingleMetric
-"""Share of positive predictions that are right. Null when there are none."""
+"""Another name for precision. Share of positive predictions that are right. Null when there are none."""
+
+precision_score: SingleMetric
+"""Another name for precision. Share of positive predictions that are right. Null when there are none."""
 
 recall: SingleMetric
 """Share of actual positives that were found. Null when there are none."""
 
 sensitivity: SingleMetric
-"""Share of actual positives that were found. Null when there are none."""
+"""Another name for recall. Share of actual positives that were found. Null when there are none."""
 
 hit_rate: SingleMetric
-"""Share of actual positives that were found. Null when there are none."""
+"""Another name for recall. Share of actual positives that were found. Null when there are none."""
 
 tpr: SingleMetric
-"""Share of actual positives that were found. Null when there are none."""
+"""Another name for recall. Share of actual positives that were found. Null when there are none."""
 
 true_positive_rate: SingleMetric
-"""Share of actual positives that were found. Null when there are none."""
+"""Another name for recall. Share of actual positives that were found. Null when there are none."""
 
 sens: SingleMetric
-"""Share of actual positives that were found. Null when there are none."""
+"""Another name for recall. Share of actual positives that were found. Null when there are none."""
+
+recall_score: SingleMetric
+"""Another name for recall. Share of actual positives that were found. Null when there are none."""
 
 specificity: SingleMetric
 """Share of actual negatives that were predicted negative. Null when there are none."""
 
 tnr: SingleMetric
-"""Share of actual negatives that were predicted negative. Null when there are none."""
+"""Another name for specificity. Share of actual negatives that were predicted negative. Null when there are none."""
 
 true_negative_rate: SingleMetric
-"""Share of actual negatives that were predicted negative. Null when there are none."""
+"""Another name for specificity. Share of actual negatives that were predicted negative. Null when there are none."""
 
 selectivity: SingleMetric
-"""Share of actual negatives that were predicted negative. Null when there are none."""
+"""Another name for specificity. Share of actual negatives that were predicted negative. Null when there are none."""
 
 spec: SingleMetric
-"""Share of actual negatives that were predicted negative. Null when there are none."""
+"""Another name for specificity. Share of actual negatives that were predicted negative. Null when there are none."""
 
 npv: SingleMetric
 """Share of negative predictions that are right. Null when there are none."""
 
 negative_predictive_value: SingleMetric
-"""Share of negative predictions that are right. Null when there are none."""
+"""Another name for npv. Share of negative predictions that are right. Null when there are none."""
 
 fpr: SingleMetric
 """Share of actual negatives that raised a false alarm. Null when there are none."""
 
 false_positive_rate: SingleMetric
-"""Share of actual negatives that raised a false alarm. Null when there are none."""
+"""Another name for fpr. Share of actual negatives that raised a false alarm. Null when there are none."""
 
 fall_out: SingleMetric
-"""Share of actual negatives that raised a false alarm. Null when there are none."""
+"""Another name for fpr. Share of actual negatives that raised a false alarm. Null when there are none."""
 
 fnr: SingleMetric
 """Share of actual positives that were missed. Null when there are none."""
 
 false_negative_rate: SingleMetric
-"""Share of actual positives that were missed. Null when there are none."""
+"""Another name for fnr. Share of actual positives that were missed. Null when there are none."""
 
 miss_rate: SingleMetric
-"""Share of actual positives that were missed. Null when there are none."""
+"""Another name for fnr. Share of actual positives that were missed. Null when there are none."""
 
 fdr: SingleMetric
 """Share of positive predictions that are wrong. Null when there are none."""
 
 false_discovery_rate: SingleMetric
-"""Share of positive predictions that are wrong. Null when there are none."""
+"""Another name for fdr. Share of positive predictions that are wrong. Null when there are none."""
 
 false_omission_rate: SingleMetric
 """Share of negative predictions that are wrong. Null when there are none."""
@@ -1266,37 +1276,43 @@ selection_rate: SingleMetric
 """Share of examples that were predicted positive. Null when there are no examples."""
 
 detection_prevalence: SingleMetric
-"""Share of examples that were predicted positive. Null when there are no examples."""
+"""Another name for selection_rate. Share of examples that were predicted positive. Null when there are no examples."""
 
 jaccard: SingleMetric
 """Overlap of actual and predicted positives over their union. Null when that is empty."""
 
 iou: SingleMetric
-"""Overlap of actual and predicted positives over their union. Null when that is empty."""
+"""Another name for jaccard. Overlap of actual and predicted positives over their union. Null when that is empty."""
 
 threat_score: SingleMetric
-"""Overlap of actual and predicted positives over their union. Null when that is empty."""
+"""Another name for jaccard. Overlap of actual and predicted positives over their union. Null when that is empty."""
 
 critical_success_index: SingleMetric
-"""Overlap of actual and predicted positives over their union. Null when that is empty."""
+"""Another name for jaccard. Overlap of actual and predicted positives over their union. Null when that is empty."""
 
 jaccard_index: SingleMetric
-"""Overlap of actual and predicted positives over their union. Null when that is empty."""
+"""Another name for jaccard. Overlap of actual and predicted positives over their union. Null when that is empty."""
+
+jaccard_score: SingleMetric
+"""Another name for jaccard. Overlap of actual and predicted positives over their union. Null when that is empty."""
 
 f1: SingleMetric
 """Harmonic mean of precision and recall. Null when there are only true negatives."""
 
 dice: SingleMetric
-"""Harmonic mean of precision and recall. Null when there are only true negatives."""
+"""Another name for f1. Harmonic mean of precision and recall. Null when there are only true negatives."""
 
 f1_score: SingleMetric
-"""Harmonic mean of precision and recall. Null when there are only true negatives."""
+"""Another name for f1. Harmonic mean of precision and recall. Null when there are only true negatives."""
 
 fbeta: SingleMetric
 """F1 with recall counted `beta` times as much as precision. Null where F1 is."""
 
 f_meas: SingleMetric
-"""F1 with recall counted `beta` times as much as precision. Null where F1 is."""
+"""Another name for fbeta. F1 with recall counted `beta` times as much as precision. Null where F1 is."""
+
+fbeta_score: SingleMetric
+"""Another name for fbeta. F1 with recall counted `beta` times as much as precision. Null where F1 is."""
 
 f2: SingleMetric
 """F1 with recall counted twice as much as precision. Null where F1 is."""
@@ -1311,7 +1327,7 @@ fowlkes_mallows: SingleMetric
 """Geometric mean of precision and recall. Null when either is."""
 
 ochiai: SingleMetric
-"""Geometric mean of precision and recall. Null when either is."""
+"""Another name for fowlkes_mallows. Geometric mean of precision and recall. Null when either is."""
 
 precision_recall_mean: SingleMetric
 """Arithmetic mean of precision and recall. Null when either is."""
@@ -1326,40 +1342,46 @@ braun_blanquet: SingleMetric
 """The smaller of precision and recall. Null where F1 is. It has no interval."""
 
 balanced_accuracy: SingleMetric
-"""Mean of recall and specificity. Null when the truth has one class."""
+"""Mean recall of the classes in the truth. Null when there are none."""
 
 bal_accuracy: SingleMetric
-"""Mean of recall and specificity. Null when the truth has one class."""
+"""Another name for balanced_accuracy. Mean recall of the classes in the truth. Null when there are none."""
+
+balanced_accuracy_score: SingleMetric
+"""Another name for balanced_accuracy. Mean recall of the classes in the truth. Null when there are none."""
 
 mcc: SingleMetric
-"""Matthews correlation of truth and prediction. Null when either has one class."""
+"""Gorodkin's correlation of truth and prediction. Null when either has one class."""
 
 matthews_corrcoef: SingleMetric
-"""Matthews correlation of truth and prediction. Null when either has one class."""
+"""Another name for mcc. Gorodkin's correlation of truth and prediction. Null when either has one class."""
 
 phi: SingleMetric
-"""Matthews correlation of truth and prediction. Null when either has one class."""
+"""Another name for mcc. Matthews correlation of truth and prediction. Null when either has one class."""
 
 kappa: SingleMetric
 """Cohen's agreement beyond chance. Null when truth and prediction are all one class."""
 
 cohen_kappa: SingleMetric
-"""Cohen's agreement beyond chance. Null when truth and prediction are all one class."""
+"""Another name for kappa. Cohen's agreement beyond chance. Null when truth and prediction are all one class."""
 
 kap: SingleMetric
-"""Cohen's agreement beyond chance. Null when truth and prediction are all one class."""
+"""Another name for kappa. Cohen's agreement beyond chance. Null when truth and prediction are all one class."""
+
+cohen_kappa_score: SingleMetric
+"""Another name for kappa. Cohen's agreement beyond chance. Null when truth and prediction are all one class."""
 
 informedness: SingleMetric
 """Youden's J: recall + specificity - 1. Null when the truth has one class."""
 
 youden_j: SingleMetric
-"""Youden's J: recall + specificity - 1. Null when the truth has one class."""
+"""Another name for informedness. Youden's J: recall + specificity - 1. Null when the truth has one class."""
 
 j_index: SingleMetric
-"""Youden's J: recall + specificity - 1. Null when the truth has one class."""
+"""Another name for informedness. Youden's J: recall + specificity - 1. Null when the truth has one class."""
 
 bookmaker_informedness: SingleMetric
-"""Youden's J: recall + specificity - 1. Null when the truth has one class."""
+"""Another name for informedness. Youden's J: recall + specificity - 1. Null when the truth has one class."""
 
 markedness: SingleMetric
 """Precision + npv - 1. Null when the predictions have one class."""
@@ -1368,10 +1390,10 @@ p4: SingleMetric
 """Harmonic mean of precision, recall, specificity and npv. Null when no prediction is right, or truth and prediction are all one class."""
 
 geometric_mean: SingleMetric
-"""Geometric mean of recall and specificity. Null when the truth has one class."""
+"""Geometric mean of the recalls of the classes in the truth. Null when there are none. It has no interval."""
 
 g_mean: SingleMetric
-"""Geometric mean of recall and specificity. Null when the truth has one class."""
+"""Another name for geometric_mean. Geometric mean of the recalls of the classes in the truth. Null when there are none. It has no interval."""
 
 adjusted_geometric_mean: SingleMetric
 """Batuwita and Palade's geometric mean, drawn toward specificity as negatives grow common. It is 0 when recall is. Null when the truth has one class. It has no interval."""
@@ -1383,7 +1405,7 @@ index_balanced_accuracy: SingleMetric
 """García's recall times specificity, raised by `iba_alpha` of the lead that recall has. The default is imbalanced-learn's; pycm's IBA takes 1. Null when the truth has one class."""
 
 iba: SingleMetric
-"""García's recall times specificity, raised by `iba_alpha` of the lead that recall has. The default is imbalanced-learn's; pycm's IBA takes 1. Null when the truth has one class."""
+"""Another name for index_balanced_accuracy. García's recall times specificity, raised by `iba_alpha` of the lead that recall has. The default is imbalanced-learn's; pycm's IBA takes 1. Null when the truth has one class."""
 
 optimized_precision: SingleMetric
 """Ranawana and Palade's accuracy less the relative gap between recall and specificity. Null when the truth has one class, or no prediction is right. It has no interval."""
@@ -1392,7 +1414,7 @@ roc_distance: SingleMetric
 """Distance from the perfect corner of the ROC plane. Null when the truth has one class."""
 
 roc_dist: SingleMetric
-"""Distance from the perfect corner of the ROC plane. Null when the truth has one class."""
+"""Another name for roc_distance. Distance from the perfect corner of the ROC plane. Null when the truth has one class."""
 
 roc_similarity: SingleMetric
 """`roc_distance` on a scale where 1 is perfect. Null when the truth has one class."""
@@ -1401,28 +1423,28 @@ bray_curtis: SingleMetric
 """Half the gap between selection rate and prevalence. Null when there are no examples. It has no interval."""
 
 random_accuracy: SingleMetric
-"""Share of true positives to expect by chance. Null when there are no examples."""
+"""Accuracy to expect if the predictions were shuffled. Null when there are no examples. It has no interval."""
 
 unbiased_random_accuracy: SingleMetric
-"""`random_accuracy` with truth and prediction pooled. Null when there are no examples."""
+"""`random_accuracy` with truth and prediction pooled. Null when there are no examples. It has no interval."""
 
 positive_likelihood_ratio: SingleMetric
 """What a positive prediction multiplies the odds by. Null when there are no false positives or no actual positives."""
 
 lr_pos: SingleMetric
-"""What a positive prediction multiplies the odds by. Null when there are no false positives or no actual positives."""
+"""Another name for positive_likelihood_ratio. What a positive prediction multiplies the odds by. Null when there are no false positives or no actual positives."""
 
 negative_likelihood_ratio: SingleMetric
 """What a negative prediction multiplies the odds by. Null when there are no true negatives or no actual positives."""
 
 lr_neg: SingleMetric
-"""What a negative prediction multiplies the odds by. Null when there are no true negatives or no actual positives."""
+"""Another name for negative_likelihood_ratio. What a negative prediction multiplies the odds by. Null when there are no true negatives or no actual positives."""
 
 diagnostic_odds_ratio: SingleMetric
 """Odds of a positive prediction among positives over those among negatives. Null when there are no false positives or no false negatives."""
 
 dor: SingleMetric
-"""Odds of a positive prediction among positives over those among negatives. Null when there are no false positives or no false negatives."""
+"""Another name for diagnostic_odds_ratio. Odds of a positive prediction among positives over those among negatives. Null when there are no false positives or no false negatives."""
 
 yule_q: SingleMetric
 """The odds ratio on a scale from -1 to 1. Null when truth or prediction has one class."""
@@ -1434,7 +1456,7 @@ sensitivity_index: SingleMetric
 """Signal detection's d': standard deviations between the classes. Null when any count is 0."""
 
 d_prime: SingleMetric
-"""Signal detection's d': standard deviations between the classes. Null when any count is 0."""
+"""Another name for sensitivity_index. Signal detection's d': standard deviations between the classes. Null when any count is 0."""
 
 sedi: SingleMetric
 """Ferro and Stephenson's symmetric extremal dependence index, a skill score for rare events. Null when any count is 0."""
@@ -1459,6 +1481,351 @@ precision_at_prevalence: SingleMetric
 
 npv_at_prevalence: SingleMetric
 """The npv to expect where the share of positives is `prevalence`. Null when the truth has one class, or nothing would be predicted negative."""
+
+subset_accuracy: OverallMetric
+"""Another name for accuracy. Share of examples whose label, or whole set of labels, is right. Null when there are none."""
+
+hamming_loss: OverallMetric
+"""Share of labels that are wrong; 1 - accuracy if multiclass. Null when there are none."""
+
+adjusted_balanced_accuracy: OverallMetric
+"""Balanced accuracy on a scale where guessing scores 0. Null when the truth has one class."""
+
+no_information_rate: OverallMetric
+"""Accuracy of always predicting the most common class. Null when there are no examples. It has no interval."""
+
+accuracy_p_value: OverallMetric
+"""One-sided exact test that accuracy beats `no_information_rate`. Weights count as repeats. Null when there are no examples, or the right ones weigh between 0 and 1 in all. It has no interval."""
+
+accuracy_standard_error: OverallMetric
+"""Binomial standard error, with weights taken as repeats. Null when there are no examples. It has no interval."""
+
+kappa_standard_error: OverallMetric
+"""Cohen's approximate standard error, with weights taken as repeats. Null where kappa is. It has no interval."""
+
+scott_pi: OverallMetric
+"""Kappa with chance taken from truth and prediction pooled. Null where kappa is."""
+
+scotts_pi: OverallMetric
+"""Another name for scott_pi. Kappa with chance taken from truth and prediction pooled. Null where kappa is."""
+
+unbiased_kappa: OverallMetric
+"""Another name for scott_pi. Kappa with chance taken from truth and prediction pooled. Null where kappa is."""
+
+krippendorff_alpha: OverallMetric
+"""Scott's pi corrected for a small sample, with weights taken as repeats. Null where kappa is, and when the weights sum to a half or less. It has no interval."""
+
+krippendorffs_alpha: OverallMetric
+"""Another name for krippendorff_alpha. Scott's pi corrected for a small sample, with weights taken as repeats. Null where kappa is, and when the weights sum to a half or less. It has no interval."""
+
+gwet_ac1: OverallMetric
+"""Agreement beyond chance that holds up when one class dominates. Null with only one class."""
+
+ac1: OverallMetric
+"""Another name for gwet_ac1. Agreement beyond chance that holds up when one class dominates. Null with only one class."""
+
+bennett_s: OverallMetric
+"""Agreement beyond an even guess among the classes. Null with only one class."""
+
+brennan_prediger: OverallMetric
+"""Another name for bennett_s. Agreement beyond an even guess among the classes. Null with only one class."""
+
+pabak: OverallMetric
+"""Byrt's kappa, adjusted for prevalence and bias. Null when there are no examples."""
+
+bangdiwala_b: OverallMetric
+"""Share of the agreement chart that is filled. Null when no true class was ever predicted."""
+
+kappa_linear: OverallMetric
+"""Kappa in which an error weighs its distance in `labels`, or else in their own order. Null where kappa is, when a label is not in `labels`, and for text without `labels`."""
+
+linear_kappa: OverallMetric
+"""Another name for kappa_linear. Kappa in which an error weighs its distance in `labels`, or else in their own order. Null where kappa is, when a label is not in `labels`, and for text without `labels`."""
+
+kappa_quadratic: OverallMetric
+"""Kappa in which an error weighs its squared distance in `labels`, or else in their own order. Null where kappa is, when a label is not in `labels`, and for text without `labels`."""
+
+quadratic_kappa: OverallMetric
+"""Another name for kappa_quadratic. Kappa in which an error weighs its squared distance in `labels`, or else in their own order. Null where kappa is, when a label is not in `labels`, and for text without `labels`."""
+
+qwk: OverallMetric
+"""Another name for kappa_quadratic. Kappa in which an error weighs its squared distance in `labels`, or else in their own order. Null where kappa is, when a label is not in `labels`, and for text without `labels`."""
+
+macro_mae: OverallMetric
+"""Places between truth and prediction, averaged within each true class and then over them. Null when there are no examples, a label is not in `labels`, or text has no `labels`. It has no interval."""
+
+macro_averaged_mean_absolute_error: OverallMetric
+"""Another name for macro_mae. Places between truth and prediction, averaged within each true class and then over them. Null when there are no examples, a label is not in `labels`, or text has no `labels`. It has no interval."""
+
+chi_squared: OverallMetric
+"""Pearson's statistic for independence, without Yates's correction; weights count as repeats. Null when there are no examples. It has no interval."""
+
+chi2: OverallMetric
+"""Another name for chi_squared. Pearson's statistic for independence, without Yates's correction; weights count as repeats. Null when there are no examples. It has no interval."""
+
+chi_squared_df: OverallMetric
+"""Degrees of freedom of `chi_squared`. Null when there are no examples. It has no interval."""
+
+phi_squared: OverallMetric
+"""Chi-squared for each example. Null when there are none. It has no interval."""
+
+cramers_v: OverallMetric
+"""Chi-squared on a scale from 0 to 1. Null when truth or prediction has one class. It has no interval."""
+
+cramer_v: OverallMetric
+"""Another name for cramers_v. Chi-squared on a scale from 0 to 1. Null when truth or prediction has one class. It has no interval."""
+
+contingency_coefficient: OverallMetric
+"""Pearson's C: chi-squared on a scale that stays below 1. Null when there are no examples. It has no interval."""
+
+pearson_c: OverallMetric
+"""Another name for contingency_coefficient. Pearson's C: chi-squared on a scale that stays below 1. Null when there are no examples. It has no interval."""
+
+lambda_a: OverallMetric
+"""Share of errors in guessing the truth that knowing the prediction saves. Null when the truth has one class. It has no interval."""
+
+lambda_b: OverallMetric
+"""Share of errors in guessing the prediction that knowing the truth saves. Null when the predictions have one class. It has no interval."""
+
+rand_index: OverallMetric
+"""Share of pairs of examples that truth and prediction both join or both part. Null with fewer than two examples. It has no interval."""
+
+rand: OverallMetric
+"""Another name for rand_index. Share of pairs of examples that truth and prediction both join or both part. Null with fewer than two examples. It has no interval."""
+
+rand_score: OverallMetric
+"""Another name for rand_index. Share of pairs of examples that truth and prediction both join or both part. Null with fewer than two examples. It has no interval."""
+
+adjusted_rand_index: OverallMetric
+"""The Rand index beyond chance. Null when truth and prediction both join all pairs, or none. It has no interval."""
+
+adjusted_rand: OverallMetric
+"""Another name for adjusted_rand_index. The Rand index beyond chance. Null when truth and prediction both join all pairs, or none. It has no interval."""
+
+ari: OverallMetric
+"""Another name for adjusted_rand_index. The Rand index beyond chance. Null when truth and prediction both join all pairs, or none. It has no interval."""
+
+adjusted_rand_score: OverallMetric
+"""Another name for adjusted_rand_index. The Rand index beyond chance. Null when truth and prediction both join all pairs, or none. It has no interval."""
+
+pairwise_fowlkes_mallows: OverallMetric
+"""Geometric mean of precision and recall over pairs of examples. Null when truth or prediction joins no pair. It has no interval."""
+
+fowlkes_mallows_score: OverallMetric
+"""Another name for pairwise_fowlkes_mallows. Geometric mean of precision and recall over pairs of examples. Null when truth or prediction joins no pair. It has no interval."""
+
+truth_entropy: OverallMetric
+"""Entropy of the true labels, in bits. Null when there are none. It has no interval."""
+
+reference_entropy: OverallMetric
+"""Another name for truth_entropy. Entropy of the true labels, in bits. Null when there are none. It has no interval."""
+
+prediction_entropy: OverallMetric
+"""Entropy of the predicted labels, in bits. Null when there are none. It has no interval."""
+
+response_entropy: OverallMetric
+"""Another name for prediction_entropy. Entropy of the predicted labels, in bits. Null when there are none. It has no interval."""
+
+joint_entropy: OverallMetric
+"""Entropy of the pairs of true and predicted labels, in bits. Null when there are none. It has no interval."""
+
+conditional_entropy: OverallMetric
+"""Bits of the prediction left open once the truth is known. Null when there are no examples. It has no interval."""
+
+kl_divergence: OverallMetric
+"""Bits by which the mix of predicted labels departs from the mix of true ones. Null when there are no examples, or a true class is never predicted. It has no interval."""
+
+label_cross_entropy: OverallMetric
+"""Bits to code a true label by the mix of predicted ones. For scores, see `log_loss`. Null where `kl_divergence` is. It has no interval."""
+
+mutual_information: OverallMetric
+"""Bits that the prediction tells about the truth. Null when there are no examples. It has no interval."""
+
+mutual_information_bits: OverallMetric
+"""Another name for mutual_information. Bits that the prediction tells about the truth. Null when there are no examples. It has no interval."""
+
+mutual_information_nats: OverallMetric
+"""Mutual information by the natural logarithm. Null when there are no examples. It has no interval."""
+
+mutual_info_score: OverallMetric
+"""Another name for mutual_information_nats. Mutual information by the natural logarithm. Null when there are no examples. It has no interval."""
+
+homogeneity: OverallMetric
+"""Share of the truth's entropy that the prediction tells. Null when the truth has one class. It has no interval."""
+
+uncertainty_coefficient: OverallMetric
+"""Another name for homogeneity. Share of the truth's entropy that the prediction tells. Null when the truth has one class. It has no interval."""
+
+relative_classifier_information: OverallMetric
+"""Another name for homogeneity. Share of the truth's entropy that the prediction tells. Null when the truth has one class. It has no interval."""
+
+homogeneity_score: OverallMetric
+"""Another name for homogeneity. Share of the truth's entropy that the prediction tells. Null when the truth has one class. It has no interval."""
+
+completeness: OverallMetric
+"""Share of the predictions' entropy that the truth tells. Null when they have one class. It has no interval."""
+
+completeness_score: OverallMetric
+"""Another name for completeness. Share of the predictions' entropy that the truth tells. Null when they have one class. It has no interval."""
+
+normalized_mutual_information: OverallMetric
+"""Harmonic mean of homogeneity and completeness. Null when both are. It has no interval."""
+
+v_measure: OverallMetric
+"""Another name for normalized_mutual_information. Harmonic mean of homogeneity and completeness. Null when both are. It has no interval."""
+
+nmi: OverallMetric
+"""Another name for normalized_mutual_information. Harmonic mean of homogeneity and completeness. Null when both are. It has no interval."""
+
+normalized_mutual_info_score: OverallMetric
+"""Another name for normalized_mutual_information. Harmonic mean of homogeneity and completeness. Null when both are. It has no interval."""
+
+v_measure_score: OverallMetric
+"""Another name for normalized_mutual_information. Harmonic mean of homogeneity and completeness. Null when both are. It has no interval."""
+
+confusion_entropy: OverallMetric
+"""Wei's measure of how widely errors scatter, to base 2(k - 1). Null with only one class. It has no interval."""
+
+cen: OverallMetric
+"""Another name for confusion_entropy. Wei's measure of how widely errors scatter, to base 2(k - 1). Null with only one class. It has no interval."""
+
+modified_confusion_entropy: OverallMetric
+"""Delgado and Núñez-González's version, which stays within 1. Null with only one class. It has no interval."""
+
+mcen: OverallMetric
+"""Another name for modified_confusion_entropy. Delgado and Núñez-González's version, which stays within 1. Null with only one class. It has no interval."""
+
+accuracy_macro: OverallMetric
+"""The macro average of accuracy. Share of predictions that are right. Null when there are none."""
+
+accuracy_micro: OverallMetric
+"""The micro average of accuracy. Share of predictions that are right. Null when there are none."""
+
+accuracy_weighted: OverallMetric
+"""The weighted average of accuracy. Share of predictions that are right. Null when there are none."""
+
+precision_macro: OverallMetric
+"""The macro average of precision. Share of positive predictions that are right. Null when there are none."""
+
+precision_micro: OverallMetric
+"""The micro average of precision. Share of positive predictions that are right. Null when there are none."""
+
+precision_weighted: OverallMetric
+"""The weighted average of precision. Share of positive predictions that are right. Null when there are none."""
+
+recall_macro: OverallMetric
+"""The macro average of recall. Share of actual positives that were found. Null when there are none."""
+
+recall_micro: OverallMetric
+"""The micro average of recall. Share of actual positives that were found. Null when there are none."""
+
+recall_weighted: OverallMetric
+"""The weighted average of recall. Share of actual positives that were found. Null when there are none."""
+
+specificity_macro: OverallMetric
+"""The macro average of specificity. Share of actual negatives that were predicted negative. Null when there are none."""
+
+specificity_micro: OverallMetric
+"""The micro average of specificity. Share of actual negatives that were predicted negative. Null when there are none."""
+
+specificity_weighted: OverallMetric
+"""The weighted average of specificity. Share of actual negatives that were predicted negative. Null when there are none."""
+
+npv_macro: OverallMetric
+"""The macro average of npv. Share of negative predictions that are right. Null when there are none."""
+
+npv_micro: OverallMetric
+"""The micro average of npv. Share of negative predictions that are right. Null when there are none."""
+
+npv_weighted: OverallMetric
+"""The weighted average of npv. Share of negative predictions that are right. Null when there are none."""
+
+fpr_macro: OverallMetric
+"""The macro average of fpr. Share of actual negatives that raised a false alarm. Null when there are none."""
+
+fpr_micro: OverallMetric
+"""The micro average of fpr. Share of actual negatives that raised a false alarm. Null when there are none."""
+
+fpr_weighted: OverallMetric
+"""The weighted average of fpr. Share of actual negatives that raised a false alarm. Null when there are none."""
+
+fnr_macro: OverallMetric
+"""The macro average of fnr. Share of actual positives that were missed. Null when there are none."""
+
+fnr_micro: OverallMetric
+"""The micro average of fnr. Share of actual positives that were missed. Null when there are none."""
+
+fnr_weighted: OverallMetric
+"""The weighted average of fnr. Share of actual positives that were missed. Null when there are none."""
+
+fdr_macro: OverallMetric
+"""The macro average of fdr. Share of positive predictions that are wrong. Null when there are none."""
+
+fdr_micro: OverallMetric
+"""The micro average of fdr. Share of positive predictions that are wrong. Null when there are none."""
+
+fdr_weighted: OverallMetric
+"""The weighted average of fdr. Share of positive predictions that are wrong. Null when there are none."""
+
+f1_macro: OverallMetric
+"""The macro average of f1. Harmonic mean of precision and recall. Null when there are only true negatives."""
+
+f1_micro: OverallMetric
+"""The micro average of f1. Harmonic mean of precision and recall. Null when there are only true negatives."""
+
+f1_weighted: OverallMetric
+"""The weighted average of f1. Harmonic mean of precision and recall. Null when there are only true negatives."""
+
+mcc_macro: OverallMetric
+"""The macro average of mcc. Matthews correlation of truth and prediction. Null when either has one class."""
+
+mcc_micro: OverallMetric
+"""The micro average of mcc. Matthews correlation of truth and prediction. Null when either has one class."""
+
+mcc_weighted: OverallMetric
+"""The weighted average of mcc. Matthews correlation of truth and prediction. Null when either has one class."""
+
+fbeta_macro: OverallMetric
+"""The macro average of fbeta. F1 with recall counted `beta` times as much as precision. Null where F1 is."""
+
+fbeta_micro: OverallMetric
+"""The micro average of fbeta. F1 with recall counted `beta` times as much as precision. Null where F1 is."""
+
+fbeta_weighted: OverallMetric
+"""The weighted average of fbeta. F1 with recall counted `beta` times as much as precision. Null where F1 is."""
+
+jaccard_macro: OverallMetric
+"""The macro average of jaccard. Overlap of actual and predicted positives over their union. Null when that is empty."""
+
+jaccard_micro: OverallMetric
+"""The micro average of jaccard. Overlap of actual and predicted positives over their union. Null when that is empty."""
+
+jaccard_weighted: OverallMetric
+"""The weighted average of jaccard. Overlap of actual and predicted positives over their union. Null when that is empty."""
+
+balanced_accuracy_macro: OverallMetric
+"""The macro average of balanced_accuracy. Mean of recall and specificity. Null when the truth has one class."""
+
+balanced_accuracy_micro: OverallMetric
+"""The micro average of balanced_accuracy. Mean of recall and specificity. Null when the truth has one class."""
+
+balanced_accuracy_weighted: OverallMetric
+"""The weighted average of balanced_accuracy. Mean of recall and specificity. Null when the truth has one class."""
+
+precision_samples: OverallMetric
+"""The samples average of precision. Share of positive predictions that are right. Null when there are none."""
+
+recall_samples: OverallMetric
+"""The samples average of recall. Share of actual positives that were found. Null when there are none."""
+
+f1_samples: OverallMetric
+"""The samples average of f1. Harmonic mean of precision and recall. Null when there are only true negatives."""
+
+fbeta_samples: OverallMetric
+"""The samples average of fbeta. F1 with recall counted `beta` times as much as precision. Null where F1 is."""
+
+jaccard_samples: OverallMetric
+"""The samples average of jaccard. Overlap of actual and predicted positives over their union. Null when that is empty."""
 
 roc_auc: SingleScoreMetric
 """Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`."""
@@ -1500,4 +1867,4 @@ brier: SingleScoreMetric
 """Mean squared difference between the probability and the outcome, 1 or 0."""
 
 __version__: str
-__all__ = ['CmsqlError', 'Report', 'best_threshold', 'calibration', 'check', 'class_metrics', 'class_score_metrics', 'compare', 'counts', 'curve', 'disparity', 'formula', 'gains', 'install', 'list_metrics', 'matrix', 'metric', 'metrics', 'overall_metrics', 'plot', 'report', 'scan', 'score_counts', 'score_metrics', 'sql', 'worst_slices', 'tp', 'fp', 'fn', 'tn', 'positives', 'negatives', 'predicted_positives', 'predicted_negatives', 'population', 'error_count', 'overcount', 'accuracy', 'error_rate', 'zero_one_loss', 'precision', 'ppv', 'positive_predictive_value', 'recall', 'sensitivity', 'hit_rate', 'tpr', 'true_positive_rate', 'sens', 'specificity', 'tnr', 'true_negative_rate', 'selectivity', 'spec', 'npv', 'negative_predictive_value', 'fpr', 'false_positive_rate', 'fall_out', 'fnr', 'false_negative_rate', 'miss_rate', 'fdr', 'false_discovery_rate', 'false_omission_rate', 'prevalence', 'selection_rate', 'detection_prevalence', 'jaccard', 'iou', 'threat_score', 'critical_success_index', 'jaccard_index', 'f1', 'dice', 'f1_score', 'fbeta', 'f_meas', 'f2', 'f0_5', 'tversky', 'fowlkes_mallows', 'ochiai', 'precision_recall_mean', 'classification_success', 'overlap_coefficient', 'braun_blanquet', 'balanced_accuracy', 'bal_accuracy', 'mcc', 'matthews_corrcoef', 'phi', 'kappa', 'cohen_kappa', 'kap', 'informedness', 'youden_j', 'j_index', 'bookmaker_informedness', 'markedness', 'p4', 'geometric_mean', 'g_mean', 'adjusted_geometric_mean', 'adjusted_f', 'index_balanced_accuracy', 'iba', 'optimized_precision', 'roc_distance', 'roc_dist', 'roc_similarity', 'bray_curtis', 'random_accuracy', 'unbiased_random_accuracy', 'positive_likelihood_ratio', 'lr_pos', 'negative_likelihood_ratio', 'lr_neg', 'diagnostic_odds_ratio', 'dor', 'yule_q', 'discriminant_power', 'sensitivity_index', 'd_prime', 'sedi', 'prevalence_threshold', 'lift', 'information_score', 'expected_cost', 'net_benefit', 'precision_at_prevalence', 'npv_at_prevalence', 'roc_auc', 'auc', 'auroc', 'roc_auc_min', 'roc_auc_max', 'gini', 'somers_d', 'partial_auc', 'average_precision', 'ap', 'ks', 'log_loss', 'brier']
+__all__ = ['CmsqlError', 'Report', 'best_threshold', 'calibration', 'check', 'class_metrics', 'class_score_metrics', 'compare', 'counts', 'curve', 'disparity', 'formula', 'gains', 'install', 'list_metrics', 'matrix', 'metric', 'metrics', 'overall_metrics', 'plot', 'report', 'scan', 'score_counts', 'score_metrics', 'sql', 'worst_slices', 'tp', 'fp', 'fn', 'tn', 'positives', 'negatives', 'predicted_positives', 'predicted_negatives', 'population', 'error_count', 'overcount', 'accuracy', 'accuracy_score', 'error_rate', 'zero_one_loss', 'precision', 'ppv', 'positive_predictive_value', 'precision_score', 'recall', 'sensitivity', 'hit_rate', 'tpr', 'true_positive_rate', 'sens', 'recall_score', 'specificity', 'tnr', 'true_negative_rate', 'selectivity', 'spec', 'npv', 'negative_predictive_value', 'fpr', 'false_positive_rate', 'fall_out', 'fnr', 'false_negative_rate', 'miss_rate', 'fdr', 'false_discovery_rate', 'false_omission_rate', 'prevalence', 'selection_rate', 'detection_prevalence', 'jaccard', 'iou', 'threat_score', 'critical_success_index', 'jaccard_index', 'jaccard_score', 'f1', 'dice', 'f1_score', 'fbeta', 'f_meas', 'fbeta_score', 'f2', 'f0_5', 'tversky', 'fowlkes_mallows', 'ochiai', 'precision_recall_mean', 'classification_success', 'overlap_coefficient', 'braun_blanquet', 'balanced_accuracy', 'bal_accuracy', 'balanced_accuracy_score', 'mcc', 'matthews_corrcoef', 'phi', 'kappa', 'cohen_kappa', 'kap', 'cohen_kappa_score', 'informedness', 'youden_j', 'j_index', 'bookmaker_informedness', 'markedness', 'p4', 'geometric_mean', 'g_mean', 'adjusted_geometric_mean', 'adjusted_f', 'index_balanced_accuracy', 'iba', 'optimized_precision', 'roc_distance', 'roc_dist', 'roc_similarity', 'bray_curtis', 'random_accuracy', 'unbiased_random_accuracy', 'positive_likelihood_ratio', 'lr_pos', 'negative_likelihood_ratio', 'lr_neg', 'diagnostic_odds_ratio', 'dor', 'yule_q', 'discriminant_power', 'sensitivity_index', 'd_prime', 'sedi', 'prevalence_threshold', 'lift', 'information_score', 'expected_cost', 'net_benefit', 'precision_at_prevalence', 'npv_at_prevalence', 'subset_accuracy', 'hamming_loss', 'adjusted_balanced_accuracy', 'no_information_rate', 'accuracy_p_value', 'accuracy_standard_error', 'kappa_standard_error', 'scott_pi', 'scotts_pi', 'unbiased_kappa', 'krippendorff_alpha', 'krippendorffs_alpha', 'gwet_ac1', 'ac1', 'bennett_s', 'brennan_prediger', 'pabak', 'bangdiwala_b', 'kappa_linear', 'linear_kappa', 'kappa_quadratic', 'quadratic_kappa', 'qwk', 'macro_mae', 'macro_averaged_mean_absolute_error', 'chi_squared', 'chi2', 'chi_squared_df', 'phi_squared', 'cramers_v', 'cramer_v', 'contingency_coefficient', 'pearson_c', 'lambda_a', 'lambda_b', 'rand_index', 'rand', 'rand_score', 'adjusted_rand_index', 'adjusted_rand', 'ari', 'adjusted_rand_score', 'pairwise_fowlkes_mallows', 'fowlkes_mallows_score', 'truth_entropy', 'reference_entropy', 'prediction_entropy', 'response_entropy', 'joint_entropy', 'conditional_entropy', 'kl_divergence', 'label_cross_entropy', 'mutual_information', 'mutual_information_bits', 'mutual_information_nats', 'mutual_info_score', 'homogeneity', 'uncertainty_coefficient', 'relative_classifier_information', 'homogeneity_score', 'completeness', 'completeness_score', 'normalized_mutual_information', 'v_measure', 'nmi', 'normalized_mutual_info_score', 'v_measure_score', 'confusion_entropy', 'cen', 'modified_confusion_entropy', 'mcen', 'accuracy_macro', 'accuracy_micro', 'accuracy_weighted', 'precision_macro', 'precision_micro', 'precision_weighted', 'recall_macro', 'recall_micro', 'recall_weighted', 'specificity_macro', 'specificity_micro', 'specificity_weighted', 'npv_macro', 'npv_micro', 'npv_weighted', 'fpr_macro', 'fpr_micro', 'fpr_weighted', 'fnr_macro', 'fnr_micro', 'fnr_weighted', 'fdr_macro', 'fdr_micro', 'fdr_weighted', 'f1_macro', 'f1_micro', 'f1_weighted', 'mcc_macro', 'mcc_micro', 'mcc_weighted', 'fbeta_macro', 'fbeta_micro', 'fbeta_weighted', 'jaccard_macro', 'jaccard_micro', 'jaccard_weighted', 'balanced_accuracy_macro', 'balanced_accuracy_micro', 'balanced_accuracy_weighted', 'precision_samples', 'recall_samples', 'f1_samples', 'fbeta_samples', 'jaccard_samples', 'roc_auc', 'auc', 'auroc', 'roc_auc_min', 'roc_auc_max', 'gini', 'somers_d', 'partial_auc', 'average_precision', 'ap', 'ks', 'log_loss', 'brier']

@@ -7,6 +7,7 @@ from pathlib import Path
 import cmsql
 from cmsql.catalogue.reference import reference
 from cmsql.duckdb_engine.bundle import sql
+from cmsql.duckdb_engine.installing import SHELL_SCRIPT
 from cmsql.option_kinds import Option
 from cmsql.options import EVERY, SECTIONS, options_of
 from cmsql.single import SINGLE_METRICS
@@ -87,6 +88,7 @@ def generated() -> dict[str, str]:
     """Each file's text, by its path in a checkout."""
     return {
         "sql/cmsql.sql": sql(),
+        "sql/persist.sql": SHELL_SCRIPT,
         "cmsql/__init__.pyi": stub(),
         "docs/metrics.md": reference(),
         "docs/options.md": option_tables(),

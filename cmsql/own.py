@@ -15,6 +15,7 @@ from cmsql.errors import CmsqlError, unknown
 from cmsql.formula import Term, column, constant
 from cmsql.formula.term import WINDOWS, nodes, refuses_equality
 from cmsql.polars_engine.aggregates.of_labels import SingleMetric
+from cmsql.request.singles import Single
 
 Formula = Callable[..., Term]
 
@@ -25,7 +26,17 @@ TAKEN = re.compile(
     r"|position|part|cell|agrees|examples|correct|multilabel|merit|key_\d+|example_(tp|fp|fn|tn)"
 )
 TAKEN_ENDINGS = tuple(f"_{end}" for end in ("low", "high", "sq", "from_counts", *AVERAGES))
-SINGLE_ARGUMENTS = (*Counts._fields, "y_true", "y_pred", "positive", "weight", "zero_division")
+SINGLE_ARGUMENTS = (
+    *Counts._fields,
+    "y_true",
+    "y_pred",
+    "positive",
+    "weight",
+    "zero_division",
+    "average",
+    "labels",
+    "counts",
+)
 CONDITIONS = {"less", "at_most", "equal", "and", "or", "is_null", "is_not_null"}
 ROUNDING = 1e-9
 
@@ -77,7 +88,7 @@ def metric(
         entry = BinaryMetric(formula, own=True, **facts)
         for check in (_check_names, _check_parameters, _check_formula, _check_facts):
             check(entry)
-        single = OwnMetric(entry)
+        single = OwnMetric(Single(entry.name, entry, None))
         if entry.name in BINARY.by_name:
             BINARY.remove(BINARY.by_name[entry.name])
         BINARY.add(entry)

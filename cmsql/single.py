@@ -1,10 +1,15 @@
-"""Each metric of a binary task under each of its names."""
+"""Each metric that is an aggregate expression, under each of its names."""
 
-from cmsql.catalogue import BINARY, SCORE
-from cmsql.polars_engine.aggregates.of_labels import SingleMetric
+from cmsql.catalogue import SCORE
+from cmsql.polars_engine.aggregates.of_labels import OverallMetric, SingleMetric
 from cmsql.polars_engine.aggregates.of_scores import SingleScoreMetric
+from cmsql.request.singles import singles
 
-SINGLE_METRICS = {name: SingleMetric(metric, name) for name, metric in BINARY.by_name.items()} | {
+SINGLE_METRICS = {
+    each.name: (SingleMetric if each.binary and not each.average else OverallMetric)(each)
+    for each in singles()
+    if not each.metric.own
+} | {
     name: SingleScoreMetric(metric, name)
     for name, metric in SCORE.by_name.items()
     if metric.has_single_form

@@ -23,7 +23,7 @@ LAYERS = [
     {"sources"},
     {"spark"},
     {"polars_engine"},
-    {"single", "own"},
+    {"single", "own", "dbt"},
     {"gate", "slice_search"},
     {"plot"},
     {"reporting"},

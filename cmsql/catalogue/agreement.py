@@ -27,7 +27,7 @@ def _beyond(m: Matrix, error_rate_by_chance: Term) -> Term:
 @matrix_metric(
     bounds=(-1, 1),
     better="higher",
-    aliases=("cohen_kappa", "kap"),
+    aliases=("cohen_kappa", "kap", "cohen_kappa_score"),
     notation="(accuracy - random_accuracy) / (1 - random_accuracy)",
     sklearn="cohen_kappa_score",
     pycm="Kappa",

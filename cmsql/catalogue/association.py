@@ -128,7 +128,7 @@ def _pairs(m: Matrix) -> Counts:
 @matrix_metric(
     bounds=(0, 1),
     better="higher",
-    aliases=("rand",),
+    aliases=("rand", "rand_score"),
     interval=False,
     notation="accuracy(pairs)",
     sklearn="rand_score",
@@ -144,7 +144,7 @@ def rand_index(m: Matrix) -> Term:
 @matrix_metric(
     bounds=(-1, 1),
     better="higher",
-    aliases=("adjusted_rand", "ari"),
+    aliases=("adjusted_rand", "ari", "adjusted_rand_score"),
     interval=False,
     notation="kappa(pairs)",
     sklearn="adjusted_rand_score",
@@ -160,6 +160,7 @@ def adjusted_rand_index(m: Matrix) -> Term:
     better="higher",
     interval=False,
     notation="fowlkes_mallows(pairs)",
+    aliases=("fowlkes_mallows_score",),
     sklearn="fowlkes_mallows_score",
 )
 def pairwise_fowlkes_mallows(m: Matrix) -> Term:

@@ -20,7 +20,7 @@ def share_right(m: Matrix) -> Term:
 @matrix_metric(
     bounds=(0, 1),
     better="higher",
-    aliases=("subset_accuracy",),
+    aliases=("subset_accuracy", "accuracy_score"),
     is_proportion=True,
     multilabel=True,
     notation="Σ tp / n",
@@ -78,7 +78,7 @@ def error_count(m: Matrix) -> Term:
 @matrix_metric(
     bounds=(0, 1),
     better="higher",
-    aliases=("bal_accuracy",),
+    aliases=("bal_accuracy", "balanced_accuracy_score"),
     notation="Σ recall / r",
     sklearn="balanced_accuracy_score",
 )

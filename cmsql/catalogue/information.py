@@ -118,6 +118,7 @@ def mutual_information(m: Matrix) -> Term:
     better="higher",
     interval=False,
     notation="Σ (O * ln(O / E)) / n",
+    aliases=("mutual_info_score",),
     sklearn="mutual_info_score",
 )
 def mutual_information_nats(m: Matrix) -> Term:
@@ -128,7 +129,7 @@ def mutual_information_nats(m: Matrix) -> Term:
 @matrix_metric(
     bounds=(0, 1),
     better="higher",
-    aliases=("uncertainty_coefficient", "relative_classifier_information"),
+    aliases=("uncertainty_coefficient", "relative_classifier_information", "homogeneity_score"),
     interval=False,
     notation="mutual_information / truth_entropy",
     sklearn="homogeneity_score",
@@ -144,6 +145,7 @@ def homogeneity(m: Matrix) -> Term:
     better="higher",
     interval=False,
     notation="mutual_information / prediction_entropy",
+    aliases=("completeness_score",),
     sklearn="completeness_score",
 )
 def completeness(m: Matrix) -> Term:
@@ -154,7 +156,7 @@ def completeness(m: Matrix) -> Term:
 @matrix_metric(
     bounds=(0, 1),
     better="higher",
-    aliases=("v_measure", "nmi"),
+    aliases=("v_measure", "nmi", "normalized_mutual_info_score", "v_measure_score"),
     interval=False,
     notation="2 * mutual_information / (truth_entropy + prediction_entropy)",
     sklearn="normalized_mutual_info_score, v_measure_score",

@@ -24,7 +24,7 @@ def f1(c: Counts) -> Term:
 @metric(
     bounds=(0, 1),
     better="higher",
-    aliases=("f_meas",),
+    aliases=("f_meas", "fbeta_score"),
     ranges={"beta": (0, inf)},
     sklearn="fbeta_score",
     pycm="F_beta",

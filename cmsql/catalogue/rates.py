@@ -73,7 +73,13 @@ def overcount(c: Counts) -> Term:
     return c.fp - c.fn
 
 
-@metric(bounds=(0, 1), better="higher", sklearn="accuracy_score", pycm="ACC")
+@metric(
+    bounds=(0, 1),
+    better="higher",
+    aliases=("accuracy_score",),
+    sklearn="accuracy_score",
+    pycm="ACC",
+)
 def accuracy(c: Counts) -> Term:
     """Share of predictions that are right. Null when there are none."""
     return (c.tp + c.tn) / c.n
@@ -90,7 +96,7 @@ def error_rate(c: Counts) -> Term:
 @metric(
     bounds=(0, 1),
     better="higher",
-    aliases=("ppv", "positive_predictive_value"),
+    aliases=("ppv", "positive_predictive_value", "precision_score"),
     sklearn="precision_score",
     pycm="PPV",
 )
@@ -102,7 +108,7 @@ def precision(c: Counts) -> Term:
 @metric(
     bounds=(0, 1),
     better="higher",
-    aliases=("sensitivity", "hit_rate", "tpr", "true_positive_rate", "sens"),
+    aliases=("sensitivity", "hit_rate", "tpr", "true_positive_rate", "sens", "recall_score"),
     sklearn="recall_score",
     pycm="TPR",
 )
@@ -167,7 +173,7 @@ def selection_rate(c: Counts) -> Term:
 @metric(
     bounds=(0, 1),
     better="higher",
-    aliases=("iou", "threat_score", "critical_success_index", "jaccard_index"),
+    aliases=("iou", "threat_score", "critical_success_index", "jaccard_index", "jaccard_score"),
     sklearn="jaccard_score",
     pycm="J",
 )

@@ -7,7 +7,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, Literal, TypedDict, TypeVar, Unpack
+from typing import Any, Generic, Literal, SupportsIndex, TypedDict, TypeVar, Unpack
 
 from cmsql.catalogue.confusion import Counts, Matrix
 from cmsql.errors import CmsqlError
@@ -56,6 +56,13 @@ class Metric(Generic[Input]):
 
     def __call__(self, counts: Input, /, **parameters: Number) -> Term:
         return constant(self.formula(counts, **parameters))
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Any:
+        """A built-in metric is pickled by its name, and so comes back as the same object."""
+        kinds = (kind for kind, shelf in SHELVES.items() if shelf.by_name.get(self.name) is self)
+        if self.own:
+            return super().__reduce_ex__(protocol)
+        return _built_in, (next(kinds), self.name)
 
     @property
     def name(self) -> str:
@@ -209,6 +216,10 @@ SHELVES: Mapping[str, Shelf[BinaryMetric] | Shelf[MatrixMetric] | Shelf[ScoreMet
     "class": CLASS,
     "score": SCORE,
 }
+
+
+def _built_in(kind: str, name: str) -> Metric[Any]:
+    return SHELVES[kind].by_name[name]
 
 
 def metric(

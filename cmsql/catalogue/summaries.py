@@ -21,7 +21,7 @@ from cmsql.formula import Number, Term, sqrt, when
 @metric(
     bounds=(0, 1),
     better="higher",
-    aliases=("bal_accuracy",),
+    aliases=("bal_accuracy", "balanced_accuracy_score"),
     sklearn="balanced_accuracy_score",
     pycm="AUC",
 )
@@ -44,7 +44,10 @@ def mcc(c: Counts) -> Term:
 
 
 @metric(
-    bounds=(-1, 1), better="higher", aliases=("cohen_kappa", "kap"), sklearn="cohen_kappa_score"
+    bounds=(-1, 1),
+    better="higher",
+    aliases=("cohen_kappa", "kap", "cohen_kappa_score"),
+    sklearn="cohen_kappa_score",
 )
 def kappa(c: Counts) -> Term:
     """Cohen's agreement beyond chance. Null when truth and prediction are all one class."""

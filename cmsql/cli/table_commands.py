@@ -12,10 +12,9 @@ from cmsql.cli.commands import DEFINE, Call, cli, command
 from cmsql.cli.drawing import CHART, add_drawable, both_curves, show_or_draw
 from cmsql.cli.failures import Failure
 from cmsql.cli.matrix_view import grids
-from cmsql.cli.output import OUTPUT, Output, file_option, print_bytes, show_table, unless_stdout
+from cmsql.cli.output import OUTPUT, Output, show_table
 from cmsql.cli.terminal import printable
 from cmsql.plot import specs
-from cmsql.writing import replacing
 
 TRANSPOSE = click.Option(
     ["--transpose"], is_flag=True, help="Put predictions down and true labels across."
@@ -160,14 +159,3 @@ def _entry(
     ]
     listed = "; ".join(str(fact) for fact in facts if fact)
     return printable(f"{help} [{listed}]" if listed else help)
-
-
-@cli.command(params=[file_option("-o", "--output", help="Write them to this file."), DEFINE])
-def sql(output: Path | None) -> None:
-    """The DuckDB macros, to load with .read or -init."""
-    script = cmsql.sql().encode()
-    if path := unless_stdout(output):
-        with replacing(path) as draft:
-            draft.write_bytes(script)
-    else:
-        print_bytes(script)

@@ -64,7 +64,8 @@ def numbers(given: Sequence[str]) -> list[float]:
 def text_pairs(given: Sequence[str]) -> dict[str, str]:
     pairs = {}
     for text in given:
-        name, equals, value = (part.strip() for part in text.partition("="))
+        name, equals, value = text.partition("=")
+        name, value = name.strip(), value.strip() or value  # A delimiter may be a blank.
         if not (name and equals):
             raise click.BadParameter("Write NAME=VALUE.")  # The text may be a secret.
         if name in pairs:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from cmsql import catalogue
-from cmsql.catalogue import BINARY, CLASS, BinaryMetric, Counts
+from cmsql.catalogue import BINARY, CLASS, BinaryMetric, Counts, MatrixMetric
 from cmsql.catalogue.listing import Listed, listing
 from cmsql.catalogue.registry import SHELVES, describe_range, parameter_ranges
 from cmsql.distributions.normal import MAX_CONFIDENCE
@@ -21,6 +21,7 @@ from cmsql.inference.intervals import PROPORTION_METHODS
 from cmsql.options import DEFAULT_CONFIDENCE
 from cmsql.request.families import CRITERIA, DEFAULT_COMPARED, DEFAULT_CRITERIA
 from cmsql.request.names import overall_names
+from cmsql.request.singles import Single
 
 ENTRY_TYPE = """STRUCT(
     name VARCHAR, kind VARCHAR, aliases VARCHAR[], "min" DOUBLE, "max" DOUBLE, better VARCHAR,
@@ -30,60 +31,58 @@ ENTRY_TYPE = """STRUCT(
 
 
 def metric_macros() -> Iterator[str]:
-    """For each name of each binary metric, its macro over counts and its macro over rows."""
-    yield heading("Single metrics")
+    yield heading("Binary metrics from their counts")
     for metric in BINARY.metrics:
-        for name in metric.names:
-            yield _macros(metric, name)
+        yield from _from_counts(metric)
 
 
-def _macros(metric: BinaryMetric, name: str) -> str:
-    # A user's parameter may be named like a keyword.
-    keys = {key: f'"{key}"' if metric.own else key for key in metric.parameters}
-    declared = "".join(
-        f", {keys[key]} DOUBLE := {value}" for key, value in metric.parameters.items()
-    )
-    passed = "".join(f", {key} := {key}" for key in keys.values())
-    if name == metric.name:
-        formula = render(metric(Counts.columns(), **{key: column(keys[key]) for key in keys}))
-        if faults := "".join(refusal(key, keys[key], *metric.ranges[key]) for key in metric.ranges):
-            formula = f"CASE{faults}\n        ELSE {formula}\n    END"
-        comment = literal(metric.help)
-    else:
-        formula = f"cm_{metric.name}_from_counts(tp, fp, fn, tn{passed})"
-        comment = literal(f"Another name for {metric.name}. {metric.help}")
-    if metric.name in Counts._fields:
-        over_counts = f"(tp, fp, fn, tn) AS {metric.name}"
-        over_rows = (
-            f"\n    (y_true, y_pred, positive := NULL) AS"
-            f" cm_counts(y_true, y_pred, positive := positive).{metric.name},"
-            f"\n    (y_true, y_pred, weight, positive := NULL) AS"
-            f" cm_counts(y_true, y_pred, weight := weight, positive := positive).{metric.name}"
-        )
-    else:
-        # An alias leaves the casts to its metric, which makes it quicker to load.
-        counts = ", ".join(count + " DOUBLE" * (name == metric.name) for count in Counts._fields)
-        over_counts = f"({counts}{declared}) AS\n    {formula}"
-        over_rows = (
-            f"(y_true, y_pred, positive := NULL, weight := 1, zero_division := NULL{declared}) AS"
-            f"\n    [coalesce(cm_{metric.name}_from_counts(_c.tp, _c.fp, _c.fn, _c.tn{passed}),"
-            f" zero_division)\n"
-            f"    FOR _c IN [cm_counts(y_true, y_pred, weight := weight, positive := positive)]][1]"
-        )
-    return (
-        f"{CREATE} cm_{name}_from_counts{over_counts};\n"
-        f"{CREATE} cm_{name}{over_rows};\n"
-        f"COMMENT ON MACRO cm_{name}_from_counts IS {comment};\n"
-        f"COMMENT ON MACRO cm_{name} IS {comment};"
-    )
+def _from_counts(metric: BinaryMetric) -> Iterator[str]:
+    """Its formula under each name, over four numbers or a struct of them."""
+    declared, passed = parameters_sql(metric)
+    # A count keeps its type, and an alias leaves the casts to its metric: that loads faster.
+    cast = "" if metric.name in Counts._fields else " DOUBLE"
+    typed, plain = (", ".join(count + kind for count in Counts._fields) for kind in (cast, ""))
+    struct = f"counts::STRUCT({typed})" if cast else "counts"
+    of_struct = _formula(metric, Counts(*(column(f"_c['{count}']") for count in Counts._fields)))
+    own = [
+        f"({typed}{declared}) AS {_formula(metric, Counts.columns())}",
+        f"(counts{declared}) AS [{of_struct} FOR _c IN [{struct}]][1]",
+    ]
+    delegated = [
+        f"({counts}{declared}) AS cm_{metric.name}_from_counts({counts}{passed})"
+        for counts in (plain, "counts")
+    ]
+    for name in metric.names:
+        overloads = own if name == metric.name else delegated
+        yield commented(f"cm_{name}_from_counts", overloads, Single(name, metric, None).help)
+
+
+def _formula(metric: BinaryMetric, counts: Counts) -> str:
+    formula = render(metric(counts, **{key: column(f'"{key}"') for key in metric.parameters}))
+    faults = "".join(refusal(key, f'"{key}"', *ends) for key, ends in metric.ranges.items())
+    return f"CASE{faults}\n        ELSE {formula}\n    END" if faults else formula
 
 
 def refusal(name: str, value: str, low: float, high: float) -> str:
     """The branch of a CASE that fails on a parameter's value outside its range."""
     tests = [f"{value} < {low}"] if math.isfinite(low) else []
     tests.append(f"{value} > {high}" if math.isfinite(high) else f"NOT isfinite({value})")
-    message = f"'cmsql: Parameter ''{name}'' is ', {value}, '. Give {describe_range(low, high)}.'"
-    return f"\n        WHEN {' OR '.join(tests)}\n        THEN error(concat({message}))"
+    message = f"'Parameter ''{name}'' is ', {value}, '. Give {describe_range(low, high)}.'"
+    return (
+        f"\n        WHEN {' OR '.join(tests)}\n        THEN _cm_refuse(concat({message}))::DOUBLE"
+    )
+
+
+def commented(name: str, overloads: list[str], comment: str) -> str:
+    bodies = ",".join(f"\n    {overload}" for overload in overloads)
+    return f"{CREATE} {name}{bodies};\nCOMMENT ON MACRO {name} IS {literal(comment)};"
+
+
+def parameters_sql(metric: BinaryMetric | MatrixMetric) -> tuple[str, str]:
+    """How a macro declares the metric's parameters, and how it passes them on."""
+    # Quoted, since a user's parameter may be named like a keyword.
+    declared = (f', "{key}" DOUBLE := {value}' for key, value in metric.parameters.items())
+    return "".join(declared), "".join(f', "{key}" := "{key}"' for key in metric.parameters)
 
 
 def variables() -> Iterator[str]:

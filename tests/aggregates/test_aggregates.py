@@ -1,8 +1,11 @@
 """Single metrics as polars expressions and as aggregate macros."""
 
+import pickle
+
 import polars as pl
 import pytest
 from samples import from_counts, predictions
+from sklearn import metrics as sk
 
 import cmsql
 
@@ -70,3 +73,55 @@ def test_list_metrics_is_the_same_in_both_engines(duckdb_engine):
     assert listed.equals(duckdb_engine.query("FROM cm_list_metrics()"))
     for name in listed.filter(kind="binary")["name"]:
         assert getattr(cmsql, name).__doc__
+
+
+@pytest.mark.parametrize("name", ["f1", "kappa", "f1_macro", "scott_pi", "counts"])
+def test_expressions_survive_pickling(name):
+    rows, expression = predictions(1), getattr(cmsql, name)()
+    copy = pickle.loads(pickle.dumps(expression))
+    assert rows.select(copy).equals(rows.select(expression))
+
+
+def test_score_expressions_survive_pickling():
+    rows = predictions(1)
+    copies = pickle.loads(pickle.dumps([cmsql.roc_auc(), cmsql.log_loss()]))
+    expected = [sk.roc_auc_score(rows["y_true"], rows["score"])]
+    expected.append(sk.log_loss(rows["y_true"], rows["score"]))
+    assert rows.select(copies).row(0) == pytest.approx(expected)
+
+
+def test_from_counts_takes_the_struct_of_counts(duckdb_engine):
+    counts = "cm_counts(y_true, y_pred)"
+    query = f"""SELECT cm_f1_from_counts({counts}), cm_fbeta_from_counts({counts}, beta := 2),
+        cm_sensitivity_from_counts({counts}), cm_fp_from_counts({counts}) FROM given"""
+    assert duckdb_engine.query(query, ROWS).row(0) == pytest.approx((2 / 3, 20 / 27, 0.8, 3))
+
+
+@pytest.mark.parametrize("name", ["accuracy", "f1"])
+@pytest.mark.parametrize("positive", ["Abnorm", "abnorm "])
+def test_a_positive_label_in_another_spelling_is_refused(engine, name, positive):
+    rows = {"a": ["abnorm", "norm"], "b": ["norm", "abnorm"]}
+    with engine.raises("'abnorm' differs only in case"):
+        engine.single(name, rows, "a", "b", positive=positive)
+
+
+def test_classes_may_differ_by_case_alone(engine):
+    rows = {"a": ["a", "A", "A", "a"], "b": ["a", "A", "a", "a"]}
+    assert engine.single("recall", rows, "a", "b", positive="A") == [0.5]
+    assert engine.single("accuracy", rows, "a", "b") == [0.75]
+
+
+@pytest.mark.parametrize("weight", [-1.0, float("inf")])
+def test_bad_weights(engine, weight):
+    with engine.raises("negative or infinite weight"):
+        engine.single("f1", ROWS.with_columns(w=weight), "y_true", "y_pred", weight="w")
+
+
+def test_a_fault_in_the_data_is_one_sentence_of_ours():
+    rows = pl.LazyFrame({"g": 1, "y_true": [0, 1, 2], "y_pred": 1})
+    for query in (cmsql.metrics(rows), rows.select(cmsql.f1()), rows.group_by("g").agg(cmsql.f1())):
+        with pytest.raises(cmsql.CmsqlError) as raised:
+            query.collect()
+        assert str(raised.value).startswith("Column 'y_true' has the label '2', not 0, 1")
+        assert len(str(raised.value)) < 200
+        assert str(pickle.loads(pickle.dumps(raised.value))) == str(raised.value)

@@ -122,7 +122,7 @@ class DuckDB(Engine):
         arguments = [*columns, *(f"{key} := {sql_value(value)}" for key, value in options.items())]
         arguments += [f"weight := {weight}"] if weight else []
         keys = ", ".join([by] if isinstance(by, str) else by)
-        grouping = f"GROUP BY {keys} ORDER BY {keys}" if keys else ""
+        grouping = f"GROUP BY {keys} ORDER BY ({keys}) ASC NULLS LAST" if keys else ""
         sql = f"SELECT cm_{name}({', '.join(arguments)}) AS value FROM given {grouping}"
         return self.query(sql, rows)["value"].to_list()
 

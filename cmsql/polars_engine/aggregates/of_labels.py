@@ -1,34 +1,71 @@
-"""Single metrics: aggregate expressions for `agg`, `select` and `over`."""
+"""Single metrics of labels: aggregate expressions for `agg`, `select` and `over`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, overload
 
 import polars as pl
 
 from cmsql.catalogue import BinaryMetric, Counts
+from cmsql.catalogue.averages import AVERAGES
 from cmsql.errors import CmsqlError
 from cmsql.formula import Number, Term, coalesce
+from cmsql.messages import aggregates as say
+from cmsql.messages.labels import NOT_BINARY
 from cmsql.options import Label, Options
-from cmsql.polars_engine.counts.cells import OUTCOMES
-from cmsql.polars_engine.read.labels import check_same_kind, clean_label, is_positive
-from cmsql.polars_engine.read.rows import checked_weight, named
+from cmsql.polars_engine.aggregates.columns import Column, Typed, typed
+from cmsql.polars_engine.aggregates.of_classes import over_classes
+from cmsql.polars_engine.aggregates.tally import Tally, tally, tally_of_matches
+from cmsql.polars_engine.read.rows import named
 from cmsql.polars_engine.render import render
 from cmsql.request.settings import Settings, check_parameters
+from cmsql.request.singles import Single
 
-Column = str | pl.Expr
-CountExpressions = dict[str, pl.Expr]
+# A number's type does not say how many classes there are, and counting two is much faster.
+NEEDS_LABELS = (
+    "Column {name!r} has the label {label!r}, not 0, 1 or a boolean. For more classes, list them "
+    "in `labels`. To set one against the rest, name it with `positive`."
+)
+OF_MATCHES = ("accuracy", "error_rate", "error_count")
 
 
-class SingleMetric:
-    """A binary metric as a polars expression, over rows or from counts."""
-
-    def __init__(self, metric: BinaryMetric, name: str | None = None) -> None:
-        self.metric = metric
-        self.__name__ = name or metric.name
-        self.__doc__ = metric.help
+class _Aggregate:
+    def __init__(self, single: Single) -> None:
+        self.single = single
+        self.__name__ = single.name
+        self.__doc__ = single.help
 
     def __repr__(self) -> str:
         return f"<cmsql metric {self.__name__}>"
+
+
+class OverallMetric(_Aggregate):
+    """A metric of a whole matrix, or an average over its classes, as a polars expression."""
+
+    def __call__(
+        self,
+        y_true: Column = "y_true",
+        y_pred: Column = "y_pred",
+        *,
+        labels: Sequence[Label] | None = None,
+        weight: Column | None = None,
+        zero_division: float | None = None,
+        **parameters: float,
+    ) -> pl.Expr:
+        """Aggregate rows, as `overall_metrics` does."""
+        check_parameters(parameters, [self.single.metric])
+        options = {"labels": labels, "zero_division": zero_division, "params": parameters}
+        columns = _given(y_true, y_pred, weight)
+        name = self.__name__
+        return typed(columns, lambda found: over_classes(name, found, options)).alias(name)
+
+
+class SingleMetric(_Aggregate):
+    """A binary metric as a polars expression, over rows or from counts."""
+
+    def __init__(self, single: Single) -> None:
+        super().__init__(single)
+        assert single.binary is not None
+        self.metric: BinaryMetric = single.binary
 
     @overload
     def __call__(self, counts: Counts, /, **parameters: Number) -> Term: ...
@@ -40,6 +77,8 @@ class SingleMetric:
         y_pred: Column = ...,
         *,
         positive: Label | None = ...,
+        average: str | None = ...,
+        labels: Sequence[Label] | None = ...,
         weight: Column | None = ...,
         zero_division: float | None = ...,
         **parameters: float,
@@ -51,24 +90,39 @@ class SingleMetric:
         y_pred: Column = "y_pred",
         *,
         positive: Label | None = None,
+        average: str | None = None,
+        labels: Sequence[Label] | None = None,
         weight: Column | None = None,
         zero_division: float | None = None,
         **parameters: Any,
     ) -> pl.Expr | Term:
         """Aggregate rows. Rows with a null or NaN are left out; an undefined value is null.
 
+        `average` is macro, micro, weighted or samples, over `labels` or the classes that occur.
         Given the counts of a formula of your own, it is a part of that formula.
         """
         if isinstance(y_true, Counts):
             return coalesce(self.metric(y_true, **parameters), zero_division)
         check_parameters(parameters, [self.metric])
-        return _from_rows(
-            lambda counts: self._of(counts, zero_division, parameters),
-            y_true,
-            y_pred,
-            positive,
-            weight,
-        ).alias(self.__name__)
+        self._check_classes(positive, average, labels)
+        options = {"labels": labels, "zero_division": zero_division, "params": parameters}
+        takes_classes = self.single.matrix is not None and positive is None
+
+        def build(columns: list[Typed]) -> pl.Expr:
+            if average:
+                return over_classes(f"{self.__name__}_{average}", columns, options)
+            dtypes = [each.dtype for each in columns[:2]]
+            are_numbers = all(t.is_numeric() or t in (pl.Boolean, pl.Null) for t in dtypes)
+            if takes_classes and (labels is not None or not are_numbers):
+                return over_classes(self.__name__, columns, options)
+            if takes_classes and self.metric.name in OF_MATCHES:
+                four, checks = tally_of_matches(columns)
+            else:
+                message = NEEDS_LABELS if takes_classes else say.NEEDS_AVERAGE
+                four, checks = tally(columns, positive, message)
+            return pl.when(True, *checks).then(self._of(four, zero_division, parameters))
+
+        return typed(_given(y_true, y_pred, weight), build).alias(self.__name__)
 
     def from_counts(
         self,
@@ -82,17 +136,23 @@ class SingleMetric:
     ) -> pl.Expr:
         """Compute the metric on each row of a table of counts."""
         check_parameters(parameters, [self.metric])
-        counts = _count_columns(tp, fp, fn, tn)
-        return self._of(counts, zero_division, parameters).alias(self.__name__)
+        four = dict(zip(Counts._fields, map(_as_expression, (tp, fp, fn, tn)), strict=True))
+        return self._of(four, zero_division, parameters).alias(self.__name__)
 
-    def _of(
-        self, counts: CountExpressions, zero_division: float | None, parameters: dict[str, float]
-    ) -> pl.Expr:
-        if self.metric.name in counts:
-            return counts[self.metric.name]
+    def _check_classes(self, positive: object, average: str | None, labels: object) -> None:
+        if average is not None and average not in AVERAGES:
+            raise CmsqlError(say.UNKNOWN_AVERAGE, average=average)
+        if positive is not None and (average is not None or labels is not None):
+            raise CmsqlError(say.AVERAGE_AND_POSITIVE)
+        if labels is not None and average is None and self.single.matrix is None:
+            raise CmsqlError(say.LABELS_WITHOUT_AVERAGE)
+
+    def _of(self, four: Tally, zero_division: float | None, parameters: dict[str, Any]) -> pl.Expr:
+        if self.metric.name in four:
+            return four[self.metric.name]
         fill = Settings.of(Options(zero_division=zero_division), weighted=False).zero_division
         term = coalesce(self.metric(Counts.columns(), **parameters), fill)
-        return render(term, lambda name: counts[name].cast(pl.Float64))
+        return render(term, lambda name: four[name].cast(pl.Float64))
 
 
 def counts(
@@ -107,73 +167,19 @@ def counts(
     >>> pl.DataFrame({"y_true": [0, 1, 0, 1], "y_pred": [1, 1, 1, 0]}).select(counts()).item()
     {'tp': 1, 'fp': 2, 'fn': 1, 'tn': 0}
     """
-    four = _from_rows(
-        lambda four: pl.struct(count.alias(name) for name, count in four.items()),
-        y_true,
-        y_pred,
-        positive,
-        weight,
-    )
-    return four.alias("counts")
+
+    def build(columns: list[Typed]) -> pl.Expr:
+        four, checks = tally(columns, positive, NOT_BINARY)
+        return pl.when(True, *checks).then(pl.struct(n.alias(name) for name, n in four.items()))
+
+    return typed(_given(y_true, y_pred, weight), build).alias("counts")
 
 
-def typed(
-    columns: Sequence[Column], build: Callable[[list[tuple[pl.Expr, pl.DataType, str]]], pl.Expr]
-) -> pl.Expr:
-    """Call `build` with each column's expression, type and name, once polars knows the types.
-
-    This runs while the query is planned. What it returns is native, and Python sees no data.
-    """
-    for column in columns:
-        if not isinstance(column, str | pl.Expr):
-            raise CmsqlError(
-                "Expected a column's name or an expression, but got {name}. Put the values in a "
-                "frame, and use the metric in its select or agg.",
-                name=type(column).__name__,
-            )
-    inputs = [named(column) if isinstance(column, str) else column for column in columns]
-    names = [
-        column if isinstance(column, str) else column.meta.output_name(raise_if_undetermined=False)
-        for column in columns
-    ]
-    return pl.pipe_with_dtype(
-        inputs,
-        lambda pairs: build([(*pair, str(name)) for pair, name in zip(pairs, names, strict=True)]),
-    )
+def _given(y_true: Column, y_pred: Column, weight: Column | None) -> list[Column]:
+    return [y_true, y_pred] if weight is None else [y_true, y_pred, weight]
 
 
-def _from_rows(
-    finish: Callable[[CountExpressions], pl.Expr],
-    y_true: Column,
-    y_pred: Column,
-    positive: Label | None,
-    weight: Column | None,
-) -> pl.Expr:
-    def build(columns: list[tuple[pl.Expr, pl.DataType, str]]) -> pl.Expr:
-        check_same_kind({name: dtype for _, dtype, name in columns[:2]})
-        true, predicted = (
-            is_positive(clean_label(*column), *column[1:], positive) for column in columns[:2]
-        )
-        four = {}
-        for name, (actual, guess) in OUTCOMES.items():
-            is_it = (true if actual else ~true) & (predicted if guess else ~predicted)
-            if weight is None:
-                four[name] = is_it.cast(pl.Int64).sum()
-            else:
-                # A product, since a `then` branch would check only the weights that it keeps.
-                four[name] = (checked_weight(*columns[2]) * is_it).sum()
-        return finish(four)
-
-    return typed([y_true, y_pred] if weight is None else [y_true, y_pred, weight], build)
-
-
-def _count_columns(*given: Column | float) -> CountExpressions:
-    columns = (
-        named(count)
-        if isinstance(count, str)
-        else count
-        if isinstance(count, pl.Expr)
-        else pl.lit(count)
-        for count in given
-    )
-    return dict(zip(Counts._fields, columns, strict=True))
+def _as_expression(count: Column | float) -> pl.Expr:
+    if isinstance(count, str):
+        return named(count)
+    return count if isinstance(count, pl.Expr) else pl.lit(count)

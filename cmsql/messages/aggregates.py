@@ -1,0 +1,12 @@
+"""What is wrong with a call of a single metric."""
+
+NEEDS_AVERAGE = (
+    "Column {name!r} has the label {label!r}, not 0, 1 or a boolean. Name the positive label with "
+    "`positive`, or average over the classes with `average='macro'`."
+)
+AVERAGE_AND_POSITIVE = (
+    "`positive` sets one label against the rest, so there are no classes for `average` or "
+    "`labels`. Leave out one or the other."
+)
+LABELS_WITHOUT_AVERAGE = "`labels` chooses the classes to average over. Add `average='macro'`."
+UNKNOWN_AVERAGE = "`average` is {average!r}. Give macro, micro, weighted or samples."

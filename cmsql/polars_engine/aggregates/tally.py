@@ -1,0 +1,79 @@
+"""The four counts of a binary task as aggregates. Their checks show Python one value a group."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from cmsql.errors import OptionName
+from cmsql.guards import unless
+from cmsql.messages.labels import ALMOST_A_LABEL, BAD_WEIGHT
+from cmsql.options import Label
+from cmsql.polars_engine.aggregates.columns import Typed
+from cmsql.polars_engine.counts.cells import OUTCOMES
+from cmsql.polars_engine.read.labels import check_same_kind, clean_label, is_positive, is_text
+from cmsql.polars_engine.read.rows import number
+
+Tally = dict[str, pl.Expr]
+
+
+def tally(
+    columns: Sequence[Typed], positive: Label | None, not_binary: str
+) -> tuple[Tally, list[pl.Expr]]:
+    """The counts, and the checks that they need. `not_binary` is the message for a third class."""
+    labels, checks, flags = _cleaned(columns), [], []
+    for values, dtype, name in labels:
+        if positive is None and dtype.is_numeric():
+            # The least and the greatest label tell, far cheaper than each row.
+            stray = pl.when(values.min() < 0).then(values.min()).otherwise(values.max())
+            checks.append(unless((stray < 0) | (stray > 1), not_binary, name=name, label=stray))
+            flags.append(values == 1)
+        else:
+            flags.append(is_positive(values, dtype, name, positive, template=not_binary))
+    if positive is not None and all(is_text(each.dtype) for each in labels):
+        checks.append(_is_spelt_alike(labels, flags, str(positive)))
+    true, predicted = flags
+    outcomes = {
+        name: (true if actual else ~true) & (predicted if guess else ~predicted)
+        for name, (actual, guess) in OUTCOMES.items()
+    }
+    return _summed(outcomes, columns[2:], checks)
+
+
+def tally_of_matches(columns: Sequence[Typed]) -> tuple[Tally, list[pl.Expr]]:
+    """Numbered classes as far as accuracy cares: tp if an example is right, and fp if not."""
+    true, predicted = (each.values for each in _cleaned(columns))
+    counts, checks = _summed({"tp": true == predicted, "fp": true != predicted}, columns[2:], [])
+    return counts | {"fn": pl.lit(0), "tn": pl.lit(0)}, checks
+
+
+def _cleaned(columns: Sequence[Typed]) -> list[Typed]:
+    check_same_kind({each.name: each.dtype for each in columns[:2]})
+    return [each._replace(values=clean_label(*each)) for each in columns[:2]]
+
+
+def _summed(
+    outcomes: Tally, weights: Sequence[Typed], checks: list[pl.Expr]
+) -> tuple[Tally, list[pl.Expr]]:
+    if not weights:
+        return {name: is_it.cast(pl.Int64).sum() for name, is_it in outcomes.items()}, checks
+    weight = number(*weights[0]).cast(pl.Float64)
+    is_bad = (weight.min() < 0) | weight.max().is_infinite()
+    sums = {name: (weight * is_it).sum() for name, is_it in outcomes.items()}
+    return sums, [*checks, unless(is_bad, BAD_WEIGHT, name=weights[0].name)]
+
+
+def _is_spelt_alike(labels: Sequence[Typed], flags: Sequence[pl.Expr], positive: str) -> pl.Expr:
+    """True, or an error if a label is `positive` but for case and outer spaces. It is a class of
+    its own only if both columns have both spellings."""
+    pattern = rf"(?i)^\s*{pl.escape_regex(positive.strip())}\s*$"
+    texts = [each.values.cast(pl.String) for each in labels]
+    almost = [
+        pl.when(~flag & text.str.contains(pattern)).then(text).min()
+        for text, flag in zip(texts, flags, strict=True)
+    ]
+    is_a_class = pl.all_horizontal(
+        near.is_not_null() & flag.any() for near, flag in zip(almost, flags, strict=True)
+    )
+    found = pl.coalesce(almost)
+    values = {"option": OptionName("positive"), "value": positive, "label": found}
+    return unless(found.is_not_null() & ~is_a_class, ALMOST_A_LABEL, **values)
