@@ -75,24 +75,23 @@ def _quantile_bins(source: Source, options: Options) -> Cells:
     keys, size, level = levels.segments.keys, levels.sizes[""], pl.col("level")
     lower = over(size.cum_sum().shift(fill_value=0), keys) / over(size.sum(), keys)
     own_bin = (parts * (1 + CLOSE) * lower).floor().clip(upper_bound=parts - 1)
-    numbered = (
+    opens_level = level.ne_missing(over(level.shift(), keys))
+    bins = (
         _complete(levels, -OVERSHOOT, 1 + OVERSHOOT, options)
-        .sort(*keys, "level")
-        .with_columns(bin=own_bin)
-        .with_columns(bin=pl.when((level != level.shift()) | (pl.col("bin") == 0)).then("bin"))
-        .with_columns(pl.col("bin").forward_fill())
-        .cache()
-    )
-    edges = (
-        numbered.group_by(*keys, "bin")
-        .agg(bin_low=level.min().cast(pl.Float64))
+        .sort("level")
+        .with_columns(bin=pl.when(opens_level).then(own_bin))
+        .with_columns(over(pl.col("bin").forward_fill(), keys))
+        .group_by(*keys, "bin", "y_true")
+        .agg(pl.exclude("level").sum(), level.min().cast(pl.Float64))
         .sort("bin")
+        .with_columns(start=over(level.min(), [*keys, "bin"]))
+        .with_columns(following=over(pl.col("start").shift(-1, fill_value=1), keys))
         .with_columns(
-            bin_low=pl.when(pl.col("bin") == 0).then(0).otherwise("bin_low"),
-            bin_high=over(pl.col("bin_low").shift(-1, fill_value=1), keys),
+            bin_low=pl.when(pl.col("bin") == 0).then(0).otherwise("start"),
+            bin_high=over(pl.col("following").last(), [*keys, "bin"]),
         )
     )
-    return replace(levels, frame=numbered.join(edges, on=[*keys, "bin"], nulls_equal=True))
+    return replace(levels, frame=bins)
 
 
 def _complete(levels: Cells, lowest: float, highest: float, options: Options) -> pl.LazyFrame:

@@ -34,7 +34,7 @@ def curve(source: Source, options: Options) -> pl.LazyFrame:
     columns, segments = ["threshold", *Counts._fields, *outputs], scored.rows.segments
     if edges is None:
         points = at_each_score(scored).drop_nulls("threshold")
-        return segments.finish(evaluate(points, outputs), columns, ["threshold"], descending=True)
+        return segments.named(evaluate(points, outputs), columns)
     points = evaluate(at_edges(count_levels(scored, edges), edges), outputs)
     return segments.finish(points, columns, ["threshold"], descending=True)
 
