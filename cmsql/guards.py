@@ -28,11 +28,11 @@ def _refuse(template: str, fixed: dict[str, Any], faults: pl.Series) -> pl.Serie
     if is_bad.any():
         found = faults.filter(is_bad)[0]
         del found["is bad"]
-        raise _lasting(template, fixed | found)
+        raise lasting(template, fixed | found)
     return pl.Series(dtype=pl.Int16).clear(len(faults))
 
 
-def _lasting(template: str, values: dict[str, Any]) -> CmsqlError:
+def lasting(template: str, values: dict[str, Any]) -> CmsqlError:
     """polars raises a copy of an error, built from its class and a text with the whole expression
     appended. This class knows its own message."""
 

@@ -29,6 +29,11 @@ def fresh_categorical() -> pl.Categorical:
     return pl.Categorical(pl.Categories.random())
 
 
+def is_row_wise(expression: pl.Expr) -> bool:
+    """Whether each row's value depends on that row alone."""
+    return expression.meta.is_row_separable()
+
+
 def expand_url(url: str, storage_options: dict[str, Any] | None) -> list[str]:
     """List what a prefix or glob stands for, and open none of it."""
     return _expand_paths(url, storage_options=storage_options).collect().to_series().to_list()
@@ -50,9 +55,15 @@ def scan_parquet_as(
 
 
 def streamed(
-    batches: Callable[[list[str]], Iterator[pl.DataFrame]], schema: Mapping[str, pl.DataType]
+    batches: Callable[[list[str]], Iterator[pl.DataFrame]],
+    schema: Mapping[str, pl.DataType],
+    *,
+    is_pure: bool = False,
 ) -> pl.LazyFrame:
-    """A lazy frame of the `batches`, made anew for each query from the columns that it reads."""
+    """A lazy frame of the `batches`, made anew for each query from the columns that it reads.
+
+    If it `is_pure`, the branches of one query may share a scan.
+    """
 
     def read(
         columns: list[str] | None, kept: pl.Expr | None, limit: int | None, _size: int | None
@@ -64,4 +75,4 @@ def streamed(
             if limit is not None and (limit := limit - len(batch)) == 0:
                 return
 
-    return register_io_source(read, schema=dict(schema))
+    return register_io_source(read, schema=dict(schema), is_pure=is_pure)

@@ -69,6 +69,12 @@ CREATE OR REPLACE TEMP MACRO _cm_say_not_an_iso_date(_name, _text) AS concat('Co
 CREATE OR REPLACE TEMP MACRO _cm_say_too_many_slices(_size, _limit) AS concat('There are ', _size::VARCHAR, ' slices. Give at most ', _limit::VARCHAR, ' in one call.');
 CREATE OR REPLACE TEMP MACRO _cm_say_same_slice_title() AS concat('Two slices would have the same title. Rename a column.');
 CREATE OR REPLACE TEMP MACRO _cm_say_key_twice(_name, _columns) AS concat('The key ''', _name::VARCHAR, ''' would appear twice among the result''s columns (', _columns::VARCHAR, '). Rename it, or give it once.');
+CREATE OR REPLACE TEMP MACRO _cm_say_no_source() AS concat('No source was given. Pass a path, a glob or a table.');
+CREATE OR REPLACE TEMP MACRO _cm_say_read_twice(_file) AS concat('File ''', _file::VARCHAR, ''' would be read twice. Name each file once, and leave out links to it.');
+CREATE OR REPLACE TEMP MACRO _cm_say_several_kinds(_source, _first, _second) AS concat('Source ''', _source::VARCHAR, ''' holds files of several kinds, such as ''', _first::VARCHAR, ''' and ''', _second::VARCHAR, '''. Name those to read with a glob such as *.parquet, or with a list of globs.');
+CREATE OR REPLACE TEMP MACRO _cm_say_commit_log(_log) AS concat('Only the commit log ''', _log::VARCHAR, ''' tells which files beside it still count. Read that table with the engine that wrote it, and pass the result.');
+CREATE OR REPLACE TEMP MACRO _cm_say_unrelated_types(_column, _first_type, _first, _second_type, _second) AS concat('Column ''', _column::VARCHAR, ''' is ', _first_type::VARCHAR, ' in ''', _first::VARCHAR, ''' but ', _second_type::VARCHAR, ' in ''', _second::VARCHAR, '''. Give it one type in all files.');
+CREATE OR REPLACE TEMP MACRO _cm_say_foreign_format(_file, _format) AS concat('File ''', _file::VARCHAR, ''' is named like ', _format::VARCHAR, ', which cmsql does not read. Save it as Parquet, CSV or JSON Lines.');
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_count(_name) AS concat('Column ''', _name::VARCHAR, ''' has a missing, negative or fractional count. Counts are whole numbers; for anything else use weight.');
 CREATE OR REPLACE TEMP MACRO _cm_say_stored_without_count() AS concat('The source has n beside its labels, like a stored matrix or stored score counts. Pass count := ''n'' to use its counts, or count := 1 if each row is one example.');
 CREATE OR REPLACE TEMP MACRO _cm_say_stored_slices() AS concat('The stored counts hold several slices of the same rows. Add slice to by, or keep one slice with where.');
@@ -6550,139 +6556,40 @@ CREATE OR REPLACE TEMP MACRO _cm_has_plain_labels(_columns) AS list_bool_or(flat
     END
 FOR _other IN _columns] FOR _plain IN _columns]));
 
--- Sources -----------------------------------------------------------------------------------------
--- Every table macro expands _cm_source_sql, so it only names each format's reader in the query that
--- it writes: a call on a table or on Parquet never pays for binding the readers of text files.
+-- Reading files -----------------------------------------------------------------------------------
+-- What the readers of every format share.
 
--- The reader for a source. A bare word is a table, so a folder needs a slash.
-CREATE OR REPLACE TEMP MACRO _cm_source_format(_path) AS CASE
-    WHEN regexp_matches(_path, '(?i)\.(csv|tsv|tab|txt)(\.gz|\.zst)?(/|\?.*)?$') THEN 'csv'
-    WHEN regexp_matches(_path, '(?i)\.(jsonl?|ndjson)(\.gz|\.zst)?(/|\?.*)?$') THEN 'json'
-    WHEN regexp_matches(_path, '(?i)[*?]|\.(parquet|parq|pq)$') THEN 'parquet'
-    WHEN regexp_matches(_path, '[/\\]|^\.+$') THEN 'folder'
-    ELSE 'table'
-END;
-
--- The arguments of a reader (_paths, _roles, _encoding, _date_format), written out as SQL.
-CREATE OR REPLACE TEMP MACRO _cm_reader_arguments_sql(_paths, _roles, _encoding, _date_format) AS
-format(
-    '{}, {}::STRUCT(keys VARCHAR[], labels VARCHAR[], numbers VARCHAR[], dates VARCHAR[]), {}, {}',
-    _cm_list_sql(_paths), _cm_literal(_roles), _cm_literal(_encoding), _cm_literal(_date_format)
-);
-
-CREATE OR REPLACE TEMP MACRO _cm_reader_sql(_reader, _arguments) AS
-    format('FROM query(_cm_{}_sql({}))', _reader, _arguments);
+-- What binding `_query` shows: {columns: [{name, type}], error}. Unlike DESCRIBE, this can be asked
+-- while a query is being written. It does not see the caller's CTEs.
+CREATE OR REPLACE TEMP MACRO _cm_described(_query) AS [
+    {
+        'columns': list_zip(
+            json_extract_string(_plan, '$..values[0][*].value'),
+            json_extract_string(_plan, '$..values[1][*].value')
+        )::STRUCT(name VARCHAR, type VARCHAR)[],
+        'error': json_extract_string(_plan, '$.error_message')
+    }
+    FOR _plan IN [json_serialize_plan('FROM (DESCRIBE ' || _query || ')')]
+][1];
 
 -- How many parts of a path are hidden, like _temporary or .cache but not _day=1 or "..".
 CREATE OR REPLACE TEMP MACRO _cm_hidden_parts(_path) AS
     len([_part FOR _part IN parse_path(_path) IF regexp_full_match(_part, '[._][^=.][^=]*')]);
 
--- The files' rows, and `_cm_file`. A final * does not match _SUCCESS or .crc files, and hidden
--- folders are left out unless a path spells them.
-CREATE OR REPLACE TEMP MACRO _cm_files_sql(_reader, _paths, _options) AS format($$
-    FROM {}({}, filename = '_cm_file', {})
-    WHERE _cm_hidden_parts(_cm_file) <= {}
-    $$,
-    _reader,
-    _cm_list_sql([
-        regexp_replace(regexp_replace(_path, '\*\*$', '**/*'), '(^|[/\\])\*$', '\1[!._]*')
-        FOR _path IN _paths
-    ]),
-    _options,
-    list_max([_cm_hidden_parts(_path) FOR _path IN _paths])
-);
-
--- Each reader takes the same arguments and writes a SELECT of every column.
-
--- DuckDB combines integers and FLOAT into FLOAT, which cannot tell large integers apart.
-CREATE OR REPLACE TEMP MACRO _cm_not_rounded(_value, _column) AS CASE
-    WHEN typeof(_value) = 'FLOAT' AND abs(TRY_CAST(_value AS FLOAT)) BETWEEN 16777216 AND 2e19
-    THEN _cm_fail(concat(
-        'Column ''', _column, ''' is FLOAT in some file, which rounds whole numbers as large as ',
-        _value::VARCHAR, '. Give it one type in all files, or use Python or the command line.'))
-    ELSE true
-END;
-
-CREATE OR REPLACE TEMP MACRO _cm_parquet_sql(_paths, _roles, _encoding, _date_format) AS concat(
-    'SELECT * EXCLUDE (_cm_file) ',
-    _cm_files_sql('read_parquet', _paths, 'union_by_name = true'),
-    CASE WHEN NOT regexp_full_match(_cm_join(_paths), '[^*?,]*\.parquet') THEN _cm_join([
-        format(' AND _cm_not_rounded({}, {})', _cm_name(_exact), _cm_literal(_exact))
-        FOR _exact IN _roles['keys'] || _roles['labels']
-    ], '') END
-);
-
--- query() cannot look into a folder, but the choice of an overload can.
-CREATE OR REPLACE TEMP MACRO _cm_folder_by_probe
-    (_probe VARCHAR, _arguments) AS TABLE (FROM query(_cm_reader_sql('parquet', _arguments))),
-    (_probe BOOLEAN, _arguments) AS TABLE (FROM query(_cm_reader_sql('csv', _arguments)));
-
--- A folder's Parquet files, or else its .csv files. Before DuckDB 2.0 a search that finds nothing
--- is always an error.
-CREATE OR REPLACE TEMP MACRO _cm_folder_sql(_paths, _roles, _encoding, _date_format) AS format(
-    CASE WHEN version() LIKE 'v1.%' THEN $$FROM query(_cm_reader_sql('parquet', {1}))$$ ELSE $$
-        FROM _cm_folder_by_probe(
-            _cm_either(
-                typeof((SELECT _cm_row FROM read_parquet({0}, allow_empty = true) AS _cm_row))
-                    = typeof({{empty: true}}),
-                false,
-                NULL::VARCHAR
-            ),
-            {1}
-        )
-    $$ END,
-    _cm_list_sql(_paths),
-    _cm_literal(_cm_reader_arguments_sql(_paths, _roles, _encoding, _date_format))
-);
-
-CREATE OR REPLACE TEMP MACRO _cm_table_sql(_names, _roles, _encoding, _date_format) AS _cm_join(
-    ['FROM query_table(' || _cm_literal(_table) || ')' FOR _table IN _names], ' UNION ALL BY NAME '
-);
-
--- Any list: each format goes to its own reader.
-CREATE OR REPLACE TEMP MACRO _cm_mixed_sql(_paths, _roles, _encoding, _date_format) AS CASE
-    WHEN list_count(_paths) < greatest(len(_paths), 1)
-        THEN _cm_fail('No source was given. Pass a path, a glob or the name of a table.')
-    ELSE _cm_join([
-        _cm_reader_sql(_format, _cm_reader_arguments_sql(
-            [_path FOR _path IN _paths IF _cm_source_format(_path) = _format],
-            _roles, _encoding, _date_format
-        ))
-        FOR _format IN list_sort(list_distinct([_cm_source_format(_path) FOR _path IN _paths]))
-    ], ' UNION ALL BY NAME ')
-END;
-
--- Any list, with `_date_format` applied to the date columns.
-CREATE OR REPLACE TEMP MACRO _cm_dated_sql(_paths, _roles, _encoding, _date_format) AS format(
-    'SELECT * REPLACE ({}) FROM ({})',
-    _cm_join([
-        format('_cm_as_date({0}, {1}, {2}) AS {0}',
-            _cm_name(_date), _cm_literal(_date), _cm_literal(_date_format))
-        FOR _date IN _roles['dates']
-    ]),
-    _cm_mixed_sql(_paths, _roles, _encoding, _date_format)
-);
-
--- A SELECT of every column of `_source`: a path, glob, directory, table name or list of them.
--- _roles: {keys, labels, numbers, dates}, each a list of column names.
--- _reading: {where, encoding, date_format}, each text or NULL.
-CREATE OR REPLACE TEMP MACRO _cm_source_sql(_source, _roles, _reading) AS [
-    format(
-        E'FROM query(_cm_{}_sql({})) WHERE ({}\n)',
-        CASE
-            WHEN _given['reading']['date_format'] IS NOT NULL AND len(_given['roles']['dates']) > 0
-                THEN 'dated'
-            WHEN len(_given['paths']) = 1 THEN _cm_source_format(_given['paths'][1])
-            ELSE 'mixed'
-        END,
-        _cm_reader_arguments_sql(
-            _given['paths'], _given['roles'],
-            _given['reading']['encoding'], _given['reading']['date_format']
-        ),
-        coalesce(_given['reading']['where'], 'true')
+-- The rows of files, with `_cm_file` and with the keys in their paths, unless `_options` say
+-- otherwise. DuckDB would let a key above the source override a column, so that case goes apart.
+CREATE OR REPLACE TEMP MACRO _cm_files_sql(_reader, _paths, _options) AS CASE
+    WHEN contains(_options, 'hive_partitioning')
+        OR NOT regexp_matches(_cm_join(_paths, chr(10)), '(?m)^[^*\n]*=[^*\n]*[/\\]')
+    THEN concat(
+        'FROM ', _reader, '(', _cm_list_sql(_paths), $$, filename = '_cm_file', $$, _options,
+        ') WHERE _cm_hidden_parts(_cm_file) <= ',
+        list_max([_cm_hidden_parts(_path) FOR _path IN _paths])
     )
-    FOR _given IN [{paths: _cm_list(_source), roles: _roles, reading: _reading}]
-][1];
+    ELSE concat('FROM query(_cm_keyed_sql(',
+        _cm_literal(_reader), ', ', _cm_list_sql(_paths), ', ', _cm_literal(_options),
+        ')) WHERE true')
+END;
 
 -- The names in `metrics` --------------------------------------------------------------------------
 -- Each is resolved to a request: its entry in the catalogue, and the programs that compute it.
@@ -7550,19 +7457,183 @@ CREATE OR REPLACE TEMP MACRO _cm_counted_once(_marks, _n) AS _cm_unless(CASE
     WHEN abs(pow(_marks / _n, 2) - round(pow(_marks / _n, 2))) > 1e-4 THEN _cm_say_stored_slices()
 END);
 
+-- Folders and globs -------------------------------------------------------------------------------
+-- A macro cannot list files while it writes its query, but it can ask whether a glob matches any.
+-- So it looks for globs that match the source's visible data files, and checks them when it runs.
+
+-- The format to read a source in. A bare word is a table, so a folder needs a slash.
+CREATE OR REPLACE TEMP MACRO _cm_source_format(_path) AS CASE
+    WHEN regexp_matches(_path, '(?i)\.(parquet|parq|pq)(\.(gz|gzip|snappy|zstd?|lz4|br))?(\?.*)?$')
+        THEN 'parquet'
+    WHEN regexp_matches(_path, '(?i)\.(csv|tsv|tab|txt)(\.gz|\.zst)?(/|\?.*)?$') THEN 'csv'
+    WHEN regexp_matches(_path, '(?i)\.(jsonl?|ndjson)(\.gz|\.zst)?(/|\?.*)?$') THEN 'json'
+    WHEN regexp_matches(_path, '[*?/\\]|^\.+$') THEN 'parquet'
+    ELSE 'table'
+END;
+
+-- Whether a glob matches. A CSV reader that is told its columns opens no file.
+CREATE OR REPLACE TEMP MACRO _cm_matches(_glob) AS starts_with(json_serialize_plan(concat(
+    'FROM (DESCRIBE FROM read_csv(''', replace(_glob, '''', ''''''),
+    ''', auto_detect = false, hive_partitioning = false, columns = {_: ''INT''}))'
+)), '{"error":false');
+
+-- The keys in the paths of the files, as {name, type}.
+CREATE OR REPLACE TEMP MACRO _cm_keys_of(_globs) AS _cm_described(
+    'FROM read_csv(' || _cm_list_sql(_globs) || $$, auto_detect = false, columns = {_: 'INT'})$$
+)['columns'][2:];
+
+-- A source as a glob: a folder stands for all that is below it.
+CREATE OR REPLACE TEMP MACRO _cm_glob(_path) AS CASE
+    WHEN regexp_matches(_path, '[*?]|^https?://') THEN regexp_replace(_path, '\*\*$', '**/*')
+    WHEN _cm_matches(rtrim(_path, '/') || '/**') THEN rtrim(_path, '/') || '/**/*'
+    ELSE _path
+END;
+
+-- Globs that each match some of the files of `_glob`, and no hidden one. If the glob leaves the
+-- ending open, the first that occurs is taken. If none matches, it is left as it is.
+CREATE OR REPLACE TEMP MACRO _cm_visible_globs(_glob) AS list_reduce(
+    [
+        [
+            regexp_replace(replace(_glob, '**/', repeat('*/', _depth)), '(^|[/\\])\*([./\\]|$)',
+                '\1[!._]*\2', 'g').regexp_replace('/\*(/|\.|$)', '/[!._]*\1', 'g') || _ending
+            FOR _depth IN range(if(contains(_glob, '**/'), 6, 1))
+        ]
+        FOR _ending IN if(_glob LIKE '%*', [
+            '.parquet', '.csv', '.jsonl', '.tsv', '.pq', '.parq', '.csv.gz', '.jsonl.gz', '.ndjson',
+            '.json', ''
+        ], [''])
+    ] || [NULL::VARCHAR[]],
+    lambda _found, _globs: CASE
+        WHEN len(_found) > 0 THEN _found
+        WHEN _globs IS NULL THEN [_glob]
+        ELSE [_each FOR _each IN _globs IF _cm_matches(_each)]
+    END,
+    []::VARCHAR[]
+);
+
+-- Globs for those files of `_globs` whose folder is not that of `_file`, and which can be read. At
+-- some place in a key's value they have another character than it, or end.
+CREATE OR REPLACE TEMP MACRO _cm_globs_beside(_globs, _file) AS [
+    _other
+    FOR _other IN flatten([
+        [
+            concat(_file[:_at - 1], _differing,
+                repeat('/[!._]*', len(string_split(_file[_at:], '/')) - 2), '/',
+                parse_filename(_globs[1]))
+            FOR _differing IN if(_file[_at] = '/', ['?*'], ['[!' || _file[_at] || ']*', ''])
+        ]
+        FOR _at IN range(strpos(_globs[1], '[!'), len(_file))
+        IF regexp_matches(_file[:_at - 1], '=[^/]*$') AND contains(_file[_at:], '/')
+    ])
+    IF _cm_described(
+        'FROM read_parquet(' || _cm_literal(_other) || ', union_by_name = true)')['error'] IS NULL
+];
+
+-- Whether the key `_name` stands only in the start of `_globs` that has no wildcard.
+CREATE OR REPLACE TEMP MACRO _cm_is_above(_name, _globs) AS list_bool_and([
+    contains('/' || regexp_extract(replace(_glob, '\', '/'), '^[^*]*/'), '/' || _name || '=')
+    FOR _glob IN _globs
+]);
+
+-- The rows of files with keys that are taken from each path here, and not by DuckDB.
+CREATE OR REPLACE TEMP MACRO _cm_keyed_sql(_reader, _paths, _options) AS [
+    _cm_files_sql(_reader, _paths, _options || ', hive_partitioning = false')
+].list_transform(lambda _rows: {
+    'rows': _rows,
+    'own': [lower(_column['name']) FOR _column IN _cm_described(_rows)['columns']]
+}).list_transform(lambda _read: struct_insert(_read, keys := [
+    _key FOR _key IN _cm_keys_of(_paths)
+    IF NOT (list_contains(_read['own'], lower(_key['name'])) AND _cm_is_above(_key['name'], _paths))
+])).list_transform(lambda _read: concat(
+    'SELECT COLUMNS(lambda _column: NOT list_contains(',
+    _cm_list_sql([lower(_key['name']) FOR _key IN _read['keys']]), ', lower(_column)))',
+    _cm_join([
+        concat(', TRY_CAST(_cm_key_in(_cm_file, ', _cm_literal(_key['name']), ') AS ', _key['type'],
+            ') AS ', _cm_name(_key['name']))
+        FOR _key IN _read['keys']
+    ], ''),
+    ' ', _read['rows']
+))[1];
+
+CREATE OR REPLACE TEMP MACRO _cm_key_in(_file, _key) AS nullif(url_decode(regexp_extract(
+    _file, '(?s)^(?:.*[/\\])?' || regexp_escape(_key) || '=([^/\\]*)[/\\]', 1
+)), '__HIVE_DEFAULT_PARTITION__');
+
+-- Where a commit log would be, for files that `_glob` matches: beside them, or above their keys.
+CREATE OR REPLACE TEMP MACRO _cm_log_globs(_glob) AS flatten([
+    [
+        _folder || _log
+        FOR _log IN if(
+            contains(_folder, '**'), ['*'], ['_committed_*', '[._]*/*', 'metadata/*.json'])
+    ]
+    FOR _folder IN list_distinct([
+        regexp_replace(regexp_replace(_glob, '[^/]*$', ''),
+            '(^|/)(([^/]*[*=][^/]*|data)/){0,' || _up || '}$', '\1')
+        FOR _up IN range(7)
+    ])
+]);
+
+CREATE OR REPLACE TEMP MACRO _cm_log_fault(_log) AS CASE
+    WHEN _log LIKE '%_delta_log' OR _log LIKE '%.json' THEN concat(
+        'The source is part of ',
+        if(_log LIKE '%.json', 'an Iceberg', 'a Delta'), ' table, whose log ''', _log,
+        ''' tells which files still count. Make a view of ',
+        if(_log LIKE '%.json', 'iceberg_scan', 'delta_scan'), '(...), and pass its name.')
+    WHEN _log IS NOT NULL THEN _cm_say_commit_log(_log)
+END;
+
+-- True, unless the files of `_read`, which are globs, differ from the visible data files of
+-- `_given` or belong to a table with a commit log.
+CREATE OR REPLACE TEMP MACRO _cm_checked_files(_given, _read) AS TABLE
+    WITH _cm_read AS (
+        SELECT regexp_replace(file, '(^|/)(\./)+', '\1', 'g') AS file, count(*) AS times,
+            bool_or(_cm_source_format(file) = 'parquet') AS is_parquet
+        FROM glob(_read)
+        GROUP BY 1
+    ), _cm_found AS (
+        SELECT DISTINCT regexp_replace(file, '(^|/)(\./)+', '\1', 'g') AS file
+        FROM glob(_given)
+    ), _cm_faults AS (
+        SELECT 1 AS rank, _cm_log_fault(min(nullif(regexp_extract(file,
+            '^(.*/)?(_delta_log|\.hoodie|_spark_metadata|_committed_[^/]*|metadata/v?\d[^/]*\.metadata\.json)'
+        ), ''))) AS fault
+        FROM glob(flatten([_cm_log_globs(_glob) FOR _glob IN _given]))
+        UNION ALL
+        SELECT 2, CASE WHEN times > 1 THEN _cm_say_read_twice(file)
+            WHEN _cm_found.file IS NULL THEN concat(
+                'File ''', file, ''' is behind a link, and may be read twice. Name the files with ',
+                'a glob that has no **.')
+        END
+        FROM _cm_read LEFT JOIN _cm_found USING (file)
+        UNION ALL
+        SELECT 3, _cm_say_several_kinds(_given[1], _first, file)
+        FROM (_cm_found ANTI JOIN _cm_read USING (file)),
+            (SELECT min(file) AS _first, bool_or(is_parquet) AS _has_parquet FROM _cm_read)
+        WHERE _cm_hidden_parts(file) <= list_max([_cm_hidden_parts(_glob) FOR _glob IN _given])
+            AND NOT regexp_matches(file, '(?i)(^|[/\\])(readme|licen[cs]e)[^/\\]*$'
+                || '|\.(md|rst|html|pdf|png|jpe?g|svg|ya?ml|toml|log|crc|md5|sha256|py|sql|sh|ipynb)$')
+            AND NOT (_has_parquet AND regexp_matches(file, '(?i)\.(txt|json)$'))
+    )
+    SELECT _cm_unless(arg_min(fault, (rank, fault)) FILTER (fault IS NOT NULL)) FROM _cm_faults;
+
+-- `_rows`, which end in a WHERE clause, with date_format and, if `_read` asks for it, `where`
+-- applied. DuckDB skips the most files for a condition that stands right at the scan.
+CREATE OR REPLACE TEMP MACRO _cm_filtered_sql(_rows, _read) AS concat(
+    coalesce('FROM (SELECT * REPLACE (' || list_aggregate([
+        format('_cm_as_date({0}, {1}, {2}) AS {0}',
+            _cm_name(_date), _cm_literal(_date), _cm_literal(_read['date_format']))
+        FOR _date IN _read['roles']['dates'] IF _read['date_format'] IS NOT NULL
+    ], 'string_agg', ', ') || ') FROM (' || _rows || ')) WHERE true', _rows),
+    CASE WHEN _read['filters'] THEN ' AND (' || _read['where'] || E'\n)' END
+);
+
 -- CSV and JSON Lines ------------------------------------------------------------------------------
 -- Python runs the query that _cm_text_sql writes too, so a file is read alike everywhere.
--- _read: {format, paths, roles, encoding, date_format, csv_options, where, keys, whole, binary}.
--- format is csv or json, and csv_options is JSON. keys says that key=value folders become columns,
--- whole that the call may use any column, and binary that its labels must be 0, 1 or booleans.
-
-CREATE OR REPLACE TEMP MACRO _cm_text_described(_query) AS [
-    {'columns': [
-        {'name': _name, 'type': json_extract_string(_plan, '$..values[1][*].value')[_at]}
-        FOR _name, _at IN json_extract_string(_plan, '$..values[0][*].value')
-    ]}
-    FOR _plan IN [json_serialize_plan('FROM (DESCRIBE ' || _query || ')')]
-][1];
+-- _read: {format, paths, roles, encoding, date_format, csv_options, where, filters, keys, whole,
+-- binary}. Without filters, the columns that where names are typed for it, and all rows are kept.
+-- format is csv or json, and csv_options is JSON. keys lists the key=value folders that override
+-- a column, or is NULL to read no keys. whole says that the call may use any column, and binary
+-- that its labels must be 0, 1 or booleans.
 
 -- `_template` once for each column, with its slots {cell}, {name} and {kind} filled in.
 CREATE OR REPLACE TEMP MACRO _cm_per_column_sql(_template, _columns) AS _cm_join([
@@ -7577,7 +7648,7 @@ CREATE OR REPLACE TEMP MACRO _cm_text_scan_sql(_read, _options) AS _cm_files_sql
 );
 
 CREATE OR REPLACE TEMP MACRO _cm_text_columns(_read, _options) AS list_filter(coalesce(
-    _cm_text_described(_cm_text_scan_sql(
+    _cm_described(_cm_text_scan_sql(
         _read, map_concat(_options, MAP {'hive_partitioning': 'false'})))['columns'],
     []
 ), lambda _c: _c['name'] <> '_cm_file');
@@ -7697,7 +7768,7 @@ CREATE OR REPLACE TEMP MACRO _cm_text_rows_sql(_read, _columns, _labels, _number
             ELSE trim(concat('' {cells}), ' `') <> ''
         END) AS _cm_cells
     )
-    SELECT COLUMNS('(?s)^_cm_kept_(.*)') AS '\1'
+    SELECT {columns}
     FROM (
         SELECT COLUMNS(*) AS '_cm_kept_\0', * REPLACE (_cm_file AS _cm_file {compared})
         FROM _cm_values
@@ -7707,10 +7778,12 @@ CREATE OR REPLACE TEMP MACRO _cm_text_rows_sql(_read, _columns, _labels, _number
     {
         'is_csv': _read['is_csv'],
         'binary': _read['binary'],
-        'where': coalesce(_read['where'], 'true'),
+        'columns': if(_read['filters'], $$COLUMNS('(?s)^_cm_kept_(.*)') AS '\1'$$,
+            $$COLUMNS(lambda _column: NOT starts_with(_column, '_cm_kept_'))$$),
+        'where': if(_read['filters'], coalesce(_read['where'], 'true'), 'true'),
         'scan': _cm_text_scan_sql(_read, map_concat(
             _read['layout'],
-            if(_read['keys'], MAP {}, MAP {'hive_partitioning': 'false'}),
+            if(_read['keys'] IS NOT NULL, MAP {}, MAP {'hive_partitioning': 'false'}),
             if(_read['is_csv'], MAP {'all_varchar': 'true', 'union_by_name': 'true'}, MAP {
                 'columns': '{' || _cm_join([
                     _cm_literal(_c['name']) || ': ' || _cm_literal(_c['read_type'])
@@ -7792,6 +7865,7 @@ CREATE OR REPLACE TEMP MACRO _cm_text_sql(_read) AS [_read]
         IF _c['role'] = 'label' AND NOT regexp_matches(_c['type'], '^("NULL"|JSON\[)')
     ]))
     .list_transform(lambda _r: struct_insert(_r, columns := (_r['sniffed'])
+        .list_filter(lambda _c: list_contains(_r['keys'], lower(_c['name'])) IS NOT TRUE)
         .list_transform(lambda _c: struct_insert(_c, read_type := _cm_read_type(_c, _r['label_types'])))
         .list_transform(lambda _c: struct_insert(_c, kind := _cm_cell_kind(_r, _c, _r['label_types'])))
     ))
@@ -7803,16 +7877,6 @@ CREATE OR REPLACE TEMP MACRO _cm_text_sql(_read) AS [_read]
             [_c FOR _c IN _r['columns'] IF _c['role'] = 'label'],
             [_c FOR _c IN _r['columns'] IF _c['role'] = 'number'])
     END)[1];
-
-CREATE OR REPLACE TEMP MACRO _cm_old_read(_format, _paths, _roles, _encoding, _date_format, _where) AS {
-    'format': _format, 'paths': _paths, 'roles': _roles, 'encoding': _encoding::VARCHAR,
-    'date_format': _date_format::VARCHAR, 'csv_options': NULL::VARCHAR, 'where': _where::VARCHAR,
-    'keys': true, 'whole': false, 'binary': false
-};
-CREATE OR REPLACE TEMP MACRO _cm_csv_sql(_paths, _roles, _encoding, _date_format) AS
-    'SELECT * EXCLUDE (_cm_file) FROM (' || _cm_text_sql(_cm_old_read('csv', _paths, _roles, _encoding, _date_format, NULL)) || ')';
-CREATE OR REPLACE TEMP MACRO _cm_json_sql(_paths, _roles, _encoding, _date_format) AS
-    'SELECT * EXCLUDE (_cm_file) FROM (' || _cm_text_sql(_cm_old_read('json', _paths, _roles, _encoding, _date_format, NULL)) || ')';
 
 -- What task a call is about, and which table macro computes a metric for it -----------------------
 
@@ -8803,176 +8867,6 @@ CREATE OR REPLACE TEMP MACRO _cm_mean_over_rows(
     format(getvariable('_cm_not_probabilities'), _name)
 );
 
--- Rows --------------------------------------------------------------------------------------------
--- The scan: the one step that reads the source, and so the one that knows its columns' names.
-
--- A column to read: our name, its role and the source's name. Without a `_column` it is all NULL.
---   'label'      checked, with NULL for NaN
---   'number'     FLOAT or DOUBLE, with NULL for NaN
---   'predicted'  whether that number reaches the call's threshold
---   'id'         as it is
---   'type'       the name of its type
---   'stored'     a DOUBLE that only stored counts have, else NULL
-CREATE OR REPLACE TEMP MACRO _cm_input(_name, _role, _column) AS
-    {'name': _name, 'role': _role, 'column': _column::VARCHAR};
-
-CREATE OR REPLACE TEMP MACRO _cm_count(_count, _column) AS CASE
-    WHEN _count >= 0 AND isfinite(_count) AND _count = floor(_count)
-        AND _cm_not_rounded(_count, _column)
-    THEN _count::BIGINT
-    ELSE _cm_fail(_cm_say_bad_count(_column))
-END;
-
-CREATE OR REPLACE TEMP MACRO _cm_refuse_stored(_n) AS
-    _cm_unless(CASE WHEN _n IS NOT NULL THEN _cm_say_stored_without_count() END);
-
--- The source's columns that a call reads, by what they hold.
-CREATE OR REPLACE TEMP MACRO _cm_roles_of(_call, _inputs) AS {
-    'keys': list_concat(
-        _call['by']::VARCHAR[], _cm_sliced_columns(_call['slices']),
-        [_input['column'] FOR _input IN _inputs IF _input['role'] = 'id']),
-    'labels': [_input['column'] FOR _input IN _inputs IF _input['role'] = 'label'],
-    'numbers': [
-        _input['column'] FOR _input IN _inputs
-        IF _input['role'] NOT IN ('id', 'label', 'stored', 'type')
-    ],
-    'dates': CASE WHEN _call['date'] IS NULL THEN [] ELSE [_call['date']::VARCHAR] END
-};
-
--- SQL for an input. Unqualified, a missing column such as "user" would be taken for a function.
--- A real column wins over an alias of the same name: that is how stored columns are read.
-CREATE OR REPLACE TEMP MACRO _cm_input_sql(_input, _threshold, _is_stored) AS _cm_fill(
-    CASE
-        WHEN _input['column'] IS NULL THEN 'NULL'
-        ELSE CASE _input['role']
-            WHEN 'label' THEN '_cm_exact(_cm_label(_cm_source.{column}, {name}))'
-            WHEN 'number' THEN '_cm_number(_cm_source.{column}, {name})'
-            WHEN 'predicted'
-            THEN '_cm_reaches(_cm_number(_cm_source.{column}, {name}), {threshold}::DOUBLE)'
-            WHEN 'weight' THEN '_cm_weight(_cm_number(_cm_source.{column}, {name}), {name})'
-            WHEN 'count' THEN '_cm_count(_cm_number(_cm_source.{column}, {name}), {name})'
-            WHEN 'id' THEN '_cm_exact(_cm_source.{column})'
-            WHEN 'type' THEN 'typeof(_cm_source.{column})'
-            WHEN 'stored' THEN CASE WHEN _is_stored
-                THEN 'NULL AS {column}, {column}::DOUBLE' ELSE 'NULL::DOUBLE' END
-        END
-    END || ' AS "input {ours}"',
-    {
-        'ours': _input['name'],
-        'column': _cm_name(_input['column']),
-        'name': _cm_literal(_input['column']),
-        'threshold': _cm_literal(coalesce(_threshold::VARCHAR, '0.5'))
-    });
-
--- What is wrong with the options about rows, or NULL.
-CREATE OR REPLACE TEMP MACRO _cm_reading_fault(_call, _keys) AS CASE
-    WHEN list_count(_keys) < len(_keys) THEN _cm_say_not_a_column_name('NULL')
-    WHEN _call['date'] IS NULL
-        AND (_call['rolling'] IS NOT NULL OR _call['every'] <> '1d' OR _call['timezone'] <> 'UTC')
-    THEN _cm_say_periods_need_date()
-    WHEN _call['rolling']::DOUBLE NOT BETWEEN 1 AND 10000 OR _call['rolling']::DOUBLE % 1 <> 0
-    THEN _cm_say_bad_rolling(_call['rolling'], 10000)
-    WHEN list_unique(_cm_exact(_call['labels']::VARCHAR[]))
-        < greatest(len(_call['labels']::VARCHAR[]), 1) AND _call['labels'] IS NOT NULL
-    THEN _cm_say_labels_repeated(_call['labels'])
-    WHEN isnan(_call['threshold']::DOUBLE) THEN _cm_say_bad_threshold('NaN')
-END;
-
--- SQL for what the scan takes from stored counts, and for its check that the call may read them.
-CREATE OR REPLACE TEMP MACRO _cm_stored_items_sql(_call) AS _cm_fill($$
-    NULL AS slice, _cm_slice_mark(slice::VARCHAR, typeof(_cm_source)) AS _mark,
-    NULL AS made_with, made_with::VARCHAR AS _made_with, {squares}
-    _cm_unless(_cm_stored_fault(
-        _made_with, {drops_weights}, {is_matrix} AND typeof(_cm_source.{y_true}) = 'BOOLEAN',
-        {positive}::VARCHAR, {every}::VARCHAR, {zone}, {splits_an_hour}
-    )) AS _is_readable,$$, {
-    'squares': CASE WHEN _call['weight'] IS NULL THEN 'NULL AS weight_sq,' END,
-    'drops_weights': CASE WHEN _call['weight'] IS NULL THEN 'weight_sq IS NOT NULL' ELSE 'false' END,
-    'is_matrix': _call['count'] = 'n',
-    'y_true': _cm_name(_call['y_true']),
-    'positive': _cm_literal(_call['positive']),
-    'every': _cm_literal(CASE WHEN _call['date'] IS NOT NULL THEN _call['every'] END),
-    'zone': _cm_literal(_call['timezone']),
-    'splits_an_hour': coalesce(
-        '_cm_splits_an_hour(_cm_source.' || _cm_name(_call['date']) || ', '
-            || _cm_literal(_call['timezone']) || ', ' || _cm_literal(_call['date']) || ')',
-        'false')
-});
-
--- The test in the inner WHERE is never run. It makes DuckDB suggest a better name for a column.
--- Labels are compared as the source has them: _cm_exact makes text of one without a type.
-CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _flat) AS _cm_fill($$
-    SELECT struct_pack({fields} _cm_all := 0) AS key, {flat}
-        COLUMNS('^input ([^_].*)') AS '\1', coalesce("input _n", 1) AS n, {measures},
-        _made_with AS made_with, _has_means AS is_binned
-    FROM (
-        SELECT regexp_matches(typeof(_cm_source), '[( ]mean_brier DOUBLE') AS _has_means,
-            {mark} {keys} {period} {same_kind} {values}
-        FROM ({source}) AS _cm_source
-        WHERE true {named}
-    )
-    WHERE true {kept} {one_positive}$$, {
-    'source': _cm_source_sql(_call['source'], _roles, _call),
-    'named': _cm_each(' OR "{text}" IS NULL',
-        list_concat(_roles['keys'], _roles['labels'], _roles['numbers'], _roles['dates'])),
-    'keys': _cm_each('_cm_exact(_cm_source."{text}") AS "key {text}", ',
-        list_concat(_call['by']::VARCHAR[], _cm_sliced_columns(_call['slices']))),
-    'period': _cm_period_start_sql(_call['date'], _call['every'], _call['timezone'])
-        || ' AS "key period", ',
-    'fields': _cm_each('"{text}" := "key {text}", ', _call['row_keys']),
-    'flat': CASE WHEN _flat AND len(_call['row_keys']) > 0 THEN $$COLUMNS('^key '),$$ END,
-    'values': _cm_join([
-        _cm_input_sql(_read, _call['threshold'], _call['count'] <> '1') FOR _read IN _inputs
-    ]),
-    'same_kind': '_cm_unless(_cm_kind_fault(_cm_source.' || _cm_name(_roles['labels'][1]) || ', '
-        || _cm_literal(_roles['labels'][1]) || ', _cm_source.' || _cm_name(_roles['labels'][2])
-        || ', ' || _cm_literal(_roles['labels'][2]) || ')) AS _same_kind,',
-    'mark': CASE WHEN _call['count'] <> '1' THEN _cm_stored_items_sql(_call)
-        ELSE $$NULL AS n, n AS _stored_n, NULL::VARCHAR AS _made_with,$$ END,
-    'one_positive': CASE WHEN _call['count'] = 'n' THEN $$QUALIFY _cm_one_positive(
-        min(_cm_note(_made_with, 'positive')) OVER (),
-        max(_cm_note(_made_with, 'positive')) OVER ())$$ END,
-    'measures': concat(
-        CASE WHEN _call['count'] <> '1' THEN '"input _n" * _mark' ELSE '0' END, ' AS slice_marks, ',
-        CASE WHEN _call['weight'] IS NULL
-            THEN 'coalesce("input _n", 1)::DOUBLE AS weight, weight AS weight_sq'
-            ELSE '"input _weight" AS weight, coalesce("input _squares",
-                "input _weight" * "input _weight" / coalesce("input _n", 1)) AS weight_sq'
-        END),
-    'kept': concat(
-        CASE WHEN _call['count'] <> '1' THEN ' AND if(_is_readable, "input _n" <> 0, false)' END,
-        CASE WHEN len(_roles['labels']) > 1 THEN ' AND _same_kind' END,
-        CASE WHEN _call['weight'] IS NOT NULL THEN ' AND "input _weight" IS DISTINCT FROM 0' END,
-        CASE
-            WHEN _call['count'] IS NULL THEN concat(
-                ' AND (NOT (', list_has_all(_roles['labels'], ['y_true', 'y_pred']),
-                ' OR _has_means) OR _stored_n IS NULL OR _cm_refuse_stored(_stored_n))')
-        END)
-});
-
--- Out: key, the `_inputs`, n, weight, weight_sq, slice_marks and made_with. n is the number of
--- examples that a row stands for. weight and weight_sq are the sums over those examples: n if there
--- are no weights, and NULL where the weight is missing. Rows that weigh 0 are gone.
--- is_binned says that the source is stored score counts.
--- With `_flat`, each key is also a column "key <name>". DuckDB cannot prune files by a struct's
--- field, so steps that hand these on let a filter on the result reach the source.
-CREATE OR REPLACE TEMP MACRO _cm_scan(_call, _inputs, _flat := false) AS TABLE FROM query(
-    list_transform([{
-        'call': struct_insert(_call, row_keys := _cm_key_names(_call, _titled := false)),
-        'inputs': list_concat(_inputs, [
-            _cm_input('_weight', 'weight', _call['weight']),
-            _cm_input('_squares', 'stored', _call['weight'] || '_sq'),
-            _cm_input('_n', 'count', nullif(_call['count'], '1'))
-        ])
-    }], lambda _scan: struct_insert(_scan, roles := _cm_roles_of(_scan['call'], [
-        _named FOR _named IN _scan['inputs'] IF _named['column'] IS NOT NULL
-    ]))).list_transform(lambda _scan: CASE
-        WHEN _cm_unless(_cm_reading_fault(_scan['call'], _scan['roles']['keys']))
-            AND _cm_are_distinct(_cm_key_names(_scan['call']))
-        THEN _cm_scan_sql(_scan['call'], _scan['inputs'], _scan['roles'], _flat)
-    END)[1]
-);
-
 -- The last SELECT ---------------------------------------------------------------------------------
 
 -- True, or an error if the struct `_metrics` has a field that is named like one of the `_keys`,
@@ -9023,521 +8917,114 @@ CREATE OR REPLACE TEMP MACRO _cm_result(
     ))[1]
 );
 
--- Superseded text builders ------------------------------------------------------------------------
--- For the table macros that do not yet take a `_call`. Nothing new may use them.
+-- Parquet -----------------------------------------------------------------------------------------
 
--- The table `_counts` with label columns replaced by booleans.
--- _labels: a list of {name, column}, our name and the source's.
--- A misspelt positive label would make every row a true negative, so it must occur somewhere.
-CREATE OR REPLACE TEMP MACRO _cm_to_binary_sql(_counts, _labels, _positive) AS [format(
-    $$SELECT * REPLACE ({1}) FROM {0} AS _cm_counts WHERE {2} {3}$$,
-    _counts,
-    _cm_join([format('_cm_is_positive({0}, {1}) AS {0}', _l['name'], _p) FOR _l IN _labels]),
-    _cm_join([
-        format('_cm_unless(_cm_binary_fault({}, {}, {}))',
-            _l['name'], _p, _cm_literal(_l['column']))
-        FOR _l IN _labels
-    ], ' AND '),
-    CASE WHEN _positive IS NULL THEN '' ELSE format(
-        $$QUALIFY _cm_positive_occurs(
-            {0}, bool_or({1}) OVER (), min(least({2})) OVER (), max(greatest({2})) OVER ())$$,
-        _p,
-        _cm_join([
-            format('_cm_is_positive(_cm_counts.{}, {})', _l['name'], _p) FOR _l IN _labels
-        ], ' OR '),
-        _cm_join([format('_cm_label_text(_cm_counts.{})', _l['name']) FOR _l IN _labels])
-    ) END
-) FOR _p IN [_cm_value_sql(_positive)]][1];
+-- Types that DuckDB can combine without changing what a value means.
+CREATE OR REPLACE TEMP MACRO _cm_type_kind(_type) AS CASE
+    WHEN _type LIKE '"NULL"%' THEN NULL
+    WHEN regexp_matches(_type, '^(STRUCT|MAP)') THEN 'STRUCT'
+    WHEN regexp_matches(_type, '^(U?[A-Z]*INT(EGER)?|FLOAT|DOUBLE|DECIMAL[(\d,)]*|BOOLEAN)(\[|$)')
+        THEN 'number'
+    WHEN regexp_matches(_type, '^(VARCHAR|ENUM)') THEN 'text'
+    ELSE regexp_replace(_type, '_(S|MS|NS)|\[.*', '', 'g').replace('TZ', ' WITH TIME ZONE')
+END;
 
--- SQL for the start of a row's period: a date, or for hours an instant.
-CREATE OR REPLACE TEMP MACRO _cm_period_sql(_moment, _segments) AS format(
-    CASE _segments['unit']
-        WHEN 'hour' THEN '_cm_hour({0}, {1}, {2})'
-        WHEN 'day' THEN '_cm_day({0}, {1}, {2})'
-        ELSE 'date_trunc(''{3}'', _cm_day({0}, {1}, {2}))::DATE'
-    END,
-    _moment, _cm_literal(_segments['timezone']), _cm_literal(_segments['date']), _segments['unit']
-);
-
--- The distinct column sets of `slices`. A flat list means the total and each name alone.
-CREATE OR REPLACE TEMP MACRO _cm_slice_sets(_slices) AS [CASE
-    WHEN len(_sets) > 256
-    THEN _cm_fail(concat('There are ', len(_sets), ' slices. Give at most 256 in one call.'))
-    ELSE [
-        _cm_distinct(_set) FOR _set, _set_at IN _sets
-        IF list_position(
-            [list_sort(list_distinct(_s)) FOR _s IN _sets], list_sort(list_distinct(_set))
-        ) = _set_at
-    ]
-END FOR _sets IN [CASE
-    WHEN _slices IS NULL OR _slices::VARCHAR = '[]' THEN []
-    WHEN typeof(_slices) LIKE '%][]' THEN TRY_CAST(_slices AS VARCHAR[][])
-    ELSE list_concat([[]::VARCHAR[]], [[_alone] FOR _alone IN _cm_list(_slices)])
-END]][1];
-
--- How a call divides its rows. `columns` are the source's key columns; `row_keys` our names for
--- them and the period; `keys` and `names` the result's key columns, by our names and the user's.
-CREATE OR REPLACE TEMP MACRO _cm_segments(
-    _by, _slices, _date, _every, _timezone, _rolling
-) AS [[CASE
-    WHEN list_count(_given['by'] || _sliced) < len(_given['by'] || _sliced)
-    THEN _cm_fail('Expected the name of a column, but got NULL.')
-    WHEN _date IS NULL AND (_rolling IS NOT NULL OR _every <> '1d' OR _timezone <> 'UTC')
-    THEN _cm_fail('every, timezone and rolling need date, the column of dates or times.')
-    WHEN _rolling::DOUBLE NOT BETWEEN 1 AND 10000 OR _rolling::DOUBLE % 1 <> 0
-    THEN _cm_fail(concat('rolling is ', _rolling, '. Give a number of periods, 1 to 10000.'))
-    WHEN list_unique([_cm_slice_title(_titled) FOR _titled IN _given['slices']])
-        < len(_given['slices'])
-    THEN _cm_fail('Two slices would have the same title. Rename a column.')
-    ELSE {
-        'columns': _given['by'] || _sliced,
-        'by_count': len(_given['by']),
-        'slices': _given['slices'],
-        'sliced': _sliced,
-        'date': _date::VARCHAR,
-        'unit': _cm_unit(_every),
-        'timezone': _timezone::VARCHAR,
-        'rolling': coalesce(_rolling::INTEGER, 1),
-        'row_keys': list_concat(
-            ['key_' || _i FOR _i IN range(1, len(_given['by'] || _sliced) + 1)],
-            CASE WHEN _date IS NOT NULL THEN ['key_period'] END),
-        'keys': list_concat(
-            ['key_' || _i FOR _i IN range(1, len(_given['by']) + 1)],
-            CASE WHEN len(_given['slices']) > 0 THEN ['key_slice'] END,
-            ['key_' || (len(_given['by']) + _i) FOR _i IN range(1, len(_sliced) + 1)],
-            CASE WHEN _date IS NOT NULL THEN ['key_period'] END),
-        'names': list_concat(
-            _given['by'],
-            CASE WHEN len(_given['slices']) > 0 THEN ['slice'] END,
-            _sliced,
-            CASE WHEN _date IS NOT NULL THEN ['period'] END)
-    }
-END
-    FOR _sliced IN [_cm_distinct(flatten(_given['slices']))]][1]
-    FOR _given IN [{'by': _cm_list(_by), 'slices': _cm_slice_sets(_slices)}]][1];
-
-CREATE OR REPLACE TEMP MACRO _cm_grouped_sql(_rows, _columns, _sums) AS
-    format($$SELECT {1}, {2} FROM ({0}) GROUP BY {1}$$, _rows, _cm_join(_columns), _sums);
-
-CREATE OR REPLACE TEMP MACRO _cm_sliced_key(_column, _segments) AS
-    'key_' || (_segments['by_count'] + list_position(_segments['sliced'], _column));
-
--- Counting once by all slice columns and rolling up is fastest, but that table can near the number
--- of rows as columns are added. Past three, each slice is counted by itself in the same scan.
-CREATE OR REPLACE TEMP MACRO _cm_sliced_sql(_rows, _segments, _dimensions, _sums) AS format(
-    $$SELECT {1}, CASE {2} END AS key_slice, {3} FROM ({0}) GROUP BY {4}, GROUPING SETS ({5})$$,
-    CASE WHEN len(_segments['sliced'])
-            <= greatest(3, list_max([len(_set) FOR _set IN _segments['slices']]))
-        THEN _cm_grouped_sql(_rows, _segments['row_keys'] || _dimensions, _sums) ELSE _rows END,
-    _cm_join(_segments['row_keys'] || _dimensions),
-    _cm_join([format('WHEN true{} THEN {}',
-        _cm_join([
-            format(' AND grouping({}) = {}',
-                _cm_sliced_key(_c, _segments), (NOT list_contains(_set, _c))::INTEGER)
-            FOR _c IN _segments['sliced']
-        ], ''),
-        _cm_literal(_cm_slice_title(_set))
-    ) FOR _set IN _segments['slices']], ' '),
-    _sums,
-    _cm_join([
-        _key FOR _key, _key_at IN _segments['row_keys']
-        IF _key_at <= _segments['by_count'] OR _key = 'key_period'
-    ] || _dimensions),
-    _cm_join([
-        '(' || _cm_join([_cm_sliced_key(_c, _segments) FOR _c IN _set]) || ')'
-        FOR _set IN _segments['slices']
-    ])
-);
-
--- Add each period's sums to the windows that it is part of. Unlike a running sum that is later
--- subtracted, this leaves no rounding behind. Only periods that have rows of their own are kept.
-CREATE OR REPLACE TEMP MACRO _cm_rolled_sql(_summed, _segments, _dimensions, _sums) AS format(
-    $$SELECT {1}, {2}
-    FROM (
-        SELECT * REPLACE (
-            cast_to_type(key_period + shift * INTERVAL '1 {3}', key_period) AS key_period
+-- One row: the columns among `_names` that hold integers in some files and FLOAT in others. Fails
+-- for one of unrelated types, or of types that DuckDB would round to combine them.
+CREATE OR REPLACE TEMP MACRO _cm_checked_types(_globs, _names) AS TABLE
+    WITH _cm_nodes AS (
+        -- A schema lists its tree depth first. `place` changes where a top-level column begins.
+        SELECT *, min(opened) OVER (PARTITION BY file_name ORDER BY column_id ASC) AS place
+        FROM (
+            SELECT *, sum(coalesce(num_children, 0) - 1) OVER (
+                PARTITION BY file_name ORDER BY column_id ASC
+            ) - (coalesce(num_children, 0) - 1) AS opened
+            FROM parquet_schema(_globs)
+            WHERE column_id > 0
         )
-        FROM ({0}), range({4}) AS _cm_shifts(shift)
-        WHERE shift = 0 OR key_period IS NOT NULL
+    ), _cm_leaves AS (
+        SELECT file_name AS file, duckdb_type AS type, _cm_type_kind(duckdb_type) AS kind,
+            precision, scale,
+            arg_min(name, column_id) OVER (PARTITION BY file_name, place) AS top,
+            if(name IN ('element', 'item', 'array'), '', lower(name)) AS leaf
+        FROM _cm_nodes
+        QUALIFY coalesce(num_children, 0) = 0 AND kind IS NOT NULL
+    ), _cm_columns AS (
+        SELECT min(top) AS top, min(kind) <> max(kind)
+                OR min(type) <> max(type) AND bool_or(type LIKE 'DECIMAL%')
+                AND (bool_or(type = 'FLOAT')
+                    OR max(coalesce(precision - scale, 19)) + max(scale) > 38) AS clashes,
+            arg_max(type, (kind, type)) AS last_type, arg_max(file, (kind, type)) AS last_file,
+            arg_min(type, (kind, type)) AS least_type, arg_min(file, (kind, type)) AS least_file,
+            bool_or(type = 'FLOAT') AND bool_or(type LIKE '%INT%') AS may_round
+        FROM _cm_leaves
+        WHERE list_contains(_names, lower(top))
+        GROUP BY lower(top), leaf
     )
-    GROUP BY {1}
-    QUALIFY min(min(shift)) OVER (PARTITION BY {5}) = 0$$,
-    _summed, _cm_join(_segments['keys'] || _dimensions), _sums,
-    _segments['unit'], _segments['rolling'], _cm_join(_segments['keys'])
-);
+    SELECT coalesce(list(lower(top)) FILTER (may_round), []) AS _cm_may_round
+    FROM _cm_columns
+    HAVING _cm_unless(min(
+        _cm_say_unrelated_types(top, least_type, least_file, last_type, last_file)
+    ) FILTER (clashes));
 
-CREATE OR REPLACE TEMP MACRO _cm_slices_sql(_a) AS
-    _cm_sliced_sql(_a['rows'], _a['segments'], _a['dimensions'], _a['sums']);
+-- DuckDB combines integers and FLOAT into FLOAT, which cannot tell large integers apart.
+CREATE OR REPLACE TEMP MACRO _cm_unrounded(_value, _column, _may_round) AS CASE
+    WHEN typeof(_value) = 'FLOAT' AND abs(TRY_CAST(_value AS FLOAT)) >= 16777216
+        AND list_contains(_may_round, lower(_column))
+    THEN _cm_fail(concat(
+        'Column ''', _column, ''' is FLOAT in some files, which rounds whole numbers as large as ',
+        _value::VARCHAR, '. Give it one type in all files, or use Python or the command line.'))
+    ELSE true
+END;
 
-CREATE OR REPLACE TEMP MACRO _cm_windows_sql(_a) AS _cm_rolled_sql(
-    CASE WHEN len(_a['segments']['slices']) = 0
-        THEN _cm_grouped_sql(_a['rows'], _a['segments']['keys'] || _a['dimensions'], _a['sums'])
-        ELSE _cm_deferred_sql('_cm_slices_sql', _a) END,
-    _a['segments'], _a['dimensions'], _a['sums']
-);
+-- Parquet files' rows, as `_rows` reads them, with a check of the types in the files of `_globs`.
+-- `where` comes first: DuckDB would not take it past that check to skip files.
+CREATE OR REPLACE TEMP MACRO _cm_parquet_rows_sql(_read, _rows, _globs) AS _cm_fill($$
+    SELECT _cm_rows.* FROM ({rows}) AS _cm_rows, _cm_checked_types({globs}, {used})
+    WHERE _cm_unrounded(COLUMNS({pattern}), alias(COLUMNS({pattern})), _cm_may_round)$$, {
+    'rows': _cm_filtered_sql(_rows, _read),
+    'globs': _cm_literal(_globs) || '::VARCHAR[]',
+    'used': _cm_literal(_read['used']) || '::VARCHAR[]',
+    'pattern': _cm_literal(concat('(?i)^(_cm_file|',
+        _cm_join([regexp_escape(_used) FOR _used IN _read['used']], '|'), ')$'))
+});
 
--- Sum the query `_rows` for each segment and each combination of `_dimensions` that occurs.
--- _sums: aggregates that keep their columns' names, such as 'sum(n)::BIGINT AS n'.
-CREATE OR REPLACE TEMP MACRO _cm_segmented_sql(_rows, _segments, _dimensions, _sums) AS [
-    CASE WHEN _segments['rolling'] = 1 AND len(_segments['slices']) = 0
-        THEN _cm_grouped_sql(
-            _summing['rows'], _segments['keys'] || _summing['dimensions'], _summing['sums'])
-        ELSE _cm_deferred_sql(
-            CASE _segments['rolling'] WHEN 1 THEN '_cm_slices_sql' ELSE '_cm_windows_sql' END,
-            _summing)
-    END
-    FOR _summing IN [{
-        'rows': _rows, 'segments': _segments, 'dimensions': _dimensions::VARCHAR[], 'sums': _sums
-    }]
+-- To combine files by name, DuckDB opens them all. If the file `_broken` stops that, the others
+-- give the types, keys aside, and `where` may yet rule it out.
+CREATE OR REPLACE TEMP MACRO _cm_parquet_beside_sql(_read, _broken) AS [
+    _cm_parquet_rows_sql(_read, _cm_keyed_sql('read_parquet', _read['paths'], concat(
+        'can_have_nan = true, schema = MAP {',
+        _cm_join([
+            format('{0}: {{name: {0}, type: {1}, default_value: NULL}}',
+                _cm_literal(_column['name']), _cm_literal(_column['type']))
+            FOR _column IN _cm_described('FROM read_parquet(' || _cm_list_sql(_sound)
+                || ', union_by_name = true, hive_partitioning = false)')['columns']
+            IF NOT contains(lower(_broken[strpos(_read['paths'][1], '[!') - 1:]),
+                '/' || lower(_column['name']) || '=')
+        ]),
+        '}'
+    )), _sound)
+    FOR _sound IN [_cm_globs_beside(_read['paths'], _broken)] IF len(_sound) > 0
 ][1];
 
--- Result columns, each as {name, sql}. Counts are doubles inside a query, and stay so if weighted.
-CREATE OR REPLACE TEMP MACRO _cm_columns(_names, _type := NULL) AS
-    [{'name': _column, 'sql': concat(_column, '::' || _type)} FOR _column IN _names];
-
-CREATE OR REPLACE TEMP MACRO _cm_count_columns(_names, _weight) AS
-    _cm_columns(_names, CASE WHEN _weight IS NULL THEN 'BIGINT' END);
-
--- Select the keys, under their names, and the columns `_result`. Sort by the keys, then `_order`.
-CREATE OR REPLACE TEMP MACRO _cm_finish_sql(_query, _segments, _result, _order) AS [CASE
-    WHEN list_unique([lower(_n) FOR _n IN _names]) < len(_names)
-    THEN _cm_fail(concat('The key ''',
-        [_n FOR _n IN _names IF len([1 FOR _m IN _names IF lower(_m) = lower(_n)]) > 1][1],
-        ''' would appear twice among the result''s columns (', _cm_join(_names),
-        '). Rename it, or give it once.'))
-    ELSE format($$SELECT {1} FROM ({0}) AS _cm_result {2}$$,
-        _query,
-        _cm_join([
-            format('_cm_result.{} AS {}', _sql, _cm_name(_names[_sql_at]))
-            FOR _sql, _sql_at IN _segments['keys'] || [_c['sql'] FOR _c IN _result]
-        ]),
-        coalesce('ORDER BY ' || nullif(_cm_join([
-            '_cm_result.' || _term || ' NULLS LAST'
-            FOR _term IN [_k || ' ASC' FOR _k IN _segments['keys']] || _order
-        ]), ''), '')
-    )
-END FOR _names IN [_segments['names'] || [_c['name'] FOR _c IN _result]]][1];
-
--- The columns to read, each as {name, column, role}: our name, the source's, and 'label', 'number',
--- 'id' or 'stored'. Those whose column is NULL are left out.
-CREATE OR REPLACE TEMP MACRO _cm_inputs(_role, _columns) AS [
-    {'name': _entry['key'], 'column': _entry['value'], 'role': _role}
-    FOR _entry IN map_entries(_columns::MAP(VARCHAR, VARCHAR)) IF _entry['value'] IS NOT NULL
-];
-
--- The options about rows that every table macro takes. A count of 1 means plain rows.
-CREATE OR REPLACE TEMP MACRO _cm_reading(_weight, _count, _where, _encoding, _date_format) AS {
-    'weight': _weight::VARCHAR,
-    'count': nullif(_count::VARCHAR, '1'),
-    'may_be_stored': _count IS NULL,
-    'where': _where::VARCHAR,
-    'encoding': _encoding::VARCHAR,
-    'date_format': _date_format::VARCHAR
-};
-
--- Unqualified, a missing column such as "user" would be taken for a function.
-CREATE OR REPLACE TEMP MACRO _cm_read_sql(_template, _column) AS
-    format(_template, '_cm_source.' || _cm_name(_column), _cm_literal(_column));
-
-CREATE OR REPLACE TEMP MACRO _cm_in_role(_inputs, _role) AS
-    [_input['column'] FOR _input IN _inputs IF _input['role'] = _role];
-
--- The source's columns that a call reads, by what they hold.
-CREATE OR REPLACE TEMP MACRO _cm_roles(_segments, _inputs, _reading) AS {
-    'keys': _segments['columns'] || _cm_in_role(_inputs, 'id'),
-    'labels': _cm_in_role(_inputs, 'label'),
-    'numbers': _cm_in_role(_inputs, 'number')
-        || [_c FOR _c IN [_reading['weight'], _reading['count']] IF _c IS NOT NULL],
-    'dates': [_c FOR _c IN [_segments['date']] IF _c IS NOT NULL]
-};
-
--- These three list a SELECT's items, under our names with a _ in front. NULL items are skipped.
-CREATE OR REPLACE TEMP MACRO _cm_key_items(_segments) AS list_append(
-    [
-        _cm_read_sql('_cm_exact({0}) AS _key_' || _c_at, _c)
-        FOR _c, _c_at IN _segments['columns']
-    ],
-    _cm_period_sql('_cm_source.' || _cm_name(_segments['date']), _segments) || ' AS _key_period'
-);
-
-CREATE OR REPLACE TEMP MACRO _cm_input_items(_inputs, _reading) AS [
-    _cm_read_sql(CASE _i['role']
-        WHEN 'label' THEN '_cm_exact(_cm_label({0}, {1}))'
-        WHEN 'number' THEN '_cm_number({0}, {1})'
-        WHEN 'id' THEN '_cm_exact({0})'
-        ELSE CASE WHEN _reading['count'] IS NULL THEN 'NULL' ELSE _i['name'] END || '::DOUBLE'
-    END || ' AS _' || _i['name'], _i['column'])
-    FOR _i IN _inputs
-];
-
-CREATE OR REPLACE TEMP MACRO _cm_measure_items(_reading) AS [
-    _cm_read_sql('_cm_weight(_cm_number({0}, {1}), {1}) AS _weight', _reading['weight']),
-    CASE WHEN _reading['count'] IS NULL THEN '1 AS _n, NULL AS _squares' ELSE format(
-        $${0} AS _n, NULL AS {1}, {1} AS _squares,
-        _cm_slice_mark(_stored_slice::VARCHAR, typeof(_cm_source)) AS _mark$$,
-        _cm_read_sql('_cm_count(_cm_number({0}, {1}), {1})', _reading['count']),
-        _cm_name(concat(_reading['weight'], '_sq'))
-    ) END
-];
-
--- Which rows to keep. Stored counts that were passed as plain rows fail here.
-CREATE OR REPLACE TEMP MACRO _cm_kept_sql(_roles, _reading) AS concat(
-    '_n <> 0',
-    CASE WHEN len(_roles['labels']) = 2 THEN ' AND _same_kind' END,
-    CASE WHEN _reading['weight'] IS NOT NULL THEN ' AND _weight IS DISTINCT FROM 0' END,
-    CASE WHEN _reading['may_be_stored'] THEN format(
-        ' AND (NOT ({} OR _has_means) OR _stored_n IS NULL OR _cm_refuse_stored(_stored_n))',
-        list_has_all(_roles['labels'], ['y_true', 'y_pred'])
-    ) END
-);
-
--- Out: the row keys, the inputs, and the measures. n is the number of examples that a row stands
--- for. With weights, weight and weight_sq are the sums over those examples, and NULL where the
--- weight is missing. Rows that weigh 0 are gone.
---
--- A real column wins over an alias of the same name: that is how columns that only stored counts
--- have are read. The test in the inner WHERE is never run. It makes DuckDB suggest a better name.
-CREATE OR REPLACE TEMP MACRO _cm_rows_sql(_source, _segments, _inputs, _reading) AS [format(
-    $$SELECT {2}, _n AS n {3}
-    FROM (
-        SELECT NULL AS n, n AS _stored_n, NULL AS slice, slice AS _stored_slice,
-            NULL AS mean_log_loss, NULL AS mean_brier, NULL AS mean_expected_calibration_error,
-            NULL AS mean_log_loss_first, NULL AS mean_log_loss_second,
-            NULL AS mean_brier_first, NULL AS mean_brier_second,
-            typeof(mean_brier) = 'DOUBLE' AS _has_means, {1}
-        FROM ({0}) AS _cm_source
-        WHERE true {4}
-    )
-    WHERE {5}$$,
-    _cm_source_sql(_source, _roles, _reading),
-    _cm_join(list_concat(
-        _cm_key_items(_segments), _cm_input_items(_inputs, _reading), _cm_measure_items(_reading),
-        -- Labels are compared as the source has them: _cm_exact makes text of one without a type.
-        [_cm_read_sql('_cm_unless(_cm_kind_fault({0}, {1}, ', _roles['labels'][1])
-            || _cm_read_sql('{0}, {1})) AS _same_kind', _roles['labels'][2])]
-    )),
-    _cm_join([
-        format('_{0} AS {0}', _n)
-        FOR _n IN _segments['row_keys'] || [_i['name'] FOR _i IN _inputs]
-    ]),
-    concat(
-        CASE WHEN _reading['weight'] IS NOT NULL THEN $$, _weight AS weight,
-            coalesce(_squares::DOUBLE, _weight * _weight / _n) AS weight_sq$$ END,
-        CASE WHEN _reading['count'] IS NOT NULL THEN ', _n * _mark AS slice_marks' END
-    ),
-    _cm_join([
-        ' OR ' || _cm_name(_c) || ' IS NULL'
-        FOR _c IN list_concat(_roles['keys'], _roles['labels'], _roles['numbers'], _roles['dates'])
-    ], ''),
-    _cm_kept_sql(_roles, _reading)
-) FOR _roles IN [_cm_roles(_segments, _inputs, _reading)]][1];
-
--- Sum such rows by segment and `_dimensions`. `_also` names further columns to sum.
--- Out: key_0, the keys, the dimensions, n, and the doubles weight and weight_sq (n, if unweighted).
--- Without keys there is always a group, so an empty row stands for it: it has n = 0.
-CREATE OR REPLACE TEMP MACRO _cm_summed_sql(
-    _rows, _segments, _dimensions, _reading, _also := NULL
-) AS format(
-    $$SELECT 0 AS key_0, {1}, n, {2} FROM ({0}) {3} {4}$$,
-    _cm_segmented_sql(_rows, _segments, _dimensions, concat(
-        'sum(n)::BIGINT AS n',
-        _cm_join([format(', sum({0}) AS {0}', _further) FOR _further IN _cm_list(_also)], ''),
-        CASE WHEN _reading['weight'] IS NOT NULL
-            THEN ', sum(weight) AS weight, sum(weight_sq) AS weight_sq' END,
-        CASE WHEN _reading['count'] IS NOT NULL THEN ', sum(slice_marks) AS slice_marks' END
-    )),
-    _cm_join(_segments['keys'] || _dimensions || _cm_list(_also)),
-    CASE WHEN _reading['weight'] IS NULL
-        THEN 'n::DOUBLE AS weight, n::DOUBLE AS weight_sq' ELSE 'weight, weight_sq' END,
-    CASE WHEN _reading['count'] IS NULL THEN '' ELSE 'WHERE _cm_counted_once(slice_marks, n)' END,
-    CASE WHEN len(_segments['keys']) > 0
-        THEN '' ELSE 'UNION ALL BY NAME SELECT 0 AS key_0, 0 AS n' END
-);
-
--- Where truth and prediction come from. A prediction made from a score is not a label column.
-CREATE OR REPLACE TEMP MACRO _cm_predictions(_y_true, _y_pred, _score, _threshold) AS {
-    'labels': _cm_inputs('label', {
-        'y_true': _y_true::VARCHAR,
-        'y_pred': CASE WHEN _score IS NULL AND _threshold IS NULL THEN _y_pred::VARCHAR END
-    }),
-    'score': CASE WHEN _score IS NOT NULL OR _threshold IS NOT NULL
-        THEN coalesce(_score::VARCHAR, 'score') END,
-    'threshold': CASE WHEN isnan(_threshold::DOUBLE)
-        THEN _cm_fail('threshold is NaN. Give a number.')
-        ELSE coalesce(_threshold::VARCHAR, '0.5') END
-};
-
--- Whether a call's options make its task binary.
-CREATE OR REPLACE TEMP MACRO _cm_says_binary(_positive, _score, _threshold) AS
-    coalesce(_positive::VARCHAR, _score::VARCHAR, _threshold::VARCHAR) IS NOT NULL;
-
--- Rows with y_true, y_pred and the inputs `_ids`. A missing weight makes y_pred NULL.
-CREATE OR REPLACE TEMP MACRO _cm_prediction_rows_sql(
-    _source, _segments, _predictions, _ids, _reading
-) AS format(
-    $$SELECT * EXCLUDE ({1}), CASE WHEN {2} THEN {3} END AS y_pred FROM ({0})$$,
-    _cm_rows_sql(_source, _segments,
-        _predictions['labels'] || _cm_inputs('number', {'score': _predictions['score']}) || _ids,
-        _reading),
-    CASE WHEN _predictions['score'] IS NULL THEN 'y_pred' ELSE 'score' END,
-    CASE WHEN _reading['weight'] IS NULL THEN 'true' ELSE 'weight IS NOT NULL' END,
-    CASE WHEN _predictions['score'] IS NULL THEN 'y_pred'
-        ELSE format('_cm_reaches(score, {})', _cm_double_sql(_predictions['threshold'])) END
-);
-
--- Out: the keys, the `_extra` columns, y_true, y_pred, n, weight, weight_sq.
--- The look-alike check reads every cell, which keeps an outer WHERE from pruning files. It is
--- skipped where text labels are an error anyway.
-CREATE OR REPLACE TEMP MACRO _cm_cells_sql(
-    _rows, _segments, _predictions, _extra, _reading, _may_be_text
-) AS format(
+-- Files' statistics say nothing of NaN, so DuckDB is told not to trust them on it.
+CREATE OR REPLACE TEMP MACRO _cm_parquet_sql(_read) AS [
     CASE
-        WHEN _predictions['score'] IS NOT NULL OR NOT _may_be_text THEN '{0}'
-        ELSE $$FROM ({0})
-            QUALIFY _cm_no_look_alikes(
-                bool_or(y_true::VARCHAR = _cm_exact(y_pred::VARCHAR)) OVER (),
-                max(_cm_look_alike(y_true, y_pred)) OVER (), {1})$$
-    END,
-    _cm_summed_sql(_rows, _segments, _extra || ['y_true', 'y_pred'], _reading),
-    _cm_join([_cm_literal(_l['column']) FOR _l IN _predictions['labels']])
-);
-
-CREATE OR REPLACE TEMP MACRO _cm_settings(
-    _beta, _params, _zero_division, _confidence, _interval_method, _skip_undefined, _weight
-) AS [CASE
-    WHEN _zero_division NOT IN (0, 1)
-    THEN _cm_fail(concat('zero_division is ', _zero_division, '. Give 0 or 1, or leave it out.'))
-    WHEN NOT (_confidence > 0 AND _confidence <= getvariable('_cm_max_confidence'))
-    THEN _cm_fail(concat('confidence is ', _confidence, '. Give a level such as 0.95.'))
-    WHEN NOT list_contains(getvariable('_cm_interval_methods'), _interval_method)
-    THEN _cm_unknown('interval_method', _interval_method, getvariable('_cm_interval_methods'))
-    ELSE {
-        'parameters': [[CASE
-            WHEN _range IS NULL
-            THEN _cm_unknown('parameter', _p['key'], map_keys(getvariable('_cm_parameters')))
-            WHEN isfinite(_p['value'])
-                AND _p['value'] >= _range['low'] AND _p['value'] <= _range['high']
-            THEN _p
-            ELSE _cm_fail(concat(
-                'Parameter ''', _p['key'], ''' is ', _p['value'], '. Give ', _range['wanted'], '.'))
-        END FOR _range IN [getvariable('_cm_parameters')[_p['key']]]][1] FOR _p IN _parameters],
-        'weighted': _weight IS NOT NULL,
-        'zero_division': _cm_double_sql(_zero_division),
-        'skip_undefined': coalesce(_skip_undefined, false)::BOOLEAN::VARCHAR,
-        'interval_method': CASE WHEN _confidence IS NOT NULL
-            THEN replace(_interval_method, 'exact', 'clopper_pearson') END,
-        'confidence': _cm_double_sql(_confidence),
-        'z': _cm_double_sql(
-            [_cm_critical_value(_level) FOR _level IN [_confidence::VARCHAR::DOUBLE]][1])
-    }
-END FOR _parameters IN [map_entries(map_concat(
-    coalesce(_params::MAP(VARCHAR, DOUBLE), MAP {}),
-    CASE WHEN _beta IS NULL THEN MAP {} ELSE MAP {'beta': _beta::VARCHAR::DOUBLE} END
-))]][1];
-
--- A program with its placeholders filled in for one metric. No text of the user's gets here:
--- `_asked` is a name from the catalogue and the rest are numbers.
-CREATE OR REPLACE TEMP MACRO _cm_fill_in(_program, _asked, _metric, _settings) AS (_program)
-    .replace('{name}', _asked)
-    .replace('{metric}', 'cm_' || _metric['name'] || '_from_counts')
-    .replace('{parameters}', _cm_join([
-        format(', "{}" := {}', _p['key'], _cm_double_sql(_p['value']))
-        FOR _p IN _settings['parameters'] IF contains(_metric['passed'], '"' || _p['key'] || '"')
-    ], ''))
-    .replace('{min}', _cm_double_sql(_metric['min']))
-    .replace('{max}', _cm_double_sql(_metric['max']))
-    .replace('{worst}', _cm_double_sql(_metric['worst']))
-    .replace('{zero_division}', _settings['zero_division'])
-    .replace('{skip_undefined}', _settings['skip_undefined'])
-    .replace('{confidence}', _settings['confidence'])
-    .replace('{z}', _settings['z']);
-
--- The steps of the programs `_names` and of those that they use, for one request.
-CREATE OR REPLACE TEMP MACRO _cm_steps(_names, _request, _settings) AS _cm_fill_in(
-    [[
-        _own || _cm_join([_programs[_used] FOR _used IN regexp_extract_all(
-            (_own).replace('{scale}', _request['metric']['scale'])
-                .replace('{interval_method}', concat(_settings['interval_method'])),
-            'uses (.*)', 1)], '')
-        FOR _own IN [_cm_join([_programs[_named] FOR _named IN _names], '')]
-    ][1] FOR _programs IN [CASE WHEN _settings['weighted']
-        THEN map_concat(getvariable('_cm_programs'), getvariable('_cm_weighted_programs'))
-        ELSE getvariable('_cm_programs')
-    END]][1],
-    _request['asked'], _request['metric'], _settings
-);
-
--- The endings of the names of a metric's columns.
-CREATE OR REPLACE TEMP MACRO _cm_endings(_settings) AS
-    CASE WHEN _settings['interval_method'] IS NULL THEN [''] ELSE ['', '_low', '_high'] END;
-
--- The result columns of the metrics `_names`.
-CREATE OR REPLACE TEMP MACRO _cm_metric_columns(_names, _settings) AS flatten([
-    [
-        {'name': _shown || _end, 'sql': '_out_' || _shown || _end || '::DOUBLE'}
-        FOR _end IN _cm_endings(_settings)
-    ]
-    FOR _shown IN _names
-]);
-
--- The steps and columns of a list of {asked, metric, value, interval}; the last two name programs.
-CREATE OR REPLACE TEMP MACRO _cm_outputs(_requests, _settings) AS {
-    'steps': _cm_join([_cm_steps([_r['value'], CASE
-        WHEN _settings['interval_method'] IS NULL THEN NULL
-        WHEN _r['metric']['has_interval'] THEN _r['interval']
-        ELSE 'no interval'
-    END], _r, _settings) FOR _r IN _requests], ''),
-    'columns': _cm_metric_columns([_r['asked'] FOR _r IN _requests], _settings)
-};
-
--- `_call` with the `outputs` of its `requests` and `settings`, as a list of one for a FOR.
-CREATE OR REPLACE TEMP MACRO _cm_with_outputs(_call) AS [
-    struct_insert(_given, outputs := _cm_outputs(_given['requests'], _given['settings']))
-    FOR _given IN [_call]
-];
-
--- Wrap `_query` in one SELECT for each stage of `_steps`, where a step that several metrics share
--- is taken once. Stage 20 adds the cell rows of _cm_table, which are many, so that only steps that
--- need them read them. Stage 50 sums each group's rows.
-CREATE OR REPLACE TEMP MACRO _cm_evaluate_sql(_query, _steps, _segments) AS list_reduce(
-    list_sort(list_distinct(regexp_extract_all(_steps, '(?m)^ *(\d\d) ', 1)), 'ASC'),
-    lambda _inner, _stage: format(
-        CASE
-            WHEN _stage = '20'
-            THEN $$FROM ({0}) UNION ALL BY NAME FROM _cm_table WHERE part = 'cell'$$
-            WHEN _stage = '50' THEN $$SELECT {2}, {1} FROM ({0}) GROUP BY {2}$$
-            WHEN _stage > '50' THEN $$SELECT *, {1} FROM ({0})$$
-            ELSE $$SELECT *, {1} FROM ({0}) WINDOW _group AS (PARTITION BY {2}),
-                _row AS (PARTITION BY {2}, y_true), _column AS (PARTITION BY {2}, y_pred)$$
-        END,
-        _inner,
-        _cm_join(list_distinct(regexp_extract_all(_steps, '(?m)^ *' || _stage || ' (.*)$', 1))),
-        _cm_join(['key_0'] || _segments['keys'])
-    ),
-    _query
-);
-
--- The result for a table with tp, fp, fn and tn: the keys, the `_leading` columns and the metrics.
-CREATE OR REPLACE TEMP MACRO _cm_binary_result(
-    _query, _segments, _leading, _asked, _settings, _order, _of_classes := false
-) AS TABLE
-    FROM query([
-        _cm_finish_sql(
-            format('FROM ({}) WHERE {}',
-                _cm_evaluate_sql(_query, _call['outputs']['steps'], _call['segments']),
-                CASE WHEN _of_classes THEN $$part = 'class' AND position IS NOT NULL$$
-                    ELSE 'true' END),
-            _call['segments'], _call['leading'] || _call['outputs']['columns'], _order)
-        FOR _call IN _cm_with_outputs({
-            'segments': _segments,
-            'leading': _leading,
-            'settings': _settings,
-            'requests': _cm_binary_requests(
-                CASE WHEN _asked IS NULL
-                    THEN getvariable('_cm_default_binary') ELSE _cm_list(_asked) END,
-                [_c['name'] FOR _c IN _leading], _of_classes)
-        })
-    ][1]);
+        WHEN _broken <> '' THEN concat(
+            'FROM query([coalesce(_cm_parquet_beside_sql(_given, ', _cm_literal(_broken), '), ',
+            _cm_literal('FROM read_parquet(' || _cm_literal(_broken) || ')'), ') FOR _given IN [',
+            _cm_literal(to_json(_read)), '::JSON::', typeof(_read), ']][1])')
+        ELSE _cm_parquet_rows_sql(_read, _cm_files_sql(
+            'read_parquet', _read['paths'], 'union_by_name = true, can_have_nan = true'
+        ), _read['paths'])
+    END
+    FOR _broken IN [CASE
+        WHEN _read['where'] IS NOT NULL AND contains(_read['paths'][1], '*/') THEN regexp_extract(
+            json_serialize_plan('FROM (DESCRIBE FROM read_parquet(' || _cm_list_sql(_read['paths'])
+                || ', union_by_name = true))') ->> 'error_message',
+            $$(?i)file ['"](.*=.*?)['"]( |:|$)$$, 1)
+    END]
+][1];
 
 -- Single metrics ----------------------------------------------------------------------------------
 
@@ -12115,6 +11602,823 @@ SET VARIABLE _cm_stored_means = ['mean_log_loss', 'mean_brier', 'mean_expected_c
 SET VARIABLE _cm_stored_moments = ['mean_log_loss_first', 'mean_log_loss_second', 'mean_brier_first', 'mean_brier_second'];
 SET VARIABLE _cm_not_probabilities = 'The scores are not all between 0 and 1, and {} needs probabilities. Convert them first, as a sigmoid does logits, or ask only for metrics of their order, such as roc_auc.';
 SET VARIABLE _cm_max_bins = 1000000;
+
+-- Sources -----------------------------------------------------------------------------------------
+-- What a call reads travels as the struct `_read`. `used` has the columns' names in lower case, and
+-- `filters` says whether a reader of text is to apply `where`, or only to type what it names.
+CREATE OR REPLACE TEMP MACRO _cm_read_of(_source, _roles, _call) AS [from_json(_call, '{
+    "where": "TEXT", "encoding": "TEXT", "date_format": "TEXT", "csv_options": "JSON",
+    "function": "TEXT", "positive": "TEXT", "count": "TEXT", "score": "JSON"
+}')].list_transform(lambda _given: {
+    'paths': _source::VARCHAR[],
+    'format': NULL::VARCHAR,
+    'roles': _roles::JSON::STRUCT(keys TEXT[], labels TEXT[], numbers TEXT[], dates TEXT[]),
+    'used': [
+        lower(replace(trim(_word, '"'), '""', '"'))
+        FOR _word IN list_concat(
+            json_extract_string(_roles::JSON, '$.*[*]'),
+            regexp_extract_all(
+                regexp_replace(_given['where'], $$'[^']*'$$, '', 'g'), '("[^"]*")+|[\pL\d_]+'))
+    ],
+    'where': _given['where'],
+    'filters': true,
+    'encoding': _given['encoding'],
+    'date_format': _given['date_format'],
+    'csv_options': _given['csv_options']::VARCHAR,
+    'keys': []::VARCHAR[],
+    'whole': _given['count'] IS NOT NULL,
+    'binary': coalesce(_given['positive'] IS NULL AND (
+        _given['function'] IN ('metrics', 'curve', 'best_threshold', 'calibration')
+        OR json_array_length(_given['score']) = 1), false)
+})[1];
+
+-- Why SQL cannot read a path, or NULL. A wildcard matches a regular file but no pipe.
+CREATE OR REPLACE TEMP MACRO _cm_path_fault(_path) AS CASE
+    WHEN regexp_matches(_path, '(?i)\.(arrows?|feather|ipc|xls[xmb]?|ods|duckdb|ddb|db)(:.*)?$')
+        THEN concat('In SQL, cmsql reads Parquet, CSV and JSON Lines files. Make a view of ''',
+            _path, ''' with ATTACH, read_xlsx or read_arrow, and pass its name.')
+    WHEN regexp_matches(_path, '(?i)\.(avro|orc|lance|pkl|pickle|joblib|np[yz]|pt|safetensors|h5'
+        || '|hdf5?|sqlite3?|rds|rdata|sav|dta|sas7bdat|mat|arff|xml|html?|zip|7z|tar|tgz|bz2|xz)$')
+        THEN _cm_say_foreign_format(_path, 'a ' || regexp_extract(_path, '\.\w+$') || ' file')
+    WHEN regexp_matches(_path, '^[^*?[:]*\w$') AND [
+        _cm_matches(_tried) FOR _tried IN [_path, regexp_replace(_path, '(.)$', '[\1]')]
+    ] = [true, false] THEN concat('''', _path, ''' is a named pipe, which can be read only once. ',
+        'Make a table of it, and pass its name.')
+END;
+
+-- A source as {given, globs}: the glob that it stands for, and those to read. A table has no glob.
+CREATE OR REPLACE TEMP MACRO _cm_listed(_path) AS [
+    CASE
+        WHEN _cm_unless(_cm_path_fault(_glob)) AND contains(_glob, '*')
+            THEN {'given': _glob, 'globs': _cm_visible_globs(_glob)}
+        ELSE {'given': _glob, 'globs': [coalesce(_glob, _path, _cm_fail(_cm_say_no_source()))]}
+    END
+    FOR _glob IN [CASE WHEN _cm_source_format(_path) <> 'table' THEN _cm_glob(_path) END]
+][1];
+
+CREATE OR REPLACE TEMP MACRO _cm_table_sql(_read) AS
+    _cm_filtered_sql('FROM query_table(' || _cm_literal(_read['paths'][1]) || ') WHERE true', _read);
+
+-- `_read` with the keys that override a text file's own columns.
+CREATE OR REPLACE TEMP MACRO _cm_with_keys(_read) AS struct_update(_read, keys := [
+    lower(_key['name']) FOR _key IN _cm_keys_of(_read['paths'])
+    IF NOT _cm_is_above(_key['name'], _read['paths'])
+]);
+
+-- True, unless a union has given `_value` another kind of type than it had in its own part.
+CREATE OR REPLACE TEMP MACRO _cm_kept_type(_value, _own, _column, _part) AS _cm_unless(CASE
+    WHEN _value IS NOT NULL AND (
+        _cm_type_kind(_own) <> _cm_type_kind(typeof([_value]))
+        OR typeof(_value) = 'FLOAT' AND _own <> 'FLOAT[]' AND abs(TRY_CAST(_value AS FLOAT)) >= 16777216)
+    THEN _cm_say_unrelated_types(_column, _own[:-3], _part, typeof(_value), 'another source')
+END);
+
+-- A SELECT of every column of any sources. Each format, and each table, is one part of a union.
+-- The readers are only named here, so that a call binds just those that it needs.
+CREATE OR REPLACE TEMP MACRO _cm_sources_sql(_read) AS [
+    [_cm_listed(_path) FOR _path IN if(len(_read['paths']) > 0, _read['paths'], [NULL])]
+].list_transform(lambda _listed: {
+    'given': [_each['given'] FOR _each IN _listed IF _each['given'] IS NOT NULL],
+    'tables': [_each['globs'][1] FOR _each IN _listed IF _each['given'] IS NULL],
+    'globs': flatten([_each['globs'] FOR _each IN _listed IF _each['given'] IS NOT NULL])
+}).list_transform(lambda _s: struct_insert(_s, parts := [
+    {'reader': 'table', 'format': 'table', 'paths': [_table]} FOR _table IN _s['tables']
+] || [
+    {
+        'reader': if(_format = 'parquet', 'parquet', 'text'),
+        'format': _format,
+        'paths': [_glob FOR _glob IN _s['globs'] IF _cm_source_format(_glob) = _format]
+    }
+    FOR _format IN ['parquet', 'csv', 'json']
+].list_filter(lambda _part: len(_part['paths']) > 0))).list_transform(lambda _s: _cm_fill($$
+    SELECT COLUMNS(lambda _column: NOT starts_with(_column, '_cm_'))
+    FROM ({parts})
+    WHERE true {checked} {alike} {where}$$, {
+    'parts': _cm_join([
+        concat(
+            'SELECT *',
+            CASE WHEN len(_s['parts']) > 1 THEN concat($$, typeof([COLUMNS(*)]) AS '_cm_type_\0', $$,
+                _cm_literal(_part['paths'][1]), ' AS _cm_part') END,
+            ' FROM query([_cm_', _part['reader'], '_sql(',
+            if(_part['reader'] = 'text', '_cm_with_keys(_given)', '_given'), ') FOR _given IN [',
+            _cm_literal(json_merge_patch(
+                to_json(_read), to_json(_part), to_json({'filters': len(_s['parts']) = 1}))),
+            '.from_json(', _cm_literal(to_json(typeof(_read))), ')]][1])'
+        )
+        FOR _part IN _s['parts']
+    ], ' UNION ALL BY NAME '),
+    'checked': CASE WHEN len(_s['given']) > 1 OR contains(_s['given'][1], '*') THEN concat(
+        'AND (FROM _cm_checked_files(', _cm_literal(_s['given']), '::VARCHAR[], ',
+        _cm_literal(_s['globs']), '::VARCHAR[]))')
+    END,
+    'alike': CASE WHEN len(_s['parts']) > 1 THEN _cm_each(
+        $$ AND _cm_kept_type("{text}", "_cm_type_{text}", alias("{text}"), _cm_part)$$,
+        json_extract_string(to_json(_read['roles']), '$.*[*]'))
+    END,
+    'where': CASE WHEN len(_s['parts']) > 1 THEN 'AND (' || _read['where'] || E'\n)' END
+}))[1];
+
+-- A SELECT of every column of `_source`: a path, glob, folder, table name or list of them.
+-- _roles: {keys, labels, numbers, dates}, each a list of column names.
+-- Every call binds this, so it reads only one table or Parquet file itself.
+CREATE OR REPLACE TEMP MACRO _cm_source_sql(_source, _roles, _call) AS CASE
+    WHEN _call['date_format'] IS NULL
+        AND regexp_full_match(to_json(_source), '\["(\w+|[^"*?=\\]+\.parquet)"\]')
+    THEN concat(
+        if(contains(_source::VARCHAR, '.'), 'FROM read_parquet', 'FROM query_table'),
+        '(', _cm_literal(_source), '::VARCHAR[]',
+        if(contains(_source::VARCHAR, '.'), ', can_have_nan = true', ''),
+        ') WHERE (', coalesce(_call['where'], 'true'), E'\n)')
+    ELSE concat(
+        'FROM query([_cm_sources_sql(_given) FOR _given IN [_cm_read_of(',
+        _cm_texts_sql(_source), ', ', _cm_literal(to_json(_roles)), ', ',
+        _cm_literal(to_json(_call)), ')]][1])')
+END;
+
+-- Rows --------------------------------------------------------------------------------------------
+-- The scan: the one step that reads the source, and so the one that knows its columns' names.
+
+-- A column to read: our name, its role and the source's name. Without a `_column` it is all NULL.
+--   'label'      checked, with NULL for NaN
+--   'number'     FLOAT or DOUBLE, with NULL for NaN
+--   'predicted'  whether that number reaches the call's threshold
+--   'id'         as it is
+--   'type'       the name of its type
+--   'stored'     a DOUBLE that only stored counts have, else NULL
+CREATE OR REPLACE TEMP MACRO _cm_input(_name, _role, _column) AS
+    {'name': _name, 'role': _role, 'column': _column::VARCHAR};
+
+CREATE OR REPLACE TEMP MACRO _cm_count(_count, _column) AS CASE
+    WHEN _count >= 0 AND isfinite(_count) AND _count = floor(_count)
+    THEN _count::BIGINT
+    ELSE _cm_fail(_cm_say_bad_count(_column))
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_refuse_stored(_n) AS
+    _cm_unless(CASE WHEN _n IS NOT NULL THEN _cm_say_stored_without_count() END);
+
+-- The source's columns that a call reads, by what they hold.
+CREATE OR REPLACE TEMP MACRO _cm_roles_of(_call, _inputs) AS {
+    'keys': list_concat(
+        _call['by']::VARCHAR[], _cm_sliced_columns(_call['slices']),
+        [_input['column'] FOR _input IN _inputs IF _input['role'] = 'id']),
+    'labels': [_input['column'] FOR _input IN _inputs IF _input['role'] = 'label'],
+    'numbers': [
+        _input['column'] FOR _input IN _inputs
+        IF _input['role'] NOT IN ('id', 'label', 'stored', 'type')
+    ],
+    'dates': CASE WHEN _call['date'] IS NULL THEN [] ELSE [_call['date']::VARCHAR] END
+};
+
+-- SQL for an input. Unqualified, a missing column such as "user" would be taken for a function.
+-- A real column wins over an alias of the same name: that is how stored columns are read.
+CREATE OR REPLACE TEMP MACRO _cm_input_sql(_input, _threshold, _is_stored) AS _cm_fill(
+    CASE
+        WHEN _input['column'] IS NULL THEN 'NULL'
+        ELSE CASE _input['role']
+            WHEN 'label' THEN '_cm_exact(_cm_label(_cm_source.{column}, {name}))'
+            WHEN 'number' THEN '_cm_number(_cm_source.{column}, {name})'
+            WHEN 'predicted'
+            THEN '_cm_reaches(_cm_number(_cm_source.{column}, {name}), {threshold}::DOUBLE)'
+            WHEN 'weight' THEN '_cm_weight(_cm_number(_cm_source.{column}, {name}), {name})'
+            WHEN 'count' THEN '_cm_count(_cm_number(_cm_source.{column}, {name}), {name})'
+            WHEN 'id' THEN '_cm_exact(_cm_source.{column})'
+            WHEN 'type' THEN 'typeof(_cm_source.{column})'
+            WHEN 'stored' THEN CASE WHEN _is_stored
+                THEN 'NULL AS {column}, {column}::DOUBLE' ELSE 'NULL::DOUBLE' END
+        END
+    END || ' AS "input {ours}"',
+    {
+        'ours': _input['name'],
+        'column': _cm_name(_input['column']),
+        'name': _cm_literal(_input['column']),
+        'threshold': _cm_literal(coalesce(_threshold::VARCHAR, '0.5'))
+    });
+
+-- What is wrong with the options about rows, or NULL.
+CREATE OR REPLACE TEMP MACRO _cm_reading_fault(_call, _keys) AS CASE
+    WHEN list_count(_keys) < len(_keys) THEN _cm_say_not_a_column_name('NULL')
+    WHEN _call['date'] IS NULL
+        AND (_call['rolling'] IS NOT NULL OR _call['every'] <> '1d' OR _call['timezone'] <> 'UTC')
+    THEN _cm_say_periods_need_date()
+    WHEN _call['rolling']::DOUBLE NOT BETWEEN 1 AND 10000 OR _call['rolling']::DOUBLE % 1 <> 0
+    THEN _cm_say_bad_rolling(_call['rolling'], 10000)
+    WHEN list_unique(_cm_exact(_call['labels']::VARCHAR[]))
+        < greatest(len(_call['labels']::VARCHAR[]), 1) AND _call['labels'] IS NOT NULL
+    THEN _cm_say_labels_repeated(_call['labels'])
+    WHEN isnan(_call['threshold']::DOUBLE) THEN _cm_say_bad_threshold('NaN')
+END;
+
+-- SQL for what the scan takes from stored counts, and for its check that the call may read them.
+CREATE OR REPLACE TEMP MACRO _cm_stored_items_sql(_call) AS _cm_fill($$
+    NULL AS slice, _cm_slice_mark(slice::VARCHAR, typeof(_cm_source)) AS _mark,
+    NULL AS made_with, made_with::VARCHAR AS _made_with, {squares}
+    _cm_unless(_cm_stored_fault(
+        _made_with, {drops_weights}, {is_matrix} AND typeof(_cm_source.{y_true}) = 'BOOLEAN',
+        {positive}::VARCHAR, {every}::VARCHAR, {zone}, {splits_an_hour}
+    )) AS _is_readable,$$, {
+    'squares': CASE WHEN _call['weight'] IS NULL THEN 'NULL AS weight_sq,' END,
+    'drops_weights': CASE WHEN _call['weight'] IS NULL THEN 'weight_sq IS NOT NULL' ELSE 'false' END,
+    'is_matrix': _call['count'] = 'n',
+    'y_true': _cm_name(_call['y_true']),
+    'positive': _cm_literal(_call['positive']),
+    'every': _cm_literal(CASE WHEN _call['date'] IS NOT NULL THEN _call['every'] END),
+    'zone': _cm_literal(_call['timezone']),
+    'splits_an_hour': coalesce(
+        '_cm_splits_an_hour(_cm_source.' || _cm_name(_call['date']) || ', '
+            || _cm_literal(_call['timezone']) || ', ' || _cm_literal(_call['date']) || ')',
+        'false')
+});
+
+-- The test in the inner WHERE is never run. It makes DuckDB suggest a better name for a column.
+-- Labels are compared as the source has them: _cm_exact makes text of one without a type.
+CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _flat) AS _cm_fill($$
+    SELECT struct_pack({fields} _cm_all := 0) AS key, {flat}
+        COLUMNS('^input ([^_].*)') AS '\1', coalesce("input _n", 1) AS n, {measures},
+        _made_with AS made_with, _has_means AS is_binned
+    FROM (
+        SELECT regexp_matches(typeof(_cm_source), '[( ]mean_brier DOUBLE') AS _has_means,
+            {mark} {keys} {period} {same_kind} {values}
+        FROM ({source}) AS _cm_source
+        WHERE true {named}
+    )
+    WHERE true {kept} {one_positive}$$, {
+    'source': _cm_source_sql(_call['source'], _roles, _call),
+    'named': _cm_each(' OR "{text}" IS NULL',
+        list_concat(_roles['keys'], _roles['labels'], _roles['numbers'], _roles['dates'])),
+    'keys': _cm_each('_cm_exact(_cm_source."{text}") AS "key {text}", ',
+        list_concat(_call['by']::VARCHAR[], _cm_sliced_columns(_call['slices']))),
+    'period': _cm_period_start_sql(_call['date'], _call['every'], _call['timezone'])
+        || ' AS "key period", ',
+    'fields': _cm_each('"{text}" := "key {text}", ', _call['row_keys']),
+    'flat': CASE WHEN _flat AND len(_call['row_keys']) > 0 THEN $$COLUMNS('^key '),$$ END,
+    'values': _cm_join([
+        _cm_input_sql(_read, _call['threshold'], _call['count'] <> '1') FOR _read IN _inputs
+    ]),
+    'same_kind': '_cm_unless(_cm_kind_fault(_cm_source.' || _cm_name(_roles['labels'][1]) || ', '
+        || _cm_literal(_roles['labels'][1]) || ', _cm_source.' || _cm_name(_roles['labels'][2])
+        || ', ' || _cm_literal(_roles['labels'][2]) || ')) AS _same_kind,',
+    'mark': CASE WHEN _call['count'] <> '1' THEN _cm_stored_items_sql(_call)
+        ELSE $$NULL AS n, n AS _stored_n, NULL::VARCHAR AS _made_with,$$ END,
+    'one_positive': CASE WHEN _call['count'] = 'n' THEN $$QUALIFY _cm_one_positive(
+        min(_cm_note(_made_with, 'positive')) OVER (),
+        max(_cm_note(_made_with, 'positive')) OVER ())$$ END,
+    'measures': concat(
+        CASE WHEN _call['count'] <> '1' THEN '"input _n" * _mark' ELSE '0' END, ' AS slice_marks, ',
+        CASE WHEN _call['weight'] IS NULL
+            THEN 'coalesce("input _n", 1)::DOUBLE AS weight, weight AS weight_sq'
+            ELSE '"input _weight" AS weight, coalesce("input _squares",
+                "input _weight" * "input _weight" / coalesce("input _n", 1)) AS weight_sq'
+        END),
+    'kept': concat(
+        CASE WHEN _call['count'] <> '1' THEN ' AND if(_is_readable, "input _n" <> 0, false)' END,
+        CASE WHEN len(_roles['labels']) > 1 THEN ' AND _same_kind' END,
+        CASE WHEN _call['weight'] IS NOT NULL THEN ' AND "input _weight" IS DISTINCT FROM 0' END,
+        CASE
+            WHEN _call['count'] IS NULL THEN concat(
+                ' AND (NOT (', list_has_all(_roles['labels'], ['y_true', 'y_pred']),
+                ' OR _has_means) OR _stored_n IS NULL OR _cm_refuse_stored(_stored_n))')
+        END)
+});
+
+-- Out: key, the `_inputs`, n, weight, weight_sq, slice_marks and made_with. n is the number of
+-- examples that a row stands for. weight and weight_sq are the sums over those examples: n if there
+-- are no weights, and NULL where the weight is missing. Rows that weigh 0 are gone.
+-- is_binned says that the source is stored score counts.
+-- With `_flat`, each key is also a column "key <name>". DuckDB cannot prune files by a struct's
+-- field, so steps that hand these on let a filter on the result reach the source.
+CREATE OR REPLACE TEMP MACRO _cm_scan(_call, _inputs, _flat := false) AS TABLE FROM query(
+    list_transform([{
+        'call': struct_insert(_call, row_keys := _cm_key_names(_call, _titled := false)),
+        'inputs': list_concat(_inputs, [
+            _cm_input('_weight', 'weight', _call['weight']),
+            _cm_input('_squares', 'stored', _call['weight'] || '_sq'),
+            _cm_input('_n', 'count', nullif(_call['count'], '1'))
+        ])
+    }], lambda _scan: struct_insert(_scan, roles := _cm_roles_of(_scan['call'], [
+        _named FOR _named IN _scan['inputs'] IF _named['column'] IS NOT NULL
+    ]))).list_transform(lambda _scan: CASE
+        WHEN _cm_unless(_cm_reading_fault(_scan['call'], _scan['roles']['keys']))
+            AND _cm_are_distinct(_cm_key_names(_scan['call']))
+        THEN _cm_scan_sql(_scan['call'], _scan['inputs'], _scan['roles'], _flat)
+    END)[1]
+);
+
+-- Superseded text builders ------------------------------------------------------------------------
+-- For the table macros that do not yet take a `_call`. Nothing new may use them.
+
+-- The table `_counts` with label columns replaced by booleans.
+-- _labels: a list of {name, column}, our name and the source's.
+-- A misspelt positive label would make every row a true negative, so it must occur somewhere.
+CREATE OR REPLACE TEMP MACRO _cm_to_binary_sql(_counts, _labels, _positive) AS [format(
+    $$SELECT * REPLACE ({1}) FROM {0} AS _cm_counts WHERE {2} {3}$$,
+    _counts,
+    _cm_join([format('_cm_is_positive({0}, {1}) AS {0}', _l['name'], _p) FOR _l IN _labels]),
+    _cm_join([
+        format('_cm_unless(_cm_binary_fault({}, {}, {}))',
+            _l['name'], _p, _cm_literal(_l['column']))
+        FOR _l IN _labels
+    ], ' AND '),
+    CASE WHEN _positive IS NULL THEN '' ELSE format(
+        $$QUALIFY _cm_positive_occurs(
+            {0}, bool_or({1}) OVER (), min(least({2})) OVER (), max(greatest({2})) OVER ())$$,
+        _p,
+        _cm_join([
+            format('_cm_is_positive(_cm_counts.{}, {})', _l['name'], _p) FOR _l IN _labels
+        ], ' OR '),
+        _cm_join([format('_cm_label_text(_cm_counts.{})', _l['name']) FOR _l IN _labels])
+    ) END
+) FOR _p IN [_cm_value_sql(_positive)]][1];
+
+-- SQL for the start of a row's period: a date, or for hours an instant.
+CREATE OR REPLACE TEMP MACRO _cm_period_sql(_moment, _segments) AS format(
+    CASE _segments['unit']
+        WHEN 'hour' THEN '_cm_hour({0}, {1}, {2})'
+        WHEN 'day' THEN '_cm_day({0}, {1}, {2})'
+        ELSE 'date_trunc(''{3}'', _cm_day({0}, {1}, {2}))::DATE'
+    END,
+    _moment, _cm_literal(_segments['timezone']), _cm_literal(_segments['date']), _segments['unit']
+);
+
+-- The distinct column sets of `slices`. A flat list means the total and each name alone.
+CREATE OR REPLACE TEMP MACRO _cm_slice_sets(_slices) AS [CASE
+    WHEN len(_sets) > 256
+    THEN _cm_fail(concat('There are ', len(_sets), ' slices. Give at most 256 in one call.'))
+    ELSE [
+        _cm_distinct(_set) FOR _set, _set_at IN _sets
+        IF list_position(
+            [list_sort(list_distinct(_s)) FOR _s IN _sets], list_sort(list_distinct(_set))
+        ) = _set_at
+    ]
+END FOR _sets IN [CASE
+    WHEN _slices IS NULL OR _slices::VARCHAR = '[]' THEN []
+    WHEN typeof(_slices) LIKE '%][]' THEN TRY_CAST(_slices AS VARCHAR[][])
+    ELSE list_concat([[]::VARCHAR[]], [[_alone] FOR _alone IN _cm_list(_slices)])
+END]][1];
+
+-- How a call divides its rows. `columns` are the source's key columns; `row_keys` our names for
+-- them and the period; `keys` and `names` the result's key columns, by our names and the user's.
+CREATE OR REPLACE TEMP MACRO _cm_segments(
+    _by, _slices, _date, _every, _timezone, _rolling
+) AS [[CASE
+    WHEN list_count(_given['by'] || _sliced) < len(_given['by'] || _sliced)
+    THEN _cm_fail('Expected the name of a column, but got NULL.')
+    WHEN _date IS NULL AND (_rolling IS NOT NULL OR _every <> '1d' OR _timezone <> 'UTC')
+    THEN _cm_fail('every, timezone and rolling need date, the column of dates or times.')
+    WHEN _rolling::DOUBLE NOT BETWEEN 1 AND 10000 OR _rolling::DOUBLE % 1 <> 0
+    THEN _cm_fail(concat('rolling is ', _rolling, '. Give a number of periods, 1 to 10000.'))
+    WHEN list_unique([_cm_slice_title(_titled) FOR _titled IN _given['slices']])
+        < len(_given['slices'])
+    THEN _cm_fail('Two slices would have the same title. Rename a column.')
+    ELSE {
+        'columns': _given['by'] || _sliced,
+        'by_count': len(_given['by']),
+        'slices': _given['slices'],
+        'sliced': _sliced,
+        'date': _date::VARCHAR,
+        'unit': _cm_unit(_every),
+        'timezone': _timezone::VARCHAR,
+        'rolling': coalesce(_rolling::INTEGER, 1),
+        'row_keys': list_concat(
+            ['key_' || _i FOR _i IN range(1, len(_given['by'] || _sliced) + 1)],
+            CASE WHEN _date IS NOT NULL THEN ['key_period'] END),
+        'keys': list_concat(
+            ['key_' || _i FOR _i IN range(1, len(_given['by']) + 1)],
+            CASE WHEN len(_given['slices']) > 0 THEN ['key_slice'] END,
+            ['key_' || (len(_given['by']) + _i) FOR _i IN range(1, len(_sliced) + 1)],
+            CASE WHEN _date IS NOT NULL THEN ['key_period'] END),
+        'names': list_concat(
+            _given['by'],
+            CASE WHEN len(_given['slices']) > 0 THEN ['slice'] END,
+            _sliced,
+            CASE WHEN _date IS NOT NULL THEN ['period'] END)
+    }
+END
+    FOR _sliced IN [_cm_distinct(flatten(_given['slices']))]][1]
+    FOR _given IN [{'by': _cm_list(_by), 'slices': _cm_slice_sets(_slices)}]][1];
+
+CREATE OR REPLACE TEMP MACRO _cm_grouped_sql(_rows, _columns, _sums) AS
+    format($$SELECT {1}, {2} FROM ({0}) GROUP BY {1}$$, _rows, _cm_join(_columns), _sums);
+
+CREATE OR REPLACE TEMP MACRO _cm_sliced_key(_column, _segments) AS
+    'key_' || (_segments['by_count'] + list_position(_segments['sliced'], _column));
+
+-- Counting once by all slice columns and rolling up is fastest, but that table can near the number
+-- of rows as columns are added. Past three, each slice is counted by itself in the same scan.
+CREATE OR REPLACE TEMP MACRO _cm_sliced_sql(_rows, _segments, _dimensions, _sums) AS format(
+    $$SELECT {1}, CASE {2} END AS key_slice, {3} FROM ({0}) GROUP BY {4}, GROUPING SETS ({5})$$,
+    CASE WHEN len(_segments['sliced'])
+            <= greatest(3, list_max([len(_set) FOR _set IN _segments['slices']]))
+        THEN _cm_grouped_sql(_rows, _segments['row_keys'] || _dimensions, _sums) ELSE _rows END,
+    _cm_join(_segments['row_keys'] || _dimensions),
+    _cm_join([format('WHEN true{} THEN {}',
+        _cm_join([
+            format(' AND grouping({}) = {}',
+                _cm_sliced_key(_c, _segments), (NOT list_contains(_set, _c))::INTEGER)
+            FOR _c IN _segments['sliced']
+        ], ''),
+        _cm_literal(_cm_slice_title(_set))
+    ) FOR _set IN _segments['slices']], ' '),
+    _sums,
+    _cm_join([
+        _key FOR _key, _key_at IN _segments['row_keys']
+        IF _key_at <= _segments['by_count'] OR _key = 'key_period'
+    ] || _dimensions),
+    _cm_join([
+        '(' || _cm_join([_cm_sliced_key(_c, _segments) FOR _c IN _set]) || ')'
+        FOR _set IN _segments['slices']
+    ])
+);
+
+-- Add each period's sums to the windows that it is part of. Unlike a running sum that is later
+-- subtracted, this leaves no rounding behind. Only periods that have rows of their own are kept.
+CREATE OR REPLACE TEMP MACRO _cm_rolled_sql(_summed, _segments, _dimensions, _sums) AS format(
+    $$SELECT {1}, {2}
+    FROM (
+        SELECT * REPLACE (
+            cast_to_type(key_period + shift * INTERVAL '1 {3}', key_period) AS key_period
+        )
+        FROM ({0}), range({4}) AS _cm_shifts(shift)
+        WHERE shift = 0 OR key_period IS NOT NULL
+    )
+    GROUP BY {1}
+    QUALIFY min(min(shift)) OVER (PARTITION BY {5}) = 0$$,
+    _summed, _cm_join(_segments['keys'] || _dimensions), _sums,
+    _segments['unit'], _segments['rolling'], _cm_join(_segments['keys'])
+);
+
+CREATE OR REPLACE TEMP MACRO _cm_slices_sql(_a) AS
+    _cm_sliced_sql(_a['rows'], _a['segments'], _a['dimensions'], _a['sums']);
+
+CREATE OR REPLACE TEMP MACRO _cm_windows_sql(_a) AS _cm_rolled_sql(
+    CASE WHEN len(_a['segments']['slices']) = 0
+        THEN _cm_grouped_sql(_a['rows'], _a['segments']['keys'] || _a['dimensions'], _a['sums'])
+        ELSE _cm_deferred_sql('_cm_slices_sql', _a) END,
+    _a['segments'], _a['dimensions'], _a['sums']
+);
+
+-- Sum the query `_rows` for each segment and each combination of `_dimensions` that occurs.
+-- _sums: aggregates that keep their columns' names, such as 'sum(n)::BIGINT AS n'.
+CREATE OR REPLACE TEMP MACRO _cm_segmented_sql(_rows, _segments, _dimensions, _sums) AS [
+    CASE WHEN _segments['rolling'] = 1 AND len(_segments['slices']) = 0
+        THEN _cm_grouped_sql(
+            _summing['rows'], _segments['keys'] || _summing['dimensions'], _summing['sums'])
+        ELSE _cm_deferred_sql(
+            CASE _segments['rolling'] WHEN 1 THEN '_cm_slices_sql' ELSE '_cm_windows_sql' END,
+            _summing)
+    END
+    FOR _summing IN [{
+        'rows': _rows, 'segments': _segments, 'dimensions': _dimensions::VARCHAR[], 'sums': _sums
+    }]
+][1];
+
+-- Result columns, each as {name, sql}. Counts are doubles inside a query, and stay so if weighted.
+CREATE OR REPLACE TEMP MACRO _cm_columns(_names, _type := NULL) AS
+    [{'name': _column, 'sql': concat(_column, '::' || _type)} FOR _column IN _names];
+
+CREATE OR REPLACE TEMP MACRO _cm_count_columns(_names, _weight) AS
+    _cm_columns(_names, CASE WHEN _weight IS NULL THEN 'BIGINT' END);
+
+-- Select the keys, under their names, and the columns `_result`. Sort by the keys, then `_order`.
+CREATE OR REPLACE TEMP MACRO _cm_finish_sql(_query, _segments, _result, _order) AS [CASE
+    WHEN list_unique([lower(_n) FOR _n IN _names]) < len(_names)
+    THEN _cm_fail(concat('The key ''',
+        [_n FOR _n IN _names IF len([1 FOR _m IN _names IF lower(_m) = lower(_n)]) > 1][1],
+        ''' would appear twice among the result''s columns (', _cm_join(_names),
+        '). Rename it, or give it once.'))
+    ELSE format($$SELECT {1} FROM ({0}) AS _cm_result {2}$$,
+        _query,
+        _cm_join([
+            format('_cm_result.{} AS {}', _sql, _cm_name(_names[_sql_at]))
+            FOR _sql, _sql_at IN _segments['keys'] || [_c['sql'] FOR _c IN _result]
+        ]),
+        coalesce('ORDER BY ' || nullif(_cm_join([
+            '_cm_result.' || _term || ' NULLS LAST'
+            FOR _term IN [_k || ' ASC' FOR _k IN _segments['keys']] || _order
+        ]), ''), '')
+    )
+END FOR _names IN [_segments['names'] || [_c['name'] FOR _c IN _result]]][1];
+
+-- The columns to read, each as {name, column, role}: our name, the source's, and 'label', 'number',
+-- 'id' or 'stored'. Those whose column is NULL are left out.
+CREATE OR REPLACE TEMP MACRO _cm_inputs(_role, _columns) AS [
+    {'name': _entry['key'], 'column': _entry['value'], 'role': _role}
+    FOR _entry IN map_entries(_columns::MAP(VARCHAR, VARCHAR)) IF _entry['value'] IS NOT NULL
+];
+
+-- The options about rows that every table macro takes. A count of 1 means plain rows.
+CREATE OR REPLACE TEMP MACRO _cm_reading(_weight, _count, _where, _encoding, _date_format) AS {
+    'weight': _weight::VARCHAR,
+    'count': nullif(_count::VARCHAR, '1'),
+    'may_be_stored': _count IS NULL,
+    'where': _where::VARCHAR,
+    'encoding': _encoding::VARCHAR,
+    'date_format': _date_format::VARCHAR
+};
+
+-- Unqualified, a missing column such as "user" would be taken for a function.
+CREATE OR REPLACE TEMP MACRO _cm_read_sql(_template, _column) AS
+    format(_template, '_cm_source.' || _cm_name(_column), _cm_literal(_column));
+
+CREATE OR REPLACE TEMP MACRO _cm_in_role(_inputs, _role) AS
+    [_input['column'] FOR _input IN _inputs IF _input['role'] = _role];
+
+-- The source's columns that a call reads, by what they hold.
+CREATE OR REPLACE TEMP MACRO _cm_roles(_segments, _inputs, _reading) AS {
+    'keys': _segments['columns'] || _cm_in_role(_inputs, 'id'),
+    'labels': _cm_in_role(_inputs, 'label'),
+    'numbers': _cm_in_role(_inputs, 'number')
+        || [_c FOR _c IN [_reading['weight'], _reading['count']] IF _c IS NOT NULL],
+    'dates': [_c FOR _c IN [_segments['date']] IF _c IS NOT NULL]
+};
+
+-- These three list a SELECT's items, under our names with a _ in front. NULL items are skipped.
+CREATE OR REPLACE TEMP MACRO _cm_key_items(_segments) AS list_append(
+    [
+        _cm_read_sql('_cm_exact({0}) AS _key_' || _c_at, _c)
+        FOR _c, _c_at IN _segments['columns']
+    ],
+    _cm_period_sql('_cm_source.' || _cm_name(_segments['date']), _segments) || ' AS _key_period'
+);
+
+CREATE OR REPLACE TEMP MACRO _cm_input_items(_inputs, _reading) AS [
+    _cm_read_sql(CASE _i['role']
+        WHEN 'label' THEN '_cm_exact(_cm_label({0}, {1}))'
+        WHEN 'number' THEN '_cm_number({0}, {1})'
+        WHEN 'id' THEN '_cm_exact({0})'
+        ELSE CASE WHEN _reading['count'] IS NULL THEN 'NULL' ELSE _i['name'] END || '::DOUBLE'
+    END || ' AS _' || _i['name'], _i['column'])
+    FOR _i IN _inputs
+];
+
+CREATE OR REPLACE TEMP MACRO _cm_measure_items(_reading) AS [
+    _cm_read_sql('_cm_weight(_cm_number({0}, {1}), {1}) AS _weight', _reading['weight']),
+    CASE WHEN _reading['count'] IS NULL THEN '1 AS _n, NULL AS _squares' ELSE format(
+        $${0} AS _n, NULL AS {1}, {1} AS _squares,
+        _cm_slice_mark(_stored_slice::VARCHAR, typeof(_cm_source)) AS _mark$$,
+        _cm_read_sql('_cm_count(_cm_number({0}, {1}), {1})', _reading['count']),
+        _cm_name(concat(_reading['weight'], '_sq'))
+    ) END
+];
+
+-- Which rows to keep. Stored counts that were passed as plain rows fail here.
+CREATE OR REPLACE TEMP MACRO _cm_kept_sql(_roles, _reading) AS concat(
+    '_n <> 0',
+    CASE WHEN len(_roles['labels']) = 2 THEN ' AND _same_kind' END,
+    CASE WHEN _reading['weight'] IS NOT NULL THEN ' AND _weight IS DISTINCT FROM 0' END,
+    CASE WHEN _reading['may_be_stored'] THEN format(
+        ' AND (NOT ({} OR _has_means) OR _stored_n IS NULL OR _cm_refuse_stored(_stored_n))',
+        list_has_all(_roles['labels'], ['y_true', 'y_pred'])
+    ) END
+);
+
+-- Out: the row keys, the inputs, and the measures. n is the number of examples that a row stands
+-- for. With weights, weight and weight_sq are the sums over those examples, and NULL where the
+-- weight is missing. Rows that weigh 0 are gone.
+--
+-- A real column wins over an alias of the same name: that is how columns that only stored counts
+-- have are read. The test in the inner WHERE is never run. It makes DuckDB suggest a better name.
+CREATE OR REPLACE TEMP MACRO _cm_rows_sql(_source, _segments, _inputs, _reading) AS [format(
+    $$SELECT {2}, _n AS n {3}
+    FROM (
+        SELECT NULL AS n, n AS _stored_n, NULL AS slice, slice AS _stored_slice,
+            NULL AS mean_log_loss, NULL AS mean_brier, NULL AS mean_expected_calibration_error,
+            NULL AS mean_log_loss_first, NULL AS mean_log_loss_second,
+            NULL AS mean_brier_first, NULL AS mean_brier_second,
+            typeof(mean_brier) = 'DOUBLE' AS _has_means, {1}
+        FROM ({0}) AS _cm_source
+        WHERE true {4}
+    )
+    WHERE {5}$$,
+    _cm_source_sql(_source, _roles, _reading),
+    _cm_join(list_concat(
+        _cm_key_items(_segments), _cm_input_items(_inputs, _reading), _cm_measure_items(_reading),
+        -- Labels are compared as the source has them: _cm_exact makes text of one without a type.
+        [_cm_read_sql('_cm_unless(_cm_kind_fault({0}, {1}, ', _roles['labels'][1])
+            || _cm_read_sql('{0}, {1})) AS _same_kind', _roles['labels'][2])]
+    )),
+    _cm_join([
+        format('_{0} AS {0}', _n)
+        FOR _n IN _segments['row_keys'] || [_i['name'] FOR _i IN _inputs]
+    ]),
+    concat(
+        CASE WHEN _reading['weight'] IS NOT NULL THEN $$, _weight AS weight,
+            coalesce(_squares::DOUBLE, _weight * _weight / _n) AS weight_sq$$ END,
+        CASE WHEN _reading['count'] IS NOT NULL THEN ', _n * _mark AS slice_marks' END
+    ),
+    _cm_join([
+        ' OR ' || _cm_name(_c) || ' IS NULL'
+        FOR _c IN list_concat(_roles['keys'], _roles['labels'], _roles['numbers'], _roles['dates'])
+    ], ''),
+    _cm_kept_sql(_roles, _reading)
+) FOR _roles IN [_cm_roles(_segments, _inputs, _reading)]][1];
+
+-- Sum such rows by segment and `_dimensions`. `_also` names further columns to sum.
+-- Out: key_0, the keys, the dimensions, n, and the doubles weight and weight_sq (n, if unweighted).
+-- Without keys there is always a group, so an empty row stands for it: it has n = 0.
+CREATE OR REPLACE TEMP MACRO _cm_summed_sql(
+    _rows, _segments, _dimensions, _reading, _also := NULL
+) AS format(
+    $$SELECT 0 AS key_0, {1}, n, {2} FROM ({0}) {3} {4}$$,
+    _cm_segmented_sql(_rows, _segments, _dimensions, concat(
+        'sum(n)::BIGINT AS n',
+        _cm_join([format(', sum({0}) AS {0}', _further) FOR _further IN _cm_list(_also)], ''),
+        CASE WHEN _reading['weight'] IS NOT NULL
+            THEN ', sum(weight) AS weight, sum(weight_sq) AS weight_sq' END,
+        CASE WHEN _reading['count'] IS NOT NULL THEN ', sum(slice_marks) AS slice_marks' END
+    )),
+    _cm_join(_segments['keys'] || _dimensions || _cm_list(_also)),
+    CASE WHEN _reading['weight'] IS NULL
+        THEN 'n::DOUBLE AS weight, n::DOUBLE AS weight_sq' ELSE 'weight, weight_sq' END,
+    CASE WHEN _reading['count'] IS NULL THEN '' ELSE 'WHERE _cm_counted_once(slice_marks, n)' END,
+    CASE WHEN len(_segments['keys']) > 0
+        THEN '' ELSE 'UNION ALL BY NAME SELECT 0 AS key_0, 0 AS n' END
+);
+
+-- Where truth and prediction come from. A prediction made from a score is not a label column.
+CREATE OR REPLACE TEMP MACRO _cm_predictions(_y_true, _y_pred, _score, _threshold) AS {
+    'labels': _cm_inputs('label', {
+        'y_true': _y_true::VARCHAR,
+        'y_pred': CASE WHEN _score IS NULL AND _threshold IS NULL THEN _y_pred::VARCHAR END
+    }),
+    'score': CASE WHEN _score IS NOT NULL OR _threshold IS NOT NULL
+        THEN coalesce(_score::VARCHAR, 'score') END,
+    'threshold': CASE WHEN isnan(_threshold::DOUBLE)
+        THEN _cm_fail('threshold is NaN. Give a number.')
+        ELSE coalesce(_threshold::VARCHAR, '0.5') END
+};
+
+-- Whether a call's options make its task binary.
+CREATE OR REPLACE TEMP MACRO _cm_says_binary(_positive, _score, _threshold) AS
+    coalesce(_positive::VARCHAR, _score::VARCHAR, _threshold::VARCHAR) IS NOT NULL;
+
+-- Rows with y_true, y_pred and the inputs `_ids`. A missing weight makes y_pred NULL.
+CREATE OR REPLACE TEMP MACRO _cm_prediction_rows_sql(
+    _source, _segments, _predictions, _ids, _reading
+) AS format(
+    $$SELECT * EXCLUDE ({1}), CASE WHEN {2} THEN {3} END AS y_pred FROM ({0})$$,
+    _cm_rows_sql(_source, _segments,
+        _predictions['labels'] || _cm_inputs('number', {'score': _predictions['score']}) || _ids,
+        _reading),
+    CASE WHEN _predictions['score'] IS NULL THEN 'y_pred' ELSE 'score' END,
+    CASE WHEN _reading['weight'] IS NULL THEN 'true' ELSE 'weight IS NOT NULL' END,
+    CASE WHEN _predictions['score'] IS NULL THEN 'y_pred'
+        ELSE format('_cm_reaches(score, {})', _cm_double_sql(_predictions['threshold'])) END
+);
+
+-- Out: the keys, the `_extra` columns, y_true, y_pred, n, weight, weight_sq.
+-- The look-alike check reads every cell, which keeps an outer WHERE from pruning files. It is
+-- skipped where text labels are an error anyway.
+CREATE OR REPLACE TEMP MACRO _cm_cells_sql(
+    _rows, _segments, _predictions, _extra, _reading, _may_be_text
+) AS format(
+    CASE
+        WHEN _predictions['score'] IS NOT NULL OR NOT _may_be_text THEN '{0}'
+        ELSE $$FROM ({0})
+            QUALIFY _cm_no_look_alikes(
+                bool_or(y_true::VARCHAR = _cm_exact(y_pred::VARCHAR)) OVER (),
+                max(_cm_look_alike(y_true, y_pred)) OVER (), {1})$$
+    END,
+    _cm_summed_sql(_rows, _segments, _extra || ['y_true', 'y_pred'], _reading),
+    _cm_join([_cm_literal(_l['column']) FOR _l IN _predictions['labels']])
+);
+
+CREATE OR REPLACE TEMP MACRO _cm_settings(
+    _beta, _params, _zero_division, _confidence, _interval_method, _skip_undefined, _weight
+) AS [CASE
+    WHEN _zero_division NOT IN (0, 1)
+    THEN _cm_fail(concat('zero_division is ', _zero_division, '. Give 0 or 1, or leave it out.'))
+    WHEN NOT (_confidence > 0 AND _confidence <= getvariable('_cm_max_confidence'))
+    THEN _cm_fail(concat('confidence is ', _confidence, '. Give a level such as 0.95.'))
+    WHEN NOT list_contains(getvariable('_cm_interval_methods'), _interval_method)
+    THEN _cm_unknown('interval_method', _interval_method, getvariable('_cm_interval_methods'))
+    ELSE {
+        'parameters': [[CASE
+            WHEN _range IS NULL
+            THEN _cm_unknown('parameter', _p['key'], map_keys(getvariable('_cm_parameters')))
+            WHEN isfinite(_p['value'])
+                AND _p['value'] >= _range['low'] AND _p['value'] <= _range['high']
+            THEN _p
+            ELSE _cm_fail(concat(
+                'Parameter ''', _p['key'], ''' is ', _p['value'], '. Give ', _range['wanted'], '.'))
+        END FOR _range IN [getvariable('_cm_parameters')[_p['key']]]][1] FOR _p IN _parameters],
+        'weighted': _weight IS NOT NULL,
+        'zero_division': _cm_double_sql(_zero_division),
+        'skip_undefined': coalesce(_skip_undefined, false)::BOOLEAN::VARCHAR,
+        'interval_method': CASE WHEN _confidence IS NOT NULL
+            THEN replace(_interval_method, 'exact', 'clopper_pearson') END,
+        'confidence': _cm_double_sql(_confidence),
+        'z': _cm_double_sql(
+            [_cm_critical_value(_level) FOR _level IN [_confidence::VARCHAR::DOUBLE]][1])
+    }
+END FOR _parameters IN [map_entries(map_concat(
+    coalesce(_params::MAP(VARCHAR, DOUBLE), MAP {}),
+    CASE WHEN _beta IS NULL THEN MAP {} ELSE MAP {'beta': _beta::VARCHAR::DOUBLE} END
+))]][1];
+
+-- A program with its placeholders filled in for one metric. No text of the user's gets here:
+-- `_asked` is a name from the catalogue and the rest are numbers.
+CREATE OR REPLACE TEMP MACRO _cm_fill_in(_program, _asked, _metric, _settings) AS (_program)
+    .replace('{name}', _asked)
+    .replace('{metric}', 'cm_' || _metric['name'] || '_from_counts')
+    .replace('{parameters}', _cm_join([
+        format(', "{}" := {}', _p['key'], _cm_double_sql(_p['value']))
+        FOR _p IN _settings['parameters'] IF contains(_metric['passed'], '"' || _p['key'] || '"')
+    ], ''))
+    .replace('{min}', _cm_double_sql(_metric['min']))
+    .replace('{max}', _cm_double_sql(_metric['max']))
+    .replace('{worst}', _cm_double_sql(_metric['worst']))
+    .replace('{zero_division}', _settings['zero_division'])
+    .replace('{skip_undefined}', _settings['skip_undefined'])
+    .replace('{confidence}', _settings['confidence'])
+    .replace('{z}', _settings['z']);
+
+-- The steps of the programs `_names` and of those that they use, for one request.
+CREATE OR REPLACE TEMP MACRO _cm_steps(_names, _request, _settings) AS _cm_fill_in(
+    [[
+        _own || _cm_join([_programs[_used] FOR _used IN regexp_extract_all(
+            (_own).replace('{scale}', _request['metric']['scale'])
+                .replace('{interval_method}', concat(_settings['interval_method'])),
+            'uses (.*)', 1)], '')
+        FOR _own IN [_cm_join([_programs[_named] FOR _named IN _names], '')]
+    ][1] FOR _programs IN [CASE WHEN _settings['weighted']
+        THEN map_concat(getvariable('_cm_programs'), getvariable('_cm_weighted_programs'))
+        ELSE getvariable('_cm_programs')
+    END]][1],
+    _request['asked'], _request['metric'], _settings
+);
+
+-- The endings of the names of a metric's columns.
+CREATE OR REPLACE TEMP MACRO _cm_endings(_settings) AS
+    CASE WHEN _settings['interval_method'] IS NULL THEN [''] ELSE ['', '_low', '_high'] END;
+
+-- The result columns of the metrics `_names`.
+CREATE OR REPLACE TEMP MACRO _cm_metric_columns(_names, _settings) AS flatten([
+    [
+        {'name': _shown || _end, 'sql': '_out_' || _shown || _end || '::DOUBLE'}
+        FOR _end IN _cm_endings(_settings)
+    ]
+    FOR _shown IN _names
+]);
+
+-- The steps and columns of a list of {asked, metric, value, interval}; the last two name programs.
+CREATE OR REPLACE TEMP MACRO _cm_outputs(_requests, _settings) AS {
+    'steps': _cm_join([_cm_steps([_r['value'], CASE
+        WHEN _settings['interval_method'] IS NULL THEN NULL
+        WHEN _r['metric']['has_interval'] THEN _r['interval']
+        ELSE 'no interval'
+    END], _r, _settings) FOR _r IN _requests], ''),
+    'columns': _cm_metric_columns([_r['asked'] FOR _r IN _requests], _settings)
+};
+
+-- `_call` with the `outputs` of its `requests` and `settings`, as a list of one for a FOR.
+CREATE OR REPLACE TEMP MACRO _cm_with_outputs(_call) AS [
+    struct_insert(_given, outputs := _cm_outputs(_given['requests'], _given['settings']))
+    FOR _given IN [_call]
+];
+
+-- Wrap `_query` in one SELECT for each stage of `_steps`, where a step that several metrics share
+-- is taken once. Stage 20 adds the cell rows of _cm_table, which are many, so that only steps that
+-- need them read them. Stage 50 sums each group's rows.
+CREATE OR REPLACE TEMP MACRO _cm_evaluate_sql(_query, _steps, _segments) AS list_reduce(
+    list_sort(list_distinct(regexp_extract_all(_steps, '(?m)^ *(\d\d) ', 1)), 'ASC'),
+    lambda _inner, _stage: format(
+        CASE
+            WHEN _stage = '20'
+            THEN $$FROM ({0}) UNION ALL BY NAME FROM _cm_table WHERE part = 'cell'$$
+            WHEN _stage = '50' THEN $$SELECT {2}, {1} FROM ({0}) GROUP BY {2}$$
+            WHEN _stage > '50' THEN $$SELECT *, {1} FROM ({0})$$
+            ELSE $$SELECT *, {1} FROM ({0}) WINDOW _group AS (PARTITION BY {2}),
+                _row AS (PARTITION BY {2}, y_true), _column AS (PARTITION BY {2}, y_pred)$$
+        END,
+        _inner,
+        _cm_join(list_distinct(regexp_extract_all(_steps, '(?m)^ *' || _stage || ' (.*)$', 1))),
+        _cm_join(['key_0'] || _segments['keys'])
+    ),
+    _query
+);
+
+-- The result for a table with tp, fp, fn and tn: the keys, the `_leading` columns and the metrics.
+CREATE OR REPLACE TEMP MACRO _cm_binary_result(
+    _query, _segments, _leading, _asked, _settings, _order, _of_classes := false
+) AS TABLE
+    FROM query([
+        _cm_finish_sql(
+            format('FROM ({}) WHERE {}',
+                _cm_evaluate_sql(_query, _call['outputs']['steps'], _call['segments']),
+                CASE WHEN _of_classes THEN $$part = 'class' AND position IS NOT NULL$$
+                    ELSE 'true' END),
+            _call['segments'], _call['leading'] || _call['outputs']['columns'], _order)
+        FOR _call IN _cm_with_outputs({
+            'segments': _segments,
+            'leading': _leading,
+            'settings': _settings,
+            'requests': _cm_binary_requests(
+                CASE WHEN _asked IS NULL
+                    THEN getvariable('_cm_default_binary') ELSE _cm_list(_asked) END,
+                [_c['name'] FOR _c IN _leading], _of_classes)
+        })
+    ][1]);
 
 -- Cells -------------------------------------------------------------------------------------------
 -- The one pass over the rows: how often each pair of labels occurs in each segment.

@@ -19,7 +19,7 @@ from cmsql.errors import dashed
 from cmsql.options import SECTIONS, options_of
 from cmsql.polars_engine.read.segments import slice_sets
 from cmsql.signatures import listed
-from cmsql.sources.paths import files_by_format, is_url
+from cmsql.sources.paths import local_files
 from cmsql.writing import check_writable
 
 ABOUT_SOURCES = (
@@ -106,9 +106,8 @@ class Call:
         check_writable(path)
         if not path.exists():
             return
-        for files in files_by_format(self.source).values():
-            if any(not is_url(file) and path.samefile(file) for file in files):
-                raise Failure(f"{str(path)!r} is one of the sources. Write to another place.")
+        if any(map(path.samefile, local_files(self.source))):
+            raise Failure(f"{str(path)!r} is one of the sources. Write to another place.")
 
 
 def command(

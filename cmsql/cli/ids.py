@@ -9,10 +9,11 @@ from cmsql.cli.failures import Failure
 from cmsql.options import Options
 from cmsql.polars_engine.read.rows import named
 from cmsql.sources import Roles, scan
-from cmsql.sources.paths import files_by_format
+from cmsql.sources.paths import files_of
 
 FIRST_ROWS = 200_000
 MANY, FEW = FIRST_ROWS // 10, FIRST_ROWS // 100
+READING = ("where", "storage_options")
 
 
 def refuse_ids(source: list[str], options: Mapping[str, Any]) -> None:
@@ -21,9 +22,10 @@ def refuse_ids(source: list[str], options: Mapping[str, Any]) -> None:
     names = [options.get(name, name) for name in ("y_true", "y_pred")]
     if options.keys() & {"labels", "positive", "score", "threshold"}:
         return
-    if set(files_by_format(source)) != {"parquet"}:
+    reading = Options(**{name: options[name] for name in READING if name in options})
+    if {file.format for file in files_of(source, reading.storage_options)} != {"parquet"}:
         return
-    rows = scan(source, Roles(), Options(storage_options=options.get("storage_options")))
+    rows = scan(source, Roles(), reading)
     schema = rows.collect_schema()
     may_be_ids = [
         name in schema and (schema[name].is_integer() or schema[name] == pl.String)

@@ -9,11 +9,10 @@ import polars as pl
 from cmsql.errors import unknown
 from cmsql.options import Options
 from cmsql.sources import dates
-from cmsql.sources.combine import combined
-from cmsql.sources.filters import filtered
+from cmsql.sources.files import scan_files
+from cmsql.sources.filters import condition_of, filtered
 from cmsql.sources.in_memory import scan_table, shared
-from cmsql.sources.parquet import scan_parquet
-from cmsql.sources.paths import files_by_format
+from cmsql.sources.paths import files_of
 from cmsql.sources.roles import Roles
 
 __all__ = ["Roles", "Source", "scan", "shared"]
@@ -41,40 +40,27 @@ NO_OPTIONS = Options()
 
 def scan(source: Source, roles: Roles, options: Options = NO_OPTIONS) -> pl.LazyFrame:
     """Open `source` lazily, with all its columns, and those of `roles` under the names asked."""
-    where, date_format = options.where, options.date_format
-    storage_options = options.storage_options
+    condition = condition_of(options.where)
+    undated = roles.dates if options.date_format is not None else ()
     if isinstance(source, pl.LazyFrame | pl.DataFrame):
         frame = source.lazy()
     elif (paths := _paths(source)) is None:
         frame = scan_table(source, roles)
     else:
-        files = files_by_format(paths)
-        parquet = files.pop("parquet", None)
-        frames = [scan_parquet(parquet, roles.names, where, storage_options)] if parquet else []
-        if files:
-            from cmsql.sources.text_files import scan_text  # imports DuckDB
-
-            # DuckDB typed these columns, so it also reads a condition on them.
-            condition = where if isinstance(where, str) and not parquet else None
-            where = where if condition is None else None
-            frames.append(
-                scan_text(
-                    [file for alike in files.values() for file in alike],
-                    roles,
-                    options,
-                    where=condition,
-                )
-            )
-        frame = combined(frames, roles.names)
+        files = files_of(paths, options.storage_options)
+        later = {name.lower() for name in undated}
+        frame, condition = scan_files(files, roles, options, condition, later)
 
     schema = frame.collect_schema()
     for name in roles.names:
         if name not in schema:
             raise unknown("column", name, schema)
-    if date_format is not None:
-        undated = {name for name in roles.dates if not schema[name].is_temporal()}
-        frame = frame.with_columns(dates.parsed(name, date_format) for name in undated)
-    return filtered(frame, where)
+    frame = frame.with_columns(
+        dates.parsed(name, options.date_format or "")
+        for name in undated
+        if not schema[name].is_temporal()
+    )
+    return filtered(frame, condition)
 
 
 def _paths(source: Any) -> list[str] | None:

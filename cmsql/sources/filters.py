@@ -1,10 +1,17 @@
 """The `where` option."""
 
+from typing import TYPE_CHECKING, TypeAlias
+
 import polars as pl
 
+from cmsql import unstable
 from cmsql.errors import CmsqlError
 
+if TYPE_CHECKING:
+    from cmsql.sources.evaluation import Sql
+
 Where = str | pl.Expr | None
+Condition: TypeAlias = "Sql | pl.Expr | None"
 
 
 def quoted(name: str) -> str:
@@ -12,21 +19,56 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def filtered(frame: pl.LazyFrame, where: Where) -> pl.LazyFrame:
-    """Keep the rows that meet `where`, an expression or a condition in SQL."""
-    if where is None:
+def condition_of(where: Where) -> Condition:
+    if not isinstance(where, str):
+        return where
+    from cmsql.sources.evaluation import Sql  # imports DuckDB
+
+    return Sql(where, "where")
+
+
+def names_in(condition: Condition) -> set[str]:
+    """The names that may be columns, in lower case."""
+    if isinstance(condition, pl.Expr):
+        return {name.lower() for name in condition.meta.root_names()}
+    return set() if condition is None else condition.names
+
+
+def filtered(frame: pl.LazyFrame, condition: Condition) -> pl.LazyFrame:
+    if condition is None:
         return frame
+    if not isinstance(condition, pl.Expr):
+        from cmsql.sources.conditions import kept_by
+
+        return kept_by(condition, frame)
     try:
-        # Unlike sql_expr, a query sees the types, so that day >= '2024-01-31' compares dates.
-        kept = (
-            frame.sql(f"SELECT * FROM self WHERE ({where}\n)")
-            if isinstance(where, str)
-            else frame.filter(where)
-        )
+        kept = frame.filter(condition)
         kept.collect_schema()
     except pl.exceptions.PolarsError as error:
-        reason = str(error).partition("\n")[0]
         raise CmsqlError(
-            "Cannot apply `where` {where!r}: {reason}", where=str(where), reason=reason
+            "Cannot apply `where` {text!r}: {why}",
+            text=str(condition),
+            why=str(error).partition("\n")[0],
         ) from error
     return kept
+
+
+def pruned(keys: pl.DataFrame, condition: Condition) -> tuple[list[int], Condition]:
+    """The rows of `keys` that `condition` does not rule out, and what is left of it."""
+    everything = list(range(keys.height))
+    if condition is None:
+        return everything, None
+    if isinstance(condition, pl.Expr):
+        names = set(condition.meta.root_names())
+        if not (names and names <= set(keys.columns) and unstable.is_row_wise(condition)):
+            return everything, condition
+        filtered(keys.lazy(), condition)  # for its error
+        holds, rest = keys.select(condition), None
+    else:
+        from cmsql.sources.conditions import HOLDS, split
+
+        decided, rest = split(condition, keys.columns)
+        if decided is None:
+            return everything, condition
+        holds = decided.on(keys, HOLDS)
+    return holds.to_series().arg_true().to_list(), rest

@@ -5,6 +5,9 @@ from urllib.parse import unquote
 
 import polars as pl
 
+FILENAME = "_cm_file"
+"""Among the keys, the file's own path."""
+
 _KEY = re.compile(r"(?:^|(?<=[/\\]))([^/\\=?]+)=([^/\\=?]*)(?=[/\\])")
 _DEFAULT_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _DATE = r"\d{4}-\d\d?-\d\d?"
@@ -16,12 +19,16 @@ _TYPED_SPELLINGS: list[tuple[re.Pattern[str], pl.Int64 | pl.Date | pl.Datetime]]
 ]
 
 
-def keys_of(files: list[str]) -> pl.DataFrame | None:
-    """Return the keys of each file, one row a file, or None unless all have the same keys."""
-    rows = [dict(_KEY.findall(file)) for file in files]
-    if not rows[0] or any(row.keys() != rows[0].keys() for row in rows):
-        return None
+def keys_of(paths: list[str]) -> pl.DataFrame:
+    """The keys of each file, one row a file. There are none unless all have the same keys."""
+    rows = [dict(_KEY.findall(path)) for path in paths]
+    if any(row.keys() != rows[0].keys() for row in rows):
+        return pl.DataFrame()
     return pl.DataFrame([_typed(name, [row[name] for row in rows]) for name in rows[0]])
+
+
+def names_in(path: str) -> set[str]:
+    return {name for name, _ in _KEY.findall(path)}
 
 
 def _typed(name: str, written: list[str]) -> pl.Series:
@@ -39,3 +46,8 @@ def _typed(name: str, written: list[str]) -> pl.Series:
                 return typed
     values = [None if value == _DEFAULT_PARTITION else unquote(value) for value in written]
     return pl.Series(name, values, pl.String)
+
+
+def with_keys(frame: pl.LazyFrame, keys: pl.DataFrame) -> pl.LazyFrame:
+    """Give every row the values in the one row of `keys`."""
+    return frame.with_columns(pl.lit(key).first() for key in keys)

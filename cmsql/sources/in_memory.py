@@ -1,15 +1,14 @@
 """Tables of other libraries as lazy frames, without importing a library that is not in use."""
 
 import sys
-from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
-from polars.io.plugins import register_io_source
 
 from cmsql.errors import CmsqlError
 from cmsql.sources.roles import Roles
 
+TWO_COLUMNS = "The table has two columns named {name!r}. Drop or rename one."
 NOT_ON_SPARK = (
     "This needs single rows, and Spark sends only counts to the driver. A Spark DataFrame works in "
     "matrix, metrics, class_metrics, overall_metrics and calibration, in disparity and check with "
@@ -30,14 +29,16 @@ def scan_table(table: Any, roles: Roles) -> pl.LazyFrame:
         return _from_pandas(table, roles)
     if isinstance(stream := shared(table), pl.LazyFrame):
         return stream
-    if _is_a(table, "pyarrow.dataset", "Dataset"):
-        return pl.scan_pyarrow_dataset(table)
-    if hasattr(table, "__arrow_c_stream__"):
-        return pl.DataFrame(table).lazy()
-    raise CmsqlError(
-        f"Cannot read a source of type {type(table).__name__}. Pass a path, a glob or a list of "
-        "them, a polars, pandas or Arrow table, an Arrow dataset or a DuckDB relation."
-    )
+    is_dataset = _is_a(table, "pyarrow.dataset", "Dataset")
+    if not (is_dataset or hasattr(table, "__arrow_c_stream__")):
+        raise CmsqlError(
+            "Cannot read a source of type {kind}. Pass a path, a glob or a list of them, a polars, "
+            "pandas or Arrow table, an Arrow dataset or a DuckDB relation.",
+            kind=type(table).__name__,
+        )
+    from cmsql.sources import arrow  # imports pyarrow
+
+    return arrow.from_dataset(table) if is_dataset else arrow.from_table(table)
 
 
 def shared(source: Any) -> Any:
@@ -48,31 +49,14 @@ def shared(source: Any) -> Any:
     if _is_a(source, "duckdb", "DuckDBPyRelation"):
         return source.pl(lazy=True).cache()
     if _is_a(source, "pyarrow", "RecordBatchReader"):
-        return _from_reader(source).cache()
+        from cmsql.sources.arrow import from_reader
+
+        return from_reader(source).cache()
     return source
 
 
 def _is_a(table: object, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(table, getattr(sys.modules[module], name))
-
-
-def _from_reader(reader: Any) -> pl.LazyFrame:
-    """Stream an Arrow reader, which would look empty to a second collect."""
-    unread = [reader]
-
-    def batches(
-        columns: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, _: int | None
-    ) -> Iterator[pl.DataFrame]:
-        if not unread:
-            raise CmsqlError("An Arrow reader can be read only once. Pass a table or a dataset.")
-        for batch in unread.pop():
-            rows = pl.DataFrame(batch if columns is None else batch.select(columns))[:n_rows]
-            yield rows if predicate is None else rows.filter(predicate)
-            if n_rows is not None and (n_rows := n_rows - len(batch)) <= 0:
-                return
-
-    schema = pl.DataFrame(reader.schema.empty_table()).schema
-    return register_io_source(batches, schema=schema, is_pure=True)
 
 
 def _from_pandas(table: Any, roles: Roles) -> pl.LazyFrame:
@@ -85,13 +69,13 @@ def _from_pandas(table: Any, roles: Roles) -> pl.LazyFrame:
     ]:
         name = str(label)
         if name in columns and name in roles.names:
-            raise CmsqlError(f"The table has two columns named {name!r}. Drop or rename one.")
+            raise CmsqlError(TWO_COLUMNS, name=name)
         try:
             columns[name] = _from_pandas_column(name, values)
         except (TypeError, ValueError, NotImplementedError) as error:
             if name in roles.names:
                 raise CmsqlError(
-                    f"Column {name!r} must hold values of one type: {error}"
+                    "Column {name!r} must hold values of one type: {why}", name=name, why=error
                 ) from error
     return pl.LazyFrame(columns)
 
@@ -99,6 +83,12 @@ def _from_pandas(table: Any, roles: Roles) -> pl.LazyFrame:
 def _from_pandas_column(name: str, values: Any) -> pl.Series:
     if _is_a(values.dtype, "pandas", "PeriodDtype"):
         return pl.Series(name, values.array.start_time.to_numpy())  # polars gives a serial number.
+    if _is_a(values.dtype, "pandas", "DatetimeTZDtype") and _is_a(
+        values.dtype.tz, "datetime", "timezone"
+    ):
+        values = sys.modules["pandas"].Series(
+            values.array.tz_convert("UTC")
+        )  # polars lacks +05:30.
     column = pl.Series(name, values, nan_to_null=True)
     # Objects that are all missing have no type, though polars calls them text.
     is_untyped = values.dtype == object and column.null_count() == len(column)

@@ -1,134 +1,122 @@
-"""Parquet files as one lazy frame, whatever the order and types of their columns."""
+"""Parquet files as lazy frames, one for each set of columns."""
 
 import os
 import re
-from collections.abc import Collection, Mapping
+from base64 import b64decode
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from io import FileIO
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
+from cmsql import unstable
 from cmsql.errors import CmsqlError
 from cmsql.sources import hive
-from cmsql.sources.combine import combined
-from cmsql.sources.filters import Where, filtered
-from cmsql.sources.paths import is_url, visible
+from cmsql.sources.combine import Part
+from cmsql.sources.stores import is_url, without_query
 
-Columns = tuple[tuple[str, pl.DataType], ...]
-
-_PATH = "_cm_file"
 # In a footer's Thrift encoding, the end of the schema and the start of the row count.
 _END_OF_SCHEMA = b"\x00\x16"
 _ARROW_SCHEMA = re.compile(rb"ARROW:schema.{2,4}[A-Za-z0-9+/=]+", re.DOTALL)
 # polars reads these values of a hive key differently from DuckDB.
 _ODD_KEY = re.compile(r"=(NULL)?[/\\]")
+# A time zone such as +05:30, which makes polars panic, as a text in Arrow's encoding.
+_ODD_ZONE = re.compile(rb"\x06\0\0\0[+-]\d\d:(?!00)\d\d\0")
+
+
+class _Layout(NamedTuple):
+    columns: tuple[tuple[str, pl.DataType], ...] = ()
+    has_int96: bool = False
+    needs_arrow: bool = False
 
 
 def scan_parquet(
-    paths: list[str],
-    asked: Collection[str],
-    where: Where,
-    storage_options: Mapping[str, Any] | None,
-) -> pl.LazyFrame:
-    """Combine files by column name. `where` only spares files: the caller still applies it."""
+    paths: list[str], keys: pl.DataFrame, storage_options: Mapping[str, Any] | None
+) -> list[Part]:
+    """Scan files with the columns of `keys`, which has a row for each. Its FILENAME is the path."""
     options = None if storage_options is None else dict(storage_options)
-    files = [
-        file for path in paths for file in (_listed(path, options) if is_url(path) else [path])
-    ]
-    keys = hive.keys_of(files)
-    wanted = range(len(files)) if keys is None else _unpruned(keys, where)
-    columns = _columns_of([files[index] for index in wanted], options)
+    in_paths = keys.drop(hive.FILENAME, strict=False)
+    # polars takes all keys in a path or none, and then needs one scan for many files.
+    by_polars = hive.names_in(paths[0]) == set(in_paths.columns) or not in_paths.width
+    written = [str(row) for row in in_paths.iter_rows()] if not by_polars else None
+    alike: dict[tuple[_Layout, str | None], list[int]] = {}
+    for index, (path, layout) in enumerate(zip(paths, _layouts(paths, options), strict=True)):
+        is_odd = layout.needs_arrow or (in_paths.width and _ODD_KEY.search(path))
+        apart = path if is_odd else written and written[index]
+        alike.setdefault((layout, apart or None), []).append(index)
 
-    alike: dict[tuple[Columns, int | None], list[str]] = {}
-    for index, own in zip(wanted, columns, strict=True):
-        odd = keys is not None and _ODD_KEY.search(files[index])
-        alike.setdefault((own, index if odd else None), []).append(files[index])
+    parts = []
+    for (layout, apart), indexes in alike.items():
+        group = [paths[index] for index in indexes]
+        if layout.needs_arrow:
+            from cmsql.sources.arrow import from_file  # imports pyarrow
 
-    frames = []
-    spellings: dict[str, str] = {}
-    for (own, odd_index), group in alike.items():
-        frame = pl.scan_parquet(
-            group,
-            glob=False,
-            hive_partitioning=keys is not None and odd_index is None,
-            hive_schema=keys.schema if keys is not None and odd_index is None else None,
-            storage_options=options,
-        )
-        if keys is not None and odd_index is not None:
-            frame = frame.with_columns(pl.lit(key).first() for key in keys[odd_index])
-        frames.append(_respelt(frame, [name for name, _ in own], spellings))
-    return combined(frames, asked)
-
-
-def _listed(url: str, options: dict[str, Any] | None) -> list[str]:
-    """Have polars expand a URL, since keys can only be typed once all paths are known."""
-    paths = pl.scan_parquet(
-        url,
-        schema={},
-        extra_columns="ignore",
-        hive_partitioning=False,
-        hidden_file_prefix=("_", "."),
-        include_file_paths=_PATH,
-        storage_options=options,
-    )
-    try:
-        files = visible(paths.select(_PATH).unique().collect().to_series(), under=url)
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise CmsqlError(f"Cannot read {_without_query(url)!r}: {error}") from error
-    if not files and "*" in url:
-        raise CmsqlError(f"No files match {_without_query(url)!r}.")
-    return files or [url]
+            frame = hive.with_keys(from_file(group[0], "parquet"), keys.slice(indexes[0], 1))
+        else:
+            frame = unstable.scan_parquet_as(
+                group,
+                dict(layout.columns) if layout.has_int96 else None,
+                pl.Schema() if apart else in_paths.schema,
+                include_file_paths=hive.FILENAME if hive.FILENAME in keys else None,
+                storage_options=options,
+            )
+            frame = hive.with_keys(frame, in_paths.slice(indexes[0], 1)) if apart else frame
+        parts.append((group[0], frame))
+    return parts
 
 
-def _without_query(path: str) -> str:
-    """Drop a URL's query, which may hold a signature."""
-    return path.partition("?")[0] if is_url(path) else path
-
-
-def _unpruned(keys: pl.DataFrame, where: Where) -> list[int] | range:
-    """Pick the files that a filter on keys alone keeps, so that the others are never opened."""
-    everything = range(keys.height)
-    # A subquery or window would give another answer on fewer files.
-    if not isinstance(where, str) or re.search(r"\b(from|over)\b", where, re.IGNORECASE):
-        return everything
-    try:
-        kept = filtered(keys.lazy().with_row_index(_PATH), where).collect()[_PATH].to_list()
-    except (CmsqlError, pl.exceptions.PolarsError):
-        return everything
-    return kept or [0]  # one file still has to give the columns
-
-
-def _respelt(frame: pl.LazyFrame, names: list[str], spellings: dict[str, str]) -> pl.LazyFrame:
-    """Match columns to earlier files' whatever their case, as DuckDB does."""
-    earlier = {name: spellings.get(name.lower(), name) for name in names}
-    for name in names:
-        spellings.setdefault(name.lower(), name)
-    changed = {name: spelling for name, spelling in earlier.items() if spelling not in names}
-    return frame.rename(changed) if changed else frame
-
-
-def _columns_of(files: list[str], options: dict[str, Any] | None) -> list[Columns]:
-    def read(file: str) -> Columns:
-        frame = pl.scan_parquet(file, glob=False, hive_partitioning=False, storage_options=options)
-        try:
-            return tuple(frame.collect_schema().items())
-        except (OSError, pl.exceptions.PolarsError) as error:
-            raise CmsqlError(
-                f"Cannot read {_without_query(file)!r} as Parquet: it is cut short, damaged or in "
-                f"another format. Text files must end in .csv, .tsv or .jsonl. ({error})"
-            ) from error
-
-    if any(map(is_url, files)):
+def _layouts(paths: list[str], options: dict[str, Any] | None) -> list[_Layout]:
+    if any(map(is_url, paths)):
         with ThreadPoolExecutor(max_workers=16) as pool:
-            return list(pool.map(read, files))
+            return list(pool.map(lambda path: _layout(path, options), paths))
     # Decoding every footer would take as long as reading small files does.
-    known: dict[bytes | str, Columns] = {}
-    marks = [_schema_bytes(file) or file for file in files]
-    for mark, file in zip(marks, files, strict=True):
+    known: dict[bytes | str, _Layout] = {}
+    marks = [_schema_bytes(path) or path for path in paths]
+    for mark, path in zip(marks, paths, strict=True):
         if mark not in known:
-            known[mark] = read(file)
+            known[mark] = _layout(path, options)
     return [known[mark] for mark in marks]
+
+
+def _layout(path: str, options: dict[str, Any] | None) -> _Layout:
+    try:
+        arrow_schema = pl.read_parquet_metadata(path, options).get("ARROW:schema")
+        if arrow_schema and _ODD_ZONE.search(b64decode(arrow_schema)):
+            if is_url(path):
+                raise CmsqlError(
+                    "File {file!r} has a time zone such as +05:30, which polars cannot read. "
+                    "Download it, or pass an Arrow dataset.",
+                    file=without_query(path),
+                )
+            return _Layout(needs_arrow=True)
+        scan = unstable.scan_parquet_as([path], None, pl.Schema(), storage_options=options)
+        columns = scan.collect_schema()
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise CmsqlError(
+            "Cannot read {file!r} as Parquet: it is cut short, damaged or in another format. "
+            "Text files must end in .csv, .tsv or .jsonl. ({why})",
+            file=without_query(path),
+            why=error,
+        ) from error
+    if not is_url(path) and any(
+        isinstance(dtype, pl.Decimal) and dtype.precision > 38 for dtype in columns.values()
+    ):
+        return _Layout(needs_arrow=True)
+    # As nanoseconds, the years 1 and 9999 of Spark's old timestamps would not fit.
+    nanoseconds = [name for name, dtype in columns.items() if dtype == pl.Datetime("ns")]
+    int96 = _int96(path, nanoseconds) if nanoseconds and not arrow_schema else []
+    columns.update(dict.fromkeys(int96, pl.Datetime("us")))
+    return _Layout(tuple(columns.items()), has_int96=bool(int96))
+
+
+def _int96(path: str, candidates: list[str]) -> list[str]:
+    if is_url(path):
+        return candidates
+    from pyarrow.parquet import read_metadata
+
+    stored = {column.path: column.physical_type for column in read_metadata(path).schema}
+    return [name for name in candidates if stored[name] == "INT96"]
 
 
 def _schema_bytes(file: str) -> bytes | None:

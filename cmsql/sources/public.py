@@ -7,6 +7,7 @@ import polars as pl
 
 from cmsql import sources
 from cmsql.options import Options
+from cmsql.signatures import listed
 
 
 def scan(
@@ -19,6 +20,7 @@ def scan(
     where: str | pl.Expr | None = None,
     encoding: str | None = None,
     date_format: str | None = None,
+    csv_options: Mapping[str, Any] | None = None,
     storage_options: Mapping[str, Any] | None = None,
 ) -> pl.LazyFrame:
     """Open a source lazily, as the table functions do, with all its columns.
@@ -31,10 +33,15 @@ def scan(
     [('eu', 1)]
     """
     columns = (keys, labels, numbers, dates)
+    of_keys, of_labels, of_numbers, of_dates = (tuple(listed(names)) for names in columns)
     return sources.scan(
         source,
-        sources.Roles(*((names,) if isinstance(names, str) else tuple(names) for names in columns)),
+        sources.Roles(of_keys, of_labels, of_numbers, of_dates),
         Options(
-            where=where, encoding=encoding, date_format=date_format, storage_options=storage_options
+            where=where,
+            encoding=encoding,
+            date_format=date_format,
+            csv_options=csv_options,
+            storage_options=storage_options,
         ),
     )

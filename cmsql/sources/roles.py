@@ -1,6 +1,8 @@
 """What a call needs from its source."""
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -14,7 +16,19 @@ class Roles:
     labels: tuple[str, ...] = ()
     numbers: tuple[str, ...] = ()
     dates: tuple[str, ...] = ()
+    others: bool = True
+    """Whether the call may read further columns."""
+    binary: bool = False
+    """Whether the labels must be 0, 1 or booleans."""
 
     @property
     def names(self) -> tuple[str, ...]:
         return (*self.labels, *self.numbers, *self.dates, *self.keys)
+
+    def without(self, names: Collection[str]) -> "Roles":
+        """The roles of all other columns."""
+        kept: dict[str, Any] = {
+            role: tuple(name for name in getattr(self, role) if name not in names)
+            for role in ("keys", "labels", "numbers", "dates")
+        }
+        return replace(self, **kept)

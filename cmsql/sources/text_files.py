@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from functools import cache, lru_cache
 from string import Formatter
 from typing import Any
@@ -24,30 +23,34 @@ from cmsql.sources.paths import format_of, is_url
 from cmsql.sources.roles import Roles
 from cmsql.writing import scratch_folder
 
-MACRO_FILES = ("quoting", "sources/paths", "sources/fields", "sources/csv", "sources/text_files")
+MACRO_FILES = ("quoting", "sources/reading", "sources/fields", "sources/csv", "sources/text_files")
 BATCH_ROWS = 250_000
 _READ = """STRUCT(
     format TEXT, paths TEXT[], encoding TEXT, date_format TEXT, csv_options TEXT, "where" TEXT,
     roles STRUCT(keys TEXT[], labels TEXT[], numbers TEXT[], dates TEXT[]),
-    keys BOOL, whole BOOL, "binary" BOOL
+    filters BOOL, keys TEXT[], whole BOOL, "binary" BOOL
 )"""
 
 Settings = tuple[tuple[str, Any], ...]
 
 
 def scan_text(
-    files: list[str], roles: Roles, options: Options, *, where: str | None
+    files: list[str], roles: Roles, options: Options, *, where: str | None, filters: bool
 ) -> pl.LazyFrame:
-    """The rows that meet `where`, with each one's path in `_cm_file`."""
+    """The rows that meet `where`, with each one's path in `_cm_file`.
+
+    Without `filters`, the columns that `where` names are typed for it, and all rows are kept.
+    """
     read = {
-        "roles": asdict(roles),
+        "roles": {role: getattr(roles, role) for role in ("keys", "labels", "numbers", "dates")},
         "encoding": options.encoding,
         "date_format": options.date_format,
         "csv_options": json.dumps(dict(options.csv_options or {})),
         "where": where,
-        "keys": True,
-        "whole": getattr(roles, "others", True),
-        "binary": getattr(roles, "binary", False),
+        "filters": filters,
+        "keys": None,
+        "whole": roles.others,
+        "binary": roles.binary,
     }
     # A file in an object store may have changed at any time.
     versions = tuple(object() if is_url(file) else _version(file) for file in files)
@@ -93,7 +96,7 @@ def _scan(files: tuple[str, ...], read: str, settings: Settings, _versions: obje
                 rows = pl.DataFrame(batch)
                 yield rows if predicate is None else rows.filter(predicate)
 
-    return unstable.register_io_source(batches, schema=schema, is_pure=True).drop("_cm_file")
+    return unstable.register_io_source(batches, schema=schema, is_pure=True)
 
 
 @contextmanager

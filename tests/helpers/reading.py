@@ -1,7 +1,5 @@
 """A source as each engine opens it, before anything is counted."""
 
-from dataclasses import asdict
-
 import duckdb
 import polars as pl
 from engines import DuckDB
@@ -27,6 +25,8 @@ class Reader:
         if self.connection is None:
             return scan(source, roles, Options(**reading)).collect()
         paths = [str(path) for path in source] if isinstance(source, list) else str(source)
-        lists = {role: list(names) for role, names in asdict(roles).items()}
+        lists = {
+            role: list(getattr(roles, role)) for role in ("keys", "labels", "numbers", "dates")
+        }
         rows = self.connection.execute("SELECT _cm_source_sql(?, ?, ?)", [paths, lists, reading])
         return self.connection.sql(rows.fetchall()[0][0]).pl()

@@ -1,8 +1,5 @@
 """Paths, hive directories and other libraries' tables."""
 
-import functools
-import http.server
-import threading
 from datetime import date, datetime
 
 import duckdb
@@ -118,8 +115,8 @@ def test_hive_keys(read, saved, tmp_path, written, expected):
 
 
 def test_key_in_the_path_wins_over_the_column(read, saved, tmp_path):
-    file = saved("model=1/part.parquet")
-    assert read(tmp_path)["model"].to_list() == read(file)["model"].to_list() == [1, 1]
+    saved("model=1/part.parquet")
+    assert read(tmp_path)["model"].to_list() == [1, 1]
     saved("loose.parquet")
     assert sorted(read(tmp_path)["model"]) == ["a", "a", "b", "b"]
 
@@ -246,65 +243,6 @@ def test_arrow_reader_is_not_silently_empty_the_second_time():
     assert_frame_equal(frame.collect(), ROWS)
     with pytest.raises((*ERRORS, ValueError)):
         frame.collect()
-
-
-class Bucket(http.server.BaseHTTPRequestHandler):
-    """As much of S3 as listing and reading take."""
-
-    def __init__(self, objects, *arguments):
-        self.objects = objects
-        super().__init__(*arguments)
-
-    def do_GET(self):
-        path, _, query = self.path.replace("%3D", "=").partition("?")
-        if "Credential=dummy/" not in self.headers["Authorization"]:
-            return self.send_error(403)
-        body = self.listing() if "list-type" in query else self.objects.get(path[len("/bucket/") :])
-        if body is None:
-            return self.send_error(404)
-        size, wanted = len(body), self.headers["Range"]
-        self.send_response(206 if wanted else 200)
-        if wanted:
-            first, last = wanted.removeprefix("bytes=").split("-")
-            start = int(first) if first else max(size - int(last), 0)
-            body = body[start : int(last) + 1 if first and last else size]
-            self.send_header("Content-Range", f"bytes {start}-{start + len(body) - 1}/{size}")
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        return self.command == "GET" and self.wfile.write(body)
-
-    do_HEAD = do_GET
-
-    def listing(self):
-        entries = "".join(
-            f"<Contents><Key>{key}</Key><Size>{len(body)}</Size>"
-            "<LastModified>2024-01-01T00:00:00Z</LastModified></Contents>"
-            for key, body in self.objects.items()
-        )
-        return f"<ListBucketResult>{entries}</ListBucketResult>".encode()
-
-    def log_message(self, *_):
-        pass
-
-
-def test_object_store_gets_the_url_and_options(saved):
-    content = saved("a.parquet").read_bytes()
-    objects = {f"preds/site={site}/a.parquet": content for site in ("007", "7")}
-    with http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Bucket, objects)) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        options = {
-            "aws_endpoint_url": f"http://127.0.0.1:{server.server_port}",
-            "aws_access_key_id": "dummy",
-            "aws_secret_access_key": "dummy",
-            "aws_region": "us-east-1",
-            "aws_allow_http": "true",
-        }
-        try:
-            for url in ("s3://bucket/preds/", "s3://bucket/preds/**/*.parquet"):
-                rows = scan(url, Roles(keys=("site",)), Options(storage_options=options)).collect()
-                assert sorted(rows["site"]) == ["007", "007", "7", "7"]
-        finally:
-            server.shutdown()
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])

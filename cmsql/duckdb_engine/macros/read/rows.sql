@@ -13,7 +13,6 @@ CREATE OR REPLACE TEMP MACRO _cm_input(_name, _role, _column) AS
 
 CREATE OR REPLACE TEMP MACRO _cm_count(_count, _column) AS CASE
     WHEN _count >= 0 AND isfinite(_count) AND _count = floor(_count)
-        AND _cm_not_rounded(_count, _column)
     THEN _count::BIGINT
     ELSE _cm_fail(_cm_say_bad_count(_column))
 END;

@@ -1,133 +1,131 @@
 -- Sources -----------------------------------------------------------------------------------------
--- Every table macro expands _cm_source_sql, so it only names each format's reader in the query that
--- it writes: a call on a table or on Parquet never pays for binding the readers of text files.
+-- What a call reads travels as the struct `_read`. `used` has the columns' names in lower case, and
+-- `filters` says whether a reader of text is to apply `where`, or only to type what it names.
+CREATE OR REPLACE TEMP MACRO _cm_read_of(_source, _roles, _call) AS [from_json(_call, '{
+    "where": "TEXT", "encoding": "TEXT", "date_format": "TEXT", "csv_options": "JSON",
+    "function": "TEXT", "positive": "TEXT", "count": "TEXT", "score": "JSON"
+}')].list_transform(lambda _given: {
+    'paths': _source::VARCHAR[],
+    'format': NULL::VARCHAR,
+    'roles': _roles::JSON::STRUCT(keys TEXT[], labels TEXT[], numbers TEXT[], dates TEXT[]),
+    'used': [
+        lower(replace(trim(_word, '"'), '""', '"'))
+        FOR _word IN list_concat(
+            json_extract_string(_roles::JSON, '$.*[*]'),
+            regexp_extract_all(
+                regexp_replace(_given['where'], $$'[^']*'$$, '', 'g'), '("[^"]*")+|[\pL\d_]+'))
+    ],
+    'where': _given['where'],
+    'filters': true,
+    'encoding': _given['encoding'],
+    'date_format': _given['date_format'],
+    'csv_options': _given['csv_options']::VARCHAR,
+    'keys': []::VARCHAR[],
+    'whole': _given['count'] IS NOT NULL,
+    'binary': coalesce(_given['positive'] IS NULL AND (
+        _given['function'] IN ('metrics', 'curve', 'best_threshold', 'calibration')
+        OR json_array_length(_given['score']) = 1), false)
+})[1];
 
--- The reader for a source. A bare word is a table, so a folder needs a slash.
-CREATE OR REPLACE TEMP MACRO _cm_source_format(_path) AS CASE
-    WHEN regexp_matches(_path, '(?i)\.(csv|tsv|tab|txt)(\.gz|\.zst)?(/|\?.*)?$') THEN 'csv'
-    WHEN regexp_matches(_path, '(?i)\.(jsonl?|ndjson)(\.gz|\.zst)?(/|\?.*)?$') THEN 'json'
-    WHEN regexp_matches(_path, '(?i)[*?]|\.(parquet|parq|pq)$') THEN 'parquet'
-    WHEN regexp_matches(_path, '[/\\]|^\.+$') THEN 'folder'
-    ELSE 'table'
+-- Why SQL cannot read a path, or NULL. A wildcard matches a regular file but no pipe.
+CREATE OR REPLACE TEMP MACRO _cm_path_fault(_path) AS CASE
+    WHEN regexp_matches(_path, '(?i)\.(arrows?|feather|ipc|xls[xmb]?|ods|duckdb|ddb|db)(:.*)?$')
+        THEN concat('In SQL, cmsql reads Parquet, CSV and JSON Lines files. Make a view of ''',
+            _path, ''' with ATTACH, read_xlsx or read_arrow, and pass its name.')
+    WHEN regexp_matches(_path, '(?i)\.(avro|orc|lance|pkl|pickle|joblib|np[yz]|pt|safetensors|h5'
+        || '|hdf5?|sqlite3?|rds|rdata|sav|dta|sas7bdat|mat|arff|xml|html?|zip|7z|tar|tgz|bz2|xz)$')
+        THEN _cm_say_foreign_format(_path, 'a ' || regexp_extract(_path, '\.\w+$') || ' file')
+    WHEN regexp_matches(_path, '^[^*?[:]*\w$') AND [
+        _cm_matches(_tried) FOR _tried IN [_path, regexp_replace(_path, '(.)$', '[\1]')]
+    ] = [true, false] THEN concat('''', _path, ''' is a named pipe, which can be read only once. ',
+        'Make a table of it, and pass its name.')
 END;
 
--- The arguments of a reader (_paths, _roles, _encoding, _date_format), written out as SQL.
-CREATE OR REPLACE TEMP MACRO _cm_reader_arguments_sql(_paths, _roles, _encoding, _date_format) AS
-format(
-    '{}, {}::STRUCT(keys VARCHAR[], labels VARCHAR[], numbers VARCHAR[], dates VARCHAR[]), {}, {}',
-    _cm_list_sql(_paths), _cm_literal(_roles), _cm_literal(_encoding), _cm_literal(_date_format)
-);
-
-CREATE OR REPLACE TEMP MACRO _cm_reader_sql(_reader, _arguments) AS
-    format('FROM query(_cm_{}_sql({}))', _reader, _arguments);
-
--- How many parts of a path are hidden, like _temporary or .cache but not _day=1 or "..".
-CREATE OR REPLACE TEMP MACRO _cm_hidden_parts(_path) AS
-    len([_part FOR _part IN parse_path(_path) IF regexp_full_match(_part, '[._][^=.][^=]*')]);
-
--- The files' rows, and `_cm_file`. A final * does not match _SUCCESS or .crc files, and hidden
--- folders are left out unless a path spells them.
-CREATE OR REPLACE TEMP MACRO _cm_files_sql(_reader, _paths, _options) AS format($$
-    FROM {}({}, filename = '_cm_file', {})
-    WHERE _cm_hidden_parts(_cm_file) <= {}
-    $$,
-    _reader,
-    _cm_list_sql([
-        regexp_replace(regexp_replace(_path, '\*\*$', '**/*'), '(^|[/\\])\*$', '\1[!._]*')
-        FOR _path IN _paths
-    ]),
-    _options,
-    list_max([_cm_hidden_parts(_path) FOR _path IN _paths])
-);
-
--- Each reader takes the same arguments and writes a SELECT of every column.
-
--- DuckDB combines integers and FLOAT into FLOAT, which cannot tell large integers apart.
-CREATE OR REPLACE TEMP MACRO _cm_not_rounded(_value, _column) AS CASE
-    WHEN typeof(_value) = 'FLOAT' AND abs(TRY_CAST(_value AS FLOAT)) BETWEEN 16777216 AND 2e19
-    THEN _cm_fail(concat(
-        'Column ''', _column, ''' is FLOAT in some file, which rounds whole numbers as large as ',
-        _value::VARCHAR, '. Give it one type in all files, or use Python or the command line.'))
-    ELSE true
-END;
-
-CREATE OR REPLACE TEMP MACRO _cm_parquet_sql(_paths, _roles, _encoding, _date_format) AS concat(
-    'SELECT * EXCLUDE (_cm_file) ',
-    _cm_files_sql('read_parquet', _paths, 'union_by_name = true'),
-    CASE WHEN NOT regexp_full_match(_cm_join(_paths), '[^*?,]*\.parquet') THEN _cm_join([
-        format(' AND _cm_not_rounded({}, {})', _cm_name(_exact), _cm_literal(_exact))
-        FOR _exact IN _roles['keys'] || _roles['labels']
-    ], '') END
-);
-
--- query() cannot look into a folder, but the choice of an overload can.
-CREATE OR REPLACE TEMP MACRO _cm_folder_by_probe
-    (_probe VARCHAR, _arguments) AS TABLE (FROM query(_cm_reader_sql('parquet', _arguments))),
-    (_probe BOOLEAN, _arguments) AS TABLE (FROM query(_cm_reader_sql('csv', _arguments)));
-
--- A folder's Parquet files, or else its .csv files. Before DuckDB 2.0 a search that finds nothing
--- is always an error.
-CREATE OR REPLACE TEMP MACRO _cm_folder_sql(_paths, _roles, _encoding, _date_format) AS format(
-    CASE WHEN version() LIKE 'v1.%' THEN $$FROM query(_cm_reader_sql('parquet', {1}))$$ ELSE $$
-        FROM _cm_folder_by_probe(
-            _cm_either(
-                typeof((SELECT _cm_row FROM read_parquet({0}, allow_empty = true) AS _cm_row))
-                    = typeof({{empty: true}}),
-                false,
-                NULL::VARCHAR
-            ),
-            {1}
-        )
-    $$ END,
-    _cm_list_sql(_paths),
-    _cm_literal(_cm_reader_arguments_sql(_paths, _roles, _encoding, _date_format))
-);
-
-CREATE OR REPLACE TEMP MACRO _cm_table_sql(_names, _roles, _encoding, _date_format) AS _cm_join(
-    ['FROM query_table(' || _cm_literal(_table) || ')' FOR _table IN _names], ' UNION ALL BY NAME '
-);
-
--- Any list: each format goes to its own reader.
-CREATE OR REPLACE TEMP MACRO _cm_mixed_sql(_paths, _roles, _encoding, _date_format) AS CASE
-    WHEN list_count(_paths) < greatest(len(_paths), 1)
-        THEN _cm_fail('No source was given. Pass a path, a glob or the name of a table.')
-    ELSE _cm_join([
-        _cm_reader_sql(_format, _cm_reader_arguments_sql(
-            [_path FOR _path IN _paths IF _cm_source_format(_path) = _format],
-            _roles, _encoding, _date_format
-        ))
-        FOR _format IN list_sort(list_distinct([_cm_source_format(_path) FOR _path IN _paths]))
-    ], ' UNION ALL BY NAME ')
-END;
-
--- Any list, with `_date_format` applied to the date columns.
-CREATE OR REPLACE TEMP MACRO _cm_dated_sql(_paths, _roles, _encoding, _date_format) AS format(
-    'SELECT * REPLACE ({}) FROM ({})',
-    _cm_join([
-        format('_cm_as_date({0}, {1}, {2}) AS {0}',
-            _cm_name(_date), _cm_literal(_date), _cm_literal(_date_format))
-        FOR _date IN _roles['dates']
-    ]),
-    _cm_mixed_sql(_paths, _roles, _encoding, _date_format)
-);
-
--- A SELECT of every column of `_source`: a path, glob, directory, table name or list of them.
--- _roles: {keys, labels, numbers, dates}, each a list of column names.
--- _reading: {where, encoding, date_format}, each text or NULL.
-CREATE OR REPLACE TEMP MACRO _cm_source_sql(_source, _roles, _reading) AS [
-    format(
-        E'FROM query(_cm_{}_sql({})) WHERE ({}\n)',
-        CASE
-            WHEN _given['reading']['date_format'] IS NOT NULL AND len(_given['roles']['dates']) > 0
-                THEN 'dated'
-            WHEN len(_given['paths']) = 1 THEN _cm_source_format(_given['paths'][1])
-            ELSE 'mixed'
-        END,
-        _cm_reader_arguments_sql(
-            _given['paths'], _given['roles'],
-            _given['reading']['encoding'], _given['reading']['date_format']
-        ),
-        coalesce(_given['reading']['where'], 'true')
-    )
-    FOR _given IN [{paths: _cm_list(_source), roles: _roles, reading: _reading}]
+-- A source as {given, globs}: the glob that it stands for, and those to read. A table has no glob.
+CREATE OR REPLACE TEMP MACRO _cm_listed(_path) AS [
+    CASE
+        WHEN _cm_unless(_cm_path_fault(_glob)) AND contains(_glob, '*')
+            THEN {'given': _glob, 'globs': _cm_visible_globs(_glob)}
+        ELSE {'given': _glob, 'globs': [coalesce(_glob, _path, _cm_fail(_cm_say_no_source()))]}
+    END
+    FOR _glob IN [CASE WHEN _cm_source_format(_path) <> 'table' THEN _cm_glob(_path) END]
 ][1];
+
+CREATE OR REPLACE TEMP MACRO _cm_table_sql(_read) AS
+    _cm_filtered_sql('FROM query_table(' || _cm_literal(_read['paths'][1]) || ') WHERE true', _read);
+
+-- `_read` with the keys that override a text file's own columns.
+CREATE OR REPLACE TEMP MACRO _cm_with_keys(_read) AS struct_update(_read, keys := [
+    lower(_key['name']) FOR _key IN _cm_keys_of(_read['paths'])
+    IF NOT _cm_is_above(_key['name'], _read['paths'])
+]);
+
+-- True, unless a union has given `_value` another kind of type than it had in its own part.
+CREATE OR REPLACE TEMP MACRO _cm_kept_type(_value, _own, _column, _part) AS _cm_unless(CASE
+    WHEN _value IS NOT NULL AND (
+        _cm_type_kind(_own) <> _cm_type_kind(typeof([_value]))
+        OR typeof(_value) = 'FLOAT' AND _own <> 'FLOAT[]' AND abs(TRY_CAST(_value AS FLOAT)) >= 16777216)
+    THEN _cm_say_unrelated_types(_column, _own[:-3], _part, typeof(_value), 'another source')
+END);
+
+-- A SELECT of every column of any sources. Each format, and each table, is one part of a union.
+-- The readers are only named here, so that a call binds just those that it needs.
+CREATE OR REPLACE TEMP MACRO _cm_sources_sql(_read) AS [
+    [_cm_listed(_path) FOR _path IN if(len(_read['paths']) > 0, _read['paths'], [NULL])]
+].list_transform(lambda _listed: {
+    'given': [_each['given'] FOR _each IN _listed IF _each['given'] IS NOT NULL],
+    'tables': [_each['globs'][1] FOR _each IN _listed IF _each['given'] IS NULL],
+    'globs': flatten([_each['globs'] FOR _each IN _listed IF _each['given'] IS NOT NULL])
+}).list_transform(lambda _s: struct_insert(_s, parts := [
+    {'reader': 'table', 'format': 'table', 'paths': [_table]} FOR _table IN _s['tables']
+] || [
+    {
+        'reader': if(_format = 'parquet', 'parquet', 'text'),
+        'format': _format,
+        'paths': [_glob FOR _glob IN _s['globs'] IF _cm_source_format(_glob) = _format]
+    }
+    FOR _format IN ['parquet', 'csv', 'json']
+].list_filter(lambda _part: len(_part['paths']) > 0))).list_transform(lambda _s: _cm_fill($$
+    SELECT COLUMNS(lambda _column: NOT starts_with(_column, '_cm_'))
+    FROM ({parts})
+    WHERE true {checked} {alike} {where}$$, {
+    'parts': _cm_join([
+        concat(
+            'SELECT *',
+            CASE WHEN len(_s['parts']) > 1 THEN concat($$, typeof([COLUMNS(*)]) AS '_cm_type_\0', $$,
+                _cm_literal(_part['paths'][1]), ' AS _cm_part') END,
+            ' FROM query([_cm_', _part['reader'], '_sql(',
+            if(_part['reader'] = 'text', '_cm_with_keys(_given)', '_given'), ') FOR _given IN [',
+            _cm_literal(json_merge_patch(
+                to_json(_read), to_json(_part), to_json({'filters': len(_s['parts']) = 1}))),
+            '.from_json(', _cm_literal(to_json(typeof(_read))), ')]][1])'
+        )
+        FOR _part IN _s['parts']
+    ], ' UNION ALL BY NAME '),
+    'checked': CASE WHEN len(_s['given']) > 1 OR contains(_s['given'][1], '*') THEN concat(
+        'AND (FROM _cm_checked_files(', _cm_literal(_s['given']), '::VARCHAR[], ',
+        _cm_literal(_s['globs']), '::VARCHAR[]))')
+    END,
+    'alike': CASE WHEN len(_s['parts']) > 1 THEN _cm_each(
+        $$ AND _cm_kept_type("{text}", "_cm_type_{text}", alias("{text}"), _cm_part)$$,
+        json_extract_string(to_json(_read['roles']), '$.*[*]'))
+    END,
+    'where': CASE WHEN len(_s['parts']) > 1 THEN 'AND (' || _read['where'] || E'\n)' END
+}))[1];
+
+-- A SELECT of every column of `_source`: a path, glob, folder, table name or list of them.
+-- _roles: {keys, labels, numbers, dates}, each a list of column names.
+-- Every call binds this, so it reads only one table or Parquet file itself.
+CREATE OR REPLACE TEMP MACRO _cm_source_sql(_source, _roles, _call) AS CASE
+    WHEN _call['date_format'] IS NULL
+        AND regexp_full_match(to_json(_source), '\["(\w+|[^"*?=\\]+\.parquet)"\]')
+    THEN concat(
+        if(contains(_source::VARCHAR, '.'), 'FROM read_parquet', 'FROM query_table'),
+        '(', _cm_literal(_source), '::VARCHAR[]',
+        if(contains(_source::VARCHAR, '.'), ', can_have_nan = true', ''),
+        ') WHERE (', coalesce(_call['where'], 'true'), E'\n)')
+    ELSE concat(
+        'FROM query([_cm_sources_sql(_given) FOR _given IN [_cm_read_of(',
+        _cm_texts_sql(_source), ', ', _cm_literal(to_json(_roles)), ', ',
+        _cm_literal(to_json(_call)), ')]][1])')
+END;

@@ -1,16 +1,10 @@
 -- CSV and JSON Lines ------------------------------------------------------------------------------
 -- Python runs the query that _cm_text_sql writes too, so a file is read alike everywhere.
--- _read: {format, paths, roles, encoding, date_format, csv_options, where, keys, whole, binary}.
--- format is csv or json, and csv_options is JSON. keys says that key=value folders become columns,
--- whole that the call may use any column, and binary that its labels must be 0, 1 or booleans.
-
-CREATE OR REPLACE TEMP MACRO _cm_text_described(_query) AS [
-    {'columns': [
-        {'name': _name, 'type': json_extract_string(_plan, '$..values[1][*].value')[_at]}
-        FOR _name, _at IN json_extract_string(_plan, '$..values[0][*].value')
-    ]}
-    FOR _plan IN [json_serialize_plan('FROM (DESCRIBE ' || _query || ')')]
-][1];
+-- _read: {format, paths, roles, encoding, date_format, csv_options, where, filters, keys, whole,
+-- binary}. Without filters, the columns that where names are typed for it, and all rows are kept.
+-- format is csv or json, and csv_options is JSON. keys lists the key=value folders that override
+-- a column, or is NULL to read no keys. whole says that the call may use any column, and binary
+-- that its labels must be 0, 1 or booleans.
 
 -- `_template` once for each column, with its slots {cell}, {name} and {kind} filled in.
 CREATE OR REPLACE TEMP MACRO _cm_per_column_sql(_template, _columns) AS _cm_join([
@@ -25,7 +19,7 @@ CREATE OR REPLACE TEMP MACRO _cm_text_scan_sql(_read, _options) AS _cm_files_sql
 );
 
 CREATE OR REPLACE TEMP MACRO _cm_text_columns(_read, _options) AS list_filter(coalesce(
-    _cm_text_described(_cm_text_scan_sql(
+    _cm_described(_cm_text_scan_sql(
         _read, map_concat(_options, MAP {'hive_partitioning': 'false'})))['columns'],
     []
 ), lambda _c: _c['name'] <> '_cm_file');
@@ -145,7 +139,7 @@ CREATE OR REPLACE TEMP MACRO _cm_text_rows_sql(_read, _columns, _labels, _number
             ELSE trim(concat('' {cells}), ' `') <> ''
         END) AS _cm_cells
     )
-    SELECT COLUMNS('(?s)^_cm_kept_(.*)') AS '\1'
+    SELECT {columns}
     FROM (
         SELECT COLUMNS(*) AS '_cm_kept_\0', * REPLACE (_cm_file AS _cm_file {compared})
         FROM _cm_values
@@ -155,10 +149,12 @@ CREATE OR REPLACE TEMP MACRO _cm_text_rows_sql(_read, _columns, _labels, _number
     {
         'is_csv': _read['is_csv'],
         'binary': _read['binary'],
-        'where': coalesce(_read['where'], 'true'),
+        'columns': if(_read['filters'], $$COLUMNS('(?s)^_cm_kept_(.*)') AS '\1'$$,
+            $$COLUMNS(lambda _column: NOT starts_with(_column, '_cm_kept_'))$$),
+        'where': if(_read['filters'], coalesce(_read['where'], 'true'), 'true'),
         'scan': _cm_text_scan_sql(_read, map_concat(
             _read['layout'],
-            if(_read['keys'], MAP {}, MAP {'hive_partitioning': 'false'}),
+            if(_read['keys'] IS NOT NULL, MAP {}, MAP {'hive_partitioning': 'false'}),
             if(_read['is_csv'], MAP {'all_varchar': 'true', 'union_by_name': 'true'}, MAP {
                 'columns': '{' || _cm_join([
                     _cm_literal(_c['name']) || ': ' || _cm_literal(_c['read_type'])
@@ -240,6 +236,7 @@ CREATE OR REPLACE TEMP MACRO _cm_text_sql(_read) AS [_read]
         IF _c['role'] = 'label' AND NOT regexp_matches(_c['type'], '^("NULL"|JSON\[)')
     ]))
     .list_transform(lambda _r: struct_insert(_r, columns := (_r['sniffed'])
+        .list_filter(lambda _c: list_contains(_r['keys'], lower(_c['name'])) IS NOT TRUE)
         .list_transform(lambda _c: struct_insert(_c, read_type := _cm_read_type(_c, _r['label_types'])))
         .list_transform(lambda _c: struct_insert(_c, kind := _cm_cell_kind(_r, _c, _r['label_types'])))
     ))
@@ -251,13 +248,3 @@ CREATE OR REPLACE TEMP MACRO _cm_text_sql(_read) AS [_read]
             [_c FOR _c IN _r['columns'] IF _c['role'] = 'label'],
             [_c FOR _c IN _r['columns'] IF _c['role'] = 'number'])
     END)[1];
-
-CREATE OR REPLACE TEMP MACRO _cm_old_read(_format, _paths, _roles, _encoding, _date_format, _where) AS {
-    'format': _format, 'paths': _paths, 'roles': _roles, 'encoding': _encoding::VARCHAR,
-    'date_format': _date_format::VARCHAR, 'csv_options': NULL::VARCHAR, 'where': _where::VARCHAR,
-    'keys': true, 'whole': false, 'binary': false
-};
-CREATE OR REPLACE TEMP MACRO _cm_csv_sql(_paths, _roles, _encoding, _date_format) AS
-    'SELECT * EXCLUDE (_cm_file) FROM (' || _cm_text_sql(_cm_old_read('csv', _paths, _roles, _encoding, _date_format, NULL)) || ')';
-CREATE OR REPLACE TEMP MACRO _cm_json_sql(_paths, _roles, _encoding, _date_format) AS
-    'SELECT * EXCLUDE (_cm_file) FROM (' || _cm_text_sql(_cm_old_read('json', _paths, _roles, _encoding, _date_format, NULL)) || ')';

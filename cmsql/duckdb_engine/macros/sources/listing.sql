@@ -1,0 +1,169 @@
+-- Folders and globs -------------------------------------------------------------------------------
+-- A macro cannot list files while it writes its query, but it can ask whether a glob matches any.
+-- So it looks for globs that match the source's visible data files, and checks them when it runs.
+
+-- The format to read a source in. A bare word is a table, so a folder needs a slash.
+CREATE OR REPLACE TEMP MACRO _cm_source_format(_path) AS CASE
+    WHEN regexp_matches(_path, '(?i)\.(parquet|parq|pq)(\.(gz|gzip|snappy|zstd?|lz4|br))?(\?.*)?$')
+        THEN 'parquet'
+    WHEN regexp_matches(_path, '(?i)\.(csv|tsv|tab|txt)(\.gz|\.zst)?(/|\?.*)?$') THEN 'csv'
+    WHEN regexp_matches(_path, '(?i)\.(jsonl?|ndjson)(\.gz|\.zst)?(/|\?.*)?$') THEN 'json'
+    WHEN regexp_matches(_path, '[*?/\\]|^\.+$') THEN 'parquet'
+    ELSE 'table'
+END;
+
+-- Whether a glob matches. A CSV reader that is told its columns opens no file.
+CREATE OR REPLACE TEMP MACRO _cm_matches(_glob) AS starts_with(json_serialize_plan(concat(
+    'FROM (DESCRIBE FROM read_csv(''', replace(_glob, '''', ''''''),
+    ''', auto_detect = false, hive_partitioning = false, columns = {_: ''INT''}))'
+)), '{"error":false');
+
+-- The keys in the paths of the files, as {name, type}.
+CREATE OR REPLACE TEMP MACRO _cm_keys_of(_globs) AS _cm_described(
+    'FROM read_csv(' || _cm_list_sql(_globs) || $$, auto_detect = false, columns = {_: 'INT'})$$
+)['columns'][2:];
+
+-- A source as a glob: a folder stands for all that is below it.
+CREATE OR REPLACE TEMP MACRO _cm_glob(_path) AS CASE
+    WHEN regexp_matches(_path, '[*?]|^https?://') THEN regexp_replace(_path, '\*\*$', '**/*')
+    WHEN _cm_matches(rtrim(_path, '/') || '/**') THEN rtrim(_path, '/') || '/**/*'
+    ELSE _path
+END;
+
+-- Globs that each match some of the files of `_glob`, and no hidden one. If the glob leaves the
+-- ending open, the first that occurs is taken. If none matches, it is left as it is.
+CREATE OR REPLACE TEMP MACRO _cm_visible_globs(_glob) AS list_reduce(
+    [
+        [
+            regexp_replace(replace(_glob, '**/', repeat('*/', _depth)), '(^|[/\\])\*([./\\]|$)',
+                '\1[!._]*\2', 'g').regexp_replace('/\*(/|\.|$)', '/[!._]*\1', 'g') || _ending
+            FOR _depth IN range(if(contains(_glob, '**/'), 6, 1))
+        ]
+        FOR _ending IN if(_glob LIKE '%*', [
+            '.parquet', '.csv', '.jsonl', '.tsv', '.pq', '.parq', '.csv.gz', '.jsonl.gz', '.ndjson',
+            '.json', ''
+        ], [''])
+    ] || [NULL::VARCHAR[]],
+    lambda _found, _globs: CASE
+        WHEN len(_found) > 0 THEN _found
+        WHEN _globs IS NULL THEN [_glob]
+        ELSE [_each FOR _each IN _globs IF _cm_matches(_each)]
+    END,
+    []::VARCHAR[]
+);
+
+-- Globs for those files of `_globs` whose folder is not that of `_file`, and which can be read. At
+-- some place in a key's value they have another character than it, or end.
+CREATE OR REPLACE TEMP MACRO _cm_globs_beside(_globs, _file) AS [
+    _other
+    FOR _other IN flatten([
+        [
+            concat(_file[:_at - 1], _differing,
+                repeat('/[!._]*', len(string_split(_file[_at:], '/')) - 2), '/',
+                parse_filename(_globs[1]))
+            FOR _differing IN if(_file[_at] = '/', ['?*'], ['[!' || _file[_at] || ']*', ''])
+        ]
+        FOR _at IN range(strpos(_globs[1], '[!'), len(_file))
+        IF regexp_matches(_file[:_at - 1], '=[^/]*$') AND contains(_file[_at:], '/')
+    ])
+    IF _cm_described(
+        'FROM read_parquet(' || _cm_literal(_other) || ', union_by_name = true)')['error'] IS NULL
+];
+
+-- Whether the key `_name` stands only in the start of `_globs` that has no wildcard.
+CREATE OR REPLACE TEMP MACRO _cm_is_above(_name, _globs) AS list_bool_and([
+    contains('/' || regexp_extract(replace(_glob, '\', '/'), '^[^*]*/'), '/' || _name || '=')
+    FOR _glob IN _globs
+]);
+
+-- The rows of files with keys that are taken from each path here, and not by DuckDB.
+CREATE OR REPLACE TEMP MACRO _cm_keyed_sql(_reader, _paths, _options) AS [
+    _cm_files_sql(_reader, _paths, _options || ', hive_partitioning = false')
+].list_transform(lambda _rows: {
+    'rows': _rows,
+    'own': [lower(_column['name']) FOR _column IN _cm_described(_rows)['columns']]
+}).list_transform(lambda _read: struct_insert(_read, keys := [
+    _key FOR _key IN _cm_keys_of(_paths)
+    IF NOT (list_contains(_read['own'], lower(_key['name'])) AND _cm_is_above(_key['name'], _paths))
+])).list_transform(lambda _read: concat(
+    'SELECT COLUMNS(lambda _column: NOT list_contains(',
+    _cm_list_sql([lower(_key['name']) FOR _key IN _read['keys']]), ', lower(_column)))',
+    _cm_join([
+        concat(', TRY_CAST(_cm_key_in(_cm_file, ', _cm_literal(_key['name']), ') AS ', _key['type'],
+            ') AS ', _cm_name(_key['name']))
+        FOR _key IN _read['keys']
+    ], ''),
+    ' ', _read['rows']
+))[1];
+
+CREATE OR REPLACE TEMP MACRO _cm_key_in(_file, _key) AS nullif(url_decode(regexp_extract(
+    _file, '(?s)^(?:.*[/\\])?' || regexp_escape(_key) || '=([^/\\]*)[/\\]', 1
+)), '__HIVE_DEFAULT_PARTITION__');
+
+-- Where a commit log would be, for files that `_glob` matches: beside them, or above their keys.
+CREATE OR REPLACE TEMP MACRO _cm_log_globs(_glob) AS flatten([
+    [
+        _folder || _log
+        FOR _log IN if(
+            contains(_folder, '**'), ['*'], ['_committed_*', '[._]*/*', 'metadata/*.json'])
+    ]
+    FOR _folder IN list_distinct([
+        regexp_replace(regexp_replace(_glob, '[^/]*$', ''),
+            '(^|/)(([^/]*[*=][^/]*|data)/){0,' || _up || '}$', '\1')
+        FOR _up IN range(7)
+    ])
+]);
+
+CREATE OR REPLACE TEMP MACRO _cm_log_fault(_log) AS CASE
+    WHEN _log LIKE '%_delta_log' OR _log LIKE '%.json' THEN concat(
+        'The source is part of ',
+        if(_log LIKE '%.json', 'an Iceberg', 'a Delta'), ' table, whose log ''', _log,
+        ''' tells which files still count. Make a view of ',
+        if(_log LIKE '%.json', 'iceberg_scan', 'delta_scan'), '(...), and pass its name.')
+    WHEN _log IS NOT NULL THEN _cm_say_commit_log(_log)
+END;
+
+-- True, unless the files of `_read`, which are globs, differ from the visible data files of
+-- `_given` or belong to a table with a commit log.
+CREATE OR REPLACE TEMP MACRO _cm_checked_files(_given, _read) AS TABLE
+    WITH _cm_read AS (
+        SELECT regexp_replace(file, '(^|/)(\./)+', '\1', 'g') AS file, count(*) AS times,
+            bool_or(_cm_source_format(file) = 'parquet') AS is_parquet
+        FROM glob(_read)
+        GROUP BY 1
+    ), _cm_found AS (
+        SELECT DISTINCT regexp_replace(file, '(^|/)(\./)+', '\1', 'g') AS file
+        FROM glob(_given)
+    ), _cm_faults AS (
+        SELECT 1 AS rank, _cm_log_fault(min(nullif(regexp_extract(file,
+            '^(.*/)?(_delta_log|\.hoodie|_spark_metadata|_committed_[^/]*|metadata/v?\d[^/]*\.metadata\.json)'
+        ), ''))) AS fault
+        FROM glob(flatten([_cm_log_globs(_glob) FOR _glob IN _given]))
+        UNION ALL
+        SELECT 2, CASE WHEN times > 1 THEN _cm_say_read_twice(file)
+            WHEN _cm_found.file IS NULL THEN concat(
+                'File ''', file, ''' is behind a link, and may be read twice. Name the files with ',
+                'a glob that has no **.')
+        END
+        FROM _cm_read LEFT JOIN _cm_found USING (file)
+        UNION ALL
+        SELECT 3, _cm_say_several_kinds(_given[1], _first, file)
+        FROM (_cm_found ANTI JOIN _cm_read USING (file)),
+            (SELECT min(file) AS _first, bool_or(is_parquet) AS _has_parquet FROM _cm_read)
+        WHERE _cm_hidden_parts(file) <= list_max([_cm_hidden_parts(_glob) FOR _glob IN _given])
+            AND NOT regexp_matches(file, '(?i)(^|[/\\])(readme|licen[cs]e)[^/\\]*$'
+                || '|\.(md|rst|html|pdf|png|jpe?g|svg|ya?ml|toml|log|crc|md5|sha256|py|sql|sh|ipynb)$')
+            AND NOT (_has_parquet AND regexp_matches(file, '(?i)\.(txt|json)$'))
+    )
+    SELECT _cm_unless(arg_min(fault, (rank, fault)) FILTER (fault IS NOT NULL)) FROM _cm_faults;
+
+-- `_rows`, which end in a WHERE clause, with date_format and, if `_read` asks for it, `where`
+-- applied. DuckDB skips the most files for a condition that stands right at the scan.
+CREATE OR REPLACE TEMP MACRO _cm_filtered_sql(_rows, _read) AS concat(
+    coalesce('FROM (SELECT * REPLACE (' || list_aggregate([
+        format('_cm_as_date({0}, {1}, {2}) AS {0}',
+            _cm_name(_date), _cm_literal(_date), _cm_literal(_read['date_format']))
+        FOR _date IN _read['roles']['dates'] IF _read['date_format'] IS NOT NULL
+    ], 'string_agg', ', ') || ') FROM (' || _rows || ')) WHERE true', _rows),
+    CASE WHEN _read['filters'] THEN ' AND (' || _read['where'] || E'\n)' END
+);

@@ -1,0 +1,58 @@
+"""Standard input as a file, since a source is read more than once."""
+
+import atexit
+import codecs
+import os
+import shutil
+import stat
+import sys
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from cmsql.errors import CmsqlError
+
+# A stream has no name to go by, so its first bytes say what it is. Anything else is CSV.
+_ENDINGS = {
+    b"PAR1": ".parquet",
+    b"ARROW1": ".arrow",
+    b"\xff\xff\xff\xff": ".arrows",
+    b"{": ".jsonl",
+    b"[": ".json",
+}
+
+
+def is_pipe(path: str) -> bool:
+    return Path(path).is_fifo()
+
+
+def saved(path: str) -> str | None:
+    """A file with all that the stream `path` gives, or None if that is no stream."""
+    if path in ("-", "/dev/stdin"):
+        return _saved("-", 0)
+    if not is_pipe(path):
+        return None
+    if path.startswith(("/dev/fd/", "/proc/self/fd/")):  # the shell's <(command)
+        return _saved(path, Path(path).stat().st_ino)
+    raise CmsqlError(
+        "{path!r} is a named pipe, which can be read only once. Send it to standard input, and "
+        "give - as the source.",
+        path=path,
+    )
+
+
+@cache
+def _saved(path: str, _inode: int) -> str:
+    if path == "-" and stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode):
+        raise CmsqlError("The source - is standard input, but nothing is piped into it.")
+    folder = TemporaryDirectory(prefix="cmsql-")
+    atexit.register(folder.cleanup)
+    with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as stream:
+        start = stream.read(64)
+        text = start.removeprefix(codecs.BOM_UTF8).lstrip()
+        ending = next((end for mark, end in _ENDINGS.items() if text.startswith(mark)), ".csv")
+        copy = Path(folder.name, "input" + ending)
+        with copy.open("wb") as file:
+            file.write(start)
+            shutil.copyfileobj(stream, file)
+    return str(copy)
