@@ -246,6 +246,7 @@ def class_metrics(
     labels: Sequence[Label] | None = ...,
     label: str | None = ...,
     weight: str | None = ...,
+    cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
     slices: str | Sequence[str] | Sequence[Sequence[str]] | None = ...,
@@ -284,6 +285,7 @@ def class_metrics(
         labels: The classes, in order. Left out, they are those that occur.
         label: The class, where there is a row for each example and class.
         weight: Sample weights.
+        cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
         slices: Break each group down. Columns give the total and each column alone. Sets of columns give just those sets, written overall,region+device on the command line.
@@ -721,6 +723,7 @@ def metrics(
     threshold: float | None = ...,
     positive: Label | None = ...,
     weight: str | None = ...,
+    cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
     slices: str | Sequence[str] | Sequence[Sequence[str]] | None = ...,
@@ -756,6 +759,7 @@ def metrics(
         threshold: Predict positive from this score up. With score it is 0.5.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         weight: Sample weights.
+        cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
         slices: Break each group down. Columns give the total and each column alone. Sets of columns give just those sets, written overall,region+device on the command line.
@@ -788,6 +792,7 @@ def overall_metrics(
     label: str | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
+    cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
     slices: str | Sequence[str] | Sequence[Sequence[str]] | None = ...,
@@ -829,6 +834,7 @@ def overall_metrics(
         label: The class, where there is a row for each example and class.
         example: The id of each example.
         weight: Sample weights.
+        cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
         slices: Break each group down. Columns give the total and each column alone. Sets of columns give just those sets, written overall,region+device on the command line.

@@ -82,6 +82,12 @@ class Columns:
         {"overall_metrics", "score_metrics", "compare", *OF_RULES},
     )
     weight: str | None = option(kinds.COLUMN, "Sample weights.", EVERY)
+    cluster: str | Sequence[str] | None = option(
+        kinds.COLUMNS,
+        "The unit that was sampled, such as a user with several rows. Intervals and tests allow "
+        "for it.",
+        {"metrics", *OF_CLASSES},
+    )
     count: str | int | None = option(
         kinds.COUNT,
         "How many examples a row stands for: n for stored counts, or 1 for plain rows.",

@@ -329,17 +329,19 @@ SET VARIABLE _cm_programs = MAP {
     'scale from min to max': $$
         61 CASE WHEN _{name}_observed < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END END AS _{name}_mr1
         61 CASE WHEN _{name}_lowest < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END END AS _{name}_mr2
-        61 {z} * sqrt(_{name}_variance) / nullif(2 * _cm_sqrt((_{name}_centre - {min}) * ({max} - _{name}_centre)), 0) AS _{name}_mr3
-        61 CASE WHEN _{name}_highest < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END END AS _{name}_mr6
+        61 {z} * sqrt(_{name}_variance * {widening_{name}=1}) / nullif(2 * _cm_sqrt((_{name}_centre - {min}) * ({max} - _{name}_centre)), 0) AS _{name}_mr3
+        61 CASE WHEN _{name}_highest < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END END AS _{name}_mr7
         62 sqrt(_{name}_mr2 - {min}) - _{name}_mr3 * sqrt({max} - _{name}_mr2) AS _{name}_mr4
-        62 sqrt({max} - _{name}_mr6) - _{name}_mr3 * sqrt(_{name}_mr6 - {min}) AS _{name}_mr7
-        63 coalesce({min} + CASE WHEN _{name}_mr4 < 0 THEN 0e0 ELSE _{name}_mr4 END * CASE WHEN _{name}_mr4 < 0 THEN 0e0 ELSE _{name}_mr4 END / (1 + _{name}_mr3 * _{name}_mr3), CASE WHEN _{name}_mr2 - {z} * sqrt(_{name}_variance) < {min} THEN {min} ELSE _{name}_mr2 - {z} * sqrt(_{name}_variance) END) AS _{name}_mr5
-        63 coalesce({max} - CASE WHEN _{name}_mr7 < 0 THEN 0e0 ELSE _{name}_mr7 END * CASE WHEN _{name}_mr7 < 0 THEN 0e0 ELSE _{name}_mr7 END / (1 + _{name}_mr3 * _{name}_mr3), CASE WHEN {max} < _{name}_mr6 + {z} * sqrt(_{name}_variance) THEN {max} ELSE _{name}_mr6 + {z} * sqrt(_{name}_variance) END) AS _{name}_mr8
-        98 CASE WHEN _{name}_mr1 < _{name}_mr5 THEN _{name}_mr1 ELSE _{name}_mr5 END AS _{name}_low
-        98 CASE WHEN _{name}_mr8 < _{name}_mr1 THEN _{name}_mr1 ELSE _{name}_mr8 END AS _{name}_high
+        62 _{name}_mr2 - {z} * sqrt(_{name}_variance * {widening_{name}=1}) AS _{name}_mr5
+        62 sqrt({max} - _{name}_mr7) - _{name}_mr3 * sqrt(_{name}_mr7 - {min}) AS _{name}_mr8
+        62 _{name}_mr7 + {z} * sqrt(_{name}_variance * {widening_{name}=1}) AS _{name}_mr9
+        63 coalesce({min} + CASE WHEN _{name}_mr4 < 0 THEN 0e0 ELSE _{name}_mr4 END * CASE WHEN _{name}_mr4 < 0 THEN 0e0 ELSE _{name}_mr4 END / (1 + _{name}_mr3 * _{name}_mr3), CASE WHEN _{name}_mr5 < {min} THEN {min} ELSE _{name}_mr5 END) AS _{name}_mr6
+        63 coalesce({max} - CASE WHEN _{name}_mr8 < 0 THEN 0e0 ELSE _{name}_mr8 END * CASE WHEN _{name}_mr8 < 0 THEN 0e0 ELSE _{name}_mr8 END / (1 + _{name}_mr3 * _{name}_mr3), CASE WHEN {max} < _{name}_mr9 THEN {max} ELSE _{name}_mr9 END) AS _{name}_mr10
+        98 CASE WHEN _{name}_mr1 < _{name}_mr6 THEN _{name}_mr1 ELSE _{name}_mr6 END AS _{name}_low
+        98 CASE WHEN _{name}_mr10 < _{name}_mr1 THEN _{name}_mr1 ELSE _{name}_mr10 END AS _{name}_high
     $$,
     'scale from min to any': $$
-        61 CASE WHEN abs({z} * sqrt(_{name}_variance)) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance) END AS _{name}_mr1
+        61 CASE WHEN abs({z} * sqrt(_{name}_variance * {widening_{name}=1})) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance * {widening_{name}=1}) END AS _{name}_mr1
         62 exp(CASE WHEN 200 < _{name}_mr1 / nullif(_{name}_centre - {min}, 0) THEN 200e0 ELSE _{name}_mr1 / nullif(_{name}_centre - {min}, 0) END) AS _{name}_mr2
         62 CASE WHEN _{name}_lowest < {min} THEN {min} ELSE _{name}_lowest END - _{name}_mr1 AS _{name}_mr3
         63 coalesce({min} + (CASE WHEN _{name}_lowest < {min} THEN {min} ELSE _{name}_lowest END - {min}) * (1 / _{name}_mr2), CASE WHEN _{name}_mr3 < {min} THEN {min} ELSE _{name}_mr3 END) AS _{name}_mr4
@@ -348,7 +350,7 @@ SET VARIABLE _cm_programs = MAP {
         98 CASE WHEN _{name}_mr5 < CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END THEN CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END ELSE _{name}_mr5 END AS _{name}_high
     $$,
     'scale from any to max': $$
-        61 CASE WHEN abs({z} * sqrt(_{name}_variance)) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance) END AS _{name}_mr1
+        61 CASE WHEN abs({z} * sqrt(_{name}_variance * {widening_{name}=1})) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance * {widening_{name}=1}) END AS _{name}_mr1
         62 exp(CASE WHEN 200 < _{name}_mr1 / nullif({max} - _{name}_centre, 0) THEN 200e0 ELSE _{name}_mr1 / nullif({max} - _{name}_centre, 0) END) AS _{name}_mr2
         62 CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END + _{name}_mr1 AS _{name}_mr4
         63 coalesce({max} - ({max} - CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END) * _{name}_mr2, CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END - _{name}_mr1) AS _{name}_mr3
@@ -357,7 +359,7 @@ SET VARIABLE _cm_programs = MAP {
         98 CASE WHEN _{name}_mr5 < CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END THEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END ELSE _{name}_mr5 END AS _{name}_high
     $$,
     'scale from any to any': $$
-        61 CASE WHEN abs({z} * sqrt(_{name}_variance)) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance) END AS _{name}_mr1
+        61 CASE WHEN abs({z} * sqrt(_{name}_variance * {widening_{name}=1})) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance * {widening_{name}=1}) END AS _{name}_mr1
         98 CASE WHEN _{name}_observed < _{name}_lowest - _{name}_mr1 THEN _{name}_observed ELSE _{name}_lowest - _{name}_mr1 END AS _{name}_low
         98 CASE WHEN _{name}_highest + _{name}_mr1 < _{name}_observed THEN _{name}_observed ELSE _{name}_highest + _{name}_mr1 END AS _{name}_high
     $$,
@@ -408,57 +410,58 @@ SET VARIABLE _cm_programs = MAP {
         04 1e0 AS __unit_tn
     $$,
     'wilson': $$
-        61 {z} * {z} / 2 / nullif(_{name}_size, 0) AS _{name}_mr1
+        61 {z} * {z} * {widening_{name}=1} / 2 / nullif(_{name}_size, 0) AS _{name}_mr1
         62 _{name}_mr1 + sqrt(_{name}_mr1 * (2 * _{name}_share * (1 - _{name}_share) + _{name}_mr1)) AS _{name}_mr2
         98 _{name}_share * _{name}_share / (_{name}_share + _{name}_mr2) AS _{name}_low
         98 1 - (1 - _{name}_share) * (1 - _{name}_share) / (1 - _{name}_share + _{name}_mr2) AS _{name}_high
     $$,
     'clopper_pearson': $$
-        61 CASE WHEN 0.001e0 < _{name}_share * _{name}_size THEN _{name}_share * _{name}_size END AS _{name}_mr1
-        61 (1 - _{name}_share) * _{name}_size + 1 AS _{name}_mr2
-        61 ({z} * {z} + 2) / 6 AS _{name}_mr3
-        61 CASE WHEN 0.001e0 < (1 - _{name}_share) * _{name}_size THEN (1 - _{name}_share) * _{name}_size END AS _{name}_mr22
-        61 1 / nullif(_{name}_share * _{name}_size + 1 + 7, 0) AS _{name}_mr26
-        61 _{name}_share * _{name}_size + 1 - 1 AS _{name}_mr28
-        62 {z} * _cm_sqrt(_{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0) / nullif(_{name}_mr1, 0)) + _{name}_mr3 * (1 + _{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0)) / nullif(_{name}_mr1, 0) AS _{name}_mr4
-        62 1 / nullif(_{name}_mr1 + _{name}_mr2 + 7, 0) AS _{name}_mr5
-        62 _{name}_mr22 + (_{name}_share * _{name}_size + 1) AS _{name}_mr23
-        63 _cm_ln(_{name}_mr1 / nullif(_{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0) / 6.283185307179586e0) / 2 + (_{name}_mr5 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr5) + (2 * (_{name}_mr1 + _{name}_mr2) + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + _{name}_mr2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr5))) - (1 / nullif(_{name}_mr1 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)) + (2 * _{name}_mr1 + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)))) - (1 / nullif(_{name}_mr2 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr2 + 7, 0)) + (2 * _{name}_mr2 + 1) * atanh(3.5e0 / nullif(_{name}_mr2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr2 + 7, 0)))) AS _{name}_mr6
-        63 2 * atanh(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * tanh(_{name}_mr4 / 2) / nullif(tanh(_{name}_mr4 / 2) + _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0)) AS _{name}_mr7
-        63 _{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - _{name}_mr4) AS _{name}_mr8
-        63 (_{name}_share * _{name}_size + 1) / nullif(_{name}_mr23, 0) AS _{name}_mr24
-        64 _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(_{name}_mr7) AS _{name}_mr9
-        64 {z} * _cm_sqrt(_{name}_mr24 / nullif(_{name}_mr22, 0)) + _{name}_mr3 * (1 + _{name}_mr22 / nullif(_{name}_mr23, 0)) / nullif(_{name}_mr22, 0) AS _{name}_mr25
-        64 _cm_ln(_{name}_mr22 / nullif(_{name}_mr24, 0) / 6.283185307179586e0) / 2 + (1 / nullif(_{name}_mr23 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr23 + 7, 0)) + (2 * _{name}_mr23 + 1) * atanh(3.5e0 / nullif(_{name}_mr23 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr23 + 7, 0)))) - (1 / nullif(_{name}_mr22 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)) + (2 * _{name}_mr22 + 1) * atanh(3.5e0 / nullif(_{name}_mr22 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)))) - (_{name}_mr26 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr26) + (2 * (_{name}_share * _{name}_size + 1) + 1) * atanh(3.5e0 / nullif(_{name}_share * _{name}_size + 1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr26))) AS _{name}_mr27
-        65 (_{name}_mr2 - 1) * _{name}_mr8 / nullif(_{name}_mr9, 0) AS _{name}_mr10
-        65 2 * atanh(_{name}_mr22 / nullif(_{name}_mr23, 0) * tanh(_{name}_mr25 / 2) / nullif(tanh(_{name}_mr25 / 2) + _{name}_mr24, 0)) AS _{name}_mr29
-        65 _{name}_mr22 / nullif(_{name}_mr23, 0) * exp(0 - _{name}_mr25) AS _{name}_mr30
-        66 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr10) * (_{name}_mr1 - _{name}_mr10) + 9 * _{name}_mr10 / nullif(_{name}_mr9, 0))) AS _{name}_mr11
-        66 _{name}_mr28 * _{name}_mr30 / nullif(_{name}_mr24 * exp(_{name}_mr29), 0) AS _{name}_mr31
-        67 _{name}_mr11 * (1.07769285927e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr8 * tanh(0.41577455678e0 * _{name}_mr11 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr11 / 2) + _{name}_mr9, 0))) - _{name}_mr1 * (0.41577455678e0 * _{name}_mr11)) + 2.7621429619e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr8 * tanh(2.29428036028e0 * _{name}_mr11 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr11 / 2) + _{name}_mr9, 0))) - _{name}_mr1 * (2.29428036028e0 * _{name}_mr11)) + 5.60109462543e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr8 * tanh(6.28994508294e0 * _{name}_mr11 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr11 / 2) + _{name}_mr9, 0))) - _{name}_mr1 * (6.28994508294e0 * _{name}_mr11))) AS _{name}_mr12
-        67 1 / sqrt(_cm_positive((_{name}_mr22 - _{name}_mr31) * (_{name}_mr22 - _{name}_mr31) + 9 * _{name}_mr31 / nullif(_{name}_mr24 * exp(_{name}_mr29), 0))) AS _{name}_mr32
-        68 _{name}_mr6 + ((_{name}_mr2 - 1) * _{name}_mr7 - _{name}_mr1 * _{name}_mr4) + _cm_ln(_{name}_mr12) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr13
-        68 _{name}_mr32 * (1.07769285927e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr30 * tanh(0.41577455678e0 * _{name}_mr32 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr32 / 2) + _{name}_mr24 * exp(_{name}_mr29), 0))) - _{name}_mr22 * (0.41577455678e0 * _{name}_mr32)) + 2.7621429619e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr30 * tanh(2.29428036028e0 * _{name}_mr32 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr32 / 2) + _{name}_mr24 * exp(_{name}_mr29), 0))) - _{name}_mr22 * (2.29428036028e0 * _{name}_mr32)) + 5.60109462543e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr30 * tanh(6.28994508294e0 * _{name}_mr32 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr32 / 2) + _{name}_mr24 * exp(_{name}_mr29), 0))) - _{name}_mr22 * (6.28994508294e0 * _{name}_mr32))) AS _{name}_mr33
-        69 _{name}_mr4 + _{name}_mr13 * _{name}_mr12 / nullif(1 - _{name}_mr13 * ((_{name}_mr1 - _{name}_mr10) * _{name}_mr12 - 1) / 2, 0) AS _{name}_mr14
-        69 _{name}_mr27 + (_{name}_mr28 * _{name}_mr29 - _{name}_mr22 * _{name}_mr25) + _cm_ln(_{name}_mr33) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr34
-        70 2 * atanh(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * tanh(_{name}_mr14 / 2) / nullif(tanh(_{name}_mr14 / 2) + _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0)) AS _{name}_mr15
-        70 _{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - _{name}_mr14) AS _{name}_mr16
-        70 _{name}_mr25 + _{name}_mr34 * _{name}_mr33 / nullif(1 - _{name}_mr34 * ((_{name}_mr22 - _{name}_mr31) * _{name}_mr33 - 1) / 2, 0) AS _{name}_mr35
-        71 _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(_{name}_mr15) AS _{name}_mr17
-        71 2 * atanh(_{name}_mr22 / nullif(_{name}_mr23, 0) * tanh(_{name}_mr35 / 2) / nullif(tanh(_{name}_mr35 / 2) + _{name}_mr24, 0)) AS _{name}_mr36
-        71 _{name}_mr22 / nullif(_{name}_mr23, 0) * exp(0 - _{name}_mr35) AS _{name}_mr37
-        72 (_{name}_mr2 - 1) * _{name}_mr16 / nullif(_{name}_mr17, 0) AS _{name}_mr18
-        72 _{name}_mr28 * _{name}_mr37 / nullif(_{name}_mr24 * exp(_{name}_mr36), 0) AS _{name}_mr38
-        73 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr18) * (_{name}_mr1 - _{name}_mr18) + 9 * _{name}_mr18 / nullif(_{name}_mr17, 0))) AS _{name}_mr19
-        73 1 / sqrt(_cm_positive((_{name}_mr22 - _{name}_mr38) * (_{name}_mr22 - _{name}_mr38) + 9 * _{name}_mr38 / nullif(_{name}_mr24 * exp(_{name}_mr36), 0))) AS _{name}_mr39
-        74 _{name}_mr19 * (0.35400973861e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(0.13779347054e0 * _{name}_mr19 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (0.13779347054e0 * _{name}_mr19)) + 0.83190230104e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(0.7294545495e0 * _{name}_mr19 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (0.7294545495e0 * _{name}_mr19)) + 1.33028856175e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(1.80834290174e0 * _{name}_mr19 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (1.80834290174e0 * _{name}_mr19)) + 1.86306390311e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(3.40143369785e0 * _{name}_mr19 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (3.40143369785e0 * _{name}_mr19)) + 2.45025555808e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(5.55249614006e0 * _{name}_mr19 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (5.55249614006e0 * _{name}_mr19)) + 3.12276415514e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(8.33015274676e0 * _{name}_mr19 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (8.33015274676e0 * _{name}_mr19)) + 3.93415269556e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(11.8437858379e0 * _{name}_mr19 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (11.8437858379e0 * _{name}_mr19)) + 4.99241487219e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(16.27925783138e0 * _{name}_mr19 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (16.27925783138e0 * _{name}_mr19)) + 6.57220248513e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(21.99658581198e0 * _{name}_mr19 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (21.99658581198e0 * _{name}_mr19)) + 9.78469584037e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(29.92069701227e0 * _{name}_mr19 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (29.92069701227e0 * _{name}_mr19))) AS _{name}_mr20
-        74 _{name}_mr39 * (0.35400973861e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(0.13779347054e0 * _{name}_mr39 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (0.13779347054e0 * _{name}_mr39)) + 0.83190230104e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(0.7294545495e0 * _{name}_mr39 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (0.7294545495e0 * _{name}_mr39)) + 1.33028856175e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(1.80834290174e0 * _{name}_mr39 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (1.80834290174e0 * _{name}_mr39)) + 1.86306390311e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(3.40143369785e0 * _{name}_mr39 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (3.40143369785e0 * _{name}_mr39)) + 2.45025555808e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(5.55249614006e0 * _{name}_mr39 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (5.55249614006e0 * _{name}_mr39)) + 3.12276415514e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(8.33015274676e0 * _{name}_mr39 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (8.33015274676e0 * _{name}_mr39)) + 3.93415269556e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(11.8437858379e0 * _{name}_mr39 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (11.8437858379e0 * _{name}_mr39)) + 4.99241487219e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(16.27925783138e0 * _{name}_mr39 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (16.27925783138e0 * _{name}_mr39)) + 6.57220248513e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(21.99658581198e0 * _{name}_mr39 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (21.99658581198e0 * _{name}_mr39)) + 9.78469584037e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(29.92069701227e0 * _{name}_mr39 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (29.92069701227e0 * _{name}_mr39))) AS _{name}_mr40
-        75 _{name}_mr6 + ((_{name}_mr2 - 1) * _{name}_mr15 - _{name}_mr1 * _{name}_mr14) + _cm_ln(_{name}_mr20) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr21
-        75 _{name}_mr27 + (_{name}_mr28 * _{name}_mr36 - _{name}_mr22 * _{name}_mr35) + _cm_ln(_{name}_mr40) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr41
-        76 tanh((_{name}_mr35 + _{name}_mr41 * _{name}_mr40 / nullif(1 - _{name}_mr41 * ((_{name}_mr22 - _{name}_mr38) * _{name}_mr40 - 1) / 2, 0)) / 2) AS _{name}_mr42
-        77 _{name}_mr24 * exp(2 * atanh(_{name}_mr22 / nullif(_{name}_mr23, 0) * _{name}_mr42 / nullif(_{name}_mr42 + _{name}_mr24, 0))) AS _{name}_mr43
-        98 CASE WHEN _{name}_share * _{name}_size IS NOT NULL THEN coalesce(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - (_{name}_mr14 + _{name}_mr21 * _{name}_mr20 / nullif(1 - _{name}_mr21 * ((_{name}_mr1 - _{name}_mr18) * _{name}_mr20 - 1) / 2, 0))), 0e0) END AS _{name}_low
-        98 CASE WHEN _{name}_share * _{name}_size IS NOT NULL THEN coalesce(CASE WHEN 1 < _{name}_mr43 THEN 1e0 ELSE _{name}_mr43 END, 1e0) END AS _{name}_high
+        61 CASE WHEN 0.001e0 < _{name}_share * (_{name}_size / {widening_{name}=1}) THEN _{name}_share * (_{name}_size / {widening_{name}=1}) END AS _{name}_mr1
+        61 (1 - _{name}_share) * (_{name}_size / {widening_{name}=1}) AS _{name}_mr2
+        61 ({z} * {z} + 2) / 6 AS _{name}_mr5
+        61 _{name}_share * (_{name}_size / {widening_{name}=1}) + 1 AS _{name}_mr21
+        62 _{name}_mr1 / nullif(_{name}_mr1 + (_{name}_mr2 + 1), 0) AS _{name}_mr3
+        62 (_{name}_mr2 + 1) / nullif(_{name}_mr1 + (_{name}_mr2 + 1), 0) AS _{name}_mr4
+        62 1 / nullif(_{name}_mr1 + (_{name}_mr2 + 1) + 7, 0) AS _{name}_mr7
+        62 1 / nullif(_{name}_mr2 + 1 + 7, 0) AS _{name}_mr8
+        62 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + _{name}_mr21 AS _{name}_mr22
+        62 nullif(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END, 0) AS _{name}_mr24
+        62 1 / nullif(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + 7, 0) AS _{name}_mr26
+        63 {z} * _cm_sqrt(_{name}_mr4 / nullif(_{name}_mr1, 0)) + _{name}_mr5 * (1 + _{name}_mr3) / nullif(_{name}_mr1, 0) AS _{name}_mr6
+        63 _cm_ln(_{name}_mr1 / nullif(_{name}_mr4, 0) / 6.283185307179586e0) / 2 + (_{name}_mr7 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr7) + (2 * (_{name}_mr1 + (_{name}_mr2 + 1)) + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + (_{name}_mr2 + 1) + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr7))) - (1 / nullif(_{name}_mr1 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)) + (2 * _{name}_mr1 + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)))) - (_{name}_mr8 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr8) + (2 * (_{name}_mr2 + 1) + 1) * atanh(3.5e0 / nullif(_{name}_mr2 + 1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr8))) AS _{name}_mr9
+        63 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END / nullif(_{name}_mr22, 0) AS _{name}_mr23
+        63 _cm_ln(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END / nullif(_{name}_mr21 / nullif(_{name}_mr22, 0), 0) / 6.283185307179586e0) / 2 + (1 / nullif(_{name}_mr22 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)) + (2 * _{name}_mr22 + 1) * atanh(3.5e0 / nullif(_{name}_mr22 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)))) - (_{name}_mr26 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr26) + (2 * CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + 1) * atanh(3.5e0 / nullif(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr26))) - (1 / nullif(_{name}_mr21 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr21 + 7, 0)) + (2 * _{name}_mr21 + 1) * atanh(3.5e0 / nullif(_{name}_mr21 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr21 + 7, 0)))) AS _{name}_mr27
+        64 2 * atanh(_{name}_mr3 * tanh(_{name}_mr6 / 2) / nullif(tanh(_{name}_mr6 / 2) + _{name}_mr4, 0)) AS _{name}_mr10
+        64 {z} * _cm_sqrt(_{name}_mr21 / nullif(_{name}_mr22, 0) / _{name}_mr24) + _{name}_mr5 * (1 + _{name}_mr23) / _{name}_mr24 AS _{name}_mr25
+        65 (_{name}_mr2 + 1 - 1) * (_{name}_mr3 * exp(0 - _{name}_mr6)) / nullif(_{name}_mr4 * exp(_{name}_mr10), 0) AS _{name}_mr11
+        65 2 * atanh(_{name}_mr23 * tanh(_{name}_mr25 / 2) / nullif(tanh(_{name}_mr25 / 2) + _{name}_mr21 / nullif(_{name}_mr22, 0), 0)) AS _{name}_mr28
+        66 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr11) * (_{name}_mr1 - _{name}_mr11) + 9 * _{name}_mr11 / nullif(_{name}_mr4 * exp(_{name}_mr10), 0))) AS _{name}_mr12
+        66 _{name}_mr21 / nullif(_{name}_mr22, 0) * exp(_{name}_mr28) AS _{name}_mr29
+        67 _{name}_mr12 * (1.07769285927e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr6) * tanh(0.41577455678e0 * _{name}_mr12 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr12 / 2) + _{name}_mr4 * exp(_{name}_mr10), 0))) - _{name}_mr1 * (0.41577455678e0 * _{name}_mr12)) + 2.7621429619e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr6) * tanh(2.29428036028e0 * _{name}_mr12 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr12 / 2) + _{name}_mr4 * exp(_{name}_mr10), 0))) - _{name}_mr1 * (2.29428036028e0 * _{name}_mr12)) + 5.60109462543e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr6) * tanh(6.28994508294e0 * _{name}_mr12 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr12 / 2) + _{name}_mr4 * exp(_{name}_mr10), 0))) - _{name}_mr1 * (6.28994508294e0 * _{name}_mr12))) AS _{name}_mr13
+        67 (_{name}_mr21 - 1) * (_{name}_mr23 * exp(0 - _{name}_mr25)) / nullif(_{name}_mr29, 0) AS _{name}_mr30
+        68 _{name}_mr9 + ((_{name}_mr2 + 1 - 1) * _{name}_mr10 - _{name}_mr1 * _{name}_mr6) + _cm_ln(_{name}_mr13) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr14
+        68 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END - _{name}_mr30 AS _{name}_mr31
+        69 _{name}_mr6 + _{name}_mr14 * _{name}_mr13 / nullif(1 - _{name}_mr14 * ((_{name}_mr1 - _{name}_mr11) * _{name}_mr13 - 1) / 2, 0) AS _{name}_mr15
+        69 1 / sqrt(_cm_positive(_{name}_mr31 * _{name}_mr31 + 9 * _{name}_mr30 / nullif(_{name}_mr29, 0))) AS _{name}_mr32
+        70 2 * atanh(_{name}_mr3 * tanh(_{name}_mr15 / 2) / nullif(tanh(_{name}_mr15 / 2) + _{name}_mr4, 0)) AS _{name}_mr16
+        70 _{name}_mr32 * (1.07769285927e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr25) * tanh(0.41577455678e0 * _{name}_mr32 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr32 / 2) + _{name}_mr29, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (0.41577455678e0 * _{name}_mr32)) + 2.7621429619e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr25) * tanh(2.29428036028e0 * _{name}_mr32 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr32 / 2) + _{name}_mr29, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (2.29428036028e0 * _{name}_mr32)) + 5.60109462543e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr25) * tanh(6.28994508294e0 * _{name}_mr32 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr32 / 2) + _{name}_mr29, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (6.28994508294e0 * _{name}_mr32))) AS _{name}_mr33
+        71 (_{name}_mr2 + 1 - 1) * (_{name}_mr3 * exp(0 - _{name}_mr15)) / nullif(_{name}_mr4 * exp(_{name}_mr16), 0) AS _{name}_mr17
+        71 _{name}_mr27 + ((_{name}_mr21 - 1) * _{name}_mr28 - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * _{name}_mr25) + _cm_ln(_{name}_mr33) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr34
+        72 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr17) * (_{name}_mr1 - _{name}_mr17) + 9 * _{name}_mr17 / nullif(_{name}_mr4 * exp(_{name}_mr16), 0))) AS _{name}_mr18
+        72 _{name}_mr25 + _{name}_mr34 * _{name}_mr33 / nullif(1 - _{name}_mr34 * (_{name}_mr31 * _{name}_mr33 - 1) / 2, 0) AS _{name}_mr35
+        73 _{name}_mr18 * (0.35400973861e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(0.13779347054e0 * _{name}_mr18 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (0.13779347054e0 * _{name}_mr18)) + 0.83190230104e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(0.7294545495e0 * _{name}_mr18 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (0.7294545495e0 * _{name}_mr18)) + 1.33028856175e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(1.80834290174e0 * _{name}_mr18 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (1.80834290174e0 * _{name}_mr18)) + 1.86306390311e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(3.40143369785e0 * _{name}_mr18 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (3.40143369785e0 * _{name}_mr18)) + 2.45025555808e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(5.55249614006e0 * _{name}_mr18 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (5.55249614006e0 * _{name}_mr18)) + 3.12276415514e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(8.33015274676e0 * _{name}_mr18 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (8.33015274676e0 * _{name}_mr18)) + 3.93415269556e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(11.8437858379e0 * _{name}_mr18 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (11.8437858379e0 * _{name}_mr18)) + 4.99241487219e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(16.27925783138e0 * _{name}_mr18 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (16.27925783138e0 * _{name}_mr18)) + 6.57220248513e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(21.99658581198e0 * _{name}_mr18 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (21.99658581198e0 * _{name}_mr18)) + 9.78469584037e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(29.92069701227e0 * _{name}_mr18 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (29.92069701227e0 * _{name}_mr18))) AS _{name}_mr19
+        73 2 * atanh(_{name}_mr23 * tanh(_{name}_mr35 / 2) / nullif(tanh(_{name}_mr35 / 2) + _{name}_mr21 / nullif(_{name}_mr22, 0), 0)) AS _{name}_mr36
+        74 _{name}_mr9 + ((_{name}_mr2 + 1 - 1) * _{name}_mr16 - _{name}_mr1 * _{name}_mr15) + _cm_ln(_{name}_mr19) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr20
+        74 _{name}_mr21 / nullif(_{name}_mr22, 0) * exp(_{name}_mr36) AS _{name}_mr37
+        75 (_{name}_mr21 - 1) * (_{name}_mr23 * exp(0 - _{name}_mr35)) / nullif(_{name}_mr37, 0) AS _{name}_mr38
+        76 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END - _{name}_mr38 AS _{name}_mr39
+        77 1 / sqrt(_cm_positive(_{name}_mr39 * _{name}_mr39 + 9 * _{name}_mr38 / nullif(_{name}_mr37, 0))) AS _{name}_mr40
+        78 _{name}_mr40 * (0.35400973861e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(0.13779347054e0 * _{name}_mr40 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (0.13779347054e0 * _{name}_mr40)) + 0.83190230104e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(0.7294545495e0 * _{name}_mr40 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (0.7294545495e0 * _{name}_mr40)) + 1.33028856175e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(1.80834290174e0 * _{name}_mr40 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (1.80834290174e0 * _{name}_mr40)) + 1.86306390311e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(3.40143369785e0 * _{name}_mr40 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (3.40143369785e0 * _{name}_mr40)) + 2.45025555808e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(5.55249614006e0 * _{name}_mr40 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (5.55249614006e0 * _{name}_mr40)) + 3.12276415514e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(8.33015274676e0 * _{name}_mr40 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (8.33015274676e0 * _{name}_mr40)) + 3.93415269556e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(11.8437858379e0 * _{name}_mr40 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (11.8437858379e0 * _{name}_mr40)) + 4.99241487219e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(16.27925783138e0 * _{name}_mr40 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (16.27925783138e0 * _{name}_mr40)) + 6.57220248513e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(21.99658581198e0 * _{name}_mr40 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (21.99658581198e0 * _{name}_mr40)) + 9.78469584037e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(29.92069701227e0 * _{name}_mr40 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (29.92069701227e0 * _{name}_mr40))) AS _{name}_mr41
+        79 _{name}_mr27 + ((_{name}_mr21 - 1) * _{name}_mr36 - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * _{name}_mr35) + _cm_ln(_{name}_mr41) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr42
+        80 tanh((_{name}_mr35 + _{name}_mr42 * _{name}_mr41 / nullif(1 - _{name}_mr42 * (_{name}_mr39 * _{name}_mr41 - 1) / 2, 0)) / 2) AS _{name}_mr43
+        81 _{name}_mr21 / nullif(_{name}_mr22, 0) * exp(2 * atanh(_{name}_mr23 * _{name}_mr43 / nullif(_{name}_mr43 + _{name}_mr21 / nullif(_{name}_mr22, 0), 0))) AS _{name}_mr44
+        98 CASE WHEN _{name}_share * (_{name}_size / {widening_{name}=1}) IS NOT NULL THEN coalesce(_{name}_mr3 * exp(0 - (_{name}_mr15 + _{name}_mr20 * _{name}_mr19 / nullif(1 - _{name}_mr20 * ((_{name}_mr1 - _{name}_mr17) * _{name}_mr19 - 1) / 2, 0))), 0e0) END AS _{name}_low
+        98 CASE WHEN _{name}_share * (_{name}_size / {widening_{name}=1}) IS NOT NULL THEN coalesce(CASE WHEN 1 < _{name}_mr44 THEN 1e0 ELSE _{name}_mr44 END, 1e0) END AS _{name}_high
     $$,
     'accuracy interval': $$
         51 tp + fp + fn + tn AS _{name}_ir1
@@ -750,6 +753,11 @@ SET VARIABLE _cm_programs = MAP {
         19 CASE WHEN 0 < _{name}_dr37 THEN _{name}_dr38 * ({max} - coalesce({zero_division}, {worst})) ELSE 0e0 END AS _{name}_rise
         uses units
     $$,
+    'clusters of macro': $$
+        uses units
+        uses macro slopes
+        uses matrix clusters
+    $$,
     'macro interval': $$
         uses units
         uses macro slopes
@@ -792,6 +800,11 @@ SET VARIABLE _cm_programs = MAP {
         19 0e0 AS _{name}_fall
         19 0e0 AS _{name}_rise
         uses units
+    $$,
+    'clusters of micro': $$
+        uses units
+        uses micro slopes
+        uses matrix clusters
     $$,
     'micro interval': $$
         uses units
@@ -870,6 +883,11 @@ SET VARIABLE _cm_programs = MAP {
         19 CASE WHEN 0 < _{name}_dr46 THEN _{name}_dr47 * ({max} - coalesce({zero_division}, {worst})) ELSE 0e0 END AS _{name}_rise
         uses units
     $$,
+    'clusters of weighted': $$
+        uses units
+        uses weighted slopes
+        uses matrix clusters
+    $$,
     'weighted interval': $$
         uses units
         uses weighted slopes
@@ -913,6 +931,11 @@ SET VARIABLE _cm_programs = MAP {
         40 0e0 AS _{name}_fall
         40 0e0 AS _{name}_rise
     $$,
+    'clusters of samples': $$
+        uses units
+        uses samples slopes
+        uses mean clusters
+    $$,
     'matrix accuracy': $$
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(correct), 0) AS _{name}_s2
@@ -950,6 +973,11 @@ SET VARIABLE _cm_programs = MAP {
         40 0e0 AS _{name}_rise
         uses units
     $$,
+    'clusters of matrix accuracy': $$
+        uses units
+        uses matrix accuracy slopes
+        uses mean clusters
+    $$,
     'matrix error_rate': $$
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(correct), 0) AS _{name}_s2
@@ -986,6 +1014,11 @@ SET VARIABLE _cm_programs = MAP {
         40 0e0 AS _{name}_fall
         40 0e0 AS _{name}_rise
         uses units
+    $$,
+    'clusters of matrix error_rate': $$
+        uses units
+        uses matrix error_rate slopes
+        uses mean clusters
     $$,
     'matrix hamming_loss': $$
         50 max(multilabel) AS _{name}_s1
@@ -1027,6 +1060,11 @@ SET VARIABLE _cm_programs = MAP {
         19 0e0 AS _{name}_fall
         19 0e0 AS _{name}_rise
         uses units
+    $$,
+    'clusters of matrix hamming_loss': $$
+        uses units
+        uses matrix hamming_loss slopes
+        uses mean clusters
     $$,
     'matrix error_count': $$
         50 max(multilabel) AS _{name}_s1
@@ -1073,6 +1111,11 @@ SET VARIABLE _cm_programs = MAP {
         19 0e0 AS _{name}_rise
         uses units
     $$,
+    'clusters of matrix balanced_accuracy': $$
+        uses units
+        uses matrix balanced_accuracy slopes
+        uses matrix clusters
+    $$,
     'matrix balanced_accuracy interval': $$
         uses units
         uses matrix balanced_accuracy slopes
@@ -1117,6 +1160,11 @@ SET VARIABLE _cm_programs = MAP {
         19 0e0 AS _{name}_fall
         19 0e0 AS _{name}_rise
         uses units
+    $$,
+    'clusters of matrix adjusted_balanced_accuracy': $$
+        uses units
+        uses matrix adjusted_balanced_accuracy slopes
+        uses matrix clusters
     $$,
     'matrix adjusted_balanced_accuracy interval': $$
         uses units
@@ -1221,6 +1269,11 @@ SET VARIABLE _cm_programs = MAP {
         19 0e0 AS _{name}_rise
         uses units
     $$,
+    'clusters of matrix kappa': $$
+        uses units
+        uses matrix kappa slopes
+        uses matrix clusters
+    $$,
     'matrix kappa interval': $$
         uses units
         uses matrix kappa slopes
@@ -1282,6 +1335,11 @@ SET VARIABLE _cm_programs = MAP {
         19 0e0 AS _{name}_rise
         uses units
     $$,
+    'clusters of matrix mcc': $$
+        uses units
+        uses matrix mcc slopes
+        uses matrix clusters
+    $$,
     'matrix mcc interval': $$
         uses units
         uses matrix mcc slopes
@@ -1338,6 +1396,11 @@ SET VARIABLE _cm_programs = MAP {
         19 0e0 AS _{name}_fall
         19 0e0 AS _{name}_rise
         uses units
+    $$,
+    'clusters of matrix scott_pi': $$
+        uses units
+        uses matrix scott_pi slopes
+        uses matrix clusters
     $$,
     'matrix scott_pi interval': $$
         uses units
@@ -1405,6 +1468,11 @@ SET VARIABLE _cm_programs = MAP {
         19 0e0 AS _{name}_rise
         uses units
     $$,
+    'clusters of matrix gwet_ac1': $$
+        uses units
+        uses matrix gwet_ac1 slopes
+        uses matrix clusters
+    $$,
     'matrix gwet_ac1 interval': $$
         uses units
         uses matrix gwet_ac1 slopes
@@ -1446,6 +1514,11 @@ SET VARIABLE _cm_programs = MAP {
         19 0e0 AS _{name}_rise
         uses units
     $$,
+    'clusters of matrix bennett_s': $$
+        uses units
+        uses matrix bennett_s slopes
+        uses matrix clusters
+    $$,
     'matrix bennett_s interval': $$
         uses units
         uses matrix bennett_s slopes
@@ -1485,6 +1558,11 @@ SET VARIABLE _cm_programs = MAP {
         19 0e0 AS _{name}_rise
         uses units
     $$,
+    'clusters of matrix pabak': $$
+        uses units
+        uses matrix pabak slopes
+        uses mean clusters
+    $$,
     'matrix bangdiwala_b': $$
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp * tp), 0) AS _{name}_s2
@@ -1518,6 +1596,11 @@ SET VARIABLE _cm_programs = MAP {
         19 0e0 AS _{name}_fall
         19 0e0 AS _{name}_rise
         uses units
+    $$,
+    'clusters of matrix bangdiwala_b': $$
+        uses units
+        uses matrix bangdiwala_b slopes
+        uses matrix clusters
     $$,
     'matrix bangdiwala_b interval': $$
         uses units
@@ -1603,6 +1686,11 @@ SET VARIABLE _cm_programs = MAP {
         40 0e0 AS _{name}_rise
         uses units
     $$,
+    'clusters of matrix kappa_linear': $$
+        uses units
+        uses matrix kappa_linear slopes
+        uses matrix clusters
+    $$,
     'matrix kappa_linear interval': $$
         uses units
         uses matrix kappa_linear slopes
@@ -1678,6 +1766,11 @@ SET VARIABLE _cm_programs = MAP {
         40 0e0 AS _{name}_fall
         40 0e0 AS _{name}_rise
         uses units
+    $$,
+    'clusters of matrix kappa_quadratic': $$
+        uses units
+        uses matrix kappa_quadratic slopes
+        uses matrix clusters
     $$,
     'matrix kappa_quadratic interval': $$
         uses units
@@ -1991,6 +2084,183 @@ SET VARIABLE _cm_programs = MAP {
         24 CASE WHEN 1 < _{name}_r2 THEN (_{name}_r5 + _{name}_r7) / nullif(tp + fn + fp, 0) END AS _{name}_r8
         99 CASE WHEN 0 < _{name}_r1 THEN NULL ELSE coalesce(CASE WHEN _{name}_r8 < 0 THEN 0e0 ELSE CASE WHEN 1.061475690846086e0 < _{name}_r8 THEN 1.061475690846086e0 ELSE _{name}_r8 END END, {zero_division}) END AS _out_{name}
     $$,
+    'binary widening': $$
+        52 [{metric}((tp + __unit_tp / 2) * _by[1], (fp + __unit_fp / 2) * _by[2], (fn + __unit_fn / 2) * _by[3], (tn + __unit_tn / 2) * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_wr1
+        53 (_{name}_wr1[1] - _{name}_wr1[2]) / nullif(2 * ((tp + __unit_tp / 2) * 0.015625e0), 0) AS _{name}_wr2
+        53 (_{name}_wr1[5] - _{name}_wr1[6]) / nullif(2 * ((fn + __unit_fn / 2) * 0.015625e0), 0) AS _{name}_wr4
+        53 (_{name}_wr1[3] - _{name}_wr1[4]) / nullif(2 * ((fp + __unit_fp / 2) * 0.015625e0), 0) AS _{name}_wr8
+        53 (_{name}_wr1[7] - _{name}_wr1[8]) / nullif(2 * ((tn + __unit_tn / 2) * 0.015625e0), 0) AS _{name}_wr10
+        54 (tp_sq + __unit_tp * __unit_tp * 0.5e0) * (_{name}_wr2 * _{name}_wr2) AS _{name}_wr3
+        54 (fn_sq + __unit_fn * __unit_fn * 0.5e0) * (_{name}_wr4 * _{name}_wr4) AS _{name}_wr5
+        54 (fp_sq + __unit_fp * __unit_fp * 0.5e0) * (_{name}_wr8 * _{name}_wr8) AS _{name}_wr9
+        54 (tn_sq + __unit_tn * __unit_tn * 0.5e0) * (_{name}_wr10 * _{name}_wr10) AS _{name}_wr11
+        55 coalesce((_{name}_wr3 + _{name}_wr5) / nullif(tp + fn, 0), 0e0) AS _{name}_wr6
+        55 coalesce((_{name}_wr9 + _{name}_wr11) / nullif(fp + tn, 0), 0e0) AS _{name}_wr12
+        56 CASE WHEN _{name}_is_proportion THEN CASE WHEN 0 < abs(_{name}_wr2) THEN 1e0 ELSE 0e0 END ELSE _{name}_wr6 END AS _{name}_wr7
+        56 CASE WHEN _{name}_is_proportion THEN CASE WHEN 0 < abs(_{name}_wr8) THEN 1e0 ELSE 0e0 END ELSE _{name}_wr12 END AS _{name}_wr13
+        56 CASE WHEN _{name}_is_proportion THEN CASE WHEN 0 < abs(_{name}_wr4) THEN 1e0 ELSE 0e0 END ELSE _{name}_wr6 END AS _{name}_wr14
+        56 CASE WHEN _{name}_is_proportion THEN CASE WHEN 0 < abs(_{name}_wr10) THEN 1e0 ELSE 0e0 END ELSE _{name}_wr12 END AS _{name}_wr15
+        57 _{name}_wr7 * tp_tp + _{name}_wr13 * tp_fp + _{name}_wr14 * tp_fn + _{name}_wr15 * tp_tn AS _{name}_wr16
+        57 _{name}_wr7 * tp_fp + _{name}_wr13 * fp_fp + _{name}_wr14 * fp_fn + _{name}_wr15 * fp_tn AS _{name}_wr17
+        57 _{name}_wr7 * tp_fn + _{name}_wr13 * fp_fn + _{name}_wr14 * fn_fn + _{name}_wr15 * fn_tn AS _{name}_wr18
+        57 _{name}_wr7 * tp_tn + _{name}_wr13 * fp_tn + _{name}_wr14 * fn_tn + _{name}_wr15 * tn_tn AS _{name}_wr19
+        57 _{name}_wr7 * tp + _{name}_wr13 * fp + _{name}_wr14 * fn + _{name}_wr15 * tn AS _{name}_wr21
+        57 _{name}_wr7 * _{name}_wr7 * tp_sq + _{name}_wr13 * _{name}_wr13 * fp_sq + _{name}_wr14 * _{name}_wr14 * fn_sq + _{name}_wr15 * _{name}_wr15 * tn_sq AS _{name}_wr24
+        58 _{name}_wr7 * _{name}_wr16 + _{name}_wr13 * _{name}_wr17 + _{name}_wr14 * _{name}_wr18 + _{name}_wr15 * _{name}_wr19 AS _{name}_wr20
+        58 (_{name}_wr2 * tp + _{name}_wr8 * fp + _{name}_wr4 * fn + _{name}_wr10 * tn) / nullif(_{name}_wr21, 0) AS _{name}_wr22
+        59 _{name}_wr2 * (_{name}_wr2 * tp_tp + _{name}_wr8 * tp_fp + _{name}_wr4 * tp_fn + _{name}_wr10 * tp_tn) + _{name}_wr8 * (_{name}_wr2 * tp_fp + _{name}_wr8 * fp_fp + _{name}_wr4 * fp_fn + _{name}_wr10 * fp_tn) + _{name}_wr4 * (_{name}_wr2 * tp_fn + _{name}_wr8 * fp_fn + _{name}_wr4 * fn_fn + _{name}_wr10 * fn_tn) + _{name}_wr10 * (_{name}_wr2 * tp_tn + _{name}_wr8 * fp_tn + _{name}_wr4 * fn_tn + _{name}_wr10 * tn_tn) - 2 * _{name}_wr22 * (_{name}_wr2 * _{name}_wr16 + _{name}_wr8 * _{name}_wr17 + _{name}_wr4 * _{name}_wr18 + _{name}_wr10 * _{name}_wr19) + _{name}_wr22 * _{name}_wr22 * _{name}_wr20 AS _{name}_wr23
+        59 (_{name}_wr20 - _{name}_wr24) / nullif(_{name}_wr21 * _{name}_wr21, 0) AS _{name}_wr25
+        60 1 - CASE WHEN _{name}_wr25 < 1e-12 THEN 1e-12 ELSE _{name}_wr25 END AS _{name}_wr26
+        60 1 / CASE WHEN _{name}_wr25 < 1e-12 THEN 1e-12 ELSE _{name}_wr25 END - 1 AS _{name}_wr28
+        61 (CASE WHEN _{name}_wr20 < _{name}_wr21 * _{name}_wr21 * 0.999999999e0 THEN CASE WHEN _{name}_wr23 < 0 THEN 0e0 ELSE _{name}_wr23 END * ((1 - 1 / nullif(n_clusters, 0)) / nullif(_{name}_wr26 * _{name}_wr26, 0)) END + _{name}_wr20 / nullif(_{name}_wr24, 0) * (__unit_tp * __unit_tp * 0.5e0 * (_{name}_wr2 * _{name}_wr2) + __unit_fp * __unit_fp * 0.5e0 * (_{name}_wr8 * _{name}_wr8) + __unit_fn * __unit_fn * 0.5e0 * (_{name}_wr4 * _{name}_wr4) + __unit_tn * __unit_tn * 0.5e0 * (_{name}_wr10 * _{name}_wr10))) / nullif(_{name}_wr3 + _{name}_wr9 + _{name}_wr5 + _{name}_wr11, 0) AS _{name}_wr27
+        61 1 / (CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END - 0.5e0) AS _{name}_wr29
+        61 CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END + 1 AS _{name}_wr30
+        61 CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END + 2 AS _{name}_wr31
+        62 _{name}_wr30 / (_{name}_wr31 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_wr31 + 0.5e0) * (2 / (_{name}_wr31 + 0.5e0)))) * sqrt(2 / (_{name}_wr31 + 0.5e0) / 3.141592653589793e0))) AS _{name}_wr32
+        63 exp(2 * _cm_ln(_{name}_wr32 * (1 - {confidence})) / CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END) AS _{name}_wr33
+        63 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_wr29) + CASE WHEN CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_wr29 * _{name}_wr29) + (((0.05e0 * _{name}_wr32 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_wr29 * _{name}_wr29))) AS _{name}_wr34
+        64 tanh(_{name}_wr29 * (_{name}_wr34 * _{name}_wr34) / 2) AS _{name}_wr35
+        65 sqrt(CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END * CASE WHEN 0.05e0 + _{name}_wr29 < _{name}_wr33 THEN 2 * _{name}_wr35 / nullif(1 - _{name}_wr35, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END + 6) / nullif(CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END * _{name}_wr33, 0) - 0.089e0 * _{name}_wr32 - 0.822e0) * _{name}_wr31 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END + 4)) * _{name}_wr33 - 1) * (_{name}_wr30 / _{name}_wr31) + 1 / nullif(_{name}_wr33, 0) END) / {z} AS _{name}_wr36
+        99 CASE WHEN _{name}_wr27 < 1 THEN 1e0 ELSE _{name}_wr27 END * (_{name}_wr36 * _{name}_wr36) AS _out_widening_{name}
+        uses units
+    $$,
+    'widening of a proportion': $$
+        51 true AS _{name}_is_proportion
+        uses units
+        uses binary widening
+    $$,
+    'widening by slopes': $$
+        51 false AS _{name}_is_proportion
+        uses units
+        uses binary widening
+    $$,
+    'matrix clusters': $$
+        20 cells
+        41 coalesce(sum(_{name}_shared + _{name}_hit) OVER _row, 0) AS _{name}_cr1
+        41 coalesce(sum(_{name}_shared + _{name}_miss) OVER _row, 0) AS _{name}_cr2
+        41 coalesce(sum(_{name}_alarm) OVER _column, 0) AS _{name}_cr3
+        41 max(multilabel) OVER _group AS _{name}_cr5
+        41 max(_{name}_shared) OVER _group AS _{name}_cr6
+        41 coalesce(sum(CASE WHEN cell IS NOT NULL AND example_tn IS NULL THEN 1e0 END) OVER _group, 0) AS _{name}_cr7
+        41 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_cr8
+        41 0 < tp + fp + fn + tn AS _{name}_cr11
+        42 CASE WHEN 0 < agrees THEN _{name}_cr1 ELSE _{name}_cr2 + _{name}_cr3 END + coalesce(_{name}_direct, 0e0) AS _{name}_cr4
+        42 CASE WHEN _{name}_cr7 = 0 THEN CASE WHEN tp IS NOT NULL THEN 1 / nullif(_{name}_cr8, 0) END END AS _{name}_cr9
+        42 1 / CASE WHEN _{name}_cr8 < 2 THEN 2e0 ELSE _{name}_cr8 END AS _{name}_cr12
+        42 CASE WHEN _{name}_cr11 THEN __unit_tp END * (_{name}_shared + _{name}_hit) AS _{name}_cr25
+        42 CASE WHEN _{name}_cr11 THEN __unit_fn END * (_{name}_shared + _{name}_miss) AS _{name}_cr27
+        42 coalesce(sum(CASE WHEN _{name}_cr11 THEN __unit_fp END * _{name}_alarm) OVER _group, 0) AS _{name}_cr30
+        43 CASE WHEN cell IS NOT NULL AND example_tn IS NULL THEN 1e0 ELSE _{name}_cr9 END AS _{name}_cr10
+        43 tp_sq + CASE WHEN _{name}_cr11 THEN __unit_tp END * CASE WHEN _{name}_cr11 THEN __unit_tp END * _{name}_cr12 AS _{name}_cr13
+        43 fn_sq + CASE WHEN _{name}_cr11 THEN __unit_fn END * CASE WHEN _{name}_cr11 THEN __unit_fn END * _{name}_cr12 AS _{name}_cr14
+        43 coalesce(sum(_{name}_cr9 * (tp_sq + fp_sq + fn_sq + tn_sq)) OVER _group, 0) AS _{name}_cr18
+        43 tp + CASE WHEN _{name}_cr11 THEN __unit_tp END * _{name}_cr12 AS _{name}_cr19
+        43 fp + CASE WHEN _{name}_cr11 THEN __unit_fp END * _{name}_cr12 AS _{name}_cr20
+        43 fn + CASE WHEN _{name}_cr11 THEN __unit_fn END * _{name}_cr12 AS _{name}_cr21
+        43 coalesce(sum(cell_sq * (_{name}_cr4 * _{name}_cr4)) OVER _group, 0) AS _{name}_cr24
+        43 coalesce(sum(_{name}_cr25 * _{name}_cr25) OVER _group, 0) AS _{name}_cr26
+        43 coalesce(sum(_{name}_cr27 * _{name}_cr27 + CASE WHEN _{name}_cr11 THEN __unit_fp END * _{name}_alarm * (CASE WHEN _{name}_cr11 THEN __unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_cr28
+        43 coalesce(sum(_{name}_cr27) OVER _group, 0) AS _{name}_cr29
+        43 coalesce(sum(_{name}_cr27 * (CASE WHEN _{name}_cr11 THEN __unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_cr31
+        44 coalesce(sum((_{name}_cr13 * ((_{name}_shared + _{name}_hit) * (_{name}_shared + _{name}_hit)) + _{name}_cr14 * ((_{name}_shared + _{name}_miss) * (_{name}_shared + _{name}_miss))) / nullif(tp + fn, 0)) OVER _row, 0) AS _{name}_cr15
+        44 (_{name}_cr19 * _{name}_hit + _{name}_cr20 * _{name}_alarm + _{name}_cr21 * _{name}_miss) / nullif(_{name}_cr19 + _{name}_cr20 + _{name}_cr21 + (tn + CASE WHEN _{name}_cr11 THEN __unit_tn END * (2 - 3 * _{name}_cr12)), 0) AS _{name}_cr22
+        44 _{name}_cr12 * (_{name}_cr26 + _{name}_cr28 + 2 * coalesce((_{name}_cr29 * _{name}_cr30 - _{name}_cr31) / nullif(_{name}_cr8 - 1, 0), 0e0)) AS _{name}_cr32
+        45 CASE WHEN 0 < _{name}_cr5 THEN _{name}_cr10 ELSE CASE WHEN cell IS NOT NULL AND example_tn IS NULL THEN _{name}_cr15 END END AS _{name}_cr16
+        45 coalesce(sum(_cm_sqrt(_{name}_cr13 * ((_{name}_hit - _{name}_cr22) * (_{name}_hit - _{name}_cr22)) + (fp_sq + CASE WHEN _{name}_cr11 THEN __unit_fp END * CASE WHEN _{name}_cr11 THEN __unit_fp END * _{name}_cr12) * ((_{name}_alarm - _{name}_cr22) * (_{name}_alarm - _{name}_cr22)) + _{name}_cr14 * ((_{name}_miss - _{name}_cr22) * (_{name}_miss - _{name}_cr22)) + (tn_sq + CASE WHEN _{name}_cr11 THEN __unit_tn END * CASE WHEN _{name}_cr11 THEN __unit_tn END * _{name}_cr12) * ((0 - _{name}_cr22) * (0 - _{name}_cr22)))) OVER _group, 0) AS _{name}_cr23
+        46 coalesce(sum(_{name}_cr16 * _{name}_cr16 * cell_sq) OVER _group, 0) AS _{name}_cr17
+        99 _{name}_hit AS _out_hit_of_{name}
+        99 _{name}_miss AS _out_miss_of_{name}
+        99 _{name}_alarm AS _out_alarm_of_{name}
+        99 CASE WHEN cell IS NOT NULL THEN _{name}_cr4 ELSE 0e0 END + coalesce(CASE WHEN 0 < _{name}_cr5 THEN _{name}_cr6 * _{name}_cr10 END, 0e0) AS _out_rest_of_{name}
+        99 _{name}_cr16 AS _out_stake_of_{name}
+        99 _{name}_cr17 + _{name}_cr18 AS _out_own_of_{name}
+        99 CASE WHEN 0 < _{name}_cr5 THEN _{name}_cr23 * _{name}_cr23 ELSE CASE WHEN _{name}_cr24 + _{name}_cr32 < 0 THEN 0e0 ELSE _{name}_cr24 + _{name}_cr32 END END AS _out_independent_of_{name}
+        99 _{name}_cr32 AS _out_added_of_{name}
+        uses units
+    $$,
+    'mean clusters': $$
+        20 cells
+        41 coalesce(sum(_{name}_shared + _{name}_hit) OVER _row, 0) AS _{name}_cr1
+        41 coalesce(sum(_{name}_shared + _{name}_miss) OVER _row, 0) AS _{name}_cr2
+        41 coalesce(sum(_{name}_alarm) OVER _column, 0) AS _{name}_cr3
+        41 max(multilabel) OVER _group AS _{name}_cr5
+        41 max(_{name}_shared) OVER _group AS _{name}_cr6
+        41 coalesce(sum(CASE WHEN cell IS NOT NULL AND example_tn IS NULL THEN 1e0 END) OVER _group, 0) AS _{name}_cr7
+        41 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_cr8
+        41 tp + fp + fn + tn AS _{name}_cr11
+        41 tp_sq + fp_sq + fn_sq + tn_sq AS _{name}_cr18
+        41 max(_{name}_observed) OVER _group AS _{name}_cr20
+        42 CASE WHEN 0 < agrees THEN _{name}_cr1 ELSE _{name}_cr2 + _{name}_cr3 END + coalesce(_{name}_direct, 0e0) AS _{name}_cr4
+        42 CASE WHEN _{name}_cr7 = 0 THEN CASE WHEN tp IS NOT NULL THEN 1 / nullif(_{name}_cr8, 0) END END AS _{name}_cr9
+        42 1 / CASE WHEN _{name}_cr8 < 2 THEN 2e0 ELSE _{name}_cr8 END AS _{name}_cr12
+        42 max(_{name}_cr18) OVER _group AS _{name}_cr21
+        42 max(_{name}_cr11) OVER _group AS _{name}_cr22
+        42 CASE WHEN 0 < _{name}_cr11 THEN __unit_tp END * (_{name}_shared + _{name}_hit) AS _{name}_cr24
+        42 CASE WHEN 0 < _{name}_cr11 THEN __unit_fn END * (_{name}_shared + _{name}_miss) AS _{name}_cr26
+        42 CASE WHEN 0 < _{name}_cr11 THEN __unit_fp END * _{name}_alarm AS _{name}_cr27
+        43 CASE WHEN cell IS NOT NULL AND example_tn IS NULL THEN 1e0 ELSE _{name}_cr9 END AS _{name}_cr10
+        43 tp_sq + CASE WHEN 0 < _{name}_cr11 THEN __unit_tp END * CASE WHEN 0 < _{name}_cr11 THEN __unit_tp END * _{name}_cr12 AS _{name}_cr13
+        43 fn_sq + CASE WHEN 0 < _{name}_cr11 THEN __unit_fn END * CASE WHEN 0 < _{name}_cr11 THEN __unit_fn END * _{name}_cr12 AS _{name}_cr14
+        43 coalesce(sum(_{name}_cr9 * _{name}_cr18) OVER _group, 0) AS _{name}_cr19
+        43 ({max} - {min}) * (_{name}_cr21 / nullif(_{name}_cr22 * _{name}_cr22, 0)) AS _{name}_cr23
+        43 coalesce(sum(_{name}_cr24 * _{name}_cr24) OVER _group, 0) AS _{name}_cr25
+        43 coalesce(sum(_{name}_cr26 * _{name}_cr26 + _{name}_cr27 * _{name}_cr27) OVER _group, 0) AS _{name}_cr28
+        43 coalesce(sum(_{name}_cr26) OVER _group, 0) AS _{name}_cr29
+        43 coalesce(sum(_{name}_cr27) OVER _group, 0) AS _{name}_cr30
+        43 coalesce(sum(_{name}_cr26 * _{name}_cr27) OVER _group, 0) AS _{name}_cr31
+        43 tp + CASE WHEN 0 < _{name}_cr11 THEN __unit_tp END * _{name}_cr12 AS _{name}_cr34
+        43 fp + CASE WHEN 0 < _{name}_cr11 THEN __unit_fp END * _{name}_cr12 AS _{name}_cr35
+        43 fn + CASE WHEN 0 < _{name}_cr11 THEN __unit_fn END * _{name}_cr12 AS _{name}_cr36
+        43 coalesce(sum(cell_sq * (_{name}_cr4 * _{name}_cr4)) OVER _group, 0) AS _{name}_cr39
+        44 coalesce(sum((_{name}_cr13 * ((_{name}_shared + _{name}_hit) * (_{name}_shared + _{name}_hit)) + _{name}_cr14 * ((_{name}_shared + _{name}_miss) * (_{name}_shared + _{name}_miss))) / nullif(tp + fn, 0)) OVER _row, 0) AS _{name}_cr15
+        44 _{name}_cr12 * (_{name}_cr25 + _{name}_cr28 + 2 * coalesce((_{name}_cr29 * _{name}_cr30 - _{name}_cr31) / nullif(_{name}_cr8 - 1, 0), 0e0)) AS _{name}_cr32
+        44 (_{name}_cr34 * _{name}_hit + _{name}_cr35 * _{name}_alarm + _{name}_cr36 * _{name}_miss) / nullif(_{name}_cr34 + _{name}_cr35 + _{name}_cr36 + (tn + CASE WHEN 0 < _{name}_cr11 THEN __unit_tn END * (2 - 3 * _{name}_cr12)), 0) AS _{name}_cr37
+        45 CASE WHEN 0 < _{name}_cr5 THEN _{name}_cr10 ELSE CASE WHEN cell IS NOT NULL AND example_tn IS NULL THEN _{name}_cr15 END END AS _{name}_cr16
+        45 CASE WHEN 0 < _{name}_cr5 THEN _{name}_cr23 * _{name}_cr23 / 2 ELSE _{name}_cr32 END AS _{name}_cr33
+        45 coalesce(sum(_cm_sqrt(_{name}_cr13 * ((_{name}_hit - _{name}_cr37) * (_{name}_hit - _{name}_cr37)) + (fp_sq + CASE WHEN 0 < _{name}_cr11 THEN __unit_fp END * CASE WHEN 0 < _{name}_cr11 THEN __unit_fp END * _{name}_cr12) * ((_{name}_alarm - _{name}_cr37) * (_{name}_alarm - _{name}_cr37)) + _{name}_cr14 * ((_{name}_miss - _{name}_cr37) * (_{name}_miss - _{name}_cr37)) + (tn_sq + CASE WHEN 0 < _{name}_cr11 THEN __unit_tn END * CASE WHEN 0 < _{name}_cr11 THEN __unit_tn END * _{name}_cr12) * ((0 - _{name}_cr37) * (0 - _{name}_cr37)))) OVER _group, 0) AS _{name}_cr38
+        46 coalesce(sum(_{name}_cr16 * _{name}_cr16 * cell_sq) OVER _group, 0) AS _{name}_cr17
+        99 _{name}_hit AS _out_hit_of_{name}
+        99 _{name}_miss AS _out_miss_of_{name}
+        99 _{name}_alarm AS _out_alarm_of_{name}
+        99 CASE WHEN cell IS NOT NULL THEN _{name}_cr4 ELSE 0e0 END + coalesce(CASE WHEN 0 < _{name}_cr5 THEN _{name}_cr6 * _{name}_cr10 END, 0e0) AS _out_rest_of_{name}
+        99 _{name}_cr16 AS _out_stake_of_{name}
+        99 _{name}_cr17 + _{name}_cr19 AS _out_own_of_{name}
+        99 CASE WHEN 0 < _{name}_cr5 THEN ({max} - _{name}_cr20) * (_{name}_cr20 - {min}) * (_{name}_cr21 / nullif(_{name}_cr22 * _{name}_cr22, 0)) + _{name}_cr33 ELSE CASE WHEN 0 < _{name}_cr5 THEN _{name}_cr38 * _{name}_cr38 ELSE CASE WHEN _{name}_cr39 + _{name}_cr32 < 0 THEN 0e0 ELSE _{name}_cr39 + _{name}_cr32 END END END AS _out_independent_of_{name}
+        99 _{name}_cr33 AS _out_added_of_{name}
+        uses units
+    $$,
+    'cluster sums': $$
+        01 coalesce(cell, tp + fp + fn + tn) AS _{name}_r1
+        50 coalesce(sum(coalesce(tp * hit_of_{name} + fn * miss_of_{name} + fp * alarm_of_{name}, 0e0) + coalesce(_{name}_r1 * rest_of_{name}, 0e0)), 0) AS _{name}_s1
+        50 coalesce(sum(_{name}_r1 * stake_of_{name}), 0) AS _{name}_s2
+        99 _{name}_s1 AS _out_slopes_of_{name}
+        99 _{name}_s2 AS _out_stakes_of_{name}
+    $$,
+    'matrix widening': $$
+        50 coalesce(sum(stakes_of_{name} * stakes_of_{name}), 0) AS _{name}_s1
+        50 coalesce(sum(stakes_of_{name}), 0) AS _{name}_s2
+        50 coalesce(sum(slopes_of_{name} * slopes_of_{name}), 0) AS _{name}_s3
+        50 coalesce(sum(slopes_of_{name}), 0) AS _{name}_s4
+        50 coalesce(sum(slopes_of_{name} * stakes_of_{name}), 0) AS _{name}_s5
+        50 coalesce(sum(CASE WHEN stakes_of_{name} IS NOT NULL THEN 1e0 END), 0) AS _{name}_s6
+        50 max(own_of_{name}) AS _{name}_s7
+        50 max(added_of_{name}) AS _{name}_s8
+        50 max(independent_of_{name}) AS _{name}_s9
+        51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
+        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
+        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
+        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g5
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g4
+        53 1 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 0.5e0) AS _{name}_g6
+        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 1 AS _{name}_g7
+        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 2 AS _{name}_g8
+        54 _{name}_g7 / (_{name}_g8 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g8 + 0.5e0) * (2 / (_{name}_g8 + 0.5e0)))) * sqrt(2 / (_{name}_g8 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g9
+        55 exp(2 * _cm_ln(_{name}_g9 * (1 - {confidence})) / CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END) AS _{name}_g10
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g6) + CASE WHEN CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g6 * _{name}_g6) + (((0.05e0 * _{name}_g9 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g6 * _{name}_g6))) AS _{name}_g11
+        56 tanh(_{name}_g6 * (_{name}_g11 * _{name}_g11) / 2) AS _{name}_g12
+        57 sqrt(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * CASE WHEN 0.05e0 + _{name}_g6 < _{name}_g10 THEN 2 * _{name}_g12 / nullif(1 - _{name}_g12, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 6) / nullif(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * _{name}_g10, 0) - 0.089e0 * _{name}_g9 - 0.822e0) * _{name}_g8 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 4)) * _{name}_g10 - 1) * (_{name}_g7 / _{name}_g8) + 1 / nullif(_{name}_g10, 0) END) / {z} AS _{name}_g13
+        99 CASE WHEN _{name}_g4 < 1 THEN 1e0 ELSE _{name}_g4 END * (_{name}_g13 * _{name}_g13) AS _out_widening_{name}
+    $$,
     'score roc_auc': $$
         50 coalesce(sum(own_weight * (negatives_size - (negatives_above + negatives_reached) / 2)), 0) AS _{name}_s1
         50 coalesce(sum(own_weight), 0) AS _{name}_s2
@@ -2218,7 +2488,7 @@ SET VARIABLE _cm_programs = MAP {
         54 _{name}_ig2 + (_{name}_ig4 - _{name}_ig5) / 2 / nullif(_{name}_is3, 0) AS _{name}_ig6
         54 (1 - _{name}_ig2) * _{name}_ig5 + _{name}_ig2 * _{name}_ig4 AS _{name}_ig9
         55 CASE WHEN _{name}_ig6 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig6 THEN 1e0 ELSE _{name}_ig6 END END AS _{name}_ig7
-        55 {z} * {z} / 2 / nullif(_{name}_is3 / nullif(CASE WHEN _{name}_ig9 <= _{name}_is5 / nullif(_{name}_is3, 0) THEN _{name}_is5 / nullif(_{name}_is3, 0) ELSE CASE WHEN _{name}_is5 / nullif(_{name}_is3, 0) < _{name}_ig9 THEN _{name}_ig9 END END, 0), 0) AS _{name}_ig10
+        55 {z} * {z} * {widening_{name}=1} / 2 / nullif(_{name}_is3 / nullif(CASE WHEN _{name}_ig9 <= _{name}_is5 / nullif(_{name}_is3, 0) THEN _{name}_is5 / nullif(_{name}_is3, 0) ELSE CASE WHEN _{name}_is5 / nullif(_{name}_is3, 0) < _{name}_ig9 THEN _{name}_ig9 END END, 0), 0) AS _{name}_ig10
         56 CASE WHEN _{name}_ig2 <= _{name}_ig7 THEN _{name}_ig2 ELSE CASE WHEN _{name}_ig7 < _{name}_ig2 THEN _{name}_ig7 END END AS _{name}_ig8
         56 CASE WHEN _{name}_ig7 <= _{name}_ig2 THEN _{name}_ig2 ELSE CASE WHEN _{name}_ig2 < _{name}_ig7 THEN _{name}_ig7 END END AS _{name}_ig11
         99 _{name}_ig8 * _{name}_ig8 / (_{name}_ig8 + (_{name}_ig10 + sqrt(_{name}_ig10 * (2 * _{name}_ig8 * (1 - _{name}_ig8) + _{name}_ig10)))) AS _out_{name}_low
@@ -2351,58 +2621,59 @@ SET VARIABLE _cm_weighted_programs = MAP {
     $$,
     'wilson': $$
         61 CASE WHEN _{name}_share + _{name}_slack < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_share + _{name}_slack THEN 1e0 ELSE _{name}_share + _{name}_slack END END AS _{name}_mr1
-        61 {z} * {z} / 2 / nullif(_{name}_size, 0) AS _{name}_mr3
+        61 {z} * {z} * {widening_{name}=1} / 2 / nullif(_{name}_size, 0) AS _{name}_mr3
         62 CASE WHEN _{name}_share <= _{name}_mr1 THEN _{name}_share ELSE CASE WHEN _{name}_mr1 < _{name}_share THEN _{name}_mr1 END END AS _{name}_mr2
         62 CASE WHEN _{name}_mr1 <= _{name}_share THEN _{name}_share ELSE CASE WHEN _{name}_share < _{name}_mr1 THEN _{name}_mr1 END END AS _{name}_mr4
         98 _{name}_mr2 * _{name}_mr2 / (_{name}_mr2 + (_{name}_mr3 + sqrt(_{name}_mr3 * (2 * _{name}_mr2 * (1 - _{name}_mr2) + _{name}_mr3)))) AS _{name}_low
         98 1 - (1 - _{name}_mr4) * (1 - _{name}_mr4) / (1 - _{name}_mr4 + (_{name}_mr3 + sqrt(_{name}_mr3 * (2 * _{name}_mr4 * (1 - _{name}_mr4) + _{name}_mr3)))) AS _{name}_high
     $$,
     'clopper_pearson': $$
-        61 CASE WHEN 0.001e0 < _{name}_share * _{name}_size THEN _{name}_share * _{name}_size END AS _{name}_mr1
-        61 (1 - _{name}_share) * _{name}_size + 1 AS _{name}_mr2
-        61 ({z} * {z} + 2) / 6 AS _{name}_mr3
-        61 CASE WHEN 0.001e0 < (1 - _{name}_share) * _{name}_size THEN (1 - _{name}_share) * _{name}_size END AS _{name}_mr22
-        61 1 / nullif(_{name}_share * _{name}_size + 1 + 7, 0) AS _{name}_mr26
-        61 _{name}_share * _{name}_size + 1 - 1 AS _{name}_mr28
-        62 {z} * _cm_sqrt(_{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0) / nullif(_{name}_mr1, 0)) + _{name}_mr3 * (1 + _{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0)) / nullif(_{name}_mr1, 0) AS _{name}_mr4
-        62 1 / nullif(_{name}_mr1 + _{name}_mr2 + 7, 0) AS _{name}_mr5
-        62 _{name}_mr22 + (_{name}_share * _{name}_size + 1) AS _{name}_mr23
-        63 _cm_ln(_{name}_mr1 / nullif(_{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0) / 6.283185307179586e0) / 2 + (_{name}_mr5 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr5) + (2 * (_{name}_mr1 + _{name}_mr2) + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + _{name}_mr2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr5))) - (1 / nullif(_{name}_mr1 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)) + (2 * _{name}_mr1 + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)))) - (1 / nullif(_{name}_mr2 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr2 + 7, 0)) + (2 * _{name}_mr2 + 1) * atanh(3.5e0 / nullif(_{name}_mr2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr2 + 7, 0)))) AS _{name}_mr6
-        63 2 * atanh(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * tanh(_{name}_mr4 / 2) / nullif(tanh(_{name}_mr4 / 2) + _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0)) AS _{name}_mr7
-        63 _{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - _{name}_mr4) AS _{name}_mr8
-        63 (_{name}_share * _{name}_size + 1) / nullif(_{name}_mr23, 0) AS _{name}_mr24
-        64 _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(_{name}_mr7) AS _{name}_mr9
-        64 {z} * _cm_sqrt(_{name}_mr24 / nullif(_{name}_mr22, 0)) + _{name}_mr3 * (1 + _{name}_mr22 / nullif(_{name}_mr23, 0)) / nullif(_{name}_mr22, 0) AS _{name}_mr25
-        64 _cm_ln(_{name}_mr22 / nullif(_{name}_mr24, 0) / 6.283185307179586e0) / 2 + (1 / nullif(_{name}_mr23 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr23 + 7, 0)) + (2 * _{name}_mr23 + 1) * atanh(3.5e0 / nullif(_{name}_mr23 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr23 + 7, 0)))) - (1 / nullif(_{name}_mr22 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)) + (2 * _{name}_mr22 + 1) * atanh(3.5e0 / nullif(_{name}_mr22 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)))) - (_{name}_mr26 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr26) + (2 * (_{name}_share * _{name}_size + 1) + 1) * atanh(3.5e0 / nullif(_{name}_share * _{name}_size + 1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr26))) AS _{name}_mr27
-        65 (_{name}_mr2 - 1) * _{name}_mr8 / nullif(_{name}_mr9, 0) AS _{name}_mr10
-        65 2 * atanh(_{name}_mr22 / nullif(_{name}_mr23, 0) * tanh(_{name}_mr25 / 2) / nullif(tanh(_{name}_mr25 / 2) + _{name}_mr24, 0)) AS _{name}_mr29
-        65 _{name}_mr22 / nullif(_{name}_mr23, 0) * exp(0 - _{name}_mr25) AS _{name}_mr30
-        66 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr10) * (_{name}_mr1 - _{name}_mr10) + 9 * _{name}_mr10 / nullif(_{name}_mr9, 0))) AS _{name}_mr11
-        66 _{name}_mr28 * _{name}_mr30 / nullif(_{name}_mr24 * exp(_{name}_mr29), 0) AS _{name}_mr31
-        67 _{name}_mr11 * (1.07769285927e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr8 * tanh(0.41577455678e0 * _{name}_mr11 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr11 / 2) + _{name}_mr9, 0))) - _{name}_mr1 * (0.41577455678e0 * _{name}_mr11)) + 2.7621429619e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr8 * tanh(2.29428036028e0 * _{name}_mr11 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr11 / 2) + _{name}_mr9, 0))) - _{name}_mr1 * (2.29428036028e0 * _{name}_mr11)) + 5.60109462543e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr8 * tanh(6.28994508294e0 * _{name}_mr11 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr11 / 2) + _{name}_mr9, 0))) - _{name}_mr1 * (6.28994508294e0 * _{name}_mr11))) AS _{name}_mr12
-        67 1 / sqrt(_cm_positive((_{name}_mr22 - _{name}_mr31) * (_{name}_mr22 - _{name}_mr31) + 9 * _{name}_mr31 / nullif(_{name}_mr24 * exp(_{name}_mr29), 0))) AS _{name}_mr32
-        68 _{name}_mr6 + ((_{name}_mr2 - 1) * _{name}_mr7 - _{name}_mr1 * _{name}_mr4) + _cm_ln(_{name}_mr12) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr13
-        68 _{name}_mr32 * (1.07769285927e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr30 * tanh(0.41577455678e0 * _{name}_mr32 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr32 / 2) + _{name}_mr24 * exp(_{name}_mr29), 0))) - _{name}_mr22 * (0.41577455678e0 * _{name}_mr32)) + 2.7621429619e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr30 * tanh(2.29428036028e0 * _{name}_mr32 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr32 / 2) + _{name}_mr24 * exp(_{name}_mr29), 0))) - _{name}_mr22 * (2.29428036028e0 * _{name}_mr32)) + 5.60109462543e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr30 * tanh(6.28994508294e0 * _{name}_mr32 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr32 / 2) + _{name}_mr24 * exp(_{name}_mr29), 0))) - _{name}_mr22 * (6.28994508294e0 * _{name}_mr32))) AS _{name}_mr33
-        69 _{name}_mr4 + _{name}_mr13 * _{name}_mr12 / nullif(1 - _{name}_mr13 * ((_{name}_mr1 - _{name}_mr10) * _{name}_mr12 - 1) / 2, 0) AS _{name}_mr14
-        69 _{name}_mr27 + (_{name}_mr28 * _{name}_mr29 - _{name}_mr22 * _{name}_mr25) + _cm_ln(_{name}_mr33) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr34
-        70 2 * atanh(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * tanh(_{name}_mr14 / 2) / nullif(tanh(_{name}_mr14 / 2) + _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0)) AS _{name}_mr15
-        70 _{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - _{name}_mr14) AS _{name}_mr16
-        70 _{name}_mr25 + _{name}_mr34 * _{name}_mr33 / nullif(1 - _{name}_mr34 * ((_{name}_mr22 - _{name}_mr31) * _{name}_mr33 - 1) / 2, 0) AS _{name}_mr35
-        71 _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(_{name}_mr15) AS _{name}_mr17
-        71 2 * atanh(_{name}_mr22 / nullif(_{name}_mr23, 0) * tanh(_{name}_mr35 / 2) / nullif(tanh(_{name}_mr35 / 2) + _{name}_mr24, 0)) AS _{name}_mr36
-        71 _{name}_mr22 / nullif(_{name}_mr23, 0) * exp(0 - _{name}_mr35) AS _{name}_mr37
-        72 (_{name}_mr2 - 1) * _{name}_mr16 / nullif(_{name}_mr17, 0) AS _{name}_mr18
-        72 _{name}_mr28 * _{name}_mr37 / nullif(_{name}_mr24 * exp(_{name}_mr36), 0) AS _{name}_mr38
-        73 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr18) * (_{name}_mr1 - _{name}_mr18) + 9 * _{name}_mr18 / nullif(_{name}_mr17, 0))) AS _{name}_mr19
-        73 1 / sqrt(_cm_positive((_{name}_mr22 - _{name}_mr38) * (_{name}_mr22 - _{name}_mr38) + 9 * _{name}_mr38 / nullif(_{name}_mr24 * exp(_{name}_mr36), 0))) AS _{name}_mr39
-        74 _{name}_mr19 * (0.35400973861e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(0.13779347054e0 * _{name}_mr19 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (0.13779347054e0 * _{name}_mr19)) + 0.83190230104e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(0.7294545495e0 * _{name}_mr19 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (0.7294545495e0 * _{name}_mr19)) + 1.33028856175e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(1.80834290174e0 * _{name}_mr19 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (1.80834290174e0 * _{name}_mr19)) + 1.86306390311e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(3.40143369785e0 * _{name}_mr19 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (3.40143369785e0 * _{name}_mr19)) + 2.45025555808e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(5.55249614006e0 * _{name}_mr19 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (5.55249614006e0 * _{name}_mr19)) + 3.12276415514e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(8.33015274676e0 * _{name}_mr19 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (8.33015274676e0 * _{name}_mr19)) + 3.93415269556e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(11.8437858379e0 * _{name}_mr19 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (11.8437858379e0 * _{name}_mr19)) + 4.99241487219e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(16.27925783138e0 * _{name}_mr19 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (16.27925783138e0 * _{name}_mr19)) + 6.57220248513e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(21.99658581198e0 * _{name}_mr19 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (21.99658581198e0 * _{name}_mr19)) + 9.78469584037e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(29.92069701227e0 * _{name}_mr19 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (29.92069701227e0 * _{name}_mr19))) AS _{name}_mr20
-        74 _{name}_mr39 * (0.35400973861e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(0.13779347054e0 * _{name}_mr39 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (0.13779347054e0 * _{name}_mr39)) + 0.83190230104e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(0.7294545495e0 * _{name}_mr39 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (0.7294545495e0 * _{name}_mr39)) + 1.33028856175e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(1.80834290174e0 * _{name}_mr39 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (1.80834290174e0 * _{name}_mr39)) + 1.86306390311e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(3.40143369785e0 * _{name}_mr39 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (3.40143369785e0 * _{name}_mr39)) + 2.45025555808e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(5.55249614006e0 * _{name}_mr39 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (5.55249614006e0 * _{name}_mr39)) + 3.12276415514e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(8.33015274676e0 * _{name}_mr39 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (8.33015274676e0 * _{name}_mr39)) + 3.93415269556e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(11.8437858379e0 * _{name}_mr39 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (11.8437858379e0 * _{name}_mr39)) + 4.99241487219e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(16.27925783138e0 * _{name}_mr39 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (16.27925783138e0 * _{name}_mr39)) + 6.57220248513e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(21.99658581198e0 * _{name}_mr39 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (21.99658581198e0 * _{name}_mr39)) + 9.78469584037e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(29.92069701227e0 * _{name}_mr39 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (29.92069701227e0 * _{name}_mr39))) AS _{name}_mr40
-        75 _{name}_mr6 + ((_{name}_mr2 - 1) * _{name}_mr15 - _{name}_mr1 * _{name}_mr14) + _cm_ln(_{name}_mr20) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr21
-        75 _{name}_mr27 + (_{name}_mr28 * _{name}_mr36 - _{name}_mr22 * _{name}_mr35) + _cm_ln(_{name}_mr40) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr41
-        76 tanh((_{name}_mr35 + _{name}_mr41 * _{name}_mr40 / nullif(1 - _{name}_mr41 * ((_{name}_mr22 - _{name}_mr38) * _{name}_mr40 - 1) / 2, 0)) / 2) AS _{name}_mr42
-        77 _{name}_mr24 * exp(2 * atanh(_{name}_mr22 / nullif(_{name}_mr23, 0) * _{name}_mr42 / nullif(_{name}_mr42 + _{name}_mr24, 0))) AS _{name}_mr43
-        98 CASE WHEN _{name}_share * _{name}_size IS NOT NULL THEN coalesce(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - (_{name}_mr14 + _{name}_mr21 * _{name}_mr20 / nullif(1 - _{name}_mr21 * ((_{name}_mr1 - _{name}_mr18) * _{name}_mr20 - 1) / 2, 0))), 0e0) END AS _{name}_low
-        98 CASE WHEN _{name}_share * _{name}_size IS NOT NULL THEN coalesce(CASE WHEN 1 < _{name}_mr43 THEN 1e0 ELSE _{name}_mr43 END, 1e0) END AS _{name}_high
+        61 CASE WHEN 0.001e0 < _{name}_share * (_{name}_size / {widening_{name}=1}) THEN _{name}_share * (_{name}_size / {widening_{name}=1}) END AS _{name}_mr1
+        61 (1 - _{name}_share) * (_{name}_size / {widening_{name}=1}) AS _{name}_mr2
+        61 ({z} * {z} + 2) / 6 AS _{name}_mr5
+        61 _{name}_share * (_{name}_size / {widening_{name}=1}) + 1 AS _{name}_mr21
+        62 _{name}_mr1 / nullif(_{name}_mr1 + (_{name}_mr2 + 1), 0) AS _{name}_mr3
+        62 (_{name}_mr2 + 1) / nullif(_{name}_mr1 + (_{name}_mr2 + 1), 0) AS _{name}_mr4
+        62 1 / nullif(_{name}_mr1 + (_{name}_mr2 + 1) + 7, 0) AS _{name}_mr7
+        62 1 / nullif(_{name}_mr2 + 1 + 7, 0) AS _{name}_mr8
+        62 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + _{name}_mr21 AS _{name}_mr22
+        62 nullif(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END, 0) AS _{name}_mr24
+        62 1 / nullif(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + 7, 0) AS _{name}_mr26
+        63 {z} * _cm_sqrt(_{name}_mr4 / nullif(_{name}_mr1, 0)) + _{name}_mr5 * (1 + _{name}_mr3) / nullif(_{name}_mr1, 0) AS _{name}_mr6
+        63 _cm_ln(_{name}_mr1 / nullif(_{name}_mr4, 0) / 6.283185307179586e0) / 2 + (_{name}_mr7 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr7) + (2 * (_{name}_mr1 + (_{name}_mr2 + 1)) + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + (_{name}_mr2 + 1) + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr7))) - (1 / nullif(_{name}_mr1 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)) + (2 * _{name}_mr1 + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)))) - (_{name}_mr8 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr8) + (2 * (_{name}_mr2 + 1) + 1) * atanh(3.5e0 / nullif(_{name}_mr2 + 1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr8))) AS _{name}_mr9
+        63 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END / nullif(_{name}_mr22, 0) AS _{name}_mr23
+        63 _cm_ln(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END / nullif(_{name}_mr21 / nullif(_{name}_mr22, 0), 0) / 6.283185307179586e0) / 2 + (1 / nullif(_{name}_mr22 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)) + (2 * _{name}_mr22 + 1) * atanh(3.5e0 / nullif(_{name}_mr22 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)))) - (_{name}_mr26 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr26) + (2 * CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + 1) * atanh(3.5e0 / nullif(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr26))) - (1 / nullif(_{name}_mr21 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr21 + 7, 0)) + (2 * _{name}_mr21 + 1) * atanh(3.5e0 / nullif(_{name}_mr21 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr21 + 7, 0)))) AS _{name}_mr27
+        64 2 * atanh(_{name}_mr3 * tanh(_{name}_mr6 / 2) / nullif(tanh(_{name}_mr6 / 2) + _{name}_mr4, 0)) AS _{name}_mr10
+        64 {z} * _cm_sqrt(_{name}_mr21 / nullif(_{name}_mr22, 0) / _{name}_mr24) + _{name}_mr5 * (1 + _{name}_mr23) / _{name}_mr24 AS _{name}_mr25
+        65 (_{name}_mr2 + 1 - 1) * (_{name}_mr3 * exp(0 - _{name}_mr6)) / nullif(_{name}_mr4 * exp(_{name}_mr10), 0) AS _{name}_mr11
+        65 2 * atanh(_{name}_mr23 * tanh(_{name}_mr25 / 2) / nullif(tanh(_{name}_mr25 / 2) + _{name}_mr21 / nullif(_{name}_mr22, 0), 0)) AS _{name}_mr28
+        66 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr11) * (_{name}_mr1 - _{name}_mr11) + 9 * _{name}_mr11 / nullif(_{name}_mr4 * exp(_{name}_mr10), 0))) AS _{name}_mr12
+        66 _{name}_mr21 / nullif(_{name}_mr22, 0) * exp(_{name}_mr28) AS _{name}_mr29
+        67 _{name}_mr12 * (1.07769285927e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr6) * tanh(0.41577455678e0 * _{name}_mr12 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr12 / 2) + _{name}_mr4 * exp(_{name}_mr10), 0))) - _{name}_mr1 * (0.41577455678e0 * _{name}_mr12)) + 2.7621429619e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr6) * tanh(2.29428036028e0 * _{name}_mr12 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr12 / 2) + _{name}_mr4 * exp(_{name}_mr10), 0))) - _{name}_mr1 * (2.29428036028e0 * _{name}_mr12)) + 5.60109462543e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr6) * tanh(6.28994508294e0 * _{name}_mr12 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr12 / 2) + _{name}_mr4 * exp(_{name}_mr10), 0))) - _{name}_mr1 * (6.28994508294e0 * _{name}_mr12))) AS _{name}_mr13
+        67 (_{name}_mr21 - 1) * (_{name}_mr23 * exp(0 - _{name}_mr25)) / nullif(_{name}_mr29, 0) AS _{name}_mr30
+        68 _{name}_mr9 + ((_{name}_mr2 + 1 - 1) * _{name}_mr10 - _{name}_mr1 * _{name}_mr6) + _cm_ln(_{name}_mr13) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr14
+        68 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END - _{name}_mr30 AS _{name}_mr31
+        69 _{name}_mr6 + _{name}_mr14 * _{name}_mr13 / nullif(1 - _{name}_mr14 * ((_{name}_mr1 - _{name}_mr11) * _{name}_mr13 - 1) / 2, 0) AS _{name}_mr15
+        69 1 / sqrt(_cm_positive(_{name}_mr31 * _{name}_mr31 + 9 * _{name}_mr30 / nullif(_{name}_mr29, 0))) AS _{name}_mr32
+        70 2 * atanh(_{name}_mr3 * tanh(_{name}_mr15 / 2) / nullif(tanh(_{name}_mr15 / 2) + _{name}_mr4, 0)) AS _{name}_mr16
+        70 _{name}_mr32 * (1.07769285927e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr25) * tanh(0.41577455678e0 * _{name}_mr32 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr32 / 2) + _{name}_mr29, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (0.41577455678e0 * _{name}_mr32)) + 2.7621429619e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr25) * tanh(2.29428036028e0 * _{name}_mr32 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr32 / 2) + _{name}_mr29, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (2.29428036028e0 * _{name}_mr32)) + 5.60109462543e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr25) * tanh(6.28994508294e0 * _{name}_mr32 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr32 / 2) + _{name}_mr29, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (6.28994508294e0 * _{name}_mr32))) AS _{name}_mr33
+        71 (_{name}_mr2 + 1 - 1) * (_{name}_mr3 * exp(0 - _{name}_mr15)) / nullif(_{name}_mr4 * exp(_{name}_mr16), 0) AS _{name}_mr17
+        71 _{name}_mr27 + ((_{name}_mr21 - 1) * _{name}_mr28 - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * _{name}_mr25) + _cm_ln(_{name}_mr33) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr34
+        72 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr17) * (_{name}_mr1 - _{name}_mr17) + 9 * _{name}_mr17 / nullif(_{name}_mr4 * exp(_{name}_mr16), 0))) AS _{name}_mr18
+        72 _{name}_mr25 + _{name}_mr34 * _{name}_mr33 / nullif(1 - _{name}_mr34 * (_{name}_mr31 * _{name}_mr33 - 1) / 2, 0) AS _{name}_mr35
+        73 _{name}_mr18 * (0.35400973861e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(0.13779347054e0 * _{name}_mr18 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (0.13779347054e0 * _{name}_mr18)) + 0.83190230104e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(0.7294545495e0 * _{name}_mr18 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (0.7294545495e0 * _{name}_mr18)) + 1.33028856175e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(1.80834290174e0 * _{name}_mr18 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (1.80834290174e0 * _{name}_mr18)) + 1.86306390311e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(3.40143369785e0 * _{name}_mr18 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (3.40143369785e0 * _{name}_mr18)) + 2.45025555808e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(5.55249614006e0 * _{name}_mr18 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (5.55249614006e0 * _{name}_mr18)) + 3.12276415514e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(8.33015274676e0 * _{name}_mr18 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (8.33015274676e0 * _{name}_mr18)) + 3.93415269556e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(11.8437858379e0 * _{name}_mr18 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (11.8437858379e0 * _{name}_mr18)) + 4.99241487219e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(16.27925783138e0 * _{name}_mr18 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (16.27925783138e0 * _{name}_mr18)) + 6.57220248513e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(21.99658581198e0 * _{name}_mr18 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (21.99658581198e0 * _{name}_mr18)) + 9.78469584037e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(29.92069701227e0 * _{name}_mr18 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (29.92069701227e0 * _{name}_mr18))) AS _{name}_mr19
+        73 2 * atanh(_{name}_mr23 * tanh(_{name}_mr35 / 2) / nullif(tanh(_{name}_mr35 / 2) + _{name}_mr21 / nullif(_{name}_mr22, 0), 0)) AS _{name}_mr36
+        74 _{name}_mr9 + ((_{name}_mr2 + 1 - 1) * _{name}_mr16 - _{name}_mr1 * _{name}_mr15) + _cm_ln(_{name}_mr19) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr20
+        74 _{name}_mr21 / nullif(_{name}_mr22, 0) * exp(_{name}_mr36) AS _{name}_mr37
+        75 (_{name}_mr21 - 1) * (_{name}_mr23 * exp(0 - _{name}_mr35)) / nullif(_{name}_mr37, 0) AS _{name}_mr38
+        76 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END - _{name}_mr38 AS _{name}_mr39
+        77 1 / sqrt(_cm_positive(_{name}_mr39 * _{name}_mr39 + 9 * _{name}_mr38 / nullif(_{name}_mr37, 0))) AS _{name}_mr40
+        78 _{name}_mr40 * (0.35400973861e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(0.13779347054e0 * _{name}_mr40 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (0.13779347054e0 * _{name}_mr40)) + 0.83190230104e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(0.7294545495e0 * _{name}_mr40 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (0.7294545495e0 * _{name}_mr40)) + 1.33028856175e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(1.80834290174e0 * _{name}_mr40 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (1.80834290174e0 * _{name}_mr40)) + 1.86306390311e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(3.40143369785e0 * _{name}_mr40 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (3.40143369785e0 * _{name}_mr40)) + 2.45025555808e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(5.55249614006e0 * _{name}_mr40 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (5.55249614006e0 * _{name}_mr40)) + 3.12276415514e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(8.33015274676e0 * _{name}_mr40 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (8.33015274676e0 * _{name}_mr40)) + 3.93415269556e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(11.8437858379e0 * _{name}_mr40 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (11.8437858379e0 * _{name}_mr40)) + 4.99241487219e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(16.27925783138e0 * _{name}_mr40 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (16.27925783138e0 * _{name}_mr40)) + 6.57220248513e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(21.99658581198e0 * _{name}_mr40 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (21.99658581198e0 * _{name}_mr40)) + 9.78469584037e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(29.92069701227e0 * _{name}_mr40 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (29.92069701227e0 * _{name}_mr40))) AS _{name}_mr41
+        79 _{name}_mr27 + ((_{name}_mr21 - 1) * _{name}_mr36 - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * _{name}_mr35) + _cm_ln(_{name}_mr41) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr42
+        80 tanh((_{name}_mr35 + _{name}_mr42 * _{name}_mr41 / nullif(1 - _{name}_mr42 * (_{name}_mr39 * _{name}_mr41 - 1) / 2, 0)) / 2) AS _{name}_mr43
+        81 _{name}_mr21 / nullif(_{name}_mr22, 0) * exp(2 * atanh(_{name}_mr23 * _{name}_mr43 / nullif(_{name}_mr43 + _{name}_mr21 / nullif(_{name}_mr22, 0), 0))) AS _{name}_mr44
+        98 CASE WHEN _{name}_share * (_{name}_size / {widening_{name}=1}) IS NOT NULL THEN coalesce(_{name}_mr3 * exp(0 - (_{name}_mr15 + _{name}_mr20 * _{name}_mr19 / nullif(1 - _{name}_mr20 * ((_{name}_mr1 - _{name}_mr17) * _{name}_mr19 - 1) / 2, 0))), 0e0) END AS _{name}_low
+        98 CASE WHEN _{name}_share * (_{name}_size / {widening_{name}=1}) IS NOT NULL THEN coalesce(CASE WHEN 1 < _{name}_mr44 THEN 1e0 ELSE _{name}_mr44 END, 1e0) END AS _{name}_high
     $$,
     'accuracy interval': $$
         51 tp + fp + fn + tn AS _{name}_ir1
@@ -3605,17 +3876,19 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
 = scale from min to max
         61 CASE WHEN _{name}_observed < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END END AS _{name}_mr1
         61 CASE WHEN _{name}_lowest < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END END AS _{name}_mr2
-        61 {z} * sqrt(_{name}_variance) / nullif(2 * _cm_sqrt((_{name}_centre - {min}) * ({max} - _{name}_centre)), 0) AS _{name}_mr3
-        61 CASE WHEN _{name}_highest < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END END AS _{name}_mr6
+        61 {z} * sqrt(_{name}_variance * {widening_{name}=1}) / nullif(2 * _cm_sqrt((_{name}_centre - {min}) * ({max} - _{name}_centre)), 0) AS _{name}_mr3
+        61 CASE WHEN _{name}_highest < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END END AS _{name}_mr7
         62 sqrt(_{name}_mr2 - {min}) - _{name}_mr3 * sqrt({max} - _{name}_mr2) AS _{name}_mr4
-        62 sqrt({max} - _{name}_mr6) - _{name}_mr3 * sqrt(_{name}_mr6 - {min}) AS _{name}_mr7
-        63 coalesce({min} + CASE WHEN _{name}_mr4 < 0 THEN 0e0 ELSE _{name}_mr4 END * CASE WHEN _{name}_mr4 < 0 THEN 0e0 ELSE _{name}_mr4 END / (1 + _{name}_mr3 * _{name}_mr3), CASE WHEN _{name}_mr2 - {z} * sqrt(_{name}_variance) < {min} THEN {min} ELSE _{name}_mr2 - {z} * sqrt(_{name}_variance) END) AS _{name}_mr5
-        63 coalesce({max} - CASE WHEN _{name}_mr7 < 0 THEN 0e0 ELSE _{name}_mr7 END * CASE WHEN _{name}_mr7 < 0 THEN 0e0 ELSE _{name}_mr7 END / (1 + _{name}_mr3 * _{name}_mr3), CASE WHEN {max} < _{name}_mr6 + {z} * sqrt(_{name}_variance) THEN {max} ELSE _{name}_mr6 + {z} * sqrt(_{name}_variance) END) AS _{name}_mr8
-        98 CASE WHEN _{name}_mr1 < _{name}_mr5 THEN _{name}_mr1 ELSE _{name}_mr5 END AS _{name}_low
-        98 CASE WHEN _{name}_mr8 < _{name}_mr1 THEN _{name}_mr1 ELSE _{name}_mr8 END AS _{name}_high
+        62 _{name}_mr2 - {z} * sqrt(_{name}_variance * {widening_{name}=1}) AS _{name}_mr5
+        62 sqrt({max} - _{name}_mr7) - _{name}_mr3 * sqrt(_{name}_mr7 - {min}) AS _{name}_mr8
+        62 _{name}_mr7 + {z} * sqrt(_{name}_variance * {widening_{name}=1}) AS _{name}_mr9
+        63 coalesce({min} + CASE WHEN _{name}_mr4 < 0 THEN 0e0 ELSE _{name}_mr4 END * CASE WHEN _{name}_mr4 < 0 THEN 0e0 ELSE _{name}_mr4 END / (1 + _{name}_mr3 * _{name}_mr3), CASE WHEN _{name}_mr5 < {min} THEN {min} ELSE _{name}_mr5 END) AS _{name}_mr6
+        63 coalesce({max} - CASE WHEN _{name}_mr8 < 0 THEN 0e0 ELSE _{name}_mr8 END * CASE WHEN _{name}_mr8 < 0 THEN 0e0 ELSE _{name}_mr8 END / (1 + _{name}_mr3 * _{name}_mr3), CASE WHEN {max} < _{name}_mr9 THEN {max} ELSE _{name}_mr9 END) AS _{name}_mr10
+        98 CASE WHEN _{name}_mr1 < _{name}_mr6 THEN _{name}_mr1 ELSE _{name}_mr6 END AS _{name}_low
+        98 CASE WHEN _{name}_mr10 < _{name}_mr1 THEN _{name}_mr1 ELSE _{name}_mr10 END AS _{name}_high
 
 = scale from min to any
-        61 CASE WHEN abs({z} * sqrt(_{name}_variance)) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance) END AS _{name}_mr1
+        61 CASE WHEN abs({z} * sqrt(_{name}_variance * {widening_{name}=1})) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance * {widening_{name}=1}) END AS _{name}_mr1
         62 exp(CASE WHEN 200 < _{name}_mr1 / nullif(_{name}_centre - {min}, 0) THEN 200e0 ELSE _{name}_mr1 / nullif(_{name}_centre - {min}, 0) END) AS _{name}_mr2
         62 CASE WHEN _{name}_lowest < {min} THEN {min} ELSE _{name}_lowest END - _{name}_mr1 AS _{name}_mr3
         63 coalesce({min} + (CASE WHEN _{name}_lowest < {min} THEN {min} ELSE _{name}_lowest END - {min}) * (1 / _{name}_mr2), CASE WHEN _{name}_mr3 < {min} THEN {min} ELSE _{name}_mr3 END) AS _{name}_mr4
@@ -3624,7 +3897,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         98 CASE WHEN _{name}_mr5 < CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END THEN CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END ELSE _{name}_mr5 END AS _{name}_high
 
 = scale from any to max
-        61 CASE WHEN abs({z} * sqrt(_{name}_variance)) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance) END AS _{name}_mr1
+        61 CASE WHEN abs({z} * sqrt(_{name}_variance * {widening_{name}=1})) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance * {widening_{name}=1}) END AS _{name}_mr1
         62 exp(CASE WHEN 200 < _{name}_mr1 / nullif({max} - _{name}_centre, 0) THEN 200e0 ELSE _{name}_mr1 / nullif({max} - _{name}_centre, 0) END) AS _{name}_mr2
         62 CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END + _{name}_mr1 AS _{name}_mr4
         63 coalesce({max} - ({max} - CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END) * _{name}_mr2, CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END - _{name}_mr1) AS _{name}_mr3
@@ -3633,7 +3906,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         98 CASE WHEN _{name}_mr5 < CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END THEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END ELSE _{name}_mr5 END AS _{name}_high
 
 = scale from any to any
-        61 CASE WHEN abs({z} * sqrt(_{name}_variance)) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance) END AS _{name}_mr1
+        61 CASE WHEN abs({z} * sqrt(_{name}_variance * {widening_{name}=1})) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance * {widening_{name}=1}) END AS _{name}_mr1
         98 CASE WHEN _{name}_observed < _{name}_lowest - _{name}_mr1 THEN _{name}_observed ELSE _{name}_lowest - _{name}_mr1 END AS _{name}_low
         98 CASE WHEN _{name}_highest + _{name}_mr1 < _{name}_observed THEN _{name}_observed ELSE _{name}_highest + _{name}_mr1 END AS _{name}_high
 
@@ -3684,57 +3957,58 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         04 1e0 AS __unit_tn
 
 = wilson
-        61 {z} * {z} / 2 / nullif(_{name}_size, 0) AS _{name}_mr1
+        61 {z} * {z} * {widening_{name}=1} / 2 / nullif(_{name}_size, 0) AS _{name}_mr1
         62 _{name}_mr1 + sqrt(_{name}_mr1 * (2 * _{name}_share * (1 - _{name}_share) + _{name}_mr1)) AS _{name}_mr2
         98 _{name}_share * _{name}_share / (_{name}_share + _{name}_mr2) AS _{name}_low
         98 1 - (1 - _{name}_share) * (1 - _{name}_share) / (1 - _{name}_share + _{name}_mr2) AS _{name}_high
 
 = clopper_pearson
-        61 CASE WHEN 0.001e0 < _{name}_share * _{name}_size THEN _{name}_share * _{name}_size END AS _{name}_mr1
-        61 (1 - _{name}_share) * _{name}_size + 1 AS _{name}_mr2
-        61 ({z} * {z} + 2) / 6 AS _{name}_mr3
-        61 CASE WHEN 0.001e0 < (1 - _{name}_share) * _{name}_size THEN (1 - _{name}_share) * _{name}_size END AS _{name}_mr22
-        61 1 / nullif(_{name}_share * _{name}_size + 1 + 7, 0) AS _{name}_mr26
-        61 _{name}_share * _{name}_size + 1 - 1 AS _{name}_mr28
-        62 {z} * _cm_sqrt(_{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0) / nullif(_{name}_mr1, 0)) + _{name}_mr3 * (1 + _{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0)) / nullif(_{name}_mr1, 0) AS _{name}_mr4
-        62 1 / nullif(_{name}_mr1 + _{name}_mr2 + 7, 0) AS _{name}_mr5
-        62 _{name}_mr22 + (_{name}_share * _{name}_size + 1) AS _{name}_mr23
-        63 _cm_ln(_{name}_mr1 / nullif(_{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0) / 6.283185307179586e0) / 2 + (_{name}_mr5 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr5) + (2 * (_{name}_mr1 + _{name}_mr2) + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + _{name}_mr2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr5))) - (1 / nullif(_{name}_mr1 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)) + (2 * _{name}_mr1 + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)))) - (1 / nullif(_{name}_mr2 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr2 + 7, 0)) + (2 * _{name}_mr2 + 1) * atanh(3.5e0 / nullif(_{name}_mr2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr2 + 7, 0)))) AS _{name}_mr6
-        63 2 * atanh(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * tanh(_{name}_mr4 / 2) / nullif(tanh(_{name}_mr4 / 2) + _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0)) AS _{name}_mr7
-        63 _{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - _{name}_mr4) AS _{name}_mr8
-        63 (_{name}_share * _{name}_size + 1) / nullif(_{name}_mr23, 0) AS _{name}_mr24
-        64 _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(_{name}_mr7) AS _{name}_mr9
-        64 {z} * _cm_sqrt(_{name}_mr24 / nullif(_{name}_mr22, 0)) + _{name}_mr3 * (1 + _{name}_mr22 / nullif(_{name}_mr23, 0)) / nullif(_{name}_mr22, 0) AS _{name}_mr25
-        64 _cm_ln(_{name}_mr22 / nullif(_{name}_mr24, 0) / 6.283185307179586e0) / 2 + (1 / nullif(_{name}_mr23 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr23 + 7, 0)) + (2 * _{name}_mr23 + 1) * atanh(3.5e0 / nullif(_{name}_mr23 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr23 + 7, 0)))) - (1 / nullif(_{name}_mr22 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)) + (2 * _{name}_mr22 + 1) * atanh(3.5e0 / nullif(_{name}_mr22 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)))) - (_{name}_mr26 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr26) + (2 * (_{name}_share * _{name}_size + 1) + 1) * atanh(3.5e0 / nullif(_{name}_share * _{name}_size + 1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr26))) AS _{name}_mr27
-        65 (_{name}_mr2 - 1) * _{name}_mr8 / nullif(_{name}_mr9, 0) AS _{name}_mr10
-        65 2 * atanh(_{name}_mr22 / nullif(_{name}_mr23, 0) * tanh(_{name}_mr25 / 2) / nullif(tanh(_{name}_mr25 / 2) + _{name}_mr24, 0)) AS _{name}_mr29
-        65 _{name}_mr22 / nullif(_{name}_mr23, 0) * exp(0 - _{name}_mr25) AS _{name}_mr30
-        66 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr10) * (_{name}_mr1 - _{name}_mr10) + 9 * _{name}_mr10 / nullif(_{name}_mr9, 0))) AS _{name}_mr11
-        66 _{name}_mr28 * _{name}_mr30 / nullif(_{name}_mr24 * exp(_{name}_mr29), 0) AS _{name}_mr31
-        67 _{name}_mr11 * (1.07769285927e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr8 * tanh(0.41577455678e0 * _{name}_mr11 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr11 / 2) + _{name}_mr9, 0))) - _{name}_mr1 * (0.41577455678e0 * _{name}_mr11)) + 2.7621429619e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr8 * tanh(2.29428036028e0 * _{name}_mr11 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr11 / 2) + _{name}_mr9, 0))) - _{name}_mr1 * (2.29428036028e0 * _{name}_mr11)) + 5.60109462543e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr8 * tanh(6.28994508294e0 * _{name}_mr11 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr11 / 2) + _{name}_mr9, 0))) - _{name}_mr1 * (6.28994508294e0 * _{name}_mr11))) AS _{name}_mr12
-        67 1 / sqrt(_cm_positive((_{name}_mr22 - _{name}_mr31) * (_{name}_mr22 - _{name}_mr31) + 9 * _{name}_mr31 / nullif(_{name}_mr24 * exp(_{name}_mr29), 0))) AS _{name}_mr32
-        68 _{name}_mr6 + ((_{name}_mr2 - 1) * _{name}_mr7 - _{name}_mr1 * _{name}_mr4) + _cm_ln(_{name}_mr12) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr13
-        68 _{name}_mr32 * (1.07769285927e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr30 * tanh(0.41577455678e0 * _{name}_mr32 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr32 / 2) + _{name}_mr24 * exp(_{name}_mr29), 0))) - _{name}_mr22 * (0.41577455678e0 * _{name}_mr32)) + 2.7621429619e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr30 * tanh(2.29428036028e0 * _{name}_mr32 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr32 / 2) + _{name}_mr24 * exp(_{name}_mr29), 0))) - _{name}_mr22 * (2.29428036028e0 * _{name}_mr32)) + 5.60109462543e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr30 * tanh(6.28994508294e0 * _{name}_mr32 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr32 / 2) + _{name}_mr24 * exp(_{name}_mr29), 0))) - _{name}_mr22 * (6.28994508294e0 * _{name}_mr32))) AS _{name}_mr33
-        69 _{name}_mr4 + _{name}_mr13 * _{name}_mr12 / nullif(1 - _{name}_mr13 * ((_{name}_mr1 - _{name}_mr10) * _{name}_mr12 - 1) / 2, 0) AS _{name}_mr14
-        69 _{name}_mr27 + (_{name}_mr28 * _{name}_mr29 - _{name}_mr22 * _{name}_mr25) + _cm_ln(_{name}_mr33) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr34
-        70 2 * atanh(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * tanh(_{name}_mr14 / 2) / nullif(tanh(_{name}_mr14 / 2) + _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0)) AS _{name}_mr15
-        70 _{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - _{name}_mr14) AS _{name}_mr16
-        70 _{name}_mr25 + _{name}_mr34 * _{name}_mr33 / nullif(1 - _{name}_mr34 * ((_{name}_mr22 - _{name}_mr31) * _{name}_mr33 - 1) / 2, 0) AS _{name}_mr35
-        71 _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(_{name}_mr15) AS _{name}_mr17
-        71 2 * atanh(_{name}_mr22 / nullif(_{name}_mr23, 0) * tanh(_{name}_mr35 / 2) / nullif(tanh(_{name}_mr35 / 2) + _{name}_mr24, 0)) AS _{name}_mr36
-        71 _{name}_mr22 / nullif(_{name}_mr23, 0) * exp(0 - _{name}_mr35) AS _{name}_mr37
-        72 (_{name}_mr2 - 1) * _{name}_mr16 / nullif(_{name}_mr17, 0) AS _{name}_mr18
-        72 _{name}_mr28 * _{name}_mr37 / nullif(_{name}_mr24 * exp(_{name}_mr36), 0) AS _{name}_mr38
-        73 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr18) * (_{name}_mr1 - _{name}_mr18) + 9 * _{name}_mr18 / nullif(_{name}_mr17, 0))) AS _{name}_mr19
-        73 1 / sqrt(_cm_positive((_{name}_mr22 - _{name}_mr38) * (_{name}_mr22 - _{name}_mr38) + 9 * _{name}_mr38 / nullif(_{name}_mr24 * exp(_{name}_mr36), 0))) AS _{name}_mr39
-        74 _{name}_mr19 * (0.35400973861e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(0.13779347054e0 * _{name}_mr19 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (0.13779347054e0 * _{name}_mr19)) + 0.83190230104e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(0.7294545495e0 * _{name}_mr19 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (0.7294545495e0 * _{name}_mr19)) + 1.33028856175e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(1.80834290174e0 * _{name}_mr19 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (1.80834290174e0 * _{name}_mr19)) + 1.86306390311e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(3.40143369785e0 * _{name}_mr19 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (3.40143369785e0 * _{name}_mr19)) + 2.45025555808e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(5.55249614006e0 * _{name}_mr19 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (5.55249614006e0 * _{name}_mr19)) + 3.12276415514e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(8.33015274676e0 * _{name}_mr19 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (8.33015274676e0 * _{name}_mr19)) + 3.93415269556e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(11.8437858379e0 * _{name}_mr19 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (11.8437858379e0 * _{name}_mr19)) + 4.99241487219e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(16.27925783138e0 * _{name}_mr19 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (16.27925783138e0 * _{name}_mr19)) + 6.57220248513e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(21.99658581198e0 * _{name}_mr19 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (21.99658581198e0 * _{name}_mr19)) + 9.78469584037e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(29.92069701227e0 * _{name}_mr19 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (29.92069701227e0 * _{name}_mr19))) AS _{name}_mr20
-        74 _{name}_mr39 * (0.35400973861e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(0.13779347054e0 * _{name}_mr39 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (0.13779347054e0 * _{name}_mr39)) + 0.83190230104e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(0.7294545495e0 * _{name}_mr39 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (0.7294545495e0 * _{name}_mr39)) + 1.33028856175e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(1.80834290174e0 * _{name}_mr39 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (1.80834290174e0 * _{name}_mr39)) + 1.86306390311e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(3.40143369785e0 * _{name}_mr39 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (3.40143369785e0 * _{name}_mr39)) + 2.45025555808e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(5.55249614006e0 * _{name}_mr39 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (5.55249614006e0 * _{name}_mr39)) + 3.12276415514e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(8.33015274676e0 * _{name}_mr39 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (8.33015274676e0 * _{name}_mr39)) + 3.93415269556e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(11.8437858379e0 * _{name}_mr39 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (11.8437858379e0 * _{name}_mr39)) + 4.99241487219e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(16.27925783138e0 * _{name}_mr39 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (16.27925783138e0 * _{name}_mr39)) + 6.57220248513e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(21.99658581198e0 * _{name}_mr39 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (21.99658581198e0 * _{name}_mr39)) + 9.78469584037e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(29.92069701227e0 * _{name}_mr39 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (29.92069701227e0 * _{name}_mr39))) AS _{name}_mr40
-        75 _{name}_mr6 + ((_{name}_mr2 - 1) * _{name}_mr15 - _{name}_mr1 * _{name}_mr14) + _cm_ln(_{name}_mr20) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr21
-        75 _{name}_mr27 + (_{name}_mr28 * _{name}_mr36 - _{name}_mr22 * _{name}_mr35) + _cm_ln(_{name}_mr40) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr41
-        76 tanh((_{name}_mr35 + _{name}_mr41 * _{name}_mr40 / nullif(1 - _{name}_mr41 * ((_{name}_mr22 - _{name}_mr38) * _{name}_mr40 - 1) / 2, 0)) / 2) AS _{name}_mr42
-        77 _{name}_mr24 * exp(2 * atanh(_{name}_mr22 / nullif(_{name}_mr23, 0) * _{name}_mr42 / nullif(_{name}_mr42 + _{name}_mr24, 0))) AS _{name}_mr43
-        98 CASE WHEN _{name}_share * _{name}_size IS NOT NULL THEN coalesce(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - (_{name}_mr14 + _{name}_mr21 * _{name}_mr20 / nullif(1 - _{name}_mr21 * ((_{name}_mr1 - _{name}_mr18) * _{name}_mr20 - 1) / 2, 0))), 0e0) END AS _{name}_low
-        98 CASE WHEN _{name}_share * _{name}_size IS NOT NULL THEN coalesce(CASE WHEN 1 < _{name}_mr43 THEN 1e0 ELSE _{name}_mr43 END, 1e0) END AS _{name}_high
+        61 CASE WHEN 0.001e0 < _{name}_share * (_{name}_size / {widening_{name}=1}) THEN _{name}_share * (_{name}_size / {widening_{name}=1}) END AS _{name}_mr1
+        61 (1 - _{name}_share) * (_{name}_size / {widening_{name}=1}) AS _{name}_mr2
+        61 ({z} * {z} + 2) / 6 AS _{name}_mr5
+        61 _{name}_share * (_{name}_size / {widening_{name}=1}) + 1 AS _{name}_mr21
+        62 _{name}_mr1 / nullif(_{name}_mr1 + (_{name}_mr2 + 1), 0) AS _{name}_mr3
+        62 (_{name}_mr2 + 1) / nullif(_{name}_mr1 + (_{name}_mr2 + 1), 0) AS _{name}_mr4
+        62 1 / nullif(_{name}_mr1 + (_{name}_mr2 + 1) + 7, 0) AS _{name}_mr7
+        62 1 / nullif(_{name}_mr2 + 1 + 7, 0) AS _{name}_mr8
+        62 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + _{name}_mr21 AS _{name}_mr22
+        62 nullif(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END, 0) AS _{name}_mr24
+        62 1 / nullif(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + 7, 0) AS _{name}_mr26
+        63 {z} * _cm_sqrt(_{name}_mr4 / nullif(_{name}_mr1, 0)) + _{name}_mr5 * (1 + _{name}_mr3) / nullif(_{name}_mr1, 0) AS _{name}_mr6
+        63 _cm_ln(_{name}_mr1 / nullif(_{name}_mr4, 0) / 6.283185307179586e0) / 2 + (_{name}_mr7 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr7) + (2 * (_{name}_mr1 + (_{name}_mr2 + 1)) + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + (_{name}_mr2 + 1) + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr7))) - (1 / nullif(_{name}_mr1 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)) + (2 * _{name}_mr1 + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)))) - (_{name}_mr8 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr8) + (2 * (_{name}_mr2 + 1) + 1) * atanh(3.5e0 / nullif(_{name}_mr2 + 1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr8))) AS _{name}_mr9
+        63 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END / nullif(_{name}_mr22, 0) AS _{name}_mr23
+        63 _cm_ln(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END / nullif(_{name}_mr21 / nullif(_{name}_mr22, 0), 0) / 6.283185307179586e0) / 2 + (1 / nullif(_{name}_mr22 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)) + (2 * _{name}_mr22 + 1) * atanh(3.5e0 / nullif(_{name}_mr22 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)))) - (_{name}_mr26 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr26) + (2 * CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + 1) * atanh(3.5e0 / nullif(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr26))) - (1 / nullif(_{name}_mr21 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr21 + 7, 0)) + (2 * _{name}_mr21 + 1) * atanh(3.5e0 / nullif(_{name}_mr21 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr21 + 7, 0)))) AS _{name}_mr27
+        64 2 * atanh(_{name}_mr3 * tanh(_{name}_mr6 / 2) / nullif(tanh(_{name}_mr6 / 2) + _{name}_mr4, 0)) AS _{name}_mr10
+        64 {z} * _cm_sqrt(_{name}_mr21 / nullif(_{name}_mr22, 0) / _{name}_mr24) + _{name}_mr5 * (1 + _{name}_mr23) / _{name}_mr24 AS _{name}_mr25
+        65 (_{name}_mr2 + 1 - 1) * (_{name}_mr3 * exp(0 - _{name}_mr6)) / nullif(_{name}_mr4 * exp(_{name}_mr10), 0) AS _{name}_mr11
+        65 2 * atanh(_{name}_mr23 * tanh(_{name}_mr25 / 2) / nullif(tanh(_{name}_mr25 / 2) + _{name}_mr21 / nullif(_{name}_mr22, 0), 0)) AS _{name}_mr28
+        66 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr11) * (_{name}_mr1 - _{name}_mr11) + 9 * _{name}_mr11 / nullif(_{name}_mr4 * exp(_{name}_mr10), 0))) AS _{name}_mr12
+        66 _{name}_mr21 / nullif(_{name}_mr22, 0) * exp(_{name}_mr28) AS _{name}_mr29
+        67 _{name}_mr12 * (1.07769285927e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr6) * tanh(0.41577455678e0 * _{name}_mr12 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr12 / 2) + _{name}_mr4 * exp(_{name}_mr10), 0))) - _{name}_mr1 * (0.41577455678e0 * _{name}_mr12)) + 2.7621429619e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr6) * tanh(2.29428036028e0 * _{name}_mr12 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr12 / 2) + _{name}_mr4 * exp(_{name}_mr10), 0))) - _{name}_mr1 * (2.29428036028e0 * _{name}_mr12)) + 5.60109462543e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr6) * tanh(6.28994508294e0 * _{name}_mr12 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr12 / 2) + _{name}_mr4 * exp(_{name}_mr10), 0))) - _{name}_mr1 * (6.28994508294e0 * _{name}_mr12))) AS _{name}_mr13
+        67 (_{name}_mr21 - 1) * (_{name}_mr23 * exp(0 - _{name}_mr25)) / nullif(_{name}_mr29, 0) AS _{name}_mr30
+        68 _{name}_mr9 + ((_{name}_mr2 + 1 - 1) * _{name}_mr10 - _{name}_mr1 * _{name}_mr6) + _cm_ln(_{name}_mr13) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr14
+        68 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END - _{name}_mr30 AS _{name}_mr31
+        69 _{name}_mr6 + _{name}_mr14 * _{name}_mr13 / nullif(1 - _{name}_mr14 * ((_{name}_mr1 - _{name}_mr11) * _{name}_mr13 - 1) / 2, 0) AS _{name}_mr15
+        69 1 / sqrt(_cm_positive(_{name}_mr31 * _{name}_mr31 + 9 * _{name}_mr30 / nullif(_{name}_mr29, 0))) AS _{name}_mr32
+        70 2 * atanh(_{name}_mr3 * tanh(_{name}_mr15 / 2) / nullif(tanh(_{name}_mr15 / 2) + _{name}_mr4, 0)) AS _{name}_mr16
+        70 _{name}_mr32 * (1.07769285927e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr25) * tanh(0.41577455678e0 * _{name}_mr32 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr32 / 2) + _{name}_mr29, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (0.41577455678e0 * _{name}_mr32)) + 2.7621429619e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr25) * tanh(2.29428036028e0 * _{name}_mr32 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr32 / 2) + _{name}_mr29, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (2.29428036028e0 * _{name}_mr32)) + 5.60109462543e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr25) * tanh(6.28994508294e0 * _{name}_mr32 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr32 / 2) + _{name}_mr29, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (6.28994508294e0 * _{name}_mr32))) AS _{name}_mr33
+        71 (_{name}_mr2 + 1 - 1) * (_{name}_mr3 * exp(0 - _{name}_mr15)) / nullif(_{name}_mr4 * exp(_{name}_mr16), 0) AS _{name}_mr17
+        71 _{name}_mr27 + ((_{name}_mr21 - 1) * _{name}_mr28 - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * _{name}_mr25) + _cm_ln(_{name}_mr33) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr34
+        72 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr17) * (_{name}_mr1 - _{name}_mr17) + 9 * _{name}_mr17 / nullif(_{name}_mr4 * exp(_{name}_mr16), 0))) AS _{name}_mr18
+        72 _{name}_mr25 + _{name}_mr34 * _{name}_mr33 / nullif(1 - _{name}_mr34 * (_{name}_mr31 * _{name}_mr33 - 1) / 2, 0) AS _{name}_mr35
+        73 _{name}_mr18 * (0.35400973861e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(0.13779347054e0 * _{name}_mr18 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (0.13779347054e0 * _{name}_mr18)) + 0.83190230104e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(0.7294545495e0 * _{name}_mr18 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (0.7294545495e0 * _{name}_mr18)) + 1.33028856175e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(1.80834290174e0 * _{name}_mr18 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (1.80834290174e0 * _{name}_mr18)) + 1.86306390311e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(3.40143369785e0 * _{name}_mr18 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (3.40143369785e0 * _{name}_mr18)) + 2.45025555808e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(5.55249614006e0 * _{name}_mr18 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (5.55249614006e0 * _{name}_mr18)) + 3.12276415514e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(8.33015274676e0 * _{name}_mr18 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (8.33015274676e0 * _{name}_mr18)) + 3.93415269556e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(11.8437858379e0 * _{name}_mr18 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (11.8437858379e0 * _{name}_mr18)) + 4.99241487219e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(16.27925783138e0 * _{name}_mr18 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (16.27925783138e0 * _{name}_mr18)) + 6.57220248513e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(21.99658581198e0 * _{name}_mr18 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (21.99658581198e0 * _{name}_mr18)) + 9.78469584037e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(29.92069701227e0 * _{name}_mr18 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (29.92069701227e0 * _{name}_mr18))) AS _{name}_mr19
+        73 2 * atanh(_{name}_mr23 * tanh(_{name}_mr35 / 2) / nullif(tanh(_{name}_mr35 / 2) + _{name}_mr21 / nullif(_{name}_mr22, 0), 0)) AS _{name}_mr36
+        74 _{name}_mr9 + ((_{name}_mr2 + 1 - 1) * _{name}_mr16 - _{name}_mr1 * _{name}_mr15) + _cm_ln(_{name}_mr19) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr20
+        74 _{name}_mr21 / nullif(_{name}_mr22, 0) * exp(_{name}_mr36) AS _{name}_mr37
+        75 (_{name}_mr21 - 1) * (_{name}_mr23 * exp(0 - _{name}_mr35)) / nullif(_{name}_mr37, 0) AS _{name}_mr38
+        76 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END - _{name}_mr38 AS _{name}_mr39
+        77 1 / sqrt(_cm_positive(_{name}_mr39 * _{name}_mr39 + 9 * _{name}_mr38 / nullif(_{name}_mr37, 0))) AS _{name}_mr40
+        78 _{name}_mr40 * (0.35400973861e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(0.13779347054e0 * _{name}_mr40 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (0.13779347054e0 * _{name}_mr40)) + 0.83190230104e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(0.7294545495e0 * _{name}_mr40 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (0.7294545495e0 * _{name}_mr40)) + 1.33028856175e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(1.80834290174e0 * _{name}_mr40 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (1.80834290174e0 * _{name}_mr40)) + 1.86306390311e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(3.40143369785e0 * _{name}_mr40 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (3.40143369785e0 * _{name}_mr40)) + 2.45025555808e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(5.55249614006e0 * _{name}_mr40 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (5.55249614006e0 * _{name}_mr40)) + 3.12276415514e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(8.33015274676e0 * _{name}_mr40 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (8.33015274676e0 * _{name}_mr40)) + 3.93415269556e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(11.8437858379e0 * _{name}_mr40 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (11.8437858379e0 * _{name}_mr40)) + 4.99241487219e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(16.27925783138e0 * _{name}_mr40 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (16.27925783138e0 * _{name}_mr40)) + 6.57220248513e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(21.99658581198e0 * _{name}_mr40 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (21.99658581198e0 * _{name}_mr40)) + 9.78469584037e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(29.92069701227e0 * _{name}_mr40 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (29.92069701227e0 * _{name}_mr40))) AS _{name}_mr41
+        79 _{name}_mr27 + ((_{name}_mr21 - 1) * _{name}_mr36 - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * _{name}_mr35) + _cm_ln(_{name}_mr41) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr42
+        80 tanh((_{name}_mr35 + _{name}_mr42 * _{name}_mr41 / nullif(1 - _{name}_mr42 * (_{name}_mr39 * _{name}_mr41 - 1) / 2, 0)) / 2) AS _{name}_mr43
+        81 _{name}_mr21 / nullif(_{name}_mr22, 0) * exp(2 * atanh(_{name}_mr23 * _{name}_mr43 / nullif(_{name}_mr43 + _{name}_mr21 / nullif(_{name}_mr22, 0), 0))) AS _{name}_mr44
+        98 CASE WHEN _{name}_share * (_{name}_size / {widening_{name}=1}) IS NOT NULL THEN coalesce(_{name}_mr3 * exp(0 - (_{name}_mr15 + _{name}_mr20 * _{name}_mr19 / nullif(1 - _{name}_mr20 * ((_{name}_mr1 - _{name}_mr17) * _{name}_mr19 - 1) / 2, 0))), 0e0) END AS _{name}_low
+        98 CASE WHEN _{name}_share * (_{name}_size / {widening_{name}=1}) IS NOT NULL THEN coalesce(CASE WHEN 1 < _{name}_mr44 THEN 1e0 ELSE _{name}_mr44 END, 1e0) END AS _{name}_high
 
 = accuracy interval
         51 tp + fp + fn + tn AS _{name}_ir1
@@ -4026,6 +4300,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         19 CASE WHEN 0 < _{name}_dr37 THEN _{name}_dr38 * ({max} - coalesce({zero_division}, {worst})) ELSE 0e0 END AS _{name}_rise
         uses units
 
+= clusters of macro
+        uses units
+        uses macro slopes
+        uses matrix clusters
+
 = macro interval
         uses units
         uses macro slopes
@@ -4068,6 +4347,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         19 0e0 AS _{name}_fall
         19 0e0 AS _{name}_rise
         uses units
+
+= clusters of micro
+        uses units
+        uses micro slopes
+        uses matrix clusters
 
 = micro interval
         uses units
@@ -4146,6 +4430,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         19 CASE WHEN 0 < _{name}_dr46 THEN _{name}_dr47 * ({max} - coalesce({zero_division}, {worst})) ELSE 0e0 END AS _{name}_rise
         uses units
 
+= clusters of weighted
+        uses units
+        uses weighted slopes
+        uses matrix clusters
+
 = weighted interval
         uses units
         uses weighted slopes
@@ -4189,6 +4478,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         40 0e0 AS _{name}_fall
         40 0e0 AS _{name}_rise
 
+= clusters of samples
+        uses units
+        uses samples slopes
+        uses mean clusters
+
 = matrix accuracy
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(correct), 0) AS _{name}_s2
@@ -4226,6 +4520,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         40 0e0 AS _{name}_rise
         uses units
 
+= clusters of matrix accuracy
+        uses units
+        uses matrix accuracy slopes
+        uses mean clusters
+
 = matrix error_rate
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(correct), 0) AS _{name}_s2
@@ -4262,6 +4561,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         40 0e0 AS _{name}_fall
         40 0e0 AS _{name}_rise
         uses units
+
+= clusters of matrix error_rate
+        uses units
+        uses matrix error_rate slopes
+        uses mean clusters
 
 = matrix hamming_loss
         50 max(multilabel) AS _{name}_s1
@@ -4303,6 +4607,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         19 0e0 AS _{name}_fall
         19 0e0 AS _{name}_rise
         uses units
+
+= clusters of matrix hamming_loss
+        uses units
+        uses matrix hamming_loss slopes
+        uses mean clusters
 
 = matrix error_count
         50 max(multilabel) AS _{name}_s1
@@ -4349,6 +4658,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         19 0e0 AS _{name}_rise
         uses units
 
+= clusters of matrix balanced_accuracy
+        uses units
+        uses matrix balanced_accuracy slopes
+        uses matrix clusters
+
 = matrix balanced_accuracy interval
         uses units
         uses matrix balanced_accuracy slopes
@@ -4393,6 +4707,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         19 0e0 AS _{name}_fall
         19 0e0 AS _{name}_rise
         uses units
+
+= clusters of matrix adjusted_balanced_accuracy
+        uses units
+        uses matrix adjusted_balanced_accuracy slopes
+        uses matrix clusters
 
 = matrix adjusted_balanced_accuracy interval
         uses units
@@ -4497,6 +4816,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         19 0e0 AS _{name}_rise
         uses units
 
+= clusters of matrix kappa
+        uses units
+        uses matrix kappa slopes
+        uses matrix clusters
+
 = matrix kappa interval
         uses units
         uses matrix kappa slopes
@@ -4558,6 +4882,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         19 0e0 AS _{name}_rise
         uses units
 
+= clusters of matrix mcc
+        uses units
+        uses matrix mcc slopes
+        uses matrix clusters
+
 = matrix mcc interval
         uses units
         uses matrix mcc slopes
@@ -4614,6 +4943,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         19 0e0 AS _{name}_fall
         19 0e0 AS _{name}_rise
         uses units
+
+= clusters of matrix scott_pi
+        uses units
+        uses matrix scott_pi slopes
+        uses matrix clusters
 
 = matrix scott_pi interval
         uses units
@@ -4681,6 +5015,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         19 0e0 AS _{name}_rise
         uses units
 
+= clusters of matrix gwet_ac1
+        uses units
+        uses matrix gwet_ac1 slopes
+        uses matrix clusters
+
 = matrix gwet_ac1 interval
         uses units
         uses matrix gwet_ac1 slopes
@@ -4722,6 +5061,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         19 0e0 AS _{name}_rise
         uses units
 
+= clusters of matrix bennett_s
+        uses units
+        uses matrix bennett_s slopes
+        uses matrix clusters
+
 = matrix bennett_s interval
         uses units
         uses matrix bennett_s slopes
@@ -4761,6 +5105,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         19 0e0 AS _{name}_rise
         uses units
 
+= clusters of matrix pabak
+        uses units
+        uses matrix pabak slopes
+        uses mean clusters
+
 = matrix bangdiwala_b
         50 max(multilabel) AS _{name}_s1
         50 coalesce(sum(tp * tp), 0) AS _{name}_s2
@@ -4794,6 +5143,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         19 0e0 AS _{name}_fall
         19 0e0 AS _{name}_rise
         uses units
+
+= clusters of matrix bangdiwala_b
+        uses units
+        uses matrix bangdiwala_b slopes
+        uses matrix clusters
 
 = matrix bangdiwala_b interval
         uses units
@@ -4879,6 +5233,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         40 0e0 AS _{name}_rise
         uses units
 
+= clusters of matrix kappa_linear
+        uses units
+        uses matrix kappa_linear slopes
+        uses matrix clusters
+
 = matrix kappa_linear interval
         uses units
         uses matrix kappa_linear slopes
@@ -4954,6 +5313,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         40 0e0 AS _{name}_fall
         40 0e0 AS _{name}_rise
         uses units
+
+= clusters of matrix kappa_quadratic
+        uses units
+        uses matrix kappa_quadratic slopes
+        uses matrix clusters
 
 = matrix kappa_quadratic interval
         uses units
@@ -5267,6 +5631,183 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         24 CASE WHEN 1 < _{name}_r2 THEN (_{name}_r5 + _{name}_r7) / nullif(tp + fn + fp, 0) END AS _{name}_r8
         99 CASE WHEN 0 < _{name}_r1 THEN NULL ELSE coalesce(CASE WHEN _{name}_r8 < 0 THEN 0e0 ELSE CASE WHEN 1.061475690846086e0 < _{name}_r8 THEN 1.061475690846086e0 ELSE _{name}_r8 END END, {zero_division}) END AS _out_{name}
 
+= binary widening
+        52 [{metric}((tp + __unit_tp / 2) * _by[1], (fp + __unit_fp / 2) * _by[2], (fn + __unit_fn / 2) * _by[3], (tn + __unit_tn / 2) * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_wr1
+        53 (_{name}_wr1[1] - _{name}_wr1[2]) / nullif(2 * ((tp + __unit_tp / 2) * 0.015625e0), 0) AS _{name}_wr2
+        53 (_{name}_wr1[5] - _{name}_wr1[6]) / nullif(2 * ((fn + __unit_fn / 2) * 0.015625e0), 0) AS _{name}_wr4
+        53 (_{name}_wr1[3] - _{name}_wr1[4]) / nullif(2 * ((fp + __unit_fp / 2) * 0.015625e0), 0) AS _{name}_wr8
+        53 (_{name}_wr1[7] - _{name}_wr1[8]) / nullif(2 * ((tn + __unit_tn / 2) * 0.015625e0), 0) AS _{name}_wr10
+        54 (tp_sq + __unit_tp * __unit_tp * 0.5e0) * (_{name}_wr2 * _{name}_wr2) AS _{name}_wr3
+        54 (fn_sq + __unit_fn * __unit_fn * 0.5e0) * (_{name}_wr4 * _{name}_wr4) AS _{name}_wr5
+        54 (fp_sq + __unit_fp * __unit_fp * 0.5e0) * (_{name}_wr8 * _{name}_wr8) AS _{name}_wr9
+        54 (tn_sq + __unit_tn * __unit_tn * 0.5e0) * (_{name}_wr10 * _{name}_wr10) AS _{name}_wr11
+        55 coalesce((_{name}_wr3 + _{name}_wr5) / nullif(tp + fn, 0), 0e0) AS _{name}_wr6
+        55 coalesce((_{name}_wr9 + _{name}_wr11) / nullif(fp + tn, 0), 0e0) AS _{name}_wr12
+        56 CASE WHEN _{name}_is_proportion THEN CASE WHEN 0 < abs(_{name}_wr2) THEN 1e0 ELSE 0e0 END ELSE _{name}_wr6 END AS _{name}_wr7
+        56 CASE WHEN _{name}_is_proportion THEN CASE WHEN 0 < abs(_{name}_wr8) THEN 1e0 ELSE 0e0 END ELSE _{name}_wr12 END AS _{name}_wr13
+        56 CASE WHEN _{name}_is_proportion THEN CASE WHEN 0 < abs(_{name}_wr4) THEN 1e0 ELSE 0e0 END ELSE _{name}_wr6 END AS _{name}_wr14
+        56 CASE WHEN _{name}_is_proportion THEN CASE WHEN 0 < abs(_{name}_wr10) THEN 1e0 ELSE 0e0 END ELSE _{name}_wr12 END AS _{name}_wr15
+        57 _{name}_wr7 * tp_tp + _{name}_wr13 * tp_fp + _{name}_wr14 * tp_fn + _{name}_wr15 * tp_tn AS _{name}_wr16
+        57 _{name}_wr7 * tp_fp + _{name}_wr13 * fp_fp + _{name}_wr14 * fp_fn + _{name}_wr15 * fp_tn AS _{name}_wr17
+        57 _{name}_wr7 * tp_fn + _{name}_wr13 * fp_fn + _{name}_wr14 * fn_fn + _{name}_wr15 * fn_tn AS _{name}_wr18
+        57 _{name}_wr7 * tp_tn + _{name}_wr13 * fp_tn + _{name}_wr14 * fn_tn + _{name}_wr15 * tn_tn AS _{name}_wr19
+        57 _{name}_wr7 * tp + _{name}_wr13 * fp + _{name}_wr14 * fn + _{name}_wr15 * tn AS _{name}_wr21
+        57 _{name}_wr7 * _{name}_wr7 * tp_sq + _{name}_wr13 * _{name}_wr13 * fp_sq + _{name}_wr14 * _{name}_wr14 * fn_sq + _{name}_wr15 * _{name}_wr15 * tn_sq AS _{name}_wr24
+        58 _{name}_wr7 * _{name}_wr16 + _{name}_wr13 * _{name}_wr17 + _{name}_wr14 * _{name}_wr18 + _{name}_wr15 * _{name}_wr19 AS _{name}_wr20
+        58 (_{name}_wr2 * tp + _{name}_wr8 * fp + _{name}_wr4 * fn + _{name}_wr10 * tn) / nullif(_{name}_wr21, 0) AS _{name}_wr22
+        59 _{name}_wr2 * (_{name}_wr2 * tp_tp + _{name}_wr8 * tp_fp + _{name}_wr4 * tp_fn + _{name}_wr10 * tp_tn) + _{name}_wr8 * (_{name}_wr2 * tp_fp + _{name}_wr8 * fp_fp + _{name}_wr4 * fp_fn + _{name}_wr10 * fp_tn) + _{name}_wr4 * (_{name}_wr2 * tp_fn + _{name}_wr8 * fp_fn + _{name}_wr4 * fn_fn + _{name}_wr10 * fn_tn) + _{name}_wr10 * (_{name}_wr2 * tp_tn + _{name}_wr8 * fp_tn + _{name}_wr4 * fn_tn + _{name}_wr10 * tn_tn) - 2 * _{name}_wr22 * (_{name}_wr2 * _{name}_wr16 + _{name}_wr8 * _{name}_wr17 + _{name}_wr4 * _{name}_wr18 + _{name}_wr10 * _{name}_wr19) + _{name}_wr22 * _{name}_wr22 * _{name}_wr20 AS _{name}_wr23
+        59 (_{name}_wr20 - _{name}_wr24) / nullif(_{name}_wr21 * _{name}_wr21, 0) AS _{name}_wr25
+        60 1 - CASE WHEN _{name}_wr25 < 1e-12 THEN 1e-12 ELSE _{name}_wr25 END AS _{name}_wr26
+        60 1 / CASE WHEN _{name}_wr25 < 1e-12 THEN 1e-12 ELSE _{name}_wr25 END - 1 AS _{name}_wr28
+        61 (CASE WHEN _{name}_wr20 < _{name}_wr21 * _{name}_wr21 * 0.999999999e0 THEN CASE WHEN _{name}_wr23 < 0 THEN 0e0 ELSE _{name}_wr23 END * ((1 - 1 / nullif(n_clusters, 0)) / nullif(_{name}_wr26 * _{name}_wr26, 0)) END + _{name}_wr20 / nullif(_{name}_wr24, 0) * (__unit_tp * __unit_tp * 0.5e0 * (_{name}_wr2 * _{name}_wr2) + __unit_fp * __unit_fp * 0.5e0 * (_{name}_wr8 * _{name}_wr8) + __unit_fn * __unit_fn * 0.5e0 * (_{name}_wr4 * _{name}_wr4) + __unit_tn * __unit_tn * 0.5e0 * (_{name}_wr10 * _{name}_wr10))) / nullif(_{name}_wr3 + _{name}_wr9 + _{name}_wr5 + _{name}_wr11, 0) AS _{name}_wr27
+        61 1 / (CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END - 0.5e0) AS _{name}_wr29
+        61 CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END + 1 AS _{name}_wr30
+        61 CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END + 2 AS _{name}_wr31
+        62 _{name}_wr30 / (_{name}_wr31 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_wr31 + 0.5e0) * (2 / (_{name}_wr31 + 0.5e0)))) * sqrt(2 / (_{name}_wr31 + 0.5e0) / 3.141592653589793e0))) AS _{name}_wr32
+        63 exp(2 * _cm_ln(_{name}_wr32 * (1 - {confidence})) / CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END) AS _{name}_wr33
+        63 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_wr29) + CASE WHEN CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_wr29 * _{name}_wr29) + (((0.05e0 * _{name}_wr32 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_wr29 * _{name}_wr29))) AS _{name}_wr34
+        64 tanh(_{name}_wr29 * (_{name}_wr34 * _{name}_wr34) / 2) AS _{name}_wr35
+        65 sqrt(CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END * CASE WHEN 0.05e0 + _{name}_wr29 < _{name}_wr33 THEN 2 * _{name}_wr35 / nullif(1 - _{name}_wr35, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END + 6) / nullif(CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END * _{name}_wr33, 0) - 0.089e0 * _{name}_wr32 - 0.822e0) * _{name}_wr31 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END + 4)) * _{name}_wr33 - 1) * (_{name}_wr30 / _{name}_wr31) + 1 / nullif(_{name}_wr33, 0) END) / {z} AS _{name}_wr36
+        99 CASE WHEN _{name}_wr27 < 1 THEN 1e0 ELSE _{name}_wr27 END * (_{name}_wr36 * _{name}_wr36) AS _out_widening_{name}
+        uses units
+
+= widening of a proportion
+        51 true AS _{name}_is_proportion
+        uses units
+        uses binary widening
+
+= widening by slopes
+        51 false AS _{name}_is_proportion
+        uses units
+        uses binary widening
+
+= matrix clusters
+        20 cells
+        41 coalesce(sum(_{name}_shared + _{name}_hit) OVER _row, 0) AS _{name}_cr1
+        41 coalesce(sum(_{name}_shared + _{name}_miss) OVER _row, 0) AS _{name}_cr2
+        41 coalesce(sum(_{name}_alarm) OVER _column, 0) AS _{name}_cr3
+        41 max(multilabel) OVER _group AS _{name}_cr5
+        41 max(_{name}_shared) OVER _group AS _{name}_cr6
+        41 coalesce(sum(CASE WHEN cell IS NOT NULL AND example_tn IS NULL THEN 1e0 END) OVER _group, 0) AS _{name}_cr7
+        41 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_cr8
+        41 0 < tp + fp + fn + tn AS _{name}_cr11
+        42 CASE WHEN 0 < agrees THEN _{name}_cr1 ELSE _{name}_cr2 + _{name}_cr3 END + coalesce(_{name}_direct, 0e0) AS _{name}_cr4
+        42 CASE WHEN _{name}_cr7 = 0 THEN CASE WHEN tp IS NOT NULL THEN 1 / nullif(_{name}_cr8, 0) END END AS _{name}_cr9
+        42 1 / CASE WHEN _{name}_cr8 < 2 THEN 2e0 ELSE _{name}_cr8 END AS _{name}_cr12
+        42 CASE WHEN _{name}_cr11 THEN __unit_tp END * (_{name}_shared + _{name}_hit) AS _{name}_cr25
+        42 CASE WHEN _{name}_cr11 THEN __unit_fn END * (_{name}_shared + _{name}_miss) AS _{name}_cr27
+        42 coalesce(sum(CASE WHEN _{name}_cr11 THEN __unit_fp END * _{name}_alarm) OVER _group, 0) AS _{name}_cr30
+        43 CASE WHEN cell IS NOT NULL AND example_tn IS NULL THEN 1e0 ELSE _{name}_cr9 END AS _{name}_cr10
+        43 tp_sq + CASE WHEN _{name}_cr11 THEN __unit_tp END * CASE WHEN _{name}_cr11 THEN __unit_tp END * _{name}_cr12 AS _{name}_cr13
+        43 fn_sq + CASE WHEN _{name}_cr11 THEN __unit_fn END * CASE WHEN _{name}_cr11 THEN __unit_fn END * _{name}_cr12 AS _{name}_cr14
+        43 coalesce(sum(_{name}_cr9 * (tp_sq + fp_sq + fn_sq + tn_sq)) OVER _group, 0) AS _{name}_cr18
+        43 tp + CASE WHEN _{name}_cr11 THEN __unit_tp END * _{name}_cr12 AS _{name}_cr19
+        43 fp + CASE WHEN _{name}_cr11 THEN __unit_fp END * _{name}_cr12 AS _{name}_cr20
+        43 fn + CASE WHEN _{name}_cr11 THEN __unit_fn END * _{name}_cr12 AS _{name}_cr21
+        43 coalesce(sum(cell_sq * (_{name}_cr4 * _{name}_cr4)) OVER _group, 0) AS _{name}_cr24
+        43 coalesce(sum(_{name}_cr25 * _{name}_cr25) OVER _group, 0) AS _{name}_cr26
+        43 coalesce(sum(_{name}_cr27 * _{name}_cr27 + CASE WHEN _{name}_cr11 THEN __unit_fp END * _{name}_alarm * (CASE WHEN _{name}_cr11 THEN __unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_cr28
+        43 coalesce(sum(_{name}_cr27) OVER _group, 0) AS _{name}_cr29
+        43 coalesce(sum(_{name}_cr27 * (CASE WHEN _{name}_cr11 THEN __unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_cr31
+        44 coalesce(sum((_{name}_cr13 * ((_{name}_shared + _{name}_hit) * (_{name}_shared + _{name}_hit)) + _{name}_cr14 * ((_{name}_shared + _{name}_miss) * (_{name}_shared + _{name}_miss))) / nullif(tp + fn, 0)) OVER _row, 0) AS _{name}_cr15
+        44 (_{name}_cr19 * _{name}_hit + _{name}_cr20 * _{name}_alarm + _{name}_cr21 * _{name}_miss) / nullif(_{name}_cr19 + _{name}_cr20 + _{name}_cr21 + (tn + CASE WHEN _{name}_cr11 THEN __unit_tn END * (2 - 3 * _{name}_cr12)), 0) AS _{name}_cr22
+        44 _{name}_cr12 * (_{name}_cr26 + _{name}_cr28 + 2 * coalesce((_{name}_cr29 * _{name}_cr30 - _{name}_cr31) / nullif(_{name}_cr8 - 1, 0), 0e0)) AS _{name}_cr32
+        45 CASE WHEN 0 < _{name}_cr5 THEN _{name}_cr10 ELSE CASE WHEN cell IS NOT NULL AND example_tn IS NULL THEN _{name}_cr15 END END AS _{name}_cr16
+        45 coalesce(sum(_cm_sqrt(_{name}_cr13 * ((_{name}_hit - _{name}_cr22) * (_{name}_hit - _{name}_cr22)) + (fp_sq + CASE WHEN _{name}_cr11 THEN __unit_fp END * CASE WHEN _{name}_cr11 THEN __unit_fp END * _{name}_cr12) * ((_{name}_alarm - _{name}_cr22) * (_{name}_alarm - _{name}_cr22)) + _{name}_cr14 * ((_{name}_miss - _{name}_cr22) * (_{name}_miss - _{name}_cr22)) + (tn_sq + CASE WHEN _{name}_cr11 THEN __unit_tn END * CASE WHEN _{name}_cr11 THEN __unit_tn END * _{name}_cr12) * ((0 - _{name}_cr22) * (0 - _{name}_cr22)))) OVER _group, 0) AS _{name}_cr23
+        46 coalesce(sum(_{name}_cr16 * _{name}_cr16 * cell_sq) OVER _group, 0) AS _{name}_cr17
+        99 _{name}_hit AS _out_hit_of_{name}
+        99 _{name}_miss AS _out_miss_of_{name}
+        99 _{name}_alarm AS _out_alarm_of_{name}
+        99 CASE WHEN cell IS NOT NULL THEN _{name}_cr4 ELSE 0e0 END + coalesce(CASE WHEN 0 < _{name}_cr5 THEN _{name}_cr6 * _{name}_cr10 END, 0e0) AS _out_rest_of_{name}
+        99 _{name}_cr16 AS _out_stake_of_{name}
+        99 _{name}_cr17 + _{name}_cr18 AS _out_own_of_{name}
+        99 CASE WHEN 0 < _{name}_cr5 THEN _{name}_cr23 * _{name}_cr23 ELSE CASE WHEN _{name}_cr24 + _{name}_cr32 < 0 THEN 0e0 ELSE _{name}_cr24 + _{name}_cr32 END END AS _out_independent_of_{name}
+        99 _{name}_cr32 AS _out_added_of_{name}
+        uses units
+
+= mean clusters
+        20 cells
+        41 coalesce(sum(_{name}_shared + _{name}_hit) OVER _row, 0) AS _{name}_cr1
+        41 coalesce(sum(_{name}_shared + _{name}_miss) OVER _row, 0) AS _{name}_cr2
+        41 coalesce(sum(_{name}_alarm) OVER _column, 0) AS _{name}_cr3
+        41 max(multilabel) OVER _group AS _{name}_cr5
+        41 max(_{name}_shared) OVER _group AS _{name}_cr6
+        41 coalesce(sum(CASE WHEN cell IS NOT NULL AND example_tn IS NULL THEN 1e0 END) OVER _group, 0) AS _{name}_cr7
+        41 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_cr8
+        41 tp + fp + fn + tn AS _{name}_cr11
+        41 tp_sq + fp_sq + fn_sq + tn_sq AS _{name}_cr18
+        41 max(_{name}_observed) OVER _group AS _{name}_cr20
+        42 CASE WHEN 0 < agrees THEN _{name}_cr1 ELSE _{name}_cr2 + _{name}_cr3 END + coalesce(_{name}_direct, 0e0) AS _{name}_cr4
+        42 CASE WHEN _{name}_cr7 = 0 THEN CASE WHEN tp IS NOT NULL THEN 1 / nullif(_{name}_cr8, 0) END END AS _{name}_cr9
+        42 1 / CASE WHEN _{name}_cr8 < 2 THEN 2e0 ELSE _{name}_cr8 END AS _{name}_cr12
+        42 max(_{name}_cr18) OVER _group AS _{name}_cr21
+        42 max(_{name}_cr11) OVER _group AS _{name}_cr22
+        42 CASE WHEN 0 < _{name}_cr11 THEN __unit_tp END * (_{name}_shared + _{name}_hit) AS _{name}_cr24
+        42 CASE WHEN 0 < _{name}_cr11 THEN __unit_fn END * (_{name}_shared + _{name}_miss) AS _{name}_cr26
+        42 CASE WHEN 0 < _{name}_cr11 THEN __unit_fp END * _{name}_alarm AS _{name}_cr27
+        43 CASE WHEN cell IS NOT NULL AND example_tn IS NULL THEN 1e0 ELSE _{name}_cr9 END AS _{name}_cr10
+        43 tp_sq + CASE WHEN 0 < _{name}_cr11 THEN __unit_tp END * CASE WHEN 0 < _{name}_cr11 THEN __unit_tp END * _{name}_cr12 AS _{name}_cr13
+        43 fn_sq + CASE WHEN 0 < _{name}_cr11 THEN __unit_fn END * CASE WHEN 0 < _{name}_cr11 THEN __unit_fn END * _{name}_cr12 AS _{name}_cr14
+        43 coalesce(sum(_{name}_cr9 * _{name}_cr18) OVER _group, 0) AS _{name}_cr19
+        43 ({max} - {min}) * (_{name}_cr21 / nullif(_{name}_cr22 * _{name}_cr22, 0)) AS _{name}_cr23
+        43 coalesce(sum(_{name}_cr24 * _{name}_cr24) OVER _group, 0) AS _{name}_cr25
+        43 coalesce(sum(_{name}_cr26 * _{name}_cr26 + _{name}_cr27 * _{name}_cr27) OVER _group, 0) AS _{name}_cr28
+        43 coalesce(sum(_{name}_cr26) OVER _group, 0) AS _{name}_cr29
+        43 coalesce(sum(_{name}_cr27) OVER _group, 0) AS _{name}_cr30
+        43 coalesce(sum(_{name}_cr26 * _{name}_cr27) OVER _group, 0) AS _{name}_cr31
+        43 tp + CASE WHEN 0 < _{name}_cr11 THEN __unit_tp END * _{name}_cr12 AS _{name}_cr34
+        43 fp + CASE WHEN 0 < _{name}_cr11 THEN __unit_fp END * _{name}_cr12 AS _{name}_cr35
+        43 fn + CASE WHEN 0 < _{name}_cr11 THEN __unit_fn END * _{name}_cr12 AS _{name}_cr36
+        43 coalesce(sum(cell_sq * (_{name}_cr4 * _{name}_cr4)) OVER _group, 0) AS _{name}_cr39
+        44 coalesce(sum((_{name}_cr13 * ((_{name}_shared + _{name}_hit) * (_{name}_shared + _{name}_hit)) + _{name}_cr14 * ((_{name}_shared + _{name}_miss) * (_{name}_shared + _{name}_miss))) / nullif(tp + fn, 0)) OVER _row, 0) AS _{name}_cr15
+        44 _{name}_cr12 * (_{name}_cr25 + _{name}_cr28 + 2 * coalesce((_{name}_cr29 * _{name}_cr30 - _{name}_cr31) / nullif(_{name}_cr8 - 1, 0), 0e0)) AS _{name}_cr32
+        44 (_{name}_cr34 * _{name}_hit + _{name}_cr35 * _{name}_alarm + _{name}_cr36 * _{name}_miss) / nullif(_{name}_cr34 + _{name}_cr35 + _{name}_cr36 + (tn + CASE WHEN 0 < _{name}_cr11 THEN __unit_tn END * (2 - 3 * _{name}_cr12)), 0) AS _{name}_cr37
+        45 CASE WHEN 0 < _{name}_cr5 THEN _{name}_cr10 ELSE CASE WHEN cell IS NOT NULL AND example_tn IS NULL THEN _{name}_cr15 END END AS _{name}_cr16
+        45 CASE WHEN 0 < _{name}_cr5 THEN _{name}_cr23 * _{name}_cr23 / 2 ELSE _{name}_cr32 END AS _{name}_cr33
+        45 coalesce(sum(_cm_sqrt(_{name}_cr13 * ((_{name}_hit - _{name}_cr37) * (_{name}_hit - _{name}_cr37)) + (fp_sq + CASE WHEN 0 < _{name}_cr11 THEN __unit_fp END * CASE WHEN 0 < _{name}_cr11 THEN __unit_fp END * _{name}_cr12) * ((_{name}_alarm - _{name}_cr37) * (_{name}_alarm - _{name}_cr37)) + _{name}_cr14 * ((_{name}_miss - _{name}_cr37) * (_{name}_miss - _{name}_cr37)) + (tn_sq + CASE WHEN 0 < _{name}_cr11 THEN __unit_tn END * CASE WHEN 0 < _{name}_cr11 THEN __unit_tn END * _{name}_cr12) * ((0 - _{name}_cr37) * (0 - _{name}_cr37)))) OVER _group, 0) AS _{name}_cr38
+        46 coalesce(sum(_{name}_cr16 * _{name}_cr16 * cell_sq) OVER _group, 0) AS _{name}_cr17
+        99 _{name}_hit AS _out_hit_of_{name}
+        99 _{name}_miss AS _out_miss_of_{name}
+        99 _{name}_alarm AS _out_alarm_of_{name}
+        99 CASE WHEN cell IS NOT NULL THEN _{name}_cr4 ELSE 0e0 END + coalesce(CASE WHEN 0 < _{name}_cr5 THEN _{name}_cr6 * _{name}_cr10 END, 0e0) AS _out_rest_of_{name}
+        99 _{name}_cr16 AS _out_stake_of_{name}
+        99 _{name}_cr17 + _{name}_cr19 AS _out_own_of_{name}
+        99 CASE WHEN 0 < _{name}_cr5 THEN ({max} - _{name}_cr20) * (_{name}_cr20 - {min}) * (_{name}_cr21 / nullif(_{name}_cr22 * _{name}_cr22, 0)) + _{name}_cr33 ELSE CASE WHEN 0 < _{name}_cr5 THEN _{name}_cr38 * _{name}_cr38 ELSE CASE WHEN _{name}_cr39 + _{name}_cr32 < 0 THEN 0e0 ELSE _{name}_cr39 + _{name}_cr32 END END END AS _out_independent_of_{name}
+        99 _{name}_cr33 AS _out_added_of_{name}
+        uses units
+
+= cluster sums
+        01 coalesce(cell, tp + fp + fn + tn) AS _{name}_r1
+        50 coalesce(sum(coalesce(tp * hit_of_{name} + fn * miss_of_{name} + fp * alarm_of_{name}, 0e0) + coalesce(_{name}_r1 * rest_of_{name}, 0e0)), 0) AS _{name}_s1
+        50 coalesce(sum(_{name}_r1 * stake_of_{name}), 0) AS _{name}_s2
+        99 _{name}_s1 AS _out_slopes_of_{name}
+        99 _{name}_s2 AS _out_stakes_of_{name}
+
+= matrix widening
+        50 coalesce(sum(stakes_of_{name} * stakes_of_{name}), 0) AS _{name}_s1
+        50 coalesce(sum(stakes_of_{name}), 0) AS _{name}_s2
+        50 coalesce(sum(slopes_of_{name} * slopes_of_{name}), 0) AS _{name}_s3
+        50 coalesce(sum(slopes_of_{name}), 0) AS _{name}_s4
+        50 coalesce(sum(slopes_of_{name} * stakes_of_{name}), 0) AS _{name}_s5
+        50 coalesce(sum(CASE WHEN stakes_of_{name} IS NOT NULL THEN 1e0 END), 0) AS _{name}_s6
+        50 max(own_of_{name}) AS _{name}_s7
+        50 max(added_of_{name}) AS _{name}_s8
+        50 max(independent_of_{name}) AS _{name}_s9
+        51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
+        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
+        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
+        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g5
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g4
+        53 1 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 0.5e0) AS _{name}_g6
+        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 1 AS _{name}_g7
+        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 2 AS _{name}_g8
+        54 _{name}_g7 / (_{name}_g8 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g8 + 0.5e0) * (2 / (_{name}_g8 + 0.5e0)))) * sqrt(2 / (_{name}_g8 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g9
+        55 exp(2 * _cm_ln(_{name}_g9 * (1 - {confidence})) / CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END) AS _{name}_g10
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g6) + CASE WHEN CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g6 * _{name}_g6) + (((0.05e0 * _{name}_g9 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g6 * _{name}_g6))) AS _{name}_g11
+        56 tanh(_{name}_g6 * (_{name}_g11 * _{name}_g11) / 2) AS _{name}_g12
+        57 sqrt(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * CASE WHEN 0.05e0 + _{name}_g6 < _{name}_g10 THEN 2 * _{name}_g12 / nullif(1 - _{name}_g12, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 6) / nullif(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * _{name}_g10, 0) - 0.089e0 * _{name}_g9 - 0.822e0) * _{name}_g8 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 4)) * _{name}_g10 - 1) * (_{name}_g7 / _{name}_g8) + 1 / nullif(_{name}_g10, 0) END) / {z} AS _{name}_g13
+        99 CASE WHEN _{name}_g4 < 1 THEN 1e0 ELSE _{name}_g4 END * (_{name}_g13 * _{name}_g13) AS _out_widening_{name}
+
 = score roc_auc
         50 coalesce(sum(own_weight * (negatives_size - (negatives_above + negatives_reached) / 2)), 0) AS _{name}_s1
         50 coalesce(sum(own_weight), 0) AS _{name}_s2
@@ -5494,7 +6035,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         54 _{name}_ig2 + (_{name}_ig4 - _{name}_ig5) / 2 / nullif(_{name}_is3, 0) AS _{name}_ig6
         54 (1 - _{name}_ig2) * _{name}_ig5 + _{name}_ig2 * _{name}_ig4 AS _{name}_ig9
         55 CASE WHEN _{name}_ig6 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig6 THEN 1e0 ELSE _{name}_ig6 END END AS _{name}_ig7
-        55 {z} * {z} / 2 / nullif(_{name}_is3 / nullif(CASE WHEN _{name}_ig9 <= _{name}_is5 / nullif(_{name}_is3, 0) THEN _{name}_is5 / nullif(_{name}_is3, 0) ELSE CASE WHEN _{name}_is5 / nullif(_{name}_is3, 0) < _{name}_ig9 THEN _{name}_ig9 END END, 0), 0) AS _{name}_ig10
+        55 {z} * {z} * {widening_{name}=1} / 2 / nullif(_{name}_is3 / nullif(CASE WHEN _{name}_ig9 <= _{name}_is5 / nullif(_{name}_is3, 0) THEN _{name}_is5 / nullif(_{name}_is3, 0) ELSE CASE WHEN _{name}_is5 / nullif(_{name}_is3, 0) < _{name}_ig9 THEN _{name}_ig9 END END, 0), 0) AS _{name}_ig10
         56 CASE WHEN _{name}_ig2 <= _{name}_ig7 THEN _{name}_ig2 ELSE CASE WHEN _{name}_ig7 < _{name}_ig2 THEN _{name}_ig7 END END AS _{name}_ig8
         56 CASE WHEN _{name}_ig7 <= _{name}_ig2 THEN _{name}_ig2 ELSE CASE WHEN _{name}_ig2 < _{name}_ig7 THEN _{name}_ig7 END END AS _{name}_ig11
         99 _{name}_ig8 * _{name}_ig8 / (_{name}_ig8 + (_{name}_ig10 + sqrt(_{name}_ig10 * (2 * _{name}_ig8 * (1 - _{name}_ig8) + _{name}_ig10)))) AS _out_{name}_low
@@ -5627,58 +6168,59 @@ CREATE OR REPLACE TEMP MACRO _cm_weighted_programs_text() AS $$
 
 = wilson
         61 CASE WHEN _{name}_share + _{name}_slack < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_share + _{name}_slack THEN 1e0 ELSE _{name}_share + _{name}_slack END END AS _{name}_mr1
-        61 {z} * {z} / 2 / nullif(_{name}_size, 0) AS _{name}_mr3
+        61 {z} * {z} * {widening_{name}=1} / 2 / nullif(_{name}_size, 0) AS _{name}_mr3
         62 CASE WHEN _{name}_share <= _{name}_mr1 THEN _{name}_share ELSE CASE WHEN _{name}_mr1 < _{name}_share THEN _{name}_mr1 END END AS _{name}_mr2
         62 CASE WHEN _{name}_mr1 <= _{name}_share THEN _{name}_share ELSE CASE WHEN _{name}_share < _{name}_mr1 THEN _{name}_mr1 END END AS _{name}_mr4
         98 _{name}_mr2 * _{name}_mr2 / (_{name}_mr2 + (_{name}_mr3 + sqrt(_{name}_mr3 * (2 * _{name}_mr2 * (1 - _{name}_mr2) + _{name}_mr3)))) AS _{name}_low
         98 1 - (1 - _{name}_mr4) * (1 - _{name}_mr4) / (1 - _{name}_mr4 + (_{name}_mr3 + sqrt(_{name}_mr3 * (2 * _{name}_mr4 * (1 - _{name}_mr4) + _{name}_mr3)))) AS _{name}_high
 
 = clopper_pearson
-        61 CASE WHEN 0.001e0 < _{name}_share * _{name}_size THEN _{name}_share * _{name}_size END AS _{name}_mr1
-        61 (1 - _{name}_share) * _{name}_size + 1 AS _{name}_mr2
-        61 ({z} * {z} + 2) / 6 AS _{name}_mr3
-        61 CASE WHEN 0.001e0 < (1 - _{name}_share) * _{name}_size THEN (1 - _{name}_share) * _{name}_size END AS _{name}_mr22
-        61 1 / nullif(_{name}_share * _{name}_size + 1 + 7, 0) AS _{name}_mr26
-        61 _{name}_share * _{name}_size + 1 - 1 AS _{name}_mr28
-        62 {z} * _cm_sqrt(_{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0) / nullif(_{name}_mr1, 0)) + _{name}_mr3 * (1 + _{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0)) / nullif(_{name}_mr1, 0) AS _{name}_mr4
-        62 1 / nullif(_{name}_mr1 + _{name}_mr2 + 7, 0) AS _{name}_mr5
-        62 _{name}_mr22 + (_{name}_share * _{name}_size + 1) AS _{name}_mr23
-        63 _cm_ln(_{name}_mr1 / nullif(_{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0) / 6.283185307179586e0) / 2 + (_{name}_mr5 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr5) + (2 * (_{name}_mr1 + _{name}_mr2) + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + _{name}_mr2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr5))) - (1 / nullif(_{name}_mr1 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)) + (2 * _{name}_mr1 + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)))) - (1 / nullif(_{name}_mr2 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr2 + 7, 0)) + (2 * _{name}_mr2 + 1) * atanh(3.5e0 / nullif(_{name}_mr2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr2 + 7, 0)))) AS _{name}_mr6
-        63 2 * atanh(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * tanh(_{name}_mr4 / 2) / nullif(tanh(_{name}_mr4 / 2) + _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0)) AS _{name}_mr7
-        63 _{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - _{name}_mr4) AS _{name}_mr8
-        63 (_{name}_share * _{name}_size + 1) / nullif(_{name}_mr23, 0) AS _{name}_mr24
-        64 _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(_{name}_mr7) AS _{name}_mr9
-        64 {z} * _cm_sqrt(_{name}_mr24 / nullif(_{name}_mr22, 0)) + _{name}_mr3 * (1 + _{name}_mr22 / nullif(_{name}_mr23, 0)) / nullif(_{name}_mr22, 0) AS _{name}_mr25
-        64 _cm_ln(_{name}_mr22 / nullif(_{name}_mr24, 0) / 6.283185307179586e0) / 2 + (1 / nullif(_{name}_mr23 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr23 + 7, 0)) + (2 * _{name}_mr23 + 1) * atanh(3.5e0 / nullif(_{name}_mr23 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr23 + 7, 0)))) - (1 / nullif(_{name}_mr22 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)) + (2 * _{name}_mr22 + 1) * atanh(3.5e0 / nullif(_{name}_mr22 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)))) - (_{name}_mr26 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr26) + (2 * (_{name}_share * _{name}_size + 1) + 1) * atanh(3.5e0 / nullif(_{name}_share * _{name}_size + 1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr26))) AS _{name}_mr27
-        65 (_{name}_mr2 - 1) * _{name}_mr8 / nullif(_{name}_mr9, 0) AS _{name}_mr10
-        65 2 * atanh(_{name}_mr22 / nullif(_{name}_mr23, 0) * tanh(_{name}_mr25 / 2) / nullif(tanh(_{name}_mr25 / 2) + _{name}_mr24, 0)) AS _{name}_mr29
-        65 _{name}_mr22 / nullif(_{name}_mr23, 0) * exp(0 - _{name}_mr25) AS _{name}_mr30
-        66 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr10) * (_{name}_mr1 - _{name}_mr10) + 9 * _{name}_mr10 / nullif(_{name}_mr9, 0))) AS _{name}_mr11
-        66 _{name}_mr28 * _{name}_mr30 / nullif(_{name}_mr24 * exp(_{name}_mr29), 0) AS _{name}_mr31
-        67 _{name}_mr11 * (1.07769285927e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr8 * tanh(0.41577455678e0 * _{name}_mr11 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr11 / 2) + _{name}_mr9, 0))) - _{name}_mr1 * (0.41577455678e0 * _{name}_mr11)) + 2.7621429619e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr8 * tanh(2.29428036028e0 * _{name}_mr11 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr11 / 2) + _{name}_mr9, 0))) - _{name}_mr1 * (2.29428036028e0 * _{name}_mr11)) + 5.60109462543e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr8 * tanh(6.28994508294e0 * _{name}_mr11 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr11 / 2) + _{name}_mr9, 0))) - _{name}_mr1 * (6.28994508294e0 * _{name}_mr11))) AS _{name}_mr12
-        67 1 / sqrt(_cm_positive((_{name}_mr22 - _{name}_mr31) * (_{name}_mr22 - _{name}_mr31) + 9 * _{name}_mr31 / nullif(_{name}_mr24 * exp(_{name}_mr29), 0))) AS _{name}_mr32
-        68 _{name}_mr6 + ((_{name}_mr2 - 1) * _{name}_mr7 - _{name}_mr1 * _{name}_mr4) + _cm_ln(_{name}_mr12) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr13
-        68 _{name}_mr32 * (1.07769285927e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr30 * tanh(0.41577455678e0 * _{name}_mr32 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr32 / 2) + _{name}_mr24 * exp(_{name}_mr29), 0))) - _{name}_mr22 * (0.41577455678e0 * _{name}_mr32)) + 2.7621429619e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr30 * tanh(2.29428036028e0 * _{name}_mr32 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr32 / 2) + _{name}_mr24 * exp(_{name}_mr29), 0))) - _{name}_mr22 * (2.29428036028e0 * _{name}_mr32)) + 5.60109462543e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr30 * tanh(6.28994508294e0 * _{name}_mr32 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr32 / 2) + _{name}_mr24 * exp(_{name}_mr29), 0))) - _{name}_mr22 * (6.28994508294e0 * _{name}_mr32))) AS _{name}_mr33
-        69 _{name}_mr4 + _{name}_mr13 * _{name}_mr12 / nullif(1 - _{name}_mr13 * ((_{name}_mr1 - _{name}_mr10) * _{name}_mr12 - 1) / 2, 0) AS _{name}_mr14
-        69 _{name}_mr27 + (_{name}_mr28 * _{name}_mr29 - _{name}_mr22 * _{name}_mr25) + _cm_ln(_{name}_mr33) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr34
-        70 2 * atanh(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * tanh(_{name}_mr14 / 2) / nullif(tanh(_{name}_mr14 / 2) + _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0), 0)) AS _{name}_mr15
-        70 _{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - _{name}_mr14) AS _{name}_mr16
-        70 _{name}_mr25 + _{name}_mr34 * _{name}_mr33 / nullif(1 - _{name}_mr34 * ((_{name}_mr22 - _{name}_mr31) * _{name}_mr33 - 1) / 2, 0) AS _{name}_mr35
-        71 _{name}_mr2 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(_{name}_mr15) AS _{name}_mr17
-        71 2 * atanh(_{name}_mr22 / nullif(_{name}_mr23, 0) * tanh(_{name}_mr35 / 2) / nullif(tanh(_{name}_mr35 / 2) + _{name}_mr24, 0)) AS _{name}_mr36
-        71 _{name}_mr22 / nullif(_{name}_mr23, 0) * exp(0 - _{name}_mr35) AS _{name}_mr37
-        72 (_{name}_mr2 - 1) * _{name}_mr16 / nullif(_{name}_mr17, 0) AS _{name}_mr18
-        72 _{name}_mr28 * _{name}_mr37 / nullif(_{name}_mr24 * exp(_{name}_mr36), 0) AS _{name}_mr38
-        73 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr18) * (_{name}_mr1 - _{name}_mr18) + 9 * _{name}_mr18 / nullif(_{name}_mr17, 0))) AS _{name}_mr19
-        73 1 / sqrt(_cm_positive((_{name}_mr22 - _{name}_mr38) * (_{name}_mr22 - _{name}_mr38) + 9 * _{name}_mr38 / nullif(_{name}_mr24 * exp(_{name}_mr36), 0))) AS _{name}_mr39
-        74 _{name}_mr19 * (0.35400973861e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(0.13779347054e0 * _{name}_mr19 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (0.13779347054e0 * _{name}_mr19)) + 0.83190230104e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(0.7294545495e0 * _{name}_mr19 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (0.7294545495e0 * _{name}_mr19)) + 1.33028856175e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(1.80834290174e0 * _{name}_mr19 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (1.80834290174e0 * _{name}_mr19)) + 1.86306390311e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(3.40143369785e0 * _{name}_mr19 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (3.40143369785e0 * _{name}_mr19)) + 2.45025555808e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(5.55249614006e0 * _{name}_mr19 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (5.55249614006e0 * _{name}_mr19)) + 3.12276415514e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(8.33015274676e0 * _{name}_mr19 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (8.33015274676e0 * _{name}_mr19)) + 3.93415269556e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(11.8437858379e0 * _{name}_mr19 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (11.8437858379e0 * _{name}_mr19)) + 4.99241487219e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(16.27925783138e0 * _{name}_mr19 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (16.27925783138e0 * _{name}_mr19)) + 6.57220248513e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(21.99658581198e0 * _{name}_mr19 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (21.99658581198e0 * _{name}_mr19)) + 9.78469584037e0 * exp((_{name}_mr2 - 1) * (2 * atanh(_{name}_mr16 * tanh(29.92069701227e0 * _{name}_mr19 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr19 / 2) + _{name}_mr17, 0))) - _{name}_mr1 * (29.92069701227e0 * _{name}_mr19))) AS _{name}_mr20
-        74 _{name}_mr39 * (0.35400973861e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(0.13779347054e0 * _{name}_mr39 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (0.13779347054e0 * _{name}_mr39)) + 0.83190230104e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(0.7294545495e0 * _{name}_mr39 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (0.7294545495e0 * _{name}_mr39)) + 1.33028856175e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(1.80834290174e0 * _{name}_mr39 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (1.80834290174e0 * _{name}_mr39)) + 1.86306390311e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(3.40143369785e0 * _{name}_mr39 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (3.40143369785e0 * _{name}_mr39)) + 2.45025555808e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(5.55249614006e0 * _{name}_mr39 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (5.55249614006e0 * _{name}_mr39)) + 3.12276415514e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(8.33015274676e0 * _{name}_mr39 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (8.33015274676e0 * _{name}_mr39)) + 3.93415269556e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(11.8437858379e0 * _{name}_mr39 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (11.8437858379e0 * _{name}_mr39)) + 4.99241487219e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(16.27925783138e0 * _{name}_mr39 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (16.27925783138e0 * _{name}_mr39)) + 6.57220248513e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(21.99658581198e0 * _{name}_mr39 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (21.99658581198e0 * _{name}_mr39)) + 9.78469584037e0 * exp(_{name}_mr28 * (2 * atanh(_{name}_mr37 * tanh(29.92069701227e0 * _{name}_mr39 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr39 / 2) + _{name}_mr24 * exp(_{name}_mr36), 0))) - _{name}_mr22 * (29.92069701227e0 * _{name}_mr39))) AS _{name}_mr40
-        75 _{name}_mr6 + ((_{name}_mr2 - 1) * _{name}_mr15 - _{name}_mr1 * _{name}_mr14) + _cm_ln(_{name}_mr20) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr21
-        75 _{name}_mr27 + (_{name}_mr28 * _{name}_mr36 - _{name}_mr22 * _{name}_mr35) + _cm_ln(_{name}_mr40) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr41
-        76 tanh((_{name}_mr35 + _{name}_mr41 * _{name}_mr40 / nullif(1 - _{name}_mr41 * ((_{name}_mr22 - _{name}_mr38) * _{name}_mr40 - 1) / 2, 0)) / 2) AS _{name}_mr42
-        77 _{name}_mr24 * exp(2 * atanh(_{name}_mr22 / nullif(_{name}_mr23, 0) * _{name}_mr42 / nullif(_{name}_mr42 + _{name}_mr24, 0))) AS _{name}_mr43
-        98 CASE WHEN _{name}_share * _{name}_size IS NOT NULL THEN coalesce(_{name}_mr1 / nullif(_{name}_mr1 + _{name}_mr2, 0) * exp(0 - (_{name}_mr14 + _{name}_mr21 * _{name}_mr20 / nullif(1 - _{name}_mr21 * ((_{name}_mr1 - _{name}_mr18) * _{name}_mr20 - 1) / 2, 0))), 0e0) END AS _{name}_low
-        98 CASE WHEN _{name}_share * _{name}_size IS NOT NULL THEN coalesce(CASE WHEN 1 < _{name}_mr43 THEN 1e0 ELSE _{name}_mr43 END, 1e0) END AS _{name}_high
+        61 CASE WHEN 0.001e0 < _{name}_share * (_{name}_size / {widening_{name}=1}) THEN _{name}_share * (_{name}_size / {widening_{name}=1}) END AS _{name}_mr1
+        61 (1 - _{name}_share) * (_{name}_size / {widening_{name}=1}) AS _{name}_mr2
+        61 ({z} * {z} + 2) / 6 AS _{name}_mr5
+        61 _{name}_share * (_{name}_size / {widening_{name}=1}) + 1 AS _{name}_mr21
+        62 _{name}_mr1 / nullif(_{name}_mr1 + (_{name}_mr2 + 1), 0) AS _{name}_mr3
+        62 (_{name}_mr2 + 1) / nullif(_{name}_mr1 + (_{name}_mr2 + 1), 0) AS _{name}_mr4
+        62 1 / nullif(_{name}_mr1 + (_{name}_mr2 + 1) + 7, 0) AS _{name}_mr7
+        62 1 / nullif(_{name}_mr2 + 1 + 7, 0) AS _{name}_mr8
+        62 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + _{name}_mr21 AS _{name}_mr22
+        62 nullif(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END, 0) AS _{name}_mr24
+        62 1 / nullif(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + 7, 0) AS _{name}_mr26
+        63 {z} * _cm_sqrt(_{name}_mr4 / nullif(_{name}_mr1, 0)) + _{name}_mr5 * (1 + _{name}_mr3) / nullif(_{name}_mr1, 0) AS _{name}_mr6
+        63 _cm_ln(_{name}_mr1 / nullif(_{name}_mr4, 0) / 6.283185307179586e0) / 2 + (_{name}_mr7 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr7) + (2 * (_{name}_mr1 + (_{name}_mr2 + 1)) + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + (_{name}_mr2 + 1) + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr7))) - (1 / nullif(_{name}_mr1 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)) + (2 * _{name}_mr1 + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)))) - (_{name}_mr8 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr8) + (2 * (_{name}_mr2 + 1) + 1) * atanh(3.5e0 / nullif(_{name}_mr2 + 1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr8))) AS _{name}_mr9
+        63 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END / nullif(_{name}_mr22, 0) AS _{name}_mr23
+        63 _cm_ln(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END / nullif(_{name}_mr21 / nullif(_{name}_mr22, 0), 0) / 6.283185307179586e0) / 2 + (1 / nullif(_{name}_mr22 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)) + (2 * _{name}_mr22 + 1) * atanh(3.5e0 / nullif(_{name}_mr22 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)))) - (_{name}_mr26 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr26) + (2 * CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + 1) * atanh(3.5e0 / nullif(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr26))) - (1 / nullif(_{name}_mr21 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr21 + 7, 0)) + (2 * _{name}_mr21 + 1) * atanh(3.5e0 / nullif(_{name}_mr21 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr21 + 7, 0)))) AS _{name}_mr27
+        64 2 * atanh(_{name}_mr3 * tanh(_{name}_mr6 / 2) / nullif(tanh(_{name}_mr6 / 2) + _{name}_mr4, 0)) AS _{name}_mr10
+        64 {z} * _cm_sqrt(_{name}_mr21 / nullif(_{name}_mr22, 0) / _{name}_mr24) + _{name}_mr5 * (1 + _{name}_mr23) / _{name}_mr24 AS _{name}_mr25
+        65 (_{name}_mr2 + 1 - 1) * (_{name}_mr3 * exp(0 - _{name}_mr6)) / nullif(_{name}_mr4 * exp(_{name}_mr10), 0) AS _{name}_mr11
+        65 2 * atanh(_{name}_mr23 * tanh(_{name}_mr25 / 2) / nullif(tanh(_{name}_mr25 / 2) + _{name}_mr21 / nullif(_{name}_mr22, 0), 0)) AS _{name}_mr28
+        66 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr11) * (_{name}_mr1 - _{name}_mr11) + 9 * _{name}_mr11 / nullif(_{name}_mr4 * exp(_{name}_mr10), 0))) AS _{name}_mr12
+        66 _{name}_mr21 / nullif(_{name}_mr22, 0) * exp(_{name}_mr28) AS _{name}_mr29
+        67 _{name}_mr12 * (1.07769285927e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr6) * tanh(0.41577455678e0 * _{name}_mr12 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr12 / 2) + _{name}_mr4 * exp(_{name}_mr10), 0))) - _{name}_mr1 * (0.41577455678e0 * _{name}_mr12)) + 2.7621429619e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr6) * tanh(2.29428036028e0 * _{name}_mr12 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr12 / 2) + _{name}_mr4 * exp(_{name}_mr10), 0))) - _{name}_mr1 * (2.29428036028e0 * _{name}_mr12)) + 5.60109462543e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr6) * tanh(6.28994508294e0 * _{name}_mr12 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr12 / 2) + _{name}_mr4 * exp(_{name}_mr10), 0))) - _{name}_mr1 * (6.28994508294e0 * _{name}_mr12))) AS _{name}_mr13
+        67 (_{name}_mr21 - 1) * (_{name}_mr23 * exp(0 - _{name}_mr25)) / nullif(_{name}_mr29, 0) AS _{name}_mr30
+        68 _{name}_mr9 + ((_{name}_mr2 + 1 - 1) * _{name}_mr10 - _{name}_mr1 * _{name}_mr6) + _cm_ln(_{name}_mr13) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr14
+        68 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END - _{name}_mr30 AS _{name}_mr31
+        69 _{name}_mr6 + _{name}_mr14 * _{name}_mr13 / nullif(1 - _{name}_mr14 * ((_{name}_mr1 - _{name}_mr11) * _{name}_mr13 - 1) / 2, 0) AS _{name}_mr15
+        69 1 / sqrt(_cm_positive(_{name}_mr31 * _{name}_mr31 + 9 * _{name}_mr30 / nullif(_{name}_mr29, 0))) AS _{name}_mr32
+        70 2 * atanh(_{name}_mr3 * tanh(_{name}_mr15 / 2) / nullif(tanh(_{name}_mr15 / 2) + _{name}_mr4, 0)) AS _{name}_mr16
+        70 _{name}_mr32 * (1.07769285927e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr25) * tanh(0.41577455678e0 * _{name}_mr32 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr32 / 2) + _{name}_mr29, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (0.41577455678e0 * _{name}_mr32)) + 2.7621429619e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr25) * tanh(2.29428036028e0 * _{name}_mr32 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr32 / 2) + _{name}_mr29, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (2.29428036028e0 * _{name}_mr32)) + 5.60109462543e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr25) * tanh(6.28994508294e0 * _{name}_mr32 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr32 / 2) + _{name}_mr29, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (6.28994508294e0 * _{name}_mr32))) AS _{name}_mr33
+        71 (_{name}_mr2 + 1 - 1) * (_{name}_mr3 * exp(0 - _{name}_mr15)) / nullif(_{name}_mr4 * exp(_{name}_mr16), 0) AS _{name}_mr17
+        71 _{name}_mr27 + ((_{name}_mr21 - 1) * _{name}_mr28 - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * _{name}_mr25) + _cm_ln(_{name}_mr33) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr34
+        72 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr17) * (_{name}_mr1 - _{name}_mr17) + 9 * _{name}_mr17 / nullif(_{name}_mr4 * exp(_{name}_mr16), 0))) AS _{name}_mr18
+        72 _{name}_mr25 + _{name}_mr34 * _{name}_mr33 / nullif(1 - _{name}_mr34 * (_{name}_mr31 * _{name}_mr33 - 1) / 2, 0) AS _{name}_mr35
+        73 _{name}_mr18 * (0.35400973861e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(0.13779347054e0 * _{name}_mr18 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (0.13779347054e0 * _{name}_mr18)) + 0.83190230104e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(0.7294545495e0 * _{name}_mr18 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (0.7294545495e0 * _{name}_mr18)) + 1.33028856175e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(1.80834290174e0 * _{name}_mr18 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (1.80834290174e0 * _{name}_mr18)) + 1.86306390311e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(3.40143369785e0 * _{name}_mr18 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (3.40143369785e0 * _{name}_mr18)) + 2.45025555808e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(5.55249614006e0 * _{name}_mr18 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (5.55249614006e0 * _{name}_mr18)) + 3.12276415514e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(8.33015274676e0 * _{name}_mr18 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (8.33015274676e0 * _{name}_mr18)) + 3.93415269556e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(11.8437858379e0 * _{name}_mr18 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (11.8437858379e0 * _{name}_mr18)) + 4.99241487219e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(16.27925783138e0 * _{name}_mr18 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (16.27925783138e0 * _{name}_mr18)) + 6.57220248513e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(21.99658581198e0 * _{name}_mr18 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (21.99658581198e0 * _{name}_mr18)) + 9.78469584037e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(29.92069701227e0 * _{name}_mr18 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (29.92069701227e0 * _{name}_mr18))) AS _{name}_mr19
+        73 2 * atanh(_{name}_mr23 * tanh(_{name}_mr35 / 2) / nullif(tanh(_{name}_mr35 / 2) + _{name}_mr21 / nullif(_{name}_mr22, 0), 0)) AS _{name}_mr36
+        74 _{name}_mr9 + ((_{name}_mr2 + 1 - 1) * _{name}_mr16 - _{name}_mr1 * _{name}_mr15) + _cm_ln(_{name}_mr19) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr20
+        74 _{name}_mr21 / nullif(_{name}_mr22, 0) * exp(_{name}_mr36) AS _{name}_mr37
+        75 (_{name}_mr21 - 1) * (_{name}_mr23 * exp(0 - _{name}_mr35)) / nullif(_{name}_mr37, 0) AS _{name}_mr38
+        76 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END - _{name}_mr38 AS _{name}_mr39
+        77 1 / sqrt(_cm_positive(_{name}_mr39 * _{name}_mr39 + 9 * _{name}_mr38 / nullif(_{name}_mr37, 0))) AS _{name}_mr40
+        78 _{name}_mr40 * (0.35400973861e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(0.13779347054e0 * _{name}_mr40 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (0.13779347054e0 * _{name}_mr40)) + 0.83190230104e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(0.7294545495e0 * _{name}_mr40 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (0.7294545495e0 * _{name}_mr40)) + 1.33028856175e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(1.80834290174e0 * _{name}_mr40 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (1.80834290174e0 * _{name}_mr40)) + 1.86306390311e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(3.40143369785e0 * _{name}_mr40 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (3.40143369785e0 * _{name}_mr40)) + 2.45025555808e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(5.55249614006e0 * _{name}_mr40 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (5.55249614006e0 * _{name}_mr40)) + 3.12276415514e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(8.33015274676e0 * _{name}_mr40 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (8.33015274676e0 * _{name}_mr40)) + 3.93415269556e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(11.8437858379e0 * _{name}_mr40 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (11.8437858379e0 * _{name}_mr40)) + 4.99241487219e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(16.27925783138e0 * _{name}_mr40 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (16.27925783138e0 * _{name}_mr40)) + 6.57220248513e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(21.99658581198e0 * _{name}_mr40 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (21.99658581198e0 * _{name}_mr40)) + 9.78469584037e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(29.92069701227e0 * _{name}_mr40 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (29.92069701227e0 * _{name}_mr40))) AS _{name}_mr41
+        79 _{name}_mr27 + ((_{name}_mr21 - 1) * _{name}_mr36 - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * _{name}_mr35) + _cm_ln(_{name}_mr41) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr42
+        80 tanh((_{name}_mr35 + _{name}_mr42 * _{name}_mr41 / nullif(1 - _{name}_mr42 * (_{name}_mr39 * _{name}_mr41 - 1) / 2, 0)) / 2) AS _{name}_mr43
+        81 _{name}_mr21 / nullif(_{name}_mr22, 0) * exp(2 * atanh(_{name}_mr23 * _{name}_mr43 / nullif(_{name}_mr43 + _{name}_mr21 / nullif(_{name}_mr22, 0), 0))) AS _{name}_mr44
+        98 CASE WHEN _{name}_share * (_{name}_size / {widening_{name}=1}) IS NOT NULL THEN coalesce(_{name}_mr3 * exp(0 - (_{name}_mr15 + _{name}_mr20 * _{name}_mr19 / nullif(1 - _{name}_mr20 * ((_{name}_mr1 - _{name}_mr17) * _{name}_mr19 - 1) / 2, 0))), 0e0) END AS _{name}_low
+        98 CASE WHEN _{name}_share * (_{name}_size / {widening_{name}=1}) IS NOT NULL THEN coalesce(CASE WHEN 1 < _{name}_mr44 THEN 1e0 ELSE _{name}_mr44 END, 1e0) END AS _{name}_high
 
 = accuracy interval
         51 tp + fp + fn + tn AS _{name}_ir1
@@ -7967,6 +8509,39 @@ CREATE OR REPLACE TEMP MACRO _cm_not_absent(_found, _example, _option, _choice) 
         coalesce(_example, 'null'), '''.')
 END);
 
+-- Rows whose examples were sampled together -------------------------------------------------------
+-- If a call names a cluster, _cm_scan gives the column `cluster`. It is summed by like a label.
+
+CREATE OR REPLACE TEMP MACRO _cm_and_cluster(_call, _dimensions) AS
+    list_concat(_dimensions, CASE WHEN _call['cluster'] IS NOT NULL THEN ['cluster'] END);
+
+CREATE OR REPLACE TEMP MACRO _cm_and_n_clusters(_call, _columns) AS
+    list_concat(_columns, CASE WHEN _call['cluster'] IS NOT NULL THEN ['n_clusters'] END);
+
+-- The parameters that _cm_steps_for is to read from columns.
+CREATE OR REPLACE TEMP MACRO _cm_widenings(_call) AS
+    CASE WHEN _call['cluster'] IS NULL THEN '' ELSE 'widening_\w+' END;
+
+-- In: key, and cluster if the call names one.
+-- Out: each cluster as a group of its own, whose key['of'] is that key.
+CREATE OR REPLACE TEMP MACRO _cm_by_cluster
+    (_table, _absent UUID) AS TABLE (FROM query_table(_table)),
+    (_table, _cluster) AS TABLE (
+        SELECT * EXCLUDE (cluster) REPLACE ({'of': key, 'cluster': cluster} AS key)
+        FROM query_table(_table)
+    );
+
+-- In: the columns that the `_requests` read. Only those that are to have an interval are run.
+-- Out: as _cm_with_metrics, with each result as a column.
+CREATE OR REPLACE TEMP MACRO _cm_with_cluster_step(
+    _table, _call, _requests, _cells := NULL
+) AS TABLE
+    SELECT * EXCLUDE (metrics), metrics.*
+    FROM _cm_with_metrics(_table, concat(_cm_steps_for(_call, [
+        struct_update(_widened, "interval" := NULL::VARCHAR) FOR _widened IN _requests
+        IF _widened['metric']['has_interval'] AND _call['confidence'] IS NOT NULL
+    ])), _cells);
+
 -- Binary metrics from their counts ----------------------------------------------------------------
 
 CREATE OR REPLACE TEMP MACRO cm_tp_from_counts
@@ -9025,6 +9600,103 @@ CREATE OR REPLACE TEMP MACRO _cm_parquet_sql(_read) AS [
             $$(?i)file ['"](.*=.*?)['"]( |:|$)$$, 1)
     END]
 ][1];
+
+-- Clusters ----------------------------------------------------------------------------------------
+-- From counts by cluster to n_clusters, and to the widening of each interval: the factor on its
+-- variance, as the column widening_<metric>. Without a cluster, each step hands its table on.
+
+-- In: keys and the four counts, for each cluster. Out: their sums by the keys, n_clusters, and the
+-- sum of each product of two counts, such as tp_fn.
+CREATE OR REPLACE TEMP MACRO _cm_cluster_products(_clusters) AS TABLE
+    SELECT
+        COLUMNS('^key|^label$'),
+        sum(COLUMNS('^(n|n_missing)$'))::BIGINT, sum(COLUMNS('^(tp|fp|fn|tn)(_sq)?$')),
+        count(*) FILTER (n > 0) AS n_clusters,
+        sum(tp * COLUMNS('^(tp|fp|fn|tn)$')) AS 'tp_\0',
+        sum(fp * COLUMNS('^(fp|fn|tn)$')) AS 'fp_\0',
+        sum(fn * COLUMNS('^(fn|tn)$')) AS 'fn_\0',
+        sum(tn * tn) AS tn_tn
+    FROM query_table(_clusters)
+    GROUP BY ALL;
+
+-- In: such sums. Out: the same with the widenings of the binary metrics among the `_requests`.
+CREATE OR REPLACE TEMP MACRO _cm_widen_binary(_products, _call, _requests) AS TABLE
+    FROM _cm_with_cluster_step(_products, _call, [
+        struct_update(_binary, value := CASE WHEN _binary['interval'] LIKE 'interval %'
+            THEN 'widening by slopes' ELSE 'widening of a proportion' END)
+        FOR _binary IN _requests
+    ]);
+
+-- In: _cm_four_counts by keys and cluster. Out: those by keys.
+CREATE OR REPLACE TEMP MACRO _cm_over_clusters
+    (_counts, _absent UUID, _call, _requests) AS TABLE (FROM query_table(_counts)),
+    (_counts, _cluster, _call, _requests) AS TABLE (
+        WITH _cm_products AS (FROM _cm_cluster_products(_counts))
+        FROM _cm_widen_binary('_cm_products', _call, _requests)
+    );
+
+-- In: the table that matrix formulas read, by cluster. Out: key, n_clusters, and `whole`, the sum
+-- of the clusters' squared sizes.
+CREATE OR REPLACE TEMP MACRO _cm_cluster_counts(_clusters) AS TABLE
+    SELECT key['of'] AS key, count(*) FILTER (n > 0) AS n_clusters, sum(size * size) AS whole
+    FROM (SELECT key, sum(n) AS n, sum(examples) AS size FROM query_table(_clusters) GROUP BY key)
+    GROUP BY ALL;
+
+-- In: the groups' classes, and the table by cluster. Out: the classes with their widenings.
+-- In a cluster that lacks a class, all examples are its true negatives. The long form lists them.
+CREATE OR REPLACE TEMP MACRO _cm_widen_classes(_classes, _clusters, _call, _requests) AS TABLE
+    WITH _cm_present AS (
+        SELECT key['of'] AS key, label, 1 AS n, tp, fp, fn, tn
+        FROM query_table(_clusters) WHERE part = 'class'
+    ), _cm_met AS (
+        SELECT key, label, sum((tp + fp + fn + tn) ** 2) AS met FROM _cm_present GROUP BY ALL
+    ), _cm_joined AS (
+        SELECT _cm_own.*, _cm_whole.n_clusters,
+            coalesce(COLUMNS('^(tp|fp|fn)_(tp|fp|fn|tn)$'), 0) AS '\0',
+            coalesce(tn_tn, 0) + CASE WHEN _call['label'] IS NULL
+                THEN whole - coalesce(met, 0) ELSE 0 END AS tn_tn
+        FROM query_table(_classes) AS _cm_own
+        JOIN _cm_cluster_counts(_clusters) AS _cm_whole USING (key)
+        LEFT JOIN _cm_cluster_products('_cm_present') USING (key, label)
+        LEFT JOIN _cm_met USING (key, label)
+    )
+    FROM _cm_widen_binary('_cm_joined', _call, _requests);
+
+-- In: the table that matrix formulas read, for the groups and by cluster.
+-- Out: rows to stack on the groups' table, with n_clusters and the widenings.
+CREATE OR REPLACE TEMP MACRO _cm_matrix_widenings(_groups, _clusters, _call, _requests) AS TABLE
+    WITH _cm_group_classes AS (FROM query_table(_groups) WHERE part <> 'cell'),
+    _cm_group_cells AS (FROM query_table(_groups) WHERE part = 'cell'),
+    _cm_slopes AS (
+        SELECT DISTINCT ON (key, place) COLUMNS('^key$|_of_'),
+            (y_true, y_pred, example_tp, example_fp, example_fn, example_tn) AS place
+        FROM _cm_with_cluster_step('_cm_group_classes', _call, [
+            struct_update(_sloped, value := 'clusters of ' || _sloped['value'])
+            FOR _sloped IN _requests
+        ], '_cm_group_cells')
+        WHERE part <> 'total'
+    ), _cm_parts AS (
+        -- With one label an example, the cells say it all.
+        SELECT key, tp, fp, fn, CASE WHEN _call['label'] IS NOT NULL THEN tn END AS tn, cell,
+            (y_true, y_pred, example_tp, example_fp, example_fn, example_tn) AS place
+        FROM query_table(_clusters)
+        WHERE part = 'cell'
+            OR part = 'class' AND (SELECT max(multilabel) > 0 FROM query_table(_groups))
+    ), _cm_sloped_parts AS (
+        SELECT _cm_parts.*, _cm_slopes.* EXCLUDE (key)
+        FROM _cm_parts JOIN _cm_slopes
+            ON _cm_parts.key['of'] = _cm_slopes.key AND _cm_parts.place = _cm_slopes.place
+    ), _cm_cluster_sums AS (
+        SELECT key['of'] AS key, COLUMNS('_of_|^_cm_none$')
+        FROM _cm_with_cluster_step('_cm_sloped_parts', _call,
+            [struct_update(_summed, value := 'cluster sums') FOR _summed IN _requests])
+        UNION ALL BY NAME
+        FROM _cm_slopes
+    )
+    SELECT COLUMNS('^key$|^widening_') FROM _cm_with_cluster_step('_cm_cluster_sums', _call,
+        [struct_update(_ended, value := 'matrix widening') FOR _ended IN _requests])
+    UNION ALL BY NAME
+    SELECT key, n_clusters FROM _cm_cluster_counts(_clusters);
 
 -- Single metrics ----------------------------------------------------------------------------------
 
@@ -11834,7 +12506,7 @@ CREATE OR REPLACE TEMP MACRO _cm_stored_items_sql(_call) AS _cm_fill($$
 -- Labels are compared as the source has them: _cm_exact makes text of one without a type.
 CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _flat) AS _cm_fill($$
     SELECT struct_pack({fields} _cm_all := 0) AS key, {flat}
-        COLUMNS('^input ([^_].*)') AS '\1', coalesce("input _n", 1) AS n, {measures},
+        COLUMNS('^input ([^_].*)') AS '\1', coalesce("input _n", 1) AS n, {cluster} {measures},
         _made_with AS made_with, _has_means AS is_binned
     FROM (
         SELECT regexp_matches(typeof(_cm_source), '[( ]mean_brier DOUBLE') AS _has_means,
@@ -11852,6 +12524,9 @@ CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _flat) AS _cm_
         || ' AS "key period", ',
     'fields': _cm_each('"{text}" := "key {text}", ', _call['row_keys']),
     'flat': CASE WHEN _flat AND len(_call['row_keys']) > 0 THEN $$COLUMNS('^key '),$$ END,
+    'cluster': CASE len(_call['cluster']::VARCHAR[]) > 1
+        WHEN true THEN $$row(*COLUMNS('^input _cluster')) AS cluster,$$
+        WHEN false THEN '"input _cluster_1" AS cluster,' END,
     'values': _cm_join([
         _cm_input_sql(_read, _call['threshold'], _call['count'] <> '1') FOR _read IN _inputs
     ]),
@@ -11894,7 +12569,7 @@ CREATE OR REPLACE TEMP MACRO _cm_scan(_call, _inputs, _flat := false) AS TABLE F
             _cm_input('_weight', 'weight', _call['weight']),
             _cm_input('_squares', 'stored', _call['weight'] || '_sq'),
             _cm_input('_n', 'count', nullif(_call['count'], '1'))
-        ])
+        ], [_cm_input('_cluster_' || _at, 'id', _id) FOR _id, _at IN _call['cluster']::VARCHAR[]])
     }], lambda _scan: struct_insert(_scan, roles := _cm_roles_of(_scan['call'], [
         _named FOR _named IN _scan['inputs'] IF _named['column'] IS NOT NULL
     ]))).list_transform(lambda _scan: CASE
@@ -12479,10 +13154,11 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_labels
         FROM _cm_as_binary('_cm_spelt', _positive, _call['y_true'], _cm_predicted_column(_call))
     );
 
--- Out: key, y_true, y_pred, n, weight, weight_sq.
+-- Out: key, y_true, y_pred, n, weight, weight_sq, and cluster if the call names one.
 CREATE OR REPLACE TEMP MACRO _cm_cells(_call) AS TABLE
     WITH _cm_rows AS (FROM _cm_predicted_rows(_call)),
-        _cm_sums AS (FROM _cm_summed('_cm_rows', _call, ['y_true', 'y_pred']))
+        _cm_sums AS (FROM _cm_summed(
+            '_cm_rows', _call, _cm_and_cluster(_call, ['y_true', 'y_pred'])))
     FROM _cm_checked_labels(
         '_cm_sums', _call['y_true'], _cm_predicted_column(_call), _call['labels']);
 
@@ -12504,13 +13180,15 @@ CREATE OR REPLACE TEMP MACRO _cm_label_scale
 -- Out: the same with booleans for labels. A pair of them may recur.
 CREATE OR REPLACE TEMP MACRO _cm_binary_cells(_call, _flat := false) AS TABLE
     WITH _cm_rows AS (FROM _cm_predicted_rows(_call, _flat := _flat)),
-        _cm_sums AS (FROM _cm_summed('_cm_rows', _call, ['y_true', 'y_pred'], _flat := _flat))
+        _cm_sums AS (FROM _cm_summed(
+            '_cm_rows', _call, _cm_and_cluster(_call, ['y_true', 'y_pred']), _flat := _flat))
     FROM _cm_binary_labels('_cm_sums', _call['positive'], _call);
 
--- In: cells with boolean labels. Out: n, n_missing and the four counts, by keys and label if any.
+-- In: cells with boolean labels. Out: n, n_missing and the four counts, by keys, and by
+-- label and cluster if there are such.
 CREATE OR REPLACE TEMP MACRO _cm_four_counts(_cells) AS TABLE
     SELECT
-        COLUMNS('^key|^label$'),
+        COLUMNS('^key|^label$|^cluster$'),
         sum(CASE WHEN y_true IS NULL OR y_pred IS NULL THEN 0 ELSE n END)::BIGINT AS n,
         sum(CASE WHEN y_true IS NULL OR y_pred IS NULL THEN n ELSE 0 END)::BIGINT AS n_missing,
         sum(CASE WHEN y_true AND y_pred THEN weight ELSE 0 END) AS tp,
@@ -13191,7 +13869,7 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
@@ -13340,7 +14018,7 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
@@ -13398,7 +14076,7 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
@@ -13711,10 +14389,10 @@ CREATE OR REPLACE TEMP MACRO _cm_labelled_rows(_call) AS TABLE
 -- In: such rows. Out: a row for each example, with its example_tp, example_fp, example_fn and
 -- example_tn, which are NULL if one of its rows is missing. There are none without `example`.
 CREATE OR REPLACE TEMP MACRO _cm_examples(_rows, _call) AS TABLE
-    SELECT key, COLUMNS('^(n|slice_marks|weight|weight_sq)$'),
+    SELECT COLUMNS('^(key|cluster|n|slice_marks|weight|weight_sq)$'),
         CASE WHEN is_whole THEN COLUMNS('^example_..$') END AS '\0'
     FROM (
-        SELECT key, max(COLUMNS('^(n|slice_marks|weight|weight_sq)$')),
+        SELECT key, max(COLUMNS('^(cluster|n|slice_marks|weight|weight_sq)$')),
             bool_and(actual IS NOT NULL AND predicted IS NOT NULL) AS is_whole,
             count(*) FILTER (actual AND predicted) AS example_tp,
             count(*) FILTER (NOT actual AND predicted) AS example_fp,
@@ -13773,13 +14451,16 @@ CREATE OR REPLACE TEMP MACRO _cm_by_label(_cells, _examples, _labels, _has_examp
 -- Out: the table that matrix formulas read.
 CREATE OR REPLACE TEMP MACRO _cm_long_form(_call) AS TABLE
     WITH _cm_rows AS NOT MATERIALIZED (FROM _cm_labelled_rows(_call)),
-        _cm_sums AS (FROM _cm_summed('_cm_rows', _call, ['label', 'y_true', 'y_pred'])),
+        _cm_sums AS (FROM _cm_summed(
+            '_cm_rows', _call, _cm_and_cluster(_call, ['label', 'y_true', 'y_pred']))),
         _cm_labelled_cells AS (FROM _cm_binary_labels('_cm_sums', _call['positive'], _call)),
         _cm_each_example AS (FROM _cm_examples('_cm_rows', _call)),
-        _cm_example_sums AS (FROM _cm_summed(
-            '_cm_each_example', _call, ['example_tp', 'example_fp', 'example_fn', 'example_tn']))
+        _cm_example_sums AS (FROM _cm_summed('_cm_each_example', _call,
+            _cm_and_cluster(_call, ['example_tp', 'example_fp', 'example_fn', 'example_tn']))),
+        _cm_keyed_cells AS (FROM _cm_by_cluster('_cm_labelled_cells', _call['cluster'])),
+        _cm_keyed_examples AS (FROM _cm_by_cluster('_cm_example_sums', _call['cluster']))
     FROM _cm_by_label(
-        '_cm_labelled_cells', '_cm_example_sums', coalesce(_call['labels'], []::VARCHAR[]),
+        '_cm_keyed_cells', '_cm_keyed_examples', coalesce(_call['labels'], []::VARCHAR[]),
         _call['example'] IS NOT NULL);
 
 -- Gains -------------------------------------------------------------------------------------------
@@ -13883,7 +14564,7 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
@@ -14288,20 +14969,27 @@ CREATE OR REPLACE TEMP MACRO _cm_matrix(_call) AS TABLE
             THEN ['made_with'] END
     ), ['y_true_at ASC', 'y_pred_at ASC', 'y_true ASC', 'y_pred ASC']);
 
+CREATE OR REPLACE TEMP MACRO _cm_count_requests(_call) AS _cm_binary_requests(
+    coalesce(_call['metrics'], _cm_default_binary()), ['tp', 'fp', 'fn', 'tn']
+);
+
 -- Binary confusion counts and metrics: one row per group.
 CREATE OR REPLACE TEMP MACRO _cm_metrics(_call) AS TABLE
     WITH _cm_counted AS (FROM _cm_binary_cells(_call, _flat := true)),
         _cm_counts AS (FROM _cm_four_counts('_cm_counted')),
-        _cm_measured AS (FROM _cm_with_metrics('_cm_counts', _cm_steps_for(_call,
-            _cm_binary_requests(
-                coalesce(_call['metrics'], _cm_default_binary()), ['tp', 'fp', 'fn', 'tn']))))
-    FROM _cm_result(
-        '_cm_measured', _call, ['n', 'n_missing', 'tp', 'fp', 'fn', 'tn', 'metrics'], _flat := true);
+        _cm_groups AS (FROM
+            _cm_over_clusters('_cm_counts', _call['cluster'], _call, _cm_count_requests(_call))),
+        _cm_measured AS (FROM _cm_with_metrics('_cm_groups',
+            _cm_steps_for(_call, _cm_count_requests(_call), _per_row := _cm_widenings(_call))))
+    FROM _cm_result('_cm_measured', _call,
+        _cm_and_n_clusters(_call, ['n', 'n_missing']) || ['tp', 'fp', 'fn', 'tn', 'metrics'],
+        _flat := true);
 
 CREATE OR REPLACE TEMP MACRO _cm_matrix_table
     (_call, _absent UUID) AS TABLE (
-        WITH _cm_counted AS (FROM _cm_cells(_call))
-        FROM _cm_ordered_classes('_cm_counted', _call)
+        WITH _cm_counted AS (FROM _cm_cells(_call)),
+            _cm_keyed AS (FROM _cm_by_cluster('_cm_counted', _call['cluster']))
+        FROM _cm_ordered_classes('_cm_keyed', _call)
     ),
     (_call, _label) AS TABLE (FROM _cm_long_form(_call));
 
@@ -14314,20 +15002,33 @@ CREATE OR REPLACE TEMP MACRO _cm_read_matrix(_call) AS TABLE
             || 'Name their class column with label, or use metrics for a binary task.'
     END);
 
+CREATE OR REPLACE TEMP MACRO _cm_class_requests(_call) AS _cm_binary_requests(
+    coalesce(_call['metrics'], _cm_default_binary()), ['support', 'tp', 'fp', 'fn', 'tn'],
+    _of_classes := true
+);
+
+-- In: the classes of a call's groups. Out: the same, with what its clusters say of them.
+CREATE OR REPLACE TEMP MACRO _cm_clustered_classes
+    (_classes, _absent UUID, _call) AS TABLE (FROM query_table(_classes)),
+    (_classes, _cluster, _call) AS TABLE (
+        WITH _cm_clusters AS (FROM _cm_read_matrix(_call))
+        FROM _cm_widen_classes(_classes, '_cm_clusters', _call, _cm_class_requests(_call))
+    );
+
 -- Counts and metrics of each class against the rest: one row per group and class.
 CREATE OR REPLACE TEMP MACRO _cm_class_metrics(_call) AS TABLE
-    WITH _cm_table AS (FROM _cm_read_matrix(_call)),
+    WITH _cm_table AS (FROM _cm_read_matrix(struct_update(_call, cluster := NULL))),
         _cm_classes AS (SELECT *, tp + fn AS support FROM _cm_table WHERE part <> 'cell'),
         _cm_cell_rows AS (FROM _cm_table WHERE part = 'cell'),
+        _cm_widened AS (FROM _cm_clustered_classes('_cm_classes', _call['cluster'], _call)),
         _cm_measured AS (
-            FROM _cm_with_metrics('_cm_classes', _cm_steps_for(_call, _cm_binary_requests(
-                coalesce(_call['metrics'], _cm_default_binary()),
-                ['support', 'tp', 'fp', 'fn', 'tn'], _of_classes := true
-            )), '_cm_cell_rows')
+            FROM _cm_with_metrics('_cm_widened',
+                _cm_steps_for(_call, _cm_class_requests(_call), _per_row := _cm_widenings(_call)),
+                '_cm_cell_rows')
             WHERE part = 'class' AND position IS NOT NULL
         )
-    FROM _cm_result(
-        '_cm_measured', _call, ['label', 'support', 'tp', 'fp', 'fn', 'tn', 'metrics'],
+    FROM _cm_result('_cm_measured', _call,
+        _cm_and_n_clusters(_call, ['label', 'support']) || ['tp', 'fp', 'fn', 'tn', 'metrics'],
         ['position ASC']);
 
 -- The metrics asked for, or the default that suits the form of the data.
@@ -14348,19 +15049,36 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_names(_call) AS [
     END
 ];
 
+-- In: the table that matrix formulas read. Out: all but its cells, and what the clusters say.
+CREATE OR REPLACE TEMP MACRO _cm_clustered_matrix
+    (_table, _absent UUID, _call) AS TABLE (FROM query_table(_table) WHERE part <> 'cell'),
+    (_table, _cluster, _call) AS TABLE (
+        WITH _cm_clusters AS (FROM _cm_read_matrix(_call))
+        FROM query_table(_table) WHERE part <> 'cell'
+        UNION ALL BY NAME
+        FROM _cm_matrix_widenings(
+            _table, '_cm_clusters', _call, _cm_overall_requests(_cm_overall_names(_call)))
+    );
+
 -- Multiclass and multilabel metrics, such as kappa and f1_macro: one row per group.
 -- In long form the examples are counted on the cell rows.
 CREATE OR REPLACE TEMP MACRO _cm_overall_metrics(_call) AS TABLE
-    WITH _cm_table AS (FROM _cm_read_matrix(_call)),
-        _cm_classes AS (FROM _cm_table WHERE part <> 'cell'),
+    WITH _cm_table AS (FROM _cm_read_matrix(struct_update(_call, cluster := NULL))),
+        -- DuckDB 1.5 takes twice as long to plan for each window that lies on another.
+        _cm_classes AS MATERIALIZED (
+            FROM _cm_clustered_matrix('_cm_table', _call['cluster'], _call)),
         _cm_cell_rows AS (FROM _cm_table WHERE part = 'cell'),
         _cm_measured AS (FROM _cm_with_metrics('_cm_classes', concat(
             CASE WHEN _call['example'] IS NOT NULL THEN E'20 cells\n' END,
             E'50 coalesce(sum(n), 0)::BIGINT AS n\n',
             E'50 coalesce(sum(n_missing), 0)::BIGINT AS n_missing\n',
-            _cm_steps_for(_call, _cm_overall_requests(_cm_overall_names(_call)))
+            CASE WHEN _call['cluster'] IS NOT NULL
+                THEN E'50 max(COLUMNS(''^n_clusters$|^widening_''))\n' END,
+            _cm_steps_for(_call, _cm_overall_requests(_cm_overall_names(_call)),
+                _per_row := _cm_widenings(_call))
         ), '_cm_cell_rows'))
-    FROM _cm_result('_cm_measured', _call, ['n', 'n_missing', 'metrics']);
+    FROM _cm_result(
+        '_cm_measured', _call, _cm_and_n_clusters(_call, ['n', 'n_missing']) || ['metrics']);
 
 CREATE OR REPLACE TEMP MACRO cm_matrix(
     source,
@@ -14384,7 +15102,7 @@ CREATE OR REPLACE TEMP MACRO cm_matrix(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_matrix({'function': 'matrix', 'label': NULL, 'example': NULL, 'metrics': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_matrix({'function': 'matrix', 'label': NULL, 'example': NULL, 'cluster': NULL, 'metrics': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -14418,6 +15136,7 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
     "threshold" := NULL,
     "positive" := NULL,
     "weight" := NULL,
+    "cluster" := NULL,
     "count" := NULL,
     "by" := NULL,
     "slices" := NULL,
@@ -14443,6 +15162,7 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
     $$, 'threshold': $$, _cm_value_sql("threshold"),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'cluster': $$, _cm_texts_sql("cluster"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
     $$, 'slices': $$, _cm_sets_sql("slices"),
@@ -14476,6 +15196,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
     "labels" := NULL,
     "label" := NULL,
     "weight" := NULL,
+    "cluster" := NULL,
     "count" := NULL,
     "by" := NULL,
     "slices" := NULL,
@@ -14503,6 +15224,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
     $$, 'labels': $$, _cm_texts_sql("labels"),
     $$, 'label': $$, _cm_literal("label"),
     $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'cluster': $$, _cm_texts_sql("cluster"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
     $$, 'slices': $$, _cm_sets_sql("slices"),
@@ -14537,6 +15259,7 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
     "label" := NULL,
     "example" := NULL,
     "weight" := NULL,
+    "cluster" := NULL,
     "count" := NULL,
     "by" := NULL,
     "slices" := NULL,
@@ -14566,6 +15289,7 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
     $$, 'label': $$, _cm_literal("label"),
     $$, 'example': $$, _cm_literal("example"),
     $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'cluster': $$, _cm_texts_sql("cluster"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
     $$, 'slices': $$, _cm_sets_sql("slices"),

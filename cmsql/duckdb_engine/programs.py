@@ -27,20 +27,22 @@ from cmsql.duckdb_engine.stages import (
     steps,
     uses,
 )
-from cmsql.formula import NULL, Term, column, largest
+from cmsql.formula import NULL, Term, column, constant, largest
 from cmsql.formula.gradient import Factors, Opaque, nudge
 from cmsql.formula.term import ZERO, macro
+from cmsql.inference.clusters import MatrixClusters, binary_widening
 from cmsql.inference.delong import auc_estimate
 from cmsql.inference.differences import binary_estimate, difference, matrix_estimate, mcnemar
 from cmsql.inference.gaps import gaps
 from cmsql.inference.intervals import PROPORTION_METHODS, Interval, Level, Spread
 from cmsql.inference.slopes import MatrixSlopes
 from cmsql.inference.weights import Trials, typical_weights
+from cmsql.request.count_outputs import ClusterSteps
 from cmsql.request.estimators import Binary, Overall, Proportion, as_proportion
 from cmsql.request.score_outputs import Request
-from cmsql.request.settings import Settings
+from cmsql.request.settings import Settings, widening
 
-LEVEL = Level(column("{confidence}"), column("{z}"))
+LEVEL = Level(column("{confidence}"), column("{z}"), column("{widening_{name}=1}"))
 SETTINGS = Settings(
     zero_division=column("{zero_division}"),
     skip_undefined=column("{skip_undefined}"),
@@ -86,6 +88,7 @@ def programs() -> Iterator[tuple[str, str]]:
         _binary_programs(),
         _matrix_programs(),
         _class_programs(),
+        _cluster_programs(),
         _score_programs(),
         _compare_programs(),
     )
@@ -146,6 +149,8 @@ def _matrix_programs() -> Iterator[tuple[str, str]]:
         slopes = passed({**overall.slopes(SETTINGS)._asdict(), "fall": fall, "rise": rise})
         last = SLOPES_STAGE if reads_cells(slopes) else CELLS_STAGE - 1
         yield f"{name} slopes", steps(slopes, "d", CLASSES_STAGE, last)
+        shared = "mean clusters" if overall.is_mean else "matrix clusters"
+        yield f"clusters of {name}", uses("units", f"{name} slopes", shared)
         if not overall.is_mean:
             used = uses("units", f"{name} slopes", "matrix spread", "{scale}")
             yield f"{name} interval", used + _ends()
@@ -155,6 +160,27 @@ def _class_programs() -> Iterator[tuple[str, str]]:
     for metric in CLASS.metrics:
         value = {"_out_{name}": Overall.of(metric).value(SETTINGS)}
         yield f"class {metric.name}", steps(value, "", CLASSES_STAGE, OUTPUT_STAGE)
+
+
+def _cluster_programs() -> Iterator[tuple[str, str]]:
+    """Those that counts/clusters.sql runs, before the ones for values and intervals."""
+    (is_proportion,) = received("is_proportion")
+    factor = binary_widening(ANY_METRIC, SQUARES.classes, is_proportion, LEVEL)
+    output = {f"_out_{widening('{name}')}": factor}
+    yield "binary widening", steps(output, "w", AGGREGATE_STAGE + 2, OUTPUT_STAGE)
+    for name, flag in (("widening of a proportion", True), ("widening by slopes", False)):
+        chosen = steps({is_proportion.value: constant(flag)}, "", 1, AGGREGATE_STAGE + 1)
+        yield name, chosen + uses("units", "binary widening")
+
+    for name, limits in (("matrix", None), ("mean", ANY_METRIC.limits)):
+        clusters = MatrixClusters.of(_any_slopes(), SQUARES, limits)
+        slopes, sums, widenings = (
+            {f"_out_{part}": term for part, term in columns.items()}
+            for columns in ClusterSteps.of("{name}", clusters, SETTINGS)
+        )
+        yield f"{name} clusters", steps(slopes, "c", SLOPES_STAGE + 1, OUTPUT_STAGE)
+    for name, outputs in (("cluster sums", sums), ("matrix widening", widenings)):
+        yield name, lines(outputs, "_{name}_", 1, OUTPUT_STAGE, per_group=True)
 
 
 def _score_programs() -> Iterator[tuple[str, str]]:

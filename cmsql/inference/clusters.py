@@ -5,11 +5,16 @@ variance. Few or uneven clusters show too little of it, and show it noisily. Bot
 through the effective number of clusters, which comes from each one's share of the metric.
 """
 
+from collections.abc import Callable, Iterable
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
+from cmsql.catalogue import Counts, Matrix
 from cmsql.distributions import student
-from cmsql.formula import Term, clip, column, greatest, how_many, total, when
-from cmsql.formula.term import quotient
+from cmsql.formula import Term, clip, coalesce, column, greatest, how_many, largest, total, when
+from cmsql.formula.term import ZERO, quotient
+from cmsql.inference.intervals import Level
+from cmsql.inference.slopes import BinarySlopes, MatrixSlopes
 
 # Student's t is the normal distribution from here on, to twelve digits.
 MOST_CLUSTERS = 1e12
@@ -25,13 +30,14 @@ class Between(NamedTuple):
     """How many examples the cluster of a typical example has."""
     mean_size: Term
 
-    def widening(self, independent: Term, added: Term, confidence: Term, z: Term) -> Term:
+    def widening(self, independent: Term, added: Term, level: Level) -> Term:
         """The factor, at least 1, on an interval's variance for `independent` examples.
 
         The part `added` of that stands for errors that were not seen. They may come in bulk.
         """
         effect = clip((self.variance + self.size * added) / independent, low=1)
-        return effect * quotient(student.critical_value(confidence, z, self.freedom), z) ** 2
+        t = student.critical_value(level.confidence, level.z, self.freedom)
+        return effect * quotient(t, level.z) ** 2
 
     def of_difference(self, added: Term) -> Term:
         """The variance for a test. Unlike an interval's, it may be below that of the examples."""
@@ -58,9 +64,15 @@ class ClusterSums(NamedTuple):
     @classmethod
     def of_rows(cls) -> "ClusterSums":
         """For a table with a row for each cluster: its `slope`, its `stake` and its `own`."""
-        slope, stake = column("slope"), column("stake")
-        sums = slope, stake, slope**2, slope * stake, stake**2, column("own")
-        return cls(how_many(stake.is_not_null()), *map(total, sums))
+        return cls.of(column("slope"), column("stake"), total(column("own")))
+
+    @classmethod
+    def of(cls, slope: Term, stake: Term, own: Term) -> "ClusterSums":
+        """From each cluster's `slope` and `stake`, and the whole group's `own`."""
+        parts = slope, stake, slope**2, slope * stake, stake**2
+        slope_sum, stake_sum, slope_sq, crossed, stake_sq = map(total, parts)
+        count = how_many(stake.is_not_null())
+        return cls(count, slope_sum, stake_sum, slope_sq, crossed, stake_sq, own)
 
     def between(self) -> Between:
         # Slopes that were taken near the observed counts need not add up to 0.
@@ -77,3 +89,101 @@ class ClusterSums(NamedTuple):
             size=self.stake_sq / self.own,
             mean_size=clip(whole / self.own / self.n_clusters, low=1),
         )
+
+
+# Each pair of the four counts, by the column that sums their product over the clusters.
+PRODUCTS = {f"{a}_{b}": (a, b) for a, b in combinations_with_replacement(Counts._fields, 2)}
+
+
+def binary_widening(
+    value: Callable[[Counts], Term], squares: Counts, is_proportion: Term, level: Level
+) -> Term:
+    """For a row with a group's four counts, its `n_clusters` and the `PRODUCTS`."""
+    counts, near = Counts.columns(), BinarySlopes.of(value, squares)
+    slopes, (tp, fp, fn, tn) = near.by_cell, near.variance_by_cell(squares)
+    # A proportion rests on its trials alike. Another metric rests on the class that varies more.
+    positive, negative = (tp + fn) / counts.positives, (fp + tn) / counts.negatives
+    by_class = (coalesce(stake, 0) for stake in (positive, negative, positive, negative))
+    pairs = zip(slopes, by_class, strict=True)
+    stakes = Counts(*(when(is_proportion, when(abs(s) > 0, 1, 0), stake) for s, stake in pairs))
+    sums = ClusterSums(
+        column("n_clusters"),
+        slope=_dot(slopes, counts),
+        stake=_dot(stakes, counts),
+        slope_sq=_over_clusters(slopes, slopes),
+        crossed=_over_clusters(slopes, stakes),
+        stake_sq=_over_clusters(stakes, stakes),
+        own=_dot((stake**2 for stake in stakes), squares),
+    )
+    added = near.variance(Counts(ZERO, ZERO, ZERO, ZERO))
+    return sums.between().widening(tp + fp + fn + tn, added, level)
+
+
+def _over_clusters(first: Counts, second: Counts) -> Term:
+    """The sum over the clusters of the product of two weighted sums of their four counts."""
+    names = Counts._fields
+    products = ([column("_".join(sorted((a, b), key=names.index))) for b in names] for a in names)
+    return _dot(first, (_dot(second, row) for row in products))
+
+
+def _dot(first: Iterable[Term], second: Iterable[Term]) -> Term:
+    return sum((a * b for a, b in zip(first, second, strict=True)), ZERO)
+
+
+class MatrixClusters(NamedTuple):
+    """What a metric of a whole matrix needs to know of clusters, as columns on that matrix's rows.
+
+    Each cluster has a matrix of its own. Its rows take the first five from the group's same rows.
+    """
+
+    hit: Term
+    miss: Term
+    alarm: Term
+    """As in `MatrixSlopes`."""
+    rest: Term
+    """The part of the slope that every example of the row has."""
+    stake: Term
+    own: Term
+    independent: Term
+    added: Term
+    """The same on all rows of a group."""
+
+    @classmethod
+    def of(
+        cls, slopes: MatrixSlopes, squares: Matrix, mean_within: tuple[Term, Term] | None
+    ) -> "MatrixClusters":
+        """`mean_within` has the metric's limits if it is a mean over examples."""
+        m, shared = Matrix.columns(), largest(slopes.shared)
+        # Only the long form lists true negatives. An example is then its rows, one for each class.
+        is_listed = m.cell.is_not_null() & column("example_tn").is_null()
+        in_long_form = when(how_many(is_listed).equals(0), m.on_classes(1 / m.class_count))
+        part = when(is_listed, 1, in_long_form)
+        by_class = slopes.variance_by_class(squares) / m.classes.positives
+        stake = when(m.is_multilabel, part, when(is_listed, total(by_class, "row")))
+        own = total(stake**2 * squares.cell) + total(in_long_form * squares.classes.n)
+        rest = when(m.cell.is_not_null(), slopes.of_cell(), 0)
+        rest += coalesce(when(m.is_multilabel, shared * part), 0)
+        independent, added = slopes.variance(squares), slopes.added_variance(squares)
+        if mean_within is not None:
+            # The interval of a multilabel mean takes it for a proportion, which varies the most.
+            (low, high), value = mean_within, largest(slopes.observed)
+            step = largest(squares.classes.n) / largest(m.classes.n) ** 2
+            added = when(m.is_multilabel, ((high - low) * step) ** 2 / 2, added)
+            independent = when(
+                m.is_multilabel, (high - value) * (value - low) * step + added, independent
+            )
+        return cls(slopes.hit, slopes.miss, slopes.alarm, rest, stake, own, independent, added)
+
+    def of_cluster(self) -> tuple[Term, Term]:
+        """A cluster's slope and stake, from its rows. Those of classes are for multilabel data."""
+        counts = Counts.columns()
+        size = coalesce(Matrix.columns().cell, counts.n)
+        by_class = counts.tp * self.hit + counts.fn * self.miss + counts.fp * self.alarm
+        return total(coalesce(by_class, 0) + coalesce(size * self.rest, 0)), total(
+            size * self.stake
+        )
+
+    def widening(self, slope: Term, stake: Term, level: Level) -> Term:
+        """For the group's rows and a row for each cluster, which has its `slope` and `stake`."""
+        between = ClusterSums.of(slope, stake, largest(self.own)).between()
+        return between.widening(largest(self.independent), largest(self.added), level)

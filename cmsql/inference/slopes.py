@@ -33,7 +33,11 @@ class BinarySlopes:
 
     def variance(self, squares: Counts, times: float = 1) -> Term:
         """The variance from examples with these squared weights, and `times` the added ones."""
-        return _sum_of_squares(_with_added(squares, self.units, times / 2), self.by_cell)
+        return sum(self.variance_by_cell(squares, times), ZERO)
+
+    def variance_by_cell(self, squares: Counts, times: float = 1) -> Counts:
+        sizes = _with_added(squares, self.units, times / 2)
+        return Counts(*(size * slope**2 for size, slope in zip(sizes, self.by_cell, strict=True)))
 
 
 class MatrixSlopes(NamedTuple):
@@ -85,6 +89,11 @@ class MatrixSlopes(NamedTuple):
         of_cells = total(squares.cell * self.of_cell() ** 2) + times * self.added_variance(squares)
         largest = self._largest_variance(squares, times)
         return when(squares.is_multilabel, largest, clip(of_cells, low=0))
+
+    def variance_by_class(self, squares: Matrix) -> Term:
+        """On a class: roughly the variance that comes from its own examples."""
+        tp, _, fn, _ = _with_added(squares.classes, _units(squares), _share())
+        return tp * (self.shared + self.hit) ** 2 + fn * (self.shared + self.miss) ** 2
 
     def _largest_variance(self, squares: Matrix, times: float) -> Term:
         """A bound, however an example's labels go together: standard errors at most add."""

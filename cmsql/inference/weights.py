@@ -20,7 +20,8 @@ def typical_weights(squares: Counts) -> Counts:
         return Counts(*[constant(1)] * 4)
 
     def typical(size: str) -> Term:
-        return getattr(squares, size) / getattr(counts, size)
+        weight: Term = getattr(counts, size)
+        return constant(getattr(squares, size)) / weight
 
     def of_cell(name: str, row: str, column: str, opposite: str) -> Term:
         first, second = (typical(cell) for cell in Counts._fields if cell not in (name, opposite))

@@ -1,7 +1,8 @@
 """The metrics of predicted labels that a call asks for, as formulas over counts."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from cmsql.catalogue import (
     BINARY,
@@ -12,11 +13,37 @@ from cmsql.catalogue import (
     Counts,
     MatrixMetric,
 )
-from cmsql.formula import Term
+from cmsql.formula import Term, column, constant
+from cmsql.inference.clusters import MatrixClusters, binary_widening
 from cmsql.inference.intervals import Interval
-from cmsql.request.estimators import NO_INTERVAL, Binary, as_overall, binary_interval
+from cmsql.request.estimators import NO_INTERVAL, Binary, as_overall, as_proportion, binary_interval
 from cmsql.request.names import Asked, chosen, find_binary, find_overall, overall_names
-from cmsql.request.settings import Settings
+from cmsql.request.settings import Settings, widening
+
+
+class ClusterSteps(NamedTuple):
+    """Three sets of columns, each computed from those before it. See `MatrixClusters`."""
+
+    slopes: dict[str, Term]
+    """On each row of a group's matrix."""
+    sums: dict[str, Term]
+    """For each cluster, over the rows of its own matrix."""
+    widenings: dict[str, Term]
+    """For each group, over its rows and its clusters."""
+
+    @classmethod
+    def of(cls, name: str, clusters: MatrixClusters, settings: Settings) -> "ClusterSteps":
+        assert settings.level is not None
+        parts = [f"{part}_of_{name}" for part in clusters._fields]
+        stored, sums = (
+            MatrixClusters(*map(column, parts)),
+            (f"slopes_of_{name}", f"stakes_of_{name}"),
+        )
+        return cls(
+            dict(zip(parts, clusters, strict=True)),
+            dict(zip(sums, stored.of_cluster(), strict=True)),
+            {widening(name): stored.widening(column(sums[0]), column(sums[1]), settings.level)},
+        )
 
 
 def binary_outputs(
@@ -53,10 +80,38 @@ def overall_outputs(
     return columns
 
 
+def binary_widenings(read: Collection[str], settings: Settings) -> dict[str, Term]:
+    """The widenings among the columns that formulas `read`, for a table with the `PRODUCTS`."""
+    squares, widenings = Counts.columns(settings.squares), {}
+    for name in _widened(read):
+        assert settings.level is not None
+        metric = find_binary(name)
+        is_proportion = constant(as_proportion(metric, settings) is not None)
+        value = Binary.of(metric, settings)
+        widenings[widening(name)] = binary_widening(value, squares, is_proportion, settings.level)
+    return widenings
+
+
+def overall_widenings(read: Collection[str], settings: Settings) -> ClusterSteps:
+    """As `binary_widenings`, for metrics of a whole matrix."""
+    steps = ClusterSteps({}, {}, {})
+    for name in _widened(read):
+        clusters = as_overall(*find_overall(name), settings).clusters(settings)
+        for all_, own in zip(steps, ClusterSteps.of(name, clusters, settings), strict=True):
+            all_ |= own
+    return steps
+
+
+def _widened(columns: Collection[str]) -> list[str]:
+    prefix = widening("")
+    return [name.removeprefix(prefix) for name in sorted(columns) if name.startswith(prefix)]
+
+
 @lru_cache(maxsize=1024)
 def _binary_columns(name: str, metric: BinaryMetric, settings: Settings) -> dict[str, Term]:
     value = Binary.of(metric, settings).value(settings)
-    return _named(name, value, binary_interval(metric, settings) if settings.level else None)
+    interval = binary_interval(metric, settings.of_metric(name)) if settings.level else None
+    return _named(name, value, interval)
 
 
 @lru_cache(maxsize=1024)
@@ -66,7 +121,8 @@ def _overall_columns(
     overall = as_overall(metric, average, settings)
     if settings.level is None:
         return _named(name, overall.value(settings), None)
-    interval = overall.interval(settings) if metric.has_interval else NO_INTERVAL
+    own = settings.of_metric(name, per_group=True)
+    interval = overall.interval(own) if metric.has_interval else NO_INTERVAL
     return _named(name, overall.value(settings), interval)
 
 

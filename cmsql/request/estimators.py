@@ -14,7 +14,8 @@ from cmsql.catalogue.averages import AVERAGES, CLASS_WEIGHTS, Averaged
 from cmsql.formula import NULL, Term, clip, coalesce, constant, greatest, largest, least, when
 from cmsql.formula.gradient import Factors, Opaque
 from cmsql.formula.term import ZERO, call
-from cmsql.inference.intervals import PROPORTION_METHODS, Interval, Level, Spread
+from cmsql.inference.clusters import MatrixClusters
+from cmsql.inference.intervals import PROPORTION_METHODS, Interval, Spread
 from cmsql.inference.slopes import MatrixSlopes
 from cmsql.inference.weights import Trials
 from cmsql.request.settings import Settings
@@ -30,9 +31,10 @@ class Proportion:
     trials: Trials
     convert: Callable[[Term], Term] = lambda share: share
 
-    def interval(self, method: str, level: Level) -> Interval:
-        share, size, slack = self.trials
-        return Interval(*map(self.convert, PROPORTION_METHODS[method](share, size, level, slack)))
+    def interval(self, settings: Settings) -> Interval:
+        assert settings.level is not None
+        (share, size, slack), method = self.trials, PROPORTION_METHODS[settings.interval_method]
+        return Interval(*map(self.convert, method(share, size, settings.level, slack)))
 
 
 @dataclass(frozen=True)
@@ -121,10 +123,14 @@ class Overall:
     def interval(self, settings: Settings) -> Interval:
         assert settings.level is not None
         if self.is_mean:
-            return self.proportion(settings).interval(settings.interval_method, settings.level)
+            return self.proportion(settings).interval(settings)
         squares = Matrix.columns(settings.squares)
         spread = Spread.of_matrix(self.slopes(settings), squares, self.doubt)
         return spread.interval(self.limits, settings.level)
+
+    def clusters(self, settings: Settings) -> MatrixClusters:
+        squares, limits = Matrix.columns(settings.squares), self.limits if self.is_mean else None
+        return MatrixClusters.of(self.slopes(settings), squares, limits)
 
     def _observed(self) -> Term:
         # Sums of many doubles can overshoot a bound in the last digit.
@@ -141,7 +147,7 @@ def binary_interval(metric: BinaryMetric, settings: Settings) -> Interval:
     if not metric.has_interval:
         return NO_INTERVAL
     if proportion := as_proportion(metric, settings):
-        return proportion.interval(settings.interval_method, settings.level)
+        return proportion.interval(settings)
     binary = Binary.of(metric, settings)
     spread = Spread.of_counts(binary, Counts.columns(settings.squares))
     interval = spread.interval(metric.limits, settings.level)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from numbers import Real
 from typing import Any
@@ -11,9 +11,10 @@ from cmsql.catalogue import BINARY
 from cmsql.catalogue.registry import Metric, describe_range, parameter_ranges
 from cmsql.distributions.normal import MAX_CONFIDENCE, critical_value
 from cmsql.errors import CmsqlError, unknown
-from cmsql.formula import NULL, Term, constant
+from cmsql.formula import NULL, Term, column, constant, largest
 from cmsql.inference.intervals import PROPORTION_METHODS, Level
 from cmsql.options import Options
+from cmsql.signatures import listed
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,15 @@ class Settings:
     interval_method: str = "wilson"
     squares: str = ""
     """The suffix of the columns with squared weights. Without weights, the counts serve."""
+    clustered: bool = False
+
+    def of_metric(self, name: str, *, per_group: bool = False) -> "Settings":
+        """With clusters, each metric's interval is widened by a column of its own."""
+        if not (self.clustered and self.level):
+            return self
+        factor = column(widening(name))
+        level = replace(self.level, widening=largest(factor) if per_group else factor)
+        return replace(self, level=level)
 
     @classmethod
     def of(cls, options: Options, *, weighted: bool) -> "Settings":
@@ -54,7 +64,13 @@ class Settings:
             level=_level(confidence) if confidence else None,
             interval_method=PROPORTION_METHODS[method].__name__,
             squares="_sq" if weighted else "",
+            clustered=bool(listed(options.cluster)),
         )
+
+
+def widening(name: str) -> str:
+    """The column with a metric's `Level.widening`."""
+    return f"widening_{name}"
 
 
 @lru_cache(maxsize=16)

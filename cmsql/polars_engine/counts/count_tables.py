@@ -1,5 +1,8 @@
 """The table functions over predicted labels."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 import polars as pl
 
 from cmsql.catalogue import (
@@ -14,8 +17,10 @@ from cmsql.errors import CmsqlError
 from cmsql.options import Options
 from cmsql.polars_engine.counts.cells import count_cells, four_counts, read_predictions, says_binary
 from cmsql.polars_engine.counts.classes import MatrixTable, one_against_rest, refuse_unordered
+from cmsql.polars_engine.counts.clusters import matrix_widenings, over_clusters, widen_classes
 from cmsql.polars_engine.counts.grid import matrix_table
 from cmsql.polars_engine.counts.multilabel import long_form
+from cmsql.polars_engine.read.clusters import by_cluster, n_clusters
 from cmsql.polars_engine.read.rows import Rows
 from cmsql.polars_engine.render import evaluate, inputs_of, summarize
 from cmsql.request.count_outputs import binary_outputs, class_outputs, overall_outputs
@@ -54,11 +59,13 @@ def metrics(source: Source, options: Options) -> pl.LazyFrame:
     [(4, 0, 1, 2, 1, 0, 0.5)]
     """
     rows, names = read_predictions(source, options)
-    outputs = binary_outputs(options.metrics, Settings.of(options, weighted=rows.weighted))
-    counts = four_counts(
-        count_cells(rows, names, binary=True).binary(options.positive), rows.segments.keys
-    )
-    columns = ["n", "n_missing", *Counts._fields, *outputs]
+    settings, keys = Settings.of(options, weighted=rows.weighted), rows.segments.keys
+    outputs = binary_outputs(options.metrics, settings)
+    cells = count_cells(by_cluster(rows), names, binary=True).binary(options.positive)
+    counts = four_counts(cells, cells.segments.keys)
+    if settings.clustered:
+        counts = over_clusters(counts, keys, outputs, settings)
+    columns = ["n", "n_missing", *n_clusters(rows), *Counts._fields, *outputs]
     return rows.segments.finish(evaluate(counts, outputs), columns)
 
 
@@ -74,8 +81,13 @@ def class_metrics(source: Source, options: Options) -> pl.LazyFrame:
     >>> class_metrics(rows, metrics="recall").collect().rows()
     [('a', 2, 1, 0, 1, 1, 0.5), ('b', 1, 1, 1, 0, 1, 1.0)]
     """
-    rows, table = read_matrix(source, options)
-    outputs = class_outputs(options.metrics, Settings.of(options, weighted=rows.weighted))
+    rows, names = read_labelled(source, options)
+    table, settings = class_table(rows, names), Settings.of(options, weighted=rows.weighted)
+    outputs = class_outputs(options.metrics, settings)
+    if settings.clustered:
+        clusters = class_table(by_cluster(rows), names)
+        widened = widen_classes(table.classes, clusters, rows, outputs, settings)
+        table = replace(table, classes=widened)
     keys = rows.segments.keys
     reads_cells = inputs_of(outputs) & CELL_COLUMNS
     classes = evaluate(table.stacked(reads_cells) if reads_cells else table.classes, outputs, keys)
@@ -83,6 +95,7 @@ def class_metrics(source: Source, options: Options) -> pl.LazyFrame:
     columns = [
         "label",
         "support",
+        *n_clusters(rows),
         *Counts._fields,
         *(name for name in outputs if name != "support"),
     ]
@@ -103,19 +116,24 @@ def overall_metrics(source: Source, options: Options) -> pl.LazyFrame:
     [(3, 0, 0.75)]
     """
     label, example = options.label, options.example
-    rows, table = read_matrix(source, options)
-    settings = Settings.of(options, weighted=rows.weighted)
+    rows, names = read_labelled(source, options)
+    table, settings = class_table(rows, names), Settings.of(options, weighted=rows.weighted)
     long_default = DEFAULT_MULTILABEL_EXAMPLES if example else DEFAULT_MULTILABEL
     asked, keys = options.metrics, rows.segments.keys
     outputs = overall_outputs(asked, settings, long_default if label else DEFAULT_OVERALL)
     if label and not example:
         refuse_per_example(asked)
     stacked = table.stacked(inputs_of(outputs))
-    groups = summarize(stacked, outputs, keys, pl.col("n", "n_missing").sum())
-    return rows.segments.finish(groups, ["n", "n_missing", *outputs])
+    if settings.clustered:
+        clusters = class_table(by_cluster(rows), names)
+        widenings = matrix_widenings(table, clusters, rows, outputs, settings)
+        stacked = pl.concat([stacked, widenings], how="diagonal")
+    sizes = ["n", "n_missing", *n_clusters(rows)]
+    groups = summarize(stacked, outputs, keys, pl.col(sizes).sum())
+    return rows.segments.finish(groups, [*sizes, *outputs])
 
 
-def read_matrix(source: Source, options: Options) -> tuple[Rows, MatrixTable]:
+def read_labelled(source: Source, options: Options) -> tuple[Rows, dict[str, str]]:
     """Read a multiclass or multilabel source."""
     ids = {"label": options.label, "example": options.example}
     given = {ours: name for ours, name in ids.items() if name is not None}
@@ -124,12 +142,16 @@ def read_matrix(source: Source, options: Options) -> tuple[Rows, MatrixTable]:
             "example, score, threshold and positive are for multilabel rows in long form. Name "
             "their class column with `label`, or use metrics for a binary task."
         )
-    rows, names = read_predictions(source, options, given)
-    if "label" in given:
-        return rows, long_form(rows, names, options.labels, options.positive)
+    return read_predictions(source, options, given)
+
+
+def class_table(rows: Rows, names: Mapping[str, str]) -> MatrixTable:
+    options = rows.options
+    if "label" in rows.dtypes:
+        return long_form(rows, names, options.labels, options.positive)
     cells = count_cells(rows, names)
     refuse_unordered(options.metrics, cells, options.labels)
-    return rows, one_against_rest(cells, options.labels)
+    return one_against_rest(cells, options.labels)
 
 
 def refuse_per_example(asked: Asked) -> None:

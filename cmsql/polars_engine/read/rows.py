@@ -104,7 +104,7 @@ def read_rows(
     sliced = [name for names in slice_sets(options.slices) for name in names]
     plain = [k.column if isinstance(k, Renamed) else k for k in by if not isinstance(k, pl.Expr)]
     roles = Roles(
-        keys=_names(*plain, *sliced, *ids.values()),
+        keys=_names(*plain, *sliced, *ids.values(), *listed(options.cluster)),
         labels=_names(*labels.values()),
         numbers=_names(*numbers.values(), *filter(None, (weight, count_column))),
         dates=_names(*filter(None, [date])),
@@ -129,6 +129,8 @@ def read_rows(
     columns |= {ours: clean_label(named(name), schema[name], name) for ours, name in labels.items()}
     columns |= {ours: number(named(name), schema[name], name) for ours, name in numbers.items()}
     columns |= {ours: named(name) for ours, name in ids.items()}
+    if clusters := [named(name) for name in _names(*listed(options.cluster))]:
+        columns["cluster"] = clusters[0] if len(clusters) == 1 else pl.struct(clusters)
     for name in stored:
         columns[name] = (named(name) if count_column and name in schema else pl.lit(None)).cast(
             float
@@ -152,6 +154,8 @@ def read_rows(
     if count_column:
         frame = frame.filter(pl.col("n") != 0)
     dtypes = {ours: schema[name] for ours, name in {**labels, **numbers, **ids}.items()}
+    if clusters:
+        dtypes["cluster"] = frame.collect_schema()["cluster"]
     counted = bool(count_column) or is_merged
     binned = bool(count_column) and "mean_brier" in schema
     return Rows(

@@ -57,10 +57,11 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_labels
         FROM _cm_as_binary('_cm_spelt', _positive, _call['y_true'], _cm_predicted_column(_call))
     );
 
--- Out: key, y_true, y_pred, n, weight, weight_sq.
+-- Out: key, y_true, y_pred, n, weight, weight_sq, and cluster if the call names one.
 CREATE OR REPLACE TEMP MACRO _cm_cells(_call) AS TABLE
     WITH _cm_rows AS (FROM _cm_predicted_rows(_call)),
-        _cm_sums AS (FROM _cm_summed('_cm_rows', _call, ['y_true', 'y_pred']))
+        _cm_sums AS (FROM _cm_summed(
+            '_cm_rows', _call, _cm_and_cluster(_call, ['y_true', 'y_pred'])))
     FROM _cm_checked_labels(
         '_cm_sums', _call['y_true'], _cm_predicted_column(_call), _call['labels']);
 
@@ -82,13 +83,15 @@ CREATE OR REPLACE TEMP MACRO _cm_label_scale
 -- Out: the same with booleans for labels. A pair of them may recur.
 CREATE OR REPLACE TEMP MACRO _cm_binary_cells(_call, _flat := false) AS TABLE
     WITH _cm_rows AS (FROM _cm_predicted_rows(_call, _flat := _flat)),
-        _cm_sums AS (FROM _cm_summed('_cm_rows', _call, ['y_true', 'y_pred'], _flat := _flat))
+        _cm_sums AS (FROM _cm_summed(
+            '_cm_rows', _call, _cm_and_cluster(_call, ['y_true', 'y_pred']), _flat := _flat))
     FROM _cm_binary_labels('_cm_sums', _call['positive'], _call);
 
--- In: cells with boolean labels. Out: n, n_missing and the four counts, by keys and label if any.
+-- In: cells with boolean labels. Out: n, n_missing and the four counts, by keys, and by
+-- label and cluster if there are such.
 CREATE OR REPLACE TEMP MACRO _cm_four_counts(_cells) AS TABLE
     SELECT
-        COLUMNS('^key|^label$'),
+        COLUMNS('^key|^label$|^cluster$'),
         sum(CASE WHEN y_true IS NULL OR y_pred IS NULL THEN 0 ELSE n END)::BIGINT AS n,
         sum(CASE WHEN y_true IS NULL OR y_pred IS NULL THEN n ELSE 0 END)::BIGINT AS n_missing,
         sum(CASE WHEN y_true AND y_pred THEN weight ELSE 0 END) AS tp,

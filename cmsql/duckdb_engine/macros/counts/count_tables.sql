@@ -24,20 +24,27 @@ CREATE OR REPLACE TEMP MACRO _cm_matrix(_call) AS TABLE
             THEN ['made_with'] END
     ), ['y_true_at ASC', 'y_pred_at ASC', 'y_true ASC', 'y_pred ASC']);
 
+CREATE OR REPLACE TEMP MACRO _cm_count_requests(_call) AS _cm_binary_requests(
+    coalesce(_call['metrics'], _cm_default_binary()), ['tp', 'fp', 'fn', 'tn']
+);
+
 -- Binary confusion counts and metrics: one row per group.
 CREATE OR REPLACE TEMP MACRO _cm_metrics(_call) AS TABLE
     WITH _cm_counted AS (FROM _cm_binary_cells(_call, _flat := true)),
         _cm_counts AS (FROM _cm_four_counts('_cm_counted')),
-        _cm_measured AS (FROM _cm_with_metrics('_cm_counts', _cm_steps_for(_call,
-            _cm_binary_requests(
-                coalesce(_call['metrics'], _cm_default_binary()), ['tp', 'fp', 'fn', 'tn']))))
-    FROM _cm_result(
-        '_cm_measured', _call, ['n', 'n_missing', 'tp', 'fp', 'fn', 'tn', 'metrics'], _flat := true);
+        _cm_groups AS (FROM
+            _cm_over_clusters('_cm_counts', _call['cluster'], _call, _cm_count_requests(_call))),
+        _cm_measured AS (FROM _cm_with_metrics('_cm_groups',
+            _cm_steps_for(_call, _cm_count_requests(_call), _per_row := _cm_widenings(_call))))
+    FROM _cm_result('_cm_measured', _call,
+        _cm_and_n_clusters(_call, ['n', 'n_missing']) || ['tp', 'fp', 'fn', 'tn', 'metrics'],
+        _flat := true);
 
 CREATE OR REPLACE TEMP MACRO _cm_matrix_table
     (_call, _absent UUID) AS TABLE (
-        WITH _cm_counted AS (FROM _cm_cells(_call))
-        FROM _cm_ordered_classes('_cm_counted', _call)
+        WITH _cm_counted AS (FROM _cm_cells(_call)),
+            _cm_keyed AS (FROM _cm_by_cluster('_cm_counted', _call['cluster']))
+        FROM _cm_ordered_classes('_cm_keyed', _call)
     ),
     (_call, _label) AS TABLE (FROM _cm_long_form(_call));
 
@@ -50,20 +57,33 @@ CREATE OR REPLACE TEMP MACRO _cm_read_matrix(_call) AS TABLE
             || 'Name their class column with label, or use metrics for a binary task.'
     END);
 
+CREATE OR REPLACE TEMP MACRO _cm_class_requests(_call) AS _cm_binary_requests(
+    coalesce(_call['metrics'], _cm_default_binary()), ['support', 'tp', 'fp', 'fn', 'tn'],
+    _of_classes := true
+);
+
+-- In: the classes of a call's groups. Out: the same, with what its clusters say of them.
+CREATE OR REPLACE TEMP MACRO _cm_clustered_classes
+    (_classes, _absent UUID, _call) AS TABLE (FROM query_table(_classes)),
+    (_classes, _cluster, _call) AS TABLE (
+        WITH _cm_clusters AS (FROM _cm_read_matrix(_call))
+        FROM _cm_widen_classes(_classes, '_cm_clusters', _call, _cm_class_requests(_call))
+    );
+
 -- Counts and metrics of each class against the rest: one row per group and class.
 CREATE OR REPLACE TEMP MACRO _cm_class_metrics(_call) AS TABLE
-    WITH _cm_table AS (FROM _cm_read_matrix(_call)),
+    WITH _cm_table AS (FROM _cm_read_matrix(struct_update(_call, cluster := NULL))),
         _cm_classes AS (SELECT *, tp + fn AS support FROM _cm_table WHERE part <> 'cell'),
         _cm_cell_rows AS (FROM _cm_table WHERE part = 'cell'),
+        _cm_widened AS (FROM _cm_clustered_classes('_cm_classes', _call['cluster'], _call)),
         _cm_measured AS (
-            FROM _cm_with_metrics('_cm_classes', _cm_steps_for(_call, _cm_binary_requests(
-                coalesce(_call['metrics'], _cm_default_binary()),
-                ['support', 'tp', 'fp', 'fn', 'tn'], _of_classes := true
-            )), '_cm_cell_rows')
+            FROM _cm_with_metrics('_cm_widened',
+                _cm_steps_for(_call, _cm_class_requests(_call), _per_row := _cm_widenings(_call)),
+                '_cm_cell_rows')
             WHERE part = 'class' AND position IS NOT NULL
         )
-    FROM _cm_result(
-        '_cm_measured', _call, ['label', 'support', 'tp', 'fp', 'fn', 'tn', 'metrics'],
+    FROM _cm_result('_cm_measured', _call,
+        _cm_and_n_clusters(_call, ['label', 'support']) || ['tp', 'fp', 'fn', 'tn', 'metrics'],
         ['position ASC']);
 
 -- The metrics asked for, or the default that suits the form of the data.
@@ -84,16 +104,33 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_names(_call) AS [
     END
 ];
 
+-- In: the table that matrix formulas read. Out: all but its cells, and what the clusters say.
+CREATE OR REPLACE TEMP MACRO _cm_clustered_matrix
+    (_table, _absent UUID, _call) AS TABLE (FROM query_table(_table) WHERE part <> 'cell'),
+    (_table, _cluster, _call) AS TABLE (
+        WITH _cm_clusters AS (FROM _cm_read_matrix(_call))
+        FROM query_table(_table) WHERE part <> 'cell'
+        UNION ALL BY NAME
+        FROM _cm_matrix_widenings(
+            _table, '_cm_clusters', _call, _cm_overall_requests(_cm_overall_names(_call)))
+    );
+
 -- Multiclass and multilabel metrics, such as kappa and f1_macro: one row per group.
 -- In long form the examples are counted on the cell rows.
 CREATE OR REPLACE TEMP MACRO _cm_overall_metrics(_call) AS TABLE
-    WITH _cm_table AS (FROM _cm_read_matrix(_call)),
-        _cm_classes AS (FROM _cm_table WHERE part <> 'cell'),
+    WITH _cm_table AS (FROM _cm_read_matrix(struct_update(_call, cluster := NULL))),
+        -- DuckDB 1.5 takes twice as long to plan for each window that lies on another.
+        _cm_classes AS MATERIALIZED (
+            FROM _cm_clustered_matrix('_cm_table', _call['cluster'], _call)),
         _cm_cell_rows AS (FROM _cm_table WHERE part = 'cell'),
         _cm_measured AS (FROM _cm_with_metrics('_cm_classes', concat(
             CASE WHEN _call['example'] IS NOT NULL THEN E'20 cells\n' END,
             E'50 coalesce(sum(n), 0)::BIGINT AS n\n',
             E'50 coalesce(sum(n_missing), 0)::BIGINT AS n_missing\n',
-            _cm_steps_for(_call, _cm_overall_requests(_cm_overall_names(_call)))
+            CASE WHEN _call['cluster'] IS NOT NULL
+                THEN E'50 max(COLUMNS(''^n_clusters$|^widening_''))\n' END,
+            _cm_steps_for(_call, _cm_overall_requests(_cm_overall_names(_call)),
+                _per_row := _cm_widenings(_call))
         ), '_cm_cell_rows'))
-    FROM _cm_result('_cm_measured', _call, ['n', 'n_missing', 'metrics']);
+    FROM _cm_result(
+        '_cm_measured', _call, _cm_and_n_clusters(_call, ['n', 'n_missing']) || ['metrics']);

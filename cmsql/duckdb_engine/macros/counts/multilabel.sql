@@ -13,10 +13,10 @@ CREATE OR REPLACE TEMP MACRO _cm_labelled_rows(_call) AS TABLE
 -- In: such rows. Out: a row for each example, with its example_tp, example_fp, example_fn and
 -- example_tn, which are NULL if one of its rows is missing. There are none without `example`.
 CREATE OR REPLACE TEMP MACRO _cm_examples(_rows, _call) AS TABLE
-    SELECT key, COLUMNS('^(n|slice_marks|weight|weight_sq)$'),
+    SELECT COLUMNS('^(key|cluster|n|slice_marks|weight|weight_sq)$'),
         CASE WHEN is_whole THEN COLUMNS('^example_..$') END AS '\0'
     FROM (
-        SELECT key, max(COLUMNS('^(n|slice_marks|weight|weight_sq)$')),
+        SELECT key, max(COLUMNS('^(cluster|n|slice_marks|weight|weight_sq)$')),
             bool_and(actual IS NOT NULL AND predicted IS NOT NULL) AS is_whole,
             count(*) FILTER (actual AND predicted) AS example_tp,
             count(*) FILTER (NOT actual AND predicted) AS example_fp,
@@ -75,11 +75,14 @@ CREATE OR REPLACE TEMP MACRO _cm_by_label(_cells, _examples, _labels, _has_examp
 -- Out: the table that matrix formulas read.
 CREATE OR REPLACE TEMP MACRO _cm_long_form(_call) AS TABLE
     WITH _cm_rows AS NOT MATERIALIZED (FROM _cm_labelled_rows(_call)),
-        _cm_sums AS (FROM _cm_summed('_cm_rows', _call, ['label', 'y_true', 'y_pred'])),
+        _cm_sums AS (FROM _cm_summed(
+            '_cm_rows', _call, _cm_and_cluster(_call, ['label', 'y_true', 'y_pred']))),
         _cm_labelled_cells AS (FROM _cm_binary_labels('_cm_sums', _call['positive'], _call)),
         _cm_each_example AS (FROM _cm_examples('_cm_rows', _call)),
-        _cm_example_sums AS (FROM _cm_summed(
-            '_cm_each_example', _call, ['example_tp', 'example_fp', 'example_fn', 'example_tn']))
+        _cm_example_sums AS (FROM _cm_summed('_cm_each_example', _call,
+            _cm_and_cluster(_call, ['example_tp', 'example_fp', 'example_fn', 'example_tn']))),
+        _cm_keyed_cells AS (FROM _cm_by_cluster('_cm_labelled_cells', _call['cluster'])),
+        _cm_keyed_examples AS (FROM _cm_by_cluster('_cm_example_sums', _call['cluster']))
     FROM _cm_by_label(
-        '_cm_labelled_cells', '_cm_example_sums', coalesce(_call['labels'], []::VARCHAR[]),
+        '_cm_keyed_cells', '_cm_keyed_examples', coalesce(_call['labels'], []::VARCHAR[]),
         _call['example'] IS NOT NULL);

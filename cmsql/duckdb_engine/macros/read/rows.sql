@@ -97,7 +97,7 @@ CREATE OR REPLACE TEMP MACRO _cm_stored_items_sql(_call) AS _cm_fill($$
 -- Labels are compared as the source has them: _cm_exact makes text of one without a type.
 CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _flat) AS _cm_fill($$
     SELECT struct_pack({fields} _cm_all := 0) AS key, {flat}
-        COLUMNS('^input ([^_].*)') AS '\1', coalesce("input _n", 1) AS n, {measures},
+        COLUMNS('^input ([^_].*)') AS '\1', coalesce("input _n", 1) AS n, {cluster} {measures},
         _made_with AS made_with, _has_means AS is_binned
     FROM (
         SELECT regexp_matches(typeof(_cm_source), '[( ]mean_brier DOUBLE') AS _has_means,
@@ -115,6 +115,9 @@ CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _flat) AS _cm_
         || ' AS "key period", ',
     'fields': _cm_each('"{text}" := "key {text}", ', _call['row_keys']),
     'flat': CASE WHEN _flat AND len(_call['row_keys']) > 0 THEN $$COLUMNS('^key '),$$ END,
+    'cluster': CASE len(_call['cluster']::VARCHAR[]) > 1
+        WHEN true THEN $$row(*COLUMNS('^input _cluster')) AS cluster,$$
+        WHEN false THEN '"input _cluster_1" AS cluster,' END,
     'values': _cm_join([
         _cm_input_sql(_read, _call['threshold'], _call['count'] <> '1') FOR _read IN _inputs
     ]),
@@ -157,7 +160,7 @@ CREATE OR REPLACE TEMP MACRO _cm_scan(_call, _inputs, _flat := false) AS TABLE F
             _cm_input('_weight', 'weight', _call['weight']),
             _cm_input('_squares', 'stored', _call['weight'] || '_sq'),
             _cm_input('_n', 'count', nullif(_call['count'], '1'))
-        ])
+        ], [_cm_input('_cluster_' || _at, 'id', _id) FOR _id, _at IN _call['cluster']::VARCHAR[]])
     }], lambda _scan: struct_insert(_scan, roles := _cm_roles_of(_scan['call'], [
         _named FOR _named IN _scan['inputs'] IF _named['column'] IS NOT NULL
     ]))).list_transform(lambda _scan: CASE
