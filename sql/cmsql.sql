@@ -6763,7 +6763,7 @@ CREATE OR REPLACE TEMP MACRO _cm_positive_occurs(
 END);
 
 -- `_label` if it is `_positive` but for its spelling, else NULL.
-CREATE OR REPLACE TEMP MACRO _cm_almost(_label, _positive) AS CASE
+CREATE OR REPLACE TEMP MACRO _cm_near_miss(_label, _positive) AS CASE
     WHEN typeof(_label) = 'VARCHAR' AND _cm_exact(_label::VARCHAR) <> _positive::VARCHAR
         AND _cm_loosely(_label::VARCHAR) = _cm_loosely(_positive::VARCHAR)
     THEN _label::VARCHAR
@@ -6803,8 +6803,8 @@ CREATE OR REPLACE TEMP MACRO _cm_as_binary
             SELECT
                 bool_or(_cm_is_positive(y_true, _positive)) AS in_truth,
                 bool_or(_cm_is_positive(_label, _positive)) AS in_predictions,
-                min(_cm_almost(y_true, _positive)) AS almost_true,
-                min(_cm_almost(_label, _positive)) AS almost_predicted,
+                min(_cm_near_miss(y_true, _positive)) AS almost_true,
+                min(_cm_near_miss(_label, _positive)) AS almost_predicted,
                 min(least(_cm_label_text(y_true), _cm_label_text(_label))) AS first,
                 max(greatest(_cm_label_text(y_true), _cm_label_text(_label))) AS last
             FROM (SELECT DISTINCT y_true, _label FROM _cm_counts)
@@ -7433,9 +7433,6 @@ CREATE OR REPLACE TEMP MACRO _cm_third_label_fault(_labels, _positive, _name) AS
     FOR _bad IN [{'label': _l, 'fault': _cm_binary_fault(_l, _positive, _name)} FOR _l IN _labels]
     IF _bad['fault'] IS NOT NULL
 ]);
-
-CREATE OR REPLACE TEMP MACRO _cm_loosely(_text) AS
-    coalesce(TRY_CAST(_text AS DOUBLE)::VARCHAR, lower(trim(_text)));
 
 -- The first of `_labels` that is `_positive` but for its spelling.
 CREATE OR REPLACE TEMP MACRO _cm_almost(_labels, _positive) AS list_min([

@@ -79,9 +79,6 @@ CREATE OR REPLACE TEMP MACRO _cm_third_label_fault(_labels, _positive, _name) AS
     IF _bad['fault'] IS NOT NULL
 ]);
 
-CREATE OR REPLACE TEMP MACRO _cm_loosely(_text) AS
-    coalesce(TRY_CAST(_text AS DOUBLE)::VARCHAR, lower(trim(_text)));
-
 -- The first of `_labels` that is `_positive` but for its spelling.
 CREATE OR REPLACE TEMP MACRO _cm_almost(_labels, _positive) AS list_min([
     _label::VARCHAR FOR _label IN _labels

@@ -114,7 +114,7 @@ CREATE OR REPLACE TEMP MACRO _cm_positive_occurs(
 END);
 
 -- `_label` if it is `_positive` but for its spelling, else NULL.
-CREATE OR REPLACE TEMP MACRO _cm_almost(_label, _positive) AS CASE
+CREATE OR REPLACE TEMP MACRO _cm_near_miss(_label, _positive) AS CASE
     WHEN typeof(_label) = 'VARCHAR' AND _cm_exact(_label::VARCHAR) <> _positive::VARCHAR
         AND _cm_loosely(_label::VARCHAR) = _cm_loosely(_positive::VARCHAR)
     THEN _label::VARCHAR
@@ -154,8 +154,8 @@ CREATE OR REPLACE TEMP MACRO _cm_as_binary
             SELECT
                 bool_or(_cm_is_positive(y_true, _positive)) AS in_truth,
                 bool_or(_cm_is_positive(_label, _positive)) AS in_predictions,
-                min(_cm_almost(y_true, _positive)) AS almost_true,
-                min(_cm_almost(_label, _positive)) AS almost_predicted,
+                min(_cm_near_miss(y_true, _positive)) AS almost_true,
+                min(_cm_near_miss(_label, _positive)) AS almost_predicted,
                 min(least(_cm_label_text(y_true), _cm_label_text(_label))) AS first,
                 max(greatest(_cm_label_text(y_true), _cm_label_text(_label))) AS last
             FROM (SELECT DISTINCT y_true, _label FROM _cm_counts)
