@@ -13,7 +13,7 @@ _NAMES_IN = {
     "duckdb_engine.bundle": ("sql",),
     "duckdb_engine.installing": ("install",),
     "errors": ("CmsqlError",),
-    "gate.verdicts": ("check",),
+    "gate.verdicts": ("assert_passes", "check"),
     "own": ("metric",),
     "polars_engine.aggregates.of_labels": ("counts",),
     "polars_engine.compare.comparison": ("compare",),

@@ -325,6 +325,8 @@ class Options(Rules, Search, Columns, Groups, Metrics, Thresholds, Comparison, P
 
     given: Mapping[str, Any] = field(default_factory=dict)
     """Those that the caller named, without the Nones."""
+    all_windows: bool = False
+    """Whether a rolling window ends in each period of the input, not only in its group's own."""
 
 
 SECTIONS: dict[str, list[Option]] = {

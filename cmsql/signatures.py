@@ -19,12 +19,7 @@ def table_function(body: Callable[[Any, Options], Result]) -> Callable[..., Resu
 
     @wraps(body)
     def call(source: Any, **keywords: Any) -> Result:
-        for key in keywords.keys() - declared.keys():
-            raise unknown("option", key, declared)
-        given = {key: value for key, value in keywords.items() if value is not None}
-        # None asks for the default, except that it lifts the limit of `top`.
-        unlimited: dict[str, Any] = {"top": None} if keywords.get("top", 0) is None else {}
-        return body(source, Options(**defaults | given | unlimited, given=given))
+        return body(source, options_for(name, keywords))
 
     parameters = [Parameter("source", Parameter.POSITIONAL_OR_KEYWORD, annotation="Source")]
     parameters += [
@@ -35,6 +30,17 @@ def table_function(body: Callable[[Any, Options], Result]) -> Callable[..., Resu
     entries = (f"    {key}: {spelt(option.help_in(name))}" for key, option in declared.items())
     call.__doc__ = "\n".join([cleandoc(body.__doc__ or ""), "", "Args:", *entries])
     return call
+
+
+def options_for(function: str, keywords: Mapping[str, Any]) -> Options:
+    declared = options_of(function)
+    for key in keywords.keys() - declared.keys():
+        raise unknown("option", key, declared)
+    defaults = {key: option.default_in(function) for key, option in declared.items()}
+    given = {key: value for key, value in keywords.items() if value is not None}
+    # None asks for the default, except that it lifts the limit of `top`.
+    unlimited: dict[str, Any] = {"top": None} if keywords.get("top", 0) is None else {}
+    return Options(**defaults | given | unlimited, given=given)
 
 
 def taken_by(function: Callable[..., object], options: Mapping[str, Any]) -> dict[str, Any]:

@@ -26,8 +26,9 @@ def check(call: Call, show_all: bool, format: str | None, output: Path | None) -
       --rule 'n >= 200'               the number of examples
       --rule 'recall_drop <= 0.01'    how much worse than --baseline
 
-    An undefined value, an empty input and a missing segment all fail. Prints the failures;
-    --format and -o give every check.
+    missing_rate <= 0.05 must hold too, unless a rule names it or n_missing. An undefined
+    value, an empty input and a missing segment all fail. Prints the failures; --format and -o
+    give every check.
     """
     destination = Output.of(format, output)
     call = replace(call, options=with_rule_file(call.options))

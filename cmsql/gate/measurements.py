@@ -1,27 +1,40 @@
 """What `check` measures: the table functions, each called with the arguments that it takes."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from inspect import unwrap
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
-from cmsql.catalogue import BINARY, CLASS, MATRIX
-from cmsql.catalogue.registry import ScoreMetric
 from cmsql.gate.rule_file import with_rule_file
-from cmsql.gate.rules import Rule, facts_of
-from cmsql.options import DEFAULT_CONFIDENCE
+from cmsql.gate.rules import MISSING, Rule
+from cmsql.options import DEFAULT_CONFIDENCE, Options
 from cmsql.polars_engine.compare.comparison import compare
 from cmsql.polars_engine.counts.count_tables import class_metrics, matrix, metrics, overall_metrics
 from cmsql.polars_engine.read.labels import is_chosen
 from cmsql.polars_engine.read.rows import named
+from cmsql.polars_engine.read.stored import MADE_WITH
+from cmsql.polars_engine.render import over
 from cmsql.polars_engine.scores.score_tables import class_score_metrics, score_metrics
-from cmsql.signatures import listed, taken_by
+from cmsql.request.tasks import (
+    Task,
+    facts_of,
+    function_of,
+    is_of_scores,
+    predicts_from_score,
+    says_binary,
+    task_of,
+)
+from cmsql.signatures import listed, options_for, taken_by
 from cmsql.sources import Source, shared
 
 Function = Callable[..., pl.LazyFrame]
 PER_CLASS = (class_metrics, class_score_metrics)
 OF_SCORES = (score_metrics, class_score_metrics)
+FUNCTIONS = {f.__name__: f for f in (metrics, overall_metrics, class_metrics, *OF_SCORES)}
 ABSENT = "segment is absent"
 
 
@@ -43,6 +56,7 @@ class Gate:
     options: Mapping[str, Any]
     passed_on: set[str] = field(default_factory=set)
     """The options that the calls so far have taken."""
+    made: dict[Function, Table] = field(default_factory=dict)
 
     @classmethod
     def of(cls, source: Source, arguments: Mapping[str, Any]) -> "Gate":
@@ -67,7 +81,9 @@ class Gate:
         """Each rule with the table that has its value. Rules share tables where they can."""
         sharing: dict[tuple[Function, bool], list[Rule]] = {}
         for rule in self.rules:
-            compares_scores = rule.is_drop and _is_of_scores(rule.subject)
+            if rule.subject in MISSING:
+                continue
+            compares_scores = rule.is_drop and is_of_scores(rule.subject)
             sharing.setdefault((self._function_for(rule), compares_scores), []).append(rule)
         for (function, _), rules in sharing.items():
             names = list(dict.fromkeys(rule.subject for rule in rules if not rule.is_size))
@@ -76,8 +92,21 @@ class Gate:
             else:
                 has_ends = any(rule.end for rule in rules)
                 level = self.options.get("confidence", DEFAULT_CONFIDENCE) if has_ends else None
-                table = self.table(function, metrics=names, confidence=level)
+                table = self.made[function] = self.table(function, metrics=names, confidence=level)
                 yield from ((rule, table) for rule in rules)
+        yield from ((rule, self.missing()) for rule in self.rules if rule.subject in MISSING)
+
+    def missing(self) -> Table:
+        """Each segment's `n` and `n_missing` of its labels or its scores, whichever lack more."""
+        first, *others = (
+            self.made.get(counter) or self.table(counter, metrics=[]) for counter in self._counters
+        )
+        if not others:
+            return first
+        sizes = cs.by_name(*first.keys, "n", "n_missing", ABSENT, require_all=False)
+        both = pl.concat(table.frame.select(sizes) for table in (first, *others))
+        worst = pl.col("n_missing").rank("ordinal", descending=True)
+        return replace(first, frame=both.filter(over(worst, list(map(named, first.keys))) == 1))
 
     def unused(self) -> list[str]:
         """Once all tables are made: the options that can change no verdict."""
@@ -105,10 +134,14 @@ class Gate:
 
     def counter(self) -> Function:
         """The function whose `n` counts a segment's examples."""
-        used = {self._function_of(rule.subject) for rule in self.rules if not rule.is_size}
-        if used and used <= set(OF_SCORES):
-            return score_metrics
-        return metrics if self._is_binary() else overall_metrics
+        return self._counters[0]
+
+    @cached_property
+    def _counters(self) -> list[Function]:
+        """One for labels and one for scores, as far as the rules read them."""
+        reads_scores = {is_of_scores(rule.subject) for rule in self.rules if not rule.is_size}
+        of_labels = metrics if self._task == "binary" else overall_metrics
+        return [score_metrics if each else of_labels for each in sorted(reads_scores or [False])]
 
     def table(self, function: Function, *, with_baseline: bool = False, **changes: Any) -> Table:
         by = [*self.by, *filter(None, [self.model])]
@@ -149,9 +182,9 @@ class Gate:
     def _call(self, function: Function, **changes: Any) -> pl.LazyFrame:
         options = {**self.options, **changes}
         reads_scores = function in OF_SCORES or (
-            function is compare and any(map(_is_of_scores, changes["metrics"]))
+            function is compare and any(map(is_of_scores, changes["metrics"]))
         )
-        if not reads_scores and not self._predicts_from_scores():
+        if not reads_scores and not predicts_from_score(self._declared):
             options.pop("score", None)
         if function is not compare and "label" not in options:
             options.pop("example", None)  # It was given for the comparison.
@@ -160,46 +193,38 @@ class Gate:
         ):
             options = {k: v for k, v in options.items() if k not in ("labels", "skip_undefined")}
         self.passed_on.update(taken_by(function, options))
-        makes_booleans = options.keys() & {"score", "threshold", "positive"}
+        makes_booleans = says_binary(self._declared)
         if function is overall_metrics and makes_booleans and "label" not in options:
             return _over_two_classes(self.source, options).cache()
-        return function(self.source, **taken_by(function, options)).cache()
+        return _with_all_windows(function, self.source, options).cache()
 
     def _function_of(self, name: str) -> Function:
-        per_class = self.options.get("per_class")
-        if _is_of_scores(name):
-            is_plain = name in getattr(facts_of(name), "names", ())
-            return class_score_metrics if per_class and is_plain else score_metrics
-        if per_class and name in CLASS.by_name:
-            return class_metrics
-        if name in BINARY.by_name:
-            if name not in MATRIX.by_name:
-                return class_metrics if per_class else metrics
-            if self._is_binary():
-                return metrics
-        return overall_metrics
+        return FUNCTIONS[function_of(name, self._task, per_class=self._declared.per_class)]
 
-    def _is_binary(self) -> bool:
-        """Whether the call or a rule says so. This settles `mcc`, which fits any task."""
-        if self.options.get("per_class") or "label" in self.options:
-            return False
-        only_binary = BINARY.by_name.keys() - MATRIX.by_name.keys()
-        has_rule = any(rule.subject in only_binary for rule in self.rules)
-        return has_rule or "positive" in self.options or self._predicts_from_scores()
+    @cached_property
+    def _declared(self) -> Options:
+        return options_for("check", self.options)
 
-    def _predicts_from_scores(self) -> bool:
-        has_one_score = len(listed(self.options.get("score"))) == 1
-        return "threshold" in self.options or (has_one_score and "y_pred" not in self.options)
+    @property
+    def _task(self) -> Task:
+        return task_of(self._declared, [rule.subject for rule in self.rules if not rule.is_size])
 
     def _any_metric(self) -> str:
         """A metric to compare when rules read only the numbers of pairs."""
         return "roc_auc" if self.counter() is score_metrics else "accuracy"
 
 
+def _with_all_windows(function: Function, source: Source, given: Mapping[str, Any]) -> pl.LazyFrame:
+    """A group that is quiet in a window's last period must still be judged on that window."""
+    options = options_for(function.__name__, taken_by(function, given))
+    table: pl.LazyFrame = unwrap(function)(source, replace(options, all_windows=True))
+    return table
+
+
 def _over_two_classes(source: Source, options: Mapping[str, Any]) -> pl.LazyFrame:
     """`overall_metrics` of a binary task, which it takes only as a matrix."""
     reading = taken_by(matrix, options)
-    cells = matrix(source, **reading)
+    cells = _with_all_windows(matrix, source, reading).drop(MADE_WITH, strict=False)
     columns = cells.collect_schema().names()
     rest = {name: value for name, value in options.items() if name not in reading}
     return overall_metrics(
@@ -209,7 +234,3 @@ def _over_two_classes(source: Source, options: Mapping[str, Any]) -> pl.LazyFram
         weight="weight" if "weight" in options else None,
         **taken_by(overall_metrics, rest),
     )
-
-
-def _is_of_scores(name: str) -> bool:
-    return isinstance(facts_of(name), ScoreMetric)

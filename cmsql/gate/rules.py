@@ -7,13 +7,16 @@ from typing import Any
 
 import polars as pl
 
-from cmsql.catalogue.averages import AVERAGES
+from cmsql.catalogue.missing import MISSING_RATE
 from cmsql.catalogue.registry import SHELVES, Metric
 from cmsql.errors import CmsqlError, unknown
+from cmsql.formula import column
+from cmsql.polars_engine.render import render
 from cmsql.request.names import SEE_CATALOGUE
-from cmsql.request.score_outputs import AVERAGES as SCORE_AVERAGES
+from cmsql.request.tasks import facts_of
 
-SIZES = ("n", "n_missing")
+MISSING = ("n_missing", MISSING_RATE.name)
+SIZES = ("n", *MISSING)
 PAIR_SIZES = ("n_paired", "n_unpaired", "n_fixed", "n_broken")
 # 0.80 - 0.79 is a little over 0.01 in floats. This close to its limit, a value is on it.
 TIE = 1e-13
@@ -73,6 +76,9 @@ class Rule:
     @property
     def value(self) -> pl.Expr:
         """What is held against the limit, from the table that has it."""
+        if self.subject == MISSING_RATE.name:
+            rate = MISSING_RATE((column("n"), column("n_missing")))
+            return render(rate, lambda name: pl.col(name).cast(pl.Float64))
         if not self.is_drop:
             return pl.col(self.subject + self.end).cast(pl.Float64)
         if self._facts().better == "lower":
@@ -111,13 +117,3 @@ class Rule:
                 subject=self.subject,
                 problem=problem,
             )
-
-
-def facts_of(name: str) -> Metric[Any] | None:
-    """The catalogue's entry for a metric, or for the one that `name` averages."""
-    for average in ("", *AVERAGES, *SCORE_AVERAGES):
-        candidate = name.removesuffix(f"_{average}")
-        for shelf in SHELVES.values():
-            if candidate in shelf.by_name:
-                return shelf.by_name[candidate]
-    return None

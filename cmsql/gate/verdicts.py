@@ -1,18 +1,26 @@
 """A gate for CI: rules that every segment must meet."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+from inspect import signature
+from typing import Any
+
 import polars as pl
 import polars.selectors as cs
 
 from cmsql.errors import CmsqlError
 from cmsql.gate.expected import expected_segments
 from cmsql.gate.measurements import Gate, Table
-from cmsql.gate.rules import Rule
+from cmsql.gate.rules import MISSING, Rule
 from cmsql.options import Options
 from cmsql.polars_engine.read.rows import named
 from cmsql.signatures import table_function
 from cmsql.sources import Source
 
 COLUMNS = ("rule", "value", "passed", "reason")
+LISTED = 50
+UNLESS_NAMED = Rule.parse("missing_rate <= 0.05")
+OTHER_LIMIT = "too high: to allow more, add a rule such as 'missing_rate <= 0.2'"
 POSITION = "rule position"
 
 
@@ -25,8 +33,9 @@ def check(source: Source, options: Options) -> pl.LazyFrame:
     baseline itself is not judged. `expect` maps columns to values that must occur. With
     `per_class`, a rule on a binary metric must hold for every class.
 
-    An undefined value, an empty input and a missing segment all fail. So `passed` is never null,
-    there is always a row, and the gate is open if `passed` is true in all.
+    Unless a rule names `missing_rate` or `n_missing`, `missing_rate <= 0.05` must hold too, and is
+    listed where it does not. An undefined value, an empty input and a missing segment all
+    fail. So `passed` is never null, there is always a row, and the gate is open if all passed.
 
     >>> rows = pl.DataFrame({"y_true": [1, 1, 0], "y_pred": [1, 0, 0]})
     >>> check(rows, rules=["recall >= 0.8", "n >= 3"]).collect().rows()
@@ -42,6 +51,42 @@ def check(source: Source, options: Options) -> pl.LazyFrame:
     return verdicts
 
 
+def assert_passes(source: Source, **options: Any) -> None:
+    """Run `check`, with its options, and raise an `AssertionError` that lists the failures.
+
+    >>> assert_passes(pl.DataFrame({"y_true": [1, 1], "y_pred": [1, 0]}), rules="recall >= 0.8")
+    Traceback (most recent call last):
+    AssertionError: Failed 1 of 1 checks:
+      recall >= 0.8: 0.5 is too low
+    """
+    __tracebackhide__ = True  # pytest then shows the user's own line.
+    verdicts = check(source, **options).collect()
+    failures = verdicts.filter(passed=False)
+    if failures.height:
+        lines = [f"Failed {failures.height:,} of {verdicts.height:,} checks:"]
+        lines += (f"  {described(row)}" for row in failures.head(LISTED).iter_rows(named=True))
+        raise AssertionError("\n".join(lines + ["  ..."] * (failures.height > LISTED)))
+
+
+assert_passes.__signature__ = signature(check).replace(return_annotation=None)  # type: ignore[attr-defined]
+
+
+def described(failure: Mapping[str, Any]) -> str:
+    """A row of `check` that did not pass, in words: the rule, the place and the reason."""
+    keys = {key: value for key, value in failure.items() if key not in (*COLUMNS, "slice")}
+    sliced = list(failure)[list(failure).index("slice") :] if "slice" in failure else []
+    # A slice leaves null in the columns that it sums over.
+    own = str(failure.get("slice")).split(", ")
+    places = [
+        f"{key} = {'null' if value is None else value}"
+        for key, value in keys.items()
+        if value is not None or key in own or key not in sliced
+    ]
+    place = f" where {', '.join(places)}" if places else ""
+    value = f"{failure['value']:.4g} is " if failure["reason"].startswith("too ") else ""
+    return f"{failure['rule']}{place}: {value}{failure['reason']}"
+
+
 def judge(gate: Gate) -> pl.LazyFrame:
     """The result of `check`, whether or not the rules use every option."""
     _check_gate(gate)
@@ -53,6 +98,8 @@ def judge(gate: Gate) -> pl.LazyFrame:
         segments = expected_segments(gate, expected, keys)
         judged = segments.with_columns(reason=pl.when(value=0).then(pl.lit("missing")))
         parts.append(_never_empty(judged, "expect", gate))
+    if not any(rule.subject in MISSING for rule in gate.rules):
+        parts.append(_too_much_missing(gate))
     numbered = [
         part.cast({cs.enum() | cs.categorical(): pl.String}).with_columns(pl.lit(i).alias(POSITION))
         for i, part in enumerate(parts)
@@ -95,6 +142,12 @@ def _judged(rule: Rule, table: Table) -> pl.LazyFrame:
     )
     keys = map(named, table.keys)
     return table.frame.select(*keys, rule=pl.lit(rule.text), value=value, reason=reason)
+
+
+def _too_much_missing(gate: Gate) -> pl.LazyFrame:
+    """The failures of the rule that holds unasked. It makes no option count as used."""
+    verdicts = _judged(UNLESS_NAMED, replace(gate, passed_on=set()).missing())
+    return verdicts.filter(reason="too high").with_columns(reason=pl.lit(OTHER_LIMIT))
 
 
 def _never_empty(verdicts: pl.LazyFrame, rule: str, gate: Gate) -> pl.LazyFrame:

@@ -63,7 +63,9 @@ def render(term: Term, read: Callable[[str], pl.Expr], keys: Sequence[str] = ())
     return done[term]
 
 
-def over(expression: pl.Expr, keys: Sequence[str], order_by: str | None = None) -> pl.Expr:
+def over(
+    expression: pl.Expr, keys: Sequence[str | pl.Expr], order_by: str | None = None
+) -> pl.Expr:
     """A window over each group, where no keys mean one group."""
     return expression.over(keys or None, order_by=order_by) if keys or order_by else expression
 

@@ -11,13 +11,13 @@ import polars as pl
 from cmsql.catalogue.registry import SHELVES, Metric, ScoreMetric
 from cmsql.errors import CmsqlError, unknown
 from cmsql.gate.rule_file import with_rule_file
-from cmsql.gate.rules import facts_of
 from cmsql.options import DEFAULT_CONFIDENCE, Options
 from cmsql.polars_engine.counts.cells import DEFAULT_THRESHOLD
 from cmsql.polars_engine.read.labels import is_text
 from cmsql.polars_engine.read.rows import Renamed, named
 from cmsql.polars_engine.read.segments import slice_sets
 from cmsql.request.names import SEE_CATALOGUE, chosen, overall_names
+from cmsql.request.tasks import facts_of
 from cmsql.signatures import listed
 from cmsql.sources import Source
 from cmsql.sources.preview import opened

@@ -384,3 +384,56 @@ def test_no_drop_is_not_negative_zero():
     rows = pl.DataFrame({"model": list("abc"), "y_true": 1, "y_pred": 1})
     verdicts = cmsql.check(rows, rules="recall_drop <= 0", baseline="a").collect()
     assert list(map(str, verdicts["value"])) == ["0.0", "0.0"]
+
+
+def _without(rows, column, share):
+    return rows.with_columns(pl.when(pl.int_range(pl.len()) >= pl.len() * share).then(column))
+
+
+@pytest.mark.parametrize(
+    ("column", "rules", "options"),
+    [
+        ("y_true", ["precision > 0"], {}),
+        ("y_pred", ["f1_macro > 0"], {}),
+        ("y_pred", ["recall > 0"], {"per_class": True}),
+        ("y_pred", ["recall > 0", "roc_auc > 0"], {}),
+        ("score", ["recall > 0", "roc_auc > 0"], {}),
+        ("w", ["n > 0"], {"weight": "w"}),
+    ],
+)
+def test_more_than_a_twentieth_missing_fails_unless_a_rule_allows_it(column, rules, options):
+    rows = _without(ROWS, column, 0.25)
+    (failure,) = check(rows, *rules, **options).filter(passed=False).to_dicts()
+    assert (failure["rule"], failure["value"]) == ("missing_rate <= 0.05", 0.25)
+    assert "add a rule such as 'missing_rate <= 0.2'" in failure["reason"]
+    for limit, passes in {"missing_rate <= 25%": True, "n_missing < 75": False}.items():
+        assert check(rows, *rules, limit, **options)["passed"].all() == passes
+    assert check(_without(ROWS, column, 0.05), *rules, **options)["passed"].all()
+
+
+def test_a_file_without_predictions_fails_in_its_own_segment(tmp_path):
+    CATS.with_columns(k=1).write_parquet(tmp_path / "a.parquet")
+    pl.concat([CATS.with_columns(k=k) for k in (1, 2)]).write_parquet(tmp_path / "b.parquet")
+    CATS.drop("y_pred").with_columns(k=2).write_parquet(tmp_path / "c.parquet")
+    assert [row[:2] for row in failures(tmp_path, "recall > 0.5", by="k")] == [
+        (2, "missing_rate <= 0.05")
+    ]
+
+
+def test_missing_rows_fail_beside_drops_too():
+    rows = pl.concat(_without(each, "y_true", 0.25) for each in MODELS.partition_by("version"))
+    failed = check(rows, "recall_drop < 1", **PAIRED).filter(passed=False)
+    assert failed.select("version", "value").rows() == [("new", 0.25)]
+
+
+def test_assert_passes_lists_each_failure_with_its_place():
+    rows = pl.DataFrame({"k": ["a", None], "y_true": 1, "y_pred": [1, 0]})
+    cmsql.assert_passes(rows, rules="recall >= 0.5")
+    with pytest.raises(AssertionError) as raised:
+        cmsql.assert_passes(rows, rules=["recall >= 0.6", "precision > 0"], slices="k")
+    assert str(raised.value).splitlines() == [
+        "Failed 3 of 6 checks:",
+        "  recall >= 0.6 where k = null: 0 is too low",
+        "  precision > 0 where k = null: undefined",
+        "  recall >= 0.6: 0.5 is too low",
+    ]
