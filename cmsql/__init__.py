@@ -18,6 +18,7 @@ _NAMES_IN = {
     "polars_engine.aggregates.of_labels": ("counts",),
     "polars_engine.compare.comparison": ("compare",),
     "polars_engine.compare.disparity": ("disparity",),
+    "polars_engine.compare.explanation": ("explain_change",),
     "polars_engine.counts.count_tables": (
         "class_metrics",
         "list_metrics",

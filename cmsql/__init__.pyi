@@ -398,6 +398,7 @@ def compare(
     params: Mapping[str, float] | None = ...,
     model: str | None = ...,
     baseline: Label | None = ...,
+    lag: int | None = ...,
     where: str | Expr | None = ...,
     encoding: str | None = ...,
     csv_options: Mapping[str, Any] | None = ...,
@@ -407,7 +408,10 @@ def compare(
     """Each model against the `baseline`: one row per group, other model and metric.
 
     With `example`, the column of ids, both are measured on the examples that both predicted, and
-    the test is paired. Without it they are independent samples. The columns are the keys, `model`,
+    the test is paired. Without it they are independent samples. With `lag`, each period is compared
+    with an earlier one instead, and there is no column `model`.
+
+    The columns are the keys, `model`,
     `metric`, `baseline_value`, `value`, their difference `delta` with `delta_low` and `delta_high`,
     the two-sided `p_value`, `p_adjusted` by Holm's method over the whole result, `n_paired`,
     `n_unpaired`, `n_fixed` and `n_broken`. A difference is null where either value is.
@@ -446,6 +450,7 @@ def compare(
         params: The parameters of metrics, by name.
         model: Which model made each prediction. Default: model.
         baseline: The model to compare the others with.
+        lag: With date, in place of baseline: compare each period with the one this many before.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
@@ -535,6 +540,8 @@ def disparity(
     timezone: str = ...,
     rolling: int | None = ...,
     metrics: str | Named | Sequence[str | Named] | None = ...,
+    confidence: float | None = ...,
+    interval_method: str = ...,
     skip_undefined: bool = ...,
     beta: float | None = ...,
     params: Mapping[str, float] | None = ...,
@@ -551,8 +558,9 @@ def disparity(
     The columns are the keys, `metric`, `min`, `max`, their `difference` and `ratio`, `min_group`,
     `max_group`, and how many groups have a value and lack one: `n_groups` and `n_undefined`. A gap
     is null unless two have. With `reference`, the gap is the widest from that group, and
-    `reference_value` is added. Any metric will do; the default is `demographic_parity`,
-    `equal_opportunity` and `equalized_odds`.
+    `reference_value` is added. `confidence` adds `difference_low`, `difference_high`, `ratio_low`
+    and `ratio_high`, which allow for having picked the extremes. Any metric will do; the default is
+    `demographic_parity`, `equal_opportunity` and `equalized_odds`.
 
     >>> rows = pl.DataFrame({"sex": list("ffmm"), "y_true": [1, 0, 1, 0], "y_pred": [1, 0, 1, 1]})
     >>> result = disparity(rows, across="sex", metrics="demographic_parity").collect()
@@ -575,11 +583,93 @@ def disparity(
         timezone: Where days begin, such as Europe/Paris. Default: UTC.
         rolling: Pool this many periods: each one and those before it.
         metrics: The metrics, or all. list_metrics has the names. Left out, they are a short list.
+        confidence: The level of intervals, such as 0.95.
+        interval_method: For proportions: wilson or clopper_pearson. Default: wilson.
         skip_undefined: Leave classes with an undefined value out of averages.
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
         across: The column whose groups are compared.
         reference: Measure gaps from this group, not between the extremes.
+        where: Keep the rows that meet a condition, such as region = 'eu'.
+        encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
+        csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
+        date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
+        storage_options: The settings for an object store.
+    """
+
+def explain_change(
+    source: Source,
+    *,
+    y_true: str = ...,
+    y_pred: str | None = ...,
+    score: str | Sequence[str] | None = ...,
+    threshold: float | None = ...,
+    positive: Label | None = ...,
+    labels: Sequence[Label] | None = ...,
+    weight: str | None = ...,
+    count: str | int | None = ...,
+    by: str | Expr | Sequence[str | Expr] | None = ...,
+    slices: str | Sequence[str] | Sequence[Sequence[str]] | None = ...,
+    date: str | None = ...,
+    every: str = ...,
+    timezone: str = ...,
+    rolling: int | None = ...,
+    metrics: str | Named | Sequence[str | Named] | None = ...,
+    skip_undefined: bool = ...,
+    beta: float | None = ...,
+    params: Mapping[str, float] | None = ...,
+    model: str | None = ...,
+    baseline: Label | None = ...,
+    lag: int | None = ...,
+    across: str | None = ...,
+    where: str | Expr | None = ...,
+    encoding: str | None = ...,
+    csv_options: Mapping[str, Any] | None = ...,
+    date_format: str | None = ...,
+    storage_options: Mapping[str, Any] | None = ...,
+) -> LazyFrame:
+    """Split the change in each metric among the segments of the column `across`.
+
+    The change is each model's from the `baseline`, or with `lag` each period's from an earlier one.
+    The columns are the keys, `model` unless periods are compared, `metric`, the segment, its
+    `baseline_share` and `share` of the examples, its own `baseline_value` and `value`, and its
+    `contribution` to the change. That is the sum of `mix`, which comes from its share, and `rate`,
+    which comes from how it is predicted. The contributions add up to the whole change, and are null
+    if that is.
+
+    >>> rows = pl.DataFrame({
+    ...     "model": ["old"] * 4 + ["new"] * 4,
+    ...     "site": ["a", "a", "b", "b"] + ["a", "b", "b", "b"],
+    ...     "y_true": [1] * 8,
+    ...     "y_pred": [1, 1, 0, 0] + [1, 0, 0, 0],
+    ... })
+    >>> result = explain_change(rows, across="site", baseline="old", metrics="accuracy")
+    >>> result.select("site", pl.col("mix").round(3)).collect().rows()
+    [('a', -0.156), ('b', -0.094)]
+
+    Args:
+        y_true: The true labels. Default: y_true.
+        y_pred: The predicted labels. Left out, they are the column y_pred, or come from score if that or threshold is given.
+        score: The scores, higher for the positive label, or a column for each of labels.
+        threshold: Predict positive from this score up. With score it is 0.5.
+        positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
+        labels: The classes, in order. Left out, they are those that occur.
+        weight: Sample weights.
+        count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
+        by: Evaluate each group of these columns.
+        slices: Break each group down. Columns give the total and each column alone. Sets of columns give just those sets, written overall,region+device on the command line.
+        date: Dates or timestamps, to evaluate each period.
+        every: The period: 1h, 1d, 1w, 1mo, 1q or 1y. Default: 1d.
+        timezone: Where days begin, such as Europe/Paris. Default: UTC.
+        rolling: Pool this many periods: each one and those before it.
+        metrics: The metrics, or all. list_metrics has the names. Left out, they are a short list.
+        skip_undefined: Leave classes with an undefined value out of averages.
+        beta: How much more recall weighs than precision in fbeta.
+        params: The parameters of metrics, by name.
+        model: Which model made each prediction. Default: model.
+        baseline: The model to compare the others with.
+        lag: With date, in place of baseline: compare each period with the one this many before.
+        across: The column whose segments the change is split among.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
@@ -1875,4 +1965,4 @@ brier: SingleScoreMetric
 """Mean squared difference between the probability and the outcome, 1 or 0."""
 
 __version__: str
-__all__ = ['CmsqlError', 'Report', 'assert_passes', 'best_threshold', 'calibration', 'check', 'class_metrics', 'class_score_metrics', 'compare', 'counts', 'curve', 'disparity', 'formula', 'gains', 'install', 'list_metrics', 'matrix', 'metric', 'metrics', 'overall_metrics', 'plot', 'report', 'scan', 'score_counts', 'score_metrics', 'sql', 'worst_slices', 'tp', 'fp', 'fn', 'tn', 'positives', 'negatives', 'predicted_positives', 'predicted_negatives', 'population', 'error_count', 'overcount', 'accuracy', 'accuracy_score', 'error_rate', 'zero_one_loss', 'precision', 'ppv', 'positive_predictive_value', 'precision_score', 'recall', 'sensitivity', 'hit_rate', 'tpr', 'true_positive_rate', 'sens', 'recall_score', 'specificity', 'tnr', 'true_negative_rate', 'selectivity', 'spec', 'npv', 'negative_predictive_value', 'fpr', 'false_positive_rate', 'fall_out', 'fnr', 'false_negative_rate', 'miss_rate', 'fdr', 'false_discovery_rate', 'false_omission_rate', 'prevalence', 'selection_rate', 'detection_prevalence', 'jaccard', 'iou', 'threat_score', 'critical_success_index', 'jaccard_index', 'jaccard_score', 'f1', 'dice', 'f1_score', 'fbeta', 'f_meas', 'fbeta_score', 'f2', 'f0_5', 'tversky', 'fowlkes_mallows', 'ochiai', 'precision_recall_mean', 'classification_success', 'overlap_coefficient', 'braun_blanquet', 'balanced_accuracy', 'bal_accuracy', 'balanced_accuracy_score', 'mcc', 'matthews_corrcoef', 'phi', 'kappa', 'cohen_kappa', 'kap', 'cohen_kappa_score', 'informedness', 'youden_j', 'j_index', 'bookmaker_informedness', 'markedness', 'p4', 'geometric_mean', 'g_mean', 'adjusted_geometric_mean', 'adjusted_f', 'index_balanced_accuracy', 'iba', 'optimized_precision', 'roc_distance', 'roc_dist', 'roc_similarity', 'bray_curtis', 'random_accuracy', 'unbiased_random_accuracy', 'positive_likelihood_ratio', 'lr_pos', 'negative_likelihood_ratio', 'lr_neg', 'diagnostic_odds_ratio', 'dor', 'yule_q', 'discriminant_power', 'sensitivity_index', 'd_prime', 'sedi', 'prevalence_threshold', 'lift', 'information_score', 'expected_cost', 'net_benefit', 'precision_at_prevalence', 'npv_at_prevalence', 'subset_accuracy', 'hamming_loss', 'adjusted_balanced_accuracy', 'no_information_rate', 'accuracy_p_value', 'accuracy_standard_error', 'kappa_standard_error', 'scott_pi', 'scotts_pi', 'unbiased_kappa', 'krippendorff_alpha', 'krippendorffs_alpha', 'gwet_ac1', 'ac1', 'bennett_s', 'brennan_prediger', 'pabak', 'bangdiwala_b', 'kappa_linear', 'linear_kappa', 'kappa_quadratic', 'quadratic_kappa', 'qwk', 'macro_mae', 'macro_averaged_mean_absolute_error', 'chi_squared', 'chi2', 'chi_squared_df', 'phi_squared', 'cramers_v', 'cramer_v', 'contingency_coefficient', 'pearson_c', 'lambda_a', 'lambda_b', 'rand_index', 'rand', 'rand_score', 'adjusted_rand_index', 'adjusted_rand', 'ari', 'adjusted_rand_score', 'pairwise_fowlkes_mallows', 'fowlkes_mallows_score', 'truth_entropy', 'reference_entropy', 'prediction_entropy', 'response_entropy', 'joint_entropy', 'conditional_entropy', 'kl_divergence', 'label_cross_entropy', 'mutual_information', 'mutual_information_bits', 'mutual_information_nats', 'mutual_info_score', 'homogeneity', 'uncertainty_coefficient', 'relative_classifier_information', 'homogeneity_score', 'completeness', 'completeness_score', 'normalized_mutual_information', 'v_measure', 'nmi', 'normalized_mutual_info_score', 'v_measure_score', 'confusion_entropy', 'cen', 'modified_confusion_entropy', 'mcen', 'accuracy_macro', 'accuracy_micro', 'accuracy_weighted', 'precision_macro', 'precision_micro', 'precision_weighted', 'recall_macro', 'recall_micro', 'recall_weighted', 'specificity_macro', 'specificity_micro', 'specificity_weighted', 'npv_macro', 'npv_micro', 'npv_weighted', 'fpr_macro', 'fpr_micro', 'fpr_weighted', 'fnr_macro', 'fnr_micro', 'fnr_weighted', 'fdr_macro', 'fdr_micro', 'fdr_weighted', 'f1_macro', 'f1_micro', 'f1_weighted', 'mcc_macro', 'mcc_micro', 'mcc_weighted', 'fbeta_macro', 'fbeta_micro', 'fbeta_weighted', 'jaccard_macro', 'jaccard_micro', 'jaccard_weighted', 'balanced_accuracy_macro', 'balanced_accuracy_micro', 'balanced_accuracy_weighted', 'precision_samples', 'recall_samples', 'f1_samples', 'fbeta_samples', 'jaccard_samples', 'roc_auc', 'auc', 'auroc', 'roc_auc_min', 'roc_auc_max', 'gini', 'somers_d', 'partial_auc', 'average_precision', 'ap', 'ks', 'log_loss', 'brier']
+__all__ = ['CmsqlError', 'Report', 'assert_passes', 'best_threshold', 'calibration', 'check', 'class_metrics', 'class_score_metrics', 'compare', 'counts', 'curve', 'disparity', 'explain_change', 'formula', 'gains', 'install', 'list_metrics', 'matrix', 'metric', 'metrics', 'overall_metrics', 'plot', 'report', 'scan', 'score_counts', 'score_metrics', 'sql', 'worst_slices', 'tp', 'fp', 'fn', 'tn', 'positives', 'negatives', 'predicted_positives', 'predicted_negatives', 'population', 'error_count', 'overcount', 'accuracy', 'accuracy_score', 'error_rate', 'zero_one_loss', 'precision', 'ppv', 'positive_predictive_value', 'precision_score', 'recall', 'sensitivity', 'hit_rate', 'tpr', 'true_positive_rate', 'sens', 'recall_score', 'specificity', 'tnr', 'true_negative_rate', 'selectivity', 'spec', 'npv', 'negative_predictive_value', 'fpr', 'false_positive_rate', 'fall_out', 'fnr', 'false_negative_rate', 'miss_rate', 'fdr', 'false_discovery_rate', 'false_omission_rate', 'prevalence', 'selection_rate', 'detection_prevalence', 'jaccard', 'iou', 'threat_score', 'critical_success_index', 'jaccard_index', 'jaccard_score', 'f1', 'dice', 'f1_score', 'fbeta', 'f_meas', 'fbeta_score', 'f2', 'f0_5', 'tversky', 'fowlkes_mallows', 'ochiai', 'precision_recall_mean', 'classification_success', 'overlap_coefficient', 'braun_blanquet', 'balanced_accuracy', 'bal_accuracy', 'balanced_accuracy_score', 'mcc', 'matthews_corrcoef', 'phi', 'kappa', 'cohen_kappa', 'kap', 'cohen_kappa_score', 'informedness', 'youden_j', 'j_index', 'bookmaker_informedness', 'markedness', 'p4', 'geometric_mean', 'g_mean', 'adjusted_geometric_mean', 'adjusted_f', 'index_balanced_accuracy', 'iba', 'optimized_precision', 'roc_distance', 'roc_dist', 'roc_similarity', 'bray_curtis', 'random_accuracy', 'unbiased_random_accuracy', 'positive_likelihood_ratio', 'lr_pos', 'negative_likelihood_ratio', 'lr_neg', 'diagnostic_odds_ratio', 'dor', 'yule_q', 'discriminant_power', 'sensitivity_index', 'd_prime', 'sedi', 'prevalence_threshold', 'lift', 'information_score', 'expected_cost', 'net_benefit', 'precision_at_prevalence', 'npv_at_prevalence', 'subset_accuracy', 'hamming_loss', 'adjusted_balanced_accuracy', 'no_information_rate', 'accuracy_p_value', 'accuracy_standard_error', 'kappa_standard_error', 'scott_pi', 'scotts_pi', 'unbiased_kappa', 'krippendorff_alpha', 'krippendorffs_alpha', 'gwet_ac1', 'ac1', 'bennett_s', 'brennan_prediger', 'pabak', 'bangdiwala_b', 'kappa_linear', 'linear_kappa', 'kappa_quadratic', 'quadratic_kappa', 'qwk', 'macro_mae', 'macro_averaged_mean_absolute_error', 'chi_squared', 'chi2', 'chi_squared_df', 'phi_squared', 'cramers_v', 'cramer_v', 'contingency_coefficient', 'pearson_c', 'lambda_a', 'lambda_b', 'rand_index', 'rand', 'rand_score', 'adjusted_rand_index', 'adjusted_rand', 'ari', 'adjusted_rand_score', 'pairwise_fowlkes_mallows', 'fowlkes_mallows_score', 'truth_entropy', 'reference_entropy', 'prediction_entropy', 'response_entropy', 'joint_entropy', 'conditional_entropy', 'kl_divergence', 'label_cross_entropy', 'mutual_information', 'mutual_information_bits', 'mutual_information_nats', 'mutual_info_score', 'homogeneity', 'uncertainty_coefficient', 'relative_classifier_information', 'homogeneity_score', 'completeness', 'completeness_score', 'normalized_mutual_information', 'v_measure', 'nmi', 'normalized_mutual_info_score', 'v_measure_score', 'confusion_entropy', 'cen', 'modified_confusion_entropy', 'mcen', 'accuracy_macro', 'accuracy_micro', 'accuracy_weighted', 'precision_macro', 'precision_micro', 'precision_weighted', 'recall_macro', 'recall_micro', 'recall_weighted', 'specificity_macro', 'specificity_micro', 'specificity_weighted', 'npv_macro', 'npv_micro', 'npv_weighted', 'fpr_macro', 'fpr_micro', 'fpr_weighted', 'fnr_macro', 'fnr_micro', 'fnr_weighted', 'fdr_macro', 'fdr_micro', 'fdr_weighted', 'f1_macro', 'f1_micro', 'f1_weighted', 'mcc_macro', 'mcc_micro', 'mcc_weighted', 'fbeta_macro', 'fbeta_micro', 'fbeta_weighted', 'jaccard_macro', 'jaccard_micro', 'jaccard_weighted', 'balanced_accuracy_macro', 'balanced_accuracy_micro', 'balanced_accuracy_weighted', 'precision_samples', 'recall_samples', 'f1_samples', 'fbeta_samples', 'jaccard_samples', 'roc_auc', 'auc', 'auroc', 'roc_auc_min', 'roc_auc_max', 'gini', 'somers_d', 'partial_auc', 'average_precision', 'ap', 'ks', 'log_loss', 'brier']

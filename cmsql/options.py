@@ -33,13 +33,14 @@ DEFAULT_CONFIDENCE = 0.95
 OF_CLASSES = {"class_metrics", "overall_metrics"}
 OF_SCORES = {"score_metrics", "class_score_metrics"}
 OF_THRESHOLDS = {"curve", "best_threshold"}
-OF_ANY_METRIC = {"compare", "disparity"}
+OF_CHANGES = {"compare", "explain_change"}
+OF_ANY_METRIC = {"disparity", *OF_CHANGES}
 OF_RULES = {"check", "report"}
 READ_LABELS = {"matrix", "metrics", "worst_slices", *OF_CLASSES, *OF_ANY_METRIC, *OF_RULES}
 READ_SCORES = {"score_counts", "calibration", "gains", *OF_SCORES, *OF_THRESHOLDS}
 EVERY = READ_LABELS | READ_SCORES
 COUNT_METRICS = (READ_LABELS | OF_THRESHOLDS | {"gains"}) - {"matrix"}
-WITH_INTERVALS = {"calibration", *COUNT_METRICS, *OF_SCORES} - {"disparity"}
+WITH_INTERVALS = {"calibration", *COUNT_METRICS, *OF_SCORES} - {"explain_change"}
 IN_SQL = EVERY - {"worst_slices", *OF_RULES}
 
 
@@ -148,7 +149,7 @@ class Metrics:
     zero_division: float | None = option(
         kinds.NUMBER,
         "0 or 1, to stand in for undefined values, which are otherwise null.",
-        WITH_INTERVALS - {"calibration", "check"},
+        WITH_INTERVALS - {"calibration", "check", "disparity"},
     )
     skip_undefined: bool = option(
         kinds.SWITCH,
@@ -229,14 +230,22 @@ class Comparison:
     model: str | None = option(
         kinds.COLUMN,
         "Which model made each prediction.",
-        {"compare", *OF_RULES},
-        defaults={"compare": "model"},
+        OF_CHANGES | OF_RULES,
+        defaults=dict.fromkeys(OF_CHANGES, "model"),
     )
     baseline: Label | None = option(
-        kinds.LABEL, "The model to compare the others with.", {"compare", *OF_RULES}
+        kinds.LABEL, "The model to compare the others with.", OF_CHANGES | OF_RULES
+    )
+    lag: int | None = option(
+        kinds.WHOLE,
+        "With `date`, in place of `baseline`: compare each period with the one this many before.",
+        OF_CHANGES,
     )
     across: str | None = option(
-        kinds.COLUMN, "The column whose groups are compared.", {"disparity"}
+        kinds.COLUMN,
+        "The column whose groups are compared.",
+        {"disparity", "explain_change"},
+        helps={"explain_change": "The column whose segments the change is split among."},
     )
     reference: Label | None = option(
         kinds.LABEL, "Measure gaps from this group, not between the extremes.", {"disparity"}

@@ -13,6 +13,21 @@ CREATE OR REPLACE TEMP MACRO _cm_say_needs_average(_name, _label) AS concat('Col
 CREATE OR REPLACE TEMP MACRO _cm_say_average_and_positive() AS concat('positive sets one label against the rest, so there are no classes for average or labels. Leave out one or the other.');
 CREATE OR REPLACE TEMP MACRO _cm_say_labels_without_average() AS concat('labels chooses the classes to average over. Add average := ''macro''.');
 CREATE OR REPLACE TEMP MACRO _cm_say_unknown_average(_average) AS concat('average is ''', _average::VARCHAR, '''. Give macro, micro, weighted or samples.');
+CREATE OR REPLACE TEMP MACRO _cm_say_no_baseline() AS concat('Give baseline, the model to compare the others with, or lag to compare each period with an earlier one.');
+CREATE OR REPLACE TEMP MACRO _cm_say_no_across() AS concat('Give across: the one column whose groups are compared.');
+CREATE OR REPLACE TEMP MACRO _cm_say_no_test(_metric) AS concat('''', _metric::VARCHAR, ''' has no test. Get its values from cm_overall_metrics.');
+CREATE OR REPLACE TEMP MACRO _cm_say_no_test_of_scores(_metric) AS concat('''', _metric::VARCHAR, ''' has no test. Get its values from cm_score_metrics.');
+CREATE OR REPLACE TEMP MACRO _cm_say_null_example() AS concat('The example column has a null. Give each an id.');
+CREATE OR REPLACE TEMP MACRO _cm_say_repeated_example(_example) AS concat('Example ''', _example::VARCHAR, ''' occurs more than once for a model. If the column names a user or a question with several rows, give it as cluster, not as example. Otherwise add what tells the rows apart to example or by.');
+CREATE OR REPLACE TEMP MACRO _cm_say_example_differs(_example) AS concat('Example ''', _example::VARCHAR, ''' has a different true label, weight, count or cluster for two models. Check that the ids mean the same for each.');
+CREATE OR REPLACE TEMP MACRO _cm_say_bad_lag(_lag) AS concat('lag is ', _lag::VARCHAR, '. Give a number of periods, 1 to 10000.');
+CREATE OR REPLACE TEMP MACRO _cm_say_lag_needs_date() AS concat('lag needs date, the column of dates or times.');
+CREATE OR REPLACE TEMP MACRO _cm_say_lag_beside_baseline() AS concat('Give lag or baseline, not both.');
+CREATE OR REPLACE TEMP MACRO _cm_say_lag_beside_model() AS concat('lag compares periods, not models. To follow each model, add its column to by.');
+CREATE OR REPLACE TEMP MACRO _cm_say_lag_beside_example() AS concat('lag does not pair by example. If the same examples recur in each period, give their ids as cluster.');
+CREATE OR REPLACE TEMP MACRO _cm_say_lag_within_window(_rolling) AS concat('lag is less than rolling, so the two windows would share rows. Give at least ', _rolling::VARCHAR, '.');
+CREATE OR REPLACE TEMP MACRO _cm_say_grows_with_examples(_metric) AS concat('''', _metric::VARCHAR, ''' grows with the number of examples, so shares and rates cannot explain it. Ask for a rate, or subtract the segments'' values from cm_metrics.');
+CREATE OR REPLACE TEMP MACRO _cm_say_not_of_counts(_metric) AS concat('''', _metric::VARCHAR, ''' is a metric of scores. cm_explain_change takes metrics of counts.');
 CREATE OR REPLACE TEMP MACRO _cm_say_fractional_label(_name, _dtype, _label) AS concat('Column ''', _name::VARCHAR, ''' (', _dtype::VARCHAR, ') has the fractional label ', _label::VARCHAR, '. If it holds scores, pass it as score, with a threshold.');
 CREATE OR REPLACE TEMP MACRO _cm_say_nested_labels(_name, _dtype) AS concat('Column ''', _name::VARCHAR, ''' is ', _dtype::VARCHAR, ': it holds structs (JSON objects) or lists of lists, not labels. Name one field of it, or save the table as records, with a row for each example.');
 CREATE OR REPLACE TEMP MACRO _cm_say_different_kinds(_true_name, _true_type, _predicted_name, _predicted_type) AS concat('Labels of different kinds: ''', _true_name::VARCHAR, ''' is ', _true_type::VARCHAR, ' and ''', _predicted_name::VARCHAR, ''' is ', _predicted_type::VARCHAR, '. Cast one to the other''s type.');
@@ -122,6 +137,33 @@ CREATE OR REPLACE TEMP MACRO _cm_ln(_x) AS ln(nullif(greatest(_x, 0), 0));
 -- Horner's rule, highest power first.
 CREATE OR REPLACE TEMP MACRO _cm_polynomial(_coefficients, _x) AS
     list_reduce(_coefficients, lambda _higher, _coefficient: _higher * (_x) + _coefficient);
+
+-- What comparisons take ---------------------------------------------------------------------------
+
+CREATE OR REPLACE TEMP MACRO _cm_default_compared() AS string_split('accuracy precision recall f1 mcc', ' ');
+
+CREATE OR REPLACE TEMP MACRO _cm_default_compared_classes() AS string_split('accuracy precision_macro recall_macro f1_macro', ' ');
+
+CREATE OR REPLACE TEMP MACRO _cm_default_criteria() AS string_split('demographic_parity equal_opportunity equalized_odds', ' ');
+
+CREATE OR REPLACE TEMP MACRO _cm_tested_scores() AS string_split('roc_auc average_precision log_loss brier', ' ');
+
+CREATE OR REPLACE TEMP MACRO _cm_path_steps() AS 10;
+
+CREATE OR REPLACE TEMP MACRO _cm_added_weight() AS 1e-15;
+
+CREATE OR REPLACE TEMP MACRO _cm_criteria_text() AS $$
+= demographic_parity
+selection_rate
+= equal_opportunity
+recall
+= equalized_odds
+recall fpr
+= equalised_odds
+recall fpr
+= $$;
+
+CREATE OR REPLACE TEMP MACRO _cm_is_no_probability(_score) AS CASE WHEN -0.0001e0 <= _score AND _score <= 1.0001e0 THEN CASE WHEN _score < 0 THEN 0e0 ELSE CASE WHEN 1 < _score THEN 1e0 ELSE _score END END END IS NULL;
 
 -- The catalogue -----------------------------------------------------------------------------------
 
@@ -290,8 +332,6 @@ SET VARIABLE _cm_all_overall = ['accuracy', 'error_rate', 'hamming_loss', 'error
 SET VARIABLE _cm_interval_methods = ['wilson', 'clopper_pearson', 'exact'];
 SET VARIABLE _cm_max_confidence = 0.9999999999;
 SET VARIABLE _cm_default_confidence = 0.95;
-SET VARIABLE _cm_default_compared = ['accuracy', 'precision', 'recall', 'f1', 'mcc'];
-SET VARIABLE _cm_default_criteria = ['demographic_parity', 'equal_opportunity', 'equalized_odds'];
 SET VARIABLE _cm_default_binary = ['accuracy', 'precision', 'recall', 'specificity', 'npv', 'fpr', 'fnr', 'fdr', 'f1', 'mcc'];
 SET VARIABLE _cm_default_overall = ['accuracy', 'kappa', 'mcc', 'precision_macro', 'recall_macro', 'f1_macro', 'f1_micro', 'f1_weighted'];
 SET VARIABLE _cm_default_multilabel = ['hamming_loss', 'precision_macro', 'recall_macro', 'f1_macro', 'f1_micro', 'f1_weighted'];
@@ -310,13 +350,6 @@ SET VARIABLE _cm_parameters = MAP {
     'prevalence': {'low': '0'::DOUBLE, 'high': '1'::DOUBLE, 'wanted': 'a number from 0 to 1'},
     'max_fpr': {'low': '1e-12'::DOUBLE, 'high': '1'::DOUBLE, 'wanted': 'a number from 1e-12 to 1'},
     'top_k': {'low': '1'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number of at least 1'}
-};
-
-SET VARIABLE _cm_criteria = MAP {
-    'demographic_parity': ['selection_rate'],
-    'equal_opportunity': ['recall'],
-    'equalized_odds': ['recall', 'fpr'],
-    'equalised_odds': ['recall', 'fpr']
 };
 
 -- Programs: the steps that compute a metric column, by stage --------------------------------------
@@ -2493,99 +2526,6 @@ SET VARIABLE _cm_programs = MAP {
         56 CASE WHEN _{name}_ig7 <= _{name}_ig2 THEN _{name}_ig2 ELSE CASE WHEN _{name}_ig2 < _{name}_ig7 THEN _{name}_ig7 END END AS _{name}_ig11
         99 _{name}_ig8 * _{name}_ig8 / (_{name}_ig8 + (_{name}_ig10 + sqrt(_{name}_ig10 * (2 * _{name}_ig8 * (1 - _{name}_ig8) + _{name}_ig10)))) AS _out_{name}_low
         99 1 - (1 - _{name}_ig11) * (1 - _{name}_ig11) / (1 - _{name}_ig11 + (_{name}_ig10 + sqrt(_{name}_ig10 * (2 * _{name}_ig11 * (1 - _{name}_ig11) + _{name}_ig10)))) AS _out_{name}_high
-    $$,
-    'binary estimate': $$
-        51 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_r1
-        51 [{metric}((tp + __unit_tp / 2) * _by[1], (fp + __unit_fp / 2) * _by[2], (fn + __unit_fn / 2) * _by[3], (tn + __unit_tn / 2) * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_r2
-        52 (_{name}_r2[1] - _{name}_r2[2]) / nullif(2 * ((tp + __unit_tp / 2) * 0.015625e0), 0) AS _{name}_r3
-        52 (_{name}_r2[5] - _{name}_r2[6]) / nullif(2 * ((fn + __unit_fn / 2) * 0.015625e0), 0) AS _{name}_r4
-        52 (_{name}_r2[3] - _{name}_r2[4]) / nullif(2 * ((fp + __unit_fp / 2) * 0.015625e0), 0) AS _{name}_r5
-        52 (_{name}_r2[7] - _{name}_r2[8]) / nullif(2 * ((tn + __unit_tn / 2) * 0.015625e0), 0) AS _{name}_r6
-        99 coalesce(_{name}_r1, {zero_division}) AS _out_{name}_value
-        99 CASE WHEN _{name}_r1 IS NOT NULL THEN {metric}(tp + __unit_tp / 2, fp + __unit_fp / 2, fn + __unit_fn / 2, tn + __unit_tn / 2{parameters}) END AS _out_{name}_centre
-        99 CASE WHEN 0 < actual THEN CASE WHEN 0 < predicted THEN _{name}_r3 ELSE _{name}_r4 END ELSE CASE WHEN 0 < predicted THEN _{name}_r5 ELSE _{name}_r6 END END AS _out_{name}_slope
-        99 __unit_tp * __unit_tp * 0.5e0 * (_{name}_r3 * _{name}_r3) + __unit_fp * __unit_fp * 0.5e0 * (_{name}_r5 * _{name}_r5) + __unit_fn * __unit_fn * 0.5e0 * (_{name}_r4 * _{name}_r4) + __unit_tn * __unit_tn * 0.5e0 * (_{name}_r6 * _{name}_r6) AS _out_{name}_added
-        99 0e0 AS _out_{name}_fallback
-        uses units
-    $$,
-    'matrix estimate': $$
-        20 cells
-        41 max(_{name}_observed) OVER _group AS _{name}_er1
-        41 max(_{name}_centre) OVER _group AS _{name}_er3
-        41 max(_{name}_bias) OVER _group AS _{name}_er4
-        41 coalesce(sum(_{name}_shared + _{name}_hit) OVER _row, 0) AS _{name}_er5
-        41 coalesce(sum(_{name}_shared + _{name}_miss) OVER _row, 0) AS _{name}_er6
-        41 coalesce(sum(_{name}_alarm) OVER _column, 0) AS _{name}_er7
-        41 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_er8
-        41 0 < tp + fp + fn + tn AS _{name}_er9
-        42 CASE WHEN _{name}_er1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_er1 THEN {max} ELSE _{name}_er1 END END AS _{name}_er2
-        42 CASE WHEN _{name}_er9 THEN __unit_tp END * (_{name}_shared + _{name}_hit) AS _{name}_er10
-        42 CASE WHEN _{name}_er9 THEN __unit_fn END * (_{name}_shared + _{name}_miss) AS _{name}_er12
-        42 coalesce(sum(CASE WHEN _{name}_er9 THEN __unit_fp END * _{name}_alarm) OVER _group, 0) AS _{name}_er15
-        43 coalesce(sum(_{name}_er10 * _{name}_er10) OVER _group, 0) AS _{name}_er11
-        43 coalesce(sum(_{name}_er12 * _{name}_er12 + CASE WHEN _{name}_er9 THEN __unit_fp END * _{name}_alarm * (CASE WHEN _{name}_er9 THEN __unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_er13
-        43 coalesce(sum(_{name}_er12) OVER _group, 0) AS _{name}_er14
-        43 coalesce(sum(_{name}_er12 * (CASE WHEN _{name}_er9 THEN __unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_er16
-        49 coalesce(_{name}_er2, {zero_division}) AS _out_{name}_value
-        49 CASE WHEN _{name}_er2 IS NOT NULL THEN _{name}_er3 - _{name}_er4 END AS _out_{name}_centre
-        49 CASE WHEN 0 < agrees THEN _{name}_er5 ELSE _{name}_er6 + _{name}_er7 END + coalesce(_{name}_direct, 0e0) AS _out_{name}_slope
-        49 1 / CASE WHEN _{name}_er8 < 2 THEN 2e0 ELSE _{name}_er8 END * (_{name}_er11 + _{name}_er13 + 2 * coalesce((_{name}_er14 * _{name}_er15 - _{name}_er16) / nullif(_{name}_er8 - 1, 0), 0e0)) AS _out_{name}_added
-        49 0e0 AS _out_{name}_fallback
-        uses units
-    $$,
-    'auc estimate': $$
-        01 coalesce(sum(negatives) OVER _group, 0) AS _{name}_er1
-        01 coalesce(sum(negatives) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_er2
-        01 coalesce(sum(positives) OVER _group, 0) AS _{name}_er5
-        01 coalesce(sum(negatives_sq) OVER _group, 0) AS _{name}_er9
-        01 coalesce(sum(positives_sq) OVER _group, 0) AS _{name}_er10
-        01 coalesce(sum(positives) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_er11
-        02 (_{name}_er1 - _{name}_er2 + (_{name}_er1 - _{name}_er2 + negatives)) / 2 AS _{name}_er3
-        02 max(_{name}_er1) OVER _group AS _{name}_er6
-        03 coalesce(sum(positives * (_{name}_er1 - _{name}_er3)) OVER _group, 0) AS _{name}_er4
-        04 _{name}_er4 / nullif(_{name}_er5, 0) / nullif(_{name}_er6, 0) AS _{name}_er7
-        05 CASE WHEN _{name}_er7 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_er7 THEN 1e0 ELSE _{name}_er7 END END AS _{name}_er8
-        49 coalesce(_{name}_er8, {zero_division}) AS value
-        49 CASE WHEN CASE WHEN _{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0) <= _{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0) THEN _{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0) ELSE CASE WHEN _{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0) < _{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0) THEN _{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0) END END < 0.999999999e0 THEN _{name}_er8 END AS centre
-        49 (1 - _{name}_er3 / nullif(_{name}_er1, 0) - _{name}_er8) / nullif(_{name}_er5 * _cm_sqrt(1 - _{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0)), 0) AS slope
-        49 0e0 AS added
-        49 (_{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0) * (_{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0)) + _{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0) * (_{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0))) / 8 AS fallback
-        49 ((_{name}_er5 - _{name}_er11 + (_{name}_er5 - _{name}_er11 + positives)) / 2 / nullif(_{name}_er5, 0) - _{name}_er8) / nullif(_{name}_er1 * _cm_sqrt(1 - _{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0)), 0) AS of_negative
-    $$,
-    'difference': $$
-        51 CASE WHEN variance + added < 0 THEN 0e0 ELSE variance + added END AS _{name}_dr1
-        52 CASE WHEN _{name}_dr1 < fallback * 1e-20 THEN fallback ELSE _{name}_dr1 END AS _{name}_dr2
-        53 CASE WHEN 0 < has_interval THEN shift END - {z} * _cm_sqrt(_{name}_dr2) AS _{name}_dr3
-        53 CASE WHEN 0 < has_interval THEN shift END + {z} * _cm_sqrt(_{name}_dr2) AS _{name}_dr5
-        53 abs(CASE WHEN 0 < has_interval THEN shift END) / sqrt(_cm_positive(_{name}_dr2)) AS _{name}_dr7
-        54 CASE WHEN value - baseline_value < _{name}_dr3 THEN value - baseline_value ELSE _{name}_dr3 END AS _{name}_dr4
-        54 CASE WHEN _{name}_dr5 < value - baseline_value THEN value - baseline_value ELSE _{name}_dr5 END AS _{name}_dr6
-        54 2 * exp(_{name}_dr7 * _{name}_dr7 / -2) * CASE WHEN _{name}_dr7 < 7 THEN _cm_polynomial('[0.0352624965998911, 0.700383064443688, 6.37396220353165, 33.912866078383, 112.079291497871, 221.213596169931, 220.206867912376]'::DOUBLE[], _{name}_dr7) / _cm_polynomial('[0.0883883476483184, 1.75566716318264, 16.064177579207, 86.7807322029461, 296.564248779674, 637.333633378831, 793.826512519948, 440.413735824752]'::DOUBLE[], _{name}_dr7) ELSE 1 / nullif((_{name}_dr7 + 1 / nullif(_{name}_dr7 + 2 / nullif(_{name}_dr7 + 3 / nullif(_{name}_dr7 + 4 / nullif(_{name}_dr7 + 0.65e0, 0), 0), 0), 0)) * 2.5066282746310002e0, 0) END AS _{name}_dr8
-        99 value - baseline_value AS delta
-        99 CASE WHEN _{name}_dr4 < 0 - span THEN 0 - span ELSE _{name}_dr4 END AS delta_low
-        99 CASE WHEN span < _{name}_dr6 THEN span ELSE _{name}_dr6 END AS delta_high
-        99 CASE WHEN CASE WHEN 0 < has_interval THEN shift END * (value - baseline_value) <= 0 THEN 1e0 ELSE CASE WHEN 1 < _{name}_dr8 THEN 1e0 ELSE _{name}_dr8 END END AS by_slopes
-    $$,
-    'mcnemar': $$
-        51 (fixed + broken) / nullif(changed_sq, 0) * CASE WHEN broken <= fixed THEN fixed ELSE CASE WHEN fixed < broken THEN broken END END AS _{name}_mr1
-        51 (fixed + broken) / nullif(changed_sq, 0) * CASE WHEN fixed <= broken THEN fixed ELSE CASE WHEN broken < fixed THEN broken END END + 1 AS _{name}_mr2
-        52 CASE WHEN 0 <= _{name}_mr1 - _{name}_mr2 THEN _{name}_mr1 ELSE _{name}_mr2 END AS _{name}_mr3
-        52 CASE WHEN 0 <= _{name}_mr1 - _{name}_mr2 THEN _{name}_mr2 ELSE _{name}_mr1 END AS _{name}_mr4
-        53 1 / nullif(_{name}_mr3 + _{name}_mr4 + 7, 0) AS _{name}_mr5
-        53 abs(_{name}_mr1 - _{name}_mr2) / nullif(_{name}_mr3 + _{name}_mr4, 0) AS _{name}_mr6
-        54 CASE WHEN _{name}_mr6 < 1 THEN 2 * atanh(_{name}_mr6 / nullif(_{name}_mr6 + 2, 0)) ELSE _cm_ln(1 + _{name}_mr6) END AS _{name}_mr7
-        55 2 * atanh(_{name}_mr3 / nullif(_{name}_mr3 + _{name}_mr4, 0) * tanh(_{name}_mr7 / 2) / nullif(tanh(_{name}_mr7 / 2) + _{name}_mr4 / nullif(_{name}_mr3 + _{name}_mr4, 0), 0)) AS _{name}_mr8
-        55 _{name}_mr3 / nullif(_{name}_mr3 + _{name}_mr4, 0) * exp(0 - _{name}_mr7) AS _{name}_mr9
-        56 _{name}_mr4 / nullif(_{name}_mr3 + _{name}_mr4, 0) * exp(_{name}_mr8) AS _{name}_mr10
-        57 (_{name}_mr4 - 1) * _{name}_mr9 / nullif(_{name}_mr10, 0) AS _{name}_mr11
-        58 1 / sqrt(_cm_positive((_{name}_mr3 - _{name}_mr11) * (_{name}_mr3 - _{name}_mr11) + 9 * _{name}_mr11 / nullif(_{name}_mr10, 0))) AS _{name}_mr12
-        59 exp(_cm_ln(_{name}_mr3 / nullif(_{name}_mr4 / nullif(_{name}_mr3 + _{name}_mr4, 0), 0) / 6.283185307179586e0) / 2 + (_{name}_mr5 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr5) + (2 * (_{name}_mr3 + _{name}_mr4) + 1) * atanh(3.5e0 / nullif(_{name}_mr3 + _{name}_mr4 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr5))) - (1 / nullif(_{name}_mr3 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr3 + 7, 0)) + (2 * _{name}_mr3 + 1) * atanh(3.5e0 / nullif(_{name}_mr3 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr3 + 7, 0)))) - (1 / nullif(_{name}_mr4 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr4 + 7, 0)) + (2 * _{name}_mr4 + 1) * atanh(3.5e0 / nullif(_{name}_mr4 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr4 + 7, 0)))) + ((_{name}_mr4 - 1) * _{name}_mr8 - _{name}_mr3 * _{name}_mr7) + _cm_ln(_{name}_mr12 * (0.22503631486e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(0.08764941048e0 * _{name}_mr12 / 2) / nullif(tanh(0.08764941048e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (0.08764941048e0 * _{name}_mr12)) + 0.52583605276e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(0.46269632892e0 * _{name}_mr12 / 2) / nullif(tanh(0.46269632892e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (0.46269632892e0 * _{name}_mr12)) + 0.83196139169e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(1.14105777483e0 * _{name}_mr12 / 2) / nullif(tanh(1.14105777483e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (1.14105777483e0 * _{name}_mr12)) + 1.14609924096e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(2.1292836451e0 * _{name}_mr12 / 2) / nullif(tanh(2.1292836451e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (2.1292836451e0 * _{name}_mr12)) + 1.47175131697e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(3.43708663389e0 * _{name}_mr12 / 2) / nullif(tanh(3.43708663389e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (3.43708663389e0 * _{name}_mr12)) + 1.81313468738e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(5.07801861455e0 * _{name}_mr12 / 2) / nullif(tanh(5.07801861455e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (5.07801861455e0 * _{name}_mr12)) + 2.17551751969e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(7.07033853505e0 * _{name}_mr12 / 2) / nullif(tanh(7.07033853505e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (7.07033853505e0 * _{name}_mr12)) + 2.56576275017e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(9.43831433639e0 * _{name}_mr12 / 2) / nullif(tanh(9.43831433639e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (9.43831433639e0 * _{name}_mr12)) + 2.99321508637e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(12.21422336887e0 * _{name}_mr12 / 2) / nullif(tanh(12.21422336887e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (12.21422336887e0 * _{name}_mr12)) + 3.4712344831e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(15.44152736878e0 * _{name}_mr12 / 2) / nullif(tanh(15.44152736878e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (15.44152736878e0 * _{name}_mr12)) + 4.02004408644e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(19.18015685675e0 * _{name}_mr12 / 2) / nullif(tanh(19.18015685675e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (19.18015685675e0 * _{name}_mr12)) + 4.67251660773e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(23.51590569399e0 * _{name}_mr12 / 2) / nullif(tanh(23.51590569399e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (23.51590569399e0 * _{name}_mr12)) + 5.48742065799e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(28.57872974288e0 * _{name}_mr12 / 2) / nullif(tanh(28.57872974288e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (28.57872974288e0 * _{name}_mr12)) + 6.58536123329e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(34.58339870229e0 * _{name}_mr12 / 2) / nullif(tanh(34.58339870229e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (34.58339870229e0 * _{name}_mr12)) + 8.27635798436e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(41.94045264769e0 * _{name}_mr12 / 2) / nullif(tanh(41.94045264769e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (41.94045264769e0 * _{name}_mr12)) + 11.82427755166e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(51.70116033954e0 * _{name}_mr12 / 2) / nullif(tanh(51.70116033954e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (51.70116033954e0 * _{name}_mr12))))) AS _{name}_mr13
-        60 2 * CASE WHEN 0 <= _{name}_mr1 - _{name}_mr2 THEN _{name}_mr13 ELSE 1 - _{name}_mr13 END AS _{name}_mr14
-        99 coalesce(CASE WHEN 1 < _{name}_mr14 THEN 1e0 ELSE _{name}_mr14 END, 1e0) AS exact
-    $$,
-    'gaps': $$
-        99 CASE WHEN 1 < n_groups THEN CASE WHEN highest - bottom <= top - lowest THEN top - lowest ELSE CASE WHEN top - lowest < highest - bottom THEN highest - bottom END END END AS difference
-        99 CASE WHEN 1 < n_groups AND 0 <= lowest THEN CASE WHEN coalesce(lowest / nullif(top, 0), 1e0) <= bottom / nullif(highest, 0) THEN coalesce(lowest / nullif(top, 0), 1e0) ELSE CASE WHEN bottom / nullif(highest, 0) < coalesce(lowest / nullif(top, 0), 1e0) THEN bottom / nullif(highest, 0) END END END AS ratio
     $$
 };
 
@@ -6042,45 +5982,143 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         99 1 - (1 - _{name}_ig11) * (1 - _{name}_ig11) / (1 - _{name}_ig11 + (_{name}_ig10 + sqrt(_{name}_ig10 * (2 * _{name}_ig11 * (1 - _{name}_ig11) + _{name}_ig10)))) AS _out_{name}_high
 
 = binary estimate
-        51 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_r1
-        51 [{metric}((tp + __unit_tp / 2) * _by[1], (fp + __unit_fp / 2) * _by[2], (fn + __unit_fn / 2) * _by[3], (tn + __unit_tn / 2) * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_r2
-        52 (_{name}_r2[1] - _{name}_r2[2]) / nullif(2 * ((tp + __unit_tp / 2) * 0.015625e0), 0) AS _{name}_r3
-        52 (_{name}_r2[5] - _{name}_r2[6]) / nullif(2 * ((fn + __unit_fn / 2) * 0.015625e0), 0) AS _{name}_r4
-        52 (_{name}_r2[3] - _{name}_r2[4]) / nullif(2 * ((fp + __unit_fp / 2) * 0.015625e0), 0) AS _{name}_r5
-        52 (_{name}_r2[7] - _{name}_r2[8]) / nullif(2 * ((tn + __unit_tn / 2) * 0.015625e0), 0) AS _{name}_r6
-        99 coalesce(_{name}_r1, {zero_division}) AS _out_{name}_value
-        99 CASE WHEN _{name}_r1 IS NOT NULL THEN {metric}(tp + __unit_tp / 2, fp + __unit_fp / 2, fn + __unit_fn / 2, tn + __unit_tn / 2{parameters}) END AS _out_{name}_centre
-        99 CASE WHEN 0 < actual THEN CASE WHEN 0 < predicted THEN _{name}_r3 ELSE _{name}_r4 END ELSE CASE WHEN 0 < predicted THEN _{name}_r5 ELSE _{name}_r6 END END AS _out_{name}_slope
-        99 __unit_tp * __unit_tp * 0.5e0 * (_{name}_r3 * _{name}_r3) + __unit_fp * __unit_fp * 0.5e0 * (_{name}_r5 * _{name}_r5) + __unit_fn * __unit_fn * 0.5e0 * (_{name}_r4 * _{name}_r4) + __unit_tn * __unit_tn * 0.5e0 * (_{name}_r6 * _{name}_r6) AS _out_{name}_added
-        99 0e0 AS _out_{name}_fallback
+        51 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_er1
+        51 [{metric}((tp + __unit_tp / 2) * _by[1], (fp + __unit_fp / 2) * _by[2], (fn + __unit_fn / 2) * _by[3], (tn + __unit_tn / 2) * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_er2
+        52 (_{name}_er2[1] - _{name}_er2[2]) / nullif(2 * ((tp + __unit_tp / 2) * 0.015625e0), 0) AS _{name}_er3
+        52 (_{name}_er2[5] - _{name}_er2[6]) / nullif(2 * ((fn + __unit_fn / 2) * 0.015625e0), 0) AS _{name}_er4
+        52 (_{name}_er2[3] - _{name}_er2[4]) / nullif(2 * ((fp + __unit_fp / 2) * 0.015625e0), 0) AS _{name}_er5
+        52 (_{name}_er2[7] - _{name}_er2[8]) / nullif(2 * ((tn + __unit_tn / 2) * 0.015625e0), 0) AS _{name}_er6
+        98 coalesce(_{name}_er1, {zero_division}) AS _{name}_e_value
+        98 CASE WHEN _{name}_er1 IS NOT NULL THEN {metric}(tp + __unit_tp / 2, fp + __unit_fp / 2, fn + __unit_fn / 2, tn + __unit_tn / 2{parameters}) END AS _{name}_e_centre
+        98 CASE WHEN 0 < actual THEN CASE WHEN 0 < predicted THEN _{name}_er3 ELSE _{name}_er4 END ELSE CASE WHEN 0 < predicted THEN _{name}_er5 ELSE _{name}_er6 END END AS _{name}_e_slope
+        98 __unit_tp * __unit_tp * 0.5e0 * (_{name}_er3 * _{name}_er3) + __unit_fp * __unit_fp * 0.5e0 * (_{name}_er5 * _{name}_er5) + __unit_fn * __unit_fn * 0.5e0 * (_{name}_er4 * _{name}_er4) + __unit_tn * __unit_tn * 0.5e0 * (_{name}_er6 * _{name}_er6) AS _{name}_e_added
+        98 0e0 AS _{name}_e_fallback
         uses units
+        99 struct_pack(metric := '{name}', value := _{name}_e_value::DOUBLE, centre := _{name}_e_centre::DOUBLE, slope := _{name}_e_slope::DOUBLE, added := _{name}_e_added::DOUBLE, fallback := _{name}_e_fallback::DOUBLE) AS estimate_{name}
 
 = matrix estimate
         20 cells
         41 max(_{name}_observed) OVER _group AS _{name}_er1
         41 max(_{name}_centre) OVER _group AS _{name}_er3
         41 max(_{name}_bias) OVER _group AS _{name}_er4
-        41 coalesce(sum(_{name}_shared + _{name}_hit) OVER _row, 0) AS _{name}_er5
-        41 coalesce(sum(_{name}_shared + _{name}_miss) OVER _row, 0) AS _{name}_er6
-        41 coalesce(sum(_{name}_alarm) OVER _column, 0) AS _{name}_er7
-        41 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_er8
-        41 0 < tp + fp + fn + tn AS _{name}_er9
+        41 max(_{name}_shared) OVER _group AS _{name}_er5
+        41 max(multilabel) OVER _group AS _{name}_er6
+        41 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_er7
+        41 0 < tp + fp + fn + tn AS _{name}_er8
+        41 coalesce(sum(cell_sq) OVER _group, 0) AS _{name}_er17
+        41 coalesce(sum(cell) OVER _group, 0) AS _{name}_er18
         42 CASE WHEN _{name}_er1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_er1 THEN {max} ELSE _{name}_er1 END END AS _{name}_er2
-        42 CASE WHEN _{name}_er9 THEN __unit_tp END * (_{name}_shared + _{name}_hit) AS _{name}_er10
-        42 CASE WHEN _{name}_er9 THEN __unit_fn END * (_{name}_shared + _{name}_miss) AS _{name}_er12
-        42 coalesce(sum(CASE WHEN _{name}_er9 THEN __unit_fp END * _{name}_alarm) OVER _group, 0) AS _{name}_er15
-        43 coalesce(sum(_{name}_er10 * _{name}_er10) OVER _group, 0) AS _{name}_er11
-        43 coalesce(sum(_{name}_er12 * _{name}_er12 + CASE WHEN _{name}_er9 THEN __unit_fp END * _{name}_alarm * (CASE WHEN _{name}_er9 THEN __unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_er13
-        43 coalesce(sum(_{name}_er12) OVER _group, 0) AS _{name}_er14
-        43 coalesce(sum(_{name}_er12 * (CASE WHEN _{name}_er9 THEN __unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_er16
-        49 coalesce(_{name}_er2, {zero_division}) AS _out_{name}_value
-        49 CASE WHEN _{name}_er2 IS NOT NULL THEN _{name}_er3 - _{name}_er4 END AS _out_{name}_centre
-        49 CASE WHEN 0 < agrees THEN _{name}_er5 ELSE _{name}_er6 + _{name}_er7 END + coalesce(_{name}_direct, 0e0) AS _out_{name}_slope
-        49 1 / CASE WHEN _{name}_er8 < 2 THEN 2e0 ELSE _{name}_er8 END * (_{name}_er11 + _{name}_er13 + 2 * coalesce((_{name}_er14 * _{name}_er15 - _{name}_er16) / nullif(_{name}_er8 - 1, 0), 0e0)) AS _out_{name}_added
-        49 0e0 AS _out_{name}_fallback
+        42 CASE WHEN _{name}_er8 THEN __unit_tp END * (_{name}_er5 + _{name}_hit) AS _{name}_er9
+        42 CASE WHEN _{name}_er8 THEN __unit_fn END * (_{name}_er5 + _{name}_miss) AS _{name}_er11
+        42 coalesce(sum(CASE WHEN _{name}_er8 THEN __unit_fp END * _{name}_alarm) OVER _group, 0) AS _{name}_er14
+        42 coalesce({max} - {min}, 1e0) * _{name}_er17 / nullif(_{name}_er18 * _{name}_er18, 0) AS _{name}_er19
+        43 coalesce(sum(_{name}_er9 * _{name}_er9) OVER _group, 0) AS _{name}_er10
+        43 coalesce(sum(_{name}_er11 * _{name}_er11 + CASE WHEN _{name}_er8 THEN __unit_fp END * _{name}_alarm * (CASE WHEN _{name}_er8 THEN __unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_er12
+        43 coalesce(sum(_{name}_er11) OVER _group, 0) AS _{name}_er13
+        43 coalesce(sum(_{name}_er11 * (CASE WHEN _{name}_er8 THEN __unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_er15
+        44 1 / CASE WHEN _{name}_er7 < 2 THEN 2e0 ELSE _{name}_er7 END * (_{name}_er10 + _{name}_er12 + 2 * coalesce((_{name}_er13 * _{name}_er14 - _{name}_er15) / nullif(_{name}_er7 - 1, 0), 0e0)) AS _{name}_er16
+        48 coalesce(_{name}_er2, {zero_division}) AS _{name}_e_value
+        48 CASE WHEN _{name}_er2 IS NOT NULL THEN _{name}_er3 - _{name}_er4 END AS _{name}_e_centre
+        48 _{name}_er5 + coalesce(_{name}_direct, 0e0) AS _{name}_e_slope
+        48 CASE WHEN 0 < _{name}_er6 AND _{name}_er16 = 0 THEN _{name}_er19 * _{name}_er19 ELSE _{name}_er16 END AS _{name}_e_added
+        48 0e0 AS _{name}_e_fallback
+        48 _{name}_hit AS _{name}_e_of_tp
+        48 _{name}_alarm AS _{name}_e_of_fp
+        48 _{name}_miss AS _{name}_e_of_fn
         uses units
+        49 struct_pack(metric := '{name}', value := _{name}_e_value::DOUBLE, centre := _{name}_e_centre::DOUBLE, slope := _{name}_e_slope::DOUBLE, added := _{name}_e_added::DOUBLE, fallback := _{name}_e_fallback::DOUBLE, of_tp := _{name}_e_of_tp::DOUBLE, of_fp := _{name}_e_of_fp::DOUBLE, of_fn := _{name}_e_of_fn::DOUBLE) AS estimate_{name}
 
-= auc estimate
+= macro estimate
+        uses units
+        uses macro slopes
+        uses matrix estimate
+
+= micro estimate
+        uses units
+        uses micro slopes
+        uses matrix estimate
+
+= weighted estimate
+        uses units
+        uses weighted slopes
+        uses matrix estimate
+
+= samples estimate
+        uses units
+        uses samples slopes
+        uses matrix estimate
+
+= matrix accuracy estimate
+        uses units
+        uses matrix accuracy slopes
+        uses matrix estimate
+
+= matrix error_rate estimate
+        uses units
+        uses matrix error_rate slopes
+        uses matrix estimate
+
+= matrix hamming_loss estimate
+        uses units
+        uses matrix hamming_loss slopes
+        uses matrix estimate
+
+= matrix balanced_accuracy estimate
+        uses units
+        uses matrix balanced_accuracy slopes
+        uses matrix estimate
+
+= matrix adjusted_balanced_accuracy estimate
+        uses units
+        uses matrix adjusted_balanced_accuracy slopes
+        uses matrix estimate
+
+= matrix kappa estimate
+        uses units
+        uses matrix kappa slopes
+        uses matrix estimate
+
+= matrix mcc estimate
+        uses units
+        uses matrix mcc slopes
+        uses matrix estimate
+
+= matrix scott_pi estimate
+        uses units
+        uses matrix scott_pi slopes
+        uses matrix estimate
+
+= matrix gwet_ac1 estimate
+        uses units
+        uses matrix gwet_ac1 slopes
+        uses matrix estimate
+
+= matrix bennett_s estimate
+        uses units
+        uses matrix bennett_s slopes
+        uses matrix estimate
+
+= matrix pabak estimate
+        uses units
+        uses matrix pabak slopes
+        uses matrix estimate
+
+= matrix bangdiwala_b estimate
+        uses units
+        uses matrix bangdiwala_b slopes
+        uses matrix estimate
+
+= matrix kappa_linear estimate
+        uses units
+        uses matrix kappa_linear slopes
+        uses matrix estimate
+
+= matrix kappa_quadratic estimate
+        uses units
+        uses matrix kappa_quadratic slopes
+        uses matrix estimate
+
+= score roc_auc estimate
         01 coalesce(sum(negatives) OVER _group, 0) AS _{name}_er1
         01 coalesce(sum(negatives) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_er2
         01 coalesce(sum(positives) OVER _group, 0) AS _{name}_er5
@@ -6092,47 +6130,181 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         03 coalesce(sum(positives * (_{name}_er1 - _{name}_er3)) OVER _group, 0) AS _{name}_er4
         04 _{name}_er4 / nullif(_{name}_er5, 0) / nullif(_{name}_er6, 0) AS _{name}_er7
         05 CASE WHEN _{name}_er7 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_er7 THEN 1e0 ELSE _{name}_er7 END END AS _{name}_er8
-        49 coalesce(_{name}_er8, {zero_division}) AS value
-        49 CASE WHEN CASE WHEN _{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0) <= _{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0) THEN _{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0) ELSE CASE WHEN _{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0) < _{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0) THEN _{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0) END END < 0.999999999e0 THEN _{name}_er8 END AS centre
-        49 (1 - _{name}_er3 / nullif(_{name}_er1, 0) - _{name}_er8) / nullif(_{name}_er5 * _cm_sqrt(1 - _{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0)), 0) AS slope
-        49 0e0 AS added
-        49 (_{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0) * (_{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0)) + _{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0) * (_{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0))) / 8 AS fallback
-        49 ((_{name}_er5 - _{name}_er11 + (_{name}_er5 - _{name}_er11 + positives)) / 2 / nullif(_{name}_er5, 0) - _{name}_er8) / nullif(_{name}_er1 * _cm_sqrt(1 - _{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0)), 0) AS of_negative
+        48 coalesce(_{name}_er8, {zero_division}) AS _{name}_e_value
+        48 CASE WHEN CASE WHEN _{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0) <= _{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0) THEN _{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0) ELSE CASE WHEN _{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0) < _{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0) THEN _{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0) END END < 0.999999999e0 THEN _{name}_er8 END AS _{name}_e_centre
+        48 (1 - _{name}_er3 / nullif(_{name}_er1, 0) - _{name}_er8) / nullif(_{name}_er5 * _cm_sqrt(1 - _{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0)), 0) AS _{name}_e_slope
+        48 0e0 AS _{name}_e_added
+        48 (_{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0) * (_{name}_er10 / nullif(_{name}_er5 * _{name}_er5, 0)) + _{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0) * (_{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0))) / 8 AS _{name}_e_fallback
+        48 ((_{name}_er5 - _{name}_er11 + (_{name}_er5 - _{name}_er11 + positives)) / 2 / nullif(_{name}_er5, 0) - _{name}_er8) / nullif(_{name}_er1 * _cm_sqrt(1 - _{name}_er9 / nullif(_{name}_er1 * _{name}_er1, 0)), 0) AS _{name}_e_of_negative
+        49 struct_pack(metric := '{name}', value := _{name}_e_value::DOUBLE, centre := _{name}_e_centre::DOUBLE, slope := _{name}_e_slope::DOUBLE, added := _{name}_e_added::DOUBLE, fallback := _{name}_e_fallback::DOUBLE, of_negative := _{name}_e_of_negative::DOUBLE) AS estimate_{name}
 
-= difference
-        51 CASE WHEN variance + added < 0 THEN 0e0 ELSE variance + added END AS _{name}_dr1
-        52 CASE WHEN _{name}_dr1 < fallback * 1e-20 THEN fallback ELSE _{name}_dr1 END AS _{name}_dr2
-        53 CASE WHEN 0 < has_interval THEN shift END - {z} * _cm_sqrt(_{name}_dr2) AS _{name}_dr3
-        53 CASE WHEN 0 < has_interval THEN shift END + {z} * _cm_sqrt(_{name}_dr2) AS _{name}_dr5
-        53 abs(CASE WHEN 0 < has_interval THEN shift END) / sqrt(_cm_positive(_{name}_dr2)) AS _{name}_dr7
-        54 CASE WHEN value - baseline_value < _{name}_dr3 THEN value - baseline_value ELSE _{name}_dr3 END AS _{name}_dr4
-        54 CASE WHEN _{name}_dr5 < value - baseline_value THEN value - baseline_value ELSE _{name}_dr5 END AS _{name}_dr6
-        54 2 * exp(_{name}_dr7 * _{name}_dr7 / -2) * CASE WHEN _{name}_dr7 < 7 THEN _cm_polynomial('[0.0352624965998911, 0.700383064443688, 6.37396220353165, 33.912866078383, 112.079291497871, 221.213596169931, 220.206867912376]'::DOUBLE[], _{name}_dr7) / _cm_polynomial('[0.0883883476483184, 1.75566716318264, 16.064177579207, 86.7807322029461, 296.564248779674, 637.333633378831, 793.826512519948, 440.413735824752]'::DOUBLE[], _{name}_dr7) ELSE 1 / nullif((_{name}_dr7 + 1 / nullif(_{name}_dr7 + 2 / nullif(_{name}_dr7 + 3 / nullif(_{name}_dr7 + 4 / nullif(_{name}_dr7 + 0.65e0, 0), 0), 0), 0)) * 2.5066282746310002e0, 0) END AS _{name}_dr8
+= score average_precision estimate
+        01 coalesce(sum(positives) OVER _group, 0) AS _{name}_er1
+        01 coalesce(sum(positives) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_er2
+        01 coalesce(sum(negatives) OVER _group, 0) AS _{name}_er3
+        01 coalesce(sum(negatives) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_er4
+        01 coalesce(sum(positives_sq) OVER _group, 0) AS _{name}_er8
+        02 nullif(_{name}_er1 - _{name}_er2 + positives + (_{name}_er3 - _{name}_er4 + negatives), 0) AS _{name}_er5
+        02 coalesce(1 / nullif(_{name}_er1, 0), 0e0) * positives AS _{name}_er9
+        03 (_{name}_er1 - _{name}_er2 + positives) / _{name}_er5 AS _{name}_er6
+        04 coalesce(sum(positives * _{name}_er6) OVER _group, 0) AS _{name}_er7
+        04 coalesce((0 - _{name}_er9) * _{name}_er6 / _{name}_er5, 0e0) AS _{name}_er10
+        05 coalesce(_{name}_er9 / _{name}_er5, 0e0) + _{name}_er10 AS _{name}_er11
+        05 coalesce(sum(_{name}_er10) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_er13
+        06 coalesce(sum(_{name}_er11) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_er12
+        48 coalesce(_{name}_er7 / nullif(_{name}_er1, 0), {zero_division}) AS _{name}_e_value
+        48 CASE WHEN _{name}_er8 / nullif(_{name}_er1 * _{name}_er1, 0) < 0.999999999e0 THEN _{name}_er7 / nullif(_{name}_er1, 0) END AS _{name}_e_centre
+        48 (-1 * (_{name}_er7 / nullif(_{name}_er1, 0)) / nullif(_{name}_er1, 0) + 1 / nullif(_{name}_er1, 0) * _{name}_er6 + (_{name}_er12 - _{name}_er11 + _{name}_er11)) / sqrt(_cm_positive(1 - _{name}_er8 / nullif(_{name}_er1 * _{name}_er1, 0))) AS _{name}_e_slope
+        48 0e0 AS _{name}_e_added
+        48 _{name}_er8 / nullif(_{name}_er1 * _{name}_er1, 0) * (_{name}_er8 / nullif(_{name}_er1 * _{name}_er1, 0)) / 4 AS _{name}_e_fallback
+        48 _{name}_er13 - _{name}_er10 + _{name}_er10 AS _{name}_e_of_negative
+        49 struct_pack(metric := '{name}', value := _{name}_e_value::DOUBLE, centre := _{name}_e_centre::DOUBLE, slope := _{name}_e_slope::DOUBLE, added := _{name}_e_added::DOUBLE, fallback := _{name}_e_fallback::DOUBLE, of_negative := _{name}_e_of_negative::DOUBLE) AS estimate_{name}
+
+= score log_loss estimate
+        01 CASE WHEN -0.0001e0 <= score AND score <= 1.0001e0 THEN CASE WHEN score < 0 THEN 0e0 ELSE CASE WHEN 1 < score THEN 1e0 ELSE score END END END AS _{name}_er1
+        01 coalesce(sum(positives + negatives) OVER _group, 0) AS _{name}_er5
+        01 coalesce(sum(positives_sq + negatives_sq) OVER _group, 0) AS _{name}_er6
+        02 0 - _cm_ln(CASE WHEN _{name}_er1 < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < _{name}_er1 THEN 1e0 ELSE _{name}_er1 END END) AS _{name}_er2
+        02 0 - _cm_ln(CASE WHEN 1 - _{name}_er1 < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < 1 - _{name}_er1 THEN 1e0 ELSE 1 - _{name}_er1 END END) AS _{name}_er3
+        02 nullif(_{name}_er5 * _cm_sqrt(1 - _{name}_er6 / nullif(_{name}_er5 * _{name}_er5, 0)), 0) AS _{name}_er7
+        03 coalesce(sum(positives * _{name}_er2 + negatives * _{name}_er3) OVER _group, 0) AS _{name}_er4
+        04 _{name}_er4 / nullif(_{name}_er5, 0) * (_{name}_er6 / nullif(_{name}_er5 * _{name}_er5, 0)) AS _{name}_er8
+        48 coalesce(_{name}_er4 / nullif(_{name}_er5, 0), {zero_division}) AS _{name}_e_value
+        48 CASE WHEN _{name}_er6 / nullif(_{name}_er5 * _{name}_er5, 0) < 0.999999999e0 THEN _{name}_er4 / nullif(_{name}_er5, 0) END AS _{name}_e_centre
+        48 (_{name}_er2 - _{name}_er4 / nullif(_{name}_er5, 0)) / _{name}_er7 AS _{name}_e_slope
+        48 0e0 AS _{name}_e_added
+        48 _{name}_er8 * _{name}_er8 / 2 AS _{name}_e_fallback
+        48 (_{name}_er3 - _{name}_er4 / nullif(_{name}_er5, 0)) / _{name}_er7 AS _{name}_e_of_negative
+        49 struct_pack(metric := '{name}', value := _{name}_e_value::DOUBLE, centre := _{name}_e_centre::DOUBLE, slope := _{name}_e_slope::DOUBLE, added := _{name}_e_added::DOUBLE, fallback := _{name}_e_fallback::DOUBLE, of_negative := _{name}_e_of_negative::DOUBLE) AS estimate_{name}
+
+= score brier estimate
+        01 CASE WHEN -0.0001e0 <= score AND score <= 1.0001e0 THEN CASE WHEN score < 0 THEN 0e0 ELSE CASE WHEN 1 < score THEN 1e0 ELSE score END END END AS _{name}_er1
+        01 coalesce(sum(positives + negatives) OVER _group, 0) AS _{name}_er5
+        01 coalesce(sum(positives_sq + negatives_sq) OVER _group, 0) AS _{name}_er6
+        02 (1 - _{name}_er1) * (1 - _{name}_er1) AS _{name}_er2
+        02 (0 - _{name}_er1) * (0 - _{name}_er1) AS _{name}_er3
+        02 nullif(_{name}_er5 * _cm_sqrt(1 - _{name}_er6 / nullif(_{name}_er5 * _{name}_er5, 0)), 0) AS _{name}_er7
+        03 coalesce(sum(positives * _{name}_er2 + negatives * _{name}_er3) OVER _group, 0) AS _{name}_er4
+        04 _{name}_er4 / nullif(_{name}_er5, 0) * (_{name}_er6 / nullif(_{name}_er5 * _{name}_er5, 0)) AS _{name}_er8
+        48 coalesce(_{name}_er4 / nullif(_{name}_er5, 0), {zero_division}) AS _{name}_e_value
+        48 CASE WHEN _{name}_er6 / nullif(_{name}_er5 * _{name}_er5, 0) < 0.999999999e0 THEN _{name}_er4 / nullif(_{name}_er5, 0) END AS _{name}_e_centre
+        48 (_{name}_er2 - _{name}_er4 / nullif(_{name}_er5, 0)) / _{name}_er7 AS _{name}_e_slope
+        48 0e0 AS _{name}_e_added
+        48 _{name}_er8 * _{name}_er8 / 2 AS _{name}_e_fallback
+        48 (_{name}_er3 - _{name}_er4 / nullif(_{name}_er5, 0)) / _{name}_er7 AS _{name}_e_of_negative
+        49 struct_pack(metric := '{name}', value := _{name}_e_value::DOUBLE, centre := _{name}_e_centre::DOUBLE, slope := _{name}_e_slope::DOUBLE, added := _{name}_e_added::DOUBLE, fallback := _{name}_e_fallback::DOUBLE, of_negative := _{name}_e_of_negative::DOUBLE) AS estimate_{name}
+
+= independent
+        60 _cm_sqrt(CASE WHEN variance + added < fallback * 1e-20 THEN fallback ELSE CASE WHEN variance + added < 0 THEN 0e0 ELSE variance + added END END) AS error
+        60 CASE WHEN variance * variance / nullif(welch, 0) < 1 THEN 1e0 ELSE CASE WHEN 1000000000000.0e0 < variance * variance / nullif(welch, 0) THEN 1000000000000.0e0 ELSE variance * variance / nullif(welch, 0) END END AS freedom
+
+= normal test
+        61 CASE WHEN 0 < has_interval THEN shift END - {z} * error AS _tr1
+        61 CASE WHEN 0 < has_interval THEN shift END + {z} * error AS _tr3
+        61 abs(CASE WHEN 0 < has_interval THEN shift END) / nullif(error, 0) AS _tr5
+        62 CASE WHEN value - baseline_value < _tr1 THEN value - baseline_value ELSE _tr1 END AS _tr2
+        62 CASE WHEN _tr3 < value - baseline_value THEN value - baseline_value ELSE _tr3 END AS _tr4
+        62 2 * exp(_tr5 * _tr5 / -2) * CASE WHEN _tr5 < 7 THEN _cm_polynomial('[0.0352624965998911, 0.700383064443688, 6.37396220353165, 33.912866078383, 112.079291497871, 221.213596169931, 220.206867912376]'::DOUBLE[], _tr5) / _cm_polynomial('[0.0883883476483184, 1.75566716318264, 16.064177579207, 86.7807322029461, 296.564248779674, 637.333633378831, 793.826512519948, 440.413735824752]'::DOUBLE[], _tr5) ELSE 1 / nullif((_tr5 + 1 / nullif(_tr5 + 2 / nullif(_tr5 + 3 / nullif(_tr5 + 4 / nullif(_tr5 + 0.65e0, 0), 0), 0), 0)) * 2.5066282746310002e0, 0) END AS _tr6
         99 value - baseline_value AS delta
-        99 CASE WHEN _{name}_dr4 < 0 - span THEN 0 - span ELSE _{name}_dr4 END AS delta_low
-        99 CASE WHEN span < _{name}_dr6 THEN span ELSE _{name}_dr6 END AS delta_high
-        99 CASE WHEN CASE WHEN 0 < has_interval THEN shift END * (value - baseline_value) <= 0 THEN 1e0 ELSE CASE WHEN 1 < _{name}_dr8 THEN 1e0 ELSE _{name}_dr8 END END AS by_slopes
+        99 CASE WHEN _tr2 < 0 - span THEN 0 - span ELSE _tr2 END AS delta_low
+        99 CASE WHEN span < _tr4 THEN span ELSE _tr4 END AS delta_high
+        99 CASE WHEN error IS NOT NULL THEN CASE WHEN CASE WHEN 0 < has_interval THEN shift END * (value - baseline_value) <= 0 THEN 1e0 ELSE CASE WHEN 1 < _tr6 THEN 1e0 ELSE _tr6 END END END AS by_slopes
+
+= student test
+        61 2 / (freedom + 2 + 0.5e0) AS _tr1
+        61 48 / (1 / (freedom - 0.5e0) * (1 / (freedom - 0.5e0))) AS _tr4
+        61 abs(CASE WHEN 0 < has_interval THEN shift END) / nullif(error, 0) AS _tr12
+        61 2 / (freedom + 12 + 0.5e0) AS _tr15
+        61 48 * ((freedom + 12 - 0.5e0) * (freedom + 12 - 0.5e0)) AS _tr19
+        62 (freedom + 1) / ((freedom + 2) * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], _tr1 * _tr1)) * sqrt(_tr1 / 3.141592653589793e0))) AS _tr2
+        62 1 + _tr12 * _tr12 / freedom AS _tr13
+        63 exp(2 * _cm_ln(_tr2 * (1 - {confidence})) / freedom) AS _tr3
+        63 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], 1 / (freedom - 0.5e0)) + CASE WHEN freedom < 5 THEN 0.3e0 * (freedom - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (_tr4 + (((0.05e0 * _tr2 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / _tr4) AS _tr5
+        63 CASE WHEN _tr12 * _tr12 / freedom < 1 THEN 2 * atanh(_tr12 * _tr12 / freedom / (_tr12 * _tr12 / freedom + 2)) ELSE _cm_ln(_tr13) END AS _tr14
+        63 1 / _tr13 * (1 / _tr13) AS _tr16
+        64 tanh(1 / (freedom - 0.5e0) * (_tr5 * _tr5) / 2) AS _tr6
+        64 _tr16 * (1 / _tr13) * (1 / _tr13) AS _tr17
+        64 (freedom + 12 - 0.5e0) * _tr14 AS _tr18
+        65 coalesce(sqrt(freedom * CASE WHEN 0.05e0 + 1 / (freedom - 0.5e0) < _tr3 THEN 2 * _tr6 / nullif(1 - _tr6, 0) ELSE ((1 / nullif(((freedom + 6) / nullif(freedom * _tr3, 0) - 0.089e0 * _tr2 - 0.822e0) * (freedom + 2) * 3, 0) + 0.5e0 / (freedom + 4)) * _tr3 - 1) * ((freedom + 1) / (freedom + 2)) + 1 / nullif(_tr3, 0) END), {z}) * error AS _tr7
+        65 sqrt(_tr18) * (1 + (_cm_polynomial('[-0.4, -3.3, -24, -85.5]'::DOUBLE[], _tr18) / (0.8e0 * _tr18 * _tr18 + 100 + _tr19) + _tr18 + 3) / _tr19) AS _tr20
+        66 CASE WHEN 0 < has_interval THEN shift END - _tr7 AS _tr8
+        66 CASE WHEN 0 < has_interval THEN shift END + _tr7 AS _tr10
+        66 coalesce(exp(freedom * _tr14 / -2) * sqrt(_tr12 * _tr12 / freedom * (1 / _tr13)) * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], _tr15 * _tr15)) * sqrt(_tr15 / 3.141592653589793e0)) * ((((((1 + 1 / (freedom + 1) + 1 / _tr13) * (1 + 1 / (freedom + 3)) + _tr16) * (1 + 1 / (freedom + 5)) + _tr16 * (1 / _tr13)) * (1 + 1 / (freedom + 7)) + _tr17) * (1 + 1 / (freedom + 9)) + _tr17 * (1 / _tr13)) * (1 + 1 / (freedom + 11))) + 2 * exp(_tr20 * _tr20 / -2) * CASE WHEN _tr20 < 7 THEN _cm_polynomial('[0.0352624965998911, 0.700383064443688, 6.37396220353165, 33.912866078383, 112.079291497871, 221.213596169931, 220.206867912376]'::DOUBLE[], _tr20) / _cm_polynomial('[0.0883883476483184, 1.75566716318264, 16.064177579207, 86.7807322029461, 296.564248779674, 637.333633378831, 793.826512519948, 440.413735824752]'::DOUBLE[], _tr20) ELSE 1 / nullif((_tr20 + 1 / nullif(_tr20 + 2 / nullif(_tr20 + 3 / nullif(_tr20 + 4 / nullif(_tr20 + 0.65e0, 0), 0), 0), 0)) * 2.5066282746310002e0, 0) END, 2 * exp(_tr12 * _tr12 / -2) * CASE WHEN _tr12 < 7 THEN _cm_polynomial('[0.0352624965998911, 0.700383064443688, 6.37396220353165, 33.912866078383, 112.079291497871, 221.213596169931, 220.206867912376]'::DOUBLE[], _tr12) / _cm_polynomial('[0.0883883476483184, 1.75566716318264, 16.064177579207, 86.7807322029461, 296.564248779674, 637.333633378831, 793.826512519948, 440.413735824752]'::DOUBLE[], _tr12) ELSE 1 / nullif((_tr12 + 1 / nullif(_tr12 + 2 / nullif(_tr12 + 3 / nullif(_tr12 + 4 / nullif(_tr12 + 0.65e0, 0), 0), 0), 0)) * 2.5066282746310002e0, 0) END) AS _tr21
+        67 CASE WHEN value - baseline_value < _tr8 THEN value - baseline_value ELSE _tr8 END AS _tr9
+        67 CASE WHEN _tr10 < value - baseline_value THEN value - baseline_value ELSE _tr10 END AS _tr11
+        99 value - baseline_value AS delta
+        99 CASE WHEN _tr9 < 0 - span THEN 0 - span ELSE _tr9 END AS delta_low
+        99 CASE WHEN span < _tr11 THEN span ELSE _tr11 END AS delta_high
+        99 CASE WHEN error IS NOT NULL THEN CASE WHEN CASE WHEN 0 < has_interval THEN shift END * (value - baseline_value) <= 0 THEN 1e0 ELSE CASE WHEN 1 < _tr21 THEN 1e0 ELSE _tr21 END END END AS by_slopes
 
 = mcnemar
-        51 (fixed + broken) / nullif(changed_sq, 0) * CASE WHEN broken <= fixed THEN fixed ELSE CASE WHEN fixed < broken THEN broken END END AS _{name}_mr1
-        51 (fixed + broken) / nullif(changed_sq, 0) * CASE WHEN fixed <= broken THEN fixed ELSE CASE WHEN broken < fixed THEN broken END END + 1 AS _{name}_mr2
-        52 CASE WHEN 0 <= _{name}_mr1 - _{name}_mr2 THEN _{name}_mr1 ELSE _{name}_mr2 END AS _{name}_mr3
-        52 CASE WHEN 0 <= _{name}_mr1 - _{name}_mr2 THEN _{name}_mr2 ELSE _{name}_mr1 END AS _{name}_mr4
-        53 1 / nullif(_{name}_mr3 + _{name}_mr4 + 7, 0) AS _{name}_mr5
-        53 abs(_{name}_mr1 - _{name}_mr2) / nullif(_{name}_mr3 + _{name}_mr4, 0) AS _{name}_mr6
-        54 CASE WHEN _{name}_mr6 < 1 THEN 2 * atanh(_{name}_mr6 / nullif(_{name}_mr6 + 2, 0)) ELSE _cm_ln(1 + _{name}_mr6) END AS _{name}_mr7
-        55 2 * atanh(_{name}_mr3 / nullif(_{name}_mr3 + _{name}_mr4, 0) * tanh(_{name}_mr7 / 2) / nullif(tanh(_{name}_mr7 / 2) + _{name}_mr4 / nullif(_{name}_mr3 + _{name}_mr4, 0), 0)) AS _{name}_mr8
-        55 _{name}_mr3 / nullif(_{name}_mr3 + _{name}_mr4, 0) * exp(0 - _{name}_mr7) AS _{name}_mr9
-        56 _{name}_mr4 / nullif(_{name}_mr3 + _{name}_mr4, 0) * exp(_{name}_mr8) AS _{name}_mr10
-        57 (_{name}_mr4 - 1) * _{name}_mr9 / nullif(_{name}_mr10, 0) AS _{name}_mr11
-        58 1 / sqrt(_cm_positive((_{name}_mr3 - _{name}_mr11) * (_{name}_mr3 - _{name}_mr11) + 9 * _{name}_mr11 / nullif(_{name}_mr10, 0))) AS _{name}_mr12
-        59 exp(_cm_ln(_{name}_mr3 / nullif(_{name}_mr4 / nullif(_{name}_mr3 + _{name}_mr4, 0), 0) / 6.283185307179586e0) / 2 + (_{name}_mr5 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr5) + (2 * (_{name}_mr3 + _{name}_mr4) + 1) * atanh(3.5e0 / nullif(_{name}_mr3 + _{name}_mr4 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr5))) - (1 / nullif(_{name}_mr3 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr3 + 7, 0)) + (2 * _{name}_mr3 + 1) * atanh(3.5e0 / nullif(_{name}_mr3 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr3 + 7, 0)))) - (1 / nullif(_{name}_mr4 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr4 + 7, 0)) + (2 * _{name}_mr4 + 1) * atanh(3.5e0 / nullif(_{name}_mr4 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr4 + 7, 0)))) + ((_{name}_mr4 - 1) * _{name}_mr8 - _{name}_mr3 * _{name}_mr7) + _cm_ln(_{name}_mr12 * (0.22503631486e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(0.08764941048e0 * _{name}_mr12 / 2) / nullif(tanh(0.08764941048e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (0.08764941048e0 * _{name}_mr12)) + 0.52583605276e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(0.46269632892e0 * _{name}_mr12 / 2) / nullif(tanh(0.46269632892e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (0.46269632892e0 * _{name}_mr12)) + 0.83196139169e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(1.14105777483e0 * _{name}_mr12 / 2) / nullif(tanh(1.14105777483e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (1.14105777483e0 * _{name}_mr12)) + 1.14609924096e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(2.1292836451e0 * _{name}_mr12 / 2) / nullif(tanh(2.1292836451e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (2.1292836451e0 * _{name}_mr12)) + 1.47175131697e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(3.43708663389e0 * _{name}_mr12 / 2) / nullif(tanh(3.43708663389e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (3.43708663389e0 * _{name}_mr12)) + 1.81313468738e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(5.07801861455e0 * _{name}_mr12 / 2) / nullif(tanh(5.07801861455e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (5.07801861455e0 * _{name}_mr12)) + 2.17551751969e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(7.07033853505e0 * _{name}_mr12 / 2) / nullif(tanh(7.07033853505e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (7.07033853505e0 * _{name}_mr12)) + 2.56576275017e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(9.43831433639e0 * _{name}_mr12 / 2) / nullif(tanh(9.43831433639e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (9.43831433639e0 * _{name}_mr12)) + 2.99321508637e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(12.21422336887e0 * _{name}_mr12 / 2) / nullif(tanh(12.21422336887e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (12.21422336887e0 * _{name}_mr12)) + 3.4712344831e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(15.44152736878e0 * _{name}_mr12 / 2) / nullif(tanh(15.44152736878e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (15.44152736878e0 * _{name}_mr12)) + 4.02004408644e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(19.18015685675e0 * _{name}_mr12 / 2) / nullif(tanh(19.18015685675e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (19.18015685675e0 * _{name}_mr12)) + 4.67251660773e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(23.51590569399e0 * _{name}_mr12 / 2) / nullif(tanh(23.51590569399e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (23.51590569399e0 * _{name}_mr12)) + 5.48742065799e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(28.57872974288e0 * _{name}_mr12 / 2) / nullif(tanh(28.57872974288e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (28.57872974288e0 * _{name}_mr12)) + 6.58536123329e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(34.58339870229e0 * _{name}_mr12 / 2) / nullif(tanh(34.58339870229e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (34.58339870229e0 * _{name}_mr12)) + 8.27635798436e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(41.94045264769e0 * _{name}_mr12 / 2) / nullif(tanh(41.94045264769e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (41.94045264769e0 * _{name}_mr12)) + 11.82427755166e0 * exp((_{name}_mr4 - 1) * (2 * atanh(_{name}_mr9 * tanh(51.70116033954e0 * _{name}_mr12 / 2) / nullif(tanh(51.70116033954e0 * _{name}_mr12 / 2) + _{name}_mr10, 0))) - _{name}_mr3 * (51.70116033954e0 * _{name}_mr12))))) AS _{name}_mr13
-        60 2 * CASE WHEN 0 <= _{name}_mr1 - _{name}_mr2 THEN _{name}_mr13 ELSE 1 - _{name}_mr13 END AS _{name}_mr14
-        99 coalesce(CASE WHEN 1 < _{name}_mr14 THEN 1e0 ELSE _{name}_mr14 END, 1e0) AS exact
+        51 (fixed + broken) / nullif(changed_sq, 0) * CASE WHEN broken <= fixed THEN fixed ELSE CASE WHEN fixed < broken THEN broken END END AS _mr1
+        51 (fixed + broken) / nullif(changed_sq, 0) * CASE WHEN fixed <= broken THEN fixed ELSE CASE WHEN broken < fixed THEN broken END END + 1 AS _mr2
+        52 CASE WHEN 0 <= _mr1 - _mr2 THEN _mr1 ELSE _mr2 END AS _mr3
+        52 CASE WHEN 0 <= _mr1 - _mr2 THEN _mr2 ELSE _mr1 END AS _mr4
+        53 1 / nullif(_mr3 + _mr4 + 7, 0) AS _mr5
+        53 abs(_mr1 - _mr2) / nullif(_mr3 + _mr4, 0) AS _mr6
+        54 CASE WHEN _mr6 < 1 THEN 2 * atanh(_mr6 / nullif(_mr6 + 2, 0)) ELSE _cm_ln(1 + _mr6) END AS _mr7
+        55 2 * atanh(_mr3 / nullif(_mr3 + _mr4, 0) * tanh(_mr7 / 2) / nullif(tanh(_mr7 / 2) + _mr4 / nullif(_mr3 + _mr4, 0), 0)) AS _mr8
+        55 _mr3 / nullif(_mr3 + _mr4, 0) * exp(0 - _mr7) AS _mr9
+        56 _mr4 / nullif(_mr3 + _mr4, 0) * exp(_mr8) AS _mr10
+        57 (_mr4 - 1) * _mr9 / nullif(_mr10, 0) AS _mr11
+        58 1 / sqrt(_cm_positive((_mr3 - _mr11) * (_mr3 - _mr11) + 9 * _mr11 / nullif(_mr10, 0))) AS _mr12
+        59 exp(_cm_ln(_mr3 / nullif(_mr4 / nullif(_mr3 + _mr4, 0), 0) / 6.283185307179586e0) / 2 + (_mr5 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _mr5) + (2 * (_mr3 + _mr4) + 1) * atanh(3.5e0 / nullif(_mr3 + _mr4 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _mr5))) - (1 / nullif(_mr3 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_mr3 + 7, 0)) + (2 * _mr3 + 1) * atanh(3.5e0 / nullif(_mr3 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_mr3 + 7, 0)))) - (1 / nullif(_mr4 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_mr4 + 7, 0)) + (2 * _mr4 + 1) * atanh(3.5e0 / nullif(_mr4 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_mr4 + 7, 0)))) + ((_mr4 - 1) * _mr8 - _mr3 * _mr7) + _cm_ln(_mr12 * (0.22503631486e0 * exp((_mr4 - 1) * (2 * atanh(_mr9 * tanh(0.08764941048e0 * _mr12 / 2) / nullif(tanh(0.08764941048e0 * _mr12 / 2) + _mr10, 0))) - _mr3 * (0.08764941048e0 * _mr12)) + 0.52583605276e0 * exp((_mr4 - 1) * (2 * atanh(_mr9 * tanh(0.46269632892e0 * _mr12 / 2) / nullif(tanh(0.46269632892e0 * _mr12 / 2) + _mr10, 0))) - _mr3 * (0.46269632892e0 * _mr12)) + 0.83196139169e0 * exp((_mr4 - 1) * (2 * atanh(_mr9 * tanh(1.14105777483e0 * _mr12 / 2) / nullif(tanh(1.14105777483e0 * _mr12 / 2) + _mr10, 0))) - _mr3 * (1.14105777483e0 * _mr12)) + 1.14609924096e0 * exp((_mr4 - 1) * (2 * atanh(_mr9 * tanh(2.1292836451e0 * _mr12 / 2) / nullif(tanh(2.1292836451e0 * _mr12 / 2) + _mr10, 0))) - _mr3 * (2.1292836451e0 * _mr12)) + 1.47175131697e0 * exp((_mr4 - 1) * (2 * atanh(_mr9 * tanh(3.43708663389e0 * _mr12 / 2) / nullif(tanh(3.43708663389e0 * _mr12 / 2) + _mr10, 0))) - _mr3 * (3.43708663389e0 * _mr12)) + 1.81313468738e0 * exp((_mr4 - 1) * (2 * atanh(_mr9 * tanh(5.07801861455e0 * _mr12 / 2) / nullif(tanh(5.07801861455e0 * _mr12 / 2) + _mr10, 0))) - _mr3 * (5.07801861455e0 * _mr12)) + 2.17551751969e0 * exp((_mr4 - 1) * (2 * atanh(_mr9 * tanh(7.07033853505e0 * _mr12 / 2) / nullif(tanh(7.07033853505e0 * _mr12 / 2) + _mr10, 0))) - _mr3 * (7.07033853505e0 * _mr12)) + 2.56576275017e0 * exp((_mr4 - 1) * (2 * atanh(_mr9 * tanh(9.43831433639e0 * _mr12 / 2) / nullif(tanh(9.43831433639e0 * _mr12 / 2) + _mr10, 0))) - _mr3 * (9.43831433639e0 * _mr12)) + 2.99321508637e0 * exp((_mr4 - 1) * (2 * atanh(_mr9 * tanh(12.21422336887e0 * _mr12 / 2) / nullif(tanh(12.21422336887e0 * _mr12 / 2) + _mr10, 0))) - _mr3 * (12.21422336887e0 * _mr12)) + 3.4712344831e0 * exp((_mr4 - 1) * (2 * atanh(_mr9 * tanh(15.44152736878e0 * _mr12 / 2) / nullif(tanh(15.44152736878e0 * _mr12 / 2) + _mr10, 0))) - _mr3 * (15.44152736878e0 * _mr12)) + 4.02004408644e0 * exp((_mr4 - 1) * (2 * atanh(_mr9 * tanh(19.18015685675e0 * _mr12 / 2) / nullif(tanh(19.18015685675e0 * _mr12 / 2) + _mr10, 0))) - _mr3 * (19.18015685675e0 * _mr12)) + 4.67251660773e0 * exp((_mr4 - 1) * (2 * atanh(_mr9 * tanh(23.51590569399e0 * _mr12 / 2) / nullif(tanh(23.51590569399e0 * _mr12 / 2) + _mr10, 0))) - _mr3 * (23.51590569399e0 * _mr12)) + 5.48742065799e0 * exp((_mr4 - 1) * (2 * atanh(_mr9 * tanh(28.57872974288e0 * _mr12 / 2) / nullif(tanh(28.57872974288e0 * _mr12 / 2) + _mr10, 0))) - _mr3 * (28.57872974288e0 * _mr12)) + 6.58536123329e0 * exp((_mr4 - 1) * (2 * atanh(_mr9 * tanh(34.58339870229e0 * _mr12 / 2) / nullif(tanh(34.58339870229e0 * _mr12 / 2) + _mr10, 0))) - _mr3 * (34.58339870229e0 * _mr12)) + 8.27635798436e0 * exp((_mr4 - 1) * (2 * atanh(_mr9 * tanh(41.94045264769e0 * _mr12 / 2) / nullif(tanh(41.94045264769e0 * _mr12 / 2) + _mr10, 0))) - _mr3 * (41.94045264769e0 * _mr12)) + 11.82427755166e0 * exp((_mr4 - 1) * (2 * atanh(_mr9 * tanh(51.70116033954e0 * _mr12 / 2) / nullif(tanh(51.70116033954e0 * _mr12 / 2) + _mr10, 0))) - _mr3 * (51.70116033954e0 * _mr12))))) AS _mr13
+        60 2 * CASE WHEN 0 <= _mr1 - _mr2 THEN _mr13 ELSE 1 - _mr13 END AS _mr14
+        99 coalesce(CASE WHEN 1 < _mr14 THEN 1e0 ELSE _mr14 END, 1e0) AS exact
 
 = gaps
         99 CASE WHEN 1 < n_groups THEN CASE WHEN highest - bottom <= top - lowest THEN top - lowest ELSE CASE WHEN top - lowest < highest - bottom THEN highest - bottom END END END AS difference
         99 CASE WHEN 1 < n_groups AND 0 <= lowest THEN CASE WHEN coalesce(lowest / nullif(top, 0), 1e0) <= bottom / nullif(highest, 0) THEN coalesce(lowest / nullif(top, 0), 1e0) ELSE CASE WHEN bottom / nullif(highest, 0) < coalesce(lowest / nullif(top, 0), 1e0) THEN bottom / nullif(highest, 0) END END END AS ratio
+
+= gap ends
+        01 (high - value) * (high - value) AS _gr1
+        01 (other_value - other_low) * (other_value - other_low) AS _gr2
+        01 coalesce(sum(CASE WHEN value IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _gr4
+        02 value - other_value + _cm_sqrt(_gr1 + _gr2) AS _gr3
+        02 1 - (1 - {confidence}) / nullif(_gr4, 0) AS _gr5
+        02 CASE WHEN other_value * other_value - _gr2 < 0 THEN 0e0 ELSE other_value * other_value - _gr2 END AS _gr11
+        03 nullif(_gr5 + (1 - {confidence}) / nullif(_gr4, 0), 0) AS _gr6
+        03 _gr5 < (1 - {confidence}) / nullif(_gr4, 0) AS _gr8
+        04 (_gr5 - (1 - {confidence}) / nullif(_gr4, 0)) / _gr6 / 2 AS _gr7
+        04 sqrt(0 - _cm_ln(CASE WHEN _gr8 THEN _gr5 ELSE (1 - {confidence}) / nullif(_gr4, 0) END / _gr6)) AS _gr9
+        05 CASE WHEN abs(_gr7) <= 0.425e0 THEN _gr7 * (_cm_polynomial('[2509.0809287301227, 33430.57558358813, 67265.7709270087, 45921.95393154987, 13731.69376550946, 1971.5909503065513, 133.14166789178438, 3.3871328727963665]'::DOUBLE[], 0.180625e0 - _gr7 * _gr7) / _cm_polynomial('[5226.495278852854, 28729.085735721943, 39307.89580009271, 21213.794301586597, 5394.196021424751, 687.1870074920579, 42.31333070160091, 1.0]'::DOUBLE[], 0.180625e0 - _gr7 * _gr7)) ELSE CASE WHEN _gr8 THEN -1e0 ELSE 1e0 END * CASE WHEN _gr9 <= 5 THEN _cm_polynomial('[0.0007745450142783414, 0.022723844989269184, 0.2417807251774506, 1.2704582524523684, 3.6478483247632045, 5.769497221460691, 4.630337846156546, 1.4234371107496835]'::DOUBLE[], _gr9 - 1.6e0) / _cm_polynomial('[1.0507500716444169e-09, 0.0005475938084995345, 0.015198666563616457, 0.14810397642748008, 0.6897673349851, 1.6763848301838038, 2.053191626637759, 1.0]'::DOUBLE[], _gr9 - 1.6e0) ELSE _cm_polynomial('[2.0103343992922881e-07, 2.7115555687434876e-05, 0.0012426609473880784, 0.026532189526576124, 0.29656057182850487, 1.7848265399172913, 5.463784911164114, 6.657904643501103]'::DOUBLE[], _gr9 - 5) / _cm_polynomial('[2.0442631033899397e-15, 1.421511758316446e-07, 1.8463183175100548e-05, 0.0007868691311456133, 0.014875361290850615, 0.1369298809227358, 0.599832206555888, 1.0]'::DOUBLE[], _gr9 - 5) END END / nullif({z}, 0) AS _gr10
+        06 value * value - _gr10 * (value - low) * (_gr10 * (value - low)) AS _gr12
+        06 other_value * (_gr10 * (value - low)) AS _gr13
+        50 coalesce(sum(CASE WHEN _gr3 IS NULL THEN 1e0 END), 0) AS _gs1
+        50 max(value - other_value - _gr10 * _cm_sqrt((value - low) * (value - low) + (other_high - other_value) * (other_high - other_value))) AS _gs2
+        50 max(_gr3) AS _gs3
+        50 max(0 - coalesce(_gr11 / nullif(other_value * value + _cm_sqrt(_gr11 * _gr1 + value * (other_value - other_low) * (value * (other_value - other_low))), 0), 0e0)) AS _gs4
+        50 max(coalesce(CASE WHEN _gr12 < 0 THEN 0e0 ELSE _gr12 END / nullif(value * other_value + _cm_sqrt(CASE WHEN _gr12 < 0 THEN 0e0 ELSE _gr12 END * (_gr10 * (other_high - other_value) * (_gr10 * (other_high - other_value))) + _gr13 * _gr13), 0), 0e0)) AS _gs5
+        99 CASE WHEN _gs1 = 0 THEN CASE WHEN _gs2 < 0 THEN 0e0 ELSE _gs2 END END AS difference_low
+        99 CASE WHEN _gs1 = 0 THEN _gs3 END AS difference_high
+        99 CASE WHEN _gs1 = 0 THEN 0 - _gs4 END AS ratio_low
+        99 CASE WHEN _gs1 = 0 THEN 1 / nullif(CASE WHEN _gs5 < 1 THEN 1e0 ELSE _gs5 END, 0) END AS ratio_high
+
+= path weight
+        51 exp(step / 4) - exp(step / -4) AS _pr1
+        99 1 / nullif(1 + exp(1.5707963267948966e0 * _pr1), 0) * before + 1 / nullif(1 + exp(-1.5707963267948966e0 * _pr1), 0) * after AS weight
+
+= path width
+        51 exp(step / 4) - exp(step / -4) AS _pr1
+        99 1 / nullif(1 + exp(-1.5707963267948966e0 * _pr1), 0) * (1 / nullif(1 + exp(1.5707963267948966e0 * _pr1), 0)) * (exp(step / 4) + exp(step / -4)) AS width
+
+= change parts
+        01 coalesce(baseline_moved / nullif(baseline_share, 0), coalesce(moved / nullif(share, 0), 0e0)) AS _cr1
+        01 coalesce(moved / nullif(share, 0), coalesce(baseline_moved / nullif(baseline_share, 0), 0e0)) AS _cr2
+        01 coalesce(sum(baseline_moved + moved) OVER _group, 0) AS _cr3
+        01 max(delta) OVER _group AS _cr5
+        02 (share - baseline_share) * ((_cr1 + _cr2) / 2 - _cr3 / 2) AS _cr4
+        02 (baseline_share + share) / 2 * (_cr2 - _cr1) AS _cr6
+        03 coalesce(sum(_cr4 + _cr6) OVER _group, 0) AS _cr7
+        03 coalesce(sum(abs(_cr4) + abs(_cr6)) OVER _group, 0) AS _cr8
+        04 coalesce((_cr5 - _cr7) / nullif(_cr8, 0), 0e0) AS _cr9
+        05 CASE WHEN delta IS NOT NULL THEN _cr4 + abs(_cr4) * _cr9 END AS _cr10
+        05 CASE WHEN delta IS NOT NULL THEN _cr6 + abs(_cr6) * _cr9 END AS _cr11
+        49 _cr10 AS mix
+        49 _cr11 AS rate
+        49 _cr10 + _cr11 AS contribution
 
 = $$;
 
@@ -9597,6 +9769,90 @@ CREATE OR REPLACE TEMP MACRO _cm_parquet_sql(_read) AS [
             $$(?i)file ['"](.*=.*?)['"]( |:|$)$$, 1)
     END]
 ][1];
+
+-- What a comparison is asked for ------------------------------------------------------------------
+
+-- What is wrong with how a call says what is compared with what, or NULL.
+CREATE OR REPLACE TEMP MACRO _cm_baseline_fault(_call) AS CASE
+    WHEN _call['lag'] IS NULL THEN CASE WHEN _call['baseline'] IS NULL THEN _cm_say_no_baseline() END
+    WHEN _call['lag']::DOUBLE NOT BETWEEN 1 AND 10000 OR _call['lag']::DOUBLE % 1 <> 0
+    THEN _cm_say_bad_lag(_call['lag'])
+    WHEN _call['baseline'] IS NOT NULL THEN _cm_say_lag_beside_baseline()
+    WHEN _call['date'] IS NULL THEN _cm_say_lag_needs_date()
+    WHEN _call['model'] <> 'model' THEN _cm_say_lag_beside_model()
+    WHEN _call['example'] IS NOT NULL THEN _cm_say_lag_beside_example()
+    WHEN _call['lag'] < _call['rolling'] THEN _cm_say_lag_within_window(_call['rolling'])
+END;
+
+-- Whether the labels decide between the default metrics of booleans and those of classes.
+CREATE OR REPLACE TEMP MACRO _cm_labels_decide(_call) AS
+    _call['metrics'] IS NULL AND NOT _cm_is_binary(_call);
+
+-- The metrics `_names`, in their order and under the function that computes each for that task.
+CREATE OR REPLACE TEMP MACRO _cm_resolved(_names, _task) AS
+    [struct_insert(_cm_by_function(_listed, _task), names := _listed) FOR _listed IN [_names]][1];
+
+-- `_call` with such metrics: the `booleans` read its labels as booleans, the `classes` as classes.
+-- Only the defaults can be both. Metrics of scores are among either.
+CREATE OR REPLACE TEMP MACRO _cm_with_asked(_call) AS [struct_insert(_call,
+    booleans := _cm_resolved(CASE
+        WHEN _cm_labels_decide(_call) AND _call['labels'] IS NOT NULL THEN []
+        WHEN _cm_task_of(_call, _named) = 'binary' THEN _named ELSE []
+    END, 'binary'),
+    classes := _cm_resolved(CASE
+        WHEN _cm_labels_decide(_call) THEN _cm_default_compared_classes()
+        WHEN _cm_task_of(_call, _named) = 'binary' THEN [] ELSE _named
+    END, 'multiclass')
+) FOR _named IN [_cm_names_of(_call['metrics'], _cm_default_compared())]][1];
+
+-- The part of such metrics that reads labels, and the part of a call's that reads scores.
+CREATE OR REPLACE TEMP MACRO _cm_of_labels(_asked) AS
+    struct_update(_asked, score_metrics := []::VARCHAR[]);
+
+CREATE OR REPLACE TEMP MACRO _cm_of_scores(_call) AS {
+    'metrics': []::VARCHAR[],
+    'overall_metrics': []::VARCHAR[],
+    'score_metrics': _call['booleans']['score_metrics'] || _call['classes']['score_metrics'],
+    'names': _call['booleans']['names'] || _call['classes']['names']
+};
+
+-- SQL for the table macro `_macro` of a call that is costly to work out. A macro's argument is worked
+-- out wherever it is named, and this only once.
+CREATE OR REPLACE TEMP MACRO _cm_call_sql(_macro, _call) AS
+    [concat('FROM ', _macro, '(', _cm_value_sql(_once), ')') FOR _once IN [_call]][1];
+
+-- The rows of those tables that some metric needs, or an error if the options have a `_fault`.
+-- `_needs` is a struct of the metrics for each table's name. DuckDB binds no other of a WITH's tables.
+CREATE OR REPLACE TEMP MACRO _cm_needed(_needs, _fault := NULL) AS TABLE FROM query(
+    CASE WHEN _cm_unless(_fault::VARCHAR) THEN _cm_join([
+        'FROM ' || _table['key'] FOR _table IN map_entries(_needs::MAP(VARCHAR, VARCHAR[]))
+        IF len(_table['value']) > 0
+    ], ' UNION ALL BY NAME ') END);
+
+CREATE OR REPLACE TEMP MACRO _cm_is_share(_metric) AS
+    coalesce(_cm_metric('matrix', _metric)['name'] IN ('accuracy', 'error_rate'), false);
+
+-- Out: a row for each metric that is `_asked`, with its place; of_scores; span, the width of
+-- its range; has_interval; is_share, whether it is the share of examples that are right, or wrong;
+-- and is_loss, whether it is a mean of something that each example's score has.
+CREATE OR REPLACE TEMP MACRO _cm_facts(_asked) AS TABLE
+    WITH _cm_lists AS (SELECT unnest(_asked)), _cm_kinds AS (
+        SELECT names, unnest(metrics || overall_metrics || score_metrics) AS metric,
+            metrics, score_metrics
+        FROM _cm_lists
+    ), _cm_entries AS (
+        SELECT metric, list_position(names, metric) AS place,
+            list_contains(score_metrics, metric) AS of_scores,
+            coalesce(
+                _cm_metric(CASE WHEN list_contains(score_metrics, metric) THEN 'score'
+                    WHEN list_contains(metrics, metric) THEN 'binary' ELSE 'matrix' END, metric),
+                _cm_metric('binary', regexp_replace(metric, '_[^_]*$', ''))) AS entry
+        FROM _cm_kinds
+    )
+    SELECT metric, place, of_scores, entry.max - entry.min AS span,
+        (entry.has_interval OR of_scores)::INTEGER AS has_interval,
+        _cm_is_share(metric) AS is_share, of_scores AND entry.better = 'lower' AS is_loss
+    FROM _cm_entries;
 
 -- Clusters ----------------------------------------------------------------------------------------
 -- From counts by cluster to n_clusters, and to the widening of each interval: the factor on its
@@ -13278,132 +13534,6 @@ CREATE OR REPLACE TEMP MACRO _cm_at_each_score(_call) AS TABLE
     SELECT *, CASE WHEN level = 0 THEN 0 ELSE level::DOUBLE END AS threshold
     FROM _cm_summed_down('_cm_amounts');
 
--- Pairs -------------------------------------------------------------------------------------------
--- Each challenger's predictions beside the baseline's, counted.
-
--- A join condition between _cm_left and _cm_right in which NULL equals NULL.
-CREATE OR REPLACE TEMP MACRO _cm_same_sql(_columns) AS
-    _cm_join([
-        format('_cm_left.{0} IS NOT DISTINCT FROM _cm_right.{0}', _same) FOR _same IN _columns
-    ], ' AND ');
-
-CREATE OR REPLACE TEMP MACRO _cm_is_one_example(_example, _times) AS _cm_unless(CASE
-    WHEN _example IS NULL THEN 'The example column has a null. Give each an id.'
-    WHEN _times > 1 THEN concat(
-        'Example ''', _example::VARCHAR, ''' occurs more than once for a model. ',
-        'Give each example its own id, or add what tells them apart to by.')
-END);
-
--- Add to rows with a model: own, true for the baseline's; and on the others y_base, the baseline's
--- prediction, and matched, whether it has a row for the example. The last branch only checks ids.
-CREATE OR REPLACE TEMP MACRO _cm_beside_baseline_sql(_rows, _call) AS format(
-    CASE WHEN _call['example'] IS NULL
-    THEN $$SELECT *, CASE WHEN false THEN y_pred END AS y_base, false AS matched FROM ({0})$$
-    ELSE $$WITH _cm_rows AS ({0})
-        SELECT _cm_left.*,
-            CASE WHEN _cm_right.y_true IS NOT NULL THEN _cm_right.y_pred END AS y_base,
-            _cm_right.n IS NOT NULL AS matched
-        FROM (FROM _cm_rows WHERE NOT own) AS _cm_left
-        LEFT JOIN (
-            SELECT {1}, any_value(COLUMNS('^(y_true|y_pred|n|weight)$')) FROM _cm_rows WHERE own
-            GROUP BY {1} HAVING _cm_is_one_example(example, count(*))
-        ) AS _cm_right ON {2}
-        WHERE _cm_unless(CASE
-            WHEN _cm_left.y_true <> _cm_right.y_true OR _cm_left.n <> _cm_right.n {3} THEN concat(
-                'Example ''', _cm_left.example::VARCHAR,
-                ''' has a different true label, weight or count for two models. ',
-                'Check that the ids mean the same for each.')
-        END)
-        UNION ALL BY NAME
-        SELECT *, false AS matched FROM _cm_rows WHERE own
-        UNION ALL BY NAME
-        SELECT model FROM _cm_rows WHERE NOT own
-        GROUP BY model, {1} HAVING NOT _cm_is_one_example(example, count(*))$$
-    END,
-    format('SELECT *, coalesce(_cm_is_positive(model, {}), false) AS own FROM ({})',
-        _cm_literal(_call['baseline']), _rows),
-    _cm_join(_call['segments']['row_keys'] || ['example']),
-    _cm_same_sql(_call['segments']['row_keys'] || ['example']),
-    CASE WHEN _call['reading']['weight'] IS NULL THEN ''
-        ELSE 'OR _cm_left.weight <> _cm_right.weight' END
-);
-
--- Out: the keys, model, own, matched, y_true, y_base, y_pred, n, weight, weight_sq.
--- With `is_ranked`, the predictions are the scores themselves.
-CREATE OR REPLACE TEMP MACRO _cm_outcomes_sql(_call) AS [[[
-    CASE WHEN _call['is_binary'] THEN _cm_to_binary_sql(
-        '(' || _counted || ')',
-        _call['predictions']['labels'] || [
-            {'name': 'y_base', 'column': _p['column'], 'role': 'label'}
-            FOR _p IN _call['predictions']['labels'] IF _p['name'] = 'y_pred'
-        ],
-        _call['positive']
-    ) ELSE _counted END
-    FOR _counted IN [_cm_cells_sql(
-        _beside, _call['segments'], _call['predictions'],
-        ['model', 'own', 'matched', 'y_base'], _call['reading'], true
-    )]][1]
-    FOR _beside IN [_cm_beside_baseline_sql(CASE WHEN _call['is_ranked']
-        THEN format(
-            'SELECT * REPLACE (CASE WHEN y_pred IS NOT NULL THEN ranked END AS y_pred) FROM ({})',
-            _read)
-        ELSE _read END, _call)]][1]
-    FOR _read IN [_cm_prediction_rows_sql(
-        _call['source'], _call['segments'], _call['predictions'],
-        _cm_inputs('id', {'model': _call['model'], 'example': _call['example']})
-            || _cm_inputs('number', {
-                'ranked': CASE WHEN _call['is_ranked'] THEN _call['predictions']['score'] END
-            }),
-        _call['reading']
-    )]
-][1];
-
--- In: such outcomes. Out: the same with the challenger as key_model, and the baseline's own rows
--- once for each challenger.
-CREATE OR REPLACE TEMP MACRO _cm_pairs(_outcomes, _baseline) AS TABLE
-    WITH _cm_checked AS (
-        FROM query_table(_outcomes)
-        WHERE n > 0 AND _cm_unless(CASE WHEN typeof(y_true) LIKE '%]' AND y_true IS NOT NULL
-            THEN 'The labels are lists. compare needs one label an example.' END)
-        QUALIFY _cm_not_absent(
-            bool_or(own) OVER (), min(model::VARCHAR) OVER (), 'baseline', _baseline)
-    )
-    SELECT *, model AS key_model FROM _cm_checked WHERE NOT own
-    UNION ALL
-    FROM _cm_checked, (SELECT DISTINCT model AS key_model FROM _cm_checked WHERE NOT own)
-    WHERE own;
-
--- In: pairs. Out: a row for each outcome and model that is compared on it, with its prediction
--- guess. key_side is -1 for the baseline and 1 for the challenger.
-CREATE OR REPLACE TEMP MACRO _cm_sides_of(_pairs, _is_paired) AS TABLE
-    SELECT *, CASE WHEN _is_paired AND key_side < 0 THEN y_base ELSE y_pred END AS guess
-    FROM query_table(_pairs), (VALUES (-1), (1)) AS _cm_both(key_side)
-    WHERE y_true IS NOT NULL AND y_pred IS NOT NULL
-        AND CASE WHEN _is_paired THEN y_base IS NOT NULL ELSE own = (key_side < 0) END;
-
--- In: pairs.
--- Out, by segment and challenger: the numbers of examples, and what McNemar's test reads.
-CREATE OR REPLACE TEMP MACRO _cm_pair_totals(_pairs, _has_changes) AS TABLE
-    WITH _cm_judged AS (
-        SELECT *,
-            y_true IS NOT NULL AND y_base IS NOT NULL AND y_pred IS NOT NULL AS is_paired,
-            is_paired AND y_base <> y_true AND y_pred = y_true AS is_fixed,
-            is_paired AND y_base = y_true AND y_pred <> y_true AS is_broken
-        FROM query_table(_pairs)
-    )
-    SELECT
-        COLUMNS('^key_'),
-        sum(CASE WHEN is_paired THEN n ELSE 0 END) AS n_paired,
-        sum(CASE WHEN matched THEN 0 ELSE n END - CASE WHEN is_paired THEN n ELSE 0 END)
-            AS n_unpaired,
-        sum(CASE WHEN _has_changes THEN is_fixed::INTEGER * n END) AS n_fixed,
-        sum(CASE WHEN _has_changes THEN is_broken::INTEGER * n END) AS n_broken,
-        sum(CASE WHEN is_fixed THEN weight ELSE 0 END) AS fixed,
-        sum(CASE WHEN is_broken THEN weight ELSE 0 END) AS broken,
-        sum(CASE WHEN is_fixed OR is_broken THEN weight_sq ELSE 0 END) AS changed_sq
-    FROM _cm_judged
-    GROUP BY ALL;
-
 -- Score metrics of binary tasks, from one pass over the rows --------------------------------------
 -- A job is {rows, y_true, positive, tasks, requests, call}: SQL for rows with y_true and score;
 -- what the source calls y_true; the positive label; further keys, each combination of which is a
@@ -13577,6 +13707,155 @@ CREATE OR REPLACE TEMP MACRO _cm_scored_rows_sql(_call, _scores, _ids) AS _cm_ro
         ]),
     _call['reading']
 );
+
+-- Pairs -------------------------------------------------------------------------------------------
+-- Each challenger's predictions beside the baseline's, counted. A table of pairs has key, which is
+-- {segment, model}, the dimensions, y_true, y_pred, n, weight and weight_sq.
+-- The baseline's rows come once for each challenger, with own true. A challenger's rows also have the
+-- baseline's prediction y_base, and matched: whether the baseline knows the example's truth, or NULL
+-- if it has no row for it.
+
+-- The columns that say whose prediction a row is, and of what.
+CREATE OR REPLACE TEMP MACRO _cm_id_inputs(_call) AS [
+    _cm_input('model', 'id', CASE WHEN _call['lag'] IS NULL THEN _call['model'] END),
+    _cm_input('example', 'id', _call['example'])
+];
+
+CREATE OR REPLACE TEMP MACRO _cm_is_one_example(_example, _times) AS _cm_unless(CASE
+    WHEN _example IS NULL THEN _cm_say_null_example()
+    WHEN _times > 1 THEN _cm_say_repeated_example(_example)
+END);
+
+-- Lists of labels may come in any order.
+CREATE OR REPLACE TEMP MACRO _cm_are_other_labels(_one, _other) AS CASE WHEN _one <> _other
+    THEN list_sort(_cm_label_texts(_one)) <> list_sort(_cm_label_texts(_other)) END;
+
+-- In: rows with model, own and example. Out: their sums by model, own, y_base, matched and the
+-- `_dimensions`. The last branch only checks the challengers' ids.
+CREATE OR REPLACE TEMP MACRO _cm_beside_baseline
+    (_rows, _absent UUID, _call, _dimensions) AS TABLE (
+        SELECT *, CASE WHEN false THEN y_pred END AS y_base, NULL::BOOLEAN AS matched
+        FROM _cm_summed(_rows, _call, ['model', 'own'] || _dimensions)
+    ),
+    (_rows, _example, _call, _dimensions) AS TABLE (
+        WITH _cm_base AS (
+            SELECT key, example, any_value(COLUMNS('^(y_true|y_pred|n|weight)$'))
+            FROM query_table(_rows) WHERE own
+            GROUP BY key, example HAVING _cm_is_one_example(example, count(*))
+        ), _cm_joined AS (
+            SELECT _cm_other.*,
+                CASE WHEN _cm_base.y_true IS NOT NULL THEN _cm_base.y_pred END AS y_base,
+                CASE WHEN _cm_base.n IS NOT NULL THEN _cm_base.y_true IS NOT NULL END AS matched
+            FROM (FROM query_table(_rows) WHERE NOT own) AS _cm_other
+            LEFT JOIN _cm_base
+                ON _cm_other.key IS NOT DISTINCT FROM _cm_base.key
+                AND _cm_other.example = _cm_base.example
+            WHERE _cm_unless(CASE
+                WHEN _cm_are_other_labels(_cm_other.y_true, _cm_base.y_true)
+                    OR _cm_other.n <> _cm_base.n OR _cm_other.weight <> _cm_base.weight
+                THEN _cm_say_example_differs(_cm_other.example)
+            END)
+            UNION ALL BY NAME
+            FROM query_table(_rows) WHERE own
+            UNION ALL BY NAME
+            SELECT model FROM query_table(_rows) WHERE NOT own
+            GROUP BY key, model, example HAVING NOT _cm_is_one_example(example, count(*))
+        )
+        FROM _cm_summed('_cm_joined', _call, ['model', 'own', 'y_base', 'matched'] || _dimensions)
+    );
+
+-- The period that starts `_lag` periods later. Hours are counted as instants.
+CREATE OR REPLACE TEMP MACRO _cm_lagged(_period, _lag, _every) AS
+    cast_to_type(_period + _lag::INTEGER * ('1 ' || _cm_unit(_every))::INTERVAL, _period);
+
+-- In: rows with the columns of _cm_id_inputs. Out: pairs, but with key and model apart.
+-- With a lag, each period's sums have as their baseline the sums of that many periods before.
+CREATE OR REPLACE TEMP MACRO _cm_against
+    (_rows, _absent UUID, _call, _dimensions) AS TABLE (
+        WITH _cm_owned AS NOT MATERIALIZED (
+            SELECT *, coalesce(_cm_is_positive(model, _call['baseline']), false) AS own
+            FROM query_table(_rows)
+        ), _cm_checked AS (
+            FROM _cm_beside_baseline('_cm_owned', _call['example'], _call, _dimensions)
+            WHERE n > 0
+            QUALIFY _cm_not_absent(
+                bool_or(own) OVER (), min(model::VARCHAR) OVER (), 'baseline', _call['baseline'])
+        )
+        FROM _cm_checked WHERE NOT own
+        UNION ALL BY NAME
+        SELECT _cm_checked.* EXCLUDE (model), _cm_others.model
+        FROM _cm_checked, (SELECT DISTINCT model FROM _cm_checked WHERE NOT own) AS _cm_others
+        WHERE own
+    ),
+    (_rows, _lag, _call, _dimensions) AS TABLE (
+        WITH _cm_by_period AS (
+            SELECT *, _cm_lagged(key.period, _lag, _call['every']) AS later
+            FROM _cm_summed(_rows, struct_update(
+                _call, "by" := list_concat(_call['by']::VARCHAR[], _cm_sliced_columns(_call['slices'])),
+                slices := NULL, rolling := NULL), _dimensions)
+            WHERE key.period IS NOT NULL
+        ), _cm_twice AS (
+            SELECT *, false AS own FROM _cm_by_period
+            UNION ALL
+            SELECT * REPLACE (struct_update(key, period := later) AS key), true FROM _cm_by_period
+        )
+        SELECT *, 0 AS model, CASE WHEN false THEN y_pred END AS y_base, NULL::BOOLEAN AS matched
+        FROM _cm_summed('_cm_twice', _call, ['own'] || _dimensions)
+        WHERE key.period BETWEEN (SELECT min(later) FROM _cm_by_period)
+            AND (SELECT max(key.period) FROM _cm_by_period)
+    );
+
+-- In: such rows. Out: pairs. A row without a weight counts as one without a true label.
+CREATE OR REPLACE TEMP MACRO _cm_pairs(_rows, _call, _dimensions) AS TABLE
+    WITH _cm_weighed AS NOT MATERIALIZED (
+        SELECT * REPLACE (CASE WHEN weight IS NOT NULL THEN y_true END AS y_true)
+        FROM query_table(_rows)
+    )
+    SELECT * EXCLUDE (model) REPLACE ({'segment': key, 'model': model} AS key)
+    FROM _cm_against('_cm_weighed', _call['lag'], _call, _dimensions || ['y_true', 'y_pred']);
+
+-- Out: pairs of predicted labels. `_inputs` are further ids to read, and `_dimensions` their names.
+CREATE OR REPLACE TEMP MACRO _cm_predicted_pairs(_call, _inputs, _dimensions) AS TABLE
+    WITH _cm_read AS NOT MATERIALIZED (
+        FROM _cm_predicted_rows(_call, list_concat(_cm_id_inputs(_call), _inputs),
+            _reads_scores := len(_cm_of_scores(_call)['score_metrics']) > 0)
+    )
+    FROM _cm_pairs('_cm_read', _call, _dimensions);
+
+-- In and out: pairs, but none if the labels decide the task, and are not as `_are_binary` says.
+CREATE OR REPLACE TEMP MACRO _cm_if_task(_pairs, _call, _are_binary) AS TABLE
+    FROM query_table(_pairs)
+    QUALIFY NOT _cm_labels_decide(_call) OR _are_binary = (
+        _call['labels'] IS NULL AND bool_and(list_has_all(
+            ['0', '1', '0.0', '1.0', 'true', 'false'], [lower(y_true::VARCHAR), lower(y_pred::VARCHAR)]
+        )) OVER ());
+
+-- In: pairs of labels. Out: those for the metrics of booleans, as booleans.
+CREATE OR REPLACE TEMP MACRO _cm_boolean_pairs(_pairs, _call) AS TABLE
+    WITH _cm_of_task AS (FROM _cm_if_task(_pairs, _call, true))
+    SELECT * REPLACE (
+        _cm_is_positive(y_base, CASE WHEN _cm_predicted_column(_call) IS NOT NULL
+            THEN _call['positive'] END) AS y_base)
+    FROM _cm_binary_labels('_cm_of_task', _call['positive'], _call);
+
+-- In: pairs of labels. Out: those for the metrics of classes.
+CREATE OR REPLACE TEMP MACRO _cm_class_pairs(_pairs, _call) AS TABLE
+    WITH _cm_of_task AS (FROM _cm_if_task(_pairs, _call, false))
+    FROM _cm_checked_labels('_cm_of_task', _call['y_true'], _cm_predicted_column(_call), _call['labels']);
+
+-- Out: pairs whose predictions are scores, and whose y_true is a boolean.
+CREATE OR REPLACE TEMP MACRO _cm_score_pairs(_call, _dimensions) AS TABLE
+    WITH _cm_read AS NOT MATERIALIZED (
+        FROM _cm_scan(_call, _cm_id_inputs(_call) || [
+            _cm_input('y_true', 'label', _call['y_true']),
+            _cm_input('y_pred', 'number', coalesce(_call['score'][1], 'score'))
+        ])
+    ), _cm_scored AS (
+        SELECT * REPLACE (NULL AS y_pred), y_pred AS score
+        FROM _cm_pairs('_cm_read', _call, _dimensions)
+    )
+    SELECT * EXCLUDE (score) REPLACE (score AS y_pred)
+    FROM _cm_as_binary('_cm_scored', _call['positive'], _call['y_true'], NULL);
 
 -- Classes -----------------------------------------------------------------------------------------
 -- The table that matrix formulas read. Its parts are stacked, and `part` tells them apart:
@@ -13866,7 +14145,7 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
@@ -14015,7 +14294,7 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
@@ -14073,7 +14352,7 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
@@ -14105,113 +14384,6 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
 
 COMMENT ON MACRO TABLE cm_best_threshold IS
     'The threshold that is best by one metric, within floors and ceilings on others: one row per group.';
-
--- Estimates ---------------------------------------------------------------------------------------
--- Each model's metrics on its own cells, and from those the spread of their difference. A table of
--- estimates has the keys with model and side, y_true, the prediction guess, metric, and the parts
--- value, centre, slope, added and fallback. The builders read the cells in _cm_side_cells.
-
--- For `_requests` of one family, which is not that of the scores.
-CREATE OR REPLACE TEMP MACRO _cm_label_estimates_sql(_requests, _call) AS format(
-    $$SELECT COLUMNS('^key_'), y_true, y_pred AS guess, unnest([{1}], recursive := true)
-    FROM (WITH _cm_table AS (FROM _cm_one_against_rest('_cm_side_cells', {2})) {0})
-    WHERE cell IS NOT NULL$$,
-    _cm_evaluate_sql(
-        CASE WHEN _requests[1]['value'] = 'binary' THEN
-            $$SELECT *, y_true::DOUBLE AS actual, y_pred::DOUBLE AS predicted, 1 AS cell
-            FROM _cm_four_counts('_cm_side_cells'),
-                (VALUES (true, true), (false, true), (true, false), (false, false))
-                    AS _cm_four(y_true, y_pred)$$
-        ELSE $$FROM _cm_table WHERE part <> 'cell'$$ END,
-        _cm_join([_cm_steps(CASE
-            WHEN _r['value'] = 'binary' THEN ['binary estimate']
-            WHEN _r['value'] LIKE 'matrix %' AND NOT _r['metric']['has_interval']
-            THEN _cm_fail(concat(
-                '''', _r['asked'], ''' has no test. Get its values from overall_metrics.'))
-            ELSE [_r['value'] || ' slopes', 'matrix estimate']
-        END, _r, _call['settings']) FOR _r IN _requests], ''),
-        {'keys': _call['segments']['keys'] || ['key_model', 'key_side']}
-    ),
-    _cm_join([
-        format($$struct_pack(
-            metric := '{0}', value := _out_{0}_value, centre := _out_{0}_centre,
-            slope := _out_{0}_slope, added := _out_{0}_added, fallback := _out_{0}_fallback
-        )$$, _each['asked'])
-        FOR _each IN _requests
-    ]),
-    _cm_list_sql(_call['labels'])
-);
-
--- For ROC AUC under each of its `_names`, from cells whose y_pred is a score.
-CREATE OR REPLACE TEMP MACRO _cm_rank_estimates_sql(_names, _call) AS format(
-    $$SELECT COLUMNS('^key_'), y_true, score AS guess, metric, value, centre, added, fallback,
-        CASE WHEN y_true THEN slope ELSE of_negative END AS slope
-    FROM ({0}), unnest({1}) AS _cm_names(metric), (VALUES (true), (false)) AS _cm_both(y_true)
-    WHERE CASE WHEN y_true THEN positives ELSE negatives END > 0$$,
-    _cm_evaluate_sql(
-        $$SELECT COLUMNS('^key_'), y_pred AS score,
-            sum(y_true::INTEGER * weight) AS positives,
-            sum(y_true::INTEGER * weight_sq) AS positives_sq,
-            sum((NOT y_true)::INTEGER * weight) AS negatives,
-            sum((NOT y_true)::INTEGER * weight_sq) AS negatives_sq
-        FROM _cm_side_cells GROUP BY ALL$$,
-        getvariable('_cm_programs')['auc estimate']
-            .replace('{name}', '').replace('{zero_division}', _call['settings']['zero_division']),
-        {'keys': _call['segments']['keys'] || ['key_model', 'key_side']}
-    ),
-    _cm_list_sql([
-        CASE WHEN getvariable('_cm_score')[_ranked]['name'] = 'roc_auc' THEN _ranked
-            ELSE _cm_fail(concat(
-                '''', _ranked, ''' has no test. Among score metrics, compare takes roc_auc.'))
-        END
-        FOR _ranked IN _names
-    ])
-);
-
--- A row for each segment, challenger and metric in `_names`, even without an estimate: the totals,
--- the two values, and what the program 'difference' reads.
-CREATE OR REPLACE TEMP MACRO _cm_spread_sql(_estimates, _names, _call) AS format(
-    $$WITH _cm_outcome_counts AS ({0}),
-    _cm_paired AS MATERIALIZED (FROM _cm_pairs('_cm_outcome_counts', {3})),
-    _cm_both_sides AS (FROM _cm_sides_of('_cm_paired', {4})),
-    _cm_side_cells AS (
-        SELECT COLUMNS('^key_'), y_true, guess AS y_pred,
-            sum(n)::BIGINT AS n, sum(weight) AS weight, sum(weight_sq) AS weight_sq
-        FROM _cm_both_sides GROUP BY ALL
-    ),
-    _cm_estimates AS MATERIALIZED ({1}),
-    _cm_gaps AS (
-        SELECT {6}, metric, max(weight_sq) AS square, sum(_cm_left.key_side * slope) AS gap
-        FROM _cm_both_sides AS _cm_left JOIN (
-            SELECT COLUMNS('^(key_.*|y_true|guess|metric|slope)$') FROM _cm_estimates
-        ) AS _cm_right ON {5}
-        GROUP BY {6}, metric, _cm_left.y_true, y_base, y_pred, own
-    )
-    SELECT {7}, metric, max(COLUMNS(* EXCLUDE ({7}, metric)))
-    FROM (
-        FROM _cm_pair_totals('_cm_paired', {4} AND NOT {8}), unnest({2}) AS _cm_names(metric)
-        UNION ALL BY NAME
-        SELECT {7}, metric, sum(square * gap * gap) AS variance FROM _cm_gaps GROUP BY ALL
-        UNION ALL BY NAME
-        SELECT {7}, metric,
-            max(value) FILTER (key_side < 0) AS baseline_value,
-            max(value) FILTER (key_side > 0) AS value,
-            max(centre) FILTER (key_side > 0) - max(centre) FILTER (key_side < 0) AS shift,
-            max(added) FILTER (key_side > 0) + max(added) FILTER (key_side < 0) AS added,
-            max(fallback) FILTER (key_side > 0) + max(fallback) FILTER (key_side < 0) AS fallback
-        FROM _cm_estimates GROUP BY ALL
-    )
-    GROUP BY ALL$$,
-    _cm_deferred_sql('_cm_outcomes_sql', _call),
-    _estimates,
-    _cm_list_sql(_names),
-    _cm_literal(_call['baseline']),
-    _call['example'] IS NOT NULL,
-    _cm_same_sql(_call['segments']['keys'] || ['key_model', 'key_side', 'y_true', 'guess']),
-    _cm_join(['_cm_left.' || _k FOR _k IN ['key_0', 'key_model'] || _call['segments']['keys']]),
-    _cm_join(['key_0', 'key_model'] || _call['segments']['keys']),
-    _call['is_ranked']
-);
 
 -- Scores for several classes, as binary tasks whose results are then averaged ---------------------
 -- With one true class per example, both forms are first read as examples: rows with the lists
@@ -14370,6 +14542,110 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_scores_sql(_job) AS [[_cm_grouped_sql(
         ] FOR _r IN _job['requests']
     ]))
 ) FOR _by_class IN [_cm_by_class_sql(_call)]][1] FOR _call IN [_job['call']]][1];
+
+-- Estimates ---------------------------------------------------------------------------------------
+-- Each metric on the cells of some confusion matrices, one for each key. A table of estimates has
+-- key, y_true, y_pred, metric, and the parts value, centre, slope, added and fallback.
+
+-- In and out: any table, but with a row for each of its structs estimate_NAME, and their fields.
+CREATE OR REPLACE TEMP MACRO _cm_by_metric(_found) AS TABLE
+    SELECT COLUMNS('^(key|y_true|y_pred|part|label|.*_labels)$'),
+        unnest(list_value(*COLUMNS('^estimate_')), recursive := true)
+    FROM query_table(_found);
+
+-- In: cells with boolean labels. Out: estimates of the binary metrics `_names`.
+CREATE OR REPLACE TEMP MACRO _cm_binary_estimates(_cells, _names, _call, _weighted) AS TABLE
+    WITH _cm_outcomes AS (
+        SELECT *, y_true::DOUBLE AS actual, y_pred::DOUBLE AS predicted
+        FROM _cm_four_counts(_cells),
+            (VALUES (true, true), (false, true), (true, false), (false, false))
+                AS _cm_four(y_true, y_pred)
+    ), _cm_found AS (
+        FROM _cm_with_metrics('_cm_outcomes', _cm_steps_for(_call, [
+            {'asked': _n, 'metric': _cm_metric('binary', _n), 'value': 'binary estimate', 'interval': NULL}
+            FOR _n IN _names
+        ], _weighted))
+    )
+    FROM _cm_by_metric('_cm_found');
+
+-- In: cells. Out: estimates of the whole-matrix metrics and averages `_names`.
+-- A cell's slope is its own part, and a part from each class that it is a tp, fp or fn of.
+CREATE OR REPLACE TEMP MACRO _cm_overall_estimates(_cells, _names, _call, _weighted) AS TABLE
+    WITH _cm_table AS (FROM _cm_ordered_classes(_cells, _call)),
+    _cm_classes AS (FROM _cm_table WHERE part <> 'cell'),
+    _cm_cell_rows AS (FROM _cm_table WHERE part = 'cell'),
+    _cm_found AS (
+        FROM _cm_with_metrics('_cm_classes', _cm_steps_for(_call, [
+            struct_update(_r, "interval" := NULL, value := CASE
+                WHEN _r['metric']['kind'] = 'matrix' AND NOT _r['metric']['has_interval']
+                THEN _cm_fail(_cm_say_no_test(_r['asked']))
+                ELSE _r['value'] || ' estimate'
+            END)
+            FOR _r IN _cm_overall_requests(_names)
+        ], _weighted), '_cm_cell_rows')
+    ),
+    _cm_each AS MATERIALIZED (FROM _cm_by_metric('_cm_found')),
+    _cm_involved AS (
+        SELECT key, metric, true_labels, predicted_labels,
+            unnest(tp_labels || fp_labels || fn_labels) AS label,
+            generate_subscripts(tp_labels || fp_labels || fn_labels, 1) AS place,
+            len(tp_labels) AS hits, len(fp_labels) AS alarms
+        FROM _cm_each WHERE part = 'cell'
+    )
+    SELECT key, metric, true_labels AS y_true, predicted_labels AS y_pred,
+        max(COLUMNS('^(value|centre|added|fallback)$')), coalesce(sum(slope), 0) AS slope
+    FROM (
+        FROM _cm_each WHERE part = 'cell'
+        UNION ALL BY NAME
+        SELECT _cm_cell.*,
+            CASE WHEN place <= hits THEN of_tp WHEN place <= hits + alarms THEN of_fp ELSE of_fn END
+                AS slope
+        FROM _cm_involved AS _cm_cell JOIN _cm_each AS _cm_class
+            ON _cm_class.key IS NOT DISTINCT FROM _cm_cell.key
+            AND _cm_class.metric = _cm_cell.metric AND _cm_class.label = _cm_cell.label
+    )
+    GROUP BY key, metric, true_labels, predicted_labels;
+
+-- In: cells whose y_pred is a score. Out: estimates of the score metrics `_names`.
+CREATE OR REPLACE TEMP MACRO _cm_score_estimates(_cells, _names, _call) AS TABLE
+    WITH _cm_levels AS (
+        SELECT key, y_pred AS score,
+            sum(y_true::INTEGER * weight) AS positives,
+            sum(y_true::INTEGER * weight_sq) AS positives_sq,
+            sum((NOT y_true)::INTEGER * weight) AS negatives,
+            sum((NOT y_true)::INTEGER * weight_sq) AS negatives_sq
+        FROM query_table(_cells)
+        GROUP BY key, y_pred
+        HAVING _cm_unless(CASE WHEN _cm_is_no_probability(y_pred) THEN [
+            _cm_say_not_probabilities(_n) FOR _n IN _names
+            IF _cm_metric('score', _n)['better'] = 'lower'
+        ][1] END)
+    ), _cm_found AS (
+        SELECT *, score AS y_pred
+        FROM _cm_with_metrics('_cm_levels', _cm_steps_for(_call, [{
+            'asked': _n,
+            'metric': _cm_metric('score', _n),
+            'value': CASE WHEN list_contains(_cm_tested_scores(), _cm_metric('score', _n)['name'])
+                THEN concat('score ', _cm_metric('score', _n)['name'], ' estimate')
+                ELSE _cm_fail(_cm_say_no_test_of_scores(_n)) END,
+            'interval': NULL
+        } FOR _n IN _names])), (VALUES (true), (false)) AS _cm_both(y_true)
+        WHERE CASE WHEN y_true THEN positives ELSE negatives END > 0
+    )
+    SELECT * EXCLUDE (of_negative) REPLACE (CASE WHEN y_true THEN slope ELSE of_negative END AS slope)
+    FROM _cm_by_metric('_cm_found');
+
+-- In: key, y_true, y_pred, n, weight, weight_sq. Out: estimates of the metrics that are `_asked`.
+-- `_weighted` overrides whether the call has weights.
+CREATE OR REPLACE TEMP MACRO _cm_estimates(_cells, _asked, _call, _weighted := NULL) AS TABLE
+    WITH _cm_by_counts AS (FROM _cm_binary_estimates(_cells, _asked['metrics'], _call, _weighted)),
+        _cm_by_matrix AS (FROM _cm_overall_estimates(_cells, _asked['overall_metrics'], _call, _weighted)),
+        _cm_by_scores AS (FROM _cm_score_estimates(_cells, _asked['score_metrics'], _call))
+    FROM _cm_needed({
+        _cm_by_counts: _asked['metrics'],
+        _cm_by_matrix: _asked['overall_metrics'],
+        _cm_by_scores: _asked['score_metrics']
+    });
 
 -- Multilabel rows in long form --------------------------------------------------------------------
 
@@ -14561,7 +14837,7 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
@@ -14590,134 +14866,6 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
 
 COMMENT ON MACRO TABLE cm_gains IS
     'Counts and metrics among the highest scores: one row per group and cut.';
-
--- Whether a model differs from a baseline ---------------------------------------------------------
-
--- The spreads of metrics of predicted labels, with what the tests need to know of each.
-CREATE OR REPLACE TEMP MACRO _cm_label_spreads_sql(_call) AS [[format(
-    $$FROM ({}) JOIN (VALUES {}) AS _cm_facts(metric, span, has_interval) USING (metric)$$,
-    _cm_spread_sql(_found, _call['families']['binary'] || _call['families']['overall'], _call),
-    _cm_join([
-        format('({}, {}, {})',
-            _cm_literal(_f['asked']),
-            _cm_double_sql(_f['metric']['max'] - _f['metric']['min']),
-            _f['metric']['has_interval']::INTEGER)
-        FOR _f IN flatten(_by_family)
-    ])
-)
-    FOR _found IN [_cm_join([
-        CASE WHEN len(_family) > 0 THEN _cm_label_estimates_sql(_family, _call) END
-        FOR _family IN _by_family
-    ], ' UNION ALL BY NAME ')]][1]
-    FOR _by_family IN [[
-        _cm_binary_requests(_call['families']['binary'], []::VARCHAR[]),
-        _cm_overall_requests(_call['families']['overall'])
-    ]]
-][1];
-
--- The same for ROC AUC.
-CREATE OR REPLACE TEMP MACRO _cm_rank_spreads_sql(_call) AS [format(
-    $$SELECT *, 1e0 AS span, 1 AS has_interval FROM ({})$$,
-    _cm_spread_sql(_found, _call['families']['scores'], _call)
-) FOR _found IN [_cm_rank_estimates_sql(_call['families']['scores'], _call)]][1];
-
--- Add p_adjusted: Holm's (1979) method, over the rows that have a p-value.
-CREATE OR REPLACE TEMP MACRO _cm_with_holm(_tests) AS TABLE
-    SELECT *,
-        CASE WHEN p_value IS NOT NULL THEN least(max(scaled) OVER _rising, 1) END AS p_adjusted
-    FROM (
-        SELECT *,
-            p_value * (count(p_value) OVER () + 1 - rank() OVER (ORDER BY p_value ASC NULLS LAST))
-                AS scaled
-        FROM query_table(_tests)
-    )
-    WINDOW _rising AS (ORDER BY p_value ASC NULLS LAST);
-
--- _exact: the names that get McNemar's test.
-CREATE OR REPLACE TEMP MACRO _cm_compare_sql(
-    _spreads, _names, _exact, _call
-) AS _cm_finish_sql(
-    format(
-        $$WITH _cm_tests AS (
-            SELECT *, key_model AS model, list_position({1}, metric) AS position, {2} AS p_value
-            FROM ({0})
-        )
-        FROM _cm_with_holm('_cm_tests')$$,
-        _cm_evaluate_sql(
-            _spreads,
-            concat(
-                getvariable('_cm_programs')['difference'],
-                CASE WHEN len(_exact) > 0 THEN getvariable('_cm_programs')['mcnemar'] END
-            ).replace('{name}', '').replace('{z}', _call['settings']['z']),
-            _call['segments']),
-        _cm_list_sql(_names),
-        CASE WHEN len(_exact) = 0 THEN 'by_slopes' ELSE format(
-            'CASE WHEN list_contains({}, metric) AND n_paired > 0 THEN exact ELSE by_slopes END',
-            _cm_list_sql(_exact)
-        ) END
-    ),
-    _call['segments'],
-    list_concat(
-        _cm_columns(['model', 'metric']),
-        _cm_columns([
-            'baseline_value', 'value', 'delta', 'delta_low', 'delta_high', 'p_value', 'p_adjusted'
-        ], 'DOUBLE'),
-        _cm_columns(['n_paired', 'n_unpaired', 'n_fixed', 'n_broken'], 'BIGINT')),
-    ['model ASC', 'position ASC']
-);
-
-CREATE OR REPLACE TEMP MACRO cm_compare(
-    source, model := 'model', baseline := NULL, example := NULL,
-    y_true := 'y_true', y_pred := 'y_pred', score := NULL, threshold := NULL, positive := NULL,
-    labels := NULL, skip_undefined := false,
-    metrics := NULL, beta := NULL, params := NULL, zero_division := NULL, confidence := NULL,
-    "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
-    weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
-) AS TABLE
-    FROM query([[[[
-        _cm_compare_sql(_spreads, _asked, [
-            _e FOR _e IN _asked
-            IF getvariable('_cm_matrix')[_e]['name'] = 'accuracy' AND example IS NOT NULL
-        ], _call)
-        FOR _spreads IN [_cm_join([
-            CASE WHEN len(_call['families']['scores']) < len(_asked)
-                THEN _cm_deferred_sql('_cm_label_spreads_sql', _call) END,
-            CASE WHEN len(_call['families']['scores']) > 0
-                THEN _cm_deferred_sql('_cm_rank_spreads_sql', struct_update(
-                    _call,
-                    predictions := _cm_predictions(y_true, y_pred, score, 0),
-                    is_binary := true,
-                    is_ranked := true
-                )) END
-        ], ' UNION ALL BY NAME ')]][1]
-        FOR _call IN [{
-            'source': _cm_list(source),
-            'segments': _cm_segments("by", slices, date, every, timezone, rolling),
-            'predictions': _cm_predictions(y_true, y_pred, score, threshold),
-            'reading': _cm_reading(weight, count, "where", encoding, date_format),
-            'settings': _cm_settings(beta, params, zero_division,
-                coalesce(confidence, getvariable('_cm_default_confidence')),
-                'wilson', skip_undefined, weight),
-            'model': model::VARCHAR,
-            'baseline': coalesce(baseline::VARCHAR, _cm_fail(concat(
-                'Give baseline: the value of ''', model, ''' to compare the others with.'))),
-            'example': example::VARCHAR,
-            'positive': positive,
-            'labels': _cm_labels(labels),
-            'families': _kinds,
-            'is_binary': _cm_says_binary(positive, score, threshold)
-                OR len(_kinds['binary']) > 0,
-            'is_ranked': false
-        }]][1]
-        FOR _kinds IN [_cm_families(
-            _asked,
-            _cm_says_binary(positive, score, threshold),
-            []::VARCHAR[]
-        )]][1]
-        FOR _asked IN [_cm_names_of(metrics, getvariable('_cm_default_compared'))]
-    ][1]);
-COMMENT ON MACRO TABLE cm_compare IS
-    'Each model against a baseline, with intervals and p-values: one row per group, other model and metric.';
 
 -- Table macros that sum scores up -----------------------------------------------------------------
 
@@ -14940,6 +15088,296 @@ CREATE OR REPLACE TEMP MACRO cm_score_counts(
 COMMENT ON MACRO TABLE cm_score_counts IS
     'Binned scores, to store and merge: one row per group, true label and bin.';
 
+-- Which segments a change in a metric comes from --------------------------------------------------
+
+-- In: pairs with a segment. Out: each segment's cells, as their shares before and after of each
+-- side's examples, which number n_before and n_after.
+CREATE OR REPLACE TEMP MACRO _cm_shares(_pairs) AS TABLE
+    SELECT * REPLACE (
+        coalesce(before / nullif(sum(before) OVER _group, 0), 0) AS before,
+        coalesce(after / nullif(sum(after) OVER _group, 0), 0) AS after)
+    FROM (
+        SELECT key, segment, y_true, y_pred,
+            sum(own::INTEGER * weight) AS before, sum((NOT own)::INTEGER * weight) AS after,
+            sum(own::INTEGER * n)::BIGINT AS n_before, sum((NOT own)::INTEGER * n)::BIGINT AS n_after
+        FROM query_table(_pairs)
+        WHERE y_true IS NOT NULL AND y_pred IS NOT NULL
+        GROUP BY ALL
+    )
+    WINDOW _group AS (PARTITION BY key);
+
+-- In: those. Out: the cells of each matrix that is evaluated, under the key
+-- {pair, point, own, segment, step}: the whole of a side, a segment's side, or a step of the path.
+CREATE OR REPLACE TEMP MACRO _cm_points(_shares) AS TABLE
+    WITH _cm_whole AS (
+        SELECT key, y_true, y_pred, sum(COLUMNS('before|after')) FROM query_table(_shares) GROUP BY ALL
+    ), _cm_steps AS (
+        SELECT _cm_whole.*, point::DOUBLE AS step
+        FROM _cm_whole, generate_series(-_cm_path_steps(), _cm_path_steps()) AS _cm_path(point)
+    ), _cm_matrices AS (
+        SELECT *, 'path' AS point, n_before + n_after AS n
+        FROM _cm_with_metrics('_cm_steps', _cm_program('path weight'))
+        UNION ALL BY NAME
+        SELECT *, CASE WHEN own THEN before ELSE after END AS weight,
+            CASE WHEN own THEN n_before ELSE n_after END AS n
+        FROM (
+            SELECT *, 'whole' AS point FROM _cm_whole
+            UNION ALL BY NAME
+            SELECT *, 'segment' AS point FROM query_table(_shares)
+        ), (VALUES (true), (false)) AS _cm_sides(own)
+    )
+    SELECT {'pair': key, 'point': point, 'own': own, 'segment': segment, 'step': step} AS key,
+        y_true, y_pred, n::BIGINT AS n, weight, weight * _cm_added_weight() AS weight_sq
+    FROM _cm_matrices AS _cm_matrix
+    WHERE _cm_matrix.n > 0;
+
+-- In: pairs with a segment. Out: key, metric, place, segment and the result's other columns.
+CREATE OR REPLACE TEMP MACRO _cm_explained(_pairs, _asked, _call) AS TABLE
+    WITH _cm_segment_cells AS MATERIALIZED (FROM _cm_shares(_pairs)),
+    _cm_point_cells AS (FROM _cm_points('_cm_segment_cells')),
+    _cm_estimated AS MATERIALIZED (
+        SELECT * EXCLUDE (key), unnest(key)
+        FROM _cm_estimates('_cm_point_cells', _asked, _call, _weighted := true)
+    ), _cm_values AS (
+        SELECT pair, metric, point, segment,
+            max(value) FILTER (own) AS baseline_value, max(value) FILTER (NOT own) AS value
+        FROM _cm_estimated GROUP BY ALL
+    ), _cm_mean_slopes AS (
+        SELECT pair, metric, y_true, y_pred,
+            sum(width * slope) / sum(width) FILTER (slope IS NOT NULL) AS slope
+        FROM _cm_with_metrics('_cm_estimated', _cm_program('path width'))
+        WHERE point = 'path' GROUP BY ALL
+    ), _cm_moves AS (
+        SELECT key, _cm_fact.metric, place, segment,
+            sum(before) AS baseline_share, sum(after) AS share,
+            coalesce(sum(before * slope), 0) AS baseline_moved, coalesce(sum(after * slope), 0) AS moved
+        FROM _cm_segment_cells AS _cm_cell
+        CROSS JOIN _cm_facts(_asked) AS _cm_fact
+        LEFT JOIN _cm_mean_slopes AS _cm_mean
+            ON pair IS NOT DISTINCT FROM key AND _cm_mean.metric = _cm_fact.metric
+            AND _cm_mean.y_true = _cm_cell.y_true AND _cm_mean.y_pred = _cm_cell.y_pred
+        WHERE _cm_unless(CASE WHEN span IS NULL AND has_interval = 0
+            THEN _cm_say_grows_with_examples(_cm_fact.metric) END)
+        GROUP BY ALL
+    ), _cm_segments AS (
+        SELECT _cm_moves.* REPLACE ({'pair': key, 'metric': _cm_moves.metric} AS key),
+            _cm_own.baseline_value, _cm_own.value, _cm_whole.value - _cm_whole.baseline_value AS delta
+        FROM _cm_moves
+        JOIN _cm_values AS _cm_whole ON _cm_whole.point = 'whole'
+            AND _cm_whole.pair IS NOT DISTINCT FROM key AND _cm_whole.metric = _cm_moves.metric
+        JOIN _cm_values AS _cm_own ON _cm_own.point = 'segment'
+            AND _cm_own.pair IS NOT DISTINCT FROM key AND _cm_own.metric = _cm_moves.metric
+            AND _cm_own.segment IS NOT DISTINCT FROM _cm_moves.segment
+    )
+    SELECT * REPLACE (key.pair.segment AS key), key.pair.model AS model
+    FROM _cm_with_metrics('_cm_segments', _cm_program('change parts'));
+
+-- As a metric of the whole matrix, accuracy has exact slopes.
+CREATE OR REPLACE TEMP MACRO _cm_with_exact_shares(_asked) AS [struct_update(_some,
+    metrics := [_n FOR _n IN _some['metrics'] IF NOT _cm_is_share(_n)],
+    overall_metrics := _some['overall_metrics'] || [_n FOR _n IN _some['metrics'] IF _cm_is_share(_n)]
+) FOR _some IN [_asked]][1];
+
+CREATE OR REPLACE TEMP MACRO _cm_explained_columns(_call, _segment) AS list_concat(
+    CASE WHEN _call['lag'] IS NULL THEN ['model'] END,
+    ['metric', _segment, 'baseline_share', 'share', 'baseline_value', 'value'],
+    ['mix', 'rate', 'contribution']
+);
+
+-- For a `_call` as _cm_with_asked gives it. The segments are no groups here, so they have no say in
+-- which rolling windows exist.
+CREATE OR REPLACE TEMP MACRO _cm_explanation(_call) AS TABLE
+    WITH _cm_labels_paired AS (
+        FROM _cm_predicted_pairs(
+            struct_update(_call, across := NULL), [_cm_input('segment', 'id', _call['across'])], ['segment'])
+    ),
+    _cm_booleans_paired AS (FROM _cm_boolean_pairs('_cm_labels_paired', _call)),
+    _cm_classes_paired AS (FROM _cm_class_pairs('_cm_labels_paired', _call)),
+    _cm_from_booleans AS (
+        FROM _cm_explained('_cm_booleans_paired', _cm_with_exact_shares(_call['booleans']), _call)
+    ),
+    _cm_from_classes AS (FROM _cm_explained('_cm_classes_paired', _call['classes'], _call)),
+    _cm_parts AS (
+        FROM _cm_needed({
+            _cm_from_booleans: _call['booleans']['metrics'] || _call['booleans']['overall_metrics'],
+            _cm_from_classes: _call['classes']['overall_metrics']
+        }, coalesce(
+            CASE WHEN _call['across'] IS NULL THEN _cm_say_no_across() END,
+            _cm_baseline_fault(_call),
+            [_cm_say_not_of_counts(_n) FOR _n IN _cm_of_scores(_call)['score_metrics']][1]
+        ))
+    )
+    FROM _cm_result('_cm_parts', _call, CASE
+        WHEN _cm_are_distinct(_cm_key_names(_call) || _cm_explained_columns(_call, _call['across']))
+        THEN _cm_explained_columns(_call, 'segment AS ' || _cm_name(_call['across']))
+    END, ['model ASC', 'place ASC', 'segment ASC']);
+
+-- The change in each metric, split among segments into the parts from their shares and their rates.
+CREATE OR REPLACE TEMP MACRO _cm_explain_change(_call) AS TABLE
+    FROM query(_cm_call_sql('_cm_explanation', _cm_with_asked(_call)));
+
+CREATE OR REPLACE TEMP MACRO cm_explain_change(
+    source,
+    "y_true" := 'y_true',
+    "y_pred" := NULL,
+    "score" := NULL,
+    "threshold" := NULL,
+    "positive" := NULL,
+    "labels" := NULL,
+    "weight" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "metrics" := NULL,
+    "skip_undefined" := false,
+    "beta" := NULL,
+    "params" := NULL,
+    "model" := 'model',
+    "baseline" := NULL,
+    "lag" := NULL,
+    "across" := NULL,
+    "where" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_explain_change({'function': 'explain_change', 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'y_pred': $$, _cm_literal("y_pred"),
+    $$, 'score': $$, _cm_texts_sql("score"),
+    $$, 'threshold': $$, _cm_value_sql("threshold"),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'labels': $$, _cm_texts_sql("labels"),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'metrics': $$, _cm_texts_sql("metrics"),
+    $$, 'skip_undefined': $$, coalesce(nullif(_cm_value_sql("skip_undefined"), 'NULL'), 'false'),
+    $$, 'beta': $$, _cm_value_sql("beta"),
+    $$, 'params': $$, _cm_value_sql("params"),
+    $$, 'model': $$, coalesce(nullif(_cm_literal("model"), 'NULL'), '''model'''),
+    $$, 'baseline': $$, _cm_value_sql("baseline"),
+    $$, 'lag': $$, _cm_value_sql("lag"),
+    $$, 'across': $$, _cm_literal("across"),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
+COMMENT ON MACRO TABLE cm_explain_change IS
+    'The change in each metric, split among segments into the parts from their shares and their rates.';
+
+-- Spreads -----------------------------------------------------------------------------------------
+-- From pairs to the two values of each metric, and what the test of their difference reads.
+
+-- In: pairs. Out: those that are compared. on_base and on_model say whose value each is part of.
+CREATE OR REPLACE TEMP MACRO _cm_compared_pairs(_pairs, _is_paired) AS TABLE
+    SELECT * REPLACE (CASE WHEN _is_paired THEN y_base ELSE y_pred END AS y_base),
+        _is_paired OR own AS on_base, NOT own AS on_model
+    FROM query_table(_pairs) AS _cm_pair
+    WHERE y_true IS NOT NULL AND y_pred IS NOT NULL
+        AND (_cm_pair.y_base IS NOT NULL OR NOT _is_paired);
+
+-- In: those. Out: each side's own cells, under the key {pair, is_base}.
+CREATE OR REPLACE TEMP MACRO _cm_cells_by_side(_compared) AS TABLE
+    SELECT {'pair': key, 'is_base': is_base} AS key, y_true, guess AS y_pred,
+        sum(n)::BIGINT AS n, sum(weight) AS weight, sum(weight_sq) AS weight_sq
+    FROM (
+        SELECT *, true AS is_base, y_base AS guess FROM query_table(_compared) WHERE on_base
+        UNION ALL
+        SELECT *, false, y_pred FROM query_table(_compared) WHERE on_model
+    ) AS _cm_sides
+    GROUP BY _cm_sides.key, is_base, y_true, guess;
+
+-- In: compared pairs, their estimates by side, and facts. Out: each pair for each metric, with how
+-- far an example moves the difference, gap, and its stake in the two values.
+CREATE OR REPLACE TEMP MACRO _cm_with_slopes(_compared, _estimates, _facts) AS TABLE
+    SELECT _cm_pair.*, _cm_fact.metric,
+        coalesce(_cm_base.slope * on_base::INTEGER, 0) AS of_base,
+        coalesce(_cm_model.slope * on_model::INTEGER, 0) AS of_model,
+        of_model - of_base AS gap, abs(of_model) + abs(of_base) AS stake
+    FROM query_table(_compared) AS _cm_pair
+    CROSS JOIN query_table(_facts) AS _cm_fact
+    LEFT JOIN (FROM query_table(_estimates) WHERE key.is_base) AS _cm_base
+        ON _cm_base.key.pair IS NOT DISTINCT FROM _cm_pair.key AND _cm_base.metric = _cm_fact.metric
+        AND _cm_base.y_true = _cm_pair.y_true AND _cm_base.y_pred = _cm_pair.y_base
+    LEFT JOIN (FROM query_table(_estimates) WHERE NOT key.is_base) AS _cm_model
+        ON _cm_model.key.pair IS NOT DISTINCT FROM _cm_pair.key AND _cm_model.metric = _cm_fact.metric
+        AND _cm_model.y_true = _cm_pair.y_true AND _cm_model.y_pred = _cm_pair.y_pred;
+
+-- In: those. Out: key, metric, variance and welch. Paired examples are one sample, and others two.
+CREATE OR REPLACE TEMP MACRO _cm_by_sample(_slopes) AS TABLE
+    SELECT key, metric, sum(part) AS variance, sum(part * part / greatest(size - 1, 1)) AS welch
+    FROM (
+        SELECT key, metric, sum(weight_sq * gap * gap) AS part,
+            sum(weight) * sum(weight) / sum(weight_sq) AS size
+        FROM query_table(_slopes) GROUP BY key, metric, own
+    )
+    GROUP BY key, metric;
+
+-- For what _cm_outcomes gives.
+CREATE OR REPLACE TEMP MACRO _cm_is_right(_outcome) AS
+    [len(_found['fp']) + len(_found['fn']) = 0 FOR _found IN [_outcome]][1];
+
+-- In: pairs. Out, by key: the numbers of examples, and what McNemar's test reads.
+CREATE OR REPLACE TEMP MACRO _cm_pair_totals(_pairs, _has_changes, _labels) AS TABLE
+    WITH _cm_judged AS (
+        SELECT *,
+            y_true IS NOT NULL AND y_base IS NOT NULL AND y_pred IS NOT NULL AS is_paired,
+            CASE WHEN _has_changes AND is_paired THEN
+                _cm_is_right(_cm_outcomes(y_true, y_pred, _labels))::INTEGER
+                - _cm_is_right(_cm_outcomes(y_true, y_base, _labels))::INTEGER
+            ELSE 0 END AS gain,
+            gain > 0 AS is_fixed, gain < 0 AS is_broken
+        FROM query_table(_pairs)
+    )
+    SELECT
+        key,
+        sum(is_paired::INTEGER * n)::BIGINT AS n_paired,
+        sum(((matched IS NULL)::INTEGER - is_paired::INTEGER) * n)::BIGINT AS n_unpaired,
+        sum(CASE WHEN _has_changes THEN is_fixed::INTEGER * n END)::BIGINT AS n_fixed,
+        sum(CASE WHEN _has_changes THEN is_broken::INTEGER * n END)::BIGINT AS n_broken,
+        sum(CASE WHEN is_fixed THEN weight ELSE 0 END) AS fixed,
+        sum(CASE WHEN is_broken THEN weight ELSE 0 END) AS broken,
+        sum(CASE WHEN is_fixed OR is_broken THEN weight_sq ELSE 0 END) AS changed_sq
+    FROM _cm_judged
+    GROUP BY key;
+
+-- In: pairs. Out: a row for each key and metric that is `_asked`, even one without an estimate.
+CREATE OR REPLACE TEMP MACRO _cm_spreads(_pairs, _asked, _call, _has_labels) AS TABLE
+    WITH _cm_listed AS (FROM _cm_facts(_asked)),
+        _cm_compared AS (FROM _cm_compared_pairs(_pairs, _call['example'] IS NOT NULL)),
+        _cm_side_cells AS (FROM _cm_cells_by_side('_cm_compared')),
+        _cm_estimated AS MATERIALIZED (FROM _cm_estimates('_cm_side_cells', _asked, _call)),
+        _cm_slopes AS (FROM _cm_with_slopes('_cm_compared', '_cm_estimated', '_cm_listed'))
+    SELECT key, metric, max(COLUMNS(* EXCLUDE (key, metric)))
+    FROM (
+        FROM _cm_pair_totals(_pairs, _has_labels AND _call['example'] IS NOT NULL, _cm_list(_call['labels'])), _cm_listed
+        UNION ALL BY NAME
+        FROM _cm_by_sample('_cm_slopes')
+        UNION ALL BY NAME
+        SELECT pair AS key, metric,
+            max(value) FILTER (is_base) AS baseline_value,
+            max(value) FILTER (NOT is_base) AS value,
+            max(centre) FILTER (NOT is_base) - max(centre) FILTER (is_base) AS shift,
+            max(added) FILTER (NOT is_base) + max(added) FILTER (is_base) AS added,
+            max(fallback) FILTER (NOT is_base) + max(fallback) FILTER (is_base) AS fallback
+        FROM (SELECT * EXCLUDE (key), unnest(key) FROM _cm_estimated)
+        GROUP BY pair, metric
+    )
+    GROUP BY key, metric;
+
 -- Table macros over predicted labels --------------------------------------------------------------
 
 CREATE OR REPLACE TEMP MACRO _cm_shown_cells
@@ -15099,7 +15537,7 @@ CREATE OR REPLACE TEMP MACRO cm_matrix(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_matrix({'function': 'matrix', 'label': NULL, 'example': NULL, 'cluster': NULL, 'metrics': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_matrix({'function': 'matrix', 'label': NULL, 'example': NULL, 'cluster': NULL, 'metrics': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -15152,7 +15590,7 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_metrics({'function': 'metrics', 'labels': NULL, 'label': NULL, 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_metrics({'function': 'metrics', 'labels': NULL, 'label': NULL, 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -15212,7 +15650,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_class_metrics({'function': 'class_metrics', 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_class_metrics({'function': 'class_metrics', 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -15276,7 +15714,7 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_overall_metrics({'function': 'overall_metrics', 'normalize': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_overall_metrics({'function': 'overall_metrics', 'normalize': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -15314,133 +15752,328 @@ COMMENT ON MACRO TABLE cm_overall_metrics IS
 -- How far a metric differs between groups ---------------------------------------------------------
 
 -- What is asked for as {metric, part}: a fairness criterion has the metrics that it is the gap of.
-CREATE OR REPLACE TEMP MACRO _cm_parts(_asked) AS flatten([
+CREATE OR REPLACE TEMP MACRO _cm_gap_parts(_call) AS flatten([
     [
         {'metric': _whole, 'part': _part}
-        FOR _part IN coalesce(getvariable('_cm_criteria')[_whole], [_whole])
+        FOR _part IN string_split(coalesce(_cm_entry(_cm_criteria_text(), _whole), _whole), ' ')
     ]
-    FOR _whole IN _cm_names_of(_asked, getvariable('_cm_default_criteria'))
+    FOR _whole IN _cm_names_of(_call['metrics'], _cm_default_criteria())
 ]);
 
-CREATE OR REPLACE TEMP MACRO _cm_part_families(_asked, _score, _threshold, _positive) AS [
-    _cm_families(
-        _needed,
-        _cm_says_binary(_positive, _score, _threshold),
-        map_keys(getvariable('_cm_criteria'))
-    )
-    FOR _needed IN [_cm_distinct([_p['part'] FOR _p IN _cm_parts(_asked)])]
-][1];
+-- `_call` with those `parts`, and with their metrics under the `functions` that compute them.
+CREATE OR REPLACE TEMP MACRO _cm_with_parts(_call) AS list_transform(
+    [_cm_gap_parts(_call)],
+    lambda _parts: {'parts': _parts, 'names': _cm_distinct([_p['part'] FOR _p IN _parts])}
+).list_transform(lambda _asked: struct_insert(_call,
+    parts := _asked['parts'],
+    functions := _cm_by_function(_asked['names'], _cm_task_of(_call, _asked['names']),
+        regexp_extract_all(_cm_criteria_text(), '(?m)^= (.+)$', 1))
+))[1];
 
-CREATE OR REPLACE TEMP MACRO _cm_across(_across, _by) AS CASE
-    WHEN _across IS NULL OR typeof(_across) LIKE '%]'
-    THEN _cm_fail('Give across: the one column whose groups are compared.')
-    ELSE [_across::VARCHAR] || _cm_list(_by)
-END;
+-- Such a call for the metrics that `_function` computes, in each group.
+-- Beside a named y_pred, the score is for the score metrics alone.
+CREATE OR REPLACE TEMP MACRO _cm_by_group(_call, _function) AS struct_update(_call,
+    "by" := list_concat([_call['across']], _call['by']::VARCHAR[]),
+    metrics := _call['functions'][_function],
+    positive := CASE WHEN _function <> 'overall_metrics' THEN _call['positive'] END,
+    score := CASE
+        WHEN _function = 'score_metrics' THEN coalesce(_call['score'], ['score'])
+        WHEN _call['y_pred'] IS NULL OR len(_call['functions']['score_metrics']) = 0
+        THEN _call['score']
+    END);
 
--- In: the keys, member, metric, part_at and value. Out: what the program 'gaps' reads.
-CREATE OR REPLACE TEMP MACRO _cm_ends(_values, _reference) AS TABLE
-    WITH _cm_checked AS (
-        SELECT *, coalesce(_cm_is_positive(member, _reference), false) AS is_reference,
-            CASE WHEN value IS NOT NULL
-                THEN {'value': value, 'is_null': member IS NULL, 'member': member} END AS placed
-        FROM query_table(_values)
-        QUALIFY _cm_not_absent(
-            _reference IS NULL OR bool_or(is_reference) OVER (),
-            min(member::VARCHAR) OVER (), 'reference', _reference)
-    )
+-- In: the result of such a call. Out: key, without the group; member, the group; and the map found.
+CREATE OR REPLACE TEMP MACRO _cm_group_values(_result, _call) AS TABLE
     SELECT
-        COLUMNS('^key_'), metric, part_at, min(value) AS lowest, max(value) AS highest,
-        max(value) FILTER (_reference IS NULL OR is_reference) AS top,
-        min(value) FILTER (_reference IS NULL OR is_reference) AS bottom,
-        min(placed)['member'] AS min_group, max(placed)['member'] AS max_group,
-        count(value) AS n_groups, count(*) - count(value) AS n_undefined
-    FROM _cm_checked
-    GROUP BY ALL;
+        struct_pack(*COLUMNS(lambda _c: list_contains(_cm_key_names(_call) || ['_cm_all'], _c))) AS key,
+        #1 AS member,
+        struct_pack(*COLUMNS(lambda _c: NOT list_contains(_cm_key_names(_call) || [_call['across']], _c)))
+            ::MAP(VARCHAR, DOUBLE) AS found
+    FROM (SELECT *, 0 AS _cm_all FROM query_table(_result));
 
--- In: those with difference and ratio. Out: of each metric, the part with the widest gap.
-CREATE OR REPLACE TEMP MACRO _cm_widest(_gaps) AS TABLE
-    SELECT * REPLACE (CASE WHEN difference IS NOT NULL THEN least_ratio END AS ratio),
-        lowest AS min, highest AS max, top AS reference_value
-    FROM (
-        SELECT *, min(ratio) OVER _parts AS least_ratio,
-            row_number() OVER (_parts ORDER BY difference DESC NULLS FIRST, part_at ASC) AS place
-        FROM query_table(_gaps)
-        WINDOW _parts AS (PARTITION BY row(*COLUMNS('^key_')), metric)
+-- In: those. Out: a row for each group and part of a metric, under the key {segment, metric}, with
+-- part_at, is_reference, value, low and high.
+CREATE OR REPLACE TEMP MACRO _cm_part_values(_groups, _parts, _reference) AS TABLE
+    SELECT {'segment': key, 'metric': asked.metric} AS key, member, part_at,
+        _reference IS NULL OR coalesce(_cm_is_positive(member, _reference), false) AS is_reference,
+        found[asked.part] AS value,
+        found[asked.part || '_low'] AS low, found[asked.part || '_high'] AS high
+    FROM query_table(_groups), unnest(_parts) WITH ORDINALITY AS _cm_asked_parts(asked, part_at)
+    WHERE map_contains(found, asked.part)
+    QUALIFY _cm_not_absent(bool_or(is_reference) OVER (), min(member::VARCHAR) OVER (), 'reference', _reference);
+
+-- In: those. Out: of each metric, the part with the widest gap.
+CREATE OR REPLACE TEMP MACRO _cm_widest(_values) AS TABLE
+    WITH _cm_ends AS (
+        SELECT
+            key, part_at, min(value) AS lowest, max(value) AS highest,
+            max(value) FILTER (is_reference) AS top, min(value) FILTER (is_reference) AS bottom,
+            min(placed)['member'] AS min_group, max(placed)['member'] AS max_group,
+            count(value) AS n_groups, count(*) - count(value) AS n_undefined
+        FROM (
+            SELECT *, CASE WHEN value IS NOT NULL
+                THEN {'value': value, 'is_null': member IS NULL, 'member': member} END AS placed
+            FROM query_table(_values)
+        )
+        GROUP BY ALL
     )
-    WHERE place = 1;
+    SELECT * REPLACE (CASE WHEN difference IS NOT NULL THEN min(ratio) OVER _parts END AS ratio),
+        lowest AS min, highest AS max, top AS reference_value
+    FROM _cm_with_metrics('_cm_ends', _cm_program('gaps'))
+    WINDOW _parts AS (PARTITION BY key)
+    QUALIFY row_number() OVER (_parts ORDER BY difference DESC NULLS FIRST, part_at ASC) = 1;
 
--- Each family's values are in the table named after it, with the column `across` first.
-CREATE OR REPLACE TEMP MACRO _cm_disparity_sql(
-    _segments, _parts, _families, _reference
-) AS _cm_finish_sql(
-    format(
-        $$WITH _cm_values AS ({0}), _cm_gaps AS ({1}) FROM _cm_widest('_cm_gaps')$$,
-        _cm_join([
-            format(
-                $$SELECT 0 AS key_0, {1}, unnest([{2}], recursive := true)
-                FROM _cm_{0}_values AS _cm_named({1})$$,
-                _family['key'],
-                _cm_join(['member'] || _segments['keys']),
-                _cm_join([
-                    format($$struct_pack(metric := '{}', part_at := {}, value := "{}"::DOUBLE)$$,
-                        _p['metric'], _p_at, _p['part'])
-                    FOR _p, _p_at IN _parts IF list_contains(_family['value'], _p['part'])
-                ]))
-            FOR _family IN map_entries(_families::MAP(VARCHAR, VARCHAR[]))
-            IF len(_family['value']) > 0
-        ], ' UNION ALL '),
-        _cm_evaluate_sql(
-            format($$FROM _cm_ends('_cm_values', {})$$, _cm_literal(_reference)),
-            getvariable('_cm_programs')['gaps'].replace('{name}', ''), _segments)
+-- In: the widest gaps, and the values. Out: the gaps with the ends of difference and ratio, from each
+-- pair of groups that a gap may lie in.
+CREATE OR REPLACE TEMP MACRO _cm_with_gap_ends
+    (_gaps, _values, _absent UUID) AS TABLE (FROM query_table(_gaps)),
+    (_gaps, _values, _confidence) AS TABLE (
+        WITH _cm_group_pairs AS (
+            SELECT _cm_one.*,
+                _cm_other.value AS other_value, _cm_other.low AS other_low, _cm_other.high AS other_high
+            FROM query_table(_values) AS _cm_one JOIN query_table(_values) AS _cm_other
+                ON _cm_one.key IS NOT DISTINCT FROM _cm_other.key AND _cm_one.part_at = _cm_other.part_at
+            WHERE _cm_one.value IS NOT NULL AND _cm_other.value IS NOT NULL
+                AND _cm_one.member IS DISTINCT FROM _cm_other.member
+                AND (_cm_one.is_reference OR _cm_other.is_reference)
+        )
+        SELECT _cm_gap.*,
+            CASE WHEN difference IS NOT NULL THEN COLUMNS('^difference_.*') END AS '\0',
+            CASE WHEN ratio IS NOT NULL THEN COLUMNS('^ratio_.*') END AS '\0'
+        FROM query_table(_gaps) AS _cm_gap
+        LEFT JOIN _cm_with_metrics('_cm_group_pairs', _cm_with_level(_confidence, _cm_program('gap ends')))
+            AS _cm_end ON _cm_gap.key IS NOT DISTINCT FROM _cm_end.key
+    );
+
+CREATE OR REPLACE TEMP MACRO _cm_scores_by_group(_c) AS TABLE FROM cm_score_metrics(
+    _c['source'], metrics := _c['metrics'], y_true := _c['y_true'], positive := _c['positive'],
+    score := coalesce(_c['score'][1], 'score'), confidence := _c['confidence'], "by" := _c['by'],
+    slices := _c['slices'], date := _c['date'], every := _c['every'], timezone := _c['timezone'],
+    rolling := _c['rolling'], weight := _c['weight'], count := _c['count'], "where" := _c['where'],
+    encoding := _c['encoding'], date_format := _c['date_format']);
+
+-- For a `_call` as _cm_with_parts gives it.
+CREATE OR REPLACE TEMP MACRO _cm_gaps_between(_call) AS TABLE
+    WITH _cm_binary_table AS (FROM query(_cm_call_sql('_cm_metrics', _cm_by_group(_call, 'metrics')))),
+    _cm_overall_table AS (
+        FROM query(_cm_call_sql('_cm_overall_metrics', _cm_by_group(_call, 'overall_metrics')))
+    ), _cm_score_table AS (
+        FROM query(_cm_call_sql('_cm_scores_by_group', _cm_by_group(_call, 'score_metrics')))
     ),
-    _segments,
-    _cm_columns([
-        'metric', 'min', 'max', 'difference', 'ratio', 'min_group', 'max_group',
-        'n_groups', 'n_undefined'
-    ] || CASE WHEN _reference IS NULL THEN [] ELSE ['reference_value'] END),
-    ['part_at ASC']
-);
+    _cm_from_binary AS (FROM _cm_group_values('_cm_binary_table', _call)),
+    _cm_from_overall AS (FROM _cm_group_values('_cm_overall_table', _call)),
+    _cm_from_scores AS (FROM _cm_group_values('_cm_score_table', _call)),
+    _cm_groups AS (
+        FROM _cm_needed({
+            _cm_from_binary: _call['functions']['metrics'],
+            _cm_from_overall: _call['functions']['overall_metrics'],
+            _cm_from_scores: _call['functions']['score_metrics']
+        }, CASE WHEN _call['across'] IS NULL THEN _cm_say_no_across() END)
+    ),
+    _cm_values AS (FROM _cm_part_values('_cm_groups', _call['parts'], _call['reference'])),
+    _cm_gaps AS (FROM _cm_widest('_cm_values')),
+    _cm_shown AS (
+        SELECT * REPLACE (key.segment AS key), key.metric AS metric
+        FROM _cm_with_gap_ends('_cm_gaps', '_cm_values', _call['confidence'])
+    )
+    FROM _cm_result('_cm_shown', _call, list_concat(
+        ['metric', 'min', 'max', 'difference', 'ratio', 'min_group', 'max_group'],
+        ['n_groups', 'n_undefined'],
+        CASE WHEN _call['reference'] IS NOT NULL THEN ['reference_value'] END,
+        CASE WHEN _call['confidence'] IS NOT NULL
+            THEN ['difference_low', 'difference_high', 'ratio_low', 'ratio_high'] END
+    ), ['part_at ASC']);
 
--- DuckDB binds only those of the three tables that the query reads.
+-- The gap in each metric between the groups of a column, or from a reference group.
+CREATE OR REPLACE TEMP MACRO _cm_disparity(_call) AS TABLE
+    FROM query(_cm_call_sql('_cm_gaps_between', _cm_with_parts(_call)));
+
 CREATE OR REPLACE TEMP MACRO cm_disparity(
-    source, across := NULL, reference := NULL, metrics := NULL,
-    y_true := 'y_true', y_pred := 'y_pred', score := NULL, threshold := NULL, positive := NULL,
-    labels := NULL, skip_undefined := false, beta := NULL, params := NULL,
-    "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
-    weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
-) AS TABLE
-    WITH _cm_binary_values AS (FROM cm_metrics(
-        source, metrics := _cm_part_families(metrics, score, threshold, positive)['binary'],
-        y_true := y_true, y_pred := y_pred,
-        score := score, threshold := threshold, positive := positive,
-        beta := beta, params := params,
-        "by" := _cm_across(across, "by"), slices := slices,
-        date := date, every := every, timezone := timezone, rolling := rolling,
-        weight := weight, count := count, "where" := "where",
-        encoding := encoding, date_format := date_format
-    )), _cm_overall_values AS (FROM cm_overall_metrics(
-        source, metrics := _cm_part_families(metrics, score, threshold, positive)['overall'],
-        y_true := y_true, y_pred := y_pred, score := score, threshold := threshold,
-        labels := labels, skip_undefined := skip_undefined, beta := beta, params := params,
-        "by" := _cm_across(across, "by"), slices := slices,
-        date := date, every := every, timezone := timezone, rolling := rolling,
-        weight := weight, count := count, "where" := "where",
-        encoding := encoding, date_format := date_format
-    )), _cm_scores_values AS (FROM cm_score_metrics(
-        source, metrics := _cm_part_families(metrics, score, threshold, positive)['scores'],
-        y_true := y_true, score := coalesce(score::VARCHAR, 'score'), positive := positive,
-        "by" := _cm_across(across, "by"), slices := slices,
-        date := date, every := every, timezone := timezone, rolling := rolling,
-        weight := weight, count := count, "where" := "where",
-        encoding := encoding, date_format := date_format
-    ))
-    FROM query([
-        _cm_disparity_sql(_call['segments'], _call['parts'], _call['families'], reference)
-        FOR _call IN [{
-            'segments': _cm_segments("by", slices, date, every, timezone, rolling),
-            'parts': _cm_parts(metrics),
-            'families': _cm_part_families(metrics, score, threshold, positive)
-        }]
-    ][1]);
+    source,
+    "y_true" := 'y_true',
+    "y_pred" := NULL,
+    "score" := NULL,
+    "threshold" := NULL,
+    "positive" := NULL,
+    "labels" := NULL,
+    "weight" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "metrics" := NULL,
+    "confidence" := NULL,
+    "interval_method" := 'wilson',
+    "skip_undefined" := false,
+    "beta" := NULL,
+    "params" := NULL,
+    "across" := NULL,
+    "reference" := NULL,
+    "where" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_disparity({'function': 'disparity', 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'y_pred': $$, _cm_literal("y_pred"),
+    $$, 'score': $$, _cm_texts_sql("score"),
+    $$, 'threshold': $$, _cm_value_sql("threshold"),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'labels': $$, _cm_texts_sql("labels"),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'metrics': $$, _cm_texts_sql("metrics"),
+    $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
+    $$, 'skip_undefined': $$, coalesce(nullif(_cm_value_sql("skip_undefined"), 'NULL'), 'false'),
+    $$, 'beta': $$, _cm_value_sql("beta"),
+    $$, 'params': $$, _cm_value_sql("params"),
+    $$, 'across': $$, _cm_literal("across"),
+    $$, 'reference': $$, _cm_value_sql("reference"),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
 COMMENT ON MACRO TABLE cm_disparity IS
-    'The gap in each metric between the groups of a column, or from a reference group: one row per group and metric.';
+    'The gap in each metric between the groups of a column, or from a reference group.';
+
+-- Whether a model differs from a baseline, or a period from an earlier one -------------------------
+
+-- In: spreads. Out: the same with the difference, its interval and p_value.
+CREATE OR REPLACE TEMP MACRO _cm_tested(_spreads, _call, _named) AS TABLE
+    WITH _cm_by_student AS (
+        SELECT * REPLACE (CASE
+            WHEN CASE WHEN _call['example'] IS NULL THEN of_scores ELSE is_loss END THEN welch
+        END AS welch)
+        FROM query_table(_spreads)
+    )
+    SELECT *, CASE WHEN is_share AND n_paired > 0 THEN exact ELSE by_slopes END AS p_value
+    FROM _cm_with_metrics('_cm_by_student', _cm_with_level(_call['confidence'], concat(
+        _cm_program('independent'),
+        _cm_program(CASE WHEN len(_named['score_metrics']) > 0 THEN 'student test' ELSE 'normal test' END),
+        CASE WHEN _call['example'] IS NOT NULL AND list_bool_or([_cm_is_share(_n) FOR _n IN _named['names']])
+            THEN _cm_program('mcnemar') ELSE '99 NULL AS exact' END
+    )));
+
+-- Add p_adjusted: Holm's (1979) method, over the rows that have a p-value.
+CREATE OR REPLACE TEMP MACRO _cm_with_holm(_tests) AS TABLE
+    SELECT *,
+        CASE WHEN p_value IS NOT NULL THEN least(max(scaled) OVER _rising, 1) END AS p_adjusted
+    FROM (
+        SELECT *,
+            p_value * (count(p_value) OVER () + 1 - rank() OVER (ORDER BY p_value ASC NULLS LAST))
+                AS scaled
+        FROM query_table(_tests)
+    )
+    WINDOW _rising AS (ORDER BY p_value ASC NULLS LAST);
+
+-- For a `_call` as _cm_with_asked gives it.
+CREATE OR REPLACE TEMP MACRO _cm_comparison(_call) AS TABLE
+    WITH _cm_labels_paired AS (FROM _cm_predicted_pairs(_call, NULL, []::VARCHAR[])),
+    _cm_booleans_paired AS (FROM _cm_boolean_pairs('_cm_labels_paired', _call)),
+    _cm_classes_paired AS (FROM _cm_class_pairs('_cm_labels_paired', _call)),
+    _cm_scores_paired AS (FROM _cm_score_pairs(_call, []::VARCHAR[])),
+    _cm_from_booleans AS (
+        FROM _cm_spreads('_cm_booleans_paired', _cm_of_labels(_call['booleans']), _call, true)
+    ), _cm_from_classes AS (
+        FROM _cm_spreads('_cm_classes_paired', _cm_of_labels(_call['classes']), _call, true)
+    ), _cm_from_scores AS (
+        FROM _cm_spreads('_cm_scores_paired', _cm_of_scores(_call), _call, false)
+    ), _cm_all_spreads AS (
+        FROM _cm_needed({
+            _cm_from_booleans: _call['booleans']['metrics'] || _call['booleans']['overall_metrics'],
+            _cm_from_classes: _call['classes']['overall_metrics'],
+            _cm_from_scores: _cm_of_scores(_call)['score_metrics']
+        }, _cm_baseline_fault(_call))
+    ), _cm_tests AS (
+        SELECT * REPLACE (key.segment AS key), key.model AS model
+        FROM _cm_tested('_cm_all_spreads', _call, _cm_of_scores(_call))
+    ), _cm_adjusted AS (FROM _cm_with_holm('_cm_tests'))
+    FROM _cm_result('_cm_adjusted', _call, list_concat(
+        CASE WHEN _call['lag'] IS NULL THEN ['model'] END,
+        ['metric', 'baseline_value', 'value', 'delta', 'delta_low', 'delta_high'],
+        ['p_value', 'p_adjusted', 'n_paired', 'n_unpaired', 'n_fixed', 'n_broken']
+    ), ['model ASC', 'place ASC']);
+
+-- Each model against a baseline, or each period against an earlier one, with intervals and p-values.
+CREATE OR REPLACE TEMP MACRO _cm_compare(_call) AS TABLE
+    FROM query(_cm_call_sql('_cm_comparison', _cm_with_asked(_call)));
+
+CREATE OR REPLACE TEMP MACRO cm_compare(
+    source,
+    "y_true" := 'y_true',
+    "y_pred" := NULL,
+    "score" := NULL,
+    "threshold" := NULL,
+    "positive" := NULL,
+    "labels" := NULL,
+    "example" := NULL,
+    "weight" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "metrics" := NULL,
+    "confidence" := 0.95,
+    "zero_division" := NULL,
+    "skip_undefined" := false,
+    "beta" := NULL,
+    "params" := NULL,
+    "model" := 'model',
+    "baseline" := NULL,
+    "lag" := NULL,
+    "where" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_compare({'function': 'compare', 'label': NULL, 'cluster': NULL, 'normalize': NULL, 'interval_method': 'wilson', 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'y_pred': $$, _cm_literal("y_pred"),
+    $$, 'score': $$, _cm_texts_sql("score"),
+    $$, 'threshold': $$, _cm_value_sql("threshold"),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'labels': $$, _cm_texts_sql("labels"),
+    $$, 'example': $$, _cm_literal("example"),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'metrics': $$, _cm_texts_sql("metrics"),
+    $$, 'confidence': $$, coalesce(nullif(_cm_value_sql("confidence"), 'NULL'), '0.95'),
+    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
+    $$, 'skip_undefined': $$, coalesce(nullif(_cm_value_sql("skip_undefined"), 'NULL'), 'false'),
+    $$, 'beta': $$, _cm_value_sql("beta"),
+    $$, 'params': $$, _cm_value_sql("params"),
+    $$, 'model': $$, coalesce(nullif(_cm_literal("model"), 'NULL'), '''model'''),
+    $$, 'baseline': $$, _cm_value_sql("baseline"),
+    $$, 'lag': $$, _cm_value_sql("lag"),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
+COMMENT ON MACRO TABLE cm_compare IS
+    'Each model against a baseline, or each period against an earlier one, with intervals and p-values.';

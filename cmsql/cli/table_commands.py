@@ -14,7 +14,7 @@ from cmsql.cli.failures import Failure
 from cmsql.cli.matrix_view import grids
 from cmsql.cli.output import OUTPUT, Output, show_table
 from cmsql.cli.terminal import printable
-from cmsql.plot import specs
+from cmsql.plot import changes, specs
 
 TRANSPOSE = click.Option(
     ["--transpose"], is_flag=True, help="Put predictions down and true labels across."
@@ -123,6 +123,15 @@ add_table(
     """Gaps and ratios of metrics between the groups of a column.
 
     Any metric will do. The default is demographic_parity, equal_opportunity and equalized_odds.
+    """,
+)
+add_drawable(
+    cmsql.explain_change,
+    changes.contributions,
+    """Which segments a change in a metric comes from.
+
+    Splits each model's change from --baseline, or each period's with --lag, among the segments of
+    --across: into mix, from their shares of the examples, and rate, from how they are predicted.
     """,
 )
 

@@ -9,6 +9,7 @@ from cmsql.catalogue.missing import MISSING_RATE
 from cmsql.catalogue.ordinal import ORDINAL
 from cmsql.catalogue.registry import SHELVES, describe_range, parameter_ranges
 from cmsql.distributions.normal import MAX_CONFIDENCE, critical_value
+from cmsql.duckdb_engine.compare_macros import compare_programs
 from cmsql.duckdb_engine.literals import CREATE, constant, entries, heading, literal
 from cmsql.duckdb_engine.programs import (
     interval_program,
@@ -69,7 +70,7 @@ def catalogue_macros() -> Iterator[str]:
     yield f"{CREATE} _cm_critical_value(_level) AS\n    {render(critical_value(column('_level')))};"
 
     yield heading("The programs, which programs.sql explains")
-    yield entries("programs_text", dict(programs()))
+    yield entries("programs_text", dict([*programs(), *compare_programs()]))
     yield entries("weighted_programs_text", dict(weighted_programs()))
 
 

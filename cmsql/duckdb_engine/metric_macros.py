@@ -19,7 +19,6 @@ from cmsql.duckdb_engine.render import render
 from cmsql.formula import column
 from cmsql.inference.intervals import PROPORTION_METHODS
 from cmsql.options import DEFAULT_CONFIDENCE
-from cmsql.request.families import CRITERIA, DEFAULT_COMPARED, DEFAULT_CRITERIA
 from cmsql.request.names import overall_names
 from cmsql.request.singles import Single
 
@@ -103,8 +102,6 @@ def variables() -> Iterator[str]:
         "interval_methods": list(PROPORTION_METHODS),
         "max_confidence": MAX_CONFIDENCE,
         "default_confidence": DEFAULT_CONFIDENCE,
-        "default_compared": DEFAULT_COMPARED,
-        "default_criteria": DEFAULT_CRITERIA,
         "default_binary": catalogue.DEFAULT_BINARY,
         "default_overall": catalogue.DEFAULT_OVERALL,
         "default_multilabel": catalogue.DEFAULT_MULTILABEL,
@@ -120,8 +117,6 @@ def variables() -> Iterator[str]:
         for name, (low, high) in ranges.items()
     )
     yield f"SET VARIABLE _cm_parameters = MAP {{\n{entries}\n}};"
-    entries = ",\n".join(f"    '{name}': {literal(parts)}" for name, parts in CRITERIA.items())
-    yield f"SET VARIABLE _cm_criteria = MAP {{\n{entries}\n}};"
 
     yield heading("Programs: the steps that compute a metric column, by stage")
     for variable, listed in (("programs", programs()), ("weighted_programs", weighted_programs())):

@@ -31,9 +31,6 @@ from cmsql.formula import NULL, Term, column, constant, largest
 from cmsql.formula.gradient import Factors, Opaque, nudge
 from cmsql.formula.term import ZERO, macro
 from cmsql.inference.clusters import MatrixClusters, binary_widening
-from cmsql.inference.delong import auc_estimate
-from cmsql.inference.differences import binary_estimate, difference, matrix_estimate, mcnemar
-from cmsql.inference.gaps import gaps
 from cmsql.inference.intervals import PROPORTION_METHODS, Interval, Level, Spread
 from cmsql.inference.slopes import MatrixSlopes
 from cmsql.inference.weights import Trials, typical_weights
@@ -90,7 +87,6 @@ def programs() -> Iterator[tuple[str, str]]:
         _class_programs(),
         _cluster_programs(),
         _score_programs(),
-        _compare_programs(),
     )
 
 
@@ -199,25 +195,6 @@ def _score_programs() -> Iterator[tuple[str, str]]:
             low, high = request.interval(settings)
             ends = program({"_low": low, "_high": high}, per_group=True, tag="i")
             yield f"score {metric.name} interval", "".join(measures.values()) + ends
-
-
-def _compare_programs() -> Iterator[tuple[str, str]]:
-    binary = binary_estimate(ANY_METRIC, SQUARES.classes, SETTINGS.zero_division)
-    yield "binary estimate", program({f"_{part}": term for part, term in binary._asdict().items()})
-    slopes = _any_slopes()
-    # A group's values reach the cell rows, which came later.
-    by_group = {name: largest(getattr(slopes, name)) for name in ("observed", "centre", "bias")}
-    matrix = matrix_estimate(
-        slopes._replace(**by_group), SQUARES, ANY_METRIC.limits, SETTINGS.zero_division
-    )
-    parts = {f"_out_{{name}}_{part}": term for part, term in matrix._asdict().items()}
-    yield "matrix estimate", steps(parts, "e", SLOPES_STAGE + 1, AGGREGATE_STAGE - 1)
-    auc, of_negative = auc_estimate(SETTINGS.zero_division)
-    ranked = {**auc._asdict(), "of_negative": of_negative}
-    yield "auc estimate", steps(ranked, "e", 1, AGGREGATE_STAGE - 1)
-    tests = {"difference": difference(LEVEL.z), "mcnemar": {"exact": mcnemar()}, "gaps": gaps()}
-    for name, outputs in tests.items():
-        yield name, steps(outputs, name[0], AGGREGATE_STAGE + 1, OUTPUT_STAGE)
 
 
 def _proportion(proportion: Proportion, *, per_group: bool = False) -> str:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 import polars as pl
 
 from cmsql.extras import report_library
-from cmsql.plot import specs
+from cmsql.plot import changes, specs
 from cmsql.plot.channels import Spec
 from cmsql.plot.images import save
 
@@ -25,6 +25,7 @@ Result = pl.LazyFrame | pl.DataFrame
 __all__ = [
     "calibration",
     "confusion",
+    "contributions",
     "decision_curve",
     "gains",
     "precision_recall",
@@ -88,6 +89,14 @@ def segments(result: Result, metric: str, *, color: str | None = None) -> Chart:
     Rows that differ only in the key `color`, such as the model, share a line of the chart.
     """
     return _chart(specs.segments(_collected(result), metric, color=color))
+
+
+def contributions(explained: Result, *, top: int = 12) -> Chart:
+    """Each segment's `mix` and `rate`, a panel for each change that `explain_change` splits.
+
+    Of more than `top` segments, it shows those with the largest contributions and sums the others.
+    """
+    return _chart(changes.contributions(_collected(explained), top=top))
 
 
 def _collected(result: Result) -> pl.DataFrame:

@@ -8,8 +8,8 @@ import polars as pl
 import pytest
 from engines import assert_same, shared
 from pytest import approx
-from samples import predictions
-from scipy.stats import norm
+from samples import label_sets, predictions
+from scipy.stats import norm, t, ttest_ind, ttest_rel
 from sklearn import metrics as sk
 from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
@@ -134,13 +134,135 @@ def test_paired_delong_matches_proc(engine):
     assert ends == approx((0.0104061769564846, 0.174214419249478), abs=1e-12)
 
 
-def test_independent_aucs_add_their_variances(engine):
-    rows = predictions(4).filter(pl.col("model") != "B")
-    alone = cmsql.score_metrics(rows, by="model", weight="w", metrics="roc_auc", confidence=0.95)
-    auc, high = alone.select("roc_auc", "roc_auc_high").collect().to_numpy().T
-    row = engine.compare(rows, baseline="a", weight="w", metrics="roc_auc").row(0, named=True)
-    assert (row["baseline_value"], row["value"]) == approx(auc)
-    assert row["delta_high"] - row["delta"] == approx(np.hypot(*(high - auc)))
+def delong(truth, score):
+    """The AUC and its variance, from every pair of a positive and a negative."""
+    wins = (np.sign(score[truth == 1, None] - score[truth == 0]) + 1) / 2
+    return wins.mean(), sum(
+        np.var(wins.mean(axis), ddof=1) / wins.shape[1 - axis] for axis in (0, 1)
+    )
+
+
+def test_independent_aucs_get_welchs_test_as_in_proc(engine):
+    rows = predictions(4, rows=45).filter(pl.col("model") != "B")
+    samples = [rows.filter(model=name)["y_true", "score"].to_numpy().T for name in "ab"]
+    aucs, variances = np.array([delong(*sample) for sample in samples]).T
+    sizes, error = np.array([sample.shape[1] for sample in samples]), np.sqrt(variances.sum())
+    welch = t(variances.sum() ** 2 / (variances**2 / (sizes - 1)).sum())
+    row = engine.compare(rows, baseline="a", metrics="roc_auc").row(0, named=True)
+    assert (row["baseline_value"], row["value"]) == approx(aucs)
+    assert row["p_value"] == approx(2 * welch.sf(abs(aucs[1] - aucs[0]) / error), rel=1e-6)
+    assert row["delta_high"] - row["delta"] == approx(welch.ppf(0.975) * error, rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("example", "test"), [("id", ttest_rel), (None, partial(ttest_ind, equal_var=False))]
+)
+def test_losses_get_students_test(engine, example, test):
+    random = np.random.default_rng(3)
+    truth, scores = (
+        random.integers(0, 2, 25),
+        random.uniform(0.05, 0.95, (2, 25)).round(1).clip(0.1, 0.9),
+    )
+    rows = stacked({"y_true": truth}, old={"score": scores[0]}, new={"score": scores[1]})
+    result = engine.compare(rows, baseline="old", example=example, metrics=["brier", "log_loss"])
+    misses = abs(truth - scores)
+    for row, (old, new) in zip(result.to_dicts(), (misses**2, -np.log(1 - misses)), strict=True):
+        expected = test(new, old)
+        assert (row["baseline_value"], row["value"]) == approx((old.mean(), new.mean()))
+        assert row["p_value"] == approx(expected.pvalue, rel=1e-6)
+        assert (row["delta_low"], row["delta_high"]) == approx(
+            expected.confidence_interval(), abs=1e-5
+        )
+
+
+def test_a_named_y_pred_is_read_beside_the_score(door):
+    own = {
+        "old": {"cut": [1, 1, 0], "p": [0.3, 0.4, 0.1]},
+        "new": {"cut": [0, 1, 0], "p": [0.3, 0.45, 0.2]},
+    }
+    rows = stacked({"y_true": [1, 1, 0]}, **own)
+    result = door.compare(rows, **PAIRED, y_pred="cut", score="p", metrics=["recall", "roc_auc"])
+    assert result["delta"].to_list() == [-0.5, 0]
+
+
+def test_one_class_against_the_rest_is_tested_as_a_binary_task(engine):
+    rows = three_models(9, classes=4)
+    binary = rows.with_columns(pl.col("y_true", "y_pred") == 2)
+    assert_same(engine.compare(rows, **PAIRED, positive=2), engine.compare(binary, **PAIRED), 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("labels", "third"),
+    [
+        ([0, 1], "recall"),
+        ([False, True], "recall"),
+        ([1, 2], "recall_macro"),
+        ([0, 1, 2], "recall_macro"),
+        (["a", "b"], "recall_macro"),
+    ],
+)
+def test_the_default_metrics_suit_the_labels(engine, labels, third):
+    rows = stacked({"y_true": labels * 2}, old=labels * 2, new=labels + labels[::-1])
+    result = engine.compare(rows, **PAIRED)
+    names = result["metric"].to_list()
+    assert (names[0], names[2]) == ("accuracy", third)
+    assert_same(result, engine.compare(rows, **PAIRED, metrics=names))
+
+
+def two_taggers(seed, examples):
+    """Indicator arrays for the truth and two models, and the same as lists in any order."""
+    (truth, old, _), _, _ = label_sets(seed, examples, classes=3)
+    random = np.random.default_rng(seed + 1)
+    new = np.where(random.random(old.shape) < 0.3, truth, old) ^ (random.random(old.shape) < 0.05)
+
+    def lists(flags):
+        return [random.permutation(np.array(list("abc"))[row]).tolist() for row in flags]
+
+    own = {"old": old, "new": new}
+    own = {name: {"y_true": lists(truth), "y_pred": lists(flags)} for name, flags in own.items()}
+    return (truth, old, new), stacked({"n": [10**6] * examples}, **own)
+
+
+def test_sets_of_labels_have_the_variance_of_scikit_learns_slopes(engine):
+    (truth, old, new), rows = two_taggers(1, 40)
+    scorers = {"accuracy": sk.accuracy_score, "hamming_loss": sk.hamming_loss} | {
+        f"f1_{average}": partial(sk.f1_score, average=average, zero_division=0)
+        for average in ("macro", "micro", "samples")
+    }
+    result = engine.compare(rows, **PAIRED, count="n", metrics=list(scorers))
+    n = np.full(len(truth), 1e6)
+    for row, scorer in zip(result.to_dicts(), scorers.values(), strict=True):
+
+        def delta(sizes, scorer=scorer):
+            return scorer(truth, new, sample_weight=sizes) - scorer(truth, old, sample_weight=sizes)
+
+        observed = delta(n)
+        moves = np.array([delta(n + one) - observed for one in np.eye(len(n))])
+        assert row["delta"] == approx(observed, rel=1e-9)
+        error = (row["delta_high"] - row["delta_low"]) / (2 * Z)
+        assert error == approx(np.sqrt(n @ moves**2), rel=1e-3), row["metric"]
+
+
+@pytest.mark.parametrize("labels", [None, ["a", "c"]])
+def test_a_set_of_labels_is_fixed_when_all_of_it_is(engine, labels):
+    arrays, rows = two_taggers(2, 80)
+    truth, old, new = (each[:, [0, 2]] if labels else each for each in arrays)
+    was, now = (old == truth).all(1), (new == truth).all(1)
+    result = engine.compare(rows, **PAIRED, count=1, labels=labels)
+    assert result["metric"].to_list() == ["accuracy", "precision_macro", "recall_macro", "f1_macro"]
+    fixed, broken = (now & ~was).sum(), (was & ~now).sum()
+    assert result.select("n_fixed", "n_broken").row(0) == (fixed, broken)
+    assert result["p_value"][0] == approx(mcnemar([[0, fixed], [broken, 0]]).pvalue)
+
+
+def test_a_model_that_is_quiet_on_a_windows_last_day_keeps_its_window(engine):
+    rows = stacked(
+        {"y_true": [1, 1, 1], "day": ["2026-03-01"] * 2 + ["2026-03-02"]},
+        old=[1, 0, 1],
+        new=[1, 1, 1],
+    )
+    result = engine.compare(rows.head(5), baseline="old", date="day", rolling=7, metrics="recall")
+    assert result["delta"].to_list() == approx([1 / 2, 1 / 3])
 
 
 def test_identical_models_do_not_differ_and_are_not_certain_to_be_equal(engine):
@@ -212,7 +334,7 @@ def test_the_models_may_be_dates(engine):
 @pytest.mark.parametrize(
     ("rows", "options", "message"),
     [
-        (TWO.vstack(TWO[1]), {}, "Example '1' occurs more than once"),
+        (TWO.vstack(TWO[1]), {}, "Example '1' occurs more than once .* give it as cluster"),
         (TWO.vstack(TWO[5]), {}, "Example '2' occurs more than once"),
         (TWO.with_columns(pl.col("id").replace(1, None)), {}, "has a null"),
         (TWO.with_columns(y_true=pl.Series([1, 0, 1, 1, 0, 0])), {}, "'2' has a different true"),
@@ -221,8 +343,9 @@ def test_the_models_may_be_dates(engine):
         (TWO, {"baseline": None}, "Give baseline"),
         (TWO, {"metrics": "recal"}, "Did you mean 'recall'"),
         (TWO, {"metrics": "chi_squared"}, "has no test"),
-        (TWO, {"metrics": "brier", "score": "w"}, "compare takes roc_auc"),
-        (TWO.with_columns(pl.concat_list("y_true"), pl.concat_list("y_pred")), {}, "one label an"),
+        (TWO, {"metrics": "ks", "score": "w"}, "'ks' has no test"),
+        (TWO, {"metrics": "brier", "score": "w"}, "brier needs probabilities"),
+        (TWO, {"y_pred": "y_pred", "score": "w"}, "y_pred"),
         (TWO.with_columns(y_pred=pl.col("y_pred") * 2), {"metrics": "f1"}, "label '2'"),
     ],
 )

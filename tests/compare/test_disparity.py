@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import polars as pl
 import pytest
 from engines import assert_same, shared
@@ -9,6 +10,7 @@ from fairlearn import metrics as fair
 from pytest import approx
 from samples import predictions
 from sklearn import metrics as sk
+from statsmodels.stats.proportion import confint_proportions_2indep
 
 ROWS = predictions(11)
 
@@ -106,6 +108,8 @@ def test_bad_input_is_refused(engine, options, message):
         {"across": "model", "by": "device", "slices": "region", "threshold": 0.3},
         {"across": "device", "reference": 1, "date": "day", "every": "1w", "metrics": "kappa"},
         {"across": "model", "where": "device > 5"},
+        {"across": "region", "confidence": 0.9, "weight": "w", "reference": "east"},
+        {"across": "model", "confidence": 0.9, "metrics": ["tp", "f1_macro", "roc_auc", "mcc"]},
     ],
 )
 def test_engines_agree(polars_engine, odd_duckdb_engine, options):
@@ -113,3 +117,57 @@ def test_engines_agree(polars_engine, odd_duckdb_engine, options):
     assert_same(
         odd_duckdb_engine.disparity(rows, **options), polars_engine.disparity(rows, **options)
     )
+
+
+def test_a_named_y_pred_is_read_beside_the_score(engine):
+    names = ["recall", "f1_macro", "roc_auc"]
+    result = engine.disparity(ROWS, across="region", y_pred="y_pred", score="score", metrics=names)
+    alone = [engine.disparity(ROWS, across="region", metrics=name) for name in names]
+    assert_same(result, pl.concat(alone))
+
+
+def test_a_group_that_is_quiet_on_a_windows_last_day_still_counts(door):
+    rows = pl.concat(
+        [
+            SMALL.with_columns(day=pl.date(2026, 3, 1)),
+            SMALL[2].with_columns(day=pl.date(2026, 3, 2)),
+        ]
+    )
+    result = door.disparity(rows, across="sex", metrics="recall", date="day", rolling=7)
+    assert result.select("difference", "n_groups").rows() == [(0.75, 3)] * 2
+
+
+def selections(hits, sizes):
+    """Stored counts by run and group, with that many `hits` predicted positive."""
+    run, group = np.indices(np.shape(hits)).reshape(2, -1)
+    keys = pl.DataFrame({"run": run, "group": group, "y_true": 1})
+    sides = ((1, np.ravel(hits)), (0, np.ravel(sizes - np.array(hits))))
+    return pl.concat(keys.with_columns(y_pred=label, n=n) for label, n in sides)
+
+
+STORED = {"across": "group", "by": "run", "count": "n", "metrics": "selection_rate"}
+
+
+def test_two_groups_get_newcombes_interval(engine):
+    row = engine.disparity(selections([[56, 40]], [70, 80]), **STORED, confidence=0.95).row(
+        0, named=True
+    )
+    expected = confint_proportions_2indep(56, 70, 40, 80, method="newcomb")
+    assert (row["difference_low"], row["difference_high"]) == approx(expected, rel=1e-9)
+    ratio = confint_proportions_2indep(40, 80, 56, 70, compare="ratio", method="score")
+    assert (row["ratio_low"], row["ratio_high"]) == approx(ratio, abs=0.005)
+
+
+@pytest.mark.parametrize("reference", [None, 0])
+@pytest.mark.parametrize(
+    "rates", [[0.3] * 2, [0.3] * 12, [0.04] * 12, [0.2] * 6 + [0.5] * 6, [0.3, 0.35, 0.7]]
+)
+def test_intervals_allow_for_picking_the_extremes(polars_engine, rates, reference):
+    random, rates = np.random.default_rng(len(rates)), np.array(rates)
+    sizes = random.integers(20, 400, (1000, len(rates)))
+    rows = selections(random.binomial(sizes, rates), sizes)
+    result = polars_engine.disparity(rows, **STORED, reference=reference, confidence=0.95)
+    for gap, truth in (("difference", np.ptp(rates)), ("ratio", rates.min() / rates.max())):
+        covers = (result[f"{gap}_low"] <= truth) & (result[f"{gap}_high"] >= truth)
+        assert covers.mean() > 0.925, gap
+    assert np.ptp(rates) == 0 or (result["difference_low"] > 0).mean() > 0.95

@@ -1,28 +1,25 @@
-"""Whether a model differs from a baseline."""
+"""Whether a model differs from a baseline, or a period from an earlier one."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
 
-from cmsql.catalogue import MATRIX
-from cmsql.errors import CmsqlError
-from cmsql.inference.differences import Estimate, difference, mcnemar
+from cmsql.inference.differences import difference, independent, mcnemar
 from cmsql.options import Options
-from cmsql.polars_engine.compare import estimates
-from cmsql.polars_engine.compare.pairs import MODEL, Pairs, count_pairs, with_booleans, with_classes
-from cmsql.polars_engine.counts.cells import read_predictions, says_binary
+from cmsql.polars_engine.compare.pairs import MODEL, by_task, count_pairs, ids_of, with_booleans
+from cmsql.polars_engine.compare.spreads import spreads
+from cmsql.polars_engine.counts.cells import read_predictions
 from cmsql.polars_engine.read.labels import in_order
 from cmsql.polars_engine.read.rows import score_column
 from cmsql.polars_engine.render import evaluate
-from cmsql.request.families import DEFAULT_COMPARED, Families, compared, names_of
+from cmsql.request.comparisons import Asked, check_baseline
 from cmsql.request.settings import Settings
 from cmsql.signatures import table_function
 from cmsql.sources import Source, shared
 
 _SCORE_IF_COMPLETE = pl.when(pl.col("y_pred").is_not_null()).then("score")
 COLUMNS = (
-    *("model", "metric", "baseline_value", "value", "delta", "delta_low", "delta_high"),
+    *("metric", "baseline_value", "value", "delta", "delta_low", "delta_high"),
     *("p_value", "p_adjusted", "n_paired", "n_unpaired", "n_fixed", "n_broken"),
 )
 
@@ -32,7 +29,10 @@ def compare(source: Source, options: Options) -> pl.LazyFrame:
     """Each model against the `baseline`: one row per group, other model and metric.
 
     With `example`, the column of ids, both are measured on the examples that both predicted, and
-    the test is paired. Without it they are independent samples. The columns are the keys, `model`,
+    the test is paired. Without it they are independent samples. With `lag`, each period is compared
+    with an earlier one instead, and there is no column `model`.
+
+    The columns are the keys, `model`,
     `metric`, `baseline_value`, `value`, their difference `delta` with `delta_low` and `delta_high`,
     the two-sided `p_value`, `p_adjusted` by Holm's method over the whole result, `n_paired`,
     `n_unpaired`, `n_fixed` and `n_broken`. A difference is null where either value is.
@@ -47,73 +47,37 @@ def compare(source: Source, options: Options) -> pl.LazyFrame:
     >>> result.select("model", "delta", "n_fixed").rows()
     [('new', 0.5, 2)]
     """
-    model, baseline, example = str(options.model), options.baseline, options.example
-    positive = options.positive
-    if baseline is None:
-        raise CmsqlError(
-            "Give `baseline`: the value of {model!r} to compare the others with.", model=model
-        )
-    is_binary = says_binary(options)
-    asked = names_of(options.metrics, DEFAULT_COMPARED)
-    families = Families.of(asked, is_binary=is_binary)
-    ids = {"model": model} | ({"example": example} if example is not None else {})
-    weighted = bool(options.weight)
-    settings = Settings.of(options, weighted=weighted)
-    facts = {
-        name: compared(name, family, settings)
-        for family, names in families._asdict().items()
-        for name in names
-    }
-    listed = pl.LazyFrame(
-        [(name, facts[name].span, facts[name].has_interval) for name in asked],
-        schema={"metric": pl.String, "span": pl.Float64, "has_interval": pl.Boolean},
-        orient="row",
-    ).with_row_index("metric_at")
-
-    def formulas(names: Sequence[str]) -> dict[str, Estimate]:
-        return {name: estimate for name in names if (estimate := facts[name].estimate)}
-
-    source = shared(source)
-    parts, is_ranked = [], pl.col("metric").is_in(families.scores)
-    if families.binary or families.overall:
-        rows, names = read_predictions(source, options, ids)
-        pairs = count_pairs(rows, names, baseline)
-        is_binary = is_binary or bool(families.binary)
-        pairs = with_booleans(pairs, positive) if is_binary else with_classes(pairs)
-        cells, found = pairs.cells_by_side(), []
-        if families.binary:
-            found.append(estimates.of_counts(cells, formulas(families.binary)))
-        if families.overall:
-            found.append(estimates.of_matrix(cells, formulas(families.overall), options.labels))
-        parts.append(_measured(pairs, listed.filter(~is_ranked), pl.concat(found), has_labels=True))
-    if families.scores:
-        rows, names = read_predictions(source, replace(options, score=score_column(options)), ids)
+    check_baseline(options)
+    asked, ids = Asked.of(options), ids_of(options)
+    source, parts = shared(source), []
+    if asked.of_booleans or asked.of_classes:
+        rows, names = read_predictions(source, options, ids, reads_scores=bool(asked.of_scores))
+        tasks = by_task(count_pairs(rows, names), asked, options)
+        parts += [spreads(pairs, metrics, options) for pairs, metrics in tasks]
+    if asked.of_scores:
+        of_scores = replace(options, y_pred=None, score=score_column(options))
+        rows, names = read_predictions(source, of_scores, ids)
         rows = replace(rows, frame=rows.frame.with_columns(y_pred=_SCORE_IF_COMPLETE))
-        pairs = with_booleans(count_pairs(rows, names, baseline), positive)
-        ranks = estimates.of_ranks(pairs.cells_by_side(), families.scores, settings.zero_division)
-        parts.append(_measured(pairs, listed.filter(is_ranked), ranks, has_labels=False))
+        pairs = with_booleans(count_pairs(rows, names), options.positive)
+        parts.append(spreads(pairs, asked.of_scores, options))
 
-    frame = _tested(pl.concat(parts), asked, settings).with_columns(model=MODEL)
-    order = [in_order(pl.col(MODEL), rows.dtypes["model"]), pl.col("metric_at")]
-    return rows.segments.finish(_with_holm(frame), COLUMNS, order)
-
-
-def _measured(
-    pairs: Pairs, listed: pl.LazyFrame, found: pl.LazyFrame, *, has_labels: bool
-) -> pl.LazyFrame:
-    """A row for each segment, challenger and `listed` metric, even if no estimate was `found`."""
-    every = pairs.totals(has_labels=has_labels).join(listed, how="cross")
-    spread = estimates.spread(pairs, found)
-    return every.join(spread, on=[*pairs.keys, "metric"], how="left", nulls_equal=True)
+    frame = _with_holm(_tested(pl.concat(parts), asked, options))
+    if options.lag:
+        return rows.segments.finish(frame, COLUMNS, ["place"])
+    order = [in_order(pl.col(MODEL), rows.dtypes["model"]), pl.col("place")]
+    return rows.segments.finish(frame.with_columns(model=MODEL), ["model", *COLUMNS], order)
 
 
-def _tested(frame: pl.LazyFrame, names: Sequence[str], settings: Settings) -> pl.LazyFrame:
+def _tested(frame: pl.LazyFrame, asked: Asked, options: Options) -> pl.LazyFrame:
     """Add the difference, its interval and `p_value`."""
-    assert settings.level is not None
-    tests, p_value = difference(settings.level.z), pl.col("by_slopes")
-    if exact := [name for name in names if name in MATRIX.by_name["accuracy"].names]:
+    level, is_paired = Settings.of(options, weighted=False).level, options.example is not None
+    assert level is not None
+    by_student = pl.col("is_loss") if is_paired else pl.col("function") == "score_metrics"
+    frame = evaluate(frame.with_columns(pl.when(by_student).then("welch")), independent())
+    tests, p_value = difference(level, by_student=bool(asked.of_scores)), pl.col("by_slopes")
+    if is_paired and any(each.is_share for part in asked for each in part):
         tests["exact"] = mcnemar()
-        is_exact = pl.col("metric").is_in(exact) & (pl.col("n_paired") > 0)
+        is_exact = pl.col("is_share") & (pl.col("n_paired") > 0)
         p_value = pl.when(is_exact).then("exact").otherwise(p_value)
     return evaluate(frame, tests).with_columns(p_value=p_value)
 

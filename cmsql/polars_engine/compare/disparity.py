@@ -1,25 +1,32 @@
 """How far a metric differs between groups, such as those of a protected attribute."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from inspect import unwrap
 from typing import Any
 
 import polars as pl
 
+from cmsql.catalogue import Counts
 from cmsql.errors import CmsqlError
-from cmsql.inference.gaps import gaps
-from cmsql.options import Label, Options
-from cmsql.polars_engine.counts import count_tables
-from cmsql.polars_engine.counts.cells import says_binary
+from cmsql.inference.gaps import gap_ends, gaps
+from cmsql.inference.intervals import Level
+from cmsql.messages import compare as say
+from cmsql.options import Options
+from cmsql.polars_engine.counts.count_tables import metrics, overall_metrics
 from cmsql.polars_engine.read.labels import in_order, is_chosen, refuse_absent
 from cmsql.polars_engine.read.rows import named
 from cmsql.polars_engine.read.segments import Segments
-from cmsql.polars_engine.render import evaluate
+from cmsql.polars_engine.render import evaluate, summarize
 from cmsql.polars_engine.scores.score_tables import score_metrics
-from cmsql.request.families import CRITERIA, DEFAULT_CRITERIA, Families, names_of
-from cmsql.signatures import listed, table_function, taken_by
+from cmsql.request.comparisons import CRITERIA, DEFAULT_CRITERIA
+from cmsql.request.settings import Settings
+from cmsql.request.tasks import Function, by_function, names_of, task_of
+from cmsql.signatures import listed, table_function
 from cmsql.sources import Source, shared
 
 GROUP = pl.col("group")
+FUNCTIONS = {each.__name__: each for each in (metrics, overall_metrics, score_metrics)}
 
 
 @table_function
@@ -29,8 +36,9 @@ def disparity(source: Source, options: Options) -> pl.LazyFrame:
     The columns are the keys, `metric`, `min`, `max`, their `difference` and `ratio`, `min_group`,
     `max_group`, and how many groups have a value and lack one: `n_groups` and `n_undefined`. A gap
     is null unless two have. With `reference`, the gap is the widest from that group, and
-    `reference_value` is added. Any metric will do; the default is `demographic_parity`,
-    `equal_opportunity` and `equalized_odds`.
+    `reference_value` is added. `confidence` adds `difference_low`, `difference_high`, `ratio_low`
+    and `ratio_high`, which allow for having picked the extremes. Any metric will do; the default is
+    `demographic_parity`, `equal_opportunity` and `equalized_odds`.
 
     >>> rows = pl.DataFrame({"sex": list("ffmm"), "y_true": [1, 0, 1, 0], "y_pred": [1, 0, 1, 1]})
     >>> result = disparity(rows, across="sex", metrics="demographic_parity").collect()
@@ -39,54 +47,99 @@ def disparity(source: Source, options: Options) -> pl.LazyFrame:
     """
     across, reference = options.across, options.reference
     if not isinstance(across, str):
-        raise CmsqlError("Give `across`: the one column whose groups are compared.")
+        raise CmsqlError(say.NO_ACROSS)
     names = names_of(options.metrics, DEFAULT_CRITERIA)
     parts = [(name, part) for name in names for part in CRITERIA.get(name, [name])]
     needed = list(dict.fromkeys(part for _, part in parts))
-    families = Families.of(needed, is_binary=says_binary(options), others=list(CRITERIA))
+    functions = by_function(needed, task_of(options, needed), others=list(CRITERIA))
+    level, source, values = Settings.of(options, weighted=False).level, shared(source), []
+    for function, family in functions.items():
+        own = _by_group(options, function, functions)
+        table = unwrap(FUNCTIONS[function])(source, own).cache()
+        (_, dtype), *columns = table.collect_schema().items()
+        found = [name for name, _ in columns]
+        segments = Segments.of(found[: found.index("n")], Options())
+        keys = {key: named(name) for key, name in segments.columns.items()}
+        values += [
+            table.select(**keys, group=named(across), **_ends(part, level)).with_columns(
+                metric=pl.lit(name), part_at=at
+            )
+            for at, (name, part) in enumerate(parts)
+            if part in family
+        ]
 
-    given = {**options.given, "by": [across, *listed(options.by)]}
-    calls: list[tuple[Any, dict[str, Any]]] = [
-        (count_tables.metrics, given),
-        (count_tables.overall_metrics, given | {"positive": None}),
-        (score_metrics, given | {"labels": None}),
-    ]
-    source, values = shared(source), []
-    for family, (function, own) in zip(families, calls, strict=True):
-        if family:
-            table = function(source, **taken_by(function, own | {"metrics": family}))
-            (_, dtype), *columns = table.collect_schema().items()
-            found = [name for name, _ in columns]
-            segments = Segments.of(found[: found.index("n")], Options())
-            keys = {key: named(name) for key, name in segments.columns.items()}
-            table = table.select(*family, **keys, group=named(across))
-            values.append(table.unpivot(family, index=[*keys, "group"], variable_name="part"))
-
-    asked = pl.LazyFrame(parts, ["metric", "part"], orient="row").with_row_index("part_at")
-    long = pl.concat(part.cast({"value": pl.Float64}) for part in values).join(asked, on="part")
-    shown = ["metric", "min", "max", "difference", "ratio", "min_group", "max_group"]
-    shown += ["n_groups", "n_undefined", *["reference_value"] * (reference is not None)]
-    return segments.finish(_widest(long, segments.keys, dtype, reference), shown, ["part_at"])
-
-
-def _widest(
-    values: pl.LazyFrame, keys: Sequence[str], dtype: pl.DataType, reference: Label | None
-) -> pl.LazyFrame:
-    """From a row for each group and part of a metric, to the part with the widest gap."""
-    value, is_defined = pl.col("value"), pl.col("value").is_not_null()
-    top, bottom = value.max(), value.min()
+    long, keys = pl.concat(values), [*segments.keys, "metric"]
+    is_reference = pl.lit(True)
     if reference is not None:
         is_reference = is_chosen(GROUP, dtype, reference, "reference")
-        values = refuse_absent(values, GROUP, is_reference, "reference", reference)
-        top = bottom = value.filter(is_reference).max()
+        long = refuse_absent(long, GROUP, is_reference, "reference", reference)
+    long = long.with_columns(is_reference=is_reference).cache()
+    frame = _widest(long, keys, dtype)
+    shown = ["metric", "min", "max", "difference", "ratio", "min_group", "max_group"]
+    shown += ["n_groups", "n_undefined", *["reference_value"] * (reference is not None)]
+    if level:
+        frame = _with_intervals(frame, long, keys, level)
+        shown += gap_ends(level)
+    return segments.finish(frame, shown, ["part_at"])
+
+
+def _by_group(
+    options: Options, function: Function, functions: Mapping[Function, Sequence[str]]
+) -> Options:
+    """The options for the metrics that `function` computes, in each group."""
+    changes: dict[str, Any] = {
+        "by": [options.across, *listed(options.by)],
+        "metrics": functions[function],
+    }
+    if function == "score_metrics":
+        changes["score"] = options.score or "score"
+    elif options.y_pred and "score_metrics" in functions:
+        changes["score"] = None  # It is for the score metrics alone.
+    if function == "overall_metrics":
+        changes["positive"] = None
+    given = {
+        name: value for name, value in {**options.given, **changes}.items() if value is not None
+    }
+    return replace(options, **changes, given=given)
+
+
+def _ends(metric: str, level: Level | None) -> dict[str, pl.Expr]:
+    """A metric's column as `value`, and those of its interval as `low` and `high`."""
+    ends = {end: f"{metric}_{end}" for end in ("low", "high") if level}
+    if metric in Counts._fields:
+        return {"value": pl.col(metric).cast(float), **dict.fromkeys(ends, pl.lit(None, float))}
+    return {ours: pl.col(name) for ours, name in {"value": metric, **ends}.items()}
+
+
+def _with_intervals(
+    widest: pl.LazyFrame, values: pl.LazyFrame, keys: Sequence[str], level: Level
+) -> pl.LazyFrame:
+    """Add the ends of `difference` and `ratio`, from each pair of groups that a gap may lie in."""
+    defined, on = values.drop_nulls("value"), [*keys, "part_at"]
+    others = defined.select(*on, pl.exclude(on).name.prefix("other_"))
+    pairs = defined.join(others, on=on, nulls_equal=True).filter(
+        GROUP.ne_missing(pl.col("other_group")),
+        pl.col("is_reference") | pl.col("other_is_reference"),
+    )
+    formulas = gap_ends(level)
+    ends = summarize(pairs, formulas, keys).select(*keys, *formulas)
+    return widest.join(ends, on=keys, how="left", nulls_equal=True).with_columns(
+        pl.when(pl.col(gap).is_not_null()).then(pl.col(f"{gap}_low", f"{gap}_high"))
+        for gap in ("difference", "ratio")
+    )
+
+
+def _widest(values: pl.LazyFrame, keys: Sequence[str], dtype: pl.DataType) -> pl.LazyFrame:
+    """From a row for each group and part of a metric, to the part with the widest gap."""
+    value, is_defined = pl.col("value"), pl.col("value").is_not_null()
     ends = (
         values.sort("value", in_order(GROUP, dtype), nulls_last=True)
-        .group_by(*keys, "metric", "part_at")
+        .group_by(*keys, "part_at")
         .agg(
             lowest=value.min(),
             highest=value.max(),
-            top=top,
-            bottom=bottom,
+            top=pl.when("is_reference").then(value).max(),
+            bottom=pl.when("is_reference").then(value).min(),
             min_group=GROUP.filter(is_defined).first(),
             max_group=GROUP.filter(is_defined).last(),
             n_groups=value.count().cast(pl.Int64),
@@ -96,7 +149,7 @@ def _widest(
     return (
         evaluate(ends, gaps())
         .sort("difference", "part_at", descending=[True, False], nulls_last=False)
-        .group_by(*keys, "metric")
+        .group_by(keys)
         .agg(pl.exclude("ratio").first(), pl.col("ratio").min())
         .with_columns(
             ratio=pl.when(pl.col("difference").is_not_null()).then("ratio"),

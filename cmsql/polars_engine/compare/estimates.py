@@ -1,104 +1,134 @@
-"""Each model's `Estimate` on its own cells, and from those the spread of their difference.
+"""Each metric's `Estimate` on the cells of some confusion matrices.
 
-A table of estimates has the keys with model and side, `y_true`, the prediction `guess`, `metric`,
-and a column for each part of an `Estimate`.
+A table of estimates has the cells' keys, `y_true`, `y_pred`, `metric`, and a column for each part
+of an `Estimate`.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import polars as pl
 
+from cmsql.catalogue import SCORE
 from cmsql.catalogue.confusion import CELL_COLUMNS
+from cmsql.catalogue.forecasts import Forecast
 from cmsql.formula import Term
-from cmsql.inference.delong import auc_estimate
+from cmsql.guards import unless
 from cmsql.inference.differences import Estimate
-from cmsql.options import Label
-from cmsql.polars_engine.compare.pairs import BASELINE, CHALLENGER, OUTCOME, SIDE, Pairs
+from cmsql.messages.scores import NOT_PROBABILITIES
+from cmsql.options import Options
 from cmsql.polars_engine.counts.cells import OUTCOMES, Cells, four_counts, sum_where
 from cmsql.polars_engine.counts.classes import one_against_rest
-from cmsql.polars_engine.render import evaluate
+from cmsql.polars_engine.read.labels import is_list
+from cmsql.polars_engine.read.segments import Segments
+from cmsql.polars_engine.render import evaluate, render
+from cmsql.request.comparisons import Compared, label_estimate, score_estimate
+from cmsql.request.settings import Settings
+
+Formulas = Mapping[str, Mapping[str, Term]]
+"""The parts of each metric's estimate."""
+INVOLVED = ("tp", "fp", "fn")
 
 
-def of_counts(cells: Cells, estimates: Mapping[str, Estimate]) -> pl.LazyFrame:
-    """For binary metrics, from cells with boolean labels."""
+@dataclass(frozen=True)
+class _Finer(Segments):
+    all_keys: tuple[str, ...] = ()
+
+    @property
+    def keys(self) -> list[str]:
+        return list(self.all_keys)
+
+
+def keyed(cells: Cells, frame: pl.LazyFrame, keys: Sequence[str]) -> Cells:
+    """`frame` as cells like those, with a matrix for each value of `keys`."""
+    segments = _Finer((), (), None, "1d", "UTC", None, all_keys=tuple(keys))
+    return replace(cells, frame=frame.cache(), segments=segments)
+
+
+def estimates(cells: Cells, asked: Sequence[Compared], options: Options) -> pl.LazyFrame:
+    """For score metrics, `y_pred` holds the scores. For binary ones, the labels are booleans."""
+    settings, parts = Settings.of(options, weighted=cells.weighted), []
+    for function in dict.fromkeys(each.function for each in asked):
+        names = [each.metric for each in asked if each.function == function]
+        if function == "score_metrics":
+            parts.append(_of_scores(cells, names, settings))
+            continue
+        formulas = {name: label_estimate(name, function, settings) for name in names}
+        is_binary = function == "metrics"
+        parts.append(
+            _of_counts(cells, formulas) if is_binary else _of_matrix(cells, formulas, options)
+        )
+    return pl.concat(parts, how="diagonal").cache()
+
+
+def _of_counts(cells: Cells, formulas: Formulas) -> pl.LazyFrame:
+    keys = cells.segments.keys
     outcomes = pl.LazyFrame(list(OUTCOMES.values()), ["y_true", "y_pred"], orient="row")
-    table = four_counts(cells, cells.segments.keys).join(outcomes, how="cross")
-    table = table.with_columns(actual="y_true", predicted="y_pred", cell=1)
-    return _on_cells(table, estimates, cells.segments.keys)
+    table = four_counts(cells, keys).join(outcomes, how="cross")
+    found = evaluate(table.with_columns(actual="y_true", predicted="y_pred"), _flat(formulas), keys)
+    return _by_metric(found, formulas, [*keys, "y_true", "y_pred"])
 
 
-def of_matrix(
-    cells: Cells, estimates: Mapping[str, Estimate], labels: Sequence[Label] | None
-) -> pl.LazyFrame:
-    """For whole-matrix metrics and averages."""
-    table = one_against_rest(cells, labels).stacked(CELL_COLUMNS)
-    return _on_cells(table, estimates, cells.segments.keys)
+def _of_matrix(cells: Cells, formulas: Formulas, options: Options) -> pl.LazyFrame:
+    """A cell's slope is its own part, and a part from each class that it is a tp, fp or fn of."""
+    keys, cell = [*cells.segments.keys, "metric"], ["true_labels", "predicted_labels"]
+    table = one_against_rest(cells, options.labels).stacked(CELL_COLUMNS)
+    kept = [*cells.segments.keys, "label", "cell", *cell, *(f"{name}_labels" for name in INVOLVED)]
+    found = _by_metric(
+        evaluate(table, _flat(formulas), cells.segments.keys), formulas, kept
+    ).cache()
+    own = found.drop_nulls("cell")
+    parts = [own.select(*keys, *cell, *Estimate._fields)]
+    for name in INVOLVED:
+        involved = own.select(*keys, *cell, label=f"{name}_labels")
+        if is_list(involved.collect_schema()["label"]):
+            involved = involved.explode("label", empty_as_null=False)
+        classes = found.drop_nulls("label").select(*keys, "label", slope=f"of_{name}")
+        parts.append(involved.join(classes, on=[*keys, "label"], nulls_equal=True).drop("label"))
+    cells_parts = pl.concat(parts, how="diagonal").rename(
+        dict(zip(cell, ("y_true", "y_pred"), strict=True))
+    )
+    return cells_parts.group_by(*keys, "y_true", "y_pred").agg(
+        pl.exclude("slope").max(), pl.col("slope").sum()
+    )
 
 
-def of_ranks(cells: Cells, names: Sequence[str], fill: Term) -> pl.LazyFrame:
-    """For ROC AUC under each of its `names`, from cells whose `y_pred` is a score."""
+def _of_scores(cells: Cells, names: Sequence[str], settings: Settings) -> pl.LazyFrame:
     keys, actual, weight = cells.segments.keys, pl.col("y_true"), cells.sizes[""]
     levels = cells.frame.group_by(*keys, score="y_pred").agg(
         sum_where(is_it, size).alias(side + suffix)
         for side, is_it in (("positives", actual), ("negatives", ~actual))
         for suffix, size in (("", weight), ("_sq", cells.sizes.get("_sq", weight)))
     )
-    estimate, of_negative = auc_estimate(fill)
-    each = pl.LazyFrame({"metric": names}).join(
-        pl.LazyFrame({"y_true": [True, False]}), how="cross"
-    )
-    return (
-        evaluate(levels, {**estimate._asdict(), "of_negative": of_negative}, keys)
-        .join(each, how="cross")
+    formulas = {}
+    for name in names:
+        if SCORE.by_name[name].reads == "forecasts":
+            is_unfit = render(Forecast().probability, lambda _: pl.col("score")).is_null()
+            levels = levels.filter(unless(is_unfit, NOT_PROBABILITIES, name=name))
+        estimate, of_negative = score_estimate(SCORE.by_name[name], settings)
+        formulas[name] = {**estimate._asdict(), "of_negative": of_negative}
+    found = (
+        evaluate(levels, _flat(formulas), keys)
+        .join(pl.LazyFrame({"y_true": [True, False]}), how="cross")
         .filter(pl.when(actual).then("positives").otherwise("negatives") > 0)
+        .rename({"score": "y_pred"})
+    )
+    return (
+        _by_metric(found, formulas, [*keys, "y_true", "y_pred"])
         .with_columns(slope=pl.when(actual).then("slope").otherwise("of_negative"))
-        .select(*keys, "y_true", "metric", *Estimate._fields, guess="score")
+        .drop("of_negative")
     )
 
 
-def _on_cells(
-    table: pl.LazyFrame, estimates: Mapping[str, Estimate], keys: Sequence[str]
-) -> pl.LazyFrame:
-    formulas = {
-        f"{name} {part}": term
-        for name, estimate in estimates.items()
-        for part, term in estimate._asdict().items()
-    }
+def _flat(formulas: Formulas) -> dict[str, Term]:
+    return {f"{name} {part}": term for name in formulas for part, term in formulas[name].items()}
+
+
+def _by_metric(found: pl.LazyFrame, formulas: Formulas, kept: Sequence[str]) -> pl.LazyFrame:
+    """From a column for each metric and part, to a row for each metric."""
     each = [
-        pl.struct((pl.col(f"{name} {p}").alias(p) for p in Estimate._fields), metric=pl.lit(name))
-        for name in estimates
+        pl.struct((pl.col(f"{name} {part}").alias(part) for part in parts), metric=pl.lit(name))
+        for name, parts in formulas.items()
     ]
-    return (
-        evaluate(table, formulas, keys)
-        .drop_nulls("cell")
-        .select(*keys, "y_true", guess="y_pred", estimate=pl.concat_list(each))
-        .explode("estimate", empty_as_null=False)
-        .unnest("estimate")
-    )
-
-
-def spread(pairs: Pairs, estimates: pl.LazyFrame) -> pl.LazyFrame:
-    """By segment, challenger and metric: the two values, and what `difference` reads."""
-    side, keys, estimates = pl.col(SIDE), [*pairs.keys, "metric"], estimates.cache()
-
-    def of(which: int, part: str) -> pl.Expr:
-        return pl.when(side == which).then(part).max()
-
-    from_examples = (
-        pairs.sides()
-        .join(estimates, on=[*pairs.keys, SIDE, "y_true", "guess"], nulls_equal=True)
-        .group_by(*keys, *OUTCOME, "own")
-        .agg(pl.col("square").max(), gap=(side * pl.col("slope")).sum())
-        .group_by(keys)
-        .agg(variance=(pl.col("square") * pl.col("gap") ** 2).sum())
-    )
-    return (
-        estimates.group_by(keys)
-        .agg(
-            *(of(BASELINE, part) + of(CHALLENGER, part) for part in ("added", "fallback")),
-            baseline_value=of(BASELINE, "value"),
-            value=of(CHALLENGER, "value"),
-            shift=of(CHALLENGER, "centre") - of(BASELINE, "centre"),
-        )
-        .join(from_examples, on=keys, nulls_equal=True)
-    )
+    listed = found.select(*kept, estimate=pl.concat_list(each))
+    return listed.explode("estimate", empty_as_null=False).unnest("estimate")

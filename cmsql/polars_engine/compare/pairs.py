@@ -1,176 +1,197 @@
 """Each challenger's predictions beside the baseline's, counted."""
 
-from collections.abc import Mapping
-from dataclasses import astuple, dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import xor
 
 import polars as pl
 
-from cmsql.errors import CmsqlError
 from cmsql.guards import unless
-from cmsql.options import Label
-from cmsql.polars_engine.counts.cells import Cells, label_type, sum_where
+from cmsql.messages import compare as say
+from cmsql.options import Label, Options
+from cmsql.polars_engine.counts.cells import Cells, declared_order, label_type
+from cmsql.polars_engine.counts.classes import refuse_unordered
+from cmsql.polars_engine.read.label_checks import checked_labels
 from cmsql.polars_engine.read.labels import (
     is_chosen,
     is_list,
+    is_positive,
     is_text,
     refuse_absent,
-    refuse_look_alikes,
     to_binary,
 )
+from cmsql.polars_engine.read.periods import PERIOD
 from cmsql.polars_engine.read.rows import Rows
-from cmsql.polars_engine.read.segments import Segments
+from cmsql.polars_engine.read.windows import rolled
+from cmsql.request.comparisons import Asked, Compared
 
-MODEL, SIDE = "key_model", "key_side"
-BASELINE, CHALLENGER = -1, 1
+MODEL = "key_model"
 OUTCOME = ["y_true", "y_base", "y_pred"]
-EXAMPLE = pl.col("example")
-
-
-class _BySide(Segments):
-    """Segments in which each side of each comparison is a group of its own."""
-
-    @property
-    def keys(self) -> list[str]:
-        return [*super().keys, MODEL, SIDE]
+EXAMPLE, OWN = pl.col("example"), pl.col("own")
+BINARY_TEXTS = ["0", "1", "0.0", "1.0", "true", "false"]
 
 
 @dataclass(frozen=True)
 class Pairs:
-    """The keys, the model, `y_true`, the baseline's `y_base`, `y_pred`, `matched` and the measures.
+    """The keys, the challenger, the `dimensions`, `y_true`, `y_pred` and the measures.
 
-    `matched` says that the baseline has a row for the example. The baseline's own rows come once
-    for each challenger, with `own` true and no `y_base`.
+    The baseline's rows come once for each challenger, with `own` true. A challenger's rows also
+    have the baseline's prediction `y_base`, and `matched`: whether the baseline knows the example's
+    truth, or null if it has no row for it.
     """
 
     cells: Cells
     is_paired: bool
+    dimensions: Sequence[str]
+
+    @property
+    def frame(self) -> pl.LazyFrame:
+        return self.cells.frame
 
     @property
     def keys(self) -> list[str]:
         return [*self.cells.segments.keys, MODEL]
 
-    def sides(self) -> pl.LazyFrame:
-        """A row for each outcome and model that is compared on it, with its prediction `guess`."""
-        frame = self.cells.frame.drop_nulls(OUTCOME if self.is_paired else ["y_true", "y_pred"])
-        sizes = self.cells.sizes
-        frame = frame.with_columns(square=sizes.get("_sq", sizes[""]))
-        if not self.is_paired:
-            side = pl.when("own").then(BASELINE).otherwise(CHALLENGER)
-            return frame.with_columns(side.alias(SIDE), guess="y_pred")
-        return pl.concat(
-            frame.with_columns(pl.lit(side).alias(SIDE), guess=guess)
-            for side, guess in ((BASELINE, "y_base"), (CHALLENGER, "y_pred"))
-        )
+    @property
+    def measures(self) -> pl.Expr:
+        return pl.col("n", "weight", "weight_sq") if self.cells.weighted else pl.col("n")
 
-    def cells_by_side(self) -> Cells:
-        """Each model's own cells, on the examples that are compared."""
-        segments = _BySide(*astuple(self.cells.segments))
-        measures = pl.col("n", "weight", "weight_sq") if self.cells.weighted else pl.col("n")
-        frame = self.sides().group_by(*segments.keys, "y_true", y_pred="guess").agg(measures.sum())
-        return replace(self.cells, frame=frame.cache(), segments=segments)
+    @property
+    def has_lists(self) -> bool:
+        return any(map(is_list, self.frame.select(OUTCOME).collect_schema().dtypes()))
 
-    def totals(self, *, has_labels: bool) -> pl.LazyFrame:
-        """By segment and challenger: the numbers of examples, and what McNemar's test reads."""
-        n, sizes = pl.col("n"), self.cells.sizes
-        true, base, predicted = map(pl.col, OUTCOME)
-        paired = true.is_not_null() & base.is_not_null() & predicted.is_not_null()
-        fixed = paired & (base != true) & (predicted == true) if has_labels else pl.lit(False)
-        broken = paired & (base == true) & (predicted != true) if has_labels else pl.lit(False)
-        is_counted = pl.lit(has_labels and self.is_paired)
-        return self.cells.frame.group_by(self.keys).agg(
-            n_paired=sum_where(paired, n),
-            n_unpaired=sum_where(~pl.col("matched"), n) - sum_where(paired, n),
-            n_fixed=pl.when(is_counted).then(sum_where(fixed, n)),
-            n_broken=pl.when(is_counted).then(sum_where(broken, n)),
-            fixed=sum_where(fixed, sizes[""]),
-            broken=sum_where(broken, sizes[""]),
-            changed_sq=sum_where(fixed | broken, sizes.get("_sq", n)),
-        )
+    def with_frame(self, frame: pl.LazyFrame) -> "Pairs":
+        return replace(self, cells=replace(self.cells, frame=frame))
 
 
-def count_pairs(rows: Rows, names: Mapping[str, str], baseline: Label) -> Pairs:
-    """From rows with `model`, `y_true`, `y_pred` and, if they are to be paired, `example`."""
-    for ours, name in names.items():
-        if is_list(rows.dtypes[ours]):
-            raise CmsqlError(
-                "Column {name!r} holds lists. compare needs one label an example.", name=name
-            )
-    is_paired, dtype = "example" in rows.dtypes, rows.dtypes["model"]
-    own = is_chosen(pl.col("model"), dtype, baseline, "baseline")
-    if is_paired:
-        summed = rows.sum(["model", *OUTCOME, "matched"], _beside_baseline(rows, own))
-    else:
-        no_base = pl.when(False).then("y_pred")
-        summed = rows.sum(["model", "y_true", "y_pred"]).with_columns(y_base=no_base, matched=False)
-
-    summed = refuse_absent(summed, pl.col("model"), own, "baseline", baseline)
-    summed = summed.with_columns(own=own).rename({"model": MODEL}).cache()
-    others = summed.filter(~pl.col("own"))
-    copies = summed.filter("own").drop(MODEL).join(others.select(MODEL).unique(), how="cross")
-    frame = pl.concat([others, copies], how="diagonal")
-    if "y_pred" in names and is_text(rows.dtypes["y_pred"]):
-        frame = frame.with_columns(pl.col(OUTCOME).cast(pl.String))
-        frame = refuse_look_alikes(frame, names["y_true"], names["y_pred"])
-    return Pairs(Cells(frame, rows.segments, rows.weighted, names), is_paired)
+def ids_of(options: Options) -> dict[str, str]:
+    """The columns that say whose prediction a row is, and of what."""
+    named = {"model": None if options.lag else options.model, "example": options.example}
+    return {ours: name for ours, name in named.items() if name is not None}
 
 
-def with_classes(pairs: Pairs) -> Pairs:
-    """With truth and predictions of one type."""
-    frame = pairs.cells.frame.with_columns(pl.col(OUTCOME).cast(label_type(pairs.cells)))
-    return replace(pairs, cells=replace(pairs.cells, frame=frame.cache()))
+def count_pairs(rows: Rows, names: Mapping[str, str], dimensions: Sequence[str] = ()) -> Pairs:
+    """From rows with the ids of `ids_of`, `y_true` and `y_pred`."""
+    if rows.weighted:
+        is_weighed = pl.col("weight").is_not_null()
+        rows = replace(rows, frame=rows.frame.with_columns(pl.when(is_weighed).then("y_true")))
+    is_paired = "example" in rows.dtypes
+    against = _against_earlier if rows.options.lag else _against_baseline
+    frame = against(rows, [*dimensions, "y_true", "y_pred"])
+    if not is_paired:
+        frame = frame.with_columns(y_base=pl.when(False).then("y_pred"), matched=pl.lit(None, bool))
+    if is_text(rows.dtypes["y_true"]) or is_text(rows.dtypes.get("y_pred", pl.Null())):
+        texts = [
+            name for name, dtype in frame.select(OUTCOME).collect_schema().items() if is_text(dtype)
+        ]
+        frame = frame.with_columns(pl.col(texts).cast(pl.String))
+    cells = Cells(frame.cache(), rows.segments, rows.weighted, names, declared_order(rows))
+    return Pairs(cells, is_paired, dimensions)
+
+
+def by_task(
+    pairs: Pairs, asked: Asked, options: Options
+) -> Iterator[tuple[Pairs, Sequence[Compared]]]:
+    """The pairs as booleans or as classes, with the metrics that read them so."""
+    of_booleans, of_classes, names = asked.of_booleans, asked.of_classes, pairs.cells.names
+    if "y_pred" in names and (of_classes or options.positive is not None):
+        labels = options.labels if of_classes else None
+        pairs = pairs.with_frame(checked_labels(pairs.frame, names, labels).cache())
+    booleans = classes = pairs
+    dtype = label_type(pairs.cells)
+    if pairs.has_lists and of_classes:
+        of_booleans, dtype = [], pl.List(dtype)
+    if of_booleans and of_classes:
+        texts = pl.col("y_true", "y_pred").cast(pl.String).str.to_lowercase()
+        is_binary = pl.all_horizontal(texts.is_in(BINARY_TEXTS).all())
+        booleans = pairs.with_frame(pairs.frame.filter(is_binary))
+        classes = pairs.with_frame(pairs.frame.filter(~is_binary))
+    if of_booleans:
+        yield with_booleans(booleans, options.positive), of_booleans
+    if of_classes:
+        refuse_unordered([each.metric for each in of_classes], pairs.cells, options.labels)
+        typed = classes.frame.with_columns(pl.col(OUTCOME).cast(dtype))
+        yield pairs.with_frame(typed.cache()), of_classes
 
 
 def with_booleans(pairs: Pairs, positive: Label | None) -> Pairs:
     """With booleans for labels."""
-    names = dict(pairs.cells.names)
+    names = pairs.cells.names
+    frame = to_binary(pairs.frame, names, positive)
     if "y_pred" in names:
-        names["y_base"] = names["y_pred"]
-    frame = to_binary(pairs.cells.frame, names, positive)
-    return replace(pairs, cells=replace(pairs.cells, frame=frame.cache()))
+        dtype = frame.collect_schema()["y_base"]
+        frame = frame.with_columns(
+            y_base=is_positive(pl.col("y_base"), dtype, names["y_pred"], positive)
+        )
+    return pairs.with_frame(frame.cache())
+
+
+def _against_earlier(rows: Rows, dimensions: Sequence[str]) -> pl.LazyFrame:
+    """Each period's sums, and as their baseline the sums of `lag` periods before."""
+    segments, period = rows.segments, pl.col(PERIOD)
+    unrolled = replace(rows, segments=replace(segments, rolling=None))
+    summed = unrolled.sum(dimensions).drop_nulls(PERIOD).cache()
+    later = period.dt.offset_by(f"{rows.options.lag}{segments.every[1:]}")
+    both = pl.concat([summed.with_columns(own=False), summed.with_columns(later, own=True)])
+    if segments.rolling:
+        keys = [key for key in segments.keys if key != PERIOD]
+        series = [*keys, *dimensions, "own"]
+        both = rolled(both, series, keys, rows.measures, segments.every, segments.rolling)
+    ends = summed.select(first=later.min(), last=period.max())
+    within = both.join(ends, how="cross").filter(period.is_between("first", "last"))
+    return within.drop("first", "last").with_columns(pl.lit(0).alias(MODEL))
+
+
+def _against_baseline(rows: Rows, dimensions: Sequence[str]) -> pl.LazyFrame:
+    baseline = rows.options.baseline
+    assert baseline is not None
+    own = is_chosen(pl.col("model"), rows.dtypes["model"], baseline, "baseline")
+    if "example" in rows.dtypes:
+        summed = rows.sum(["model", *dimensions, "y_base", "matched"], _beside_baseline(rows, own))
+    else:
+        summed = rows.sum(["model", *dimensions])
+    summed = refuse_absent(summed, pl.col("model"), own, "baseline", baseline)
+    summed = summed.with_columns(own=own).rename({"model": MODEL}).cache()
+    others = summed.filter(~OWN)
+    copies = summed.filter(OWN).drop(MODEL).join(others.select(MODEL).unique(), how="cross")
+    return pl.concat([others, copies], how="diagonal")
 
 
 def _beside_baseline(rows: Rows, own: pl.Expr) -> pl.LazyFrame:
-    on, same = [*rows.segments.row_keys, "example"], ["y_true", "weight", "n"]
-    same = [
-        name for name, used in zip(same, (True, rows.weighted, rows.counted), strict=True) if used
-    ]
+    on = [*rows.segments.row_keys, "example"]
+    used = {"weight": rows.weighted, "n": rows.counted, "cluster": "cluster" in rows.dtypes}
+    same = ["y_true", *(name for name in used if used[name])]
     # Waiting for the check keeps repeated ids from multiplying the rows of the join.
     checked = rows.frame.filter(own).join(_repeats(rows), on="example", how="anti")
-    base = checked.select(*on, pl.col(same).name.prefix("base_"), y_base="y_pred", matched=True)
-    agrees = unless(
-        pl.any_horizontal(pl.col(name) != pl.col(f"base_{name}") for name in same),
-        "Example '{example}' has a different true label, weight or count for two models. Check "
-        "that the ids mean the same for each.",
-        example=EXAMPLE,
+    matched = pl.col("y_true").is_not_null()
+    base = checked.select(
+        *on,
+        pl.col(same).name.prefix("base_"),
+        y_base=pl.when(matched).then("y_pred"),
+        matched=matched,
     )
+    both = [(pl.col(name), pl.col(f"base_{name}")) for name in same]
+    if is_list(rows.dtypes["y_true"]):
+        both[0] = both[0][0].list.sort(), both[0][1].list.sort()
+    differs = pl.any_horizontal(mine != theirs for mine, theirs in both)
     joined = (
         rows.frame.filter(~own)
         .join(base, on=on, how="left", nulls_equal=True, build_side="force_right")
-        .filter(agrees)
-        .with_columns(
-            pl.col("matched").fill_null(False),
-            y_base=pl.when(pl.col("base_y_true").is_not_null()).then("y_base"),
-        )
+        .filter(unless(differs, say.EXAMPLE_DIFFERS, example=EXAMPLE))
     )
-    return pl.concat([joined, rows.frame.filter(own).with_columns(matched=False)], how="diagonal")
+    return pl.concat([joined, rows.frame.filter(own)], how="diagonal")
 
 
 def _repeats(rows: Rows) -> pl.LazyFrame:
     """No rows, or an error. Sorting hashes finds the suspects far faster than grouping does."""
     keys, mark = [*rows.segments.row_keys, "model", "example"], pl.col("mark")
-    has_id = unless(EXAMPLE.is_null(), "The example column has a null. Give each an id.")
+    has_id = unless(EXAMPLE.is_null(), say.NULL_EXAMPLE)
     hashes = (pl.col(key).hash(seed) for seed, key in enumerate(keys))
     marked = rows.frame.filter(has_id).select(*keys, mark=reduce(xor, hashes))
     suspects = marked.select(mark).sort(mark).filter(mark == mark.shift())
     repeated = (
         marked.join(suspects, on="mark", how="semi").group_by(keys).len().filter(pl.col("len") > 1)
     )
-    is_once = unless(
-        EXAMPLE.is_not_null(),
-        "Example '{example}' occurs more than once for a model. Give each example its own id, or "
-        "add what tells them apart to `by`.",
-        example=EXAMPLE,
-    )
+    is_once = unless(EXAMPLE.is_not_null(), say.REPEATED_EXAMPLE, example=EXAMPLE)
     return repeated.select(EXAMPLE).head(1).filter(is_once)

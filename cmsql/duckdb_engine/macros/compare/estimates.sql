@@ -1,106 +1,103 @@
 -- Estimates ---------------------------------------------------------------------------------------
--- Each model's metrics on its own cells, and from those the spread of their difference. A table of
--- estimates has the keys with model and side, y_true, the prediction guess, metric, and the parts
--- value, centre, slope, added and fallback. The builders read the cells in _cm_side_cells.
+-- Each metric on the cells of some confusion matrices, one for each key. A table of estimates has
+-- key, y_true, y_pred, metric, and the parts value, centre, slope, added and fallback.
 
--- For `_requests` of one family, which is not that of the scores.
-CREATE OR REPLACE TEMP MACRO _cm_label_estimates_sql(_requests, _call) AS format(
-    $$SELECT COLUMNS('^key_'), y_true, y_pred AS guess, unnest([{1}], recursive := true)
-    FROM (WITH _cm_table AS (FROM _cm_one_against_rest('_cm_side_cells', {2})) {0})
-    WHERE cell IS NOT NULL$$,
-    _cm_evaluate_sql(
-        CASE WHEN _requests[1]['value'] = 'binary' THEN
-            $$SELECT *, y_true::DOUBLE AS actual, y_pred::DOUBLE AS predicted, 1 AS cell
-            FROM _cm_four_counts('_cm_side_cells'),
-                (VALUES (true, true), (false, true), (true, false), (false, false))
-                    AS _cm_four(y_true, y_pred)$$
-        ELSE $$FROM _cm_table WHERE part <> 'cell'$$ END,
-        _cm_join([_cm_steps(CASE
-            WHEN _r['value'] = 'binary' THEN ['binary estimate']
-            WHEN _r['value'] LIKE 'matrix %' AND NOT _r['metric']['has_interval']
-            THEN _cm_fail(concat(
-                '''', _r['asked'], ''' has no test. Get its values from overall_metrics.'))
-            ELSE [_r['value'] || ' slopes', 'matrix estimate']
-        END, _r, _call['settings']) FOR _r IN _requests], ''),
-        {'keys': _call['segments']['keys'] || ['key_model', 'key_side']}
+-- In and out: any table, but with a row for each of its structs estimate_NAME, and their fields.
+CREATE OR REPLACE TEMP MACRO _cm_by_metric(_found) AS TABLE
+    SELECT COLUMNS('^(key|y_true|y_pred|part|label|.*_labels)$'),
+        unnest(list_value(*COLUMNS('^estimate_')), recursive := true)
+    FROM query_table(_found);
+
+-- In: cells with boolean labels. Out: estimates of the binary metrics `_names`.
+CREATE OR REPLACE TEMP MACRO _cm_binary_estimates(_cells, _names, _call, _weighted) AS TABLE
+    WITH _cm_outcomes AS (
+        SELECT *, y_true::DOUBLE AS actual, y_pred::DOUBLE AS predicted
+        FROM _cm_four_counts(_cells),
+            (VALUES (true, true), (false, true), (true, false), (false, false))
+                AS _cm_four(y_true, y_pred)
+    ), _cm_found AS (
+        FROM _cm_with_metrics('_cm_outcomes', _cm_steps_for(_call, [
+            {'asked': _n, 'metric': _cm_metric('binary', _n), 'value': 'binary estimate', 'interval': NULL}
+            FOR _n IN _names
+        ], _weighted))
+    )
+    FROM _cm_by_metric('_cm_found');
+
+-- In: cells. Out: estimates of the whole-matrix metrics and averages `_names`.
+-- A cell's slope is its own part, and a part from each class that it is a tp, fp or fn of.
+CREATE OR REPLACE TEMP MACRO _cm_overall_estimates(_cells, _names, _call, _weighted) AS TABLE
+    WITH _cm_table AS (FROM _cm_ordered_classes(_cells, _call)),
+    _cm_classes AS (FROM _cm_table WHERE part <> 'cell'),
+    _cm_cell_rows AS (FROM _cm_table WHERE part = 'cell'),
+    _cm_found AS (
+        FROM _cm_with_metrics('_cm_classes', _cm_steps_for(_call, [
+            struct_update(_r, "interval" := NULL, value := CASE
+                WHEN _r['metric']['kind'] = 'matrix' AND NOT _r['metric']['has_interval']
+                THEN _cm_fail(_cm_say_no_test(_r['asked']))
+                ELSE _r['value'] || ' estimate'
+            END)
+            FOR _r IN _cm_overall_requests(_names)
+        ], _weighted), '_cm_cell_rows')
     ),
-    _cm_join([
-        format($$struct_pack(
-            metric := '{0}', value := _out_{0}_value, centre := _out_{0}_centre,
-            slope := _out_{0}_slope, added := _out_{0}_added, fallback := _out_{0}_fallback
-        )$$, _each['asked'])
-        FOR _each IN _requests
-    ]),
-    _cm_list_sql(_call['labels'])
-);
+    _cm_each AS MATERIALIZED (FROM _cm_by_metric('_cm_found')),
+    _cm_involved AS (
+        SELECT key, metric, true_labels, predicted_labels,
+            unnest(tp_labels || fp_labels || fn_labels) AS label,
+            generate_subscripts(tp_labels || fp_labels || fn_labels, 1) AS place,
+            len(tp_labels) AS hits, len(fp_labels) AS alarms
+        FROM _cm_each WHERE part = 'cell'
+    )
+    SELECT key, metric, true_labels AS y_true, predicted_labels AS y_pred,
+        max(COLUMNS('^(value|centre|added|fallback)$')), coalesce(sum(slope), 0) AS slope
+    FROM (
+        FROM _cm_each WHERE part = 'cell'
+        UNION ALL BY NAME
+        SELECT _cm_cell.*,
+            CASE WHEN place <= hits THEN of_tp WHEN place <= hits + alarms THEN of_fp ELSE of_fn END
+                AS slope
+        FROM _cm_involved AS _cm_cell JOIN _cm_each AS _cm_class
+            ON _cm_class.key IS NOT DISTINCT FROM _cm_cell.key
+            AND _cm_class.metric = _cm_cell.metric AND _cm_class.label = _cm_cell.label
+    )
+    GROUP BY key, metric, true_labels, predicted_labels;
 
--- For ROC AUC under each of its `_names`, from cells whose y_pred is a score.
-CREATE OR REPLACE TEMP MACRO _cm_rank_estimates_sql(_names, _call) AS format(
-    $$SELECT COLUMNS('^key_'), y_true, score AS guess, metric, value, centre, added, fallback,
-        CASE WHEN y_true THEN slope ELSE of_negative END AS slope
-    FROM ({0}), unnest({1}) AS _cm_names(metric), (VALUES (true), (false)) AS _cm_both(y_true)
-    WHERE CASE WHEN y_true THEN positives ELSE negatives END > 0$$,
-    _cm_evaluate_sql(
-        $$SELECT COLUMNS('^key_'), y_pred AS score,
+-- In: cells whose y_pred is a score. Out: estimates of the score metrics `_names`.
+CREATE OR REPLACE TEMP MACRO _cm_score_estimates(_cells, _names, _call) AS TABLE
+    WITH _cm_levels AS (
+        SELECT key, y_pred AS score,
             sum(y_true::INTEGER * weight) AS positives,
             sum(y_true::INTEGER * weight_sq) AS positives_sq,
             sum((NOT y_true)::INTEGER * weight) AS negatives,
             sum((NOT y_true)::INTEGER * weight_sq) AS negatives_sq
-        FROM _cm_side_cells GROUP BY ALL$$,
-        getvariable('_cm_programs')['auc estimate']
-            .replace('{name}', '').replace('{zero_division}', _call['settings']['zero_division']),
-        {'keys': _call['segments']['keys'] || ['key_model', 'key_side']}
-    ),
-    _cm_list_sql([
-        CASE WHEN getvariable('_cm_score')[_ranked]['name'] = 'roc_auc' THEN _ranked
-            ELSE _cm_fail(concat(
-                '''', _ranked, ''' has no test. Among score metrics, compare takes roc_auc.'))
-        END
-        FOR _ranked IN _names
-    ])
-);
+        FROM query_table(_cells)
+        GROUP BY key, y_pred
+        HAVING _cm_unless(CASE WHEN _cm_is_no_probability(y_pred) THEN [
+            _cm_say_not_probabilities(_n) FOR _n IN _names
+            IF _cm_metric('score', _n)['better'] = 'lower'
+        ][1] END)
+    ), _cm_found AS (
+        SELECT *, score AS y_pred
+        FROM _cm_with_metrics('_cm_levels', _cm_steps_for(_call, [{
+            'asked': _n,
+            'metric': _cm_metric('score', _n),
+            'value': CASE WHEN list_contains(_cm_tested_scores(), _cm_metric('score', _n)['name'])
+                THEN concat('score ', _cm_metric('score', _n)['name'], ' estimate')
+                ELSE _cm_fail(_cm_say_no_test_of_scores(_n)) END,
+            'interval': NULL
+        } FOR _n IN _names])), (VALUES (true), (false)) AS _cm_both(y_true)
+        WHERE CASE WHEN y_true THEN positives ELSE negatives END > 0
+    )
+    SELECT * EXCLUDE (of_negative) REPLACE (CASE WHEN y_true THEN slope ELSE of_negative END AS slope)
+    FROM _cm_by_metric('_cm_found');
 
--- A row for each segment, challenger and metric in `_names`, even without an estimate: the totals,
--- the two values, and what the program 'difference' reads.
-CREATE OR REPLACE TEMP MACRO _cm_spread_sql(_estimates, _names, _call) AS format(
-    $$WITH _cm_outcome_counts AS ({0}),
-    _cm_paired AS MATERIALIZED (FROM _cm_pairs('_cm_outcome_counts', {3})),
-    _cm_both_sides AS (FROM _cm_sides_of('_cm_paired', {4})),
-    _cm_side_cells AS (
-        SELECT COLUMNS('^key_'), y_true, guess AS y_pred,
-            sum(n)::BIGINT AS n, sum(weight) AS weight, sum(weight_sq) AS weight_sq
-        FROM _cm_both_sides GROUP BY ALL
-    ),
-    _cm_estimates AS MATERIALIZED ({1}),
-    _cm_gaps AS (
-        SELECT {6}, metric, max(weight_sq) AS square, sum(_cm_left.key_side * slope) AS gap
-        FROM _cm_both_sides AS _cm_left JOIN (
-            SELECT COLUMNS('^(key_.*|y_true|guess|metric|slope)$') FROM _cm_estimates
-        ) AS _cm_right ON {5}
-        GROUP BY {6}, metric, _cm_left.y_true, y_base, y_pred, own
-    )
-    SELECT {7}, metric, max(COLUMNS(* EXCLUDE ({7}, metric)))
-    FROM (
-        FROM _cm_pair_totals('_cm_paired', {4} AND NOT {8}), unnest({2}) AS _cm_names(metric)
-        UNION ALL BY NAME
-        SELECT {7}, metric, sum(square * gap * gap) AS variance FROM _cm_gaps GROUP BY ALL
-        UNION ALL BY NAME
-        SELECT {7}, metric,
-            max(value) FILTER (key_side < 0) AS baseline_value,
-            max(value) FILTER (key_side > 0) AS value,
-            max(centre) FILTER (key_side > 0) - max(centre) FILTER (key_side < 0) AS shift,
-            max(added) FILTER (key_side > 0) + max(added) FILTER (key_side < 0) AS added,
-            max(fallback) FILTER (key_side > 0) + max(fallback) FILTER (key_side < 0) AS fallback
-        FROM _cm_estimates GROUP BY ALL
-    )
-    GROUP BY ALL$$,
-    _cm_deferred_sql('_cm_outcomes_sql', _call),
-    _estimates,
-    _cm_list_sql(_names),
-    _cm_literal(_call['baseline']),
-    _call['example'] IS NOT NULL,
-    _cm_same_sql(_call['segments']['keys'] || ['key_model', 'key_side', 'y_true', 'guess']),
-    _cm_join(['_cm_left.' || _k FOR _k IN ['key_0', 'key_model'] || _call['segments']['keys']]),
-    _cm_join(['key_0', 'key_model'] || _call['segments']['keys']),
-    _call['is_ranked']
-);
+-- In: key, y_true, y_pred, n, weight, weight_sq. Out: estimates of the metrics that are `_asked`.
+-- `_weighted` overrides whether the call has weights.
+CREATE OR REPLACE TEMP MACRO _cm_estimates(_cells, _asked, _call, _weighted := NULL) AS TABLE
+    WITH _cm_by_counts AS (FROM _cm_binary_estimates(_cells, _asked['metrics'], _call, _weighted)),
+        _cm_by_matrix AS (FROM _cm_overall_estimates(_cells, _asked['overall_metrics'], _call, _weighted)),
+        _cm_by_scores AS (FROM _cm_score_estimates(_cells, _asked['score_metrics'], _call))
+    FROM _cm_needed({
+        _cm_by_counts: _asked['metrics'],
+        _cm_by_matrix: _asked['overall_metrics'],
+        _cm_by_scores: _asked['score_metrics']
+    });

@@ -1,125 +1,148 @@
 -- Pairs -------------------------------------------------------------------------------------------
--- Each challenger's predictions beside the baseline's, counted.
+-- Each challenger's predictions beside the baseline's, counted. A table of pairs has key, which is
+-- {segment, model}, the dimensions, y_true, y_pred, n, weight and weight_sq.
+-- The baseline's rows come once for each challenger, with own true. A challenger's rows also have the
+-- baseline's prediction y_base, and matched: whether the baseline knows the example's truth, or NULL
+-- if it has no row for it.
 
--- A join condition between _cm_left and _cm_right in which NULL equals NULL.
-CREATE OR REPLACE TEMP MACRO _cm_same_sql(_columns) AS
-    _cm_join([
-        format('_cm_left.{0} IS NOT DISTINCT FROM _cm_right.{0}', _same) FOR _same IN _columns
-    ], ' AND ');
+-- The columns that say whose prediction a row is, and of what.
+CREATE OR REPLACE TEMP MACRO _cm_id_inputs(_call) AS [
+    _cm_input('model', 'id', CASE WHEN _call['lag'] IS NULL THEN _call['model'] END),
+    _cm_input('example', 'id', _call['example'])
+];
 
 CREATE OR REPLACE TEMP MACRO _cm_is_one_example(_example, _times) AS _cm_unless(CASE
-    WHEN _example IS NULL THEN 'The example column has a null. Give each an id.'
-    WHEN _times > 1 THEN concat(
-        'Example ''', _example::VARCHAR, ''' occurs more than once for a model. ',
-        'Give each example its own id, or add what tells them apart to by.')
+    WHEN _example IS NULL THEN _cm_say_null_example()
+    WHEN _times > 1 THEN _cm_say_repeated_example(_example)
 END);
 
--- Add to rows with a model: own, true for the baseline's; and on the others y_base, the baseline's
--- prediction, and matched, whether it has a row for the example. The last branch only checks ids.
-CREATE OR REPLACE TEMP MACRO _cm_beside_baseline_sql(_rows, _call) AS format(
-    CASE WHEN _call['example'] IS NULL
-    THEN $$SELECT *, CASE WHEN false THEN y_pred END AS y_base, false AS matched FROM ({0})$$
-    ELSE $$WITH _cm_rows AS ({0})
-        SELECT _cm_left.*,
-            CASE WHEN _cm_right.y_true IS NOT NULL THEN _cm_right.y_pred END AS y_base,
-            _cm_right.n IS NOT NULL AS matched
-        FROM (FROM _cm_rows WHERE NOT own) AS _cm_left
-        LEFT JOIN (
-            SELECT {1}, any_value(COLUMNS('^(y_true|y_pred|n|weight)$')) FROM _cm_rows WHERE own
-            GROUP BY {1} HAVING _cm_is_one_example(example, count(*))
-        ) AS _cm_right ON {2}
-        WHERE _cm_unless(CASE
-            WHEN _cm_left.y_true <> _cm_right.y_true OR _cm_left.n <> _cm_right.n {3} THEN concat(
-                'Example ''', _cm_left.example::VARCHAR,
-                ''' has a different true label, weight or count for two models. ',
-                'Check that the ids mean the same for each.')
-        END)
+-- Lists of labels may come in any order.
+CREATE OR REPLACE TEMP MACRO _cm_are_other_labels(_one, _other) AS CASE WHEN _one <> _other
+    THEN list_sort(_cm_label_texts(_one)) <> list_sort(_cm_label_texts(_other)) END;
+
+-- In: rows with model, own and example. Out: their sums by model, own, y_base, matched and the
+-- `_dimensions`. The last branch only checks the challengers' ids.
+CREATE OR REPLACE TEMP MACRO _cm_beside_baseline
+    (_rows, _absent UUID, _call, _dimensions) AS TABLE (
+        SELECT *, CASE WHEN false THEN y_pred END AS y_base, NULL::BOOLEAN AS matched
+        FROM _cm_summed(_rows, _call, ['model', 'own'] || _dimensions)
+    ),
+    (_rows, _example, _call, _dimensions) AS TABLE (
+        WITH _cm_base AS (
+            SELECT key, example, any_value(COLUMNS('^(y_true|y_pred|n|weight)$'))
+            FROM query_table(_rows) WHERE own
+            GROUP BY key, example HAVING _cm_is_one_example(example, count(*))
+        ), _cm_joined AS (
+            SELECT _cm_other.*,
+                CASE WHEN _cm_base.y_true IS NOT NULL THEN _cm_base.y_pred END AS y_base,
+                CASE WHEN _cm_base.n IS NOT NULL THEN _cm_base.y_true IS NOT NULL END AS matched
+            FROM (FROM query_table(_rows) WHERE NOT own) AS _cm_other
+            LEFT JOIN _cm_base
+                ON _cm_other.key IS NOT DISTINCT FROM _cm_base.key
+                AND _cm_other.example = _cm_base.example
+            WHERE _cm_unless(CASE
+                WHEN _cm_are_other_labels(_cm_other.y_true, _cm_base.y_true)
+                    OR _cm_other.n <> _cm_base.n OR _cm_other.weight <> _cm_base.weight
+                THEN _cm_say_example_differs(_cm_other.example)
+            END)
+            UNION ALL BY NAME
+            FROM query_table(_rows) WHERE own
+            UNION ALL BY NAME
+            SELECT model FROM query_table(_rows) WHERE NOT own
+            GROUP BY key, model, example HAVING NOT _cm_is_one_example(example, count(*))
+        )
+        FROM _cm_summed('_cm_joined', _call, ['model', 'own', 'y_base', 'matched'] || _dimensions)
+    );
+
+-- The period that starts `_lag` periods later. Hours are counted as instants.
+CREATE OR REPLACE TEMP MACRO _cm_lagged(_period, _lag, _every) AS
+    cast_to_type(_period + _lag::INTEGER * ('1 ' || _cm_unit(_every))::INTERVAL, _period);
+
+-- In: rows with the columns of _cm_id_inputs. Out: pairs, but with key and model apart.
+-- With a lag, each period's sums have as their baseline the sums of that many periods before.
+CREATE OR REPLACE TEMP MACRO _cm_against
+    (_rows, _absent UUID, _call, _dimensions) AS TABLE (
+        WITH _cm_owned AS NOT MATERIALIZED (
+            SELECT *, coalesce(_cm_is_positive(model, _call['baseline']), false) AS own
+            FROM query_table(_rows)
+        ), _cm_checked AS (
+            FROM _cm_beside_baseline('_cm_owned', _call['example'], _call, _dimensions)
+            WHERE n > 0
+            QUALIFY _cm_not_absent(
+                bool_or(own) OVER (), min(model::VARCHAR) OVER (), 'baseline', _call['baseline'])
+        )
+        FROM _cm_checked WHERE NOT own
         UNION ALL BY NAME
-        SELECT *, false AS matched FROM _cm_rows WHERE own
-        UNION ALL BY NAME
-        SELECT model FROM _cm_rows WHERE NOT own
-        GROUP BY model, {1} HAVING NOT _cm_is_one_example(example, count(*))$$
-    END,
-    format('SELECT *, coalesce(_cm_is_positive(model, {}), false) AS own FROM ({})',
-        _cm_literal(_call['baseline']), _rows),
-    _cm_join(_call['segments']['row_keys'] || ['example']),
-    _cm_same_sql(_call['segments']['row_keys'] || ['example']),
-    CASE WHEN _call['reading']['weight'] IS NULL THEN ''
-        ELSE 'OR _cm_left.weight <> _cm_right.weight' END
-);
+        SELECT _cm_checked.* EXCLUDE (model), _cm_others.model
+        FROM _cm_checked, (SELECT DISTINCT model FROM _cm_checked WHERE NOT own) AS _cm_others
+        WHERE own
+    ),
+    (_rows, _lag, _call, _dimensions) AS TABLE (
+        WITH _cm_by_period AS (
+            SELECT *, _cm_lagged(key.period, _lag, _call['every']) AS later
+            FROM _cm_summed(_rows, struct_update(
+                _call, "by" := list_concat(_call['by']::VARCHAR[], _cm_sliced_columns(_call['slices'])),
+                slices := NULL, rolling := NULL), _dimensions)
+            WHERE key.period IS NOT NULL
+        ), _cm_twice AS (
+            SELECT *, false AS own FROM _cm_by_period
+            UNION ALL
+            SELECT * REPLACE (struct_update(key, period := later) AS key), true FROM _cm_by_period
+        )
+        SELECT *, 0 AS model, CASE WHEN false THEN y_pred END AS y_base, NULL::BOOLEAN AS matched
+        FROM _cm_summed('_cm_twice', _call, ['own'] || _dimensions)
+        WHERE key.period BETWEEN (SELECT min(later) FROM _cm_by_period)
+            AND (SELECT max(key.period) FROM _cm_by_period)
+    );
 
--- Out: the keys, model, own, matched, y_true, y_base, y_pred, n, weight, weight_sq.
--- With `is_ranked`, the predictions are the scores themselves.
-CREATE OR REPLACE TEMP MACRO _cm_outcomes_sql(_call) AS [[[
-    CASE WHEN _call['is_binary'] THEN _cm_to_binary_sql(
-        '(' || _counted || ')',
-        _call['predictions']['labels'] || [
-            {'name': 'y_base', 'column': _p['column'], 'role': 'label'}
-            FOR _p IN _call['predictions']['labels'] IF _p['name'] = 'y_pred'
-        ],
-        _call['positive']
-    ) ELSE _counted END
-    FOR _counted IN [_cm_cells_sql(
-        _beside, _call['segments'], _call['predictions'],
-        ['model', 'own', 'matched', 'y_base'], _call['reading'], true
-    )]][1]
-    FOR _beside IN [_cm_beside_baseline_sql(CASE WHEN _call['is_ranked']
-        THEN format(
-            'SELECT * REPLACE (CASE WHEN y_pred IS NOT NULL THEN ranked END AS y_pred) FROM ({})',
-            _read)
-        ELSE _read END, _call)]][1]
-    FOR _read IN [_cm_prediction_rows_sql(
-        _call['source'], _call['segments'], _call['predictions'],
-        _cm_inputs('id', {'model': _call['model'], 'example': _call['example']})
-            || _cm_inputs('number', {
-                'ranked': CASE WHEN _call['is_ranked'] THEN _call['predictions']['score'] END
-            }),
-        _call['reading']
-    )]
-][1];
-
--- In: such outcomes. Out: the same with the challenger as key_model, and the baseline's own rows
--- once for each challenger.
-CREATE OR REPLACE TEMP MACRO _cm_pairs(_outcomes, _baseline) AS TABLE
-    WITH _cm_checked AS (
-        FROM query_table(_outcomes)
-        WHERE n > 0 AND _cm_unless(CASE WHEN typeof(y_true) LIKE '%]' AND y_true IS NOT NULL
-            THEN 'The labels are lists. compare needs one label an example.' END)
-        QUALIFY _cm_not_absent(
-            bool_or(own) OVER (), min(model::VARCHAR) OVER (), 'baseline', _baseline)
+-- In: such rows. Out: pairs. A row without a weight counts as one without a true label.
+CREATE OR REPLACE TEMP MACRO _cm_pairs(_rows, _call, _dimensions) AS TABLE
+    WITH _cm_weighed AS NOT MATERIALIZED (
+        SELECT * REPLACE (CASE WHEN weight IS NOT NULL THEN y_true END AS y_true)
+        FROM query_table(_rows)
     )
-    SELECT *, model AS key_model FROM _cm_checked WHERE NOT own
-    UNION ALL
-    FROM _cm_checked, (SELECT DISTINCT model AS key_model FROM _cm_checked WHERE NOT own)
-    WHERE own;
+    SELECT * EXCLUDE (model) REPLACE ({'segment': key, 'model': model} AS key)
+    FROM _cm_against('_cm_weighed', _call['lag'], _call, _dimensions || ['y_true', 'y_pred']);
 
--- In: pairs. Out: a row for each outcome and model that is compared on it, with its prediction
--- guess. key_side is -1 for the baseline and 1 for the challenger.
-CREATE OR REPLACE TEMP MACRO _cm_sides_of(_pairs, _is_paired) AS TABLE
-    SELECT *, CASE WHEN _is_paired AND key_side < 0 THEN y_base ELSE y_pred END AS guess
-    FROM query_table(_pairs), (VALUES (-1), (1)) AS _cm_both(key_side)
-    WHERE y_true IS NOT NULL AND y_pred IS NOT NULL
-        AND CASE WHEN _is_paired THEN y_base IS NOT NULL ELSE own = (key_side < 0) END;
-
--- In: pairs.
--- Out, by segment and challenger: the numbers of examples, and what McNemar's test reads.
-CREATE OR REPLACE TEMP MACRO _cm_pair_totals(_pairs, _has_changes) AS TABLE
-    WITH _cm_judged AS (
-        SELECT *,
-            y_true IS NOT NULL AND y_base IS NOT NULL AND y_pred IS NOT NULL AS is_paired,
-            is_paired AND y_base <> y_true AND y_pred = y_true AS is_fixed,
-            is_paired AND y_base = y_true AND y_pred <> y_true AS is_broken
-        FROM query_table(_pairs)
+-- Out: pairs of predicted labels. `_inputs` are further ids to read, and `_dimensions` their names.
+CREATE OR REPLACE TEMP MACRO _cm_predicted_pairs(_call, _inputs, _dimensions) AS TABLE
+    WITH _cm_read AS NOT MATERIALIZED (
+        FROM _cm_predicted_rows(_call, list_concat(_cm_id_inputs(_call), _inputs),
+            _reads_scores := len(_cm_of_scores(_call)['score_metrics']) > 0)
     )
-    SELECT
-        COLUMNS('^key_'),
-        sum(CASE WHEN is_paired THEN n ELSE 0 END) AS n_paired,
-        sum(CASE WHEN matched THEN 0 ELSE n END - CASE WHEN is_paired THEN n ELSE 0 END)
-            AS n_unpaired,
-        sum(CASE WHEN _has_changes THEN is_fixed::INTEGER * n END) AS n_fixed,
-        sum(CASE WHEN _has_changes THEN is_broken::INTEGER * n END) AS n_broken,
-        sum(CASE WHEN is_fixed THEN weight ELSE 0 END) AS fixed,
-        sum(CASE WHEN is_broken THEN weight ELSE 0 END) AS broken,
-        sum(CASE WHEN is_fixed OR is_broken THEN weight_sq ELSE 0 END) AS changed_sq
-    FROM _cm_judged
-    GROUP BY ALL;
+    FROM _cm_pairs('_cm_read', _call, _dimensions);
+
+-- In and out: pairs, but none if the labels decide the task, and are not as `_are_binary` says.
+CREATE OR REPLACE TEMP MACRO _cm_if_task(_pairs, _call, _are_binary) AS TABLE
+    FROM query_table(_pairs)
+    QUALIFY NOT _cm_labels_decide(_call) OR _are_binary = (
+        _call['labels'] IS NULL AND bool_and(list_has_all(
+            ['0', '1', '0.0', '1.0', 'true', 'false'], [lower(y_true::VARCHAR), lower(y_pred::VARCHAR)]
+        )) OVER ());
+
+-- In: pairs of labels. Out: those for the metrics of booleans, as booleans.
+CREATE OR REPLACE TEMP MACRO _cm_boolean_pairs(_pairs, _call) AS TABLE
+    WITH _cm_of_task AS (FROM _cm_if_task(_pairs, _call, true))
+    SELECT * REPLACE (
+        _cm_is_positive(y_base, CASE WHEN _cm_predicted_column(_call) IS NOT NULL
+            THEN _call['positive'] END) AS y_base)
+    FROM _cm_binary_labels('_cm_of_task', _call['positive'], _call);
+
+-- In: pairs of labels. Out: those for the metrics of classes.
+CREATE OR REPLACE TEMP MACRO _cm_class_pairs(_pairs, _call) AS TABLE
+    WITH _cm_of_task AS (FROM _cm_if_task(_pairs, _call, false))
+    FROM _cm_checked_labels('_cm_of_task', _call['y_true'], _cm_predicted_column(_call), _call['labels']);
+
+-- Out: pairs whose predictions are scores, and whose y_true is a boolean.
+CREATE OR REPLACE TEMP MACRO _cm_score_pairs(_call, _dimensions) AS TABLE
+    WITH _cm_read AS NOT MATERIALIZED (
+        FROM _cm_scan(_call, _cm_id_inputs(_call) || [
+            _cm_input('y_true', 'label', _call['y_true']),
+            _cm_input('y_pred', 'number', coalesce(_call['score'][1], 'score'))
+        ])
+    ), _cm_scored AS (
+        SELECT * REPLACE (NULL AS y_pred), y_pred AS score
+        FROM _cm_pairs('_cm_read', _call, _dimensions)
+    )
+    SELECT * EXCLUDE (score) REPLACE (score AS y_pred)
+    FROM _cm_as_binary('_cm_scored', _call['positive'], _call['y_true'], NULL);

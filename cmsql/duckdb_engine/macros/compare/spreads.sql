@@ -1,0 +1,99 @@
+-- Spreads -----------------------------------------------------------------------------------------
+-- From pairs to the two values of each metric, and what the test of their difference reads.
+
+-- In: pairs. Out: those that are compared. on_base and on_model say whose value each is part of.
+CREATE OR REPLACE TEMP MACRO _cm_compared_pairs(_pairs, _is_paired) AS TABLE
+    SELECT * REPLACE (CASE WHEN _is_paired THEN y_base ELSE y_pred END AS y_base),
+        _is_paired OR own AS on_base, NOT own AS on_model
+    FROM query_table(_pairs) AS _cm_pair
+    WHERE y_true IS NOT NULL AND y_pred IS NOT NULL
+        AND (_cm_pair.y_base IS NOT NULL OR NOT _is_paired);
+
+-- In: those. Out: each side's own cells, under the key {pair, is_base}.
+CREATE OR REPLACE TEMP MACRO _cm_cells_by_side(_compared) AS TABLE
+    SELECT {'pair': key, 'is_base': is_base} AS key, y_true, guess AS y_pred,
+        sum(n)::BIGINT AS n, sum(weight) AS weight, sum(weight_sq) AS weight_sq
+    FROM (
+        SELECT *, true AS is_base, y_base AS guess FROM query_table(_compared) WHERE on_base
+        UNION ALL
+        SELECT *, false, y_pred FROM query_table(_compared) WHERE on_model
+    ) AS _cm_sides
+    GROUP BY _cm_sides.key, is_base, y_true, guess;
+
+-- In: compared pairs, their estimates by side, and facts. Out: each pair for each metric, with how
+-- far an example moves the difference, gap, and its stake in the two values.
+CREATE OR REPLACE TEMP MACRO _cm_with_slopes(_compared, _estimates, _facts) AS TABLE
+    SELECT _cm_pair.*, _cm_fact.metric,
+        coalesce(_cm_base.slope * on_base::INTEGER, 0) AS of_base,
+        coalesce(_cm_model.slope * on_model::INTEGER, 0) AS of_model,
+        of_model - of_base AS gap, abs(of_model) + abs(of_base) AS stake
+    FROM query_table(_compared) AS _cm_pair
+    CROSS JOIN query_table(_facts) AS _cm_fact
+    LEFT JOIN (FROM query_table(_estimates) WHERE key.is_base) AS _cm_base
+        ON _cm_base.key.pair IS NOT DISTINCT FROM _cm_pair.key AND _cm_base.metric = _cm_fact.metric
+        AND _cm_base.y_true = _cm_pair.y_true AND _cm_base.y_pred = _cm_pair.y_base
+    LEFT JOIN (FROM query_table(_estimates) WHERE NOT key.is_base) AS _cm_model
+        ON _cm_model.key.pair IS NOT DISTINCT FROM _cm_pair.key AND _cm_model.metric = _cm_fact.metric
+        AND _cm_model.y_true = _cm_pair.y_true AND _cm_model.y_pred = _cm_pair.y_pred;
+
+-- In: those. Out: key, metric, variance and welch. Paired examples are one sample, and others two.
+CREATE OR REPLACE TEMP MACRO _cm_by_sample(_slopes) AS TABLE
+    SELECT key, metric, sum(part) AS variance, sum(part * part / greatest(size - 1, 1)) AS welch
+    FROM (
+        SELECT key, metric, sum(weight_sq * gap * gap) AS part,
+            sum(weight) * sum(weight) / sum(weight_sq) AS size
+        FROM query_table(_slopes) GROUP BY key, metric, own
+    )
+    GROUP BY key, metric;
+
+-- For what _cm_outcomes gives.
+CREATE OR REPLACE TEMP MACRO _cm_is_right(_outcome) AS
+    [len(_found['fp']) + len(_found['fn']) = 0 FOR _found IN [_outcome]][1];
+
+-- In: pairs. Out, by key: the numbers of examples, and what McNemar's test reads.
+CREATE OR REPLACE TEMP MACRO _cm_pair_totals(_pairs, _has_changes, _labels) AS TABLE
+    WITH _cm_judged AS (
+        SELECT *,
+            y_true IS NOT NULL AND y_base IS NOT NULL AND y_pred IS NOT NULL AS is_paired,
+            CASE WHEN _has_changes AND is_paired THEN
+                _cm_is_right(_cm_outcomes(y_true, y_pred, _labels))::INTEGER
+                - _cm_is_right(_cm_outcomes(y_true, y_base, _labels))::INTEGER
+            ELSE 0 END AS gain,
+            gain > 0 AS is_fixed, gain < 0 AS is_broken
+        FROM query_table(_pairs)
+    )
+    SELECT
+        key,
+        sum(is_paired::INTEGER * n)::BIGINT AS n_paired,
+        sum(((matched IS NULL)::INTEGER - is_paired::INTEGER) * n)::BIGINT AS n_unpaired,
+        sum(CASE WHEN _has_changes THEN is_fixed::INTEGER * n END)::BIGINT AS n_fixed,
+        sum(CASE WHEN _has_changes THEN is_broken::INTEGER * n END)::BIGINT AS n_broken,
+        sum(CASE WHEN is_fixed THEN weight ELSE 0 END) AS fixed,
+        sum(CASE WHEN is_broken THEN weight ELSE 0 END) AS broken,
+        sum(CASE WHEN is_fixed OR is_broken THEN weight_sq ELSE 0 END) AS changed_sq
+    FROM _cm_judged
+    GROUP BY key;
+
+-- In: pairs. Out: a row for each key and metric that is `_asked`, even one without an estimate.
+CREATE OR REPLACE TEMP MACRO _cm_spreads(_pairs, _asked, _call, _has_labels) AS TABLE
+    WITH _cm_listed AS (FROM _cm_facts(_asked)),
+        _cm_compared AS (FROM _cm_compared_pairs(_pairs, _call['example'] IS NOT NULL)),
+        _cm_side_cells AS (FROM _cm_cells_by_side('_cm_compared')),
+        _cm_estimated AS MATERIALIZED (FROM _cm_estimates('_cm_side_cells', _asked, _call)),
+        _cm_slopes AS (FROM _cm_with_slopes('_cm_compared', '_cm_estimated', '_cm_listed'))
+    SELECT key, metric, max(COLUMNS(* EXCLUDE (key, metric)))
+    FROM (
+        FROM _cm_pair_totals(_pairs, _has_labels AND _call['example'] IS NOT NULL, _cm_list(_call['labels'])), _cm_listed
+        UNION ALL BY NAME
+        FROM _cm_by_sample('_cm_slopes')
+        UNION ALL BY NAME
+        SELECT pair AS key, metric,
+            max(value) FILTER (is_base) AS baseline_value,
+            max(value) FILTER (NOT is_base) AS value,
+            max(centre) FILTER (NOT is_base) - max(centre) FILTER (is_base) AS shift,
+            max(added) FILTER (NOT is_base) + max(added) FILTER (is_base) AS added,
+            max(fallback) FILTER (NOT is_base) + max(fallback) FILTER (is_base) AS fallback
+        FROM (SELECT * EXCLUDE (key), unnest(key) FROM _cm_estimated)
+        GROUP BY pair, metric
+    )
+    GROUP BY key, metric;

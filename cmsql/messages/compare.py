@@ -1,0 +1,39 @@
+"""Comparing models, periods and groups."""
+
+NO_BASELINE = (
+    "Give `baseline`, the model to compare the others with, or `lag` to compare each period with "
+    "an earlier one."
+)
+NO_ACROSS = "Give `across`: the one column whose groups are compared."
+NO_TEST = "'{metric}' has no test. Get its values from `overall_metrics()`."
+NO_TEST_OF_SCORES = "'{metric}' has no test. Get its values from `score_metrics()`."
+NULL_EXAMPLE = "The `example` column has a null. Give each an id."
+REPEATED_EXAMPLE = (
+    "Example '{example}' occurs more than once for a model. If the column names a user or a "
+    "question with several rows, give it as `cluster`, not as `example`. Otherwise add what tells "
+    "the rows apart to `example` or `by`."
+)
+EXAMPLE_DIFFERS = (
+    "Example '{example}' has a different true label, weight, count or cluster for two models. "
+    "Check that the ids mean the same for each."
+)
+
+BAD_LAG = "`lag` is {lag}. Give a number of periods, 1 to 10000."
+LAG_NEEDS_DATE = "`lag` needs `date`, the column of dates or times."
+LAG_BESIDE_BASELINE = "Give `lag` or `baseline`, not both."
+LAG_BESIDE_MODEL = (
+    "`lag` compares periods, not models. To follow each model, add its column to `by`."
+)
+LAG_BESIDE_EXAMPLE = (
+    "`lag` does not pair by `example`. If the same examples recur in each period, give their ids "
+    "as `cluster`."
+)
+LAG_WITHIN_WINDOW = (
+    "`lag` is less than `rolling`, so the two windows would share rows. Give at least {rolling}."
+)
+
+GROWS_WITH_EXAMPLES = (
+    "'{metric}' grows with the number of examples, so shares and rates cannot explain it. "
+    "Ask for a rate, or subtract the segments' values from `metrics()`."
+)
+NOT_OF_COUNTS = "'{metric}' is a metric of scores. `explain_change()` takes metrics of counts."

@@ -1,0 +1,133 @@
+"""From pairs to the two values of each metric, and what the test of their difference reads."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from cmsql.inference.clusters import ClusterSums
+from cmsql.options import Label, Options
+from cmsql.polars_engine.compare.estimates import estimates, keyed
+from cmsql.polars_engine.compare.pairs import OUTCOME, OWN, Pairs
+from cmsql.polars_engine.counts.cells import label_type, sum_where
+from cmsql.polars_engine.read.labels import as_labels
+from cmsql.polars_engine.render import summarize
+from cmsql.request.comparisons import Compared
+
+SIDE = "key_side"
+BASELINE, CHALLENGER = -1, 1
+FACTS = {
+    "metric": pl.String,
+    "function": pl.String,
+    "place": pl.Int64,
+    "span": pl.Float64,
+    **dict.fromkeys(("has_interval", "is_share", "is_loss"), pl.Boolean),
+}
+
+
+def facts(asked: Sequence[Compared]) -> pl.LazyFrame:
+    return pl.LazyFrame(list(map(tuple, asked)), FACTS, orient="row")
+
+
+def spreads(pairs: Pairs, asked: Sequence[Compared], options: Options) -> pl.LazyFrame:
+    """A row for each segment, challenger and metric, even one without an estimate."""
+    outcomes, keys = _outcomes(pairs), [*pairs.keys, "metric"]
+    sides = pl.concat(
+        outcomes.filter(is_on)
+        .select(*pairs.keys, "y_true", pairs.measures, y_pred=guess)
+        .with_columns(pl.lit(side).alias(SIDE))
+        for side, is_on, guess in (
+            (BASELINE, "on_base", "y_base"),
+            (CHALLENGER, "on_model", "y_pred"),
+        )
+    )
+    cells = sides.group_by(*pairs.keys, SIDE, "y_true", "y_pred").agg(pairs.measures.sum())
+    found = estimates(keyed(pairs.cells, cells, [*pairs.keys, SIDE]), asked, options)
+
+    def of(side: int, part: str) -> pl.Expr:
+        return pl.when(pl.col(SIDE) == side).then(part).max()
+
+    values = found.group_by(keys).agg(
+        *(of(BASELINE, part) + of(CHALLENGER, part) for part in ("added", "fallback")),
+        baseline_value=of(BASELINE, "value"),
+        value=of(CHALLENGER, "value"),
+        shift=of(CHALLENGER, "centre") - of(BASELINE, "centre"),
+    )
+    slopes = _with_slopes(outcomes.join(facts(asked).select("metric"), how="cross"), found, keys)
+    variances = (_by_cluster if "cluster" in pairs.dimensions else _by_sample)(pairs, slopes)
+    result = _totals(pairs, options.labels, has_labels=asked[0].function != "score_metrics").join(
+        facts(asked), how="cross"
+    )
+    for part in (values, variances):
+        result = result.join(part, on=keys, how="left", nulls_equal=True)
+    return result
+
+
+def _outcomes(pairs: Pairs) -> pl.LazyFrame:
+    """The pairs that are compared. `on_base` and `on_model` say whose value each is part of."""
+    if pairs.is_paired:
+        return pairs.frame.drop_nulls(OUTCOME).with_columns(on_base=True, on_model=True)
+    complete = pairs.frame.drop_nulls(["y_true", "y_pred"])
+    return complete.with_columns(y_base="y_pred", on_base=OWN, on_model=~OWN)
+
+
+def _with_slopes(outcomes: pl.LazyFrame, found: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+    """Add how far an example moves the difference, `gap`, and its `stake` in the two values."""
+    for side, guess in ((BASELINE, "y_base"), (CHALLENGER, "y_pred")):
+        own = found.filter(pl.col(SIDE) == side).select(
+            *keys, "y_true", pl.col("y_pred").alias(guess), pl.col("slope").alias(f"of_{guess}")
+        )
+        outcomes = outcomes.join(own, on=[*keys, "y_true", guess], how="left", nulls_equal=True)
+    base = pl.when("on_base").then("of_y_base").fill_null(0)
+    model = pl.when("on_model").then("of_y_pred").fill_null(0)
+    return outcomes.with_columns(gap=model - base, stake=model.abs() + base.abs())
+
+
+def _sizes(pairs: Pairs) -> tuple[pl.Expr, pl.Expr]:
+    sizes = pairs.cells.sizes
+    return sizes[""].cast(pl.Float64), sizes.get("_sq", sizes[""]).cast(pl.Float64)
+
+
+def _by_sample(pairs: Pairs, slopes: pl.LazyFrame) -> pl.LazyFrame:
+    """`variance` and `welch`. Paired examples are one sample, and others two."""
+    keys, (weight, square), variance = [*pairs.keys, "metric"], _sizes(pairs), pl.col("variance")
+    samples = slopes.group_by(*keys, OWN).agg(
+        variance=(square * pl.col("gap") ** 2).sum(), size=weight.sum() ** 2 / square.sum()
+    )
+    welch = variance**2 / (pl.col("size") - 1).clip(1)
+    return samples.group_by(keys).agg(variance.sum(), welch=welch.sum())
+
+
+def _by_cluster(pairs: Pairs, slopes: pl.LazyFrame) -> pl.LazyFrame:
+    """The columns of `ClusterSums`."""
+    keys, (weight, square), stake = [*pairs.keys, "metric"], _sizes(pairs), pl.col("stake")
+    clusters = slopes.group_by(*keys, "cluster").agg(
+        slope=(weight * pl.col("gap")).sum(),
+        stake=(weight * stake).sum(),
+        own=(square * stake**2).sum(),
+    )
+    sums = ClusterSums.of_rows()._asdict()
+    return summarize(clusters, sums, keys).select(*keys, *sums)
+
+
+def _totals(pairs: Pairs, labels: Sequence[Label] | None, *, has_labels: bool) -> pl.LazyFrame:
+    """By segment and challenger: the numbers of examples, and what McNemar's test reads."""
+    n, (weight, square) = pl.col("n"), _sizes(pairs)
+    true, base, predicted = map(pl.col, OUTCOME)
+    if pairs.has_lists:
+        is_kept = pl.element().is_not_null()
+        if labels is not None:
+            is_kept &= pl.element().is_in(as_labels(labels, label_type(pairs.cells)).implode())
+        true, base, predicted = (pl.col(name).list.filter(is_kept).list.sort() for name in OUTCOME)
+    paired = true.is_not_null() & base.is_not_null() & predicted.is_not_null()
+    fixed = paired & (base != true) & (predicted == true) if has_labels else pl.lit(False)
+    broken = paired & (base == true) & (predicted != true) if has_labels else pl.lit(False)
+    is_counted = pl.lit(has_labels and pairs.is_paired)
+    return pairs.frame.group_by(pairs.keys).agg(
+        n_paired=sum_where(paired, n),
+        n_unpaired=sum_where(pl.col("matched").is_null(), n) - sum_where(paired, n),
+        n_fixed=pl.when(is_counted).then(sum_where(fixed, n)),
+        n_broken=pl.when(is_counted).then(sum_where(broken, n)),
+        fixed=sum_where(fixed, weight),
+        broken=sum_where(broken, weight),
+        changed_sq=sum_where(fixed | broken, square),
+    )
