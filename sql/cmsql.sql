@@ -3016,7 +3016,7 @@ CREATE OR REPLACE TEMP MACRO _cm_texts_sql(_argument) AS CASE
     ELSE '[' || _cm_literal(_argument) || ']'
 END;
 
-CREATE OR REPLACE TEMP MACRO _cm_json_sql
+CREATE OR REPLACE TEMP MACRO _cm_json_text_sql
     (_absent UUID) AS 'NULL',
     (_argument) AS _cm_literal(to_json(_argument));
 
@@ -6955,17 +6955,28 @@ CREATE OR REPLACE TEMP MACRO _cm_as_label(_text, _label) AS coalesce(
     _cm_fail(_cm_say_label_of_another_type('labels', _text, typeof(_label)))
 );
 
+-- For a call without `positive`. Booleans and integers are spared binding the tests of other types.
+CREATE OR REPLACE TEMP MACRO _cm_is_one
+    (_label BOOLEAN) AS _label,
+    (_label BIGINT) AS _label = 1,
+    (_label) AS _cm_is_positive(_label, NULL);
+
+CREATE OR REPLACE TEMP MACRO _cm_is_flag
+    (_label BOOLEAN, _column) AS true,
+    (_label BIGINT, _column) AS
+        _cm_unless(CASE WHEN _label NOT IN (0, 1) THEN _cm_say_not_binary(_column, _label) END),
+    (_label, _column) AS _cm_unless(_cm_binary_fault(_label, NULL, _column));
+
 -- In: sums with y_true, and y_pred, which may be all NULL or made from a score.
 -- Out: the same with booleans for labels.
 -- A misspelt positive label would make every row a true negative, so it must occur somewhere. That
 -- check reads every row, which keeps an outer WHERE from pruning files, so it runs only if needed.
 CREATE OR REPLACE TEMP MACRO _cm_as_binary
     (_sums, _absent UUID, _true_column, _predicted_column) AS TABLE (
-        SELECT * REPLACE (
-            _cm_is_positive(y_true, NULL) AS y_true, _cm_is_positive(y_pred, NULL) AS y_pred)
+        SELECT * REPLACE (_cm_is_one(y_true) AS y_true, _cm_is_one(y_pred) AS y_pred)
         FROM query_table(_sums) AS _cm_counts
-        WHERE _cm_unless(_cm_binary_fault(_cm_counts.y_true, NULL, _true_column))
-            AND _cm_unless(_cm_binary_fault(_cm_counts.y_pred, NULL, _predicted_column))
+        WHERE _cm_is_flag(_cm_counts.y_true, _true_column)
+            AND _cm_is_flag(_cm_counts.y_pred, _predicted_column)
     ),
     (_sums, _positive, _true_column, _predicted_column) AS TABLE (
         WITH _cm_counts AS MATERIALIZED (
@@ -8082,25 +8093,27 @@ CREATE OR REPLACE TEMP MACRO _cm_sums_sql(_job) AS _cm_fill($$
 -- Without keys there is always a group, so an empty row stands for it: it has n = 0.
 CREATE OR REPLACE TEMP MACRO _cm_summed(
     _rows, _call, _dimensions, _sums := NULL, _aggregates := NULL, _merges := NULL, _flat := false
-) AS TABLE FROM query([_cm_sums_sql(_summing) FOR _summing IN [{
+) AS TABLE FROM query(list_transform([_call], lambda _options: {
     'rows': concat('query_table(', _cm_literal(_rows), ')'),
     'row_keys': _cm_each(
         CASE WHEN _flat THEN '"key {text}", ' ELSE 'key."{text}" AS "key {text}", ' END,
-        _cm_key_names(_call, _titled := false)),
-    'keys': _cm_key_names(_call),
+        _cm_key_names(_options, _titled := false)),
+    'keys': _cm_key_names(_options),
     'flat': _flat,
-    'slices': _call['slices'],
-    'sliced': _cm_sliced_columns(_call['slices']),
-    'rolling': _call['rolling'],
-    'every': _call['every'],
-    'compared': _call['across'] IS NOT NULL AND _call['by'] IS NOT NULL,
+    'slices': _options['slices'],
+    'sliced': _cm_sliced_columns(_options['slices']),
+    'rolling': _options['rolling'],
+    'every': _options['every'],
+    'compared': _options['across'] IS NOT NULL AND _options['by'] IS NOT NULL,
     'has_merges': _merges IS NOT NULL,
-    'weighted': _call['weight'] IS NOT NULL,
-    'stored': _call['count'] <> '1',
+    'weighted': _options['weight'] IS NOT NULL,
+    'stored': _options['count'] <> '1',
     'dimensions': _cm_each('"{text}", ', _dimensions),
-    'aggregates': concat(_aggregates || ', ', _cm_sum_items(_call, _sums)),
-    'merges': concat(_merges || ', ', _cm_sum_items(_call, _sums))
-}]][1]);
+    'sums': _cm_sum_items(_options, _sums)
+}).list_transform(lambda _summing: struct_insert(_summing,
+    aggregates := concat(_aggregates || ', ', _summing['sums']),
+    merges := concat(_merges || ', ', _summing['sums'])
+)).list_transform(lambda _summing: _cm_sums_sql(_summing))[1]);
 
 -- Stored counts -----------------------------------------------------------------------------------
 -- How they say how they were made, and which calls may read them. What their other columns do not
@@ -12682,16 +12695,19 @@ END;
 CREATE OR REPLACE TEMP MACRO _cm_refuse_stored(_n) AS
     _cm_unless(CASE WHEN _n IS NOT NULL THEN _cm_say_stored_without_count() END);
 
+-- The source's columns of the `_inputs` that have one of the `_roles`.
+CREATE OR REPLACE TEMP MACRO _cm_columns_of(_inputs, _roles) AS list_filter(
+    list_transform(_inputs, lambda _input:
+        CASE WHEN contains(_roles, _input['role']) THEN _input['column'] END),
+    lambda _found: _found IS NOT NULL
+);
+
 -- The source's columns that a call reads, by what they hold.
 CREATE OR REPLACE TEMP MACRO _cm_roles_of(_call, _inputs) AS {
     'keys': list_concat(
-        _call['by']::VARCHAR[], _cm_sliced_columns(_call['slices']),
-        [_input['column'] FOR _input IN _inputs IF _input['role'] = 'id']),
-    'labels': [_input['column'] FOR _input IN _inputs IF _input['role'] = 'label'],
-    'numbers': [
-        _input['column'] FOR _input IN _inputs
-        IF _input['role'] NOT IN ('id', 'label', 'stored', 'type')
-    ],
+        _call['by']::VARCHAR[], _cm_sliced_columns(_call['slices']), _cm_columns_of(_inputs, 'id')),
+    'labels': _cm_columns_of(_inputs, 'label'),
+    'numbers': _cm_columns_of(_inputs, 'number predicted weight count'),
     'dates': CASE WHEN _call['date'] IS NULL THEN [] ELSE [_call['date']::VARCHAR] END
 };
 
@@ -12700,18 +12716,18 @@ CREATE OR REPLACE TEMP MACRO _cm_roles_of(_call, _inputs) AS {
 CREATE OR REPLACE TEMP MACRO _cm_input_sql(_input, _threshold, _is_stored) AS _cm_fill(
     CASE
         WHEN _input['column'] IS NULL THEN 'NULL'
-        ELSE CASE _input['role']
-            WHEN 'label' THEN '_cm_exact(_cm_label(_cm_source.{column}, {name}))'
-            WHEN 'number' THEN '_cm_number(_cm_source.{column}, {name})'
-            WHEN 'predicted'
-            THEN '_cm_reaches(_cm_number(_cm_source.{column}, {name}), {threshold}::DOUBLE)'
-            WHEN 'weight' THEN '_cm_weight(_cm_number(_cm_source.{column}, {name}), {name})'
-            WHEN 'count' THEN '_cm_count(_cm_number(_cm_source.{column}, {name}), {name})'
-            WHEN 'id' THEN '_cm_exact(_cm_source.{column})'
-            WHEN 'type' THEN 'typeof(_cm_source.{column})'
-            WHEN 'stored' THEN CASE WHEN _is_stored
+        ELSE MAP {
+            'label': '_cm_exact(_cm_label(_cm_source.{column}, {name}))',
+            'number': '_cm_number(_cm_source.{column}, {name})',
+            'predicted':
+                '_cm_reaches(_cm_number(_cm_source.{column}, {name}), {threshold}::DOUBLE)',
+            'weight': '_cm_weight(_cm_number(_cm_source.{column}, {name}), {name})',
+            'count': '_cm_count(_cm_number(_cm_source.{column}, {name}), {name})',
+            'id': '_cm_exact(_cm_source.{column})',
+            'type': 'typeof(_cm_source.{column})',
+            'stored': CASE WHEN _is_stored
                 THEN 'NULL AS {column}, {column}::DOUBLE' ELSE 'NULL::DOUBLE' END
-        END
+        }[_input['role']]
     END || ' AS "input {ours}"',
     {
         'ours': _input['name'],
@@ -12720,18 +12736,29 @@ CREATE OR REPLACE TEMP MACRO _cm_input_sql(_input, _threshold, _is_stored) AS _c
         'threshold': _cm_literal(coalesce(_threshold::VARCHAR, '0.5'))
     });
 
+CREATE OR REPLACE TEMP MACRO _cm_rolling_fault
+    (_absent UUID, _date) AS NULL::VARCHAR,
+    (_rolling, _date) AS CASE
+        WHEN _date IS NULL THEN _cm_say_periods_need_date()
+        WHEN _rolling::DOUBLE NOT BETWEEN 1 AND 10000 OR _rolling::DOUBLE % 1 <> 0
+        THEN _cm_say_bad_rolling(_rolling, 10000)
+    END;
+
+CREATE OR REPLACE TEMP MACRO _cm_labels_fault
+    (_absent UUID) AS NULL::VARCHAR,
+    (_labels) AS CASE
+        WHEN list_unique(_cm_exact(_labels::VARCHAR[])) < greatest(len(_labels), 1)
+        THEN _cm_say_labels_repeated(_labels)
+    END;
+
 -- What is wrong with the options about rows, or NULL.
 CREATE OR REPLACE TEMP MACRO _cm_reading_fault(_call, _keys) AS CASE
-    WHEN list_count(_keys) < len(_keys) THEN _cm_say_not_a_column_name('NULL')
-    WHEN _call['date'] IS NULL
-        AND (_call['rolling'] IS NOT NULL OR _call['every'] <> '1d' OR _call['timezone'] <> 'UTC')
+    WHEN list_position(_keys, NULL) > 0 THEN _cm_say_not_a_column_name('NULL')
+    WHEN _call['date'] IS NULL AND (_call['every'] <> '1d' OR _call['timezone'] <> 'UTC')
     THEN _cm_say_periods_need_date()
-    WHEN _call['rolling']::DOUBLE NOT BETWEEN 1 AND 10000 OR _call['rolling']::DOUBLE % 1 <> 0
-    THEN _cm_say_bad_rolling(_call['rolling'], 10000)
-    WHEN list_unique(_cm_exact(_call['labels']::VARCHAR[]))
-        < greatest(len(_call['labels']::VARCHAR[]), 1) AND _call['labels'] IS NOT NULL
-    THEN _cm_say_labels_repeated(_call['labels'])
     WHEN isnan(_call['threshold']::DOUBLE) THEN _cm_say_bad_threshold('NaN')
+    ELSE coalesce(
+        _cm_rolling_fault(_call['rolling'], _call['date']), _cm_labels_fault(_call['labels']))
 END;
 
 -- SQL for what the scan takes from stored counts, and for its check that the call may read them.
@@ -12755,15 +12782,37 @@ CREATE OR REPLACE TEMP MACRO _cm_stored_items_sql(_call) AS _cm_fill($$
         'false')
 });
 
+-- The parts of the scan that say what a row stands for. Stored counts that are read as plain rows
+-- fail here.
+CREATE OR REPLACE TEMP MACRO _cm_plain_parts(_may_be_stored, _labels) AS {
+    'mark': 'NULL AS n, n AS _stored_n, NULL::VARCHAR AS _made_with,',
+    'marks': '0',
+    'kept': CASE WHEN _may_be_stored THEN concat(
+        ' AND (NOT (', list_has_all(_labels, ['y_true', 'y_pred']),
+        ' OR _has_means) OR _stored_n IS NULL OR _cm_refuse_stored(_stored_n))') END,
+    'one_positive': NULL::VARCHAR
+};
+
+CREATE OR REPLACE TEMP MACRO _cm_count_parts
+    (_absent UUID, _call, _labels) AS _cm_plain_parts(true, _labels),
+    (_count, _call, _labels) AS CASE WHEN _count = '1' THEN _cm_plain_parts(false, _labels) ELSE {
+        'mark': _cm_stored_items_sql(_call),
+        'marks': '"input _n" * _mark',
+        'kept': ' AND if(_is_readable, "input _n" <> 0, false)',
+        'one_positive': CASE WHEN _count = 'n' THEN $$QUALIFY _cm_one_positive(
+            min(_cm_note(_made_with, 'positive')) OVER (),
+            max(_cm_note(_made_with, 'positive')) OVER ())$$ END
+    } END;
+
 -- The test in the inner WHERE is never run. It makes DuckDB suggest a better name for a column.
 -- Labels are compared as the source has them: _cm_exact makes text of one without a type.
-CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _flat) AS _cm_fill($$
+CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _parts, _flat) AS _cm_fill($$
     SELECT struct_pack({fields} _cm_all := 0) AS key, {flat}
-        COLUMNS('^input ([^_].*)') AS '\1', coalesce("input _n", 1) AS n, {cluster} {measures},
-        _made_with AS made_with, _has_means AS is_binned
+        COLUMNS('^input ([^_].*)') AS '\1', coalesce("input _n", 1) AS n, {cluster} {weights},
+        {marks} AS slice_marks, _made_with AS made_with, _has_means AS is_binned
     FROM (
         SELECT regexp_matches(typeof(_cm_source), '[( ]mean_brier DOUBLE') AS _has_means,
-            {mark} {keys} {period} {same_kind} {values}
+            0 AS "key _cm_all", {mark} {keys} {period} {same_kind} {values}
         FROM ({source}) AS _cm_source
         WHERE true {named}
     )
@@ -12775,39 +12824,36 @@ CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _flat) AS _cm_
         list_concat(_call['by']::VARCHAR[], _cm_sliced_columns(_call['slices']))),
     'period': _cm_period_start_sql(_call['date'], _call['every'], _call['timezone'])
         || ' AS "key period", ',
-    'fields': _cm_each('"{text}" := "key {text}", ', _call['row_keys']),
-    'flat': CASE WHEN _flat AND len(_call['row_keys']) > 0 THEN $$COLUMNS('^key '),$$ END,
+    'fields': _cm_each('"{text}" := "key {text}", ', _cm_key_names(_call, _titled := false)),
+    'flat': CASE WHEN _flat THEN $$COLUMNS('^key '),$$ END,
     'cluster': CASE len(_call['cluster']::VARCHAR[]) > 1
         WHEN true THEN $$row(*COLUMNS('^input _cluster')) AS cluster,$$
         WHEN false THEN '"input _cluster_1" AS cluster,' END,
     'values': _cm_join([
         _cm_input_sql(_read, _call['threshold'], _call['count'] <> '1') FOR _read IN _inputs
     ]),
-    'same_kind': '_cm_unless(_cm_kind_fault(_cm_source.' || _cm_name(_roles['labels'][1]) || ', '
-        || _cm_literal(_roles['labels'][1]) || ', _cm_source.' || _cm_name(_roles['labels'][2])
-        || ', ' || _cm_literal(_roles['labels'][2]) || ')) AS _same_kind,',
-    'mark': CASE WHEN _call['count'] <> '1' THEN _cm_stored_items_sql(_call)
-        ELSE $$NULL AS n, n AS _stored_n, NULL::VARCHAR AS _made_with,$$ END,
-    'one_positive': CASE WHEN _call['count'] = 'n' THEN $$QUALIFY _cm_one_positive(
-        min(_cm_note(_made_with, 'positive')) OVER (),
-        max(_cm_note(_made_with, 'positive')) OVER ())$$ END,
-    'measures': concat(
-        CASE WHEN _call['count'] <> '1' THEN '"input _n" * _mark' ELSE '0' END, ' AS slice_marks, ',
-        CASE WHEN _call['weight'] IS NULL
-            THEN 'coalesce("input _n", 1)::DOUBLE AS weight, weight AS weight_sq'
-            ELSE '"input _weight" AS weight, coalesce("input _squares",
-                "input _weight" * "input _weight" / coalesce("input _n", 1)) AS weight_sq'
-        END),
+    'same_kind': CASE WHEN len(_roles['labels']) > 1 THEN concat(
+        '_cm_unless(_cm_kind_fault(', _cm_join([
+            concat('_cm_source.', _cm_name(_label), ', ', _cm_literal(_label))
+            FOR _label IN _roles['labels'][:2]
+        ]), ')) AS _same_kind,') END,
+    'mark': _parts['mark'],
+    'marks': _parts['marks'],
+    'weights': CASE WHEN _call['weight'] IS NULL
+        THEN 'coalesce("input _n", 1)::DOUBLE AS weight, weight AS weight_sq'
+        ELSE '"input _weight" AS weight, coalesce("input _squares",
+            "input _weight" * "input _weight" / coalesce("input _n", 1)) AS weight_sq'
+    END,
     'kept': concat(
-        CASE WHEN _call['count'] <> '1' THEN ' AND if(_is_readable, "input _n" <> 0, false)' END,
+        _parts['kept'],
         CASE WHEN len(_roles['labels']) > 1 THEN ' AND _same_kind' END,
-        CASE WHEN _call['weight'] IS NOT NULL THEN ' AND "input _weight" IS DISTINCT FROM 0' END,
-        CASE
-            WHEN _call['count'] IS NULL THEN concat(
-                ' AND (NOT (', list_has_all(_roles['labels'], ['y_true', 'y_pred']),
-                ' OR _has_means) OR _stored_n IS NULL OR _cm_refuse_stored(_stored_n))')
-        END)
+        CASE WHEN _call['weight'] IS NOT NULL THEN ' AND "input _weight" IS DISTINCT FROM 0' END),
+    'one_positive': _parts['one_positive']
 });
+
+CREATE OR REPLACE TEMP MACRO _cm_cluster_inputs
+    (_absent UUID) AS NULL,
+    (_columns) AS [_cm_input('_cluster_' || _at, 'id', _part) FOR _part, _at IN _columns];
 
 -- Out: key, the `_inputs`, n, weight, weight_sq, slice_marks and made_with. n is the number of
 -- examples that a row stands for. weight and weight_sq are the sums over those examples: n if there
@@ -12815,22 +12861,23 @@ CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _flat) AS _cm_
 -- is_binned says that the source is stored score counts.
 -- With `_flat`, each key is also a column "key <name>". DuckDB cannot prune files by a struct's
 -- field, so steps that hand these on let a filter on the result reach the source.
-CREATE OR REPLACE TEMP MACRO _cm_scan(_call, _inputs, _flat := false) AS TABLE FROM query(
-    list_transform([{
-        'call': struct_insert(_call, row_keys := _cm_key_names(_call, _titled := false)),
-        'inputs': list_concat(_inputs, [
-            _cm_input('_weight', 'weight', _call['weight']),
-            _cm_input('_squares', 'stored', _call['weight'] || '_sq'),
-            _cm_input('_n', 'count', nullif(_call['count'], '1'))
-        ], [_cm_input('_cluster_' || _at, 'id', _id) FOR _id, _at IN _call['cluster']::VARCHAR[]])
-    }], lambda _scan: struct_insert(_scan, roles := _cm_roles_of(_scan['call'], [
-        _named FOR _named IN _scan['inputs'] IF _named['column'] IS NOT NULL
-    ]))).list_transform(lambda _scan: CASE
-        WHEN _cm_unless(_cm_reading_fault(_scan['call'], _scan['roles']['keys']))
-            AND _cm_are_distinct(_cm_key_names(_scan['call']))
-        THEN _cm_scan_sql(_scan['call'], _scan['inputs'], _scan['roles'], _flat)
+CREATE OR REPLACE TEMP MACRO _cm_scan(_call, _inputs, _flat := false) AS TABLE FROM query([
+    list_transform([list_concat(_inputs, [
+        _cm_input('_weight', 'weight', _options['weight']),
+        _cm_input('_squares', 'stored', _options['weight'] || '_sq'),
+        _cm_input('_n', 'count', nullif(_options['count'], '1'))
+    ], _cm_cluster_inputs(_options['cluster']))], lambda _all: {
+        'inputs': _all, 'roles': _cm_roles_of(_options, _all)
+    })
+    .list_transform(lambda _scan: struct_insert(
+        _scan, parts := _cm_count_parts(_options['count'], _options, _scan['roles']['labels'])
+    ))
+    .list_transform(lambda _scan: CASE
+        WHEN _cm_unless(_cm_reading_fault(_options, _scan['roles']['keys']))
+        THEN _cm_scan_sql(_options, _scan['inputs'], _scan['roles'], _scan['parts'], _flat)
     END)[1]
-);
+    FOR _options IN [_call]
+][1]);
 
 -- Superseded text builders ------------------------------------------------------------------------
 -- For the table macros that do not yet take a `_call`. Nothing new may use them.

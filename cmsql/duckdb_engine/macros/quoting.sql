@@ -69,7 +69,7 @@ CREATE OR REPLACE TEMP MACRO _cm_texts_sql(_argument) AS CASE
     ELSE '[' || _cm_literal(_argument) || ']'
 END;
 
-CREATE OR REPLACE TEMP MACRO _cm_json_sql
+CREATE OR REPLACE TEMP MACRO _cm_json_text_sql
     (_absent UUID) AS 'NULL',
     (_argument) AS _cm_literal(to_json(_argument));
 

@@ -134,17 +134,28 @@ CREATE OR REPLACE TEMP MACRO _cm_as_label(_text, _label) AS coalesce(
     _cm_fail(_cm_say_label_of_another_type('labels', _text, typeof(_label)))
 );
 
+-- For a call without `positive`. Booleans and integers are spared binding the tests of other types.
+CREATE OR REPLACE TEMP MACRO _cm_is_one
+    (_label BOOLEAN) AS _label,
+    (_label BIGINT) AS _label = 1,
+    (_label) AS _cm_is_positive(_label, NULL);
+
+CREATE OR REPLACE TEMP MACRO _cm_is_flag
+    (_label BOOLEAN, _column) AS true,
+    (_label BIGINT, _column) AS
+        _cm_unless(CASE WHEN _label NOT IN (0, 1) THEN _cm_say_not_binary(_column, _label) END),
+    (_label, _column) AS _cm_unless(_cm_binary_fault(_label, NULL, _column));
+
 -- In: sums with y_true, and y_pred, which may be all NULL or made from a score.
 -- Out: the same with booleans for labels.
 -- A misspelt positive label would make every row a true negative, so it must occur somewhere. That
 -- check reads every row, which keeps an outer WHERE from pruning files, so it runs only if needed.
 CREATE OR REPLACE TEMP MACRO _cm_as_binary
     (_sums, _absent UUID, _true_column, _predicted_column) AS TABLE (
-        SELECT * REPLACE (
-            _cm_is_positive(y_true, NULL) AS y_true, _cm_is_positive(y_pred, NULL) AS y_pred)
+        SELECT * REPLACE (_cm_is_one(y_true) AS y_true, _cm_is_one(y_pred) AS y_pred)
         FROM query_table(_sums) AS _cm_counts
-        WHERE _cm_unless(_cm_binary_fault(_cm_counts.y_true, NULL, _true_column))
-            AND _cm_unless(_cm_binary_fault(_cm_counts.y_pred, NULL, _predicted_column))
+        WHERE _cm_is_flag(_cm_counts.y_true, _true_column)
+            AND _cm_is_flag(_cm_counts.y_pred, _predicted_column)
     ),
     (_sums, _positive, _true_column, _predicted_column) AS TABLE (
         WITH _cm_counts AS MATERIALIZED (

@@ -152,22 +152,24 @@ CREATE OR REPLACE TEMP MACRO _cm_sums_sql(_job) AS _cm_fill($$
 -- Without keys there is always a group, so an empty row stands for it: it has n = 0.
 CREATE OR REPLACE TEMP MACRO _cm_summed(
     _rows, _call, _dimensions, _sums := NULL, _aggregates := NULL, _merges := NULL, _flat := false
-) AS TABLE FROM query([_cm_sums_sql(_summing) FOR _summing IN [{
+) AS TABLE FROM query(list_transform([_call], lambda _options: {
     'rows': concat('query_table(', _cm_literal(_rows), ')'),
     'row_keys': _cm_each(
         CASE WHEN _flat THEN '"key {text}", ' ELSE 'key."{text}" AS "key {text}", ' END,
-        _cm_key_names(_call, _titled := false)),
-    'keys': _cm_key_names(_call),
+        _cm_key_names(_options, _titled := false)),
+    'keys': _cm_key_names(_options),
     'flat': _flat,
-    'slices': _call['slices'],
-    'sliced': _cm_sliced_columns(_call['slices']),
-    'rolling': _call['rolling'],
-    'every': _call['every'],
-    'compared': _call['across'] IS NOT NULL AND _call['by'] IS NOT NULL,
+    'slices': _options['slices'],
+    'sliced': _cm_sliced_columns(_options['slices']),
+    'rolling': _options['rolling'],
+    'every': _options['every'],
+    'compared': _options['across'] IS NOT NULL AND _options['by'] IS NOT NULL,
     'has_merges': _merges IS NOT NULL,
-    'weighted': _call['weight'] IS NOT NULL,
-    'stored': _call['count'] <> '1',
+    'weighted': _options['weight'] IS NOT NULL,
+    'stored': _options['count'] <> '1',
     'dimensions': _cm_each('"{text}", ', _dimensions),
-    'aggregates': concat(_aggregates || ', ', _cm_sum_items(_call, _sums)),
-    'merges': concat(_merges || ', ', _cm_sum_items(_call, _sums))
-}]][1]);
+    'sums': _cm_sum_items(_options, _sums)
+}).list_transform(lambda _summing: struct_insert(_summing,
+    aggregates := concat(_aggregates || ', ', _summing['sums']),
+    merges := concat(_merges || ', ', _summing['sums'])
+)).list_transform(lambda _summing: _cm_sums_sql(_summing))[1]);
