@@ -9819,8 +9819,12 @@ CREATE OR REPLACE TEMP MACRO _cm_with_asked(_call) AS [struct_insert(_call,
 ) FOR _named IN [_cm_names_of(_call['metrics'], _cm_default_compared())]][1];
 
 -- The part of such metrics that reads labels, and the part of a call's that reads scores.
-CREATE OR REPLACE TEMP MACRO _cm_of_labels(_asked) AS
-    struct_update(_asked, score_metrics := []::VARCHAR[]);
+CREATE OR REPLACE TEMP MACRO _cm_of_labels(_asked) AS {
+    'metrics': _asked['metrics'],
+    'overall_metrics': _asked['overall_metrics'],
+    'score_metrics': []::VARCHAR[],
+    'names': _asked['names']
+};
 
 CREATE OR REPLACE TEMP MACRO _cm_of_scores(_call) AS {
     'metrics': []::VARCHAR[],
