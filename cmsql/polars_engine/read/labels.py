@@ -222,22 +222,3 @@ def _comparable_text(column: str, dtype: pl.DataType) -> pl.Expr:
     is_number = dtype == pl.Boolean or dtype.is_float() or dtype.is_decimal()
     label = pl.col(column).cast(pl.Int64, strict=False) if is_number else pl.col(column)
     return label.cast(pl.String)
-
-
-def refuse_look_alikes(cells: pl.LazyFrame, y_true: str, y_pred: str) -> pl.LazyFrame:
-    """Raise if text labels never match, but would without regard to case and outer spaces."""
-    true, predicted = pl.col("y_true"), pl.col("y_pred")
-    alike = true.str.strip_chars().str.to_lowercase() == (
-        predicted.str.strip_chars().str.to_lowercase()
-    )
-    pair = pl.when(alike).then(pl.format("'{}' and '{}'", true, predicted)).max()
-    return cells.filter(
-        unless(
-            ~(true == predicted).any() & alike.any(),
-            "Columns {y_true!r} and {y_pred!r} never match, but have labels such as {pair} that "
-            "differ only in case or outer spaces. Spell them the same way.",
-            y_true=y_true,
-            y_pred=y_pred,
-            pair=pair,
-        )
-    )

@@ -1,5 +1,6 @@
 """Groups, slices and rolling windows: sums by segment from one scan, and the keys of a result."""
 
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +14,6 @@ from cmsql.options import Options
 from cmsql.polars_engine.read.periods import PERIOD as PERIOD
 from cmsql.polars_engine.read.periods import check_periods
 from cmsql.polars_engine.read.windows import rolled
-from cmsql.polars_engine.render import over
 from cmsql.signatures import listed
 
 SLICE = "key_slice"
@@ -38,8 +38,8 @@ class Segments:
     every: str
     timezone: str
     rolling: int | None
-    compared: bool = False
-    """Whether the groups of the first key are compared, and so have the same windows."""
+    compared: int = 0
+    """How many of the keys, from the first, are of groups that have the same windows."""
 
     @classmethod
     def of(cls, by: Sequence[str], options: Options) -> "Segments":
@@ -48,7 +48,7 @@ class Segments:
         check_periods(every, timezone, rolling)
         if date is None and (rolling, every, timezone) != (None, "1d", "UTC"):
             raise CmsqlError(say.PERIODS_NEED_DATE)
-        compared = bool(by) and options.across is not None
+        compared = sys.maxsize if options.all_windows else int(bool(by and options.across))
         return cls(tuple(by), slice_sets(options.slices), date, every, timezone, rolling, compared)
 
     @cached_property
@@ -89,14 +89,6 @@ class Segments:
         series, listed_by = [*keys, *dimensions], keys[self.compared :]
         return rolled(summed, series, listed_by, measures, self.every, length)
 
-    def merge(self, rows: pl.LazyFrame, dimensions: Sequence[str], sums: pl.Expr) -> pl.LazyFrame:
-        """As `sum`, for any aggregate that can be applied again to its own results."""
-        if self.slices:
-            summed = self._sliced(rows, dimensions, sums)
-        else:
-            summed = rows.group_by(*self.keys, *dimensions).agg(sums)
-        return self._rolled(summed, dimensions, sums) if (self.rolling or 1) > 1 else summed
-
     def _sliced(self, rows: pl.LazyFrame, dimensions: Sequence[str], sums: pl.Expr) -> pl.LazyFrame:
         sliced = {name: key for key, name in list(self.columns.items())[len(self.by) :]}
         fixed = [*(key for key in self.row_keys if key not in sliced.values()), *dimensions]
@@ -116,24 +108,6 @@ class Segments:
             part = counted[grain] if set(names) == set(grain) else summed(counted[grain], names)
             parts.append(part.with_columns(pl.lit(", ".join(names) or OVERALL).alias(SLICE)))
         return pl.concat(parts, how="diagonal")
-
-    def _rolled(
-        self, frame: pl.LazyFrame, dimensions: Sequence[str], sums: pl.Expr
-    ) -> pl.LazyFrame:
-        """Add each period's sums to the windows that it is part of. Unlike a running sum that is
-        later subtracted, this leaves no rounding behind."""
-        steps = range(self.rolling or 1)
-        shifts = pl.LazyFrame({"shift": [f"{step}{self.every[1:]}" for step in steps]})
-        is_own = pl.col("shift") == f"0{self.every[1:]}"
-        return (
-            frame.join(shifts, how="cross")
-            .filter(is_own | pl.col(PERIOD).is_not_null())
-            .with_columns(pl.col(PERIOD).dt.offset_by(pl.col("shift")))
-            .group_by(*self.keys, *dimensions)
-            .agg(sums, own=is_own.sum())
-            .filter(over(pl.col("own").sum(), self.keys[self.compared :]) > 0)
-            .drop("own")
-        )
 
     def finish(
         self,
