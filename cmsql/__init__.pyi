@@ -1066,7 +1066,8 @@ def score_counts(
     that keep log loss, Brier score and calibration error exact, intervals included.
 
     `score` stands for a bin: from -1 to 1, it is the lower edge. A weight adds `weight` and
-    `weight_sq`. Missing rows have a null `y_true`. Evaluate the result with `count="n"`.
+    `weight_sq`. Missing rows have a null `y_true`. `made_with` says how they were made.
+    Evaluate the result with `count="n"` and the same `bins`.
 
     >>> rows = pl.DataFrame({"y_true": [0, 1, 1], "score": [0.2, 0.6, 0.9]})
     >>> score_counts(rows, bins=2).select("y_true", "score", "n").collect().rows()

@@ -71,10 +71,13 @@ CREATE OR REPLACE TEMP MACRO _cm_say_needs_one_score() AS concat('positive, labe
 CREATE OR REPLACE TEMP MACRO _cm_say_needs_class_scores() AS concat('labels and example are for several classes. Give a score column for each class, or name the class column of long-form rows with label.');
 CREATE OR REPLACE TEMP MACRO _cm_say_no_class_scores() AS concat('Give a score column for each class, or name the class column of long-form rows with label. For a binary task, use cm_score_metrics.');
 CREATE OR REPLACE TEMP MACRO _cm_say_not_one_true_class() AS concat('Each example needs an id, each label at most once, and exactly one true class. Add what tells examples apart to by, or leave example out for multilabel data.');
-CREATE OR REPLACE TEMP MACRO _cm_say_stored_bins_not_given(_name, _stored) AS concat('The source is stored score counts, whose scores are bins, so ', _name::VARCHAR, ' cannot be exact. Pass the bins that they were made with, ', _stored::VARCHAR, ': the result then has bounds on ROC AUC.');
+CREATE OR REPLACE TEMP MACRO _cm_say_scores_and_labels_differ(_columns, _labels) AS concat('There are ', _columns::VARCHAR, ' score columns and ', _labels::VARCHAR, ' labels. Give at least two columns, and a label for each in the same order.');
+CREATE OR REPLACE TEMP MACRO _cm_say_scores_in_other_order(_columns, _labels) AS concat('The score columns ', _columns::VARCHAR, ' are named after their classes, but labels has those in another order: ', _labels::VARCHAR, '. Give both in the same order.');
+CREATE OR REPLACE TEMP MACRO _cm_say_class_without_score(_name, _label) AS concat('Column ''', _name::VARCHAR, ''' has the label ''', _label::VARCHAR, ''', which has no score column. Name the class of each score column, in order, with labels.');
+CREATE OR REPLACE TEMP MACRO _cm_say_counts_need_one_score() AS concat('cm_score_counts takes a single score column.');
+CREATE OR REPLACE TEMP MACRO _cm_say_stored_bins_not_given(_stored) AS concat('The source is stored score counts, which keep the order of the scores only by bin. Pass the bins that they were made with (', _stored::VARCHAR, ') to cm_score_metrics, which then bounds ROC AUC.');
 CREATE OR REPLACE TEMP MACRO _cm_say_stored_bins_differ(_bins, _stored) AS concat('bins is ', _bins::VARCHAR, ', but the source has score counts that were stored with ', _stored::VARCHAR, '. Give that number. To merge counts of several widths, give one that divides them all.');
-CREATE OR REPLACE TEMP MACRO _cm_say_stored_bin_across_bands(_start) AS concat('The stored bin that starts at ', _start::VARCHAR, ' lies across two of the calibration_bins. Give a number that divides the bins that the counts were stored with.');
-CREATE OR REPLACE TEMP MACRO _cm_say_threshold_inside_bin(_option, _start) AS concat('The source is stored score counts, and ', _option::VARCHAR, ' cuts through their bin at ', _start::VARCHAR, ', so the examples on each side cannot be told. Cut at the edges of the bins, or store more bins.');
+CREATE OR REPLACE TEMP MACRO _cm_say_cut_inside_bin(_option, _start) AS concat('The source is stored score counts, and ', _option::VARCHAR, ' cuts through their bin at ', _start::VARCHAR, ', whose examples cannot be told apart. Cut at the edges of the bins, or store more bins.');
 CREATE OR REPLACE TEMP MACRO _cm_say_not_a_column_name(_name) AS concat('Expected the name of a column, but got ', _name::VARCHAR, '.');
 CREATE OR REPLACE TEMP MACRO _cm_say_periods_need_date() AS concat('every, timezone and rolling need date, the column of dates or times.');
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_rolling(_rolling, _limit) AS concat('rolling is ', _rolling::VARCHAR, '. Give a number of periods, 1 to ', _limit::VARCHAR, '.');
@@ -3048,126 +3051,6 @@ CREATE OR REPLACE TEMP MACRO _cm_when(_condition) AS struct_extract(
 -- The table `_table`, or an error as soon as the query is bound, if the options have a `_fault`.
 CREATE OR REPLACE TEMP MACRO _cm_refusing(_table, _fault) AS TABLE
     FROM query(CASE WHEN error('cmsql: ' || _fault) IS NULL THEN 'FROM ' || _table END);
-
--- Where each positive stands ----------------------------------------------------------------------
--- Each class's scores are sorted alone, as a list, and then searched. That is several times faster
--- than a window over the rows.
--- A list_reduce here starts from its list's first item. Given an initial value, DuckDB 1.5 reads
--- the wrong row's columns when the lists differ in length.
-
--- The powers of two, descending, that add up to any position in a list.
-CREATE OR REPLACE TEMP MACRO _cm_strides(_items) AS
-    [1::BIGINT << _bit FOR _bit IN range(length(bin(len(_items))) - 1, -1, -1)];
-
--- Running sums, from a leading 0. Lists have no such function, so each pass adds a shifted copy.
-CREATE OR REPLACE TEMP MACRO _cm_running_sums(_values) AS list_prepend(0, list_reduce(
-    [_values] || [[_stride::DOUBLE] FOR _stride IN _cm_strides(_values)],
-    lambda _sums, _shift: [
-        _pair[1] + coalesce(_pair[2], 0)
-        FOR _pair IN list_zip(_sums, list_resize([]::DOUBLE[], _shift[1]::BIGINT) || _sums, true)
-    ]
-));
-
--- What is kept of a row is its score, or {score, weight, weight_sq}. This gives the latter.
-CREATE OR REPLACE TEMP MACRO _cm_with_weights
-    (_kept FLOAT) AS {'score': _kept, 'weight': 1e0, 'weight_sq': 1e0},
-    (_kept DOUBLE) AS {'score': _kept, 'weight': 1e0, 'weight_sq': 1e0},
-    (_kept) AS _kept;
-
--- A side is one class by descending score, with the running sums of its weights if it has any.
-CREATE OR REPLACE TEMP MACRO _cm_plain_side(_scores) AS {
-    'scores': list_sort(_scores, 'DESC'), 'strides': [0] || _cm_strides(_scores),
-    'weights': NULL::DOUBLE[], 'running': NULL::DOUBLE[], 'running_sq': NULL::DOUBLE[]
-};
-
-CREATE OR REPLACE TEMP MACRO _cm_weighted_side(_kept) AS [{
-    'scores': [_row['score'] FOR _row IN _ordered], 'strides': [0] || _cm_strides(_ordered),
-    'weights': [_row['weight'] FOR _row IN _ordered],
-    'running': _cm_running_sums([_row['weight'] FOR _row IN _ordered]),
-    'running_sq': _cm_running_sums([_row['weight_sq'] FOR _row IN _ordered])
-} FOR _ordered IN [list_sort(_kept, 'DESC')]][1];
-
--- How many of a side's scores are higher than `_score`: a binary search, a bit at a time.
-CREATE OR REPLACE TEMP MACRO _cm_higher(_side, _score) AS list_reduce(
-    _side['strides'],
-    lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] > _score
-        THEN _found | _stride ELSE _found END
-);
-
--- How many are at least as high. Only a tie needs a second search.
-CREATE OR REPLACE TEMP MACRO _cm_not_lower(_side, _score, _higher) AS CASE
-    WHEN _side['scores'][_higher + 1] = _score THEN list_reduce(
-        _side['strides'],
-        lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] >= _score
-            THEN _found | _stride ELSE _found END)
-    ELSE _higher
-END;
-
--- What a side's first `_count` examples weigh.
-CREATE OR REPLACE TEMP MACRO _cm_first(_running, _count) AS
-    coalesce(_running[_count + 1], _count, 0);
-
--- Scores are sorted in buckets, so that every thread has work. The buckets need only keep the
--- order.
-CREATE OR REPLACE TEMP MACRO _cm_bucket(_score) AS
-    floor(least(greatest(_score, -8), 8) * 32)::SMALLINT;
-
--- In: cells with a bucket. Out: for each place, a group's bucket, the weight of each class in the
--- group's higher buckets and in all of them.
-CREATE OR REPLACE TEMP MACRO _cm_bucket_offsets(_cells) AS TABLE
-    SELECT
-        row(task, bucket) AS place,
-        coalesce(sum(COLUMNS('^(.*tives.*)')) OVER higher, 0) AS "\1_before",
-        sum(COLUMNS('^(.*tives.*)')) OVER (PARTITION BY task) AS "\1_size"
-    FROM (
-        SELECT
-            row(*COLUMNS('^key_')) AS task, bucket,
-            sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
-            sum(CASE WHEN NOT y_true THEN weight ELSE 0 END) AS negatives,
-            sum(CASE WHEN NOT y_true THEN weight_sq ELSE 0 END) AS negatives_sq
-        FROM query_table(_cells)
-        GROUP BY task, bucket
-    )
-    WINDOW higher AS (
-        PARTITION BY task ORDER BY bucket DESC NULLS LAST
-        ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
-    );
-
--- In: the keys, bucket, the sides `positives` and `negatives`, their offsets, and `kept` of the
--- positives.
--- Out: a row for each positive, with the columns that rank formulas read. DuckDB runs only the
--- sorts and searches whose columns are read.
-CREATE OR REPLACE TEMP MACRO _cm_ranks(_sides) AS TABLE
-    SELECT
-        COLUMNS('^key_|_size$'),
-        weight AS own_weight,
-        weight_sq AS own_weight_sq,
-        positives_before + _cm_first(positives['running'], positives_higher)
-            AS positives_above,
-        positives_before + _cm_first(positives['running'], positives_not_lower)
-            AS positives_reached,
-        negatives_before + _cm_first(negatives['running'], negatives_higher)
-            AS negatives_above,
-        negatives_before + _cm_first(negatives['running'], negatives_not_lower)
-            AS negatives_reached,
-        negatives_sq_before + _cm_first(negatives['running_sq'], negatives_higher)
-            AS negatives_sq_above,
-        negatives_sq_before + _cm_first(negatives['running_sq'], negatives_not_lower)
-            AS negatives_sq_reached
-    FROM (
-        SELECT *,
-            _cm_not_lower(positives, score, positives_higher) AS positives_not_lower,
-            _cm_not_lower(negatives, score, negatives_higher) AS negatives_not_lower
-        FROM (
-            SELECT *,
-                _cm_higher(positives, score) AS positives_higher,
-                _cm_higher(negatives, score) AS negatives_higher
-            FROM (
-                SELECT *, unnest(_cm_with_weights(kept))
-                FROM (SELECT * REPLACE (unnest(kept) AS kept) FROM query_table(_sides))
-            )
-        )
-    );
 
 -- The catalogue -----------------------------------------------------------------------------------
 
@@ -9580,8 +9463,57 @@ CREATE OR REPLACE TEMP MACRO _cm_parts_of(_cells, _positive, _average, _labels) 
 ][1];
 
 -- Aggregating rows, for single score metrics ------------------------------------------------------
+-- An aggregate cannot use a window, so each class's scores are sorted as a list, and then searched.
+-- A list_reduce here starts from its list's first item. Given an initial value, DuckDB 1.5 reads
+-- the wrong row's columns when the lists differ in length.
 
--- What _cm_ranks gives for one positive, from one side of its group: {above, reached, size}.
+-- The powers of two, descending, that add up to any position in a list.
+CREATE OR REPLACE TEMP MACRO _cm_strides(_items) AS
+    [1::BIGINT << _bit FOR _bit IN range(length(bin(len(_items))) - 1, -1, -1)];
+
+-- Running sums, from a leading 0. Lists have no such function, so each pass adds a shifted copy.
+CREATE OR REPLACE TEMP MACRO _cm_running_sums(_values) AS list_prepend(0, list_reduce(
+    [_values] || [[_stride::DOUBLE] FOR _stride IN _cm_strides(_values)],
+    lambda _sums, _shift: [
+        _pair[1] + coalesce(_pair[2], 0)
+        FOR _pair IN list_zip(_sums, list_resize([]::DOUBLE[], _shift[1]::BIGINT) || _sums, true)
+    ]
+));
+
+-- A side is one class by descending score, with the running sums of its weights if it has any.
+CREATE OR REPLACE TEMP MACRO _cm_plain_side(_scores) AS {
+    'scores': list_sort(_scores, 'DESC'), 'strides': [0] || _cm_strides(_scores),
+    'weights': NULL::DOUBLE[], 'running': NULL::DOUBLE[], 'running_sq': NULL::DOUBLE[]
+};
+
+CREATE OR REPLACE TEMP MACRO _cm_weighted_side(_kept) AS [{
+    'scores': [_row['score'] FOR _row IN _ordered], 'strides': [0] || _cm_strides(_ordered),
+    'weights': [_row['weight'] FOR _row IN _ordered],
+    'running': _cm_running_sums([_row['weight'] FOR _row IN _ordered]),
+    'running_sq': _cm_running_sums([_row['weight_sq'] FOR _row IN _ordered])
+} FOR _ordered IN [list_sort(_kept, 'DESC')]][1];
+
+-- How many of a side's scores are higher than `_score`: a binary search, a bit at a time.
+CREATE OR REPLACE TEMP MACRO _cm_higher(_side, _score) AS list_reduce(
+    _side['strides'],
+    lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] > _score
+        THEN _found | _stride ELSE _found END
+);
+
+-- How many are at least as high. Only a tie needs a second search.
+CREATE OR REPLACE TEMP MACRO _cm_not_lower(_side, _score, _higher) AS CASE
+    WHEN _side['scores'][_higher + 1] = _score THEN list_reduce(
+        _side['strides'],
+        lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] >= _score
+            THEN _found | _stride ELSE _found END)
+    ELSE _higher
+END;
+
+-- What a side's first `_count` examples weigh.
+CREATE OR REPLACE TEMP MACRO _cm_first(_running, _count) AS
+    coalesce(_running[_count + 1], _count, 0);
+
+-- Where one positive stands in one side of its group: {above, reached, size}.
 CREATE OR REPLACE TEMP MACRO _cm_standing(_side, _score) AS [{
     'above': _cm_first(_side['running'], _count),
     'reached': _cm_first(_side['running'], _cm_not_lower(_side, _score, _count)),
@@ -9621,7 +9553,7 @@ CREATE OR REPLACE TEMP MACRO _cm_mean_over_rows(
     CASE WHEN _cm_is_positive(_true, _positive) IS NOT NULL AND _score IS NOT NULL
         THEN _weight END,
     _cm_column_fault(_true, _positive),
-    format(getvariable('_cm_not_probabilities'), _name)
+    _cm_say_not_probabilities(_name)
 );
 
 -- The last SELECT ---------------------------------------------------------------------------------
@@ -9673,6 +9605,138 @@ CREATE OR REPLACE TEMP MACRO _cm_result(
         _table, _shown['keys'], _shown['key'], _shown['columns'], _shown['whole'], _shown['sorting']
     ))[1]
 );
+
+-- Where each score stands -------------------------------------------------------------------------
+-- Windows order the scores, since they spill to disk. They partition by a group's number, which
+-- sorts several times faster than its keys. A group is a key and a `task`: a class, or NULL.
+
+-- In: rows or sums with y_true and score. Out: the same with `missing`, which says that a score or
+-- a weight is.
+CREATE OR REPLACE TEMP MACRO _cm_with_missing(_rows) AS TABLE
+    SELECT *, score IS NULL OR weight IS NULL AS missing FROM query_table(_rows);
+
+-- In: rows with task, y_true and missing. Out: their sums by segment, task, y_true and the
+-- `_dimensions`. y_true is a checked boolean, and NULL where anything is missing.
+CREATE OR REPLACE TEMP MACRO _cm_score_cells(_rows, _call, _dimensions, _sums) AS TABLE
+    WITH _cm_by_label AS (
+        SELECT *, NULL AS y_pred
+        FROM _cm_summed(_rows, _call, list_concat(['task', 'y_true', 'missing'], _dimensions), _sums)
+    )
+    SELECT * EXCLUDE (y_pred) REPLACE (CASE WHEN NOT missing THEN y_true END AS y_true)
+    FROM _cm_as_binary('_cm_by_label', _call['positive'], _call['y_true'], NULL);
+
+-- In: such cells. Out: key, task, their `number` in order, and the size of each class.
+CREATE OR REPLACE TEMP MACRO _cm_score_groups(_cells) AS TABLE
+    SELECT key, task, row_number() OVER (ORDER BY key ASC, task ASC)::INTEGER AS number,
+        sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives_size,
+        sum(CASE WHEN NOT y_true THEN weight ELSE 0 END) AS negatives_size,
+        sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS positives_sq_size,
+        sum(CASE WHEN NOT y_true THEN weight_sq ELSE 0 END) AS negatives_sq_size
+    FROM query_table(_cells)
+    GROUP BY key, task;
+
+-- Out: the key and task of some `_rows`, with the number of each of the `_groups` that holds them.
+CREATE OR REPLACE TEMP MACRO _cm_memberships
+    (_rows, _groups, _call, _absent UUID) AS TABLE (SELECT key, task, number FROM query_table(_groups)),
+    (_rows, _groups, _call, _overlap) AS TABLE (
+        WITH _cm_owners AS (
+            SELECT key, task, key AS own, 1 AS n, 1e0 AS weight, 1e0 AS weight_sq, 0 AS slice_marks
+            FROM query_table(_rows) GROUP BY key, task
+        )
+        SELECT own AS key, _cm_group.task, number
+        FROM _cm_summed('_cm_owners', _call, ['task', 'own']) AS _cm_part
+        JOIN query_table(_groups) AS _cm_group
+            ON _cm_part.key IS NOT DISTINCT FROM _cm_group.key
+                AND _cm_part.task IS NOT DISTINCT FROM _cm_group.task
+    );
+
+-- In: rows with task, y_true, score and missing, and their groups.
+-- Out: each complete row, once for each group that holds it, with `number` and a boolean y_true.
+CREATE OR REPLACE TEMP MACRO _cm_numbered_rows(_rows, _groups, _call) AS TABLE
+    SELECT number, _cm_row.* EXCLUDE (key, task)
+        REPLACE (_cm_is_positive(y_true, _call['positive']) AS y_true)
+    FROM query_table(_rows) AS _cm_row
+    JOIN _cm_memberships(
+        _rows, _groups, _call, _cm_when(_call['slices'] IS NOT NULL OR _call['rolling'] IS NOT NULL)
+    ) AS _cm_group
+        ON _cm_row.key IS NOT DISTINCT FROM _cm_group.key
+            AND _cm_row.task IS NOT DISTINCT FROM _cm_group.task
+    WHERE NOT missing AND y_true IS NOT NULL;
+
+-- In: numbered rows, and their groups. Out: a row for each number and score, with the `positives`
+-- and `negatives` that have the score, their squared weights `positives_sq` and `negatives_sq`,
+-- and how much of each is `_above` the score.
+-- Where each row is one example and only the scores of positives and each group's highest are
+-- wanted, ranks give the same several times faster than sums.
+CREATE OR REPLACE TEMP MACRO _cm_levels
+    (_rows, _groups, _absent UUID) AS TABLE (
+        WITH _cm_levels AS (
+            SELECT number, score,
+                sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
+                sum(CASE WHEN y_true THEN 0 ELSE weight END) AS negatives,
+                sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS positives_sq,
+                sum(CASE WHEN y_true THEN 0 ELSE weight_sq END) AS negatives_sq
+            FROM query_table(_rows)
+            GROUP BY number, score
+        )
+        SELECT *, coalesce(sum(COLUMNS('^(.*tives.*)')) OVER (
+            PARTITION BY number ORDER BY score DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+        ), 0) AS "\1_above"
+        FROM _cm_levels
+    ),
+    (_rows, _groups, _by_rank) AS TABLE (
+        WITH _cm_among_all AS (
+            SELECT number, score, y_true,
+                rank() OVER by_score - 1 AS all_above, cume_dist() OVER by_score AS share_of_all
+            FROM query_table(_rows)
+            WINDOW by_score AS (PARTITION BY number ORDER BY score DESC)
+            QUALIFY y_true OR row_number() OVER by_score = 1
+        ), _cm_among_own AS (
+            SELECT *,
+                rank() OVER by_score - 1 AS own_above, cume_dist() OVER by_score AS share_of_own
+            FROM _cm_among_all
+            WINDOW by_score AS (PARTITION BY number, y_true ORDER BY score DESC)
+            QUALIFY row_number() OVER by_score = own_above + 1
+        )
+        SELECT number, score,
+            CASE WHEN y_true THEN round(share_of_own * positives_size) - own_above ELSE 0 END
+                AS positives,
+            round(share_of_all * (positives_size + negatives_size)) - all_above - positives
+                AS negatives,
+            own_above::DOUBLE AS positives_above, (all_above - own_above)::DOUBLE AS negatives_above,
+            positives AS positives_sq, negatives AS negatives_sq,
+            positives_above AS positives_sq_above, negatives_above AS negatives_sq_above
+        FROM _cm_among_own JOIN query_table(_groups) USING (number)
+        WHERE y_true OR number NOT IN (SELECT number FROM _cm_among_all WHERE y_true AND all_above = 0)
+    );
+
+-- In: the same. Out: the levels, with how much of each amount has `_reached` the score, and the
+-- columns of their group. Unless `_every_score` is wanted, only the highest and those of positives.
+CREATE OR REPLACE TEMP MACRO _cm_standings_of(_rows, _groups, _by_rank, _every_score) AS TABLE
+    SELECT *,
+        positives_above + positives AS positives_reached,
+        negatives_above + negatives AS negatives_reached,
+        positives_sq_above + positives_sq AS positives_sq_reached,
+        negatives_sq_above + negatives_sq AS negatives_sq_reached
+    FROM _cm_levels(_rows, _groups, _cm_when(_by_rank))
+    JOIN query_table(_groups) USING (number)
+    WHERE _every_score OR positives > 0 OR positives_above + negatives_above = 0;
+
+CREATE OR REPLACE TEMP MACRO _cm_reads_examples(_call) AS
+    _call['weight'] IS NULL AND coalesce(_call['count'], '1') = '1';
+
+-- In: rows as _cm_scan gives them, with y_true and score. Out: their standings, by segment. A
+-- segment without a complete row has one row, whose score is NULL.
+CREATE OR REPLACE TEMP MACRO _cm_standings(_rows, _call, _every_score) AS TABLE
+    WITH _cm_scored AS (SELECT *, NULL::INTEGER AS task FROM _cm_with_missing(_rows)),
+        _cm_cells AS (FROM _cm_score_cells('_cm_scored', _call, NULL, NULL)),
+        _cm_groups AS (FROM _cm_score_groups('_cm_cells')),
+        _cm_numbered AS (FROM _cm_numbered_rows('_cm_scored', '_cm_groups', _call))
+    SELECT * REPLACE (CASE WHEN score = 0 THEN 0 ELSE score::DOUBLE END AS score)
+    FROM _cm_standings_of(
+        '_cm_numbered', '_cm_groups', _cm_reads_examples(_call) AND NOT _every_score, _every_score)
+    UNION ALL BY NAME
+    FROM _cm_groups WHERE positives_size + negatives_size = 0;
 
 -- Parquet -----------------------------------------------------------------------------------------
 
@@ -12506,44 +12570,80 @@ CREATE OR REPLACE TEMP MACRO cm_brier
         _cm_mean_over_rows(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'), _cm_brier_of(_cm_is_positive(y_true, positive)::DOUBLE, _cm_number(score, 'score')::DOUBLE), 'brier');
 COMMENT ON MACRO cm_brier IS 'Mean squared difference between the probability and the outcome, 1 or 0.';
 
+-- What the table macros know of scores ------------------------------------------------------------
+
 CREATE OR REPLACE TEMP MACRO _cm_bin_start(_score, _bins, _splitter) AS
     coalesce(CASE WHEN abs(_score) <= 1 THEN floor((_score + 5.960464477539063e-08) * _bins) / nullif(_bins + (floor((_score + 5.960464477539063e-08) * _bins) - floor((_score + 5.960464477539063e-08) * _bins)), 0) END, CASE WHEN _score < -1e+290 THEN -1e+290 ELSE CASE WHEN 1e+290 < _score THEN 1e+290 ELSE _score END END * _splitter - (CASE WHEN _score < -1e+290 THEN -1e+290 ELSE CASE WHEN 1e+290 < _score THEN 1e+290 ELSE _score END END * _splitter - CASE WHEN _score < -1e+290 THEN -1e+290 ELSE CASE WHEN 1e+290 < _score THEN 1e+290 ELSE _score END END));
 
-SET VARIABLE _cm_score_facts = MAP {
-    'roc_auc': {'metric': 'roc_auc', 'reads': 'ranks', 'by_band': false},
-    'auc': {'metric': 'roc_auc', 'reads': 'ranks', 'by_band': false},
-    'auroc': {'metric': 'roc_auc', 'reads': 'ranks', 'by_band': false},
-    'roc_auc_min': {'metric': 'roc_auc_min', 'reads': 'ranks', 'by_band': false},
-    'roc_auc_max': {'metric': 'roc_auc_max', 'reads': 'ranks', 'by_band': false},
-    'gini': {'metric': 'gini', 'reads': 'ranks', 'by_band': false},
-    'somers_d': {'metric': 'gini', 'reads': 'ranks', 'by_band': false},
-    'partial_auc': {'metric': 'partial_auc', 'reads': 'ranks', 'by_band': false},
-    'average_precision': {'metric': 'average_precision', 'reads': 'ranks', 'by_band': false},
-    'ap': {'metric': 'average_precision', 'reads': 'ranks', 'by_band': false},
-    'ks': {'metric': 'ks', 'reads': 'ranks', 'by_band': false},
-    'log_loss': {'metric': 'log_loss', 'reads': 'forecasts', 'by_band': false},
-    'brier': {'metric': 'brier', 'reads': 'forecasts', 'by_band': false},
-    'expected_calibration_error': {'metric': 'expected_calibration_error', 'reads': 'forecasts', 'by_band': true},
-    'ece': {'metric': 'expected_calibration_error', 'reads': 'forecasts', 'by_band': true},
-    'multiclass_log_loss': {'metric': 'multiclass_log_loss', 'reads': 'classes', 'by_band': false},
-    'multiclass_brier': {'metric': 'multiclass_brier', 'reads': 'classes', 'by_band': false},
-    'top_k_accuracy': {'metric': 'top_k_accuracy', 'reads': 'classes', 'by_band': false}
-};
-SET VARIABLE _cm_all_score = MAP {
-    'binary': ['roc_auc', 'roc_auc_min', 'roc_auc_max', 'gini', 'partial_auc', 'average_precision', 'ks', 'log_loss', 'brier', 'expected_calibration_error'],
-    'multilabel': ['roc_auc_macro', 'roc_auc_weighted', 'roc_auc_micro', 'roc_auc_min_macro', 'roc_auc_min_weighted', 'roc_auc_min_micro', 'roc_auc_max_macro', 'roc_auc_max_weighted', 'roc_auc_max_micro', 'gini_macro', 'gini_weighted', 'gini_micro', 'partial_auc_macro', 'partial_auc_weighted', 'partial_auc_micro', 'average_precision_macro', 'average_precision_weighted', 'average_precision_micro', 'ks_macro', 'ks_weighted', 'ks_micro', 'log_loss_macro', 'log_loss_weighted', 'log_loss_micro', 'brier_macro', 'brier_weighted', 'brier_micro', 'expected_calibration_error_macro', 'expected_calibration_error_weighted', 'expected_calibration_error_micro'],
-    'multiclass': ['roc_auc_macro', 'roc_auc_weighted', 'roc_auc_micro', 'roc_auc_min_macro', 'roc_auc_min_weighted', 'roc_auc_min_micro', 'roc_auc_max_macro', 'roc_auc_max_weighted', 'roc_auc_max_micro', 'gini_macro', 'gini_weighted', 'gini_micro', 'partial_auc_macro', 'partial_auc_weighted', 'partial_auc_micro', 'average_precision_macro', 'average_precision_weighted', 'average_precision_micro', 'ks_macro', 'ks_weighted', 'ks_micro', 'log_loss_macro', 'log_loss_weighted', 'log_loss_micro', 'brier_macro', 'brier_weighted', 'brier_micro', 'expected_calibration_error_macro', 'expected_calibration_error_weighted', 'expected_calibration_error_micro', 'roc_auc_hand_till', 'multiclass_log_loss', 'multiclass_brier', 'top_k_accuracy']
-};
-SET VARIABLE _cm_score_defaults = MAP {
-    'binary': ['roc_auc', 'average_precision', 'log_loss', 'brier'],
-    'multilabel': ['roc_auc_macro', 'roc_auc_weighted', 'average_precision_macro', 'average_precision_weighted'],
-    'multiclass': ['roc_auc_macro', 'roc_auc_weighted', 'average_precision_macro', 'average_precision_weighted', 'log_loss', 'brier']
-};
-SET VARIABLE _cm_auc_names = '^(roc_auc|auc|auroc)(|_macro|_weighted|_micro|_hand_till)$';
-SET VARIABLE _cm_stored_means = ['mean_log_loss', 'mean_brier', 'mean_expected_calibration_error'];
-SET VARIABLE _cm_stored_moments = ['mean_log_loss_first', 'mean_log_loss_second', 'mean_brier_first', 'mean_brier_second'];
-SET VARIABLE _cm_not_probabilities = 'The scores are not all between 0 and 1, and {} needs probabilities. Convert them first, as a sigmoid does logits, or ask only for metrics of their order, such as roc_auc.';
-SET VARIABLE _cm_max_bins = 1000000;
+CREATE OR REPLACE TEMP MACRO _cm_bin_span(_start, _bins, _actual, _mean_gap) AS
+    [_start - CASE WHEN -1 < _start AND _start <= 1 THEN -1e-12 ELSE CASE WHEN abs(_start) < 1 THEN 1e0 ELSE abs(_start) END / nullif(coalesce(_bins, 1000e0), 0) END, CASE WHEN _bins IS NULL AND _start + CASE WHEN abs(_start) < 1 THEN 1e0 ELSE abs(_start) END / nullif(coalesce(_bins, 1000e0), 0) - 1e-12 < _actual - _mean_gap THEN _actual - _mean_gap ELSE _start + CASE WHEN abs(_start) < 1 THEN 1e0 ELSE abs(_start) END / nullif(coalesce(_bins, 1000e0), 0) - 1e-12 END];
+
+CREATE OR REPLACE TEMP MACRO _cm_bin_lies_across(_start, _bins, _actual, _mean_gap, _asked) AS
+    floor(_bins / nullif(_asked + (_bins - _bins), 0)) < _bins / nullif(_asked + (_bins - _bins), 0) OR 1 < _bins / nullif(_asked + (_bins - _bins), 0) AND 1 < abs(_start) OR _bins IS NULL AND 1 < (_actual - _mean_gap - _start) * _asked;
+
+CREATE OR REPLACE TEMP MACRO _cm_score_facts_text() AS $$
+= roc_auc
+{metric: 'roc_auc', reads: 'ranks', by_band: false, needs_probabilities: false}
+= auc
+{metric: 'roc_auc', reads: 'ranks', by_band: false, needs_probabilities: false}
+= auroc
+{metric: 'roc_auc', reads: 'ranks', by_band: false, needs_probabilities: false}
+= roc_auc_min
+{metric: 'roc_auc_min', reads: 'ranks', by_band: false, needs_probabilities: false}
+= roc_auc_max
+{metric: 'roc_auc_max', reads: 'ranks', by_band: false, needs_probabilities: false}
+= gini
+{metric: 'gini', reads: 'ranks', by_band: false, needs_probabilities: false}
+= somers_d
+{metric: 'gini', reads: 'ranks', by_band: false, needs_probabilities: false}
+= partial_auc
+{metric: 'partial_auc', reads: 'ranks', by_band: false, needs_probabilities: false}
+= average_precision
+{metric: 'average_precision', reads: 'ranks', by_band: false, needs_probabilities: false}
+= ap
+{metric: 'average_precision', reads: 'ranks', by_band: false, needs_probabilities: false}
+= ks
+{metric: 'ks', reads: 'ranks', by_band: false, needs_probabilities: false}
+= log_loss
+{metric: 'log_loss', reads: 'forecasts', by_band: false, needs_probabilities: true}
+= brier
+{metric: 'brier', reads: 'forecasts', by_band: false, needs_probabilities: true}
+= expected_calibration_error
+{metric: 'expected_calibration_error', reads: 'forecasts', by_band: true, needs_probabilities: true}
+= ece
+{metric: 'expected_calibration_error', reads: 'forecasts', by_band: true, needs_probabilities: true}
+= multiclass_log_loss
+{metric: 'multiclass_log_loss', reads: 'classes', by_band: false, needs_probabilities: true}
+= multiclass_brier
+{metric: 'multiclass_brier', reads: 'classes', by_band: false, needs_probabilities: true}
+= top_k_accuracy
+{metric: 'top_k_accuracy', reads: 'classes', by_band: false, needs_probabilities: false}
+= $$;
+
+CREATE OR REPLACE TEMP MACRO _cm_score_names_text() AS $$
+= binary
+roc_auc roc_auc_min roc_auc_max gini partial_auc average_precision ks log_loss brier expected_calibration_error
+= multilabel
+roc_auc_macro roc_auc_weighted roc_auc_micro roc_auc_min_macro roc_auc_min_weighted roc_auc_min_micro roc_auc_max_macro roc_auc_max_weighted roc_auc_max_micro gini_macro gini_weighted gini_micro partial_auc_macro partial_auc_weighted partial_auc_micro average_precision_macro average_precision_weighted average_precision_micro ks_macro ks_weighted ks_micro log_loss_macro log_loss_weighted log_loss_micro brier_macro brier_weighted brier_micro expected_calibration_error_macro expected_calibration_error_weighted expected_calibration_error_micro
+= multiclass
+roc_auc_macro roc_auc_weighted roc_auc_micro roc_auc_min_macro roc_auc_min_weighted roc_auc_min_micro roc_auc_max_macro roc_auc_max_weighted roc_auc_max_micro gini_macro gini_weighted gini_micro partial_auc_macro partial_auc_weighted partial_auc_micro average_precision_macro average_precision_weighted average_precision_micro ks_macro ks_weighted ks_micro log_loss_macro log_loss_weighted log_loss_micro brier_macro brier_weighted brier_micro expected_calibration_error_macro expected_calibration_error_weighted expected_calibration_error_micro roc_auc_hand_till multiclass_log_loss multiclass_brier top_k_accuracy
+= $$;
+
+CREATE OR REPLACE TEMP MACRO _cm_score_defaults_text() AS $$
+= binary
+roc_auc average_precision log_loss brier
+= multilabel
+roc_auc_macro roc_auc_weighted average_precision_macro average_precision_weighted
+= multiclass
+roc_auc_macro roc_auc_weighted average_precision_macro average_precision_weighted log_loss brier
+= $$;
+
+CREATE OR REPLACE TEMP MACRO _cm_score_averages() AS '_(macro|weighted|micro|hand_till)$';
+CREATE OR REPLACE TEMP MACRO _cm_auc_names() AS '^(roc_auc|auc|auroc)((?:_(?:macro|weighted|micro|hand_till))?)$';
+CREATE OR REPLACE TEMP MACRO _cm_number_in_name_pattern() AS '((?:^|_)-\d+|\d+|true|false)(?:\.0)?$';
+CREATE OR REPLACE TEMP MACRO _cm_stored_means() AS string_split('mean_log_loss mean_brier mean_expected_calibration_error mean_log_loss_first mean_log_loss_second mean_brier_first mean_brier_second', ' ');
+CREATE OR REPLACE TEMP MACRO _cm_max_bins() AS 1000000;
+CREATE OR REPLACE TEMP MACRO _cm_max_top_k() AS 1000000000000000;
 
 -- Sources -----------------------------------------------------------------------------------------
 -- What a call reads travels as the struct `_read`. `used` has the columns' names in lower case, and
@@ -12676,6 +12776,129 @@ CREATE OR REPLACE TEMP MACRO _cm_source_sql(_source, _roles, _call) AS CASE
         _cm_texts_sql(_source), ', ', _cm_literal(to_json(_roles)), ', ',
         _cm_literal(to_json(_call)), ')]][1])')
 END;
+
+-- The names of score metrics ----------------------------------------------------------------------
+
+-- The names that a call asks for. With bins, each ROC AUC brings its bounds.
+CREATE OR REPLACE TEMP MACRO _cm_asked_of_scores(_call, _task) AS _cm_distinct(flatten([
+    CASE WHEN _call['bins'] IS NULL THEN [_chosen] ELSE string_split(
+        regexp_replace(_chosen, _cm_auc_names(), '\0 roc_auc_min\2 roc_auc_max\2'), ' ') END
+    FOR _chosen IN _cm_chosen(
+        coalesce(_call['metrics'], string_split(_cm_entry(_cm_score_defaults_text(), _task), ' ')),
+        string_split(_cm_entry(_cm_score_names_text(), _task), ' '))
+]));
+
+-- Each name as {asked, average, metric, reads, by_band, needs_probabilities}. The last four are NULL
+-- if it is no metric's. With several classes, log_loss is multiclass_log_loss.
+CREATE OR REPLACE TEMP MACRO _cm_score_requests(_call, _task) AS list_transform(
+    _cm_asked_of_scores(_call, _task),
+    lambda _name: struct_insert(
+        coalesce(
+            CASE WHEN _task <> 'binary'
+                THEN _cm_entry(_cm_score_facts_text(), 'multiclass_' || _name) END,
+            _cm_entry(_cm_score_facts_text(), regexp_replace(_name, _cm_score_averages(), '')),
+            '{}'
+        )::STRUCT(metric VARCHAR, reads VARCHAR, by_band BOOLEAN, needs_probabilities BOOLEAN),
+        asked := _name, average := regexp_extract(_name, _cm_score_averages(), 1)
+    )
+);
+
+-- What is wrong with the first of the `_requests` that does not suit the `_task`, or NULL.
+CREATE OR REPLACE TEMP MACRO _cm_score_request_fault(_requests, _task) AS list_any_value([CASE
+    WHEN _r['metric'] IS NULL AND _cm_is_metric('binary', _r['asked'])
+    THEN _cm_say_score_metric_needs_threshold(_r['asked'])
+    WHEN _r['metric'] IS NULL OR _r['average'] <> '' AND _r['reads'] = 'classes'
+    THEN _cm_unknown_metric(_r['asked'], string_split(_cm_entry(_cm_score_names_text(), _task), ' '))
+    WHEN _task = 'binary' AND (_r['average'] <> '' OR _r['reads'] = 'classes')
+    THEN _cm_say_score_metric_of_classes(_r['asked'])
+    WHEN _task = 'multilabel' AND (_r['average'] = 'hand_till' OR _r['reads'] = 'classes')
+    THEN _cm_say_score_metric_of_examples(_r['asked'])
+    WHEN _task <> 'binary' AND _r['average'] = '' AND _r['reads'] <> 'classes'
+    THEN _cm_say_score_metric_needs_average(_r['asked'])
+END FOR _r IN _requests]);
+
+-- The same for all the options of a call whose metrics are those of `_task`.
+CREATE OR REPLACE TEMP MACRO _cm_score_call_fault(_call, _task, _requests) AS CASE
+    WHEN len(_call['score']) <> 1
+        AND coalesce(_call['positive']::VARCHAR, _call['label'], _call['example']) IS NOT NULL
+    THEN _cm_say_needs_one_score()
+    WHEN _call['label'] IS NULL AND _call['example'] IS NOT NULL
+        OR _call['label'] IS NULL AND len(_call['score']) = 1 AND _call['labels'] IS NOT NULL
+    THEN _cm_say_needs_class_scores()
+    WHEN len(_call['score']) = 0 THEN _cm_say_scores_and_labels_differ(0, 0)
+    WHEN _cm_whole_number('bins', coalesce(_call['bins'], 1), _cm_max_bins())
+        + _cm_whole_number('calibration_bins', _call['calibration_bins'], 1000)
+        + _cm_whole_number('top_k', _call['top_k'], _cm_max_top_k()) > 0
+    THEN _cm_score_request_fault(_requests, _task)
+END;
+
+-- The steps of stage 00, which compute on each row the measures whose sums the `_requests` read.
+CREATE OR REPLACE TEMP MACRO _cm_measure_steps(_call, _requests) AS _cm_join([
+    _cm_join(regexp_extract_all(concat(
+        _cm_program('score ' || _r['metric']),
+        CASE WHEN _call['confidence'] IS NOT NULL
+            THEN _cm_program('score ' || _r['metric'] || ' interval') END
+    ), ' 00 .*\n'), '').replace('{name}', _r['asked'])
+    FOR _r IN _requests
+], '').replace('{top_k}', _cm_double_sql(_call['top_k']));
+
+-- What _cm_measured_scores needs to know of some requests. `strict` is a metric for which scores
+-- that are no probabilities are an error, since the call named it.
+CREATE OR REPLACE TEMP MACRO _cm_score_part(_call, _requests) AS {
+    'requests': _requests,
+    'measures': _cm_measure_steps(_call, _requests),
+    'averages': list_distinct([replace(_r['average'], 'weighted', 'macro') FOR _r IN _requests]),
+    'needs_ranks': 'ranks' IN [_r['reads'] FOR _r IN _requests],
+    'needs_bands': true IN [_r['by_band'] FOR _r IN _requests],
+    'strict': [
+        _r['asked'] FOR _r IN _requests
+        IF _r['needs_probabilities'] AND _r['asked'] IN _call['metrics']::VARCHAR[]
+    ][1]
+};
+
+-- The steps after the measures. An average over classes has no interval of this kind.
+CREATE OR REPLACE TEMP MACRO _cm_score_steps(_call, _requests) AS regexp_replace(_cm_steps_for(
+    _call,
+    [
+        struct_insert(_found, value := 'score ' || _found['metric']['name'], "interval" := CASE
+            WHEN _found['is_average'] THEN 'no interval' ELSE _found['metric']['interval'] END)
+        FOR _found IN [{
+            'asked': _r['asked'],
+            'metric': _cm_metric('score', _r['metric']),
+            'is_average': _r['average'] <> ''
+        } FOR _r IN _requests]
+    ],
+    _params := MAP {'max_fpr': _call['max_fpr']::VARCHAR::DOUBLE, 'top_k': _call['top_k']}
+), ' 00 .*\n', '', 'g');
+
+-- What may be asked of stored score counts, where a score only stands for a bin -------------------
+-- These read rows of _cm_scan with y_true, score and the stored mean_expected_calibration_error.
+
+-- In and out: such rows. Fails if one of the `_edges`, which `_option` gave, lies inside a bin.
+CREATE OR REPLACE TEMP MACRO _cm_refuse_cut_bins(_rows, _call, _edges, _option) AS TABLE
+    FROM query_table(_rows)
+    WHERE _cm_unless(CASE WHEN _call['count'] <> '1' AND is_binned AND [
+        list_bool_or([_edge > _span[1] AND _edge < _span[2] FOR _edge IN _edges::DOUBLE[]])
+        FOR _span IN [_cm_bin_span(
+            score::DOUBLE, _cm_note(made_with, 'bins')::DOUBLE, TRY_CAST(y_true AS DOUBLE),
+            mean_expected_calibration_error)]
+    ][1] THEN _cm_say_cut_inside_bin(_option, score) END);
+
+-- In and out: such rows. Fails unless their bins make up the call's, so that their order can be
+-- bounded, or the call never `_needs_order`.
+CREATE OR REPLACE TEMP MACRO _cm_refuse_other_bins(_rows, _call, _needs_order) AS TABLE
+    FROM query_table(_rows)
+    WHERE _cm_unless(CASE
+        WHEN (_call['count'] <> '1' AND is_binned AND _needs_order) IS NOT true THEN NULL
+        WHEN score IS NULL THEN NULL
+        WHEN _call['bins'] IS NULL
+        THEN _cm_say_stored_bins_not_given(coalesce(_cm_note(made_with, 'bins'), '1000'))
+        WHEN _cm_bin_lies_across(
+            score::DOUBLE, _cm_note(made_with, 'bins')::DOUBLE, TRY_CAST(y_true AS DOUBLE),
+            mean_expected_calibration_error, _call['bins']::DOUBLE)
+        THEN _cm_say_stored_bins_differ(
+            _call['bins'], coalesce(_cm_note(made_with, 'bins'), 'fewer'))
+    END);
 
 -- Rows --------------------------------------------------------------------------------------------
 -- The scan: the one step that reads the source, and so the one that knows its columns' names.
@@ -13506,6 +13729,119 @@ CREATE OR REPLACE TEMP MACRO _cm_four_counts(_cells) AS TABLE
     FROM query_table(_cells)
     GROUP BY ALL;
 
+-- Score metrics of binary tasks, from one pass over the rows --------------------------------------
+
+-- Out: rows with y_true, the means that stored score counts have, and the further `_inputs`.
+CREATE OR REPLACE TEMP MACRO _cm_scored_rows(_call, _inputs) AS TABLE
+    FROM _cm_scan(_call, list_concat(
+        [_cm_input('y_true', 'label', _call['y_true'])], _inputs,
+        [_cm_input(_mean, 'stored', _mean) FOR _mean IN _cm_stored_means()]));
+
+-- Which of `_bands` equal parts of 0 to 1 holds a score, compared in its own float type.
+CREATE OR REPLACE TEMP MACRO _cm_band(_score, _bands) AS [
+    least(greatest(_near - (NOT _cm_reaches(_score, _near / _bands))::INTEGER, 0), _bands - 1)
+    FOR _near IN [round(_score::DOUBLE * _bands)]
+][1];
+
+-- In: rows with y_true and score. Out: the same with `missing`, the measures that `_steps` compute,
+-- and `bin`, which is NULL without bins.
+CREATE OR REPLACE TEMP MACRO _cm_with_measures(_rows, _call, _steps) AS TABLE
+    WITH _cm_forecasts AS (
+        SELECT *,
+            _cm_is_positive(y_true, _call['positive'])::DOUBLE AS actual, score::DOUBLE AS forecast
+        FROM query_table(_rows)
+    )
+    SELECT *, CASE WHEN _call['bins'] IS NOT NULL THEN _cm_bin_start(
+        forecast, _call['bins']::DOUBLE, pow(2, 53 - length(bin(_call['bins']::BIGINT))) + 1
+    ) END AS bin
+    FROM _cm_with_metrics('_cm_forecasts', _steps);
+
+CREATE OR REPLACE TEMP MACRO _cm_measure_names(_steps) AS
+    regexp_extract_all(_steps, '(?m) AS (\w+)$', 1);
+
+-- In: cells, and their groups. Out: a row for each group's number and band, with n, n_missing, and
+-- over its complete rows support, size, size_sq and the measures. `_strict` is a metric for which
+-- scores that are no probabilities are an error, or NULL.
+CREATE OR REPLACE TEMP MACRO _cm_score_bands(_cells, _groups, _strict) AS TABLE
+    WITH _cm_bands AS (
+        SELECT key, task,
+            sum(n) FILTER (y_true IS NOT NULL) AS n,
+            sum(n) FILTER (y_true IS NULL) AS n_missing,
+            sum(weight) FILTER (y_true) AS support,
+            sum(COLUMNS('^(size|size_sq|.*_(sum|unfit|first|second))$'))
+                FILTER (y_true IS NOT NULL) AS '\1'
+        FROM (SELECT *, weight AS size, weight_sq AS size_sq, 0 AS none_unfit FROM query_table(_cells))
+        GROUP BY key, task, band
+    )
+    SELECT number, _cm_bands.* EXCLUDE (key, task)
+    FROM _cm_bands JOIN query_table(_groups) AS _cm_group
+        ON _cm_bands.key IS NOT DISTINCT FROM _cm_group.key
+            AND _cm_bands.task IS NOT DISTINCT FROM _cm_group.task
+    WHERE _cm_unless(CASE WHEN COLUMNS('_unfit$') > 0 AND _strict IS NOT NULL
+        THEN _cm_say_not_probabilities(_strict) END);
+
+-- Out: the standings of the rows or, with bins, of their cells.
+CREATE OR REPLACE TEMP MACRO _cm_exact_or_binned
+    (_rows, _cells, _groups, _call, _absent UUID) AS TABLE (
+        WITH _cm_numbered AS (FROM _cm_numbered_rows(_rows, _groups, _call))
+        FROM _cm_standings_of('_cm_numbered', _groups, _cm_reads_examples(_call), false)
+    ),
+    (_rows, _cells, _groups, _call, _bins) AS TABLE (
+        WITH _cm_bins AS (SELECT *, bin AS score FROM query_table(_cells)),
+            _cm_numbered AS (FROM _cm_numbered_rows(
+                '_cm_bins', _groups, {'positive': NULL, 'slices': NULL, 'rolling': NULL}))
+        FROM _cm_standings_of('_cm_numbered', _groups, false, false)
+    );
+
+-- Out: the columns that formulas of ranks read, if the call has any.
+CREATE OR REPLACE TEMP MACRO _cm_rank_rows
+    (_rows, _cells, _groups, _call, _absent UUID) AS TABLE (SELECT 0 AS number WHERE false),
+    (_rows, _cells, _groups, _call, _needs_ranks) AS TABLE (
+        SELECT number, COLUMNS('_(above|reached|size)$'),
+            positives AS own_weight, positives_sq AS own_weight_sq
+        FROM _cm_exact_or_binned(_rows, _cells, _groups, _call, _call['bins'])
+        WHERE positives > 0
+    );
+
+-- In: rows with task, y_true and score, and maybe the columns of a multiclass example.
+-- Out: one row per segment and task, with n, n_missing, support and the metrics of `_part`.
+CREATE OR REPLACE TEMP MACRO _cm_measured_scores(_rows, _call, _part) AS TABLE
+    WITH _cm_of_own_bins AS (
+        FROM _cm_refuse_other_bins(_rows, _call, _part['needs_ranks'])
+    ), _cm_in_own_bands AS (
+        FROM _cm_refuse_cut_bins('_cm_of_own_bins', _call, CASE
+            WHEN _part['needs_bands']
+            THEN [_at / _call['calibration_bins']::DOUBLE
+                FOR _at IN range(1, _call['calibration_bins']::BIGINT)]
+        END, 'calibration_bins')
+    ), _cm_scored AS (
+        FROM _cm_with_missing('_cm_in_own_bands')
+    ), _cm_measures AS (
+        SELECT *, CASE WHEN _part['needs_bands']
+            THEN _cm_band(score, _call['calibration_bins']::DOUBLE) END AS band
+        FROM _cm_with_measures('_cm_scored', _call, _part['measures'])
+    ), _cm_cells AS (
+        FROM _cm_score_cells('_cm_measures', _call, ['band', 'bin'],
+            _cm_measure_names(_part['measures']))
+    ), _cm_groups AS (
+        FROM _cm_score_groups('_cm_cells')
+    ), _cm_both AS (
+        SELECT number AS key, * FROM (
+            FROM _cm_score_bands('_cm_cells', '_cm_groups', _part['strict'])
+            UNION ALL BY NAME
+            FROM _cm_rank_rows('_cm_scored', '_cm_cells', '_cm_groups', _call,
+                _cm_when(_part['needs_ranks']))
+        )
+    )
+    SELECT _cm_groups.key, task, _cm_summary.* EXCLUDE (key)
+    FROM _cm_with_metrics('_cm_both', concat(
+        E'50 coalesce(sum(n), 0)::BIGINT AS n\n',
+        E'50 coalesce(sum(n_missing), 0)::BIGINT AS n_missing\n',
+        E'50 coalesce(sum(support), 0) AS support\n',
+        _cm_score_steps(_call, _part['requests'])
+    )) AS _cm_summary
+    JOIN _cm_groups ON _cm_summary.key = number;
+
 -- The four counts at each threshold ---------------------------------------------------------------
 -- Scores are counted once, then summed from the top down.
 
@@ -13584,329 +13920,6 @@ CREATE OR REPLACE TEMP MACRO _cm_at_each_score(_call) AS TABLE
         _cm_amounts AS (FROM _cm_by_class('_cm_levels'))
     SELECT *, CASE WHEN level = 0 THEN 0 ELSE level::DOUBLE END AS threshold
     FROM _cm_summed_down('_cm_amounts');
-
--- Score metrics of binary tasks, from one pass over the rows --------------------------------------
--- A job is {rows, y_true, positive, tasks, requests, call}: SQL for rows with y_true and score;
--- what the source calls y_true; the positive label; further keys, each combination of which is a
--- binary task of its own; the metrics, as _cm_score_requests gives them; and the call's options.
-
--- The steps for `_requests`. Stage 00 holds the measures, computed on each row and then summed.
-CREATE OR REPLACE TEMP MACRO _cm_score_outputs(_requests, _settings) AS [[{
-    'steps': regexp_replace(_filled, '(?m)^ *00 .*$', '', 'g'),
-    'measures': regexp_extract_all(_filled, '(?m)^ *00 (.*)$', 1),
-    'measure_names': regexp_extract_all(_filled, '(?m)^ *00 .* AS (\w+)$', 1)
-} FOR _filled IN [list_reduce(
-    [
-        _given['key'] || ' ' || _cm_double_sql(_given['value'])
-        FOR _given IN _settings['parameters']
-    ],
-    lambda _text, _pair:
-        replace(_text, '{' || split_part(_pair, ' ', 1) || '}', split_part(_pair, ' ', 2)),
-    _planned['steps']
-)]][1] FOR _planned IN [_cm_outputs([{
-    'asked': _asked['name'],
-    'metric': getvariable('_cm_score')[_asked['metric']],
-    'value': 'score ' || _asked['metric'],
-    'interval': CASE WHEN _asked['average'] = '' THEN 'score ' || _asked['metric'] || ' interval'
-        ELSE 'no interval' END
-} FOR _asked IN _requests], _settings)]][1];
-
--- Add the `_measures`, missing, and the doubles weight and weight_sq (n, if unweighted).
--- With `_bins`, score becomes its bin.
-CREATE OR REPLACE TEMP MACRO _cm_with_measures_sql(
-    _rows, _positive, _measures, _reading, _bins
-) AS format(
-    $$SELECT * REPLACE ({3} AS score), score IS NULL OR weight IS NULL AS missing {4}
-    FROM (
-        SELECT *, _cm_is_positive(y_true, {1})::DOUBLE AS actual, score::DOUBLE AS forecast {2}
-        FROM ({0})
-    )$$,
-    _rows,
-    _cm_value_sql(_positive),
-    CASE WHEN _reading['weight'] IS NULL THEN ', n::DOUBLE AS weight, n::DOUBLE AS weight_sq'
-        ELSE '' END,
-    coalesce(format(
-        '_cm_bin_start(forecast, {}, pow(2, {}) + 1)', _bins, 53 - length(bin(_bins::BIGINT))
-    ), 'score'),
-    _cm_join([', ' || _measure FOR _measure IN _measures], '')
-);
-
--- In: rows with measures. Out: by `_keys`, the sums of `_summed`, and a list of what is `_kept`.
-CREATE OR REPLACE TEMP MACRO _cm_runs_sql(
-    _rows, _keys, _summed, _kept, _binned
-) AS [_cm_grouped_sql(
-    CASE WHEN _binned THEN _cm_grouped_sql(_rows, _keys || ['score'], _sums) ELSE _rows END,
-    _keys,
-    concat(_sums, ', list(' || _kept || ') AS kept')
-) FOR _sums IN [_cm_join([format('sum({0}) AS {0}', _measure) FOR _measure IN _summed])]][1];
-
--- In: the table _cm_score_cells.
--- Out: each band's n, n_missing, support, size, size_sq and measures.
-CREATE OR REPLACE TEMP MACRO _cm_score_bands_sql(_measures, _requests) AS format(
-    $$FROM (
-        SELECT
-            COLUMNS('^key_'), level,
-            sum(n) FILTER (y_true IS NOT NULL) AS n,
-            sum(n) FILTER (y_true IS NULL) AS n_missing,
-            sum(weight) FILTER (y_true) AS support,
-            sum(weight) FILTER (y_true IS NOT NULL) AS size,
-            sum(weight_sq) FILTER (y_true IS NOT NULL) AS size_sq {0}
-        FROM _cm_score_cells
-        GROUP BY ALL
-    ) WHERE true {1}$$,
-    _cm_join([
-        format(', sum({0}) FILTER (y_true IS NOT NULL) AS {0}', _measure) FOR _measure IN _measures
-    ], ''),
-    _cm_join([
-        format($$ AND _cm_unless(
-            CASE WHEN {0}_unfit > 0 THEN format(getvariable('_cm_not_probabilities'), '{0}') END
-        )$$, _asked['name'])
-        FOR _asked IN _requests IF _asked['is_named'] AND _asked['reads'] <> 'ranks'
-    ], '')
-);
-
--- In: the tables _cm_runs and _cm_score_cells. Out: a row for each positive.
-CREATE OR REPLACE TEMP MACRO _cm_score_ranks_sql(_a) AS format(
-    $$WITH _cm_ordered AS (
-        FROM (
-            SELECT 0 AS key_0, positives AS kept,
-                * REPLACE ({1}(positives) AS positives, {1}(negatives) AS negatives)
-            FROM ({0})
-        )
-        LEFT JOIN _cm_bucket_offsets('_cm_score_cells')
-            ON row(row({2}), bucket) IS NOT DISTINCT FROM place
-    )
-    FROM _cm_ranks('_cm_ordered')$$,
-    _cm_segmented_sql(
-        $$SELECT *,
-            CASE WHEN y_true THEN kept END AS positives,
-            CASE WHEN NOT y_true THEN kept END AS negatives
-        FROM _cm_runs$$,
-        _a['segments'], _a['tasks'] || ['bucket'],
-        'flatten(list(positives)) AS positives, flatten(list(negatives)) AS negatives'),
-    CASE WHEN _a['weighted'] THEN '_cm_weighted_side' ELSE '_cm_plain_side' END,
-    _cm_join(['key_0'] || _a['segments']['keys'] || _a['tasks'])
-);
-
--- Out: one row per segment and task, with n, n_missing, support and the metrics.
-CREATE OR REPLACE TEMP MACRO _cm_measured_sql(_job) AS [[format(
-    $$WITH _cm_runs AS MATERIALIZED (
-        SELECT * REPLACE (CASE WHEN NOT missing THEN y_true END AS y_true) FROM ({0})
-    ), _cm_score_cells AS MATERIALIZED ({1})
-    {2}$$,
-    -- {0}: the one pass over the rows.
-    _cm_to_binary_sql(
-        '(' || _cm_runs_sql(
-            format('SELECT *, {1} AS bucket FROM ({0})',
-                _cm_with_measures_sql(
-                    CASE WHEN _needs['bands']
-                        THEN _cm_deferred_sql(
-                            '_cm_edges_reached_sql',
-                            {'rows': _job['rows'], 'edges': _call['band_edges']})
-                        ELSE format('SELECT *, 0 AS level FROM ({})', _job['rows']) END,
-                    _job['positive'], _needs['outputs']['measures'],
-                    _call['reading'], _call['bins']),
-                CASE WHEN _needs['ranks'] AND _call['bins'] IS NULL THEN '_cm_bucket(score)'
-                    ELSE '0' END),
-            _call['segments']['row_keys'] || _job['tasks']
-                || ['y_true', 'missing', 'level', 'bucket'],
-            list_concat(
-                ['n'], _needs['outputs']['measure_names'],
-                CASE WHEN _needs['weights'] THEN ['weight', 'weight_sq'] END,
-                CASE WHEN _call['reading']['count'] IS NOT NULL THEN ['slice_marks'] END),
-            CASE WHEN NOT _needs['ranks'] THEN NULL
-                WHEN _needs['weights'] THEN 'struct_pack(score, weight, weight_sq)'
-                ELSE 'score' END,
-            _needs['ranks'] AND _call['bins'] IS NOT NULL
-        ) || ')',
-        [{'name': 'y_true', 'column': _job['y_true']}], _job['positive']),
-    -- {1}: its sums by segment.
-    _cm_summed_sql(
-        'FROM _cm_runs', _call['segments'], _job['tasks'] || ['y_true', 'level', 'bucket'],
-        _call['reading'], _needs['outputs']['measure_names']),
-    -- {2}: the metrics, from the bands and the ranks.
-    _cm_evaluate_sql(
-        concat(
-            _cm_score_bands_sql(_needs['outputs']['measure_names'], _job['requests']),
-            CASE WHEN _needs['ranks'] THEN ' UNION ALL BY NAME (' || _cm_deferred_sql(
-                '_cm_score_ranks_sql',
-                {
-                    'segments': _call['segments'], 'tasks': _job['tasks'],
-                    'weighted': _needs['weights']
-                }
-            ) || ')' END),
-        '50 coalesce(sum(n), 0) AS n, coalesce(sum(n_missing), 0) AS n_missing, '
-            || E'coalesce(sum(support), 0) AS support\n'
-            || _needs['outputs']['steps'],
-        {'keys': _call['segments']['keys'] || _job['tasks']})
-) FOR _needs IN [{
-    'outputs': _cm_score_outputs(_job['requests'], _call['settings']),
-    'ranks': list_contains([_r['reads'] FOR _r IN _job['requests']], 'ranks'),
-    'bands': list_contains([_r['by_band'] FOR _r IN _job['requests']], true),
-    'weights': coalesce(
-        _call['reading']['weight'], _call['reading']['count'], _call['bins']::VARCHAR) IS NOT NULL
-}]][1] FOR _call IN [_job['call']]][1];
-
--- Rows with y_true, score, the inputs `_ids`, and the means that stored score counts have.
-CREATE OR REPLACE TEMP MACRO _cm_scored_rows_sql(_call, _scores, _ids) AS _cm_rows_sql(
-    _call['source'], _call['segments'],
-    list_concat(
-        _cm_inputs('label', {'y_true': _call['y_true']}), _scores, _ids,
-        [
-            {'name': _mean, 'column': _mean, 'role': 'stored'}
-            FOR _mean IN getvariable('_cm_stored_means') || getvariable('_cm_stored_moments')
-        ]),
-    _call['reading']
-);
-
--- Pairs -------------------------------------------------------------------------------------------
--- Each challenger's predictions beside the baseline's, counted. A table of pairs has key, which is
--- {segment, model}, the dimensions, y_true, y_pred, n, weight and weight_sq.
--- The baseline's rows come once for each challenger, with own true. A challenger's rows also have the
--- baseline's prediction y_base, and matched: whether the baseline knows the example's truth, or NULL
--- if it has no row for it.
-
--- The columns that say whose prediction a row is, and of what.
-CREATE OR REPLACE TEMP MACRO _cm_id_inputs(_call) AS [
-    _cm_input('model', 'id', CASE WHEN _call['lag'] IS NULL THEN _call['model'] END),
-    _cm_input('example', 'id', _call['example'])
-];
-
-CREATE OR REPLACE TEMP MACRO _cm_is_one_example(_example, _times) AS _cm_unless(CASE
-    WHEN _example IS NULL THEN _cm_say_null_example()
-    WHEN _times > 1 THEN _cm_say_repeated_example(_example)
-END);
-
--- Lists of labels may come in any order.
-CREATE OR REPLACE TEMP MACRO _cm_are_other_labels(_one, _other) AS CASE WHEN _one <> _other
-    THEN list_sort(_cm_label_texts(_one)) <> list_sort(_cm_label_texts(_other)) END;
-
--- In: rows with model, own and example. Out: their sums by model, own, y_base, matched and the
--- `_dimensions`. The last branch only checks the challengers' ids.
-CREATE OR REPLACE TEMP MACRO _cm_beside_baseline
-    (_rows, _absent UUID, _call, _dimensions) AS TABLE (
-        SELECT *, CASE WHEN false THEN y_pred END AS y_base, NULL::BOOLEAN AS matched
-        FROM _cm_summed(_rows, _call, ['model', 'own'] || _dimensions)
-    ),
-    (_rows, _example, _call, _dimensions) AS TABLE (
-        WITH _cm_base AS (
-            SELECT key, example, any_value(COLUMNS('^(y_true|y_pred|n|weight)$'))
-            FROM query_table(_rows) WHERE own
-            GROUP BY key, example HAVING _cm_is_one_example(example, count(*))
-        ), _cm_joined AS (
-            SELECT _cm_other.*,
-                CASE WHEN _cm_base.y_true IS NOT NULL THEN _cm_base.y_pred END AS y_base,
-                CASE WHEN _cm_base.n IS NOT NULL THEN _cm_base.y_true IS NOT NULL END AS matched
-            FROM (FROM query_table(_rows) WHERE NOT own) AS _cm_other
-            LEFT JOIN _cm_base
-                ON _cm_other.key IS NOT DISTINCT FROM _cm_base.key
-                AND _cm_other.example = _cm_base.example
-            WHERE _cm_unless(CASE
-                WHEN _cm_are_other_labels(_cm_other.y_true, _cm_base.y_true)
-                    OR _cm_other.n <> _cm_base.n OR _cm_other.weight <> _cm_base.weight
-                THEN _cm_say_example_differs(_cm_other.example)
-            END)
-            UNION ALL BY NAME
-            FROM query_table(_rows) WHERE own
-            UNION ALL BY NAME
-            SELECT model FROM query_table(_rows) WHERE NOT own
-            GROUP BY key, model, example HAVING NOT _cm_is_one_example(example, count(*))
-        )
-        FROM _cm_summed('_cm_joined', _call, ['model', 'own', 'y_base', 'matched'] || _dimensions)
-    );
-
--- The period that starts `_lag` periods later. Hours are counted as instants.
-CREATE OR REPLACE TEMP MACRO _cm_lagged(_period, _lag, _every) AS
-    cast_to_type(_period + _lag::INTEGER * ('1 ' || _cm_unit(_every))::INTERVAL, _period);
-
--- In: rows with the columns of _cm_id_inputs. Out: pairs, but with key and model apart.
--- With a lag, each period's sums have as their baseline the sums of that many periods before.
-CREATE OR REPLACE TEMP MACRO _cm_against
-    (_rows, _absent UUID, _call, _dimensions) AS TABLE (
-        WITH _cm_owned AS NOT MATERIALIZED (
-            SELECT *, coalesce(_cm_is_positive(model, _call['baseline']), false) AS own
-            FROM query_table(_rows)
-        ), _cm_checked AS (
-            FROM _cm_beside_baseline('_cm_owned', _call['example'], _call, _dimensions)
-            WHERE n > 0
-            QUALIFY _cm_not_absent(
-                bool_or(own) OVER (), min(model::VARCHAR) OVER (), 'baseline', _call['baseline'])
-        )
-        FROM _cm_checked WHERE NOT own
-        UNION ALL BY NAME
-        SELECT _cm_checked.* EXCLUDE (model), _cm_others.model
-        FROM _cm_checked, (SELECT DISTINCT model FROM _cm_checked WHERE NOT own) AS _cm_others
-        WHERE own
-    ),
-    (_rows, _lag, _call, _dimensions) AS TABLE (
-        WITH _cm_by_period AS (
-            SELECT *, _cm_lagged(key.period, _lag, _call['every']) AS later
-            FROM _cm_summed(_rows, struct_update(
-                _call, "by" := list_concat(_call['by']::VARCHAR[], _cm_sliced_columns(_call['slices'])),
-                slices := NULL, rolling := NULL), _dimensions)
-            WHERE key.period IS NOT NULL
-        ), _cm_twice AS (
-            SELECT *, false AS own FROM _cm_by_period
-            UNION ALL
-            SELECT * REPLACE (struct_update(key, period := later) AS key), true FROM _cm_by_period
-        )
-        SELECT *, 0 AS model, CASE WHEN false THEN y_pred END AS y_base, NULL::BOOLEAN AS matched
-        FROM _cm_summed('_cm_twice', _call, ['own'] || _dimensions)
-        WHERE key.period BETWEEN (SELECT min(later) FROM _cm_by_period)
-            AND (SELECT max(key.period) FROM _cm_by_period)
-    );
-
--- In: such rows. Out: pairs. A row without a weight counts as one without a true label.
-CREATE OR REPLACE TEMP MACRO _cm_pairs(_rows, _call, _dimensions) AS TABLE
-    WITH _cm_weighed AS NOT MATERIALIZED (
-        SELECT * REPLACE (CASE WHEN weight IS NOT NULL THEN y_true END AS y_true)
-        FROM query_table(_rows)
-    )
-    SELECT * EXCLUDE (model) REPLACE ({'segment': key, 'model': model} AS key)
-    FROM _cm_against('_cm_weighed', _call['lag'], _call, _dimensions || ['y_true', 'y_pred']);
-
--- Out: pairs of predicted labels. `_inputs` are further ids to read, and `_dimensions` their names.
-CREATE OR REPLACE TEMP MACRO _cm_predicted_pairs(_call, _inputs, _dimensions) AS TABLE
-    WITH _cm_read AS NOT MATERIALIZED (
-        FROM _cm_predicted_rows(_call, list_concat(_cm_id_inputs(_call), _inputs),
-            _reads_scores := len(_cm_of_scores(_call)['score_metrics']) > 0)
-    )
-    FROM _cm_pairs('_cm_read', _call, _dimensions);
-
--- In and out: pairs, but none if the labels decide the task, and are not as `_are_binary` says.
-CREATE OR REPLACE TEMP MACRO _cm_if_task(_pairs, _call, _are_binary) AS TABLE
-    FROM query_table(_pairs)
-    QUALIFY NOT _cm_labels_decide(_call) OR _are_binary = (
-        _call['labels'] IS NULL AND bool_and(list_has_all(
-            ['0', '1', '0.0', '1.0', 'true', 'false'], [lower(y_true::VARCHAR), lower(y_pred::VARCHAR)]
-        )) OVER ());
-
--- In: pairs of labels. Out: those for the metrics of booleans, as booleans.
-CREATE OR REPLACE TEMP MACRO _cm_boolean_pairs(_pairs, _call) AS TABLE
-    WITH _cm_of_task AS (FROM _cm_if_task(_pairs, _call, true))
-    SELECT * REPLACE (
-        _cm_is_positive(y_base, CASE WHEN _cm_predicted_column(_call) IS NOT NULL
-            THEN _call['positive'] END) AS y_base)
-    FROM _cm_binary_labels('_cm_of_task', _call['positive'], _call);
-
--- In: pairs of labels. Out: those for the metrics of classes.
-CREATE OR REPLACE TEMP MACRO _cm_class_pairs(_pairs, _call) AS TABLE
-    WITH _cm_of_task AS (FROM _cm_if_task(_pairs, _call, false))
-    FROM _cm_checked_labels('_cm_of_task', _call['y_true'], _cm_predicted_column(_call), _call['labels']);
-
--- Out: pairs whose predictions are scores, and whose y_true is a boolean.
-CREATE OR REPLACE TEMP MACRO _cm_score_pairs(_call, _dimensions) AS TABLE
-    WITH _cm_read AS NOT MATERIALIZED (
-        FROM _cm_scan(_call, _cm_id_inputs(_call) || [
-            _cm_input('y_true', 'label', _call['y_true']),
-            _cm_input('y_pred', 'number', coalesce(_call['score'][1], 'score'))
-        ])
-    ), _cm_scored AS (
-        SELECT * REPLACE (NULL AS y_pred), y_pred AS score
-        FROM _cm_pairs('_cm_read', _call, _dimensions)
-    )
-    SELECT * EXCLUDE (score) REPLACE (score AS y_pred)
-    FROM _cm_as_binary('_cm_scored', _call['positive'], _call['y_true'], NULL);
 
 -- Classes -----------------------------------------------------------------------------------------
 -- The table that matrix formulas read. Its parts are stacked, and `part` tells them apart:
@@ -14093,6 +14106,194 @@ CREATE OR REPLACE TEMP MACRO _cm_ordered_classes(_cells, _call) AS TABLE
         END)
     )
     FROM _cm_one_against_rest('_cm_scaled', coalesce(_call['labels'], []::VARCHAR[]));
+
+-- Scores for several classes, as binary tasks whose results are then averaged ---------------------
+-- With one true class per example, both forms are first read as examples: rows with the lists
+-- `classes` and `scores`, and a `truth` that is NULL if anything is missing.
+
+-- The whole number or boolean that a column's name ends in, or ''.
+CREATE OR REPLACE TEMP MACRO _cm_number_in_name(_column) AS
+    ltrim(regexp_extract(lower(_column), _cm_number_in_name_pattern(), 1), '_');
+
+CREATE OR REPLACE TEMP MACRO _cm_names_class(_column, _label) AS
+    _cm_number_in_name(_column) = lower(_label) OR ends_with(
+        regexp_replace('_' || lower(_column), '[^\pL\pN]', '_', 'g'),
+        regexp_replace('_' || lower(_label), '[^\pL\pN]', '_', 'g'));
+
+-- The classes of score columns, as text: the labels, else their names or the numbers that those
+-- end in, else 0, 1, 2 and so on.
+CREATE OR REPLACE TEMP MACRO _cm_classes_of(_columns, _labels, _are_text) AS CASE
+    WHEN _labels IS NOT NULL THEN _labels
+    WHEN _are_text THEN _columns
+    WHEN list_unique([nullif(_cm_number_in_name(_c), '') FOR _c IN _columns]) = len(_columns)
+    THEN [_cm_number_in_name(_c) FOR _c IN _columns]
+    ELSE range(len(_columns))::VARCHAR[]
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_score_columns_fault(_columns, _labels) AS CASE
+    WHEN len(_columns) < 2 OR len(_labels) <> len(_columns)
+    THEN _cm_say_scores_and_labels_differ(len(_columns), coalesce(len(_labels), len(_columns)))
+    WHEN NOT list_bool_and([_cm_names_class(_c, _labels[_at]) FOR _c, _at IN _columns])
+        AND list_bool_and([
+            list_bool_or([_cm_names_class(_c, _l) FOR _c IN _columns]) FOR _l IN _labels
+        ])
+    THEN _cm_say_scores_in_other_order(_cm_join(_columns), _cm_join(_labels))
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_wide_examples(_call) AS TABLE
+    WITH _cm_columns AS (
+        FROM _cm_scored_rows(_call, [
+            _cm_input('score_' || _at, 'number', _column) FOR _column, _at IN _call['score']
+        ])
+    ), _cm_lists AS (
+        SELECT *, list_value(*COLUMNS('^score_')) AS scores, [
+            _cm_as_label(_text, y_true) FOR _text IN _cm_classes_of(
+                _call['score'], _call['labels']::VARCHAR[], typeof(y_true) = 'VARCHAR')
+        ] AS classes
+        FROM _cm_refusing(
+            '_cm_columns', _cm_score_columns_fault(_call['score'], _call['labels']::VARCHAR[]))
+    )
+    SELECT * EXCLUDE (y_true), CASE WHEN list_count(scores) = len(scores) THEN y_true END AS truth
+    FROM _cm_lists
+    WHERE _cm_unless(CASE WHEN NOT list_contains(classes, y_true)
+        THEN _cm_say_class_without_score(_call['y_true'], y_true) END);
+
+-- Out: long-form rows of the call's labels, with label, example, y_true and score. Without a label,
+-- a row is missing.
+CREATE OR REPLACE TEMP MACRO _cm_long_scores(_call) AS TABLE
+    SELECT * REPLACE (CASE WHEN label IS NOT NULL THEN score END AS score)
+    FROM _cm_scored_rows(_call, [
+        _cm_input('score', 'number', _call['score'][1]),
+        _cm_input('label', 'id', _call['label']),
+        _cm_input('example', 'id', _call['example'])
+    ])
+    WHERE label IS NULL OR _call['labels'] IS NULL
+        OR list_contains(cast_to_type(_call['labels']::VARCHAR[], [label]), label);
+
+-- Examples from long-form rows, of which exactly one must be true.
+CREATE OR REPLACE TEMP MACRO _cm_long_examples(_call) AS TABLE
+    WITH _cm_flagged AS (
+        SELECT *, _cm_is_positive(y_true, _call['positive']) AS is_true
+        FROM _cm_long_scores(_call)
+        WHERE _cm_unless(_cm_binary_fault(y_true, _call['positive'], _call['y_true']))
+    ), _cm_gathered AS (
+        SELECT key, example,
+            max(COLUMNS('^(n|slice_marks|weight|weight_sq|made_with|is_binned|mean_.*)$')),
+            list(struct_pack(label, score)) AS own_rows,
+            max(label) FILTER (is_true) AS truth, count(*) FILTER (is_true) AS truths,
+            bool_and(is_true IS NOT NULL AND score IS NOT NULL) AS complete
+        FROM _cm_flagged
+        GROUP BY key, example
+    )
+    SELECT * REPLACE (CASE WHEN complete THEN truth END AS truth),
+        [_row['label'] FOR _row IN own_rows] AS classes,
+        [_row['score'] FOR _row IN own_rows] AS scores
+    FROM _cm_gathered
+    WHERE _cm_unless(CASE
+        WHEN example IS NULL OR complete AND (truths <> 1 OR list_unique(classes) < len(classes))
+        THEN _cm_say_not_one_true_class()
+    END);
+
+CREATE OR REPLACE TEMP MACRO _cm_class_examples
+    (_call, _absent UUID) AS TABLE (FROM _cm_wide_examples(_call)),
+    (_call, _label) AS TABLE (FROM _cm_long_examples(_call));
+
+-- Out: a row for each example and label, with y_true, score and, if there is just one, the truth.
+CREATE OR REPLACE TEMP MACRO _cm_scores_by_class
+    (_call, _absent UUID) AS TABLE (SELECT *, label AS truth FROM _cm_long_scores(_call)),
+    (_call, _is_multiclass) AS TABLE (
+        SELECT * EXCLUDE (class), _cm_exact(class) AS label, _cm_exact(class) = truth AS y_true
+        FROM (
+            SELECT *, unnest(classes) AS class, unnest(scores) AS score
+            FROM _cm_class_examples(_call, _call['label'])
+        )
+    );
+
+-- Out: the rows that `n` counts. Examples have the columns that multiclass formulas read.
+CREATE OR REPLACE TEMP MACRO _cm_whole_examples
+    (_call, _absent UUID) AS TABLE (SELECT *, NULL::INTEGER AS task FROM _cm_long_scores(_call)),
+    (_call, _is_multiclass) AS TABLE (
+        SELECT *, NULL::INTEGER AS task, truth IS NOT NULL AS y_true,
+            len([1 FOR _other IN scores IF _other > score])::DOUBLE AS higher,
+            len([1 FOR _other IN scores IF _other = score])::DOUBLE AS tied,
+            list_sum([_other::DOUBLE * _other FOR _other IN scores]) AS squares,
+            list_min(scores)::DOUBLE AS lowest, list_max(scores)::DOUBLE AS highest
+        FROM (
+            SELECT *,
+                CASE WHEN truth IS NOT NULL THEN scores[list_position(classes, truth)] END AS score
+            FROM _cm_class_examples(_call, _call['label'])
+        )
+    );
+
+-- The call for such rows. Those of examples have boolean labels already.
+CREATE OR REPLACE TEMP MACRO _cm_class_call(_call) AS struct_update(
+    _call, positive := CASE WHEN _call['example'] IS NULL THEN _call['positive'] END
+);
+
+-- In: rows by class. Out: each class against each other class alone, as a task of its own.
+CREATE OR REPLACE TEMP MACRO _cm_class_pairs
+    (_rows, _absent UUID) AS TABLE (SELECT 0 AS n WHERE false),
+    (_rows, _is_wanted) AS TABLE (
+        SELECT * EXCLUDE (other), {'average': 'hand_till', 'label': label, 'other': other} AS task
+        FROM (
+            FROM query_table(_rows), (SELECT DISTINCT label AS other FROM query_table(_rows))
+            WHERE y_true AND label <> other
+            UNION ALL
+            SELECT *, truth FROM query_table(_rows) WHERE NOT y_true
+        )
+    );
+
+-- Out: one row per segment and task, for the `_part` that is averaged. A task is a struct of
+-- the average that reads it, where 'macro' serves 'weighted' too, and of its classes.
+CREATE OR REPLACE TEMP MACRO _cm_averaged_tasks
+    (_call, _part, _absent UUID) AS TABLE (
+        SELECT {'average': ''} AS task, 0e0 AS support WHERE false
+    ),
+    (_call, _part, _is_wanted) AS TABLE (
+        WITH _cm_classes AS (
+            FROM _cm_scores_by_class(_call, _cm_when(_cm_score_task(_call) = 'multiclass'))
+        ), _cm_tasks AS (
+            SELECT * EXCLUDE (average), {
+                'average': average,
+                'label': CASE WHEN average = 'macro' THEN label END,
+                'other': CASE WHEN false THEN label END
+            } AS task
+            FROM _cm_classes, unnest(_part['averages']) AS _cm_averages(average)
+            WHERE average <> 'hand_till'
+            UNION ALL BY NAME
+            FROM _cm_class_pairs('_cm_classes', _cm_when('hand_till' IN _part['averages']))
+        )
+        SELECT * EXCLUDE (n, n_missing) REPLACE (metrics::MAP(VARCHAR, DOUBLE) AS metrics)
+        FROM _cm_measured_scores('_cm_tasks', _cm_class_call(_call), _part)
+    );
+
+-- The mean of a metric over the tasks that its `_average` reads and on which it is defined.
+CREATE OR REPLACE TEMP MACRO _cm_task_mean(_value, _average, _task, _support) AS weighted_avg(
+    CASE WHEN _task['average'] = replace(_average, 'weighted', 'macro') THEN _value END,
+    CASE WHEN _average = 'weighted' THEN nullif(_support, 0) ELSE 1 END
+);
+
+-- Out: one row per segment, with n, n_missing and the metrics.
+CREATE OR REPLACE TEMP MACRO _cm_overall_scores(_call, _requests, _whole, _averaged) AS TABLE
+    WITH _cm_examples AS (
+        FROM _cm_whole_examples(_call, _cm_when(_cm_score_task(_call) = 'multiclass'))
+    ), _cm_parts AS (
+        SELECT * REPLACE ({'average': ''} AS task, metrics::MAP(VARCHAR, DOUBLE) AS metrics)
+        FROM _cm_measured_scores('_cm_examples', _cm_class_call(_call), _whole)
+        UNION ALL BY NAME
+        FROM _cm_averaged_tasks(
+            struct_update(_call, zero_division := NULL), _averaged,
+            _cm_when(len(_averaged['averages']) > 0))
+    )
+    FROM _cm_with_metrics('_cm_parts', concat(
+        E'50 sum(n)::BIGINT AS n\n50 sum(n_missing)::BIGINT AS n_missing\n',
+        _cm_join(flatten([[format(
+            $$50 coalesce(_cm_task_mean(metrics['{0}'], '{1}', task, support), {2}) AS _out_{0}$$,
+            _r['asked'] || _end, _r['average'],
+            _cm_double_sql(CASE WHEN _end = '' THEN _call['zero_division'] END)
+        ) FOR _end IN ['', '_low', '_high'] IF _end = '' OR _call['confidence'] IS NOT NULL
+        ] FOR _r IN _requests]), E'\n')
+    ));
 
 -- Calibration -------------------------------------------------------------------------------------
 
@@ -14436,164 +14637,6 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
 COMMENT ON MACRO TABLE cm_best_threshold IS
     'The threshold that is best by one metric, within floors and ceilings on others: one row per group.';
 
--- Scores for several classes, as binary tasks whose results are then averaged ---------------------
--- With one true class per example, both forms are first read as examples: rows with the lists
--- `classes` and `scores`, and a `truth` that is NULL if anything is missing.
-
-CREATE OR REPLACE TEMP MACRO _cm_wide_examples_sql(_call) AS [CASE
-    WHEN len(_columns) < 2 OR len(_call['labels']) NOT IN (0, len(_columns)) THEN _cm_fail(concat(
-        'There are ', len(_columns), ' score columns and ', len(_call['labels']), ' labels. ',
-        'Give at least two columns, and a label for each in the same order.'))
-    ELSE format(
-        $$SELECT * EXCLUDE (y_true),
-            CASE WHEN list_count(scores) = len(scores) THEN y_true END AS truth
-        FROM (
-            SELECT *, [{1}] AS scores, [
-                _cm_as_label(_text, y_true)
-                FOR _text IN CASE WHEN typeof(y_true) = 'VARCHAR' THEN {2} ELSE {3} END
-            ] AS classes
-            FROM ({0})
-        )
-        WHERE _cm_unless(CASE WHEN NOT list_contains(classes, y_true) THEN concat(
-            'Column ''', {4}, ''' has the label ''', y_true, ''', which has no score column. ',
-            'Name the class of each score column, in order, with labels.') END)$$,
-        _cm_scored_rows_sql(_call, [
-            {'name': 'score_' || _at, 'column': _column, 'role': 'number'}
-            FOR _column, _at IN _columns
-        ], []),
-        _cm_join(['score_' || _at FOR _at IN range(1, len(_columns) + 1)]),
-        _cm_list_sql(coalesce(nullif(_call['labels'], []), _columns)),
-        _cm_list_sql(coalesce(nullif(_call['labels'], []), range(len(_columns))::VARCHAR[])),
-        _cm_literal(_call['y_true']))
-END FOR _columns IN [_call['scores']]][1];
-
--- Long-form rows of the given labels, with key_label and its position. Without a label, a row is
--- missing.
-CREATE OR REPLACE TEMP MACRO _cm_long_scores_sql(_call) AS format(
-    $$SELECT * REPLACE (CASE WHEN label IS NOT NULL THEN score END AS score), label AS key_label
-    FROM ({0})
-    WHERE label IS NULL OR len({1}) = 0 OR list_contains(cast_to_type({1}, [label]), label)$$,
-    _cm_scored_rows_sql(_call,
-        _cm_inputs('number', {'score': _call['scores'][1]}),
-        _cm_inputs('id', {'label': _call['label'], 'example': _call['example']})),
-    _cm_list_sql(_call['labels'])
-);
-
--- Examples from long-form rows, of which exactly one must be true.
-CREATE OR REPLACE TEMP MACRO _cm_long_examples_sql(_call) AS format(
-    $$SELECT * REPLACE (CASE WHEN complete THEN truth END AS truth),
-        [_row['label'] FOR _row IN own_rows] AS classes,
-        [_row['score'] FOR _row IN own_rows] AS scores
-    FROM (
-        SELECT {1}, max(COLUMNS('^(n|slice_marks|weight|weight_sq|mean_.*)$')),
-            list(struct_pack(label, score)) AS own_rows,
-            max(label) FILTER (is_true) AS truth, count(*) FILTER (is_true) AS truths,
-            bool_and(is_true IS NOT NULL AND score IS NOT NULL) AS complete
-        FROM (
-            SELECT *, _cm_is_positive(y_true, {2}) AS is_true FROM ({0})
-            WHERE _cm_unless(_cm_binary_fault(y_true, {2}, {3}))
-        )
-        GROUP BY {1}
-    )
-    WHERE _cm_unless(CASE
-        WHEN example IS NULL OR complete AND (truths <> 1 OR list_unique(classes) < len(classes))
-        THEN 'Each example needs an id, each label at most once, and exactly one true class. '
-            || 'Add what tells examples apart to by, or leave example out for multilabel data.'
-    END)$$,
-    _cm_deferred_sql('_cm_long_scores_sql', _call),
-    _cm_join(_call['segments']['row_keys'] || ['example']),
-    _cm_value_sql(_call['positive']),
-    _cm_literal(_call['y_true'])
-);
-
-CREATE OR REPLACE TEMP MACRO _cm_class_examples_sql(_call) AS _cm_deferred_sql(
-    CASE WHEN _call['label'] IS NULL THEN '_cm_wide_examples_sql' ELSE '_cm_long_examples_sql' END,
-    _call
-);
-
--- A row for each example and key_label, with y_true and score.
-CREATE OR REPLACE TEMP MACRO _cm_by_class_sql(_call) AS CASE
-    WHEN _call['task'] = 'multilabel' THEN _cm_deferred_sql('_cm_long_scores_sql', _call)
-    ELSE format(
-        $$SELECT * EXCLUDE (class),
-            _cm_exact(class) AS key_label, _cm_exact(class) = truth AS y_true
-        FROM (SELECT *, unnest(classes) AS class, unnest(scores) AS score FROM ({}))$$,
-        _cm_class_examples_sql(_call))
-END;
-
--- A row for each example, with the columns that the multiclass formulas read.
-CREATE OR REPLACE TEMP MACRO _cm_class_forecasts_sql(_examples) AS format(
-    $$SELECT *, truth IS NOT NULL AS y_true,
-        len([1 FOR _other IN scores IF _other > score])::DOUBLE AS higher,
-        len([1 FOR _other IN scores IF _other = score])::DOUBLE AS tied,
-        list_sum([_other::DOUBLE * _other FOR _other IN scores]) AS squares,
-        list_min(scores)::DOUBLE AS lowest, list_max(scores)::DOUBLE AS highest
-    FROM (
-        SELECT *,
-            CASE WHEN truth IS NOT NULL THEN scores[list_position(classes, truth)] END AS score
-        FROM ({})
-    )$$,
-    _examples
-);
-
--- A task for each class against each other class alone, which is key_other.
-CREATE OR REPLACE TEMP MACRO _cm_class_pairs_sql(_by_class) AS format(
-    $$WITH _cm_by_class AS NOT MATERIALIZED ({})
-    FROM _cm_by_class, (SELECT DISTINCT key_label AS key_other FROM _cm_by_class)
-    WHERE y_true AND key_label <> key_other
-    UNION ALL
-    SELECT *, truth FROM _cm_by_class WHERE NOT y_true$$,
-    _by_class
-);
-
--- The job for `_requests` on such rows. Examples have boolean labels already.
-CREATE OR REPLACE TEMP MACRO _cm_class_job(_call, _rows, _tasks, _requests) AS {
-    'rows': _rows, 'y_true': _call['y_true'],
-    'positive': CASE WHEN _call['task'] = 'multilabel' THEN _call['positive'] END,
-    'tasks': _tasks::VARCHAR[], 'requests': _requests, 'call': _call
-};
-
--- The mean of a column over the tasks on which it is defined.
-CREATE OR REPLACE TEMP MACRO _cm_task_mean_sql(_column, _average, _fill) AS format(
-    'coalesce(sum({1} * {0}) / nullif(sum({1}) FILTER ({0} IS NOT NULL), 0), {2}) AS {0}',
-    '_out_' || _column, CASE WHEN _average = 'weighted' THEN 'support' ELSE '1e0' END, _fill
-);
-
--- Out: one row per segment, with n, n_missing and the metrics.
-CREATE OR REPLACE TEMP MACRO _cm_overall_scores_sql(_job) AS [[_cm_grouped_sql(
-    _cm_join([
-        format('SELECT * {} FROM ({})',
-            CASE WHEN _part['averages'] = [''] THEN '' ELSE 'EXCLUDE (n, n_missing)' END,
-            _cm_deferred_sql('_cm_measured_sql', _cm_class_job(
-                struct_update(
-                    _call, settings := struct_update(_call['settings'], zero_division := 'NULL')),
-                _part['rows'], _part['tasks'],
-                [_r FOR _r IN _job['requests'] IF list_contains(_part['averages'], _r['average'])]
-            )))
-        FOR _part IN [
-            {'averages': [''], 'tasks': [], 'rows': CASE
-                WHEN _call['task'] = 'multilabel' THEN _by_class
-                ELSE _cm_class_forecasts_sql(_cm_class_examples_sql(_call))
-            END},
-            {'averages': ['micro'], 'tasks': [], 'rows': _by_class},
-            {'averages': ['macro', 'weighted'], 'tasks': ['key_label'], 'rows': _by_class},
-            {
-                'averages': ['hand_till'], 'tasks': ['key_label', 'key_other'],
-                'rows': _cm_class_pairs_sql(_by_class)
-            }
-        ] IF list_has_any(_part['averages'], [''] || [_r['average'] FOR _r IN _job['requests']])
-    ], ' UNION ALL BY NAME '),
-    ['key_0'] || _call['segments']['keys'],
-    _cm_join(['sum(n) AS n', 'sum(n_missing) AS n_missing'] || flatten([
-        [
-            _cm_task_mean_sql(
-                _r['name'] || _end, _r['average'],
-                CASE _end WHEN '' THEN _call['settings']['zero_division'] ELSE 'NULL' END)
-            FOR _end IN _cm_endings(_call['settings'])
-        ] FOR _r IN _job['requests']
-    ]))
-) FOR _by_class IN [_cm_by_class_sql(_call)]][1] FOR _call IN [_job['call']]][1];
-
 -- Estimates ---------------------------------------------------------------------------------------
 -- Each metric on the cells of some confusion matrices, one for each key. A table of estimates has
 -- key, y_true, y_pred, metric, and the parts value, centre, slope, added and fallback.
@@ -14787,6 +14830,418 @@ CREATE OR REPLACE TEMP MACRO _cm_long_form(_call) AS TABLE
         '_cm_keyed_cells', '_cm_keyed_examples', coalesce(_call['labels'], []::VARCHAR[]),
         _call['example'] IS NOT NULL);
 
+-- Pairs -------------------------------------------------------------------------------------------
+-- Each challenger's predictions beside the baseline's, counted. A table of pairs has key, which is
+-- {segment, model}, the dimensions, y_true, y_pred, n, weight and weight_sq.
+-- The baseline's rows come once for each challenger, with own true. A challenger's rows also have the
+-- baseline's prediction y_base, and matched: whether the baseline knows the example's truth, or NULL
+-- if it has no row for it.
+
+-- The columns that say whose prediction a row is, and of what.
+CREATE OR REPLACE TEMP MACRO _cm_id_inputs(_call) AS [
+    _cm_input('model', 'id', CASE WHEN _call['lag'] IS NULL THEN _call['model'] END),
+    _cm_input('example', 'id', _call['example'])
+];
+
+CREATE OR REPLACE TEMP MACRO _cm_is_one_example(_example, _times) AS _cm_unless(CASE
+    WHEN _example IS NULL THEN _cm_say_null_example()
+    WHEN _times > 1 THEN _cm_say_repeated_example(_example)
+END);
+
+-- Lists of labels may come in any order.
+CREATE OR REPLACE TEMP MACRO _cm_are_other_labels(_one, _other) AS CASE WHEN _one <> _other
+    THEN list_sort(_cm_label_texts(_one)) <> list_sort(_cm_label_texts(_other)) END;
+
+-- In: rows with model, own and example. Out: their sums by model, own, y_base, matched and the
+-- `_dimensions`. The last branch only checks the challengers' ids.
+CREATE OR REPLACE TEMP MACRO _cm_beside_baseline
+    (_rows, _absent UUID, _call, _dimensions) AS TABLE (
+        SELECT *, CASE WHEN false THEN y_pred END AS y_base, NULL::BOOLEAN AS matched
+        FROM _cm_summed(_rows, _call, ['model', 'own'] || _dimensions)
+    ),
+    (_rows, _example, _call, _dimensions) AS TABLE (
+        WITH _cm_base AS (
+            SELECT key, example, any_value(COLUMNS('^(y_true|y_pred|n|weight)$'))
+            FROM query_table(_rows) WHERE own
+            GROUP BY key, example HAVING _cm_is_one_example(example, count(*))
+        ), _cm_joined AS (
+            SELECT _cm_other.*,
+                CASE WHEN _cm_base.y_true IS NOT NULL THEN _cm_base.y_pred END AS y_base,
+                CASE WHEN _cm_base.n IS NOT NULL THEN _cm_base.y_true IS NOT NULL END AS matched
+            FROM (FROM query_table(_rows) WHERE NOT own) AS _cm_other
+            LEFT JOIN _cm_base
+                ON _cm_other.key IS NOT DISTINCT FROM _cm_base.key
+                AND _cm_other.example = _cm_base.example
+            WHERE _cm_unless(CASE
+                WHEN _cm_are_other_labels(_cm_other.y_true, _cm_base.y_true)
+                    OR _cm_other.n <> _cm_base.n OR _cm_other.weight <> _cm_base.weight
+                THEN _cm_say_example_differs(_cm_other.example)
+            END)
+            UNION ALL BY NAME
+            FROM query_table(_rows) WHERE own
+            UNION ALL BY NAME
+            SELECT model FROM query_table(_rows) WHERE NOT own
+            GROUP BY key, model, example HAVING NOT _cm_is_one_example(example, count(*))
+        )
+        FROM _cm_summed('_cm_joined', _call, ['model', 'own', 'y_base', 'matched'] || _dimensions)
+    );
+
+-- The period that starts `_lag` periods later. Hours are counted as instants.
+CREATE OR REPLACE TEMP MACRO _cm_lagged(_period, _lag, _every) AS
+    cast_to_type(_period + _lag::INTEGER * ('1 ' || _cm_unit(_every))::INTERVAL, _period);
+
+-- In: rows with the columns of _cm_id_inputs. Out: pairs, but with key and model apart.
+-- With a lag, each period's sums have as their baseline the sums of that many periods before.
+CREATE OR REPLACE TEMP MACRO _cm_against
+    (_rows, _absent UUID, _call, _dimensions) AS TABLE (
+        WITH _cm_owned AS NOT MATERIALIZED (
+            SELECT *, coalesce(_cm_is_positive(model, _call['baseline']), false) AS own
+            FROM query_table(_rows)
+        ), _cm_checked AS (
+            FROM _cm_beside_baseline('_cm_owned', _call['example'], _call, _dimensions)
+            WHERE n > 0
+            QUALIFY _cm_not_absent(
+                bool_or(own) OVER (), min(model::VARCHAR) OVER (), 'baseline', _call['baseline'])
+        )
+        FROM _cm_checked WHERE NOT own
+        UNION ALL BY NAME
+        SELECT _cm_checked.* EXCLUDE (model), _cm_others.model
+        FROM _cm_checked, (SELECT DISTINCT model FROM _cm_checked WHERE NOT own) AS _cm_others
+        WHERE own
+    ),
+    (_rows, _lag, _call, _dimensions) AS TABLE (
+        WITH _cm_by_period AS (
+            SELECT *, _cm_lagged(key.period, _lag, _call['every']) AS later
+            FROM _cm_summed(_rows, struct_update(
+                _call, "by" := list_concat(_call['by']::VARCHAR[], _cm_sliced_columns(_call['slices'])),
+                slices := NULL, rolling := NULL), _dimensions)
+            WHERE key.period IS NOT NULL
+        ), _cm_twice AS (
+            SELECT *, false AS own FROM _cm_by_period
+            UNION ALL
+            SELECT * REPLACE (struct_update(key, period := later) AS key), true FROM _cm_by_period
+        )
+        SELECT *, 0 AS model, CASE WHEN false THEN y_pred END AS y_base, NULL::BOOLEAN AS matched
+        FROM _cm_summed('_cm_twice', _call, ['own'] || _dimensions)
+        WHERE key.period BETWEEN (SELECT min(later) FROM _cm_by_period)
+            AND (SELECT max(key.period) FROM _cm_by_period)
+    );
+
+-- In: such rows. Out: pairs. A row without a weight counts as one without a true label.
+CREATE OR REPLACE TEMP MACRO _cm_pairs(_rows, _call, _dimensions) AS TABLE
+    WITH _cm_weighed AS NOT MATERIALIZED (
+        SELECT * REPLACE (CASE WHEN weight IS NOT NULL THEN y_true END AS y_true)
+        FROM query_table(_rows)
+    )
+    SELECT * EXCLUDE (model) REPLACE ({'segment': key, 'model': model} AS key)
+    FROM _cm_against('_cm_weighed', _call['lag'], _call, _dimensions || ['y_true', 'y_pred']);
+
+-- Out: pairs of predicted labels. `_inputs` are further ids to read, and `_dimensions` their names.
+CREATE OR REPLACE TEMP MACRO _cm_predicted_pairs(_call, _inputs, _dimensions) AS TABLE
+    WITH _cm_read AS NOT MATERIALIZED (
+        FROM _cm_predicted_rows(_call, list_concat(_cm_id_inputs(_call), _inputs),
+            _reads_scores := len(_cm_of_scores(_call)['score_metrics']) > 0)
+    )
+    FROM _cm_pairs('_cm_read', _call, _dimensions);
+
+-- In and out: pairs, but none if the labels decide the task, and are not as `_are_binary` says.
+CREATE OR REPLACE TEMP MACRO _cm_if_task(_pairs, _call, _are_binary) AS TABLE
+    FROM query_table(_pairs)
+    QUALIFY NOT _cm_labels_decide(_call) OR _are_binary = (
+        _call['labels'] IS NULL AND bool_and(list_has_all(
+            ['0', '1', '0.0', '1.0', 'true', 'false'], [lower(y_true::VARCHAR), lower(y_pred::VARCHAR)]
+        )) OVER ());
+
+-- In: pairs of labels. Out: those for the metrics of booleans, as booleans.
+CREATE OR REPLACE TEMP MACRO _cm_boolean_pairs(_pairs, _call) AS TABLE
+    WITH _cm_of_task AS (FROM _cm_if_task(_pairs, _call, true))
+    SELECT * REPLACE (
+        _cm_is_positive(y_base, CASE WHEN _cm_predicted_column(_call) IS NOT NULL
+            THEN _call['positive'] END) AS y_base)
+    FROM _cm_binary_labels('_cm_of_task', _call['positive'], _call);
+
+-- In: pairs of labels. Out: those for the metrics of classes.
+CREATE OR REPLACE TEMP MACRO _cm_class_pairs(_pairs, _call) AS TABLE
+    WITH _cm_of_task AS (FROM _cm_if_task(_pairs, _call, false))
+    FROM _cm_checked_labels('_cm_of_task', _call['y_true'], _cm_predicted_column(_call), _call['labels']);
+
+-- Out: pairs whose predictions are scores, and whose y_true is a boolean.
+CREATE OR REPLACE TEMP MACRO _cm_score_pairs(_call, _dimensions) AS TABLE
+    WITH _cm_read AS NOT MATERIALIZED (
+        FROM _cm_scan(_call, _cm_id_inputs(_call) || [
+            _cm_input('y_true', 'label', _call['y_true']),
+            _cm_input('y_pred', 'number', coalesce(_call['score'][1], 'score'))
+        ])
+    ), _cm_scored AS (
+        SELECT * REPLACE (NULL AS y_pred), y_pred AS score
+        FROM _cm_pairs('_cm_read', _call, _dimensions)
+    )
+    SELECT * EXCLUDE (score) REPLACE (score AS y_pred)
+    FROM _cm_as_binary('_cm_scored', _call['positive'], _call['y_true'], NULL);
+
+-- Table macros that sum scores up -----------------------------------------------------------------
+
+CREATE OR REPLACE TEMP MACRO _cm_binary_scores(_call) AS TABLE
+    SELECT *, NULL::INTEGER AS task FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])]);
+
+-- The table macro `_step`, given the call and its checked requests for the metrics of `_task`:
+-- all of them, the part that is not averaged over classes, and the part that is. They are written
+-- out as constants: those bind fast, and a lambda in an overload's argument can crash DuckDB.
+CREATE OR REPLACE TEMP MACRO _cm_with_score_plan(_step, _call, _task) AS TABLE FROM query(
+    list_transform([_cm_score_requests(_call, _task)], lambda _all: CASE
+        WHEN _cm_unless(_cm_score_call_fault(_call, _task, _all)) THEN {
+            'requests': _all,
+            'parts': [
+                _cm_score_part(_call, _some) FOR _some IN [
+                    [_one FOR _one IN _all IF _one['average'] = ''],
+                    [_one FOR _one IN _all IF _one['average'] <> '']
+                ]
+            ]
+        }
+    END).list_transform(lambda _plan: concat(
+        'FROM ', _step, '(', _cm_value_sql(_call), ', ', _cm_value_sql(_plan['requests']), ', ',
+        _cm_value_sql(_plan['parts'][1]), ', ', _cm_value_sql(_plan['parts'][2]), ')'
+    ))[1]
+);
+
+CREATE OR REPLACE TEMP MACRO _cm_scores_of_one_task(_call, _requests, _whole, _averaged) AS TABLE
+    WITH _cm_rows AS (FROM _cm_binary_scores(_call))
+    FROM _cm_measured_scores('_cm_rows', _call, _whole);
+
+-- Metrics of scores, such as roc_auc and log_loss: one row per group.
+CREATE OR REPLACE TEMP MACRO _cm_score_metrics(_call) AS TABLE
+    WITH _cm_measured AS (
+        FROM _cm_with_score_plan(
+            CASE WHEN _cm_score_task(_call) = 'binary' THEN '_cm_scores_of_one_task'
+                ELSE '_cm_overall_scores' END,
+            _call, _cm_score_task(_call))
+    )
+    FROM _cm_result('_cm_measured', _call, ['n', 'n_missing', 'metrics']);
+
+CREATE OR REPLACE TEMP MACRO _cm_scores_of_each_class(_call, _requests, _whole, _averaged) AS TABLE
+    WITH _cm_rows AS (
+        SELECT *, label AS task
+        FROM _cm_scores_by_class(_call, _cm_when(_cm_score_task(_call) = 'multiclass'))
+    )
+    SELECT *, task AS label, list_position(TRY(cast_to_type(CASE
+        WHEN _call['label'] IS NOT NULL THEN _call['labels']::VARCHAR[]
+        ELSE _cm_classes_of(_call['score'], _call['labels']::VARCHAR[], typeof(task) = 'VARCHAR')
+    END, [task])), task) AS position
+    FROM _cm_measured_scores('_cm_rows', _cm_class_call(_call), _whole)
+    WHERE n + n_missing > 0;
+
+-- Metrics of each class's scores against the rest: one row per group and class.
+CREATE OR REPLACE TEMP MACRO _cm_class_score_metrics(_call) AS TABLE
+    WITH _cm_measured AS (
+        FROM _cm_with_score_plan(
+            CASE WHEN _cm_score_task(_call) = 'binary' THEN _cm_fail(_cm_say_no_class_scores())
+                ELSE '_cm_scores_of_each_class' END,
+            _call, 'binary')
+    )
+    FROM _cm_result('_cm_measured', _call, ['label', 'n', 'n_missing', 'support', 'metrics'],
+        ['position ASC', 'label ASC']);
+
+-- Any level of confidence brings the moments.
+CREATE OR REPLACE TEMP MACRO _cm_stored_steps() AS _cm_measure_steps({'confidence': 0.95, 'top_k': 1}, [
+    {'asked': _mean[6:], 'metric': _mean[6:]} FOR _mean IN _cm_stored_means()[:3]
+]);
+
+-- Binned scores, to store and merge: one row per group, true label and bin.
+-- All missing rows share a cell, without a weight: one of 0 would drop it when it is read again.
+CREATE OR REPLACE TEMP MACRO _cm_score_counts(_call) AS TABLE
+    WITH _cm_read AS (
+        FROM _cm_binary_scores(_call)
+    ), _cm_rows AS (
+        FROM _cm_refusing('_cm_read', CASE
+            WHEN _cm_whole_number('bins', _call['bins'], _cm_max_bins()) > 0
+                AND len(_call['score']) <> 1
+            THEN _cm_say_counts_need_one_score()
+        END)
+    ), _cm_of_own_bins AS (
+        FROM _cm_refuse_other_bins('_cm_rows', _call, true)
+    ), _cm_scored AS (
+        FROM _cm_with_missing('_cm_of_own_bins')
+    ), _cm_measures AS (
+        FROM _cm_with_measures('_cm_scored', _call, _cm_stored_steps())
+    ), _cm_bins AS (
+        SELECT key, y_true, CASE WHEN y_true IS NOT NULL THEN bin END AS score, sum(n)::BIGINT AS n,
+            sum(COLUMNS('^weight|_(sum|unfit|first|second)$')) FILTER (y_true IS NOT NULL)
+        FROM _cm_score_cells('_cm_measures', _call, ['bin'], _cm_measure_names(_cm_stored_steps()))
+        WHERE n > 0
+        GROUP BY ALL
+    ), _cm_means AS (
+        SELECT key, y_true, score, n, weight, weight_sq,
+            CASE WHEN brier_unfit = 0 THEN COLUMNS('(.*)_sum$') / weight END AS 'mean_\1',
+            CASE WHEN brier_unfit = 0 THEN COLUMNS('(.*_(first|second))$') / nullif(weight_sq, 0) END
+                AS 'mean_\1',
+            _cm_made_with(_call, 'bins=' || _call['bins']::BIGINT) AS made_with
+        FROM _cm_bins
+    )
+    FROM _cm_result('_cm_means', _call, list_concat(
+        ['y_true', 'score', 'n'], CASE WHEN _call['weight'] IS NOT NULL THEN ['weight', 'weight_sq'] END,
+        _cm_stored_means(), ['made_with']
+    ), ['y_true ASC', 'score ASC']);
+
+CREATE OR REPLACE TEMP MACRO cm_score_metrics(
+    source,
+    "y_true" := 'y_true',
+    "score" := 'score',
+    "positive" := NULL,
+    "labels" := NULL,
+    "label" := NULL,
+    "example" := NULL,
+    "weight" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "metrics" := NULL,
+    "confidence" := NULL,
+    "zero_division" := NULL,
+    "max_fpr" := 0.1,
+    "top_k" := 2,
+    "calibration_bins" := 10,
+    "bins" := NULL,
+    "where" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_score_metrics({'function': 'score_metrics', 'y_pred': NULL, 'threshold': NULL, 'cluster': NULL, 'normalize': NULL, 'interval_method': 'wilson', 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'labels': $$, _cm_texts_sql("labels"),
+    $$, 'label': $$, _cm_literal("label"),
+    $$, 'example': $$, _cm_literal("example"),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'metrics': $$, _cm_texts_sql("metrics"),
+    $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
+    $$, 'max_fpr': $$, coalesce(nullif(_cm_value_sql("max_fpr"), 'NULL'), '0.1'),
+    $$, 'top_k': $$, coalesce(nullif(_cm_value_sql("top_k"), 'NULL'), '2'),
+    $$, 'calibration_bins': $$, coalesce(nullif(_cm_value_sql("calibration_bins"), 'NULL'), '10'),
+    $$, 'bins': $$, _cm_value_sql("bins"),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
+COMMENT ON MACRO TABLE cm_score_metrics IS
+    'Metrics of scores, such as roc_auc and log_loss: one row per group.';
+
+CREATE OR REPLACE TEMP MACRO cm_class_score_metrics(
+    source,
+    "y_true" := 'y_true',
+    "score" := 'score',
+    "positive" := NULL,
+    "labels" := NULL,
+    "label" := NULL,
+    "weight" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "metrics" := NULL,
+    "confidence" := NULL,
+    "zero_division" := NULL,
+    "max_fpr" := 0.1,
+    "top_k" := 2,
+    "calibration_bins" := 10,
+    "bins" := NULL,
+    "where" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_class_score_metrics({'function': 'class_score_metrics', 'y_pred': NULL, 'threshold': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'interval_method': 'wilson', 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'labels': $$, _cm_texts_sql("labels"),
+    $$, 'label': $$, _cm_literal("label"),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'metrics': $$, _cm_texts_sql("metrics"),
+    $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
+    $$, 'max_fpr': $$, coalesce(nullif(_cm_value_sql("max_fpr"), 'NULL'), '0.1'),
+    $$, 'top_k': $$, coalesce(nullif(_cm_value_sql("top_k"), 'NULL'), '2'),
+    $$, 'calibration_bins': $$, coalesce(nullif(_cm_value_sql("calibration_bins"), 'NULL'), '10'),
+    $$, 'bins': $$, _cm_value_sql("bins"),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
+COMMENT ON MACRO TABLE cm_class_score_metrics IS
+    'Metrics of each class''s scores against the rest: one row per group and class.';
+
+CREATE OR REPLACE TEMP MACRO cm_score_counts(
+    source,
+    "y_true" := 'y_true',
+    "score" := 'score',
+    "positive" := NULL,
+    "weight" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "bins" := 1000,
+    "where" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_score_counts({'function': 'score_counts', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'metrics': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'bins': $$, coalesce(nullif(_cm_value_sql("bins"), 'NULL'), '1000'),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
+COMMENT ON MACRO TABLE cm_score_counts IS
+    'Binned scores, to store and merge: one row per group, true label and bin.';
+
 -- Gains -------------------------------------------------------------------------------------------
 -- Amounts within 1e-12 of each other are equal on paper, as 7 is to 0.07 of 100.
 
@@ -14917,417 +15372,6 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
 
 COMMENT ON MACRO TABLE cm_gains IS
     'Counts and metrics among the highest scores: one row per group and cut.';
-
--- Table macros that sum scores up -----------------------------------------------------------------
-
--- A call's options. Its task is 'binary', 'multilabel' or, with one true class each, 'multiclass'.
-CREATE OR REPLACE TEMP MACRO _cm_score_call(
-    _source, _segments, _reading, _y_true, _score, _positive, _labels, _label, _example,
-    _bins, _max_fpr, _top_k, _calibration_bins, _zero_division, _confidence
-) AS {
-    'source': _cm_list(_source), 'segments': _segments, 'reading': _reading,
-    'y_true': _y_true::VARCHAR, 'scores': _cm_list(_score), 'positive': _positive,
-    'labels': _cm_labels(_labels), 'label': _label::VARCHAR, 'example': _example::VARCHAR,
-    'task': CASE
-        WHEN len(_cm_list(_score)) <> 1
-            AND coalesce(_positive::VARCHAR, _label::VARCHAR, _example::VARCHAR) IS NOT NULL
-        THEN _cm_fail('positive, label and example need a single score column.')
-        WHEN len(_cm_list(_score)) <> 1 OR _label IS NOT NULL AND _example IS NOT NULL
-        THEN 'multiclass'
-        WHEN _label IS NOT NULL THEN 'multilabel'
-        WHEN _labels IS NULL AND _example IS NULL THEN 'binary'
-        ELSE _cm_fail(
-            'labels and example are for several classes. Give a score column for each class, '
-            || 'or name the class column of long-form rows with label.')
-    END,
-    'bins': CASE WHEN _bins IS NOT NULL
-        THEN _cm_whole_number('bins', _bins, getvariable('_cm_max_bins')) END,
-    'band_edges': _cm_even_edges(
-        _cm_whole_number('calibration_bins', _calibration_bins, 1000))[2:-2] || [2e0],
-    'settings': _cm_settings(
-        NULL,
-        MAP {
-            'max_fpr': _max_fpr::VARCHAR::DOUBLE,
-            'top_k': _cm_whole_number('top_k', _top_k, getvariable('_cm_max_bins'))
-        },
-        _zero_division, _confidence, 'wilson', false, NULL)
-};
-
--- A name as {name, metric, reads, by_band, average, is_named}. A metric that a default or 'all'
--- brought is not named: it is NULL where it would be an error.
-CREATE OR REPLACE TEMP MACRO _cm_score_request(_name, _task, _is_named) AS [[CASE
-    WHEN _metric IS NULL AND getvariable('_cm_binary')[_name] IS NOT NULL
-    THEN _cm_fail(format('''{}'' needs a threshold. Use metrics, curve or best_threshold.', _name))
-    WHEN _metric IS NULL OR _average <> '' AND _metric['reads'] = 'classes'
-    THEN _cm_unknown_metric(_name, getvariable('_cm_all_score')[_task])
-    WHEN _task = 'binary' AND (_average <> '' OR _metric['reads'] = 'classes')
-    THEN _cm_fail(format(
-        '''{}'' is taken over several classes. Give score_metrics a score column for each '
-        || 'class, or name the class column of long-form rows with label.', _name))
-    WHEN _task = 'multilabel' AND (_average = 'hand_till' OR _metric['reads'] = 'classes')
-    THEN _cm_fail(format(
-        '''{}'' is taken over examples with one true class each. '
-        || 'Name their id column with example.', _name))
-    WHEN _task <> 'binary' AND _average = '' AND _metric['reads'] <> 'classes'
-    THEN _cm_fail(format(
-        '''{0}'' has a value for each class. Choose an average, such as {0}_macro, '
-        || 'or use class_score_metrics.', _name))
-    ELSE struct_insert(_metric, name := _name, average := _average, is_named := _is_named)
-END FOR _metric IN [coalesce(
-    CASE WHEN _task <> 'binary'
-        THEN getvariable('_cm_score_facts')['multiclass_' || _name] END,
-    getvariable('_cm_score_facts')[regexp_replace(_name, '_' || _average || '$', '')]
-)]][1] FOR _average IN [regexp_extract(_name, '_(macro|weighted|micro|hand_till)$', 1)]][1];
-
--- A call's metrics. With bins, each ROC AUC brings its bounds.
-CREATE OR REPLACE TEMP MACRO _cm_score_requests(_asked, _task, _bins) AS [
-    _cm_score_request(_wanted, _task, list_contains(_cm_list(_asked), _wanted))
-    FOR _wanted IN _cm_distinct(flatten([
-        [_chosen] || [
-            regexp_replace(_chosen, getvariable('_cm_auc_names'), _bound || '\2')
-            FOR _bound IN ['roc_auc_min', 'roc_auc_max']
-            IF _bins IS NOT NULL AND regexp_matches(_chosen, getvariable('_cm_auc_names'))
-        ]
-        FOR _chosen IN _cm_chosen(
-            CASE WHEN _asked IS NULL THEN getvariable('_cm_score_defaults')[_task]
-                ELSE _cm_list(_asked) END,
-            getvariable('_cm_all_score')[_task])
-    ]))
-];
-
-CREATE OR REPLACE TEMP MACRO _cm_score_columns(_requests, _call) AS
-    _cm_metric_columns([_r['name'] FOR _r IN _requests], _call['settings']);
-
-CREATE OR REPLACE TEMP MACRO _cm_binary_scores_sql(_call) AS
-    _cm_scored_rows_sql(_call, _cm_inputs('number', {'score': _call['scores'][1]}), []);
-
-CREATE OR REPLACE TEMP MACRO cm_score_metrics(
-    source, y_true := 'y_true', score := 'score', positive := NULL,
-    labels := NULL, label := NULL, example := NULL,
-    metrics := NULL, bins := NULL, max_fpr := 0.1, top_k := 2, calibration_bins := 10,
-    zero_division := NULL, confidence := NULL,
-    "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
-    weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
-) AS TABLE
-    FROM query([[[
-        _cm_finish_sql(
-            _cm_deferred_sql(CASE _call['task']
-                WHEN 'binary' THEN '_cm_measured_sql' ELSE '_cm_overall_scores_sql'
-            END, {
-                'rows': _cm_deferred_sql('_cm_binary_scores_sql', _call),
-                'y_true': _call['y_true'], 'positive': _call['positive'], 'tasks': []::VARCHAR[],
-                'requests': _requests, 'call': _call
-            }),
-            _call['segments'], _all, []::VARCHAR[])
-        FOR _all IN [
-            _cm_columns(['n', 'n_missing'], 'BIGINT') || _cm_score_columns(_requests, _call)
-        ]][1]
-        FOR _requests IN [_cm_score_requests(metrics, _call['task'], bins)]][1]
-        FOR _call IN [_cm_score_call(
-            source,
-            _cm_segments("by", slices, date, every, timezone, rolling),
-            _cm_reading(weight, count, "where", encoding, date_format),
-            y_true, score, positive, labels, label, example,
-            bins, max_fpr, top_k, calibration_bins, zero_division, confidence
-        )]
-    ][1]);
-COMMENT ON MACRO TABLE cm_score_metrics IS
-    'Metrics of scores, such as roc_auc and log_loss: one row per group.';
-
-CREATE OR REPLACE TEMP MACRO cm_class_score_metrics(
-    source, y_true := 'y_true', score := 'score', positive := NULL,
-    labels := NULL, label := NULL,
-    metrics := NULL, bins := NULL, max_fpr := 0.1, top_k := 2, calibration_bins := 10,
-    zero_division := NULL, confidence := NULL,
-    "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
-    weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
-) AS TABLE
-    FROM query([[[CASE
-        WHEN _call['task'] = 'binary' THEN _cm_fail(
-            'Give a score column for each class, or name the class column of '
-            || 'long-form rows with label. For a binary task, use score_metrics.')
-        ELSE _cm_finish_sql(
-            format(
-                $$SELECT *, key_label AS label,
-                    list_position(TRY(cast_to_type({1}, [key_label])), key_label) AS position
-                FROM ({0}) WHERE n + n_missing > 0$$,
-                _cm_deferred_sql('_cm_measured_sql',
-                    _cm_class_job(_call, _cm_by_class_sql(_call), ['key_label'], _requests)),
-                _cm_list_sql(coalesce(
-                    nullif(_call['labels'], []),
-                    _call['scores'][:CASE WHEN label IS NULL THEN -1 ELSE 0 END]))
-            ),
-            _call['segments'], _all, ['position ASC', 'label ASC'])
-    END
-        FOR _all IN [list_concat(
-            _cm_columns(['label']), _cm_columns(['n', 'n_missing'], 'BIGINT'),
-            _cm_count_columns(['support'], weight), _cm_score_columns(_requests, _call)
-        )]][1]
-        FOR _requests IN [_cm_score_requests(metrics, 'binary', bins)]][1]
-        FOR _call IN [_cm_score_call(
-            source,
-            _cm_segments("by", slices, date, every, timezone, rolling),
-            _cm_reading(weight, count, "where", encoding, date_format),
-            y_true, score, positive, labels, label, NULL,
-            bins, max_fpr, top_k, calibration_bins, zero_division, confidence
-        )]
-    ][1]);
-COMMENT ON MACRO TABLE cm_class_score_metrics IS
-    'Metrics of each class''s scores against the rest: one row per group and class.';
-
--- All missing rows share a cell, without a weight: one of 0 would drop it when it is read again.
-CREATE OR REPLACE TEMP MACRO _cm_score_counts_sql(_call) AS [format(
-    $$SELECT COLUMNS('^key_'), y_true, score, sum(n)::BIGINT AS n, {1},
-        sum(weight) FILTER (complete) AS weight, sum(weight_sq) FILTER (complete) AS weight_sq
-    FROM (
-        SELECT y_true IS NOT NULL AND NOT missing AS complete,
-            * REPLACE (
-                CASE WHEN complete THEN y_true END AS y_true,
-                CASE WHEN complete THEN score END AS score
-            )
-        FROM ({0}) WHERE n > 0
-    )
-    GROUP BY ALL$$,
-    _cm_to_binary_sql(
-        '(' || _cm_summed_sql(
-            _cm_with_measures_sql(
-                _cm_binary_scores_sql(_call), _call['positive'], _o['measures'],
-                _call['reading'], _call['bins']),
-            _call['segments'], ['y_true', 'score', 'missing'], _call['reading'], _o['measure_names']
-        ) || ')',
-        [{'name': 'y_true', 'column': _call['y_true']}], _call['positive']),
-    _cm_join([
-        format($$CASE WHEN sum({0}_unfit) FILTER (complete) = 0
-            THEN sum({0}_sum) / sum(weight) END AS mean_{0}$$, _mean[6:])
-        FOR _mean IN getvariable('_cm_stored_means')
-    ] || [
-        format($$CASE WHEN sum({1}_unfit) FILTER (complete) = 0
-            THEN sum({0}) / nullif(sum(weight_sq), 0) END AS mean_{0}$$,
-            _moment[6:], regexp_extract(_moment, 'mean_(.*)_', 1))
-        FOR _moment IN getvariable('_cm_stored_moments')
-    ])
-) FOR _o IN [_cm_score_outputs(
-    [
-        {'name': _mean[6:], 'metric': _mean[6:], 'average': ''}
-        FOR _mean IN getvariable('_cm_stored_means')
-    ],
-    _call['settings']
-)]][1];
-
--- Any level of confidence brings the moments.
-CREATE OR REPLACE TEMP MACRO cm_score_counts(
-    source, y_true := 'y_true', score := 'score', positive := NULL, bins := 1000,
-    "by" := NULL, slices := NULL, date := NULL, every := '1d', timezone := 'UTC', rolling := NULL,
-    weight := NULL, count := NULL, "where" := NULL, encoding := NULL, date_format := NULL
-) AS TABLE
-    FROM query([
-        _cm_finish_sql(
-            _cm_deferred_sql('_cm_score_counts_sql', _call), _call['segments'],
-            _cm_columns(list_concat(
-                ['y_true', 'score', 'n'],
-                CASE WHEN weight IS NOT NULL THEN ['weight', 'weight_sq'] END,
-                getvariable('_cm_stored_means'), getvariable('_cm_stored_moments'))),
-            ['y_true ASC', 'score ASC'])
-        FOR _call IN [_cm_score_call(
-            source,
-            _cm_segments("by", slices, date, every, timezone, rolling),
-            _cm_reading(weight, count, "where", encoding, date_format),
-            y_true, score::VARCHAR, positive, NULL, NULL, NULL,
-            coalesce(bins::VARCHAR, 'NULL'), 0.1, 2, 10, NULL, 0.95
-        )]
-    ][1]);
-COMMENT ON MACRO TABLE cm_score_counts IS
-    'Binned scores, to store and merge: one row per group, true label and bin.';
-
--- Which segments a change in a metric comes from --------------------------------------------------
-
--- In: pairs with a segment. Out: each segment's cells, as their shares before and after of each
--- side's examples, which number n_before and n_after.
-CREATE OR REPLACE TEMP MACRO _cm_shares(_pairs) AS TABLE
-    SELECT * REPLACE (
-        coalesce(before / nullif(sum(before) OVER _group, 0), 0) AS before,
-        coalesce(after / nullif(sum(after) OVER _group, 0), 0) AS after)
-    FROM (
-        SELECT key, segment, y_true, y_pred,
-            sum(own::INTEGER * weight) AS before, sum((NOT own)::INTEGER * weight) AS after,
-            sum(own::INTEGER * n)::BIGINT AS n_before, sum((NOT own)::INTEGER * n)::BIGINT AS n_after
-        FROM query_table(_pairs)
-        WHERE y_true IS NOT NULL AND y_pred IS NOT NULL
-        GROUP BY ALL
-    )
-    WINDOW _group AS (PARTITION BY key);
-
--- In: those. Out: the cells of each matrix that is evaluated, under the key
--- {pair, point, own, segment, step}: the whole of a side, a segment's side, or a step of the path.
-CREATE OR REPLACE TEMP MACRO _cm_points(_shares) AS TABLE
-    WITH _cm_whole AS (
-        SELECT key, y_true, y_pred, sum(COLUMNS('before|after')) FROM query_table(_shares) GROUP BY ALL
-    ), _cm_steps AS (
-        SELECT _cm_whole.*, point::DOUBLE AS step
-        FROM _cm_whole, generate_series(-_cm_path_steps(), _cm_path_steps()) AS _cm_path(point)
-    ), _cm_matrices AS (
-        SELECT *, 'path' AS point, n_before + n_after AS n
-        FROM _cm_with_metrics('_cm_steps', _cm_program('path weight'))
-        UNION ALL BY NAME
-        SELECT *, CASE WHEN own THEN before ELSE after END AS weight,
-            CASE WHEN own THEN n_before ELSE n_after END AS n
-        FROM (
-            SELECT *, 'whole' AS point FROM _cm_whole
-            UNION ALL BY NAME
-            SELECT *, 'segment' AS point FROM query_table(_shares)
-        ), (VALUES (true), (false)) AS _cm_sides(own)
-    )
-    SELECT {'pair': key, 'point': point, 'own': own, 'segment': segment, 'step': step} AS key,
-        y_true, y_pred, n::BIGINT AS n, weight, weight * _cm_added_weight() AS weight_sq
-    FROM _cm_matrices AS _cm_matrix
-    WHERE _cm_matrix.n > 0;
-
--- In: pairs with a segment. Out: key, metric, place, segment and the result's other columns.
-CREATE OR REPLACE TEMP MACRO _cm_explained(_pairs, _asked, _call) AS TABLE
-    WITH _cm_segment_cells AS MATERIALIZED (FROM _cm_shares(_pairs)),
-    _cm_point_cells AS (FROM _cm_points('_cm_segment_cells')),
-    _cm_estimated AS MATERIALIZED (
-        SELECT * EXCLUDE (key), unnest(key)
-        FROM _cm_estimates('_cm_point_cells', _asked, _call, _weighted := true)
-    ), _cm_values AS (
-        SELECT pair, metric, point, segment,
-            max(value) FILTER (own) AS baseline_value, max(value) FILTER (NOT own) AS value
-        FROM _cm_estimated GROUP BY ALL
-    ), _cm_mean_slopes AS (
-        SELECT pair, metric, y_true, y_pred,
-            sum(width * slope) / sum(width) FILTER (slope IS NOT NULL) AS slope
-        FROM _cm_with_metrics('_cm_estimated', _cm_program('path width'))
-        WHERE point = 'path' GROUP BY ALL
-    ), _cm_moves AS (
-        SELECT key, _cm_fact.metric, place, segment,
-            sum(before) AS baseline_share, sum(after) AS share,
-            coalesce(sum(before * slope), 0) AS baseline_moved, coalesce(sum(after * slope), 0) AS moved
-        FROM _cm_segment_cells AS _cm_cell
-        CROSS JOIN _cm_facts(_asked) AS _cm_fact
-        LEFT JOIN _cm_mean_slopes AS _cm_mean
-            ON pair IS NOT DISTINCT FROM key AND _cm_mean.metric = _cm_fact.metric
-            AND _cm_mean.y_true = _cm_cell.y_true AND _cm_mean.y_pred = _cm_cell.y_pred
-        WHERE _cm_unless(CASE WHEN span IS NULL AND has_interval = 0
-            THEN _cm_say_grows_with_examples(_cm_fact.metric) END)
-        GROUP BY ALL
-    ), _cm_segments AS (
-        SELECT _cm_moves.* REPLACE ({'pair': key, 'metric': _cm_moves.metric} AS key),
-            _cm_own.baseline_value, _cm_own.value, _cm_whole.value - _cm_whole.baseline_value AS delta
-        FROM _cm_moves
-        JOIN _cm_values AS _cm_whole ON _cm_whole.point = 'whole'
-            AND _cm_whole.pair IS NOT DISTINCT FROM key AND _cm_whole.metric = _cm_moves.metric
-        JOIN _cm_values AS _cm_own ON _cm_own.point = 'segment'
-            AND _cm_own.pair IS NOT DISTINCT FROM key AND _cm_own.metric = _cm_moves.metric
-            AND _cm_own.segment IS NOT DISTINCT FROM _cm_moves.segment
-    )
-    SELECT * REPLACE (key.pair.segment AS key), key.pair.model AS model
-    FROM _cm_with_metrics('_cm_segments', _cm_program('change parts'));
-
--- As a metric of the whole matrix, accuracy has exact slopes.
-CREATE OR REPLACE TEMP MACRO _cm_with_exact_shares(_asked) AS [struct_update(_some,
-    metrics := [_n FOR _n IN _some['metrics'] IF NOT _cm_is_share(_n)],
-    overall_metrics := _some['overall_metrics'] || [_n FOR _n IN _some['metrics'] IF _cm_is_share(_n)]
-) FOR _some IN [_asked]][1];
-
-CREATE OR REPLACE TEMP MACRO _cm_explained_columns(_call, _segment) AS list_concat(
-    CASE WHEN _call['lag'] IS NULL THEN ['model'] END,
-    ['metric', _segment, 'baseline_share', 'share', 'baseline_value', 'value'],
-    ['mix', 'rate', 'contribution']
-);
-
--- For a `_call` as _cm_with_asked gives it. The segments are no groups here, so they have no say in
--- which rolling windows exist.
-CREATE OR REPLACE TEMP MACRO _cm_explanation(_call) AS TABLE
-    WITH _cm_labels_paired AS (
-        FROM _cm_predicted_pairs(
-            struct_update(_call, across := NULL), [_cm_input('segment', 'id', _call['across'])], ['segment'])
-    ),
-    _cm_booleans_paired AS (FROM _cm_boolean_pairs('_cm_labels_paired', _call)),
-    _cm_classes_paired AS (FROM _cm_class_pairs('_cm_labels_paired', _call)),
-    _cm_from_booleans AS (
-        FROM _cm_explained('_cm_booleans_paired', _cm_with_exact_shares(_call['booleans']), _call)
-    ),
-    _cm_from_classes AS (FROM _cm_explained('_cm_classes_paired', _call['classes'], _call)),
-    _cm_parts AS (
-        FROM _cm_needed({
-            _cm_from_booleans: _call['booleans']['metrics'] || _call['booleans']['overall_metrics'],
-            _cm_from_classes: _call['classes']['overall_metrics']
-        }, coalesce(
-            CASE WHEN _call['across'] IS NULL THEN _cm_say_no_across() END,
-            _cm_baseline_fault(_call),
-            [_cm_say_not_of_counts(_n) FOR _n IN _cm_of_scores(_call)['score_metrics']][1]
-        ))
-    )
-    FROM _cm_result('_cm_parts', _call, CASE
-        WHEN _cm_are_distinct(_cm_key_names(_call) || _cm_explained_columns(_call, _call['across']))
-        THEN _cm_explained_columns(_call, 'segment AS ' || _cm_name(_call['across']))
-    END, ['model ASC', 'place ASC', 'segment ASC']);
-
--- The change in each metric, split among segments into the parts from their shares and their rates.
-CREATE OR REPLACE TEMP MACRO _cm_explain_change(_call) AS TABLE
-    FROM query(_cm_call_sql('_cm_explanation', _cm_with_asked(_call)));
-
-CREATE OR REPLACE TEMP MACRO cm_explain_change(
-    source,
-    "y_true" := 'y_true',
-    "y_pred" := NULL,
-    "score" := NULL,
-    "threshold" := NULL,
-    "positive" := NULL,
-    "labels" := NULL,
-    "weight" := NULL,
-    "count" := NULL,
-    "by" := NULL,
-    "slices" := NULL,
-    "date" := NULL,
-    "every" := '1d',
-    "timezone" := 'UTC',
-    "rolling" := NULL,
-    "metrics" := NULL,
-    "skip_undefined" := false,
-    "beta" := NULL,
-    "params" := NULL,
-    "model" := 'model',
-    "baseline" := NULL,
-    "lag" := NULL,
-    "across" := NULL,
-    "where" := NULL,
-    "encoding" := NULL,
-    "csv_options" := NULL,
-    "date_format" := NULL
-) AS TABLE FROM query(concat(
-    $$FROM _cm_explain_change({'function': 'explain_change', 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
-    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'y_pred': $$, _cm_literal("y_pred"),
-    $$, 'score': $$, _cm_texts_sql("score"),
-    $$, 'threshold': $$, _cm_value_sql("threshold"),
-    $$, 'positive': $$, _cm_value_sql("positive"),
-    $$, 'labels': $$, _cm_texts_sql("labels"),
-    $$, 'weight': $$, _cm_literal("weight"),
-    $$, 'count': $$, _cm_literal("count"),
-    $$, 'by': $$, _cm_texts_sql("by"),
-    $$, 'slices': $$, _cm_sets_sql("slices"),
-    $$, 'date': $$, _cm_literal("date"),
-    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
-    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
-    $$, 'rolling': $$, _cm_value_sql("rolling"),
-    $$, 'metrics': $$, _cm_texts_sql("metrics"),
-    $$, 'skip_undefined': $$, coalesce(nullif(_cm_value_sql("skip_undefined"), 'NULL'), 'false'),
-    $$, 'beta': $$, _cm_value_sql("beta"),
-    $$, 'params': $$, _cm_value_sql("params"),
-    $$, 'model': $$, coalesce(nullif(_cm_literal("model"), 'NULL'), '''model'''),
-    $$, 'baseline': $$, _cm_value_sql("baseline"),
-    $$, 'lag': $$, _cm_value_sql("lag"),
-    $$, 'across': $$, _cm_literal("across"),
-    $$, 'where': $$, _cm_literal("where"),
-    $$, 'encoding': $$, _cm_literal("encoding"),
-    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
-    $$, 'date_format': $$, _cm_literal("date_format"),
-    '})'
-));
-
-COMMENT ON MACRO TABLE cm_explain_change IS
-    'The change in each metric, split among segments into the parts from their shares and their rates.';
 
 -- Spreads -----------------------------------------------------------------------------------------
 -- From pairs to the two values of each metric, and what the test of their difference reads.
@@ -15799,6 +15843,196 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
 
 COMMENT ON MACRO TABLE cm_overall_metrics IS
     'Multiclass and multilabel metrics, such as kappa and f1_macro: one row per group.';
+
+-- Which segments a change in a metric comes from --------------------------------------------------
+
+-- In: pairs with a segment. Out: each segment's cells, as their shares before and after of each
+-- side's examples, which number n_before and n_after.
+CREATE OR REPLACE TEMP MACRO _cm_shares(_pairs) AS TABLE
+    SELECT * REPLACE (
+        coalesce(before / nullif(sum(before) OVER _group, 0), 0) AS before,
+        coalesce(after / nullif(sum(after) OVER _group, 0), 0) AS after)
+    FROM (
+        SELECT key, segment, y_true, y_pred,
+            sum(own::INTEGER * weight) AS before, sum((NOT own)::INTEGER * weight) AS after,
+            sum(own::INTEGER * n)::BIGINT AS n_before, sum((NOT own)::INTEGER * n)::BIGINT AS n_after
+        FROM query_table(_pairs)
+        WHERE y_true IS NOT NULL AND y_pred IS NOT NULL
+        GROUP BY ALL
+    )
+    WINDOW _group AS (PARTITION BY key);
+
+-- In: those. Out: the cells of each matrix that is evaluated, under the key
+-- {pair, point, own, segment, step}: the whole of a side, a segment's side, or a step of the path.
+CREATE OR REPLACE TEMP MACRO _cm_points(_shares) AS TABLE
+    WITH _cm_whole AS (
+        SELECT key, y_true, y_pred, sum(COLUMNS('before|after')) FROM query_table(_shares) GROUP BY ALL
+    ), _cm_steps AS (
+        SELECT _cm_whole.*, point::DOUBLE AS step
+        FROM _cm_whole, generate_series(-_cm_path_steps(), _cm_path_steps()) AS _cm_path(point)
+    ), _cm_matrices AS (
+        SELECT *, 'path' AS point, n_before + n_after AS n
+        FROM _cm_with_metrics('_cm_steps', _cm_program('path weight'))
+        UNION ALL BY NAME
+        SELECT *, CASE WHEN own THEN before ELSE after END AS weight,
+            CASE WHEN own THEN n_before ELSE n_after END AS n
+        FROM (
+            SELECT *, 'whole' AS point FROM _cm_whole
+            UNION ALL BY NAME
+            SELECT *, 'segment' AS point FROM query_table(_shares)
+        ), (VALUES (true), (false)) AS _cm_sides(own)
+    )
+    SELECT {'pair': key, 'point': point, 'own': own, 'segment': segment, 'step': step} AS key,
+        y_true, y_pred, n::BIGINT AS n, weight, weight * _cm_added_weight() AS weight_sq
+    FROM _cm_matrices AS _cm_matrix
+    WHERE _cm_matrix.n > 0;
+
+-- In: pairs with a segment. Out: key, metric, place, segment and the result's other columns.
+CREATE OR REPLACE TEMP MACRO _cm_explained(_pairs, _asked, _call) AS TABLE
+    WITH _cm_segment_cells AS MATERIALIZED (FROM _cm_shares(_pairs)),
+    _cm_point_cells AS (FROM _cm_points('_cm_segment_cells')),
+    _cm_estimated AS MATERIALIZED (
+        SELECT * EXCLUDE (key), unnest(key)
+        FROM _cm_estimates('_cm_point_cells', _asked, _call, _weighted := true)
+    ), _cm_values AS (
+        SELECT pair, metric, point, segment,
+            max(value) FILTER (own) AS baseline_value, max(value) FILTER (NOT own) AS value
+        FROM _cm_estimated GROUP BY ALL
+    ), _cm_mean_slopes AS (
+        SELECT pair, metric, y_true, y_pred,
+            sum(width * slope) / sum(width) FILTER (slope IS NOT NULL) AS slope
+        FROM _cm_with_metrics('_cm_estimated', _cm_program('path width'))
+        WHERE point = 'path' GROUP BY ALL
+    ), _cm_moves AS (
+        SELECT key, _cm_fact.metric, place, segment,
+            sum(before) AS baseline_share, sum(after) AS share,
+            coalesce(sum(before * slope), 0) AS baseline_moved, coalesce(sum(after * slope), 0) AS moved
+        FROM _cm_segment_cells AS _cm_cell
+        CROSS JOIN _cm_facts(_asked) AS _cm_fact
+        LEFT JOIN _cm_mean_slopes AS _cm_mean
+            ON pair IS NOT DISTINCT FROM key AND _cm_mean.metric = _cm_fact.metric
+            AND _cm_mean.y_true = _cm_cell.y_true AND _cm_mean.y_pred = _cm_cell.y_pred
+        WHERE _cm_unless(CASE WHEN span IS NULL AND has_interval = 0
+            THEN _cm_say_grows_with_examples(_cm_fact.metric) END)
+        GROUP BY ALL
+    ), _cm_segments AS (
+        SELECT _cm_moves.* REPLACE ({'pair': key, 'metric': _cm_moves.metric} AS key),
+            _cm_own.baseline_value, _cm_own.value, _cm_whole.value - _cm_whole.baseline_value AS delta
+        FROM _cm_moves
+        JOIN _cm_values AS _cm_whole ON _cm_whole.point = 'whole'
+            AND _cm_whole.pair IS NOT DISTINCT FROM key AND _cm_whole.metric = _cm_moves.metric
+        JOIN _cm_values AS _cm_own ON _cm_own.point = 'segment'
+            AND _cm_own.pair IS NOT DISTINCT FROM key AND _cm_own.metric = _cm_moves.metric
+            AND _cm_own.segment IS NOT DISTINCT FROM _cm_moves.segment
+    )
+    SELECT * REPLACE (key.pair.segment AS key), key.pair.model AS model
+    FROM _cm_with_metrics('_cm_segments', _cm_program('change parts'));
+
+-- As a metric of the whole matrix, accuracy has exact slopes.
+CREATE OR REPLACE TEMP MACRO _cm_with_exact_shares(_asked) AS [struct_update(_some,
+    metrics := [_n FOR _n IN _some['metrics'] IF NOT _cm_is_share(_n)],
+    overall_metrics := _some['overall_metrics'] || [_n FOR _n IN _some['metrics'] IF _cm_is_share(_n)]
+) FOR _some IN [_asked]][1];
+
+CREATE OR REPLACE TEMP MACRO _cm_explained_columns(_call, _segment) AS list_concat(
+    CASE WHEN _call['lag'] IS NULL THEN ['model'] END,
+    ['metric', _segment, 'baseline_share', 'share', 'baseline_value', 'value'],
+    ['mix', 'rate', 'contribution']
+);
+
+-- For a `_call` as _cm_with_asked gives it. The segments are no groups here, so they have no say in
+-- which rolling windows exist.
+CREATE OR REPLACE TEMP MACRO _cm_explanation(_call) AS TABLE
+    WITH _cm_labels_paired AS (
+        FROM _cm_predicted_pairs(
+            struct_update(_call, across := NULL), [_cm_input('segment', 'id', _call['across'])], ['segment'])
+    ),
+    _cm_booleans_paired AS (FROM _cm_boolean_pairs('_cm_labels_paired', _call)),
+    _cm_classes_paired AS (FROM _cm_class_pairs('_cm_labels_paired', _call)),
+    _cm_from_booleans AS (
+        FROM _cm_explained('_cm_booleans_paired', _cm_with_exact_shares(_call['booleans']), _call)
+    ),
+    _cm_from_classes AS (FROM _cm_explained('_cm_classes_paired', _call['classes'], _call)),
+    _cm_parts AS (
+        FROM _cm_needed({
+            _cm_from_booleans: _call['booleans']['metrics'] || _call['booleans']['overall_metrics'],
+            _cm_from_classes: _call['classes']['overall_metrics']
+        }, coalesce(
+            CASE WHEN _call['across'] IS NULL THEN _cm_say_no_across() END,
+            _cm_baseline_fault(_call),
+            [_cm_say_not_of_counts(_n) FOR _n IN _cm_of_scores(_call)['score_metrics']][1]
+        ))
+    )
+    FROM _cm_result('_cm_parts', _call, CASE
+        WHEN _cm_are_distinct(_cm_key_names(_call) || _cm_explained_columns(_call, _call['across']))
+        THEN _cm_explained_columns(_call, 'segment AS ' || _cm_name(_call['across']))
+    END, ['model ASC', 'place ASC', 'segment ASC']);
+
+-- The change in each metric, split among segments into the parts from their shares and their rates.
+CREATE OR REPLACE TEMP MACRO _cm_explain_change(_call) AS TABLE
+    FROM query(_cm_call_sql('_cm_explanation', _cm_with_asked(_call)));
+
+CREATE OR REPLACE TEMP MACRO cm_explain_change(
+    source,
+    "y_true" := 'y_true',
+    "y_pred" := NULL,
+    "score" := NULL,
+    "threshold" := NULL,
+    "positive" := NULL,
+    "labels" := NULL,
+    "weight" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "metrics" := NULL,
+    "skip_undefined" := false,
+    "beta" := NULL,
+    "params" := NULL,
+    "model" := 'model',
+    "baseline" := NULL,
+    "lag" := NULL,
+    "across" := NULL,
+    "where" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_explain_change({'function': 'explain_change', 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'y_pred': $$, _cm_literal("y_pred"),
+    $$, 'score': $$, _cm_texts_sql("score"),
+    $$, 'threshold': $$, _cm_value_sql("threshold"),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'labels': $$, _cm_texts_sql("labels"),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'metrics': $$, _cm_texts_sql("metrics"),
+    $$, 'skip_undefined': $$, coalesce(nullif(_cm_value_sql("skip_undefined"), 'NULL'), 'false'),
+    $$, 'beta': $$, _cm_value_sql("beta"),
+    $$, 'params': $$, _cm_value_sql("params"),
+    $$, 'model': $$, coalesce(nullif(_cm_literal("model"), 'NULL'), '''model'''),
+    $$, 'baseline': $$, _cm_value_sql("baseline"),
+    $$, 'lag': $$, _cm_value_sql("lag"),
+    $$, 'across': $$, _cm_literal("across"),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
+COMMENT ON MACRO TABLE cm_explain_change IS
+    'The change in each metric, split among segments into the parts from their shares and their rates.';
 
 -- How far a metric differs between groups ---------------------------------------------------------
 

@@ -3,22 +3,17 @@
 from collections.abc import Iterator
 
 from cmsql.catalogue import SCORE, ScoreMetric
+from cmsql.catalogue.forecasts import top_k_accuracy
 from cmsql.catalogue.ranking import Ranks, roc_auc
-from cmsql.duckdb_engine.metric_macros import CREATE, heading, literal, refusal
+from cmsql.duckdb_engine.literals import CREATE, constant, entries, heading, literal
+from cmsql.duckdb_engine.metric_macros import refusal
 from cmsql.duckdb_engine.render import render
 from cmsql.formula import Term, column
 from cmsql.formula.term import WINDOWS, macro, nodes, substitute
-from cmsql.messages.scores import NOT_PROBABILITIES
-from cmsql.request.score_outputs import (
-    AVERAGES,
-    DEFAULTS,
-    MAX_BINS,
-    STORED_MEANS,
-    Request,
-    bin_start,
-    every_name,
-)
+from cmsql.request.score_outputs import DEFAULTS, MAX_TOP_K, NUMBER_IN_NAME, Request, every_name
 from cmsql.request.settings import Settings
+from cmsql.request.stored_bins import MAX_BINS, STORED_MEANS, StoredBin, bin_start
+from cmsql.request.tasks import SCORE_AVERAGES
 
 SCORE_SQL = "_cm_number(score, 'score')"
 WEIGHT_SQL = "_cm_weight(_cm_number(weight, 'weight'), 'weight')"
@@ -32,27 +27,41 @@ def score_macros() -> Iterator[str]:
             yield _formula_macro(metric)
             yield from (_row_macro(metric, name) for name in metric.names)
 
+    yield heading("What the table macros know of scores")
+    yield from _bin_macros()
+    yield entries("score_facts_text", {name: _facts(each) for name, each in SCORE.by_name.items()})
+    yield entries("score_names_text", {task: " ".join(every_name(task)) for task in DEFAULTS})
+    yield entries("score_defaults_text", {task: " ".join(each) for task, each in DEFAULTS.items()})
+    averages = "|".join(SCORE_AVERAGES)
+    constants = {
+        "score_averages": f"_({averages})$",
+        "auc_names": f"^({'|'.join(roc_auc.names)})((?:_(?:{averages}))?)$",
+        "number_in_name_pattern": NUMBER_IN_NAME,
+        "stored_means": STORED_MEANS,
+        "max_bins": MAX_BINS,
+        "max_top_k": MAX_TOP_K,
+    }
+    yield "\n".join(constant(name, value) for name, value in constants.items())
+
+
+def _facts(metric: ScoreMetric) -> str:
+    facts = {
+        "metric": metric.name,
+        "reads": metric.reads,
+        "by_band": metric.by_band,
+        "needs_probabilities": metric.reads != "ranks" and metric is not top_k_accuracy,
+    }
+    return f"{{{', '.join(f'{key}: {literal(value)}' for key, value in facts.items())}}}"
+
+
+def _bin_macros() -> Iterator[str]:
     start = bin_start(column("_score"), column("_bins"), column("_splitter"))
     yield f"{CREATE} _cm_bin_start(_score, _bins, _splitter) AS\n    {render(start)};"
-    facts = {
-        name: f"{{'metric': '{m.name}', 'reads': '{m.reads}', 'by_band': {literal(m.by_band)}}}"
-        for name, m in SCORE.by_name.items()
-    }
-    variables = {
-        "score_facts": _map(facts),
-        "all_score": _map({task: literal(every_name(task)) for task in DEFAULTS}),
-        "score_defaults": _map({task: literal(names) for task, names in DEFAULTS.items()}),
-        "auc_names": literal(f"^({'|'.join(roc_auc.names)})(|_{'|_'.join(AVERAGES)})$"),
-        "stored_means": literal(STORED_MEANS[:3]),
-        "stored_moments": literal(STORED_MEANS[3:]),
-        "not_probabilities": literal(NOT_PROBABILITIES.format(name="{}")),
-        "max_bins": literal(MAX_BINS),
-    }
-    yield "\n".join(f"SET VARIABLE _cm_{name} = {value};" for name, value in variables.items())
-
-
-def _map(entries: dict[str, str]) -> str:
-    return "MAP {\n" + ",\n".join(f"    '{key}': {sql}" for key, sql in entries.items()) + "\n}"
+    fields = [f"_{name}" for name in StoredBin._fields]
+    stored, taken = StoredBin(*map(column, fields)), ", ".join(fields)
+    yield f"{CREATE} _cm_bin_span({taken}) AS\n    [{', '.join(map(render, stored.span))}];"
+    across = stored.lies_across(column("_asked"))
+    yield f"{CREATE} _cm_bin_lies_across({taken}, _asked) AS\n    {render(across)};"
 
 
 def _formula_macro(metric: ScoreMetric) -> str:

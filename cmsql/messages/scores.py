@@ -32,19 +32,29 @@ NOT_ONE_TRUE_CLASS = (
     "tells examples apart to `by`, or leave `example` out for multilabel data."
 )
 
+SCORES_AND_LABELS_DIFFER = (
+    "There are {columns} score columns and {labels} labels. Give at least two columns, and a label "
+    "for each in the same order."
+)
+SCORES_IN_OTHER_ORDER = (
+    "The score columns {columns} are named after their classes, but `labels` has those in another "
+    "order: {labels}. Give both in the same order."
+)
+CLASS_WITHOUT_SCORE = (
+    "Column {name!r} has the label {label!r}, which has no score column. Name the class of each "
+    "score column, in order, with `labels`."
+)
+
+COUNTS_NEED_ONE_SCORE = "`score_counts()` takes a single `score` column."
 STORED_BINS_NOT_GIVEN = (
-    "The source is stored score counts, whose scores are bins, so {name} cannot be exact. Pass "
-    "the `bins` that they were made with, {stored}: the result then has bounds on ROC AUC."
+    "The source is stored score counts, which keep the order of the scores only by bin. Pass the "
+    "`bins` that they were made with ({stored}) to `score_metrics()`, which then bounds ROC AUC."
 )
 STORED_BINS_DIFFER = (
     "`bins` is {bins}, but the source has score counts that were stored with {stored}. Give that "
     "number. To merge counts of several widths, give one that divides them all."
 )
-STORED_BIN_ACROSS_BANDS = (
-    "The stored bin that starts at {start} lies across two of the `calibration_bins`. Give a "
-    "number that divides the `bins` that the counts were stored with."
-)
-THRESHOLD_INSIDE_BIN = (
-    "The source is stored score counts, and {option} cuts through their bin at {start}, so the "
-    "examples on each side cannot be told. Cut at the edges of the bins, or store more `bins`."
+CUT_INSIDE_BIN = (
+    "The source is stored score counts, and {option} cuts through their bin at {start}, whose "
+    "examples cannot be told apart. Cut at the edges of the bins, or store more `bins`."
 )

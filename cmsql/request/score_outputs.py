@@ -7,15 +7,13 @@ each metric's `measures`.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from cmsql import catalogue
 from cmsql.catalogue import BINARY, SCORE, ScoreMetric
 from cmsql.catalogue.forecasts import ClassForecast, Forecast
 from cmsql.catalogue.ranking import Ranks, gini, roc_auc
 from cmsql.errors import CmsqlError, unknown
-from cmsql.formula import Number, Term, clip, coalesce, column, floor, sqrt, total, when
-from cmsql.formula.term import exact_quotient
+from cmsql.formula import Term, clip, coalesce, column, sqrt, total, when
 from cmsql.inference.delong import auc_variance, variance_of_mean
 from cmsql.inference.intervals import Interval, wilson
 from cmsql.inference.weights import Trials
@@ -23,30 +21,19 @@ from cmsql.messages import scores as say
 from cmsql.request.estimators import NO_INTERVAL
 from cmsql.request.names import SEE_CATALOGUE, Asked, chosen
 from cmsql.request.settings import Settings
+from cmsql.request.stored_bins import MEAN_GAP as MEAN_GAP
+from cmsql.request.stored_bins import STORED_MEANS
+from cmsql.request.tasks import SCORE_AVERAGES, Task
 
-Task = Literal["binary", "multilabel", "multiclass"]
-
-AVERAGES = ("macro", "weighted", "micro", "hand_till")
+AVERAGES = SCORE_AVERAGES
 DEFAULTS: Mapping[Task, Sequence[str]] = {
     "binary": catalogue.DEFAULT_SCORE,
     "multilabel": catalogue.DEFAULT_SCORE_MULTILABEL,
     "multiclass": catalogue.DEFAULT_SCORE_MULTICLASS,
 }
-MAX_BINS = 1_000_000
-DEFAULT_STORED_BINS = 1000
-# The columns of stored score counts that keep what a bin's edge alone could not give back: the
-# means of two losses and of outcome less probability, then by squared weight those of each loss
-# and of its square. Stored files have exactly these, so a new metric must do with them.
-STORED_MEANS = (
-    "mean_log_loss",
-    "mean_brier",
-    "mean_expected_calibration_error",
-    "mean_log_loss_first",
-    "mean_log_loss_second",
-    "mean_brier_first",
-    "mean_brier_second",
-)
-MEAN_GAP = STORED_MEANS[2]
+MAX_TOP_K = 10**15
+# What a score column's name ends in, in lower case, if it gives a class that is no text.
+NUMBER_IN_NAME = r"((?:^|_)-\d+|\d+|true|false)(?:\.0)?$"
 
 
 @dataclass(frozen=True)
@@ -139,40 +126,12 @@ def forecast_metrics() -> list[ScoreMetric]:
     return [metric for metric in SCORE.metrics if stored_mean(metric) in STORED_MEANS]
 
 
-def bin_start(score: Term, bins: Number, splitter: Number) -> Term:
-    """The value that stands for a score's bin. It never falls as the score rises, which is all that
-    the bounds on AUC need, and it stands for itself, so that stored bins can be binned again.
-
-    From -1 to 1 the bins are equal. Beyond, they widen with the score: Veltkamp's `splitter` rounds
-    it to about as many digits as `bins` has.
-    """
-    # The nudge puts a Float32 0.7, which is a little less, in the bin that starts at 0.7.
-    step = floor((score + 2**-24) * bins)
-    held = clip(score, -1e290, 1e290)
-    rounded = held * splitter - (held * splitter - held)
-    # An edge that missed 0.3 by a digit in some batches would split its bin in two.
-    return coalesce(when(abs(score) <= 1, exact_quotient(step, bins)), rounded)
-
-
-def bin_span(start: Term, bins: Term, mean: Term) -> tuple[Term, Term]:
-    """The stored bin that `start` stands for holds no score outside these two, the second excluded.
-
-    `bins` is null in files that do not say. They are taken to have the default, unless a bin's
-    `mean` score shows it to be wider.
-    """
-    width = 1 / coalesce(bins, DEFAULT_STORED_BINS)
-    doubt = clip(abs(start), 1, 1e300) * width
-    low = when((start > -1) & (start <= 1), start, start - doubt)
-    high = start + doubt * (1 - 1e-6)
-    return low, when(bins.is_null() & (mean > high), mean, high)
-
-
 def every_name(task: Task) -> list[str]:
     """What `metrics="all"` takes."""
     binary = [metric.name for metric in SCORE.metrics if metric.reads != "classes"]
     if task == "binary":
         return binary
-    names = [f"{name}_{average}" for name in binary for average in AVERAGES[:3]]
+    names = [f"{name}_{average}" for name in binary for average in SCORE_AVERAGES[:3]]
     whole = ["roc_auc_hand_till", *(m.name for m in SCORE.metrics if m.reads == "classes")]
     return names + whole if task == "multiclass" else names
 
@@ -192,7 +151,7 @@ def score_requests(asked: Asked, task: Task, *, binned: bool) -> list[Request]:
 
 
 def _find(name: str, task: Task) -> tuple[ScoreMetric, str]:
-    average = next((each for each in AVERAGES if name.endswith(f"_{each}")), "")
+    average = next((each for each in SCORE_AVERAGES if name.endswith(f"_{each}")), "")
     base = name.removesuffix(f"_{average}") if average else name
     if task != "binary" and not average and f"multiclass_{base}" in SCORE.by_name:
         base = f"multiclass_{base}"

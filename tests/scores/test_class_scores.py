@@ -138,3 +138,24 @@ def test_classes_that_tie_share_the_top_places(engine):
 def test_bad_input(engine, form, options, message):
     with engine.raises(message):
         engine.score_metrics(multiclass(5, examples=40)[form], **options)
+
+
+@pytest.mark.parametrize(
+    ("names", "truth"),
+    [(["1", "0"], [1, 0]), (["p_7", "p_-1"], [7, -1]), (["pTrue", "pFalse"], [True, False])],
+)
+def test_score_columns_whose_names_give_their_classes(engine, names, truth):
+    rows = {"y_true": truth, names[0]: [0.9, 0.2], names[1]: [0.1, 0.8]}
+    result = engine.class_score_metrics(rows, score=names, metrics="roc_auc")
+    assert result.select("label", "roc_auc").rows() == [(label, 1) for label in truth]
+    assert engine.score_metrics(rows, score=names, labels=truth)["roc_auc_macro"].item() == 1
+    with engine.raises("in another order"):
+        engine.score_metrics(rows, score=names, labels=truth[::-1])
+
+
+def test_labels_may_not_contradict_names_that_end_in_them(engine):
+    rows = {"y_true": ["cat", "big cat"], "p_cat": [0.9, 0.2], "p_big_cat": [0.1, 0.8]}
+    options = {"score": ["p_cat", "p_big_cat"], "metrics": "roc_auc_macro"}
+    assert engine.score_metrics(rows, labels=["cat", "big cat"], **options).row(0) == (2, 0, 1)
+    with engine.raises("in another order"):
+        engine.score_metrics(rows, labels=["big cat", "cat"], **options)

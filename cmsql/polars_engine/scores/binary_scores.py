@@ -17,8 +17,10 @@ from cmsql.polars_engine.render import evaluate, render, summarize
 from cmsql.polars_engine.scores.group_numbers import with_numbers
 from cmsql.polars_engine.scores.ranks import new_ordering, rank_rows, read_into
 from cmsql.polars_engine.scores.scored import Scored
-from cmsql.request.score_outputs import STORED_MEANS, Request, bin_start, forecast_metrics
+from cmsql.polars_engine.scores.stored_bins import refuse_cut_bins, refuse_other_bins
+from cmsql.request.score_outputs import Request, forecast_metrics
 from cmsql.request.settings import Settings
+from cmsql.request.stored_bins import STORED_MEANS, bin_start
 from cmsql.spark.merge_plan import Binning
 
 
@@ -99,8 +101,14 @@ class _Sums:
 
 def measure(scored: Scored, requests: Sequence[Request], method: Method) -> pl.LazyFrame:
     """One row per segment and task, with `n`, `n_missing`, `support` and the metrics."""
+    needs_ranks = any(request.metric.reads == "ranks" for request in requests)
+    if needs_ranks:
+        scored = replace(scored, rows=refuse_other_bins(scored.rows, method.bins))
+    if any(request.metric.by_band for request in requests):
+        edges = method.band_edges[1:-1]
+        scored = replace(scored, rows=refuse_cut_bins(scored.rows, edges, "calibration_bins"))
     sums = _Sums(scored, requests, method)
-    if all(request.metric.reads != "ranks" for request in requests):
+    if not needs_ranks:
         return sums.summary(sums.by_band(scored, sums.cells(scored.rows.frame)), scored.keys)
     if method.bins is None:
         return _with_ranks(sums, scored, sums.cells)

@@ -1,5 +1,6 @@
 """Scores for several classes, as binary tasks whose results are then averaged."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -15,7 +16,7 @@ from cmsql.polars_engine.read.rows import Rows, read_rows
 from cmsql.polars_engine.render import aggregate
 from cmsql.polars_engine.scores.binary_scores import Method, measure
 from cmsql.polars_engine.scores.scored import Scored
-from cmsql.request.score_outputs import Request
+from cmsql.request.score_outputs import NUMBER_IN_NAME, Request
 from cmsql.sources import Source
 
 LABEL = pl.col("label")
@@ -44,6 +45,34 @@ class ClassScores:
         return replace(self.by_class.with_frame(both), tasks=("label", "other"))
 
 
+def classes_of(
+    columns: Sequence[str], labels: Sequence[Label] | None, dtype: pl.DataType
+) -> pl.Series:
+    """The class of each score column: the labels, else their names or the numbers that those end
+    in, else 0, 1, 2 and so on."""
+    if labels is None:
+        numbers = [_number_in(name) for name in columns]
+        are_numbered = len(set(numbers) - {""}) == len(columns)
+        labels = columns if dtype == pl.String else numbers if are_numbered else range(len(columns))
+    if len(labels) != len(columns) or len(columns) < 2:
+        raise CmsqlError(say.SCORES_AND_LABELS_DIFFER, columns=len(columns), labels=len(labels))
+    are_named = all(any(_names_class(name, label) for name in columns) for label in labels)
+    if are_named and not all(map(_names_class, columns, labels)):
+        listed = {"columns": ", ".join(columns), "labels": ", ".join(map(str, labels))}
+        raise CmsqlError(say.SCORES_IN_OTHER_ORDER, **listed)
+    return as_labels(labels, dtype)
+
+
+def _number_in(name: str) -> str:
+    found = re.search(NUMBER_IN_NAME, name.lower())
+    return found[1].lstrip("_") if found else ""
+
+
+def _names_class(name: str, label: Label) -> bool:
+    whole, ending = (re.sub(r"\W", "_", f"_{text}".lower()) for text in (name, label))
+    return _number_in(name) == str(label).lower() or whole.endswith(ending)
+
+
 def read_wide(
     source: Source,
     options: Options,
@@ -56,24 +85,10 @@ def read_wide(
     numbers = {f"score_{at}": name for at, name in enumerate(columns)}
     rows = read_rows(source, options, labels={"truth": y_true}, numbers=numbers, stored=stored)
     dtype = plain_type(rows.dtypes["truth"])
-    if labels is None:
-        labels = columns if dtype == pl.String else range(len(columns))
-    if len(labels) != len(columns) or len(columns) < 2:
-        raise CmsqlError(
-            "There are {columns_count} score columns and {labels_count} labels. Give at least two "
-            "columns, and a label for each in the same order.",
-            columns_count=len(columns),
-            labels_count=len(labels),
-        )
-
-    classes = as_labels(labels, dtype)
+    classes = classes_of(columns, labels, dtype)
     scores = [pl.col(name).cast(pl.Float64) for name in numbers]
     has_column = unless(
-        ~truth.is_in(classes.implode()),
-        "Column {y_true!r} has the label '{truth}', which has no score column. Name the class of "
-        "each score column, in order, with `labels`.",
-        y_true=y_true,
-        truth=truth,
+        ~truth.is_in(classes.implode()), say.CLASS_WITHOUT_SCORE, name=y_true, label=truth
     )
     is_complete = pl.all_horizontal(score.is_not_null() for score in scores)
     frame = (
@@ -147,6 +162,7 @@ def from_long(scored: Scored, labels: Sequence[Label] | None) -> ClassScores:
 def _multiclass(
     rows: Rows, by_class: pl.LazyFrame, examples: pl.LazyFrame, labels: pl.Series | None
 ) -> ClassScores:
+    rows = replace(rows, binned=False)
     dtypes = {"y_true": pl.Boolean(), "score": by_class.collect_schema()["score"]}
     scored = Scored(replace(rows, dtypes=dtypes), "y_true")
     per_label = replace(scored.with_frame(by_class), tasks=("label",))

@@ -11,19 +11,21 @@ from cmsql.messages import scores as say
 from cmsql.options import Options
 from cmsql.polars_engine.read.bins import even_edges, whole_number
 from cmsql.polars_engine.read.rows import read_rows, score_column
+from cmsql.polars_engine.read.stored import MADE_WITH, made_with
 from cmsql.polars_engine.scores.binary_scores import Method, measure, with_measures
 from cmsql.polars_engine.scores.score_classes import ClassScores, from_long, overall, read_wide
 from cmsql.polars_engine.scores.scored import Scored
+from cmsql.polars_engine.scores.stored_bins import refuse_other_bins
 from cmsql.request.score_outputs import (
-    MAX_BINS,
-    STORED_MEANS,
+    MAX_TOP_K,
     Request,
-    Task,
     forecast_metrics,
     score_requests,
     stored_mean,
 )
 from cmsql.request.settings import Settings, check_parameters
+from cmsql.request.stored_bins import MAX_BINS, STORED_MEANS
+from cmsql.request.tasks import score_task
 from cmsql.signatures import listed, table_function
 from cmsql.sources import Source
 
@@ -43,13 +45,10 @@ def score_metrics(source: Source, options: Options) -> pl.LazyFrame:
     """
     method = _method(options)
     scores = _read(source, options, method)
-    asked, binned = options.metrics, method.bins is not None
+    requests = score_requests(options.metrics, score_task(options), binned=method.bins is not None)
     if isinstance(scores, Scored):
-        requests = score_requests(asked, "binary", binned=binned)
         rows, groups = scores.rows, measure(scores, requests, method)
     else:
-        task: Task = "multiclass" if scores.examples else "multilabel"
-        requests = score_requests(asked, task, binned=binned)
         rows, groups = scores.by_class.rows, overall(scores, requests, method)
     return rows.segments.finish(groups, ["n", "n_missing", *_columns(requests, method)])
 
@@ -84,15 +83,20 @@ def score_counts(source: Source, options: Options) -> pl.LazyFrame:
     that keep log loss, Brier score and calibration error exact, intervals included.
 
     `score` stands for a bin: from -1 to 1, it is the lower edge. A weight adds `weight` and
-    `weight_sq`. Missing rows have a null `y_true`. Evaluate the result with `count="n"`.
+    `weight_sq`. Missing rows have a null `y_true`. `made_with` says how they were made.
+    Evaluate the result with `count="n"` and the same `bins`.
 
     >>> rows = pl.DataFrame({"y_true": [0, 1, 1], "score": [0.2, 0.6, 0.9]})
     >>> score_counts(rows, bins=2).select("y_true", "score", "n").collect().rows()
     [(False, 0.0, 1), (True, 0.5, 2)]
     """
     settings = Settings.of(Options(confidence=0.95), weighted=True)  # Any level brings the moments.
-    method = Method(settings, whole_number("bins", options.bins, MAX_BINS), band_edges=())
+    bins = whole_number("bins", options.bins, MAX_BINS)
+    method = Method(settings, bins, band_edges=())
+    if len(listed(options.score)) != 1:
+        raise CmsqlError(say.COUNTS_NEED_ONE_SCORE)
     scored = _read_rows(source, options, {}, method)
+    scored = replace(scored, rows=refuse_other_bins(scored.rows, method.bins))
     rows, cell = scored.rows, ["y_true", "score"]
     means = [Request(stored_mean(metric), metric) for metric in forecast_metrics()]
     measures = {name: term for r in means for name, term in r.measures(settings).items()}
@@ -120,7 +124,8 @@ def score_counts(source: Source, options: Options) -> pl.LazyFrame:
             for name in STORED_MEANS[len(means) :]
         )
     )
-    return rows.segments.finish(merged, [*cell, *rows.measures, *STORED_MEANS], cell)
+    noted = merged.with_columns(made_with(options, bins=bins).alias(MADE_WITH))
+    return rows.segments.finish(noted, [*cell, *rows.measures, *STORED_MEANS, MADE_WITH], cell)
 
 
 def _read(source: Source, options: Options, method: Method) -> Scored | ClassScores:
@@ -146,6 +151,7 @@ def _read_rows(source: Source, options: Options, ids: dict[str, str], method: Me
         numbers={"score": score_column(options)},
         ids=ids,
         stored=STORED_MEANS,
+        notes=["bins"],
         binning=method.binning,
     )
     return Scored(rows, y_true, options.positive)
@@ -153,7 +159,7 @@ def _read_rows(source: Source, options: Options, ids: dict[str, str], method: Me
 
 def _method(options: Options) -> Method:
     bins = options.bins
-    top_k = whole_number("top_k", options.top_k, MAX_BINS)
+    top_k = whole_number("top_k", options.top_k, MAX_TOP_K)
     parameters = {"max_fpr": options.max_fpr, "top_k": top_k}
     check_parameters(parameters, SCORE.metrics)
     settings = Settings.of(options, weighted=True)

@@ -1,119 +1,131 @@
--- Where each positive stands ----------------------------------------------------------------------
--- Each class's scores are sorted alone, as a list, and then searched. That is several times faster
--- than a window over the rows.
--- A list_reduce here starts from its list's first item. Given an initial value, DuckDB 1.5 reads
--- the wrong row's columns when the lists differ in length.
+-- Where each score stands -------------------------------------------------------------------------
+-- Windows order the scores, since they spill to disk. They partition by a group's number, which
+-- sorts several times faster than its keys. A group is a key and a `task`: a class, or NULL.
 
--- The powers of two, descending, that add up to any position in a list.
-CREATE OR REPLACE TEMP MACRO _cm_strides(_items) AS
-    [1::BIGINT << _bit FOR _bit IN range(length(bin(len(_items))) - 1, -1, -1)];
+-- In: rows or sums with y_true and score. Out: the same with `missing`, which says that a score or
+-- a weight is.
+CREATE OR REPLACE TEMP MACRO _cm_with_missing(_rows) AS TABLE
+    SELECT *, score IS NULL OR weight IS NULL AS missing FROM query_table(_rows);
 
--- Running sums, from a leading 0. Lists have no such function, so each pass adds a shifted copy.
-CREATE OR REPLACE TEMP MACRO _cm_running_sums(_values) AS list_prepend(0, list_reduce(
-    [_values] || [[_stride::DOUBLE] FOR _stride IN _cm_strides(_values)],
-    lambda _sums, _shift: [
-        _pair[1] + coalesce(_pair[2], 0)
-        FOR _pair IN list_zip(_sums, list_resize([]::DOUBLE[], _shift[1]::BIGINT) || _sums, true)
-    ]
-));
-
--- What is kept of a row is its score, or {score, weight, weight_sq}. This gives the latter.
-CREATE OR REPLACE TEMP MACRO _cm_with_weights
-    (_kept FLOAT) AS {'score': _kept, 'weight': 1e0, 'weight_sq': 1e0},
-    (_kept DOUBLE) AS {'score': _kept, 'weight': 1e0, 'weight_sq': 1e0},
-    (_kept) AS _kept;
-
--- A side is one class by descending score, with the running sums of its weights if it has any.
-CREATE OR REPLACE TEMP MACRO _cm_plain_side(_scores) AS {
-    'scores': list_sort(_scores, 'DESC'), 'strides': [0] || _cm_strides(_scores),
-    'weights': NULL::DOUBLE[], 'running': NULL::DOUBLE[], 'running_sq': NULL::DOUBLE[]
-};
-
-CREATE OR REPLACE TEMP MACRO _cm_weighted_side(_kept) AS [{
-    'scores': [_row['score'] FOR _row IN _ordered], 'strides': [0] || _cm_strides(_ordered),
-    'weights': [_row['weight'] FOR _row IN _ordered],
-    'running': _cm_running_sums([_row['weight'] FOR _row IN _ordered]),
-    'running_sq': _cm_running_sums([_row['weight_sq'] FOR _row IN _ordered])
-} FOR _ordered IN [list_sort(_kept, 'DESC')]][1];
-
--- How many of a side's scores are higher than `_score`: a binary search, a bit at a time.
-CREATE OR REPLACE TEMP MACRO _cm_higher(_side, _score) AS list_reduce(
-    _side['strides'],
-    lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] > _score
-        THEN _found | _stride ELSE _found END
-);
-
--- How many are at least as high. Only a tie needs a second search.
-CREATE OR REPLACE TEMP MACRO _cm_not_lower(_side, _score, _higher) AS CASE
-    WHEN _side['scores'][_higher + 1] = _score THEN list_reduce(
-        _side['strides'],
-        lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] >= _score
-            THEN _found | _stride ELSE _found END)
-    ELSE _higher
-END;
-
--- What a side's first `_count` examples weigh.
-CREATE OR REPLACE TEMP MACRO _cm_first(_running, _count) AS
-    coalesce(_running[_count + 1], _count, 0);
-
--- Scores are sorted in buckets, so that every thread has work. The buckets need only keep the
--- order.
-CREATE OR REPLACE TEMP MACRO _cm_bucket(_score) AS
-    floor(least(greatest(_score, -8), 8) * 32)::SMALLINT;
-
--- In: cells with a bucket. Out: for each place, a group's bucket, the weight of each class in the
--- group's higher buckets and in all of them.
-CREATE OR REPLACE TEMP MACRO _cm_bucket_offsets(_cells) AS TABLE
-    SELECT
-        row(task, bucket) AS place,
-        coalesce(sum(COLUMNS('^(.*tives.*)')) OVER higher, 0) AS "\1_before",
-        sum(COLUMNS('^(.*tives.*)')) OVER (PARTITION BY task) AS "\1_size"
-    FROM (
-        SELECT
-            row(*COLUMNS('^key_')) AS task, bucket,
-            sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
-            sum(CASE WHEN NOT y_true THEN weight ELSE 0 END) AS negatives,
-            sum(CASE WHEN NOT y_true THEN weight_sq ELSE 0 END) AS negatives_sq
-        FROM query_table(_cells)
-        GROUP BY task, bucket
+-- In: rows with task, y_true and missing. Out: their sums by segment, task, y_true and the
+-- `_dimensions`. y_true is a checked boolean, and NULL where anything is missing.
+CREATE OR REPLACE TEMP MACRO _cm_score_cells(_rows, _call, _dimensions, _sums) AS TABLE
+    WITH _cm_by_label AS (
+        SELECT *, NULL AS y_pred
+        FROM _cm_summed(_rows, _call, list_concat(['task', 'y_true', 'missing'], _dimensions), _sums)
     )
-    WINDOW higher AS (
-        PARTITION BY task ORDER BY bucket DESC NULLS LAST
-        ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+    SELECT * EXCLUDE (y_pred) REPLACE (CASE WHEN NOT missing THEN y_true END AS y_true)
+    FROM _cm_as_binary('_cm_by_label', _call['positive'], _call['y_true'], NULL);
+
+-- In: such cells. Out: key, task, their `number` in order, and the size of each class.
+CREATE OR REPLACE TEMP MACRO _cm_score_groups(_cells) AS TABLE
+    SELECT key, task, row_number() OVER (ORDER BY key ASC, task ASC)::INTEGER AS number,
+        sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives_size,
+        sum(CASE WHEN NOT y_true THEN weight ELSE 0 END) AS negatives_size,
+        sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS positives_sq_size,
+        sum(CASE WHEN NOT y_true THEN weight_sq ELSE 0 END) AS negatives_sq_size
+    FROM query_table(_cells)
+    GROUP BY key, task;
+
+-- Out: the key and task of some `_rows`, with the number of each of the `_groups` that holds them.
+CREATE OR REPLACE TEMP MACRO _cm_memberships
+    (_rows, _groups, _call, _absent UUID) AS TABLE (SELECT key, task, number FROM query_table(_groups)),
+    (_rows, _groups, _call, _overlap) AS TABLE (
+        WITH _cm_owners AS (
+            SELECT key, task, key AS own, 1 AS n, 1e0 AS weight, 1e0 AS weight_sq, 0 AS slice_marks
+            FROM query_table(_rows) GROUP BY key, task
+        )
+        SELECT own AS key, _cm_group.task, number
+        FROM _cm_summed('_cm_owners', _call, ['task', 'own']) AS _cm_part
+        JOIN query_table(_groups) AS _cm_group
+            ON _cm_part.key IS NOT DISTINCT FROM _cm_group.key
+                AND _cm_part.task IS NOT DISTINCT FROM _cm_group.task
     );
 
--- In: the keys, bucket, the sides `positives` and `negatives`, their offsets, and `kept` of the
--- positives.
--- Out: a row for each positive, with the columns that rank formulas read. DuckDB runs only the
--- sorts and searches whose columns are read.
-CREATE OR REPLACE TEMP MACRO _cm_ranks(_sides) AS TABLE
-    SELECT
-        COLUMNS('^key_|_size$'),
-        weight AS own_weight,
-        weight_sq AS own_weight_sq,
-        positives_before + _cm_first(positives['running'], positives_higher)
-            AS positives_above,
-        positives_before + _cm_first(positives['running'], positives_not_lower)
-            AS positives_reached,
-        negatives_before + _cm_first(negatives['running'], negatives_higher)
-            AS negatives_above,
-        negatives_before + _cm_first(negatives['running'], negatives_not_lower)
-            AS negatives_reached,
-        negatives_sq_before + _cm_first(negatives['running_sq'], negatives_higher)
-            AS negatives_sq_above,
-        negatives_sq_before + _cm_first(negatives['running_sq'], negatives_not_lower)
-            AS negatives_sq_reached
-    FROM (
-        SELECT *,
-            _cm_not_lower(positives, score, positives_higher) AS positives_not_lower,
-            _cm_not_lower(negatives, score, negatives_higher) AS negatives_not_lower
-        FROM (
-            SELECT *,
-                _cm_higher(positives, score) AS positives_higher,
-                _cm_higher(negatives, score) AS negatives_higher
-            FROM (
-                SELECT *, unnest(_cm_with_weights(kept))
-                FROM (SELECT * REPLACE (unnest(kept) AS kept) FROM query_table(_sides))
-            )
+-- In: rows with task, y_true, score and missing, and their groups.
+-- Out: each complete row, once for each group that holds it, with `number` and a boolean y_true.
+CREATE OR REPLACE TEMP MACRO _cm_numbered_rows(_rows, _groups, _call) AS TABLE
+    SELECT number, _cm_row.* EXCLUDE (key, task)
+        REPLACE (_cm_is_positive(y_true, _call['positive']) AS y_true)
+    FROM query_table(_rows) AS _cm_row
+    JOIN _cm_memberships(
+        _rows, _groups, _call, _cm_when(_call['slices'] IS NOT NULL OR _call['rolling'] IS NOT NULL)
+    ) AS _cm_group
+        ON _cm_row.key IS NOT DISTINCT FROM _cm_group.key
+            AND _cm_row.task IS NOT DISTINCT FROM _cm_group.task
+    WHERE NOT missing AND y_true IS NOT NULL;
+
+-- In: numbered rows, and their groups. Out: a row for each number and score, with the `positives`
+-- and `negatives` that have the score, their squared weights `positives_sq` and `negatives_sq`,
+-- and how much of each is `_above` the score.
+-- Where each row is one example and only the scores of positives and each group's highest are
+-- wanted, ranks give the same several times faster than sums.
+CREATE OR REPLACE TEMP MACRO _cm_levels
+    (_rows, _groups, _absent UUID) AS TABLE (
+        WITH _cm_levels AS (
+            SELECT number, score,
+                sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
+                sum(CASE WHEN y_true THEN 0 ELSE weight END) AS negatives,
+                sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS positives_sq,
+                sum(CASE WHEN y_true THEN 0 ELSE weight_sq END) AS negatives_sq
+            FROM query_table(_rows)
+            GROUP BY number, score
         )
+        SELECT *, coalesce(sum(COLUMNS('^(.*tives.*)')) OVER (
+            PARTITION BY number ORDER BY score DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+        ), 0) AS "\1_above"
+        FROM _cm_levels
+    ),
+    (_rows, _groups, _by_rank) AS TABLE (
+        WITH _cm_among_all AS (
+            SELECT number, score, y_true,
+                rank() OVER by_score - 1 AS all_above, cume_dist() OVER by_score AS share_of_all
+            FROM query_table(_rows)
+            WINDOW by_score AS (PARTITION BY number ORDER BY score DESC)
+            QUALIFY y_true OR row_number() OVER by_score = 1
+        ), _cm_among_own AS (
+            SELECT *,
+                rank() OVER by_score - 1 AS own_above, cume_dist() OVER by_score AS share_of_own
+            FROM _cm_among_all
+            WINDOW by_score AS (PARTITION BY number, y_true ORDER BY score DESC)
+            QUALIFY row_number() OVER by_score = own_above + 1
+        )
+        SELECT number, score,
+            CASE WHEN y_true THEN round(share_of_own * positives_size) - own_above ELSE 0 END
+                AS positives,
+            round(share_of_all * (positives_size + negatives_size)) - all_above - positives
+                AS negatives,
+            own_above::DOUBLE AS positives_above, (all_above - own_above)::DOUBLE AS negatives_above,
+            positives AS positives_sq, negatives AS negatives_sq,
+            positives_above AS positives_sq_above, negatives_above AS negatives_sq_above
+        FROM _cm_among_own JOIN query_table(_groups) USING (number)
+        WHERE y_true OR number NOT IN (SELECT number FROM _cm_among_all WHERE y_true AND all_above = 0)
     );
+
+-- In: the same. Out: the levels, with how much of each amount has `_reached` the score, and the
+-- columns of their group. Unless `_every_score` is wanted, only the highest and those of positives.
+CREATE OR REPLACE TEMP MACRO _cm_standings_of(_rows, _groups, _by_rank, _every_score) AS TABLE
+    SELECT *,
+        positives_above + positives AS positives_reached,
+        negatives_above + negatives AS negatives_reached,
+        positives_sq_above + positives_sq AS positives_sq_reached,
+        negatives_sq_above + negatives_sq AS negatives_sq_reached
+    FROM _cm_levels(_rows, _groups, _cm_when(_by_rank))
+    JOIN query_table(_groups) USING (number)
+    WHERE _every_score OR positives > 0 OR positives_above + negatives_above = 0;
+
+CREATE OR REPLACE TEMP MACRO _cm_reads_examples(_call) AS
+    _call['weight'] IS NULL AND coalesce(_call['count'], '1') = '1';
+
+-- In: rows as _cm_scan gives them, with y_true and score. Out: their standings, by segment. A
+-- segment without a complete row has one row, whose score is NULL.
+CREATE OR REPLACE TEMP MACRO _cm_standings(_rows, _call, _every_score) AS TABLE
+    WITH _cm_scored AS (SELECT *, NULL::INTEGER AS task FROM _cm_with_missing(_rows)),
+        _cm_cells AS (FROM _cm_score_cells('_cm_scored', _call, NULL, NULL)),
+        _cm_groups AS (FROM _cm_score_groups('_cm_cells')),
+        _cm_numbered AS (FROM _cm_numbered_rows('_cm_scored', '_cm_groups', _call))
+    SELECT * REPLACE (CASE WHEN score = 0 THEN 0 ELSE score::DOUBLE END AS score)
+    FROM _cm_standings_of(
+        '_cm_numbered', '_cm_groups', _cm_reads_examples(_call) AND NOT _every_score, _every_score)
+    UNION ALL BY NAME
+    FROM _cm_groups WHERE positives_size + negatives_size = 0;

@@ -2,156 +2,186 @@
 -- With one true class per example, both forms are first read as examples: rows with the lists
 -- `classes` and `scores`, and a `truth` that is NULL if anything is missing.
 
-CREATE OR REPLACE TEMP MACRO _cm_wide_examples_sql(_call) AS [CASE
-    WHEN len(_columns) < 2 OR len(_call['labels']) NOT IN (0, len(_columns)) THEN _cm_fail(concat(
-        'There are ', len(_columns), ' score columns and ', len(_call['labels']), ' labels. ',
-        'Give at least two columns, and a label for each in the same order.'))
-    ELSE format(
-        $$SELECT * EXCLUDE (y_true),
-            CASE WHEN list_count(scores) = len(scores) THEN y_true END AS truth
-        FROM (
-            SELECT *, [{1}] AS scores, [
-                _cm_as_label(_text, y_true)
-                FOR _text IN CASE WHEN typeof(y_true) = 'VARCHAR' THEN {2} ELSE {3} END
-            ] AS classes
-            FROM ({0})
-        )
-        WHERE _cm_unless(CASE WHEN NOT list_contains(classes, y_true) THEN concat(
-            'Column ''', {4}, ''' has the label ''', y_true, ''', which has no score column. ',
-            'Name the class of each score column, in order, with labels.') END)$$,
-        _cm_scored_rows_sql(_call, [
-            {'name': 'score_' || _at, 'column': _column, 'role': 'number'}
-            FOR _column, _at IN _columns
-        ], []),
-        _cm_join(['score_' || _at FOR _at IN range(1, len(_columns) + 1)]),
-        _cm_list_sql(coalesce(nullif(_call['labels'], []), _columns)),
-        _cm_list_sql(coalesce(nullif(_call['labels'], []), range(len(_columns))::VARCHAR[])),
-        _cm_literal(_call['y_true']))
-END FOR _columns IN [_call['scores']]][1];
+-- The whole number or boolean that a column's name ends in, or ''.
+CREATE OR REPLACE TEMP MACRO _cm_number_in_name(_column) AS
+    ltrim(regexp_extract(lower(_column), _cm_number_in_name_pattern(), 1), '_');
 
--- Long-form rows of the given labels, with key_label and its position. Without a label, a row is
--- missing.
-CREATE OR REPLACE TEMP MACRO _cm_long_scores_sql(_call) AS format(
-    $$SELECT * REPLACE (CASE WHEN label IS NOT NULL THEN score END AS score), label AS key_label
-    FROM ({0})
-    WHERE label IS NULL OR len({1}) = 0 OR list_contains(cast_to_type({1}, [label]), label)$$,
-    _cm_scored_rows_sql(_call,
-        _cm_inputs('number', {'score': _call['scores'][1]}),
-        _cm_inputs('id', {'label': _call['label'], 'example': _call['example']})),
-    _cm_list_sql(_call['labels'])
-);
+CREATE OR REPLACE TEMP MACRO _cm_names_class(_column, _label) AS
+    _cm_number_in_name(_column) = lower(_label) OR ends_with(
+        regexp_replace('_' || lower(_column), '[^\pL\pN]', '_', 'g'),
+        regexp_replace('_' || lower(_label), '[^\pL\pN]', '_', 'g'));
+
+-- The classes of score columns, as text: the labels, else their names or the numbers that those
+-- end in, else 0, 1, 2 and so on.
+CREATE OR REPLACE TEMP MACRO _cm_classes_of(_columns, _labels, _are_text) AS CASE
+    WHEN _labels IS NOT NULL THEN _labels
+    WHEN _are_text THEN _columns
+    WHEN list_unique([nullif(_cm_number_in_name(_c), '') FOR _c IN _columns]) = len(_columns)
+    THEN [_cm_number_in_name(_c) FOR _c IN _columns]
+    ELSE range(len(_columns))::VARCHAR[]
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_score_columns_fault(_columns, _labels) AS CASE
+    WHEN len(_columns) < 2 OR len(_labels) <> len(_columns)
+    THEN _cm_say_scores_and_labels_differ(len(_columns), coalesce(len(_labels), len(_columns)))
+    WHEN NOT list_bool_and([_cm_names_class(_c, _labels[_at]) FOR _c, _at IN _columns])
+        AND list_bool_and([
+            list_bool_or([_cm_names_class(_c, _l) FOR _c IN _columns]) FOR _l IN _labels
+        ])
+    THEN _cm_say_scores_in_other_order(_cm_join(_columns), _cm_join(_labels))
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_wide_examples(_call) AS TABLE
+    WITH _cm_columns AS (
+        FROM _cm_scored_rows(_call, [
+            _cm_input('score_' || _at, 'number', _column) FOR _column, _at IN _call['score']
+        ])
+    ), _cm_lists AS (
+        SELECT *, list_value(*COLUMNS('^score_')) AS scores, [
+            _cm_as_label(_text, y_true) FOR _text IN _cm_classes_of(
+                _call['score'], _call['labels']::VARCHAR[], typeof(y_true) = 'VARCHAR')
+        ] AS classes
+        FROM _cm_refusing(
+            '_cm_columns', _cm_score_columns_fault(_call['score'], _call['labels']::VARCHAR[]))
+    )
+    SELECT * EXCLUDE (y_true), CASE WHEN list_count(scores) = len(scores) THEN y_true END AS truth
+    FROM _cm_lists
+    WHERE _cm_unless(CASE WHEN NOT list_contains(classes, y_true)
+        THEN _cm_say_class_without_score(_call['y_true'], y_true) END);
+
+-- Out: long-form rows of the call's labels, with label, example, y_true and score. Without a label,
+-- a row is missing.
+CREATE OR REPLACE TEMP MACRO _cm_long_scores(_call) AS TABLE
+    SELECT * REPLACE (CASE WHEN label IS NOT NULL THEN score END AS score)
+    FROM _cm_scored_rows(_call, [
+        _cm_input('score', 'number', _call['score'][1]),
+        _cm_input('label', 'id', _call['label']),
+        _cm_input('example', 'id', _call['example'])
+    ])
+    WHERE label IS NULL OR _call['labels'] IS NULL
+        OR list_contains(cast_to_type(_call['labels']::VARCHAR[], [label]), label);
 
 -- Examples from long-form rows, of which exactly one must be true.
-CREATE OR REPLACE TEMP MACRO _cm_long_examples_sql(_call) AS format(
-    $$SELECT * REPLACE (CASE WHEN complete THEN truth END AS truth),
-        [_row['label'] FOR _row IN own_rows] AS classes,
-        [_row['score'] FOR _row IN own_rows] AS scores
-    FROM (
-        SELECT {1}, max(COLUMNS('^(n|slice_marks|weight|weight_sq|mean_.*)$')),
+CREATE OR REPLACE TEMP MACRO _cm_long_examples(_call) AS TABLE
+    WITH _cm_flagged AS (
+        SELECT *, _cm_is_positive(y_true, _call['positive']) AS is_true
+        FROM _cm_long_scores(_call)
+        WHERE _cm_unless(_cm_binary_fault(y_true, _call['positive'], _call['y_true']))
+    ), _cm_gathered AS (
+        SELECT key, example,
+            max(COLUMNS('^(n|slice_marks|weight|weight_sq|made_with|is_binned|mean_.*)$')),
             list(struct_pack(label, score)) AS own_rows,
             max(label) FILTER (is_true) AS truth, count(*) FILTER (is_true) AS truths,
             bool_and(is_true IS NOT NULL AND score IS NOT NULL) AS complete
-        FROM (
-            SELECT *, _cm_is_positive(y_true, {2}) AS is_true FROM ({0})
-            WHERE _cm_unless(_cm_binary_fault(y_true, {2}, {3}))
-        )
-        GROUP BY {1}
+        FROM _cm_flagged
+        GROUP BY key, example
     )
+    SELECT * REPLACE (CASE WHEN complete THEN truth END AS truth),
+        [_row['label'] FOR _row IN own_rows] AS classes,
+        [_row['score'] FOR _row IN own_rows] AS scores
+    FROM _cm_gathered
     WHERE _cm_unless(CASE
         WHEN example IS NULL OR complete AND (truths <> 1 OR list_unique(classes) < len(classes))
-        THEN 'Each example needs an id, each label at most once, and exactly one true class. '
-            || 'Add what tells examples apart to by, or leave example out for multilabel data.'
-    END)$$,
-    _cm_deferred_sql('_cm_long_scores_sql', _call),
-    _cm_join(_call['segments']['row_keys'] || ['example']),
-    _cm_value_sql(_call['positive']),
-    _cm_literal(_call['y_true'])
+        THEN _cm_say_not_one_true_class()
+    END);
+
+CREATE OR REPLACE TEMP MACRO _cm_class_examples
+    (_call, _absent UUID) AS TABLE (FROM _cm_wide_examples(_call)),
+    (_call, _label) AS TABLE (FROM _cm_long_examples(_call));
+
+-- Out: a row for each example and label, with y_true, score and, if there is just one, the truth.
+CREATE OR REPLACE TEMP MACRO _cm_scores_by_class
+    (_call, _absent UUID) AS TABLE (SELECT *, label AS truth FROM _cm_long_scores(_call)),
+    (_call, _is_multiclass) AS TABLE (
+        SELECT * EXCLUDE (class), _cm_exact(class) AS label, _cm_exact(class) = truth AS y_true
+        FROM (
+            SELECT *, unnest(classes) AS class, unnest(scores) AS score
+            FROM _cm_class_examples(_call, _call['label'])
+        )
+    );
+
+-- Out: the rows that `n` counts. Examples have the columns that multiclass formulas read.
+CREATE OR REPLACE TEMP MACRO _cm_whole_examples
+    (_call, _absent UUID) AS TABLE (SELECT *, NULL::INTEGER AS task FROM _cm_long_scores(_call)),
+    (_call, _is_multiclass) AS TABLE (
+        SELECT *, NULL::INTEGER AS task, truth IS NOT NULL AS y_true,
+            len([1 FOR _other IN scores IF _other > score])::DOUBLE AS higher,
+            len([1 FOR _other IN scores IF _other = score])::DOUBLE AS tied,
+            list_sum([_other::DOUBLE * _other FOR _other IN scores]) AS squares,
+            list_min(scores)::DOUBLE AS lowest, list_max(scores)::DOUBLE AS highest
+        FROM (
+            SELECT *,
+                CASE WHEN truth IS NOT NULL THEN scores[list_position(classes, truth)] END AS score
+            FROM _cm_class_examples(_call, _call['label'])
+        )
+    );
+
+-- The call for such rows. Those of examples have boolean labels already.
+CREATE OR REPLACE TEMP MACRO _cm_class_call(_call) AS struct_update(
+    _call, positive := CASE WHEN _call['example'] IS NULL THEN _call['positive'] END
 );
 
-CREATE OR REPLACE TEMP MACRO _cm_class_examples_sql(_call) AS _cm_deferred_sql(
-    CASE WHEN _call['label'] IS NULL THEN '_cm_wide_examples_sql' ELSE '_cm_long_examples_sql' END,
-    _call
-);
+-- In: rows by class. Out: each class against each other class alone, as a task of its own.
+CREATE OR REPLACE TEMP MACRO _cm_class_pairs
+    (_rows, _absent UUID) AS TABLE (SELECT 0 AS n WHERE false),
+    (_rows, _is_wanted) AS TABLE (
+        SELECT * EXCLUDE (other), {'average': 'hand_till', 'label': label, 'other': other} AS task
+        FROM (
+            FROM query_table(_rows), (SELECT DISTINCT label AS other FROM query_table(_rows))
+            WHERE y_true AND label <> other
+            UNION ALL
+            SELECT *, truth FROM query_table(_rows) WHERE NOT y_true
+        )
+    );
 
--- A row for each example and key_label, with y_true and score.
-CREATE OR REPLACE TEMP MACRO _cm_by_class_sql(_call) AS CASE
-    WHEN _call['task'] = 'multilabel' THEN _cm_deferred_sql('_cm_long_scores_sql', _call)
-    ELSE format(
-        $$SELECT * EXCLUDE (class),
-            _cm_exact(class) AS key_label, _cm_exact(class) = truth AS y_true
-        FROM (SELECT *, unnest(classes) AS class, unnest(scores) AS score FROM ({}))$$,
-        _cm_class_examples_sql(_call))
-END;
+-- Out: one row per segment and task, for the `_part` that is averaged. A task is a struct of
+-- the average that reads it, where 'macro' serves 'weighted' too, and of its classes.
+CREATE OR REPLACE TEMP MACRO _cm_averaged_tasks
+    (_call, _part, _absent UUID) AS TABLE (
+        SELECT {'average': ''} AS task, 0e0 AS support WHERE false
+    ),
+    (_call, _part, _is_wanted) AS TABLE (
+        WITH _cm_classes AS (
+            FROM _cm_scores_by_class(_call, _cm_when(_cm_score_task(_call) = 'multiclass'))
+        ), _cm_tasks AS (
+            SELECT * EXCLUDE (average), {
+                'average': average,
+                'label': CASE WHEN average = 'macro' THEN label END,
+                'other': CASE WHEN false THEN label END
+            } AS task
+            FROM _cm_classes, unnest(_part['averages']) AS _cm_averages(average)
+            WHERE average <> 'hand_till'
+            UNION ALL BY NAME
+            FROM _cm_class_pairs('_cm_classes', _cm_when('hand_till' IN _part['averages']))
+        )
+        SELECT * EXCLUDE (n, n_missing) REPLACE (metrics::MAP(VARCHAR, DOUBLE) AS metrics)
+        FROM _cm_measured_scores('_cm_tasks', _cm_class_call(_call), _part)
+    );
 
--- A row for each example, with the columns that the multiclass formulas read.
-CREATE OR REPLACE TEMP MACRO _cm_class_forecasts_sql(_examples) AS format(
-    $$SELECT *, truth IS NOT NULL AS y_true,
-        len([1 FOR _other IN scores IF _other > score])::DOUBLE AS higher,
-        len([1 FOR _other IN scores IF _other = score])::DOUBLE AS tied,
-        list_sum([_other::DOUBLE * _other FOR _other IN scores]) AS squares,
-        list_min(scores)::DOUBLE AS lowest, list_max(scores)::DOUBLE AS highest
-    FROM (
-        SELECT *,
-            CASE WHEN truth IS NOT NULL THEN scores[list_position(classes, truth)] END AS score
-        FROM ({})
-    )$$,
-    _examples
-);
-
--- A task for each class against each other class alone, which is key_other.
-CREATE OR REPLACE TEMP MACRO _cm_class_pairs_sql(_by_class) AS format(
-    $$WITH _cm_by_class AS NOT MATERIALIZED ({})
-    FROM _cm_by_class, (SELECT DISTINCT key_label AS key_other FROM _cm_by_class)
-    WHERE y_true AND key_label <> key_other
-    UNION ALL
-    SELECT *, truth FROM _cm_by_class WHERE NOT y_true$$,
-    _by_class
-);
-
--- The job for `_requests` on such rows. Examples have boolean labels already.
-CREATE OR REPLACE TEMP MACRO _cm_class_job(_call, _rows, _tasks, _requests) AS {
-    'rows': _rows, 'y_true': _call['y_true'],
-    'positive': CASE WHEN _call['task'] = 'multilabel' THEN _call['positive'] END,
-    'tasks': _tasks::VARCHAR[], 'requests': _requests, 'call': _call
-};
-
--- The mean of a column over the tasks on which it is defined.
-CREATE OR REPLACE TEMP MACRO _cm_task_mean_sql(_column, _average, _fill) AS format(
-    'coalesce(sum({1} * {0}) / nullif(sum({1}) FILTER ({0} IS NOT NULL), 0), {2}) AS {0}',
-    '_out_' || _column, CASE WHEN _average = 'weighted' THEN 'support' ELSE '1e0' END, _fill
+-- The mean of a metric over the tasks that its `_average` reads and on which it is defined.
+CREATE OR REPLACE TEMP MACRO _cm_task_mean(_value, _average, _task, _support) AS weighted_avg(
+    CASE WHEN _task['average'] = replace(_average, 'weighted', 'macro') THEN _value END,
+    CASE WHEN _average = 'weighted' THEN nullif(_support, 0) ELSE 1 END
 );
 
 -- Out: one row per segment, with n, n_missing and the metrics.
-CREATE OR REPLACE TEMP MACRO _cm_overall_scores_sql(_job) AS [[_cm_grouped_sql(
-    _cm_join([
-        format('SELECT * {} FROM ({})',
-            CASE WHEN _part['averages'] = [''] THEN '' ELSE 'EXCLUDE (n, n_missing)' END,
-            _cm_deferred_sql('_cm_measured_sql', _cm_class_job(
-                struct_update(
-                    _call, settings := struct_update(_call['settings'], zero_division := 'NULL')),
-                _part['rows'], _part['tasks'],
-                [_r FOR _r IN _job['requests'] IF list_contains(_part['averages'], _r['average'])]
-            )))
-        FOR _part IN [
-            {'averages': [''], 'tasks': [], 'rows': CASE
-                WHEN _call['task'] = 'multilabel' THEN _by_class
-                ELSE _cm_class_forecasts_sql(_cm_class_examples_sql(_call))
-            END},
-            {'averages': ['micro'], 'tasks': [], 'rows': _by_class},
-            {'averages': ['macro', 'weighted'], 'tasks': ['key_label'], 'rows': _by_class},
-            {
-                'averages': ['hand_till'], 'tasks': ['key_label', 'key_other'],
-                'rows': _cm_class_pairs_sql(_by_class)
-            }
-        ] IF list_has_any(_part['averages'], [''] || [_r['average'] FOR _r IN _job['requests']])
-    ], ' UNION ALL BY NAME '),
-    ['key_0'] || _call['segments']['keys'],
-    _cm_join(['sum(n) AS n', 'sum(n_missing) AS n_missing'] || flatten([
-        [
-            _cm_task_mean_sql(
-                _r['name'] || _end, _r['average'],
-                CASE _end WHEN '' THEN _call['settings']['zero_division'] ELSE 'NULL' END)
-            FOR _end IN _cm_endings(_call['settings'])
-        ] FOR _r IN _job['requests']
-    ]))
-) FOR _by_class IN [_cm_by_class_sql(_call)]][1] FOR _call IN [_job['call']]][1];
+CREATE OR REPLACE TEMP MACRO _cm_overall_scores(_call, _requests, _whole, _averaged) AS TABLE
+    WITH _cm_examples AS (
+        FROM _cm_whole_examples(_call, _cm_when(_cm_score_task(_call) = 'multiclass'))
+    ), _cm_parts AS (
+        SELECT * REPLACE ({'average': ''} AS task, metrics::MAP(VARCHAR, DOUBLE) AS metrics)
+        FROM _cm_measured_scores('_cm_examples', _cm_class_call(_call), _whole)
+        UNION ALL BY NAME
+        FROM _cm_averaged_tasks(
+            struct_update(_call, zero_division := NULL), _averaged,
+            _cm_when(len(_averaged['averages']) > 0))
+    )
+    FROM _cm_with_metrics('_cm_parts', concat(
+        E'50 sum(n)::BIGINT AS n\n50 sum(n_missing)::BIGINT AS n_missing\n',
+        _cm_join(flatten([[format(
+            $$50 coalesce(_cm_task_mean(metrics['{0}'], '{1}', task, support), {2}) AS _out_{0}$$,
+            _r['asked'] || _end, _r['average'],
+            _cm_double_sql(CASE WHEN _end = '' THEN _call['zero_division'] END)
+        ) FOR _end IN ['', '_low', '_high'] IF _end = '' OR _call['confidence'] IS NOT NULL
+        ] FOR _r IN _requests]), E'\n')
+    ));
