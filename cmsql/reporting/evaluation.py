@@ -17,7 +17,7 @@ from cmsql.polars_engine.read.rows import Renamed, named
 from cmsql.polars_engine.scores.score_tables import score_metrics
 from cmsql.polars_engine.thresholds.calibration import calibration
 from cmsql.polars_engine.thresholds.curves import curve
-from cmsql.reporting.plan import Plan, facts
+from cmsql.reporting.plan import OPENING, Plan, facts
 from cmsql.reporting.tallies import Counted
 from cmsql.signatures import taken_by
 from cmsql.slice_search.search import worst_slices
@@ -193,7 +193,7 @@ def _from_scores(results: Results) -> None:
 def _survey(results: Results, name: str) -> tuple[list[float] | None, bool]:
     """The thresholds to draw curves at, and whether the scores are probabilities."""
     plan, score = results.plan, named(name).cast(pl.Float64).fill_nan(None)
-    rows = scan(plan.source, numbers=name, **plan.given("where", "encoding", "storage_options"))
+    rows = scan(plan.source, numbers=name, **plan.given(*OPENING))
     step = 1 if plan.given("count") else int(results.counted.cells["n"].sum()) // EXACT_CURVE_ROWS
     quantiles = score.gather_every(max(step, 1)).quantile(CURVE_SHARES)
     is_probability = score.is_between(-OVERSHOOT, 1 + OVERSHOOT).all()

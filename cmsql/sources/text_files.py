@@ -82,8 +82,8 @@ def _scan(files: tuple[str, ...], read: str, settings: Settings, _versions: obje
             queries.append(f"FROM ({connection.fetchall()[0][0]})")
         query = " UNION ALL BY NAME ".join(queries)
         schema = pl.DataFrame(connection.sql(f"FROM ({query}) LIMIT 0")).schema
-    if schema.names() == ["column0", "_cm_file"] and "header" not in read:
-        raise CmsqlError("{file!r} is empty: it has no header and no rows.", file=files[0])
+    if schema.names()[:-1] in (["column0"], ["json"]) and "header" not in read:
+        raise CmsqlError("{file!r} is empty, or holds no table.", file=files[0])
 
     def batches(
         columns: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, _: int | None
@@ -108,7 +108,7 @@ def _connected(files: tuple[str, ...], settings: Settings) -> Iterator[duckdb.Du
         with scratch_folder() as folder:
             config = {"memory_limit": limit, "temp_directory": str(folder), **dict(settings)}
             with duckdb.connect(config=config) as connection:
-                connection.execute(_macros())
+                connection.execute("SET enable_progress_bar = false;" + _macros())
                 yield connection
     except (duckdb.Error, OSError) as error:
         raise _explained(str(error), files) from error

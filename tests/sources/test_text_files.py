@@ -73,6 +73,7 @@ MESSY = {
     "thousands commas": CLEAN.replace("1200.5", '"1,200.5"'),
     "thousands points": EUROPEAN.replace("1200,5", "1.200,5"),
     "thousands spaces": EUROPEAN.replace("1200,5", "1\u00a0200,5"),
+    "spaces around a key": CLEAN.replace("b c", " b c "),
     "decomposed accent": CLEAN.replace("é", "e\u0301"),
 }
 

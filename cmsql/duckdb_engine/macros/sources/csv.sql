@@ -30,7 +30,7 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_options(_given) AS map_from_entries([
 
 -- R quotes all text, so there a bare NA is a missing value in any column.
 CREATE OR REPLACE TEMP MACRO _cm_has_bare_word(_line) AS
-    regexp_matches(regexp_replace(_line, '"[^"]*("|$)|\b(NA|NaN|TRUE|FALSE|Inf)\b', '', 'g'), '\b\pL');
+    regexp_replace(_line, '"[^"]*("|$)|\b(NA|NaN|TRUE|FALSE|Inf)\b', '', 'g') ~ '.*\b\pL.*';
 
 -- The layouts to try, until one shows a column that the call names. The sniffer's, MAP {}, is
 -- nearly always right. It misses a header above short rows, or below a title that a spreadsheet

@@ -23,6 +23,9 @@ CREATE OR REPLACE TEMP MACRO _cm_bigint_cell(_text, _column, _file) AS _cm_or_mi
     THEN TRY_CAST(_text AS BIGINT)
 END, _text, _column);
 
+CREATE OR REPLACE TEMP MACRO _cm_hugeint_cell(_text, _column, _file) AS
+    _cm_or_misfit(TRY_CAST(regexp_extract(_text, '^-?\d+$') AS HUGEINT), _text, _column);
+
 CREATE OR REPLACE TEMP MACRO _cm_double_cell(_text, _column, _file) AS
     _cm_or_misfit(TRY_CAST(_text AS DOUBLE), _text, _column);
 
@@ -129,6 +132,12 @@ CREATE OR REPLACE TEMP MACRO _cm_varchar_cell(_text, _column, _file) AS nfc_norm
     ELSE nullif(regexp_replace(
         if(_file['spaced'], ltrim(_text), _text), '^''(''*\s*[=+@-])', '\1'), '')
 END);
+
+-- A space that was typed around a key makes no group of its own.
+CREATE OR REPLACE TEMP MACRO _cm_key_cell(_text, _column, _file) AS CASE
+    WHEN _text >= '0' AND NOT suffix(_text, ' ') THEN nfc_normalize(_text)
+    ELSE _cm_varchar_cell(trim(_text, ' '), _column, _file)
+END;
 
 CREATE OR REPLACE TEMP MACRO _cm_texts_cell(_texts, _column, _file) AS
     [nfc_normalize(_text) FOR _text IN _texts];
