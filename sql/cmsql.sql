@@ -6928,7 +6928,7 @@ CREATE OR REPLACE TEMP MACRO _cm_csv_options(_given) AS map_from_entries([
 
 -- R quotes all text, so there a bare NA is a missing value in any column.
 CREATE OR REPLACE TEMP MACRO _cm_has_bare_word(_line) AS
-    regexp_matches(regexp_replace(_line, '"[^"]*("|$)|\b(NA|NaN|TRUE|FALSE|Inf)\b', '', 'g'), '\b\pL');
+    regexp_replace(_line, '"[^"]*("|$)|\b(NA|NaN|TRUE|FALSE|Inf)\b', '', 'g') ~ '.*\b\pL.*';
 
 -- The layouts to try, until one shows a column that the call names. The sniffer's, MAP {}, is
 -- nearly always right. It misses a header above short rows, or below a title that a spreadsheet
@@ -7011,6 +7011,9 @@ CREATE OR REPLACE TEMP MACRO _cm_bigint_cell(_text, _column, _file) AS _cm_or_mi
     WHEN strlen(_text) = 1 OR coalesce(TRY_CAST(_text AS DOUBLE) % 1, 0) = 0
     THEN TRY_CAST(_text AS BIGINT)
 END, _text, _column);
+
+CREATE OR REPLACE TEMP MACRO _cm_hugeint_cell(_text, _column, _file) AS
+    _cm_or_misfit(TRY_CAST(regexp_extract(_text, '^-?\d+$') AS HUGEINT), _text, _column);
 
 CREATE OR REPLACE TEMP MACRO _cm_double_cell(_text, _column, _file) AS
     _cm_or_misfit(TRY_CAST(_text AS DOUBLE), _text, _column);
@@ -7118,6 +7121,12 @@ CREATE OR REPLACE TEMP MACRO _cm_varchar_cell(_text, _column, _file) AS nfc_norm
     ELSE nullif(regexp_replace(
         if(_file['spaced'], ltrim(_text), _text), '^''(''*\s*[=+@-])', '\1'), '')
 END);
+
+-- A space that was typed around a key makes no group of its own.
+CREATE OR REPLACE TEMP MACRO _cm_key_cell(_text, _column, _file) AS CASE
+    WHEN _text >= '0' AND NOT suffix(_text, ' ') THEN nfc_normalize(_text)
+    ELSE _cm_varchar_cell(trim(_text, ' '), _column, _file)
+END;
 
 CREATE OR REPLACE TEMP MACRO _cm_texts_cell(_texts, _column, _file) AS
     [nfc_normalize(_text) FOR _text IN _texts];
@@ -8260,11 +8269,12 @@ CREATE OR REPLACE TEMP MACRO _cm_text_columns(_read, _options) AS list_filter(co
     []
 ), lambda _c: _c['name'] <> '_cm_file');
 
+-- A line of the first file, read as the name of its only column.
 CREATE OR REPLACE TEMP MACRO _cm_csv_line(_read, _skip) AS CASE WHEN _read['is_csv'] THEN
     _cm_text_columns(_read, MAP {
-        'delim': 'chr(1)', 'quote': $$''$$, 'comment': $$''$$, 'header': 'true', 'skip': _skip::TEXT,
-        'encoding': _read['charset'], 'all_varchar': 'true', 'files_to_sniff': '1',
-        'buffer_size': '4000000'
+        'delim': 'chr(1)', 'quote': $$''$$, 'comment': $$''$$, 'skip': _skip::VARCHAR,
+        'header': 'true', 'encoding': _read['charset'], 'all_varchar': 'true',
+        'files_to_sniff': '1', 'buffer_size': '4000000'
     })[1]['name']
 END;
 
@@ -8312,33 +8322,36 @@ CREATE OR REPLACE TEMP MACRO _cm_read_type(_c, _label_types) AS CASE
     WHEN _c['role'] = 'label' AND regexp_matches(_c['type'], '^("NULL"|JSON)')
         AND _label_types[1] LIKE '%]' THEN _label_types[1]
     WHEN right(_c['type'], 1) NOT IN (']', ')') THEN 'VARCHAR'
-    ELSE regexp_replace(_c['type'], '(^| )(TIMESTAMP[A-Z ]*|"NULL"|JSON)([[,)])', '\1VARCHAR\3', 'g')
+    ELSE regexp_replace(
+        _c['type'], '(^| )(TIMESTAMP[A-Z ]*|"NULL"|JSON)([[,)])', '\1VARCHAR\3', 'g')
 END;
+
+CREATE OR REPLACE TEMP MACRO _cm_plain_types() AS ['BOOLEAN', 'BIGINT', 'HUGEINT', 'DOUBLE'];
 
 -- Which _cm_<kind>_cell gives a column's values, or NULL to keep them. Labels are numbers or
 -- booleans only if all label columns are. In CSV, keys are text unless they are integers or dates:
 -- as numbers, versions 1.1 and 1.10 would be one group, and as a boolean, Norway would be false.
-CREATE OR REPLACE TEMP MACRO _cm_cell_kind(_read, _c, _label_types) AS CASE
+CREATE OR REPLACE TEMP MACRO _cm_cell_kind(_read, _c, _label_types) AS lower(CASE
     WHEN _c['read_type'] <> 'VARCHAR' THEN CASE WHEN _c['read_type'] = 'VARCHAR[]' THEN 'texts' END
     WHEN _c['role'] = 'number' THEN 'number'
     WHEN _c['role'] = 'date' AND _read['date_format'] IS NOT NULL THEN 'formatted'
     WHEN _c['role'] = 'label' THEN CASE
         WHEN _read['as_text'] OR _label_types = []
-            OR NOT list_has_all(['BOOLEAN', 'BIGINT', 'DOUBLE'], _label_types) THEN 'label'
+            OR NOT list_has_all(_cm_plain_types(), _label_types) THEN 'label'
         ELSE replace(if(_c['type'] = '"NULL"', _label_types[1], _c['type']), 'DOUBLE', 'class')
     END
     WHEN _read['as_text'] THEN if(_c['role'] = 'date', 'iso', 'varchar')
     WHEN _c['type'] = 'DATE' OR _c['type'] = 'TIMESTAMP' AND _read['is_csv'] THEN _c['type']
     WHEN _c['role'] = 'date' THEN 'iso'
-    WHEN _c['role'] = 'other' AND _c['type'] IN ('BOOLEAN', 'BIGINT', 'DOUBLE') THEN _c['type']
-    WHEN _c['type'] = 'BIGINT' THEN 'id'
-    WHEN _read['is_csv'] OR _c['type'] NOT IN ('BOOLEAN', 'DOUBLE') THEN 'varchar'
-    ELSE replace(_c['type'], 'DOUBLE', 'class')
-END.lower();
+    WHEN _c['role'] = 'key' AND _read['is_csv'] THEN if(_c['type'] = 'BIGINT', 'id', 'key')
+    WHEN NOT list_contains(_cm_plain_types(), _c['type']) THEN 'varchar'
+    WHEN _c['role'] = 'key' THEN replace(_c['type'], 'DOUBLE', 'class')
+    ELSE _c['type']
+END);
 
 -- `where` sees ISO text as timestamps, and fails if it would compare other dates as text.
 CREATE OR REPLACE TEMP MACRO _cm_where_kind(_where, _c) AS CASE
-    WHEN NOT _c['in_where'] OR coalesce(_c['kind'], '') NOT IN ('iso', 'varchar') THEN NULL
+    WHEN NOT _c['in_where'] OR coalesce(_c['kind'], '') NOT IN ('iso', 'key', 'varchar') THEN NULL
     WHEN _c['kind'] = 'iso' OR _c['type'] LIKE 'TIMESTAMP%' THEN 'timestamp'
     WHEN regexp_matches(_where, $$(?i)'\d{4}-\d\d|([^<]>|<)=?\s*'\d|between\s+'\d$$)
         AND NOT regexp_matches(_where, '(?i)strptime|::|cast') THEN 'undated'
@@ -8402,7 +8415,8 @@ CREATE OR REPLACE TEMP MACRO _cm_text_rows_sql(_read, _columns, _labels, _number
         'commas': _cm_per_column_sql(' OR _cm_proves_decimal_comma({cell}::VARCHAR)', _numbers),
         'text_labels': _cm_per_column_sql(
             ', _cm_label_survey({cell}, {name})', [_c FOR _c IN _labels IF _c['kind'] = 'label']),
-        'no_class': _cm_per_column_sql(' AND last({cell}::TEXT) IS DISTINCT FROM last(#1::TEXT)', _labels),
+        'no_class': _cm_per_column_sql(  -- Total may be a class
+            ' AND last({cell}::VARCHAR) IS DISTINCT FROM last(#1::VARCHAR)', _labels),
         'whole_columns': _cm_per_column_sql(' OR _cm_has_several(to_json({cell}))',
             [_c FOR _c IN _labels IF _c['read_type'] <> 'VARCHAR']),
         'values': _cm_per_column_sql(', _cm_{kind}_cell({cell}, {name}, _cm_shown) AS {cell}', [
@@ -8451,7 +8465,8 @@ CREATE OR REPLACE TEMP MACRO _cm_text_sql(_read) AS [_read]
     -- The first layout that shows the header, and the columns of its first rows.
     .list_transform(lambda _r: struct_insert(_r, found := list_reduce(
         [
-            {'layout': _tried, 'columns': []::STRUCT(name TEXT, type TEXT, role TEXT, in_where BOOL)[]}
+            (_tried, [])::STRUCT(layout MAP(TEXT, TEXT),
+                columns STRUCT(name TEXT, type TEXT, role TEXT, in_where BOOL)[])
             FOR _tried IN [MAP {}] || if(_r['is_csv'], _cm_csv_layouts(_r), [MAP {}])
         ],
         lambda _found, _next: CASE
@@ -8473,8 +8488,10 @@ CREATE OR REPLACE TEMP MACRO _cm_text_sql(_read) AS [_read]
     ]))
     .list_transform(lambda _r: struct_insert(_r, columns := (_r['sniffed'])
         .list_filter(lambda _c: list_contains(_r['keys'], lower(_c['name'])) IS NOT TRUE)
-        .list_transform(lambda _c: struct_insert(_c, read_type := _cm_read_type(_c, _r['label_types'])))
-        .list_transform(lambda _c: struct_insert(_c, kind := _cm_cell_kind(_r, _c, _r['label_types'])))
+        .list_transform(lambda _c:
+            struct_insert(_c, read_type := _cm_read_type(_c, _r['label_types'])))
+        .list_transform(lambda _c:
+            struct_insert(_c, kind := _cm_cell_kind(_r, _c, _r['label_types'])))
     ))
     .list_transform(lambda _r: CASE
         -- DuckDB then says why it cannot read the files.

@@ -58,6 +58,7 @@ def read_predictions(
     ids: Mapping[str, str] | None = None,
     *,
     reads_scores: bool = False,
+    binary: bool = False,
 ) -> tuple[Rows, dict[str, str]]:
     """Rows with `y_true` and `y_pred`, and the names of their label columns.
 
@@ -70,7 +71,7 @@ def read_predictions(
             raise CmsqlError(say.Y_PRED_BESIDE_SCORE, option=OptionName(name))
     if options.y_pred is not None or (options.score is None and options.threshold is None):
         names["y_pred"] = options.y_pred or "y_pred"
-        rows = read_rows(source, options, labels=names, ids=ids)
+        rows = read_rows(source, options, labels=names, ids=ids, binary=binary)
         check_same_kind({name: rows.dtypes[ours] for ours, name in names.items()})
         frame = rows.frame
     else:

@@ -58,7 +58,7 @@ def metrics(source: Source, options: Options) -> pl.LazyFrame:
     >>> metrics(rows, metrics="recall").collect().rows()
     [(4, 0, 1, 2, 1, 0, 0.5)]
     """
-    rows, names = read_predictions(source, options)
+    rows, names = read_predictions(source, options, binary=True)
     settings, keys = Settings.of(options, weighted=rows.weighted), rows.segments.keys
     outputs = binary_outputs(options.metrics, settings)
     cells = count_cells(by_cluster(rows), names, binary=True).binary(options.positive)

@@ -90,12 +90,13 @@ def read_rows(
     stored: Sequence[str] = (),
     notes: Sequence[str] = (),
     binning: Binning | None = None,
+    binary: bool = False,
 ) -> Rows:
     """Read the given columns, each a mapping from our name to the source's. NaN becomes null.
 
     The `stored` columns are numbers that only stored counts have, and null for any other source.
     So are the `notes`: what stored counts say of an option, as `made_bins` for "bins".
-    A call that gives a `binning` can take its score from Spark.
+    A call that gives a `binning` can take its score from Spark. A task with one score is `binary`.
     """
     numbers, ids = numbers or {}, ids or {}
     by = listed(options.by)
@@ -108,6 +109,8 @@ def read_rows(
         labels=_names(*labels.values()),
         numbers=_names(*numbers.values(), *filter(None, (weight, count_column))),
         dates=_names(*filter(None, [date])),
+        others=bool(count_column) or len(plain) < len(by),
+        binary=options.positive is None and (binary or "score" in numbers),
     )
     if is_merged := is_spark(source):
         source = _merged(source, options, roles, numbers, ids, binning)
