@@ -3647,6 +3647,7 @@ CREATE OR REPLACE TEMP MACRO _cm_all_class() AS string_split('confusion_entropy 
 CREATE OR REPLACE TEMP MACRO _cm_all_overall() AS string_split('accuracy error_rate hamming_loss error_count balanced_accuracy adjusted_balanced_accuracy geometric_mean no_information_rate accuracy_p_value random_accuracy unbiased_random_accuracy accuracy_standard_error kappa kappa_standard_error mcc scott_pi krippendorff_alpha gwet_ac1 bennett_s pabak bangdiwala_b kappa_linear kappa_quadratic macro_mae chi_squared chi_squared_df phi_squared cramers_v contingency_coefficient lambda_a lambda_b rand_index adjusted_rand_index pairwise_fowlkes_mallows truth_entropy prediction_entropy joint_entropy conditional_entropy kl_divergence label_cross_entropy mutual_information mutual_information_nats homogeneity completeness normalized_mutual_information confusion_entropy modified_confusion_entropy accuracy_macro accuracy_micro accuracy_weighted precision_macro precision_micro precision_weighted recall_macro recall_micro recall_weighted specificity_macro specificity_micro specificity_weighted npv_macro npv_micro npv_weighted fpr_macro fpr_micro fpr_weighted fnr_macro fnr_micro fnr_weighted fdr_macro fdr_micro fdr_weighted f1_macro f1_micro f1_weighted mcc_macro mcc_micro mcc_weighted fbeta_macro fbeta_micro fbeta_weighted jaccard_macro jaccard_micro jaccard_weighted balanced_accuracy_macro balanced_accuracy_micro balanced_accuracy_weighted', ' ');
 CREATE OR REPLACE TEMP MACRO _cm_ordinal_names() AS string_split('kappa_linear kappa_quadratic linear_kappa macro_averaged_mean_absolute_error macro_mae quadratic_kappa qwk', ' ');
 CREATE OR REPLACE TEMP MACRO _cm_interval_methods() AS string_split('wilson clopper_pearson exact', ' ');
+CREATE OR REPLACE TEMP MACRO _cm_never_gain_from_fp() AS string_split('accuracy balanced_accuracy informedness youden_j mcc precision recall specificity f1 fbeta jaccard', ' ');
 CREATE OR REPLACE TEMP MACRO _cm_max_confidence() AS 0.9999999999;
 CREATE OR REPLACE TEMP MACRO _cm_default_binary() AS string_split('accuracy precision recall specificity npv fpr fnr fdr f1 mcc', ' ');
 CREATE OR REPLACE TEMP MACRO _cm_default_overall() AS string_split('accuracy kappa mcc precision_macro recall_macro f1_macro f1_micro f1_weighted', ' ');
@@ -6696,11 +6697,6 @@ CREATE OR REPLACE TEMP MACRO _cm_edges_reached(_rows, _edges) AS TABLE FROM quer
             {'rows': _cm_literal(_rows), 'floats': _both[1]['earlier'], 'doubles': _both[2]['earlier']})
     ))[1]
 );
-
--- The same for {rows, edges}, where rows is a query.
-CREATE OR REPLACE TEMP MACRO _cm_edges_reached_sql(_binning) AS concat(
-    'FROM (WITH _cm_unbinned AS (', _binning['rows'], $$) FROM _cm_edges_reached('_cm_unbinned', $$,
-    _cm_literal(_binning['edges']), '))');
 
 -- Labels and numbers ------------------------------------------------------------------------------
 -- Tests of typeof() are settled when a query is planned, so they cost nothing per row.
@@ -13859,85 +13855,6 @@ CREATE OR REPLACE TEMP MACRO _cm_measured_scores(_rows, _call, _part) AS TABLE
     )) AS _cm_summary
     JOIN _cm_groups ON _cm_summary.key = number;
 
--- The four counts at each threshold ---------------------------------------------------------------
--- Scores are counted once, then summed from the top down.
-
--- Out: rows with y_true, score and the weighted score_sum. In stored score counts a score is only
--- its bin's edge, and the mean gap to the label gives the rest.
-CREATE OR REPLACE TEMP MACRO _cm_read_scores(_call) AS TABLE
-    SELECT * REPLACE (CASE WHEN weight IS NOT NULL THEN score END AS score),
-        weight * coalesce(TRY_CAST(y_true AS DOUBLE) - mean_gap, score) AS score_sum
-    FROM _cm_scan(_call, [
-        _cm_input('y_true', 'label', _call['y_true']),
-        _cm_input('score', 'number', _call['score'][1]),
-        _cm_input('mean_gap', 'stored', 'mean_expected_calibration_error')
-    ]);
-
--- In: such rows with a level. Out: key, level, a boolean y_true, n, weight, weight_sq and the
--- `_sums`. Missing rows have a NULL in level or y_true.
-CREATE OR REPLACE TEMP MACRO _cm_count_levels(_rows, _call, _sums := NULL) AS TABLE
-    WITH _cm_by_level AS (
-        SELECT *, NULL AS y_pred FROM _cm_summed(_rows, _call, ['level', 'y_true'], _sums)
-    )
-    FROM _cm_as_binary('_cm_by_level', _call['positive'], _call['y_true'], NULL);
-
--- In: such counts. Out: key, level and the amount of each class there.
-CREATE OR REPLACE TEMP MACRO _cm_by_class(_levels) AS TABLE
-    SELECT key, level,
-        sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
-        sum(CASE WHEN NOT y_true THEN weight ELSE 0 END) AS negatives,
-        sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS positives_sq,
-        sum(CASE WHEN NOT y_true THEN weight_sq ELSE 0 END) AS negatives_sq
-    FROM query_table(_levels)
-    GROUP BY key, level;
-
--- In: such amounts. Out: the same with the four counts at each level, and their squares. Those
--- below are summed from the bottom: a difference of large sums of weights loses the small ones.
-CREATE OR REPLACE TEMP MACRO _cm_summed_down(_amounts) AS TABLE
-    SELECT *,
-        sum(positives) OVER above AS tp, coalesce(sum(positives) OVER below, 0) AS fn,
-        sum(negatives) OVER above AS fp, coalesce(sum(negatives) OVER below, 0) AS tn,
-        sum(positives_sq) OVER above AS tp_sq, coalesce(sum(positives_sq) OVER below, 0) AS fn_sq,
-        sum(negatives_sq) OVER above AS fp_sq, coalesce(sum(negatives_sq) OVER below, 0) AS tn_sq
-    FROM query_table(_amounts)
-    WINDOW down AS (PARTITION BY key ORDER BY level DESC NULLS LAST),
-        above AS (down ROWS UNBOUNDED PRECEDING),
-        below AS (down ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING);
-
--- True, or an error if the `_size` items of `_option` for each of `_groups` are too many.
-CREATE OR REPLACE TEMP MACRO _cm_few_points(_groups, _size, _option) AS _cm_unless(
-    CASE WHEN _groups * _size > 5e7 THEN _cm_say_too_many_points(_size, _option, 50000000) END);
-
--- Out: key, threshold and the four counts with their squares, at each of `_edges` in every group.
-CREATE OR REPLACE TEMP MACRO _cm_at_edges(_call, _edges) AS TABLE
-    WITH _cm_rows AS (FROM _cm_read_scores(_call)),
-        _cm_placed AS (FROM _cm_edges_reached('_cm_rows', _edges)),
-        _cm_levels AS MATERIALIZED (FROM _cm_count_levels('_cm_placed', _call)),
-        _cm_every_level AS (
-            FROM _cm_levels WHERE level IS NOT NULL
-            UNION ALL BY NAME
-            FROM (
-                SELECT key FROM _cm_levels GROUP BY key
-                QUALIFY _cm_few_points(count(*) OVER (), len(_edges), 'thresholds')
-            ), range(1, len(_edges) + 1) AS _cm_places(level)
-        ),
-        _cm_amounts AS (FROM _cm_by_class('_cm_every_level'))
-    SELECT *, _edges[level] AS threshold FROM _cm_summed_down('_cm_amounts') WHERE level > 0;
-
--- Out: the same at each distinct score of a group. A group without one has a NULL threshold.
--- -0.0 and 0.0 are one threshold.
-CREATE OR REPLACE TEMP MACRO _cm_at_each_score(_call) AS TABLE
-    WITH _cm_rows AS (SELECT *, score AS level FROM _cm_read_scores(_call)),
-        _cm_levels AS (
-            SELECT * REPLACE (
-                CASE WHEN y_true IS NOT NULL THEN level END AS level,
-                CASE WHEN level IS NOT NULL THEN y_true END AS y_true)
-            FROM _cm_count_levels('_cm_rows', _call)
-        ),
-        _cm_amounts AS (FROM _cm_by_class('_cm_levels'))
-    SELECT *, CASE WHEN level = 0 THEN 0 ELSE level::DOUBLE END AS threshold
-    FROM _cm_summed_down('_cm_amounts');
-
 -- Classes -----------------------------------------------------------------------------------------
 -- The table that matrix formulas read. Its parts are stacked, and `part` tells them apart:
 --   'class'  label, position, rank, tp, fp, fn, tn
@@ -14312,347 +14229,92 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_scores(_call, _requests, _whole, _avera
         ] FOR _r IN _requests]), E'\n')
     ));
 
--- Calibration -------------------------------------------------------------------------------------
+-- The four counts at each threshold ---------------------------------------------------------------
+-- Scores are counted once, then summed from the top down.
 
-CREATE OR REPLACE TEMP MACRO _cm_is_probability(_holds, _call) AS
-    _cm_unless(CASE WHEN NOT _holds
-        THEN _cm_say_calibration_needs_probabilities(_call['score'][1]) END);
+-- Out: rows with y_true, score and the weighted score_sum. In stored score counts a score is only
+-- its bin's edge, and the mean gap to the label gives the rest.
+CREATE OR REPLACE TEMP MACRO _cm_read_scores(_call) AS TABLE
+    SELECT * REPLACE (CASE WHEN weight IS NOT NULL THEN score END AS score),
+        weight * coalesce(TRY_CAST(y_true AS DOUBLE) - mean_expected_calibration_error, score)
+            AS score_sum
+    FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])]);
 
--- Out: counts of complete rows with score_sum, bin_low and bin_high, for equal parts of 0 to 1.
--- Scores that are no probabilities fall outside the outer edges, where they cost no row a test.
--- Those edges leave room for rounding.
-CREATE OR REPLACE TEMP MACRO _cm_uniform_bins(_call) AS TABLE
-    WITH _cm_rows AS (FROM _cm_read_scores(_call)),
-        _cm_placed AS (FROM _cm_edges_reached('_cm_rows',
-            list_concat([-1e-4], _cm_even_edges(_call['bins'])[2:-2], [1 + 1e-4])))
-    SELECT *,
-        (level - 1) / _call['bins']::DOUBLE AS bin_low, level / _call['bins']::DOUBLE AS bin_high
-    FROM _cm_count_levels('_cm_placed', _call, ['score_sum'])
-    WHERE level IS NOT NULL AND y_true IS NOT NULL
-        AND _cm_is_probability(y_true IS NULL OR level BETWEEN 1 AND _call['bins']::DOUBLE, _call);
-
--- Out: the same for bins of about equal size. A score's bin follows from the share of its group
--- that scores lower, so tied scores stay together. A bin starts at its lowest score, the first at 0.
-CREATE OR REPLACE TEMP MACRO _cm_quantile_bins(_call) AS TABLE
-    WITH _cm_rows AS (SELECT *, score AS level FROM _cm_read_scores(_call)),
-        _cm_numbered AS MATERIALIZED (
-            SELECT *, least(
-                floor(_cm_whole_number('bins', _call['bins'], 100000) * (1 + 1e-12)
-                    * min(lower) OVER (PARTITION BY key, level) / size),
-                _call['bins']::DOUBLE - 1
-            ) AS bin
-            FROM (
-                SELECT *,
-                    coalesce(sum(weight) OVER (
-                        up ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS lower,
-                    sum(weight) OVER (PARTITION BY key) AS size
-                FROM _cm_count_levels('_cm_rows', _call, ['score_sum'])
-                WHERE level IS NOT NULL AND y_true IS NOT NULL AND _cm_is_probability(
-                    y_true IS NULL OR level BETWEEN -1e-4 AND 1 + 1e-4, _call)
-                WINDOW up AS (PARTITION BY key ORDER BY level ASC)
-            )
-        ),
-        _cm_edges AS (
-            SELECT key, bin, CASE WHEN bin = 0 THEN 0 ELSE min(level)::DOUBLE END AS bin_low,
-                lead(min(level)::DOUBLE, 1, 1) OVER (PARTITION BY key ORDER BY bin ASC) AS bin_high
-            FROM _cm_numbered
-            GROUP BY key, bin
-        )
-    SELECT _cm_numbered.*, bin_low, bin_high
-    FROM _cm_numbered JOIN _cm_edges
-        ON _cm_numbered.key IS NOT DISTINCT FROM _cm_edges.key AND _cm_numbered.bin = _cm_edges.bin;
-
-CREATE OR REPLACE TEMP MACRO _cm_binned_counts
-    (_call, _absent UUID) AS TABLE (FROM _cm_uniform_bins(_call)),
-    (_call, _by_quantile) AS TABLE (FROM _cm_quantile_bins(_call));
-
--- In: such counts. Out: key, bin_low, bin_high, n, mean_score and the four counts. At the threshold
--- 0 there are only tp and fp, and precision is the share of positives.
-CREATE OR REPLACE TEMP MACRO _cm_by_bin(_counts) AS TABLE
-    SELECT key, bin_low, bin_high, sum(n)::BIGINT AS n, sum(score_sum) / sum(weight) AS mean_score,
-        sum(CASE WHEN y_true THEN weight ELSE 0 END) AS tp,
-        sum(CASE WHEN y_true THEN 0 ELSE weight END) AS fp,
-        sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS tp_sq,
-        sum(CASE WHEN y_true THEN 0 ELSE weight_sq END) AS fp_sq,
-        0e0 AS fn, 0e0 AS tn, 0e0 AS fn_sq, 0e0 AS tn_sq
-    FROM query_table(_counts)
-    GROUP BY key, bin_low, bin_high;
-
--- The mean score and the share of positives in each band of scores: one row per group and bin.
-CREATE OR REPLACE TEMP MACRO _cm_calibration(_call) AS TABLE
-    WITH _cm_counted AS (FROM _cm_binned_counts(_call, _cm_when(_call['strategy'] = 'quantile'))),
-        _cm_bins AS (
-            FROM _cm_by_bin('_cm_counted')
-            WHERE _call['strategy'] IN ('uniform', 'quantile')
-                OR _cm_unknown('strategy', _call['strategy'], ['uniform', 'quantile'])
-        ),
-        _cm_measured AS (FROM _cm_with_metrics('_cm_bins', _cm_steps_for(_call, [
-            struct_update(_cm_binary_requests(['precision'], [])[1], asked := 'positive_rate')
-        ])))
-    FROM _cm_result(
-        '_cm_measured', _call, ['bin_low', 'bin_high', 'n', 'mean_score', 'metrics'], ['bin_low ASC']);
-
-CREATE OR REPLACE TEMP MACRO cm_calibration(
-    source,
-    "y_true" := 'y_true',
-    "score" := 'score',
-    "positive" := NULL,
-    "weight" := NULL,
-    "count" := NULL,
-    "by" := NULL,
-    "slices" := NULL,
-    "date" := NULL,
-    "every" := '1d',
-    "timezone" := 'UTC',
-    "rolling" := NULL,
-    "confidence" := NULL,
-    "interval_method" := 'wilson',
-    "bins" := 10,
-    "strategy" := 'uniform',
-    "where" := NULL,
-    "encoding" := NULL,
-    "csv_options" := NULL,
-    "date_format" := NULL
-) AS TABLE FROM query(concat(
-    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
-    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
-    $$, 'positive': $$, _cm_value_sql("positive"),
-    $$, 'weight': $$, _cm_literal("weight"),
-    $$, 'count': $$, _cm_literal("count"),
-    $$, 'by': $$, _cm_texts_sql("by"),
-    $$, 'slices': $$, _cm_sets_sql("slices"),
-    $$, 'date': $$, _cm_literal("date"),
-    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
-    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
-    $$, 'rolling': $$, _cm_value_sql("rolling"),
-    $$, 'confidence': $$, _cm_value_sql("confidence"),
-    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
-    $$, 'bins': $$, coalesce(nullif(_cm_value_sql("bins"), 'NULL'), '10'),
-    $$, 'strategy': $$, coalesce(nullif(_cm_literal("strategy"), 'NULL'), '''uniform'''),
-    $$, 'where': $$, _cm_literal("where"),
-    $$, 'encoding': $$, _cm_literal("encoding"),
-    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
-    $$, 'date_format': $$, _cm_literal("date_format"),
-    '})'
-));
-
-COMMENT ON MACRO TABLE cm_calibration IS
-    'The mean score and the share of positives in each band of scores: one row per group and bin.';
-
--- Curves over thresholds, and the best point on one -----------------------------------------------
-
-CREATE OR REPLACE TEMP MACRO _cm_points
-    (_call, _absent UUID) AS TABLE (FROM _cm_at_each_score(_call)),
-    (_call, _thresholds) AS TABLE (FROM _cm_at_edges(_call, _cm_threshold_edges(_thresholds)));
-
--- In: key, threshold and the four counts. Out: the same with `metrics`, the struct of `_names`
--- without those that are `_present`. Net benefit's risk is the threshold, unless the call gives one.
-CREATE OR REPLACE TEMP MACRO _cm_at_thresholds(
-    _points, _call, _names, _present := ['tp', 'fp', 'fn', 'tn']
-) AS TABLE
-    WITH _cm_with_risk AS (
-        SELECT *, CASE WHEN threshold BETWEEN 0 AND 1 THEN threshold END AS risk_threshold
-        FROM query_table(_points)
+-- In: such rows with a level. Out: key, level, a boolean y_true, n, weight, weight_sq and the
+-- `_sums`. Missing rows have a NULL in level or y_true.
+CREATE OR REPLACE TEMP MACRO _cm_count_levels(_rows, _call, _sums := NULL) AS TABLE
+    WITH _cm_by_level AS (
+        SELECT *, NULL AS y_pred FROM _cm_summed(_rows, _call, ['level', 'y_true'], _sums)
     )
-    SELECT * EXCLUDE (risk_threshold) FROM _cm_with_metrics('_cm_with_risk',
-        _cm_steps_for(_call, _cm_binary_requests(_names, _present), _per_row := 'risk_threshold'));
+    FROM _cm_as_binary('_cm_by_level', _call['positive'], _call['y_true'], NULL);
 
--- Binary confusion counts and metrics at each threshold: one row per group and threshold.
-CREATE OR REPLACE TEMP MACRO _cm_curve(_call) AS TABLE
-    WITH _cm_swept AS (FROM _cm_points(_call, _call['thresholds']) WHERE threshold IS NOT NULL),
-        _cm_measured AS (FROM _cm_at_thresholds(
-            '_cm_swept', _call, coalesce(_call['metrics'], _cm_default_binary())))
-    FROM _cm_result(
-        '_cm_measured', _call, ['threshold', 'tp', 'fp', 'fn', 'tn', 'metrics'], ['threshold DESC']);
+-- In: such counts. Out: key, level and the amount of each class there.
+CREATE OR REPLACE TEMP MACRO _cm_by_class(_levels) AS TABLE
+    SELECT key, level,
+        sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
+        sum(CASE WHEN NOT y_true THEN weight ELSE 0 END) AS negatives,
+        sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS positives_sq,
+        sum(CASE WHEN NOT y_true THEN weight_sq ELSE 0 END) AS negatives_sq
+    FROM query_table(_levels)
+    GROUP BY key, level;
 
--- The floors or ceilings that `_option` gave, each as {key, value}.
-CREATE OR REPLACE TEMP MACRO _cm_limits
-    (_absent UUID, _option) AS []::STRUCT(key VARCHAR, value VARCHAR)[],
-    (_given, _option) AS [
-        CASE WHEN isfinite(TRY_CAST(_limit['value'] AS DOUBLE)) THEN _limit
-            ELSE _cm_fail(_cm_say_bad_limits(_option, _given)) END
-        FOR _limit IN map_entries(
-            coalesce(TRY_CAST(_given AS MAP(VARCHAR, VARCHAR)), MAP {'': NULL}))
-    ];
+-- In: such amounts. Out: the same with the four counts at each level, and their squares. Those
+-- below are summed from the bottom: a difference of large sums of weights loses the small ones.
+CREATE OR REPLACE TEMP MACRO _cm_summed_down(_amounts) AS TABLE
+    SELECT *,
+        sum(positives) OVER above AS tp, coalesce(sum(positives) OVER below, 0) AS fn,
+        sum(negatives) OVER above AS fp, coalesce(sum(negatives) OVER below, 0) AS tn,
+        sum(positives_sq) OVER above AS tp_sq, coalesce(sum(positives_sq) OVER below, 0) AS fn_sq,
+        sum(negatives_sq) OVER above AS fp_sq, coalesce(sum(negatives_sq) OVER below, 0) AS tn_sq
+    FROM query_table(_amounts)
+    WINDOW down AS (PARTITION BY key ORDER BY level DESC NULLS LAST),
+        above AS (down ROWS UNBOUNDED PRECEDING),
+        below AS (down ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING);
 
--- The metrics that a goal reads: its objective, and then those with limits.
-CREATE OR REPLACE TEMP MACRO _cm_goal_names(_call) AS [
-    CASE WHEN _read = 'all' THEN _cm_unknown_metric(_read, []::VARCHAR[]) ELSE _read END
-    FOR _read IN list_concat(
-        CASE WHEN (_call['maximize'] IS NULL) = (_call['minimize'] IS NULL)
-            THEN _cm_fail(_cm_say_no_single_goal())
-            ELSE [concat(_call['maximize'], _call['minimize'])] END,
-        [_floor['key'] FOR _floor IN _cm_limits(_call['at_least'], 'at_least')],
-        [_ceiling['key'] FOR _ceiling IN _cm_limits(_call['at_most'], 'at_most')])
-];
+-- True, or an error if the `_size` items of `_option` for each of `_groups` are too many.
+CREATE OR REPLACE TEMP MACRO _cm_few_points(_groups, _size, _option) AS _cm_unless(
+    CASE WHEN _groups * _size > 5e7 THEN _cm_say_too_many_points(_size, _option, 50000000) END);
 
--- SQL that holds `metrics` to the `_limits`: by the interval's `_end` if there is one, or the value.
-CREATE OR REPLACE TEMP MACRO _cm_within_sql(_limits, _call, _end, _sign) AS _cm_join([
-    _cm_fill(' AND metrics[{name}] {sign} {limit}', {
-        'name': _cm_literal(_limit['key'] || CASE
-            WHEN _call['confidence'] IS NOT NULL
-                AND _cm_metric('binary', _limit['key'])['has_interval']
-            THEN _end ELSE '' END),
-        'sign': _sign,
-        'limit': _cm_double_sql(_limit['value'])
-    }) FOR _limit IN _limits
-], '');
-
--- In: points with the goal's `metrics`. Out: the same with merit, which is highest at the best
--- point, and NULL where a limit is not met.
-CREATE OR REPLACE TEMP MACRO _cm_merits(_points, _call) AS TABLE FROM query(_cm_fill($$
-    SELECT * EXCLUDE (metrics),
-        CASE WHEN threshold IS NOT NULL {floors} {ceilings} THEN {sign}metrics[{name}] END AS merit
-    FROM query_table({points})$$, {
-    'points': _cm_literal(_points),
-    'name': _cm_literal(concat(_call['maximize'], _call['minimize'])),
-    'sign': CASE WHEN _call['maximize'] IS NULL THEN '-' END,
-    'floors': _cm_within_sql(_cm_limits(_call['at_least'], 'at_least'), _call, '_low', '>='),
-    'ceilings': _cm_within_sql(_cm_limits(_call['at_most'], 'at_most'), _call, '_high', '<=')
-}));
-
--- In: points with merit, and each key's highest merit as peak. Out: each key's highest threshold
--- among those that tie for it. Values that are equal on paper can differ in their last digits.
-CREATE OR REPLACE TEMP MACRO _cm_best_points(_merits, _peaks) AS TABLE
-    SELECT _cm_point.*
-    FROM query_table(_merits) AS _cm_point JOIN query_table(_peaks) AS _cm_group
-        ON _cm_point.key IS NOT DISTINCT FROM _cm_group.key
-    WHERE peak - merit <= 1e-13 * greatest(abs(merit), 1)
-    QUALIFY threshold = max(threshold) OVER (PARTITION BY _cm_point.key);
-
--- The threshold that is best by one metric, within floors and ceilings on others: one row per group.
-CREATE OR REPLACE TEMP MACRO _cm_best_threshold(_call) AS TABLE
-    WITH _cm_swept AS (FROM _cm_points(_call, _call['thresholds'])),
-        _cm_tried AS (
-            FROM _cm_at_thresholds('_cm_swept', _call, _cm_goal_names(_call), []::VARCHAR[])
-        ),
-        _cm_rated AS MATERIALIZED (FROM _cm_merits('_cm_tried', _call)),
-        _cm_peaks AS MATERIALIZED (SELECT key, max(merit) AS peak FROM _cm_rated GROUP BY key),
-        _cm_best AS (FROM _cm_best_points('_cm_rated', '_cm_peaks')),
-        _cm_measured AS (
-            FROM _cm_at_thresholds('_cm_best', _call,
-                coalesce(_call['metrics'], _cm_default_binary() || _cm_goal_names(_call)))
+-- Out: key, threshold and the four counts with their squares, at each of `_edges` in every group.
+CREATE OR REPLACE TEMP MACRO _cm_at_edges(_call, _edges) AS TABLE
+    WITH _cm_rows AS (FROM _cm_read_scores(_call)),
+        _cm_uncut AS (FROM _cm_refuse_cut_bins('_cm_rows', _call, _edges, 'thresholds')),
+        _cm_placed AS (FROM _cm_edges_reached('_cm_uncut', _edges)),
+        _cm_counted AS MATERIALIZED (FROM _cm_count_levels('_cm_placed', _call)),
+        _cm_every_level AS (
+            FROM _cm_counted WHERE level IS NOT NULL
             UNION ALL BY NAME
-            SELECT key FROM _cm_peaks WHERE peak IS NULL
-        )
-    FROM _cm_result('_cm_measured', _call, ['threshold', 'tp', 'fp', 'fn', 'tn', 'metrics']);
+            FROM (
+                SELECT key FROM _cm_counted GROUP BY key
+                QUALIFY _cm_few_points(count(*) OVER (), len(_edges), 'thresholds')
+            ), range(1, len(_edges) + 1) AS _cm_places(level)
+        ),
+        _cm_amounts AS (FROM _cm_by_class('_cm_every_level'))
+    SELECT *, _edges[level] AS threshold FROM _cm_summed_down('_cm_amounts') WHERE level > 0;
 
-CREATE OR REPLACE TEMP MACRO cm_curve(
-    source,
-    "y_true" := 'y_true',
-    "score" := 'score',
-    "positive" := NULL,
-    "weight" := NULL,
-    "count" := NULL,
-    "by" := NULL,
-    "slices" := NULL,
-    "date" := NULL,
-    "every" := '1d',
-    "timezone" := 'UTC',
-    "rolling" := NULL,
-    "metrics" := NULL,
-    "confidence" := NULL,
-    "interval_method" := 'wilson',
-    "zero_division" := NULL,
-    "beta" := NULL,
-    "params" := NULL,
-    "thresholds" := NULL,
-    "where" := NULL,
-    "encoding" := NULL,
-    "csv_options" := NULL,
-    "date_format" := NULL
-) AS TABLE FROM query(concat(
-    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
-    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
-    $$, 'positive': $$, _cm_value_sql("positive"),
-    $$, 'weight': $$, _cm_literal("weight"),
-    $$, 'count': $$, _cm_literal("count"),
-    $$, 'by': $$, _cm_texts_sql("by"),
-    $$, 'slices': $$, _cm_sets_sql("slices"),
-    $$, 'date': $$, _cm_literal("date"),
-    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
-    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
-    $$, 'rolling': $$, _cm_value_sql("rolling"),
-    $$, 'metrics': $$, _cm_texts_sql("metrics"),
-    $$, 'confidence': $$, _cm_value_sql("confidence"),
-    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
-    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
-    $$, 'beta': $$, _cm_value_sql("beta"),
-    $$, 'params': $$, _cm_value_sql("params"),
-    $$, 'thresholds': $$, _cm_value_sql("thresholds"),
-    $$, 'where': $$, _cm_literal("where"),
-    $$, 'encoding': $$, _cm_literal("encoding"),
-    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
-    $$, 'date_format': $$, _cm_literal("date_format"),
-    '})'
-));
+-- In: standings. Out: the same with fn, tn and their squares, as in _cm_summed_down.
+CREATE OR REPLACE TEMP MACRO _cm_with_counts_below
+    (_standings, _absent UUID) AS TABLE (
+        SELECT *, positives_size - positives_reached AS fn, negatives_size - negatives_reached AS tn,
+            fn AS fn_sq, tn AS tn_sq
+        FROM query_table(_standings)
+    ),
+    (_standings, _weight) AS TABLE (
+        SELECT *, sum(positives) OVER up AS fn, sum(negatives) OVER up AS tn,
+            sum(positives_sq) OVER up AS fn_sq, sum(negatives_sq) OVER up AS tn_sq
+        FROM query_table(_standings)
+        WINDOW up AS (
+            PARTITION BY number ORDER BY score ASC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+    );
 
-COMMENT ON MACRO TABLE cm_curve IS
-    'Binary confusion counts and metrics at each threshold: one row per group and threshold.';
-
-CREATE OR REPLACE TEMP MACRO cm_best_threshold(
-    source,
-    "y_true" := 'y_true',
-    "score" := 'score',
-    "positive" := NULL,
-    "weight" := NULL,
-    "count" := NULL,
-    "by" := NULL,
-    "slices" := NULL,
-    "date" := NULL,
-    "every" := '1d',
-    "timezone" := 'UTC',
-    "rolling" := NULL,
-    "metrics" := NULL,
-    "confidence" := NULL,
-    "interval_method" := 'wilson',
-    "zero_division" := NULL,
-    "beta" := NULL,
-    "params" := NULL,
-    "thresholds" := NULL,
-    "maximize" := NULL,
-    "minimize" := NULL,
-    "at_least" := NULL,
-    "at_most" := NULL,
-    "where" := NULL,
-    "encoding" := NULL,
-    "csv_options" := NULL,
-    "date_format" := NULL
-) AS TABLE FROM query(concat(
-    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
-    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
-    $$, 'positive': $$, _cm_value_sql("positive"),
-    $$, 'weight': $$, _cm_literal("weight"),
-    $$, 'count': $$, _cm_literal("count"),
-    $$, 'by': $$, _cm_texts_sql("by"),
-    $$, 'slices': $$, _cm_sets_sql("slices"),
-    $$, 'date': $$, _cm_literal("date"),
-    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
-    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
-    $$, 'rolling': $$, _cm_value_sql("rolling"),
-    $$, 'metrics': $$, _cm_texts_sql("metrics"),
-    $$, 'confidence': $$, _cm_value_sql("confidence"),
-    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
-    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
-    $$, 'beta': $$, _cm_value_sql("beta"),
-    $$, 'params': $$, _cm_value_sql("params"),
-    $$, 'thresholds': $$, _cm_value_sql("thresholds"),
-    $$, 'maximize': $$, _cm_literal("maximize"),
-    $$, 'minimize': $$, _cm_literal("minimize"),
-    $$, 'at_least': $$, _cm_value_sql("at_least"),
-    $$, 'at_most': $$, _cm_value_sql("at_most"),
-    $$, 'where': $$, _cm_literal("where"),
-    $$, 'encoding': $$, _cm_literal("encoding"),
-    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
-    $$, 'date_format': $$, _cm_literal("date_format"),
-    '})'
-));
-
-COMMENT ON MACRO TABLE cm_best_threshold IS
-    'The threshold that is best by one metric, within floors and ceilings on others: one row per group.';
+-- In: rows with y_true and score. Out: their standings, with each score as threshold and the four
+-- counts there. A group without a complete row has one row, whose threshold is NULL.
+CREATE OR REPLACE TEMP MACRO _cm_at_each_score(_rows, _call, _every_score := true) AS TABLE
+    WITH _cm_ordered AS (FROM _cm_standings(_rows, _call, _every_score))
+    SELECT * EXCLUDE (fn, tn, fn_sq, tn_sq), coalesce(COLUMNS('^[ft]n(_sq)?$'), 0),
+        score AS threshold, positives_reached AS tp, negatives_reached AS fp,
+        positives_sq_reached AS tp_sq, negatives_sq_reached AS fp_sq
+    FROM _cm_with_counts_below('_cm_ordered', _call['weight']);
 
 -- Estimates ---------------------------------------------------------------------------------------
 -- Each metric on the cells of some confusion matrices, one for each key. A table of estimates has
@@ -15259,82 +14921,252 @@ CREATE OR REPLACE TEMP MACRO cm_score_counts(
 COMMENT ON MACRO TABLE cm_score_counts IS
     'Binned scores, to store and merge: one row per group, true label and bin.';
 
--- Gains -------------------------------------------------------------------------------------------
--- Amounts within 1e-12 of each other are equal on paper, as 7 is to 0.07 of 100.
+-- Calibration -------------------------------------------------------------------------------------
 
--- The ascending values of `top` or else of `shares`.
-CREATE OR REPLACE TEMP MACRO _cm_cuts
-    (_absent UUID, _shares) AS [
-        CASE WHEN _cut > 0 AND _cut <= 1 THEN _cut ELSE _cm_fail(_cm_say_bad_share(_cut)) END
-        FOR _cut IN CASE WHEN _shares IS NULL THEN _cm_even_edges(10)[2:]
-            ELSE _cm_threshold_edges(_cm_list(_shares), 'shares') END
-    ],
-    (_top, _shares) AS [
-        CASE
-            WHEN _shares IS NOT NULL THEN _cm_fail(_cm_say_top_and_shares())
-            WHEN _cut >= 1 AND isfinite(_cut) AND _cut = floor(_cut) THEN _cut
-            ELSE _cm_fail(_cm_say_bad_top(_cut))
-        END
-        FOR _cut IN _cm_threshold_edges(_cm_list(_top), 'top')
-    ];
+CREATE OR REPLACE TEMP MACRO _cm_is_probability(_holds, _call) AS
+    _cm_unless(CASE WHEN NOT _holds
+        THEN _cm_say_calibration_needs_probabilities(_call['score'][1]) END);
 
--- In: the counts at each score. Out: key, top, share and the group's size, for each of the `_cuts`.
-CREATE OR REPLACE TEMP MACRO _cm_group_cuts(_levels, _cuts, _option) AS TABLE
-    SELECT key, size,
-        CASE
-            WHEN _option = 'top' THEN cut
-            WHEN abs(cut * size - round(cut * size)) <= 1e-12 * cut * size THEN round(cut * size)
-            ELSE cut * size
-        END AS top,
-        CASE WHEN _option = 'shares' THEN cut WHEN size > 0 THEN least(cut / size, 1) END AS share
-    FROM (
-        SELECT key, max(tp + fp) AS size FROM query_table(_levels) GROUP BY key
-        QUALIFY _cm_few_points(count(*) OVER (), len(_cuts), _option)
-    ), unnest(_cuts) AS _cm_given(cut);
+-- Out: counts of complete rows with score_sum, bin_low and bin_high, for equal parts of 0 to 1.
+-- Scores that are no probabilities fall outside the outer edges, where they cost no row a test.
+-- Those edges leave room for rounding.
+CREATE OR REPLACE TEMP MACRO _cm_uniform_bins(_call) AS TABLE
+    WITH _cm_rows AS (FROM _cm_read_scores(_call)),
+        _cm_uncut AS (FROM _cm_refuse_cut_bins(
+            '_cm_rows', _call, _cm_even_edges(_call['bins'])[2:-2], 'bins')),
+        _cm_placed AS (FROM _cm_edges_reached('_cm_uncut',
+            list_concat([-1e-4], _cm_even_edges(_call['bins'])[2:-2], [1 + 1e-4])))
+    SELECT *,
+        (level - 1) / _call['bins']::DOUBLE AS bin_low, level / _call['bins']::DOUBLE AS bin_high
+    FROM _cm_count_levels('_cm_placed', _call, ['score_sum'])
+    WHERE level IS NOT NULL AND y_true IS NOT NULL
+        AND _cm_is_probability(y_true IS NULL OR level BETWEEN 1 AND _call['bins']::DOUBLE, _call);
 
--- In: both of those. Out: each cut with the level that it falls in, whose examples are `tied`, and
--- the places that it leaves them, as `taken`. A cut past a group's end falls in its last level.
-CREATE OR REPLACE TEMP MACRO _cm_at_cuts(_levels, _cuts) AS TABLE
-    SELECT _cm_cut.key, top, share, _cm_level.* EXCLUDE (key), positives + negatives AS tied,
-        CASE WHEN top >= reached * (1 - 1e-12) THEN tied ELSE top - (reached - tied) END AS taken
-    FROM query_table(_cuts) AS _cm_cut
-    ASOF LEFT JOIN (
-        SELECT *, tp + fp AS reached FROM query_table(_levels) WHERE threshold IS NOT NULL
-    ) AS _cm_level
-        ON _cm_cut.key IS NOT DISTINCT FROM _cm_level.key
-        AND least(top, size) * (1 - 1e-12) <= reached;
+-- Out: the same for bins of about equal size. A score's bin follows from the share of its group
+-- that scores lower, so tied scores stay together. A bin starts at its lowest score, the first at 0.
+CREATE OR REPLACE TEMP MACRO _cm_quantile_bins(_call) AS TABLE
+    WITH _cm_rows AS (SELECT *, score AS level FROM _cm_read_scores(_call)),
+        _cm_numbered AS MATERIALIZED (
+            SELECT *, least(
+                floor(_cm_whole_number('bins', _call['bins'], 100000) * (1 + 1e-12)
+                    * min(lower) OVER (PARTITION BY key, level) / size),
+                _call['bins']::DOUBLE - 1
+            ) AS bin
+            FROM (
+                SELECT *,
+                    coalesce(sum(weight) OVER (
+                        up ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS lower,
+                    sum(weight) OVER (PARTITION BY key) AS size
+                FROM _cm_count_levels('_cm_rows', _call, ['score_sum'])
+                WHERE level IS NOT NULL AND y_true IS NOT NULL AND _cm_is_probability(
+                    y_true IS NULL OR level BETWEEN -1e-4 AND 1 + 1e-4, _call)
+                WINDOW up AS (PARTITION BY key ORDER BY level ASC)
+            )
+        ),
+        _cm_edges AS (
+            SELECT key, bin, CASE WHEN bin = 0 THEN 0 ELSE min(level)::DOUBLE END AS bin_low,
+                lead(min(level)::DOUBLE, 1, 1) OVER (PARTITION BY key ORDER BY bin ASC) AS bin_high
+            FROM _cm_numbered
+            GROUP BY key, bin
+        )
+    SELECT _cm_numbered.*, bin_low, bin_high
+    FROM _cm_numbered JOIN _cm_edges
+        ON _cm_numbered.key IS NOT DISTINCT FROM _cm_edges.key AND _cm_numbered.bin = _cm_edges.bin;
 
--- In: those rows. Out: key, top, share, threshold, and the four counts with their squares, when the
--- tied examples share their places.
-CREATE OR REPLACE TEMP MACRO _cm_shared_counts(_cuts) AS TABLE
-    SELECT key, top, share, threshold, coalesce(COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), 0)
-    FROM (
-        SELECT key, top, share, threshold,
-            tp - positives + positives * taken / tied AS tp,
-            fp - negatives + negatives * taken / tied AS fp,
-            fn + positives * (tied - taken) / tied AS fn,
-            tn + negatives * (tied - taken) / tied AS tn,
-            tp_sq - positives_sq + positives_sq * taken / tied AS tp_sq,
-            fp_sq - negatives_sq + negatives_sq * taken / tied AS fp_sq,
-            fn_sq + positives_sq * (tied - taken) / tied AS fn_sq,
-            tn_sq + negatives_sq * (tied - taken) / tied AS tn_sq
-        FROM query_table(_cuts)
+CREATE OR REPLACE TEMP MACRO _cm_binned_counts
+    (_call, _absent UUID) AS TABLE (FROM _cm_uniform_bins(_call)),
+    (_call, _by_quantile) AS TABLE (FROM _cm_quantile_bins(_call));
+
+-- In: such counts. Out: key, bin_low, bin_high, n, mean_score and the four counts. At the threshold
+-- 0 there are only tp and fp, and precision is the share of positives.
+CREATE OR REPLACE TEMP MACRO _cm_by_bin(_counts) AS TABLE
+    SELECT key, bin_low, bin_high, sum(n)::BIGINT AS n, sum(score_sum) / sum(weight) AS mean_score,
+        sum(CASE WHEN y_true THEN weight ELSE 0 END) AS tp,
+        sum(CASE WHEN y_true THEN 0 ELSE weight END) AS fp,
+        sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS tp_sq,
+        sum(CASE WHEN y_true THEN 0 ELSE weight_sq END) AS fp_sq,
+        0e0 AS fn, 0e0 AS tn, 0e0 AS fn_sq, 0e0 AS tn_sq
+    FROM query_table(_counts)
+    GROUP BY key, bin_low, bin_high;
+
+-- The mean score and the share of positives in each band of scores: one row per group and bin.
+CREATE OR REPLACE TEMP MACRO _cm_calibration(_call) AS TABLE
+    WITH _cm_counted AS (FROM _cm_binned_counts(_call, _cm_when(_call['strategy'] = 'quantile'))),
+        _cm_bins AS (
+            FROM _cm_by_bin('_cm_counted')
+            WHERE _call['strategy'] IN ('uniform', 'quantile')
+                OR _cm_unknown('strategy', _call['strategy'], ['uniform', 'quantile'])
+        ),
+        _cm_measured AS (FROM _cm_with_metrics('_cm_bins', _cm_steps_for(_call, [
+            struct_update(_cm_binary_requests(['precision'], [])[1], asked := 'positive_rate')
+        ])))
+    FROM _cm_result(
+        '_cm_measured', _call, ['bin_low', 'bin_high', 'n', 'mean_score', 'metrics'], ['bin_low ASC']);
+
+CREATE OR REPLACE TEMP MACRO cm_calibration(
+    source,
+    "y_true" := 'y_true',
+    "score" := 'score',
+    "positive" := NULL,
+    "weight" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "confidence" := NULL,
+    "interval_method" := 'wilson',
+    "bins" := 10,
+    "strategy" := 'uniform',
+    "where" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
+    $$, 'bins': $$, coalesce(nullif(_cm_value_sql("bins"), 'NULL'), '10'),
+    $$, 'strategy': $$, coalesce(nullif(_cm_literal("strategy"), 'NULL'), '''uniform'''),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
+COMMENT ON MACRO TABLE cm_calibration IS
+    'The mean score and the share of positives in each band of scores: one row per group and bin.';
+
+-- Curves over thresholds, and the best point on one -----------------------------------------------
+
+-- Out: key, a `number` that sorts and groups like it, threshold and the four counts.
+CREATE OR REPLACE TEMP MACRO _cm_curve_points
+    (_call, _absent UUID, _every_score) AS TABLE (
+        WITH _cm_rows AS (FROM _cm_read_scores(_call))
+        FROM _cm_at_each_score('_cm_rows', _call, _every_score)
+    ),
+    (_call, _thresholds, _every_score) AS TABLE (
+        SELECT *, dense_rank() OVER (ORDER BY key ASC) AS number
+        FROM _cm_at_edges(_call, _cm_threshold_edges(_thresholds))
     );
 
--- Counts and metrics among the highest scores: one row per group and cut.
-CREATE OR REPLACE TEMP MACRO _cm_gains(_call) AS TABLE
-    WITH _cm_swept AS MATERIALIZED (FROM _cm_at_each_score(_call)),
-        _cm_wanted AS (FROM _cm_group_cuts('_cm_swept', _cm_cuts(_call['top'], _call['shares']),
-            CASE WHEN _call['top'] IS NULL THEN 'shares' ELSE 'top' END)),
-        _cm_found AS (FROM _cm_at_cuts('_cm_swept', '_cm_wanted')),
-        _cm_counts AS (FROM _cm_shared_counts('_cm_found')),
-        _cm_measured AS (FROM _cm_at_thresholds(
-            '_cm_counts', _call, coalesce(_call['metrics'], ['precision', 'recall', 'lift'])))
-    FROM _cm_result('_cm_measured', _call,
-        ['top', 'share', 'threshold', 'tp', 'fp', 'fn', 'tn', 'metrics'], ['top ASC', 'share ASC'],
-        _counts := []);
+-- In: key, threshold and the four counts. Out: the same with `metrics`, the struct of `_names`
+-- without those that are `_present`. Net benefit's risk is the threshold, unless the call gives one.
+CREATE OR REPLACE TEMP MACRO _cm_at_thresholds(
+    _points, _call, _names, _present := ['tp', 'fp', 'fn', 'tn']
+) AS TABLE
+    WITH _cm_with_risk AS (
+        SELECT *, CASE WHEN threshold BETWEEN 0 AND 1 THEN threshold END AS risk_threshold
+        FROM query_table(_points)
+    )
+    SELECT * EXCLUDE (risk_threshold) FROM _cm_with_metrics('_cm_with_risk',
+        _cm_steps_for(_call, _cm_binary_requests(_names, _present), _per_row := 'risk_threshold'));
 
-CREATE OR REPLACE TEMP MACRO cm_gains(
+-- Binary confusion counts and metrics at each threshold: one row per group and threshold.
+CREATE OR REPLACE TEMP MACRO _cm_curve(_call) AS TABLE
+    WITH _cm_swept AS (FROM _cm_curve_points(_call, _call['thresholds'], true) WHERE threshold IS NOT NULL),
+        _cm_measured AS (FROM _cm_at_thresholds(
+            '_cm_swept', _call, coalesce(_call['metrics'], _cm_default_binary())))
+    FROM _cm_result('_cm_measured', _call, ['threshold', 'tp', 'fp', 'fn', 'tn', 'metrics'],
+        ['number ASC', 'threshold DESC'], _keys_first := false);
+
+-- The floors or ceilings that `_option` gave, each as {key, value}.
+CREATE OR REPLACE TEMP MACRO _cm_limits
+    (_absent UUID, _option) AS []::STRUCT(key VARCHAR, value VARCHAR)[],
+    (_given, _option) AS [
+        CASE WHEN isfinite(TRY_CAST(_limit['value'] AS DOUBLE)) THEN _limit
+            ELSE _cm_fail(_cm_say_bad_limits(_option, _given)) END
+        FOR _limit IN map_entries(
+            coalesce(TRY_CAST(_given AS MAP(VARCHAR, VARCHAR)), MAP {'': NULL}))
+    ];
+
+-- The metrics that a goal reads: its objective, and then those with limits.
+CREATE OR REPLACE TEMP MACRO _cm_goal_names(_call) AS [
+    CASE WHEN _read = 'all' THEN _cm_unknown_metric(_read, []::VARCHAR[]) ELSE _read END
+    FOR _read IN list_concat(
+        CASE WHEN (_call['maximize'] IS NULL) = (_call['minimize'] IS NULL)
+            THEN _cm_fail(_cm_say_no_single_goal())
+            ELSE [concat(_call['maximize'], _call['minimize'])] END,
+        [_floor['key'] FOR _floor IN _cm_limits(_call['at_least'], 'at_least')],
+        [_ceiling['key'] FOR _ceiling IN _cm_limits(_call['at_most'], 'at_most')])
+];
+
+-- Whether the best threshold is sure to be a positive's score, or else the highest.
+CREATE OR REPLACE TEMP MACRO _cm_is_best_at_a_positive(_call) AS
+    _call['zero_division'] IS NULL AND (_call['at_least'] IS NULL OR _call['confidence'] IS NULL)
+    AND _call['maximize'] IS NOT NULL AND _call['at_most'] IS NULL
+    AND list_has_all(_cm_never_gain_from_fp(), list_append(
+        map_keys(TRY_CAST(_call['at_least'] AS MAP(VARCHAR, VARCHAR))), _call['maximize']::VARCHAR));
+
+-- SQL that holds `metrics` to the `_limits`: by the interval's `_end` if there is one, or the value.
+CREATE OR REPLACE TEMP MACRO _cm_within_sql(_limits, _call, _end, _sign) AS _cm_join([
+    _cm_fill(' AND metrics[{name}] {sign} {limit}', {
+        'name': _cm_literal(_limit['key'] || CASE
+            WHEN _call['confidence'] IS NOT NULL
+                AND _cm_metric('binary', _limit['key'])['has_interval']
+            THEN _end ELSE '' END),
+        'sign': _sign,
+        'limit': _cm_double_sql(_limit['value'])
+    }) FOR _limit IN _limits
+], '');
+
+-- In: points with the goal's `metrics`. Out: the same with merit, which is highest at the best
+-- point, and NULL where a limit is not met.
+CREATE OR REPLACE TEMP MACRO _cm_merits(_points, _call) AS TABLE FROM query(_cm_fill($$
+    SELECT * EXCLUDE (metrics),
+        CASE WHEN threshold IS NOT NULL {floors} {ceilings} THEN {sign}metrics[{name}] END AS merit
+    FROM query_table({points})$$, {
+    'points': _cm_literal(_points),
+    'name': _cm_literal(concat(_call['maximize'], _call['minimize'])),
+    'sign': CASE WHEN _call['maximize'] IS NULL THEN '-' END,
+    'floors': _cm_within_sql(_cm_limits(_call['at_least'], 'at_least'), _call, '_low', '>='),
+    'ceilings': _cm_within_sql(_cm_limits(_call['at_most'], 'at_most'), _call, '_high', '<=')
+}));
+
+-- In: points with merit, and each key's highest merit as peak. Out: each key's highest threshold
+-- among those that tie for it. Values that are equal on paper can differ in their last digits.
+CREATE OR REPLACE TEMP MACRO _cm_best_points(_merits, _peaks) AS TABLE
+    SELECT _cm_point.*
+    FROM query_table(_merits) AS _cm_point JOIN query_table(_peaks) USING (number)
+    WHERE peak - merit <= 1e-13 * greatest(abs(merit), 1)
+    QUALIFY threshold = max(threshold) OVER (PARTITION BY number);
+
+-- The threshold that is best by one metric, within floors and ceilings on others: one row per group.
+CREATE OR REPLACE TEMP MACRO _cm_best_threshold(_call) AS TABLE
+    WITH _cm_swept AS (
+            FROM _cm_curve_points(_call, _call['thresholds'], NOT _cm_is_best_at_a_positive(_call))
+        ),
+        _cm_tried AS (
+            FROM _cm_at_thresholds('_cm_swept', _call, _cm_goal_names(_call), []::VARCHAR[])
+        ),
+        _cm_rated AS MATERIALIZED (FROM _cm_merits('_cm_tried', _call)),
+        _cm_peaks AS MATERIALIZED (
+            SELECT number, any_value(key) AS key, max(merit) AS peak FROM _cm_rated GROUP BY number
+        ),
+        _cm_best AS (FROM _cm_best_points('_cm_rated', '_cm_peaks')),
+        _cm_measured AS (
+            FROM _cm_at_thresholds('_cm_best', _call,
+                coalesce(_call['metrics'], _cm_default_binary() || _cm_goal_names(_call)))
+            UNION ALL BY NAME
+            SELECT key FROM _cm_peaks WHERE peak IS NULL
+        )
+    FROM _cm_result('_cm_measured', _call, ['threshold', 'tp', 'fp', 'fn', 'tn', 'metrics']);
+
+CREATE OR REPLACE TEMP MACRO cm_curve(
     source,
     "y_true" := 'y_true',
     "score" := 'score',
@@ -15353,14 +15185,13 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
     "zero_division" := NULL,
     "beta" := NULL,
     "params" := NULL,
-    "top" := NULL,
-    "shares" := NULL,
+    "thresholds" := NULL,
     "where" := NULL,
     "encoding" := NULL,
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
@@ -15378,8 +15209,7 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
     $$, 'zero_division': $$, _cm_value_sql("zero_division"),
     $$, 'beta': $$, _cm_value_sql("beta"),
     $$, 'params': $$, _cm_value_sql("params"),
-    $$, 'top': $$, _cm_value_sql("top"),
-    $$, 'shares': $$, _cm_value_sql("shares"),
+    $$, 'thresholds': $$, _cm_value_sql("thresholds"),
     $$, 'where': $$, _cm_literal("where"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
@@ -15387,8 +15217,70 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
     '})'
 ));
 
-COMMENT ON MACRO TABLE cm_gains IS
-    'Counts and metrics among the highest scores: one row per group and cut.';
+COMMENT ON MACRO TABLE cm_curve IS
+    'Binary confusion counts and metrics at each threshold: one row per group and threshold.';
+
+CREATE OR REPLACE TEMP MACRO cm_best_threshold(
+    source,
+    "y_true" := 'y_true',
+    "score" := 'score',
+    "positive" := NULL,
+    "weight" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "metrics" := NULL,
+    "confidence" := NULL,
+    "interval_method" := 'wilson',
+    "zero_division" := NULL,
+    "beta" := NULL,
+    "params" := NULL,
+    "thresholds" := NULL,
+    "maximize" := NULL,
+    "minimize" := NULL,
+    "at_least" := NULL,
+    "at_most" := NULL,
+    "where" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'metrics': $$, _cm_texts_sql("metrics"),
+    $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
+    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
+    $$, 'beta': $$, _cm_value_sql("beta"),
+    $$, 'params': $$, _cm_value_sql("params"),
+    $$, 'thresholds': $$, _cm_value_sql("thresholds"),
+    $$, 'maximize': $$, _cm_literal("maximize"),
+    $$, 'minimize': $$, _cm_literal("minimize"),
+    $$, 'at_least': $$, _cm_value_sql("at_least"),
+    $$, 'at_most': $$, _cm_value_sql("at_most"),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
+COMMENT ON MACRO TABLE cm_best_threshold IS
+    'The threshold that is best by one metric, within floors and ceilings on others: one row per group.';
 
 -- Spreads -----------------------------------------------------------------------------------------
 -- From pairs to the two values of each metric, and what the test of their difference reads.
@@ -16251,6 +16143,140 @@ CREATE OR REPLACE TEMP MACRO cm_disparity(
 
 COMMENT ON MACRO TABLE cm_disparity IS
     'The gap in each metric between the groups of a column, or from a reference group.';
+
+-- Gains -------------------------------------------------------------------------------------------
+-- Amounts within 1e-12 of each other are equal on paper, as 7 is to 0.07 of 100.
+
+-- The ascending values of `top` or else of `shares`.
+CREATE OR REPLACE TEMP MACRO _cm_cuts
+    (_absent UUID, _shares) AS [
+        CASE WHEN _cut > 0 AND _cut <= 1 THEN _cut ELSE _cm_fail(_cm_say_bad_share(_cut)) END
+        FOR _cut IN CASE WHEN _shares IS NULL THEN _cm_even_edges(10)[2:]
+            ELSE _cm_threshold_edges(_cm_list(_shares), 'shares') END
+    ],
+    (_top, _shares) AS [
+        CASE
+            WHEN _shares IS NOT NULL THEN _cm_fail(_cm_say_top_and_shares())
+            WHEN _cut >= 1 AND isfinite(_cut) AND _cut = floor(_cut) THEN _cut
+            ELSE _cm_fail(_cm_say_bad_top(_cut))
+        END
+        FOR _cut IN _cm_threshold_edges(_cm_list(_top), 'top')
+    ];
+
+-- In: the counts at each score. Out: key, top, share and the group's size, for each of the `_cuts`.
+CREATE OR REPLACE TEMP MACRO _cm_group_cuts(_levels, _cuts, _option) AS TABLE
+    SELECT key, number, size,
+        CASE
+            WHEN _option = 'top' THEN cut
+            WHEN abs(cut * size - round(cut * size)) <= 1e-12 * cut * size THEN round(cut * size)
+            ELSE cut * size
+        END AS top,
+        CASE WHEN _option = 'shares' THEN cut WHEN size > 0 THEN least(cut / size, 1) END AS share
+    FROM (
+        SELECT number, any_value(key) AS key, max(positives_size + negatives_size) AS size
+        FROM query_table(_levels)
+        GROUP BY number
+        QUALIFY _cm_few_points(count(*) OVER (), len(_cuts), _option)
+    ), unnest(_cuts) AS _cm_given(cut);
+
+-- In: both of those. Out: each cut with the level that it falls in, whose examples are `tied`, and
+-- the places that it leaves them, as `taken`. A cut past a group's end falls in its last level.
+CREATE OR REPLACE TEMP MACRO _cm_at_cuts(_levels, _cuts) AS TABLE
+    SELECT _cm_cut.key, top, share, _cm_level.* EXCLUDE (key, number), positives + negatives AS tied,
+        CASE WHEN top >= reached * (1 - 1e-12) THEN tied
+            ELSE top - (positives_above + negatives_above) END AS taken
+    FROM query_table(_cuts) AS _cm_cut
+    ASOF LEFT JOIN (
+        SELECT *, tp + fp AS reached FROM query_table(_levels) WHERE threshold IS NOT NULL
+    ) AS _cm_level
+        ON _cm_cut.number = _cm_level.number AND least(top, size) * (1 - 1e-12) <= reached;
+
+-- In: those rows. Out: key, top, share, threshold, and the four counts with their squares, when the
+-- tied examples share their places.
+CREATE OR REPLACE TEMP MACRO _cm_shared_counts(_cuts) AS TABLE
+    SELECT key, top, share, threshold, coalesce(COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), 0)
+    FROM (
+        SELECT key, top, share, threshold,
+            positives_above + positives * taken / tied AS tp,
+            negatives_above + negatives * taken / tied AS fp,
+            fn + positives * (tied - taken) / tied AS fn,
+            tn + negatives * (tied - taken) / tied AS tn,
+            positives_sq_above + positives_sq * taken / tied AS tp_sq,
+            negatives_sq_above + negatives_sq * taken / tied AS fp_sq,
+            fn_sq + positives_sq * (tied - taken) / tied AS fn_sq,
+            tn_sq + negatives_sq * (tied - taken) / tied AS tn_sq
+        FROM query_table(_cuts)
+    );
+
+-- Counts and metrics among the highest scores: one row per group and cut.
+CREATE OR REPLACE TEMP MACRO _cm_gains(_call) AS TABLE
+    WITH _cm_rows AS (FROM _cm_read_scores(_call)),
+        _cm_swept AS MATERIALIZED (FROM _cm_at_each_score('_cm_rows', _call)),
+        _cm_wanted AS (FROM _cm_group_cuts('_cm_swept', _cm_cuts(_call['top'], _call['shares']),
+            CASE WHEN _call['top'] IS NULL THEN 'shares' ELSE 'top' END)),
+        _cm_found AS (FROM _cm_at_cuts('_cm_swept', '_cm_wanted')),
+        _cm_counts AS (FROM _cm_shared_counts('_cm_found')),
+        _cm_measured AS (FROM _cm_at_thresholds(
+            '_cm_counts', _call, coalesce(_call['metrics'], ['precision', 'recall', 'lift'])))
+    FROM _cm_result('_cm_measured', _call,
+        ['top', 'share', 'threshold', 'tp', 'fp', 'fn', 'tn', 'metrics'], ['top ASC', 'share ASC'],
+        _counts := []);
+
+CREATE OR REPLACE TEMP MACRO cm_gains(
+    source,
+    "y_true" := 'y_true',
+    "score" := 'score',
+    "positive" := NULL,
+    "weight" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "metrics" := NULL,
+    "confidence" := NULL,
+    "interval_method" := 'wilson',
+    "zero_division" := NULL,
+    "beta" := NULL,
+    "params" := NULL,
+    "top" := NULL,
+    "shares" := NULL,
+    "where" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'metrics': $$, _cm_texts_sql("metrics"),
+    $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
+    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
+    $$, 'beta': $$, _cm_value_sql("beta"),
+    $$, 'params': $$, _cm_value_sql("params"),
+    $$, 'top': $$, _cm_value_sql("top"),
+    $$, 'shares': $$, _cm_value_sql("shares"),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
+COMMENT ON MACRO TABLE cm_gains IS
+    'Counts and metrics among the highest scores: one row per group and cut.';
 
 -- Whether a model differs from a baseline, or a period from an earlier one -------------------------
 

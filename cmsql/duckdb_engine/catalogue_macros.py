@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from cmsql import catalogue
 from cmsql.catalogue import BINARY, CLASS, Counts
+from cmsql.catalogue.decisions import NEVER_GAIN_FROM_FP
 from cmsql.catalogue.listing import Listed, listing
 from cmsql.catalogue.missing import MISSING_RATE
 from cmsql.catalogue.ordinal import ORDINAL
@@ -46,6 +47,7 @@ def catalogue_macros() -> Iterator[str]:
         "all_overall": overall_names(),
         "ordinal_names": sorted(ORDINAL),
         "interval_methods": list(PROPORTION_METHODS),
+        "never_gain_from_fp": NEVER_GAIN_FROM_FP,
         "max_confidence": MAX_CONFIDENCE,
         "default_binary": catalogue.DEFAULT_BINARY,
         "default_overall": catalogue.DEFAULT_OVERALL,

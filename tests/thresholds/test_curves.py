@@ -122,6 +122,20 @@ def test_net_benefit_has_the_interval_of_its_own_risk(engine):
     assert_same(found, single.drop("n", "n_missing").collect(), 1e-9)
 
 
+@pytest.mark.parametrize("score_type", [pl.Float32, pl.Float64])
+def test_stored_score_counts_are_exact_at_their_edges_and_refuse_other_cuts(engine, score_type):
+    rows = ROWS.cast({"score": score_type})
+    stored = cmsql.score_counts(rows, by="model", bins=10).collect()
+    edges = {"thresholds": [-INF, 0, 0.3, 0.7, 1, 5]}
+    assert_same(engine.curve(stored, count="n", **edges), engine.curve(rows, **edges))
+    with engine.raises("thresholds cuts through their bin at 0.3"):
+        engine.curve(stored, count="n", thresholds=[0.2, 0.35])
+    with engine.raises("thresholds cuts through"):
+        engine.best_threshold(stored, count="n", maximize="f1", thresholds=[0.35])
+    with engine.raises("bins cuts through their bin at 0.[27]"):
+        engine.calibration(stored, count="n", bins=4)
+
+
 def test_small_weights_survive_beside_large_ones(engine):
     rows = {"y_true": [1, 1], "score": [0.9, 0.1], "w": [1e15, 1e-6]}
     assert engine.curve(rows, weight="w", metrics=[])["fn"].to_list() == [1e-6, 0]

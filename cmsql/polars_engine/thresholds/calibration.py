@@ -60,7 +60,7 @@ def _uniform_bins(source: Source, options: Options) -> Cells:
     edges = even_edges(options.bins)
     # Scores that are no probabilities fall outside the outer edges, where they cost no row a test.
     widened = [-OVERSHOOT, *edges[1:-1], 1 + OVERSHOOT]
-    scored = read_scores(source, options, widened, sum_scores=True)
+    scored = read_scores(source, options, widened, are_bins=True)
     levels = count_levels(scored, widened, ["score_sum"])
     bins = pl.LazyFrame({"bin_low": edges[:-1], "bin_high": edges[1:]})
     complete = _complete(levels, 1, len(edges) - 1, options)
@@ -71,7 +71,7 @@ def _quantile_bins(source: Source, options: Options) -> Cells:
     """The same for bins of about equal size. A score's bin follows from the share of its group
     that scores lower, so tied scores stay together."""
     parts = whole_number("bins", options.bins, MAX_EDGES)
-    levels = count_levels(read_scores(source, options, None, sum_scores=True), None, ["score_sum"])
+    levels = count_levels(read_scores(source, options, None, are_bins=True), None, ["score_sum"])
     keys, size, level = levels.segments.keys, levels.sizes[""], pl.col("level")
     lower = over(size.cum_sum().shift(fill_value=0), keys) / over(size.sum(), keys)
     own_bin = (parts * (1 + CLOSE) * lower).floor().clip(upper_bound=parts - 1)

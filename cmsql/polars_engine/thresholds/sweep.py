@@ -16,7 +16,8 @@ from cmsql.polars_engine.read.rows import Rows, read_rows, score_column
 from cmsql.polars_engine.render import over, render
 from cmsql.polars_engine.scores.ranks import standings
 from cmsql.polars_engine.scores.scored import Scored
-from cmsql.request.score_outputs import MEAN_GAP
+from cmsql.polars_engine.scores.stored_bins import refuse_cut_bins
+from cmsql.request.stored_bins import MEAN_GAP
 from cmsql.sources import Source
 from cmsql.spark.merge_plan import Binning
 
@@ -30,11 +31,11 @@ SCORE_SUM = column("weight") * coalesce(column("y_true") - column(MEAN_GAP), col
 
 
 def read_scores(
-    source: Source, options: Options, edges: Sequence[float] | None, *, sum_scores: bool = False
+    source: Source, options: Options, edges: Sequence[float] | None, *, are_bins: bool = False
 ) -> Scored:
     """The rows, for a call that compares scores with `edges` or else needs every score.
 
-    `sum_scores` adds `score_sum`, which is weighted.
+    For calibration, whose edges `are_bins`, they have the weighted `score_sum` too.
     """
     rows = read_rows(
         source,
@@ -43,10 +44,15 @@ def read_scores(
         numbers={"score": score_column(options)},
         stored=[MEAN_GAP],
         notes=["bins"],
-        binning=None if edges is None else Binning(edges, sums=[SCORE_SUM] * sum_scores),
+        binning=None if edges is None else Binning(edges, sums=[SCORE_SUM] * are_bins),
     )
+    if edges is not None:
+        # The outer edges of calibration only tell probabilities from other scores.
+        rows = refuse_cut_bins(
+            rows, *((edges[1:-1], "bins") if are_bins else (edges, "thresholds"))
+        )
     scored = Scored(rows, options.y_true, options.positive)
-    if not sum_scores:
+    if not are_bins:
         return scored
     score_sum = rows.sums.get(SCORE_SUM, _score_sum(rows))
     return scored.with_frame(rows.frame.with_columns(score_sum=score_sum))

@@ -87,8 +87,3 @@ CREATE OR REPLACE TEMP MACRO _cm_edges_reached(_rows, _edges) AS TABLE FROM quer
             {'rows': _cm_literal(_rows), 'floats': _both[1]['earlier'], 'doubles': _both[2]['earlier']})
     ))[1]
 );
-
--- The same for {rows, edges}, where rows is a query.
-CREATE OR REPLACE TEMP MACRO _cm_edges_reached_sql(_binning) AS concat(
-    'FROM (WITH _cm_unbinned AS (', _binning['rows'], $$) FROM _cm_edges_reached('_cm_unbinned', $$,
-    _cm_literal(_binning['edges']), '))');

@@ -9,7 +9,9 @@ CREATE OR REPLACE TEMP MACRO _cm_is_probability(_holds, _call) AS
 -- Those edges leave room for rounding.
 CREATE OR REPLACE TEMP MACRO _cm_uniform_bins(_call) AS TABLE
     WITH _cm_rows AS (FROM _cm_read_scores(_call)),
-        _cm_placed AS (FROM _cm_edges_reached('_cm_rows',
+        _cm_uncut AS (FROM _cm_refuse_cut_bins(
+            '_cm_rows', _call, _cm_even_edges(_call['bins'])[2:-2], 'bins')),
+        _cm_placed AS (FROM _cm_edges_reached('_cm_uncut',
             list_concat([-1e-4], _cm_even_edges(_call['bins'])[2:-2], [1 + 1e-4])))
     SELECT *,
         (level - 1) / _call['bins']::DOUBLE AS bin_low, level / _call['bins']::DOUBLE AS bin_high

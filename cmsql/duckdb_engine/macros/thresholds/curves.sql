@@ -1,8 +1,15 @@
 -- Curves over thresholds, and the best point on one -----------------------------------------------
 
-CREATE OR REPLACE TEMP MACRO _cm_points
-    (_call, _absent UUID) AS TABLE (FROM _cm_at_each_score(_call)),
-    (_call, _thresholds) AS TABLE (FROM _cm_at_edges(_call, _cm_threshold_edges(_thresholds)));
+-- Out: key, a `number` that sorts and groups like it, threshold and the four counts.
+CREATE OR REPLACE TEMP MACRO _cm_curve_points
+    (_call, _absent UUID, _every_score) AS TABLE (
+        WITH _cm_rows AS (FROM _cm_read_scores(_call))
+        FROM _cm_at_each_score('_cm_rows', _call, _every_score)
+    ),
+    (_call, _thresholds, _every_score) AS TABLE (
+        SELECT *, dense_rank() OVER (ORDER BY key ASC) AS number
+        FROM _cm_at_edges(_call, _cm_threshold_edges(_thresholds))
+    );
 
 -- In: key, threshold and the four counts. Out: the same with `metrics`, the struct of `_names`
 -- without those that are `_present`. Net benefit's risk is the threshold, unless the call gives one.
@@ -18,11 +25,11 @@ CREATE OR REPLACE TEMP MACRO _cm_at_thresholds(
 
 -- Binary confusion counts and metrics at each threshold: one row per group and threshold.
 CREATE OR REPLACE TEMP MACRO _cm_curve(_call) AS TABLE
-    WITH _cm_swept AS (FROM _cm_points(_call, _call['thresholds']) WHERE threshold IS NOT NULL),
+    WITH _cm_swept AS (FROM _cm_curve_points(_call, _call['thresholds'], true) WHERE threshold IS NOT NULL),
         _cm_measured AS (FROM _cm_at_thresholds(
             '_cm_swept', _call, coalesce(_call['metrics'], _cm_default_binary())))
-    FROM _cm_result(
-        '_cm_measured', _call, ['threshold', 'tp', 'fp', 'fn', 'tn', 'metrics'], ['threshold DESC']);
+    FROM _cm_result('_cm_measured', _call, ['threshold', 'tp', 'fp', 'fn', 'tn', 'metrics'],
+        ['number ASC', 'threshold DESC'], _keys_first := false);
 
 -- The floors or ceilings that `_option` gave, each as {key, value}.
 CREATE OR REPLACE TEMP MACRO _cm_limits
@@ -44,6 +51,13 @@ CREATE OR REPLACE TEMP MACRO _cm_goal_names(_call) AS [
         [_floor['key'] FOR _floor IN _cm_limits(_call['at_least'], 'at_least')],
         [_ceiling['key'] FOR _ceiling IN _cm_limits(_call['at_most'], 'at_most')])
 ];
+
+-- Whether the best threshold is sure to be a positive's score, or else the highest.
+CREATE OR REPLACE TEMP MACRO _cm_is_best_at_a_positive(_call) AS
+    _call['zero_division'] IS NULL AND (_call['at_least'] IS NULL OR _call['confidence'] IS NULL)
+    AND _call['maximize'] IS NOT NULL AND _call['at_most'] IS NULL
+    AND list_has_all(_cm_never_gain_from_fp(), list_append(
+        map_keys(TRY_CAST(_call['at_least'] AS MAP(VARCHAR, VARCHAR))), _call['maximize']::VARCHAR));
 
 -- SQL that holds `metrics` to the `_limits`: by the interval's `_end` if there is one, or the value.
 CREATE OR REPLACE TEMP MACRO _cm_within_sql(_limits, _call, _end, _sign) AS _cm_join([
@@ -74,19 +88,22 @@ CREATE OR REPLACE TEMP MACRO _cm_merits(_points, _call) AS TABLE FROM query(_cm_
 -- among those that tie for it. Values that are equal on paper can differ in their last digits.
 CREATE OR REPLACE TEMP MACRO _cm_best_points(_merits, _peaks) AS TABLE
     SELECT _cm_point.*
-    FROM query_table(_merits) AS _cm_point JOIN query_table(_peaks) AS _cm_group
-        ON _cm_point.key IS NOT DISTINCT FROM _cm_group.key
+    FROM query_table(_merits) AS _cm_point JOIN query_table(_peaks) USING (number)
     WHERE peak - merit <= 1e-13 * greatest(abs(merit), 1)
-    QUALIFY threshold = max(threshold) OVER (PARTITION BY _cm_point.key);
+    QUALIFY threshold = max(threshold) OVER (PARTITION BY number);
 
 -- The threshold that is best by one metric, within floors and ceilings on others: one row per group.
 CREATE OR REPLACE TEMP MACRO _cm_best_threshold(_call) AS TABLE
-    WITH _cm_swept AS (FROM _cm_points(_call, _call['thresholds'])),
+    WITH _cm_swept AS (
+            FROM _cm_curve_points(_call, _call['thresholds'], NOT _cm_is_best_at_a_positive(_call))
+        ),
         _cm_tried AS (
             FROM _cm_at_thresholds('_cm_swept', _call, _cm_goal_names(_call), []::VARCHAR[])
         ),
         _cm_rated AS MATERIALIZED (FROM _cm_merits('_cm_tried', _call)),
-        _cm_peaks AS MATERIALIZED (SELECT key, max(merit) AS peak FROM _cm_rated GROUP BY key),
+        _cm_peaks AS MATERIALIZED (
+            SELECT number, any_value(key) AS key, max(merit) AS peak FROM _cm_rated GROUP BY number
+        ),
         _cm_best AS (FROM _cm_best_points('_cm_rated', '_cm_peaks')),
         _cm_measured AS (
             FROM _cm_at_thresholds('_cm_best', _call,

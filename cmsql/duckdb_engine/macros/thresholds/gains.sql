@@ -19,7 +19,7 @@ CREATE OR REPLACE TEMP MACRO _cm_cuts
 
 -- In: the counts at each score. Out: key, top, share and the group's size, for each of the `_cuts`.
 CREATE OR REPLACE TEMP MACRO _cm_group_cuts(_levels, _cuts, _option) AS TABLE
-    SELECT key, size,
+    SELECT key, number, size,
         CASE
             WHEN _option = 'top' THEN cut
             WHEN abs(cut * size - round(cut * size)) <= 1e-12 * cut * size THEN round(cut * size)
@@ -27,21 +27,23 @@ CREATE OR REPLACE TEMP MACRO _cm_group_cuts(_levels, _cuts, _option) AS TABLE
         END AS top,
         CASE WHEN _option = 'shares' THEN cut WHEN size > 0 THEN least(cut / size, 1) END AS share
     FROM (
-        SELECT key, max(tp + fp) AS size FROM query_table(_levels) GROUP BY key
+        SELECT number, any_value(key) AS key, max(positives_size + negatives_size) AS size
+        FROM query_table(_levels)
+        GROUP BY number
         QUALIFY _cm_few_points(count(*) OVER (), len(_cuts), _option)
     ), unnest(_cuts) AS _cm_given(cut);
 
 -- In: both of those. Out: each cut with the level that it falls in, whose examples are `tied`, and
 -- the places that it leaves them, as `taken`. A cut past a group's end falls in its last level.
 CREATE OR REPLACE TEMP MACRO _cm_at_cuts(_levels, _cuts) AS TABLE
-    SELECT _cm_cut.key, top, share, _cm_level.* EXCLUDE (key), positives + negatives AS tied,
-        CASE WHEN top >= reached * (1 - 1e-12) THEN tied ELSE top - (reached - tied) END AS taken
+    SELECT _cm_cut.key, top, share, _cm_level.* EXCLUDE (key, number), positives + negatives AS tied,
+        CASE WHEN top >= reached * (1 - 1e-12) THEN tied
+            ELSE top - (positives_above + negatives_above) END AS taken
     FROM query_table(_cuts) AS _cm_cut
     ASOF LEFT JOIN (
         SELECT *, tp + fp AS reached FROM query_table(_levels) WHERE threshold IS NOT NULL
     ) AS _cm_level
-        ON _cm_cut.key IS NOT DISTINCT FROM _cm_level.key
-        AND least(top, size) * (1 - 1e-12) <= reached;
+        ON _cm_cut.number = _cm_level.number AND least(top, size) * (1 - 1e-12) <= reached;
 
 -- In: those rows. Out: key, top, share, threshold, and the four counts with their squares, when the
 -- tied examples share their places.
@@ -49,12 +51,12 @@ CREATE OR REPLACE TEMP MACRO _cm_shared_counts(_cuts) AS TABLE
     SELECT key, top, share, threshold, coalesce(COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), 0)
     FROM (
         SELECT key, top, share, threshold,
-            tp - positives + positives * taken / tied AS tp,
-            fp - negatives + negatives * taken / tied AS fp,
+            positives_above + positives * taken / tied AS tp,
+            negatives_above + negatives * taken / tied AS fp,
             fn + positives * (tied - taken) / tied AS fn,
             tn + negatives * (tied - taken) / tied AS tn,
-            tp_sq - positives_sq + positives_sq * taken / tied AS tp_sq,
-            fp_sq - negatives_sq + negatives_sq * taken / tied AS fp_sq,
+            positives_sq_above + positives_sq * taken / tied AS tp_sq,
+            negatives_sq_above + negatives_sq * taken / tied AS fp_sq,
             fn_sq + positives_sq * (tied - taken) / tied AS fn_sq,
             tn_sq + negatives_sq * (tied - taken) / tied AS tn_sq
         FROM query_table(_cuts)
@@ -62,7 +64,8 @@ CREATE OR REPLACE TEMP MACRO _cm_shared_counts(_cuts) AS TABLE
 
 -- Counts and metrics among the highest scores: one row per group and cut.
 CREATE OR REPLACE TEMP MACRO _cm_gains(_call) AS TABLE
-    WITH _cm_swept AS MATERIALIZED (FROM _cm_at_each_score(_call)),
+    WITH _cm_rows AS (FROM _cm_read_scores(_call)),
+        _cm_swept AS MATERIALIZED (FROM _cm_at_each_score('_cm_rows', _call)),
         _cm_wanted AS (FROM _cm_group_cuts('_cm_swept', _cm_cuts(_call['top'], _call['shares']),
             CASE WHEN _call['top'] IS NULL THEN 'shares' ELSE 'top' END)),
         _cm_found AS (FROM _cm_at_cuts('_cm_swept', '_cm_wanted')),

@@ -5,12 +5,9 @@
 -- its bin's edge, and the mean gap to the label gives the rest.
 CREATE OR REPLACE TEMP MACRO _cm_read_scores(_call) AS TABLE
     SELECT * REPLACE (CASE WHEN weight IS NOT NULL THEN score END AS score),
-        weight * coalesce(TRY_CAST(y_true AS DOUBLE) - mean_gap, score) AS score_sum
-    FROM _cm_scan(_call, [
-        _cm_input('y_true', 'label', _call['y_true']),
-        _cm_input('score', 'number', _call['score'][1]),
-        _cm_input('mean_gap', 'stored', 'mean_expected_calibration_error')
-    ]);
+        weight * coalesce(TRY_CAST(y_true AS DOUBLE) - mean_expected_calibration_error, score)
+            AS score_sum
+    FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])]);
 
 -- In: such rows with a level. Out: key, level, a boolean y_true, n, weight, weight_sq and the
 -- `_sums`. Missing rows have a NULL in level or y_true.
@@ -50,29 +47,40 @@ CREATE OR REPLACE TEMP MACRO _cm_few_points(_groups, _size, _option) AS _cm_unle
 -- Out: key, threshold and the four counts with their squares, at each of `_edges` in every group.
 CREATE OR REPLACE TEMP MACRO _cm_at_edges(_call, _edges) AS TABLE
     WITH _cm_rows AS (FROM _cm_read_scores(_call)),
-        _cm_placed AS (FROM _cm_edges_reached('_cm_rows', _edges)),
-        _cm_levels AS MATERIALIZED (FROM _cm_count_levels('_cm_placed', _call)),
+        _cm_uncut AS (FROM _cm_refuse_cut_bins('_cm_rows', _call, _edges, 'thresholds')),
+        _cm_placed AS (FROM _cm_edges_reached('_cm_uncut', _edges)),
+        _cm_counted AS MATERIALIZED (FROM _cm_count_levels('_cm_placed', _call)),
         _cm_every_level AS (
-            FROM _cm_levels WHERE level IS NOT NULL
+            FROM _cm_counted WHERE level IS NOT NULL
             UNION ALL BY NAME
             FROM (
-                SELECT key FROM _cm_levels GROUP BY key
+                SELECT key FROM _cm_counted GROUP BY key
                 QUALIFY _cm_few_points(count(*) OVER (), len(_edges), 'thresholds')
             ), range(1, len(_edges) + 1) AS _cm_places(level)
         ),
         _cm_amounts AS (FROM _cm_by_class('_cm_every_level'))
     SELECT *, _edges[level] AS threshold FROM _cm_summed_down('_cm_amounts') WHERE level > 0;
 
--- Out: the same at each distinct score of a group. A group without one has a NULL threshold.
--- -0.0 and 0.0 are one threshold.
-CREATE OR REPLACE TEMP MACRO _cm_at_each_score(_call) AS TABLE
-    WITH _cm_rows AS (SELECT *, score AS level FROM _cm_read_scores(_call)),
-        _cm_levels AS (
-            SELECT * REPLACE (
-                CASE WHEN y_true IS NOT NULL THEN level END AS level,
-                CASE WHEN level IS NOT NULL THEN y_true END AS y_true)
-            FROM _cm_count_levels('_cm_rows', _call)
-        ),
-        _cm_amounts AS (FROM _cm_by_class('_cm_levels'))
-    SELECT *, CASE WHEN level = 0 THEN 0 ELSE level::DOUBLE END AS threshold
-    FROM _cm_summed_down('_cm_amounts');
+-- In: standings. Out: the same with fn, tn and their squares, as in _cm_summed_down.
+CREATE OR REPLACE TEMP MACRO _cm_with_counts_below
+    (_standings, _absent UUID) AS TABLE (
+        SELECT *, positives_size - positives_reached AS fn, negatives_size - negatives_reached AS tn,
+            fn AS fn_sq, tn AS tn_sq
+        FROM query_table(_standings)
+    ),
+    (_standings, _weight) AS TABLE (
+        SELECT *, sum(positives) OVER up AS fn, sum(negatives) OVER up AS tn,
+            sum(positives_sq) OVER up AS fn_sq, sum(negatives_sq) OVER up AS tn_sq
+        FROM query_table(_standings)
+        WINDOW up AS (
+            PARTITION BY number ORDER BY score ASC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+    );
+
+-- In: rows with y_true and score. Out: their standings, with each score as threshold and the four
+-- counts there. A group without a complete row has one row, whose threshold is NULL.
+CREATE OR REPLACE TEMP MACRO _cm_at_each_score(_rows, _call, _every_score := true) AS TABLE
+    WITH _cm_ordered AS (FROM _cm_standings(_rows, _call, _every_score))
+    SELECT * EXCLUDE (fn, tn, fn_sq, tn_sq), coalesce(COLUMNS('^[ft]n(_sq)?$'), 0),
+        score AS threshold, positives_reached AS tp, negatives_reached AS fp,
+        positives_sq_reached AS tp_sq, negatives_sq_reached AS fp_sq
+    FROM _cm_with_counts_below('_cm_ordered', _call['weight']);
