@@ -96,7 +96,8 @@ def _scan(files: tuple[str, ...], read: str, settings: Settings, _versions: obje
                 rows = pl.DataFrame(batch)
                 yield rows if predicate is None else rows.filter(predicate)
 
-    return unstable.register_io_source(batches, schema=schema, is_pure=True)
+    # Without cache(), each branch of a query would read the files again.
+    return unstable.register_io_source(batches, schema=schema, is_pure=True).cache()
 
 
 @contextmanager

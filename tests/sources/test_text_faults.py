@@ -3,10 +3,13 @@
 import json
 import tempfile
 from datetime import date
+from unittest.mock import Mock
 
+import duckdb
 import polars as pl
 import pytest
 
+import cmsql
 from cmsql.options import Options
 from cmsql.sources import Roles, scan
 from cmsql.sources.once import read_once
@@ -219,6 +222,14 @@ def test_read_once_outlives_the_file(saved):
     for _ in range(2):
         rows = scan(source, roles, options).collect().rows()
         assert rows == [(1, date(2024, 1, 31), "1.10"), (0, date(2024, 2, 1), "1.1")]
+
+
+def test_paired_comparison_reads_the_rows_once(saved, monkeypatch):
+    path = saved("model,id,y_true,y_pred\na,x,1,1\na,y,0,1\nb,x,1,0\nb,y,0,0\n")
+    query = cmsql.compare(path, baseline="a", example="id", metrics="recall")
+    monkeypatch.setattr(duckdb, "connect", connect := Mock(wraps=duckdb.connect))
+    assert query.collect()["delta"].item() == -1
+    assert connect.call_count == 1
 
 
 def test_scans_leave_no_folder(saved, tmp_path, monkeypatch):
