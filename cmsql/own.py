@@ -84,7 +84,9 @@ def metric(
 
     def define(formula: Formula) -> OwnMetric:
         if not inspect.isfunction(formula):
-            raise CmsqlError(f"metric was given {formula!r}. Put @cmsql.metric above a function.")
+            raise CmsqlError(
+                "metric was given {formula!r}. Put @cmsql.metric above a function.", formula=formula
+            )
         entry = BinaryMetric(formula, own=True, **facts)
         for check in (_check_names, _check_parameters, _check_formula, _check_facts):
             check(entry)
@@ -101,39 +103,51 @@ def _check_names(entry: BinaryMetric) -> None:
     for name in entry.names:
         if not WELL_FORMED.fullmatch(name):
             raise CmsqlError(
-                f"{name!r} cannot name a metric. "
-                "Use lower-case letters, digits and underscores, and start with a letter."
+                "{name!r} cannot name a metric. Use lower-case letters, digits and underscores, "
+                "and start with a letter.",
+                name=name,
             )
         if TAKEN.fullmatch(name) or name.endswith(TAKEN_ENDINGS):
-            raise CmsqlError(f"{name!r} would clash with a name of cmsql's. Choose another name.")
+            raise CmsqlError(
+                "{name!r} would clash with a name of cmsql's. Choose another name.", name=name
+            )
         for shelf in SHELVES.values():
             other = shelf.by_name.get(name)
             if other and not (other.own and other.name == entry.name):
                 whose = f"your metric {other.name!r}" if other.own else "a built-in metric"
-                raise CmsqlError(f"{name!r} is a name of {whose}. Choose another name.")
+                raise CmsqlError(
+                    "{name!r} is a name of {whose}. Choose another name.", name=name, whose=whose
+                )
 
 
 def _check_parameters(entry: BinaryMetric) -> None:
     arguments = list(inspect.signature(entry.formula).parameters)
     if not arguments or set(arguments) & set(Counts._fields):
         raise CmsqlError(
-            f"{entry.name} must take the counts as one argument: "
-            f"write def {entry.name}(c), and read c.tp, c.fp, c.fn and c.tn."
+            "{name} must take the counts as one argument: write def {name}(c), and read c.tp, "
+            "c.fp, c.fn and c.tn.",
+            name=entry.name,
         )
     for name, default in entry.parameters.items():
         if not WELL_FORMED.fullmatch(name) or name in (*SINGLE_ARGUMENTS, "self"):
-            raise CmsqlError(f"{name!r} cannot name a parameter. Choose another, in lower case.")
+            raise CmsqlError(
+                "{name!r} cannot name a parameter. Choose another, in lower case.", name=name
+            )
         if not _is_number(default) or not math.isfinite(default):
             raise CmsqlError(
-                f"Parameter {name!r} of {entry.name} needs a finite number as its default, "
-                f"such as {name}=1."
+                "Parameter {name!r} of {metric} needs a finite number as its default, such as "
+                "{name}=1.",
+                name=name,
+                metric=entry.name,
             )
     for name, allowed in entry.ranges.items():
         if name not in entry.parameters:
             raise unknown("parameter", name, entry.parameters)
         if not _is_range(allowed) or not allowed[0] <= entry.parameters[name] <= allowed[1]:
             raise CmsqlError(
-                f"The range of {name!r} is {allowed!r}. Give (low, high) around its default."
+                "The range of {name!r} is {allowed!r}. Give (low, high) around its default.",
+                name=name,
+                allowed=allowed,
             )
 
 
@@ -145,25 +159,34 @@ def _check_formula(entry: BinaryMetric) -> None:
         result = entry.formula(counts, **parameters)
     except TypeError as error:
         raise CmsqlError(
-            f"{entry.name} is not a formula: {error}\n"
-            "It runs once, on columns, so it cannot use if, and, or, min, max, math or numpy. "
-            "cmsql.formula has when, least, greatest, sqrt, ln and exp."
+            "{name} is not a formula: {error}\nIt runs once, on columns, so it cannot use if, "
+            "and, or, min, max, math or numpy. cmsql.formula has when, least, greatest, sqrt, "
+            "ln and exp.",
+            name=entry.name,
+            error=error,
         ) from error
     finally:
         refuses_equality.reset(token)
     if not isinstance(result, Term) or _is_condition(result):
-        raise CmsqlError(f"{entry.name} must return a number computed from the counts.")
+        raise CmsqlError("{name} must return a number computed from the counts.", name=entry.name)
     known = {*counts, *parameters.values()}
     for node in nodes([result]):
         if node.op in WINDOWS or (node.op == "column" and node not in known):
-            raise CmsqlError(f"{entry.name} can read only its four counts and its parameters.")
+            raise CmsqlError(
+                "{name} can read only its four counts and its parameters.", name=entry.name
+            )
         if node.op == "constant" and not math.isfinite(node.value or 0):
-            raise CmsqlError(f"{entry.name} has the number {node.value}. Use None for undefined.")
+            raise CmsqlError(
+                "{name} has the number {value}. Use None for undefined.",
+                name=entry.name,
+                value=node.value,
+            )
         for index, arg in enumerate(node.args):
             if _is_condition(arg) != (node.op in ("and", "or") or (node.op, index) == ("when", 0)):
                 raise CmsqlError(
-                    f"{entry.name} mixes up conditions and numbers. "
-                    "Make a condition with x > 0, and a number with when(condition, 1, 0)."
+                    "{name} mixes up conditions and numbers. Make a condition with x > 0, and a "
+                    "number with when(condition, 1, 0).",
+                    name=entry.name,
                 )
 
 
@@ -173,9 +196,11 @@ def _is_condition(term: Term) -> bool:
 
 def _check_facts(entry: BinaryMetric) -> None:
     if entry.better not in ("higher", "lower", None):
-        raise CmsqlError(f"better is {entry.better!r}. Give 'higher' or 'lower'.")
+        raise CmsqlError("better is {better!r}. Give 'higher' or 'lower'.", better=entry.better)
     if not _is_range(entry.bounds):
-        raise CmsqlError(f"bounds is {entry.bounds!r}. Give (low, high), such as (0, math.inf).")
+        raise CmsqlError(
+            "bounds is {bounds!r}. Give (low, high), such as (0, math.inf).", bounds=entry.bounds
+        )
     # Averages and intervals are held within the bounds, so wrong ones would give wrong results.
     low, high = entry.bounds
     tried = itertools.product(_tried_parameters(entry), itertools.product((0, 1, 20), repeat=4))
@@ -185,8 +210,14 @@ def _check_facts(entry: BinaryMetric) -> None:
             setting = "".join(f" and {name} is {number:g}" for name, number in given.items())
             mend = "Limit the parameter with ranges, or widen them" if given else "Widen them"
             raise CmsqlError(
-                f"{entry.name} is {value:g} where tp, fp, fn, tn are {counts}{setting}, "
-                f"outside its bounds {entry.bounds}. {mend}, or leave them out."
+                "{name} is {value:g} where tp, fp, fn, tn are {counts}{setting}, outside its "
+                "bounds {bounds}. {mend}, or leave them out.",
+                name=entry.name,
+                value=value,
+                counts=counts,
+                setting=setting,
+                bounds=entry.bounds,
+                mend=mend,
             )
 
 

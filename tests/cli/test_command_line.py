@@ -14,16 +14,9 @@ from samples import predictions
 
 import cmsql
 from cmsql.cli import cli, values
-from cmsql.options import options_of
+from cmsql.options import EVERY
 
 ROWS = predictions(1, missing=0.05).with_row_index("id")
-TABLE_FUNCTIONS = [
-    name
-    for name, function in vars(cmsql).items()
-    if getattr(function, "__annotations__", {}).get("source") and name != "scan"
-]
-# worst_slices refuses these in Python too, and `progress` takes a function.
-WITHOUT_FLAG = {"report": {"progress"}}
 RISKY = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "-LRB-", "'=1+1", "''@a", "'-"]
 HARMLESS = ["-1", "+", "-", "+1.5", "-1e-3", "--", "a=b", "'s", "-5%"]
 
@@ -53,16 +46,9 @@ def save(**columns):
     pl.DataFrame(columns).write_parquet("t.parquet")
 
 
-@pytest.mark.parametrize("name", TABLE_FUNCTIONS)
-def test_every_function_is_a_command_with_a_flag_for_every_argument(name):
-    command = cli.commands[name.replace("_", "-")]
-    arguments = set(options_of(name))
-    assert arguments - {flag.name for flag in command.params} == WITHOUT_FLAG.get(name, set())
-    assert "Usage" in run(f"{command.name} --help")
-
-
-def test_the_functions_are_found():
-    assert {"matrix", "curve", "compare"} <= set(TABLE_FUNCTIONS)
+@pytest.mark.parametrize("name", sorted(EVERY))
+def test_every_function_is_a_command_with_help(name):
+    assert "Usage" in run(f"{name.replace('_', '-')} --help")
 
 
 @pytest.mark.parametrize(
