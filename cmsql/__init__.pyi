@@ -177,6 +177,7 @@ def check(
     bins: int | None = ...,
     model: str | None = ...,
     baseline: Label | None = ...,
+    lag: int | None = ...,
     where: str | Expr | None = ...,
     encoding: str | None = ...,
     csv_options: Mapping[str, Any] | None = ...,
@@ -230,6 +231,7 @@ def check(
         bins: Round scores into this many bins: less exact, but in constant memory.
         model: Which model made each prediction.
         baseline: The model to compare the others with.
+        lag: With date, in place of baseline: compare each period with the one this many before.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.

@@ -239,7 +239,7 @@ class Comparison:
     lag: int | None = option(
         kinds.WHOLE,
         "With `date`, in place of `baseline`: compare each period with the one this many before.",
-        OF_CHANGES,
+        {"check", *OF_CHANGES},
     )
     across: str | None = option(
         kinds.COLUMN,

@@ -118,6 +118,7 @@ class Gate:
             "params": parameters.issuperset(self.options.get("params", ())),
             "calibration_bins": any(getattr(each, "by_band", False) for each in facts),
             "confidence": bool(ends),
+            "cluster": bool(ends),
             "interval_method": bool(ends - {compare, *OF_SCORES}),
             "per_class": any(self._function_for(rule) in PER_CLASS for rule in self.rules),
         }
@@ -171,10 +172,16 @@ class Gate:
         return Table(judged, keys, has_rows)
 
     def _compared(self, rules: Sequence[Rule], names: list[str]) -> Iterator[tuple[Rule, Table]]:
-        frame = self._call(compare, by=self.by, metrics=names).rename({"model": self.model or ""})
+        if "lag" in self.options:
+            by = [*self.by, *filter(None, [self.model])]
+            frame = self._call(compare, by=by, model=None, metrics=names)
+        else:
+            frame = self._call(compare, by=self.by, metrics=names)
+            frame = frame.rename({"model": self.model or ""})
         columns = frame.collect_schema().names()
-        *keys, model = columns[: columns.index("metric")]
-        keys.insert(len(self.by), model)
+        keys = columns[: columns.index("metric")]
+        if "lag" not in self.options:
+            keys.insert(len(self.by), keys.pop())
         for rule in rules:
             rows = frame.filter(metric=names[0] if rule.is_size else rule.subject)
             yield rule, Table(rows, keys, pl.col("n_paired") + pl.col("n_unpaired") > 0)

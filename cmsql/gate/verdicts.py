@@ -117,9 +117,10 @@ def _check_gate(gate: Gate) -> None:
     if not gate.rules and not gate.options["expect"]:
         raise CmsqlError("There is nothing to check. Give `rules='recall >= 0.8'` or a rule file.")
     for rule in gate.rules:
-        if rule.is_comparison and "baseline" not in gate.options:
+        if rule.is_comparison and not gate.options.keys() & {"baseline", "lag"}:
             raise CmsqlError(
-                "{text!r} needs `baseline`, the model to compare the others with.", text=rule.text
+                "{text!r} needs `baseline`, the model to compare the others with, or `lag`.",
+                text=rule.text,
             )
         if rule.subject == "support" and not gate.options.get("per_class"):
             raise CmsqlError("{text!r} is about each class. Add `per_class`.", text=rule.text)
@@ -153,6 +154,7 @@ def _too_much_missing(gate: Gate) -> pl.LazyFrame:
 def _never_empty(verdicts: pl.LazyFrame, rule: str, gate: Gate) -> pl.LazyFrame:
     """Add a failure if there are no verdicts, which would otherwise pass for a success."""
     reason = "no rows but the baseline's" if "baseline" in gate.options else "no rows"
+    reason = "no two periods to compare" if "lag" in gate.options else reason
     nothing = verdicts.select(pl.len()).filter(len=0)
     failure = nothing.with_columns(rule=pl.lit(rule), reason=pl.lit(reason)).drop("len")
     return pl.concat([verdicts, failure], how="diagonal")

@@ -34,7 +34,7 @@ def test_having_aliases_qualify_and_over(duckdb_engine, call):
     assert duckdb_engine.query(ranked).height == 1
     assert grouped.height == 3
     assert grouped["again"].equals(grouped["value"])
-    if not duckdb.__version__.startswith("1.") and "y_pred, weight" not in call:
+    if not duckdb.__version__.startswith("1.") and ("weight :=" not in call or "auc" in call):
         windowed = duckdb_engine.query(
             f"SELECT DISTINCT model, {call} OVER (PARTITION BY model) AS v FROM given ORDER BY 1"
         )

@@ -437,3 +437,39 @@ def test_assert_passes_lists_each_failure_with_its_place():
         "  precision > 0 where k = null: undefined",
         "  recall >= 0.6: 0.5 is too low",
     ]
+
+
+def _days(**recalls):
+    """For each group, ten positives a day, of which so many are found. None is a quiet day."""
+    return pl.DataFrame(
+        {"g": group, "day": date(2026, 1, 1 + at), "y_true": 1, "y_pred": int(row < found)}
+        for group, days in recalls.items()
+        for at, found in enumerate(days)
+        if found is not None
+        for row in range(10)
+    )
+
+
+@pytest.mark.parametrize("options", [{"by": "g"}, {"model": "g"}])
+def test_lag_holds_each_period_against_an_earlier_one(options):
+    result = check(
+        _days(a=[9, 9, 6], b=[5, 6, 6]), "recall_drop <= 0.02", date="day", lag=1, **options
+    )
+    assert result["value"].to_list() == pytest.approx([0, 0.3, -0.1, 0])
+    assert result.filter(passed=False).select("g", "period").rows() == [("a", date(2026, 1, 3))]
+
+
+def test_one_period_cannot_pass_a_rule_with_lag():
+    assert failures(_days(a=[9]), "recall_drop < 1", date="day", lag=1) == [
+        (None, "recall_drop < 1", "no two periods to compare")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("rule", "options"), [("recall >= 0.6", {}), ("recall_weighted >= 0.6", {"positive": 1})]
+)
+def test_a_group_that_is_quiet_at_the_end_of_a_window_is_judged_on_it(rule, options):
+    rows = _days(a=[10, 10, 10], b=[10, 3, None])
+    assert failures(rows, rule, by="g", date="day", rolling=2, **options) == [
+        ("b", date(2026, 1, 3), rule, "too low")
+    ]

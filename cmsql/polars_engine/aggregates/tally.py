@@ -20,6 +20,18 @@ def tally(
     columns: Sequence[Typed], positive: Label | None, not_binary: str
 ) -> tuple[Tally, list[pl.Expr]]:
     """The counts, and the checks that they need. `not_binary` is the message for a third class."""
+    (true, predicted), checks = flags_of(columns[:2], positive, not_binary)
+    outcomes = {
+        name: (true if actual else ~true) & (predicted if guess else ~predicted)
+        for name, (actual, guess) in OUTCOMES.items()
+    }
+    return _summed(outcomes, columns[2:], checks)
+
+
+def flags_of(
+    columns: Sequence[Typed], positive: Label | None, not_binary: str
+) -> tuple[list[pl.Expr], list[pl.Expr]]:
+    """One or two columns of labels as booleans, and the checks that those need."""
     labels, checks, flags = _cleaned(columns), [], []
     for values, dtype, name in labels:
         if positive is None and dtype.is_numeric():
@@ -31,12 +43,14 @@ def tally(
             flags.append(is_positive(values, dtype, name, positive, template=not_binary))
     if positive is not None and all(is_text(each.dtype) for each in labels):
         checks.append(_is_spelt_alike(labels, flags, str(positive)))
-    true, predicted = flags
-    outcomes = {
-        name: (true if actual else ~true) & (predicted if guess else ~predicted)
-        for name, (actual, guess) in OUTCOMES.items()
-    }
-    return _summed(outcomes, columns[2:], checks)
+    return flags, checks
+
+
+def weight_of(column: Typed) -> tuple[pl.Expr, pl.Expr]:
+    """Weights as doubles, and their check."""
+    weight = number(*column).cast(pl.Float64)
+    is_bad = (weight.min() < 0) | weight.max().is_infinite()
+    return weight, unless(is_bad, BAD_WEIGHT, name=column.name)
 
 
 def tally_of_matches(columns: Sequence[Typed]) -> tuple[Tally, list[pl.Expr]]:
@@ -56,10 +70,8 @@ def _summed(
 ) -> tuple[Tally, list[pl.Expr]]:
     if not weights:
         return {name: is_it.cast(pl.Int64).sum() for name, is_it in outcomes.items()}, checks
-    weight = number(*weights[0]).cast(pl.Float64)
-    is_bad = (weight.min() < 0) | weight.max().is_infinite()
-    sums = {name: (weight * is_it).sum() for name, is_it in outcomes.items()}
-    return sums, [*checks, unless(is_bad, BAD_WEIGHT, name=weights[0].name)]
+    weight, check = weight_of(weights[0])
+    return {name: (weight * is_it).sum() for name, is_it in outcomes.items()}, [*checks, check]
 
 
 def _is_spelt_alike(labels: Sequence[Typed], flags: Sequence[pl.Expr], positive: str) -> pl.Expr:
@@ -71,9 +83,9 @@ def _is_spelt_alike(labels: Sequence[Typed], flags: Sequence[pl.Expr], positive:
         pl.when(~flag & text.str.contains(pattern)).then(text).min()
         for text, flag in zip(texts, flags, strict=True)
     ]
-    is_a_class = pl.all_horizontal(
+    has_both = pl.all_horizontal(
         near.is_not_null() & flag.any() for near, flag in zip(almost, flags, strict=True)
     )
-    found = pl.coalesce(almost)
+    found, is_a_class = pl.coalesce(almost), has_both & (len(labels) > 1)
     values = {"option": OptionName("positive"), "value": positive, "label": found}
     return unless(found.is_not_null() & ~is_a_class, ALMOST_A_LABEL, **values)
