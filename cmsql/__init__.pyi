@@ -21,6 +21,7 @@ def best_threshold(
     y_true: str = ...,
     score: str | Sequence[str] | None = ...,
     positive: Label | None = ...,
+    example: str | None = ...,
     weight: str | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
@@ -41,6 +42,9 @@ def best_threshold(
     at_least: Mapping[Any, float] | None = ...,
     at_most: Mapping[Any, float] | None = ...,
     where: str | Expr | None = ...,
+    truth: Any = ...,
+    filename: bool = ...,
+    derive: Mapping[str, str | Expr] | None = ...,
     encoding: str | None = ...,
     csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
@@ -60,6 +64,7 @@ def best_threshold(
         y_true: The true labels. Default: y_true.
         score: The scores, higher for the positive label, or a column for each of labels. Default: score.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
+        example: The id of each example, in one column or several.
         weight: Sample weights.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
@@ -80,6 +85,9 @@ def best_threshold(
         at_least: Floors that metrics must meet.
         at_most: Ceilings that metrics must meet.
         where: Keep the rows that meet a condition, such as region = 'eu'.
+        truth: A second source that holds y_true, joined on example.
+        filename: Add the column filename, to group or filter by.
+        derive: New columns, each a name and its SQL, such as kind=lower(answer).
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
@@ -92,6 +100,7 @@ def calibration(
     y_true: str = ...,
     score: str | Sequence[str] | None = ...,
     positive: Label | None = ...,
+    example: str | None = ...,
     weight: str | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
@@ -105,6 +114,9 @@ def calibration(
     bins: int | None = ...,
     strategy: str = ...,
     where: str | Expr | None = ...,
+    truth: Any = ...,
+    filename: bool = ...,
+    derive: Mapping[str, str | Expr] | None = ...,
     encoding: str | None = ...,
     csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
@@ -124,6 +136,7 @@ def calibration(
         y_true: The true labels. Default: y_true.
         score: The scores, higher for the positive label, or a column for each of labels. Default: score.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
+        example: The id of each example, in one column or several.
         weight: Sample weights.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
@@ -137,6 +150,9 @@ def calibration(
         bins: How many bins to divide 0 to 1 into. Default: 10.
         strategy: uniform for bins of equal width, or quantile for as many examples in each. Default: uniform.
         where: Keep the rows that meet a condition, such as region = 'eu'.
+        truth: A second source that holds y_true, joined on example.
+        filename: Add the column filename, to group or filter by.
+        derive: New columns, each a name and its SQL, such as kind=lower(answer).
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
@@ -179,6 +195,9 @@ def check(
     baseline: Label | None = ...,
     lag: int | None = ...,
     where: str | Expr | None = ...,
+    truth: Any = ...,
+    filename: bool = ...,
+    derive: Mapping[str, str | Expr] | None = ...,
     encoding: str | None = ...,
     csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
@@ -211,7 +230,7 @@ def check(
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
         label: The class, where there is a row for each example and class.
-        example: The id of each example.
+        example: The id of each example, in one column or several.
         weight: Sample weights.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
@@ -233,6 +252,9 @@ def check(
         baseline: The model to compare the others with.
         lag: With date, in place of baseline: compare each period with the one this many before.
         where: Keep the rows that meet a condition, such as region = 'eu'.
+        truth: A second source that holds y_true, joined on example.
+        filename: Add the column filename, to group or filter by.
+        derive: New columns, each a name and its SQL, such as kind=lower(answer).
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
@@ -249,6 +271,7 @@ def class_metrics(
     positive: Label | None = ...,
     labels: Sequence[Label] | None = ...,
     label: str | None = ...,
+    example: str | None = ...,
     weight: str | None = ...,
     cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
@@ -265,6 +288,9 @@ def class_metrics(
     beta: float | None = ...,
     params: Mapping[str, float] | None = ...,
     where: str | Expr | None = ...,
+    truth: Any = ...,
+    filename: bool = ...,
+    derive: Mapping[str, str | Expr] | None = ...,
     encoding: str | None = ...,
     csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
@@ -288,6 +314,7 @@ def class_metrics(
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
         label: The class, where there is a row for each example and class.
+        example: The id of each example, in one column or several.
         weight: Sample weights.
         cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
@@ -304,6 +331,9 @@ def class_metrics(
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
         where: Keep the rows that meet a condition, such as region = 'eu'.
+        truth: A second source that holds y_true, joined on example.
+        filename: Add the column filename, to group or filter by.
+        derive: New columns, each a name and its SQL, such as kind=lower(answer).
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
@@ -318,6 +348,7 @@ def class_score_metrics(
     positive: Label | None = ...,
     labels: Sequence[Label] | None = ...,
     label: str | None = ...,
+    example: str | None = ...,
     weight: str | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
@@ -334,6 +365,9 @@ def class_score_metrics(
     calibration_bins: int = ...,
     bins: int | None = ...,
     where: str | Expr | None = ...,
+    truth: Any = ...,
+    filename: bool = ...,
+    derive: Mapping[str, str | Expr] | None = ...,
     encoding: str | None = ...,
     csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
@@ -352,6 +386,7 @@ def class_score_metrics(
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
         label: The class, where there is a row for each example and class.
+        example: The id of each example, in one column or several.
         weight: Sample weights.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
@@ -368,6 +403,9 @@ def class_score_metrics(
         calibration_bins: The bins for calibration error. Default: 10.
         bins: Round scores into this many bins: less exact, but in constant memory.
         where: Keep the rows that meet a condition, such as region = 'eu'.
+        truth: A second source that holds y_true, joined on example.
+        filename: Add the column filename, to group or filter by.
+        derive: New columns, each a name and its SQL, such as kind=lower(answer).
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
@@ -402,6 +440,9 @@ def compare(
     baseline: Label | None = ...,
     lag: int | None = ...,
     where: str | Expr | None = ...,
+    truth: Any = ...,
+    filename: bool = ...,
+    derive: Mapping[str, str | Expr] | None = ...,
     encoding: str | None = ...,
     csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
@@ -435,7 +476,7 @@ def compare(
         threshold: Predict positive from this score up. With score it is 0.5.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
-        example: The id of each example.
+        example: The id of each example, in one column or several.
         weight: Sample weights.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
@@ -454,6 +495,9 @@ def compare(
         baseline: The model to compare the others with.
         lag: With date, in place of baseline: compare each period with the one this many before.
         where: Keep the rows that meet a condition, such as region = 'eu'.
+        truth: A second source that holds y_true, joined on example.
+        filename: Add the column filename, to group or filter by.
+        derive: New columns, each a name and its SQL, such as kind=lower(answer).
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
@@ -467,6 +511,7 @@ def curve(
     y_true: str = ...,
     score: str | Sequence[str] | None = ...,
     positive: Label | None = ...,
+    example: str | None = ...,
     weight: str | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
@@ -483,6 +528,9 @@ def curve(
     params: Mapping[str, float] | None = ...,
     thresholds: Iterable[float] | None = ...,
     where: str | Expr | None = ...,
+    truth: Any = ...,
+    filename: bool = ...,
+    derive: Mapping[str, str | Expr] | None = ...,
     encoding: str | None = ...,
     csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
@@ -502,6 +550,7 @@ def curve(
         y_true: The true labels. Default: y_true.
         score: The scores, higher for the positive label, or a column for each of labels. Default: score.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
+        example: The id of each example, in one column or several.
         weight: Sample weights.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
@@ -518,6 +567,9 @@ def curve(
         params: The parameters of metrics, by name.
         thresholds: The thresholds to try, on the command line also as a range such as 0:1:0.05. Left out, they are every distinct score.
         where: Keep the rows that meet a condition, such as region = 'eu'.
+        truth: A second source that holds y_true, joined on example.
+        filename: Add the column filename, to group or filter by.
+        derive: New columns, each a name and its SQL, such as kind=lower(answer).
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
@@ -533,6 +585,7 @@ def disparity(
     threshold: float | None = ...,
     positive: Label | None = ...,
     labels: Sequence[Label] | None = ...,
+    example: str | None = ...,
     weight: str | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
@@ -550,6 +603,9 @@ def disparity(
     across: str | None = ...,
     reference: Label | None = ...,
     where: str | Expr | None = ...,
+    truth: Any = ...,
+    filename: bool = ...,
+    derive: Mapping[str, str | Expr] | None = ...,
     encoding: str | None = ...,
     csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
@@ -576,6 +632,7 @@ def disparity(
         threshold: Predict positive from this score up. With score it is 0.5.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
+        example: The id of each example, in one column or several.
         weight: Sample weights.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
@@ -593,6 +650,9 @@ def disparity(
         across: The column whose groups are compared.
         reference: Measure gaps from this group, not between the extremes.
         where: Keep the rows that meet a condition, such as region = 'eu'.
+        truth: A second source that holds y_true, joined on example.
+        filename: Add the column filename, to group or filter by.
+        derive: New columns, each a name and its SQL, such as kind=lower(answer).
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
@@ -608,6 +668,7 @@ def explain_change(
     threshold: float | None = ...,
     positive: Label | None = ...,
     labels: Sequence[Label] | None = ...,
+    example: str | None = ...,
     weight: str | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
@@ -625,6 +686,9 @@ def explain_change(
     lag: int | None = ...,
     across: str | None = ...,
     where: str | Expr | None = ...,
+    truth: Any = ...,
+    filename: bool = ...,
+    derive: Mapping[str, str | Expr] | None = ...,
     encoding: str | None = ...,
     csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
@@ -656,6 +720,7 @@ def explain_change(
         threshold: Predict positive from this score up. With score it is 0.5.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
+        example: The id of each example, in one column or several.
         weight: Sample weights.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
@@ -673,6 +738,9 @@ def explain_change(
         lag: With date, in place of baseline: compare each period with the one this many before.
         across: The column whose segments the change is split among.
         where: Keep the rows that meet a condition, such as region = 'eu'.
+        truth: A second source that holds y_true, joined on example.
+        filename: Add the column filename, to group or filter by.
+        derive: New columns, each a name and its SQL, such as kind=lower(answer).
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
@@ -686,6 +754,7 @@ def gains(
     y_true: str = ...,
     score: str | Sequence[str] | None = ...,
     positive: Label | None = ...,
+    example: str | None = ...,
     weight: str | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
@@ -703,6 +772,9 @@ def gains(
     top: int | Iterable[int] | None = ...,
     shares: float | Iterable[float] | None = ...,
     where: str | Expr | None = ...,
+    truth: Any = ...,
+    filename: bool = ...,
+    derive: Mapping[str, str | Expr] | None = ...,
     encoding: str | None = ...,
     csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
@@ -723,6 +795,7 @@ def gains(
         y_true: The true labels. Default: y_true.
         score: The scores, higher for the positive label, or a column for each of labels. Default: score.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
+        example: The id of each example, in one column or several.
         weight: Sample weights.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
@@ -740,6 +813,9 @@ def gains(
         top: How many of the highest scores to take. Each number gets a row.
         shares: The shares of each group to take, in place of top. Left out, they are the tenths.
         where: Keep the rows that meet a condition, such as region = 'eu'.
+        truth: A second source that holds y_true, joined on example.
+        filename: Add the column filename, to group or filter by.
+        derive: New columns, each a name and its SQL, such as kind=lower(answer).
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
@@ -757,6 +833,7 @@ def matrix(
     threshold: float | None = ...,
     positive: Label | None = ...,
     labels: Sequence[Label] | None = ...,
+    example: str | None = ...,
     weight: str | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
@@ -767,6 +844,9 @@ def matrix(
     rolling: int | None = ...,
     normalize: str | None = ...,
     where: str | Expr | None = ...,
+    truth: Any = ...,
+    filename: bool = ...,
+    derive: Mapping[str, str | Expr] | None = ...,
     encoding: str | None = ...,
     csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
@@ -791,6 +871,7 @@ def matrix(
         threshold: Predict positive from this score up. With score it is 0.5.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
+        example: The id of each example, in one column or several.
         weight: Sample weights.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
@@ -801,6 +882,9 @@ def matrix(
         rolling: Pool this many periods: each one and those before it.
         normalize: Add each cell's share of its row (true), column (pred) or all.
         where: Keep the rows that meet a condition, such as region = 'eu'.
+        truth: A second source that holds y_true, joined on example.
+        filename: Add the column filename, to group or filter by.
+        derive: New columns, each a name and its SQL, such as kind=lower(answer).
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
@@ -816,6 +900,7 @@ def metrics(
     score: str | Sequence[str] | None = ...,
     threshold: float | None = ...,
     positive: Label | None = ...,
+    example: str | None = ...,
     weight: str | None = ...,
     cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
@@ -832,6 +917,9 @@ def metrics(
     beta: float | None = ...,
     params: Mapping[str, float] | None = ...,
     where: str | Expr | None = ...,
+    truth: Any = ...,
+    filename: bool = ...,
+    derive: Mapping[str, str | Expr] | None = ...,
     encoding: str | None = ...,
     csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
@@ -852,6 +940,7 @@ def metrics(
         score: The scores, higher for the positive label, or a column for each of labels.
         threshold: Predict positive from this score up. With score it is 0.5.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
+        example: The id of each example, in one column or several.
         weight: Sample weights.
         cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
@@ -868,6 +957,9 @@ def metrics(
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
         where: Keep the rows that meet a condition, such as region = 'eu'.
+        truth: A second source that holds y_true, joined on example.
+        filename: Add the column filename, to group or filter by.
+        derive: New columns, each a name and its SQL, such as kind=lower(answer).
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
@@ -902,6 +994,9 @@ def overall_metrics(
     beta: float | None = ...,
     params: Mapping[str, float] | None = ...,
     where: str | Expr | None = ...,
+    truth: Any = ...,
+    filename: bool = ...,
+    derive: Mapping[str, str | Expr] | None = ...,
     encoding: str | None = ...,
     csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
@@ -926,7 +1021,7 @@ def overall_metrics(
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
         label: The class, where there is a row for each example and class.
-        example: The id of each example.
+        example: The id of each example, in one column or several.
         weight: Sample weights.
         cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
@@ -944,6 +1039,9 @@ def overall_metrics(
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
         where: Keep the rows that meet a condition, such as region = 'eu'.
+        truth: A second source that holds y_true, joined on example.
+        filename: Add the column filename, to group or filter by.
+        derive: New columns, each a name and its SQL, such as kind=lower(answer).
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
@@ -986,6 +1084,9 @@ def report(
     title: str | None = ...,
     progress: Callable[[str], object] | None = ...,
     where: str | Expr | None = ...,
+    truth: Any = ...,
+    filename: bool = ...,
+    derive: Mapping[str, str | Expr] | None = ...,
     encoding: str | None = ...,
     csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
@@ -1014,7 +1115,7 @@ def report(
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
         label: The class, where there is a row for each example and class.
-        example: The id of each example.
+        example: The id of each example, in one column or several.
         weight: Sample weights.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
@@ -1036,6 +1137,9 @@ def report(
         title: The page's heading. Left out, it names the source.
         progress: Called with the name of each step.
         where: Keep the rows that meet a condition, such as region = 'eu'.
+        truth: A second source that holds y_true, joined on example.
+        filename: Add the column filename, to group or filter by.
+        derive: New columns, each a name and its SQL, such as kind=lower(answer).
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
@@ -1049,6 +1153,7 @@ def score_counts(
     y_true: str = ...,
     score: str | Sequence[str] | None = ...,
     positive: Label | None = ...,
+    example: str | None = ...,
     weight: str | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
@@ -1059,6 +1164,9 @@ def score_counts(
     rolling: int | None = ...,
     bins: int | None = ...,
     where: str | Expr | None = ...,
+    truth: Any = ...,
+    filename: bool = ...,
+    derive: Mapping[str, str | Expr] | None = ...,
     encoding: str | None = ...,
     csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
@@ -1079,6 +1187,7 @@ def score_counts(
         y_true: The true labels. Default: y_true.
         score: The scores, higher for the positive label, or a column for each of labels. Default: score.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
+        example: The id of each example, in one column or several.
         weight: Sample weights.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
@@ -1089,6 +1198,9 @@ def score_counts(
         rolling: Pool this many periods: each one and those before it.
         bins: Round scores into this many bins: less exact, but in constant memory. Default: 1000.
         where: Keep the rows that meet a condition, such as region = 'eu'.
+        truth: A second source that holds y_true, joined on example.
+        filename: Add the column filename, to group or filter by.
+        derive: New columns, each a name and its SQL, such as kind=lower(answer).
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
@@ -1120,6 +1232,9 @@ def score_metrics(
     calibration_bins: int = ...,
     bins: int | None = ...,
     where: str | Expr | None = ...,
+    truth: Any = ...,
+    filename: bool = ...,
+    derive: Mapping[str, str | Expr] | None = ...,
     encoding: str | None = ...,
     csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
@@ -1142,7 +1257,7 @@ def score_metrics(
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
         label: The class, where there is a row for each example and class.
-        example: The id of each example.
+        example: The id of each example, in one column or several.
         weight: Sample weights.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
@@ -1159,6 +1274,9 @@ def score_metrics(
         calibration_bins: The bins for calibration error. Default: 10.
         bins: Round scores into this many bins: less exact, but in constant memory.
         where: Keep the rows that meet a condition, such as region = 'eu'.
+        truth: A second source that holds y_true, joined on example.
+        filename: Add the column filename, to group or filter by.
+        derive: New columns, each a name and its SQL, such as kind=lower(answer).
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.
@@ -1178,6 +1296,7 @@ def worst_slices(
     score: str | Sequence[str] | None = ...,
     threshold: float | None = ...,
     positive: Label | None = ...,
+    example: str | None = ...,
     weight: str | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
@@ -1193,6 +1312,9 @@ def worst_slices(
     bins: int | None = ...,
     top: int | Iterable[int] | None = ...,
     where: str | Expr | None = ...,
+    truth: Any = ...,
+    filename: bool = ...,
+    derive: Mapping[str, str | Expr] | None = ...,
     encoding: str | None = ...,
     csv_options: Mapping[str, Any] | None = ...,
     date_format: str | None = ...,
@@ -1223,6 +1345,7 @@ def worst_slices(
         score: The scores, higher for the positive label, or a column for each of labels.
         threshold: Predict positive from this score up. With score it is 0.5.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
+        example: The id of each example, in one column or several.
         weight: Sample weights.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
@@ -1238,6 +1361,9 @@ def worst_slices(
         bins: Cut many numbers or dates into this many ranges. Default: 5.
         top: How many slices to give for each group. Default: 10.
         where: Keep the rows that meet a condition, such as region = 'eu'.
+        truth: A second source that holds y_true, joined on example.
+        filename: Add the column filename, to group or filter by.
+        derive: New columns, each a name and its SQL, such as kind=lower(answer).
         encoding: The encoding of CSV files that are not UTF-8, such as latin-1.
         csv_options: The layout of CSV files, for DuckDB's read_csv: header, names, skip, delim, quote, escape, nullstr or all_varchar.
         date_format: How date is written if not as ISO 8601, such as %d/%m/%Y.

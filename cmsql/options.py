@@ -41,6 +41,9 @@ READ_SCORES = {"score_counts", "calibration", "gains", *OF_SCORES, *OF_THRESHOLD
 EVERY = READ_LABELS | READ_SCORES
 COUNT_METRICS = (READ_LABELS | OF_THRESHOLDS | {"gains"}) - {"matrix"}
 WITH_INTERVALS = {"calibration", *COUNT_METRICS, *OF_SCORES} - {"explain_change"}
+# Those that use `example` for more than joining `truth`: always, or with `label`.
+PAIR_BY_EXAMPLE = {"compare", *OF_RULES}
+GROUP_BY_EXAMPLE = {"overall_metrics", "score_metrics"}
 IN_SQL = EVERY - {"worst_slices", *OF_RULES}
 
 
@@ -78,9 +81,7 @@ class Columns:
         OF_CLASSES | OF_SCORES | OF_RULES,
     )
     example: str | None = option(
-        kinds.COLUMN,
-        "The id of each example.",
-        {"overall_metrics", "score_metrics", "compare", *OF_RULES},
+        kinds.COLUMNS, "The id of each example, in one column or several.", EVERY
     )
     weight: str | None = option(kinds.COLUMN, "Sample weights.", EVERY)
     cluster: str | Sequence[str] | None = option(
@@ -310,6 +311,15 @@ class Page:
 class Reading:
     where: str | Expr | None = option(
         kinds.CONDITION, "Keep the rows that meet a condition, such as region = 'eu'.", EVERY
+    )
+    truth: Any = option(
+        kinds.SOURCE, "A second source that holds `y_true`, joined on `example`.", EVERY
+    )
+    filename: bool = option(
+        kinds.SWITCH, "Add the column filename, to group or filter by.", EVERY, default=False
+    )
+    derive: Mapping[str, str | Expr] | None = option(
+        kinds.FORMULAS, "New columns, each a name and its SQL, such as kind=lower(answer).", EVERY
     )
     encoding: str | None = option(
         kinds.NAME, "The encoding of CSV files that are not UTF-8, such as latin-1.", EVERY

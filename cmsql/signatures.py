@@ -18,8 +18,16 @@ def table_function(body: Callable[[Any, Options], Result]) -> Callable[..., Resu
     defaults = {key: option.default_in(name) for key, option in declared.items()}
 
     @wraps(body)
+    def with_options(source: Any, options: Options) -> Result:
+        from cmsql.sources.arguments import plain_call
+
+        return body(*plain_call(name, source, options))
+
+    @wraps(with_options)
     def call(source: Any, **keywords: Any) -> Result:
-        return body(source, options_for(name, keywords))
+        return with_options(source, options_for(name, keywords))
+
+    del with_options.__wrapped__  # inspect.unwrap is to stop here.
 
     parameters = [Parameter("source", Parameter.POSITIONAL_OR_KEYWORD, annotation="Source")]
     parameters += [

@@ -93,6 +93,12 @@ CREATE OR REPLACE TEMP MACRO _cm_say_several_kinds(_source, _first, _second) AS 
 CREATE OR REPLACE TEMP MACRO _cm_say_commit_log(_log) AS concat('Only the commit log ''', _log::VARCHAR, ''' tells which files beside it still count. Read that table with the engine that wrote it, and pass the result.');
 CREATE OR REPLACE TEMP MACRO _cm_say_unrelated_types(_column, _first_type, _first, _second_type, _second) AS concat('Column ''', _column::VARCHAR, ''' is ', _first_type::VARCHAR, ' in ''', _first::VARCHAR, ''' but ', _second_type::VARCHAR, ' in ''', _second::VARCHAR, '''. Give it one type in all files.');
 CREATE OR REPLACE TEMP MACRO _cm_say_foreign_format(_file, _format) AS concat('File ''', _file::VARCHAR, ''' is named like ', _format::VARCHAR, ', which cmsql does not read. Save it as Parquet, CSV or JSON Lines.');
+CREATE OR REPLACE TEMP MACRO _cm_say_truth_without_example() AS concat('truth needs example, the columns that identify an example in both.');
+CREATE OR REPLACE TEMP MACRO _cm_say_example_without_truth() AS concat('Here example only serves to join truth. Pass that too, or neither.');
+CREATE OR REPLACE TEMP MACRO _cm_say_truth_repeats_id(_id) AS concat('truth has the example ''', _id::VARCHAR, ''' twice. Keep one row for each, or add to example the columns that tell them apart.');
+CREATE OR REPLACE TEMP MACRO _cm_say_ids_differ_in_type(_column, _source_type, _truth_type) AS concat('Column ''', _column::VARCHAR, ''' is ', _source_type::VARCHAR, ' in the source but ', _truth_type::VARCHAR, ' in truth. Give it one type in both, for example with derive.');
+CREATE OR REPLACE TEMP MACRO _cm_say_filename_without_files() AS concat('filename needs a source of files, but this one is a table.');
+CREATE OR REPLACE TEMP MACRO _cm_say_filename_taken() AS concat('The source has a column named filename already, so leave out filename.');
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_count(_name) AS concat('Column ''', _name::VARCHAR, ''' has a missing, negative or fractional count. Counts are whole numbers; for anything else use weight.');
 CREATE OR REPLACE TEMP MACRO _cm_say_stored_without_count() AS concat('The source has n beside its labels, like a stored matrix or stored score counts. Pass count := ''n'' to use its counts, or count := 1 if each row is one example.');
 CREATE OR REPLACE TEMP MACRO _cm_say_stored_slices() AS concat('The stored counts hold several slices of the same rows. Add slice to by, or keep one slice with where.');
@@ -9846,8 +9852,8 @@ CREATE OR REPLACE TEMP MACRO _cm_parquet_sql(_read) AS [
     CASE
         WHEN _broken <> '' THEN concat(
             'FROM query([coalesce(_cm_parquet_beside_sql(_given, ', _cm_literal(_broken), '), ',
-            _cm_literal('FROM read_parquet(' || _cm_literal(_broken) || ')'), ') FOR _given IN [',
-            _cm_literal(to_json(_read)), '::JSON::', typeof(_read), ']][1])')
+            _cm_literal('FROM read_parquet(' || _cm_literal(_broken) || ')'),
+            ') FOR _given IN [_cm_as_read(', _cm_literal(to_json(_read)), ')]][1])')
         ELSE _cm_parquet_rows_sql(_read, _cm_files_sql(
             'read_parquet', _read['paths'], 'union_by_name = true, can_have_nan = true'
         ), _read['paths'])
@@ -12659,33 +12665,42 @@ CREATE OR REPLACE TEMP MACRO _cm_max_bins() AS 1000000;
 CREATE OR REPLACE TEMP MACRO _cm_max_top_k() AS 1000000000000000;
 
 -- Sources -----------------------------------------------------------------------------------------
--- What a call reads travels as the struct `_read`. `used` has the columns' names in lower case, and
--- `filters` says whether a reader of text is to apply `where`, or only to type what it names.
-CREATE OR REPLACE TEMP MACRO _cm_read_of(_source, _roles, _call) AS [from_json(_call, '{
-    "where": "TEXT", "encoding": "TEXT", "date_format": "TEXT", "csv_options": "JSON",
-    "function": "TEXT", "positive": "TEXT", "count": "TEXT", "score": "JSON"
-}')].list_transform(lambda _given: {
-    'paths': _source::VARCHAR[],
-    'format': NULL::VARCHAR,
-    'roles': _roles::JSON::STRUCT(keys TEXT[], labels TEXT[], numbers TEXT[], dates TEXT[]),
-    'used': [
-        lower(replace(trim(_word, '"'), '""', '"'))
-        FOR _word IN list_concat(
-            json_extract_string(_roles::JSON, '$.*[*]'),
-            regexp_extract_all(
-                regexp_replace(_given['where'], $$'[^']*'$$, '', 'g'), '("[^"]*")+|[\pL\d_]+'))
-    ],
-    'where': _given['where'],
+-- What a call reads travels as the struct `_read`. Beside the call's options it has `paths`, their
+-- `format`, `used` (the names of columns, in lower case) and `filters` (whether a reader is to
+-- apply `where`). text_files.sql explains `keys`, `whole` and `binary`.
+CREATE OR REPLACE TEMP MACRO _cm_as_read(_json) AS from_json(_json, '{
+    "paths": ["TEXT"], "format": "TEXT", "used": ["TEXT"], "where": "TEXT", "filters": "BOOL",
+    "roles": {"keys": ["TEXT"], "labels": ["TEXT"], "numbers": ["TEXT"], "dates": ["TEXT"]},
+    "encoding": "TEXT", "date_format": "TEXT", "csv_options": "TEXT",
+    "keys": ["TEXT"], "whole": "BOOL", "binary": "BOOL",
+    "shaped": "BOOL", "filename": "BOOL", "derive": "MAP(TEXT, TEXT)", "truth": ["TEXT"],
+    "y_true": "TEXT", "label": "TEXT", "example": "TEXT", "example_columns": ["TEXT"]
+}');
+
+-- The names in a piece of SQL, in lower case.
+CREATE OR REPLACE TEMP MACRO _cm_words(_sql) AS [
+    lower(replace(trim(_word, '"'), '""', '"'))
+    FOR _word IN regexp_extract_all(
+        regexp_replace(coalesce(_sql, ''), $$'[^']*'$$, '', 'g'), '("[^"]*")+|[\pL\d_]+')
+];
+
+-- `_call` is JSON, with the fields `paths` and `roles` added.
+CREATE OR REPLACE TEMP MACRO _cm_read_of(_call) AS _cm_as_read(json_merge_patch(_call, to_json({
+    'used': [lower(_named) FOR _named IN json_extract_string(_call, '$.roles.*[*]')]
+        || _cm_words(_call ->> 'where'),
     'filters': true,
-    'encoding': _given['encoding'],
-    'date_format': _given['date_format'],
-    'csv_options': _given['csv_options']::VARCHAR,
-    'keys': []::VARCHAR[],
-    'whole': _given['count'] IS NOT NULL,
-    'binary': coalesce(_given['positive'] IS NULL AND (
-        _given['function'] IN ('metrics', 'curve', 'best_threshold', 'calibration')
-        OR json_array_length(_given['score']) = 1), false)
-})[1];
+    'derive': (_call ->> 'derive')::JSON,
+    'whole': (_call ->> 'count') IS NOT NULL,
+    'binary': (_call ->> 'positive') IS NULL AND (
+        (_call ->> 'function') IN ('metrics', 'curve', 'best_threshold', 'calibration')
+        OR json_array_length(_call, 'score') = 1) IS TRUE
+})));
+
+-- SQL that has `_writer` write the query for a `_read` given as JSON. A macro that is only named
+-- in text is bound only by the calls that need it.
+CREATE OR REPLACE TEMP MACRO _cm_reading_sql(_writer, _json, _as_read := '_cm_as_read') AS concat(
+    'FROM query([', _writer, '(_given) FOR _given IN [', _as_read, '(''',
+    replace(_json, '''', ''''''), ''')]][1])');
 
 -- Why SQL cannot read a path, or NULL. A wildcard matches a regular file but no pipe.
 CREATE OR REPLACE TEMP MACRO _cm_path_fault(_path) AS CASE
@@ -12715,10 +12730,13 @@ CREATE OR REPLACE TEMP MACRO _cm_table_sql(_read) AS
     _cm_filtered_sql('FROM query_table(' || _cm_literal(_read['paths'][1]) || ') WHERE true', _read);
 
 -- `_read` with the keys that override a text file's own columns.
-CREATE OR REPLACE TEMP MACRO _cm_with_keys(_read) AS struct_update(_read, keys := [
-    lower(_key['name']) FOR _key IN _cm_keys_of(_read['paths'])
-    IF NOT _cm_is_above(_key['name'], _read['paths'])
-]);
+CREATE OR REPLACE TEMP MACRO _cm_as_text_read(_json) AS [
+    struct_update(_read, keys := [
+        lower(_key['name']) FOR _key IN _cm_keys_of(_read['paths'])
+        IF NOT _cm_is_above(_key['name'], _read['paths'])
+    ])
+    FOR _read IN [_cm_as_read(_json)]
+][1];
 
 -- True, unless a union has given `_value` another kind of type than it had in its own part.
 CREATE OR REPLACE TEMP MACRO _cm_kept_type(_value, _own, _column, _part) AS _cm_unless(CASE
@@ -12729,7 +12747,6 @@ CREATE OR REPLACE TEMP MACRO _cm_kept_type(_value, _own, _column, _part) AS _cm_
 END);
 
 -- A SELECT of every column of any sources. Each format, and each table, is one part of a union.
--- The readers are only named here, so that a call binds just those that it needs.
 CREATE OR REPLACE TEMP MACRO _cm_sources_sql(_read) AS [
     [_cm_listed(_path) FOR _path IN if(len(_read['paths']) > 0, _read['paths'], [NULL])]
 ].list_transform(lambda _listed: {
@@ -12746,19 +12763,29 @@ CREATE OR REPLACE TEMP MACRO _cm_sources_sql(_read) AS [
     }
     FOR _format IN ['parquet', 'csv', 'json']
 ].list_filter(lambda _part: len(_part['paths']) > 0))).list_transform(lambda _s: _cm_fill($$
-    SELECT COLUMNS(lambda _column: NOT starts_with(_column, '_cm_'))
+    SELECT COLUMNS(lambda _column: NOT starts_with(_column, '_cm_')) {filename}
     FROM ({parts})
-    WHERE true {checked} {alike} {where}$$, {
+    WHERE true {checked} {untaken} {alike} {where}$$, {
+    'filename': CASE
+        WHEN _read['filename'] IS NOT TRUE THEN NULL
+        WHEN len(_s['tables']) > 0 THEN _cm_fail(_cm_say_filename_without_files())
+        ELSE ', _cm_file AS filename'
+    END,
+    -- A real column would win over that alias.
+    'untaken': CASE WHEN _read['filename'] THEN $$AND CASE WHEN filename::VARCHAR = _cm_file
+        THEN true ELSE _cm_fail(_cm_say_filename_taken()) END$$ END,
     'parts': _cm_join([
         concat(
             'SELECT *',
             CASE WHEN len(_s['parts']) > 1 THEN concat($$, typeof([COLUMNS(*)]) AS '_cm_type_\0', $$,
                 _cm_literal(_part['paths'][1]), ' AS _cm_part') END,
-            ' FROM query([_cm_', _part['reader'], '_sql(',
-            if(_part['reader'] = 'text', '_cm_with_keys(_given)', '_given'), ') FOR _given IN [',
-            _cm_literal(json_merge_patch(
-                to_json(_read), to_json(_part), to_json({'filters': len(_s['parts']) = 1}))),
-            '.from_json(', _cm_literal(to_json(typeof(_read))), ')]][1])'
+            ' ', _cm_reading_sql('_cm_' || _part['reader'] || '_sql', json_merge_patch(
+                to_json(_read), to_json(_part), to_json({
+                    'filters': _read['filters'] AND len(_s['parts']) = 1,
+                    'date_format': CASE WHEN _part['reader'] = 'text' OR _read['shaped'] IS NULL
+                        THEN _read['date_format'] END
+                })
+            ), if(_part['reader'] = 'text', '_cm_as_text_read', '_cm_as_read'))
         )
         FOR _part IN _s['parts']
     ], ' UNION ALL BY NAME '),
@@ -12767,28 +12794,31 @@ CREATE OR REPLACE TEMP MACRO _cm_sources_sql(_read) AS [
         _cm_literal(_s['globs']), '::VARCHAR[]))')
     END,
     'alike': CASE WHEN len(_s['parts']) > 1 THEN _cm_each(
-        $$ AND _cm_kept_type("{text}", "_cm_type_{text}", alias("{text}"), _cm_part)$$,
-        json_extract_string(to_json(_read['roles']), '$.*[*]'))
+        $$ AND _cm_kept_type("{text}", "_cm_type_{text}", alias("{text}"), _cm_part)$$, [
+            _named FOR _named IN json_extract_string(to_json(_read['roles']), '$.*[*]')
+            IF _read['shaped'] IS NULL
+        ])
     END,
-    'where': CASE WHEN len(_s['parts']) > 1 THEN 'AND (' || _read['where'] || E'\n)' END
+    'where': CASE
+        WHEN len(_s['parts']) > 1 AND _read['filters'] THEN 'AND (' || _read['where'] || E'\n)'
+    END
 }))[1];
 
 -- A SELECT of every column of `_source`: a path, glob, folder, table name or list of them.
 -- _roles: {keys, labels, numbers, dates}, each a list of column names.
--- Every call binds this, so it reads only one table or Parquet file itself.
-CREATE OR REPLACE TEMP MACRO _cm_source_sql(_source, _roles, _call) AS CASE
-    WHEN _call['date_format'] IS NULL
-        AND regexp_full_match(to_json(_source), '\["(\w+|[^"*?=\\]+\.parquet)"\]')
+-- Every call binds this, so it reads only one plain table or Parquet file itself.
+CREATE OR REPLACE TEMP MACRO _cm_source_sql(_source, _roles, _call) AS [CASE
+    WHEN regexp_matches(_json, '"(derive|truth|example_columns)":[^n]|"filename":true|"roles":.*\.')
+        THEN _cm_reading_sql('_cm_shaped_sql', _json, '_cm_read_of')
+    WHEN regexp_matches(_json, '"date_format":null.*"paths":\["(\w+|[^"*?=\\]+\.parquet)"\]')
     THEN concat(
-        if(contains(_source::VARCHAR, '.'), 'FROM read_parquet', 'FROM query_table'),
-        '(', _cm_literal(_source), '::VARCHAR[]',
-        if(contains(_source::VARCHAR, '.'), ', can_have_nan = true', ''),
-        ') WHERE (', coalesce(_call['where'], 'true'), E'\n)')
-    ELSE concat(
-        'FROM query([_cm_sources_sql(_given) FOR _given IN [_cm_read_of(',
-        _cm_texts_sql(_source), ', ', _cm_literal(to_json(_roles)), ', ',
-        _cm_literal(to_json(_call)), ')]][1])')
-END;
+        replace(
+            if(contains(_json, '.parquet"],"roles"'),
+                $$FROM read_parquet('?', can_have_nan = true)$$, $$FROM query_table('?')$$),
+            '?', replace(_json ->> '$.paths[0]', '''', '''''')),
+        ' WHERE (', coalesce(_json ->> 'where', 'true'), E'\n)')
+    ELSE _cm_reading_sql('_cm_sources_sql', _json, '_cm_read_of')
+END FOR _json IN [to_json(struct_insert(_call, paths := _cm_list(_source), roles := _roles))]][1];
 
 -- The names of score metrics ----------------------------------------------------------------------
 
@@ -13118,6 +13148,153 @@ CREATE OR REPLACE TEMP MACRO _cm_scan(_call, _inputs, _flat := false) AS TABLE F
     END)[1]
     FOR _options IN [_call]
 ][1]);
+
+-- Added columns -----------------------------------------------------------------------------------
+-- filename, derive, truth, paths into structs and ids of several columns, on top of any source.
+
+-- The fields `example` and `example_columns` of a call. Several columns become one, and where they
+-- only serve to join the truth, the rest of the call does not see them.
+CREATE OR REPLACE TEMP MACRO _cm_example_fields_sql
+    (_absent UUID, _is_read) AS $$NULL, 'example_columns': NULL$$,
+    (_example, _is_read) AS concat(
+        _cm_literal(CASE WHEN _is_read THEN nullif(_cm_join(_cm_list(_example)), '') END),
+        $$, 'example_columns': $$, _cm_texts_sql(_example));
+
+CREATE OR REPLACE TEMP MACRO _cm_is_typed(_value) AS typeof([_value]) <> '"NULL"[]';
+
+-- Those of `_names` that may be paths into structs, as columns to add.
+CREATE OR REPLACE TEMP MACRO _cm_paths_among(_names) AS [
+    {'name': _path, 'value': NULL::VARCHAR}
+    FOR _path IN list_distinct(_names) IF regexp_full_match(_path, '[^.]+(\.[^.]+)+')
+];
+
+CREATE OR REPLACE TEMP MACRO _cm_is_found(_column, _root, _name) AS CASE
+    WHEN _cm_is_typed(_column) OR _cm_is_typed(_root) THEN true
+    ELSE _cm_fail(concat('Unknown column ''', _name, '''.'))
+END;
+
+-- `_rows` with each of `_columns`, {name, value}, added in turn. One without a value is a dotted
+-- path. There a real column wins over the alias of its name, so a type shows which columns exist.
+CREATE OR REPLACE TEMP MACRO _cm_added_sql(_rows, _columns) AS list_reduce(
+    _columns,
+    lambda _so_far, _column: {'name': '', 'value': _cm_fill(CASE
+        WHEN _column['value'] IS NOT NULL THEN $$
+            SELECT COLUMNS(lambda _c: lower(_c) <> lower({text})), ({value}
+            ) AS {name} FROM ({rows})$$
+        ELSE $$
+            SELECT COLUMNS('(?s)^_cm_own_(.*)') AS '\1', _cm_field AS {name}
+            FROM (
+                SELECT COLUMNS(lambda _c: lower(_c) <> lower({text})) AS '_cm_own_\0',
+                    NULL AS {name}, NULL AS {root},
+                    (_cm_either(_cm_is_typed({name}), {nest} {name} {close}, {root})){path}
+                        AS _cm_field
+                FROM ({rows})
+                WHERE _cm_is_found({name}, {root}, {text})
+            )$$
+    END, {
+        'rows': _so_far['value'],
+        'name': _cm_name(_column['name']),
+        'text': _cm_literal(_column['name']),
+        'value': _column['value'],
+        'root': _cm_name(split_part(_column['name'], '.', 1)),
+        'nest': _cm_each('struct_pack("{text}" := ', string_split(_column['name'], '.')[2:]),
+        'close': repeat(')', len(string_split(_column['name'], '.')) - 1),
+        'path': _cm_each('."{text}"', string_split(_column['name'], '.')[2:])
+    })},
+    {'name': '', 'value': _rows}
+)['value'];
+
+CREATE OR REPLACE TEMP MACRO _cm_same_id(_own, _true, _column) AS CASE
+    WHEN _cm_type_kind(typeof([_own])) <> _cm_type_kind(typeof([_true]))
+    THEN _cm_fail(_cm_say_ids_differ_in_type(_column, typeof(_own), typeof(_true)))
+    ELSE _own
+END;
+
+-- `_rows` with the truth's y_true, and with its other columns where `_rows` lacks them: of two
+-- columns with one name, the first counts. No row is lost.
+CREATE OR REPLACE TEMP MACRO _cm_truth_sql(_rows, _truth, _y_true, _ids) AS _cm_fill($$
+    WITH _cm_truth AS MATERIALIZED ({truth})
+    SELECT _cm_truth.{y_true}, _cm_rows.*, _cm_truth.*
+    FROM ({rows}) AS _cm_rows
+    LEFT JOIN (
+        FROM _cm_truth
+        WHERE (
+            SELECT _cm_unless(min(_cm_fault))
+            FROM (
+                SELECT _cm_say_truth_repeats_id(concat_ws(', ' {ids})) AS _cm_fault
+                FROM _cm_truth WHERE true {known} GROUP BY _cm_exact(0) {exact} HAVING count(*) > 1
+            )
+        )
+    ) AS _cm_truth ON true {same}$$, {
+    'rows': _rows,
+    'truth': _truth,
+    'y_true': _cm_name(_y_true),
+    'ids': _cm_each(', any_value("{text}")', _ids),
+    'known': _cm_each(' AND "{text}" IS NOT NULL', _ids),
+    'exact': _cm_each(', _cm_exact("{text}")', _ids),
+    'same': _cm_join([
+        format(' AND _cm_exact(_cm_same_id(_cm_rows.{0}, _cm_truth.{0}, {1})) = _cm_exact(_cm_truth.{0})',
+            _cm_name(_id), _cm_literal(_id))
+        FOR _id IN _ids
+    ], '')
+});
+
+-- The columns that a call adds to its source, and what the readers must know of them.
+CREATE OR REPLACE TEMP MACRO _cm_shape_of(_read) AS [{
+    'named': json_extract_string(to_json(_read['roles']), '$.*[*]'),
+    'ids': list_concat(_read['example_columns'], CASE
+        WHEN _read['truth'] IS NOT NULL AND _read['label'] IS NOT NULL THEN [_read['label']] END),
+    'derived': list_concat(map_entries(_read['derive']), [])
+        .list_transform(lambda _each: {'name': _each['key'], 'value': _each['value']})
+}].list_transform(lambda _s: struct_insert(_s,
+    paths := _cm_paths_among([_n FOR _n IN _s['named'] IF _n IS DISTINCT FROM _read['example']]),
+    id_paths := _cm_paths_among(_s['ids']),
+    -- An id that lacks a part is missing.
+    whole_id := CASE WHEN len(_read['example_columns']) > 1 AND _read['example'] IS NOT NULL THEN [{
+        'name': _read['example'],
+        'value': concat('CASE WHEN true', _cm_each(' AND "{text}" IS NOT NULL', _read['example_columns']),
+            ' THEN struct_pack(_cm_all := 0',
+            _cm_each(', "{text}" := _cm_exact("{text}")', _read['example_columns']), ') END')
+    }] END
+)).list_transform(lambda _s: struct_insert(_s, reading := {
+    'shaped': true,
+    'roles': {'keys': list_concat(_read['roles']['keys'], _s['ids'])},
+    'used': list_concat(_read['used'], _cm_words(_cm_join(map_values(_read['derive']))),
+        [lower(split_part(_n, '.', 1)) FOR _n IN _s['named'] || _s['ids']]),
+    'whole': _read['whole'] OR len(_s['derived'] || _s['paths'] || _s['id_paths']) > 0,
+    -- The readers skip the most if they apply `where`, but they do not see added columns.
+    'filters': _read['truth'] IS NULL AND _read['date_format'] IS NULL AND NOT list_has_any(
+        _cm_words(_read['where']),
+        ['filename'] || [lower(_added['name']) FOR _added IN _s['derived'] || _s['paths']])
+}))[1];
+
+-- A SELECT of every column of the source, with those that the call adds.
+CREATE OR REPLACE TEMP MACRO _cm_shaped_sql(_read) AS [_cm_shape_of(_read)]
+    .list_transform(lambda _s: struct_insert(_s, sides := [
+        _cm_added_sql(
+            _cm_reading_sql('_cm_sources_sql',
+                json_merge_patch(to_json(_read), to_json(_s['reading']), _side['changes'])),
+            _side['columns'])
+        FOR _side IN [
+            {'changes': '{}'::JSON, 'columns': _s['derived'] || _s['id_paths']},
+            {
+                'changes': to_json({'paths': _read['truth'], 'where': NULL, 'filename': false}),
+                'columns': _s['id_paths'] || _cm_paths_among([_read['y_true']])
+            }
+        ]
+    ]))
+    .list_transform(lambda _s: struct_insert(_s, rows := CASE
+        WHEN _read['truth'] IS NOT NULL AND len(_read['example_columns']) > 0
+            THEN _cm_truth_sql(_s['sides'][1], _s['sides'][2], _read['y_true'], _s['ids'])
+        WHEN _read['truth'] IS NOT NULL THEN _cm_fail(_cm_say_truth_without_example())
+        WHEN _read['example'] IS NULL AND _read['label'] IS NULL AND len(_s['ids']) > 0
+            THEN _cm_fail(_cm_say_example_without_truth())
+        ELSE _s['sides'][1]
+    END))
+    .list_transform(lambda _s: _cm_filtered_sql(
+        'FROM (' || _cm_added_sql(_s['rows'], list_concat(_s['paths'], _s['whole_id'])) || ') WHERE true',
+        struct_update(_read, filters := NOT _s['reading']['filters'])
+    ))[1];
 
 -- Superseded text builders ------------------------------------------------------------------------
 -- For the table macros that do not yet take a `_call`. Nothing new may use them.
@@ -14785,6 +14962,9 @@ CREATE OR REPLACE TEMP MACRO cm_score_metrics(
     "calibration_bins" := 10,
     "bins" := NULL,
     "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
     "encoding" := NULL,
     "csv_options" := NULL,
     "date_format" := NULL
@@ -14795,7 +14975,7 @@ CREATE OR REPLACE TEMP MACRO cm_score_metrics(
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
     $$, 'label': $$, _cm_literal("label"),
-    $$, 'example': $$, _cm_literal("example"),
+    $$, 'example': $$, _cm_example_fields_sql(example, label IS NOT NULL OR truth IS NULL),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
@@ -14812,6 +14992,9 @@ CREATE OR REPLACE TEMP MACRO cm_score_metrics(
     $$, 'calibration_bins': $$, coalesce(nullif(_cm_value_sql("calibration_bins"), 'NULL'), '10'),
     $$, 'bins': $$, _cm_value_sql("bins"),
     $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_json_text_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -14828,6 +15011,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_score_metrics(
     "positive" := NULL,
     "labels" := NULL,
     "label" := NULL,
+    "example" := NULL,
     "weight" := NULL,
     "count" := NULL,
     "by" := NULL,
@@ -14844,16 +15028,20 @@ CREATE OR REPLACE TEMP MACRO cm_class_score_metrics(
     "calibration_bins" := 10,
     "bins" := NULL,
     "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
     "encoding" := NULL,
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_class_score_metrics({'function': 'class_score_metrics', 'y_pred': NULL, 'threshold': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'interval_method': 'wilson', 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_class_score_metrics({'function': 'class_score_metrics', 'y_pred': NULL, 'threshold': NULL, 'cluster': NULL, 'normalize': NULL, 'interval_method': 'wilson', 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
     $$, 'label': $$, _cm_literal("label"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
@@ -14870,6 +15058,9 @@ CREATE OR REPLACE TEMP MACRO cm_class_score_metrics(
     $$, 'calibration_bins': $$, coalesce(nullif(_cm_value_sql("calibration_bins"), 'NULL'), '10'),
     $$, 'bins': $$, _cm_value_sql("bins"),
     $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_json_text_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -14884,6 +15075,7 @@ CREATE OR REPLACE TEMP MACRO cm_score_counts(
     "y_true" := 'y_true',
     "score" := 'score',
     "positive" := NULL,
+    "example" := NULL,
     "weight" := NULL,
     "count" := NULL,
     "by" := NULL,
@@ -14894,14 +15086,18 @@ CREATE OR REPLACE TEMP MACRO cm_score_counts(
     "rolling" := NULL,
     "bins" := 1000,
     "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
     "encoding" := NULL,
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_score_counts({'function': 'score_counts', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'metrics': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_score_counts({'function': 'score_counts', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'cluster': NULL, 'metrics': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
@@ -14912,6 +15108,9 @@ CREATE OR REPLACE TEMP MACRO cm_score_counts(
     $$, 'rolling': $$, _cm_value_sql("rolling"),
     $$, 'bins': $$, coalesce(nullif(_cm_value_sql("bins"), 'NULL'), '1000'),
     $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_json_text_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -15008,6 +15207,7 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
     "y_true" := 'y_true',
     "score" := 'score',
     "positive" := NULL,
+    "example" := NULL,
     "weight" := NULL,
     "count" := NULL,
     "by" := NULL,
@@ -15021,14 +15221,18 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
     "bins" := 10,
     "strategy" := 'uniform',
     "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
     "encoding" := NULL,
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'cluster': NULL, 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
@@ -15042,6 +15246,9 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
     $$, 'bins': $$, coalesce(nullif(_cm_value_sql("bins"), 'NULL'), '10'),
     $$, 'strategy': $$, coalesce(nullif(_cm_literal("strategy"), 'NULL'), '''uniform'''),
     $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_json_text_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -15171,6 +15378,7 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
     "y_true" := 'y_true',
     "score" := 'score',
     "positive" := NULL,
+    "example" := NULL,
     "weight" := NULL,
     "count" := NULL,
     "by" := NULL,
@@ -15187,14 +15395,18 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
     "params" := NULL,
     "thresholds" := NULL,
     "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
     "encoding" := NULL,
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
@@ -15211,6 +15423,9 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
     $$, 'params': $$, _cm_value_sql("params"),
     $$, 'thresholds': $$, _cm_value_sql("thresholds"),
     $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_json_text_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -15225,6 +15440,7 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
     "y_true" := 'y_true',
     "score" := 'score',
     "positive" := NULL,
+    "example" := NULL,
     "weight" := NULL,
     "count" := NULL,
     "by" := NULL,
@@ -15245,14 +15461,18 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
     "at_least" := NULL,
     "at_most" := NULL,
     "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
     "encoding" := NULL,
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
@@ -15273,6 +15493,9 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
     $$, 'at_least': $$, _cm_value_sql("at_least"),
     $$, 'at_most': $$, _cm_value_sql("at_most"),
     $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_json_text_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -15527,6 +15750,7 @@ CREATE OR REPLACE TEMP MACRO cm_matrix(
     "threshold" := NULL,
     "positive" := NULL,
     "labels" := NULL,
+    "example" := NULL,
     "weight" := NULL,
     "count" := NULL,
     "by" := NULL,
@@ -15537,17 +15761,21 @@ CREATE OR REPLACE TEMP MACRO cm_matrix(
     "rolling" := NULL,
     "normalize" := NULL,
     "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
     "encoding" := NULL,
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_matrix({'function': 'matrix', 'label': NULL, 'example': NULL, 'cluster': NULL, 'metrics': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_matrix({'function': 'matrix', 'label': NULL, 'cluster': NULL, 'metrics': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
     $$, 'threshold': $$, _cm_value_sql("threshold"),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
@@ -15558,6 +15786,9 @@ CREATE OR REPLACE TEMP MACRO cm_matrix(
     $$, 'rolling': $$, _cm_value_sql("rolling"),
     $$, 'normalize': $$, _cm_literal("normalize"),
     $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_json_text_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -15574,6 +15805,7 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
     "score" := NULL,
     "threshold" := NULL,
     "positive" := NULL,
+    "example" := NULL,
     "weight" := NULL,
     "cluster" := NULL,
     "count" := NULL,
@@ -15590,16 +15822,20 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
     "beta" := NULL,
     "params" := NULL,
     "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
     "encoding" := NULL,
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_metrics({'function': 'metrics', 'labels': NULL, 'label': NULL, 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_metrics({'function': 'metrics', 'labels': NULL, 'label': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
     $$, 'threshold': $$, _cm_value_sql("threshold"),
     $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'cluster': $$, _cm_texts_sql("cluster"),
     $$, 'count': $$, _cm_literal("count"),
@@ -15616,6 +15852,9 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
     $$, 'beta': $$, _cm_value_sql("beta"),
     $$, 'params': $$, _cm_value_sql("params"),
     $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_json_text_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -15634,6 +15873,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
     "positive" := NULL,
     "labels" := NULL,
     "label" := NULL,
+    "example" := NULL,
     "weight" := NULL,
     "cluster" := NULL,
     "count" := NULL,
@@ -15650,11 +15890,14 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
     "beta" := NULL,
     "params" := NULL,
     "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
     "encoding" := NULL,
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_class_metrics({'function': 'class_metrics', 'example': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_class_metrics({'function': 'class_metrics', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -15662,6 +15905,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
     $$, 'label': $$, _cm_literal("label"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'cluster': $$, _cm_texts_sql("cluster"),
     $$, 'count': $$, _cm_literal("count"),
@@ -15678,6 +15922,9 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
     $$, 'beta': $$, _cm_value_sql("beta"),
     $$, 'params': $$, _cm_value_sql("params"),
     $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_json_text_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -15714,6 +15961,9 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
     "beta" := NULL,
     "params" := NULL,
     "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
     "encoding" := NULL,
     "csv_options" := NULL,
     "date_format" := NULL
@@ -15726,7 +15976,7 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
     $$, 'label': $$, _cm_literal("label"),
-    $$, 'example': $$, _cm_literal("example"),
+    $$, 'example': $$, _cm_example_fields_sql(example, label IS NOT NULL OR truth IS NULL),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'cluster': $$, _cm_texts_sql("cluster"),
     $$, 'count': $$, _cm_literal("count"),
@@ -15744,6 +15994,9 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
     $$, 'beta': $$, _cm_value_sql("beta"),
     $$, 'params': $$, _cm_value_sql("params"),
     $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_json_text_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -15889,6 +16142,7 @@ CREATE OR REPLACE TEMP MACRO cm_explain_change(
     "threshold" := NULL,
     "positive" := NULL,
     "labels" := NULL,
+    "example" := NULL,
     "weight" := NULL,
     "count" := NULL,
     "by" := NULL,
@@ -15906,17 +16160,21 @@ CREATE OR REPLACE TEMP MACRO cm_explain_change(
     "lag" := NULL,
     "across" := NULL,
     "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
     "encoding" := NULL,
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_explain_change({'function': 'explain_change', 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_explain_change({'function': 'explain_change', 'label': NULL, 'cluster': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
     $$, 'threshold': $$, _cm_value_sql("threshold"),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
@@ -15934,6 +16192,9 @@ CREATE OR REPLACE TEMP MACRO cm_explain_change(
     $$, 'lag': $$, _cm_value_sql("lag"),
     $$, 'across': $$, _cm_literal("across"),
     $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_json_text_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -16090,6 +16351,7 @@ CREATE OR REPLACE TEMP MACRO cm_disparity(
     "threshold" := NULL,
     "positive" := NULL,
     "labels" := NULL,
+    "example" := NULL,
     "weight" := NULL,
     "count" := NULL,
     "by" := NULL,
@@ -16107,17 +16369,21 @@ CREATE OR REPLACE TEMP MACRO cm_disparity(
     "across" := NULL,
     "reference" := NULL,
     "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
     "encoding" := NULL,
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_disparity({'function': 'disparity', 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_disparity({'function': 'disparity', 'label': NULL, 'cluster': NULL, 'normalize': NULL, 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
     $$, 'threshold': $$, _cm_value_sql("threshold"),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
@@ -16135,6 +16401,9 @@ CREATE OR REPLACE TEMP MACRO cm_disparity(
     $$, 'across': $$, _cm_literal("across"),
     $$, 'reference': $$, _cm_value_sql("reference"),
     $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_json_text_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -16227,6 +16496,7 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
     "y_true" := 'y_true',
     "score" := 'score',
     "positive" := NULL,
+    "example" := NULL,
     "weight" := NULL,
     "count" := NULL,
     "by" := NULL,
@@ -16244,14 +16514,18 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
     "top" := NULL,
     "shares" := NULL,
     "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
     "encoding" := NULL,
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'example': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
@@ -16269,6 +16543,9 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
     $$, 'top': $$, _cm_value_sql("top"),
     $$, 'shares': $$, _cm_value_sql("shares"),
     $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_json_text_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -16367,6 +16644,9 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
     "baseline" := NULL,
     "lag" := NULL,
     "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
     "encoding" := NULL,
     "csv_options" := NULL,
     "date_format" := NULL
@@ -16378,7 +16658,7 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
     $$, 'threshold': $$, _cm_value_sql("threshold"),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
-    $$, 'example': $$, _cm_literal("example"),
+    $$, 'example': $$, _cm_example_fields_sql(example, True),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
@@ -16397,6 +16677,9 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
     $$, 'baseline': $$, _cm_value_sql("baseline"),
     $$, 'lag': $$, _cm_value_sql("lag"),
     $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_json_text_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),

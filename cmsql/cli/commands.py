@@ -106,7 +106,7 @@ class Call:
         check_writable(path)
         if not path.exists():
             return
-        if any(map(path.samefile, local_files(self.source))):
+        if any(map(path.samefile, local_files([*self.source, *self.options.get("truth", ())]))):
             raise Failure(f"{str(path)!r} is one of the sources. Write to another place.")
 
 

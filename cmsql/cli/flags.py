@@ -20,6 +20,8 @@ _READERS: dict[kinds.Kind, Callable[[Sequence[str]], object]] = {
     kinds.NUMBERS: values.numbers,
     kinds.NAMED_NUMBERS: values.number_pairs,
     kinds.SETTINGS: values.text_pairs,
+    kinds.FORMULAS: values.text_pairs,
+    kinds.SOURCE: list,
     kinds.SECRETS: values.text_pairs,
     kinds.SEGMENTS: values.list_pairs,
 }

@@ -20,7 +20,7 @@ def refuse_ids(source: list[str], options: Mapping[str, Any]) -> None:
     """Stop if one label column has very many values and the other has few: they cannot be classes
     of one task. Only Parquet is looked at, whose first rows cost next to nothing."""
     names = [options.get(name, name) for name in ("y_true", "y_pred")]
-    if options.keys() & {"labels", "positive", "score", "threshold"}:
+    if options.keys() & {"labels", "positive", "score", "threshold", "derive", "truth", "filename"}:
         return
     reading = Options(**{name: options[name] for name in READING if name in options})
     if {file.format for file in files_of(source, reading.storage_options)} != {"parquet"}:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from cmsql.duckdb_engine.literals import CREATE, literal
 from cmsql.option_kinds import LABEL, Option
-from cmsql.options import IN_SQL, OPTIONS
+from cmsql.options import GROUP_BY_EXAMPLE, IN_SQL, OPTIONS, PAIR_BY_EXAMPLE
 
 _DEFINITION = re.compile(rf"((?:^--.*\n)*){CREATE} _cm_(\w+)\(_call\) AS TABLE", re.MULTILINE)
 # What writes an argument as a constant, by its kind's type. Any other keeps the type that it has.
@@ -45,6 +45,9 @@ def _macro(function: str) -> str:
 
 def _argument(option: Option, function: str) -> str:
     """NULL asks for the default."""
+    if option.name == "example":
+        is_read = "label IS NOT NULL OR truth IS NULL" if function in GROUP_BY_EXAMPLE else "false"
+        return f"_cm_example_fields_sql(example, {function in PAIR_BY_EXAMPLE or is_read})"
     writer = _WRITERS.get(str(option.kind.sql), "_cm_value_sql")
     if option.kind is LABEL:
         writer = "_cm_value_sql"

@@ -123,6 +123,7 @@ class Gate:
             "per_class": any(self._function_for(rule) in PER_CLASS for rule in self.rules),
         }
         taken = {*self.passed_on, "expect", "model", "baseline"}
+        taken.update(["example"] if getattr(self.source, "ids", ()) else [])  # It joins the truth.
         given = (name for name, value in self.options.items() if value is not False)
         return [name for name in given if not is_used.get(name, name in taken)]
 

@@ -18,3 +18,15 @@ FOREIGN_FORMAT = (
     "File {file!r} is named like {format}, which cmsql does not read. Save it as Parquet, CSV or "
     "JSON Lines."
 )
+TRUTH_WITHOUT_EXAMPLE = "`truth` needs `example`, the columns that identify an example in both."
+EXAMPLE_WITHOUT_TRUTH = "Here `example` only serves to join `truth`. Pass that too, or neither."
+TRUTH_REPEATS_ID = (
+    "`truth` has the example {id!r} twice. Keep one row for each, or add to `example` the columns "
+    "that tell them apart."
+)
+IDS_DIFFER_IN_TYPE = (
+    "Column {column!r} is {source_type} in the source but {truth_type} in `truth`. Give it one "
+    "type in both, for example with `derive`."
+)
+FILENAME_WITHOUT_FILES = "`filename` needs a source of files, but this one is a table."
+FILENAME_TAKEN = "The source has a column named filename already, so leave out `filename`."

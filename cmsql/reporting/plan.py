@@ -20,7 +20,9 @@ from cmsql.request.names import SEE_CATALOGUE, chosen, overall_names
 from cmsql.request.tasks import facts_of
 from cmsql.signatures import listed
 from cmsql.sources import Source
+from cmsql.sources.arguments import plain_call
 from cmsql.sources.preview import opened
+from cmsql.sources.shaping import Shaped
 
 SAMPLE_ROWS = 10_000
 # Limits on what is sliced by unasked: columns, the values of one, and their combinations.
@@ -62,7 +64,9 @@ class Plan:
     @classmethod
     def of(cls, source: Source, given: Mapping[str, Any]) -> "Plan":
         name, options = _name(source), with_rule_file(given)
-        source, rows = opened(source, Options(**options))
+        source, plain = plain_call("report", source, Options(**options, given=options))
+        options = dict(plain.given)  # A rule file may derive columns too.
+        source, rows = opened(source, plain)
         schema = rows.collect_schema()
 
         # A text file's headers match in any case, so a column may be named in two spellings.
@@ -174,6 +178,7 @@ def _names(given: Any) -> list[str]:
 
 def _name(source: Source) -> str | None:
     """Only the files' own names: a page gets passed on, and a path or URL can hold secrets."""
+    source = source.source if isinstance(source, Shaped) else source
     paths: Iterable[Any] = source if isinstance(source, list | tuple) else [source]
     names = [
         re.split(r"[/\\@]", re.sub(r"(://.*?)[?#].*", r"\1", os.fspath(path)).rstrip("/\\"))[-1]

@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Callable, Iterator
+from mmap import ACCESS_READ, mmap
+from tempfile import TemporaryFile
+from threading import Lock
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.dataset
 
 from cmsql import unstable
-from cmsql.errors import CmsqlError
 from cmsql.sources.filters import quoted
 
 BATCH_ROWS = 250_000
@@ -34,15 +37,34 @@ def from_dataset(dataset: Any) -> pl.LazyFrame:
 
 
 def from_reader(reader: Any) -> pl.LazyFrame:
-    """Stream an Arrow reader, which would look empty to a second collect."""
-    unread = [reader]
+    """An Arrow reader gives its rows once, so the first scan saves them for those that follow."""
+    if reader not in _READERS:
+        _READERS[reader] = _Saved()
+    saved = _READERS[reader]
+    return _streamed(readable(reader.schema), lambda _: saved.batches(reader))
 
-    def batches(_columns: list[str]) -> Any:
-        if not unread:
-            raise CmsqlError("An Arrow reader can be read only once. Pass a table or a dataset.")
-        return unread.pop()
 
-    return _streamed(readable(reader.schema), batches)
+class _Saved:
+    """Batches in a temporary file that has no name, and so is never left behind."""
+
+    def __init__(self) -> None:
+        self._lock, self._buffer = Lock(), None
+
+    def batches(self, reader: Any) -> Any:
+        with self._lock:
+            if self._buffer is None:
+                # If this fails, the reader is half spent, and later scans fail on an empty buffer.
+                self._buffer = pa.py_buffer(b"")
+                with TemporaryFile() as file:
+                    with pa.ipc.new_stream(file, reader.schema) as writer:
+                        for batch in reader:
+                            writer.write(batch)
+                    file.flush()
+                    self._buffer = pa.py_buffer(mmap(file.fileno(), 0, access=ACCESS_READ))
+        return pa.ipc.open_stream(self._buffer)
+
+
+_READERS: WeakKeyDictionary[Any, _Saved] = WeakKeyDictionary()
 
 
 def from_file(path: str, format: str) -> pl.LazyFrame:

@@ -29,7 +29,7 @@ def combined(parts: Sequence[Part], asked: Collection[str]) -> pl.LazyFrame:
 
     for name, found in dtypes.items():
         column = pl.selectors.by_name(name, require_all=False)
-        clash = next((pair for pair in combinations(found, 2) if not _related(*pair)), None)
+        clash = next((pair for pair in combinations(found, 2) if not are_related(*pair)), None)
         if clash and name.lower() in asked:
             raise CmsqlError(
                 UNRELATED_TYPES,
@@ -60,15 +60,15 @@ def _respelt(frame: pl.LazyFrame, spellings: dict[str, str]) -> pl.LazyFrame:
     return frame.rename(changed) if changed else frame
 
 
-def _related(one: object, other: object) -> bool:
+def are_related(one: object, other: object) -> bool:
     """Whether both types hold the same kind of value."""
     if pl.Null in (one, other):
         return True
     if isinstance(one, pl.List | pl.Array) and isinstance(other, pl.List | pl.Array):
-        return _related(one.inner, other.inner)
+        return are_related(one.inner, other.inner)
     if isinstance(one, pl.Struct) and isinstance(other, pl.Struct):
         fields = other.to_schema()
-        return all(_related(own, fields.get(name, pl.Null)) for name, own in one)
+        return all(are_related(own, fields.get(name, pl.Null)) for name, own in one)
     return type(one) is type(other) or any(
         is_kind(one) and is_kind(other) for is_kind in (_is_text, _is_number)
     )

@@ -4,10 +4,12 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from itertools import groupby
+from typing import TypeVar
 
 import polars as pl
 
 from cmsql.errors import CmsqlError
+from cmsql.messages.sources import FILENAME_TAKEN, FILENAME_WITHOUT_FILES
 from cmsql.options import Options
 from cmsql.sources import hive
 from cmsql.sources.combine import Part, combined
@@ -17,10 +19,18 @@ from cmsql.sources.formats import TEXT
 from cmsql.sources.parquet import scan_parquet
 from cmsql.sources.paths import File
 from cmsql.sources.roles import Roles
+from cmsql.sources.stores import without_query
+
+Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 
 def scan_files(
-    files: list[File], roles: Roles, options: Options, condition: Condition, later: Collection[str]
+    files: list[File],
+    roles: Roles,
+    options: Options,
+    condition: Condition,
+    later: Collection[str],
+    filename: bool,
 ) -> tuple[pl.LazyFrame, Condition]:
     """Open the files that `condition` does not rule out. Also return what is left of it to apply.
 
@@ -38,24 +48,40 @@ def scan_files(
         own = {name.lower() for _, frame in bare for name in frame.collect_schema()}
         keys = pl.DataFrame([k for k in keys if k.name not in above or k.name.lower() not in own])
 
+    if filename:
+        if not has_keys:
+            raise CmsqlError(FILENAME_WITHOUT_FILES)
+        names = pl.Series(hive.FILENAME, [without_query(file.path) for file in files])
+        keys = pl.DataFrame([*keys, names])
+
     kept, rest = _unpruned(files, keys, condition, later)
     if not kept:  # One file still has to give the columns.
         kept, rest = [0], condition
     files, keys = [files[at] for at in kept], keys[kept] if keys.width else keys
     # DuckDB reads text files, and so can drop rows before it types them.
     where = None if rest is None or isinstance(rest, pl.Expr) else rest.text
-    added = {*later, *map(str.lower, keys.columns)}
+    added = {*later, *map(str.lower, _shown(keys).columns)}
     if where and names_in(rest).isdisjoint(added) and all(file.format in TEXT for file in files):
         rest = None
     roles = replace(roles, others=roles.others or isinstance(rest, pl.Expr))
     parts = _parts(files, keys, roles, options, where, filters=rest is None)
-    return combined(parts, {*map(str.lower, roles.names), *names_in(rest)}), rest
+    used = {*names_in(rest), *(name.lower().partition(".")[0] for name in roles.names)}
+    frame = combined(parts, {*used, *map(str.lower, roles.names)})
+    if filename and "filename" in map(str.lower, frame.collect_schema()):
+        raise CmsqlError(FILENAME_TAKEN)
+    return _shown(frame) if filename else frame, rest
+
+
+def _shown(frame: Frame) -> Frame:
+    if hive.FILENAME not in frame.collect_schema():
+        return frame
+    return frame.rename({hive.FILENAME: "filename"})
 
 
 def _unpruned(
     files: list[File], keys: pl.DataFrame, condition: Condition, later: Collection[str]
 ) -> tuple[list[int], Condition]:
-    settled = pl.DataFrame([key for key in keys if key.name.lower() not in later])
+    settled = pl.DataFrame([key for key in _shown(keys) if key.name.lower() not in later])
     return pruned(settled, condition) if settled.width else (list(range(len(files))), condition)
 
 
@@ -84,7 +110,7 @@ def _parts(
         elif kind == "text":
             from cmsql.sources.text_files import scan_text  # imports DuckDB
 
-            own = roles.without(keys.columns)
+            own = roles.without(_shown(keys).columns)
             frame = scan_text(paths, own, options, where=where, filters=filters)
             parts.append((paths[0], _with_keys(frame, paths, own_keys)))
         else:

@@ -27,6 +27,14 @@ def condition_of(where: Where) -> Condition:
     return Sql(where, "where")
 
 
+def expression_of(given: str | pl.Expr, schema: pl.Schema, option: str) -> pl.Expr:
+    if not isinstance(given, str):
+        return given
+    from cmsql.sources.evaluation import Sql
+
+    return Sql(given, option).expression(schema)
+
+
 def names_in(condition: Condition) -> set[str]:
     """The names that may be columns, in lower case."""
     if isinstance(condition, pl.Expr):

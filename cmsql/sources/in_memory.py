@@ -38,20 +38,18 @@ def scan_table(table: Any, roles: Roles) -> pl.LazyFrame:
         )
     from cmsql.sources import arrow  # imports pyarrow
 
+    if _is_a(table, "pyarrow", "RecordBatchReader"):
+        return arrow.from_reader(table)
     return arrow.from_dataset(table) if is_dataset else arrow.from_table(table)
 
 
 def shared(source: Any) -> Any:
     """`source` in a form that several branches of one query can read.
 
-    A relation's connection and an Arrow reader serve one scan at a time, so all share that scan.
+    A relation's connection serves one scan at a time, so all share that scan.
     """
     if _is_a(source, "duckdb", "DuckDBPyRelation"):
         return source.pl(lazy=True).cache()
-    if _is_a(source, "pyarrow", "RecordBatchReader"):
-        from cmsql.sources.arrow import from_reader
-
-        return from_reader(source).cache()
     return source
 
 

@@ -6,11 +6,12 @@ import os
 import shutil
 import stat
 import sys
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from cmsql.errors import CmsqlError
+from cmsql.writing import scratch_folder
 
 # A stream has no name to go by, so its first bytes say what it is. Anything else is CSV.
 _ENDINGS = {
@@ -41,17 +42,22 @@ def saved(path: str) -> str | None:
     )
 
 
+def _lasting_folder() -> Path:
+    """A folder that goes when the process ends."""
+    until_exit = ExitStack()
+    atexit.register(until_exit.close)
+    return until_exit.enter_context(scratch_folder())
+
+
 @cache
 def _saved(path: str, _inode: int) -> str:
     if path == "-" and stat.S_ISCHR(os.fstat(sys.stdin.fileno()).st_mode):
         raise CmsqlError("The source - is standard input, but nothing is piped into it.")
-    folder = TemporaryDirectory(prefix="cmsql-")
-    atexit.register(folder.cleanup)
     with open(sys.stdin.fileno() if path == "-" else path, "rb", closefd=path != "-") as stream:
         start = stream.read(64)
         text = start.removeprefix(codecs.BOM_UTF8).lstrip()
         ending = next((end for mark, end in _ENDINGS.items() if text.startswith(mark)), ".csv")
-        copy = Path(folder.name, "input" + ending)
+        copy = _lasting_folder() / f"input{ending}"
         with copy.open("wb") as file:
             file.write(start)
             shutil.copyfileobj(stream, file)

@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 from cmsql import sources
-from cmsql.options import Options
-from cmsql.signatures import listed
+from cmsql.signatures import listed, options_for
+from cmsql.sources.arguments import plain_call
 
 
 def scan(
@@ -18,6 +18,10 @@ def scan(
     numbers: str | Sequence[str] = (),
     dates: str | Sequence[str] = (),
     where: str | pl.Expr | None = None,
+    truth: sources.Source | None = None,
+    example: str | Sequence[str] | None = None,
+    filename: bool = False,
+    derive: Mapping[str, str | pl.Expr] | None = None,
     encoding: str | None = None,
     date_format: str | None = None,
     csv_options: Mapping[str, Any] | None = None,
@@ -34,14 +38,17 @@ def scan(
     """
     columns = (keys, labels, numbers, dates)
     of_keys, of_labels, of_numbers, of_dates = (tuple(listed(names)) for names in columns)
-    return sources.scan(
-        source,
-        sources.Roles(of_keys, of_labels, of_numbers, of_dates),
-        Options(
-            where=where,
-            encoding=encoding,
-            date_format=date_format,
-            csv_options=csv_options,
-            storage_options=storage_options,
-        ),
-    )
+    given = {
+        "y_true": next(iter(of_labels), None),
+        "where": where,
+        "truth": truth,
+        "example": example,
+        "filename": filename,
+        "derive": derive,
+        "encoding": encoding,
+        "date_format": date_format,
+        "csv_options": csv_options,
+        "storage_options": storage_options,
+    }
+    source, options = plain_call("scan", source, options_for("matrix", given))
+    return sources.scan(source, sources.Roles(of_keys, of_labels, of_numbers, of_dates), options)

@@ -239,10 +239,10 @@ def test_relation_is_not_loaded_whole():
 
 
 def test_arrow_reader_is_not_silently_empty_the_second_time():
-    frame = scan(ROWS.to_arrow().to_reader(), Roles())
-    assert_frame_equal(frame.collect(), ROWS)
-    with pytest.raises((*ERRORS, ValueError)):
-        frame.collect()
+    reader = ROWS.to_arrow().to_reader()
+    frame = scan(reader, Roles())
+    for again in (frame, frame, scan(reader, Roles())):
+        assert_frame_equal(again.collect(), ROWS)
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])

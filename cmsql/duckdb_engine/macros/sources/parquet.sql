@@ -93,8 +93,8 @@ CREATE OR REPLACE TEMP MACRO _cm_parquet_sql(_read) AS [
     CASE
         WHEN _broken <> '' THEN concat(
             'FROM query([coalesce(_cm_parquet_beside_sql(_given, ', _cm_literal(_broken), '), ',
-            _cm_literal('FROM read_parquet(' || _cm_literal(_broken) || ')'), ') FOR _given IN [',
-            _cm_literal(to_json(_read)), '::JSON::', typeof(_read), ']][1])')
+            _cm_literal('FROM read_parquet(' || _cm_literal(_broken) || ')'),
+            ') FOR _given IN [_cm_as_read(', _cm_literal(to_json(_read)), ')]][1])')
         ELSE _cm_parquet_rows_sql(_read, _cm_files_sql(
             'read_parquet', _read['paths'], 'union_by_name = true, can_have_nan = true'
         ), _read['paths'])

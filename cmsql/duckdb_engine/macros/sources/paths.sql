@@ -1,31 +1,40 @@
 -- Sources -----------------------------------------------------------------------------------------
--- What a call reads travels as the struct `_read`. `used` has the columns' names in lower case, and
--- `filters` says whether a reader of text is to apply `where`, or only to type what it names.
-CREATE OR REPLACE TEMP MACRO _cm_read_of(_source, _roles, _call) AS [from_json(_call, '{
-    "where": "TEXT", "encoding": "TEXT", "date_format": "TEXT", "csv_options": "JSON",
-    "function": "TEXT", "positive": "TEXT", "count": "TEXT", "score": "JSON"
-}')].list_transform(lambda _given: {
-    'paths': _source::VARCHAR[],
-    'format': NULL::VARCHAR,
-    'roles': _roles::JSON::STRUCT(keys TEXT[], labels TEXT[], numbers TEXT[], dates TEXT[]),
-    'used': [
-        lower(replace(trim(_word, '"'), '""', '"'))
-        FOR _word IN list_concat(
-            json_extract_string(_roles::JSON, '$.*[*]'),
-            regexp_extract_all(
-                regexp_replace(_given['where'], $$'[^']*'$$, '', 'g'), '("[^"]*")+|[\pL\d_]+'))
-    ],
-    'where': _given['where'],
+-- What a call reads travels as the struct `_read`. Beside the call's options it has `paths`, their
+-- `format`, `used` (the names of columns, in lower case) and `filters` (whether a reader is to
+-- apply `where`). text_files.sql explains `keys`, `whole` and `binary`.
+CREATE OR REPLACE TEMP MACRO _cm_as_read(_json) AS from_json(_json, '{
+    "paths": ["TEXT"], "format": "TEXT", "used": ["TEXT"], "where": "TEXT", "filters": "BOOL",
+    "roles": {"keys": ["TEXT"], "labels": ["TEXT"], "numbers": ["TEXT"], "dates": ["TEXT"]},
+    "encoding": "TEXT", "date_format": "TEXT", "csv_options": "TEXT",
+    "keys": ["TEXT"], "whole": "BOOL", "binary": "BOOL",
+    "shaped": "BOOL", "filename": "BOOL", "derive": "MAP(TEXT, TEXT)", "truth": ["TEXT"],
+    "y_true": "TEXT", "label": "TEXT", "example": "TEXT", "example_columns": ["TEXT"]
+}');
+
+-- The names in a piece of SQL, in lower case.
+CREATE OR REPLACE TEMP MACRO _cm_words(_sql) AS [
+    lower(replace(trim(_word, '"'), '""', '"'))
+    FOR _word IN regexp_extract_all(
+        regexp_replace(coalesce(_sql, ''), $$'[^']*'$$, '', 'g'), '("[^"]*")+|[\pL\d_]+')
+];
+
+-- `_call` is JSON, with the fields `paths` and `roles` added.
+CREATE OR REPLACE TEMP MACRO _cm_read_of(_call) AS _cm_as_read(json_merge_patch(_call, to_json({
+    'used': [lower(_named) FOR _named IN json_extract_string(_call, '$.roles.*[*]')]
+        || _cm_words(_call ->> 'where'),
     'filters': true,
-    'encoding': _given['encoding'],
-    'date_format': _given['date_format'],
-    'csv_options': _given['csv_options']::VARCHAR,
-    'keys': []::VARCHAR[],
-    'whole': _given['count'] IS NOT NULL,
-    'binary': coalesce(_given['positive'] IS NULL AND (
-        _given['function'] IN ('metrics', 'curve', 'best_threshold', 'calibration')
-        OR json_array_length(_given['score']) = 1), false)
-})[1];
+    'derive': (_call ->> 'derive')::JSON,
+    'whole': (_call ->> 'count') IS NOT NULL,
+    'binary': (_call ->> 'positive') IS NULL AND (
+        (_call ->> 'function') IN ('metrics', 'curve', 'best_threshold', 'calibration')
+        OR json_array_length(_call, 'score') = 1) IS TRUE
+})));
+
+-- SQL that has `_writer` write the query for a `_read` given as JSON. A macro that is only named
+-- in text is bound only by the calls that need it.
+CREATE OR REPLACE TEMP MACRO _cm_reading_sql(_writer, _json, _as_read := '_cm_as_read') AS concat(
+    'FROM query([', _writer, '(_given) FOR _given IN [', _as_read, '(''',
+    replace(_json, '''', ''''''), ''')]][1])');
 
 -- Why SQL cannot read a path, or NULL. A wildcard matches a regular file but no pipe.
 CREATE OR REPLACE TEMP MACRO _cm_path_fault(_path) AS CASE
@@ -55,10 +64,13 @@ CREATE OR REPLACE TEMP MACRO _cm_table_sql(_read) AS
     _cm_filtered_sql('FROM query_table(' || _cm_literal(_read['paths'][1]) || ') WHERE true', _read);
 
 -- `_read` with the keys that override a text file's own columns.
-CREATE OR REPLACE TEMP MACRO _cm_with_keys(_read) AS struct_update(_read, keys := [
-    lower(_key['name']) FOR _key IN _cm_keys_of(_read['paths'])
-    IF NOT _cm_is_above(_key['name'], _read['paths'])
-]);
+CREATE OR REPLACE TEMP MACRO _cm_as_text_read(_json) AS [
+    struct_update(_read, keys := [
+        lower(_key['name']) FOR _key IN _cm_keys_of(_read['paths'])
+        IF NOT _cm_is_above(_key['name'], _read['paths'])
+    ])
+    FOR _read IN [_cm_as_read(_json)]
+][1];
 
 -- True, unless a union has given `_value` another kind of type than it had in its own part.
 CREATE OR REPLACE TEMP MACRO _cm_kept_type(_value, _own, _column, _part) AS _cm_unless(CASE
@@ -69,7 +81,6 @@ CREATE OR REPLACE TEMP MACRO _cm_kept_type(_value, _own, _column, _part) AS _cm_
 END);
 
 -- A SELECT of every column of any sources. Each format, and each table, is one part of a union.
--- The readers are only named here, so that a call binds just those that it needs.
 CREATE OR REPLACE TEMP MACRO _cm_sources_sql(_read) AS [
     [_cm_listed(_path) FOR _path IN if(len(_read['paths']) > 0, _read['paths'], [NULL])]
 ].list_transform(lambda _listed: {
@@ -86,19 +97,29 @@ CREATE OR REPLACE TEMP MACRO _cm_sources_sql(_read) AS [
     }
     FOR _format IN ['parquet', 'csv', 'json']
 ].list_filter(lambda _part: len(_part['paths']) > 0))).list_transform(lambda _s: _cm_fill($$
-    SELECT COLUMNS(lambda _column: NOT starts_with(_column, '_cm_'))
+    SELECT COLUMNS(lambda _column: NOT starts_with(_column, '_cm_')) {filename}
     FROM ({parts})
-    WHERE true {checked} {alike} {where}$$, {
+    WHERE true {checked} {untaken} {alike} {where}$$, {
+    'filename': CASE
+        WHEN _read['filename'] IS NOT TRUE THEN NULL
+        WHEN len(_s['tables']) > 0 THEN _cm_fail(_cm_say_filename_without_files())
+        ELSE ', _cm_file AS filename'
+    END,
+    -- A real column would win over that alias.
+    'untaken': CASE WHEN _read['filename'] THEN $$AND CASE WHEN filename::VARCHAR = _cm_file
+        THEN true ELSE _cm_fail(_cm_say_filename_taken()) END$$ END,
     'parts': _cm_join([
         concat(
             'SELECT *',
             CASE WHEN len(_s['parts']) > 1 THEN concat($$, typeof([COLUMNS(*)]) AS '_cm_type_\0', $$,
                 _cm_literal(_part['paths'][1]), ' AS _cm_part') END,
-            ' FROM query([_cm_', _part['reader'], '_sql(',
-            if(_part['reader'] = 'text', '_cm_with_keys(_given)', '_given'), ') FOR _given IN [',
-            _cm_literal(json_merge_patch(
-                to_json(_read), to_json(_part), to_json({'filters': len(_s['parts']) = 1}))),
-            '.from_json(', _cm_literal(to_json(typeof(_read))), ')]][1])'
+            ' ', _cm_reading_sql('_cm_' || _part['reader'] || '_sql', json_merge_patch(
+                to_json(_read), to_json(_part), to_json({
+                    'filters': _read['filters'] AND len(_s['parts']) = 1,
+                    'date_format': CASE WHEN _part['reader'] = 'text' OR _read['shaped'] IS NULL
+                        THEN _read['date_format'] END
+                })
+            ), if(_part['reader'] = 'text', '_cm_as_text_read', '_cm_as_read'))
         )
         FOR _part IN _s['parts']
     ], ' UNION ALL BY NAME '),
@@ -107,25 +128,28 @@ CREATE OR REPLACE TEMP MACRO _cm_sources_sql(_read) AS [
         _cm_literal(_s['globs']), '::VARCHAR[]))')
     END,
     'alike': CASE WHEN len(_s['parts']) > 1 THEN _cm_each(
-        $$ AND _cm_kept_type("{text}", "_cm_type_{text}", alias("{text}"), _cm_part)$$,
-        json_extract_string(to_json(_read['roles']), '$.*[*]'))
+        $$ AND _cm_kept_type("{text}", "_cm_type_{text}", alias("{text}"), _cm_part)$$, [
+            _named FOR _named IN json_extract_string(to_json(_read['roles']), '$.*[*]')
+            IF _read['shaped'] IS NULL
+        ])
     END,
-    'where': CASE WHEN len(_s['parts']) > 1 THEN 'AND (' || _read['where'] || E'\n)' END
+    'where': CASE
+        WHEN len(_s['parts']) > 1 AND _read['filters'] THEN 'AND (' || _read['where'] || E'\n)'
+    END
 }))[1];
 
 -- A SELECT of every column of `_source`: a path, glob, folder, table name or list of them.
 -- _roles: {keys, labels, numbers, dates}, each a list of column names.
--- Every call binds this, so it reads only one table or Parquet file itself.
-CREATE OR REPLACE TEMP MACRO _cm_source_sql(_source, _roles, _call) AS CASE
-    WHEN _call['date_format'] IS NULL
-        AND regexp_full_match(to_json(_source), '\["(\w+|[^"*?=\\]+\.parquet)"\]')
+-- Every call binds this, so it reads only one plain table or Parquet file itself.
+CREATE OR REPLACE TEMP MACRO _cm_source_sql(_source, _roles, _call) AS [CASE
+    WHEN regexp_matches(_json, '"(derive|truth|example_columns)":[^n]|"filename":true|"roles":.*\.')
+        THEN _cm_reading_sql('_cm_shaped_sql', _json, '_cm_read_of')
+    WHEN regexp_matches(_json, '"date_format":null.*"paths":\["(\w+|[^"*?=\\]+\.parquet)"\]')
     THEN concat(
-        if(contains(_source::VARCHAR, '.'), 'FROM read_parquet', 'FROM query_table'),
-        '(', _cm_literal(_source), '::VARCHAR[]',
-        if(contains(_source::VARCHAR, '.'), ', can_have_nan = true', ''),
-        ') WHERE (', coalesce(_call['where'], 'true'), E'\n)')
-    ELSE concat(
-        'FROM query([_cm_sources_sql(_given) FOR _given IN [_cm_read_of(',
-        _cm_texts_sql(_source), ', ', _cm_literal(to_json(_roles)), ', ',
-        _cm_literal(to_json(_call)), ')]][1])')
-END;
+        replace(
+            if(contains(_json, '.parquet"],"roles"'),
+                $$FROM read_parquet('?', can_have_nan = true)$$, $$FROM query_table('?')$$),
+            '?', replace(_json ->> '$.paths[0]', '''', '''''')),
+        ' WHERE (', coalesce(_json ->> 'where', 'true'), E'\n)')
+    ELSE _cm_reading_sql('_cm_sources_sql', _json, '_cm_read_of')
+END FOR _json IN [to_json(struct_insert(_call, paths := _cm_list(_source), roles := _roles))]][1];

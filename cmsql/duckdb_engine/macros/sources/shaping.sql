@@ -1,0 +1,146 @@
+-- Added columns -----------------------------------------------------------------------------------
+-- filename, derive, truth, paths into structs and ids of several columns, on top of any source.
+
+-- The fields `example` and `example_columns` of a call. Several columns become one, and where they
+-- only serve to join the truth, the rest of the call does not see them.
+CREATE OR REPLACE TEMP MACRO _cm_example_fields_sql
+    (_absent UUID, _is_read) AS $$NULL, 'example_columns': NULL$$,
+    (_example, _is_read) AS concat(
+        _cm_literal(CASE WHEN _is_read THEN nullif(_cm_join(_cm_list(_example)), '') END),
+        $$, 'example_columns': $$, _cm_texts_sql(_example));
+
+CREATE OR REPLACE TEMP MACRO _cm_is_typed(_value) AS typeof([_value]) <> '"NULL"[]';
+
+-- Those of `_names` that may be paths into structs, as columns to add.
+CREATE OR REPLACE TEMP MACRO _cm_paths_among(_names) AS [
+    {'name': _path, 'value': NULL::VARCHAR}
+    FOR _path IN list_distinct(_names) IF regexp_full_match(_path, '[^.]+(\.[^.]+)+')
+];
+
+CREATE OR REPLACE TEMP MACRO _cm_is_found(_column, _root, _name) AS CASE
+    WHEN _cm_is_typed(_column) OR _cm_is_typed(_root) THEN true
+    ELSE _cm_fail(concat('Unknown column ''', _name, '''.'))
+END;
+
+-- `_rows` with each of `_columns`, {name, value}, added in turn. One without a value is a dotted
+-- path. There a real column wins over the alias of its name, so a type shows which columns exist.
+CREATE OR REPLACE TEMP MACRO _cm_added_sql(_rows, _columns) AS list_reduce(
+    _columns,
+    lambda _so_far, _column: {'name': '', 'value': _cm_fill(CASE
+        WHEN _column['value'] IS NOT NULL THEN $$
+            SELECT COLUMNS(lambda _c: lower(_c) <> lower({text})), ({value}
+            ) AS {name} FROM ({rows})$$
+        ELSE $$
+            SELECT COLUMNS('(?s)^_cm_own_(.*)') AS '\1', _cm_field AS {name}
+            FROM (
+                SELECT COLUMNS(lambda _c: lower(_c) <> lower({text})) AS '_cm_own_\0',
+                    NULL AS {name}, NULL AS {root},
+                    (_cm_either(_cm_is_typed({name}), {nest} {name} {close}, {root})){path}
+                        AS _cm_field
+                FROM ({rows})
+                WHERE _cm_is_found({name}, {root}, {text})
+            )$$
+    END, {
+        'rows': _so_far['value'],
+        'name': _cm_name(_column['name']),
+        'text': _cm_literal(_column['name']),
+        'value': _column['value'],
+        'root': _cm_name(split_part(_column['name'], '.', 1)),
+        'nest': _cm_each('struct_pack("{text}" := ', string_split(_column['name'], '.')[2:]),
+        'close': repeat(')', len(string_split(_column['name'], '.')) - 1),
+        'path': _cm_each('."{text}"', string_split(_column['name'], '.')[2:])
+    })},
+    {'name': '', 'value': _rows}
+)['value'];
+
+CREATE OR REPLACE TEMP MACRO _cm_same_id(_own, _true, _column) AS CASE
+    WHEN _cm_type_kind(typeof([_own])) <> _cm_type_kind(typeof([_true]))
+    THEN _cm_fail(_cm_say_ids_differ_in_type(_column, typeof(_own), typeof(_true)))
+    ELSE _own
+END;
+
+-- `_rows` with the truth's y_true, and with its other columns where `_rows` lacks them: of two
+-- columns with one name, the first counts. No row is lost.
+CREATE OR REPLACE TEMP MACRO _cm_truth_sql(_rows, _truth, _y_true, _ids) AS _cm_fill($$
+    WITH _cm_truth AS MATERIALIZED ({truth})
+    SELECT _cm_truth.{y_true}, _cm_rows.*, _cm_truth.*
+    FROM ({rows}) AS _cm_rows
+    LEFT JOIN (
+        FROM _cm_truth
+        WHERE (
+            SELECT _cm_unless(min(_cm_fault))
+            FROM (
+                SELECT _cm_say_truth_repeats_id(concat_ws(', ' {ids})) AS _cm_fault
+                FROM _cm_truth WHERE true {known} GROUP BY _cm_exact(0) {exact} HAVING count(*) > 1
+            )
+        )
+    ) AS _cm_truth ON true {same}$$, {
+    'rows': _rows,
+    'truth': _truth,
+    'y_true': _cm_name(_y_true),
+    'ids': _cm_each(', any_value("{text}")', _ids),
+    'known': _cm_each(' AND "{text}" IS NOT NULL', _ids),
+    'exact': _cm_each(', _cm_exact("{text}")', _ids),
+    'same': _cm_join([
+        format(' AND _cm_exact(_cm_same_id(_cm_rows.{0}, _cm_truth.{0}, {1})) = _cm_exact(_cm_truth.{0})',
+            _cm_name(_id), _cm_literal(_id))
+        FOR _id IN _ids
+    ], '')
+});
+
+-- The columns that a call adds to its source, and what the readers must know of them.
+CREATE OR REPLACE TEMP MACRO _cm_shape_of(_read) AS [{
+    'named': json_extract_string(to_json(_read['roles']), '$.*[*]'),
+    'ids': list_concat(_read['example_columns'], CASE
+        WHEN _read['truth'] IS NOT NULL AND _read['label'] IS NOT NULL THEN [_read['label']] END),
+    'derived': list_concat(map_entries(_read['derive']), [])
+        .list_transform(lambda _each: {'name': _each['key'], 'value': _each['value']})
+}].list_transform(lambda _s: struct_insert(_s,
+    paths := _cm_paths_among([_n FOR _n IN _s['named'] IF _n IS DISTINCT FROM _read['example']]),
+    id_paths := _cm_paths_among(_s['ids']),
+    -- An id that lacks a part is missing.
+    whole_id := CASE WHEN len(_read['example_columns']) > 1 AND _read['example'] IS NOT NULL THEN [{
+        'name': _read['example'],
+        'value': concat('CASE WHEN true', _cm_each(' AND "{text}" IS NOT NULL', _read['example_columns']),
+            ' THEN struct_pack(_cm_all := 0',
+            _cm_each(', "{text}" := _cm_exact("{text}")', _read['example_columns']), ') END')
+    }] END
+)).list_transform(lambda _s: struct_insert(_s, reading := {
+    'shaped': true,
+    'roles': {'keys': list_concat(_read['roles']['keys'], _s['ids'])},
+    'used': list_concat(_read['used'], _cm_words(_cm_join(map_values(_read['derive']))),
+        [lower(split_part(_n, '.', 1)) FOR _n IN _s['named'] || _s['ids']]),
+    'whole': _read['whole'] OR len(_s['derived'] || _s['paths'] || _s['id_paths']) > 0,
+    -- The readers skip the most if they apply `where`, but they do not see added columns.
+    'filters': _read['truth'] IS NULL AND _read['date_format'] IS NULL AND NOT list_has_any(
+        _cm_words(_read['where']),
+        ['filename'] || [lower(_added['name']) FOR _added IN _s['derived'] || _s['paths']])
+}))[1];
+
+-- A SELECT of every column of the source, with those that the call adds.
+CREATE OR REPLACE TEMP MACRO _cm_shaped_sql(_read) AS [_cm_shape_of(_read)]
+    .list_transform(lambda _s: struct_insert(_s, sides := [
+        _cm_added_sql(
+            _cm_reading_sql('_cm_sources_sql',
+                json_merge_patch(to_json(_read), to_json(_s['reading']), _side['changes'])),
+            _side['columns'])
+        FOR _side IN [
+            {'changes': '{}'::JSON, 'columns': _s['derived'] || _s['id_paths']},
+            {
+                'changes': to_json({'paths': _read['truth'], 'where': NULL, 'filename': false}),
+                'columns': _s['id_paths'] || _cm_paths_among([_read['y_true']])
+            }
+        ]
+    ]))
+    .list_transform(lambda _s: struct_insert(_s, rows := CASE
+        WHEN _read['truth'] IS NOT NULL AND len(_read['example_columns']) > 0
+            THEN _cm_truth_sql(_s['sides'][1], _s['sides'][2], _read['y_true'], _s['ids'])
+        WHEN _read['truth'] IS NOT NULL THEN _cm_fail(_cm_say_truth_without_example())
+        WHEN _read['example'] IS NULL AND _read['label'] IS NULL AND len(_s['ids']) > 0
+            THEN _cm_fail(_cm_say_example_without_truth())
+        ELSE _s['sides'][1]
+    END))
+    .list_transform(lambda _s: _cm_filtered_sql(
+        'FROM (' || _cm_added_sql(_s['rows'], list_concat(_s['paths'], _s['whole_id'])) || ') WHERE true',
+        struct_update(_read, filters := NOT _s['reading']['filters'])
+    ))[1];
