@@ -16,3 +16,7 @@ CALIBRATION_NEEDS_PROBABILITIES = (
 TOP_AND_SHARES = "Give either `top` or `shares`."
 BAD_TOP = "`top` has {value}. Give whole numbers of examples, such as 1000, or else `shares`."
 BAD_SHARE = "`shares` has {value}. Give numbers above 0 and at most 1, such as 0.1, or else `top`."
+CLUSTER_NEEDS_THRESHOLDS = (
+    "`cluster` needs `thresholds`: the counts of every cluster at every score would be too many. "
+    "Give a list such as [0.2, 0.5]."
+)

@@ -77,6 +77,6 @@ def _ends(name: str, settings: Settings) -> tuple[Term, Term]:
     """What must meet a floor and a ceiling: the interval's ends if there is one, or the value."""
     metric = find_binary(name)
     if settings.level and metric.has_interval:
-        return binary_interval(metric, settings)
+        return binary_interval(metric, settings.of_metric(name))
     value = Binary.of(metric, settings).value(settings)
     return value, value

@@ -1,7 +1,5 @@
 """Whether scores mean what they say: the share of positives in each band of scores."""
 
-from dataclasses import replace
-
 import polars as pl
 
 from cmsql.catalogue.forecasts import OVERSHOOT
@@ -9,10 +7,19 @@ from cmsql.errors import unknown
 from cmsql.guards import unless
 from cmsql.messages import thresholds as say
 from cmsql.options import Options
-from cmsql.polars_engine.counts.cells import Cells, sum_where
 from cmsql.polars_engine.read.bins import MAX_EDGES, even_edges, whole_number
+from cmsql.polars_engine.read.clusters import n_clusters
 from cmsql.polars_engine.render import evaluate, over
-from cmsql.polars_engine.thresholds.sweep import CLOSE, count_levels, read_scores
+from cmsql.polars_engine.scores.scored import Scored
+from cmsql.polars_engine.thresholds.sweep import (
+    CLOSE,
+    amounts,
+    clusters,
+    count_levels,
+    count_names,
+    pooled,
+    read_scores,
+)
 from cmsql.request.count_outputs import binary_outputs
 from cmsql.request.settings import Settings
 from cmsql.signatures import table_function
@@ -33,30 +40,33 @@ def calibration(source: Source, options: Options) -> pl.LazyFrame:
     """
     if options.strategy not in _STRATEGIES:
         raise unknown("strategy", options.strategy, _STRATEGIES)
-    binned = _STRATEGIES[options.strategy](source, options)
+    scored, binned = _STRATEGIES[options.strategy](source, options)
+    keys, sizes = [*scored.keys, "bin_low", "bin_high"], amounts(scored)
     # At the threshold 0 there are only tp and fp, and precision is the share of positives.
-    counts = [
-        sum_where(outcome, size).alias(name + suffix)
-        for name, outcome in (("tp", pl.col("y_true")), ("fp", ~pl.col("y_true")))
-        for suffix, size in binned.sizes.items()
-    ]
-    mean_score = pl.col("score_sum").sum() / binned.sizes[""].sum()
+    counts = {above: sizes[own].sum() for own, above, _ in count_names(scored)}
+    size = pl.col("tp") + pl.col("fp")
     table = (
-        binned.frame.group_by(*binned.segments.keys, "bin_low", "bin_high")
-        .agg(pl.col("n").sum(), *counts, mean_score=mean_score)
-        .with_columns(**{name + suffix: 0 for name in ("fn", "tn") for suffix in binned.sizes})
+        binned.group_by(*keys, *clusters(scored))
+        .agg(pl.col("n", "score_sum").sum(), **counts)
+        .with_columns(
+            examples=pl.col("n").sum().over(keys),
+            mean_score=pl.col("score_sum").sum().over(keys) / size.sum().over(keys),
+            **{below: 0 for *_, below in count_names(scored)},
+        )
     )
-    settings = Settings.of(options, weighted=binned.weighted)
+    settings = Settings.of(options, weighted=scored.rows.weighted)
     outputs = {
         name.replace("precision", "positive_rate"): term
         for name, term in binary_outputs("precision", settings).items()
     }
-    columns = ["bin_low", "bin_high", "n", "mean_score", *outputs]
-    return binned.segments.finish(evaluate(table, outputs), columns, ["bin_low"])
+    cut = ["bin_low", "bin_high", "examples", "mean_score"]
+    table = evaluate(pooled(table, scored, cut, outputs, settings), outputs)
+    columns = ["bin_low", "bin_high", "n", *n_clusters(scored.rows), "mean_score", *outputs]
+    return scored.rows.segments.finish(table.with_columns(n="examples"), columns, ["bin_low"])
 
 
-def _uniform_bins(source: Source, options: Options) -> Cells:
-    """Counts of complete rows with `score_sum`, `bin_low` and `bin_high`."""
+def _uniform_bins(source: Source, options: Options) -> tuple[Scored, pl.LazyFrame]:
+    """The rows, and counts of the complete ones with `score_sum`, `bin_low` and `bin_high`."""
     edges = even_edges(options.bins)
     # Scores that are no probabilities fall outside the outer edges, where they cost no row a test.
     widened = [-OVERSHOOT, *edges[1:-1], 1 + OVERSHOOT]
@@ -64,15 +74,16 @@ def _uniform_bins(source: Source, options: Options) -> Cells:
     levels = count_levels(scored, widened, ["score_sum"])
     bins = pl.LazyFrame({"bin_low": edges[:-1], "bin_high": edges[1:]})
     complete = _complete(levels, 1, len(edges) - 1, options)
-    return replace(levels, frame=complete.join(bins.with_row_index("level", offset=1), on="level"))
+    return scored, complete.join(bins.with_row_index("level", offset=1), on="level")
 
 
-def _quantile_bins(source: Source, options: Options) -> Cells:
+def _quantile_bins(source: Source, options: Options) -> tuple[Scored, pl.LazyFrame]:
     """The same for bins of about equal size. A score's bin follows from the share of its group
     that scores lower, so tied scores stay together."""
     parts = whole_number("bins", options.bins, MAX_EDGES)
-    levels = count_levels(read_scores(source, options, None, are_bins=True), None, ["score_sum"])
-    keys, size, level = levels.segments.keys, levels.sizes[""], pl.col("level")
+    scored = read_scores(source, options, None, are_bins=True)
+    levels = count_levels(scored, None, ["score_sum"])
+    keys, size, level = scored.keys, scored.weights[0], pl.col("level")
     lower = over(size.cum_sum().shift(fill_value=0), keys) / over(size.sum(), keys)
     own_bin = (parts * (1 + CLOSE) * lower).floor().clip(upper_bound=parts - 1)
     opens_level = level.ne_missing(over(level.shift(), keys))
@@ -81,7 +92,7 @@ def _quantile_bins(source: Source, options: Options) -> Cells:
         .sort("level")
         .with_columns(bin=pl.when(opens_level).then(own_bin))
         .with_columns(over(pl.col("bin").forward_fill(), keys))
-        .group_by(*keys, "bin", "y_true")
+        .group_by(*keys, "bin", "y_true", *clusters(scored))
         .agg(pl.exclude("level").sum(), level.min().cast(pl.Float64))
         .sort("bin")
         .with_columns(start=over(level.min(), [*keys, "bin"]))
@@ -91,17 +102,19 @@ def _quantile_bins(source: Source, options: Options) -> Cells:
             bin_high=over(pl.col("following").last(), [*keys, "bin"]),
         )
     )
-    return replace(levels, frame=bins)
+    return scored, bins
 
 
-def _complete(levels: Cells, lowest: float, highest: float, options: Options) -> pl.LazyFrame:
+def _complete(
+    levels: pl.LazyFrame, lowest: float, highest: float, options: Options
+) -> pl.LazyFrame:
     """The complete rows, or an error if a level lies outside those of probabilities."""
     are_probabilities = unless(
         ~pl.col("level").is_between(lowest, highest),
         say.CALIBRATION_NEEDS_PROBABILITIES,
         name=options.score,
     )
-    return levels.frame.drop_nulls(["level", "y_true"]).filter(are_probabilities)
+    return levels.drop_nulls(["level", "y_true"]).filter(are_probabilities)
 
 
 _STRATEGIES = {"uniform": _uniform_bins, "quantile": _quantile_bins}

@@ -3,13 +3,16 @@
 import polars as pl
 
 from cmsql.catalogue import DEFAULT_BINARY, Counts
+from cmsql.errors import CmsqlError
+from cmsql.messages import thresholds as say
 from cmsql.options import Options
 from cmsql.polars_engine.read.bins import threshold_edges
+from cmsql.polars_engine.read.clusters import n_clusters
 from cmsql.polars_engine.render import aggregate, evaluate, over
-from cmsql.polars_engine.thresholds.sweep import at_each_score, at_edges, count_levels, read_scores
+from cmsql.polars_engine.thresholds.sweep import at_each_score, at_edges, pooled, read_scores
 from cmsql.request.count_outputs import binary_outputs
 from cmsql.request.curve_outputs import Goal, curve_settings
-from cmsql.signatures import table_function
+from cmsql.signatures import listed, table_function
 from cmsql.sources import Source
 
 # Values that are equal on paper can differ in their last digits. This close, they are a tie.
@@ -28,15 +31,15 @@ def curve(source: Source, options: Options) -> pl.LazyFrame:
     >>> curve(rows, metrics="recall").collect().rows()
     [(0.9, 1, 0, 1, 1, 0.5), (0.4, 2, 1, 0, 0, 1.0)]
     """
-    edges = None if options.thresholds is None else threshold_edges(options.thresholds)
+    edges, settings = _edges(options), curve_settings(options)
     scored = read_scores(source, options, edges)
-    outputs = binary_outputs(options.metrics, curve_settings(options))
-    columns, segments = ["threshold", *Counts._fields, *outputs], scored.rows.segments
+    outputs = binary_outputs(options.metrics, settings)
+    columns = ["threshold", *n_clusters(scored.rows), *Counts._fields, *outputs]
     if edges is None:
         points = at_each_score(scored).drop_nulls("threshold")
-        return segments.named(evaluate(points, outputs), columns)
-    points = evaluate(at_edges(count_levels(scored, edges), edges), outputs)
-    return segments.finish(points, columns, ["threshold"], descending=True)
+        return scored.rows.segments.named(evaluate(points, outputs), columns)
+    points = pooled(at_edges(scored, edges), scored, ["threshold"], outputs, settings)
+    return scored.rows.segments.finish(evaluate(points, outputs), columns, [-pl.col("threshold")])
 
 
 @table_function
@@ -51,20 +54,26 @@ def best_threshold(source: Source, options: Options) -> pl.LazyFrame:
     >>> best.collect().rows()
     [(0.8, 2, 0, 1, 1)]
     """
-    goal, settings = Goal.of(options), curve_settings(options)
-    edges = None if options.thresholds is None else threshold_edges(options.thresholds)
+    goal, edges, settings = Goal.of(options), _edges(options), curve_settings(options)
     scored = read_scores(source, options, edges)
+    merit = {"merit": goal.merit(settings)}
+    outputs = binary_outputs(options.metrics, settings, [*DEFAULT_BINARY, *goal.names])
     if edges is None:
         points = at_each_score(scored, every_score=not goal.is_at_a_positive(options))
     else:
-        points = at_edges(count_levels(scored, edges), edges)
-    rated = evaluate(points, {"merit": goal.merit(settings)})
-    best = _best(rated, scored.keys, ["group"] if edges is None else scored.keys)
-    outputs = binary_outputs(options.metrics, settings, [*DEFAULT_BINARY, *goal.names])
-    columns = ["threshold", *Counts._fields, *outputs]
+        points = pooled(at_edges(scored, edges), scored, ["threshold"], merit | outputs, settings)
+        points = points.sort("threshold", descending=True)
+    best = _best(evaluate(points, merit), scored.keys, ["group"] if edges is None else scored.keys)
+    columns = ["threshold", *n_clusters(scored.rows), *Counts._fields, *outputs]
     is_found = pl.col("merit").is_not_null() & pl.col("threshold").is_not_null()
     found = evaluate(best, outputs).with_columns(pl.when(is_found).then(pl.col(columns)))
     return scored.rows.segments.finish(found, columns)
+
+
+def _edges(options: Options) -> list[float] | None:
+    if options.thresholds is None and listed(options.cluster):
+        raise CmsqlError(say.CLUSTER_NEEDS_THRESHOLDS)
+    return None if options.thresholds is None else threshold_edges(options.thresholds)
 
 
 def _best(points: pl.LazyFrame, keys: list[str], groups: list[str]) -> pl.LazyFrame:

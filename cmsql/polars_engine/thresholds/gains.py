@@ -7,12 +7,18 @@ from cmsql.errors import CmsqlError
 from cmsql.messages import thresholds as say
 from cmsql.options import Options
 from cmsql.polars_engine.read.bins import edges_reached, even_edges, threshold_edges
+from cmsql.polars_engine.read.clusters import n_clusters
 from cmsql.polars_engine.render import evaluate
+from cmsql.polars_engine.scores.scored import Scored
 from cmsql.polars_engine.thresholds.sweep import (
     CLOSE,
-    SIDES,
+    amounts,
     at_each_score,
+    clusters,
+    count_levels,
+    count_names,
     few_points,
+    pooled,
     read_scores,
 )
 from cmsql.request.count_outputs import binary_outputs
@@ -20,6 +26,7 @@ from cmsql.request.curve_outputs import curve_settings
 from cmsql.signatures import listed, table_function
 from cmsql.sources import Source
 
+CUT = ("top", "share", "threshold")
 DEFAULT_METRICS = ("precision", "recall", "lift")
 
 
@@ -46,14 +53,17 @@ def gains(source: Source, options: Options) -> pl.LazyFrame:
         top, share = cut, (cut / size.replace(0, None)).clip(upper_bound=1)
     else:
         top, share = _snapped(cut * size, (cut * size).round()), cut
-    points = (
-        places.join(levels, on="place", how="inner" if scored.keys else "left")
-        .with_columns(top=top, share=share)
-        .with_columns(**_shared_counts(scored.rows.weighted))
+    points = places.join(levels, on="place", how="inner" if scored.keys else "left").with_columns(
+        top=top, share=share
     )
-    outputs = binary_outputs(options.metrics, curve_settings(options), DEFAULT_METRICS)
-    columns = ["top", "share", "threshold", *Counts._fields, *outputs]
-    return scored.rows.segments.finish(evaluate(points, outputs), columns, ["place"])
+    settings = curve_settings(options)
+    outputs = binary_outputs(options.metrics, settings, DEFAULT_METRICS)
+    if clusters(scored):
+        points = pooled(_counts_by_cluster(points, scored), scored, CUT, outputs, settings)
+    else:
+        points = points.with_columns(**_shared_counts(scored))
+    columns = [*CUT, *n_clusters(scored.rows), *Counts._fields, *outputs]
+    return scored.rows.segments.finish(evaluate(points, outputs), columns, ["top", "share"])
 
 
 def _cuts(options: Options) -> tuple[str, list[float]]:
@@ -88,17 +98,35 @@ def _at_cuts(levels: pl.LazyFrame, cuts: list[float], option: str) -> pl.LazyFra
     )
 
 
-def _shared_counts(weighted: bool) -> dict[str, pl.Expr]:
-    """The four counts when a level's examples share the places that `top` leaves them."""
-    tied, top, reached = _both(""), pl.col("top"), _both("_reached")
-    taken = pl.when(top >= reached * (1 - CLOSE)).then(tied).otherwise(top - _both("_above"))
-    counts = {}
-    for suffix in ("", "_sq")[: 1 + weighted]:
-        for side, (above, below) in SIDES.items():
-            own = pl.col(side + suffix)
-            counts[above + suffix] = pl.col(f"{side}{suffix}_above") + own * taken / tied
-            counts[below + suffix] = pl.col(below + suffix) + own * (tied - taken) / tied
+def _taken() -> pl.Expr:
+    """The places that `top` leaves to the examples of its level."""
+    is_whole = pl.col("top") >= _both("_reached") * (1 - CLOSE)
+    return pl.when(is_whole).then(_both("")).otherwise(pl.col("top") - _both("_above"))
+
+
+def _shared_counts(scored: Scored) -> dict[str, pl.Expr]:
+    """The four counts when a level's examples share those places."""
+    tied, counts = _both(""), {}
+    for own, above, below in count_names(scored):
+        counts[above] = pl.col(f"{own}_above") + pl.col(own) * _taken() / tied
+        counts[below] = pl.col(below) + pl.col(own) * (tied - _taken()) / tied
     return {name: count.fill_null(0) for name, count in counts.items()}
+
+
+def _counts_by_cluster(cuts: pl.LazyFrame, scored: Scored) -> pl.LazyFrame:
+    """The same for each cluster, from a second pass, now that the cuts are known."""
+    keys, level, threshold = scored.keys, pl.col("level").cast(pl.Float64), pl.col("threshold")
+    part = pl.when(level == threshold).then("part").otherwise(level > threshold)
+    sizes, counts = amounts(scored), {}
+    for own, above, below in count_names(scored):
+        counts |= {above: (sizes[own] * part).sum(), below: (sizes[own] * (1 - part)).sum()}
+    cuts, levels = cuts.select(*keys, *CUT, part=_taken() / _both("")), count_levels(scored, None)
+    return (
+        cuts.with_columns(key_0=0)
+        .join(levels.with_columns(key_0=0), on=["key_0", *keys], how="left", nulls_equal=True)
+        .group_by(*keys, *CUT, *clusters(scored))
+        .agg(**counts)
+    )
 
 
 def _both(ending: str) -> pl.Expr:

@@ -1,22 +1,26 @@
 """The four counts at each threshold: scores are counted once, then summed from the top down."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
+from cmsql.catalogue import Counts
 from cmsql.errors import OptionName
-from cmsql.formula import NULL, coalesce, column
+from cmsql.formula import NULL, Term, coalesce, column
 from cmsql.formula.term import substitute
 from cmsql.guards import unless
 from cmsql.messages import thresholds as say
 from cmsql.options import Options
-from cmsql.polars_engine.counts.cells import Cells, for_each_group, sum_where
+from cmsql.polars_engine.counts.cells import for_each_group
+from cmsql.polars_engine.counts.clusters import over_clusters
 from cmsql.polars_engine.read.bins import edges_reached
+from cmsql.polars_engine.read.clusters import CLUSTER, n_clusters
 from cmsql.polars_engine.read.rows import Rows, read_rows, score_column
 from cmsql.polars_engine.render import over, render
 from cmsql.polars_engine.scores.ranks import standings
 from cmsql.polars_engine.scores.scored import Scored
 from cmsql.polars_engine.scores.stored_bins import refuse_cut_bins
+from cmsql.request.settings import Settings
 from cmsql.request.stored_bins import MEAN_GAP
 from cmsql.sources import Source
 from cmsql.spark.merge_plan import Binning
@@ -71,47 +75,61 @@ def at_each_score(scored: Scored, *, every_score: bool = True) -> pl.LazyFrame:
     A group without a complete row has one row of nulls.
     """
     counts = {}
-    for suffix in ("", "_sq")[: 1 + scored.rows.weighted]:
-        for side, (above, below) in SIDES.items():
-            own = side + suffix
-            counts[above + suffix] = pl.col(f"{own}_reached")
-            counts[below + suffix] = (
-                _sum_below(pl.col(own), ["group"])
-                if scored.rows.weighted
-                else pl.col(f"{own}_size") - pl.col(f"{own}_reached")
-            )
+    for own, above, below in count_names(scored):
+        counts[above] = pl.col(f"{own}_reached")
+        counts[below] = (
+            _sum_below(pl.col(own), ["group"])
+            if scored.rows.weighted
+            else pl.col(f"{own}_size") - counts[above]
+        )
     levels = standings(scored, every_score=every_score, groups=True)
     return levels.with_columns(threshold="score", **counts)
 
 
-def count_levels(scored: Scored, edges: Sequence[float] | None, sums: Sequence[str] = ()) -> Cells:
-    """Count by segment, boolean `y_true` and `level`: the score, or how many `edges` it reaches.
-
-    Missing rows have a null in one of the two. `sums` are further columns to sum.
-    """
+def count_levels(
+    scored: Scored, edges: Sequence[float] | None, sums: Sequence[str] = ()
+) -> pl.LazyFrame:
+    """Count by keys, cluster, boolean `y_true` and `level`: the score, or how many `edges` it
+    reaches. Missing rows have a null in one of the two. `sums` are further columns to sum."""
     rows, level = scored.rows, pl.col("score")
     if edges is not None:
         level = edges_reached(level, rows.dtypes["score"], edges)
     if rows.weighted:
         level = pl.when(pl.col("weight").is_not_null()).then(level)
-    counted = rows.sum(["level", "y_true"], rows.frame.with_columns(level=level), sums)
-    return Cells(scored.binary(counted).cache(), rows.segments, rows.weighted, {})
+    dimensions = [*scored.tasks, *clusters(scored), "level", "y_true"]
+    return scored.binary(rows.sum(dimensions, rows.frame.with_columns(level=level), sums)).cache()
 
 
-def at_edges(levels: Cells, edges: Sequence[float]) -> pl.LazyFrame:
-    """The keys, `threshold` and the four counts at each of `edges`, in every group."""
-    keys, actual = levels.segments.keys, pl.col("y_true")
-    amounts, counts = {}, {}
-    for suffix, size in levels.sizes.items():
-        for (side, (above, below)), is_own in zip(SIDES.items(), (actual, ~actual), strict=True):
-            amounts[side + suffix] = sum_where(is_own, size)
-            own = pl.col(side + suffix).fill_null(0)
-            counts[above + suffix] = over(own.cum_sum(), keys)
-            counts[below + suffix] = _sum_below(own, keys)
+def amounts(scored: Scored) -> dict[str, pl.Expr]:
+    """From such counts: a row's `positives` and `negatives`, and with weights their squares."""
+    sizes = {"": "weight", "_sq": "weight_sq"} if scored.rows.weighted else {"": "n"}
+    return {
+        side + suffix: pl.when(pl.col("y_true") == actual).then(size).otherwise(0)
+        for suffix, size in sizes.items()
+        for side, actual in zip(SIDES, (True, False), strict=True)
+    }
+
+
+def count_names(scored: Scored) -> list[tuple[str, str, str]]:
+    """The name of each of the `amounts`, with those of its counts above and below a threshold."""
+    return [
+        (side + suffix, above + suffix, below + suffix)
+        for suffix in ("", "_sq")[: 1 + scored.rows.weighted]
+        for side, (above, below) in SIDES.items()
+    ]
+
+
+def at_edges(scored: Scored, edges: Sequence[float]) -> pl.LazyFrame:
+    """The keys, cluster, `threshold` and the four counts at each of `edges`, in every group."""
+    levels, keys, counts = count_levels(scored, edges), [*scored.keys, *clusters(scored)], {}
+    for own, above, below in count_names(scored):
+        counts[above] = over(pl.col(own).fill_null(0).cum_sum(), keys)
+        counts[below] = _sum_below(pl.col(own).fill_null(0), keys)
     # Level 0 holds the scores below every edge.
     places = pl.LazyFrame({"threshold": [None, *edges]}).with_row_index("level")
-    summed = levels.frame.group_by(*keys, "level").agg(**amounts)
-    groups = levels.frame.select(keys).unique().filter(few_points(pl.len(), edges, "thresholds"))
+    sums = {name: amount.sum() for name, amount in amounts(scored).items()}
+    summed = levels.group_by(*keys, "level").agg(**sums)
+    groups = levels.select(keys).unique().filter(few_points(pl.len(), edges, "thresholds"))
     return (
         for_each_group(groups, keys, places)
         .join(summed, on=[*keys, "level"], how="left", nulls_equal=True)
@@ -119,6 +137,29 @@ def at_edges(levels: Cells, edges: Sequence[float]) -> pl.LazyFrame:
         .select(*keys, "threshold", **counts)
         .drop_nulls("threshold")
     )
+
+
+def clusters(scored: Scored) -> list[str]:
+    """The column of clusters, if the rows have one."""
+    return [CLUSTER] if n_clusters(scored.rows) else []
+
+
+def pooled(
+    points: pl.LazyFrame,
+    scored: Scored,
+    cut: Sequence[str],
+    formulas: Mapping[str, Term],
+    settings: Settings,
+) -> pl.LazyFrame:
+    """Sum the four counts over any clusters, by the keys and the columns that tell the `cut`.
+
+    Adds `n_clusters`, and what the intervals among `formulas` need to allow for clusters.
+    """
+    if not clusters(scored):
+        return points
+    keys, counts = [*scored.keys, *cut], [n for _, *names in count_names(scored) for n in names]
+    by_cluster = points.select(*keys, CLUSTER, *counts, n=pl.sum_horizontal(Counts._fields))
+    return over_clusters(by_cluster, keys, formulas, settings).drop("n")
 
 
 def few_points(groups: pl.Expr, cuts: Sequence[float], option: str) -> pl.Expr:

@@ -17,12 +17,12 @@ CREATE OR REPLACE TEMP MACRO _cm_cluster_products(_clusters) AS TABLE
     GROUP BY ALL;
 
 -- In: such sums. Out: the same with the widenings of the binary metrics among the `_requests`.
-CREATE OR REPLACE TEMP MACRO _cm_widen_binary(_products, _call, _requests) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_widen_binary(_products, _call, _requests, _per_row := '') AS TABLE
     FROM _cm_with_cluster_step(_products, _call, [
         struct_update(_binary, value := CASE WHEN _binary['interval'] LIKE 'interval %'
             THEN 'widening by slopes' ELSE 'widening of a proportion' END)
         FOR _binary IN _requests
-    ]);
+    ], _per_row := _per_row);
 
 -- In: _cm_four_counts by keys and cluster. Out: those by keys.
 CREATE OR REPLACE TEMP MACRO _cm_over_clusters

@@ -23,10 +23,10 @@ CREATE OR REPLACE TEMP MACRO _cm_by_cluster
 -- In: the columns that the `_requests` read. Only those that are to have an interval are run.
 -- Out: as _cm_with_metrics, with each result as a column.
 CREATE OR REPLACE TEMP MACRO _cm_with_cluster_step(
-    _table, _call, _requests, _cells := NULL
+    _table, _call, _requests, _cells := NULL, _per_row := ''
 ) AS TABLE
     SELECT * EXCLUDE (metrics), metrics.*
     FROM _cm_with_metrics(_table, concat(_cm_steps_for(_call, [
         struct_update(_widened, "interval" := NULL::VARCHAR) FOR _widened IN _requests
         IF _widened['metric']['has_interval'] AND _call['confidence'] IS NOT NULL
-    ])), _cells);
+    ], _per_row := _per_row)), _cells);

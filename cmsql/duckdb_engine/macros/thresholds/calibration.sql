@@ -54,17 +54,24 @@ CREATE OR REPLACE TEMP MACRO _cm_binned_counts
     (_call, _absent UUID) AS TABLE (FROM _cm_uniform_bins(_call)),
     (_call, _by_quantile) AS TABLE (FROM _cm_quantile_bins(_call));
 
--- In: such counts. Out: key, bin_low, bin_high, n, mean_score and the four counts. At the threshold
--- 0 there are only tp and fp, and precision is the share of positives.
+-- In: such counts. Out: key, cluster, bin_low, bin_high and the four counts, with the whole bin's
+-- examples and mean_score. At the threshold 0 there are only tp and fp, and precision is the share
+-- of positives.
 CREATE OR REPLACE TEMP MACRO _cm_by_bin(_counts) AS TABLE
-    SELECT key, bin_low, bin_high, sum(n)::BIGINT AS n, sum(score_sum) / sum(weight) AS mean_score,
-        sum(CASE WHEN y_true THEN weight ELSE 0 END) AS tp,
-        sum(CASE WHEN y_true THEN 0 ELSE weight END) AS fp,
-        sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS tp_sq,
-        sum(CASE WHEN y_true THEN 0 ELSE weight_sq END) AS fp_sq,
+    SELECT *, sum(own_examples) OVER whole_bin AS examples,
+        sum(score_sum) OVER whole_bin / sum(tp + fp) OVER whole_bin AS mean_score,
         0e0 AS fn, 0e0 AS tn, 0e0 AS fn_sq, 0e0 AS tn_sq
-    FROM query_table(_counts)
-    GROUP BY key, bin_low, bin_high;
+    FROM (
+        SELECT COLUMNS('^(key|cluster|bin_low|bin_high)$'),
+            sum(n) AS own_examples, sum(score_sum) AS score_sum,
+            sum(CASE WHEN y_true THEN weight ELSE 0 END) AS tp,
+            sum(CASE WHEN y_true THEN 0 ELSE weight END) AS fp,
+            sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS tp_sq,
+            sum(CASE WHEN y_true THEN 0 ELSE weight_sq END) AS fp_sq
+        FROM query_table(_counts)
+        GROUP BY ALL
+    )
+    WINDOW whole_bin AS (PARTITION BY key, bin_low);
 
 -- The mean score and the share of positives in each band of scores: one row per group and bin.
 CREATE OR REPLACE TEMP MACRO _cm_calibration(_call) AS TABLE
@@ -74,8 +81,14 @@ CREATE OR REPLACE TEMP MACRO _cm_calibration(_call) AS TABLE
             WHERE _call['strategy'] IN ('uniform', 'quantile')
                 OR _cm_unknown('strategy', _call['strategy'], ['uniform', 'quantile'])
         ),
-        _cm_measured AS (FROM _cm_with_metrics('_cm_bins', _cm_steps_for(_call, [
+        _cm_clusters AS (FROM _cm_by_cluster('_cm_bins', _call['cluster'])),
+        _cm_counts AS (
+            SELECT *, examples::BIGINT AS n, 0e0 AS threshold
+            FROM _cm_pooled('_cm_clusters', _call['cluster'], '^(bin_.*|examples|mean_score)$')
+        ),
+        _cm_measured AS (FROM _cm_at_thresholds('_cm_counts', _call, [
             struct_update(_cm_binary_requests(['precision'], [])[1], asked := 'positive_rate')
-        ])))
-    FROM _cm_result(
-        '_cm_measured', _call, ['bin_low', 'bin_high', 'n', 'mean_score', 'metrics'], ['bin_low ASC']);
+        ]))
+    FROM _cm_result('_cm_measured', _call,
+        _cm_and_n_clusters(_call, ['bin_low', 'bin_high', 'n']) || ['mean_score', 'metrics'],
+        ['bin_low ASC']);

@@ -3,32 +3,25 @@
 -- Out: key, a `number` that sorts and groups like it, threshold and the four counts.
 CREATE OR REPLACE TEMP MACRO _cm_curve_points
     (_call, _absent UUID, _every_score) AS TABLE (
-        WITH _cm_rows AS (FROM _cm_read_scores(_call))
-        FROM _cm_at_each_score('_cm_rows', _call, _every_score)
+        WITH _cm_rows AS (FROM _cm_read_scores(_call)),
+            _cm_swept AS (FROM _cm_at_each_score('_cm_rows', _call, _every_score))
+        FROM _cm_refusing('_cm_swept',
+            CASE WHEN _call['cluster'] IS NOT NULL THEN _cm_say_cluster_needs_thresholds() END)
     ),
     (_call, _thresholds, _every_score) AS TABLE (
         SELECT *, dense_rank() OVER (ORDER BY key ASC) AS number
         FROM _cm_at_edges(_call, _cm_threshold_edges(_thresholds))
     );
 
--- In: key, threshold and the four counts. Out: the same with `metrics`, the struct of `_names`
--- without those that are `_present`. Net benefit's risk is the threshold, unless the call gives one.
-CREATE OR REPLACE TEMP MACRO _cm_at_thresholds(
-    _points, _call, _names, _present := ['tp', 'fp', 'fn', 'tn']
-) AS TABLE
-    WITH _cm_with_risk AS (
-        SELECT *, CASE WHEN threshold BETWEEN 0 AND 1 THEN threshold END AS risk_threshold
-        FROM query_table(_points)
-    )
-    SELECT * EXCLUDE (risk_threshold) FROM _cm_with_metrics('_cm_with_risk',
-        _cm_steps_for(_call, _cm_binary_requests(_names, _present), _per_row := 'risk_threshold'));
+CREATE OR REPLACE TEMP MACRO _cm_curve_columns(_call) AS
+    _cm_and_n_clusters(_call, ['threshold']) || ['tp', 'fp', 'fn', 'tn', 'metrics'];
 
 -- Binary confusion counts and metrics at each threshold: one row per group and threshold.
 CREATE OR REPLACE TEMP MACRO _cm_curve(_call) AS TABLE
     WITH _cm_swept AS (FROM _cm_curve_points(_call, _call['thresholds'], true) WHERE threshold IS NOT NULL),
         _cm_measured AS (FROM _cm_at_thresholds(
-            '_cm_swept', _call, coalesce(_call['metrics'], _cm_default_binary())))
-    FROM _cm_result('_cm_measured', _call, ['threshold', 'tp', 'fp', 'fn', 'tn', 'metrics'],
+            '_cm_swept', _call, _cm_shown_requests(_call, _cm_default_binary())))
+    FROM _cm_result('_cm_measured', _call, _cm_curve_columns(_call),
         ['number ASC', 'threshold DESC'], _keys_first := false);
 
 -- The floors or ceilings that `_option` gave, each as {key, value}.
@@ -98,7 +91,7 @@ CREATE OR REPLACE TEMP MACRO _cm_best_threshold(_call) AS TABLE
             FROM _cm_curve_points(_call, _call['thresholds'], NOT _cm_is_best_at_a_positive(_call))
         ),
         _cm_tried AS (
-            FROM _cm_at_thresholds('_cm_swept', _call, _cm_goal_names(_call), []::VARCHAR[])
+            FROM _cm_at_thresholds('_cm_swept', _call, _cm_binary_requests(_cm_goal_names(_call), []))
         ),
         _cm_rated AS MATERIALIZED (FROM _cm_merits('_cm_tried', _call)),
         _cm_peaks AS MATERIALIZED (
@@ -107,8 +100,8 @@ CREATE OR REPLACE TEMP MACRO _cm_best_threshold(_call) AS TABLE
         _cm_best AS (FROM _cm_best_points('_cm_rated', '_cm_peaks')),
         _cm_measured AS (
             FROM _cm_at_thresholds('_cm_best', _call,
-                coalesce(_call['metrics'], _cm_default_binary() || _cm_goal_names(_call)))
+                _cm_shown_requests(_call, _cm_default_binary() || _cm_goal_names(_call)))
             UNION ALL BY NAME
             SELECT key FROM _cm_peaks WHERE peak IS NULL
         )
-    FROM _cm_result('_cm_measured', _call, ['threshold', 'tp', 'fp', 'fn', 'tn', 'metrics']);
+    FROM _cm_result('_cm_measured', _call, _cm_curve_columns(_call));

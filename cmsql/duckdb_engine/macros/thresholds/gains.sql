@@ -45,11 +45,10 @@ CREATE OR REPLACE TEMP MACRO _cm_at_cuts(_levels, _cuts) AS TABLE
     ) AS _cm_level
         ON _cm_cut.number = _cm_level.number AND least(top, size) * (1 - 1e-12) <= reached;
 
--- In: those rows. Out: key, top, share, threshold, and the four counts with their squares, when the
--- tied examples share their places.
-CREATE OR REPLACE TEMP MACRO _cm_shared_counts(_cuts) AS TABLE
-    SELECT key, top, share, threshold, coalesce(COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), 0)
-    FROM (
+-- In: those cuts, and the rows. Out: key, top, share, threshold, and the four counts with their
+-- squares, when the tied examples share their places. Clusters take a second pass over the rows.
+CREATE OR REPLACE TEMP MACRO _cm_shared_counts
+    (_cuts, _rows, _call, _absent UUID) AS TABLE (
         SELECT key, top, share, threshold,
             positives_above + positives * taken / tied AS tp,
             negatives_above + negatives * taken / tied AS fp,
@@ -60,6 +59,25 @@ CREATE OR REPLACE TEMP MACRO _cm_shared_counts(_cuts) AS TABLE
             fn_sq + positives_sq * (tied - taken) / tied AS fn_sq,
             tn_sq + negatives_sq * (tied - taken) / tied AS tn_sq
         FROM query_table(_cuts)
+    ),
+    (_cuts, _rows, _call, _cluster) AS TABLE (
+        WITH _cm_by_score AS (SELECT *, score AS level FROM query_table(_rows)),
+            _cm_parts AS (
+                SELECT {'of': _cm_cut.key, 'cluster': cluster} AS key, top, share, threshold,
+                    CASE WHEN level::DOUBLE = threshold THEN taken / tied
+                        ELSE (level::DOUBLE > threshold)::DOUBLE END AS part,
+                    y_true::INTEGER AS actual, weight, weight_sq
+                FROM query_table(_cuts) AS _cm_cut
+                LEFT JOIN _cm_count_levels('_cm_by_score', _call) AS _cm_level
+                    ON _cm_cut.key IS NOT DISTINCT FROM _cm_level.key
+            )
+        SELECT key, top, share, threshold,
+            sum(COLUMNS('^weight(.*)') * actual * part) AS 'tp\1',
+            sum(COLUMNS('^weight(.*)') * (1 - actual) * part) AS 'fp\1',
+            sum(COLUMNS('^weight(.*)') * actual * (1 - part)) AS 'fn\1',
+            sum(COLUMNS('^weight(.*)') * (1 - actual) * (1 - part)) AS 'tn\1'
+        FROM _cm_parts
+        GROUP BY key, top, share, threshold
     );
 
 -- Counts and metrics among the highest scores: one row per group and cut.
@@ -69,9 +87,12 @@ CREATE OR REPLACE TEMP MACRO _cm_gains(_call) AS TABLE
         _cm_wanted AS (FROM _cm_group_cuts('_cm_swept', _cm_cuts(_call['top'], _call['shares']),
             CASE WHEN _call['top'] IS NULL THEN 'shares' ELSE 'top' END)),
         _cm_found AS (FROM _cm_at_cuts('_cm_swept', '_cm_wanted')),
-        _cm_counts AS (FROM _cm_shared_counts('_cm_found')),
+        _cm_shared AS (
+            SELECT key, top, share, threshold, coalesce(COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), 0)
+            FROM _cm_shared_counts('_cm_found', '_cm_rows', _call, _call['cluster'])
+        ),
+        _cm_counts AS (FROM _cm_pooled('_cm_shared', _call['cluster'], '^(top|share|threshold)$')),
         _cm_measured AS (FROM _cm_at_thresholds(
-            '_cm_counts', _call, coalesce(_call['metrics'], ['precision', 'recall', 'lift'])))
-    FROM _cm_result('_cm_measured', _call,
-        ['top', 'share', 'threshold', 'tp', 'fp', 'fn', 'tn', 'metrics'], ['top ASC', 'share ASC'],
-        _counts := []);
+            '_cm_counts', _call, _cm_shown_requests(_call, ['precision', 'recall', 'lift'])))
+    FROM _cm_result('_cm_measured', _call, ['top', 'share'] || _cm_curve_columns(_call),
+        ['top ASC', 'share ASC'], _counts := []);

@@ -9,11 +9,12 @@ CREATE OR REPLACE TEMP MACRO _cm_read_scores(_call) AS TABLE
             AS score_sum
     FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])]);
 
--- In: such rows with a level. Out: key, level, a boolean y_true, n, weight, weight_sq and the
--- `_sums`. Missing rows have a NULL in level or y_true.
+-- In: such rows with a level. Out: key, cluster, level, a boolean y_true, n, weight, weight_sq and
+-- the `_sums`. Missing rows have a NULL in level or y_true.
 CREATE OR REPLACE TEMP MACRO _cm_count_levels(_rows, _call, _sums := NULL) AS TABLE
     WITH _cm_by_level AS (
-        SELECT *, NULL AS y_pred FROM _cm_summed(_rows, _call, ['level', 'y_true'], _sums)
+        SELECT *, NULL AS y_pred
+        FROM _cm_summed(_rows, _call, _cm_and_cluster(_call, ['level', 'y_true']), _sums)
     )
     FROM _cm_as_binary('_cm_by_level', _call['positive'], _call['y_true'], NULL);
 
@@ -44,12 +45,48 @@ CREATE OR REPLACE TEMP MACRO _cm_summed_down(_amounts) AS TABLE
 CREATE OR REPLACE TEMP MACRO _cm_few_points(_groups, _size, _option) AS _cm_unless(
     CASE WHEN _groups * _size > 5e7 THEN _cm_say_too_many_points(_size, _option, 50000000) END);
 
+-- In: the four counts at each cut, by cluster as _cm_by_cluster has it. `_cut` matches the columns
+-- that tell the cut. Out: their sums over any clusters, with what _cm_cluster_products adds.
+CREATE OR REPLACE TEMP MACRO _cm_pooled
+    (_points, _absent UUID, _cut) AS TABLE (FROM query_table(_points)),
+    (_points, _cluster, _cut) AS TABLE (
+        WITH _cm_clusters AS (
+            SELECT key['of'] AS key, struct_pack(*COLUMNS(_cut)) AS key_cut,
+                COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), (tp + fp + fn + tn > 0)::INTEGER AS n
+            FROM query_table(_points)
+        )
+        SELECT * EXCLUDE (key_cut, n), key_cut.* FROM _cm_cluster_products('_cm_clusters')
+    );
+
+-- In: such sums. Out: the same with the widening of the intervals of `_requests`.
+CREATE OR REPLACE TEMP MACRO _cm_widened
+    (_points, _absent UUID, _call, _requests) AS TABLE (FROM query_table(_points)),
+    (_points, _cluster, _call, _requests) AS TABLE (
+        FROM _cm_widen_binary(_points, _call, _requests, _per_row := 'risk_threshold')
+    );
+
+-- In: key, threshold and the four counts. Out: the same with `metrics`, the struct of `_requests`.
+-- Net benefit's risk is the threshold, unless the call gives one.
+CREATE OR REPLACE TEMP MACRO _cm_at_thresholds(_points, _call, _requests) AS TABLE
+    WITH _cm_with_risk AS (
+        SELECT *, CASE WHEN threshold BETWEEN 0 AND 1 THEN threshold END AS risk_threshold
+        FROM query_table(_points)
+    ), _cm_ready AS (FROM _cm_widened('_cm_with_risk', _call['cluster'], _call, _requests))
+    SELECT COLUMNS(lambda _c: NOT regexp_matches(_c, '^(risk_threshold|widening_)'))
+    FROM _cm_with_metrics('_cm_ready', _cm_steps_for(
+        _call, _requests, _per_row := 'risk_threshold|' || _cm_widenings(_call)));
+
+-- The metrics that a call shows beside the four counts.
+CREATE OR REPLACE TEMP MACRO _cm_shown_requests(_call, _default) AS
+    _cm_binary_requests(coalesce(_call['metrics'], _default), ['tp', 'fp', 'fn', 'tn']);
+
 -- Out: key, threshold and the four counts with their squares, at each of `_edges` in every group.
 CREATE OR REPLACE TEMP MACRO _cm_at_edges(_call, _edges) AS TABLE
     WITH _cm_rows AS (FROM _cm_read_scores(_call)),
         _cm_uncut AS (FROM _cm_refuse_cut_bins('_cm_rows', _call, _edges, 'thresholds')),
         _cm_placed AS (FROM _cm_edges_reached('_cm_uncut', _edges)),
-        _cm_counted AS MATERIALIZED (FROM _cm_count_levels('_cm_placed', _call)),
+        _cm_by_place AS (FROM _cm_count_levels('_cm_placed', _call)),
+        _cm_counted AS MATERIALIZED (FROM _cm_by_cluster('_cm_by_place', _call['cluster'])),
         _cm_every_level AS (
             FROM _cm_counted WHERE level IS NOT NULL
             UNION ALL BY NAME
@@ -58,8 +95,11 @@ CREATE OR REPLACE TEMP MACRO _cm_at_edges(_call, _edges) AS TABLE
                 QUALIFY _cm_few_points(count(*) OVER (), len(_edges), 'thresholds')
             ), range(1, len(_edges) + 1) AS _cm_places(level)
         ),
-        _cm_amounts AS (FROM _cm_by_class('_cm_every_level'))
-    SELECT *, _edges[level] AS threshold FROM _cm_summed_down('_cm_amounts') WHERE level > 0;
+        _cm_amounts AS (FROM _cm_by_class('_cm_every_level')),
+        _cm_swept AS (
+            SELECT *, _edges[level] AS threshold FROM _cm_summed_down('_cm_amounts') WHERE level > 0
+        )
+    FROM _cm_pooled('_cm_swept', _call['cluster'], '^threshold$');
 
 -- In: standings. Out: the same with fn, tn and their squares, as in _cm_summed_down.
 CREATE OR REPLACE TEMP MACRO _cm_with_counts_below
@@ -76,11 +116,50 @@ CREATE OR REPLACE TEMP MACRO _cm_with_counts_below
             PARTITION BY number ORDER BY score ASC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
     );
 
+-- In: numbered rows, and their groups. Out: as _cm_standings_of. If every score is wanted of rows
+-- that are one example each, counting along the sorted rows is three times as fast as its sums.
+CREATE OR REPLACE TEMP MACRO _cm_ordered_scores
+    (_rows, _groups, _call, _every_score, _absent UUID) AS TABLE (
+        FROM _cm_standings_of(
+            _rows, _groups, _cm_reads_examples(_call) AND NOT _every_score, _every_score)
+    ),
+    (_rows, _groups, _call, _every_score, _by_row) AS TABLE (
+        WITH _cm_last_of_ties AS (
+            SELECT number, score,
+                (count(nullif(y_true, false)) OVER down)::DOUBLE AS positives_reached,
+                row_number() OVER down - positives_reached AS negatives_reached
+            FROM query_table(_rows)
+            WINDOW down AS (PARTITION BY number ORDER BY score DESC ROWS UNBOUNDED PRECEDING)
+            QUALIFY lead(score) OVER down IS DISTINCT FROM score
+        )
+        SELECT *,
+            lag(positives_reached, 1, 0) OVER down AS positives_above,
+            lag(negatives_reached, 1, 0) OVER down AS negatives_above,
+            positives_reached - positives_above AS positives,
+            negatives_reached - negatives_above AS negatives,
+            positives AS positives_sq, negatives AS negatives_sq,
+            positives_above AS positives_sq_above, negatives_above AS negatives_sq_above,
+            positives_reached AS positives_sq_reached, negatives_reached AS negatives_sq_reached
+        FROM _cm_last_of_ties JOIN query_table(_groups) USING (number)
+        WINDOW down AS (PARTITION BY number ORDER BY score DESC)
+    );
+
 -- In: rows with y_true and score. Out: their standings, with each score as threshold and the four
 -- counts there. A group without a complete row has one row, whose threshold is NULL.
+-- -0.0 and 0.0 are one threshold.
 CREATE OR REPLACE TEMP MACRO _cm_at_each_score(_rows, _call, _every_score := true) AS TABLE
-    WITH _cm_ordered AS (FROM _cm_standings(_rows, _call, _every_score))
+    WITH _cm_scored AS (SELECT *, NULL::INTEGER AS task FROM _cm_with_missing(_rows)),
+        _cm_cells AS (FROM _cm_score_cells('_cm_scored', _call, NULL, NULL)),
+        _cm_groups AS (FROM _cm_score_groups('_cm_cells')),
+        _cm_numbered AS (FROM _cm_numbered_rows('_cm_scored', '_cm_groups', _call)),
+        _cm_ordered AS (
+            FROM _cm_ordered_scores('_cm_numbered', '_cm_groups', _call, _every_score,
+                _cm_when(_cm_reads_examples(_call) AND _every_score))
+            UNION ALL BY NAME
+            FROM _cm_groups WHERE positives_size + negatives_size = 0
+        )
     SELECT * EXCLUDE (fn, tn, fn_sq, tn_sq), coalesce(COLUMNS('^[ft]n(_sq)?$'), 0),
-        score AS threshold, positives_reached AS tp, negatives_reached AS fp,
+        CASE WHEN score = 0 THEN 0 ELSE score::DOUBLE END AS threshold,
+        positives_reached AS tp, negatives_reached AS fp,
         positives_sq_reached AS tp_sq, negatives_sq_reached AS fp_sq
     FROM _cm_with_counts_below('_cm_ordered', _call['weight']);
