@@ -23,6 +23,7 @@ def best_threshold(
     positive: Label | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
+    cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
     slices: str | Sequence[str] | Sequence[Sequence[str]] | None = ...,
@@ -66,6 +67,7 @@ def best_threshold(
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         example: The id of each example, in one column or several.
         weight: Sample weights.
+        cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
         slices: Break each group down. Columns give the total and each column alone. Sets of columns give just those sets, written overall,region+device on the command line.
@@ -102,6 +104,7 @@ def calibration(
     positive: Label | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
+    cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
     slices: str | Sequence[str] | Sequence[Sequence[str]] | None = ...,
@@ -138,6 +141,7 @@ def calibration(
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         example: The id of each example, in one column or several.
         weight: Sample weights.
+        cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
         slices: Break each group down. Columns give the total and each column alone. Sets of columns give just those sets, written overall,region+device on the command line.
@@ -513,6 +517,7 @@ def curve(
     positive: Label | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
+    cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
     slices: str | Sequence[str] | Sequence[Sequence[str]] | None = ...,
@@ -552,6 +557,7 @@ def curve(
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         example: The id of each example, in one column or several.
         weight: Sample weights.
+        cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
         slices: Break each group down. Columns give the total and each column alone. Sets of columns give just those sets, written overall,region+device on the command line.
@@ -756,6 +762,7 @@ def gains(
     positive: Label | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
+    cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
     slices: str | Sequence[str] | Sequence[Sequence[str]] | None = ...,
@@ -797,6 +804,7 @@ def gains(
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         example: The id of each example, in one column or several.
         weight: Sample weights.
+        cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
         slices: Break each group down. Columns give the total and each column alone. Sets of columns give just those sets, written overall,region+device on the command line.

@@ -88,7 +88,7 @@ class Columns:
         kinds.COLUMNS,
         "The unit that was sampled, such as a user with several rows. Intervals and tests allow "
         "for it.",
-        {"metrics", *OF_CLASSES},
+        {"metrics", "gains", "calibration", *OF_THRESHOLDS, *OF_CLASSES},
     )
     count: str | int | None = option(
         kinds.COUNT,

@@ -133,6 +133,7 @@ CREATE OR REPLACE TEMP MACRO _cm_say_calibration_needs_probabilities(_name) AS c
 CREATE OR REPLACE TEMP MACRO _cm_say_top_and_shares() AS concat('Give either top or shares.');
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_top(_value) AS concat('top has ', _value::VARCHAR, '. Give whole numbers of examples, such as 1000, or else shares.');
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_share(_value) AS concat('shares has ', _value::VARCHAR, '. Give numbers above 0 and at most 1, such as 0.1, or else top.');
+CREATE OR REPLACE TEMP MACRO _cm_say_cluster_needs_thresholds() AS concat('cluster needs thresholds: the counts of every cluster at every score would be too many. Give a list such as [0.2, 0.5].');
 
 -- Arithmetic --------------------------------------------------------------------------------------
 -- Outside its domain a function is undefined: NULL, not NaN or an error.
@@ -8618,13 +8619,13 @@ CREATE OR REPLACE TEMP MACRO _cm_by_cluster
 -- In: the columns that the `_requests` read. Only those that are to have an interval are run.
 -- Out: as _cm_with_metrics, with each result as a column.
 CREATE OR REPLACE TEMP MACRO _cm_with_cluster_step(
-    _table, _call, _requests, _cells := NULL
+    _table, _call, _requests, _cells := NULL, _per_row := ''
 ) AS TABLE
     SELECT * EXCLUDE (metrics), metrics.*
     FROM _cm_with_metrics(_table, concat(_cm_steps_for(_call, [
         struct_update(_widened, "interval" := NULL::VARCHAR) FOR _widened IN _requests
         IF _widened['metric']['has_interval'] AND _call['confidence'] IS NOT NULL
-    ])), _cells);
+    ], _per_row := _per_row)), _cells);
 
 -- Binary metrics from their counts ----------------------------------------------------------------
 
@@ -9973,12 +9974,12 @@ CREATE OR REPLACE TEMP MACRO _cm_cluster_products(_clusters) AS TABLE
     GROUP BY ALL;
 
 -- In: such sums. Out: the same with the widenings of the binary metrics among the `_requests`.
-CREATE OR REPLACE TEMP MACRO _cm_widen_binary(_products, _call, _requests) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_widen_binary(_products, _call, _requests, _per_row := '') AS TABLE
     FROM _cm_with_cluster_step(_products, _call, [
         struct_update(_binary, value := CASE WHEN _binary['interval'] LIKE 'interval %'
             THEN 'widening by slopes' ELSE 'widening of a proportion' END)
         FOR _binary IN _requests
-    ]);
+    ], _per_row := _per_row);
 
 -- In: _cm_four_counts by keys and cluster. Out: those by keys.
 CREATE OR REPLACE TEMP MACRO _cm_over_clusters
@@ -14417,11 +14418,12 @@ CREATE OR REPLACE TEMP MACRO _cm_read_scores(_call) AS TABLE
             AS score_sum
     FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])]);
 
--- In: such rows with a level. Out: key, level, a boolean y_true, n, weight, weight_sq and the
--- `_sums`. Missing rows have a NULL in level or y_true.
+-- In: such rows with a level. Out: key, cluster, level, a boolean y_true, n, weight, weight_sq and
+-- the `_sums`. Missing rows have a NULL in level or y_true.
 CREATE OR REPLACE TEMP MACRO _cm_count_levels(_rows, _call, _sums := NULL) AS TABLE
     WITH _cm_by_level AS (
-        SELECT *, NULL AS y_pred FROM _cm_summed(_rows, _call, ['level', 'y_true'], _sums)
+        SELECT *, NULL AS y_pred
+        FROM _cm_summed(_rows, _call, _cm_and_cluster(_call, ['level', 'y_true']), _sums)
     )
     FROM _cm_as_binary('_cm_by_level', _call['positive'], _call['y_true'], NULL);
 
@@ -14452,12 +14454,48 @@ CREATE OR REPLACE TEMP MACRO _cm_summed_down(_amounts) AS TABLE
 CREATE OR REPLACE TEMP MACRO _cm_few_points(_groups, _size, _option) AS _cm_unless(
     CASE WHEN _groups * _size > 5e7 THEN _cm_say_too_many_points(_size, _option, 50000000) END);
 
+-- In: the four counts at each cut, by cluster as _cm_by_cluster has it. `_cut` matches the columns
+-- that tell the cut. Out: their sums over any clusters, with what _cm_cluster_products adds.
+CREATE OR REPLACE TEMP MACRO _cm_pooled
+    (_points, _absent UUID, _cut) AS TABLE (FROM query_table(_points)),
+    (_points, _cluster, _cut) AS TABLE (
+        WITH _cm_clusters AS (
+            SELECT key['of'] AS key, struct_pack(*COLUMNS(_cut)) AS key_cut,
+                COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), (tp + fp + fn + tn > 0)::INTEGER AS n
+            FROM query_table(_points)
+        )
+        SELECT * EXCLUDE (key_cut, n), key_cut.* FROM _cm_cluster_products('_cm_clusters')
+    );
+
+-- In: such sums. Out: the same with the widening of the intervals of `_requests`.
+CREATE OR REPLACE TEMP MACRO _cm_widened
+    (_points, _absent UUID, _call, _requests) AS TABLE (FROM query_table(_points)),
+    (_points, _cluster, _call, _requests) AS TABLE (
+        FROM _cm_widen_binary(_points, _call, _requests, _per_row := 'risk_threshold')
+    );
+
+-- In: key, threshold and the four counts. Out: the same with `metrics`, the struct of `_requests`.
+-- Net benefit's risk is the threshold, unless the call gives one.
+CREATE OR REPLACE TEMP MACRO _cm_at_thresholds(_points, _call, _requests) AS TABLE
+    WITH _cm_with_risk AS (
+        SELECT *, CASE WHEN threshold BETWEEN 0 AND 1 THEN threshold END AS risk_threshold
+        FROM query_table(_points)
+    ), _cm_ready AS (FROM _cm_widened('_cm_with_risk', _call['cluster'], _call, _requests))
+    SELECT COLUMNS(lambda _c: NOT regexp_matches(_c, '^(risk_threshold|widening_)'))
+    FROM _cm_with_metrics('_cm_ready', _cm_steps_for(
+        _call, _requests, _per_row := 'risk_threshold|' || _cm_widenings(_call)));
+
+-- The metrics that a call shows beside the four counts.
+CREATE OR REPLACE TEMP MACRO _cm_shown_requests(_call, _default) AS
+    _cm_binary_requests(coalesce(_call['metrics'], _default), ['tp', 'fp', 'fn', 'tn']);
+
 -- Out: key, threshold and the four counts with their squares, at each of `_edges` in every group.
 CREATE OR REPLACE TEMP MACRO _cm_at_edges(_call, _edges) AS TABLE
     WITH _cm_rows AS (FROM _cm_read_scores(_call)),
         _cm_uncut AS (FROM _cm_refuse_cut_bins('_cm_rows', _call, _edges, 'thresholds')),
         _cm_placed AS (FROM _cm_edges_reached('_cm_uncut', _edges)),
-        _cm_counted AS MATERIALIZED (FROM _cm_count_levels('_cm_placed', _call)),
+        _cm_by_place AS (FROM _cm_count_levels('_cm_placed', _call)),
+        _cm_counted AS MATERIALIZED (FROM _cm_by_cluster('_cm_by_place', _call['cluster'])),
         _cm_every_level AS (
             FROM _cm_counted WHERE level IS NOT NULL
             UNION ALL BY NAME
@@ -14466,8 +14504,11 @@ CREATE OR REPLACE TEMP MACRO _cm_at_edges(_call, _edges) AS TABLE
                 QUALIFY _cm_few_points(count(*) OVER (), len(_edges), 'thresholds')
             ), range(1, len(_edges) + 1) AS _cm_places(level)
         ),
-        _cm_amounts AS (FROM _cm_by_class('_cm_every_level'))
-    SELECT *, _edges[level] AS threshold FROM _cm_summed_down('_cm_amounts') WHERE level > 0;
+        _cm_amounts AS (FROM _cm_by_class('_cm_every_level')),
+        _cm_swept AS (
+            SELECT *, _edges[level] AS threshold FROM _cm_summed_down('_cm_amounts') WHERE level > 0
+        )
+    FROM _cm_pooled('_cm_swept', _call['cluster'], '^threshold$');
 
 -- In: standings. Out: the same with fn, tn and their squares, as in _cm_summed_down.
 CREATE OR REPLACE TEMP MACRO _cm_with_counts_below
@@ -14484,12 +14525,51 @@ CREATE OR REPLACE TEMP MACRO _cm_with_counts_below
             PARTITION BY number ORDER BY score ASC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
     );
 
+-- In: numbered rows, and their groups. Out: as _cm_standings_of. If every score is wanted of rows
+-- that are one example each, counting along the sorted rows is three times as fast as its sums.
+CREATE OR REPLACE TEMP MACRO _cm_ordered_scores
+    (_rows, _groups, _call, _every_score, _absent UUID) AS TABLE (
+        FROM _cm_standings_of(
+            _rows, _groups, _cm_reads_examples(_call) AND NOT _every_score, _every_score)
+    ),
+    (_rows, _groups, _call, _every_score, _by_row) AS TABLE (
+        WITH _cm_last_of_ties AS (
+            SELECT number, score,
+                (count(nullif(y_true, false)) OVER down)::DOUBLE AS positives_reached,
+                row_number() OVER down - positives_reached AS negatives_reached
+            FROM query_table(_rows)
+            WINDOW down AS (PARTITION BY number ORDER BY score DESC ROWS UNBOUNDED PRECEDING)
+            QUALIFY lead(score) OVER down IS DISTINCT FROM score
+        )
+        SELECT *,
+            lag(positives_reached, 1, 0) OVER down AS positives_above,
+            lag(negatives_reached, 1, 0) OVER down AS negatives_above,
+            positives_reached - positives_above AS positives,
+            negatives_reached - negatives_above AS negatives,
+            positives AS positives_sq, negatives AS negatives_sq,
+            positives_above AS positives_sq_above, negatives_above AS negatives_sq_above,
+            positives_reached AS positives_sq_reached, negatives_reached AS negatives_sq_reached
+        FROM _cm_last_of_ties JOIN query_table(_groups) USING (number)
+        WINDOW down AS (PARTITION BY number ORDER BY score DESC)
+    );
+
 -- In: rows with y_true and score. Out: their standings, with each score as threshold and the four
 -- counts there. A group without a complete row has one row, whose threshold is NULL.
+-- -0.0 and 0.0 are one threshold.
 CREATE OR REPLACE TEMP MACRO _cm_at_each_score(_rows, _call, _every_score := true) AS TABLE
-    WITH _cm_ordered AS (FROM _cm_standings(_rows, _call, _every_score))
+    WITH _cm_scored AS (SELECT *, NULL::INTEGER AS task FROM _cm_with_missing(_rows)),
+        _cm_cells AS (FROM _cm_score_cells('_cm_scored', _call, NULL, NULL)),
+        _cm_groups AS (FROM _cm_score_groups('_cm_cells')),
+        _cm_numbered AS (FROM _cm_numbered_rows('_cm_scored', '_cm_groups', _call)),
+        _cm_ordered AS (
+            FROM _cm_ordered_scores('_cm_numbered', '_cm_groups', _call, _every_score,
+                _cm_when(_cm_reads_examples(_call) AND _every_score))
+            UNION ALL BY NAME
+            FROM _cm_groups WHERE positives_size + negatives_size = 0
+        )
     SELECT * EXCLUDE (fn, tn, fn_sq, tn_sq), coalesce(COLUMNS('^[ft]n(_sq)?$'), 0),
-        score AS threshold, positives_reached AS tp, negatives_reached AS fp,
+        CASE WHEN score = 0 THEN 0 ELSE score::DOUBLE END AS threshold,
+        positives_reached AS tp, negatives_reached AS fp,
         positives_sq_reached AS tp_sq, negatives_sq_reached AS fp_sq
     FROM _cm_with_counts_below('_cm_ordered', _call['weight']);
 
@@ -15176,17 +15256,24 @@ CREATE OR REPLACE TEMP MACRO _cm_binned_counts
     (_call, _absent UUID) AS TABLE (FROM _cm_uniform_bins(_call)),
     (_call, _by_quantile) AS TABLE (FROM _cm_quantile_bins(_call));
 
--- In: such counts. Out: key, bin_low, bin_high, n, mean_score and the four counts. At the threshold
--- 0 there are only tp and fp, and precision is the share of positives.
+-- In: such counts. Out: key, cluster, bin_low, bin_high and the four counts, with the whole bin's
+-- examples and mean_score. At the threshold 0 there are only tp and fp, and precision is the share
+-- of positives.
 CREATE OR REPLACE TEMP MACRO _cm_by_bin(_counts) AS TABLE
-    SELECT key, bin_low, bin_high, sum(n)::BIGINT AS n, sum(score_sum) / sum(weight) AS mean_score,
-        sum(CASE WHEN y_true THEN weight ELSE 0 END) AS tp,
-        sum(CASE WHEN y_true THEN 0 ELSE weight END) AS fp,
-        sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS tp_sq,
-        sum(CASE WHEN y_true THEN 0 ELSE weight_sq END) AS fp_sq,
+    SELECT *, sum(own_examples) OVER whole_bin AS examples,
+        sum(score_sum) OVER whole_bin / sum(tp + fp) OVER whole_bin AS mean_score,
         0e0 AS fn, 0e0 AS tn, 0e0 AS fn_sq, 0e0 AS tn_sq
-    FROM query_table(_counts)
-    GROUP BY key, bin_low, bin_high;
+    FROM (
+        SELECT COLUMNS('^(key|cluster|bin_low|bin_high)$'),
+            sum(n) AS own_examples, sum(score_sum) AS score_sum,
+            sum(CASE WHEN y_true THEN weight ELSE 0 END) AS tp,
+            sum(CASE WHEN y_true THEN 0 ELSE weight END) AS fp,
+            sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS tp_sq,
+            sum(CASE WHEN y_true THEN 0 ELSE weight_sq END) AS fp_sq
+        FROM query_table(_counts)
+        GROUP BY ALL
+    )
+    WINDOW whole_bin AS (PARTITION BY key, bin_low);
 
 -- The mean score and the share of positives in each band of scores: one row per group and bin.
 CREATE OR REPLACE TEMP MACRO _cm_calibration(_call) AS TABLE
@@ -15196,11 +15283,17 @@ CREATE OR REPLACE TEMP MACRO _cm_calibration(_call) AS TABLE
             WHERE _call['strategy'] IN ('uniform', 'quantile')
                 OR _cm_unknown('strategy', _call['strategy'], ['uniform', 'quantile'])
         ),
-        _cm_measured AS (FROM _cm_with_metrics('_cm_bins', _cm_steps_for(_call, [
+        _cm_clusters AS (FROM _cm_by_cluster('_cm_bins', _call['cluster'])),
+        _cm_counts AS (
+            SELECT *, examples::BIGINT AS n, 0e0 AS threshold
+            FROM _cm_pooled('_cm_clusters', _call['cluster'], '^(bin_.*|examples|mean_score)$')
+        ),
+        _cm_measured AS (FROM _cm_at_thresholds('_cm_counts', _call, [
             struct_update(_cm_binary_requests(['precision'], [])[1], asked := 'positive_rate')
-        ])))
-    FROM _cm_result(
-        '_cm_measured', _call, ['bin_low', 'bin_high', 'n', 'mean_score', 'metrics'], ['bin_low ASC']);
+        ]))
+    FROM _cm_result('_cm_measured', _call,
+        _cm_and_n_clusters(_call, ['bin_low', 'bin_high', 'n']) || ['mean_score', 'metrics'],
+        ['bin_low ASC']);
 
 CREATE OR REPLACE TEMP MACRO cm_calibration(
     source,
@@ -15209,6 +15302,7 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
     "positive" := NULL,
     "example" := NULL,
     "weight" := NULL,
+    "cluster" := NULL,
     "count" := NULL,
     "by" := NULL,
     "slices" := NULL,
@@ -15228,12 +15322,13 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'cluster': NULL, 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'cluster': $$, _cm_texts_sql("cluster"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
     $$, 'slices': $$, _cm_sets_sql("slices"),
@@ -15263,32 +15358,25 @@ COMMENT ON MACRO TABLE cm_calibration IS
 -- Out: key, a `number` that sorts and groups like it, threshold and the four counts.
 CREATE OR REPLACE TEMP MACRO _cm_curve_points
     (_call, _absent UUID, _every_score) AS TABLE (
-        WITH _cm_rows AS (FROM _cm_read_scores(_call))
-        FROM _cm_at_each_score('_cm_rows', _call, _every_score)
+        WITH _cm_rows AS (FROM _cm_read_scores(_call)),
+            _cm_swept AS (FROM _cm_at_each_score('_cm_rows', _call, _every_score))
+        FROM _cm_refusing('_cm_swept',
+            CASE WHEN _call['cluster'] IS NOT NULL THEN _cm_say_cluster_needs_thresholds() END)
     ),
     (_call, _thresholds, _every_score) AS TABLE (
         SELECT *, dense_rank() OVER (ORDER BY key ASC) AS number
         FROM _cm_at_edges(_call, _cm_threshold_edges(_thresholds))
     );
 
--- In: key, threshold and the four counts. Out: the same with `metrics`, the struct of `_names`
--- without those that are `_present`. Net benefit's risk is the threshold, unless the call gives one.
-CREATE OR REPLACE TEMP MACRO _cm_at_thresholds(
-    _points, _call, _names, _present := ['tp', 'fp', 'fn', 'tn']
-) AS TABLE
-    WITH _cm_with_risk AS (
-        SELECT *, CASE WHEN threshold BETWEEN 0 AND 1 THEN threshold END AS risk_threshold
-        FROM query_table(_points)
-    )
-    SELECT * EXCLUDE (risk_threshold) FROM _cm_with_metrics('_cm_with_risk',
-        _cm_steps_for(_call, _cm_binary_requests(_names, _present), _per_row := 'risk_threshold'));
+CREATE OR REPLACE TEMP MACRO _cm_curve_columns(_call) AS
+    _cm_and_n_clusters(_call, ['threshold']) || ['tp', 'fp', 'fn', 'tn', 'metrics'];
 
 -- Binary confusion counts and metrics at each threshold: one row per group and threshold.
 CREATE OR REPLACE TEMP MACRO _cm_curve(_call) AS TABLE
     WITH _cm_swept AS (FROM _cm_curve_points(_call, _call['thresholds'], true) WHERE threshold IS NOT NULL),
         _cm_measured AS (FROM _cm_at_thresholds(
-            '_cm_swept', _call, coalesce(_call['metrics'], _cm_default_binary())))
-    FROM _cm_result('_cm_measured', _call, ['threshold', 'tp', 'fp', 'fn', 'tn', 'metrics'],
+            '_cm_swept', _call, _cm_shown_requests(_call, _cm_default_binary())))
+    FROM _cm_result('_cm_measured', _call, _cm_curve_columns(_call),
         ['number ASC', 'threshold DESC'], _keys_first := false);
 
 -- The floors or ceilings that `_option` gave, each as {key, value}.
@@ -15358,7 +15446,7 @@ CREATE OR REPLACE TEMP MACRO _cm_best_threshold(_call) AS TABLE
             FROM _cm_curve_points(_call, _call['thresholds'], NOT _cm_is_best_at_a_positive(_call))
         ),
         _cm_tried AS (
-            FROM _cm_at_thresholds('_cm_swept', _call, _cm_goal_names(_call), []::VARCHAR[])
+            FROM _cm_at_thresholds('_cm_swept', _call, _cm_binary_requests(_cm_goal_names(_call), []))
         ),
         _cm_rated AS MATERIALIZED (FROM _cm_merits('_cm_tried', _call)),
         _cm_peaks AS MATERIALIZED (
@@ -15367,11 +15455,11 @@ CREATE OR REPLACE TEMP MACRO _cm_best_threshold(_call) AS TABLE
         _cm_best AS (FROM _cm_best_points('_cm_rated', '_cm_peaks')),
         _cm_measured AS (
             FROM _cm_at_thresholds('_cm_best', _call,
-                coalesce(_call['metrics'], _cm_default_binary() || _cm_goal_names(_call)))
+                _cm_shown_requests(_call, _cm_default_binary() || _cm_goal_names(_call)))
             UNION ALL BY NAME
             SELECT key FROM _cm_peaks WHERE peak IS NULL
         )
-    FROM _cm_result('_cm_measured', _call, ['threshold', 'tp', 'fp', 'fn', 'tn', 'metrics']);
+    FROM _cm_result('_cm_measured', _call, _cm_curve_columns(_call));
 
 CREATE OR REPLACE TEMP MACRO cm_curve(
     source,
@@ -15380,6 +15468,7 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
     "positive" := NULL,
     "example" := NULL,
     "weight" := NULL,
+    "cluster" := NULL,
     "count" := NULL,
     "by" := NULL,
     "slices" := NULL,
@@ -15402,12 +15491,13 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'cluster': $$, _cm_texts_sql("cluster"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
     $$, 'slices': $$, _cm_sets_sql("slices"),
@@ -15442,6 +15532,7 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
     "positive" := NULL,
     "example" := NULL,
     "weight" := NULL,
+    "cluster" := NULL,
     "count" := NULL,
     "by" := NULL,
     "slices" := NULL,
@@ -15468,12 +15559,13 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'cluster': $$, _cm_texts_sql("cluster"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
     $$, 'slices': $$, _cm_sets_sql("slices"),
@@ -16460,11 +16552,10 @@ CREATE OR REPLACE TEMP MACRO _cm_at_cuts(_levels, _cuts) AS TABLE
     ) AS _cm_level
         ON _cm_cut.number = _cm_level.number AND least(top, size) * (1 - 1e-12) <= reached;
 
--- In: those rows. Out: key, top, share, threshold, and the four counts with their squares, when the
--- tied examples share their places.
-CREATE OR REPLACE TEMP MACRO _cm_shared_counts(_cuts) AS TABLE
-    SELECT key, top, share, threshold, coalesce(COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), 0)
-    FROM (
+-- In: those cuts, and the rows. Out: key, top, share, threshold, and the four counts with their
+-- squares, when the tied examples share their places. Clusters take a second pass over the rows.
+CREATE OR REPLACE TEMP MACRO _cm_shared_counts
+    (_cuts, _rows, _call, _absent UUID) AS TABLE (
         SELECT key, top, share, threshold,
             positives_above + positives * taken / tied AS tp,
             negatives_above + negatives * taken / tied AS fp,
@@ -16475,6 +16566,25 @@ CREATE OR REPLACE TEMP MACRO _cm_shared_counts(_cuts) AS TABLE
             fn_sq + positives_sq * (tied - taken) / tied AS fn_sq,
             tn_sq + negatives_sq * (tied - taken) / tied AS tn_sq
         FROM query_table(_cuts)
+    ),
+    (_cuts, _rows, _call, _cluster) AS TABLE (
+        WITH _cm_by_score AS (SELECT *, score AS level FROM query_table(_rows)),
+            _cm_parts AS (
+                SELECT {'of': _cm_cut.key, 'cluster': cluster} AS key, top, share, threshold,
+                    CASE WHEN level::DOUBLE = threshold THEN taken / tied
+                        ELSE (level::DOUBLE > threshold)::DOUBLE END AS part,
+                    y_true::INTEGER AS actual, weight, weight_sq
+                FROM query_table(_cuts) AS _cm_cut
+                LEFT JOIN _cm_count_levels('_cm_by_score', _call) AS _cm_level
+                    ON _cm_cut.key IS NOT DISTINCT FROM _cm_level.key
+            )
+        SELECT key, top, share, threshold,
+            sum(COLUMNS('^weight(.*)') * actual * part) AS 'tp\1',
+            sum(COLUMNS('^weight(.*)') * (1 - actual) * part) AS 'fp\1',
+            sum(COLUMNS('^weight(.*)') * actual * (1 - part)) AS 'fn\1',
+            sum(COLUMNS('^weight(.*)') * (1 - actual) * (1 - part)) AS 'tn\1'
+        FROM _cm_parts
+        GROUP BY key, top, share, threshold
     );
 
 -- Counts and metrics among the highest scores: one row per group and cut.
@@ -16484,12 +16594,15 @@ CREATE OR REPLACE TEMP MACRO _cm_gains(_call) AS TABLE
         _cm_wanted AS (FROM _cm_group_cuts('_cm_swept', _cm_cuts(_call['top'], _call['shares']),
             CASE WHEN _call['top'] IS NULL THEN 'shares' ELSE 'top' END)),
         _cm_found AS (FROM _cm_at_cuts('_cm_swept', '_cm_wanted')),
-        _cm_counts AS (FROM _cm_shared_counts('_cm_found')),
+        _cm_shared AS (
+            SELECT key, top, share, threshold, coalesce(COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), 0)
+            FROM _cm_shared_counts('_cm_found', '_cm_rows', _call, _call['cluster'])
+        ),
+        _cm_counts AS (FROM _cm_pooled('_cm_shared', _call['cluster'], '^(top|share|threshold)$')),
         _cm_measured AS (FROM _cm_at_thresholds(
-            '_cm_counts', _call, coalesce(_call['metrics'], ['precision', 'recall', 'lift'])))
-    FROM _cm_result('_cm_measured', _call,
-        ['top', 'share', 'threshold', 'tp', 'fp', 'fn', 'tn', 'metrics'], ['top ASC', 'share ASC'],
-        _counts := []);
+            '_cm_counts', _call, _cm_shown_requests(_call, ['precision', 'recall', 'lift'])))
+    FROM _cm_result('_cm_measured', _call, ['top', 'share'] || _cm_curve_columns(_call),
+        ['top ASC', 'share ASC'], _counts := []);
 
 CREATE OR REPLACE TEMP MACRO cm_gains(
     source,
@@ -16498,6 +16611,7 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
     "positive" := NULL,
     "example" := NULL,
     "weight" := NULL,
+    "cluster" := NULL,
     "count" := NULL,
     "by" := NULL,
     "slices" := NULL,
@@ -16521,12 +16635,13 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'cluster': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'cluster': $$, _cm_texts_sql("cluster"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
     $$, 'slices': $$, _cm_sets_sql("slices"),
