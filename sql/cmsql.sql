@@ -148,32 +148,109 @@ CREATE OR REPLACE TEMP MACRO _cm_ln(_x) AS ln(nullif(greatest(_x, 0), 0));
 CREATE OR REPLACE TEMP MACRO _cm_polynomial(_coefficients, _x) AS
     list_reduce(_coefficients, lambda _higher, _coefficient: _higher * (_x) + _coefficient);
 
--- What comparisons take ---------------------------------------------------------------------------
+-- Building queries as text ------------------------------------------------------------------------
+-- A table macro takes column names, so it writes its query as text and runs that with query().
+-- Users' text reaches a query only through _cm_name and _cm_literal.
+-- Inside query(), DuckDB takes a.b for a string, so struct fields are read as a['b'].
 
-CREATE OR REPLACE TEMP MACRO _cm_default_compared() AS string_split('accuracy precision recall f1 mcc', ' ');
+CREATE OR REPLACE TEMP MACRO _cm_name(_name) AS '"' || replace(_name, '"', '""') || '"';
 
-CREATE OR REPLACE TEMP MACRO _cm_default_compared_classes() AS string_split('accuracy precision_macro recall_macro f1_macro', ' ');
+CREATE OR REPLACE TEMP MACRO _cm_literal(_value) AS
+    coalesce('''' || replace(_value::VARCHAR, '''', '''''') || '''', 'NULL');
 
-CREATE OR REPLACE TEMP MACRO _cm_default_criteria() AS string_split('demographic_parity equal_opportunity equalized_odds', ' ');
+CREATE OR REPLACE TEMP MACRO _cm_join(_parts, _separator := ', ') AS
+    coalesce(list_aggregate(_parts::VARCHAR[], 'string_agg', _separator), '');
 
-CREATE OR REPLACE TEMP MACRO _cm_tested_scores() AS string_split('roc_auc average_precision log_loss brier', ' ');
+-- `_template` with each {slot} replaced by that field of `_slots`, or by nothing if that is NULL.
+-- It takes one pass, so braces in a slot's own text stay as they are.
+CREATE OR REPLACE TEMP MACRO _cm_fill(_template, _slots) AS [
+    list_aggregate([
+        CASE WHEN _piece_at % 2 = 0 THEN _texts[_piece] ELSE _piece END
+        FOR _piece, _piece_at IN string_split(replace(_template, '}', '{'), '{')
+    ], 'string_agg', '')
+    FOR _texts IN [_slots::MAP(VARCHAR, VARCHAR)]
+][1];
 
-CREATE OR REPLACE TEMP MACRO _cm_path_steps() AS 10;
+-- `_template` once for each of `_names`. Its slot {text} must stand inside double quotes.
+CREATE OR REPLACE TEMP MACRO _cm_each(_template, _names) AS coalesce(list_aggregate(
+    [replace(_template, '{text}', replace(_named, '"', '""')) FOR _named IN _names::VARCHAR[]],
+    'string_agg', ''
+), '');
 
-CREATE OR REPLACE TEMP MACRO _cm_added_weight() AS 1e-15;
+-- An argument that may be NULL, one value or a list, as a list of text.
+CREATE OR REPLACE TEMP MACRO _cm_list(_argument) AS CASE
+    WHEN _argument IS NULL THEN []::VARCHAR[]
+    WHEN typeof(_argument) LIKE '%]' THEN TRY_CAST(_argument AS VARCHAR[])
+    ELSE [_argument::VARCHAR]
+END;
 
-CREATE OR REPLACE TEMP MACRO _cm_criteria_text() AS $$
-= demographic_parity
-selection_rate
-= equal_opportunity
-recall
-= equalized_odds
-recall fpr
-= equalised_odds
-recall fpr
-= $$;
+CREATE OR REPLACE TEMP MACRO _cm_fail(_message) AS error(concat('cmsql: ', _message));
 
-CREATE OR REPLACE TEMP MACRO _cm_is_no_probability(_score) AS CASE WHEN -0.0001e0 <= _score AND _score <= 1.0001e0 THEN CASE WHEN _score < 0 THEN 0e0 ELSE CASE WHEN 1 < _score THEN 1e0 ELSE _score END END END IS NULL;
+-- Fail for a name that does not exist, with the closest one that does.
+CREATE OR REPLACE TEMP MACRO _cm_unknown(_kind, _name, _known, _see := NULL) AS _cm_fail(concat(
+    'Unknown ', _kind, ' ''', _name, '''. ',
+    'Did you mean ''' || list_max([
+        {'similarity': jaro_winkler_similarity(lower(_other), lower(_name)), 'name': _other}
+        FOR _other IN _known IF jaro_winkler_similarity(lower(_other), lower(_name)) > 0.8
+    ])['name'] || '''? ',
+    coalesce(_see, 'Available: ' || _cm_join(_known) || '.')
+));
+
+CREATE OR REPLACE TEMP MACRO _cm_whole_number(_option, _value, _most) AS [CASE
+    WHEN _number BETWEEN 1 AND _most AND _number = floor(_number) THEN _number::BIGINT
+    ELSE _cm_fail(concat(
+        _option, ' is ', coalesce(_value::VARCHAR, 'NULL'),
+        '. Give a whole number, 1 to ', _most, '.'))
+END FOR _number IN [TRY_CAST(_value::VARCHAR AS DOUBLE)]][1];
+
+-- SQL for a value of any type, and for a double with every digit kept.
+CREATE OR REPLACE TEMP MACRO _cm_value_sql(_value) AS
+    CASE WHEN _value IS NULL THEN 'NULL' ELSE _cm_literal(_value) || '::' || typeof(_value) END;
+
+CREATE OR REPLACE TEMP MACRO _cm_double_sql(_value) AS _cm_literal(_value) || '::DOUBLE';
+
+CREATE OR REPLACE TEMP MACRO _cm_list_sql(_texts) AS
+    '[' || _cm_join([_cm_literal(_text) FOR _text IN _texts]) || ']::VARCHAR[]';
+
+-- SQL for an argument that may be one value or a list, as a list of text. NULL stays NULL.
+CREATE OR REPLACE TEMP MACRO _cm_texts_sql(_argument) AS CASE
+    WHEN _argument IS NULL THEN 'NULL'
+    WHEN typeof(_argument) LIKE '%]' THEN _cm_literal(_argument) || '::VARCHAR[]'
+    ELSE '[' || _cm_literal(_argument) || ']'
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_json_text_sql
+    (_absent UUID) AS 'NULL',
+    (_argument) AS _cm_literal(to_json(_argument));
+
+-- A list without repeats, in its own order.
+CREATE OR REPLACE TEMP MACRO _cm_distinct(_items) AS [
+    [_each FOR _each, _at IN _all IF list_position(_all, _each) = _at] FOR _all IN [_items]
+][1];
+
+-- SQL that calls the text builder `_builder` only if it is run. A builder that is named directly is
+-- expanded and bound on every call, even in a branch that is not taken, which costs milliseconds.
+CREATE OR REPLACE TEMP MACRO _cm_deferred_sql(_builder, _arguments) AS [
+    format('FROM query([{}(_given) FOR _given IN [{}::{}]][1])', _builder, _cm_literal(_bound),
+        replace(typeof(_bound), '"NULL"', 'VARCHAR'))
+    FOR _bound IN [_arguments]
+][1];
+
+-- What stands under the line `= name` of a text with many such entries, or NULL. A long text costs
+-- nothing to bind, whereas a map of the same entries costs milliseconds each time that it is named.
+CREATE OR REPLACE TEMP MACRO _cm_entry(_entries, _name) AS
+    string_split(string_split(_entries, E'\n= ' || _name || E'\n')[2], E'\n= ')[1];
+
+-- To take a step only for some calls, give its macro two overloads, the first with a parameter
+-- `_absent UUID`. Only a NULL without a type chooses that one, and only the chosen one is bound.
+-- An option that was left out is such a NULL. So is this, unless the constant `_condition` holds.
+CREATE OR REPLACE TEMP MACRO _cm_when(_condition) AS struct_extract(
+    {'yes': [_condition][1], 'no': NULL}, CASE WHEN _condition THEN 'yes' ELSE 'no' END
+);
+
+-- The table `_table`, or an error as soon as the query is bound, if the options have a `_fault`.
+CREATE OR REPLACE TEMP MACRO _cm_refusing(_table, _fault) AS TABLE
+    FROM query(CASE WHEN error('cmsql: ' || _fault) IS NULL THEN 'FROM ' || _table END);
 
 -- The catalogue -----------------------------------------------------------------------------------
 
@@ -2954,110 +3031,6 @@ SET VARIABLE _cm_weighted_programs = MAP {
         99 -1 + 2 * _{name}_high AS _out_{name}_high
     $$
 };
-
--- Building queries as text ------------------------------------------------------------------------
--- A table macro takes column names, so it writes its query as text and runs that with query().
--- Users' text reaches a query only through _cm_name and _cm_literal.
--- Inside query(), DuckDB takes a.b for a string, so struct fields are read as a['b'].
-
-CREATE OR REPLACE TEMP MACRO _cm_name(_name) AS '"' || replace(_name, '"', '""') || '"';
-
-CREATE OR REPLACE TEMP MACRO _cm_literal(_value) AS
-    coalesce('''' || replace(_value::VARCHAR, '''', '''''') || '''', 'NULL');
-
-CREATE OR REPLACE TEMP MACRO _cm_join(_parts, _separator := ', ') AS
-    coalesce(list_aggregate(_parts::VARCHAR[], 'string_agg', _separator), '');
-
--- `_template` with each {slot} replaced by that field of `_slots`, or by nothing if that is NULL.
--- It takes one pass, so braces in a slot's own text stay as they are.
-CREATE OR REPLACE TEMP MACRO _cm_fill(_template, _slots) AS [
-    list_aggregate([
-        CASE WHEN _piece_at % 2 = 0 THEN _texts[_piece] ELSE _piece END
-        FOR _piece, _piece_at IN string_split(replace(_template, '}', '{'), '{')
-    ], 'string_agg', '')
-    FOR _texts IN [_slots::MAP(VARCHAR, VARCHAR)]
-][1];
-
--- `_template` once for each of `_names`. Its slot {text} must stand inside double quotes.
-CREATE OR REPLACE TEMP MACRO _cm_each(_template, _names) AS coalesce(list_aggregate(
-    [replace(_template, '{text}', replace(_named, '"', '""')) FOR _named IN _names::VARCHAR[]],
-    'string_agg', ''
-), '');
-
--- An argument that may be NULL, one value or a list, as a list of text.
-CREATE OR REPLACE TEMP MACRO _cm_list(_argument) AS CASE
-    WHEN _argument IS NULL THEN []::VARCHAR[]
-    WHEN typeof(_argument) LIKE '%]' THEN TRY_CAST(_argument AS VARCHAR[])
-    ELSE [_argument::VARCHAR]
-END;
-
-CREATE OR REPLACE TEMP MACRO _cm_fail(_message) AS error(concat('cmsql: ', _message));
-
--- Fail for a name that does not exist, with the closest one that does.
-CREATE OR REPLACE TEMP MACRO _cm_unknown(_kind, _name, _known, _see := NULL) AS _cm_fail(concat(
-    'Unknown ', _kind, ' ''', _name, '''. ',
-    'Did you mean ''' || list_max([
-        {'similarity': jaro_winkler_similarity(lower(_other), lower(_name)), 'name': _other}
-        FOR _other IN _known IF jaro_winkler_similarity(lower(_other), lower(_name)) > 0.8
-    ])['name'] || '''? ',
-    coalesce(_see, 'Available: ' || _cm_join(_known) || '.')
-));
-
-CREATE OR REPLACE TEMP MACRO _cm_whole_number(_option, _value, _most) AS [CASE
-    WHEN _number BETWEEN 1 AND _most AND _number = floor(_number) THEN _number::BIGINT
-    ELSE _cm_fail(concat(
-        _option, ' is ', coalesce(_value::VARCHAR, 'NULL'),
-        '. Give a whole number, 1 to ', _most, '.'))
-END FOR _number IN [TRY_CAST(_value::VARCHAR AS DOUBLE)]][1];
-
--- SQL for a value of any type, and for a double with every digit kept.
-CREATE OR REPLACE TEMP MACRO _cm_value_sql(_value) AS
-    CASE WHEN _value IS NULL THEN 'NULL' ELSE _cm_literal(_value) || '::' || typeof(_value) END;
-
-CREATE OR REPLACE TEMP MACRO _cm_double_sql(_value) AS _cm_literal(_value) || '::DOUBLE';
-
-CREATE OR REPLACE TEMP MACRO _cm_list_sql(_texts) AS
-    '[' || _cm_join([_cm_literal(_text) FOR _text IN _texts]) || ']::VARCHAR[]';
-
--- SQL for an argument that may be one value or a list, as a list of text. NULL stays NULL.
-CREATE OR REPLACE TEMP MACRO _cm_texts_sql(_argument) AS CASE
-    WHEN _argument IS NULL THEN 'NULL'
-    WHEN typeof(_argument) LIKE '%]' THEN _cm_literal(_argument) || '::VARCHAR[]'
-    ELSE '[' || _cm_literal(_argument) || ']'
-END;
-
-CREATE OR REPLACE TEMP MACRO _cm_json_text_sql
-    (_absent UUID) AS 'NULL',
-    (_argument) AS _cm_literal(to_json(_argument));
-
--- A list without repeats, in its own order.
-CREATE OR REPLACE TEMP MACRO _cm_distinct(_items) AS [
-    [_each FOR _each, _at IN _all IF list_position(_all, _each) = _at] FOR _all IN [_items]
-][1];
-
--- SQL that calls the text builder `_builder` only if it is run. A builder that is named directly is
--- expanded and bound on every call, even in a branch that is not taken, which costs milliseconds.
-CREATE OR REPLACE TEMP MACRO _cm_deferred_sql(_builder, _arguments) AS [
-    format('FROM query([{}(_given) FOR _given IN [{}::{}]][1])', _builder, _cm_literal(_bound),
-        replace(typeof(_bound), '"NULL"', 'VARCHAR'))
-    FOR _bound IN [_arguments]
-][1];
-
--- What stands under the line `= name` of a text with many such entries, or NULL. A long text costs
--- nothing to bind, whereas a map of the same entries costs milliseconds each time that it is named.
-CREATE OR REPLACE TEMP MACRO _cm_entry(_entries, _name) AS
-    string_split(string_split(_entries, E'\n= ' || _name || E'\n')[2], E'\n= ')[1];
-
--- To take a step only for some calls, give its macro two overloads, the first with a parameter
--- `_absent UUID`. Only a NULL without a type chooses that one, and only the chosen one is bound.
--- An option that was left out is such a NULL. So is this, unless the constant `_condition` holds.
-CREATE OR REPLACE TEMP MACRO _cm_when(_condition) AS struct_extract(
-    {'yes': [_condition][1], 'no': NULL}, CASE WHEN _condition THEN 'yes' ELSE 'no' END
-);
-
--- The table `_table`, or an error as soon as the query is bound, if the options have a `_fault`.
-CREATE OR REPLACE TEMP MACRO _cm_refusing(_table, _fault) AS TABLE
-    FROM query(CASE WHEN error('cmsql: ' || _fault) IS NULL THEN 'FROM ' || _table END);
 
 -- The catalogue -----------------------------------------------------------------------------------
 
@@ -6615,6 +6588,92 @@ CREATE OR REPLACE TEMP MACRO _cm_weighted_programs_text() AS $$
 
 = $$;
 
+-- What comparisons take ---------------------------------------------------------------------------
+
+CREATE OR REPLACE TEMP MACRO _cm_default_compared() AS string_split('accuracy precision recall f1 mcc', ' ');
+
+CREATE OR REPLACE TEMP MACRO _cm_default_compared_classes() AS string_split('accuracy precision_macro recall_macro f1_macro', ' ');
+
+CREATE OR REPLACE TEMP MACRO _cm_default_criteria() AS string_split('demographic_parity equal_opportunity equalized_odds', ' ');
+
+CREATE OR REPLACE TEMP MACRO _cm_tested_scores() AS string_split('roc_auc average_precision log_loss brier', ' ');
+
+CREATE OR REPLACE TEMP MACRO _cm_path_steps() AS 10;
+
+CREATE OR REPLACE TEMP MACRO _cm_added_weight() AS 1e-15;
+
+CREATE OR REPLACE TEMP MACRO _cm_criteria_text() AS $$
+= demographic_parity
+selection_rate
+= equal_opportunity
+recall
+= equalized_odds
+recall fpr
+= equalised_odds
+recall fpr
+= $$;
+
+CREATE OR REPLACE TEMP MACRO _cm_is_no_probability(_score) AS CASE WHEN -0.0001e0 <= _score AND _score <= 1.0001e0 THEN CASE WHEN _score < 0 THEN 0e0 ELSE CASE WHEN 1 < _score THEN 1e0 ELSE _score END END END IS NULL;
+
+-- SQL for the table macro `_macro` of `_call`, with `_asked` as one more field. An
+-- argument is worked out wherever it is named, so a costly one is written as constants.
+CREATE OR REPLACE TEMP MACRO _cm_call_sql(_macro, _call, _asked := NULL) AS concat('FROM ', _macro, '({',
+    [concat(
+        $$'source': $$, _cm_value_sql(_once['source']), ', ',
+        $$'y_true': $$, _cm_value_sql(_once['y_true']), ', ',
+        $$'y_pred': $$, _cm_value_sql(_once['y_pred']), ', ',
+        $$'score': $$, _cm_value_sql(_once['score']), ', ',
+        $$'threshold': $$, _cm_value_sql(_once['threshold']), ', ',
+        $$'positive': $$, _cm_value_sql(_once['positive']), ', ',
+        $$'labels': $$, _cm_value_sql(_once['labels']), ', ',
+        $$'label': $$, _cm_value_sql(_once['label']), ', ',
+        $$'example': $$, _cm_value_sql(_once['example']), ', ',
+        $$'weight': $$, _cm_value_sql(_once['weight']), ', ',
+        $$'cluster': $$, _cm_value_sql(_once['cluster']), ', ',
+        $$'count': $$, _cm_value_sql(_once['count']), ', ',
+        $$'by': $$, _cm_value_sql(_once['by']), ', ',
+        $$'slices': $$, _cm_value_sql(_once['slices']), ', ',
+        $$'date': $$, _cm_value_sql(_once['date']), ', ',
+        $$'every': $$, _cm_value_sql(_once['every']), ', ',
+        $$'timezone': $$, _cm_value_sql(_once['timezone']), ', ',
+        $$'rolling': $$, _cm_value_sql(_once['rolling']), ', ',
+        $$'metrics': $$, _cm_value_sql(_once['metrics']), ', ',
+        $$'normalize': $$, _cm_value_sql(_once['normalize']), ', ',
+        $$'confidence': $$, _cm_value_sql(_once['confidence']), ', ',
+        $$'interval_method': $$, _cm_value_sql(_once['interval_method']), ', ',
+        $$'zero_division': $$, _cm_value_sql(_once['zero_division']), ', ',
+        $$'skip_undefined': $$, _cm_value_sql(_once['skip_undefined']), ', ',
+        $$'beta': $$, _cm_value_sql(_once['beta']), ', ',
+        $$'params': $$, _cm_value_sql(_once['params']), ', ',
+        $$'max_fpr': $$, _cm_value_sql(_once['max_fpr']), ', ',
+        $$'top_k': $$, _cm_value_sql(_once['top_k']), ', ',
+        $$'calibration_bins': $$, _cm_value_sql(_once['calibration_bins']), ', ',
+        $$'thresholds': $$, _cm_value_sql(_once['thresholds']), ', ',
+        $$'maximize': $$, _cm_value_sql(_once['maximize']), ', ',
+        $$'minimize': $$, _cm_value_sql(_once['minimize']), ', ',
+        $$'at_least': $$, _cm_value_sql(_once['at_least']), ', ',
+        $$'at_most': $$, _cm_value_sql(_once['at_most']), ', ',
+        $$'bins': $$, _cm_value_sql(_once['bins']), ', ',
+        $$'strategy': $$, _cm_value_sql(_once['strategy']), ', ',
+        $$'top': $$, _cm_value_sql(_once['top']), ', ',
+        $$'shares': $$, _cm_value_sql(_once['shares']), ', ',
+        $$'model': $$, _cm_value_sql(_once['model']), ', ',
+        $$'baseline': $$, _cm_value_sql(_once['baseline']), ', ',
+        $$'lag': $$, _cm_value_sql(_once['lag']), ', ',
+        $$'across': $$, _cm_value_sql(_once['across']), ', ',
+        $$'reference': $$, _cm_value_sql(_once['reference']), ', ',
+        $$'where': $$, _cm_value_sql(_once['where']), ', ',
+        $$'truth': $$, _cm_value_sql(_once['truth']), ', ',
+        $$'filename': $$, _cm_value_sql(_once['filename']), ', ',
+        $$'derive': $$, _cm_value_sql(_once['derive']), ', ',
+        $$'encoding': $$, _cm_value_sql(_once['encoding']), ', ',
+        $$'csv_options': $$, _cm_value_sql(_once['csv_options']), ', ',
+        $$'date_format': $$, _cm_value_sql(_once['date_format']), ', ',
+        $$'asked': $$) FOR _once IN [_call]][1],
+    [_cm_value_sql(_more) FOR _more IN [_asked]][1],
+    $$, 'function': $$, _cm_literal(_call['function']), '})'
+);
+
 -- Bins --------------------------------------------------------------------------------------------
 -- Scores placed among fixed edges, which gives exact counts at each edge in constant memory.
 
@@ -9889,18 +9948,18 @@ CREATE OR REPLACE TEMP MACRO _cm_labels_decide(_call) AS
 CREATE OR REPLACE TEMP MACRO _cm_resolved(_names, _task) AS
     [struct_insert(_cm_by_function(_listed, _task), names := _listed) FOR _listed IN [_names]][1];
 
--- `_call` with such metrics: the `booleans` read its labels as booleans, the `classes` as classes.
+-- A call's metrics as two such: the `booleans` read its labels as booleans, the `classes` as classes.
 -- Only the defaults can be both. Metrics of scores are among either.
-CREATE OR REPLACE TEMP MACRO _cm_with_asked(_call) AS [struct_insert(_call,
-    booleans := _cm_resolved(CASE
+CREATE OR REPLACE TEMP MACRO _cm_asked(_call) AS [{
+    'booleans': _cm_resolved(CASE
         WHEN _cm_labels_decide(_call) AND _call['labels'] IS NOT NULL THEN []
         WHEN _cm_task_of(_call, _named) = 'binary' THEN _named ELSE []
     END, 'binary'),
-    classes := _cm_resolved(CASE
+    'classes': _cm_resolved(CASE
         WHEN _cm_labels_decide(_call) THEN _cm_default_compared_classes()
         WHEN _cm_task_of(_call, _named) = 'binary' THEN [] ELSE _named
     END, 'multiclass')
-) FOR _named IN [_cm_names_of(_call['metrics'], _cm_default_compared())]][1];
+} FOR _named IN [_cm_names_of(_call['metrics'], _cm_default_compared())]][1];
 
 -- The part of such metrics that reads labels, and the part of a call's that reads scores.
 CREATE OR REPLACE TEMP MACRO _cm_of_labels(_asked) AS {
@@ -9913,14 +9972,9 @@ CREATE OR REPLACE TEMP MACRO _cm_of_labels(_asked) AS {
 CREATE OR REPLACE TEMP MACRO _cm_of_scores(_call) AS {
     'metrics': []::VARCHAR[],
     'overall_metrics': []::VARCHAR[],
-    'score_metrics': _call['booleans']['score_metrics'] || _call['classes']['score_metrics'],
-    'names': _call['booleans']['names'] || _call['classes']['names']
+    'score_metrics': _call['asked']['booleans']['score_metrics'] || _call['asked']['classes']['score_metrics'],
+    'names': _call['asked']['booleans']['names'] || _call['asked']['classes']['names']
 };
-
--- SQL for the table macro `_macro` of a call that is costly to work out. A macro's argument is worked
--- out wherever it is named, and this only once.
-CREATE OR REPLACE TEMP MACRO _cm_call_sql(_macro, _call) AS
-    [concat('FROM ', _macro, '(', _cm_value_sql(_once), ')') FOR _once IN [_call]][1];
 
 -- The rows of those tables that some metric needs, or an error if the options have a `_fault`.
 -- `_needs` is a struct of the metrics for each table's name. DuckDB binds no other of a WITH's tables.
@@ -14033,6 +14087,208 @@ CREATE OR REPLACE TEMP MACRO _cm_measured_scores(_rows, _call, _part) AS TABLE
     )) AS _cm_summary
     JOIN _cm_groups ON _cm_summary.key = number;
 
+-- How far a metric differs between groups ---------------------------------------------------------
+
+-- What is asked for as {metric, part}: a fairness criterion has the metrics that it is the gap of.
+CREATE OR REPLACE TEMP MACRO _cm_gap_parts(_call) AS flatten([
+    [
+        {'metric': _whole, 'part': _part}
+        FOR _part IN string_split(coalesce(_cm_entry(_cm_criteria_text(), _whole), _whole), ' ')
+    ]
+    FOR _whole IN _cm_names_of(_call['metrics'], _cm_default_criteria())
+]);
+
+-- Those `parts`, and their metrics under the `functions` that compute them.
+CREATE OR REPLACE TEMP MACRO _cm_gaps_asked(_call) AS list_transform(
+    [_cm_gap_parts(_call)],
+    lambda _parts: {'parts': _parts, 'names': _cm_distinct([_p['part'] FOR _p IN _parts])}
+).list_transform(lambda _asked: {
+    'parts': _asked['parts'],
+    'functions': _cm_by_function(_asked['names'], _cm_task_of(_call, _asked['names']),
+        regexp_extract_all(_cm_criteria_text(), '(?m)^= (.+)$', 1))
+})[1];
+
+-- `_call` for the metrics that `_function` computes, in each group.
+-- Beside a named y_pred, the score is for the score metrics alone.
+CREATE OR REPLACE TEMP MACRO _cm_by_group(_call, _function) AS struct_update(_call,
+    "by" := list_concat([_call['across']], _call['by']::VARCHAR[]),
+    metrics := _call['asked']['functions'][_function],
+    positive := CASE WHEN _function <> 'overall_metrics' THEN _call['positive'] END,
+    score := CASE
+        WHEN _function = 'score_metrics' THEN coalesce(_call['score'], ['score'])
+        WHEN _call['y_pred'] IS NULL OR len(_call['asked']['functions']['score_metrics']) = 0
+        THEN _call['score']
+    END);
+
+-- In: the result of such a call. Out: key, without the group; member, the group; and the map found.
+CREATE OR REPLACE TEMP MACRO _cm_group_values(_result, _call) AS TABLE
+    SELECT
+        struct_pack(*COLUMNS(lambda _c: list_contains(_cm_key_names(_call) || ['_cm_all'], _c))) AS key,
+        #1 AS member,
+        struct_pack(*COLUMNS(lambda _c: NOT list_contains(_cm_key_names(_call) || [_call['across']], _c)))
+            ::MAP(VARCHAR, DOUBLE) AS found
+    FROM (SELECT *, 0 AS _cm_all FROM query_table(_result));
+
+-- In: those. Out: a row for each group and part of a metric, under the key {segment, metric}, with
+-- part_at, is_reference, value, low and high.
+CREATE OR REPLACE TEMP MACRO _cm_part_values(_groups, _parts, _reference) AS TABLE
+    SELECT {'segment': key, 'metric': asked.metric} AS key, member, part_at,
+        _reference IS NULL OR coalesce(_cm_is_positive(member, _reference), false) AS is_reference,
+        found[asked.part] AS value,
+        found[asked.part || '_low'] AS low, found[asked.part || '_high'] AS high
+    FROM query_table(_groups), unnest(_parts) WITH ORDINALITY AS _cm_asked_parts(asked, part_at)
+    WHERE map_contains(found, asked.part)
+    QUALIFY _cm_not_absent(bool_or(is_reference) OVER (), min(member::VARCHAR) OVER (), 'reference', _reference);
+
+-- In: those. Out: of each metric, the part with the widest gap.
+CREATE OR REPLACE TEMP MACRO _cm_widest(_values) AS TABLE
+    WITH _cm_ends AS (
+        SELECT
+            key, part_at, min(value) AS lowest, max(value) AS highest,
+            max(value) FILTER (is_reference) AS top, min(value) FILTER (is_reference) AS bottom,
+            min(placed)['member'] AS min_group, max(placed)['member'] AS max_group,
+            count(value) AS n_groups, count(*) - count(value) AS n_undefined
+        FROM (
+            SELECT *, CASE WHEN value IS NOT NULL
+                THEN {'value': value, 'is_null': member IS NULL, 'member': member} END AS placed
+            FROM query_table(_values)
+        )
+        GROUP BY ALL
+    )
+    SELECT * REPLACE (CASE WHEN difference IS NOT NULL THEN min(ratio) OVER _parts END AS ratio),
+        lowest AS min, highest AS max, top AS reference_value
+    FROM _cm_with_metrics('_cm_ends', _cm_program('gaps'))
+    WINDOW _parts AS (PARTITION BY key)
+    QUALIFY row_number() OVER (_parts ORDER BY difference DESC NULLS FIRST, part_at ASC) = 1;
+
+-- In: the widest gaps, and the values. Out: the gaps with the ends of difference and ratio, from each
+-- pair of groups that a gap may lie in.
+CREATE OR REPLACE TEMP MACRO _cm_with_gap_ends
+    (_gaps, _values, _absent UUID) AS TABLE (FROM query_table(_gaps)),
+    (_gaps, _values, _confidence) AS TABLE (
+        WITH _cm_group_pairs AS (
+            SELECT _cm_one.*,
+                _cm_other.value AS other_value, _cm_other.low AS other_low, _cm_other.high AS other_high
+            FROM query_table(_values) AS _cm_one JOIN query_table(_values) AS _cm_other
+                ON _cm_one.key IS NOT DISTINCT FROM _cm_other.key AND _cm_one.part_at = _cm_other.part_at
+            WHERE _cm_one.value IS NOT NULL AND _cm_other.value IS NOT NULL
+                AND _cm_one.member IS DISTINCT FROM _cm_other.member
+                AND (_cm_one.is_reference OR _cm_other.is_reference)
+        )
+        SELECT _cm_gap.*,
+            CASE WHEN difference IS NOT NULL THEN COLUMNS('^difference_.*') END AS '\0',
+            CASE WHEN ratio IS NOT NULL THEN COLUMNS('^ratio_.*') END AS '\0'
+        FROM query_table(_gaps) AS _cm_gap
+        LEFT JOIN _cm_with_metrics('_cm_group_pairs', _cm_with_level(_confidence, _cm_program('gap ends')))
+            AS _cm_end ON _cm_gap.key IS NOT DISTINCT FROM _cm_end.key
+    );
+
+-- For a `_call` whose `asked` is _cm_gaps_asked.
+CREATE OR REPLACE TEMP MACRO _cm_gaps_between(_call) AS TABLE
+    WITH _cm_binary_table AS (FROM query(_cm_call_sql('_cm_metrics', _cm_by_group(_call, 'metrics')))),
+    _cm_overall_table AS (
+        FROM query(_cm_call_sql('_cm_overall_metrics', _cm_by_group(_call, 'overall_metrics')))
+    ), _cm_score_table AS (
+        FROM query(_cm_call_sql('_cm_score_metrics', _cm_by_group(_call, 'score_metrics')))
+    ),
+    _cm_from_binary AS (FROM _cm_group_values('_cm_binary_table', _call)),
+    _cm_from_overall AS (FROM _cm_group_values('_cm_overall_table', _call)),
+    _cm_from_scores AS (FROM _cm_group_values('_cm_score_table', _call)),
+    _cm_groups AS (
+        FROM _cm_needed({
+            _cm_from_binary: _call['asked']['functions']['metrics'],
+            _cm_from_overall: _call['asked']['functions']['overall_metrics'],
+            _cm_from_scores: _call['asked']['functions']['score_metrics']
+        }, CASE WHEN _call['across'] IS NULL THEN _cm_say_no_across() END)
+    ),
+    _cm_values AS (FROM _cm_part_values('_cm_groups', _call['asked']['parts'], _call['reference'])),
+    _cm_gaps AS (FROM _cm_widest('_cm_values')),
+    _cm_shown AS (
+        SELECT * REPLACE (key.segment AS key), key.metric AS metric
+        FROM _cm_with_gap_ends('_cm_gaps', '_cm_values', _call['confidence'])
+    )
+    FROM _cm_result('_cm_shown', _call, list_concat(
+        ['metric', 'min', 'max', 'difference', 'ratio', 'min_group', 'max_group'],
+        ['n_groups', 'n_undefined'],
+        CASE WHEN _call['reference'] IS NOT NULL THEN ['reference_value'] END,
+        CASE WHEN _call['confidence'] IS NOT NULL
+            THEN ['difference_low', 'difference_high', 'ratio_low', 'ratio_high'] END
+    ), ['part_at ASC']);
+
+-- The gap in each metric between the groups of a column, or from a reference group.
+CREATE OR REPLACE TEMP MACRO _cm_disparity(_call) AS TABLE
+    FROM query(_cm_call_sql('_cm_gaps_between', _call, _cm_gaps_asked(_call)));
+
+CREATE OR REPLACE TEMP MACRO cm_disparity(
+    source,
+    "y_true" := 'y_true',
+    "y_pred" := NULL,
+    "score" := NULL,
+    "threshold" := NULL,
+    "positive" := NULL,
+    "labels" := NULL,
+    "example" := NULL,
+    "weight" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "metrics" := NULL,
+    "confidence" := NULL,
+    "interval_method" := 'wilson',
+    "skip_undefined" := false,
+    "beta" := NULL,
+    "params" := NULL,
+    "across" := NULL,
+    "reference" := NULL,
+    "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_disparity({'function': 'disparity', 'label': NULL, 'cluster': NULL, 'normalize': NULL, 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'y_pred': $$, _cm_literal("y_pred"),
+    $$, 'score': $$, _cm_texts_sql("score"),
+    $$, 'threshold': $$, _cm_value_sql("threshold"),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'labels': $$, _cm_texts_sql("labels"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'metrics': $$, _cm_texts_sql("metrics"),
+    $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
+    $$, 'skip_undefined': $$, coalesce(nullif(_cm_value_sql("skip_undefined"), 'NULL'), 'false'),
+    $$, 'beta': $$, _cm_value_sql("beta"),
+    $$, 'params': $$, _cm_value_sql("params"),
+    $$, 'across': $$, _cm_literal("across"),
+    $$, 'reference': $$, _cm_value_sql("reference"),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_json_text_sql("derive"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
+COMMENT ON MACRO TABLE cm_disparity IS
+    'The gap in each metric between the groups of a column, or from a reference group.';
+
 -- Classes -----------------------------------------------------------------------------------------
 -- The table that matrix formulas read. Its parts are stacked, and `part` tells them apart:
 --   'class'  label, position, rank, tp, fp, fn, tn
@@ -16194,7 +16450,7 @@ CREATE OR REPLACE TEMP MACRO _cm_explained_columns(_call, _segment) AS list_conc
     ['mix', 'rate', 'contribution']
 );
 
--- For a `_call` as _cm_with_asked gives it. The segments are no groups here, so they have no say in
+-- For a `_call` whose `asked` is _cm_asked. The segments are no groups here, so they have no say in
 -- which rolling windows exist.
 CREATE OR REPLACE TEMP MACRO _cm_explanation(_call) AS TABLE
     WITH _cm_labels_paired AS (
@@ -16204,13 +16460,13 @@ CREATE OR REPLACE TEMP MACRO _cm_explanation(_call) AS TABLE
     _cm_booleans_paired AS (FROM _cm_boolean_pairs('_cm_labels_paired', _call)),
     _cm_classes_paired AS (FROM _cm_class_pairs('_cm_labels_paired', _call)),
     _cm_from_booleans AS (
-        FROM _cm_explained('_cm_booleans_paired', _cm_with_exact_shares(_call['booleans']), _call)
+        FROM _cm_explained('_cm_booleans_paired', _cm_with_exact_shares(_call['asked']['booleans']), _call)
     ),
-    _cm_from_classes AS (FROM _cm_explained('_cm_classes_paired', _call['classes'], _call)),
+    _cm_from_classes AS (FROM _cm_explained('_cm_classes_paired', _call['asked']['classes'], _call)),
     _cm_parts AS (
         FROM _cm_needed({
-            _cm_from_booleans: _call['booleans']['metrics'] || _call['booleans']['overall_metrics'],
-            _cm_from_classes: _call['classes']['overall_metrics']
+            _cm_from_booleans: _call['asked']['booleans']['metrics'] || _call['asked']['booleans']['overall_metrics'],
+            _cm_from_classes: _call['asked']['classes']['overall_metrics']
         }, coalesce(
             CASE WHEN _call['across'] IS NULL THEN _cm_say_no_across() END,
             _cm_baseline_fault(_call),
@@ -16224,7 +16480,7 @@ CREATE OR REPLACE TEMP MACRO _cm_explanation(_call) AS TABLE
 
 -- The change in each metric, split among segments into the parts from their shares and their rates.
 CREATE OR REPLACE TEMP MACRO _cm_explain_change(_call) AS TABLE
-    FROM query(_cm_call_sql('_cm_explanation', _cm_with_asked(_call)));
+    FROM query(_cm_call_sql('_cm_explanation', _call, _cm_asked(_call)));
 
 CREATE OR REPLACE TEMP MACRO cm_explain_change(
     source,
@@ -16295,215 +16551,6 @@ CREATE OR REPLACE TEMP MACRO cm_explain_change(
 
 COMMENT ON MACRO TABLE cm_explain_change IS
     'The change in each metric, split among segments into the parts from their shares and their rates.';
-
--- How far a metric differs between groups ---------------------------------------------------------
-
--- What is asked for as {metric, part}: a fairness criterion has the metrics that it is the gap of.
-CREATE OR REPLACE TEMP MACRO _cm_gap_parts(_call) AS flatten([
-    [
-        {'metric': _whole, 'part': _part}
-        FOR _part IN string_split(coalesce(_cm_entry(_cm_criteria_text(), _whole), _whole), ' ')
-    ]
-    FOR _whole IN _cm_names_of(_call['metrics'], _cm_default_criteria())
-]);
-
--- `_call` with those `parts`, and with their metrics under the `functions` that compute them.
-CREATE OR REPLACE TEMP MACRO _cm_with_parts(_call) AS list_transform(
-    [_cm_gap_parts(_call)],
-    lambda _parts: {'parts': _parts, 'names': _cm_distinct([_p['part'] FOR _p IN _parts])}
-).list_transform(lambda _asked: struct_insert(_call,
-    parts := _asked['parts'],
-    functions := _cm_by_function(_asked['names'], _cm_task_of(_call, _asked['names']),
-        regexp_extract_all(_cm_criteria_text(), '(?m)^= (.+)$', 1))
-))[1];
-
--- Such a call for the metrics that `_function` computes, in each group.
--- Beside a named y_pred, the score is for the score metrics alone.
-CREATE OR REPLACE TEMP MACRO _cm_by_group(_call, _function) AS struct_update(_call,
-    "by" := list_concat([_call['across']], _call['by']::VARCHAR[]),
-    metrics := _call['functions'][_function],
-    positive := CASE WHEN _function <> 'overall_metrics' THEN _call['positive'] END,
-    score := CASE
-        WHEN _function = 'score_metrics' THEN coalesce(_call['score'], ['score'])
-        WHEN _call['y_pred'] IS NULL OR len(_call['functions']['score_metrics']) = 0
-        THEN _call['score']
-    END);
-
--- In: the result of such a call. Out: key, without the group; member, the group; and the map found.
-CREATE OR REPLACE TEMP MACRO _cm_group_values(_result, _call) AS TABLE
-    SELECT
-        struct_pack(*COLUMNS(lambda _c: list_contains(_cm_key_names(_call) || ['_cm_all'], _c))) AS key,
-        #1 AS member,
-        struct_pack(*COLUMNS(lambda _c: NOT list_contains(_cm_key_names(_call) || [_call['across']], _c)))
-            ::MAP(VARCHAR, DOUBLE) AS found
-    FROM (SELECT *, 0 AS _cm_all FROM query_table(_result));
-
--- In: those. Out: a row for each group and part of a metric, under the key {segment, metric}, with
--- part_at, is_reference, value, low and high.
-CREATE OR REPLACE TEMP MACRO _cm_part_values(_groups, _parts, _reference) AS TABLE
-    SELECT {'segment': key, 'metric': asked.metric} AS key, member, part_at,
-        _reference IS NULL OR coalesce(_cm_is_positive(member, _reference), false) AS is_reference,
-        found[asked.part] AS value,
-        found[asked.part || '_low'] AS low, found[asked.part || '_high'] AS high
-    FROM query_table(_groups), unnest(_parts) WITH ORDINALITY AS _cm_asked_parts(asked, part_at)
-    WHERE map_contains(found, asked.part)
-    QUALIFY _cm_not_absent(bool_or(is_reference) OVER (), min(member::VARCHAR) OVER (), 'reference', _reference);
-
--- In: those. Out: of each metric, the part with the widest gap.
-CREATE OR REPLACE TEMP MACRO _cm_widest(_values) AS TABLE
-    WITH _cm_ends AS (
-        SELECT
-            key, part_at, min(value) AS lowest, max(value) AS highest,
-            max(value) FILTER (is_reference) AS top, min(value) FILTER (is_reference) AS bottom,
-            min(placed)['member'] AS min_group, max(placed)['member'] AS max_group,
-            count(value) AS n_groups, count(*) - count(value) AS n_undefined
-        FROM (
-            SELECT *, CASE WHEN value IS NOT NULL
-                THEN {'value': value, 'is_null': member IS NULL, 'member': member} END AS placed
-            FROM query_table(_values)
-        )
-        GROUP BY ALL
-    )
-    SELECT * REPLACE (CASE WHEN difference IS NOT NULL THEN min(ratio) OVER _parts END AS ratio),
-        lowest AS min, highest AS max, top AS reference_value
-    FROM _cm_with_metrics('_cm_ends', _cm_program('gaps'))
-    WINDOW _parts AS (PARTITION BY key)
-    QUALIFY row_number() OVER (_parts ORDER BY difference DESC NULLS FIRST, part_at ASC) = 1;
-
--- In: the widest gaps, and the values. Out: the gaps with the ends of difference and ratio, from each
--- pair of groups that a gap may lie in.
-CREATE OR REPLACE TEMP MACRO _cm_with_gap_ends
-    (_gaps, _values, _absent UUID) AS TABLE (FROM query_table(_gaps)),
-    (_gaps, _values, _confidence) AS TABLE (
-        WITH _cm_group_pairs AS (
-            SELECT _cm_one.*,
-                _cm_other.value AS other_value, _cm_other.low AS other_low, _cm_other.high AS other_high
-            FROM query_table(_values) AS _cm_one JOIN query_table(_values) AS _cm_other
-                ON _cm_one.key IS NOT DISTINCT FROM _cm_other.key AND _cm_one.part_at = _cm_other.part_at
-            WHERE _cm_one.value IS NOT NULL AND _cm_other.value IS NOT NULL
-                AND _cm_one.member IS DISTINCT FROM _cm_other.member
-                AND (_cm_one.is_reference OR _cm_other.is_reference)
-        )
-        SELECT _cm_gap.*,
-            CASE WHEN difference IS NOT NULL THEN COLUMNS('^difference_.*') END AS '\0',
-            CASE WHEN ratio IS NOT NULL THEN COLUMNS('^ratio_.*') END AS '\0'
-        FROM query_table(_gaps) AS _cm_gap
-        LEFT JOIN _cm_with_metrics('_cm_group_pairs', _cm_with_level(_confidence, _cm_program('gap ends')))
-            AS _cm_end ON _cm_gap.key IS NOT DISTINCT FROM _cm_end.key
-    );
-
-CREATE OR REPLACE TEMP MACRO _cm_scores_by_group(_c) AS TABLE FROM cm_score_metrics(
-    _c['source'], metrics := _c['metrics'], y_true := _c['y_true'], positive := _c['positive'],
-    score := coalesce(_c['score'][1], 'score'), confidence := _c['confidence'], "by" := _c['by'],
-    slices := _c['slices'], date := _c['date'], every := _c['every'], timezone := _c['timezone'],
-    rolling := _c['rolling'], weight := _c['weight'], count := _c['count'], "where" := _c['where'],
-    encoding := _c['encoding'], date_format := _c['date_format']);
-
--- For a `_call` as _cm_with_parts gives it.
-CREATE OR REPLACE TEMP MACRO _cm_gaps_between(_call) AS TABLE
-    WITH _cm_binary_table AS (FROM query(_cm_call_sql('_cm_metrics', _cm_by_group(_call, 'metrics')))),
-    _cm_overall_table AS (
-        FROM query(_cm_call_sql('_cm_overall_metrics', _cm_by_group(_call, 'overall_metrics')))
-    ), _cm_score_table AS (
-        FROM query(_cm_call_sql('_cm_scores_by_group', _cm_by_group(_call, 'score_metrics')))
-    ),
-    _cm_from_binary AS (FROM _cm_group_values('_cm_binary_table', _call)),
-    _cm_from_overall AS (FROM _cm_group_values('_cm_overall_table', _call)),
-    _cm_from_scores AS (FROM _cm_group_values('_cm_score_table', _call)),
-    _cm_groups AS (
-        FROM _cm_needed({
-            _cm_from_binary: _call['functions']['metrics'],
-            _cm_from_overall: _call['functions']['overall_metrics'],
-            _cm_from_scores: _call['functions']['score_metrics']
-        }, CASE WHEN _call['across'] IS NULL THEN _cm_say_no_across() END)
-    ),
-    _cm_values AS (FROM _cm_part_values('_cm_groups', _call['parts'], _call['reference'])),
-    _cm_gaps AS (FROM _cm_widest('_cm_values')),
-    _cm_shown AS (
-        SELECT * REPLACE (key.segment AS key), key.metric AS metric
-        FROM _cm_with_gap_ends('_cm_gaps', '_cm_values', _call['confidence'])
-    )
-    FROM _cm_result('_cm_shown', _call, list_concat(
-        ['metric', 'min', 'max', 'difference', 'ratio', 'min_group', 'max_group'],
-        ['n_groups', 'n_undefined'],
-        CASE WHEN _call['reference'] IS NOT NULL THEN ['reference_value'] END,
-        CASE WHEN _call['confidence'] IS NOT NULL
-            THEN ['difference_low', 'difference_high', 'ratio_low', 'ratio_high'] END
-    ), ['part_at ASC']);
-
--- The gap in each metric between the groups of a column, or from a reference group.
-CREATE OR REPLACE TEMP MACRO _cm_disparity(_call) AS TABLE
-    FROM query(_cm_call_sql('_cm_gaps_between', _cm_with_parts(_call)));
-
-CREATE OR REPLACE TEMP MACRO cm_disparity(
-    source,
-    "y_true" := 'y_true',
-    "y_pred" := NULL,
-    "score" := NULL,
-    "threshold" := NULL,
-    "positive" := NULL,
-    "labels" := NULL,
-    "example" := NULL,
-    "weight" := NULL,
-    "count" := NULL,
-    "by" := NULL,
-    "slices" := NULL,
-    "date" := NULL,
-    "every" := '1d',
-    "timezone" := 'UTC',
-    "rolling" := NULL,
-    "metrics" := NULL,
-    "confidence" := NULL,
-    "interval_method" := 'wilson',
-    "skip_undefined" := false,
-    "beta" := NULL,
-    "params" := NULL,
-    "across" := NULL,
-    "reference" := NULL,
-    "where" := NULL,
-    "truth" := NULL,
-    "filename" := false,
-    "derive" := NULL,
-    "encoding" := NULL,
-    "csv_options" := NULL,
-    "date_format" := NULL
-) AS TABLE FROM query(concat(
-    $$FROM _cm_disparity({'function': 'disparity', 'label': NULL, 'cluster': NULL, 'normalize': NULL, 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'source': $$, _cm_texts_sql(source),
-    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'y_pred': $$, _cm_literal("y_pred"),
-    $$, 'score': $$, _cm_texts_sql("score"),
-    $$, 'threshold': $$, _cm_value_sql("threshold"),
-    $$, 'positive': $$, _cm_value_sql("positive"),
-    $$, 'labels': $$, _cm_texts_sql("labels"),
-    $$, 'example': $$, _cm_example_fields_sql(example, false),
-    $$, 'weight': $$, _cm_literal("weight"),
-    $$, 'count': $$, _cm_literal("count"),
-    $$, 'by': $$, _cm_texts_sql("by"),
-    $$, 'slices': $$, _cm_sets_sql("slices"),
-    $$, 'date': $$, _cm_literal("date"),
-    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
-    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
-    $$, 'rolling': $$, _cm_value_sql("rolling"),
-    $$, 'metrics': $$, _cm_texts_sql("metrics"),
-    $$, 'confidence': $$, _cm_value_sql("confidence"),
-    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
-    $$, 'skip_undefined': $$, coalesce(nullif(_cm_value_sql("skip_undefined"), 'NULL'), 'false'),
-    $$, 'beta': $$, _cm_value_sql("beta"),
-    $$, 'params': $$, _cm_value_sql("params"),
-    $$, 'across': $$, _cm_literal("across"),
-    $$, 'reference': $$, _cm_value_sql("reference"),
-    $$, 'where': $$, _cm_literal("where"),
-    $$, 'truth': $$, _cm_texts_sql("truth"),
-    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_json_text_sql("derive"),
-    $$, 'encoding': $$, _cm_literal("encoding"),
-    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
-    $$, 'date_format': $$, _cm_literal("date_format"),
-    '})'
-));
-
-COMMENT ON MACRO TABLE cm_disparity IS
-    'The gap in each metric between the groups of a column, or from a reference group.';
 
 -- Gains -------------------------------------------------------------------------------------------
 -- Amounts within 1e-12 of each other are equal on paper, as 7 is to 0.07 of 100.
@@ -16700,22 +16747,22 @@ CREATE OR REPLACE TEMP MACRO _cm_with_holm(_tests) AS TABLE
     )
     WINDOW _rising AS (ORDER BY p_value ASC NULLS LAST);
 
--- For a `_call` as _cm_with_asked gives it.
+-- For a `_call` whose `asked` is _cm_asked.
 CREATE OR REPLACE TEMP MACRO _cm_comparison(_call) AS TABLE
     WITH _cm_labels_paired AS (FROM _cm_predicted_pairs(_call, NULL, []::VARCHAR[])),
     _cm_booleans_paired AS (FROM _cm_boolean_pairs('_cm_labels_paired', _call)),
     _cm_classes_paired AS (FROM _cm_class_pairs('_cm_labels_paired', _call)),
     _cm_scores_paired AS (FROM _cm_score_pairs(_call, []::VARCHAR[])),
     _cm_from_booleans AS (
-        FROM _cm_spreads('_cm_booleans_paired', _cm_of_labels(_call['booleans']), _call, true)
+        FROM _cm_spreads('_cm_booleans_paired', _cm_of_labels(_call['asked']['booleans']), _call, true)
     ), _cm_from_classes AS (
-        FROM _cm_spreads('_cm_classes_paired', _cm_of_labels(_call['classes']), _call, true)
+        FROM _cm_spreads('_cm_classes_paired', _cm_of_labels(_call['asked']['classes']), _call, true)
     ), _cm_from_scores AS (
         FROM _cm_spreads('_cm_scores_paired', _cm_of_scores(_call), _call, false)
     ), _cm_all_spreads AS (
         FROM _cm_needed({
-            _cm_from_booleans: _call['booleans']['metrics'] || _call['booleans']['overall_metrics'],
-            _cm_from_classes: _call['classes']['overall_metrics'],
+            _cm_from_booleans: _call['asked']['booleans']['metrics'] || _call['asked']['booleans']['overall_metrics'],
+            _cm_from_classes: _call['asked']['classes']['overall_metrics'],
             _cm_from_scores: _cm_of_scores(_call)['score_metrics']
         }, _cm_baseline_fault(_call))
     ), _cm_tests AS (
@@ -16730,7 +16777,7 @@ CREATE OR REPLACE TEMP MACRO _cm_comparison(_call) AS TABLE
 
 -- Each model against a baseline, or each period against an earlier one, with intervals and p-values.
 CREATE OR REPLACE TEMP MACRO _cm_compare(_call) AS TABLE
-    FROM query(_cm_call_sql('_cm_comparison', _cm_with_asked(_call)));
+    FROM query(_cm_call_sql('_cm_comparison', _call, _cm_asked(_call)));
 
 CREATE OR REPLACE TEMP MACRO cm_compare(
     source,

@@ -28,22 +28,22 @@ CREATE OR REPLACE TEMP MACRO _cm_with_holm(_tests) AS TABLE
     )
     WINDOW _rising AS (ORDER BY p_value ASC NULLS LAST);
 
--- For a `_call` as _cm_with_asked gives it.
+-- For a `_call` whose `asked` is _cm_asked.
 CREATE OR REPLACE TEMP MACRO _cm_comparison(_call) AS TABLE
     WITH _cm_labels_paired AS (FROM _cm_predicted_pairs(_call, NULL, []::VARCHAR[])),
     _cm_booleans_paired AS (FROM _cm_boolean_pairs('_cm_labels_paired', _call)),
     _cm_classes_paired AS (FROM _cm_class_pairs('_cm_labels_paired', _call)),
     _cm_scores_paired AS (FROM _cm_score_pairs(_call, []::VARCHAR[])),
     _cm_from_booleans AS (
-        FROM _cm_spreads('_cm_booleans_paired', _cm_of_labels(_call['booleans']), _call, true)
+        FROM _cm_spreads('_cm_booleans_paired', _cm_of_labels(_call['asked']['booleans']), _call, true)
     ), _cm_from_classes AS (
-        FROM _cm_spreads('_cm_classes_paired', _cm_of_labels(_call['classes']), _call, true)
+        FROM _cm_spreads('_cm_classes_paired', _cm_of_labels(_call['asked']['classes']), _call, true)
     ), _cm_from_scores AS (
         FROM _cm_spreads('_cm_scores_paired', _cm_of_scores(_call), _call, false)
     ), _cm_all_spreads AS (
         FROM _cm_needed({
-            _cm_from_booleans: _call['booleans']['metrics'] || _call['booleans']['overall_metrics'],
-            _cm_from_classes: _call['classes']['overall_metrics'],
+            _cm_from_booleans: _call['asked']['booleans']['metrics'] || _call['asked']['booleans']['overall_metrics'],
+            _cm_from_classes: _call['asked']['classes']['overall_metrics'],
             _cm_from_scores: _cm_of_scores(_call)['score_metrics']
         }, _cm_baseline_fault(_call))
     ), _cm_tests AS (
@@ -58,4 +58,4 @@ CREATE OR REPLACE TEMP MACRO _cm_comparison(_call) AS TABLE
 
 -- Each model against a baseline, or each period against an earlier one, with intervals and p-values.
 CREATE OR REPLACE TEMP MACRO _cm_compare(_call) AS TABLE
-    FROM query(_cm_call_sql('_cm_comparison', _cm_with_asked(_call)));
+    FROM query(_cm_call_sql('_cm_comparison', _call, _cm_asked(_call)));

@@ -20,18 +20,18 @@ CREATE OR REPLACE TEMP MACRO _cm_labels_decide(_call) AS
 CREATE OR REPLACE TEMP MACRO _cm_resolved(_names, _task) AS
     [struct_insert(_cm_by_function(_listed, _task), names := _listed) FOR _listed IN [_names]][1];
 
--- `_call` with such metrics: the `booleans` read its labels as booleans, the `classes` as classes.
+-- A call's metrics as two such: the `booleans` read its labels as booleans, the `classes` as classes.
 -- Only the defaults can be both. Metrics of scores are among either.
-CREATE OR REPLACE TEMP MACRO _cm_with_asked(_call) AS [struct_insert(_call,
-    booleans := _cm_resolved(CASE
+CREATE OR REPLACE TEMP MACRO _cm_asked(_call) AS [{
+    'booleans': _cm_resolved(CASE
         WHEN _cm_labels_decide(_call) AND _call['labels'] IS NOT NULL THEN []
         WHEN _cm_task_of(_call, _named) = 'binary' THEN _named ELSE []
     END, 'binary'),
-    classes := _cm_resolved(CASE
+    'classes': _cm_resolved(CASE
         WHEN _cm_labels_decide(_call) THEN _cm_default_compared_classes()
         WHEN _cm_task_of(_call, _named) = 'binary' THEN [] ELSE _named
     END, 'multiclass')
-) FOR _named IN [_cm_names_of(_call['metrics'], _cm_default_compared())]][1];
+} FOR _named IN [_cm_names_of(_call['metrics'], _cm_default_compared())]][1];
 
 -- The part of such metrics that reads labels, and the part of a call's that reads scores.
 CREATE OR REPLACE TEMP MACRO _cm_of_labels(_asked) AS {
@@ -44,14 +44,9 @@ CREATE OR REPLACE TEMP MACRO _cm_of_labels(_asked) AS {
 CREATE OR REPLACE TEMP MACRO _cm_of_scores(_call) AS {
     'metrics': []::VARCHAR[],
     'overall_metrics': []::VARCHAR[],
-    'score_metrics': _call['booleans']['score_metrics'] || _call['classes']['score_metrics'],
-    'names': _call['booleans']['names'] || _call['classes']['names']
+    'score_metrics': _call['asked']['booleans']['score_metrics'] || _call['asked']['classes']['score_metrics'],
+    'names': _call['asked']['booleans']['names'] || _call['asked']['classes']['names']
 };
-
--- SQL for the table macro `_macro` of a call that is costly to work out. A macro's argument is worked
--- out wherever it is named, and this only once.
-CREATE OR REPLACE TEMP MACRO _cm_call_sql(_macro, _call) AS
-    [concat('FROM ', _macro, '(', _cm_value_sql(_once), ')') FOR _once IN [_call]][1];
 
 -- The rows of those tables that some metric needs, or an error if the options have a `_fault`.
 -- `_needs` is a struct of the metrics for each table's name. DuckDB binds no other of a WITH's tables.

@@ -9,25 +9,25 @@ CREATE OR REPLACE TEMP MACRO _cm_gap_parts(_call) AS flatten([
     FOR _whole IN _cm_names_of(_call['metrics'], _cm_default_criteria())
 ]);
 
--- `_call` with those `parts`, and with their metrics under the `functions` that compute them.
-CREATE OR REPLACE TEMP MACRO _cm_with_parts(_call) AS list_transform(
+-- Those `parts`, and their metrics under the `functions` that compute them.
+CREATE OR REPLACE TEMP MACRO _cm_gaps_asked(_call) AS list_transform(
     [_cm_gap_parts(_call)],
     lambda _parts: {'parts': _parts, 'names': _cm_distinct([_p['part'] FOR _p IN _parts])}
-).list_transform(lambda _asked: struct_insert(_call,
-    parts := _asked['parts'],
-    functions := _cm_by_function(_asked['names'], _cm_task_of(_call, _asked['names']),
+).list_transform(lambda _asked: {
+    'parts': _asked['parts'],
+    'functions': _cm_by_function(_asked['names'], _cm_task_of(_call, _asked['names']),
         regexp_extract_all(_cm_criteria_text(), '(?m)^= (.+)$', 1))
-))[1];
+})[1];
 
--- Such a call for the metrics that `_function` computes, in each group.
+-- `_call` for the metrics that `_function` computes, in each group.
 -- Beside a named y_pred, the score is for the score metrics alone.
 CREATE OR REPLACE TEMP MACRO _cm_by_group(_call, _function) AS struct_update(_call,
     "by" := list_concat([_call['across']], _call['by']::VARCHAR[]),
-    metrics := _call['functions'][_function],
+    metrics := _call['asked']['functions'][_function],
     positive := CASE WHEN _function <> 'overall_metrics' THEN _call['positive'] END,
     score := CASE
         WHEN _function = 'score_metrics' THEN coalesce(_call['score'], ['score'])
-        WHEN _call['y_pred'] IS NULL OR len(_call['functions']['score_metrics']) = 0
+        WHEN _call['y_pred'] IS NULL OR len(_call['asked']['functions']['score_metrics']) = 0
         THEN _call['score']
     END);
 
@@ -94,32 +94,25 @@ CREATE OR REPLACE TEMP MACRO _cm_with_gap_ends
             AS _cm_end ON _cm_gap.key IS NOT DISTINCT FROM _cm_end.key
     );
 
-CREATE OR REPLACE TEMP MACRO _cm_scores_by_group(_c) AS TABLE FROM cm_score_metrics(
-    _c['source'], metrics := _c['metrics'], y_true := _c['y_true'], positive := _c['positive'],
-    score := coalesce(_c['score'][1], 'score'), confidence := _c['confidence'], "by" := _c['by'],
-    slices := _c['slices'], date := _c['date'], every := _c['every'], timezone := _c['timezone'],
-    rolling := _c['rolling'], weight := _c['weight'], count := _c['count'], "where" := _c['where'],
-    encoding := _c['encoding'], date_format := _c['date_format']);
-
--- For a `_call` as _cm_with_parts gives it.
+-- For a `_call` whose `asked` is _cm_gaps_asked.
 CREATE OR REPLACE TEMP MACRO _cm_gaps_between(_call) AS TABLE
     WITH _cm_binary_table AS (FROM query(_cm_call_sql('_cm_metrics', _cm_by_group(_call, 'metrics')))),
     _cm_overall_table AS (
         FROM query(_cm_call_sql('_cm_overall_metrics', _cm_by_group(_call, 'overall_metrics')))
     ), _cm_score_table AS (
-        FROM query(_cm_call_sql('_cm_scores_by_group', _cm_by_group(_call, 'score_metrics')))
+        FROM query(_cm_call_sql('_cm_score_metrics', _cm_by_group(_call, 'score_metrics')))
     ),
     _cm_from_binary AS (FROM _cm_group_values('_cm_binary_table', _call)),
     _cm_from_overall AS (FROM _cm_group_values('_cm_overall_table', _call)),
     _cm_from_scores AS (FROM _cm_group_values('_cm_score_table', _call)),
     _cm_groups AS (
         FROM _cm_needed({
-            _cm_from_binary: _call['functions']['metrics'],
-            _cm_from_overall: _call['functions']['overall_metrics'],
-            _cm_from_scores: _call['functions']['score_metrics']
+            _cm_from_binary: _call['asked']['functions']['metrics'],
+            _cm_from_overall: _call['asked']['functions']['overall_metrics'],
+            _cm_from_scores: _call['asked']['functions']['score_metrics']
         }, CASE WHEN _call['across'] IS NULL THEN _cm_say_no_across() END)
     ),
-    _cm_values AS (FROM _cm_part_values('_cm_groups', _call['parts'], _call['reference'])),
+    _cm_values AS (FROM _cm_part_values('_cm_groups', _call['asked']['parts'], _call['reference'])),
     _cm_gaps AS (FROM _cm_widest('_cm_values')),
     _cm_shown AS (
         SELECT * REPLACE (key.segment AS key), key.metric AS metric
@@ -135,4 +128,4 @@ CREATE OR REPLACE TEMP MACRO _cm_gaps_between(_call) AS TABLE
 
 -- The gap in each metric between the groups of a column, or from a reference group.
 CREATE OR REPLACE TEMP MACRO _cm_disparity(_call) AS TABLE
-    FROM query(_cm_call_sql('_cm_gaps_between', _cm_with_parts(_call)));
+    FROM query(_cm_call_sql('_cm_gaps_between', _call, _cm_gaps_asked(_call)));

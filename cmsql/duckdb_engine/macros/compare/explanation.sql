@@ -94,7 +94,7 @@ CREATE OR REPLACE TEMP MACRO _cm_explained_columns(_call, _segment) AS list_conc
     ['mix', 'rate', 'contribution']
 );
 
--- For a `_call` as _cm_with_asked gives it. The segments are no groups here, so they have no say in
+-- For a `_call` whose `asked` is _cm_asked. The segments are no groups here, so they have no say in
 -- which rolling windows exist.
 CREATE OR REPLACE TEMP MACRO _cm_explanation(_call) AS TABLE
     WITH _cm_labels_paired AS (
@@ -104,13 +104,13 @@ CREATE OR REPLACE TEMP MACRO _cm_explanation(_call) AS TABLE
     _cm_booleans_paired AS (FROM _cm_boolean_pairs('_cm_labels_paired', _call)),
     _cm_classes_paired AS (FROM _cm_class_pairs('_cm_labels_paired', _call)),
     _cm_from_booleans AS (
-        FROM _cm_explained('_cm_booleans_paired', _cm_with_exact_shares(_call['booleans']), _call)
+        FROM _cm_explained('_cm_booleans_paired', _cm_with_exact_shares(_call['asked']['booleans']), _call)
     ),
-    _cm_from_classes AS (FROM _cm_explained('_cm_classes_paired', _call['classes'], _call)),
+    _cm_from_classes AS (FROM _cm_explained('_cm_classes_paired', _call['asked']['classes'], _call)),
     _cm_parts AS (
         FROM _cm_needed({
-            _cm_from_booleans: _call['booleans']['metrics'] || _call['booleans']['overall_metrics'],
-            _cm_from_classes: _call['classes']['overall_metrics']
+            _cm_from_booleans: _call['asked']['booleans']['metrics'] || _call['asked']['booleans']['overall_metrics'],
+            _cm_from_classes: _call['asked']['classes']['overall_metrics']
         }, coalesce(
             CASE WHEN _call['across'] IS NULL THEN _cm_say_no_across() END,
             _cm_baseline_fault(_call),
@@ -124,4 +124,4 @@ CREATE OR REPLACE TEMP MACRO _cm_explanation(_call) AS TABLE
 
 -- The change in each metric, split among segments into the parts from their shares and their rates.
 CREATE OR REPLACE TEMP MACRO _cm_explain_change(_call) AS TABLE
-    FROM query(_cm_call_sql('_cm_explanation', _cm_with_asked(_call)));
+    FROM query(_cm_call_sql('_cm_explanation', _call, _cm_asked(_call)));
