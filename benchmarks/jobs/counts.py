@@ -6,6 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
+from benchmarks import clickhouse
 from benchmarks.job import Job, Target, command, doors, macro, python, query
 from benchmarks.tables import Table, with_classes
 
@@ -135,13 +136,16 @@ def binary(name, table, keys=KEYS, rows=20_000_000, weight=None, peers=None, wit
         **doors("metrics", by=keys, **({"weight": weight} if weight else {})),
         "four sums": lambda path: with_mcc(four_sums(path, keys, weight).collect()),
         "four FILTERs": four_filters(", ".join(keys), weight),
+        **({} if weight else {"ClickHouse": clickhouse.binary_counts(keys)}),
         **(peers or {}),
     }
     targets = [
         Target("python", ["four sums"], within[0]),
         Target("sql", ["four FILTERs"], within[1]),
+        Target("python", ["four FILTERs"]),
     ]
     targets += [Target(door, list(peers), 4) for door in ("python", "sql") if peers]
+    targets += [Target("python", ["ClickHouse"], 2), Target("sql", ["ClickHouse"], 1.5)]
     return Job(name, contenders, "mcc", targets, table, rows)
 
 
@@ -151,11 +155,13 @@ def multiclass(name, table, keys, function="overall_metrics", checked="accuracy"
         **doors(function, by=keys, **CLASSES),
         "polars cells": polars_cells(keys),
         "DuckDB cells": duckdb_cells(keys),
+        "ClickHouse cells": unchecked(clickhouse.grouped("count()", [*keys, *CLASSES.values()])),
         **peers,
     }
     within = 0.8 if peers else None
     targets = [Target("python", ["polars cells"], within), Target("sql", ["DuckDB cells"], within)]
     targets += [Target(door, list(peers), 15) for door in ("python", "sql") if peers]
+    targets += [Target(door, ["ClickHouse cells"], 2) for door in ("python", "sql")]
     return Job(name, contenders, checked, targets, table, rows)
 
 
@@ -186,6 +192,7 @@ SHAPES = {
     "2,000 files": Table("small-files", files=2000),
 }
 USERS = changed("users", user=lambda random, n: random.integers(0, 1_000_000, n))
+CSV = Table("text", suffix="csv")
 WEIGHTS = changed("weights", w=lambda random, n: random.exponential(1, n))
 SHELL = str(Path(sys.executable).with_name("duckdb"))
 SQL_FILE = str(Path(__file__).parents[2] / "sql" / "cmsql.sql")
@@ -259,6 +266,6 @@ JOBS = [
     *(binary(f"Shape: {name}", table) for name, table in SHAPES.items()),
     binary("Shape: a million groups", USERS, keys=["user"]),
     binary("Shape: weights", WEIGHTS, weight="w"),
-    binary("Shape: CSV", Table("text", suffix="csv"), rows=5_000_000),
+    binary("Shape: CSV", CSV, rows=5_000_000),
     multiclass("Shape: 10,000 classes", Table("classes", with_classes(10_000)), ["model"]),
 ]

@@ -3,12 +3,14 @@
 import numpy as np
 import polars as pl
 
-from benchmarks.job import Job, Target, doors, macro, python
+from benchmarks.clickhouse import clickhouse, grouped, points
+from benchmarks.job import Job, Target, doors, macro, python, query
 
 GRIDS = {
     "evenly spaced": [step / 100 for step in range(101)],
     "arbitrary": sorted((np.random.default_rng(0).random(101) ** 2).tolist()),
 }
+CURVE = points('tp / (tp + fp) AS "precision", tp / positives AS recall')
 OURS = ("python", "sql")
 
 
@@ -59,10 +61,11 @@ def scikit_learn_calibration(path):
     return np.concatenate([rate for rate, _ in rates])
 
 
-def against_scikit_learn(name, peer, function, checked, options, **job):
+def against_scikit_learn(name, peer, function, checked, options, others, **job):
     ours = {"python": python(function, **options), "sql": macro(function, **options)}
     targets = [Target(door, ["scikit-learn"]) for door in ours]
-    return Job(name, {**ours, "scikit-learn": peer}, checked, targets, **job)
+    targets += [Target(door, [other]) for door in ours for other in others]
+    return Job(name, {**ours, "scikit-learn": peer, **others}, checked, targets, **job)
 
 
 JOBS = [
@@ -85,6 +88,10 @@ JOBS = [
         "curve",
         "precision",
         {"by": "model", "metrics": ["precision", "recall"]},
+        {
+            "ClickHouse": clickhouse(CURVE),
+            "DuckDB window": query(CURVE.replace("countIf", "count_if")),
+        },
         rows=5_000_000,
     ),
     against_scikit_learn(
@@ -93,6 +100,11 @@ JOBS = [
         "best_threshold",
         "f1",
         {"by": "model", "maximize": "f1"},
+        {
+            "ClickHouse": clickhouse(
+                points("max(2 * tp / (tp + fp + positives)) AS f1") + " GROUP BY model"
+            )
+        },
         rows=5_000_000,
     ),
     against_scikit_learn(
@@ -101,6 +113,7 @@ JOBS = [
         "calibration",
         "positive_rate",
         {"by": "model"},
+        {"ClickHouse": grouped("avg(y_true) AS positive_rate", ["model", "floor(score * 10)"])},
         # scikit-learn puts a score that lies on an edge in the bin below.
         tolerance=1e-4,
     ),

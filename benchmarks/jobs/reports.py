@@ -39,6 +39,33 @@ def worst_slices(name, columns):
     )
 
 
+def with_features(rows, random):
+    features = {f"x{i}": random.integers(0, 8, len(rows)).astype("int8") for i in range(20)}
+    is_weak = (pl.col("x0") == 1) & (pl.col("x1") == 2) & pl.Series(random.random(len(rows)) < 0.2)
+    flipped = pl.when(is_weak).then(1 - pl.col("y_pred")).otherwise("y_pred")
+    return rows.with_columns(**features).with_columns(y_pred=flipped)
+
+
+def many_columns(count):
+    columns = [f"x{i}" for i in range(count)]
+
+    def sliceline(path):
+        from sliceline.slicefinder import Slicefinder
+
+        rows = pl.read_parquet(path, columns=[*columns, "y_true", "y_pred"])
+        errors = (rows["y_true"] != rows["y_pred"]).cast(float).to_numpy()
+        Slicefinder(alpha=0.95, k=10, max_l=2, min_sup=30).fit(rows[columns].to_numpy(), errors)
+
+    return Job(
+        f"Worst slices, {count} columns of a million rows",
+        {"python": python("worst_slices", columns=columns), "sliceline": sliceline},
+        "accuracy",
+        [Target("python", ["sliceline"], 2)],
+        Table("features", with_features),
+        rows=1_000_000,
+    )
+
+
 def report(path):
     import cmsql
 
@@ -49,6 +76,8 @@ def report(path):
 JOBS = [
     worst_slices("Worst slices, 3 columns", SEARCHED),
     worst_slices("Worst slices, 5 columns", [*SEARCHED, "model", "class_true"]),
+    many_columns(6),
+    many_columns(20),
     Job(
         "Report, 3,000 segments",
         {"report": report, "metrics": python("metrics", by="model", slices=SLICES)},

@@ -2,10 +2,13 @@
 
 import polars as pl
 
-from benchmarks.job import Job, Target, macro, python, query
+from benchmarks import clickhouse
+from benchmarks.job import Job, Target, connection, macro, python, query
+from benchmarks.jobs.counts import USERS
 from benchmarks.tables import STANDARD, Table
 
 GROUPS = {1: [], 4: ["model"], 3000: ["model", "region", "day"]}
+AGGREGATE = "SELECT cm_roc_auc(y_true, score) AS roc_auc FROM $source GROUP BY ({})"
 PEERS = ["rapidstats", "polars-ds", "scikit-learn"]
 
 
@@ -77,12 +80,14 @@ def exact(name, table, keys):
     contenders = {
         "python": python("score_metrics", by=keys, metrics="roc_auc"),
         "sql": macro("score_metrics", by=keys, metrics="roc_auc"),
+        "ClickHouse": clickhouse.roc_auc(keys),
         "rapidstats": rapidstats,
         "window query": window_query(keys),
     }
     if table is STANDARD:
         contenders |= {
             "expression": expression,
+            "macro": query(AGGREGATE.format(", ".join(keys))),
             "polars-ds": polars_ds,
             "scikit-learn": scikit_learn,
         }
@@ -90,9 +95,20 @@ def exact(name, table, keys):
         Target("python", PEERS, 3 if len(keys) > 1 else 2),
         Target("python", PEERS, 2, "megabytes"),
         Target("sql", ["window query"], 4),
-        Target("expression", PEERS),
+        Target("python", ["ClickHouse"], 2),
+        Target("sql", ["ClickHouse"], 1),
+        Target("expression", ["python"], 1 / 2),
+        Target("macro", ["sql"], 1 / 1.25),
     ]
     return Job(name, contenders, "roc_auc", targets, table)
+
+
+def limited(contender):
+    def run(path):
+        connection().execute("SET memory_limit = '1GB'")
+        return contender(path)
+
+    return run
 
 
 def large(rows):
@@ -100,11 +116,16 @@ def large(rows):
     options = {"by": "model", "metrics": "roc_auc"}
     contenders = {
         "python": python("score_metrics", **options),
+        "sql in 1 GB": limited(macro("score_metrics", **options)),
         "python bins": python("score_metrics", bins=1000, **options),
         "sql bins": macro("score_metrics", bins=1000, **options),
     }
     return Job(
-        f"Binned AUC, {rows // 10**6} million", contenders, "roc_auc", rows=rows, tolerance=1e-3
+        f"Exact and binned AUC, {rows // 10**6} million",
+        contenders,
+        "roc_auc",
+        rows=rows,
+        tolerance=1e-3,
     )
 
 
@@ -113,6 +134,17 @@ JOBS = [
         exact(f"Exact AUC, {shape}, {count:,} groups", table, keys)
         for shape, table in TABLES.items()
         for count, keys in GROUPS.items()
+    ),
+    Job(
+        "Exact AUC, a million groups",
+        {
+            "python": python("score_metrics", by="user", metrics="roc_auc"),
+            "sql": macro("score_metrics", by="user", metrics="roc_auc"),
+            "ClickHouse": clickhouse.roc_auc(["user"]),
+        },
+        "roc_auc",
+        [Target("python", ["ClickHouse"], 1), Target("sql", ["ClickHouse"], 0.4)],
+        USERS,
     ),
     large(20_000_000),
     large(200_000_000),
