@@ -8419,8 +8419,10 @@ CREATE OR REPLACE TEMP MACRO _cm_where_kind(_where, _c) AS CASE
         AND NOT regexp_matches(_where, '(?i)strptime|::|cast') THEN 'undated'
 END;
 
+-- _cm_survey is one row of what the first rows show, and _cm_values has the typed rows that are not
+-- blank. Under a materialized CTE, DuckDB 1.5 would compute columns that nothing reads.
 CREATE OR REPLACE TEMP MACRO _cm_text_rows_sql(_read, _columns, _labels, _numbers) AS _cm_fill(
-    $$WITH _cm_survey AS MATERIALIZED (
+    $$WITH _cm_survey AS NOT MATERIALIZED (
         SELECT [_cm_label_survey(NULL::VARCHAR, '') {text_labels}] AS _cm_labels, struct_pack(
             is_csv := {is_csv},
             "binary" := {binary},
@@ -8439,7 +8441,7 @@ CREATE OR REPLACE TEMP MACRO _cm_text_rows_sql(_read, _columns, _labels, _number
                 THEN _cm_fail(_cm_say_columns_in_one_object(min(_cm_file)))
             ELSE true
         END
-    ), _cm_values AS (
+    ), _cm_values AS NOT MATERIALIZED (
         SELECT _cm_cells.* REPLACE (_cm_file AS _cm_file {values})
         FROM _cm_survey, (FROM ({scan}) WHERE CASE
             WHEN NOT {is_csv} THEN true
