@@ -924,6 +924,9 @@ def metrics(
     zero_division: float | None = ...,
     beta: float | None = ...,
     params: Mapping[str, float] | None = ...,
+    max_fpr: float = ...,
+    top_k: int = ...,
+    calibration_bins: int = ...,
     where: str | Expr | None = ...,
     truth: Any = ...,
     filename: bool = ...,
@@ -936,7 +939,8 @@ def metrics(
     """Binary metrics: the keys, `n`, `n_missing`, `tp`, `fp`, `fn`, `tn` and the metrics.
 
     Labels are 0/1 or booleans, or any if `positive` names one. With `score` or `threshold`, a row
-    is predicted positive when `score >= threshold`. An undefined value is null.
+    is predicted positive when `score >= threshold`. An undefined value is null. Metrics of scores,
+    such as `roc_auc`, may be named beside the others.
 
     >>> rows = pl.DataFrame({"y_true": [0, 1, 0, 1], "y_pred": [1, 1, 1, 0]})
     >>> metrics(rows, metrics="recall").collect().rows()
@@ -964,6 +968,9 @@ def metrics(
         zero_division: 0 or 1, to stand in for undefined values, which are otherwise null.
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
+        max_fpr: Where the partial ROC AUC ends. Default: 0.1.
+        top_k: How many guesses top-k accuracy allows. Default: 2.
+        calibration_bins: The bins for calibration error. Default: 10.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         truth: A second source that holds y_true, joined on example.
         filename: Add the column filename, to group or filter by.
@@ -1001,6 +1008,9 @@ def overall_metrics(
     skip_undefined: bool = ...,
     beta: float | None = ...,
     params: Mapping[str, float] | None = ...,
+    max_fpr: float = ...,
+    top_k: int = ...,
+    calibration_bins: int = ...,
     where: str | Expr | None = ...,
     truth: Any = ...,
     filename: bool = ...,
@@ -1015,7 +1025,8 @@ def overall_metrics(
     Any binary metric can be averaged: `f1_macro`, `recall_micro`, `precision_weighted`,
     `f1_samples`. A class on which it is undefined counts as its worst value, unless
     `skip_undefined` leaves the class out. Long-form rows need `example` for subset accuracy and
-    samples averages; `n` then counts examples. The other arguments are as in `class_metrics`.
+    samples averages; `n` then counts examples. Metrics of scores, such as `roc_auc_macro`, may be
+    named beside the others. The other arguments are as in `class_metrics`.
 
     >>> rows = pl.DataFrame({"y_true": ["a", "a", "b"], "y_pred": ["a", "b", "b"]})
     >>> overall_metrics(rows, metrics="recall_macro").collect().rows()
@@ -1046,6 +1057,9 @@ def overall_metrics(
         skip_undefined: Leave classes with an undefined value out of averages.
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
+        max_fpr: Where the partial ROC AUC ends. Default: 0.1.
+        top_k: How many guesses top-k accuracy allows. Default: 2.
+        calibration_bins: The bins for calibration error. Default: 10.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         truth: A second source that holds y_true, joined on example.
         filename: Add the column filename, to group or filter by.

@@ -40,6 +40,7 @@ READ_LABELS = {"matrix", "metrics", "worst_slices", *OF_CLASSES, *OF_ANY_METRIC,
 READ_SCORES = {"score_counts", "calibration", "gains", *OF_SCORES, *OF_THRESHOLDS}
 EVERY = READ_LABELS | READ_SCORES
 COUNT_METRICS = (READ_LABELS | OF_THRESHOLDS | {"gains"}) - {"matrix"}
+SCORE_METRICS = {"metrics", "overall_metrics", "check", *OF_SCORES}
 WITH_INTERVALS = {"calibration", *COUNT_METRICS, *OF_SCORES} - {"explain_change"}
 # Those that use `example` for more than joining `truth`: always, or with `label`.
 PAIR_BY_EXAMPLE = {"compare", *OF_RULES}
@@ -165,13 +166,13 @@ class Metrics:
         kinds.NAMED_NUMBERS, "The parameters of metrics, by name.", COUNT_METRICS
     )
     max_fpr: float = option(
-        kinds.NUMBER, "Where the partial ROC AUC ends.", {"check", *OF_SCORES}, default=0.1
+        kinds.NUMBER, "Where the partial ROC AUC ends.", SCORE_METRICS, default=0.1
     )
     top_k: int = option(
-        kinds.WHOLE, "How many guesses top-k accuracy allows.", {"check", *OF_SCORES}, default=2
+        kinds.WHOLE, "How many guesses top-k accuracy allows.", SCORE_METRICS, default=2
     )
     calibration_bins: int = option(
-        kinds.WHOLE, "The bins for calibration error.", {"check", *OF_SCORES}, default=10
+        kinds.WHOLE, "The bins for calibration error.", SCORE_METRICS, default=10
     )
 
 

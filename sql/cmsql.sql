@@ -219,21 +219,9 @@ CREATE OR REPLACE TEMP MACRO _cm_texts_sql(_argument) AS CASE
     ELSE '[' || _cm_literal(_argument) || ']'
 END;
 
-CREATE OR REPLACE TEMP MACRO _cm_json_text_sql
-    (_absent UUID) AS 'NULL',
-    (_argument) AS _cm_literal(to_json(_argument));
-
 -- A list without repeats, in its own order.
 CREATE OR REPLACE TEMP MACRO _cm_distinct(_items) AS [
     [_each FOR _each, _at IN _all IF list_position(_all, _each) = _at] FOR _all IN [_items]
-][1];
-
--- SQL that calls the text builder `_builder` only if it is run. A builder that is named directly is
--- expanded and bound on every call, even in a branch that is not taken, which costs milliseconds.
-CREATE OR REPLACE TEMP MACRO _cm_deferred_sql(_builder, _arguments) AS [
-    format('FROM query([{}(_given) FOR _given IN [{}::{}]][1])', _builder, _cm_literal(_bound),
-        replace(typeof(_bound), '"NULL"', 'VARCHAR'))
-    FOR _bound IN [_arguments]
 ][1];
 
 -- What stands under the line `= name` of a text with many such entries, or NULL. A long text costs
@@ -243,6 +231,8 @@ CREATE OR REPLACE TEMP MACRO _cm_entry(_entries, _name) AS
 
 -- To take a step only for some calls, give its macro two overloads, the first with a parameter
 -- `_absent UUID`. Only a NULL without a type chooses that one, and only the chosen one is bound.
+-- No argument of an overloaded table macro may hold a lambda: DuckDB would bind it through a stale
+-- pointer, and may crash.
 -- An option that was left out is such a NULL. So is this, unless the constant `_condition` holds.
 CREATE OR REPLACE TEMP MACRO _cm_when(_condition) AS struct_extract(
     {'yes': [_condition][1], 'no': NULL}, CASE WHEN _condition THEN 'yes' ELSE 'no' END
@@ -251,2786 +241,6 @@ CREATE OR REPLACE TEMP MACRO _cm_when(_condition) AS struct_extract(
 -- The table `_table`, or an error as soon as the query is bound, if the options have a `_fault`.
 CREATE OR REPLACE TEMP MACRO _cm_refusing(_table, _fault) AS TABLE
     FROM query(CASE WHEN error('cmsql: ' || _fault) IS NULL THEN 'FROM ' || _table END);
-
--- The catalogue -----------------------------------------------------------------------------------
-
-SET VARIABLE _cm_catalogue = [
-    ('tp', 'binary', [], 0.0, NULL, 'higher', [], false, 'True positives: actual positives that were predicted positive. It has no interval.', 'interval by slopes', 'scale from min to any', 0.0, ''),
-    ('fp', 'binary', [], 0.0, NULL, 'lower', [], false, 'False positives: actual negatives that were predicted positive. It has no interval.', 'interval by slopes', 'scale from min to any', NULL, ''),
-    ('fn', 'binary', [], 0.0, NULL, 'lower', [], false, 'False negatives: actual positives that were predicted negative. It has no interval.', 'interval by slopes', 'scale from min to any', NULL, ''),
-    ('tn', 'binary', [], 0.0, NULL, 'higher', [], false, 'True negatives: actual negatives that were predicted negative. It has no interval.', 'interval by slopes', 'scale from min to any', 0.0, ''),
-    ('positives', 'binary', [], 0.0, NULL, NULL, [], false, 'Number of actual positives. It has no interval.', 'interval by slopes', 'scale from min to any', NULL, ''),
-    ('negatives', 'binary', [], 0.0, NULL, NULL, [], false, 'Number of actual negatives. It has no interval.', 'interval by slopes', 'scale from min to any', NULL, ''),
-    ('predicted_positives', 'binary', [], 0.0, NULL, NULL, [], false, 'Number of positive predictions. It has no interval.', 'interval by slopes', 'scale from min to any', NULL, ''),
-    ('predicted_negatives', 'binary', [], 0.0, NULL, NULL, [], false, 'Number of negative predictions. It has no interval.', 'interval by slopes', 'scale from min to any', NULL, ''),
-    ('population', 'binary', [], 0.0, NULL, NULL, [], false, 'Number of examples, or the sum of their weights. It has no interval.', 'interval by slopes', 'scale from min to any', NULL, ''),
-    ('error_count', 'binary', [], 0.0, NULL, 'lower', [], false, 'Number of predictions that are wrong. It has no interval.', 'interval by slopes', 'scale from min to any', NULL, ''),
-    ('overcount', 'binary', [], NULL, NULL, NULL, [], false, 'How many more positives were predicted than there are. It has no interval.', 'interval by slopes', 'scale from any to any', NULL, ''),
-    ('accuracy', 'binary', ['accuracy_score'], 0.0, 1.0, 'higher', [], true, 'Share of predictions that are right. Null when there are none.', 'accuracy interval', 'scale from min to max', 0.0, ''),
-    ('error_rate', 'binary', ['zero_one_loss'], 0.0, 1.0, 'lower', [], true, 'Share of predictions that are wrong. Null when there are none.', 'error_rate interval', 'scale from min to max', 1.0, ''),
-    ('precision', 'binary', ['ppv', 'positive_predictive_value', 'precision_score'], 0.0, 1.0, 'higher', [], true, 'Share of positive predictions that are right. Null when there are none.', 'precision interval', 'scale from min to max', 0.0, ''),
-    ('recall', 'binary', ['sensitivity', 'hit_rate', 'tpr', 'true_positive_rate', 'sens', 'recall_score'], 0.0, 1.0, 'higher', [], true, 'Share of actual positives that were found. Null when there are none.', 'recall interval', 'scale from min to max', 0.0, ''),
-    ('specificity', 'binary', ['tnr', 'true_negative_rate', 'selectivity', 'spec'], 0.0, 1.0, 'higher', [], true, 'Share of actual negatives that were predicted negative. Null when there are none.', 'specificity interval', 'scale from min to max', 0.0, ''),
-    ('npv', 'binary', ['negative_predictive_value'], 0.0, 1.0, 'higher', [], true, 'Share of negative predictions that are right. Null when there are none.', 'npv interval', 'scale from min to max', 0.0, ''),
-    ('fpr', 'binary', ['false_positive_rate', 'fall_out'], 0.0, 1.0, 'lower', [], true, 'Share of actual negatives that raised a false alarm. Null when there are none.', 'fpr interval', 'scale from min to max', 1.0, ''),
-    ('fnr', 'binary', ['false_negative_rate', 'miss_rate'], 0.0, 1.0, 'lower', [], true, 'Share of actual positives that were missed. Null when there are none.', 'fnr interval', 'scale from min to max', 1.0, ''),
-    ('fdr', 'binary', ['false_discovery_rate'], 0.0, 1.0, 'lower', [], true, 'Share of positive predictions that are wrong. Null when there are none.', 'fdr interval', 'scale from min to max', 1.0, ''),
-    ('false_omission_rate', 'binary', [], 0.0, 1.0, 'lower', [], true, 'Share of negative predictions that are wrong. Null when there are none.', 'false_omission_rate interval', 'scale from min to max', 1.0, ''),
-    ('prevalence', 'binary', [], 0.0, 1.0, NULL, [], true, 'Share of examples that are actually positive. Null when there are no examples.', 'prevalence interval', 'scale from min to max', NULL, ''),
-    ('selection_rate', 'binary', ['detection_prevalence'], 0.0, 1.0, NULL, [], true, 'Share of examples that were predicted positive. Null when there are no examples.', 'selection_rate interval', 'scale from min to max', NULL, ''),
-    ('jaccard', 'binary', ['iou', 'threat_score', 'critical_success_index', 'jaccard_index', 'jaccard_score'], 0.0, 1.0, 'higher', [], true, 'Overlap of actual and predicted positives over their union. Null when that is empty.', 'jaccard interval', 'scale from min to max', 0.0, ''),
-    ('f1', 'binary', ['dice', 'f1_score'], 0.0, 1.0, 'higher', [], true, 'Harmonic mean of precision and recall. Null when there are only true negatives.', 'f1 interval', 'scale from min to max', 0.0, ''),
-    ('fbeta', 'binary', ['f_meas', 'fbeta_score'], 0.0, 1.0, 'higher', ['beta'], true, 'F1 with recall counted `beta` times as much as precision. Null where F1 is.', 'interval by slopes', 'scale from min to max', 0.0, '"beta"'),
-    ('f2', 'binary', [], 0.0, 1.0, 'higher', [], true, 'F1 with recall counted twice as much as precision. Null where F1 is.', 'interval by slopes', 'scale from min to max', 0.0, ''),
-    ('f0_5', 'binary', [], 0.0, 1.0, 'higher', [], true, 'F1 with precision counted twice as much as recall. Null where F1 is.', 'interval by slopes', 'scale from min to max', 0.0, ''),
-    ('tversky', 'binary', [], 0.0, 1.0, 'higher', ['tversky_fp', 'tversky_fn'], true, 'Overlap with a weight for each kind of error: halves give F1, ones give Jaccard. Null when there is no true positive and no error with a weight.', 'interval by slopes', 'scale from min to max', 0.0, '"tversky_fp""tversky_fn"'),
-    ('fowlkes_mallows', 'binary', ['ochiai'], 0.0, 1.0, 'higher', [], true, 'Geometric mean of precision and recall. Null when either is.', 'interval by slopes', 'scale from min to max', 0.0, ''),
-    ('precision_recall_mean', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Arithmetic mean of precision and recall. Null when either is.', 'interval by slopes', 'scale from min to max', 0.0, ''),
-    ('classification_success', 'binary', [], -1.0, 1.0, 'higher', [], true, 'One less the shares of false discoveries and misses. Null when precision or recall is.', 'interval by slopes', 'scale from min to max', -1.0, ''),
-    ('overlap_coefficient', 'binary', [], 0.0, 1.0, 'higher', [], false, 'The larger of precision and recall. Null when either is. It has no interval.', 'interval by slopes', 'scale from min to max', 0.0, ''),
-    ('braun_blanquet', 'binary', [], 0.0, 1.0, 'higher', [], false, 'The smaller of precision and recall. Null where F1 is. It has no interval.', 'interval by slopes', 'scale from min to max', 0.0, ''),
-    ('balanced_accuracy', 'binary', ['bal_accuracy', 'balanced_accuracy_score'], 0.0, 1.0, 'higher', [], true, 'Mean of recall and specificity. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 0.0, ''),
-    ('mcc', 'binary', ['matthews_corrcoef', 'phi'], -1.0, 1.0, 'higher', [], true, 'Matthews correlation of truth and prediction. Null when either has one class.', 'interval by slopes', 'scale from min to max', -1.0, ''),
-    ('kappa', 'binary', ['cohen_kappa', 'kap', 'cohen_kappa_score'], -1.0, 1.0, 'higher', [], true, 'Cohen''s agreement beyond chance. Null when truth and prediction are all one class.', 'interval by slopes', 'scale from min to max', -1.0, ''),
-    ('informedness', 'binary', ['youden_j', 'j_index', 'bookmaker_informedness'], -1.0, 1.0, 'higher', [], true, 'Youden''s J: recall + specificity - 1. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', -1.0, ''),
-    ('markedness', 'binary', [], -1.0, 1.0, 'higher', [], true, 'Precision + npv - 1. Null when the predictions have one class.', 'interval by slopes', 'scale from min to max', -1.0, ''),
-    ('p4', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Harmonic mean of precision, recall, specificity and npv. Null when no prediction is right, or truth and prediction are all one class.', 'interval by slopes', 'scale from min to max', 0.0, ''),
-    ('geometric_mean', 'binary', ['g_mean'], 0.0, 1.0, 'higher', [], true, 'Geometric mean of recall and specificity. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 0.0, ''),
-    ('adjusted_geometric_mean', 'binary', [], 0.0, 1.0, 'higher', [], false, 'Batuwita and Palade''s geometric mean, drawn toward specificity as negatives grow common. It is 0 when recall is. Null when the truth has one class. It has no interval.', 'interval by slopes', 'scale from min to max', 0.0, ''),
-    ('adjusted_f', 'binary', [], 0.0, 1.0, 'higher', [], true, 'Maratea''s geometric mean of F2 for the positive class and F0.5 for the negative one. Null when truth and prediction are all one class.', 'interval by slopes', 'scale from min to max', 0.0, ''),
-    ('index_balanced_accuracy', 'binary', ['iba'], 0.0, 1.0, 'higher', ['iba_alpha'], true, 'García''s recall times specificity, raised by `iba_alpha` of the lead that recall has. The default is imbalanced-learn''s; pycm''s IBA takes 1. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 0.0, '"iba_alpha"'),
-    ('optimized_precision', 'binary', [], -1.0, 1.0, 'higher', [], false, 'Ranawana and Palade''s accuracy less the relative gap between recall and specificity. Null when the truth has one class, or no prediction is right. It has no interval.', 'interval by slopes', 'scale from min to max', -1.0, ''),
-    ('roc_distance', 'binary', ['roc_dist'], 0.0, 1.4142135623730951, 'lower', [], true, 'Distance from the perfect corner of the ROC plane. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 1.4142135623730951, ''),
-    ('roc_similarity', 'binary', [], 0.0, 1.0, 'higher', [], true, '`roc_distance` on a scale where 1 is perfect. Null when the truth has one class.', 'interval by slopes', 'scale from min to max', 0.0, ''),
-    ('bray_curtis', 'binary', [], 0.0, 0.5, 'lower', [], false, 'Half the gap between selection rate and prevalence. Null when there are no examples. It has no interval.', 'interval by slopes', 'scale from min to max', 0.5, ''),
-    ('random_accuracy', 'binary', [], 0.0, 1.0, NULL, [], true, 'Share of true positives to expect by chance. Null when there are no examples.', 'interval by slopes', 'scale from min to max', NULL, ''),
-    ('unbiased_random_accuracy', 'binary', [], 0.0, 1.0, NULL, [], true, '`random_accuracy` with truth and prediction pooled. Null when there are no examples.', 'interval by slopes', 'scale from min to max', NULL, ''),
-    ('positive_likelihood_ratio', 'binary', ['lr_pos'], 0.0, NULL, 'higher', [], true, 'What a positive prediction multiplies the odds by. Null when there are no false positives or no actual positives.', 'interval by slopes', 'scale from min to any', NULL, ''),
-    ('negative_likelihood_ratio', 'binary', ['lr_neg'], 0.0, NULL, 'lower', [], true, 'What a negative prediction multiplies the odds by. Null when there are no true negatives or no actual positives.', 'interval by slopes', 'scale from min to any', NULL, ''),
-    ('diagnostic_odds_ratio', 'binary', ['dor'], 0.0, NULL, 'higher', [], true, 'Odds of a positive prediction among positives over those among negatives. Null when there are no false positives or no false negatives.', 'interval by slopes', 'scale from min to any', NULL, ''),
-    ('yule_q', 'binary', [], -1.0, 1.0, 'higher', [], true, 'The odds ratio on a scale from -1 to 1. Null when truth or prediction has one class.', 'interval by slopes', 'scale from min to max', -1.0, ''),
-    ('discriminant_power', 'binary', [], NULL, NULL, 'higher', [], true, 'The odds ratio''s common logarithm, times √3/π. Null when any count is 0.', 'interval by slopes', 'scale from any to any', NULL, ''),
-    ('sensitivity_index', 'binary', ['d_prime'], NULL, NULL, 'higher', [], true, 'Signal detection''s d'': standard deviations between the classes. Null when any count is 0.', 'interval by slopes', 'scale from any to any', NULL, ''),
-    ('sedi', 'binary', [], -1.0, 1.0, 'higher', [], true, 'Ferro and Stephenson''s symmetric extremal dependence index, a skill score for rare events. Null when any count is 0.', 'interval by slopes', 'scale from min to max', NULL, ''),
-    ('prevalence_threshold', 'binary', [], 0.0, 1.0, 'lower', [], true, 'Balayla''s prevalence below which precision falls fastest. Null when the truth has one class, or nothing was predicted positive.', 'interval by slopes', 'scale from min to max', 1.0, ''),
-    ('lift', 'binary', [], 0.0, NULL, 'higher', [], true, 'How many times better precision is than a random pick. Null when precision or recall is.', 'interval by slopes', 'scale from min to any', 0.0, ''),
-    ('information_score', 'binary', [], NULL, NULL, 'higher', [], true, 'Bits that a positive prediction tells about a positive. Null without true positives.', 'interval by slopes', 'scale from any to any', NULL, ''),
-    ('expected_cost', 'binary', [], NULL, NULL, 'lower', ['cost_tp', 'cost_fp', 'cost_fn', 'cost_tn'], true, 'Mean cost of a prediction; a gain is a negative cost. Null when there are no examples.', 'interval of a mean', 'scale from any to any', NULL, '"cost_tp""cost_fp""cost_fn""cost_tn"'),
-    ('net_benefit', 'binary', [], NULL, 1.0, 'higher', ['risk_threshold'], true, 'Vickers and Elkin''s true positives per example, net of the harm of false ones. `risk_threshold` is the risk at which acting and not acting are equally good; its odds are pycm''s `w`. Null when it is 1, or there are no examples.', 'interval by slopes', 'scale from any to max', NULL, '"risk_threshold"'),
-    ('precision_at_prevalence', 'binary', [], 0.0, 1.0, 'higher', ['prevalence'], true, 'The precision to expect where the share of positives is `prevalence`. Null when the truth has one class, or nothing would be predicted positive.', 'interval by slopes', 'scale from min to max', 0.0, '"prevalence"'),
-    ('npv_at_prevalence', 'binary', [], 0.0, 1.0, 'higher', ['prevalence'], true, 'The npv to expect where the share of positives is `prevalence`. Null when the truth has one class, or nothing would be predicted negative.', 'interval by slopes', 'scale from min to max', 0.0, '"prevalence"'),
-    ('accuracy', 'matrix', ['subset_accuracy', 'accuracy_score'], 0.0, 1.0, 'higher', [], true, 'Share of examples whose label, or whole set of labels, is right. Null when there are none.', 'matrix accuracy interval', 'scale from min to max', NULL, NULL),
-    ('error_rate', 'matrix', ['zero_one_loss'], 0.0, 1.0, 'lower', [], true, 'Share of examples with a wrong label, or any in their set. Null when there are none.', 'matrix error_rate interval', 'scale from min to max', NULL, NULL),
-    ('hamming_loss', 'matrix', [], 0.0, 1.0, 'lower', [], true, 'Share of labels that are wrong; 1 - accuracy if multiclass. Null when there are none.', 'matrix hamming_loss interval', 'scale from min to max', NULL, NULL),
-    ('error_count', 'matrix', [], 0.0, NULL, 'lower', [], false, 'Number of examples with a wrong label, or any in their set. It has no interval.', 'matrix error_count interval', 'scale from min to any', NULL, NULL),
-    ('balanced_accuracy', 'matrix', ['bal_accuracy', 'balanced_accuracy_score'], 0.0, 1.0, 'higher', [], true, 'Mean recall of the classes in the truth. Null when there are none.', 'matrix balanced_accuracy interval', 'scale from min to max', NULL, NULL),
-    ('adjusted_balanced_accuracy', 'matrix', [], -1.0, 1.0, 'higher', [], true, 'Balanced accuracy on a scale where guessing scores 0. Null when the truth has one class.', 'matrix adjusted_balanced_accuracy interval', 'scale from min to max', NULL, NULL),
-    ('geometric_mean', 'matrix', ['g_mean'], 0.0, 1.0, 'higher', [], false, 'Geometric mean of the recalls of the classes in the truth. Null when there are none. It has no interval.', 'matrix geometric_mean interval', 'scale from min to max', NULL, NULL),
-    ('no_information_rate', 'matrix', [], 0.0, 1.0, NULL, [], false, 'Accuracy of always predicting the most common class. Null when there are no examples. It has no interval.', 'matrix no_information_rate interval', 'scale from min to max', NULL, NULL),
-    ('accuracy_p_value', 'matrix', [], 0.0, 1.0, 'lower', [], false, 'One-sided exact test that accuracy beats `no_information_rate`. Weights count as repeats. Null when there are no examples, or the right ones weigh between 0 and 1 in all. It has no interval.', 'matrix accuracy_p_value interval', 'scale from min to max', NULL, NULL),
-    ('random_accuracy', 'matrix', [], 0.0, 1.0, NULL, [], false, 'Accuracy to expect if the predictions were shuffled. Null when there are no examples. It has no interval.', 'matrix random_accuracy interval', 'scale from min to max', NULL, NULL),
-    ('unbiased_random_accuracy', 'matrix', [], 0.0, 1.0, NULL, [], false, '`random_accuracy` with truth and prediction pooled. Null when there are no examples. It has no interval.', 'matrix unbiased_random_accuracy interval', 'scale from min to max', NULL, NULL),
-    ('accuracy_standard_error', 'matrix', [], 0.0, NULL, NULL, [], false, 'Binomial standard error, with weights taken as repeats. Null when there are no examples. It has no interval.', 'matrix accuracy_standard_error interval', 'scale from min to any', NULL, NULL),
-    ('kappa', 'matrix', ['cohen_kappa', 'kap', 'cohen_kappa_score'], -1.0, 1.0, 'higher', [], true, 'Cohen''s agreement beyond chance. Null when truth and prediction are all one class.', 'matrix kappa interval', 'scale from min to max', NULL, NULL),
-    ('kappa_standard_error', 'matrix', [], 0.0, NULL, NULL, [], false, 'Cohen''s approximate standard error, with weights taken as repeats. Null where kappa is. It has no interval.', 'matrix kappa_standard_error interval', 'scale from min to any', NULL, NULL),
-    ('mcc', 'matrix', ['matthews_corrcoef'], -1.0, 1.0, 'higher', [], true, 'Gorodkin''s correlation of truth and prediction. Null when either has one class.', 'matrix mcc interval', 'scale from min to max', NULL, NULL),
-    ('scott_pi', 'matrix', ['scotts_pi', 'unbiased_kappa'], -1.0, 1.0, 'higher', [], true, 'Kappa with chance taken from truth and prediction pooled. Null where kappa is.', 'matrix scott_pi interval', 'scale from min to max', NULL, NULL),
-    ('krippendorff_alpha', 'matrix', ['krippendorffs_alpha'], -1.0, 1.0, 'higher', [], false, 'Scott''s pi corrected for a small sample, with weights taken as repeats. Null where kappa is, and when the weights sum to a half or less. It has no interval.', 'matrix krippendorff_alpha interval', 'scale from min to max', NULL, NULL),
-    ('gwet_ac1', 'matrix', ['ac1'], -1.0, 1.0, 'higher', [], true, 'Agreement beyond chance that holds up when one class dominates. Null with only one class.', 'matrix gwet_ac1 interval', 'scale from min to max', NULL, NULL),
-    ('bennett_s', 'matrix', ['brennan_prediger'], -1.0, 1.0, 'higher', [], true, 'Agreement beyond an even guess among the classes. Null with only one class.', 'matrix bennett_s interval', 'scale from min to max', NULL, NULL),
-    ('pabak', 'matrix', [], -1.0, 1.0, 'higher', [], true, 'Byrt''s kappa, adjusted for prevalence and bias. Null when there are no examples.', 'matrix pabak interval', 'scale from min to max', NULL, NULL),
-    ('bangdiwala_b', 'matrix', [], 0.0, 1.0, 'higher', [], true, 'Share of the agreement chart that is filled. Null when no true class was ever predicted.', 'matrix bangdiwala_b interval', 'scale from min to max', NULL, NULL),
-    ('kappa_linear', 'matrix', ['linear_kappa'], -1.0, 1.0, 'higher', [], true, 'Kappa in which an error weighs its distance in `labels`, or else in their own order. Null where kappa is, when a label is not in `labels`, and for text without `labels`.', 'matrix kappa_linear interval', 'scale from min to max', NULL, NULL),
-    ('kappa_quadratic', 'matrix', ['quadratic_kappa', 'qwk'], -1.0, 1.0, 'higher', [], true, 'Kappa in which an error weighs its squared distance in `labels`, or else in their own order. Null where kappa is, when a label is not in `labels`, and for text without `labels`.', 'matrix kappa_quadratic interval', 'scale from min to max', NULL, NULL),
-    ('macro_mae', 'matrix', ['macro_averaged_mean_absolute_error'], 0.0, NULL, 'lower', [], false, 'Places between truth and prediction, averaged within each true class and then over them. Null when there are no examples, a label is not in `labels`, or text has no `labels`. It has no interval.', 'matrix macro_mae interval', 'scale from min to any', NULL, NULL),
-    ('chi_squared', 'matrix', ['chi2'], 0.0, NULL, NULL, [], false, 'Pearson''s statistic for independence, without Yates''s correction; weights count as repeats. Null when there are no examples. It has no interval.', 'matrix chi_squared interval', 'scale from min to any', NULL, NULL),
-    ('chi_squared_df', 'matrix', [], 0.0, NULL, NULL, [], false, 'Degrees of freedom of `chi_squared`. Null when there are no examples. It has no interval.', 'matrix chi_squared_df interval', 'scale from min to any', NULL, NULL),
-    ('phi_squared', 'matrix', [], 0.0, NULL, 'higher', [], false, 'Chi-squared for each example. Null when there are none. It has no interval.', 'matrix phi_squared interval', 'scale from min to any', NULL, NULL),
-    ('cramers_v', 'matrix', ['cramer_v'], 0.0, 1.0, 'higher', [], false, 'Chi-squared on a scale from 0 to 1. Null when truth or prediction has one class. It has no interval.', 'matrix cramers_v interval', 'scale from min to max', NULL, NULL),
-    ('contingency_coefficient', 'matrix', ['pearson_c'], 0.0, 1.0, 'higher', [], false, 'Pearson''s C: chi-squared on a scale that stays below 1. Null when there are no examples. It has no interval.', 'matrix contingency_coefficient interval', 'scale from min to max', NULL, NULL),
-    ('lambda_a', 'matrix', [], 0.0, 1.0, 'higher', [], false, 'Share of errors in guessing the truth that knowing the prediction saves. Null when the truth has one class. It has no interval.', 'matrix lambda_a interval', 'scale from min to max', NULL, NULL),
-    ('lambda_b', 'matrix', [], 0.0, 1.0, 'higher', [], false, 'Share of errors in guessing the prediction that knowing the truth saves. Null when the predictions have one class. It has no interval.', 'matrix lambda_b interval', 'scale from min to max', NULL, NULL),
-    ('rand_index', 'matrix', ['rand', 'rand_score'], 0.0, 1.0, 'higher', [], false, 'Share of pairs of examples that truth and prediction both join or both part. Null with fewer than two examples. It has no interval.', 'matrix rand_index interval', 'scale from min to max', NULL, NULL),
-    ('adjusted_rand_index', 'matrix', ['adjusted_rand', 'ari', 'adjusted_rand_score'], -1.0, 1.0, 'higher', [], false, 'The Rand index beyond chance. Null when truth and prediction both join all pairs, or none. It has no interval.', 'matrix adjusted_rand_index interval', 'scale from min to max', NULL, NULL),
-    ('pairwise_fowlkes_mallows', 'matrix', ['fowlkes_mallows_score'], 0.0, 1.0, 'higher', [], false, 'Geometric mean of precision and recall over pairs of examples. Null when truth or prediction joins no pair. It has no interval.', 'matrix pairwise_fowlkes_mallows interval', 'scale from min to max', NULL, NULL),
-    ('truth_entropy', 'matrix', ['reference_entropy'], 0.0, NULL, NULL, [], false, 'Entropy of the true labels, in bits. Null when there are none. It has no interval.', 'matrix truth_entropy interval', 'scale from min to any', NULL, NULL),
-    ('prediction_entropy', 'matrix', ['response_entropy'], 0.0, NULL, NULL, [], false, 'Entropy of the predicted labels, in bits. Null when there are none. It has no interval.', 'matrix prediction_entropy interval', 'scale from min to any', NULL, NULL),
-    ('joint_entropy', 'matrix', [], 0.0, NULL, NULL, [], false, 'Entropy of the pairs of true and predicted labels, in bits. Null when there are none. It has no interval.', 'matrix joint_entropy interval', 'scale from min to any', NULL, NULL),
-    ('conditional_entropy', 'matrix', [], 0.0, NULL, 'lower', [], false, 'Bits of the prediction left open once the truth is known. Null when there are no examples. It has no interval.', 'matrix conditional_entropy interval', 'scale from min to any', NULL, NULL),
-    ('kl_divergence', 'matrix', [], 0.0, NULL, 'lower', [], false, 'Bits by which the mix of predicted labels departs from the mix of true ones. Null when there are no examples, or a true class is never predicted. It has no interval.', 'matrix kl_divergence interval', 'scale from min to any', NULL, NULL),
-    ('label_cross_entropy', 'matrix', [], 0.0, NULL, 'lower', [], false, 'Bits to code a true label by the mix of predicted ones. For scores, see `log_loss`. Null where `kl_divergence` is. It has no interval.', 'matrix label_cross_entropy interval', 'scale from min to any', NULL, NULL),
-    ('mutual_information', 'matrix', ['mutual_information_bits'], 0.0, NULL, 'higher', [], false, 'Bits that the prediction tells about the truth. Null when there are no examples. It has no interval.', 'matrix mutual_information interval', 'scale from min to any', NULL, NULL),
-    ('mutual_information_nats', 'matrix', ['mutual_info_score'], 0.0, NULL, 'higher', [], false, 'Mutual information by the natural logarithm. Null when there are no examples. It has no interval.', 'matrix mutual_information_nats interval', 'scale from min to any', NULL, NULL),
-    ('homogeneity', 'matrix', ['uncertainty_coefficient', 'relative_classifier_information', 'homogeneity_score'], 0.0, 1.0, 'higher', [], false, 'Share of the truth''s entropy that the prediction tells. Null when the truth has one class. It has no interval.', 'matrix homogeneity interval', 'scale from min to max', NULL, NULL),
-    ('completeness', 'matrix', ['completeness_score'], 0.0, 1.0, 'higher', [], false, 'Share of the predictions'' entropy that the truth tells. Null when they have one class. It has no interval.', 'matrix completeness interval', 'scale from min to max', NULL, NULL),
-    ('normalized_mutual_information', 'matrix', ['v_measure', 'nmi', 'normalized_mutual_info_score', 'v_measure_score'], 0.0, 1.0, 'higher', [], false, 'Harmonic mean of homogeneity and completeness. Null when both are. It has no interval.', 'matrix normalized_mutual_information interval', 'scale from min to max', NULL, NULL),
-    ('confusion_entropy', 'matrix', ['cen'], 0.0, 1.061475690846086, 'lower', [], false, 'Wei''s measure of how widely errors scatter, to base 2(k - 1). Null with only one class. It has no interval.', 'matrix confusion_entropy interval', 'scale from min to max', NULL, NULL),
-    ('modified_confusion_entropy', 'matrix', ['mcen'], 0.0, 1.0, 'lower', [], false, 'Delgado and Núñez-González''s version, which stays within 1. Null with only one class. It has no interval.', 'matrix modified_confusion_entropy interval', 'scale from min to max', NULL, NULL),
-    ('confusion_entropy', 'class', ['cen'], 0.0, 1.061475690846086, 'lower', [], false, 'Wei''s entropy of a class''s errors, to base 2(k - 1). Null with only one class, and for a class that does not occur. It has no interval.', 'class confusion_entropy interval', 'scale from min to max', NULL, NULL),
-    ('modified_confusion_entropy', 'class', ['mcen'], 0.0, 1.061475690846086, 'lower', [], false, 'Delgado and Núñez-González''s version. Null where `confusion_entropy` is. It has no interval.', 'class modified_confusion_entropy interval', 'scale from min to max', NULL, NULL),
-    ('roc_auc', 'score', ['auc', 'auroc'], 0.0, 1.0, 'higher', [], true, 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.', 'score roc_auc interval', 'scale from min to max', NULL, NULL),
-    ('roc_auc_min', 'score', [], 0.0, 1.0, 'higher', [], false, 'ROC AUC if every tie is lost. With `bins`, the exact AUC is certainly no lower. It has no interval.', 'score roc_auc_min interval', 'scale from min to max', NULL, NULL),
-    ('roc_auc_max', 'score', [], 0.0, 1.0, 'higher', [], false, 'ROC AUC if every tie is won. With `bins`, the exact AUC is certainly no higher. It has no interval.', 'score roc_auc_max interval', 'scale from min to max', NULL, NULL),
-    ('gini', 'score', ['somers_d'], -1.0, 1.0, 'higher', [], true, 'Twice the ROC AUC, less 1, so that chance is 0. Null unless both classes occur.', 'score gini interval', 'scale from min to max', NULL, NULL),
-    ('partial_auc', 'score', [], 0.0, 1.0, 'higher', ['max_fpr'], false, 'Area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5 and the best is 1 (McClish, 1989). Null unless both classes occur. It has no interval.', 'score partial_auc interval', 'scale from min to max', NULL, NULL),
-    ('average_precision', 'score', ['ap'], 0.0, 1.0, 'higher', [], false, 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives. It has no interval.', 'score average_precision interval', 'scale from min to max', NULL, NULL),
-    ('ks', 'score', [], 0.0, 1.0, 'higher', [], false, 'Kolmogorov-Smirnov statistic: the widest gap, either way, between the true and the false positive rate. Null unless both classes occur. It has no interval.', 'score ks interval', 'scale from min to max', NULL, NULL),
-    ('log_loss', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of minus the natural logarithm of the probability given to what happened. Probabilities below 2.2e-16 count as that, so the loss is finite.', 'score log_loss interval', 'scale from min to any', NULL, NULL),
-    ('brier', 'score', [], 0.0, 1.0, 'lower', [], true, 'Mean squared difference between the probability and the outcome, 1 or 0.', 'score brier interval', 'scale from min to max', NULL, NULL),
-    ('expected_calibration_error', 'score', ['ece'], 0.0, 1.0, 'lower', [], false, 'Gap between the share of positives and the mean probability in each of `calibration_bins` equal bands, averaged with the bands'' sizes as weights. It has no interval.', 'score expected_calibration_error interval', 'scale from min to max', NULL, NULL),
-    ('multiclass_log_loss', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of minus the natural logarithm of the probability given to the true class. With several classes, `log_loss` means this.', 'score multiclass_log_loss interval', 'scale from min to any', NULL, NULL),
-    ('multiclass_brier', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of the squared differences between probability and outcome, summed over the classes: 0 to 2. With several classes, `brier` means this.', 'score multiclass_brier interval', 'scale from min to any', NULL, NULL),
-    ('top_k_accuracy', 'score', [], 0.0, 1.0, 'higher', ['top_k'], true, 'Share of examples whose true class is among the `top_k` highest scores. Classes that tie at the cut share the places that are left.', 'score top_k_accuracy interval', 'scale from min to max', NULL, NULL),
-    ('missing_rate', 'rows', [], 0.0, 1.0, 'lower', [], false, 'Share of the rows that lack a label, a prediction or a weight. Null when there are none. It has no interval.', 'rows missing_rate interval', 'scale from min to max', NULL, NULL)
-]::STRUCT(
-    name VARCHAR, kind VARCHAR, aliases VARCHAR[], "min" DOUBLE, "max" DOUBLE, better VARCHAR,
-    parameters VARCHAR[], has_interval BOOLEAN, help VARCHAR, "interval" VARCHAR, scale VARCHAR,
-    worst DOUBLE, passed VARCHAR
-)[];
-
-SET VARIABLE _cm_binary = map_from_entries(flatten([
-    [(_name, _metric) FOR _name IN [_metric.name] || _metric.aliases]
-    FOR _metric IN getvariable('_cm_catalogue') IF _metric.kind = 'binary'
-]));
-
-SET VARIABLE _cm_matrix = map_from_entries(flatten([
-    [(_name, _metric) FOR _name IN [_metric.name] || _metric.aliases]
-    FOR _metric IN getvariable('_cm_catalogue') IF _metric.kind = 'matrix'
-]));
-
-SET VARIABLE _cm_class = map_from_entries(flatten([
-    [(_name, _metric) FOR _name IN [_metric.name] || _metric.aliases]
-    FOR _metric IN getvariable('_cm_catalogue') IF _metric.kind = 'class'
-]));
-
-SET VARIABLE _cm_score = map_from_entries(flatten([
-    [(_name, _metric) FOR _name IN [_metric.name] || _metric.aliases]
-    FOR _metric IN getvariable('_cm_catalogue') IF _metric.kind = 'score'
-]));
-
-SET VARIABLE _cm_rows = map_from_entries(flatten([
-    [(_name, _metric) FOR _name IN [_metric.name] || _metric.aliases]
-    FOR _metric IN getvariable('_cm_catalogue') IF _metric.kind = 'rows'
-]));
-
-SET VARIABLE _cm_all_binary = ['tp', 'fp', 'fn', 'tn', 'positives', 'negatives', 'predicted_positives', 'predicted_negatives', 'population', 'error_count', 'overcount', 'accuracy', 'error_rate', 'precision', 'recall', 'specificity', 'npv', 'fpr', 'fnr', 'fdr', 'false_omission_rate', 'prevalence', 'selection_rate', 'jaccard', 'f1', 'fbeta', 'f2', 'f0_5', 'tversky', 'fowlkes_mallows', 'precision_recall_mean', 'classification_success', 'overlap_coefficient', 'braun_blanquet', 'balanced_accuracy', 'mcc', 'kappa', 'informedness', 'markedness', 'p4', 'geometric_mean', 'adjusted_geometric_mean', 'adjusted_f', 'index_balanced_accuracy', 'optimized_precision', 'roc_distance', 'roc_similarity', 'bray_curtis', 'random_accuracy', 'unbiased_random_accuracy', 'positive_likelihood_ratio', 'negative_likelihood_ratio', 'diagnostic_odds_ratio', 'yule_q', 'discriminant_power', 'sensitivity_index', 'sedi', 'prevalence_threshold', 'lift', 'information_score', 'expected_cost', 'net_benefit', 'precision_at_prevalence', 'npv_at_prevalence'];
-SET VARIABLE _cm_all_class = ['confusion_entropy', 'modified_confusion_entropy'];
-SET VARIABLE _cm_all_overall = ['accuracy', 'error_rate', 'hamming_loss', 'error_count', 'balanced_accuracy', 'adjusted_balanced_accuracy', 'geometric_mean', 'no_information_rate', 'accuracy_p_value', 'random_accuracy', 'unbiased_random_accuracy', 'accuracy_standard_error', 'kappa', 'kappa_standard_error', 'mcc', 'scott_pi', 'krippendorff_alpha', 'gwet_ac1', 'bennett_s', 'pabak', 'bangdiwala_b', 'kappa_linear', 'kappa_quadratic', 'macro_mae', 'chi_squared', 'chi_squared_df', 'phi_squared', 'cramers_v', 'contingency_coefficient', 'lambda_a', 'lambda_b', 'rand_index', 'adjusted_rand_index', 'pairwise_fowlkes_mallows', 'truth_entropy', 'prediction_entropy', 'joint_entropy', 'conditional_entropy', 'kl_divergence', 'label_cross_entropy', 'mutual_information', 'mutual_information_nats', 'homogeneity', 'completeness', 'normalized_mutual_information', 'confusion_entropy', 'modified_confusion_entropy', 'accuracy_macro', 'accuracy_micro', 'accuracy_weighted', 'precision_macro', 'precision_micro', 'precision_weighted', 'recall_macro', 'recall_micro', 'recall_weighted', 'specificity_macro', 'specificity_micro', 'specificity_weighted', 'npv_macro', 'npv_micro', 'npv_weighted', 'fpr_macro', 'fpr_micro', 'fpr_weighted', 'fnr_macro', 'fnr_micro', 'fnr_weighted', 'fdr_macro', 'fdr_micro', 'fdr_weighted', 'f1_macro', 'f1_micro', 'f1_weighted', 'mcc_macro', 'mcc_micro', 'mcc_weighted', 'fbeta_macro', 'fbeta_micro', 'fbeta_weighted', 'jaccard_macro', 'jaccard_micro', 'jaccard_weighted', 'balanced_accuracy_macro', 'balanced_accuracy_micro', 'balanced_accuracy_weighted'];
-SET VARIABLE _cm_interval_methods = ['wilson', 'clopper_pearson', 'exact'];
-SET VARIABLE _cm_max_confidence = 0.9999999999;
-SET VARIABLE _cm_default_confidence = 0.95;
-SET VARIABLE _cm_default_binary = ['accuracy', 'precision', 'recall', 'specificity', 'npv', 'fpr', 'fnr', 'fdr', 'f1', 'mcc'];
-SET VARIABLE _cm_default_overall = ['accuracy', 'kappa', 'mcc', 'precision_macro', 'recall_macro', 'f1_macro', 'f1_micro', 'f1_weighted'];
-SET VARIABLE _cm_default_multilabel = ['hamming_loss', 'precision_macro', 'recall_macro', 'f1_macro', 'f1_micro', 'f1_weighted'];
-SET VARIABLE _cm_default_multilabel_examples = ['subset_accuracy', 'hamming_loss', 'precision_macro', 'recall_macro', 'f1_macro', 'f1_micro', 'f1_weighted', 'f1_samples'];
-
-SET VARIABLE _cm_parameters = MAP {
-    'beta': {'low': '0'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number of at least 0'},
-    'tversky_fp': {'low': '0'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number of at least 0'},
-    'tversky_fn': {'low': '0'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number of at least 0'},
-    'iba_alpha': {'low': '0'::DOUBLE, 'high': '1'::DOUBLE, 'wanted': 'a number from 0 to 1'},
-    'cost_tp': {'low': '-inf'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number'},
-    'cost_fp': {'low': '-inf'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number'},
-    'cost_fn': {'low': '-inf'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number'},
-    'cost_tn': {'low': '-inf'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number'},
-    'risk_threshold': {'low': '0'::DOUBLE, 'high': '1'::DOUBLE, 'wanted': 'a number from 0 to 1'},
-    'prevalence': {'low': '0'::DOUBLE, 'high': '1'::DOUBLE, 'wanted': 'a number from 0 to 1'},
-    'max_fpr': {'low': '1e-12'::DOUBLE, 'high': '1'::DOUBLE, 'wanted': 'a number from 1e-12 to 1'},
-    'top_k': {'low': '1'::DOUBLE, 'high': 'inf'::DOUBLE, 'wanted': 'a finite number of at least 1'}
-};
-
--- Programs: the steps that compute a metric column, by stage --------------------------------------
-
-SET VARIABLE _cm_programs = MAP {
-    'no interval': $$
-        99 NULL AS _out_{name}_low
-        99 NULL AS _out_{name}_high
-    $$,
-    'scale from min to max': $$
-        61 CASE WHEN _{name}_observed < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END END AS _{name}_mr1
-        61 CASE WHEN _{name}_lowest < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END END AS _{name}_mr2
-        61 {z} * sqrt(_{name}_variance * {widening_{name}=1}) / nullif(2 * _cm_sqrt((_{name}_centre - {min}) * ({max} - _{name}_centre)), 0) AS _{name}_mr3
-        61 CASE WHEN _{name}_highest < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END END AS _{name}_mr7
-        62 sqrt(_{name}_mr2 - {min}) - _{name}_mr3 * sqrt({max} - _{name}_mr2) AS _{name}_mr4
-        62 _{name}_mr2 - {z} * sqrt(_{name}_variance * {widening_{name}=1}) AS _{name}_mr5
-        62 sqrt({max} - _{name}_mr7) - _{name}_mr3 * sqrt(_{name}_mr7 - {min}) AS _{name}_mr8
-        62 _{name}_mr7 + {z} * sqrt(_{name}_variance * {widening_{name}=1}) AS _{name}_mr9
-        63 coalesce({min} + CASE WHEN _{name}_mr4 < 0 THEN 0e0 ELSE _{name}_mr4 END * CASE WHEN _{name}_mr4 < 0 THEN 0e0 ELSE _{name}_mr4 END / (1 + _{name}_mr3 * _{name}_mr3), CASE WHEN _{name}_mr5 < {min} THEN {min} ELSE _{name}_mr5 END) AS _{name}_mr6
-        63 coalesce({max} - CASE WHEN _{name}_mr8 < 0 THEN 0e0 ELSE _{name}_mr8 END * CASE WHEN _{name}_mr8 < 0 THEN 0e0 ELSE _{name}_mr8 END / (1 + _{name}_mr3 * _{name}_mr3), CASE WHEN {max} < _{name}_mr9 THEN {max} ELSE _{name}_mr9 END) AS _{name}_mr10
-        98 CASE WHEN _{name}_mr1 < _{name}_mr6 THEN _{name}_mr1 ELSE _{name}_mr6 END AS _{name}_low
-        98 CASE WHEN _{name}_mr10 < _{name}_mr1 THEN _{name}_mr1 ELSE _{name}_mr10 END AS _{name}_high
-    $$,
-    'scale from min to any': $$
-        61 CASE WHEN abs({z} * sqrt(_{name}_variance * {widening_{name}=1})) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance * {widening_{name}=1}) END AS _{name}_mr1
-        62 exp(CASE WHEN 200 < _{name}_mr1 / nullif(_{name}_centre - {min}, 0) THEN 200e0 ELSE _{name}_mr1 / nullif(_{name}_centre - {min}, 0) END) AS _{name}_mr2
-        62 CASE WHEN _{name}_lowest < {min} THEN {min} ELSE _{name}_lowest END - _{name}_mr1 AS _{name}_mr3
-        63 coalesce({min} + (CASE WHEN _{name}_lowest < {min} THEN {min} ELSE _{name}_lowest END - {min}) * (1 / _{name}_mr2), CASE WHEN _{name}_mr3 < {min} THEN {min} ELSE _{name}_mr3 END) AS _{name}_mr4
-        63 coalesce({min} + (CASE WHEN _{name}_highest < {min} THEN {min} ELSE _{name}_highest END - {min}) * _{name}_mr2, CASE WHEN _{name}_highest < {min} THEN {min} ELSE _{name}_highest END + _{name}_mr1) AS _{name}_mr5
-        98 CASE WHEN CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END < _{name}_mr4 THEN CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END ELSE _{name}_mr4 END AS _{name}_low
-        98 CASE WHEN _{name}_mr5 < CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END THEN CASE WHEN _{name}_observed < {min} THEN {min} ELSE _{name}_observed END ELSE _{name}_mr5 END AS _{name}_high
-    $$,
-    'scale from any to max': $$
-        61 CASE WHEN abs({z} * sqrt(_{name}_variance * {widening_{name}=1})) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance * {widening_{name}=1}) END AS _{name}_mr1
-        62 exp(CASE WHEN 200 < _{name}_mr1 / nullif({max} - _{name}_centre, 0) THEN 200e0 ELSE _{name}_mr1 / nullif({max} - _{name}_centre, 0) END) AS _{name}_mr2
-        62 CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END + _{name}_mr1 AS _{name}_mr4
-        63 coalesce({max} - ({max} - CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END) * _{name}_mr2, CASE WHEN {max} < _{name}_lowest THEN {max} ELSE _{name}_lowest END - _{name}_mr1) AS _{name}_mr3
-        63 coalesce({max} - ({max} - CASE WHEN {max} < _{name}_highest THEN {max} ELSE _{name}_highest END) * (1 / _{name}_mr2), CASE WHEN {max} < _{name}_mr4 THEN {max} ELSE _{name}_mr4 END) AS _{name}_mr5
-        98 CASE WHEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END < _{name}_mr3 THEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END ELSE _{name}_mr3 END AS _{name}_low
-        98 CASE WHEN _{name}_mr5 < CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END THEN CASE WHEN {max} < _{name}_observed THEN {max} ELSE _{name}_observed END ELSE _{name}_mr5 END AS _{name}_high
-    $$,
-    'scale from any to any': $$
-        61 CASE WHEN abs({z} * sqrt(_{name}_variance * {widening_{name}=1})) <= 1.7976931348623157e+308 THEN {z} * sqrt(_{name}_variance * {widening_{name}=1}) END AS _{name}_mr1
-        98 CASE WHEN _{name}_observed < _{name}_lowest - _{name}_mr1 THEN _{name}_observed ELSE _{name}_lowest - _{name}_mr1 END AS _{name}_low
-        98 CASE WHEN _{name}_highest + _{name}_mr1 < _{name}_observed THEN _{name}_observed ELSE _{name}_highest + _{name}_mr1 END AS _{name}_high
-    $$,
-    'matrix spread': $$
-        20 cells
-        41 0 < tp + fp + fn + tn AS _{name}_ir1
-        41 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir2
-        41 coalesce(sum(_{name}_shared + _{name}_hit) OVER _row, 0) AS _{name}_ir8
-        41 coalesce(sum(_{name}_shared + _{name}_miss) OVER _row, 0) AS _{name}_ir9
-        41 coalesce(sum(_{name}_alarm) OVER _column, 0) AS _{name}_ir10
-        41 CASE WHEN __unit_tp <= __unit_fn THEN __unit_tp ELSE CASE WHEN __unit_fn < __unit_tp THEN __unit_fn END END / nullif(CASE WHEN __unit_fn <= __unit_tp THEN __unit_tp ELSE CASE WHEN __unit_tp < __unit_fn THEN __unit_fn END END, 0) AS _{name}_ir14
-        41 CASE WHEN __unit_fp <= __unit_tn THEN __unit_fp ELSE CASE WHEN __unit_tn < __unit_fp THEN __unit_tn END END / nullif(CASE WHEN __unit_tn <= __unit_fp THEN __unit_fp ELSE CASE WHEN __unit_fp < __unit_tn THEN __unit_tn END END, 0) AS _{name}_ir15
-        42 1 / CASE WHEN _{name}_ir2 < 2 THEN 2e0 ELSE _{name}_ir2 END AS _{name}_ir3
-        42 CASE WHEN 0 < agrees THEN _{name}_ir8 ELSE _{name}_ir9 + _{name}_ir10 END + coalesce(_{name}_direct, 0e0) AS _{name}_ir11
-        42 CASE WHEN _{name}_ir1 THEN __unit_tp END * (_{name}_shared + _{name}_hit) AS _{name}_ir12
-        42 CASE WHEN _{name}_ir1 THEN __unit_fn END * (_{name}_shared + _{name}_miss) AS _{name}_ir13
-        42 max(1 - CASE WHEN _{name}_ir14 <= _{name}_ir15 THEN _{name}_ir14 ELSE CASE WHEN _{name}_ir15 < _{name}_ir14 THEN _{name}_ir15 END END) OVER _group AS _{name}_ir16
-        43 tp + CASE WHEN _{name}_ir1 THEN __unit_tp END * _{name}_ir3 AS _{name}_ir4
-        43 fp + CASE WHEN _{name}_ir1 THEN __unit_fp END * _{name}_ir3 AS _{name}_ir5
-        43 fn + CASE WHEN _{name}_ir1 THEN __unit_fn END * _{name}_ir3 AS _{name}_ir6
-        43 (_{name}_observed + _{name}_centre) / 2 + 3.5e0 * (_{name}_ir16 * _{name}_ir16) * (_{name}_observed - _{name}_centre) AS _{name}_ir17
-        44 (_{name}_ir4 * _{name}_hit + _{name}_ir5 * _{name}_alarm + _{name}_ir6 * _{name}_miss) / nullif(_{name}_ir4 + _{name}_ir5 + _{name}_ir6 + (tn + CASE WHEN _{name}_ir1 THEN __unit_tn END * (2 - 3 * _{name}_ir3)), 0) AS _{name}_ir7
-        50 max(_{name}_observed) AS _{name}_is1
-        50 max(_{name}_centre) AS _{name}_is2
-        50 max(multilabel) AS _{name}_is3
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_is4
-        50 coalesce(sum(_cm_sqrt((tp_sq + CASE WHEN _{name}_ir1 THEN __unit_tp END * CASE WHEN _{name}_ir1 THEN __unit_tp END * (2 * _{name}_ir3)) * ((_{name}_hit - _{name}_ir7) * (_{name}_hit - _{name}_ir7)) + (fp_sq + CASE WHEN _{name}_ir1 THEN __unit_fp END * CASE WHEN _{name}_ir1 THEN __unit_fp END * (2 * _{name}_ir3)) * ((_{name}_alarm - _{name}_ir7) * (_{name}_alarm - _{name}_ir7)) + (fn_sq + CASE WHEN _{name}_ir1 THEN __unit_fn END * CASE WHEN _{name}_ir1 THEN __unit_fn END * (2 * _{name}_ir3)) * ((_{name}_miss - _{name}_ir7) * (_{name}_miss - _{name}_ir7)) + (tn_sq + CASE WHEN _{name}_ir1 THEN __unit_tn END * CASE WHEN _{name}_ir1 THEN __unit_tn END * (2 * _{name}_ir3)) * ((0 - _{name}_ir7) * (0 - _{name}_ir7)))), 0) AS _{name}_is5
-        50 coalesce(sum(cell_sq * (_{name}_ir11 * _{name}_ir11)), 0) AS _{name}_is6
-        50 coalesce(sum(_{name}_ir12 * _{name}_ir12), 0) AS _{name}_is7
-        50 coalesce(sum(_{name}_ir13 * _{name}_ir13 + CASE WHEN _{name}_ir1 THEN __unit_fp END * _{name}_alarm * (CASE WHEN _{name}_ir1 THEN __unit_fp END * _{name}_alarm)), 0) AS _{name}_is8
-        50 coalesce(sum(_{name}_ir13), 0) AS _{name}_is9
-        50 coalesce(sum(CASE WHEN _{name}_ir1 THEN __unit_fp END * _{name}_alarm), 0) AS _{name}_is10
-        50 coalesce(sum(_{name}_ir13 * (CASE WHEN _{name}_ir1 THEN __unit_fp END * _{name}_alarm)), 0) AS _{name}_is11
-        50 max(CASE WHEN (_{name}_observed + _{name}_centre) / 2 <= _{name}_ir17 THEN (_{name}_observed + _{name}_centre) / 2 ELSE CASE WHEN _{name}_ir17 < (_{name}_observed + _{name}_centre) / 2 THEN _{name}_ir17 END END - _{name}_bias - _{name}_fall) AS _{name}_is12
-        50 max(CASE WHEN _{name}_ir17 <= (_{name}_observed + _{name}_centre) / 2 THEN (_{name}_observed + _{name}_centre) / 2 ELSE CASE WHEN (_{name}_observed + _{name}_centre) / 2 < _{name}_ir17 THEN _{name}_ir17 END END - _{name}_bias + _{name}_rise) AS _{name}_is13
-        51 _{name}_is6 + 2 * (1 / CASE WHEN _{name}_is4 < 2 THEN 2e0 ELSE _{name}_is4 END * (_{name}_is7 + _{name}_is8 + 2 * coalesce((_{name}_is9 * _{name}_is10 - _{name}_is11) / nullif(_{name}_is4 - 1, 0), 0e0))) AS _{name}_ig1
-        60 _{name}_is1 AS _{name}_observed
-        60 _{name}_is2 AS _{name}_centre
-        60 CASE WHEN 0 < _{name}_is3 THEN _{name}_is5 * _{name}_is5 ELSE CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END END AS _{name}_variance
-        60 _{name}_is12 AS _{name}_lowest
-        60 _{name}_is13 AS _{name}_highest
-        uses units
-    $$,
-    'units': $$
-        04 1e0 AS __unit_tp
-        04 1e0 AS __unit_fp
-        04 1e0 AS __unit_fn
-        04 1e0 AS __unit_tn
-    $$,
-    'wilson': $$
-        61 {z} * {z} * {widening_{name}=1} / 2 / nullif(_{name}_size, 0) AS _{name}_mr1
-        62 _{name}_mr1 + sqrt(_{name}_mr1 * (2 * _{name}_share * (1 - _{name}_share) + _{name}_mr1)) AS _{name}_mr2
-        98 _{name}_share * _{name}_share / (_{name}_share + _{name}_mr2) AS _{name}_low
-        98 1 - (1 - _{name}_share) * (1 - _{name}_share) / (1 - _{name}_share + _{name}_mr2) AS _{name}_high
-    $$,
-    'clopper_pearson': $$
-        61 CASE WHEN 0.001e0 < _{name}_share * (_{name}_size / {widening_{name}=1}) THEN _{name}_share * (_{name}_size / {widening_{name}=1}) END AS _{name}_mr1
-        61 (1 - _{name}_share) * (_{name}_size / {widening_{name}=1}) AS _{name}_mr2
-        61 ({z} * {z} + 2) / 6 AS _{name}_mr5
-        61 _{name}_share * (_{name}_size / {widening_{name}=1}) + 1 AS _{name}_mr21
-        62 _{name}_mr1 / nullif(_{name}_mr1 + (_{name}_mr2 + 1), 0) AS _{name}_mr3
-        62 (_{name}_mr2 + 1) / nullif(_{name}_mr1 + (_{name}_mr2 + 1), 0) AS _{name}_mr4
-        62 1 / nullif(_{name}_mr1 + (_{name}_mr2 + 1) + 7, 0) AS _{name}_mr7
-        62 1 / nullif(_{name}_mr2 + 1 + 7, 0) AS _{name}_mr8
-        62 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + _{name}_mr21 AS _{name}_mr22
-        62 nullif(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END, 0) AS _{name}_mr24
-        62 1 / nullif(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + 7, 0) AS _{name}_mr26
-        63 {z} * _cm_sqrt(_{name}_mr4 / nullif(_{name}_mr1, 0)) + _{name}_mr5 * (1 + _{name}_mr3) / nullif(_{name}_mr1, 0) AS _{name}_mr6
-        63 _cm_ln(_{name}_mr1 / nullif(_{name}_mr4, 0) / 6.283185307179586e0) / 2 + (_{name}_mr7 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr7) + (2 * (_{name}_mr1 + (_{name}_mr2 + 1)) + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + (_{name}_mr2 + 1) + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr7))) - (1 / nullif(_{name}_mr1 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)) + (2 * _{name}_mr1 + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)))) - (_{name}_mr8 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr8) + (2 * (_{name}_mr2 + 1) + 1) * atanh(3.5e0 / nullif(_{name}_mr2 + 1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr8))) AS _{name}_mr9
-        63 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END / nullif(_{name}_mr22, 0) AS _{name}_mr23
-        63 _cm_ln(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END / nullif(_{name}_mr21 / nullif(_{name}_mr22, 0), 0) / 6.283185307179586e0) / 2 + (1 / nullif(_{name}_mr22 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)) + (2 * _{name}_mr22 + 1) * atanh(3.5e0 / nullif(_{name}_mr22 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)))) - (_{name}_mr26 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr26) + (2 * CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + 1) * atanh(3.5e0 / nullif(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr26))) - (1 / nullif(_{name}_mr21 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr21 + 7, 0)) + (2 * _{name}_mr21 + 1) * atanh(3.5e0 / nullif(_{name}_mr21 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr21 + 7, 0)))) AS _{name}_mr27
-        64 2 * atanh(_{name}_mr3 * tanh(_{name}_mr6 / 2) / nullif(tanh(_{name}_mr6 / 2) + _{name}_mr4, 0)) AS _{name}_mr10
-        64 {z} * _cm_sqrt(_{name}_mr21 / nullif(_{name}_mr22, 0) / _{name}_mr24) + _{name}_mr5 * (1 + _{name}_mr23) / _{name}_mr24 AS _{name}_mr25
-        65 (_{name}_mr2 + 1 - 1) * (_{name}_mr3 * exp(0 - _{name}_mr6)) / nullif(_{name}_mr4 * exp(_{name}_mr10), 0) AS _{name}_mr11
-        65 2 * atanh(_{name}_mr23 * tanh(_{name}_mr25 / 2) / nullif(tanh(_{name}_mr25 / 2) + _{name}_mr21 / nullif(_{name}_mr22, 0), 0)) AS _{name}_mr28
-        66 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr11) * (_{name}_mr1 - _{name}_mr11) + 9 * _{name}_mr11 / nullif(_{name}_mr4 * exp(_{name}_mr10), 0))) AS _{name}_mr12
-        66 _{name}_mr21 / nullif(_{name}_mr22, 0) * exp(_{name}_mr28) AS _{name}_mr29
-        67 _{name}_mr12 * (1.07769285927e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr6) * tanh(0.41577455678e0 * _{name}_mr12 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr12 / 2) + _{name}_mr4 * exp(_{name}_mr10), 0))) - _{name}_mr1 * (0.41577455678e0 * _{name}_mr12)) + 2.7621429619e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr6) * tanh(2.29428036028e0 * _{name}_mr12 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr12 / 2) + _{name}_mr4 * exp(_{name}_mr10), 0))) - _{name}_mr1 * (2.29428036028e0 * _{name}_mr12)) + 5.60109462543e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr6) * tanh(6.28994508294e0 * _{name}_mr12 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr12 / 2) + _{name}_mr4 * exp(_{name}_mr10), 0))) - _{name}_mr1 * (6.28994508294e0 * _{name}_mr12))) AS _{name}_mr13
-        67 (_{name}_mr21 - 1) * (_{name}_mr23 * exp(0 - _{name}_mr25)) / nullif(_{name}_mr29, 0) AS _{name}_mr30
-        68 _{name}_mr9 + ((_{name}_mr2 + 1 - 1) * _{name}_mr10 - _{name}_mr1 * _{name}_mr6) + _cm_ln(_{name}_mr13) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr14
-        68 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END - _{name}_mr30 AS _{name}_mr31
-        69 _{name}_mr6 + _{name}_mr14 * _{name}_mr13 / nullif(1 - _{name}_mr14 * ((_{name}_mr1 - _{name}_mr11) * _{name}_mr13 - 1) / 2, 0) AS _{name}_mr15
-        69 1 / sqrt(_cm_positive(_{name}_mr31 * _{name}_mr31 + 9 * _{name}_mr30 / nullif(_{name}_mr29, 0))) AS _{name}_mr32
-        70 2 * atanh(_{name}_mr3 * tanh(_{name}_mr15 / 2) / nullif(tanh(_{name}_mr15 / 2) + _{name}_mr4, 0)) AS _{name}_mr16
-        70 _{name}_mr32 * (1.07769285927e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr25) * tanh(0.41577455678e0 * _{name}_mr32 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr32 / 2) + _{name}_mr29, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (0.41577455678e0 * _{name}_mr32)) + 2.7621429619e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr25) * tanh(2.29428036028e0 * _{name}_mr32 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr32 / 2) + _{name}_mr29, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (2.29428036028e0 * _{name}_mr32)) + 5.60109462543e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr25) * tanh(6.28994508294e0 * _{name}_mr32 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr32 / 2) + _{name}_mr29, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (6.28994508294e0 * _{name}_mr32))) AS _{name}_mr33
-        71 (_{name}_mr2 + 1 - 1) * (_{name}_mr3 * exp(0 - _{name}_mr15)) / nullif(_{name}_mr4 * exp(_{name}_mr16), 0) AS _{name}_mr17
-        71 _{name}_mr27 + ((_{name}_mr21 - 1) * _{name}_mr28 - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * _{name}_mr25) + _cm_ln(_{name}_mr33) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr34
-        72 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr17) * (_{name}_mr1 - _{name}_mr17) + 9 * _{name}_mr17 / nullif(_{name}_mr4 * exp(_{name}_mr16), 0))) AS _{name}_mr18
-        72 _{name}_mr25 + _{name}_mr34 * _{name}_mr33 / nullif(1 - _{name}_mr34 * (_{name}_mr31 * _{name}_mr33 - 1) / 2, 0) AS _{name}_mr35
-        73 _{name}_mr18 * (0.35400973861e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(0.13779347054e0 * _{name}_mr18 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (0.13779347054e0 * _{name}_mr18)) + 0.83190230104e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(0.7294545495e0 * _{name}_mr18 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (0.7294545495e0 * _{name}_mr18)) + 1.33028856175e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(1.80834290174e0 * _{name}_mr18 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (1.80834290174e0 * _{name}_mr18)) + 1.86306390311e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(3.40143369785e0 * _{name}_mr18 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (3.40143369785e0 * _{name}_mr18)) + 2.45025555808e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(5.55249614006e0 * _{name}_mr18 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (5.55249614006e0 * _{name}_mr18)) + 3.12276415514e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(8.33015274676e0 * _{name}_mr18 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (8.33015274676e0 * _{name}_mr18)) + 3.93415269556e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(11.8437858379e0 * _{name}_mr18 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (11.8437858379e0 * _{name}_mr18)) + 4.99241487219e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(16.27925783138e0 * _{name}_mr18 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (16.27925783138e0 * _{name}_mr18)) + 6.57220248513e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(21.99658581198e0 * _{name}_mr18 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (21.99658581198e0 * _{name}_mr18)) + 9.78469584037e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(29.92069701227e0 * _{name}_mr18 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (29.92069701227e0 * _{name}_mr18))) AS _{name}_mr19
-        73 2 * atanh(_{name}_mr23 * tanh(_{name}_mr35 / 2) / nullif(tanh(_{name}_mr35 / 2) + _{name}_mr21 / nullif(_{name}_mr22, 0), 0)) AS _{name}_mr36
-        74 _{name}_mr9 + ((_{name}_mr2 + 1 - 1) * _{name}_mr16 - _{name}_mr1 * _{name}_mr15) + _cm_ln(_{name}_mr19) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr20
-        74 _{name}_mr21 / nullif(_{name}_mr22, 0) * exp(_{name}_mr36) AS _{name}_mr37
-        75 (_{name}_mr21 - 1) * (_{name}_mr23 * exp(0 - _{name}_mr35)) / nullif(_{name}_mr37, 0) AS _{name}_mr38
-        76 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END - _{name}_mr38 AS _{name}_mr39
-        77 1 / sqrt(_cm_positive(_{name}_mr39 * _{name}_mr39 + 9 * _{name}_mr38 / nullif(_{name}_mr37, 0))) AS _{name}_mr40
-        78 _{name}_mr40 * (0.35400973861e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(0.13779347054e0 * _{name}_mr40 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (0.13779347054e0 * _{name}_mr40)) + 0.83190230104e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(0.7294545495e0 * _{name}_mr40 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (0.7294545495e0 * _{name}_mr40)) + 1.33028856175e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(1.80834290174e0 * _{name}_mr40 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (1.80834290174e0 * _{name}_mr40)) + 1.86306390311e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(3.40143369785e0 * _{name}_mr40 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (3.40143369785e0 * _{name}_mr40)) + 2.45025555808e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(5.55249614006e0 * _{name}_mr40 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (5.55249614006e0 * _{name}_mr40)) + 3.12276415514e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(8.33015274676e0 * _{name}_mr40 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (8.33015274676e0 * _{name}_mr40)) + 3.93415269556e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(11.8437858379e0 * _{name}_mr40 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (11.8437858379e0 * _{name}_mr40)) + 4.99241487219e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(16.27925783138e0 * _{name}_mr40 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (16.27925783138e0 * _{name}_mr40)) + 6.57220248513e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(21.99658581198e0 * _{name}_mr40 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (21.99658581198e0 * _{name}_mr40)) + 9.78469584037e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(29.92069701227e0 * _{name}_mr40 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (29.92069701227e0 * _{name}_mr40))) AS _{name}_mr41
-        79 _{name}_mr27 + ((_{name}_mr21 - 1) * _{name}_mr36 - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * _{name}_mr35) + _cm_ln(_{name}_mr41) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr42
-        80 tanh((_{name}_mr35 + _{name}_mr42 * _{name}_mr41 / nullif(1 - _{name}_mr42 * (_{name}_mr39 * _{name}_mr41 - 1) / 2, 0)) / 2) AS _{name}_mr43
-        81 _{name}_mr21 / nullif(_{name}_mr22, 0) * exp(2 * atanh(_{name}_mr23 * _{name}_mr43 / nullif(_{name}_mr43 + _{name}_mr21 / nullif(_{name}_mr22, 0), 0))) AS _{name}_mr44
-        98 CASE WHEN _{name}_share * (_{name}_size / {widening_{name}=1}) IS NOT NULL THEN coalesce(_{name}_mr3 * exp(0 - (_{name}_mr15 + _{name}_mr20 * _{name}_mr19 / nullif(1 - _{name}_mr20 * ((_{name}_mr1 - _{name}_mr17) * _{name}_mr19 - 1) / 2, 0))), 0e0) END AS _{name}_low
-        98 CASE WHEN _{name}_share * (_{name}_size / {widening_{name}=1}) IS NOT NULL THEN coalesce(CASE WHEN 1 < _{name}_mr44 THEN 1e0 ELSE _{name}_mr44 END, 1e0) END AS _{name}_high
-    $$,
-    'accuracy interval': $$
-        51 tp + fp + fn + tn AS _{name}_ir1
-        60 (tp + tn) / nullif(_{name}_ir1, 0) AS _{name}_share
-        60 _{name}_ir1 AS _{name}_size
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'error_rate interval': $$
-        51 tp + fp + fn + tn AS _{name}_ir1
-        60 (fp + fn) / nullif(_{name}_ir1, 0) AS _{name}_share
-        60 _{name}_ir1 AS _{name}_size
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'precision interval': $$
-        60 tp / nullif(tp + fp, 0) AS _{name}_share
-        60 tp + fp AS _{name}_size
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'recall interval': $$
-        60 tp / nullif(tp + fn, 0) AS _{name}_share
-        60 tp + fn AS _{name}_size
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'specificity interval': $$
-        60 tn / nullif(fp + tn, 0) AS _{name}_share
-        60 fp + tn AS _{name}_size
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'npv interval': $$
-        60 tn / nullif(fn + tn, 0) AS _{name}_share
-        60 fn + tn AS _{name}_size
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'fpr interval': $$
-        60 fp / nullif(fp + tn, 0) AS _{name}_share
-        60 fp + tn AS _{name}_size
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'fnr interval': $$
-        60 fn / nullif(tp + fn, 0) AS _{name}_share
-        60 tp + fn AS _{name}_size
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'fdr interval': $$
-        60 fp / nullif(tp + fp, 0) AS _{name}_share
-        60 tp + fp AS _{name}_size
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'false_omission_rate interval': $$
-        60 fn / nullif(fn + tn, 0) AS _{name}_share
-        60 fn + tn AS _{name}_size
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'prevalence interval': $$
-        51 tp + fp + fn + tn AS _{name}_ir1
-        60 (tp + fn) / nullif(_{name}_ir1, 0) AS _{name}_share
-        60 _{name}_ir1 AS _{name}_size
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'selection_rate interval': $$
-        51 tp + fp + fn + tn AS _{name}_ir1
-        60 (tp + fp) / nullif(_{name}_ir1, 0) AS _{name}_share
-        60 _{name}_ir1 AS _{name}_size
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'jaccard interval': $$
-        60 tp / nullif(tp + fp + fn, 0) AS _{name}_share
-        60 tp + fp + fn AS _{name}_size
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'f1 interval': $$
-        60 tp / nullif(tp + fp + fn, 0) AS _{name}_share
-        60 tp + fp + fn AS _{name}_size
-        uses {interval_method}
-        99 2 * _{name}_low / nullif(1 + _{name}_low, 0) AS _out_{name}_low
-        99 2 * _{name}_high / nullif(1 + _{name}_high, 0) AS _out_{name}_high
-    $$,
-    'samples interval': $$
-        20 cells
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir1
-        22 {metric}(example_tp, example_fp, example_fn, coalesce(example_tn, _{name}_ir1 - example_tp - example_fp - example_fn){parameters}) AS _{name}_ir2
-        23 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_ir2 IS NULL THEN 0e0 ELSE coalesce(cell, 0e0) END AS _{name}_ir3
-        50 coalesce(sum(CASE WHEN _{name}_ir2 IS NULL AND 0 < _{name}_ir3 THEN 1e0 END), 0) AS _{name}_is1
-        50 coalesce(sum(_{name}_ir3 * coalesce(coalesce(_{name}_ir2, coalesce({zero_division}, {worst})), 0e0)), 0) AS _{name}_is2
-        50 coalesce(sum(_{name}_ir3), 0) AS _{name}_is3
-        50 max(tp + fp + fn + tn) AS _{name}_is4
-        51 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_is1 ELSE 0e0 END = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
-        60 (CASE WHEN _{name}_ig1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig1 THEN {max} ELSE _{name}_ig1 END END - {min}) / nullif({max} - {min}, 0) AS _{name}_share
-        60 _{name}_is4 AS _{name}_size
-        uses {interval_method}
-        99 {min} + ({max} - {min}) * _{name}_low AS _out_{name}_low
-        99 {min} + ({max} - {min}) * _{name}_high AS _out_{name}_high
-    $$,
-    'matrix accuracy interval': $$
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(correct), 0) AS _{name}_is2
-        50 coalesce(sum(examples), 0) AS _{name}_is3
-        50 coalesce(sum(tp), 0) AS _{name}_is4
-        50 coalesce(sum(tp + fn), 0) AS _{name}_is5
-        50 max(tp + fp + fn + tn) AS _{name}_is6
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
-        60 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_share
-        60 _{name}_is6 AS _{name}_size
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'matrix error_rate interval': $$
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(correct), 0) AS _{name}_is2
-        50 coalesce(sum(examples), 0) AS _{name}_is3
-        50 coalesce(sum(fn), 0) AS _{name}_is4
-        50 coalesce(sum(tp + fn), 0) AS _{name}_is5
-        50 max(tp + fp + fn + tn) AS _{name}_is6
-        51 CASE WHEN 0 < _{name}_is1 THEN 1 - _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
-        60 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_share
-        60 _{name}_is6 AS _{name}_size
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'matrix hamming_loss interval': $$
-        05 tp + fp + fn + tn AS _{name}_ir1
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(fp + fn), 0) AS _{name}_is2
-        50 coalesce(sum(_{name}_ir1), 0) AS _{name}_is3
-        50 coalesce(sum(fn), 0) AS _{name}_is4
-        50 coalesce(sum(tp + fn), 0) AS _{name}_is5
-        50 max(_{name}_ir1) AS _{name}_is6
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
-        60 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_share
-        60 _{name}_is6 AS _{name}_size
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'matrix pabak interval': $$
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(tp), 0) AS _{name}_is2
-        50 coalesce(sum(tp + fn), 0) AS _{name}_is3
-        50 max(tp + fp + fn + tn) AS _{name}_is4
-        51 2 * (_{name}_is2 / nullif(_{name}_is3, 0)) - 1 AS _{name}_ig1
-        60 (CASE WHEN 0 < _{name}_is1 THEN NULL ELSE CASE WHEN _{name}_ig1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END END - -1) / 2 AS _{name}_share
-        60 _{name}_is4 AS _{name}_size
-        uses {interval_method}
-        99 -1 + 2 * _{name}_low AS _out_{name}_low
-        99 -1 + 2 * _{name}_high AS _out_{name}_high
-    $$,
-    'binary': $$
-        99 coalesce({metric}(tp, fp, fn, tn{parameters}), {zero_division}) AS _out_{name}
-    $$,
-    'interval by slopes': $$
-        51 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_ir1
-        51 {metric}(tp + __unit_tp / 2, fp + __unit_fp / 2, fn + __unit_fn / 2, tn + __unit_tn / 2{parameters}) AS _{name}_ir2
-        51 [{metric}((tp + __unit_tp / 2) * _by[1], (fp + __unit_fp / 2) * _by[2], (fn + __unit_fn / 2) * _by[3], (tn + __unit_tn / 2) * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_ir3
-        51 CASE WHEN __unit_tp <= __unit_fn THEN __unit_tp ELSE CASE WHEN __unit_fn < __unit_tp THEN __unit_fn END END / nullif(CASE WHEN __unit_fn <= __unit_tp THEN __unit_tp ELSE CASE WHEN __unit_tp < __unit_fn THEN __unit_fn END END, 0) AS _{name}_ir8
-        51 CASE WHEN __unit_fp <= __unit_tn THEN __unit_fp ELSE CASE WHEN __unit_tn < __unit_fp THEN __unit_tn END END / nullif(CASE WHEN __unit_tn <= __unit_fp THEN __unit_fp ELSE CASE WHEN __unit_fp < __unit_tn THEN __unit_tn END END, 0) AS _{name}_ir9
-        52 (_{name}_ir3[1] - _{name}_ir3[2]) / nullif(2 * ((tp + __unit_tp / 2) * 0.015625e0), 0) AS _{name}_ir4
-        52 (_{name}_ir3[3] - _{name}_ir3[4]) / nullif(2 * ((fp + __unit_fp / 2) * 0.015625e0), 0) AS _{name}_ir5
-        52 (_{name}_ir3[5] - _{name}_ir3[6]) / nullif(2 * ((fn + __unit_fn / 2) * 0.015625e0), 0) AS _{name}_ir6
-        52 (_{name}_ir3[7] - _{name}_ir3[8]) / nullif(2 * ((tn + __unit_tn / 2) * 0.015625e0), 0) AS _{name}_ir7
-        52 1 - CASE WHEN _{name}_ir8 <= _{name}_ir9 THEN _{name}_ir8 ELSE CASE WHEN _{name}_ir9 < _{name}_ir8 THEN _{name}_ir9 END END AS _{name}_ir10
-        53 (_{name}_ir1 + _{name}_ir2) / 2 + 3.5e0 * (_{name}_ir10 * _{name}_ir10) * (_{name}_ir1 - _{name}_ir2) AS _{name}_ir11
-        60 _{name}_ir1 AS _{name}_observed
-        60 _{name}_ir2 AS _{name}_centre
-        60 (tp_sq + __unit_tp * __unit_tp) * (_{name}_ir4 * _{name}_ir4) + (fp_sq + __unit_fp * __unit_fp) * (_{name}_ir5 * _{name}_ir5) + (fn_sq + __unit_fn * __unit_fn) * (_{name}_ir6 * _{name}_ir6) + (tn_sq + __unit_tn * __unit_tn) * (_{name}_ir7 * _{name}_ir7) AS _{name}_variance
-        60 CASE WHEN (_{name}_ir1 + _{name}_ir2) / 2 <= _{name}_ir11 THEN (_{name}_ir1 + _{name}_ir2) / 2 ELSE CASE WHEN _{name}_ir11 < (_{name}_ir1 + _{name}_ir2) / 2 THEN _{name}_ir11 END END AS _{name}_lowest
-        60 CASE WHEN _{name}_ir11 <= (_{name}_ir1 + _{name}_ir2) / 2 THEN (_{name}_ir1 + _{name}_ir2) / 2 ELSE CASE WHEN (_{name}_ir1 + _{name}_ir2) / 2 < _{name}_ir11 THEN _{name}_ir11 END END AS _{name}_highest
-        uses units
-        uses {scale}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'interval of a mean': $$
-        51 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_ir1
-        51 {metric}(tp + __unit_tp / 2, fp + __unit_fp / 2, fn + __unit_fn / 2, tn + __unit_tn / 2{parameters}) AS _{name}_ir2
-        51 [{metric}((tp + __unit_tp / 2) * _by[1], (fp + __unit_fp / 2) * _by[2], (fn + __unit_fn / 2) * _by[3], (tn + __unit_tn / 2) * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_ir3
-        51 CASE WHEN __unit_tp <= __unit_fn THEN __unit_tp ELSE CASE WHEN __unit_fn < __unit_tp THEN __unit_fn END END / nullif(CASE WHEN __unit_fn <= __unit_tp THEN __unit_tp ELSE CASE WHEN __unit_tp < __unit_fn THEN __unit_fn END END, 0) AS _{name}_ir8
-        51 CASE WHEN __unit_fp <= __unit_tn THEN __unit_fp ELSE CASE WHEN __unit_tn < __unit_fp THEN __unit_tn END END / nullif(CASE WHEN __unit_tn <= __unit_fp THEN __unit_fp ELSE CASE WHEN __unit_fp < __unit_tn THEN __unit_tn END END, 0) AS _{name}_ir9
-        52 (_{name}_ir3[1] - _{name}_ir3[2]) / nullif(2 * ((tp + __unit_tp / 2) * 0.015625e0), 0) AS _{name}_ir4
-        52 (_{name}_ir3[3] - _{name}_ir3[4]) / nullif(2 * ((fp + __unit_fp / 2) * 0.015625e0), 0) AS _{name}_ir5
-        52 (_{name}_ir3[5] - _{name}_ir3[6]) / nullif(2 * ((fn + __unit_fn / 2) * 0.015625e0), 0) AS _{name}_ir6
-        52 (_{name}_ir3[7] - _{name}_ir3[8]) / nullif(2 * ((tn + __unit_tn / 2) * 0.015625e0), 0) AS _{name}_ir7
-        52 1 - CASE WHEN _{name}_ir8 <= _{name}_ir9 THEN _{name}_ir8 ELSE CASE WHEN _{name}_ir9 < _{name}_ir8 THEN _{name}_ir9 END END AS _{name}_ir10
-        53 (_{name}_ir1 + _{name}_ir2) / 2 + 3.5e0 * (_{name}_ir10 * _{name}_ir10) * (_{name}_ir1 - _{name}_ir2) AS _{name}_ir11
-        60 _{name}_ir1 AS _{name}_observed
-        60 _{name}_ir2 AS _{name}_centre
-        60 (tp_sq + __unit_tp * __unit_tp) * (_{name}_ir4 * _{name}_ir4) + (fp_sq + __unit_fp * __unit_fp) * (_{name}_ir5 * _{name}_ir5) + (fn_sq + __unit_fn * __unit_fn) * (_{name}_ir6 * _{name}_ir6) + (tn_sq + __unit_tn * __unit_tn) * (_{name}_ir7 * _{name}_ir7) AS _{name}_variance
-        60 CASE WHEN (_{name}_ir1 + _{name}_ir2) / 2 <= _{name}_ir11 THEN (_{name}_ir1 + _{name}_ir2) / 2 ELSE CASE WHEN _{name}_ir11 < (_{name}_ir1 + _{name}_ir2) / 2 THEN _{name}_ir11 END END AS _{name}_lowest
-        60 CASE WHEN _{name}_ir11 <= (_{name}_ir1 + _{name}_ir2) / 2 THEN (_{name}_ir1 + _{name}_ir2) / 2 ELSE CASE WHEN (_{name}_ir1 + _{name}_ir2) / 2 < _{name}_ir11 THEN _{name}_ir11 END END AS _{name}_highest
-        uses units
-        uses {scale}
-        61 {metric}(1e0, 0e0, 0e0, 0e0{parameters}) AS _{name}_er1
-        61 {metric}(0e0, 1e0, 0e0, 0e0{parameters}) AS _{name}_er2
-        61 {metric}(0e0, 0e0, 1e0, 0e0{parameters}) AS _{name}_er4
-        61 {metric}(0e0, 0e0, 0e0, 1e0{parameters}) AS _{name}_er6
-        62 CASE WHEN _{name}_er1 <= _{name}_er2 THEN _{name}_er1 ELSE CASE WHEN _{name}_er2 < _{name}_er1 THEN _{name}_er2 END END AS _{name}_er3
-        62 CASE WHEN _{name}_er2 <= _{name}_er1 THEN _{name}_er1 ELSE CASE WHEN _{name}_er1 < _{name}_er2 THEN _{name}_er2 END END AS _{name}_er8
-        63 CASE WHEN _{name}_er3 <= _{name}_er4 THEN _{name}_er3 ELSE CASE WHEN _{name}_er4 < _{name}_er3 THEN _{name}_er4 END END AS _{name}_er5
-        63 CASE WHEN _{name}_er4 <= _{name}_er8 THEN _{name}_er8 ELSE CASE WHEN _{name}_er8 < _{name}_er4 THEN _{name}_er4 END END AS _{name}_er9
-        64 CASE WHEN _{name}_er5 <= _{name}_er6 THEN _{name}_er5 ELSE CASE WHEN _{name}_er6 < _{name}_er5 THEN _{name}_er6 END END AS _{name}_er7
-        64 CASE WHEN _{name}_er6 <= _{name}_er9 THEN _{name}_er9 ELSE CASE WHEN _{name}_er9 < _{name}_er6 THEN _{name}_er6 END END AS _{name}_er10
-        99 CASE WHEN _{name}_low < _{name}_er7 THEN _{name}_er7 ELSE CASE WHEN _{name}_er10 < _{name}_low THEN _{name}_er10 ELSE _{name}_low END END AS _out_{name}_low
-        99 CASE WHEN _{name}_high < _{name}_er7 THEN _{name}_er7 ELSE CASE WHEN _{name}_er10 < _{name}_high THEN _{name}_er10 ELSE _{name}_high END END AS _out_{name}_high
-    $$,
-    'macro': $$
-        05 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_r1
-        06 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_r1 IS NULL THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN 1e0 ELSE 0e0 END END AS _{name}_r2
-        50 coalesce(sum(CASE WHEN _{name}_r1 IS NULL AND 0 < _{name}_r2 THEN 1e0 END), 0) AS _{name}_s1
-        50 coalesce(sum(_{name}_r2 * coalesce(coalesce(_{name}_r1, coalesce({zero_division}, {worst})), 0e0)), 0) AS _{name}_s2
-        50 coalesce(sum(_{name}_r2), 0) AS _{name}_s3
-        51 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_s1 ELSE 0e0 END = 0 THEN _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_g1 THEN {max} ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
-    $$,
-    'macro slopes': $$
-        05 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_dr1
-        05 0 < tp + fp + fn + tn AS _{name}_dr7
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr8
-        05 coalesce(sum(CASE WHEN position IS NOT NULL THEN 1e0 ELSE 0e0 END) OVER _group, 0) AS _{name}_dr36
-        06 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_dr1 IS NULL THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN 1e0 ELSE 0e0 END END AS _{name}_dr2
-        06 1 / CASE WHEN _{name}_dr8 < 2 THEN 2e0 ELSE _{name}_dr8 END AS _{name}_dr9
-        06 coalesce(sum(CASE WHEN _{name}_dr1 IS NULL THEN CASE WHEN position IS NOT NULL THEN 1e0 ELSE 0e0 END END) OVER _group, 0) AS _{name}_dr35
-        07 coalesce(sum(CASE WHEN _{name}_dr1 IS NULL AND 0 < _{name}_dr2 THEN 1e0 END) OVER _group, 0) AS _{name}_dr3
-        07 coalesce(sum(_{name}_dr2 * coalesce(coalesce(_{name}_dr1, coalesce({zero_division}, {worst})), 0e0)) OVER _group, 0) AS _{name}_dr5
-        07 coalesce(sum(_{name}_dr2) OVER _group, 0) AS _{name}_dr6
-        07 tp + CASE WHEN _{name}_dr7 THEN __unit_tp END * _{name}_dr9 AS _{name}_dr10
-        07 fp + CASE WHEN _{name}_dr7 THEN __unit_fp END * _{name}_dr9 AS _{name}_dr11
-        07 fn + CASE WHEN _{name}_dr7 THEN __unit_fn END * _{name}_dr9 AS _{name}_dr12
-        07 tn + CASE WHEN _{name}_dr7 THEN __unit_tn END * (2 - 3 * _{name}_dr9) AS _{name}_dr13
-        07 CASE WHEN {skip_undefined} AND {zero_division} IS NULL THEN 0e0 ELSE _{name}_dr35 / nullif(_{name}_dr36, 0) END AS _{name}_dr37
-        08 CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_dr3 ELSE 0e0 END = 0 AS _{name}_dr4
-        08 {metric}(_{name}_dr10, _{name}_dr11, _{name}_dr12, _{name}_dr13{parameters}) AS _{name}_dr14
-        08 [{metric}(_{name}_dr10 * _by[1], _{name}_dr11 * _by[2], _{name}_dr12 * _by[3], _{name}_dr13 * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_dr19
-        08 CASE WHEN {max} - {min} IS NOT NULL THEN _{name}_dr37 END AS _{name}_dr38
-        09 CASE WHEN _{name}_dr1 IS NULL THEN coalesce({zero_division}, {worst}) ELSE _{name}_dr14 END AS _{name}_dr15
-        09 CASE WHEN _{name}_dr4 THEN 1e0 ELSE 0e0 END / nullif(_{name}_dr6, 0) * _{name}_dr2 AS _{name}_dr17
-        09 _{name}_dr19[1] AS _{name}_dr20
-        09 _{name}_dr19[2] AS _{name}_dr21
-        09 _{name}_dr19[3] AS _{name}_dr23
-        09 _{name}_dr19[4] AS _{name}_dr24
-        09 _{name}_dr19[5] AS _{name}_dr26
-        09 _{name}_dr19[6] AS _{name}_dr27
-        09 _{name}_dr19[7] AS _{name}_dr29
-        09 _{name}_dr19[8] AS _{name}_dr30
-        10 coalesce(sum(_{name}_dr2 * coalesce(_{name}_dr15, 0e0)) OVER _group, 0) AS _{name}_dr16
-        10 CASE WHEN _{name}_dr1 IS NULL THEN 0e0 ELSE CASE WHEN _{name}_dr15 IS NULL THEN _{name}_dr17 * 0 ELSE _{name}_dr17 END END AS _{name}_dr18
-        11 coalesce((0.5e0 - _{name}_dr9) * (_{name}_dr18 * ((_{name}_dr20 + _{name}_dr21 - 2 * _{name}_dr14) / nullif(_{name}_dr10 * 0.015625e0, 0) / nullif(_{name}_dr10 * 0.015625e0, 0))) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr22
-        11 coalesce((0.5e0 - _{name}_dr9) * (_{name}_dr18 * ((_{name}_dr23 + _{name}_dr24 - 2 * _{name}_dr14) / nullif(_{name}_dr11 * 0.015625e0, 0) / nullif(_{name}_dr11 * 0.015625e0, 0))) * (fp_sq / nullif(fp, 0)), 0e0) AS _{name}_dr25
-        11 coalesce((0.5e0 - _{name}_dr9) * (_{name}_dr18 * ((_{name}_dr26 + _{name}_dr27 - 2 * _{name}_dr14) / nullif(_{name}_dr12 * 0.015625e0, 0) / nullif(_{name}_dr12 * 0.015625e0, 0))) * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr28
-        11 coalesce((0.5e0 - _{name}_dr9) * (_{name}_dr18 * ((_{name}_dr29 + _{name}_dr30 - 2 * _{name}_dr14) / nullif(_{name}_dr13 * 0.015625e0, 0) / nullif(_{name}_dr13 * 0.015625e0, 0))) * (tn_sq / nullif(tn, 0)), 0e0) AS _{name}_dr31
-        12 coalesce(sum(_{name}_dr22 * tp + _{name}_dr25 * fp + _{name}_dr28 * fn + _{name}_dr31 * tn) OVER _group, 0) AS _{name}_dr32
-        12 _{name}_dr18 * ((_{name}_dr29 - _{name}_dr30) / nullif(2 * (_{name}_dr13 * 0.015625e0), 0)) - _{name}_dr31 AS _{name}_dr33
-        13 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr33 END) OVER _group, 0) AS _{name}_dr34
-        19 CASE WHEN _{name}_dr4 THEN _{name}_dr5 / nullif(_{name}_dr6, 0) END AS _{name}_observed
-        19 CASE WHEN _{name}_dr4 THEN _{name}_dr16 / nullif(_{name}_dr6, 0) END AS _{name}_centre
-        19 _{name}_dr32 AS _{name}_bias
-        19 _{name}_dr34 AS _{name}_shared
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 * ((_{name}_dr20 - _{name}_dr21) / nullif(2 * (_{name}_dr10 * 0.015625e0), 0)) - _{name}_dr22 - _{name}_dr33 END AS _{name}_hit
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 * ((_{name}_dr26 - _{name}_dr27) / nullif(2 * (_{name}_dr12 * 0.015625e0), 0)) - _{name}_dr28 - _{name}_dr33 END AS _{name}_miss
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 * ((_{name}_dr23 - _{name}_dr24) / nullif(2 * (_{name}_dr11 * 0.015625e0), 0)) - _{name}_dr25 - _{name}_dr33 END AS _{name}_alarm
-        19 0e0 AS _{name}_direct
-        19 CASE WHEN 0 < _{name}_dr37 THEN _{name}_dr38 * (coalesce({zero_division}, {worst}) - {min}) ELSE 0e0 END AS _{name}_fall
-        19 CASE WHEN 0 < _{name}_dr37 THEN _{name}_dr38 * ({max} - coalesce({zero_division}, {worst})) ELSE 0e0 END AS _{name}_rise
-        uses units
-    $$,
-    'clusters of macro': $$
-        uses units
-        uses macro slopes
-        uses matrix clusters
-    $$,
-    'macro interval': $$
-        uses units
-        uses macro slopes
-        uses matrix spread
-        uses {scale}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'micro': $$
-        50 coalesce(sum(CASE WHEN position IS NOT NULL THEN tp ELSE 0e0 END), 0) AS _{name}_s1
-        50 coalesce(sum(CASE WHEN position IS NOT NULL THEN fp ELSE 0e0 END), 0) AS _{name}_s2
-        50 coalesce(sum(CASE WHEN position IS NOT NULL THEN fn ELSE 0e0 END), 0) AS _{name}_s3
-        50 coalesce(sum(CASE WHEN position IS NOT NULL THEN tn ELSE 0e0 END), 0) AS _{name}_s4
-        51 {metric}(_{name}_s1, _{name}_s2, _{name}_s3, _{name}_s4{parameters}) AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_g1 THEN {max} ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
-    $$,
-    'micro slopes': $$
-        05 coalesce(sum(CASE WHEN position IS NOT NULL THEN tp ELSE 0e0 END) OVER _group, 0) AS _{name}_dr1
-        05 coalesce(sum(CASE WHEN position IS NOT NULL THEN fp ELSE 0e0 END) OVER _group, 0) AS _{name}_dr2
-        05 coalesce(sum(CASE WHEN position IS NOT NULL THEN fn ELSE 0e0 END) OVER _group, 0) AS _{name}_dr3
-        05 coalesce(sum(CASE WHEN position IS NOT NULL THEN tn ELSE 0e0 END) OVER _group, 0) AS _{name}_dr4
-        05 0 < tp + fp + fn + tn AS _{name}_dr5
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr6
-        06 1 / CASE WHEN _{name}_dr6 < 2 THEN 2e0 ELSE _{name}_dr6 END AS _{name}_dr7
-        07 coalesce(sum(CASE WHEN position IS NOT NULL THEN tp + CASE WHEN _{name}_dr5 THEN __unit_tp END * _{name}_dr7 ELSE 0e0 END) OVER _group, 0) AS _{name}_dr8
-        07 coalesce(sum(CASE WHEN position IS NOT NULL THEN fp + CASE WHEN _{name}_dr5 THEN __unit_fp END * _{name}_dr7 ELSE 0e0 END) OVER _group, 0) AS _{name}_dr9
-        07 coalesce(sum(CASE WHEN position IS NOT NULL THEN fn + CASE WHEN _{name}_dr5 THEN __unit_fn END * _{name}_dr7 ELSE 0e0 END) OVER _group, 0) AS _{name}_dr10
-        07 coalesce(sum(CASE WHEN position IS NOT NULL THEN tn + CASE WHEN _{name}_dr5 THEN __unit_tn END * (2 - 3 * _{name}_dr7) ELSE 0e0 END) OVER _group, 0) AS _{name}_dr11
-        08 [{metric}(_{name}_dr8 * _by[1], _{name}_dr9 * _by[2], _{name}_dr10 * _by[3], _{name}_dr11 * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_dr12
-        09 CASE WHEN position IS NOT NULL THEN (_{name}_dr12[7] - _{name}_dr12[8]) / nullif(2 * (_{name}_dr11 * 0.015625e0), 0) ELSE 0e0 END AS _{name}_dr13
-        10 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr13 END) OVER _group, 0) AS _{name}_dr14
-        19 {metric}(_{name}_dr1, _{name}_dr2, _{name}_dr3, _{name}_dr4{parameters}) AS _{name}_observed
-        19 {metric}(_{name}_dr8, _{name}_dr9, _{name}_dr10, _{name}_dr11{parameters}) AS _{name}_centre
-        19 0e0 AS _{name}_bias
-        19 _{name}_dr14 AS _{name}_shared
-        19 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NOT NULL THEN (_{name}_dr12[1] - _{name}_dr12[2]) / nullif(2 * (_{name}_dr8 * 0.015625e0), 0) ELSE 0e0 END - _{name}_dr13 END AS _{name}_hit
-        19 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NOT NULL THEN (_{name}_dr12[5] - _{name}_dr12[6]) / nullif(2 * (_{name}_dr10 * 0.015625e0), 0) ELSE 0e0 END - _{name}_dr13 END AS _{name}_miss
-        19 CASE WHEN tp IS NOT NULL THEN CASE WHEN position IS NOT NULL THEN (_{name}_dr12[3] - _{name}_dr12[4]) / nullif(2 * (_{name}_dr9 * 0.015625e0), 0) ELSE 0e0 END - _{name}_dr13 END AS _{name}_alarm
-        19 0e0 AS _{name}_direct
-        19 0e0 AS _{name}_fall
-        19 0e0 AS _{name}_rise
-        uses units
-    $$,
-    'clusters of micro': $$
-        uses units
-        uses micro slopes
-        uses matrix clusters
-    $$,
-    'micro interval': $$
-        uses units
-        uses micro slopes
-        uses matrix spread
-        uses {scale}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'weighted': $$
-        05 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_r1
-        06 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_r1 IS NULL THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN CASE WHEN 0 < tp + fn THEN tp + fn ELSE 0e0 END ELSE 0e0 END END AS _{name}_r2
-        50 coalesce(sum(CASE WHEN _{name}_r1 IS NULL AND 0 < _{name}_r2 THEN 1e0 END), 0) AS _{name}_s1
-        50 coalesce(sum(_{name}_r2 * coalesce(coalesce(_{name}_r1, coalesce({zero_division}, {worst})), 0e0)), 0) AS _{name}_s2
-        50 coalesce(sum(_{name}_r2), 0) AS _{name}_s3
-        51 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_s1 ELSE 0e0 END = 0 THEN _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_g1 THEN {max} ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
-    $$,
-    'weighted slopes': $$
-        05 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_dr1
-        05 CASE WHEN position IS NOT NULL THEN CASE WHEN 0 < tp + fn THEN tp + fn ELSE 0e0 END ELSE 0e0 END AS _{name}_dr3
-        05 0 < tp + fp + fn + tn AS _{name}_dr7
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr8
-        06 {skip_undefined} AND {zero_division} IS NULL AND _{name}_dr1 IS NULL AS _{name}_dr2
-        06 1 / CASE WHEN _{name}_dr8 < 2 THEN 2e0 ELSE _{name}_dr8 END AS _{name}_dr9
-        06 coalesce(sum(CASE WHEN _{name}_dr1 IS NULL THEN _{name}_dr3 END) OVER _group, 0) AS _{name}_dr44
-        06 coalesce(sum(_{name}_dr3) OVER _group, 0) AS _{name}_dr45
-        07 coalesce(sum(CASE WHEN _{name}_dr1 IS NULL AND 0 < CASE WHEN _{name}_dr2 THEN 0e0 ELSE _{name}_dr3 END THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
-        07 coalesce(sum(CASE WHEN _{name}_dr2 THEN 0e0 ELSE _{name}_dr3 END * coalesce(coalesce(_{name}_dr1, coalesce({zero_division}, {worst})), 0e0)) OVER _group, 0) AS _{name}_dr5
-        07 coalesce(sum(CASE WHEN _{name}_dr2 THEN 0e0 ELSE _{name}_dr3 END) OVER _group, 0) AS _{name}_dr6
-        07 tp + CASE WHEN _{name}_dr7 THEN __unit_tp END * _{name}_dr9 AS _{name}_dr10
-        07 fn + CASE WHEN _{name}_dr7 THEN __unit_fn END * _{name}_dr9 AS _{name}_dr11
-        07 fp + CASE WHEN _{name}_dr7 THEN __unit_fp END * _{name}_dr9 AS _{name}_dr15
-        07 tn + CASE WHEN _{name}_dr7 THEN __unit_tn END * (2 - 3 * _{name}_dr9) AS _{name}_dr16
-        07 CASE WHEN {skip_undefined} AND {zero_division} IS NULL THEN 0e0 ELSE _{name}_dr44 / nullif(_{name}_dr45, 0) END AS _{name}_dr46
-        08 CASE WHEN _{name}_dr2 THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN CASE WHEN 0 < tp + fn THEN _{name}_dr10 + _{name}_dr11 ELSE 0e0 END ELSE 0e0 END END AS _{name}_dr12
-        08 {metric}(_{name}_dr10, _{name}_dr15, _{name}_dr11, _{name}_dr16{parameters}) AS _{name}_dr17
-        08 [{metric}(_{name}_dr10 * _by[1], _{name}_dr15 * _by[2], _{name}_dr11 * _by[3], _{name}_dr16 * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_dr23
-        08 CASE WHEN {max} - {min} IS NOT NULL THEN _{name}_dr46 END AS _{name}_dr47
-        09 coalesce(sum(CASE WHEN _{name}_dr1 IS NULL AND 0 < _{name}_dr12 THEN 1e0 END) OVER _group, 0) AS _{name}_dr13
-        09 CASE WHEN _{name}_dr1 IS NULL THEN coalesce({zero_division}, {worst}) ELSE _{name}_dr17 END AS _{name}_dr18
-        09 coalesce(sum(_{name}_dr12) OVER _group, 0) AS _{name}_dr20
-        09 _{name}_dr23[1] AS _{name}_dr24
-        09 _{name}_dr23[2] AS _{name}_dr25
-        09 _{name}_dr23[3] AS _{name}_dr30
-        09 _{name}_dr23[4] AS _{name}_dr31
-        09 _{name}_dr23[5] AS _{name}_dr33
-        09 _{name}_dr23[6] AS _{name}_dr34
-        09 _{name}_dr23[7] AS _{name}_dr37
-        09 _{name}_dr23[8] AS _{name}_dr38
-        10 CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_dr13 ELSE 0e0 END = 0 AS _{name}_dr14
-        10 coalesce(sum(_{name}_dr12 * coalesce(_{name}_dr18, 0e0)) OVER _group, 0) AS _{name}_dr19
-        10 (_{name}_dr24 - _{name}_dr25) / nullif(2 * (_{name}_dr10 * 0.015625e0), 0) AS _{name}_dr26
-        10 (_{name}_dr33 - _{name}_dr34) / nullif(2 * (_{name}_dr11 * 0.015625e0), 0) AS _{name}_dr35
-        11 CASE WHEN _{name}_dr14 THEN 1e0 ELSE 0e0 END / nullif(_{name}_dr20, 0) AS _{name}_dr21
-        12 CASE WHEN _{name}_dr1 IS NULL THEN 0e0 ELSE CASE WHEN _{name}_dr18 IS NULL THEN _{name}_dr21 * _{name}_dr12 * 0 ELSE _{name}_dr21 * _{name}_dr12 END END AS _{name}_dr22
-        12 CASE WHEN _{name}_dr2 THEN 0e0 ELSE CASE WHEN position IS NOT NULL THEN CASE WHEN 0 < tp + fn THEN 1e0 ELSE 0e0 END ELSE 0e0 END END * _{name}_dr21 AS _{name}_dr27
-        12 CASE WHEN 0 < tp + fn THEN CASE WHEN position IS NOT NULL THEN CASE WHEN _{name}_dr2 THEN 0e0 ELSE (0 - CASE WHEN _{name}_dr14 THEN 1e0 ELSE 0e0 END) * (_{name}_dr19 / nullif(_{name}_dr20, 0)) / nullif(_{name}_dr20, 0) + _{name}_dr21 * coalesce(_{name}_dr18, 0e0) END ELSE 0e0 END ELSE 0e0 END AS _{name}_dr43
-        13 CASE WHEN _{name}_dr1 IS NULL THEN 0e0 ELSE CASE WHEN _{name}_dr18 IS NULL THEN _{name}_dr27 * 0 ELSE _{name}_dr27 END END AS _{name}_dr28
-        13 coalesce((0.5e0 - _{name}_dr9) * (_{name}_dr22 * ((_{name}_dr30 + _{name}_dr31 - 2 * _{name}_dr17) / nullif(_{name}_dr15 * 0.015625e0, 0) / nullif(_{name}_dr15 * 0.015625e0, 0))) * (fp_sq / nullif(fp, 0)), 0e0) AS _{name}_dr32
-        13 coalesce((0.5e0 - _{name}_dr9) * (_{name}_dr22 * ((_{name}_dr37 + _{name}_dr38 - 2 * _{name}_dr17) / nullif(_{name}_dr16 * 0.015625e0, 0) / nullif(_{name}_dr16 * 0.015625e0, 0))) * (tn_sq / nullif(tn, 0)), 0e0) AS _{name}_dr39
-        14 coalesce((0.5e0 - _{name}_dr9) * (_{name}_dr22 * ((_{name}_dr24 + _{name}_dr25 - 2 * _{name}_dr17) / nullif(_{name}_dr10 * 0.015625e0, 0) / nullif(_{name}_dr10 * 0.015625e0, 0)) + CASE WHEN 0 < tp + fn THEN CASE WHEN position IS NOT NULL THEN CASE WHEN _{name}_dr2 THEN 0e0 ELSE (CASE WHEN _{name}_dr18 IS NULL THEN 0e0 ELSE CASE WHEN _{name}_dr1 IS NULL THEN 0e0 ELSE _{name}_dr26 END END + CASE WHEN _{name}_dr18 IS NULL THEN CASE WHEN _{name}_dr1 IS NULL THEN 0e0 ELSE _{name}_dr26 END ELSE 0e0 END * 0) * _{name}_dr21 END ELSE 0e0 END ELSE 0e0 END + _{name}_dr28 * _{name}_dr26) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr29
-        14 coalesce((0.5e0 - _{name}_dr9) * (_{name}_dr22 * ((_{name}_dr33 + _{name}_dr34 - 2 * _{name}_dr17) / nullif(_{name}_dr11 * 0.015625e0, 0) / nullif(_{name}_dr11 * 0.015625e0, 0)) + CASE WHEN 0 < tp + fn THEN CASE WHEN position IS NOT NULL THEN CASE WHEN _{name}_dr2 THEN 0e0 ELSE (CASE WHEN _{name}_dr18 IS NULL THEN 0e0 ELSE CASE WHEN _{name}_dr1 IS NULL THEN 0e0 ELSE _{name}_dr35 END END + CASE WHEN _{name}_dr18 IS NULL THEN CASE WHEN _{name}_dr1 IS NULL THEN 0e0 ELSE _{name}_dr35 END ELSE 0e0 END * 0) * _{name}_dr21 END ELSE 0e0 END ELSE 0e0 END + _{name}_dr28 * _{name}_dr35) * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr36
-        14 _{name}_dr22 * ((_{name}_dr37 - _{name}_dr38) / nullif(2 * (_{name}_dr16 * 0.015625e0), 0)) - _{name}_dr39 AS _{name}_dr41
-        15 coalesce(sum(_{name}_dr29 * tp + _{name}_dr32 * fp + _{name}_dr36 * fn + _{name}_dr39 * tn) OVER _group, 0) AS _{name}_dr40
-        15 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr41 END) OVER _group, 0) AS _{name}_dr42
-        19 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_dr4 ELSE 0e0 END = 0 THEN _{name}_dr5 / nullif(_{name}_dr6, 0) END AS _{name}_observed
-        19 CASE WHEN _{name}_dr14 THEN _{name}_dr19 / nullif(_{name}_dr20, 0) END AS _{name}_centre
-        19 _{name}_dr40 AS _{name}_bias
-        19 _{name}_dr42 AS _{name}_shared
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr22 * _{name}_dr26 + _{name}_dr43 - _{name}_dr29 - _{name}_dr41 END AS _{name}_hit
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr22 * _{name}_dr35 + _{name}_dr43 - _{name}_dr36 - _{name}_dr41 END AS _{name}_miss
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr22 * ((_{name}_dr30 - _{name}_dr31) / nullif(2 * (_{name}_dr15 * 0.015625e0), 0)) - _{name}_dr32 - _{name}_dr41 END AS _{name}_alarm
-        19 0e0 AS _{name}_direct
-        19 CASE WHEN 0 < _{name}_dr46 THEN _{name}_dr47 * (coalesce({zero_division}, {worst}) - {min}) ELSE 0e0 END AS _{name}_fall
-        19 CASE WHEN 0 < _{name}_dr46 THEN _{name}_dr47 * ({max} - coalesce({zero_division}, {worst})) ELSE 0e0 END AS _{name}_rise
-        uses units
-    $$,
-    'clusters of weighted': $$
-        uses units
-        uses weighted slopes
-        uses matrix clusters
-    $$,
-    'weighted interval': $$
-        uses units
-        uses weighted slopes
-        uses matrix spread
-        uses {scale}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'samples': $$
-        20 cells
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r1
-        22 {metric}(example_tp, example_fp, example_fn, coalesce(example_tn, _{name}_r1 - example_tp - example_fp - example_fn){parameters}) AS _{name}_r2
-        23 CASE WHEN {skip_undefined} AND {zero_division} IS NULL AND _{name}_r2 IS NULL THEN 0e0 ELSE coalesce(cell, 0e0) END AS _{name}_r3
-        50 coalesce(sum(CASE WHEN _{name}_r2 IS NULL AND 0 < _{name}_r3 THEN 1e0 END), 0) AS _{name}_s1
-        50 coalesce(sum(_{name}_r3 * coalesce(coalesce(_{name}_r2, coalesce({zero_division}, {worst})), 0e0)), 0) AS _{name}_s2
-        50 coalesce(sum(_{name}_r3), 0) AS _{name}_s3
-        51 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_s1 ELSE 0e0 END = 0 THEN _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_g1 THEN {max} ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
-    $$,
-    'samples slopes': $$
-        20 cells
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr1
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr10
-        22 {metric}(example_tp, example_fp, example_fn, coalesce(example_tn, _{name}_dr1 - example_tp - example_fp - example_fn){parameters}) AS _{name}_dr2
-        23 {skip_undefined} AND {zero_division} IS NULL AND _{name}_dr2 IS NULL AS _{name}_dr3
-        23 coalesce(coalesce(_{name}_dr2, coalesce({zero_division}, {worst})), 0e0) AS _{name}_dr6
-        24 coalesce(sum(CASE WHEN _{name}_dr2 IS NULL AND 0 < CASE WHEN _{name}_dr3 THEN 0e0 ELSE coalesce(cell, 0e0) END THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
-        24 coalesce(sum(CASE WHEN _{name}_dr3 THEN 0e0 ELSE coalesce(cell, 0e0) END * _{name}_dr6) OVER _group, 0) AS _{name}_dr7
-        24 coalesce(sum(CASE WHEN _{name}_dr3 THEN 0e0 ELSE coalesce(cell, 0e0) END) OVER _group, 0) AS _{name}_dr8
-        25 CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_dr4 ELSE 0e0 END = 0 AS _{name}_dr5
-        26 CASE WHEN _{name}_dr5 THEN _{name}_dr7 / nullif(_{name}_dr8, 0) END AS _{name}_dr9
-        26 CASE WHEN _{name}_dr3 THEN 0e0 ELSE (0 - CASE WHEN _{name}_dr5 THEN 1e0 ELSE 0e0 END) * (_{name}_dr7 / nullif(_{name}_dr8, 0)) / nullif(_{name}_dr8, 0) + CASE WHEN _{name}_dr5 THEN 1e0 ELSE 0e0 END / nullif(_{name}_dr8, 0) * _{name}_dr6 END AS _{name}_dr11
-        40 _{name}_dr9 AS _{name}_observed
-        40 _{name}_dr9 AS _{name}_centre
-        40 0e0 AS _{name}_bias
-        40 _{name}_dr10 AS _{name}_shared
-        40 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_hit
-        40 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_miss
-        40 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        40 CASE WHEN cell IS NULL THEN _{name}_dr11 * 0 ELSE _{name}_dr11 END AS _{name}_direct
-        40 0e0 AS _{name}_fall
-        40 0e0 AS _{name}_rise
-    $$,
-    'clusters of samples': $$
-        uses units
-        uses samples slopes
-        uses mean clusters
-    $$,
-    'matrix accuracy': $$
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(correct), 0) AS _{name}_s2
-        50 coalesce(sum(examples), 0) AS _{name}_s3
-        50 coalesce(sum(tp), 0) AS _{name}_s4
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s5
-        51 CASE WHEN 0 < _{name}_s1 THEN _{name}_s2 / nullif(_{name}_s3, 0) ELSE _{name}_s4 / nullif(_{name}_s5, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
-    $$,
-    'matrix accuracy slopes': $$
-        20 cells
-        21 max(multilabel) OVER _group AS _{name}_dr1
-        21 coalesce(sum(correct) OVER _group, 0) AS _{name}_dr2
-        21 coalesce(sum(examples) OVER _group, 0) AS _{name}_dr3
-        21 coalesce(sum(tp) OVER _group, 0) AS _{name}_dr4
-        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr5
-        21 0 < tp + fp + fn + tn AS _{name}_dr6
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr7
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr12
-        21 coalesce(sum(cell) OVER _group, 0) AS _{name}_dr14
-        22 1 / CASE WHEN _{name}_dr7 < 2 THEN 2e0 ELSE _{name}_dr7 END AS _{name}_dr8
-        23 tp + CASE WHEN _{name}_dr6 THEN __unit_tp END * _{name}_dr8 AS _{name}_dr9
-        24 coalesce(sum(_{name}_dr9) OVER _group, 0) AS _{name}_dr10
-        24 coalesce(sum(_{name}_dr9 + (fn + CASE WHEN _{name}_dr6 THEN __unit_fn END * _{name}_dr8)) OVER _group, 0) AS _{name}_dr11
-        25 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr10 / nullif(_{name}_dr11, 0)) / nullif(_{name}_dr11, 0) AS _{name}_dr13
-        40 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr4 / nullif(_{name}_dr5, 0) END AS _{name}_observed
-        40 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr10 / nullif(_{name}_dr11, 0) END AS _{name}_centre
-        40 0e0 AS _{name}_bias
-        40 _{name}_dr12 AS _{name}_shared
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr11, 0) END AS _{name}_hit
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 END AS _{name}_miss
-        40 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        40 CASE WHEN 0 < _{name}_dr1 THEN 1e0 ELSE 0e0 END * (agrees - _{name}_dr2 / nullif(_{name}_dr3, 0)) / nullif(_{name}_dr14, 0) AS _{name}_direct
-        40 0e0 AS _{name}_fall
-        40 0e0 AS _{name}_rise
-        uses units
-    $$,
-    'clusters of matrix accuracy': $$
-        uses units
-        uses matrix accuracy slopes
-        uses mean clusters
-    $$,
-    'matrix error_rate': $$
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(correct), 0) AS _{name}_s2
-        50 coalesce(sum(examples), 0) AS _{name}_s3
-        50 coalesce(sum(fn), 0) AS _{name}_s4
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s5
-        51 CASE WHEN 0 < _{name}_s1 THEN 1 - _{name}_s2 / nullif(_{name}_s3, 0) ELSE _{name}_s4 / nullif(_{name}_s5, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
-    $$,
-    'matrix error_rate slopes': $$
-        20 cells
-        21 max(multilabel) OVER _group AS _{name}_dr1
-        21 coalesce(sum(correct) OVER _group, 0) AS _{name}_dr2
-        21 coalesce(sum(examples) OVER _group, 0) AS _{name}_dr3
-        21 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr4
-        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr5
-        21 0 < tp + fp + fn + tn AS _{name}_dr6
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr7
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr12
-        21 coalesce(sum(cell) OVER _group, 0) AS _{name}_dr14
-        22 1 / CASE WHEN _{name}_dr7 < 2 THEN 2e0 ELSE _{name}_dr7 END AS _{name}_dr8
-        23 fn + CASE WHEN _{name}_dr6 THEN __unit_fn END * _{name}_dr8 AS _{name}_dr9
-        24 coalesce(sum(_{name}_dr9) OVER _group, 0) AS _{name}_dr10
-        24 coalesce(sum(tp + CASE WHEN _{name}_dr6 THEN __unit_tp END * _{name}_dr8 + _{name}_dr9) OVER _group, 0) AS _{name}_dr11
-        25 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr10 / nullif(_{name}_dr11, 0)) / nullif(_{name}_dr11, 0) AS _{name}_dr13
-        40 CASE WHEN 0 < _{name}_dr1 THEN 1 - _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr4 / nullif(_{name}_dr5, 0) END AS _{name}_observed
-        40 CASE WHEN 0 < _{name}_dr1 THEN 1 - _{name}_dr2 / nullif(_{name}_dr3, 0) ELSE _{name}_dr10 / nullif(_{name}_dr11, 0) END AS _{name}_centre
-        40 0e0 AS _{name}_bias
-        40 _{name}_dr12 AS _{name}_shared
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 END AS _{name}_hit
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr11, 0) END AS _{name}_miss
-        40 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        40 (0 - CASE WHEN 0 < _{name}_dr1 THEN 1e0 ELSE 0e0 END) * (agrees - _{name}_dr2 / nullif(_{name}_dr3, 0)) / nullif(_{name}_dr14, 0) AS _{name}_direct
-        40 0e0 AS _{name}_fall
-        40 0e0 AS _{name}_rise
-        uses units
-    $$,
-    'clusters of matrix error_rate': $$
-        uses units
-        uses matrix error_rate slopes
-        uses mean clusters
-    $$,
-    'matrix hamming_loss': $$
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(fp + fn), 0) AS _{name}_s2
-        50 coalesce(sum(tp + fp + fn + tn), 0) AS _{name}_s3
-        50 coalesce(sum(fn), 0) AS _{name}_s4
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s5
-        51 CASE WHEN 0 < _{name}_s1 THEN _{name}_s2 / nullif(_{name}_s3, 0) ELSE _{name}_s4 / nullif(_{name}_s5, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
-    $$,
-    'matrix hamming_loss slopes': $$
-        05 max(multilabel) OVER _group AS _{name}_dr1
-        05 coalesce(sum(fp + fn) OVER _group, 0) AS _{name}_dr2
-        05 tp + fp + fn + tn AS _{name}_dr3
-        05 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr5
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr6
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr7
-        06 coalesce(sum(_{name}_dr3) OVER _group, 0) AS _{name}_dr4
-        06 1 / CASE WHEN _{name}_dr7 < 2 THEN 2e0 ELSE _{name}_dr7 END AS _{name}_dr8
-        07 fp + CASE WHEN 0 < _{name}_dr3 THEN __unit_fp END * _{name}_dr8 AS _{name}_dr9
-        07 fn + CASE WHEN 0 < _{name}_dr3 THEN __unit_fn END * _{name}_dr8 AS _{name}_dr10
-        07 tp + CASE WHEN 0 < _{name}_dr3 THEN __unit_tp END * _{name}_dr8 AS _{name}_dr12
-        08 coalesce(sum(_{name}_dr9 + _{name}_dr10) OVER _group, 0) AS _{name}_dr11
-        08 coalesce(sum(_{name}_dr12 + _{name}_dr9 + _{name}_dr10 + (tn + CASE WHEN 0 < _{name}_dr3 THEN __unit_tn END * (2 - 3 * _{name}_dr8))) OVER _group, 0) AS _{name}_dr13
-        08 coalesce(sum(_{name}_dr10) OVER _group, 0) AS _{name}_dr14
-        08 coalesce(sum(_{name}_dr12 + _{name}_dr10) OVER _group, 0) AS _{name}_dr15
-        09 (0 - CASE WHEN 0 < _{name}_dr1 THEN 1e0 ELSE 0e0 END) * (_{name}_dr11 / nullif(_{name}_dr13, 0)) / nullif(_{name}_dr13, 0) AS _{name}_dr16
-        09 (0 - CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END) * (_{name}_dr14 / nullif(_{name}_dr15, 0)) / nullif(_{name}_dr15, 0) AS _{name}_dr18
-        09 CASE WHEN 0 < _{name}_dr1 THEN 1e0 ELSE 0e0 END / nullif(_{name}_dr13, 0) AS _{name}_dr19
-        10 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr16 END) OVER _group, 0) AS _{name}_dr17
-        19 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr2 / nullif(_{name}_dr4, 0) ELSE _{name}_dr5 / nullif(_{name}_dr6, 0) END AS _{name}_observed
-        19 CASE WHEN 0 < _{name}_dr1 THEN _{name}_dr11 / nullif(_{name}_dr13, 0) ELSE _{name}_dr14 / nullif(_{name}_dr15, 0) END AS _{name}_centre
-        19 0e0 AS _{name}_bias
-        19 _{name}_dr17 AS _{name}_shared
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 + _{name}_dr16 - _{name}_dr16 END AS _{name}_hit
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr18 + CASE WHEN 0 < _{name}_dr1 THEN 0e0 ELSE 1e0 END / nullif(_{name}_dr15, 0) + _{name}_dr16 + _{name}_dr19 - _{name}_dr16 END AS _{name}_miss
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr16 + _{name}_dr19 - _{name}_dr16 END AS _{name}_alarm
-        19 0e0 AS _{name}_direct
-        19 0e0 AS _{name}_fall
-        19 0e0 AS _{name}_rise
-        uses units
-    $$,
-    'clusters of matrix hamming_loss': $$
-        uses units
-        uses matrix hamming_loss slopes
-        uses mean clusters
-    $$,
-    'matrix error_count': $$
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(examples), 0) AS _{name}_s2
-        50 coalesce(sum(n), 0) AS _{name}_s3
-        50 coalesce(sum(correct), 0) AS _{name}_s4
-        50 coalesce(sum(fn), 0) AS _{name}_s5
-        51 CASE WHEN 0 < _{name}_s1 THEN CASE WHEN 0 < _{name}_s2 OR _{name}_s3 = 0 THEN _{name}_s2 - _{name}_s4 END ELSE _{name}_s5 END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
-    $$,
-    'matrix balanced_accuracy': $$
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(CASE WHEN 0 < tp + fn THEN tp / nullif(tp + fn, 0) END), 0) AS _{name}_s2
-        50 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END), 0) AS _{name}_s3
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s2 / nullif(_{name}_s3, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_s2 / nullif(_{name}_s3, 0) THEN 1e0 ELSE _{name}_s2 / nullif(_{name}_s3, 0) END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix balanced_accuracy slopes': $$
-        05 max(multilabel) OVER _group AS _{name}_dr1
-        05 coalesce(sum(CASE WHEN 0 < tp + fn THEN tp / nullif(tp + fn, 0) END) OVER _group, 0) AS _{name}_dr2
-        05 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END) OVER _group, 0) AS _{name}_dr3
-        05 0 < tp + fp + fn + tn AS _{name}_dr4
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr5
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr17
-        06 1 / CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END AS _{name}_dr6
-        06 CASE WHEN 0 < tp + fn THEN 1 / nullif(_{name}_dr3, 0) ELSE 0e0 END AS _{name}_dr10
-        07 tp + CASE WHEN _{name}_dr4 THEN __unit_tp END * _{name}_dr6 AS _{name}_dr7
-        08 nullif(_{name}_dr7 + (fn + CASE WHEN _{name}_dr4 THEN __unit_fn END * _{name}_dr6), 0) AS _{name}_dr8
-        09 coalesce(sum(CASE WHEN 0 < tp + fn THEN _{name}_dr7 / _{name}_dr8 END) OVER _group, 0) AS _{name}_dr9
-        09 1 / _{name}_dr8 * (0 - _{name}_dr10) AS _{name}_dr11
-        09 (0 - _{name}_dr10) * (_{name}_dr7 / _{name}_dr8) / _{name}_dr8 AS _{name}_dr12
-        10 -1 * _{name}_dr12 / _{name}_dr8 + (0 - _{name}_dr11) * (_{name}_dr7 / _{name}_dr8) / _{name}_dr8 AS _{name}_dr13
-        11 coalesce((0.5e0 - _{name}_dr6) * (_{name}_dr11 / _{name}_dr8 + (_{name}_dr13 + -1 * (_{name}_dr10 / _{name}_dr8) / _{name}_dr8)) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr14
-        11 coalesce((0.5e0 - _{name}_dr6) * _{name}_dr13 * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr15
-        12 coalesce(sum(_{name}_dr14 * tp + _{name}_dr15 * fn) OVER _group, 0) AS _{name}_dr16
-        19 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_{name}_dr3, 0) END AS _{name}_observed
-        19 _{name}_dr9 / nullif(_{name}_dr3, 0) AS _{name}_centre
-        19 _{name}_dr16 AS _{name}_bias
-        19 _{name}_dr17 AS _{name}_shared
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr10 / _{name}_dr8 + _{name}_dr12 - _{name}_dr14 END AS _{name}_hit
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 - _{name}_dr15 END AS _{name}_miss
-        19 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        19 0e0 AS _{name}_direct
-        19 0e0 AS _{name}_fall
-        19 0e0 AS _{name}_rise
-        uses units
-    $$,
-    'clusters of matrix balanced_accuracy': $$
-        uses units
-        uses matrix balanced_accuracy slopes
-        uses matrix clusters
-    $$,
-    'matrix balanced_accuracy interval': $$
-        uses units
-        uses matrix balanced_accuracy slopes
-        uses matrix spread
-        uses {scale}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'matrix adjusted_balanced_accuracy': $$
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END), 0) AS _{name}_s2
-        50 coalesce(sum(CASE WHEN 0 < tp + fn THEN tp / nullif(tp + fn, 0) END), 0) AS _{name}_s3
-        51 (_{name}_s2 * (_{name}_s3 / nullif(_{name}_s2, 0)) - 1) / nullif(_{name}_s2 - 1, 0) AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix adjusted_balanced_accuracy slopes': $$
-        05 max(multilabel) OVER _group AS _{name}_dr1
-        05 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END) OVER _group, 0) AS _{name}_dr2
-        05 coalesce(sum(CASE WHEN 0 < tp + fn THEN tp / nullif(tp + fn, 0) END) OVER _group, 0) AS _{name}_dr3
-        05 0 < tp + fp + fn + tn AS _{name}_dr4
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr5
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr17
-        06 1 / CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END AS _{name}_dr6
-        06 CASE WHEN 0 < tp + fn THEN 1 / nullif(_{name}_dr2 - 1, 0) * _{name}_dr2 / nullif(_{name}_dr2, 0) ELSE 0e0 END AS _{name}_dr10
-        07 tp + CASE WHEN _{name}_dr4 THEN __unit_tp END * _{name}_dr6 AS _{name}_dr7
-        08 nullif(_{name}_dr7 + (fn + CASE WHEN _{name}_dr4 THEN __unit_fn END * _{name}_dr6), 0) AS _{name}_dr8
-        09 coalesce(sum(CASE WHEN 0 < tp + fn THEN _{name}_dr7 / _{name}_dr8 END) OVER _group, 0) AS _{name}_dr9
-        09 1 / _{name}_dr8 * (0 - _{name}_dr10) AS _{name}_dr11
-        09 (0 - _{name}_dr10) * (_{name}_dr7 / _{name}_dr8) / _{name}_dr8 AS _{name}_dr12
-        10 -1 * _{name}_dr12 / _{name}_dr8 + (0 - _{name}_dr11) * (_{name}_dr7 / _{name}_dr8) / _{name}_dr8 AS _{name}_dr13
-        11 coalesce((0.5e0 - _{name}_dr6) * (_{name}_dr11 / _{name}_dr8 + (_{name}_dr13 + -1 * (_{name}_dr10 / _{name}_dr8) / _{name}_dr8)) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr14
-        11 coalesce((0.5e0 - _{name}_dr6) * _{name}_dr13 * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr15
-        12 coalesce(sum(_{name}_dr14 * tp + _{name}_dr15 * fn) OVER _group, 0) AS _{name}_dr16
-        19 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE (_{name}_dr2 * (_{name}_dr3 / nullif(_{name}_dr2, 0)) - 1) / nullif(_{name}_dr2 - 1, 0) END AS _{name}_observed
-        19 (_{name}_dr2 * (_{name}_dr9 / nullif(_{name}_dr2, 0)) - 1) / nullif(_{name}_dr2 - 1, 0) AS _{name}_centre
-        19 _{name}_dr16 AS _{name}_bias
-        19 _{name}_dr17 AS _{name}_shared
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr10 / _{name}_dr8 + _{name}_dr12 - _{name}_dr14 END AS _{name}_hit
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 - _{name}_dr15 END AS _{name}_miss
-        19 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        19 0e0 AS _{name}_direct
-        19 0e0 AS _{name}_fall
-        19 0e0 AS _{name}_rise
-        uses units
-    $$,
-    'clusters of matrix adjusted_balanced_accuracy': $$
-        uses units
-        uses matrix adjusted_balanced_accuracy slopes
-        uses matrix clusters
-    $$,
-    'matrix adjusted_balanced_accuracy interval': $$
-        uses units
-        uses matrix adjusted_balanced_accuracy slopes
-        uses matrix spread
-        uses {scale}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'matrix geometric_mean': $$
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(CASE WHEN tp / nullif(tp + fn, 0) = 0 THEN 1e0 END), 0) AS _{name}_s2
-        50 coalesce(sum(_cm_ln(tp / nullif(tp + fn, 0))), 0) AS _{name}_s3
-        50 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s2 THEN 0e0 ELSE exp(_{name}_s3 / nullif(_{name}_s4, 0)) END AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix no_information_rate': $$
-        50 max(multilabel) AS _{name}_s1
-        50 max(tp + fn) AS _{name}_s2
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s2 / nullif(_{name}_s3, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_s2 / nullif(_{name}_s3, 0) THEN 1e0 ELSE _{name}_s2 / nullif(_{name}_s3, 0) END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix accuracy_p_value': $$
-        05 max(tp + fn) OVER _group AS _{name}_r1
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
-        50 coalesce(sum(tp), 0) AS _{name}_s3
-        50 max(tp + fn) AS _{name}_s4
-        50 max(CASE WHEN _{name}_r1 <= tp + fn THEN fp + tn END) AS _{name}_s5
-        50 coalesce(sum(fn), 0) AS _{name}_s6
-        51 CASE WHEN 1 <= _{name}_s3 THEN _{name}_s3 END * CASE WHEN 0 < _{name}_s5 THEN _{name}_s5 END - (_{name}_s6 + 1) * _{name}_s4 AS _{name}_g1
-        52 CASE WHEN 0 <= _{name}_g1 THEN CASE WHEN 1 <= _{name}_s3 THEN _{name}_s3 END ELSE _{name}_s6 + 1 END AS _{name}_g2
-        52 CASE WHEN 0 <= _{name}_g1 THEN _{name}_s6 + 1 ELSE CASE WHEN 1 <= _{name}_s3 THEN _{name}_s3 END END AS _{name}_g3
-        53 1 / nullif(_{name}_g2 + _{name}_g3 + 7, 0) AS _{name}_g4
-        53 abs(_{name}_g1) / nullif(CASE WHEN 0 <= _{name}_g1 THEN _{name}_s4 ELSE CASE WHEN 0 < _{name}_s5 THEN _{name}_s5 END END * (_{name}_g2 + _{name}_g3), 0) AS _{name}_g5
-        54 CASE WHEN _{name}_g5 < 1 THEN 2 * atanh(_{name}_g5 / nullif(_{name}_g5 + 2, 0)) ELSE _cm_ln(1 + _{name}_g5) END AS _{name}_g6
-        55 2 * atanh(_{name}_g2 / nullif(_{name}_g2 + _{name}_g3, 0) * tanh(_{name}_g6 / 2) / nullif(tanh(_{name}_g6 / 2) + _{name}_g3 / nullif(_{name}_g2 + _{name}_g3, 0), 0)) AS _{name}_g7
-        55 _{name}_g2 / nullif(_{name}_g2 + _{name}_g3, 0) * exp(0 - _{name}_g6) AS _{name}_g8
-        56 _{name}_g3 / nullif(_{name}_g2 + _{name}_g3, 0) * exp(_{name}_g7) AS _{name}_g9
-        57 (_{name}_g3 - 1) * _{name}_g8 / nullif(_{name}_g9, 0) AS _{name}_g10
-        58 1 / sqrt(_cm_positive((_{name}_g2 - _{name}_g10) * (_{name}_g2 - _{name}_g10) + 9 * _{name}_g10 / nullif(_{name}_g9, 0))) AS _{name}_g11
-        59 exp(_cm_ln(_{name}_g2 / nullif(_{name}_g3 / nullif(_{name}_g2 + _{name}_g3, 0), 0) / 6.283185307179586e0) / 2 + (_{name}_g4 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_g4) + (2 * (_{name}_g2 + _{name}_g3) + 1) * atanh(3.5e0 / nullif(_{name}_g2 + _{name}_g3 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_g4))) - (1 / nullif(_{name}_g2 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_g2 + 7, 0)) + (2 * _{name}_g2 + 1) * atanh(3.5e0 / nullif(_{name}_g2 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_g2 + 7, 0)))) - (1 / nullif(_{name}_g3 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_g3 + 7, 0)) + (2 * _{name}_g3 + 1) * atanh(3.5e0 / nullif(_{name}_g3 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_g3 + 7, 0)))) + ((_{name}_g3 - 1) * _{name}_g7 - _{name}_g2 * _{name}_g6) + _cm_ln(_{name}_g11 * (0.22503631486e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(0.08764941048e0 * _{name}_g11 / 2) / nullif(tanh(0.08764941048e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (0.08764941048e0 * _{name}_g11)) + 0.52583605276e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(0.46269632892e0 * _{name}_g11 / 2) / nullif(tanh(0.46269632892e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (0.46269632892e0 * _{name}_g11)) + 0.83196139169e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(1.14105777483e0 * _{name}_g11 / 2) / nullif(tanh(1.14105777483e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (1.14105777483e0 * _{name}_g11)) + 1.14609924096e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(2.1292836451e0 * _{name}_g11 / 2) / nullif(tanh(2.1292836451e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (2.1292836451e0 * _{name}_g11)) + 1.47175131697e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(3.43708663389e0 * _{name}_g11 / 2) / nullif(tanh(3.43708663389e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (3.43708663389e0 * _{name}_g11)) + 1.81313468738e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(5.07801861455e0 * _{name}_g11 / 2) / nullif(tanh(5.07801861455e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (5.07801861455e0 * _{name}_g11)) + 2.17551751969e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(7.07033853505e0 * _{name}_g11 / 2) / nullif(tanh(7.07033853505e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (7.07033853505e0 * _{name}_g11)) + 2.56576275017e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(9.43831433639e0 * _{name}_g11 / 2) / nullif(tanh(9.43831433639e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (9.43831433639e0 * _{name}_g11)) + 2.99321508637e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(12.21422336887e0 * _{name}_g11 / 2) / nullif(tanh(12.21422336887e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (12.21422336887e0 * _{name}_g11)) + 3.4712344831e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(15.44152736878e0 * _{name}_g11 / 2) / nullif(tanh(15.44152736878e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (15.44152736878e0 * _{name}_g11)) + 4.02004408644e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(19.18015685675e0 * _{name}_g11 / 2) / nullif(tanh(19.18015685675e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (19.18015685675e0 * _{name}_g11)) + 4.67251660773e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(23.51590569399e0 * _{name}_g11 / 2) / nullif(tanh(23.51590569399e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (23.51590569399e0 * _{name}_g11)) + 5.48742065799e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(28.57872974288e0 * _{name}_g11 / 2) / nullif(tanh(28.57872974288e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (28.57872974288e0 * _{name}_g11)) + 6.58536123329e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(34.58339870229e0 * _{name}_g11 / 2) / nullif(tanh(34.58339870229e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (34.58339870229e0 * _{name}_g11)) + 8.27635798436e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(41.94045264769e0 * _{name}_g11 / 2) / nullif(tanh(41.94045264769e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (41.94045264769e0 * _{name}_g11)) + 11.82427755166e0 * exp((_{name}_g3 - 1) * (2 * atanh(_{name}_g8 * tanh(51.70116033954e0 * _{name}_g11 / 2) / nullif(tanh(51.70116033954e0 * _{name}_g11 / 2) + _{name}_g9, 0))) - _{name}_g2 * (51.70116033954e0 * _{name}_g11))))) AS _{name}_g12
-        60 CASE WHEN 0 < _{name}_s2 THEN CASE WHEN _{name}_s3 = 0 OR _{name}_s5 = 0 THEN 1e0 ELSE CASE WHEN 0 <= _{name}_g1 THEN _{name}_g12 ELSE 1 - _{name}_g12 END END END AS _{name}_g13
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g13 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g13 THEN 1e0 ELSE _{name}_g13 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix random_accuracy': $$
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum((tp + fn) * (tp + fp)), 0) AS _{name}_s2
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s2 / nullif(_{name}_s3 * _{name}_s3, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_s2 / nullif(_{name}_s3 * _{name}_s3, 0) THEN 1e0 ELSE _{name}_s2 / nullif(_{name}_s3 * _{name}_s3, 0) END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix unbiased_random_accuracy': $$
-        05 tp + fn + (tp + fp) AS _{name}_r1
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(_{name}_r1 * _{name}_r1), 0) AS _{name}_s2
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
-        51 _{name}_s2 / nullif(2 * _{name}_s3 * (2 * _{name}_s3), 0) AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix accuracy_standard_error': $$
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(tp), 0) AS _{name}_s2
-        50 coalesce(sum(fn), 0) AS _{name}_s3
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s4
-        51 _cm_sqrt(_{name}_s2 * _{name}_s3 / nullif(_{name}_s4, 0)) / nullif(_{name}_s4, 0) AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix kappa': $$
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(tp * tn - fp * fn), 0) AS _{name}_s2
-        50 coalesce(sum((tp + fn) * (fn + tn)), 0) AS _{name}_s3
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s2 / nullif(_{name}_s3, 0) < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_s2 / nullif(_{name}_s3, 0) THEN 1e0 ELSE _{name}_s2 / nullif(_{name}_s3, 0) END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix kappa slopes': $$
-        05 max(multilabel) OVER _group AS _{name}_dr1
-        05 coalesce(sum(tp * tn - fp * fn) OVER _group, 0) AS _{name}_dr2
-        05 coalesce(sum((tp + fn) * (fn + tn)) OVER _group, 0) AS _{name}_dr3
-        05 0 < tp + fp + fn + tn AS _{name}_dr4
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr5
-        06 1 / CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END AS _{name}_dr6
-        07 tp + CASE WHEN _{name}_dr4 THEN __unit_tp END * _{name}_dr6 AS _{name}_dr7
-        07 tn + CASE WHEN _{name}_dr4 THEN __unit_tn END * (2 - 3 * _{name}_dr6) AS _{name}_dr8
-        07 fp + CASE WHEN _{name}_dr4 THEN __unit_fp END * _{name}_dr6 AS _{name}_dr9
-        07 fn + CASE WHEN _{name}_dr4 THEN __unit_fn END * _{name}_dr6 AS _{name}_dr10
-        08 coalesce(sum(_{name}_dr7 * _{name}_dr8 - _{name}_dr9 * _{name}_dr10) OVER _group, 0) AS _{name}_dr11
-        08 coalesce(sum((_{name}_dr7 + _{name}_dr10) * (_{name}_dr10 + _{name}_dr8)) OVER _group, 0) AS _{name}_dr12
-        09 -1 * (_{name}_dr11 / nullif(_{name}_dr12, 0)) / nullif(_{name}_dr12, 0) AS _{name}_dr13
-        10 coalesce((0.5e0 - _{name}_dr6) * (_{name}_dr13 + _{name}_dr13) * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr14
-        10 _{name}_dr13 * (_{name}_dr7 + _{name}_dr10) + 1 / nullif(_{name}_dr12, 0) * _{name}_dr7 AS _{name}_dr16
-        11 coalesce(sum(_{name}_dr14 * fn) OVER _group, 0) AS _{name}_dr15
-        11 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr16 END) OVER _group, 0) AS _{name}_dr17
-        19 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_{name}_dr3, 0) END AS _{name}_observed
-        19 _{name}_dr11 / nullif(_{name}_dr12, 0) AS _{name}_centre
-        19 _{name}_dr15 AS _{name}_bias
-        19 _{name}_dr17 AS _{name}_shared
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 * (_{name}_dr10 + _{name}_dr8) + 1 / nullif(_{name}_dr12, 0) * _{name}_dr8 - _{name}_dr16 END AS _{name}_hit
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr13 * (_{name}_dr7 + _{name}_dr10) + _{name}_dr13 * (_{name}_dr10 + _{name}_dr8) + (0 - 1 / nullif(_{name}_dr12, 0)) * _{name}_dr9 - _{name}_dr14 - _{name}_dr16 END AS _{name}_miss
-        19 CASE WHEN tp IS NOT NULL THEN (0 - 1 / nullif(_{name}_dr12, 0)) * _{name}_dr10 - _{name}_dr16 END AS _{name}_alarm
-        19 0e0 AS _{name}_direct
-        19 0e0 AS _{name}_fall
-        19 0e0 AS _{name}_rise
-        uses units
-    $$,
-    'clusters of matrix kappa': $$
-        uses units
-        uses matrix kappa slopes
-        uses matrix clusters
-    $$,
-    'matrix kappa interval': $$
-        uses units
-        uses matrix kappa slopes
-        uses matrix spread
-        uses {scale}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'matrix kappa_standard_error': $$
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(tp), 0) AS _{name}_s2
-        50 coalesce(sum(fn), 0) AS _{name}_s3
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s4
-        50 coalesce(sum((tp + fn) * (fn + tn)), 0) AS _{name}_s5
-        51 _cm_sqrt(_{name}_s2 * _{name}_s3 / nullif(_{name}_s4, 0)) / nullif(_{name}_s4, 0) * (_{name}_s4 * _{name}_s4) / nullif(_{name}_s5, 0) AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix mcc': $$
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(tp * tn - fp * fn), 0) AS _{name}_s2
-        50 coalesce(sum((tp + fn) * (fp + tn)), 0) AS _{name}_s3
-        50 coalesce(sum((tp + fp) * (fn + tn)), 0) AS _{name}_s4
-        51 _{name}_s2 / sqrt(_cm_positive(_{name}_s3 * _{name}_s4)) AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix mcc slopes': $$
-        05 max(multilabel) OVER _group AS _{name}_dr1
-        05 coalesce(sum(tp * tn - fp * fn) OVER _group, 0) AS _{name}_dr2
-        05 coalesce(sum((tp + fn) * (fp + tn)) OVER _group, 0) AS _{name}_dr3
-        05 coalesce(sum((tp + fp) * (fn + tn)) OVER _group, 0) AS _{name}_dr4
-        05 0 < tp + fp + fn + tn AS _{name}_dr5
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr6
-        06 1 / CASE WHEN _{name}_dr6 < 2 THEN 2e0 ELSE _{name}_dr6 END AS _{name}_dr7
-        07 tp + CASE WHEN _{name}_dr5 THEN __unit_tp END * _{name}_dr7 AS _{name}_dr8
-        07 tn + CASE WHEN _{name}_dr5 THEN __unit_tn END * (2 - 3 * _{name}_dr7) AS _{name}_dr9
-        07 fp + CASE WHEN _{name}_dr5 THEN __unit_fp END * _{name}_dr7 AS _{name}_dr10
-        07 fn + CASE WHEN _{name}_dr5 THEN __unit_fn END * _{name}_dr7 AS _{name}_dr11
-        08 coalesce(sum(_{name}_dr8 * _{name}_dr9 - _{name}_dr10 * _{name}_dr11) OVER _group, 0) AS _{name}_dr12
-        08 coalesce(sum((_{name}_dr8 + _{name}_dr11) * (_{name}_dr10 + _{name}_dr9)) OVER _group, 0) AS _{name}_dr13
-        08 coalesce(sum((_{name}_dr8 + _{name}_dr10) * (_{name}_dr11 + _{name}_dr9)) OVER _group, 0) AS _{name}_dr14
-        09 _{name}_dr12 / sqrt(_cm_positive(_{name}_dr13 * _{name}_dr14)) AS _{name}_dr15
-        09 1 / sqrt(_cm_positive(_{name}_dr13 * _{name}_dr14)) AS _{name}_dr19
-        10 -1 * _{name}_dr15 / sqrt(_cm_positive(_{name}_dr13 * _{name}_dr14)) / nullif(2 * sqrt(_cm_positive(_{name}_dr13 * _{name}_dr14)), 0) AS _{name}_dr16
-        11 _{name}_dr16 * _{name}_dr13 * (_{name}_dr8 + _{name}_dr10) AS _{name}_dr17
-        11 _{name}_dr16 * _{name}_dr14 * (_{name}_dr8 + _{name}_dr11) AS _{name}_dr18
-        11 _{name}_dr16 * _{name}_dr13 * (_{name}_dr11 + _{name}_dr9) AS _{name}_dr22
-        11 _{name}_dr16 * _{name}_dr14 * (_{name}_dr10 + _{name}_dr9) AS _{name}_dr23
-        12 _{name}_dr17 + _{name}_dr18 + _{name}_dr19 * _{name}_dr8 AS _{name}_dr20
-        13 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr20 END) OVER _group, 0) AS _{name}_dr21
-        19 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / sqrt(_cm_positive(_{name}_dr3 * _{name}_dr4)) END AS _{name}_observed
-        19 _{name}_dr15 AS _{name}_centre
-        19 0e0 AS _{name}_bias
-        19 _{name}_dr21 AS _{name}_shared
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr22 + _{name}_dr23 + _{name}_dr19 * _{name}_dr9 - _{name}_dr20 END AS _{name}_hit
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr17 + _{name}_dr23 + (0 - _{name}_dr19) * _{name}_dr10 - _{name}_dr20 END AS _{name}_miss
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr22 + _{name}_dr18 + (0 - _{name}_dr19) * _{name}_dr11 - _{name}_dr20 END AS _{name}_alarm
-        19 0e0 AS _{name}_direct
-        19 0e0 AS _{name}_fall
-        19 0e0 AS _{name}_rise
-        uses units
-    $$,
-    'clusters of matrix mcc': $$
-        uses units
-        uses matrix mcc slopes
-        uses matrix clusters
-    $$,
-    'matrix mcc interval': $$
-        uses units
-        uses matrix mcc slopes
-        uses matrix spread
-        uses {scale}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'matrix scott_pi': $$
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(fn), 0) AS _{name}_s2
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
-        50 coalesce(sum((tp + fn + (tp + fp)) * (fp + tn + (fn + tn))), 0) AS _{name}_s4
-        51 1 - _{name}_s2 / nullif(_{name}_s3 * (_{name}_s4 / nullif(2 * _{name}_s3 * (2 * _{name}_s3), 0)), 0) AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix scott_pi slopes': $$
-        05 max(multilabel) OVER _group AS _{name}_dr1
-        05 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr2
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
-        05 coalesce(sum((tp + fn + (tp + fp)) * (fp + tn + (fn + tn))) OVER _group, 0) AS _{name}_dr4
-        05 0 < tp + fp + fn + tn AS _{name}_dr5
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr6
-        06 1 / CASE WHEN _{name}_dr6 < 2 THEN 2e0 ELSE _{name}_dr6 END AS _{name}_dr7
-        07 fn + CASE WHEN _{name}_dr5 THEN __unit_fn END * _{name}_dr7 AS _{name}_dr8
-        07 tp + CASE WHEN _{name}_dr5 THEN __unit_tp END * _{name}_dr7 AS _{name}_dr10
-        07 fp + CASE WHEN _{name}_dr5 THEN __unit_fp END * _{name}_dr7 AS _{name}_dr12
-        07 tn + CASE WHEN _{name}_dr5 THEN __unit_tn END * (2 - 3 * _{name}_dr7) AS _{name}_dr14
-        08 coalesce(sum(_{name}_dr8) OVER _group, 0) AS _{name}_dr9
-        08 coalesce(sum(_{name}_dr10 + _{name}_dr8) OVER _group, 0) AS _{name}_dr11
-        08 _{name}_dr10 + _{name}_dr8 + (_{name}_dr10 + _{name}_dr12) AS _{name}_dr13
-        08 _{name}_dr12 + _{name}_dr14 + (_{name}_dr8 + _{name}_dr14) AS _{name}_dr15
-        09 coalesce(sum(_{name}_dr13 * _{name}_dr15) OVER _group, 0) AS _{name}_dr16
-        09 nullif(2 * _{name}_dr11 * (2 * _{name}_dr11), 0) AS _{name}_dr17
-        10 _{name}_dr9 / nullif(_{name}_dr11 * (_{name}_dr16 / _{name}_dr17), 0) AS _{name}_dr18
-        11 _{name}_dr18 / nullif(_{name}_dr11 * (_{name}_dr16 / _{name}_dr17), 0) AS _{name}_dr19
-        12 (0.5e0 - _{name}_dr7) * (_{name}_dr19 * _{name}_dr11 / _{name}_dr17 + _{name}_dr19 * _{name}_dr11 / _{name}_dr17) AS _{name}_dr20
-        12 _{name}_dr19 * _{name}_dr11 / _{name}_dr17 * _{name}_dr13 AS _{name}_dr24
-        12 _{name}_dr19 * _{name}_dr11 / _{name}_dr17 * _{name}_dr15 AS _{name}_dr26
-        12 (0 - _{name}_dr19 * _{name}_dr11) * (_{name}_dr16 / _{name}_dr17) / _{name}_dr17 * (2 * _{name}_dr11) AS _{name}_dr27
-        13 coalesce(_{name}_dr20 * (fp_sq / nullif(fp, 0)), 0e0) AS _{name}_dr21
-        13 coalesce(_{name}_dr20 * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr22
-        13 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr24 + _{name}_dr24 END) OVER _group, 0) AS _{name}_dr25
-        13 _{name}_dr26 + (_{name}_dr19 * (_{name}_dr16 / _{name}_dr17) + (_{name}_dr27 + _{name}_dr27) * 2) AS _{name}_dr28
-        14 coalesce(sum(_{name}_dr21 * fp + _{name}_dr22 * fn) OVER _group, 0) AS _{name}_dr23
-        19 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr2 / nullif(_{name}_dr3 * (_{name}_dr4 / nullif(2 * _{name}_dr3 * (2 * _{name}_dr3), 0)), 0) END AS _{name}_observed
-        19 1 - _{name}_dr18 AS _{name}_centre
-        19 _{name}_dr23 AS _{name}_bias
-        19 _{name}_dr25 AS _{name}_shared
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr26 + _{name}_dr28 - (_{name}_dr24 + _{name}_dr24) END AS _{name}_hit
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr24 + _{name}_dr28 + -1 / nullif(_{name}_dr11 * (_{name}_dr16 / _{name}_dr17), 0) - _{name}_dr22 - (_{name}_dr24 + _{name}_dr24) END AS _{name}_miss
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr24 + _{name}_dr26 - _{name}_dr21 - (_{name}_dr24 + _{name}_dr24) END AS _{name}_alarm
-        19 0e0 AS _{name}_direct
-        19 0e0 AS _{name}_fall
-        19 0e0 AS _{name}_rise
-        uses units
-    $$,
-    'clusters of matrix scott_pi': $$
-        uses units
-        uses matrix scott_pi slopes
-        uses matrix clusters
-    $$,
-    'matrix scott_pi interval': $$
-        uses units
-        uses matrix scott_pi slopes
-        uses matrix spread
-        uses {scale}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'matrix krippendorff_alpha': $$
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
-        50 coalesce(sum(fn), 0) AS _{name}_s3
-        50 coalesce(sum((tp + fn + (tp + fp)) * (fp + tn + (fn + tn))), 0) AS _{name}_s4
-        51 CASE WHEN 1 < 2 * _{name}_s2 THEN 1 - _{name}_s3 / nullif(_{name}_s2 * (_{name}_s4 / nullif(2 * _{name}_s2 * (2 * _{name}_s2), 0) * (2 * _{name}_s2) / nullif(2 * _{name}_s2 - 1, 0)), 0) END AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix gwet_ac1': $$
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(fn), 0) AS _{name}_s2
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
-        50 coalesce(sum((tp + fn + (tp + fp)) * (fp + tn + (fn + tn))), 0) AS _{name}_s4
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s5
-        51 1 - _{name}_s2 / nullif(_{name}_s3 * (1 - _{name}_s4 / nullif(2 * _{name}_s3 * (2 * _{name}_s3), 0) / nullif(_{name}_s5 - 1, 0)), 0) AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix gwet_ac1 slopes': $$
-        05 max(multilabel) OVER _group AS _{name}_dr1
-        05 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr2
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
-        05 coalesce(sum((tp + fn + (tp + fp)) * (fp + tn + (fn + tn))) OVER _group, 0) AS _{name}_dr4
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr5
-        05 0 < tp + fp + fn + tn AS _{name}_dr6
-        06 1 / CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END AS _{name}_dr7
-        07 fn + CASE WHEN _{name}_dr6 THEN __unit_fn END * _{name}_dr7 AS _{name}_dr8
-        07 tp + CASE WHEN _{name}_dr6 THEN __unit_tp END * _{name}_dr7 AS _{name}_dr10
-        07 fp + CASE WHEN _{name}_dr6 THEN __unit_fp END * _{name}_dr7 AS _{name}_dr12
-        07 tn + CASE WHEN _{name}_dr6 THEN __unit_tn END * (2 - 3 * _{name}_dr7) AS _{name}_dr14
-        08 coalesce(sum(_{name}_dr8) OVER _group, 0) AS _{name}_dr9
-        08 coalesce(sum(_{name}_dr10 + _{name}_dr8) OVER _group, 0) AS _{name}_dr11
-        08 _{name}_dr10 + _{name}_dr8 + (_{name}_dr10 + _{name}_dr12) AS _{name}_dr13
-        08 _{name}_dr12 + _{name}_dr14 + (_{name}_dr8 + _{name}_dr14) AS _{name}_dr15
-        09 coalesce(sum(_{name}_dr13 * _{name}_dr15) OVER _group, 0) AS _{name}_dr16
-        09 nullif(2 * _{name}_dr11 * (2 * _{name}_dr11), 0) AS _{name}_dr17
-        10 1 - _{name}_dr16 / _{name}_dr17 / nullif(_{name}_dr5 - 1, 0) AS _{name}_dr18
-        11 _{name}_dr9 / nullif(_{name}_dr11 * _{name}_dr18, 0) / nullif(_{name}_dr11 * _{name}_dr18, 0) AS _{name}_dr19
-        12 (0 - _{name}_dr19 * _{name}_dr11) / nullif(_{name}_dr5 - 1, 0) AS _{name}_dr20
-        13 (0.5e0 - _{name}_dr7) * (_{name}_dr20 / _{name}_dr17 + _{name}_dr20 / _{name}_dr17) AS _{name}_dr21
-        13 _{name}_dr20 / _{name}_dr17 * _{name}_dr13 + _{name}_dr20 / _{name}_dr17 * _{name}_dr13 AS _{name}_dr25
-        13 (0 - _{name}_dr20) * (_{name}_dr16 / _{name}_dr17) / _{name}_dr17 * (2 * _{name}_dr11) AS _{name}_dr27
-        14 coalesce(_{name}_dr21 * (fp_sq / nullif(fp, 0)), 0e0) AS _{name}_dr22
-        14 coalesce(_{name}_dr21 * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr23
-        14 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr25 END) OVER _group, 0) AS _{name}_dr26
-        14 _{name}_dr20 / _{name}_dr17 * _{name}_dr15 + (_{name}_dr19 * _{name}_dr18 + (_{name}_dr27 + _{name}_dr27) * 2) AS _{name}_dr28
-        15 coalesce(sum(_{name}_dr22 * fp + _{name}_dr23 * fn) OVER _group, 0) AS _{name}_dr24
-        19 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr2 / nullif(_{name}_dr3 * (1 - _{name}_dr4 / nullif(2 * _{name}_dr3 * (2 * _{name}_dr3), 0) / nullif(_{name}_dr5 - 1, 0)), 0) END AS _{name}_observed
-        19 1 - _{name}_dr9 / nullif(_{name}_dr11 * _{name}_dr18, 0) AS _{name}_centre
-        19 _{name}_dr24 AS _{name}_bias
-        19 _{name}_dr26 AS _{name}_shared
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr20 / _{name}_dr17 * _{name}_dr15 + _{name}_dr28 - _{name}_dr25 END AS _{name}_hit
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr20 / _{name}_dr17 * _{name}_dr13 + _{name}_dr28 + -1 / nullif(_{name}_dr11 * _{name}_dr18, 0) - _{name}_dr23 - _{name}_dr25 END AS _{name}_miss
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr20 / _{name}_dr17 * _{name}_dr13 + _{name}_dr20 / _{name}_dr17 * _{name}_dr15 - _{name}_dr22 - _{name}_dr25 END AS _{name}_alarm
-        19 0e0 AS _{name}_direct
-        19 0e0 AS _{name}_fall
-        19 0e0 AS _{name}_rise
-        uses units
-    $$,
-    'clusters of matrix gwet_ac1': $$
-        uses units
-        uses matrix gwet_ac1 slopes
-        uses matrix clusters
-    $$,
-    'matrix gwet_ac1 interval': $$
-        uses units
-        uses matrix gwet_ac1 slopes
-        uses matrix spread
-        uses {scale}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'matrix bennett_s': $$
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(fn), 0) AS _{name}_s2
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s4
-        51 1 - _{name}_s2 / nullif(_{name}_s3 * (1 - 1 / nullif(_{name}_s4, 0)), 0) AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix bennett_s slopes': $$
-        05 max(multilabel) OVER _group AS _{name}_dr1
-        05 coalesce(sum(fn) OVER _group, 0) AS _{name}_dr2
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr4
-        05 0 < tp + fp + fn + tn AS _{name}_dr5
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr11
-        06 1 / CASE WHEN _{name}_dr4 < 2 THEN 2e0 ELSE _{name}_dr4 END AS _{name}_dr6
-        07 fn + CASE WHEN _{name}_dr5 THEN __unit_fn END * _{name}_dr6 AS _{name}_dr7
-        08 coalesce(sum(_{name}_dr7) OVER _group, 0) AS _{name}_dr8
-        08 coalesce(sum(tp + CASE WHEN _{name}_dr5 THEN __unit_tp END * _{name}_dr6 + _{name}_dr7) OVER _group, 0) AS _{name}_dr9
-        09 nullif(_{name}_dr9 * (1 - 1 / nullif(_{name}_dr4, 0)), 0) AS _{name}_dr10
-        10 _{name}_dr8 / _{name}_dr10 / _{name}_dr10 * (1 - 1 / nullif(_{name}_dr4, 0)) AS _{name}_dr12
-        19 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 1 - _{name}_dr2 / nullif(_{name}_dr3 * (1 - 1 / nullif(_{name}_dr4, 0)), 0) END AS _{name}_observed
-        19 1 - _{name}_dr8 / _{name}_dr10 AS _{name}_centre
-        19 0e0 AS _{name}_bias
-        19 _{name}_dr11 AS _{name}_shared
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 END AS _{name}_hit
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 + -1 / _{name}_dr10 END AS _{name}_miss
-        19 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        19 0e0 AS _{name}_direct
-        19 0e0 AS _{name}_fall
-        19 0e0 AS _{name}_rise
-        uses units
-    $$,
-    'clusters of matrix bennett_s': $$
-        uses units
-        uses matrix bennett_s slopes
-        uses matrix clusters
-    $$,
-    'matrix bennett_s interval': $$
-        uses units
-        uses matrix bennett_s slopes
-        uses matrix spread
-        uses {scale}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'matrix pabak': $$
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(tp), 0) AS _{name}_s2
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
-        51 2 * (_{name}_s2 / nullif(_{name}_s3, 0)) - 1 AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix pabak slopes': $$
-        05 max(multilabel) OVER _group AS _{name}_dr1
-        05 coalesce(sum(tp) OVER _group, 0) AS _{name}_dr2
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
-        05 0 < tp + fp + fn + tn AS _{name}_dr4
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr5
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr10
-        06 1 / CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END AS _{name}_dr6
-        07 tp + CASE WHEN _{name}_dr4 THEN __unit_tp END * _{name}_dr6 AS _{name}_dr7
-        08 coalesce(sum(_{name}_dr7) OVER _group, 0) AS _{name}_dr8
-        08 coalesce(sum(_{name}_dr7 + (fn + CASE WHEN _{name}_dr4 THEN __unit_fn END * _{name}_dr6)) OVER _group, 0) AS _{name}_dr9
-        09 -2 * (_{name}_dr8 / nullif(_{name}_dr9, 0)) / nullif(_{name}_dr9, 0) AS _{name}_dr11
-        19 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE 2 * (_{name}_dr2 / nullif(_{name}_dr3, 0)) - 1 END AS _{name}_observed
-        19 2 * (_{name}_dr8 / nullif(_{name}_dr9, 0)) - 1 AS _{name}_centre
-        19 0e0 AS _{name}_bias
-        19 _{name}_dr10 AS _{name}_shared
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 + 2 / nullif(_{name}_dr9, 0) END AS _{name}_hit
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr11 END AS _{name}_miss
-        19 CASE WHEN tp IS NOT NULL THEN 0e0 END AS _{name}_alarm
-        19 0e0 AS _{name}_direct
-        19 0e0 AS _{name}_fall
-        19 0e0 AS _{name}_rise
-        uses units
-    $$,
-    'clusters of matrix pabak': $$
-        uses units
-        uses matrix pabak slopes
-        uses mean clusters
-    $$,
-    'matrix bangdiwala_b': $$
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(tp * tp), 0) AS _{name}_s2
-        50 coalesce(sum((tp + fn) * (tp + fp)), 0) AS _{name}_s3
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s2 / nullif(_{name}_s3, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_s2 / nullif(_{name}_s3, 0) THEN 1e0 ELSE _{name}_s2 / nullif(_{name}_s3, 0) END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix bangdiwala_b slopes': $$
-        05 max(multilabel) OVER _group AS _{name}_dr1
-        05 coalesce(sum(tp * tp) OVER _group, 0) AS _{name}_dr2
-        05 coalesce(sum((tp + fn) * (tp + fp)) OVER _group, 0) AS _{name}_dr3
-        05 0 < tp + fp + fn + tn AS _{name}_dr4
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr5
-        05 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr15
-        06 1 / CASE WHEN _{name}_dr5 < 2 THEN 2e0 ELSE _{name}_dr5 END AS _{name}_dr6
-        07 tp + CASE WHEN _{name}_dr4 THEN __unit_tp END * _{name}_dr6 AS _{name}_dr7
-        08 coalesce(sum(_{name}_dr7 * _{name}_dr7) OVER _group, 0) AS _{name}_dr8
-        08 _{name}_dr7 + (fn + CASE WHEN _{name}_dr4 THEN __unit_fn END * _{name}_dr6) AS _{name}_dr9
-        08 _{name}_dr7 + (fp + CASE WHEN _{name}_dr4 THEN __unit_fp END * _{name}_dr6) AS _{name}_dr10
-        09 coalesce(sum(_{name}_dr9 * _{name}_dr10) OVER _group, 0) AS _{name}_dr11
-        10 -1 * (_{name}_dr8 / nullif(_{name}_dr11, 0)) / nullif(_{name}_dr11, 0) AS _{name}_dr12
-        11 coalesce((0.5e0 - _{name}_dr6) * (2 * (1 / nullif(_{name}_dr11, 0)) + _{name}_dr12 + _{name}_dr12) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr13
-        12 coalesce(sum(_{name}_dr13 * tp) OVER _group, 0) AS _{name}_dr14
-        19 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE _{name}_dr2 / nullif(_{name}_dr3, 0) END AS _{name}_observed
-        19 _{name}_dr8 / nullif(_{name}_dr11, 0) AS _{name}_centre
-        19 _{name}_dr14 AS _{name}_bias
-        19 _{name}_dr15 AS _{name}_shared
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 * _{name}_dr9 + _{name}_dr12 * _{name}_dr10 + 1 / nullif(_{name}_dr11, 0) * _{name}_dr7 + 1 / nullif(_{name}_dr11, 0) * _{name}_dr7 - _{name}_dr13 END AS _{name}_hit
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 * _{name}_dr10 END AS _{name}_miss
-        19 CASE WHEN tp IS NOT NULL THEN _{name}_dr12 * _{name}_dr9 END AS _{name}_alarm
-        19 0e0 AS _{name}_direct
-        19 0e0 AS _{name}_fall
-        19 0e0 AS _{name}_rise
-        uses units
-    $$,
-    'clusters of matrix bangdiwala_b': $$
-        uses units
-        uses matrix bangdiwala_b slopes
-        uses matrix clusters
-    $$,
-    'matrix bangdiwala_b interval': $$
-        uses units
-        uses matrix bangdiwala_b slopes
-        uses matrix spread
-        uses {scale}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'matrix kappa_linear': $$
-        20 cells
-        21 coalesce(sum(rank) OVER _row, 0) AS _{name}_r1
-        21 coalesce(sum(rank) OVER _column, 0) AS _{name}_r2
-        21 coalesce(sum(tp + fn) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r3
-        21 tp + fp + fn + tn AS _{name}_r4
-        21 coalesce(sum(tp + fp) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r5
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN rank IS NULL THEN 1e0 END END), 0) AS _{name}_s2
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
-        50 coalesce(sum((1 - agrees) * cell * abs(_{name}_r1 - _{name}_r2)), 0) AS _{name}_s4
-        50 coalesce(sum(_{name}_r3 * (_{name}_r4 - _{name}_r5) + _{name}_r5 * (_{name}_r4 - _{name}_r3)), 0) AS _{name}_s5
-        51 CASE WHEN _{name}_s2 = 0 THEN 1 - _{name}_s3 * _{name}_s4 / nullif(_{name}_s5, 0) END AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix kappa_linear slopes': $$
-        20 cells
-        21 max(multilabel) OVER _group AS _{name}_dr1
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN rank IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
-        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
-        21 coalesce(sum(rank) OVER _row, 0) AS _{name}_dr4
-        21 coalesce(sum(rank) OVER _column, 0) AS _{name}_dr5
-        21 coalesce(sum(tp + fn) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr7
-        21 tp + fp + fn + tn AS _{name}_dr8
-        21 coalesce(sum(tp + fp) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr9
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr11
-        21 coalesce(sum(n) OVER _group, 0) AS _{name}_dr18
-        21 coalesce(sum((1 - agrees) * cell) OVER _group, 0) AS _{name}_dr19
-        22 coalesce(sum((1 - agrees) * cell * abs(_{name}_dr4 - _{name}_dr5)) OVER _group, 0) AS _{name}_dr6
-        22 coalesce(sum(_{name}_dr7 * (_{name}_dr8 - _{name}_dr9) + _{name}_dr9 * (_{name}_dr8 - _{name}_dr7)) OVER _group, 0) AS _{name}_dr10
-        22 1 / CASE WHEN _{name}_dr11 < 2 THEN 2e0 ELSE _{name}_dr11 END AS _{name}_dr12
-        22 abs(_{name}_dr4 - _{name}_dr5) * abs(_{name}_dr4 - _{name}_dr5) AS _{name}_dr16
-        22 nullif(_{name}_dr19 + _{name}_dr3 / nullif(_{name}_dr18, 0), 0) AS _{name}_dr20
-        22 0 - CASE WHEN _{name}_dr2 = 0 THEN 1e0 ELSE 0e0 END AS _{name}_dr29
-        23 tp + CASE WHEN 0 < _{name}_dr8 THEN __unit_tp END * _{name}_dr12 AS _{name}_dr13
-        23 fn + CASE WHEN 0 < _{name}_dr8 THEN __unit_fn END * _{name}_dr12 AS _{name}_dr14
-        23 coalesce(sum((1 - agrees) * cell * _{name}_dr16) OVER _group, 0) AS _{name}_dr17
-        24 coalesce(sum(_{name}_dr13 + _{name}_dr14) OVER _group, 0) AS _{name}_dr15
-        24 (_{name}_dr17 + _{name}_dr3 / nullif(_{name}_dr18, 0) * (CASE WHEN 5 < _{name}_dr11 THEN 5e0 ELSE _{name}_dr11 END * (CASE WHEN 5 < _{name}_dr11 THEN 5e0 ELSE _{name}_dr11 END + 1) * 0.16666666666666666e0)) / _{name}_dr20 AS _{name}_dr21
-        24 coalesce(sum(_{name}_dr14) OVER _group, 0) AS _{name}_dr22
-        24 coalesce(sum(_{name}_dr13 + _{name}_dr14) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr24
-        24 _{name}_dr13 + (fp + CASE WHEN 0 < _{name}_dr8 THEN __unit_fp END * _{name}_dr12) AS _{name}_dr25
-        25 _{name}_dr6 + _cm_sqrt(_{name}_dr21) * (_{name}_dr22 - _{name}_dr19) AS _{name}_dr23
-        25 _{name}_dr25 + _{name}_dr14 + (tn + CASE WHEN 0 < _{name}_dr8 THEN __unit_tn END * (2 - 3 * _{name}_dr12)) AS _{name}_dr26
-        25 coalesce(sum(_{name}_dr25) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr27
-        26 coalesce(sum(_{name}_dr24 * (_{name}_dr26 - _{name}_dr27) + _{name}_dr27 * (_{name}_dr26 - _{name}_dr24)) OVER _group, 0) AS _{name}_dr28
-        27 (0 - _{name}_dr29) * (_{name}_dr15 * _{name}_dr23 / nullif(_{name}_dr28, 0)) / nullif(_{name}_dr28, 0) AS _{name}_dr30
-        27 _{name}_dr29 / nullif(_{name}_dr28, 0) * _{name}_dr15 * _cm_sqrt(_{name}_dr21) AS _{name}_dr46
-        27 _{name}_dr29 / nullif(_{name}_dr28, 0) * _{name}_dr15 * (_{name}_dr22 - _{name}_dr19) / nullif(2 * _cm_sqrt(_{name}_dr21), 0) AS _{name}_dr47
-        28 coalesce((0.5e0 - _{name}_dr12) * (_{name}_dr30 + _{name}_dr30) * (tp_sq / nullif(tp, 0)), 0e0) AS _{name}_dr31
-        28 coalesce((0.5e0 - _{name}_dr12) * _{name}_dr30 * (fp_sq / nullif(fp, 0)), 0e0) AS _{name}_dr32
-        28 coalesce((0.5e0 - _{name}_dr12) * _{name}_dr30 * (fn_sq / nullif(fn, 0)), 0e0) AS _{name}_dr33
-        28 _{name}_dr30 * _{name}_dr27 + _{name}_dr30 * _{name}_dr24 AS _{name}_dr35
-        28 _{name}_dr30 * (_{name}_dr26 - _{name}_dr24) + (0 - _{name}_dr30 * _{name}_dr24) AS _{name}_dr37
-        28 0 - _{name}_dr30 * _{name}_dr27 + _{name}_dr30 * (_{name}_dr26 - _{name}_dr27) AS _{name}_dr41
-        29 coalesce(sum(_{name}_dr31 * tp + _{name}_dr32 * fp + _{name}_dr33 * fn) OVER _group, 0) AS _{name}_dr34
-        29 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_dr35 END) OVER _group, 0) AS _{name}_dr36
-        29 coalesce(sum(CASE WHEN _{name}_dr25 IS NOT NULL THEN _{name}_dr37 END) OVER _group, 0) AS _{name}_dr38
-        29 coalesce(sum(CASE WHEN _{name}_dr25 IS NOT NULL THEN _{name}_dr37 END) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr39
-        29 CASE WHEN _{name}_dr13 + _{name}_dr14 IS NOT NULL THEN _{name}_dr41 END AS _{name}_dr42
-        30 _{name}_dr38 - _{name}_dr39 + _{name}_dr37 + _{name}_dr35 AS _{name}_dr40
-        30 coalesce(sum(_{name}_dr42) OVER _group, 0) AS _{name}_dr43
-        30 coalesce(sum(_{name}_dr42) OVER (_group ORDER BY rank ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_dr44
-        31 _{name}_dr43 - _{name}_dr44 + _{name}_dr41 + _{name}_dr29 / nullif(_{name}_dr28, 0) * _{name}_dr23 AS _{name}_dr45
-        40 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * _{name}_dr6 / nullif(_{name}_dr10, 0) END END AS _{name}_observed
-        40 CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr15 * _{name}_dr23 / nullif(_{name}_dr28, 0) END AS _{name}_centre
-        40 _{name}_dr34 AS _{name}_bias
-        40 _{name}_dr36 AS _{name}_shared
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr40 + _{name}_dr45 - _{name}_dr31 - _{name}_dr35 END AS _{name}_hit
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr35 + _{name}_dr46 + _{name}_dr45 - _{name}_dr33 - _{name}_dr35 END AS _{name}_miss
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr40 - _{name}_dr32 - _{name}_dr35 END AS _{name}_alarm
-        40 (0 - _{name}_dr46 + (0 - _{name}_dr47) * _{name}_dr21 / _{name}_dr20 + _{name}_dr47 / _{name}_dr20 * _{name}_dr16 + _{name}_dr29 / nullif(_{name}_dr28, 0) * _{name}_dr15 * abs(_{name}_dr4 - _{name}_dr5)) * (1 - agrees) AS _{name}_direct
-        40 0e0 AS _{name}_fall
-        40 0e0 AS _{name}_rise
-        uses units
-    $$,
-    'clusters of matrix kappa_linear': $$
-        uses units
-        uses matrix kappa_linear slopes
-        uses matrix clusters
-    $$,
-    'matrix kappa_linear interval': $$
-        uses units
-        uses matrix kappa_linear slopes
-        uses matrix spread
-        uses {scale}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'matrix kappa_quadratic': $$
-        20 cells
-        21 coalesce(sum(rank) OVER _row, 0) AS _{name}_r1
-        21 coalesce(sum(rank) OVER _column, 0) AS _{name}_r2
-        21 max(tp + fn) OVER _group AS _{name}_r3
-        22 max(CASE WHEN tp + fn = _{name}_r3 THEN rank END) OVER _group AS _{name}_r4
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN rank IS NULL THEN 1e0 END END), 0) AS _{name}_s2
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
-        50 coalesce(sum((1 - agrees) * cell * (abs(_{name}_r1 - _{name}_r2) * abs(_{name}_r1 - _{name}_r2))), 0) AS _{name}_s4
-        50 coalesce(sum((tp + fn + (tp + fp)) * ((rank - _{name}_r4) * (rank - _{name}_r4))), 0) AS _{name}_s5
-        50 coalesce(sum((tp + fn) * (rank - _{name}_r4)), 0) AS _{name}_s6
-        50 coalesce(sum((tp + fp) * (rank - _{name}_r4)), 0) AS _{name}_s7
-        51 CASE WHEN _{name}_s2 = 0 THEN 1 - _{name}_s3 * _{name}_s4 / nullif(_{name}_s3 * _{name}_s5 - 2 * _{name}_s6 * _{name}_s7, 0) END AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix kappa_quadratic slopes': $$
-        20 cells
-        21 max(multilabel) OVER _group AS _{name}_dr1
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN rank IS NULL THEN 1e0 END END) OVER _group, 0) AS _{name}_dr2
-        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_dr3
-        21 coalesce(sum(rank) OVER _row, 0) AS _{name}_dr4
-        21 coalesce(sum(rank) OVER _column, 0) AS _{name}_dr5
-        21 max(tp + fn) OVER _group AS _{name}_dr8
-        21 0 < tp + fp + fn + tn AS _{name}_dr14
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_dr15
-        21 coalesce(sum(n) OVER _group, 0) AS _{name}_dr21
-        21 coalesce(sum((1 - agrees) * cell) OVER _group, 0) AS _{name}_dr22
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 0e0 END) OVER _group, 0) AS _{name}_dr32
-        22 abs(_{name}_dr4 - _{name}_dr5) * abs(_{name}_dr4 - _{name}_dr5) AS _{name}_dr6
-        22 max(CASE WHEN tp + fn = _{name}_dr8 THEN rank END) OVER _group AS _{name}_dr9
-        22 1 / CASE WHEN _{name}_dr15 < 2 THEN 2e0 ELSE _{name}_dr15 END AS _{name}_dr16
-        22 nullif(_{name}_dr22 + _{name}_dr3 / nullif(_{name}_dr21, 0), 0) AS _{name}_dr23
-        22 0 - CASE WHEN _{name}_dr2 = 0 THEN 1e0 ELSE 0e0 END AS _{name}_dr33
-        23 coalesce(sum((1 - agrees) * cell * _{name}_dr6) OVER _group, 0) AS _{name}_dr7
-        23 (rank - _{name}_dr9) * (rank - _{name}_dr9) AS _{name}_dr10
-        23 coalesce(sum((tp + fn) * (rank - _{name}_dr9)) OVER _group, 0) AS _{name}_dr12
-        23 coalesce(sum((tp + fp) * (rank - _{name}_dr9)) OVER _group, 0) AS _{name}_dr13
-        23 tp + CASE WHEN _{name}_dr14 THEN __unit_tp END * _{name}_dr16 AS _{name}_dr17
-        23 fn + CASE WHEN _{name}_dr14 THEN __unit_fn END * _{name}_dr16 AS _{name}_dr18
-        23 coalesce(sum((1 - agrees) * cell * (_{name}_dr6 * _{name}_dr6)) OVER _group, 0) AS _{name}_dr20
-        24 coalesce(sum((tp + fn + (tp + fp)) * _{name}_dr10) OVER _group, 0) AS _{name}_dr11
-        24 coalesce(sum(_{name}_dr17 + _{name}_dr18) OVER _group, 0) AS _{name}_dr19
-        24 (_{name}_dr20 + _{name}_dr3 / nullif(_{name}_dr21, 0) * (CASE WHEN 5 < _{name}_dr15 THEN 5e0 ELSE _{name}_dr15 END * (CASE WHEN 5 < _{name}_dr15 THEN 5e0 ELSE _{name}_dr15 END + 1) * ((2 * (CASE WHEN 5 < _{name}_dr15 THEN 5e0 ELSE _{name}_dr15 END * CASE WHEN 5 < _{name}_dr15 THEN 5e0 ELSE _{name}_dr15 END) - 3) / 30))) / _{name}_dr23 AS _{name}_dr24
-        24 coalesce(sum(_{name}_dr18) OVER _group, 0) AS _{name}_dr25
-        24 _{name}_dr17 + (fp + CASE WHEN _{name}_dr14 THEN __unit_fp END * _{name}_dr16) AS _{name}_dr27
-        24 coalesce(sum((_{name}_dr17 + _{name}_dr18) * (rank - _{name}_dr9)) OVER _group, 0) AS _{name}_dr29
-        25 _{name}_dr7 + _cm_sqrt(_{name}_dr24) * (_{name}_dr25 - _{name}_dr22) AS _{name}_dr26
-        25 coalesce(sum((_{name}_dr17 + _{name}_dr18 + _{name}_dr27) * _{name}_dr10) OVER _group, 0) AS _{name}_dr28
-        25 coalesce(sum(_{name}_dr27 * (rank - _{name}_dr9)) OVER _group, 0) AS _{name}_dr30
-        26 nullif(_{name}_dr19 * _{name}_dr28 - 2 * _{name}_dr29 * _{name}_dr30, 0) AS _{name}_dr31
-        27 (0 - _{name}_dr33) * (_{name}_dr19 * _{name}_dr26 / _{name}_dr31) / _{name}_dr31 AS _{name}_dr34
-        27 _{name}_dr33 / _{name}_dr31 * _{name}_dr19 * _cm_sqrt(_{name}_dr24) AS _{name}_dr37
-        27 _{name}_dr33 / _{name}_dr31 * _{name}_dr19 * (_{name}_dr25 - _{name}_dr22) / nullif(2 * _cm_sqrt(_{name}_dr24), 0) AS _{name}_dr38
-        28 (0 - _{name}_dr34) * (2 * _{name}_dr29) * (rank - _{name}_dr9) + _{name}_dr34 * _{name}_dr19 * _{name}_dr10 AS _{name}_dr35
-        28 (0 - _{name}_dr34) * _{name}_dr30 * 2 * (rank - _{name}_dr9) + _{name}_dr34 * _{name}_dr19 * _{name}_dr10 + (_{name}_dr34 * _{name}_dr28 + _{name}_dr33 / _{name}_dr31 * _{name}_dr26) AS _{name}_dr36
-        40 CASE WHEN 0 < _{name}_dr1 THEN NULL ELSE CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr3 * _{name}_dr7 / nullif(_{name}_dr3 * _{name}_dr11 - 2 * _{name}_dr12 * _{name}_dr13, 0) END END AS _{name}_observed
-        40 CASE WHEN _{name}_dr2 = 0 THEN 1 - _{name}_dr19 * _{name}_dr26 / _{name}_dr31 END AS _{name}_centre
-        40 0e0 AS _{name}_bias
-        40 _{name}_dr32 AS _{name}_shared
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr35 + _{name}_dr36 END AS _{name}_hit
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr37 + _{name}_dr36 END AS _{name}_miss
-        40 CASE WHEN tp IS NOT NULL THEN _{name}_dr35 END AS _{name}_alarm
-        40 (0 - _{name}_dr37 + (0 - _{name}_dr38) * _{name}_dr24 / _{name}_dr23 + _{name}_dr38 / _{name}_dr23 * (_{name}_dr6 * _{name}_dr6) + _{name}_dr33 / _{name}_dr31 * _{name}_dr19 * _{name}_dr6) * (1 - agrees) AS _{name}_direct
-        40 0e0 AS _{name}_fall
-        40 0e0 AS _{name}_rise
-        uses units
-    $$,
-    'clusters of matrix kappa_quadratic': $$
-        uses units
-        uses matrix kappa_quadratic slopes
-        uses matrix clusters
-    $$,
-    'matrix kappa_quadratic interval': $$
-        uses units
-        uses matrix kappa_quadratic slopes
-        uses matrix spread
-        uses {scale}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'matrix macro_mae': $$
-        20 cells
-        21 coalesce(sum(rank) OVER _row, 0) AS _{name}_r1
-        21 coalesce(sum(rank) OVER _column, 0) AS _{name}_r2
-        21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r3
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN CASE WHEN rank IS NULL THEN 1e0 END END), 0) AS _{name}_s2
-        50 coalesce(sum(cell * abs(_{name}_r1 - _{name}_r2) / nullif(_{name}_r3, 0)), 0) AS _{name}_s3
-        50 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END), 0) AS _{name}_s4
-        51 CASE WHEN _{name}_s2 = 0 THEN _{name}_s3 / nullif(_{name}_s4, 0) END AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix chi_squared': $$
-        20 cells
-        21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
-        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
-        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
-        21 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r5
-        21 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END) OVER _group, 0) AS _{name}_r6
-        22 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
-        22 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r7
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
-        50 coalesce(sum((cell - _{name}_r4) * (cell - _{name}_r4) / nullif(_{name}_r4, 0)), 0) AS _{name}_s3
-        50 coalesce(sum(CASE WHEN _{name}_r5 < _{name}_r6 THEN (tp + fn) * CASE WHEN _{name}_r3 - _{name}_r7 < 0 THEN 0e0 ELSE _{name}_r3 - _{name}_r7 END END), 0) AS _{name}_s4
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s3 + _{name}_s4 / nullif(_{name}_s2, 0) < 0 THEN 0e0 ELSE _{name}_s3 + _{name}_s4 / nullif(_{name}_s2, 0) END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix chi_squared_df': $$
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
-        50 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END), 0) AS _{name}_s3
-        50 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END), 0) AS _{name}_s4
-        51 CASE WHEN 0 < _{name}_s2 THEN (_{name}_s3 - 1) * (_{name}_s4 - 1) END AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix phi_squared': $$
-        20 cells
-        21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
-        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
-        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
-        21 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r5
-        21 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END) OVER _group, 0) AS _{name}_r6
-        22 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
-        22 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r7
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
-        50 coalesce(sum((cell - _{name}_r4) * (cell - _{name}_r4) / nullif(_{name}_r4, 0)), 0) AS _{name}_s3
-        50 coalesce(sum(CASE WHEN _{name}_r5 < _{name}_r6 THEN (tp + fn) * CASE WHEN _{name}_r3 - _{name}_r7 < 0 THEN 0e0 ELSE _{name}_r3 - _{name}_r7 END END), 0) AS _{name}_s4
-        51 (_{name}_s3 + _{name}_s4 / nullif(_{name}_s2, 0)) / nullif(_{name}_s2, 0) AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix cramers_v': $$
-        20 cells
-        21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
-        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
-        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
-        21 CASE WHEN 0 < tp + fp THEN 1e0 END AS _{name}_r5
-        21 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r6
-        22 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
-        22 coalesce(sum(_{name}_r5) OVER _group, 0) AS _{name}_r7
-        22 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r8
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
-        50 coalesce(sum((cell - _{name}_r4) * (cell - _{name}_r4) / nullif(_{name}_r4, 0)), 0) AS _{name}_s3
-        50 coalesce(sum(_{name}_r5), 0) AS _{name}_s4
-        50 coalesce(sum(CASE WHEN _{name}_r6 < _{name}_r7 THEN (tp + fn) * CASE WHEN _{name}_r3 - _{name}_r8 < 0 THEN 0e0 ELSE _{name}_r3 - _{name}_r8 END END), 0) AS _{name}_s5
-        50 coalesce(sum(CASE WHEN 0 < tp + fn THEN 1e0 END), 0) AS _{name}_s6
-        51 _cm_sqrt((_{name}_s3 + _{name}_s5 / nullif(_{name}_s2, 0)) / nullif(_{name}_s2, 0) / nullif(CASE WHEN _{name}_s6 <= _{name}_s4 THEN _{name}_s6 ELSE CASE WHEN _{name}_s4 < _{name}_s6 THEN _{name}_s4 END END - 1, 0)) AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix contingency_coefficient': $$
-        20 cells
-        21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
-        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
-        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r3
-        21 coalesce(sum(CASE WHEN 0 < cell THEN 1e0 END) OVER _row, 0) AS _{name}_r5
-        21 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END) OVER _group, 0) AS _{name}_r6
-        22 CASE WHEN 0 < cell THEN _{name}_r1 * _{name}_r2 / nullif(_{name}_r3, 0) END AS _{name}_r4
-        22 coalesce(sum(CASE WHEN 0 < cell THEN _{name}_r2 END) OVER _row, 0) AS _{name}_r7
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
-        50 coalesce(sum((cell - _{name}_r4) * (cell - _{name}_r4) / nullif(_{name}_r4, 0)), 0) AS _{name}_s3
-        50 coalesce(sum(CASE WHEN _{name}_r5 < _{name}_r6 THEN (tp + fn) * CASE WHEN _{name}_r3 - _{name}_r7 < 0 THEN 0e0 ELSE _{name}_r3 - _{name}_r7 END END), 0) AS _{name}_s4
-        51 _cm_sqrt((_{name}_s3 + _{name}_s4 / nullif(_{name}_s2, 0)) / nullif(_{name}_s3 + _{name}_s4 / nullif(_{name}_s2, 0) + _{name}_s2, 0)) AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix lambda_a': $$
-        20 cells
-        21 max(cell) OVER _column AS _{name}_r1
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_r1 END), 0) AS _{name}_s2
-        50 max(tp + fn) AS _{name}_s3
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s4
-        51 (_{name}_s2 - _{name}_s3) / nullif(_{name}_s4 - _{name}_s3, 0) AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix lambda_b': $$
-        20 cells
-        21 max(cell) OVER _row AS _{name}_r1
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(CASE WHEN 0 < tp + fp THEN 1e0 END), 0) AS _{name}_s2
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN _{name}_r1 END), 0) AS _{name}_s3
-        50 max(tp + fp) AS _{name}_s4
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s5
-        51 CASE WHEN 1 < _{name}_s2 THEN (_{name}_s3 - _{name}_s4) / nullif(_{name}_s5 - _{name}_s4, 0) END AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix rand_index': $$
-        20 cells
-        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r2
-        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r3
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(cell * (cell - 1)), 0) AS _{name}_s2
-        50 coalesce(sum(cell * (_{name}_r1 - _{name}_r2 - (_{name}_r3 - cell))), 0) AS _{name}_s3
-        50 coalesce(sum(cell * (_{name}_r3 - cell)), 0) AS _{name}_s4
-        50 coalesce(sum(cell * (_{name}_r2 - cell)), 0) AS _{name}_s5
-        51 (CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s3) / nullif(CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s4 + _{name}_s5 + _{name}_s3, 0) AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix adjusted_rand_index': $$
-        20 cells
-        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r2
-        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r3
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(cell * (cell - 1)), 0) AS _{name}_s2
-        50 coalesce(sum(cell * (_{name}_r1 - _{name}_r2 - (_{name}_r3 - cell))), 0) AS _{name}_s3
-        50 coalesce(sum(cell * (_{name}_r3 - cell)), 0) AS _{name}_s4
-        50 coalesce(sum(cell * (_{name}_r2 - cell)), 0) AS _{name}_s5
-        51 2 * (CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END * _{name}_s3 - _{name}_s4 * _{name}_s5) / nullif((CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s4) * (_{name}_s4 + _{name}_s3) + (CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s5) * (_{name}_s5 + _{name}_s3), 0) AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix pairwise_fowlkes_mallows': $$
-        20 cells
-        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r1
-        21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r2
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(cell * (cell - 1)), 0) AS _{name}_s2
-        50 coalesce(sum(cell * (_{name}_r1 - cell)), 0) AS _{name}_s3
-        50 coalesce(sum(cell * (_{name}_r2 - cell)), 0) AS _{name}_s4
-        51 CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END / sqrt(_cm_positive((CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s3) * (CASE WHEN 0 <= _{name}_s2 THEN _{name}_s2 END + _{name}_s4))) AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix truth_entropy': $$
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
-        50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) < 0 THEN 0e0 ELSE _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix prediction_entropy': $$
-        05 coalesce(sum(tp + fp) OVER _group, 0) AS _{name}_r1
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum((tp + fp) * (_cm_ln(_{name}_r1 / nullif(tp + fp, 0)) * coalesce((_{name}_r1 - (tp + fp)) / nullif(tp + fp, 0) / nullif(_{name}_r1 / nullif(tp + fp, 0) - 1, 0), 1e0))), 0) AS _{name}_s2
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s2 / nullif(_{name}_s3 * 0.6931471805599453e0, 0) < 0 THEN 0e0 ELSE _{name}_s2 / nullif(_{name}_s3 * 0.6931471805599453e0, 0) END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix joint_entropy': $$
-        20 cells
-        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
-        50 coalesce(sum(cell * (_cm_ln(_{name}_r1 / nullif(cell, 0)) * coalesce((_{name}_r1 - cell) / nullif(cell, 0) / nullif(_{name}_r1 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) < 0 THEN 0e0 ELSE _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix conditional_entropy': $$
-        20 cells
-        21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(cell * (_cm_ln(_{name}_r1 / nullif(cell, 0)) * coalesce((_{name}_r1 - cell) / nullif(cell, 0) / nullif(_{name}_r1 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s2
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_s2 / nullif(_{name}_s3 * 0.6931471805599453e0, 0) < 0 THEN 0e0 ELSE _{name}_s2 / nullif(_{name}_s3 * 0.6931471805599453e0, 0) END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix kl_divergence': $$
-        05 (tp + fn) / nullif(tp + fp, 0) AS _{name}_r1
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(CASE WHEN 0 < tp + fn AND tp + fp = 0 THEN 1e0 END), 0) AS _{name}_s2
-        50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1) * coalesce((tp + fn - (tp + fp)) / nullif(tp + fp, 0) / nullif(_{name}_r1 - 1, 0), 1e0))), 0) AS _{name}_s3
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s4
-        51 CASE WHEN _{name}_s2 = 0 THEN _{name}_s3 / nullif(_{name}_s4 * 0.6931471805599453e0, 0) END AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix label_cross_entropy': $$
-        05 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        05 (tp + fn) / nullif(tp + fp, 0) AS _{name}_r2
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
-        50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
-        50 coalesce(sum(CASE WHEN 0 < tp + fn AND tp + fp = 0 THEN 1e0 END), 0) AS _{name}_s4
-        50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r2) * coalesce((tp + fn - (tp + fp)) / nullif(tp + fp, 0) / nullif(_{name}_r2 - 1, 0), 1e0))), 0) AS _{name}_s5
-        51 _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) + CASE WHEN _{name}_s4 = 0 THEN _{name}_s5 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) END AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix mutual_information': $$
-        20 cells
-        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
-        50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
-        50 coalesce(sum(cell * (_cm_ln(_{name}_r2 / nullif(cell, 0)) * coalesce((_{name}_r2 - cell) / nullif(cell, 0) / nullif(_{name}_r2 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s4
-        51 _{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) - _{name}_s4 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix mutual_information_nats': $$
-        20 cells
-        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
-        50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
-        50 coalesce(sum(cell * (_cm_ln(_{name}_r2 / nullif(cell, 0)) * coalesce((_{name}_r2 - cell) / nullif(cell, 0) / nullif(_{name}_r2 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s4
-        51 (_{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) - _{name}_s4 / nullif(_{name}_s2 * 0.6931471805599453e0, 0)) * 0.6931471805599453e0 AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix homogeneity': $$
-        20 cells
-        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
-        50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
-        50 coalesce(sum(cell * (_cm_ln(_{name}_r2 / nullif(cell, 0)) * coalesce((_{name}_r2 - cell) / nullif(cell, 0) / nullif(_{name}_r2 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s4
-        51 (_{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) - _{name}_s4 / nullif(_{name}_s2 * 0.6931471805599453e0, 0)) / nullif(_{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0), 0) AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix completeness': $$
-        20 cells
-        21 coalesce(sum(tp + fn) OVER _row, 0) AS _{name}_r1
-        21 coalesce(sum(tp + fp) OVER _group, 0) AS _{name}_r2
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(cell * (_cm_ln(_{name}_r1 / nullif(cell, 0)) * coalesce((_{name}_r1 - cell) / nullif(cell, 0) / nullif(_{name}_r1 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s2
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s3
-        50 coalesce(sum((tp + fp) * (_cm_ln(_{name}_r2 / nullif(tp + fp, 0)) * coalesce((_{name}_r2 - (tp + fp)) / nullif(tp + fp, 0) / nullif(_{name}_r2 / nullif(tp + fp, 0) - 1, 0), 1e0))), 0) AS _{name}_s4
-        51 1 - _{name}_s2 / nullif(_{name}_s3 * 0.6931471805599453e0, 0) / nullif(_{name}_s4 / nullif(_{name}_s3 * 0.6931471805599453e0, 0), 0) AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix normalized_mutual_information': $$
-        20 cells
-        21 coalesce(sum(tp + fn) OVER _group, 0) AS _{name}_r1
-        21 coalesce(sum(tp + fp) OVER _column, 0) AS _{name}_r2
-        21 coalesce(sum(tp + fp) OVER _group, 0) AS _{name}_r3
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s2
-        50 coalesce(sum((tp + fn) * (_cm_ln(_{name}_r1 / nullif(tp + fn, 0)) * coalesce((_{name}_r1 - (tp + fn)) / nullif(tp + fn, 0) / nullif(_{name}_r1 / nullif(tp + fn, 0) - 1, 0), 1e0))), 0) AS _{name}_s3
-        50 coalesce(sum(cell * (_cm_ln(_{name}_r2 / nullif(cell, 0)) * coalesce((_{name}_r2 - cell) / nullif(cell, 0) / nullif(_{name}_r2 / nullif(cell, 0) - 1, 0), 1e0))), 0) AS _{name}_s4
-        50 coalesce(sum((tp + fp) * (_cm_ln(_{name}_r3 / nullif(tp + fp, 0)) * coalesce((_{name}_r3 - (tp + fp)) / nullif(tp + fp, 0) / nullif(_{name}_r3 / nullif(tp + fp, 0) - 1, 0), 1e0))), 0) AS _{name}_s5
-        51 2 * (_{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) - _{name}_s4 / nullif(_{name}_s2 * 0.6931471805599453e0, 0)) / nullif(_{name}_s3 / nullif(_{name}_s2 * 0.6931471805599453e0, 0) + _{name}_s5 / nullif(_{name}_s2 * 0.6931471805599453e0, 0), 0) AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix confusion_entropy': $$
-        20 cells
-        21 tp + fn + (tp + fp) AS _{name}_r1
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r3
-        22 coalesce(sum(_{name}_r1) OVER _row, 0) AS _{name}_r2
-        22 nullif(_cm_ln(2 * (_{name}_r3 - 1)), 0) AS _{name}_r4
-        22 coalesce(sum(_{name}_r1) OVER _column, 0) AS _{name}_r5
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s2
-        50 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r2 / nullif(cell, 0)) * coalesce((_{name}_r2 - cell) / nullif(cell, 0) / nullif(_{name}_r2 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r4) + (1 - agrees) * cell * (_cm_ln(_{name}_r5 / nullif(cell, 0)) * coalesce((_{name}_r5 - cell) / nullif(cell, 0) / nullif(_{name}_r5 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r4)), 0) AS _{name}_s3
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s4
-        51 CASE WHEN 1 < _{name}_s2 THEN _{name}_s3 END / nullif(2 * _{name}_s4, 0) AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1.061475690846086e0 < _{name}_g1 THEN 1.061475690846086e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'matrix modified_confusion_entropy': $$
-        20 cells
-        21 coalesce(sum(tp + fn + fp) OVER _row, 0) AS _{name}_r1
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r2
-        21 coalesce(sum(tp + fn + fp) OVER _column, 0) AS _{name}_r4
-        22 nullif(_cm_ln(2 * (_{name}_r2 - 1)), 0) AS _{name}_r3
-        50 max(multilabel) AS _{name}_s1
-        50 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END), 0) AS _{name}_s2
-        50 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r1 / nullif(cell, 0)) * coalesce((_{name}_r1 - cell) / nullif(cell, 0) / nullif(_{name}_r1 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r3) + (1 - agrees) * cell * (_cm_ln(_{name}_r4 / nullif(cell, 0)) * coalesce((_{name}_r4 - cell) / nullif(cell, 0) / nullif(_{name}_r4 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r3)), 0) AS _{name}_s3
-        50 coalesce(sum(tp + fn + fp), 0) AS _{name}_s4
-        50 coalesce(sum(tp + fn), 0) AS _{name}_s5
-        51 CASE WHEN 1 < _{name}_s2 THEN _{name}_s3 END / nullif(CASE WHEN 2 < _{name}_s2 THEN _{name}_s4 ELSE 2 * _{name}_s5 END, 0) AS _{name}_g1
-        99 CASE WHEN 0 < _{name}_s1 THEN NULL ELSE coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'class confusion_entropy': $$
-        20 cells
-        21 max(multilabel) OVER _group AS _{name}_r1
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r2
-        21 tp + fn + (tp + fp) AS _{name}_r3
-        22 coalesce(sum(_{name}_r3) OVER _row, 0) AS _{name}_r4
-        22 nullif(_cm_ln(2 * (_{name}_r2 - 1)), 0) AS _{name}_r5
-        22 coalesce(sum(_{name}_r3) OVER _column, 0) AS _{name}_r7
-        23 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r4 / nullif(cell, 0)) * coalesce((_{name}_r4 - cell) / nullif(cell, 0) / nullif(_{name}_r4 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r5)) OVER _row, 0) AS _{name}_r6
-        23 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r7 / nullif(cell, 0)) * coalesce((_{name}_r7 - cell) / nullif(cell, 0) / nullif(_{name}_r7 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r5)) OVER _column, 0) AS _{name}_r8
-        24 CASE WHEN 1 < _{name}_r2 THEN (_{name}_r6 + _{name}_r8) / nullif(_{name}_r3, 0) END AS _{name}_r9
-        99 CASE WHEN 0 < _{name}_r1 THEN NULL ELSE coalesce(CASE WHEN _{name}_r9 < 0 THEN 0e0 ELSE CASE WHEN 1.061475690846086e0 < _{name}_r9 THEN 1.061475690846086e0 ELSE _{name}_r9 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'class modified_confusion_entropy': $$
-        20 cells
-        21 max(multilabel) OVER _group AS _{name}_r1
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_r2
-        21 coalesce(sum(tp + fn + fp) OVER _row, 0) AS _{name}_r3
-        21 coalesce(sum(tp + fn + fp) OVER _column, 0) AS _{name}_r6
-        22 nullif(_cm_ln(2 * (_{name}_r2 - 1)), 0) AS _{name}_r4
-        23 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r3 / nullif(cell, 0)) * coalesce((_{name}_r3 - cell) / nullif(cell, 0) / nullif(_{name}_r3 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r4)) OVER _row, 0) AS _{name}_r5
-        23 coalesce(sum((1 - agrees) * cell * (_cm_ln(_{name}_r6 / nullif(cell, 0)) * coalesce((_{name}_r6 - cell) / nullif(cell, 0) / nullif(_{name}_r6 / nullif(cell, 0) - 1, 0), 1e0) / _{name}_r4)) OVER _column, 0) AS _{name}_r7
-        24 CASE WHEN 1 < _{name}_r2 THEN (_{name}_r5 + _{name}_r7) / nullif(tp + fn + fp, 0) END AS _{name}_r8
-        99 CASE WHEN 0 < _{name}_r1 THEN NULL ELSE coalesce(CASE WHEN _{name}_r8 < 0 THEN 0e0 ELSE CASE WHEN 1.061475690846086e0 < _{name}_r8 THEN 1.061475690846086e0 ELSE _{name}_r8 END END, {zero_division}) END AS _out_{name}
-    $$,
-    'binary widening': $$
-        52 [{metric}((tp + __unit_tp / 2) * _by[1], (fp + __unit_fp / 2) * _by[2], (fn + __unit_fn / 2) * _by[3], (tn + __unit_tn / 2) * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_wr1
-        53 (_{name}_wr1[1] - _{name}_wr1[2]) / nullif(2 * ((tp + __unit_tp / 2) * 0.015625e0), 0) AS _{name}_wr2
-        53 (_{name}_wr1[5] - _{name}_wr1[6]) / nullif(2 * ((fn + __unit_fn / 2) * 0.015625e0), 0) AS _{name}_wr4
-        53 (_{name}_wr1[3] - _{name}_wr1[4]) / nullif(2 * ((fp + __unit_fp / 2) * 0.015625e0), 0) AS _{name}_wr8
-        53 (_{name}_wr1[7] - _{name}_wr1[8]) / nullif(2 * ((tn + __unit_tn / 2) * 0.015625e0), 0) AS _{name}_wr10
-        54 (tp_sq + __unit_tp * __unit_tp * 0.5e0) * (_{name}_wr2 * _{name}_wr2) AS _{name}_wr3
-        54 (fn_sq + __unit_fn * __unit_fn * 0.5e0) * (_{name}_wr4 * _{name}_wr4) AS _{name}_wr5
-        54 (fp_sq + __unit_fp * __unit_fp * 0.5e0) * (_{name}_wr8 * _{name}_wr8) AS _{name}_wr9
-        54 (tn_sq + __unit_tn * __unit_tn * 0.5e0) * (_{name}_wr10 * _{name}_wr10) AS _{name}_wr11
-        55 coalesce((_{name}_wr3 + _{name}_wr5) / nullif(tp + fn, 0), 0e0) AS _{name}_wr6
-        55 coalesce((_{name}_wr9 + _{name}_wr11) / nullif(fp + tn, 0), 0e0) AS _{name}_wr12
-        56 CASE WHEN _{name}_is_proportion THEN CASE WHEN 0 < abs(_{name}_wr2) THEN 1e0 ELSE 0e0 END ELSE _{name}_wr6 END AS _{name}_wr7
-        56 CASE WHEN _{name}_is_proportion THEN CASE WHEN 0 < abs(_{name}_wr8) THEN 1e0 ELSE 0e0 END ELSE _{name}_wr12 END AS _{name}_wr13
-        56 CASE WHEN _{name}_is_proportion THEN CASE WHEN 0 < abs(_{name}_wr4) THEN 1e0 ELSE 0e0 END ELSE _{name}_wr6 END AS _{name}_wr14
-        56 CASE WHEN _{name}_is_proportion THEN CASE WHEN 0 < abs(_{name}_wr10) THEN 1e0 ELSE 0e0 END ELSE _{name}_wr12 END AS _{name}_wr15
-        57 _{name}_wr7 * tp_tp + _{name}_wr13 * tp_fp + _{name}_wr14 * tp_fn + _{name}_wr15 * tp_tn AS _{name}_wr16
-        57 _{name}_wr7 * tp_fp + _{name}_wr13 * fp_fp + _{name}_wr14 * fp_fn + _{name}_wr15 * fp_tn AS _{name}_wr17
-        57 _{name}_wr7 * tp_fn + _{name}_wr13 * fp_fn + _{name}_wr14 * fn_fn + _{name}_wr15 * fn_tn AS _{name}_wr18
-        57 _{name}_wr7 * tp_tn + _{name}_wr13 * fp_tn + _{name}_wr14 * fn_tn + _{name}_wr15 * tn_tn AS _{name}_wr19
-        57 _{name}_wr7 * tp + _{name}_wr13 * fp + _{name}_wr14 * fn + _{name}_wr15 * tn AS _{name}_wr21
-        57 _{name}_wr7 * _{name}_wr7 * tp_sq + _{name}_wr13 * _{name}_wr13 * fp_sq + _{name}_wr14 * _{name}_wr14 * fn_sq + _{name}_wr15 * _{name}_wr15 * tn_sq AS _{name}_wr24
-        58 _{name}_wr7 * _{name}_wr16 + _{name}_wr13 * _{name}_wr17 + _{name}_wr14 * _{name}_wr18 + _{name}_wr15 * _{name}_wr19 AS _{name}_wr20
-        58 (_{name}_wr2 * tp + _{name}_wr8 * fp + _{name}_wr4 * fn + _{name}_wr10 * tn) / nullif(_{name}_wr21, 0) AS _{name}_wr22
-        59 _{name}_wr2 * (_{name}_wr2 * tp_tp + _{name}_wr8 * tp_fp + _{name}_wr4 * tp_fn + _{name}_wr10 * tp_tn) + _{name}_wr8 * (_{name}_wr2 * tp_fp + _{name}_wr8 * fp_fp + _{name}_wr4 * fp_fn + _{name}_wr10 * fp_tn) + _{name}_wr4 * (_{name}_wr2 * tp_fn + _{name}_wr8 * fp_fn + _{name}_wr4 * fn_fn + _{name}_wr10 * fn_tn) + _{name}_wr10 * (_{name}_wr2 * tp_tn + _{name}_wr8 * fp_tn + _{name}_wr4 * fn_tn + _{name}_wr10 * tn_tn) - 2 * _{name}_wr22 * (_{name}_wr2 * _{name}_wr16 + _{name}_wr8 * _{name}_wr17 + _{name}_wr4 * _{name}_wr18 + _{name}_wr10 * _{name}_wr19) + _{name}_wr22 * _{name}_wr22 * _{name}_wr20 AS _{name}_wr23
-        59 (_{name}_wr20 - _{name}_wr24) / nullif(_{name}_wr21 * _{name}_wr21, 0) AS _{name}_wr25
-        60 1 - CASE WHEN _{name}_wr25 < 1e-12 THEN 1e-12 ELSE _{name}_wr25 END AS _{name}_wr26
-        60 1 / CASE WHEN _{name}_wr25 < 1e-12 THEN 1e-12 ELSE _{name}_wr25 END - 1 AS _{name}_wr28
-        61 (CASE WHEN _{name}_wr20 < _{name}_wr21 * _{name}_wr21 * 0.999999999e0 THEN CASE WHEN _{name}_wr23 < 0 THEN 0e0 ELSE _{name}_wr23 END * ((1 - 1 / nullif(n_clusters, 0)) / nullif(_{name}_wr26 * _{name}_wr26, 0)) END + _{name}_wr20 / nullif(_{name}_wr24, 0) * (__unit_tp * __unit_tp * 0.5e0 * (_{name}_wr2 * _{name}_wr2) + __unit_fp * __unit_fp * 0.5e0 * (_{name}_wr8 * _{name}_wr8) + __unit_fn * __unit_fn * 0.5e0 * (_{name}_wr4 * _{name}_wr4) + __unit_tn * __unit_tn * 0.5e0 * (_{name}_wr10 * _{name}_wr10))) / nullif(_{name}_wr3 + _{name}_wr9 + _{name}_wr5 + _{name}_wr11, 0) AS _{name}_wr27
-        61 1 / (CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END - 0.5e0) AS _{name}_wr29
-        61 CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END + 1 AS _{name}_wr30
-        61 CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END + 2 AS _{name}_wr31
-        62 _{name}_wr30 / (_{name}_wr31 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_wr31 + 0.5e0) * (2 / (_{name}_wr31 + 0.5e0)))) * sqrt(2 / (_{name}_wr31 + 0.5e0) / 3.141592653589793e0))) AS _{name}_wr32
-        63 exp(2 * _cm_ln(_{name}_wr32 * (1 - {confidence})) / CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END) AS _{name}_wr33
-        63 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_wr29) + CASE WHEN CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_wr29 * _{name}_wr29) + (((0.05e0 * _{name}_wr32 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_wr29 * _{name}_wr29))) AS _{name}_wr34
-        64 tanh(_{name}_wr29 * (_{name}_wr34 * _{name}_wr34) / 2) AS _{name}_wr35
-        65 sqrt(CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END * CASE WHEN 0.05e0 + _{name}_wr29 < _{name}_wr33 THEN 2 * _{name}_wr35 / nullif(1 - _{name}_wr35, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END + 6) / nullif(CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END * _{name}_wr33, 0) - 0.089e0 * _{name}_wr32 - 0.822e0) * _{name}_wr31 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END + 4)) * _{name}_wr33 - 1) * (_{name}_wr30 / _{name}_wr31) + 1 / nullif(_{name}_wr33, 0) END) / {z} AS _{name}_wr36
-        99 CASE WHEN _{name}_wr27 < 1 THEN 1e0 ELSE _{name}_wr27 END * (_{name}_wr36 * _{name}_wr36) AS _out_widening_{name}
-        uses units
-    $$,
-    'widening of a proportion': $$
-        51 true AS _{name}_is_proportion
-        uses units
-        uses binary widening
-    $$,
-    'widening by slopes': $$
-        51 false AS _{name}_is_proportion
-        uses units
-        uses binary widening
-    $$,
-    'matrix clusters': $$
-        20 cells
-        41 coalesce(sum(_{name}_shared + _{name}_hit) OVER _row, 0) AS _{name}_cr1
-        41 coalesce(sum(_{name}_shared + _{name}_miss) OVER _row, 0) AS _{name}_cr2
-        41 coalesce(sum(_{name}_alarm) OVER _column, 0) AS _{name}_cr3
-        41 max(multilabel) OVER _group AS _{name}_cr5
-        41 max(_{name}_shared) OVER _group AS _{name}_cr6
-        41 coalesce(sum(CASE WHEN cell IS NOT NULL AND example_tn IS NULL THEN 1e0 END) OVER _group, 0) AS _{name}_cr7
-        41 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_cr8
-        41 0 < tp + fp + fn + tn AS _{name}_cr11
-        42 CASE WHEN 0 < agrees THEN _{name}_cr1 ELSE _{name}_cr2 + _{name}_cr3 END + coalesce(_{name}_direct, 0e0) AS _{name}_cr4
-        42 CASE WHEN _{name}_cr7 = 0 THEN CASE WHEN tp IS NOT NULL THEN 1 / nullif(_{name}_cr8, 0) END END AS _{name}_cr9
-        42 1 / CASE WHEN _{name}_cr8 < 2 THEN 2e0 ELSE _{name}_cr8 END AS _{name}_cr12
-        42 CASE WHEN _{name}_cr11 THEN __unit_tp END * (_{name}_shared + _{name}_hit) AS _{name}_cr25
-        42 CASE WHEN _{name}_cr11 THEN __unit_fn END * (_{name}_shared + _{name}_miss) AS _{name}_cr27
-        42 coalesce(sum(CASE WHEN _{name}_cr11 THEN __unit_fp END * _{name}_alarm) OVER _group, 0) AS _{name}_cr30
-        43 CASE WHEN cell IS NOT NULL AND example_tn IS NULL THEN 1e0 ELSE _{name}_cr9 END AS _{name}_cr10
-        43 tp_sq + CASE WHEN _{name}_cr11 THEN __unit_tp END * CASE WHEN _{name}_cr11 THEN __unit_tp END * _{name}_cr12 AS _{name}_cr13
-        43 fn_sq + CASE WHEN _{name}_cr11 THEN __unit_fn END * CASE WHEN _{name}_cr11 THEN __unit_fn END * _{name}_cr12 AS _{name}_cr14
-        43 coalesce(sum(_{name}_cr9 * (tp_sq + fp_sq + fn_sq + tn_sq)) OVER _group, 0) AS _{name}_cr18
-        43 tp + CASE WHEN _{name}_cr11 THEN __unit_tp END * _{name}_cr12 AS _{name}_cr19
-        43 fp + CASE WHEN _{name}_cr11 THEN __unit_fp END * _{name}_cr12 AS _{name}_cr20
-        43 fn + CASE WHEN _{name}_cr11 THEN __unit_fn END * _{name}_cr12 AS _{name}_cr21
-        43 coalesce(sum(cell_sq * (_{name}_cr4 * _{name}_cr4)) OVER _group, 0) AS _{name}_cr24
-        43 coalesce(sum(_{name}_cr25 * _{name}_cr25) OVER _group, 0) AS _{name}_cr26
-        43 coalesce(sum(_{name}_cr27 * _{name}_cr27 + CASE WHEN _{name}_cr11 THEN __unit_fp END * _{name}_alarm * (CASE WHEN _{name}_cr11 THEN __unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_cr28
-        43 coalesce(sum(_{name}_cr27) OVER _group, 0) AS _{name}_cr29
-        43 coalesce(sum(_{name}_cr27 * (CASE WHEN _{name}_cr11 THEN __unit_fp END * _{name}_alarm)) OVER _group, 0) AS _{name}_cr31
-        44 coalesce(sum((_{name}_cr13 * ((_{name}_shared + _{name}_hit) * (_{name}_shared + _{name}_hit)) + _{name}_cr14 * ((_{name}_shared + _{name}_miss) * (_{name}_shared + _{name}_miss))) / nullif(tp + fn, 0)) OVER _row, 0) AS _{name}_cr15
-        44 (_{name}_cr19 * _{name}_hit + _{name}_cr20 * _{name}_alarm + _{name}_cr21 * _{name}_miss) / nullif(_{name}_cr19 + _{name}_cr20 + _{name}_cr21 + (tn + CASE WHEN _{name}_cr11 THEN __unit_tn END * (2 - 3 * _{name}_cr12)), 0) AS _{name}_cr22
-        44 _{name}_cr12 * (_{name}_cr26 + _{name}_cr28 + 2 * coalesce((_{name}_cr29 * _{name}_cr30 - _{name}_cr31) / nullif(_{name}_cr8 - 1, 0), 0e0)) AS _{name}_cr32
-        45 CASE WHEN 0 < _{name}_cr5 THEN _{name}_cr10 ELSE CASE WHEN cell IS NOT NULL AND example_tn IS NULL THEN _{name}_cr15 END END AS _{name}_cr16
-        45 coalesce(sum(_cm_sqrt(_{name}_cr13 * ((_{name}_hit - _{name}_cr22) * (_{name}_hit - _{name}_cr22)) + (fp_sq + CASE WHEN _{name}_cr11 THEN __unit_fp END * CASE WHEN _{name}_cr11 THEN __unit_fp END * _{name}_cr12) * ((_{name}_alarm - _{name}_cr22) * (_{name}_alarm - _{name}_cr22)) + _{name}_cr14 * ((_{name}_miss - _{name}_cr22) * (_{name}_miss - _{name}_cr22)) + (tn_sq + CASE WHEN _{name}_cr11 THEN __unit_tn END * CASE WHEN _{name}_cr11 THEN __unit_tn END * _{name}_cr12) * ((0 - _{name}_cr22) * (0 - _{name}_cr22)))) OVER _group, 0) AS _{name}_cr23
-        46 coalesce(sum(_{name}_cr16 * _{name}_cr16 * cell_sq) OVER _group, 0) AS _{name}_cr17
-        99 _{name}_hit AS _out_hit_of_{name}
-        99 _{name}_miss AS _out_miss_of_{name}
-        99 _{name}_alarm AS _out_alarm_of_{name}
-        99 CASE WHEN cell IS NOT NULL THEN _{name}_cr4 ELSE 0e0 END + coalesce(CASE WHEN 0 < _{name}_cr5 THEN _{name}_cr6 * _{name}_cr10 END, 0e0) AS _out_rest_of_{name}
-        99 _{name}_cr16 AS _out_stake_of_{name}
-        99 _{name}_cr17 + _{name}_cr18 AS _out_own_of_{name}
-        99 CASE WHEN 0 < _{name}_cr5 THEN _{name}_cr23 * _{name}_cr23 ELSE CASE WHEN _{name}_cr24 + _{name}_cr32 < 0 THEN 0e0 ELSE _{name}_cr24 + _{name}_cr32 END END AS _out_independent_of_{name}
-        99 _{name}_cr32 AS _out_added_of_{name}
-        uses units
-    $$,
-    'mean clusters': $$
-        20 cells
-        41 coalesce(sum(_{name}_shared + _{name}_hit) OVER _row, 0) AS _{name}_cr1
-        41 coalesce(sum(_{name}_shared + _{name}_miss) OVER _row, 0) AS _{name}_cr2
-        41 coalesce(sum(_{name}_alarm) OVER _column, 0) AS _{name}_cr3
-        41 max(multilabel) OVER _group AS _{name}_cr5
-        41 max(_{name}_shared) OVER _group AS _{name}_cr6
-        41 coalesce(sum(CASE WHEN cell IS NOT NULL AND example_tn IS NULL THEN 1e0 END) OVER _group, 0) AS _{name}_cr7
-        41 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_cr8
-        41 tp + fp + fn + tn AS _{name}_cr11
-        41 tp_sq + fp_sq + fn_sq + tn_sq AS _{name}_cr18
-        41 max(_{name}_observed) OVER _group AS _{name}_cr20
-        42 CASE WHEN 0 < agrees THEN _{name}_cr1 ELSE _{name}_cr2 + _{name}_cr3 END + coalesce(_{name}_direct, 0e0) AS _{name}_cr4
-        42 CASE WHEN _{name}_cr7 = 0 THEN CASE WHEN tp IS NOT NULL THEN 1 / nullif(_{name}_cr8, 0) END END AS _{name}_cr9
-        42 1 / CASE WHEN _{name}_cr8 < 2 THEN 2e0 ELSE _{name}_cr8 END AS _{name}_cr12
-        42 max(_{name}_cr18) OVER _group AS _{name}_cr21
-        42 max(_{name}_cr11) OVER _group AS _{name}_cr22
-        42 CASE WHEN 0 < _{name}_cr11 THEN __unit_tp END * (_{name}_shared + _{name}_hit) AS _{name}_cr24
-        42 CASE WHEN 0 < _{name}_cr11 THEN __unit_fn END * (_{name}_shared + _{name}_miss) AS _{name}_cr26
-        42 CASE WHEN 0 < _{name}_cr11 THEN __unit_fp END * _{name}_alarm AS _{name}_cr27
-        43 CASE WHEN cell IS NOT NULL AND example_tn IS NULL THEN 1e0 ELSE _{name}_cr9 END AS _{name}_cr10
-        43 tp_sq + CASE WHEN 0 < _{name}_cr11 THEN __unit_tp END * CASE WHEN 0 < _{name}_cr11 THEN __unit_tp END * _{name}_cr12 AS _{name}_cr13
-        43 fn_sq + CASE WHEN 0 < _{name}_cr11 THEN __unit_fn END * CASE WHEN 0 < _{name}_cr11 THEN __unit_fn END * _{name}_cr12 AS _{name}_cr14
-        43 coalesce(sum(_{name}_cr9 * _{name}_cr18) OVER _group, 0) AS _{name}_cr19
-        43 ({max} - {min}) * (_{name}_cr21 / nullif(_{name}_cr22 * _{name}_cr22, 0)) AS _{name}_cr23
-        43 coalesce(sum(_{name}_cr24 * _{name}_cr24) OVER _group, 0) AS _{name}_cr25
-        43 coalesce(sum(_{name}_cr26 * _{name}_cr26 + _{name}_cr27 * _{name}_cr27) OVER _group, 0) AS _{name}_cr28
-        43 coalesce(sum(_{name}_cr26) OVER _group, 0) AS _{name}_cr29
-        43 coalesce(sum(_{name}_cr27) OVER _group, 0) AS _{name}_cr30
-        43 coalesce(sum(_{name}_cr26 * _{name}_cr27) OVER _group, 0) AS _{name}_cr31
-        43 tp + CASE WHEN 0 < _{name}_cr11 THEN __unit_tp END * _{name}_cr12 AS _{name}_cr34
-        43 fp + CASE WHEN 0 < _{name}_cr11 THEN __unit_fp END * _{name}_cr12 AS _{name}_cr35
-        43 fn + CASE WHEN 0 < _{name}_cr11 THEN __unit_fn END * _{name}_cr12 AS _{name}_cr36
-        43 coalesce(sum(cell_sq * (_{name}_cr4 * _{name}_cr4)) OVER _group, 0) AS _{name}_cr39
-        44 coalesce(sum((_{name}_cr13 * ((_{name}_shared + _{name}_hit) * (_{name}_shared + _{name}_hit)) + _{name}_cr14 * ((_{name}_shared + _{name}_miss) * (_{name}_shared + _{name}_miss))) / nullif(tp + fn, 0)) OVER _row, 0) AS _{name}_cr15
-        44 _{name}_cr12 * (_{name}_cr25 + _{name}_cr28 + 2 * coalesce((_{name}_cr29 * _{name}_cr30 - _{name}_cr31) / nullif(_{name}_cr8 - 1, 0), 0e0)) AS _{name}_cr32
-        44 (_{name}_cr34 * _{name}_hit + _{name}_cr35 * _{name}_alarm + _{name}_cr36 * _{name}_miss) / nullif(_{name}_cr34 + _{name}_cr35 + _{name}_cr36 + (tn + CASE WHEN 0 < _{name}_cr11 THEN __unit_tn END * (2 - 3 * _{name}_cr12)), 0) AS _{name}_cr37
-        45 CASE WHEN 0 < _{name}_cr5 THEN _{name}_cr10 ELSE CASE WHEN cell IS NOT NULL AND example_tn IS NULL THEN _{name}_cr15 END END AS _{name}_cr16
-        45 CASE WHEN 0 < _{name}_cr5 THEN _{name}_cr23 * _{name}_cr23 / 2 ELSE _{name}_cr32 END AS _{name}_cr33
-        45 coalesce(sum(_cm_sqrt(_{name}_cr13 * ((_{name}_hit - _{name}_cr37) * (_{name}_hit - _{name}_cr37)) + (fp_sq + CASE WHEN 0 < _{name}_cr11 THEN __unit_fp END * CASE WHEN 0 < _{name}_cr11 THEN __unit_fp END * _{name}_cr12) * ((_{name}_alarm - _{name}_cr37) * (_{name}_alarm - _{name}_cr37)) + _{name}_cr14 * ((_{name}_miss - _{name}_cr37) * (_{name}_miss - _{name}_cr37)) + (tn_sq + CASE WHEN 0 < _{name}_cr11 THEN __unit_tn END * CASE WHEN 0 < _{name}_cr11 THEN __unit_tn END * _{name}_cr12) * ((0 - _{name}_cr37) * (0 - _{name}_cr37)))) OVER _group, 0) AS _{name}_cr38
-        46 coalesce(sum(_{name}_cr16 * _{name}_cr16 * cell_sq) OVER _group, 0) AS _{name}_cr17
-        99 _{name}_hit AS _out_hit_of_{name}
-        99 _{name}_miss AS _out_miss_of_{name}
-        99 _{name}_alarm AS _out_alarm_of_{name}
-        99 CASE WHEN cell IS NOT NULL THEN _{name}_cr4 ELSE 0e0 END + coalesce(CASE WHEN 0 < _{name}_cr5 THEN _{name}_cr6 * _{name}_cr10 END, 0e0) AS _out_rest_of_{name}
-        99 _{name}_cr16 AS _out_stake_of_{name}
-        99 _{name}_cr17 + _{name}_cr19 AS _out_own_of_{name}
-        99 CASE WHEN 0 < _{name}_cr5 THEN ({max} - _{name}_cr20) * (_{name}_cr20 - {min}) * (_{name}_cr21 / nullif(_{name}_cr22 * _{name}_cr22, 0)) + _{name}_cr33 ELSE CASE WHEN 0 < _{name}_cr5 THEN _{name}_cr38 * _{name}_cr38 ELSE CASE WHEN _{name}_cr39 + _{name}_cr32 < 0 THEN 0e0 ELSE _{name}_cr39 + _{name}_cr32 END END END AS _out_independent_of_{name}
-        99 _{name}_cr33 AS _out_added_of_{name}
-        uses units
-    $$,
-    'cluster sums': $$
-        01 coalesce(cell, tp + fp + fn + tn) AS _{name}_r1
-        50 coalesce(sum(coalesce(tp * hit_of_{name} + fn * miss_of_{name} + fp * alarm_of_{name}, 0e0) + coalesce(_{name}_r1 * rest_of_{name}, 0e0)), 0) AS _{name}_s1
-        50 coalesce(sum(_{name}_r1 * stake_of_{name}), 0) AS _{name}_s2
-        99 _{name}_s1 AS _out_slopes_of_{name}
-        99 _{name}_s2 AS _out_stakes_of_{name}
-    $$,
-    'matrix widening': $$
-        50 coalesce(sum(stakes_of_{name} * stakes_of_{name}), 0) AS _{name}_s1
-        50 coalesce(sum(stakes_of_{name}), 0) AS _{name}_s2
-        50 coalesce(sum(slopes_of_{name} * slopes_of_{name}), 0) AS _{name}_s3
-        50 coalesce(sum(slopes_of_{name}), 0) AS _{name}_s4
-        50 coalesce(sum(slopes_of_{name} * stakes_of_{name}), 0) AS _{name}_s5
-        50 coalesce(sum(CASE WHEN stakes_of_{name} IS NOT NULL THEN 1e0 END), 0) AS _{name}_s6
-        50 max(own_of_{name}) AS _{name}_s7
-        50 max(added_of_{name}) AS _{name}_s8
-        50 max(independent_of_{name}) AS _{name}_s9
-        51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
-        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
-        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
-        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g5
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g4
-        53 1 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 0.5e0) AS _{name}_g6
-        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 1 AS _{name}_g7
-        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 2 AS _{name}_g8
-        54 _{name}_g7 / (_{name}_g8 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g8 + 0.5e0) * (2 / (_{name}_g8 + 0.5e0)))) * sqrt(2 / (_{name}_g8 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g9
-        55 exp(2 * _cm_ln(_{name}_g9 * (1 - {confidence})) / CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END) AS _{name}_g10
-        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g6) + CASE WHEN CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g6 * _{name}_g6) + (((0.05e0 * _{name}_g9 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g6 * _{name}_g6))) AS _{name}_g11
-        56 tanh(_{name}_g6 * (_{name}_g11 * _{name}_g11) / 2) AS _{name}_g12
-        57 sqrt(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * CASE WHEN 0.05e0 + _{name}_g6 < _{name}_g10 THEN 2 * _{name}_g12 / nullif(1 - _{name}_g12, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 6) / nullif(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * _{name}_g10, 0) - 0.089e0 * _{name}_g9 - 0.822e0) * _{name}_g8 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 4)) * _{name}_g10 - 1) * (_{name}_g7 / _{name}_g8) + 1 / nullif(_{name}_g10, 0) END) / {z} AS _{name}_g13
-        99 CASE WHEN _{name}_g4 < 1 THEN 1e0 ELSE _{name}_g4 END * (_{name}_g13 * _{name}_g13) AS _out_widening_{name}
-    $$,
-    'score roc_auc': $$
-        50 coalesce(sum(own_weight * (negatives_size - (negatives_above + negatives_reached) / 2)), 0) AS _{name}_s1
-        50 coalesce(sum(own_weight), 0) AS _{name}_s2
-        50 max(negatives_size) AS _{name}_s3
-        51 _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
-    $$,
-    'score roc_auc interval': $$
-        05 (negatives_above + negatives_reached) / 2 / nullif(negatives_size, 0) AS _{name}_ir1
-        50 coalesce(sum(own_weight * (negatives_size - (negatives_above + negatives_reached) / 2)), 0) AS _{name}_is1
-        50 coalesce(sum(own_weight), 0) AS _{name}_is2
-        50 max(negatives_size) AS _{name}_is3
-        50 coalesce(sum(own_weight_sq * (_{name}_ir1 * _{name}_ir1)), 0) AS _{name}_is4
-        50 coalesce(sum(own_weight * ((negatives_above + negatives_reached) / 2)), 0) AS _{name}_is5
-        50 coalesce(sum(own_weight_sq * _{name}_ir1), 0) AS _{name}_is6
-        50 coalesce(sum(own_weight_sq), 0) AS _{name}_is7
-        50 coalesce(sum(own_weight / nullif(positives_size, 0) * (negatives_sq_above * (2 * ((positives_size - positives_reached) / nullif(positives_size, 0)) + (positives_reached - positives_above) / nullif(positives_size, 0)) + (negatives_sq_reached - negatives_sq_above) * ((positives_size - positives_reached) / nullif(positives_size, 0) + (positives_reached - positives_above) / nullif(positives_size, 0) / 4))), 0) AS _{name}_is8
-        50 coalesce(sum(own_weight / nullif(positives_size, 0) * ((negatives_sq_above + negatives_sq_reached) / 2)), 0) AS _{name}_is9
-        50 max(negatives_sq_size) AS _{name}_is10
-        51 _{name}_is1 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) AS _{name}_ig1
-        51 _{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) AS _{name}_ig3
-        52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
-        52 _{name}_is4 - 2 * _{name}_ig3 * _{name}_is6 + _{name}_ig3 * _{name}_ig3 * _{name}_is7 AS _{name}_ig4
-        52 _{name}_is8 - 2 * _{name}_ig3 * _{name}_is9 + _{name}_ig3 * _{name}_ig3 * _{name}_is10 AS _{name}_ig5
-        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig4 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig4 END / nullif(_{name}_is2 * _{name}_is2 - _{name}_is7, 0) + CASE WHEN _{name}_ig5 <= _{name}_is8 * 1e-13 THEN 0e0 ELSE _{name}_ig5 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is10, 0)) AS _{name}_ig6
-        99 CASE WHEN _{name}_ig2 - _{name}_ig6 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig2 - _{name}_ig6 THEN 1e0 ELSE _{name}_ig2 - _{name}_ig6 END END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig2 + _{name}_ig6 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig2 + _{name}_ig6 THEN 1e0 ELSE _{name}_ig2 + _{name}_ig6 END END AS _out_{name}_high
-    $$,
-    'score roc_auc_min': $$
-        50 coalesce(sum(own_weight * (negatives_size - negatives_reached)), 0) AS _{name}_s1
-        50 coalesce(sum(own_weight), 0) AS _{name}_s2
-        50 max(negatives_size) AS _{name}_s3
-        51 _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
-    $$,
-    'score roc_auc_max': $$
-        50 coalesce(sum(own_weight * (negatives_size - negatives_above)), 0) AS _{name}_s1
-        50 coalesce(sum(own_weight), 0) AS _{name}_s2
-        50 max(negatives_size) AS _{name}_s3
-        51 _{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
-    $$,
-    'score gini': $$
-        50 coalesce(sum(own_weight * (negatives_size - (negatives_above + negatives_reached) / 2)), 0) AS _{name}_s1
-        50 coalesce(sum(own_weight), 0) AS _{name}_s2
-        50 max(negatives_size) AS _{name}_s3
-        51 2 * (_{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0)) - 1 AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
-    $$,
-    'score gini interval': $$
-        05 (negatives_above + negatives_reached) / 2 / nullif(negatives_size, 0) AS _{name}_ir1
-        50 coalesce(sum(own_weight * (negatives_size - (negatives_above + negatives_reached) / 2)), 0) AS _{name}_is1
-        50 coalesce(sum(own_weight), 0) AS _{name}_is2
-        50 max(negatives_size) AS _{name}_is3
-        50 coalesce(sum(own_weight_sq * (_{name}_ir1 * _{name}_ir1)), 0) AS _{name}_is4
-        50 coalesce(sum(own_weight * ((negatives_above + negatives_reached) / 2)), 0) AS _{name}_is5
-        50 coalesce(sum(own_weight_sq * _{name}_ir1), 0) AS _{name}_is6
-        50 coalesce(sum(own_weight_sq), 0) AS _{name}_is7
-        50 coalesce(sum(own_weight / nullif(positives_size, 0) * (negatives_sq_above * (2 * ((positives_size - positives_reached) / nullif(positives_size, 0)) + (positives_reached - positives_above) / nullif(positives_size, 0)) + (negatives_sq_reached - negatives_sq_above) * ((positives_size - positives_reached) / nullif(positives_size, 0) + (positives_reached - positives_above) / nullif(positives_size, 0) / 4))), 0) AS _{name}_is8
-        50 coalesce(sum(own_weight / nullif(positives_size, 0) * ((negatives_sq_above + negatives_sq_reached) / 2)), 0) AS _{name}_is9
-        50 max(negatives_sq_size) AS _{name}_is10
-        51 2 * (_{name}_is1 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0)) - 1 AS _{name}_ig1
-        51 _{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) AS _{name}_ig3
-        52 CASE WHEN _{name}_ig1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
-        52 _{name}_is4 - 2 * _{name}_ig3 * _{name}_is6 + _{name}_ig3 * _{name}_ig3 * _{name}_is7 AS _{name}_ig4
-        52 _{name}_is8 - 2 * _{name}_ig3 * _{name}_is9 + _{name}_ig3 * _{name}_ig3 * _{name}_is10 AS _{name}_ig5
-        53 {z} * _cm_sqrt(4 * (CASE WHEN _{name}_ig4 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig4 END / nullif(_{name}_is2 * _{name}_is2 - _{name}_is7, 0) + CASE WHEN _{name}_ig5 <= _{name}_is8 * 1e-13 THEN 0e0 ELSE _{name}_ig5 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is10, 0))) AS _{name}_ig6
-        99 CASE WHEN _{name}_ig2 - _{name}_ig6 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig2 - _{name}_ig6 THEN 1e0 ELSE _{name}_ig2 - _{name}_ig6 END END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig2 + _{name}_ig6 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig2 + _{name}_ig6 THEN 1e0 ELSE _{name}_ig2 + _{name}_ig6 END END AS _out_{name}_high
-    $$,
-    'score partial_auc': $$
-        05 CASE WHEN {max_fpr} * negatives_size < negatives_reached THEN {max_fpr} * negatives_size ELSE negatives_reached END AS _{name}_r1
-        05 CASE WHEN {max_fpr} * negatives_size < negatives_above THEN {max_fpr} * negatives_size ELSE negatives_above END AS _{name}_r2
-        50 coalesce(sum(own_weight * (coalesce((_{name}_r1 - _{name}_r2) / nullif(negatives_reached - negatives_above, 0), 1e0) * ({max_fpr} * negatives_size - (_{name}_r2 + _{name}_r1) / 2))), 0) AS _{name}_s1
-        50 coalesce(sum(own_weight), 0) AS _{name}_s2
-        50 max(negatives_size) AS _{name}_s3
-        51 (1 + (_{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) - {max_fpr} * {max_fpr} / 2) / nullif({max_fpr} - {max_fpr} * {max_fpr} / 2, 0)) / 2 AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
-    $$,
-    'score average_precision': $$
-        50 coalesce(sum(own_weight * (positives_reached / nullif(positives_reached + negatives_reached, 0))), 0) AS _{name}_s1
-        50 coalesce(sum(own_weight), 0) AS _{name}_s2
-        99 coalesce(CASE WHEN _{name}_s1 / nullif(_{name}_s2, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_s1 / nullif(_{name}_s2, 0) THEN 1e0 ELSE _{name}_s1 / nullif(_{name}_s2, 0) END END, {zero_division}) AS _out_{name}
-    $$,
-    'score ks': $$
-        50 max(negatives_above / nullif(negatives_size + (negatives_above - negatives_above), 0) - positives_above / nullif(positives_size + (positives_above - positives_above), 0)) AS _{name}_s1
-        50 max(positives_reached / nullif(positives_size + (positives_reached - positives_reached), 0) - negatives_reached / nullif(negatives_size + (negatives_reached - negatives_reached), 0)) AS _{name}_s2
-        51 CASE WHEN _{name}_s1 <= _{name}_s2 THEN _{name}_s2 ELSE CASE WHEN _{name}_s2 < _{name}_s1 THEN _{name}_s1 END END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
-    $$,
-    'score log_loss': $$
-        00 weight * coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END)) AS {name}_sum
-        00 CASE WHEN coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END)) IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
-        50 coalesce(sum({name}_unfit), 0) AS _{name}_s1
-        50 coalesce(sum({name}_sum), 0) AS _{name}_s2
-        50 coalesce(sum(size), 0) AS _{name}_s3
-        51 CASE WHEN _{name}_s1 = 0 THEN _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
-    $$,
-    'score log_loss interval': $$
-        00 weight_sq * coalesce(mean_log_loss_first, coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END))) AS {name}_first
-        00 weight_sq * coalesce(mean_log_loss_second, coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END)) * coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END))) AS {name}_second
-        50 coalesce(sum({name}_unfit), 0) AS _{name}_is1
-        50 coalesce(sum({name}_sum), 0) AS _{name}_is2
-        50 coalesce(sum(size), 0) AS _{name}_is3
-        50 coalesce(sum({name}_second), 0) AS _{name}_is4
-        50 coalesce(sum({name}_first), 0) AS _{name}_is5
-        50 coalesce(sum(size_sq), 0) AS _{name}_is6
-        51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
-        52 _{name}_is4 - 2 * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is5 + CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is6 AS _{name}_ig2
-        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig2 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig2 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0)) AS _{name}_ig3
-        54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END - _{name}_ig3 AS _{name}_ig4
-        54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END + _{name}_ig3 AS _{name}_ig5
-        99 CASE WHEN _{name}_ig4 < 0 THEN 0e0 ELSE _{name}_ig4 END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig5 < 0 THEN 0e0 ELSE _{name}_ig5 END AS _out_{name}_high
-    $$,
-    'score brier': $$
-        00 weight * coalesce(mean_brier, (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END)) AS {name}_sum
-        00 CASE WHEN coalesce(mean_brier, (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END)) IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
-        50 coalesce(sum({name}_unfit), 0) AS _{name}_s1
-        50 coalesce(sum({name}_sum), 0) AS _{name}_s2
-        50 coalesce(sum(size), 0) AS _{name}_s3
-        51 CASE WHEN _{name}_s1 = 0 THEN _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
-    $$,
-    'score brier interval': $$
-        00 weight_sq * coalesce(mean_brier_first, coalesce(mean_brier, (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END))) AS {name}_first
-        00 weight_sq * coalesce(mean_brier_second, coalesce(mean_brier, (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END)) * coalesce(mean_brier, (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END))) AS {name}_second
-        50 coalesce(sum({name}_unfit), 0) AS _{name}_is1
-        50 coalesce(sum({name}_sum), 0) AS _{name}_is2
-        50 coalesce(sum(size), 0) AS _{name}_is3
-        50 coalesce(sum({name}_second), 0) AS _{name}_is4
-        50 coalesce(sum({name}_first), 0) AS _{name}_is5
-        50 coalesce(sum(size_sq), 0) AS _{name}_is6
-        51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
-        52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
-        53 _{name}_is4 - 2 * _{name}_ig2 * _{name}_is5 + _{name}_ig2 * _{name}_ig2 * _{name}_is6 AS _{name}_ig3
-        54 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig3 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0)) AS _{name}_ig4
-        99 CASE WHEN _{name}_ig2 - _{name}_ig4 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig2 - _{name}_ig4 THEN 1e0 ELSE _{name}_ig2 - _{name}_ig4 END END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig2 + _{name}_ig4 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig2 + _{name}_ig4 THEN 1e0 ELSE _{name}_ig2 + _{name}_ig4 END END AS _out_{name}_high
-    $$,
-    'score expected_calibration_error': $$
-        00 weight * coalesce(mean_expected_calibration_error, actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) AS {name}_sum
-        00 CASE WHEN coalesce(mean_expected_calibration_error, actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
-        50 coalesce(sum({name}_unfit), 0) AS _{name}_s1
-        50 coalesce(sum(abs({name}_sum)), 0) AS _{name}_s2
-        50 coalesce(sum(size), 0) AS _{name}_s3
-        51 CASE WHEN _{name}_s1 = 0 THEN _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
-    $$,
-    'score multiclass_log_loss': $$
-        00 weight * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN forecast < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END AS {name}_sum
-        00 CASE WHEN CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN forecast < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
-        50 coalesce(sum({name}_unfit), 0) AS _{name}_s1
-        50 coalesce(sum({name}_sum), 0) AS _{name}_s2
-        50 coalesce(sum(size), 0) AS _{name}_s3
-        51 CASE WHEN _{name}_s1 = 0 THEN _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
-    $$,
-    'score multiclass_log_loss interval': $$
-        00 weight_sq * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN forecast < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END AS {name}_first
-        00 weight_sq * (CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN forecast < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN forecast < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END) AS {name}_second
-        50 coalesce(sum({name}_unfit), 0) AS _{name}_is1
-        50 coalesce(sum({name}_sum), 0) AS _{name}_is2
-        50 coalesce(sum(size), 0) AS _{name}_is3
-        50 coalesce(sum({name}_second), 0) AS _{name}_is4
-        50 coalesce(sum({name}_first), 0) AS _{name}_is5
-        50 coalesce(sum(size_sq), 0) AS _{name}_is6
-        51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
-        52 _{name}_is4 - 2 * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is5 + CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is6 AS _{name}_ig2
-        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig2 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig2 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0)) AS _{name}_ig3
-        54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END - _{name}_ig3 AS _{name}_ig4
-        54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END + _{name}_ig3 AS _{name}_ig5
-        99 CASE WHEN _{name}_ig4 < 0 THEN 0e0 ELSE _{name}_ig4 END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig5 < 0 THEN 0e0 ELSE _{name}_ig5 END AS _out_{name}_high
-    $$,
-    'score multiclass_brier': $$
-        00 weight * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN squares - 2 * forecast + 1 END AS {name}_sum
-        00 CASE WHEN CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN squares - 2 * forecast + 1 END IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
-        50 coalesce(sum({name}_unfit), 0) AS _{name}_s1
-        50 coalesce(sum({name}_sum), 0) AS _{name}_s2
-        50 coalesce(sum(size), 0) AS _{name}_s3
-        51 CASE WHEN _{name}_s1 = 0 THEN _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
-    $$,
-    'score multiclass_brier interval': $$
-        00 weight_sq * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN squares - 2 * forecast + 1 END AS {name}_first
-        00 weight_sq * (CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN squares - 2 * forecast + 1 END * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN squares - 2 * forecast + 1 END) AS {name}_second
-        50 coalesce(sum({name}_unfit), 0) AS _{name}_is1
-        50 coalesce(sum({name}_sum), 0) AS _{name}_is2
-        50 coalesce(sum(size), 0) AS _{name}_is3
-        50 coalesce(sum({name}_second), 0) AS _{name}_is4
-        50 coalesce(sum({name}_first), 0) AS _{name}_is5
-        50 coalesce(sum(size_sq), 0) AS _{name}_is6
-        51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
-        52 _{name}_is4 - 2 * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is5 + CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is6 AS _{name}_ig2
-        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig2 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig2 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0)) AS _{name}_ig3
-        54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END - _{name}_ig3 AS _{name}_ig4
-        54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END + _{name}_ig3 AS _{name}_ig5
-        99 CASE WHEN _{name}_ig4 < 0 THEN 0e0 ELSE _{name}_ig4 END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig5 < 0 THEN 0e0 ELSE _{name}_ig5 END AS _out_{name}_high
-    $$,
-    'score top_k_accuracy': $$
-        00 weight * CASE WHEN ({top_k} - higher) / nullif(tied, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < ({top_k} - higher) / nullif(tied, 0) THEN 1e0 ELSE ({top_k} - higher) / nullif(tied, 0) END END AS {name}_sum
-        00 CASE WHEN CASE WHEN ({top_k} - higher) / nullif(tied, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < ({top_k} - higher) / nullif(tied, 0) THEN 1e0 ELSE ({top_k} - higher) / nullif(tied, 0) END END IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
-        50 coalesce(sum({name}_unfit), 0) AS _{name}_s1
-        50 coalesce(sum({name}_sum), 0) AS _{name}_s2
-        50 coalesce(sum(size), 0) AS _{name}_s3
-        51 CASE WHEN _{name}_s1 = 0 THEN _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
-        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
-    $$,
-    'score top_k_accuracy interval': $$
-        00 weight_sq * CASE WHEN ({top_k} - higher) / nullif(tied, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < ({top_k} - higher) / nullif(tied, 0) THEN 1e0 ELSE ({top_k} - higher) / nullif(tied, 0) END END AS {name}_first
-        00 weight_sq * (CASE WHEN ({top_k} - higher) / nullif(tied, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < ({top_k} - higher) / nullif(tied, 0) THEN 1e0 ELSE ({top_k} - higher) / nullif(tied, 0) END END * CASE WHEN ({top_k} - higher) / nullif(tied, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < ({top_k} - higher) / nullif(tied, 0) THEN 1e0 ELSE ({top_k} - higher) / nullif(tied, 0) END END) AS {name}_second
-        50 coalesce(sum({name}_unfit), 0) AS _{name}_is1
-        50 coalesce(sum({name}_sum), 0) AS _{name}_is2
-        50 coalesce(sum(size), 0) AS _{name}_is3
-        50 coalesce(sum({name}_first), 0) AS _{name}_is4
-        50 coalesce(sum(size_sq), 0) AS _{name}_is5
-        51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
-        51 _{name}_is5 / nullif(_{name}_is3, 0) * (_{name}_is5 / nullif(_{name}_is3, 0)) AS _{name}_ig3
-        52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
-        53 ((1 - _{name}_is4 / nullif(_{name}_is5, 0)) * _{name}_is5 + _{name}_ig3) / nullif((1 - _{name}_ig2) * _{name}_is3 + _{name}_is5 / nullif(_{name}_is3, 0), 0) AS _{name}_ig4
-        53 (_{name}_is4 / nullif(_{name}_is5, 0) * _{name}_is5 + _{name}_ig3) / nullif(_{name}_ig2 * _{name}_is3 + _{name}_is5 / nullif(_{name}_is3, 0), 0) AS _{name}_ig5
-        54 _{name}_ig2 + (_{name}_ig4 - _{name}_ig5) / 2 / nullif(_{name}_is3, 0) AS _{name}_ig6
-        54 (1 - _{name}_ig2) * _{name}_ig5 + _{name}_ig2 * _{name}_ig4 AS _{name}_ig9
-        55 CASE WHEN _{name}_ig6 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig6 THEN 1e0 ELSE _{name}_ig6 END END AS _{name}_ig7
-        55 {z} * {z} * {widening_{name}=1} / 2 / nullif(_{name}_is3 / nullif(CASE WHEN _{name}_ig9 <= _{name}_is5 / nullif(_{name}_is3, 0) THEN _{name}_is5 / nullif(_{name}_is3, 0) ELSE CASE WHEN _{name}_is5 / nullif(_{name}_is3, 0) < _{name}_ig9 THEN _{name}_ig9 END END, 0), 0) AS _{name}_ig10
-        56 CASE WHEN _{name}_ig2 <= _{name}_ig7 THEN _{name}_ig2 ELSE CASE WHEN _{name}_ig7 < _{name}_ig2 THEN _{name}_ig7 END END AS _{name}_ig8
-        56 CASE WHEN _{name}_ig7 <= _{name}_ig2 THEN _{name}_ig2 ELSE CASE WHEN _{name}_ig2 < _{name}_ig7 THEN _{name}_ig7 END END AS _{name}_ig11
-        99 _{name}_ig8 * _{name}_ig8 / (_{name}_ig8 + (_{name}_ig10 + sqrt(_{name}_ig10 * (2 * _{name}_ig8 * (1 - _{name}_ig8) + _{name}_ig10)))) AS _out_{name}_low
-        99 1 - (1 - _{name}_ig11) * (1 - _{name}_ig11) / (1 - _{name}_ig11 + (_{name}_ig10 + sqrt(_{name}_ig10 * (2 * _{name}_ig11 * (1 - _{name}_ig11) + _{name}_ig10)))) AS _out_{name}_high
-    $$
-};
-
-SET VARIABLE _cm_weighted_programs = MAP {
-    'units': $$
-        01 fp_sq / nullif(fp, 0) * (fn_sq / nullif(fn, 0) / nullif(tn_sq / nullif(tn, 0), 0)) AS __unit_r1
-        01 CASE WHEN fp_sq / nullif(fp, 0) <= fn_sq / nullif(fn, 0) THEN fp_sq / nullif(fp, 0) ELSE CASE WHEN fn_sq / nullif(fn, 0) < fp_sq / nullif(fp, 0) THEN fn_sq / nullif(fn, 0) END END AS __unit_r2
-        01 CASE WHEN fn_sq / nullif(fn, 0) <= fp_sq / nullif(fp, 0) THEN fp_sq / nullif(fp, 0) ELSE CASE WHEN fp_sq / nullif(fp, 0) < fn_sq / nullif(fn, 0) THEN fn_sq / nullif(fn, 0) END END AS __unit_r3
-        01 (tp_sq + fn_sq) / nullif(tp + fn, 0) AS __unit_r5
-        01 (tp_sq + fp_sq) / nullif(tp + fp, 0) AS __unit_r6
-        01 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(tp + fp + fn + tn, 0) AS __unit_r8
-        01 tp_sq / nullif(tp, 0) * (tn_sq / nullif(tn, 0) / nullif(fn_sq / nullif(fn, 0), 0)) AS __unit_r10
-        01 CASE WHEN tp_sq / nullif(tp, 0) <= tn_sq / nullif(tn, 0) THEN tp_sq / nullif(tp, 0) ELSE CASE WHEN tn_sq / nullif(tn, 0) < tp_sq / nullif(tp, 0) THEN tn_sq / nullif(tn, 0) END END AS __unit_r11
-        01 CASE WHEN tn_sq / nullif(tn, 0) <= tp_sq / nullif(tp, 0) THEN tp_sq / nullif(tp, 0) ELSE CASE WHEN tp_sq / nullif(tp, 0) < tn_sq / nullif(tn, 0) THEN tn_sq / nullif(tn, 0) END END AS __unit_r12
-        01 (fp_sq + tn_sq) / nullif(fp + tn, 0) AS __unit_r14
-        01 tp_sq / nullif(tp, 0) * (tn_sq / nullif(tn, 0) / nullif(fp_sq / nullif(fp, 0), 0)) AS __unit_r17
-        01 (fn_sq + tn_sq) / nullif(fn + tn, 0) AS __unit_r19
-        01 fp_sq / nullif(fp, 0) * (fn_sq / nullif(fn, 0) / nullif(tp_sq / nullif(tp, 0), 0)) AS __unit_r21
-        02 CASE WHEN __unit_r1 < __unit_r2 THEN __unit_r2 ELSE CASE WHEN __unit_r3 < __unit_r1 THEN __unit_r3 ELSE __unit_r1 END END AS __unit_r4
-        02 coalesce(__unit_r3, coalesce(fp_sq / nullif(fp, 0), coalesce(fn_sq / nullif(fn, 0), __unit_r8))) AS __unit_r9
-        02 CASE WHEN __unit_r10 < __unit_r11 THEN __unit_r11 ELSE CASE WHEN __unit_r12 < __unit_r10 THEN __unit_r12 ELSE __unit_r10 END END AS __unit_r13
-        02 coalesce(__unit_r12, coalesce(tp_sq / nullif(tp, 0), coalesce(tn_sq / nullif(tn, 0), __unit_r8))) AS __unit_r16
-        02 CASE WHEN __unit_r17 < __unit_r11 THEN __unit_r11 ELSE CASE WHEN __unit_r12 < __unit_r17 THEN __unit_r12 ELSE __unit_r17 END END AS __unit_r18
-        02 CASE WHEN __unit_r21 < __unit_r2 THEN __unit_r2 ELSE CASE WHEN __unit_r3 < __unit_r21 THEN __unit_r3 ELSE __unit_r21 END END AS __unit_r22
-        03 coalesce(__unit_r4, CASE WHEN __unit_r5 <= __unit_r6 THEN __unit_r5 ELSE CASE WHEN __unit_r6 < __unit_r5 THEN __unit_r6 END END) AS __unit_r7
-        03 coalesce(__unit_r13, CASE WHEN __unit_r14 <= __unit_r6 THEN __unit_r14 ELSE CASE WHEN __unit_r6 < __unit_r14 THEN __unit_r6 END END) AS __unit_r15
-        03 coalesce(__unit_r18, CASE WHEN __unit_r5 <= __unit_r19 THEN __unit_r5 ELSE CASE WHEN __unit_r19 < __unit_r5 THEN __unit_r19 END END) AS __unit_r20
-        03 coalesce(__unit_r22, CASE WHEN __unit_r14 <= __unit_r19 THEN __unit_r14 ELSE CASE WHEN __unit_r19 < __unit_r14 THEN __unit_r19 END END) AS __unit_r23
-        04 coalesce(CASE WHEN __unit_r7 <= tp_sq / nullif(tp, 0) THEN tp_sq / nullif(tp, 0) ELSE CASE WHEN tp_sq / nullif(tp, 0) < __unit_r7 THEN __unit_r7 END END, coalesce(__unit_r4, __unit_r9)) AS __unit_tp
-        04 coalesce(CASE WHEN __unit_r15 <= fp_sq / nullif(fp, 0) THEN fp_sq / nullif(fp, 0) ELSE CASE WHEN fp_sq / nullif(fp, 0) < __unit_r15 THEN __unit_r15 END END, coalesce(__unit_r13, __unit_r16)) AS __unit_fp
-        04 coalesce(CASE WHEN __unit_r20 <= fn_sq / nullif(fn, 0) THEN fn_sq / nullif(fn, 0) ELSE CASE WHEN fn_sq / nullif(fn, 0) < __unit_r20 THEN __unit_r20 END END, coalesce(__unit_r18, __unit_r16)) AS __unit_fn
-        04 coalesce(CASE WHEN __unit_r23 <= tn_sq / nullif(tn, 0) THEN tn_sq / nullif(tn, 0) ELSE CASE WHEN tn_sq / nullif(tn, 0) < __unit_r23 THEN __unit_r23 END END, coalesce(__unit_r22, __unit_r9)) AS __unit_tn
-    $$,
-    'wilson': $$
-        61 CASE WHEN _{name}_share + _{name}_slack < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_share + _{name}_slack THEN 1e0 ELSE _{name}_share + _{name}_slack END END AS _{name}_mr1
-        61 {z} * {z} * {widening_{name}=1} / 2 / nullif(_{name}_size, 0) AS _{name}_mr3
-        62 CASE WHEN _{name}_share <= _{name}_mr1 THEN _{name}_share ELSE CASE WHEN _{name}_mr1 < _{name}_share THEN _{name}_mr1 END END AS _{name}_mr2
-        62 CASE WHEN _{name}_mr1 <= _{name}_share THEN _{name}_share ELSE CASE WHEN _{name}_share < _{name}_mr1 THEN _{name}_mr1 END END AS _{name}_mr4
-        98 _{name}_mr2 * _{name}_mr2 / (_{name}_mr2 + (_{name}_mr3 + sqrt(_{name}_mr3 * (2 * _{name}_mr2 * (1 - _{name}_mr2) + _{name}_mr3)))) AS _{name}_low
-        98 1 - (1 - _{name}_mr4) * (1 - _{name}_mr4) / (1 - _{name}_mr4 + (_{name}_mr3 + sqrt(_{name}_mr3 * (2 * _{name}_mr4 * (1 - _{name}_mr4) + _{name}_mr3)))) AS _{name}_high
-    $$,
-    'clopper_pearson': $$
-        61 CASE WHEN 0.001e0 < _{name}_share * (_{name}_size / {widening_{name}=1}) THEN _{name}_share * (_{name}_size / {widening_{name}=1}) END AS _{name}_mr1
-        61 (1 - _{name}_share) * (_{name}_size / {widening_{name}=1}) AS _{name}_mr2
-        61 ({z} * {z} + 2) / 6 AS _{name}_mr5
-        61 _{name}_share * (_{name}_size / {widening_{name}=1}) + 1 AS _{name}_mr21
-        62 _{name}_mr1 / nullif(_{name}_mr1 + (_{name}_mr2 + 1), 0) AS _{name}_mr3
-        62 (_{name}_mr2 + 1) / nullif(_{name}_mr1 + (_{name}_mr2 + 1), 0) AS _{name}_mr4
-        62 1 / nullif(_{name}_mr1 + (_{name}_mr2 + 1) + 7, 0) AS _{name}_mr7
-        62 1 / nullif(_{name}_mr2 + 1 + 7, 0) AS _{name}_mr8
-        62 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + _{name}_mr21 AS _{name}_mr22
-        62 nullif(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END, 0) AS _{name}_mr24
-        62 1 / nullif(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + 7, 0) AS _{name}_mr26
-        63 {z} * _cm_sqrt(_{name}_mr4 / nullif(_{name}_mr1, 0)) + _{name}_mr5 * (1 + _{name}_mr3) / nullif(_{name}_mr1, 0) AS _{name}_mr6
-        63 _cm_ln(_{name}_mr1 / nullif(_{name}_mr4, 0) / 6.283185307179586e0) / 2 + (_{name}_mr7 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr7) + (2 * (_{name}_mr1 + (_{name}_mr2 + 1)) + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + (_{name}_mr2 + 1) + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr7))) - (1 / nullif(_{name}_mr1 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)) + (2 * _{name}_mr1 + 1) * atanh(3.5e0 / nullif(_{name}_mr1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr1 + 7, 0)))) - (_{name}_mr8 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr8) + (2 * (_{name}_mr2 + 1) + 1) * atanh(3.5e0 / nullif(_{name}_mr2 + 1 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr8))) AS _{name}_mr9
-        63 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END / nullif(_{name}_mr22, 0) AS _{name}_mr23
-        63 _cm_ln(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END / nullif(_{name}_mr21 / nullif(_{name}_mr22, 0), 0) / 6.283185307179586e0) / 2 + (1 / nullif(_{name}_mr22 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)) + (2 * _{name}_mr22 + 1) * atanh(3.5e0 / nullif(_{name}_mr22 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr22 + 7, 0)))) - (_{name}_mr26 * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], _{name}_mr26) + (2 * CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + 1) * atanh(3.5e0 / nullif(CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], _{name}_mr26))) - (1 / nullif(_{name}_mr21 + 7, 0) * _cm_polynomial('[-0.0005952380952380953, 0, 0.0007936507936507937, 0, -0.002777777777777778, 0, 0.08333333333333333]'::DOUBLE[], 1 / nullif(_{name}_mr21 + 7, 0)) + (2 * _{name}_mr21 + 1) * atanh(3.5e0 / nullif(_{name}_mr21 + 3.5e0, 0)) - 7 - _cm_ln(_cm_polynomial('[720, -1764, 1624, -735, 175, -21, 1]'::DOUBLE[], 1 / nullif(_{name}_mr21 + 7, 0)))) AS _{name}_mr27
-        64 2 * atanh(_{name}_mr3 * tanh(_{name}_mr6 / 2) / nullif(tanh(_{name}_mr6 / 2) + _{name}_mr4, 0)) AS _{name}_mr10
-        64 {z} * _cm_sqrt(_{name}_mr21 / nullif(_{name}_mr22, 0) / _{name}_mr24) + _{name}_mr5 * (1 + _{name}_mr23) / _{name}_mr24 AS _{name}_mr25
-        65 (_{name}_mr2 + 1 - 1) * (_{name}_mr3 * exp(0 - _{name}_mr6)) / nullif(_{name}_mr4 * exp(_{name}_mr10), 0) AS _{name}_mr11
-        65 2 * atanh(_{name}_mr23 * tanh(_{name}_mr25 / 2) / nullif(tanh(_{name}_mr25 / 2) + _{name}_mr21 / nullif(_{name}_mr22, 0), 0)) AS _{name}_mr28
-        66 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr11) * (_{name}_mr1 - _{name}_mr11) + 9 * _{name}_mr11 / nullif(_{name}_mr4 * exp(_{name}_mr10), 0))) AS _{name}_mr12
-        66 _{name}_mr21 / nullif(_{name}_mr22, 0) * exp(_{name}_mr28) AS _{name}_mr29
-        67 _{name}_mr12 * (1.07769285927e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr6) * tanh(0.41577455678e0 * _{name}_mr12 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr12 / 2) + _{name}_mr4 * exp(_{name}_mr10), 0))) - _{name}_mr1 * (0.41577455678e0 * _{name}_mr12)) + 2.7621429619e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr6) * tanh(2.29428036028e0 * _{name}_mr12 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr12 / 2) + _{name}_mr4 * exp(_{name}_mr10), 0))) - _{name}_mr1 * (2.29428036028e0 * _{name}_mr12)) + 5.60109462543e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr6) * tanh(6.28994508294e0 * _{name}_mr12 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr12 / 2) + _{name}_mr4 * exp(_{name}_mr10), 0))) - _{name}_mr1 * (6.28994508294e0 * _{name}_mr12))) AS _{name}_mr13
-        67 (_{name}_mr21 - 1) * (_{name}_mr23 * exp(0 - _{name}_mr25)) / nullif(_{name}_mr29, 0) AS _{name}_mr30
-        68 _{name}_mr9 + ((_{name}_mr2 + 1 - 1) * _{name}_mr10 - _{name}_mr1 * _{name}_mr6) + _cm_ln(_{name}_mr13) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr14
-        68 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END - _{name}_mr30 AS _{name}_mr31
-        69 _{name}_mr6 + _{name}_mr14 * _{name}_mr13 / nullif(1 - _{name}_mr14 * ((_{name}_mr1 - _{name}_mr11) * _{name}_mr13 - 1) / 2, 0) AS _{name}_mr15
-        69 1 / sqrt(_cm_positive(_{name}_mr31 * _{name}_mr31 + 9 * _{name}_mr30 / nullif(_{name}_mr29, 0))) AS _{name}_mr32
-        70 2 * atanh(_{name}_mr3 * tanh(_{name}_mr15 / 2) / nullif(tanh(_{name}_mr15 / 2) + _{name}_mr4, 0)) AS _{name}_mr16
-        70 _{name}_mr32 * (1.07769285927e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr25) * tanh(0.41577455678e0 * _{name}_mr32 / 2) / nullif(tanh(0.41577455678e0 * _{name}_mr32 / 2) + _{name}_mr29, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (0.41577455678e0 * _{name}_mr32)) + 2.7621429619e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr25) * tanh(2.29428036028e0 * _{name}_mr32 / 2) / nullif(tanh(2.29428036028e0 * _{name}_mr32 / 2) + _{name}_mr29, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (2.29428036028e0 * _{name}_mr32)) + 5.60109462543e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr25) * tanh(6.28994508294e0 * _{name}_mr32 / 2) / nullif(tanh(6.28994508294e0 * _{name}_mr32 / 2) + _{name}_mr29, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (6.28994508294e0 * _{name}_mr32))) AS _{name}_mr33
-        71 (_{name}_mr2 + 1 - 1) * (_{name}_mr3 * exp(0 - _{name}_mr15)) / nullif(_{name}_mr4 * exp(_{name}_mr16), 0) AS _{name}_mr17
-        71 _{name}_mr27 + ((_{name}_mr21 - 1) * _{name}_mr28 - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * _{name}_mr25) + _cm_ln(_{name}_mr33) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr34
-        72 1 / sqrt(_cm_positive((_{name}_mr1 - _{name}_mr17) * (_{name}_mr1 - _{name}_mr17) + 9 * _{name}_mr17 / nullif(_{name}_mr4 * exp(_{name}_mr16), 0))) AS _{name}_mr18
-        72 _{name}_mr25 + _{name}_mr34 * _{name}_mr33 / nullif(1 - _{name}_mr34 * (_{name}_mr31 * _{name}_mr33 - 1) / 2, 0) AS _{name}_mr35
-        73 _{name}_mr18 * (0.35400973861e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(0.13779347054e0 * _{name}_mr18 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (0.13779347054e0 * _{name}_mr18)) + 0.83190230104e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(0.7294545495e0 * _{name}_mr18 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (0.7294545495e0 * _{name}_mr18)) + 1.33028856175e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(1.80834290174e0 * _{name}_mr18 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (1.80834290174e0 * _{name}_mr18)) + 1.86306390311e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(3.40143369785e0 * _{name}_mr18 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (3.40143369785e0 * _{name}_mr18)) + 2.45025555808e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(5.55249614006e0 * _{name}_mr18 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (5.55249614006e0 * _{name}_mr18)) + 3.12276415514e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(8.33015274676e0 * _{name}_mr18 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (8.33015274676e0 * _{name}_mr18)) + 3.93415269556e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(11.8437858379e0 * _{name}_mr18 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (11.8437858379e0 * _{name}_mr18)) + 4.99241487219e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(16.27925783138e0 * _{name}_mr18 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (16.27925783138e0 * _{name}_mr18)) + 6.57220248513e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(21.99658581198e0 * _{name}_mr18 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (21.99658581198e0 * _{name}_mr18)) + 9.78469584037e0 * exp((_{name}_mr2 + 1 - 1) * (2 * atanh(_{name}_mr3 * exp(0 - _{name}_mr15) * tanh(29.92069701227e0 * _{name}_mr18 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr18 / 2) + _{name}_mr4 * exp(_{name}_mr16), 0))) - _{name}_mr1 * (29.92069701227e0 * _{name}_mr18))) AS _{name}_mr19
-        73 2 * atanh(_{name}_mr23 * tanh(_{name}_mr35 / 2) / nullif(tanh(_{name}_mr35 / 2) + _{name}_mr21 / nullif(_{name}_mr22, 0), 0)) AS _{name}_mr36
-        74 _{name}_mr9 + ((_{name}_mr2 + 1 - 1) * _{name}_mr16 - _{name}_mr1 * _{name}_mr15) + _cm_ln(_{name}_mr19) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr20
-        74 _{name}_mr21 / nullif(_{name}_mr22, 0) * exp(_{name}_mr36) AS _{name}_mr37
-        75 (_{name}_mr21 - 1) * (_{name}_mr23 * exp(0 - _{name}_mr35)) / nullif(_{name}_mr37, 0) AS _{name}_mr38
-        76 CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END - _{name}_mr38 AS _{name}_mr39
-        77 1 / sqrt(_cm_positive(_{name}_mr39 * _{name}_mr39 + 9 * _{name}_mr38 / nullif(_{name}_mr37, 0))) AS _{name}_mr40
-        78 _{name}_mr40 * (0.35400973861e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(0.13779347054e0 * _{name}_mr40 / 2) / nullif(tanh(0.13779347054e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (0.13779347054e0 * _{name}_mr40)) + 0.83190230104e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(0.7294545495e0 * _{name}_mr40 / 2) / nullif(tanh(0.7294545495e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (0.7294545495e0 * _{name}_mr40)) + 1.33028856175e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(1.80834290174e0 * _{name}_mr40 / 2) / nullif(tanh(1.80834290174e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (1.80834290174e0 * _{name}_mr40)) + 1.86306390311e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(3.40143369785e0 * _{name}_mr40 / 2) / nullif(tanh(3.40143369785e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (3.40143369785e0 * _{name}_mr40)) + 2.45025555808e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(5.55249614006e0 * _{name}_mr40 / 2) / nullif(tanh(5.55249614006e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (5.55249614006e0 * _{name}_mr40)) + 3.12276415514e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(8.33015274676e0 * _{name}_mr40 / 2) / nullif(tanh(8.33015274676e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (8.33015274676e0 * _{name}_mr40)) + 3.93415269556e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(11.8437858379e0 * _{name}_mr40 / 2) / nullif(tanh(11.8437858379e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (11.8437858379e0 * _{name}_mr40)) + 4.99241487219e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(16.27925783138e0 * _{name}_mr40 / 2) / nullif(tanh(16.27925783138e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (16.27925783138e0 * _{name}_mr40)) + 6.57220248513e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(21.99658581198e0 * _{name}_mr40 / 2) / nullif(tanh(21.99658581198e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (21.99658581198e0 * _{name}_mr40)) + 9.78469584037e0 * exp((_{name}_mr21 - 1) * (2 * atanh(_{name}_mr23 * exp(0 - _{name}_mr35) * tanh(29.92069701227e0 * _{name}_mr40 / 2) / nullif(tanh(29.92069701227e0 * _{name}_mr40 / 2) + _{name}_mr37, 0))) - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * (29.92069701227e0 * _{name}_mr40))) AS _{name}_mr41
-        79 _{name}_mr27 + ((_{name}_mr21 - 1) * _{name}_mr36 - CASE WHEN 0.001e0 < _{name}_mr2 THEN _{name}_mr2 END * _{name}_mr35) + _cm_ln(_{name}_mr41) - _cm_ln((1 - {confidence}) / 2) AS _{name}_mr42
-        80 tanh((_{name}_mr35 + _{name}_mr42 * _{name}_mr41 / nullif(1 - _{name}_mr42 * (_{name}_mr39 * _{name}_mr41 - 1) / 2, 0)) / 2) AS _{name}_mr43
-        81 _{name}_mr21 / nullif(_{name}_mr22, 0) * exp(2 * atanh(_{name}_mr23 * _{name}_mr43 / nullif(_{name}_mr43 + _{name}_mr21 / nullif(_{name}_mr22, 0), 0))) AS _{name}_mr44
-        98 CASE WHEN _{name}_share * (_{name}_size / {widening_{name}=1}) IS NOT NULL THEN coalesce(_{name}_mr3 * exp(0 - (_{name}_mr15 + _{name}_mr20 * _{name}_mr19 / nullif(1 - _{name}_mr20 * ((_{name}_mr1 - _{name}_mr17) * _{name}_mr19 - 1) / 2, 0))), 0e0) END AS _{name}_low
-        98 CASE WHEN _{name}_share * (_{name}_size / {widening_{name}=1}) IS NOT NULL THEN coalesce(CASE WHEN 1 < _{name}_mr44 THEN 1e0 ELSE _{name}_mr44 END, 1e0) END AS _{name}_high
-    $$,
-    'accuracy interval': $$
-        51 tp + fp + fn + tn AS _{name}_ir1
-        51 CASE WHEN __unit_tn <= __unit_tp THEN __unit_tp ELSE CASE WHEN __unit_tp < __unit_tn THEN __unit_tn END END AS _{name}_ir2
-        51 CASE WHEN __unit_fn <= __unit_fp THEN __unit_fp ELSE CASE WHEN __unit_fp < __unit_fn THEN __unit_fn END END AS _{name}_ir4
-        52 (tp_sq + tn_sq + _{name}_ir2 * _{name}_ir2) / nullif(tp + tn + _{name}_ir2, 0) AS _{name}_ir3
-        52 (fp_sq + fn_sq + _{name}_ir4 * _{name}_ir4) / nullif(fp + fn + _{name}_ir4, 0) AS _{name}_ir5
-        52 (tp_sq + tn_sq + fp_sq + fn_sq) / nullif(_{name}_ir1, 0) AS _{name}_ir7
-        53 (1 - (tp + tn) / nullif(_{name}_ir1, 0)) * _{name}_ir3 + (tp + tn) / nullif(_{name}_ir1, 0) * _{name}_ir5 AS _{name}_ir6
-        60 (tp + tn) / nullif(_{name}_ir1, 0) AS _{name}_share
-        60 _{name}_ir1 / nullif(CASE WHEN _{name}_ir6 <= _{name}_ir7 THEN _{name}_ir7 ELSE CASE WHEN _{name}_ir7 < _{name}_ir6 THEN _{name}_ir6 END END, 0) AS _{name}_size
-        60 (_{name}_ir5 - _{name}_ir3) / 2 / nullif(_{name}_ir1, 0) AS _{name}_slack
-        uses units
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'error_rate interval': $$
-        51 tp + fp + fn + tn AS _{name}_ir1
-        51 CASE WHEN __unit_fn <= __unit_fp THEN __unit_fp ELSE CASE WHEN __unit_fp < __unit_fn THEN __unit_fn END END AS _{name}_ir2
-        51 CASE WHEN __unit_tn <= __unit_tp THEN __unit_tp ELSE CASE WHEN __unit_tp < __unit_tn THEN __unit_tn END END AS _{name}_ir4
-        52 (fp_sq + fn_sq + _{name}_ir2 * _{name}_ir2) / nullif(fp + fn + _{name}_ir2, 0) AS _{name}_ir3
-        52 (tp_sq + tn_sq + _{name}_ir4 * _{name}_ir4) / nullif(tp + tn + _{name}_ir4, 0) AS _{name}_ir5
-        52 (fp_sq + fn_sq + tp_sq + tn_sq) / nullif(_{name}_ir1, 0) AS _{name}_ir7
-        53 (1 - (fp + fn) / nullif(_{name}_ir1, 0)) * _{name}_ir3 + (fp + fn) / nullif(_{name}_ir1, 0) * _{name}_ir5 AS _{name}_ir6
-        60 (fp + fn) / nullif(_{name}_ir1, 0) AS _{name}_share
-        60 _{name}_ir1 / nullif(CASE WHEN _{name}_ir6 <= _{name}_ir7 THEN _{name}_ir7 ELSE CASE WHEN _{name}_ir7 < _{name}_ir6 THEN _{name}_ir6 END END, 0) AS _{name}_size
-        60 (_{name}_ir5 - _{name}_ir3) / 2 / nullif(_{name}_ir1, 0) AS _{name}_slack
-        uses units
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'precision interval': $$
-        51 (tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0) AS _{name}_ir1
-        51 (fp_sq + __unit_fp * __unit_fp) / nullif(fp + __unit_fp, 0) AS _{name}_ir2
-        51 (tp_sq + fp_sq) / nullif(tp + fp, 0) AS _{name}_ir4
-        52 (1 - tp / nullif(tp + fp, 0)) * _{name}_ir1 + tp / nullif(tp + fp, 0) * _{name}_ir2 AS _{name}_ir3
-        60 tp / nullif(tp + fp, 0) AS _{name}_share
-        60 (tp + fp) / nullif(CASE WHEN _{name}_ir3 <= _{name}_ir4 THEN _{name}_ir4 ELSE CASE WHEN _{name}_ir4 < _{name}_ir3 THEN _{name}_ir3 END END, 0) AS _{name}_size
-        60 (_{name}_ir2 - _{name}_ir1) / 2 / nullif(tp + fp, 0) AS _{name}_slack
-        uses units
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'recall interval': $$
-        51 (tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0) AS _{name}_ir1
-        51 (fn_sq + __unit_fn * __unit_fn) / nullif(fn + __unit_fn, 0) AS _{name}_ir2
-        51 (tp_sq + fn_sq) / nullif(tp + fn, 0) AS _{name}_ir4
-        52 (1 - tp / nullif(tp + fn, 0)) * _{name}_ir1 + tp / nullif(tp + fn, 0) * _{name}_ir2 AS _{name}_ir3
-        60 tp / nullif(tp + fn, 0) AS _{name}_share
-        60 (tp + fn) / nullif(CASE WHEN _{name}_ir3 <= _{name}_ir4 THEN _{name}_ir4 ELSE CASE WHEN _{name}_ir4 < _{name}_ir3 THEN _{name}_ir3 END END, 0) AS _{name}_size
-        60 (_{name}_ir2 - _{name}_ir1) / 2 / nullif(tp + fn, 0) AS _{name}_slack
-        uses units
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'specificity interval': $$
-        51 (tn_sq + __unit_tn * __unit_tn) / nullif(tn + __unit_tn, 0) AS _{name}_ir1
-        51 (fp_sq + __unit_fp * __unit_fp) / nullif(fp + __unit_fp, 0) AS _{name}_ir2
-        51 (tn_sq + fp_sq) / nullif(fp + tn, 0) AS _{name}_ir4
-        52 (1 - tn / nullif(fp + tn, 0)) * _{name}_ir1 + tn / nullif(fp + tn, 0) * _{name}_ir2 AS _{name}_ir3
-        60 tn / nullif(fp + tn, 0) AS _{name}_share
-        60 (fp + tn) / nullif(CASE WHEN _{name}_ir3 <= _{name}_ir4 THEN _{name}_ir4 ELSE CASE WHEN _{name}_ir4 < _{name}_ir3 THEN _{name}_ir3 END END, 0) AS _{name}_size
-        60 (_{name}_ir2 - _{name}_ir1) / 2 / nullif(fp + tn, 0) AS _{name}_slack
-        uses units
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'npv interval': $$
-        51 (tn_sq + __unit_tn * __unit_tn) / nullif(tn + __unit_tn, 0) AS _{name}_ir1
-        51 (fn_sq + __unit_fn * __unit_fn) / nullif(fn + __unit_fn, 0) AS _{name}_ir2
-        51 (tn_sq + fn_sq) / nullif(fn + tn, 0) AS _{name}_ir4
-        52 (1 - tn / nullif(fn + tn, 0)) * _{name}_ir1 + tn / nullif(fn + tn, 0) * _{name}_ir2 AS _{name}_ir3
-        60 tn / nullif(fn + tn, 0) AS _{name}_share
-        60 (fn + tn) / nullif(CASE WHEN _{name}_ir3 <= _{name}_ir4 THEN _{name}_ir4 ELSE CASE WHEN _{name}_ir4 < _{name}_ir3 THEN _{name}_ir3 END END, 0) AS _{name}_size
-        60 (_{name}_ir2 - _{name}_ir1) / 2 / nullif(fn + tn, 0) AS _{name}_slack
-        uses units
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'fpr interval': $$
-        51 (fp_sq + __unit_fp * __unit_fp) / nullif(fp + __unit_fp, 0) AS _{name}_ir1
-        51 (tn_sq + __unit_tn * __unit_tn) / nullif(tn + __unit_tn, 0) AS _{name}_ir2
-        51 (fp_sq + tn_sq) / nullif(fp + tn, 0) AS _{name}_ir4
-        52 (1 - fp / nullif(fp + tn, 0)) * _{name}_ir1 + fp / nullif(fp + tn, 0) * _{name}_ir2 AS _{name}_ir3
-        60 fp / nullif(fp + tn, 0) AS _{name}_share
-        60 (fp + tn) / nullif(CASE WHEN _{name}_ir3 <= _{name}_ir4 THEN _{name}_ir4 ELSE CASE WHEN _{name}_ir4 < _{name}_ir3 THEN _{name}_ir3 END END, 0) AS _{name}_size
-        60 (_{name}_ir2 - _{name}_ir1) / 2 / nullif(fp + tn, 0) AS _{name}_slack
-        uses units
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'fnr interval': $$
-        51 (fn_sq + __unit_fn * __unit_fn) / nullif(fn + __unit_fn, 0) AS _{name}_ir1
-        51 (tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0) AS _{name}_ir2
-        51 (fn_sq + tp_sq) / nullif(tp + fn, 0) AS _{name}_ir4
-        52 (1 - fn / nullif(tp + fn, 0)) * _{name}_ir1 + fn / nullif(tp + fn, 0) * _{name}_ir2 AS _{name}_ir3
-        60 fn / nullif(tp + fn, 0) AS _{name}_share
-        60 (tp + fn) / nullif(CASE WHEN _{name}_ir3 <= _{name}_ir4 THEN _{name}_ir4 ELSE CASE WHEN _{name}_ir4 < _{name}_ir3 THEN _{name}_ir3 END END, 0) AS _{name}_size
-        60 (_{name}_ir2 - _{name}_ir1) / 2 / nullif(tp + fn, 0) AS _{name}_slack
-        uses units
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'fdr interval': $$
-        51 (fp_sq + __unit_fp * __unit_fp) / nullif(fp + __unit_fp, 0) AS _{name}_ir1
-        51 (tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0) AS _{name}_ir2
-        51 (fp_sq + tp_sq) / nullif(tp + fp, 0) AS _{name}_ir4
-        52 (1 - fp / nullif(tp + fp, 0)) * _{name}_ir1 + fp / nullif(tp + fp, 0) * _{name}_ir2 AS _{name}_ir3
-        60 fp / nullif(tp + fp, 0) AS _{name}_share
-        60 (tp + fp) / nullif(CASE WHEN _{name}_ir3 <= _{name}_ir4 THEN _{name}_ir4 ELSE CASE WHEN _{name}_ir4 < _{name}_ir3 THEN _{name}_ir3 END END, 0) AS _{name}_size
-        60 (_{name}_ir2 - _{name}_ir1) / 2 / nullif(tp + fp, 0) AS _{name}_slack
-        uses units
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'false_omission_rate interval': $$
-        51 (fn_sq + __unit_fn * __unit_fn) / nullif(fn + __unit_fn, 0) AS _{name}_ir1
-        51 (tn_sq + __unit_tn * __unit_tn) / nullif(tn + __unit_tn, 0) AS _{name}_ir2
-        51 (fn_sq + tn_sq) / nullif(fn + tn, 0) AS _{name}_ir4
-        52 (1 - fn / nullif(fn + tn, 0)) * _{name}_ir1 + fn / nullif(fn + tn, 0) * _{name}_ir2 AS _{name}_ir3
-        60 fn / nullif(fn + tn, 0) AS _{name}_share
-        60 (fn + tn) / nullif(CASE WHEN _{name}_ir3 <= _{name}_ir4 THEN _{name}_ir4 ELSE CASE WHEN _{name}_ir4 < _{name}_ir3 THEN _{name}_ir3 END END, 0) AS _{name}_size
-        60 (_{name}_ir2 - _{name}_ir1) / 2 / nullif(fn + tn, 0) AS _{name}_slack
-        uses units
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'prevalence interval': $$
-        51 tp + fp + fn + tn AS _{name}_ir1
-        51 CASE WHEN __unit_fn <= __unit_tp THEN __unit_tp ELSE CASE WHEN __unit_tp < __unit_fn THEN __unit_fn END END AS _{name}_ir2
-        51 CASE WHEN __unit_tn <= __unit_fp THEN __unit_fp ELSE CASE WHEN __unit_fp < __unit_tn THEN __unit_tn END END AS _{name}_ir4
-        52 (tp_sq + fn_sq + _{name}_ir2 * _{name}_ir2) / nullif(tp + fn + _{name}_ir2, 0) AS _{name}_ir3
-        52 (fp_sq + tn_sq + _{name}_ir4 * _{name}_ir4) / nullif(fp + tn + _{name}_ir4, 0) AS _{name}_ir5
-        52 (tp_sq + fn_sq + fp_sq + tn_sq) / nullif(_{name}_ir1, 0) AS _{name}_ir7
-        53 (1 - (tp + fn) / nullif(_{name}_ir1, 0)) * _{name}_ir3 + (tp + fn) / nullif(_{name}_ir1, 0) * _{name}_ir5 AS _{name}_ir6
-        60 (tp + fn) / nullif(_{name}_ir1, 0) AS _{name}_share
-        60 _{name}_ir1 / nullif(CASE WHEN _{name}_ir6 <= _{name}_ir7 THEN _{name}_ir7 ELSE CASE WHEN _{name}_ir7 < _{name}_ir6 THEN _{name}_ir6 END END, 0) AS _{name}_size
-        60 (_{name}_ir5 - _{name}_ir3) / 2 / nullif(_{name}_ir1, 0) AS _{name}_slack
-        uses units
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'selection_rate interval': $$
-        51 tp + fp + fn + tn AS _{name}_ir1
-        51 CASE WHEN __unit_fp <= __unit_tp THEN __unit_tp ELSE CASE WHEN __unit_tp < __unit_fp THEN __unit_fp END END AS _{name}_ir2
-        51 CASE WHEN __unit_tn <= __unit_fn THEN __unit_fn ELSE CASE WHEN __unit_fn < __unit_tn THEN __unit_tn END END AS _{name}_ir4
-        52 (tp_sq + fp_sq + _{name}_ir2 * _{name}_ir2) / nullif(tp + fp + _{name}_ir2, 0) AS _{name}_ir3
-        52 (fn_sq + tn_sq + _{name}_ir4 * _{name}_ir4) / nullif(fn + tn + _{name}_ir4, 0) AS _{name}_ir5
-        52 (tp_sq + fp_sq + fn_sq + tn_sq) / nullif(_{name}_ir1, 0) AS _{name}_ir7
-        53 (1 - (tp + fp) / nullif(_{name}_ir1, 0)) * _{name}_ir3 + (tp + fp) / nullif(_{name}_ir1, 0) * _{name}_ir5 AS _{name}_ir6
-        60 (tp + fp) / nullif(_{name}_ir1, 0) AS _{name}_share
-        60 _{name}_ir1 / nullif(CASE WHEN _{name}_ir6 <= _{name}_ir7 THEN _{name}_ir7 ELSE CASE WHEN _{name}_ir7 < _{name}_ir6 THEN _{name}_ir6 END END, 0) AS _{name}_size
-        60 (_{name}_ir5 - _{name}_ir3) / 2 / nullif(_{name}_ir1, 0) AS _{name}_slack
-        uses units
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'jaccard interval': $$
-        51 tp / nullif(tp + fp + fn, 0) AS _{name}_ir1
-        51 (tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0) AS _{name}_ir2
-        51 CASE WHEN __unit_fn <= __unit_fp THEN __unit_fp ELSE CASE WHEN __unit_fp < __unit_fn THEN __unit_fn END END AS _{name}_ir3
-        51 (tp_sq + fp_sq + fn_sq) / nullif(tp + fp + fn, 0) AS _{name}_ir6
-        52 (fp_sq + fn_sq + _{name}_ir3 * _{name}_ir3) / nullif(fp + fn + _{name}_ir3, 0) AS _{name}_ir4
-        53 (1 - _{name}_ir1) * _{name}_ir2 + _{name}_ir1 * _{name}_ir4 AS _{name}_ir5
-        60 _{name}_ir1 AS _{name}_share
-        60 (tp + fp + fn) / nullif(CASE WHEN _{name}_ir5 <= _{name}_ir6 THEN _{name}_ir6 ELSE CASE WHEN _{name}_ir6 < _{name}_ir5 THEN _{name}_ir5 END END, 0) AS _{name}_size
-        60 (_{name}_ir4 - _{name}_ir2) / 2 / nullif(tp + fp + fn, 0) AS _{name}_slack
-        uses units
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'f1 interval': $$
-        51 tp / nullif(tp + fp + fn, 0) AS _{name}_ir1
-        51 (tp_sq + __unit_tp * __unit_tp) / nullif(tp + __unit_tp, 0) AS _{name}_ir2
-        51 CASE WHEN __unit_fn <= __unit_fp THEN __unit_fp ELSE CASE WHEN __unit_fp < __unit_fn THEN __unit_fn END END AS _{name}_ir3
-        51 (tp_sq + fp_sq + fn_sq) / nullif(tp + fp + fn, 0) AS _{name}_ir6
-        52 (fp_sq + fn_sq + _{name}_ir3 * _{name}_ir3) / nullif(fp + fn + _{name}_ir3, 0) AS _{name}_ir4
-        53 (1 - _{name}_ir1) * _{name}_ir2 + _{name}_ir1 * _{name}_ir4 AS _{name}_ir5
-        60 _{name}_ir1 AS _{name}_share
-        60 (tp + fp + fn) / nullif(CASE WHEN _{name}_ir5 <= _{name}_ir6 THEN _{name}_ir6 ELSE CASE WHEN _{name}_ir6 < _{name}_ir5 THEN _{name}_ir5 END END, 0) AS _{name}_size
-        60 (_{name}_ir4 - _{name}_ir2) / 2 / nullif(tp + fp + fn, 0) AS _{name}_slack
-        uses units
-        uses {interval_method}
-        99 2 * _{name}_low / nullif(1 + _{name}_low, 0) AS _out_{name}_low
-        99 2 * _{name}_high / nullif(1 + _{name}_high, 0) AS _out_{name}_high
-    $$,
-    'samples interval': $$
-        20 cells
-        21 coalesce(sum(CASE WHEN tp IS NOT NULL THEN 1e0 END) OVER _group, 0) AS _{name}_ir1
-        22 {metric}(example_tp, example_fp, example_fn, coalesce(example_tn, _{name}_ir1 - example_tp - example_fp - example_fn){parameters}) AS _{name}_ir2
-        23 {skip_undefined} AND {zero_division} IS NULL AND _{name}_ir2 IS NULL AS _{name}_ir3
-        23 coalesce(coalesce(_{name}_ir2, coalesce({zero_division}, {worst})), 0e0) AS _{name}_ir4
-        50 coalesce(sum(CASE WHEN _{name}_ir2 IS NULL AND 0 < CASE WHEN _{name}_ir3 THEN 0e0 ELSE coalesce(cell, 0e0) END THEN 1e0 END), 0) AS _{name}_is1
-        50 coalesce(sum(CASE WHEN _{name}_ir3 THEN 0e0 ELSE coalesce(cell, 0e0) END * _{name}_ir4), 0) AS _{name}_is2
-        50 coalesce(sum(CASE WHEN _{name}_ir3 THEN 0e0 ELSE coalesce(cell, 0e0) END), 0) AS _{name}_is3
-        50 max(tp + fp + fn + tn) AS _{name}_is4
-        50 coalesce(sum(CASE WHEN _{name}_ir2 IS NULL AND 0 < CASE WHEN _{name}_ir3 THEN 0e0 ELSE coalesce(cell_sq, 0e0) END THEN 1e0 END), 0) AS _{name}_is5
-        50 coalesce(sum(CASE WHEN _{name}_ir3 THEN 0e0 ELSE coalesce(cell_sq, 0e0) END * _{name}_ir4), 0) AS _{name}_is6
-        50 coalesce(sum(CASE WHEN _{name}_ir3 THEN 0e0 ELSE coalesce(cell_sq, 0e0) END), 0) AS _{name}_is7
-        50 max(tp_sq + fp_sq + fn_sq + tn_sq) AS _{name}_is8
-        51 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_is1 ELSE 0e0 END = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
-        51 (CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_is5 ELSE 0e0 END = 0 THEN _{name}_is6 / nullif(_{name}_is7, 0) END - {min}) / nullif({max} - {min}, 0) AS _{name}_ig3
-        51 _{name}_is8 / nullif(_{name}_is4, 0) * (_{name}_is8 / nullif(_{name}_is4, 0)) AS _{name}_ig4
-        52 (CASE WHEN _{name}_ig1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig1 THEN {max} ELSE _{name}_ig1 END END - {min}) / nullif({max} - {min}, 0) AS _{name}_ig2
-        53 (_{name}_ig3 * _{name}_is8 + _{name}_ig4) / nullif(_{name}_ig2 * _{name}_is4 + _{name}_is8 / nullif(_{name}_is4, 0), 0) AS _{name}_ig5
-        53 ((1 - _{name}_ig3) * _{name}_is8 + _{name}_ig4) / nullif((1 - _{name}_ig2) * _{name}_is4 + _{name}_is8 / nullif(_{name}_is4, 0), 0) AS _{name}_ig6
-        54 (1 - _{name}_ig2) * _{name}_ig5 + _{name}_ig2 * _{name}_ig6 AS _{name}_ig7
-        60 _{name}_ig2 AS _{name}_share
-        60 _{name}_is4 / nullif(CASE WHEN _{name}_ig7 <= _{name}_is8 / nullif(_{name}_is4, 0) THEN _{name}_is8 / nullif(_{name}_is4, 0) ELSE CASE WHEN _{name}_is8 / nullif(_{name}_is4, 0) < _{name}_ig7 THEN _{name}_ig7 END END, 0) AS _{name}_size
-        60 (_{name}_ig6 - _{name}_ig5) / 2 / nullif(_{name}_is4, 0) AS _{name}_slack
-        uses {interval_method}
-        99 {min} + ({max} - {min}) * _{name}_low AS _out_{name}_low
-        99 {min} + ({max} - {min}) * _{name}_high AS _out_{name}_high
-    $$,
-    'matrix accuracy interval': $$
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(correct), 0) AS _{name}_is2
-        50 coalesce(sum(examples), 0) AS _{name}_is3
-        50 coalesce(sum(tp), 0) AS _{name}_is4
-        50 coalesce(sum(tp + fn), 0) AS _{name}_is5
-        50 max(tp + fp + fn + tn) AS _{name}_is6
-        50 coalesce(sum(correct_sq), 0) AS _{name}_is7
-        50 coalesce(sum(examples_sq), 0) AS _{name}_is8
-        50 coalesce(sum(tp_sq), 0) AS _{name}_is9
-        50 coalesce(sum(tp_sq + fn_sq), 0) AS _{name}_is10
-        50 max(tp_sq + fp_sq + fn_sq + tn_sq) AS _{name}_is11
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is7 / nullif(_{name}_is8, 0) ELSE _{name}_is9 / nullif(_{name}_is10, 0) END AS _{name}_ig3
-        51 _{name}_is11 / nullif(_{name}_is6, 0) * (_{name}_is11 / nullif(_{name}_is6, 0)) AS _{name}_ig4
-        52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
-        53 (_{name}_ig3 * _{name}_is11 + _{name}_ig4) / nullif(_{name}_ig2 * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0) AS _{name}_ig5
-        53 ((1 - _{name}_ig3) * _{name}_is11 + _{name}_ig4) / nullif((1 - _{name}_ig2) * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0) AS _{name}_ig6
-        54 (1 - _{name}_ig2) * _{name}_ig5 + _{name}_ig2 * _{name}_ig6 AS _{name}_ig7
-        60 _{name}_ig2 AS _{name}_share
-        60 _{name}_is6 / nullif(CASE WHEN _{name}_ig7 <= _{name}_is11 / nullif(_{name}_is6, 0) THEN _{name}_is11 / nullif(_{name}_is6, 0) ELSE CASE WHEN _{name}_is11 / nullif(_{name}_is6, 0) < _{name}_ig7 THEN _{name}_ig7 END END, 0) AS _{name}_size
-        60 (_{name}_ig6 - _{name}_ig5) / 2 / nullif(_{name}_is6, 0) AS _{name}_slack
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'matrix error_rate interval': $$
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(correct), 0) AS _{name}_is2
-        50 coalesce(sum(examples), 0) AS _{name}_is3
-        50 coalesce(sum(fn), 0) AS _{name}_is4
-        50 coalesce(sum(tp + fn), 0) AS _{name}_is5
-        50 max(tp + fp + fn + tn) AS _{name}_is6
-        50 coalesce(sum(correct_sq), 0) AS _{name}_is7
-        50 coalesce(sum(examples_sq), 0) AS _{name}_is8
-        50 coalesce(sum(fn_sq), 0) AS _{name}_is9
-        50 coalesce(sum(tp_sq + fn_sq), 0) AS _{name}_is10
-        50 max(tp_sq + fp_sq + fn_sq + tn_sq) AS _{name}_is11
-        51 CASE WHEN 0 < _{name}_is1 THEN 1 - _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
-        51 CASE WHEN 0 < _{name}_is1 THEN 1 - _{name}_is7 / nullif(_{name}_is8, 0) ELSE _{name}_is9 / nullif(_{name}_is10, 0) END AS _{name}_ig3
-        51 _{name}_is11 / nullif(_{name}_is6, 0) * (_{name}_is11 / nullif(_{name}_is6, 0)) AS _{name}_ig4
-        52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
-        53 (_{name}_ig3 * _{name}_is11 + _{name}_ig4) / nullif(_{name}_ig2 * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0) AS _{name}_ig5
-        53 ((1 - _{name}_ig3) * _{name}_is11 + _{name}_ig4) / nullif((1 - _{name}_ig2) * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0) AS _{name}_ig6
-        54 (1 - _{name}_ig2) * _{name}_ig5 + _{name}_ig2 * _{name}_ig6 AS _{name}_ig7
-        60 _{name}_ig2 AS _{name}_share
-        60 _{name}_is6 / nullif(CASE WHEN _{name}_ig7 <= _{name}_is11 / nullif(_{name}_is6, 0) THEN _{name}_is11 / nullif(_{name}_is6, 0) ELSE CASE WHEN _{name}_is11 / nullif(_{name}_is6, 0) < _{name}_ig7 THEN _{name}_ig7 END END, 0) AS _{name}_size
-        60 (_{name}_ig6 - _{name}_ig5) / 2 / nullif(_{name}_is6, 0) AS _{name}_slack
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'matrix hamming_loss interval': $$
-        05 tp + fp + fn + tn AS _{name}_ir1
-        05 tp_sq + fp_sq + fn_sq + tn_sq AS _{name}_ir2
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(fp + fn), 0) AS _{name}_is2
-        50 coalesce(sum(_{name}_ir1), 0) AS _{name}_is3
-        50 coalesce(sum(fn), 0) AS _{name}_is4
-        50 coalesce(sum(tp + fn), 0) AS _{name}_is5
-        50 max(_{name}_ir1) AS _{name}_is6
-        50 coalesce(sum(fp_sq + fn_sq), 0) AS _{name}_is7
-        50 coalesce(sum(_{name}_ir2), 0) AS _{name}_is8
-        50 coalesce(sum(fn_sq), 0) AS _{name}_is9
-        50 coalesce(sum(tp_sq + fn_sq), 0) AS _{name}_is10
-        50 max(_{name}_ir2) AS _{name}_is11
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
-        51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is7 / nullif(_{name}_is8, 0) ELSE _{name}_is9 / nullif(_{name}_is10, 0) END AS _{name}_ig3
-        51 _{name}_is11 / nullif(_{name}_is6, 0) * (_{name}_is11 / nullif(_{name}_is6, 0)) AS _{name}_ig4
-        52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
-        53 (_{name}_ig3 * _{name}_is11 + _{name}_ig4) / nullif(_{name}_ig2 * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0) AS _{name}_ig5
-        53 ((1 - _{name}_ig3) * _{name}_is11 + _{name}_ig4) / nullif((1 - _{name}_ig2) * _{name}_is6 + _{name}_is11 / nullif(_{name}_is6, 0), 0) AS _{name}_ig6
-        54 (1 - _{name}_ig2) * _{name}_ig5 + _{name}_ig2 * _{name}_ig6 AS _{name}_ig7
-        60 _{name}_ig2 AS _{name}_share
-        60 _{name}_is6 / nullif(CASE WHEN _{name}_ig7 <= _{name}_is11 / nullif(_{name}_is6, 0) THEN _{name}_is11 / nullif(_{name}_is6, 0) ELSE CASE WHEN _{name}_is11 / nullif(_{name}_is6, 0) < _{name}_ig7 THEN _{name}_ig7 END END, 0) AS _{name}_size
-        60 (_{name}_ig6 - _{name}_ig5) / 2 / nullif(_{name}_is6, 0) AS _{name}_slack
-        uses {interval_method}
-        99 _{name}_low AS _out_{name}_low
-        99 _{name}_high AS _out_{name}_high
-    $$,
-    'matrix pabak interval': $$
-        50 max(multilabel) AS _{name}_is1
-        50 coalesce(sum(tp), 0) AS _{name}_is2
-        50 coalesce(sum(tp + fn), 0) AS _{name}_is3
-        50 max(tp + fp + fn + tn) AS _{name}_is4
-        50 coalesce(sum(tp_sq), 0) AS _{name}_is5
-        50 coalesce(sum(tp_sq + fn_sq), 0) AS _{name}_is6
-        50 max(tp_sq + fp_sq + fn_sq + tn_sq) AS _{name}_is7
-        51 2 * (_{name}_is2 / nullif(_{name}_is3, 0)) - 1 AS _{name}_ig1
-        51 (2 * (_{name}_is5 / nullif(_{name}_is6, 0)) - 1 - -1) / 2 AS _{name}_ig3
-        51 _{name}_is7 / nullif(_{name}_is4, 0) * (_{name}_is7 / nullif(_{name}_is4, 0)) AS _{name}_ig4
-        52 (CASE WHEN 0 < _{name}_is1 THEN NULL ELSE CASE WHEN _{name}_ig1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END END - -1) / 2 AS _{name}_ig2
-        53 (_{name}_ig3 * _{name}_is7 + _{name}_ig4) / nullif(_{name}_ig2 * _{name}_is4 + _{name}_is7 / nullif(_{name}_is4, 0), 0) AS _{name}_ig5
-        53 ((1 - _{name}_ig3) * _{name}_is7 + _{name}_ig4) / nullif((1 - _{name}_ig2) * _{name}_is4 + _{name}_is7 / nullif(_{name}_is4, 0), 0) AS _{name}_ig6
-        54 (1 - _{name}_ig2) * _{name}_ig5 + _{name}_ig2 * _{name}_ig6 AS _{name}_ig7
-        60 _{name}_ig2 AS _{name}_share
-        60 _{name}_is4 / nullif(CASE WHEN _{name}_ig7 <= _{name}_is7 / nullif(_{name}_is4, 0) THEN _{name}_is7 / nullif(_{name}_is4, 0) ELSE CASE WHEN _{name}_is7 / nullif(_{name}_is4, 0) < _{name}_ig7 THEN _{name}_ig7 END END, 0) AS _{name}_size
-        60 (_{name}_ig6 - _{name}_ig5) / 2 / nullif(_{name}_is4, 0) AS _{name}_slack
-        uses {interval_method}
-        99 -1 + 2 * _{name}_low AS _out_{name}_low
-        99 -1 + 2 * _{name}_high AS _out_{name}_high
-    $$
-};
 
 -- The catalogue -----------------------------------------------------------------------------------
 
@@ -6170,6 +3380,9 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         49 _cr11 AS rate
         49 _cr10 + _cr11 AS contribution
 
+= missing_rate
+99 _cm_missing_rate(n, n_missing) AS _out_{name}
+
 = $$;
 
 CREATE OR REPLACE TEMP MACRO _cm_weighted_programs_text() AS $$
@@ -6872,13 +4085,6 @@ CREATE OR REPLACE TEMP MACRO _cm_label_text(_label) AS CASE
     ELSE _label::VARCHAR
 END COLLATE "binary";
 
-CREATE OR REPLACE TEMP MACRO _cm_positive_occurs(
-    _positive, _found, _first, _last
-) AS _cm_unless(CASE
-    WHEN _found IS NOT true AND _first <> _last
-    THEN _cm_say_positive_never_occurs(_positive, _first, _last)
-END);
-
 -- `_label` if it is `_positive` but for its spelling, else NULL.
 CREATE OR REPLACE TEMP MACRO _cm_near_miss(_label, _positive) AS CASE
     WHEN typeof(_label) = 'VARCHAR' AND _cm_exact(_label::VARCHAR) <> _positive::VARCHAR
@@ -6901,16 +4107,17 @@ CREATE OR REPLACE TEMP MACRO _cm_as_label(_text, _label) AS coalesce(
 );
 
 -- For a call without `positive`. Booleans and integers are spared binding the tests of other types.
+-- The list around `_label` keeps DuckDB 1.5 from checking its type when the macro is created.
 CREATE OR REPLACE TEMP MACRO _cm_is_one
     (_label BOOLEAN) AS _label,
     (_label BIGINT) AS _label = 1,
-    (_label) AS _cm_is_positive(_label, NULL);
+    (_label) AS _cm_is_positive([_label][1], NULL);
 
 CREATE OR REPLACE TEMP MACRO _cm_is_flag
     (_label BOOLEAN, _column) AS true,
     (_label BIGINT, _column) AS
         _cm_unless(CASE WHEN _label NOT IN (0, 1) THEN _cm_say_not_binary(_column, _label) END),
-    (_label, _column) AS _cm_unless(_cm_binary_fault(_label, NULL, _column));
+    (_label, _column) AS _cm_unless(_cm_binary_fault([_label][1], NULL, _column));
 
 -- In: sums with y_true, and y_pred, which may be all NULL or made from a score.
 -- Out: the same with booleans for labels.
@@ -7352,6 +4559,7 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_requests(_asked) AS
 --   51-99  on each row, or on each key's row after a stage 50. Names with _out_ are the results.
 --
 -- A line `uses name` brings in another program, and {slots} let one program serve every metric.
+-- A line `next metric` begins each metric's steps.
 -- _cm_steps_for gives a call's steps, and _cm_with_metrics makes one SELECT of each stage.
 -- No text of the user's gets into a step: its names are the catalogue's, and the rest are numbers.
 
@@ -7414,7 +4622,8 @@ CREATE OR REPLACE TEMP MACRO _cm_requested_steps(_call, _requests, _weighted) AS
             CASE WHEN _job['has_level'] THEN _cm_program(_request['interval'], _job['weighted']) END
         ).replace('{scale}', concat(_request['metric']['scale']))
             .replace('{interval_method}', _job['method'])
-    }).list_transform(lambda _request: concat(_request['own'], _cm_join([
+    }).list_transform(lambda _request: concat(
+        E'\nnext metric\n', _request['own'], _cm_join([
             _cm_program(_used, _job['weighted'])
             FOR _used IN regexp_extract_all(_request['own'], 'uses (.*)', 1)
         ], ''))
@@ -7477,6 +4686,17 @@ CREATE OR REPLACE TEMP MACRO _cm_stages_sql(_table, _steps, _cells) AS list_redu
     'FROM query_table(' || _cm_literal(_table) || ')'
 );
 
+-- The caller's own steps with those of four metrics at a time, if they leave a row for each key.
+-- Planning time and memory grow faster than the number of columns that one query carries.
+CREATE OR REPLACE TEMP MACRO _cm_batches(_parts) AS CASE
+    WHEN len(_parts) > 13 AND regexp_matches(_parts[1], '(?m)^ *50 ')
+    THEN [
+        _parts[1] || _cm_join(_parts[_first:_first + 3], '')
+        FOR _first IN range(2, len(_parts) + 1, 4)
+    ]
+    ELSE [_cm_join(_parts, '')]
+END;
+
 -- In: key and the columns that `_steps` read; `_cells` names the table of cell rows.
 -- Out: the same, or after a stage 50 one row for each key, and the struct `metrics`: a DOUBLE for
 -- each result, in the order of the requests. Its field _cm_none keeps it from being empty.
@@ -7485,10 +4705,24 @@ CREATE OR REPLACE TEMP MACRO _cm_with_metrics(_table, _steps, _cells := NULL) AS
         $$SELECT COLUMNS(lambda _c: _c[1] <> '_' AND _c <> 'metrics'), struct_pack($$,
         _cm_each('"{text}" := "_out_{text}"::DOUBLE, ',
             regexp_extract_all(_program, '(?m) AS _out_(\w+)$', 1)),
-        '_cm_none := NULL::DOUBLE) AS metrics FROM (', _cm_stages_sql(_table, _program, _cells), ')'
+        '_cm_none := NULL::DOUBLE) AS metrics FROM ',
+        _cm_join([
+            concat(
+                CASE WHEN _at = 1 THEN '(' ELSE $$JOIN (SELECT key, COLUMNS('^_out_') FROM ($$ END,
+                _cm_stages_sql(_table, _batch, _cells),
+                CASE WHEN _at = 1 THEN ')' ELSE ')) USING (key)' END)
+            FOR _batch, _at IN _cm_batches(string_split(_program, E'\nnext metric\n'))
+        ], ' ')
     )
     FOR _program IN [_steps]
 ][1]);
+
+-- The same for the plain values of the binary metrics `_names`, which are one call each.
+CREATE OR REPLACE TEMP MACRO _cm_values_sql(_table, _names) AS concat(
+    'SELECT *, struct_pack(',
+    _cm_each('"{text}" := cm_{text}_from_counts(tp, fp, fn, tn)::DOUBLE, ', _cm_distinct(_names)),
+    '_cm_none := NULL::DOUBLE) AS metrics FROM ', _table
+);
 
 -- Counting rows, for single metrics ---------------------------------------------------------------
 -- A group's rows become a list of cells, {y_true, y_pred, weight}, and the rest works on that list.
@@ -8569,12 +5803,10 @@ CREATE OR REPLACE TEMP MACRO _cm_text_sql(_read) AS [_read]
 -- What task a call is about, and which table macro computes a metric for it -----------------------
 
 -- Whether a call's options make each row one label against the rest.
-CREATE OR REPLACE TEMP MACRO _cm_is_binary(_call) AS [
-    _said['positive'] IS NOT NULL OR _said['threshold'] IS NOT NULL
-    OR _said['y_pred'] IS NULL AND coalesce(len(_said['score']::VARCHAR[]), 0) = 1
-        AND (_said['label'] IS NOT NULL OR _said['labels'] IS NULL)
-    FOR _said IN [_call]
-][1];
+CREATE OR REPLACE TEMP MACRO _cm_is_binary(_call) AS
+    _call['positive'] IS NOT NULL OR _call['threshold'] IS NOT NULL
+    OR _call['y_pred'] IS NULL AND coalesce(len(_call['score']::VARCHAR[]), 0) = 1
+        AND (_call['label'] IS NOT NULL OR _call['labels'] IS NULL);
 
 -- The task of predicted labels, by the call's options and the metrics that it names.
 CREATE OR REPLACE TEMP MACRO _cm_task_of(_call, _names) AS CASE
@@ -8626,27 +5858,6 @@ CREATE OR REPLACE TEMP MACRO _cm_names_of(_asked, _default) AS [
         _cm_all_binary()
     )]
 ][1];
-
--- Metric names as {binary, overall, scores}, by the table macro that knows them. A name such as mcc
--- is a binary metric if the call or another name says that the task is.
-CREATE OR REPLACE TEMP MACRO _cm_families(_names, _is_binary, _others) AS [[{
-    'binary': [_b FOR _b, _b_at IN _names IF _kinds[_b_at] = 'binary'],
-    'overall': [_o FOR _o, _o_at IN _names IF _kinds[_o_at] = 'overall'],
-    'scores': [_s FOR _s, _s_at IN _names IF _kinds[_s_at] = 'scores']
-} FOR _kinds IN [[CASE
-    WHEN list_contains(_known['binary'], _one) AND (
-        _is_binary OR NOT list_has_all(_known['matrix'], list_intersect(_names, _known['binary']))
-    ) THEN 'binary'
-    WHEN list_contains(_known['matrix'], _one) THEN 'overall'
-    WHEN list_contains(_known['scores'], _one) THEN 'scores'
-    WHEN list_contains(_known['binary'], regexp_replace(_one, '_[^_]*$', '')) THEN 'overall'
-    ELSE _cm_unknown_metric(
-        _one, list_concat(_known['binary'], _known['matrix'], _known['scores'], _others))
-END FOR _one IN _names]]][1] FOR _known IN [{
-    'binary': _cm_metric_names('binary'),
-    'matrix': _cm_metric_names('matrix'),
-    'scores': _cm_metric_names('score')
-}]][1];
 
 -- True, or an error if there are rows but the `_choice` of an option is on none of them.
 CREATE OR REPLACE TEMP MACRO _cm_not_absent(_found, _example, _option, _choice) AS _cm_unless(CASE
@@ -9637,6 +6848,75 @@ CREATE OR REPLACE TEMP MACRO _cm_mean_over_rows(
     _cm_say_not_probabilities(_name)
 );
 
+-- Metrics of counts, metrics of scores and missing_rate side by side in one result ----------------
+
+-- Whether a call names a metric that the counts do not give.
+CREATE OR REPLACE TEMP MACRO _cm_is_mixed(_call) AS
+    list_has_any(_cm_score_names() || ['missing_rate'], _call['metrics']::VARCHAR[]);
+
+-- The call for the counts, and that for the scores. `example` would make the scores' task
+-- multiclass, so it is only for metrics that read each example's classes together.
+CREATE OR REPLACE TEMP MACRO _cm_halves(_call, _names, _of_scores, _keeps_positive) AS {
+    'counts': struct_update(_call,
+        metrics := list_filter(
+            _names, lambda _name: NOT list_contains(_of_scores || ['missing_rate'], _name)),
+        score := CASE WHEN len(_of_scores) = 0 OR _call['y_pred'] IS NULL THEN _call['score'] END,
+        positive := CASE WHEN len(_of_scores) = 0 OR _keeps_positive THEN _call['positive'] END),
+    'scores': struct_update(_call,
+        metrics := _of_scores,
+        score := coalesce(_call['score'], ['score']),
+        y_pred := NULL,
+        threshold := NULL,
+        example := CASE WHEN NOT list_bool_and([
+            regexp_matches(_name, '_(macro|micro|weighted)$') FOR _name IN _of_scores
+        ]) THEN _call['example'] END)
+};
+
+CREATE OR REPLACE TEMP MACRO _cm_side_by_side_sql(_table_macro, _calls, _keys, _columns) AS
+_cm_fill($$
+    SELECT {columns}
+    FROM (
+        SELECT *, _cm_missing_rate(n, n_missing) AS missing_rate,
+            NULL::DOUBLE AS missing_rate_low, NULL::DOUBLE AS missing_rate_high
+        {counts}
+    ) AS _cm_of_counts {scores} {order}$$, {
+    'counts': _cm_call_sql(_table_macro, _calls['counts']),
+    'columns': CASE WHEN _cm_are_distinct(_keys || _columns) THEN _cm_join([
+        CASE WHEN list_contains(_cm_score_names(), regexp_replace(_column, '_(low|high)$', ''))
+            AND _column_at > len(_keys) THEN '_cm_of_scores.' ELSE '_cm_of_counts.' END
+            || _cm_name(_column)
+        FOR _column, _column_at IN _keys || _columns
+    ]) END,
+    'scores': CASE WHEN len(_calls['scores']['metrics']) > 0 THEN concat(
+        'LEFT JOIN (', _cm_call_sql('_cm_score_metrics', _calls['scores']),
+        ') AS _cm_of_scores ON true',
+        _cm_each(' AND _cm_of_counts."{text}" IS NOT DISTINCT FROM _cm_of_scores."{text}"', _keys)
+    ) END,
+    'order': 'ORDER BY '
+        || nullif(rtrim(_cm_each('_cm_of_counts."{text}" ASC NULLS LAST, ', _keys), ', '), '')
+});
+
+-- The result of `_table_macro`, whose columns before the metrics are the keys and `_leading`, with
+-- the metrics that it does not know in their places. `_everything` is what 'all' stands for.
+CREATE OR REPLACE TEMP MACRO _cm_mixed(_table_macro, _call, _leading, _everything, _keeps_positive)
+AS TABLE FROM query(
+    list_transform([_cm_chosen(_call['metrics'], _everything)], lambda _names: {
+        'names': _names,
+        'of_scores': [_name FOR _name IN _names IF list_contains(_cm_score_names(), _name)],
+        'call': _call
+    }).list_transform(lambda _asked: {
+        'calls': _cm_halves(_asked['call'], _asked['names'], _asked['of_scores'], _keeps_positive),
+        'keys': _cm_key_names(_asked['call']),
+        'columns': _leading || flatten([
+            [_name] || CASE WHEN _call['confidence'] IS NOT NULL
+                THEN [_name || '_low', _name || '_high'] ELSE [] END
+            FOR _name IN _asked['names'] IF NOT list_contains(_leading, _name)
+        ])
+    }).list_transform(lambda _plan:
+        _cm_side_by_side_sql(_table_macro, _plan['calls'], _plan['keys'], _plan['columns'])
+    )[1]
+);
+
 -- The last SELECT ---------------------------------------------------------------------------------
 
 -- True, or an error if the struct `_metrics` has a field that is named like one of the `_keys`,
@@ -10036,14 +7316,6 @@ CREATE OR REPLACE TEMP MACRO _cm_widen_binary(_products, _call, _requests, _per_
             THEN 'widening by slopes' ELSE 'widening of a proportion' END)
         FOR _binary IN _requests
     ], _per_row := _per_row);
-
--- In: _cm_four_counts by keys and cluster. Out: those by keys.
-CREATE OR REPLACE TEMP MACRO _cm_over_clusters
-    (_counts, _absent UUID, _call, _requests) AS TABLE (FROM query_table(_counts)),
-    (_counts, _cluster, _call, _requests) AS TABLE (
-        WITH _cm_products AS (FROM _cm_cluster_products(_counts))
-        FROM _cm_widen_binary('_cm_products', _call, _requests)
-    );
 
 -- In: the table that matrix formulas read, by cluster. Out: key, n_clusters, and `whole`, the sum
 -- of the clusters' squared sizes.
@@ -13353,522 +10625,6 @@ CREATE OR REPLACE TEMP MACRO _cm_shaped_sql(_read) AS [_cm_shape_of(_read)]
         struct_update(_read, filters := NOT _s['reading']['filters'])
     ))[1];
 
--- Superseded text builders ------------------------------------------------------------------------
--- For the table macros that do not yet take a `_call`. Nothing new may use them.
-
--- The table `_counts` with label columns replaced by booleans.
--- _labels: a list of {name, column}, our name and the source's.
--- A misspelt positive label would make every row a true negative, so it must occur somewhere.
-CREATE OR REPLACE TEMP MACRO _cm_to_binary_sql(_counts, _labels, _positive) AS [format(
-    $$SELECT * REPLACE ({1}) FROM {0} AS _cm_counts WHERE {2} {3}$$,
-    _counts,
-    _cm_join([format('_cm_is_positive({0}, {1}) AS {0}', _l['name'], _p) FOR _l IN _labels]),
-    _cm_join([
-        format('_cm_unless(_cm_binary_fault({}, {}, {}))',
-            _l['name'], _p, _cm_literal(_l['column']))
-        FOR _l IN _labels
-    ], ' AND '),
-    CASE WHEN _positive IS NULL THEN '' ELSE format(
-        $$QUALIFY _cm_positive_occurs(
-            {0}, bool_or({1}) OVER (), min(least({2})) OVER (), max(greatest({2})) OVER ())$$,
-        _p,
-        _cm_join([
-            format('_cm_is_positive(_cm_counts.{}, {})', _l['name'], _p) FOR _l IN _labels
-        ], ' OR '),
-        _cm_join([format('_cm_label_text(_cm_counts.{})', _l['name']) FOR _l IN _labels])
-    ) END
-) FOR _p IN [_cm_value_sql(_positive)]][1];
-
--- SQL for the start of a row's period: a date, or for hours an instant.
-CREATE OR REPLACE TEMP MACRO _cm_period_sql(_moment, _segments) AS format(
-    CASE _segments['unit']
-        WHEN 'hour' THEN '_cm_hour({0}, {1}, {2})'
-        WHEN 'day' THEN '_cm_day({0}, {1}, {2})'
-        ELSE 'date_trunc(''{3}'', _cm_day({0}, {1}, {2}))::DATE'
-    END,
-    _moment, _cm_literal(_segments['timezone']), _cm_literal(_segments['date']), _segments['unit']
-);
-
--- The distinct column sets of `slices`. A flat list means the total and each name alone.
-CREATE OR REPLACE TEMP MACRO _cm_slice_sets(_slices) AS [CASE
-    WHEN len(_sets) > 256
-    THEN _cm_fail(concat('There are ', len(_sets), ' slices. Give at most 256 in one call.'))
-    ELSE [
-        _cm_distinct(_set) FOR _set, _set_at IN _sets
-        IF list_position(
-            [list_sort(list_distinct(_s)) FOR _s IN _sets], list_sort(list_distinct(_set))
-        ) = _set_at
-    ]
-END FOR _sets IN [CASE
-    WHEN _slices IS NULL OR _slices::VARCHAR = '[]' THEN []
-    WHEN typeof(_slices) LIKE '%][]' THEN TRY_CAST(_slices AS VARCHAR[][])
-    ELSE list_concat([[]::VARCHAR[]], [[_alone] FOR _alone IN _cm_list(_slices)])
-END]][1];
-
--- How a call divides its rows. `columns` are the source's key columns; `row_keys` our names for
--- them and the period; `keys` and `names` the result's key columns, by our names and the user's.
-CREATE OR REPLACE TEMP MACRO _cm_segments(
-    _by, _slices, _date, _every, _timezone, _rolling
-) AS [[CASE
-    WHEN list_count(_given['by'] || _sliced) < len(_given['by'] || _sliced)
-    THEN _cm_fail('Expected the name of a column, but got NULL.')
-    WHEN _date IS NULL AND (_rolling IS NOT NULL OR _every <> '1d' OR _timezone <> 'UTC')
-    THEN _cm_fail('every, timezone and rolling need date, the column of dates or times.')
-    WHEN _rolling::DOUBLE NOT BETWEEN 1 AND 10000 OR _rolling::DOUBLE % 1 <> 0
-    THEN _cm_fail(concat('rolling is ', _rolling, '. Give a number of periods, 1 to 10000.'))
-    WHEN list_unique([_cm_slice_title(_titled) FOR _titled IN _given['slices']])
-        < len(_given['slices'])
-    THEN _cm_fail('Two slices would have the same title. Rename a column.')
-    ELSE {
-        'columns': _given['by'] || _sliced,
-        'by_count': len(_given['by']),
-        'slices': _given['slices'],
-        'sliced': _sliced,
-        'date': _date::VARCHAR,
-        'unit': _cm_unit(_every),
-        'timezone': _timezone::VARCHAR,
-        'rolling': coalesce(_rolling::INTEGER, 1),
-        'row_keys': list_concat(
-            ['key_' || _i FOR _i IN range(1, len(_given['by'] || _sliced) + 1)],
-            CASE WHEN _date IS NOT NULL THEN ['key_period'] END),
-        'keys': list_concat(
-            ['key_' || _i FOR _i IN range(1, len(_given['by']) + 1)],
-            CASE WHEN len(_given['slices']) > 0 THEN ['key_slice'] END,
-            ['key_' || (len(_given['by']) + _i) FOR _i IN range(1, len(_sliced) + 1)],
-            CASE WHEN _date IS NOT NULL THEN ['key_period'] END),
-        'names': list_concat(
-            _given['by'],
-            CASE WHEN len(_given['slices']) > 0 THEN ['slice'] END,
-            _sliced,
-            CASE WHEN _date IS NOT NULL THEN ['period'] END)
-    }
-END
-    FOR _sliced IN [_cm_distinct(flatten(_given['slices']))]][1]
-    FOR _given IN [{'by': _cm_list(_by), 'slices': _cm_slice_sets(_slices)}]][1];
-
-CREATE OR REPLACE TEMP MACRO _cm_grouped_sql(_rows, _columns, _sums) AS
-    format($$SELECT {1}, {2} FROM ({0}) GROUP BY {1}$$, _rows, _cm_join(_columns), _sums);
-
-CREATE OR REPLACE TEMP MACRO _cm_sliced_key(_column, _segments) AS
-    'key_' || (_segments['by_count'] + list_position(_segments['sliced'], _column));
-
--- Counting once by all slice columns and rolling up is fastest, but that table can near the number
--- of rows as columns are added. Past three, each slice is counted by itself in the same scan.
-CREATE OR REPLACE TEMP MACRO _cm_sliced_sql(_rows, _segments, _dimensions, _sums) AS format(
-    $$SELECT {1}, CASE {2} END AS key_slice, {3} FROM ({0}) GROUP BY {4}, GROUPING SETS ({5})$$,
-    CASE WHEN len(_segments['sliced'])
-            <= greatest(3, list_max([len(_set) FOR _set IN _segments['slices']]))
-        THEN _cm_grouped_sql(_rows, _segments['row_keys'] || _dimensions, _sums) ELSE _rows END,
-    _cm_join(_segments['row_keys'] || _dimensions),
-    _cm_join([format('WHEN true{} THEN {}',
-        _cm_join([
-            format(' AND grouping({}) = {}',
-                _cm_sliced_key(_c, _segments), (NOT list_contains(_set, _c))::INTEGER)
-            FOR _c IN _segments['sliced']
-        ], ''),
-        _cm_literal(_cm_slice_title(_set))
-    ) FOR _set IN _segments['slices']], ' '),
-    _sums,
-    _cm_join([
-        _key FOR _key, _key_at IN _segments['row_keys']
-        IF _key_at <= _segments['by_count'] OR _key = 'key_period'
-    ] || _dimensions),
-    _cm_join([
-        '(' || _cm_join([_cm_sliced_key(_c, _segments) FOR _c IN _set]) || ')'
-        FOR _set IN _segments['slices']
-    ])
-);
-
--- Add each period's sums to the windows that it is part of. Unlike a running sum that is later
--- subtracted, this leaves no rounding behind. Only periods that have rows of their own are kept.
-CREATE OR REPLACE TEMP MACRO _cm_rolled_sql(_summed, _segments, _dimensions, _sums) AS format(
-    $$SELECT {1}, {2}
-    FROM (
-        SELECT * REPLACE (
-            cast_to_type(key_period + shift * INTERVAL '1 {3}', key_period) AS key_period
-        )
-        FROM ({0}), range({4}) AS _cm_shifts(shift)
-        WHERE shift = 0 OR key_period IS NOT NULL
-    )
-    GROUP BY {1}
-    QUALIFY min(min(shift)) OVER (PARTITION BY {5}) = 0$$,
-    _summed, _cm_join(_segments['keys'] || _dimensions), _sums,
-    _segments['unit'], _segments['rolling'], _cm_join(_segments['keys'])
-);
-
-CREATE OR REPLACE TEMP MACRO _cm_slices_sql(_a) AS
-    _cm_sliced_sql(_a['rows'], _a['segments'], _a['dimensions'], _a['sums']);
-
-CREATE OR REPLACE TEMP MACRO _cm_windows_sql(_a) AS _cm_rolled_sql(
-    CASE WHEN len(_a['segments']['slices']) = 0
-        THEN _cm_grouped_sql(_a['rows'], _a['segments']['keys'] || _a['dimensions'], _a['sums'])
-        ELSE _cm_deferred_sql('_cm_slices_sql', _a) END,
-    _a['segments'], _a['dimensions'], _a['sums']
-);
-
--- Sum the query `_rows` for each segment and each combination of `_dimensions` that occurs.
--- _sums: aggregates that keep their columns' names, such as 'sum(n)::BIGINT AS n'.
-CREATE OR REPLACE TEMP MACRO _cm_segmented_sql(_rows, _segments, _dimensions, _sums) AS [
-    CASE WHEN _segments['rolling'] = 1 AND len(_segments['slices']) = 0
-        THEN _cm_grouped_sql(
-            _summing['rows'], _segments['keys'] || _summing['dimensions'], _summing['sums'])
-        ELSE _cm_deferred_sql(
-            CASE _segments['rolling'] WHEN 1 THEN '_cm_slices_sql' ELSE '_cm_windows_sql' END,
-            _summing)
-    END
-    FOR _summing IN [{
-        'rows': _rows, 'segments': _segments, 'dimensions': _dimensions::VARCHAR[], 'sums': _sums
-    }]
-][1];
-
--- Result columns, each as {name, sql}. Counts are doubles inside a query, and stay so if weighted.
-CREATE OR REPLACE TEMP MACRO _cm_columns(_names, _type := NULL) AS
-    [{'name': _column, 'sql': concat(_column, '::' || _type)} FOR _column IN _names];
-
-CREATE OR REPLACE TEMP MACRO _cm_count_columns(_names, _weight) AS
-    _cm_columns(_names, CASE WHEN _weight IS NULL THEN 'BIGINT' END);
-
--- Select the keys, under their names, and the columns `_result`. Sort by the keys, then `_order`.
-CREATE OR REPLACE TEMP MACRO _cm_finish_sql(_query, _segments, _result, _order) AS [CASE
-    WHEN list_unique([lower(_n) FOR _n IN _names]) < len(_names)
-    THEN _cm_fail(concat('The key ''',
-        [_n FOR _n IN _names IF len([1 FOR _m IN _names IF lower(_m) = lower(_n)]) > 1][1],
-        ''' would appear twice among the result''s columns (', _cm_join(_names),
-        '). Rename it, or give it once.'))
-    ELSE format($$SELECT {1} FROM ({0}) AS _cm_result {2}$$,
-        _query,
-        _cm_join([
-            format('_cm_result.{} AS {}', _sql, _cm_name(_names[_sql_at]))
-            FOR _sql, _sql_at IN _segments['keys'] || [_c['sql'] FOR _c IN _result]
-        ]),
-        coalesce('ORDER BY ' || nullif(_cm_join([
-            '_cm_result.' || _term || ' NULLS LAST'
-            FOR _term IN [_k || ' ASC' FOR _k IN _segments['keys']] || _order
-        ]), ''), '')
-    )
-END FOR _names IN [_segments['names'] || [_c['name'] FOR _c IN _result]]][1];
-
--- The columns to read, each as {name, column, role}: our name, the source's, and 'label', 'number',
--- 'id' or 'stored'. Those whose column is NULL are left out.
-CREATE OR REPLACE TEMP MACRO _cm_inputs(_role, _columns) AS [
-    {'name': _entry['key'], 'column': _entry['value'], 'role': _role}
-    FOR _entry IN map_entries(_columns::MAP(VARCHAR, VARCHAR)) IF _entry['value'] IS NOT NULL
-];
-
--- The options about rows that every table macro takes. A count of 1 means plain rows.
-CREATE OR REPLACE TEMP MACRO _cm_reading(_weight, _count, _where, _encoding, _date_format) AS {
-    'weight': _weight::VARCHAR,
-    'count': nullif(_count::VARCHAR, '1'),
-    'may_be_stored': _count IS NULL,
-    'where': _where::VARCHAR,
-    'encoding': _encoding::VARCHAR,
-    'date_format': _date_format::VARCHAR
-};
-
--- Unqualified, a missing column such as "user" would be taken for a function.
-CREATE OR REPLACE TEMP MACRO _cm_read_sql(_template, _column) AS
-    format(_template, '_cm_source.' || _cm_name(_column), _cm_literal(_column));
-
-CREATE OR REPLACE TEMP MACRO _cm_in_role(_inputs, _role) AS
-    [_input['column'] FOR _input IN _inputs IF _input['role'] = _role];
-
--- The source's columns that a call reads, by what they hold.
-CREATE OR REPLACE TEMP MACRO _cm_roles(_segments, _inputs, _reading) AS {
-    'keys': _segments['columns'] || _cm_in_role(_inputs, 'id'),
-    'labels': _cm_in_role(_inputs, 'label'),
-    'numbers': _cm_in_role(_inputs, 'number')
-        || [_c FOR _c IN [_reading['weight'], _reading['count']] IF _c IS NOT NULL],
-    'dates': [_c FOR _c IN [_segments['date']] IF _c IS NOT NULL]
-};
-
--- These three list a SELECT's items, under our names with a _ in front. NULL items are skipped.
-CREATE OR REPLACE TEMP MACRO _cm_key_items(_segments) AS list_append(
-    [
-        _cm_read_sql('_cm_exact({0}) AS _key_' || _c_at, _c)
-        FOR _c, _c_at IN _segments['columns']
-    ],
-    _cm_period_sql('_cm_source.' || _cm_name(_segments['date']), _segments) || ' AS _key_period'
-);
-
-CREATE OR REPLACE TEMP MACRO _cm_input_items(_inputs, _reading) AS [
-    _cm_read_sql(CASE _i['role']
-        WHEN 'label' THEN '_cm_exact(_cm_label({0}, {1}))'
-        WHEN 'number' THEN '_cm_number({0}, {1})'
-        WHEN 'id' THEN '_cm_exact({0})'
-        ELSE CASE WHEN _reading['count'] IS NULL THEN 'NULL' ELSE _i['name'] END || '::DOUBLE'
-    END || ' AS _' || _i['name'], _i['column'])
-    FOR _i IN _inputs
-];
-
-CREATE OR REPLACE TEMP MACRO _cm_measure_items(_reading) AS [
-    _cm_read_sql('_cm_weight(_cm_number({0}, {1}), {1}) AS _weight', _reading['weight']),
-    CASE WHEN _reading['count'] IS NULL THEN '1 AS _n, NULL AS _squares' ELSE format(
-        $${0} AS _n, NULL AS {1}, {1} AS _squares,
-        _cm_slice_mark(_stored_slice::VARCHAR, typeof(_cm_source)) AS _mark$$,
-        _cm_read_sql('_cm_count(_cm_number({0}, {1}), {1})', _reading['count']),
-        _cm_name(concat(_reading['weight'], '_sq'))
-    ) END
-];
-
--- Which rows to keep. Stored counts that were passed as plain rows fail here.
-CREATE OR REPLACE TEMP MACRO _cm_kept_sql(_roles, _reading) AS concat(
-    '_n <> 0',
-    CASE WHEN len(_roles['labels']) = 2 THEN ' AND _same_kind' END,
-    CASE WHEN _reading['weight'] IS NOT NULL THEN ' AND _weight IS DISTINCT FROM 0' END,
-    CASE WHEN _reading['may_be_stored'] THEN format(
-        ' AND (NOT ({} OR _has_means) OR _stored_n IS NULL OR _cm_refuse_stored(_stored_n))',
-        list_has_all(_roles['labels'], ['y_true', 'y_pred'])
-    ) END
-);
-
--- Out: the row keys, the inputs, and the measures. n is the number of examples that a row stands
--- for. With weights, weight and weight_sq are the sums over those examples, and NULL where the
--- weight is missing. Rows that weigh 0 are gone.
---
--- A real column wins over an alias of the same name: that is how columns that only stored counts
--- have are read. The test in the inner WHERE is never run. It makes DuckDB suggest a better name.
-CREATE OR REPLACE TEMP MACRO _cm_rows_sql(_source, _segments, _inputs, _reading) AS [format(
-    $$SELECT {2}, _n AS n {3}
-    FROM (
-        SELECT NULL AS n, n AS _stored_n, NULL AS slice, slice AS _stored_slice,
-            NULL AS mean_log_loss, NULL AS mean_brier, NULL AS mean_expected_calibration_error,
-            NULL AS mean_log_loss_first, NULL AS mean_log_loss_second,
-            NULL AS mean_brier_first, NULL AS mean_brier_second,
-            typeof(mean_brier) = 'DOUBLE' AS _has_means, {1}
-        FROM ({0}) AS _cm_source
-        WHERE true {4}
-    )
-    WHERE {5}$$,
-    _cm_source_sql(_source, _roles, _reading),
-    _cm_join(list_concat(
-        _cm_key_items(_segments), _cm_input_items(_inputs, _reading), _cm_measure_items(_reading),
-        -- Labels are compared as the source has them: _cm_exact makes text of one without a type.
-        [_cm_read_sql('_cm_unless(_cm_kind_fault({0}, {1}, ', _roles['labels'][1])
-            || _cm_read_sql('{0}, {1})) AS _same_kind', _roles['labels'][2])]
-    )),
-    _cm_join([
-        format('_{0} AS {0}', _n)
-        FOR _n IN _segments['row_keys'] || [_i['name'] FOR _i IN _inputs]
-    ]),
-    concat(
-        CASE WHEN _reading['weight'] IS NOT NULL THEN $$, _weight AS weight,
-            coalesce(_squares::DOUBLE, _weight * _weight / _n) AS weight_sq$$ END,
-        CASE WHEN _reading['count'] IS NOT NULL THEN ', _n * _mark AS slice_marks' END
-    ),
-    _cm_join([
-        ' OR ' || _cm_name(_c) || ' IS NULL'
-        FOR _c IN list_concat(_roles['keys'], _roles['labels'], _roles['numbers'], _roles['dates'])
-    ], ''),
-    _cm_kept_sql(_roles, _reading)
-) FOR _roles IN [_cm_roles(_segments, _inputs, _reading)]][1];
-
--- Sum such rows by segment and `_dimensions`. `_also` names further columns to sum.
--- Out: key_0, the keys, the dimensions, n, and the doubles weight and weight_sq (n, if unweighted).
--- Without keys there is always a group, so an empty row stands for it: it has n = 0.
-CREATE OR REPLACE TEMP MACRO _cm_summed_sql(
-    _rows, _segments, _dimensions, _reading, _also := NULL
-) AS format(
-    $$SELECT 0 AS key_0, {1}, n, {2} FROM ({0}) {3} {4}$$,
-    _cm_segmented_sql(_rows, _segments, _dimensions, concat(
-        'sum(n)::BIGINT AS n',
-        _cm_join([format(', sum({0}) AS {0}', _further) FOR _further IN _cm_list(_also)], ''),
-        CASE WHEN _reading['weight'] IS NOT NULL
-            THEN ', sum(weight) AS weight, sum(weight_sq) AS weight_sq' END,
-        CASE WHEN _reading['count'] IS NOT NULL THEN ', sum(slice_marks) AS slice_marks' END
-    )),
-    _cm_join(_segments['keys'] || _dimensions || _cm_list(_also)),
-    CASE WHEN _reading['weight'] IS NULL
-        THEN 'n::DOUBLE AS weight, n::DOUBLE AS weight_sq' ELSE 'weight, weight_sq' END,
-    CASE WHEN _reading['count'] IS NULL THEN '' ELSE 'WHERE _cm_counted_once(slice_marks, n)' END,
-    CASE WHEN len(_segments['keys']) > 0
-        THEN '' ELSE 'UNION ALL BY NAME SELECT 0 AS key_0, 0 AS n' END
-);
-
--- Where truth and prediction come from. A prediction made from a score is not a label column.
-CREATE OR REPLACE TEMP MACRO _cm_predictions(_y_true, _y_pred, _score, _threshold) AS {
-    'labels': _cm_inputs('label', {
-        'y_true': _y_true::VARCHAR,
-        'y_pred': CASE WHEN _score IS NULL AND _threshold IS NULL THEN _y_pred::VARCHAR END
-    }),
-    'score': CASE WHEN _score IS NOT NULL OR _threshold IS NOT NULL
-        THEN coalesce(_score::VARCHAR, 'score') END,
-    'threshold': CASE WHEN isnan(_threshold::DOUBLE)
-        THEN _cm_fail('threshold is NaN. Give a number.')
-        ELSE coalesce(_threshold::VARCHAR, '0.5') END
-};
-
--- Whether a call's options make its task binary.
-CREATE OR REPLACE TEMP MACRO _cm_says_binary(_positive, _score, _threshold) AS
-    coalesce(_positive::VARCHAR, _score::VARCHAR, _threshold::VARCHAR) IS NOT NULL;
-
--- Rows with y_true, y_pred and the inputs `_ids`. A missing weight makes y_pred NULL.
-CREATE OR REPLACE TEMP MACRO _cm_prediction_rows_sql(
-    _source, _segments, _predictions, _ids, _reading
-) AS format(
-    $$SELECT * EXCLUDE ({1}), CASE WHEN {2} THEN {3} END AS y_pred FROM ({0})$$,
-    _cm_rows_sql(_source, _segments,
-        _predictions['labels'] || _cm_inputs('number', {'score': _predictions['score']}) || _ids,
-        _reading),
-    CASE WHEN _predictions['score'] IS NULL THEN 'y_pred' ELSE 'score' END,
-    CASE WHEN _reading['weight'] IS NULL THEN 'true' ELSE 'weight IS NOT NULL' END,
-    CASE WHEN _predictions['score'] IS NULL THEN 'y_pred'
-        ELSE format('_cm_reaches(score, {})', _cm_double_sql(_predictions['threshold'])) END
-);
-
--- Out: the keys, the `_extra` columns, y_true, y_pred, n, weight, weight_sq.
--- The look-alike check reads every cell, which keeps an outer WHERE from pruning files. It is
--- skipped where text labels are an error anyway.
-CREATE OR REPLACE TEMP MACRO _cm_cells_sql(
-    _rows, _segments, _predictions, _extra, _reading, _may_be_text
-) AS format(
-    CASE
-        WHEN _predictions['score'] IS NOT NULL OR NOT _may_be_text THEN '{0}'
-        ELSE $$FROM ({0})
-            QUALIFY _cm_no_look_alikes(
-                bool_or(y_true::VARCHAR = _cm_exact(y_pred::VARCHAR)) OVER (),
-                max(_cm_look_alike(y_true, y_pred)) OVER (), {1})$$
-    END,
-    _cm_summed_sql(_rows, _segments, _extra || ['y_true', 'y_pred'], _reading),
-    _cm_join([_cm_literal(_l['column']) FOR _l IN _predictions['labels']])
-);
-
-CREATE OR REPLACE TEMP MACRO _cm_settings(
-    _beta, _params, _zero_division, _confidence, _interval_method, _skip_undefined, _weight
-) AS [CASE
-    WHEN _zero_division NOT IN (0, 1)
-    THEN _cm_fail(concat('zero_division is ', _zero_division, '. Give 0 or 1, or leave it out.'))
-    WHEN NOT (_confidence > 0 AND _confidence <= getvariable('_cm_max_confidence'))
-    THEN _cm_fail(concat('confidence is ', _confidence, '. Give a level such as 0.95.'))
-    WHEN NOT list_contains(getvariable('_cm_interval_methods'), _interval_method)
-    THEN _cm_unknown('interval_method', _interval_method, getvariable('_cm_interval_methods'))
-    ELSE {
-        'parameters': [[CASE
-            WHEN _range IS NULL
-            THEN _cm_unknown('parameter', _p['key'], map_keys(getvariable('_cm_parameters')))
-            WHEN isfinite(_p['value'])
-                AND _p['value'] >= _range['low'] AND _p['value'] <= _range['high']
-            THEN _p
-            ELSE _cm_fail(concat(
-                'Parameter ''', _p['key'], ''' is ', _p['value'], '. Give ', _range['wanted'], '.'))
-        END FOR _range IN [getvariable('_cm_parameters')[_p['key']]]][1] FOR _p IN _parameters],
-        'weighted': _weight IS NOT NULL,
-        'zero_division': _cm_double_sql(_zero_division),
-        'skip_undefined': coalesce(_skip_undefined, false)::BOOLEAN::VARCHAR,
-        'interval_method': CASE WHEN _confidence IS NOT NULL
-            THEN replace(_interval_method, 'exact', 'clopper_pearson') END,
-        'confidence': _cm_double_sql(_confidence),
-        'z': _cm_double_sql(
-            [_cm_critical_value(_level) FOR _level IN [_confidence::VARCHAR::DOUBLE]][1])
-    }
-END FOR _parameters IN [map_entries(map_concat(
-    coalesce(_params::MAP(VARCHAR, DOUBLE), MAP {}),
-    CASE WHEN _beta IS NULL THEN MAP {} ELSE MAP {'beta': _beta::VARCHAR::DOUBLE} END
-))]][1];
-
--- A program with its placeholders filled in for one metric. No text of the user's gets here:
--- `_asked` is a name from the catalogue and the rest are numbers.
-CREATE OR REPLACE TEMP MACRO _cm_fill_in(_program, _asked, _metric, _settings) AS (_program)
-    .replace('{name}', _asked)
-    .replace('{metric}', 'cm_' || _metric['name'] || '_from_counts')
-    .replace('{parameters}', _cm_join([
-        format(', "{}" := {}', _p['key'], _cm_double_sql(_p['value']))
-        FOR _p IN _settings['parameters'] IF contains(_metric['passed'], '"' || _p['key'] || '"')
-    ], ''))
-    .replace('{min}', _cm_double_sql(_metric['min']))
-    .replace('{max}', _cm_double_sql(_metric['max']))
-    .replace('{worst}', _cm_double_sql(_metric['worst']))
-    .replace('{zero_division}', _settings['zero_division'])
-    .replace('{skip_undefined}', _settings['skip_undefined'])
-    .replace('{confidence}', _settings['confidence'])
-    .replace('{z}', _settings['z']);
-
--- The steps of the programs `_names` and of those that they use, for one request.
-CREATE OR REPLACE TEMP MACRO _cm_steps(_names, _request, _settings) AS _cm_fill_in(
-    [[
-        _own || _cm_join([_programs[_used] FOR _used IN regexp_extract_all(
-            (_own).replace('{scale}', _request['metric']['scale'])
-                .replace('{interval_method}', concat(_settings['interval_method'])),
-            'uses (.*)', 1)], '')
-        FOR _own IN [_cm_join([_programs[_named] FOR _named IN _names], '')]
-    ][1] FOR _programs IN [CASE WHEN _settings['weighted']
-        THEN map_concat(getvariable('_cm_programs'), getvariable('_cm_weighted_programs'))
-        ELSE getvariable('_cm_programs')
-    END]][1],
-    _request['asked'], _request['metric'], _settings
-);
-
--- The endings of the names of a metric's columns.
-CREATE OR REPLACE TEMP MACRO _cm_endings(_settings) AS
-    CASE WHEN _settings['interval_method'] IS NULL THEN [''] ELSE ['', '_low', '_high'] END;
-
--- The result columns of the metrics `_names`.
-CREATE OR REPLACE TEMP MACRO _cm_metric_columns(_names, _settings) AS flatten([
-    [
-        {'name': _shown || _end, 'sql': '_out_' || _shown || _end || '::DOUBLE'}
-        FOR _end IN _cm_endings(_settings)
-    ]
-    FOR _shown IN _names
-]);
-
--- The steps and columns of a list of {asked, metric, value, interval}; the last two name programs.
-CREATE OR REPLACE TEMP MACRO _cm_outputs(_requests, _settings) AS {
-    'steps': _cm_join([_cm_steps([_r['value'], CASE
-        WHEN _settings['interval_method'] IS NULL THEN NULL
-        WHEN _r['metric']['has_interval'] THEN _r['interval']
-        ELSE 'no interval'
-    END], _r, _settings) FOR _r IN _requests], ''),
-    'columns': _cm_metric_columns([_r['asked'] FOR _r IN _requests], _settings)
-};
-
--- `_call` with the `outputs` of its `requests` and `settings`, as a list of one for a FOR.
-CREATE OR REPLACE TEMP MACRO _cm_with_outputs(_call) AS [
-    struct_insert(_given, outputs := _cm_outputs(_given['requests'], _given['settings']))
-    FOR _given IN [_call]
-];
-
--- Wrap `_query` in one SELECT for each stage of `_steps`, where a step that several metrics share
--- is taken once. Stage 20 adds the cell rows of _cm_table, which are many, so that only steps that
--- need them read them. Stage 50 sums each group's rows.
-CREATE OR REPLACE TEMP MACRO _cm_evaluate_sql(_query, _steps, _segments) AS list_reduce(
-    list_sort(list_distinct(regexp_extract_all(_steps, '(?m)^ *(\d\d) ', 1)), 'ASC'),
-    lambda _inner, _stage: format(
-        CASE
-            WHEN _stage = '20'
-            THEN $$FROM ({0}) UNION ALL BY NAME FROM _cm_table WHERE part = 'cell'$$
-            WHEN _stage = '50' THEN $$SELECT {2}, {1} FROM ({0}) GROUP BY {2}$$
-            WHEN _stage > '50' THEN $$SELECT *, {1} FROM ({0})$$
-            ELSE $$SELECT *, {1} FROM ({0}) WINDOW _group AS (PARTITION BY {2}),
-                _row AS (PARTITION BY {2}, y_true), _column AS (PARTITION BY {2}, y_pred)$$
-        END,
-        _inner,
-        _cm_join(list_distinct(regexp_extract_all(_steps, '(?m)^ *' || _stage || ' (.*)$', 1))),
-        _cm_join(['key_0'] || _segments['keys'])
-    ),
-    _query
-);
-
--- The result for a table with tp, fp, fn and tn: the keys, the `_leading` columns and the metrics.
-CREATE OR REPLACE TEMP MACRO _cm_binary_result(
-    _query, _segments, _leading, _asked, _settings, _order, _of_classes := false
-) AS TABLE
-    FROM query([
-        _cm_finish_sql(
-            format('FROM ({}) WHERE {}',
-                _cm_evaluate_sql(_query, _call['outputs']['steps'], _call['segments']),
-                CASE WHEN _of_classes THEN $$part = 'class' AND position IS NOT NULL$$
-                    ELSE 'true' END),
-            _call['segments'], _call['leading'] || _call['outputs']['columns'], _order)
-        FOR _call IN _cm_with_outputs({
-            'segments': _segments,
-            'leading': _leading,
-            'settings': _settings,
-            'requests': _cm_binary_requests(
-                CASE WHEN _asked IS NULL
-                    THEN getvariable('_cm_default_binary') ELSE _cm_list(_asked) END,
-                [_c['name'] FOR _c IN _leading], _of_classes)
-        })
-    ][1]);
-
 -- Cells -------------------------------------------------------------------------------------------
 -- The one pass over the rows: how often each pair of labels occurs in each segment.
 
@@ -13898,22 +10654,6 @@ CREATE OR REPLACE TEMP MACRO _cm_predicted_rows(
             ELSE _cm_input('y_pred', 'label', coalesce(_call['y_pred'], 'y_pred'))
         END
     ], _inputs), _flat := _flat);
-
--- Text labels that never match, but would without regard to case and outer spaces.
-CREATE OR REPLACE TEMP MACRO _cm_look_alike(_true, _predicted) AS CASE
-    WHEN typeof(_true) = 'VARCHAR'
-        AND lower(trim(_true::VARCHAR, E' \t\r\n')) = lower(trim(_predicted::VARCHAR, E' \t\r\n'))
-    THEN concat('''', _true::VARCHAR, ''' and ''', _predicted::VARCHAR, '''')
-END;
-
-CREATE OR REPLACE TEMP MACRO _cm_no_look_alikes(
-    _any_match, _pair, _true_column, _predicted_column
-) AS
-    _cm_unless(CASE WHEN NOT _any_match THEN
-        'Columns ''' || _true_column || ''' and ''' || _predicted_column
-        || ''' never match, but have labels such as '
-        || _pair || ' that differ only in case or outer spaces. Spell them the same way.'
-    END);
 
 -- In: sums with y_true and y_pred. Out: the same with booleans for labels. These need no comparing
 -- with each other, unless `positive` names one.
@@ -14281,7 +11021,7 @@ CREATE OR REPLACE TEMP MACRO cm_disparity(
     $$, 'where': $$, _cm_literal("where"),
     $$, 'truth': $$, _cm_texts_sql("truth"),
     $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_json_text_sql("derive"),
+    $$, 'derive': $$, _cm_value_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -15332,7 +12072,7 @@ CREATE OR REPLACE TEMP MACRO cm_score_metrics(
     $$, 'where': $$, _cm_literal("where"),
     $$, 'truth': $$, _cm_texts_sql("truth"),
     $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_json_text_sql("derive"),
+    $$, 'derive': $$, _cm_value_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -15398,7 +12138,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_score_metrics(
     $$, 'where': $$, _cm_literal("where"),
     $$, 'truth': $$, _cm_texts_sql("truth"),
     $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_json_text_sql("derive"),
+    $$, 'derive': $$, _cm_value_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -15448,7 +12188,7 @@ CREATE OR REPLACE TEMP MACRO cm_score_counts(
     $$, 'where': $$, _cm_literal("where"),
     $$, 'truth': $$, _cm_texts_sql("truth"),
     $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_json_text_sql("derive"),
+    $$, 'derive': $$, _cm_value_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -15601,7 +12341,7 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
     $$, 'where': $$, _cm_literal("where"),
     $$, 'truth': $$, _cm_texts_sql("truth"),
     $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_json_text_sql("derive"),
+    $$, 'derive': $$, _cm_value_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -15773,7 +12513,7 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
     $$, 'where': $$, _cm_literal("where"),
     $$, 'truth': $$, _cm_texts_sql("truth"),
     $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_json_text_sql("derive"),
+    $$, 'derive': $$, _cm_value_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -15845,7 +12585,7 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
     $$, 'where': $$, _cm_literal("where"),
     $$, 'truth': $$, _cm_texts_sql("truth"),
     $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_json_text_sql("derive"),
+    $$, 'derive': $$, _cm_value_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -15985,17 +12725,47 @@ CREATE OR REPLACE TEMP MACRO _cm_count_requests(_call) AS _cm_binary_requests(
     coalesce(_call['metrics'], _cm_default_binary()), ['tp', 'fp', 'fn', 'tn']
 );
 
--- Binary confusion counts and metrics: one row per group.
-CREATE OR REPLACE TEMP MACRO _cm_metrics(_call) AS TABLE
+-- In: _cm_four_counts by keys and cluster. Out: those by keys.
+CREATE OR REPLACE TEMP MACRO _cm_over_clusters
+    (_counts, _absent UUID, _call) AS TABLE (FROM query_table(_counts)),
+    (_counts, _cluster, _call) AS TABLE (
+        WITH _cm_products AS (FROM _cm_cluster_products(_counts))
+        FROM _cm_widen_binary('_cm_products', _call, _cm_count_requests(_call))
+    );
+
+-- Whether a call wants only the values of binary metrics, as they are without further options.
+CREATE OR REPLACE TEMP MACRO _cm_wants_plain_values(_call) AS [
+    concat(_said['confidence'], _said['beta'], _said['params'], _said['zero_division'],
+        _said['cluster'], _said['interval_method']) = 'wilson'
+    AND list_has_all(_cm_computed_names(), coalesce(_said['metrics'], ['f1']))
+    FOR _said IN [_call]
+][1];
+
+-- Plain values are spared the time that it takes to bind the programs.
+CREATE OR REPLACE TEMP MACRO _cm_binary_metrics(_call) AS TABLE
     WITH _cm_counted AS (FROM _cm_binary_cells(_call, _flat := true)),
         _cm_counts AS (FROM _cm_four_counts('_cm_counted')),
-        _cm_groups AS (FROM
-            _cm_over_clusters('_cm_counts', _call['cluster'], _call, _cm_count_requests(_call))),
-        _cm_measured AS (FROM _cm_with_metrics('_cm_groups',
-            _cm_steps_for(_call, _cm_count_requests(_call), _per_row := _cm_widenings(_call))))
+        _cm_groups AS (FROM _cm_over_clusters('_cm_counts', _call['cluster'], _call)),
+        _cm_by_programs AS (FROM _cm_with_metrics('_cm_groups',
+            _cm_steps_for(_call, _cm_count_requests(_call), _per_row := _cm_widenings(_call)))),
+        _cm_measured AS (FROM query(CASE WHEN _cm_wants_plain_values(_call)
+            THEN _cm_values_sql('_cm_counts', coalesce(_call['metrics'], _cm_default_binary()))
+            ELSE 'FROM _cm_by_programs' END))
     FROM _cm_result('_cm_measured', _call,
         _cm_and_n_clusters(_call, ['n', 'n_missing']) || ['tp', 'fp', 'fn', 'tn', 'metrics'],
         _flat := true);
+
+CREATE OR REPLACE TEMP MACRO _cm_any_metrics
+    (_call, _absent UUID) AS TABLE (FROM _cm_binary_metrics(_call)),
+    (_call, _is_mixed) AS TABLE (FROM _cm_mixed(
+        '_cm_binary_metrics', _call,
+        _cm_and_n_clusters(_call, ['n', 'n_missing']) || ['tp', 'fp', 'fn', 'tn'],
+        _cm_all_binary(), true
+    ));
+
+-- Binary confusion counts and metrics: one row per group.
+CREATE OR REPLACE TEMP MACRO _cm_metrics(_call) AS TABLE
+    FROM _cm_any_metrics(_call, _cm_when(_cm_is_mixed(_call)));
 
 CREATE OR REPLACE TEMP MACRO _cm_matrix_table
     (_call, _absent UUID) AS TABLE (
@@ -16010,8 +12780,7 @@ CREATE OR REPLACE TEMP MACRO _cm_read_matrix(_call) AS TABLE
     WITH _cm_either_form AS (FROM _cm_matrix_table(_call, _call['label']))
     FROM _cm_refusing('_cm_either_form', CASE
         WHEN _call['label'] IS NULL AND (_call['example'] IS NOT NULL OR _cm_is_binary(_call))
-        THEN 'example, score, threshold and positive are for multilabel rows in long form. '
-            || 'Name their class column with label, or use metrics for a binary task.'
+        THEN _cm_say_for_long_form()
     END);
 
 CREATE OR REPLACE TEMP MACRO _cm_class_requests(_call) AS _cm_binary_requests(
@@ -16049,8 +12818,7 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_names(_call) AS [
         WHEN _call['label'] IS NOT NULL AND _call['example'] IS NULL
             AND regexp_matches(
                 _choice, '^((subset_)?accuracy|error_(rate|count)|zero_one_loss)$|_samples$')
-        THEN _cm_fail(concat(
-            '''', _choice, ''' is taken over examples. Name their id column with example.'))
+        THEN _cm_fail(_cm_say_metric_of_examples(_choice))
         ELSE _choice
     END
     FOR _choice IN CASE
@@ -16072,9 +12840,8 @@ CREATE OR REPLACE TEMP MACRO _cm_clustered_matrix
             _table, '_cm_clusters', _call, _cm_overall_requests(_cm_overall_names(_call)))
     );
 
--- Multiclass and multilabel metrics, such as kappa and f1_macro: one row per group.
 -- In long form the examples are counted on the cell rows.
-CREATE OR REPLACE TEMP MACRO _cm_overall_metrics(_call) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_matrix_metrics(_call) AS TABLE
     WITH _cm_table AS (FROM _cm_read_matrix(struct_update(_call, cluster := NULL))),
         -- DuckDB 1.5 takes twice as long to plan for each window that lies on another.
         _cm_classes AS MATERIALIZED (
@@ -16091,6 +12858,17 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_metrics(_call) AS TABLE
         ), '_cm_cell_rows'))
     FROM _cm_result(
         '_cm_measured', _call, _cm_and_n_clusters(_call, ['n', 'n_missing']) || ['metrics']);
+
+CREATE OR REPLACE TEMP MACRO _cm_any_overall_metrics
+    (_call, _absent UUID) AS TABLE (FROM _cm_matrix_metrics(_call)),
+    (_call, _is_mixed) AS TABLE (FROM _cm_mixed(
+        '_cm_matrix_metrics', _call, _cm_and_n_clusters(_call, ['n', 'n_missing']),
+        _cm_all_overall(), _call['label'] IS NOT NULL
+    ));
+
+-- Multiclass and multilabel metrics, such as kappa and f1_macro: one row per group.
+CREATE OR REPLACE TEMP MACRO _cm_overall_metrics(_call) AS TABLE
+    FROM _cm_any_overall_metrics(_call, _cm_when(_cm_is_mixed(_call)));
 
 CREATE OR REPLACE TEMP MACRO cm_matrix(
     source,
@@ -16138,7 +12916,7 @@ CREATE OR REPLACE TEMP MACRO cm_matrix(
     $$, 'where': $$, _cm_literal("where"),
     $$, 'truth': $$, _cm_texts_sql("truth"),
     $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_json_text_sql("derive"),
+    $$, 'derive': $$, _cm_value_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -16171,6 +12949,9 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
     "zero_division" := NULL,
     "beta" := NULL,
     "params" := NULL,
+    "max_fpr" := 0.1,
+    "top_k" := 2,
+    "calibration_bins" := 10,
     "where" := NULL,
     "truth" := NULL,
     "filename" := false,
@@ -16179,7 +12960,7 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_metrics({'function': 'metrics', 'labels': NULL, 'label': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_metrics({'function': 'metrics', 'labels': NULL, 'label': NULL, 'normalize': NULL, 'skip_undefined': false, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -16201,10 +12982,13 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
     $$, 'zero_division': $$, _cm_value_sql("zero_division"),
     $$, 'beta': $$, _cm_value_sql("beta"),
     $$, 'params': $$, _cm_value_sql("params"),
+    $$, 'max_fpr': $$, coalesce(nullif(_cm_value_sql("max_fpr"), 'NULL'), '0.1'),
+    $$, 'top_k': $$, coalesce(nullif(_cm_value_sql("top_k"), 'NULL'), '2'),
+    $$, 'calibration_bins': $$, coalesce(nullif(_cm_value_sql("calibration_bins"), 'NULL'), '10'),
     $$, 'where': $$, _cm_literal("where"),
     $$, 'truth': $$, _cm_texts_sql("truth"),
     $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_json_text_sql("derive"),
+    $$, 'derive': $$, _cm_value_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -16274,7 +13058,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
     $$, 'where': $$, _cm_literal("where"),
     $$, 'truth': $$, _cm_texts_sql("truth"),
     $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_json_text_sql("derive"),
+    $$, 'derive': $$, _cm_value_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -16310,6 +13094,9 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
     "skip_undefined" := false,
     "beta" := NULL,
     "params" := NULL,
+    "max_fpr" := 0.1,
+    "top_k" := 2,
+    "calibration_bins" := 10,
     "where" := NULL,
     "truth" := NULL,
     "filename" := false,
@@ -16318,7 +13105,7 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_overall_metrics({'function': 'overall_metrics', 'normalize': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_overall_metrics({'function': 'overall_metrics', 'normalize': NULL, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -16343,10 +13130,13 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
     $$, 'skip_undefined': $$, coalesce(nullif(_cm_value_sql("skip_undefined"), 'NULL'), 'false'),
     $$, 'beta': $$, _cm_value_sql("beta"),
     $$, 'params': $$, _cm_value_sql("params"),
+    $$, 'max_fpr': $$, coalesce(nullif(_cm_value_sql("max_fpr"), 'NULL'), '0.1'),
+    $$, 'top_k': $$, coalesce(nullif(_cm_value_sql("top_k"), 'NULL'), '2'),
+    $$, 'calibration_bins': $$, coalesce(nullif(_cm_value_sql("calibration_bins"), 'NULL'), '10'),
     $$, 'where': $$, _cm_literal("where"),
     $$, 'truth': $$, _cm_texts_sql("truth"),
     $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_json_text_sql("derive"),
+    $$, 'derive': $$, _cm_value_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -16544,7 +13334,7 @@ CREATE OR REPLACE TEMP MACRO cm_explain_change(
     $$, 'where': $$, _cm_literal("where"),
     $$, 'truth': $$, _cm_texts_sql("truth"),
     $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_json_text_sql("derive"),
+    $$, 'derive': $$, _cm_value_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -16709,7 +13499,7 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
     $$, 'where': $$, _cm_literal("where"),
     $$, 'truth': $$, _cm_texts_sql("truth"),
     $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_json_text_sql("derive"),
+    $$, 'derive': $$, _cm_value_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
@@ -16843,7 +13633,7 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
     $$, 'where': $$, _cm_literal("where"),
     $$, 'truth': $$, _cm_texts_sql("truth"),
     $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_json_text_sql("derive"),
+    $$, 'derive': $$, _cm_value_sql("derive"),
     $$, 'encoding': $$, _cm_literal("encoding"),
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),

@@ -53,13 +53,13 @@ def _parts() -> Iterator[str]:
     from cmsql.duckdb_engine.catalogue_macros import catalogue_macros
     from cmsql.duckdb_engine.compare_macros import compare_macros
     from cmsql.duckdb_engine.message_macros import message_macros
-    from cmsql.duckdb_engine.metric_macros import metric_macros, variables
+    from cmsql.duckdb_engine.metric_macros import metric_macros
     from cmsql.duckdb_engine.public_macros import public_macros
     from cmsql.duckdb_engine.score_macros import score_macros
 
     yield "\n".join(message_macros())
     renderers = (metric_macros, aggregate_macros, score_macros, catalogue_macros, compare_macros)
-    for rendered in (*renderers, variables):
+    for rendered in renderers:
         yield "\n\n".join(rendered())
     for path in sorted(MACROS.rglob("*.sql"), key=Path.as_posix):
         text = path.read_text("utf-8").strip()

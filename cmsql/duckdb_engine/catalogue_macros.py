@@ -24,6 +24,7 @@ from cmsql.inference.intervals import PROPORTION_METHODS
 from cmsql.request.names import overall_names
 from cmsql.request.tasks import score_names
 
+MISSING_RATE_PROGRAM = ("missing_rate", "99 _cm_missing_rate(n, n_missing) AS _out_{name}\n")
 LISTED_TYPE = """STRUCT(
     name VARCHAR, kind VARCHAR, aliases VARCHAR[], "min" DOUBLE, "max" DOUBLE, better VARCHAR,
     parameters VARCHAR[], has_interval BOOLEAN, help VARCHAR
@@ -72,7 +73,7 @@ def catalogue_macros() -> Iterator[str]:
     yield f"{CREATE} _cm_critical_value(_level) AS\n    {render(critical_value(column('_level')))};"
 
     yield heading("The programs, which programs.sql explains")
-    yield entries("programs_text", dict([*programs(), *compare_programs()]))
+    yield entries("programs_text", dict([*programs(), *compare_programs(), MISSING_RATE_PROGRAM]))
     yield entries("weighted_programs_text", dict(weighted_programs()))
 
 

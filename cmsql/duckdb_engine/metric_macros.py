@@ -1,32 +1,14 @@
-"""The catalogue as SQL: each metric's macros, and the variables that the table macros read."""
+"""Each binary metric as a macro over its four counts."""
 
 import math
 from collections.abc import Iterator
 
-from cmsql import catalogue
-from cmsql.catalogue import BINARY, CLASS, BinaryMetric, Counts, MatrixMetric
-from cmsql.catalogue.listing import Listed, listing
-from cmsql.catalogue.registry import SHELVES, describe_range, parameter_ranges
-from cmsql.distributions.normal import MAX_CONFIDENCE
+from cmsql.catalogue import BINARY, BinaryMetric, Counts, MatrixMetric
+from cmsql.catalogue.registry import describe_range
 from cmsql.duckdb_engine.literals import CREATE, heading, literal
-from cmsql.duckdb_engine.programs import (
-    interval_program,
-    programs,
-    scale_program,
-    weighted_programs,
-)
 from cmsql.duckdb_engine.render import render
 from cmsql.formula import column
-from cmsql.inference.intervals import PROPORTION_METHODS
-from cmsql.options import DEFAULT_CONFIDENCE
-from cmsql.request.names import overall_names
 from cmsql.request.singles import Single
-
-ENTRY_TYPE = """STRUCT(
-    name VARCHAR, kind VARCHAR, aliases VARCHAR[], "min" DOUBLE, "max" DOUBLE, better VARCHAR,
-    parameters VARCHAR[], has_interval BOOLEAN, help VARCHAR, "interval" VARCHAR, scale VARCHAR,
-    worst DOUBLE, passed VARCHAR
-)"""
 
 
 def metric_macros() -> Iterator[str]:
@@ -82,52 +64,3 @@ def parameters_sql(metric: BinaryMetric | MatrixMetric) -> tuple[str, str]:
     # Quoted, since a user's parameter may be named like a keyword.
     declared = (f', "{key}" DOUBLE := {value}' for key, value in metric.parameters.items())
     return "".join(declared), "".join(f', "{key}" := "{key}"' for key in metric.parameters)
-
-
-def variables() -> Iterator[str]:
-    """What the table macros know about metrics. A variable is read faster than a macro expands."""
-    yield heading("The catalogue")
-    entries = ",\n".join(f"    ({', '.join(map(literal, _entry(row)))})" for row in listing())
-    yield f"SET VARIABLE _cm_catalogue = [\n{entries}\n]::{ENTRY_TYPE}[];"
-    for kind in dict.fromkeys(row.kind for row in listing()):
-        yield (
-            f"SET VARIABLE _cm_{kind} = map_from_entries(flatten([\n"
-            f"    [(_name, _metric) FOR _name IN [_metric.name] || _metric.aliases]\n"
-            f"    FOR _metric IN getvariable('_cm_catalogue') IF _metric.kind = '{kind}'\n]));"
-        )
-    constants: dict[str, object] = {
-        "all_binary": [metric.name for metric in BINARY.metrics],
-        "all_class": [metric.name for metric in CLASS.metrics],
-        "all_overall": overall_names(),
-        "interval_methods": list(PROPORTION_METHODS),
-        "max_confidence": MAX_CONFIDENCE,
-        "default_confidence": DEFAULT_CONFIDENCE,
-        "default_binary": catalogue.DEFAULT_BINARY,
-        "default_overall": catalogue.DEFAULT_OVERALL,
-        "default_multilabel": catalogue.DEFAULT_MULTILABEL,
-        "default_multilabel_examples": catalogue.DEFAULT_MULTILABEL_EXAMPLES,
-    }
-    yield "\n".join(
-        f"SET VARIABLE _cm_{name} = {literal(value)};" for name, value in constants.items()
-    )
-    ranges = parameter_ranges(metric for shelf in SHELVES.values() for metric in shelf.metrics)
-    entries = ",\n".join(
-        f"    '{name}': {{'low': '{low}'::DOUBLE, 'high': '{high}'::DOUBLE,"
-        f" 'wanted': '{describe_range(low, high)}'}}"
-        for name, (low, high) in ranges.items()
-    )
-    yield f"SET VARIABLE _cm_parameters = MAP {{\n{entries}\n}};"
-
-    yield heading("Programs: the steps that compute a metric column, by stage")
-    for variable, listed in (("programs", programs()), ("weighted_programs", weighted_programs())):
-        entries = ",\n".join(f"    '{name}': $$\n{steps}    $$" for name, steps in listed)
-        yield f"SET VARIABLE _cm_{variable} = MAP {{\n{entries}\n}};"
-
-
-def _entry(row: Listed) -> tuple[object, ...]:
-    scale = scale_program(row.min, row.max)
-    if row.kind != "binary":
-        return (*row, f"{row.kind} {row.name} interval", scale, None, None)
-    metric = BINARY.by_name[row.name]
-    passed = "".join(f'"{key}"' for key in metric.parameters)
-    return (*row, interval_program(metric), scale, metric.worst.value, passed)

@@ -13,7 +13,6 @@ _WRITERS = {
     "VARCHAR": "_cm_literal",
     "VARCHAR[]": "_cm_texts_sql",
     "VARCHAR[][]": "_cm_sets_sql",
-    "JSON": "_cm_json_text_sql",
 }
 FIELDS = [each for each in OPTIONS.values() if each.kind.sql and each.functions & IN_SQL]
 

@@ -100,13 +100,15 @@ def function_of(
         raise unknown("metric", name, [*known, MISSING_RATE.name], see=SEE_CATALOGUE)
     if isinstance(facts, ScoreMetric):
         return "class_score_metrics" if per_class and name in facts.names else "score_metrics"
+    if per_class and name in CLASS.by_name:
+        return "class_metrics"
     if name in MATRIX.by_name and name not in BINARY.by_name:
         return "overall_metrics"
     if name in MATRIX.by_name or facts is MISSING_RATE:
         return "metrics" if task == "binary" else "overall_metrics"
     if name in BINARY.by_name:
         return "class_metrics" if per_class else "metrics"
-    return "class_metrics" if per_class and name in CLASS.by_name else "overall_metrics"
+    return "overall_metrics"
 
 
 def by_function(

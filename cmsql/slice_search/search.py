@@ -27,9 +27,9 @@ from cmsql.polars_engine.read.rows import Rows
 from cmsql.polars_engine.render import evaluate, inputs_of, over, summarize
 from cmsql.request.count_outputs import binary_outputs, overall_outputs
 from cmsql.request.estimators import Binary, as_overall
-from cmsql.request.families import Families
 from cmsql.request.names import find_binary, find_overall, name_of
 from cmsql.request.settings import Settings
+from cmsql.request.tasks import function_of
 from cmsql.signatures import listed, table_function
 from cmsql.slice_search.conditions import SlicedColumn
 from cmsql.slice_search.evidence import (
@@ -141,7 +141,7 @@ class _Target:
         if not isinstance(asked, str | Named):
             raise CmsqlError("`metric` is {asked!r}. Give the name of one metric.", asked=asked)
         name = name_of(asked)
-        is_binary = task_is_binary or bool(Families.of([name], is_binary=False).binary)
+        is_binary = task_is_binary or function_of(name, "multiclass") == "metrics"
         metric = find_binary(name) if is_binary else find_overall(name)[0]
         if metric.better is None or not metric.has_interval:
             raise CmsqlError(

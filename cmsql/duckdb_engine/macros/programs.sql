@@ -9,6 +9,7 @@
 --   51-99  on each row, or on each key's row after a stage 50. Names with _out_ are the results.
 --
 -- A line `uses name` brings in another program, and {slots} let one program serve every metric.
+-- A line `next metric` begins each metric's steps.
 -- _cm_steps_for gives a call's steps, and _cm_with_metrics makes one SELECT of each stage.
 -- No text of the user's gets into a step: its names are the catalogue's, and the rest are numbers.
 
@@ -71,7 +72,8 @@ CREATE OR REPLACE TEMP MACRO _cm_requested_steps(_call, _requests, _weighted) AS
             CASE WHEN _job['has_level'] THEN _cm_program(_request['interval'], _job['weighted']) END
         ).replace('{scale}', concat(_request['metric']['scale']))
             .replace('{interval_method}', _job['method'])
-    }).list_transform(lambda _request: concat(_request['own'], _cm_join([
+    }).list_transform(lambda _request: concat(
+        E'\nnext metric\n', _request['own'], _cm_join([
             _cm_program(_used, _job['weighted'])
             FOR _used IN regexp_extract_all(_request['own'], 'uses (.*)', 1)
         ], ''))
@@ -134,6 +136,17 @@ CREATE OR REPLACE TEMP MACRO _cm_stages_sql(_table, _steps, _cells) AS list_redu
     'FROM query_table(' || _cm_literal(_table) || ')'
 );
 
+-- The caller's own steps with those of four metrics at a time, if they leave a row for each key.
+-- Planning time and memory grow faster than the number of columns that one query carries.
+CREATE OR REPLACE TEMP MACRO _cm_batches(_parts) AS CASE
+    WHEN len(_parts) > 13 AND regexp_matches(_parts[1], '(?m)^ *50 ')
+    THEN [
+        _parts[1] || _cm_join(_parts[_first:_first + 3], '')
+        FOR _first IN range(2, len(_parts) + 1, 4)
+    ]
+    ELSE [_cm_join(_parts, '')]
+END;
+
 -- In: key and the columns that `_steps` read; `_cells` names the table of cell rows.
 -- Out: the same, or after a stage 50 one row for each key, and the struct `metrics`: a DOUBLE for
 -- each result, in the order of the requests. Its field _cm_none keeps it from being empty.
@@ -142,7 +155,21 @@ CREATE OR REPLACE TEMP MACRO _cm_with_metrics(_table, _steps, _cells := NULL) AS
         $$SELECT COLUMNS(lambda _c: _c[1] <> '_' AND _c <> 'metrics'), struct_pack($$,
         _cm_each('"{text}" := "_out_{text}"::DOUBLE, ',
             regexp_extract_all(_program, '(?m) AS _out_(\w+)$', 1)),
-        '_cm_none := NULL::DOUBLE) AS metrics FROM (', _cm_stages_sql(_table, _program, _cells), ')'
+        '_cm_none := NULL::DOUBLE) AS metrics FROM ',
+        _cm_join([
+            concat(
+                CASE WHEN _at = 1 THEN '(' ELSE $$JOIN (SELECT key, COLUMNS('^_out_') FROM ($$ END,
+                _cm_stages_sql(_table, _batch, _cells),
+                CASE WHEN _at = 1 THEN ')' ELSE ')) USING (key)' END)
+            FOR _batch, _at IN _cm_batches(string_split(_program, E'\nnext metric\n'))
+        ], ' ')
     )
     FOR _program IN [_steps]
 ][1]);
+
+-- The same for the plain values of the binary metrics `_names`, which are one call each.
+CREATE OR REPLACE TEMP MACRO _cm_values_sql(_table, _names) AS concat(
+    'SELECT *, struct_pack(',
+    _cm_each('"{text}" := cm_{text}_from_counts(tp, fp, fn, tn)::DOUBLE, ', _cm_distinct(_names)),
+    '_cm_none := NULL::DOUBLE) AS metrics FROM ', _table
+);

@@ -69,21 +69,9 @@ CREATE OR REPLACE TEMP MACRO _cm_texts_sql(_argument) AS CASE
     ELSE '[' || _cm_literal(_argument) || ']'
 END;
 
-CREATE OR REPLACE TEMP MACRO _cm_json_text_sql
-    (_absent UUID) AS 'NULL',
-    (_argument) AS _cm_literal(to_json(_argument));
-
 -- A list without repeats, in its own order.
 CREATE OR REPLACE TEMP MACRO _cm_distinct(_items) AS [
     [_each FOR _each, _at IN _all IF list_position(_all, _each) = _at] FOR _all IN [_items]
-][1];
-
--- SQL that calls the text builder `_builder` only if it is run. A builder that is named directly is
--- expanded and bound on every call, even in a branch that is not taken, which costs milliseconds.
-CREATE OR REPLACE TEMP MACRO _cm_deferred_sql(_builder, _arguments) AS [
-    format('FROM query([{}(_given) FOR _given IN [{}::{}]][1])', _builder, _cm_literal(_bound),
-        replace(typeof(_bound), '"NULL"', 'VARCHAR'))
-    FOR _bound IN [_arguments]
 ][1];
 
 -- What stands under the line `= name` of a text with many such entries, or NULL. A long text costs
@@ -93,6 +81,8 @@ CREATE OR REPLACE TEMP MACRO _cm_entry(_entries, _name) AS
 
 -- To take a step only for some calls, give its macro two overloads, the first with a parameter
 -- `_absent UUID`. Only a NULL without a type chooses that one, and only the chosen one is bound.
+-- No argument of an overloaded table macro may hold a lambda: DuckDB would bind it through a stale
+-- pointer, and may crash.
 -- An option that was left out is such a NULL. So is this, unless the constant `_condition` holds.
 CREATE OR REPLACE TEMP MACRO _cm_when(_condition) AS struct_extract(
     {'yes': [_condition][1], 'no': NULL}, CASE WHEN _condition THEN 'yes' ELSE 'no' END

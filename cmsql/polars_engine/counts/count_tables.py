@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from cmsql.catalogue import (
+    BINARY,
     DEFAULT_MULTILABEL,
     DEFAULT_MULTILABEL_EXAMPLES,
     DEFAULT_OVERALL,
@@ -14,18 +15,21 @@ from cmsql.catalogue import (
 from cmsql.catalogue.confusion import CELL_COLUMNS
 from cmsql.catalogue.listing import listing
 from cmsql.errors import CmsqlError
+from cmsql.messages import names as say
 from cmsql.options import Options
-from cmsql.polars_engine.counts.cells import count_cells, four_counts, read_predictions, says_binary
+from cmsql.polars_engine.counts.cells import count_cells, four_counts, read_predictions
 from cmsql.polars_engine.counts.classes import MatrixTable, one_against_rest, refuse_unordered
 from cmsql.polars_engine.counts.clusters import matrix_widenings, over_clusters, widen_classes
 from cmsql.polars_engine.counts.grid import matrix_table
 from cmsql.polars_engine.counts.multilabel import long_form
+from cmsql.polars_engine.mixed import Measured, mixed
 from cmsql.polars_engine.read.clusters import by_cluster, n_clusters
 from cmsql.polars_engine.read.rows import Rows
 from cmsql.polars_engine.render import evaluate, inputs_of, summarize
 from cmsql.request.count_outputs import binary_outputs, class_outputs, overall_outputs
-from cmsql.request.names import Asked, chosen
+from cmsql.request.names import Asked, chosen, overall_names
 from cmsql.request.settings import Settings
+from cmsql.request.tasks import says_binary
 from cmsql.signatures import table_function
 from cmsql.sources import Source
 
@@ -52,12 +56,17 @@ def metrics(source: Source, options: Options) -> pl.LazyFrame:
     """Binary metrics: the keys, `n`, `n_missing`, `tp`, `fp`, `fn`, `tn` and the metrics.
 
     Labels are 0/1 or booleans, or any if `positive` names one. With `score` or `threshold`, a row
-    is predicted positive when `score >= threshold`. An undefined value is null.
+    is predicted positive when `score >= threshold`. An undefined value is null. Metrics of scores,
+    such as `roc_auc`, may be named beside the others.
 
     >>> rows = pl.DataFrame({"y_true": [0, 1, 0, 1], "y_pred": [1, 1, 1, 0]})
     >>> metrics(rows, metrics="recall").collect().rows()
     [(4, 0, 1, 2, 1, 0, 0.5)]
     """
+    return mixed(source, options, _binary_metrics, [metric.name for metric in BINARY.metrics])
+
+
+def _binary_metrics(source: Source, options: Options) -> Measured:
     rows, names = read_predictions(source, options, binary=True)
     settings, keys = Settings.of(options, weighted=rows.weighted), rows.segments.keys
     outputs = binary_outputs(options.metrics, settings)
@@ -65,8 +74,8 @@ def metrics(source: Source, options: Options) -> pl.LazyFrame:
     counts = four_counts(cells, cells.segments.keys)
     if settings.clustered:
         counts = over_clusters(counts, keys, outputs, settings)
-    columns = ["n", "n_missing", *n_clusters(rows), *Counts._fields, *outputs]
-    return rows.segments.finish(evaluate(counts, outputs), columns)
+    leading = ["n", "n_missing", *n_clusters(rows), *Counts._fields]
+    return Measured(rows.segments, evaluate(counts, outputs), leading, outputs)
 
 
 @table_function
@@ -109,12 +118,18 @@ def overall_metrics(source: Source, options: Options) -> pl.LazyFrame:
     Any binary metric can be averaged: `f1_macro`, `recall_micro`, `precision_weighted`,
     `f1_samples`. A class on which it is undefined counts as its worst value, unless
     `skip_undefined` leaves the class out. Long-form rows need `example` for subset accuracy and
-    samples averages; `n` then counts examples. The other arguments are as in `class_metrics`.
+    samples averages; `n` then counts examples. Metrics of scores, such as `roc_auc_macro`, may be
+    named beside the others. The other arguments are as in `class_metrics`.
 
     >>> rows = pl.DataFrame({"y_true": ["a", "a", "b"], "y_pred": ["a", "b", "b"]})
     >>> overall_metrics(rows, metrics="recall_macro").collect().rows()
     [(3, 0, 0.75)]
     """
+    for_scores = [] if options.label else ["positive"]
+    return mixed(source, options, _matrix_metrics, overall_names(), for_scores)
+
+
+def _matrix_metrics(source: Source, options: Options) -> Measured:
     label, example = options.label, options.example
     rows, names = read_labelled(source, options)
     table, settings = class_table(rows, names), Settings.of(options, weighted=rows.weighted)
@@ -130,7 +145,7 @@ def overall_metrics(source: Source, options: Options) -> pl.LazyFrame:
         stacked = pl.concat([stacked, widenings], how="diagonal")
     sizes = ["n", "n_missing", *n_clusters(rows)]
     groups = summarize(stacked, outputs, keys, pl.col(sizes).sum())
-    return rows.segments.finish(groups, [*sizes, *outputs])
+    return Measured(rows.segments, groups, sizes, outputs)
 
 
 def read_labelled(source: Source, options: Options) -> tuple[Rows, dict[str, str]]:
@@ -138,10 +153,7 @@ def read_labelled(source: Source, options: Options) -> tuple[Rows, dict[str, str
     ids = {"label": options.label, "example": options.example}
     given = {ours: name for ours, name in ids.items() if name is not None}
     if "label" not in given and (given or says_binary(options)):
-        raise CmsqlError(
-            "example, score, threshold and positive are for multilabel rows in long form. Name "
-            "their class column with `label`, or use metrics for a binary task."
-        )
+        raise CmsqlError(say.FOR_LONG_FORM)
     return read_predictions(source, options, given)
 
 
@@ -158,9 +170,7 @@ def refuse_per_example(asked: Asked) -> None:
     per_example = ("accuracy", "subset_accuracy", "error_rate", "zero_one_loss", "error_count")
     for name in chosen(asked, default=(), everything=()):
         if name in per_example or name.endswith("_samples"):
-            raise CmsqlError(
-                "{name!r} is taken over examples. Name their id column with `example`.", name=name
-            )
+            raise CmsqlError(say.METRIC_OF_EXAMPLES, name=name)
 
 
 def list_metrics() -> pl.LazyFrame:

@@ -28,22 +28,6 @@ CREATE OR REPLACE TEMP MACRO _cm_predicted_rows(
         END
     ], _inputs), _flat := _flat);
 
--- Text labels that never match, but would without regard to case and outer spaces.
-CREATE OR REPLACE TEMP MACRO _cm_look_alike(_true, _predicted) AS CASE
-    WHEN typeof(_true) = 'VARCHAR'
-        AND lower(trim(_true::VARCHAR, E' \t\r\n')) = lower(trim(_predicted::VARCHAR, E' \t\r\n'))
-    THEN concat('''', _true::VARCHAR, ''' and ''', _predicted::VARCHAR, '''')
-END;
-
-CREATE OR REPLACE TEMP MACRO _cm_no_look_alikes(
-    _any_match, _pair, _true_column, _predicted_column
-) AS
-    _cm_unless(CASE WHEN NOT _any_match THEN
-        'Columns ''' || _true_column || ''' and ''' || _predicted_column
-        || ''' never match, but have labels such as '
-        || _pair || ' that differ only in case or outer spaces. Spell them the same way.'
-    END);
-
 -- In: sums with y_true and y_pred. Out: the same with booleans for labels. These need no comparing
 -- with each other, unless `positive` names one.
 CREATE OR REPLACE TEMP MACRO _cm_binary_labels

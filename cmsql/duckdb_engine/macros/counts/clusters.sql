@@ -24,14 +24,6 @@ CREATE OR REPLACE TEMP MACRO _cm_widen_binary(_products, _call, _requests, _per_
         FOR _binary IN _requests
     ], _per_row := _per_row);
 
--- In: _cm_four_counts by keys and cluster. Out: those by keys.
-CREATE OR REPLACE TEMP MACRO _cm_over_clusters
-    (_counts, _absent UUID, _call, _requests) AS TABLE (FROM query_table(_counts)),
-    (_counts, _cluster, _call, _requests) AS TABLE (
-        WITH _cm_products AS (FROM _cm_cluster_products(_counts))
-        FROM _cm_widen_binary('_cm_products', _call, _requests)
-    );
-
 -- In: the table that matrix formulas read, by cluster. Out: key, n_clusters, and `whole`, the sum
 -- of the clusters' squared sizes.
 CREATE OR REPLACE TEMP MACRO _cm_cluster_counts(_clusters) AS TABLE

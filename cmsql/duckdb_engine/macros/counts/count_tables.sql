@@ -28,17 +28,47 @@ CREATE OR REPLACE TEMP MACRO _cm_count_requests(_call) AS _cm_binary_requests(
     coalesce(_call['metrics'], _cm_default_binary()), ['tp', 'fp', 'fn', 'tn']
 );
 
--- Binary confusion counts and metrics: one row per group.
-CREATE OR REPLACE TEMP MACRO _cm_metrics(_call) AS TABLE
+-- In: _cm_four_counts by keys and cluster. Out: those by keys.
+CREATE OR REPLACE TEMP MACRO _cm_over_clusters
+    (_counts, _absent UUID, _call) AS TABLE (FROM query_table(_counts)),
+    (_counts, _cluster, _call) AS TABLE (
+        WITH _cm_products AS (FROM _cm_cluster_products(_counts))
+        FROM _cm_widen_binary('_cm_products', _call, _cm_count_requests(_call))
+    );
+
+-- Whether a call wants only the values of binary metrics, as they are without further options.
+CREATE OR REPLACE TEMP MACRO _cm_wants_plain_values(_call) AS [
+    concat(_said['confidence'], _said['beta'], _said['params'], _said['zero_division'],
+        _said['cluster'], _said['interval_method']) = 'wilson'
+    AND list_has_all(_cm_computed_names(), coalesce(_said['metrics'], ['f1']))
+    FOR _said IN [_call]
+][1];
+
+-- Plain values are spared the time that it takes to bind the programs.
+CREATE OR REPLACE TEMP MACRO _cm_binary_metrics(_call) AS TABLE
     WITH _cm_counted AS (FROM _cm_binary_cells(_call, _flat := true)),
         _cm_counts AS (FROM _cm_four_counts('_cm_counted')),
-        _cm_groups AS (FROM
-            _cm_over_clusters('_cm_counts', _call['cluster'], _call, _cm_count_requests(_call))),
-        _cm_measured AS (FROM _cm_with_metrics('_cm_groups',
-            _cm_steps_for(_call, _cm_count_requests(_call), _per_row := _cm_widenings(_call))))
+        _cm_groups AS (FROM _cm_over_clusters('_cm_counts', _call['cluster'], _call)),
+        _cm_by_programs AS (FROM _cm_with_metrics('_cm_groups',
+            _cm_steps_for(_call, _cm_count_requests(_call), _per_row := _cm_widenings(_call)))),
+        _cm_measured AS (FROM query(CASE WHEN _cm_wants_plain_values(_call)
+            THEN _cm_values_sql('_cm_counts', coalesce(_call['metrics'], _cm_default_binary()))
+            ELSE 'FROM _cm_by_programs' END))
     FROM _cm_result('_cm_measured', _call,
         _cm_and_n_clusters(_call, ['n', 'n_missing']) || ['tp', 'fp', 'fn', 'tn', 'metrics'],
         _flat := true);
+
+CREATE OR REPLACE TEMP MACRO _cm_any_metrics
+    (_call, _absent UUID) AS TABLE (FROM _cm_binary_metrics(_call)),
+    (_call, _is_mixed) AS TABLE (FROM _cm_mixed(
+        '_cm_binary_metrics', _call,
+        _cm_and_n_clusters(_call, ['n', 'n_missing']) || ['tp', 'fp', 'fn', 'tn'],
+        _cm_all_binary(), true
+    ));
+
+-- Binary confusion counts and metrics: one row per group.
+CREATE OR REPLACE TEMP MACRO _cm_metrics(_call) AS TABLE
+    FROM _cm_any_metrics(_call, _cm_when(_cm_is_mixed(_call)));
 
 CREATE OR REPLACE TEMP MACRO _cm_matrix_table
     (_call, _absent UUID) AS TABLE (
@@ -53,8 +83,7 @@ CREATE OR REPLACE TEMP MACRO _cm_read_matrix(_call) AS TABLE
     WITH _cm_either_form AS (FROM _cm_matrix_table(_call, _call['label']))
     FROM _cm_refusing('_cm_either_form', CASE
         WHEN _call['label'] IS NULL AND (_call['example'] IS NOT NULL OR _cm_is_binary(_call))
-        THEN 'example, score, threshold and positive are for multilabel rows in long form. '
-            || 'Name their class column with label, or use metrics for a binary task.'
+        THEN _cm_say_for_long_form()
     END);
 
 CREATE OR REPLACE TEMP MACRO _cm_class_requests(_call) AS _cm_binary_requests(
@@ -92,8 +121,7 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_names(_call) AS [
         WHEN _call['label'] IS NOT NULL AND _call['example'] IS NULL
             AND regexp_matches(
                 _choice, '^((subset_)?accuracy|error_(rate|count)|zero_one_loss)$|_samples$')
-        THEN _cm_fail(concat(
-            '''', _choice, ''' is taken over examples. Name their id column with example.'))
+        THEN _cm_fail(_cm_say_metric_of_examples(_choice))
         ELSE _choice
     END
     FOR _choice IN CASE
@@ -115,9 +143,8 @@ CREATE OR REPLACE TEMP MACRO _cm_clustered_matrix
             _table, '_cm_clusters', _call, _cm_overall_requests(_cm_overall_names(_call)))
     );
 
--- Multiclass and multilabel metrics, such as kappa and f1_macro: one row per group.
 -- In long form the examples are counted on the cell rows.
-CREATE OR REPLACE TEMP MACRO _cm_overall_metrics(_call) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_matrix_metrics(_call) AS TABLE
     WITH _cm_table AS (FROM _cm_read_matrix(struct_update(_call, cluster := NULL))),
         -- DuckDB 1.5 takes twice as long to plan for each window that lies on another.
         _cm_classes AS MATERIALIZED (
@@ -134,3 +161,14 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_metrics(_call) AS TABLE
         ), '_cm_cell_rows'))
     FROM _cm_result(
         '_cm_measured', _call, _cm_and_n_clusters(_call, ['n', 'n_missing']) || ['metrics']);
+
+CREATE OR REPLACE TEMP MACRO _cm_any_overall_metrics
+    (_call, _absent UUID) AS TABLE (FROM _cm_matrix_metrics(_call)),
+    (_call, _is_mixed) AS TABLE (FROM _cm_mixed(
+        '_cm_matrix_metrics', _call, _cm_and_n_clusters(_call, ['n', 'n_missing']),
+        _cm_all_overall(), _call['label'] IS NOT NULL
+    ));
+
+-- Multiclass and multilabel metrics, such as kappa and f1_macro: one row per group.
+CREATE OR REPLACE TEMP MACRO _cm_overall_metrics(_call) AS TABLE
+    FROM _cm_any_overall_metrics(_call, _cm_when(_cm_is_mixed(_call)));

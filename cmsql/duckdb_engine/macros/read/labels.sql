@@ -106,13 +106,6 @@ CREATE OR REPLACE TEMP MACRO _cm_label_text(_label) AS CASE
     ELSE _label::VARCHAR
 END COLLATE "binary";
 
-CREATE OR REPLACE TEMP MACRO _cm_positive_occurs(
-    _positive, _found, _first, _last
-) AS _cm_unless(CASE
-    WHEN _found IS NOT true AND _first <> _last
-    THEN _cm_say_positive_never_occurs(_positive, _first, _last)
-END);
-
 -- `_label` if it is `_positive` but for its spelling, else NULL.
 CREATE OR REPLACE TEMP MACRO _cm_near_miss(_label, _positive) AS CASE
     WHEN typeof(_label) = 'VARCHAR' AND _cm_exact(_label::VARCHAR) <> _positive::VARCHAR
@@ -135,16 +128,17 @@ CREATE OR REPLACE TEMP MACRO _cm_as_label(_text, _label) AS coalesce(
 );
 
 -- For a call without `positive`. Booleans and integers are spared binding the tests of other types.
+-- The list around `_label` keeps DuckDB 1.5 from checking its type when the macro is created.
 CREATE OR REPLACE TEMP MACRO _cm_is_one
     (_label BOOLEAN) AS _label,
     (_label BIGINT) AS _label = 1,
-    (_label) AS _cm_is_positive(_label, NULL);
+    (_label) AS _cm_is_positive([_label][1], NULL);
 
 CREATE OR REPLACE TEMP MACRO _cm_is_flag
     (_label BOOLEAN, _column) AS true,
     (_label BIGINT, _column) AS
         _cm_unless(CASE WHEN _label NOT IN (0, 1) THEN _cm_say_not_binary(_column, _label) END),
-    (_label, _column) AS _cm_unless(_cm_binary_fault(_label, NULL, _column));
+    (_label, _column) AS _cm_unless(_cm_binary_fault([_label][1], NULL, _column));
 
 -- In: sums with y_true, and y_pred, which may be all NULL or made from a score.
 -- Out: the same with booleans for labels.

@@ -1,12 +1,10 @@
 -- What task a call is about, and which table macro computes a metric for it -----------------------
 
 -- Whether a call's options make each row one label against the rest.
-CREATE OR REPLACE TEMP MACRO _cm_is_binary(_call) AS [
-    _said['positive'] IS NOT NULL OR _said['threshold'] IS NOT NULL
-    OR _said['y_pred'] IS NULL AND coalesce(len(_said['score']::VARCHAR[]), 0) = 1
-        AND (_said['label'] IS NOT NULL OR _said['labels'] IS NULL)
-    FOR _said IN [_call]
-][1];
+CREATE OR REPLACE TEMP MACRO _cm_is_binary(_call) AS
+    _call['positive'] IS NOT NULL OR _call['threshold'] IS NOT NULL
+    OR _call['y_pred'] IS NULL AND coalesce(len(_call['score']::VARCHAR[]), 0) = 1
+        AND (_call['label'] IS NOT NULL OR _call['labels'] IS NULL);
 
 -- The task of predicted labels, by the call's options and the metrics that it names.
 CREATE OR REPLACE TEMP MACRO _cm_task_of(_call, _names) AS CASE
@@ -58,27 +56,6 @@ CREATE OR REPLACE TEMP MACRO _cm_names_of(_asked, _default) AS [
         _cm_all_binary()
     )]
 ][1];
-
--- Metric names as {binary, overall, scores}, by the table macro that knows them. A name such as mcc
--- is a binary metric if the call or another name says that the task is.
-CREATE OR REPLACE TEMP MACRO _cm_families(_names, _is_binary, _others) AS [[{
-    'binary': [_b FOR _b, _b_at IN _names IF _kinds[_b_at] = 'binary'],
-    'overall': [_o FOR _o, _o_at IN _names IF _kinds[_o_at] = 'overall'],
-    'scores': [_s FOR _s, _s_at IN _names IF _kinds[_s_at] = 'scores']
-} FOR _kinds IN [[CASE
-    WHEN list_contains(_known['binary'], _one) AND (
-        _is_binary OR NOT list_has_all(_known['matrix'], list_intersect(_names, _known['binary']))
-    ) THEN 'binary'
-    WHEN list_contains(_known['matrix'], _one) THEN 'overall'
-    WHEN list_contains(_known['scores'], _one) THEN 'scores'
-    WHEN list_contains(_known['binary'], regexp_replace(_one, '_[^_]*$', '')) THEN 'overall'
-    ELSE _cm_unknown_metric(
-        _one, list_concat(_known['binary'], _known['matrix'], _known['scores'], _others))
-END FOR _one IN _names]]][1] FOR _known IN [{
-    'binary': _cm_metric_names('binary'),
-    'matrix': _cm_metric_names('matrix'),
-    'scores': _cm_metric_names('score')
-}]][1];
 
 -- True, or an error if there are rows but the `_choice` of an option is on none of them.
 CREATE OR REPLACE TEMP MACRO _cm_not_absent(_found, _example, _option, _choice) AS _cm_unless(CASE
