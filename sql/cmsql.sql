@@ -358,19 +358,21 @@ CREATE OR REPLACE TEMP MACRO cm_list_metrics() AS TABLE SELECT unnest([
     ('modified_confusion_entropy', 'matrix', ['mcen'], 0.0, 1.0, 'lower', [], false, 'Delgado and Núñez-González''s version, which stays within 1. Null with only one class. It has no interval.'),
     ('confusion_entropy', 'class', ['cen'], 0.0, 1.061475690846086, 'lower', [], false, 'Wei''s entropy of a class''s errors, to base 2(k - 1). Null with only one class, and for a class that does not occur. It has no interval.'),
     ('modified_confusion_entropy', 'class', ['mcen'], 0.0, 1.061475690846086, 'lower', [], false, 'Delgado and Núñez-González''s version. Null where `confusion_entropy` is. It has no interval.'),
-    ('roc_auc', 'score', ['auc', 'auroc'], 0.0, 1.0, 'higher', [], true, 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.'),
+    ('roc_auc', 'score', ['auc', 'auroc', 'roc_auc_score'], 0.0, 1.0, 'higher', [], true, 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.'),
     ('roc_auc_min', 'score', [], 0.0, 1.0, 'higher', [], false, 'ROC AUC if every tie is lost. With `bins`, the exact AUC is certainly no lower. It has no interval.'),
     ('roc_auc_max', 'score', [], 0.0, 1.0, 'higher', [], false, 'ROC AUC if every tie is won. With `bins`, the exact AUC is certainly no higher. It has no interval.'),
     ('gini', 'score', ['somers_d'], -1.0, 1.0, 'higher', [], true, 'Twice the ROC AUC, less 1, so that chance is 0. Null unless both classes occur.'),
     ('partial_auc', 'score', [], 0.0, 1.0, 'higher', ['max_fpr'], false, 'Area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5 and the best is 1 (McClish, 1989). Null unless both classes occur. It has no interval.'),
-    ('average_precision', 'score', ['ap'], 0.0, 1.0, 'higher', [], false, 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives. It has no interval.'),
+    ('average_precision', 'score', ['ap', 'pr_auc', 'average_precision_score'], 0.0, 1.0, 'higher', [], false, 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives. It has no interval.'),
     ('ks', 'score', [], 0.0, 1.0, 'higher', [], false, 'Kolmogorov-Smirnov statistic: the widest gap, either way, between the true and the false positive rate. Null unless both classes occur. It has no interval.'),
+    ('precision_at_k', 'score', [], 0.0, 1.0, 'higher', ['top_k'], false, 'Share of positives among the `top_k` highest scores, or among all if there are fewer. Scores that tie at the cut share the places that are left. Null when there are no examples. It has no interval.'),
+    ('recall_at_k', 'score', [], 0.0, 1.0, 'higher', ['top_k'], false, 'Share of the positives that are among the `top_k` highest scores. Scores that tie at the cut share the places that are left. Null when there are no positives. It has no interval.'),
     ('log_loss', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of minus the natural logarithm of the probability given to what happened. Probabilities below 2.2e-16 count as that, so the loss is finite.'),
-    ('brier', 'score', [], 0.0, 1.0, 'lower', [], true, 'Mean squared difference between the probability and the outcome, 1 or 0.'),
+    ('brier', 'score', ['brier_score_loss'], 0.0, 1.0, 'lower', [], true, 'Mean squared difference between the probability and the outcome, 1 or 0.'),
     ('expected_calibration_error', 'score', ['ece'], 0.0, 1.0, 'lower', [], false, 'Gap between the share of positives and the mean probability in each of `calibration_bins` equal bands, averaged with the bands'' sizes as weights. It has no interval.'),
     ('multiclass_log_loss', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of minus the natural logarithm of the probability given to the true class. With several classes, `log_loss` means this.'),
-    ('multiclass_brier', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of the squared differences between probability and outcome, summed over the classes: 0 to 2. With several classes, `brier` means this.'),
-    ('top_k_accuracy', 'score', [], 0.0, 1.0, 'higher', ['top_k'], true, 'Share of examples whose true class is among the `top_k` highest scores. Classes that tie at the cut share the places that are left.'),
+    ('multiclass_brier', 'score', ['multiclass_brier_score_loss'], 0.0, NULL, 'lower', [], true, 'Mean of the squared differences between probability and outcome, summed over the classes: 0 to 2. With several classes, `brier` means this.'),
+    ('top_k_accuracy', 'score', ['top_k_accuracy_score'], 0.0, 1.0, 'higher', ['top_k'], true, 'Share of examples whose true class is among the `top_k` highest scores. Classes that tie at the cut share the places that are left.'),
     ('missing_rate', 'rows', [], 0.0, 1.0, 'lower', [], false, 'Share of the rows that lack a label, a prediction or a weight. Null when there are none. It has no interval.')
 ]::STRUCT(
     name VARCHAR, kind VARCHAR, aliases VARCHAR[], "min" DOUBLE, "max" DOUBLE, better VARCHAR,
@@ -798,6 +800,8 @@ CREATE OR REPLACE TEMP MACRO _cm_metrics_text() AS $$
 {name: 'roc_auc', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: true, interval: 'score roc_auc interval', scale: 'scale from min to max'}
 = score auroc
 {name: 'roc_auc', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: true, interval: 'score roc_auc interval', scale: 'scale from min to max'}
+= score roc_auc_score
+{name: 'roc_auc', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: true, interval: 'score roc_auc interval', scale: 'scale from min to max'}
 = score roc_auc_min
 {name: 'roc_auc_min', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
 = score roc_auc_max
@@ -812,11 +816,21 @@ CREATE OR REPLACE TEMP MACRO _cm_metrics_text() AS $$
 {name: 'average_precision', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
 = score ap
 {name: 'average_precision', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
+= score pr_auc
+{name: 'average_precision', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
+= score average_precision_score
+{name: 'average_precision', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
 = score ks
 {name: 'ks', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
+= score precision_at_k
+{name: 'precision_at_k', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
+= score recall_at_k
+{name: 'recall_at_k', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
 = score log_loss
 {name: 'log_loss', kind: 'score', min: 0.0, better: 'lower', has_interval: true, interval: 'score log_loss interval', scale: 'scale from min to any'}
 = score brier
+{name: 'brier', kind: 'score', min: 0.0, max: 1.0, better: 'lower', has_interval: true, interval: 'score brier interval', scale: 'scale from min to max'}
+= score brier_score_loss
 {name: 'brier', kind: 'score', min: 0.0, max: 1.0, better: 'lower', has_interval: true, interval: 'score brier interval', scale: 'scale from min to max'}
 = score expected_calibration_error
 {name: 'expected_calibration_error', kind: 'score', min: 0.0, max: 1.0, better: 'lower', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
@@ -826,7 +840,11 @@ CREATE OR REPLACE TEMP MACRO _cm_metrics_text() AS $$
 {name: 'multiclass_log_loss', kind: 'score', min: 0.0, better: 'lower', has_interval: true, interval: 'score multiclass_log_loss interval', scale: 'scale from min to any'}
 = score multiclass_brier
 {name: 'multiclass_brier', kind: 'score', min: 0.0, better: 'lower', has_interval: true, interval: 'score multiclass_brier interval', scale: 'scale from min to any'}
+= score multiclass_brier_score_loss
+{name: 'multiclass_brier', kind: 'score', min: 0.0, better: 'lower', has_interval: true, interval: 'score multiclass_brier interval', scale: 'scale from min to any'}
 = score top_k_accuracy
+{name: 'top_k_accuracy', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: true, interval: 'score top_k_accuracy interval', scale: 'scale from min to max'}
+= score top_k_accuracy_score
 {name: 'top_k_accuracy', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: true, interval: 'score top_k_accuracy interval', scale: 'scale from min to max'}
 = rows missing_rate
 {name: 'missing_rate', kind: 'rows', min: 0.0, max: 1.0, better: 'lower', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
@@ -873,7 +891,7 @@ CREATE OR REPLACE TEMP MACRO _cm_parameters_text() AS $$
 
 CREATE OR REPLACE TEMP MACRO _cm_missing_rate(_n, _n_missing) AS _n_missing / nullif(_n::DOUBLE + _n_missing, 0);
 
-CREATE OR REPLACE TEMP MACRO _cm_score_names() AS string_split('roc_auc roc_auc_macro roc_auc_weighted roc_auc_micro roc_auc_hand_till auc auc_macro auc_weighted auc_micro auc_hand_till auroc auroc_macro auroc_weighted auroc_micro auroc_hand_till roc_auc_min roc_auc_min_macro roc_auc_min_weighted roc_auc_min_micro roc_auc_min_hand_till roc_auc_max roc_auc_max_macro roc_auc_max_weighted roc_auc_max_micro roc_auc_max_hand_till gini gini_macro gini_weighted gini_micro gini_hand_till somers_d somers_d_macro somers_d_weighted somers_d_micro somers_d_hand_till partial_auc partial_auc_macro partial_auc_weighted partial_auc_micro partial_auc_hand_till average_precision average_precision_macro average_precision_weighted average_precision_micro average_precision_hand_till ap ap_macro ap_weighted ap_micro ap_hand_till ks ks_macro ks_weighted ks_micro ks_hand_till log_loss log_loss_macro log_loss_weighted log_loss_micro log_loss_hand_till brier brier_macro brier_weighted brier_micro brier_hand_till expected_calibration_error expected_calibration_error_macro expected_calibration_error_weighted expected_calibration_error_micro expected_calibration_error_hand_till ece ece_macro ece_weighted ece_micro ece_hand_till multiclass_log_loss multiclass_log_loss_macro multiclass_log_loss_weighted multiclass_log_loss_micro multiclass_log_loss_hand_till multiclass_brier multiclass_brier_macro multiclass_brier_weighted multiclass_brier_micro multiclass_brier_hand_till top_k_accuracy top_k_accuracy_macro top_k_accuracy_weighted top_k_accuracy_micro top_k_accuracy_hand_till', ' ');
+CREATE OR REPLACE TEMP MACRO _cm_score_names() AS string_split('roc_auc roc_auc_macro roc_auc_weighted roc_auc_micro roc_auc_hand_till auc auc_macro auc_weighted auc_micro auc_hand_till auroc auroc_macro auroc_weighted auroc_micro auroc_hand_till roc_auc_score roc_auc_score_macro roc_auc_score_weighted roc_auc_score_micro roc_auc_score_hand_till roc_auc_min roc_auc_min_macro roc_auc_min_weighted roc_auc_min_micro roc_auc_min_hand_till roc_auc_max roc_auc_max_macro roc_auc_max_weighted roc_auc_max_micro roc_auc_max_hand_till gini gini_macro gini_weighted gini_micro gini_hand_till somers_d somers_d_macro somers_d_weighted somers_d_micro somers_d_hand_till partial_auc partial_auc_macro partial_auc_weighted partial_auc_micro partial_auc_hand_till average_precision average_precision_macro average_precision_weighted average_precision_micro average_precision_hand_till ap ap_macro ap_weighted ap_micro ap_hand_till pr_auc pr_auc_macro pr_auc_weighted pr_auc_micro pr_auc_hand_till average_precision_score average_precision_score_macro average_precision_score_weighted average_precision_score_micro average_precision_score_hand_till ks ks_macro ks_weighted ks_micro ks_hand_till precision_at_k precision_at_k_macro precision_at_k_weighted precision_at_k_micro precision_at_k_hand_till recall_at_k recall_at_k_macro recall_at_k_weighted recall_at_k_micro recall_at_k_hand_till log_loss log_loss_macro log_loss_weighted log_loss_micro log_loss_hand_till brier brier_macro brier_weighted brier_micro brier_hand_till brier_score_loss brier_score_loss_macro brier_score_loss_weighted brier_score_loss_micro brier_score_loss_hand_till expected_calibration_error expected_calibration_error_macro expected_calibration_error_weighted expected_calibration_error_micro expected_calibration_error_hand_till ece ece_macro ece_weighted ece_micro ece_hand_till multiclass_log_loss multiclass_log_loss_macro multiclass_log_loss_weighted multiclass_log_loss_micro multiclass_log_loss_hand_till multiclass_brier multiclass_brier_macro multiclass_brier_weighted multiclass_brier_micro multiclass_brier_hand_till multiclass_brier_score_loss multiclass_brier_score_loss_macro multiclass_brier_score_loss_weighted multiclass_brier_score_loss_micro multiclass_brier_score_loss_hand_till top_k_accuracy top_k_accuracy_macro top_k_accuracy_weighted top_k_accuracy_micro top_k_accuracy_hand_till top_k_accuracy_score top_k_accuracy_score_macro top_k_accuracy_score_weighted top_k_accuracy_score_micro top_k_accuracy_score_hand_till', ' ');
 
 CREATE OR REPLACE TEMP MACRO _cm_computed_names() AS string_split('positives negatives predicted_positives predicted_negatives population error_count overcount accuracy accuracy_score error_rate zero_one_loss precision ppv positive_predictive_value precision_score recall sensitivity hit_rate tpr true_positive_rate sens recall_score specificity tnr true_negative_rate selectivity spec npv negative_predictive_value fpr false_positive_rate fall_out fnr false_negative_rate miss_rate fdr false_discovery_rate false_omission_rate prevalence selection_rate detection_prevalence jaccard iou threat_score critical_success_index jaccard_index jaccard_score f1 dice f1_score fbeta f_meas fbeta_score f2 f0_5 tversky fowlkes_mallows ochiai precision_recall_mean classification_success overlap_coefficient braun_blanquet balanced_accuracy bal_accuracy balanced_accuracy_score mcc matthews_corrcoef phi kappa cohen_kappa kap cohen_kappa_score informedness youden_j j_index bookmaker_informedness markedness p4 geometric_mean g_mean adjusted_geometric_mean adjusted_f index_balanced_accuracy iba optimized_precision roc_distance roc_dist roc_similarity bray_curtis random_accuracy unbiased_random_accuracy positive_likelihood_ratio lr_pos negative_likelihood_ratio lr_neg diagnostic_odds_ratio dor yule_q discriminant_power sensitivity_index d_prime sedi prevalence_threshold lift information_score expected_cost net_benefit precision_at_prevalence npv_at_prevalence', ' ');
 
@@ -2912,9 +2930,22 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 CASE WHEN _{name}_s1 <= _{name}_s2 THEN _{name}_s2 ELSE CASE WHEN _{name}_s2 < _{name}_s1 THEN _{name}_s1 END END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
 
+= score precision_at_k
+        05 ({top_k} - (positives_above + negatives_above)) / nullif(positives_reached + negatives_reached - (positives_above + negatives_above), 0) AS _{name}_r1
+        50 coalesce(sum(own_weight * CASE WHEN _{name}_r1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_r1 THEN 1e0 ELSE _{name}_r1 END END), 0) AS _{name}_s1
+        50 coalesce(sum(size), 0) AS _{name}_s2
+        51 _{name}_s1 / nullif(CASE WHEN {top_k} <= _{name}_s2 THEN {top_k} ELSE CASE WHEN _{name}_s2 < {top_k} THEN _{name}_s2 END END, 0) AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
+
+= score recall_at_k
+        05 ({top_k} - (positives_above + negatives_above)) / nullif(positives_reached + negatives_reached - (positives_above + negatives_above), 0) AS _{name}_r1
+        50 coalesce(sum(own_weight * CASE WHEN _{name}_r1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_r1 THEN 1e0 ELSE _{name}_r1 END END), 0) AS _{name}_s1
+        50 coalesce(sum(own_weight), 0) AS _{name}_s2
+        99 coalesce(CASE WHEN _{name}_s1 / nullif(_{name}_s2, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_s1 / nullif(_{name}_s2, 0) THEN 1e0 ELSE _{name}_s1 / nullif(_{name}_s2, 0) END END, {zero_division}) AS _out_{name}
+
 = score log_loss
-        00 weight * coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END)) AS {name}_sum
-        00 CASE WHEN coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END)) IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
+        00 weight * coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN abs(1 - actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE abs(1 - actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) END)) AS {name}_sum
+        00 CASE WHEN coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN abs(1 - actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE abs(1 - actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) END)) IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
         50 coalesce(sum({name}_unfit), 0) AS _{name}_s1
         50 coalesce(sum({name}_sum), 0) AS _{name}_s2
         50 coalesce(sum(size), 0) AS _{name}_s3
@@ -2922,8 +2953,8 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
 
 = score log_loss interval
-        00 weight_sq * coalesce(mean_log_loss_first, coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END))) AS {name}_first
-        00 weight_sq * coalesce(mean_log_loss_second, coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END)) * coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END))) AS {name}_second
+        00 weight_sq * coalesce(mean_log_loss_first, coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN abs(1 - actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE abs(1 - actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) END))) AS {name}_first
+        00 weight_sq * coalesce(mean_log_loss_second, coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN abs(1 - actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE abs(1 - actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) END)) * coalesce(mean_log_loss, 0 - _cm_ln(CASE WHEN abs(1 - actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE abs(1 - actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) END))) AS {name}_second
         50 coalesce(sum({name}_unfit), 0) AS _{name}_is1
         50 coalesce(sum({name}_sum), 0) AS _{name}_is2
         50 coalesce(sum(size), 0) AS _{name}_is3
@@ -2973,8 +3004,8 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
 
 = score multiclass_log_loss
-        00 weight * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN forecast < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END AS {name}_sum
-        00 CASE WHEN CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN forecast < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
+        00 weight * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END AS {name}_sum
+        00 CASE WHEN CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
         50 coalesce(sum({name}_unfit), 0) AS _{name}_s1
         50 coalesce(sum({name}_sum), 0) AS _{name}_s2
         50 coalesce(sum(size), 0) AS _{name}_s3
@@ -2982,8 +3013,8 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
 
 = score multiclass_log_loss interval
-        00 weight_sq * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN forecast < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END AS {name}_first
-        00 weight_sq * (CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN forecast < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN forecast < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END) AS {name}_second
+        00 weight_sq * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END AS {name}_first
+        00 weight_sq * (CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END) AS {name}_second
         50 coalesce(sum({name}_unfit), 0) AS _{name}_is1
         50 coalesce(sum({name}_sum), 0) AS _{name}_is2
         50 coalesce(sum(size), 0) AS _{name}_is3
@@ -3238,8 +3269,8 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         01 CASE WHEN -0.0001e0 <= score AND score <= 1.0001e0 THEN CASE WHEN score < 0 THEN 0e0 ELSE CASE WHEN 1 < score THEN 1e0 ELSE score END END END AS _{name}_er1
         01 coalesce(sum(positives + negatives) OVER _group, 0) AS _{name}_er5
         01 coalesce(sum(positives_sq + negatives_sq) OVER _group, 0) AS _{name}_er6
-        02 0 - _cm_ln(CASE WHEN _{name}_er1 < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < _{name}_er1 THEN 1e0 ELSE _{name}_er1 END END) AS _{name}_er2
-        02 0 - _cm_ln(CASE WHEN 1 - _{name}_er1 < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < 1 - _{name}_er1 THEN 1e0 ELSE 1 - _{name}_er1 END END) AS _{name}_er3
+        02 0 - _cm_ln(CASE WHEN abs(0 - _{name}_er1) < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE abs(0 - _{name}_er1) END) AS _{name}_er2
+        02 0 - _cm_ln(CASE WHEN abs(1 - _{name}_er1) < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE abs(1 - _{name}_er1) END) AS _{name}_er3
         02 nullif(_{name}_er5 * _cm_sqrt(1 - _{name}_er6 / nullif(_{name}_er5 * _{name}_er5, 0)), 0) AS _{name}_er7
         03 coalesce(sum(positives * _{name}_er2 + negatives * _{name}_er3) OVER _group, 0) AS _{name}_er4
         04 _{name}_er4 / nullif(_{name}_er5, 0) * (_{name}_er6 / nullif(_{name}_er5 * _{name}_er5, 0)) AS _{name}_er8
@@ -4859,21 +4890,6 @@ CREATE OR REPLACE TEMP MACRO cm_counts
     (y_true, y_pred, weight, positive := NULL) AS
         _cm_four_of(_cm_weighed(y_true, y_pred, weight, positive), positive);
 COMMENT ON MACRO cm_counts IS 'Aggregate rows to a struct of tp, fp, fn and tn.';
-
--- What is wrong with a column of labels. Its least and greatest tell, far cheaper than each row.
--- A quoted name in place of a column would be compared as text, and every row would agree or not.
-CREATE OR REPLACE TEMP MACRO _cm_column_fault(_label, _positive) AS [
-    CASE WHEN starts_with(_seen['name'], '''')
-        THEN 'A single metric takes columns, not their quoted names: cm_f1(y_true, y_pred).'
-        ELSE list_any_value([
-            _cm_binary_fault(_end, _positive, _seen['name']) FOR _end IN _seen['ends']
-        ])
-    END
-    FOR _seen IN [{
-        'name': any_value(alias(_label)),
-        'ends': [min(_cm_label(_label, alias(_label))), max(_cm_label(_label, alias(_label)))]
-    }]
-][1];
 
 -- The matrix as users see it ----------------------------------------------------------------------
 
@@ -6775,14 +6791,13 @@ CREATE OR REPLACE TEMP MACRO _cm_running_sums(_values) AS list_prepend(0, list_r
 -- A side is one class by descending score, with the running sums of its weights if it has any.
 CREATE OR REPLACE TEMP MACRO _cm_plain_side(_scores) AS {
     'scores': list_sort(_scores, 'DESC'), 'strides': [0] || _cm_strides(_scores),
-    'weights': NULL::DOUBLE[], 'running': NULL::DOUBLE[], 'running_sq': NULL::DOUBLE[]
+    'weights': NULL::DOUBLE[], 'running': NULL::DOUBLE[]
 };
 
 CREATE OR REPLACE TEMP MACRO _cm_weighted_side(_kept) AS [{
     'scores': [_row['score'] FOR _row IN _ordered], 'strides': [0] || _cm_strides(_ordered),
     'weights': [_row['weight'] FOR _row IN _ordered],
-    'running': _cm_running_sums([_row['weight'] FOR _row IN _ordered]),
-    'running_sq': _cm_running_sums([_row['weight_sq'] FOR _row IN _ordered])
+    'running': _cm_running_sums([_row['weight'] FOR _row IN _ordered])
 } FOR _ordered IN [list_sort(_kept, 'DESC')]][1];
 
 -- How many of a side's scores are higher than `_score`: a binary search, a bit at a time.
@@ -6805,48 +6820,62 @@ END;
 CREATE OR REPLACE TEMP MACRO _cm_first(_running, _count) AS
     coalesce(_running[_count + 1], _count, 0);
 
+CREATE OR REPLACE TEMP MACRO _cm_side_size(_side) AS
+    _cm_first(_side['running'], len(_side['scores']));
+
 -- Where one positive stands in one side of its group: {above, reached, size}.
 CREATE OR REPLACE TEMP MACRO _cm_standing(_side, _score) AS [{
     'above': _cm_first(_side['running'], _count),
     'reached': _cm_first(_side['running'], _cm_not_lower(_side, _score, _count)),
-    'size': _cm_first(_side['running'], len(_side['scores']))
+    'size': _cm_side_size(_side)
 } FOR _count IN [_cm_higher(_side, _score)]][1];
 
--- Aggregate rows to a list of what is `_kept` of the positives, and one of the negatives.
-CREATE OR REPLACE TEMP MACRO _cm_both_classes(_true, _positive, _kept, _counts) AS CASE
-    WHEN _cm_unless(_cm_column_fault(_true, _positive)) THEN [
-        list(_kept) FILTER (_counts AND _cm_is_positive(_true, _positive)),
-        list(_kept) FILTER (_counts AND NOT _cm_is_positive(_true, _positive))
-    ]
-END;
-
-CREATE OR REPLACE TEMP MACRO _cm_sides
-    (_true, _positive, _score) AS [
-        _cm_plain_side(_class)
-        FOR _class IN _cm_both_classes(_true, _positive, _score, _score IS NOT NULL)
-    ],
-    (_true, _positive, _score, _weight) AS [
-        _cm_weighted_side(_class) FOR _class IN _cm_both_classes(
-            _true, _positive, {'score': _score, 'weight': _weight, 'weight_sq': 0e0},
-            _score IS NOT NULL AND _weight > 0)
-    ];
-
--- The weighted mean of `_value`, which is NULL where a score is no probability.
-CREATE OR REPLACE TEMP MACRO _cm_checked_mean(_value, _size, _label_fault, _fault) AS CASE
+-- Whether a row is a positive, once its label is checked. It stands inside an aggregate. The first
+-- case only spares the usual labels the cost of the others.
+CREATE OR REPLACE TEMP MACRO _cm_checked_truth(_true, _positive) AS CASE
+    WHEN _positive IS NULL AND regexp_matches(typeof(_true), '^(BOOLEAN|U?\w*INT(EGER)?)$')
+        AND TRY_CAST(_true AS TINYINT) BETWEEN 0 AND 1
+    THEN TRY_CAST(_true AS BOOLEAN)
     WHEN _cm_unless(coalesce(
-        _label_fault, CASE WHEN bool_or(_value IS NULL AND _size > 0) THEN _fault END))
-    THEN sum(_size * _value) / nullif(sum(_size), 0)
+        _cm_quoted_fault(_true),
+        _cm_fraction_fault(CASE WHEN NOT _cm_is_nan(_true) THEN _true END, alias(_true)),
+        _cm_binary_fault(_true, _positive, alias(_true)),
+        CASE WHEN _cm_kind(typeof(_true)) = 'text' AND NOT _cm_is_positive(_true, _positive)
+            AND _cm_loosely(_true::VARCHAR) = _cm_loosely(_positive::VARCHAR)
+        THEN _cm_say_almost_a_label('positive', _positive, _true) END
+    ))
+    THEN _cm_is_positive(_true, _positive)
 END;
 
-CREATE OR REPLACE TEMP MACRO _cm_mean_over_rows(
-    _true, _positive, _score, _weight, _value, _name
-) AS _cm_checked_mean(
-    _value,
-    CASE WHEN _cm_is_positive(_true, _positive) IS NOT NULL AND _score IS NOT NULL
-        THEN _weight END,
-    _cm_column_fault(_true, _positive),
-    _cm_say_not_probabilities(_name)
-);
+-- In: a group's rows, each {actual, score}. Out: the sides of its positives and its negatives.
+CREATE OR REPLACE TEMP MACRO _cm_plain_sides(_rows) AS [
+    _cm_plain_side(_class) FOR _class IN [
+        [
+            list_where(_columns['score'], [_is IS true FOR _is IN _columns['actual']]),
+            list_where(_columns['score'], [_is IS false FOR _is IN _columns['actual']])
+        ]
+        FOR _columns IN [{
+            'score': [_row['score'] FOR _row IN _rows],
+            'actual': [
+                CASE WHEN _row['score'] IS NOT NULL THEN _row['actual'] END FOR _row IN _rows
+            ]
+        }]
+    ][1]
+];
+
+-- The same for rows that also have a weight.
+CREATE OR REPLACE TEMP MACRO _cm_weighted_sides(_rows) AS [
+    _cm_weighted_side([
+        {'score': _row['score'], 'weight': _row['weight']} FOR _row IN _rows
+        IF _row['actual'] = _side AND _row['score'] IS NOT NULL AND _row['weight'] > 0
+    ])
+    FOR _side IN [true, false]
+];
+
+-- One row's `_loss`, or NULL if anything is missing. A loss is NULL also for what is no probability.
+CREATE OR REPLACE TEMP MACRO _cm_checked_loss(_loss, _is_complete, _name) AS CASE
+    WHEN _is_complete THEN coalesce(_loss, _cm_fail(_cm_say_not_probabilities(_name)))
+END;
 
 -- Metrics of counts, metrics of scores and missing_rate side by side in one result ----------------
 
@@ -6981,7 +7010,8 @@ CREATE OR REPLACE TEMP MACRO _cm_with_missing(_rows) AS TABLE
 CREATE OR REPLACE TEMP MACRO _cm_score_cells(_rows, _call, _dimensions, _sums) AS TABLE
     WITH _cm_by_label AS (
         SELECT *, NULL AS y_pred
-        FROM _cm_summed(_rows, _call, list_concat(['task', 'y_true', 'missing'], _dimensions), _sums)
+        FROM _cm_summed(
+            _rows, _call, list_concat(['task', 'y_true', 'missing'], _dimensions), _sums)
     )
     SELECT * EXCLUDE (y_pred) REPLACE (CASE WHEN NOT missing THEN y_true END AS y_true)
     FROM _cm_as_binary('_cm_by_label', _call['positive'], _call['y_true'], NULL);
@@ -6998,7 +7028,9 @@ CREATE OR REPLACE TEMP MACRO _cm_score_groups(_cells) AS TABLE
 
 -- Out: the key and task of some `_rows`, with the number of each of the `_groups` that holds them.
 CREATE OR REPLACE TEMP MACRO _cm_memberships
-    (_rows, _groups, _call, _absent UUID) AS TABLE (SELECT key, task, number FROM query_table(_groups)),
+    (_rows, _groups, _call, _absent UUID) AS TABLE (
+        SELECT key, task, number FROM query_table(_groups)
+    ),
     (_rows, _groups, _call, _overlap) AS TABLE (
         WITH _cm_owners AS (
             SELECT key, task, key AS own, 1 AS n, 1e0 AS weight, 1e0 AS weight_sq, 0 AS slice_marks
@@ -7024,14 +7056,14 @@ CREATE OR REPLACE TEMP MACRO _cm_numbered_rows(_rows, _groups, _call) AS TABLE
             AND _cm_row.task IS NOT DISTINCT FROM _cm_group.task
     WHERE NOT missing AND y_true IS NOT NULL;
 
--- In: numbered rows, and their groups. Out: a row for each number and score, with the `positives`
+-- In: numbered rows. Out: a row for each number and score, with the `positives`
 -- and `negatives` that have the score, their squared weights `positives_sq` and `negatives_sq`,
 -- and how much of each is `_above` the score.
 -- Where each row is one example and only the scores of positives and each group's highest are
 -- wanted, ranks give the same several times faster than sums.
 CREATE OR REPLACE TEMP MACRO _cm_levels
-    (_rows, _groups, _absent UUID) AS TABLE (
-        WITH _cm_levels AS (
+    (_rows, _absent UUID) AS TABLE (
+        WITH _cm_sums AS (
             SELECT number, score,
                 sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
                 sum(CASE WHEN y_true THEN 0 ELSE weight END) AS negatives,
@@ -7043,43 +7075,47 @@ CREATE OR REPLACE TEMP MACRO _cm_levels
         SELECT *, coalesce(sum(COLUMNS('^(.*tives.*)')) OVER (
             PARTITION BY number ORDER BY score DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
         ), 0) AS "\1_above"
-        FROM _cm_levels
+        FROM _cm_sums
     ),
-    (_rows, _groups, _by_rank) AS TABLE (
+    (_rows, _by_rank) AS TABLE (
         WITH _cm_among_all AS (
-            SELECT number, score, y_true,
-                rank() OVER by_score - 1 AS all_above, cume_dist() OVER by_score AS share_of_all
+            SELECT number, score, y_true, rank() OVER by_score - 1 AS all_above,
+                cume_dist() OVER by_score AS share_of_all,
+                count(*) OVER whole AS all_size
             FROM query_table(_rows)
-            WINDOW by_score AS (PARTITION BY number ORDER BY score DESC)
-            QUALIFY y_true OR row_number() OVER by_score = 1
-        ), _cm_among_own AS (
-            SELECT *,
-                rank() OVER by_score - 1 AS own_above, cume_dist() OVER by_score AS share_of_own
+            WINDOW by_score AS (PARTITION BY number ORDER BY score DESC),
+                whole AS (by_score ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+            QUALIFY y_true OR all_above = 0
+        ), _cm_among_kept AS (
+            -- The highest score alone brings its negatives along, so they are counted out again.
+            SELECT *, rank() OVER by_score - 1 AS kept_above,
+                count(*) OVER whole AS kept_size, cume_dist() OVER by_score AS share_of_kept,
+                sum((NOT y_true)::INTEGER) OVER whole AS highest_negatives
             FROM _cm_among_all
-            WINDOW by_score AS (PARTITION BY number, y_true ORDER BY score DESC)
-            QUALIFY row_number() OVER by_score = own_above + 1
+            WINDOW by_score AS (PARTITION BY number ORDER BY score DESC),
+                whole AS (by_score ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+            QUALIFY row_number() OVER by_score = kept_above + 1
         )
         SELECT number, score,
-            CASE WHEN y_true THEN round(share_of_own * positives_size) - own_above ELSE 0 END
-                AS positives,
-            round(share_of_all * (positives_size + negatives_size)) - all_above - positives
-                AS negatives,
-            own_above::DOUBLE AS positives_above, (all_above - own_above)::DOUBLE AS negatives_above,
+            greatest(kept_above - highest_negatives::DOUBLE, 0) AS positives_above,
+            all_above - positives_above AS negatives_above,
+            round(share_of_kept * kept_size) - highest_negatives - positives_above AS positives,
+            round(share_of_all * all_size) - all_above - positives AS negatives,
             positives AS positives_sq, negatives AS negatives_sq,
             positives_above AS positives_sq_above, negatives_above AS negatives_sq_above
-        FROM _cm_among_own JOIN query_table(_groups) USING (number)
-        WHERE y_true OR number NOT IN (SELECT number FROM _cm_among_all WHERE y_true AND all_above = 0)
+        FROM _cm_among_kept
     );
 
--- In: the same. Out: the levels, with how much of each amount has `_reached` the score, and the
--- columns of their group. Unless `_every_score` is wanted, only the highest and those of positives.
+-- In: numbered rows, and their groups. Out: the levels, with how much of each amount has `_reached`
+-- the score, and the columns of their group. Without `_every_score`, only the highest and those of
+-- positives. `_by_rank` says that each row is one example, and that those levels will do.
 CREATE OR REPLACE TEMP MACRO _cm_standings_of(_rows, _groups, _by_rank, _every_score) AS TABLE
     SELECT *,
         positives_above + positives AS positives_reached,
         negatives_above + negatives AS negatives_reached,
         positives_sq_above + positives_sq AS positives_sq_reached,
         negatives_sq_above + negatives_sq AS negatives_sq_reached
-    FROM _cm_levels(_rows, _groups, _cm_when(_by_rank))
+    FROM _cm_levels(_rows, _cm_when(_by_rank))
     JOIN query_table(_groups) USING (number)
     WHERE _every_score OR positives > 0 OR positives_above + negatives_above = 0;
 
@@ -9790,102 +9826,149 @@ COMMENT ON MACRO cm_jaccard_samples IS 'The samples average of jaccard. Overlap 
 -- Single score metrics ----------------------------------------------------------------------------
 
 CREATE OR REPLACE TEMP MACRO _cm_roc_auc_of(_sides) AS
-    [CASE WHEN list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) THEN 1e0 ELSE list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) END END
+    [CASE WHEN coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) END END
     FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
 
 CREATE OR REPLACE TEMP MACRO cm_roc_auc
     (y_true, score, positive := NULL) AS
-        [_cm_roc_auc_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+        [_cm_roc_auc_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
     (y_true, score, weight, positive := NULL) AS
-        [_cm_roc_auc_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+        [_cm_roc_auc_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
 COMMENT ON MACRO cm_roc_auc IS 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.';
 
 CREATE OR REPLACE TEMP MACRO cm_auc
     (y_true, score, positive := NULL) AS
-        [_cm_roc_auc_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+        [_cm_roc_auc_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
     (y_true, score, weight, positive := NULL) AS
-        [_cm_roc_auc_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+        [_cm_roc_auc_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
 COMMENT ON MACRO cm_auc IS 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.';
 
 CREATE OR REPLACE TEMP MACRO cm_auroc
     (y_true, score, positive := NULL) AS
-        [_cm_roc_auc_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+        [_cm_roc_auc_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
     (y_true, score, weight, positive := NULL) AS
-        [_cm_roc_auc_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+        [_cm_roc_auc_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
 COMMENT ON MACRO cm_auroc IS 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.';
 
+CREATE OR REPLACE TEMP MACRO cm_roc_auc_score
+    (y_true, score, positive := NULL) AS
+        [_cm_roc_auc_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_roc_auc_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
+COMMENT ON MACRO cm_roc_auc_score IS 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.';
+
 CREATE OR REPLACE TEMP MACRO _cm_roc_auc_min_of(_sides) AS
-    [CASE WHEN list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['reached']) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['reached']) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) THEN 1e0 ELSE list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['reached']) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) END END
+    [CASE WHEN coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['reached']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['reached']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['reached']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) END END
     FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
 
 CREATE OR REPLACE TEMP MACRO cm_roc_auc_min
     (y_true, score, positive := NULL) AS
-        [_cm_roc_auc_min_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+        [_cm_roc_auc_min_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
     (y_true, score, weight, positive := NULL) AS
-        [_cm_roc_auc_min_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+        [_cm_roc_auc_min_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
 COMMENT ON MACRO cm_roc_auc_min IS 'ROC AUC if every tie is lost. With `bins`, the exact AUC is certainly no lower. It has no interval.';
 
 CREATE OR REPLACE TEMP MACRO _cm_roc_auc_max_of(_sides) AS
-    [CASE WHEN list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['above']) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['above']) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) THEN 1e0 ELSE list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['above']) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) END END
+    [CASE WHEN coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['above']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['above']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['above']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) END END
     FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
 
 CREATE OR REPLACE TEMP MACRO cm_roc_auc_max
     (y_true, score, positive := NULL) AS
-        [_cm_roc_auc_max_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+        [_cm_roc_auc_max_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
     (y_true, score, weight, positive := NULL) AS
-        [_cm_roc_auc_max_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+        [_cm_roc_auc_max_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
 COMMENT ON MACRO cm_roc_auc_max IS 'ROC AUC if every tie is won. With `bins`, the exact AUC is certainly no higher. It has no interval.';
 
 CREATE OR REPLACE TEMP MACRO _cm_gini_of(_sides) AS
-    [CASE WHEN 2 * (list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0)) - 1 < -1 THEN -1e0 ELSE CASE WHEN 1 < 2 * (list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0)) - 1 THEN 1e0 ELSE 2 * (list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0)) - 1 END END
+    [CASE WHEN 2 * (coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0)) - 1 < -1 THEN -1e0 ELSE CASE WHEN 1 < 2 * (coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0)) - 1 THEN 1e0 ELSE 2 * (coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0)) - 1 END END
     FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
 
 CREATE OR REPLACE TEMP MACRO cm_gini
     (y_true, score, positive := NULL) AS
-        [_cm_gini_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+        [_cm_gini_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
     (y_true, score, weight, positive := NULL) AS
-        [_cm_gini_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+        [_cm_gini_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
 COMMENT ON MACRO cm_gini IS 'Twice the ROC AUC, less 1, so that chance is 0. Null unless both classes occur.';
 
 CREATE OR REPLACE TEMP MACRO cm_somers_d
     (y_true, score, positive := NULL) AS
-        [_cm_gini_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+        [_cm_gini_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
     (y_true, score, weight, positive := NULL) AS
-        [_cm_gini_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+        [_cm_gini_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
 COMMENT ON MACRO cm_somers_d IS 'Twice the ROC AUC, less 1, so that chance is 0. Null unless both classes occur.';
 
 CREATE OR REPLACE TEMP MACRO _cm_partial_auc_of(_sides, max_fpr) AS
     CASE
         WHEN max_fpr < 1e-12 OR max_fpr > 1
         THEN _cm_refuse(concat('Parameter ''max_fpr'' is ', max_fpr, '. Give a number from 1e-12 to 1.'))::DOUBLE
-        ELSE [CASE WHEN (1 + (list_sum([_r['weight'] * (coalesce((CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END - CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END) / nullif(_r['negatives']['reached'] - _r['negatives']['above'], 0), 1e0) * (max_fpr * _r['negatives']['size'] - (CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END + CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END) / 2)) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) - max_fpr * max_fpr / 2) / nullif(max_fpr - max_fpr * max_fpr / 2, 0)) / 2 < 0 THEN 0e0 ELSE CASE WHEN 1 < (1 + (list_sum([_r['weight'] * (coalesce((CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END - CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END) / nullif(_r['negatives']['reached'] - _r['negatives']['above'], 0), 1e0) * (max_fpr * _r['negatives']['size'] - (CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END + CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END) / 2)) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) - max_fpr * max_fpr / 2) / nullif(max_fpr - max_fpr * max_fpr / 2, 0)) / 2 THEN 1e0 ELSE (1 + (list_sum([_r['weight'] * (coalesce((CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END - CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END) / nullif(_r['negatives']['reached'] - _r['negatives']['above'], 0), 1e0) * (max_fpr * _r['negatives']['size'] - (CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END + CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END) / 2)) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) - max_fpr * max_fpr / 2) / nullif(max_fpr - max_fpr * max_fpr / 2, 0)) / 2 END END
+        ELSE [CASE WHEN (1 + (coalesce(list_sum([_r['weight'] * (coalesce((CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END - CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END) / nullif(_r['negatives']['reached'] - _r['negatives']['above'], 0), 1e0) * (max_fpr * _r['negatives']['size'] - (CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END + CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END) / 2)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) - max_fpr * max_fpr / 2) / nullif(max_fpr - max_fpr * max_fpr / 2, 0)) / 2 < 0 THEN 0e0 ELSE CASE WHEN 1 < (1 + (coalesce(list_sum([_r['weight'] * (coalesce((CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END - CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END) / nullif(_r['negatives']['reached'] - _r['negatives']['above'], 0), 1e0) * (max_fpr * _r['negatives']['size'] - (CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END + CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END) / 2)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) - max_fpr * max_fpr / 2) / nullif(max_fpr - max_fpr * max_fpr / 2, 0)) / 2 THEN 1e0 ELSE (1 + (coalesce(list_sum([_r['weight'] * (coalesce((CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END - CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END) / nullif(_r['negatives']['reached'] - _r['negatives']['above'], 0), 1e0) * (max_fpr * _r['negatives']['size'] - (CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END + CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END) / 2)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) - max_fpr * max_fpr / 2) / nullif(max_fpr - max_fpr * max_fpr / 2, 0)) / 2 END END
     FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1]
     END;
 
 CREATE OR REPLACE TEMP MACRO cm_partial_auc
     (y_true, score, positive := NULL, max_fpr DOUBLE := 0.1) AS
-        [_cm_partial_auc_of(_both, max_fpr) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+        [_cm_partial_auc_of(_both, max_fpr) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
     (y_true, score, weight, positive := NULL, max_fpr DOUBLE := 0.1) AS
-        [_cm_partial_auc_of(_both, max_fpr) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+        [_cm_partial_auc_of(_both, max_fpr) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
 COMMENT ON MACRO cm_partial_auc IS 'Area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5 and the best is 1 (McClish, 1989). Null unless both classes occur. It has no interval.';
 
 CREATE OR REPLACE TEMP MACRO _cm_average_precision_of(_sides) AS
-    [CASE WHEN list_sum([_r['weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < list_sum([_r['weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) THEN 1e0 ELSE list_sum([_r['weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _ranks]) / nullif(list_sum([_r['weight'] FOR _r IN _ranks]), 0) END END
+    [CASE WHEN coalesce(list_sum([_r['weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) END END
     FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'positives': _cm_standing(_sides[1], _own), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
 
 CREATE OR REPLACE TEMP MACRO cm_average_precision
     (y_true, score, positive := NULL) AS
-        [_cm_average_precision_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+        [_cm_average_precision_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
     (y_true, score, weight, positive := NULL) AS
-        [_cm_average_precision_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+        [_cm_average_precision_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
 COMMENT ON MACRO cm_average_precision IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives. It has no interval.';
 
 CREATE OR REPLACE TEMP MACRO cm_ap
     (y_true, score, positive := NULL) AS
-        [_cm_average_precision_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+        [_cm_average_precision_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
     (y_true, score, weight, positive := NULL) AS
-        [_cm_average_precision_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+        [_cm_average_precision_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
 COMMENT ON MACRO cm_ap IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO cm_pr_auc
+    (y_true, score, positive := NULL) AS
+        [_cm_average_precision_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_average_precision_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
+COMMENT ON MACRO cm_pr_auc IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO cm_average_precision_score
+    (y_true, score, positive := NULL) AS
+        [_cm_average_precision_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_average_precision_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
+COMMENT ON MACRO cm_average_precision_score IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives. It has no interval.';
 
 CREATE OR REPLACE TEMP MACRO _cm_ks_of(_sides) AS
     [CASE WHEN CASE WHEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) <= list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) THEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) ELSE CASE WHEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) < list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) THEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) END END < 0 THEN 0e0 ELSE CASE WHEN 1 < CASE WHEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) <= list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) THEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) ELSE CASE WHEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) < list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) THEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) END END THEN 1e0 ELSE CASE WHEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) <= list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) THEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) ELSE CASE WHEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) < list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) THEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) END END END END
@@ -9893,19 +9976,56 @@ CREATE OR REPLACE TEMP MACRO _cm_ks_of(_sides) AS
 
 CREATE OR REPLACE TEMP MACRO cm_ks
     (y_true, score, positive := NULL) AS
-        [_cm_ks_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'))]][1],
+        [_cm_ks_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
     (y_true, score, weight, positive := NULL) AS
-        [_cm_ks_of(_both) FOR _both IN [_cm_sides(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'))]][1];
+        [_cm_ks_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
 COMMENT ON MACRO cm_ks IS 'Kolmogorov-Smirnov statistic: the widest gap, either way, between the true and the false positive rate. Null unless both classes occur. It has no interval.';
 
+CREATE OR REPLACE TEMP MACRO _cm_precision_at_k_of(_sides, top_k) AS
+    CASE
+        WHEN top_k < 1 OR NOT isfinite(top_k)
+        THEN _cm_refuse(concat('Parameter ''top_k'' is ', top_k, '. Give a finite number of at least 1.'))::DOUBLE
+        ELSE [CASE WHEN coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(CASE WHEN top_k <= (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) THEN top_k ELSE CASE WHEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) < top_k THEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) END END, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(CASE WHEN top_k <= (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) THEN top_k ELSE CASE WHEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) < top_k THEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) END END, 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(CASE WHEN top_k <= (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) THEN top_k ELSE CASE WHEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) < top_k THEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) END END, 0) END END
+    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'positives': _cm_standing(_sides[1], _own), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1]
+    END;
+
+CREATE OR REPLACE TEMP MACRO cm_precision_at_k
+    (y_true, score, positive := NULL, top_k DOUBLE := 2) AS
+        [_cm_precision_at_k_of(_both, top_k) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
+    (y_true, score, weight, positive := NULL, top_k DOUBLE := 2) AS
+        [_cm_precision_at_k_of(_both, top_k) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
+COMMENT ON MACRO cm_precision_at_k IS 'Share of positives among the `top_k` highest scores, or among all if there are fewer. Scores that tie at the cut share the places that are left. Null when there are no examples. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO _cm_recall_at_k_of(_sides, top_k) AS
+    CASE
+        WHEN top_k < 1 OR NOT isfinite(top_k)
+        THEN _cm_refuse(concat('Parameter ''top_k'' is ', top_k, '. Give a finite number of at least 1.'))::DOUBLE
+        ELSE [CASE WHEN coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) END END
+    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'positives': _cm_standing(_sides[1], _own), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1]
+    END;
+
+CREATE OR REPLACE TEMP MACRO cm_recall_at_k
+    (y_true, score, positive := NULL, top_k DOUBLE := 2) AS
+        [_cm_recall_at_k_of(_both, top_k) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
+    (y_true, score, weight, positive := NULL, top_k DOUBLE := 2) AS
+        [_cm_recall_at_k_of(_both, top_k) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
+COMMENT ON MACRO cm_recall_at_k IS 'Share of the positives that are among the `top_k` highest scores. Scores that tie at the cut share the places that are left. Null when there are no positives. It has no interval.';
+
 CREATE OR REPLACE TEMP MACRO _cm_log_loss_of(actual, forecast) AS
-    0 - _cm_ln(CASE WHEN CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END THEN 1e0 ELSE CASE WHEN 0 < actual THEN CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END ELSE 1 - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END END END END);
+    0 - _cm_ln(CASE WHEN abs(1 - actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE abs(1 - actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) END);
 
 CREATE OR REPLACE TEMP MACRO cm_log_loss
     (y_true, score, positive := NULL) AS
-        _cm_mean_over_rows(y_true, positive, _cm_number(score, 'score'), 1, _cm_log_loss_of(_cm_is_positive(y_true, positive)::DOUBLE, _cm_number(score, 'score')::DOUBLE), 'log_loss'),
+        avg(_cm_checked_loss(_cm_log_loss_of(_cm_is_positive(y_true, positive)::DOUBLE, TRY_CAST(score AS DOUBLE)), _cm_checked_truth(y_true, positive) IS NOT NULL AND _cm_number(score, 'score') IS NOT NULL, 'log_loss')),
     (y_true, score, weight, positive := NULL) AS
-        _cm_mean_over_rows(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'), _cm_log_loss_of(_cm_is_positive(y_true, positive)::DOUBLE, _cm_number(score, 'score')::DOUBLE), 'log_loss');
+        weighted_avg(_cm_checked_loss(_cm_log_loss_of(_cm_is_positive(y_true, positive)::DOUBLE, TRY_CAST(score AS DOUBLE)), _cm_checked_truth(y_true, positive) IS NOT NULL AND _cm_number(score, 'score') IS NOT NULL AND _cm_weight(_cm_number(weight, 'weight'), 'weight') > 0, 'log_loss'),
+            _cm_weight(_cm_number(weight, 'weight'), 'weight'));
 COMMENT ON MACRO cm_log_loss IS 'Mean of minus the natural logarithm of the probability given to what happened. Probabilities below 2.2e-16 count as that, so the loss is finite.';
 
 CREATE OR REPLACE TEMP MACRO _cm_brier_of(actual, forecast) AS
@@ -9913,10 +10033,19 @@ CREATE OR REPLACE TEMP MACRO _cm_brier_of(actual, forecast) AS
 
 CREATE OR REPLACE TEMP MACRO cm_brier
     (y_true, score, positive := NULL) AS
-        _cm_mean_over_rows(y_true, positive, _cm_number(score, 'score'), 1, _cm_brier_of(_cm_is_positive(y_true, positive)::DOUBLE, _cm_number(score, 'score')::DOUBLE), 'brier'),
+        avg(_cm_checked_loss(_cm_brier_of(_cm_is_positive(y_true, positive)::DOUBLE, TRY_CAST(score AS DOUBLE)), _cm_checked_truth(y_true, positive) IS NOT NULL AND _cm_number(score, 'score') IS NOT NULL, 'brier')),
     (y_true, score, weight, positive := NULL) AS
-        _cm_mean_over_rows(y_true, positive, _cm_number(score, 'score'), _cm_weight(_cm_number(weight, 'weight'), 'weight'), _cm_brier_of(_cm_is_positive(y_true, positive)::DOUBLE, _cm_number(score, 'score')::DOUBLE), 'brier');
+        weighted_avg(_cm_checked_loss(_cm_brier_of(_cm_is_positive(y_true, positive)::DOUBLE, TRY_CAST(score AS DOUBLE)), _cm_checked_truth(y_true, positive) IS NOT NULL AND _cm_number(score, 'score') IS NOT NULL AND _cm_weight(_cm_number(weight, 'weight'), 'weight') > 0, 'brier'),
+            _cm_weight(_cm_number(weight, 'weight'), 'weight'));
 COMMENT ON MACRO cm_brier IS 'Mean squared difference between the probability and the outcome, 1 or 0.';
+
+CREATE OR REPLACE TEMP MACRO cm_brier_score_loss
+    (y_true, score, positive := NULL) AS
+        avg(_cm_checked_loss(_cm_brier_of(_cm_is_positive(y_true, positive)::DOUBLE, TRY_CAST(score AS DOUBLE)), _cm_checked_truth(y_true, positive) IS NOT NULL AND _cm_number(score, 'score') IS NOT NULL, 'brier_score_loss')),
+    (y_true, score, weight, positive := NULL) AS
+        weighted_avg(_cm_checked_loss(_cm_brier_of(_cm_is_positive(y_true, positive)::DOUBLE, TRY_CAST(score AS DOUBLE)), _cm_checked_truth(y_true, positive) IS NOT NULL AND _cm_number(score, 'score') IS NOT NULL AND _cm_weight(_cm_number(weight, 'weight'), 'weight') > 0, 'brier_score_loss'),
+            _cm_weight(_cm_number(weight, 'weight'), 'weight'));
+COMMENT ON MACRO cm_brier_score_loss IS 'Mean squared difference between the probability and the outcome, 1 or 0.';
 
 -- What the table macros know of scores ------------------------------------------------------------
 
@@ -9936,6 +10065,8 @@ CREATE OR REPLACE TEMP MACRO _cm_score_facts_text() AS $$
 {metric: 'roc_auc', reads: 'ranks', by_band: false, needs_probabilities: false}
 = auroc
 {metric: 'roc_auc', reads: 'ranks', by_band: false, needs_probabilities: false}
+= roc_auc_score
+{metric: 'roc_auc', reads: 'ranks', by_band: false, needs_probabilities: false}
 = roc_auc_min
 {metric: 'roc_auc_min', reads: 'ranks', by_band: false, needs_probabilities: false}
 = roc_auc_max
@@ -9950,11 +10081,21 @@ CREATE OR REPLACE TEMP MACRO _cm_score_facts_text() AS $$
 {metric: 'average_precision', reads: 'ranks', by_band: false, needs_probabilities: false}
 = ap
 {metric: 'average_precision', reads: 'ranks', by_band: false, needs_probabilities: false}
+= pr_auc
+{metric: 'average_precision', reads: 'ranks', by_band: false, needs_probabilities: false}
+= average_precision_score
+{metric: 'average_precision', reads: 'ranks', by_band: false, needs_probabilities: false}
 = ks
 {metric: 'ks', reads: 'ranks', by_band: false, needs_probabilities: false}
+= precision_at_k
+{metric: 'precision_at_k', reads: 'ranks', by_band: false, needs_probabilities: false}
+= recall_at_k
+{metric: 'recall_at_k', reads: 'ranks', by_band: false, needs_probabilities: false}
 = log_loss
 {metric: 'log_loss', reads: 'forecasts', by_band: false, needs_probabilities: true}
 = brier
+{metric: 'brier', reads: 'forecasts', by_band: false, needs_probabilities: true}
+= brier_score_loss
 {metric: 'brier', reads: 'forecasts', by_band: false, needs_probabilities: true}
 = expected_calibration_error
 {metric: 'expected_calibration_error', reads: 'forecasts', by_band: true, needs_probabilities: true}
@@ -9964,17 +10105,21 @@ CREATE OR REPLACE TEMP MACRO _cm_score_facts_text() AS $$
 {metric: 'multiclass_log_loss', reads: 'classes', by_band: false, needs_probabilities: true}
 = multiclass_brier
 {metric: 'multiclass_brier', reads: 'classes', by_band: false, needs_probabilities: true}
+= multiclass_brier_score_loss
+{metric: 'multiclass_brier', reads: 'classes', by_band: false, needs_probabilities: true}
 = top_k_accuracy
+{metric: 'top_k_accuracy', reads: 'classes', by_band: false, needs_probabilities: false}
+= top_k_accuracy_score
 {metric: 'top_k_accuracy', reads: 'classes', by_band: false, needs_probabilities: false}
 = $$;
 
 CREATE OR REPLACE TEMP MACRO _cm_score_names_text() AS $$
 = binary
-roc_auc roc_auc_min roc_auc_max gini partial_auc average_precision ks log_loss brier expected_calibration_error
+roc_auc roc_auc_min roc_auc_max gini partial_auc average_precision ks precision_at_k recall_at_k log_loss brier expected_calibration_error
 = multilabel
-roc_auc_macro roc_auc_weighted roc_auc_micro roc_auc_min_macro roc_auc_min_weighted roc_auc_min_micro roc_auc_max_macro roc_auc_max_weighted roc_auc_max_micro gini_macro gini_weighted gini_micro partial_auc_macro partial_auc_weighted partial_auc_micro average_precision_macro average_precision_weighted average_precision_micro ks_macro ks_weighted ks_micro log_loss_macro log_loss_weighted log_loss_micro brier_macro brier_weighted brier_micro expected_calibration_error_macro expected_calibration_error_weighted expected_calibration_error_micro
+roc_auc_macro roc_auc_weighted roc_auc_micro roc_auc_min_macro roc_auc_min_weighted roc_auc_min_micro roc_auc_max_macro roc_auc_max_weighted roc_auc_max_micro gini_macro gini_weighted gini_micro partial_auc_macro partial_auc_weighted partial_auc_micro average_precision_macro average_precision_weighted average_precision_micro ks_macro ks_weighted ks_micro precision_at_k_macro precision_at_k_weighted precision_at_k_micro recall_at_k_macro recall_at_k_weighted recall_at_k_micro log_loss_macro log_loss_weighted log_loss_micro brier_macro brier_weighted brier_micro expected_calibration_error_macro expected_calibration_error_weighted expected_calibration_error_micro
 = multiclass
-roc_auc_macro roc_auc_weighted roc_auc_micro roc_auc_min_macro roc_auc_min_weighted roc_auc_min_micro roc_auc_max_macro roc_auc_max_weighted roc_auc_max_micro gini_macro gini_weighted gini_micro partial_auc_macro partial_auc_weighted partial_auc_micro average_precision_macro average_precision_weighted average_precision_micro ks_macro ks_weighted ks_micro log_loss_macro log_loss_weighted log_loss_micro brier_macro brier_weighted brier_micro expected_calibration_error_macro expected_calibration_error_weighted expected_calibration_error_micro roc_auc_hand_till multiclass_log_loss multiclass_brier top_k_accuracy
+roc_auc_macro roc_auc_weighted roc_auc_micro roc_auc_min_macro roc_auc_min_weighted roc_auc_min_micro roc_auc_max_macro roc_auc_max_weighted roc_auc_max_micro gini_macro gini_weighted gini_micro partial_auc_macro partial_auc_weighted partial_auc_micro average_precision_macro average_precision_weighted average_precision_micro ks_macro ks_weighted ks_micro precision_at_k_macro precision_at_k_weighted precision_at_k_micro recall_at_k_macro recall_at_k_weighted recall_at_k_micro log_loss_macro log_loss_weighted log_loss_micro brier_macro brier_weighted brier_micro expected_calibration_error_macro expected_calibration_error_weighted expected_calibration_error_micro roc_auc_hand_till multiclass_log_loss multiclass_brier top_k_accuracy
 = $$;
 
 CREATE OR REPLACE TEMP MACRO _cm_score_defaults_text() AS $$
@@ -9987,7 +10132,7 @@ roc_auc_macro roc_auc_weighted average_precision_macro average_precision_weighte
 = $$;
 
 CREATE OR REPLACE TEMP MACRO _cm_score_averages() AS '_(macro|weighted|micro|hand_till)$';
-CREATE OR REPLACE TEMP MACRO _cm_auc_names() AS '^(roc_auc|auc|auroc)((?:_(?:macro|weighted|micro|hand_till))?)$';
+CREATE OR REPLACE TEMP MACRO _cm_auc_names() AS '^(roc_auc|auc|auroc|roc_auc_score)((?:_(?:macro|weighted|micro|hand_till))?)$';
 CREATE OR REPLACE TEMP MACRO _cm_number_in_name_pattern() AS '((?:^|_)-\d+|\d+|true|false)(?:\.0)?$';
 CREATE OR REPLACE TEMP MACRO _cm_stored_means() AS string_split('mean_log_loss mean_brier mean_expected_calibration_error mean_log_loss_first mean_log_loss_second mean_brier_first mean_brier_second', ' ');
 CREATE OR REPLACE TEMP MACRO _cm_max_bins() AS 1000000;
@@ -10249,7 +10394,7 @@ CREATE OR REPLACE TEMP MACRO _cm_score_steps(_call, _requests) AS regexp_replace
 -- In and out: such rows. Fails if one of the `_edges`, which `_option` gave, lies inside a bin.
 CREATE OR REPLACE TEMP MACRO _cm_refuse_cut_bins(_rows, _call, _edges, _option) AS TABLE
     FROM query_table(_rows)
-    WHERE _cm_unless(CASE WHEN _call['count'] <> '1' AND is_binned AND [
+    WHERE coalesce(_call['count'], '1') = '1' OR _cm_unless(CASE WHEN is_binned AND [
         list_bool_or([_edge > _span[1] AND _edge < _span[2] FOR _edge IN _edges::DOUBLE[]])
         FOR _span IN [_cm_bin_span(
             score::DOUBLE, _cm_note(made_with, 'bins')::DOUBLE, TRY_CAST(y_true AS DOUBLE),
@@ -10260,9 +10405,8 @@ CREATE OR REPLACE TEMP MACRO _cm_refuse_cut_bins(_rows, _call, _edges, _option) 
 -- bounded, or the call never `_needs_order`.
 CREATE OR REPLACE TEMP MACRO _cm_refuse_other_bins(_rows, _call, _needs_order) AS TABLE
     FROM query_table(_rows)
-    WHERE _cm_unless(CASE
-        WHEN (_call['count'] <> '1' AND is_binned AND _needs_order) IS NOT true THEN NULL
-        WHEN score IS NULL THEN NULL
+    WHERE coalesce(_call['count'], '1') = '1' OR _cm_unless(CASE
+        WHEN NOT (is_binned AND _needs_order) OR score IS NULL THEN NULL
         WHEN _call['bins'] IS NULL
         THEN _cm_say_stored_bins_not_given(coalesce(_cm_note(made_with, 'bins'), '1000'))
         WHEN _cm_bin_lies_across(
@@ -11031,6 +11175,155 @@ CREATE OR REPLACE TEMP MACRO cm_disparity(
 COMMENT ON MACRO TABLE cm_disparity IS
     'The gap in each metric between the groups of a column, or from a reference group.';
 
+-- Pairs -------------------------------------------------------------------------------------------
+-- Each challenger's predictions beside the baseline's, counted. A table of pairs has key, which is
+-- {segment, model}, the dimensions, y_true, y_pred, n, weight and weight_sq.
+-- The baseline's rows come once for each challenger, with own true. A challenger's rows also have the
+-- baseline's prediction y_base, and matched: whether the baseline knows the example's truth, or NULL
+-- if it has no row for it.
+
+-- The columns that say whose prediction a row is, and of what.
+CREATE OR REPLACE TEMP MACRO _cm_id_inputs(_call) AS [
+    _cm_input('model', 'id', CASE WHEN _call['lag'] IS NULL THEN _call['model'] END),
+    _cm_input('example', 'id', _call['example'])
+];
+
+CREATE OR REPLACE TEMP MACRO _cm_is_one_example(_example, _times) AS _cm_unless(CASE
+    WHEN _example IS NULL THEN _cm_say_null_example()
+    WHEN _times > 1 THEN _cm_say_repeated_example(_example)
+END);
+
+-- Lists of labels may come in any order.
+CREATE OR REPLACE TEMP MACRO _cm_are_other_labels(_one, _other) AS CASE WHEN _one <> _other
+    THEN list_sort(_cm_label_texts(_one)) <> list_sort(_cm_label_texts(_other)) END;
+
+-- In: rows with model, own and example. Out: their sums by model, own, y_base, matched and the
+-- `_dimensions`. The last branch only checks the challengers' ids.
+CREATE OR REPLACE TEMP MACRO _cm_beside_baseline
+    (_rows, _absent UUID, _call, _dimensions) AS TABLE (
+        SELECT *, CASE WHEN false THEN y_pred END AS y_base, NULL::BOOLEAN AS matched
+        FROM _cm_summed(_rows, _call, ['model', 'own'] || _dimensions)
+    ),
+    (_rows, _example, _call, _dimensions) AS TABLE (
+        WITH _cm_base AS (
+            SELECT key, example, any_value(COLUMNS('^(y_true|y_pred|n|weight)$'))
+            FROM query_table(_rows) WHERE own
+            GROUP BY key, example HAVING _cm_is_one_example(example, count(*))
+        ), _cm_joined AS (
+            SELECT _cm_other.*,
+                CASE WHEN _cm_base.y_true IS NOT NULL THEN _cm_base.y_pred END AS y_base,
+                CASE WHEN _cm_base.n IS NOT NULL THEN _cm_base.y_true IS NOT NULL END AS matched
+            FROM (FROM query_table(_rows) WHERE NOT own) AS _cm_other
+            LEFT JOIN _cm_base
+                ON _cm_other.key IS NOT DISTINCT FROM _cm_base.key
+                AND _cm_other.example = _cm_base.example
+            WHERE _cm_unless(CASE
+                WHEN _cm_are_other_labels(_cm_other.y_true, _cm_base.y_true)
+                    OR _cm_other.n <> _cm_base.n OR _cm_other.weight <> _cm_base.weight
+                THEN _cm_say_example_differs(_cm_other.example)
+            END)
+            UNION ALL BY NAME
+            FROM query_table(_rows) WHERE own
+            UNION ALL BY NAME
+            SELECT model FROM query_table(_rows) WHERE NOT own
+            GROUP BY key, model, example HAVING NOT _cm_is_one_example(example, count(*))
+        )
+        FROM _cm_summed('_cm_joined', _call, ['model', 'own', 'y_base', 'matched'] || _dimensions)
+    );
+
+-- The period that starts `_lag` periods later. Hours are counted as instants.
+CREATE OR REPLACE TEMP MACRO _cm_lagged(_period, _lag, _every) AS
+    cast_to_type(_period + _lag::INTEGER * ('1 ' || _cm_unit(_every))::INTERVAL, _period);
+
+-- In: rows with the columns of _cm_id_inputs. Out: pairs, but with key and model apart.
+-- With a lag, each period's sums have as their baseline the sums of that many periods before.
+CREATE OR REPLACE TEMP MACRO _cm_against
+    (_rows, _absent UUID, _call, _dimensions) AS TABLE (
+        WITH _cm_owned AS NOT MATERIALIZED (
+            SELECT *, coalesce(_cm_is_positive(model, _call['baseline']), false) AS own
+            FROM query_table(_rows)
+        ), _cm_checked AS (
+            FROM _cm_beside_baseline('_cm_owned', _call['example'], _call, _dimensions)
+            WHERE n > 0
+            QUALIFY _cm_not_absent(
+                bool_or(own) OVER (), min(model::VARCHAR) OVER (), 'baseline', _call['baseline'])
+        )
+        FROM _cm_checked WHERE NOT own
+        UNION ALL BY NAME
+        SELECT _cm_checked.* EXCLUDE (model), _cm_others.model
+        FROM _cm_checked, (SELECT DISTINCT model FROM _cm_checked WHERE NOT own) AS _cm_others
+        WHERE own
+    ),
+    (_rows, _lag, _call, _dimensions) AS TABLE (
+        WITH _cm_by_period AS (
+            SELECT *, _cm_lagged(key.period, _lag, _call['every']) AS later
+            FROM _cm_summed(_rows, struct_update(
+                _call, "by" := list_concat(_call['by']::VARCHAR[], _cm_sliced_columns(_call['slices'])),
+                slices := NULL, rolling := NULL), _dimensions)
+            WHERE key.period IS NOT NULL
+        ), _cm_twice AS (
+            SELECT *, false AS own FROM _cm_by_period
+            UNION ALL
+            SELECT * REPLACE (struct_update(key, period := later) AS key), true FROM _cm_by_period
+        )
+        SELECT *, 0 AS model, CASE WHEN false THEN y_pred END AS y_base, NULL::BOOLEAN AS matched
+        FROM _cm_summed('_cm_twice', _call, ['own'] || _dimensions)
+        WHERE key.period BETWEEN (SELECT min(later) FROM _cm_by_period)
+            AND (SELECT max(key.period) FROM _cm_by_period)
+    );
+
+-- In: such rows. Out: pairs. A row without a weight counts as one without a true label.
+CREATE OR REPLACE TEMP MACRO _cm_pairs(_rows, _call, _dimensions) AS TABLE
+    WITH _cm_weighed AS NOT MATERIALIZED (
+        SELECT * REPLACE (CASE WHEN weight IS NOT NULL THEN y_true END AS y_true)
+        FROM query_table(_rows)
+    )
+    SELECT * EXCLUDE (model) REPLACE ({'segment': key, 'model': model} AS key)
+    FROM _cm_against('_cm_weighed', _call['lag'], _call, _dimensions || ['y_true', 'y_pred']);
+
+-- Out: pairs of predicted labels. `_inputs` are further ids to read, and `_dimensions` their names.
+CREATE OR REPLACE TEMP MACRO _cm_predicted_pairs(_call, _inputs, _dimensions) AS TABLE
+    WITH _cm_read AS NOT MATERIALIZED (
+        FROM _cm_predicted_rows(_call, list_concat(_cm_id_inputs(_call), _inputs),
+            _reads_scores := len(_cm_of_scores(_call)['score_metrics']) > 0)
+    )
+    FROM _cm_pairs('_cm_read', _call, _dimensions);
+
+-- In and out: pairs, but none if the labels decide the task, and are not as `_are_binary` says.
+CREATE OR REPLACE TEMP MACRO _cm_if_task(_pairs, _call, _are_binary) AS TABLE
+    FROM query_table(_pairs)
+    QUALIFY NOT _cm_labels_decide(_call) OR _are_binary = (
+        _call['labels'] IS NULL AND bool_and(list_has_all(
+            ['0', '1', '0.0', '1.0', 'true', 'false'], [lower(y_true::VARCHAR), lower(y_pred::VARCHAR)]
+        )) OVER ());
+
+-- In: pairs of labels. Out: those for the metrics of booleans, as booleans.
+CREATE OR REPLACE TEMP MACRO _cm_boolean_pairs(_pairs, _call) AS TABLE
+    WITH _cm_of_task AS (FROM _cm_if_task(_pairs, _call, true))
+    SELECT * REPLACE (
+        _cm_is_positive(y_base, CASE WHEN _cm_predicted_column(_call) IS NOT NULL
+            THEN _call['positive'] END) AS y_base)
+    FROM _cm_binary_labels('_cm_of_task', _call['positive'], _call);
+
+-- In: pairs of labels. Out: those for the metrics of classes.
+CREATE OR REPLACE TEMP MACRO _cm_class_pairs(_pairs, _call) AS TABLE
+    WITH _cm_of_task AS (FROM _cm_if_task(_pairs, _call, false))
+    FROM _cm_checked_labels('_cm_of_task', _call['y_true'], _cm_predicted_column(_call), _call['labels']);
+
+-- Out: pairs whose predictions are scores, and whose y_true is a boolean.
+CREATE OR REPLACE TEMP MACRO _cm_score_pairs(_call, _dimensions) AS TABLE
+    WITH _cm_read AS NOT MATERIALIZED (
+        FROM _cm_scan(_call, _cm_id_inputs(_call) || [
+            _cm_input('y_true', 'label', _call['y_true']),
+            _cm_input('y_pred', 'number', coalesce(_call['score'][1], 'score'))
+        ])
+    ), _cm_scored AS (
+        SELECT * REPLACE (NULL AS y_pred), y_pred AS score
+        FROM _cm_pairs('_cm_read', _call, _dimensions)
+    )
+    SELECT * EXCLUDE (score) REPLACE (score AS y_pred)
+    FROM _cm_as_binary('_cm_scored', _call['positive'], _call['y_true'], NULL);
+
 -- Classes -----------------------------------------------------------------------------------------
 -- The table that matrix formulas read. Its parts are stacked, and `part` tells them apart:
 --   'class'  label, position, rank, tp, fp, fn, tn
@@ -11341,7 +11634,7 @@ CREATE OR REPLACE TEMP MACRO _cm_class_call(_call) AS struct_update(
 );
 
 -- In: rows by class. Out: each class against each other class alone, as a task of its own.
-CREATE OR REPLACE TEMP MACRO _cm_class_pairs
+CREATE OR REPLACE TEMP MACRO _cm_tasks_of_pairs
     (_rows, _absent UUID) AS TABLE (SELECT 0 AS n WHERE false),
     (_rows, _is_wanted) AS TABLE (
         SELECT * EXCLUDE (other), {'average': 'hand_till', 'label': label, 'other': other} AS task
@@ -11371,7 +11664,7 @@ CREATE OR REPLACE TEMP MACRO _cm_averaged_tasks
             FROM _cm_classes, unnest(_part['averages']) AS _cm_averages(average)
             WHERE average <> 'hand_till'
             UNION ALL BY NAME
-            FROM _cm_class_pairs('_cm_classes', _cm_when('hand_till' IN _part['averages']))
+            FROM _cm_tasks_of_pairs('_cm_classes', _cm_when('hand_till' IN _part['averages']))
         )
         SELECT * EXCLUDE (n, n_missing) REPLACE (metrics::MAP(VARCHAR, DOUBLE) AS metrics)
         FROM _cm_measured_scores('_cm_tasks', _cm_class_call(_call), _part)
@@ -11384,7 +11677,7 @@ CREATE OR REPLACE TEMP MACRO _cm_task_mean(_value, _average, _task, _support) AS
 );
 
 -- Out: one row per segment, with n, n_missing and the metrics.
-CREATE OR REPLACE TEMP MACRO _cm_overall_scores(_call, _requests, _whole, _averaged) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_overall_scores(_requests, _whole, _averaged, _call) AS TABLE
     WITH _cm_examples AS (
         FROM _cm_whole_examples(_call, _cm_when(_cm_score_task(_call) = 'multiclass'))
     ), _cm_parts AS (
@@ -11764,164 +12057,15 @@ CREATE OR REPLACE TEMP MACRO _cm_long_form(_call) AS TABLE
         '_cm_keyed_cells', '_cm_keyed_examples', coalesce(_call['labels'], []::VARCHAR[]),
         _call['example'] IS NOT NULL);
 
--- Pairs -------------------------------------------------------------------------------------------
--- Each challenger's predictions beside the baseline's, counted. A table of pairs has key, which is
--- {segment, model}, the dimensions, y_true, y_pred, n, weight and weight_sq.
--- The baseline's rows come once for each challenger, with own true. A challenger's rows also have the
--- baseline's prediction y_base, and matched: whether the baseline knows the example's truth, or NULL
--- if it has no row for it.
-
--- The columns that say whose prediction a row is, and of what.
-CREATE OR REPLACE TEMP MACRO _cm_id_inputs(_call) AS [
-    _cm_input('model', 'id', CASE WHEN _call['lag'] IS NULL THEN _call['model'] END),
-    _cm_input('example', 'id', _call['example'])
-];
-
-CREATE OR REPLACE TEMP MACRO _cm_is_one_example(_example, _times) AS _cm_unless(CASE
-    WHEN _example IS NULL THEN _cm_say_null_example()
-    WHEN _times > 1 THEN _cm_say_repeated_example(_example)
-END);
-
--- Lists of labels may come in any order.
-CREATE OR REPLACE TEMP MACRO _cm_are_other_labels(_one, _other) AS CASE WHEN _one <> _other
-    THEN list_sort(_cm_label_texts(_one)) <> list_sort(_cm_label_texts(_other)) END;
-
--- In: rows with model, own and example. Out: their sums by model, own, y_base, matched and the
--- `_dimensions`. The last branch only checks the challengers' ids.
-CREATE OR REPLACE TEMP MACRO _cm_beside_baseline
-    (_rows, _absent UUID, _call, _dimensions) AS TABLE (
-        SELECT *, CASE WHEN false THEN y_pred END AS y_base, NULL::BOOLEAN AS matched
-        FROM _cm_summed(_rows, _call, ['model', 'own'] || _dimensions)
-    ),
-    (_rows, _example, _call, _dimensions) AS TABLE (
-        WITH _cm_base AS (
-            SELECT key, example, any_value(COLUMNS('^(y_true|y_pred|n|weight)$'))
-            FROM query_table(_rows) WHERE own
-            GROUP BY key, example HAVING _cm_is_one_example(example, count(*))
-        ), _cm_joined AS (
-            SELECT _cm_other.*,
-                CASE WHEN _cm_base.y_true IS NOT NULL THEN _cm_base.y_pred END AS y_base,
-                CASE WHEN _cm_base.n IS NOT NULL THEN _cm_base.y_true IS NOT NULL END AS matched
-            FROM (FROM query_table(_rows) WHERE NOT own) AS _cm_other
-            LEFT JOIN _cm_base
-                ON _cm_other.key IS NOT DISTINCT FROM _cm_base.key
-                AND _cm_other.example = _cm_base.example
-            WHERE _cm_unless(CASE
-                WHEN _cm_are_other_labels(_cm_other.y_true, _cm_base.y_true)
-                    OR _cm_other.n <> _cm_base.n OR _cm_other.weight <> _cm_base.weight
-                THEN _cm_say_example_differs(_cm_other.example)
-            END)
-            UNION ALL BY NAME
-            FROM query_table(_rows) WHERE own
-            UNION ALL BY NAME
-            SELECT model FROM query_table(_rows) WHERE NOT own
-            GROUP BY key, model, example HAVING NOT _cm_is_one_example(example, count(*))
-        )
-        FROM _cm_summed('_cm_joined', _call, ['model', 'own', 'y_base', 'matched'] || _dimensions)
-    );
-
--- The period that starts `_lag` periods later. Hours are counted as instants.
-CREATE OR REPLACE TEMP MACRO _cm_lagged(_period, _lag, _every) AS
-    cast_to_type(_period + _lag::INTEGER * ('1 ' || _cm_unit(_every))::INTERVAL, _period);
-
--- In: rows with the columns of _cm_id_inputs. Out: pairs, but with key and model apart.
--- With a lag, each period's sums have as their baseline the sums of that many periods before.
-CREATE OR REPLACE TEMP MACRO _cm_against
-    (_rows, _absent UUID, _call, _dimensions) AS TABLE (
-        WITH _cm_owned AS NOT MATERIALIZED (
-            SELECT *, coalesce(_cm_is_positive(model, _call['baseline']), false) AS own
-            FROM query_table(_rows)
-        ), _cm_checked AS (
-            FROM _cm_beside_baseline('_cm_owned', _call['example'], _call, _dimensions)
-            WHERE n > 0
-            QUALIFY _cm_not_absent(
-                bool_or(own) OVER (), min(model::VARCHAR) OVER (), 'baseline', _call['baseline'])
-        )
-        FROM _cm_checked WHERE NOT own
-        UNION ALL BY NAME
-        SELECT _cm_checked.* EXCLUDE (model), _cm_others.model
-        FROM _cm_checked, (SELECT DISTINCT model FROM _cm_checked WHERE NOT own) AS _cm_others
-        WHERE own
-    ),
-    (_rows, _lag, _call, _dimensions) AS TABLE (
-        WITH _cm_by_period AS (
-            SELECT *, _cm_lagged(key.period, _lag, _call['every']) AS later
-            FROM _cm_summed(_rows, struct_update(
-                _call, "by" := list_concat(_call['by']::VARCHAR[], _cm_sliced_columns(_call['slices'])),
-                slices := NULL, rolling := NULL), _dimensions)
-            WHERE key.period IS NOT NULL
-        ), _cm_twice AS (
-            SELECT *, false AS own FROM _cm_by_period
-            UNION ALL
-            SELECT * REPLACE (struct_update(key, period := later) AS key), true FROM _cm_by_period
-        )
-        SELECT *, 0 AS model, CASE WHEN false THEN y_pred END AS y_base, NULL::BOOLEAN AS matched
-        FROM _cm_summed('_cm_twice', _call, ['own'] || _dimensions)
-        WHERE key.period BETWEEN (SELECT min(later) FROM _cm_by_period)
-            AND (SELECT max(key.period) FROM _cm_by_period)
-    );
-
--- In: such rows. Out: pairs. A row without a weight counts as one without a true label.
-CREATE OR REPLACE TEMP MACRO _cm_pairs(_rows, _call, _dimensions) AS TABLE
-    WITH _cm_weighed AS NOT MATERIALIZED (
-        SELECT * REPLACE (CASE WHEN weight IS NOT NULL THEN y_true END AS y_true)
-        FROM query_table(_rows)
-    )
-    SELECT * EXCLUDE (model) REPLACE ({'segment': key, 'model': model} AS key)
-    FROM _cm_against('_cm_weighed', _call['lag'], _call, _dimensions || ['y_true', 'y_pred']);
-
--- Out: pairs of predicted labels. `_inputs` are further ids to read, and `_dimensions` their names.
-CREATE OR REPLACE TEMP MACRO _cm_predicted_pairs(_call, _inputs, _dimensions) AS TABLE
-    WITH _cm_read AS NOT MATERIALIZED (
-        FROM _cm_predicted_rows(_call, list_concat(_cm_id_inputs(_call), _inputs),
-            _reads_scores := len(_cm_of_scores(_call)['score_metrics']) > 0)
-    )
-    FROM _cm_pairs('_cm_read', _call, _dimensions);
-
--- In and out: pairs, but none if the labels decide the task, and are not as `_are_binary` says.
-CREATE OR REPLACE TEMP MACRO _cm_if_task(_pairs, _call, _are_binary) AS TABLE
-    FROM query_table(_pairs)
-    QUALIFY NOT _cm_labels_decide(_call) OR _are_binary = (
-        _call['labels'] IS NULL AND bool_and(list_has_all(
-            ['0', '1', '0.0', '1.0', 'true', 'false'], [lower(y_true::VARCHAR), lower(y_pred::VARCHAR)]
-        )) OVER ());
-
--- In: pairs of labels. Out: those for the metrics of booleans, as booleans.
-CREATE OR REPLACE TEMP MACRO _cm_boolean_pairs(_pairs, _call) AS TABLE
-    WITH _cm_of_task AS (FROM _cm_if_task(_pairs, _call, true))
-    SELECT * REPLACE (
-        _cm_is_positive(y_base, CASE WHEN _cm_predicted_column(_call) IS NOT NULL
-            THEN _call['positive'] END) AS y_base)
-    FROM _cm_binary_labels('_cm_of_task', _call['positive'], _call);
-
--- In: pairs of labels. Out: those for the metrics of classes.
-CREATE OR REPLACE TEMP MACRO _cm_class_pairs(_pairs, _call) AS TABLE
-    WITH _cm_of_task AS (FROM _cm_if_task(_pairs, _call, false))
-    FROM _cm_checked_labels('_cm_of_task', _call['y_true'], _cm_predicted_column(_call), _call['labels']);
-
--- Out: pairs whose predictions are scores, and whose y_true is a boolean.
-CREATE OR REPLACE TEMP MACRO _cm_score_pairs(_call, _dimensions) AS TABLE
-    WITH _cm_read AS NOT MATERIALIZED (
-        FROM _cm_scan(_call, _cm_id_inputs(_call) || [
-            _cm_input('y_true', 'label', _call['y_true']),
-            _cm_input('y_pred', 'number', coalesce(_call['score'][1], 'score'))
-        ])
-    ), _cm_scored AS (
-        SELECT * REPLACE (NULL AS y_pred), y_pred AS score
-        FROM _cm_pairs('_cm_read', _call, _dimensions)
-    )
-    SELECT * EXCLUDE (score) REPLACE (score AS y_pred)
-    FROM _cm_as_binary('_cm_scored', _call['positive'], _call['y_true'], NULL);
-
 -- Table macros that sum scores up -----------------------------------------------------------------
 
 CREATE OR REPLACE TEMP MACRO _cm_binary_scores(_call) AS TABLE
     SELECT *, NULL::INTEGER AS task FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])]);
 
--- The table macro `_step`, given the call and its checked requests for the metrics of `_task`:
--- all of them, the part that is not averaged over classes, and the part that is. They are written
--- out as constants: those bind fast, and a lambda in an overload's argument can crash DuckDB.
-CREATE OR REPLACE TEMP MACRO _cm_with_score_plan(_step, _call, _task) AS TABLE FROM query(
+-- The table macro `_step`, given a call's checked requests for the metrics of `_task`, the part of
+-- them that is not averaged over classes, the part that is, and the call. They are written out as
+-- constants, which bind fast. DuckDB can crash if the last macro here stands inside a lambda.
+CREATE OR REPLACE TEMP MACRO _cm_with_score_plan(_step, _call, _task) AS TABLE FROM query(concat(
     list_transform([_cm_score_requests(_call, _task)], lambda _all: CASE
         WHEN _cm_unless(_cm_score_call_fault(_call, _task, _all)) THEN {
             'requests': _all,
@@ -11933,12 +12077,13 @@ CREATE OR REPLACE TEMP MACRO _cm_with_score_plan(_step, _call, _task) AS TABLE F
             ]
         }
     END).list_transform(lambda _plan: concat(
-        'FROM ', _step, '(', _cm_value_sql(_call), ', ', _cm_value_sql(_plan['requests']), ', ',
-        _cm_value_sql(_plan['parts'][1]), ', ', _cm_value_sql(_plan['parts'][2]), ')'
-    ))[1]
-);
+        'FROM ', _step, '(', _cm_value_sql(_plan['requests']), ', ',
+        _cm_value_sql(_plan['parts'][1]), ', ', _cm_value_sql(_plan['parts'][2])
+    ))[1],
+    ', ', _cm_value_sql(_call), ')'
+));
 
-CREATE OR REPLACE TEMP MACRO _cm_scores_of_one_task(_call, _requests, _whole, _averaged) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_scores_of_one_task(_requests, _whole, _averaged, _call) AS TABLE
     WITH _cm_rows AS (FROM _cm_binary_scores(_call))
     FROM _cm_measured_scores('_cm_rows', _call, _whole);
 
@@ -11952,7 +12097,7 @@ CREATE OR REPLACE TEMP MACRO _cm_score_metrics(_call) AS TABLE
     )
     FROM _cm_result('_cm_measured', _call, ['n', 'n_missing', 'metrics']);
 
-CREATE OR REPLACE TEMP MACRO _cm_scores_of_each_class(_call, _requests, _whole, _averaged) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_scores_of_each_class(_requests, _whole, _averaged, _call) AS TABLE
     WITH _cm_rows AS (
         SELECT *, label AS task
         FROM _cm_scores_by_class(_call, _cm_when(_cm_score_task(_call) = 'multiclass'))
@@ -12595,6 +12740,204 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
 COMMENT ON MACRO TABLE cm_best_threshold IS
     'The threshold that is best by one metric, within floors and ceilings on others: one row per group.';
 
+-- Which segments a change in a metric comes from --------------------------------------------------
+
+-- In: pairs with a segment. Out: each segment's cells, as their shares before and after of each
+-- side's examples, which number n_before and n_after.
+CREATE OR REPLACE TEMP MACRO _cm_shares(_pairs) AS TABLE
+    SELECT * REPLACE (
+        coalesce(before / nullif(sum(before) OVER _group, 0), 0) AS before,
+        coalesce(after / nullif(sum(after) OVER _group, 0), 0) AS after)
+    FROM (
+        SELECT key, segment, y_true, y_pred,
+            sum(own::INTEGER * weight) AS before, sum((NOT own)::INTEGER * weight) AS after,
+            sum(own::INTEGER * n)::BIGINT AS n_before, sum((NOT own)::INTEGER * n)::BIGINT AS n_after
+        FROM query_table(_pairs)
+        WHERE y_true IS NOT NULL AND y_pred IS NOT NULL
+        GROUP BY ALL
+    )
+    WINDOW _group AS (PARTITION BY key);
+
+-- In: those. Out: the cells of each matrix that is evaluated, under the key
+-- {pair, point, own, segment, step}: the whole of a side, a segment's side, or a step of the path.
+CREATE OR REPLACE TEMP MACRO _cm_points(_shares) AS TABLE
+    WITH _cm_whole AS (
+        SELECT key, y_true, y_pred, sum(COLUMNS('before|after')) FROM query_table(_shares) GROUP BY ALL
+    ), _cm_steps AS (
+        SELECT _cm_whole.*, point::DOUBLE AS step
+        FROM _cm_whole, generate_series(-_cm_path_steps(), _cm_path_steps()) AS _cm_path(point)
+    ), _cm_matrices AS (
+        SELECT *, 'path' AS point, n_before + n_after AS n
+        FROM _cm_with_metrics('_cm_steps', _cm_program('path weight'))
+        UNION ALL BY NAME
+        SELECT *, CASE WHEN own THEN before ELSE after END AS weight,
+            CASE WHEN own THEN n_before ELSE n_after END AS n
+        FROM (
+            SELECT *, 'whole' AS point FROM _cm_whole
+            UNION ALL BY NAME
+            SELECT *, 'segment' AS point FROM query_table(_shares)
+        ), (VALUES (true), (false)) AS _cm_sides(own)
+    )
+    SELECT {'pair': key, 'point': point, 'own': own, 'segment': segment, 'step': step} AS key,
+        y_true, y_pred, n::BIGINT AS n, weight, weight * _cm_added_weight() AS weight_sq
+    FROM _cm_matrices AS _cm_matrix
+    WHERE _cm_matrix.n > 0;
+
+-- In: pairs with a segment. Out: key, metric, place, segment and the result's other columns.
+CREATE OR REPLACE TEMP MACRO _cm_explained(_pairs, _asked, _call) AS TABLE
+    WITH _cm_segment_cells AS MATERIALIZED (FROM _cm_shares(_pairs)),
+    _cm_point_cells AS (FROM _cm_points('_cm_segment_cells')),
+    _cm_estimated AS MATERIALIZED (
+        SELECT * EXCLUDE (key), unnest(key)
+        FROM _cm_estimates('_cm_point_cells', _asked, _call, _weighted := true)
+    ), _cm_values AS (
+        SELECT pair, metric, point, segment,
+            max(value) FILTER (own) AS baseline_value, max(value) FILTER (NOT own) AS value
+        FROM _cm_estimated GROUP BY ALL
+    ), _cm_mean_slopes AS (
+        SELECT pair, metric, y_true, y_pred,
+            sum(width * slope) / sum(width) FILTER (slope IS NOT NULL) AS slope
+        FROM _cm_with_metrics('_cm_estimated', _cm_program('path width'))
+        WHERE point = 'path' GROUP BY ALL
+    ), _cm_moves AS (
+        SELECT key, _cm_fact.metric, place, segment,
+            sum(before) AS baseline_share, sum(after) AS share,
+            coalesce(sum(before * slope), 0) AS baseline_moved, coalesce(sum(after * slope), 0) AS moved
+        FROM _cm_segment_cells AS _cm_cell
+        CROSS JOIN _cm_facts(_asked) AS _cm_fact
+        LEFT JOIN _cm_mean_slopes AS _cm_mean
+            ON pair IS NOT DISTINCT FROM key AND _cm_mean.metric = _cm_fact.metric
+            AND _cm_mean.y_true = _cm_cell.y_true AND _cm_mean.y_pred = _cm_cell.y_pred
+        WHERE _cm_unless(CASE WHEN span IS NULL AND has_interval = 0
+            THEN _cm_say_grows_with_examples(_cm_fact.metric) END)
+        GROUP BY ALL
+    ), _cm_segments AS (
+        SELECT _cm_moves.* REPLACE ({'pair': key, 'metric': _cm_moves.metric} AS key),
+            _cm_own.baseline_value, _cm_own.value, _cm_whole.value - _cm_whole.baseline_value AS delta
+        FROM _cm_moves
+        JOIN _cm_values AS _cm_whole ON _cm_whole.point = 'whole'
+            AND _cm_whole.pair IS NOT DISTINCT FROM key AND _cm_whole.metric = _cm_moves.metric
+        JOIN _cm_values AS _cm_own ON _cm_own.point = 'segment'
+            AND _cm_own.pair IS NOT DISTINCT FROM key AND _cm_own.metric = _cm_moves.metric
+            AND _cm_own.segment IS NOT DISTINCT FROM _cm_moves.segment
+    )
+    SELECT * REPLACE (key.pair.segment AS key), key.pair.model AS model
+    FROM _cm_with_metrics('_cm_segments', _cm_program('change parts'));
+
+-- As a metric of the whole matrix, accuracy has exact slopes.
+CREATE OR REPLACE TEMP MACRO _cm_with_exact_shares(_asked) AS [struct_update(_some,
+    metrics := [_n FOR _n IN _some['metrics'] IF NOT _cm_is_share(_n)],
+    overall_metrics := _some['overall_metrics'] || [_n FOR _n IN _some['metrics'] IF _cm_is_share(_n)]
+) FOR _some IN [_asked]][1];
+
+CREATE OR REPLACE TEMP MACRO _cm_explained_columns(_call, _segment) AS list_concat(
+    CASE WHEN _call['lag'] IS NULL THEN ['model'] END,
+    ['metric', _segment, 'baseline_share', 'share', 'baseline_value', 'value'],
+    ['mix', 'rate', 'contribution']
+);
+
+-- For a `_call` whose `asked` is _cm_asked. The segments are no groups here, so they have no say in
+-- which rolling windows exist.
+CREATE OR REPLACE TEMP MACRO _cm_explanation(_call) AS TABLE
+    WITH _cm_labels_paired AS (
+        FROM _cm_predicted_pairs(
+            struct_update(_call, across := NULL), [_cm_input('segment', 'id', _call['across'])], ['segment'])
+    ),
+    _cm_booleans_paired AS (FROM _cm_boolean_pairs('_cm_labels_paired', _call)),
+    _cm_classes_paired AS (FROM _cm_class_pairs('_cm_labels_paired', _call)),
+    _cm_from_booleans AS (
+        FROM _cm_explained('_cm_booleans_paired', _cm_with_exact_shares(_call['asked']['booleans']), _call)
+    ),
+    _cm_from_classes AS (FROM _cm_explained('_cm_classes_paired', _call['asked']['classes'], _call)),
+    _cm_parts AS (
+        FROM _cm_needed({
+            _cm_from_booleans: _call['asked']['booleans']['metrics'] || _call['asked']['booleans']['overall_metrics'],
+            _cm_from_classes: _call['asked']['classes']['overall_metrics']
+        }, coalesce(
+            CASE WHEN _call['across'] IS NULL THEN _cm_say_no_across() END,
+            _cm_baseline_fault(_call),
+            [_cm_say_not_of_counts(_n) FOR _n IN _cm_of_scores(_call)['score_metrics']][1]
+        ))
+    )
+    FROM _cm_result('_cm_parts', _call, CASE
+        WHEN _cm_are_distinct(_cm_key_names(_call) || _cm_explained_columns(_call, _call['across']))
+        THEN _cm_explained_columns(_call, 'segment AS ' || _cm_name(_call['across']))
+    END, ['model ASC', 'place ASC', 'segment ASC']);
+
+-- The change in each metric, split among segments into the parts from their shares and their rates.
+CREATE OR REPLACE TEMP MACRO _cm_explain_change(_call) AS TABLE
+    FROM query(_cm_call_sql('_cm_explanation', _call, _cm_asked(_call)));
+
+CREATE OR REPLACE TEMP MACRO cm_explain_change(
+    source,
+    "y_true" := 'y_true',
+    "y_pred" := NULL,
+    "score" := NULL,
+    "threshold" := NULL,
+    "positive" := NULL,
+    "labels" := NULL,
+    "example" := NULL,
+    "weight" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "metrics" := NULL,
+    "skip_undefined" := false,
+    "beta" := NULL,
+    "params" := NULL,
+    "model" := 'model',
+    "baseline" := NULL,
+    "lag" := NULL,
+    "across" := NULL,
+    "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_explain_change({'function': 'explain_change', 'label': NULL, 'cluster': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'y_pred': $$, _cm_literal("y_pred"),
+    $$, 'score': $$, _cm_texts_sql("score"),
+    $$, 'threshold': $$, _cm_value_sql("threshold"),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'labels': $$, _cm_texts_sql("labels"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'metrics': $$, _cm_texts_sql("metrics"),
+    $$, 'skip_undefined': $$, coalesce(nullif(_cm_value_sql("skip_undefined"), 'NULL'), 'false'),
+    $$, 'beta': $$, _cm_value_sql("beta"),
+    $$, 'params': $$, _cm_value_sql("params"),
+    $$, 'model': $$, coalesce(nullif(_cm_literal("model"), 'NULL'), '''model'''),
+    $$, 'baseline': $$, _cm_value_sql("baseline"),
+    $$, 'lag': $$, _cm_value_sql("lag"),
+    $$, 'across': $$, _cm_literal("across"),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_value_sql("derive"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
+COMMENT ON MACRO TABLE cm_explain_change IS
+    'The change in each metric, split among segments into the parts from their shares and their rates.';
+
 -- Spreads -----------------------------------------------------------------------------------------
 -- From pairs to the two values of each metric, and what the test of their difference reads.
 
@@ -13145,204 +13488,6 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
 
 COMMENT ON MACRO TABLE cm_overall_metrics IS
     'Multiclass and multilabel metrics, such as kappa and f1_macro: one row per group.';
-
--- Which segments a change in a metric comes from --------------------------------------------------
-
--- In: pairs with a segment. Out: each segment's cells, as their shares before and after of each
--- side's examples, which number n_before and n_after.
-CREATE OR REPLACE TEMP MACRO _cm_shares(_pairs) AS TABLE
-    SELECT * REPLACE (
-        coalesce(before / nullif(sum(before) OVER _group, 0), 0) AS before,
-        coalesce(after / nullif(sum(after) OVER _group, 0), 0) AS after)
-    FROM (
-        SELECT key, segment, y_true, y_pred,
-            sum(own::INTEGER * weight) AS before, sum((NOT own)::INTEGER * weight) AS after,
-            sum(own::INTEGER * n)::BIGINT AS n_before, sum((NOT own)::INTEGER * n)::BIGINT AS n_after
-        FROM query_table(_pairs)
-        WHERE y_true IS NOT NULL AND y_pred IS NOT NULL
-        GROUP BY ALL
-    )
-    WINDOW _group AS (PARTITION BY key);
-
--- In: those. Out: the cells of each matrix that is evaluated, under the key
--- {pair, point, own, segment, step}: the whole of a side, a segment's side, or a step of the path.
-CREATE OR REPLACE TEMP MACRO _cm_points(_shares) AS TABLE
-    WITH _cm_whole AS (
-        SELECT key, y_true, y_pred, sum(COLUMNS('before|after')) FROM query_table(_shares) GROUP BY ALL
-    ), _cm_steps AS (
-        SELECT _cm_whole.*, point::DOUBLE AS step
-        FROM _cm_whole, generate_series(-_cm_path_steps(), _cm_path_steps()) AS _cm_path(point)
-    ), _cm_matrices AS (
-        SELECT *, 'path' AS point, n_before + n_after AS n
-        FROM _cm_with_metrics('_cm_steps', _cm_program('path weight'))
-        UNION ALL BY NAME
-        SELECT *, CASE WHEN own THEN before ELSE after END AS weight,
-            CASE WHEN own THEN n_before ELSE n_after END AS n
-        FROM (
-            SELECT *, 'whole' AS point FROM _cm_whole
-            UNION ALL BY NAME
-            SELECT *, 'segment' AS point FROM query_table(_shares)
-        ), (VALUES (true), (false)) AS _cm_sides(own)
-    )
-    SELECT {'pair': key, 'point': point, 'own': own, 'segment': segment, 'step': step} AS key,
-        y_true, y_pred, n::BIGINT AS n, weight, weight * _cm_added_weight() AS weight_sq
-    FROM _cm_matrices AS _cm_matrix
-    WHERE _cm_matrix.n > 0;
-
--- In: pairs with a segment. Out: key, metric, place, segment and the result's other columns.
-CREATE OR REPLACE TEMP MACRO _cm_explained(_pairs, _asked, _call) AS TABLE
-    WITH _cm_segment_cells AS MATERIALIZED (FROM _cm_shares(_pairs)),
-    _cm_point_cells AS (FROM _cm_points('_cm_segment_cells')),
-    _cm_estimated AS MATERIALIZED (
-        SELECT * EXCLUDE (key), unnest(key)
-        FROM _cm_estimates('_cm_point_cells', _asked, _call, _weighted := true)
-    ), _cm_values AS (
-        SELECT pair, metric, point, segment,
-            max(value) FILTER (own) AS baseline_value, max(value) FILTER (NOT own) AS value
-        FROM _cm_estimated GROUP BY ALL
-    ), _cm_mean_slopes AS (
-        SELECT pair, metric, y_true, y_pred,
-            sum(width * slope) / sum(width) FILTER (slope IS NOT NULL) AS slope
-        FROM _cm_with_metrics('_cm_estimated', _cm_program('path width'))
-        WHERE point = 'path' GROUP BY ALL
-    ), _cm_moves AS (
-        SELECT key, _cm_fact.metric, place, segment,
-            sum(before) AS baseline_share, sum(after) AS share,
-            coalesce(sum(before * slope), 0) AS baseline_moved, coalesce(sum(after * slope), 0) AS moved
-        FROM _cm_segment_cells AS _cm_cell
-        CROSS JOIN _cm_facts(_asked) AS _cm_fact
-        LEFT JOIN _cm_mean_slopes AS _cm_mean
-            ON pair IS NOT DISTINCT FROM key AND _cm_mean.metric = _cm_fact.metric
-            AND _cm_mean.y_true = _cm_cell.y_true AND _cm_mean.y_pred = _cm_cell.y_pred
-        WHERE _cm_unless(CASE WHEN span IS NULL AND has_interval = 0
-            THEN _cm_say_grows_with_examples(_cm_fact.metric) END)
-        GROUP BY ALL
-    ), _cm_segments AS (
-        SELECT _cm_moves.* REPLACE ({'pair': key, 'metric': _cm_moves.metric} AS key),
-            _cm_own.baseline_value, _cm_own.value, _cm_whole.value - _cm_whole.baseline_value AS delta
-        FROM _cm_moves
-        JOIN _cm_values AS _cm_whole ON _cm_whole.point = 'whole'
-            AND _cm_whole.pair IS NOT DISTINCT FROM key AND _cm_whole.metric = _cm_moves.metric
-        JOIN _cm_values AS _cm_own ON _cm_own.point = 'segment'
-            AND _cm_own.pair IS NOT DISTINCT FROM key AND _cm_own.metric = _cm_moves.metric
-            AND _cm_own.segment IS NOT DISTINCT FROM _cm_moves.segment
-    )
-    SELECT * REPLACE (key.pair.segment AS key), key.pair.model AS model
-    FROM _cm_with_metrics('_cm_segments', _cm_program('change parts'));
-
--- As a metric of the whole matrix, accuracy has exact slopes.
-CREATE OR REPLACE TEMP MACRO _cm_with_exact_shares(_asked) AS [struct_update(_some,
-    metrics := [_n FOR _n IN _some['metrics'] IF NOT _cm_is_share(_n)],
-    overall_metrics := _some['overall_metrics'] || [_n FOR _n IN _some['metrics'] IF _cm_is_share(_n)]
-) FOR _some IN [_asked]][1];
-
-CREATE OR REPLACE TEMP MACRO _cm_explained_columns(_call, _segment) AS list_concat(
-    CASE WHEN _call['lag'] IS NULL THEN ['model'] END,
-    ['metric', _segment, 'baseline_share', 'share', 'baseline_value', 'value'],
-    ['mix', 'rate', 'contribution']
-);
-
--- For a `_call` whose `asked` is _cm_asked. The segments are no groups here, so they have no say in
--- which rolling windows exist.
-CREATE OR REPLACE TEMP MACRO _cm_explanation(_call) AS TABLE
-    WITH _cm_labels_paired AS (
-        FROM _cm_predicted_pairs(
-            struct_update(_call, across := NULL), [_cm_input('segment', 'id', _call['across'])], ['segment'])
-    ),
-    _cm_booleans_paired AS (FROM _cm_boolean_pairs('_cm_labels_paired', _call)),
-    _cm_classes_paired AS (FROM _cm_class_pairs('_cm_labels_paired', _call)),
-    _cm_from_booleans AS (
-        FROM _cm_explained('_cm_booleans_paired', _cm_with_exact_shares(_call['asked']['booleans']), _call)
-    ),
-    _cm_from_classes AS (FROM _cm_explained('_cm_classes_paired', _call['asked']['classes'], _call)),
-    _cm_parts AS (
-        FROM _cm_needed({
-            _cm_from_booleans: _call['asked']['booleans']['metrics'] || _call['asked']['booleans']['overall_metrics'],
-            _cm_from_classes: _call['asked']['classes']['overall_metrics']
-        }, coalesce(
-            CASE WHEN _call['across'] IS NULL THEN _cm_say_no_across() END,
-            _cm_baseline_fault(_call),
-            [_cm_say_not_of_counts(_n) FOR _n IN _cm_of_scores(_call)['score_metrics']][1]
-        ))
-    )
-    FROM _cm_result('_cm_parts', _call, CASE
-        WHEN _cm_are_distinct(_cm_key_names(_call) || _cm_explained_columns(_call, _call['across']))
-        THEN _cm_explained_columns(_call, 'segment AS ' || _cm_name(_call['across']))
-    END, ['model ASC', 'place ASC', 'segment ASC']);
-
--- The change in each metric, split among segments into the parts from their shares and their rates.
-CREATE OR REPLACE TEMP MACRO _cm_explain_change(_call) AS TABLE
-    FROM query(_cm_call_sql('_cm_explanation', _call, _cm_asked(_call)));
-
-CREATE OR REPLACE TEMP MACRO cm_explain_change(
-    source,
-    "y_true" := 'y_true',
-    "y_pred" := NULL,
-    "score" := NULL,
-    "threshold" := NULL,
-    "positive" := NULL,
-    "labels" := NULL,
-    "example" := NULL,
-    "weight" := NULL,
-    "count" := NULL,
-    "by" := NULL,
-    "slices" := NULL,
-    "date" := NULL,
-    "every" := '1d',
-    "timezone" := 'UTC',
-    "rolling" := NULL,
-    "metrics" := NULL,
-    "skip_undefined" := false,
-    "beta" := NULL,
-    "params" := NULL,
-    "model" := 'model',
-    "baseline" := NULL,
-    "lag" := NULL,
-    "across" := NULL,
-    "where" := NULL,
-    "truth" := NULL,
-    "filename" := false,
-    "derive" := NULL,
-    "encoding" := NULL,
-    "csv_options" := NULL,
-    "date_format" := NULL
-) AS TABLE FROM query(concat(
-    $$FROM _cm_explain_change({'function': 'explain_change', 'label': NULL, 'cluster': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
-    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'y_pred': $$, _cm_literal("y_pred"),
-    $$, 'score': $$, _cm_texts_sql("score"),
-    $$, 'threshold': $$, _cm_value_sql("threshold"),
-    $$, 'positive': $$, _cm_value_sql("positive"),
-    $$, 'labels': $$, _cm_texts_sql("labels"),
-    $$, 'example': $$, _cm_example_fields_sql(example, false),
-    $$, 'weight': $$, _cm_literal("weight"),
-    $$, 'count': $$, _cm_literal("count"),
-    $$, 'by': $$, _cm_texts_sql("by"),
-    $$, 'slices': $$, _cm_sets_sql("slices"),
-    $$, 'date': $$, _cm_literal("date"),
-    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
-    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
-    $$, 'rolling': $$, _cm_value_sql("rolling"),
-    $$, 'metrics': $$, _cm_texts_sql("metrics"),
-    $$, 'skip_undefined': $$, coalesce(nullif(_cm_value_sql("skip_undefined"), 'NULL'), 'false'),
-    $$, 'beta': $$, _cm_value_sql("beta"),
-    $$, 'params': $$, _cm_value_sql("params"),
-    $$, 'model': $$, coalesce(nullif(_cm_literal("model"), 'NULL'), '''model'''),
-    $$, 'baseline': $$, _cm_value_sql("baseline"),
-    $$, 'lag': $$, _cm_value_sql("lag"),
-    $$, 'across': $$, _cm_literal("across"),
-    $$, 'where': $$, _cm_literal("where"),
-    $$, 'truth': $$, _cm_texts_sql("truth"),
-    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_value_sql("derive"),
-    $$, 'encoding': $$, _cm_literal("encoding"),
-    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
-    $$, 'date_format': $$, _cm_literal("date_format"),
-    '})'
-));
-
-COMMENT ON MACRO TABLE cm_explain_change IS
-    'The change in each metric, split among segments into the parts from their shares and their rates.';
 
 -- Gains -------------------------------------------------------------------------------------------
 -- Amounts within 1e-12 of each other are equal on paper, as 7 is to 0.07 of 100.

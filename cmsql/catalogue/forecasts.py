@@ -47,7 +47,7 @@ def _if_probabilities(lowest: Term, highest: Term, value: Term) -> Term:
 
 
 def _surprise(probability: Term) -> Term:
-    return -ln(clip(probability, sys.float_info.epsilon, 1))
+    return -ln(clip(probability, sys.float_info.epsilon))
 
 
 @score_metric(
@@ -60,13 +60,14 @@ def _surprise(probability: Term) -> Term:
 def log_loss(f: Forecast) -> Term:
     """Mean of minus the natural logarithm of the probability given to what happened. Probabilities
     below 2.2e-16 count as that, so the loss is finite."""
-    return _surprise(when(f.actual > 0, f.probability, 1 - f.probability))
+    return _surprise(abs(1 - f.actual - f.probability))
 
 
 @score_metric(
     "forecasts",
     bounds=(0, 1),
     better="lower",
+    aliases=("brier_score_loss",),
     sklearn="brier_score_loss",
     notation="mean((y - p)²)",
 )
@@ -100,13 +101,14 @@ def expected_calibration_error(f: Forecast) -> Term:
 def multiclass_log_loss(f: ClassForecast) -> Term:
     """Mean of minus the natural logarithm of the probability given to the true class. With several
     classes, `log_loss` means this."""
-    return f.if_probabilities(_surprise(f.score))
+    return f.if_probabilities(_surprise(clip(f.score, high=1)))
 
 
 @score_metric(
     "classes",
     bounds=(0, math.inf),
     better="lower",
+    aliases=("multiclass_brier_score_loss",),
     sklearn="brier_score_loss",
     notation="mean(Σ over classes (y - p)²)",
 )
@@ -121,6 +123,7 @@ def multiclass_brier(f: ClassForecast) -> Term:
     bounds=(0, 1),
     better="higher",
     ranges={"top_k": (1, math.inf)},
+    aliases=("top_k_accuracy_score",),
     sklearn="top_k_accuracy_score",
     notation="mean(clip((top_k - classes above) / classes tied, 0, 1))",
 )

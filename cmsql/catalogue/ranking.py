@@ -1,9 +1,10 @@
 """Metrics of how well scores order the examples. Only the order matters, so any scale will do."""
 
+import math
 from typing import NamedTuple
 
 from cmsql.catalogue.registry import score_metric
-from cmsql.formula import Term, clip, coalesce, column, greatest, largest, total
+from cmsql.formula import Term, clip, coalesce, column, greatest, largest, least, total
 from cmsql.formula.term import exact_quotient
 
 
@@ -37,6 +38,11 @@ class Ranks(NamedTuple):
     negatives_sq: Standing = Standing.columns("negatives_sq")
     """As `negatives`, in squared weights."""
 
+    @property
+    def size(self) -> Term:
+        """All examples of the group, which a row of its own gives even if there is no positive."""
+        return total(column("size"))
+
     def mean(self, value: Term) -> Term:
         """The mean over the positives."""
         return total(self.weight * value) / total(self.weight)
@@ -50,7 +56,7 @@ class Ranks(NamedTuple):
     "ranks",
     bounds=(0, 1),
     better="higher",
-    aliases=("auc", "auroc"),
+    aliases=("auc", "auroc", "roc_auc_score"),
     sklearn="roc_auc_score",
     notation="P(s₁ > s₀) + P(s₁ = s₀) / 2",
 )
@@ -104,7 +110,7 @@ def partial_auc(r: Ranks, max_fpr: Term | float = 0.1) -> Term:
     "ranks",
     bounds=(0, 1),
     better="higher",
-    aliases=("ap",),
+    aliases=("ap", "pr_auc", "average_precision_score"),
     sklearn="average_precision_score",
     interval=False,
     notation="mean(precision at threshold s₁)",
@@ -129,3 +135,40 @@ def ks(r: Ranks) -> Term:
     lead = exact_quotient(ones.reached, ones.size) - exact_quotient(zeros.reached, zeros.size)
     lag = exact_quotient(zeros.above, zeros.size) - exact_quotient(ones.above, ones.size)
     return greatest(largest(lead), largest(lag))
+
+
+def _share_in_top(r: Ranks, top_k: Term | float) -> Term:
+    """How much of a positive is among the `top_k`. Scores that tie at the cut share the places."""
+    above, reached = (
+        r.positives.above + r.negatives.above,
+        r.positives.reached + r.negatives.reached,
+    )
+    return clip((top_k - above) / (reached - above), 0, 1)
+
+
+@score_metric(
+    "ranks",
+    bounds=(0, 1),
+    better="higher",
+    ranges={"top_k": (1, math.inf)},
+    interval=False,
+    notation="positives among the top_k / min(top_k, n)",
+)
+def precision_at_k(r: Ranks, top_k: Term | float = 2) -> Term:
+    """Share of positives among the `top_k` highest scores, or among all if there are fewer. Scores
+    that tie at the cut share the places that are left. Null when there are no examples."""
+    return total(r.weight * _share_in_top(r, top_k)) / least(top_k, r.size)
+
+
+@score_metric(
+    "ranks",
+    bounds=(0, 1),
+    better="higher",
+    ranges={"top_k": (1, math.inf)},
+    interval=False,
+    notation="positives among the top_k / positives",
+)
+def recall_at_k(r: Ranks, top_k: Term | float = 2) -> Term:
+    """Share of the positives that are among the `top_k` highest scores. Scores that tie at the cut
+    share the places that are left. Null when there are no positives."""
+    return r.mean(_share_in_top(r, top_k))

@@ -6,7 +6,7 @@ from cmsql.catalogue import SCORE, ScoreMetric
 from cmsql.catalogue.forecasts import top_k_accuracy
 from cmsql.catalogue.ranking import Ranks, roc_auc
 from cmsql.duckdb_engine.literals import CREATE, constant, entries, heading, literal
-from cmsql.duckdb_engine.metric_macros import refusal
+from cmsql.duckdb_engine.metric_macros import commented, refusal
 from cmsql.duckdb_engine.render import render
 from cmsql.formula import Term, column
 from cmsql.formula.term import WINDOWS, macro, nodes, substitute
@@ -15,8 +15,13 @@ from cmsql.request.settings import Settings
 from cmsql.request.stored_bins import MAX_BINS, STORED_MEANS, StoredBin, bin_start
 from cmsql.request.tasks import SCORE_AVERAGES
 
+TRUTH_SQL = "_cm_checked_truth(y_true, positive)"
 SCORE_SQL = "_cm_number(score, 'score')"
 WEIGHT_SQL = "_cm_weight(_cm_number(weight, 'weight'), 'weight')"
+OVER_RANKS = {
+    "sum": "coalesce(list_sum([... FOR _r IN _ranks]), 0)",
+    "max": "list_max([... FOR _r IN _ranks])",
+}
 SIDES = {"positives": "_sides[1]", "negatives": "_sides[2]"}
 
 
@@ -91,32 +96,37 @@ def _over_sides(value: Term) -> str:
             }
             fields.append(f"'{name}': _cm_standing({side}, _own)")
     sums = {
-        node: macro(f"list_{node.op}([... FOR _r IN _ranks])", substitute(node.args[0], columns))
+        node: macro(OVER_RANKS[node.op], substitute(node.args[0], columns))
         for node in read
         if node.op in WINDOWS
     }
+    sums[ranks.size] = column("(_cm_side_size(_sides[1]) + _cm_side_size(_sides[2]))")
     listed = f"[{{{', '.join(fields)}}} FOR _own, _at IN _sides[1]['scores']]"
     return f"[{render(substitute(value, sums))}\n    FOR _ranks IN [{listed}]][1]"
 
 
 def _row_macro(metric: ScoreMetric, name: str) -> str:
+    """`OVER` works only on a macro whose own body has exactly one aggregate."""
     declared = "".join(f", {key} DOUBLE := {value}" for key, value in metric.parameters.items())
     passed = "".join(f", {key}" for key in metric.parameters)
     formula = f"_cm_{metric.name}_of"
     if metric.reads == "ranks":
+        row = f"'actual': {TRUTH_SQL}, 'score': {SCORE_SQL}"
         plain, weighted = (
-            f"[{formula}(_both{passed}) FOR _both IN [_cm_sides(y_true, positive, {inputs})]][1]"
-            for inputs in (SCORE_SQL, f"{SCORE_SQL}, {WEIGHT_SQL}")
+            f"[{formula}(_both{passed}) FOR _both IN [\n"
+            f"            _cm_{kind}_sides(_rows) FOR _rows IN [list({{{fields}}})]]][1]"
+            for kind, fields in (("plain", row), ("weighted", f"{row}, 'weight': {WEIGHT_SQL}"))
         )
     else:
-        value = f"{formula}(_cm_is_positive(y_true, positive)::DOUBLE, {SCORE_SQL}::DOUBLE)"
-        plain, weighted = (
-            f"_cm_mean_over_rows(y_true, positive, {SCORE_SQL}, {weight}, {value}, '{name}')"
-            for weight in ("1", WEIGHT_SQL)
+        loss = f"{formula}(_cm_is_positive(y_true, positive)::DOUBLE, TRY_CAST(score AS DOUBLE))"
+        is_complete = f"{TRUTH_SQL} IS NOT NULL AND {SCORE_SQL} IS NOT NULL"
+        plain = f"avg(_cm_checked_loss({loss}, {is_complete}, '{name}'))"
+        weighted = (
+            f"weighted_avg(_cm_checked_loss({loss}, {is_complete} AND {WEIGHT_SQL} > 0, '{name}'),"
+            f"\n            {WEIGHT_SQL})"
         )
-    return (
-        f"{CREATE} cm_{name}\n"
-        f"    (y_true, score, positive := NULL{declared}) AS\n        {plain},\n"
-        f"    (y_true, score, weight, positive := NULL{declared}) AS\n        {weighted};\n"
-        f"COMMENT ON MACRO cm_{name} IS {literal(metric.help)};"
-    )
+    overloads = [
+        f"(y_true, score, positive := NULL{declared}) AS\n        {plain}",
+        f"(y_true, score, weight, positive := NULL{declared}) AS\n        {weighted}",
+    ]
+    return commented(f"cm_{name}", overloads, metric.help)

@@ -2,6 +2,7 @@
 
 import math
 from datetime import timedelta
+from itertools import permutations
 
 import numpy as np
 import polars as pl
@@ -177,6 +178,12 @@ def test_single_metrics_take_options_and_refuse_bad_input(engine):
         engine.single("roc_auc", rows, "y", "s")
     with engine.raises("brier needs probabilities"):
         engine.single("brier", rows, "y", "s", positive="a")
+    with engine.raises("differs only in case"):
+        engine.single("roc_auc", rows, "y", "s", positive="A")
+    with engine.raises("negative or infinite weight"):
+        engine.single("log_loss", {"y": [1], "s": [0.5], "w": [-1]}, "y", "s", weight="w")
+    with engine.raises("not 0, 1 or a boolean"):
+        engine.single("log_loss", {"y": [0, 2], "s": [0.5, 0.5]}, "y", "s")
     with engine.raises("max_fpr"):
         engine.single("partial_auc", rows, "y", "s", positive="a", max_fpr=2)
 
@@ -275,9 +282,9 @@ def test_intervals_follow_their_definitions(engine, weight):
 def test_scaling_the_weights_changes_nothing(engine, scale):
     rows, options = scored(11), {"weight": "w", "metrics": "all", "confidence": 0.9}
     scaled = rows.with_columns(pl.col("w") * scale)
-    assert_same(
-        engine.score_metrics(scaled, **options), engine.score_metrics(rows, **options), 1e-9
-    )
+    # The top k are counted in weight.
+    results = (engine.score_metrics(each, **options).drop("^.*_at_k.*$") for each in (scaled, rows))
+    assert_same(*results, 1e-9)
 
 
 def test_rows_that_arrive_in_many_batches(engine):
@@ -411,3 +418,30 @@ def test_stored_bins_merge_into_the_whole(engine, weight, tmp_path):
 def test_bad_input(engine, options, message):
     with engine.raises(message):
         engine.score_metrics(predictions(0, rows=30), **options)
+
+
+@pytest.mark.parametrize("top_k", [1, 3, 4, 9])
+def test_the_top_k_share_a_tie_as_the_mean_over_its_orders_does(engine, top_k):
+    y, s = [1, 0, 1, 1, 0, 0], [0.9, 0.5, 0.5, 0.5, 0.5, 0.1]
+    orders = (sorted(order, key=lambda at: -s[at]) for order in permutations(range(6)))
+    hits = np.mean([sum(y[at] for at in order[:top_k]) for order in orders])
+    expected = {"precision_at_k": [hits / min(top_k, 6), 0], "recall_at_k": [hits / 3, None]}
+    rows = pl.DataFrame({"g": [1] * 6 + [2], "y_true": [*y, 0], "score": [*s, 0.5]})
+    weighed = rows.group_by(pl.all()).len("w")
+    for source, weight in ((rows, None), (weighed, "w")):
+        options = {"by": "g", "top_k": top_k, "weight": weight}
+        result = engine.score_metrics(source, metrics=[*expected], **options)
+        for name, values in expected.items():
+            assert result[name].to_list() == approx(values)
+            assert engine.single(name, source, "y_true", "score", **options) == approx(values)
+
+
+def test_the_names_of_scikit_learn_lead_to_the_same_metrics(engine):
+    rows = scored(1)
+    y, s, _ = arrays(rows)
+    names = ["roc_auc_score", "average_precision_score", "brier_score_loss"]
+    expected = {name: getattr(sk, name)(y, s) for name in names}
+    expected["pr_auc"] = expected["average_precision_score"]
+    result = engine.score_metrics(rows, metrics=[*expected]).row(0, named=True)
+    assert picked(result, expected) == approx(expected)
+    assert engine.single("pr_auc", rows, "y_true", "score") == approx([expected["pr_auc"]])

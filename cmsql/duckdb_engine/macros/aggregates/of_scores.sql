@@ -19,14 +19,13 @@ CREATE OR REPLACE TEMP MACRO _cm_running_sums(_values) AS list_prepend(0, list_r
 -- A side is one class by descending score, with the running sums of its weights if it has any.
 CREATE OR REPLACE TEMP MACRO _cm_plain_side(_scores) AS {
     'scores': list_sort(_scores, 'DESC'), 'strides': [0] || _cm_strides(_scores),
-    'weights': NULL::DOUBLE[], 'running': NULL::DOUBLE[], 'running_sq': NULL::DOUBLE[]
+    'weights': NULL::DOUBLE[], 'running': NULL::DOUBLE[]
 };
 
 CREATE OR REPLACE TEMP MACRO _cm_weighted_side(_kept) AS [{
     'scores': [_row['score'] FOR _row IN _ordered], 'strides': [0] || _cm_strides(_ordered),
     'weights': [_row['weight'] FOR _row IN _ordered],
-    'running': _cm_running_sums([_row['weight'] FOR _row IN _ordered]),
-    'running_sq': _cm_running_sums([_row['weight_sq'] FOR _row IN _ordered])
+    'running': _cm_running_sums([_row['weight'] FOR _row IN _ordered])
 } FOR _ordered IN [list_sort(_kept, 'DESC')]][1];
 
 -- How many of a side's scores are higher than `_score`: a binary search, a bit at a time.
@@ -49,45 +48,59 @@ END;
 CREATE OR REPLACE TEMP MACRO _cm_first(_running, _count) AS
     coalesce(_running[_count + 1], _count, 0);
 
+CREATE OR REPLACE TEMP MACRO _cm_side_size(_side) AS
+    _cm_first(_side['running'], len(_side['scores']));
+
 -- Where one positive stands in one side of its group: {above, reached, size}.
 CREATE OR REPLACE TEMP MACRO _cm_standing(_side, _score) AS [{
     'above': _cm_first(_side['running'], _count),
     'reached': _cm_first(_side['running'], _cm_not_lower(_side, _score, _count)),
-    'size': _cm_first(_side['running'], len(_side['scores']))
+    'size': _cm_side_size(_side)
 } FOR _count IN [_cm_higher(_side, _score)]][1];
 
--- Aggregate rows to a list of what is `_kept` of the positives, and one of the negatives.
-CREATE OR REPLACE TEMP MACRO _cm_both_classes(_true, _positive, _kept, _counts) AS CASE
-    WHEN _cm_unless(_cm_column_fault(_true, _positive)) THEN [
-        list(_kept) FILTER (_counts AND _cm_is_positive(_true, _positive)),
-        list(_kept) FILTER (_counts AND NOT _cm_is_positive(_true, _positive))
-    ]
-END;
-
-CREATE OR REPLACE TEMP MACRO _cm_sides
-    (_true, _positive, _score) AS [
-        _cm_plain_side(_class)
-        FOR _class IN _cm_both_classes(_true, _positive, _score, _score IS NOT NULL)
-    ],
-    (_true, _positive, _score, _weight) AS [
-        _cm_weighted_side(_class) FOR _class IN _cm_both_classes(
-            _true, _positive, {'score': _score, 'weight': _weight, 'weight_sq': 0e0},
-            _score IS NOT NULL AND _weight > 0)
-    ];
-
--- The weighted mean of `_value`, which is NULL where a score is no probability.
-CREATE OR REPLACE TEMP MACRO _cm_checked_mean(_value, _size, _label_fault, _fault) AS CASE
+-- Whether a row is a positive, once its label is checked. It stands inside an aggregate. The first
+-- case only spares the usual labels the cost of the others.
+CREATE OR REPLACE TEMP MACRO _cm_checked_truth(_true, _positive) AS CASE
+    WHEN _positive IS NULL AND regexp_matches(typeof(_true), '^(BOOLEAN|U?\w*INT(EGER)?)$')
+        AND TRY_CAST(_true AS TINYINT) BETWEEN 0 AND 1
+    THEN TRY_CAST(_true AS BOOLEAN)
     WHEN _cm_unless(coalesce(
-        _label_fault, CASE WHEN bool_or(_value IS NULL AND _size > 0) THEN _fault END))
-    THEN sum(_size * _value) / nullif(sum(_size), 0)
+        _cm_quoted_fault(_true),
+        _cm_fraction_fault(CASE WHEN NOT _cm_is_nan(_true) THEN _true END, alias(_true)),
+        _cm_binary_fault(_true, _positive, alias(_true)),
+        CASE WHEN _cm_kind(typeof(_true)) = 'text' AND NOT _cm_is_positive(_true, _positive)
+            AND _cm_loosely(_true::VARCHAR) = _cm_loosely(_positive::VARCHAR)
+        THEN _cm_say_almost_a_label('positive', _positive, _true) END
+    ))
+    THEN _cm_is_positive(_true, _positive)
 END;
 
-CREATE OR REPLACE TEMP MACRO _cm_mean_over_rows(
-    _true, _positive, _score, _weight, _value, _name
-) AS _cm_checked_mean(
-    _value,
-    CASE WHEN _cm_is_positive(_true, _positive) IS NOT NULL AND _score IS NOT NULL
-        THEN _weight END,
-    _cm_column_fault(_true, _positive),
-    _cm_say_not_probabilities(_name)
-);
+-- In: a group's rows, each {actual, score}. Out: the sides of its positives and its negatives.
+CREATE OR REPLACE TEMP MACRO _cm_plain_sides(_rows) AS [
+    _cm_plain_side(_class) FOR _class IN [
+        [
+            list_where(_columns['score'], [_is IS true FOR _is IN _columns['actual']]),
+            list_where(_columns['score'], [_is IS false FOR _is IN _columns['actual']])
+        ]
+        FOR _columns IN [{
+            'score': [_row['score'] FOR _row IN _rows],
+            'actual': [
+                CASE WHEN _row['score'] IS NOT NULL THEN _row['actual'] END FOR _row IN _rows
+            ]
+        }]
+    ][1]
+];
+
+-- The same for rows that also have a weight.
+CREATE OR REPLACE TEMP MACRO _cm_weighted_sides(_rows) AS [
+    _cm_weighted_side([
+        {'score': _row['score'], 'weight': _row['weight']} FOR _row IN _rows
+        IF _row['actual'] = _side AND _row['score'] IS NOT NULL AND _row['weight'] > 0
+    ])
+    FOR _side IN [true, false]
+];
+
+-- One row's `_loss`, or NULL if anything is missing. A loss is NULL also for what is no probability.
+CREATE OR REPLACE TEMP MACRO _cm_checked_loss(_loss, _is_complete, _name) AS CASE
+    WHEN _is_complete THEN coalesce(_loss, _cm_fail(_cm_say_not_probabilities(_name)))
+END;

@@ -133,18 +133,3 @@ CREATE OR REPLACE TEMP MACRO cm_counts
     (y_true, y_pred, weight, positive := NULL) AS
         _cm_four_of(_cm_weighed(y_true, y_pred, weight, positive), positive);
 COMMENT ON MACRO cm_counts IS 'Aggregate rows to a struct of tp, fp, fn and tn.';
-
--- What is wrong with a column of labels. Its least and greatest tell, far cheaper than each row.
--- A quoted name in place of a column would be compared as text, and every row would agree or not.
-CREATE OR REPLACE TEMP MACRO _cm_column_fault(_label, _positive) AS [
-    CASE WHEN starts_with(_seen['name'], '''')
-        THEN 'A single metric takes columns, not their quoted names: cm_f1(y_true, y_pred).'
-        ELSE list_any_value([
-            _cm_binary_fault(_end, _positive, _seen['name']) FOR _end IN _seen['ends']
-        ])
-    END
-    FOR _seen IN [{
-        'name': any_value(alias(_label)),
-        'ends': [min(_cm_label(_label, alias(_label))), max(_cm_label(_label, alias(_label)))]
-    }]
-][1];

@@ -12,7 +12,8 @@ CREATE OR REPLACE TEMP MACRO _cm_with_missing(_rows) AS TABLE
 CREATE OR REPLACE TEMP MACRO _cm_score_cells(_rows, _call, _dimensions, _sums) AS TABLE
     WITH _cm_by_label AS (
         SELECT *, NULL AS y_pred
-        FROM _cm_summed(_rows, _call, list_concat(['task', 'y_true', 'missing'], _dimensions), _sums)
+        FROM _cm_summed(
+            _rows, _call, list_concat(['task', 'y_true', 'missing'], _dimensions), _sums)
     )
     SELECT * EXCLUDE (y_pred) REPLACE (CASE WHEN NOT missing THEN y_true END AS y_true)
     FROM _cm_as_binary('_cm_by_label', _call['positive'], _call['y_true'], NULL);
@@ -29,7 +30,9 @@ CREATE OR REPLACE TEMP MACRO _cm_score_groups(_cells) AS TABLE
 
 -- Out: the key and task of some `_rows`, with the number of each of the `_groups` that holds them.
 CREATE OR REPLACE TEMP MACRO _cm_memberships
-    (_rows, _groups, _call, _absent UUID) AS TABLE (SELECT key, task, number FROM query_table(_groups)),
+    (_rows, _groups, _call, _absent UUID) AS TABLE (
+        SELECT key, task, number FROM query_table(_groups)
+    ),
     (_rows, _groups, _call, _overlap) AS TABLE (
         WITH _cm_owners AS (
             SELECT key, task, key AS own, 1 AS n, 1e0 AS weight, 1e0 AS weight_sq, 0 AS slice_marks
@@ -55,14 +58,14 @@ CREATE OR REPLACE TEMP MACRO _cm_numbered_rows(_rows, _groups, _call) AS TABLE
             AND _cm_row.task IS NOT DISTINCT FROM _cm_group.task
     WHERE NOT missing AND y_true IS NOT NULL;
 
--- In: numbered rows, and their groups. Out: a row for each number and score, with the `positives`
+-- In: numbered rows. Out: a row for each number and score, with the `positives`
 -- and `negatives` that have the score, their squared weights `positives_sq` and `negatives_sq`,
 -- and how much of each is `_above` the score.
 -- Where each row is one example and only the scores of positives and each group's highest are
 -- wanted, ranks give the same several times faster than sums.
 CREATE OR REPLACE TEMP MACRO _cm_levels
-    (_rows, _groups, _absent UUID) AS TABLE (
-        WITH _cm_levels AS (
+    (_rows, _absent UUID) AS TABLE (
+        WITH _cm_sums AS (
             SELECT number, score,
                 sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
                 sum(CASE WHEN y_true THEN 0 ELSE weight END) AS negatives,
@@ -74,43 +77,47 @@ CREATE OR REPLACE TEMP MACRO _cm_levels
         SELECT *, coalesce(sum(COLUMNS('^(.*tives.*)')) OVER (
             PARTITION BY number ORDER BY score DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
         ), 0) AS "\1_above"
-        FROM _cm_levels
+        FROM _cm_sums
     ),
-    (_rows, _groups, _by_rank) AS TABLE (
+    (_rows, _by_rank) AS TABLE (
         WITH _cm_among_all AS (
-            SELECT number, score, y_true,
-                rank() OVER by_score - 1 AS all_above, cume_dist() OVER by_score AS share_of_all
+            SELECT number, score, y_true, rank() OVER by_score - 1 AS all_above,
+                cume_dist() OVER by_score AS share_of_all,
+                count(*) OVER whole AS all_size
             FROM query_table(_rows)
-            WINDOW by_score AS (PARTITION BY number ORDER BY score DESC)
-            QUALIFY y_true OR row_number() OVER by_score = 1
-        ), _cm_among_own AS (
-            SELECT *,
-                rank() OVER by_score - 1 AS own_above, cume_dist() OVER by_score AS share_of_own
+            WINDOW by_score AS (PARTITION BY number ORDER BY score DESC),
+                whole AS (by_score ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+            QUALIFY y_true OR all_above = 0
+        ), _cm_among_kept AS (
+            -- The highest score alone brings its negatives along, so they are counted out again.
+            SELECT *, rank() OVER by_score - 1 AS kept_above,
+                count(*) OVER whole AS kept_size, cume_dist() OVER by_score AS share_of_kept,
+                sum((NOT y_true)::INTEGER) OVER whole AS highest_negatives
             FROM _cm_among_all
-            WINDOW by_score AS (PARTITION BY number, y_true ORDER BY score DESC)
-            QUALIFY row_number() OVER by_score = own_above + 1
+            WINDOW by_score AS (PARTITION BY number ORDER BY score DESC),
+                whole AS (by_score ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+            QUALIFY row_number() OVER by_score = kept_above + 1
         )
         SELECT number, score,
-            CASE WHEN y_true THEN round(share_of_own * positives_size) - own_above ELSE 0 END
-                AS positives,
-            round(share_of_all * (positives_size + negatives_size)) - all_above - positives
-                AS negatives,
-            own_above::DOUBLE AS positives_above, (all_above - own_above)::DOUBLE AS negatives_above,
+            greatest(kept_above - highest_negatives::DOUBLE, 0) AS positives_above,
+            all_above - positives_above AS negatives_above,
+            round(share_of_kept * kept_size) - highest_negatives - positives_above AS positives,
+            round(share_of_all * all_size) - all_above - positives AS negatives,
             positives AS positives_sq, negatives AS negatives_sq,
             positives_above AS positives_sq_above, negatives_above AS negatives_sq_above
-        FROM _cm_among_own JOIN query_table(_groups) USING (number)
-        WHERE y_true OR number NOT IN (SELECT number FROM _cm_among_all WHERE y_true AND all_above = 0)
+        FROM _cm_among_kept
     );
 
--- In: the same. Out: the levels, with how much of each amount has `_reached` the score, and the
--- columns of their group. Unless `_every_score` is wanted, only the highest and those of positives.
+-- In: numbered rows, and their groups. Out: the levels, with how much of each amount has `_reached`
+-- the score, and the columns of their group. Without `_every_score`, only the highest and those of
+-- positives. `_by_rank` says that each row is one example, and that those levels will do.
 CREATE OR REPLACE TEMP MACRO _cm_standings_of(_rows, _groups, _by_rank, _every_score) AS TABLE
     SELECT *,
         positives_above + positives AS positives_reached,
         negatives_above + negatives AS negatives_reached,
         positives_sq_above + positives_sq AS positives_sq_reached,
         negatives_sq_above + negatives_sq AS negatives_sq_reached
-    FROM _cm_levels(_rows, _groups, _cm_when(_by_rank))
+    FROM _cm_levels(_rows, _cm_when(_by_rank))
     JOIN query_table(_groups) USING (number)
     WHERE _every_score OR positives > 0 OR positives_above + negatives_above = 0;
 

@@ -122,7 +122,7 @@ CREATE OR REPLACE TEMP MACRO _cm_class_call(_call) AS struct_update(
 );
 
 -- In: rows by class. Out: each class against each other class alone, as a task of its own.
-CREATE OR REPLACE TEMP MACRO _cm_class_pairs
+CREATE OR REPLACE TEMP MACRO _cm_tasks_of_pairs
     (_rows, _absent UUID) AS TABLE (SELECT 0 AS n WHERE false),
     (_rows, _is_wanted) AS TABLE (
         SELECT * EXCLUDE (other), {'average': 'hand_till', 'label': label, 'other': other} AS task
@@ -152,7 +152,7 @@ CREATE OR REPLACE TEMP MACRO _cm_averaged_tasks
             FROM _cm_classes, unnest(_part['averages']) AS _cm_averages(average)
             WHERE average <> 'hand_till'
             UNION ALL BY NAME
-            FROM _cm_class_pairs('_cm_classes', _cm_when('hand_till' IN _part['averages']))
+            FROM _cm_tasks_of_pairs('_cm_classes', _cm_when('hand_till' IN _part['averages']))
         )
         SELECT * EXCLUDE (n, n_missing) REPLACE (metrics::MAP(VARCHAR, DOUBLE) AS metrics)
         FROM _cm_measured_scores('_cm_tasks', _cm_class_call(_call), _part)
@@ -165,7 +165,7 @@ CREATE OR REPLACE TEMP MACRO _cm_task_mean(_value, _average, _task, _support) AS
 );
 
 -- Out: one row per segment, with n, n_missing and the metrics.
-CREATE OR REPLACE TEMP MACRO _cm_overall_scores(_call, _requests, _whole, _averaged) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_overall_scores(_requests, _whole, _averaged, _call) AS TABLE
     WITH _cm_examples AS (
         FROM _cm_whole_examples(_call, _cm_when(_cm_score_task(_call) = 'multiclass'))
     ), _cm_parts AS (

@@ -3,10 +3,10 @@
 CREATE OR REPLACE TEMP MACRO _cm_binary_scores(_call) AS TABLE
     SELECT *, NULL::INTEGER AS task FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])]);
 
--- The table macro `_step`, given the call and its checked requests for the metrics of `_task`:
--- all of them, the part that is not averaged over classes, and the part that is. They are written
--- out as constants: those bind fast, and a lambda in an overload's argument can crash DuckDB.
-CREATE OR REPLACE TEMP MACRO _cm_with_score_plan(_step, _call, _task) AS TABLE FROM query(
+-- The table macro `_step`, given a call's checked requests for the metrics of `_task`, the part of
+-- them that is not averaged over classes, the part that is, and the call. They are written out as
+-- constants, which bind fast. DuckDB can crash if the last macro here stands inside a lambda.
+CREATE OR REPLACE TEMP MACRO _cm_with_score_plan(_step, _call, _task) AS TABLE FROM query(concat(
     list_transform([_cm_score_requests(_call, _task)], lambda _all: CASE
         WHEN _cm_unless(_cm_score_call_fault(_call, _task, _all)) THEN {
             'requests': _all,
@@ -18,12 +18,13 @@ CREATE OR REPLACE TEMP MACRO _cm_with_score_plan(_step, _call, _task) AS TABLE F
             ]
         }
     END).list_transform(lambda _plan: concat(
-        'FROM ', _step, '(', _cm_value_sql(_call), ', ', _cm_value_sql(_plan['requests']), ', ',
-        _cm_value_sql(_plan['parts'][1]), ', ', _cm_value_sql(_plan['parts'][2]), ')'
-    ))[1]
-);
+        'FROM ', _step, '(', _cm_value_sql(_plan['requests']), ', ',
+        _cm_value_sql(_plan['parts'][1]), ', ', _cm_value_sql(_plan['parts'][2])
+    ))[1],
+    ', ', _cm_value_sql(_call), ')'
+));
 
-CREATE OR REPLACE TEMP MACRO _cm_scores_of_one_task(_call, _requests, _whole, _averaged) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_scores_of_one_task(_requests, _whole, _averaged, _call) AS TABLE
     WITH _cm_rows AS (FROM _cm_binary_scores(_call))
     FROM _cm_measured_scores('_cm_rows', _call, _whole);
 
@@ -37,7 +38,7 @@ CREATE OR REPLACE TEMP MACRO _cm_score_metrics(_call) AS TABLE
     )
     FROM _cm_result('_cm_measured', _call, ['n', 'n_missing', 'metrics']);
 
-CREATE OR REPLACE TEMP MACRO _cm_scores_of_each_class(_call, _requests, _whole, _averaged) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_scores_of_each_class(_requests, _whole, _averaged, _call) AS TABLE
     WITH _cm_rows AS (
         SELECT *, label AS task
         FROM _cm_scores_by_class(_call, _cm_when(_cm_score_task(_call) = 'multiclass'))

@@ -4,7 +4,7 @@
 -- In and out: such rows. Fails if one of the `_edges`, which `_option` gave, lies inside a bin.
 CREATE OR REPLACE TEMP MACRO _cm_refuse_cut_bins(_rows, _call, _edges, _option) AS TABLE
     FROM query_table(_rows)
-    WHERE _cm_unless(CASE WHEN _call['count'] <> '1' AND is_binned AND [
+    WHERE coalesce(_call['count'], '1') = '1' OR _cm_unless(CASE WHEN is_binned AND [
         list_bool_or([_edge > _span[1] AND _edge < _span[2] FOR _edge IN _edges::DOUBLE[]])
         FOR _span IN [_cm_bin_span(
             score::DOUBLE, _cm_note(made_with, 'bins')::DOUBLE, TRY_CAST(y_true AS DOUBLE),
@@ -15,9 +15,8 @@ CREATE OR REPLACE TEMP MACRO _cm_refuse_cut_bins(_rows, _call, _edges, _option) 
 -- bounded, or the call never `_needs_order`.
 CREATE OR REPLACE TEMP MACRO _cm_refuse_other_bins(_rows, _call, _needs_order) AS TABLE
     FROM query_table(_rows)
-    WHERE _cm_unless(CASE
-        WHEN (_call['count'] <> '1' AND is_binned AND _needs_order) IS NOT true THEN NULL
-        WHEN score IS NULL THEN NULL
+    WHERE coalesce(_call['count'], '1') = '1' OR _cm_unless(CASE
+        WHEN NOT (is_binned AND _needs_order) OR score IS NULL THEN NULL
         WHEN _call['bins'] IS NULL
         THEN _cm_say_stored_bins_not_given(coalesce(_cm_note(made_with, 'bins'), '1000'))
         WHEN _cm_bin_lies_across(
