@@ -427,6 +427,7 @@ def compare(
     labels: Sequence[Label] | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
+    cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
     slices: str | Sequence[str] | Sequence[Sequence[str]] | None = ...,
@@ -482,6 +483,7 @@ def compare(
         labels: The classes, in order. Left out, they are those that occur.
         example: The id of each example, in one column or several.
         weight: Sample weights.
+        cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
         slices: Break each group down. Columns give the total and each column alone. Sets of columns give just those sets, written overall,region+device on the command line.
@@ -593,6 +595,7 @@ def disparity(
     labels: Sequence[Label] | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
+    cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
     slices: str | Sequence[str] | Sequence[Sequence[str]] | None = ...,
@@ -640,6 +643,7 @@ def disparity(
         labels: The classes, in order. Left out, they are those that occur.
         example: The id of each example, in one column or several.
         weight: Sample weights.
+        cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
         slices: Break each group down. Columns give the total and each column alone. Sets of columns give just those sets, written overall,region+device on the command line.

@@ -89,7 +89,7 @@ class Columns:
         kinds.COLUMNS,
         "The unit that was sampled, such as a user with several rows. Intervals and tests allow "
         "for it.",
-        {"metrics", "gains", "calibration", *OF_THRESHOLDS, *OF_CLASSES},
+        {"metrics", "compare", "disparity", "gains", "calibration", *OF_THRESHOLDS, *OF_CLASSES},
     )
     count: str | int | None = option(
         kinds.COUNT,

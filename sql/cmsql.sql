@@ -2809,11 +2809,20 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         uses units
 
 = cluster sums
-        01 coalesce(cell, tp + fp + fn + tn) AS _{name}_r1
-        50 coalesce(sum(coalesce(tp * hit_of_{name} + fn * miss_of_{name} + fp * alarm_of_{name}, 0e0) + coalesce(_{name}_r1 * rest_of_{name}, 0e0)), 0) AS _{name}_s1
-        50 coalesce(sum(_{name}_r1 * stake_of_{name}), 0) AS _{name}_s2
-        99 _{name}_s1 AS _out_slopes_of_{name}
-        99 _{name}_s2 AS _out_stakes_of_{name}
+        50 coalesce(sum(CASE WHEN stake IS NOT NULL THEN 1e0 END), 0) AS _ss1
+        50 coalesce(sum(slope), 0) AS _ss2
+        50 coalesce(sum(stake), 0) AS _ss3
+        50 coalesce(sum(slope * slope), 0) AS _ss4
+        50 coalesce(sum(slope * stake), 0) AS _ss5
+        50 coalesce(sum(stake * stake), 0) AS _ss6
+        50 coalesce(sum(own), 0) AS _ss7
+        99 _ss1 AS n_clusters
+        99 _ss2 AS slope
+        99 _ss3 AS stake
+        99 _ss4 AS slope_sq
+        99 _ss5 AS crossed
+        99 _ss6 AS stake_sq
+        99 _ss7 AS own
 
 = matrix widening
         50 coalesce(sum(stakes_of_{name} * stakes_of_{name}), 0) AS _{name}_s1
@@ -3302,6 +3311,18 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
 = independent
         60 _cm_sqrt(CASE WHEN variance + added < fallback * 1e-20 THEN fallback ELSE CASE WHEN variance + added < 0 THEN 0e0 ELSE variance + added END END) AS error
         60 CASE WHEN variance * variance / nullif(welch, 0) < 1 THEN 1e0 ELSE CASE WHEN 1000000000000.0e0 < variance * variance / nullif(welch, 0) THEN 1000000000000.0e0 ELSE variance * variance / nullif(welch, 0) END END AS freedom
+
+= clustered
+        51 stake * stake / nullif(own, 0) / nullif(n_clusters, 0) AS _ir1
+        51 slope_sq - 2 * (slope / nullif(stake, 0)) * crossed + slope / nullif(stake, 0) * (slope / nullif(stake, 0)) * stake_sq AS _ir3
+        51 (stake_sq - own) / nullif(stake * stake, 0) AS _ir4
+        52 CASE WHEN _ir1 < 1 THEN 1e0 ELSE _ir1 END * added AS _ir2
+        52 1 - CASE WHEN _ir4 < 1e-12 THEN 1e-12 ELSE _ir4 END AS _ir5
+        52 1 / CASE WHEN _ir4 < 1e-12 THEN 1e-12 ELSE _ir4 END - 1 AS _ir8
+        53 CASE WHEN stake_sq < stake * stake * 0.999999999e0 THEN CASE WHEN _ir3 < 0 THEN 0e0 ELSE _ir3 END * ((1 - 1 / nullif(n_clusters, 0)) / nullif(_ir5 * _ir5, 0)) END + added AS _ir6
+        54 CASE WHEN _ir2 <= _ir6 THEN _ir6 ELSE CASE WHEN _ir6 < _ir2 THEN _ir2 END END AS _ir7
+        60 _cm_sqrt(CASE WHEN _ir7 < fallback * 1e-20 THEN fallback ELSE CASE WHEN _ir7 < 0 THEN 0e0 ELSE _ir7 END END) AS error
+        60 CASE WHEN _ir8 < 1 THEN 1e0 ELSE _ir8 END AS freedom
 
 = normal test
         61 CASE WHEN 0 < has_interval THEN shift END - {z} * error AS _tr1
@@ -7268,7 +7289,7 @@ CREATE OR REPLACE TEMP MACRO _cm_resolved(_names, _task) AS
 
 -- A call's metrics as two such: the `booleans` read its labels as booleans, the `classes` as classes.
 -- Only the defaults can be both. Metrics of scores are among either.
-CREATE OR REPLACE TEMP MACRO _cm_asked(_call) AS [{
+CREATE OR REPLACE TEMP MACRO _cm_compared_metrics(_call) AS [{
     'booleans': _cm_resolved(CASE
         WHEN _cm_labels_decide(_call) AND _call['labels'] IS NOT NULL THEN []
         WHEN _cm_task_of(_call, _named) = 'binary' THEN _named ELSE []
@@ -11115,6 +11136,7 @@ CREATE OR REPLACE TEMP MACRO cm_disparity(
     "labels" := NULL,
     "example" := NULL,
     "weight" := NULL,
+    "cluster" := NULL,
     "count" := NULL,
     "by" := NULL,
     "slices" := NULL,
@@ -11138,7 +11160,7 @@ CREATE OR REPLACE TEMP MACRO cm_disparity(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_disparity({'function': 'disparity', 'label': NULL, 'cluster': NULL, 'normalize': NULL, 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_disparity({'function': 'disparity', 'label': NULL, 'normalize': NULL, 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -11147,6 +11169,7 @@ CREATE OR REPLACE TEMP MACRO cm_disparity(
     $$, 'labels': $$, _cm_texts_sql("labels"),
     $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'cluster': $$, _cm_texts_sql("cluster"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
     $$, 'slices': $$, _cm_sets_sql("slices"),
@@ -11206,7 +11229,7 @@ CREATE OR REPLACE TEMP MACRO _cm_beside_baseline
     ),
     (_rows, _example, _call, _dimensions) AS TABLE (
         WITH _cm_base AS (
-            SELECT key, example, any_value(COLUMNS('^(y_true|y_pred|n|weight)$'))
+            SELECT key, example, any_value(COLUMNS('^(y_true|y_pred|n|weight|cluster)$'))
             FROM query_table(_rows) WHERE own
             GROUP BY key, example HAVING _cm_is_one_example(example, count(*))
         ), _cm_joined AS (
@@ -11220,6 +11243,7 @@ CREATE OR REPLACE TEMP MACRO _cm_beside_baseline
             WHERE _cm_unless(CASE
                 WHEN _cm_are_other_labels(_cm_other.y_true, _cm_base.y_true)
                     OR _cm_other.n <> _cm_base.n OR _cm_other.weight <> _cm_base.weight
+                    OR _cm_other.cluster <> _cm_base.cluster
                 THEN _cm_say_example_differs(_cm_other.example)
             END)
             UNION ALL BY NAME
@@ -11277,9 +11301,11 @@ CREATE OR REPLACE TEMP MACRO _cm_pairs(_rows, _call, _dimensions) AS TABLE
     WITH _cm_weighed AS NOT MATERIALIZED (
         SELECT * REPLACE (CASE WHEN weight IS NOT NULL THEN y_true END AS y_true)
         FROM query_table(_rows)
+        UNION ALL BY NAME SELECT NULL AS cluster WHERE false
     )
     SELECT * EXCLUDE (model) REPLACE ({'segment': key, 'model': model} AS key)
-    FROM _cm_against('_cm_weighed', _call['lag'], _call, _dimensions || ['y_true', 'y_pred']);
+    FROM _cm_against('_cm_weighed', _call['lag'], _call,
+        _cm_and_cluster(_call, _dimensions || ['y_true', 'y_pred']));
 
 -- Out: pairs of predicted labels. `_inputs` are further ids to read, and `_dimensions` their names.
 CREATE OR REPLACE TEMP MACRO _cm_predicted_pairs(_call, _inputs, _dimensions) AS TABLE
@@ -12836,7 +12862,7 @@ CREATE OR REPLACE TEMP MACRO _cm_explained_columns(_call, _segment) AS list_conc
     ['mix', 'rate', 'contribution']
 );
 
--- For a `_call` whose `asked` is _cm_asked. The segments are no groups here, so they have no say in
+-- For a `_call` whose `asked` is _cm_compared_metrics. The segments are no groups here, so they have no say in
 -- which rolling windows exist.
 CREATE OR REPLACE TEMP MACRO _cm_explanation(_call) AS TABLE
     WITH _cm_labels_paired AS (
@@ -12866,7 +12892,7 @@ CREATE OR REPLACE TEMP MACRO _cm_explanation(_call) AS TABLE
 
 -- The change in each metric, split among segments into the parts from their shares and their rates.
 CREATE OR REPLACE TEMP MACRO _cm_explain_change(_call) AS TABLE
-    FROM query(_cm_call_sql('_cm_explanation', _call, _cm_asked(_call)));
+    FROM query(_cm_call_sql('_cm_explanation', _call, _cm_compared_metrics(_call)));
 
 CREATE OR REPLACE TEMP MACRO cm_explain_change(
     source,
@@ -12976,15 +13002,27 @@ CREATE OR REPLACE TEMP MACRO _cm_with_slopes(_compared, _estimates, _facts) AS T
         ON _cm_model.key.pair IS NOT DISTINCT FROM _cm_pair.key AND _cm_model.metric = _cm_fact.metric
         AND _cm_model.y_true = _cm_pair.y_true AND _cm_model.y_pred = _cm_pair.y_pred;
 
--- In: those. Out: key, metric, variance and welch. Paired examples are one sample, and others two.
-CREATE OR REPLACE TEMP MACRO _cm_by_sample(_slopes) AS TABLE
-    SELECT key, metric, sum(part) AS variance, sum(part * part / greatest(size - 1, 1)) AS welch
-    FROM (
-        SELECT key, metric, sum(weight_sq * gap * gap) AS part,
-            sum(weight) * sum(weight) / sum(weight_sq) AS size
-        FROM query_table(_slopes) GROUP BY key, metric, own
-    )
-    GROUP BY key, metric;
+-- In: those. Out: key, metric, and variance and welch, for which paired examples are one sample and
+-- others two. With a cluster, the sums over the clusters take their place.
+CREATE OR REPLACE TEMP MACRO _cm_variances
+    (_slopes, _absent UUID) AS TABLE (
+        SELECT key, metric, sum(part) AS variance, sum(part * part / greatest(size - 1, 1)) AS welch
+        FROM (
+            SELECT key, metric, sum(weight_sq * gap * gap) AS part,
+                sum(weight) * sum(weight) / sum(weight_sq) AS size
+            FROM query_table(_slopes) GROUP BY key, metric, own
+        )
+        GROUP BY key, metric
+    ),
+    (_slopes, _cluster) AS TABLE (
+        WITH _cm_each_cluster AS (
+            SELECT {'pair': key, 'metric': metric} AS key, sum(weight * gap) AS slope,
+                sum(weight * stake) AS stake, sum(weight_sq * stake * stake) AS own
+            FROM query_table(_slopes) AS _cm_slope GROUP BY _cm_slope.key, metric, cluster
+        )
+        SELECT * REPLACE (key.pair AS key), key.metric AS metric
+        FROM _cm_with_metrics('_cm_each_cluster', _cm_program('cluster sums'))
+    );
 
 -- For what _cm_outcomes gives.
 CREATE OR REPLACE TEMP MACRO _cm_is_right(_outcome) AS
@@ -13023,9 +13061,10 @@ CREATE OR REPLACE TEMP MACRO _cm_spreads(_pairs, _asked, _call, _has_labels) AS 
         _cm_slopes AS (FROM _cm_with_slopes('_cm_compared', '_cm_estimated', '_cm_listed'))
     SELECT key, metric, max(COLUMNS(* EXCLUDE (key, metric)))
     FROM (
-        FROM _cm_pair_totals(_pairs, _has_labels AND _call['example'] IS NOT NULL, _cm_list(_call['labels'])), _cm_listed
+        FROM _cm_listed, _cm_pair_totals(
+            _pairs, _has_labels AND _call['example'] IS NOT NULL, _cm_list(_call['labels']))
         UNION ALL BY NAME
-        FROM _cm_by_sample('_cm_slopes')
+        FROM _cm_variances('_cm_slopes', _call['cluster'])
         UNION ALL BY NAME
         SELECT pair AS key, metric,
             max(value) FILTER (is_base) AS baseline_value,
@@ -13656,19 +13695,30 @@ COMMENT ON MACRO TABLE cm_gains IS
 
 -- Whether a model differs from a baseline, or a period from an earlier one -------------------------
 
--- In: spreads. Out: the same with the difference, its interval and p_value.
-CREATE OR REPLACE TEMP MACRO _cm_tested(_spreads, _call, _named) AS TABLE
-    WITH _cm_by_student AS (
-        SELECT * REPLACE (CASE
-            WHEN CASE WHEN _call['example'] IS NULL THEN of_scores ELSE is_loss END THEN welch
-        END AS welch)
-        FROM query_table(_spreads)
-    )
-    SELECT *, CASE WHEN is_share AND n_paired > 0 THEN exact ELSE by_slopes END AS p_value
-    FROM _cm_with_metrics('_cm_by_student', _cm_with_level(_call['confidence'], concat(
-        _cm_program('independent'),
-        _cm_program(CASE WHEN len(_named['score_metrics']) > 0 THEN 'student test' ELSE 'normal test' END),
-        CASE WHEN _call['example'] IS NOT NULL AND list_bool_or([_cm_is_share(_n) FOR _n IN _named['names']])
+-- In: spreads. Out: the same with the error of each difference. Its degrees of freedom are NULL for
+-- a normal test.
+CREATE OR REPLACE TEMP MACRO _cm_with_errors
+    (_spreads, _absent UUID, _is_paired) AS TABLE (
+        WITH _cm_by_student AS (
+            SELECT * REPLACE (
+                CASE WHEN is_loss OR of_scores AND NOT _is_paired THEN welch END AS welch)
+            FROM query_table(_spreads)
+        )
+        FROM _cm_with_metrics('_cm_by_student', _cm_program('independent'))
+    ),
+    (_spreads, _cluster, _is_paired) AS TABLE (
+        SELECT * REPLACE (coalesce(n_clusters, 0)::BIGINT AS n_clusters)
+        FROM _cm_with_metrics(_spreads, _cm_program('clustered'))
+    );
+
+-- In: those. Out: the same with the difference, its interval and p_value.
+CREATE OR REPLACE TEMP MACRO _cm_tested(_errors, _call, _asked) AS TABLE
+    SELECT *, coalesce(CASE WHEN is_share AND n_paired > 0 THEN exact END, by_slopes) AS p_value
+    FROM _cm_with_metrics(_errors, _cm_with_level(_call['confidence'], concat(
+        _cm_program(CASE WHEN len(_asked['score_metrics']) > 0 OR _call['cluster'] IS NOT NULL
+            THEN 'student test' ELSE 'normal test' END),
+        CASE WHEN _call['example'] IS NOT NULL AND _call['cluster'] IS NULL
+                AND list_bool_or([_cm_is_share(_n) FOR _n IN _asked['names']])
             THEN _cm_program('mcnemar') ELSE '99 NULL AS exact' END
     )));
 
@@ -13684,7 +13734,7 @@ CREATE OR REPLACE TEMP MACRO _cm_with_holm(_tests) AS TABLE
     )
     WINDOW _rising AS (ORDER BY p_value ASC NULLS LAST);
 
--- For a `_call` whose `asked` is _cm_asked.
+-- For a `_call` whose `asked` is _cm_compared_metrics.
 CREATE OR REPLACE TEMP MACRO _cm_comparison(_call) AS TABLE
     WITH _cm_labels_paired AS (FROM _cm_predicted_pairs(_call, NULL, []::VARCHAR[])),
     _cm_booleans_paired AS (FROM _cm_boolean_pairs('_cm_labels_paired', _call)),
@@ -13702,19 +13752,22 @@ CREATE OR REPLACE TEMP MACRO _cm_comparison(_call) AS TABLE
             _cm_from_classes: _call['asked']['classes']['overall_metrics'],
             _cm_from_scores: _cm_of_scores(_call)['score_metrics']
         }, _cm_baseline_fault(_call))
+    ), _cm_errors AS (
+        FROM _cm_with_errors('_cm_all_spreads', _call['cluster'], _call['example'] IS NOT NULL)
     ), _cm_tests AS (
         SELECT * REPLACE (key.segment AS key), key.model AS model
-        FROM _cm_tested('_cm_all_spreads', _call, _cm_of_scores(_call))
+        FROM _cm_tested('_cm_errors', _call, _cm_of_scores(_call))
     ), _cm_adjusted AS (FROM _cm_with_holm('_cm_tests'))
     FROM _cm_result('_cm_adjusted', _call, list_concat(
         CASE WHEN _call['lag'] IS NULL THEN ['model'] END,
         ['metric', 'baseline_value', 'value', 'delta', 'delta_low', 'delta_high'],
-        ['p_value', 'p_adjusted', 'n_paired', 'n_unpaired', 'n_fixed', 'n_broken']
+        ['p_value', 'p_adjusted'],
+        _cm_and_n_clusters(_call, ['n_paired', 'n_unpaired', 'n_fixed', 'n_broken'])
     ), ['model ASC', 'place ASC']);
 
 -- Each model against a baseline, or each period against an earlier one, with intervals and p-values.
 CREATE OR REPLACE TEMP MACRO _cm_compare(_call) AS TABLE
-    FROM query(_cm_call_sql('_cm_comparison', _call, _cm_asked(_call)));
+    FROM query(_cm_call_sql('_cm_comparison', _call, _cm_compared_metrics(_call)));
 
 CREATE OR REPLACE TEMP MACRO cm_compare(
     source,
@@ -13726,6 +13779,7 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
     "labels" := NULL,
     "example" := NULL,
     "weight" := NULL,
+    "cluster" := NULL,
     "count" := NULL,
     "by" := NULL,
     "slices" := NULL,
@@ -13750,7 +13804,7 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_compare({'function': 'compare', 'label': NULL, 'cluster': NULL, 'normalize': NULL, 'interval_method': 'wilson', 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_compare({'function': 'compare', 'label': NULL, 'normalize': NULL, 'interval_method': 'wilson', 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -13759,6 +13813,7 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
     $$, 'labels': $$, _cm_texts_sql("labels"),
     $$, 'example': $$, _cm_example_fields_sql(example, True),
     $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'cluster': $$, _cm_texts_sql("cluster"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
     $$, 'slices': $$, _cm_sets_sql("slices"),

@@ -23,6 +23,7 @@ from cmsql.duckdb_engine.stages import (
 from cmsql.formula import Term, column, largest
 from cmsql.formula.term import substitute
 from cmsql.inference import changes, differences
+from cmsql.inference.clusters import ClusterSums
 from cmsql.inference.gaps import gap_ends, gaps
 from cmsql.inference.slopes import MatrixSlopes
 from cmsql.request import comparisons
@@ -66,6 +67,8 @@ def compare_programs() -> Iterator[tuple[str, str]]:
     yield from _estimate_programs()
     first, last = AGGREGATE_STAGE + 1, OUTPUT_STAGE
     yield "independent", lines(differences.independent(), "_i", first, SPREAD_STAGE)
+    yield "cluster sums", lines(ClusterSums.of_rows()._asdict(), "_s", 1, last, per_group=True)
+    yield "clustered", lines(differences.clustered(), "_i", first, SPREAD_STAGE)
     for name, by_student in (("normal test", False), ("student test", True)):
         test = differences.difference(LEVEL, by_student=by_student)
         yield name, lines(test, "_t", SPREAD_STAGE + 1, last)

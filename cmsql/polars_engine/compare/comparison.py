@@ -4,11 +4,12 @@ from dataclasses import replace
 
 import polars as pl
 
-from cmsql.inference.differences import difference, independent, mcnemar
+from cmsql.inference.differences import clustered, difference, independent, mcnemar
 from cmsql.options import Options
 from cmsql.polars_engine.compare.pairs import MODEL, by_task, count_pairs, ids_of, with_booleans
 from cmsql.polars_engine.compare.spreads import spreads
 from cmsql.polars_engine.counts.cells import read_predictions
+from cmsql.polars_engine.read.clusters import n_clusters
 from cmsql.polars_engine.read.labels import in_order
 from cmsql.polars_engine.read.rows import score_column
 from cmsql.polars_engine.render import evaluate
@@ -62,20 +63,26 @@ def compare(source: Source, options: Options) -> pl.LazyFrame:
         parts.append(spreads(pairs, asked.of_scores, options))
 
     frame = _with_holm(_tested(pl.concat(parts), asked, options))
+    columns = [*COLUMNS, *n_clusters(rows)]
     if options.lag:
-        return rows.segments.finish(frame, COLUMNS, ["place"])
+        return rows.segments.finish(frame, columns, ["place"])
     order = [in_order(pl.col(MODEL), rows.dtypes["model"]), pl.col("place")]
-    return rows.segments.finish(frame.with_columns(model=MODEL), ["model", *COLUMNS], order)
+    return rows.segments.finish(frame.with_columns(model=MODEL), ["model", *columns], order)
 
 
 def _tested(frame: pl.LazyFrame, asked: Asked, options: Options) -> pl.LazyFrame:
     """Add the difference, its interval and `p_value`."""
     level, is_paired = Settings.of(options, weighted=False).level, options.example is not None
     assert level is not None
-    by_student = pl.col("is_loss") if is_paired else pl.col("function") == "score_metrics"
-    frame = evaluate(frame.with_columns(pl.when(by_student).then("welch")), independent())
-    tests, p_value = difference(level, by_student=bool(asked.of_scores)), pl.col("by_slopes")
-    if is_paired and any(each.is_share for part in asked for each in part):
+    if is_clustered := options.cluster is not None:
+        counted = frame.with_columns(pl.col("n_clusters").fill_null(0).cast(pl.Int64))
+        frame = evaluate(counted, clustered())
+    else:
+        by_student = pl.col("is_loss") if is_paired else pl.col("function") == "score_metrics"
+        frame = evaluate(frame.with_columns(pl.when(by_student).then("welch")), independent())
+    tests = difference(level, by_student=is_clustered or bool(asked.of_scores))
+    p_value = pl.col("by_slopes")
+    if is_paired and not is_clustered and any(each.is_share for part in asked for each in part):
         tests["exact"] = mcnemar()
         is_exact = pl.col("is_share") & (pl.col("n_paired") > 0)
         p_value = pl.when(is_exact).then("exact").otherwise(p_value)

@@ -76,7 +76,7 @@ def count_pairs(rows: Rows, names: Mapping[str, str], dimensions: Sequence[str] 
     if rows.weighted:
         is_weighed = pl.col("weight").is_not_null()
         rows = replace(rows, frame=rows.frame.with_columns(pl.when(is_weighed).then("y_true")))
-    is_paired = "example" in rows.dtypes
+    is_paired, dimensions = "example" in rows.dtypes, [*dimensions, *{"cluster"} & set(rows.dtypes)]
     against = _against_earlier if rows.options.lag else _against_baseline
     frame = against(rows, [*dimensions, "y_true", "y_pred"])
     if not is_paired:

@@ -22,7 +22,7 @@ CREATE OR REPLACE TEMP MACRO _cm_resolved(_names, _task) AS
 
 -- A call's metrics as two such: the `booleans` read its labels as booleans, the `classes` as classes.
 -- Only the defaults can be both. Metrics of scores are among either.
-CREATE OR REPLACE TEMP MACRO _cm_asked(_call) AS [{
+CREATE OR REPLACE TEMP MACRO _cm_compared_metrics(_call) AS [{
     'booleans': _cm_resolved(CASE
         WHEN _cm_labels_decide(_call) AND _call['labels'] IS NOT NULL THEN []
         WHEN _cm_task_of(_call, _named) = 'binary' THEN _named ELSE []

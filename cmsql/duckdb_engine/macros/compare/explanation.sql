@@ -94,7 +94,7 @@ CREATE OR REPLACE TEMP MACRO _cm_explained_columns(_call, _segment) AS list_conc
     ['mix', 'rate', 'contribution']
 );
 
--- For a `_call` whose `asked` is _cm_asked. The segments are no groups here, so they have no say in
+-- For a `_call` whose `asked` is _cm_compared_metrics. The segments are no groups here, so they have no say in
 -- which rolling windows exist.
 CREATE OR REPLACE TEMP MACRO _cm_explanation(_call) AS TABLE
     WITH _cm_labels_paired AS (
@@ -124,4 +124,4 @@ CREATE OR REPLACE TEMP MACRO _cm_explanation(_call) AS TABLE
 
 -- The change in each metric, split among segments into the parts from their shares and their rates.
 CREATE OR REPLACE TEMP MACRO _cm_explain_change(_call) AS TABLE
-    FROM query(_cm_call_sql('_cm_explanation', _call, _cm_asked(_call)));
+    FROM query(_cm_call_sql('_cm_explanation', _call, _cm_compared_metrics(_call)));

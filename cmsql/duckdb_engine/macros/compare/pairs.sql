@@ -29,7 +29,7 @@ CREATE OR REPLACE TEMP MACRO _cm_beside_baseline
     ),
     (_rows, _example, _call, _dimensions) AS TABLE (
         WITH _cm_base AS (
-            SELECT key, example, any_value(COLUMNS('^(y_true|y_pred|n|weight)$'))
+            SELECT key, example, any_value(COLUMNS('^(y_true|y_pred|n|weight|cluster)$'))
             FROM query_table(_rows) WHERE own
             GROUP BY key, example HAVING _cm_is_one_example(example, count(*))
         ), _cm_joined AS (
@@ -43,6 +43,7 @@ CREATE OR REPLACE TEMP MACRO _cm_beside_baseline
             WHERE _cm_unless(CASE
                 WHEN _cm_are_other_labels(_cm_other.y_true, _cm_base.y_true)
                     OR _cm_other.n <> _cm_base.n OR _cm_other.weight <> _cm_base.weight
+                    OR _cm_other.cluster <> _cm_base.cluster
                 THEN _cm_say_example_differs(_cm_other.example)
             END)
             UNION ALL BY NAME
@@ -100,9 +101,11 @@ CREATE OR REPLACE TEMP MACRO _cm_pairs(_rows, _call, _dimensions) AS TABLE
     WITH _cm_weighed AS NOT MATERIALIZED (
         SELECT * REPLACE (CASE WHEN weight IS NOT NULL THEN y_true END AS y_true)
         FROM query_table(_rows)
+        UNION ALL BY NAME SELECT NULL AS cluster WHERE false
     )
     SELECT * EXCLUDE (model) REPLACE ({'segment': key, 'model': model} AS key)
-    FROM _cm_against('_cm_weighed', _call['lag'], _call, _dimensions || ['y_true', 'y_pred']);
+    FROM _cm_against('_cm_weighed', _call['lag'], _call,
+        _cm_and_cluster(_call, _dimensions || ['y_true', 'y_pred']));
 
 -- Out: pairs of predicted labels. `_inputs` are further ids to read, and `_dimensions` their names.
 CREATE OR REPLACE TEMP MACRO _cm_predicted_pairs(_call, _inputs, _dimensions) AS TABLE

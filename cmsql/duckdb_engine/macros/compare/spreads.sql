@@ -36,15 +36,27 @@ CREATE OR REPLACE TEMP MACRO _cm_with_slopes(_compared, _estimates, _facts) AS T
         ON _cm_model.key.pair IS NOT DISTINCT FROM _cm_pair.key AND _cm_model.metric = _cm_fact.metric
         AND _cm_model.y_true = _cm_pair.y_true AND _cm_model.y_pred = _cm_pair.y_pred;
 
--- In: those. Out: key, metric, variance and welch. Paired examples are one sample, and others two.
-CREATE OR REPLACE TEMP MACRO _cm_by_sample(_slopes) AS TABLE
-    SELECT key, metric, sum(part) AS variance, sum(part * part / greatest(size - 1, 1)) AS welch
-    FROM (
-        SELECT key, metric, sum(weight_sq * gap * gap) AS part,
-            sum(weight) * sum(weight) / sum(weight_sq) AS size
-        FROM query_table(_slopes) GROUP BY key, metric, own
-    )
-    GROUP BY key, metric;
+-- In: those. Out: key, metric, and variance and welch, for which paired examples are one sample and
+-- others two. With a cluster, the sums over the clusters take their place.
+CREATE OR REPLACE TEMP MACRO _cm_variances
+    (_slopes, _absent UUID) AS TABLE (
+        SELECT key, metric, sum(part) AS variance, sum(part * part / greatest(size - 1, 1)) AS welch
+        FROM (
+            SELECT key, metric, sum(weight_sq * gap * gap) AS part,
+                sum(weight) * sum(weight) / sum(weight_sq) AS size
+            FROM query_table(_slopes) GROUP BY key, metric, own
+        )
+        GROUP BY key, metric
+    ),
+    (_slopes, _cluster) AS TABLE (
+        WITH _cm_each_cluster AS (
+            SELECT {'pair': key, 'metric': metric} AS key, sum(weight * gap) AS slope,
+                sum(weight * stake) AS stake, sum(weight_sq * stake * stake) AS own
+            FROM query_table(_slopes) AS _cm_slope GROUP BY _cm_slope.key, metric, cluster
+        )
+        SELECT * REPLACE (key.pair AS key), key.metric AS metric
+        FROM _cm_with_metrics('_cm_each_cluster', _cm_program('cluster sums'))
+    );
 
 -- For what _cm_outcomes gives.
 CREATE OR REPLACE TEMP MACRO _cm_is_right(_outcome) AS
@@ -83,9 +95,10 @@ CREATE OR REPLACE TEMP MACRO _cm_spreads(_pairs, _asked, _call, _has_labels) AS 
         _cm_slopes AS (FROM _cm_with_slopes('_cm_compared', '_cm_estimated', '_cm_listed'))
     SELECT key, metric, max(COLUMNS(* EXCLUDE (key, metric)))
     FROM (
-        FROM _cm_pair_totals(_pairs, _has_labels AND _call['example'] IS NOT NULL, _cm_list(_call['labels'])), _cm_listed
+        FROM _cm_listed, _cm_pair_totals(
+            _pairs, _has_labels AND _call['example'] IS NOT NULL, _cm_list(_call['labels']))
         UNION ALL BY NAME
-        FROM _cm_by_sample('_cm_slopes')
+        FROM _cm_variances('_cm_slopes', _call['cluster'])
         UNION ALL BY NAME
         SELECT pair AS key, metric,
             max(value) FILTER (is_base) AS baseline_value,
