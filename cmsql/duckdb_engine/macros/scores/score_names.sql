@@ -73,7 +73,7 @@ CREATE OR REPLACE TEMP MACRO _cm_score_part(_call, _requests) AS {
     'needs_bands': true IN [_r['by_band'] FOR _r IN _requests],
     'strict': [
         _r['asked'] FOR _r IN _requests
-        IF _r['needs_probabilities'] AND _r['asked'] IN _call['metrics']::VARCHAR[]
+        IF _r['needs_probabilities'] AND list_contains(_call['metrics']::VARCHAR[], _r['asked'])
     ][1]
 };
 
