@@ -98,11 +98,11 @@ CREATE OR REPLACE TEMP MACRO _cm_explained_columns(_call, _segment) AS list_conc
 -- which rolling windows exist.
 CREATE OR REPLACE TEMP MACRO _cm_explanation(_call) AS TABLE
     WITH _cm_labels_paired AS (
-        FROM _cm_predicted_pairs(
+        FROM _cm_pairs_of_labels(
             struct_update(_call, across := NULL), [_cm_input('segment', 'id', _call['across'])], ['segment'])
     ),
-    _cm_booleans_paired AS (FROM _cm_boolean_pairs('_cm_labels_paired', _call)),
-    _cm_classes_paired AS (FROM _cm_class_pairs('_cm_labels_paired', _call)),
+    _cm_booleans_paired AS (FROM _cm_pairs_of_booleans('_cm_labels_paired', _call)),
+    _cm_classes_paired AS (FROM _cm_pairs_of_classes('_cm_labels_paired', _call)),
     _cm_from_booleans AS (
         FROM _cm_explained('_cm_booleans_paired', _cm_with_exact_shares(_call['asked']['booleans']), _call)
     ),

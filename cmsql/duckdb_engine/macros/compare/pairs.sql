@@ -108,7 +108,7 @@ CREATE OR REPLACE TEMP MACRO _cm_pairs(_rows, _call, _dimensions) AS TABLE
         _cm_and_cluster(_call, _dimensions || ['y_true', 'y_pred']));
 
 -- Out: pairs of predicted labels. `_inputs` are further ids to read, and `_dimensions` their names.
-CREATE OR REPLACE TEMP MACRO _cm_predicted_pairs(_call, _inputs, _dimensions) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_pairs_of_labels(_call, _inputs, _dimensions) AS TABLE
     WITH _cm_read AS NOT MATERIALIZED (
         FROM _cm_predicted_rows(_call, list_concat(_cm_id_inputs(_call), _inputs),
             _reads_scores := len(_cm_of_scores(_call)['score_metrics']) > 0)
@@ -124,7 +124,7 @@ CREATE OR REPLACE TEMP MACRO _cm_if_task(_pairs, _call, _are_binary) AS TABLE
         )) OVER ());
 
 -- In: pairs of labels. Out: those for the metrics of booleans, as booleans.
-CREATE OR REPLACE TEMP MACRO _cm_boolean_pairs(_pairs, _call) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_pairs_of_booleans(_pairs, _call) AS TABLE
     WITH _cm_of_task AS (FROM _cm_if_task(_pairs, _call, true))
     SELECT * REPLACE (
         _cm_is_positive(y_base, CASE WHEN _cm_predicted_column(_call) IS NOT NULL
@@ -132,12 +132,12 @@ CREATE OR REPLACE TEMP MACRO _cm_boolean_pairs(_pairs, _call) AS TABLE
     FROM _cm_binary_labels('_cm_of_task', _call['positive'], _call);
 
 -- In: pairs of labels. Out: those for the metrics of classes.
-CREATE OR REPLACE TEMP MACRO _cm_class_pairs(_pairs, _call) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_pairs_of_classes(_pairs, _call) AS TABLE
     WITH _cm_of_task AS (FROM _cm_if_task(_pairs, _call, false))
     FROM _cm_checked_labels('_cm_of_task', _call['y_true'], _cm_predicted_column(_call), _call['labels']);
 
 -- Out: pairs whose predictions are scores, and whose y_true is a boolean.
-CREATE OR REPLACE TEMP MACRO _cm_score_pairs(_call, _dimensions) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_pairs_of_scores(_call, _dimensions) AS TABLE
     WITH _cm_read AS NOT MATERIALIZED (
         FROM _cm_scan(_call, _cm_id_inputs(_call) || [
             _cm_input('y_true', 'label', _call['y_true']),
