@@ -3885,6 +3885,7 @@ CREATE OR REPLACE TEMP MACRO _cm_is_no_probability(_score) AS CASE WHEN -0.0001e
 CREATE OR REPLACE TEMP MACRO _cm_call_sql(_macro, _call, _asked := NULL) AS concat('FROM ', _macro, '({',
     [concat(
         $$'source': $$, _cm_value_sql(_once['source']), ', ',
+        $$'example_columns': $$, _cm_value_sql(_once['example_columns']), ', ',
         $$'y_true': $$, _cm_value_sql(_once['y_true']), ', ',
         $$'y_pred': $$, _cm_value_sql(_once['y_pred']), ', ',
         $$'score': $$, _cm_value_sql(_once['score']), ', ',
@@ -11308,7 +11309,7 @@ CREATE OR REPLACE TEMP MACRO _cm_pairs(_rows, _call, _dimensions) AS TABLE
         _cm_and_cluster(_call, _dimensions || ['y_true', 'y_pred']));
 
 -- Out: pairs of predicted labels. `_inputs` are further ids to read, and `_dimensions` their names.
-CREATE OR REPLACE TEMP MACRO _cm_predicted_pairs(_call, _inputs, _dimensions) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_pairs_of_labels(_call, _inputs, _dimensions) AS TABLE
     WITH _cm_read AS NOT MATERIALIZED (
         FROM _cm_predicted_rows(_call, list_concat(_cm_id_inputs(_call), _inputs),
             _reads_scores := len(_cm_of_scores(_call)['score_metrics']) > 0)
@@ -11324,7 +11325,7 @@ CREATE OR REPLACE TEMP MACRO _cm_if_task(_pairs, _call, _are_binary) AS TABLE
         )) OVER ());
 
 -- In: pairs of labels. Out: those for the metrics of booleans, as booleans.
-CREATE OR REPLACE TEMP MACRO _cm_boolean_pairs(_pairs, _call) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_pairs_of_booleans(_pairs, _call) AS TABLE
     WITH _cm_of_task AS (FROM _cm_if_task(_pairs, _call, true))
     SELECT * REPLACE (
         _cm_is_positive(y_base, CASE WHEN _cm_predicted_column(_call) IS NOT NULL
@@ -11332,12 +11333,12 @@ CREATE OR REPLACE TEMP MACRO _cm_boolean_pairs(_pairs, _call) AS TABLE
     FROM _cm_binary_labels('_cm_of_task', _call['positive'], _call);
 
 -- In: pairs of labels. Out: those for the metrics of classes.
-CREATE OR REPLACE TEMP MACRO _cm_class_pairs(_pairs, _call) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_pairs_of_classes(_pairs, _call) AS TABLE
     WITH _cm_of_task AS (FROM _cm_if_task(_pairs, _call, false))
     FROM _cm_checked_labels('_cm_of_task', _call['y_true'], _cm_predicted_column(_call), _call['labels']);
 
 -- Out: pairs whose predictions are scores, and whose y_true is a boolean.
-CREATE OR REPLACE TEMP MACRO _cm_score_pairs(_call, _dimensions) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_pairs_of_scores(_call, _dimensions) AS TABLE
     WITH _cm_read AS NOT MATERIALIZED (
         FROM _cm_scan(_call, _cm_id_inputs(_call) || [
             _cm_input('y_true', 'label', _call['y_true']),
@@ -12866,11 +12867,11 @@ CREATE OR REPLACE TEMP MACRO _cm_explained_columns(_call, _segment) AS list_conc
 -- which rolling windows exist.
 CREATE OR REPLACE TEMP MACRO _cm_explanation(_call) AS TABLE
     WITH _cm_labels_paired AS (
-        FROM _cm_predicted_pairs(
+        FROM _cm_pairs_of_labels(
             struct_update(_call, across := NULL), [_cm_input('segment', 'id', _call['across'])], ['segment'])
     ),
-    _cm_booleans_paired AS (FROM _cm_boolean_pairs('_cm_labels_paired', _call)),
-    _cm_classes_paired AS (FROM _cm_class_pairs('_cm_labels_paired', _call)),
+    _cm_booleans_paired AS (FROM _cm_pairs_of_booleans('_cm_labels_paired', _call)),
+    _cm_classes_paired AS (FROM _cm_pairs_of_classes('_cm_labels_paired', _call)),
     _cm_from_booleans AS (
         FROM _cm_explained('_cm_booleans_paired', _cm_with_exact_shares(_call['asked']['booleans']), _call)
     ),
@@ -13736,10 +13737,10 @@ CREATE OR REPLACE TEMP MACRO _cm_with_holm(_tests) AS TABLE
 
 -- For a `_call` whose `asked` is _cm_compared_metrics.
 CREATE OR REPLACE TEMP MACRO _cm_comparison(_call) AS TABLE
-    WITH _cm_labels_paired AS (FROM _cm_predicted_pairs(_call, NULL, []::VARCHAR[])),
-    _cm_booleans_paired AS (FROM _cm_boolean_pairs('_cm_labels_paired', _call)),
-    _cm_classes_paired AS (FROM _cm_class_pairs('_cm_labels_paired', _call)),
-    _cm_scores_paired AS (FROM _cm_score_pairs(_call, []::VARCHAR[])),
+    WITH _cm_labels_paired AS (FROM _cm_pairs_of_labels(_call, NULL, []::VARCHAR[])),
+    _cm_booleans_paired AS (FROM _cm_pairs_of_booleans('_cm_labels_paired', _call)),
+    _cm_classes_paired AS (FROM _cm_pairs_of_classes('_cm_labels_paired', _call)),
+    _cm_scores_paired AS (FROM _cm_pairs_of_scores(_call, []::VARCHAR[])),
     _cm_from_booleans AS (
         FROM _cm_spreads('_cm_booleans_paired', _cm_of_labels(_call['asked']['booleans']), _call, true)
     ), _cm_from_classes AS (

@@ -49,7 +49,7 @@ def compare_macros() -> Iterator[str]:
 def _call_sql() -> str:
     """The last macro in it stands outside any lambda. After one inside, DuckDB keeps a pointer to
     that lambda's names, and crashes when the text calls an overloaded table macro with a lambda."""
-    names = ["source", *(each.name for each in FIELDS)]
+    names = ["source", "example_columns", *(each.name for each in FIELDS)]
     fields = "".join(
         f"        $$'{name}': $$, _cm_value_sql(_once['{name}']), ', ',\n" for name in names
     )
