@@ -20,6 +20,9 @@ __all__ = [
     "self_dtype",
 ]
 
+ENUMS = pl.selectors.enum()
+LISTS = pl.selectors.list() | pl.selectors.array()
+STRUCTS = pl.selectors.struct()
 bin_intervals = pl.Expr.bin_intervals
 collect_batches = pl.LazyFrame.collect_batches
 

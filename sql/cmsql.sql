@@ -10193,10 +10193,11 @@ CREATE OR REPLACE TEMP MACRO _cm_read_of(_call) AS _cm_as_read(json_merge_patch(
 })));
 
 -- SQL that has `_writer` write the query for a `_read` given as JSON. A macro that is only named
--- in text is bound only by the calls that need it.
+-- in text is bound only by the calls that need it. DuckDB 2.0 may crash if the last macro in the
+-- argument of query() stands inside a lambda, so one that adds nothing follows.
 CREATE OR REPLACE TEMP MACRO _cm_reading_sql(_writer, _json, _as_read := '_cm_as_read') AS concat(
     'FROM query([', _writer, '(_given) FOR _given IN [', _as_read, '(''',
-    replace(_json, '''', ''''''), ''')]][1])');
+    replace(_json, '''', ''''''), ''')]][1] || _cm_join([]))');
 
 -- Why SQL cannot read a path, or NULL. A wildcard matches a regular file but no pipe.
 CREATE OR REPLACE TEMP MACRO _cm_path_fault(_path) AS CASE

@@ -9,6 +9,7 @@ from itertools import chain
 import polars as pl
 import polars.selectors as cs
 
+from cmsql import unstable
 from cmsql.cli.layout import exact, flattened
 from cmsql.cli.terminal import printable
 
@@ -22,9 +23,9 @@ MARKUP = r"[\\`*\[\]<>|&~$@]|\b_+|_+\b|://"
 
 
 def write_csv(frame: pl.DataFrame, file: BytesIO, separator: str = ",") -> None:
-    texts = cs.string(include_categorical=True) | cs.enum()
+    texts = cs.string(include_categorical=True) | unstable.ENUMS
     # In brackets, lists of labels are not mistaken for single labels when they are read again.
-    labels = cs.by_name("y_true", "y_pred", require_all=False) & (cs.list() | cs.array())
+    labels = cs.by_name("y_true", "y_pred", require_all=False) & unstable.LISTS
     items = labels.cast(pl.List(pl.String)).list.eval(
         "'" + pl.element().str.replace_all(r"['\\]", r"\$0") + "'"
     )

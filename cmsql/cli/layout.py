@@ -9,6 +9,7 @@ from typing import NamedTuple
 import polars as pl
 import polars.selectors as cs
 
+from cmsql import unstable
 from cmsql.cli.terminal import printable
 from cmsql.polars_engine.read.segments import OVERALL
 
@@ -27,8 +28,8 @@ class Column(NamedTuple):
 def flattened(frame: pl.DataFrame) -> pl.DataFrame:
     """Turn what does not fit in a cell into text."""
     return frame.with_columns(
-        (cs.list() | cs.array()).cast(pl.List(pl.String)).list.join(", "),
-        cs.struct().struct.json_encode().replace("null", None),
+        unstable.LISTS.cast(pl.List(pl.String)).list.join(", "),
+        unstable.STRUCTS.struct.json_encode().replace("null", None),
         cs.binary().bin.encode("hex"),
         cs.duration().dt.to_string("iso"),
     )

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 import polars.selectors as cs
 
+from cmsql import unstable
 from cmsql.errors import CmsqlError
 from cmsql.gate.expected import expected_segments
 from cmsql.gate.measurements import Gate, Table
@@ -101,7 +102,9 @@ def judge(gate: Gate) -> pl.LazyFrame:
     if not any(rule.subject in MISSING for rule in gate.rules):
         parts.append(_too_much_missing(gate))
     numbered = [
-        part.cast({cs.enum() | cs.categorical(): pl.String}).with_columns(pl.lit(i).alias(POSITION))
+        part.cast({unstable.ENUMS | cs.categorical(): pl.String}).with_columns(
+            pl.lit(i).alias(POSITION)
+        )
         for i, part in enumerate(parts)
     ]
     verdicts = pl.concat(numbered, how="diagonal_relaxed")

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import polars as pl
 
+from cmsql import unstable
 from cmsql.errors import CmsqlError
 from cmsql.polars_engine.read.labels import is_text
 from cmsql.sources.filters import quoted
@@ -42,7 +43,7 @@ class SlicedColumn:
         """Replace each number by the lower edge of its range."""
         if self.dtype == pl.String and not self._is_ordered:
             # Codes group twice as fast as text once the cells are many.
-            return rows.with_columns(pl.col(self.key).cast(pl.Categorical(pl.Categories.random())))
+            return rows.with_columns(pl.col(self.key).cast(unstable.fresh_categorical()))
         if not self._is_ordered:
             return rows
         value, edges = self._value, [pl.col(f"edge_{i}") for i in range(self.bins)]

@@ -5,41 +5,30 @@ that is read, the value of one of them. The polars engine takes it from there as
 so types, checks, periods and formulas need no second version.
 """
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from threading import Lock
 
 import polars as pl
-from polars.io.plugins import register_io_source
 from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import StringType
 
+from cmsql import unstable
 from cmsql.errors import CmsqlError
 from cmsql.sources.filters import Where
 from cmsql.spark import buckets
+from cmsql.spark.columns import columns_of
 from cmsql.spark.merge_plan import Request, summed
 from cmsql.spark.render import render
 
 
 def merged_rows(table: DataFrame, request: Request, where: Where) -> pl.LazyFrame:
-    """The merged rows, which Spark counts on each collect. Columns that are not read are null."""
+    """The merged rows, which Spark counts when first needed. Columns that are not read are null."""
     table = _filtered(table, where)
-    # Stored counts with slices are checked for holding the same rows twice.
-    read = {*request.roles.names, *["slice"] * bool(request.count)}
-    for name, times in Counter(table.columns).items():
-        if times > 1 and name in read:
-            raise CmsqlError(f"The table has two columns named {name!r}. Drop or rename one.")
-
-    # Spark ignores case in names and parses their dots, so columns go by their places.
-    rows = table.toDF(*(f"c{place}" for place in range(len(table.columns))))
-    columns = {
-        # Without its collation, text is grouped by its bytes.
-        name: F.col(field.name).cast("string")
-        if isinstance(field.dataType, StringType)
-        else F.col(field.name)
-        for name, field in zip(table.columns, rows.schema, strict=True)
-    }
+    # Stored counts are checked for how they were made, and for holding the same rows twice.
+    read = {*request.roles.names, *("slice", "made_with") * bool(request.count)}
+    rows, columns = columns_of(table, read)
     kept = {name: column for name, column in columns.items() if name in read}
     sample = pl.DataFrame(rows.select(*kept.values()).limit(0).toArrow())
     dtypes = dict(zip(kept, sample.dtypes, strict=True))
@@ -47,26 +36,29 @@ def merged_rows(table: DataFrame, request: Request, where: Where) -> pl.LazyFram
     schema = dtypes | {summed("n"): pl.Int64()} | {summed(name): pl.Float64() for name in sums}
     unread = {name: pl.Null() for name in columns if name not in kept}
 
-    def batches(
-        wanted: list[str] | None, predicate: pl.Expr | None, n_rows: int | None, _: int | None
-    ) -> Iterator[pl.DataFrame]:
+    @cache
+    def merged() -> pl.DataFrame:
         counted = _merge(rows, columns, dtypes, request).toArrow().rename_columns(list(schema))
-        frame = pl.DataFrame(counted).cast(pl.Schema(schema))[:n_rows]
-        frame = frame.with_columns(pl.lit(None).alias(name) for name in unread)
-        frame = frame if predicate is None else frame.filter(predicate)
-        yield frame if wanted is None else frame[wanted]
+        frame = pl.DataFrame(counted).cast(pl.Schema(schema))
+        return frame.with_columns(pl.lit(None).alias(name) for name in unread)
 
-    return register_io_source(batches, schema=schema | unread, is_pure=True).cache()
+    def batches(_wanted: list[str]) -> Iterator[pl.DataFrame]:
+        with one_at_a_time:  # Branches of a query start together.
+            frame = merged()
+        yield frame
+
+    one_at_a_time = Lock()
+    return unstable.streamed(batches, schema | unread)
 
 
 def _filtered(table: DataFrame, where: Where) -> DataFrame:
     if isinstance(where, pl.Expr):
-        raise CmsqlError("On Spark, where is a condition in Spark SQL, not a polars expression.")
+        raise CmsqlError("On Spark, `where` is a condition in Spark SQL, not a polars expression.")
     try:
         return table if where is None else table.filter(where)
     except AnalysisException as error:
         reason = str(error).strip().partition("\n")[0]
-        raise CmsqlError(f"Cannot apply where={where!r}: {reason}") from error
+        raise CmsqlError("Cannot apply `where` {text!r}: {why}", text=where, why=reason) from error
 
 
 def _merge(

@@ -130,6 +130,8 @@ CALLS = [
     ("metrics", {"date": "clock", "every": "1h", "timezone": "Asia/Kathmandu"}),
     ("class_metrics", {**CLASSES, "date": "clock", "every": "1w"}),
     ("overall_metrics", {**CLASSES, "by": "device", "weight": "w", "count": "times"}),
+    ("metrics", {"cluster": ["region", "device", "times"], "by": "model", "confidence": 0.9}),
+    ("overall_metrics", {**CLASSES, "cluster": "region", "weight": "w", "confidence": 0.9}),
     ("matrix", {"y_true": "times", "weight": "times"}),
     ("disparity", {"across": "region", "by": "model", "threshold": 0.35}),
     ("curve", {"thresholds": EDGES, "by": "model"}),
@@ -188,6 +190,29 @@ def test_a_collation_merges_no_keys(spark):
     assert cmsql.metrics(collated, by="k").collect()["k"].to_list() == ["A", "a"]
 
 
+def test_a_collation_merges_no_labels_inside_lists(spark):
+    rows = spark.sql("""
+        SELECT array('a') y_true, array(k) y_pred
+        FROM (SELECT explode(array('a' COLLATE UTF8_LCASE, 'A')) k)
+    """)
+    found = cmsql.class_metrics(rows, labels=["a", "A"]).select("tp", "fp").collect()
+    assert found.rows() == [(1, 0), (0, 1)]
+
+
+def test_paths_into_structs(frame):
+    nested = frame.selectExpr("struct(y_true, struct(region) AS meta) AS gold", "y_pred")
+    found = cmsql.metrics(nested, y_true="gold.y_true", by="gold.meta.region").collect()
+    assert_same(
+        found.rename({"gold.meta.region": "region"}), cmsql.metrics(ROWS, by="region").collect()
+    )
+
+
+def test_stored_counts_say_how_they_were_made(in_spark):
+    stored = in_spark(cmsql.matrix(ROWS, date="day", every="1w").collect())
+    with pytest.raises(cmsql.CmsqlError, match="1w"):
+        cmsql.metrics(stored, count="n", date="period", every="1mo").collect()
+
+
 def test_a_stored_matrix_keeps_its_squared_weights(in_spark):
     stored = cmsql.matrix(ROWS, by="model", weight="w").collect()
     found = cmsql.metrics(in_spark(stored), count="n", weight="weight", confidence=0.9)
@@ -229,7 +254,7 @@ def faulty(in_spark):
         ("metrics", {"by": "thrid"}, "Did you mean 'third'"),
         ("metrics", {"y_pred": "text"}, "Labels of different kinds"),
         ("metrics", {"score": "text"}, "must hold numbers"),
-        ("metrics", {"where": "nothing > 0"}, "Cannot apply where"),
+        ("metrics", {"where": "nothing > 0"}, "where.*nothing"),
     ],
 )
 def test_the_same_errors(spark, polars_engine, faulty, sent, name, options, message):
@@ -252,6 +277,10 @@ def test_the_same_errors(spark, polars_engine, faulty, sent, name, options, mess
         ("worst_slices", {"columns": "region"}, "write the rows to Parquet"),
         ("scan", {}, "write the rows to Parquet"),
         ("metrics", {"by": pl.col("device") > 0}, "withColumn"),
+        ("metrics", {"y_pred": pl.col("device") > 0}, "withColumn"),
+        ("metrics", {"derive": {"k": "1"}}, "derive is not available"),
+        ("metrics", {"truth": ROWS, "example": "times"}, "truth is not available"),
+        ("metrics", {"filename": True}, "filename is not available"),
         ("metrics", {"where": pl.col("device") > 0}, "Spark SQL"),
     ],
 )
