@@ -81,22 +81,22 @@ CREATE OR REPLACE TEMP MACRO _cm_levels
     ),
     (_rows, _by_rank) AS TABLE (
         WITH _cm_among_all AS (
-            SELECT number, score, y_true, rank() OVER by_score - 1 AS all_above,
-                cume_dist() OVER by_score AS share_of_all,
-                count(*) OVER whole AS all_size
+            SELECT number, score, y_true, rank() OVER all_down - 1 AS all_above,
+                cume_dist() OVER all_down AS share_of_all,
+                count(*) OVER all_rows AS all_size
             FROM query_table(_rows)
-            WINDOW by_score AS (PARTITION BY number ORDER BY score DESC),
-                whole AS (by_score ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+            WINDOW all_down AS (PARTITION BY number ORDER BY score DESC),
+                all_rows AS (all_down ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
             QUALIFY y_true OR all_above = 0
         ), _cm_among_kept AS (
             -- The highest score alone brings its negatives along, so they are counted out again.
-            SELECT *, rank() OVER by_score - 1 AS kept_above,
-                count(*) OVER whole AS kept_size, cume_dist() OVER by_score AS share_of_kept,
-                sum((NOT y_true)::INTEGER) OVER whole AS highest_negatives
+            SELECT *, rank() OVER kept_down - 1 AS kept_above,
+                count(*) OVER kept_rows AS kept_size, cume_dist() OVER kept_down AS share_of_kept,
+                sum((NOT y_true)::INTEGER) OVER kept_rows AS highest_negatives
             FROM _cm_among_all
-            WINDOW by_score AS (PARTITION BY number ORDER BY score DESC),
-                whole AS (by_score ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
-            QUALIFY row_number() OVER by_score = kept_above + 1
+            WINDOW kept_down AS (PARTITION BY number ORDER BY score DESC),
+                kept_rows AS (kept_down ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+            QUALIFY row_number() OVER kept_down = kept_above + 1
         )
         SELECT number, score,
             greatest(kept_above - highest_negatives::DOUBLE, 0) AS positives_above,
