@@ -20,6 +20,7 @@ def best_threshold(
     *,
     y_true: str = ...,
     score: str | Sequence[str] | None = ...,
+    models: str | Sequence[str] | None = ...,
     positive: Label | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
@@ -63,7 +64,8 @@ def best_threshold(
 
     Args:
         y_true: The true labels. Default: y_true.
-        score: The scores, higher for the positive label, or a column for each of labels. Default: score.
+        score: The scores, higher for the positive label. Or a score for each of labels: several columns, or one of lists or Spark ML vectors. Default: score.
+        models: Columns that hold one model each, in place of y_pred, or of score where the call reads scores. They add the key model.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         example: The id of each example, in one column or several.
         weight: Sample weights.
@@ -101,6 +103,7 @@ def calibration(
     *,
     y_true: str = ...,
     score: str | Sequence[str] | None = ...,
+    models: str | Sequence[str] | None = ...,
     positive: Label | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
@@ -137,7 +140,8 @@ def calibration(
 
     Args:
         y_true: The true labels. Default: y_true.
-        score: The scores, higher for the positive label, or a column for each of labels. Default: score.
+        score: The scores, higher for the positive label. Or a score for each of labels: several columns, or one of lists or Spark ML vectors. Default: score.
+        models: Columns that hold one model each, in place of y_pred, or of score where the call reads scores. They add the key model.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         example: The id of each example, in one column or several.
         weight: Sample weights.
@@ -173,6 +177,7 @@ def check(
     y_true: str = ...,
     y_pred: str | None = ...,
     score: str | Sequence[str] | None = ...,
+    models: str | Sequence[str] | None = ...,
     threshold: float | None = ...,
     positive: Label | None = ...,
     labels: Sequence[Label] | None = ...,
@@ -229,7 +234,8 @@ def check(
         per_class: A rule on a binary metric must hold for every class.
         y_true: The true labels. Default: y_true.
         y_pred: The predicted labels. Left out, they are the column y_pred, or come from score if that or threshold is given.
-        score: The scores, higher for the positive label, or a column for each of labels.
+        score: The scores, higher for the positive label. Or a score for each of labels: several columns, or one of lists or Spark ML vectors.
+        models: Columns that hold one model each, in place of y_pred, or of score where the call reads scores. They add the key model.
         threshold: Predict positive from this score up. With score it is 0.5.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
@@ -271,6 +277,7 @@ def class_metrics(
     y_true: str = ...,
     y_pred: str | None = ...,
     score: str | Sequence[str] | None = ...,
+    models: str | Sequence[str] | None = ...,
     threshold: float | None = ...,
     positive: Label | None = ...,
     labels: Sequence[Label] | None = ...,
@@ -313,7 +320,8 @@ def class_metrics(
     Args:
         y_true: The true labels. Default: y_true.
         y_pred: The predicted labels. Left out, they are the column y_pred, or come from score if that or threshold is given.
-        score: The scores, higher for the positive label, or a column for each of labels.
+        score: The scores, higher for the positive label. Or a score for each of labels: several columns, or one of lists or Spark ML vectors.
+        models: Columns that hold one model each, in place of y_pred, or of score where the call reads scores. They add the key model.
         threshold: Predict positive from this score up. With score it is 0.5.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
@@ -349,6 +357,7 @@ def class_score_metrics(
     *,
     y_true: str = ...,
     score: str | Sequence[str] | None = ...,
+    models: str | Sequence[str] | None = ...,
     positive: Label | None = ...,
     labels: Sequence[Label] | None = ...,
     label: str | None = ...,
@@ -386,7 +395,8 @@ def class_score_metrics(
 
     Args:
         y_true: The true labels. Default: y_true.
-        score: The scores, higher for the positive label, or a column for each of labels. Default: score.
+        score: The scores, higher for the positive label. Or a score for each of labels: several columns, or one of lists or Spark ML vectors. Default: score.
+        models: Columns that hold one model each, in place of y_pred, or of score where the call reads scores. They add the key model.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
         label: The class, where there is a row for each example and class.
@@ -422,6 +432,7 @@ def compare(
     y_true: str = ...,
     y_pred: str | None = ...,
     score: str | Sequence[str] | None = ...,
+    models: str | Sequence[str] | None = ...,
     threshold: float | None = ...,
     positive: Label | None = ...,
     labels: Sequence[Label] | None = ...,
@@ -477,7 +488,8 @@ def compare(
     Args:
         y_true: The true labels. Default: y_true.
         y_pred: The predicted labels. Left out, they are the column y_pred, or come from score if that or threshold is given.
-        score: The scores, higher for the positive label, or a column for each of labels.
+        score: The scores, higher for the positive label. Or a score for each of labels: several columns, or one of lists or Spark ML vectors.
+        models: Columns that hold one model each, in place of y_pred, or of score where the call reads scores. They add the key model.
         threshold: Predict positive from this score up. With score it is 0.5.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
@@ -516,6 +528,7 @@ def curve(
     *,
     y_true: str = ...,
     score: str | Sequence[str] | None = ...,
+    models: str | Sequence[str] | None = ...,
     positive: Label | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
@@ -555,7 +568,8 @@ def curve(
 
     Args:
         y_true: The true labels. Default: y_true.
-        score: The scores, higher for the positive label, or a column for each of labels. Default: score.
+        score: The scores, higher for the positive label. Or a score for each of labels: several columns, or one of lists or Spark ML vectors. Default: score.
+        models: Columns that hold one model each, in place of y_pred, or of score where the call reads scores. They add the key model.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         example: The id of each example, in one column or several.
         weight: Sample weights.
@@ -590,6 +604,7 @@ def disparity(
     y_true: str = ...,
     y_pred: str | None = ...,
     score: str | Sequence[str] | None = ...,
+    models: str | Sequence[str] | None = ...,
     threshold: float | None = ...,
     positive: Label | None = ...,
     labels: Sequence[Label] | None = ...,
@@ -637,7 +652,8 @@ def disparity(
     Args:
         y_true: The true labels. Default: y_true.
         y_pred: The predicted labels. Left out, they are the column y_pred, or come from score if that or threshold is given.
-        score: The scores, higher for the positive label, or a column for each of labels.
+        score: The scores, higher for the positive label. Or a score for each of labels: several columns, or one of lists or Spark ML vectors.
+        models: Columns that hold one model each, in place of y_pred, or of score where the call reads scores. They add the key model.
         threshold: Predict positive from this score up. With score it is 0.5.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
@@ -675,6 +691,7 @@ def explain_change(
     y_true: str = ...,
     y_pred: str | None = ...,
     score: str | Sequence[str] | None = ...,
+    models: str | Sequence[str] | None = ...,
     threshold: float | None = ...,
     positive: Label | None = ...,
     labels: Sequence[Label] | None = ...,
@@ -726,7 +743,8 @@ def explain_change(
     Args:
         y_true: The true labels. Default: y_true.
         y_pred: The predicted labels. Left out, they are the column y_pred, or come from score if that or threshold is given.
-        score: The scores, higher for the positive label, or a column for each of labels.
+        score: The scores, higher for the positive label. Or a score for each of labels: several columns, or one of lists or Spark ML vectors.
+        models: Columns that hold one model each, in place of y_pred, or of score where the call reads scores. They add the key model.
         threshold: Predict positive from this score up. With score it is 0.5.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
@@ -763,6 +781,7 @@ def gains(
     *,
     y_true: str = ...,
     score: str | Sequence[str] | None = ...,
+    models: str | Sequence[str] | None = ...,
     positive: Label | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
@@ -804,7 +823,8 @@ def gains(
 
     Args:
         y_true: The true labels. Default: y_true.
-        score: The scores, higher for the positive label, or a column for each of labels. Default: score.
+        score: The scores, higher for the positive label. Or a score for each of labels: several columns, or one of lists or Spark ML vectors. Default: score.
+        models: Columns that hold one model each, in place of y_pred, or of score where the call reads scores. They add the key model.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         example: The id of each example, in one column or several.
         weight: Sample weights.
@@ -842,6 +862,7 @@ def matrix(
     y_true: str = ...,
     y_pred: str | None = ...,
     score: str | Sequence[str] | None = ...,
+    models: str | Sequence[str] | None = ...,
     threshold: float | None = ...,
     positive: Label | None = ...,
     labels: Sequence[Label] | None = ...,
@@ -879,7 +900,8 @@ def matrix(
     Args:
         y_true: The true labels. Default: y_true.
         y_pred: The predicted labels. Left out, they are the column y_pred, or come from score if that or threshold is given.
-        score: The scores, higher for the positive label, or a column for each of labels.
+        score: The scores, higher for the positive label. Or a score for each of labels: several columns, or one of lists or Spark ML vectors.
+        models: Columns that hold one model each, in place of y_pred, or of score where the call reads scores. They add the key model.
         threshold: Predict positive from this score up. With score it is 0.5.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
@@ -910,8 +932,10 @@ def metrics(
     y_true: str = ...,
     y_pred: str | None = ...,
     score: str | Sequence[str] | None = ...,
+    models: str | Sequence[str] | None = ...,
     threshold: float | None = ...,
     positive: Label | None = ...,
+    labels: Sequence[Label] | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
     cluster: str | Sequence[str] | None = ...,
@@ -953,9 +977,11 @@ def metrics(
     Args:
         y_true: The true labels. Default: y_true.
         y_pred: The predicted labels. Left out, they are the column y_pred, or come from score if that or threshold is given.
-        score: The scores, higher for the positive label, or a column for each of labels.
+        score: The scores, higher for the positive label. Or a score for each of labels: several columns, or one of lists or Spark ML vectors.
+        models: Columns that hold one model each, in place of y_pred, or of score where the call reads scores. They add the key model.
         threshold: Predict positive from this score up. With score it is 0.5.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
+        labels: The classes, in order. Left out, they are those that occur.
         example: The id of each example, in one column or several.
         weight: Sample weights.
         cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
@@ -991,6 +1017,7 @@ def overall_metrics(
     y_true: str = ...,
     y_pred: str | None = ...,
     score: str | Sequence[str] | None = ...,
+    models: str | Sequence[str] | None = ...,
     threshold: float | None = ...,
     positive: Label | None = ...,
     labels: Sequence[Label] | None = ...,
@@ -1039,7 +1066,8 @@ def overall_metrics(
     Args:
         y_true: The true labels. Default: y_true.
         y_pred: The predicted labels. Left out, they are the column y_pred, or come from score if that or threshold is given.
-        score: The scores, higher for the positive label, or a column for each of labels.
+        score: The scores, higher for the positive label. Or a score for each of labels: several columns, or one of lists or Spark ML vectors.
+        models: Columns that hold one model each, in place of y_pred, or of score where the call reads scores. They add the key model.
         threshold: Predict positive from this score up. With score it is 0.5.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
@@ -1084,6 +1112,7 @@ def report(
     y_true: str = ...,
     y_pred: str | None = ...,
     score: str | Sequence[str] | None = ...,
+    models: str | Sequence[str] | None = ...,
     threshold: float | None = ...,
     positive: Label | None = ...,
     labels: Sequence[Label] | None = ...,
@@ -1136,7 +1165,8 @@ def report(
         columns: Search the values of these columns, and their pairs, for the worst slices.
         y_true: The true labels. Default: y_true.
         y_pred: The predicted labels. Left out, they are the column y_pred, or come from score if that or threshold is given.
-        score: The scores, higher for the positive label, or a column for each of labels.
+        score: The scores, higher for the positive label. Or a score for each of labels: several columns, or one of lists or Spark ML vectors.
+        models: Columns that hold one model each, in place of y_pred, or of score where the call reads scores. They add the key model.
         threshold: Predict positive from this score up. With score it is 0.5.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
@@ -1178,6 +1208,7 @@ def score_counts(
     *,
     y_true: str = ...,
     score: str | Sequence[str] | None = ...,
+    models: str | Sequence[str] | None = ...,
     positive: Label | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
@@ -1211,7 +1242,8 @@ def score_counts(
 
     Args:
         y_true: The true labels. Default: y_true.
-        score: The scores, higher for the positive label, or a column for each of labels. Default: score.
+        score: The scores, higher for the positive label. Or a score for each of labels: several columns, or one of lists or Spark ML vectors. Default: score.
+        models: Columns that hold one model each, in place of y_pred, or of score where the call reads scores. They add the key model.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         example: The id of each example, in one column or several.
         weight: Sample weights.
@@ -1238,6 +1270,7 @@ def score_metrics(
     *,
     y_true: str = ...,
     score: str | Sequence[str] | None = ...,
+    models: str | Sequence[str] | None = ...,
     positive: Label | None = ...,
     labels: Sequence[Label] | None = ...,
     label: str | None = ...,
@@ -1279,7 +1312,8 @@ def score_metrics(
 
     Args:
         y_true: The true labels. Default: y_true.
-        score: The scores, higher for the positive label, or a column for each of labels. Default: score.
+        score: The scores, higher for the positive label. Or a score for each of labels: several columns, or one of lists or Spark ML vectors. Default: score.
+        models: Columns that hold one model each, in place of y_pred, or of score where the call reads scores. They add the key model.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
         label: The class, where there is a row for each example and class.
@@ -1320,8 +1354,10 @@ def worst_slices(
     y_true: str = ...,
     y_pred: str | None = ...,
     score: str | Sequence[str] | None = ...,
+    models: str | Sequence[str] | None = ...,
     threshold: float | None = ...,
     positive: Label | None = ...,
+    labels: Sequence[Label] | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
     count: str | int | None = ...,
@@ -1368,9 +1404,11 @@ def worst_slices(
         min_n: The fewest examples that a slice may have. Default: 30.
         y_true: The true labels. Default: y_true.
         y_pred: The predicted labels. Left out, they are the column y_pred, or come from score if that or threshold is given.
-        score: The scores, higher for the positive label, or a column for each of labels.
+        score: The scores, higher for the positive label. Or a score for each of labels: several columns, or one of lists or Spark ML vectors.
+        models: Columns that hold one model each, in place of y_pred, or of score where the call reads scores. They add the key model.
         threshold: Predict positive from this score up. With score it is 0.5.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
+        labels: The classes, in order. Left out, they are those that occur.
         example: The id of each example, in one column or several.
         weight: Sample weights.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.

@@ -59,9 +59,16 @@ class Columns:
     )
     score: str | Sequence[str] | None = option(
         kinds.COLUMNS,
-        "The scores, higher for the positive label, or a column for each of `labels`.",
+        "The scores, higher for the positive label. Or a score for each of `labels`: several "
+        "columns, or one of lists or Spark ML vectors.",
         EVERY,
         defaults=dict.fromkeys(READ_SCORES, "score"),
+    )
+    models: str | Sequence[str] | None = option(
+        kinds.COLUMNS,
+        "Columns that hold one model each, in place of `y_pred`, or of `score` where the call "
+        "reads scores. They add the key model.",
+        EVERY,
     )
     threshold: float | None = option(
         kinds.NUMBER, "Predict positive from this score up. With `score` it is 0.5.", READ_LABELS
@@ -74,7 +81,7 @@ class Columns:
     labels: Sequence[Label] | None = option(
         kinds.LABELS,
         "The classes, in order. Left out, they are those that occur.",
-        {"matrix", *OF_CLASSES, *OF_SCORES, *OF_ANY_METRIC, *OF_RULES},
+        {"matrix", "metrics", "worst_slices", *OF_CLASSES, *OF_SCORES, *OF_ANY_METRIC, *OF_RULES},
     )
     label: str | None = option(
         kinds.COLUMN,

@@ -58,7 +58,7 @@ CREATE OR REPLACE TEMP MACRO _cm_say_metric_of_a_matrix(_name) AS concat('''', _
 CREATE OR REPLACE TEMP MACRO _cm_say_metric_of_each_class(_name) AS concat('''', _name::VARCHAR, ''' has a value for each class. Choose an average: ', _name::VARCHAR, '_macro, ', _name::VARCHAR, '_micro, ', _name::VARCHAR, '_weighted, ', _name::VARCHAR, '_samples.');
 CREATE OR REPLACE TEMP MACRO _cm_say_metric_of_examples(_name) AS concat('''', _name::VARCHAR, ''' is taken over examples. Name their id column with example.');
 CREATE OR REPLACE TEMP MACRO _cm_say_no_missing_rows() AS concat('missing_rate needs the columns n and n_missing. Use cm_metrics, cm_overall_metrics or cm_score_metrics.');
-CREATE OR REPLACE TEMP MACRO _cm_say_for_long_form() AS concat('example, score, threshold and positive are for multilabel rows in long form. Name their class column with label, or use cm_metrics for a binary task.');
+CREATE OR REPLACE TEMP MACRO _cm_say_for_long_form() AS concat('example, threshold and positive are for multilabel rows in long form. Name their class column with label, or use cm_metrics for a binary task.');
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_zero_division(_zero_division) AS concat('zero_division is ', _zero_division::VARCHAR, '. Give 0 or 1, or leave it out.');
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_confidence(_confidence) AS concat('confidence is ', _confidence::VARCHAR, '. Give a level such as 0.95.');
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_parameter(_name, _value, _wanted) AS concat('Parameter ''', _name::VARCHAR, ''' is ', _value::VARCHAR, '. Give ', _wanted::VARCHAR, '.');
@@ -87,6 +87,12 @@ CREATE OR REPLACE TEMP MACRO _cm_say_not_an_iso_date(_name, _text) AS concat('Co
 CREATE OR REPLACE TEMP MACRO _cm_say_too_many_slices(_size, _limit) AS concat('There are ', _size::VARCHAR, ' slices. Give at most ', _limit::VARCHAR, ' in one call.');
 CREATE OR REPLACE TEMP MACRO _cm_say_same_slice_title() AS concat('Two slices would have the same title. Rename a column.');
 CREATE OR REPLACE TEMP MACRO _cm_say_key_twice(_name, _columns) AS concat('The key ''', _name::VARCHAR, ''' would appear twice among the result''s columns (', _columns::VARCHAR, '). Rename it, or give it once.');
+CREATE OR REPLACE TEMP MACRO _cm_say_models_stand_in(_option) AS concat('models stand in for ', _option::VARCHAR, '. Leave out one of the two.');
+CREATE OR REPLACE TEMP MACRO _cm_say_not_a_score_list(_name, _dtype) AS concat('Column ''', _name::VARCHAR, ''' is ', _dtype::VARCHAR, ', but must hold a list with a score for each class, since the call is for several classes. A binary task takes no labels, and has cm_metrics and cm_score_metrics. For rows in long form, name their class column with label.');
+CREATE OR REPLACE TEMP MACRO _cm_say_score_list_needs_labels(_name, _size) AS concat('Column ''', _name::VARCHAR, ''' has lists of ', _size::VARCHAR, ' scores. Name their classes, in order, with labels.');
+CREATE OR REPLACE TEMP MACRO _cm_say_score_list_length(_name, _size, _classes) AS concat('Column ''', _name::VARCHAR, ''' has a list of ', _size::VARCHAR, ' scores, but there are ', _classes::VARCHAR, ' labels. Give one label for each score, in the same order.');
+CREATE OR REPLACE TEMP MACRO _cm_say_positive_has_no_score(_classes) AS concat('threshold cuts the score of the positive class, and the classes are ', _classes::VARCHAR, '. Name one of them with positive.');
+CREATE OR REPLACE TEMP MACRO _cm_say_not_an_indicator_vector(_name, _classes) AS concat('Column ''', _name::VARCHAR, ''' has a list that is not a 0 or a 1 for each of the ', _classes::VARCHAR, ' labels.');
 CREATE OR REPLACE TEMP MACRO _cm_say_no_source() AS concat('No source was given. Pass a path, a glob or a table.');
 CREATE OR REPLACE TEMP MACRO _cm_say_read_twice(_file) AS concat('File ''', _file::VARCHAR, ''' would be read twice. Name each file once, and leave out links to it.');
 CREATE OR REPLACE TEMP MACRO _cm_say_several_kinds(_source, _first, _second) AS concat('Source ''', _source::VARCHAR, ''' holds files of several kinds, such as ''', _first::VARCHAR, ''' and ''', _second::VARCHAR, '''. Name those to read with a glob such as *.parquet, or with a list of globs.');
@@ -3889,6 +3895,7 @@ CREATE OR REPLACE TEMP MACRO _cm_call_sql(_macro, _call, _asked := NULL) AS conc
         $$'y_true': $$, _cm_value_sql(_once['y_true']), ', ',
         $$'y_pred': $$, _cm_value_sql(_once['y_pred']), ', ',
         $$'score': $$, _cm_value_sql(_once['score']), ', ',
+        $$'models': $$, _cm_value_sql(_once['models']), ', ',
         $$'threshold': $$, _cm_value_sql(_once['threshold']), ', ',
         $$'positive': $$, _cm_value_sql(_once['positive']), ', ',
         $$'labels': $$, _cm_value_sql(_once['labels']), ', ',
@@ -4076,16 +4083,26 @@ CREATE OR REPLACE TEMP MACRO _cm_kind_fault(
         _true_column, typeof(_true), _predicted_column, typeof(_predicted))
 END;
 
--- What keeps a label from being compared with `_positive`, or NULL.
-CREATE OR REPLACE TEMP MACRO _cm_binary_fault(_label, _positive, _column) AS CASE
+-- What keeps a label from being 0 or 1, or NULL.
+CREATE OR REPLACE TEMP MACRO _cm_flag_fault(_label, _column) AS CASE
     WHEN _label IS NULL OR _cm_is_nan(_label) THEN NULL
-    WHEN typeof(_label) LIKE '%]'
-    THEN _cm_say_lists_are_not_binary(_column)
-    WHEN _positive IS NULL AND CASE WHEN _cm_kind(typeof(_label)) = 'number'
-        THEN TRY_CAST(_label AS DOUBLE) NOT IN (0, 1)
+    WHEN typeof(_label) LIKE '%]' THEN _cm_say_lists_are_not_binary(_column)
+    WHEN CASE WHEN _cm_kind(typeof(_label)) = 'number' THEN TRY_CAST(_label AS DOUBLE) NOT IN (0, 1)
         ELSE lower(_label::VARCHAR) NOT IN ('0', '0.0', 'false', '1', '1.0', 'true') END
     THEN _cm_say_not_binary(_column, _label)
-    WHEN _positive IS NOT NULL AND (
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_means_one(_label) AS CASE
+    WHEN _cm_is_nan(_label) THEN NULL
+    WHEN _cm_kind(typeof(_label)) = 'number' THEN TRY_CAST(_label AS DOUBLE) = 1
+    ELSE lower(_label::VARCHAR) IN ('1', '1.0', 'true')
+END;
+
+-- What keeps a label from being compared with `_positive`, or NULL.
+CREATE OR REPLACE TEMP MACRO _cm_binary_fault(_label, _positive, _column) AS CASE
+    WHEN _positive IS NULL OR typeof(_label) LIKE '%]' THEN _cm_flag_fault(_label, _column)
+    WHEN _label IS NULL OR _cm_is_nan(_label) THEN NULL
+    WHEN (
         TRY(cast_to_type(_positive, _cm_exact(_label))) IS NULL
         OR _cm_kind(typeof(_label)) = 'number'
             AND TRY_CAST(_positive AS DOUBLE) IS DISTINCT FROM NULL
@@ -4108,10 +4125,8 @@ END;
 
 -- True for the positive label, false for any other, NULL for none.
 CREATE OR REPLACE TEMP MACRO _cm_is_positive(_label, _positive) AS CASE
+    WHEN _positive IS NULL THEN _cm_means_one(_label)
     WHEN _cm_is_nan(_label) THEN NULL
-    WHEN _positive IS NULL AND _cm_kind(typeof(_label)) = 'text'
-    THEN lower(_label::VARCHAR) IN ('1', '1.0', 'true')
-    WHEN _positive IS NULL THEN _label = TRY(cast_to_type(1, _cm_exact(_label)))
     ELSE _cm_exact(_label) = TRY(cast_to_type(_positive, _cm_exact(_label)))
 END;
 
@@ -4160,17 +4175,16 @@ CREATE OR REPLACE TEMP MACRO _cm_as_label(_text, _label) AS coalesce(
 );
 
 -- For a call without `positive`. Booleans and integers are spared binding the tests of other types.
--- The list around `_label` keeps DuckDB 1.5 from checking its type when the macro is created.
 CREATE OR REPLACE TEMP MACRO _cm_is_one
     (_label BOOLEAN) AS _label,
     (_label BIGINT) AS _label = 1,
-    (_label) AS _cm_is_positive([_label][1], NULL);
+    (_label) AS _cm_means_one(_label);
 
 CREATE OR REPLACE TEMP MACRO _cm_is_flag
     (_label BOOLEAN, _column) AS true,
     (_label BIGINT, _column) AS
         _cm_unless(CASE WHEN _label NOT IN (0, 1) THEN _cm_say_not_binary(_column, _label) END),
-    (_label, _column) AS _cm_unless(_cm_binary_fault([_label][1], NULL, _column));
+    (_label, _column) AS _cm_unless(_cm_flag_fault(_label, _column));
 
 -- In: sums with y_true, and y_pred, which may be all NULL or made from a score.
 -- Out: the same with booleans for labels.
@@ -4217,6 +4231,92 @@ CREATE OR REPLACE TEMP MACRO _cm_as_binary
             FROM _cm_spellings
         )
     );
+
+-- Columns with an item for each class -------------------------------------------------------------
+-- Lists of scores, Spark ML vectors and indicator vectors. Where a macro has an overload for UUID,
+-- that is for a column without a type.
+
+-- A label as 0 or 1, or NULL if it is neither those nor a boolean.
+CREATE OR REPLACE TEMP MACRO _cm_as_flag(_text) AS CASE
+    WHEN regexp_full_match(lower(_text), '0(\.0)?|false') THEN 0
+    WHEN regexp_full_match(lower(_text), '1(\.0)?|true') THEN 1
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_if_complete(_scores) AS
+    CASE WHEN list_count(_scores) = len(_scores) AND NOT isnan(list_max(_scores)) THEN _scores END;
+
+-- A list of floats, which is NULL if one of them is missing. A sparse vector has a size, and lists
+-- only the places of the values that are not 0.
+CREATE OR REPLACE TEMP MACRO _cm_score_list
+    (_value UUID, _column) AS NULL::DOUBLE[],
+    (_value FLOAT[], _column) AS _cm_if_complete(_value),
+    (_value DOUBLE[], _column) AS _cm_if_complete(_value),
+    (_value STRUCT("type" BIGINT, size BIGINT, indices BIGINT[], "values" DOUBLE[]), _column) AS
+        _cm_if_complete(CASE WHEN _value['size'] IS NULL THEN _value['values'] ELSE [
+            coalesce(_value['values'][list_position(_value['indices'], _place)], 0)
+            FOR _place IN range(_value['size'])
+        ] END),
+    (_value, _column) AS CASE WHEN _value IS NOT NULL
+        THEN _cm_fail(_cm_say_not_a_score_list(_column, typeof(_value))) END::DOUBLE[];
+
+-- The place of the highest score. Of several, it is the first.
+CREATE OR REPLACE TEMP MACRO _cm_highest(_scores) AS list_position(_scores, list_max(_scores));
+
+-- The place of the positive label among 0 and 1, which `_labels` may put in another order.
+CREATE OR REPLACE TEMP MACRO _cm_positive_place(_positive, _labels) AS list_position(
+    coalesce([_cm_as_flag(_text) FOR _text IN _labels::VARCHAR[]], [0, 1]),
+    coalesce(_cm_as_flag(coalesce(_positive::VARCHAR, '1')), -1)
+);
+
+-- From lists of two scores, for the labels 0 and 1, that of the positive label. If the highest class
+-- `_decides`, it is 1 where that is the positive one, and else 0.
+CREATE OR REPLACE TEMP MACRO _cm_score_of_pair(_scores, _column, _positive, _labels, _decides) AS [
+    CASE
+        WHEN len(_pair) <> 2 OR _pair IS NOT NULL AND _cm_positive_place(_positive, _labels) IS NULL
+        THEN _cm_fail(_cm_say_score_list_needs_labels(_column, len(_pair)))
+        WHEN _decides THEN (_cm_highest(_pair) = _cm_positive_place(_positive, _labels))::FLOAT
+        ELSE _pair[_cm_positive_place(_positive, _labels)]
+    END
+    FOR _pair IN [_scores]
+][1];
+
+-- The score of the positive label, from a column of numbers or of such lists.
+CREATE OR REPLACE TEMP MACRO _cm_positive_score
+    (_value UUID, _column, _positive, _labels, _decides) AS _value,
+    (_value FLOAT[], _column, _positive, _labels, _decides) AS
+        _cm_score_of_pair(_cm_score_list(_value, _column), _column, _positive, _labels, _decides),
+    (_value DOUBLE[], _column, _positive, _labels, _decides) AS
+        _cm_score_of_pair(_cm_score_list(_value, _column), _column, _positive, _labels, _decides),
+    (
+        _value STRUCT("type" BIGINT, size BIGINT, indices BIGINT[], "values" DOUBLE[]),
+        _column, _positive, _labels, _decides
+    ) AS _cm_score_of_pair(_cm_score_list(_value, _column), _column, _positive, _labels, _decides),
+    (_value, _column, _positive, _labels, _decides) AS _value;
+
+CREATE OR REPLACE TEMP MACRO _cm_is_indicator(_items, _labels) AS
+    len(_items) = len(_labels) AND list_count(_items) = len(_items) AND list_has_all([0, 1], _items);
+
+CREATE OR REPLACE TEMP MACRO _cm_indicated(_items, _labels, _column) AS CASE
+    WHEN _cm_is_indicator(_items, _labels) THEN list_where(_labels, _items::BOOLEAN[])
+    WHEN _items IS NOT NULL THEN _cm_fail(_cm_say_not_an_indicator_vector(_column, len(_labels)))
+END;
+
+-- Under the labels 0 and 1 alone, a list could be either.
+CREATE OR REPLACE TEMP MACRO _cm_indicated_or_set(_items, _labels) AS CASE
+    WHEN _cm_is_indicator(_items, _labels) AND NOT list_has_all([0, 1], _labels)
+    THEN list_where(_labels, _items::BOOLEAN[])
+    ELSE _items
+END;
+
+-- Indicator vectors, with a 0 or a 1 for each of `_labels`, as lists of the labels that apply. If
+-- the labels are whole numbers, any other list of numbers is a set of them already.
+CREATE OR REPLACE TEMP MACRO _cm_flagged_labels
+    (_items UUID, _labels, _column) AS _items,
+    (_items BOOLEAN[], _labels, _column) AS _cm_indicated(_items::INTEGER[], _labels, _column),
+    (_items DOUBLE[], _labels VARCHAR[], _column) AS _cm_indicated(_items, _labels, _column),
+    (_items BIGINT[], _labels BIGINT[], _column) AS _cm_indicated_or_set(_items, _labels),
+    (_items DOUBLE[], _labels BIGINT[], _column) AS _cm_indicated_or_set(_items, _labels),
+    (_items, _labels, _column) AS _items;
 
 -- The layout of CSV files -------------------------------------------------------------------------
 -- A layout is a MAP of read_csv's options, each written as SQL.
@@ -5206,6 +5306,7 @@ CREATE OR REPLACE TEMP MACRO _cm_sliced_columns
 -- The names of a result's keys. Rows have no slice's title yet.
 CREATE OR REPLACE TEMP MACRO _cm_key_names(_call, _titled := true) AS list_concat(
     _call['by']::VARCHAR[],
+    CASE WHEN _call['models'] IS NOT NULL AND _call['baseline'] IS NULL THEN ['model'] END,
     CASE WHEN _titled AND _call['slices'] IS NOT NULL THEN ['slice'] END,
     _cm_sliced_columns(_call['slices']),
     CASE WHEN _call['date'] IS NOT NULL THEN ['period'] ELSE [] END
@@ -10359,11 +10460,10 @@ END FOR _r IN _requests]);
 
 -- The same for all the options of a call whose metrics are those of `_task`.
 CREATE OR REPLACE TEMP MACRO _cm_score_call_fault(_call, _task, _requests) AS CASE
-    WHEN len(_call['score']) <> 1
+    WHEN (len(_call['score']) <> 1 OR _call['label'] IS NULL AND _call['labels'] IS NOT NULL)
         AND coalesce(_call['positive']::VARCHAR, _call['label'], _call['example']) IS NOT NULL
     THEN _cm_say_needs_one_score()
     WHEN _call['label'] IS NULL AND _call['example'] IS NOT NULL
-        OR _call['label'] IS NULL AND len(_call['score']) = 1 AND _call['labels'] IS NOT NULL
     THEN _cm_say_needs_class_scores()
     WHEN len(_call['score']) = 0 THEN _cm_say_scores_and_labels_differ(0, 0)
     WHEN _cm_whole_number('bins', coalesce(_call['bins'], 1), _cm_max_bins())
@@ -10443,9 +10543,10 @@ CREATE OR REPLACE TEMP MACRO _cm_refuse_other_bins(_rows, _call, _needs_order) A
 -- The scan: the one step that reads the source, and so the one that knows its columns' names.
 
 -- A column to read: our name, its role and the source's name. Without a `_column` it is all NULL.
---   'label'      checked, with NULL for NaN
---   'number'     FLOAT or DOUBLE, with NULL for NaN
+--   'label'      checked, with NULL for NaN. An indicator vector becomes a list of labels
+--   'number'     FLOAT or DOUBLE, with NULL for NaN. Of two classes' scores, the positive one's
 --   'predicted'  whether that number reaches the call's threshold
+--   'scores'     a list with a score for each class
 --   'id'         as it is
 --   'type'       the name of its type
 --   'stored'     a DOUBLE that only stored counts have, else NULL
@@ -10473,25 +10574,31 @@ CREATE OR REPLACE TEMP MACRO _cm_roles_of(_call, _inputs) AS {
     'keys': list_concat(
         _call['by']::VARCHAR[], _cm_sliced_columns(_call['slices']), _cm_columns_of(_inputs, 'id')),
     'labels': _cm_columns_of(_inputs, 'label'),
-    'numbers': _cm_columns_of(_inputs, 'number predicted weight count'),
+    'numbers': _cm_columns_of(_inputs, 'number predicted scores weight count'),
     'dates': CASE WHEN _call['date'] IS NULL THEN [] ELSE [_call['date']::VARCHAR] END
 };
 
 -- SQL for an input. Unqualified, a missing column such as "user" would be taken for a function.
 -- A real column wins over an alias of the same name: that is how stored columns are read.
-CREATE OR REPLACE TEMP MACRO _cm_input_sql(_input, _threshold, _is_stored) AS _cm_fill(
+CREATE OR REPLACE TEMP MACRO _cm_input_sql(_input, _given) AS _cm_fill(
     CASE
         WHEN _input['column'] IS NULL THEN 'NULL'
         ELSE MAP {
-            'label': '_cm_exact(_cm_label(_cm_source.{column}, {name}))',
-            'number': '_cm_number(_cm_source.{column}, {name})',
-            'predicted':
-                '_cm_reaches(_cm_number(_cm_source.{column}, {name}), {threshold}::DOUBLE)',
+            'label': CASE WHEN _given['labels'] = 'NULL'
+                THEN '_cm_exact(_cm_label(_cm_source.{column}, {name}))'
+                ELSE '_cm_exact(_cm_label(
+                    _cm_flagged_labels(_cm_source.{column}, {labels}, {name}), {name}))' END,
+            'number': '_cm_number(_cm_positive_score(
+                _cm_source.{column}, {name}, {positive}, {labels}, false), {name})',
+            'predicted': '_cm_reaches(_cm_number(_cm_positive_score(
+                _cm_source.{column}, {name}, {positive}, {labels}, {threshold} IS NULL
+            ), {name}), coalesce({threshold}, ''0.5'')::DOUBLE)',
+            'scores': '_cm_score_list(_cm_source.{column}, {name})',
             'weight': '_cm_weight(_cm_number(_cm_source.{column}, {name}), {name})',
             'count': '_cm_count(_cm_number(_cm_source.{column}, {name}), {name})',
             'id': '_cm_exact(_cm_source.{column})',
             'type': 'typeof(_cm_source.{column})',
-            'stored': CASE WHEN _is_stored
+            'stored': CASE WHEN _given['is_stored']
                 THEN 'NULL AS {column}, {column}::DOUBLE' ELSE 'NULL::DOUBLE' END
         }[_input['role']]
     END || ' AS "input {ours}"',
@@ -10499,7 +10606,9 @@ CREATE OR REPLACE TEMP MACRO _cm_input_sql(_input, _threshold, _is_stored) AS _c
         'ours': _input['name'],
         'column': _cm_name(_input['column']),
         'name': _cm_literal(_input['column']),
-        'threshold': _cm_literal(coalesce(_threshold::VARCHAR, '0.5'))
+        'threshold': _given['threshold'],
+        'positive': _given['positive'],
+        'labels': _given['labels']
     });
 
 CREATE OR REPLACE TEMP MACRO _cm_rolling_fault
@@ -10570,18 +10679,52 @@ CREATE OR REPLACE TEMP MACRO _cm_count_parts
             max(_cm_note(_made_with, 'positive')) OVER ())$$ END
     } END;
 
+-- `labels` as a constant: whole numbers if they all are such, else text.
+CREATE OR REPLACE TEMP MACRO _cm_labels_constant
+    (_absent UUID) AS 'NULL',
+    (_labels) AS _cm_literal(_labels) || CASE
+        WHEN regexp_full_match(_cm_join(_labels), '(-?\d{1,18}(\.0)?(, |$))+')
+        THEN '::BIGINT[]' ELSE '::VARCHAR[]' END;
+
+-- The `_inputs`, with one for each of `_models` in place of the predictions. The name of such an
+-- input says which it stands in for.
+CREATE OR REPLACE TEMP MACRO _cm_with_models
+    (_absent UUID, _call, _inputs) AS _inputs,
+    (_models, _call, _inputs) AS flatten([CASE
+        WHEN _call['y_pred'] IS NOT NULL THEN _cm_fail(_cm_say_models_stand_in('y_pred'))
+        WHEN _call['score'] <> ['score'] THEN _cm_fail(_cm_say_models_stand_in('score'))
+        WHEN _wanted['name'] IN ('y_pred', 'score', 'scores') THEN [
+            _cm_input(concat('_model ', _model_at, ' ', _wanted['name']), _wanted['role'], _model)
+            FOR _model, _model_at IN _cm_distinct(_models)
+        ]
+        WHEN _wanted['name'] <> 'model' OR _call['baseline'] IS NULL THEN [_wanted]
+    END FOR _wanted IN _inputs]);
+
+-- The items that give each row once for each model. Its name is a key, except in a comparison with
+-- a baseline.
+CREATE OR REPLACE TEMP MACRO _cm_models_items
+    (_absent UUID, _baseline, _inputs) AS NULL::VARCHAR,
+    (_models, _baseline, _inputs) AS _cm_fill($$,
+        unnest({names}::VARCHAR[]) COLLATE "binary" AS "{kind} model",
+        unnest(list_value(*COLUMNS('^input _model '))) AS "input {ours}"$$, {
+        'names': _cm_literal(_cm_distinct(_models)),
+        'kind': CASE WHEN _baseline IS NULL THEN 'key' ELSE 'input' END,
+        'ours': regexp_extract(
+            _cm_join([_input['name'] FOR _input IN _inputs]), '_model 1 (\w+)', 1)
+    });
+
 -- The test in the inner WHERE is never run. It makes DuckDB suggest a better name for a column.
 -- Labels are compared as the source has them: _cm_exact makes text of one without a type.
 CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _parts, _flat) AS _cm_fill($$
     SELECT struct_pack({fields} _cm_all := 0) AS key, {flat}
         COLUMNS('^input ([^_].*)') AS '\1', coalesce("input _n", 1) AS n, {cluster} {weights},
         {marks} AS slice_marks, _made_with AS made_with, _has_means AS is_binned
-    FROM (
+    FROM (SELECT * {models} FROM (
         SELECT regexp_matches(typeof(_cm_source), '[( ]mean_brier DOUBLE') AS _has_means,
             0 AS "key _cm_all", {mark} {keys} {period} {same_kind} {values}
         FROM ({source}) AS _cm_source
         WHERE true {named}
-    )
+    ))
     WHERE true {kept} {one_positive}$$, {
     'source': _cm_source_sql(_call['source'], _roles, _call),
     'named': _cm_each(' OR "{text}" IS NULL',
@@ -10596,13 +10739,20 @@ CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _parts, _flat)
         WHEN true THEN $$row(*COLUMNS('^input _cluster')) AS cluster,$$
         WHEN false THEN '"input _cluster_1" AS cluster,' END,
     'values': _cm_join([
-        _cm_input_sql(_read, _call['threshold'], _call['count'] <> '1') FOR _read IN _inputs
+        _cm_input_sql(_read, {
+            'is_stored': _call['count'] <> '1',
+            'threshold': _cm_literal(_call['threshold']),
+            'positive': _cm_literal(_call['positive']),
+            'labels': _cm_labels_constant(_call['labels'])
+        }) FOR _read IN _inputs
     ]),
-    'same_kind': CASE WHEN len(_roles['labels']) > 1 THEN concat(
-        '_cm_unless(_cm_kind_fault(', _cm_join([
-            concat('_cm_source.', _cm_name(_label), ', ', _cm_literal(_label))
-            FOR _label IN _roles['labels'][:2]
-        ]), ')) AS _same_kind,') END,
+    'models': _cm_models_items(_call['models'], _call['baseline'], _inputs),
+    'same_kind': '_cm_unless(coalesce(' || list_aggregate([
+        concat('_cm_kind_fault(_cm_source.', _cm_name(_call['y_true']), ', ',
+            _cm_literal(_call['y_true']), ', _cm_source.', _cm_name(_label), ', ',
+            _cm_literal(_label), ')')
+        FOR _label IN _roles['labels'][2:]
+    ], 'string_agg', ', ') || ')) AS _same_kind,',
     'mark': _parts['mark'],
     'marks': _parts['marks'],
     'weights': CASE WHEN _call['weight'] IS NULL
@@ -10628,7 +10778,7 @@ CREATE OR REPLACE TEMP MACRO _cm_cluster_inputs
 -- With `_flat`, each key is also a column "key <name>". DuckDB cannot prune files by a struct's
 -- field, so steps that hand these on let a filter on the result reach the source.
 CREATE OR REPLACE TEMP MACRO _cm_scan(_call, _inputs, _flat := false) AS TABLE FROM query([
-    list_transform([list_concat(_inputs, [
+    list_transform([list_concat(_cm_with_models(_options['models'], _options, _inputs), [
         _cm_input('_weight', 'weight', _options['weight']),
         _cm_input('_squares', 'stored', _options['weight'] || '_sq'),
         _cm_input('_n', 'count', nullif(_options['count'], '1'))
@@ -10792,96 +10942,88 @@ CREATE OR REPLACE TEMP MACRO _cm_shaped_sql(_read) AS [_cm_shape_of(_read)]
         struct_update(_read, filters := NOT _s['reading']['filters'])
     ))[1];
 
--- Cells -------------------------------------------------------------------------------------------
--- The one pass over the rows: how often each pair of labels occurs in each segment.
+-- A score for each class: in several columns, or in one column of lists or vectors ----------------
 
--- The column of predicted labels, or NULL if a call predicts from a score.
-CREATE OR REPLACE TEMP MACRO _cm_predicted_column(_call) AS
-    coalesce(_call['y_pred']::VARCHAR,
-        CASE WHEN _call['score'] IS NULL AND _call['threshold'] IS NULL THEN 'y_pred' END);
+-- Whether `score` is several columns, or one whose labels are not those of a binary task.
+CREATE OR REPLACE TEMP MACRO _cm_has_class_scores
+    (_absent UUID, _labels, _label) AS false,
+    (_score, _labels, _label) AS len(_score) > 1 OR _label IS NULL AND NOT regexp_full_match(
+        lower(_cm_join(_labels, chr(31))), '(([01](\.0)?|true|false)(\x1f|$))*');
 
--- Out: rows with y_true, y_pred and the further `_inputs`. A missing weight makes y_pred NULL.
--- A named y_pred gives the predictions. Beside it, score is for a call that `_reads_scores`.
-CREATE OR REPLACE TEMP MACRO _cm_predicted_rows(
-    _call, _inputs := NULL, _flat := false, _reads_scores := false
-) AS TABLE
-    SELECT * REPLACE (
-        CASE WHEN _call['weight'] IS NULL OR weight IS NOT NULL THEN y_pred END AS y_pred)
-    FROM _cm_scan(_call, list_concat([
-        _cm_input('y_true', 'label', _call['y_true']),
-        CASE
-            WHEN _call['y_pred'] IS NOT NULL AND _call['threshold'] IS NOT NULL
-            THEN _cm_fail(_cm_say_y_pred_beside_score('threshold'))
-            WHEN _call['y_pred'] IS NOT NULL AND _call['score'] IS NOT NULL AND NOT _reads_scores
-            THEN _cm_fail(_cm_say_y_pred_beside_score('score'))
-            WHEN _call['y_pred'] IS NULL AND len(_call['score']::VARCHAR[]) <> 1
-            THEN _cm_fail('A threshold needs a single score column.')
-            WHEN _cm_predicted_column(_call) IS NULL
-            THEN _cm_input('y_pred', 'predicted', coalesce(_call['score'][1], 'score'))
-            ELSE _cm_input('y_pred', 'label', coalesce(_call['y_pred'], 'y_pred'))
-        END
-    ], _inputs), _flat := _flat);
+-- The whole number or boolean that a column's name ends in, or ''.
+CREATE OR REPLACE TEMP MACRO _cm_number_in_name(_column) AS
+    ltrim(regexp_extract(lower(_column), _cm_number_in_name_pattern(), 1), '_');
 
--- In: sums with y_true and y_pred. Out: the same with booleans for labels. These need no comparing
--- with each other, unless `positive` names one.
-CREATE OR REPLACE TEMP MACRO _cm_binary_labels
-    (_sums, _absent UUID, _call) AS TABLE (
-        FROM _cm_as_binary(_sums, NULL, _call['y_true'], _cm_predicted_column(_call))
+CREATE OR REPLACE TEMP MACRO _cm_names_class(_column, _label) AS
+    _cm_number_in_name(_column) = lower(_label) OR ends_with(
+        regexp_replace('_' || lower(_column), '[^\pL\pN]', '_', 'g'),
+        regexp_replace('_' || lower(_label), '[^\pL\pN]', '_', 'g'));
+
+-- The classes of score columns, as text: the labels, else their names or the numbers that those
+-- end in, else 0, 1, 2 and so on.
+CREATE OR REPLACE TEMP MACRO _cm_classes_of(_columns, _labels, _are_text) AS CASE
+    WHEN _labels IS NOT NULL THEN _labels
+    WHEN _are_text THEN _columns
+    WHEN list_unique([nullif(_cm_number_in_name(_c), '') FOR _c IN _columns]) = len(_columns)
+    THEN [_cm_number_in_name(_c) FOR _c IN _columns]
+    ELSE range(len(_columns))::VARCHAR[]
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_score_columns_fault(_columns, _labels) AS CASE
+    WHEN len(_columns) < 2 OR len(_labels) <> len(_columns)
+    THEN _cm_say_scores_and_labels_differ(len(_columns), coalesce(len(_labels), len(_columns)))
+    WHEN NOT list_bool_and([_cm_names_class(_c, _labels[_at]) FOR _c, _at IN _columns])
+        AND list_bool_and([
+            list_bool_or([_cm_names_class(_c, _l) FOR _c IN _columns]) FOR _l IN _labels
+        ])
+    THEN _cm_say_scores_in_other_order(_cm_join(_columns), _cm_join(_labels))
+END;
+
+-- The inputs of _cm_scan for a call's scores.
+CREATE OR REPLACE TEMP MACRO _cm_class_inputs(_call) AS CASE
+    WHEN len(_call['score']::VARCHAR[]) = 1 THEN [_cm_input('scores', 'scores', _call['score'][1])]
+    ELSE [
+        _cm_input('score_' || _at, 'number', _column) FOR _column, _at IN _call['score']::VARCHAR[]
+    ]
+END;
+
+-- In: rows with y_true and those inputs. Out: the same with `scores` and the names of its classes.
+CREATE OR REPLACE TEMP MACRO _cm_score_lists
+    (_rows, _absent UUID, _call) AS TABLE (
+        SELECT *, _call['labels']::VARCHAR[] AS class_names FROM query_table(_rows)
     ),
-    (_sums, _positive, _call) AS TABLE (
-        WITH _cm_spelt AS (
-            FROM _cm_checked_labels(_sums, _call['y_true'], _cm_predicted_column(_call), NULL)
-        )
-        FROM _cm_as_binary('_cm_spelt', _positive, _call['y_true'], _cm_predicted_column(_call))
-    );
-
--- Out: key, y_true, y_pred, n, weight, weight_sq, and cluster if the call names one.
-CREATE OR REPLACE TEMP MACRO _cm_cells(_call) AS TABLE
-    WITH _cm_rows AS (FROM _cm_predicted_rows(_call)),
-        _cm_sums AS (FROM _cm_summed(
-            '_cm_rows', _call, _cm_and_cluster(_call, ['y_true', 'y_pred'])))
-    FROM _cm_checked_labels(
-        '_cm_sums', _call['y_true'], _cm_predicted_column(_call), _call['labels']);
-
--- Out: one row, whose `scale` is the type of the labels. An ENUM's lists its classes in order.
--- Only a metric of ordered classes has the source opened for that.
-CREATE OR REPLACE TEMP MACRO _cm_label_scale
-    (_call, _absent UUID) AS TABLE (SELECT NULL::VARCHAR AS scale),
-    (_call, _is_needed) AS TABLE (
-        SELECT min(least(true_type, predicted_type)) AS scale
+    (_rows, _are_columns, _call) AS TABLE (
+        SELECT * EXCLUDE (_listed), _cm_if_complete(_listed) AS scores, _cm_classes_of(
+            _call['score'], _call['labels']::VARCHAR[], typeof(y_true) = 'VARCHAR') AS class_names
         FROM (
-            FROM _cm_predicted_rows(_call, [
-                _cm_input('true_type', 'type', _call['y_true']),
-                _cm_input('predicted_type', 'type', _cm_predicted_column(_call))
-            ])
-            LIMIT 1
+            SELECT *, list_value(*COLUMNS('^score_\d+$')) AS _listed
+            FROM _cm_refusing(
+                _rows, _cm_score_columns_fault(_call['score'], _call['labels']::VARCHAR[]))
         )
     );
 
--- Out: the same with booleans for labels. A pair of them may recur.
-CREATE OR REPLACE TEMP MACRO _cm_binary_cells(_call, _flat := false) AS TABLE
-    WITH _cm_rows AS (FROM _cm_predicted_rows(_call, _flat := _flat)),
-        _cm_sums AS (FROM _cm_summed(
-            '_cm_rows', _call, _cm_and_cluster(_call, ['y_true', 'y_pred']), _flat := _flat))
-    FROM _cm_binary_labels('_cm_sums', _call['positive'], _call);
-
--- In: cells with boolean labels. Out: n, n_missing and the four counts, by keys, and by
--- label and cluster if there are such.
-CREATE OR REPLACE TEMP MACRO _cm_four_counts(_cells) AS TABLE
-    SELECT
-        COLUMNS('^key|^label$|^cluster$'),
-        sum(CASE WHEN y_true IS NULL OR y_pred IS NULL THEN 0 ELSE n END)::BIGINT AS n,
-        sum(CASE WHEN y_true IS NULL OR y_pred IS NULL THEN n ELSE 0 END)::BIGINT AS n_missing,
-        sum(CASE WHEN y_true AND y_pred THEN weight ELSE 0 END) AS tp,
-        sum(CASE WHEN NOT y_true AND y_pred THEN weight ELSE 0 END) AS fp,
-        sum(CASE WHEN y_true AND NOT y_pred THEN weight ELSE 0 END) AS fn,
-        sum(CASE WHEN NOT y_true AND NOT y_pred THEN weight ELSE 0 END) AS tn,
-        sum(CASE WHEN y_true AND y_pred THEN weight_sq ELSE 0 END) AS tp_sq,
-        sum(CASE WHEN NOT y_true AND y_pred THEN weight_sq ELSE 0 END) AS fp_sq,
-        sum(CASE WHEN y_true AND NOT y_pred THEN weight_sq ELSE 0 END) AS fn_sq,
-        sum(CASE WHEN NOT y_true AND NOT y_pred THEN weight_sq ELSE 0 END) AS tn_sq
-    FROM query_table(_cells)
-    GROUP BY ALL;
+-- In: such rows. Out: the same with the lists `scores` and `classes`. The scores are NULL if one is
+-- missing. If lists come without labels, their places are the labels.
+CREATE OR REPLACE TEMP MACRO _cm_class_scores(_rows, _call) AS TABLE
+    SELECT * EXCLUDE (class_names)
+    FROM (
+        SELECT *, CASE
+            WHEN class_names IS NULL THEN TRY(cast_to_type(range(len(scores)), [y_true]))
+            ELSE TRY(cast_to_type(class_names, [y_true]))
+        END AS classes
+        FROM _cm_score_lists(_rows, _cm_when(len(_call['score']) <> 1), _call)
+    )
+    WHERE _cm_unless(CASE
+        WHEN typeof(y_true) LIKE '%]' THEN _cm_say_lists_are_not_binary(_call['y_true'])
+        WHEN class_names IS NOT NULL AND classes IS NULL
+        THEN _cm_say_label_of_another_type('labels', class_names, typeof(y_true))
+        WHEN class_names IS NULL AND typeof(y_true) = 'VARCHAR' AND scores IS NOT NULL
+        THEN _cm_say_score_list_needs_labels(_call['score'][1], len(scores))
+        WHEN len(scores) <> len(classes)
+        THEN _cm_say_score_list_length(_call['score'][1], len(scores), len(classes))
+        WHEN NOT list_contains(classes, y_true)
+        THEN _cm_say_class_without_score(_call['y_true'], y_true)
+    END);
 
 -- Score metrics of binary tasks, from one pass over the rows --------------------------------------
 
@@ -11133,6 +11275,7 @@ CREATE OR REPLACE TEMP MACRO cm_disparity(
     "y_true" := 'y_true',
     "y_pred" := NULL,
     "score" := NULL,
+    "models" := NULL,
     "threshold" := NULL,
     "positive" := NULL,
     "labels" := NULL,
@@ -11166,6 +11309,7 @@ CREATE OR REPLACE TEMP MACRO cm_disparity(
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
+    $$, 'models': $$, _cm_texts_sql("models"),
     $$, 'threshold': $$, _cm_value_sql("threshold"),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
@@ -11199,6 +11343,464 @@ CREATE OR REPLACE TEMP MACRO cm_disparity(
 
 COMMENT ON MACRO TABLE cm_disparity IS
     'The gap in each metric between the groups of a column, or from a reference group.';
+
+-- Cells -------------------------------------------------------------------------------------------
+-- The one pass over the rows: how often each pair of labels occurs in each segment.
+
+-- Whether predictions are made from a score for each class. Functions of classes take any for such.
+CREATE OR REPLACE TEMP MACRO _cm_predicts_classes
+    (_absent UUID, _call) AS false,
+    (_score, _call) AS _call['y_pred'] IS NULL AND (
+        _cm_has_class_scores(_score, _call['labels'], _call['label'])
+        OR _call['label'] IS NULL AND _call['function'] IN ('class_metrics', 'overall_metrics'));
+
+-- What messages call the predicted labels, or NULL if a call predicts true or false from a score.
+CREATE OR REPLACE TEMP MACRO _cm_predicted_column(_call) AS CASE
+    WHEN _call['y_pred'] IS NOT NULL THEN _call['y_pred']::VARCHAR
+    WHEN _call['threshold'] IS NOT NULL THEN NULL
+    WHEN _call['score'] IS NULL
+    THEN coalesce(list_aggregate(_call['models']::VARCHAR[], 'string_agg', ', '), 'y_pred')
+    WHEN _cm_predicts_classes(_call['score'], _call) THEN _cm_join(_call['score'])
+END;
+
+-- The highest class, or with a threshold whether the score of the positive one reaches it.
+CREATE OR REPLACE TEMP MACRO _cm_chosen_class
+    (_scores, _classes, _absent UUID, _positive) AS _classes[_cm_highest(_scores)],
+    (_scores, _classes, _threshold, _positive) AS _cm_reaches(_scores[coalesce(
+        list_position(_classes, TRY(cast_to_type(coalesce(_positive::VARCHAR, '1'), _classes[1]))),
+        _cm_fail(_cm_say_positive_has_no_score(_cm_join(_classes)))
+    )], _threshold::VARCHAR::DOUBLE);
+
+-- Whether a call cuts the scores of stored counts, which may stand for bins.
+CREATE OR REPLACE TEMP MACRO _cm_cuts_stored_scores(_call) AS _call['count'] = 'n'
+    AND _call['models'] IS NULL AND _call['y_pred'] IS NULL
+    AND (_call['score'] IS NOT NULL OR _call['threshold'] IS NOT NULL);
+
+-- The inputs of _cm_scan that a call's predictions come from.
+CREATE OR REPLACE TEMP MACRO _cm_prediction_inputs(_call, _reads_scores) AS CASE
+    WHEN _cm_predicts_classes(_call['score'], _call) THEN _cm_class_inputs(_call)
+    WHEN _call['y_pred'] IS NULL AND (_call['score'] IS NOT NULL OR _call['threshold'] IS NOT NULL)
+    THEN list_concat(
+        [_cm_input('y_pred', 'predicted', coalesce(_call['score'][1], 'score'))],
+        CASE WHEN _cm_cuts_stored_scores(_call) THEN [
+            _cm_input('stored_score', 'number', coalesce(_call['score'][1], 'score')),
+            _cm_input('stored_gap', 'stored', 'mean_expected_calibration_error')
+        ] END)
+    WHEN _call['threshold'] IS NOT NULL THEN _cm_fail(_cm_say_y_pred_beside_score('threshold'))
+    WHEN _call['score'] IS NOT NULL AND NOT _reads_scores
+    THEN _cm_fail(_cm_say_y_pred_beside_score('score'))
+    ELSE [_cm_input('y_pred', 'label', coalesce(_call['y_pred'], 'y_pred'))]
+END;
+
+-- In: rows with y_true and those inputs. Out: the same with y_pred.
+-- DuckDB 2.0.1 may crash if an overloaded table macro is given a lambda, so this gets no inputs.
+CREATE OR REPLACE TEMP MACRO _cm_with_prediction
+    (_rows, _absent UUID, _unstored UUID, _call) AS TABLE (FROM query_table(_rows)),
+    (_rows, _absent UUID, _is_stored, _call) AS TABLE (
+        WITH _cm_stored AS (
+            SELECT _cm_row, y_true, made_with, is_binned, stored_score AS score,
+                stored_gap AS mean_expected_calibration_error
+            FROM query_table(_rows) AS _cm_row
+        )
+        SELECT _cm_row.* FROM _cm_refuse_cut_bins(
+            '_cm_stored', _call, [coalesce(_call['threshold']::DOUBLE, 0.5)], 'threshold')
+    ),
+    (_rows, _of_classes, _either, _call) AS TABLE (
+        SELECT * EXCLUDE (scores, classes),
+            _cm_exact(_cm_chosen_class(scores, classes, _call['threshold'], _call['positive']))
+                AS y_pred
+        FROM _cm_class_scores(_rows, _call)
+    );
+
+-- Out: rows with y_true, y_pred and the further `_inputs`. A missing weight makes both labels NULL.
+-- A named y_pred gives the predictions. Beside it, score is for a call that `_reads_scores`.
+CREATE OR REPLACE TEMP MACRO _cm_predicted_rows(
+    _call, _inputs := NULL, _flat := false, _reads_scores := false
+) AS TABLE
+    WITH _cm_scanned AS (FROM _cm_scan(_call, list_concat(
+        [_cm_input('y_true', 'label', _call['y_true'])],
+        _cm_prediction_inputs(_call, _reads_scores), _inputs
+    ), _flat))
+    SELECT * REPLACE (
+        CASE WHEN _call['weight'] IS NULL OR weight IS NOT NULL THEN y_true END AS y_true,
+        CASE WHEN _call['weight'] IS NULL OR weight IS NOT NULL THEN y_pred END AS y_pred)
+    FROM _cm_with_prediction(
+        '_cm_scanned', _cm_when(_cm_predicts_classes(_call['score'], _call)),
+        _cm_when(_cm_cuts_stored_scores(_call)), _call);
+
+-- In: sums with y_true and y_pred. Out: the same with booleans for labels. These need no comparing
+-- with each other, unless `positive` names one.
+CREATE OR REPLACE TEMP MACRO _cm_binary_labels
+    (_sums, _absent UUID, _call) AS TABLE (
+        FROM _cm_as_binary(_sums, NULL, _call['y_true'], _cm_predicted_column(_call))
+    ),
+    (_sums, _positive, _call) AS TABLE (
+        WITH _cm_spelt AS (
+            FROM _cm_checked_labels(_sums, _call['y_true'], _cm_predicted_column(_call),
+                CASE WHEN _call['label'] IS NULL THEN _call['labels'] END)
+        )
+        FROM _cm_as_binary('_cm_spelt', _positive, _call['y_true'], _cm_predicted_column(_call))
+    );
+
+-- Out: key, y_true, y_pred, n, weight, weight_sq, and cluster if the call names one.
+CREATE OR REPLACE TEMP MACRO _cm_cells(_call) AS TABLE
+    WITH _cm_rows AS (FROM _cm_predicted_rows(_call)),
+        _cm_sums AS (FROM _cm_summed(
+            '_cm_rows', _call, _cm_and_cluster(_call, ['y_true', 'y_pred'])))
+    FROM _cm_checked_labels(
+        '_cm_sums', _call['y_true'], _cm_predicted_column(_call), _call['labels']);
+
+-- Out: one row, whose `scale` is the type of the labels. An ENUM's lists its classes in order.
+-- Only a metric of ordered classes has the source opened for that.
+CREATE OR REPLACE TEMP MACRO _cm_label_scale
+    (_call, _absent UUID) AS TABLE (SELECT NULL::VARCHAR AS scale),
+    (_call, _is_needed) AS TABLE (
+        SELECT min(least(true_type, predicted_type)) AS scale
+        FROM (
+            FROM _cm_predicted_rows(_call, [
+                _cm_input('true_type', 'type', _call['y_true']),
+                _cm_input('predicted_type', 'type', _cm_predicted_column(_call))
+            ])
+            LIMIT 1
+        )
+    );
+
+-- Out: the same with booleans for labels. A pair of them may recur.
+CREATE OR REPLACE TEMP MACRO _cm_binary_cells(_call, _flat := false) AS TABLE
+    WITH _cm_rows AS (FROM _cm_predicted_rows(_call, _flat := _flat)),
+        _cm_sums AS (FROM _cm_summed(
+            '_cm_rows', _call, _cm_and_cluster(_call, ['y_true', 'y_pred']), _flat := _flat))
+    FROM _cm_binary_labels('_cm_sums', _call['positive'], _call);
+
+-- In: cells with boolean labels. Out: n, n_missing and the four counts, by keys, and by
+-- label and cluster if there are such.
+CREATE OR REPLACE TEMP MACRO _cm_four_counts(_cells) AS TABLE
+    SELECT
+        COLUMNS('^key|^label$|^cluster$'),
+        sum(CASE WHEN y_true IS NULL OR y_pred IS NULL THEN 0 ELSE n END)::BIGINT AS n,
+        sum(CASE WHEN y_true IS NULL OR y_pred IS NULL THEN n ELSE 0 END)::BIGINT AS n_missing,
+        sum(CASE WHEN y_true AND y_pred THEN weight ELSE 0 END) AS tp,
+        sum(CASE WHEN NOT y_true AND y_pred THEN weight ELSE 0 END) AS fp,
+        sum(CASE WHEN y_true AND NOT y_pred THEN weight ELSE 0 END) AS fn,
+        sum(CASE WHEN NOT y_true AND NOT y_pred THEN weight ELSE 0 END) AS tn,
+        sum(CASE WHEN y_true AND y_pred THEN weight_sq ELSE 0 END) AS tp_sq,
+        sum(CASE WHEN NOT y_true AND y_pred THEN weight_sq ELSE 0 END) AS fp_sq,
+        sum(CASE WHEN y_true AND NOT y_pred THEN weight_sq ELSE 0 END) AS fn_sq,
+        sum(CASE WHEN NOT y_true AND NOT y_pred THEN weight_sq ELSE 0 END) AS tn_sq
+    FROM query_table(_cells)
+    GROUP BY ALL;
+
+-- Scores for several classes, as binary tasks whose results are then averaged ---------------------
+-- With one true class per example, both forms are first read as examples: rows with the lists
+-- `classes` and `scores`, and a `truth` that is NULL if anything is missing.
+
+CREATE OR REPLACE TEMP MACRO _cm_wide_examples(_call) AS TABLE
+    WITH _cm_columns AS (FROM _cm_scored_rows(_call, _cm_class_inputs(_call)))
+    SELECT * EXCLUDE (y_true), CASE WHEN scores IS NOT NULL THEN y_true END AS truth
+    FROM _cm_class_scores('_cm_columns', _call);
+
+-- Out: long-form rows of the call's labels, with label, example, y_true and score. Without a label,
+-- a row is missing.
+CREATE OR REPLACE TEMP MACRO _cm_long_scores(_call) AS TABLE
+    SELECT * REPLACE (CASE WHEN label IS NOT NULL THEN score END AS score)
+    FROM _cm_scored_rows(_call, [
+        _cm_input('score', 'number', _call['score'][1]),
+        _cm_input('label', 'id', _call['label']),
+        _cm_input('example', 'id', _call['example'])
+    ])
+    WHERE label IS NULL OR _call['labels'] IS NULL
+        OR list_contains(cast_to_type(_call['labels']::VARCHAR[], [label]), label);
+
+-- Examples from long-form rows, of which exactly one must be true.
+CREATE OR REPLACE TEMP MACRO _cm_long_examples(_call) AS TABLE
+    WITH _cm_flagged AS (
+        SELECT *, _cm_is_positive(y_true, _call['positive']) AS is_true
+        FROM _cm_long_scores(_call)
+        WHERE _cm_unless(_cm_binary_fault(y_true, _call['positive'], _call['y_true']))
+    ), _cm_gathered AS (
+        SELECT key, example,
+            max(COLUMNS('^(n|slice_marks|weight|weight_sq|made_with|is_binned|mean_.*)$')),
+            list(struct_pack(label, score)) AS own_rows,
+            max(label) FILTER (is_true) AS truth, count(*) FILTER (is_true) AS truths,
+            bool_and(is_true IS NOT NULL AND score IS NOT NULL) AS complete
+        FROM _cm_flagged
+        GROUP BY key, example
+    )
+    SELECT * REPLACE (CASE WHEN complete THEN truth END AS truth),
+        [_row['label'] FOR _row IN own_rows] AS classes,
+        [_row['score'] FOR _row IN own_rows] AS scores
+    FROM _cm_gathered
+    WHERE _cm_unless(CASE
+        WHEN example IS NULL OR complete AND (truths <> 1 OR list_unique(classes) < len(classes))
+        THEN _cm_say_not_one_true_class()
+    END);
+
+CREATE OR REPLACE TEMP MACRO _cm_class_examples
+    (_call, _absent UUID) AS TABLE (FROM _cm_wide_examples(_call)),
+    (_call, _label) AS TABLE (FROM _cm_long_examples(_call));
+
+-- Out: a row for each example and label, with y_true, score and, if there is just one, the truth.
+CREATE OR REPLACE TEMP MACRO _cm_scores_by_class
+    (_call, _absent UUID) AS TABLE (SELECT *, label AS truth FROM _cm_long_scores(_call)),
+    (_call, _is_multiclass) AS TABLE (
+        SELECT * EXCLUDE (class), _cm_exact(class) AS label, _cm_exact(class) = truth AS y_true
+        FROM (
+            SELECT *, unnest(classes) AS class, unnest(scores) AS score
+            FROM _cm_class_examples(_call, _call['label'])
+        )
+    );
+
+-- Out: the rows that `n` counts. Examples have the columns that multiclass formulas read.
+CREATE OR REPLACE TEMP MACRO _cm_whole_examples
+    (_call, _absent UUID) AS TABLE (SELECT *, NULL::INTEGER AS task FROM _cm_long_scores(_call)),
+    (_call, _is_multiclass) AS TABLE (
+        SELECT *, NULL::INTEGER AS task, truth IS NOT NULL AS y_true,
+            len([1 FOR _other IN scores IF _other > score])::DOUBLE AS higher,
+            len([1 FOR _other IN scores IF _other = score])::DOUBLE AS tied,
+            list_sum([_other::DOUBLE * _other FOR _other IN scores]) AS squares,
+            list_min(scores)::DOUBLE AS lowest, list_max(scores)::DOUBLE AS highest
+        FROM (
+            SELECT *,
+                CASE WHEN truth IS NOT NULL THEN scores[list_position(classes, truth)] END AS score
+            FROM _cm_class_examples(_call, _call['label'])
+        )
+    );
+
+-- The call for such rows. Those of examples have boolean labels already.
+CREATE OR REPLACE TEMP MACRO _cm_class_call(_call) AS struct_update(
+    _call, positive := CASE WHEN _call['example'] IS NULL THEN _call['positive'] END
+);
+
+-- In: rows by class. Out: each class against each other class alone, as a task of its own.
+CREATE OR REPLACE TEMP MACRO _cm_tasks_of_pairs
+    (_rows, _absent UUID) AS TABLE (SELECT 0 AS n WHERE false),
+    (_rows, _is_wanted) AS TABLE (
+        SELECT * EXCLUDE (other), {'average': 'hand_till', 'label': label, 'other': other} AS task
+        FROM (
+            FROM query_table(_rows), (SELECT DISTINCT label AS other FROM query_table(_rows))
+            WHERE y_true AND label <> other
+            UNION ALL
+            SELECT *, truth FROM query_table(_rows) WHERE NOT y_true
+        )
+    );
+
+-- Out: one row per segment and task, for the `_part` that is averaged. A task is a struct of
+-- the average that reads it, where 'macro' serves 'weighted' too, and of its classes.
+CREATE OR REPLACE TEMP MACRO _cm_averaged_tasks
+    (_call, _part, _absent UUID) AS TABLE (
+        SELECT {'average': ''} AS task, 0e0 AS support WHERE false
+    ),
+    (_call, _part, _is_wanted) AS TABLE (
+        WITH _cm_classes AS (
+            FROM _cm_scores_by_class(_call, _cm_when(_cm_score_task(_call) = 'multiclass'))
+        ), _cm_tasks AS (
+            SELECT * EXCLUDE (average), {
+                'average': average,
+                'label': CASE WHEN average = 'macro' THEN label END,
+                'other': CASE WHEN false THEN label END
+            } AS task
+            FROM _cm_classes, unnest(_part['averages']) AS _cm_averages(average)
+            WHERE average <> 'hand_till'
+            UNION ALL BY NAME
+            FROM _cm_tasks_of_pairs('_cm_classes', _cm_when('hand_till' IN _part['averages']))
+        )
+        SELECT * EXCLUDE (n, n_missing) REPLACE (metrics::MAP(VARCHAR, DOUBLE) AS metrics)
+        FROM _cm_measured_scores('_cm_tasks', _cm_class_call(_call), _part)
+    );
+
+-- The mean of a metric over the tasks that its `_average` reads and on which it is defined.
+CREATE OR REPLACE TEMP MACRO _cm_task_mean(_value, _average, _task, _support) AS weighted_avg(
+    CASE WHEN _task['average'] = replace(_average, 'weighted', 'macro') THEN _value END,
+    CASE WHEN _average = 'weighted' THEN nullif(_support, 0) ELSE 1 END
+);
+
+-- Out: one row per segment, with n, n_missing and the metrics.
+CREATE OR REPLACE TEMP MACRO _cm_overall_scores(_requests, _whole, _averaged, _call) AS TABLE
+    WITH _cm_examples AS (
+        FROM _cm_whole_examples(_call, _cm_when(_cm_score_task(_call) = 'multiclass'))
+    ), _cm_parts AS (
+        SELECT * REPLACE ({'average': ''} AS task, metrics::MAP(VARCHAR, DOUBLE) AS metrics)
+        FROM _cm_measured_scores('_cm_examples', _cm_class_call(_call), _whole)
+        UNION ALL BY NAME
+        FROM _cm_averaged_tasks(
+            struct_update(_call, zero_division := NULL), _averaged,
+            _cm_when(len(_averaged['averages']) > 0))
+    )
+    FROM _cm_with_metrics('_cm_parts', concat(
+        E'50 sum(n)::BIGINT AS n\n50 sum(n_missing)::BIGINT AS n_missing\n',
+        _cm_join(flatten([[format(
+            $$50 coalesce(_cm_task_mean(metrics['{0}'], '{1}', task, support), {2}) AS _out_{0}$$,
+            _r['asked'] || _end, _r['average'],
+            _cm_double_sql(CASE WHEN _end = '' THEN _call['zero_division'] END)
+        ) FOR _end IN ['', '_low', '_high'] IF _end = '' OR _call['confidence'] IS NOT NULL
+        ] FOR _r IN _requests]), E'\n')
+    ));
+
+-- The four counts at each threshold ---------------------------------------------------------------
+-- Scores are counted once, then summed from the top down.
+
+-- Out: rows with y_true, score and the weighted score_sum. In stored score counts a score is only
+-- its bin's edge, and the mean gap to the label gives the rest.
+CREATE OR REPLACE TEMP MACRO _cm_read_scores(_call) AS TABLE
+    SELECT * REPLACE (CASE WHEN weight IS NOT NULL THEN score END AS score),
+        weight * coalesce(TRY_CAST(y_true AS DOUBLE) - mean_expected_calibration_error, score)
+            AS score_sum
+    FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])]);
+
+-- In: such rows with a level. Out: key, cluster, level, a boolean y_true, n, weight, weight_sq and
+-- the `_sums`. Missing rows have a NULL in level or y_true.
+CREATE OR REPLACE TEMP MACRO _cm_count_levels(_rows, _call, _sums := NULL) AS TABLE
+    WITH _cm_by_level AS (
+        SELECT *, NULL AS y_pred
+        FROM _cm_summed(_rows, _call, _cm_and_cluster(_call, ['level', 'y_true']), _sums)
+    )
+    FROM _cm_as_binary('_cm_by_level', _call['positive'], _call['y_true'], NULL);
+
+-- In: such counts. Out: key, level and the amount of each class there.
+CREATE OR REPLACE TEMP MACRO _cm_by_class(_levels) AS TABLE
+    SELECT key, level,
+        sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
+        sum(CASE WHEN NOT y_true THEN weight ELSE 0 END) AS negatives,
+        sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS positives_sq,
+        sum(CASE WHEN NOT y_true THEN weight_sq ELSE 0 END) AS negatives_sq
+    FROM query_table(_levels)
+    GROUP BY key, level;
+
+-- In: such amounts. Out: the same with the four counts at each level, and their squares. Those
+-- below are summed from the bottom: a difference of large sums of weights loses the small ones.
+CREATE OR REPLACE TEMP MACRO _cm_summed_down(_amounts) AS TABLE
+    SELECT *,
+        sum(positives) OVER above AS tp, coalesce(sum(positives) OVER below, 0) AS fn,
+        sum(negatives) OVER above AS fp, coalesce(sum(negatives) OVER below, 0) AS tn,
+        sum(positives_sq) OVER above AS tp_sq, coalesce(sum(positives_sq) OVER below, 0) AS fn_sq,
+        sum(negatives_sq) OVER above AS fp_sq, coalesce(sum(negatives_sq) OVER below, 0) AS tn_sq
+    FROM query_table(_amounts)
+    WINDOW down AS (PARTITION BY key ORDER BY level DESC NULLS LAST),
+        above AS (down ROWS UNBOUNDED PRECEDING),
+        below AS (down ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING);
+
+-- True, or an error if the `_size` items of `_option` for each of `_groups` are too many.
+CREATE OR REPLACE TEMP MACRO _cm_few_points(_groups, _size, _option) AS _cm_unless(
+    CASE WHEN _groups * _size > 5e7 THEN _cm_say_too_many_points(_size, _option, 50000000) END);
+
+-- In: the four counts at each cut, by cluster as _cm_by_cluster has it. `_cut` matches the columns
+-- that tell the cut. Out: their sums over any clusters, with what _cm_cluster_products adds.
+CREATE OR REPLACE TEMP MACRO _cm_pooled
+    (_points, _absent UUID, _cut) AS TABLE (FROM query_table(_points)),
+    (_points, _cluster, _cut) AS TABLE (
+        WITH _cm_clusters AS (
+            SELECT key['of'] AS key, struct_pack(*COLUMNS(_cut)) AS key_cut,
+                COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), (tp + fp + fn + tn > 0)::INTEGER AS n
+            FROM query_table(_points)
+        )
+        SELECT * EXCLUDE (key_cut, n), key_cut.* FROM _cm_cluster_products('_cm_clusters')
+    );
+
+-- In: such sums. Out: the same with the widening of the intervals of `_requests`.
+CREATE OR REPLACE TEMP MACRO _cm_widened
+    (_points, _absent UUID, _call, _requests) AS TABLE (FROM query_table(_points)),
+    (_points, _cluster, _call, _requests) AS TABLE (
+        FROM _cm_widen_binary(_points, _call, _requests, _per_row := 'risk_threshold')
+    );
+
+-- In: key, threshold and the four counts. Out: the same with `metrics`, the struct of `_requests`.
+-- Net benefit's risk is the threshold, unless the call gives one.
+CREATE OR REPLACE TEMP MACRO _cm_at_thresholds(_points, _call, _requests) AS TABLE
+    WITH _cm_with_risk AS (
+        SELECT *, CASE WHEN threshold BETWEEN 0 AND 1 THEN threshold END AS risk_threshold
+        FROM query_table(_points)
+    ), _cm_ready AS (FROM _cm_widened('_cm_with_risk', _call['cluster'], _call, _requests))
+    SELECT COLUMNS(lambda _c: NOT regexp_matches(_c, '^(risk_threshold|widening_)'))
+    FROM _cm_with_metrics('_cm_ready', _cm_steps_for(
+        _call, _requests, _per_row := 'risk_threshold|' || _cm_widenings(_call)));
+
+-- The metrics that a call shows beside the four counts.
+CREATE OR REPLACE TEMP MACRO _cm_shown_requests(_call, _default) AS
+    _cm_binary_requests(coalesce(_call['metrics'], _default), ['tp', 'fp', 'fn', 'tn']);
+
+-- Out: key, threshold and the four counts with their squares, at each of `_edges` in every group.
+CREATE OR REPLACE TEMP MACRO _cm_at_edges(_call, _edges) AS TABLE
+    WITH _cm_rows AS (FROM _cm_read_scores(_call)),
+        _cm_uncut AS (FROM _cm_refuse_cut_bins('_cm_rows', _call, _edges, 'thresholds')),
+        _cm_placed AS (FROM _cm_edges_reached('_cm_uncut', _edges)),
+        _cm_by_place AS (FROM _cm_count_levels('_cm_placed', _call)),
+        _cm_counted AS MATERIALIZED (FROM _cm_by_cluster('_cm_by_place', _call['cluster'])),
+        _cm_every_level AS (
+            FROM _cm_counted WHERE level IS NOT NULL
+            UNION ALL BY NAME
+            FROM (
+                SELECT key FROM _cm_counted GROUP BY key
+                QUALIFY _cm_few_points(count(*) OVER (), len(_edges), 'thresholds')
+            ), range(1, len(_edges) + 1) AS _cm_places(level)
+        ),
+        _cm_amounts AS (FROM _cm_by_class('_cm_every_level')),
+        _cm_swept AS (
+            SELECT *, _edges[level] AS threshold FROM _cm_summed_down('_cm_amounts') WHERE level > 0
+        )
+    FROM _cm_pooled('_cm_swept', _call['cluster'], '^threshold$');
+
+-- In: standings. Out: the same with fn, tn and their squares, as in _cm_summed_down.
+CREATE OR REPLACE TEMP MACRO _cm_with_counts_below
+    (_standings, _absent UUID) AS TABLE (
+        SELECT *, positives_size - positives_reached AS fn, negatives_size - negatives_reached AS tn,
+            fn AS fn_sq, tn AS tn_sq
+        FROM query_table(_standings)
+    ),
+    (_standings, _weight) AS TABLE (
+        SELECT *, sum(positives) OVER up AS fn, sum(negatives) OVER up AS tn,
+            sum(positives_sq) OVER up AS fn_sq, sum(negatives_sq) OVER up AS tn_sq
+        FROM query_table(_standings)
+        WINDOW up AS (
+            PARTITION BY number ORDER BY score ASC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+    );
+
+-- In: numbered rows, and their groups. Out: as _cm_standings_of. If every score is wanted of rows
+-- that are one example each, counting along the sorted rows is three times as fast as its sums.
+CREATE OR REPLACE TEMP MACRO _cm_ordered_scores
+    (_rows, _groups, _call, _every_score, _absent UUID) AS TABLE (
+        FROM _cm_standings_of(
+            _rows, _groups, _cm_reads_examples(_call) AND NOT _every_score, _every_score)
+    ),
+    (_rows, _groups, _call, _every_score, _by_row) AS TABLE (
+        WITH _cm_last_of_ties AS (
+            SELECT number, score,
+                (count(nullif(y_true, false)) OVER down)::DOUBLE AS positives_reached,
+                row_number() OVER down - positives_reached AS negatives_reached
+            FROM query_table(_rows)
+            WINDOW down AS (PARTITION BY number ORDER BY score DESC ROWS UNBOUNDED PRECEDING)
+            QUALIFY lead(score) OVER down IS DISTINCT FROM score
+        )
+        SELECT *,
+            lag(positives_reached, 1, 0) OVER down AS positives_above,
+            lag(negatives_reached, 1, 0) OVER down AS negatives_above,
+            positives_reached - positives_above AS positives,
+            negatives_reached - negatives_above AS negatives,
+            positives AS positives_sq, negatives AS negatives_sq,
+            positives_above AS positives_sq_above, negatives_above AS negatives_sq_above,
+            positives_reached AS positives_sq_reached, negatives_reached AS negatives_sq_reached
+        FROM _cm_last_of_ties JOIN query_table(_groups) USING (number)
+        WINDOW down AS (PARTITION BY number ORDER BY score DESC)
+    );
+
+-- In: rows with y_true and score. Out: their standings, with each score as threshold and the four
+-- counts there. A group without a complete row has one row, whose threshold is NULL.
+-- -0.0 and 0.0 are one threshold.
+CREATE OR REPLACE TEMP MACRO _cm_at_each_score(_rows, _call, _every_score := true) AS TABLE
+    WITH _cm_scored AS (SELECT *, NULL::INTEGER AS task FROM _cm_with_missing(_rows)),
+        _cm_cells AS (FROM _cm_score_cells('_cm_scored', _call, NULL, NULL)),
+        _cm_groups AS (FROM _cm_score_groups('_cm_cells')),
+        _cm_numbered AS (FROM _cm_numbered_rows('_cm_scored', '_cm_groups', _call)),
+        _cm_ordered AS (
+            FROM _cm_ordered_scores('_cm_numbered', '_cm_groups', _call, _every_score,
+                _cm_when(_cm_reads_examples(_call) AND _every_score))
+            UNION ALL BY NAME
+            FROM _cm_groups WHERE positives_size + negatives_size = 0
+        )
+    SELECT * EXCLUDE (fn, tn, fn_sq, tn_sq), coalesce(COLUMNS('^[ft]n(_sq)?$'), 0),
+        CASE WHEN score = 0 THEN 0 ELSE score::DOUBLE END AS threshold,
+        positives_reached AS tp, negatives_reached AS fp,
+        positives_sq_reached AS tp_sq, negatives_sq_reached AS fp_sq
+    FROM _cm_with_counts_below('_cm_ordered', _call['weight']);
 
 -- Pairs -------------------------------------------------------------------------------------------
 -- Each challenger's predictions beside the baseline's, counted. A table of pairs has key, which is
@@ -11538,359 +12140,700 @@ CREATE OR REPLACE TEMP MACRO _cm_ordered_classes(_cells, _call) AS TABLE
     )
     FROM _cm_one_against_rest('_cm_scaled', coalesce(_call['labels'], []::VARCHAR[]));
 
--- Scores for several classes, as binary tasks whose results are then averaged ---------------------
--- With one true class per example, both forms are first read as examples: rows with the lists
--- `classes` and `scores`, and a `truth` that is NULL if anything is missing.
+-- Table macros that sum scores up -----------------------------------------------------------------
 
--- The whole number or boolean that a column's name ends in, or ''.
-CREATE OR REPLACE TEMP MACRO _cm_number_in_name(_column) AS
-    ltrim(regexp_extract(lower(_column), _cm_number_in_name_pattern(), 1), '_');
+CREATE OR REPLACE TEMP MACRO _cm_binary_scores(_call) AS TABLE
+    SELECT *, NULL::INTEGER AS task FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])]);
 
-CREATE OR REPLACE TEMP MACRO _cm_names_class(_column, _label) AS
-    _cm_number_in_name(_column) = lower(_label) OR ends_with(
-        regexp_replace('_' || lower(_column), '[^\pL\pN]', '_', 'g'),
-        regexp_replace('_' || lower(_label), '[^\pL\pN]', '_', 'g'));
+-- The table macro `_step`, given a call's checked requests for the metrics of `_task`, the part of
+-- them that is not averaged over classes, the part that is, and the call. They are written out as
+-- constants, which bind fast. DuckDB can crash if the last macro here stands inside a lambda.
+CREATE OR REPLACE TEMP MACRO _cm_with_score_plan(_step, _call, _task) AS TABLE FROM query(concat(
+    list_transform([_cm_score_requests(_call, _task)], lambda _all: CASE
+        WHEN _cm_unless(_cm_score_call_fault(_call, _task, _all)) THEN {
+            'requests': _all,
+            'parts': [
+                _cm_score_part(_call, _some) FOR _some IN [
+                    [_one FOR _one IN _all IF _one['average'] = ''],
+                    [_one FOR _one IN _all IF _one['average'] <> '']
+                ]
+            ]
+        }
+    END).list_transform(lambda _plan: concat(
+        'FROM ', _step, '(', _cm_value_sql(_plan['requests']), ', ',
+        _cm_value_sql(_plan['parts'][1]), ', ', _cm_value_sql(_plan['parts'][2])
+    ))[1],
+    ', ', _cm_value_sql(_call), ')'
+));
 
--- The classes of score columns, as text: the labels, else their names or the numbers that those
--- end in, else 0, 1, 2 and so on.
-CREATE OR REPLACE TEMP MACRO _cm_classes_of(_columns, _labels, _are_text) AS CASE
-    WHEN _labels IS NOT NULL THEN _labels
-    WHEN _are_text THEN _columns
-    WHEN list_unique([nullif(_cm_number_in_name(_c), '') FOR _c IN _columns]) = len(_columns)
-    THEN [_cm_number_in_name(_c) FOR _c IN _columns]
-    ELSE range(len(_columns))::VARCHAR[]
-END;
+CREATE OR REPLACE TEMP MACRO _cm_scores_of_one_task(_requests, _whole, _averaged, _call) AS TABLE
+    WITH _cm_rows AS (FROM _cm_binary_scores(_call))
+    FROM _cm_measured_scores('_cm_rows', _call, _whole);
 
-CREATE OR REPLACE TEMP MACRO _cm_score_columns_fault(_columns, _labels) AS CASE
-    WHEN len(_columns) < 2 OR len(_labels) <> len(_columns)
-    THEN _cm_say_scores_and_labels_differ(len(_columns), coalesce(len(_labels), len(_columns)))
-    WHEN NOT list_bool_and([_cm_names_class(_c, _labels[_at]) FOR _c, _at IN _columns])
-        AND list_bool_and([
-            list_bool_or([_cm_names_class(_c, _l) FOR _c IN _columns]) FOR _l IN _labels
-        ])
-    THEN _cm_say_scores_in_other_order(_cm_join(_columns), _cm_join(_labels))
-END;
-
-CREATE OR REPLACE TEMP MACRO _cm_wide_examples(_call) AS TABLE
-    WITH _cm_columns AS (
-        FROM _cm_scored_rows(_call, [
-            _cm_input('score_' || _at, 'number', _column) FOR _column, _at IN _call['score']
-        ])
-    ), _cm_lists AS (
-        SELECT *, list_value(*COLUMNS('^score_')) AS scores, [
-            _cm_as_label(_text, y_true) FOR _text IN _cm_classes_of(
-                _call['score'], _call['labels']::VARCHAR[], typeof(y_true) = 'VARCHAR')
-        ] AS classes
-        FROM _cm_refusing(
-            '_cm_columns', _cm_score_columns_fault(_call['score'], _call['labels']::VARCHAR[]))
+-- Metrics of scores, such as roc_auc and log_loss: one row per group.
+CREATE OR REPLACE TEMP MACRO _cm_score_metrics(_call) AS TABLE
+    WITH _cm_measured AS (
+        FROM _cm_with_score_plan(
+            CASE WHEN _cm_score_task(_call) = 'binary' THEN '_cm_scores_of_one_task'
+                ELSE '_cm_overall_scores' END,
+            _call, _cm_score_task(_call))
     )
-    SELECT * EXCLUDE (y_true), CASE WHEN list_count(scores) = len(scores) THEN y_true END AS truth
-    FROM _cm_lists
-    WHERE _cm_unless(CASE WHEN NOT list_contains(classes, y_true)
-        THEN _cm_say_class_without_score(_call['y_true'], y_true) END);
+    FROM _cm_result('_cm_measured', _call, ['n', 'n_missing', 'metrics']);
 
--- Out: long-form rows of the call's labels, with label, example, y_true and score. Without a label,
--- a row is missing.
-CREATE OR REPLACE TEMP MACRO _cm_long_scores(_call) AS TABLE
-    SELECT * REPLACE (CASE WHEN label IS NOT NULL THEN score END AS score)
-    FROM _cm_scored_rows(_call, [
-        _cm_input('score', 'number', _call['score'][1]),
-        _cm_input('label', 'id', _call['label']),
-        _cm_input('example', 'id', _call['example'])
-    ])
-    WHERE label IS NULL OR _call['labels'] IS NULL
-        OR list_contains(cast_to_type(_call['labels']::VARCHAR[], [label]), label);
-
--- Examples from long-form rows, of which exactly one must be true.
-CREATE OR REPLACE TEMP MACRO _cm_long_examples(_call) AS TABLE
-    WITH _cm_flagged AS (
-        SELECT *, _cm_is_positive(y_true, _call['positive']) AS is_true
-        FROM _cm_long_scores(_call)
-        WHERE _cm_unless(_cm_binary_fault(y_true, _call['positive'], _call['y_true']))
-    ), _cm_gathered AS (
-        SELECT key, example,
-            max(COLUMNS('^(n|slice_marks|weight|weight_sq|made_with|is_binned|mean_.*)$')),
-            list(struct_pack(label, score)) AS own_rows,
-            max(label) FILTER (is_true) AS truth, count(*) FILTER (is_true) AS truths,
-            bool_and(is_true IS NOT NULL AND score IS NOT NULL) AS complete
-        FROM _cm_flagged
-        GROUP BY key, example
+CREATE OR REPLACE TEMP MACRO _cm_scores_of_each_class(_requests, _whole, _averaged, _call) AS TABLE
+    WITH _cm_rows AS (
+        SELECT *, label AS task
+        FROM _cm_scores_by_class(_call, _cm_when(_cm_score_task(_call) = 'multiclass'))
     )
-    SELECT * REPLACE (CASE WHEN complete THEN truth END AS truth),
-        [_row['label'] FOR _row IN own_rows] AS classes,
-        [_row['score'] FOR _row IN own_rows] AS scores
-    FROM _cm_gathered
-    WHERE _cm_unless(CASE
-        WHEN example IS NULL OR complete AND (truths <> 1 OR list_unique(classes) < len(classes))
-        THEN _cm_say_not_one_true_class()
-    END);
+    SELECT *, task AS label, list_position(TRY(cast_to_type(CASE
+        WHEN _call['label'] IS NOT NULL THEN _call['labels']::VARCHAR[]
+        ELSE _cm_classes_of(_call['score'], _call['labels']::VARCHAR[], typeof(task) = 'VARCHAR')
+    END, [task])), task) AS position
+    FROM _cm_measured_scores('_cm_rows', _cm_class_call(_call), _whole)
+    WHERE n + n_missing > 0;
 
-CREATE OR REPLACE TEMP MACRO _cm_class_examples
-    (_call, _absent UUID) AS TABLE (FROM _cm_wide_examples(_call)),
-    (_call, _label) AS TABLE (FROM _cm_long_examples(_call));
-
--- Out: a row for each example and label, with y_true, score and, if there is just one, the truth.
-CREATE OR REPLACE TEMP MACRO _cm_scores_by_class
-    (_call, _absent UUID) AS TABLE (SELECT *, label AS truth FROM _cm_long_scores(_call)),
-    (_call, _is_multiclass) AS TABLE (
-        SELECT * EXCLUDE (class), _cm_exact(class) AS label, _cm_exact(class) = truth AS y_true
-        FROM (
-            SELECT *, unnest(classes) AS class, unnest(scores) AS score
-            FROM _cm_class_examples(_call, _call['label'])
-        )
-    );
-
--- Out: the rows that `n` counts. Examples have the columns that multiclass formulas read.
-CREATE OR REPLACE TEMP MACRO _cm_whole_examples
-    (_call, _absent UUID) AS TABLE (SELECT *, NULL::INTEGER AS task FROM _cm_long_scores(_call)),
-    (_call, _is_multiclass) AS TABLE (
-        SELECT *, NULL::INTEGER AS task, truth IS NOT NULL AS y_true,
-            len([1 FOR _other IN scores IF _other > score])::DOUBLE AS higher,
-            len([1 FOR _other IN scores IF _other = score])::DOUBLE AS tied,
-            list_sum([_other::DOUBLE * _other FOR _other IN scores]) AS squares,
-            list_min(scores)::DOUBLE AS lowest, list_max(scores)::DOUBLE AS highest
-        FROM (
-            SELECT *,
-                CASE WHEN truth IS NOT NULL THEN scores[list_position(classes, truth)] END AS score
-            FROM _cm_class_examples(_call, _call['label'])
-        )
-    );
-
--- The call for such rows. Those of examples have boolean labels already.
-CREATE OR REPLACE TEMP MACRO _cm_class_call(_call) AS struct_update(
-    _call, positive := CASE WHEN _call['example'] IS NULL THEN _call['positive'] END
-);
-
--- In: rows by class. Out: each class against each other class alone, as a task of its own.
-CREATE OR REPLACE TEMP MACRO _cm_tasks_of_pairs
-    (_rows, _absent UUID) AS TABLE (SELECT 0 AS n WHERE false),
-    (_rows, _is_wanted) AS TABLE (
-        SELECT * EXCLUDE (other), {'average': 'hand_till', 'label': label, 'other': other} AS task
-        FROM (
-            FROM query_table(_rows), (SELECT DISTINCT label AS other FROM query_table(_rows))
-            WHERE y_true AND label <> other
-            UNION ALL
-            SELECT *, truth FROM query_table(_rows) WHERE NOT y_true
-        )
-    );
-
--- Out: one row per segment and task, for the `_part` that is averaged. A task is a struct of
--- the average that reads it, where 'macro' serves 'weighted' too, and of its classes.
-CREATE OR REPLACE TEMP MACRO _cm_averaged_tasks
-    (_call, _part, _absent UUID) AS TABLE (
-        SELECT {'average': ''} AS task, 0e0 AS support WHERE false
-    ),
-    (_call, _part, _is_wanted) AS TABLE (
-        WITH _cm_classes AS (
-            FROM _cm_scores_by_class(_call, _cm_when(_cm_score_task(_call) = 'multiclass'))
-        ), _cm_tasks AS (
-            SELECT * EXCLUDE (average), {
-                'average': average,
-                'label': CASE WHEN average = 'macro' THEN label END,
-                'other': CASE WHEN false THEN label END
-            } AS task
-            FROM _cm_classes, unnest(_part['averages']) AS _cm_averages(average)
-            WHERE average <> 'hand_till'
-            UNION ALL BY NAME
-            FROM _cm_tasks_of_pairs('_cm_classes', _cm_when('hand_till' IN _part['averages']))
-        )
-        SELECT * EXCLUDE (n, n_missing) REPLACE (metrics::MAP(VARCHAR, DOUBLE) AS metrics)
-        FROM _cm_measured_scores('_cm_tasks', _cm_class_call(_call), _part)
-    );
-
--- The mean of a metric over the tasks that its `_average` reads and on which it is defined.
-CREATE OR REPLACE TEMP MACRO _cm_task_mean(_value, _average, _task, _support) AS weighted_avg(
-    CASE WHEN _task['average'] = replace(_average, 'weighted', 'macro') THEN _value END,
-    CASE WHEN _average = 'weighted' THEN nullif(_support, 0) ELSE 1 END
-);
-
--- Out: one row per segment, with n, n_missing and the metrics.
-CREATE OR REPLACE TEMP MACRO _cm_overall_scores(_requests, _whole, _averaged, _call) AS TABLE
-    WITH _cm_examples AS (
-        FROM _cm_whole_examples(_call, _cm_when(_cm_score_task(_call) = 'multiclass'))
-    ), _cm_parts AS (
-        SELECT * REPLACE ({'average': ''} AS task, metrics::MAP(VARCHAR, DOUBLE) AS metrics)
-        FROM _cm_measured_scores('_cm_examples', _cm_class_call(_call), _whole)
-        UNION ALL BY NAME
-        FROM _cm_averaged_tasks(
-            struct_update(_call, zero_division := NULL), _averaged,
-            _cm_when(len(_averaged['averages']) > 0))
+-- Metrics of each class's scores against the rest: one row per group and class.
+CREATE OR REPLACE TEMP MACRO _cm_class_score_metrics(_call) AS TABLE
+    WITH _cm_measured AS (
+        FROM _cm_with_score_plan(
+            CASE WHEN _cm_score_task(_call) = 'binary' THEN _cm_fail(_cm_say_no_class_scores())
+                ELSE '_cm_scores_of_each_class' END,
+            _call, 'binary')
     )
-    FROM _cm_with_metrics('_cm_parts', concat(
-        E'50 sum(n)::BIGINT AS n\n50 sum(n_missing)::BIGINT AS n_missing\n',
-        _cm_join(flatten([[format(
-            $$50 coalesce(_cm_task_mean(metrics['{0}'], '{1}', task, support), {2}) AS _out_{0}$$,
-            _r['asked'] || _end, _r['average'],
-            _cm_double_sql(CASE WHEN _end = '' THEN _call['zero_division'] END)
-        ) FOR _end IN ['', '_low', '_high'] IF _end = '' OR _call['confidence'] IS NOT NULL
-        ] FOR _r IN _requests]), E'\n')
-    ));
+    FROM _cm_result('_cm_measured', _call, ['label', 'n', 'n_missing', 'support', 'metrics'],
+        ['position ASC', 'label ASC']);
 
--- The four counts at each threshold ---------------------------------------------------------------
--- Scores are counted once, then summed from the top down.
+-- Any level of confidence brings the moments.
+CREATE OR REPLACE TEMP MACRO _cm_stored_steps() AS _cm_measure_steps({'confidence': 0.95, 'top_k': 1}, [
+    {'asked': _mean[6:], 'metric': _mean[6:]} FOR _mean IN _cm_stored_means()[:3]
+]);
 
--- Out: rows with y_true, score and the weighted score_sum. In stored score counts a score is only
--- its bin's edge, and the mean gap to the label gives the rest.
-CREATE OR REPLACE TEMP MACRO _cm_read_scores(_call) AS TABLE
-    SELECT * REPLACE (CASE WHEN weight IS NOT NULL THEN score END AS score),
-        weight * coalesce(TRY_CAST(y_true AS DOUBLE) - mean_expected_calibration_error, score)
-            AS score_sum
-    FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])]);
-
--- In: such rows with a level. Out: key, cluster, level, a boolean y_true, n, weight, weight_sq and
--- the `_sums`. Missing rows have a NULL in level or y_true.
-CREATE OR REPLACE TEMP MACRO _cm_count_levels(_rows, _call, _sums := NULL) AS TABLE
-    WITH _cm_by_level AS (
-        SELECT *, NULL AS y_pred
-        FROM _cm_summed(_rows, _call, _cm_and_cluster(_call, ['level', 'y_true']), _sums)
+-- Binned scores, to store and merge: one row per group, true label and bin.
+-- All missing rows share a cell, without a weight: one of 0 would drop it when it is read again.
+CREATE OR REPLACE TEMP MACRO _cm_score_counts(_call) AS TABLE
+    WITH _cm_read AS (
+        FROM _cm_binary_scores(_call)
+    ), _cm_rows AS (
+        FROM _cm_refusing('_cm_read', CASE
+            WHEN _cm_whole_number('bins', _call['bins'], _cm_max_bins()) > 0
+                AND len(_call['score']) <> 1
+            THEN _cm_say_counts_need_one_score()
+        END)
+    ), _cm_of_own_bins AS (
+        FROM _cm_refuse_other_bins('_cm_rows', _call, true)
+    ), _cm_scored AS (
+        FROM _cm_with_missing('_cm_of_own_bins')
+    ), _cm_measures AS (
+        FROM _cm_with_measures('_cm_scored', _call, _cm_stored_steps())
+    ), _cm_bins AS (
+        SELECT key, y_true, CASE WHEN y_true IS NOT NULL THEN bin END AS score, sum(n)::BIGINT AS n,
+            sum(COLUMNS('^weight|_(sum|unfit|first|second)$')) FILTER (y_true IS NOT NULL)
+        FROM _cm_score_cells('_cm_measures', _call, ['bin'], _cm_measure_names(_cm_stored_steps()))
+        WHERE n > 0
+        GROUP BY ALL
+    ), _cm_means AS (
+        SELECT key, y_true, score, n, weight, weight_sq,
+            CASE WHEN brier_unfit = 0 THEN COLUMNS('(.*)_sum$') / weight END AS 'mean_\1',
+            CASE WHEN brier_unfit = 0 THEN COLUMNS('(.*_(first|second))$') / nullif(weight_sq, 0) END
+                AS 'mean_\1',
+            _cm_made_with(_call, 'bins=' || _call['bins']::BIGINT) AS made_with
+        FROM _cm_bins
     )
-    FROM _cm_as_binary('_cm_by_level', _call['positive'], _call['y_true'], NULL);
+    FROM _cm_result('_cm_means', _call, list_concat(
+        ['y_true', 'score', 'n'], CASE WHEN _call['weight'] IS NOT NULL THEN ['weight', 'weight_sq'] END,
+        _cm_stored_means(), ['made_with']
+    ), ['y_true ASC', 'score ASC']);
 
--- In: such counts. Out: key, level and the amount of each class there.
-CREATE OR REPLACE TEMP MACRO _cm_by_class(_levels) AS TABLE
-    SELECT key, level,
-        sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
-        sum(CASE WHEN NOT y_true THEN weight ELSE 0 END) AS negatives,
-        sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS positives_sq,
-        sum(CASE WHEN NOT y_true THEN weight_sq ELSE 0 END) AS negatives_sq
-    FROM query_table(_levels)
-    GROUP BY key, level;
+CREATE OR REPLACE TEMP MACRO cm_score_metrics(
+    source,
+    "y_true" := 'y_true',
+    "score" := 'score',
+    "models" := NULL,
+    "positive" := NULL,
+    "labels" := NULL,
+    "label" := NULL,
+    "example" := NULL,
+    "weight" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "metrics" := NULL,
+    "confidence" := NULL,
+    "zero_division" := NULL,
+    "max_fpr" := 0.1,
+    "top_k" := 2,
+    "calibration_bins" := 10,
+    "bins" := NULL,
+    "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_score_metrics({'function': 'score_metrics', 'y_pred': NULL, 'threshold': NULL, 'cluster': NULL, 'normalize': NULL, 'interval_method': 'wilson', 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'models': $$, _cm_texts_sql("models"),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'labels': $$, _cm_texts_sql("labels"),
+    $$, 'label': $$, _cm_literal("label"),
+    $$, 'example': $$, _cm_example_fields_sql(example, label IS NOT NULL OR truth IS NULL),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'metrics': $$, _cm_texts_sql("metrics"),
+    $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
+    $$, 'max_fpr': $$, coalesce(nullif(_cm_value_sql("max_fpr"), 'NULL'), '0.1'),
+    $$, 'top_k': $$, coalesce(nullif(_cm_value_sql("top_k"), 'NULL'), '2'),
+    $$, 'calibration_bins': $$, coalesce(nullif(_cm_value_sql("calibration_bins"), 'NULL'), '10'),
+    $$, 'bins': $$, _cm_value_sql("bins"),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_value_sql("derive"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
 
--- In: such amounts. Out: the same with the four counts at each level, and their squares. Those
--- below are summed from the bottom: a difference of large sums of weights loses the small ones.
-CREATE OR REPLACE TEMP MACRO _cm_summed_down(_amounts) AS TABLE
-    SELECT *,
-        sum(positives) OVER above AS tp, coalesce(sum(positives) OVER below, 0) AS fn,
-        sum(negatives) OVER above AS fp, coalesce(sum(negatives) OVER below, 0) AS tn,
-        sum(positives_sq) OVER above AS tp_sq, coalesce(sum(positives_sq) OVER below, 0) AS fn_sq,
-        sum(negatives_sq) OVER above AS fp_sq, coalesce(sum(negatives_sq) OVER below, 0) AS tn_sq
-    FROM query_table(_amounts)
-    WINDOW down AS (PARTITION BY key ORDER BY level DESC NULLS LAST),
-        above AS (down ROWS UNBOUNDED PRECEDING),
-        below AS (down ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING);
+COMMENT ON MACRO TABLE cm_score_metrics IS
+    'Metrics of scores, such as roc_auc and log_loss: one row per group.';
 
--- True, or an error if the `_size` items of `_option` for each of `_groups` are too many.
-CREATE OR REPLACE TEMP MACRO _cm_few_points(_groups, _size, _option) AS _cm_unless(
-    CASE WHEN _groups * _size > 5e7 THEN _cm_say_too_many_points(_size, _option, 50000000) END);
+CREATE OR REPLACE TEMP MACRO cm_class_score_metrics(
+    source,
+    "y_true" := 'y_true',
+    "score" := 'score',
+    "models" := NULL,
+    "positive" := NULL,
+    "labels" := NULL,
+    "label" := NULL,
+    "example" := NULL,
+    "weight" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "metrics" := NULL,
+    "confidence" := NULL,
+    "zero_division" := NULL,
+    "max_fpr" := 0.1,
+    "top_k" := 2,
+    "calibration_bins" := 10,
+    "bins" := NULL,
+    "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_class_score_metrics({'function': 'class_score_metrics', 'y_pred': NULL, 'threshold': NULL, 'cluster': NULL, 'normalize': NULL, 'interval_method': 'wilson', 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'models': $$, _cm_texts_sql("models"),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'labels': $$, _cm_texts_sql("labels"),
+    $$, 'label': $$, _cm_literal("label"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'metrics': $$, _cm_texts_sql("metrics"),
+    $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
+    $$, 'max_fpr': $$, coalesce(nullif(_cm_value_sql("max_fpr"), 'NULL'), '0.1'),
+    $$, 'top_k': $$, coalesce(nullif(_cm_value_sql("top_k"), 'NULL'), '2'),
+    $$, 'calibration_bins': $$, coalesce(nullif(_cm_value_sql("calibration_bins"), 'NULL'), '10'),
+    $$, 'bins': $$, _cm_value_sql("bins"),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_value_sql("derive"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
 
--- In: the four counts at each cut, by cluster as _cm_by_cluster has it. `_cut` matches the columns
--- that tell the cut. Out: their sums over any clusters, with what _cm_cluster_products adds.
-CREATE OR REPLACE TEMP MACRO _cm_pooled
-    (_points, _absent UUID, _cut) AS TABLE (FROM query_table(_points)),
-    (_points, _cluster, _cut) AS TABLE (
-        WITH _cm_clusters AS (
-            SELECT key['of'] AS key, struct_pack(*COLUMNS(_cut)) AS key_cut,
-                COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), (tp + fp + fn + tn > 0)::INTEGER AS n
-            FROM query_table(_points)
-        )
-        SELECT * EXCLUDE (key_cut, n), key_cut.* FROM _cm_cluster_products('_cm_clusters')
-    );
+COMMENT ON MACRO TABLE cm_class_score_metrics IS
+    'Metrics of each class''s scores against the rest: one row per group and class.';
 
--- In: such sums. Out: the same with the widening of the intervals of `_requests`.
-CREATE OR REPLACE TEMP MACRO _cm_widened
-    (_points, _absent UUID, _call, _requests) AS TABLE (FROM query_table(_points)),
-    (_points, _cluster, _call, _requests) AS TABLE (
-        FROM _cm_widen_binary(_points, _call, _requests, _per_row := 'risk_threshold')
-    );
+CREATE OR REPLACE TEMP MACRO cm_score_counts(
+    source,
+    "y_true" := 'y_true',
+    "score" := 'score',
+    "models" := NULL,
+    "positive" := NULL,
+    "example" := NULL,
+    "weight" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "bins" := 1000,
+    "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_score_counts({'function': 'score_counts', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'cluster': NULL, 'metrics': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'models': $$, _cm_texts_sql("models"),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'bins': $$, coalesce(nullif(_cm_value_sql("bins"), 'NULL'), '1000'),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_value_sql("derive"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
 
--- In: key, threshold and the four counts. Out: the same with `metrics`, the struct of `_requests`.
--- Net benefit's risk is the threshold, unless the call gives one.
-CREATE OR REPLACE TEMP MACRO _cm_at_thresholds(_points, _call, _requests) AS TABLE
-    WITH _cm_with_risk AS (
-        SELECT *, CASE WHEN threshold BETWEEN 0 AND 1 THEN threshold END AS risk_threshold
-        FROM query_table(_points)
-    ), _cm_ready AS (FROM _cm_widened('_cm_with_risk', _call['cluster'], _call, _requests))
-    SELECT COLUMNS(lambda _c: NOT regexp_matches(_c, '^(risk_threshold|widening_)'))
-    FROM _cm_with_metrics('_cm_ready', _cm_steps_for(
-        _call, _requests, _per_row := 'risk_threshold|' || _cm_widenings(_call)));
+COMMENT ON MACRO TABLE cm_score_counts IS
+    'Binned scores, to store and merge: one row per group, true label and bin.';
 
--- The metrics that a call shows beside the four counts.
-CREATE OR REPLACE TEMP MACRO _cm_shown_requests(_call, _default) AS
-    _cm_binary_requests(coalesce(_call['metrics'], _default), ['tp', 'fp', 'fn', 'tn']);
+-- Calibration -------------------------------------------------------------------------------------
 
--- Out: key, threshold and the four counts with their squares, at each of `_edges` in every group.
-CREATE OR REPLACE TEMP MACRO _cm_at_edges(_call, _edges) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_is_probability(_holds, _call) AS
+    _cm_unless(CASE WHEN NOT _holds
+        THEN _cm_say_calibration_needs_probabilities(_call['score'][1]) END);
+
+-- Out: counts of complete rows with score_sum, bin_low and bin_high, for equal parts of 0 to 1.
+-- Scores that are no probabilities fall outside the outer edges, where they cost no row a test.
+-- Those edges leave room for rounding.
+CREATE OR REPLACE TEMP MACRO _cm_uniform_bins(_call) AS TABLE
     WITH _cm_rows AS (FROM _cm_read_scores(_call)),
-        _cm_uncut AS (FROM _cm_refuse_cut_bins('_cm_rows', _call, _edges, 'thresholds')),
-        _cm_placed AS (FROM _cm_edges_reached('_cm_uncut', _edges)),
-        _cm_by_place AS (FROM _cm_count_levels('_cm_placed', _call)),
-        _cm_counted AS MATERIALIZED (FROM _cm_by_cluster('_cm_by_place', _call['cluster'])),
-        _cm_every_level AS (
-            FROM _cm_counted WHERE level IS NOT NULL
-            UNION ALL BY NAME
+        _cm_uncut AS (FROM _cm_refuse_cut_bins(
+            '_cm_rows', _call, _cm_even_edges(_call['bins'])[2:-2], 'bins')),
+        _cm_placed AS (FROM _cm_edges_reached('_cm_uncut',
+            list_concat([-1e-4], _cm_even_edges(_call['bins'])[2:-2], [1 + 1e-4])))
+    SELECT *,
+        (level - 1) / _call['bins']::DOUBLE AS bin_low, level / _call['bins']::DOUBLE AS bin_high
+    FROM _cm_count_levels('_cm_placed', _call, ['score_sum'])
+    WHERE level IS NOT NULL AND y_true IS NOT NULL
+        AND _cm_is_probability(y_true IS NULL OR level BETWEEN 1 AND _call['bins']::DOUBLE, _call);
+
+-- Out: the same for bins of about equal size. A score's bin follows from the share of its group
+-- that scores lower, so tied scores stay together. A bin starts at its lowest score, the first at 0.
+CREATE OR REPLACE TEMP MACRO _cm_quantile_bins(_call) AS TABLE
+    WITH _cm_rows AS (SELECT *, score AS level FROM _cm_read_scores(_call)),
+        _cm_numbered AS MATERIALIZED (
+            SELECT *, least(
+                floor(_cm_whole_number('bins', _call['bins'], 100000) * (1 + 1e-12)
+                    * min(lower) OVER (PARTITION BY key, level) / size),
+                _call['bins']::DOUBLE - 1
+            ) AS bin
             FROM (
-                SELECT key FROM _cm_counted GROUP BY key
-                QUALIFY _cm_few_points(count(*) OVER (), len(_edges), 'thresholds')
-            ), range(1, len(_edges) + 1) AS _cm_places(level)
+                SELECT *,
+                    coalesce(sum(weight) OVER (
+                        up ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS lower,
+                    sum(weight) OVER (PARTITION BY key) AS size
+                FROM _cm_count_levels('_cm_rows', _call, ['score_sum'])
+                WHERE level IS NOT NULL AND y_true IS NOT NULL AND _cm_is_probability(
+                    y_true IS NULL OR level BETWEEN -1e-4 AND 1 + 1e-4, _call)
+                WINDOW up AS (PARTITION BY key ORDER BY level ASC)
+            )
         ),
-        _cm_amounts AS (FROM _cm_by_class('_cm_every_level')),
-        _cm_swept AS (
-            SELECT *, _edges[level] AS threshold FROM _cm_summed_down('_cm_amounts') WHERE level > 0
+        _cm_edges AS (
+            SELECT key, bin, CASE WHEN bin = 0 THEN 0 ELSE min(level)::DOUBLE END AS bin_low,
+                lead(min(level)::DOUBLE, 1, 1) OVER (PARTITION BY key ORDER BY bin ASC) AS bin_high
+            FROM _cm_numbered
+            GROUP BY key, bin
         )
-    FROM _cm_pooled('_cm_swept', _call['cluster'], '^threshold$');
+    SELECT _cm_numbered.*, bin_low, bin_high
+    FROM _cm_numbered JOIN _cm_edges
+        ON _cm_numbered.key IS NOT DISTINCT FROM _cm_edges.key AND _cm_numbered.bin = _cm_edges.bin;
 
--- In: standings. Out: the same with fn, tn and their squares, as in _cm_summed_down.
-CREATE OR REPLACE TEMP MACRO _cm_with_counts_below
-    (_standings, _absent UUID) AS TABLE (
-        SELECT *, positives_size - positives_reached AS fn, negatives_size - negatives_reached AS tn,
-            fn AS fn_sq, tn AS tn_sq
-        FROM query_table(_standings)
+CREATE OR REPLACE TEMP MACRO _cm_binned_counts
+    (_call, _absent UUID) AS TABLE (FROM _cm_uniform_bins(_call)),
+    (_call, _by_quantile) AS TABLE (FROM _cm_quantile_bins(_call));
+
+-- In: such counts. Out: key, cluster, bin_low, bin_high and the four counts, with the whole bin's
+-- examples and mean_score. At the threshold 0 there are only tp and fp, and precision is the share
+-- of positives.
+CREATE OR REPLACE TEMP MACRO _cm_by_bin(_counts) AS TABLE
+    SELECT *, sum(own_examples) OVER whole_bin AS examples,
+        sum(score_sum) OVER whole_bin / sum(tp + fp) OVER whole_bin AS mean_score,
+        0e0 AS fn, 0e0 AS tn, 0e0 AS fn_sq, 0e0 AS tn_sq
+    FROM (
+        SELECT COLUMNS('^(key|cluster|bin_low|bin_high)$'),
+            sum(n) AS own_examples, sum(score_sum) AS score_sum,
+            sum(CASE WHEN y_true THEN weight ELSE 0 END) AS tp,
+            sum(CASE WHEN y_true THEN 0 ELSE weight END) AS fp,
+            sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS tp_sq,
+            sum(CASE WHEN y_true THEN 0 ELSE weight_sq END) AS fp_sq
+        FROM query_table(_counts)
+        GROUP BY ALL
+    )
+    WINDOW whole_bin AS (PARTITION BY key, bin_low);
+
+-- The mean score and the share of positives in each band of scores: one row per group and bin.
+CREATE OR REPLACE TEMP MACRO _cm_calibration(_call) AS TABLE
+    WITH _cm_counted AS (FROM _cm_binned_counts(_call, _cm_when(_call['strategy'] = 'quantile'))),
+        _cm_bins AS (
+            FROM _cm_by_bin('_cm_counted')
+            WHERE _call['strategy'] IN ('uniform', 'quantile')
+                OR _cm_unknown('strategy', _call['strategy'], ['uniform', 'quantile'])
+        ),
+        _cm_clusters AS (FROM _cm_by_cluster('_cm_bins', _call['cluster'])),
+        _cm_counts AS (
+            SELECT *, examples::BIGINT AS n, 0e0 AS threshold
+            FROM _cm_pooled('_cm_clusters', _call['cluster'], '^(bin_.*|examples|mean_score)$')
+        ),
+        _cm_measured AS (FROM _cm_at_thresholds('_cm_counts', _call, [
+            struct_update(_cm_binary_requests(['precision'], [])[1], asked := 'positive_rate')
+        ]))
+    FROM _cm_result('_cm_measured', _call,
+        _cm_and_n_clusters(_call, ['bin_low', 'bin_high', 'n']) || ['mean_score', 'metrics'],
+        ['bin_low ASC']);
+
+CREATE OR REPLACE TEMP MACRO cm_calibration(
+    source,
+    "y_true" := 'y_true',
+    "score" := 'score',
+    "models" := NULL,
+    "positive" := NULL,
+    "example" := NULL,
+    "weight" := NULL,
+    "cluster" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "confidence" := NULL,
+    "interval_method" := 'wilson',
+    "bins" := 10,
+    "strategy" := 'uniform',
+    "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'models': $$, _cm_texts_sql("models"),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'cluster': $$, _cm_texts_sql("cluster"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
+    $$, 'bins': $$, coalesce(nullif(_cm_value_sql("bins"), 'NULL'), '10'),
+    $$, 'strategy': $$, coalesce(nullif(_cm_literal("strategy"), 'NULL'), '''uniform'''),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_value_sql("derive"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
+COMMENT ON MACRO TABLE cm_calibration IS
+    'The mean score and the share of positives in each band of scores: one row per group and bin.';
+
+-- Curves over thresholds, and the best point on one -----------------------------------------------
+
+-- Out: key, a `number` that sorts and groups like it, threshold and the four counts.
+CREATE OR REPLACE TEMP MACRO _cm_curve_points
+    (_call, _absent UUID, _every_score) AS TABLE (
+        WITH _cm_rows AS (FROM _cm_read_scores(_call)),
+            _cm_swept AS (FROM _cm_at_each_score('_cm_rows', _call, _every_score))
+        FROM _cm_refusing('_cm_swept',
+            CASE WHEN _call['cluster'] IS NOT NULL THEN _cm_say_cluster_needs_thresholds() END)
     ),
-    (_standings, _weight) AS TABLE (
-        SELECT *, sum(positives) OVER up AS fn, sum(negatives) OVER up AS tn,
-            sum(positives_sq) OVER up AS fn_sq, sum(negatives_sq) OVER up AS tn_sq
-        FROM query_table(_standings)
-        WINDOW up AS (
-            PARTITION BY number ORDER BY score ASC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+    (_call, _thresholds, _every_score) AS TABLE (
+        SELECT *, dense_rank() OVER (ORDER BY key ASC) AS number
+        FROM _cm_at_edges(_call, _cm_threshold_edges(_thresholds))
     );
 
--- In: numbered rows, and their groups. Out: as _cm_standings_of. If every score is wanted of rows
--- that are one example each, counting along the sorted rows is three times as fast as its sums.
-CREATE OR REPLACE TEMP MACRO _cm_ordered_scores
-    (_rows, _groups, _call, _every_score, _absent UUID) AS TABLE (
-        FROM _cm_standings_of(
-            _rows, _groups, _cm_reads_examples(_call) AND NOT _every_score, _every_score)
-    ),
-    (_rows, _groups, _call, _every_score, _by_row) AS TABLE (
-        WITH _cm_last_of_ties AS (
-            SELECT number, score,
-                (count(nullif(y_true, false)) OVER down)::DOUBLE AS positives_reached,
-                row_number() OVER down - positives_reached AS negatives_reached
-            FROM query_table(_rows)
-            WINDOW down AS (PARTITION BY number ORDER BY score DESC ROWS UNBOUNDED PRECEDING)
-            QUALIFY lead(score) OVER down IS DISTINCT FROM score
-        )
-        SELECT *,
-            lag(positives_reached, 1, 0) OVER down AS positives_above,
-            lag(negatives_reached, 1, 0) OVER down AS negatives_above,
-            positives_reached - positives_above AS positives,
-            negatives_reached - negatives_above AS negatives,
-            positives AS positives_sq, negatives AS negatives_sq,
-            positives_above AS positives_sq_above, negatives_above AS negatives_sq_above,
-            positives_reached AS positives_sq_reached, negatives_reached AS negatives_sq_reached
-        FROM _cm_last_of_ties JOIN query_table(_groups) USING (number)
-        WINDOW down AS (PARTITION BY number ORDER BY score DESC)
-    );
+CREATE OR REPLACE TEMP MACRO _cm_curve_columns(_call) AS
+    _cm_and_n_clusters(_call, ['threshold']) || ['tp', 'fp', 'fn', 'tn', 'metrics'];
 
--- In: rows with y_true and score. Out: their standings, with each score as threshold and the four
--- counts there. A group without a complete row has one row, whose threshold is NULL.
--- -0.0 and 0.0 are one threshold.
-CREATE OR REPLACE TEMP MACRO _cm_at_each_score(_rows, _call, _every_score := true) AS TABLE
-    WITH _cm_scored AS (SELECT *, NULL::INTEGER AS task FROM _cm_with_missing(_rows)),
-        _cm_cells AS (FROM _cm_score_cells('_cm_scored', _call, NULL, NULL)),
-        _cm_groups AS (FROM _cm_score_groups('_cm_cells')),
-        _cm_numbered AS (FROM _cm_numbered_rows('_cm_scored', '_cm_groups', _call)),
-        _cm_ordered AS (
-            FROM _cm_ordered_scores('_cm_numbered', '_cm_groups', _call, _every_score,
-                _cm_when(_cm_reads_examples(_call) AND _every_score))
+-- Binary confusion counts and metrics at each threshold: one row per group and threshold.
+CREATE OR REPLACE TEMP MACRO _cm_curve(_call) AS TABLE
+    WITH _cm_swept AS (FROM _cm_curve_points(_call, _call['thresholds'], true) WHERE threshold IS NOT NULL),
+        _cm_measured AS (FROM _cm_at_thresholds(
+            '_cm_swept', _call, _cm_shown_requests(_call, _cm_default_binary())))
+    FROM _cm_result('_cm_measured', _call, _cm_curve_columns(_call),
+        ['number ASC', 'threshold DESC'], _keys_first := false);
+
+-- The floors or ceilings that `_option` gave, each as {key, value}.
+CREATE OR REPLACE TEMP MACRO _cm_limits
+    (_absent UUID, _option) AS []::STRUCT(key VARCHAR, value VARCHAR)[],
+    (_given, _option) AS [
+        CASE WHEN isfinite(TRY_CAST(_limit['value'] AS DOUBLE)) THEN _limit
+            ELSE _cm_fail(_cm_say_bad_limits(_option, _given)) END
+        FOR _limit IN map_entries(
+            coalesce(TRY_CAST(_given AS MAP(VARCHAR, VARCHAR)), MAP {'': NULL}))
+    ];
+
+-- The metrics that a goal reads: its objective, and then those with limits.
+CREATE OR REPLACE TEMP MACRO _cm_goal_names(_call) AS [
+    CASE WHEN _read = 'all' THEN _cm_unknown_metric(_read, []::VARCHAR[]) ELSE _read END
+    FOR _read IN list_concat(
+        CASE WHEN (_call['maximize'] IS NULL) = (_call['minimize'] IS NULL)
+            THEN _cm_fail(_cm_say_no_single_goal())
+            ELSE [concat(_call['maximize'], _call['minimize'])] END,
+        [_floor['key'] FOR _floor IN _cm_limits(_call['at_least'], 'at_least')],
+        [_ceiling['key'] FOR _ceiling IN _cm_limits(_call['at_most'], 'at_most')])
+];
+
+-- Whether the best threshold is sure to be a positive's score, or else the highest.
+CREATE OR REPLACE TEMP MACRO _cm_is_best_at_a_positive(_call) AS
+    _call['zero_division'] IS NULL AND (_call['at_least'] IS NULL OR _call['confidence'] IS NULL)
+    AND _call['maximize'] IS NOT NULL AND _call['at_most'] IS NULL
+    AND list_has_all(_cm_never_gain_from_fp(), list_append(
+        map_keys(TRY_CAST(_call['at_least'] AS MAP(VARCHAR, VARCHAR))), _call['maximize']::VARCHAR));
+
+-- SQL that holds `metrics` to the `_limits`: by the interval's `_end` if there is one, or the value.
+CREATE OR REPLACE TEMP MACRO _cm_within_sql(_limits, _call, _end, _sign) AS _cm_join([
+    _cm_fill(' AND metrics[{name}] {sign} {limit}', {
+        'name': _cm_literal(_limit['key'] || CASE
+            WHEN _call['confidence'] IS NOT NULL
+                AND _cm_metric('binary', _limit['key'])['has_interval']
+            THEN _end ELSE '' END),
+        'sign': _sign,
+        'limit': _cm_double_sql(_limit['value'])
+    }) FOR _limit IN _limits
+], '');
+
+-- In: points with the goal's `metrics`. Out: the same with merit, which is highest at the best
+-- point, and NULL where a limit is not met.
+CREATE OR REPLACE TEMP MACRO _cm_merits(_points, _call) AS TABLE FROM query(_cm_fill($$
+    SELECT * EXCLUDE (metrics),
+        CASE WHEN threshold IS NOT NULL {floors} {ceilings} THEN {sign}metrics[{name}] END AS merit
+    FROM query_table({points})$$, {
+    'points': _cm_literal(_points),
+    'name': _cm_literal(concat(_call['maximize'], _call['minimize'])),
+    'sign': CASE WHEN _call['maximize'] IS NULL THEN '-' END,
+    'floors': _cm_within_sql(_cm_limits(_call['at_least'], 'at_least'), _call, '_low', '>='),
+    'ceilings': _cm_within_sql(_cm_limits(_call['at_most'], 'at_most'), _call, '_high', '<=')
+}));
+
+-- In: points with merit, and each key's highest merit as peak. Out: each key's highest threshold
+-- among those that tie for it. Values that are equal on paper can differ in their last digits.
+CREATE OR REPLACE TEMP MACRO _cm_best_points(_merits, _peaks) AS TABLE
+    SELECT _cm_point.*
+    FROM query_table(_merits) AS _cm_point JOIN query_table(_peaks) USING (number)
+    WHERE peak - merit <= 1e-13 * greatest(abs(merit), 1)
+    QUALIFY threshold = max(threshold) OVER (PARTITION BY number);
+
+-- The threshold that is best by one metric, within floors and ceilings on others: one row per group.
+CREATE OR REPLACE TEMP MACRO _cm_best_threshold(_call) AS TABLE
+    WITH _cm_swept AS (
+            FROM _cm_curve_points(_call, _call['thresholds'], NOT _cm_is_best_at_a_positive(_call))
+        ),
+        _cm_tried AS (
+            FROM _cm_at_thresholds('_cm_swept', _call, _cm_binary_requests(_cm_goal_names(_call), []))
+        ),
+        _cm_rated AS MATERIALIZED (FROM _cm_merits('_cm_tried', _call)),
+        _cm_peaks AS MATERIALIZED (
+            SELECT number, any_value(key) AS key, max(merit) AS peak FROM _cm_rated GROUP BY number
+        ),
+        _cm_best AS (FROM _cm_best_points('_cm_rated', '_cm_peaks')),
+        _cm_measured AS (
+            FROM _cm_at_thresholds('_cm_best', _call,
+                _cm_shown_requests(_call, _cm_default_binary() || _cm_goal_names(_call)))
             UNION ALL BY NAME
-            FROM _cm_groups WHERE positives_size + negatives_size = 0
+            SELECT key FROM _cm_peaks WHERE peak IS NULL
         )
-    SELECT * EXCLUDE (fn, tn, fn_sq, tn_sq), coalesce(COLUMNS('^[ft]n(_sq)?$'), 0),
-        CASE WHEN score = 0 THEN 0 ELSE score::DOUBLE END AS threshold,
-        positives_reached AS tp, negatives_reached AS fp,
-        positives_sq_reached AS tp_sq, negatives_sq_reached AS fp_sq
-    FROM _cm_with_counts_below('_cm_ordered', _call['weight']);
+    FROM _cm_result('_cm_measured', _call, _cm_curve_columns(_call));
+
+CREATE OR REPLACE TEMP MACRO cm_curve(
+    source,
+    "y_true" := 'y_true',
+    "score" := 'score',
+    "models" := NULL,
+    "positive" := NULL,
+    "example" := NULL,
+    "weight" := NULL,
+    "cluster" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "metrics" := NULL,
+    "confidence" := NULL,
+    "interval_method" := 'wilson',
+    "zero_division" := NULL,
+    "beta" := NULL,
+    "params" := NULL,
+    "thresholds" := NULL,
+    "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'models': $$, _cm_texts_sql("models"),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'cluster': $$, _cm_texts_sql("cluster"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'metrics': $$, _cm_texts_sql("metrics"),
+    $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
+    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
+    $$, 'beta': $$, _cm_value_sql("beta"),
+    $$, 'params': $$, _cm_value_sql("params"),
+    $$, 'thresholds': $$, _cm_value_sql("thresholds"),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_value_sql("derive"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
+COMMENT ON MACRO TABLE cm_curve IS
+    'Binary confusion counts and metrics at each threshold: one row per group and threshold.';
+
+CREATE OR REPLACE TEMP MACRO cm_best_threshold(
+    source,
+    "y_true" := 'y_true',
+    "score" := 'score',
+    "models" := NULL,
+    "positive" := NULL,
+    "example" := NULL,
+    "weight" := NULL,
+    "cluster" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "metrics" := NULL,
+    "confidence" := NULL,
+    "interval_method" := 'wilson',
+    "zero_division" := NULL,
+    "beta" := NULL,
+    "params" := NULL,
+    "thresholds" := NULL,
+    "maximize" := NULL,
+    "minimize" := NULL,
+    "at_least" := NULL,
+    "at_most" := NULL,
+    "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'models': $$, _cm_texts_sql("models"),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'cluster': $$, _cm_texts_sql("cluster"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'metrics': $$, _cm_texts_sql("metrics"),
+    $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
+    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
+    $$, 'beta': $$, _cm_value_sql("beta"),
+    $$, 'params': $$, _cm_value_sql("params"),
+    $$, 'thresholds': $$, _cm_value_sql("thresholds"),
+    $$, 'maximize': $$, _cm_literal("maximize"),
+    $$, 'minimize': $$, _cm_literal("minimize"),
+    $$, 'at_least': $$, _cm_value_sql("at_least"),
+    $$, 'at_most': $$, _cm_value_sql("at_most"),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_value_sql("derive"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
+COMMENT ON MACRO TABLE cm_best_threshold IS
+    'The threshold that is best by one metric, within floors and ceilings on others: one row per group.';
 
 -- Estimates ---------------------------------------------------------------------------------------
 -- Each metric on the cells of some confusion matrices, one for each key. A table of estimates has
@@ -12085,557 +13028,110 @@ CREATE OR REPLACE TEMP MACRO _cm_long_form(_call) AS TABLE
         '_cm_keyed_cells', '_cm_keyed_examples', coalesce(_call['labels'], []::VARCHAR[]),
         _call['example'] IS NOT NULL);
 
--- Table macros that sum scores up -----------------------------------------------------------------
+-- Gains -------------------------------------------------------------------------------------------
+-- Amounts within 1e-12 of each other are equal on paper, as 7 is to 0.07 of 100.
 
-CREATE OR REPLACE TEMP MACRO _cm_binary_scores(_call) AS TABLE
-    SELECT *, NULL::INTEGER AS task FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])]);
-
--- The table macro `_step`, given a call's checked requests for the metrics of `_task`, the part of
--- them that is not averaged over classes, the part that is, and the call. They are written out as
--- constants, which bind fast. DuckDB can crash if the last macro here stands inside a lambda.
-CREATE OR REPLACE TEMP MACRO _cm_with_score_plan(_step, _call, _task) AS TABLE FROM query(concat(
-    list_transform([_cm_score_requests(_call, _task)], lambda _all: CASE
-        WHEN _cm_unless(_cm_score_call_fault(_call, _task, _all)) THEN {
-            'requests': _all,
-            'parts': [
-                _cm_score_part(_call, _some) FOR _some IN [
-                    [_one FOR _one IN _all IF _one['average'] = ''],
-                    [_one FOR _one IN _all IF _one['average'] <> '']
-                ]
-            ]
-        }
-    END).list_transform(lambda _plan: concat(
-        'FROM ', _step, '(', _cm_value_sql(_plan['requests']), ', ',
-        _cm_value_sql(_plan['parts'][1]), ', ', _cm_value_sql(_plan['parts'][2])
-    ))[1],
-    ', ', _cm_value_sql(_call), ')'
-));
-
-CREATE OR REPLACE TEMP MACRO _cm_scores_of_one_task(_requests, _whole, _averaged, _call) AS TABLE
-    WITH _cm_rows AS (FROM _cm_binary_scores(_call))
-    FROM _cm_measured_scores('_cm_rows', _call, _whole);
-
--- Metrics of scores, such as roc_auc and log_loss: one row per group.
-CREATE OR REPLACE TEMP MACRO _cm_score_metrics(_call) AS TABLE
-    WITH _cm_measured AS (
-        FROM _cm_with_score_plan(
-            CASE WHEN _cm_score_task(_call) = 'binary' THEN '_cm_scores_of_one_task'
-                ELSE '_cm_overall_scores' END,
-            _call, _cm_score_task(_call))
-    )
-    FROM _cm_result('_cm_measured', _call, ['n', 'n_missing', 'metrics']);
-
-CREATE OR REPLACE TEMP MACRO _cm_scores_of_each_class(_requests, _whole, _averaged, _call) AS TABLE
-    WITH _cm_rows AS (
-        SELECT *, label AS task
-        FROM _cm_scores_by_class(_call, _cm_when(_cm_score_task(_call) = 'multiclass'))
-    )
-    SELECT *, task AS label, list_position(TRY(cast_to_type(CASE
-        WHEN _call['label'] IS NOT NULL THEN _call['labels']::VARCHAR[]
-        ELSE _cm_classes_of(_call['score'], _call['labels']::VARCHAR[], typeof(task) = 'VARCHAR')
-    END, [task])), task) AS position
-    FROM _cm_measured_scores('_cm_rows', _cm_class_call(_call), _whole)
-    WHERE n + n_missing > 0;
-
--- Metrics of each class's scores against the rest: one row per group and class.
-CREATE OR REPLACE TEMP MACRO _cm_class_score_metrics(_call) AS TABLE
-    WITH _cm_measured AS (
-        FROM _cm_with_score_plan(
-            CASE WHEN _cm_score_task(_call) = 'binary' THEN _cm_fail(_cm_say_no_class_scores())
-                ELSE '_cm_scores_of_each_class' END,
-            _call, 'binary')
-    )
-    FROM _cm_result('_cm_measured', _call, ['label', 'n', 'n_missing', 'support', 'metrics'],
-        ['position ASC', 'label ASC']);
-
--- Any level of confidence brings the moments.
-CREATE OR REPLACE TEMP MACRO _cm_stored_steps() AS _cm_measure_steps({'confidence': 0.95, 'top_k': 1}, [
-    {'asked': _mean[6:], 'metric': _mean[6:]} FOR _mean IN _cm_stored_means()[:3]
-]);
-
--- Binned scores, to store and merge: one row per group, true label and bin.
--- All missing rows share a cell, without a weight: one of 0 would drop it when it is read again.
-CREATE OR REPLACE TEMP MACRO _cm_score_counts(_call) AS TABLE
-    WITH _cm_read AS (
-        FROM _cm_binary_scores(_call)
-    ), _cm_rows AS (
-        FROM _cm_refusing('_cm_read', CASE
-            WHEN _cm_whole_number('bins', _call['bins'], _cm_max_bins()) > 0
-                AND len(_call['score']) <> 1
-            THEN _cm_say_counts_need_one_score()
-        END)
-    ), _cm_of_own_bins AS (
-        FROM _cm_refuse_other_bins('_cm_rows', _call, true)
-    ), _cm_scored AS (
-        FROM _cm_with_missing('_cm_of_own_bins')
-    ), _cm_measures AS (
-        FROM _cm_with_measures('_cm_scored', _call, _cm_stored_steps())
-    ), _cm_bins AS (
-        SELECT key, y_true, CASE WHEN y_true IS NOT NULL THEN bin END AS score, sum(n)::BIGINT AS n,
-            sum(COLUMNS('^weight|_(sum|unfit|first|second)$')) FILTER (y_true IS NOT NULL)
-        FROM _cm_score_cells('_cm_measures', _call, ['bin'], _cm_measure_names(_cm_stored_steps()))
-        WHERE n > 0
-        GROUP BY ALL
-    ), _cm_means AS (
-        SELECT key, y_true, score, n, weight, weight_sq,
-            CASE WHEN brier_unfit = 0 THEN COLUMNS('(.*)_sum$') / weight END AS 'mean_\1',
-            CASE WHEN brier_unfit = 0 THEN COLUMNS('(.*_(first|second))$') / nullif(weight_sq, 0) END
-                AS 'mean_\1',
-            _cm_made_with(_call, 'bins=' || _call['bins']::BIGINT) AS made_with
-        FROM _cm_bins
-    )
-    FROM _cm_result('_cm_means', _call, list_concat(
-        ['y_true', 'score', 'n'], CASE WHEN _call['weight'] IS NOT NULL THEN ['weight', 'weight_sq'] END,
-        _cm_stored_means(), ['made_with']
-    ), ['y_true ASC', 'score ASC']);
-
-CREATE OR REPLACE TEMP MACRO cm_score_metrics(
-    source,
-    "y_true" := 'y_true',
-    "score" := 'score',
-    "positive" := NULL,
-    "labels" := NULL,
-    "label" := NULL,
-    "example" := NULL,
-    "weight" := NULL,
-    "count" := NULL,
-    "by" := NULL,
-    "slices" := NULL,
-    "date" := NULL,
-    "every" := '1d',
-    "timezone" := 'UTC',
-    "rolling" := NULL,
-    "metrics" := NULL,
-    "confidence" := NULL,
-    "zero_division" := NULL,
-    "max_fpr" := 0.1,
-    "top_k" := 2,
-    "calibration_bins" := 10,
-    "bins" := NULL,
-    "where" := NULL,
-    "truth" := NULL,
-    "filename" := false,
-    "derive" := NULL,
-    "encoding" := NULL,
-    "csv_options" := NULL,
-    "date_format" := NULL
-) AS TABLE FROM query(concat(
-    $$FROM _cm_score_metrics({'function': 'score_metrics', 'y_pred': NULL, 'threshold': NULL, 'cluster': NULL, 'normalize': NULL, 'interval_method': 'wilson', 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
-    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
-    $$, 'positive': $$, _cm_value_sql("positive"),
-    $$, 'labels': $$, _cm_texts_sql("labels"),
-    $$, 'label': $$, _cm_literal("label"),
-    $$, 'example': $$, _cm_example_fields_sql(example, label IS NOT NULL OR truth IS NULL),
-    $$, 'weight': $$, _cm_literal("weight"),
-    $$, 'count': $$, _cm_literal("count"),
-    $$, 'by': $$, _cm_texts_sql("by"),
-    $$, 'slices': $$, _cm_sets_sql("slices"),
-    $$, 'date': $$, _cm_literal("date"),
-    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
-    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
-    $$, 'rolling': $$, _cm_value_sql("rolling"),
-    $$, 'metrics': $$, _cm_texts_sql("metrics"),
-    $$, 'confidence': $$, _cm_value_sql("confidence"),
-    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
-    $$, 'max_fpr': $$, coalesce(nullif(_cm_value_sql("max_fpr"), 'NULL'), '0.1'),
-    $$, 'top_k': $$, coalesce(nullif(_cm_value_sql("top_k"), 'NULL'), '2'),
-    $$, 'calibration_bins': $$, coalesce(nullif(_cm_value_sql("calibration_bins"), 'NULL'), '10'),
-    $$, 'bins': $$, _cm_value_sql("bins"),
-    $$, 'where': $$, _cm_literal("where"),
-    $$, 'truth': $$, _cm_texts_sql("truth"),
-    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_value_sql("derive"),
-    $$, 'encoding': $$, _cm_literal("encoding"),
-    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
-    $$, 'date_format': $$, _cm_literal("date_format"),
-    '})'
-));
-
-COMMENT ON MACRO TABLE cm_score_metrics IS
-    'Metrics of scores, such as roc_auc and log_loss: one row per group.';
-
-CREATE OR REPLACE TEMP MACRO cm_class_score_metrics(
-    source,
-    "y_true" := 'y_true',
-    "score" := 'score',
-    "positive" := NULL,
-    "labels" := NULL,
-    "label" := NULL,
-    "example" := NULL,
-    "weight" := NULL,
-    "count" := NULL,
-    "by" := NULL,
-    "slices" := NULL,
-    "date" := NULL,
-    "every" := '1d',
-    "timezone" := 'UTC',
-    "rolling" := NULL,
-    "metrics" := NULL,
-    "confidence" := NULL,
-    "zero_division" := NULL,
-    "max_fpr" := 0.1,
-    "top_k" := 2,
-    "calibration_bins" := 10,
-    "bins" := NULL,
-    "where" := NULL,
-    "truth" := NULL,
-    "filename" := false,
-    "derive" := NULL,
-    "encoding" := NULL,
-    "csv_options" := NULL,
-    "date_format" := NULL
-) AS TABLE FROM query(concat(
-    $$FROM _cm_class_score_metrics({'function': 'class_score_metrics', 'y_pred': NULL, 'threshold': NULL, 'cluster': NULL, 'normalize': NULL, 'interval_method': 'wilson', 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
-    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
-    $$, 'positive': $$, _cm_value_sql("positive"),
-    $$, 'labels': $$, _cm_texts_sql("labels"),
-    $$, 'label': $$, _cm_literal("label"),
-    $$, 'example': $$, _cm_example_fields_sql(example, false),
-    $$, 'weight': $$, _cm_literal("weight"),
-    $$, 'count': $$, _cm_literal("count"),
-    $$, 'by': $$, _cm_texts_sql("by"),
-    $$, 'slices': $$, _cm_sets_sql("slices"),
-    $$, 'date': $$, _cm_literal("date"),
-    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
-    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
-    $$, 'rolling': $$, _cm_value_sql("rolling"),
-    $$, 'metrics': $$, _cm_texts_sql("metrics"),
-    $$, 'confidence': $$, _cm_value_sql("confidence"),
-    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
-    $$, 'max_fpr': $$, coalesce(nullif(_cm_value_sql("max_fpr"), 'NULL'), '0.1'),
-    $$, 'top_k': $$, coalesce(nullif(_cm_value_sql("top_k"), 'NULL'), '2'),
-    $$, 'calibration_bins': $$, coalesce(nullif(_cm_value_sql("calibration_bins"), 'NULL'), '10'),
-    $$, 'bins': $$, _cm_value_sql("bins"),
-    $$, 'where': $$, _cm_literal("where"),
-    $$, 'truth': $$, _cm_texts_sql("truth"),
-    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_value_sql("derive"),
-    $$, 'encoding': $$, _cm_literal("encoding"),
-    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
-    $$, 'date_format': $$, _cm_literal("date_format"),
-    '})'
-));
-
-COMMENT ON MACRO TABLE cm_class_score_metrics IS
-    'Metrics of each class''s scores against the rest: one row per group and class.';
-
-CREATE OR REPLACE TEMP MACRO cm_score_counts(
-    source,
-    "y_true" := 'y_true',
-    "score" := 'score',
-    "positive" := NULL,
-    "example" := NULL,
-    "weight" := NULL,
-    "count" := NULL,
-    "by" := NULL,
-    "slices" := NULL,
-    "date" := NULL,
-    "every" := '1d',
-    "timezone" := 'UTC',
-    "rolling" := NULL,
-    "bins" := 1000,
-    "where" := NULL,
-    "truth" := NULL,
-    "filename" := false,
-    "derive" := NULL,
-    "encoding" := NULL,
-    "csv_options" := NULL,
-    "date_format" := NULL
-) AS TABLE FROM query(concat(
-    $$FROM _cm_score_counts({'function': 'score_counts', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'cluster': NULL, 'metrics': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
-    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
-    $$, 'positive': $$, _cm_value_sql("positive"),
-    $$, 'example': $$, _cm_example_fields_sql(example, false),
-    $$, 'weight': $$, _cm_literal("weight"),
-    $$, 'count': $$, _cm_literal("count"),
-    $$, 'by': $$, _cm_texts_sql("by"),
-    $$, 'slices': $$, _cm_sets_sql("slices"),
-    $$, 'date': $$, _cm_literal("date"),
-    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
-    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
-    $$, 'rolling': $$, _cm_value_sql("rolling"),
-    $$, 'bins': $$, coalesce(nullif(_cm_value_sql("bins"), 'NULL'), '1000'),
-    $$, 'where': $$, _cm_literal("where"),
-    $$, 'truth': $$, _cm_texts_sql("truth"),
-    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_value_sql("derive"),
-    $$, 'encoding': $$, _cm_literal("encoding"),
-    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
-    $$, 'date_format': $$, _cm_literal("date_format"),
-    '})'
-));
-
-COMMENT ON MACRO TABLE cm_score_counts IS
-    'Binned scores, to store and merge: one row per group, true label and bin.';
-
--- Calibration -------------------------------------------------------------------------------------
-
-CREATE OR REPLACE TEMP MACRO _cm_is_probability(_holds, _call) AS
-    _cm_unless(CASE WHEN NOT _holds
-        THEN _cm_say_calibration_needs_probabilities(_call['score'][1]) END);
-
--- Out: counts of complete rows with score_sum, bin_low and bin_high, for equal parts of 0 to 1.
--- Scores that are no probabilities fall outside the outer edges, where they cost no row a test.
--- Those edges leave room for rounding.
-CREATE OR REPLACE TEMP MACRO _cm_uniform_bins(_call) AS TABLE
-    WITH _cm_rows AS (FROM _cm_read_scores(_call)),
-        _cm_uncut AS (FROM _cm_refuse_cut_bins(
-            '_cm_rows', _call, _cm_even_edges(_call['bins'])[2:-2], 'bins')),
-        _cm_placed AS (FROM _cm_edges_reached('_cm_uncut',
-            list_concat([-1e-4], _cm_even_edges(_call['bins'])[2:-2], [1 + 1e-4])))
-    SELECT *,
-        (level - 1) / _call['bins']::DOUBLE AS bin_low, level / _call['bins']::DOUBLE AS bin_high
-    FROM _cm_count_levels('_cm_placed', _call, ['score_sum'])
-    WHERE level IS NOT NULL AND y_true IS NOT NULL
-        AND _cm_is_probability(y_true IS NULL OR level BETWEEN 1 AND _call['bins']::DOUBLE, _call);
-
--- Out: the same for bins of about equal size. A score's bin follows from the share of its group
--- that scores lower, so tied scores stay together. A bin starts at its lowest score, the first at 0.
-CREATE OR REPLACE TEMP MACRO _cm_quantile_bins(_call) AS TABLE
-    WITH _cm_rows AS (SELECT *, score AS level FROM _cm_read_scores(_call)),
-        _cm_numbered AS MATERIALIZED (
-            SELECT *, least(
-                floor(_cm_whole_number('bins', _call['bins'], 100000) * (1 + 1e-12)
-                    * min(lower) OVER (PARTITION BY key, level) / size),
-                _call['bins']::DOUBLE - 1
-            ) AS bin
-            FROM (
-                SELECT *,
-                    coalesce(sum(weight) OVER (
-                        up ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS lower,
-                    sum(weight) OVER (PARTITION BY key) AS size
-                FROM _cm_count_levels('_cm_rows', _call, ['score_sum'])
-                WHERE level IS NOT NULL AND y_true IS NOT NULL AND _cm_is_probability(
-                    y_true IS NULL OR level BETWEEN -1e-4 AND 1 + 1e-4, _call)
-                WINDOW up AS (PARTITION BY key ORDER BY level ASC)
-            )
-        ),
-        _cm_edges AS (
-            SELECT key, bin, CASE WHEN bin = 0 THEN 0 ELSE min(level)::DOUBLE END AS bin_low,
-                lead(min(level)::DOUBLE, 1, 1) OVER (PARTITION BY key ORDER BY bin ASC) AS bin_high
-            FROM _cm_numbered
-            GROUP BY key, bin
-        )
-    SELECT _cm_numbered.*, bin_low, bin_high
-    FROM _cm_numbered JOIN _cm_edges
-        ON _cm_numbered.key IS NOT DISTINCT FROM _cm_edges.key AND _cm_numbered.bin = _cm_edges.bin;
-
-CREATE OR REPLACE TEMP MACRO _cm_binned_counts
-    (_call, _absent UUID) AS TABLE (FROM _cm_uniform_bins(_call)),
-    (_call, _by_quantile) AS TABLE (FROM _cm_quantile_bins(_call));
-
--- In: such counts. Out: key, cluster, bin_low, bin_high and the four counts, with the whole bin's
--- examples and mean_score. At the threshold 0 there are only tp and fp, and precision is the share
--- of positives.
-CREATE OR REPLACE TEMP MACRO _cm_by_bin(_counts) AS TABLE
-    SELECT *, sum(own_examples) OVER whole_bin AS examples,
-        sum(score_sum) OVER whole_bin / sum(tp + fp) OVER whole_bin AS mean_score,
-        0e0 AS fn, 0e0 AS tn, 0e0 AS fn_sq, 0e0 AS tn_sq
-    FROM (
-        SELECT COLUMNS('^(key|cluster|bin_low|bin_high)$'),
-            sum(n) AS own_examples, sum(score_sum) AS score_sum,
-            sum(CASE WHEN y_true THEN weight ELSE 0 END) AS tp,
-            sum(CASE WHEN y_true THEN 0 ELSE weight END) AS fp,
-            sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS tp_sq,
-            sum(CASE WHEN y_true THEN 0 ELSE weight_sq END) AS fp_sq
-        FROM query_table(_counts)
-        GROUP BY ALL
-    )
-    WINDOW whole_bin AS (PARTITION BY key, bin_low);
-
--- The mean score and the share of positives in each band of scores: one row per group and bin.
-CREATE OR REPLACE TEMP MACRO _cm_calibration(_call) AS TABLE
-    WITH _cm_counted AS (FROM _cm_binned_counts(_call, _cm_when(_call['strategy'] = 'quantile'))),
-        _cm_bins AS (
-            FROM _cm_by_bin('_cm_counted')
-            WHERE _call['strategy'] IN ('uniform', 'quantile')
-                OR _cm_unknown('strategy', _call['strategy'], ['uniform', 'quantile'])
-        ),
-        _cm_clusters AS (FROM _cm_by_cluster('_cm_bins', _call['cluster'])),
-        _cm_counts AS (
-            SELECT *, examples::BIGINT AS n, 0e0 AS threshold
-            FROM _cm_pooled('_cm_clusters', _call['cluster'], '^(bin_.*|examples|mean_score)$')
-        ),
-        _cm_measured AS (FROM _cm_at_thresholds('_cm_counts', _call, [
-            struct_update(_cm_binary_requests(['precision'], [])[1], asked := 'positive_rate')
-        ]))
-    FROM _cm_result('_cm_measured', _call,
-        _cm_and_n_clusters(_call, ['bin_low', 'bin_high', 'n']) || ['mean_score', 'metrics'],
-        ['bin_low ASC']);
-
-CREATE OR REPLACE TEMP MACRO cm_calibration(
-    source,
-    "y_true" := 'y_true',
-    "score" := 'score',
-    "positive" := NULL,
-    "example" := NULL,
-    "weight" := NULL,
-    "cluster" := NULL,
-    "count" := NULL,
-    "by" := NULL,
-    "slices" := NULL,
-    "date" := NULL,
-    "every" := '1d',
-    "timezone" := 'UTC',
-    "rolling" := NULL,
-    "confidence" := NULL,
-    "interval_method" := 'wilson',
-    "bins" := 10,
-    "strategy" := 'uniform',
-    "where" := NULL,
-    "truth" := NULL,
-    "filename" := false,
-    "derive" := NULL,
-    "encoding" := NULL,
-    "csv_options" := NULL,
-    "date_format" := NULL
-) AS TABLE FROM query(concat(
-    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
-    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
-    $$, 'positive': $$, _cm_value_sql("positive"),
-    $$, 'example': $$, _cm_example_fields_sql(example, false),
-    $$, 'weight': $$, _cm_literal("weight"),
-    $$, 'cluster': $$, _cm_texts_sql("cluster"),
-    $$, 'count': $$, _cm_literal("count"),
-    $$, 'by': $$, _cm_texts_sql("by"),
-    $$, 'slices': $$, _cm_sets_sql("slices"),
-    $$, 'date': $$, _cm_literal("date"),
-    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
-    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
-    $$, 'rolling': $$, _cm_value_sql("rolling"),
-    $$, 'confidence': $$, _cm_value_sql("confidence"),
-    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
-    $$, 'bins': $$, coalesce(nullif(_cm_value_sql("bins"), 'NULL'), '10'),
-    $$, 'strategy': $$, coalesce(nullif(_cm_literal("strategy"), 'NULL'), '''uniform'''),
-    $$, 'where': $$, _cm_literal("where"),
-    $$, 'truth': $$, _cm_texts_sql("truth"),
-    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_value_sql("derive"),
-    $$, 'encoding': $$, _cm_literal("encoding"),
-    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
-    $$, 'date_format': $$, _cm_literal("date_format"),
-    '})'
-));
-
-COMMENT ON MACRO TABLE cm_calibration IS
-    'The mean score and the share of positives in each band of scores: one row per group and bin.';
-
--- Curves over thresholds, and the best point on one -----------------------------------------------
-
--- Out: key, a `number` that sorts and groups like it, threshold and the four counts.
-CREATE OR REPLACE TEMP MACRO _cm_curve_points
-    (_call, _absent UUID, _every_score) AS TABLE (
-        WITH _cm_rows AS (FROM _cm_read_scores(_call)),
-            _cm_swept AS (FROM _cm_at_each_score('_cm_rows', _call, _every_score))
-        FROM _cm_refusing('_cm_swept',
-            CASE WHEN _call['cluster'] IS NOT NULL THEN _cm_say_cluster_needs_thresholds() END)
-    ),
-    (_call, _thresholds, _every_score) AS TABLE (
-        SELECT *, dense_rank() OVER (ORDER BY key ASC) AS number
-        FROM _cm_at_edges(_call, _cm_threshold_edges(_thresholds))
-    );
-
-CREATE OR REPLACE TEMP MACRO _cm_curve_columns(_call) AS
-    _cm_and_n_clusters(_call, ['threshold']) || ['tp', 'fp', 'fn', 'tn', 'metrics'];
-
--- Binary confusion counts and metrics at each threshold: one row per group and threshold.
-CREATE OR REPLACE TEMP MACRO _cm_curve(_call) AS TABLE
-    WITH _cm_swept AS (FROM _cm_curve_points(_call, _call['thresholds'], true) WHERE threshold IS NOT NULL),
-        _cm_measured AS (FROM _cm_at_thresholds(
-            '_cm_swept', _call, _cm_shown_requests(_call, _cm_default_binary())))
-    FROM _cm_result('_cm_measured', _call, _cm_curve_columns(_call),
-        ['number ASC', 'threshold DESC'], _keys_first := false);
-
--- The floors or ceilings that `_option` gave, each as {key, value}.
-CREATE OR REPLACE TEMP MACRO _cm_limits
-    (_absent UUID, _option) AS []::STRUCT(key VARCHAR, value VARCHAR)[],
-    (_given, _option) AS [
-        CASE WHEN isfinite(TRY_CAST(_limit['value'] AS DOUBLE)) THEN _limit
-            ELSE _cm_fail(_cm_say_bad_limits(_option, _given)) END
-        FOR _limit IN map_entries(
-            coalesce(TRY_CAST(_given AS MAP(VARCHAR, VARCHAR)), MAP {'': NULL}))
+-- The ascending values of `top` or else of `shares`.
+CREATE OR REPLACE TEMP MACRO _cm_cuts
+    (_absent UUID, _shares) AS [
+        CASE WHEN _cut > 0 AND _cut <= 1 THEN _cut ELSE _cm_fail(_cm_say_bad_share(_cut)) END
+        FOR _cut IN CASE WHEN _shares IS NULL THEN _cm_even_edges(10)[2:]
+            ELSE _cm_threshold_edges(_cm_list(_shares), 'shares') END
+    ],
+    (_top, _shares) AS [
+        CASE
+            WHEN _shares IS NOT NULL THEN _cm_fail(_cm_say_top_and_shares())
+            WHEN _cut >= 1 AND isfinite(_cut) AND _cut = floor(_cut) THEN _cut
+            ELSE _cm_fail(_cm_say_bad_top(_cut))
+        END
+        FOR _cut IN _cm_threshold_edges(_cm_list(_top), 'top')
     ];
 
--- The metrics that a goal reads: its objective, and then those with limits.
-CREATE OR REPLACE TEMP MACRO _cm_goal_names(_call) AS [
-    CASE WHEN _read = 'all' THEN _cm_unknown_metric(_read, []::VARCHAR[]) ELSE _read END
-    FOR _read IN list_concat(
-        CASE WHEN (_call['maximize'] IS NULL) = (_call['minimize'] IS NULL)
-            THEN _cm_fail(_cm_say_no_single_goal())
-            ELSE [concat(_call['maximize'], _call['minimize'])] END,
-        [_floor['key'] FOR _floor IN _cm_limits(_call['at_least'], 'at_least')],
-        [_ceiling['key'] FOR _ceiling IN _cm_limits(_call['at_most'], 'at_most')])
-];
+-- In: the counts at each score. Out: key, top, share and the group's size, for each of the `_cuts`.
+CREATE OR REPLACE TEMP MACRO _cm_group_cuts(_levels, _cuts, _option) AS TABLE
+    SELECT key, number, size,
+        CASE
+            WHEN _option = 'top' THEN cut
+            WHEN abs(cut * size - round(cut * size)) <= 1e-12 * cut * size THEN round(cut * size)
+            ELSE cut * size
+        END AS top,
+        CASE WHEN _option = 'shares' THEN cut WHEN size > 0 THEN least(cut / size, 1) END AS share
+    FROM (
+        SELECT number, any_value(key) AS key, max(positives_size + negatives_size) AS size
+        FROM query_table(_levels)
+        GROUP BY number
+        QUALIFY _cm_few_points(count(*) OVER (), len(_cuts), _option)
+    ), unnest(_cuts) AS _cm_given(cut);
 
--- Whether the best threshold is sure to be a positive's score, or else the highest.
-CREATE OR REPLACE TEMP MACRO _cm_is_best_at_a_positive(_call) AS
-    _call['zero_division'] IS NULL AND (_call['at_least'] IS NULL OR _call['confidence'] IS NULL)
-    AND _call['maximize'] IS NOT NULL AND _call['at_most'] IS NULL
-    AND list_has_all(_cm_never_gain_from_fp(), list_append(
-        map_keys(TRY_CAST(_call['at_least'] AS MAP(VARCHAR, VARCHAR))), _call['maximize']::VARCHAR));
+-- In: both of those. Out: each cut with the level that it falls in, whose examples are `tied`, and
+-- the places that it leaves them, as `taken`. A cut past a group's end falls in its last level.
+CREATE OR REPLACE TEMP MACRO _cm_at_cuts(_levels, _cuts) AS TABLE
+    SELECT _cm_cut.key, top, share, _cm_level.* EXCLUDE (key, number), positives + negatives AS tied,
+        CASE WHEN top >= reached * (1 - 1e-12) THEN tied
+            ELSE top - (positives_above + negatives_above) END AS taken
+    FROM query_table(_cuts) AS _cm_cut
+    ASOF LEFT JOIN (
+        SELECT *, tp + fp AS reached FROM query_table(_levels) WHERE threshold IS NOT NULL
+    ) AS _cm_level
+        ON _cm_cut.number = _cm_level.number AND least(top, size) * (1 - 1e-12) <= reached;
 
--- SQL that holds `metrics` to the `_limits`: by the interval's `_end` if there is one, or the value.
-CREATE OR REPLACE TEMP MACRO _cm_within_sql(_limits, _call, _end, _sign) AS _cm_join([
-    _cm_fill(' AND metrics[{name}] {sign} {limit}', {
-        'name': _cm_literal(_limit['key'] || CASE
-            WHEN _call['confidence'] IS NOT NULL
-                AND _cm_metric('binary', _limit['key'])['has_interval']
-            THEN _end ELSE '' END),
-        'sign': _sign,
-        'limit': _cm_double_sql(_limit['value'])
-    }) FOR _limit IN _limits
-], '');
+-- In: those cuts, and the rows. Out: key, top, share, threshold, and the four counts with their
+-- squares, when the tied examples share their places. Clusters take a second pass over the rows.
+CREATE OR REPLACE TEMP MACRO _cm_shared_counts
+    (_cuts, _rows, _call, _absent UUID) AS TABLE (
+        SELECT key, top, share, threshold,
+            positives_above + positives * taken / tied AS tp,
+            negatives_above + negatives * taken / tied AS fp,
+            fn + positives * (tied - taken) / tied AS fn,
+            tn + negatives * (tied - taken) / tied AS tn,
+            positives_sq_above + positives_sq * taken / tied AS tp_sq,
+            negatives_sq_above + negatives_sq * taken / tied AS fp_sq,
+            fn_sq + positives_sq * (tied - taken) / tied AS fn_sq,
+            tn_sq + negatives_sq * (tied - taken) / tied AS tn_sq
+        FROM query_table(_cuts)
+    ),
+    (_cuts, _rows, _call, _cluster) AS TABLE (
+        WITH _cm_by_score AS (SELECT *, score AS level FROM query_table(_rows)),
+            _cm_parts AS (
+                SELECT {'of': _cm_cut.key, 'cluster': cluster} AS key, top, share, threshold,
+                    CASE WHEN level::DOUBLE = threshold THEN taken / tied
+                        ELSE (level::DOUBLE > threshold)::DOUBLE END AS part,
+                    y_true::INTEGER AS actual, weight, weight_sq
+                FROM query_table(_cuts) AS _cm_cut
+                LEFT JOIN _cm_count_levels('_cm_by_score', _call) AS _cm_level
+                    ON _cm_cut.key IS NOT DISTINCT FROM _cm_level.key
+            )
+        SELECT key, top, share, threshold,
+            sum(COLUMNS('^weight(.*)') * actual * part) AS 'tp\1',
+            sum(COLUMNS('^weight(.*)') * (1 - actual) * part) AS 'fp\1',
+            sum(COLUMNS('^weight(.*)') * actual * (1 - part)) AS 'fn\1',
+            sum(COLUMNS('^weight(.*)') * (1 - actual) * (1 - part)) AS 'tn\1'
+        FROM _cm_parts
+        GROUP BY key, top, share, threshold
+    );
 
--- In: points with the goal's `metrics`. Out: the same with merit, which is highest at the best
--- point, and NULL where a limit is not met.
-CREATE OR REPLACE TEMP MACRO _cm_merits(_points, _call) AS TABLE FROM query(_cm_fill($$
-    SELECT * EXCLUDE (metrics),
-        CASE WHEN threshold IS NOT NULL {floors} {ceilings} THEN {sign}metrics[{name}] END AS merit
-    FROM query_table({points})$$, {
-    'points': _cm_literal(_points),
-    'name': _cm_literal(concat(_call['maximize'], _call['minimize'])),
-    'sign': CASE WHEN _call['maximize'] IS NULL THEN '-' END,
-    'floors': _cm_within_sql(_cm_limits(_call['at_least'], 'at_least'), _call, '_low', '>='),
-    'ceilings': _cm_within_sql(_cm_limits(_call['at_most'], 'at_most'), _call, '_high', '<=')
-}));
-
--- In: points with merit, and each key's highest merit as peak. Out: each key's highest threshold
--- among those that tie for it. Values that are equal on paper can differ in their last digits.
-CREATE OR REPLACE TEMP MACRO _cm_best_points(_merits, _peaks) AS TABLE
-    SELECT _cm_point.*
-    FROM query_table(_merits) AS _cm_point JOIN query_table(_peaks) USING (number)
-    WHERE peak - merit <= 1e-13 * greatest(abs(merit), 1)
-    QUALIFY threshold = max(threshold) OVER (PARTITION BY number);
-
--- The threshold that is best by one metric, within floors and ceilings on others: one row per group.
-CREATE OR REPLACE TEMP MACRO _cm_best_threshold(_call) AS TABLE
-    WITH _cm_swept AS (
-            FROM _cm_curve_points(_call, _call['thresholds'], NOT _cm_is_best_at_a_positive(_call))
+-- Counts and metrics among the highest scores: one row per group and cut.
+CREATE OR REPLACE TEMP MACRO _cm_gains(_call) AS TABLE
+    WITH _cm_rows AS (FROM _cm_read_scores(_call)),
+        _cm_swept AS MATERIALIZED (FROM _cm_at_each_score('_cm_rows', _call)),
+        _cm_wanted AS (FROM _cm_group_cuts('_cm_swept', _cm_cuts(_call['top'], _call['shares']),
+            CASE WHEN _call['top'] IS NULL THEN 'shares' ELSE 'top' END)),
+        _cm_found AS (FROM _cm_at_cuts('_cm_swept', '_cm_wanted')),
+        _cm_shared AS (
+            SELECT key, top, share, threshold, coalesce(COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), 0)
+            FROM _cm_shared_counts('_cm_found', '_cm_rows', _call, _call['cluster'])
         ),
-        _cm_tried AS (
-            FROM _cm_at_thresholds('_cm_swept', _call, _cm_binary_requests(_cm_goal_names(_call), []))
-        ),
-        _cm_rated AS MATERIALIZED (FROM _cm_merits('_cm_tried', _call)),
-        _cm_peaks AS MATERIALIZED (
-            SELECT number, any_value(key) AS key, max(merit) AS peak FROM _cm_rated GROUP BY number
-        ),
-        _cm_best AS (FROM _cm_best_points('_cm_rated', '_cm_peaks')),
-        _cm_measured AS (
-            FROM _cm_at_thresholds('_cm_best', _call,
-                _cm_shown_requests(_call, _cm_default_binary() || _cm_goal_names(_call)))
-            UNION ALL BY NAME
-            SELECT key FROM _cm_peaks WHERE peak IS NULL
-        )
-    FROM _cm_result('_cm_measured', _call, _cm_curve_columns(_call));
+        _cm_counts AS (FROM _cm_pooled('_cm_shared', _call['cluster'], '^(top|share|threshold)$')),
+        _cm_measured AS (FROM _cm_at_thresholds(
+            '_cm_counts', _call, _cm_shown_requests(_call, ['precision', 'recall', 'lift'])))
+    FROM _cm_result('_cm_measured', _call, ['top', 'share'] || _cm_curve_columns(_call),
+        ['top ASC', 'share ASC'], _counts := []);
 
-CREATE OR REPLACE TEMP MACRO cm_curve(
+CREATE OR REPLACE TEMP MACRO cm_gains(
     source,
     "y_true" := 'y_true',
     "score" := 'score',
+    "models" := NULL,
     "positive" := NULL,
     "example" := NULL,
     "weight" := NULL,
@@ -12653,7 +13149,8 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
     "zero_division" := NULL,
     "beta" := NULL,
     "params" := NULL,
-    "thresholds" := NULL,
+    "top" := NULL,
+    "shares" := NULL,
     "where" := NULL,
     "truth" := NULL,
     "filename" := false,
@@ -12662,9 +13159,10 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'models': $$, _cm_texts_sql("models"),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
@@ -12682,7 +13180,8 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
     $$, 'zero_division': $$, _cm_value_sql("zero_division"),
     $$, 'beta': $$, _cm_value_sql("beta"),
     $$, 'params': $$, _cm_value_sql("params"),
-    $$, 'thresholds': $$, _cm_value_sql("thresholds"),
+    $$, 'top': $$, _cm_value_sql("top"),
+    $$, 'shares': $$, _cm_value_sql("shares"),
     $$, 'where': $$, _cm_literal("where"),
     $$, 'truth': $$, _cm_texts_sql("truth"),
     $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
@@ -12693,80 +13192,8 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
     '})'
 ));
 
-COMMENT ON MACRO TABLE cm_curve IS
-    'Binary confusion counts and metrics at each threshold: one row per group and threshold.';
-
-CREATE OR REPLACE TEMP MACRO cm_best_threshold(
-    source,
-    "y_true" := 'y_true',
-    "score" := 'score',
-    "positive" := NULL,
-    "example" := NULL,
-    "weight" := NULL,
-    "cluster" := NULL,
-    "count" := NULL,
-    "by" := NULL,
-    "slices" := NULL,
-    "date" := NULL,
-    "every" := '1d',
-    "timezone" := 'UTC',
-    "rolling" := NULL,
-    "metrics" := NULL,
-    "confidence" := NULL,
-    "interval_method" := 'wilson',
-    "zero_division" := NULL,
-    "beta" := NULL,
-    "params" := NULL,
-    "thresholds" := NULL,
-    "maximize" := NULL,
-    "minimize" := NULL,
-    "at_least" := NULL,
-    "at_most" := NULL,
-    "where" := NULL,
-    "truth" := NULL,
-    "filename" := false,
-    "derive" := NULL,
-    "encoding" := NULL,
-    "csv_options" := NULL,
-    "date_format" := NULL
-) AS TABLE FROM query(concat(
-    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
-    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
-    $$, 'positive': $$, _cm_value_sql("positive"),
-    $$, 'example': $$, _cm_example_fields_sql(example, false),
-    $$, 'weight': $$, _cm_literal("weight"),
-    $$, 'cluster': $$, _cm_texts_sql("cluster"),
-    $$, 'count': $$, _cm_literal("count"),
-    $$, 'by': $$, _cm_texts_sql("by"),
-    $$, 'slices': $$, _cm_sets_sql("slices"),
-    $$, 'date': $$, _cm_literal("date"),
-    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
-    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
-    $$, 'rolling': $$, _cm_value_sql("rolling"),
-    $$, 'metrics': $$, _cm_texts_sql("metrics"),
-    $$, 'confidence': $$, _cm_value_sql("confidence"),
-    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
-    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
-    $$, 'beta': $$, _cm_value_sql("beta"),
-    $$, 'params': $$, _cm_value_sql("params"),
-    $$, 'thresholds': $$, _cm_value_sql("thresholds"),
-    $$, 'maximize': $$, _cm_literal("maximize"),
-    $$, 'minimize': $$, _cm_literal("minimize"),
-    $$, 'at_least': $$, _cm_value_sql("at_least"),
-    $$, 'at_most': $$, _cm_value_sql("at_most"),
-    $$, 'where': $$, _cm_literal("where"),
-    $$, 'truth': $$, _cm_texts_sql("truth"),
-    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_value_sql("derive"),
-    $$, 'encoding': $$, _cm_literal("encoding"),
-    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
-    $$, 'date_format': $$, _cm_literal("date_format"),
-    '})'
-));
-
-COMMENT ON MACRO TABLE cm_best_threshold IS
-    'The threshold that is best by one metric, within floors and ceilings on others: one row per group.';
+COMMENT ON MACRO TABLE cm_gains IS
+    'Counts and metrics among the highest scores: one row per group and cut.';
 
 -- Which segments a change in a metric comes from --------------------------------------------------
 
@@ -12901,6 +13328,7 @@ CREATE OR REPLACE TEMP MACRO cm_explain_change(
     "y_true" := 'y_true',
     "y_pred" := NULL,
     "score" := NULL,
+    "models" := NULL,
     "threshold" := NULL,
     "positive" := NULL,
     "labels" := NULL,
@@ -12933,6 +13361,7 @@ CREATE OR REPLACE TEMP MACRO cm_explain_change(
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
+    $$, 'models': $$, _cm_texts_sql("models"),
     $$, 'threshold': $$, _cm_value_sql("threshold"),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
@@ -13087,7 +13516,8 @@ CREATE OR REPLACE TEMP MACRO _cm_shown_cells
 
 -- The confusion matrix in long form: one row per group, true label and predicted label.
 CREATE OR REPLACE TEMP MACRO _cm_matrix(_call) AS TABLE
-    WITH _cm_counted AS (FROM _cm_shown_cells(_call, _cm_when(_cm_is_binary(_call)))),
+    WITH _cm_counted AS (FROM _cm_shown_cells(_call, _cm_when(
+            _call['positive'] IS NOT NULL OR _cm_predicted_column(_call) IS NULL))),
         _cm_shown AS (FROM _cm_grid('_cm_counted', _call['labels'])),
         _cm_shared AS (
             SELECT *, _cm_made_with(_call, CASE WHEN is_partial THEN 'labels=some' END) AS made_with
@@ -13163,7 +13593,9 @@ CREATE OR REPLACE TEMP MACRO _cm_matrix_table
 CREATE OR REPLACE TEMP MACRO _cm_read_matrix(_call) AS TABLE
     WITH _cm_either_form AS (FROM _cm_matrix_table(_call, _call['label']))
     FROM _cm_refusing('_cm_either_form', CASE
-        WHEN _call['label'] IS NULL AND (_call['example'] IS NOT NULL OR _cm_is_binary(_call))
+        WHEN _call['label'] IS NULL AND coalesce(
+            _call['example']::VARCHAR, _call['threshold']::VARCHAR, _call['positive']::VARCHAR
+        ) IS NOT NULL
         THEN _cm_say_for_long_form()
     END);
 
@@ -13259,6 +13691,7 @@ CREATE OR REPLACE TEMP MACRO cm_matrix(
     "y_true" := 'y_true',
     "y_pred" := NULL,
     "score" := NULL,
+    "models" := NULL,
     "threshold" := NULL,
     "positive" := NULL,
     "labels" := NULL,
@@ -13284,6 +13717,7 @@ CREATE OR REPLACE TEMP MACRO cm_matrix(
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
+    $$, 'models': $$, _cm_texts_sql("models"),
     $$, 'threshold': $$, _cm_value_sql("threshold"),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
@@ -13315,8 +13749,10 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
     "y_true" := 'y_true',
     "y_pred" := NULL,
     "score" := NULL,
+    "models" := NULL,
     "threshold" := NULL,
     "positive" := NULL,
+    "labels" := NULL,
     "example" := NULL,
     "weight" := NULL,
     "cluster" := NULL,
@@ -13344,12 +13780,14 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_metrics({'function': 'metrics', 'labels': NULL, 'label': NULL, 'normalize': NULL, 'skip_undefined': false, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_metrics({'function': 'metrics', 'label': NULL, 'normalize': NULL, 'skip_undefined': false, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
+    $$, 'models': $$, _cm_texts_sql("models"),
     $$, 'threshold': $$, _cm_value_sql("threshold"),
     $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'labels': $$, _cm_texts_sql("labels"),
     $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'cluster': $$, _cm_texts_sql("cluster"),
@@ -13387,6 +13825,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
     "y_true" := 'y_true',
     "y_pred" := NULL,
     "score" := NULL,
+    "models" := NULL,
     "threshold" := NULL,
     "positive" := NULL,
     "labels" := NULL,
@@ -13419,6 +13858,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
+    $$, 'models': $$, _cm_texts_sql("models"),
     $$, 'threshold': $$, _cm_value_sql("threshold"),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
@@ -13457,6 +13897,7 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
     "y_true" := 'y_true',
     "y_pred" := NULL,
     "score" := NULL,
+    "models" := NULL,
     "threshold" := NULL,
     "positive" := NULL,
     "labels" := NULL,
@@ -13493,6 +13934,7 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
+    $$, 'models': $$, _cm_texts_sql("models"),
     $$, 'threshold': $$, _cm_value_sql("threshold"),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
@@ -13529,171 +13971,6 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
 
 COMMENT ON MACRO TABLE cm_overall_metrics IS
     'Multiclass and multilabel metrics, such as kappa and f1_macro: one row per group.';
-
--- Gains -------------------------------------------------------------------------------------------
--- Amounts within 1e-12 of each other are equal on paper, as 7 is to 0.07 of 100.
-
--- The ascending values of `top` or else of `shares`.
-CREATE OR REPLACE TEMP MACRO _cm_cuts
-    (_absent UUID, _shares) AS [
-        CASE WHEN _cut > 0 AND _cut <= 1 THEN _cut ELSE _cm_fail(_cm_say_bad_share(_cut)) END
-        FOR _cut IN CASE WHEN _shares IS NULL THEN _cm_even_edges(10)[2:]
-            ELSE _cm_threshold_edges(_cm_list(_shares), 'shares') END
-    ],
-    (_top, _shares) AS [
-        CASE
-            WHEN _shares IS NOT NULL THEN _cm_fail(_cm_say_top_and_shares())
-            WHEN _cut >= 1 AND isfinite(_cut) AND _cut = floor(_cut) THEN _cut
-            ELSE _cm_fail(_cm_say_bad_top(_cut))
-        END
-        FOR _cut IN _cm_threshold_edges(_cm_list(_top), 'top')
-    ];
-
--- In: the counts at each score. Out: key, top, share and the group's size, for each of the `_cuts`.
-CREATE OR REPLACE TEMP MACRO _cm_group_cuts(_levels, _cuts, _option) AS TABLE
-    SELECT key, number, size,
-        CASE
-            WHEN _option = 'top' THEN cut
-            WHEN abs(cut * size - round(cut * size)) <= 1e-12 * cut * size THEN round(cut * size)
-            ELSE cut * size
-        END AS top,
-        CASE WHEN _option = 'shares' THEN cut WHEN size > 0 THEN least(cut / size, 1) END AS share
-    FROM (
-        SELECT number, any_value(key) AS key, max(positives_size + negatives_size) AS size
-        FROM query_table(_levels)
-        GROUP BY number
-        QUALIFY _cm_few_points(count(*) OVER (), len(_cuts), _option)
-    ), unnest(_cuts) AS _cm_given(cut);
-
--- In: both of those. Out: each cut with the level that it falls in, whose examples are `tied`, and
--- the places that it leaves them, as `taken`. A cut past a group's end falls in its last level.
-CREATE OR REPLACE TEMP MACRO _cm_at_cuts(_levels, _cuts) AS TABLE
-    SELECT _cm_cut.key, top, share, _cm_level.* EXCLUDE (key, number), positives + negatives AS tied,
-        CASE WHEN top >= reached * (1 - 1e-12) THEN tied
-            ELSE top - (positives_above + negatives_above) END AS taken
-    FROM query_table(_cuts) AS _cm_cut
-    ASOF LEFT JOIN (
-        SELECT *, tp + fp AS reached FROM query_table(_levels) WHERE threshold IS NOT NULL
-    ) AS _cm_level
-        ON _cm_cut.number = _cm_level.number AND least(top, size) * (1 - 1e-12) <= reached;
-
--- In: those cuts, and the rows. Out: key, top, share, threshold, and the four counts with their
--- squares, when the tied examples share their places. Clusters take a second pass over the rows.
-CREATE OR REPLACE TEMP MACRO _cm_shared_counts
-    (_cuts, _rows, _call, _absent UUID) AS TABLE (
-        SELECT key, top, share, threshold,
-            positives_above + positives * taken / tied AS tp,
-            negatives_above + negatives * taken / tied AS fp,
-            fn + positives * (tied - taken) / tied AS fn,
-            tn + negatives * (tied - taken) / tied AS tn,
-            positives_sq_above + positives_sq * taken / tied AS tp_sq,
-            negatives_sq_above + negatives_sq * taken / tied AS fp_sq,
-            fn_sq + positives_sq * (tied - taken) / tied AS fn_sq,
-            tn_sq + negatives_sq * (tied - taken) / tied AS tn_sq
-        FROM query_table(_cuts)
-    ),
-    (_cuts, _rows, _call, _cluster) AS TABLE (
-        WITH _cm_by_score AS (SELECT *, score AS level FROM query_table(_rows)),
-            _cm_parts AS (
-                SELECT {'of': _cm_cut.key, 'cluster': cluster} AS key, top, share, threshold,
-                    CASE WHEN level::DOUBLE = threshold THEN taken / tied
-                        ELSE (level::DOUBLE > threshold)::DOUBLE END AS part,
-                    y_true::INTEGER AS actual, weight, weight_sq
-                FROM query_table(_cuts) AS _cm_cut
-                LEFT JOIN _cm_count_levels('_cm_by_score', _call) AS _cm_level
-                    ON _cm_cut.key IS NOT DISTINCT FROM _cm_level.key
-            )
-        SELECT key, top, share, threshold,
-            sum(COLUMNS('^weight(.*)') * actual * part) AS 'tp\1',
-            sum(COLUMNS('^weight(.*)') * (1 - actual) * part) AS 'fp\1',
-            sum(COLUMNS('^weight(.*)') * actual * (1 - part)) AS 'fn\1',
-            sum(COLUMNS('^weight(.*)') * (1 - actual) * (1 - part)) AS 'tn\1'
-        FROM _cm_parts
-        GROUP BY key, top, share, threshold
-    );
-
--- Counts and metrics among the highest scores: one row per group and cut.
-CREATE OR REPLACE TEMP MACRO _cm_gains(_call) AS TABLE
-    WITH _cm_rows AS (FROM _cm_read_scores(_call)),
-        _cm_swept AS MATERIALIZED (FROM _cm_at_each_score('_cm_rows', _call)),
-        _cm_wanted AS (FROM _cm_group_cuts('_cm_swept', _cm_cuts(_call['top'], _call['shares']),
-            CASE WHEN _call['top'] IS NULL THEN 'shares' ELSE 'top' END)),
-        _cm_found AS (FROM _cm_at_cuts('_cm_swept', '_cm_wanted')),
-        _cm_shared AS (
-            SELECT key, top, share, threshold, coalesce(COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), 0)
-            FROM _cm_shared_counts('_cm_found', '_cm_rows', _call, _call['cluster'])
-        ),
-        _cm_counts AS (FROM _cm_pooled('_cm_shared', _call['cluster'], '^(top|share|threshold)$')),
-        _cm_measured AS (FROM _cm_at_thresholds(
-            '_cm_counts', _call, _cm_shown_requests(_call, ['precision', 'recall', 'lift'])))
-    FROM _cm_result('_cm_measured', _call, ['top', 'share'] || _cm_curve_columns(_call),
-        ['top ASC', 'share ASC'], _counts := []);
-
-CREATE OR REPLACE TEMP MACRO cm_gains(
-    source,
-    "y_true" := 'y_true',
-    "score" := 'score',
-    "positive" := NULL,
-    "example" := NULL,
-    "weight" := NULL,
-    "cluster" := NULL,
-    "count" := NULL,
-    "by" := NULL,
-    "slices" := NULL,
-    "date" := NULL,
-    "every" := '1d',
-    "timezone" := 'UTC',
-    "rolling" := NULL,
-    "metrics" := NULL,
-    "confidence" := NULL,
-    "interval_method" := 'wilson',
-    "zero_division" := NULL,
-    "beta" := NULL,
-    "params" := NULL,
-    "top" := NULL,
-    "shares" := NULL,
-    "where" := NULL,
-    "truth" := NULL,
-    "filename" := false,
-    "derive" := NULL,
-    "encoding" := NULL,
-    "csv_options" := NULL,
-    "date_format" := NULL
-) AS TABLE FROM query(concat(
-    $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
-    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
-    $$, 'positive': $$, _cm_value_sql("positive"),
-    $$, 'example': $$, _cm_example_fields_sql(example, false),
-    $$, 'weight': $$, _cm_literal("weight"),
-    $$, 'cluster': $$, _cm_texts_sql("cluster"),
-    $$, 'count': $$, _cm_literal("count"),
-    $$, 'by': $$, _cm_texts_sql("by"),
-    $$, 'slices': $$, _cm_sets_sql("slices"),
-    $$, 'date': $$, _cm_literal("date"),
-    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
-    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
-    $$, 'rolling': $$, _cm_value_sql("rolling"),
-    $$, 'metrics': $$, _cm_texts_sql("metrics"),
-    $$, 'confidence': $$, _cm_value_sql("confidence"),
-    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
-    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
-    $$, 'beta': $$, _cm_value_sql("beta"),
-    $$, 'params': $$, _cm_value_sql("params"),
-    $$, 'top': $$, _cm_value_sql("top"),
-    $$, 'shares': $$, _cm_value_sql("shares"),
-    $$, 'where': $$, _cm_literal("where"),
-    $$, 'truth': $$, _cm_texts_sql("truth"),
-    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_value_sql("derive"),
-    $$, 'encoding': $$, _cm_literal("encoding"),
-    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
-    $$, 'date_format': $$, _cm_literal("date_format"),
-    '})'
-));
-
-COMMENT ON MACRO TABLE cm_gains IS
-    'Counts and metrics among the highest scores: one row per group and cut.';
 
 -- Whether a model differs from a baseline, or a period from an earlier one -------------------------
 
@@ -13776,6 +14053,7 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
     "y_true" := 'y_true',
     "y_pred" := NULL,
     "score" := NULL,
+    "models" := NULL,
     "threshold" := NULL,
     "positive" := NULL,
     "labels" := NULL,
@@ -13810,6 +14088,7 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
+    $$, 'models': $$, _cm_texts_sql("models"),
     $$, 'threshold': $$, _cm_value_sql("threshold"),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),

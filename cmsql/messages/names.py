@@ -13,7 +13,7 @@ NO_MISSING_ROWS = (
     "`score_metrics()`."
 )
 FOR_LONG_FORM = (
-    "`example`, `score`, `threshold` and `positive` are for multilabel rows in long form. Name "
+    "`example`, `threshold` and `positive` are for multilabel rows in long form. Name "
     "their class column with `label`, or use `metrics()` for a binary task."
 )
 BAD_ZERO_DIVISION = "`zero_division` is {zero_division}. Give 0 or 1, or leave it out."

@@ -83,7 +83,7 @@ def test_other_labels_need_positive(engine, labels):
     rows = {"y_true": labels, "y_pred": labels}
     with engine.raises("has the label '-?[012]'.*positive.*class_metrics"):
         engine.metrics(rows)
-    with engine.raises("has the label '-?[012]'.*positive.*class_metrics"):
+    with engine.raises("has the label '-?[012]'.*positive.*average"):
         engine.single("recall", rows, "y_true", "y_pred")
 
 

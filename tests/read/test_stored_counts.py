@@ -189,3 +189,11 @@ def test_old_and_new_files_merge(engine, tmp_path):
     new.write_parquet(tmp_path / "new.parquet")
     both = [RELEASED / "daily.parquet", tmp_path / "new.parquet"]
     assert engine.metrics(both, count="n", date="period")["tp"].to_list() == [2, 2, 2]
+
+
+def test_a_threshold_does_not_cut_through_stored_bins(engine):
+    stored = engine.score_counts(ROWS, bins=10)
+    expected = engine.metrics(ROWS, threshold=0.5)
+    assert_same(engine.metrics(stored, count="n", threshold=0.5), expected)
+    with engine.raises("threshold cuts through"):
+        engine.metrics(stored, count="n", threshold=0.55)

@@ -10,9 +10,12 @@ import polars as pl
 from cmsql import unstable
 from cmsql.errors import CmsqlError, OptionName
 from cmsql.messages import labels as say
+from cmsql.messages.shapes import POSITIVE_HAS_NO_SCORE
 from cmsql.options import Label, Options
+from cmsql.polars_engine.read.class_scores import has_class_scores, highest_class, read_class_scores
 from cmsql.polars_engine.read.label_checks import checked_labels
 from cmsql.polars_engine.read.labels import (
+    as_label,
     as_labels,
     check_same_kind,
     common_type,
@@ -22,10 +25,14 @@ from cmsql.polars_engine.read.labels import (
 from cmsql.polars_engine.read.rows import Rows, as_scores, float_type, read_rows, score_column
 from cmsql.polars_engine.read.segments import Segments
 from cmsql.polars_engine.render import aggregate
+from cmsql.polars_engine.scores.stored_bins import refuse_cut_bins
+from cmsql.request.stored_bins import MEAN_GAP
+from cmsql.signatures import listed
 from cmsql.sources import Source
 from cmsql.spark.merge_plan import Binning
 
 DEFAULT_THRESHOLD = 0.5
+LABELS = ["y_true", "y_pred"]
 OUTCOMES = {"tp": (True, True), "fp": (False, True), "fn": (True, False), "tn": (False, False)}
 
 
@@ -59,29 +66,64 @@ def read_predictions(
     *,
     reads_scores: bool = False,
     binary: bool = False,
+    of_classes: bool = False,
 ) -> tuple[Rows, dict[str, str]]:
-    """Rows with `y_true` and `y_pred`, and the names of their label columns.
+    """Rows with `y_true` and `y_pred`, and the names of their label columns. Both are null where
+    the weight is missing.
 
     A named `y_pred` gives the predictions. Beside it, `score` is for a call that `reads_scores`.
+    A call `of_classes` takes any `score` for one of each class. With a `threshold`, the rows
+    also have the `score` of the positive label.
     """
-    names = {"y_true": options.y_true}
+    names, cut = {"y_true": options.y_true}, options.threshold
     if options.y_pred is not None:
-        unread = {"threshold": options.threshold, "score": None if reads_scores else options.score}
+        unread = {"threshold": cut, "score": None if reads_scores else options.score}
         for name in (name for name, value in unread.items() if value is not None):
             raise CmsqlError(say.Y_PRED_BESIDE_SCORE, option=OptionName(name))
-    if options.y_pred is not None or (options.score is None and options.threshold is None):
-        names["y_pred"] = options.y_pred or "y_pred"
+    if options.y_pred is not None or (options.score is None and cut is None):
+        names["y_pred"] = options.y_pred or ", ".join(listed(options.models)) or "y_pred"
         rows = read_rows(source, options, labels=names, ids=ids, binary=binary)
         check_same_kind({name: rows.dtypes[ours] for ours, name in names.items()})
-        frame = rows.frame
+        predicted = pl.col("y_pred")
+    elif of_classes or has_class_scores(options):
+        rows, classes = read_class_scores(source, options, ids=ids)
+        if cut is None:
+            names["y_pred"], predicted = ", ".join(listed(options.score)), highest_class(classes)
+            rows = replace(rows, dtypes={**rows.dtypes, "y_pred": classes.dtype})
+        else:
+            frame = rows.frame.with_columns(score=_of_positive(classes, options.positive))
+            rows = replace(
+                rows, frame=frame, dtypes={**rows.dtypes, "score": rows.dtypes["scores"]}
+            )
+            predicted = reaches(pl.col("score"), rows.dtypes["score"], cut)
     else:
-        cut = DEFAULT_THRESHOLD if options.threshold is None else options.threshold
-        numbers, binning = {"score": score_column(options)}, Binning([cut])
-        rows = read_rows(source, options, labels=names, numbers=numbers, ids=ids, binning=binning)
-        frame = rows.frame.with_columns(y_pred=reaches(pl.col("score"), rows.dtypes["score"], cut))
+        edge = DEFAULT_THRESHOLD if cut is None else cut
+        rows = read_rows(
+            source,
+            options,
+            labels=names,
+            numbers={"score": score_column(options)},
+            ids=ids,
+            stored=[MEAN_GAP],
+            notes=["bins"],
+            binning=Binning([edge]),
+            decides=cut is None,
+        )
+        predicted = reaches(pl.col("score"), rows.dtypes["score"], edge)
+        rows = refuse_cut_bins(rows, [edge], "threshold")
+    frame = rows.frame.with_columns(y_pred=predicted)
     if rows.weighted:
-        frame = frame.with_columns(y_pred=pl.when(pl.col("weight").is_not_null()).then("y_pred"))
+        frame = frame.with_columns(pl.when(pl.col("weight").is_not_null()).then(pl.col(LABELS)))
     return replace(rows, frame=frame), names
+
+
+def _of_positive(classes: pl.Series, positive: Label | None) -> pl.Expr:
+    place = classes.index_of(
+        as_label(1 if positive is None else positive, classes.dtype, "positive")
+    )
+    if place is None:
+        raise CmsqlError(POSITIVE_HAS_NO_SCORE, classes=", ".join(classes.cast(pl.String)))
+    return pl.col(f"score_{place}")
 
 
 def says_binary(options: Options) -> bool:
@@ -114,7 +156,7 @@ def count_cells(
         frame = frame.with_columns(pl.col(texts).cast(pl.String))
     options = rows.options
     if "y_pred" in names and not (binary and options.positive is None):
-        frame = checked_labels(frame, names, None if binary else options.labels)
+        frame = checked_labels(frame, names, None if options.label else options.labels)
     return Cells(frame, rows.segments, rows.weighted, names, declared_order(rows))
 
 

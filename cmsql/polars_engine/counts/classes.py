@@ -154,7 +154,7 @@ def with_positions(
 
 def _in_exact_parts(sizes: Mapping[str, pl.Expr], keys: Sequence[str]) -> dict[str, pl.Expr]:
     """Each size as a coarse part, whose sums within a group are exact, and the fine rest."""
-    parts = {}
+    parts: dict[str, pl.Expr] = {}
     for suffix, size in sizes.items():
         unit = pl.lit(2.0) ** (over(size.sum(), keys).log(2).ceil() - 52)
         coarse = ((size / unit).floor() * unit).fill_nan(0)

@@ -29,7 +29,6 @@ from cmsql.polars_engine.render import evaluate, inputs_of, summarize
 from cmsql.request.count_outputs import binary_outputs, class_outputs, overall_outputs
 from cmsql.request.names import Asked, chosen, overall_names
 from cmsql.request.settings import Settings
-from cmsql.request.tasks import says_binary
 from cmsql.signatures import table_function
 from cmsql.sources import Source
 
@@ -152,9 +151,9 @@ def read_labelled(source: Source, options: Options) -> tuple[Rows, dict[str, str
     """Read a multiclass or multilabel source."""
     ids = {"label": options.label, "example": options.example}
     given = {ours: name for ours, name in ids.items() if name is not None}
-    if "label" not in given and (given or says_binary(options)):
+    if "label" not in given and (given or (options.threshold, options.positive) != (None, None)):
         raise CmsqlError(say.FOR_LONG_FORM)
-    return read_predictions(source, options, given)
+    return read_predictions(source, options, given, of_classes="label" not in given)
 
 
 def class_table(rows: Rows, names: Mapping[str, str]) -> MatrixTable:

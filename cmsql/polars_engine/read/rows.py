@@ -1,6 +1,6 @@
 """A source's rows under our own column names, checked and ready to be summed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,6 +14,7 @@ from cmsql.messages.segments import NOT_A_COLUMN_NAME
 from cmsql.messages.stored import BAD_COUNT, STORED_WITHOUT_COUNT
 from cmsql.options import Options
 from cmsql.polars_engine.read.labels import clean_label
+from cmsql.polars_engine.read.models import Models
 from cmsql.polars_engine.read.periods import period
 from cmsql.polars_engine.read.segments import PERIOD, Segments, slice_sets
 from cmsql.polars_engine.read.stored import (
@@ -23,6 +24,7 @@ from cmsql.polars_engine.read.stored import (
     note,
     slice_mark,
 )
+from cmsql.polars_engine.read.vectors import flagged_labels, positive_score, score_list, score_type
 from cmsql.signatures import listed
 from cmsql.sources import Roles, Source, scan
 from cmsql.sources.in_memory import NOT_ON_SPARK, is_spark
@@ -86,19 +88,27 @@ def read_rows(
     *,
     labels: Mapping[str, str],
     numbers: Mapping[str, str] | None = None,
+    lists: Mapping[str, str] | None = None,
     ids: Mapping[str, str] | None = None,
     stored: Sequence[str] = (),
     notes: Sequence[str] = (),
     binning: Binning | None = None,
     binary: bool = False,
+    decides: bool = False,
 ) -> Rows:
     """Read the given columns, each a mapping from our name to the source's. NaN becomes null.
+
+    `lists` hold a score for each class. Such a column among the `numbers` gives the score of the
+    positive label, or if the highest class `decides`, 1 or 0.
+    With `models`, each row comes once for each, with its column as `y_pred`, `score` or `scores`.
 
     The `stored` columns are numbers that only stored counts have, and null for any other source.
     So are the `notes`: what stored counts say of an option, as `made_bins` for "bins".
     A call that gives a `binning` can take its score from Spark. A task with one score is `binary`.
     """
-    numbers, ids = numbers or {}, ids or {}
+    models = Models.of(options, {**labels, **(numbers or {}), **(lists or {})})
+    labels, numbers, lists = (models.stand_in(each or {}) for each in (labels, numbers, lists))
+    ids = {ours: name for ours, name in (ids or {}).items() if ours != models.column}
     by = listed(options.by)
     weight, count, date = options.weight, options.count, options.date
     count_column = _count_column(count)
@@ -107,13 +117,13 @@ def read_rows(
     roles = Roles(
         keys=_names(*plain, *sliced, *ids.values(), *listed(options.cluster)),
         labels=_names(*labels.values()),
-        numbers=_names(*numbers.values(), *filter(None, (weight, count_column))),
+        numbers=_names(*numbers.values(), *lists.values(), *filter(None, (weight, count_column))),
         dates=_names(*filter(None, [date])),
         others=bool(count_column) or len(plain) < len(by),
         binary=options.positive is None and (binary or "score" in numbers),
     )
     if is_merged := is_spark(source):
-        source = _merged(source, options, roles, numbers, ids, binning)
+        source = _merged(source, options, roles, numbers | lists, ids, binning)
     frame = scan(source, roles, replace(options, where=None) if is_merged else options)
     schema = frame.collect_schema()
     looks_stored = {"y_true", "y_pred"} <= set(roles.labels) or "mean_brier" in schema
@@ -121,6 +131,8 @@ def read_rows(
         raise CmsqlError(STORED_WITHOUT_COUNT)
 
     by_keys = [pair for key in by for pair in _keys(frame, key)]
+    if models.is_key:
+        by_keys.append(("model", pl.lit(None)))
     segments = Segments.of([name for name, _ in by_keys], options)
     if count_column:
         frame = checked_as_stored(frame, schema, options, named(date) if date else None)
@@ -129,8 +141,20 @@ def read_rows(
     columns = dict(zip(segments.columns, key_values, strict=True))
     if date:
         columns[PERIOD] = period(named(date), schema[date], date, segments.every, segments.timezone)
-    columns |= {ours: clean_label(named(name), schema[name], name) for ours, name in labels.items()}
-    columns |= {ours: number(named(name), schema[name], name) for ours, name in numbers.items()}
+    dtypes: dict[str, pl.DataType] = {}
+    for ours, name in labels.items():
+        label = clean_label(named(name), schema[name], name)
+        columns[ours] = flagged_labels(label, schema[name], name, options.labels)
+    for ours, name in (numbers | lists).items():
+        value, item = named(name), score_type(schema[name])
+        dtypes[ours] = item or schema[name]
+        if ours in lists:
+            columns[ours] = score_list(value, schema[name], name)
+        elif item is not None:
+            scores = score_list(value, schema[name], name)
+            columns[ours] = positive_score(scores, name, options, decides=decides)
+        else:
+            columns[ours] = number(value, schema[name], name)
     columns |= {ours: named(name) for ours, name in ids.items()}
     if clusters := [named(name) for name in _names(*listed(options.cluster))]:
         columns["cluster"] = clusters[0] if len(clusters) == 1 else pl.struct(clusters)
@@ -156,9 +180,11 @@ def read_rows(
         frame = frame.filter(pl.col("weight").ne_missing(0))
     if count_column:
         frame = frame.filter(pl.col("n") != 0)
-    dtypes = {ours: schema[name] for ours, name in {**labels, **numbers, **ids}.items()}
-    if clusters:
-        dtypes["cluster"] = frame.collect_schema()["cluster"]
+    read = frame.collect_schema()
+    dtypes |= {ours: read[ours] for ours in (*labels, *ids, *["cluster"] * bool(clusters))}
+    if models.names:
+        key = models.column or list(segments.columns)[len(by_keys) - 1]
+        frame, dtypes = models.stacked(frame, dtypes, key, options.y_true)
     counted = bool(count_column) or is_merged
     binned = bool(count_column) and "mean_brier" in schema
     return Rows(
@@ -171,7 +197,7 @@ def _merged(
     options: Options,
     roles: Roles,
     numbers: Mapping[str, str],
-    ids: Mapping[str, str],
+    ids: Collection[str],
     binning: Binning | None,
 ) -> pl.LazyFrame:
     """Have Spark merge the rows of `table` that this call cannot tell apart."""
@@ -179,7 +205,7 @@ def _merged(
 
     if any(isinstance(key, pl.Expr) for key in listed(options.by)):
         raise CmsqlError("On Spark, by takes names. Add the key as a column with withColumn first.")
-    if "example" in ids or (numbers and binning is None):
+    if "example" in ids or (numbers and (binning is None or "score" not in numbers)):
         raise CmsqlError(NOT_ON_SPARK)
     request = Request(
         roles,

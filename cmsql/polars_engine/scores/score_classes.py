@@ -1,22 +1,21 @@
 """Scores for several classes, as binary tasks whose results are then averaged."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
-from cmsql.errors import CmsqlError
 from cmsql.formula import NULL
 from cmsql.guards import unless
 from cmsql.messages import scores as say
 from cmsql.options import Label, Options
+from cmsql.polars_engine.read.class_scores import read_class_scores
 from cmsql.polars_engine.read.labels import as_labels, is_positive, plain_type
-from cmsql.polars_engine.read.rows import Rows, read_rows
+from cmsql.polars_engine.read.rows import Rows
 from cmsql.polars_engine.render import aggregate
 from cmsql.polars_engine.scores.binary_scores import Method, measure
 from cmsql.polars_engine.scores.scored import Scored
-from cmsql.request.score_outputs import NUMBER_IN_NAME, Request
+from cmsql.request.score_outputs import Request
 from cmsql.sources import Source
 
 LABEL = pl.col("label")
@@ -45,57 +44,13 @@ class ClassScores:
         return replace(self.by_class.with_frame(both), tasks=("label", "other"))
 
 
-def classes_of(
-    columns: Sequence[str], labels: Sequence[Label] | None, dtype: pl.DataType
-) -> pl.Series:
-    """The class of each score column: the labels, else their names or the numbers that those end
-    in, else 0, 1, 2 and so on."""
-    if labels is None:
-        numbers = [_number_in(name) for name in columns]
-        are_numbered = len(set(numbers) - {""}) == len(columns)
-        labels = columns if dtype == pl.String else numbers if are_numbered else range(len(columns))
-    if len(labels) != len(columns) or len(columns) < 2:
-        raise CmsqlError(say.SCORES_AND_LABELS_DIFFER, columns=len(columns), labels=len(labels))
-    are_named = all(any(_names_class(name, label) for name in columns) for label in labels)
-    if are_named and not all(map(_names_class, columns, labels)):
-        listed = {"columns": ", ".join(columns), "labels": ", ".join(map(str, labels))}
-        raise CmsqlError(say.SCORES_IN_OTHER_ORDER, **listed)
-    return as_labels(labels, dtype)
-
-
-def _number_in(name: str) -> str:
-    found = re.search(NUMBER_IN_NAME, name.lower())
-    return found[1].lstrip("_") if found else ""
-
-
-def _names_class(name: str, label: Label) -> bool:
-    whole, ending = (re.sub(r"\W", "_", f"_{text}".lower()) for text in (name, label))
-    return _number_in(name) == str(label).lower() or whole.endswith(ending)
-
-
-def read_wide(
-    source: Source,
-    options: Options,
-    columns: Sequence[str],
-    labels: Sequence[Label] | None,
-    stored: Sequence[str],
-) -> ClassScores:
-    """Read rows with the true class and a score column for each class."""
-    y_true, truth = options.y_true, pl.col("truth")
-    numbers = {f"score_{at}": name for at, name in enumerate(columns)}
-    rows = read_rows(source, options, labels={"truth": y_true}, numbers=numbers, stored=stored)
-    dtype = plain_type(rows.dtypes["truth"])
-    classes = classes_of(columns, labels, dtype)
+def read_wide(source: Source, options: Options, stored: Sequence[str]) -> ClassScores:
+    """Read rows with the true class and a score for each class."""
+    rows, classes = read_class_scores(source, options, stored=stored)
+    numbers, truth = [f"score_{at}" for at in range(len(classes))], pl.col("truth")
     scores = [pl.col(name).cast(pl.Float64) for name in numbers]
-    has_column = unless(
-        ~truth.is_in(classes.implode()), say.CLASS_WITHOUT_SCORE, name=y_true, label=truth
-    )
-    is_complete = pl.all_horizontal(score.is_not_null() for score in scores)
-    frame = (
-        rows.frame.with_columns(truth.cast(dtype))
-        .filter(has_column)
-        .with_columns(truth=pl.when(is_complete).then(truth))
-    )
+    frame = rows.frame.with_columns(truth=pl.when(scores[0].is_not_null()).then("y_true"))
+    frame = frame.drop("scores")
     listed = pl.concat_list(*numbers)
     by_class = frame.with_columns(label=pl.lit(classes).implode(), score=listed)
     by_class = by_class.drop(*numbers).explode("label", "score").with_columns(y_true=truth == LABEL)

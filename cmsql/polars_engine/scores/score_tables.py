@@ -131,11 +131,11 @@ def score_counts(source: Source, options: Options) -> pl.LazyFrame:
 def _read(source: Source, options: Options, method: Method) -> Scored | ClassScores:
     columns, label, example = listed(options.score), options.label, options.example
     labels = None if options.labels is None else listed(options.labels)
-    if len(columns) != 1:
+    if len(columns) != 1 or (label is None and labels is not None):
         if (options.positive, label, example) != (None, None, None):
             raise CmsqlError(say.NEEDS_ONE_SCORE)
-        return read_wide(source, options, columns, labels, STORED_MEANS)
-    if label is None and (labels is not None or example is not None):
+        return read_wide(source, options, STORED_MEANS)
+    if label is None and example is not None:
         raise CmsqlError(say.NEEDS_CLASS_SCORES)
     ids = {ours: name for ours, name in {"label": label, "example": example}.items() if name}
     scored = _read_rows(source, options, ids, method)

@@ -1,32 +1,86 @@
 -- Cells -------------------------------------------------------------------------------------------
 -- The one pass over the rows: how often each pair of labels occurs in each segment.
 
--- The column of predicted labels, or NULL if a call predicts from a score.
-CREATE OR REPLACE TEMP MACRO _cm_predicted_column(_call) AS
-    coalesce(_call['y_pred']::VARCHAR,
-        CASE WHEN _call['score'] IS NULL AND _call['threshold'] IS NULL THEN 'y_pred' END);
+-- Whether predictions are made from a score for each class. Functions of classes take any for such.
+CREATE OR REPLACE TEMP MACRO _cm_predicts_classes
+    (_absent UUID, _call) AS false,
+    (_score, _call) AS _call['y_pred'] IS NULL AND (
+        _cm_has_class_scores(_score, _call['labels'], _call['label'])
+        OR _call['label'] IS NULL AND _call['function'] IN ('class_metrics', 'overall_metrics'));
 
--- Out: rows with y_true, y_pred and the further `_inputs`. A missing weight makes y_pred NULL.
+-- What messages call the predicted labels, or NULL if a call predicts true or false from a score.
+CREATE OR REPLACE TEMP MACRO _cm_predicted_column(_call) AS CASE
+    WHEN _call['y_pred'] IS NOT NULL THEN _call['y_pred']::VARCHAR
+    WHEN _call['threshold'] IS NOT NULL THEN NULL
+    WHEN _call['score'] IS NULL
+    THEN coalesce(list_aggregate(_call['models']::VARCHAR[], 'string_agg', ', '), 'y_pred')
+    WHEN _cm_predicts_classes(_call['score'], _call) THEN _cm_join(_call['score'])
+END;
+
+-- The highest class, or with a threshold whether the score of the positive one reaches it.
+CREATE OR REPLACE TEMP MACRO _cm_chosen_class
+    (_scores, _classes, _absent UUID, _positive) AS _classes[_cm_highest(_scores)],
+    (_scores, _classes, _threshold, _positive) AS _cm_reaches(_scores[coalesce(
+        list_position(_classes, TRY(cast_to_type(coalesce(_positive::VARCHAR, '1'), _classes[1]))),
+        _cm_fail(_cm_say_positive_has_no_score(_cm_join(_classes)))
+    )], _threshold::VARCHAR::DOUBLE);
+
+-- Whether a call cuts the scores of stored counts, which may stand for bins.
+CREATE OR REPLACE TEMP MACRO _cm_cuts_stored_scores(_call) AS _call['count'] = 'n'
+    AND _call['models'] IS NULL AND _call['y_pred'] IS NULL
+    AND (_call['score'] IS NOT NULL OR _call['threshold'] IS NOT NULL);
+
+-- The inputs of _cm_scan that a call's predictions come from.
+CREATE OR REPLACE TEMP MACRO _cm_prediction_inputs(_call, _reads_scores) AS CASE
+    WHEN _cm_predicts_classes(_call['score'], _call) THEN _cm_class_inputs(_call)
+    WHEN _call['y_pred'] IS NULL AND (_call['score'] IS NOT NULL OR _call['threshold'] IS NOT NULL)
+    THEN list_concat(
+        [_cm_input('y_pred', 'predicted', coalesce(_call['score'][1], 'score'))],
+        CASE WHEN _cm_cuts_stored_scores(_call) THEN [
+            _cm_input('stored_score', 'number', coalesce(_call['score'][1], 'score')),
+            _cm_input('stored_gap', 'stored', 'mean_expected_calibration_error')
+        ] END)
+    WHEN _call['threshold'] IS NOT NULL THEN _cm_fail(_cm_say_y_pred_beside_score('threshold'))
+    WHEN _call['score'] IS NOT NULL AND NOT _reads_scores
+    THEN _cm_fail(_cm_say_y_pred_beside_score('score'))
+    ELSE [_cm_input('y_pred', 'label', coalesce(_call['y_pred'], 'y_pred'))]
+END;
+
+-- In: rows with y_true and those inputs. Out: the same with y_pred.
+-- DuckDB 2.0.1 may crash if an overloaded table macro is given a lambda, so this gets no inputs.
+CREATE OR REPLACE TEMP MACRO _cm_with_prediction
+    (_rows, _absent UUID, _unstored UUID, _call) AS TABLE (FROM query_table(_rows)),
+    (_rows, _absent UUID, _is_stored, _call) AS TABLE (
+        WITH _cm_stored AS (
+            SELECT _cm_row, y_true, made_with, is_binned, stored_score AS score,
+                stored_gap AS mean_expected_calibration_error
+            FROM query_table(_rows) AS _cm_row
+        )
+        SELECT _cm_row.* FROM _cm_refuse_cut_bins(
+            '_cm_stored', _call, [coalesce(_call['threshold']::DOUBLE, 0.5)], 'threshold')
+    ),
+    (_rows, _of_classes, _either, _call) AS TABLE (
+        SELECT * EXCLUDE (scores, classes),
+            _cm_exact(_cm_chosen_class(scores, classes, _call['threshold'], _call['positive']))
+                AS y_pred
+        FROM _cm_class_scores(_rows, _call)
+    );
+
+-- Out: rows with y_true, y_pred and the further `_inputs`. A missing weight makes both labels NULL.
 -- A named y_pred gives the predictions. Beside it, score is for a call that `_reads_scores`.
 CREATE OR REPLACE TEMP MACRO _cm_predicted_rows(
     _call, _inputs := NULL, _flat := false, _reads_scores := false
 ) AS TABLE
+    WITH _cm_scanned AS (FROM _cm_scan(_call, list_concat(
+        [_cm_input('y_true', 'label', _call['y_true'])],
+        _cm_prediction_inputs(_call, _reads_scores), _inputs
+    ), _flat))
     SELECT * REPLACE (
+        CASE WHEN _call['weight'] IS NULL OR weight IS NOT NULL THEN y_true END AS y_true,
         CASE WHEN _call['weight'] IS NULL OR weight IS NOT NULL THEN y_pred END AS y_pred)
-    FROM _cm_scan(_call, list_concat([
-        _cm_input('y_true', 'label', _call['y_true']),
-        CASE
-            WHEN _call['y_pred'] IS NOT NULL AND _call['threshold'] IS NOT NULL
-            THEN _cm_fail(_cm_say_y_pred_beside_score('threshold'))
-            WHEN _call['y_pred'] IS NOT NULL AND _call['score'] IS NOT NULL AND NOT _reads_scores
-            THEN _cm_fail(_cm_say_y_pred_beside_score('score'))
-            WHEN _call['y_pred'] IS NULL AND len(_call['score']::VARCHAR[]) <> 1
-            THEN _cm_fail('A threshold needs a single score column.')
-            WHEN _cm_predicted_column(_call) IS NULL
-            THEN _cm_input('y_pred', 'predicted', coalesce(_call['score'][1], 'score'))
-            ELSE _cm_input('y_pred', 'label', coalesce(_call['y_pred'], 'y_pred'))
-        END
-    ], _inputs), _flat := _flat);
+    FROM _cm_with_prediction(
+        '_cm_scanned', _cm_when(_cm_predicts_classes(_call['score'], _call)),
+        _cm_when(_cm_cuts_stored_scores(_call)), _call);
 
 -- In: sums with y_true and y_pred. Out: the same with booleans for labels. These need no comparing
 -- with each other, unless `positive` names one.
@@ -36,7 +90,8 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_labels
     ),
     (_sums, _positive, _call) AS TABLE (
         WITH _cm_spelt AS (
-            FROM _cm_checked_labels(_sums, _call['y_true'], _cm_predicted_column(_call), NULL)
+            FROM _cm_checked_labels(_sums, _call['y_true'], _cm_predicted_column(_call),
+                CASE WHEN _call['label'] IS NULL THEN _call['labels'] END)
         )
         FROM _cm_as_binary('_cm_spelt', _positive, _call['y_true'], _cm_predicted_column(_call))
     );

@@ -6,7 +6,8 @@ CREATE OR REPLACE TEMP MACRO _cm_shown_cells
 
 -- The confusion matrix in long form: one row per group, true label and predicted label.
 CREATE OR REPLACE TEMP MACRO _cm_matrix(_call) AS TABLE
-    WITH _cm_counted AS (FROM _cm_shown_cells(_call, _cm_when(_cm_is_binary(_call)))),
+    WITH _cm_counted AS (FROM _cm_shown_cells(_call, _cm_when(
+            _call['positive'] IS NOT NULL OR _cm_predicted_column(_call) IS NULL))),
         _cm_shown AS (FROM _cm_grid('_cm_counted', _call['labels'])),
         _cm_shared AS (
             SELECT *, _cm_made_with(_call, CASE WHEN is_partial THEN 'labels=some' END) AS made_with
@@ -82,7 +83,9 @@ CREATE OR REPLACE TEMP MACRO _cm_matrix_table
 CREATE OR REPLACE TEMP MACRO _cm_read_matrix(_call) AS TABLE
     WITH _cm_either_form AS (FROM _cm_matrix_table(_call, _call['label']))
     FROM _cm_refusing('_cm_either_form', CASE
-        WHEN _call['label'] IS NULL AND (_call['example'] IS NOT NULL OR _cm_is_binary(_call))
+        WHEN _call['label'] IS NULL AND coalesce(
+            _call['example']::VARCHAR, _call['threshold']::VARCHAR, _call['positive']::VARCHAR
+        ) IS NOT NULL
         THEN _cm_say_for_long_form()
     END);
 

@@ -44,16 +44,26 @@ CREATE OR REPLACE TEMP MACRO _cm_kind_fault(
         _true_column, typeof(_true), _predicted_column, typeof(_predicted))
 END;
 
--- What keeps a label from being compared with `_positive`, or NULL.
-CREATE OR REPLACE TEMP MACRO _cm_binary_fault(_label, _positive, _column) AS CASE
+-- What keeps a label from being 0 or 1, or NULL.
+CREATE OR REPLACE TEMP MACRO _cm_flag_fault(_label, _column) AS CASE
     WHEN _label IS NULL OR _cm_is_nan(_label) THEN NULL
-    WHEN typeof(_label) LIKE '%]'
-    THEN _cm_say_lists_are_not_binary(_column)
-    WHEN _positive IS NULL AND CASE WHEN _cm_kind(typeof(_label)) = 'number'
-        THEN TRY_CAST(_label AS DOUBLE) NOT IN (0, 1)
+    WHEN typeof(_label) LIKE '%]' THEN _cm_say_lists_are_not_binary(_column)
+    WHEN CASE WHEN _cm_kind(typeof(_label)) = 'number' THEN TRY_CAST(_label AS DOUBLE) NOT IN (0, 1)
         ELSE lower(_label::VARCHAR) NOT IN ('0', '0.0', 'false', '1', '1.0', 'true') END
     THEN _cm_say_not_binary(_column, _label)
-    WHEN _positive IS NOT NULL AND (
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_means_one(_label) AS CASE
+    WHEN _cm_is_nan(_label) THEN NULL
+    WHEN _cm_kind(typeof(_label)) = 'number' THEN TRY_CAST(_label AS DOUBLE) = 1
+    ELSE lower(_label::VARCHAR) IN ('1', '1.0', 'true')
+END;
+
+-- What keeps a label from being compared with `_positive`, or NULL.
+CREATE OR REPLACE TEMP MACRO _cm_binary_fault(_label, _positive, _column) AS CASE
+    WHEN _positive IS NULL OR typeof(_label) LIKE '%]' THEN _cm_flag_fault(_label, _column)
+    WHEN _label IS NULL OR _cm_is_nan(_label) THEN NULL
+    WHEN (
         TRY(cast_to_type(_positive, _cm_exact(_label))) IS NULL
         OR _cm_kind(typeof(_label)) = 'number'
             AND TRY_CAST(_positive AS DOUBLE) IS DISTINCT FROM NULL
@@ -76,10 +86,8 @@ END;
 
 -- True for the positive label, false for any other, NULL for none.
 CREATE OR REPLACE TEMP MACRO _cm_is_positive(_label, _positive) AS CASE
+    WHEN _positive IS NULL THEN _cm_means_one(_label)
     WHEN _cm_is_nan(_label) THEN NULL
-    WHEN _positive IS NULL AND _cm_kind(typeof(_label)) = 'text'
-    THEN lower(_label::VARCHAR) IN ('1', '1.0', 'true')
-    WHEN _positive IS NULL THEN _label = TRY(cast_to_type(1, _cm_exact(_label)))
     ELSE _cm_exact(_label) = TRY(cast_to_type(_positive, _cm_exact(_label)))
 END;
 
@@ -128,17 +136,16 @@ CREATE OR REPLACE TEMP MACRO _cm_as_label(_text, _label) AS coalesce(
 );
 
 -- For a call without `positive`. Booleans and integers are spared binding the tests of other types.
--- The list around `_label` keeps DuckDB 1.5 from checking its type when the macro is created.
 CREATE OR REPLACE TEMP MACRO _cm_is_one
     (_label BOOLEAN) AS _label,
     (_label BIGINT) AS _label = 1,
-    (_label) AS _cm_is_positive([_label][1], NULL);
+    (_label) AS _cm_means_one(_label);
 
 CREATE OR REPLACE TEMP MACRO _cm_is_flag
     (_label BOOLEAN, _column) AS true,
     (_label BIGINT, _column) AS
         _cm_unless(CASE WHEN _label NOT IN (0, 1) THEN _cm_say_not_binary(_column, _label) END),
-    (_label, _column) AS _cm_unless(_cm_binary_fault([_label][1], NULL, _column));
+    (_label, _column) AS _cm_unless(_cm_flag_fault(_label, _column));
 
 -- In: sums with y_true, and y_pred, which may be all NULL or made from a score.
 -- Out: the same with booleans for labels.

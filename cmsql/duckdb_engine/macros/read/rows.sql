@@ -2,9 +2,10 @@
 -- The scan: the one step that reads the source, and so the one that knows its columns' names.
 
 -- A column to read: our name, its role and the source's name. Without a `_column` it is all NULL.
---   'label'      checked, with NULL for NaN
---   'number'     FLOAT or DOUBLE, with NULL for NaN
+--   'label'      checked, with NULL for NaN. An indicator vector becomes a list of labels
+--   'number'     FLOAT or DOUBLE, with NULL for NaN. Of two classes' scores, the positive one's
 --   'predicted'  whether that number reaches the call's threshold
+--   'scores'     a list with a score for each class
 --   'id'         as it is
 --   'type'       the name of its type
 --   'stored'     a DOUBLE that only stored counts have, else NULL
@@ -32,25 +33,31 @@ CREATE OR REPLACE TEMP MACRO _cm_roles_of(_call, _inputs) AS {
     'keys': list_concat(
         _call['by']::VARCHAR[], _cm_sliced_columns(_call['slices']), _cm_columns_of(_inputs, 'id')),
     'labels': _cm_columns_of(_inputs, 'label'),
-    'numbers': _cm_columns_of(_inputs, 'number predicted weight count'),
+    'numbers': _cm_columns_of(_inputs, 'number predicted scores weight count'),
     'dates': CASE WHEN _call['date'] IS NULL THEN [] ELSE [_call['date']::VARCHAR] END
 };
 
 -- SQL for an input. Unqualified, a missing column such as "user" would be taken for a function.
 -- A real column wins over an alias of the same name: that is how stored columns are read.
-CREATE OR REPLACE TEMP MACRO _cm_input_sql(_input, _threshold, _is_stored) AS _cm_fill(
+CREATE OR REPLACE TEMP MACRO _cm_input_sql(_input, _given) AS _cm_fill(
     CASE
         WHEN _input['column'] IS NULL THEN 'NULL'
         ELSE MAP {
-            'label': '_cm_exact(_cm_label(_cm_source.{column}, {name}))',
-            'number': '_cm_number(_cm_source.{column}, {name})',
-            'predicted':
-                '_cm_reaches(_cm_number(_cm_source.{column}, {name}), {threshold}::DOUBLE)',
+            'label': CASE WHEN _given['labels'] = 'NULL'
+                THEN '_cm_exact(_cm_label(_cm_source.{column}, {name}))'
+                ELSE '_cm_exact(_cm_label(
+                    _cm_flagged_labels(_cm_source.{column}, {labels}, {name}), {name}))' END,
+            'number': '_cm_number(_cm_positive_score(
+                _cm_source.{column}, {name}, {positive}, {labels}, false), {name})',
+            'predicted': '_cm_reaches(_cm_number(_cm_positive_score(
+                _cm_source.{column}, {name}, {positive}, {labels}, {threshold} IS NULL
+            ), {name}), coalesce({threshold}, ''0.5'')::DOUBLE)',
+            'scores': '_cm_score_list(_cm_source.{column}, {name})',
             'weight': '_cm_weight(_cm_number(_cm_source.{column}, {name}), {name})',
             'count': '_cm_count(_cm_number(_cm_source.{column}, {name}), {name})',
             'id': '_cm_exact(_cm_source.{column})',
             'type': 'typeof(_cm_source.{column})',
-            'stored': CASE WHEN _is_stored
+            'stored': CASE WHEN _given['is_stored']
                 THEN 'NULL AS {column}, {column}::DOUBLE' ELSE 'NULL::DOUBLE' END
         }[_input['role']]
     END || ' AS "input {ours}"',
@@ -58,7 +65,9 @@ CREATE OR REPLACE TEMP MACRO _cm_input_sql(_input, _threshold, _is_stored) AS _c
         'ours': _input['name'],
         'column': _cm_name(_input['column']),
         'name': _cm_literal(_input['column']),
-        'threshold': _cm_literal(coalesce(_threshold::VARCHAR, '0.5'))
+        'threshold': _given['threshold'],
+        'positive': _given['positive'],
+        'labels': _given['labels']
     });
 
 CREATE OR REPLACE TEMP MACRO _cm_rolling_fault
@@ -129,18 +138,52 @@ CREATE OR REPLACE TEMP MACRO _cm_count_parts
             max(_cm_note(_made_with, 'positive')) OVER ())$$ END
     } END;
 
+-- `labels` as a constant: whole numbers if they all are such, else text.
+CREATE OR REPLACE TEMP MACRO _cm_labels_constant
+    (_absent UUID) AS 'NULL',
+    (_labels) AS _cm_literal(_labels) || CASE
+        WHEN regexp_full_match(_cm_join(_labels), '(-?\d{1,18}(\.0)?(, |$))+')
+        THEN '::BIGINT[]' ELSE '::VARCHAR[]' END;
+
+-- The `_inputs`, with one for each of `_models` in place of the predictions. The name of such an
+-- input says which it stands in for.
+CREATE OR REPLACE TEMP MACRO _cm_with_models
+    (_absent UUID, _call, _inputs) AS _inputs,
+    (_models, _call, _inputs) AS flatten([CASE
+        WHEN _call['y_pred'] IS NOT NULL THEN _cm_fail(_cm_say_models_stand_in('y_pred'))
+        WHEN _call['score'] <> ['score'] THEN _cm_fail(_cm_say_models_stand_in('score'))
+        WHEN _wanted['name'] IN ('y_pred', 'score', 'scores') THEN [
+            _cm_input(concat('_model ', _model_at, ' ', _wanted['name']), _wanted['role'], _model)
+            FOR _model, _model_at IN _cm_distinct(_models)
+        ]
+        WHEN _wanted['name'] <> 'model' OR _call['baseline'] IS NULL THEN [_wanted]
+    END FOR _wanted IN _inputs]);
+
+-- The items that give each row once for each model. Its name is a key, except in a comparison with
+-- a baseline.
+CREATE OR REPLACE TEMP MACRO _cm_models_items
+    (_absent UUID, _baseline, _inputs) AS NULL::VARCHAR,
+    (_models, _baseline, _inputs) AS _cm_fill($$,
+        unnest({names}::VARCHAR[]) COLLATE "binary" AS "{kind} model",
+        unnest(list_value(*COLUMNS('^input _model '))) AS "input {ours}"$$, {
+        'names': _cm_literal(_cm_distinct(_models)),
+        'kind': CASE WHEN _baseline IS NULL THEN 'key' ELSE 'input' END,
+        'ours': regexp_extract(
+            _cm_join([_input['name'] FOR _input IN _inputs]), '_model 1 (\w+)', 1)
+    });
+
 -- The test in the inner WHERE is never run. It makes DuckDB suggest a better name for a column.
 -- Labels are compared as the source has them: _cm_exact makes text of one without a type.
 CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _parts, _flat) AS _cm_fill($$
     SELECT struct_pack({fields} _cm_all := 0) AS key, {flat}
         COLUMNS('^input ([^_].*)') AS '\1', coalesce("input _n", 1) AS n, {cluster} {weights},
         {marks} AS slice_marks, _made_with AS made_with, _has_means AS is_binned
-    FROM (
+    FROM (SELECT * {models} FROM (
         SELECT regexp_matches(typeof(_cm_source), '[( ]mean_brier DOUBLE') AS _has_means,
             0 AS "key _cm_all", {mark} {keys} {period} {same_kind} {values}
         FROM ({source}) AS _cm_source
         WHERE true {named}
-    )
+    ))
     WHERE true {kept} {one_positive}$$, {
     'source': _cm_source_sql(_call['source'], _roles, _call),
     'named': _cm_each(' OR "{text}" IS NULL',
@@ -155,13 +198,20 @@ CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _parts, _flat)
         WHEN true THEN $$row(*COLUMNS('^input _cluster')) AS cluster,$$
         WHEN false THEN '"input _cluster_1" AS cluster,' END,
     'values': _cm_join([
-        _cm_input_sql(_read, _call['threshold'], _call['count'] <> '1') FOR _read IN _inputs
+        _cm_input_sql(_read, {
+            'is_stored': _call['count'] <> '1',
+            'threshold': _cm_literal(_call['threshold']),
+            'positive': _cm_literal(_call['positive']),
+            'labels': _cm_labels_constant(_call['labels'])
+        }) FOR _read IN _inputs
     ]),
-    'same_kind': CASE WHEN len(_roles['labels']) > 1 THEN concat(
-        '_cm_unless(_cm_kind_fault(', _cm_join([
-            concat('_cm_source.', _cm_name(_label), ', ', _cm_literal(_label))
-            FOR _label IN _roles['labels'][:2]
-        ]), ')) AS _same_kind,') END,
+    'models': _cm_models_items(_call['models'], _call['baseline'], _inputs),
+    'same_kind': '_cm_unless(coalesce(' || list_aggregate([
+        concat('_cm_kind_fault(_cm_source.', _cm_name(_call['y_true']), ', ',
+            _cm_literal(_call['y_true']), ', _cm_source.', _cm_name(_label), ', ',
+            _cm_literal(_label), ')')
+        FOR _label IN _roles['labels'][2:]
+    ], 'string_agg', ', ') || ')) AS _same_kind,',
     'mark': _parts['mark'],
     'marks': _parts['marks'],
     'weights': CASE WHEN _call['weight'] IS NULL
@@ -187,7 +237,7 @@ CREATE OR REPLACE TEMP MACRO _cm_cluster_inputs
 -- With `_flat`, each key is also a column "key <name>". DuckDB cannot prune files by a struct's
 -- field, so steps that hand these on let a filter on the result reach the source.
 CREATE OR REPLACE TEMP MACRO _cm_scan(_call, _inputs, _flat := false) AS TABLE FROM query([
-    list_transform([list_concat(_inputs, [
+    list_transform([list_concat(_cm_with_models(_options['models'], _options, _inputs), [
         _cm_input('_weight', 'weight', _options['weight']),
         _cm_input('_squares', 'stored', _options['weight'] || '_sq'),
         _cm_input('_n', 'count', nullif(_options['count'], '1'))

@@ -39,6 +39,7 @@ CREATE OR REPLACE TEMP MACRO _cm_sliced_columns
 -- The names of a result's keys. Rows have no slice's title yet.
 CREATE OR REPLACE TEMP MACRO _cm_key_names(_call, _titled := true) AS list_concat(
     _call['by']::VARCHAR[],
+    CASE WHEN _call['models'] IS NOT NULL AND _call['baseline'] IS NULL THEN ['model'] END,
     CASE WHEN _titled AND _call['slices'] IS NOT NULL THEN ['slice'] END,
     _cm_sliced_columns(_call['slices']),
     CASE WHEN _call['date'] IS NOT NULL THEN ['period'] ELSE [] END

@@ -2,52 +2,10 @@
 -- With one true class per example, both forms are first read as examples: rows with the lists
 -- `classes` and `scores`, and a `truth` that is NULL if anything is missing.
 
--- The whole number or boolean that a column's name ends in, or ''.
-CREATE OR REPLACE TEMP MACRO _cm_number_in_name(_column) AS
-    ltrim(regexp_extract(lower(_column), _cm_number_in_name_pattern(), 1), '_');
-
-CREATE OR REPLACE TEMP MACRO _cm_names_class(_column, _label) AS
-    _cm_number_in_name(_column) = lower(_label) OR ends_with(
-        regexp_replace('_' || lower(_column), '[^\pL\pN]', '_', 'g'),
-        regexp_replace('_' || lower(_label), '[^\pL\pN]', '_', 'g'));
-
--- The classes of score columns, as text: the labels, else their names or the numbers that those
--- end in, else 0, 1, 2 and so on.
-CREATE OR REPLACE TEMP MACRO _cm_classes_of(_columns, _labels, _are_text) AS CASE
-    WHEN _labels IS NOT NULL THEN _labels
-    WHEN _are_text THEN _columns
-    WHEN list_unique([nullif(_cm_number_in_name(_c), '') FOR _c IN _columns]) = len(_columns)
-    THEN [_cm_number_in_name(_c) FOR _c IN _columns]
-    ELSE range(len(_columns))::VARCHAR[]
-END;
-
-CREATE OR REPLACE TEMP MACRO _cm_score_columns_fault(_columns, _labels) AS CASE
-    WHEN len(_columns) < 2 OR len(_labels) <> len(_columns)
-    THEN _cm_say_scores_and_labels_differ(len(_columns), coalesce(len(_labels), len(_columns)))
-    WHEN NOT list_bool_and([_cm_names_class(_c, _labels[_at]) FOR _c, _at IN _columns])
-        AND list_bool_and([
-            list_bool_or([_cm_names_class(_c, _l) FOR _c IN _columns]) FOR _l IN _labels
-        ])
-    THEN _cm_say_scores_in_other_order(_cm_join(_columns), _cm_join(_labels))
-END;
-
 CREATE OR REPLACE TEMP MACRO _cm_wide_examples(_call) AS TABLE
-    WITH _cm_columns AS (
-        FROM _cm_scored_rows(_call, [
-            _cm_input('score_' || _at, 'number', _column) FOR _column, _at IN _call['score']
-        ])
-    ), _cm_lists AS (
-        SELECT *, list_value(*COLUMNS('^score_')) AS scores, [
-            _cm_as_label(_text, y_true) FOR _text IN _cm_classes_of(
-                _call['score'], _call['labels']::VARCHAR[], typeof(y_true) = 'VARCHAR')
-        ] AS classes
-        FROM _cm_refusing(
-            '_cm_columns', _cm_score_columns_fault(_call['score'], _call['labels']::VARCHAR[]))
-    )
-    SELECT * EXCLUDE (y_true), CASE WHEN list_count(scores) = len(scores) THEN y_true END AS truth
-    FROM _cm_lists
-    WHERE _cm_unless(CASE WHEN NOT list_contains(classes, y_true)
-        THEN _cm_say_class_without_score(_call['y_true'], y_true) END);
+    WITH _cm_columns AS (FROM _cm_scored_rows(_call, _cm_class_inputs(_call)))
+    SELECT * EXCLUDE (y_true), CASE WHEN scores IS NOT NULL THEN y_true END AS truth
+    FROM _cm_class_scores('_cm_columns', _call);
 
 -- Out: long-form rows of the call's labels, with label, example, y_true and score. Without a label,
 -- a row is missing.

@@ -40,11 +40,10 @@ END FOR _r IN _requests]);
 
 -- The same for all the options of a call whose metrics are those of `_task`.
 CREATE OR REPLACE TEMP MACRO _cm_score_call_fault(_call, _task, _requests) AS CASE
-    WHEN len(_call['score']) <> 1
+    WHEN (len(_call['score']) <> 1 OR _call['label'] IS NULL AND _call['labels'] IS NOT NULL)
         AND coalesce(_call['positive']::VARCHAR, _call['label'], _call['example']) IS NOT NULL
     THEN _cm_say_needs_one_score()
     WHEN _call['label'] IS NULL AND _call['example'] IS NOT NULL
-        OR _call['label'] IS NULL AND len(_call['score']) = 1 AND _call['labels'] IS NOT NULL
     THEN _cm_say_needs_class_scores()
     WHEN len(_call['score']) = 0 THEN _cm_say_scores_and_labels_differ(0, 0)
     WHEN _cm_whole_number('bins', coalesce(_call['bins'], 1), _cm_max_bins())

@@ -1,0 +1,62 @@
+"""A column for each model, read as rows for each model."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from cmsql.errors import CmsqlError, OptionName
+from cmsql.messages.shapes import MODELS_STAND_IN
+from cmsql.options import Options
+from cmsql.polars_engine.read.labels import check_same_kind, is_text
+from cmsql.signatures import listed
+
+PREFIX = "of model "
+
+
+@dataclass(frozen=True)
+class Models:
+    """The columns `names`, which stand in for the one that we call `ours`."""
+
+    names: tuple[str, ...] = ()
+    ours: str | None = None
+    column: str | None = None
+    """The column that gets their names in a comparison with a baseline. Otherwise that is a key."""
+
+    @classmethod
+    def of(cls, options: Options, wanted: Collection[str]) -> "Models":
+        if not (names := tuple(dict.fromkeys(listed(options.models)))):
+            return cls()
+        if options.y_pred is not None:
+            raise CmsqlError(MODELS_STAND_IN, option=OptionName("y_pred"))
+        if listed(options.score) not in ([], ["score"]):
+            raise CmsqlError(MODELS_STAND_IN, option=OptionName("score"))
+        ours = next(name for name in ("y_pred", "score", "scores") if name in wanted)
+        return cls(names, ours, None if options.baseline is None else "model")
+
+    @property
+    def is_key(self) -> bool:
+        return bool(self.names) and self.column is None
+
+    def stand_in(self, columns: Mapping[str, str]) -> dict[str, str]:
+        """`columns`, from our names to the source's, with the models in place of `ours`."""
+        kept = {ours: name for ours, name in columns.items() if ours != self.ours}
+        return kept | {PREFIX + name: name for name in self.names if self.ours in columns}
+
+    def stacked(
+        self, rows: pl.LazyFrame, dtypes: Mapping[str, pl.DataType], key: str, y_true: str
+    ) -> tuple[pl.LazyFrame, dict[str, pl.DataType]]:
+        """Each row once for each model, whose name is the column `key`; and the types to match."""
+        ours, own = str(self.ours), {PREFIX + name: dtypes[PREFIX + name] for name in self.names}
+        if ours == "y_pred":
+            for name in self.names:
+                check_same_kind({y_true: dtypes["y_true"], name: dtypes[PREFIX + name]})
+        if is_mixed := len(set(own.values())) > 1:
+            rows = rows.cast({name: pl.String for name, dtype in own.items() if is_text(dtype)})
+        others = [name for name in rows.collect_schema() if name not in (*own, key)]
+        rows = rows.drop(key, strict=False).unpivot(
+            list(own), index=others, variable_name=key, value_name=ours
+        )
+        rows = rows.with_columns(pl.col(key).str.strip_prefix(PREFIX))
+        dtype = rows.collect_schema()[ours] if is_mixed else next(iter(own.values()))
+        return rows, {**dtypes, ours: dtype, key: pl.String()}
