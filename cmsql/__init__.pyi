@@ -79,7 +79,7 @@ def best_threshold(
         rolling: Pool this many periods: each one and those before it.
         metrics: The metrics, or all. list_metrics has the names. Left out, they are a short list.
         confidence: The level of intervals, such as 0.95.
-        interval_method: For proportions: wilson or clopper_pearson. Default: wilson.
+        interval_method: For proportions and metrics of order: wilson or clopper_pearson. delong is wilson, but gives ROC AUC the plain interval of pROC. Default: wilson.
         zero_division: 0 or 1, to stand in for undefined values, which are otherwise null.
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
@@ -154,7 +154,7 @@ def calibration(
         timezone: Where days begin, such as Europe/Paris. Default: UTC.
         rolling: Pool this many periods: each one and those before it.
         confidence: The level of intervals, such as 0.95.
-        interval_method: For proportions: wilson or clopper_pearson. Default: wilson.
+        interval_method: For proportions and metrics of order: wilson or clopper_pearson. delong is wilson, but gives ROC AUC the plain interval of pROC. Default: wilson.
         bins: How many bins to divide 0 to 1 into. Default: 10.
         strategy: uniform for bins of equal width, or quantile for as many examples in each. Default: uniform.
         where: Keep the rows that meet a condition, such as region = 'eu'.
@@ -250,7 +250,7 @@ def check(
         timezone: Where days begin, such as Europe/Paris. Default: UTC.
         rolling: Pool this many periods: each one and those before it.
         confidence: The level of intervals, such as 0.95. Default: 0.95.
-        interval_method: For proportions: wilson or clopper_pearson. Default: wilson.
+        interval_method: For proportions and metrics of order: wilson or clopper_pearson. delong is wilson, but gives ROC AUC the plain interval of pROC. Default: wilson.
         skip_undefined: Leave classes with an undefined value out of averages.
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
@@ -338,7 +338,7 @@ def class_metrics(
         rolling: Pool this many periods: each one and those before it.
         metrics: The metrics, or all. list_metrics has the names. Left out, they are a short list.
         confidence: The level of intervals, such as 0.95.
-        interval_method: For proportions: wilson or clopper_pearson. Default: wilson.
+        interval_method: For proportions and metrics of order: wilson or clopper_pearson. delong is wilson, but gives ROC AUC the plain interval of pROC. Default: wilson.
         zero_division: 0 or 1, to stand in for undefined values, which are otherwise null.
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
@@ -363,6 +363,7 @@ def class_score_metrics(
     label: str | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
+    cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
     slices: str | Sequence[str] | Sequence[Sequence[str]] | None = ...,
@@ -372,6 +373,7 @@ def class_score_metrics(
     rolling: int | None = ...,
     metrics: str | Named | Sequence[str | Named] | None = ...,
     confidence: float | None = ...,
+    interval_method: str = ...,
     zero_division: float | None = ...,
     max_fpr: float = ...,
     top_k: int = ...,
@@ -402,6 +404,7 @@ def class_score_metrics(
         label: The class, where there is a row for each example and class.
         example: The id of each example, in one column or several.
         weight: Sample weights.
+        cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
         slices: Break each group down. Columns give the total and each column alone. Sets of columns give just those sets, written overall,region+device on the command line.
@@ -411,6 +414,7 @@ def class_score_metrics(
         rolling: Pool this many periods: each one and those before it.
         metrics: The metrics, or all. list_metrics has the names. Left out, they are a short list.
         confidence: The level of intervals, such as 0.95.
+        interval_method: For proportions and metrics of order: wilson or clopper_pearson. delong is wilson, but gives ROC AUC the plain interval of pROC. Default: wilson.
         zero_division: 0 or 1, to stand in for undefined values, which are otherwise null.
         max_fpr: Where the partial ROC AUC ends. Default: 0.1.
         top_k: How many guesses top-k accuracy allows. Default: 2.
@@ -583,7 +587,7 @@ def curve(
         rolling: Pool this many periods: each one and those before it.
         metrics: The metrics, or all. list_metrics has the names. Left out, they are a short list.
         confidence: The level of intervals, such as 0.95.
-        interval_method: For proportions: wilson or clopper_pearson. Default: wilson.
+        interval_method: For proportions and metrics of order: wilson or clopper_pearson. delong is wilson, but gives ROC AUC the plain interval of pROC. Default: wilson.
         zero_division: 0 or 1, to stand in for undefined values, which are otherwise null.
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
@@ -669,7 +673,7 @@ def disparity(
         rolling: Pool this many periods: each one and those before it.
         metrics: The metrics, or all. list_metrics has the names. Left out, they are a short list.
         confidence: The level of intervals, such as 0.95.
-        interval_method: For proportions: wilson or clopper_pearson. Default: wilson.
+        interval_method: For proportions and metrics of order: wilson or clopper_pearson. delong is wilson, but gives ROC AUC the plain interval of pROC. Default: wilson.
         skip_undefined: Leave classes with an undefined value out of averages.
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
@@ -838,7 +842,7 @@ def gains(
         rolling: Pool this many periods: each one and those before it.
         metrics: The metrics, or all. list_metrics has the names. Left out, they are a short list.
         confidence: The level of intervals, such as 0.95.
-        interval_method: For proportions: wilson or clopper_pearson. Default: wilson.
+        interval_method: For proportions and metrics of order: wilson or clopper_pearson. delong is wilson, but gives ROC AUC the plain interval of pROC. Default: wilson.
         zero_division: 0 or 1, to stand in for undefined values, which are otherwise null.
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
@@ -994,7 +998,7 @@ def metrics(
         rolling: Pool this many periods: each one and those before it.
         metrics: The metrics, or all. list_metrics has the names. Left out, they are a short list.
         confidence: The level of intervals, such as 0.95.
-        interval_method: For proportions: wilson or clopper_pearson. Default: wilson.
+        interval_method: For proportions and metrics of order: wilson or clopper_pearson. delong is wilson, but gives ROC AUC the plain interval of pROC. Default: wilson.
         zero_division: 0 or 1, to stand in for undefined values, which are otherwise null.
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
@@ -1084,7 +1088,7 @@ def overall_metrics(
         rolling: Pool this many periods: each one and those before it.
         metrics: The metrics, or all. list_metrics has the names. Left out, they are a short list.
         confidence: The level of intervals, such as 0.95.
-        interval_method: For proportions: wilson or clopper_pearson. Default: wilson.
+        interval_method: For proportions and metrics of order: wilson or clopper_pearson. delong is wilson, but gives ROC AUC the plain interval of pROC. Default: wilson.
         zero_division: 0 or 1, to stand in for undefined values, which are otherwise null.
         skip_undefined: Leave classes with an undefined value out of averages.
         beta: How much more recall weighs than precision in fbeta.
@@ -1182,7 +1186,7 @@ def report(
         rolling: Pool this many periods: each one and those before it.
         metrics: The metrics to show. The first one leads.
         confidence: The level of intervals, such as 0.95. Default: 0.95.
-        interval_method: For proportions: wilson or clopper_pearson. Default: wilson.
+        interval_method: For proportions and metrics of order: wilson or clopper_pearson. delong is wilson, but gives ROC AUC the plain interval of pROC. Default: wilson.
         zero_division: 0 or 1, to stand in for undefined values, which are otherwise null.
         skip_undefined: Leave classes with an undefined value out of averages.
         beta: How much more recall weighs than precision in fbeta.
@@ -1276,6 +1280,7 @@ def score_metrics(
     label: str | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
+    cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
     slices: str | Sequence[str] | Sequence[Sequence[str]] | None = ...,
@@ -1285,6 +1290,7 @@ def score_metrics(
     rolling: int | None = ...,
     metrics: str | Named | Sequence[str | Named] | None = ...,
     confidence: float | None = ...,
+    interval_method: str = ...,
     zero_division: float | None = ...,
     max_fpr: float = ...,
     top_k: int = ...,
@@ -1319,6 +1325,7 @@ def score_metrics(
         label: The class, where there is a row for each example and class.
         example: The id of each example, in one column or several.
         weight: Sample weights.
+        cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
         slices: Break each group down. Columns give the total and each column alone. Sets of columns give just those sets, written overall,region+device on the command line.
@@ -1328,6 +1335,7 @@ def score_metrics(
         rolling: Pool this many periods: each one and those before it.
         metrics: The metrics, or all. list_metrics has the names. Left out, they are a short list.
         confidence: The level of intervals, such as 0.95.
+        interval_method: For proportions and metrics of order: wilson or clopper_pearson. delong is wilson, but gives ROC AUC the plain interval of pROC. Default: wilson.
         zero_division: 0 or 1, to stand in for undefined values, which are otherwise null.
         max_fpr: Where the partial ROC AUC ends. Default: 0.1.
         top_k: How many guesses top-k accuracy allows. Default: 2.
@@ -1418,7 +1426,7 @@ def worst_slices(
         timezone: Where days begin, such as Europe/Paris. Default: UTC.
         rolling: Pool this many periods: each one and those before it.
         confidence: The level of intervals, such as 0.95. Default: 0.95.
-        interval_method: For proportions: wilson or clopper_pearson. Default: wilson.
+        interval_method: For proportions and metrics of order: wilson or clopper_pearson. delong is wilson, but gives ROC AUC the plain interval of pROC. Default: wilson.
         zero_division: 0 or 1, to stand in for undefined values, which are otherwise null.
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
@@ -2143,19 +2151,19 @@ somers_d: SingleScoreMetric
 """Twice the ROC AUC, less 1, so that chance is 0. Null unless both classes occur."""
 
 partial_auc: SingleScoreMetric
-"""Area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5 and the best is 1 (McClish, 1989). Null unless both classes occur. It has no interval."""
+"""Area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5 and the best is 1 (McClish, 1989). Null unless both classes occur."""
 
 average_precision: SingleScoreMetric
-"""Mean, over the positives, of the precision at each one's score: the area under the precision-recall curve, without interpolation. Null when there are no positives. It has no interval."""
+"""Mean, over the positives, of the precision at each one's score: the area under the precision-recall curve, without interpolation. Null when there are no positives."""
 
 ap: SingleScoreMetric
-"""Mean, over the positives, of the precision at each one's score: the area under the precision-recall curve, without interpolation. Null when there are no positives. It has no interval."""
+"""Mean, over the positives, of the precision at each one's score: the area under the precision-recall curve, without interpolation. Null when there are no positives."""
 
 pr_auc: SingleScoreMetric
-"""Mean, over the positives, of the precision at each one's score: the area under the precision-recall curve, without interpolation. Null when there are no positives. It has no interval."""
+"""Mean, over the positives, of the precision at each one's score: the area under the precision-recall curve, without interpolation. Null when there are no positives."""
 
 average_precision_score: SingleScoreMetric
-"""Mean, over the positives, of the precision at each one's score: the area under the precision-recall curve, without interpolation. Null when there are no positives. It has no interval."""
+"""Mean, over the positives, of the precision at each one's score: the area under the precision-recall curve, without interpolation. Null when there are no positives."""
 
 ks: SingleScoreMetric
 """Kolmogorov-Smirnov statistic: the widest gap, either way, between the true and the false positive rate. Null unless both classes occur. It has no interval."""

@@ -96,7 +96,7 @@ class Columns:
         kinds.COLUMNS,
         "The unit that was sampled, such as a user with several rows. Intervals and tests allow "
         "for it.",
-        {"metrics", "compare", "disparity", "gains", "calibration", *OF_THRESHOLDS, *OF_CLASSES},
+        WITH_INTERVALS - {"worst_slices", *OF_RULES} | {"disparity"},
     )
     count: str | int | None = option(
         kinds.COUNT,
@@ -151,8 +151,9 @@ class Metrics:
     )
     interval_method: str = option(
         kinds.NAME,
-        "For proportions: wilson or clopper_pearson.",
-        WITH_INTERVALS - {"compare", *OF_SCORES},
+        "For proportions and metrics of order: wilson or clopper_pearson. delong is wilson, but "
+        "gives ROC AUC the plain interval of pROC.",
+        WITH_INTERVALS - {"compare"},
         default="wilson",
     )
     zero_division: float | None = option(

@@ -368,8 +368,8 @@ CREATE OR REPLACE TEMP MACRO cm_list_metrics() AS TABLE SELECT unnest([
     ('roc_auc_min', 'score', [], 0.0, 1.0, 'higher', [], false, 'ROC AUC if every tie is lost. With `bins`, the exact AUC is certainly no lower. It has no interval.'),
     ('roc_auc_max', 'score', [], 0.0, 1.0, 'higher', [], false, 'ROC AUC if every tie is won. With `bins`, the exact AUC is certainly no higher. It has no interval.'),
     ('gini', 'score', ['somers_d'], -1.0, 1.0, 'higher', [], true, 'Twice the ROC AUC, less 1, so that chance is 0. Null unless both classes occur.'),
-    ('partial_auc', 'score', [], 0.0, 1.0, 'higher', ['max_fpr'], false, 'Area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5 and the best is 1 (McClish, 1989). Null unless both classes occur. It has no interval.'),
-    ('average_precision', 'score', ['ap', 'pr_auc', 'average_precision_score'], 0.0, 1.0, 'higher', [], false, 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives. It has no interval.'),
+    ('partial_auc', 'score', [], 0.0, 1.0, 'higher', ['max_fpr'], true, 'Area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5 and the best is 1 (McClish, 1989). Null unless both classes occur.'),
+    ('average_precision', 'score', ['ap', 'pr_auc', 'average_precision_score'], 0.0, 1.0, 'higher', [], true, 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives.'),
     ('ks', 'score', [], 0.0, 1.0, 'higher', [], false, 'Kolmogorov-Smirnov statistic: the widest gap, either way, between the true and the false positive rate. Null unless both classes occur. It has no interval.'),
     ('precision_at_k', 'score', [], 0.0, 1.0, 'higher', ['top_k'], false, 'Share of positives among the `top_k` highest scores, or among all if there are fewer. Scores that tie at the cut share the places that are left. Null when there are no examples. It has no interval.'),
     ('recall_at_k', 'score', [], 0.0, 1.0, 'higher', ['top_k'], false, 'Share of the positives that are among the `top_k` highest scores. Scores that tie at the cut share the places that are left. Null when there are no positives. It has no interval.'),
@@ -817,15 +817,15 @@ CREATE OR REPLACE TEMP MACRO _cm_metrics_text() AS $$
 = score somers_d
 {name: 'gini', kind: 'score', min: -1.0, max: 1.0, better: 'higher', has_interval: true, interval: 'score gini interval', scale: 'scale from min to max'}
 = score partial_auc
-{name: 'partial_auc', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
+{name: 'partial_auc', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: true, interval: 'score partial_auc interval', scale: 'scale from min to max'}
 = score average_precision
-{name: 'average_precision', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
+{name: 'average_precision', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: true, interval: 'score average_precision interval', scale: 'scale from min to max'}
 = score ap
-{name: 'average_precision', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
+{name: 'average_precision', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: true, interval: 'score average_precision interval', scale: 'scale from min to max'}
 = score pr_auc
-{name: 'average_precision', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
+{name: 'average_precision', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: true, interval: 'score average_precision interval', scale: 'scale from min to max'}
 = score average_precision_score
-{name: 'average_precision', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
+{name: 'average_precision', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: true, interval: 'score average_precision interval', scale: 'scale from min to max'}
 = score ks
 {name: 'ks', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
 = score precision_at_k
@@ -860,7 +860,7 @@ CREATE OR REPLACE TEMP MACRO _cm_all_binary() AS string_split('tp fp fn tn posit
 CREATE OR REPLACE TEMP MACRO _cm_all_class() AS string_split('confusion_entropy modified_confusion_entropy', ' ');
 CREATE OR REPLACE TEMP MACRO _cm_all_overall() AS string_split('accuracy error_rate hamming_loss error_count balanced_accuracy adjusted_balanced_accuracy geometric_mean no_information_rate accuracy_p_value random_accuracy unbiased_random_accuracy accuracy_standard_error kappa kappa_standard_error mcc scott_pi krippendorff_alpha gwet_ac1 bennett_s pabak bangdiwala_b kappa_linear kappa_quadratic macro_mae chi_squared chi_squared_df phi_squared cramers_v contingency_coefficient lambda_a lambda_b rand_index adjusted_rand_index pairwise_fowlkes_mallows truth_entropy prediction_entropy joint_entropy conditional_entropy kl_divergence label_cross_entropy mutual_information mutual_information_nats homogeneity completeness normalized_mutual_information confusion_entropy modified_confusion_entropy accuracy_macro accuracy_micro accuracy_weighted precision_macro precision_micro precision_weighted recall_macro recall_micro recall_weighted specificity_macro specificity_micro specificity_weighted npv_macro npv_micro npv_weighted fpr_macro fpr_micro fpr_weighted fnr_macro fnr_micro fnr_weighted fdr_macro fdr_micro fdr_weighted f1_macro f1_micro f1_weighted mcc_macro mcc_micro mcc_weighted fbeta_macro fbeta_micro fbeta_weighted jaccard_macro jaccard_micro jaccard_weighted balanced_accuracy_macro balanced_accuracy_micro balanced_accuracy_weighted', ' ');
 CREATE OR REPLACE TEMP MACRO _cm_ordinal_names() AS string_split('kappa_linear kappa_quadratic linear_kappa macro_averaged_mean_absolute_error macro_mae quadratic_kappa qwk', ' ');
-CREATE OR REPLACE TEMP MACRO _cm_interval_methods() AS string_split('wilson clopper_pearson exact', ' ');
+CREATE OR REPLACE TEMP MACRO _cm_interval_methods() AS string_split('wilson clopper_pearson exact delong', ' ');
 CREATE OR REPLACE TEMP MACRO _cm_never_gain_from_fp() AS string_split('accuracy balanced_accuracy informedness youden_j mcc precision recall specificity f1 fbeta jaccard', ' ');
 CREATE OR REPLACE TEMP MACRO _cm_max_confidence() AS 0.9999999999;
 CREATE OR REPLACE TEMP MACRO _cm_default_binary() AS string_split('accuracy precision recall specificity npv fpr fnr fdr f1 mcc', ' ');
@@ -1048,10 +1048,17 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         98 CASE WHEN _{name}_share * (_{name}_size / {widening_{name}=1}) IS NOT NULL THEN coalesce(_{name}_mr3 * exp(0 - (_{name}_mr15 + _{name}_mr20 * _{name}_mr19 / nullif(1 - _{name}_mr20 * ((_{name}_mr1 - _{name}_mr17) * _{name}_mr19 - 1) / 2, 0))), 0e0) END AS _{name}_low
         98 CASE WHEN _{name}_share * (_{name}_size / {widening_{name}=1}) IS NOT NULL THEN coalesce(CASE WHEN 1 < _{name}_mr44 THEN 1e0 ELSE _{name}_mr44 END, 1e0) END AS _{name}_high
 
+= delong
+        61 {z} * {z} * {widening_{name}=1} / 2 / nullif(_{name}_size, 0) AS _{name}_mr1
+        62 _{name}_mr1 + sqrt(_{name}_mr1 * (2 * _{name}_share * (1 - _{name}_share) + _{name}_mr1)) AS _{name}_mr2
+        98 _{name}_share * _{name}_share / (_{name}_share + _{name}_mr2) AS _{name}_low
+        98 1 - (1 - _{name}_share) * (1 - _{name}_share) / (1 - _{name}_share + _{name}_mr2) AS _{name}_high
+
 = accuracy interval
         51 tp + fp + fn + tn AS _{name}_ir1
         60 (tp + tn) / nullif(_{name}_ir1, 0) AS _{name}_share
         60 _{name}_ir1 AS _{name}_size
+        60 0e0 AS _{name}_slack
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
@@ -1060,6 +1067,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 tp + fp + fn + tn AS _{name}_ir1
         60 (fp + fn) / nullif(_{name}_ir1, 0) AS _{name}_share
         60 _{name}_ir1 AS _{name}_size
+        60 0e0 AS _{name}_slack
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
@@ -1067,6 +1075,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
 = precision interval
         60 tp / nullif(tp + fp, 0) AS _{name}_share
         60 tp + fp AS _{name}_size
+        60 0e0 AS _{name}_slack
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
@@ -1074,6 +1083,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
 = recall interval
         60 tp / nullif(tp + fn, 0) AS _{name}_share
         60 tp + fn AS _{name}_size
+        60 0e0 AS _{name}_slack
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
@@ -1081,6 +1091,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
 = specificity interval
         60 tn / nullif(fp + tn, 0) AS _{name}_share
         60 fp + tn AS _{name}_size
+        60 0e0 AS _{name}_slack
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
@@ -1088,6 +1099,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
 = npv interval
         60 tn / nullif(fn + tn, 0) AS _{name}_share
         60 fn + tn AS _{name}_size
+        60 0e0 AS _{name}_slack
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
@@ -1095,6 +1107,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
 = fpr interval
         60 fp / nullif(fp + tn, 0) AS _{name}_share
         60 fp + tn AS _{name}_size
+        60 0e0 AS _{name}_slack
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
@@ -1102,6 +1115,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
 = fnr interval
         60 fn / nullif(tp + fn, 0) AS _{name}_share
         60 tp + fn AS _{name}_size
+        60 0e0 AS _{name}_slack
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
@@ -1109,6 +1123,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
 = fdr interval
         60 fp / nullif(tp + fp, 0) AS _{name}_share
         60 tp + fp AS _{name}_size
+        60 0e0 AS _{name}_slack
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
@@ -1116,6 +1131,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
 = false_omission_rate interval
         60 fn / nullif(fn + tn, 0) AS _{name}_share
         60 fn + tn AS _{name}_size
+        60 0e0 AS _{name}_slack
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
@@ -1124,6 +1140,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 tp + fp + fn + tn AS _{name}_ir1
         60 (tp + fn) / nullif(_{name}_ir1, 0) AS _{name}_share
         60 _{name}_ir1 AS _{name}_size
+        60 0e0 AS _{name}_slack
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
@@ -1132,6 +1149,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 tp + fp + fn + tn AS _{name}_ir1
         60 (tp + fp) / nullif(_{name}_ir1, 0) AS _{name}_share
         60 _{name}_ir1 AS _{name}_size
+        60 0e0 AS _{name}_slack
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
@@ -1139,6 +1157,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
 = jaccard interval
         60 tp / nullif(tp + fp + fn, 0) AS _{name}_share
         60 tp + fp + fn AS _{name}_size
+        60 0e0 AS _{name}_slack
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
@@ -1146,6 +1165,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
 = f1 interval
         60 tp / nullif(tp + fp + fn, 0) AS _{name}_share
         60 tp + fp + fn AS _{name}_size
+        60 0e0 AS _{name}_slack
         uses {interval_method}
         99 2 * _{name}_low / nullif(1 + _{name}_low, 0) AS _out_{name}_low
         99 2 * _{name}_high / nullif(1 + _{name}_high, 0) AS _out_{name}_high
@@ -1162,6 +1182,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 CASE WHEN CASE WHEN coalesce({zero_division}, {worst}) IS NULL THEN _{name}_is1 ELSE 0e0 END = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
         60 (CASE WHEN _{name}_ig1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig1 THEN {max} ELSE _{name}_ig1 END END - {min}) / nullif({max} - {min}, 0) AS _{name}_share
         60 _{name}_is4 AS _{name}_size
+        60 0e0 AS _{name}_slack
         uses {interval_method}
         99 {min} + ({max} - {min}) * _{name}_low AS _out_{name}_low
         99 {min} + ({max} - {min}) * _{name}_high AS _out_{name}_high
@@ -1176,6 +1197,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
         60 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_share
         60 _{name}_is6 AS _{name}_size
+        60 0e0 AS _{name}_slack
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
@@ -1190,6 +1212,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 CASE WHEN 0 < _{name}_is1 THEN 1 - _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
         60 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_share
         60 _{name}_is6 AS _{name}_size
+        60 0e0 AS _{name}_slack
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
@@ -1205,6 +1228,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 CASE WHEN 0 < _{name}_is1 THEN _{name}_is2 / nullif(_{name}_is3, 0) ELSE _{name}_is4 / nullif(_{name}_is5, 0) END AS _{name}_ig1
         60 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_share
         60 _{name}_is6 AS _{name}_size
+        60 0e0 AS _{name}_slack
         uses {interval_method}
         99 _{name}_low AS _out_{name}_low
         99 _{name}_high AS _out_{name}_high
@@ -1217,6 +1241,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 2 * (_{name}_is2 / nullif(_{name}_is3, 0)) - 1 AS _{name}_ig1
         60 (CASE WHEN 0 < _{name}_is1 THEN NULL ELSE CASE WHEN _{name}_ig1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END END - -1) / 2 AS _{name}_share
         60 _{name}_is4 AS _{name}_size
+        60 0e0 AS _{name}_slack
         uses {interval_method}
         99 -1 + 2 * _{name}_low AS _out_{name}_low
         99 -1 + 2 * _{name}_high AS _out_{name}_high
@@ -2697,7 +2722,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         59 (_{name}_wr20 - _{name}_wr24) / nullif(_{name}_wr21 * _{name}_wr21, 0) AS _{name}_wr25
         60 1 - CASE WHEN _{name}_wr25 < 1e-12 THEN 1e-12 ELSE _{name}_wr25 END AS _{name}_wr26
         60 1 / CASE WHEN _{name}_wr25 < 1e-12 THEN 1e-12 ELSE _{name}_wr25 END - 1 AS _{name}_wr28
-        61 (CASE WHEN _{name}_wr20 < _{name}_wr21 * _{name}_wr21 * 0.999999999e0 THEN CASE WHEN _{name}_wr23 < 0 THEN 0e0 ELSE _{name}_wr23 END * ((1 - 1 / nullif(n_clusters, 0)) / nullif(_{name}_wr26 * _{name}_wr26, 0)) END + _{name}_wr20 / nullif(_{name}_wr24, 0) * (__unit_tp * __unit_tp * 0.5e0 * (_{name}_wr2 * _{name}_wr2) + __unit_fp * __unit_fp * 0.5e0 * (_{name}_wr8 * _{name}_wr8) + __unit_fn * __unit_fn * 0.5e0 * (_{name}_wr4 * _{name}_wr4) + __unit_tn * __unit_tn * 0.5e0 * (_{name}_wr10 * _{name}_wr10))) / nullif(_{name}_wr3 + _{name}_wr9 + _{name}_wr5 + _{name}_wr11, 0) AS _{name}_wr27
+        61 (CASE WHEN _{name}_wr20 < _{name}_wr21 * _{name}_wr21 * 0.999999999e0 THEN CASE WHEN _{name}_wr23 < 0 THEN 0e0 ELSE _{name}_wr23 END * ((1 - 1 / nullif(n_clusters, 0)) * (1 - 1 / nullif(n_clusters, 0)) / nullif(_{name}_wr26 * _{name}_wr26 * _{name}_wr26, 0)) END + _{name}_wr20 / nullif(_{name}_wr24, 0) * (__unit_tp * __unit_tp * 0.5e0 * (_{name}_wr2 * _{name}_wr2) + __unit_fp * __unit_fp * 0.5e0 * (_{name}_wr8 * _{name}_wr8) + __unit_fn * __unit_fn * 0.5e0 * (_{name}_wr4 * _{name}_wr4) + __unit_tn * __unit_tn * 0.5e0 * (_{name}_wr10 * _{name}_wr10))) / nullif(_{name}_wr3 + _{name}_wr9 + _{name}_wr5 + _{name}_wr11, 0) AS _{name}_wr27
         61 1 / (CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END - 0.5e0) AS _{name}_wr29
         61 CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END + 1 AS _{name}_wr30
         61 CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END + 2 AS _{name}_wr31
@@ -2844,7 +2869,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
         52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
         52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g5
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g4
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) * (1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g4
         53 1 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 0.5e0) AS _{name}_g6
         53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 1 AS _{name}_g7
         53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 2 AS _{name}_g8
@@ -2867,21 +2892,99 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         50 coalesce(sum(own_weight * (negatives_size - (negatives_above + negatives_reached) / 2)), 0) AS _{name}_is1
         50 coalesce(sum(own_weight), 0) AS _{name}_is2
         50 max(negatives_size) AS _{name}_is3
-        50 coalesce(sum(own_weight_sq * (_{name}_ir1 * _{name}_ir1)), 0) AS _{name}_is4
-        50 coalesce(sum(own_weight * ((negatives_above + negatives_reached) / 2)), 0) AS _{name}_is5
-        50 coalesce(sum(own_weight_sq * _{name}_ir1), 0) AS _{name}_is6
-        50 coalesce(sum(own_weight_sq), 0) AS _{name}_is7
-        50 coalesce(sum(own_weight / nullif(positives_size, 0) * (negatives_sq_above * (2 * ((positives_size - positives_reached) / nullif(positives_size, 0)) + (positives_reached - positives_above) / nullif(positives_size, 0)) + (negatives_sq_reached - negatives_sq_above) * ((positives_size - positives_reached) / nullif(positives_size, 0) + (positives_reached - positives_above) / nullif(positives_size, 0) / 4))), 0) AS _{name}_is8
-        50 coalesce(sum(own_weight / nullif(positives_size, 0) * ((negatives_sq_above + negatives_sq_reached) / 2)), 0) AS _{name}_is9
-        50 max(negatives_sq_size) AS _{name}_is10
+        50 max(negatives_sq_size) AS _{name}_is4
+        50 coalesce(sum(own_weight_sq), 0) AS _{name}_is5
+        50 coalesce(sum(own_weight / nullif(positives_size, 0) * ((negatives_sq_above + negatives_sq_reached) / 2)), 0) AS _{name}_is6
+        50 coalesce(sum(own_weight / nullif(positives_size, 0) * ((negatives_above + negatives_reached) / 2)), 0) AS _{name}_is7
+        50 coalesce(sum(own_weight_sq * (_{name}_ir1 * _{name}_ir1)), 0) AS _{name}_is8
+        50 coalesce(sum(own_weight * ((negatives_above + negatives_reached) / 2)), 0) AS _{name}_is9
+        50 coalesce(sum(own_weight_sq * _{name}_ir1), 0) AS _{name}_is10
+        50 coalesce(sum(own_weight / nullif(positives_size, 0) * (negatives_sq_above * (2 * ((positives_size - positives_reached) / nullif(positives_size, 0)) + (positives_reached - positives_above) / nullif(positives_size, 0)) + (negatives_sq_reached - negatives_sq_above) * ((positives_size - positives_reached) / nullif(positives_size, 0) + (positives_reached - positives_above) / nullif(positives_size, 0) / 4))), 0) AS _{name}_is11
         51 _{name}_is1 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) AS _{name}_ig1
-        51 _{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) AS _{name}_ig3
-        52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
-        52 _{name}_is4 - 2 * _{name}_ig3 * _{name}_is6 + _{name}_ig3 * _{name}_ig3 * _{name}_is7 AS _{name}_ig4
-        52 _{name}_is8 - 2 * _{name}_ig3 * _{name}_is9 + _{name}_ig3 * _{name}_ig3 * _{name}_is10 AS _{name}_ig5
-        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig4 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig4 END / nullif(_{name}_is2 * _{name}_is2 - _{name}_is7, 0) + CASE WHEN _{name}_ig5 <= _{name}_is8 * 1e-13 THEN 0e0 ELSE _{name}_ig5 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is10, 0)) AS _{name}_ig6
-        99 CASE WHEN _{name}_ig2 - _{name}_ig6 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig2 - _{name}_ig6 THEN 1e0 ELSE _{name}_ig2 - _{name}_ig6 END END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig2 + _{name}_ig6 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig2 + _{name}_ig6 THEN 1e0 ELSE _{name}_ig2 + _{name}_ig6 END END AS _out_{name}_high
+        51 coalesce(_{name}_is4 / nullif(_{name}_is3, 0), _{name}_is5 / nullif(_{name}_is2, 0)) AS _{name}_ig3
+        51 _{name}_is9 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) AS _{name}_ig7
+        52 CASE WHEN 1 - (1 - _{name}_ig1) < 0 THEN 0e0 ELSE CASE WHEN 1 < 1 - (1 - _{name}_ig1) THEN 1e0 ELSE 1 - (1 - _{name}_ig1) END END AS _{name}_ig2
+        52 _{name}_is5 / nullif(_{name}_is2, 0) * (_{name}_ig3 / nullif(_{name}_is6 / nullif(_{name}_is7, 0), 0)) AS _{name}_ig4
+        52 _{name}_is8 - 2 * _{name}_ig7 * _{name}_is10 + _{name}_ig7 * _{name}_ig7 * _{name}_is5 AS _{name}_ig8
+        52 _{name}_is11 - 2 * _{name}_ig7 * _{name}_is6 + _{name}_ig7 * _{name}_ig7 * _{name}_is4 AS _{name}_ig9
+        53 coalesce(CASE WHEN _{name}_ig3 < _{name}_ig4 THEN _{name}_ig3 ELSE _{name}_ig4 END, _{name}_ig3) AS _{name}_ig5
+        53 CASE WHEN _{name}_ig8 <= _{name}_is8 * 1e-13 THEN 0e0 ELSE _{name}_ig8 END / nullif(_{name}_is2 * _{name}_is2 - _{name}_is5, 0) + CASE WHEN _{name}_ig9 <= _{name}_is11 * 1e-13 THEN 0e0 ELSE _{name}_ig9 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is4, 0) AS _{name}_ig10
+        54 (CASE WHEN _{name}_ig5 <= _{name}_is5 / nullif(_{name}_is2, 0) THEN _{name}_is5 / nullif(_{name}_is2, 0) ELSE CASE WHEN _{name}_is5 / nullif(_{name}_is2, 0) < _{name}_ig5 THEN _{name}_ig5 END END / nullif(_{name}_is2, 0) + _{name}_ig3 / nullif(_{name}_is3, 0)) / 2 AS _{name}_ig6
+        54 {z} * _cm_sqrt(CASE WHEN ('{interval_method}' = 'delong') THEN _{name}_ig10 END * {widening_{name}=1}) AS _{name}_ig11
+        60 _{name}_ig2 AS _{name}_share
+        60 (_{name}_ig2 * (1 - _{name}_ig2) + _{name}_ig6) / nullif(_{name}_ig10 + _{name}_ig6 * _{name}_ig6, 0) AS _{name}_size
+        60 0e0 AS _{name}_slack
+        60 CASE WHEN _{name}_ig1 - _{name}_ig11 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 - _{name}_ig11 THEN 1e0 ELSE _{name}_ig1 - _{name}_ig11 END END AS _{name}_own_low
+        60 CASE WHEN _{name}_ig1 + _{name}_ig11 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 + _{name}_ig11 THEN 1e0 ELSE _{name}_ig1 + _{name}_ig11 END END AS _{name}_own_high
+        uses {interval_method}
+        99 coalesce(_{name}_own_low, _{name}_low) AS _out_{name}_low
+        99 coalesce(_{name}_own_high, _{name}_high) AS _out_{name}_high
+
+= score roc_auc cluster slopes
+        01 coalesce(sum(negatives) OVER _group, 0) AS _{name}_r1
+        01 coalesce(sum(negatives) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r3
+        01 coalesce(sum(positives) OVER _group, 0) AS _{name}_r6
+        01 coalesce(sum(negatives_sq) OVER _group, 0) AS _{name}_r14
+        01 coalesce(sum(positives_sq) OVER _group, 0) AS _{name}_r16
+        01 coalesce(sum(negatives_sq) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r18
+        02 max(_{name}_r1) OVER _group AS _{name}_r2
+        02 (_{name}_r1 - _{name}_r3 + (_{name}_r1 - _{name}_r3 + negatives)) / 2 AS _{name}_r4
+        02 max(_{name}_r14) OVER _group AS _{name}_r15
+        02 coalesce(sum(positives / nullif(_{name}_r6, 0) * ((_{name}_r14 - _{name}_r18 + (_{name}_r14 - _{name}_r18 + negatives_sq)) / 2)) OVER _group, 0) AS _{name}_r19
+        03 coalesce(sum(positives * (_{name}_r1 - _{name}_r4)) OVER _group, 0) AS _{name}_r5
+        03 coalesce(coalesce(1 / nullif(_{name}_r2, 0), 0e0) / nullif(_{name}_r6, 0), 0e0) * positives AS _{name}_r8
+        03 coalesce(_{name}_r15 / nullif(_{name}_r2, 0), _{name}_r16 / nullif(_{name}_r6, 0)) AS _{name}_r17
+        03 coalesce(sum(positives / nullif(_{name}_r6, 0) * _{name}_r4) OVER _group, 0) AS _{name}_r20
+        04 (0 - 1 / nullif(_{name}_r2, 0)) * (_{name}_r5 / nullif(_{name}_r6, 0)) / nullif(_{name}_r6, 0) + 1 / nullif(_{name}_r2, 0) / nullif(_{name}_r6, 0) * (_{name}_r1 - _{name}_r4) AS _{name}_r7
+        04 coalesce(sum(_{name}_r8) OVER _group, 0) AS _{name}_r9
+        04 coalesce((0 - _{name}_r8) / 2, 0e0) AS _{name}_r10
+        04 _{name}_r16 / nullif(_{name}_r6, 0) * (_{name}_r17 / nullif(_{name}_r19 / nullif(_{name}_r20, 0), 0)) AS _{name}_r21
+        05 coalesce(sum(_{name}_r10 + _{name}_r10) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r11
+        05 coalesce(sum(positives_sq * (_{name}_r7 * _{name}_r7)) OVER _group, 0) AS _{name}_r13
+        05 coalesce(CASE WHEN _{name}_r17 < _{name}_r21 THEN _{name}_r17 ELSE _{name}_r21 END, _{name}_r17) AS _{name}_r22
+        06 _{name}_r9 + coalesce(-1 * (_{name}_r5 / nullif(_{name}_r6, 0) / nullif(_{name}_r2, 0)) / nullif(_{name}_r2, 0), 0e0) + (_{name}_r11 - (_{name}_r10 + _{name}_r10)) + _{name}_r10 AS _{name}_r12
+        06 (CASE WHEN _{name}_r22 <= _{name}_r16 / nullif(_{name}_r6, 0) THEN _{name}_r16 / nullif(_{name}_r6, 0) ELSE CASE WHEN _{name}_r16 / nullif(_{name}_r6, 0) < _{name}_r22 THEN _{name}_r22 END END / nullif(_{name}_r6, 0) + _{name}_r17 / nullif(_{name}_r2, 0)) / 2 AS _{name}_r23
+        07 _{name}_r13 + _{name}_r23 * _{name}_r23 / 2 AS _{name}_r24
+        07 coalesce(sum(negatives_sq * (_{name}_r12 * _{name}_r12)) OVER _group, 0) AS _{name}_r25
+        08 _{name}_r25 + _{name}_r23 * _{name}_r23 / 2 AS _{name}_r26
+        99 _{name}_r7 AS _out_positive_of_{name}
+        99 _{name}_r12 AS _out_negative_of_{name}
+        99 coalesce(_{name}_r24 / nullif(_{name}_r6, 0), 0e0) AS _out_positive_stake_of_{name}
+        99 coalesce(_{name}_r26 / nullif(_{name}_r1, 0), 0e0) AS _out_negative_stake_of_{name}
+        99 coalesce(_{name}_r24 / nullif(_{name}_r6, 0), 0e0) * coalesce(_{name}_r24 / nullif(_{name}_r6, 0), 0e0) * _{name}_r16 + coalesce(_{name}_r26 / nullif(_{name}_r1, 0), 0e0) * coalesce(_{name}_r26 / nullif(_{name}_r1, 0), 0e0) * _{name}_r14 AS _out_own_of_{name}
+        99 _{name}_r24 + _{name}_r26 AS _out_independent_of_{name}
+        99 _{name}_r23 * _{name}_r23 AS _out_added_of_{name}
+
+= score roc_auc cluster sums
+        50 coalesce(sum(positive_of_{name} * positives + negative_of_{name} * negatives), 0) AS _{name}_s1
+        50 coalesce(sum(positive_stake_of_{name} * positives + negative_stake_of_{name} * negatives), 0) AS _{name}_s2
+        99 _{name}_s1 AS _out_slopes_of_{name}
+        99 _{name}_s2 AS _out_stakes_of_{name}
+
+= score roc_auc cluster widenings
+        50 coalesce(sum(stakes_of_{name} * stakes_of_{name}), 0) AS _{name}_s1
+        50 coalesce(sum(stakes_of_{name}), 0) AS _{name}_s2
+        50 coalesce(sum(slopes_of_{name} * slopes_of_{name}), 0) AS _{name}_s3
+        50 coalesce(sum(slopes_of_{name}), 0) AS _{name}_s4
+        50 coalesce(sum(slopes_of_{name} * stakes_of_{name}), 0) AS _{name}_s5
+        50 coalesce(sum(CASE WHEN stakes_of_{name} IS NOT NULL THEN 1e0 END), 0) AS _{name}_s6
+        50 max(own_of_{name}) AS _{name}_s7
+        50 max(added_of_{name}) AS _{name}_s8
+        50 max(independent_of_{name}) AS _{name}_s9
+        51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
+        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
+        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
+        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g5
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) * (1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g4
+        53 1 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 0.5e0) AS _{name}_g6
+        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 1 AS _{name}_g7
+        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 2 AS _{name}_g8
+        54 _{name}_g7 / (_{name}_g8 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g8 + 0.5e0) * (2 / (_{name}_g8 + 0.5e0)))) * sqrt(2 / (_{name}_g8 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g9
+        55 exp(2 * _cm_ln(_{name}_g9 * (1 - {confidence})) / CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END) AS _{name}_g10
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g6) + CASE WHEN CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g6 * _{name}_g6) + (((0.05e0 * _{name}_g9 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g6 * _{name}_g6))) AS _{name}_g11
+        56 tanh(_{name}_g6 * (_{name}_g11 * _{name}_g11) / 2) AS _{name}_g12
+        57 sqrt(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * CASE WHEN 0.05e0 + _{name}_g6 < _{name}_g10 THEN 2 * _{name}_g12 / nullif(1 - _{name}_g12, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 6) / nullif(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * _{name}_g10, 0) - 0.089e0 * _{name}_g9 - 0.822e0) * _{name}_g8 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 4)) * _{name}_g10 - 1) * (_{name}_g7 / _{name}_g8) + 1 / nullif(_{name}_g10, 0) END) / {z} AS _{name}_g13
+        99 CASE WHEN _{name}_g4 < 1 THEN 1e0 ELSE _{name}_g4 END * (_{name}_g13 * _{name}_g13) AS _out_widening_{name}
 
 = score roc_auc_min
         50 coalesce(sum(own_weight * (negatives_size - negatives_reached)), 0) AS _{name}_s1
@@ -2909,21 +3012,100 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         50 coalesce(sum(own_weight * (negatives_size - (negatives_above + negatives_reached) / 2)), 0) AS _{name}_is1
         50 coalesce(sum(own_weight), 0) AS _{name}_is2
         50 max(negatives_size) AS _{name}_is3
-        50 coalesce(sum(own_weight_sq * (_{name}_ir1 * _{name}_ir1)), 0) AS _{name}_is4
-        50 coalesce(sum(own_weight * ((negatives_above + negatives_reached) / 2)), 0) AS _{name}_is5
-        50 coalesce(sum(own_weight_sq * _{name}_ir1), 0) AS _{name}_is6
-        50 coalesce(sum(own_weight_sq), 0) AS _{name}_is7
-        50 coalesce(sum(own_weight / nullif(positives_size, 0) * (negatives_sq_above * (2 * ((positives_size - positives_reached) / nullif(positives_size, 0)) + (positives_reached - positives_above) / nullif(positives_size, 0)) + (negatives_sq_reached - negatives_sq_above) * ((positives_size - positives_reached) / nullif(positives_size, 0) + (positives_reached - positives_above) / nullif(positives_size, 0) / 4))), 0) AS _{name}_is8
-        50 coalesce(sum(own_weight / nullif(positives_size, 0) * ((negatives_sq_above + negatives_sq_reached) / 2)), 0) AS _{name}_is9
-        50 max(negatives_sq_size) AS _{name}_is10
+        50 max(negatives_sq_size) AS _{name}_is4
+        50 coalesce(sum(own_weight_sq), 0) AS _{name}_is5
+        50 coalesce(sum(own_weight / nullif(positives_size, 0) * ((negatives_sq_above + negatives_sq_reached) / 2)), 0) AS _{name}_is6
+        50 coalesce(sum(own_weight / nullif(positives_size, 0) * ((negatives_above + negatives_reached) / 2)), 0) AS _{name}_is7
+        50 coalesce(sum(own_weight_sq * (_{name}_ir1 * _{name}_ir1)), 0) AS _{name}_is8
+        50 coalesce(sum(own_weight * ((negatives_above + negatives_reached) / 2)), 0) AS _{name}_is9
+        50 coalesce(sum(own_weight_sq * _{name}_ir1), 0) AS _{name}_is10
+        50 coalesce(sum(own_weight / nullif(positives_size, 0) * (negatives_sq_above * (2 * ((positives_size - positives_reached) / nullif(positives_size, 0)) + (positives_reached - positives_above) / nullif(positives_size, 0)) + (negatives_sq_reached - negatives_sq_above) * ((positives_size - positives_reached) / nullif(positives_size, 0) + (positives_reached - positives_above) / nullif(positives_size, 0) / 4))), 0) AS _{name}_is11
         51 2 * (_{name}_is1 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0)) - 1 AS _{name}_ig1
-        51 _{name}_is5 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) AS _{name}_ig3
-        52 CASE WHEN _{name}_ig1 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
-        52 _{name}_is4 - 2 * _{name}_ig3 * _{name}_is6 + _{name}_ig3 * _{name}_ig3 * _{name}_is7 AS _{name}_ig4
-        52 _{name}_is8 - 2 * _{name}_ig3 * _{name}_is9 + _{name}_ig3 * _{name}_ig3 * _{name}_is10 AS _{name}_ig5
-        53 {z} * _cm_sqrt(4 * (CASE WHEN _{name}_ig4 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig4 END / nullif(_{name}_is2 * _{name}_is2 - _{name}_is7, 0) + CASE WHEN _{name}_ig5 <= _{name}_is8 * 1e-13 THEN 0e0 ELSE _{name}_ig5 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is10, 0))) AS _{name}_ig6
-        99 CASE WHEN _{name}_ig2 - _{name}_ig6 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig2 - _{name}_ig6 THEN 1e0 ELSE _{name}_ig2 - _{name}_ig6 END END AS _out_{name}_low
-        99 CASE WHEN _{name}_ig2 + _{name}_ig6 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig2 + _{name}_ig6 THEN 1e0 ELSE _{name}_ig2 + _{name}_ig6 END END AS _out_{name}_high
+        51 coalesce(_{name}_is4 / nullif(_{name}_is3, 0), _{name}_is5 / nullif(_{name}_is2, 0)) AS _{name}_ig4
+        51 _{name}_is9 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) AS _{name}_ig8
+        52 1 - (1 - _{name}_ig1) / 2 AS _{name}_ig2
+        52 _{name}_is5 / nullif(_{name}_is2, 0) * (_{name}_ig4 / nullif(_{name}_is6 / nullif(_{name}_is7, 0), 0)) AS _{name}_ig5
+        52 _{name}_is8 - 2 * _{name}_ig8 * _{name}_is10 + _{name}_ig8 * _{name}_ig8 * _{name}_is5 AS _{name}_ig9
+        52 _{name}_is11 - 2 * _{name}_ig8 * _{name}_is6 + _{name}_ig8 * _{name}_ig8 * _{name}_is4 AS _{name}_ig10
+        53 CASE WHEN _{name}_ig2 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig2 THEN 1e0 ELSE _{name}_ig2 END END AS _{name}_ig3
+        53 coalesce(CASE WHEN _{name}_ig4 < _{name}_ig5 THEN _{name}_ig4 ELSE _{name}_ig5 END, _{name}_ig4) AS _{name}_ig6
+        53 (CASE WHEN _{name}_ig9 <= _{name}_is8 * 1e-13 THEN 0e0 ELSE _{name}_ig9 END / nullif(_{name}_is2 * _{name}_is2 - _{name}_is5, 0) + CASE WHEN _{name}_ig10 <= _{name}_is11 * 1e-13 THEN 0e0 ELSE _{name}_ig10 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is4, 0)) * 4 AS _{name}_ig11
+        54 (CASE WHEN _{name}_ig6 <= _{name}_is5 / nullif(_{name}_is2, 0) THEN _{name}_is5 / nullif(_{name}_is2, 0) ELSE CASE WHEN _{name}_is5 / nullif(_{name}_is2, 0) < _{name}_ig6 THEN _{name}_ig6 END END / nullif(_{name}_is2, 0) + _{name}_ig4 / nullif(_{name}_is3, 0)) / 2 AS _{name}_ig7
+        54 {z} * _cm_sqrt(CASE WHEN ('{interval_method}' = 'delong') THEN _{name}_ig11 END * {widening_{name}=1}) AS _{name}_ig12
+        60 _{name}_ig3 AS _{name}_share
+        60 (_{name}_ig3 * (1 - _{name}_ig3) + _{name}_ig7) / nullif(_{name}_ig11 / 4 + _{name}_ig7 * _{name}_ig7, 0) AS _{name}_size
+        60 0e0 AS _{name}_slack
+        60 CASE WHEN _{name}_ig1 - _{name}_ig12 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig1 - _{name}_ig12 THEN 1e0 ELSE _{name}_ig1 - _{name}_ig12 END END AS _{name}_own_low
+        60 CASE WHEN _{name}_ig1 + _{name}_ig12 < -1 THEN -1e0 ELSE CASE WHEN 1 < _{name}_ig1 + _{name}_ig12 THEN 1e0 ELSE _{name}_ig1 + _{name}_ig12 END END AS _{name}_own_high
+        uses {interval_method}
+        99 coalesce(_{name}_own_low, 1 - (1 - _{name}_low) * 2) AS _out_{name}_low
+        99 coalesce(_{name}_own_high, 1 - (1 - _{name}_high) * 2) AS _out_{name}_high
+
+= score gini cluster slopes
+        01 coalesce(sum(negatives) OVER _group, 0) AS _{name}_r1
+        01 coalesce(sum(negatives) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r3
+        01 coalesce(sum(positives) OVER _group, 0) AS _{name}_r6
+        01 coalesce(sum(negatives_sq) OVER _group, 0) AS _{name}_r14
+        01 coalesce(sum(positives_sq) OVER _group, 0) AS _{name}_r16
+        01 coalesce(sum(negatives_sq) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r18
+        02 max(_{name}_r1) OVER _group AS _{name}_r2
+        02 (_{name}_r1 - _{name}_r3 + (_{name}_r1 - _{name}_r3 + negatives)) / 2 AS _{name}_r4
+        02 max(_{name}_r14) OVER _group AS _{name}_r15
+        02 coalesce(sum(positives / nullif(_{name}_r6, 0) * ((_{name}_r14 - _{name}_r18 + (_{name}_r14 - _{name}_r18 + negatives_sq)) / 2)) OVER _group, 0) AS _{name}_r19
+        03 coalesce(sum(positives * (_{name}_r1 - _{name}_r4)) OVER _group, 0) AS _{name}_r5
+        03 coalesce(coalesce(2 / nullif(_{name}_r2, 0), 0e0) / nullif(_{name}_r6, 0), 0e0) * positives AS _{name}_r8
+        03 coalesce(_{name}_r15 / nullif(_{name}_r2, 0), _{name}_r16 / nullif(_{name}_r6, 0)) AS _{name}_r17
+        03 coalesce(sum(positives / nullif(_{name}_r6, 0) * _{name}_r4) OVER _group, 0) AS _{name}_r20
+        04 (0 - 2 / nullif(_{name}_r2, 0)) * (_{name}_r5 / nullif(_{name}_r6, 0)) / nullif(_{name}_r6, 0) + 2 / nullif(_{name}_r2, 0) / nullif(_{name}_r6, 0) * (_{name}_r1 - _{name}_r4) AS _{name}_r7
+        04 coalesce(sum(_{name}_r8) OVER _group, 0) AS _{name}_r9
+        04 coalesce((0 - _{name}_r8) / 2, 0e0) AS _{name}_r10
+        04 _{name}_r16 / nullif(_{name}_r6, 0) * (_{name}_r17 / nullif(_{name}_r19 / nullif(_{name}_r20, 0), 0)) AS _{name}_r21
+        05 coalesce(sum(_{name}_r10 + _{name}_r10) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r11
+        05 coalesce(sum(positives_sq * (_{name}_r7 * _{name}_r7)) OVER _group, 0) AS _{name}_r13
+        05 coalesce(CASE WHEN _{name}_r17 < _{name}_r21 THEN _{name}_r17 ELSE _{name}_r21 END, _{name}_r17) AS _{name}_r22
+        06 _{name}_r9 + coalesce(-2 * (_{name}_r5 / nullif(_{name}_r6, 0) / nullif(_{name}_r2, 0)) / nullif(_{name}_r2, 0), 0e0) + (_{name}_r11 - (_{name}_r10 + _{name}_r10)) + _{name}_r10 AS _{name}_r12
+        06 2 * ((CASE WHEN _{name}_r22 <= _{name}_r16 / nullif(_{name}_r6, 0) THEN _{name}_r16 / nullif(_{name}_r6, 0) ELSE CASE WHEN _{name}_r16 / nullif(_{name}_r6, 0) < _{name}_r22 THEN _{name}_r22 END END / nullif(_{name}_r6, 0) + _{name}_r17 / nullif(_{name}_r2, 0)) / 2) AS _{name}_r23
+        07 _{name}_r13 + _{name}_r23 * _{name}_r23 / 2 AS _{name}_r24
+        07 coalesce(sum(negatives_sq * (_{name}_r12 * _{name}_r12)) OVER _group, 0) AS _{name}_r25
+        08 _{name}_r25 + _{name}_r23 * _{name}_r23 / 2 AS _{name}_r26
+        99 _{name}_r7 AS _out_positive_of_{name}
+        99 _{name}_r12 AS _out_negative_of_{name}
+        99 coalesce(_{name}_r24 / nullif(_{name}_r6, 0), 0e0) AS _out_positive_stake_of_{name}
+        99 coalesce(_{name}_r26 / nullif(_{name}_r1, 0), 0e0) AS _out_negative_stake_of_{name}
+        99 coalesce(_{name}_r24 / nullif(_{name}_r6, 0), 0e0) * coalesce(_{name}_r24 / nullif(_{name}_r6, 0), 0e0) * _{name}_r16 + coalesce(_{name}_r26 / nullif(_{name}_r1, 0), 0e0) * coalesce(_{name}_r26 / nullif(_{name}_r1, 0), 0e0) * _{name}_r14 AS _out_own_of_{name}
+        99 _{name}_r24 + _{name}_r26 AS _out_independent_of_{name}
+        99 _{name}_r23 * _{name}_r23 AS _out_added_of_{name}
+
+= score gini cluster sums
+        50 coalesce(sum(positive_of_{name} * positives + negative_of_{name} * negatives), 0) AS _{name}_s1
+        50 coalesce(sum(positive_stake_of_{name} * positives + negative_stake_of_{name} * negatives), 0) AS _{name}_s2
+        99 _{name}_s1 AS _out_slopes_of_{name}
+        99 _{name}_s2 AS _out_stakes_of_{name}
+
+= score gini cluster widenings
+        50 coalesce(sum(stakes_of_{name} * stakes_of_{name}), 0) AS _{name}_s1
+        50 coalesce(sum(stakes_of_{name}), 0) AS _{name}_s2
+        50 coalesce(sum(slopes_of_{name} * slopes_of_{name}), 0) AS _{name}_s3
+        50 coalesce(sum(slopes_of_{name}), 0) AS _{name}_s4
+        50 coalesce(sum(slopes_of_{name} * stakes_of_{name}), 0) AS _{name}_s5
+        50 coalesce(sum(CASE WHEN stakes_of_{name} IS NOT NULL THEN 1e0 END), 0) AS _{name}_s6
+        50 max(own_of_{name}) AS _{name}_s7
+        50 max(added_of_{name}) AS _{name}_s8
+        50 max(independent_of_{name}) AS _{name}_s9
+        51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
+        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
+        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
+        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g5
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) * (1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g4
+        53 1 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 0.5e0) AS _{name}_g6
+        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 1 AS _{name}_g7
+        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 2 AS _{name}_g8
+        54 _{name}_g7 / (_{name}_g8 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g8 + 0.5e0) * (2 / (_{name}_g8 + 0.5e0)))) * sqrt(2 / (_{name}_g8 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g9
+        55 exp(2 * _cm_ln(_{name}_g9 * (1 - {confidence})) / CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END) AS _{name}_g10
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g6) + CASE WHEN CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g6 * _{name}_g6) + (((0.05e0 * _{name}_g9 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g6 * _{name}_g6))) AS _{name}_g11
+        56 tanh(_{name}_g6 * (_{name}_g11 * _{name}_g11) / 2) AS _{name}_g12
+        57 sqrt(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * CASE WHEN 0.05e0 + _{name}_g6 < _{name}_g10 THEN 2 * _{name}_g12 / nullif(1 - _{name}_g12, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 6) / nullif(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * _{name}_g10, 0) - 0.089e0 * _{name}_g9 - 0.822e0) * _{name}_g8 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 4)) * _{name}_g10 - 1) * (_{name}_g7 / _{name}_g8) + 1 / nullif(_{name}_g10, 0) END) / {z} AS _{name}_g13
+        99 CASE WHEN _{name}_g4 < 1 THEN 1e0 ELSE _{name}_g4 END * (_{name}_g13 * _{name}_g13) AS _out_widening_{name}
 
 = score partial_auc
         05 CASE WHEN {max_fpr} * negatives_size < negatives_reached THEN {max_fpr} * negatives_size ELSE negatives_reached END AS _{name}_r1
@@ -2934,10 +3116,245 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 (1 + (_{name}_s1 / nullif(_{name}_s2, 0) / nullif(_{name}_s3, 0) - {max_fpr} * {max_fpr} / 2) / nullif({max_fpr} - {max_fpr} * {max_fpr} / 2, 0)) / 2 AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
 
+= score partial_auc interval
+        05 CASE WHEN {max_fpr} * negatives_size < negatives_reached THEN {max_fpr} * negatives_size ELSE negatives_reached END AS _{name}_ir1
+        05 CASE WHEN {max_fpr} * negatives_size < negatives_above THEN {max_fpr} * negatives_size ELSE negatives_above END AS _{name}_ir2
+        05 0.5e0 / nullif({max_fpr} - {max_fpr} * {max_fpr} / 2, 0) AS _{name}_ir6
+        05 max(negatives_size) OVER _group AS _{name}_ir7
+        05 coalesce(sum(own_weight) OVER _group, 0) AS _{name}_ir9
+        06 (_{name}_ir1 - _{name}_ir2) / nullif(negatives_reached - negatives_above, 0) AS _{name}_ir3
+        06 {max_fpr} * negatives_size - (_{name}_ir2 + _{name}_ir1) / 2 AS _{name}_ir4
+        06 coalesce(coalesce(coalesce(_{name}_ir6, 0e0) / nullif(_{name}_ir7, 0), 0e0) / nullif(_{name}_ir9, 0), 0e0) * own_weight AS _{name}_ir11
+        07 own_weight * (coalesce(_{name}_ir3, 1e0) * _{name}_ir4) AS _{name}_ir5
+        07 coalesce((0 - _{name}_ir11 * coalesce(_{name}_ir3, 1e0)) / 2, 0e0) AS _{name}_ir12
+        07 CASE WHEN _{name}_ir3 IS NULL THEN _{name}_ir11 * _{name}_ir4 * 0 ELSE _{name}_ir11 * _{name}_ir4 END AS _{name}_ir13
+        08 coalesce(sum(_{name}_ir5) OVER _group, 0) AS _{name}_ir8
+        08 coalesce(_{name}_ir13 / nullif(negatives_reached - negatives_above, 0), 0e0) AS _{name}_ir14
+        08 coalesce((0 - _{name}_ir13) * _{name}_ir3 / nullif(negatives_reached - negatives_above, 0), 0e0) AS _{name}_ir17
+        09 (0 - _{name}_ir6 / nullif(_{name}_ir7, 0)) * (_{name}_ir8 / nullif(_{name}_ir9, 0)) / nullif(_{name}_ir9, 0) + _{name}_ir6 / nullif(_{name}_ir7, 0) / nullif(_{name}_ir9, 0) * (coalesce(_{name}_ir3, 1e0) * _{name}_ir4) AS _{name}_ir10
+        09 (_{name}_ir11 * coalesce(_{name}_ir3, 1e0) + CASE WHEN {max_fpr} * negatives_size < negatives_above THEN _{name}_ir12 + (0 - _{name}_ir14) ELSE 0e0 END + CASE WHEN {max_fpr} * negatives_size < negatives_reached THEN _{name}_ir12 + _{name}_ir14 ELSE 0e0 END) * {max_fpr} AS _{name}_ir15
+        09 _{name}_ir17 + CASE WHEN {max_fpr} * negatives_size < negatives_reached THEN 0e0 ELSE _{name}_ir12 + _{name}_ir14 END AS _{name}_ir18
+        10 coalesce(sum(_{name}_ir15) OVER _group, 0) AS _{name}_ir16
+        10 0 - _{name}_ir17 + CASE WHEN {max_fpr} * negatives_size < negatives_above THEN 0e0 ELSE _{name}_ir12 + (0 - _{name}_ir14) END + _{name}_ir18 AS _{name}_ir19
+        11 coalesce(sum(_{name}_ir19) OVER _group, 0) AS _{name}_ir20
+        11 coalesce(sum(_{name}_ir19) OVER (_group ORDER BY positives_reached ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_ir21
+        12 _{name}_ir16 + coalesce((0 - coalesce(_{name}_ir6, 0e0)) * (_{name}_ir8 / nullif(_{name}_ir9, 0) / nullif(_{name}_ir7, 0)) / nullif(_{name}_ir7, 0), 0e0) + (_{name}_ir20 - _{name}_ir21) AS _{name}_ir22
+        13 (_{name}_ir22 + _{name}_ir18) * (_{name}_ir22 + _{name}_ir18) AS _{name}_ir23
+        50 coalesce(sum(_{name}_ir5), 0) AS _{name}_is1
+        50 coalesce(sum(own_weight), 0) AS _{name}_is2
+        50 max(negatives_size) AS _{name}_is3
+        50 max(negatives_sq_size) AS _{name}_is4
+        50 coalesce(sum(own_weight_sq), 0) AS _{name}_is5
+        50 coalesce(sum(own_weight / nullif(positives_size, 0) * ((negatives_sq_above + negatives_sq_reached) / 2)), 0) AS _{name}_is6
+        50 coalesce(sum(own_weight / nullif(positives_size, 0) * ((negatives_above + negatives_reached) / 2)), 0) AS _{name}_is7
+        50 coalesce(sum(own_weight_sq * (_{name}_ir10 * _{name}_ir10)), 0) AS _{name}_is8
+        50 coalesce(sum(_{name}_ir15), 0) AS _{name}_is9
+        50 coalesce(sum(negatives_sq_reached * (_{name}_ir23 - _{name}_ir22 * _{name}_ir22) + negatives_sq_above * ((_{name}_ir22 + _{name}_ir19) * (_{name}_ir22 + _{name}_ir19) - _{name}_ir23)), 0) AS _{name}_is10
+        51 _{name}_is1 / nullif(_{name}_is2, 0) / nullif(_{name}_is3, 0) AS _{name}_ig1
+        51 nullif({max_fpr} - {max_fpr} * {max_fpr} / 2, 0) AS _{name}_ig2
+        51 coalesce(_{name}_is4 / nullif(_{name}_is3, 0), _{name}_is5 / nullif(_{name}_is2, 0)) AS _{name}_ig5
+        52 1 - (1 - (1 + (_{name}_ig1 - {max_fpr} * {max_fpr} / 2) / _{name}_ig2) / 2) / nullif(1 / nullif(2 - {max_fpr}, 0), 0) AS _{name}_ig3
+        52 _{name}_is5 / nullif(_{name}_is2, 0) * (_{name}_ig5 / nullif(_{name}_is6 / nullif(_{name}_is7, 0), 0)) AS _{name}_ig6
+        52 _{name}_is9 + coalesce((0 - coalesce(0.5e0 / _{name}_ig2, 0e0)) * _{name}_ig1 / nullif(_{name}_is3, 0), 0e0) AS _{name}_ig9
+        53 CASE WHEN _{name}_ig3 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig3 THEN 1e0 ELSE _{name}_ig3 END END AS _{name}_ig4
+        53 coalesce(CASE WHEN _{name}_ig5 < _{name}_ig6 THEN _{name}_ig5 ELSE _{name}_ig6 END, _{name}_ig5) AS _{name}_ig7
+        53 _{name}_is8 + (_{name}_is4 * (_{name}_ig9 * _{name}_ig9) + _{name}_is10) AS _{name}_ig10
+        54 (CASE WHEN _{name}_ig7 <= _{name}_is5 / nullif(_{name}_is2, 0) THEN _{name}_is5 / nullif(_{name}_is2, 0) ELSE CASE WHEN _{name}_is5 / nullif(_{name}_is2, 0) < _{name}_ig7 THEN _{name}_ig7 END END / nullif(_{name}_is2, 0) + _{name}_ig5 / nullif(_{name}_is3 * {max_fpr}, 0)) / 2 AS _{name}_ig8
+        60 _{name}_ig4 AS _{name}_share
+        60 (_{name}_ig4 * (1 - _{name}_ig4) + _{name}_ig8) / nullif(CASE WHEN _{name}_ig10 < 0 THEN 0e0 ELSE _{name}_ig10 END / nullif(1 / nullif(2 - {max_fpr}, 0) * (1 / nullif(2 - {max_fpr}, 0)), 0) + _{name}_ig8 * _{name}_ig8, 0) AS _{name}_size
+        60 0e0 AS _{name}_slack
+        uses {interval_method}
+        99 1 - (1 - _{name}_low) * (1 / nullif(2 - {max_fpr}, 0)) AS _out_{name}_low
+        99 1 - (1 - _{name}_high) * (1 / nullif(2 - {max_fpr}, 0)) AS _out_{name}_high
+
+= score partial_auc cluster slopes
+        01 0.5e0 / nullif({max_fpr} - {max_fpr} * {max_fpr} / 2, 0) AS _{name}_r1
+        01 coalesce(sum(negatives) OVER _group, 0) AS _{name}_r2
+        01 coalesce(sum(negatives) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r4
+        01 coalesce(sum(positives) OVER _group, 0) AS _{name}_r13
+        01 coalesce(sum(negatives_sq) OVER _group, 0) AS _{name}_r26
+        01 coalesce(sum(positives_sq) OVER _group, 0) AS _{name}_r28
+        01 coalesce(sum(negatives_sq) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r30
+        02 max(_{name}_r2) OVER _group AS _{name}_r3
+        02 {max_fpr} * _{name}_r2 < _{name}_r2 - _{name}_r4 + negatives AS _{name}_r5
+        02 {max_fpr} * _{name}_r2 < _{name}_r2 - _{name}_r4 AS _{name}_r7
+        02 nullif(_{name}_r2 - _{name}_r4 + negatives - (_{name}_r2 - _{name}_r4), 0) AS _{name}_r9
+        02 max(_{name}_r26) OVER _group AS _{name}_r27
+        02 coalesce(sum(positives / nullif(_{name}_r13, 0) * ((_{name}_r26 - _{name}_r30 + (_{name}_r26 - _{name}_r30 + negatives_sq)) / 2)) OVER _group, 0) AS _{name}_r31
+        02 coalesce(sum(positives / nullif(_{name}_r13, 0) * ((_{name}_r2 - _{name}_r4 + (_{name}_r2 - _{name}_r4 + negatives)) / 2)) OVER _group, 0) AS _{name}_r32
+        03 CASE WHEN _{name}_r5 THEN {max_fpr} * _{name}_r2 ELSE _{name}_r2 - _{name}_r4 + negatives END AS _{name}_r6
+        03 CASE WHEN _{name}_r7 THEN {max_fpr} * _{name}_r2 ELSE _{name}_r2 - _{name}_r4 END AS _{name}_r8
+        03 coalesce(coalesce(coalesce(_{name}_r1, 0e0) / nullif(_{name}_r3, 0), 0e0) / nullif(_{name}_r13, 0), 0e0) * positives AS _{name}_r15
+        03 coalesce(_{name}_r27 / nullif(_{name}_r3, 0), _{name}_r28 / nullif(_{name}_r13, 0)) AS _{name}_r29
+        04 coalesce((_{name}_r6 - _{name}_r8) / _{name}_r9, 1e0) AS _{name}_r10
+        04 {max_fpr} * _{name}_r2 - (_{name}_r8 + _{name}_r6) / 2 AS _{name}_r11
+        04 _{name}_r28 / nullif(_{name}_r13, 0) * (_{name}_r29 / nullif(_{name}_r31 / nullif(_{name}_r32, 0), 0)) AS _{name}_r33
+        05 coalesce(sum(positives * (_{name}_r10 * _{name}_r11)) OVER _group, 0) AS _{name}_r12
+        05 coalesce((0 - _{name}_r15 * _{name}_r10) / 2, 0e0) AS _{name}_r16
+        05 CASE WHEN (_{name}_r6 - _{name}_r8) / _{name}_r9 IS NULL THEN _{name}_r15 * _{name}_r11 * 0 ELSE _{name}_r15 * _{name}_r11 END AS _{name}_r17
+        05 coalesce(CASE WHEN _{name}_r29 < _{name}_r33 THEN _{name}_r29 ELSE _{name}_r33 END, _{name}_r29) AS _{name}_r34
+        06 (0 - _{name}_r1 / nullif(_{name}_r3, 0)) * (_{name}_r12 / nullif(_{name}_r13, 0)) / nullif(_{name}_r13, 0) + _{name}_r1 / nullif(_{name}_r3, 0) / nullif(_{name}_r13, 0) * (_{name}_r10 * _{name}_r11) AS _{name}_r14
+        06 _{name}_r16 + (0 - coalesce(_{name}_r17 / _{name}_r9, 0e0)) AS _{name}_r18
+        06 _{name}_r16 + coalesce(_{name}_r17 / _{name}_r9, 0e0) AS _{name}_r19
+        06 coalesce((0 - _{name}_r17) * ((_{name}_r6 - _{name}_r8) / _{name}_r9) / _{name}_r9, 0e0) AS _{name}_r21
+        06 1 / nullif(2 - {max_fpr}, 0) * ((CASE WHEN _{name}_r34 <= _{name}_r28 / nullif(_{name}_r13, 0) THEN _{name}_r28 / nullif(_{name}_r13, 0) ELSE CASE WHEN _{name}_r28 / nullif(_{name}_r13, 0) < _{name}_r34 THEN _{name}_r34 END END / nullif(_{name}_r13, 0) + _{name}_r29 / nullif(_{name}_r3 * {max_fpr}, 0)) / 2) AS _{name}_r35
+        07 coalesce(sum((_{name}_r15 * _{name}_r10 + CASE WHEN _{name}_r7 THEN _{name}_r18 ELSE 0e0 END + CASE WHEN _{name}_r5 THEN _{name}_r19 ELSE 0e0 END) * {max_fpr}) OVER _group, 0) AS _{name}_r20
+        07 0 - _{name}_r21 + CASE WHEN _{name}_r7 THEN 0e0 ELSE _{name}_r18 END + (_{name}_r21 + CASE WHEN _{name}_r5 THEN 0e0 ELSE _{name}_r19 END) AS _{name}_r22
+        07 coalesce(sum(positives_sq * (_{name}_r14 * _{name}_r14)) OVER _group, 0) AS _{name}_r25
+        08 coalesce(sum(_{name}_r22) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r23
+        08 _{name}_r25 + _{name}_r35 * _{name}_r35 / 2 AS _{name}_r36
+        09 _{name}_r20 + coalesce((0 - coalesce(_{name}_r1, 0e0)) * (_{name}_r12 / nullif(_{name}_r13, 0) / nullif(_{name}_r3, 0)) / nullif(_{name}_r3, 0), 0e0) + (_{name}_r23 - _{name}_r22) + (_{name}_r21 + CASE WHEN _{name}_r5 THEN 0e0 ELSE _{name}_r19 END) AS _{name}_r24
+        10 coalesce(sum(negatives_sq * (_{name}_r24 * _{name}_r24)) OVER _group, 0) AS _{name}_r37
+        11 _{name}_r37 + _{name}_r35 * _{name}_r35 / 2 AS _{name}_r38
+        99 _{name}_r14 AS _out_positive_of_{name}
+        99 _{name}_r24 AS _out_negative_of_{name}
+        99 coalesce(_{name}_r36 / nullif(_{name}_r13, 0), 0e0) AS _out_positive_stake_of_{name}
+        99 coalesce(_{name}_r38 / nullif(_{name}_r2, 0), 0e0) AS _out_negative_stake_of_{name}
+        99 coalesce(_{name}_r36 / nullif(_{name}_r13, 0), 0e0) * coalesce(_{name}_r36 / nullif(_{name}_r13, 0), 0e0) * _{name}_r28 + coalesce(_{name}_r38 / nullif(_{name}_r2, 0), 0e0) * coalesce(_{name}_r38 / nullif(_{name}_r2, 0), 0e0) * _{name}_r26 AS _out_own_of_{name}
+        99 _{name}_r36 + _{name}_r38 AS _out_independent_of_{name}
+        99 _{name}_r35 * _{name}_r35 AS _out_added_of_{name}
+
+= score partial_auc cluster sums
+        50 coalesce(sum(positive_of_{name} * positives + negative_of_{name} * negatives), 0) AS _{name}_s1
+        50 coalesce(sum(positive_stake_of_{name} * positives + negative_stake_of_{name} * negatives), 0) AS _{name}_s2
+        99 _{name}_s1 AS _out_slopes_of_{name}
+        99 _{name}_s2 AS _out_stakes_of_{name}
+
+= score partial_auc cluster widenings
+        50 coalesce(sum(stakes_of_{name} * stakes_of_{name}), 0) AS _{name}_s1
+        50 coalesce(sum(stakes_of_{name}), 0) AS _{name}_s2
+        50 coalesce(sum(slopes_of_{name} * slopes_of_{name}), 0) AS _{name}_s3
+        50 coalesce(sum(slopes_of_{name}), 0) AS _{name}_s4
+        50 coalesce(sum(slopes_of_{name} * stakes_of_{name}), 0) AS _{name}_s5
+        50 coalesce(sum(CASE WHEN stakes_of_{name} IS NOT NULL THEN 1e0 END), 0) AS _{name}_s6
+        50 max(own_of_{name}) AS _{name}_s7
+        50 max(added_of_{name}) AS _{name}_s8
+        50 max(independent_of_{name}) AS _{name}_s9
+        51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
+        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
+        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
+        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g5
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) * (1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g4
+        53 1 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 0.5e0) AS _{name}_g6
+        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 1 AS _{name}_g7
+        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 2 AS _{name}_g8
+        54 _{name}_g7 / (_{name}_g8 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g8 + 0.5e0) * (2 / (_{name}_g8 + 0.5e0)))) * sqrt(2 / (_{name}_g8 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g9
+        55 exp(2 * _cm_ln(_{name}_g9 * (1 - {confidence})) / CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END) AS _{name}_g10
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g6) + CASE WHEN CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g6 * _{name}_g6) + (((0.05e0 * _{name}_g9 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g6 * _{name}_g6))) AS _{name}_g11
+        56 tanh(_{name}_g6 * (_{name}_g11 * _{name}_g11) / 2) AS _{name}_g12
+        57 sqrt(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * CASE WHEN 0.05e0 + _{name}_g6 < _{name}_g10 THEN 2 * _{name}_g12 / nullif(1 - _{name}_g12, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 6) / nullif(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * _{name}_g10, 0) - 0.089e0 * _{name}_g9 - 0.822e0) * _{name}_g8 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 4)) * _{name}_g10 - 1) * (_{name}_g7 / _{name}_g8) + 1 / nullif(_{name}_g10, 0) END) / {z} AS _{name}_g13
+        99 CASE WHEN _{name}_g4 < 1 THEN 1e0 ELSE _{name}_g4 END * (_{name}_g13 * _{name}_g13) AS _out_widening_{name}
+
 = score average_precision
         50 coalesce(sum(own_weight * (positives_reached / nullif(positives_reached + negatives_reached, 0))), 0) AS _{name}_s1
         50 coalesce(sum(own_weight), 0) AS _{name}_s2
         99 coalesce(CASE WHEN _{name}_s1 / nullif(_{name}_s2, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_s1 / nullif(_{name}_s2, 0) THEN 1e0 ELSE _{name}_s1 / nullif(_{name}_s2, 0) END END, {zero_division}) AS _out_{name}
+
+= score average_precision interval
+        05 own_weight * (positives_reached / nullif(positives_reached + negatives_reached, 0)) AS _{name}_ir1
+        05 coalesce(sum(own_weight) OVER _group, 0) AS _{name}_ir3
+        06 coalesce(sum(_{name}_ir1) OVER _group, 0) AS _{name}_ir2
+        06 coalesce(1 / nullif(_{name}_ir3, 0), 0e0) * own_weight AS _{name}_ir4
+        07 coalesce((0 - _{name}_ir4) * (positives_reached / nullif(positives_reached + negatives_reached, 0)) / nullif(positives_reached + negatives_reached, 0), 0e0) AS _{name}_ir5
+        08 coalesce(_{name}_ir4 / nullif(positives_reached + negatives_reached, 0), 0e0) + _{name}_ir5 AS _{name}_ir6
+        08 coalesce(sum(_{name}_ir5) OVER _group, 0) AS _{name}_ir10
+        08 coalesce(sum(_{name}_ir5) OVER (_group ORDER BY positives_reached ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_ir11
+        09 coalesce(sum(_{name}_ir6) OVER _group, 0) AS _{name}_ir7
+        09 coalesce(sum(_{name}_ir6) OVER (_group ORDER BY positives_reached ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_ir8
+        09 (_{name}_ir10 - _{name}_ir11 + _{name}_ir5) * (_{name}_ir10 - _{name}_ir11 + _{name}_ir5) AS _{name}_ir12
+        10 -1 * (_{name}_ir2 / nullif(_{name}_ir3, 0)) / nullif(_{name}_ir3, 0) + 1 / nullif(_{name}_ir3, 0) * (positives_reached / nullif(positives_reached + negatives_reached, 0)) + (_{name}_ir7 - _{name}_ir8 + _{name}_ir6) AS _{name}_ir9
+        50 coalesce(sum(_{name}_ir1), 0) AS _{name}_is1
+        50 coalesce(sum(own_weight), 0) AS _{name}_is2
+        50 max(negatives_sq_size) AS _{name}_is3
+        50 max(negatives_size) AS _{name}_is4
+        50 coalesce(sum(own_weight_sq), 0) AS _{name}_is5
+        50 coalesce(sum(own_weight / nullif(positives_size, 0) * ((negatives_sq_above + negatives_sq_reached) / 2)), 0) AS _{name}_is6
+        50 coalesce(sum(own_weight / nullif(positives_size, 0) * ((negatives_above + negatives_reached) / 2)), 0) AS _{name}_is7
+        50 coalesce(sum(own_weight_sq * (_{name}_ir9 * _{name}_ir9)), 0) AS _{name}_is8
+        50 coalesce(sum(negatives_sq_reached * (_{name}_ir12 - (_{name}_ir10 - _{name}_ir11) * (_{name}_ir10 - _{name}_ir11)) + negatives_sq_above * (_{name}_ir12 - _{name}_ir12)), 0) AS _{name}_is9
+        51 1 - (1 - _{name}_is1 / nullif(_{name}_is2, 0)) AS _{name}_ig1
+        51 coalesce(_{name}_is3 / nullif(_{name}_is4, 0), _{name}_is5 / nullif(_{name}_is2, 0)) AS _{name}_ig3
+        51 _{name}_is8 + (_{name}_is3 * 0 + _{name}_is9) AS _{name}_ig8
+        52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
+        52 _{name}_is5 / nullif(_{name}_is2, 0) * (_{name}_ig3 / nullif(_{name}_is6 / nullif(_{name}_is7, 0), 0)) AS _{name}_ig4
+        53 coalesce(CASE WHEN _{name}_ig3 < _{name}_ig4 THEN _{name}_ig3 ELSE _{name}_ig4 END, _{name}_ig3) AS _{name}_ig5
+        54 CASE WHEN _{name}_ig5 <= _{name}_is5 / nullif(_{name}_is2, 0) THEN _{name}_is5 / nullif(_{name}_is2, 0) ELSE CASE WHEN _{name}_is5 / nullif(_{name}_is2, 0) < _{name}_ig5 THEN _{name}_ig5 END END AS _{name}_ig6
+        55 CASE WHEN _{name}_ig3 <= _{name}_ig6 THEN _{name}_ig6 ELSE CASE WHEN _{name}_ig6 < _{name}_ig3 THEN _{name}_ig3 END END / nullif(_{name}_is2, 0) AS _{name}_ig7
+        60 _{name}_ig2 AS _{name}_share
+        60 (_{name}_ig2 * (1 - _{name}_ig2) + _{name}_ig7) / nullif(CASE WHEN _{name}_ig8 < 0 THEN 0e0 ELSE _{name}_ig8 END + _{name}_ig7 * _{name}_ig7, 0) AS _{name}_size
+        60 0e0 AS _{name}_slack
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+
+= score average_precision cluster slopes
+        01 coalesce(sum(positives) OVER _group, 0) AS _{name}_r1
+        01 coalesce(sum(positives) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r2
+        01 coalesce(sum(negatives) OVER _group, 0) AS _{name}_r3
+        01 coalesce(sum(negatives) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r4
+        01 coalesce(sum(negatives_sq) OVER _group, 0) AS _{name}_r15
+        01 coalesce(sum(positives_sq) OVER _group, 0) AS _{name}_r18
+        01 coalesce(sum(negatives_sq) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r20
+        02 nullif(_{name}_r1 - _{name}_r2 + positives + (_{name}_r3 - _{name}_r4 + negatives), 0) AS _{name}_r5
+        02 coalesce(1 / nullif(_{name}_r1, 0), 0e0) * positives AS _{name}_r8
+        02 max(_{name}_r15) OVER _group AS _{name}_r16
+        02 max(_{name}_r3) OVER _group AS _{name}_r17
+        02 coalesce(sum(positives / nullif(_{name}_r1, 0) * ((_{name}_r15 - _{name}_r20 + (_{name}_r15 - _{name}_r20 + negatives_sq)) / 2)) OVER _group, 0) AS _{name}_r21
+        02 coalesce(sum(positives / nullif(_{name}_r1, 0) * ((_{name}_r3 - _{name}_r4 + (_{name}_r3 - _{name}_r4 + negatives)) / 2)) OVER _group, 0) AS _{name}_r22
+        03 (_{name}_r1 - _{name}_r2 + positives) / _{name}_r5 AS _{name}_r6
+        03 coalesce(_{name}_r16 / nullif(_{name}_r17, 0), _{name}_r18 / nullif(_{name}_r1, 0)) AS _{name}_r19
+        04 coalesce(sum(positives * _{name}_r6) OVER _group, 0) AS _{name}_r7
+        04 coalesce((0 - _{name}_r8) * _{name}_r6 / _{name}_r5, 0e0) AS _{name}_r9
+        04 _{name}_r18 / nullif(_{name}_r1, 0) * (_{name}_r19 / nullif(_{name}_r21 / nullif(_{name}_r22, 0), 0)) AS _{name}_r23
+        05 coalesce(_{name}_r8 / _{name}_r5, 0e0) + _{name}_r9 AS _{name}_r10
+        05 coalesce(sum(_{name}_r9) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r13
+        05 coalesce(CASE WHEN _{name}_r19 < _{name}_r23 THEN _{name}_r19 ELSE _{name}_r23 END, _{name}_r19) AS _{name}_r24
+        06 coalesce(sum(_{name}_r10) OVER (_group ORDER BY score ASC NULLS LAST ROWS UNBOUNDED PRECEDING), 0) AS _{name}_r11
+        06 CASE WHEN _{name}_r24 <= _{name}_r18 / nullif(_{name}_r1, 0) THEN _{name}_r18 / nullif(_{name}_r1, 0) ELSE CASE WHEN _{name}_r18 / nullif(_{name}_r1, 0) < _{name}_r24 THEN _{name}_r24 END END AS _{name}_r25
+        06 coalesce(sum(negatives_sq * ((_{name}_r13 - _{name}_r9 + _{name}_r9) * (_{name}_r13 - _{name}_r9 + _{name}_r9))) OVER _group, 0) AS _{name}_r28
+        07 -1 * (_{name}_r7 / nullif(_{name}_r1, 0)) / nullif(_{name}_r1, 0) + 1 / nullif(_{name}_r1, 0) * _{name}_r6 + (_{name}_r11 - _{name}_r10 + _{name}_r10) AS _{name}_r12
+        07 CASE WHEN _{name}_r19 <= _{name}_r25 THEN _{name}_r25 ELSE CASE WHEN _{name}_r25 < _{name}_r19 THEN _{name}_r19 END END / nullif(_{name}_r1, 0) AS _{name}_r26
+        08 coalesce(sum(positives_sq * (_{name}_r12 * _{name}_r12)) OVER _group, 0) AS _{name}_r14
+        08 _{name}_r28 + _{name}_r26 * _{name}_r26 / 2 AS _{name}_r29
+        09 _{name}_r14 + _{name}_r26 * _{name}_r26 / 2 AS _{name}_r27
+        99 _{name}_r12 AS _out_positive_of_{name}
+        99 _{name}_r13 - _{name}_r9 + _{name}_r9 AS _out_negative_of_{name}
+        99 coalesce(_{name}_r27 / nullif(_{name}_r1, 0), 0e0) AS _out_positive_stake_of_{name}
+        99 coalesce(_{name}_r29 / nullif(_{name}_r3, 0), 0e0) AS _out_negative_stake_of_{name}
+        99 coalesce(_{name}_r27 / nullif(_{name}_r1, 0), 0e0) * coalesce(_{name}_r27 / nullif(_{name}_r1, 0), 0e0) * _{name}_r18 + coalesce(_{name}_r29 / nullif(_{name}_r3, 0), 0e0) * coalesce(_{name}_r29 / nullif(_{name}_r3, 0), 0e0) * _{name}_r15 AS _out_own_of_{name}
+        99 _{name}_r27 + _{name}_r29 AS _out_independent_of_{name}
+        99 _{name}_r26 * _{name}_r26 AS _out_added_of_{name}
+
+= score average_precision cluster sums
+        50 coalesce(sum(positive_of_{name} * positives + negative_of_{name} * negatives), 0) AS _{name}_s1
+        50 coalesce(sum(positive_stake_of_{name} * positives + negative_stake_of_{name} * negatives), 0) AS _{name}_s2
+        99 _{name}_s1 AS _out_slopes_of_{name}
+        99 _{name}_s2 AS _out_stakes_of_{name}
+
+= score average_precision cluster widenings
+        50 coalesce(sum(stakes_of_{name} * stakes_of_{name}), 0) AS _{name}_s1
+        50 coalesce(sum(stakes_of_{name}), 0) AS _{name}_s2
+        50 coalesce(sum(slopes_of_{name} * slopes_of_{name}), 0) AS _{name}_s3
+        50 coalesce(sum(slopes_of_{name}), 0) AS _{name}_s4
+        50 coalesce(sum(slopes_of_{name} * stakes_of_{name}), 0) AS _{name}_s5
+        50 coalesce(sum(CASE WHEN stakes_of_{name} IS NOT NULL THEN 1e0 END), 0) AS _{name}_s6
+        50 max(own_of_{name}) AS _{name}_s7
+        50 max(added_of_{name}) AS _{name}_s8
+        50 max(independent_of_{name}) AS _{name}_s9
+        51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
+        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
+        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
+        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g5
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) * (1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g4
+        53 1 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 0.5e0) AS _{name}_g6
+        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 1 AS _{name}_g7
+        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 2 AS _{name}_g8
+        54 _{name}_g7 / (_{name}_g8 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g8 + 0.5e0) * (2 / (_{name}_g8 + 0.5e0)))) * sqrt(2 / (_{name}_g8 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g9
+        55 exp(2 * _cm_ln(_{name}_g9 * (1 - {confidence})) / CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END) AS _{name}_g10
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g6) + CASE WHEN CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g6 * _{name}_g6) + (((0.05e0 * _{name}_g9 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g6 * _{name}_g6))) AS _{name}_g11
+        56 tanh(_{name}_g6 * (_{name}_g11 * _{name}_g11) / 2) AS _{name}_g12
+        57 sqrt(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * CASE WHEN 0.05e0 + _{name}_g6 < _{name}_g10 THEN 2 * _{name}_g12 / nullif(1 - _{name}_g12, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 6) / nullif(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * _{name}_g10, 0) - 0.089e0 * _{name}_g9 - 0.822e0) * _{name}_g8 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 4)) * _{name}_g10 - 1) * (_{name}_g7 / _{name}_g8) + 1 / nullif(_{name}_g10, 0) END) / {z} AS _{name}_g13
+        99 CASE WHEN _{name}_g4 < 1 THEN 1e0 ELSE _{name}_g4 END * (_{name}_g13 * _{name}_g13) AS _out_widening_{name}
 
 = score ks
         50 max(negatives_above / nullif(negatives_size + (negatives_above - negatives_above), 0) - positives_above / nullif(positives_size + (positives_above - positives_above), 0)) AS _{name}_s1
@@ -2978,11 +3395,53 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         50 coalesce(sum(size_sq), 0) AS _{name}_is6
         51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
         52 _{name}_is4 - 2 * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is5 + CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is6 AS _{name}_ig2
-        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig2 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig2 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0)) AS _{name}_ig3
+        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig2 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig2 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0) * {widening_{name}=1}) AS _{name}_ig3
         54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END - _{name}_ig3 AS _{name}_ig4
         54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END + _{name}_ig3 AS _{name}_ig5
         99 CASE WHEN _{name}_ig4 < 0 THEN 0e0 ELSE _{name}_ig4 END AS _out_{name}_low
         99 CASE WHEN _{name}_ig5 < 0 THEN 0e0 ELSE _{name}_ig5 END AS _out_{name}_high
+
+= score log_loss cluster slopes
+
+= score log_loss cluster sums
+        50 coalesce(sum(size), 0) AS _{name}_s1
+        50 coalesce(sum(size_sq), 0) AS _{name}_s2
+        50 coalesce(sum({name}_sum), 0) AS _{name}_s3
+        50 coalesce(sum({name}_first), 0) AS _{name}_s4
+        50 coalesce(sum({name}_second), 0) AS _{name}_s5
+        99 _{name}_s1 AS _out_size_of_{name}
+        99 _{name}_s2 AS _out_size_sq_of_{name}
+        99 _{name}_s3 AS _out_sum_of_{name}
+        99 _{name}_s4 AS _out_first_of_{name}
+        99 _{name}_s5 AS _out_second_of_{name}
+
+= score log_loss cluster widenings
+        01 coalesce(sum(size_of_{name}) OVER _group, 0) AS _{name}_r1
+        50 coalesce(sum(size_of_{name} * size_of_{name}), 0) AS _{name}_s1
+        50 coalesce(sum(size_of_{name}), 0) AS _{name}_s2
+        50 coalesce(sum(sum_of_{name} / nullif(_{name}_r1, 0) * (sum_of_{name} / nullif(_{name}_r1, 0))), 0) AS _{name}_s3
+        50 coalesce(sum(sum_of_{name} / nullif(_{name}_r1, 0)), 0) AS _{name}_s4
+        50 coalesce(sum(sum_of_{name} / nullif(_{name}_r1, 0) * size_of_{name}), 0) AS _{name}_s5
+        50 coalesce(sum(CASE WHEN size_of_{name} IS NOT NULL THEN 1e0 END), 0) AS _{name}_s6
+        50 coalesce(sum(size_sq_of_{name}), 0) AS _{name}_s7
+        50 coalesce(sum(second_of_{name}), 0) AS _{name}_s8
+        50 coalesce(sum(sum_of_{name}), 0) AS _{name}_s9
+        50 coalesce(sum(first_of_{name}), 0) AS _{name}_s10
+        51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
+        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
+        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g4
+        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
+        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g6
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) * (1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * 0) / nullif(CASE WHEN _{name}_g4 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g4 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0), 0) AS _{name}_g5
+        53 1 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 0.5e0) AS _{name}_g7
+        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 1 AS _{name}_g8
+        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 2 AS _{name}_g9
+        54 _{name}_g8 / (_{name}_g9 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g9 + 0.5e0) * (2 / (_{name}_g9 + 0.5e0)))) * sqrt(2 / (_{name}_g9 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g10
+        55 exp(2 * _cm_ln(_{name}_g10 * (1 - {confidence})) / CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END) AS _{name}_g11
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g7) + CASE WHEN CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g7 * _{name}_g7) + (((0.05e0 * _{name}_g10 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g7 * _{name}_g7))) AS _{name}_g12
+        56 tanh(_{name}_g7 * (_{name}_g12 * _{name}_g12) / 2) AS _{name}_g13
+        57 sqrt(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * CASE WHEN 0.05e0 + _{name}_g7 < _{name}_g11 THEN 2 * _{name}_g13 / nullif(1 - _{name}_g13, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 6) / nullif(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * _{name}_g11, 0) - 0.089e0 * _{name}_g10 - 0.822e0) * _{name}_g9 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 4)) * _{name}_g11 - 1) * (_{name}_g8 / _{name}_g9) + 1 / nullif(_{name}_g11, 0) END) / {z} AS _{name}_g14
+        99 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * (_{name}_g14 * _{name}_g14) AS _out_widening_{name}
 
 = score brier
         00 weight * coalesce(mean_brier, (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END)) AS {name}_sum
@@ -3005,9 +3464,51 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
         52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
         53 _{name}_is4 - 2 * _{name}_ig2 * _{name}_is5 + _{name}_ig2 * _{name}_ig2 * _{name}_is6 AS _{name}_ig3
-        54 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig3 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0)) AS _{name}_ig4
+        54 {z} * _cm_sqrt(CASE WHEN _{name}_ig3 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig3 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0) * {widening_{name}=1}) AS _{name}_ig4
         99 CASE WHEN _{name}_ig2 - _{name}_ig4 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig2 - _{name}_ig4 THEN 1e0 ELSE _{name}_ig2 - _{name}_ig4 END END AS _out_{name}_low
         99 CASE WHEN _{name}_ig2 + _{name}_ig4 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig2 + _{name}_ig4 THEN 1e0 ELSE _{name}_ig2 + _{name}_ig4 END END AS _out_{name}_high
+
+= score brier cluster slopes
+
+= score brier cluster sums
+        50 coalesce(sum(size), 0) AS _{name}_s1
+        50 coalesce(sum(size_sq), 0) AS _{name}_s2
+        50 coalesce(sum({name}_sum), 0) AS _{name}_s3
+        50 coalesce(sum({name}_first), 0) AS _{name}_s4
+        50 coalesce(sum({name}_second), 0) AS _{name}_s5
+        99 _{name}_s1 AS _out_size_of_{name}
+        99 _{name}_s2 AS _out_size_sq_of_{name}
+        99 _{name}_s3 AS _out_sum_of_{name}
+        99 _{name}_s4 AS _out_first_of_{name}
+        99 _{name}_s5 AS _out_second_of_{name}
+
+= score brier cluster widenings
+        01 coalesce(sum(size_of_{name}) OVER _group, 0) AS _{name}_r1
+        50 coalesce(sum(size_of_{name} * size_of_{name}), 0) AS _{name}_s1
+        50 coalesce(sum(size_of_{name}), 0) AS _{name}_s2
+        50 coalesce(sum(sum_of_{name} / nullif(_{name}_r1, 0) * (sum_of_{name} / nullif(_{name}_r1, 0))), 0) AS _{name}_s3
+        50 coalesce(sum(sum_of_{name} / nullif(_{name}_r1, 0)), 0) AS _{name}_s4
+        50 coalesce(sum(sum_of_{name} / nullif(_{name}_r1, 0) * size_of_{name}), 0) AS _{name}_s5
+        50 coalesce(sum(CASE WHEN size_of_{name} IS NOT NULL THEN 1e0 END), 0) AS _{name}_s6
+        50 coalesce(sum(size_sq_of_{name}), 0) AS _{name}_s7
+        50 coalesce(sum(second_of_{name}), 0) AS _{name}_s8
+        50 coalesce(sum(sum_of_{name}), 0) AS _{name}_s9
+        50 coalesce(sum(first_of_{name}), 0) AS _{name}_s10
+        51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
+        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
+        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g4
+        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
+        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g6
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) * (1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * 0) / nullif(CASE WHEN _{name}_g4 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g4 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0), 0) AS _{name}_g5
+        53 1 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 0.5e0) AS _{name}_g7
+        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 1 AS _{name}_g8
+        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 2 AS _{name}_g9
+        54 _{name}_g8 / (_{name}_g9 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g9 + 0.5e0) * (2 / (_{name}_g9 + 0.5e0)))) * sqrt(2 / (_{name}_g9 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g10
+        55 exp(2 * _cm_ln(_{name}_g10 * (1 - {confidence})) / CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END) AS _{name}_g11
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g7) + CASE WHEN CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g7 * _{name}_g7) + (((0.05e0 * _{name}_g10 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g7 * _{name}_g7))) AS _{name}_g12
+        56 tanh(_{name}_g7 * (_{name}_g12 * _{name}_g12) / 2) AS _{name}_g13
+        57 sqrt(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * CASE WHEN 0.05e0 + _{name}_g7 < _{name}_g11 THEN 2 * _{name}_g13 / nullif(1 - _{name}_g13, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 6) / nullif(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * _{name}_g11, 0) - 0.089e0 * _{name}_g10 - 0.822e0) * _{name}_g9 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 4)) * _{name}_g11 - 1) * (_{name}_g8 / _{name}_g9) + 1 / nullif(_{name}_g11, 0) END) / {z} AS _{name}_g14
+        99 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * (_{name}_g14 * _{name}_g14) AS _out_widening_{name}
 
 = score expected_calibration_error
         00 weight * coalesce(mean_expected_calibration_error, actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) AS {name}_sum
@@ -3038,11 +3539,53 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         50 coalesce(sum(size_sq), 0) AS _{name}_is6
         51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
         52 _{name}_is4 - 2 * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is5 + CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is6 AS _{name}_ig2
-        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig2 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig2 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0)) AS _{name}_ig3
+        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig2 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig2 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0) * {widening_{name}=1}) AS _{name}_ig3
         54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END - _{name}_ig3 AS _{name}_ig4
         54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END + _{name}_ig3 AS _{name}_ig5
         99 CASE WHEN _{name}_ig4 < 0 THEN 0e0 ELSE _{name}_ig4 END AS _out_{name}_low
         99 CASE WHEN _{name}_ig5 < 0 THEN 0e0 ELSE _{name}_ig5 END AS _out_{name}_high
+
+= score multiclass_log_loss cluster slopes
+
+= score multiclass_log_loss cluster sums
+        50 coalesce(sum(size), 0) AS _{name}_s1
+        50 coalesce(sum(size_sq), 0) AS _{name}_s2
+        50 coalesce(sum({name}_sum), 0) AS _{name}_s3
+        50 coalesce(sum({name}_first), 0) AS _{name}_s4
+        50 coalesce(sum({name}_second), 0) AS _{name}_s5
+        99 _{name}_s1 AS _out_size_of_{name}
+        99 _{name}_s2 AS _out_size_sq_of_{name}
+        99 _{name}_s3 AS _out_sum_of_{name}
+        99 _{name}_s4 AS _out_first_of_{name}
+        99 _{name}_s5 AS _out_second_of_{name}
+
+= score multiclass_log_loss cluster widenings
+        01 coalesce(sum(size_of_{name}) OVER _group, 0) AS _{name}_r1
+        50 coalesce(sum(size_of_{name} * size_of_{name}), 0) AS _{name}_s1
+        50 coalesce(sum(size_of_{name}), 0) AS _{name}_s2
+        50 coalesce(sum(sum_of_{name} / nullif(_{name}_r1, 0) * (sum_of_{name} / nullif(_{name}_r1, 0))), 0) AS _{name}_s3
+        50 coalesce(sum(sum_of_{name} / nullif(_{name}_r1, 0)), 0) AS _{name}_s4
+        50 coalesce(sum(sum_of_{name} / nullif(_{name}_r1, 0) * size_of_{name}), 0) AS _{name}_s5
+        50 coalesce(sum(CASE WHEN size_of_{name} IS NOT NULL THEN 1e0 END), 0) AS _{name}_s6
+        50 coalesce(sum(size_sq_of_{name}), 0) AS _{name}_s7
+        50 coalesce(sum(second_of_{name}), 0) AS _{name}_s8
+        50 coalesce(sum(sum_of_{name}), 0) AS _{name}_s9
+        50 coalesce(sum(first_of_{name}), 0) AS _{name}_s10
+        51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
+        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
+        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g4
+        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
+        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g6
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) * (1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * 0) / nullif(CASE WHEN _{name}_g4 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g4 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0), 0) AS _{name}_g5
+        53 1 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 0.5e0) AS _{name}_g7
+        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 1 AS _{name}_g8
+        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 2 AS _{name}_g9
+        54 _{name}_g8 / (_{name}_g9 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g9 + 0.5e0) * (2 / (_{name}_g9 + 0.5e0)))) * sqrt(2 / (_{name}_g9 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g10
+        55 exp(2 * _cm_ln(_{name}_g10 * (1 - {confidence})) / CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END) AS _{name}_g11
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g7) + CASE WHEN CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g7 * _{name}_g7) + (((0.05e0 * _{name}_g10 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g7 * _{name}_g7))) AS _{name}_g12
+        56 tanh(_{name}_g7 * (_{name}_g12 * _{name}_g12) / 2) AS _{name}_g13
+        57 sqrt(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * CASE WHEN 0.05e0 + _{name}_g7 < _{name}_g11 THEN 2 * _{name}_g13 / nullif(1 - _{name}_g13, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 6) / nullif(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * _{name}_g11, 0) - 0.089e0 * _{name}_g10 - 0.822e0) * _{name}_g9 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 4)) * _{name}_g11 - 1) * (_{name}_g8 / _{name}_g9) + 1 / nullif(_{name}_g11, 0) END) / {z} AS _{name}_g14
+        99 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * (_{name}_g14 * _{name}_g14) AS _out_widening_{name}
 
 = score multiclass_brier
         00 weight * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN squares - 2 * forecast + 1 END AS {name}_sum
@@ -3064,11 +3607,53 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         50 coalesce(sum(size_sq), 0) AS _{name}_is6
         51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
         52 _{name}_is4 - 2 * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is5 + CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END * _{name}_is6 AS _{name}_ig2
-        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig2 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig2 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0)) AS _{name}_ig3
+        53 {z} * _cm_sqrt(CASE WHEN _{name}_ig2 <= _{name}_is4 * 1e-13 THEN 0e0 ELSE _{name}_ig2 END / nullif(_{name}_is3 * _{name}_is3 - _{name}_is6, 0) * {widening_{name}=1}) AS _{name}_ig3
         54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END - _{name}_ig3 AS _{name}_ig4
         54 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE _{name}_ig1 END + _{name}_ig3 AS _{name}_ig5
         99 CASE WHEN _{name}_ig4 < 0 THEN 0e0 ELSE _{name}_ig4 END AS _out_{name}_low
         99 CASE WHEN _{name}_ig5 < 0 THEN 0e0 ELSE _{name}_ig5 END AS _out_{name}_high
+
+= score multiclass_brier cluster slopes
+
+= score multiclass_brier cluster sums
+        50 coalesce(sum(size), 0) AS _{name}_s1
+        50 coalesce(sum(size_sq), 0) AS _{name}_s2
+        50 coalesce(sum({name}_sum), 0) AS _{name}_s3
+        50 coalesce(sum({name}_first), 0) AS _{name}_s4
+        50 coalesce(sum({name}_second), 0) AS _{name}_s5
+        99 _{name}_s1 AS _out_size_of_{name}
+        99 _{name}_s2 AS _out_size_sq_of_{name}
+        99 _{name}_s3 AS _out_sum_of_{name}
+        99 _{name}_s4 AS _out_first_of_{name}
+        99 _{name}_s5 AS _out_second_of_{name}
+
+= score multiclass_brier cluster widenings
+        01 coalesce(sum(size_of_{name}) OVER _group, 0) AS _{name}_r1
+        50 coalesce(sum(size_of_{name} * size_of_{name}), 0) AS _{name}_s1
+        50 coalesce(sum(size_of_{name}), 0) AS _{name}_s2
+        50 coalesce(sum(sum_of_{name} / nullif(_{name}_r1, 0) * (sum_of_{name} / nullif(_{name}_r1, 0))), 0) AS _{name}_s3
+        50 coalesce(sum(sum_of_{name} / nullif(_{name}_r1, 0)), 0) AS _{name}_s4
+        50 coalesce(sum(sum_of_{name} / nullif(_{name}_r1, 0) * size_of_{name}), 0) AS _{name}_s5
+        50 coalesce(sum(CASE WHEN size_of_{name} IS NOT NULL THEN 1e0 END), 0) AS _{name}_s6
+        50 coalesce(sum(size_sq_of_{name}), 0) AS _{name}_s7
+        50 coalesce(sum(second_of_{name}), 0) AS _{name}_s8
+        50 coalesce(sum(sum_of_{name}), 0) AS _{name}_s9
+        50 coalesce(sum(first_of_{name}), 0) AS _{name}_s10
+        51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
+        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
+        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g4
+        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
+        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g6
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) * (1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * 0) / nullif(CASE WHEN _{name}_g4 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g4 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0), 0) AS _{name}_g5
+        53 1 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 0.5e0) AS _{name}_g7
+        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 1 AS _{name}_g8
+        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 2 AS _{name}_g9
+        54 _{name}_g8 / (_{name}_g9 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g9 + 0.5e0) * (2 / (_{name}_g9 + 0.5e0)))) * sqrt(2 / (_{name}_g9 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g10
+        55 exp(2 * _cm_ln(_{name}_g10 * (1 - {confidence})) / CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END) AS _{name}_g11
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g7) + CASE WHEN CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g7 * _{name}_g7) + (((0.05e0 * _{name}_g10 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g7 * _{name}_g7))) AS _{name}_g12
+        56 tanh(_{name}_g7 * (_{name}_g12 * _{name}_g12) / 2) AS _{name}_g13
+        57 sqrt(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * CASE WHEN 0.05e0 + _{name}_g7 < _{name}_g11 THEN 2 * _{name}_g13 / nullif(1 - _{name}_g13, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 6) / nullif(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * _{name}_g11, 0) - 0.089e0 * _{name}_g10 - 0.822e0) * _{name}_g9 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 4)) * _{name}_g11 - 1) * (_{name}_g8 / _{name}_g9) + 1 / nullif(_{name}_g11, 0) END) / {z} AS _{name}_g14
+        99 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * (_{name}_g14 * _{name}_g14) AS _out_widening_{name}
 
 = score top_k_accuracy
         00 weight * CASE WHEN ({top_k} - higher) / nullif(tied, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < ({top_k} - higher) / nullif(tied, 0) THEN 1e0 ELSE ({top_k} - higher) / nullif(tied, 0) END END AS {name}_sum
@@ -3090,16 +3675,167 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 CASE WHEN _{name}_is1 = 0 THEN _{name}_is2 / nullif(_{name}_is3, 0) END AS _{name}_ig1
         51 _{name}_is5 / nullif(_{name}_is3, 0) * (_{name}_is5 / nullif(_{name}_is3, 0)) AS _{name}_ig3
         52 CASE WHEN _{name}_ig1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig1 THEN 1e0 ELSE _{name}_ig1 END END AS _{name}_ig2
-        53 ((1 - _{name}_is4 / nullif(_{name}_is5, 0)) * _{name}_is5 + _{name}_ig3) / nullif((1 - _{name}_ig2) * _{name}_is3 + _{name}_is5 / nullif(_{name}_is3, 0), 0) AS _{name}_ig4
-        53 (_{name}_is4 / nullif(_{name}_is5, 0) * _{name}_is5 + _{name}_ig3) / nullif(_{name}_ig2 * _{name}_is3 + _{name}_is5 / nullif(_{name}_is3, 0), 0) AS _{name}_ig5
-        54 _{name}_ig2 + (_{name}_ig4 - _{name}_ig5) / 2 / nullif(_{name}_is3, 0) AS _{name}_ig6
-        54 (1 - _{name}_ig2) * _{name}_ig5 + _{name}_ig2 * _{name}_ig4 AS _{name}_ig9
-        55 CASE WHEN _{name}_ig6 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_ig6 THEN 1e0 ELSE _{name}_ig6 END END AS _{name}_ig7
-        55 {z} * {z} * {widening_{name}=1} / 2 / nullif(_{name}_is3 / nullif(CASE WHEN _{name}_ig9 <= _{name}_is5 / nullif(_{name}_is3, 0) THEN _{name}_is5 / nullif(_{name}_is3, 0) ELSE CASE WHEN _{name}_is5 / nullif(_{name}_is3, 0) < _{name}_ig9 THEN _{name}_ig9 END END, 0), 0) AS _{name}_ig10
-        56 CASE WHEN _{name}_ig2 <= _{name}_ig7 THEN _{name}_ig2 ELSE CASE WHEN _{name}_ig7 < _{name}_ig2 THEN _{name}_ig7 END END AS _{name}_ig8
-        56 CASE WHEN _{name}_ig7 <= _{name}_ig2 THEN _{name}_ig2 ELSE CASE WHEN _{name}_ig2 < _{name}_ig7 THEN _{name}_ig7 END END AS _{name}_ig11
-        99 _{name}_ig8 * _{name}_ig8 / (_{name}_ig8 + (_{name}_ig10 + sqrt(_{name}_ig10 * (2 * _{name}_ig8 * (1 - _{name}_ig8) + _{name}_ig10)))) AS _out_{name}_low
-        99 1 - (1 - _{name}_ig11) * (1 - _{name}_ig11) / (1 - _{name}_ig11 + (_{name}_ig10 + sqrt(_{name}_ig10 * (2 * _{name}_ig11 * (1 - _{name}_ig11) + _{name}_ig10)))) AS _out_{name}_high
+        53 (_{name}_is4 / nullif(_{name}_is5, 0) * _{name}_is5 + _{name}_ig3) / nullif(_{name}_ig2 * _{name}_is3 + _{name}_is5 / nullif(_{name}_is3, 0), 0) AS _{name}_ig4
+        53 ((1 - _{name}_is4 / nullif(_{name}_is5, 0)) * _{name}_is5 + _{name}_ig3) / nullif((1 - _{name}_ig2) * _{name}_is3 + _{name}_is5 / nullif(_{name}_is3, 0), 0) AS _{name}_ig5
+        54 (1 - _{name}_ig2) * _{name}_ig4 + _{name}_ig2 * _{name}_ig5 AS _{name}_ig6
+        60 _{name}_ig2 AS _{name}_share
+        60 _{name}_is3 / nullif(CASE WHEN _{name}_ig6 <= _{name}_is5 / nullif(_{name}_is3, 0) THEN _{name}_is5 / nullif(_{name}_is3, 0) ELSE CASE WHEN _{name}_is5 / nullif(_{name}_is3, 0) < _{name}_ig6 THEN _{name}_ig6 END END, 0) AS _{name}_size
+        60 (_{name}_ig5 - _{name}_ig4) / 2 / nullif(_{name}_is3, 0) AS _{name}_slack
+        uses {interval_method}
+        99 _{name}_low AS _out_{name}_low
+        99 _{name}_high AS _out_{name}_high
+
+= score top_k_accuracy cluster slopes
+
+= score top_k_accuracy cluster sums
+        50 coalesce(sum(size), 0) AS _{name}_s1
+        50 coalesce(sum(size_sq), 0) AS _{name}_s2
+        50 coalesce(sum({name}_sum), 0) AS _{name}_s3
+        50 coalesce(sum({name}_first), 0) AS _{name}_s4
+        50 coalesce(sum({name}_second), 0) AS _{name}_s5
+        99 _{name}_s1 AS _out_size_of_{name}
+        99 _{name}_s2 AS _out_size_sq_of_{name}
+        99 _{name}_s3 AS _out_sum_of_{name}
+        99 _{name}_s4 AS _out_first_of_{name}
+        99 _{name}_s5 AS _out_second_of_{name}
+
+= score top_k_accuracy cluster widenings
+        01 coalesce(sum(size_of_{name}) OVER _group, 0) AS _{name}_r1
+        50 coalesce(sum(size_of_{name} * size_of_{name}), 0) AS _{name}_s1
+        50 coalesce(sum(size_of_{name}), 0) AS _{name}_s2
+        50 coalesce(sum(sum_of_{name} / nullif(_{name}_r1, 0) * (sum_of_{name} / nullif(_{name}_r1, 0))), 0) AS _{name}_s3
+        50 coalesce(sum(sum_of_{name} / nullif(_{name}_r1, 0)), 0) AS _{name}_s4
+        50 coalesce(sum(sum_of_{name} / nullif(_{name}_r1, 0) * size_of_{name}), 0) AS _{name}_s5
+        50 coalesce(sum(CASE WHEN size_of_{name} IS NOT NULL THEN 1e0 END), 0) AS _{name}_s6
+        50 coalesce(sum(size_sq_of_{name}), 0) AS _{name}_s7
+        50 coalesce(sum(second_of_{name}), 0) AS _{name}_s8
+        50 coalesce(sum(sum_of_{name}), 0) AS _{name}_s9
+        50 coalesce(sum(first_of_{name}), 0) AS _{name}_s10
+        51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
+        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
+        51 _{name}_s7 / nullif(_{name}_s2 * _{name}_s2, 0) * (_{name}_s7 / nullif(_{name}_s2 * _{name}_s2, 0)) / 2 AS _{name}_g4
+        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g5
+        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
+        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g7
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) * (1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_g4) / nullif(CASE WHEN _{name}_g5 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g5 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0) + _{name}_g4, 0) AS _{name}_g6
+        53 1 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 0.5e0) AS _{name}_g8
+        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 1 AS _{name}_g9
+        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 2 AS _{name}_g10
+        54 _{name}_g9 / (_{name}_g10 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g10 + 0.5e0) * (2 / (_{name}_g10 + 0.5e0)))) * sqrt(2 / (_{name}_g10 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g11
+        55 exp(2 * _cm_ln(_{name}_g11 * (1 - {confidence})) / CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END) AS _{name}_g12
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g8) + CASE WHEN CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g8 * _{name}_g8) + (((0.05e0 * _{name}_g11 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g8 * _{name}_g8))) AS _{name}_g13
+        56 tanh(_{name}_g8 * (_{name}_g13 * _{name}_g13) / 2) AS _{name}_g14
+        57 sqrt(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * CASE WHEN 0.05e0 + _{name}_g8 < _{name}_g12 THEN 2 * _{name}_g14 / nullif(1 - _{name}_g14, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 6) / nullif(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * _{name}_g12, 0) - 0.089e0 * _{name}_g11 - 0.822e0) * _{name}_g10 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 4)) * _{name}_g12 - 1) * (_{name}_g9 / _{name}_g10) + 1 / nullif(_{name}_g12, 0) END) / {z} AS _{name}_g15
+        99 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * (_{name}_g15 * _{name}_g15) AS _out_widening_{name}
+
+= mean of tasks
+        05 CASE WHEN CASE WHEN (task['average'] = '') THEN metrics['{name}'] END IS NOT NULL THEN 1e0 END AS _{name}_r1
+        50 coalesce(sum(_{name}_r1 * CASE WHEN (task['average'] = '') THEN metrics['{name}'] END), 0) AS _{name}_s1
+        50 coalesce(sum(_{name}_r1), 0) AS _{name}_s2
+        99 coalesce(_{name}_s1 / nullif(_{name}_s2, 0), {zero_division}) AS _out_{name}
+
+= interval of tasks
+        50 max(CASE WHEN (task['average'] = '') THEN metrics['{name}_low'] END) AS _{name}_is1
+        50 max(CASE WHEN (task['average'] = '') THEN metrics['{name}_high'] END) AS _{name}_is2
+        99 _{name}_is1 AS _out_{name}_low
+        99 _{name}_is2 AS _out_{name}_high
+
+= macro mean of tasks
+        05 CASE WHEN CASE WHEN (task['average'] = 'macro') THEN metrics['{name}'] END IS NOT NULL THEN 1e0 END AS _{name}_r1
+        50 coalesce(sum(_{name}_r1 * CASE WHEN (task['average'] = 'macro') THEN metrics['{name}'] END), 0) AS _{name}_s1
+        50 coalesce(sum(_{name}_r1), 0) AS _{name}_s2
+        99 coalesce(_{name}_s1 / nullif(_{name}_s2, 0), {zero_division}) AS _out_{name}
+
+= macro interval of tasks
+        05 CASE WHEN CASE WHEN (task['average'] = 'macro') THEN metrics['{name}'] END IS NOT NULL THEN 1e0 END AS _{name}_ir1
+        06 _{name}_ir1 * abs(coalesce(CASE WHEN (task['average'] = 'macro') THEN metrics['{name}_low'] END, {min}) - CASE WHEN (task['average'] = 'macro') THEN metrics['{name}'] END) AS _{name}_ir2
+        06 _{name}_ir1 * abs(coalesce(CASE WHEN (task['average'] = 'macro') THEN metrics['{name}_high'] END, {max}) - CASE WHEN (task['average'] = 'macro') THEN metrics['{name}'] END) AS _{name}_ir3
+        50 coalesce(sum(_{name}_ir1 * CASE WHEN (task['average'] = 'macro') THEN metrics['{name}'] END), 0) AS _{name}_is1
+        50 coalesce(sum(_{name}_ir1), 0) AS _{name}_is2
+        50 coalesce(sum(CASE WHEN 0 < _{name}_ir1 AND _{name}_ir2 IS NULL THEN 1e0 END), 0) AS _{name}_is3
+        50 max(has_clusters) AS _{name}_is4
+        50 coalesce(sum(_{name}_ir2), 0) AS _{name}_is5
+        50 max(is_multiclass) AS _{name}_is6
+        50 coalesce(sum(_{name}_ir2 * _{name}_ir2), 0) AS _{name}_is7
+        50 coalesce(sum(CASE WHEN 0 < _{name}_ir1 AND _{name}_ir3 IS NULL THEN 1e0 END), 0) AS _{name}_is8
+        50 coalesce(sum(_{name}_ir3), 0) AS _{name}_is9
+        50 coalesce(sum(_{name}_ir3 * _{name}_ir3), 0) AS _{name}_is10
+        51 _{name}_is1 / nullif(_{name}_is2, 0) - CASE WHEN _{name}_is3 = 0 THEN CASE WHEN 0 < _{name}_is4 THEN _{name}_is5 ELSE CASE WHEN 0 < _{name}_is6 THEN CASE WHEN _{name}_is5 <= _cm_sqrt(4 * _{name}_is7) THEN _{name}_is5 ELSE CASE WHEN _cm_sqrt(4 * _{name}_is7) < _{name}_is5 THEN _cm_sqrt(4 * _{name}_is7) END END ELSE _{name}_is5 END END / nullif(_{name}_is2, 0) END AS _{name}_ig1
+        51 _{name}_is1 / nullif(_{name}_is2, 0) + CASE WHEN _{name}_is8 = 0 THEN CASE WHEN 0 < _{name}_is4 THEN _{name}_is9 ELSE CASE WHEN 0 < _{name}_is6 THEN CASE WHEN _{name}_is9 <= _cm_sqrt(4 * _{name}_is10) THEN _{name}_is9 ELSE CASE WHEN _cm_sqrt(4 * _{name}_is10) < _{name}_is9 THEN _cm_sqrt(4 * _{name}_is10) END END ELSE _{name}_is9 END END / nullif(_{name}_is2, 0) END AS _{name}_ig2
+        99 CASE WHEN _{name}_ig1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig1 THEN {max} ELSE _{name}_ig1 END END AS _out_{name}_low
+        99 CASE WHEN _{name}_ig2 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig2 THEN {max} ELSE _{name}_ig2 END END AS _out_{name}_high
+
+= weighted mean of tasks
+        05 CASE WHEN CASE WHEN (task['average'] = 'macro') THEN metrics['{name}'] END IS NOT NULL THEN support END AS _{name}_r1
+        50 coalesce(sum(_{name}_r1 * CASE WHEN (task['average'] = 'macro') THEN metrics['{name}'] END), 0) AS _{name}_s1
+        50 coalesce(sum(_{name}_r1), 0) AS _{name}_s2
+        99 coalesce(_{name}_s1 / nullif(_{name}_s2, 0), {zero_division}) AS _out_{name}
+
+= weighted interval of tasks
+        05 CASE WHEN CASE WHEN (task['average'] = 'macro') THEN metrics['{name}'] END IS NOT NULL THEN support END AS _{name}_ir1
+        06 _{name}_ir1 * abs(coalesce(CASE WHEN (task['average'] = 'macro') THEN metrics['{name}_low'] END, {min}) - CASE WHEN (task['average'] = 'macro') THEN metrics['{name}'] END) AS _{name}_ir2
+        06 _{name}_ir1 * abs(coalesce(CASE WHEN (task['average'] = 'macro') THEN metrics['{name}_high'] END, {max}) - CASE WHEN (task['average'] = 'macro') THEN metrics['{name}'] END) AS _{name}_ir3
+        50 coalesce(sum(_{name}_ir1 * CASE WHEN (task['average'] = 'macro') THEN metrics['{name}'] END), 0) AS _{name}_is1
+        50 coalesce(sum(_{name}_ir1), 0) AS _{name}_is2
+        50 coalesce(sum(CASE WHEN 0 < _{name}_ir1 AND _{name}_ir2 IS NULL THEN 1e0 END), 0) AS _{name}_is3
+        50 max(has_clusters) AS _{name}_is4
+        50 coalesce(sum(_{name}_ir2), 0) AS _{name}_is5
+        50 max(is_multiclass) AS _{name}_is6
+        50 coalesce(sum(_{name}_ir2 * _{name}_ir2), 0) AS _{name}_is7
+        50 coalesce(sum(CASE WHEN 0 < _{name}_ir1 AND _{name}_ir3 IS NULL THEN 1e0 END), 0) AS _{name}_is8
+        50 coalesce(sum(_{name}_ir3), 0) AS _{name}_is9
+        50 coalesce(sum(_{name}_ir3 * _{name}_ir3), 0) AS _{name}_is10
+        51 _{name}_is1 / nullif(_{name}_is2, 0) - CASE WHEN _{name}_is3 = 0 THEN CASE WHEN 0 < _{name}_is4 THEN _{name}_is5 ELSE CASE WHEN 0 < _{name}_is6 THEN CASE WHEN _{name}_is5 <= _cm_sqrt(4 * _{name}_is7) THEN _{name}_is5 ELSE CASE WHEN _cm_sqrt(4 * _{name}_is7) < _{name}_is5 THEN _cm_sqrt(4 * _{name}_is7) END END ELSE _{name}_is5 END END / nullif(_{name}_is2, 0) END AS _{name}_ig1
+        51 _{name}_is1 / nullif(_{name}_is2, 0) + CASE WHEN _{name}_is8 = 0 THEN CASE WHEN 0 < _{name}_is4 THEN _{name}_is9 ELSE CASE WHEN 0 < _{name}_is6 THEN CASE WHEN _{name}_is9 <= _cm_sqrt(4 * _{name}_is10) THEN _{name}_is9 ELSE CASE WHEN _cm_sqrt(4 * _{name}_is10) < _{name}_is9 THEN _cm_sqrt(4 * _{name}_is10) END END ELSE _{name}_is9 END END / nullif(_{name}_is2, 0) END AS _{name}_ig2
+        99 CASE WHEN _{name}_ig1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig1 THEN {max} ELSE _{name}_ig1 END END AS _out_{name}_low
+        99 CASE WHEN _{name}_ig2 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig2 THEN {max} ELSE _{name}_ig2 END END AS _out_{name}_high
+
+= micro mean of tasks
+        05 CASE WHEN CASE WHEN (task['average'] = 'micro') THEN metrics['{name}'] END IS NOT NULL THEN 1e0 END AS _{name}_r1
+        50 coalesce(sum(_{name}_r1 * CASE WHEN (task['average'] = 'micro') THEN metrics['{name}'] END), 0) AS _{name}_s1
+        50 coalesce(sum(_{name}_r1), 0) AS _{name}_s2
+        99 coalesce(_{name}_s1 / nullif(_{name}_s2, 0), {zero_division}) AS _out_{name}
+
+= micro interval of tasks
+        05 CASE WHEN CASE WHEN (task['average'] = 'micro') THEN metrics['{name}'] END IS NOT NULL THEN 1e0 END AS _{name}_ir1
+        50 coalesce(sum(_{name}_ir1 * CASE WHEN (task['average'] = 'micro') THEN metrics['{name}'] END), 0) AS _{name}_is1
+        50 coalesce(sum(_{name}_ir1), 0) AS _{name}_is2
+        50 max(abs(CASE WHEN (task['average'] = 'micro') THEN metrics['{name}_low'] END - CASE WHEN (task['average'] = 'micro') THEN metrics['{name}'] END)) AS _{name}_is3
+        50 max(has_clusters) AS _{name}_is4
+        50 max(is_multiclass) AS _{name}_is5
+        50 max(abs(CASE WHEN (task['average'] = 'micro') THEN metrics['{name}_high'] END - CASE WHEN (task['average'] = 'micro') THEN metrics['{name}'] END)) AS _{name}_is6
+        51 CASE WHEN 0 < _{name}_is4 THEN 1e0 ELSE CASE WHEN 0 < _{name}_is5 THEN 2e0 END END AS _{name}_ig1
+        52 _{name}_is1 / nullif(_{name}_is2, 0) - _{name}_is3 * _{name}_ig1 AS _{name}_ig2
+        52 _{name}_is1 / nullif(_{name}_is2, 0) + _{name}_is6 * _{name}_ig1 AS _{name}_ig3
+        99 CASE WHEN _{name}_ig2 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig2 THEN {max} ELSE _{name}_ig2 END END AS _out_{name}_low
+        99 CASE WHEN _{name}_ig3 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig3 THEN {max} ELSE _{name}_ig3 END END AS _out_{name}_high
+
+= hand_till mean of tasks
+        05 CASE WHEN CASE WHEN (task['average'] = 'hand_till') THEN metrics['{name}'] END IS NOT NULL THEN 1e0 END AS _{name}_r1
+        50 coalesce(sum(_{name}_r1 * CASE WHEN (task['average'] = 'hand_till') THEN metrics['{name}'] END), 0) AS _{name}_s1
+        50 coalesce(sum(_{name}_r1), 0) AS _{name}_s2
+        99 coalesce(_{name}_s1 / nullif(_{name}_s2, 0), {zero_division}) AS _out_{name}
+
+= hand_till interval of tasks
+        05 CASE WHEN CASE WHEN (task['average'] = 'hand_till') THEN metrics['{name}'] END IS NOT NULL THEN 1e0 END AS _{name}_ir1
+        06 _{name}_ir1 * abs(coalesce(CASE WHEN (task['average'] = 'hand_till') THEN metrics['{name}_low'] END, {min}) - CASE WHEN (task['average'] = 'hand_till') THEN metrics['{name}'] END) AS _{name}_ir2
+        06 _{name}_ir1 * abs(coalesce(CASE WHEN (task['average'] = 'hand_till') THEN metrics['{name}_high'] END, {max}) - CASE WHEN (task['average'] = 'hand_till') THEN metrics['{name}'] END) AS _{name}_ir3
+        50 coalesce(sum(_{name}_ir1 * CASE WHEN (task['average'] = 'hand_till') THEN metrics['{name}'] END), 0) AS _{name}_is1
+        50 coalesce(sum(_{name}_ir1), 0) AS _{name}_is2
+        50 coalesce(sum(CASE WHEN 0 < _{name}_ir1 AND _{name}_ir2 IS NULL THEN 1e0 END), 0) AS _{name}_is3
+        50 max(has_clusters) AS _{name}_is4
+        50 coalesce(sum(_{name}_ir2), 0) AS _{name}_is5
+        50 max(is_multiclass) AS _{name}_is6
+        50 coalesce(sum(_{name}_ir2 * _{name}_ir2), 0) AS _{name}_is7
+        50 coalesce(sum(CASE WHEN 0 < _{name}_ir1 AND _{name}_ir3 IS NULL THEN 1e0 END), 0) AS _{name}_is8
+        50 coalesce(sum(_{name}_ir3), 0) AS _{name}_is9
+        50 coalesce(sum(_{name}_ir3 * _{name}_ir3), 0) AS _{name}_is10
+        51 _cm_sqrt(2 * _cm_sqrt(_{name}_is2) * _{name}_is7) AS _{name}_ig1
+        51 _cm_sqrt(2 * _cm_sqrt(_{name}_is2) * _{name}_is10) AS _{name}_ig3
+        52 _{name}_is1 / nullif(_{name}_is2, 0) - CASE WHEN _{name}_is3 = 0 THEN CASE WHEN 0 < _{name}_is4 THEN _{name}_is5 ELSE CASE WHEN 0 < _{name}_is6 THEN CASE WHEN _{name}_is5 <= _{name}_ig1 THEN _{name}_is5 ELSE CASE WHEN _{name}_ig1 < _{name}_is5 THEN _{name}_ig1 END END ELSE _{name}_is5 END END / nullif(_{name}_is2, 0) END AS _{name}_ig2
+        52 _{name}_is1 / nullif(_{name}_is2, 0) + CASE WHEN _{name}_is8 = 0 THEN CASE WHEN 0 < _{name}_is4 THEN _{name}_is9 ELSE CASE WHEN 0 < _{name}_is6 THEN CASE WHEN _{name}_is9 <= _{name}_ig3 THEN _{name}_is9 ELSE CASE WHEN _{name}_ig3 < _{name}_is9 THEN _{name}_ig3 END END ELSE _{name}_is9 END END / nullif(_{name}_is2, 0) END AS _{name}_ig4
+        99 CASE WHEN _{name}_ig2 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig2 THEN {max} ELSE _{name}_ig2 END END AS _out_{name}_low
+        99 CASE WHEN _{name}_ig4 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig4 THEN {max} ELSE _{name}_ig4 END END AS _out_{name}_high
 
 = binary estimate
         51 {metric}(tp, fp, fn, tn{parameters}) AS _{name}_er1
@@ -3325,7 +4061,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         52 CASE WHEN _ir1 < 1 THEN 1e0 ELSE _ir1 END * added AS _ir2
         52 1 - CASE WHEN _ir4 < 1e-12 THEN 1e-12 ELSE _ir4 END AS _ir5
         52 1 / CASE WHEN _ir4 < 1e-12 THEN 1e-12 ELSE _ir4 END - 1 AS _ir8
-        53 CASE WHEN stake_sq < stake * stake * 0.999999999e0 THEN CASE WHEN _ir3 < 0 THEN 0e0 ELSE _ir3 END * ((1 - 1 / nullif(n_clusters, 0)) / nullif(_ir5 * _ir5, 0)) END + added AS _ir6
+        53 CASE WHEN stake_sq < stake * stake * 0.999999999e0 THEN CASE WHEN _ir3 < 0 THEN 0e0 ELSE _ir3 END * ((1 - 1 / nullif(n_clusters, 0)) * (1 - 1 / nullif(n_clusters, 0)) / nullif(_ir5 * _ir5 * _ir5, 0)) END + added AS _ir6
         54 CASE WHEN _ir2 <= _ir6 THEN _ir6 ELSE CASE WHEN _ir6 < _ir2 THEN _ir2 END END AS _ir7
         60 _cm_sqrt(CASE WHEN _ir7 < fallback * 1e-20 THEN fallback ELSE CASE WHEN _ir7 < 0 THEN 0e0 ELSE _ir7 END END) AS error
         60 CASE WHEN _ir8 < 1 THEN 1e0 ELSE _ir8 END AS freedom
@@ -3528,6 +4264,14 @@ CREATE OR REPLACE TEMP MACRO _cm_weighted_programs_text() AS $$
         81 _{name}_mr21 / nullif(_{name}_mr22, 0) * exp(2 * atanh(_{name}_mr23 * _{name}_mr43 / nullif(_{name}_mr43 + _{name}_mr21 / nullif(_{name}_mr22, 0), 0))) AS _{name}_mr44
         98 CASE WHEN _{name}_share * (_{name}_size / {widening_{name}=1}) IS NOT NULL THEN coalesce(_{name}_mr3 * exp(0 - (_{name}_mr15 + _{name}_mr20 * _{name}_mr19 / nullif(1 - _{name}_mr20 * ((_{name}_mr1 - _{name}_mr17) * _{name}_mr19 - 1) / 2, 0))), 0e0) END AS _{name}_low
         98 CASE WHEN _{name}_share * (_{name}_size / {widening_{name}=1}) IS NOT NULL THEN coalesce(CASE WHEN 1 < _{name}_mr44 THEN 1e0 ELSE _{name}_mr44 END, 1e0) END AS _{name}_high
+
+= delong
+        61 CASE WHEN _{name}_share + _{name}_slack < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_share + _{name}_slack THEN 1e0 ELSE _{name}_share + _{name}_slack END END AS _{name}_mr1
+        61 {z} * {z} * {widening_{name}=1} / 2 / nullif(_{name}_size, 0) AS _{name}_mr3
+        62 CASE WHEN _{name}_share <= _{name}_mr1 THEN _{name}_share ELSE CASE WHEN _{name}_mr1 < _{name}_share THEN _{name}_mr1 END END AS _{name}_mr2
+        62 CASE WHEN _{name}_mr1 <= _{name}_share THEN _{name}_share ELSE CASE WHEN _{name}_share < _{name}_mr1 THEN _{name}_mr1 END END AS _{name}_mr4
+        98 _{name}_mr2 * _{name}_mr2 / (_{name}_mr2 + (_{name}_mr3 + sqrt(_{name}_mr3 * (2 * _{name}_mr2 * (1 - _{name}_mr2) + _{name}_mr3)))) AS _{name}_low
+        98 1 - (1 - _{name}_mr4) * (1 - _{name}_mr4) / (1 - _{name}_mr4 + (_{name}_mr3 + sqrt(_{name}_mr3 * (2 * _{name}_mr4 * (1 - _{name}_mr4) + _{name}_mr3)))) AS _{name}_high
 
 = accuracy interval
         51 tp + fp + fn + tn AS _{name}_ir1
@@ -6018,6 +6762,12 @@ CREATE OR REPLACE TEMP MACRO _cm_and_n_clusters(_call, _columns) AS
 CREATE OR REPLACE TEMP MACRO _cm_widenings(_call) AS
     CASE WHEN _call['cluster'] IS NULL THEN '' ELSE 'widening_\w+' END;
 
+-- The steps that take each key's n_clusters and widenings from whichever of its rows has them.
+CREATE OR REPLACE TEMP MACRO _cm_cluster_totals(_call) AS CASE WHEN _call['cluster'] IS NOT NULL
+    THEN E'50 coalesce(max(n_clusters), 0) AS n_clusters\n'
+        || E'50 max(COLUMNS(''^widening_|^_cm_none$''))\n'
+END;
+
 -- In: key, and cluster if the call names one.
 -- Out: each cluster as a group of its own, whose key['of'] is that key.
 CREATE OR REPLACE TEMP MACRO _cm_by_cluster
@@ -7534,7 +8284,8 @@ CREATE OR REPLACE TEMP MACRO _cm_matrix_widenings(_groups, _clusters, _call, _re
         UNION ALL BY NAME
         FROM _cm_slopes
     )
-    SELECT COLUMNS('^key$|^widening_') FROM _cm_with_cluster_step('_cm_cluster_sums', _call,
+    SELECT COLUMNS('^key$|^widening_|^_cm_none$')
+    FROM _cm_with_cluster_step('_cm_cluster_sums', _call,
         [struct_update(_ended, value := 'matrix widening') FOR _ended IN _requests])
     UNION ALL BY NAME
     SELECT key, n_clusters FROM _cm_cluster_counts(_clusters);
@@ -10051,7 +10802,7 @@ CREATE OR REPLACE TEMP MACRO cm_partial_auc
     (y_true, score, weight, positive := NULL, max_fpr DOUBLE := 0.1) AS
         [_cm_partial_auc_of(_both, max_fpr) FOR _both IN [
             _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_partial_auc IS 'Area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5 and the best is 1 (McClish, 1989). Null unless both classes occur. It has no interval.';
+COMMENT ON MACRO cm_partial_auc IS 'Area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5 and the best is 1 (McClish, 1989). Null unless both classes occur.';
 
 CREATE OR REPLACE TEMP MACRO _cm_average_precision_of(_sides) AS
     [CASE WHEN coalesce(list_sum([_r['weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) END END
@@ -10064,7 +10815,7 @@ CREATE OR REPLACE TEMP MACRO cm_average_precision
     (y_true, score, weight, positive := NULL) AS
         [_cm_average_precision_of(_both) FOR _both IN [
             _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_average_precision IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives. It has no interval.';
+COMMENT ON MACRO cm_average_precision IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives.';
 
 CREATE OR REPLACE TEMP MACRO cm_ap
     (y_true, score, positive := NULL) AS
@@ -10073,7 +10824,7 @@ CREATE OR REPLACE TEMP MACRO cm_ap
     (y_true, score, weight, positive := NULL) AS
         [_cm_average_precision_of(_both) FOR _both IN [
             _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_ap IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives. It has no interval.';
+COMMENT ON MACRO cm_ap IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives.';
 
 CREATE OR REPLACE TEMP MACRO cm_pr_auc
     (y_true, score, positive := NULL) AS
@@ -10082,7 +10833,7 @@ CREATE OR REPLACE TEMP MACRO cm_pr_auc
     (y_true, score, weight, positive := NULL) AS
         [_cm_average_precision_of(_both) FOR _both IN [
             _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_pr_auc IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives. It has no interval.';
+COMMENT ON MACRO cm_pr_auc IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives.';
 
 CREATE OR REPLACE TEMP MACRO cm_average_precision_score
     (y_true, score, positive := NULL) AS
@@ -10091,7 +10842,7 @@ CREATE OR REPLACE TEMP MACRO cm_average_precision_score
     (y_true, score, weight, positive := NULL) AS
         [_cm_average_precision_of(_both) FOR _both IN [
             _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_average_precision_score IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives. It has no interval.';
+COMMENT ON MACRO cm_average_precision_score IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives.';
 
 CREATE OR REPLACE TEMP MACRO _cm_ks_of(_sides) AS
     [CASE WHEN CASE WHEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) <= list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) THEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) ELSE CASE WHEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) < list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) THEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) END END < 0 THEN 0e0 ELSE CASE WHEN 1 < CASE WHEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) <= list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) THEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) ELSE CASE WHEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) < list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) THEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) END END THEN 1e0 ELSE CASE WHEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) <= list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) THEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) ELSE CASE WHEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) < list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) THEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) END END END END
@@ -10482,6 +11233,9 @@ CREATE OR REPLACE TEMP MACRO _cm_measure_steps(_call, _requests) AS _cm_join([
     FOR _r IN _requests
 ], '').replace('{top_k}', _cm_double_sql(_call['top_k']));
 
+CREATE OR REPLACE TEMP MACRO _cm_measure_names(_steps) AS
+    regexp_extract_all(_steps, '(?m) AS (\w+)$', 1);
+
 -- What _cm_measured_scores needs to know of some requests. `strict` is a metric for which scores
 -- that are no probabilities are an error, since the call named it.
 CREATE OR REPLACE TEMP MACRO _cm_score_part(_call, _requests) AS {
@@ -10496,19 +11250,20 @@ CREATE OR REPLACE TEMP MACRO _cm_score_part(_call, _requests) AS {
     ][1]
 };
 
--- The steps after the measures. An average over classes has no interval of this kind.
+CREATE OR REPLACE TEMP MACRO _cm_score_parameters(_call) AS
+    MAP {'max_fpr': _call['max_fpr']::VARCHAR::DOUBLE, 'top_k': _call['top_k']};
+
+-- The steps after the measures.
 CREATE OR REPLACE TEMP MACRO _cm_score_steps(_call, _requests) AS regexp_replace(_cm_steps_for(
     _call,
     [
-        struct_insert(_found, value := 'score ' || _found['metric']['name'], "interval" := CASE
-            WHEN _found['is_average'] THEN 'no interval' ELSE _found['metric']['interval'] END)
-        FOR _found IN [{
-            'asked': _r['asked'],
-            'metric': _cm_metric('score', _r['metric']),
-            'is_average': _r['average'] <> ''
-        } FOR _r IN _requests]
+        struct_insert(_found, value := 'score ' || _found['metric']['name'],
+            "interval" := _found['metric']['interval'])
+        FOR _found IN [
+            {'asked': _r['asked'], 'metric': _cm_metric('score', _r['metric'])} FOR _r IN _requests
+        ]
     ],
-    _params := MAP {'max_fpr': _call['max_fpr']::VARCHAR::DOUBLE, 'top_k': _call['top_k']}
+    _params := _cm_score_parameters(_call), _per_row := _cm_widenings(_call)
 ), ' 00 .*\n', '', 'g');
 
 -- What may be asked of stored score counts, where a score only stands for a bin -------------------
@@ -10942,6 +11697,62 @@ CREATE OR REPLACE TEMP MACRO _cm_shaped_sql(_read) AS [_cm_shape_of(_read)]
         struct_update(_read, filters := NOT _s['reading']['filters'])
     ))[1];
 
+-- Clusters in metrics of scores -------------------------------------------------------------------
+
+-- In: the columns that the `_step` of the `_requests` reads. Out: as _cm_with_cluster_step.
+CREATE OR REPLACE TEMP MACRO _cm_with_score_cluster_step(_table, _call, _requests, _step) AS TABLE
+    FROM _cm_with_cluster_step(
+        _table, struct_update(_call, params := _cm_score_parameters(_call)), [{
+            'asked': _scored['asked'],
+            'metric': _cm_metric('score', _scored['metric']),
+            'value': concat('score ', _scored['metric'], ' cluster ', _step),
+            'interval': NULL::VARCHAR
+        } FOR _scored IN _requests]);
+
+-- In: rows with their measures, and their groups.
+-- Out: a row for each group's number, with n_clusters and the widening of each interval.
+CREATE OR REPLACE TEMP MACRO _cm_score_widenings
+    (_rows, _groups, _call, _part, _absent UUID) AS TABLE (SELECT 0 AS number WHERE false),
+    (_rows, _groups, _call, _part, _cluster) AS TABLE (
+        WITH _cm_levelled AS (
+            SELECT *, CASE WHEN _part['needs_ranks'] THEN coalesce(bin, forecast) END AS level
+            FROM query_table(_rows)
+        ), _cm_parts AS MATERIALIZED (
+            SELECT number AS key, cluster, level AS score, weight AS size, weight_sq AS size_sq,
+                COLUMNS('^weight$|_(sum|first|second)$'),
+                weight * y_true::INTEGER AS positives, weight - positives AS negatives,
+                weight_sq * y_true::INTEGER AS positives_sq,
+                weight_sq - positives_sq AS negatives_sq
+            FROM _cm_score_cells('_cm_levelled', _call, ['cluster', 'level'],
+                _cm_measure_names(_part['measures'])) AS _cm_cell
+            JOIN query_table(_groups) AS _cm_group
+                ON _cm_cell.key IS NOT DISTINCT FROM _cm_group.key
+                    AND _cm_cell.task IS NOT DISTINCT FROM _cm_group.task
+            WHERE y_true IS NOT NULL
+        ), _cm_by_score AS (
+            SELECT key, score, sum(COLUMNS('^(positives|negatives)')) FROM _cm_parts GROUP BY ALL
+        ), _cm_slopes AS MATERIALIZED (
+            SELECT COLUMNS('^key$|^score$|_of_')
+            FROM _cm_with_score_cluster_step('_cm_by_score', _call, _part['requests'], 'slopes')
+        ), _cm_sloped_parts AS (
+            SELECT {'of': _cm_parts.key, 'cluster': cluster} AS key, _cm_parts.* EXCLUDE (key),
+                _cm_slopes.* EXCLUDE (key) RENAME (score AS level)
+            FROM _cm_parts JOIN _cm_slopes
+                ON _cm_parts.key = _cm_slopes.key
+                    AND _cm_parts.score IS NOT DISTINCT FROM _cm_slopes.score
+        ), _cm_cluster_sums AS (
+            SELECT key['of'] AS key, COLUMNS('_of_|^_cm_none$')
+            FROM _cm_with_score_cluster_step('_cm_sloped_parts', _call, _part['requests'], 'sums')
+            UNION ALL BY NAME
+            FROM _cm_slopes
+        )
+        SELECT key AS number, COLUMNS('^widening_|^_cm_none$')
+        FROM _cm_with_score_cluster_step('_cm_cluster_sums', _call, _part['requests'], 'widenings')
+        UNION ALL BY NAME
+        SELECT key AS number, count(*) AS n_clusters
+        FROM (SELECT DISTINCT key, cluster FROM _cm_parts) GROUP BY ALL
+    );
+
 -- A score for each class: in several columns, or in one column of lists or vectors ----------------
 
 -- Whether `score` is several columns, or one whose labels are not those of a binary task.
@@ -11024,119 +11835,6 @@ CREATE OR REPLACE TEMP MACRO _cm_class_scores(_rows, _call) AS TABLE
         WHEN NOT list_contains(classes, y_true)
         THEN _cm_say_class_without_score(_call['y_true'], y_true)
     END);
-
--- Score metrics of binary tasks, from one pass over the rows --------------------------------------
-
--- Out: rows with y_true, the means that stored score counts have, and the further `_inputs`.
-CREATE OR REPLACE TEMP MACRO _cm_scored_rows(_call, _inputs) AS TABLE
-    FROM _cm_scan(_call, list_concat(
-        [_cm_input('y_true', 'label', _call['y_true'])], _inputs,
-        [_cm_input(_mean, 'stored', _mean) FOR _mean IN _cm_stored_means()]));
-
--- Which of `_bands` equal parts of 0 to 1 holds a score, compared in its own float type.
-CREATE OR REPLACE TEMP MACRO _cm_band(_score, _bands) AS [
-    least(greatest(_near - (NOT _cm_reaches(_score, _near / _bands))::INTEGER, 0), _bands - 1)
-    FOR _near IN [round(_score::DOUBLE * _bands)]
-][1];
-
--- In: rows with y_true and score. Out: the same with `missing`, the measures that `_steps` compute,
--- and `bin`, which is NULL without bins.
-CREATE OR REPLACE TEMP MACRO _cm_with_measures(_rows, _call, _steps) AS TABLE
-    WITH _cm_forecasts AS (
-        SELECT *,
-            _cm_is_positive(y_true, _call['positive'])::DOUBLE AS actual, score::DOUBLE AS forecast
-        FROM query_table(_rows)
-    )
-    SELECT *, CASE WHEN _call['bins'] IS NOT NULL THEN _cm_bin_start(
-        forecast, _call['bins']::DOUBLE, pow(2, 53 - length(bin(_call['bins']::BIGINT))) + 1
-    ) END AS bin
-    FROM _cm_with_metrics('_cm_forecasts', _steps);
-
-CREATE OR REPLACE TEMP MACRO _cm_measure_names(_steps) AS
-    regexp_extract_all(_steps, '(?m) AS (\w+)$', 1);
-
--- In: cells, and their groups. Out: a row for each group's number and band, with n, n_missing, and
--- over its complete rows support, size, size_sq and the measures. `_strict` is a metric for which
--- scores that are no probabilities are an error, or NULL.
-CREATE OR REPLACE TEMP MACRO _cm_score_bands(_cells, _groups, _strict) AS TABLE
-    WITH _cm_bands AS (
-        SELECT key, task,
-            sum(n) FILTER (y_true IS NOT NULL) AS n,
-            sum(n) FILTER (y_true IS NULL) AS n_missing,
-            sum(weight) FILTER (y_true) AS support,
-            sum(COLUMNS('^(size|size_sq|.*_(sum|unfit|first|second))$'))
-                FILTER (y_true IS NOT NULL) AS '\1'
-        FROM (SELECT *, weight AS size, weight_sq AS size_sq, 0 AS none_unfit FROM query_table(_cells))
-        GROUP BY key, task, band
-    )
-    SELECT number, _cm_bands.* EXCLUDE (key, task)
-    FROM _cm_bands JOIN query_table(_groups) AS _cm_group
-        ON _cm_bands.key IS NOT DISTINCT FROM _cm_group.key
-            AND _cm_bands.task IS NOT DISTINCT FROM _cm_group.task
-    WHERE _cm_unless(CASE WHEN COLUMNS('_unfit$') > 0 AND _strict IS NOT NULL
-        THEN _cm_say_not_probabilities(_strict) END);
-
--- Out: the standings of the rows or, with bins, of their cells.
-CREATE OR REPLACE TEMP MACRO _cm_exact_or_binned
-    (_rows, _cells, _groups, _call, _absent UUID) AS TABLE (
-        WITH _cm_numbered AS (FROM _cm_numbered_rows(_rows, _groups, _call))
-        FROM _cm_standings_of('_cm_numbered', _groups, _cm_reads_examples(_call), false)
-    ),
-    (_rows, _cells, _groups, _call, _bins) AS TABLE (
-        WITH _cm_bins AS (SELECT *, bin AS score FROM query_table(_cells)),
-            _cm_numbered AS (FROM _cm_numbered_rows(
-                '_cm_bins', _groups, {'positive': NULL, 'slices': NULL, 'rolling': NULL}))
-        FROM _cm_standings_of('_cm_numbered', _groups, false, false)
-    );
-
--- Out: the columns that formulas of ranks read, if the call has any.
-CREATE OR REPLACE TEMP MACRO _cm_rank_rows
-    (_rows, _cells, _groups, _call, _absent UUID) AS TABLE (SELECT 0 AS number WHERE false),
-    (_rows, _cells, _groups, _call, _needs_ranks) AS TABLE (
-        SELECT number, COLUMNS('_(above|reached|size)$'),
-            positives AS own_weight, positives_sq AS own_weight_sq
-        FROM _cm_exact_or_binned(_rows, _cells, _groups, _call, _call['bins'])
-        WHERE positives > 0
-    );
-
--- In: rows with task, y_true and score, and maybe the columns of a multiclass example.
--- Out: one row per segment and task, with n, n_missing, support and the metrics of `_part`.
-CREATE OR REPLACE TEMP MACRO _cm_measured_scores(_rows, _call, _part) AS TABLE
-    WITH _cm_of_own_bins AS (
-        FROM _cm_refuse_other_bins(_rows, _call, _part['needs_ranks'])
-    ), _cm_in_own_bands AS (
-        FROM _cm_refuse_cut_bins('_cm_of_own_bins', _call, CASE
-            WHEN _part['needs_bands']
-            THEN [_at / _call['calibration_bins']::DOUBLE
-                FOR _at IN range(1, _call['calibration_bins']::BIGINT)]
-        END, 'calibration_bins')
-    ), _cm_scored AS (
-        FROM _cm_with_missing('_cm_in_own_bands')
-    ), _cm_measures AS (
-        SELECT *, CASE WHEN _part['needs_bands']
-            THEN _cm_band(score, _call['calibration_bins']::DOUBLE) END AS band
-        FROM _cm_with_measures('_cm_scored', _call, _part['measures'])
-    ), _cm_cells AS (
-        FROM _cm_score_cells('_cm_measures', _call, ['band', 'bin'],
-            _cm_measure_names(_part['measures']))
-    ), _cm_groups AS (
-        FROM _cm_score_groups('_cm_cells')
-    ), _cm_both AS (
-        SELECT number AS key, * FROM (
-            FROM _cm_score_bands('_cm_cells', '_cm_groups', _part['strict'])
-            UNION ALL BY NAME
-            FROM _cm_rank_rows('_cm_scored', '_cm_cells', '_cm_groups', _call,
-                _cm_when(_part['needs_ranks']))
-        )
-    )
-    SELECT _cm_groups.key, task, _cm_summary.* EXCLUDE (key)
-    FROM _cm_with_metrics('_cm_both', concat(
-        E'50 coalesce(sum(n), 0)::BIGINT AS n\n',
-        E'50 coalesce(sum(n_missing), 0)::BIGINT AS n_missing\n',
-        E'50 coalesce(sum(support), 0) AS support\n',
-        _cm_score_steps(_call, _part['requests'])
-    )) AS _cm_summary
-    JOIN _cm_groups ON _cm_summary.key = number;
 
 -- How far a metric differs between groups ---------------------------------------------------------
 
@@ -11344,6 +12042,119 @@ CREATE OR REPLACE TEMP MACRO cm_disparity(
 COMMENT ON MACRO TABLE cm_disparity IS
     'The gap in each metric between the groups of a column, or from a reference group.';
 
+-- Score metrics of binary tasks, from one pass over the rows --------------------------------------
+
+-- Out: rows with y_true, the means that stored score counts have, and the further `_inputs`.
+CREATE OR REPLACE TEMP MACRO _cm_scored_rows(_call, _inputs) AS TABLE
+    FROM _cm_scan(_call, list_concat(
+        [_cm_input('y_true', 'label', _call['y_true'])], _inputs,
+        [_cm_input(_mean, 'stored', _mean) FOR _mean IN _cm_stored_means()]));
+
+-- Which of `_bands` equal parts of 0 to 1 holds a score, compared in its own float type.
+CREATE OR REPLACE TEMP MACRO _cm_band(_score, _bands) AS [
+    least(greatest(_near - (NOT _cm_reaches(_score, _near / _bands))::INTEGER, 0), _bands - 1)
+    FOR _near IN [round(_score::DOUBLE * _bands)]
+][1];
+
+-- In: rows with y_true and score. Out: the same with `missing`, the measures that `_steps` compute,
+-- and `bin`, which is NULL without bins.
+CREATE OR REPLACE TEMP MACRO _cm_with_measures(_rows, _call, _steps) AS TABLE
+    WITH _cm_forecasts AS (
+        SELECT *,
+            _cm_is_positive(y_true, _call['positive'])::DOUBLE AS actual, score::DOUBLE AS forecast
+        FROM query_table(_rows)
+    )
+    SELECT *, CASE WHEN _call['bins'] IS NOT NULL THEN _cm_bin_start(
+        forecast, _call['bins']::DOUBLE, pow(2, 53 - length(bin(_call['bins']::BIGINT))) + 1
+    ) END AS bin
+    FROM _cm_with_metrics('_cm_forecasts', _steps);
+
+-- In: cells, and their groups. Out: a row for each group's number and band, with n, n_missing, and
+-- over its complete rows support, size, size_sq and the measures. `_strict` is a metric for which
+-- scores that are no probabilities are an error, or NULL.
+CREATE OR REPLACE TEMP MACRO _cm_score_bands(_cells, _groups, _strict) AS TABLE
+    WITH _cm_bands AS (
+        SELECT key, task,
+            sum(n) FILTER (y_true IS NOT NULL) AS n,
+            sum(n) FILTER (y_true IS NULL) AS n_missing,
+            sum(weight) FILTER (y_true) AS support,
+            sum(COLUMNS('^(size|size_sq|.*_(sum|unfit|first|second))$'))
+                FILTER (y_true IS NOT NULL) AS '\1'
+        FROM (SELECT *, weight AS size, weight_sq AS size_sq, 0 AS none_unfit FROM query_table(_cells))
+        GROUP BY key, task, band
+    )
+    SELECT number, _cm_bands.* EXCLUDE (key, task)
+    FROM _cm_bands JOIN query_table(_groups) AS _cm_group
+        ON _cm_bands.key IS NOT DISTINCT FROM _cm_group.key
+            AND _cm_bands.task IS NOT DISTINCT FROM _cm_group.task
+    WHERE _cm_unless(CASE WHEN COLUMNS('_unfit$') > 0 AND _strict IS NOT NULL
+        THEN _cm_say_not_probabilities(_strict) END);
+
+-- Out: the standings of the rows or, with bins, of their cells.
+CREATE OR REPLACE TEMP MACRO _cm_exact_or_binned
+    (_rows, _cells, _groups, _call, _absent UUID) AS TABLE (
+        WITH _cm_numbered AS (FROM _cm_numbered_rows(_rows, _groups, _call))
+        FROM _cm_standings_of('_cm_numbered', _groups, _cm_reads_examples(_call), false)
+    ),
+    (_rows, _cells, _groups, _call, _bins) AS TABLE (
+        WITH _cm_bins AS (SELECT *, bin AS score FROM query_table(_cells)),
+            _cm_numbered AS (FROM _cm_numbered_rows(
+                '_cm_bins', _groups, {'positive': NULL, 'slices': NULL, 'rolling': NULL}))
+        FROM _cm_standings_of('_cm_numbered', _groups, false, false)
+    );
+
+-- Out: the columns that formulas of ranks read, if the call has any.
+CREATE OR REPLACE TEMP MACRO _cm_rank_rows
+    (_rows, _cells, _groups, _call, _absent UUID) AS TABLE (SELECT 0 AS number WHERE false),
+    (_rows, _cells, _groups, _call, _needs_ranks) AS TABLE (
+        SELECT number, COLUMNS('_(above|reached|size)$'),
+            positives AS own_weight, positives_sq AS own_weight_sq
+        FROM _cm_exact_or_binned(_rows, _cells, _groups, _call, _call['bins'])
+        WHERE positives > 0
+    );
+
+-- In: rows with task, y_true and score, and maybe the columns of a multiclass example.
+-- Out: one row per segment and task, with n, n_missing, support and the metrics of `_part`.
+CREATE OR REPLACE TEMP MACRO _cm_measured_scores(_rows, _call, _part) AS TABLE
+    WITH _cm_of_own_bins AS (
+        FROM _cm_refuse_other_bins(_rows, _call, _part['needs_ranks'])
+    ), _cm_in_own_bands AS (
+        FROM _cm_refuse_cut_bins('_cm_of_own_bins', _call, CASE
+            WHEN _part['needs_bands']
+            THEN [_at / _call['calibration_bins']::DOUBLE
+                FOR _at IN range(1, _call['calibration_bins']::BIGINT)]
+        END, 'calibration_bins')
+    ), _cm_scored AS (
+        FROM _cm_with_missing('_cm_in_own_bands')
+    ), _cm_measures AS (
+        SELECT *, CASE WHEN _part['needs_bands']
+            THEN _cm_band(score, _call['calibration_bins']::DOUBLE) END AS band
+        FROM _cm_with_measures('_cm_scored', _call, _part['measures'])
+    ), _cm_cells AS (
+        FROM _cm_score_cells('_cm_measures', _call, ['band', 'bin'],
+            _cm_measure_names(_part['measures']))
+    ), _cm_groups AS (
+        FROM _cm_score_groups('_cm_cells')
+    ), _cm_both AS (
+        SELECT number AS key, * FROM (
+            FROM _cm_score_bands('_cm_cells', '_cm_groups', _part['strict'])
+            UNION ALL BY NAME
+            FROM _cm_rank_rows('_cm_scored', '_cm_cells', '_cm_groups', _call,
+                _cm_when(_part['needs_ranks']))
+            UNION ALL BY NAME
+            FROM _cm_score_widenings('_cm_measures', '_cm_groups', _call, _part, _call['cluster'])
+        )
+    )
+    SELECT _cm_groups.key, task, _cm_summary.* EXCLUDE (key)
+    FROM _cm_with_metrics('_cm_both', concat(
+        E'50 coalesce(sum(n), 0)::BIGINT AS n\n',
+        E'50 coalesce(sum(n_missing), 0)::BIGINT AS n_missing\n',
+        E'50 coalesce(sum(support), 0) AS support\n',
+        _cm_cluster_totals(_call),
+        _cm_score_steps(_call, _part['requests'])
+    )) AS _cm_summary
+    JOIN _cm_groups ON _cm_summary.key = number;
+
 -- Cells -------------------------------------------------------------------------------------------
 -- The one pass over the rows: how often each pair of labels occurs in each segment.
 
@@ -11519,7 +12330,7 @@ CREATE OR REPLACE TEMP MACRO _cm_long_examples(_call) AS TABLE
         WHERE _cm_unless(_cm_binary_fault(y_true, _call['positive'], _call['y_true']))
     ), _cm_gathered AS (
         SELECT key, example,
-            max(COLUMNS('^(n|slice_marks|weight|weight_sq|made_with|is_binned|mean_.*)$')),
+            max(COLUMNS('^(n|slice_marks|weight|weight_sq|cluster|made_with|is_binned|mean_.*)$')),
             list(struct_pack(label, score)) AS own_rows,
             max(label) FILTER (is_true) AS truth, count(*) FILTER (is_true) AS truths,
             bool_and(is_true IS NOT NULL AND score IS NOT NULL) AS complete
@@ -11608,12 +12419,6 @@ CREATE OR REPLACE TEMP MACRO _cm_averaged_tasks
         FROM _cm_measured_scores('_cm_tasks', _cm_class_call(_call), _part)
     );
 
--- The mean of a metric over the tasks that its `_average` reads and on which it is defined.
-CREATE OR REPLACE TEMP MACRO _cm_task_mean(_value, _average, _task, _support) AS weighted_avg(
-    CASE WHEN _task['average'] = replace(_average, 'weighted', 'macro') THEN _value END,
-    CASE WHEN _average = 'weighted' THEN nullif(_support, 0) ELSE 1 END
-);
-
 -- Out: one row per segment, with n, n_missing and the metrics.
 CREATE OR REPLACE TEMP MACRO _cm_overall_scores(_requests, _whole, _averaged, _call) AS TABLE
     WITH _cm_examples AS (
@@ -11627,13 +12432,20 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_scores(_requests, _whole, _averaged, _c
             _cm_when(len(_averaged['averages']) > 0))
     )
     FROM _cm_with_metrics('_cm_parts', concat(
+        '01 ', (_cm_score_task(_call) = 'multiclass')::INTEGER, E' AS is_multiclass\n',
+        '01 ', (_call['cluster'] IS NOT NULL)::INTEGER, E' AS has_clusters\n',
         E'50 sum(n)::BIGINT AS n\n50 sum(n_missing)::BIGINT AS n_missing\n',
-        _cm_join(flatten([[format(
-            $$50 coalesce(_cm_task_mean(metrics['{0}'], '{1}', task, support), {2}) AS _out_{0}$$,
-            _r['asked'] || _end, _r['average'],
-            _cm_double_sql(CASE WHEN _end = '' THEN _call['zero_division'] END)
-        ) FOR _end IN ['', '_low', '_high'] IF _end = '' OR _call['confidence'] IS NOT NULL
-        ] FOR _r IN _requests]), E'\n')
+        CASE WHEN _call['cluster'] IS NOT NULL THEN E'50 max(n_clusters) AS n_clusters\n' END,
+        _cm_steps_for(_call, [
+            {
+                'asked': _r['asked'],
+                'metric': _cm_metric('score', _r['metric']),
+                'value': trim(_r['average'] || ' mean of tasks'),
+                'interval': CASE WHEN _cm_metric('score', _r['metric'])['has_interval']
+                    THEN trim(_r['average'] || ' interval of tasks') ELSE 'no interval' END
+            }
+            FOR _r IN _requests
+        ])
     ));
 
 -- The four counts at each threshold ---------------------------------------------------------------
@@ -12178,7 +12990,8 @@ CREATE OR REPLACE TEMP MACRO _cm_score_metrics(_call) AS TABLE
                 ELSE '_cm_overall_scores' END,
             _call, _cm_score_task(_call))
     )
-    FROM _cm_result('_cm_measured', _call, ['n', 'n_missing', 'metrics']);
+    FROM _cm_result('_cm_measured', _call,
+        _cm_and_n_clusters(_call, ['n', 'n_missing']) || ['metrics']);
 
 CREATE OR REPLACE TEMP MACRO _cm_scores_of_each_class(_requests, _whole, _averaged, _call) AS TABLE
     WITH _cm_rows AS (
@@ -12200,7 +13013,8 @@ CREATE OR REPLACE TEMP MACRO _cm_class_score_metrics(_call) AS TABLE
                 ELSE '_cm_scores_of_each_class' END,
             _call, 'binary')
     )
-    FROM _cm_result('_cm_measured', _call, ['label', 'n', 'n_missing', 'support', 'metrics'],
+    FROM _cm_result('_cm_measured', _call,
+        _cm_and_n_clusters(_call, ['label', 'n', 'n_missing']) || ['support', 'metrics'],
         ['position ASC', 'label ASC']);
 
 -- Any level of confidence brings the moments.
@@ -12254,6 +13068,7 @@ CREATE OR REPLACE TEMP MACRO cm_score_metrics(
     "label" := NULL,
     "example" := NULL,
     "weight" := NULL,
+    "cluster" := NULL,
     "count" := NULL,
     "by" := NULL,
     "slices" := NULL,
@@ -12263,6 +13078,7 @@ CREATE OR REPLACE TEMP MACRO cm_score_metrics(
     "rolling" := NULL,
     "metrics" := NULL,
     "confidence" := NULL,
+    "interval_method" := 'wilson',
     "zero_division" := NULL,
     "max_fpr" := 0.1,
     "top_k" := 2,
@@ -12276,7 +13092,7 @@ CREATE OR REPLACE TEMP MACRO cm_score_metrics(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_score_metrics({'function': 'score_metrics', 'y_pred': NULL, 'threshold': NULL, 'cluster': NULL, 'normalize': NULL, 'interval_method': 'wilson', 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_score_metrics({'function': 'score_metrics', 'y_pred': NULL, 'threshold': NULL, 'normalize': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
@@ -12285,6 +13101,7 @@ CREATE OR REPLACE TEMP MACRO cm_score_metrics(
     $$, 'label': $$, _cm_literal("label"),
     $$, 'example': $$, _cm_example_fields_sql(example, label IS NOT NULL OR truth IS NULL),
     $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'cluster': $$, _cm_texts_sql("cluster"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
     $$, 'slices': $$, _cm_sets_sql("slices"),
@@ -12294,6 +13111,7 @@ CREATE OR REPLACE TEMP MACRO cm_score_metrics(
     $$, 'rolling': $$, _cm_value_sql("rolling"),
     $$, 'metrics': $$, _cm_texts_sql("metrics"),
     $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
     $$, 'zero_division': $$, _cm_value_sql("zero_division"),
     $$, 'max_fpr': $$, coalesce(nullif(_cm_value_sql("max_fpr"), 'NULL'), '0.1'),
     $$, 'top_k': $$, coalesce(nullif(_cm_value_sql("top_k"), 'NULL'), '2'),
@@ -12322,6 +13140,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_score_metrics(
     "label" := NULL,
     "example" := NULL,
     "weight" := NULL,
+    "cluster" := NULL,
     "count" := NULL,
     "by" := NULL,
     "slices" := NULL,
@@ -12331,6 +13150,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_score_metrics(
     "rolling" := NULL,
     "metrics" := NULL,
     "confidence" := NULL,
+    "interval_method" := 'wilson',
     "zero_division" := NULL,
     "max_fpr" := 0.1,
     "top_k" := 2,
@@ -12344,7 +13164,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_score_metrics(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_class_score_metrics({'function': 'class_score_metrics', 'y_pred': NULL, 'threshold': NULL, 'cluster': NULL, 'normalize': NULL, 'interval_method': 'wilson', 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_class_score_metrics({'function': 'class_score_metrics', 'y_pred': NULL, 'threshold': NULL, 'normalize': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
@@ -12353,6 +13173,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_score_metrics(
     $$, 'label': $$, _cm_literal("label"),
     $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'cluster': $$, _cm_texts_sql("cluster"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
     $$, 'slices': $$, _cm_sets_sql("slices"),
@@ -12362,6 +13183,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_score_metrics(
     $$, 'rolling': $$, _cm_value_sql("rolling"),
     $$, 'metrics': $$, _cm_texts_sql("metrics"),
     $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
     $$, 'zero_division': $$, _cm_value_sql("zero_division"),
     $$, 'max_fpr': $$, coalesce(nullif(_cm_value_sql("max_fpr"), 'NULL'), '0.1'),
     $$, 'top_k': $$, coalesce(nullif(_cm_value_sql("top_k"), 'NULL'), '2'),
@@ -13667,8 +14489,7 @@ CREATE OR REPLACE TEMP MACRO _cm_matrix_metrics(_call) AS TABLE
             CASE WHEN _call['example'] IS NOT NULL THEN E'20 cells\n' END,
             E'50 coalesce(sum(n), 0)::BIGINT AS n\n',
             E'50 coalesce(sum(n_missing), 0)::BIGINT AS n_missing\n',
-            CASE WHEN _call['cluster'] IS NOT NULL
-                THEN E'50 max(COLUMNS(''^n_clusters$|^widening_''))\n' END,
+            _cm_cluster_totals(_call),
             _cm_steps_for(_call, _cm_overall_requests(_cm_overall_names(_call)),
                 _per_row := _cm_widenings(_call))
         ), '_cm_cell_rows'))

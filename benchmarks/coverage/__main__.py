@@ -2,9 +2,11 @@
 
 import sys
 
-from benchmarks.coverage import independent, weights
+from benchmarks.coverage import clusters, independent, weights
 
-STUDIES = {study.__name__.split(".")[-1]: study.report for study in (independent, weights)}
+STUDIES = {
+    study.__name__.split(".")[-1]: study.report for study in (independent, weights, clusters)
+}
 
 for name in sys.argv[1:] or STUDIES:
     for line in (f"\n{name}\n", *STUDIES[name]()):

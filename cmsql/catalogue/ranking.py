@@ -91,7 +91,6 @@ def gini(r: Ranks) -> Term:
     better="higher",
     ranges={"max_fpr": (1e-12, 1)},
     sklearn="roc_auc_score",
-    interval=False,
     notation="(1 + (area - max_fpr² / 2) / (max_fpr - max_fpr² / 2)) / 2",
 )
 def partial_auc(r: Ranks, max_fpr: Term | float = 0.1) -> Term:
@@ -112,7 +111,6 @@ def partial_auc(r: Ranks, max_fpr: Term | float = 0.1) -> Term:
     better="higher",
     aliases=("ap", "pr_auc", "average_precision_score"),
     sklearn="average_precision_score",
-    interval=False,
     notation="mean(precision at threshold s₁)",
 )
 def average_precision(r: Ranks) -> Term:

@@ -27,15 +27,17 @@ from cmsql.duckdb_engine.stages import (
     steps,
     uses,
 )
-from cmsql.formula import NULL, Term, column, constant, largest
+from cmsql.formula import NULL, Term, coalesce, column, constant, largest, when
 from cmsql.formula.gradient import Factors, Opaque, nudge
 from cmsql.formula.term import ZERO, macro
+from cmsql.inference.class_averages import class_mean, class_mean_interval
 from cmsql.inference.clusters import MatrixClusters, binary_widening
 from cmsql.inference.intervals import PROPORTION_METHODS, Interval, Level, Spread
 from cmsql.inference.slopes import MatrixSlopes
 from cmsql.inference.weights import Trials, typical_weights
-from cmsql.request.count_outputs import ClusterSteps
-from cmsql.request.estimators import Binary, Overall, Proportion, as_proportion
+from cmsql.request import score_outputs
+from cmsql.request.cluster_steps import ClusterSteps
+from cmsql.request.estimators import NO_INTERVAL, Binary, Overall, Proportion, as_proportion
 from cmsql.request.score_outputs import Request
 from cmsql.request.settings import Settings, widening
 
@@ -45,6 +47,7 @@ SETTINGS = Settings(
     skip_undefined=column("{skip_undefined}"),
     level=LEVEL,
     squares="_sq",
+    plain_delong=column("('{interval_method}' = 'delong')"),
 )
 SQUARES = Matrix.columns("_sq")
 NUDGES = [nudge(4, index, direction) for index in range(4) for direction in (1, -1)]
@@ -87,6 +90,7 @@ def programs() -> Iterator[tuple[str, str]]:
         _class_programs(),
         _cluster_programs(),
         _score_programs(),
+        _class_mean_programs(),
     )
 
 
@@ -100,9 +104,10 @@ def _programs_of_weights(settings: Settings) -> Iterator[tuple[str, str]]:
     named = {name.value: unit for name, unit in zip(UNITS.values(), units, strict=True)}
     yield "units", lines(named, "__unit_", 1, CLASSES_STAGE - 1)
     share, size, slack = received(*Trials._fields)
-    for method in dict.fromkeys(PROPORTION_METHODS.values()):
-        ends = method(share, size, LEVEL, slack if settings.squares else ZERO)
-        yield method.__name__, _passed_ends(ends)
+    for name, method in PROPORTION_METHODS.items():
+        if name != "exact":  # _cm_interval_method gives its other name.
+            ends = method(share, size, LEVEL, slack if settings.squares else ZERO)
+            yield name, _passed_ends(ends)
     for metric in BINARY.metrics:
         if proportion := as_proportion(metric, settings):
             yield interval_program(metric), _proportion(proportion)
@@ -192,27 +197,55 @@ def _score_programs() -> Iterator[tuple[str, str]]:
         own = "".join(map(measures.pop, request.measures(replace(settings, level=None))))
         yield f"score {metric.name}", own + program({"": request.value(settings)}, per_group=True)
         if metric.has_interval:
-            low, high = request.interval(settings)
-            ends = program({"_low": low, "_high": high}, per_group=True, tag="i")
+            method = request.method(settings)
+            if isinstance(method, Proportion):
+                ends = _proportion(method, per_group=True)
+            else:
+                ends = program({"_low": method.low, "_high": method.high}, per_group=True, tag="i")
             yield f"score {metric.name} interval", "".join(measures.values()) + ends
+            for step, columns in request.clusters(settings)._asdict().items():
+                outputs = {f"_out_{name}": term for name, term in columns.items()}
+                text = lines(outputs, "_{name}_", 1, OUTPUT_STAGE, per_group=step != "slopes")
+                yield f"score {metric.name} cluster {step}", text
+
+
+def _class_mean_programs() -> Iterator[tuple[str, str]]:
+    """For rows whose `task` says which average reads them, and whose `metrics` are a map."""
+    for average in ("", *score_outputs.AVERAGES):
+        is_read = column(f"(task['average'] = '{average.replace('weighted', 'macro')}')")
+        value, low, high = (
+            when(is_read, column(f"metrics['{{name}}{end}']")) for end in ("", "_low", "_high")
+        )
+        mean = coalesce(class_mean(value, average), SETTINGS.zero_division)
+        yield f"{average} mean of tasks".strip(), program({"": mean}, per_group=True)
+        low, high = class_mean_interval(value, Interval(low, high), average, ANY_METRIC.limits)
+        ends = program({"_low": low, "_high": high}, per_group=True, tag="i")
+        yield f"{average} interval of tasks".strip(), ends
 
 
 def _proportion(proportion: Proportion, *, per_group: bool = False) -> str:
-    trials = passed(
-        {k: term for k, term in proportion.trials._asdict().items() if term is not ZERO}
-    )
+    instead = {
+        f"own_{name}": end for name, end in proportion.instead._asdict().items() if end is not NULL
+    }
+    trials = passed(proportion.trials._asdict() | instead)
     first = CLASSES_STAGE if per_group else AGGREGATE_STAGE + 1
     first_steps = steps(trials, "i", first, SPREAD_STAGE, per_group=per_group)
-    return first_steps + uses("{interval_method}") + _ends(proportion.convert)
+    ends = _ends(proportion.convert, Interval(*received(*instead)) if instead else NO_INTERVAL)
+    return first_steps + uses("{interval_method}") + ends
 
 
 def _passed_ends(interval: Interval) -> str:
     return steps(passed(interval._asdict()), "m", SPREAD_STAGE + 1, ENDS_STAGE)
 
 
-def _ends(convert: Callable[[Term], Term] = lambda end: end) -> str:
+def _ends(
+    convert: Callable[[Term], Term] = lambda end: end, instead: Interval = NO_INTERVAL
+) -> str:
     """The output columns, from the ends that another program passes."""
-    ends = {f"_out_{{name}}_{end}": convert(*received(end)) for end in Interval._fields}
+    ends = {
+        f"_out_{{name}}_{name}": coalesce(own, convert(*received(name)))
+        for name, own in instead._asdict().items()
+    }
     return steps(ends, "e", SPREAD_STAGE + 1, OUTPUT_STAGE)
 
 

@@ -325,7 +325,7 @@ def nodes(roots: Iterable[Term]) -> Iterator[Term]:
 
 def columns_of(roots: Iterable[Term]) -> frozenset[str]:
     """The names of the columns that the formulas read."""
-    return frozenset(node.value for node in nodes(roots) if node.op == "column")
+    return frozenset(node.value for node in nodes(roots) if node.op in ("column", "running"))
 
 
 def substitute(term: Term, replacements: Mapping[Term, Term]) -> Term:

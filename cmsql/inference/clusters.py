@@ -14,6 +14,7 @@ from cmsql.distributions import student
 from cmsql.formula import Term, clip, coalesce, column, greatest, how_many, largest, total, when
 from cmsql.formula.term import ZERO, quotient
 from cmsql.inference.intervals import Level
+from cmsql.inference.ranks import SIDES, by_level, slopes_by_level
 from cmsql.inference.slopes import BinarySlopes, MatrixSlopes
 
 # Student's t is the normal distribution from here on, to twelve digits.
@@ -82,7 +83,7 @@ class ClusterSums(NamedTuple):
         # The chance that two different examples share a cluster: 1 / the effective number.
         shared = clip((self.stake_sq - self.own) / whole, low=1 / MOST_CLUSTERS)
         # With even clusters this is the usual G / (G - 1). Uneven ones hide more of their spread.
-        factor = (1 - 1 / self.n_clusters) / (1 - shared) ** 2
+        factor = (1 - 1 / self.n_clusters) ** 2 / (1 - shared) ** 3
         return Between(
             variance=when(self.stake_sq < whole * (1 - 1e-9), spread * factor),
             freedom=clip(quotient(1, shared) - 1, low=1),
@@ -183,7 +184,33 @@ class MatrixClusters(NamedTuple):
             size * self.stake
         )
 
-    def widening(self, slope: Term, stake: Term, level: Level) -> Term:
-        """For the group's rows and a row for each cluster, which has its `slope` and `stake`."""
-        between = ClusterSums.of(slope, stake, largest(self.own)).between()
-        return between.widening(largest(self.independent), largest(self.added), level)
+
+class RankClusters(NamedTuple):
+    """As `MatrixClusters`, for a metric of order, on a row for each score. See `auc_estimate`."""
+
+    positive: Term
+    negative: Term
+    """The slope of an example that has the score."""
+    positive_stake: Term
+    negative_stake: Term
+    own: Term
+    independent: Term
+    added: Term
+
+    @classmethod
+    def of(cls, value: Term, added: Term) -> "RankClusters":
+        """Both are formulas over `Ranks`."""
+        slopes, added = slopes_by_level(value), by_level(added)
+        sizes, squares = ([column(side + end) for side in SIDES] for end in ("", "_sq"))
+        variances = [
+            total(sq * slope**2) + added / 2 for sq, slope in zip(squares, slopes, strict=True)
+        ]
+        stakes = [
+            coalesce(part / total(size), 0) for part, size in zip(variances, sizes, strict=True)
+        ]
+        own = _dot((stake**2 for stake in stakes), map(total, squares))
+        return cls(*slopes, stakes[0], stakes[1], own, variances[0] + variances[1], added)
+
+    def of_cluster(self) -> tuple[Term, Term]:
+        sizes, stakes = [column(side) for side in SIDES], (self.positive_stake, self.negative_stake)
+        return total(_dot((self.positive, self.negative), sizes)), total(_dot(stakes, sizes))

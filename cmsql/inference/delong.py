@@ -9,14 +9,12 @@ from cmsql.formula import (
     constant,
     greatest,
     largest,
-    running,
     sqrt,
     total,
     when,
 )
-from cmsql.formula.term import substitute
 from cmsql.inference.differences import Estimate
-from cmsql.inference.ranks import rank_slopes
+from cmsql.inference.ranks import by_level, level_standing, slopes_by_level
 
 
 def variance_of_mean(mean: Term, size: Term, squares: Term, first: Term, second: Term) -> Term:
@@ -79,16 +77,10 @@ def auc_estimate(fill: Term) -> tuple[Estimate, Term]:
 
 def rank_estimate(value: Term, fill: Term) -> tuple[Estimate, Term]:
     """As `auc_estimate`, for any formula over `Ranks`, such as `average_precision(Ranks())`."""
-    r = Ranks()
-    if value is roc_auc(r):
+    if value is roc_auc(Ranks()):
         return auc_estimate(fill)
-    (positives, of_positives), (negatives, _) = map(_class, ("positives", "negatives"))
-    of_positive, steps = rank_slopes(value, lambda x: running(x, "score") - x)
-    columns = zip((*r.positives, *r.negatives), (*positives, *negatives), strict=True)
-    by_level = {r.weight: column("positives"), **dict(columns)}
-    value, of_positive, of_negative = (
-        substitute(term, by_level) for term in (value, of_positive, steps.at)
-    )
+    (_, of_positives), (of_positive, of_negative) = _class("positives"), slopes_by_level(value)
+    value = by_level(value)
     centre = when(of_positives < 1 - 1e-9, value)
     slope, fallback = of_positive / sqrt(1 - of_positives), of_positives**2 / 4
     return Estimate(coalesce(value, fill), centre, slope, constant(0), fallback), of_negative
@@ -96,6 +88,4 @@ def rank_estimate(value: Term, fill: Term) -> tuple[Estimate, Term]:
 
 def _class(name: str) -> tuple[Standing, Term]:
     """Where each score stands in a class, and one over the class's effective size."""
-    own = column(name)
-    above = total(own) - running(own, "score")
-    return Standing(above, above + own, total(own)), total(column(f"{name}_sq")) / total(own) ** 2
+    return level_standing(name), total(column(f"{name}_sq")) / total(column(name)) ** 2

@@ -64,6 +64,7 @@ PROPORTION_METHODS: dict[str, ProportionMethod] = {
     "wilson": wilson,
     "clopper_pearson": clopper_pearson,
     "exact": clopper_pearson,
+    "delong": wilson,  # It differs for ROC AUC alone.
 }
 
 

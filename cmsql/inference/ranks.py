@@ -4,10 +4,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from cmsql.catalogue.ranking import Ranks, Standing
-from cmsql.formula import Term, clip, coalesce, greatest, largest, running, total
+from cmsql.formula import Term, clip, coalesce, column, greatest, largest, running, total
 from cmsql.formula.gradient import gradient
-from cmsql.formula.term import ZERO
+from cmsql.formula.term import ZERO, substitute
 from cmsql.inference.weights import Trials
+
+SIDES = ("positives", "negatives")
 
 Lower = Callable[[Term], Term]
 """The sum of a term over the rows with a lower score."""
@@ -54,6 +56,28 @@ def rank_variance(value: Term) -> Term:
     return clip(total(r.weight_sq * of_positive**2) + negatives.squares(r.negatives_sq), low=0)
 
 
+def level_standing(name: str) -> Standing:
+    """On a row for each distinct `score`: where it stands among the amounts in `name`."""
+    own = column(name)
+    above = total(own) - running(own, "score")
+    return Standing(above, above + own, total(own))
+
+
+def by_level(term: Term) -> Term:
+    """A formula over `Ranks`, for such rows with their `positives` and `negatives`."""
+    r = Ranks()
+    columns = {r.weight: column("positives"), r.weight_sq: column("positives_sq")}
+    for side in (*SIDES, "negatives_sq"):
+        columns.update(zip(getattr(r, side), level_standing(side), strict=True))
+    return substitute(term, columns)
+
+
+def slopes_by_level(value: Term) -> tuple[Term, Term]:
+    """On such rows: the slope of a positive and that of a negative."""
+    of_positive, negatives = rank_slopes(value, lambda x: running(x, "score") - x)
+    return by_level(of_positive), by_level(negatives.at)
+
+
 def unseen_weights() -> tuple[Term, Term]:
     """What one more misplaced positive, and one more misplaced negative, would weigh.
 
@@ -63,7 +87,8 @@ def unseen_weights() -> tuple[Term, Term]:
     r = Ranks()
     positive = total(r.weight_sq) / total(r.weight)
     negative = coalesce(largest(r.negatives_sq.size) / largest(r.negatives.size), positive)
-    high = total(r.weight * r.negatives_sq.ahead) / total(r.weight * r.negatives.ahead)
+    share = r.weight / r.positives.size
+    high = total(share * r.negatives_sq.ahead) / total(share * r.negatives.ahead)
     implied = clip(positive * (negative / high), high=negative)
     return greatest(positive, coalesce(implied, negative)), negative
 

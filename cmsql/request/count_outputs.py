@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 from cmsql.catalogue import (
     BINARY,
@@ -13,37 +12,13 @@ from cmsql.catalogue import (
     Counts,
     MatrixMetric,
 )
-from cmsql.formula import Term, column, constant
-from cmsql.inference.clusters import MatrixClusters, binary_widening
+from cmsql.formula import Term, constant
+from cmsql.inference.clusters import binary_widening
 from cmsql.inference.intervals import Interval
+from cmsql.request.cluster_steps import ClusterSteps
 from cmsql.request.estimators import NO_INTERVAL, Binary, as_overall, as_proportion, binary_interval
 from cmsql.request.names import Asked, chosen, find_binary, find_overall, overall_names
 from cmsql.request.settings import Settings, widening
-
-
-class ClusterSteps(NamedTuple):
-    """Three sets of columns, each computed from those before it. See `MatrixClusters`."""
-
-    slopes: dict[str, Term]
-    """On each row of a group's matrix."""
-    sums: dict[str, Term]
-    """For each cluster, over the rows of its own matrix."""
-    widenings: dict[str, Term]
-    """For each group, over its rows and its clusters."""
-
-    @classmethod
-    def of(cls, name: str, clusters: MatrixClusters, settings: Settings) -> "ClusterSteps":
-        assert settings.level is not None
-        parts = [f"{part}_of_{name}" for part in clusters._fields]
-        stored, sums = (
-            MatrixClusters(*map(column, parts)),
-            (f"slopes_of_{name}", f"stakes_of_{name}"),
-        )
-        return cls(
-            dict(zip(parts, clusters, strict=True)),
-            dict(zip(sums, stored.of_cluster(), strict=True)),
-            {widening(name): stored.widening(column(sums[0]), column(sums[1]), settings.level)},
-        )
 
 
 def binary_outputs(
@@ -94,12 +69,12 @@ def binary_widenings(read: Collection[str], settings: Settings) -> dict[str, Ter
 
 def overall_widenings(read: Collection[str], settings: Settings) -> ClusterSteps:
     """As `binary_widenings`, for metrics of a whole matrix."""
-    steps = ClusterSteps({}, {}, {})
-    for name in _widened(read):
-        clusters = as_overall(*find_overall(name), settings).clusters(settings)
-        for all_, own in zip(steps, ClusterSteps.of(name, clusters, settings), strict=True):
-            all_ |= own
-    return steps
+    return ClusterSteps.together(
+        ClusterSteps.of(
+            name, as_overall(*find_overall(name), settings).clusters(settings), settings
+        )
+        for name in _widened(read)
+    )
 
 
 def _widened(columns: Collection[str]) -> list[str]:

@@ -30,11 +30,14 @@ class Proportion:
 
     trials: Trials
     convert: Callable[[Term], Term] = lambda share: share
+    instead: Interval = NO_INTERVAL
+    """Ends that hold in place of its own, unless they are null."""
 
     def interval(self, settings: Settings) -> Interval:
         assert settings.level is not None
         (share, size, slack), method = self.trials, PROPORTION_METHODS[settings.interval_method]
-        return Interval(*map(self.convert, method(share, size, settings.level, slack)))
+        ends = map(self.convert, method(share, size, settings.level, slack))
+        return Interval(*map(coalesce, self.instead, ends))
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,15 @@ from dataclasses import dataclass
 from cmsql import catalogue
 from cmsql.catalogue import BINARY, SCORE, ScoreMetric
 from cmsql.catalogue.forecasts import ClassForecast, Forecast
-from cmsql.catalogue.ranking import Ranks, gini, roc_auc
+from cmsql.catalogue.ranking import Ranks, roc_auc
 from cmsql.errors import CmsqlError, unknown
-from cmsql.formula import Term, clip, coalesce, column, sqrt, total, when
-from cmsql.inference.delong import auc_variance, variance_of_mean
-from cmsql.inference.intervals import Interval, wilson
-from cmsql.inference.weights import Trials
+from cmsql.formula import Term, clip, coalesce, column, total, when
+from cmsql.inference.class_averages import class_mean, class_mean_interval
+from cmsql.inference.intervals import Interval
 from cmsql.messages import scores as say
-from cmsql.request.estimators import NO_INTERVAL
+from cmsql.request import score_intervals
+from cmsql.request.cluster_steps import ClusterSteps
+from cmsql.request.estimators import NO_INTERVAL, Proportion
 from cmsql.request.names import SEE_CATALOGUE, Asked, chosen
 from cmsql.request.settings import Settings
 from cmsql.request.stored_bins import MEAN_GAP as MEAN_GAP
@@ -79,31 +80,41 @@ class Request:
     def value(self, settings: Settings) -> Term:
         return coalesce(self._observed(settings), settings.zero_division)
 
-    def interval(self, settings: Settings) -> Interval:
-        """DeLong's for AUC, Wilson's for a share of examples, and the normal one for a loss."""
-        assert settings.level is not None
+    def method(self, settings: Settings) -> Proportion | Interval:
+        """Its interval, or the proportion whose interval it takes."""
         if not self.metric.has_interval:
             return NO_INTERVAL
-        value, sizes = self._observed(settings), (total(column("size")), total(column("size_sq")))
         if self.metric.reads == "ranks":
-            variance = {roc_auc: 1, gini: 4}[self.metric] * auc_variance(Ranks())
-        elif self.metric.better == "higher":
-            by_squares = total(column(f"{self.name}_first")) / sizes[1]
-            share, size, slack = Trials.of_mean(value, *sizes, by_squares)
-            return wilson(share, size, settings.level, slack)
-        else:
-            moments = (total(column(f"{self.name}_{end}")) for end in ("first", "second"))
-            variance = variance_of_mean(value, *sizes, *moments)
-        margin = settings.level.z * sqrt(variance)
-        return Interval(
-            *(clip(end, *self.metric.limits) for end in (value - margin, value + margin))
-        )
+            return score_intervals.of_ranks(self.metric, self.formula(settings), settings)
+        return score_intervals.of_mean(self.metric, self.name, self._observed(settings), settings)
+
+    def clusters(self, settings: Settings) -> ClusterSteps:
+        if not (settings.level and self.metric.has_interval):
+            return ClusterSteps({}, {}, {})
+        if self.metric.reads == "ranks":
+            value = self.formula(settings)
+            return score_intervals.rank_clusters(self.metric, self.name, value, settings)
+        return score_intervals.mean_clusters(self.metric, self.name, settings)
 
     def columns(self, settings: Settings) -> dict[str, Term]:
         columns = {self.name: self.value(settings)}
         if settings.level:
-            interval = NO_INTERVAL if self.average else self.interval(settings)
-            columns |= {f"{self.name}_low": interval.low, f"{self.name}_high": interval.high}
+            own = settings.of_metric(self.name, per_group=True)
+            method = self.method(own)
+            low, high = method.interval(own) if isinstance(method, Proportion) else method
+            columns |= {f"{self.name}_low": low, f"{self.name}_high": high}
+        return columns
+
+    def over_classes(self, settings: Settings) -> dict[str, Term]:
+        """The same columns, for a table that has them for each class or pair of classes."""
+        names = [self.name, f"{self.name}_low", f"{self.name}_high"]
+        value, low, high = map(column, names)
+        columns = {self.name: coalesce(class_mean(value, self.average), settings.zero_division)}
+        if settings.level:
+            ends = class_mean_interval(value, Interval(low, high), self.average, self.metric.limits)
+            columns.update(
+                zip(names[1:], ends if self.metric.has_interval else NO_INTERVAL, strict=True)
+            )
         return columns
 
     def _observed(self, settings: Settings) -> Term:

@@ -28,6 +28,7 @@ class Settings:
     interval_method: str = "wilson"
     squares: str = ""
     """The suffix of the columns with squared weights. Without weights, the counts serve."""
+    plain_delong: Term = constant(False)  # noqa: RUF009
     clustered: bool = False
 
     def of_metric(self, name: str, *, per_group: bool = False) -> "Settings":
@@ -64,6 +65,7 @@ class Settings:
             level=_level(confidence) if confidence else None,
             interval_method=PROPORTION_METHODS[method].__name__,
             squares="_sq" if weighted else "",
+            plain_delong=constant(method == "delong"),
             clustered=bool(listed(options.cluster)),
         )
 

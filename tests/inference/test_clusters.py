@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 from engines import assert_same
+from intervals import jackknife_width, width
 from pytest import approx
 from samples import label_sets, predictions
 from sklearn import metrics as sk
@@ -31,16 +32,6 @@ def users(seed, count=120, size=30, classes=2):
             "w": random.uniform(0.5, 2, len(user)),
         }
     )
-
-
-def width(result, name):
-    return (result[f"{name}_high"] - result[f"{name}_low"]).to_numpy()
-
-
-def jackknife_width(metric, clusters):
-    """`metric` takes a mask of the examples to keep."""
-    values = [metric(clusters != each) for each in np.unique(clusters)]
-    return 2 * 1.98 * np.sqrt((len(values) - 1) * np.var(values))
 
 
 @pytest.mark.parametrize("weight", [None, "w"])
@@ -80,7 +71,7 @@ def test_other_metrics_vary_as_the_jackknife_says(engine, function, classes, pee
     result = engine.call(function, rows, metrics=[*peers], cluster="user", **LEVEL)
     user, truth, guess = rows.select("user", "y_true", "y_pred").to_numpy().T
     for name, peer in peers.items():
-        expected = jackknife_width(lambda kept, peer=peer: peer(truth[kept], guess[kept]), user)
+        expected = jackknife_width(peer, user, truth, guess)
         assert width(result, name) == approx(expected, rel=0.05), name
 
 
@@ -108,7 +99,7 @@ def test_multilabel_metrics_vary_as_the_jackknife_says(engine, form):
     result = engine.overall_metrics(rows, metrics=[*peers], cluster="id", **options, **LEVEL)
     assert result["n_clusters"].item() == 80
     for name, peer in peers.items():
-        expected = jackknife_width(lambda k, peer=peer: peer(truth[k], guess[k]), np.arange(80))
+        expected = jackknife_width(peer, np.arange(80), truth, guess)
         assert width(result, name) == approx(expected, rel=0.1), name
     options.pop("example", None)
     classes = engine.class_metrics(rows, metrics="accuracy", cluster="id", **options, **LEVEL)

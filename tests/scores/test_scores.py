@@ -270,7 +270,8 @@ def test_intervals_follow_their_definitions(engine, weight):
     wins = (np.sign(s[y][:, None] - s[~y]) + 1) / 2
     auc = variance(np.average(wins, 1, w[~y]), w[y]) + variance(np.average(wins, 0, w[y]), w[~y])
     variances = {"roc_auc": auc, "gini": 4 * auc, "brier": variance((y - s) ** 2, w)}
-    result = engine.score_metrics(rows, metrics=[*variances, "ks"], weight=weight, confidence=0.95)
+    options = {"weight": weight, "confidence": 0.95, "interval_method": "delong"}
+    result = engine.score_metrics(rows, metrics=[*variances, "ks"], **options)
     row = result.row(0, named=True)
     for name, expected in variances.items():
         margins = [row[name] - row[f"{name}_low"], row[f"{name}_high"] - row[name]]
@@ -296,7 +297,8 @@ def test_rows_that_arrive_in_many_batches(engine):
 
 def test_delong_at_the_edges(engine):
     rows = {"g": [1] * 4 + [2] * 3, "y_true": [0, 0, 1, 1, 0, 0, 1], "score": [1, 2, 3, 4, 1, 3, 2]}
-    result = engine.score_metrics(rows, by="g", metrics="roc_auc", confidence=0.95)
+    options = {"confidence": 0.95, "interval_method": "delong"}
+    result = engine.score_metrics(rows, by="g", metrics="roc_auc", **options)
     assert result.rows() == [(1, 4, 0, 1.0, 1.0, 1.0), (2, 3, 0, 0.5, None, None)]
 
 

@@ -28,7 +28,7 @@ def evaluated(engine, dataset, **options):
 
 @pytest.mark.parametrize("score", ["wfns", "s100b", "ndka"])
 def test_asah(engine, score):
-    options = {"score": score, "positive": "Poor", "confidence": 0.95}
+    options = {"score": score, "positive": "Poor", "confidence": 0.95, "interval_method": "delong"}
     [row] = evaluated(engine, "asah", metrics=["roc_auc", "partial_auc"], **options)
     variance = ((row["roc_auc"] - row["roc_auc_low"]) / norm.ppf(0.975)) ** 2
     assert row["roc_auc"] == published("asah", "roc_auc", score=score)
@@ -41,7 +41,7 @@ def test_asah(engine, score):
 
 def test_asah_intervals_by_slice(engine):
     options = {"score": "ndka", "positive": "Poor", "confidence": 0.95, "slices": "gender"}
-    women, _, everyone = evaluated(engine, "asah", **options)
+    women, _, everyone = evaluated(engine, "asah", interval_method="delong", **options)
     for gender, row in (("Female", women), ("all", everyone)):
         for end in ("low", "high"):
             expected = published("asah", f"delong_ci_{end}", score="ndka", gender=gender)

@@ -13,11 +13,14 @@ from cmsql.formula.term import substitute
 from cmsql.guards import unless
 from cmsql.messages.scores import NOT_PROBABILITIES
 from cmsql.polars_engine.read.bins import edges_reached
+from cmsql.polars_engine.read.clusters import CLUSTER
 from cmsql.polars_engine.render import evaluate, render, summarize
+from cmsql.polars_engine.scores.clusters import score_widenings
 from cmsql.polars_engine.scores.group_numbers import with_numbers
 from cmsql.polars_engine.scores.ranks import new_ordering, rank_rows, read_into
 from cmsql.polars_engine.scores.scored import Scored
 from cmsql.polars_engine.scores.stored_bins import refuse_cut_bins, refuse_other_bins
+from cmsql.request.cluster_steps import ClusterSteps
 from cmsql.request.score_outputs import Request, forecast_metrics
 from cmsql.request.settings import Settings
 from cmsql.request.stored_bins import STORED_MEANS, bin_start
@@ -91,12 +94,30 @@ class _Sums:
             if request.is_named and request.unfit in self.measures:
                 is_fit = unless(pl.col(request.unfit) > 0, NOT_PROBABILITIES, name=request.name)
                 table = table.filter(is_fit)
+        if self.method.settings.clustered:
+            key_types = table.select(scored.keys).collect_schema()  # Text may have become codes.
+            return pl.concat([table, self.widenings().cast(key_types)], how="diagonal")
         return table
 
+    def widenings(self) -> pl.LazyFrame:
+        """By the keys of a result: `n_clusters`, and what the intervals read of the clusters."""
+        scored, (weight, weight_sq) = self.scored, self.scored.weights
+        steps = ClusterSteps.together(r.clusters(self.method.settings) for r in self.requests)
+        by = [CLUSTER, *["score"] * bool(steps.slopes)]
+        cells = scored.binary(self.cells(scored.rows.frame, *by))
+        cells = cells.with_columns(y_true=pl.when(~pl.col("missing")).then("y_true"))
+        parts = scored.rows.sum([*scored.tasks, *by, "y_true"], cells, list(self.measures))
+        parts = parts.drop_nulls("y_true").with_columns(size=weight, size_sq=weight_sq)
+        return score_widenings(parts, scored.keys, steps)
+
+    @property
+    def sizes(self) -> list[str]:
+        return ["n_missing", *["n_clusters"] * self.method.settings.clustered, "support"]
+
     def summary(self, table: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
-        groups = summarize(table, self.outputs, keys, pl.col("n", "n_missing", "support").sum())
+        groups = summarize(table, self.outputs, keys, pl.col("n", *self.sizes).sum())
         complete = pl.col("n") - pl.col("n_missing")
-        return groups.select(*keys, complete, "n_missing", "support", *self.outputs)
+        return groups.select(*keys, complete, *self.sizes, *self.outputs)
 
 
 def measure(scored: Scored, requests: Sequence[Request], method: Method) -> pl.LazyFrame:
@@ -126,7 +147,7 @@ def measure(scored: Scored, requests: Sequence[Request], method: Method) -> pl.L
 def _with_ranks(
     sums: _Sums, scored: Scored, to_cells: Callable[[pl.LazyFrame], pl.LazyFrame]
 ) -> pl.LazyFrame:
-    schema = scored.key_types | {"n": pl.Int64(), "n_missing": pl.Int64()}
+    schema = scored.key_types | dict.fromkeys(["n", *sums.sizes], pl.Int64())
     schema |= dict.fromkeys(["support", *sums.outputs], pl.Float64())
     scored.binary(scored.rows.frame)  # Labels of the wrong type fail now, not in the query.
 

@@ -10,9 +10,10 @@ from cmsql.guards import unless
 from cmsql.messages import scores as say
 from cmsql.options import Label, Options
 from cmsql.polars_engine.read.class_scores import read_class_scores
+from cmsql.polars_engine.read.clusters import CLUSTER
 from cmsql.polars_engine.read.labels import as_labels, is_positive, plain_type
 from cmsql.polars_engine.read.rows import Rows
-from cmsql.polars_engine.render import aggregate
+from cmsql.polars_engine.render import summarize
 from cmsql.polars_engine.scores.binary_scores import Method, measure
 from cmsql.polars_engine.scores.scored import Scored
 from cmsql.request.score_outputs import Request
@@ -103,6 +104,7 @@ def from_long(scored: Scored, labels: Sequence[Label] | None) -> ClassScores:
     score, own = pl.col("score").cast(pl.Float64), pl.col("own")
     examples = by_class.group_by(example).agg(
         pl.col(*rows.measures, *["slice_marks"] * rows.has_slices).max(),
+        *[pl.col(CLUSTER).first()] * (CLUSTER in rows.dtypes),
         y_true=actual.any(),
         score=own.max(),
         higher=(score > own).sum(),
@@ -126,7 +128,8 @@ def _multiclass(
 
 def overall(scores: ClassScores, requests: Sequence[Request], method: Method) -> pl.LazyFrame:
     """One row per segment, with `n`, `n_missing` and the metrics."""
-    pooled, fill = replace(scores.by_class, tasks=()), method.settings.zero_division.value
+    pooled, settings = replace(scores.by_class, tasks=()), method.settings
+    sizes = ["n", "n_missing", *["n_clusters"] * settings.clustered]
     unfilled = replace(method, settings=replace(method.settings, zero_division=NULL))
 
     def having(*averages: str) -> list[Request]:
@@ -137,23 +140,10 @@ def overall(scores: ClassScores, requests: Sequence[Request], method: Method) ->
     if between_pairs := having("hand_till"):
         averaged.append((scores.pairs(), between_pairs))
     parts += [
-        measure(scored, wanted, unfilled).drop("n", "n_missing")
-        for scored, wanted in averaged
-        if wanted
+        measure(scored, wanted, unfilled).drop(sizes) for scored, wanted in averaged if wanted
     ]
-    means = [
-        pl.coalesce(_mean(name, request.average), fill if name == request.name else None).alias(
-            name
-        )
-        for request in requests
-        for name in request.columns(method.settings)
-    ]
-    keys, sizes = pooled.rows.segments.keys, pl.col("n", "n_missing").sum()
-    return aggregate(pl.concat(parts, how="diagonal"), keys, [sizes, *means])
-
-
-def _mean(name: str, average: str) -> pl.Expr:
-    """The mean over the tasks on which a metric is defined."""
-    value = pl.col(name)
-    weight = value.is_not_null() * (pl.col("support") if average == "weighted" else 1.0)
-    return (weight * value).sum() / weight.sum().replace(0.0, None)
+    tasks = pl.concat(parts, how="diagonal").with_columns(
+        is_multiclass=scores.examples is not None, has_clusters=settings.clustered
+    )
+    means = {name: term for r in requests for name, term in r.over_classes(settings).items()}
+    return summarize(tasks, means, pooled.rows.segments.keys, pl.col(sizes).sum())

@@ -50,7 +50,9 @@ def score_metrics(source: Source, options: Options) -> pl.LazyFrame:
         rows, groups = scores.rows, measure(scores, requests, method)
     else:
         rows, groups = scores.by_class.rows, overall(scores, requests, method)
-    return rows.segments.finish(groups, ["n", "n_missing", *_columns(requests, method)])
+    return rows.segments.finish(
+        groups, ["n", "n_missing", *_n_clusters(method), *_columns(requests, method)]
+    )
 
 
 @table_function
@@ -73,7 +75,14 @@ def class_score_metrics(source: Source, options: Options) -> pl.LazyFrame:
     order = pl.col("label")
     if scores.labels is not None:
         order = order.replace_strict(scores.labels, range(len(scores.labels)), default=None)
-    columns = ["label", "n", "n_missing", "support", *_columns(requests, method)]
+    columns = [
+        "label",
+        "n",
+        "n_missing",
+        *_n_clusters(method),
+        "support",
+        *_columns(requests, method),
+    ]
     return rows.segments.finish(classes, columns, [order])
 
 
@@ -168,6 +177,10 @@ def _method(options: Options) -> Method:
         None if bins is None else whole_number("bins", bins, MAX_BINS),
         even_edges(whole_number("calibration_bins", options.calibration_bins, 1000)),
     )
+
+
+def _n_clusters(method: Method) -> list[str]:
+    return ["n_clusters"] * method.settings.clustered
 
 
 def _columns(requests: Sequence[Request], method: Method) -> list[str]:

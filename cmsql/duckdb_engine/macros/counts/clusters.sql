@@ -82,7 +82,8 @@ CREATE OR REPLACE TEMP MACRO _cm_matrix_widenings(_groups, _clusters, _call, _re
         UNION ALL BY NAME
         FROM _cm_slopes
     )
-    SELECT COLUMNS('^key$|^widening_') FROM _cm_with_cluster_step('_cm_cluster_sums', _call,
+    SELECT COLUMNS('^key$|^widening_|^_cm_none$')
+    FROM _cm_with_cluster_step('_cm_cluster_sums', _call,
         [struct_update(_ended, value := 'matrix widening') FOR _ended IN _requests])
     UNION ALL BY NAME
     SELECT key, n_clusters FROM _cm_cluster_counts(_clusters);

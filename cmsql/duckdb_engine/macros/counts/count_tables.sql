@@ -157,8 +157,7 @@ CREATE OR REPLACE TEMP MACRO _cm_matrix_metrics(_call) AS TABLE
             CASE WHEN _call['example'] IS NOT NULL THEN E'20 cells\n' END,
             E'50 coalesce(sum(n), 0)::BIGINT AS n\n',
             E'50 coalesce(sum(n_missing), 0)::BIGINT AS n_missing\n',
-            CASE WHEN _call['cluster'] IS NOT NULL
-                THEN E'50 max(COLUMNS(''^n_clusters$|^widening_''))\n' END,
+            _cm_cluster_totals(_call),
             _cm_steps_for(_call, _cm_overall_requests(_cm_overall_names(_call)),
                 _per_row := _cm_widenings(_call))
         ), '_cm_cell_rows'))

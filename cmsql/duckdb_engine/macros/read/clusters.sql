@@ -11,6 +11,12 @@ CREATE OR REPLACE TEMP MACRO _cm_and_n_clusters(_call, _columns) AS
 CREATE OR REPLACE TEMP MACRO _cm_widenings(_call) AS
     CASE WHEN _call['cluster'] IS NULL THEN '' ELSE 'widening_\w+' END;
 
+-- The steps that take each key's n_clusters and widenings from whichever of its rows has them.
+CREATE OR REPLACE TEMP MACRO _cm_cluster_totals(_call) AS CASE WHEN _call['cluster'] IS NOT NULL
+    THEN E'50 coalesce(max(n_clusters), 0) AS n_clusters\n'
+        || E'50 max(COLUMNS(''^widening_|^_cm_none$''))\n'
+END;
+
 -- In: key, and cluster if the call names one.
 -- Out: each cluster as a group of its own, whose key['of'] is that key.
 CREATE OR REPLACE TEMP MACRO _cm_by_cluster

@@ -25,9 +25,6 @@ CREATE OR REPLACE TEMP MACRO _cm_with_measures(_rows, _call, _steps) AS TABLE
     ) END AS bin
     FROM _cm_with_metrics('_cm_forecasts', _steps);
 
-CREATE OR REPLACE TEMP MACRO _cm_measure_names(_steps) AS
-    regexp_extract_all(_steps, '(?m) AS (\w+)$', 1);
-
 -- In: cells, and their groups. Out: a row for each group's number and band, with n, n_missing, and
 -- over its complete rows support, size, size_sq and the measures. `_strict` is a metric for which
 -- scores that are no probabilities are an error, or NULL.
@@ -100,6 +97,8 @@ CREATE OR REPLACE TEMP MACRO _cm_measured_scores(_rows, _call, _part) AS TABLE
             UNION ALL BY NAME
             FROM _cm_rank_rows('_cm_scored', '_cm_cells', '_cm_groups', _call,
                 _cm_when(_part['needs_ranks']))
+            UNION ALL BY NAME
+            FROM _cm_score_widenings('_cm_measures', '_cm_groups', _call, _part, _call['cluster'])
         )
     )
     SELECT _cm_groups.key, task, _cm_summary.* EXCLUDE (key)
@@ -107,6 +106,7 @@ CREATE OR REPLACE TEMP MACRO _cm_measured_scores(_rows, _call, _part) AS TABLE
         E'50 coalesce(sum(n), 0)::BIGINT AS n\n',
         E'50 coalesce(sum(n_missing), 0)::BIGINT AS n_missing\n',
         E'50 coalesce(sum(support), 0) AS support\n',
+        _cm_cluster_totals(_call),
         _cm_score_steps(_call, _part['requests'])
     )) AS _cm_summary
     JOIN _cm_groups ON _cm_summary.key = number;

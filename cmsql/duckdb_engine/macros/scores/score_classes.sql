@@ -27,7 +27,7 @@ CREATE OR REPLACE TEMP MACRO _cm_long_examples(_call) AS TABLE
         WHERE _cm_unless(_cm_binary_fault(y_true, _call['positive'], _call['y_true']))
     ), _cm_gathered AS (
         SELECT key, example,
-            max(COLUMNS('^(n|slice_marks|weight|weight_sq|made_with|is_binned|mean_.*)$')),
+            max(COLUMNS('^(n|slice_marks|weight|weight_sq|cluster|made_with|is_binned|mean_.*)$')),
             list(struct_pack(label, score)) AS own_rows,
             max(label) FILTER (is_true) AS truth, count(*) FILTER (is_true) AS truths,
             bool_and(is_true IS NOT NULL AND score IS NOT NULL) AS complete
@@ -116,12 +116,6 @@ CREATE OR REPLACE TEMP MACRO _cm_averaged_tasks
         FROM _cm_measured_scores('_cm_tasks', _cm_class_call(_call), _part)
     );
 
--- The mean of a metric over the tasks that its `_average` reads and on which it is defined.
-CREATE OR REPLACE TEMP MACRO _cm_task_mean(_value, _average, _task, _support) AS weighted_avg(
-    CASE WHEN _task['average'] = replace(_average, 'weighted', 'macro') THEN _value END,
-    CASE WHEN _average = 'weighted' THEN nullif(_support, 0) ELSE 1 END
-);
-
 -- Out: one row per segment, with n, n_missing and the metrics.
 CREATE OR REPLACE TEMP MACRO _cm_overall_scores(_requests, _whole, _averaged, _call) AS TABLE
     WITH _cm_examples AS (
@@ -135,11 +129,18 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_scores(_requests, _whole, _averaged, _c
             _cm_when(len(_averaged['averages']) > 0))
     )
     FROM _cm_with_metrics('_cm_parts', concat(
+        '01 ', (_cm_score_task(_call) = 'multiclass')::INTEGER, E' AS is_multiclass\n',
+        '01 ', (_call['cluster'] IS NOT NULL)::INTEGER, E' AS has_clusters\n',
         E'50 sum(n)::BIGINT AS n\n50 sum(n_missing)::BIGINT AS n_missing\n',
-        _cm_join(flatten([[format(
-            $$50 coalesce(_cm_task_mean(metrics['{0}'], '{1}', task, support), {2}) AS _out_{0}$$,
-            _r['asked'] || _end, _r['average'],
-            _cm_double_sql(CASE WHEN _end = '' THEN _call['zero_division'] END)
-        ) FOR _end IN ['', '_low', '_high'] IF _end = '' OR _call['confidence'] IS NOT NULL
-        ] FOR _r IN _requests]), E'\n')
+        CASE WHEN _call['cluster'] IS NOT NULL THEN E'50 max(n_clusters) AS n_clusters\n' END,
+        _cm_steps_for(_call, [
+            {
+                'asked': _r['asked'],
+                'metric': _cm_metric('score', _r['metric']),
+                'value': trim(_r['average'] || ' mean of tasks'),
+                'interval': CASE WHEN _cm_metric('score', _r['metric'])['has_interval']
+                    THEN trim(_r['average'] || ' interval of tasks') ELSE 'no interval' END
+            }
+            FOR _r IN _requests
+        ])
     ));

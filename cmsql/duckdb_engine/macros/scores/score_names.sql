@@ -62,6 +62,9 @@ CREATE OR REPLACE TEMP MACRO _cm_measure_steps(_call, _requests) AS _cm_join([
     FOR _r IN _requests
 ], '').replace('{top_k}', _cm_double_sql(_call['top_k']));
 
+CREATE OR REPLACE TEMP MACRO _cm_measure_names(_steps) AS
+    regexp_extract_all(_steps, '(?m) AS (\w+)$', 1);
+
 -- What _cm_measured_scores needs to know of some requests. `strict` is a metric for which scores
 -- that are no probabilities are an error, since the call named it.
 CREATE OR REPLACE TEMP MACRO _cm_score_part(_call, _requests) AS {
@@ -76,17 +79,18 @@ CREATE OR REPLACE TEMP MACRO _cm_score_part(_call, _requests) AS {
     ][1]
 };
 
--- The steps after the measures. An average over classes has no interval of this kind.
+CREATE OR REPLACE TEMP MACRO _cm_score_parameters(_call) AS
+    MAP {'max_fpr': _call['max_fpr']::VARCHAR::DOUBLE, 'top_k': _call['top_k']};
+
+-- The steps after the measures.
 CREATE OR REPLACE TEMP MACRO _cm_score_steps(_call, _requests) AS regexp_replace(_cm_steps_for(
     _call,
     [
-        struct_insert(_found, value := 'score ' || _found['metric']['name'], "interval" := CASE
-            WHEN _found['is_average'] THEN 'no interval' ELSE _found['metric']['interval'] END)
-        FOR _found IN [{
-            'asked': _r['asked'],
-            'metric': _cm_metric('score', _r['metric']),
-            'is_average': _r['average'] <> ''
-        } FOR _r IN _requests]
+        struct_insert(_found, value := 'score ' || _found['metric']['name'],
+            "interval" := _found['metric']['interval'])
+        FOR _found IN [
+            {'asked': _r['asked'], 'metric': _cm_metric('score', _r['metric'])} FOR _r IN _requests
+        ]
     ],
-    _params := MAP {'max_fpr': _call['max_fpr']::VARCHAR::DOUBLE, 'top_k': _call['top_k']}
+    _params := _cm_score_parameters(_call), _per_row := _cm_widenings(_call)
 ), ' 00 .*\n', '', 'g');

@@ -36,7 +36,8 @@ CREATE OR REPLACE TEMP MACRO _cm_score_metrics(_call) AS TABLE
                 ELSE '_cm_overall_scores' END,
             _call, _cm_score_task(_call))
     )
-    FROM _cm_result('_cm_measured', _call, ['n', 'n_missing', 'metrics']);
+    FROM _cm_result('_cm_measured', _call,
+        _cm_and_n_clusters(_call, ['n', 'n_missing']) || ['metrics']);
 
 CREATE OR REPLACE TEMP MACRO _cm_scores_of_each_class(_requests, _whole, _averaged, _call) AS TABLE
     WITH _cm_rows AS (
@@ -58,7 +59,8 @@ CREATE OR REPLACE TEMP MACRO _cm_class_score_metrics(_call) AS TABLE
                 ELSE '_cm_scores_of_each_class' END,
             _call, 'binary')
     )
-    FROM _cm_result('_cm_measured', _call, ['label', 'n', 'n_missing', 'support', 'metrics'],
+    FROM _cm_result('_cm_measured', _call,
+        _cm_and_n_clusters(_call, ['label', 'n', 'n_missing']) || ['support', 'metrics'],
         ['position ASC', 'label ASC']);
 
 -- Any level of confidence brings the moments.
