@@ -183,6 +183,7 @@ def check(
     labels: Sequence[Label] | None = ...,
     label: str | None = ...,
     example: str | None = ...,
+    missing_pred: str = ...,
     weight: str | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
@@ -241,6 +242,7 @@ def check(
         labels: The classes, in order. Left out, they are those that occur.
         label: The class, where there is a row for each example and class.
         example: The id of each example, in one column or several.
+        missing_pred: For a known truth without a prediction: skip it, or count it as wrong. Default: skip.
         weight: Sample weights.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
@@ -283,6 +285,7 @@ def class_metrics(
     labels: Sequence[Label] | None = ...,
     label: str | None = ...,
     example: str | None = ...,
+    missing_pred: str = ...,
     weight: str | None = ...,
     cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
@@ -327,6 +330,7 @@ def class_metrics(
         labels: The classes, in order. Left out, they are those that occur.
         label: The class, where there is a row for each example and class.
         example: The id of each example, in one column or several.
+        missing_pred: For a known truth without a prediction: skip it, or count it as wrong. Default: skip.
         weight: Sample weights.
         cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
@@ -613,6 +617,7 @@ def disparity(
     positive: Label | None = ...,
     labels: Sequence[Label] | None = ...,
     example: str | None = ...,
+    missing_pred: str = ...,
     weight: str | None = ...,
     cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
@@ -662,6 +667,7 @@ def disparity(
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
         example: The id of each example, in one column or several.
+        missing_pred: For a known truth without a prediction: skip it, or count it as wrong. Default: skip.
         weight: Sample weights.
         cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
@@ -941,6 +947,7 @@ def metrics(
     positive: Label | None = ...,
     labels: Sequence[Label] | None = ...,
     example: str | None = ...,
+    missing_pred: str = ...,
     weight: str | None = ...,
     cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
@@ -987,6 +994,7 @@ def metrics(
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
         example: The id of each example, in one column or several.
+        missing_pred: For a known truth without a prediction: skip it, or count it as wrong. Default: skip.
         weight: Sample weights.
         cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
@@ -1027,6 +1035,7 @@ def overall_metrics(
     labels: Sequence[Label] | None = ...,
     label: str | None = ...,
     example: str | None = ...,
+    missing_pred: str = ...,
     weight: str | None = ...,
     cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
@@ -1077,6 +1086,7 @@ def overall_metrics(
         labels: The classes, in order. Left out, they are those that occur.
         label: The class, where there is a row for each example and class.
         example: The id of each example, in one column or several.
+        missing_pred: For a known truth without a prediction: skip it, or count it as wrong. Default: skip.
         weight: Sample weights.
         cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.

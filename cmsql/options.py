@@ -91,6 +91,12 @@ class Columns:
     example: str | None = option(
         kinds.COLUMNS, "The id of each example, in one column or several.", EVERY
     )
+    missing_pred: str = option(
+        kinds.NAME,
+        "For a known truth without a prediction: skip it, or count it as wrong.",
+        {"metrics", "disparity", "check", *OF_CLASSES},
+        default="skip",
+    )
     weight: str | None = option(kinds.COLUMN, "Sample weights.", EVERY)
     cluster: str | Sequence[str] | None = option(
         kinds.COLUMNS,

@@ -52,6 +52,7 @@ CREATE OR REPLACE TEMP MACRO _cm_say_not_numbers(_name, _dtype) AS concat('Colum
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_weight(_name) AS concat('Column ''', _name::VARCHAR, ''' has a negative or infinite weight. Weights are finite and at least 0.');
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_threshold(_threshold) AS concat('threshold is ', _threshold::VARCHAR, '. Give a number.');
 CREATE OR REPLACE TEMP MACRO _cm_say_y_pred_beside_score(_option) AS concat('y_pred gives the predictions, so nothing would read ', _option::VARCHAR, '. Leave out one of the two.');
+CREATE OR REPLACE TEMP MACRO _cm_say_unknown_missing_pred(_value) AS concat('missing_pred is ''', _value::VARCHAR, '''. Give skip or wrong.');
 CREATE OR REPLACE TEMP MACRO _cm_say_no_metrics() AS concat('metrics is empty. Name at least one.');
 CREATE OR REPLACE TEMP MACRO _cm_say_metric_of_scores(_name) AS concat('''', _name::VARCHAR, ''' is a metric of scores. Use cm_score_metrics.');
 CREATE OR REPLACE TEMP MACRO _cm_say_metric_of_a_matrix(_name) AS concat('''', _name::VARCHAR, ''' is a metric of a whole matrix. Use cm_overall_metrics.');
@@ -4645,6 +4646,7 @@ CREATE OR REPLACE TEMP MACRO _cm_call_sql(_macro, _call, _asked := NULL) AS conc
         $$'labels': $$, _cm_value_sql(_once['labels']), ', ',
         $$'label': $$, _cm_value_sql(_once['label']), ', ',
         $$'example': $$, _cm_value_sql(_once['example']), ', ',
+        $$'missing_pred': $$, _cm_value_sql(_once['missing_pred']), ', ',
         $$'weight': $$, _cm_value_sql(_once['weight']), ', ',
         $$'cluster': $$, _cm_value_sql(_once['cluster']), ', ',
         $$'count': $$, _cm_value_sql(_once['count']), ', ',
@@ -11386,6 +11388,8 @@ CREATE OR REPLACE TEMP MACRO _cm_reading_fault(_call, _keys) AS CASE
     WHEN list_position(_keys, NULL) > 0 THEN _cm_say_not_a_column_name('NULL')
     WHEN _call['date'] IS NULL AND (_call['every'] <> '1d' OR _call['timezone'] <> 'UTC')
     THEN _cm_say_periods_need_date()
+    WHEN _call['missing_pred'] NOT IN ('skip', 'wrong')
+    THEN _cm_say_unknown_missing_pred(_call['missing_pred'])
     WHEN isnan(_call['threshold']::DOUBLE) THEN _cm_say_bad_threshold('NaN')
     ELSE coalesce(
         _cm_rolling_fault(_call['rolling'], _call['date']), _cm_labels_fault(_call['labels']))
@@ -11978,6 +11982,7 @@ CREATE OR REPLACE TEMP MACRO cm_disparity(
     "positive" := NULL,
     "labels" := NULL,
     "example" := NULL,
+    "missing_pred" := 'skip',
     "weight" := NULL,
     "cluster" := NULL,
     "count" := NULL,
@@ -12012,6 +12017,7 @@ CREATE OR REPLACE TEMP MACRO cm_disparity(
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
     $$, 'example': $$, _cm_example_fields_sql(example, false),
+    $$, 'missing_pred': $$, coalesce(nullif(_cm_literal("missing_pred"), 'NULL'), '''skip'''),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'cluster': $$, _cm_texts_sql("cluster"),
     $$, 'count': $$, _cm_literal("count"),
@@ -12239,6 +12245,14 @@ CREATE OR REPLACE TEMP MACRO _cm_predicted_rows(
         '_cm_scanned', _cm_when(_cm_predicts_classes(_call['score'], _call)),
         _cm_when(_cm_cuts_stored_scores(_call)), _call);
 
+-- Whether a known truth without a prediction is a miss of its class.
+CREATE OR REPLACE TEMP MACRO _cm_missing_is_wrong(_call) AS _call['missing_pred'] = 'wrong';
+
+-- In and out: boolean y_true and y_pred. If `_wrong`, a missing prediction opposes the truth.
+CREATE OR REPLACE TEMP MACRO _cm_as_wrong(_flags, _wrong) AS TABLE
+    SELECT * REPLACE (coalesce(y_pred, CASE WHEN _wrong THEN NOT y_true END) AS y_pred)
+    FROM query_table(_flags);
+
 -- In: sums with y_true and y_pred. Out: the same with booleans for labels. These need no comparing
 -- with each other, unless `positive` names one.
 CREATE OR REPLACE TEMP MACRO _cm_binary_labels
@@ -12280,8 +12294,9 @@ CREATE OR REPLACE TEMP MACRO _cm_label_scale
 CREATE OR REPLACE TEMP MACRO _cm_binary_cells(_call, _flat := false) AS TABLE
     WITH _cm_rows AS (FROM _cm_predicted_rows(_call, _flat := _flat)),
         _cm_sums AS (FROM _cm_summed(
-            '_cm_rows', _call, _cm_and_cluster(_call, ['y_true', 'y_pred']), _flat := _flat))
-    FROM _cm_binary_labels('_cm_sums', _call['positive'], _call);
+            '_cm_rows', _call, _cm_and_cluster(_call, ['y_true', 'y_pred']), _flat := _flat)),
+        _cm_flags AS (FROM _cm_binary_labels('_cm_sums', _call['positive'], _call))
+    FROM _cm_as_wrong('_cm_flags', _cm_missing_is_wrong(_call));
 
 -- In: cells with boolean labels. Out: n, n_missing and the four counts, by keys, and by
 -- label and cluster if there are such.
@@ -12773,6 +12788,8 @@ CREATE OR REPLACE TEMP MACRO _cm_pairs_of_scores(_call, _dimensions) AS TABLE
 --   'cell'   y_true, y_pred, cell, agrees, and the counts of one example: example_tp and so on
 --            For lists, y_true and y_pred are NULL. true_labels and predicted_labels hold either
 --            kind, and tp_labels, fp_labels and fn_labels the classes of each outcome.
+-- Predictions that are missing and count as wrong are a class without a label or a position, whose
+-- counts stand on the total's row.
 -- The work follows the cells that occur, never the number of classes squared.
 
 CREATE OR REPLACE TEMP MACRO _cm_as_set(_items, _labels) AS [
@@ -12785,8 +12802,8 @@ CREATE OR REPLACE TEMP MACRO _cm_set_outcomes(_true, _predicted, _labels) AS {
     'y_true': NULL,
     'y_pred': NULL,
     'tp': [_t FOR _t IN _cm_as_set(_true, _labels) IF list_contains(_predicted, _t)],
-    'fp': [_p FOR _p IN _cm_as_set(_predicted, _labels) IF NOT list_contains(_true, _p)],
-    'fn': [_t FOR _t IN _cm_as_set(_true, _labels) IF NOT list_contains(_predicted, _t)]
+    'fp': [_p FOR _p IN _cm_as_set(coalesce(_predicted, []), _labels) IF NOT list_contains(_true, _p)],
+    'fn': [_t FOR _t IN _cm_as_set(_true, _labels) IF list_contains(_predicted, _t) IS NOT true]
 };
 
 -- The classes for which a cell is a tp, an fp and an fn. Its labels are single values or lists.
@@ -12834,7 +12851,7 @@ CREATE OR REPLACE TEMP MACRO _cm_with_positions(_counts, _labels) AS TABLE
 CREATE OR REPLACE TEMP MACRO _cm_stacked(_classes, _cells) AS TABLE
     SELECT
         COLUMNS('^key'), part, label, label AS y_true, label AS y_pred, position, rank,
-        CASE WHEN part = 'class' THEN COLUMNS('^(tp|fp|fn|tn)(_sq)?$') END AS '\0',
+        CASE WHEN part = 'class' OR fp > 0 THEN COLUMNS('^(tp|fp|fn|tn)(_sq)?$') END AS '\0',
         n, n_missing, COLUMNS('^(examples|correct)(_sq)?$'), multilabel::DOUBLE AS multilabel
     FROM query_table(_classes)
     WHERE _cm_unless(CASE WHEN position > 1000000 THEN _cm_say_too_many_classes(1000000) END)
@@ -12849,11 +12866,11 @@ CREATE OR REPLACE TEMP MACRO _cm_exact_unit(_total) AS 2 ** (ceil(log2(nullif(_t
 -- among numbers, or in the ENUM whose type the cells may have as `scale`. Plain text has none.
 -- A class's true negatives are all examples less those it is involved in. Subtracted in a coarse
 -- and a fine part, heavy weights do not swallow light ones.
-CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels, _wrong := false) AS TABLE
     WITH _cm_compared AS (
         SELECT
             COLUMNS('^key'), n, weight, weight_sq,
-            y_true IS NOT NULL AND y_pred IS NOT NULL AS complete,
+            y_true IS NOT NULL AND (y_pred IS NOT NULL OR _wrong) AS complete,
             typeof(y_true) LIKE '%]' AS multilabel,
             NULL AS scale, scale::VARCHAR AS enum_type,
             y_true AS true_labels, y_pred AS predicted_labels,
@@ -12950,7 +12967,8 @@ CREATE OR REPLACE TEMP MACRO _cm_ordered_classes(_cells, _call) AS TABLE
             THEN _cm_say_no_order(ordinal)
         END)
     )
-    FROM _cm_one_against_rest('_cm_scaled', coalesce(_call['labels'], []::VARCHAR[]));
+    FROM _cm_one_against_rest(
+        '_cm_scaled', coalesce(_call['labels'], []::VARCHAR[]), _cm_missing_is_wrong(_call));
 
 -- Table macros that sum scores up -----------------------------------------------------------------
 
@@ -13092,7 +13110,7 @@ CREATE OR REPLACE TEMP MACRO cm_score_metrics(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_score_metrics({'function': 'score_metrics', 'y_pred': NULL, 'threshold': NULL, 'normalize': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_score_metrics({'function': 'score_metrics', 'y_pred': NULL, 'threshold': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
@@ -13164,7 +13182,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_score_metrics(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_class_score_metrics({'function': 'class_score_metrics', 'y_pred': NULL, 'threshold': NULL, 'normalize': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_class_score_metrics({'function': 'class_score_metrics', 'y_pred': NULL, 'threshold': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
@@ -13226,7 +13244,7 @@ CREATE OR REPLACE TEMP MACRO cm_score_counts(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_score_counts({'function': 'score_counts', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'cluster': NULL, 'metrics': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_score_counts({'function': 'score_counts', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'missing_pred': 'skip', 'cluster': NULL, 'metrics': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
@@ -13377,7 +13395,7 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'missing_pred': 'skip', 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
@@ -13548,7 +13566,7 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
@@ -13618,7 +13636,7 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
@@ -13766,7 +13784,9 @@ CREATE OR REPLACE TEMP MACRO _cm_estimates(_cells, _asked, _call, _weighted := N
 -- Out: rows with y_true, y_pred, label and example, of the call's labels. Those without a label
 -- count as missing.
 CREATE OR REPLACE TEMP MACRO _cm_labelled_rows(_call) AS TABLE
-    SELECT * REPLACE (CASE WHEN label IS NOT NULL THEN y_pred END AS y_pred)
+    SELECT * REPLACE (
+        CASE WHEN label IS NOT NULL THEN y_true END AS y_true,
+        CASE WHEN label IS NOT NULL THEN y_pred END AS y_pred)
     FROM _cm_predicted_rows(_call, [
         _cm_input('label', 'id', _call['label']), _cm_input('example', 'id', _call['example'])
     ])
@@ -13788,7 +13808,8 @@ CREATE OR REPLACE TEMP MACRO _cm_examples(_rows, _call) AS TABLE
         FROM (
             SELECT *,
                 _cm_is_positive(y_true, _call['positive']) AS actual,
-                CASE WHEN _cm_predicted_column(_call) IS NULL THEN TRY_CAST(y_pred AS BOOLEAN)
+                CASE WHEN y_pred IS NULL AND _cm_missing_is_wrong(_call) THEN NOT actual
+                    WHEN _cm_predicted_column(_call) IS NULL THEN TRY_CAST(y_pred AS BOOLEAN)
                     ELSE _cm_is_positive(y_pred, _call['positive']) END AS predicted
             FROM query_table(_rows)
             WHERE _call['example'] IS NOT NULL
@@ -13840,7 +13861,8 @@ CREATE OR REPLACE TEMP MACRO _cm_long_form(_call) AS TABLE
     WITH _cm_rows AS NOT MATERIALIZED (FROM _cm_labelled_rows(_call)),
         _cm_sums AS (FROM _cm_summed(
             '_cm_rows', _call, _cm_and_cluster(_call, ['label', 'y_true', 'y_pred']))),
-        _cm_labelled_cells AS (FROM _cm_binary_labels('_cm_sums', _call['positive'], _call)),
+        _cm_flags AS (FROM _cm_binary_labels('_cm_sums', _call['positive'], _call)),
+        _cm_labelled_cells AS (FROM _cm_as_wrong('_cm_flags', _cm_missing_is_wrong(_call))),
         _cm_each_example AS (FROM _cm_examples('_cm_rows', _call)),
         _cm_example_sums AS (FROM _cm_summed('_cm_each_example', _call,
             _cm_and_cluster(_call, ['example_tp', 'example_fp', 'example_fn', 'example_tn']))),
@@ -13981,7 +14003,7 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
@@ -14179,7 +14201,7 @@ CREATE OR REPLACE TEMP MACRO cm_explain_change(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_explain_change({'function': 'explain_change', 'label': NULL, 'cluster': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_explain_change({'function': 'explain_change', 'label': NULL, 'missing_pred': 'skip', 'cluster': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -14534,7 +14556,7 @@ CREATE OR REPLACE TEMP MACRO cm_matrix(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_matrix({'function': 'matrix', 'label': NULL, 'cluster': NULL, 'metrics': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_matrix({'function': 'matrix', 'label': NULL, 'missing_pred': 'skip', 'cluster': NULL, 'metrics': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -14575,6 +14597,7 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
     "positive" := NULL,
     "labels" := NULL,
     "example" := NULL,
+    "missing_pred" := 'skip',
     "weight" := NULL,
     "cluster" := NULL,
     "count" := NULL,
@@ -14610,6 +14633,7 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
     $$, 'example': $$, _cm_example_fields_sql(example, false),
+    $$, 'missing_pred': $$, coalesce(nullif(_cm_literal("missing_pred"), 'NULL'), '''skip'''),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'cluster': $$, _cm_texts_sql("cluster"),
     $$, 'count': $$, _cm_literal("count"),
@@ -14652,6 +14676,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
     "labels" := NULL,
     "label" := NULL,
     "example" := NULL,
+    "missing_pred" := 'skip',
     "weight" := NULL,
     "cluster" := NULL,
     "count" := NULL,
@@ -14685,6 +14710,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
     $$, 'labels': $$, _cm_texts_sql("labels"),
     $$, 'label': $$, _cm_literal("label"),
     $$, 'example': $$, _cm_example_fields_sql(example, false),
+    $$, 'missing_pred': $$, coalesce(nullif(_cm_literal("missing_pred"), 'NULL'), '''skip'''),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'cluster': $$, _cm_texts_sql("cluster"),
     $$, 'count': $$, _cm_literal("count"),
@@ -14724,6 +14750,7 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
     "labels" := NULL,
     "label" := NULL,
     "example" := NULL,
+    "missing_pred" := 'skip',
     "weight" := NULL,
     "cluster" := NULL,
     "count" := NULL,
@@ -14761,6 +14788,7 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
     $$, 'labels': $$, _cm_texts_sql("labels"),
     $$, 'label': $$, _cm_literal("label"),
     $$, 'example': $$, _cm_example_fields_sql(example, label IS NOT NULL OR truth IS NULL),
+    $$, 'missing_pred': $$, coalesce(nullif(_cm_literal("missing_pred"), 'NULL'), '''skip'''),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'cluster': $$, _cm_texts_sql("cluster"),
     $$, 'count': $$, _cm_literal("count"),
@@ -14905,7 +14933,7 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_compare({'function': 'compare', 'label': NULL, 'normalize': NULL, 'interval_method': 'wilson', 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_compare({'function': 'compare', 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'interval_method': 'wilson', 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),

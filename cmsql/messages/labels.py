@@ -70,3 +70,4 @@ BAD_THRESHOLD = "`threshold` is {threshold}. Give a number."
 Y_PRED_BESIDE_SCORE = (
     "`y_pred` gives the predictions, so nothing would read {option}. Leave out one of the two."
 )
+UNKNOWN_MISSING_PRED = "`missing_pred` is {value!r}. Give skip or wrong."

@@ -19,7 +19,6 @@ from cmsql.polars_engine.counts.cells import (
     is_complete,
     label_type,
     read_predictions,
-    says_binary,
 )
 from cmsql.polars_engine.counts.classes import one_against_rest
 from cmsql.polars_engine.read.labels import is_list
@@ -29,7 +28,7 @@ from cmsql.request.count_outputs import binary_outputs, overall_outputs
 from cmsql.request.estimators import Binary, as_overall
 from cmsql.request.names import find_binary, find_overall, name_of
 from cmsql.request.settings import Settings
-from cmsql.request.tasks import function_of
+from cmsql.request.tasks import function_of, says_binary
 from cmsql.signatures import listed, table_function
 from cmsql.slice_search.conditions import SlicedColumn
 from cmsql.slice_search.evidence import (

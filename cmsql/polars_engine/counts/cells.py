@@ -32,6 +32,7 @@ from cmsql.sources import Source
 from cmsql.spark.merge_plan import Binning
 
 DEFAULT_THRESHOLD = 0.5
+MISSING_PRED = ("skip", "wrong")
 LABELS = ["y_true", "y_pred"]
 OUTCOMES = {"tp": (True, True), "fp": (False, True), "fn": (True, False), "tn": (False, False)}
 
@@ -47,6 +48,8 @@ class Cells:
     """What the source calls the label columns. A prediction made from a score is not one."""
     order: Sequence[str] | None = None
     """The classes in order, if their type declares one."""
+    missing_is_wrong: bool = False
+    """Whether a known truth without a prediction is a miss of its class."""
 
     @property
     def sizes(self) -> dict[str, pl.Expr]:
@@ -56,7 +59,19 @@ class Cells:
         return {"": pl.col("n")}
 
     def binary(self, positive: Label | None) -> "Cells":
-        return replace(self, frame=to_binary(self.frame, self.names, positive))
+        frame = to_binary(self.frame, self.names, positive)
+        return replace(self, frame=as_wrong(frame) if self.missing_is_wrong else frame)
+
+
+def as_wrong(frame: pl.LazyFrame) -> pl.LazyFrame:
+    """Boolean labels, with the opposite of the truth for each missing prediction."""
+    return frame.with_columns(pl.col("y_pred").fill_null(~pl.col("y_true")))
+
+
+def missing_is_wrong(options: Options) -> bool:
+    if options.missing_pred not in MISSING_PRED:
+        raise CmsqlError(say.UNKNOWN_MISSING_PRED, value=options.missing_pred)
+    return options.missing_pred == "wrong"
 
 
 def read_predictions(
@@ -126,11 +141,6 @@ def _of_positive(classes: pl.Series, positive: Label | None) -> pl.Expr:
     return pl.col(f"score_{place}")
 
 
-def says_binary(options: Options) -> bool:
-    """Whether a call's options make its task binary."""
-    return not options.given.keys().isdisjoint({"score", "threshold", "positive"})
-
-
 def reaches(score: pl.Expr, dtype: pl.DataType, threshold: float) -> pl.Expr:
     """Whether `score >= threshold` in the score's float type, so that a Float32 0.7 meets 0.7."""
     if not isinstance(threshold, Real) or math.isnan(threshold):
@@ -157,7 +167,9 @@ def count_cells(
     options = rows.options
     if "y_pred" in names and not (binary and options.positive is None):
         frame = checked_labels(frame, names, None if options.label else options.labels)
-    return Cells(frame, rows.segments, rows.weighted, names, declared_order(rows))
+    return Cells(
+        frame, rows.segments, rows.weighted, names, declared_order(rows), missing_is_wrong(options)
+    )
 
 
 def declared_order(rows: Rows) -> list[str] | None:

@@ -8,6 +8,8 @@ Its parts are stacked, each with nulls in the others' columns:
   For lists, `y_true` and `y_pred` are null. `true_labels` and `predicted_labels` hold either kind,
   and `tp_labels`, `fp_labels` and `fn_labels` the classes of each outcome
 
+Predictions that are missing and count as wrong are a class without a `label` or a `position`.
+
 The work follows the cells that occur, never the number of classes squared.
 """
 
@@ -63,33 +65,36 @@ def one_against_rest(cells: Cells, labels: Sequence[Label] | None) -> MatrixTabl
     as_given = cells.frame.with_columns(true_labels=true, predicted_labels=predicted)
     if multilabel:
         frame = _as_sets(as_given, dtype, labels)
+        if cells.missing_is_wrong:
+            frame = frame.with_columns(predicted.fill_null([]))
         hits, misses = true.list.set_intersection(predicted), true.list.set_difference(predicted)
         outcomes = {"tp": hits, "fp": predicted.list.set_difference(true), "fn": misses}
         example = {name: found.list.len().cast(pl.Int64) for name, found in outcomes.items()}
     else:
         frame = as_given.with_columns(true.cast(dtype), predicted.cast(dtype))
-        right = true == predicted
+        right = true.eq_missing(predicted)
         outcomes = {
             "tp": pl.when(right).then(true),
             "fp": pl.when(~right).then(predicted),
             "fn": pl.when(~right).then(true),
         }
-        example = {name: found.is_not_null().cast(pl.Int64) for name, found in outcomes.items()}
+        example = {name: (right == (name == "tp")).cast(pl.Int64) for name in outcomes}
     agrees = example["fp"] + example["fn"] == 0
     parts = _in_exact_parts(sizes, keys) if cells.weighted else {}
     frame = frame.with_columns(**parts).cache()
-    complete = frame.filter(is_complete())
+    is_counted = true.is_not_null() if cells.missing_is_wrong else is_complete()
+    complete = frame.filter(is_counted)
 
-    sums = [*row_counts(is_complete()), *example_totals(is_complete(), agrees, sizes)]
-    sums += [sum_where(is_complete(), pl.col(part)).alias(f"all_{part}") for part in parts]
+    sums = [*row_counts(is_counted), *example_totals(is_counted, agrees, sizes)]
+    sums += [sum_where(is_counted, pl.col(part)).alias(f"all_{part}") for part in parts]
     totals = aggregate(frame, keys, sums).with_columns(multilabel=pl.lit(int(multilabel)))
 
     sides = []
     for name, found in outcomes.items():
         counts = (size.alias(name + suffix) for suffix, size in sizes.items())
-        side = complete.select(*keys, *counts, *parts, involved="n", label=found)
-        side = side.explode("label", empty_as_null=False) if multilabel else side
-        sides.append(side.drop_nulls("label"))
+        side = complete.filter(example[name] > 0)
+        side = side.select(*keys, *counts, *parts, involved="n", label=found)
+        sides.append(side.explode("label", empty_as_null=False) if multilabel else side)
     classes = with_positions(pl.concat(sides, how="diagonal"), frame, keys, listed)
     if dtype == pl.String and not multilabel and labels is None:
         classes = classes.filter(is_no_written_list(pl.col("label")))
@@ -146,7 +151,9 @@ def with_positions(
     classes = counts.group_by(*keys, "label").agg(pl.all().sum())
     if listed is not None:
         return classes.with_columns(pl.col("position").replace(0, None))
-    placed = classes.sort("label").with_columns(position=over(pl.col("label").cum_count(), keys))
+    placed = classes.sort("label").with_columns(
+        position=over(pl.col("label").cum_count(), keys).replace(0, None)
+    )
     return placed.filter(
         unless(pl.col("position") > MAX_CLASSES, say.TOO_MANY_CLASSES, limit=MAX_CLASSES)
     )

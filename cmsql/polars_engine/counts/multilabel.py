@@ -10,8 +10,10 @@ from cmsql.guards import unless
 from cmsql.messages import labels as say
 from cmsql.options import Label
 from cmsql.polars_engine.counts.cells import (
+    LABELS,
     OUTCOMES,
     Cells,
+    as_wrong,
     count_cells,
     four_counts,
     is_complete,
@@ -30,7 +32,7 @@ def long_form(
     """Build the table from rows with a `label`, binary labels and maybe an `example`."""
     keys, label = rows.segments.keys, pl.col("label")
     dtype = plain_type(rows.dtypes["label"])
-    frame = rows.frame.with_columns(y_pred=pl.when(label.is_not_null()).then("y_pred"))
+    frame = rows.frame.with_columns(pl.when(label.is_not_null()).then(pl.col(LABELS)))
     listed = None
     if labels is not None:
         listed, wanted = listed_labels(labels, dtype), as_labels(labels, dtype).implode()
@@ -69,8 +71,9 @@ def _examples(rows: Rows, cells: Cells, positive: Label | None) -> pl.LazyFrame:
         for name, (true, predicted) in OUTCOMES.items()
     }
     label = pl.col("label")
+    flags = rows.frame.with_columns(**binary)
     each = (
-        rows.frame.with_columns(**binary)
+        (as_wrong(flags) if cells.missing_is_wrong else flags)
         .group_by(*rows.segments.row_keys, "example")
         .agg(
             pl.col(rows.measures).max(),

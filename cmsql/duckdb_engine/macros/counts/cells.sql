@@ -82,6 +82,14 @@ CREATE OR REPLACE TEMP MACRO _cm_predicted_rows(
         '_cm_scanned', _cm_when(_cm_predicts_classes(_call['score'], _call)),
         _cm_when(_cm_cuts_stored_scores(_call)), _call);
 
+-- Whether a known truth without a prediction is a miss of its class.
+CREATE OR REPLACE TEMP MACRO _cm_missing_is_wrong(_call) AS _call['missing_pred'] = 'wrong';
+
+-- In and out: boolean y_true and y_pred. If `_wrong`, a missing prediction opposes the truth.
+CREATE OR REPLACE TEMP MACRO _cm_as_wrong(_flags, _wrong) AS TABLE
+    SELECT * REPLACE (coalesce(y_pred, CASE WHEN _wrong THEN NOT y_true END) AS y_pred)
+    FROM query_table(_flags);
+
 -- In: sums with y_true and y_pred. Out: the same with booleans for labels. These need no comparing
 -- with each other, unless `positive` names one.
 CREATE OR REPLACE TEMP MACRO _cm_binary_labels
@@ -123,8 +131,9 @@ CREATE OR REPLACE TEMP MACRO _cm_label_scale
 CREATE OR REPLACE TEMP MACRO _cm_binary_cells(_call, _flat := false) AS TABLE
     WITH _cm_rows AS (FROM _cm_predicted_rows(_call, _flat := _flat)),
         _cm_sums AS (FROM _cm_summed(
-            '_cm_rows', _call, _cm_and_cluster(_call, ['y_true', 'y_pred']), _flat := _flat))
-    FROM _cm_binary_labels('_cm_sums', _call['positive'], _call);
+            '_cm_rows', _call, _cm_and_cluster(_call, ['y_true', 'y_pred']), _flat := _flat)),
+        _cm_flags AS (FROM _cm_binary_labels('_cm_sums', _call['positive'], _call))
+    FROM _cm_as_wrong('_cm_flags', _cm_missing_is_wrong(_call));
 
 -- In: cells with boolean labels. Out: n, n_missing and the four counts, by keys, and by
 -- label and cluster if there are such.

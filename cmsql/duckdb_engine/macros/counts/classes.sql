@@ -5,6 +5,8 @@
 --   'cell'   y_true, y_pred, cell, agrees, and the counts of one example: example_tp and so on
 --            For lists, y_true and y_pred are NULL. true_labels and predicted_labels hold either
 --            kind, and tp_labels, fp_labels and fn_labels the classes of each outcome.
+-- Predictions that are missing and count as wrong are a class without a label or a position, whose
+-- counts stand on the total's row.
 -- The work follows the cells that occur, never the number of classes squared.
 
 CREATE OR REPLACE TEMP MACRO _cm_as_set(_items, _labels) AS [
@@ -17,8 +19,8 @@ CREATE OR REPLACE TEMP MACRO _cm_set_outcomes(_true, _predicted, _labels) AS {
     'y_true': NULL,
     'y_pred': NULL,
     'tp': [_t FOR _t IN _cm_as_set(_true, _labels) IF list_contains(_predicted, _t)],
-    'fp': [_p FOR _p IN _cm_as_set(_predicted, _labels) IF NOT list_contains(_true, _p)],
-    'fn': [_t FOR _t IN _cm_as_set(_true, _labels) IF NOT list_contains(_predicted, _t)]
+    'fp': [_p FOR _p IN _cm_as_set(coalesce(_predicted, []), _labels) IF NOT list_contains(_true, _p)],
+    'fn': [_t FOR _t IN _cm_as_set(_true, _labels) IF list_contains(_predicted, _t) IS NOT true]
 };
 
 -- The classes for which a cell is a tp, an fp and an fn. Its labels are single values or lists.
@@ -66,7 +68,7 @@ CREATE OR REPLACE TEMP MACRO _cm_with_positions(_counts, _labels) AS TABLE
 CREATE OR REPLACE TEMP MACRO _cm_stacked(_classes, _cells) AS TABLE
     SELECT
         COLUMNS('^key'), part, label, label AS y_true, label AS y_pred, position, rank,
-        CASE WHEN part = 'class' THEN COLUMNS('^(tp|fp|fn|tn)(_sq)?$') END AS '\0',
+        CASE WHEN part = 'class' OR fp > 0 THEN COLUMNS('^(tp|fp|fn|tn)(_sq)?$') END AS '\0',
         n, n_missing, COLUMNS('^(examples|correct)(_sq)?$'), multilabel::DOUBLE AS multilabel
     FROM query_table(_classes)
     WHERE _cm_unless(CASE WHEN position > 1000000 THEN _cm_say_too_many_classes(1000000) END)
@@ -81,11 +83,11 @@ CREATE OR REPLACE TEMP MACRO _cm_exact_unit(_total) AS 2 ** (ceil(log2(nullif(_t
 -- among numbers, or in the ENUM whose type the cells may have as `scale`. Plain text has none.
 -- A class's true negatives are all examples less those it is involved in. Subtracted in a coarse
 -- and a fine part, heavy weights do not swallow light ones.
-CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels, _wrong := false) AS TABLE
     WITH _cm_compared AS (
         SELECT
             COLUMNS('^key'), n, weight, weight_sq,
-            y_true IS NOT NULL AND y_pred IS NOT NULL AS complete,
+            y_true IS NOT NULL AND (y_pred IS NOT NULL OR _wrong) AS complete,
             typeof(y_true) LIKE '%]' AS multilabel,
             NULL AS scale, scale::VARCHAR AS enum_type,
             y_true AS true_labels, y_pred AS predicted_labels,
@@ -182,4 +184,5 @@ CREATE OR REPLACE TEMP MACRO _cm_ordered_classes(_cells, _call) AS TABLE
             THEN _cm_say_no_order(ordinal)
         END)
     )
-    FROM _cm_one_against_rest('_cm_scaled', coalesce(_call['labels'], []::VARCHAR[]));
+    FROM _cm_one_against_rest(
+        '_cm_scaled', coalesce(_call['labels'], []::VARCHAR[]), _cm_missing_is_wrong(_call));

@@ -3,7 +3,9 @@
 -- Out: rows with y_true, y_pred, label and example, of the call's labels. Those without a label
 -- count as missing.
 CREATE OR REPLACE TEMP MACRO _cm_labelled_rows(_call) AS TABLE
-    SELECT * REPLACE (CASE WHEN label IS NOT NULL THEN y_pred END AS y_pred)
+    SELECT * REPLACE (
+        CASE WHEN label IS NOT NULL THEN y_true END AS y_true,
+        CASE WHEN label IS NOT NULL THEN y_pred END AS y_pred)
     FROM _cm_predicted_rows(_call, [
         _cm_input('label', 'id', _call['label']), _cm_input('example', 'id', _call['example'])
     ])
@@ -25,7 +27,8 @@ CREATE OR REPLACE TEMP MACRO _cm_examples(_rows, _call) AS TABLE
         FROM (
             SELECT *,
                 _cm_is_positive(y_true, _call['positive']) AS actual,
-                CASE WHEN _cm_predicted_column(_call) IS NULL THEN TRY_CAST(y_pred AS BOOLEAN)
+                CASE WHEN y_pred IS NULL AND _cm_missing_is_wrong(_call) THEN NOT actual
+                    WHEN _cm_predicted_column(_call) IS NULL THEN TRY_CAST(y_pred AS BOOLEAN)
                     ELSE _cm_is_positive(y_pred, _call['positive']) END AS predicted
             FROM query_table(_rows)
             WHERE _call['example'] IS NOT NULL
@@ -77,7 +80,8 @@ CREATE OR REPLACE TEMP MACRO _cm_long_form(_call) AS TABLE
     WITH _cm_rows AS NOT MATERIALIZED (FROM _cm_labelled_rows(_call)),
         _cm_sums AS (FROM _cm_summed(
             '_cm_rows', _call, _cm_and_cluster(_call, ['label', 'y_true', 'y_pred']))),
-        _cm_labelled_cells AS (FROM _cm_binary_labels('_cm_sums', _call['positive'], _call)),
+        _cm_flags AS (FROM _cm_binary_labels('_cm_sums', _call['positive'], _call)),
+        _cm_labelled_cells AS (FROM _cm_as_wrong('_cm_flags', _cm_missing_is_wrong(_call))),
         _cm_each_example AS (FROM _cm_examples('_cm_rows', _call)),
         _cm_example_sums AS (FROM _cm_summed('_cm_each_example', _call,
             _cm_and_cluster(_call, ['example_tp', 'example_fp', 'example_fn', 'example_tn']))),

@@ -90,6 +90,8 @@ CREATE OR REPLACE TEMP MACRO _cm_reading_fault(_call, _keys) AS CASE
     WHEN list_position(_keys, NULL) > 0 THEN _cm_say_not_a_column_name('NULL')
     WHEN _call['date'] IS NULL AND (_call['every'] <> '1d' OR _call['timezone'] <> 'UTC')
     THEN _cm_say_periods_need_date()
+    WHEN _call['missing_pred'] NOT IN ('skip', 'wrong')
+    THEN _cm_say_unknown_missing_pred(_call['missing_pred'])
     WHEN isnan(_call['threshold']::DOUBLE) THEN _cm_say_bad_threshold('NaN')
     ELSE coalesce(
         _cm_rolling_fault(_call['rolling'], _call['date']), _cm_labels_fault(_call['labels']))
