@@ -20,3 +20,7 @@ CLUSTER_NEEDS_THRESHOLDS = (
     "`cluster` needs `thresholds`: the counts of every cluster at every score would be too many. "
     "Give a list such as [0.2, 0.5]."
 )
+POSITIVE_WITH_CLASS_SCORES = (
+    "With a score for each class, every class gets rows of its own. Leave `positive` out and "
+    "filter the result on label, or give that class's column alone as `score`."
+)

@@ -17,12 +17,13 @@ from cmsql.polars_engine.thresholds.sweep import (
     clusters,
     count_levels,
     count_names,
+    finish,
     pooled,
     read_scores,
 )
 from cmsql.request.count_outputs import binary_outputs
 from cmsql.request.settings import Settings
-from cmsql.signatures import table_function
+from cmsql.signatures import listed, table_function
 from cmsql.sources import Source
 
 
@@ -32,7 +33,8 @@ def calibration(source: Source, options: Options) -> pl.LazyFrame:
 
     Scores are probabilities. The `bins` are equal parts of 0 to 1, or with `strategy="quantile"`
     hold about as many examples each. A bin holds its lower edge, and the last holds 1 too. Empty
-    bins are left out. `confidence` adds an interval for the rate.
+    bins are left out. `confidence` adds an interval for the rate. With a score for each class,
+    each has its own bins, under the key `label`.
 
     >>> rows = pl.DataFrame({"y_true": [0, 1, 0], "score": [0.25, 0.5, 1.0]})
     >>> calibration(rows, bins=2).collect().rows()
@@ -62,7 +64,7 @@ def calibration(source: Source, options: Options) -> pl.LazyFrame:
     cut = ["bin_low", "bin_high", "examples", "mean_score"]
     table = evaluate(pooled(table, scored, cut, outputs, settings), outputs)
     columns = ["bin_low", "bin_high", "n", *n_clusters(scored.rows), "mean_score", *outputs]
-    return scored.rows.segments.finish(table.with_columns(n="examples"), columns, ["bin_low"])
+    return finish(scored, table.with_columns(n="examples"), columns, ["bin_low"])
 
 
 def _uniform_bins(source: Source, options: Options) -> tuple[Scored, pl.LazyFrame]:
@@ -112,7 +114,7 @@ def _complete(
     are_probabilities = unless(
         ~pl.col("level").is_between(lowest, highest),
         say.CALIBRATION_NEEDS_PROBABILITIES,
-        name=options.score,
+        name=", ".join(map(str, listed(options.score))),
     )
     return levels.drop_nulls(["level", "y_true"]).filter(are_probabilities)
 

@@ -9,7 +9,13 @@ from cmsql.options import Options
 from cmsql.polars_engine.read.bins import threshold_edges
 from cmsql.polars_engine.read.clusters import n_clusters
 from cmsql.polars_engine.render import aggregate, evaluate, over
-from cmsql.polars_engine.thresholds.sweep import at_each_score, at_edges, pooled, read_scores
+from cmsql.polars_engine.thresholds.sweep import (
+    at_each_score,
+    at_edges,
+    finish,
+    pooled,
+    read_scores,
+)
 from cmsql.request.count_outputs import binary_outputs
 from cmsql.request.curve_outputs import Goal, curve_settings
 from cmsql.signatures import listed, table_function
@@ -26,6 +32,7 @@ def curve(source: Source, options: Options) -> pl.LazyFrame:
     Each row is what `metrics` gives at its threshold, and the highest comes first. The default is
     every distinct score of a group. With `thresholds`, memory does not grow with the rows.
     `net_benefit` takes each threshold as its `risk_threshold`, unless `params` gives one.
+    With a score for each class, each has a curve against the rest, under the key `label`.
 
     >>> rows = pl.DataFrame({"y_true": [1, 0, 1], "score": [0.9, 0.4, 0.4]})
     >>> curve(rows, metrics="recall").collect().rows()
@@ -37,9 +44,9 @@ def curve(source: Source, options: Options) -> pl.LazyFrame:
     columns = ["threshold", *n_clusters(scored.rows), *Counts._fields, *outputs]
     if edges is None:
         points = at_each_score(scored).drop_nulls("threshold")
-        return scored.rows.segments.named(evaluate(points, outputs), columns)
+        return finish(scored, evaluate(points, outputs), columns, None)
     points = pooled(at_edges(scored, edges), scored, ["threshold"], outputs, settings)
-    return scored.rows.segments.finish(evaluate(points, outputs), columns, [-pl.col("threshold")])
+    return finish(scored, evaluate(points, outputs), columns, [-pl.col("threshold")])
 
 
 @table_function
@@ -67,7 +74,7 @@ def best_threshold(source: Source, options: Options) -> pl.LazyFrame:
     columns = ["threshold", *n_clusters(scored.rows), *Counts._fields, *outputs]
     is_found = pl.col("merit").is_not_null() & pl.col("threshold").is_not_null()
     found = evaluate(best, outputs).with_columns(pl.when(is_found).then(pl.col(columns)))
-    return scored.rows.segments.finish(found, columns)
+    return finish(scored, found, columns, [])
 
 
 def _edges(options: Options) -> list[float] | None:

@@ -18,6 +18,7 @@ from cmsql.polars_engine.thresholds.sweep import (
     count_levels,
     count_names,
     few_points,
+    finish,
     pooled,
     read_scores,
 )
@@ -63,7 +64,7 @@ def gains(source: Source, options: Options) -> pl.LazyFrame:
     else:
         points = points.with_columns(**_shared_counts(scored))
     columns = [*CUT, *n_clusters(scored.rows), *Counts._fields, *outputs]
-    return scored.rows.segments.finish(evaluate(points, outputs), columns, ["top", "share"])
+    return finish(scored, evaluate(points, outputs), columns, ["top", "share"])
 
 
 def _cuts(options: Options) -> tuple[str, list[float]]:

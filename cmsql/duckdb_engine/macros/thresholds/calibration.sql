@@ -2,7 +2,7 @@
 
 CREATE OR REPLACE TEMP MACRO _cm_is_probability(_holds, _call) AS
     _cm_unless(CASE WHEN NOT _holds
-        THEN _cm_say_calibration_needs_probabilities(_call['score'][1]) END);
+        THEN _cm_say_calibration_needs_probabilities(_cm_join(_call['score'])) END);
 
 -- Out: counts of complete rows with score_sum, bin_low and bin_high, for equal parts of 0 to 1.
 -- Scores that are no probabilities fall outside the outer edges, where they cost no row a test.
@@ -89,6 +89,6 @@ CREATE OR REPLACE TEMP MACRO _cm_calibration(_call) AS TABLE
         _cm_measured AS (FROM _cm_at_thresholds('_cm_counts', _call, [
             struct_update(_cm_binary_requests(['precision'], [])[1], asked := 'positive_rate')
         ]))
-    FROM _cm_result('_cm_measured', _call,
+    FROM _cm_class_result('_cm_measured', _call,
         _cm_and_n_clusters(_call, ['bin_low', 'bin_high', 'n']) || ['mean_score', 'metrics'],
         ['bin_low ASC']);

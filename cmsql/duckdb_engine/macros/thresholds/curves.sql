@@ -21,7 +21,7 @@ CREATE OR REPLACE TEMP MACRO _cm_curve(_call) AS TABLE
     WITH _cm_swept AS (FROM _cm_curve_points(_call, _call['thresholds'], true) WHERE threshold IS NOT NULL),
         _cm_measured AS (FROM _cm_at_thresholds(
             '_cm_swept', _call, _cm_shown_requests(_call, _cm_default_binary())))
-    FROM _cm_result('_cm_measured', _call, _cm_curve_columns(_call),
+    FROM _cm_class_result('_cm_measured', _call, _cm_curve_columns(_call),
         ['number ASC', 'threshold DESC'], _keys_first := false);
 
 -- The floors or ceilings that `_option` gave, each as {key, value}.
@@ -104,4 +104,4 @@ CREATE OR REPLACE TEMP MACRO _cm_best_threshold(_call) AS TABLE
             UNION ALL BY NAME
             SELECT key FROM _cm_peaks WHERE peak IS NULL
         )
-    FROM _cm_result('_cm_measured', _call, _cm_curve_columns(_call));
+    FROM _cm_class_result('_cm_measured', _call, _cm_curve_columns(_call), ['threshold ASC']);

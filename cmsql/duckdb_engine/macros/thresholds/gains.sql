@@ -94,5 +94,5 @@ CREATE OR REPLACE TEMP MACRO _cm_gains(_call) AS TABLE
         _cm_counts AS (FROM _cm_pooled('_cm_shared', _call['cluster'], '^(top|share|threshold)$')),
         _cm_measured AS (FROM _cm_at_thresholds(
             '_cm_counts', _call, _cm_shown_requests(_call, ['precision', 'recall', 'lift'])))
-    FROM _cm_result('_cm_measured', _call, ['top', 'share'] || _cm_curve_columns(_call),
+    FROM _cm_class_result('_cm_measured', _call, ['top', 'share'] || _cm_curve_columns(_call),
         ['top ASC', 'share ASC'], _counts := []);

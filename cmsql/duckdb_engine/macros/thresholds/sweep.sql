@@ -1,22 +1,70 @@
 -- The four counts at each threshold ---------------------------------------------------------------
 -- Scores are counted once, then summed from the top down.
 
--- Out: rows with y_true, score and the weighted score_sum. In stored score counts a score is only
--- its bin's edge, and the mean gap to the label gives the rest.
+CREATE OR REPLACE TEMP MACRO _cm_is_per_class(_call) AS
+    _cm_has_class_scores(_call['score'], _call['labels'], NULL);
+
+-- Out: rows with y_true, score and task. With a score for each class there is a row for each
+-- example and class, and the task is that class's position and label.
+CREATE OR REPLACE TEMP MACRO _cm_binary_tasks
+    (_call, _absent UUID) AS TABLE (
+        SELECT *, NULL::INTEGER AS task
+        FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])])
+    ),
+    (_call, _per_class) AS TABLE (
+        WITH _cm_columns AS (FROM _cm_scored_rows(_call, _cm_class_inputs(_call))),
+            _cm_by_class AS (
+                SELECT *, unnest(classes) AS class, unnest(scores) AS score,
+                    generate_subscripts(classes, 1) AS position
+                FROM _cm_class_scores('_cm_columns', _call)
+            )
+        SELECT * REPLACE (_cm_exact(class) = y_true AS y_true),
+            {'position': position, 'label': _cm_exact(class)} AS task
+        FROM _cm_refusing('_cm_by_class',
+            CASE WHEN _call['positive'] IS NOT NULL THEN _cm_say_positive_with_class_scores() END)
+    );
+
+-- Out: such rows with the weighted score_sum. In stored score counts a score is only its bin's edge,
+-- and the mean gap to the label gives the rest.
 CREATE OR REPLACE TEMP MACRO _cm_read_scores(_call) AS TABLE
     SELECT * REPLACE (CASE WHEN weight IS NOT NULL THEN score END AS score),
         weight * coalesce(TRY_CAST(y_true AS DOUBLE) - mean_expected_calibration_error, score)
             AS score_sum
-    FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])]);
+    FROM _cm_binary_tasks(_call, _cm_when(_cm_is_per_class(_call)));
+
+-- In: key, and task if there are classes. Out: each class as a group of its own.
+CREATE OR REPLACE TEMP MACRO _cm_task_in_key
+    (_table, _absent UUID) AS TABLE (FROM query_table(_table)),
+    (_table, _per_class) AS TABLE (
+        SELECT * REPLACE (struct_insert(key, _cm_task := task) AS key)
+        FROM query_table(_table)
+        WHERE task IS NOT NULL
+    );
+
+CREATE OR REPLACE TEMP MACRO _cm_task_from_key
+    (_table, _absent UUID) AS TABLE (FROM query_table(_table)),
+    (_table, _per_class) AS TABLE (SELECT *, unnest(key['_cm_task']) FROM query_table(_table));
+
+-- As _cm_result, with any class as `label` after the keys, in the order of the classes.
+CREATE OR REPLACE TEMP MACRO _cm_class_result(
+    _table, _call, _columns, _order, _counts := ['tp', 'fp', 'fn', 'tn'], _keys_first := true
+) AS TABLE
+    WITH _cm_labelled AS (FROM _cm_task_from_key(_table, _cm_when(_cm_is_per_class(_call))))
+    FROM _cm_result('_cm_labelled', _call,
+        list_concat(CASE WHEN _cm_is_per_class(_call) THEN ['label'] END, _columns),
+        list_concat(
+            CASE WHEN _cm_is_per_class(_call) AND _keys_first THEN ['position ASC'] END, _order),
+        _counts, _keys_first := _keys_first);
 
 -- In: such rows with a level. Out: key, cluster, level, a boolean y_true, n, weight, weight_sq and
 -- the `_sums`. Missing rows have a NULL in level or y_true.
 CREATE OR REPLACE TEMP MACRO _cm_count_levels(_rows, _call, _sums := NULL) AS TABLE
     WITH _cm_by_level AS (
         SELECT *, NULL AS y_pred
-        FROM _cm_summed(_rows, _call, _cm_and_cluster(_call, ['level', 'y_true']), _sums)
-    )
-    FROM _cm_as_binary('_cm_by_level', _call['positive'], _call['y_true'], NULL);
+        FROM _cm_summed(_rows, _call, _cm_and_cluster(_call, list_concat(
+            ['level', 'y_true'], CASE WHEN _cm_is_per_class(_call) THEN ['task'] END)), _sums)
+    ), _cm_keyed AS (FROM _cm_task_in_key('_cm_by_level', _cm_when(_cm_is_per_class(_call))))
+    FROM _cm_as_binary('_cm_keyed', _call['positive'], _call['y_true'], NULL);
 
 -- In: such counts. Out: key, level and the amount of each class there.
 CREATE OR REPLACE TEMP MACRO _cm_by_class(_levels) AS TABLE
@@ -148,7 +196,7 @@ CREATE OR REPLACE TEMP MACRO _cm_ordered_scores
 -- counts there. A group without a complete row has one row, whose threshold is NULL.
 -- -0.0 and 0.0 are one threshold.
 CREATE OR REPLACE TEMP MACRO _cm_at_each_score(_rows, _call, _every_score := true) AS TABLE
-    WITH _cm_scored AS (SELECT *, NULL::INTEGER AS task FROM _cm_with_missing(_rows)),
+    WITH _cm_scored AS (FROM _cm_with_missing(_rows)),
         _cm_cells AS (FROM _cm_score_cells('_cm_scored', _call, NULL, NULL)),
         _cm_groups AS (FROM _cm_score_groups('_cm_cells')),
         _cm_numbered AS (FROM _cm_numbered_rows('_cm_scored', '_cm_groups', _call)),
@@ -157,9 +205,10 @@ CREATE OR REPLACE TEMP MACRO _cm_at_each_score(_rows, _call, _every_score := tru
                 _cm_when(_cm_reads_examples(_call) AND _every_score))
             UNION ALL BY NAME
             FROM _cm_groups WHERE positives_size + negatives_size = 0
-        )
+        ),
+        _cm_keyed AS (FROM _cm_task_in_key('_cm_ordered', _cm_when(_cm_is_per_class(_call))))
     SELECT * EXCLUDE (fn, tn, fn_sq, tn_sq), coalesce(COLUMNS('^[ft]n(_sq)?$'), 0),
         CASE WHEN score = 0 THEN 0 ELSE score::DOUBLE END AS threshold,
         positives_reached AS tp, negatives_reached AS fp,
         positives_sq_reached AS tp_sq, negatives_sq_reached AS fp_sq
-    FROM _cm_with_counts_below('_cm_ordered', _call['weight']);
+    FROM _cm_with_counts_below('_cm_keyed', _call['weight']);
