@@ -22,6 +22,7 @@ def best_threshold(
     score: str | Sequence[str] | None = ...,
     models: str | Sequence[str] | None = ...,
     positive: Label | None = ...,
+    labels: Sequence[Label] | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
     cluster: str | Sequence[str] | None = ...,
@@ -67,6 +68,7 @@ def best_threshold(
         score: The scores, higher for the positive label. Or a score for each of labels: several columns, or one of lists or Spark ML vectors. Default: score.
         models: Columns that hold one model each, in place of y_pred, or of score where the call reads scores. They add the key model.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
+        labels: The classes, in order. Left out, they are those that occur.
         example: The id of each example, in one column or several.
         weight: Sample weights.
         cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
@@ -105,6 +107,7 @@ def calibration(
     score: str | Sequence[str] | None = ...,
     models: str | Sequence[str] | None = ...,
     positive: Label | None = ...,
+    labels: Sequence[Label] | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
     cluster: str | Sequence[str] | None = ...,
@@ -132,7 +135,8 @@ def calibration(
 
     Scores are probabilities. The `bins` are equal parts of 0 to 1, or with `strategy="quantile"`
     hold about as many examples each. A bin holds its lower edge, and the last holds 1 too. Empty
-    bins are left out. `confidence` adds an interval for the rate.
+    bins are left out. `confidence` adds an interval for the rate. With a score for each class,
+    each has its own bins, under the key `label`.
 
     >>> rows = pl.DataFrame({"y_true": [0, 1, 0], "score": [0.25, 0.5, 1.0]})
     >>> calibration(rows, bins=2).collect().rows()
@@ -143,6 +147,7 @@ def calibration(
         score: The scores, higher for the positive label. Or a score for each of labels: several columns, or one of lists or Spark ML vectors. Default: score.
         models: Columns that hold one model each, in place of y_pred, or of score where the call reads scores. They add the key model.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
+        labels: The classes, in order. Left out, they are those that occur.
         example: The id of each example, in one column or several.
         weight: Sample weights.
         cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
@@ -538,6 +543,7 @@ def curve(
     score: str | Sequence[str] | None = ...,
     models: str | Sequence[str] | None = ...,
     positive: Label | None = ...,
+    labels: Sequence[Label] | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
     cluster: str | Sequence[str] | None = ...,
@@ -569,6 +575,7 @@ def curve(
     Each row is what `metrics` gives at its threshold, and the highest comes first. The default is
     every distinct score of a group. With `thresholds`, memory does not grow with the rows.
     `net_benefit` takes each threshold as its `risk_threshold`, unless `params` gives one.
+    With a score for each class, each has a curve against the rest, under the key `label`.
 
     >>> rows = pl.DataFrame({"y_true": [1, 0, 1], "score": [0.9, 0.4, 0.4]})
     >>> curve(rows, metrics="recall").collect().rows()
@@ -579,6 +586,7 @@ def curve(
         score: The scores, higher for the positive label. Or a score for each of labels: several columns, or one of lists or Spark ML vectors. Default: score.
         models: Columns that hold one model each, in place of y_pred, or of score where the call reads scores. They add the key model.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
+        labels: The classes, in order. Left out, they are those that occur.
         example: The id of each example, in one column or several.
         weight: Sample weights.
         cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
@@ -793,6 +801,7 @@ def gains(
     score: str | Sequence[str] | None = ...,
     models: str | Sequence[str] | None = ...,
     positive: Label | None = ...,
+    labels: Sequence[Label] | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
     cluster: str | Sequence[str] | None = ...,
@@ -836,6 +845,7 @@ def gains(
         score: The scores, higher for the positive label. Or a score for each of labels: several columns, or one of lists or Spark ML vectors. Default: score.
         models: Columns that hold one model each, in place of y_pred, or of score where the call reads scores. They add the key model.
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
+        labels: The classes, in order. Left out, they are those that occur.
         example: The id of each example, in one column or several.
         weight: Sample weights.
         cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.

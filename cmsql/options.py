@@ -34,10 +34,11 @@ OF_CLASSES = {"class_metrics", "overall_metrics"}
 OF_SCORES = {"score_metrics", "class_score_metrics"}
 OF_THRESHOLDS = {"curve", "best_threshold"}
 OF_CHANGES = {"compare", "explain_change"}
+OF_CUTS = {"gains", "calibration", *OF_THRESHOLDS}
 OF_ANY_METRIC = {"disparity", *OF_CHANGES}
 OF_RULES = {"check", "report"}
 READ_LABELS = {"matrix", "metrics", "worst_slices", *OF_CLASSES, *OF_ANY_METRIC, *OF_RULES}
-READ_SCORES = {"score_counts", "calibration", "gains", *OF_SCORES, *OF_THRESHOLDS}
+READ_SCORES = {"score_counts", *OF_SCORES, *OF_CUTS}
 EVERY = READ_LABELS | READ_SCORES
 COUNT_METRICS = (READ_LABELS | OF_THRESHOLDS | {"gains"}) - {"matrix"}
 SCORE_METRICS = {"metrics", "overall_metrics", "check", *OF_SCORES}
@@ -81,7 +82,8 @@ class Columns:
     labels: Sequence[Label] | None = option(
         kinds.LABELS,
         "The classes, in order. Left out, they are those that occur.",
-        {"matrix", "metrics", "worst_slices", *OF_CLASSES, *OF_SCORES, *OF_ANY_METRIC, *OF_RULES},
+        {"matrix", "metrics", "worst_slices", *OF_CLASSES, *OF_SCORES, *OF_ANY_METRIC, *OF_RULES}
+        | OF_CUTS,
     )
     label: str | None = option(
         kinds.COLUMN,

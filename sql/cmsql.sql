@@ -141,6 +141,7 @@ CREATE OR REPLACE TEMP MACRO _cm_say_top_and_shares() AS concat('Give either top
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_top(_value) AS concat('top has ', _value::VARCHAR, '. Give whole numbers of examples, such as 1000, or else shares.');
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_share(_value) AS concat('shares has ', _value::VARCHAR, '. Give numbers above 0 and at most 1, such as 0.1, or else top.');
 CREATE OR REPLACE TEMP MACRO _cm_say_cluster_needs_thresholds() AS concat('cluster needs thresholds: the counts of every cluster at every score would be too many. Give a list such as [0.2, 0.5].');
+CREATE OR REPLACE TEMP MACRO _cm_say_positive_with_class_scores() AS concat('With a score for each class, every class gets rows of its own. Leave positive out and filter the result on label, or give that class''s column alone as score.');
 
 -- Arithmetic --------------------------------------------------------------------------------------
 -- Outside its domain a function is undefined: NULL, not NaN or an error.
@@ -12466,22 +12467,70 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_scores(_requests, _whole, _averaged, _c
 -- The four counts at each threshold ---------------------------------------------------------------
 -- Scores are counted once, then summed from the top down.
 
--- Out: rows with y_true, score and the weighted score_sum. In stored score counts a score is only
--- its bin's edge, and the mean gap to the label gives the rest.
+CREATE OR REPLACE TEMP MACRO _cm_is_per_class(_call) AS
+    _cm_has_class_scores(_call['score'], _call['labels'], NULL);
+
+-- Out: rows with y_true, score and task. With a score for each class there is a row for each
+-- example and class, and the task is that class's position and label.
+CREATE OR REPLACE TEMP MACRO _cm_binary_tasks
+    (_call, _absent UUID) AS TABLE (
+        SELECT *, NULL::INTEGER AS task
+        FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])])
+    ),
+    (_call, _per_class) AS TABLE (
+        WITH _cm_columns AS (FROM _cm_scored_rows(_call, _cm_class_inputs(_call))),
+            _cm_by_class AS (
+                SELECT *, unnest(classes) AS class, unnest(scores) AS score,
+                    generate_subscripts(classes, 1) AS position
+                FROM _cm_class_scores('_cm_columns', _call)
+            )
+        SELECT * REPLACE (_cm_exact(class) = y_true AS y_true),
+            {'position': position, 'label': _cm_exact(class)} AS task
+        FROM _cm_refusing('_cm_by_class',
+            CASE WHEN _call['positive'] IS NOT NULL THEN _cm_say_positive_with_class_scores() END)
+    );
+
+-- Out: such rows with the weighted score_sum. In stored score counts a score is only its bin's edge,
+-- and the mean gap to the label gives the rest.
 CREATE OR REPLACE TEMP MACRO _cm_read_scores(_call) AS TABLE
     SELECT * REPLACE (CASE WHEN weight IS NOT NULL THEN score END AS score),
         weight * coalesce(TRY_CAST(y_true AS DOUBLE) - mean_expected_calibration_error, score)
             AS score_sum
-    FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])]);
+    FROM _cm_binary_tasks(_call, _cm_when(_cm_is_per_class(_call)));
+
+-- In: key, and task if there are classes. Out: each class as a group of its own.
+CREATE OR REPLACE TEMP MACRO _cm_task_in_key
+    (_table, _absent UUID) AS TABLE (FROM query_table(_table)),
+    (_table, _per_class) AS TABLE (
+        SELECT * REPLACE (struct_insert(key, _cm_task := task) AS key)
+        FROM query_table(_table)
+        WHERE task IS NOT NULL
+    );
+
+CREATE OR REPLACE TEMP MACRO _cm_task_from_key
+    (_table, _absent UUID) AS TABLE (FROM query_table(_table)),
+    (_table, _per_class) AS TABLE (SELECT *, unnest(key['_cm_task']) FROM query_table(_table));
+
+-- As _cm_result, with any class as `label` after the keys, in the order of the classes.
+CREATE OR REPLACE TEMP MACRO _cm_class_result(
+    _table, _call, _columns, _order, _counts := ['tp', 'fp', 'fn', 'tn'], _keys_first := true
+) AS TABLE
+    WITH _cm_labelled AS (FROM _cm_task_from_key(_table, _cm_when(_cm_is_per_class(_call))))
+    FROM _cm_result('_cm_labelled', _call,
+        list_concat(CASE WHEN _cm_is_per_class(_call) THEN ['label'] END, _columns),
+        list_concat(
+            CASE WHEN _cm_is_per_class(_call) AND _keys_first THEN ['position ASC'] END, _order),
+        _counts, _keys_first := _keys_first);
 
 -- In: such rows with a level. Out: key, cluster, level, a boolean y_true, n, weight, weight_sq and
 -- the `_sums`. Missing rows have a NULL in level or y_true.
 CREATE OR REPLACE TEMP MACRO _cm_count_levels(_rows, _call, _sums := NULL) AS TABLE
     WITH _cm_by_level AS (
         SELECT *, NULL AS y_pred
-        FROM _cm_summed(_rows, _call, _cm_and_cluster(_call, ['level', 'y_true']), _sums)
-    )
-    FROM _cm_as_binary('_cm_by_level', _call['positive'], _call['y_true'], NULL);
+        FROM _cm_summed(_rows, _call, _cm_and_cluster(_call, list_concat(
+            ['level', 'y_true'], CASE WHEN _cm_is_per_class(_call) THEN ['task'] END)), _sums)
+    ), _cm_keyed AS (FROM _cm_task_in_key('_cm_by_level', _cm_when(_cm_is_per_class(_call))))
+    FROM _cm_as_binary('_cm_keyed', _call['positive'], _call['y_true'], NULL);
 
 -- In: such counts. Out: key, level and the amount of each class there.
 CREATE OR REPLACE TEMP MACRO _cm_by_class(_levels) AS TABLE
@@ -12613,7 +12662,7 @@ CREATE OR REPLACE TEMP MACRO _cm_ordered_scores
 -- counts there. A group without a complete row has one row, whose threshold is NULL.
 -- -0.0 and 0.0 are one threshold.
 CREATE OR REPLACE TEMP MACRO _cm_at_each_score(_rows, _call, _every_score := true) AS TABLE
-    WITH _cm_scored AS (SELECT *, NULL::INTEGER AS task FROM _cm_with_missing(_rows)),
+    WITH _cm_scored AS (FROM _cm_with_missing(_rows)),
         _cm_cells AS (FROM _cm_score_cells('_cm_scored', _call, NULL, NULL)),
         _cm_groups AS (FROM _cm_score_groups('_cm_cells')),
         _cm_numbered AS (FROM _cm_numbered_rows('_cm_scored', '_cm_groups', _call)),
@@ -12622,12 +12671,13 @@ CREATE OR REPLACE TEMP MACRO _cm_at_each_score(_rows, _call, _every_score := tru
                 _cm_when(_cm_reads_examples(_call) AND _every_score))
             UNION ALL BY NAME
             FROM _cm_groups WHERE positives_size + negatives_size = 0
-        )
+        ),
+        _cm_keyed AS (FROM _cm_task_in_key('_cm_ordered', _cm_when(_cm_is_per_class(_call))))
     SELECT * EXCLUDE (fn, tn, fn_sq, tn_sq), coalesce(COLUMNS('^[ft]n(_sq)?$'), 0),
         CASE WHEN score = 0 THEN 0 ELSE score::DOUBLE END AS threshold,
         positives_reached AS tp, negatives_reached AS fp,
         positives_sq_reached AS tp_sq, negatives_sq_reached AS fp_sq
-    FROM _cm_with_counts_below('_cm_ordered', _call['weight']);
+    FROM _cm_with_counts_below('_cm_keyed', _call['weight']);
 
 -- Pairs -------------------------------------------------------------------------------------------
 -- Each challenger's predictions beside the baseline's, counted. A table of pairs has key, which is
@@ -13276,7 +13326,7 @@ COMMENT ON MACRO TABLE cm_score_counts IS
 
 CREATE OR REPLACE TEMP MACRO _cm_is_probability(_holds, _call) AS
     _cm_unless(CASE WHEN NOT _holds
-        THEN _cm_say_calibration_needs_probabilities(_call['score'][1]) END);
+        THEN _cm_say_calibration_needs_probabilities(_cm_join(_call['score'])) END);
 
 -- Out: counts of complete rows with score_sum, bin_low and bin_high, for equal parts of 0 to 1.
 -- Scores that are no probabilities fall outside the outer edges, where they cost no row a test.
@@ -13363,7 +13413,7 @@ CREATE OR REPLACE TEMP MACRO _cm_calibration(_call) AS TABLE
         _cm_measured AS (FROM _cm_at_thresholds('_cm_counts', _call, [
             struct_update(_cm_binary_requests(['precision'], [])[1], asked := 'positive_rate')
         ]))
-    FROM _cm_result('_cm_measured', _call,
+    FROM _cm_class_result('_cm_measured', _call,
         _cm_and_n_clusters(_call, ['bin_low', 'bin_high', 'n']) || ['mean_score', 'metrics'],
         ['bin_low ASC']);
 
@@ -13373,6 +13423,7 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
     "score" := 'score',
     "models" := NULL,
     "positive" := NULL,
+    "labels" := NULL,
     "example" := NULL,
     "weight" := NULL,
     "cluster" := NULL,
@@ -13395,11 +13446,12 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'missing_pred': 'skip', 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
     $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'labels': $$, _cm_texts_sql("labels"),
     $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'cluster': $$, _cm_texts_sql("cluster"),
@@ -13450,7 +13502,7 @@ CREATE OR REPLACE TEMP MACRO _cm_curve(_call) AS TABLE
     WITH _cm_swept AS (FROM _cm_curve_points(_call, _call['thresholds'], true) WHERE threshold IS NOT NULL),
         _cm_measured AS (FROM _cm_at_thresholds(
             '_cm_swept', _call, _cm_shown_requests(_call, _cm_default_binary())))
-    FROM _cm_result('_cm_measured', _call, _cm_curve_columns(_call),
+    FROM _cm_class_result('_cm_measured', _call, _cm_curve_columns(_call),
         ['number ASC', 'threshold DESC'], _keys_first := false);
 
 -- The floors or ceilings that `_option` gave, each as {key, value}.
@@ -13533,7 +13585,7 @@ CREATE OR REPLACE TEMP MACRO _cm_best_threshold(_call) AS TABLE
             UNION ALL BY NAME
             SELECT key FROM _cm_peaks WHERE peak IS NULL
         )
-    FROM _cm_result('_cm_measured', _call, _cm_curve_columns(_call));
+    FROM _cm_class_result('_cm_measured', _call, _cm_curve_columns(_call), ['threshold ASC']);
 
 CREATE OR REPLACE TEMP MACRO cm_curve(
     source,
@@ -13541,6 +13593,7 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
     "score" := 'score',
     "models" := NULL,
     "positive" := NULL,
+    "labels" := NULL,
     "example" := NULL,
     "weight" := NULL,
     "cluster" := NULL,
@@ -13566,11 +13619,12 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
     $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'labels': $$, _cm_texts_sql("labels"),
     $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'cluster': $$, _cm_texts_sql("cluster"),
@@ -13607,6 +13661,7 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
     "score" := 'score',
     "models" := NULL,
     "positive" := NULL,
+    "labels" := NULL,
     "example" := NULL,
     "weight" := NULL,
     "cluster" := NULL,
@@ -13636,11 +13691,12 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
     $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'labels': $$, _cm_texts_sql("labels"),
     $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'cluster': $$, _cm_texts_sql("cluster"),
@@ -13968,7 +14024,7 @@ CREATE OR REPLACE TEMP MACRO _cm_gains(_call) AS TABLE
         _cm_counts AS (FROM _cm_pooled('_cm_shared', _call['cluster'], '^(top|share|threshold)$')),
         _cm_measured AS (FROM _cm_at_thresholds(
             '_cm_counts', _call, _cm_shown_requests(_call, ['precision', 'recall', 'lift'])))
-    FROM _cm_result('_cm_measured', _call, ['top', 'share'] || _cm_curve_columns(_call),
+    FROM _cm_class_result('_cm_measured', _call, ['top', 'share'] || _cm_curve_columns(_call),
         ['top ASC', 'share ASC'], _counts := []);
 
 CREATE OR REPLACE TEMP MACRO cm_gains(
@@ -13977,6 +14033,7 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
     "score" := 'score',
     "models" := NULL,
     "positive" := NULL,
+    "labels" := NULL,
     "example" := NULL,
     "weight" := NULL,
     "cluster" := NULL,
@@ -14003,11 +14060,12 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
     $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'labels': $$, _cm_texts_sql("labels"),
     $$, 'example': $$, _cm_example_fields_sql(example, false),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'cluster': $$, _cm_texts_sql("cluster"),
