@@ -143,19 +143,6 @@ CREATE OR REPLACE TEMP MACRO _cm_say_bad_share(_value) AS concat('shares has ', 
 CREATE OR REPLACE TEMP MACRO _cm_say_cluster_needs_thresholds() AS concat('cluster needs thresholds: the counts of every cluster at every score would be too many. Give a list such as [0.2, 0.5].');
 CREATE OR REPLACE TEMP MACRO _cm_say_positive_with_class_scores() AS concat('With a score for each class, every class gets rows of its own. Leave positive out and filter the result on label, or give that class''s column alone as score.');
 
--- Arithmetic --------------------------------------------------------------------------------------
--- Outside its domain a function is undefined: NULL, not NaN or an error.
-
-CREATE OR REPLACE TEMP MACRO _cm_positive(_x) AS CASE WHEN _x > 0 THEN _x END;
-
-CREATE OR REPLACE TEMP MACRO _cm_sqrt(_x) AS CASE WHEN _x >= 0 THEN sqrt(_x) END;
-
-CREATE OR REPLACE TEMP MACRO _cm_ln(_x) AS ln(nullif(greatest(_x, 0), 0));
-
--- Horner's rule, highest power first.
-CREATE OR REPLACE TEMP MACRO _cm_polynomial(_coefficients, _x) AS
-    list_reduce(_coefficients, lambda _higher, _coefficient: _higher * (_x) + _coefficient);
-
 -- Building queries as text ------------------------------------------------------------------------
 -- A table macro takes column names, so it writes its query as text and runs that with query().
 -- Users' text reaches a query only through _cm_name and _cm_literal.
@@ -249,6 +236,791 @@ CREATE OR REPLACE TEMP MACRO _cm_when(_condition) AS struct_extract(
 -- The table `_table`, or an error as soon as the query is bound, if the options have a `_fault`.
 CREATE OR REPLACE TEMP MACRO _cm_refusing(_table, _fault) AS TABLE
     FROM query(CASE WHEN error('cmsql: ' || _fault) IS NULL THEN 'FROM ' || _table END);
+
+-- Arithmetic --------------------------------------------------------------------------------------
+-- Outside its domain a function is undefined: NULL, not NaN or an error.
+
+CREATE OR REPLACE TEMP MACRO _cm_positive(_x) AS CASE WHEN _x > 0 THEN _x END;
+
+CREATE OR REPLACE TEMP MACRO _cm_sqrt(_x) AS CASE WHEN _x >= 0 THEN sqrt(_x) END;
+
+CREATE OR REPLACE TEMP MACRO _cm_ln(_x) AS ln(nullif(greatest(_x, 0), 0));
+
+-- Horner's rule, highest power first.
+CREATE OR REPLACE TEMP MACRO _cm_polynomial(_coefficients, _x) AS
+    list_reduce(_coefficients, lambda _higher, _coefficient: _higher * (_x) + _coefficient);
+
+-- What comparisons take ---------------------------------------------------------------------------
+
+CREATE OR REPLACE TEMP MACRO _cm_default_compared() AS string_split('accuracy precision recall f1 mcc', ' ');
+
+CREATE OR REPLACE TEMP MACRO _cm_default_compared_classes() AS string_split('accuracy precision_macro recall_macro f1_macro', ' ');
+
+CREATE OR REPLACE TEMP MACRO _cm_default_criteria() AS string_split('demographic_parity equal_opportunity equalized_odds', ' ');
+
+CREATE OR REPLACE TEMP MACRO _cm_tested_scores() AS string_split('roc_auc average_precision log_loss brier', ' ');
+
+CREATE OR REPLACE TEMP MACRO _cm_path_steps() AS 10;
+
+CREATE OR REPLACE TEMP MACRO _cm_added_weight() AS 1e-15;
+
+CREATE OR REPLACE TEMP MACRO _cm_criteria_text() AS $$
+= demographic_parity
+selection_rate
+= equal_opportunity
+recall
+= equalized_odds
+recall fpr
+= equalised_odds
+recall fpr
+= $$;
+
+CREATE OR REPLACE TEMP MACRO _cm_is_no_probability(_score) AS CASE WHEN -0.0001e0 <= _score AND _score <= 1.0001e0 THEN CASE WHEN _score < 0 THEN 0e0 ELSE CASE WHEN 1 < _score THEN 1e0 ELSE _score END END END IS NULL;
+
+-- SQL for the table macro `_macro` of `_call`, with `_asked` as one more field. An
+-- argument is worked out wherever it is named, so a costly one is written as constants.
+CREATE OR REPLACE TEMP MACRO _cm_call_sql(_macro, _call, _asked := NULL) AS concat('FROM ', _macro, '({',
+    [concat(
+        $$'source': $$, _cm_value_sql(_once['source']), ', ',
+        $$'example_columns': $$, _cm_value_sql(_once['example_columns']), ', ',
+        $$'y_true': $$, _cm_value_sql(_once['y_true']), ', ',
+        $$'y_pred': $$, _cm_value_sql(_once['y_pred']), ', ',
+        $$'score': $$, _cm_value_sql(_once['score']), ', ',
+        $$'models': $$, _cm_value_sql(_once['models']), ', ',
+        $$'threshold': $$, _cm_value_sql(_once['threshold']), ', ',
+        $$'positive': $$, _cm_value_sql(_once['positive']), ', ',
+        $$'labels': $$, _cm_value_sql(_once['labels']), ', ',
+        $$'label': $$, _cm_value_sql(_once['label']), ', ',
+        $$'example': $$, _cm_value_sql(_once['example']), ', ',
+        $$'missing_pred': $$, _cm_value_sql(_once['missing_pred']), ', ',
+        $$'weight': $$, _cm_value_sql(_once['weight']), ', ',
+        $$'cluster': $$, _cm_value_sql(_once['cluster']), ', ',
+        $$'count': $$, _cm_value_sql(_once['count']), ', ',
+        $$'by': $$, _cm_value_sql(_once['by']), ', ',
+        $$'slices': $$, _cm_value_sql(_once['slices']), ', ',
+        $$'date': $$, _cm_value_sql(_once['date']), ', ',
+        $$'every': $$, _cm_value_sql(_once['every']), ', ',
+        $$'timezone': $$, _cm_value_sql(_once['timezone']), ', ',
+        $$'rolling': $$, _cm_value_sql(_once['rolling']), ', ',
+        $$'metrics': $$, _cm_value_sql(_once['metrics']), ', ',
+        $$'normalize': $$, _cm_value_sql(_once['normalize']), ', ',
+        $$'confidence': $$, _cm_value_sql(_once['confidence']), ', ',
+        $$'interval_method': $$, _cm_value_sql(_once['interval_method']), ', ',
+        $$'zero_division': $$, _cm_value_sql(_once['zero_division']), ', ',
+        $$'skip_undefined': $$, _cm_value_sql(_once['skip_undefined']), ', ',
+        $$'beta': $$, _cm_value_sql(_once['beta']), ', ',
+        $$'params': $$, _cm_value_sql(_once['params']), ', ',
+        $$'max_fpr': $$, _cm_value_sql(_once['max_fpr']), ', ',
+        $$'top_k': $$, _cm_value_sql(_once['top_k']), ', ',
+        $$'calibration_bins': $$, _cm_value_sql(_once['calibration_bins']), ', ',
+        $$'thresholds': $$, _cm_value_sql(_once['thresholds']), ', ',
+        $$'maximize': $$, _cm_value_sql(_once['maximize']), ', ',
+        $$'minimize': $$, _cm_value_sql(_once['minimize']), ', ',
+        $$'at_least': $$, _cm_value_sql(_once['at_least']), ', ',
+        $$'at_most': $$, _cm_value_sql(_once['at_most']), ', ',
+        $$'bins': $$, _cm_value_sql(_once['bins']), ', ',
+        $$'strategy': $$, _cm_value_sql(_once['strategy']), ', ',
+        $$'top': $$, _cm_value_sql(_once['top']), ', ',
+        $$'shares': $$, _cm_value_sql(_once['shares']), ', ',
+        $$'model': $$, _cm_value_sql(_once['model']), ', ',
+        $$'baseline': $$, _cm_value_sql(_once['baseline']), ', ',
+        $$'lag': $$, _cm_value_sql(_once['lag']), ', ',
+        $$'across': $$, _cm_value_sql(_once['across']), ', ',
+        $$'reference': $$, _cm_value_sql(_once['reference']), ', ',
+        $$'where': $$, _cm_value_sql(_once['where']), ', ',
+        $$'truth': $$, _cm_value_sql(_once['truth']), ', ',
+        $$'filename': $$, _cm_value_sql(_once['filename']), ', ',
+        $$'derive': $$, _cm_value_sql(_once['derive']), ', ',
+        $$'encoding': $$, _cm_value_sql(_once['encoding']), ', ',
+        $$'csv_options': $$, _cm_value_sql(_once['csv_options']), ', ',
+        $$'date_format': $$, _cm_value_sql(_once['date_format']), ', ',
+        $$'asked': $$) FOR _once IN [_call]][1],
+    [_cm_value_sql(_more) FOR _more IN [_asked]][1],
+    $$, 'function': $$, _cm_literal(_call['function']), '})'
+);
+
+-- Bins --------------------------------------------------------------------------------------------
+-- Scores placed among fixed edges, which gives exact counts at each edge in constant memory.
+
+-- The distinct numbers of the list that `_option` gave, ascending. By way of text, a DECIMAL keeps
+-- every digit.
+CREATE OR REPLACE TEMP MACRO _cm_threshold_edges(_listed, _option := 'thresholds') AS [CASE
+    WHEN typeof(_listed) NOT LIKE '%]'
+    THEN _cm_fail(_cm_say_not_a_list_of_numbers(_option, _listed))
+    WHEN list_count(_numbers) < len(_numbers) OR list_contains(_numbers, 'NaN'::DOUBLE)
+    THEN _cm_fail(_cm_say_not_only_numbers(_option))
+    WHEN list_unique(_numbers) NOT BETWEEN 1 AND 100001
+    THEN _cm_fail(_cm_say_list_empty_or_long(_option, 100001))
+    ELSE list_sort(list_distinct(_numbers), 'ASC')
+END FOR _numbers IN [TRY_CAST(_cm_list(_listed) AS DOUBLE[])]][1];
+
+-- The edges of `_bins` equal parts of 0 to 1.
+CREATE OR REPLACE TEMP MACRO _cm_even_edges(_bins) AS [
+    [_step::DOUBLE / _parts FOR _step IN range(_parts + 1)]
+    FOR _parts IN [_cm_whole_number('bins', _bins, 100000)]
+][1];
+
+-- A binary search over all edges would cost more than reading the rows. So a score's slot, one of
+-- `_slots` equal parts of _low to _high, looks up how many edges lie in earlier slots, and only
+-- those in its own are searched. Slots never fall as scores rise, so rounding changes no result.
+CREATE OR REPLACE TEMP MACRO _cm_slot(_x, _low, _high, _slots) AS CASE
+    WHEN _x <= _low THEN 1
+    WHEN _x >= _high THEN _slots
+    ELSE ((_x - _low) * ((_slots - 1) / greatest(_high - _low, 1e-30)) + 1)::BIGINT
+END;
+
+-- In: ascending edges. Out: the same with `low` and `high`, their range without the infinite ones,
+-- and how many `slots` divide it. Evenly spaced edges get a slot each.
+CREATE OR REPLACE TEMP MACRO _cm_slotted(_edges) AS
+    list_transform(
+        [coalesce(nullif([_near FOR _near IN _edges IF abs(_near) < 1e30], []), [0])],
+        lambda _span: {'edges': _edges, 'low': _span[1], 'high': _span[-1]}
+    ).list_transform(lambda _grid: struct_insert(_grid, slots := CASE
+        WHEN [_cm_slot(_edge, _grid['low'], _grid['high'], len(_edges)) FOR _edge IN _edges]
+            = range(1, len(_edges) + 1)
+        THEN len(_edges) ELSE 1024 + 2 * len(_edges)
+    END))[1];
+
+-- The same with `earlier`, the number of edges before each slot, and `crowd`, the most in one.
+CREATE OR REPLACE TEMP MACRO _cm_slot_table(_edges) AS
+    list_transform([_cm_slotted(_edges)], lambda _grid: struct_insert(_grid, taken := [
+        _cm_slot(_edge, _grid['low'], _grid['high'], _grid['slots']) FOR _edge IN _edges
+    ])).list_transform(lambda _grid: struct_insert(_grid,
+        earlier := flatten([
+            repeat([_at - 1], _slot - CASE WHEN _at = 1 THEN 0 ELSE _grid['taken'][_at - 1] END)
+            FOR _slot, _at IN list_append(_grid['taken'], _grid['slots'])
+        ]),
+        crowd := list_max(map_values(list_aggregate(_grid['taken'], 'histogram')))
+    ))[1];
+
+-- In: rows with score, and ascending `_edges`. Out: the rows with level, how many edges the score
+-- reaches in its own float type; NULL for no score.
+-- The binary search within a slot is one SELECT for each power of two, the largest first.
+CREATE OR REPLACE TEMP MACRO _cm_edges_reached(_rows, _edges) AS TABLE FROM query(
+    list_transform([_edges::DOUBLE[]], lambda _doubles: [
+        [coalesce(TRY_CAST(_e AS FLOAT), sign(_e) * 'inf'::FLOAT)::DOUBLE FOR _e IN _doubles],
+        _doubles
+    ].list_transform(lambda _typed: _cm_slot_table(_typed)).list_transform(lambda _table: {
+        'crowd': _table['crowd'],
+        'edges': _cm_literal(_table['edges']),
+        'earlier': _cm_fill(
+            CASE WHEN _table['slots'] = len(_table['edges'])
+                THEN '_cm_slot(score::DOUBLE, {low}, {high}, {slots}) - 1'
+                ELSE '({earlier}::BIGINT[])[_cm_slot(score::DOUBLE, {low}, {high}, {slots})]' END,
+            {
+                'low': _cm_double_sql(_table['low']), 'high': _cm_double_sql(_table['high']),
+                'slots': _table['slots'], 'earlier': _cm_literal(_table['earlier'])
+            })
+    })).list_transform(lambda _both: list_reduce(
+        [(1 << _bit)::VARCHAR FOR _bit IN
+            range(floor(log2(greatest(_both[1]['crowd'], _both[2]['crowd'])))::BIGINT, -1, -1)],
+        lambda _inner, _stride: _cm_fill($$
+            SELECT * REPLACE (CASE WHEN score >= (
+                CASE typeof(score) WHEN 'FLOAT' THEN {floats}::DOUBLE[] ELSE {doubles}::DOUBLE[] END
+            )[level + {stride}] THEN level + {stride} ELSE level END AS level)
+            FROM ({inner})$$, {
+            'inner': _inner, 'stride': _stride,
+            'floats': _both[1]['edges'], 'doubles': _both[2]['edges']
+        }),
+        _cm_fill($$
+            SELECT *, CASE typeof(score) WHEN 'FLOAT' THEN {floats} ELSE {doubles} END AS level
+            FROM query_table({rows})$$,
+            {'rows': _cm_literal(_rows), 'floats': _both[1]['earlier'], 'doubles': _both[2]['earlier']})
+    ))[1]
+);
+
+-- Labels and numbers ------------------------------------------------------------------------------
+-- Tests of typeof() are settled when a query is planned, so they cost nothing per row.
+
+-- Text that is grouped, compared and sorted by its bytes, whatever default_collation says.
+CREATE OR REPLACE TEMP MACRO _cm_exact
+    (_value VARCHAR) AS _value COLLATE "binary",
+    (_value VARCHAR[]) AS [_item COLLATE "binary" FOR _item IN _value],
+    (_value) AS _value;
+
+-- Labels can be equal only if their types are of one kind.
+CREATE OR REPLACE TEMP MACRO _cm_kind(_type) AS regexp_replace(regexp_replace(regexp_replace(_type,
+    '^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)|BOOLEAN)', 'number'),
+    '^(VARCHAR|ENUM\(.*\))', 'text'),
+    '\[\d*\]$', ' list');
+
+-- DuckDB 2.0.1 answers isnan() from a Parquet file's statistics, which do not show NaN.
+CREATE OR REPLACE TEMP MACRO _cm_float_is_nan(_value) AS NOT isfinite(_value) AND NOT isinf(_value);
+
+CREATE OR REPLACE TEMP MACRO _cm_is_nan(_value) AS
+    typeof(_value) IN ('FLOAT', 'DOUBLE') AND _cm_float_is_nan(TRY_CAST(_value AS DOUBLE));
+
+-- A text label without its case, its outer spaces and its spelling of accents or a number. Doubles
+-- tell whole numbers apart up to 1e15, so longer ids are not taken for one number.
+CREATE OR REPLACE TEMP MACRO _cm_loosely(_label) AS [
+    CASE WHEN abs(TRY_CAST(_trimmed AS DOUBLE)) < 1e15 AND NOT contains(_trimmed, '_')
+        THEN TRY_CAST(_trimmed AS DOUBLE)::VARCHAR ELSE _trimmed END
+    FOR _trimmed IN [nfc_normalize(lower(regexp_replace(_label, '^[\s\pZ]+|[\s\pZ]+$', '', 'g')))]
+][1] COLLATE "binary";
+
+-- What is wrong with a label, or NULL. Fractions are scores.
+CREATE OR REPLACE TEMP MACRO _cm_fraction_fault(_label, _column) AS CASE
+    WHEN regexp_matches(typeof(_label), '^(FLOAT|DOUBLE|DECIMAL)')
+        AND TRY_CAST(_label AS DOUBLE) <> floor(TRY_CAST(_label AS DOUBLE))
+    THEN _cm_say_fractional_label(_column, typeof(_label), _label)
+END;
+
+-- A column without a type, as opposed to one without values, fits any other.
+CREATE OR REPLACE TEMP MACRO _cm_kind_fault(
+    _true, _true_column, _predicted, _predicted_column
+) AS CASE
+    WHEN _cm_kind(typeof(_true)) <> _cm_kind(typeof(_predicted))
+        AND NOT contains(typeof(_true) || typeof(_predicted), '"NULL"')
+    THEN _cm_say_different_kinds(
+        _true_column, typeof(_true), _predicted_column, typeof(_predicted))
+END;
+
+-- What keeps a label from being 0 or 1, or NULL.
+CREATE OR REPLACE TEMP MACRO _cm_flag_fault(_label, _column) AS CASE
+    WHEN _label IS NULL OR _cm_is_nan(_label) THEN NULL
+    WHEN typeof(_label) LIKE '%]' THEN _cm_say_lists_are_not_binary(_column)
+    WHEN CASE WHEN _cm_kind(typeof(_label)) = 'number' THEN TRY_CAST(_label AS DOUBLE) NOT IN (0, 1)
+        ELSE lower(_label::VARCHAR) NOT IN ('0', '0.0', 'false', '1', '1.0', 'true') END
+    THEN _cm_say_not_binary(_column, _label)
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_means_one(_label) AS CASE
+    WHEN _cm_is_nan(_label) THEN NULL
+    WHEN _cm_kind(typeof(_label)) = 'number' THEN TRY_CAST(_label AS DOUBLE) = 1
+    ELSE lower(_label::VARCHAR) IN ('1', '1.0', 'true')
+END;
+
+-- What keeps a label from being compared with `_positive`, or NULL.
+CREATE OR REPLACE TEMP MACRO _cm_binary_fault(_label, _positive, _column) AS CASE
+    WHEN _positive IS NULL OR typeof(_label) LIKE '%]' THEN _cm_flag_fault(_label, _column)
+    WHEN _label IS NULL OR _cm_is_nan(_label) THEN NULL
+    WHEN (
+        TRY(cast_to_type(_positive, _cm_exact(_label))) IS NULL
+        OR _cm_kind(typeof(_label)) = 'number'
+            AND TRY_CAST(_positive AS DOUBLE) IS DISTINCT FROM NULL
+            AND TRY_CAST(_positive AS DOUBLE)
+                <> TRY_CAST(TRY(cast_to_type(_positive, _cm_exact(_label))) AS DOUBLE)
+    )
+    THEN _cm_say_label_of_another_type('positive', _positive, typeof(_label))
+END;
+
+-- True, or an error if there is a fault. _cm_fail cannot do this: it fails on NULL too.
+CREATE OR REPLACE TEMP MACRO _cm_unless(_fault) AS error('cmsql: ' || _fault) IS NULL;
+
+CREATE OR REPLACE TEMP MACRO _cm_label(_label, _column) AS CASE
+    WHEN regexp_matches(typeof(_label), '^(STRUCT|MAP|UNION)|\]\[\d*\]$')
+    THEN _cm_fail(_cm_say_nested_labels(_column, typeof(_label)))
+    WHEN _cm_is_nan(_label) THEN NULL
+    WHEN NOT regexp_matches(typeof(_label), '^(FLOAT|DOUBLE|DECIMAL)') THEN _label
+    WHEN _cm_unless(_cm_fraction_fault(_label, _column)) THEN _label
+END;
+
+-- True for the positive label, false for any other, NULL for none.
+CREATE OR REPLACE TEMP MACRO _cm_is_positive(_label, _positive) AS CASE
+    WHEN _positive IS NULL THEN _cm_means_one(_label)
+    WHEN _cm_is_nan(_label) THEN NULL
+    ELSE _cm_exact(_label) = TRY(cast_to_type(_positive, _cm_exact(_label)))
+END;
+
+-- A score or weight as floats, with NULL for NaN. FLOAT stays as it is.
+CREATE OR REPLACE TEMP MACRO _cm_number
+    (_value FLOAT, _column) AS CASE WHEN NOT _cm_float_is_nan(_value) THEN _value END,
+    (_value DOUBLE, _column) AS CASE WHEN NOT _cm_float_is_nan(_value) THEN _value END,
+    (_value BOOLEAN, _column) AS _value::DOUBLE,
+    (_value, _column) AS CASE WHEN _value IS NOT NULL THEN
+        _cm_fail(_cm_say_not_numbers(_column, typeof(_value)))
+    END::DOUBLE;
+
+CREATE OR REPLACE TEMP MACRO _cm_weight(_weight, _column) AS CASE
+    WHEN _weight >= 0 AND isfinite(_weight) THEN _weight::DOUBLE
+    WHEN NOT _cm_float_is_nan(_weight) THEN _cm_fail(_cm_say_bad_weight(_column))
+END;
+
+-- Whether _score >= _threshold in the score's float type, so that a FLOAT 0.7 meets 0.7.
+CREATE OR REPLACE TEMP MACRO _cm_reaches(_score, _threshold) AS
+    _score >= cast_to_type(_threshold, _score);
+
+CREATE OR REPLACE TEMP MACRO _cm_label_text(_label) AS CASE
+    WHEN _cm_kind(typeof(_label)) = 'number' THEN TRY_CAST(_label AS HUGEINT)::VARCHAR
+    ELSE _label::VARCHAR
+END COLLATE "binary";
+
+-- `_label` if it is `_positive` but for its spelling, else NULL.
+CREATE OR REPLACE TEMP MACRO _cm_near_miss(_label, _positive) AS CASE
+    WHEN typeof(_label) = 'VARCHAR' AND _cm_exact(_label::VARCHAR) <> _positive::VARCHAR
+        AND _cm_loosely(_label::VARCHAR) = _cm_loosely(_positive::VARCHAR)
+    THEN _label::VARCHAR
+END;
+
+-- The option `labels` as a list of text, which is empty if it was not given.
+CREATE OR REPLACE TEMP MACRO _cm_labels(_labels) AS [CASE
+    WHEN _labels IS NOT NULL AND (len(_given) = 0 OR list_unique(_cm_exact(_given)) < len(_given))
+    THEN _cm_fail(concat(
+        'labels is ', _given::VARCHAR, '. Give at least one label, and each only once.'))
+    ELSE _given
+END FOR _given IN [_cm_list(_labels)]][1];
+
+-- One of those labels in the type of `_label`.
+CREATE OR REPLACE TEMP MACRO _cm_as_label(_text, _label) AS coalesce(
+    TRY(cast_to_type(_text, _label)),
+    _cm_fail(_cm_say_label_of_another_type('labels', _text, typeof(_label)))
+);
+
+-- For a call without `positive`. Booleans and integers are spared binding the tests of other types.
+CREATE OR REPLACE TEMP MACRO _cm_is_one
+    (_label BOOLEAN) AS _label,
+    (_label BIGINT) AS _label = 1,
+    (_label) AS _cm_means_one(_label);
+
+CREATE OR REPLACE TEMP MACRO _cm_is_flag
+    (_label BOOLEAN, _column) AS true,
+    (_label BIGINT, _column) AS
+        _cm_unless(CASE WHEN _label NOT IN (0, 1) THEN _cm_say_not_binary(_column, _label) END),
+    (_label, _column) AS _cm_unless(_cm_flag_fault(_label, _column));
+
+-- In: sums with y_true, and y_pred, which may be all NULL or made from a score.
+-- Out: the same with booleans for labels.
+-- A misspelt positive label would make every row a true negative, so it must occur somewhere. That
+-- check reads every row, which keeps an outer WHERE from pruning files, so it runs only if needed.
+CREATE OR REPLACE TEMP MACRO _cm_as_binary
+    (_sums, _absent UUID, _true_column, _predicted_column) AS TABLE (
+        SELECT * REPLACE (_cm_is_one(y_true) AS y_true, _cm_is_one(y_pred) AS y_pred)
+        FROM query_table(_sums) AS _cm_counts
+        WHERE _cm_is_flag(_cm_counts.y_true, _true_column)
+            AND _cm_is_flag(_cm_counts.y_pred, _predicted_column)
+    ),
+    (_sums, _positive, _true_column, _predicted_column) AS TABLE (
+        WITH _cm_counts AS MATERIALIZED (
+            SELECT *, CASE WHEN _predicted_column IS NOT NULL THEN y_pred END AS _label
+            FROM query_table(_sums)
+        ), _cm_spellings AS (
+            SELECT
+                bool_or(_cm_is_positive(y_true, _positive)) AS in_truth,
+                bool_or(_cm_is_positive(_label, _positive)) AS in_predictions,
+                min(_cm_near_miss(y_true, _positive)) AS almost_true,
+                min(_cm_near_miss(_label, _positive)) AS almost_predicted,
+                min(least(_cm_label_text(y_true), _cm_label_text(_label))) AS first,
+                max(greatest(_cm_label_text(y_true), _cm_label_text(_label))) AS last
+            FROM (SELECT DISTINCT y_true, _label FROM _cm_counts)
+            WHERE _cm_unless(_cm_binary_fault(y_true, _positive, _true_column))
+                AND _cm_unless(_cm_binary_fault(_label, _positive, _predicted_column))
+        )
+        SELECT * EXCLUDE (_label) REPLACE (
+            _cm_is_positive(y_true, _positive) AS y_true,
+            CASE WHEN _predicted_column IS NULL THEN TRY_CAST(y_pred AS BOOLEAN)
+                ELSE _cm_is_positive(y_pred, _positive) END AS y_pred)
+        FROM _cm_counts
+        WHERE (
+            SELECT _cm_unless(CASE
+                WHEN (in_truth OR in_predictions) IS NOT true AND first <> last
+                THEN _cm_say_positive_never_occurs(_positive, first, last)
+                -- Another spelling is a class of its own if truth and predictions have both.
+                WHEN coalesce(almost_true, almost_predicted) IS NOT NULL AND (in_truth
+                    AND in_predictions AND almost_true || almost_predicted IS NOT NULL) IS NOT true
+                THEN _cm_say_almost_a_label(
+                    'positive', _positive, coalesce(almost_true, almost_predicted))
+            END)
+            FROM _cm_spellings
+        )
+    );
+
+-- Columns with an item for each class -------------------------------------------------------------
+-- Lists of scores, Spark ML vectors and indicator vectors. Where a macro has an overload for UUID,
+-- that is for a column without a type.
+
+-- A label as 0 or 1, or NULL if it is neither those nor a boolean.
+CREATE OR REPLACE TEMP MACRO _cm_as_flag(_text) AS CASE
+    WHEN regexp_full_match(lower(_text), '0(\.0)?|false') THEN 0
+    WHEN regexp_full_match(lower(_text), '1(\.0)?|true') THEN 1
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_if_complete(_scores) AS
+    CASE WHEN list_count(_scores) = len(_scores) AND NOT isnan(list_max(_scores)) THEN _scores END;
+
+-- A list of floats, which is NULL if one of them is missing. A sparse vector has a size, and lists
+-- only the places of the values that are not 0.
+CREATE OR REPLACE TEMP MACRO _cm_score_list
+    (_value UUID, _column) AS NULL::DOUBLE[],
+    (_value FLOAT[], _column) AS _cm_if_complete(_value),
+    (_value DOUBLE[], _column) AS _cm_if_complete(_value),
+    (_value STRUCT("type" BIGINT, size BIGINT, indices BIGINT[], "values" DOUBLE[]), _column) AS
+        _cm_if_complete(CASE WHEN _value['size'] IS NULL THEN _value['values'] ELSE [
+            coalesce(_value['values'][list_position(_value['indices'], _place)], 0)
+            FOR _place IN range(_value['size'])
+        ] END),
+    (_value, _column) AS CASE WHEN _value IS NOT NULL
+        THEN _cm_fail(_cm_say_not_a_score_list(_column, typeof(_value))) END::DOUBLE[];
+
+-- The place of the highest score. Of several, it is the first.
+CREATE OR REPLACE TEMP MACRO _cm_highest(_scores) AS list_position(_scores, list_max(_scores));
+
+-- The place of the positive label among 0 and 1, which `_labels` may put in another order.
+CREATE OR REPLACE TEMP MACRO _cm_positive_place(_positive, _labels) AS list_position(
+    coalesce([_cm_as_flag(_text) FOR _text IN _labels::VARCHAR[]], [0, 1]),
+    coalesce(_cm_as_flag(coalesce(_positive::VARCHAR, '1')), -1)
+);
+
+-- From lists of two scores, for the labels 0 and 1, that of the positive label. If the highest class
+-- `_decides`, it is 1 where that is the positive one, and else 0.
+CREATE OR REPLACE TEMP MACRO _cm_score_of_pair(_scores, _column, _positive, _labels, _decides) AS [
+    CASE
+        WHEN len(_pair) <> 2 OR _pair IS NOT NULL AND _cm_positive_place(_positive, _labels) IS NULL
+        THEN _cm_fail(_cm_say_score_list_needs_labels(_column, len(_pair)))
+        WHEN _decides THEN (_cm_highest(_pair) = _cm_positive_place(_positive, _labels))::FLOAT
+        ELSE _pair[_cm_positive_place(_positive, _labels)]
+    END
+    FOR _pair IN [_scores]
+][1];
+
+-- The score of the positive label, from a column of numbers or of such lists.
+CREATE OR REPLACE TEMP MACRO _cm_positive_score
+    (_value UUID, _column, _positive, _labels, _decides) AS _value,
+    (_value FLOAT[], _column, _positive, _labels, _decides) AS
+        _cm_score_of_pair(_cm_score_list(_value, _column), _column, _positive, _labels, _decides),
+    (_value DOUBLE[], _column, _positive, _labels, _decides) AS
+        _cm_score_of_pair(_cm_score_list(_value, _column), _column, _positive, _labels, _decides),
+    (
+        _value STRUCT("type" BIGINT, size BIGINT, indices BIGINT[], "values" DOUBLE[]),
+        _column, _positive, _labels, _decides
+    ) AS _cm_score_of_pair(_cm_score_list(_value, _column), _column, _positive, _labels, _decides),
+    (_value, _column, _positive, _labels, _decides) AS _value;
+
+CREATE OR REPLACE TEMP MACRO _cm_is_indicator(_items, _labels) AS
+    len(_items) = len(_labels) AND list_count(_items) = len(_items) AND list_has_all([0, 1], _items);
+
+CREATE OR REPLACE TEMP MACRO _cm_indicated(_items, _labels, _column) AS CASE
+    WHEN _cm_is_indicator(_items, _labels) THEN list_where(_labels, _items::BOOLEAN[])
+    WHEN _items IS NOT NULL THEN _cm_fail(_cm_say_not_an_indicator_vector(_column, len(_labels)))
+END;
+
+-- Under the labels 0 and 1 alone, a list could be either.
+CREATE OR REPLACE TEMP MACRO _cm_indicated_or_set(_items, _labels) AS CASE
+    WHEN _cm_is_indicator(_items, _labels) AND NOT list_has_all([0, 1], _labels)
+    THEN list_where(_labels, _items::BOOLEAN[])
+    ELSE _items
+END;
+
+-- Indicator vectors, with a 0 or a 1 for each of `_labels`, as lists of the labels that apply. If
+-- the labels are whole numbers, any other list of numbers is a set of them already.
+CREATE OR REPLACE TEMP MACRO _cm_flagged_labels
+    (_items UUID, _labels, _column) AS _items,
+    (_items BOOLEAN[], _labels, _column) AS _cm_indicated(_items::INTEGER[], _labels, _column),
+    (_items DOUBLE[], _labels VARCHAR[], _column) AS _cm_indicated(_items, _labels, _column),
+    (_items BIGINT[], _labels BIGINT[], _column) AS _cm_indicated_or_set(_items, _labels),
+    (_items DOUBLE[], _labels BIGINT[], _column) AS _cm_indicated_or_set(_items, _labels),
+    (_items, _labels, _column) AS _items;
+
+-- The layout of CSV files -------------------------------------------------------------------------
+-- A layout is a MAP of read_csv's options, each written as SQL.
+
+-- The encodings that DuckDB reads without an extension. Its latin-1 refuses the bytes in which
+-- Windows-1252 differs, so that alias cannot misread.
+CREATE OR REPLACE TEMP MACRO _cm_encoding(_encoding, _format) AS CASE
+    WHEN _encoding IS NULL OR regexp_full_match(_encoding, '(?i)utf.?8(.sig)?|ascii') THEN 'utf-8'
+    WHEN _format = 'json' THEN _cm_fail(_cm_say_json_with_encoding())
+    WHEN regexp_full_match(_encoding, '(?i)utf.?16(.?le)?') THEN 'utf-16'
+    WHEN regexp_full_match(_encoding, '(?i)latin.?1|iso.?8859.1|(cp|windows).?1252') THEN 'latin-1'
+    ELSE _cm_unknown('encoding', _encoding, ['utf-8', 'utf-16', 'latin-1'])
+END;
+
+-- The user's csv_options, which arrive as JSON, as a layout.
+CREATE OR REPLACE TEMP MACRO _cm_csv_options(_given) AS map_from_entries([
+    (_name, CASE
+        WHEN _name = 'names' AND NOT json_exists(_given, 'header')
+            THEN _cm_fail(_cm_say_names_without_header())
+        WHEN _name IN ('names', 'nullstr') THEN _cm_list_sql(CASE
+            WHEN json_type(_given, _name) = 'ARRAY' THEN json_extract(_given, _name)::VARCHAR[]
+            ELSE split(json_extract_string(_given, _name), ',')
+        END)
+        WHEN _name IN ('header', 'skip', 'delim', 'quote', 'escape', 'all_varchar')
+            THEN _cm_literal(json_extract_string(_given, _name))
+        ELSE _cm_unknown('CSV option', _name,
+            ['header', 'names', 'skip', 'delim', 'quote', 'escape', 'nullstr', 'all_varchar'])
+    END)
+    FOR _name IN json_keys(coalesce(_given, '{}'))
+]);
+
+-- R quotes all text, so there a bare NA is a missing value in any column.
+CREATE OR REPLACE TEMP MACRO _cm_has_bare_word(_line) AS
+    regexp_replace(_line, '"[^"]*("|$)|\b(NA|NaN|TRUE|FALSE|Inf)\b', '', 'g') ~ '.*\b\pL.*';
+
+-- The layouts to try, until one shows a column that the call names. The sniffer's, MAP {}, is
+-- nearly always right. It misses a header above short rows, or below a title that a spreadsheet
+-- padded with separators, and it takes a boolean after a space for a word.
+CREATE OR REPLACE TEMP MACRO _cm_csv_layouts(_read) AS [
+    map_concat(
+        -- Left to guess, the sniffer may take ' for a quote and drop rows that start with #.
+        MAP {'header': 'true', 'quote': $$'"'$$, 'escape': $$'"'$$, 'comment': $$''$$},
+        MAP {'encoding': _read['charset'], 'buffer_size': '4000000'},
+        if(_read['quotes_text'],
+            MAP {'nullstr': $$['', 'NA']$$, 'allow_quoted_nulls': 'false'}, MAP {}),
+        _layout,
+        _read['options']
+    )
+    FOR _layout IN flatten([
+        if(contains(_read['first_line'], ', '), [MAP {'delim': $$', '$$}], []),
+        [MAP {}],
+        -- In parallel, padding makes a quoted line break an error.
+        [MAP {'skip': _n::TEXT, 'null_padding': 'true', 'parallel': 'false'} FOR _n IN range(8)],
+        [MAP {}]  -- makes for the best error
+    ])
+];
+
+-- `_found` is a layout with the columns that it gives.
+CREATE OR REPLACE TEMP MACRO _cm_shows_header(_read, _found) AS len([
+    _c FOR _c IN _found['columns'] IF CASE
+        WHEN _found['layout']['delim'] = $$', '$$ AND _read['options']['delim'] IS NULL
+            THEN _c['role'] = 'label' AND _c['type'] = 'BOOLEAN'
+        ELSE _c['role'] <> 'other' OR _read['named'] = []
+    END
+]) > 0;
+
+-- Whether `_text` is a whole header line, with the first column that the call names.
+CREATE OR REPLACE TEMP MACRO _cm_is_header(_read, _text) AS regexp_matches(_text, '[,;\t]')
+    AND regexp_matches(_text, '(?i)(^|[,;\t])[ "]*' || regexp_escape(_read['named'][1]['name'])
+        || '[ "]*($|[,;\t])');
+
+-- Whether a value in a column shows that the header does not describe its row.
+CREATE OR REPLACE TEMP MACRO _cm_is_stray(_read, _column) AS
+    _cm_is_header(_read, _column['name']) OR regexp_full_match(_column['name'], 'column0*[1-9]\d*')
+    AND _read['layout']['header'] <> $$'false'$$;
+
+-- TSV is often written without regard to quotes.
+CREATE OR REPLACE TEMP MACRO _cm_may_hide_rows(_read) AS _read['options']['quote'] IS NULL
+    AND NOT regexp_full_match(_read['first_line'], '".*"|([^\t]*,){2}[^\t]*');
+
+-- Whether a cell holds whole rows of `_width` cells, as between two stray quotes in a TSV file.
+CREATE OR REPLACE TEMP MACRO _cm_holds_rows(_text, _width) AS CASE
+    WHEN contains(_text, E'\t') THEN NOT contains(_text, E'\n\t\t')
+        AND len(split(_text, E'\t')) - 1 = (len(split(_text, E'\n')) - 1) * (_width - 1)
+    ELSE false
+END;
+
+-- Over the first column: whether its last cell, and no other, reads Total.
+CREATE OR REPLACE TEMP MACRO _cm_ends_in_total(_text) AS
+    lower(last(_text)) IN ('total', 'totals', 'grand total')
+    AND count(*) FILTER (_text ILIKE '%total%') = 1;
+
+-- Cells of text files -----------------------------------------------------------------------------
+-- Each cell is read as text, so that no reader rounds or reorders it. _cm_<kind>_cell gives its
+-- value, or fails. `_file` is what the first rows show. Most try the usual spelling first.
+
+-- How R, pandas, databases and spreadsheets write a missing number.
+CREATE OR REPLACE TEMP MACRO _cm_missing_words() AS
+    ['', ' ', 'NA', ' NA', 'N/A', 'n/a', 'na', '#N/A', '<NA>', 'NULL', 'null', 'None', '\N'];
+
+-- With IN or list_contains the optimizer would plan a join for each column.
+CREATE OR REPLACE TEMP MACRO _cm_is_filled(_text) AS
+    list_position(_cm_missing_words(), coalesce(trim(_text), '')) IS NULL;
+
+CREATE OR REPLACE TEMP MACRO _cm_or_misfit(_value, _text, _column) AS coalesce(_value, CASE
+    WHEN _cm_is_filled(_text) THEN _cm_fail(_cm_say_misfit_cell(_column, _text, typeof(_value)))
+END);
+
+CREATE OR REPLACE TEMP MACRO _cm_boolean_cell(_text, _column, _file) AS _cm_or_misfit(
+    coalesce(TRY_CAST(_text AS BOOLEAN), TRY_CAST(trim(_text) AS BOOLEAN)), _text, _column);
+
+-- A cast would round 0.7.
+CREATE OR REPLACE TEMP MACRO _cm_bigint_cell(_text, _column, _file) AS _cm_or_misfit(CASE
+    WHEN strlen(_text) = 1 OR coalesce(TRY_CAST(_text AS DOUBLE) % 1, 0) = 0
+    THEN TRY_CAST(_text AS BIGINT)
+END, _text, _column);
+
+CREATE OR REPLACE TEMP MACRO _cm_hugeint_cell(_text, _column, _file) AS
+    _cm_or_misfit(TRY_CAST(regexp_extract(_text, '^-?\d+$') AS HUGEINT), _text, _column);
+
+CREATE OR REPLACE TEMP MACRO _cm_double_cell(_text, _column, _file) AS
+    _cm_or_misfit(TRY_CAST(_text AS DOUBLE), _text, _column);
+
+-- As numbers, the keys 0x10 and 16 would be one group, and labels of 20 digits one class.
+CREATE OR REPLACE TEMP MACRO _cm_id_cell(_text, _column, _file) AS _cm_or_misfit(CASE
+    WHEN TRY_CAST(_text AS BIGINT)::VARCHAR = trim(_text) THEN TRY_CAST(_text AS BIGINT)
+END, _text, _column);
+
+CREATE OR REPLACE TEMP MACRO _cm_class_cell(_text, _column, _file) AS _cm_or_misfit(CASE
+    WHEN strlen(_text) < 16 OR abs(TRY_CAST(_text AS DOUBLE)) < pow(2, 53)
+    THEN TRY_CAST(_text AS DOUBLE)
+END, _text, _column);
+
+-- 1,234 and 1.234 are a thousand or so in one country and one or so in another.
+CREATE OR REPLACE TEMP MACRO _cm_is_ambiguous_number(_text) AS
+    regexp_full_match(_text, ' *[+-]?[1-9]\d{0,2}[.,]\d{3} *');
+
+CREATE OR REPLACE TEMP MACRO _cm_proves_decimal_comma(_text) AS
+    regexp_full_match(_text, ' *[+-]?\d[\d.\pZ]*,\d+([eE][+-]?\d+)? *')
+    AND NOT _cm_is_ambiguous_number(_text);
+
+CREATE OR REPLACE TEMP MACRO _cm_number_cell(_text, _column, _file) AS coalesce(
+    CASE WHEN NOT _file['commas'] THEN TRY_CAST(_text AS DOUBLE) END,
+    CASE
+        WHEN NOT _cm_is_filled(_text) THEN NULL
+        WHEN contains(_text, if(_file['commas'], '.', ',')) AND _cm_is_ambiguous_number(_text)
+            THEN _cm_fail(_cm_say_ambiguous_number(_column, _text))
+        WHEN TRY_CAST(replace(_text, ',', '.') AS DOUBLE) IS NOT NULL THEN replace(_text, ',', '.')
+        WHEN regexp_full_match(trim(_text), '[+-]?\d{1,3}([,''\pZ]\d{3})+(\.\d+)?')
+            THEN regexp_replace(_text, '[,''\pZ]', '', 'g')
+        WHEN regexp_full_match(trim(_text), '[+-]?\d{1,3}([.\pZ]\d{3})+(,\d+)?')
+            THEN replace(regexp_replace(_text, '[.\pZ]', '', 'g'), ',', '.')
+        ELSE _cm_fail(_cm_say_not_a_number(_column, _text))
+    END::DOUBLE
+);
+
+-- strptime takes 01/02/24 for a day in the year 1.
+CREATE OR REPLACE TEMP MACRO _cm_parsed_date(_text, _formats) AS
+    [_date FOR _date IN [try_strptime(trim(_text), _formats)] IF year(_date) >= 1000][1];
+
+-- ISO 8601 text from any spelling that leaves no doubt about the order of day and month.
+CREATE OR REPLACE TEMP MACRO _cm_iso_cell(_text, _column, _file) AS CASE
+    WHEN regexp_matches(_text, '^ *\d{4}-\d\d-\d\d($|[T ]\d)') THEN trim(_text)
+    WHEN _cm_is_filled(_text) THEN coalesce(
+        _cm_parsed_date(regexp_replace(_text, '^ *(\d{4})(\d\d)(\d\d) *$', '\1-\2-\3'), [
+            '%Y-%m-%d', '%Y/%m/%d', '%Y.%m.%d', '%d %b %Y', '%d-%b-%Y', '%d %B %Y', '%b %d, %Y',
+            '%B %d, %Y'
+        ])::DATE::VARCHAR,
+        _cm_parsed_date(_text, [
+            '%Y-%m-%d %H:%M:%S', '%Y-%m-%d %H:%M', '%Y/%m/%d %H:%M:%S', '%Y/%m/%d %H:%M',
+            '%d %b %Y %H:%M:%S', '%d %b %Y %H:%M'
+        ])::VARCHAR,
+        _cm_fail(_cm_say_doubtful_date(_column, _text))
+    )
+END;
+
+-- A cast would drop a time of day, or an offset.
+CREATE OR REPLACE TEMP MACRO _cm_date_cell(_text, _column, _file) AS _cm_or_misfit(coalesce(
+    CASE WHEN strlen(_text) = 10 THEN TRY_CAST(_text AS DATE) END,
+    TRY_CAST(regexp_extract(_cm_iso_cell(_text, _column, _file), '^.{10}$') AS DATE)
+), _text, _column);
+
+CREATE OR REPLACE TEMP MACRO _cm_timestamp_cell(_text, _column, _file) AS _cm_or_misfit(CASE
+    WHEN _text LIKE '____-__-_____:__:__' THEN TRY_CAST(_text AS TIMESTAMP)
+    WHEN regexp_matches(_text, ':[\d.]+(Z| \pL|[+-]\d)') THEN make_timestamp(epoch_us(
+        TRY_CAST(regexp_replace(_text, '^(.{16})([Z+-])', '\1:00\2') AS TIMESTAMPTZ)))
+    ELSE TRY_CAST(_cm_iso_cell(_text, _column, _file) AS TIMESTAMP)
+END, _text, _column);
+
+-- Text in a condition on dates, unless it is a date that would be compared letter by letter.
+CREATE OR REPLACE TEMP MACRO _cm_undated_cell(_text, _column, _file) AS CASE
+    WHEN regexp_matches(_text, '^(\d\d?[-/. ]\w+|\pL{3,9} \d\d?,)[-/. ]\d{4}')
+        OR regexp_matches(_text, '^\d{4}([/.]\d\d[/.]\d|-\d\d-\d\dT)')
+    THEN _cm_fail(_cm_say_date_as_text(_column, _text))
+    ELSE _text
+END;
+
+-- `_then` or `_else` in its own type, by a condition that is known when the query is bound.
+-- The list around `_then`, if that is a parameter, keeps DuckDB 1.5 from checking this at creation.
+CREATE OR REPLACE TEMP MACRO _cm_either(_condition, _then, _else) AS struct_extract(
+    {a: [_then][1], b: _else}, CASE WHEN _condition THEN 'a' ELSE 'b' END
+);
+
+CREATE OR REPLACE TEMP MACRO _cm_is_temporal(_value) AS
+    regexp_matches(typeof(_value), '^(DATE|TIMESTAMP)');
+
+-- `_value`, of any source, by the user's format: a DATE unless the format has a time of day.
+CREATE OR REPLACE TEMP MACRO _cm_as_date(_value, _column, _format) AS cast_to_type(
+    CASE
+        WHEN _cm_is_temporal(_value) THEN _value::VARCHAR
+        WHEN _cm_is_filled(_value::VARCHAR) THEN coalesce(
+            _cm_parsed_date(_value::VARCHAR, _format)::VARCHAR,
+            _cm_fail(_cm_say_misfit_date(_column, _value::VARCHAR, _format))
+        )
+    END,
+    _cm_either(_cm_is_temporal(_value), _value, _cm_either(
+        regexp_matches(_format, '%-?[HITXc]'), try_strptime('', _format), NULL::DATE
+    ))
+);
+
+-- In CSV, without the apostrophe that keeps a spreadsheet from running a cell such as =1+1.
+CREATE OR REPLACE TEMP MACRO _cm_varchar_cell(_text, _column, _file) AS nfc_normalize(CASE
+    WHEN _text >= '0' OR NOT _file['is_csv'] THEN _text
+    ELSE nullif(regexp_replace(
+        if(_file['spaced'], ltrim(_text), _text), '^''(''*\s*[=+@-])', '\1'), '')
+END);
+
+-- A space that was typed around a key makes no group of its own.
+CREATE OR REPLACE TEMP MACRO _cm_key_cell(_text, _column, _file) AS CASE
+    WHEN _text >= '0' AND NOT suffix(_text, ' ') THEN nfc_normalize(_text)
+    ELSE _cm_varchar_cell(trim(_text, ' '), _column, _file)
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_texts_cell(_texts, _column, _file) AS
+    [nfc_normalize(_text) FOR _text IN _texts];
+
+-- A word among numbers or booleans makes the labels text, but NA is still missing and 1.0 equals 1.
+CREATE OR REPLACE TEMP MACRO _cm_label_cell(_text, _column, _file) AS CASE
+    WHEN NOT _file['has_plain_labels'] THEN _cm_varchar_cell(_text, _column, _file)
+    WHEN NOT _cm_is_filled(_text) OR lower(_text) = 'nan' THEN NULL
+    WHEN _file['binary'] AND TRY_CAST(trim(_text) AS BOOLEAN) IS NOT NULL
+        THEN trim(_text)::BOOLEAN::INT::VARCHAR
+    WHEN _file['drops_point'] AND regexp_full_match(_text, ' *-?\d+\.0+')
+        THEN split_part(trim(_text), '.', 1)
+    ELSE _cm_varchar_cell(_text, _column, _file)
+END;
+
+-- Over the first rows of a label column: the widest type of its cells, and a word if all are words.
+CREATE OR REPLACE TEMP MACRO _cm_label_survey(_text, _column) AS {
+    'name': _column,
+    'type': max(CASE
+        WHEN regexp_full_match(_text, ' *-?\d+ *') THEN 'BIGINT'
+        WHEN TRY_CAST(_text AS DOUBLE) IS NOT NULL THEN 'DOUBLE'
+        WHEN TRY_CAST(trim(_text) AS BOOLEAN) IS NOT NULL THEN 'BOOLEAN'
+        WHEN _cm_is_filled(_text) THEN 'VARCHAR'
+    END),
+    'has_integers': bool_or(regexp_full_match(_text, ' *-?\d+ *')),
+    -- A long file that is sorted by label may have its numbers further down.
+    'word': CASE
+        WHEN count(TRY_CAST(_text AS DOUBLE)) + count(TRY_CAST(trim(_text) AS BOOLEAN)) = 0
+            AND (count(*) < 20000 OR min(_text) < max(_text))
+        THEN min(_text) FILTER (_cm_is_filled(_text))
+    END
+};
+
+CREATE OR REPLACE TEMP MACRO _cm_has_several(_json) AS
+    json_array_length(_json) > 1 OR json_type(_json) = 'OBJECT';
+
+-- Whether some label column has no words. Fails if another one has nothing else.
+CREATE OR REPLACE TEMP MACRO _cm_has_plain_labels(_columns) AS list_bool_or(flatten([[
+    CASE
+        WHEN coalesce(_plain['type'], 'VARCHAR') = 'VARCHAR' THEN false
+        WHEN _other['word'] IS NULL THEN true
+        ELSE _cm_fail(_cm_say_words_against_numbers(
+            _other['name'], _other['word'], _plain['name'], _plain['type']))
+    END
+FOR _other IN _columns] FOR _plain IN _columns]));
+
+-- Reading files -----------------------------------------------------------------------------------
+-- What the readers of every format share.
+
+-- What binding `_query` shows: {columns: [{name, type}], error}. Unlike DESCRIBE, this can be asked
+-- while a query is being written. It does not see the caller's CTEs.
+CREATE OR REPLACE TEMP MACRO _cm_described(_query) AS [
+    {
+        'columns': list_zip(
+            json_extract_string(_plan, '$..values[0][*].value'),
+            json_extract_string(_plan, '$..values[1][*].value')
+        )::STRUCT(name VARCHAR, type VARCHAR)[],
+        'error': json_extract_string(_plan, '$.error_message')
+    }
+    FOR _plan IN [json_serialize_plan('FROM (DESCRIBE ' || _query || ')')]
+][1];
+
+-- How many parts of a path are hidden, like _temporary or .cache but not _day=1 or "..".
+CREATE OR REPLACE TEMP MACRO _cm_hidden_parts(_path) AS
+    len([_part FOR _part IN parse_path(_path) IF regexp_full_match(_part, '[._][^=.][^=]*')]);
+
+-- The rows of files, with `_cm_file` and with the keys in their paths, unless `_options` say
+-- otherwise. DuckDB would let a key above the source override a column, so that case goes apart.
+CREATE OR REPLACE TEMP MACRO _cm_files_sql(_reader, _paths, _options) AS CASE
+    WHEN contains(_options, 'hive_partitioning')
+        OR NOT regexp_matches(_cm_join(_paths, chr(10)), '(?m)^[^*\n]*=[^*\n]*[/\\]')
+    THEN concat(
+        'FROM ', _reader, '(', _cm_list_sql(_paths), $$, filename = '_cm_file', $$, _options,
+        ') WHERE _cm_hidden_parts(_cm_file) <= ',
+        list_max([_cm_hidden_parts(_path) FOR _path IN _paths])
+    )
+    ELSE concat('FROM query(_cm_keyed_sql(',
+        _cm_literal(_reader), ', ', _cm_list_sql(_paths), ', ', _cm_literal(_options),
+        ')) WHERE true')
+END;
 
 -- The catalogue -----------------------------------------------------------------------------------
 
@@ -4605,1025 +5377,6 @@ CREATE OR REPLACE TEMP MACRO _cm_weighted_programs_text() AS $$
 
 = $$;
 
--- What comparisons take ---------------------------------------------------------------------------
-
-CREATE OR REPLACE TEMP MACRO _cm_default_compared() AS string_split('accuracy precision recall f1 mcc', ' ');
-
-CREATE OR REPLACE TEMP MACRO _cm_default_compared_classes() AS string_split('accuracy precision_macro recall_macro f1_macro', ' ');
-
-CREATE OR REPLACE TEMP MACRO _cm_default_criteria() AS string_split('demographic_parity equal_opportunity equalized_odds', ' ');
-
-CREATE OR REPLACE TEMP MACRO _cm_tested_scores() AS string_split('roc_auc average_precision log_loss brier', ' ');
-
-CREATE OR REPLACE TEMP MACRO _cm_path_steps() AS 10;
-
-CREATE OR REPLACE TEMP MACRO _cm_added_weight() AS 1e-15;
-
-CREATE OR REPLACE TEMP MACRO _cm_criteria_text() AS $$
-= demographic_parity
-selection_rate
-= equal_opportunity
-recall
-= equalized_odds
-recall fpr
-= equalised_odds
-recall fpr
-= $$;
-
-CREATE OR REPLACE TEMP MACRO _cm_is_no_probability(_score) AS CASE WHEN -0.0001e0 <= _score AND _score <= 1.0001e0 THEN CASE WHEN _score < 0 THEN 0e0 ELSE CASE WHEN 1 < _score THEN 1e0 ELSE _score END END END IS NULL;
-
--- SQL for the table macro `_macro` of `_call`, with `_asked` as one more field. An
--- argument is worked out wherever it is named, so a costly one is written as constants.
-CREATE OR REPLACE TEMP MACRO _cm_call_sql(_macro, _call, _asked := NULL) AS concat('FROM ', _macro, '({',
-    [concat(
-        $$'source': $$, _cm_value_sql(_once['source']), ', ',
-        $$'example_columns': $$, _cm_value_sql(_once['example_columns']), ', ',
-        $$'y_true': $$, _cm_value_sql(_once['y_true']), ', ',
-        $$'y_pred': $$, _cm_value_sql(_once['y_pred']), ', ',
-        $$'score': $$, _cm_value_sql(_once['score']), ', ',
-        $$'models': $$, _cm_value_sql(_once['models']), ', ',
-        $$'threshold': $$, _cm_value_sql(_once['threshold']), ', ',
-        $$'positive': $$, _cm_value_sql(_once['positive']), ', ',
-        $$'labels': $$, _cm_value_sql(_once['labels']), ', ',
-        $$'label': $$, _cm_value_sql(_once['label']), ', ',
-        $$'example': $$, _cm_value_sql(_once['example']), ', ',
-        $$'missing_pred': $$, _cm_value_sql(_once['missing_pred']), ', ',
-        $$'weight': $$, _cm_value_sql(_once['weight']), ', ',
-        $$'cluster': $$, _cm_value_sql(_once['cluster']), ', ',
-        $$'count': $$, _cm_value_sql(_once['count']), ', ',
-        $$'by': $$, _cm_value_sql(_once['by']), ', ',
-        $$'slices': $$, _cm_value_sql(_once['slices']), ', ',
-        $$'date': $$, _cm_value_sql(_once['date']), ', ',
-        $$'every': $$, _cm_value_sql(_once['every']), ', ',
-        $$'timezone': $$, _cm_value_sql(_once['timezone']), ', ',
-        $$'rolling': $$, _cm_value_sql(_once['rolling']), ', ',
-        $$'metrics': $$, _cm_value_sql(_once['metrics']), ', ',
-        $$'normalize': $$, _cm_value_sql(_once['normalize']), ', ',
-        $$'confidence': $$, _cm_value_sql(_once['confidence']), ', ',
-        $$'interval_method': $$, _cm_value_sql(_once['interval_method']), ', ',
-        $$'zero_division': $$, _cm_value_sql(_once['zero_division']), ', ',
-        $$'skip_undefined': $$, _cm_value_sql(_once['skip_undefined']), ', ',
-        $$'beta': $$, _cm_value_sql(_once['beta']), ', ',
-        $$'params': $$, _cm_value_sql(_once['params']), ', ',
-        $$'max_fpr': $$, _cm_value_sql(_once['max_fpr']), ', ',
-        $$'top_k': $$, _cm_value_sql(_once['top_k']), ', ',
-        $$'calibration_bins': $$, _cm_value_sql(_once['calibration_bins']), ', ',
-        $$'thresholds': $$, _cm_value_sql(_once['thresholds']), ', ',
-        $$'maximize': $$, _cm_value_sql(_once['maximize']), ', ',
-        $$'minimize': $$, _cm_value_sql(_once['minimize']), ', ',
-        $$'at_least': $$, _cm_value_sql(_once['at_least']), ', ',
-        $$'at_most': $$, _cm_value_sql(_once['at_most']), ', ',
-        $$'bins': $$, _cm_value_sql(_once['bins']), ', ',
-        $$'strategy': $$, _cm_value_sql(_once['strategy']), ', ',
-        $$'top': $$, _cm_value_sql(_once['top']), ', ',
-        $$'shares': $$, _cm_value_sql(_once['shares']), ', ',
-        $$'model': $$, _cm_value_sql(_once['model']), ', ',
-        $$'baseline': $$, _cm_value_sql(_once['baseline']), ', ',
-        $$'lag': $$, _cm_value_sql(_once['lag']), ', ',
-        $$'across': $$, _cm_value_sql(_once['across']), ', ',
-        $$'reference': $$, _cm_value_sql(_once['reference']), ', ',
-        $$'where': $$, _cm_value_sql(_once['where']), ', ',
-        $$'truth': $$, _cm_value_sql(_once['truth']), ', ',
-        $$'filename': $$, _cm_value_sql(_once['filename']), ', ',
-        $$'derive': $$, _cm_value_sql(_once['derive']), ', ',
-        $$'encoding': $$, _cm_value_sql(_once['encoding']), ', ',
-        $$'csv_options': $$, _cm_value_sql(_once['csv_options']), ', ',
-        $$'date_format': $$, _cm_value_sql(_once['date_format']), ', ',
-        $$'asked': $$) FOR _once IN [_call]][1],
-    [_cm_value_sql(_more) FOR _more IN [_asked]][1],
-    $$, 'function': $$, _cm_literal(_call['function']), '})'
-);
-
--- Bins --------------------------------------------------------------------------------------------
--- Scores placed among fixed edges, which gives exact counts at each edge in constant memory.
-
--- The distinct numbers of the list that `_option` gave, ascending. By way of text, a DECIMAL keeps
--- every digit.
-CREATE OR REPLACE TEMP MACRO _cm_threshold_edges(_listed, _option := 'thresholds') AS [CASE
-    WHEN typeof(_listed) NOT LIKE '%]'
-    THEN _cm_fail(_cm_say_not_a_list_of_numbers(_option, _listed))
-    WHEN list_count(_numbers) < len(_numbers) OR list_contains(_numbers, 'NaN'::DOUBLE)
-    THEN _cm_fail(_cm_say_not_only_numbers(_option))
-    WHEN list_unique(_numbers) NOT BETWEEN 1 AND 100001
-    THEN _cm_fail(_cm_say_list_empty_or_long(_option, 100001))
-    ELSE list_sort(list_distinct(_numbers), 'ASC')
-END FOR _numbers IN [TRY_CAST(_cm_list(_listed) AS DOUBLE[])]][1];
-
--- The edges of `_bins` equal parts of 0 to 1.
-CREATE OR REPLACE TEMP MACRO _cm_even_edges(_bins) AS [
-    [_step::DOUBLE / _parts FOR _step IN range(_parts + 1)]
-    FOR _parts IN [_cm_whole_number('bins', _bins, 100000)]
-][1];
-
--- A binary search over all edges would cost more than reading the rows. So a score's slot, one of
--- `_slots` equal parts of _low to _high, looks up how many edges lie in earlier slots, and only
--- those in its own are searched. Slots never fall as scores rise, so rounding changes no result.
-CREATE OR REPLACE TEMP MACRO _cm_slot(_x, _low, _high, _slots) AS CASE
-    WHEN _x <= _low THEN 1
-    WHEN _x >= _high THEN _slots
-    ELSE ((_x - _low) * ((_slots - 1) / greatest(_high - _low, 1e-30)) + 1)::BIGINT
-END;
-
--- In: ascending edges. Out: the same with `low` and `high`, their range without the infinite ones,
--- and how many `slots` divide it. Evenly spaced edges get a slot each.
-CREATE OR REPLACE TEMP MACRO _cm_slotted(_edges) AS
-    list_transform(
-        [coalesce(nullif([_near FOR _near IN _edges IF abs(_near) < 1e30], []), [0])],
-        lambda _span: {'edges': _edges, 'low': _span[1], 'high': _span[-1]}
-    ).list_transform(lambda _grid: struct_insert(_grid, slots := CASE
-        WHEN [_cm_slot(_edge, _grid['low'], _grid['high'], len(_edges)) FOR _edge IN _edges]
-            = range(1, len(_edges) + 1)
-        THEN len(_edges) ELSE 1024 + 2 * len(_edges)
-    END))[1];
-
--- The same with `earlier`, the number of edges before each slot, and `crowd`, the most in one.
-CREATE OR REPLACE TEMP MACRO _cm_slot_table(_edges) AS
-    list_transform([_cm_slotted(_edges)], lambda _grid: struct_insert(_grid, taken := [
-        _cm_slot(_edge, _grid['low'], _grid['high'], _grid['slots']) FOR _edge IN _edges
-    ])).list_transform(lambda _grid: struct_insert(_grid,
-        earlier := flatten([
-            repeat([_at - 1], _slot - CASE WHEN _at = 1 THEN 0 ELSE _grid['taken'][_at - 1] END)
-            FOR _slot, _at IN list_append(_grid['taken'], _grid['slots'])
-        ]),
-        crowd := list_max(map_values(list_aggregate(_grid['taken'], 'histogram')))
-    ))[1];
-
--- In: rows with score, and ascending `_edges`. Out: the rows with level, how many edges the score
--- reaches in its own float type; NULL for no score.
--- The binary search within a slot is one SELECT for each power of two, the largest first.
-CREATE OR REPLACE TEMP MACRO _cm_edges_reached(_rows, _edges) AS TABLE FROM query(
-    list_transform([_edges::DOUBLE[]], lambda _doubles: [
-        [coalesce(TRY_CAST(_e AS FLOAT), sign(_e) * 'inf'::FLOAT)::DOUBLE FOR _e IN _doubles],
-        _doubles
-    ].list_transform(lambda _typed: _cm_slot_table(_typed)).list_transform(lambda _table: {
-        'crowd': _table['crowd'],
-        'edges': _cm_literal(_table['edges']),
-        'earlier': _cm_fill(
-            CASE WHEN _table['slots'] = len(_table['edges'])
-                THEN '_cm_slot(score::DOUBLE, {low}, {high}, {slots}) - 1'
-                ELSE '({earlier}::BIGINT[])[_cm_slot(score::DOUBLE, {low}, {high}, {slots})]' END,
-            {
-                'low': _cm_double_sql(_table['low']), 'high': _cm_double_sql(_table['high']),
-                'slots': _table['slots'], 'earlier': _cm_literal(_table['earlier'])
-            })
-    })).list_transform(lambda _both: list_reduce(
-        [(1 << _bit)::VARCHAR FOR _bit IN
-            range(floor(log2(greatest(_both[1]['crowd'], _both[2]['crowd'])))::BIGINT, -1, -1)],
-        lambda _inner, _stride: _cm_fill($$
-            SELECT * REPLACE (CASE WHEN score >= (
-                CASE typeof(score) WHEN 'FLOAT' THEN {floats}::DOUBLE[] ELSE {doubles}::DOUBLE[] END
-            )[level + {stride}] THEN level + {stride} ELSE level END AS level)
-            FROM ({inner})$$, {
-            'inner': _inner, 'stride': _stride,
-            'floats': _both[1]['edges'], 'doubles': _both[2]['edges']
-        }),
-        _cm_fill($$
-            SELECT *, CASE typeof(score) WHEN 'FLOAT' THEN {floats} ELSE {doubles} END AS level
-            FROM query_table({rows})$$,
-            {'rows': _cm_literal(_rows), 'floats': _both[1]['earlier'], 'doubles': _both[2]['earlier']})
-    ))[1]
-);
-
--- Labels and numbers ------------------------------------------------------------------------------
--- Tests of typeof() are settled when a query is planned, so they cost nothing per row.
-
--- Text that is grouped, compared and sorted by its bytes, whatever default_collation says.
-CREATE OR REPLACE TEMP MACRO _cm_exact
-    (_value VARCHAR) AS _value COLLATE "binary",
-    (_value VARCHAR[]) AS [_item COLLATE "binary" FOR _item IN _value],
-    (_value) AS _value;
-
--- Labels can be equal only if their types are of one kind.
-CREATE OR REPLACE TEMP MACRO _cm_kind(_type) AS regexp_replace(regexp_replace(regexp_replace(_type,
-    '^(U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)|BOOLEAN)', 'number'),
-    '^(VARCHAR|ENUM\(.*\))', 'text'),
-    '\[\d*\]$', ' list');
-
--- DuckDB 2.0.1 answers isnan() from a Parquet file's statistics, which do not show NaN.
-CREATE OR REPLACE TEMP MACRO _cm_float_is_nan(_value) AS NOT isfinite(_value) AND NOT isinf(_value);
-
-CREATE OR REPLACE TEMP MACRO _cm_is_nan(_value) AS
-    typeof(_value) IN ('FLOAT', 'DOUBLE') AND _cm_float_is_nan(TRY_CAST(_value AS DOUBLE));
-
--- A text label without its case, its outer spaces and its spelling of accents or a number. Doubles
--- tell whole numbers apart up to 1e15, so longer ids are not taken for one number.
-CREATE OR REPLACE TEMP MACRO _cm_loosely(_label) AS [
-    CASE WHEN abs(TRY_CAST(_trimmed AS DOUBLE)) < 1e15 AND NOT contains(_trimmed, '_')
-        THEN TRY_CAST(_trimmed AS DOUBLE)::VARCHAR ELSE _trimmed END
-    FOR _trimmed IN [nfc_normalize(lower(regexp_replace(_label, '^[\s\pZ]+|[\s\pZ]+$', '', 'g')))]
-][1] COLLATE "binary";
-
--- What is wrong with a label, or NULL. Fractions are scores.
-CREATE OR REPLACE TEMP MACRO _cm_fraction_fault(_label, _column) AS CASE
-    WHEN regexp_matches(typeof(_label), '^(FLOAT|DOUBLE|DECIMAL)')
-        AND TRY_CAST(_label AS DOUBLE) <> floor(TRY_CAST(_label AS DOUBLE))
-    THEN _cm_say_fractional_label(_column, typeof(_label), _label)
-END;
-
--- A column without a type, as opposed to one without values, fits any other.
-CREATE OR REPLACE TEMP MACRO _cm_kind_fault(
-    _true, _true_column, _predicted, _predicted_column
-) AS CASE
-    WHEN _cm_kind(typeof(_true)) <> _cm_kind(typeof(_predicted))
-        AND NOT contains(typeof(_true) || typeof(_predicted), '"NULL"')
-    THEN _cm_say_different_kinds(
-        _true_column, typeof(_true), _predicted_column, typeof(_predicted))
-END;
-
--- What keeps a label from being 0 or 1, or NULL.
-CREATE OR REPLACE TEMP MACRO _cm_flag_fault(_label, _column) AS CASE
-    WHEN _label IS NULL OR _cm_is_nan(_label) THEN NULL
-    WHEN typeof(_label) LIKE '%]' THEN _cm_say_lists_are_not_binary(_column)
-    WHEN CASE WHEN _cm_kind(typeof(_label)) = 'number' THEN TRY_CAST(_label AS DOUBLE) NOT IN (0, 1)
-        ELSE lower(_label::VARCHAR) NOT IN ('0', '0.0', 'false', '1', '1.0', 'true') END
-    THEN _cm_say_not_binary(_column, _label)
-END;
-
-CREATE OR REPLACE TEMP MACRO _cm_means_one(_label) AS CASE
-    WHEN _cm_is_nan(_label) THEN NULL
-    WHEN _cm_kind(typeof(_label)) = 'number' THEN TRY_CAST(_label AS DOUBLE) = 1
-    ELSE lower(_label::VARCHAR) IN ('1', '1.0', 'true')
-END;
-
--- What keeps a label from being compared with `_positive`, or NULL.
-CREATE OR REPLACE TEMP MACRO _cm_binary_fault(_label, _positive, _column) AS CASE
-    WHEN _positive IS NULL OR typeof(_label) LIKE '%]' THEN _cm_flag_fault(_label, _column)
-    WHEN _label IS NULL OR _cm_is_nan(_label) THEN NULL
-    WHEN (
-        TRY(cast_to_type(_positive, _cm_exact(_label))) IS NULL
-        OR _cm_kind(typeof(_label)) = 'number'
-            AND TRY_CAST(_positive AS DOUBLE) IS DISTINCT FROM NULL
-            AND TRY_CAST(_positive AS DOUBLE)
-                <> TRY_CAST(TRY(cast_to_type(_positive, _cm_exact(_label))) AS DOUBLE)
-    )
-    THEN _cm_say_label_of_another_type('positive', _positive, typeof(_label))
-END;
-
--- True, or an error if there is a fault. _cm_fail cannot do this: it fails on NULL too.
-CREATE OR REPLACE TEMP MACRO _cm_unless(_fault) AS error('cmsql: ' || _fault) IS NULL;
-
-CREATE OR REPLACE TEMP MACRO _cm_label(_label, _column) AS CASE
-    WHEN regexp_matches(typeof(_label), '^(STRUCT|MAP|UNION)|\]\[\d*\]$')
-    THEN _cm_fail(_cm_say_nested_labels(_column, typeof(_label)))
-    WHEN _cm_is_nan(_label) THEN NULL
-    WHEN NOT regexp_matches(typeof(_label), '^(FLOAT|DOUBLE|DECIMAL)') THEN _label
-    WHEN _cm_unless(_cm_fraction_fault(_label, _column)) THEN _label
-END;
-
--- True for the positive label, false for any other, NULL for none.
-CREATE OR REPLACE TEMP MACRO _cm_is_positive(_label, _positive) AS CASE
-    WHEN _positive IS NULL THEN _cm_means_one(_label)
-    WHEN _cm_is_nan(_label) THEN NULL
-    ELSE _cm_exact(_label) = TRY(cast_to_type(_positive, _cm_exact(_label)))
-END;
-
--- A score or weight as floats, with NULL for NaN. FLOAT stays as it is.
-CREATE OR REPLACE TEMP MACRO _cm_number
-    (_value FLOAT, _column) AS CASE WHEN NOT _cm_float_is_nan(_value) THEN _value END,
-    (_value DOUBLE, _column) AS CASE WHEN NOT _cm_float_is_nan(_value) THEN _value END,
-    (_value BOOLEAN, _column) AS _value::DOUBLE,
-    (_value, _column) AS CASE WHEN _value IS NOT NULL THEN
-        _cm_fail(_cm_say_not_numbers(_column, typeof(_value)))
-    END::DOUBLE;
-
-CREATE OR REPLACE TEMP MACRO _cm_weight(_weight, _column) AS CASE
-    WHEN _weight >= 0 AND isfinite(_weight) THEN _weight::DOUBLE
-    WHEN NOT _cm_float_is_nan(_weight) THEN _cm_fail(_cm_say_bad_weight(_column))
-END;
-
--- Whether _score >= _threshold in the score's float type, so that a FLOAT 0.7 meets 0.7.
-CREATE OR REPLACE TEMP MACRO _cm_reaches(_score, _threshold) AS
-    _score >= cast_to_type(_threshold, _score);
-
-CREATE OR REPLACE TEMP MACRO _cm_label_text(_label) AS CASE
-    WHEN _cm_kind(typeof(_label)) = 'number' THEN TRY_CAST(_label AS HUGEINT)::VARCHAR
-    ELSE _label::VARCHAR
-END COLLATE "binary";
-
--- `_label` if it is `_positive` but for its spelling, else NULL.
-CREATE OR REPLACE TEMP MACRO _cm_near_miss(_label, _positive) AS CASE
-    WHEN typeof(_label) = 'VARCHAR' AND _cm_exact(_label::VARCHAR) <> _positive::VARCHAR
-        AND _cm_loosely(_label::VARCHAR) = _cm_loosely(_positive::VARCHAR)
-    THEN _label::VARCHAR
-END;
-
--- The option `labels` as a list of text, which is empty if it was not given.
-CREATE OR REPLACE TEMP MACRO _cm_labels(_labels) AS [CASE
-    WHEN _labels IS NOT NULL AND (len(_given) = 0 OR list_unique(_cm_exact(_given)) < len(_given))
-    THEN _cm_fail(concat(
-        'labels is ', _given::VARCHAR, '. Give at least one label, and each only once.'))
-    ELSE _given
-END FOR _given IN [_cm_list(_labels)]][1];
-
--- One of those labels in the type of `_label`.
-CREATE OR REPLACE TEMP MACRO _cm_as_label(_text, _label) AS coalesce(
-    TRY(cast_to_type(_text, _label)),
-    _cm_fail(_cm_say_label_of_another_type('labels', _text, typeof(_label)))
-);
-
--- For a call without `positive`. Booleans and integers are spared binding the tests of other types.
-CREATE OR REPLACE TEMP MACRO _cm_is_one
-    (_label BOOLEAN) AS _label,
-    (_label BIGINT) AS _label = 1,
-    (_label) AS _cm_means_one(_label);
-
-CREATE OR REPLACE TEMP MACRO _cm_is_flag
-    (_label BOOLEAN, _column) AS true,
-    (_label BIGINT, _column) AS
-        _cm_unless(CASE WHEN _label NOT IN (0, 1) THEN _cm_say_not_binary(_column, _label) END),
-    (_label, _column) AS _cm_unless(_cm_flag_fault(_label, _column));
-
--- In: sums with y_true, and y_pred, which may be all NULL or made from a score.
--- Out: the same with booleans for labels.
--- A misspelt positive label would make every row a true negative, so it must occur somewhere. That
--- check reads every row, which keeps an outer WHERE from pruning files, so it runs only if needed.
-CREATE OR REPLACE TEMP MACRO _cm_as_binary
-    (_sums, _absent UUID, _true_column, _predicted_column) AS TABLE (
-        SELECT * REPLACE (_cm_is_one(y_true) AS y_true, _cm_is_one(y_pred) AS y_pred)
-        FROM query_table(_sums) AS _cm_counts
-        WHERE _cm_is_flag(_cm_counts.y_true, _true_column)
-            AND _cm_is_flag(_cm_counts.y_pred, _predicted_column)
-    ),
-    (_sums, _positive, _true_column, _predicted_column) AS TABLE (
-        WITH _cm_counts AS MATERIALIZED (
-            SELECT *, CASE WHEN _predicted_column IS NOT NULL THEN y_pred END AS _label
-            FROM query_table(_sums)
-        ), _cm_spellings AS (
-            SELECT
-                bool_or(_cm_is_positive(y_true, _positive)) AS in_truth,
-                bool_or(_cm_is_positive(_label, _positive)) AS in_predictions,
-                min(_cm_near_miss(y_true, _positive)) AS almost_true,
-                min(_cm_near_miss(_label, _positive)) AS almost_predicted,
-                min(least(_cm_label_text(y_true), _cm_label_text(_label))) AS first,
-                max(greatest(_cm_label_text(y_true), _cm_label_text(_label))) AS last
-            FROM (SELECT DISTINCT y_true, _label FROM _cm_counts)
-            WHERE _cm_unless(_cm_binary_fault(y_true, _positive, _true_column))
-                AND _cm_unless(_cm_binary_fault(_label, _positive, _predicted_column))
-        )
-        SELECT * EXCLUDE (_label) REPLACE (
-            _cm_is_positive(y_true, _positive) AS y_true,
-            CASE WHEN _predicted_column IS NULL THEN TRY_CAST(y_pred AS BOOLEAN)
-                ELSE _cm_is_positive(y_pred, _positive) END AS y_pred)
-        FROM _cm_counts
-        WHERE (
-            SELECT _cm_unless(CASE
-                WHEN (in_truth OR in_predictions) IS NOT true AND first <> last
-                THEN _cm_say_positive_never_occurs(_positive, first, last)
-                -- Another spelling is a class of its own if truth and predictions have both.
-                WHEN coalesce(almost_true, almost_predicted) IS NOT NULL AND (in_truth
-                    AND in_predictions AND almost_true || almost_predicted IS NOT NULL) IS NOT true
-                THEN _cm_say_almost_a_label(
-                    'positive', _positive, coalesce(almost_true, almost_predicted))
-            END)
-            FROM _cm_spellings
-        )
-    );
-
--- Columns with an item for each class -------------------------------------------------------------
--- Lists of scores, Spark ML vectors and indicator vectors. Where a macro has an overload for UUID,
--- that is for a column without a type.
-
--- A label as 0 or 1, or NULL if it is neither those nor a boolean.
-CREATE OR REPLACE TEMP MACRO _cm_as_flag(_text) AS CASE
-    WHEN regexp_full_match(lower(_text), '0(\.0)?|false') THEN 0
-    WHEN regexp_full_match(lower(_text), '1(\.0)?|true') THEN 1
-END;
-
-CREATE OR REPLACE TEMP MACRO _cm_if_complete(_scores) AS
-    CASE WHEN list_count(_scores) = len(_scores) AND NOT isnan(list_max(_scores)) THEN _scores END;
-
--- A list of floats, which is NULL if one of them is missing. A sparse vector has a size, and lists
--- only the places of the values that are not 0.
-CREATE OR REPLACE TEMP MACRO _cm_score_list
-    (_value UUID, _column) AS NULL::DOUBLE[],
-    (_value FLOAT[], _column) AS _cm_if_complete(_value),
-    (_value DOUBLE[], _column) AS _cm_if_complete(_value),
-    (_value STRUCT("type" BIGINT, size BIGINT, indices BIGINT[], "values" DOUBLE[]), _column) AS
-        _cm_if_complete(CASE WHEN _value['size'] IS NULL THEN _value['values'] ELSE [
-            coalesce(_value['values'][list_position(_value['indices'], _place)], 0)
-            FOR _place IN range(_value['size'])
-        ] END),
-    (_value, _column) AS CASE WHEN _value IS NOT NULL
-        THEN _cm_fail(_cm_say_not_a_score_list(_column, typeof(_value))) END::DOUBLE[];
-
--- The place of the highest score. Of several, it is the first.
-CREATE OR REPLACE TEMP MACRO _cm_highest(_scores) AS list_position(_scores, list_max(_scores));
-
--- The place of the positive label among 0 and 1, which `_labels` may put in another order.
-CREATE OR REPLACE TEMP MACRO _cm_positive_place(_positive, _labels) AS list_position(
-    coalesce([_cm_as_flag(_text) FOR _text IN _labels::VARCHAR[]], [0, 1]),
-    coalesce(_cm_as_flag(coalesce(_positive::VARCHAR, '1')), -1)
-);
-
--- From lists of two scores, for the labels 0 and 1, that of the positive label. If the highest class
--- `_decides`, it is 1 where that is the positive one, and else 0.
-CREATE OR REPLACE TEMP MACRO _cm_score_of_pair(_scores, _column, _positive, _labels, _decides) AS [
-    CASE
-        WHEN len(_pair) <> 2 OR _pair IS NOT NULL AND _cm_positive_place(_positive, _labels) IS NULL
-        THEN _cm_fail(_cm_say_score_list_needs_labels(_column, len(_pair)))
-        WHEN _decides THEN (_cm_highest(_pair) = _cm_positive_place(_positive, _labels))::FLOAT
-        ELSE _pair[_cm_positive_place(_positive, _labels)]
-    END
-    FOR _pair IN [_scores]
-][1];
-
--- The score of the positive label, from a column of numbers or of such lists.
-CREATE OR REPLACE TEMP MACRO _cm_positive_score
-    (_value UUID, _column, _positive, _labels, _decides) AS _value,
-    (_value FLOAT[], _column, _positive, _labels, _decides) AS
-        _cm_score_of_pair(_cm_score_list(_value, _column), _column, _positive, _labels, _decides),
-    (_value DOUBLE[], _column, _positive, _labels, _decides) AS
-        _cm_score_of_pair(_cm_score_list(_value, _column), _column, _positive, _labels, _decides),
-    (
-        _value STRUCT("type" BIGINT, size BIGINT, indices BIGINT[], "values" DOUBLE[]),
-        _column, _positive, _labels, _decides
-    ) AS _cm_score_of_pair(_cm_score_list(_value, _column), _column, _positive, _labels, _decides),
-    (_value, _column, _positive, _labels, _decides) AS _value;
-
-CREATE OR REPLACE TEMP MACRO _cm_is_indicator(_items, _labels) AS
-    len(_items) = len(_labels) AND list_count(_items) = len(_items) AND list_has_all([0, 1], _items);
-
-CREATE OR REPLACE TEMP MACRO _cm_indicated(_items, _labels, _column) AS CASE
-    WHEN _cm_is_indicator(_items, _labels) THEN list_where(_labels, _items::BOOLEAN[])
-    WHEN _items IS NOT NULL THEN _cm_fail(_cm_say_not_an_indicator_vector(_column, len(_labels)))
-END;
-
--- Under the labels 0 and 1 alone, a list could be either.
-CREATE OR REPLACE TEMP MACRO _cm_indicated_or_set(_items, _labels) AS CASE
-    WHEN _cm_is_indicator(_items, _labels) AND NOT list_has_all([0, 1], _labels)
-    THEN list_where(_labels, _items::BOOLEAN[])
-    ELSE _items
-END;
-
--- Indicator vectors, with a 0 or a 1 for each of `_labels`, as lists of the labels that apply. If
--- the labels are whole numbers, any other list of numbers is a set of them already.
-CREATE OR REPLACE TEMP MACRO _cm_flagged_labels
-    (_items UUID, _labels, _column) AS _items,
-    (_items BOOLEAN[], _labels, _column) AS _cm_indicated(_items::INTEGER[], _labels, _column),
-    (_items DOUBLE[], _labels VARCHAR[], _column) AS _cm_indicated(_items, _labels, _column),
-    (_items BIGINT[], _labels BIGINT[], _column) AS _cm_indicated_or_set(_items, _labels),
-    (_items DOUBLE[], _labels BIGINT[], _column) AS _cm_indicated_or_set(_items, _labels),
-    (_items, _labels, _column) AS _items;
-
--- The layout of CSV files -------------------------------------------------------------------------
--- A layout is a MAP of read_csv's options, each written as SQL.
-
--- The encodings that DuckDB reads without an extension. Its latin-1 refuses the bytes in which
--- Windows-1252 differs, so that alias cannot misread.
-CREATE OR REPLACE TEMP MACRO _cm_encoding(_encoding, _format) AS CASE
-    WHEN _encoding IS NULL OR regexp_full_match(_encoding, '(?i)utf.?8(.sig)?|ascii') THEN 'utf-8'
-    WHEN _format = 'json' THEN _cm_fail(_cm_say_json_with_encoding())
-    WHEN regexp_full_match(_encoding, '(?i)utf.?16(.?le)?') THEN 'utf-16'
-    WHEN regexp_full_match(_encoding, '(?i)latin.?1|iso.?8859.1|(cp|windows).?1252') THEN 'latin-1'
-    ELSE _cm_unknown('encoding', _encoding, ['utf-8', 'utf-16', 'latin-1'])
-END;
-
--- The user's csv_options, which arrive as JSON, as a layout.
-CREATE OR REPLACE TEMP MACRO _cm_csv_options(_given) AS map_from_entries([
-    (_name, CASE
-        WHEN _name = 'names' AND NOT json_exists(_given, 'header')
-            THEN _cm_fail(_cm_say_names_without_header())
-        WHEN _name IN ('names', 'nullstr') THEN _cm_list_sql(CASE
-            WHEN json_type(_given, _name) = 'ARRAY' THEN json_extract(_given, _name)::VARCHAR[]
-            ELSE split(json_extract_string(_given, _name), ',')
-        END)
-        WHEN _name IN ('header', 'skip', 'delim', 'quote', 'escape', 'all_varchar')
-            THEN _cm_literal(json_extract_string(_given, _name))
-        ELSE _cm_unknown('CSV option', _name,
-            ['header', 'names', 'skip', 'delim', 'quote', 'escape', 'nullstr', 'all_varchar'])
-    END)
-    FOR _name IN json_keys(coalesce(_given, '{}'))
-]);
-
--- R quotes all text, so there a bare NA is a missing value in any column.
-CREATE OR REPLACE TEMP MACRO _cm_has_bare_word(_line) AS
-    regexp_replace(_line, '"[^"]*("|$)|\b(NA|NaN|TRUE|FALSE|Inf)\b', '', 'g') ~ '.*\b\pL.*';
-
--- The layouts to try, until one shows a column that the call names. The sniffer's, MAP {}, is
--- nearly always right. It misses a header above short rows, or below a title that a spreadsheet
--- padded with separators, and it takes a boolean after a space for a word.
-CREATE OR REPLACE TEMP MACRO _cm_csv_layouts(_read) AS [
-    map_concat(
-        -- Left to guess, the sniffer may take ' for a quote and drop rows that start with #.
-        MAP {'header': 'true', 'quote': $$'"'$$, 'escape': $$'"'$$, 'comment': $$''$$},
-        MAP {'encoding': _read['charset'], 'buffer_size': '4000000'},
-        if(_read['quotes_text'],
-            MAP {'nullstr': $$['', 'NA']$$, 'allow_quoted_nulls': 'false'}, MAP {}),
-        _layout,
-        _read['options']
-    )
-    FOR _layout IN flatten([
-        if(contains(_read['first_line'], ', '), [MAP {'delim': $$', '$$}], []),
-        [MAP {}],
-        -- In parallel, padding makes a quoted line break an error.
-        [MAP {'skip': _n::TEXT, 'null_padding': 'true', 'parallel': 'false'} FOR _n IN range(8)],
-        [MAP {}]  -- makes for the best error
-    ])
-];
-
--- `_found` is a layout with the columns that it gives.
-CREATE OR REPLACE TEMP MACRO _cm_shows_header(_read, _found) AS len([
-    _c FOR _c IN _found['columns'] IF CASE
-        WHEN _found['layout']['delim'] = $$', '$$ AND _read['options']['delim'] IS NULL
-            THEN _c['role'] = 'label' AND _c['type'] = 'BOOLEAN'
-        ELSE _c['role'] <> 'other' OR _read['named'] = []
-    END
-]) > 0;
-
--- Whether `_text` is a whole header line, with the first column that the call names.
-CREATE OR REPLACE TEMP MACRO _cm_is_header(_read, _text) AS regexp_matches(_text, '[,;\t]')
-    AND regexp_matches(_text, '(?i)(^|[,;\t])[ "]*' || regexp_escape(_read['named'][1]['name'])
-        || '[ "]*($|[,;\t])');
-
--- Whether a value in a column shows that the header does not describe its row.
-CREATE OR REPLACE TEMP MACRO _cm_is_stray(_read, _column) AS
-    _cm_is_header(_read, _column['name']) OR regexp_full_match(_column['name'], 'column0*[1-9]\d*')
-    AND _read['layout']['header'] <> $$'false'$$;
-
--- TSV is often written without regard to quotes.
-CREATE OR REPLACE TEMP MACRO _cm_may_hide_rows(_read) AS _read['options']['quote'] IS NULL
-    AND NOT regexp_full_match(_read['first_line'], '".*"|([^\t]*,){2}[^\t]*');
-
--- Whether a cell holds whole rows of `_width` cells, as between two stray quotes in a TSV file.
-CREATE OR REPLACE TEMP MACRO _cm_holds_rows(_text, _width) AS CASE
-    WHEN contains(_text, E'\t') THEN NOT contains(_text, E'\n\t\t')
-        AND len(split(_text, E'\t')) - 1 = (len(split(_text, E'\n')) - 1) * (_width - 1)
-    ELSE false
-END;
-
--- Over the first column: whether its last cell, and no other, reads Total.
-CREATE OR REPLACE TEMP MACRO _cm_ends_in_total(_text) AS
-    lower(last(_text)) IN ('total', 'totals', 'grand total')
-    AND count(*) FILTER (_text ILIKE '%total%') = 1;
-
--- Cells of text files -----------------------------------------------------------------------------
--- Each cell is read as text, so that no reader rounds or reorders it. _cm_<kind>_cell gives its
--- value, or fails. `_file` is what the first rows show. Most try the usual spelling first.
-
--- How R, pandas, databases and spreadsheets write a missing number.
-CREATE OR REPLACE TEMP MACRO _cm_missing_words() AS
-    ['', ' ', 'NA', ' NA', 'N/A', 'n/a', 'na', '#N/A', '<NA>', 'NULL', 'null', 'None', '\N'];
-
--- With IN or list_contains the optimizer would plan a join for each column.
-CREATE OR REPLACE TEMP MACRO _cm_is_filled(_text) AS
-    list_position(_cm_missing_words(), coalesce(trim(_text), '')) IS NULL;
-
-CREATE OR REPLACE TEMP MACRO _cm_or_misfit(_value, _text, _column) AS coalesce(_value, CASE
-    WHEN _cm_is_filled(_text) THEN _cm_fail(_cm_say_misfit_cell(_column, _text, typeof(_value)))
-END);
-
-CREATE OR REPLACE TEMP MACRO _cm_boolean_cell(_text, _column, _file) AS _cm_or_misfit(
-    coalesce(TRY_CAST(_text AS BOOLEAN), TRY_CAST(trim(_text) AS BOOLEAN)), _text, _column);
-
--- A cast would round 0.7.
-CREATE OR REPLACE TEMP MACRO _cm_bigint_cell(_text, _column, _file) AS _cm_or_misfit(CASE
-    WHEN strlen(_text) = 1 OR coalesce(TRY_CAST(_text AS DOUBLE) % 1, 0) = 0
-    THEN TRY_CAST(_text AS BIGINT)
-END, _text, _column);
-
-CREATE OR REPLACE TEMP MACRO _cm_hugeint_cell(_text, _column, _file) AS
-    _cm_or_misfit(TRY_CAST(regexp_extract(_text, '^-?\d+$') AS HUGEINT), _text, _column);
-
-CREATE OR REPLACE TEMP MACRO _cm_double_cell(_text, _column, _file) AS
-    _cm_or_misfit(TRY_CAST(_text AS DOUBLE), _text, _column);
-
--- As numbers, the keys 0x10 and 16 would be one group, and labels of 20 digits one class.
-CREATE OR REPLACE TEMP MACRO _cm_id_cell(_text, _column, _file) AS _cm_or_misfit(CASE
-    WHEN TRY_CAST(_text AS BIGINT)::VARCHAR = trim(_text) THEN TRY_CAST(_text AS BIGINT)
-END, _text, _column);
-
-CREATE OR REPLACE TEMP MACRO _cm_class_cell(_text, _column, _file) AS _cm_or_misfit(CASE
-    WHEN strlen(_text) < 16 OR abs(TRY_CAST(_text AS DOUBLE)) < pow(2, 53)
-    THEN TRY_CAST(_text AS DOUBLE)
-END, _text, _column);
-
--- 1,234 and 1.234 are a thousand or so in one country and one or so in another.
-CREATE OR REPLACE TEMP MACRO _cm_is_ambiguous_number(_text) AS
-    regexp_full_match(_text, ' *[+-]?[1-9]\d{0,2}[.,]\d{3} *');
-
-CREATE OR REPLACE TEMP MACRO _cm_proves_decimal_comma(_text) AS
-    regexp_full_match(_text, ' *[+-]?\d[\d.\pZ]*,\d+([eE][+-]?\d+)? *')
-    AND NOT _cm_is_ambiguous_number(_text);
-
-CREATE OR REPLACE TEMP MACRO _cm_number_cell(_text, _column, _file) AS coalesce(
-    CASE WHEN NOT _file['commas'] THEN TRY_CAST(_text AS DOUBLE) END,
-    CASE
-        WHEN NOT _cm_is_filled(_text) THEN NULL
-        WHEN contains(_text, if(_file['commas'], '.', ',')) AND _cm_is_ambiguous_number(_text)
-            THEN _cm_fail(_cm_say_ambiguous_number(_column, _text))
-        WHEN TRY_CAST(replace(_text, ',', '.') AS DOUBLE) IS NOT NULL THEN replace(_text, ',', '.')
-        WHEN regexp_full_match(trim(_text), '[+-]?\d{1,3}([,''\pZ]\d{3})+(\.\d+)?')
-            THEN regexp_replace(_text, '[,''\pZ]', '', 'g')
-        WHEN regexp_full_match(trim(_text), '[+-]?\d{1,3}([.\pZ]\d{3})+(,\d+)?')
-            THEN replace(regexp_replace(_text, '[.\pZ]', '', 'g'), ',', '.')
-        ELSE _cm_fail(_cm_say_not_a_number(_column, _text))
-    END::DOUBLE
-);
-
--- strptime takes 01/02/24 for a day in the year 1.
-CREATE OR REPLACE TEMP MACRO _cm_parsed_date(_text, _formats) AS
-    [_date FOR _date IN [try_strptime(trim(_text), _formats)] IF year(_date) >= 1000][1];
-
--- ISO 8601 text from any spelling that leaves no doubt about the order of day and month.
-CREATE OR REPLACE TEMP MACRO _cm_iso_cell(_text, _column, _file) AS CASE
-    WHEN regexp_matches(_text, '^ *\d{4}-\d\d-\d\d($|[T ]\d)') THEN trim(_text)
-    WHEN _cm_is_filled(_text) THEN coalesce(
-        _cm_parsed_date(regexp_replace(_text, '^ *(\d{4})(\d\d)(\d\d) *$', '\1-\2-\3'), [
-            '%Y-%m-%d', '%Y/%m/%d', '%Y.%m.%d', '%d %b %Y', '%d-%b-%Y', '%d %B %Y', '%b %d, %Y',
-            '%B %d, %Y'
-        ])::DATE::VARCHAR,
-        _cm_parsed_date(_text, [
-            '%Y-%m-%d %H:%M:%S', '%Y-%m-%d %H:%M', '%Y/%m/%d %H:%M:%S', '%Y/%m/%d %H:%M',
-            '%d %b %Y %H:%M:%S', '%d %b %Y %H:%M'
-        ])::VARCHAR,
-        _cm_fail(_cm_say_doubtful_date(_column, _text))
-    )
-END;
-
--- A cast would drop a time of day, or an offset.
-CREATE OR REPLACE TEMP MACRO _cm_date_cell(_text, _column, _file) AS _cm_or_misfit(coalesce(
-    CASE WHEN strlen(_text) = 10 THEN TRY_CAST(_text AS DATE) END,
-    TRY_CAST(regexp_extract(_cm_iso_cell(_text, _column, _file), '^.{10}$') AS DATE)
-), _text, _column);
-
-CREATE OR REPLACE TEMP MACRO _cm_timestamp_cell(_text, _column, _file) AS _cm_or_misfit(CASE
-    WHEN _text LIKE '____-__-_____:__:__' THEN TRY_CAST(_text AS TIMESTAMP)
-    WHEN regexp_matches(_text, ':[\d.]+(Z| \pL|[+-]\d)') THEN make_timestamp(epoch_us(
-        TRY_CAST(regexp_replace(_text, '^(.{16})([Z+-])', '\1:00\2') AS TIMESTAMPTZ)))
-    ELSE TRY_CAST(_cm_iso_cell(_text, _column, _file) AS TIMESTAMP)
-END, _text, _column);
-
--- Text in a condition on dates, unless it is a date that would be compared letter by letter.
-CREATE OR REPLACE TEMP MACRO _cm_undated_cell(_text, _column, _file) AS CASE
-    WHEN regexp_matches(_text, '^(\d\d?[-/. ]\w+|\pL{3,9} \d\d?,)[-/. ]\d{4}')
-        OR regexp_matches(_text, '^\d{4}([/.]\d\d[/.]\d|-\d\d-\d\dT)')
-    THEN _cm_fail(_cm_say_date_as_text(_column, _text))
-    ELSE _text
-END;
-
--- `_then` or `_else` in its own type, by a condition that is known when the query is bound.
--- The list around `_then`, if that is a parameter, keeps DuckDB 1.5 from checking this at creation.
-CREATE OR REPLACE TEMP MACRO _cm_either(_condition, _then, _else) AS struct_extract(
-    {a: [_then][1], b: _else}, CASE WHEN _condition THEN 'a' ELSE 'b' END
-);
-
-CREATE OR REPLACE TEMP MACRO _cm_is_temporal(_value) AS
-    regexp_matches(typeof(_value), '^(DATE|TIMESTAMP)');
-
--- `_value`, of any source, by the user's format: a DATE unless the format has a time of day.
-CREATE OR REPLACE TEMP MACRO _cm_as_date(_value, _column, _format) AS cast_to_type(
-    CASE
-        WHEN _cm_is_temporal(_value) THEN _value::VARCHAR
-        WHEN _cm_is_filled(_value::VARCHAR) THEN coalesce(
-            _cm_parsed_date(_value::VARCHAR, _format)::VARCHAR,
-            _cm_fail(_cm_say_misfit_date(_column, _value::VARCHAR, _format))
-        )
-    END,
-    _cm_either(_cm_is_temporal(_value), _value, _cm_either(
-        regexp_matches(_format, '%-?[HITXc]'), try_strptime('', _format), NULL::DATE
-    ))
-);
-
--- In CSV, without the apostrophe that keeps a spreadsheet from running a cell such as =1+1.
-CREATE OR REPLACE TEMP MACRO _cm_varchar_cell(_text, _column, _file) AS nfc_normalize(CASE
-    WHEN _text >= '0' OR NOT _file['is_csv'] THEN _text
-    ELSE nullif(regexp_replace(
-        if(_file['spaced'], ltrim(_text), _text), '^''(''*\s*[=+@-])', '\1'), '')
-END);
-
--- A space that was typed around a key makes no group of its own.
-CREATE OR REPLACE TEMP MACRO _cm_key_cell(_text, _column, _file) AS CASE
-    WHEN _text >= '0' AND NOT suffix(_text, ' ') THEN nfc_normalize(_text)
-    ELSE _cm_varchar_cell(trim(_text, ' '), _column, _file)
-END;
-
-CREATE OR REPLACE TEMP MACRO _cm_texts_cell(_texts, _column, _file) AS
-    [nfc_normalize(_text) FOR _text IN _texts];
-
--- A word among numbers or booleans makes the labels text, but NA is still missing and 1.0 equals 1.
-CREATE OR REPLACE TEMP MACRO _cm_label_cell(_text, _column, _file) AS CASE
-    WHEN NOT _file['has_plain_labels'] THEN _cm_varchar_cell(_text, _column, _file)
-    WHEN NOT _cm_is_filled(_text) OR lower(_text) = 'nan' THEN NULL
-    WHEN _file['binary'] AND TRY_CAST(trim(_text) AS BOOLEAN) IS NOT NULL
-        THEN trim(_text)::BOOLEAN::INT::VARCHAR
-    WHEN _file['drops_point'] AND regexp_full_match(_text, ' *-?\d+\.0+')
-        THEN split_part(trim(_text), '.', 1)
-    ELSE _cm_varchar_cell(_text, _column, _file)
-END;
-
--- Over the first rows of a label column: the widest type of its cells, and a word if all are words.
-CREATE OR REPLACE TEMP MACRO _cm_label_survey(_text, _column) AS {
-    'name': _column,
-    'type': max(CASE
-        WHEN regexp_full_match(_text, ' *-?\d+ *') THEN 'BIGINT'
-        WHEN TRY_CAST(_text AS DOUBLE) IS NOT NULL THEN 'DOUBLE'
-        WHEN TRY_CAST(trim(_text) AS BOOLEAN) IS NOT NULL THEN 'BOOLEAN'
-        WHEN _cm_is_filled(_text) THEN 'VARCHAR'
-    END),
-    'has_integers': bool_or(regexp_full_match(_text, ' *-?\d+ *')),
-    -- A long file that is sorted by label may have its numbers further down.
-    'word': CASE
-        WHEN count(TRY_CAST(_text AS DOUBLE)) + count(TRY_CAST(trim(_text) AS BOOLEAN)) = 0
-            AND (count(*) < 20000 OR min(_text) < max(_text))
-        THEN min(_text) FILTER (_cm_is_filled(_text))
-    END
-};
-
-CREATE OR REPLACE TEMP MACRO _cm_has_several(_json) AS
-    json_array_length(_json) > 1 OR json_type(_json) = 'OBJECT';
-
--- Whether some label column has no words. Fails if another one has nothing else.
-CREATE OR REPLACE TEMP MACRO _cm_has_plain_labels(_columns) AS list_bool_or(flatten([[
-    CASE
-        WHEN coalesce(_plain['type'], 'VARCHAR') = 'VARCHAR' THEN false
-        WHEN _other['word'] IS NULL THEN true
-        ELSE _cm_fail(_cm_say_words_against_numbers(
-            _other['name'], _other['word'], _plain['name'], _plain['type']))
-    END
-FOR _other IN _columns] FOR _plain IN _columns]));
-
--- Reading files -----------------------------------------------------------------------------------
--- What the readers of every format share.
-
--- What binding `_query` shows: {columns: [{name, type}], error}. Unlike DESCRIBE, this can be asked
--- while a query is being written. It does not see the caller's CTEs.
-CREATE OR REPLACE TEMP MACRO _cm_described(_query) AS [
-    {
-        'columns': list_zip(
-            json_extract_string(_plan, '$..values[0][*].value'),
-            json_extract_string(_plan, '$..values[1][*].value')
-        )::STRUCT(name VARCHAR, type VARCHAR)[],
-        'error': json_extract_string(_plan, '$.error_message')
-    }
-    FOR _plan IN [json_serialize_plan('FROM (DESCRIBE ' || _query || ')')]
-][1];
-
--- How many parts of a path are hidden, like _temporary or .cache but not _day=1 or "..".
-CREATE OR REPLACE TEMP MACRO _cm_hidden_parts(_path) AS
-    len([_part FOR _part IN parse_path(_path) IF regexp_full_match(_part, '[._][^=.][^=]*')]);
-
--- The rows of files, with `_cm_file` and with the keys in their paths, unless `_options` say
--- otherwise. DuckDB would let a key above the source override a column, so that case goes apart.
-CREATE OR REPLACE TEMP MACRO _cm_files_sql(_reader, _paths, _options) AS CASE
-    WHEN contains(_options, 'hive_partitioning')
-        OR NOT regexp_matches(_cm_join(_paths, chr(10)), '(?m)^[^*\n]*=[^*\n]*[/\\]')
-    THEN concat(
-        'FROM ', _reader, '(', _cm_list_sql(_paths), $$, filename = '_cm_file', $$, _options,
-        ') WHERE _cm_hidden_parts(_cm_file) <= ',
-        list_max([_cm_hidden_parts(_path) FOR _path IN _paths])
-    )
-    ELSE concat('FROM query(_cm_keyed_sql(',
-        _cm_literal(_reader), ', ', _cm_list_sql(_paths), ', ', _cm_literal(_options),
-        ')) WHERE true')
-END;
-
--- The names in `metrics` --------------------------------------------------------------------------
--- Each is resolved to a request: its entry in the catalogue, and the programs that compute it.
-
--- The entry of a metric of that kind ('binary', 'class', 'matrix' or 'score') and name, or NULL.
-CREATE OR REPLACE TEMP MACRO _cm_metric(_kind, _name) AS
-    _cm_entry(_cm_metrics_text(), concat(_kind, ' ', _name))::STRUCT(
-        name VARCHAR, kind VARCHAR, "min" DOUBLE, "max" DOUBLE, better VARCHAR, worst DOUBLE,
-        has_interval BOOLEAN, "interval" VARCHAR, scale VARCHAR, passed VARCHAR
-    );
-
-CREATE OR REPLACE TEMP MACRO _cm_is_metric(_kind, _name) AS
-    contains(_cm_metrics_text(), concat(E'\n= ', _kind, ' ', _name, E'\n'));
-
--- Every name and alias of the `_kinds`, which is a pattern such as 'binary|class'.
-CREATE OR REPLACE TEMP MACRO _cm_metric_names(_kinds) AS
-    regexp_extract_all(_cm_metrics_text(), '(?m)^= (?:' || _kinds || ') (.*)$', 1);
-
-CREATE OR REPLACE TEMP MACRO _cm_chosen(_asked, _everything) AS
-    _cm_distinct(flatten([
-        CASE WHEN _one = 'all' THEN _everything ELSE [_one] END FOR _one IN _asked
-    ]));
-
-CREATE OR REPLACE TEMP MACRO _cm_unknown_metric(_asked, _known) AS
-    _cm_unknown('metric', _asked, _known, 'cm_list_metrics() shows them all.');
-
-CREATE OR REPLACE TEMP MACRO _cm_unknown_of_counts(_asked, _known) AS CASE
-    WHEN list_contains(_cm_score_names(), _asked) THEN _cm_fail(_cm_say_metric_of_scores(_asked))
-    WHEN _asked = 'missing_rate' THEN _cm_fail(_cm_say_no_missing_rows())
-    ELSE _cm_unknown_metric(_asked, _known || ['missing_rate'])
-END;
-
--- For a table with tp, fp, fn and tn. The `_present` columns are not computed again.
--- `_of_classes` says that it is the table that matrix formulas read.
-CREATE OR REPLACE TEMP MACRO _cm_binary_requests(_asked, _present, _of_classes := false) AS
-    list_filter(
-        _cm_chosen(_asked,
-            list_concat(_cm_all_binary(), CASE WHEN _of_classes THEN _cm_all_class() END)),
-        lambda _name: NOT list_contains(_present, _name)
-    ).list_transform(lambda _name: {'asked': _name, 'metric': _cm_metric(CASE
-        WHEN _cm_is_metric('binary', _name) THEN 'binary'
-        WHEN _of_classes AND _cm_is_metric('class', _name) THEN 'class'
-        WHEN _cm_is_metric('matrix', _name) OR list_contains(_cm_all_overall(), _name)
-        THEN _cm_fail(_cm_say_metric_of_a_matrix(_name))
-        ELSE _cm_unknown_of_counts(_name, _cm_metric_names('binary|class'))
-    END, _name)}).list_transform(lambda _found: struct_insert(_found,
-        value := CASE WHEN _found['metric']['kind'] = 'class'
-            THEN 'class ' || _found['metric']['name'] ELSE 'binary' END,
-        "interval" := _found['metric']['interval']
-    ));
-
--- For the table that matrix formulas read: a matrix metric, or a binary one with an average.
-CREATE OR REPLACE TEMP MACRO _cm_overall_requests(_asked) AS
-    list_transform(_cm_chosen(_asked, _cm_all_overall()), lambda _name: struct_insert(
-        regexp_extract(_name, '^(.*)_(macro|micro|weighted|samples)$', ['base', 'average']),
-        asked := _name
-    )).list_transform(lambda _parts: struct_insert(_parts, metric := CASE
-        WHEN _cm_is_metric('matrix', _parts['asked']) THEN _cm_metric('matrix', _parts['asked'])
-        WHEN _cm_is_metric('binary', _parts['base']) THEN _cm_metric('binary', _parts['base'])
-        WHEN _cm_is_metric('binary', _parts['asked'])
-        THEN _cm_fail(_cm_say_metric_of_each_class(_parts['asked']))
-        ELSE _cm_unknown_of_counts(_parts['asked'], _cm_all_overall())
-    END)).list_transform(lambda _found: {
-        'asked': _found['asked'],
-        'metric': _found['metric'],
-        'value': CASE WHEN _found['metric']['kind'] = 'matrix'
-            THEN 'matrix ' || _found['metric']['name'] ELSE _found['average'] END,
-        'interval': CASE
-            WHEN _found['metric']['kind'] = 'matrix' OR NOT _found['metric']['has_interval']
-            THEN _found['metric']['interval'] ELSE _found['average'] || ' interval' END
-    });
-
--- Programs: how metric columns are computed -------------------------------------------------------
--- An interval takes dozens of steps, and each reads the columns of those before it. A macro cannot
--- hold such steps, and one expression would repeat its parts thousands of times. So the formulas are
--- kept as programs, in _cm_programs_text(): lines of `stage expression AS name`.
---
---   01-49  on each row, with the windows _group, _row and _column over a key's rows
---   20     the line `20 cells` adds the cell rows, which are many, for the steps after it
---   50     aggregates, which leave one row for each key
---   51-99  on each row, or on each key's row after a stage 50. Names with _out_ are the results.
---
--- A line `uses name` brings in another program, and {slots} let one program serve every metric.
--- A line `next metric` begins each metric's steps.
--- _cm_steps_for gives a call's steps, and _cm_with_metrics makes one SELECT of each stage.
--- No text of the user's gets into a step: its names are the catalogue's, and the rest are numbers.
-
--- A program by name. A few have a second version for calls with weights.
-CREATE OR REPLACE TEMP MACRO _cm_program(_name, _weighted := false) AS coalesce(
-    CASE WHEN _weighted THEN _cm_entry(_cm_weighted_programs_text(), _name) END,
-    _cm_entry(_cm_programs_text(), _name)
-);
-
--- SQL for the value of a metric's parameter, if there is such a one and the value is in its range.
-CREATE OR REPLACE TEMP MACRO _cm_parameter_sql(_name, _value) AS [CASE
-    WHEN _range IS NULL THEN _cm_unknown(
-        'parameter', _name, regexp_extract_all(_cm_parameters_text(), '(?m)^= (.+)$', 1))
-    WHEN isfinite(_value) AND _value >= _range['low'] AND _value <= _range['high']
-    THEN _cm_double_sql(_value)
-    ELSE _cm_fail(_cm_say_bad_parameter(_name, _value, _range['wanted']))
-END FOR _range IN [
-    _cm_entry(_cm_parameters_text(), _name)::STRUCT(low DOUBLE, high DOUBLE, wanted VARCHAR)
-]][1];
-
--- `_steps` with the values of `_params` in their slots, which are {name} or {name=default}.
-CREATE OR REPLACE TEMP MACRO _cm_with_parameters
-    (_absent UUID, _steps) AS _steps,
-    (_params, _steps) AS list_reduce(
-        [
-            concat(_cm_parameter_sql(_p['key'], _p['value']), ' ', _p['key'])
-            FOR _p IN map_entries(coalesce(_params::MAP(VARCHAR, DOUBLE), MAP {}))
-        ],
-        lambda _text, _pair: regexp_replace(_text,
-            '\{' || split_part(_pair, ' ', 2) || '(=[^}]*)?\}', split_part(_pair, ' ', 1), 'g'),
-        _steps
-    );
-
-CREATE OR REPLACE TEMP MACRO _cm_with_beta
-    (_absent UUID, _steps) AS _steps,
-    (_beta, _steps) AS _cm_with_parameters(MAP {'beta': _beta::VARCHAR::DOUBLE}, _steps);
-
-CREATE OR REPLACE TEMP MACRO _cm_with_level
-    (_absent UUID, _steps) AS _steps,
-    (_confidence, _steps) AS CASE
-        WHEN NOT (_confidence > 0 AND _confidence <= _cm_max_confidence())
-        THEN _cm_fail(_cm_say_bad_confidence(_confidence))
-        ELSE replace(replace(_steps, '{confidence}', _cm_double_sql(_confidence)), '{z}',
-            _cm_double_sql(
-                [_cm_critical_value(_level) FOR _level IN [_confidence::VARCHAR::DOUBLE]][1]))
-    END;
-
-CREATE OR REPLACE TEMP MACRO _cm_interval_method(_method) AS CASE
-    WHEN list_contains(_cm_interval_methods(), _method)
-    THEN replace(_method, 'exact', 'clopper_pearson')
-    ELSE _cm_unknown('interval_method', _method, _cm_interval_methods())
-END;
-
-CREATE OR REPLACE TEMP MACRO _cm_requested_steps(_call, _requests, _weighted) AS [
-    _cm_join(list_transform(_job['requests'], lambda _request: {
-        'asked': _request['asked'],
-        'metric': _request['metric'],
-        'own': concat(
-            _cm_program(_request['value'], _job['weighted']),
-            CASE WHEN _job['has_level'] THEN _cm_program(_request['interval'], _job['weighted']) END
-        ).replace('{scale}', concat(_request['metric']['scale']))
-            .replace('{interval_method}', _job['method'])
-    }).list_transform(lambda _request: concat(
-        E'\nnext metric\n', _request['own'], _cm_join([
-            _cm_program(_used, _job['weighted'])
-            FOR _used IN regexp_extract_all(_request['own'], 'uses (.*)', 1)
-        ], ''))
-        .replace('{name}', _request['asked'])
-        .replace('{metric}', concat('cm_', _request['metric']['name'], '_from_counts'))
-        .replace('{parameters}', concat(_request['metric']['passed']))
-        .replace('{min}', _cm_double_sql(_request['metric']['min']))
-        .replace('{max}', _cm_double_sql(_request['metric']['max']))
-        .replace('{worst}', _cm_double_sql(_request['metric']['worst']))
-    ), '')
-    FOR _job IN [{
-        'requests': _requests,
-        'weighted': coalesce(_weighted, _call['weight'] IS NOT NULL),
-        'has_level': _call['confidence'] IS NOT NULL,
-        'method': _cm_interval_method(coalesce(_call['interval_method'], 'wilson'))
-    }]
-][1];
-
--- The steps of `_requests`, each a struct of
---   asked     the name of its column
---   metric    its entry in the catalogue, as _cm_metric gives it
---   value     the program for its value
---   interval  the program for its interval, which runs if the call has a confidence; or NULL
--- `_weighted` overrides whether the call has weights. `_params` is a map of further parameters.
--- The parameter `_per_row`, unless it is given, is read from the column of the same name.
-CREATE OR REPLACE TEMP MACRO _cm_steps_for(
-    _call, _requests, _weighted := NULL, _params := NULL, _per_row := ''
-) AS
-    list_transform([_cm_requested_steps(_call, _requests, _weighted)], lambda _steps:
-        _cm_with_beta(_call['beta'], _steps))
-    .list_transform(lambda _steps: _cm_with_parameters(_call['params'], _steps))
-    .list_transform(lambda _steps: _cm_with_parameters(_params, _steps))
-    .list_transform(lambda _steps: _cm_with_level(_call['confidence'], _steps))[1]
-    .regexp_replace('\{(' || _per_row || ')=[^}]*\}', '\1', 'g')
-    .regexp_replace('\{\w+=([^}]*)\}', '\1', 'g')
-    .replace('{skip_undefined}', coalesce(_call['skip_undefined'], false)::BOOLEAN::VARCHAR)
-    .replace('{zero_division}', CASE
-        WHEN _call['zero_division'] NOT IN (0, 1)
-        THEN _cm_fail(_cm_say_bad_zero_division(_call['zero_division']))
-        ELSE _cm_double_sql(_call['zero_division'])
-    END);
-
--- One SELECT for each stage of `_steps`, where a step that several metrics share is taken once.
-CREATE OR REPLACE TEMP MACRO _cm_stages_sql(_table, _steps, _cells) AS list_reduce(
-    list_sort(list_distinct(regexp_extract_all(_steps, '(?m)^ *(\d\d) ', 1)), 'ASC'),
-    lambda _inner, _stage: _cm_fill(
-        CASE
-            WHEN _stage = '20' THEN 'FROM ({inner}) UNION ALL BY NAME FROM query_table({cells})'
-            WHEN _stage = '50' THEN 'SELECT key, {steps} FROM ({inner}) GROUP BY key'
-            WHEN _stage > '50' THEN 'SELECT *, {steps} FROM ({inner})'
-            ELSE 'SELECT *, {steps} FROM ({inner}) WINDOW _group AS (PARTITION BY key),
-                _row AS (PARTITION BY key, y_true), _column AS (PARTITION BY key, y_pred)'
-        END,
-        {
-            'inner': _inner,
-            'cells': _cm_literal(_cells),
-            'steps': _cm_join(
-                list_distinct(regexp_extract_all(_steps, '(?m)^ *' || _stage || ' (.*)$', 1)))
-        }),
-    'FROM query_table(' || _cm_literal(_table) || ')'
-);
-
--- The caller's own steps with those of four metrics at a time, if they leave a row for each key.
--- Planning time and memory grow faster than the number of columns that one query carries.
-CREATE OR REPLACE TEMP MACRO _cm_batches(_parts) AS CASE
-    WHEN len(_parts) > 13 AND regexp_matches(_parts[1], '(?m)^ *50 ')
-    THEN [
-        _parts[1] || _cm_join(_parts[_first:_first + 3], '')
-        FOR _first IN range(2, len(_parts) + 1, 4)
-    ]
-    ELSE [_cm_join(_parts, '')]
-END;
-
--- In: key and the columns that `_steps` read; `_cells` names the table of cell rows.
--- Out: the same, or after a stage 50 one row for each key, and the struct `metrics`: a DOUBLE for
--- each result, in the order of the requests. Its field _cm_none keeps it from being empty.
-CREATE OR REPLACE TEMP MACRO _cm_with_metrics(_table, _steps, _cells := NULL) AS TABLE FROM query([
-    concat(
-        $$SELECT COLUMNS(lambda _c: _c[1] <> '_' AND _c <> 'metrics'), struct_pack($$,
-        _cm_each('"{text}" := "_out_{text}"::DOUBLE, ',
-            regexp_extract_all(_program, '(?m) AS _out_(\w+)$', 1)),
-        '_cm_none := NULL::DOUBLE) AS metrics FROM ',
-        _cm_join([
-            concat(
-                CASE WHEN _at = 1 THEN '(' ELSE $$JOIN (SELECT key, COLUMNS('^_out_') FROM ($$ END,
-                _cm_stages_sql(_table, _batch, _cells),
-                CASE WHEN _at = 1 THEN ')' ELSE ')) USING (key)' END)
-            FOR _batch, _at IN _cm_batches(string_split(_program, E'\nnext metric\n'))
-        ], ' ')
-    )
-    FOR _program IN [_steps]
-][1]);
-
--- The same for the plain values of the binary metrics `_names`, which are one call each.
-CREATE OR REPLACE TEMP MACRO _cm_values_sql(_table, _names) AS concat(
-    'SELECT *, struct_pack(',
-    _cm_each('"{text}" := cm_{text}_from_counts(tp, fp, fn, tn)::DOUBLE, ', _cm_distinct(_names)),
-    '_cm_none := NULL::DOUBLE) AS metrics FROM ', _table
-);
-
 -- Counting rows, for single metrics ---------------------------------------------------------------
 -- A group's rows become a list of cells, {y_true, y_pred, weight}, and the rest works on that list.
 
@@ -6686,110 +6439,252 @@ CREATE OR REPLACE TEMP MACRO _cm_text_sql(_read) AS [_read]
             [_c FOR _c IN _r['columns'] IF _c['role'] = 'number'])
     END)[1];
 
--- What task a call is about, and which table macro computes a metric for it -----------------------
+-- The names in `metrics` --------------------------------------------------------------------------
+-- Each is resolved to a request: its entry in the catalogue, and the programs that compute it.
 
--- Whether a call's options make each row one label against the rest.
-CREATE OR REPLACE TEMP MACRO _cm_is_binary(_call) AS
-    _call['positive'] IS NOT NULL OR _call['threshold'] IS NOT NULL
-    OR _call['y_pred'] IS NULL AND coalesce(len(_call['score']::VARCHAR[]), 0) = 1
-        AND (_call['label'] IS NOT NULL OR _call['labels'] IS NULL);
-
--- The task of predicted labels, by the call's options and the metrics that it names.
-CREATE OR REPLACE TEMP MACRO _cm_task_of(_call, _names) AS CASE
-    WHEN _call['label'] IS NOT NULL THEN 'multilabel'
-    WHEN _cm_is_binary(_call) OR NOT list_has_all(
-        _cm_metric_names('matrix'), list_intersect(_names::VARCHAR[], _cm_metric_names('binary')))
-    THEN 'binary'
-    ELSE 'multiclass'
-END;
-
--- The task of scores. In long form, `example` says that each example has one true class.
-CREATE OR REPLACE TEMP MACRO _cm_score_task(_call) AS CASE
-    WHEN _call['label'] IS NOT NULL AND _call['example'] IS NULL THEN 'multilabel'
-    WHEN _call['label'] IS NOT NULL OR _call['labels'] IS NOT NULL
-        OR len(_call['score']::VARCHAR[]) > 1
-    THEN 'multiclass'
-    ELSE 'binary'
-END;
-
--- The function that computes a metric. `_task` settles a name such as mcc, which fits any.
--- `_others` are the further names that the caller knows, to suggest for a misspelt one.
-CREATE OR REPLACE TEMP MACRO _cm_function_of(_name, _task, _others := NULL) AS CASE
-    WHEN _cm_is_metric('binary', _name) AND NOT _cm_is_metric('matrix', _name) THEN 'metrics'
-    WHEN _task = 'binary' AND (_cm_is_metric('binary', _name) OR _name = 'missing_rate')
-    THEN 'metrics'
-    WHEN list_contains(_cm_score_names(), _name) THEN 'score_metrics'
-    WHEN list_has_any(
-        _cm_metric_names('\w+'),
-        [_name, regexp_replace(_name, '_(macro|micro|weighted|samples)$', '')])
-    THEN 'overall_metrics'
-    ELSE _cm_unknown_metric(_name, list_concat(_cm_metric_names('\w+'), _others))
-END;
-
--- `_names` in their order, under each function: {metrics, overall_metrics, score_metrics}.
-CREATE OR REPLACE TEMP MACRO _cm_by_function(_names, _task, _others := NULL) AS list_transform(
-    [[{'name': _one, 'function': _cm_function_of(_one, _task, _others)} FOR _one IN _names]],
-    lambda _sorted: {
-        'metrics': [_m['name'] FOR _m IN _sorted IF _m['function'] = 'metrics'],
-        'overall_metrics': [_m['name'] FOR _m IN _sorted IF _m['function'] = 'overall_metrics'],
-        'score_metrics': [_m['name'] FOR _m IN _sorted IF _m['function'] = 'score_metrics']
-    }
-)[1];
-
--- The distinct names asked for, where 'all' is every binary metric.
-CREATE OR REPLACE TEMP MACRO _cm_names_of(_asked, _default) AS [
-    CASE WHEN len(_names) = 0 THEN _cm_fail(_cm_say_no_metrics()) ELSE _names END
-    FOR _names IN [_cm_chosen(
-        CASE WHEN _asked IS NULL THEN _default ELSE _cm_list(_asked) END,
-        _cm_all_binary()
-    )]
-][1];
-
--- True, or an error if there are rows but the `_choice` of an option is on none of them.
-CREATE OR REPLACE TEMP MACRO _cm_not_absent(_found, _example, _option, _choice) AS _cm_unless(CASE
-    WHEN NOT _found THEN concat(
-        _option, ' is ''', _choice::VARCHAR, ''', which never occurs. The values include ''',
-        coalesce(_example, 'null'), '''.')
-END);
-
--- Rows whose examples were sampled together -------------------------------------------------------
--- If a call names a cluster, _cm_scan gives the column `cluster`. It is summed by like a label.
-
-CREATE OR REPLACE TEMP MACRO _cm_and_cluster(_call, _dimensions) AS
-    list_concat(_dimensions, CASE WHEN _call['cluster'] IS NOT NULL THEN ['cluster'] END);
-
-CREATE OR REPLACE TEMP MACRO _cm_and_n_clusters(_call, _columns) AS
-    list_concat(_columns, CASE WHEN _call['cluster'] IS NOT NULL THEN ['n_clusters'] END);
-
--- The parameters that _cm_steps_for is to read from columns.
-CREATE OR REPLACE TEMP MACRO _cm_widenings(_call) AS
-    CASE WHEN _call['cluster'] IS NULL THEN '' ELSE 'widening_\w+' END;
-
--- The steps that take each key's n_clusters and widenings from whichever of its rows has them.
-CREATE OR REPLACE TEMP MACRO _cm_cluster_totals(_call) AS CASE WHEN _call['cluster'] IS NOT NULL
-    THEN E'50 coalesce(max(n_clusters), 0) AS n_clusters\n'
-        || E'50 max(COLUMNS(''^widening_|^_cm_none$''))\n'
-END;
-
--- In: key, and cluster if the call names one.
--- Out: each cluster as a group of its own, whose key['of'] is that key.
-CREATE OR REPLACE TEMP MACRO _cm_by_cluster
-    (_table, _absent UUID) AS TABLE (FROM query_table(_table)),
-    (_table, _cluster) AS TABLE (
-        SELECT * EXCLUDE (cluster) REPLACE ({'of': key, 'cluster': cluster} AS key)
-        FROM query_table(_table)
+-- The entry of a metric of that kind ('binary', 'class', 'matrix' or 'score') and name, or NULL.
+CREATE OR REPLACE TEMP MACRO _cm_metric(_kind, _name) AS
+    _cm_entry(_cm_metrics_text(), concat(_kind, ' ', _name))::STRUCT(
+        name VARCHAR, kind VARCHAR, "min" DOUBLE, "max" DOUBLE, better VARCHAR, worst DOUBLE,
+        has_interval BOOLEAN, "interval" VARCHAR, scale VARCHAR, passed VARCHAR
     );
 
--- In: the columns that the `_requests` read. Only those that are to have an interval are run.
--- Out: as _cm_with_metrics, with each result as a column.
-CREATE OR REPLACE TEMP MACRO _cm_with_cluster_step(
-    _table, _call, _requests, _cells := NULL, _per_row := ''
-) AS TABLE
-    SELECT * EXCLUDE (metrics), metrics.*
-    FROM _cm_with_metrics(_table, concat(_cm_steps_for(_call, [
-        struct_update(_widened, "interval" := NULL::VARCHAR) FOR _widened IN _requests
-        IF _widened['metric']['has_interval'] AND _call['confidence'] IS NOT NULL
-    ], _per_row := _per_row)), _cells);
+CREATE OR REPLACE TEMP MACRO _cm_is_metric(_kind, _name) AS
+    contains(_cm_metrics_text(), concat(E'\n= ', _kind, ' ', _name, E'\n'));
+
+-- Every name and alias of the `_kinds`, which is a pattern such as 'binary|class'.
+CREATE OR REPLACE TEMP MACRO _cm_metric_names(_kinds) AS
+    regexp_extract_all(_cm_metrics_text(), '(?m)^= (?:' || _kinds || ') (.*)$', 1);
+
+CREATE OR REPLACE TEMP MACRO _cm_chosen(_asked, _everything) AS
+    _cm_distinct(flatten([
+        CASE WHEN _one = 'all' THEN _everything ELSE [_one] END FOR _one IN _asked
+    ]));
+
+CREATE OR REPLACE TEMP MACRO _cm_unknown_metric(_asked, _known) AS
+    _cm_unknown('metric', _asked, _known, 'cm_list_metrics() shows them all.');
+
+CREATE OR REPLACE TEMP MACRO _cm_unknown_of_counts(_asked, _known) AS CASE
+    WHEN list_contains(_cm_score_names(), _asked) THEN _cm_fail(_cm_say_metric_of_scores(_asked))
+    WHEN _asked = 'missing_rate' THEN _cm_fail(_cm_say_no_missing_rows())
+    ELSE _cm_unknown_metric(_asked, _known || ['missing_rate'])
+END;
+
+-- For a table with tp, fp, fn and tn. The `_present` columns are not computed again.
+-- `_of_classes` says that it is the table that matrix formulas read.
+CREATE OR REPLACE TEMP MACRO _cm_binary_requests(_asked, _present, _of_classes := false) AS
+    list_filter(
+        _cm_chosen(_asked,
+            list_concat(_cm_all_binary(), CASE WHEN _of_classes THEN _cm_all_class() END)),
+        lambda _name: NOT list_contains(_present, _name)
+    ).list_transform(lambda _name: {'asked': _name, 'metric': _cm_metric(CASE
+        WHEN _cm_is_metric('binary', _name) THEN 'binary'
+        WHEN _of_classes AND _cm_is_metric('class', _name) THEN 'class'
+        WHEN _cm_is_metric('matrix', _name) OR list_contains(_cm_all_overall(), _name)
+        THEN _cm_fail(_cm_say_metric_of_a_matrix(_name))
+        ELSE _cm_unknown_of_counts(_name, _cm_metric_names('binary|class'))
+    END, _name)}).list_transform(lambda _found: struct_insert(_found,
+        value := CASE WHEN _found['metric']['kind'] = 'class'
+            THEN 'class ' || _found['metric']['name'] ELSE 'binary' END,
+        "interval" := _found['metric']['interval']
+    ));
+
+-- For the table that matrix formulas read: a matrix metric, or a binary one with an average.
+CREATE OR REPLACE TEMP MACRO _cm_overall_requests(_asked) AS
+    list_transform(_cm_chosen(_asked, _cm_all_overall()), lambda _name: struct_insert(
+        regexp_extract(_name, '^(.*)_(macro|micro|weighted|samples)$', ['base', 'average']),
+        asked := _name
+    )).list_transform(lambda _parts: struct_insert(_parts, metric := CASE
+        WHEN _cm_is_metric('matrix', _parts['asked']) THEN _cm_metric('matrix', _parts['asked'])
+        WHEN _cm_is_metric('binary', _parts['base']) THEN _cm_metric('binary', _parts['base'])
+        WHEN _cm_is_metric('binary', _parts['asked'])
+        THEN _cm_fail(_cm_say_metric_of_each_class(_parts['asked']))
+        ELSE _cm_unknown_of_counts(_parts['asked'], _cm_all_overall())
+    END)).list_transform(lambda _found: {
+        'asked': _found['asked'],
+        'metric': _found['metric'],
+        'value': CASE WHEN _found['metric']['kind'] = 'matrix'
+            THEN 'matrix ' || _found['metric']['name'] ELSE _found['average'] END,
+        'interval': CASE
+            WHEN _found['metric']['kind'] = 'matrix' OR NOT _found['metric']['has_interval']
+            THEN _found['metric']['interval'] ELSE _found['average'] || ' interval' END
+    });
+
+-- Programs: how metric columns are computed -------------------------------------------------------
+-- An interval takes dozens of steps, and each reads the columns of those before it. A macro cannot
+-- hold such steps, and one expression would repeat its parts thousands of times. So the formulas are
+-- kept as programs, in _cm_programs_text(): lines of `stage expression AS name`.
+--
+--   01-49  on each row, with the windows _group, _row and _column over a key's rows
+--   20     the line `20 cells` adds the cell rows, which are many, for the steps after it
+--   50     aggregates, which leave one row for each key
+--   51-99  on each row, or on each key's row after a stage 50. Names with _out_ are the results.
+--
+-- A line `uses name` brings in another program, and {slots} let one program serve every metric.
+-- A line `next metric` begins each metric's steps.
+-- _cm_steps_for gives a call's steps, and _cm_with_metrics makes one SELECT of each stage.
+-- No text of the user's gets into a step: its names are the catalogue's, and the rest are numbers.
+
+-- A program by name. A few have a second version for calls with weights.
+CREATE OR REPLACE TEMP MACRO _cm_program(_name, _weighted := false) AS coalesce(
+    CASE WHEN _weighted THEN _cm_entry(_cm_weighted_programs_text(), _name) END,
+    _cm_entry(_cm_programs_text(), _name)
+);
+
+-- SQL for the value of a metric's parameter, if there is such a one and the value is in its range.
+CREATE OR REPLACE TEMP MACRO _cm_parameter_sql(_name, _value) AS [CASE
+    WHEN _range IS NULL THEN _cm_unknown(
+        'parameter', _name, regexp_extract_all(_cm_parameters_text(), '(?m)^= (.+)$', 1))
+    WHEN isfinite(_value) AND _value >= _range['low'] AND _value <= _range['high']
+    THEN _cm_double_sql(_value)
+    ELSE _cm_fail(_cm_say_bad_parameter(_name, _value, _range['wanted']))
+END FOR _range IN [
+    _cm_entry(_cm_parameters_text(), _name)::STRUCT(low DOUBLE, high DOUBLE, wanted VARCHAR)
+]][1];
+
+-- `_steps` with the values of `_params` in their slots, which are {name} or {name=default}.
+CREATE OR REPLACE TEMP MACRO _cm_with_parameters
+    (_absent UUID, _steps) AS _steps,
+    (_params, _steps) AS list_reduce(
+        [
+            concat(_cm_parameter_sql(_p['key'], _p['value']), ' ', _p['key'])
+            FOR _p IN map_entries(coalesce(_params::MAP(VARCHAR, DOUBLE), MAP {}))
+        ],
+        lambda _text, _pair: regexp_replace(_text,
+            '\{' || split_part(_pair, ' ', 2) || '(=[^}]*)?\}', split_part(_pair, ' ', 1), 'g'),
+        _steps
+    );
+
+CREATE OR REPLACE TEMP MACRO _cm_with_beta
+    (_absent UUID, _steps) AS _steps,
+    (_beta, _steps) AS _cm_with_parameters(MAP {'beta': _beta::VARCHAR::DOUBLE}, _steps);
+
+CREATE OR REPLACE TEMP MACRO _cm_with_level
+    (_absent UUID, _steps) AS _steps,
+    (_confidence, _steps) AS CASE
+        WHEN NOT (_confidence > 0 AND _confidence <= _cm_max_confidence())
+        THEN _cm_fail(_cm_say_bad_confidence(_confidence))
+        ELSE replace(replace(_steps, '{confidence}', _cm_double_sql(_confidence)), '{z}',
+            _cm_double_sql(
+                [_cm_critical_value(_level) FOR _level IN [_confidence::VARCHAR::DOUBLE]][1]))
+    END;
+
+CREATE OR REPLACE TEMP MACRO _cm_interval_method(_method) AS CASE
+    WHEN list_contains(_cm_interval_methods(), _method)
+    THEN replace(_method, 'exact', 'clopper_pearson')
+    ELSE _cm_unknown('interval_method', _method, _cm_interval_methods())
+END;
+
+CREATE OR REPLACE TEMP MACRO _cm_requested_steps(_call, _requests, _weighted) AS [
+    _cm_join(list_transform(_job['requests'], lambda _request: {
+        'asked': _request['asked'],
+        'metric': _request['metric'],
+        'own': concat(
+            _cm_program(_request['value'], _job['weighted']),
+            CASE WHEN _job['has_level'] THEN _cm_program(_request['interval'], _job['weighted']) END
+        ).replace('{scale}', concat(_request['metric']['scale']))
+            .replace('{interval_method}', _job['method'])
+    }).list_transform(lambda _request: concat(
+        E'\nnext metric\n', _request['own'], _cm_join([
+            _cm_program(_used, _job['weighted'])
+            FOR _used IN regexp_extract_all(_request['own'], 'uses (.*)', 1)
+        ], ''))
+        .replace('{name}', _request['asked'])
+        .replace('{metric}', concat('cm_', _request['metric']['name'], '_from_counts'))
+        .replace('{parameters}', concat(_request['metric']['passed']))
+        .replace('{min}', _cm_double_sql(_request['metric']['min']))
+        .replace('{max}', _cm_double_sql(_request['metric']['max']))
+        .replace('{worst}', _cm_double_sql(_request['metric']['worst']))
+    ), '')
+    FOR _job IN [{
+        'requests': _requests,
+        'weighted': coalesce(_weighted, _call['weight'] IS NOT NULL),
+        'has_level': _call['confidence'] IS NOT NULL,
+        'method': _cm_interval_method(coalesce(_call['interval_method'], 'wilson'))
+    }]
+][1];
+
+-- The steps of `_requests`, each a struct of
+--   asked     the name of its column
+--   metric    its entry in the catalogue, as _cm_metric gives it
+--   value     the program for its value
+--   interval  the program for its interval, which runs if the call has a confidence; or NULL
+-- `_weighted` overrides whether the call has weights. `_params` is a map of further parameters.
+-- The parameter `_per_row`, unless it is given, is read from the column of the same name.
+CREATE OR REPLACE TEMP MACRO _cm_steps_for(
+    _call, _requests, _weighted := NULL, _params := NULL, _per_row := ''
+) AS
+    list_transform([_cm_requested_steps(_call, _requests, _weighted)], lambda _steps:
+        _cm_with_beta(_call['beta'], _steps))
+    .list_transform(lambda _steps: _cm_with_parameters(_call['params'], _steps))
+    .list_transform(lambda _steps: _cm_with_parameters(_params, _steps))
+    .list_transform(lambda _steps: _cm_with_level(_call['confidence'], _steps))[1]
+    .regexp_replace('\{(' || _per_row || ')=[^}]*\}', '\1', 'g')
+    .regexp_replace('\{\w+=([^}]*)\}', '\1', 'g')
+    .replace('{skip_undefined}', coalesce(_call['skip_undefined'], false)::BOOLEAN::VARCHAR)
+    .replace('{zero_division}', CASE
+        WHEN _call['zero_division'] NOT IN (0, 1)
+        THEN _cm_fail(_cm_say_bad_zero_division(_call['zero_division']))
+        ELSE _cm_double_sql(_call['zero_division'])
+    END);
+
+-- One SELECT for each stage of `_steps`, where a step that several metrics share is taken once.
+CREATE OR REPLACE TEMP MACRO _cm_stages_sql(_table, _steps, _cells) AS list_reduce(
+    list_sort(list_distinct(regexp_extract_all(_steps, '(?m)^ *(\d\d) ', 1)), 'ASC'),
+    lambda _inner, _stage: _cm_fill(
+        CASE
+            WHEN _stage = '20' THEN 'FROM ({inner}) UNION ALL BY NAME FROM query_table({cells})'
+            WHEN _stage = '50' THEN 'SELECT key, {steps} FROM ({inner}) GROUP BY key'
+            WHEN _stage > '50' THEN 'SELECT *, {steps} FROM ({inner})'
+            ELSE 'SELECT *, {steps} FROM ({inner}) WINDOW _group AS (PARTITION BY key),
+                _row AS (PARTITION BY key, y_true), _column AS (PARTITION BY key, y_pred)'
+        END,
+        {
+            'inner': _inner,
+            'cells': _cm_literal(_cells),
+            'steps': _cm_join(
+                list_distinct(regexp_extract_all(_steps, '(?m)^ *' || _stage || ' (.*)$', 1)))
+        }),
+    'FROM query_table(' || _cm_literal(_table) || ')'
+);
+
+-- The caller's own steps with those of four metrics at a time, if they leave a row for each key.
+-- Planning time and memory grow faster than the number of columns that one query carries.
+CREATE OR REPLACE TEMP MACRO _cm_batches(_parts) AS CASE
+    WHEN len(_parts) > 13 AND regexp_matches(_parts[1], '(?m)^ *50 ')
+    THEN [
+        _parts[1] || _cm_join(_parts[_first:_first + 3], '')
+        FOR _first IN range(2, len(_parts) + 1, 4)
+    ]
+    ELSE [_cm_join(_parts, '')]
+END;
+
+-- In: key and the columns that `_steps` read; `_cells` names the table of cell rows.
+-- Out: the same, or after a stage 50 one row for each key, and the struct `metrics`: a DOUBLE for
+-- each result, in the order of the requests. Its field _cm_none keeps it from being empty.
+CREATE OR REPLACE TEMP MACRO _cm_with_metrics(_table, _steps, _cells := NULL) AS TABLE FROM query([
+    concat(
+        $$SELECT COLUMNS(lambda _c: _c[1] <> '_' AND _c <> 'metrics'), struct_pack($$,
+        _cm_each('"{text}" := "_out_{text}"::DOUBLE, ',
+            regexp_extract_all(_program, '(?m) AS _out_(\w+)$', 1)),
+        '_cm_none := NULL::DOUBLE) AS metrics FROM ',
+        _cm_join([
+            concat(
+                CASE WHEN _at = 1 THEN '(' ELSE $$JOIN (SELECT key, COLUMNS('^_out_') FROM ($$ END,
+                _cm_stages_sql(_table, _batch, _cells),
+                CASE WHEN _at = 1 THEN ')' ELSE ')) USING (key)' END)
+            FOR _batch, _at IN _cm_batches(string_split(_program, E'\nnext metric\n'))
+        ], ' ')
+    )
+    FOR _program IN [_steps]
+][1]);
+
+-- The same for the plain values of the binary metrics `_names`, which are one call each.
+CREATE OR REPLACE TEMP MACRO _cm_values_sql(_table, _names) AS concat(
+    'SELECT *, struct_pack(',
+    _cm_each('"{text}" := cm_{text}_from_counts(tp, fp, fn, tn)::DOUBLE, ', _cm_distinct(_names)),
+    '_cm_none := NULL::DOUBLE) AS metrics FROM ', _table
+);
 
 -- Binary metrics from their counts ----------------------------------------------------------------
 
@@ -7753,75 +7648,6 @@ CREATE OR REPLACE TEMP MACRO _cm_checked_loss(_loss, _is_complete, _name) AS CAS
     WHEN _is_complete THEN coalesce(_loss, _cm_fail(_cm_say_not_probabilities(_name)))
 END;
 
--- Metrics of counts, metrics of scores and missing_rate side by side in one result ----------------
-
--- Whether a call names a metric that the counts do not give.
-CREATE OR REPLACE TEMP MACRO _cm_is_mixed(_call) AS
-    list_has_any(_cm_score_names() || ['missing_rate'], _call['metrics']::VARCHAR[]);
-
--- The call for the counts, and that for the scores. `example` would make the scores' task
--- multiclass, so it is only for metrics that read each example's classes together.
-CREATE OR REPLACE TEMP MACRO _cm_halves(_call, _names, _of_scores, _keeps_positive) AS {
-    'counts': struct_update(_call,
-        metrics := list_filter(
-            _names, lambda _name: NOT list_contains(_of_scores || ['missing_rate'], _name)),
-        score := CASE WHEN len(_of_scores) = 0 OR _call['y_pred'] IS NULL THEN _call['score'] END,
-        positive := CASE WHEN len(_of_scores) = 0 OR _keeps_positive THEN _call['positive'] END),
-    'scores': struct_update(_call,
-        metrics := _of_scores,
-        score := coalesce(_call['score'], ['score']),
-        y_pred := NULL,
-        threshold := NULL,
-        example := CASE WHEN NOT list_bool_and([
-            regexp_matches(_name, '_(macro|micro|weighted)$') FOR _name IN _of_scores
-        ]) THEN _call['example'] END)
-};
-
-CREATE OR REPLACE TEMP MACRO _cm_side_by_side_sql(_table_macro, _calls, _keys, _columns) AS
-_cm_fill($$
-    SELECT {columns}
-    FROM (
-        SELECT *, _cm_missing_rate(n, n_missing) AS missing_rate,
-            NULL::DOUBLE AS missing_rate_low, NULL::DOUBLE AS missing_rate_high
-        {counts}
-    ) AS _cm_of_counts {scores} {order}$$, {
-    'counts': _cm_call_sql(_table_macro, _calls['counts']),
-    'columns': CASE WHEN _cm_are_distinct(_keys || _columns) THEN _cm_join([
-        CASE WHEN list_contains(_cm_score_names(), regexp_replace(_column, '_(low|high)$', ''))
-            AND _column_at > len(_keys) THEN '_cm_of_scores.' ELSE '_cm_of_counts.' END
-            || _cm_name(_column)
-        FOR _column, _column_at IN _keys || _columns
-    ]) END,
-    'scores': CASE WHEN len(_calls['scores']['metrics']) > 0 THEN concat(
-        'LEFT JOIN (', _cm_call_sql('_cm_score_metrics', _calls['scores']),
-        ') AS _cm_of_scores ON true',
-        _cm_each(' AND _cm_of_counts."{text}" IS NOT DISTINCT FROM _cm_of_scores."{text}"', _keys)
-    ) END,
-    'order': 'ORDER BY '
-        || nullif(rtrim(_cm_each('_cm_of_counts."{text}" ASC NULLS LAST, ', _keys), ', '), '')
-});
-
--- The result of `_table_macro`, whose columns before the metrics are the keys and `_leading`, with
--- the metrics that it does not know in their places. `_everything` is what 'all' stands for.
-CREATE OR REPLACE TEMP MACRO _cm_mixed(_table_macro, _call, _leading, _everything, _keeps_positive)
-AS TABLE FROM query(
-    list_transform([_cm_chosen(_call['metrics'], _everything)], lambda _names: {
-        'names': _names,
-        'of_scores': [_name FOR _name IN _names IF list_contains(_cm_score_names(), _name)],
-        'call': _call
-    }).list_transform(lambda _asked: {
-        'calls': _cm_halves(_asked['call'], _asked['names'], _asked['of_scores'], _keeps_positive),
-        'keys': _cm_key_names(_asked['call']),
-        'columns': _leading || flatten([
-            [_name] || CASE WHEN _call['confidence'] IS NOT NULL
-                THEN [_name || '_low', _name || '_high'] ELSE [] END
-            FOR _name IN _asked['names'] IF NOT list_contains(_leading, _name)
-        ])
-    }).list_transform(lambda _plan:
-        _cm_side_by_side_sql(_table_macro, _plan['calls'], _plan['keys'], _plan['columns'])
-    )[1]
-);
-
 -- The last SELECT ---------------------------------------------------------------------------------
 
 -- True, or an error if the struct `_metrics` has a field that is named like one of the `_keys`,
@@ -8120,178 +7946,179 @@ CREATE OR REPLACE TEMP MACRO _cm_parquet_sql(_read) AS [
     END]
 ][1];
 
--- What a comparison is asked for ------------------------------------------------------------------
+-- Metrics of counts, metrics of scores and missing_rate side by side in one result ----------------
 
--- What is wrong with how a call says what is compared with what, or NULL.
-CREATE OR REPLACE TEMP MACRO _cm_baseline_fault(_call) AS CASE
-    WHEN _call['lag'] IS NULL THEN CASE WHEN _call['baseline'] IS NULL THEN _cm_say_no_baseline() END
-    WHEN _call['lag']::DOUBLE NOT BETWEEN 1 AND 10000 OR _call['lag']::DOUBLE % 1 <> 0
-    THEN _cm_say_bad_lag(_call['lag'])
-    WHEN _call['baseline'] IS NOT NULL THEN _cm_say_lag_beside_baseline()
-    WHEN _call['date'] IS NULL THEN _cm_say_lag_needs_date()
-    WHEN _call['model'] <> 'model' THEN _cm_say_lag_beside_model()
-    WHEN _call['example'] IS NOT NULL THEN _cm_say_lag_beside_example()
-    WHEN _call['lag'] < _call['rolling'] THEN _cm_say_lag_within_window(_call['rolling'])
+-- Whether a call names a metric that the counts do not give.
+CREATE OR REPLACE TEMP MACRO _cm_is_mixed(_call) AS
+    list_has_any(_cm_score_names() || ['missing_rate'], _call['metrics']::VARCHAR[]);
+
+-- The call for the counts, and that for the scores. `example` would make the scores' task
+-- multiclass, so it is only for metrics that read each example's classes together.
+CREATE OR REPLACE TEMP MACRO _cm_halves(_call, _names, _of_scores, _keeps_positive) AS {
+    'counts': struct_update(_call,
+        metrics := list_filter(
+            _names, lambda _name: NOT list_contains(_of_scores || ['missing_rate'], _name)),
+        score := CASE WHEN len(_of_scores) = 0 OR _call['y_pred'] IS NULL THEN _call['score'] END,
+        positive := CASE WHEN len(_of_scores) = 0 OR _keeps_positive THEN _call['positive'] END),
+    'scores': struct_update(_call,
+        metrics := _of_scores,
+        score := coalesce(_call['score'], ['score']),
+        y_pred := NULL,
+        threshold := NULL,
+        example := CASE WHEN NOT list_bool_and([
+            regexp_matches(_name, '_(macro|micro|weighted)$') FOR _name IN _of_scores
+        ]) THEN _call['example'] END)
+};
+
+CREATE OR REPLACE TEMP MACRO _cm_side_by_side_sql(_table_macro, _calls, _keys, _columns) AS
+_cm_fill($$
+    SELECT {columns}
+    FROM (
+        SELECT *, _cm_missing_rate(n, n_missing) AS missing_rate,
+            NULL::DOUBLE AS missing_rate_low, NULL::DOUBLE AS missing_rate_high
+        {counts}
+    ) AS _cm_of_counts {scores} {order}$$, {
+    'counts': _cm_call_sql(_table_macro, _calls['counts']),
+    'columns': CASE WHEN _cm_are_distinct(_keys || _columns) THEN _cm_join([
+        CASE WHEN list_contains(_cm_score_names(), regexp_replace(_column, '_(low|high)$', ''))
+            AND _column_at > len(_keys) THEN '_cm_of_scores.' ELSE '_cm_of_counts.' END
+            || _cm_name(_column)
+        FOR _column, _column_at IN _keys || _columns
+    ]) END,
+    'scores': CASE WHEN len(_calls['scores']['metrics']) > 0 THEN concat(
+        'LEFT JOIN (', _cm_call_sql('_cm_score_metrics', _calls['scores']),
+        ') AS _cm_of_scores ON true',
+        _cm_each(' AND _cm_of_counts."{text}" IS NOT DISTINCT FROM _cm_of_scores."{text}"', _keys)
+    ) END,
+    'order': 'ORDER BY '
+        || nullif(rtrim(_cm_each('_cm_of_counts."{text}" ASC NULLS LAST, ', _keys), ', '), '')
+});
+
+-- The result of `_table_macro`, whose columns before the metrics are the keys and `_leading`, with
+-- the metrics that it does not know in their places. `_everything` is what 'all' stands for.
+CREATE OR REPLACE TEMP MACRO _cm_mixed(_table_macro, _call, _leading, _everything, _keeps_positive)
+AS TABLE FROM query(
+    list_transform([_cm_chosen(_call['metrics'], _everything)], lambda _names: {
+        'names': _names,
+        'of_scores': [_name FOR _name IN _names IF list_contains(_cm_score_names(), _name)],
+        'call': _call
+    }).list_transform(lambda _asked: {
+        'calls': _cm_halves(_asked['call'], _asked['names'], _asked['of_scores'], _keeps_positive),
+        'keys': _cm_key_names(_asked['call']),
+        'columns': _leading || flatten([
+            [_name] || CASE WHEN _call['confidence'] IS NOT NULL
+                THEN [_name || '_low', _name || '_high'] ELSE [] END
+            FOR _name IN _asked['names'] IF NOT list_contains(_leading, _name)
+        ])
+    }).list_transform(lambda _plan:
+        _cm_side_by_side_sql(_table_macro, _plan['calls'], _plan['keys'], _plan['columns'])
+    )[1]
+);
+
+-- What task a call is about, and which table macro computes a metric for it -----------------------
+
+-- Whether a call's options make each row one label against the rest.
+CREATE OR REPLACE TEMP MACRO _cm_is_binary(_call) AS
+    _call['positive'] IS NOT NULL OR _call['threshold'] IS NOT NULL
+    OR _call['y_pred'] IS NULL AND coalesce(len(_call['score']::VARCHAR[]), 0) = 1
+        AND (_call['label'] IS NOT NULL OR _call['labels'] IS NULL);
+
+-- The task of predicted labels, by the call's options and the metrics that it names.
+CREATE OR REPLACE TEMP MACRO _cm_task_of(_call, _names) AS CASE
+    WHEN _call['label'] IS NOT NULL THEN 'multilabel'
+    WHEN _cm_is_binary(_call) OR NOT list_has_all(
+        _cm_metric_names('matrix'), list_intersect(_names::VARCHAR[], _cm_metric_names('binary')))
+    THEN 'binary'
+    ELSE 'multiclass'
 END;
 
--- Whether the labels decide between the default metrics of booleans and those of classes.
-CREATE OR REPLACE TEMP MACRO _cm_labels_decide(_call) AS
-    _call['metrics'] IS NULL AND NOT _cm_is_binary(_call);
+-- The task of scores. In long form, `example` says that each example has one true class.
+CREATE OR REPLACE TEMP MACRO _cm_score_task(_call) AS CASE
+    WHEN _call['label'] IS NOT NULL AND _call['example'] IS NULL THEN 'multilabel'
+    WHEN _call['label'] IS NOT NULL OR _call['labels'] IS NOT NULL
+        OR len(_call['score']::VARCHAR[]) > 1
+    THEN 'multiclass'
+    ELSE 'binary'
+END;
 
--- The metrics `_names`, in their order and under the function that computes each for that task.
-CREATE OR REPLACE TEMP MACRO _cm_resolved(_names, _task) AS
-    [struct_insert(_cm_by_function(_listed, _task), names := _listed) FOR _listed IN [_names]][1];
+-- The function that computes a metric. `_task` settles a name such as mcc, which fits any.
+-- `_others` are the further names that the caller knows, to suggest for a misspelt one.
+CREATE OR REPLACE TEMP MACRO _cm_function_of(_name, _task, _others := NULL) AS CASE
+    WHEN _cm_is_metric('binary', _name) AND NOT _cm_is_metric('matrix', _name) THEN 'metrics'
+    WHEN _task = 'binary' AND (_cm_is_metric('binary', _name) OR _name = 'missing_rate')
+    THEN 'metrics'
+    WHEN list_contains(_cm_score_names(), _name) THEN 'score_metrics'
+    WHEN list_has_any(
+        _cm_metric_names('\w+'),
+        [_name, regexp_replace(_name, '_(macro|micro|weighted|samples)$', '')])
+    THEN 'overall_metrics'
+    ELSE _cm_unknown_metric(_name, list_concat(_cm_metric_names('\w+'), _others))
+END;
 
--- A call's metrics as two such: the `booleans` read its labels as booleans, the `classes` as classes.
--- Only the defaults can be both. Metrics of scores are among either.
-CREATE OR REPLACE TEMP MACRO _cm_compared_metrics(_call) AS [{
-    'booleans': _cm_resolved(CASE
-        WHEN _cm_labels_decide(_call) AND _call['labels'] IS NOT NULL THEN []
-        WHEN _cm_task_of(_call, _named) = 'binary' THEN _named ELSE []
-    END, 'binary'),
-    'classes': _cm_resolved(CASE
-        WHEN _cm_labels_decide(_call) THEN _cm_default_compared_classes()
-        WHEN _cm_task_of(_call, _named) = 'binary' THEN [] ELSE _named
-    END, 'multiclass')
-} FOR _named IN [_cm_names_of(_call['metrics'], _cm_default_compared())]][1];
+-- `_names` in their order, under each function: {metrics, overall_metrics, score_metrics}.
+CREATE OR REPLACE TEMP MACRO _cm_by_function(_names, _task, _others := NULL) AS list_transform(
+    [[{'name': _one, 'function': _cm_function_of(_one, _task, _others)} FOR _one IN _names]],
+    lambda _sorted: {
+        'metrics': [_m['name'] FOR _m IN _sorted IF _m['function'] = 'metrics'],
+        'overall_metrics': [_m['name'] FOR _m IN _sorted IF _m['function'] = 'overall_metrics'],
+        'score_metrics': [_m['name'] FOR _m IN _sorted IF _m['function'] = 'score_metrics']
+    }
+)[1];
 
--- The part of such metrics that reads labels, and the part of a call's that reads scores.
-CREATE OR REPLACE TEMP MACRO _cm_of_labels(_asked) AS {
-    'metrics': _asked['metrics'],
-    'overall_metrics': _asked['overall_metrics'],
-    'score_metrics': []::VARCHAR[],
-    'names': _asked['names']
-};
+-- The distinct names asked for, where 'all' is every binary metric.
+CREATE OR REPLACE TEMP MACRO _cm_names_of(_asked, _default) AS [
+    CASE WHEN len(_names) = 0 THEN _cm_fail(_cm_say_no_metrics()) ELSE _names END
+    FOR _names IN [_cm_chosen(
+        CASE WHEN _asked IS NULL THEN _default ELSE _cm_list(_asked) END,
+        _cm_all_binary()
+    )]
+][1];
 
-CREATE OR REPLACE TEMP MACRO _cm_of_scores(_call) AS {
-    'metrics': []::VARCHAR[],
-    'overall_metrics': []::VARCHAR[],
-    'score_metrics': _call['asked']['booleans']['score_metrics'] || _call['asked']['classes']['score_metrics'],
-    'names': _call['asked']['booleans']['names'] || _call['asked']['classes']['names']
-};
+-- True, or an error if there are rows but the `_choice` of an option is on none of them.
+CREATE OR REPLACE TEMP MACRO _cm_not_absent(_found, _example, _option, _choice) AS _cm_unless(CASE
+    WHEN NOT _found THEN concat(
+        _option, ' is ''', _choice::VARCHAR, ''', which never occurs. The values include ''',
+        coalesce(_example, 'null'), '''.')
+END);
 
--- The rows of those tables that some metric needs, or an error if the options have a `_fault`.
--- `_needs` is a struct of the metrics for each table's name. DuckDB binds no other of a WITH's tables.
-CREATE OR REPLACE TEMP MACRO _cm_needed(_needs, _fault := NULL) AS TABLE FROM query(
-    CASE WHEN _cm_unless(_fault::VARCHAR) THEN _cm_join([
-        'FROM ' || _table['key'] FOR _table IN map_entries(_needs::MAP(VARCHAR, VARCHAR[]))
-        IF len(_table['value']) > 0
-    ], ' UNION ALL BY NAME ') END);
+-- Rows whose examples were sampled together -------------------------------------------------------
+-- If a call names a cluster, _cm_scan gives the column `cluster`. It is summed by like a label.
 
-CREATE OR REPLACE TEMP MACRO _cm_is_share(_metric) AS
-    coalesce(_cm_metric('matrix', _metric)['name'] IN ('accuracy', 'error_rate'), false);
+CREATE OR REPLACE TEMP MACRO _cm_and_cluster(_call, _dimensions) AS
+    list_concat(_dimensions, CASE WHEN _call['cluster'] IS NOT NULL THEN ['cluster'] END);
 
--- Out: a row for each metric that is `_asked`, with its place; of_scores; span, the width of
--- its range; has_interval; is_share, whether it is the share of examples that are right, or wrong;
--- and is_loss, whether it is a mean of something that each example's score has.
-CREATE OR REPLACE TEMP MACRO _cm_facts(_asked) AS TABLE
-    WITH _cm_lists AS (SELECT unnest(_asked)), _cm_kinds AS (
-        SELECT names, unnest(metrics || overall_metrics || score_metrics) AS metric,
-            metrics, score_metrics
-        FROM _cm_lists
-    ), _cm_entries AS (
-        SELECT metric, list_position(names, metric) AS place,
-            list_contains(score_metrics, metric) AS of_scores,
-            coalesce(
-                _cm_metric(CASE WHEN list_contains(score_metrics, metric) THEN 'score'
-                    WHEN list_contains(metrics, metric) THEN 'binary' ELSE 'matrix' END, metric),
-                _cm_metric('binary', regexp_replace(metric, '_[^_]*$', ''))) AS entry
-        FROM _cm_kinds
-    )
-    SELECT metric, place, of_scores, entry.max - entry.min AS span,
-        (entry.has_interval OR of_scores)::INTEGER AS has_interval,
-        _cm_is_share(metric) AS is_share, of_scores AND entry.better = 'lower' AS is_loss
-    FROM _cm_entries;
+CREATE OR REPLACE TEMP MACRO _cm_and_n_clusters(_call, _columns) AS
+    list_concat(_columns, CASE WHEN _call['cluster'] IS NOT NULL THEN ['n_clusters'] END);
 
--- Clusters ----------------------------------------------------------------------------------------
--- From counts by cluster to n_clusters, and to the widening of each interval: the factor on its
--- variance, as the column widening_<metric>. Without a cluster, each step hands its table on.
+-- The parameters that _cm_steps_for is to read from columns.
+CREATE OR REPLACE TEMP MACRO _cm_widenings(_call) AS
+    CASE WHEN _call['cluster'] IS NULL THEN '' ELSE 'widening_\w+' END;
 
--- In: keys and the four counts, for each cluster. Out: their sums by the keys, n_clusters, and the
--- sum of each product of two counts, such as tp_fn.
-CREATE OR REPLACE TEMP MACRO _cm_cluster_products(_clusters) AS TABLE
-    SELECT
-        COLUMNS('^key|^label$'),
-        sum(COLUMNS('^(n|n_missing)$'))::BIGINT, sum(COLUMNS('^(tp|fp|fn|tn)(_sq)?$')),
-        count(*) FILTER (n > 0) AS n_clusters,
-        sum(tp * COLUMNS('^(tp|fp|fn|tn)$')) AS 'tp_\0',
-        sum(fp * COLUMNS('^(fp|fn|tn)$')) AS 'fp_\0',
-        sum(fn * COLUMNS('^(fn|tn)$')) AS 'fn_\0',
-        sum(tn * tn) AS tn_tn
-    FROM query_table(_clusters)
-    GROUP BY ALL;
+-- The steps that take each key's n_clusters and widenings from whichever of its rows has them.
+CREATE OR REPLACE TEMP MACRO _cm_cluster_totals(_call) AS CASE WHEN _call['cluster'] IS NOT NULL
+    THEN E'50 coalesce(max(n_clusters), 0) AS n_clusters\n'
+        || E'50 max(COLUMNS(''^widening_|^_cm_none$''))\n'
+END;
 
--- In: such sums. Out: the same with the widenings of the binary metrics among the `_requests`.
-CREATE OR REPLACE TEMP MACRO _cm_widen_binary(_products, _call, _requests, _per_row := '') AS TABLE
-    FROM _cm_with_cluster_step(_products, _call, [
-        struct_update(_binary, value := CASE WHEN _binary['interval'] LIKE 'interval %'
-            THEN 'widening by slopes' ELSE 'widening of a proportion' END)
-        FOR _binary IN _requests
-    ], _per_row := _per_row);
+-- In: key, and cluster if the call names one.
+-- Out: each cluster as a group of its own, whose key['of'] is that key.
+CREATE OR REPLACE TEMP MACRO _cm_by_cluster
+    (_table, _absent UUID) AS TABLE (FROM query_table(_table)),
+    (_table, _cluster) AS TABLE (
+        SELECT * EXCLUDE (cluster) REPLACE ({'of': key, 'cluster': cluster} AS key)
+        FROM query_table(_table)
+    );
 
--- In: the table that matrix formulas read, by cluster. Out: key, n_clusters, and `whole`, the sum
--- of the clusters' squared sizes.
-CREATE OR REPLACE TEMP MACRO _cm_cluster_counts(_clusters) AS TABLE
-    SELECT key['of'] AS key, count(*) FILTER (n > 0) AS n_clusters, sum(size * size) AS whole
-    FROM (SELECT key, sum(n) AS n, sum(examples) AS size FROM query_table(_clusters) GROUP BY key)
-    GROUP BY ALL;
-
--- In: the groups' classes, and the table by cluster. Out: the classes with their widenings.
--- In a cluster that lacks a class, all examples are its true negatives. The long form lists them.
-CREATE OR REPLACE TEMP MACRO _cm_widen_classes(_classes, _clusters, _call, _requests) AS TABLE
-    WITH _cm_present AS (
-        SELECT key['of'] AS key, label, 1 AS n, tp, fp, fn, tn
-        FROM query_table(_clusters) WHERE part = 'class'
-    ), _cm_met AS (
-        SELECT key, label, sum((tp + fp + fn + tn) ** 2) AS met FROM _cm_present GROUP BY ALL
-    ), _cm_joined AS (
-        SELECT _cm_own.*, _cm_whole.n_clusters,
-            coalesce(COLUMNS('^(tp|fp|fn)_(tp|fp|fn|tn)$'), 0) AS '\0',
-            coalesce(tn_tn, 0) + CASE WHEN _call['label'] IS NULL
-                THEN whole - coalesce(met, 0) ELSE 0 END AS tn_tn
-        FROM query_table(_classes) AS _cm_own
-        JOIN _cm_cluster_counts(_clusters) AS _cm_whole USING (key)
-        LEFT JOIN _cm_cluster_products('_cm_present') USING (key, label)
-        LEFT JOIN _cm_met USING (key, label)
-    )
-    FROM _cm_widen_binary('_cm_joined', _call, _requests);
-
--- In: the table that matrix formulas read, for the groups and by cluster.
--- Out: rows to stack on the groups' table, with n_clusters and the widenings.
-CREATE OR REPLACE TEMP MACRO _cm_matrix_widenings(_groups, _clusters, _call, _requests) AS TABLE
-    WITH _cm_group_classes AS (FROM query_table(_groups) WHERE part <> 'cell'),
-    _cm_group_cells AS (FROM query_table(_groups) WHERE part = 'cell'),
-    _cm_slopes AS (
-        SELECT DISTINCT ON (key, place) COLUMNS('^key$|_of_'),
-            (y_true, y_pred, example_tp, example_fp, example_fn, example_tn) AS place
-        FROM _cm_with_cluster_step('_cm_group_classes', _call, [
-            struct_update(_sloped, value := 'clusters of ' || _sloped['value'])
-            FOR _sloped IN _requests
-        ], '_cm_group_cells')
-        WHERE part <> 'total'
-    ), _cm_parts AS (
-        -- With one label an example, the cells say it all.
-        SELECT key, tp, fp, fn, CASE WHEN _call['label'] IS NOT NULL THEN tn END AS tn, cell,
-            (y_true, y_pred, example_tp, example_fp, example_fn, example_tn) AS place
-        FROM query_table(_clusters)
-        WHERE part = 'cell'
-            OR part = 'class' AND (SELECT max(multilabel) > 0 FROM query_table(_groups))
-    ), _cm_sloped_parts AS (
-        SELECT _cm_parts.*, _cm_slopes.* EXCLUDE (key)
-        FROM _cm_parts JOIN _cm_slopes
-            ON _cm_parts.key['of'] = _cm_slopes.key AND _cm_parts.place = _cm_slopes.place
-    ), _cm_cluster_sums AS (
-        SELECT key['of'] AS key, COLUMNS('_of_|^_cm_none$')
-        FROM _cm_with_cluster_step('_cm_sloped_parts', _call,
-            [struct_update(_summed, value := 'cluster sums') FOR _summed IN _requests])
-        UNION ALL BY NAME
-        FROM _cm_slopes
-    )
-    SELECT COLUMNS('^key$|^widening_|^_cm_none$')
-    FROM _cm_with_cluster_step('_cm_cluster_sums', _call,
-        [struct_update(_ended, value := 'matrix widening') FOR _ended IN _requests])
-    UNION ALL BY NAME
-    SELECT key, n_clusters FROM _cm_cluster_counts(_clusters);
+-- In: the columns that the `_requests` read. Only those that are to have an interval are run.
+-- Out: as _cm_with_metrics, with each result as a column.
+CREATE OR REPLACE TEMP MACRO _cm_with_cluster_step(
+    _table, _call, _requests, _cells := NULL, _per_row := ''
+) AS TABLE
+    SELECT * EXCLUDE (metrics), metrics.*
+    FROM _cm_with_metrics(_table, concat(_cm_steps_for(_call, [
+        struct_update(_widened, "interval" := NULL::VARCHAR) FOR _widened IN _requests
+        IF _widened['metric']['has_interval'] AND _call['confidence'] IS NOT NULL
+    ], _per_row := _per_row)), _cells);
 
 -- Single metrics ----------------------------------------------------------------------------------
 
@@ -11171,6 +10998,179 @@ CREATE OR REPLACE TEMP MACRO _cm_source_sql(_source, _roles, _call) AS [CASE
         ' WHERE (', coalesce(_json ->> 'where', 'true'), E'\n)')
     ELSE _cm_reading_sql('_cm_sources_sql', _json, '_cm_read_of')
 END FOR _json IN [to_json(struct_insert(_call, paths := _cm_list(_source), roles := _roles))]][1];
+
+-- What a comparison is asked for ------------------------------------------------------------------
+
+-- What is wrong with how a call says what is compared with what, or NULL.
+CREATE OR REPLACE TEMP MACRO _cm_baseline_fault(_call) AS CASE
+    WHEN _call['lag'] IS NULL THEN CASE WHEN _call['baseline'] IS NULL THEN _cm_say_no_baseline() END
+    WHEN _call['lag']::DOUBLE NOT BETWEEN 1 AND 10000 OR _call['lag']::DOUBLE % 1 <> 0
+    THEN _cm_say_bad_lag(_call['lag'])
+    WHEN _call['baseline'] IS NOT NULL THEN _cm_say_lag_beside_baseline()
+    WHEN _call['date'] IS NULL THEN _cm_say_lag_needs_date()
+    WHEN _call['model'] <> 'model' THEN _cm_say_lag_beside_model()
+    WHEN _call['example'] IS NOT NULL THEN _cm_say_lag_beside_example()
+    WHEN _call['lag'] < _call['rolling'] THEN _cm_say_lag_within_window(_call['rolling'])
+END;
+
+-- Whether the labels decide between the default metrics of booleans and those of classes.
+CREATE OR REPLACE TEMP MACRO _cm_labels_decide(_call) AS
+    _call['metrics'] IS NULL AND NOT _cm_is_binary(_call);
+
+-- The metrics `_names`, in their order and under the function that computes each for that task.
+CREATE OR REPLACE TEMP MACRO _cm_resolved(_names, _task) AS
+    [struct_insert(_cm_by_function(_listed, _task), names := _listed) FOR _listed IN [_names]][1];
+
+-- A call's metrics as two such: the `booleans` read its labels as booleans, the `classes` as classes.
+-- Only the defaults can be both. Metrics of scores are among either.
+CREATE OR REPLACE TEMP MACRO _cm_compared_metrics(_call) AS [{
+    'booleans': _cm_resolved(CASE
+        WHEN _cm_labels_decide(_call) AND _call['labels'] IS NOT NULL THEN []
+        WHEN _cm_task_of(_call, _named) = 'binary' THEN _named ELSE []
+    END, 'binary'),
+    'classes': _cm_resolved(CASE
+        WHEN _cm_labels_decide(_call) THEN _cm_default_compared_classes()
+        WHEN _cm_task_of(_call, _named) = 'binary' THEN [] ELSE _named
+    END, 'multiclass')
+} FOR _named IN [_cm_names_of(_call['metrics'], _cm_default_compared())]][1];
+
+-- The part of such metrics that reads labels, and the part of a call's that reads scores.
+CREATE OR REPLACE TEMP MACRO _cm_of_labels(_asked) AS {
+    'metrics': _asked['metrics'],
+    'overall_metrics': _asked['overall_metrics'],
+    'score_metrics': []::VARCHAR[],
+    'names': _asked['names']
+};
+
+CREATE OR REPLACE TEMP MACRO _cm_of_scores(_call) AS {
+    'metrics': []::VARCHAR[],
+    'overall_metrics': []::VARCHAR[],
+    'score_metrics': _call['asked']['booleans']['score_metrics'] || _call['asked']['classes']['score_metrics'],
+    'names': _call['asked']['booleans']['names'] || _call['asked']['classes']['names']
+};
+
+-- The rows of those tables that some metric needs, or an error if the options have a `_fault`.
+-- `_needs` is a struct of the metrics for each table's name. DuckDB binds no other of a WITH's tables.
+CREATE OR REPLACE TEMP MACRO _cm_needed(_needs, _fault := NULL) AS TABLE FROM query(
+    CASE WHEN _cm_unless(_fault::VARCHAR) THEN _cm_join([
+        'FROM ' || _table['key'] FOR _table IN map_entries(_needs::MAP(VARCHAR, VARCHAR[]))
+        IF len(_table['value']) > 0
+    ], ' UNION ALL BY NAME ') END);
+
+CREATE OR REPLACE TEMP MACRO _cm_is_share(_metric) AS
+    coalesce(_cm_metric('matrix', _metric)['name'] IN ('accuracy', 'error_rate'), false);
+
+-- Out: a row for each metric that is `_asked`, with its place; of_scores; span, the width of
+-- its range; has_interval; is_share, whether it is the share of examples that are right, or wrong;
+-- and is_loss, whether it is a mean of something that each example's score has.
+CREATE OR REPLACE TEMP MACRO _cm_facts(_asked) AS TABLE
+    WITH _cm_lists AS (SELECT unnest(_asked)), _cm_kinds AS (
+        SELECT names, unnest(metrics || overall_metrics || score_metrics) AS metric,
+            metrics, score_metrics
+        FROM _cm_lists
+    ), _cm_entries AS (
+        SELECT metric, list_position(names, metric) AS place,
+            list_contains(score_metrics, metric) AS of_scores,
+            coalesce(
+                _cm_metric(CASE WHEN list_contains(score_metrics, metric) THEN 'score'
+                    WHEN list_contains(metrics, metric) THEN 'binary' ELSE 'matrix' END, metric),
+                _cm_metric('binary', regexp_replace(metric, '_[^_]*$', ''))) AS entry
+        FROM _cm_kinds
+    )
+    SELECT metric, place, of_scores, entry.max - entry.min AS span,
+        (entry.has_interval OR of_scores)::INTEGER AS has_interval,
+        _cm_is_share(metric) AS is_share, of_scores AND entry.better = 'lower' AS is_loss
+    FROM _cm_entries;
+
+-- Clusters ----------------------------------------------------------------------------------------
+-- From counts by cluster to n_clusters, and to the widening of each interval: the factor on its
+-- variance, as the column widening_<metric>. Without a cluster, each step hands its table on.
+
+-- In: keys and the four counts, for each cluster. Out: their sums by the keys, n_clusters, and the
+-- sum of each product of two counts, such as tp_fn.
+CREATE OR REPLACE TEMP MACRO _cm_cluster_products(_clusters) AS TABLE
+    SELECT
+        COLUMNS('^key|^label$'),
+        sum(COLUMNS('^(n|n_missing)$'))::BIGINT, sum(COLUMNS('^(tp|fp|fn|tn)(_sq)?$')),
+        count(*) FILTER (n > 0) AS n_clusters,
+        sum(tp * COLUMNS('^(tp|fp|fn|tn)$')) AS 'tp_\0',
+        sum(fp * COLUMNS('^(fp|fn|tn)$')) AS 'fp_\0',
+        sum(fn * COLUMNS('^(fn|tn)$')) AS 'fn_\0',
+        sum(tn * tn) AS tn_tn
+    FROM query_table(_clusters)
+    GROUP BY ALL;
+
+-- In: such sums. Out: the same with the widenings of the binary metrics among the `_requests`.
+CREATE OR REPLACE TEMP MACRO _cm_widen_binary(_products, _call, _requests, _per_row := '') AS TABLE
+    FROM _cm_with_cluster_step(_products, _call, [
+        struct_update(_binary, value := CASE WHEN _binary['interval'] LIKE 'interval %'
+            THEN 'widening by slopes' ELSE 'widening of a proportion' END)
+        FOR _binary IN _requests
+    ], _per_row := _per_row);
+
+-- In: the table that matrix formulas read, by cluster. Out: key, n_clusters, and `whole`, the sum
+-- of the clusters' squared sizes.
+CREATE OR REPLACE TEMP MACRO _cm_cluster_counts(_clusters) AS TABLE
+    SELECT key['of'] AS key, count(*) FILTER (n > 0) AS n_clusters, sum(size * size) AS whole
+    FROM (SELECT key, sum(n) AS n, sum(examples) AS size FROM query_table(_clusters) GROUP BY key)
+    GROUP BY ALL;
+
+-- In: the groups' classes, and the table by cluster. Out: the classes with their widenings.
+-- In a cluster that lacks a class, all examples are its true negatives. The long form lists them.
+CREATE OR REPLACE TEMP MACRO _cm_widen_classes(_classes, _clusters, _call, _requests) AS TABLE
+    WITH _cm_present AS (
+        SELECT key['of'] AS key, label, 1 AS n, tp, fp, fn, tn
+        FROM query_table(_clusters) WHERE part = 'class'
+    ), _cm_met AS (
+        SELECT key, label, sum((tp + fp + fn + tn) ** 2) AS met FROM _cm_present GROUP BY ALL
+    ), _cm_joined AS (
+        SELECT _cm_own.*, _cm_whole.n_clusters,
+            coalesce(COLUMNS('^(tp|fp|fn)_(tp|fp|fn|tn)$'), 0) AS '\0',
+            coalesce(tn_tn, 0) + CASE WHEN _call['label'] IS NULL
+                THEN whole - coalesce(met, 0) ELSE 0 END AS tn_tn
+        FROM query_table(_classes) AS _cm_own
+        JOIN _cm_cluster_counts(_clusters) AS _cm_whole USING (key)
+        LEFT JOIN _cm_cluster_products('_cm_present') USING (key, label)
+        LEFT JOIN _cm_met USING (key, label)
+    )
+    FROM _cm_widen_binary('_cm_joined', _call, _requests);
+
+-- In: the table that matrix formulas read, for the groups and by cluster.
+-- Out: rows to stack on the groups' table, with n_clusters and the widenings.
+CREATE OR REPLACE TEMP MACRO _cm_matrix_widenings(_groups, _clusters, _call, _requests) AS TABLE
+    WITH _cm_group_classes AS (FROM query_table(_groups) WHERE part <> 'cell'),
+    _cm_group_cells AS (FROM query_table(_groups) WHERE part = 'cell'),
+    _cm_slopes AS (
+        SELECT DISTINCT ON (key, place) COLUMNS('^key$|_of_'),
+            (y_true, y_pred, example_tp, example_fp, example_fn, example_tn) AS place
+        FROM _cm_with_cluster_step('_cm_group_classes', _call, [
+            struct_update(_sloped, value := 'clusters of ' || _sloped['value'])
+            FOR _sloped IN _requests
+        ], '_cm_group_cells')
+        WHERE part <> 'total'
+    ), _cm_parts AS (
+        -- With one label an example, the cells say it all.
+        SELECT key, tp, fp, fn, CASE WHEN _call['label'] IS NOT NULL THEN tn END AS tn, cell,
+            (y_true, y_pred, example_tp, example_fp, example_fn, example_tn) AS place
+        FROM query_table(_clusters)
+        WHERE part = 'cell'
+            OR part = 'class' AND (SELECT max(multilabel) > 0 FROM query_table(_groups))
+    ), _cm_sloped_parts AS (
+        SELECT _cm_parts.*, _cm_slopes.* EXCLUDE (key)
+        FROM _cm_parts JOIN _cm_slopes
+            ON _cm_parts.key['of'] = _cm_slopes.key AND _cm_parts.place = _cm_slopes.place
+    ), _cm_cluster_sums AS (
+        SELECT key['of'] AS key, COLUMNS('_of_|^_cm_none$')
+        FROM _cm_with_cluster_step('_cm_sloped_parts', _call,
+            [struct_update(_summed, value := 'cluster sums') FOR _summed IN _requests])
+        UNION ALL BY NAME
+        FROM _cm_slopes
+    )
+    SELECT COLUMNS('^key$|^widening_|^_cm_none$')
+    FROM _cm_with_cluster_step('_cm_cluster_sums', _call,
+        [struct_update(_ended, value := 'matrix widening') FOR _ended IN _requests])
+    UNION ALL BY NAME
+    SELECT key, n_clusters FROM _cm_cluster_counts(_clusters);
 
 -- The names of score metrics ----------------------------------------------------------------------
 
@@ -14450,12 +14450,11 @@ CREATE OR REPLACE TEMP MACRO _cm_over_clusters
     );
 
 -- Whether a call wants only the values of binary metrics, as they are without further options.
-CREATE OR REPLACE TEMP MACRO _cm_wants_plain_values(_call) AS [
-    concat(_said['confidence'], _said['beta'], _said['params'], _said['zero_division'],
-        _said['cluster'], _said['interval_method']) = 'wilson'
-    AND list_has_all(_cm_computed_names(), coalesce(_said['metrics'], ['f1']))
-    FOR _said IN [_call]
-][1];
+CREATE OR REPLACE TEMP MACRO _cm_wants_plain_values(_call) AS
+    _call['confidence'] IS NULL AND _call['beta'] IS NULL AND _call['params'] IS NULL
+    AND _call['zero_division'] IS NULL AND _call['cluster'] IS NULL
+    AND _call['interval_method'] = 'wilson'
+    AND coalesce(list_has_all(_cm_computed_names(), _call['metrics']::VARCHAR[]), true);
 
 -- Plain values are spared the time that it takes to bind the programs.
 CREATE OR REPLACE TEMP MACRO _cm_binary_metrics(_call) AS TABLE

@@ -7,7 +7,6 @@ from cmsql.catalogue.averages import AVERAGES
 from cmsql.catalogue.forecasts import Forecast
 from cmsql.duckdb_engine.literals import CREATE, constant, entries, heading
 from cmsql.duckdb_engine.programs import ANY_METRIC, LEVEL, SETTINGS, SQUARES
-from cmsql.duckdb_engine.public_macros import FIELDS
 from cmsql.duckdb_engine.render import render
 from cmsql.duckdb_engine.stages import (
     AGGREGATE_STAGE,
@@ -43,24 +42,6 @@ def compare_macros() -> Iterator[str]:
     yield entries("criteria_text", criteria)
     probability = substitute(Forecast().probability, {Forecast().score: column("_score")})
     yield f"{CREATE} _cm_is_no_probability(_score) AS {render(probability.is_null())};"
-    yield _call_sql()
-
-
-def _call_sql() -> str:
-    """The last macro in it stands outside any lambda. After one inside, DuckDB keeps a pointer to
-    that lambda's names, and crashes when the text calls an overloaded table macro with a lambda."""
-    names = ["source", "example_columns", *(each.name for each in FIELDS)]
-    fields = "".join(
-        f"        $$'{name}': $$, _cm_value_sql(_once['{name}']), ', ',\n" for name in names
-    )
-    return (
-        "-- SQL for the table macro `_macro` of `_call`, with `_asked` as one more field. An\n"
-        "-- argument is worked out wherever it is named, so a costly one is written as constants.\n"
-        f"{CREATE} _cm_call_sql(_macro, _call, _asked := NULL) AS concat('FROM ', _macro, '({{',\n"
-        f"    [concat(\n{fields}        $$'asked': $$) FOR _once IN [_call]][1],\n"
-        "    [_cm_value_sql(_more) FOR _more IN [_asked]][1],\n"
-        "    $$, 'function': $$, _cm_literal(_call['function']), '})'\n);"
-    )
 
 
 def compare_programs() -> Iterator[tuple[str, str]]:

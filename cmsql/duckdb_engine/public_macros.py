@@ -42,6 +42,23 @@ def _macro(function: str) -> str:
     )
 
 
+def call_macro() -> str:
+    """The last macro in it stands outside any lambda. After one inside, DuckDB keeps a pointer to
+    that lambda's names, and crashes when the text calls an overloaded table macro with a lambda."""
+    names = ["source", "example_columns", *(each.name for each in FIELDS)]
+    fields = "".join(
+        f"        $$'{name}': $$, _cm_value_sql(_once['{name}']), ', ',\n" for name in names
+    )
+    return (
+        "-- SQL for the table macro `_macro` of `_call`, with `_asked` as one more field. An\n"
+        "-- argument is worked out wherever it is named, so a costly one is written as constants.\n"
+        f"{CREATE} _cm_call_sql(_macro, _call, _asked := NULL) AS concat('FROM ', _macro, '({{',\n"
+        f"    [concat(\n{fields}        $$'asked': $$) FOR _once IN [_call]][1],\n"
+        "    [_cm_value_sql(_more) FOR _more IN [_asked]][1],\n"
+        "    $$, 'function': $$, _cm_literal(_call['function']), '})'\n);"
+    )
+
+
 def _argument(option: Option, function: str) -> str:
     """NULL asks for the default."""
     if option.name == "example":

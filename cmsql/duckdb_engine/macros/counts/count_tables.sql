@@ -38,12 +38,11 @@ CREATE OR REPLACE TEMP MACRO _cm_over_clusters
     );
 
 -- Whether a call wants only the values of binary metrics, as they are without further options.
-CREATE OR REPLACE TEMP MACRO _cm_wants_plain_values(_call) AS [
-    concat(_said['confidence'], _said['beta'], _said['params'], _said['zero_division'],
-        _said['cluster'], _said['interval_method']) = 'wilson'
-    AND list_has_all(_cm_computed_names(), coalesce(_said['metrics'], ['f1']))
-    FOR _said IN [_call]
-][1];
+CREATE OR REPLACE TEMP MACRO _cm_wants_plain_values(_call) AS
+    _call['confidence'] IS NULL AND _call['beta'] IS NULL AND _call['params'] IS NULL
+    AND _call['zero_division'] IS NULL AND _call['cluster'] IS NULL
+    AND _call['interval_method'] = 'wilson'
+    AND coalesce(list_has_all(_cm_computed_names(), _call['metrics']::VARCHAR[]), true);
 
 -- Plain values are spared the time that it takes to bind the programs.
 CREATE OR REPLACE TEMP MACRO _cm_binary_metrics(_call) AS TABLE
