@@ -12572,22 +12572,18 @@ CREATE OR REPLACE TEMP MACRO _cm_pooled
         SELECT * EXCLUDE (key_cut, n), key_cut.* FROM _cm_cluster_products('_cm_clusters')
     );
 
--- In: such sums. Out: the same with the widening of the intervals of `_requests`.
-CREATE OR REPLACE TEMP MACRO _cm_widened
-    (_points, _absent UUID, _call, _requests) AS TABLE (FROM query_table(_points)),
-    (_points, _cluster, _call, _requests) AS TABLE (
-        FROM _cm_widen_binary(_points, _call, _requests, _per_row := 'risk_threshold')
-    );
-
 -- In: key, threshold and the four counts. Out: the same with `metrics`, the struct of `_requests`.
 -- Net benefit's risk is the threshold, unless the call gives one.
 CREATE OR REPLACE TEMP MACRO _cm_at_thresholds(_points, _call, _requests) AS TABLE
     WITH _cm_with_risk AS (
         SELECT *, CASE WHEN threshold BETWEEN 0 AND 1 THEN threshold END AS risk_threshold
         FROM query_table(_points)
-    ), _cm_ready AS (FROM _cm_widened('_cm_with_risk', _call['cluster'], _call, _requests))
+    ), _cm_widened AS (
+        FROM _cm_widen_binary('_cm_with_risk', _call,
+            CASE WHEN _call['cluster'] IS NOT NULL THEN _requests END, _per_row := 'risk_threshold')
+    )
     SELECT COLUMNS(lambda _c: NOT regexp_matches(_c, '^(risk_threshold|widening_)'))
-    FROM _cm_with_metrics('_cm_ready', _cm_steps_for(
+    FROM _cm_with_metrics('_cm_widened', _cm_steps_for(
         _call, _requests, _per_row := 'risk_threshold|' || _cm_widenings(_call)));
 
 -- The metrics that a call shows beside the four counts.
@@ -12647,15 +12643,15 @@ CREATE OR REPLACE TEMP MACRO _cm_ordered_scores
             QUALIFY lead(score) OVER down IS DISTINCT FROM score
         )
         SELECT *,
-            lag(positives_reached, 1, 0) OVER down AS positives_above,
-            lag(negatives_reached, 1, 0) OVER down AS negatives_above,
+            lag(positives_reached, 1, 0) OVER by_score AS positives_above,
+            lag(negatives_reached, 1, 0) OVER by_score AS negatives_above,
             positives_reached - positives_above AS positives,
             negatives_reached - negatives_above AS negatives,
             positives AS positives_sq, negatives AS negatives_sq,
             positives_above AS positives_sq_above, negatives_above AS negatives_sq_above,
             positives_reached AS positives_sq_reached, negatives_reached AS negatives_sq_reached
         FROM _cm_last_of_ties JOIN query_table(_groups) USING (number)
-        WINDOW down AS (PARTITION BY number ORDER BY score DESC)
+        WINDOW by_score AS (PARTITION BY number ORDER BY score DESC)
     );
 
 -- In: rows with y_true and score. Out: their standings, with each score as threshold and the four

@@ -118,7 +118,8 @@ def _counts_by_cluster(cuts: pl.LazyFrame, scored: Scored) -> pl.LazyFrame:
     """The same for each cluster, from a second pass, now that the cuts are known."""
     keys, level, threshold = scored.keys, pl.col("level").cast(pl.Float64), pl.col("threshold")
     part = pl.when(level == threshold).then("part").otherwise(level > threshold)
-    sizes, counts = amounts(scored), {}
+    sizes = amounts(scored)
+    counts: dict[str, pl.Expr] = {}
     for own, above, below in count_names(scored):
         counts |= {above: (sizes[own] * part).sum(), below: (sizes[own] * (1 - part)).sum()}
     cuts, levels = cuts.select(*keys, *CUT, part=_taken() / _both("")), count_levels(scored, None)
