@@ -25,7 +25,7 @@ def readable(schema: pa.Schema) -> pa.Schema:
 
 def from_table(table: Any) -> pl.LazyFrame:
     """Load anything that speaks Arrow."""
-    whole = pa.table(table)
+    whole = pa.RecordBatchReader.from_stream(table).read_all()
     return pl.DataFrame(whole.cast(readable(whole.schema))).lazy()
 
 

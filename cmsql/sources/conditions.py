@@ -6,6 +6,7 @@ computes those constants.
 """
 
 import operator
+import re
 from collections.abc import Callable, Collection
 from functools import reduce
 from typing import Any
@@ -71,6 +72,14 @@ def _terms(tree: Node) -> list[Node]:
     return [term for child in tree["children"] for term in _terms(child)]
 
 
+def _like(text: pl.Expr, pattern: str) -> pl.Expr:
+    if re.fullmatch(r"[^%_]*%", pattern):
+        return text.str.starts_with(pattern[:-1])
+    wildcards = {"%": ".*", "_": "."}
+    regex = "".join(wildcards.get(letter) or pl.escape_regex(letter) for letter in pattern)
+    return text.str.contains(f"(?s)^{regex}$")
+
+
 def _literals(values: pl.Series) -> list[pl.Expr]:
     stored = values.to_physical()  # Python's datetime would drop nanoseconds.
     return [pl.lit(value, stored.dtype).cast(values.dtype) for value in stored]
@@ -100,6 +109,13 @@ class _Translation:
             column, values = self._compared(children[0], children[1:])
             is_in = column.is_in(values.implode())
             return is_in if kind == "COMPARE_IN" else ~is_in
+        if node.get("function_name") in ("~~", "!~~"):
+            # DuckDB 2.0 lists a function's arguments in another form than 1.5.
+            subject, pattern = children or [each["expression"] for each in node["arguments"]]
+            column, values = self._compared(subject, [pattern])
+            if values.dtype == pl.String:
+                is_like = _like(column, values[0])
+                return is_like if node["function_name"] == "~~" else ~is_like
         if self.schema[name := self._name(node)] == pl.Boolean:
             return pl.selectors.by_name(name).as_expr()
         raise _ForDuckDBError

@@ -65,9 +65,9 @@ class Sql:
     def on(self, rows: pl.DataFrame, template: str = "{}") -> pl.DataFrame:
         """Run a SELECT list, in which {} stands for this expression."""
         with self._explained(), _database().cursor() as cursor:
-            cursor.register("_cm_rows", _for_duckdb(rows).to_arrow())
+            cursor.register("_cm_rows", _Stream(_for_duckdb(rows)))
             items = template.replace("{}", f"({self.text}\n)")
-            return pl.DataFrame(cursor.sql(f"SELECT {items} FROM _cm_rows").to_arrow_table())
+            return pl.DataFrame(cursor.sql(f"SELECT {items} FROM _cm_rows"))
 
     def expression(self, schema: pl.Schema, template: str = "{}") -> pl.Expr:
         """As an expression that hands DuckDB each batch of the columns that it names."""
@@ -108,6 +108,13 @@ class Sql:
             text=self.text,
             why=why,
         )
+
+
+class _Stream:
+    """A frame as plain Arrow. Given the frame itself, DuckDB imports pyarrow and copies text."""
+
+    def __init__(self, rows: pl.DataFrame) -> None:
+        self.__arrow_c_stream__ = rows.__arrow_c_stream__
 
 
 def nodes(tree: Any, skipped: tuple[str, ...] = ()) -> Iterator[Node]:

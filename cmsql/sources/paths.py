@@ -7,7 +7,6 @@ import glob
 import os
 import re
 from collections.abc import Iterable, Mapping
-from functools import cache
 from typing import Any, NamedTuple
 
 from cmsql.errors import CmsqlError
@@ -149,14 +148,16 @@ def _log_files(folder: str) -> list[str]:
 
 
 def _refuse_repeats(files: list[File]) -> None:
-    real_folder = cache(os.path.realpath)
     seen = set()
     for file in files:
-        place = file.path
-        if not is_url(place):
-            folder, name = os.path.split(place)
-            is_link = os.path.islink(place)
-            place = os.path.realpath(place) if is_link else os.path.join(real_folder(folder), name)
-        if (place, file.table) in seen:
+        place = (file.path if is_url(file.path) else _place(file.path), file.table)
+        if place in seen:
             raise CmsqlError(READ_TWICE, file=without_query(file.path))
-        seen.add((place, file.table))
+        seen.add(place)
+
+
+def _place(path: str) -> object:
+    """Equal for all paths to one file. Hard links may stand for copies, so they stay apart."""
+    status = os.stat(path)  # noqa: PTH116
+    is_unique = status.st_nlink == 1 and status.st_ino
+    return (status.st_dev, status.st_ino) if is_unique else os.path.realpath(path)

@@ -41,6 +41,7 @@ CONSTANTS = {
 OTHERS = [
     *("ok", "k", "k // 2 = -3", "k / 4 > 0.4", "k % 3 = -1", "round(x + 0.5) = 3", "x::INT = 1"),
     *("contains(region, 'e')", "region ILIKE 'e%'", "region[1] = 'u'", "region || month = 'eu02'"),
+    *("region LIKE 'e%'", "region NOT LIKE '_'", "region LIKE '%.%'", "month LIKE '%0_'"),
     *("dayofweek(day) = 1", "moment::DATE = day", "k > x", "k IN (SELECT 2)", "month::INT < 10"),
 ]
 SIGNS = ["=", "<>", "<", "<=", ">", ">=", "IS DISTINCT FROM", "IS NOT DISTINCT FROM"]
@@ -112,6 +113,13 @@ def test_one_meaning_through_each_door(door, sources, where):
     folder, _ = sources
     expected = expected_ids(folder / "rows.parquet", where)
     assert door.metrics(folder / "parquet", where=where)["n"].item() == len(expected) < SIZE
+
+
+def test_conditions_beyond_comparisons(sources):
+    folder, _ = sources
+    for where in OTHERS:
+        found = cmsql.scan(ROWS, where=where).collect()["id"].to_list()
+        assert found == expected_ids(folder / "rows.parquet", where), where
 
 
 def test_a_date_without_quotes_is_refused(engine):

@@ -138,7 +138,10 @@ CREATE OR REPLACE TEMP MACRO _cm_checked_files(_given, _read) AS TABLE
         SELECT 1 AS rank, _cm_log_fault(min(nullif(regexp_extract(file,
             '^(.*/)?(_delta_log|\.hoodie|_spark_metadata|_committed_[^/]*|metadata/v?\d[^/]*\.metadata\.json)'
         ), ''))) AS fault
-        FROM glob(flatten([_cm_log_globs(_glob) FOR _glob IN _given]))
+        FROM (FROM _cm_found UNION ALL FROM glob([
+            _logs FOR _logs IN list_distinct(flatten([_cm_log_globs(_glob) FOR _glob IN _given]))
+            IF NOT list_contains(_given, _logs)
+        ]))
         UNION ALL
         SELECT 2, CASE WHEN times > 1 THEN _cm_say_read_twice(file)
             WHEN _cm_found.file IS NULL THEN concat(
