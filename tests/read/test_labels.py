@@ -97,6 +97,8 @@ def test_positive_must_occur_in_the_whole_input(engine):
         engine.metrics(PETS, positive="Cat")
     with engine.raises("positive has the label 'cat'"):
         engine.metrics(BITS, positive="cat")
+    with engine.raises("positive has the label 'cat'"):
+        engine.calibration({**BITS, "score": [0.5] * 4}, positive="cat")
     with engine.raises("positive has the label '?0.5"):
         engine.metrics(BITS, positive=0.5)
     assert engine.metrics({"g": [1, 1, 1, 2], **PETS}, by="g", positive="cat")["tn"][1] == 1

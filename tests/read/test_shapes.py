@@ -1,5 +1,7 @@
 """Predictions as they are saved give what their reshaped rows would."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 import pytest
@@ -81,6 +83,16 @@ def test_score_metrics_of_several_classes(engine, shape):
     result = engine.score_metrics(rows, score=score, labels=CLASSES, metrics="roc_auc_macro")
     expected = sk.roc_auc_score(TRUTH, PROBABILITIES, multi_class="ovr")
     assert result["roc_auc_macro"].item() == pytest.approx(expected)
+
+
+def test_a_file_that_spark_ml_wrote(engine):
+    path = Path(__file__).with_name("spark_ml.parquet")
+    expected = engine.overall_metrics(path, y_true="label", y_pred="prediction")
+    assert_same(engine.overall_metrics(path, y_true="label", score="probability"), expected)
+    rows = pl.read_parquet(path)
+    loss = sk.log_loss(rows["label"], rows["probability"].struct["values"].to_list())
+    options = {"y_true": "label", "score": "probability", "labels": [0, 1, 2]}
+    assert engine.score_metrics(path, **options)["log_loss"].item() == pytest.approx(loss)
 
 
 def test_a_row_that_lacks_a_score_is_missing(engine):

@@ -204,9 +204,16 @@ def _merged(
     from cmsql.spark.merge import merged_rows  # imports pyspark
 
     if any(isinstance(key, pl.Expr) for key in listed(options.by)):
-        raise CmsqlError("On Spark, by takes names. Add the key as a column with withColumn first.")
+        raise CmsqlError(
+            "On Spark, `by` takes names. Add the key as a column with withColumn first."
+        )
     if "example" in ids or (numbers and (binning is None or "score" not in numbers)):
         raise CmsqlError(NOT_ON_SPARK)
+    if dict(table.dtypes).get(numbers.get("score"), "").startswith(("array", "vector")):
+        raise CmsqlError(
+            "On Spark, `score` is one number a row. Name the predictions with `y_pred`, take one "
+            "score out with vector_to_array, or write the rows to Parquet and pass the path."
+        )
     request = Request(
         roles,
         numbers.get("score"),
