@@ -1,7 +1,7 @@
 """The public table macros. Each hands its arguments, as one struct, to a file's `_cm_NAME`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from cmsql.duckdb_engine.literals import CREATE, literal
 from cmsql.option_kinds import LABEL, Option
@@ -14,6 +14,7 @@ _WRITERS = {
     "VARCHAR[]": "_cm_texts_sql",
     "VARCHAR[][]": "_cm_sets_sql",
 }
+_SHORT = ("y_true", "y_pred", "by", "metrics", "where")
 FIELDS = [each for each in OPTIONS.values() if each.kind.sql and each.functions & IN_SQL]
 
 
@@ -35,10 +36,29 @@ def _macro(function: str) -> str:
     fixed = {"function": function} | {e.name: e.default for e in FIELDS if e not in taken}
     fields = "".join(f"'{name}': {literal(value)}, " for name, value in fixed.items())
     given = "".join(f",\n    $$, '{each.name}': $$, {_argument(each, function)}" for each in taken)
+    body = (
+        f"FROM query(concat(\n    $$FROM _cm_{function}({{{fields}'source': $$,"
+        f" _cm_texts_sql(source){given},\n    '}})'\n))"
+    )
+    if function == "metrics":
+        body = _or_short_way(body, [each for each in taken if each.name not in _SHORT])
+    return f"{CREATE} cm_{function}(\n    source{parameters}\n) AS TABLE {body};"
+
+
+def _or_short_way(long_way: str, others: Sequence[Option]) -> str:
+    """Use counts/short_call.sql if the `others` are left out. An unused WITH table is not bound."""
+    arguments = ", ".join(f'"{name}"' for name in ("source", *_SHORT))
+    left_out = "\n    AND ".join(
+        f'"{each.name}" IS NULL'
+        if (default := each.default_in("metrics")) is None
+        else f'"{each.name}"::VARCHAR = {literal(default)}::VARCHAR'
+        for each in others
+    )
     return (
-        f"{CREATE} cm_{function}(\n    source{parameters}\n) AS TABLE FROM query(concat(\n"
-        f"    $$FROM _cm_{function}({{{fields}'source': $$, _cm_texts_sql(source){given},\n"
-        f"    '}})'\n));"
+        f"WITH _cm_long_way AS ({long_way}),\n"
+        f"_cm_short_way AS (FROM _cm_short_metrics({arguments}))\n"
+        f"FROM query(CASE WHEN {left_out}\n    AND _cm_suits_short_metrics({arguments})\n"
+        "    THEN 'FROM _cm_short_way' ELSE 'FROM _cm_long_way' END)"
     )
 
 
