@@ -11303,6 +11303,72 @@ CREATE OR REPLACE TEMP MACRO _cm_refuse_other_bins(_rows, _call, _needs_order) A
             _call['bins'], coalesce(_cm_note(made_with, 'bins'), 'fewer'))
     END);
 
+-- The commonest call, the short way ---------------------------------------------------------------
+-- DuckDB binds every branch of a macro, so each option costs time whether it is given or not. A call
+-- of cm_metrics that gives only these parameters skips the others. It has the same checks and steps.
+
+-- Anything that may be wrong with the arguments is left to the long way, which has the messages.
+CREATE OR REPLACE TEMP MACRO _cm_suits_short_metrics(source, y_true, y_pred, "by", metrics, "where")
+AS [
+    list_has_all(_cm_computed_names(), _given['metrics'])
+    AND list_unique([lower(_name) FOR _name IN _given['columns'] || _given['metrics']])
+        = len(_given['columns'] || _given['metrics'])
+    FOR _given IN [{
+        'columns': _cm_list("by") || ['n', 'n_missing', 'tp', 'fp', 'fn', 'tn'],
+        'metrics': CASE WHEN metrics IS NULL THEN _cm_default_binary() ELSE _cm_list(metrics) END
+    }]
+][1];
+
+-- As in _cm_scan_sql, a real column n wins over the alias, and the inner WHERE is never run.
+CREATE OR REPLACE TEMP MACRO _cm_short_metrics(source, y_true, y_pred, "by", metrics, "where")
+AS TABLE FROM query([_cm_fill($$
+    WITH _cm_sums AS (
+        SELECT COLUMNS('^key'), y_true, y_pred, count(*) AS n
+        FROM (
+            SELECT 0 AS key, {keys} NULL AS n, n AS _stored_n,
+                regexp_matches(typeof(_cm_source), '[( ]mean_brier DOUBLE') AS _has_means,
+                _cm_label(_cm_source.{true}, {true_name}) AS y_true,
+                _cm_label(_cm_source.{predicted}, {predicted_name}) AS y_pred,
+                _cm_kind_fault(_cm_source.{true}, {true_name},
+                    _cm_source.{predicted}, {predicted_name}) AS _kind_fault
+            FROM ({source}) AS _cm_source
+            WHERE true {named}
+        )
+        WHERE _cm_unless(_kind_fault)
+            AND (NOT ({like_a_matrix} OR _has_means) OR _stored_n IS NULL OR _cm_refuse_stored(1))
+        GROUP BY ALL {empty_group}
+    ), _cm_binary AS (
+        SELECT *, n::DOUBLE AS weight, 0 AS weight_sq
+        FROM _cm_as_binary('_cm_sums', NULL, {true_name}, {predicted_name})
+    )
+    SELECT {shown} n, n_missing,
+        tp::BIGINT AS tp, fp::BIGINT AS fp, fn::BIGINT AS fn, tn::BIGINT AS tn, {metrics}
+    FROM _cm_four_counts('_cm_binary') {order}$$, {
+    'source': _cm_source_sql(
+        source,
+        {'keys': _short['keys'], 'labels': _short['labels'], 'numbers': [], 'dates': []},
+        {
+            'function': 'metrics', 'y_true': _short['labels'][1], 'where': "where"::VARCHAR,
+            'date_format': NULL
+        }),
+    'named': _cm_each(' OR "{text}" IS NULL', _short['keys'] || _short['labels']),
+    'keys': _cm_each('_cm_exact(_cm_source."{text}") AS "key {text}", ', _short['keys']),
+    'true': _cm_name(_short['labels'][1]),
+    'true_name': _cm_literal(_short['labels'][1]),
+    'predicted': _cm_name(_short['labels'][2]),
+    'predicted_name': _cm_literal(_short['labels'][2]),
+    'like_a_matrix': list_has_all(_short['labels'], ['y_true', 'y_pred']),
+    'empty_group': CASE WHEN len(_short['keys']) = 0
+        THEN 'UNION ALL BY NAME SELECT 0 AS key, 0 AS n' END,
+    'shown': _cm_each('"key {text}" AS "{text}", ', _short['keys']),
+    'metrics': _cm_each('cm_{text}_from_counts(tp, fp, fn, tn)::DOUBLE AS "{text}", ',
+        CASE WHEN metrics IS NULL THEN _cm_default_binary() ELSE _cm_list(metrics) END),
+    'order': CASE WHEN len(_short['keys']) > 0 THEN $$ORDER BY COLUMNS('^key ') ASC NULLS LAST$$ END
+}) FOR _short IN [{
+    'keys': _cm_list("by"),
+    'labels': [coalesce(y_true::VARCHAR, 'y_true'), coalesce(y_pred::VARCHAR, 'y_pred')]
+}]][1]);
+
 -- Rows --------------------------------------------------------------------------------------------
 -- The scan: the one step that reads the source, and so the one that knows its columns' names.
 
@@ -14682,7 +14748,7 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
     "encoding" := NULL,
     "csv_options" := NULL,
     "date_format" := NULL
-) AS TABLE FROM query(concat(
+) AS TABLE WITH _cm_long_way AS (FROM query(concat(
     $$FROM _cm_metrics({'function': 'metrics', 'label': NULL, 'normalize': NULL, 'skip_undefined': false, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
@@ -14719,7 +14785,39 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
     $$, 'csv_options': $$, _cm_value_sql("csv_options"),
     $$, 'date_format': $$, _cm_literal("date_format"),
     '})'
-));
+))),
+_cm_short_way AS (FROM _cm_short_metrics("source", "y_true", "y_pred", "by", "metrics", "where"))
+FROM query(CASE WHEN "score" IS NULL
+    AND "models" IS NULL
+    AND "threshold" IS NULL
+    AND "positive" IS NULL
+    AND "labels" IS NULL
+    AND "example" IS NULL
+    AND "missing_pred"::VARCHAR = 'skip'::VARCHAR
+    AND "weight" IS NULL
+    AND "cluster" IS NULL
+    AND "count" IS NULL
+    AND "slices" IS NULL
+    AND "date" IS NULL
+    AND "every"::VARCHAR = '1d'::VARCHAR
+    AND "timezone"::VARCHAR = 'UTC'::VARCHAR
+    AND "rolling" IS NULL
+    AND "confidence" IS NULL
+    AND "interval_method"::VARCHAR = 'wilson'::VARCHAR
+    AND "zero_division" IS NULL
+    AND "beta" IS NULL
+    AND "params" IS NULL
+    AND "max_fpr"::VARCHAR = 0.1::VARCHAR
+    AND "top_k"::VARCHAR = 2::VARCHAR
+    AND "calibration_bins"::VARCHAR = 10::VARCHAR
+    AND "truth" IS NULL
+    AND "filename"::VARCHAR = false::VARCHAR
+    AND "derive" IS NULL
+    AND "encoding" IS NULL
+    AND "csv_options" IS NULL
+    AND "date_format" IS NULL
+    AND _cm_suits_short_metrics("source", "y_true", "y_pred", "by", "metrics", "where")
+    THEN 'FROM _cm_short_way' ELSE 'FROM _cm_long_way' END);
 
 COMMENT ON MACRO TABLE cm_metrics IS
     'Binary confusion counts and metrics: one row per group.';
