@@ -3617,20 +3617,11 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         uses units
 
 = cluster sums
-        50 coalesce(sum(CASE WHEN stake IS NOT NULL THEN 1e0 END), 0) AS _ss1
-        50 coalesce(sum(slope), 0) AS _ss2
-        50 coalesce(sum(stake), 0) AS _ss3
-        50 coalesce(sum(slope * slope), 0) AS _ss4
-        50 coalesce(sum(slope * stake), 0) AS _ss5
-        50 coalesce(sum(stake * stake), 0) AS _ss6
-        50 coalesce(sum(own), 0) AS _ss7
-        99 _ss1 AS n_clusters
-        99 _ss2 AS slope
-        99 _ss3 AS stake
-        99 _ss4 AS slope_sq
-        99 _ss5 AS crossed
-        99 _ss6 AS stake_sq
-        99 _ss7 AS own
+        01 coalesce(cell, tp + fp + fn + tn) AS _{name}_r1
+        50 coalesce(sum(coalesce(tp * hit_of_{name} + fn * miss_of_{name} + fp * alarm_of_{name}, 0e0) + coalesce(_{name}_r1 * rest_of_{name}, 0e0)), 0) AS _{name}_s1
+        50 coalesce(sum(_{name}_r1 * stake_of_{name}), 0) AS _{name}_s2
+        99 _{name}_s1 AS _out_slopes_of_{name}
+        99 _{name}_s2 AS _out_stakes_of_{name}
 
 = matrix widening
         50 coalesce(sum(stakes_of_{name} * stakes_of_{name}), 0) AS _{name}_s1
@@ -3720,7 +3711,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         05 coalesce(sum(positives_sq * (_{name}_r7 * _{name}_r7)) OVER _group, 0) AS _{name}_r13
         05 coalesce(CASE WHEN _{name}_r17 < _{name}_r21 THEN _{name}_r17 ELSE _{name}_r21 END, _{name}_r17) AS _{name}_r22
         06 _{name}_r9 + coalesce(-1 * (_{name}_r5 / nullif(_{name}_r6, 0) / nullif(_{name}_r2, 0)) / nullif(_{name}_r2, 0), 0e0) + (_{name}_r11 - (_{name}_r10 + _{name}_r10)) + _{name}_r10 AS _{name}_r12
-        06 (CASE WHEN _{name}_r22 <= _{name}_r16 / nullif(_{name}_r6, 0) THEN _{name}_r16 / nullif(_{name}_r6, 0) ELSE CASE WHEN _{name}_r16 / nullif(_{name}_r6, 0) < _{name}_r22 THEN _{name}_r22 END END / nullif(_{name}_r6, 0) + _{name}_r17 / nullif(_{name}_r2, 0)) / 2 AS _{name}_r23
+        06 (CASE WHEN _{name}_r22 <= _{name}_r16 / nullif(_{name}_r6, 0) THEN _{name}_r16 / nullif(_{name}_r6, 0) ELSE CASE WHEN _{name}_r16 / nullif(_{name}_r6, 0) < _{name}_r22 THEN _{name}_r22 END END / nullif(_{name}_r6, 0) + _{name}_r17 / nullif(_{name}_r2, 0)) / 2 / 2 AS _{name}_r23
         07 _{name}_r13 + _{name}_r23 * _{name}_r23 / 2 AS _{name}_r24
         07 coalesce(sum(negatives_sq * (_{name}_r12 * _{name}_r12)) OVER _group, 0) AS _{name}_r25
         08 _{name}_r25 + _{name}_r23 * _{name}_r23 / 2 AS _{name}_r26
@@ -3841,7 +3832,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         05 coalesce(sum(positives_sq * (_{name}_r7 * _{name}_r7)) OVER _group, 0) AS _{name}_r13
         05 coalesce(CASE WHEN _{name}_r17 < _{name}_r21 THEN _{name}_r17 ELSE _{name}_r21 END, _{name}_r17) AS _{name}_r22
         06 _{name}_r9 + coalesce(-2 * (_{name}_r5 / nullif(_{name}_r6, 0) / nullif(_{name}_r2, 0)) / nullif(_{name}_r2, 0), 0e0) + (_{name}_r11 - (_{name}_r10 + _{name}_r10)) + _{name}_r10 AS _{name}_r12
-        06 2 * ((CASE WHEN _{name}_r22 <= _{name}_r16 / nullif(_{name}_r6, 0) THEN _{name}_r16 / nullif(_{name}_r6, 0) ELSE CASE WHEN _{name}_r16 / nullif(_{name}_r6, 0) < _{name}_r22 THEN _{name}_r22 END END / nullif(_{name}_r6, 0) + _{name}_r17 / nullif(_{name}_r2, 0)) / 2) AS _{name}_r23
+        06 2 * ((CASE WHEN _{name}_r22 <= _{name}_r16 / nullif(_{name}_r6, 0) THEN _{name}_r16 / nullif(_{name}_r6, 0) ELSE CASE WHEN _{name}_r16 / nullif(_{name}_r6, 0) < _{name}_r22 THEN _{name}_r22 END END / nullif(_{name}_r6, 0) + _{name}_r17 / nullif(_{name}_r2, 0)) / 2) / 2 AS _{name}_r23
         07 _{name}_r13 + _{name}_r23 * _{name}_r23 / 2 AS _{name}_r24
         07 coalesce(sum(negatives_sq * (_{name}_r12 * _{name}_r12)) OVER _group, 0) AS _{name}_r25
         08 _{name}_r25 + _{name}_r23 * _{name}_r23 / 2 AS _{name}_r26
@@ -3974,7 +3965,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         06 _{name}_r16 + (0 - coalesce(_{name}_r17 / _{name}_r9, 0e0)) AS _{name}_r18
         06 _{name}_r16 + coalesce(_{name}_r17 / _{name}_r9, 0e0) AS _{name}_r19
         06 coalesce((0 - _{name}_r17) * ((_{name}_r6 - _{name}_r8) / _{name}_r9) / _{name}_r9, 0e0) AS _{name}_r21
-        06 1 / nullif(2 - {max_fpr}, 0) * ((CASE WHEN _{name}_r34 <= _{name}_r28 / nullif(_{name}_r13, 0) THEN _{name}_r28 / nullif(_{name}_r13, 0) ELSE CASE WHEN _{name}_r28 / nullif(_{name}_r13, 0) < _{name}_r34 THEN _{name}_r34 END END / nullif(_{name}_r13, 0) + _{name}_r29 / nullif(_{name}_r3 * {max_fpr}, 0)) / 2) AS _{name}_r35
+        06 1 / nullif(2 - {max_fpr}, 0) * ((CASE WHEN _{name}_r34 <= _{name}_r28 / nullif(_{name}_r13, 0) THEN _{name}_r28 / nullif(_{name}_r13, 0) ELSE CASE WHEN _{name}_r28 / nullif(_{name}_r13, 0) < _{name}_r34 THEN _{name}_r34 END END / nullif(_{name}_r13, 0) + _{name}_r29 / nullif(_{name}_r3 * {max_fpr}, 0)) / 2) / 2 AS _{name}_r35
         07 coalesce(sum((_{name}_r15 * _{name}_r10 + CASE WHEN _{name}_r7 THEN _{name}_r18 ELSE 0e0 END + CASE WHEN _{name}_r5 THEN _{name}_r19 ELSE 0e0 END) * {max_fpr}) OVER _group, 0) AS _{name}_r20
         07 0 - _{name}_r21 + CASE WHEN _{name}_r7 THEN 0e0 ELSE _{name}_r18 END + (_{name}_r21 + CASE WHEN _{name}_r5 THEN 0e0 ELSE _{name}_r19 END) AS _{name}_r22
         07 coalesce(sum(positives_sq * (_{name}_r14 * _{name}_r14)) OVER _group, 0) AS _{name}_r25
@@ -4090,7 +4081,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         06 CASE WHEN _{name}_r24 <= _{name}_r18 / nullif(_{name}_r1, 0) THEN _{name}_r18 / nullif(_{name}_r1, 0) ELSE CASE WHEN _{name}_r18 / nullif(_{name}_r1, 0) < _{name}_r24 THEN _{name}_r24 END END AS _{name}_r25
         06 coalesce(sum(negatives_sq * ((_{name}_r13 - _{name}_r9 + _{name}_r9) * (_{name}_r13 - _{name}_r9 + _{name}_r9))) OVER _group, 0) AS _{name}_r28
         07 -1 * (_{name}_r7 / nullif(_{name}_r1, 0)) / nullif(_{name}_r1, 0) + 1 / nullif(_{name}_r1, 0) * _{name}_r6 + (_{name}_r11 - _{name}_r10 + _{name}_r10) AS _{name}_r12
-        07 CASE WHEN _{name}_r19 <= _{name}_r25 THEN _{name}_r25 ELSE CASE WHEN _{name}_r25 < _{name}_r19 THEN _{name}_r19 END END / nullif(_{name}_r1, 0) AS _{name}_r26
+        07 CASE WHEN _{name}_r19 <= _{name}_r25 THEN _{name}_r25 ELSE CASE WHEN _{name}_r25 < _{name}_r19 THEN _{name}_r19 END END / nullif(_{name}_r1, 0) / 2 AS _{name}_r26
         08 coalesce(sum(positives_sq * (_{name}_r12 * _{name}_r12)) OVER _group, 0) AS _{name}_r14
         08 _{name}_r28 + _{name}_r26 * _{name}_r26 / 2 AS _{name}_r29
         09 _{name}_r14 + _{name}_r26 * _{name}_r26 / 2 AS _{name}_r27
@@ -4537,8 +4528,8 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         50 coalesce(sum(CASE WHEN 0 < _{name}_ir1 AND _{name}_ir3 IS NULL THEN 1e0 END), 0) AS _{name}_is8
         50 coalesce(sum(_{name}_ir3), 0) AS _{name}_is9
         50 coalesce(sum(_{name}_ir3 * _{name}_ir3), 0) AS _{name}_is10
-        51 _{name}_is1 / nullif(_{name}_is2, 0) - CASE WHEN _{name}_is3 = 0 THEN CASE WHEN 0 < _{name}_is4 THEN _{name}_is5 ELSE CASE WHEN 0 < _{name}_is6 THEN CASE WHEN _{name}_is5 <= _cm_sqrt(4 * _{name}_is7) THEN _{name}_is5 ELSE CASE WHEN _cm_sqrt(4 * _{name}_is7) < _{name}_is5 THEN _cm_sqrt(4 * _{name}_is7) END END ELSE _{name}_is5 END END / nullif(_{name}_is2, 0) END AS _{name}_ig1
-        51 _{name}_is1 / nullif(_{name}_is2, 0) + CASE WHEN _{name}_is8 = 0 THEN CASE WHEN 0 < _{name}_is4 THEN _{name}_is9 ELSE CASE WHEN 0 < _{name}_is6 THEN CASE WHEN _{name}_is9 <= _cm_sqrt(4 * _{name}_is10) THEN _{name}_is9 ELSE CASE WHEN _cm_sqrt(4 * _{name}_is10) < _{name}_is9 THEN _cm_sqrt(4 * _{name}_is10) END END ELSE _{name}_is9 END END / nullif(_{name}_is2, 0) END AS _{name}_ig2
+        51 _{name}_is1 / nullif(_{name}_is2, 0) - CASE WHEN _{name}_is3 = 0 THEN CASE WHEN 0 < _{name}_is4 THEN _{name}_is5 ELSE CASE WHEN 0 < _{name}_is6 THEN CASE WHEN _{name}_is5 <= _cm_sqrt(2 * _{name}_is7) THEN _{name}_is5 ELSE CASE WHEN _cm_sqrt(2 * _{name}_is7) < _{name}_is5 THEN _cm_sqrt(2 * _{name}_is7) END END ELSE _{name}_is5 END END / nullif(_{name}_is2, 0) END AS _{name}_ig1
+        51 _{name}_is1 / nullif(_{name}_is2, 0) + CASE WHEN _{name}_is8 = 0 THEN CASE WHEN 0 < _{name}_is4 THEN _{name}_is9 ELSE CASE WHEN 0 < _{name}_is6 THEN CASE WHEN _{name}_is9 <= _cm_sqrt(2 * _{name}_is10) THEN _{name}_is9 ELSE CASE WHEN _cm_sqrt(2 * _{name}_is10) < _{name}_is9 THEN _cm_sqrt(2 * _{name}_is10) END END ELSE _{name}_is9 END END / nullif(_{name}_is2, 0) END AS _{name}_ig2
         99 CASE WHEN _{name}_ig1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig1 THEN {max} ELSE _{name}_ig1 END END AS _out_{name}_low
         99 CASE WHEN _{name}_ig2 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig2 THEN {max} ELSE _{name}_ig2 END END AS _out_{name}_high
 
@@ -4562,8 +4553,8 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         50 coalesce(sum(CASE WHEN 0 < _{name}_ir1 AND _{name}_ir3 IS NULL THEN 1e0 END), 0) AS _{name}_is8
         50 coalesce(sum(_{name}_ir3), 0) AS _{name}_is9
         50 coalesce(sum(_{name}_ir3 * _{name}_ir3), 0) AS _{name}_is10
-        51 _{name}_is1 / nullif(_{name}_is2, 0) - CASE WHEN _{name}_is3 = 0 THEN CASE WHEN 0 < _{name}_is4 THEN _{name}_is5 ELSE CASE WHEN 0 < _{name}_is6 THEN CASE WHEN _{name}_is5 <= _cm_sqrt(4 * _{name}_is7) THEN _{name}_is5 ELSE CASE WHEN _cm_sqrt(4 * _{name}_is7) < _{name}_is5 THEN _cm_sqrt(4 * _{name}_is7) END END ELSE _{name}_is5 END END / nullif(_{name}_is2, 0) END AS _{name}_ig1
-        51 _{name}_is1 / nullif(_{name}_is2, 0) + CASE WHEN _{name}_is8 = 0 THEN CASE WHEN 0 < _{name}_is4 THEN _{name}_is9 ELSE CASE WHEN 0 < _{name}_is6 THEN CASE WHEN _{name}_is9 <= _cm_sqrt(4 * _{name}_is10) THEN _{name}_is9 ELSE CASE WHEN _cm_sqrt(4 * _{name}_is10) < _{name}_is9 THEN _cm_sqrt(4 * _{name}_is10) END END ELSE _{name}_is9 END END / nullif(_{name}_is2, 0) END AS _{name}_ig2
+        51 _{name}_is1 / nullif(_{name}_is2, 0) - CASE WHEN _{name}_is3 = 0 THEN CASE WHEN 0 < _{name}_is4 THEN _{name}_is5 ELSE CASE WHEN 0 < _{name}_is6 THEN CASE WHEN _{name}_is5 <= _cm_sqrt(2 * _{name}_is7) THEN _{name}_is5 ELSE CASE WHEN _cm_sqrt(2 * _{name}_is7) < _{name}_is5 THEN _cm_sqrt(2 * _{name}_is7) END END ELSE _{name}_is5 END END / nullif(_{name}_is2, 0) END AS _{name}_ig1
+        51 _{name}_is1 / nullif(_{name}_is2, 0) + CASE WHEN _{name}_is8 = 0 THEN CASE WHEN 0 < _{name}_is4 THEN _{name}_is9 ELSE CASE WHEN 0 < _{name}_is6 THEN CASE WHEN _{name}_is9 <= _cm_sqrt(2 * _{name}_is10) THEN _{name}_is9 ELSE CASE WHEN _cm_sqrt(2 * _{name}_is10) < _{name}_is9 THEN _cm_sqrt(2 * _{name}_is10) END END ELSE _{name}_is9 END END / nullif(_{name}_is2, 0) END AS _{name}_ig2
         99 CASE WHEN _{name}_ig1 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig1 THEN {max} ELSE _{name}_ig1 END END AS _out_{name}_low
         99 CASE WHEN _{name}_ig2 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig2 THEN {max} ELSE _{name}_ig2 END END AS _out_{name}_high
 
@@ -4581,7 +4572,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         50 max(has_clusters) AS _{name}_is4
         50 max(is_multiclass) AS _{name}_is5
         50 max(abs(CASE WHEN (task['average'] = 'micro') THEN metrics['{name}_high'] END - CASE WHEN (task['average'] = 'micro') THEN metrics['{name}'] END)) AS _{name}_is6
-        51 CASE WHEN 0 < _{name}_is4 THEN 1e0 ELSE CASE WHEN 0 < _{name}_is5 THEN 2e0 END END AS _{name}_ig1
+        51 CASE WHEN 0 < _{name}_is4 THEN 1e0 ELSE CASE WHEN 0 < _{name}_is5 THEN 1.4142135623730951e0 END END AS _{name}_ig1
         52 _{name}_is1 / nullif(_{name}_is2, 0) - _{name}_is3 * _{name}_ig1 AS _{name}_ig2
         52 _{name}_is1 / nullif(_{name}_is2, 0) + _{name}_is6 * _{name}_ig1 AS _{name}_ig3
         99 CASE WHEN _{name}_ig2 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig2 THEN {max} ELSE _{name}_ig2 END END AS _out_{name}_low
@@ -4607,8 +4598,8 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         50 coalesce(sum(CASE WHEN 0 < _{name}_ir1 AND _{name}_ir3 IS NULL THEN 1e0 END), 0) AS _{name}_is8
         50 coalesce(sum(_{name}_ir3), 0) AS _{name}_is9
         50 coalesce(sum(_{name}_ir3 * _{name}_ir3), 0) AS _{name}_is10
-        51 _cm_sqrt(2 * _cm_sqrt(_{name}_is2) * _{name}_is7) AS _{name}_ig1
-        51 _cm_sqrt(2 * _cm_sqrt(_{name}_is2) * _{name}_is10) AS _{name}_ig3
+        51 _cm_sqrt((0.5e0 + _cm_sqrt(_{name}_is2 + 0.25e0)) * _{name}_is7) AS _{name}_ig1
+        51 _cm_sqrt((0.5e0 + _cm_sqrt(_{name}_is2 + 0.25e0)) * _{name}_is10) AS _{name}_ig3
         52 _{name}_is1 / nullif(_{name}_is2, 0) - CASE WHEN _{name}_is3 = 0 THEN CASE WHEN 0 < _{name}_is4 THEN _{name}_is5 ELSE CASE WHEN 0 < _{name}_is6 THEN CASE WHEN _{name}_is5 <= _{name}_ig1 THEN _{name}_is5 ELSE CASE WHEN _{name}_ig1 < _{name}_is5 THEN _{name}_ig1 END END ELSE _{name}_is5 END END / nullif(_{name}_is2, 0) END AS _{name}_ig2
         52 _{name}_is1 / nullif(_{name}_is2, 0) + CASE WHEN _{name}_is8 = 0 THEN CASE WHEN 0 < _{name}_is4 THEN _{name}_is9 ELSE CASE WHEN 0 < _{name}_is6 THEN CASE WHEN _{name}_is9 <= _{name}_ig3 THEN _{name}_is9 ELSE CASE WHEN _{name}_ig3 < _{name}_is9 THEN _{name}_ig3 END END ELSE _{name}_is9 END END / nullif(_{name}_is2, 0) END AS _{name}_ig4
         99 CASE WHEN _{name}_ig2 < {min} THEN {min} ELSE CASE WHEN {max} < _{name}_ig2 THEN {max} ELSE _{name}_ig2 END END AS _out_{name}_low
@@ -4831,17 +4822,35 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         60 _cm_sqrt(CASE WHEN variance + added < fallback * 1e-20 THEN fallback ELSE CASE WHEN variance + added < 0 THEN 0e0 ELSE variance + added END END) AS error
         60 CASE WHEN variance * variance / nullif(welch, 0) < 1 THEN 1e0 ELSE CASE WHEN 1000000000000.0e0 < variance * variance / nullif(welch, 0) THEN 1000000000000.0e0 ELSE variance * variance / nullif(welch, 0) END END AS freedom
 
+= sums of clusters by side
+        50 coalesce(sum(CASE WHEN stake IS NOT NULL THEN 1e0 END), 0) AS _ss1
+        50 coalesce(sum(slope), 0) AS _ss2
+        50 coalesce(sum(stake), 0) AS _ss3
+        50 coalesce(sum(slope * slope), 0) AS _ss4
+        50 coalesce(sum(slope * stake), 0) AS _ss5
+        50 coalesce(sum(stake * stake), 0) AS _ss6
+        50 coalesce(sum(lean * lean), 0) AS _ss7
+        50 coalesce(sum(own), 0) AS _ss8
+        99 _ss1 AS n_clusters
+        99 _ss2 AS slope
+        99 _ss3 AS stake
+        99 _ss4 AS slope_sq
+        99 _ss5 AS crossed
+        99 _ss6 + _ss7 AS stake_sq
+        99 _ss8 AS own
+
 = clustered
         51 stake * stake / nullif(own, 0) / nullif(n_clusters, 0) AS _ir1
         51 slope_sq - 2 * (slope / nullif(stake, 0)) * crossed + slope / nullif(stake, 0) * (slope / nullif(stake, 0)) * stake_sq AS _ir3
         51 (stake_sq - own) / nullif(stake * stake, 0) AS _ir4
+        51 CASE WHEN n_clusters - 1 < 1 THEN 1e0 ELSE n_clusters - 1 END AS _ir8
         52 CASE WHEN _ir1 < 1 THEN 1e0 ELSE _ir1 END * added AS _ir2
         52 1 - CASE WHEN _ir4 < 1e-12 THEN 1e-12 ELSE _ir4 END AS _ir5
-        52 1 / CASE WHEN _ir4 < 1e-12 THEN 1e-12 ELSE _ir4 END - 1 AS _ir8
+        52 _ir8 * exp(0.7e0 * _cm_ln(1 / nullif(CASE WHEN _ir4 < 1e-12 THEN 1e-12 ELSE _ir4 END * n_clusters, 0))) AS _ir9
         53 CASE WHEN stake_sq < stake * stake * 0.999999999e0 THEN CASE WHEN _ir3 < 0 THEN 0e0 ELSE _ir3 END * ((1 - 1 / nullif(n_clusters, 0)) * (1 - 1 / nullif(n_clusters, 0)) / nullif(_ir5 * _ir5 * _ir5, 0)) END + added AS _ir6
         54 CASE WHEN _ir2 <= _ir6 THEN _ir6 ELSE CASE WHEN _ir6 < _ir2 THEN _ir2 END END AS _ir7
         60 _cm_sqrt(CASE WHEN _ir7 < fallback * 1e-20 THEN fallback ELSE CASE WHEN _ir7 < 0 THEN 0e0 ELSE _ir7 END END) AS error
-        60 CASE WHEN _ir8 < 1 THEN 1e0 ELSE _ir8 END AS freedom
+        60 CASE WHEN _ir9 < 1 THEN 1e0 ELSE CASE WHEN _ir8 < _ir9 THEN _ir8 ELSE _ir9 END END AS freedom
 
 = normal test
         61 CASE WHEN 0 < has_interval THEN shift END - {z} * error AS _tr1
@@ -14418,11 +14427,12 @@ CREATE OR REPLACE TEMP MACRO _cm_variances
     (_slopes, _cluster) AS TABLE (
         WITH _cm_each_cluster AS (
             SELECT {'pair': key, 'metric': metric} AS key, sum(weight * gap) AS slope,
-                sum(weight * stake) AS stake, sum(weight_sq * stake * stake) AS own
+                sum(weight * stake) AS stake, sum(weight_sq * stake * stake) AS own,
+                sum(weight * _cm_slope.stake * (on_model::INTEGER - on_base::INTEGER)) AS lean
             FROM query_table(_slopes) AS _cm_slope GROUP BY _cm_slope.key, metric, cluster
         )
         SELECT * REPLACE (key.pair AS key), key.metric AS metric
-        FROM _cm_with_metrics('_cm_each_cluster', _cm_program('cluster sums'))
+        FROM _cm_with_metrics('_cm_each_cluster', _cm_program('sums of clusters by side'))
     );
 
 -- For what _cm_outcomes gives.

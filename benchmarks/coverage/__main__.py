@@ -2,10 +2,11 @@
 
 import sys
 
-from benchmarks.coverage import clusters, independent, weights
+from benchmarks.coverage import clusters, differences, independent, scores, weights
 
 STUDIES = {
-    study.__name__.split(".")[-1]: study.report for study in (independent, weights, clusters)
+    study.__name__.split(".")[-1]: study.report
+    for study in (independent, weights, clusters, scores, differences)
 }
 
 for name in sys.argv[1:] or STUDIES:

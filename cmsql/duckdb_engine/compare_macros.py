@@ -48,7 +48,10 @@ def compare_programs() -> Iterator[tuple[str, str]]:
     yield from _estimate_programs()
     first, last = AGGREGATE_STAGE + 1, OUTPUT_STAGE
     yield "independent", lines(differences.independent(), "_i", first, SPREAD_STAGE)
-    yield "cluster sums", lines(ClusterSums.of_rows()._asdict(), "_s", 1, last, per_group=True)
+    yield (
+        "sums of clusters by side",
+        lines(ClusterSums.of_sides()._asdict(), "_s", 1, last, per_group=True),
+    )
     yield "clustered", lines(differences.clustered(), "_i", first, SPREAD_STAGE)
     for name, by_student in (("normal test", False), ("student test", True)):
         test = differences.difference(LEVEL, by_student=by_student)

@@ -1,8 +1,8 @@
 """The mean of a metric of scores over classes, and its interval from those of the classes.
 
 The classes share their examples, so at worst their margins add. With one true class an example,
-they have no positive in common, and the negatives of all are about as telling as the positives of
-one. Then the variance is at most about four times that of independent classes.
+they have no positive in common, and a misordered pair of examples costs two classes. The variance
+is then taken to be twice that of independent classes, which is exact for two.
 """
 
 from cmsql.formula import Term, clip, coalesce, column, how_many, largest, least, sqrt, total, when
@@ -30,10 +30,10 @@ def class_mean_interval(
     def margin(end: Term, limit: Term) -> Term:
         if average == "micro":
             # Its rows were taken to be independent, unless clusters have tied them together.
-            return largest(abs(end - value)) * when(has_clusters, 1, when(is_multiclass, 2))
+            return largest(abs(end - value)) * when(has_clusters, 1, when(is_multiclass, sqrt(2)))
         own = weight * abs(coalesce(end, limit) - value)
-        # Among the pairs of K classes, an example is part of 2 (K - 1).
-        overlap = 2 * sqrt(total(weight)) if average == "hand_till" else 4
+        # The K (K - 1) pairs of K classes share their positives too, which makes it K times.
+        overlap = 0.5 + sqrt(total(weight) + 0.25) if average == "hand_till" else 2
         apart = least(total(own), sqrt(overlap * total(own**2)))
         summed = when(has_clusters, total(own), when(is_multiclass, apart, total(own)))
         return when(how_many((weight > 0) & own.is_null()).equals(0), summed / total(weight))

@@ -11,7 +11,19 @@ from typing import NamedTuple
 
 from cmsql.catalogue import Counts, Matrix
 from cmsql.distributions import student
-from cmsql.formula import Term, clip, coalesce, column, greatest, how_many, largest, total, when
+from cmsql.formula import (
+    Term,
+    clip,
+    coalesce,
+    column,
+    exp,
+    greatest,
+    how_many,
+    largest,
+    ln,
+    total,
+    when,
+)
 from cmsql.formula.term import ZERO, quotient
 from cmsql.inference.intervals import Level
 from cmsql.inference.ranks import SIDES, by_level, slopes_by_level
@@ -27,6 +39,8 @@ class Between(NamedTuple):
     variance: Term
     freedom: Term
     """The degrees of freedom of `variance`."""
+    test_freedom: Term
+    """More of them for a difference, which is not skewed as a metric near its bound is."""
     size: Term
     """How many examples the cluster of a typical example has."""
     mean_size: Term
@@ -68,6 +82,13 @@ class ClusterSums(NamedTuple):
         return cls.of(column("slope"), column("stake"), total(column("own")))
 
     @classmethod
+    def of_sides(cls) -> "ClusterSums":
+        """The same for a difference. `lean` is the stake of the examples that only one model has,
+        less that of the other's. Where a cluster serves one alone, it counts within that one."""
+        sums = cls.of_rows()
+        return sums._replace(stake_sq=sums.stake_sq + total(column("lean") ** 2))
+
+    @classmethod
     def of(cls, slope: Term, stake: Term, own: Term) -> "ClusterSums":
         """From each cluster's `slope` and `stake`, and the whole group's `own`."""
         parts = slope, stake, slope**2, slope * stake, stake**2
@@ -84,9 +105,11 @@ class ClusterSums(NamedTuple):
         shared = clip((self.stake_sq - self.own) / whole, low=1 / MOST_CLUSTERS)
         # With even clusters this is the usual G / (G - 1). Uneven ones hide more of their spread.
         factor = (1 - 1 / self.n_clusters) ** 2 / (1 - shared) ** 3
+        count = clip(self.n_clusters - 1, low=1)
         return Between(
             variance=when(self.stake_sq < whole * (1 - 1e-9), spread * factor),
             freedom=clip(quotient(1, shared) - 1, low=1),
+            test_freedom=clip(count * exp(0.7 * ln(1 / (shared * self.n_clusters))), 1, count),
             size=self.stake_sq / self.own,
             mean_size=clip(whole / self.own / self.n_clusters, low=1),
         )

@@ -98,7 +98,10 @@ def independent() -> dict[str, Term]:
 def clustered() -> dict[str, Term]:
     """The same from the columns of `ClusterSums`."""
     between = ClusterSums(*map(column, ClusterSums._fields)).between()
-    return {"error": _error(between.of_difference(column("added"))), "freedom": between.freedom}
+    return {
+        "error": _error(between.of_difference(column("added"))),
+        "freedom": between.test_freedom,
+    }
 
 
 def _error(variance: Term) -> Term:

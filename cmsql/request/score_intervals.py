@@ -83,7 +83,7 @@ def mean_clusters(metric: ScoreMetric, name: str, settings: Settings) -> Cluster
 
 def rank_clusters(metric: ScoreMetric, name: str, value: Term, settings: Settings) -> ClusterSteps:
     span, step = _scale(metric, settings)
-    return ClusterSteps.of(name, RankClusters.of(value, (span * step) ** 2), settings)
+    return ClusterSteps.of(name, RankClusters.of(value, (span * step / 2) ** 2), settings)
 
 
 def _scale(metric: ScoreMetric, settings: Settings) -> tuple[Term, Term]:

@@ -13,6 +13,7 @@ from cmsql.distributions.normal import MAX_CONFIDENCE, critical_value
 from cmsql.errors import CmsqlError, unknown
 from cmsql.formula import NULL, Term, column, constant, largest
 from cmsql.inference.intervals import PROPORTION_METHODS, Level
+from cmsql.messages import names as say
 from cmsql.options import Options
 from cmsql.signatures import listed
 
@@ -43,14 +44,9 @@ class Settings:
     def of(cls, options: Options, *, weighted: bool) -> "Settings":
         zero_division, confidence = options.zero_division, options.confidence
         if zero_division not in (None, 0, 1):
-            raise CmsqlError(
-                "`zero_division` is {zero_division!r}. Give 0 or 1, or leave it out.",
-                zero_division=zero_division,
-            )
+            raise CmsqlError(say.BAD_ZERO_DIVISION, zero_division=repr(zero_division))
         if confidence is not None and not 0 < confidence <= MAX_CONFIDENCE:
-            raise CmsqlError(
-                "`confidence` is {confidence!r}. Give a level such as 0.95.", confidence=confidence
-            )
+            raise CmsqlError(say.BAD_CONFIDENCE, confidence=repr(confidence))
         method = options.interval_method
         if method not in PROPORTION_METHODS:
             raise unknown("interval_method", method, PROPORTION_METHODS)
@@ -87,9 +83,5 @@ def check_parameters(given: Mapping[str, float], metrics: Iterable[Metric[Any]])
             raise unknown("parameter", name, known)
         low, high = known[name]
         if not (isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high):
-            raise CmsqlError(
-                "Parameter {name!r} is {value!r}. Give {describe_range}.",
-                name=name,
-                value=value,
-                describe_range=describe_range(low, high),
-            )
+            wanted = describe_range(low, high)
+            raise CmsqlError(say.BAD_PARAMETER, name=name, value=repr(value), wanted=wanted)

@@ -121,8 +121,8 @@ def test_an_average_over_classes_is_a_little_wider_than_the_jackknife_says(engin
     peers["roc_auc_hand_till"] = partial(sk.roc_auc_score, multi_class="ovo")
     result = engine.score_metrics(rows, score=CLASSES, metrics=[*peers], **LEVEL)
     for name, peer in peers.items():
-        expected = jackknife_width(peer, np.arange(1000) % 40, truth, scores)
-        assert 0.95 < width(result, name) / expected < 2.2, name
+        expected = jackknife_width(peer, np.arange(1000) % 50, truth, scores)
+        assert 1 < width(result, name) / expected < 1.6, name
 
 
 def test_labels_that_repeat_each_other_tell_no_more_than_one(engine):

@@ -104,8 +104,9 @@ def _by_cluster(pairs: Pairs, slopes: pl.LazyFrame) -> pl.LazyFrame:
         slope=(weight * pl.col("gap")).sum(),
         stake=(weight * stake).sum(),
         own=(square * stake**2).sum(),
+        lean=(weight * stake * (pl.col("on_model").cast(pl.Int8) - pl.col("on_base"))).sum(),
     )
-    sums = ClusterSums.of_rows()._asdict()
+    sums = ClusterSums.of_sides()._asdict()
     return summarize(clusters, sums, keys).select(*keys, *sums)
 
 

@@ -51,11 +51,12 @@ CREATE OR REPLACE TEMP MACRO _cm_variances
     (_slopes, _cluster) AS TABLE (
         WITH _cm_each_cluster AS (
             SELECT {'pair': key, 'metric': metric} AS key, sum(weight * gap) AS slope,
-                sum(weight * stake) AS stake, sum(weight_sq * stake * stake) AS own
+                sum(weight * stake) AS stake, sum(weight_sq * stake * stake) AS own,
+                sum(weight * _cm_slope.stake * (on_model::INTEGER - on_base::INTEGER)) AS lean
             FROM query_table(_slopes) AS _cm_slope GROUP BY _cm_slope.key, metric, cluster
         )
         SELECT * REPLACE (key.pair AS key), key.metric AS metric
-        FROM _cm_with_metrics('_cm_each_cluster', _cm_program('cluster sums'))
+        FROM _cm_with_metrics('_cm_each_cluster', _cm_program('sums of clusters by side'))
     );
 
 -- For what _cm_outcomes gives.
