@@ -23,7 +23,10 @@ DEFAULT_SCORE_MULTILABEL = (
     *("roc_auc_macro", "roc_auc_weighted"),
     *("average_precision_macro", "average_precision_weighted"),
 )
-DEFAULT_SCORE_MULTICLASS = (*DEFAULT_SCORE_MULTILABEL, "log_loss", "brier")
+DEFAULT_SCORE_MULTICLASS = (
+    *DEFAULT_SCORE_MULTILABEL,
+    *("log_loss", "brier", "top_label_calibration_error"),
+)
 
 __all__ = [
     "BINARY",

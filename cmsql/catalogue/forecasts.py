@@ -1,4 +1,4 @@
-"""Metrics of scores that are means over examples. Each formula gives one example's value."""
+"""Metrics of scores that are means over examples. Most formulas give one example's."""
 
 import math
 import sys
@@ -22,6 +22,18 @@ class Forecast(NamedTuple):
     def probability(self) -> Term:
         """The score, or null if it is no probability."""
         return _if_probabilities(self.score, self.score, clip(self.score, 0, 1))
+
+
+class Means(NamedTuple):
+    """What a group's examples come to. A formula reads `prevalence` and one of the others."""
+
+    prevalence: Term = column("prevalence")
+    probability: Term = column("probability")
+    brier: Term = column("brier")
+    slope: Term = column("fitted_slope")
+    """Of a logistic fit of the truth on the score's logit."""
+    shift: Term = column("fitted_shift")
+    """The intercept of such a fit whose slope is 1."""
 
 
 class ClassForecast(NamedTuple):
@@ -91,6 +103,41 @@ def expected_calibration_error(f: Forecast) -> Term:
     return f.actual - f.probability
 
 
+@score_metric("means", bounds=(0, math.inf), interval=False, notation="Σ y / Σ p")
+def observed_expected(m: Means) -> Term:
+    """Positives over the sum of the probabilities. 1 is right, and above it the model predicts too
+    few. Null when every probability is 0."""
+    return m.prevalence / m.probability
+
+
+@score_metric(
+    "means",
+    bounds=(-math.inf, 1),
+    better="higher",
+    aliases=("brier_skill",),
+    interval=False,
+    notation="1 - brier / (prevalence * (1 - prevalence))",
+)
+def scaled_brier(m: Means) -> Term:
+    """1 less the Brier score over that of always predicting the prevalence, which so scores 0.
+    Null unless both classes occur."""
+    return 1 - m.brier / (m.prevalence * (1 - m.prevalence))
+
+
+@score_metric("means", interval=False, notation="b in logit(P(y = 1)) = a + b * logit(p)")
+def calibration_slope(m: Means) -> Term:
+    """Slope of a logistic fit of the truth on the score's logit (Cox, 1958). 1 is right, and below
+    it the model is too sure. Null if a class is absent or the scores separate the classes."""
+    return m.slope
+
+
+@score_metric("means", interval=False, notation="a in logit(P(y = 1)) = a + logit(p)")
+def calibration_intercept(m: Means) -> Term:
+    """Intercept of a logistic fit of the truth on the score's logit, with the slope fixed at 1.
+    0 is right, and above it the probabilities are too low. Null unless both classes occur."""
+    return m.shift
+
+
 @score_metric(
     "classes",
     bounds=(0, math.inf),
@@ -131,3 +178,18 @@ def top_k_accuracy(f: ClassForecast, top_k: Term | float = 2) -> Term:
     """Share of examples whose true class is among the `top_k` highest scores. Classes that tie at
     the cut share the places that are left."""
     return clip((top_k - f.higher) / f.tied, 0, 1)
+
+
+@score_metric(
+    "classes",
+    by_band=True,
+    bounds=(0, 1),
+    better="lower",
+    aliases=("multiclass_ece", "multiclass_expected_calibration_error"),
+    interval=False,
+    notation="Σ over bands abs(Σ (highest is true - highest p)) / n",
+)
+def top_label_calibration_error(f: ClassForecast) -> Term:
+    """Calibration error of each example's highest probability, against whether its class is the
+    true one. Classes that tie share that. With several classes, `ece` means this."""
+    return f.if_probabilities(top_k_accuracy(f, top_k=1) - clip(f.highest, high=1))

@@ -162,7 +162,7 @@ class MatrixMetric(Metric[Matrix]):
     """True if it has a meaning for multilabel data. Otherwise it is null there."""
 
 
-Reads = Literal["ranks", "forecasts", "classes"]
+Reads = Literal["ranks", "forecasts", "means", "classes", "sizes"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -170,14 +170,14 @@ class ScoreMetric(Metric[Any]):
     """A metric of scores."""
 
     reads: Reads = "ranks"
-    """What its formula takes: `Ranks`, a `Forecast` or a `ClassForecast`."""
+    """What its formula takes: `Ranks`, a `Forecast`, `Means`, a `ClassForecast` or two sizes."""
     by_band: bool = False
     """True if its examples' values cancel within each band of scores before they are averaged."""
 
     @property
     def has_single_form(self) -> bool:
         """Whether it is also an aggregate over a label column and a score column."""
-        return self.reads != "classes" and not self.by_band
+        return self.reads in ("ranks", "forecasts") and not self.by_band
 
 
 Entry = TypeVar("Entry", BinaryMetric, MatrixMetric, ScoreMetric)

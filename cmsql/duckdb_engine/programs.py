@@ -35,11 +35,11 @@ from cmsql.inference.clusters import MatrixClusters, binary_widening
 from cmsql.inference.intervals import PROPORTION_METHODS, Interval, Level, Spread
 from cmsql.inference.slopes import MatrixSlopes
 from cmsql.inference.weights import Trials, typical_weights
-from cmsql.request import score_outputs
 from cmsql.request.cluster_steps import ClusterSteps
 from cmsql.request.estimators import NO_INTERVAL, Binary, Overall, Proportion, as_proportion
 from cmsql.request.score_outputs import Request
 from cmsql.request.settings import Settings, widening
+from cmsql.request.tasks import SCORE_AVERAGES
 
 LEVEL = Level(column("{confidence}"), column("{z}"), column("{widening_{name}=1}"))
 SETTINGS = Settings(
@@ -211,7 +211,7 @@ def _score_programs() -> Iterator[tuple[str, str]]:
 
 def _class_mean_programs() -> Iterator[tuple[str, str]]:
     """For rows whose `task` says which average reads them, and whose `metrics` are a map."""
-    for average in ("", *score_outputs.AVERAGES):
+    for average in ("", *SCORE_AVERAGES):
         is_read = column(f"(task['average'] = '{average.replace('weighted', 'macro')}')")
         value, low, high = (
             when(is_read, column(f"metrics['{{name}}{end}']")) for end in ("", "_low", "_high")

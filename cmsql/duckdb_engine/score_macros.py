@@ -8,9 +8,18 @@ from cmsql.catalogue.ranking import Ranks, roc_auc
 from cmsql.duckdb_engine.literals import CREATE, constant, entries, heading, literal
 from cmsql.duckdb_engine.metric_macros import commented, refusal
 from cmsql.duckdb_engine.render import render
+from cmsql.duckdb_engine.stages import OUTPUT_STAGE, lines
 from cmsql.formula import Term, column
 from cmsql.formula.term import WINDOWS, macro, nodes, substitute
-from cmsql.request.score_outputs import DEFAULTS, MAX_TOP_K, NUMBER_IN_NAME, Request, every_name
+from cmsql.inference import logistic
+from cmsql.request.score_outputs import (
+    DEFAULTS,
+    MAX_TOP_K,
+    MISSING,
+    NUMBER_IN_NAME,
+    Request,
+    every_name,
+)
 from cmsql.request.settings import Settings
 from cmsql.request.stored_bins import MAX_BINS, STORED_MEANS, StoredBin, bin_start
 from cmsql.request.tasks import SCORE_AVERAGES
@@ -34,7 +43,8 @@ def score_macros() -> Iterator[str]:
 
     yield heading("What the table macros know of scores")
     yield from _bin_macros()
-    yield entries("score_facts_text", {name: _facts(each) for name, each in SCORE.by_name.items()})
+    known = SCORE.by_name | {MISSING.name: MISSING}
+    yield entries("score_facts_text", {name: _facts(each) for name, each in known.items()})
     yield entries("score_names_text", {task: " ".join(every_name(task)) for task in DEFAULTS})
     yield entries("score_defaults_text", {task: " ".join(each) for task, each in DEFAULTS.items()})
     averages = "|".join(SCORE_AVERAGES)
@@ -45,8 +55,18 @@ def score_macros() -> Iterator[str]:
         "stored_means": STORED_MEANS,
         "max_bins": MAX_BINS,
         "max_top_k": MAX_TOP_K,
+        "bins_per_logit": logistic.BINS_PER_LOGIT,
+        "fit_tolerance": logistic.TOLERANCE,
+        "max_rounds": logistic.MAX_ROUNDS,
+        "first_round": _steps(logistic.first_round()),
+        "next_round": _steps(logistic.next_round()),
     }
     yield "\n".join(constant(name, value) for name, value in constants.items())
+
+
+def _steps(fit: logistic.Round) -> str:
+    outputs = {f"_out_{name}": term for name, term in fit._asdict().items()}
+    return "\n" + lines(outputs, "_", 1, OUTPUT_STAGE, per_group=True)
 
 
 def _facts(metric: ScoreMetric) -> str:
@@ -54,7 +74,8 @@ def _facts(metric: ScoreMetric) -> str:
         "metric": metric.name,
         "reads": metric.reads,
         "by_band": metric.by_band,
-        "needs_probabilities": metric.reads != "ranks" and metric is not top_k_accuracy,
+        "needs_probabilities": metric.reads not in ("ranks", "sizes")
+        and metric is not top_k_accuracy,
     }
     return f"{{{', '.join(f'{key}: {literal(value)}' for key, value in facts.items())}}}"
 

@@ -1,8 +1,8 @@
 """The score metrics that a call asks for, as formulas.
 
-They read one table. It has a row for each positive, as `Ranks` describes, and a row for each band
-of scores, with `size` and `size_sq`, the sums of its weights and of their squares, and the sums of
-each metric's `measures`.
+They read one table. It has a row for each score of a positive, as `Ranks` describes, and a row for
+each band of scores, with `size` and `size_sq`, the sums of its weights and of their squares, and
+the sums of each metric's `measures`. A logistic fit adds a row with its results.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,10 +10,12 @@ from dataclasses import dataclass
 
 from cmsql import catalogue
 from cmsql.catalogue import BINARY, SCORE, ScoreMetric
-from cmsql.catalogue.forecasts import ClassForecast, Forecast
+from cmsql.catalogue.forecasts import ClassForecast, Forecast, Means, brier
+from cmsql.catalogue.missing import MISSING_RATE
 from cmsql.catalogue.ranking import Ranks, roc_auc
 from cmsql.errors import CmsqlError, unknown
-from cmsql.formula import Term, clip, coalesce, column, total, when
+from cmsql.formula import Term, clip, coalesce, column, largest, ln, total, when
+from cmsql.formula.term import columns_of
 from cmsql.inference.class_averages import class_mean, class_mean_interval
 from cmsql.inference.intervals import Interval
 from cmsql.messages import scores as say
@@ -22,11 +24,9 @@ from cmsql.request.cluster_steps import ClusterSteps
 from cmsql.request.estimators import NO_INTERVAL, Proportion
 from cmsql.request.names import SEE_CATALOGUE, Asked, chosen
 from cmsql.request.settings import Settings
-from cmsql.request.stored_bins import MEAN_GAP as MEAN_GAP
-from cmsql.request.stored_bins import STORED_MEANS
+from cmsql.request.stored_bins import MEAN_GAP, STORED_MEANS
 from cmsql.request.tasks import SCORE_AVERAGES, Task
 
-AVERAGES = SCORE_AVERAGES
 DEFAULTS: Mapping[Task, Sequence[str]] = {
     "binary": catalogue.DEFAULT_SCORE,
     "multilabel": catalogue.DEFAULT_SCORE_MULTILABEL,
@@ -35,6 +35,16 @@ DEFAULTS: Mapping[Task, Sequence[str]] = {
 MAX_TOP_K = 10**15
 # What a score column's name ends in, in lower case, if it gives a class that is no text.
 NUMBER_IN_NAME = r"((?:^|_)-\d+|\d+|true|false)(?:\.0)?$"
+MISSING = ScoreMetric(MISSING_RATE.formula, MISSING_RATE.bounds, interval=False, reads="sizes")
+LOGIT_SUM = "logit_sum"
+
+_TABLES = {
+    "ranks": Ranks(),
+    "forecasts": Forecast(),
+    "means": Means(),
+    "classes": ClassForecast(),
+    "sizes": (total(column("n")), total(column("n_missing"))),
+}
 
 
 @dataclass(frozen=True)
@@ -53,25 +63,24 @@ class Request:
         return f"{self.name}_unfit"
 
     def formula(self, settings: Settings) -> Term:
-        """The catalogue's formula: a group's value from its ranks, or else one example's."""
-        table = {"ranks": Ranks, "forecasts": Forecast, "classes": ClassForecast}[self.metric.reads]
+        """The catalogue's formula: one example's value if it reads one, or else a group's."""
         given = {key: value for key, value in settings.parameters if key in self.metric.parameters}
-        return self.metric(table(), **given)
+        return self.metric(_TABLES[self.metric.reads], **given)
 
     def measures(self, settings: Settings) -> dict[str, Term]:
         """What to compute on each row, from its `weight` and `weight_sq`, and then sum."""
-        if self.metric.reads == "ranks":
+        if self.metric.reads in ("ranks", "sizes"):
             return {}
 
         def stored(suffix: str, otherwise: Term) -> Term:
             name = stored_mean(self.metric) + suffix
             return coalesce(column(name), otherwise) if name in STORED_MEANS else otherwise
 
-        value = stored("", self.formula(settings))
-        measures = {
-            f"{self.name}_sum": column("weight") * value,
-            self.unfit: when(value.is_null(), 1, 0),
-        }
+        name, value = f"{self.name}_sum", stored("", self.formula(settings))
+        if self.metric.reads == "means":
+            (read,) = columns_of([value]) - {"prevalence"}
+            name, value = LOGIT_SUM if read.startswith("fitted") else name, _of_example(read)
+        measures = {name: column("weight") * value, self.unfit: when(value.is_null(), 1, 0)}
         if settings.level and self.metric.has_interval:
             measures[f"{self.name}_first"] = column("weight_sq") * stored("_first", value)
             measures[f"{self.name}_second"] = column("weight_sq") * stored("_second", value**2)
@@ -118,14 +127,29 @@ class Request:
         return columns
 
     def _observed(self, settings: Settings) -> Term:
-        if self.metric.reads == "ranks":
+        if self.metric.reads in ("ranks", "sizes"):
             value = self.formula(settings)
         else:
-            summed = column(f"{self.name}_sum")
-            mean = total(abs(summed) if self.metric.by_band else summed) / total(column("size"))
+            summed, size = column(f"{self.name}_sum"), total(column("size"))
+            mean = total(abs(summed) if self.metric.by_band else summed) / size
+            if self.metric.reads == "means":
+                given = Means()
+                fits = map(largest, (given.slope, given.shift))
+                means = Means(total(column("support")) / size, mean, mean, *fits)
+                mean = self.metric(means)
             value = when(total(column(self.unfit)).equals(0), mean)
         # Sums of many doubles can overshoot a bound in the last digit.
         return clip(value, *self.metric.limits)
+
+
+def _of_example(name: str) -> Term:
+    """The value of a row from which a field of `Means` is made. A stored bin has its own mean."""
+    forecast = Forecast()
+    if name == "brier":
+        return coalesce(column(stored_mean(brier)), brier(forecast))
+    probability = coalesce(forecast.actual - column(MEAN_GAP), forecast.probability)
+    held = clip(probability, 1e-12, 1 - 1e-12)
+    return probability if name == "probability" else ln(held / (1 - held))
 
 
 def stored_mean(metric: ScoreMetric) -> str:
@@ -162,6 +186,8 @@ def score_requests(asked: Asked, task: Task, *, binned: bool) -> list[Request]:
 
 
 def _find(name: str, task: Task) -> tuple[ScoreMetric, str]:
+    if name == MISSING.name:
+        return MISSING, ""
     average = next((each for each in SCORE_AVERAGES if name.endswith(f"_{each}")), "")
     base = name.removesuffix(f"_{average}") if average else name
     if task != "binary" and not average and f"multiclass_{base}" in SCORE.by_name:

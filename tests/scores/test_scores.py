@@ -384,9 +384,9 @@ def test_stored_bins_merge_into_the_whole(engine, weight, tmp_path):
     options = {"by": "model", "bins": 50, "metrics": "all"}
     direct = engine.score_metrics(rows, weight=weight, **options)
     stored = str(tmp_path / "*.parquet")
-    assert_same(
-        engine.score_metrics(stored, count="n", weight=weight and "weight", **options), direct, 1e-9
-    )
+    merged = engine.score_metrics(stored, count="n", weight=weight and "weight", **options)
+    # A fit to rows reads finer bins than these. Its error from stored bins has a test of its own.
+    assert_same(*(each.drop("^calibration_.*$") for each in (merged, direct)), 1e-9)
     exact = ["n", "n_missing", "log_loss", "brier", "expected_calibration_error"]
     assert_same(
         direct[exact],

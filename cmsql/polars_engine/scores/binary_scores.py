@@ -7,21 +7,25 @@ from functools import cached_property
 import polars as pl
 
 from cmsql import unstable
+from cmsql.catalogue import SCORE
 from cmsql.catalogue.forecasts import OVERSHOOT, Forecast
 from cmsql.formula import NULL, Term, column, constant
 from cmsql.formula.term import substitute
 from cmsql.guards import unless
+from cmsql.inference.logistic import BINS_PER_LOGIT
 from cmsql.messages.scores import NOT_PROBABILITIES
 from cmsql.polars_engine.read.bins import edges_reached
 from cmsql.polars_engine.read.clusters import CLUSTER
+from cmsql.polars_engine.read.rows import float_type
 from cmsql.polars_engine.render import evaluate, render, summarize
 from cmsql.polars_engine.scores.clusters import score_widenings
 from cmsql.polars_engine.scores.group_numbers import with_numbers
+from cmsql.polars_engine.scores.logistic_fits import logistic_fits
 from cmsql.polars_engine.scores.ranks import new_ordering, rank_rows, read_into
 from cmsql.polars_engine.scores.scored import Scored
 from cmsql.polars_engine.scores.stored_bins import refuse_cut_bins, refuse_other_bins
 from cmsql.request.cluster_steps import ClusterSteps
-from cmsql.request.score_outputs import Request, forecast_metrics
+from cmsql.request.score_outputs import LOGIT_SUM, Request
 from cmsql.request.settings import Settings
 from cmsql.request.stored_bins import STORED_MEANS, bin_start
 from cmsql.spark.merge_plan import Binning
@@ -45,10 +49,11 @@ class Method:
         """What Spark must keep of the scores. It sums each measure for both outcomes."""
         if self.bins is None:
             return None
-        requests = [Request(metric.name, metric) for metric in forecast_metrics()]
+        read = [metric for metric in SCORE.metrics if metric.reads in ("forecasts", "means")]
+        requests = [Request(metric.name, metric) for metric in read]
         terms = [term for request in requests for term in request.measures(self.settings).values()]
         sums = [_if_actual(term, outcome) for term in terms for outcome in (True, False)]
-        return Binning(self.band_starts, _bin_start(self.bins), sums)
+        return Binning(self.band_starts, _bin_start(self.bins), list(dict.fromkeys(sums)))
 
 
 @dataclass(frozen=True)
@@ -73,27 +78,41 @@ class _Sums:
     def bands(self) -> list[str]:
         return ["band"] * any(request.metric.by_band for request in self.requests)
 
+    @property
+    def details(self) -> list[str]:
+        """What tells cells apart, beside their keys and `y_true`."""
+        return ["missing", *self.bands, *["logit_bin"] * (LOGIT_SUM in self.measures)]
+
     def cells(self, rows: pl.LazyFrame, *by: str) -> pl.LazyFrame:
-        """The sums by row keys, `y_true`, `missing`, band and `by`."""
+        """The sums by row keys, `y_true`, `details` and `by`."""
         frame = with_measures(self.scored.with_frame(rows), self.measures, self.method.bins)
         if self.bands:
             dtype, starts = self.scored.rows.dtypes["score"], self.method.band_starts
-            frame = frame.with_columns(band=edges_reached(pl.col("exact"), dtype, starts))
-        return self.scored.cells(frame, ["missing", *self.bands, *by], list(self.measures))
+            of_examples = any(request.metric.reads == "classes" for request in self.requests)
+            banded = pl.col("highest" if of_examples else "exact").cast(float_type(dtype))
+            frame = frame.with_columns(band=edges_reached(banded, dtype, starts))
+        if LOGIT_SUM in self.measures:
+            logit = pl.col(LOGIT_SUM) / pl.col("weight")
+            frame = frame.with_columns(logit_bin=(logit * BINS_PER_LOGIT + 0.5).floor())
+        return self.scored.cells(frame, [*self.details, *by], list(self.measures))
 
     def by_band(self, scored: Scored, cells: pl.LazyFrame) -> pl.LazyFrame:
-        """The sums over each band's complete rows, and `n`, which counts the missing ones too."""
+        """The sums over each band's complete rows, and `n_missing`. Fits and clusters add rows."""
         actual, (weight, weight_sq) = pl.when(~pl.col("missing")).then("y_true"), scored.weights
         complete = {"size": weight, "size_sq": weight_sq} | {n: pl.col(n) for n in self.measures}
         sums = {name: pl.when(actual.is_not_null()).then(value) for name, value in complete.items()}
         sums["n_missing"] = pl.when(actual.is_null()).then("n")
         sums["support"] = pl.when(actual).then(weight)
         cells = scored.binary(cells).with_columns(key_0=0, **sums)
+        cells = cells.cache() if LOGIT_SUM in self.measures else cells
         table = scored.rows.sum([*scored.tasks, "key_0", *self.bands], cells, list(sums))
+        table = table.with_columns(pl.col("n") - pl.col("n_missing"))
         for request in self.requests:
             if request.is_named and request.unfit in self.measures:
                 is_fit = unless(pl.col(request.unfit) > 0, NOT_PROBABILITIES, name=request.name)
                 table = table.filter(is_fit)
+        if LOGIT_SUM in self.measures:
+            table = pl.concat([table, _fits(scored, cells)], how="diagonal")
         if self.method.settings.clustered:
             key_types = table.select(scored.keys).collect_schema()  # Text may have become codes.
             return pl.concat([table, self.widenings().cast(key_types)], how="diagonal")
@@ -116,8 +135,15 @@ class _Sums:
 
     def summary(self, table: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
         groups = summarize(table, self.outputs, keys, pl.col("n", *self.sizes).sum())
-        complete = pl.col("n") - pl.col("n_missing")
-        return groups.select(*keys, complete, *self.sizes, *self.outputs)
+        return groups.select(*keys, "n", *self.sizes, *self.outputs)
+
+
+def _fits(scored: Scored, cells: pl.LazyFrame) -> pl.LazyFrame:
+    bins = scored.rows.sum([*scored.tasks, "y_true", "logit_bin"], cells, ["size", LOGIT_SUM])
+    complete = bins.drop_nulls("logit_bin").filter(pl.col("size") > 0)
+    logit = pl.col(LOGIT_SUM) / pl.col("size")
+    rows = complete.select(*scored.keys, actual="y_true", weight="size", logit=logit)
+    return logistic_fits(rows, scored.keys)
 
 
 def measure(scored: Scored, requests: Sequence[Request], method: Method) -> pl.LazyFrame:
@@ -135,7 +161,7 @@ def measure(scored: Scored, requests: Sequence[Request], method: Method) -> pl.L
         return _with_ranks(sums, scored, sums.cells)
 
     # Bins are few, so they are summed into their segments before they are ordered.
-    rows, by, measures = scored.rows, ["missing", *sums.bands], list(sums.measures)
+    rows, by, measures = scored.rows, sums.details, list(sums.measures)
     dimensions = [*scored.tasks, "y_true", "score", *by]
     bins = rows.sum(dimensions, sums.cells(rows.frame, "score"), measures)
     whole = replace(rows.segments, by=(), slices=(), date=None, rolling=None)

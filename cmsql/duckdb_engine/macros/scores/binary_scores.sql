@@ -36,7 +36,9 @@ CREATE OR REPLACE TEMP MACRO _cm_score_bands(_cells, _groups, _strict) AS TABLE
             sum(weight) FILTER (y_true) AS support,
             sum(COLUMNS('^(size|size_sq|.*_(sum|unfit|first|second))$'))
                 FILTER (y_true IS NOT NULL) AS '\1'
-        FROM (SELECT *, weight AS size, weight_sq AS size_sq, 0 AS none_unfit FROM query_table(_cells))
+        FROM (
+            SELECT *, weight AS size, weight_sq AS size_sq, 0 AS none_unfit FROM query_table(_cells)
+        )
         GROUP BY key, task, band
     )
     SELECT number, _cm_bands.* EXCLUDE (key, task)
@@ -83,11 +85,17 @@ CREATE OR REPLACE TEMP MACRO _cm_measured_scores(_rows, _call, _part) AS TABLE
     ), _cm_scored AS (
         FROM _cm_with_missing('_cm_in_own_bands')
     ), _cm_measures AS (
-        SELECT *, CASE WHEN _part['needs_bands']
-            THEN _cm_band(score, _call['calibration_bins']::DOUBLE) END AS band
-        FROM _cm_with_measures('_cm_scored', _call, _part['measures'])
+        SELECT *, floor(logit_sum / weight * _cm_bins_per_logit() + 0.5) AS logit_bin,
+            CASE WHEN _part['needs_bands']
+                THEN _cm_band(cast_to_type(highest, score), _call['calibration_bins']::DOUBLE)
+            END AS band
+        FROM (
+            -- These stand in where the rows have no such column: one that exists keeps its name.
+            SELECT *, score AS highest, NULL::DOUBLE AS logit_sum
+            FROM _cm_with_measures('_cm_scored', _call, _part['measures'])
+        )
     ), _cm_cells AS (
-        FROM _cm_score_cells('_cm_measures', _call, ['band', 'bin'],
+        FROM _cm_score_cells('_cm_measures', _call, ['band', 'bin', 'logit_bin'],
             _cm_measure_names(_part['measures']))
     ), _cm_groups AS (
         FROM _cm_score_groups('_cm_cells')
@@ -97,6 +105,9 @@ CREATE OR REPLACE TEMP MACRO _cm_measured_scores(_rows, _call, _part) AS TABLE
             UNION ALL BY NAME
             FROM _cm_rank_rows('_cm_scored', '_cm_cells', '_cm_groups', _call,
                 _cm_when(_part['needs_ranks']))
+            UNION ALL BY NAME
+            FROM _cm_logistic_fits(
+                '_cm_cells', '_cm_groups', _cm_when(contains(_part['measures'], 'logit_sum')))
             UNION ALL BY NAME
             FROM _cm_score_widenings('_cm_measures', '_cm_groups', _call, _part, _call['cluster'])
         )

@@ -123,16 +123,3 @@ CREATE OR REPLACE TEMP MACRO _cm_standings_of(_rows, _groups, _by_rank, _every_s
 
 CREATE OR REPLACE TEMP MACRO _cm_reads_examples(_call) AS
     _call['weight'] IS NULL AND coalesce(_call['count'], '1') = '1';
-
--- In: rows as _cm_scan gives them, with y_true and score. Out: their standings, by segment. A
--- segment without a complete row has one row, whose score is NULL.
-CREATE OR REPLACE TEMP MACRO _cm_standings(_rows, _call, _every_score) AS TABLE
-    WITH _cm_scored AS (SELECT *, NULL::INTEGER AS task FROM _cm_with_missing(_rows)),
-        _cm_cells AS (FROM _cm_score_cells('_cm_scored', _call, NULL, NULL)),
-        _cm_groups AS (FROM _cm_score_groups('_cm_cells')),
-        _cm_numbered AS (FROM _cm_numbered_rows('_cm_scored', '_cm_groups', _call))
-    SELECT * REPLACE (CASE WHEN score = 0 THEN 0 ELSE score::DOUBLE END AS score)
-    FROM _cm_standings_of(
-        '_cm_numbered', '_cm_groups', _cm_reads_examples(_call) AND NOT _every_score, _every_score)
-    UNION ALL BY NAME
-    FROM _cm_groups WHERE positives_size + negatives_size = 0;

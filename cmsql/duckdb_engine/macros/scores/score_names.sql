@@ -9,8 +9,8 @@ CREATE OR REPLACE TEMP MACRO _cm_asked_of_scores(_call, _task) AS _cm_distinct(f
         string_split(_cm_entry(_cm_score_names_text(), _task), ' '))
 ]));
 
--- Each name as {asked, average, metric, reads, by_band, needs_probabilities}. The last four are NULL
--- if it is no metric's. With several classes, log_loss is multiclass_log_loss.
+-- Each name as {asked, average, metric, reads, by_band, needs_probabilities}. The last four are
+-- NULL if it is no metric's. With several classes, log_loss is multiclass_log_loss.
 CREATE OR REPLACE TEMP MACRO _cm_score_requests(_call, _task) AS list_transform(
     _cm_asked_of_scores(_call, _task),
     lambda _name: struct_insert(
@@ -26,10 +26,12 @@ CREATE OR REPLACE TEMP MACRO _cm_score_requests(_call, _task) AS list_transform(
 
 -- What is wrong with the first of the `_requests` that does not suit the `_task`, or NULL.
 CREATE OR REPLACE TEMP MACRO _cm_score_request_fault(_requests, _task) AS list_any_value([CASE
+    WHEN _r['asked'] = 'missing_rate' THEN NULL
     WHEN _r['metric'] IS NULL AND _cm_is_metric('binary', _r['asked'])
     THEN _cm_say_score_metric_needs_threshold(_r['asked'])
-    WHEN _r['metric'] IS NULL OR _r['average'] <> '' AND _r['reads'] = 'classes'
-    THEN _cm_unknown_metric(_r['asked'], string_split(_cm_entry(_cm_score_names_text(), _task), ' '))
+    WHEN _r['metric'] IS NULL OR _r['average'] <> '' AND _r['reads'] IN ('classes', 'sizes')
+    THEN _cm_unknown_metric(
+        _r['asked'], string_split(_cm_entry(_cm_score_names_text(), _task), ' '))
     WHEN _task = 'binary' AND (_r['average'] <> '' OR _r['reads'] = 'classes')
     THEN _cm_say_score_metric_of_classes(_r['asked'])
     WHEN _task = 'multilabel' AND (_r['average'] = 'hand_till' OR _r['reads'] = 'classes')
@@ -63,7 +65,7 @@ CREATE OR REPLACE TEMP MACRO _cm_measure_steps(_call, _requests) AS _cm_join([
 ], '').replace('{top_k}', _cm_double_sql(_call['top_k']));
 
 CREATE OR REPLACE TEMP MACRO _cm_measure_names(_steps) AS
-    regexp_extract_all(_steps, '(?m) AS (\w+)$', 1);
+    list_distinct(regexp_extract_all(_steps, '(?m) AS (\w+)$', 1));
 
 -- What _cm_measured_scores needs to know of some requests. `strict` is a metric for which scores
 -- that are no probabilities are an error, since the call named it.
@@ -86,8 +88,9 @@ CREATE OR REPLACE TEMP MACRO _cm_score_parameters(_call) AS
 CREATE OR REPLACE TEMP MACRO _cm_score_steps(_call, _requests) AS regexp_replace(_cm_steps_for(
     _call,
     [
-        struct_insert(_found, value := 'score ' || _found['metric']['name'],
-            "interval" := _found['metric']['interval'])
+        struct_insert(_found,
+            value := coalesce('score ' || _found['metric']['name'], 'missing_rate'),
+            "interval" := coalesce(_found['metric']['interval'], 'no interval'))
         FOR _found IN [
             {'asked': _r['asked'], 'metric': _cm_metric('score', _r['metric'])} FOR _r IN _requests
         ]

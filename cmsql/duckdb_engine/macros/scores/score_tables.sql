@@ -1,7 +1,8 @@
 -- Table macros that sum scores up -----------------------------------------------------------------
 
 CREATE OR REPLACE TEMP MACRO _cm_binary_scores(_call) AS TABLE
-    SELECT *, NULL::INTEGER AS task FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])]);
+    SELECT *, NULL::INTEGER AS task
+    FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])]);
 
 -- The table macro `_step`, given a call's checked requests for the metrics of `_task`, the part of
 -- them that is not averaged over classes, the part that is, and the call. They are written out as
@@ -64,9 +65,10 @@ CREATE OR REPLACE TEMP MACRO _cm_class_score_metrics(_call) AS TABLE
         ['position ASC', 'label ASC']);
 
 -- Any level of confidence brings the moments.
-CREATE OR REPLACE TEMP MACRO _cm_stored_steps() AS _cm_measure_steps({'confidence': 0.95, 'top_k': 1}, [
-    {'asked': _mean[6:], 'metric': _mean[6:]} FOR _mean IN _cm_stored_means()[:3]
-]);
+CREATE OR REPLACE TEMP MACRO _cm_stored_steps() AS _cm_measure_steps(
+    {'confidence': 0.95, 'top_k': 1},
+    [{'asked': _mean[6:], 'metric': _mean[6:]} FOR _mean IN _cm_stored_means()[:3]]
+);
 
 -- Binned scores, to store and merge: one row per group, true label and bin.
 -- All missing rows share a cell, without a weight: one of 0 would drop it when it is read again.
@@ -94,12 +96,13 @@ CREATE OR REPLACE TEMP MACRO _cm_score_counts(_call) AS TABLE
     ), _cm_means AS (
         SELECT key, y_true, score, n, weight, weight_sq,
             CASE WHEN brier_unfit = 0 THEN COLUMNS('(.*)_sum$') / weight END AS 'mean_\1',
-            CASE WHEN brier_unfit = 0 THEN COLUMNS('(.*_(first|second))$') / nullif(weight_sq, 0) END
-                AS 'mean_\1',
+            CASE WHEN brier_unfit = 0 THEN COLUMNS('(.*_(first|second))$') / nullif(weight_sq, 0)
+            END AS 'mean_\1',
             _cm_made_with(_call, 'bins=' || _call['bins']::BIGINT) AS made_with
         FROM _cm_bins
     )
     FROM _cm_result('_cm_means', _call, list_concat(
-        ['y_true', 'score', 'n'], CASE WHEN _call['weight'] IS NOT NULL THEN ['weight', 'weight_sq'] END,
+        ['y_true', 'score', 'n'],
+        CASE WHEN _call['weight'] IS NOT NULL THEN ['weight', 'weight_sq'] END,
         _cm_stored_means(), ['made_with']
     ), ['y_true ASC', 'score ASC']);
