@@ -262,7 +262,7 @@ def check(
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
         max_fpr: Where the partial ROC AUC ends. Default: 0.1.
-        top_k: How many guesses top-k accuracy allows. Default: 2.
+        top_k: The k of top_k_accuracy, precision_at_k and recall_at_k. Default: 2.
         calibration_bins: The bins for calibration error. Default: 10.
         bins: Round scores into this many bins: less exact, but in constant memory.
         model: Which model made each prediction.
@@ -426,7 +426,7 @@ def class_score_metrics(
         interval_method: For proportions and metrics of order: wilson or clopper_pearson. delong is wilson, but gives ROC AUC the plain interval of pROC. Default: wilson.
         zero_division: 0 or 1, to stand in for undefined values, which are otherwise null.
         max_fpr: Where the partial ROC AUC ends. Default: 0.1.
-        top_k: How many guesses top-k accuracy allows. Default: 2.
+        top_k: The k of top_k_accuracy, precision_at_k and recall_at_k. Default: 2.
         calibration_bins: The bins for calibration error. Default: 10.
         bins: Round scores into this many bins: less exact, but in constant memory.
         where: Keep the rows that meet a condition, such as region = 'eu'.
@@ -1021,7 +1021,7 @@ def metrics(
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
         max_fpr: Where the partial ROC AUC ends. Default: 0.1.
-        top_k: How many guesses top-k accuracy allows. Default: 2.
+        top_k: The k of top_k_accuracy, precision_at_k and recall_at_k. Default: 2.
         calibration_bins: The bins for calibration error. Default: 10.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         truth: A second source that holds y_true, joined on example.
@@ -1114,7 +1114,7 @@ def overall_metrics(
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
         max_fpr: Where the partial ROC AUC ends. Default: 0.1.
-        top_k: How many guesses top-k accuracy allows. Default: 2.
+        top_k: The k of top_k_accuracy, precision_at_k and recall_at_k. Default: 2.
         calibration_bins: The bins for calibration error. Default: 10.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         truth: A second source that holds y_true, joined on example.
@@ -1358,7 +1358,7 @@ def score_metrics(
         interval_method: For proportions and metrics of order: wilson or clopper_pearson. delong is wilson, but gives ROC AUC the plain interval of pROC. Default: wilson.
         zero_division: 0 or 1, to stand in for undefined values, which are otherwise null.
         max_fpr: Where the partial ROC AUC ends. Default: 0.1.
-        top_k: How many guesses top-k accuracy allows. Default: 2.
+        top_k: The k of top_k_accuracy, precision_at_k and recall_at_k. Default: 2.
         calibration_bins: The bins for calibration error. Default: 10.
         bins: Round scores into this many bins: less exact, but in constant memory.
         where: Keep the rows that meet a condition, such as region = 'eu'.

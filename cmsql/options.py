@@ -185,7 +185,10 @@ class Metrics:
         kinds.NUMBER, "Where the partial ROC AUC ends.", SCORE_METRICS, default=0.1
     )
     top_k: int = option(
-        kinds.WHOLE, "How many guesses top-k accuracy allows.", SCORE_METRICS, default=2
+        kinds.WHOLE,
+        "The k of top_k_accuracy, precision_at_k and recall_at_k.",
+        SCORE_METRICS,
+        default=2,
     )
     calibration_bins: int = option(
         kinds.WHOLE, "The bins for calibration error.", SCORE_METRICS, default=10

@@ -1153,9 +1153,14 @@ CREATE OR REPLACE TEMP MACRO cm_list_metrics() AS TABLE SELECT unnest([
     ('log_loss', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of minus the natural logarithm of the probability given to what happened. Probabilities below 2.2e-16 count as that, so the loss is finite.'),
     ('brier', 'score', ['brier_score_loss'], 0.0, 1.0, 'lower', [], true, 'Mean squared difference between the probability and the outcome, 1 or 0.'),
     ('expected_calibration_error', 'score', ['ece'], 0.0, 1.0, 'lower', [], false, 'Gap between the share of positives and the mean probability in each of `calibration_bins` equal bands, averaged with the bands'' sizes as weights. It has no interval.'),
+    ('observed_expected', 'score', [], 0.0, NULL, NULL, [], false, 'Positives over the sum of the probabilities. 1 is right, and above it the model predicts too few. Null when every probability is 0. It has no interval.'),
+    ('scaled_brier', 'score', ['brier_skill'], NULL, 1.0, 'higher', [], false, '1 less the Brier score over that of always predicting the prevalence, which so scores 0. Null unless both classes occur. It has no interval.'),
+    ('calibration_slope', 'score', [], NULL, NULL, NULL, [], false, 'Slope of a logistic fit of the truth on the score''s logit (Cox, 1958). 1 is right, and below it the model is too sure. Null if a class is absent or the scores separate the classes. It has no interval.'),
+    ('calibration_intercept', 'score', [], NULL, NULL, NULL, [], false, 'Intercept of a logistic fit of the truth on the score''s logit, with the slope fixed at 1. 0 is right, and above it the probabilities are too low. Null unless both classes occur. It has no interval.'),
     ('multiclass_log_loss', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of minus the natural logarithm of the probability given to the true class. With several classes, `log_loss` means this.'),
     ('multiclass_brier', 'score', ['multiclass_brier_score_loss'], 0.0, NULL, 'lower', [], true, 'Mean of the squared differences between probability and outcome, summed over the classes: 0 to 2. With several classes, `brier` means this.'),
     ('top_k_accuracy', 'score', ['top_k_accuracy_score'], 0.0, 1.0, 'higher', ['top_k'], true, 'Share of examples whose true class is among the `top_k` highest scores. Classes that tie at the cut share the places that are left.'),
+    ('top_label_calibration_error', 'score', ['multiclass_ece', 'multiclass_expected_calibration_error'], 0.0, 1.0, 'lower', [], false, 'Calibration error of each example''s highest probability, against whether its class is the true one. Classes that tie share that. With several classes, `ece` means this. It has no interval.'),
     ('missing_rate', 'rows', [], 0.0, 1.0, 'lower', [], false, 'Share of the rows that lack a label, a prediction or a weight. Null when there are none. It has no interval.')
 ]::STRUCT(
     name VARCHAR, kind VARCHAR, aliases VARCHAR[], "min" DOUBLE, "max" DOUBLE, better VARCHAR,
@@ -1619,6 +1624,16 @@ CREATE OR REPLACE TEMP MACRO _cm_metrics_text() AS $$
 {name: 'expected_calibration_error', kind: 'score', min: 0.0, max: 1.0, better: 'lower', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
 = score ece
 {name: 'expected_calibration_error', kind: 'score', min: 0.0, max: 1.0, better: 'lower', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
+= score observed_expected
+{name: 'observed_expected', kind: 'score', min: 0.0, has_interval: false, interval: 'no interval', scale: 'scale from min to any'}
+= score scaled_brier
+{name: 'scaled_brier', kind: 'score', max: 1.0, better: 'higher', has_interval: false, interval: 'no interval', scale: 'scale from any to max'}
+= score brier_skill
+{name: 'scaled_brier', kind: 'score', max: 1.0, better: 'higher', has_interval: false, interval: 'no interval', scale: 'scale from any to max'}
+= score calibration_slope
+{name: 'calibration_slope', kind: 'score', has_interval: false, interval: 'no interval', scale: 'scale from any to any'}
+= score calibration_intercept
+{name: 'calibration_intercept', kind: 'score', has_interval: false, interval: 'no interval', scale: 'scale from any to any'}
 = score multiclass_log_loss
 {name: 'multiclass_log_loss', kind: 'score', min: 0.0, better: 'lower', has_interval: true, interval: 'score multiclass_log_loss interval', scale: 'scale from min to any'}
 = score multiclass_brier
@@ -1629,6 +1644,12 @@ CREATE OR REPLACE TEMP MACRO _cm_metrics_text() AS $$
 {name: 'top_k_accuracy', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: true, interval: 'score top_k_accuracy interval', scale: 'scale from min to max'}
 = score top_k_accuracy_score
 {name: 'top_k_accuracy', kind: 'score', min: 0.0, max: 1.0, better: 'higher', has_interval: true, interval: 'score top_k_accuracy interval', scale: 'scale from min to max'}
+= score top_label_calibration_error
+{name: 'top_label_calibration_error', kind: 'score', min: 0.0, max: 1.0, better: 'lower', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
+= score multiclass_ece
+{name: 'top_label_calibration_error', kind: 'score', min: 0.0, max: 1.0, better: 'lower', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
+= score multiclass_expected_calibration_error
+{name: 'top_label_calibration_error', kind: 'score', min: 0.0, max: 1.0, better: 'lower', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
 = rows missing_rate
 {name: 'missing_rate', kind: 'rows', min: 0.0, max: 1.0, better: 'lower', has_interval: false, interval: 'no interval', scale: 'scale from min to max'}
 = $$;
@@ -1674,7 +1695,7 @@ CREATE OR REPLACE TEMP MACRO _cm_parameters_text() AS $$
 
 CREATE OR REPLACE TEMP MACRO _cm_missing_rate(_n, _n_missing) AS _n_missing / nullif(_n::DOUBLE + _n_missing, 0);
 
-CREATE OR REPLACE TEMP MACRO _cm_score_names() AS string_split('roc_auc roc_auc_macro roc_auc_weighted roc_auc_micro roc_auc_hand_till auc auc_macro auc_weighted auc_micro auc_hand_till auroc auroc_macro auroc_weighted auroc_micro auroc_hand_till roc_auc_score roc_auc_score_macro roc_auc_score_weighted roc_auc_score_micro roc_auc_score_hand_till roc_auc_min roc_auc_min_macro roc_auc_min_weighted roc_auc_min_micro roc_auc_min_hand_till roc_auc_max roc_auc_max_macro roc_auc_max_weighted roc_auc_max_micro roc_auc_max_hand_till gini gini_macro gini_weighted gini_micro gini_hand_till somers_d somers_d_macro somers_d_weighted somers_d_micro somers_d_hand_till partial_auc partial_auc_macro partial_auc_weighted partial_auc_micro partial_auc_hand_till average_precision average_precision_macro average_precision_weighted average_precision_micro average_precision_hand_till ap ap_macro ap_weighted ap_micro ap_hand_till pr_auc pr_auc_macro pr_auc_weighted pr_auc_micro pr_auc_hand_till average_precision_score average_precision_score_macro average_precision_score_weighted average_precision_score_micro average_precision_score_hand_till ks ks_macro ks_weighted ks_micro ks_hand_till precision_at_k precision_at_k_macro precision_at_k_weighted precision_at_k_micro precision_at_k_hand_till recall_at_k recall_at_k_macro recall_at_k_weighted recall_at_k_micro recall_at_k_hand_till log_loss log_loss_macro log_loss_weighted log_loss_micro log_loss_hand_till brier brier_macro brier_weighted brier_micro brier_hand_till brier_score_loss brier_score_loss_macro brier_score_loss_weighted brier_score_loss_micro brier_score_loss_hand_till expected_calibration_error expected_calibration_error_macro expected_calibration_error_weighted expected_calibration_error_micro expected_calibration_error_hand_till ece ece_macro ece_weighted ece_micro ece_hand_till multiclass_log_loss multiclass_log_loss_macro multiclass_log_loss_weighted multiclass_log_loss_micro multiclass_log_loss_hand_till multiclass_brier multiclass_brier_macro multiclass_brier_weighted multiclass_brier_micro multiclass_brier_hand_till multiclass_brier_score_loss multiclass_brier_score_loss_macro multiclass_brier_score_loss_weighted multiclass_brier_score_loss_micro multiclass_brier_score_loss_hand_till top_k_accuracy top_k_accuracy_macro top_k_accuracy_weighted top_k_accuracy_micro top_k_accuracy_hand_till top_k_accuracy_score top_k_accuracy_score_macro top_k_accuracy_score_weighted top_k_accuracy_score_micro top_k_accuracy_score_hand_till', ' ');
+CREATE OR REPLACE TEMP MACRO _cm_score_names() AS string_split('roc_auc roc_auc_macro roc_auc_weighted roc_auc_micro roc_auc_hand_till auc auc_macro auc_weighted auc_micro auc_hand_till auroc auroc_macro auroc_weighted auroc_micro auroc_hand_till roc_auc_score roc_auc_score_macro roc_auc_score_weighted roc_auc_score_micro roc_auc_score_hand_till roc_auc_min roc_auc_min_macro roc_auc_min_weighted roc_auc_min_micro roc_auc_min_hand_till roc_auc_max roc_auc_max_macro roc_auc_max_weighted roc_auc_max_micro roc_auc_max_hand_till gini gini_macro gini_weighted gini_micro gini_hand_till somers_d somers_d_macro somers_d_weighted somers_d_micro somers_d_hand_till partial_auc partial_auc_macro partial_auc_weighted partial_auc_micro partial_auc_hand_till average_precision average_precision_macro average_precision_weighted average_precision_micro average_precision_hand_till ap ap_macro ap_weighted ap_micro ap_hand_till pr_auc pr_auc_macro pr_auc_weighted pr_auc_micro pr_auc_hand_till average_precision_score average_precision_score_macro average_precision_score_weighted average_precision_score_micro average_precision_score_hand_till ks ks_macro ks_weighted ks_micro ks_hand_till precision_at_k precision_at_k_macro precision_at_k_weighted precision_at_k_micro precision_at_k_hand_till recall_at_k recall_at_k_macro recall_at_k_weighted recall_at_k_micro recall_at_k_hand_till log_loss log_loss_macro log_loss_weighted log_loss_micro log_loss_hand_till brier brier_macro brier_weighted brier_micro brier_hand_till brier_score_loss brier_score_loss_macro brier_score_loss_weighted brier_score_loss_micro brier_score_loss_hand_till expected_calibration_error expected_calibration_error_macro expected_calibration_error_weighted expected_calibration_error_micro expected_calibration_error_hand_till ece ece_macro ece_weighted ece_micro ece_hand_till observed_expected observed_expected_macro observed_expected_weighted observed_expected_micro observed_expected_hand_till scaled_brier scaled_brier_macro scaled_brier_weighted scaled_brier_micro scaled_brier_hand_till brier_skill brier_skill_macro brier_skill_weighted brier_skill_micro brier_skill_hand_till calibration_slope calibration_slope_macro calibration_slope_weighted calibration_slope_micro calibration_slope_hand_till calibration_intercept calibration_intercept_macro calibration_intercept_weighted calibration_intercept_micro calibration_intercept_hand_till multiclass_log_loss multiclass_log_loss_macro multiclass_log_loss_weighted multiclass_log_loss_micro multiclass_log_loss_hand_till multiclass_brier multiclass_brier_macro multiclass_brier_weighted multiclass_brier_micro multiclass_brier_hand_till multiclass_brier_score_loss multiclass_brier_score_loss_macro multiclass_brier_score_loss_weighted multiclass_brier_score_loss_micro multiclass_brier_score_loss_hand_till top_k_accuracy top_k_accuracy_macro top_k_accuracy_weighted top_k_accuracy_micro top_k_accuracy_hand_till top_k_accuracy_score top_k_accuracy_score_macro top_k_accuracy_score_weighted top_k_accuracy_score_micro top_k_accuracy_score_hand_till top_label_calibration_error top_label_calibration_error_macro top_label_calibration_error_weighted top_label_calibration_error_micro top_label_calibration_error_hand_till multiclass_ece multiclass_ece_macro multiclass_ece_weighted multiclass_ece_micro multiclass_ece_hand_till multiclass_expected_calibration_error multiclass_expected_calibration_error_macro multiclass_expected_calibration_error_weighted multiclass_expected_calibration_error_micro multiclass_expected_calibration_error_hand_till', ' ');
 
 CREATE OR REPLACE TEMP MACRO _cm_computed_names() AS string_split('positives negatives predicted_positives predicted_negatives population error_count overcount accuracy accuracy_score error_rate zero_one_loss precision ppv positive_predictive_value precision_score recall sensitivity hit_rate tpr true_positive_rate sens recall_score specificity tnr true_negative_rate selectivity spec npv negative_predictive_value fpr false_positive_rate fall_out fnr false_negative_rate miss_rate fdr false_discovery_rate false_omission_rate prevalence selection_rate detection_prevalence jaccard iou threat_score critical_success_index jaccard_index jaccard_score f1 dice f1_score fbeta f_meas fbeta_score f2 f0_5 tversky fowlkes_mallows ochiai precision_recall_mean classification_success overlap_coefficient braun_blanquet balanced_accuracy bal_accuracy balanced_accuracy_score mcc matthews_corrcoef phi kappa cohen_kappa kap cohen_kappa_score informedness youden_j j_index bookmaker_informedness markedness p4 geometric_mean g_mean adjusted_geometric_mean adjusted_f index_balanced_accuracy iba optimized_precision roc_distance roc_dist roc_similarity bray_curtis random_accuracy unbiased_random_accuracy positive_likelihood_ratio lr_pos negative_likelihood_ratio lr_neg diagnostic_odds_ratio dor yule_q discriminant_power sensitivity_index d_prime sedi prevalence_threshold lift information_score expected_cost net_benefit precision_at_prevalence npv_at_prevalence', ' ');
 
@@ -4287,6 +4308,40 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 CASE WHEN _{name}_s1 = 0 THEN _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
         99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
 
+= score observed_expected
+        00 weight * coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) AS {name}_sum
+        00 CASE WHEN coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
+        50 coalesce(sum({name}_unfit), 0) AS _{name}_s1
+        50 coalesce(sum(support), 0) AS _{name}_s2
+        50 coalesce(sum(size), 0) AS _{name}_s3
+        50 coalesce(sum({name}_sum), 0) AS _{name}_s4
+        51 CASE WHEN _{name}_s1 = 0 THEN _{name}_s2 / nullif(_{name}_s3, 0) / nullif(_{name}_s4 / nullif(_{name}_s3, 0), 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+
+= score scaled_brier
+        00 weight * coalesce(mean_brier, (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END)) AS {name}_sum
+        00 CASE WHEN coalesce(mean_brier, (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END)) IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
+        50 coalesce(sum({name}_unfit), 0) AS _{name}_s1
+        50 coalesce(sum({name}_sum), 0) AS _{name}_s2
+        50 coalesce(sum(size), 0) AS _{name}_s3
+        50 coalesce(sum(support), 0) AS _{name}_s4
+        51 CASE WHEN _{name}_s1 = 0 THEN 1 - _{name}_s2 / nullif(_{name}_s3, 0) / nullif(_{name}_s4 / nullif(_{name}_s3, 0) * (1 - _{name}_s4 / nullif(_{name}_s3, 0)), 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END, {zero_division}) AS _out_{name}
+
+= score calibration_slope
+        00 weight * _cm_ln(CASE WHEN coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) < 1e-12 THEN 1e-12 ELSE CASE WHEN 0.999999999999e0 < coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) THEN 0.999999999999e0 ELSE coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) END END / nullif(1 - CASE WHEN coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) < 1e-12 THEN 1e-12 ELSE CASE WHEN 0.999999999999e0 < coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) THEN 0.999999999999e0 ELSE coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) END END, 0)) AS logit_sum
+        00 CASE WHEN _cm_ln(CASE WHEN coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) < 1e-12 THEN 1e-12 ELSE CASE WHEN 0.999999999999e0 < coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) THEN 0.999999999999e0 ELSE coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) END END / nullif(1 - CASE WHEN coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) < 1e-12 THEN 1e-12 ELSE CASE WHEN 0.999999999999e0 < coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) THEN 0.999999999999e0 ELSE coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) END END, 0)) IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
+        50 coalesce(sum({name}_unfit), 0) AS _{name}_s1
+        50 max(fitted_slope) AS _{name}_s2
+        99 coalesce(CASE WHEN _{name}_s1 = 0 THEN _{name}_s2 END, {zero_division}) AS _out_{name}
+
+= score calibration_intercept
+        00 weight * _cm_ln(CASE WHEN coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) < 1e-12 THEN 1e-12 ELSE CASE WHEN 0.999999999999e0 < coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) THEN 0.999999999999e0 ELSE coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) END END / nullif(1 - CASE WHEN coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) < 1e-12 THEN 1e-12 ELSE CASE WHEN 0.999999999999e0 < coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) THEN 0.999999999999e0 ELSE coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) END END, 0)) AS logit_sum
+        00 CASE WHEN _cm_ln(CASE WHEN coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) < 1e-12 THEN 1e-12 ELSE CASE WHEN 0.999999999999e0 < coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) THEN 0.999999999999e0 ELSE coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) END END / nullif(1 - CASE WHEN coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) < 1e-12 THEN 1e-12 ELSE CASE WHEN 0.999999999999e0 < coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) THEN 0.999999999999e0 ELSE coalesce(actual - mean_expected_calibration_error, CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) END END, 0)) IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
+        50 coalesce(sum({name}_unfit), 0) AS _{name}_s1
+        50 max(fitted_shift) AS _{name}_s2
+        99 coalesce(CASE WHEN _{name}_s1 = 0 THEN _{name}_s2 END, {zero_division}) AS _out_{name}
+
 = score multiclass_log_loss
         00 weight * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END AS {name}_sum
         00 CASE WHEN CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN 0 - _cm_ln(CASE WHEN CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END) END IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
@@ -4495,6 +4550,15 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         56 tanh(_{name}_g8 * (_{name}_g13 * _{name}_g13) / 2) AS _{name}_g14
         57 sqrt(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * CASE WHEN 0.05e0 + _{name}_g8 < _{name}_g12 THEN 2 * _{name}_g14 / nullif(1 - _{name}_g14, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 6) / nullif(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * _{name}_g12, 0) - 0.089e0 * _{name}_g11 - 0.822e0) * _{name}_g10 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 4)) * _{name}_g12 - 1) * (_{name}_g9 / _{name}_g10) + 1 / nullif(_{name}_g12, 0) END) / {z} AS _{name}_g15
         99 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * (_{name}_g15 * _{name}_g15) AS _out_widening_{name}
+
+= score top_label_calibration_error
+        00 weight * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN CASE WHEN (1 - higher) / nullif(tied, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (1 - higher) / nullif(tied, 0) THEN 1e0 ELSE (1 - higher) / nullif(tied, 0) END END - CASE WHEN 1 < highest THEN 1e0 ELSE highest END END AS {name}_sum
+        00 CASE WHEN CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN CASE WHEN (1 - higher) / nullif(tied, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (1 - higher) / nullif(tied, 0) THEN 1e0 ELSE (1 - higher) / nullif(tied, 0) END END - CASE WHEN 1 < highest THEN 1e0 ELSE highest END END IS NULL THEN 1e0 ELSE 0e0 END AS {name}_unfit
+        50 coalesce(sum({name}_unfit), 0) AS _{name}_s1
+        50 coalesce(sum(abs({name}_sum)), 0) AS _{name}_s2
+        50 coalesce(sum(size), 0) AS _{name}_s3
+        51 CASE WHEN _{name}_s1 = 0 THEN _{name}_s2 / nullif(_{name}_s3, 0) END AS _{name}_g1
+        99 coalesce(CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE CASE WHEN 1 < _{name}_g1 THEN 1e0 ELSE _{name}_g1 END END, {zero_division}) AS _out_{name}
 
 = mean of tasks
         05 CASE WHEN CASE WHEN (task['average'] = '') THEN metrics['{name}'] END IS NOT NULL THEN 1e0 END AS _{name}_r1
@@ -7839,19 +7903,6 @@ CREATE OR REPLACE TEMP MACRO _cm_standings_of(_rows, _groups, _by_rank, _every_s
 CREATE OR REPLACE TEMP MACRO _cm_reads_examples(_call) AS
     _call['weight'] IS NULL AND coalesce(_call['count'], '1') = '1';
 
--- In: rows as _cm_scan gives them, with y_true and score. Out: their standings, by segment. A
--- segment without a complete row has one row, whose score is NULL.
-CREATE OR REPLACE TEMP MACRO _cm_standings(_rows, _call, _every_score) AS TABLE
-    WITH _cm_scored AS (SELECT *, NULL::INTEGER AS task FROM _cm_with_missing(_rows)),
-        _cm_cells AS (FROM _cm_score_cells('_cm_scored', _call, NULL, NULL)),
-        _cm_groups AS (FROM _cm_score_groups('_cm_cells')),
-        _cm_numbered AS (FROM _cm_numbered_rows('_cm_scored', '_cm_groups', _call))
-    SELECT * REPLACE (CASE WHEN score = 0 THEN 0 ELSE score::DOUBLE END AS score)
-    FROM _cm_standings_of(
-        '_cm_numbered', '_cm_groups', _cm_reads_examples(_call) AND NOT _every_score, _every_score)
-    UNION ALL BY NAME
-    FROM _cm_groups WHERE positives_size + negatives_size = 0;
-
 -- Parquet -----------------------------------------------------------------------------------------
 
 -- Types that DuckDB can combine without changing what a value means.
@@ -10820,6 +10871,16 @@ CREATE OR REPLACE TEMP MACRO _cm_score_facts_text() AS $$
 {metric: 'expected_calibration_error', reads: 'forecasts', by_band: true, needs_probabilities: true}
 = ece
 {metric: 'expected_calibration_error', reads: 'forecasts', by_band: true, needs_probabilities: true}
+= observed_expected
+{metric: 'observed_expected', reads: 'means', by_band: false, needs_probabilities: true}
+= scaled_brier
+{metric: 'scaled_brier', reads: 'means', by_band: false, needs_probabilities: true}
+= brier_skill
+{metric: 'scaled_brier', reads: 'means', by_band: false, needs_probabilities: true}
+= calibration_slope
+{metric: 'calibration_slope', reads: 'means', by_band: false, needs_probabilities: true}
+= calibration_intercept
+{metric: 'calibration_intercept', reads: 'means', by_band: false, needs_probabilities: true}
 = multiclass_log_loss
 {metric: 'multiclass_log_loss', reads: 'classes', by_band: false, needs_probabilities: true}
 = multiclass_brier
@@ -10830,15 +10891,23 @@ CREATE OR REPLACE TEMP MACRO _cm_score_facts_text() AS $$
 {metric: 'top_k_accuracy', reads: 'classes', by_band: false, needs_probabilities: false}
 = top_k_accuracy_score
 {metric: 'top_k_accuracy', reads: 'classes', by_band: false, needs_probabilities: false}
+= top_label_calibration_error
+{metric: 'top_label_calibration_error', reads: 'classes', by_band: true, needs_probabilities: true}
+= multiclass_ece
+{metric: 'top_label_calibration_error', reads: 'classes', by_band: true, needs_probabilities: true}
+= multiclass_expected_calibration_error
+{metric: 'top_label_calibration_error', reads: 'classes', by_band: true, needs_probabilities: true}
+= missing_rate
+{metric: 'missing_rate', reads: 'sizes', by_band: false, needs_probabilities: false}
 = $$;
 
 CREATE OR REPLACE TEMP MACRO _cm_score_names_text() AS $$
 = binary
-roc_auc roc_auc_min roc_auc_max gini partial_auc average_precision ks precision_at_k recall_at_k log_loss brier expected_calibration_error
+roc_auc roc_auc_min roc_auc_max gini partial_auc average_precision ks precision_at_k recall_at_k log_loss brier expected_calibration_error observed_expected scaled_brier calibration_slope calibration_intercept
 = multilabel
-roc_auc_macro roc_auc_weighted roc_auc_micro roc_auc_min_macro roc_auc_min_weighted roc_auc_min_micro roc_auc_max_macro roc_auc_max_weighted roc_auc_max_micro gini_macro gini_weighted gini_micro partial_auc_macro partial_auc_weighted partial_auc_micro average_precision_macro average_precision_weighted average_precision_micro ks_macro ks_weighted ks_micro precision_at_k_macro precision_at_k_weighted precision_at_k_micro recall_at_k_macro recall_at_k_weighted recall_at_k_micro log_loss_macro log_loss_weighted log_loss_micro brier_macro brier_weighted brier_micro expected_calibration_error_macro expected_calibration_error_weighted expected_calibration_error_micro
+roc_auc_macro roc_auc_weighted roc_auc_micro roc_auc_min_macro roc_auc_min_weighted roc_auc_min_micro roc_auc_max_macro roc_auc_max_weighted roc_auc_max_micro gini_macro gini_weighted gini_micro partial_auc_macro partial_auc_weighted partial_auc_micro average_precision_macro average_precision_weighted average_precision_micro ks_macro ks_weighted ks_micro precision_at_k_macro precision_at_k_weighted precision_at_k_micro recall_at_k_macro recall_at_k_weighted recall_at_k_micro log_loss_macro log_loss_weighted log_loss_micro brier_macro brier_weighted brier_micro expected_calibration_error_macro expected_calibration_error_weighted expected_calibration_error_micro observed_expected_macro observed_expected_weighted observed_expected_micro scaled_brier_macro scaled_brier_weighted scaled_brier_micro calibration_slope_macro calibration_slope_weighted calibration_slope_micro calibration_intercept_macro calibration_intercept_weighted calibration_intercept_micro
 = multiclass
-roc_auc_macro roc_auc_weighted roc_auc_micro roc_auc_min_macro roc_auc_min_weighted roc_auc_min_micro roc_auc_max_macro roc_auc_max_weighted roc_auc_max_micro gini_macro gini_weighted gini_micro partial_auc_macro partial_auc_weighted partial_auc_micro average_precision_macro average_precision_weighted average_precision_micro ks_macro ks_weighted ks_micro precision_at_k_macro precision_at_k_weighted precision_at_k_micro recall_at_k_macro recall_at_k_weighted recall_at_k_micro log_loss_macro log_loss_weighted log_loss_micro brier_macro brier_weighted brier_micro expected_calibration_error_macro expected_calibration_error_weighted expected_calibration_error_micro roc_auc_hand_till multiclass_log_loss multiclass_brier top_k_accuracy
+roc_auc_macro roc_auc_weighted roc_auc_micro roc_auc_min_macro roc_auc_min_weighted roc_auc_min_micro roc_auc_max_macro roc_auc_max_weighted roc_auc_max_micro gini_macro gini_weighted gini_micro partial_auc_macro partial_auc_weighted partial_auc_micro average_precision_macro average_precision_weighted average_precision_micro ks_macro ks_weighted ks_micro precision_at_k_macro precision_at_k_weighted precision_at_k_micro recall_at_k_macro recall_at_k_weighted recall_at_k_micro log_loss_macro log_loss_weighted log_loss_micro brier_macro brier_weighted brier_micro expected_calibration_error_macro expected_calibration_error_weighted expected_calibration_error_micro observed_expected_macro observed_expected_weighted observed_expected_micro scaled_brier_macro scaled_brier_weighted scaled_brier_micro calibration_slope_macro calibration_slope_weighted calibration_slope_micro calibration_intercept_macro calibration_intercept_weighted calibration_intercept_micro roc_auc_hand_till multiclass_log_loss multiclass_brier top_k_accuracy top_label_calibration_error
 = $$;
 
 CREATE OR REPLACE TEMP MACRO _cm_score_defaults_text() AS $$
@@ -10847,7 +10916,7 @@ roc_auc average_precision log_loss brier
 = multilabel
 roc_auc_macro roc_auc_weighted average_precision_macro average_precision_weighted
 = multiclass
-roc_auc_macro roc_auc_weighted average_precision_macro average_precision_weighted log_loss brier
+roc_auc_macro roc_auc_weighted average_precision_macro average_precision_weighted log_loss brier top_label_calibration_error
 = $$;
 
 CREATE OR REPLACE TEMP MACRO _cm_score_averages() AS '_(macro|weighted|micro|hand_till)$';
@@ -10856,6 +10925,49 @@ CREATE OR REPLACE TEMP MACRO _cm_number_in_name_pattern() AS '((?:^|_)-\d+|\d+|t
 CREATE OR REPLACE TEMP MACRO _cm_stored_means() AS string_split('mean_log_loss mean_brier mean_expected_calibration_error mean_log_loss_first mean_log_loss_second mean_brier_first mean_brier_second', ' ');
 CREATE OR REPLACE TEMP MACRO _cm_max_bins() AS 1000000;
 CREATE OR REPLACE TEMP MACRO _cm_max_top_k() AS 1000000000000000;
+CREATE OR REPLACE TEMP MACRO _cm_bins_per_logit() AS 256;
+CREATE OR REPLACE TEMP MACRO _cm_fit_tolerance() AS 1e-16;
+CREATE OR REPLACE TEMP MACRO _cm_max_rounds() AS 200;
+CREATE OR REPLACE TEMP MACRO _cm_first_round() AS '
+        50 coalesce(sum(weight * actual), 0) AS _s1
+        50 coalesce(sum(weight * (1 - actual)), 0) AS _s2
+        50 max(CASE WHEN 0 < actual THEN logit END) AS _s3
+        50 max(CASE WHEN 0 < 1 - actual THEN 0 - logit END) AS _s4
+        50 max(CASE WHEN 0 < 1 - actual THEN logit END) AS _s5
+        50 max(CASE WHEN 0 < actual THEN 0 - logit END) AS _s6
+        51 0 * _cm_ln(_s1 / nullif(_s2, 0)) AS _g1
+        99 _cm_ln(_s1 / nullif(_s2, 0)) AS _out_intercept
+        99 CASE WHEN 1e-09 < _s3 + _s4 AND 1e-09 < _s5 + _s6 THEN _g1 END AS _out_slope
+        99 _g1 AS _out_shift
+        99 1 + _g1 AS _out_gain
+';
+CREATE OR REPLACE TEMP MACRO _cm_next_round() AS '
+        01 1 / nullif(1 + exp(0 - CASE WHEN intercept + slope * logit < -700 THEN -700e0 ELSE CASE WHEN 700 < intercept + slope * logit THEN 700e0 ELSE intercept + slope * logit END END), 0) AS _r1
+        01 1 / nullif(1 + exp(0 - CASE WHEN shift + logit < -700 THEN -700e0 ELSE CASE WHEN 700 < shift + logit THEN 700e0 ELSE shift + logit END END), 0) AS _r3
+        02 weight * _r1 * (1 - _r1) AS _r2
+        50 max(intercept) AS _s1
+        50 coalesce(sum(weight * (actual - _r1)), 0) AS _s2
+        50 coalesce(sum(_r2), 0) AS _s3
+        50 coalesce(sum(_r2 * logit), 0) AS _s4
+        50 coalesce(sum(weight * (actual - _r1) * logit), 0) AS _s5
+        50 coalesce(sum(_r2 * (logit * logit)), 0) AS _s6
+        50 max(0 - logit) AS _s7
+        50 max(logit) AS _s8
+        50 max(slope) AS _s9
+        50 max(shift) AS _s10
+        50 coalesce(sum(weight * (actual - _r3)), 0) AS _s11
+        50 coalesce(sum(weight * _r3 * (1 - _r3)), 0) AS _s12
+        50 coalesce(sum(weight), 0) AS _s13
+        51 (_s5 - _s4 / nullif(_s3, 0) * _s2) / nullif(_s6 - _s4 / nullif(_s3, 0) * _s4, 0) AS _g1
+        52 _s2 / nullif(_s3, 0) - _s4 / nullif(_s3, 0) * _g1 AS _g2
+        53 abs(_g2 + _g1 * (0 - _s7)) AS _g3
+        54 CASE WHEN _g3 <= abs(_g2 + _g1 * _s8) THEN abs(_g2 + _g1 * _s8) ELSE CASE WHEN abs(_g2 + _g1 * _s8) < _g3 THEN _g3 END END AS _g4
+        55 CASE WHEN _g4 < 0.001e0 THEN 1e0 ELSE _cm_ln(1 + _g4) / nullif(_g4, 0) END AS _g5
+        99 _s1 + _g2 * _g5 AS _out_intercept
+        99 _s9 + _g1 * _g5 AS _out_slope
+        99 _s10 + _s11 / nullif(_s12, 0) * CASE WHEN abs(_s11 / nullif(_s12, 0)) < 0.001e0 THEN 1e0 ELSE _cm_ln(1 + abs(_s11 / nullif(_s12, 0))) / nullif(abs(_s11 / nullif(_s12, 0)), 0) END AS _out_shift
+        99 (abs(coalesce(_g2 * _s2 + _g1 * _s5, 0e0)) + _s11 / nullif(_s12, 0) * _s11) / nullif(_s13, 0) AS _out_gain
+';
 
 -- Sources -----------------------------------------------------------------------------------------
 -- What a call reads travels as the struct `_read`. Beside the call's options it has `paths`, their
@@ -11187,6 +11299,39 @@ CREATE OR REPLACE TEMP MACRO _cm_matrix_widenings(_groups, _clusters, _call, _re
     UNION ALL BY NAME
     SELECT key, n_clusters FROM _cm_cluster_counts(_clusters);
 
+-- The logistic fits that give the calibration slope and intercept ---------------------------------
+
+-- In: cells by logit_bin, with logit_sum, and their groups.
+-- Out: a row for each group's number whose fit exists, with fitted_slope and fitted_shift.
+CREATE OR REPLACE TEMP MACRO _cm_logistic_fits
+    (_cells, _groups, _absent UUID) AS TABLE (SELECT 0 AS number WHERE false),
+    (_cells, _groups, _is_wanted) AS TABLE (
+        WITH RECURSIVE _cm_logits AS MATERIALIZED (
+            SELECT number AS key, y_true::DOUBLE AS actual, sum(weight) AS weight,
+                sum(logit_sum) / sum(weight) AS logit
+            FROM query_table(_cells) AS _cm_cell JOIN query_table(_groups) AS _cm_group
+                ON _cm_cell.key IS NOT DISTINCT FROM _cm_group.key
+                    AND _cm_cell.task IS NOT DISTINCT FROM _cm_group.task
+            WHERE y_true IS NOT NULL AND logit_bin IS NOT NULL
+            GROUP BY number, y_true, logit_bin
+        ), _cm_rounds AS (
+            SELECT key, metrics AS fit, 1 AS round
+            FROM _cm_with_metrics('_cm_logits', _cm_first_round())
+            UNION ALL (
+                WITH _cm_moving AS (
+                    SELECT _cm_logits.*, fit.*, round FROM _cm_logits JOIN _cm_rounds USING (key)
+                    WHERE fit.gain > _cm_fit_tolerance() AND round < _cm_max_rounds()
+                )
+                SELECT key, metrics, round
+                FROM _cm_with_metrics(
+                    '_cm_moving', _cm_next_round() || '50 max(round) + 1 AS round')
+            )
+        )
+        SELECT key AS number, fit.slope AS fitted_slope, fit.shift AS fitted_shift
+        FROM _cm_rounds
+        WHERE fit.gain <= _cm_fit_tolerance()
+    );
+
 -- The names of score metrics ----------------------------------------------------------------------
 
 -- The names that a call asks for. With bins, each ROC AUC brings its bounds.
@@ -11198,8 +11343,8 @@ CREATE OR REPLACE TEMP MACRO _cm_asked_of_scores(_call, _task) AS _cm_distinct(f
         string_split(_cm_entry(_cm_score_names_text(), _task), ' '))
 ]));
 
--- Each name as {asked, average, metric, reads, by_band, needs_probabilities}. The last four are NULL
--- if it is no metric's. With several classes, log_loss is multiclass_log_loss.
+-- Each name as {asked, average, metric, reads, by_band, needs_probabilities}. The last four are
+-- NULL if it is no metric's. With several classes, log_loss is multiclass_log_loss.
 CREATE OR REPLACE TEMP MACRO _cm_score_requests(_call, _task) AS list_transform(
     _cm_asked_of_scores(_call, _task),
     lambda _name: struct_insert(
@@ -11215,10 +11360,12 @@ CREATE OR REPLACE TEMP MACRO _cm_score_requests(_call, _task) AS list_transform(
 
 -- What is wrong with the first of the `_requests` that does not suit the `_task`, or NULL.
 CREATE OR REPLACE TEMP MACRO _cm_score_request_fault(_requests, _task) AS list_any_value([CASE
+    WHEN _r['asked'] = 'missing_rate' THEN NULL
     WHEN _r['metric'] IS NULL AND _cm_is_metric('binary', _r['asked'])
     THEN _cm_say_score_metric_needs_threshold(_r['asked'])
-    WHEN _r['metric'] IS NULL OR _r['average'] <> '' AND _r['reads'] = 'classes'
-    THEN _cm_unknown_metric(_r['asked'], string_split(_cm_entry(_cm_score_names_text(), _task), ' '))
+    WHEN _r['metric'] IS NULL OR _r['average'] <> '' AND _r['reads'] IN ('classes', 'sizes')
+    THEN _cm_unknown_metric(
+        _r['asked'], string_split(_cm_entry(_cm_score_names_text(), _task), ' '))
     WHEN _task = 'binary' AND (_r['average'] <> '' OR _r['reads'] = 'classes')
     THEN _cm_say_score_metric_of_classes(_r['asked'])
     WHEN _task = 'multilabel' AND (_r['average'] = 'hand_till' OR _r['reads'] = 'classes')
@@ -11252,7 +11399,7 @@ CREATE OR REPLACE TEMP MACRO _cm_measure_steps(_call, _requests) AS _cm_join([
 ], '').replace('{top_k}', _cm_double_sql(_call['top_k']));
 
 CREATE OR REPLACE TEMP MACRO _cm_measure_names(_steps) AS
-    regexp_extract_all(_steps, '(?m) AS (\w+)$', 1);
+    list_distinct(regexp_extract_all(_steps, '(?m) AS (\w+)$', 1));
 
 -- What _cm_measured_scores needs to know of some requests. `strict` is a metric for which scores
 -- that are no probabilities are an error, since the call named it.
@@ -11275,8 +11422,9 @@ CREATE OR REPLACE TEMP MACRO _cm_score_parameters(_call) AS
 CREATE OR REPLACE TEMP MACRO _cm_score_steps(_call, _requests) AS regexp_replace(_cm_steps_for(
     _call,
     [
-        struct_insert(_found, value := 'score ' || _found['metric']['name'],
-            "interval" := _found['metric']['interval'])
+        struct_insert(_found,
+            value := coalesce('score ' || _found['metric']['name'], 'missing_rate'),
+            "interval" := coalesce(_found['metric']['interval'], 'no interval'))
         FOR _found IN [
             {'asked': _r['asked'], 'metric': _cm_metric('score', _r['metric'])} FOR _r IN _requests
         ]
@@ -12168,7 +12316,9 @@ CREATE OR REPLACE TEMP MACRO _cm_score_bands(_cells, _groups, _strict) AS TABLE
             sum(weight) FILTER (y_true) AS support,
             sum(COLUMNS('^(size|size_sq|.*_(sum|unfit|first|second))$'))
                 FILTER (y_true IS NOT NULL) AS '\1'
-        FROM (SELECT *, weight AS size, weight_sq AS size_sq, 0 AS none_unfit FROM query_table(_cells))
+        FROM (
+            SELECT *, weight AS size, weight_sq AS size_sq, 0 AS none_unfit FROM query_table(_cells)
+        )
         GROUP BY key, task, band
     )
     SELECT number, _cm_bands.* EXCLUDE (key, task)
@@ -12215,11 +12365,17 @@ CREATE OR REPLACE TEMP MACRO _cm_measured_scores(_rows, _call, _part) AS TABLE
     ), _cm_scored AS (
         FROM _cm_with_missing('_cm_in_own_bands')
     ), _cm_measures AS (
-        SELECT *, CASE WHEN _part['needs_bands']
-            THEN _cm_band(score, _call['calibration_bins']::DOUBLE) END AS band
-        FROM _cm_with_measures('_cm_scored', _call, _part['measures'])
+        SELECT *, floor(logit_sum / weight * _cm_bins_per_logit() + 0.5) AS logit_bin,
+            CASE WHEN _part['needs_bands']
+                THEN _cm_band(cast_to_type(highest, score), _call['calibration_bins']::DOUBLE)
+            END AS band
+        FROM (
+            -- These stand in where the rows have no such column: one that exists keeps its name.
+            SELECT *, score AS highest, NULL::DOUBLE AS logit_sum
+            FROM _cm_with_measures('_cm_scored', _call, _part['measures'])
+        )
     ), _cm_cells AS (
-        FROM _cm_score_cells('_cm_measures', _call, ['band', 'bin'],
+        FROM _cm_score_cells('_cm_measures', _call, ['band', 'bin', 'logit_bin'],
             _cm_measure_names(_part['measures']))
     ), _cm_groups AS (
         FROM _cm_score_groups('_cm_cells')
@@ -12229,6 +12385,9 @@ CREATE OR REPLACE TEMP MACRO _cm_measured_scores(_rows, _call, _part) AS TABLE
             UNION ALL BY NAME
             FROM _cm_rank_rows('_cm_scored', '_cm_cells', '_cm_groups', _call,
                 _cm_when(_part['needs_ranks']))
+            UNION ALL BY NAME
+            FROM _cm_logistic_fits(
+                '_cm_cells', '_cm_groups', _cm_when(contains(_part['measures'], 'logit_sum')))
             UNION ALL BY NAME
             FROM _cm_score_widenings('_cm_measures', '_cm_groups', _call, _part, _call['cluster'])
         )
@@ -13100,7 +13259,8 @@ CREATE OR REPLACE TEMP MACRO _cm_ordered_classes(_cells, _call) AS TABLE
 -- Table macros that sum scores up -----------------------------------------------------------------
 
 CREATE OR REPLACE TEMP MACRO _cm_binary_scores(_call) AS TABLE
-    SELECT *, NULL::INTEGER AS task FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])]);
+    SELECT *, NULL::INTEGER AS task
+    FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])]);
 
 -- The table macro `_step`, given a call's checked requests for the metrics of `_task`, the part of
 -- them that is not averaged over classes, the part that is, and the call. They are written out as
@@ -13163,9 +13323,10 @@ CREATE OR REPLACE TEMP MACRO _cm_class_score_metrics(_call) AS TABLE
         ['position ASC', 'label ASC']);
 
 -- Any level of confidence brings the moments.
-CREATE OR REPLACE TEMP MACRO _cm_stored_steps() AS _cm_measure_steps({'confidence': 0.95, 'top_k': 1}, [
-    {'asked': _mean[6:], 'metric': _mean[6:]} FOR _mean IN _cm_stored_means()[:3]
-]);
+CREATE OR REPLACE TEMP MACRO _cm_stored_steps() AS _cm_measure_steps(
+    {'confidence': 0.95, 'top_k': 1},
+    [{'asked': _mean[6:], 'metric': _mean[6:]} FOR _mean IN _cm_stored_means()[:3]]
+);
 
 -- Binned scores, to store and merge: one row per group, true label and bin.
 -- All missing rows share a cell, without a weight: one of 0 would drop it when it is read again.
@@ -13193,13 +13354,14 @@ CREATE OR REPLACE TEMP MACRO _cm_score_counts(_call) AS TABLE
     ), _cm_means AS (
         SELECT key, y_true, score, n, weight, weight_sq,
             CASE WHEN brier_unfit = 0 THEN COLUMNS('(.*)_sum$') / weight END AS 'mean_\1',
-            CASE WHEN brier_unfit = 0 THEN COLUMNS('(.*_(first|second))$') / nullif(weight_sq, 0) END
-                AS 'mean_\1',
+            CASE WHEN brier_unfit = 0 THEN COLUMNS('(.*_(first|second))$') / nullif(weight_sq, 0)
+            END AS 'mean_\1',
             _cm_made_with(_call, 'bins=' || _call['bins']::BIGINT) AS made_with
         FROM _cm_bins
     )
     FROM _cm_result('_cm_means', _call, list_concat(
-        ['y_true', 'score', 'n'], CASE WHEN _call['weight'] IS NOT NULL THEN ['weight', 'weight_sq'] END,
+        ['y_true', 'score', 'n'],
+        CASE WHEN _call['weight'] IS NOT NULL THEN ['weight', 'weight_sq'] END,
         _cm_stored_means(), ['made_with']
     ), ['y_true ASC', 'score ASC']);
 
