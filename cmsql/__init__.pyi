@@ -190,6 +190,7 @@ def check(
     example: str | None = ...,
     missing_pred: str = ...,
     weight: str | None = ...,
+    cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
     slices: str | Sequence[str] | Sequence[Sequence[str]] | None = ...,
@@ -249,6 +250,7 @@ def check(
         example: The id of each example, in one column or several.
         missing_pred: For a known truth without a prediction: skip it, or count it as wrong. Default: skip.
         weight: Sample weights.
+        cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
         slices: Break each group down. Columns give the total and each column alone. Sets of columns give just those sets, written overall,region+device on the command line.
@@ -1143,6 +1145,7 @@ def report(
     label: str | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
+    cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
     slices: str | Sequence[str] | Sequence[Sequence[str]] | None = ...,
@@ -1197,6 +1200,7 @@ def report(
         label: The class, where there is a row for each example and class.
         example: The id of each example, in one column or several.
         weight: Sample weights.
+        cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
         slices: Break each group down. Columns give the total and each column alone. Sets of columns give just those sets, written overall,region+device on the command line.
@@ -1388,6 +1392,7 @@ def worst_slices(
     labels: Sequence[Label] | None = ...,
     example: str | None = ...,
     weight: str | None = ...,
+    cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
     date: str | None = ...,
@@ -1439,6 +1444,7 @@ def worst_slices(
         labels: The classes, in order. Left out, they are those that occur.
         example: The id of each example, in one column or several.
         weight: Sample weights.
+        cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.
         date: Dates or timestamps, to evaluate each period.

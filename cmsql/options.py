@@ -104,7 +104,7 @@ class Columns:
         kinds.COLUMNS,
         "The unit that was sampled, such as a user with several rows. Intervals and tests allow "
         "for it.",
-        WITH_INTERVALS - {"worst_slices", *OF_RULES} | {"disparity"},
+        WITH_INTERVALS,
     )
     count: str | int | None = option(
         kinds.COUNT,

@@ -1,7 +1,7 @@
 """The values that a column is sliced by, quantile ranges if it has many, and their wording."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import polars as pl
@@ -18,20 +18,19 @@ EDGE_DIGITS = (3, 6)
 
 @dataclass(frozen=True)
 class SlicedColumn:
-    """The source's column `name`, which `rows` hold as `key`."""
+    """The source's column `name`, which the rows hold as `key`."""
 
     name: str
     key: str
     dtype: pl.DataType
     looks_fractional: bool
     """Text files give such keys as text, so that the versions 1.1 and 1.10 stay apart."""
-    rows: pl.LazyFrame
     bins: int
-    counted: bool
-    """Whether a row may stand for several examples."""
+    edges: pl.DataFrame = field(default_factory=pl.DataFrame)
+    """If it is ordered, one row: whether it is `ranged`, its minimum `edge_0` and further edges."""
 
     def __post_init__(self) -> None:
-        if not (self._is_ordered or is_text(self.dtype) or self.dtype in (pl.Boolean, pl.Null)):
+        if not (self.is_ordered or is_text(self.dtype) or self.dtype in (pl.Boolean, pl.Null)):
             raise CmsqlError(
                 "Column {name!r} is {dtype}. Slices need text, numbers, booleans, dates or "
                 "timestamps.",
@@ -39,33 +38,34 @@ class SlicedColumn:
                 dtype=self.dtype,
             )
 
-    def binned(self, rows: pl.LazyFrame) -> pl.LazyFrame:
-        """Replace each number by the lower edge of its range."""
-        if self.dtype == pl.String and not self._is_ordered:
+    @property
+    def coded(self) -> pl.Expr:
+        """Each number as the lower edge of its range."""
+        if not self.is_ordered:
             # Codes group twice as fast as text once the cells are many.
-            return rows.with_columns(pl.col(self.key).cast(unstable.fresh_categorical()))
-        if not self._is_ordered:
-            return rows
-        value, edges = self._value, [pl.col(f"edge_{i}") for i in range(self.bins)]
+            own = pl.col(self.key)
+            return own.cast(unstable.fresh_categorical()) if self.dtype == pl.String else own
+        if not self.edges["ranged"].item():
+            return pl.col(self.key) if self.dtype == pl.String else self._value.alias(self.key)
+        value, edges = self._value, [pl.lit(edge).first() for edge in self.edges.drop("ranged")]
         lower = pl.when(value >= edges[-1]).then(edges[-1]).when(value >= edges[-2]).then(edges[-2])
         for edge in reversed(edges[:-2]):
             lower = lower.when(value >= edge).then(edge)
-        single = pl.col(self.key) if self.dtype == pl.String else value
-        return rows.join(self._edges, how="cross").select(
-            pl.exclude(self.key, "ranged", r"^edge_\d+$"),
-            pl.when("ranged").then(lower).otherwise(single).alias(self.key),
-        )
+        return (lower.cast(pl.String) if self.dtype == pl.String else lower).alias(self.key)
 
     def wording(self, binned: pl.LazyFrame) -> pl.LazyFrame:
         """For each `value`, as text: its `slice` for people and its `condition` in SQL."""
         values = binned.select(self.key).unique().with_columns(edge=self._value)
         value, edge, low, high = map(pl.col, (self.key, "edge", "low", "high"))
-        if self._is_ordered:
-            values = values.join(self._edges, how="cross").sort(edge, nulls_last=True)
+        if self.is_ordered:
+            values = values.join(self.edges.lazy(), how="cross").sort(edge, nulls_last=True)
         else:
             values = values.with_columns(ranged=False)
+        # Only a range has neighbours, and the missing values are in none.
+        is_range = pl.col("ranged") & edge.is_not_null()
         values = values.with_columns(
-            low=pl.when(edge.shift(1).is_not_null()).then(edge), high=edge.shift(-1)
+            low=pl.when(is_range & edge.shift(1).is_not_null()).then(edge),
+            high=pl.when(is_range).then(edge.shift(-1)),
         )
         name, in_sql = pl.lit(self.name), pl.lit(quoted(self.name))
         text = self._text
@@ -99,7 +99,7 @@ class SlicedColumn:
         )
 
     @property
-    def _is_ordered(self) -> bool:
+    def is_ordered(self) -> bool:
         return (
             self.looks_fractional or self.dtype.is_numeric() or self.dtype in (pl.Date, pl.Datetime)
         )
@@ -113,13 +113,12 @@ class SlicedColumn:
             return pl.when(value == 0).then(0).otherwise(value.fill_nan(None))  # no -0.0
         return value.cast(pl.Float64) if self.dtype.is_decimal() else value
 
-    @cached_property
-    def _edges(self) -> pl.LazyFrame:
-        """One row: whether the column is `ranged`, its minimum `edge_0`, and the further edges."""
-        values = self.rows.select("n", value=self._value).drop_nulls("value")
+    def edges_in(self, rows: pl.LazyFrame, *, counted: bool) -> pl.LazyFrame:
+        """`counted` says that a row may stand for several examples."""
+        values = rows.select("n", value=self._value).drop_nulls("value")
         dtype, value = values.collect_schema()["value"], pl.col("value")
         shares = [i / self.bins for i in range(1, self.bins)]
-        if self.counted or dtype in (pl.Int8, pl.UInt8, pl.Int16, pl.UInt16):
+        if counted or dtype in (pl.Int8, pl.UInt8, pl.Int16, pl.UInt16):
             n = pl.col("n")
             values = values.group_by("value").agg(n.sum()).sort("value")
             quantiles = pl.concat_list(
@@ -155,13 +154,23 @@ class SlicedColumn:
                 edges.list.get(i, null_on_oob=True).cast(dtype).alias(f"edge_{i + 1}")
                 for i in range(len(shares))
             ),
-        ).cache()
+        )
 
     def _text(self, value: pl.Expr) -> pl.Expr:
         text = value.cast(pl.String)
         if self.dtype == pl.Datetime:
             return text.str.replace(r"\.0+(\D|$)", "$1")
-        return text.str.strip_suffix(".0") if self._is_ordered else text
+        return text.str.strip_suffix(".0") if self.is_ordered else text
+
+
+def with_edges(
+    columns: Sequence[SlicedColumn], rows: pl.LazyFrame, *, counted: bool
+) -> list[SlicedColumn]:
+    """The same columns, each ordered one with its edges. They share one read of `rows`."""
+    ordered = [each for each in columns if each.is_ordered]
+    found = pl.collect_all(each.edges_in(rows, counted=counted) for each in ordered)
+    edges = {each.key: frame for each, frame in zip(ordered, found, strict=True)}
+    return [replace(each, edges=edges.get(each.key, each.edges)) for each in columns]
 
 
 def _literal(text: pl.Expr) -> pl.Expr:

@@ -15,13 +15,8 @@ from typing import NamedTuple
 
 import polars as pl
 
-from cmsql.catalogue import Counts
-from cmsql.catalogue.confusion import CELL_COLUMNS
 from cmsql.formula import Term, clip, coalesce, column, greatest, ln, sqrt, when
 from cmsql.inference.intervals import Level, wilson
-from cmsql.polars_engine.counts.cells import OUTCOMES, Cells, four_counts
-from cmsql.polars_engine.counts.classes import one_against_rest
-from cmsql.polars_engine.render import evaluate
 
 # Less than this many examples is what rounding leaves when a part is taken from its whole.
 NO_EXAMPLES = 1e-6
@@ -34,13 +29,16 @@ class Pulls(NamedTuple):
     loss: Term
     gain_sq: Term
     loss_sq: Term
+    crowding: Term
+    """How many of its examples tell as much as one that was sampled alone."""
 
     @classmethod
     def columns(cls, prefix: str = "") -> Pulls:
         return cls(*(column(prefix + name) for name in cls._fields))
 
     def without(self, part: Pulls) -> Pulls:
-        return Pulls(*(clip(all_ - some, low=0) for all_, some in zip(self, part, strict=True)))
+        rest = Pulls(*(clip(all_ - some, low=0) for all_, some in zip(self, part, strict=True)))
+        return rest._replace(crowding=self.crowding)
 
     def trials(self) -> tuple[Term, Term]:
         """The share of bad examples, and the number of equal examples that would vary as much."""
@@ -51,7 +49,7 @@ class Pulls(NamedTuple):
             when(good > NO_EXAMPLES, self.gain_sq / self.gain / gain_unit, 0),
             when(bad > NO_EXAMPLES, self.loss_sq / self.loss / loss_unit, 0),
         )
-        return bad / (good + bad), (good + bad) / heaviness
+        return bad / (good + bad), (good + bad) / (heaviness * self.crowding)
 
 
 def excess(part: Pulls, whole: Pulls) -> Term:
@@ -78,26 +76,10 @@ def least_bad_share(part: Pulls, chance: Term) -> Term:
 
 
 def pulls(slope: pl.Expr, sizes: Sequence[pl.Expr]) -> dict[str, pl.Expr]:
-    """The `Pulls` of a cell. `sizes` is its count, or its weight and squared weights."""
+    """The sums among the `Pulls` of a cell.
+
+    `sizes` is its count, or its weight and squared weights.
+    """
     up, down = slope.clip(0), (-slope).clip(0)
     sums = [up * sizes[0], down * sizes[0], up**2 * sizes[-1], down**2 * sizes[-1]]
-    return dict(zip(Pulls._fields, sums, strict=True))
-
-
-def binary_slopes(cells: Cells, slopes: Counts) -> pl.LazyFrame:
-    """The keys, `y_true`, `y_pred` and `slope`, from a formula for each of the four cells."""
-    keys = cells.segments.keys
-    named = {f"slope_{name}": slope for name, slope in zip(Counts._fields, slopes, strict=True)}
-    outcomes = pl.concat_list(
-        pl.struct(y_true=true, y_pred=predicted, slope=f"slope_{name}")
-        for name, (true, predicted) in OUTCOMES.items()
-    )
-    groups = evaluate(four_counts(cells, keys), named).select(*keys, cell=outcomes)
-    return groups.explode("cell", empty_as_null=False).unnest("cell")
-
-
-def matrix_slopes(cells: Cells, slope: Term) -> pl.LazyFrame:
-    """As `binary_slopes`, from a formula over a whole matrix."""
-    keys = cells.segments.keys
-    table = evaluate(one_against_rest(cells, None).stacked(CELL_COLUMNS), {"slope": slope}, keys)
-    return table.drop_nulls("cell").select(*keys, "y_true", "y_pred", "slope")
+    return dict(zip(Pulls._fields, sums, strict=False))

@@ -2,54 +2,38 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
-from typing import cast
+from typing import Any, cast
 
 import polars as pl
 
-from cmsql.catalogue import Counts
-from cmsql.errors import CmsqlError
-from cmsql.formula import Term
-from cmsql.inference.slopes import BinarySlopes
+from cmsql.errors import CmsqlError, OptionName
 from cmsql.options import Named, Options
+from cmsql.polars_engine.compare.estimates import estimates
 from cmsql.polars_engine.counts.cells import (
     Cells,
     count_cells,
-    four_counts,
     is_complete,
-    label_type,
     read_predictions,
 )
-from cmsql.polars_engine.counts.classes import one_against_rest
-from cmsql.polars_engine.read.labels import is_list
+from cmsql.polars_engine.counts.count_tables import metrics, overall_metrics
+from cmsql.polars_engine.read.clusters import CLUSTER, n_clusters
 from cmsql.polars_engine.read.rows import Rows
-from cmsql.polars_engine.render import evaluate, inputs_of, over, summarize
-from cmsql.request.count_outputs import binary_outputs, overall_outputs
-from cmsql.request.estimators import Binary, as_overall
+from cmsql.polars_engine.render import over
+from cmsql.request.comparisons import Asked
 from cmsql.request.names import find_binary, find_overall, name_of
-from cmsql.request.settings import Settings
-from cmsql.request.tasks import function_of, says_binary
+from cmsql.request.tasks import function_of, task_of
 from cmsql.signatures import listed, table_function
-from cmsql.slice_search.conditions import SlicedColumn
-from cmsql.slice_search.evidence import (
-    binary_slopes,
-    matrix_slopes,
-    pulls,
-)
-from cmsql.slice_search.shortlist import (
-    FIRST,
-    IDENTITY,
-    SECOND,
-    drop_repeats,
-    is_group,
-    rank,
-    with_tests,
-)
+from cmsql.slice_search.conditions import SlicedColumn, with_edges
+from cmsql.slice_search.crowding import with_crowding
+from cmsql.slice_search.evidence import Pulls, pulls
+from cmsql.slice_search.roll_up import IDENTITY, is_group, rolled_up
+from cmsql.slice_search.shortlist import drop_repeats, rank, with_tests
 from cmsql.sources import Source
 from cmsql.sources.preview import opened
 
 MAX_COLUMNS = 24
 MAX_BINS = 100
+MEASURING = ("metrics", "beta", "params", "zero_division", "confidence", "interval_method")
 LABELS = ["y_true", "y_pred"]
 
 
@@ -71,57 +55,74 @@ def worst_slices(source: Source, options: Options) -> pl.LazyFrame:
     [('shop = b', 0.5, True)]
     """
     names = list(dict.fromkeys(listed(options.columns)))
-    bins, depth, min_n = options.bins or 0, options.depth, options.min_n
-    top = cast("int | None", options.top)
-    _check_search(names, bins=bins, depth=depth, min_n=min_n, top=top)
+    bins, top = options.bins or 0, cast("int | None", options.top)
+    _check_search(names, bins=bins, depth=options.depth, min_n=options.min_n, top=top)
+    target = _Target.of(options)
     ids = {f"sliced_{place}": name for place, name in enumerate(names)}
     source, whole = opened(source, options)
     rows, labels = read_predictions(source, options, ids)
-    if any(is_list(rows.dtypes[ours]) for ours in labels):
-        raise CmsqlError("`worst_slices()` needs one label for each row, but these are lists.")
-    settings = Settings.of(options, weighted=rows.weighted)
-    target = _Target.of(options.metric, settings, says_binary(options))
 
-    is_counted = isinstance(options.count, str)
     fractional = whole.select(pl.selectors.float()).collect_schema()
     sliced = [
-        SlicedColumn(name, key, rows.dtypes[key], name in fractional, rows.frame, bins, is_counted)
+        SlicedColumn(name, key, rows.dtypes[key], name in fractional, bins)
         for key, name in ids.items()
     ]
-    cells, sliced = _count(rows, labels, sliced)
-    cells = cells.binary(options.positive) if target.is_binary else cells
-    finest = cells.frame.with_columns(pl.col(LABELS).cast(label_type(cells))).cache()
-    keys = rows.segments.keys
-    by_slice = _roll_up(finest.filter(is_complete()), keys, list(ids), depth, rows.measures)
-    cells = replace(cells, frame=by_slice.cache())
+    schema = rows.frame.collect_schema()
+    columns: dict[str, Any] = {
+        "slice": pl.String,
+        **dict.fromkeys(["n", *n_clusters(rows)], pl.Int64),
+        **dict.fromkeys([*target.columns, "overall", "delta", "p_value", "p_adjusted"], pl.Float64),
+        **{"significant": pl.Boolean, "n_tried": pl.Int64, "condition": pl.String},
+    }
+    result = {key: schema[key] for key in rows.segments.keys} | {"rank": pl.UInt32} | columns
 
-    tested = with_tests(_sum_pulls(cells, target), min_n, 1 - (options.confidence or 0))
-    ranked = rank(drop_repeats(tested, keys), keys, top)
-    found = _describe(_measure(ranked.cache(), cells, target), sliced, finest)
-    shown = [
-        *("slice", "n", *target.outputs, "overall", "delta"),
-        *("p_value", "p_adjusted", "significant", "n_tried", "condition"),
-    ]
-    return rows.segments.finish(found, shown, ["rank"])
+    # As one plan, the search would take polars longer to optimize than to run. So it runs in
+    # stages, which wait in one step until the result is collected.
+    def run(_: pl.DataFrame) -> pl.DataFrame:
+        return _search(rows, labels, sliced, target, top).select(list(result)).collect()
+
+    found = pl.LazyFrame({"start": [0]}).map_batches(run, schema=result)
+    return rows.segments.finish(found, list(columns), ["rank"])
+
+
+def _search(
+    rows: Rows,
+    labels: dict[str, str],
+    sliced: list[SlicedColumn],
+    target: "_Target",
+    top: int | None,
+) -> pl.LazyFrame:
+    options, keys = target.options, rows.segments.keys
+    clusters = [CLUSTER] * (options.cluster is not None)
+    cells, sliced = _count(rows, labels, sliced, clusters, target)
+    by_slice = rolled_up(
+        cells.frame.filter(is_complete()).collect(),
+        [*keys, *clusters, *LABELS],
+        [each.key for each in sliced],
+        options.depth,
+        rows.measures,
+    )
+    finest, cells = cells.frame, replace(cells, frame=by_slice.lazy())
+    pulled = _pulls(cells, target).collect().lazy()
+    tested = with_tests(pulled, options.min_n, 1 - (options.confidence or 0))
+    ranked = rank(drop_repeats(tested, keys), keys, top).collect().lazy()
+    return _describe(_measure(ranked, cells, target), sliced, finest)
 
 
 def _check_search(names: Sequence[str], **sizes: int | None) -> None:
     if not 1 <= len(names) <= MAX_COLUMNS:
         raise CmsqlError(
-            "columns has {names_count} names. Give 1 to {limit}.",
-            names_count=len(names),
-            limit=MAX_COLUMNS,
+            "`columns` has {size} names. Give 1 to {limit}.", size=len(names), limit=MAX_COLUMNS
         )
     limits = {"bins": (2, MAX_BINS), "depth": (1, 2), "min_n": (1, None), "top": (1, None)}
     for name, (low, high) in limits.items():
         size = 1 if name == "top" and sizes[name] is None else sizes[name]
         if not isinstance(size, int) or not low <= size <= (high or size):
-            allowed = f"from {low} to {high}" if high else f"of at least {low}"
             raise CmsqlError(
                 "{name} is {size!r}. Give a whole number {allowed}.",
-                name=name,
+                name=OptionName(name),
                 size=size,
-                allowed=allowed,
+                allowed=f"from {low} to {high}" if high else f"of at least {low}",
             )
 
 
@@ -133,14 +134,17 @@ class _Target:
     is_binary: bool
     sign: int
     """1 if higher is better, else -1."""
-    settings: Settings
+    options: Options
 
     @classmethod
-    def of(cls, asked: str | Named, settings: Settings, task_is_binary: bool) -> "_Target":
-        if not isinstance(asked, str | Named):
-            raise CmsqlError("`metric` is {asked!r}. Give the name of one metric.", asked=asked)
-        name = name_of(asked)
-        is_binary = task_is_binary or function_of(name, "multiclass") == "metrics"
+    def of(cls, options: Options) -> "_Target":
+        if not isinstance(options.metric, str | Named):
+            raise CmsqlError(
+                "`metric` is {asked!r}. Give the name of one metric.", asked=options.metric
+            )
+        name = name_of(options.metric)
+        task = task_of(options, [name])
+        is_binary = function_of(name, task) == "metrics" or task == "binary"
         metric = find_binary(name) if is_binary else find_overall(name)[0]
         if metric.better is None or not metric.has_interval:
             raise CmsqlError(
@@ -148,76 +152,74 @@ class _Target:
                 "and an interval, such as accuracy, recall or f1.",
                 name=name,
             )
-        return cls(name, is_binary, 1 if metric.better == "higher" else -1, settings)
+        sign = 1 if metric.better == "higher" else -1
+        return cls(name, is_binary, sign, replace(options, metrics=name))
 
     @property
-    def outputs(self) -> dict[str, Term]:
-        return (binary_outputs if self.is_binary else overall_outputs)(self.name, self.settings)
+    def columns(self) -> list[str]:
+        return [self.name + end for end in ("", "_low", "_high")]
 
     def slopes(self, cells: Cells) -> pl.LazyFrame:
-        settings = self.settings
-        if self.is_binary:
-            metric = Binary.of(find_binary(self.name), settings)
-            slopes = BinarySlopes.of(metric, Counts.columns(settings.squares))
-            return binary_slopes(cells, slopes.by_cell)
-        overall = as_overall(*find_overall(self.name), settings)
-        return matrix_slopes(cells, overall.slopes(settings).of_cell())
+        """How far an example of each cell moves the metric toward a better value."""
+        asked = Asked.of(self.options)
+        found = estimates(cells, [*asked.of_booleans, *asked.of_classes], self.options)
+        slope = pl.col("slope").fill_null(0) * self.sign
+        return found.select(*cells.segments.keys, *LABELS, slope)
 
-    def evaluate(self, cells: Cells) -> pl.LazyFrame:
-        keys = cells.segments.keys
-        if self.is_binary:
-            return evaluate(four_counts(cells, keys), self.outputs)
-        table = one_against_rest(cells, None).stacked(inputs_of(self.outputs))
-        return summarize(table, self.outputs, keys)
+    def values(self, cells: Cells, keys: Sequence[str]) -> pl.LazyFrame:
+        """The metric and its interval for each value of `keys`, from cells as stored counts."""
+        options = self.options
+        return (metrics if self.is_binary else overall_metrics)(
+            cells.frame,
+            by=keys,
+            count="n",
+            weight="weight" if cells.weighted else None,
+            cluster=options.cluster and CLUSTER,
+            **{name: getattr(options, name) for name in MEASURING},
+        )
 
 
 def _count(
-    rows: Rows, labels: dict[str, str], sliced: list[SlicedColumn]
+    rows: Rows,
+    labels: dict[str, str],
+    sliced: list[SlicedColumn],
+    clusters: list[str],
+    target: _Target,
 ) -> tuple[Cells, list[SlicedColumn]]:
     """Count by all sliced columns at once. Days are few, so they are cut into ranges afterwards."""
-    frame, keys = rows.frame, [each.key for each in sliced]
-    for each in sliced:
-        frame = frame if each.dtype == pl.Date else each.binned(frame)
+    keys = [*clusters, *(each.key for each in sliced)]
+    days = [each for each in sliced if each.dtype == pl.Date]
+    others = [each for each in sliced if each.dtype != pl.Date]
+    others = with_edges(others, rows.frame, counted=isinstance(target.options.count, str))
     # With no type to go by, the sliced columns are not turned back into text.
     untyped = {**rows.dtypes, **dict.fromkeys(keys, pl.Null())}
-    cells = count_cells(replace(rows, frame=frame, dtypes=untyped), labels, keys)
-    frame = cells.frame.cache()
-    sliced = [replace(c, rows=frame, counted=True) if c.dtype == pl.Date else c for c in sliced]
-    for each in sliced:
-        frame = each.binned(frame) if each.dtype == pl.Date else frame
-    return replace(cells, frame=frame), sliced
+    rows = replace(rows, frame=rows.frame.with_columns(c.coded for c in others), dtypes=untyped)
+    cells = count_cells(rows, labels, keys, binary=target.is_binary)
+    cells = cells.binary(target.options.positive) if target.is_binary else cells
+    finest = cells.frame.collect().lazy()
+    days = with_edges(days, finest, counted=True)
+    in_order = sorted([*others, *days], key=lambda each: keys.index(each.key))
+    return replace(cells, frame=finest.with_columns(each.coded for each in days)), in_order
 
 
-def _roll_up(
-    finest: pl.LazyFrame, keys: list[str], sliced: list[str], depth: int, measures: list[str]
-) -> pl.LazyFrame:
-    """The cells of each group, and of every slice of it, under their `IDENTITY`."""
-    parts = []
-    for size in range(depth + 1):
-        for chosen in combinations(sliced, size):
-            identity = []
-            for key, (place, value) in zip(chosen, (FIRST, SECOND), strict=False):
-                identity.append(pl.lit(sliced.index(key), pl.UInt8).alias(place))
-                identity.append(pl.col(key).cast(pl.String).alias(value))
-            summed = finest.group_by(*keys, *chosen, *LABELS).agg(pl.col(measures).sum())
-            parts.append(summed.select(*keys, *LABELS, *measures, *identity))
-    empty = pl.LazyFrame(schema=dict(zip(IDENTITY, (pl.UInt8, pl.String) * 2, strict=True)))
-    return pl.concat([*parts, empty], how="diagonal")
-
-
-def _sum_pulls(cells: Cells, target: _Target) -> pl.LazyFrame:
+def _pulls(cells: Cells, target: _Target) -> pl.LazyFrame:
     """One row for each slice: `n` and its `Pulls`, and with the prefix `group_` its group's."""
-    keys = cells.segments.keys
-    slopes = target.slopes(replace(cells, frame=cells.frame.filter(is_group()).drop(IDENTITY)))
-    of_cell = pulls(pl.col("slope").fill_null(0) * target.sign, list(cells.sizes.values()))
-    sums = {name: pull.sum() for name, pull in of_cell.items()}
-    summed = (
-        cells.frame.join(slopes, on=[*keys, *LABELS], nulls_equal=True)
-        .group_by(*keys, *IDENTITY)
-        .agg(pl.col("n").sum(), **sums)
-    )
+    keys, sizes = cells.segments.keys, list(cells.sizes.values())
+    measures = pl.col("n", "weight", "weight_sq") if cells.weighted else pl.col("n")
+    of_groups = cells.frame.filter(is_group()).group_by(*keys, *LABELS).agg(measures.sum())
+    slopes = target.slopes(replace(cells, frame=of_groups.cache()))
+    sloped = cells.frame.join(slopes, on=[*keys, *LABELS], nulls_equal=True)
+    sums = [
+        pl.col("n").sum(),
+        *(pull.sum().alias(name) for name, pull in pulls(pl.col("slope"), sizes).items()),
+    ]
+    if target.options.cluster is None:
+        summed = sloped.group_by(*keys, *IDENTITY).agg(sums).with_columns(crowding=1.0)
+    else:
+        summed = with_crowding(sloped, keys, sizes, sums, target.options)
     of_group = {
-        f"group_{name}": over(pl.when(is_group()).then(name).max(), keys) for name in ("n", *sums)
+        f"group_{name}": over(pl.when(is_group()).then(name).max(), keys)
+        for name in ("n", *Pulls._fields)
     }
     return summed.with_columns(**of_group)
 
@@ -229,14 +231,11 @@ def _measure(ranked: pl.LazyFrame, cells: Cells, target: _Target) -> pl.LazyFram
     wanted = cells.frame.join(
         ranked.select(*identity, "rank"), on=identity, how="left", nulls_equal=True
     ).filter(is_group() | pl.col("rank").is_not_null())
-    # One more key keeps the slices of a group apart.
-    segments = replace(cells.segments, by=(*cells.segments.by, "rank"))
-    slice_key = next(key for key in segments.keys if key not in keys)
-    wanted = wanted.rename({"rank": slice_key}).drop(IDENTITY)
-    values = target.evaluate(replace(cells, frame=wanted, segments=segments))
+    values = target.values(replace(cells, frame=wanted), [*keys, "rank"])
     value = pl.col(target.name)
-    overall = over(pl.when(pl.col(slice_key).is_null()).then(value).max(), keys)
-    values = values.select(*target.outputs, overall=overall, delta=value - overall, rank=slice_key)
+    overall = over(pl.when(pl.col("rank").is_null()).then(value).max(), keys)
+    own = pl.selectors.by_name("rank", "n_clusters", *target.columns, require_all=False)
+    values = values.select(own, overall=overall, delta=value - overall)
     is_no_better = (pl.col("delta") * target.sign < 0).fill_null(True)
     return ranked.join(values, on="rank").filter(is_no_better)
 

@@ -10,14 +10,7 @@ from cmsql.slice_search.evidence import (
     excess,
     least_bad_share,
 )
-
-# What tells slices apart: the place and value of one or two columns. The group itself has nulls.
-FIRST, SECOND = ["column_1", "value_1"], ["column_2", "value_2"]
-IDENTITY = [*FIRST, *SECOND]
-
-
-def is_group() -> pl.Expr:
-    return pl.col("column_1").is_null()
+from cmsql.slice_search.roll_up import FIRST, IDENTITY, SECOND
 
 
 def _is_single() -> pl.Expr:

@@ -241,9 +241,65 @@ def test_nothing_to_find(rows):
         ({"depth": 3}, "from 1 to 2"),
         ({"top": 0}, "at least 1"),
         ({"confidence": 0}, "a level such as 0.95"),
-        ({"y_true": "tags", "y_pred": "tags"}, "these are lists"),
     ],
 )
 def test_bad_input(options, message):
     with pytest.raises(cmsql.CmsqlError, match=message):
         worst(table(16, rows=10).with_columns(tags=[1, 2]), **options)
+
+
+@pytest.mark.parametrize("values", [["north", "south", "east", "west"], [True, False]])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_null_slice_is_called_missing_wherever_its_rows_stand(values, seed):
+    rows = pl.DataFrame({"k": [*values, None] * 40, "y_true": 1}).sample(
+        fraction=1, shuffle=True, seed=seed
+    )
+    rows = rows.with_columns(y_pred=pl.col("k").is_not_null().cast(pl.Int8))
+    found = cmsql.worst_slices(rows, columns="k").collect()
+    assert found.select("slice", "condition").rows() == [("k is missing", '"k" IS NULL')]
+
+
+def _users(random, groups, users=60, size=20):
+    """Users differ in how often the model errs, and each lives in one of six regions."""
+    count = groups * users
+    user = np.repeat(np.arange(count), size)
+    errs = random.random(len(user)) < random.beta(1, 4, count)[user]
+    return pl.DataFrame(
+        {"g": user // users, "user": user, "region": user % 6, "y_true": 1, "y_pred": 1 - errs}
+    )
+
+
+def test_clusters_keep_the_luck_of_users_from_being_called_significant():
+    rows = _users(np.random.default_rng(0), groups=200)
+
+    def alarms(**options):
+        found = cmsql.worst_slices(rows, by="g", columns="region", **options).collect()
+        return found.filter(pl.col("p_value") * 6 <= 0.05)["g"].n_unique() / 200
+
+    assert alarms() > 0.4
+    assert alarms(cluster="user") <= 0.07
+
+
+def test_clusters_still_find_a_weak_slice_and_give_its_interval():
+    random = np.random.default_rng(1)
+    rows = _users(random, groups=1, users=600)
+    is_hit = (pl.col("region") == 2) & pl.Series(random.random(len(rows)) < 0.3)
+    rows = rows.with_columns(y_pred=pl.when(is_hit).then(0).otherwise("y_pred"))
+    found = cmsql.worst_slices(rows, columns="region", cluster="user").collect()
+    assert found.filter("significant")["slice"].to_list() == ["region = 2"]
+    alone = cmsql.overall_metrics(rows.filter(region=2), cluster="user", confidence=0.95).collect()
+    shared = ["n_clusters", "accuracy", "accuracy_low"]
+    assert_frame_equal(found.select(shared).head(1), alone.select(shared))
+
+
+@pytest.mark.parametrize("average", ["micro", "macro", "samples"])
+def test_lists_of_labels(average):
+    truth = [["a", "b"], ["b"], ["c", "a"], ["c"]] * 50
+    guess = [["b"] if at % 5 == 0 else labels for at, labels in enumerate(truth)]
+    rows = pl.DataFrame({"y_true": truth, "y_pred": guess, "k": np.arange(200) % 5})
+    found = cmsql.worst_slices(rows, columns="k", metric=f"f1_{average}").collect()
+    weak = [[[label in each for label in "abc"] for each in side[::5]] for side in (truth, guess)]
+    expected = sk.f1_score(*weak, average=average)
+    assert found.select("slice", f"f1_{average}", "significant").rows() == [
+        ("k = 0", pytest.approx(expected), True)
+    ]
