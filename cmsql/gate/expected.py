@@ -26,8 +26,8 @@ def expected_segments(gate: Gate, expect: Mapping[str, Any], keys: Sequence[str]
     values = _checked(expect)
     is_dated = "period" in values and "date" in gate.options
     names = [name for name in values if not (is_dated and name == "period")]
-    by = [*gate.by, *filter(None, [gate.model])]
-    by += [name for name in names if not any(isinstance(key, str) and key == name for key in by)]
+    known = [gate.model, *(key for key in gate.by if isinstance(key, str))]
+    by = [*gate.by_model, *(name for name in names if name not in known)]
     changes: dict[str, Any] = {} if is_dated else dict(NO_PERIODS)
     changes |= {"by": by, "slices": None, "rolling": None, "metrics": [], "confidence": None}
     table = gate.table(gate.counter(), with_baseline=gate.model in values, **changes)

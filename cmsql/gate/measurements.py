@@ -67,7 +67,7 @@ class Gate:
     @property
     def model(self) -> str | None:
         """The column of models, if the call is about models."""
-        default = "model" if "baseline" in self.options else None
+        default = "model" if self.options.keys() & {"baseline", "models"} else None
         name: str | None = self.options.get("model", default)
         return name
 
@@ -76,6 +76,11 @@ class Gate:
         """The groups, without the model."""
         given = listed(self.options.get("by"))
         return [key for key in given if not (isinstance(key, str) and key == self.model)]
+
+    @property
+    def by_model(self) -> list[Any]:
+        """The groups and the model, which `models` adds by itself."""
+        return [*self.by, *filter(None, ["models" not in self.options and self.model])]
 
     def tables(self) -> Iterator[tuple[Rule, Table]]:
         """Each rule with the table that has its value. Rules share tables where they can."""
@@ -123,6 +128,8 @@ class Gate:
             "per_class": any(self._function_for(rule) in PER_CLASS for rule in self.rules),
         }
         taken = {*self.passed_on, "expect", "model", "baseline"}
+        if getattr(self.source, "truth", None) is not None:
+            taken.add("example")
         taken.update(["example"] if getattr(self.source, "ids", ()) else [])  # It joins the truth.
         given = (name for name, value in self.options.items() if value is not False)
         return [name for name in given if not is_used.get(name, name in taken)]
@@ -146,8 +153,7 @@ class Gate:
         return [score_metrics if each else of_labels for each in sorted(reads_scores or [False])]
 
     def table(self, function: Function, *, with_baseline: bool = False, **changes: Any) -> Table:
-        by = [*self.by, *filter(None, [self.model])]
-        frame = self._call(function, **{"by": by} | changes)
+        frame = self._call(function, **{"by": self.by_model} | changes)
         schema = frame.collect_schema()
         columns = schema.names()
         keys = columns[
@@ -174,8 +180,7 @@ class Gate:
 
     def _compared(self, rules: Sequence[Rule], names: list[str]) -> Iterator[tuple[Rule, Table]]:
         if "lag" in self.options:
-            by = [*self.by, *filter(None, [self.model])]
-            frame = self._call(compare, by=by, model=None, metrics=names)
+            frame = self._call(compare, by=self.by_model, model=None, metrics=names)
         else:
             frame = self._call(compare, by=self.by, metrics=names)
             frame = frame.rename({"model": self.model or ""})
@@ -195,7 +200,9 @@ class Gate:
         if not reads_scores and not predicts_from_score(self._declared):
             options.pop("score", None)
         if function is not compare and "label" not in options:
-            options.pop("example", None)  # It was given for the comparison.
+            options.pop("example", None)  # It was given for the comparison, or to join `truth`.
+        if function is compare and "lag" in options:
+            options.pop("example", None)
         if function is compare and overall_metrics not in map(
             self._function_of, changes["metrics"]
         ):

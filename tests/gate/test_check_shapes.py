@@ -1,0 +1,68 @@
+"""`check` on predictions in the shapes that they are saved in."""
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn import metrics as sk
+
+import cmsql
+
+RANDOM = np.random.default_rng(0)
+TRUTH = RANDOM.integers(0, 2, 200)
+WIDE = pl.DataFrame({"id": range(200), "user": np.arange(200) // 10, "y_true": TRUTH}).with_columns(
+    old=TRUTH ^ (RANDOM.random(200) < 0.1), new=TRUTH ^ (RANDOM.random(200) < 0.3)
+)
+RECALL = {name: sk.recall_score(TRUTH, WIDE[name]) for name in ("old", "new")}
+CLASSES = RANDOM.integers(0, 3, 200)
+CHANCES = RANDOM.dirichlet([1, 1, 1], 200)
+
+
+def values(source, *rules, **options):
+    return pytest.approx(cmsql.check(source, rules=rules, **options).collect()["value"].to_list())
+
+
+def test_a_column_for_each_model():
+    models = {"models": ["old", "new"]}
+    assert [RECALL["new"], RECALL["old"]] == values(WIDE, "recall > 0", **models)
+    rules = ["recall > 0", "recall_drop < 1", "n_paired > 0", "roc_auc_drop < 1"]
+    aucs = [sk.roc_auc_score(TRUTH, WIDE[name]) for name in ("old", "new")]
+    expected = [RECALL["new"], RECALL["old"] - RECALL["new"], 200, aucs[0] - aucs[1]]
+    assert expected == values(WIDE, *rules, baseline="old", **models)
+    assert values(WIDE, expect={"model": ["next", "old"]}, **models) == [0, 200]
+
+
+@pytest.mark.parametrize(("form", "labels"), [("list", [0, 1, 2]), ("columns", None)])
+def test_class_probabilities(form, labels):
+    rows = pl.DataFrame({"y_true": CLASSES, "p": CHANCES.tolist()}).hstack(
+        pl.DataFrame(CHANCES, ["p0", "p1", "p2"])
+    )
+    options = {"score": "p" if form == "list" else ["p0", "p1", "p2"], "labels": labels}
+    highest = CHANCES.argmax(axis=1)
+    expected = [
+        sk.accuracy_score(CLASSES, highest),
+        sk.f1_score(CLASSES, highest, average="macro"),
+        sk.log_loss(CLASSES, CHANCES),
+    ]
+    assert expected == values(rows, "accuracy > 0", "f1_macro > 0", "log_loss > 0", **options)
+    recalls = sk.recall_score(CLASSES, highest, average=None).tolist()
+    assert recalls == values(rows, "recall > 0", per_class=True, **options)
+
+
+def test_the_truth_in_another_table_and_a_derived_key():
+    options = {"truth": WIDE.select("id", "y_true"), "example": "id", "y_pred": "new"}
+    assert [RECALL["new"]] == values(WIDE.drop("y_true"), "recall > 0", **options)
+    halves = {"derive": {"half": "id % 2"}, "by": "half"}
+    assert values(WIDE.drop("y_true"), "n > 0", **options, **halves) == [100, 100]
+
+
+def test_clusters_reach_the_ends_of_intervals():
+    options = {"y_pred": "new", "cluster": "user", "confidence": 0.9}
+    table = cmsql.metrics(WIDE, **options).collect()
+    assert table["f1_low"].to_list() == values(WIDE, "f1_low > 0", **options)
+    with pytest.raises(cmsql.CmsqlError, match="No rule has a use for cluster"):
+        cmsql.check(WIDE, rules="f1 > 0", y_pred="new", cluster="user")
+
+
+def test_missing_predictions_can_count_as_wrong():
+    rows = pl.DataFrame({"y_true": [1, 1, 1, 1], "y_pred": [1, 1, 1, None]})
+    assert values(rows, "recall > 0", missing_pred="wrong") == [0.75]
