@@ -12733,9 +12733,11 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_tasks
 -- Out: such rows with the weighted score_sum. In stored score counts a score is only its bin's edge,
 -- and the mean gap to the label gives the rest.
 CREATE OR REPLACE TEMP MACRO _cm_read_scores(_call) AS TABLE
-    SELECT * REPLACE (CASE WHEN weight IS NOT NULL THEN score END AS score),
-        weight * coalesce(TRY_CAST(y_true AS DOUBLE) - mean_expected_calibration_error, score)
-            AS score_sum
+    SELECT * REPLACE (
+            CASE WHEN _call['weight'] IS NULL OR weight IS NOT NULL THEN score END AS score),
+        weight * CASE WHEN _call['count'] <> '1'
+            THEN coalesce(TRY_CAST(y_true AS DOUBLE) - mean_expected_calibration_error, score)
+            ELSE score END AS score_sum
     FROM _cm_binary_tasks(_call, _cm_when(_cm_is_per_class(_call)));
 
 -- In: key, and task if there are classes. Out: each class as a group of its own.
@@ -13575,10 +13577,12 @@ CREATE OR REPLACE TEMP MACRO _cm_uniform_bins(_call) AS TABLE
         _cm_uncut AS (FROM _cm_refuse_cut_bins(
             '_cm_rows', _call, _cm_even_edges(_call['bins'])[2:-2], 'bins')),
         _cm_placed AS (FROM _cm_edges_reached('_cm_uncut',
-            list_concat([-1e-4], _cm_even_edges(_call['bins'])[2:-2], [1 + 1e-4])))
+            list_concat([-1e-4], _cm_even_edges(_call['bins'])[2:-2], [1 + 1e-4]))),
+        -- Unless it is materialized, the filter below moves to the rows and places each twice.
+        _cm_levels AS MATERIALIZED (FROM _cm_count_levels('_cm_placed', _call, ['score_sum']))
     SELECT *,
         (level - 1) / _call['bins']::DOUBLE AS bin_low, level / _call['bins']::DOUBLE AS bin_high
-    FROM _cm_count_levels('_cm_placed', _call, ['score_sum'])
+    FROM _cm_levels
     WHERE level IS NOT NULL AND y_true IS NOT NULL
         AND _cm_is_probability(y_true IS NULL OR level BETWEEN 1 AND _call['bins']::DOUBLE, _call);
 
@@ -13586,32 +13590,35 @@ CREATE OR REPLACE TEMP MACRO _cm_uniform_bins(_call) AS TABLE
 -- that scores lower, so tied scores stay together. A bin starts at its lowest score, the first at 0.
 CREATE OR REPLACE TEMP MACRO _cm_quantile_bins(_call) AS TABLE
     WITH _cm_rows AS (SELECT *, score AS level FROM _cm_read_scores(_call)),
-        _cm_numbered AS MATERIALIZED (
-            SELECT *, least(
-                floor(_cm_whole_number('bins', _call['bins'], 100000) * (1 + 1e-12)
-                    * min(lower) OVER (PARTITION BY key, level) / size),
-                _call['bins']::DOUBLE - 1
-            ) AS bin
-            FROM (
-                SELECT *,
-                    coalesce(sum(weight) OVER (
-                        up ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS lower,
-                    sum(weight) OVER (PARTITION BY key) AS size
-                FROM _cm_count_levels('_cm_rows', _call, ['score_sum'])
-                WHERE level IS NOT NULL AND y_true IS NOT NULL AND _cm_is_probability(
-                    y_true IS NULL OR level BETWEEN -1e-4 AND 1 + 1e-4, _call)
-                WINDOW up AS (PARTITION BY key ORDER BY level ASC)
-            )
+        _cm_levels AS (
+            FROM _cm_count_levels('_cm_rows', _call, ['score_sum'])
+            WHERE level IS NOT NULL AND y_true IS NOT NULL
+                AND _cm_is_probability(y_true IS NULL OR level BETWEEN -1e-4 AND 1 + 1e-4, _call)
         ),
-        _cm_edges AS (
-            SELECT key, bin, CASE WHEN bin = 0 THEN 0 ELSE min(level)::DOUBLE END AS bin_low,
-                lead(min(level)::DOUBLE, 1, 1) OVER (PARTITION BY key ORDER BY bin ASC) AS bin_high
-            FROM _cm_numbered
-            GROUP BY key, bin
+        _cm_groups AS MATERIALIZED (
+            SELECT key, (row_number() OVER ())::INTEGER AS number, sum(weight) AS size
+            FROM _cm_levels GROUP BY key
+        ),
+        _cm_numbered AS (
+            SELECT _cm_levels.* EXCLUDE (key), number, least(
+                floor(_cm_whole_number('bins', _call['bins'], 100000) * (1 + 1e-12) / size
+                    * coalesce(sum(weight) OVER up, 0)),
+                _call['bins']::DOUBLE - 1) AS bin
+            FROM _cm_levels JOIN _cm_groups ON _cm_levels.key IS NOT DISTINCT FROM _cm_groups.key
+            WINDOW up AS (
+                PARTITION BY number ORDER BY level ASC RANGE UNBOUNDED PRECEDING EXCLUDE GROUP)
+        ),
+        _cm_bins AS (
+            SELECT COLUMNS('^(number|cluster|bin|y_true)$'), min(level)::DOUBLE AS lowest,
+                sum(COLUMNS('^(n|weight|weight_sq|score_sum)$'))
+            FROM _cm_numbered GROUP BY ALL
         )
-    SELECT _cm_numbered.*, bin_low, bin_high
-    FROM _cm_numbered JOIN _cm_edges
-        ON _cm_numbered.key IS NOT DISTINCT FROM _cm_edges.key AND _cm_numbered.bin = _cm_edges.bin;
+    SELECT *,
+        CASE WHEN bin = 0 THEN 0 ELSE min(lowest) OVER (PARTITION BY number, bin) END AS bin_low,
+        coalesce(min(lowest) OVER (
+            PARTITION BY number ORDER BY bin DESC RANGE UNBOUNDED PRECEDING EXCLUDE GROUP
+        ), 1) AS bin_high
+    FROM _cm_bins JOIN _cm_groups USING (number);
 
 CREATE OR REPLACE TEMP MACRO _cm_binned_counts
     (_call, _absent UUID) AS TABLE (FROM _cm_uniform_bins(_call)),
@@ -14186,33 +14193,37 @@ CREATE OR REPLACE TEMP MACRO _cm_cuts
         FOR _cut IN _cm_threshold_edges(_cm_list(_top), 'top')
     ];
 
--- In: the counts at each score. Out: key, top, share and the group's size, for each of the `_cuts`.
-CREATE OR REPLACE TEMP MACRO _cm_group_cuts(_levels, _cuts, _option) AS TABLE
-    SELECT key, number, size,
+-- How far into a group of that `_size` an `_amount` is, in the unit of the cuts. Its end is past
+-- them all.
+CREATE OR REPLACE TEMP MACRO _cm_depth(_amount, _size, _option) AS CASE
+    WHEN _amount * (1 + 1e-12) < _size
+    THEN _amount * (1 + 1e-12) / CASE WHEN _option = 'top' THEN 1 ELSE _size END
+    ELSE 'inf'::DOUBLE
+END;
+
+-- In: the counts at each score. Out: those that one of the `_cuts` falls in, once for each, with its
+-- top and share, the level's examples as `tied`, and the places that it leaves them as `taken`.
+CREATE OR REPLACE TEMP MACRO _cm_at_cuts(_levels, _cuts, _option) AS TABLE
+    WITH _cm_spans AS (
+        SELECT * EXCLUDE (score), positives_size + negatives_size AS size,
+            positives_above + negatives_above AS above, positives + negatives AS tied,
+            CASE WHEN above > 0 THEN _cm_depth(above, size, _option) ELSE 0 END AS start,
+            _cm_depth(tp + fp, size, _option) AS score
+        FROM query_table(_levels)
+    ), _cm_crossed AS (
+        SELECT *, unnest([_cut FOR _cut IN _cuts[:level] IF _cut > start]) AS cut
+        FROM _cm_edges_reached('_cm_spans', _cuts)
+        WHERE _cuts[level] > start AND _cm_few_points(number::BIGINT, len(_cuts), _option)
+    )
+    SELECT * EXCLUDE (level),
         CASE
             WHEN _option = 'top' THEN cut
             WHEN abs(cut * size - round(cut * size)) <= 1e-12 * cut * size THEN round(cut * size)
             ELSE cut * size
         END AS top,
-        CASE WHEN _option = 'shares' THEN cut WHEN size > 0 THEN least(cut / size, 1) END AS share
-    FROM (
-        SELECT number, any_value(key) AS key, max(positives_size + negatives_size) AS size
-        FROM query_table(_levels)
-        GROUP BY number
-        QUALIFY _cm_few_points(count(*) OVER (), len(_cuts), _option)
-    ), unnest(_cuts) AS _cm_given(cut);
-
--- In: both of those. Out: each cut with the level that it falls in, whose examples are `tied`, and
--- the places that it leaves them, as `taken`. A cut past a group's end falls in its last level.
-CREATE OR REPLACE TEMP MACRO _cm_at_cuts(_levels, _cuts) AS TABLE
-    SELECT _cm_cut.key, top, share, _cm_level.* EXCLUDE (key, number), positives + negatives AS tied,
-        CASE WHEN top >= reached * (1 - 1e-12) THEN tied
-            ELSE top - (positives_above + negatives_above) END AS taken
-    FROM query_table(_cuts) AS _cm_cut
-    ASOF LEFT JOIN (
-        SELECT *, tp + fp AS reached FROM query_table(_levels) WHERE threshold IS NOT NULL
-    ) AS _cm_level
-        ON _cm_cut.number = _cm_level.number AND least(top, size) * (1 - 1e-12) <= reached;
+        CASE WHEN _option = 'shares' THEN cut WHEN size > 0 THEN least(cut / size, 1) END AS share,
+        CASE WHEN top >= (tp + fp) * (1 - 1e-12) THEN tied ELSE top - above END AS taken
+    FROM _cm_crossed;
 
 -- In: those cuts, and the rows. Out: key, top, share, threshold, and the four counts with their
 -- squares, when the tied examples share their places. Clusters take a second pass over the rows.
@@ -14252,10 +14263,9 @@ CREATE OR REPLACE TEMP MACRO _cm_shared_counts
 -- Counts and metrics among the highest scores: one row per group and cut.
 CREATE OR REPLACE TEMP MACRO _cm_gains(_call) AS TABLE
     WITH _cm_rows AS (FROM _cm_read_scores(_call)),
-        _cm_swept AS MATERIALIZED (FROM _cm_at_each_score('_cm_rows', _call)),
-        _cm_wanted AS (FROM _cm_group_cuts('_cm_swept', _cm_cuts(_call['top'], _call['shares']),
+        _cm_swept AS (FROM _cm_at_each_score('_cm_rows', _call)),
+        _cm_found AS (FROM _cm_at_cuts('_cm_swept', _cm_cuts(_call['top'], _call['shares']),
             CASE WHEN _call['top'] IS NULL THEN 'shares' ELSE 'top' END)),
-        _cm_found AS (FROM _cm_at_cuts('_cm_swept', '_cm_wanted')),
         _cm_shared AS (
             SELECT key, top, share, threshold, coalesce(COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), 0)
             FROM _cm_shared_counts('_cm_found', '_cm_rows', _call, _call['cluster'])

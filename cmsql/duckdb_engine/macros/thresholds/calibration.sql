@@ -12,10 +12,12 @@ CREATE OR REPLACE TEMP MACRO _cm_uniform_bins(_call) AS TABLE
         _cm_uncut AS (FROM _cm_refuse_cut_bins(
             '_cm_rows', _call, _cm_even_edges(_call['bins'])[2:-2], 'bins')),
         _cm_placed AS (FROM _cm_edges_reached('_cm_uncut',
-            list_concat([-1e-4], _cm_even_edges(_call['bins'])[2:-2], [1 + 1e-4])))
+            list_concat([-1e-4], _cm_even_edges(_call['bins'])[2:-2], [1 + 1e-4]))),
+        -- Unless it is materialized, the filter below moves to the rows and places each twice.
+        _cm_levels AS MATERIALIZED (FROM _cm_count_levels('_cm_placed', _call, ['score_sum']))
     SELECT *,
         (level - 1) / _call['bins']::DOUBLE AS bin_low, level / _call['bins']::DOUBLE AS bin_high
-    FROM _cm_count_levels('_cm_placed', _call, ['score_sum'])
+    FROM _cm_levels
     WHERE level IS NOT NULL AND y_true IS NOT NULL
         AND _cm_is_probability(y_true IS NULL OR level BETWEEN 1 AND _call['bins']::DOUBLE, _call);
 
@@ -23,32 +25,35 @@ CREATE OR REPLACE TEMP MACRO _cm_uniform_bins(_call) AS TABLE
 -- that scores lower, so tied scores stay together. A bin starts at its lowest score, the first at 0.
 CREATE OR REPLACE TEMP MACRO _cm_quantile_bins(_call) AS TABLE
     WITH _cm_rows AS (SELECT *, score AS level FROM _cm_read_scores(_call)),
-        _cm_numbered AS MATERIALIZED (
-            SELECT *, least(
-                floor(_cm_whole_number('bins', _call['bins'], 100000) * (1 + 1e-12)
-                    * min(lower) OVER (PARTITION BY key, level) / size),
-                _call['bins']::DOUBLE - 1
-            ) AS bin
-            FROM (
-                SELECT *,
-                    coalesce(sum(weight) OVER (
-                        up ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0) AS lower,
-                    sum(weight) OVER (PARTITION BY key) AS size
-                FROM _cm_count_levels('_cm_rows', _call, ['score_sum'])
-                WHERE level IS NOT NULL AND y_true IS NOT NULL AND _cm_is_probability(
-                    y_true IS NULL OR level BETWEEN -1e-4 AND 1 + 1e-4, _call)
-                WINDOW up AS (PARTITION BY key ORDER BY level ASC)
-            )
+        _cm_levels AS (
+            FROM _cm_count_levels('_cm_rows', _call, ['score_sum'])
+            WHERE level IS NOT NULL AND y_true IS NOT NULL
+                AND _cm_is_probability(y_true IS NULL OR level BETWEEN -1e-4 AND 1 + 1e-4, _call)
         ),
-        _cm_edges AS (
-            SELECT key, bin, CASE WHEN bin = 0 THEN 0 ELSE min(level)::DOUBLE END AS bin_low,
-                lead(min(level)::DOUBLE, 1, 1) OVER (PARTITION BY key ORDER BY bin ASC) AS bin_high
-            FROM _cm_numbered
-            GROUP BY key, bin
+        _cm_groups AS MATERIALIZED (
+            SELECT key, (row_number() OVER ())::INTEGER AS number, sum(weight) AS size
+            FROM _cm_levels GROUP BY key
+        ),
+        _cm_numbered AS (
+            SELECT _cm_levels.* EXCLUDE (key), number, least(
+                floor(_cm_whole_number('bins', _call['bins'], 100000) * (1 + 1e-12) / size
+                    * coalesce(sum(weight) OVER up, 0)),
+                _call['bins']::DOUBLE - 1) AS bin
+            FROM _cm_levels JOIN _cm_groups ON _cm_levels.key IS NOT DISTINCT FROM _cm_groups.key
+            WINDOW up AS (
+                PARTITION BY number ORDER BY level ASC RANGE UNBOUNDED PRECEDING EXCLUDE GROUP)
+        ),
+        _cm_bins AS (
+            SELECT COLUMNS('^(number|cluster|bin|y_true)$'), min(level)::DOUBLE AS lowest,
+                sum(COLUMNS('^(n|weight|weight_sq|score_sum)$'))
+            FROM _cm_numbered GROUP BY ALL
         )
-    SELECT _cm_numbered.*, bin_low, bin_high
-    FROM _cm_numbered JOIN _cm_edges
-        ON _cm_numbered.key IS NOT DISTINCT FROM _cm_edges.key AND _cm_numbered.bin = _cm_edges.bin;
+    SELECT *,
+        CASE WHEN bin = 0 THEN 0 ELSE min(lowest) OVER (PARTITION BY number, bin) END AS bin_low,
+        coalesce(min(lowest) OVER (
+            PARTITION BY number ORDER BY bin DESC RANGE UNBOUNDED PRECEDING EXCLUDE GROUP
+        ), 1) AS bin_high
+    FROM _cm_bins JOIN _cm_groups USING (number);
 
 CREATE OR REPLACE TEMP MACRO _cm_binned_counts
     (_call, _absent UUID) AS TABLE (FROM _cm_uniform_bins(_call)),

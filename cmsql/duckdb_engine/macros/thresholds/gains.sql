@@ -17,33 +17,37 @@ CREATE OR REPLACE TEMP MACRO _cm_cuts
         FOR _cut IN _cm_threshold_edges(_cm_list(_top), 'top')
     ];
 
--- In: the counts at each score. Out: key, top, share and the group's size, for each of the `_cuts`.
-CREATE OR REPLACE TEMP MACRO _cm_group_cuts(_levels, _cuts, _option) AS TABLE
-    SELECT key, number, size,
+-- How far into a group of that `_size` an `_amount` is, in the unit of the cuts. Its end is past
+-- them all.
+CREATE OR REPLACE TEMP MACRO _cm_depth(_amount, _size, _option) AS CASE
+    WHEN _amount * (1 + 1e-12) < _size
+    THEN _amount * (1 + 1e-12) / CASE WHEN _option = 'top' THEN 1 ELSE _size END
+    ELSE 'inf'::DOUBLE
+END;
+
+-- In: the counts at each score. Out: those that one of the `_cuts` falls in, once for each, with its
+-- top and share, the level's examples as `tied`, and the places that it leaves them as `taken`.
+CREATE OR REPLACE TEMP MACRO _cm_at_cuts(_levels, _cuts, _option) AS TABLE
+    WITH _cm_spans AS (
+        SELECT * EXCLUDE (score), positives_size + negatives_size AS size,
+            positives_above + negatives_above AS above, positives + negatives AS tied,
+            CASE WHEN above > 0 THEN _cm_depth(above, size, _option) ELSE 0 END AS start,
+            _cm_depth(tp + fp, size, _option) AS score
+        FROM query_table(_levels)
+    ), _cm_crossed AS (
+        SELECT *, unnest([_cut FOR _cut IN _cuts[:level] IF _cut > start]) AS cut
+        FROM _cm_edges_reached('_cm_spans', _cuts)
+        WHERE _cuts[level] > start AND _cm_few_points(number::BIGINT, len(_cuts), _option)
+    )
+    SELECT * EXCLUDE (level),
         CASE
             WHEN _option = 'top' THEN cut
             WHEN abs(cut * size - round(cut * size)) <= 1e-12 * cut * size THEN round(cut * size)
             ELSE cut * size
         END AS top,
-        CASE WHEN _option = 'shares' THEN cut WHEN size > 0 THEN least(cut / size, 1) END AS share
-    FROM (
-        SELECT number, any_value(key) AS key, max(positives_size + negatives_size) AS size
-        FROM query_table(_levels)
-        GROUP BY number
-        QUALIFY _cm_few_points(count(*) OVER (), len(_cuts), _option)
-    ), unnest(_cuts) AS _cm_given(cut);
-
--- In: both of those. Out: each cut with the level that it falls in, whose examples are `tied`, and
--- the places that it leaves them, as `taken`. A cut past a group's end falls in its last level.
-CREATE OR REPLACE TEMP MACRO _cm_at_cuts(_levels, _cuts) AS TABLE
-    SELECT _cm_cut.key, top, share, _cm_level.* EXCLUDE (key, number), positives + negatives AS tied,
-        CASE WHEN top >= reached * (1 - 1e-12) THEN tied
-            ELSE top - (positives_above + negatives_above) END AS taken
-    FROM query_table(_cuts) AS _cm_cut
-    ASOF LEFT JOIN (
-        SELECT *, tp + fp AS reached FROM query_table(_levels) WHERE threshold IS NOT NULL
-    ) AS _cm_level
-        ON _cm_cut.number = _cm_level.number AND least(top, size) * (1 - 1e-12) <= reached;
+        CASE WHEN _option = 'shares' THEN cut WHEN size > 0 THEN least(cut / size, 1) END AS share,
+        CASE WHEN top >= (tp + fp) * (1 - 1e-12) THEN tied ELSE top - above END AS taken
+    FROM _cm_crossed;
 
 -- In: those cuts, and the rows. Out: key, top, share, threshold, and the four counts with their
 -- squares, when the tied examples share their places. Clusters take a second pass over the rows.
@@ -83,10 +87,9 @@ CREATE OR REPLACE TEMP MACRO _cm_shared_counts
 -- Counts and metrics among the highest scores: one row per group and cut.
 CREATE OR REPLACE TEMP MACRO _cm_gains(_call) AS TABLE
     WITH _cm_rows AS (FROM _cm_read_scores(_call)),
-        _cm_swept AS MATERIALIZED (FROM _cm_at_each_score('_cm_rows', _call)),
-        _cm_wanted AS (FROM _cm_group_cuts('_cm_swept', _cm_cuts(_call['top'], _call['shares']),
+        _cm_swept AS (FROM _cm_at_each_score('_cm_rows', _call)),
+        _cm_found AS (FROM _cm_at_cuts('_cm_swept', _cm_cuts(_call['top'], _call['shares']),
             CASE WHEN _call['top'] IS NULL THEN 'shares' ELSE 'top' END)),
-        _cm_found AS (FROM _cm_at_cuts('_cm_swept', '_cm_wanted')),
         _cm_shared AS (
             SELECT key, top, share, threshold, coalesce(COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), 0)
             FROM _cm_shared_counts('_cm_found', '_cm_rows', _call, _call['cluster'])

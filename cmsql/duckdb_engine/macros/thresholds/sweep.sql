@@ -27,9 +27,11 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_tasks
 -- Out: such rows with the weighted score_sum. In stored score counts a score is only its bin's edge,
 -- and the mean gap to the label gives the rest.
 CREATE OR REPLACE TEMP MACRO _cm_read_scores(_call) AS TABLE
-    SELECT * REPLACE (CASE WHEN weight IS NOT NULL THEN score END AS score),
-        weight * coalesce(TRY_CAST(y_true AS DOUBLE) - mean_expected_calibration_error, score)
-            AS score_sum
+    SELECT * REPLACE (
+            CASE WHEN _call['weight'] IS NULL OR weight IS NOT NULL THEN score END AS score),
+        weight * CASE WHEN _call['count'] <> '1'
+            THEN coalesce(TRY_CAST(y_true AS DOUBLE) - mean_expected_calibration_error, score)
+            ELSE score END AS score_sum
     FROM _cm_binary_tasks(_call, _cm_when(_cm_is_per_class(_call)));
 
 -- In: key, and task if there are classes. Out: each class as a group of its own.
