@@ -21,7 +21,7 @@ from cmsql.polars_engine.render import evaluate, render, summarize
 from cmsql.polars_engine.scores.clusters import score_widenings
 from cmsql.polars_engine.scores.group_numbers import with_numbers
 from cmsql.polars_engine.scores.logistic_fits import logistic_fits
-from cmsql.polars_engine.scores.ranks import new_ordering, rank_rows, read_into
+from cmsql.polars_engine.scores.ranks import new_ordering, rank_rows, read_into, size_rows
 from cmsql.polars_engine.scores.scored import Scored
 from cmsql.polars_engine.scores.stored_bins import refuse_cut_bins, refuse_other_bins
 from cmsql.request.cluster_steps import ClusterSteps
@@ -158,7 +158,10 @@ def measure(scored: Scored, requests: Sequence[Request], method: Method) -> pl.L
     if not needs_ranks:
         return sums.summary(sums.by_band(scored, sums.cells(scored.rows.frame)), scored.keys)
     if method.bins is None:
-        return _with_ranks(sums, scored, sums.cells)
+        rows = scored.rows
+        # Where each row is one example of one period, the ordering has counted the complete ones.
+        is_plain = not (sums.measures or rows.weighted or rows.counted or rows.segments.rolling)
+        return _with_ranks(sums, scored, None if is_plain else sums.cells)
 
     # Bins are few, so they are summed into their segments before they are ordered.
     rows, by, measures = scored.rows, sums.details, list(sums.measures)
@@ -171,7 +174,7 @@ def measure(scored: Scored, requests: Sequence[Request], method: Method) -> pl.L
 
 
 def _with_ranks(
-    sums: _Sums, scored: Scored, to_cells: Callable[[pl.LazyFrame], pl.LazyFrame]
+    sums: _Sums, scored: Scored, to_cells: Callable[[pl.LazyFrame], pl.LazyFrame] | None
 ) -> pl.LazyFrame:
     schema = scored.key_types | dict.fromkeys(["n", *sums.sizes], pl.Int64())
     schema |= dict.fromkeys(["support", *sums.outputs], pl.Float64())
@@ -179,10 +182,12 @@ def _with_ranks(
 
     def batches(_wanted: object) -> Iterator[pl.DataFrame]:
         with new_ordering() as ordering:
-            bands = sums.by_band(scored, read_into(ordering, scored, to_cells))
+            squares = sums.method.settings.level is not None
+            bands = sums.by_band(scored, read_into(ordering, scored, to_cells, squares=squares))
             table = with_numbers(bands, ordering.groups).collect().lazy()
             ranks = rank_rows(ordering, scored.rows.weighted, sums.outputs)
-            both = pl.concat([table, ranks], how="diagonal")
+            counted = [] if to_cells else [size_rows(ordering)]
+            both = pl.concat([table, *counted, ranks], how="diagonal")
             if scored.keys:
                 # A rolling window that ends in a period without rows has ranks, but no sums.
                 groups = sums.summary(both, ["group"]).filter(pl.col("n") + pl.col("n_missing") > 0)

@@ -85,7 +85,8 @@ class Ordering(ExitStack):
         With `highest`, each group's highest level is among them. The columns include `group`,
         `score` and the `wanted` amounts: alone, or ending in `_above`, `_reached` or `_size`.
         """
-        blocks, sizes = self._merged()
+        first, sizes = self.runs[0], self.sizes
+        blocks = self._merged_levels() if first.file else first.blocks
         last_group, carried = -1, dict.fromkeys(sizes, 0)
         for block in blocks:
             opens = changes(block["group"])
@@ -107,21 +108,26 @@ class Ordering(ExitStack):
             last_group = block["group"][-1]
             yield pl.DataFrame(columns)
 
-    def _merged(self) -> tuple[Iterator[Columns], Columns]:
-        """The levels and the sizes of all runs."""
-        first = self.runs[0]
-        if first.file is None:
-            return iter(first.blocks), first.sizes
-        numbers, groups = [], self.groups
+    @cached_property
+    def sizes(self) -> Columns:
+        """Each amount's sum in each of the `groups`."""
         sizes: Columns = {}
-        for run in self.runs:
-            found = with_numbers(run.groups.lazy().rename({"group": "own"}), groups).sort("own")
-            numbers.append(found.collect()["group"].to_numpy())
+        for run, numbers in self._numbered_runs:
             for name, size in run.sizes.items():
-                sizes.setdefault(name, np.zeros(len(groups), size.dtype))[numbers[-1]] += size
-        return self._merged_levels(list(zip(self.runs, numbers, strict=True))), sizes
+                sizes.setdefault(name, np.zeros(len(self.groups), size.dtype))[numbers] += size
+        return sizes
 
-    def _merged_levels(self, runs: list[tuple[Run, Array]]) -> Iterator[Columns]:
+    @cached_property
+    def _numbered_runs(self) -> list[tuple[Run, Array]]:
+        """Each run, with the numbers that its groups have among all."""
+        if len(self.runs) == 1:
+            return [(self.runs[0], np.arange(len(self.groups)))]
+        own = (run.groups.lazy().rename({"group": "own"}) for run in self.runs)
+        found = (with_numbers(each, self.groups).sort("own").collect() for each in own)
+        return [(run, each["group"].to_numpy()) for run, each in zip(self.runs, found, strict=True)]
+
+    def _merged_levels(self) -> Iterator[Columns]:
+        runs = self._numbered_runs
         group, score = pl.col("group"), pl.col("score")
         while runs := [(run, numbers) for run, numbers in runs if run.unread]:
             blocks = [run.next_block(numbers) for run, numbers in runs]

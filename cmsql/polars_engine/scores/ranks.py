@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -33,7 +34,9 @@ def standings(scored: Scored, *, every_score: bool, groups: bool = False) -> pl.
 
     def batches(wanted: Collection[str]) -> Iterator[pl.DataFrame]:
         with new_ordering(every_score=every_score) as ordering:
-            cells = read_into(ordering, scored, lambda rows: scored.cells(rows, [], []))
+            squares = any("_sq" in name for name in wanted)
+            to_cells = partial(scored.cells, by=[], sums=[])
+            cells = read_into(ordering, scored, to_cells, squares=squares)
             segments = scored.rows.sum([*scored.tasks, "y_true"], scored.binary(cells))
             # The sums run the checks, and tell which rolling windows a result has.
             shown = with_numbers(segments, ordering.groups).collect()["group"]
@@ -68,6 +71,15 @@ def rank_rows(ordering: Ordering, weighted: bool, formulas: Mapping[str, Term]) 
     return unstable.streamed(batches, {"group": pl.UInt32(), **types})
 
 
+def size_rows(ordering: Ordering) -> pl.LazyFrame:
+    """Each `group`'s `n`, `support`, `size` and `size_sq`, from an `ordering` of plain rows."""
+    sizes = pl.DataFrame(ordering.sizes or {"positives": [0], "negatives": [0]})
+    n = pl.col("positives") + pl.col("negatives")
+    rows = sizes.lazy().with_row_index("group").cast({"group": pl.UInt32})
+    size, support = n.cast(pl.Float64), pl.col("positives").cast(pl.Float64)
+    return rows.select("group", n=n, support=support, size=size, size_sq=size)
+
+
 def new_ordering(*, every_score: bool = False) -> Ordering:
     from cmsql.polars_engine.scores.ordering import Ordering  # imports NumPy
 
@@ -75,24 +87,40 @@ def new_ordering(*, every_score: bool = False) -> Ordering:
 
 
 def read_into(
-    ordering: Ordering, scored: Scored, to_cells: Callable[[pl.LazyFrame], pl.LazyFrame]
+    ordering: Ordering,
+    scored: Scored,
+    to_cells: Callable[[pl.LazyFrame], pl.LazyFrame] | None,
+    *,
+    squares: bool,
 ) -> pl.LazyFrame:
     """Run the pass now: give the scores to `ordering`, and return the cells of all chunks.
 
-    Keys of text are categorical in both.
+    Keys of text are categorical in both. `squares` keeps the squared weights. Without `to_cells`
+    the cells count only the missing rows, which is far quicker for many groups.
     """
     rows, parts = scored.rows, []
-    weights = [*map(pl.col, rows.measures[1:])] or [pl.col("n").alias("weight")] * rows.counted
+    weights = [*map(pl.col, rows.measures[1 : 2 + squares])]
+    weights = weights or [pl.col("n").alias("weight")] * rows.counted
+    is_complete = ~scored.missing & pl.col("y_true").is_not_null()
     for chunk, is_alone in _chunks(scored):
-        parts.append(to_cells(chunk).collect().lazy())
-        groups, members = memberships(parts[-1], rows.segments, scored.tasks)
-        complete = with_numbers(chunk, members).filter(
-            ~scored.missing & pl.col("y_true").is_not_null()
-        )
+        cells = to_cells(chunk) if to_cells else _missing_cells(scored, chunk, is_complete)
+        parts.append(cells.collect().lazy())
+        groups, members = memberships(parts[-1] if to_cells else chunk, rows.segments, scored.tasks)
+        complete = with_numbers(chunk, members).filter(is_complete)
         kept = complete.select("group", "score", scored.actual.alias("y_true"), *weights)
         ordering.add(kept, groups, is_alone=is_alone)
-        del chunk, complete, kept  # Before the next chunk is read.
+        del chunk, cells, complete, kept  # Before the next chunk is read.
     return pl.concat(parts)
+
+
+def _missing_cells(scored: Scored, chunk: pl.LazyFrame, is_complete: pl.Expr) -> pl.LazyFrame:
+    """Each label has a cell too, with nothing in it, so that it is checked."""
+    label = pl.col("y_true")
+    are_flags = scored.positive is None and scored.rows.dtypes["y_true"].is_numeric()
+    found = label.min().append(label.max()) if are_flags else label.unique()  # The ends tell.
+    labels = chunk.select(found, n=pl.lit(0, pl.Int64))
+    rows = pl.concat([chunk.filter(~is_complete), labels], how="diagonal")
+    return scored.cells(rows.with_columns(missing=True), ["missing"], [])
 
 
 def _chunks(scored: Scored) -> Iterator[tuple[pl.LazyFrame, bool]]:

@@ -50,16 +50,18 @@ def levels(unsorted: pl.LazyFrame, every_score: bool) -> Iterator[Columns]:
         packed |= low.astype(np.uint64)
 
     def unpack(block: Array) -> Columns:
-        scores = _descending((block >> 1).astype(np.uint32)).view(np.float32)
-        groups, actual = (block >> 33).astype(np.uint32), (block.astype(np.uint8) & 1).view(bool)
-        return _summed({"group": groups, "score": scores, "y_true": actual}, every_score)
+        groups, actual = block >> 33, (block.astype(np.uint8) & 1).view(bool)
+        starts = _starts(changes(block >> 1), groups, None if every_score else actual)
+        scores = _descending((block[starts] >> 1).astype(np.uint32)).view(np.float32)
+        return _level_columns(groups, scores, {"y_true": actual}, starts)
 
     def gather(block: Array) -> Columns:
         leading, places = block >> low_bits, (block & (1 << low_bits) - 1).view(np.int64)
-        ordered = {"group": (leading >> score_bits).astype(np.uint32)}
-        ordered["score"] = _settled(leading, places, columns["score"])
-        carried = {name: values[places] for name, values in columns.items() if name != "score"}
-        return _summed(ordered | carried, every_score)
+        groups, opens = leading >> score_bits, _settle(leading, places, columns["score"])
+        carried = {name: values.take(places) for name, values in columns.items() if name != "score"}
+        actual = carried["y_true"] if "y_true" in carried else carried["positives"] > 0
+        starts = _starts(opens, groups, None if every_score else actual)
+        return _level_columns(groups, columns["score"].take(places[starts]) + 0.0, carried, starts)
 
     list(_in_parallel(pack, range(0, len(rows), BLOCK)))
     columns = {} if is_bare else {each.name: each.to_numpy() for each in rows.drop("group")}
@@ -88,28 +90,29 @@ def _descending(floats: Array) -> Array:
     return flipped.view(f"u{floats.itemsize}")
 
 
-def _settled(leading: Array, places: Array, all_scores: Array) -> Array:
-    """The scores at `places`, which are first put in order where their `leading` bits agree."""
-    scores, agrees = all_scores[places], leading[1:] == leading[:-1]
-    if (agrees & (scores[1:] > scores[:-1])).any():
-        close = np.flatnonzero(np.append(agrees, False) | np.append(False, agrees))
-        order = close[np.lexsort((-scores[close], leading[close]))]
-        places[close], scores[close] = places[order], scores[order]
-    settled: Array = scores + 0.0
-    return settled
+def _settle(leading: Array, places: Array, scores: Array) -> Array:
+    """Put `places` in order where their `leading` bits agree, and say which begin a new score."""
+    opens = changes(leading)
+    close = np.flatnonzero(~(opens & np.append(opens[1:], True)))
+    own = scores.take(places[close])
+    if (~opens[close[1:]] & (own[1:] > own[:-1])).any():
+        order = np.lexsort((-own, leading[close]))
+        places[close], own = places[close[order]], own[order]
+    opens[close[1:]] |= own[1:] != own[:-1]
+    return opens
 
 
-def _summed(ordered: Columns, every_score: bool) -> Columns:
-    groups, scores = ordered.pop("group"), ordered.pop("score")
-    opens_group = changes(groups)
-    opens = opens_group | changes(scores)
-    if not every_score:
-        # A row that is tied may share its level with a positive.
-        matters = ordered["y_true"] if "y_true" in ordered else ordered["positives"] > 0
-        matters = matters | opens_group | ~(opens & np.append(opens[1:], True))
-        opens &= matters | np.append(True, matters[:-1])
-    starts = np.flatnonzero(opens)
-    return {"group": groups[starts], "score": scores[starts], **_amounts(ordered, starts)}
+def _starts(opens: Array, groups: Array, actual: Array | None) -> Array:
+    """Where each level begins. Given `actual`, only where that matters to a positive."""
+    if actual is None:
+        return np.flatnonzero(opens)
+    # A row that is tied may share its level with a positive.
+    matters = actual | changes(groups) | ~(opens & np.append(opens[1:], True))
+    return np.flatnonzero(opens & (matters | np.append(True, matters[:-1])))
+
+
+def _level_columns(groups: Array, scores: Array, rows: Columns, starts: Array) -> Columns:
+    return {"group": groups[starts].astype(np.uint32), "score": scores, **_amounts(rows, starts)}
 
 
 def _amounts(rows: Columns, starts: Array) -> Columns:
