@@ -11922,7 +11922,7 @@ CREATE OR REPLACE TEMP MACRO _cm_shaped_sql(_read) AS [_cm_shape_of(_read)]
         WHEN _read['truth'] IS NOT NULL AND len(_read['example_columns']) > 0
             THEN _cm_truth_sql(_s['sides'][1], _s['sides'][2], _read['y_true'], _s['ids'])
         WHEN _read['truth'] IS NOT NULL THEN _cm_fail(_cm_say_truth_without_example())
-        WHEN _read['example'] IS NULL AND _read['label'] IS NULL AND len(_s['ids']) > 0
+        WHEN _read['example'] IS NULL AND len(_s['ids']) > 0
             THEN _cm_fail(_cm_say_example_without_truth())
         ELSE _s['sides'][1]
     END))
@@ -15280,7 +15280,7 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
     $$, 'threshold': $$, _cm_value_sql("threshold"),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
-    $$, 'example': $$, _cm_example_fields_sql(example, True),
+    $$, 'example': $$, _cm_example_fields_sql(example, lag IS NULL AND models IS NULL OR truth IS NULL),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'cluster': $$, _cm_texts_sql("cluster"),
     $$, 'count': $$, _cm_literal("count"),

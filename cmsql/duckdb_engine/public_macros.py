@@ -82,8 +82,11 @@ def call_macro() -> str:
 def _argument(option: Option, function: str) -> str:
     """NULL asks for the default."""
     if option.name == "example":
-        is_read = "label IS NOT NULL OR truth IS NULL" if function in GROUP_BY_EXAMPLE else "false"
-        return f"_cm_example_fields_sql(example, {function in PAIR_BY_EXAMPLE or is_read})"
+        is_read = {
+            **dict.fromkeys(PAIR_BY_EXAMPLE, "lag IS NULL AND models IS NULL OR truth IS NULL"),
+            **dict.fromkeys(GROUP_BY_EXAMPLE, "label IS NOT NULL OR truth IS NULL"),
+        }
+        return f"_cm_example_fields_sql(example, {is_read.get(function, 'false')})"
     writer = _WRITERS.get(str(option.kind.sql), "_cm_value_sql")
     if option.kind is LABEL:
         writer = "_cm_value_sql"

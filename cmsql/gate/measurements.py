@@ -11,7 +11,7 @@ import polars.selectors as cs
 
 from cmsql.gate.rule_file import with_rule_file
 from cmsql.gate.rules import MISSING, Rule
-from cmsql.options import DEFAULT_CONFIDENCE, Options
+from cmsql.options import DEFAULT_CONFIDENCE, GROUP_BY_EXAMPLE, Options
 from cmsql.polars_engine.compare.comparison import compare
 from cmsql.polars_engine.counts.count_tables import class_metrics, matrix, metrics, overall_metrics
 from cmsql.polars_engine.read.labels import is_chosen
@@ -199,10 +199,9 @@ class Gate:
         )
         if not reads_scores and not predicts_from_score(self._declared):
             options.pop("score", None)
-        if function is not compare and "label" not in options:
+        groups_by_it = "label" in options and function.__name__ in GROUP_BY_EXAMPLE
+        if not (groups_by_it or (function is compare and "lag" not in options)):
             options.pop("example", None)  # It was given for the comparison, or to join `truth`.
-        if function is compare and "lag" in options:
-            options.pop("example", None)
         if function is compare and overall_metrics not in map(
             self._function_of, changes["metrics"]
         ):

@@ -52,12 +52,10 @@ def _plain(function: str, source: Any, given: Mapping[str, Any]) -> tuple[Any, d
         on = [*ids, *listed(given.get("label"))]
         shaped = replace(shaped, truth=shared(shaped.truth), ids=tuple(on), from_truth=tuple(read))
 
-    has_label, has_truth = "label" in given, shaped.truth is not None
-    if function in PAIR_BY_EXAMPLE or (
-        function in GROUP_BY_EXAMPLE and (has_label or not has_truth)
-    ):
+    has_truth = shaped.truth is not None
+    if _reads_example(function, given, has_truth):
         given |= {"example": ids} if ids else {}
-    elif ids and not (has_truth or has_label):
+    elif ids and not has_truth:
         raise CmsqlError(EXAMPLE_WITHOUT_TRUTH)
 
     naming = _Naming(shaped, given)
@@ -77,6 +75,15 @@ def _plain(function: str, source: Any, given: Mapping[str, Any]) -> tuple[Any, d
             option=OptionName(next(iter(shaping))) if shaping else "a computed column or id",
         )
     return replace(naming.shaped, source=shared(naming.shaped.source), computed=computed), given
+
+
+def _reads_example(function: str, given: Mapping[str, Any], has_truth: bool) -> bool:
+    """Whether the function itself is meant to see `example`. It refuses one that it cannot use."""
+    if function in GROUP_BY_EXAMPLE:
+        return "label" in given or not has_truth
+    if function == "compare":
+        return given.keys().isdisjoint({"lag", "models"}) or not has_truth
+    return function in PAIR_BY_EXAMPLE
 
 
 class _Naming:

@@ -10,11 +10,10 @@ from cmsql.sources.roles import Roles
 
 TWO_COLUMNS = "The table has two columns named {name!r}. Drop or rename one."
 NOT_ON_SPARK = (
-    "This needs single rows, and Spark sends only counts to the driver. A Spark DataFrame works in "
-    "matrix, metrics, class_metrics, overall_metrics and calibration, in disparity and check with "
-    "count-based metrics, in curve and best_threshold with thresholds, and in score_metrics with "
-    "bins, all without example and with one score column. For the rest, write the rows to Parquet "
-    "and pass the path."
+    "This needs single rows, and Spark sends only counts to the driver. A Spark DataFrame works "
+    "with count-based metrics, in `curve()` and `best_threshold()` with `thresholds`, and in "
+    "`score_metrics()` with `bins` and one score column, all without `example`. For the rest, "
+    "write the rows to Parquet and pass the path."
 )
 
 

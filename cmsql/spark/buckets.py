@@ -21,6 +21,15 @@ def label_bucket(label: Column) -> Column:
     return F.struct(is_fraction, F.when(~is_fraction, label))
 
 
+def is_complete(scores: Column) -> Column:
+    return F.forall(scores, lambda score: score.isNotNull() & ~F.isnan(score))
+
+
+def highest_bucket(scores: Column) -> Column:
+    """The first place of the highest score in a list. The least of each score keeps that place."""
+    return F.struct(F.size(scores), F.array_position(scores, F.array_max(scores)))
+
+
 def weight_bucket(weight: Column) -> Column:
     return F.struct(F.signum(weight), weight == math.inf)
 
@@ -50,9 +59,9 @@ def _clock_seconds(moment: Column) -> Column:
     return days * DAY + F.hour(moment) * HOUR + F.minute(moment) * 60 + F.second(moment)
 
 
-def with_level(rows: DataFrame, dtype: pl.DataType, edges: Sequence[float]) -> DataFrame:
+def with_level(rows: DataFrame, is_narrow: bool, edges: Sequence[float]) -> DataFrame:
     """Add `level`: how many of the ascending `edges` the `forecast` reaches, by binary search."""
-    typed = pl.Series(edges, dtype=pl.Float32 if dtype == pl.Float32 else pl.Float64)
+    typed = pl.Series(edges, dtype=pl.Float32 if is_narrow else pl.Float64)
     # As one text, since a literal list takes a call to Java for each item.
     listed = F.split(F.lit(" ".join(map(repr, typed.to_list()))), " ").cast("array<double>")
     level, score = F.col("level"), F.col("forecast")

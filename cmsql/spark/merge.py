@@ -101,9 +101,18 @@ def _merge(
     def read(name: str) -> Column:
         return inputs[name] if name in inputs else stored(name)
 
+    listed = [name for name in (request.score or "",) if isinstance(dtypes.get(name), pl.List)]
+    if names := request.class_scores or listed:
+        is_list = isinstance(dtypes[names[0]], pl.List)
+        scores = columns[names[0]] if is_list else F.array(*map(number, names))
+        complete = buckets.is_complete(scores)
+        columns = {**columns, **{name: F.when(complete, columns[name]) for name in names}}
+        alike.append(buckets.highest_bucket(F.when(complete, scores)))
     if request.score:
-        scored = rows.withColumn("forecast", number(request.score))
-        rows = buckets.with_level(scored, dtypes[request.score], binning.edges)
+        item = F.get(columns[request.score], request.positive_place) if listed else None
+        forecast = number(request.score) if item is None else item.cast("double")
+        is_narrow = dtypes[request.score] in (pl.Float32, pl.List(pl.Float32))
+        rows = buckets.with_level(rows.withColumn("forecast", forecast), is_narrow, binning.edges)
         alike += [F.col("level"), *render([] if binning.start is None else [binning.start], read)]
     # A key is its own value. Asking for the least of a text would make Spark sort the rows.
     least = {name: F.min(columns[name]) for name in dtypes if name in bucketed}

@@ -33,6 +33,10 @@ class Request:
     every: str
     timezone: str
     binning: Binning
+    class_scores: Sequence[str] = ()
+    """A column for each class, or one of lists, where only the highest class is read."""
+    positive_place: int = 1
+    """If `score` holds lists, the item that is the positive label's."""
 
 
 def summed(measure: str | int) -> str:

@@ -101,6 +101,14 @@ def test_faults_of_truth(engine, tmp_path, gold, example, message):
         engine.metrics(ROWS, truth=truth, example=example)
 
 
+def test_truth_for_a_column_per_model(engine, tmp_path):
+    wide = ROWS.pivot("model", index=["id", "y_true"], values="y_pred")
+    options = {"models": ["a", "b"], "baseline": "a"}
+    gold = saved(tmp_path / "gold.parquet", GOLD)
+    joined = engine.compare(wide.drop("y_true"), truth=gold, example="id", **options)
+    assert_same(joined, engine.compare(wide, **options))
+
+
 def test_an_id_of_several_columns(engine):
     paired = engine.compare(ROWS, baseline="a", example=["user", "item"])
     assert_same(paired, engine.compare(ROWS, baseline="a", example="id"))

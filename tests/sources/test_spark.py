@@ -132,6 +132,13 @@ CALLS = [
     ("overall_metrics", {**CLASSES, "by": "device", "weight": "w", "count": "times"}),
     ("metrics", {"cluster": ["region", "device", "times"], "by": "model", "confidence": 0.9}),
     ("overall_metrics", {**CLASSES, "cluster": "region", "weight": "w", "confidence": 0.9}),
+    ("score_metrics", {"bins": 8, "cluster": "region", "metrics": "brier", "confidence": 0.9}),
+    ("curve", {"thresholds": [0.3, 0.6], "cluster": "region", "confidence": 0.9}),
+    ("metrics", {"models": ["y_pred", "y_true"], "by": "device"}),
+    ("overall_metrics", {"y_true": "times", "score": ["score", "probability", "logit"]}),
+    ("metrics", {"missing_pred": "wrong"}),
+    ("compare", {"baseline": "a", "cluster": "region"}),
+    ("explain_change", {"baseline": "a", "across": "region"}),
     ("matrix", {"y_true": "times", "weight": "times"}),
     ("disparity", {"across": "region", "by": "model", "threshold": 0.35}),
     ("curve", {"thresholds": EDGES, "by": "model"}),
@@ -197,6 +204,32 @@ def test_a_collation_merges_no_labels_inside_lists(spark):
     """)
     found = cmsql.class_metrics(rows, labels=["a", "A"]).select("tp", "fp").collect()
     assert found.rows() == [(1, 0), (0, 1)]
+
+
+@pytest.mark.parametrize("truth", ["y_true", "times"])
+def test_the_output_of_spark_ml(frame, sent, tmp_path, truth):
+    from pyspark.ml.classification import LogisticRegression
+    from pyspark.ml.feature import VectorAssembler
+    from sklearn.metrics import accuracy_score, brier_score_loss
+
+    inputs = VectorAssembler(inputCols=["score", "w"], outputCol="features", handleInvalid="skip")
+    rows = inputs.transform(frame.select(truth, "score", "w").dropna())
+    output = LogisticRegression(labelCol=truth, maxIter=3).fit(rows).transform(rows).drop("score")
+    output.write.parquet(saved := str(tmp_path / "output"))
+    actual, predicted, vectors = zip(
+        *output.select(truth, "prediction", "probability").collect(), strict=True
+    )
+    options = {"y_true": truth, "score": "probability"}
+    for source in (output, saved):
+        found = cmsql.overall_metrics(source, metrics="accuracy", **options).collect()
+        assert found["accuracy"].item() == pytest.approx(accuracy_score(actual, predicted))
+        if truth == "y_true":
+            found = cmsql.score_metrics(source, metrics="brier", bins=10, **options).collect()
+            expected = brier_score_loss(actual, [vector[1] for vector in vectors])
+            assert found["brier"].item() == pytest.approx(expected)
+            found = cmsql.metrics(source, metrics="accuracy", **options).collect()
+            assert found["accuracy"].item() == pytest.approx(accuracy_score(actual, predicted))
+    assert all(size <= 40 for size, _ in sent)
 
 
 def test_paths_into_structs(frame):
@@ -275,6 +308,10 @@ def test_the_same_errors(spark, polars_engine, faulty, sent, name, options, mess
         ("overall_metrics", {"label": "region", "example": "times"}, "without example"),
         ("compare", {"baseline": "a", "example": "times"}, "write the rows to Parquet"),
         ("worst_slices", {"columns": "region"}, "write the rows to Parquet"),
+        ("gains", {}, "write the rows to Parquet"),
+        ("calibration", {"strategy": "quantile"}, "write the rows to Parquet"),
+        ("metrics", {"metrics": ["f1", "roc_auc"]}, "score_metrics with bins"),
+        ("score_metrics", {"models": ["score", "logit"], "bins": 10}, "one score column"),
         ("scan", {}, "write the rows to Parquet"),
         ("metrics", {"by": pl.col("device") > 0}, "withColumn"),
         ("metrics", {"y_pred": pl.col("device") > 0}, "withColumn"),

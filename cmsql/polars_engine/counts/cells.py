@@ -101,7 +101,7 @@ def read_predictions(
         check_same_kind({name: rows.dtypes[ours] for ours, name in names.items()})
         predicted = pl.col("y_pred")
     elif of_classes or has_class_scores(options):
-        rows, classes = read_class_scores(source, options, ids=ids)
+        rows, classes = read_class_scores(source, options, ids=ids, decides=cut is None)
         if cut is None:
             names["y_pred"], predicted = ", ".join(listed(options.score)), highest_class(classes)
             rows = replace(rows, dtypes={**rows.dtypes, "y_pred": classes.dtype})

@@ -40,11 +40,13 @@ def read_class_scores(
     ids: Mapping[str, str] | None = None,
     stored: Sequence[str] = (),
     notes: Sequence[str] = (),
+    decides: bool = False,
 ) -> tuple[Rows, pl.Series]:
     """Rows with `y_true` and the list `scores`, and the classes of those.
 
     The scores are also `score_0`, `score_1` and so on, and all null if one is missing. There are no
-    classes if lists come without `labels`: their places are then the labels.
+    classes if lists come without `labels`: their places are then the labels. If only the highest
+    class `decides`, the scores can come from Spark.
     """
     columns, labels = listed(options.score), listed(options.labels) or None
     numbers = {f"score_{at}": name for at, name in enumerate(columns) if len(columns) != 1}
@@ -57,6 +59,7 @@ def read_class_scores(
         ids=ids,
         stored=stored,
         notes=notes,
+        decides=decides,
     )
     dtype = plain_type(rows.dtypes["y_true"])
     if is_list(dtype):

@@ -24,7 +24,13 @@ from cmsql.polars_engine.read.stored import (
     note,
     slice_mark,
 )
-from cmsql.polars_engine.read.vectors import flagged_labels, positive_score, score_list, score_type
+from cmsql.polars_engine.read.vectors import (
+    flagged_labels,
+    positive_place,
+    positive_score,
+    score_list,
+    score_type,
+)
 from cmsql.signatures import listed
 from cmsql.sources import Roles, Source, scan
 from cmsql.sources.in_memory import NOT_ON_SPARK, is_spark
@@ -123,7 +129,7 @@ def read_rows(
         binary=options.positive is None and (binary or "score" in numbers),
     )
     if is_merged := is_spark(source):
-        source = _merged(source, options, roles, numbers | lists, ids, binning)
+        source = _merged(source, options, roles, numbers | lists, ids, binning, decides)
     frame = scan(source, roles, replace(options, where=None) if is_merged else options)
     schema = frame.collect_schema()
     looks_stored = {"y_true", "y_pred"} <= set(roles.labels) or "mean_brier" in schema
@@ -199,6 +205,7 @@ def _merged(
     numbers: Mapping[str, str],
     ids: Collection[str],
     binning: Binning | None,
+    decides: bool,
 ) -> pl.LazyFrame:
     """Have Spark merge the rows of `table` that this call cannot tell apart."""
     from cmsql.spark.merge import merged_rows  # imports pyspark
@@ -207,13 +214,10 @@ def _merged(
         raise CmsqlError(
             "On Spark, `by` takes names. Add the key as a column with withColumn first."
         )
-    if "example" in ids or (numbers and (binning is None or "score" not in numbers)):
+    by_class = tuple(numbers.values()) if decides and binning is None and not options.models else ()
+    is_binned = binning is not None and "score" in numbers
+    if "example" in ids or (numbers and not (is_binned or by_class)):
         raise CmsqlError(NOT_ON_SPARK)
-    if dict(table.dtypes).get(numbers.get("score"), "").startswith(("array", "vector")):
-        raise CmsqlError(
-            "On Spark, `score` is one number a row. Name the predictions with `y_pred`, take one "
-            "score out with vector_to_array, or write the rows to Parquet and pass the path."
-        )
     request = Request(
         roles,
         numbers.get("score"),
@@ -222,6 +226,8 @@ def _merged(
         options.every,
         options.timezone,
         binning or Binning(),
+        by_class,
+        positive_place(options) or 0,
     )
     return merged_rows(table, request, options.where)
 

@@ -49,15 +49,19 @@ def _spark_values(vector: pl.Expr) -> pl.Expr:
     return pl.when(size.is_null()).then(values).otherwise(dense)
 
 
+def positive_place(options: Options) -> int | None:
+    """Which of two scores, for the labels 0 and 1, is that of the positive label."""
+    (positive,) = as_flags([1 if options.positive is None else options.positive])
+    classes = as_flags(options.labels) or [0, 1]
+    return classes.index(positive) if positive in classes else None
+
+
 def positive_score(scores: pl.Expr, name: str, options: Options, *, decides: bool) -> pl.Expr:
     """From lists of two scores, for the labels 0 and 1, that of the positive label.
 
     If the highest class `decides`, it is 1 where that is the positive one, and else 0.
     """
-    (positive,) = as_flags([1 if options.positive is None else options.positive])
-    classes = as_flags(options.labels) or [0, 1]
-    place = classes.index(positive) if positive in classes else None
-    size = scores.list.len()
+    place, size = positive_place(options), scores.list.len()
     is_unnamed = (size != 2) | (size.is_not_null() & (place is None))
     is_pair = unless(is_unnamed, say.SCORE_LIST_NEEDS_LABELS, name=name, size=size)
     own = scores.list.get(place or 0, null_on_oob=True)
