@@ -11213,6 +11213,16 @@ CREATE OR REPLACE TEMP MACRO _cm_facts(_asked) AS TABLE
 -- From counts by cluster to n_clusters, and to the widening of each interval: the factor on its
 -- variance, as the column widening_<metric>. Without a cluster, each step hands its table on.
 
+-- In and out: _cm_four_counts. Without weights, half of its sums follow from the others. DuckDB
+-- then leaves them out, which tells when there are many clusters.
+CREATE OR REPLACE TEMP MACRO _cm_without_squares
+    (_counts, _absent UUID) AS TABLE (
+        SELECT * REPLACE (
+            (tp + fp + fn + tn)::BIGINT AS n, tp AS tp_sq, fp AS fp_sq, fn AS fn_sq, tn AS tn_sq)
+        FROM query_table(_counts)
+    ),
+    (_counts, _weight) AS TABLE (FROM query_table(_counts));
+
 -- In: keys and the four counts, for each cluster. Out: their sums by the keys, n_clusters, and the
 -- sum of each product of two counts, such as tp_fn.
 CREATE OR REPLACE TEMP MACRO _cm_cluster_products(_clusters) AS TABLE
@@ -14695,7 +14705,8 @@ CREATE OR REPLACE TEMP MACRO _cm_count_requests(_call) AS _cm_binary_requests(
 CREATE OR REPLACE TEMP MACRO _cm_over_clusters
     (_counts, _absent UUID, _call) AS TABLE (FROM query_table(_counts)),
     (_counts, _cluster, _call) AS TABLE (
-        WITH _cm_products AS (FROM _cm_cluster_products(_counts))
+        WITH _cm_lean AS (FROM _cm_without_squares(_counts, _call['weight'])),
+            _cm_products AS (FROM _cm_cluster_products('_cm_lean'))
         FROM _cm_widen_binary('_cm_products', _call, _cm_count_requests(_call))
     );
 

@@ -1,4 +1,4 @@
-"""`python -m benchmarks.coverage [study ...]` prints the tables of docs/coverage.md."""
+"""`python -m benchmarks.coverage [study ...]` prints the tables of docs/methods.md."""
 
 import sys
 

@@ -161,3 +161,25 @@ def test_clopper_pearson_allows_for_clusters_too(engine):
     exact = engine.metrics(users(8), interval_method="clopper_pearson", **options)
     wilson = cmsql.metrics(users(8), **options).collect()
     assert 1 < width(exact, "recall") / width(wilson, "recall") < 1.06
+
+
+def test_every_door_takes_a_cluster(door):
+    options = {"metrics": "f1", "cluster": "user", **LEVEL}
+    rows = users(9, count=20, size=10)
+    assert_same(door.metrics(rows, **options), cmsql.metrics(rows, **options).collect(), 1e-9)
+
+
+def test_intervals_cover_with_a_few_uneven_clusters():
+    """A sample of benchmarks/coverage. Without `cluster`, most of these intervals miss."""
+    random, shape = np.random.default_rng(0), (500, 15)
+    sizes = np.ceil(random.lognormal(3, 1.5, shape)).astype(int)
+    hits = random.binomial(sizes, random.beta(4, 1, shape))
+    sample, user, y_pred = np.indices((*shape, 2)).reshape(3, -1)
+    n = np.stack([sizes - hits, hits], axis=-1).ravel()
+    rows = pl.DataFrame({"sample": sample, "user": user, "y_true": 1, "y_pred": y_pred, "n": n})
+    options = {"by": "sample", "count": "n", "metrics": "recall", **LEVEL}
+    covers = pl.lit(0.8).is_between("recall_low", "recall_high").mean()
+    assert (
+        0.92 < cmsql.metrics(rows, cluster="user", **options).select(covers).collect().item() < 0.99
+    )
+    assert cmsql.metrics(rows, **options).select(covers).collect().item() < 0.5

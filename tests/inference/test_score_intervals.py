@@ -9,7 +9,7 @@ from engines import assert_same
 from intervals import jackknife_width, width
 from pytest import approx
 from samples import predictions
-from scipy.special import expit, softmax
+from scipy.special import expit, ndtri, softmax
 from sklearn import metrics as sk
 from statsmodels.stats.proportion import proportion_confint
 
@@ -153,3 +153,12 @@ def test_both_forms_of_class_scores_take_clusters(engine):
     )
     classes = engine.class_score_metrics(wide, score=CLASSES, cluster="user", **LEVEL)
     assert classes["roc_auc_low"].mean() == approx(expected["roc_auc_macro_low"].item())
+
+
+def test_a_high_auc_of_twenty_examples_is_covered():
+    """A sample of benchmarks/coverage, at a true AUC of 0.99."""
+    sample, place = np.divmod(np.arange(500 * 20), 20)
+    score = np.random.default_rng(0).normal((place < 10) * ndtri(0.99) * np.sqrt(2))
+    rows = pl.DataFrame({"sample": sample, "y_true": place < 10, "score": score})
+    result = cmsql.score_metrics(rows, by="sample", metrics="roc_auc", **LEVEL).collect()
+    assert ((result["roc_auc_low"] < 0.99) & (result["roc_auc_high"] > 0.99)).mean() > 0.9

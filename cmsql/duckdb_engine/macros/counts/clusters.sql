@@ -2,6 +2,16 @@
 -- From counts by cluster to n_clusters, and to the widening of each interval: the factor on its
 -- variance, as the column widening_<metric>. Without a cluster, each step hands its table on.
 
+-- In and out: _cm_four_counts. Without weights, half of its sums follow from the others. DuckDB
+-- then leaves them out, which tells when there are many clusters.
+CREATE OR REPLACE TEMP MACRO _cm_without_squares
+    (_counts, _absent UUID) AS TABLE (
+        SELECT * REPLACE (
+            (tp + fp + fn + tn)::BIGINT AS n, tp AS tp_sq, fp AS fp_sq, fn AS fn_sq, tn AS tn_sq)
+        FROM query_table(_counts)
+    ),
+    (_counts, _weight) AS TABLE (FROM query_table(_counts));
+
 -- In: keys and the four counts, for each cluster. Out: their sums by the keys, n_clusters, and the
 -- sum of each product of two counts, such as tp_fn.
 CREATE OR REPLACE TEMP MACRO _cm_cluster_products(_clusters) AS TABLE

@@ -33,7 +33,8 @@ CREATE OR REPLACE TEMP MACRO _cm_count_requests(_call) AS _cm_binary_requests(
 CREATE OR REPLACE TEMP MACRO _cm_over_clusters
     (_counts, _absent UUID, _call) AS TABLE (FROM query_table(_counts)),
     (_counts, _cluster, _call) AS TABLE (
-        WITH _cm_products AS (FROM _cm_cluster_products(_counts))
+        WITH _cm_lean AS (FROM _cm_without_squares(_counts, _call['weight'])),
+            _cm_products AS (FROM _cm_cluster_products('_cm_lean'))
         FROM _cm_widen_binary('_cm_products', _call, _cm_count_requests(_call))
     );
 
