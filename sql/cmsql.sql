@@ -142,6 +142,7 @@ CREATE OR REPLACE TEMP MACRO _cm_say_bad_top(_value) AS concat('top has ', _valu
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_share(_value) AS concat('shares has ', _value::VARCHAR, '. Give numbers above 0 and at most 1, such as 0.1, or else top.');
 CREATE OR REPLACE TEMP MACRO _cm_say_cluster_needs_thresholds() AS concat('cluster needs thresholds: the counts of every cluster at every score would be too many. Give a list such as [0.2, 0.5].');
 CREATE OR REPLACE TEMP MACRO _cm_say_positive_with_class_scores() AS concat('With a score for each class, every class gets rows of its own. Leave positive out and filter the result on label, or give that class''s column alone as score.');
+CREATE OR REPLACE TEMP MACRO _cm_say_stored_bin_without_edge(_score) AS concat('The source is stored score counts, and their score ', _score::VARCHAR, ' is the middle of a bin, so no threshold gives its counts. Store scores between -1 and 1, such as the sigmoid of logits.');
 
 -- Building queries as text ------------------------------------------------------------------------
 -- A table macro takes column names, so it writes its query as text and runs that with query().
@@ -425,7 +426,10 @@ CREATE OR REPLACE TEMP MACRO _cm_edges_reached(_rows, _edges) AS TABLE FROM quer
         _cm_fill($$
             SELECT *, CASE typeof(score) WHEN 'FLOAT' THEN {floats} ELSE {doubles} END AS level
             FROM query_table({rows})$$,
-            {'rows': _cm_literal(_rows), 'floats': _both[1]['earlier'], 'doubles': _both[2]['earlier']})
+            {
+                'rows': _cm_literal(_rows),
+                'floats': _both[1]['earlier'], 'doubles': _both[2]['earlier']
+            })
     ))[1]
 );
 
@@ -12714,8 +12718,7 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_scores(_requests, _whole, _averaged, _c
         ])
     ));
 
--- The four counts at each threshold ---------------------------------------------------------------
--- Scores are counted once, then summed from the top down.
+-- Scores as binary tasks: one, or one for each class against the rest -----------------------------
 
 CREATE OR REPLACE TEMP MACRO _cm_is_per_class(_call) AS
     _cm_has_class_scores(_call['score'], _call['labels'], NULL);
@@ -12740,8 +12743,8 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_tasks
             CASE WHEN _call['positive'] IS NOT NULL THEN _cm_say_positive_with_class_scores() END)
     );
 
--- Out: such rows with the weighted score_sum. In stored score counts a score is only its bin's edge,
--- and the mean gap to the label gives the rest.
+-- Out: such rows with the weighted score_sum. In stored score counts a score is only its bin's
+-- edge, and the mean gap to the label gives the rest.
 CREATE OR REPLACE TEMP MACRO _cm_read_scores(_call) AS TABLE
     SELECT * REPLACE (
             CASE WHEN _call['weight'] IS NULL OR weight IS NOT NULL THEN score END AS score),
@@ -12773,159 +12776,6 @@ CREATE OR REPLACE TEMP MACRO _cm_class_result(
         list_concat(
             CASE WHEN _cm_is_per_class(_call) AND _keys_first THEN ['position ASC'] END, _order),
         _counts, _keys_first := _keys_first);
-
--- In: such rows with a level. Out: key, cluster, level, a boolean y_true, n, weight, weight_sq and
--- the `_sums`. Missing rows have a NULL in level or y_true.
-CREATE OR REPLACE TEMP MACRO _cm_count_levels(_rows, _call, _sums := NULL) AS TABLE
-    WITH _cm_by_level AS (
-        SELECT *, NULL AS y_pred
-        FROM _cm_summed(_rows, _call, _cm_and_cluster(_call, list_concat(
-            ['level', 'y_true'], CASE WHEN _cm_is_per_class(_call) THEN ['task'] END)), _sums)
-    ), _cm_keyed AS (FROM _cm_task_in_key('_cm_by_level', _cm_when(_cm_is_per_class(_call))))
-    FROM _cm_as_binary('_cm_keyed', _call['positive'], _call['y_true'], NULL);
-
--- In: such counts. Out: key, level and the amount of each class there.
-CREATE OR REPLACE TEMP MACRO _cm_by_class(_levels) AS TABLE
-    SELECT key, level,
-        sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
-        sum(CASE WHEN NOT y_true THEN weight ELSE 0 END) AS negatives,
-        sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS positives_sq,
-        sum(CASE WHEN NOT y_true THEN weight_sq ELSE 0 END) AS negatives_sq
-    FROM query_table(_levels)
-    GROUP BY key, level;
-
--- In: such amounts. Out: the same with the four counts at each level, and their squares. Those
--- below are summed from the bottom: a difference of large sums of weights loses the small ones.
-CREATE OR REPLACE TEMP MACRO _cm_summed_down(_amounts) AS TABLE
-    SELECT *,
-        sum(positives) OVER above AS tp, coalesce(sum(positives) OVER below, 0) AS fn,
-        sum(negatives) OVER above AS fp, coalesce(sum(negatives) OVER below, 0) AS tn,
-        sum(positives_sq) OVER above AS tp_sq, coalesce(sum(positives_sq) OVER below, 0) AS fn_sq,
-        sum(negatives_sq) OVER above AS fp_sq, coalesce(sum(negatives_sq) OVER below, 0) AS tn_sq
-    FROM query_table(_amounts)
-    WINDOW down AS (PARTITION BY key ORDER BY level DESC NULLS LAST),
-        above AS (down ROWS UNBOUNDED PRECEDING),
-        below AS (down ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING);
-
--- True, or an error if the `_size` items of `_option` for each of `_groups` are too many.
-CREATE OR REPLACE TEMP MACRO _cm_few_points(_groups, _size, _option) AS _cm_unless(
-    CASE WHEN _groups * _size > 5e7 THEN _cm_say_too_many_points(_size, _option, 50000000) END);
-
--- In: the four counts at each cut, by cluster as _cm_by_cluster has it. `_cut` matches the columns
--- that tell the cut. Out: their sums over any clusters, with what _cm_cluster_products adds.
-CREATE OR REPLACE TEMP MACRO _cm_pooled
-    (_points, _absent UUID, _cut) AS TABLE (FROM query_table(_points)),
-    (_points, _cluster, _cut) AS TABLE (
-        WITH _cm_clusters AS (
-            SELECT key['of'] AS key, struct_pack(*COLUMNS(_cut)) AS key_cut,
-                COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), (tp + fp + fn + tn > 0)::INTEGER AS n
-            FROM query_table(_points)
-        )
-        SELECT * EXCLUDE (key_cut, n), key_cut.* FROM _cm_cluster_products('_cm_clusters')
-    );
-
--- In: key, threshold and the four counts. Out: the same with `metrics`, the struct of `_requests`.
--- Net benefit's risk is the threshold, unless the call gives one.
-CREATE OR REPLACE TEMP MACRO _cm_at_thresholds(_points, _call, _requests) AS TABLE
-    WITH _cm_with_risk AS (
-        SELECT *, CASE WHEN threshold BETWEEN 0 AND 1 THEN threshold END AS risk_threshold
-        FROM query_table(_points)
-    ), _cm_widened AS (
-        FROM _cm_widen_binary('_cm_with_risk', _call,
-            CASE WHEN _call['cluster'] IS NOT NULL THEN _requests END, _per_row := 'risk_threshold')
-    )
-    SELECT COLUMNS(lambda _c: NOT regexp_matches(_c, '^(risk_threshold|widening_)'))
-    FROM _cm_with_metrics('_cm_widened', _cm_steps_for(
-        _call, _requests, _per_row := 'risk_threshold|' || _cm_widenings(_call)));
-
--- The metrics that a call shows beside the four counts.
-CREATE OR REPLACE TEMP MACRO _cm_shown_requests(_call, _default) AS
-    _cm_binary_requests(coalesce(_call['metrics'], _default), ['tp', 'fp', 'fn', 'tn']);
-
--- Out: key, threshold and the four counts with their squares, at each of `_edges` in every group.
-CREATE OR REPLACE TEMP MACRO _cm_at_edges(_call, _edges) AS TABLE
-    WITH _cm_rows AS (FROM _cm_read_scores(_call)),
-        _cm_uncut AS (FROM _cm_refuse_cut_bins('_cm_rows', _call, _edges, 'thresholds')),
-        _cm_placed AS (FROM _cm_edges_reached('_cm_uncut', _edges)),
-        _cm_by_place AS (FROM _cm_count_levels('_cm_placed', _call)),
-        _cm_counted AS MATERIALIZED (FROM _cm_by_cluster('_cm_by_place', _call['cluster'])),
-        _cm_every_level AS (
-            FROM _cm_counted WHERE level IS NOT NULL
-            UNION ALL BY NAME
-            FROM (
-                SELECT key FROM _cm_counted GROUP BY key
-                QUALIFY _cm_few_points(count(*) OVER (), len(_edges), 'thresholds')
-            ), range(1, len(_edges) + 1) AS _cm_places(level)
-        ),
-        _cm_amounts AS (FROM _cm_by_class('_cm_every_level')),
-        _cm_swept AS (
-            SELECT *, _edges[level] AS threshold FROM _cm_summed_down('_cm_amounts') WHERE level > 0
-        )
-    FROM _cm_pooled('_cm_swept', _call['cluster'], '^threshold$');
-
--- In: standings. Out: the same with fn, tn and their squares, as in _cm_summed_down.
-CREATE OR REPLACE TEMP MACRO _cm_with_counts_below
-    (_standings, _absent UUID) AS TABLE (
-        SELECT *, positives_size - positives_reached AS fn, negatives_size - negatives_reached AS tn,
-            fn AS fn_sq, tn AS tn_sq
-        FROM query_table(_standings)
-    ),
-    (_standings, _weight) AS TABLE (
-        SELECT *, sum(positives) OVER up AS fn, sum(negatives) OVER up AS tn,
-            sum(positives_sq) OVER up AS fn_sq, sum(negatives_sq) OVER up AS tn_sq
-        FROM query_table(_standings)
-        WINDOW up AS (
-            PARTITION BY number ORDER BY score ASC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
-    );
-
--- In: numbered rows, and their groups. Out: as _cm_standings_of. If every score is wanted of rows
--- that are one example each, counting along the sorted rows is three times as fast as its sums.
-CREATE OR REPLACE TEMP MACRO _cm_ordered_scores
-    (_rows, _groups, _call, _every_score, _absent UUID) AS TABLE (
-        FROM _cm_standings_of(
-            _rows, _groups, _cm_reads_examples(_call) AND NOT _every_score, _every_score)
-    ),
-    (_rows, _groups, _call, _every_score, _by_row) AS TABLE (
-        WITH _cm_last_of_ties AS (
-            SELECT number, score,
-                (count(nullif(y_true, false)) OVER down)::DOUBLE AS positives_reached,
-                row_number() OVER down - positives_reached AS negatives_reached
-            FROM query_table(_rows)
-            WINDOW down AS (PARTITION BY number ORDER BY score DESC ROWS UNBOUNDED PRECEDING)
-            QUALIFY lead(score) OVER down IS DISTINCT FROM score
-        )
-        SELECT *,
-            lag(positives_reached, 1, 0) OVER by_score AS positives_above,
-            lag(negatives_reached, 1, 0) OVER by_score AS negatives_above,
-            positives_reached - positives_above AS positives,
-            negatives_reached - negatives_above AS negatives,
-            positives AS positives_sq, negatives AS negatives_sq,
-            positives_above AS positives_sq_above, negatives_above AS negatives_sq_above,
-            positives_reached AS positives_sq_reached, negatives_reached AS negatives_sq_reached
-        FROM _cm_last_of_ties JOIN query_table(_groups) USING (number)
-        WINDOW by_score AS (PARTITION BY number ORDER BY score DESC)
-    );
-
--- In: rows with y_true and score. Out: their standings, with each score as threshold and the four
--- counts there. A group without a complete row has one row, whose threshold is NULL.
--- -0.0 and 0.0 are one threshold.
-CREATE OR REPLACE TEMP MACRO _cm_at_each_score(_rows, _call, _every_score := true) AS TABLE
-    WITH _cm_scored AS (FROM _cm_with_missing(_rows)),
-        _cm_cells AS (FROM _cm_score_cells('_cm_scored', _call, NULL, NULL)),
-        _cm_groups AS (FROM _cm_score_groups('_cm_cells')),
-        _cm_numbered AS (FROM _cm_numbered_rows('_cm_scored', '_cm_groups', _call)),
-        _cm_ordered AS (
-            FROM _cm_ordered_scores('_cm_numbered', '_cm_groups', _call, _every_score,
-                _cm_when(_cm_reads_examples(_call) AND _every_score))
-            UNION ALL BY NAME
-            FROM _cm_groups WHERE positives_size + negatives_size = 0
-        ),
-        _cm_keyed AS (FROM _cm_task_in_key('_cm_ordered', _cm_when(_cm_is_per_class(_call))))
-    SELECT * EXCLUDE (fn, tn, fn_sq, tn_sq), coalesce(COLUMNS('^[ft]n(_sq)?$'), 0),
-        CASE WHEN score = 0 THEN 0 ELSE score::DOUBLE END AS threshold,
-        positives_reached AS tp, negatives_reached AS fp,
-        positives_sq_reached AS tp_sq, negatives_sq_reached AS fp_sq
-    FROM _cm_with_counts_below('_cm_keyed', _call['weight']);
 
 -- Pairs -------------------------------------------------------------------------------------------
 -- Each challenger's predictions beside the baseline's, counted. A table of pairs has key, which is
@@ -13573,419 +13423,161 @@ CREATE OR REPLACE TEMP MACRO cm_score_counts(
 COMMENT ON MACRO TABLE cm_score_counts IS
     'Binned scores, to store and merge: one row per group, true label and bin.';
 
--- Calibration -------------------------------------------------------------------------------------
+-- The four counts at each threshold ---------------------------------------------------------------
+-- Scores are counted once, then summed from the top down.
 
-CREATE OR REPLACE TEMP MACRO _cm_is_probability(_holds, _call) AS
-    _cm_unless(CASE WHEN NOT _holds
-        THEN _cm_say_calibration_needs_probabilities(_cm_join(_call['score'])) END);
+-- In: rows of _cm_read_scores with a level. Out: key, cluster, level, a boolean y_true, n, weight,
+-- weight_sq and the `_sums`. Missing rows have a NULL in level or y_true.
+CREATE OR REPLACE TEMP MACRO _cm_count_levels(_rows, _call, _sums := NULL) AS TABLE
+    WITH _cm_by_level AS (
+        SELECT *, NULL AS y_pred
+        FROM _cm_summed(_rows, _call, _cm_and_cluster(_call, list_concat(
+            ['level', 'y_true'], CASE WHEN _cm_is_per_class(_call) THEN ['task'] END)), _sums)
+    ), _cm_keyed AS (FROM _cm_task_in_key('_cm_by_level', _cm_when(_cm_is_per_class(_call))))
+    FROM _cm_as_binary('_cm_keyed', _call['positive'], _call['y_true'], NULL);
 
--- Out: counts of complete rows with score_sum, bin_low and bin_high, for equal parts of 0 to 1.
--- Scores that are no probabilities fall outside the outer edges, where they cost no row a test.
--- Those edges leave room for rounding.
-CREATE OR REPLACE TEMP MACRO _cm_uniform_bins(_call) AS TABLE
-    WITH _cm_rows AS (FROM _cm_read_scores(_call)),
-        _cm_uncut AS (FROM _cm_refuse_cut_bins(
-            '_cm_rows', _call, _cm_even_edges(_call['bins'])[2:-2], 'bins')),
-        _cm_placed AS (FROM _cm_edges_reached('_cm_uncut',
-            list_concat([-1e-4], _cm_even_edges(_call['bins'])[2:-2], [1 + 1e-4]))),
-        -- Unless it is materialized, the filter below moves to the rows and places each twice.
-        _cm_levels AS MATERIALIZED (FROM _cm_count_levels('_cm_placed', _call, ['score_sum']))
+-- In: such counts. Out: key, level and the amount of each class there.
+CREATE OR REPLACE TEMP MACRO _cm_level_amounts(_levels) AS TABLE
+    SELECT key, level,
+        sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
+        sum(CASE WHEN NOT y_true THEN weight ELSE 0 END) AS negatives,
+        sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS positives_sq,
+        sum(CASE WHEN NOT y_true THEN weight_sq ELSE 0 END) AS negatives_sq
+    FROM query_table(_levels)
+    GROUP BY key, level;
+
+-- In: such amounts. Out: the same with the four counts at each level, and their squares. Those
+-- below are summed from the bottom: a difference of large sums of weights loses the small ones.
+CREATE OR REPLACE TEMP MACRO _cm_summed_down(_amounts) AS TABLE
     SELECT *,
-        (level - 1) / _call['bins']::DOUBLE AS bin_low, level / _call['bins']::DOUBLE AS bin_high
-    FROM _cm_levels
-    WHERE level IS NOT NULL AND y_true IS NOT NULL
-        AND _cm_is_probability(y_true IS NULL OR level BETWEEN 1 AND _call['bins']::DOUBLE, _call);
+        sum(positives) OVER above AS tp, coalesce(sum(positives) OVER below, 0) AS fn,
+        sum(negatives) OVER above AS fp, coalesce(sum(negatives) OVER below, 0) AS tn,
+        sum(positives_sq) OVER above AS tp_sq, coalesce(sum(positives_sq) OVER below, 0) AS fn_sq,
+        sum(negatives_sq) OVER above AS fp_sq, coalesce(sum(negatives_sq) OVER below, 0) AS tn_sq
+    FROM query_table(_amounts)
+    WINDOW down AS (PARTITION BY key ORDER BY level DESC NULLS LAST),
+        above AS (down ROWS UNBOUNDED PRECEDING),
+        below AS (down ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING);
 
--- Out: the same for bins of about equal size. A score's bin follows from the share of its group
--- that scores lower, so tied scores stay together. A bin starts at its lowest score, the first at 0.
-CREATE OR REPLACE TEMP MACRO _cm_quantile_bins(_call) AS TABLE
-    WITH _cm_rows AS (SELECT *, score AS level FROM _cm_read_scores(_call)),
-        _cm_levels AS (
-            FROM _cm_count_levels('_cm_rows', _call, ['score_sum'])
-            WHERE level IS NOT NULL AND y_true IS NOT NULL
-                AND _cm_is_probability(y_true IS NULL OR level BETWEEN -1e-4 AND 1 + 1e-4, _call)
-        ),
-        _cm_groups AS MATERIALIZED (
-            SELECT key, (row_number() OVER ())::INTEGER AS number, sum(weight) AS size
-            FROM _cm_levels GROUP BY key
-        ),
-        _cm_numbered AS (
-            SELECT _cm_levels.* EXCLUDE (key), number, least(
-                floor(_cm_whole_number('bins', _call['bins'], 100000) * (1 + 1e-12) / size
-                    * coalesce(sum(weight) OVER up, 0)),
-                _call['bins']::DOUBLE - 1) AS bin
-            FROM _cm_levels JOIN _cm_groups ON _cm_levels.key IS NOT DISTINCT FROM _cm_groups.key
-            WINDOW up AS (
-                PARTITION BY number ORDER BY level ASC RANGE UNBOUNDED PRECEDING EXCLUDE GROUP)
-        ),
-        _cm_bins AS (
-            SELECT COLUMNS('^(number|cluster|bin|y_true)$'), min(level)::DOUBLE AS lowest,
-                sum(COLUMNS('^(n|weight|weight_sq|score_sum)$'))
-            FROM _cm_numbered GROUP BY ALL
+-- True, or an error if the `_size` items of `_option` for each of `_groups` are too many.
+CREATE OR REPLACE TEMP MACRO _cm_few_points(_groups, _size, _option) AS _cm_unless(
+    CASE WHEN _groups * _size > 5e7 THEN _cm_say_too_many_points(_size, _option, 50000000) END);
+
+-- In: the four counts at each cut, by cluster as _cm_by_cluster has it. `_cut` matches the columns
+-- that tell the cut. Out: their sums over any clusters, with what _cm_cluster_products adds.
+CREATE OR REPLACE TEMP MACRO _cm_pooled
+    (_points, _absent UUID, _cut) AS TABLE (FROM query_table(_points)),
+    (_points, _cluster, _cut) AS TABLE (
+        WITH _cm_clusters AS (
+            SELECT key['of'] AS key, struct_pack(*COLUMNS(_cut)) AS key_cut,
+                COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), (tp + fp + fn + tn > 0)::INTEGER AS n
+            FROM query_table(_points)
         )
-    SELECT *,
-        CASE WHEN bin = 0 THEN 0 ELSE min(lowest) OVER (PARTITION BY number, bin) END AS bin_low,
-        coalesce(min(lowest) OVER (
-            PARTITION BY number ORDER BY bin DESC RANGE UNBOUNDED PRECEDING EXCLUDE GROUP
-        ), 1) AS bin_high
-    FROM _cm_bins JOIN _cm_groups USING (number);
-
-CREATE OR REPLACE TEMP MACRO _cm_binned_counts
-    (_call, _absent UUID) AS TABLE (FROM _cm_uniform_bins(_call)),
-    (_call, _by_quantile) AS TABLE (FROM _cm_quantile_bins(_call));
-
--- In: such counts. Out: key, cluster, bin_low, bin_high and the four counts, with the whole bin's
--- examples and mean_score. At the threshold 0 there are only tp and fp, and precision is the share
--- of positives.
-CREATE OR REPLACE TEMP MACRO _cm_by_bin(_counts) AS TABLE
-    SELECT *, sum(own_examples) OVER whole_bin AS examples,
-        sum(score_sum) OVER whole_bin / sum(tp + fp) OVER whole_bin AS mean_score,
-        0e0 AS fn, 0e0 AS tn, 0e0 AS fn_sq, 0e0 AS tn_sq
-    FROM (
-        SELECT COLUMNS('^(key|cluster|bin_low|bin_high)$'),
-            sum(n) AS own_examples, sum(score_sum) AS score_sum,
-            sum(CASE WHEN y_true THEN weight ELSE 0 END) AS tp,
-            sum(CASE WHEN y_true THEN 0 ELSE weight END) AS fp,
-            sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS tp_sq,
-            sum(CASE WHEN y_true THEN 0 ELSE weight_sq END) AS fp_sq
-        FROM query_table(_counts)
-        GROUP BY ALL
-    )
-    WINDOW whole_bin AS (PARTITION BY key, bin_low);
-
--- The mean score and the share of positives in each band of scores: one row per group and bin.
-CREATE OR REPLACE TEMP MACRO _cm_calibration(_call) AS TABLE
-    WITH _cm_counted AS (FROM _cm_binned_counts(_call, _cm_when(_call['strategy'] = 'quantile'))),
-        _cm_bins AS (
-            FROM _cm_by_bin('_cm_counted')
-            WHERE _call['strategy'] IN ('uniform', 'quantile')
-                OR _cm_unknown('strategy', _call['strategy'], ['uniform', 'quantile'])
-        ),
-        _cm_clusters AS (FROM _cm_by_cluster('_cm_bins', _call['cluster'])),
-        _cm_counts AS (
-            SELECT *, examples::BIGINT AS n, 0e0 AS threshold
-            FROM _cm_pooled('_cm_clusters', _call['cluster'], '^(bin_.*|examples|mean_score)$')
-        ),
-        _cm_measured AS (FROM _cm_at_thresholds('_cm_counts', _call, [
-            struct_update(_cm_binary_requests(['precision'], [])[1], asked := 'positive_rate')
-        ]))
-    FROM _cm_class_result('_cm_measured', _call,
-        _cm_and_n_clusters(_call, ['bin_low', 'bin_high', 'n']) || ['mean_score', 'metrics'],
-        ['bin_low ASC']);
-
-CREATE OR REPLACE TEMP MACRO cm_calibration(
-    source,
-    "y_true" := 'y_true',
-    "score" := 'score',
-    "models" := NULL,
-    "positive" := NULL,
-    "labels" := NULL,
-    "example" := NULL,
-    "weight" := NULL,
-    "cluster" := NULL,
-    "count" := NULL,
-    "by" := NULL,
-    "slices" := NULL,
-    "date" := NULL,
-    "every" := '1d',
-    "timezone" := 'UTC',
-    "rolling" := NULL,
-    "confidence" := NULL,
-    "interval_method" := 'wilson',
-    "bins" := 10,
-    "strategy" := 'uniform',
-    "where" := NULL,
-    "truth" := NULL,
-    "filename" := false,
-    "derive" := NULL,
-    "encoding" := NULL,
-    "csv_options" := NULL,
-    "date_format" := NULL
-) AS TABLE FROM query(concat(
-    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
-    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
-    $$, 'models': $$, _cm_texts_sql("models"),
-    $$, 'positive': $$, _cm_value_sql("positive"),
-    $$, 'labels': $$, _cm_texts_sql("labels"),
-    $$, 'example': $$, _cm_example_fields_sql(example, false),
-    $$, 'weight': $$, _cm_literal("weight"),
-    $$, 'cluster': $$, _cm_texts_sql("cluster"),
-    $$, 'count': $$, _cm_literal("count"),
-    $$, 'by': $$, _cm_texts_sql("by"),
-    $$, 'slices': $$, _cm_sets_sql("slices"),
-    $$, 'date': $$, _cm_literal("date"),
-    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
-    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
-    $$, 'rolling': $$, _cm_value_sql("rolling"),
-    $$, 'confidence': $$, _cm_value_sql("confidence"),
-    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
-    $$, 'bins': $$, coalesce(nullif(_cm_value_sql("bins"), 'NULL'), '10'),
-    $$, 'strategy': $$, coalesce(nullif(_cm_literal("strategy"), 'NULL'), '''uniform'''),
-    $$, 'where': $$, _cm_literal("where"),
-    $$, 'truth': $$, _cm_texts_sql("truth"),
-    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_value_sql("derive"),
-    $$, 'encoding': $$, _cm_literal("encoding"),
-    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
-    $$, 'date_format': $$, _cm_literal("date_format"),
-    '})'
-));
-
-COMMENT ON MACRO TABLE cm_calibration IS
-    'The mean score and the share of positives in each band of scores: one row per group and bin.';
-
--- Curves over thresholds, and the best point on one -----------------------------------------------
-
--- Out: key, a `number` that sorts and groups like it, threshold and the four counts.
-CREATE OR REPLACE TEMP MACRO _cm_curve_points
-    (_call, _absent UUID, _every_score) AS TABLE (
-        WITH _cm_rows AS (FROM _cm_read_scores(_call)),
-            _cm_swept AS (FROM _cm_at_each_score('_cm_rows', _call, _every_score))
-        FROM _cm_refusing('_cm_swept',
-            CASE WHEN _call['cluster'] IS NOT NULL THEN _cm_say_cluster_needs_thresholds() END)
-    ),
-    (_call, _thresholds, _every_score) AS TABLE (
-        SELECT *, dense_rank() OVER (ORDER BY key ASC) AS number
-        FROM _cm_at_edges(_call, _cm_threshold_edges(_thresholds))
+        SELECT * EXCLUDE (key_cut, n), key_cut.* FROM _cm_cluster_products('_cm_clusters')
     );
 
-CREATE OR REPLACE TEMP MACRO _cm_curve_columns(_call) AS
-    _cm_and_n_clusters(_call, ['threshold']) || ['tp', 'fp', 'fn', 'tn', 'metrics'];
+-- In: key, threshold and the four counts. Out: the same with `metrics`, the struct of `_requests`.
+-- Net benefit's risk is the threshold, unless the call gives one.
+CREATE OR REPLACE TEMP MACRO _cm_at_thresholds(_points, _call, _requests) AS TABLE
+    WITH _cm_with_risk AS (
+        SELECT *, CASE WHEN threshold BETWEEN 0 AND 1 THEN threshold END AS risk_threshold
+        FROM query_table(_points)
+    ), _cm_widened AS (
+        FROM _cm_widen_binary('_cm_with_risk', _call,
+            CASE WHEN _call['cluster'] IS NOT NULL THEN _requests END, _per_row := 'risk_threshold')
+    )
+    SELECT COLUMNS(lambda _c: NOT regexp_matches(_c, '^(risk_threshold|widening_)'))
+    FROM _cm_with_metrics('_cm_widened', _cm_steps_for(
+        _call, _requests, _per_row := 'risk_threshold|' || _cm_widenings(_call)));
 
--- Binary confusion counts and metrics at each threshold: one row per group and threshold.
-CREATE OR REPLACE TEMP MACRO _cm_curve(_call) AS TABLE
-    WITH _cm_swept AS (FROM _cm_curve_points(_call, _call['thresholds'], true) WHERE threshold IS NOT NULL),
-        _cm_measured AS (FROM _cm_at_thresholds(
-            '_cm_swept', _call, _cm_shown_requests(_call, _cm_default_binary())))
-    FROM _cm_class_result('_cm_measured', _call, _cm_curve_columns(_call),
-        ['number ASC', 'threshold DESC'], _keys_first := false);
+-- The metrics that a call shows beside the four counts.
+CREATE OR REPLACE TEMP MACRO _cm_shown_requests(_call, _default) AS
+    _cm_binary_requests(coalesce(_call['metrics'], _default), ['tp', 'fp', 'fn', 'tn']);
 
--- The floors or ceilings that `_option` gave, each as {key, value}.
-CREATE OR REPLACE TEMP MACRO _cm_limits
-    (_absent UUID, _option) AS []::STRUCT(key VARCHAR, value VARCHAR)[],
-    (_given, _option) AS [
-        CASE WHEN isfinite(TRY_CAST(_limit['value'] AS DOUBLE)) THEN _limit
-            ELSE _cm_fail(_cm_say_bad_limits(_option, _given)) END
-        FOR _limit IN map_entries(
-            coalesce(TRY_CAST(_given AS MAP(VARCHAR, VARCHAR)), MAP {'': NULL}))
-    ];
-
--- The metrics that a goal reads: its objective, and then those with limits.
-CREATE OR REPLACE TEMP MACRO _cm_goal_names(_call) AS [
-    CASE WHEN _read = 'all' THEN _cm_unknown_metric(_read, []::VARCHAR[]) ELSE _read END
-    FOR _read IN list_concat(
-        CASE WHEN (_call['maximize'] IS NULL) = (_call['minimize'] IS NULL)
-            THEN _cm_fail(_cm_say_no_single_goal())
-            ELSE [concat(_call['maximize'], _call['minimize'])] END,
-        [_floor['key'] FOR _floor IN _cm_limits(_call['at_least'], 'at_least')],
-        [_ceiling['key'] FOR _ceiling IN _cm_limits(_call['at_most'], 'at_most')])
-];
-
--- Whether the best threshold is sure to be a positive's score, or else the highest.
-CREATE OR REPLACE TEMP MACRO _cm_is_best_at_a_positive(_call) AS
-    _call['zero_division'] IS NULL AND (_call['at_least'] IS NULL OR _call['confidence'] IS NULL)
-    AND _call['maximize'] IS NOT NULL AND _call['at_most'] IS NULL
-    AND list_has_all(_cm_never_gain_from_fp(), list_append(
-        map_keys(TRY_CAST(_call['at_least'] AS MAP(VARCHAR, VARCHAR))), _call['maximize']::VARCHAR));
-
--- SQL that holds `metrics` to the `_limits`: by the interval's `_end` if there is one, or the value.
-CREATE OR REPLACE TEMP MACRO _cm_within_sql(_limits, _call, _end, _sign) AS _cm_join([
-    _cm_fill(' AND metrics[{name}] {sign} {limit}', {
-        'name': _cm_literal(_limit['key'] || CASE
-            WHEN _call['confidence'] IS NOT NULL
-                AND _cm_metric('binary', _limit['key'])['has_interval']
-            THEN _end ELSE '' END),
-        'sign': _sign,
-        'limit': _cm_double_sql(_limit['value'])
-    }) FOR _limit IN _limits
-], '');
-
--- In: points with the goal's `metrics`. Out: the same with merit, which is highest at the best
--- point, and NULL where a limit is not met.
-CREATE OR REPLACE TEMP MACRO _cm_merits(_points, _call) AS TABLE FROM query(_cm_fill($$
-    SELECT * EXCLUDE (metrics),
-        CASE WHEN threshold IS NOT NULL {floors} {ceilings} THEN {sign}metrics[{name}] END AS merit
-    FROM query_table({points})$$, {
-    'points': _cm_literal(_points),
-    'name': _cm_literal(concat(_call['maximize'], _call['minimize'])),
-    'sign': CASE WHEN _call['maximize'] IS NULL THEN '-' END,
-    'floors': _cm_within_sql(_cm_limits(_call['at_least'], 'at_least'), _call, '_low', '>='),
-    'ceilings': _cm_within_sql(_cm_limits(_call['at_most'], 'at_most'), _call, '_high', '<=')
-}));
-
--- In: points with merit, and each key's highest merit as peak. Out: each key's highest threshold
--- among those that tie for it. Values that are equal on paper can differ in their last digits.
-CREATE OR REPLACE TEMP MACRO _cm_best_points(_merits, _peaks) AS TABLE
-    SELECT _cm_point.*
-    FROM query_table(_merits) AS _cm_point JOIN query_table(_peaks) USING (number)
-    WHERE peak - merit <= 1e-13 * greatest(abs(merit), 1)
-    QUALIFY threshold = max(threshold) OVER (PARTITION BY number);
-
--- The threshold that is best by one metric, within floors and ceilings on others: one row per group.
-CREATE OR REPLACE TEMP MACRO _cm_best_threshold(_call) AS TABLE
-    WITH _cm_swept AS (
-            FROM _cm_curve_points(_call, _call['thresholds'], NOT _cm_is_best_at_a_positive(_call))
-        ),
-        _cm_tried AS (
-            FROM _cm_at_thresholds('_cm_swept', _call, _cm_binary_requests(_cm_goal_names(_call), []))
-        ),
-        _cm_rated AS MATERIALIZED (FROM _cm_merits('_cm_tried', _call)),
-        _cm_peaks AS MATERIALIZED (
-            SELECT number, any_value(key) AS key, max(merit) AS peak FROM _cm_rated GROUP BY number
-        ),
-        _cm_best AS (FROM _cm_best_points('_cm_rated', '_cm_peaks')),
-        _cm_measured AS (
-            FROM _cm_at_thresholds('_cm_best', _call,
-                _cm_shown_requests(_call, _cm_default_binary() || _cm_goal_names(_call)))
+-- Out: key, threshold and the four counts with their squares, at each of `_edges` in every group.
+CREATE OR REPLACE TEMP MACRO _cm_at_edges(_call, _edges) AS TABLE
+    WITH _cm_rows AS (FROM _cm_read_scores(_call)),
+        _cm_uncut AS (FROM _cm_refuse_cut_bins('_cm_rows', _call, _edges, 'thresholds')),
+        _cm_placed AS (FROM _cm_edges_reached('_cm_uncut', _edges)),
+        _cm_by_place AS (FROM _cm_count_levels('_cm_placed', _call)),
+        _cm_counted AS MATERIALIZED (FROM _cm_by_cluster('_cm_by_place', _call['cluster'])),
+        _cm_every_level AS (
+            FROM _cm_counted WHERE level IS NOT NULL
             UNION ALL BY NAME
-            SELECT key FROM _cm_peaks WHERE peak IS NULL
+            FROM (
+                SELECT key FROM _cm_counted GROUP BY key
+                QUALIFY _cm_few_points(count(*) OVER (), len(_edges), 'thresholds')
+            ), range(1, len(_edges) + 1) AS _cm_places(level)
+        ),
+        _cm_amounts AS (FROM _cm_level_amounts('_cm_every_level')),
+        _cm_swept AS (
+            SELECT *, _edges[level] AS threshold FROM _cm_summed_down('_cm_amounts') WHERE level > 0
         )
-    FROM _cm_class_result('_cm_measured', _call, _cm_curve_columns(_call), ['threshold ASC']);
+    FROM _cm_pooled('_cm_swept', _call['cluster'], '^threshold$');
 
-CREATE OR REPLACE TEMP MACRO cm_curve(
-    source,
-    "y_true" := 'y_true',
-    "score" := 'score',
-    "models" := NULL,
-    "positive" := NULL,
-    "labels" := NULL,
-    "example" := NULL,
-    "weight" := NULL,
-    "cluster" := NULL,
-    "count" := NULL,
-    "by" := NULL,
-    "slices" := NULL,
-    "date" := NULL,
-    "every" := '1d',
-    "timezone" := 'UTC',
-    "rolling" := NULL,
-    "metrics" := NULL,
-    "confidence" := NULL,
-    "interval_method" := 'wilson',
-    "zero_division" := NULL,
-    "beta" := NULL,
-    "params" := NULL,
-    "thresholds" := NULL,
-    "where" := NULL,
-    "truth" := NULL,
-    "filename" := false,
-    "derive" := NULL,
-    "encoding" := NULL,
-    "csv_options" := NULL,
-    "date_format" := NULL
-) AS TABLE FROM query(concat(
-    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
-    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
-    $$, 'models': $$, _cm_texts_sql("models"),
-    $$, 'positive': $$, _cm_value_sql("positive"),
-    $$, 'labels': $$, _cm_texts_sql("labels"),
-    $$, 'example': $$, _cm_example_fields_sql(example, false),
-    $$, 'weight': $$, _cm_literal("weight"),
-    $$, 'cluster': $$, _cm_texts_sql("cluster"),
-    $$, 'count': $$, _cm_literal("count"),
-    $$, 'by': $$, _cm_texts_sql("by"),
-    $$, 'slices': $$, _cm_sets_sql("slices"),
-    $$, 'date': $$, _cm_literal("date"),
-    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
-    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
-    $$, 'rolling': $$, _cm_value_sql("rolling"),
-    $$, 'metrics': $$, _cm_texts_sql("metrics"),
-    $$, 'confidence': $$, _cm_value_sql("confidence"),
-    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
-    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
-    $$, 'beta': $$, _cm_value_sql("beta"),
-    $$, 'params': $$, _cm_value_sql("params"),
-    $$, 'thresholds': $$, _cm_value_sql("thresholds"),
-    $$, 'where': $$, _cm_literal("where"),
-    $$, 'truth': $$, _cm_texts_sql("truth"),
-    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_value_sql("derive"),
-    $$, 'encoding': $$, _cm_literal("encoding"),
-    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
-    $$, 'date_format': $$, _cm_literal("date_format"),
-    '})'
-));
+-- In: standings. Out: the same with fn, tn and their squares, as in _cm_summed_down.
+CREATE OR REPLACE TEMP MACRO _cm_with_counts_below
+    (_standings, _absent UUID) AS TABLE (
+        SELECT *, positives_size - positives_reached AS fn,
+            negatives_size - negatives_reached AS tn, fn AS fn_sq, tn AS tn_sq
+        FROM query_table(_standings)
+    ),
+    (_standings, _weight) AS TABLE (
+        SELECT *, sum(positives) OVER up AS fn, sum(negatives) OVER up AS tn,
+            sum(positives_sq) OVER up AS fn_sq, sum(negatives_sq) OVER up AS tn_sq
+        FROM query_table(_standings)
+        WINDOW up AS (
+            PARTITION BY number ORDER BY score ASC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+    );
 
-COMMENT ON MACRO TABLE cm_curve IS
-    'Binary confusion counts and metrics at each threshold: one row per group and threshold.';
+-- In: numbered rows, and their groups. Out: as _cm_standings_of. If every score is wanted of rows
+-- that are one example each, counting along the sorted rows is three times as fast as its sums.
+CREATE OR REPLACE TEMP MACRO _cm_ordered_scores
+    (_rows, _groups, _call, _every_score, _absent UUID) AS TABLE (
+        FROM _cm_standings_of(
+            _rows, _groups, _cm_reads_examples(_call) AND NOT _every_score, _every_score)
+    ),
+    (_rows, _groups, _call, _every_score, _by_row) AS TABLE (
+        WITH _cm_last_of_ties AS (
+            SELECT number, score,
+                (count(nullif(y_true, false)) OVER down)::DOUBLE AS positives_reached,
+                row_number() OVER down - positives_reached AS negatives_reached
+            FROM query_table(_rows)
+            WINDOW down AS (PARTITION BY number ORDER BY score DESC ROWS UNBOUNDED PRECEDING)
+            QUALIFY lead(score) OVER down IS DISTINCT FROM score
+        )
+        SELECT *,
+            lag(positives_reached, 1, 0) OVER by_score AS positives_above,
+            lag(negatives_reached, 1, 0) OVER by_score AS negatives_above,
+            positives_reached - positives_above AS positives,
+            negatives_reached - negatives_above AS negatives,
+            positives AS positives_sq, negatives AS negatives_sq,
+            positives_above AS positives_sq_above, negatives_above AS negatives_sq_above,
+            positives_reached AS positives_sq_reached, negatives_reached AS negatives_sq_reached
+        FROM _cm_last_of_ties JOIN query_table(_groups) USING (number)
+        WINDOW by_score AS (PARTITION BY number ORDER BY score DESC)
+    );
 
-CREATE OR REPLACE TEMP MACRO cm_best_threshold(
-    source,
-    "y_true" := 'y_true',
-    "score" := 'score',
-    "models" := NULL,
-    "positive" := NULL,
-    "labels" := NULL,
-    "example" := NULL,
-    "weight" := NULL,
-    "cluster" := NULL,
-    "count" := NULL,
-    "by" := NULL,
-    "slices" := NULL,
-    "date" := NULL,
-    "every" := '1d',
-    "timezone" := 'UTC',
-    "rolling" := NULL,
-    "metrics" := NULL,
-    "confidence" := NULL,
-    "interval_method" := 'wilson',
-    "zero_division" := NULL,
-    "beta" := NULL,
-    "params" := NULL,
-    "thresholds" := NULL,
-    "maximize" := NULL,
-    "minimize" := NULL,
-    "at_least" := NULL,
-    "at_most" := NULL,
-    "where" := NULL,
-    "truth" := NULL,
-    "filename" := false,
-    "derive" := NULL,
-    "encoding" := NULL,
-    "csv_options" := NULL,
-    "date_format" := NULL
-) AS TABLE FROM query(concat(
-    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
-    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
-    $$, 'models': $$, _cm_texts_sql("models"),
-    $$, 'positive': $$, _cm_value_sql("positive"),
-    $$, 'labels': $$, _cm_texts_sql("labels"),
-    $$, 'example': $$, _cm_example_fields_sql(example, false),
-    $$, 'weight': $$, _cm_literal("weight"),
-    $$, 'cluster': $$, _cm_texts_sql("cluster"),
-    $$, 'count': $$, _cm_literal("count"),
-    $$, 'by': $$, _cm_texts_sql("by"),
-    $$, 'slices': $$, _cm_sets_sql("slices"),
-    $$, 'date': $$, _cm_literal("date"),
-    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
-    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
-    $$, 'rolling': $$, _cm_value_sql("rolling"),
-    $$, 'metrics': $$, _cm_texts_sql("metrics"),
-    $$, 'confidence': $$, _cm_value_sql("confidence"),
-    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
-    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
-    $$, 'beta': $$, _cm_value_sql("beta"),
-    $$, 'params': $$, _cm_value_sql("params"),
-    $$, 'thresholds': $$, _cm_value_sql("thresholds"),
-    $$, 'maximize': $$, _cm_literal("maximize"),
-    $$, 'minimize': $$, _cm_literal("minimize"),
-    $$, 'at_least': $$, _cm_value_sql("at_least"),
-    $$, 'at_most': $$, _cm_value_sql("at_most"),
-    $$, 'where': $$, _cm_literal("where"),
-    $$, 'truth': $$, _cm_texts_sql("truth"),
-    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_value_sql("derive"),
-    $$, 'encoding': $$, _cm_literal("encoding"),
-    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
-    $$, 'date_format': $$, _cm_literal("date_format"),
-    '})'
-));
-
-COMMENT ON MACRO TABLE cm_best_threshold IS
-    'The threshold that is best by one metric, within floors and ceilings on others: one row per group.';
+-- In: rows with y_true and score. Out: their standings, with each score as threshold and the four
+-- counts there. A group without a complete row has one row, whose threshold is NULL.
+-- -0.0 and 0.0 are one threshold.
+CREATE OR REPLACE TEMP MACRO _cm_at_each_score(_rows, _call, _every_score := true) AS TABLE
+    WITH _cm_scored AS (FROM _cm_with_missing(_rows)),
+        _cm_cells AS (FROM _cm_score_cells('_cm_scored', _call, NULL, NULL)),
+        _cm_groups AS (FROM _cm_score_groups('_cm_cells')),
+        _cm_numbered AS (FROM _cm_numbered_rows('_cm_scored', '_cm_groups', _call)),
+        _cm_ordered AS (
+            FROM _cm_ordered_scores('_cm_numbered', '_cm_groups', _call, _every_score,
+                _cm_when(_cm_reads_examples(_call) AND _every_score))
+            UNION ALL BY NAME
+            FROM _cm_groups WHERE positives_size + negatives_size = 0
+        ),
+        _cm_keyed AS (FROM _cm_task_in_key('_cm_ordered', _cm_when(_cm_is_per_class(_call))))
+    SELECT * EXCLUDE (fn, tn, fn_sq, tn_sq), coalesce(COLUMNS('^[ft]n(_sq)?$'), 0),
+        CASE WHEN score = 0 THEN 0 ELSE score::DOUBLE END AS threshold,
+        positives_reached AS tp, negatives_reached AS fp,
+        positives_sq_reached AS tp_sq, negatives_sq_reached AS fp_sq
+    FROM _cm_with_counts_below('_cm_keyed', _call['weight']);
 
 -- Estimates ---------------------------------------------------------------------------------------
 -- Each metric on the cells of some confusion matrices, one for each key. A table of estimates has
@@ -14184,109 +13776,289 @@ CREATE OR REPLACE TEMP MACRO _cm_long_form(_call) AS TABLE
         '_cm_keyed_cells', '_cm_keyed_examples', coalesce(_call['labels'], []::VARCHAR[]),
         _call['example'] IS NOT NULL);
 
--- Gains -------------------------------------------------------------------------------------------
--- Amounts within 1e-12 of each other are equal on paper, as 7 is to 0.07 of 100.
+-- Calibration -------------------------------------------------------------------------------------
 
--- The ascending values of `top` or else of `shares`.
-CREATE OR REPLACE TEMP MACRO _cm_cuts
-    (_absent UUID, _shares) AS [
-        CASE WHEN _cut > 0 AND _cut <= 1 THEN _cut ELSE _cm_fail(_cm_say_bad_share(_cut)) END
-        FOR _cut IN CASE WHEN _shares IS NULL THEN _cm_even_edges(10)[2:]
-            ELSE _cm_threshold_edges(_cm_list(_shares), 'shares') END
-    ],
-    (_top, _shares) AS [
-        CASE
-            WHEN _shares IS NOT NULL THEN _cm_fail(_cm_say_top_and_shares())
-            WHEN _cut >= 1 AND isfinite(_cut) AND _cut = floor(_cut) THEN _cut
-            ELSE _cm_fail(_cm_say_bad_top(_cut))
-        END
-        FOR _cut IN _cm_threshold_edges(_cm_list(_top), 'top')
-    ];
+CREATE OR REPLACE TEMP MACRO _cm_is_probability(_holds, _call) AS
+    _cm_unless(CASE WHEN NOT _holds
+        THEN _cm_say_calibration_needs_probabilities(_cm_join(_call['score'])) END);
 
--- How far into a group of that `_size` an `_amount` is, in the unit of the cuts. Its end is past
--- them all.
-CREATE OR REPLACE TEMP MACRO _cm_depth(_amount, _size, _option) AS CASE
-    WHEN _amount * (1 + 1e-12) < _size
-    THEN _amount * (1 + 1e-12) / CASE WHEN _option = 'top' THEN 1 ELSE _size END
-    ELSE 'inf'::DOUBLE
-END;
+-- Out: counts of complete rows with score_sum, bin_low and bin_high, for equal parts of 0 to 1.
+-- Scores that are no probabilities fall outside the outer edges, where they cost no row a test.
+-- Those edges leave room for rounding.
+CREATE OR REPLACE TEMP MACRO _cm_uniform_bins(_call) AS TABLE
+    WITH _cm_rows AS (FROM _cm_read_scores(_call)),
+        _cm_uncut AS (FROM _cm_refuse_cut_bins(
+            '_cm_rows', _call, _cm_even_edges(_call['bins'])[2:-2], 'bins')),
+        _cm_placed AS (FROM _cm_edges_reached('_cm_uncut',
+            list_concat([-1e-4], _cm_even_edges(_call['bins'])[2:-2], [1 + 1e-4]))),
+        -- Unless it is materialized, the filter below moves to the rows and places each twice.
+        _cm_levels AS MATERIALIZED (FROM _cm_count_levels('_cm_placed', _call, ['score_sum']))
+    SELECT *,
+        (level - 1) / _call['bins']::DOUBLE AS bin_low, level / _call['bins']::DOUBLE AS bin_high
+    FROM _cm_levels
+    WHERE level IS NOT NULL AND y_true IS NOT NULL
+        AND _cm_is_probability(y_true IS NULL OR level BETWEEN 1 AND _call['bins']::DOUBLE, _call);
 
--- In: the counts at each score. Out: those that one of the `_cuts` falls in, once for each, with its
--- top and share, the level's examples as `tied`, and the places that it leaves them as `taken`.
-CREATE OR REPLACE TEMP MACRO _cm_at_cuts(_levels, _cuts, _option) AS TABLE
-    WITH _cm_spans AS (
-        SELECT * EXCLUDE (score), positives_size + negatives_size AS size,
-            positives_above + negatives_above AS above, positives + negatives AS tied,
-            CASE WHEN above > 0 THEN _cm_depth(above, size, _option) ELSE 0 END AS start,
-            _cm_depth(tp + fp, size, _option) AS score
-        FROM query_table(_levels)
-    ), _cm_crossed AS (
-        SELECT *, unnest([_cut FOR _cut IN _cuts[:level] IF _cut > start]) AS cut
-        FROM _cm_edges_reached('_cm_spans', _cuts)
-        WHERE _cuts[level] > start AND _cm_few_points(number::BIGINT, len(_cuts), _option)
+-- Out: the same for bins of about equal size. A score's bin follows from the share of its group
+-- that scores lower, so tied scores stay together. A bin starts at its lowest score or at 0.
+CREATE OR REPLACE TEMP MACRO _cm_quantile_bins(_call) AS TABLE
+    WITH _cm_rows AS (SELECT *, score AS level FROM _cm_read_scores(_call)),
+        _cm_levels AS (
+            FROM _cm_count_levels('_cm_rows', _call, ['score_sum'])
+            WHERE level IS NOT NULL AND y_true IS NOT NULL
+                AND _cm_is_probability(y_true IS NULL OR level BETWEEN -1e-4 AND 1 + 1e-4, _call)
+        ),
+        _cm_groups AS MATERIALIZED (
+            SELECT key, (row_number() OVER ())::INTEGER AS number, sum(weight) AS size
+            FROM _cm_levels GROUP BY key
+        ),
+        _cm_numbered AS (
+            SELECT _cm_levels.* EXCLUDE (key), number, least(
+                floor(_cm_whole_number('bins', _call['bins'], 100000) * (1 + 1e-12) / size
+                    * coalesce(sum(weight) OVER up, 0)),
+                _call['bins']::DOUBLE - 1) AS bin
+            FROM _cm_levels JOIN _cm_groups ON _cm_levels.key IS NOT DISTINCT FROM _cm_groups.key
+            WINDOW up AS (
+                PARTITION BY number ORDER BY level ASC RANGE UNBOUNDED PRECEDING EXCLUDE GROUP)
+        ),
+        _cm_bins AS (
+            SELECT COLUMNS('^(number|cluster|bin|y_true)$'), min(level)::DOUBLE AS lowest,
+                sum(COLUMNS('^(n|weight|weight_sq|score_sum)$'))
+            FROM _cm_numbered GROUP BY ALL
+        )
+    SELECT *,
+        CASE WHEN bin = 0 THEN 0 ELSE min(lowest) OVER (PARTITION BY number, bin) END AS bin_low,
+        coalesce(min(lowest) OVER (
+            PARTITION BY number ORDER BY bin DESC RANGE UNBOUNDED PRECEDING EXCLUDE GROUP
+        ), 1) AS bin_high
+    FROM _cm_bins JOIN _cm_groups USING (number);
+
+CREATE OR REPLACE TEMP MACRO _cm_binned_counts
+    (_call, _absent UUID) AS TABLE (FROM _cm_uniform_bins(_call)),
+    (_call, _by_quantile) AS TABLE (FROM _cm_quantile_bins(_call));
+
+-- In: such counts. Out: key, cluster, bin_low, bin_high and the four counts, with the whole bin's
+-- examples and mean_score. At the threshold 0 there are only tp and fp, and precision is the share
+-- of positives.
+CREATE OR REPLACE TEMP MACRO _cm_by_bin(_counts) AS TABLE
+    SELECT *, sum(own_examples) OVER whole_bin AS examples,
+        sum(score_sum) OVER whole_bin / sum(tp + fp) OVER whole_bin AS mean_score,
+        0e0 AS fn, 0e0 AS tn, 0e0 AS fn_sq, 0e0 AS tn_sq
+    FROM (
+        SELECT COLUMNS('^(key|cluster|bin_low|bin_high)$'),
+            sum(n) AS own_examples, sum(score_sum) AS score_sum,
+            sum(CASE WHEN y_true THEN weight ELSE 0 END) AS tp,
+            sum(CASE WHEN y_true THEN 0 ELSE weight END) AS fp,
+            sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS tp_sq,
+            sum(CASE WHEN y_true THEN 0 ELSE weight_sq END) AS fp_sq
+        FROM query_table(_counts)
+        GROUP BY ALL
     )
-    SELECT * EXCLUDE (level),
-        CASE
-            WHEN _option = 'top' THEN cut
-            WHEN abs(cut * size - round(cut * size)) <= 1e-12 * cut * size THEN round(cut * size)
-            ELSE cut * size
-        END AS top,
-        CASE WHEN _option = 'shares' THEN cut WHEN size > 0 THEN least(cut / size, 1) END AS share,
-        CASE WHEN top >= (tp + fp) * (1 - 1e-12) THEN tied ELSE top - above END AS taken
-    FROM _cm_crossed;
+    WINDOW whole_bin AS (PARTITION BY key, bin_low);
 
--- In: those cuts, and the rows. Out: key, top, share, threshold, and the four counts with their
--- squares, when the tied examples share their places. Clusters take a second pass over the rows.
-CREATE OR REPLACE TEMP MACRO _cm_shared_counts
-    (_cuts, _rows, _call, _absent UUID) AS TABLE (
-        SELECT key, top, share, threshold,
-            positives_above + positives * taken / tied AS tp,
-            negatives_above + negatives * taken / tied AS fp,
-            fn + positives * (tied - taken) / tied AS fn,
-            tn + negatives * (tied - taken) / tied AS tn,
-            positives_sq_above + positives_sq * taken / tied AS tp_sq,
-            negatives_sq_above + negatives_sq * taken / tied AS fp_sq,
-            fn_sq + positives_sq * (tied - taken) / tied AS fn_sq,
-            tn_sq + negatives_sq * (tied - taken) / tied AS tn_sq
-        FROM query_table(_cuts)
+-- The mean score and the share of positives in each band of scores: one row per group and bin.
+CREATE OR REPLACE TEMP MACRO _cm_calibration(_call) AS TABLE
+    WITH _cm_counted AS (FROM _cm_binned_counts(_call, _cm_when(_call['strategy'] = 'quantile'))),
+        _cm_bins AS (
+            FROM _cm_by_bin('_cm_counted')
+            WHERE _call['strategy'] IN ('uniform', 'quantile')
+                OR _cm_unknown('strategy', _call['strategy'], ['uniform', 'quantile'])
+        ),
+        _cm_clusters AS (FROM _cm_by_cluster('_cm_bins', _call['cluster'])),
+        _cm_counts AS (
+            SELECT *, examples::BIGINT AS n, 0e0 AS threshold
+            FROM _cm_pooled('_cm_clusters', _call['cluster'], '^(bin_.*|examples|mean_score)$')
+        ),
+        _cm_measured AS (FROM _cm_at_thresholds('_cm_counts', _call, [
+            struct_update(_cm_binary_requests(['precision'], [])[1], asked := 'positive_rate')
+        ]))
+    FROM _cm_class_result('_cm_measured', _call,
+        _cm_and_n_clusters(_call, ['bin_low', 'bin_high', 'n']) || ['mean_score', 'metrics'],
+        ['bin_low ASC']);
+
+CREATE OR REPLACE TEMP MACRO cm_calibration(
+    source,
+    "y_true" := 'y_true',
+    "score" := 'score',
+    "models" := NULL,
+    "positive" := NULL,
+    "labels" := NULL,
+    "example" := NULL,
+    "weight" := NULL,
+    "cluster" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "confidence" := NULL,
+    "interval_method" := 'wilson',
+    "bins" := 10,
+    "strategy" := 'uniform',
+    "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'models': $$, _cm_texts_sql("models"),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'labels': $$, _cm_texts_sql("labels"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'cluster': $$, _cm_texts_sql("cluster"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
+    $$, 'bins': $$, coalesce(nullif(_cm_value_sql("bins"), 'NULL'), '10'),
+    $$, 'strategy': $$, coalesce(nullif(_cm_literal("strategy"), 'NULL'), '''uniform'''),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_value_sql("derive"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
+COMMENT ON MACRO TABLE cm_calibration IS
+    'The mean score and the share of positives in each band of scores: one row per group and bin.';
+
+-- Curves over thresholds, and the best point on one -----------------------------------------------
+
+-- Out: key, a `number` that sorts and groups like it, threshold and the four counts.
+CREATE OR REPLACE TEMP MACRO _cm_curve_points
+    (_call, _absent UUID, _every_score) AS TABLE (
+        -- Beyond 1 a stored score is no bin's edge, so it could not serve as the best threshold.
+        WITH _cm_rows AS (
+                FROM _cm_read_scores(_call)
+                WHERE _cm_unless(CASE
+                    WHEN _call['function'] = 'best_threshold' AND _call['count'] <> '1'
+                        AND is_binned AND (score <= -1 OR score > 1)
+                    THEN _cm_say_stored_bin_without_edge(score) END)
+            ),
+            _cm_swept AS (FROM _cm_at_each_score('_cm_rows', _call, _every_score))
+        FROM _cm_refusing('_cm_swept',
+            CASE WHEN _call['cluster'] IS NOT NULL THEN _cm_say_cluster_needs_thresholds() END)
     ),
-    (_cuts, _rows, _call, _cluster) AS TABLE (
-        WITH _cm_by_score AS (SELECT *, score AS level FROM query_table(_rows)),
-            _cm_parts AS (
-                SELECT {'of': _cm_cut.key, 'cluster': cluster} AS key, top, share, threshold,
-                    CASE WHEN level::DOUBLE = threshold THEN taken / tied
-                        ELSE (level::DOUBLE > threshold)::DOUBLE END AS part,
-                    y_true::INTEGER AS actual, weight, weight_sq
-                FROM query_table(_cuts) AS _cm_cut
-                LEFT JOIN _cm_count_levels('_cm_by_score', _call) AS _cm_level
-                    ON _cm_cut.key IS NOT DISTINCT FROM _cm_level.key
-            )
-        SELECT key, top, share, threshold,
-            sum(COLUMNS('^weight(.*)') * actual * part) AS 'tp\1',
-            sum(COLUMNS('^weight(.*)') * (1 - actual) * part) AS 'fp\1',
-            sum(COLUMNS('^weight(.*)') * actual * (1 - part)) AS 'fn\1',
-            sum(COLUMNS('^weight(.*)') * (1 - actual) * (1 - part)) AS 'tn\1'
-        FROM _cm_parts
-        GROUP BY key, top, share, threshold
+    (_call, _thresholds, _every_score) AS TABLE (
+        SELECT *, dense_rank() OVER (ORDER BY key ASC) AS number
+        FROM _cm_at_edges(_call, _cm_threshold_edges(_thresholds))
     );
 
--- Counts and metrics among the highest scores: one row per group and cut.
-CREATE OR REPLACE TEMP MACRO _cm_gains(_call) AS TABLE
-    WITH _cm_rows AS (FROM _cm_read_scores(_call)),
-        _cm_swept AS (FROM _cm_at_each_score('_cm_rows', _call)),
-        _cm_found AS (FROM _cm_at_cuts('_cm_swept', _cm_cuts(_call['top'], _call['shares']),
-            CASE WHEN _call['top'] IS NULL THEN 'shares' ELSE 'top' END)),
-        _cm_shared AS (
-            SELECT key, top, share, threshold, coalesce(COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), 0)
-            FROM _cm_shared_counts('_cm_found', '_cm_rows', _call, _call['cluster'])
-        ),
-        _cm_counts AS (FROM _cm_pooled('_cm_shared', _call['cluster'], '^(top|share|threshold)$')),
-        _cm_measured AS (FROM _cm_at_thresholds(
-            '_cm_counts', _call, _cm_shown_requests(_call, ['precision', 'recall', 'lift'])))
-    FROM _cm_class_result('_cm_measured', _call, ['top', 'share'] || _cm_curve_columns(_call),
-        ['top ASC', 'share ASC'], _counts := []);
+CREATE OR REPLACE TEMP MACRO _cm_curve_columns(_call) AS
+    _cm_and_n_clusters(_call, ['threshold']) || ['tp', 'fp', 'fn', 'tn', 'metrics'];
 
-CREATE OR REPLACE TEMP MACRO cm_gains(
+-- Binary confusion counts and metrics at each threshold: one row per group and threshold.
+CREATE OR REPLACE TEMP MACRO _cm_curve(_call) AS TABLE
+    WITH _cm_swept AS (
+            FROM _cm_curve_points(_call, _call['thresholds'], true) WHERE threshold IS NOT NULL
+        ),
+        _cm_measured AS (FROM _cm_at_thresholds(
+            '_cm_swept', _call, _cm_shown_requests(_call, _cm_default_binary())))
+    FROM _cm_class_result('_cm_measured', _call, _cm_curve_columns(_call),
+        ['number ASC', 'threshold DESC'], _keys_first := false);
+
+-- The floors or ceilings that `_option` gave, each as {key, value}.
+CREATE OR REPLACE TEMP MACRO _cm_limits
+    (_absent UUID, _option) AS []::STRUCT(key VARCHAR, value VARCHAR)[],
+    (_given, _option) AS [
+        CASE WHEN isfinite(TRY_CAST(_limit['value'] AS DOUBLE)) THEN _limit
+            ELSE _cm_fail(_cm_say_bad_limits(_option, _given)) END
+        FOR _limit IN map_entries(
+            coalesce(TRY_CAST(_given AS MAP(VARCHAR, VARCHAR)), MAP {'': NULL}))
+    ];
+
+-- The metrics that a goal reads: its objective, and then those with limits.
+CREATE OR REPLACE TEMP MACRO _cm_goal_names(_call) AS [
+    CASE WHEN _read = 'all' THEN _cm_unknown_metric(_read, []::VARCHAR[]) ELSE _read END
+    FOR _read IN list_concat(
+        CASE WHEN (_call['maximize'] IS NULL) = (_call['minimize'] IS NULL)
+            THEN _cm_fail(_cm_say_no_single_goal())
+            ELSE [concat(_call['maximize'], _call['minimize'])] END,
+        [_floor['key'] FOR _floor IN _cm_limits(_call['at_least'], 'at_least')],
+        [_ceiling['key'] FOR _ceiling IN _cm_limits(_call['at_most'], 'at_most')])
+];
+
+-- Whether the best threshold is sure to be a positive's score, or else the highest.
+CREATE OR REPLACE TEMP MACRO _cm_is_best_at_a_positive(_call) AS
+    _call['zero_division'] IS NULL AND (_call['at_least'] IS NULL OR _call['confidence'] IS NULL)
+    AND _call['maximize'] IS NOT NULL AND _call['at_most'] IS NULL
+    AND list_has_all(_cm_never_gain_from_fp(), list_append(
+        map_keys(TRY_CAST(_call['at_least'] AS MAP(VARCHAR, VARCHAR))),
+        _call['maximize']::VARCHAR));
+
+-- SQL that holds `metrics` to the `_limits`: by the interval's `_end`, or else by the value.
+CREATE OR REPLACE TEMP MACRO _cm_within_sql(_limits, _call, _end, _sign) AS _cm_join([
+    _cm_fill(' AND metrics[{name}] {sign} {limit}', {
+        'name': _cm_literal(_limit['key'] || CASE
+            WHEN _call['confidence'] IS NOT NULL
+                AND _cm_metric('binary', _limit['key'])['has_interval']
+            THEN _end ELSE '' END),
+        'sign': _sign,
+        'limit': _cm_double_sql(_limit['value'])
+    }) FOR _limit IN _limits
+], '');
+
+-- In: points with the goal's `metrics`. Out: the same with merit, which is highest at the best
+-- point, and NULL where a limit is not met.
+CREATE OR REPLACE TEMP MACRO _cm_merits(_points, _call) AS TABLE FROM query(_cm_fill($$
+    SELECT * EXCLUDE (metrics),
+        CASE WHEN threshold IS NOT NULL {floors} {ceilings} THEN {sign}metrics[{name}] END AS merit
+    FROM query_table({points})$$, {
+    'points': _cm_literal(_points),
+    'name': _cm_literal(concat(_call['maximize'], _call['minimize'])),
+    'sign': CASE WHEN _call['maximize'] IS NULL THEN '-' END,
+    'floors': _cm_within_sql(_cm_limits(_call['at_least'], 'at_least'), _call, '_low', '>='),
+    'ceilings': _cm_within_sql(_cm_limits(_call['at_most'], 'at_most'), _call, '_high', '<=')
+}));
+
+-- In: points with merit, and each key's highest merit as peak. Out: each key's highest threshold
+-- among those that tie for it. Values that are equal on paper can differ in their last digits.
+CREATE OR REPLACE TEMP MACRO _cm_best_points(_merits, _peaks) AS TABLE
+    SELECT _cm_point.*
+    FROM query_table(_merits) AS _cm_point JOIN query_table(_peaks) USING (number)
+    WHERE peak - merit <= 1e-13 * greatest(abs(merit), 1)
+    QUALIFY threshold = max(threshold) OVER (PARTITION BY number);
+
+-- The threshold that is best by one metric, within limits on others: one row per group.
+CREATE OR REPLACE TEMP MACRO _cm_best_threshold(_call) AS TABLE
+    WITH _cm_swept AS (
+            FROM _cm_curve_points(_call, _call['thresholds'], NOT _cm_is_best_at_a_positive(_call))
+        ),
+        _cm_tried AS (
+            FROM _cm_at_thresholds(
+                '_cm_swept', _call, _cm_binary_requests(_cm_goal_names(_call), []))
+        ),
+        _cm_rated AS MATERIALIZED (FROM _cm_merits('_cm_tried', _call)),
+        _cm_peaks AS MATERIALIZED (
+            SELECT number, any_value(key) AS key, max(merit) AS peak
+            FROM _cm_rated GROUP BY number
+        ),
+        _cm_best AS (FROM _cm_best_points('_cm_rated', '_cm_peaks')),
+        _cm_measured AS (
+            FROM _cm_at_thresholds('_cm_best', _call,
+                _cm_shown_requests(_call, _cm_default_binary() || _cm_goal_names(_call)))
+            UNION ALL BY NAME
+            SELECT key FROM _cm_peaks WHERE peak IS NULL
+        )
+    FROM _cm_class_result('_cm_measured', _call, _cm_curve_columns(_call), ['threshold ASC']);
+
+CREATE OR REPLACE TEMP MACRO cm_curve(
     source,
     "y_true" := 'y_true',
     "score" := 'score',
@@ -14309,8 +14081,7 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
     "zero_division" := NULL,
     "beta" := NULL,
     "params" := NULL,
-    "top" := NULL,
-    "shares" := NULL,
+    "thresholds" := NULL,
     "where" := NULL,
     "truth" := NULL,
     "filename" := false,
@@ -14319,7 +14090,7 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
@@ -14341,8 +14112,7 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
     $$, 'zero_division': $$, _cm_value_sql("zero_division"),
     $$, 'beta': $$, _cm_value_sql("beta"),
     $$, 'params': $$, _cm_value_sql("params"),
-    $$, 'top': $$, _cm_value_sql("top"),
-    $$, 'shares': $$, _cm_value_sql("shares"),
+    $$, 'thresholds': $$, _cm_value_sql("thresholds"),
     $$, 'where': $$, _cm_literal("where"),
     $$, 'truth': $$, _cm_texts_sql("truth"),
     $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
@@ -14353,8 +14123,84 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
     '})'
 ));
 
-COMMENT ON MACRO TABLE cm_gains IS
-    'Counts and metrics among the highest scores: one row per group and cut.';
+COMMENT ON MACRO TABLE cm_curve IS
+    'Binary confusion counts and metrics at each threshold: one row per group and threshold.';
+
+CREATE OR REPLACE TEMP MACRO cm_best_threshold(
+    source,
+    "y_true" := 'y_true',
+    "score" := 'score',
+    "models" := NULL,
+    "positive" := NULL,
+    "labels" := NULL,
+    "example" := NULL,
+    "weight" := NULL,
+    "cluster" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "metrics" := NULL,
+    "confidence" := NULL,
+    "interval_method" := 'wilson',
+    "zero_division" := NULL,
+    "beta" := NULL,
+    "params" := NULL,
+    "thresholds" := NULL,
+    "maximize" := NULL,
+    "minimize" := NULL,
+    "at_least" := NULL,
+    "at_most" := NULL,
+    "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'models': $$, _cm_texts_sql("models"),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'labels': $$, _cm_texts_sql("labels"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'cluster': $$, _cm_texts_sql("cluster"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'metrics': $$, _cm_texts_sql("metrics"),
+    $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
+    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
+    $$, 'beta': $$, _cm_value_sql("beta"),
+    $$, 'params': $$, _cm_value_sql("params"),
+    $$, 'thresholds': $$, _cm_value_sql("thresholds"),
+    $$, 'maximize': $$, _cm_literal("maximize"),
+    $$, 'minimize': $$, _cm_literal("minimize"),
+    $$, 'at_least': $$, _cm_value_sql("at_least"),
+    $$, 'at_most': $$, _cm_value_sql("at_most"),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_value_sql("derive"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
+COMMENT ON MACRO TABLE cm_best_threshold IS
+    'The threshold that is best by one metric, within limits on others: one row per group.';
 
 -- Which segments a change in a metric comes from --------------------------------------------------
 
@@ -15170,6 +15016,178 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
 
 COMMENT ON MACRO TABLE cm_overall_metrics IS
     'Multiclass and multilabel metrics, such as kappa and f1_macro: one row per group.';
+
+-- Gains -------------------------------------------------------------------------------------------
+-- Amounts within 1e-12 of each other are equal on paper, as 7 is to 0.07 of 100.
+
+-- The ascending values of `top` or else of `shares`.
+CREATE OR REPLACE TEMP MACRO _cm_cuts
+    (_absent UUID, _shares) AS [
+        CASE WHEN _cut > 0 AND _cut <= 1 THEN _cut ELSE _cm_fail(_cm_say_bad_share(_cut)) END
+        FOR _cut IN CASE WHEN _shares IS NULL THEN _cm_even_edges(10)[2:]
+            ELSE _cm_threshold_edges(_cm_list(_shares), 'shares') END
+    ],
+    (_top, _shares) AS [
+        CASE
+            WHEN _shares IS NOT NULL THEN _cm_fail(_cm_say_top_and_shares())
+            WHEN _cut >= 1 AND isfinite(_cut) AND _cut = floor(_cut) THEN _cut
+            ELSE _cm_fail(_cm_say_bad_top(_cut))
+        END
+        FOR _cut IN _cm_threshold_edges(_cm_list(_top), 'top')
+    ];
+
+-- How far into a group of that `_size` an `_amount` is, in the unit of the cuts. Its end is past
+-- them all.
+CREATE OR REPLACE TEMP MACRO _cm_depth(_amount, _size, _option) AS CASE
+    WHEN _amount * (1 + 1e-12) < _size
+    THEN _amount * (1 + 1e-12) / CASE WHEN _option = 'top' THEN 1 ELSE _size END
+    ELSE 'inf'::DOUBLE
+END;
+
+-- In: the counts at each score. Out: those that one of the `_cuts` falls in, once for each, with
+-- its top and share, the level's examples as `tied`, and the places that it leaves them as `taken`.
+CREATE OR REPLACE TEMP MACRO _cm_at_cuts(_levels, _cuts, _option) AS TABLE
+    WITH _cm_spans AS (
+        SELECT * EXCLUDE (score), positives_size + negatives_size AS size,
+            positives_above + negatives_above AS above, positives + negatives AS tied,
+            CASE WHEN above > 0 THEN _cm_depth(above, size, _option) ELSE 0 END AS start,
+            _cm_depth(tp + fp, size, _option) AS score
+        FROM query_table(_levels)
+    ), _cm_crossed AS (
+        SELECT *, unnest([_cut FOR _cut IN _cuts[:level] IF _cut > start]) AS cut
+        FROM _cm_edges_reached('_cm_spans', _cuts)
+        WHERE _cuts[level] > start AND _cm_few_points(number::BIGINT, len(_cuts), _option)
+    )
+    SELECT * EXCLUDE (level),
+        CASE
+            WHEN _option = 'top' THEN cut
+            WHEN abs(cut * size - round(cut * size)) <= 1e-12 * cut * size THEN round(cut * size)
+            ELSE cut * size
+        END AS top,
+        CASE WHEN _option = 'shares' THEN cut WHEN size > 0 THEN least(cut / size, 1) END AS share,
+        CASE WHEN top >= (tp + fp) * (1 - 1e-12) THEN tied ELSE top - above END AS taken
+    FROM _cm_crossed;
+
+-- In: those cuts, and the rows. Out: key, top, share, threshold, and the four counts with their
+-- squares, when the tied examples share their places. Clusters take a second pass over the rows.
+CREATE OR REPLACE TEMP MACRO _cm_shared_counts
+    (_cuts, _rows, _call, _absent UUID) AS TABLE (
+        SELECT key, top, share, threshold,
+            positives_above + positives * taken / tied AS tp,
+            negatives_above + negatives * taken / tied AS fp,
+            fn + positives * (tied - taken) / tied AS fn,
+            tn + negatives * (tied - taken) / tied AS tn,
+            positives_sq_above + positives_sq * taken / tied AS tp_sq,
+            negatives_sq_above + negatives_sq * taken / tied AS fp_sq,
+            fn_sq + positives_sq * (tied - taken) / tied AS fn_sq,
+            tn_sq + negatives_sq * (tied - taken) / tied AS tn_sq
+        FROM query_table(_cuts)
+    ),
+    (_cuts, _rows, _call, _cluster) AS TABLE (
+        WITH _cm_by_score AS (SELECT *, score AS level FROM query_table(_rows)),
+            _cm_parts AS (
+                SELECT {'of': _cm_cut.key, 'cluster': cluster} AS key, top, share, threshold,
+                    CASE WHEN level::DOUBLE = threshold THEN taken / tied
+                        ELSE (level::DOUBLE > threshold)::DOUBLE END AS part,
+                    y_true::INTEGER AS actual, weight, weight_sq
+                FROM query_table(_cuts) AS _cm_cut
+                LEFT JOIN _cm_count_levels('_cm_by_score', _call) AS _cm_level
+                    ON _cm_cut.key IS NOT DISTINCT FROM _cm_level.key
+            )
+        SELECT key, top, share, threshold,
+            sum(COLUMNS('^weight(.*)') * actual * part) AS 'tp\1',
+            sum(COLUMNS('^weight(.*)') * (1 - actual) * part) AS 'fp\1',
+            sum(COLUMNS('^weight(.*)') * actual * (1 - part)) AS 'fn\1',
+            sum(COLUMNS('^weight(.*)') * (1 - actual) * (1 - part)) AS 'tn\1'
+        FROM _cm_parts
+        GROUP BY key, top, share, threshold
+    );
+
+-- Counts and metrics among the highest scores: one row per group and cut.
+CREATE OR REPLACE TEMP MACRO _cm_gains(_call) AS TABLE
+    WITH _cm_rows AS (FROM _cm_read_scores(_call)),
+        _cm_swept AS (FROM _cm_at_each_score('_cm_rows', _call)),
+        _cm_found AS (FROM _cm_at_cuts('_cm_swept', _cm_cuts(_call['top'], _call['shares']),
+            CASE WHEN _call['top'] IS NULL THEN 'shares' ELSE 'top' END)),
+        _cm_shared AS (
+            SELECT key, top, share, threshold, coalesce(COLUMNS('^(tp|fp|fn|tn)(_sq)?$'), 0)
+            FROM _cm_shared_counts('_cm_found', '_cm_rows', _call, _call['cluster'])
+        ),
+        _cm_counts AS (FROM _cm_pooled('_cm_shared', _call['cluster'], '^(top|share|threshold)$')),
+        _cm_measured AS (FROM _cm_at_thresholds(
+            '_cm_counts', _call, _cm_shown_requests(_call, ['precision', 'recall', 'lift'])))
+    FROM _cm_class_result('_cm_measured', _call, ['top', 'share'] || _cm_curve_columns(_call),
+        ['top ASC', 'share ASC'], _counts := []);
+
+CREATE OR REPLACE TEMP MACRO cm_gains(
+    source,
+    "y_true" := 'y_true',
+    "score" := 'score',
+    "models" := NULL,
+    "positive" := NULL,
+    "labels" := NULL,
+    "example" := NULL,
+    "weight" := NULL,
+    "cluster" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "metrics" := NULL,
+    "confidence" := NULL,
+    "interval_method" := 'wilson',
+    "zero_division" := NULL,
+    "beta" := NULL,
+    "params" := NULL,
+    "top" := NULL,
+    "shares" := NULL,
+    "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'models': $$, _cm_texts_sql("models"),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'labels': $$, _cm_texts_sql("labels"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'cluster': $$, _cm_texts_sql("cluster"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'metrics': $$, _cm_texts_sql("metrics"),
+    $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
+    $$, 'zero_division': $$, _cm_value_sql("zero_division"),
+    $$, 'beta': $$, _cm_value_sql("beta"),
+    $$, 'params': $$, _cm_value_sql("params"),
+    $$, 'top': $$, _cm_value_sql("top"),
+    $$, 'shares': $$, _cm_value_sql("shares"),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_value_sql("derive"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
+COMMENT ON MACRO TABLE cm_gains IS
+    'Counts and metrics among the highest scores: one row per group and cut.';
 
 -- Whether a model differs from a baseline, or a period from an earlier one -------------------------
 

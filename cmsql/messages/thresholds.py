@@ -24,3 +24,7 @@ POSITIVE_WITH_CLASS_SCORES = (
     "With a score for each class, every class gets rows of its own. Leave `positive` out and "
     "filter the result on label, or give that class's column alone as `score`."
 )
+STORED_BIN_WITHOUT_EDGE = (
+    "The source is stored score counts, and their score {score} is the middle of a bin, so no "
+    "threshold gives its counts. Store scores between -1 and 1, such as the sigmoid of logits."
+)

@@ -136,6 +136,15 @@ def test_stored_score_counts_are_exact_at_their_edges_and_refuse_other_cuts(engi
         engine.calibration(stored, count="n", bins=4)
 
 
+def test_the_best_threshold_of_stored_counts_is_an_edge_or_an_error(engine):
+    stored = cmsql.score_counts(ROWS, bins=10).collect()
+    best = engine.best_threshold(stored, count="n", maximize="f1")
+    assert_same(best, engine.curve(ROWS, thresholds=best["threshold"].to_list()))
+    logits = cmsql.score_counts(ROWS.with_columns(pl.col("score") * 9), bins=10).collect()
+    with engine.raises("is the middle of a bin"):
+        engine.best_threshold(logits, count="n", maximize="f1")
+
+
 def test_small_weights_survive_beside_large_ones(engine):
     rows = {"y_true": [1, 1], "score": [0.9, 0.1], "w": [1e15, 1e-6]}
     assert engine.curve(rows, weight="w", metrics=[])["fn"].to_list() == [1e-6, 0]

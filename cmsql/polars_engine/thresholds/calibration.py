@@ -11,15 +11,14 @@ from cmsql.polars_engine.read.bins import MAX_EDGES, even_edges, whole_number
 from cmsql.polars_engine.read.clusters import n_clusters
 from cmsql.polars_engine.render import evaluate, over
 from cmsql.polars_engine.scores.scored import Scored
+from cmsql.polars_engine.thresholds.binary_tasks import finish, read_scores
 from cmsql.polars_engine.thresholds.sweep import (
     CLOSE,
     amounts,
     clusters,
     count_levels,
     count_names,
-    finish,
     pooled,
-    read_scores,
 )
 from cmsql.request.count_outputs import binary_outputs
 from cmsql.request.settings import Settings

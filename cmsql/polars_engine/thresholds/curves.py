@@ -4,18 +4,15 @@ import polars as pl
 
 from cmsql.catalogue import DEFAULT_BINARY, Counts
 from cmsql.errors import CmsqlError
+from cmsql.guards import unless
 from cmsql.messages import thresholds as say
 from cmsql.options import Options
 from cmsql.polars_engine.read.bins import threshold_edges
 from cmsql.polars_engine.read.clusters import n_clusters
 from cmsql.polars_engine.render import aggregate, evaluate, over
-from cmsql.polars_engine.thresholds.sweep import (
-    at_each_score,
-    at_edges,
-    finish,
-    pooled,
-    read_scores,
-)
+from cmsql.polars_engine.scores.scored import Scored
+from cmsql.polars_engine.thresholds.binary_tasks import finish, read_scores
+from cmsql.polars_engine.thresholds.sweep import at_each_score, at_edges, pooled
 from cmsql.request.count_outputs import binary_outputs
 from cmsql.request.curve_outputs import Goal, curve_settings
 from cmsql.signatures import listed, table_function
@@ -66,7 +63,9 @@ def best_threshold(source: Source, options: Options) -> pl.LazyFrame:
     merit = {"merit": goal.merit(settings)}
     outputs = binary_outputs(options.metrics, settings, [*DEFAULT_BINARY, *goal.names])
     if edges is None:
-        points = at_each_score(scored, every_score=not goal.is_at_a_positive(options))
+        points = at_each_score(
+            _at_bin_edges(scored), every_score=not goal.is_at_a_positive(options)
+        )
     else:
         points = pooled(at_edges(scored, edges), scored, ["threshold"], merit | outputs, settings)
         points = points.sort("threshold", descending=True)
@@ -81,6 +80,15 @@ def _edges(options: Options) -> list[float] | None:
     if options.thresholds is None and listed(options.cluster):
         raise CmsqlError(say.CLUSTER_NEEDS_THRESHOLDS)
     return None if options.thresholds is None else threshold_edges(options.thresholds)
+
+
+def _at_bin_edges(scored: Scored) -> Scored:
+    """Raise if a stored score could not serve as a threshold. Beyond 1 it is no bin's edge."""
+    if not scored.rows.binned:
+        return scored
+    score = pl.col("score")
+    is_edge = unless(~score.is_between(-1, 1, "right"), say.STORED_BIN_WITHOUT_EDGE, score=score)
+    return scored.with_frame(scored.rows.frame.filter(is_edge))
 
 
 def _best(points: pl.LazyFrame, keys: list[str], groups: list[str]) -> pl.LazyFrame:

@@ -10,6 +10,7 @@ from cmsql.polars_engine.read.bins import edges_reached, even_edges, threshold_e
 from cmsql.polars_engine.read.clusters import n_clusters
 from cmsql.polars_engine.render import evaluate
 from cmsql.polars_engine.scores.scored import Scored
+from cmsql.polars_engine.thresholds.binary_tasks import finish, read_scores
 from cmsql.polars_engine.thresholds.sweep import (
     CLOSE,
     amounts,
@@ -18,9 +19,7 @@ from cmsql.polars_engine.thresholds.sweep import (
     count_levels,
     count_names,
     few_points,
-    finish,
     pooled,
-    read_scores,
 )
 from cmsql.request.count_outputs import binary_outputs
 from cmsql.request.curve_outputs import curve_settings
@@ -54,9 +53,9 @@ def gains(source: Source, options: Options) -> pl.LazyFrame:
         top, share = cut, (cut / size.replace(0, None)).clip(upper_bound=1)
     else:
         top, share = _snapped(cut * size, (cut * size).round()), cut
-    points = places.join(levels, on="place", how="inner" if scored.keys else "left").with_columns(
-        top=top, share=share
-    )
+    # Without keys there is a group even if there are no rows.
+    points = places.join(levels, on="place", how="inner" if scored.keys else "left")
+    points = points.with_columns(top=top, share=share)
     settings = curve_settings(options)
     outputs = binary_outputs(options.metrics, settings, DEFAULT_METRICS)
     if clusters(scored):

@@ -84,6 +84,9 @@ CREATE OR REPLACE TEMP MACRO _cm_edges_reached(_rows, _edges) AS TABLE FROM quer
         _cm_fill($$
             SELECT *, CASE typeof(score) WHEN 'FLOAT' THEN {floats} ELSE {doubles} END AS level
             FROM query_table({rows})$$,
-            {'rows': _cm_literal(_rows), 'floats': _both[1]['earlier'], 'doubles': _both[2]['earlier']})
+            {
+                'rows': _cm_literal(_rows),
+                'floats': _both[1]['earlier'], 'doubles': _both[2]['earlier']
+            })
     ))[1]
 );

@@ -22,7 +22,7 @@ CREATE OR REPLACE TEMP MACRO _cm_uniform_bins(_call) AS TABLE
         AND _cm_is_probability(y_true IS NULL OR level BETWEEN 1 AND _call['bins']::DOUBLE, _call);
 
 -- Out: the same for bins of about equal size. A score's bin follows from the share of its group
--- that scores lower, so tied scores stay together. A bin starts at its lowest score, the first at 0.
+-- that scores lower, so tied scores stay together. A bin starts at its lowest score or at 0.
 CREATE OR REPLACE TEMP MACRO _cm_quantile_bins(_call) AS TABLE
     WITH _cm_rows AS (SELECT *, score AS level FROM _cm_read_scores(_call)),
         _cm_levels AS (

@@ -3,7 +3,14 @@
 -- Out: key, a `number` that sorts and groups like it, threshold and the four counts.
 CREATE OR REPLACE TEMP MACRO _cm_curve_points
     (_call, _absent UUID, _every_score) AS TABLE (
-        WITH _cm_rows AS (FROM _cm_read_scores(_call)),
+        -- Beyond 1 a stored score is no bin's edge, so it could not serve as the best threshold.
+        WITH _cm_rows AS (
+                FROM _cm_read_scores(_call)
+                WHERE _cm_unless(CASE
+                    WHEN _call['function'] = 'best_threshold' AND _call['count'] <> '1'
+                        AND is_binned AND (score <= -1 OR score > 1)
+                    THEN _cm_say_stored_bin_without_edge(score) END)
+            ),
             _cm_swept AS (FROM _cm_at_each_score('_cm_rows', _call, _every_score))
         FROM _cm_refusing('_cm_swept',
             CASE WHEN _call['cluster'] IS NOT NULL THEN _cm_say_cluster_needs_thresholds() END)
@@ -18,7 +25,9 @@ CREATE OR REPLACE TEMP MACRO _cm_curve_columns(_call) AS
 
 -- Binary confusion counts and metrics at each threshold: one row per group and threshold.
 CREATE OR REPLACE TEMP MACRO _cm_curve(_call) AS TABLE
-    WITH _cm_swept AS (FROM _cm_curve_points(_call, _call['thresholds'], true) WHERE threshold IS NOT NULL),
+    WITH _cm_swept AS (
+            FROM _cm_curve_points(_call, _call['thresholds'], true) WHERE threshold IS NOT NULL
+        ),
         _cm_measured AS (FROM _cm_at_thresholds(
             '_cm_swept', _call, _cm_shown_requests(_call, _cm_default_binary())))
     FROM _cm_class_result('_cm_measured', _call, _cm_curve_columns(_call),
@@ -50,9 +59,10 @@ CREATE OR REPLACE TEMP MACRO _cm_is_best_at_a_positive(_call) AS
     _call['zero_division'] IS NULL AND (_call['at_least'] IS NULL OR _call['confidence'] IS NULL)
     AND _call['maximize'] IS NOT NULL AND _call['at_most'] IS NULL
     AND list_has_all(_cm_never_gain_from_fp(), list_append(
-        map_keys(TRY_CAST(_call['at_least'] AS MAP(VARCHAR, VARCHAR))), _call['maximize']::VARCHAR));
+        map_keys(TRY_CAST(_call['at_least'] AS MAP(VARCHAR, VARCHAR))),
+        _call['maximize']::VARCHAR));
 
--- SQL that holds `metrics` to the `_limits`: by the interval's `_end` if there is one, or the value.
+-- SQL that holds `metrics` to the `_limits`: by the interval's `_end`, or else by the value.
 CREATE OR REPLACE TEMP MACRO _cm_within_sql(_limits, _call, _end, _sign) AS _cm_join([
     _cm_fill(' AND metrics[{name}] {sign} {limit}', {
         'name': _cm_literal(_limit['key'] || CASE
@@ -85,17 +95,19 @@ CREATE OR REPLACE TEMP MACRO _cm_best_points(_merits, _peaks) AS TABLE
     WHERE peak - merit <= 1e-13 * greatest(abs(merit), 1)
     QUALIFY threshold = max(threshold) OVER (PARTITION BY number);
 
--- The threshold that is best by one metric, within floors and ceilings on others: one row per group.
+-- The threshold that is best by one metric, within limits on others: one row per group.
 CREATE OR REPLACE TEMP MACRO _cm_best_threshold(_call) AS TABLE
     WITH _cm_swept AS (
             FROM _cm_curve_points(_call, _call['thresholds'], NOT _cm_is_best_at_a_positive(_call))
         ),
         _cm_tried AS (
-            FROM _cm_at_thresholds('_cm_swept', _call, _cm_binary_requests(_cm_goal_names(_call), []))
+            FROM _cm_at_thresholds(
+                '_cm_swept', _call, _cm_binary_requests(_cm_goal_names(_call), []))
         ),
         _cm_rated AS MATERIALIZED (FROM _cm_merits('_cm_tried', _call)),
         _cm_peaks AS MATERIALIZED (
-            SELECT number, any_value(key) AS key, max(merit) AS peak FROM _cm_rated GROUP BY number
+            SELECT number, any_value(key) AS key, max(merit) AS peak
+            FROM _cm_rated GROUP BY number
         ),
         _cm_best AS (FROM _cm_best_points('_cm_rated', '_cm_peaks')),
         _cm_measured AS (

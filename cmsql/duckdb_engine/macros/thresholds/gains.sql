@@ -25,8 +25,8 @@ CREATE OR REPLACE TEMP MACRO _cm_depth(_amount, _size, _option) AS CASE
     ELSE 'inf'::DOUBLE
 END;
 
--- In: the counts at each score. Out: those that one of the `_cuts` falls in, once for each, with its
--- top and share, the level's examples as `tied`, and the places that it leaves them as `taken`.
+-- In: the counts at each score. Out: those that one of the `_cuts` falls in, once for each, with
+-- its top and share, the level's examples as `tied`, and the places that it leaves them as `taken`.
 CREATE OR REPLACE TEMP MACRO _cm_at_cuts(_levels, _cuts, _option) AS TABLE
     WITH _cm_spans AS (
         SELECT * EXCLUDE (score), positives_size + negatives_size AS size,

@@ -1,65 +1,8 @@
 -- The four counts at each threshold ---------------------------------------------------------------
 -- Scores are counted once, then summed from the top down.
 
-CREATE OR REPLACE TEMP MACRO _cm_is_per_class(_call) AS
-    _cm_has_class_scores(_call['score'], _call['labels'], NULL);
-
--- Out: rows with y_true, score and task. With a score for each class there is a row for each
--- example and class, and the task is that class's position and label.
-CREATE OR REPLACE TEMP MACRO _cm_binary_tasks
-    (_call, _absent UUID) AS TABLE (
-        SELECT *, NULL::INTEGER AS task
-        FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])])
-    ),
-    (_call, _per_class) AS TABLE (
-        WITH _cm_columns AS (FROM _cm_scored_rows(_call, _cm_class_inputs(_call))),
-            _cm_by_class AS (
-                SELECT *, unnest(classes) AS class, unnest(scores) AS score,
-                    generate_subscripts(classes, 1) AS position
-                FROM _cm_class_scores('_cm_columns', _call)
-            )
-        SELECT * REPLACE (_cm_exact(class) = y_true AS y_true),
-            {'position': position, 'label': _cm_exact(class)} AS task
-        FROM _cm_refusing('_cm_by_class',
-            CASE WHEN _call['positive'] IS NOT NULL THEN _cm_say_positive_with_class_scores() END)
-    );
-
--- Out: such rows with the weighted score_sum. In stored score counts a score is only its bin's edge,
--- and the mean gap to the label gives the rest.
-CREATE OR REPLACE TEMP MACRO _cm_read_scores(_call) AS TABLE
-    SELECT * REPLACE (
-            CASE WHEN _call['weight'] IS NULL OR weight IS NOT NULL THEN score END AS score),
-        weight * CASE WHEN _call['count'] <> '1'
-            THEN coalesce(TRY_CAST(y_true AS DOUBLE) - mean_expected_calibration_error, score)
-            ELSE score END AS score_sum
-    FROM _cm_binary_tasks(_call, _cm_when(_cm_is_per_class(_call)));
-
--- In: key, and task if there are classes. Out: each class as a group of its own.
-CREATE OR REPLACE TEMP MACRO _cm_task_in_key
-    (_table, _absent UUID) AS TABLE (FROM query_table(_table)),
-    (_table, _per_class) AS TABLE (
-        SELECT * REPLACE (struct_insert(key, _cm_task := task) AS key)
-        FROM query_table(_table)
-        WHERE task IS NOT NULL
-    );
-
-CREATE OR REPLACE TEMP MACRO _cm_task_from_key
-    (_table, _absent UUID) AS TABLE (FROM query_table(_table)),
-    (_table, _per_class) AS TABLE (SELECT *, unnest(key['_cm_task']) FROM query_table(_table));
-
--- As _cm_result, with any class as `label` after the keys, in the order of the classes.
-CREATE OR REPLACE TEMP MACRO _cm_class_result(
-    _table, _call, _columns, _order, _counts := ['tp', 'fp', 'fn', 'tn'], _keys_first := true
-) AS TABLE
-    WITH _cm_labelled AS (FROM _cm_task_from_key(_table, _cm_when(_cm_is_per_class(_call))))
-    FROM _cm_result('_cm_labelled', _call,
-        list_concat(CASE WHEN _cm_is_per_class(_call) THEN ['label'] END, _columns),
-        list_concat(
-            CASE WHEN _cm_is_per_class(_call) AND _keys_first THEN ['position ASC'] END, _order),
-        _counts, _keys_first := _keys_first);
-
--- In: such rows with a level. Out: key, cluster, level, a boolean y_true, n, weight, weight_sq and
--- the `_sums`. Missing rows have a NULL in level or y_true.
+-- In: rows of _cm_read_scores with a level. Out: key, cluster, level, a boolean y_true, n, weight,
+-- weight_sq and the `_sums`. Missing rows have a NULL in level or y_true.
 CREATE OR REPLACE TEMP MACRO _cm_count_levels(_rows, _call, _sums := NULL) AS TABLE
     WITH _cm_by_level AS (
         SELECT *, NULL AS y_pred
@@ -69,7 +12,7 @@ CREATE OR REPLACE TEMP MACRO _cm_count_levels(_rows, _call, _sums := NULL) AS TA
     FROM _cm_as_binary('_cm_keyed', _call['positive'], _call['y_true'], NULL);
 
 -- In: such counts. Out: key, level and the amount of each class there.
-CREATE OR REPLACE TEMP MACRO _cm_by_class(_levels) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_level_amounts(_levels) AS TABLE
     SELECT key, level,
         sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
         sum(CASE WHEN NOT y_true THEN weight ELSE 0 END) AS negatives,
@@ -141,7 +84,7 @@ CREATE OR REPLACE TEMP MACRO _cm_at_edges(_call, _edges) AS TABLE
                 QUALIFY _cm_few_points(count(*) OVER (), len(_edges), 'thresholds')
             ), range(1, len(_edges) + 1) AS _cm_places(level)
         ),
-        _cm_amounts AS (FROM _cm_by_class('_cm_every_level')),
+        _cm_amounts AS (FROM _cm_level_amounts('_cm_every_level')),
         _cm_swept AS (
             SELECT *, _edges[level] AS threshold FROM _cm_summed_down('_cm_amounts') WHERE level > 0
         )
@@ -150,8 +93,8 @@ CREATE OR REPLACE TEMP MACRO _cm_at_edges(_call, _edges) AS TABLE
 -- In: standings. Out: the same with fn, tn and their squares, as in _cm_summed_down.
 CREATE OR REPLACE TEMP MACRO _cm_with_counts_below
     (_standings, _absent UUID) AS TABLE (
-        SELECT *, positives_size - positives_reached AS fn, negatives_size - negatives_reached AS tn,
-            fn AS fn_sq, tn AS tn_sq
+        SELECT *, positives_size - positives_reached AS fn,
+            negatives_size - negatives_reached AS tn, fn AS fn_sq, tn AS tn_sq
         FROM query_table(_standings)
     ),
     (_standings, _weight) AS TABLE (
