@@ -556,15 +556,7 @@ CREATE OR REPLACE TEMP MACRO _cm_near_miss(_label, _positive) AS CASE
     THEN _label::VARCHAR
 END;
 
--- The option `labels` as a list of text, which is empty if it was not given.
-CREATE OR REPLACE TEMP MACRO _cm_labels(_labels) AS [CASE
-    WHEN _labels IS NOT NULL AND (len(_given) = 0 OR list_unique(_cm_exact(_given)) < len(_given))
-    THEN _cm_fail(concat(
-        'labels is ', _given::VARCHAR, '. Give at least one label, and each only once.'))
-    ELSE _given
-END FOR _given IN [_cm_list(_labels)]][1];
-
--- One of those labels in the type of `_label`.
+-- One of the option `labels`, which are text, in the type of `_label`.
 CREATE OR REPLACE TEMP MACRO _cm_as_label(_text, _label) AS coalesce(
     TRY(cast_to_type(_text, _label)),
     _cm_fail(_cm_say_label_of_another_type('labels', _text, typeof(_label)))
@@ -5694,21 +5686,23 @@ CREATE OR REPLACE TEMP MACRO _cm_checked_labels(_sums, _true_column, _predicted_
 AS TABLE
     WITH _cm_unchecked AS MATERIALIZED (
         FROM query_table(_sums)
-    ), _cm_label_pairs AS MATERIALIZED (
-        SELECT _cm_label_texts(y_true) AS truths, _cm_label_texts(y_pred) AS guesses,
-            typeof(y_true) AS true_type, typeof(y_pred) AS predicted_type,
-            y_true IS NOT NULL AND y_pred IS NOT NULL AS complete
-        FROM (SELECT DISTINCT y_true, y_pred FROM _cm_unchecked)
+    ), _cm_label_lists AS MATERIALIZED (
+        FROM (
+            SELECT 'true' AS side, _true_column AS name, typeof(y_true) AS type,
+                _cm_label_texts(y_true) AS texts
+            FROM (SELECT DISTINCT y_true FROM _cm_unchecked WHERE y_true IS NOT NULL)
+            UNION ALL
+            SELECT 'predicted', _predicted_column, typeof(y_pred), _cm_label_texts(y_pred)
+            FROM (SELECT DISTINCT y_pred FROM _cm_unchecked WHERE y_pred IS NOT NULL)
+        )
         WHERE _predicted_column IS NOT NULL
     ), _cm_seen AS (
         SELECT label, _cm_loosely(label) AS alike, bool_or(is_text) AS is_text,
             bool_or(side = 'true') AS is_true, bool_or(side = 'predicted') AS is_predicted,
             bool_or(side = 'named') AS is_named
         FROM (
-            SELECT unnest(truths) AS label, 'true' AS side, true_type LIKE 'VARCHAR%' AS is_text
-            FROM _cm_label_pairs
-            UNION ALL
-            SELECT unnest(guesses), 'predicted', true_type LIKE 'VARCHAR%' FROM _cm_label_pairs
+            SELECT unnest(texts) AS label, side, type LIKE 'VARCHAR%' AS is_text
+            FROM _cm_label_lists
             UNION ALL
             SELECT unnest(_cm_exact(_labels::VARCHAR[])), 'named', false
         )
@@ -5724,17 +5718,12 @@ AS TABLE
     ), _cm_label_faults AS (
         -- One pair may be the labels 0 and 1, but not every pair.
         SELECT 1 AS place, CASE
-            WHEN bool_or(true_type LIKE 'BOOLEAN[%' AND predicted_type LIKE 'BOOLEAN[%')
-                OR bool_or(_cm_kind(true_type) = 'number list') AND (
-                    max(greatest(_cm_flag_count(truths), _cm_flag_count(guesses))) > 2
-                    OR bool_and(_cm_flag_count(truths) = 2 AND _cm_flag_count(guesses) = 2)
-                        FILTER (complete))
+            WHEN bool_and(type LIKE 'BOOLEAN[%') OR bool_or(_cm_kind(type) = 'number list')
+                AND (max(_cm_flag_count(texts)) > 2 OR bool_and(_cm_flag_count(texts) = 2))
             THEN _cm_say_indicator_vectors()
-            ELSE coalesce(
-                min(_cm_list_fault(truths, true_type, _true_column)),
-                min(_cm_list_fault(guesses, predicted_type, _predicted_column)))
+            ELSE arg_max(_cm_list_fault(texts, type, name), side)
         END AS fault
-        FROM _cm_label_pairs
+        FROM _cm_label_lists
         UNION ALL
         SELECT 2, coalesce(
             min(_cm_say_look_alikes(_predicted_column, label, _true_column, in_truth))
@@ -5901,7 +5890,8 @@ END) FOR _both IN [[_given, [lower(_name) FOR _name IN _given]] FOR _given IN [_
 -- A window ends in each period in which its group has rows. Groups that are compared, those of the
 -- first key, have the same windows. Rows without a period stay as they are.
 -- DuckDB sums a frame from a tree of partial sums: the cost hardly grows with the window, and
--- nothing is subtracted, which would leave rounding behind. Other merges are of the joined rows.
+-- nothing is subtracted, which would leave rounding behind.
+-- A cell gets a row to sum over at each end of a window in its own block of time and the next.
 CREATE OR REPLACE TEMP MACRO _cm_by_window_sql
     (_absent UUID, _job, _query) AS _query,
     (_rolling, _job, _query) AS _cm_fill($$
@@ -5910,31 +5900,31 @@ CREATE OR REPLACE TEMP MACRO _cm_by_window_sql
             FROM ({query})
         ), _cm_ends AS (
             SELECT DISTINCT _listed AS _group, "key period" AS _end, _step AS _last FROM _cm_periods
-        )$$ || CASE WHEN _job['has_merges'] THEN $$
-        SELECT {series} _end AS "key period", {merges}
-        FROM _cm_periods JOIN _cm_ends ON _listed IS NOT DISTINCT FROM _group
-            AND coalesce(_last, 1e15) - coalesce(_step, 1e15) BETWEEN 0 AND {rolling} - 1
-        GROUP BY ALL$$ ELSE $$, _cm_blocks AS (
+        ), _cm_blocks AS (
             SELECT DISTINCT {series} _listed, floor(_step::DOUBLE / {rolling}) + _later AS _block
             FROM _cm_periods, range(2) AS _cm_shifts(_later)
         )
-        SELECT {series} _end AS "key period", {windows}
+        SELECT {series} "key period", {windows}
         FROM (
-            FROM _cm_periods
-            UNION ALL BY NAME
-            SELECT {series} _end, _last AS _step, true AS _is_end
-            FROM _cm_blocks JOIN _cm_ends ON _listed IS NOT DISTINCT FROM _group
-                AND _block IS NOT DISTINCT FROM floor(_last::DOUBLE / {rolling})
+            SELECT {series} "key period", _step, {sums}
+            FROM (
+                FROM _cm_periods
+                UNION ALL BY NAME
+                SELECT {series} _end AS "key period", _last AS _step
+                FROM _cm_blocks JOIN _cm_ends ON _listed IS NOT DISTINCT FROM _group
+                    AND _block IS NOT DISTINCT FROM floor(_last::DOUBLE / {rolling})
+            )
+            GROUP BY ALL
         )
         WINDOW _window AS (PARTITION BY {series} NULL::INTEGER ORDER BY _step ASC NULLS LAST
             RANGE BETWEEN {rolling} - 1 PRECEDING AND CURRENT ROW)
-        QUALIFY _is_end AND sum(n) OVER _window > 0$$ END, {
+        QUALIFY sum(n) OVER _window > 0$$, {
         'query': _query,
         'every': _cm_literal(_job['every']),
         'listed': _cm_each('"key {text}", ', _job['keys'][1 + _job['compared']::INTEGER:-2]),
         'series': _cm_each('"key {text}", ', _job['keys'][:-2]) || _job['dimensions'],
-        'merges': _job['merges'],
-        'windows': regexp_replace(_job['merges'], 'sum\([^)]*\)', '(\0 OVER _window)', 'g'),
+        'sums': _job['sums'],
+        'windows': regexp_replace(_job['sums'], 'sum\([^)]*\)', '(\0 OVER _window)', 'g'),
         'rolling': _rolling::INTEGER
     });
 
@@ -5942,22 +5932,21 @@ CREATE OR REPLACE TEMP MACRO _cm_by_window_sql
 -- of rows as columns are added. Past three, each slice is counted by itself in the same scan.
 CREATE OR REPLACE TEMP MACRO _cm_by_slice_sql
     (_absent UUID, _job) AS concat(
-        'SELECT ', _job['row_keys'], _job['dimensions'], _job['aggregates'],
+        'SELECT ', _job['row_keys'], _job['dimensions'], _job['sums'],
         ' FROM ', _job['rows'], ' GROUP BY ALL'),
     (_sets, _job) AS _cm_fill(
         CASE WHEN len(_job['sliced']) <= greatest(3, list_max([len(_set) FOR _set IN _sets]))
-        THEN $$SELECT {sliced} {shared} CASE {titles} END AS "key slice", {merges}
-            FROM (SELECT {row_keys} {dimensions} {aggregates} FROM {rows} GROUP BY ALL)
+        THEN $$SELECT {sliced} {shared} CASE {titles} END AS "key slice", {sums}
+            FROM (SELECT {row_keys} {dimensions} {sums} FROM {rows} GROUP BY ALL)
             GROUP BY {shared} GROUPING SETS ({sets})$$
-        ELSE $$SELECT {sliced} {shared} CASE {titles} END AS "key slice", {aggregates}
+        ELSE $$SELECT {sliced} {shared} CASE {titles} END AS "key slice", {sums}
             FROM (SELECT {row_keys} COLUMNS(lambda _c: _c NOT LIKE 'key %') FROM {rows})
             GROUP BY {shared} GROUPING SETS ({sets})$$
         END, {
         'rows': _job['rows'],
         'row_keys': _job['row_keys'],
         'dimensions': _job['dimensions'],
-        'aggregates': _job['aggregates'],
-        'merges': _job['merges'],
+        'sums': _job['sums'],
         'sliced': _cm_each('"key {text}", ', _job['sliced']),
         'shared': _job['dimensions'] || _cm_each('"key {text}", ', [
             _key FOR _key IN _job['keys'] IF NOT list_contains(_job['sliced'] || ['slice'], _key)
@@ -5993,13 +5982,11 @@ CREATE OR REPLACE TEMP MACRO _cm_sums_sql(_job) AS _cm_fill($$
 });
 
 -- In: rows with key, n, weight, weight_sq and slice_marks, as _cm_scan gives them.
--- Out: key, the `_dimensions`, n, weight, weight_sq, the `_sums` and the `_aggregates`, for each
--- group, slice and window and each combination of dimensions that occurs there.
--- _aggregates: SQL such as 'list(score) AS kept'. _merges: how its results combine, such as
--- 'flatten(list(kept)) AS kept'.
+-- Out: key, the `_dimensions`, n, weight, weight_sq and the `_sums`, for each group, slice and
+-- window and each combination of dimensions that occurs there.
 -- Without keys there is always a group, so an empty row stands for it: it has n = 0.
 CREATE OR REPLACE TEMP MACRO _cm_summed(
-    _rows, _call, _dimensions, _sums := NULL, _aggregates := NULL, _merges := NULL, _flat := false
+    _rows, _call, _dimensions, _sums := NULL, _flat := false
 ) AS TABLE FROM query(list_transform([_call], lambda _options: {
     'rows': concat('query_table(', _cm_literal(_rows), ')'),
     'row_keys': _cm_each(
@@ -6012,15 +5999,11 @@ CREATE OR REPLACE TEMP MACRO _cm_summed(
     'rolling': _options['rolling'],
     'every': _options['every'],
     'compared': _options['across'] IS NOT NULL AND _options['by'] IS NOT NULL,
-    'has_merges': _merges IS NOT NULL,
     'weighted': _options['weight'] IS NOT NULL,
     'stored': _options['count'] <> '1',
     'dimensions': _cm_each('"{text}", ', _dimensions),
     'sums': _cm_sum_items(_options, _sums)
-}).list_transform(lambda _summing: struct_insert(_summing,
-    aggregates := concat(_aggregates || ', ', _summing['sums']),
-    merges := concat(_merges || ', ', _summing['sums'])
-)).list_transform(lambda _summing: _cm_sums_sql(_summing))[1]);
+}).list_transform(lambda _summing: _cm_sums_sql(_summing))[1]);
 
 -- Stored counts -----------------------------------------------------------------------------------
 -- How they say how they were made, and which calls may read them. What their other columns do not
@@ -13025,10 +13008,9 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels, _wrong := fal
             _cm_outcomes(y_true, y_pred, _labels) AS outcome,
             floor(weight / unit) * unit AS coarse, weight - coarse AS fine,
             floor(weight_sq / unit_sq) * unit_sq AS coarse_sq, weight_sq - coarse_sq AS fine_sq
-        FROM (
-            SELECT *, _cm_exact_unit(sum(weight) OVER (PARTITION BY _keys)) AS unit,
-                _cm_exact_unit(sum(weight_sq) OVER (PARTITION BY _keys)) AS unit_sq
-            FROM (SELECT *, row(*COLUMNS('^key')) AS _keys FROM query_table(_cells))
+        FROM query_table(_cells), (
+            SELECT _cm_exact_unit(sum(weight)) AS unit, _cm_exact_unit(sum(weight_sq)) AS unit_sq
+            FROM query_table(_cells)
         )
     ), _cm_sides AS (
         SELECT COLUMNS('^key|^coarse|^fine'), unnest(outcome.tp) AS label,

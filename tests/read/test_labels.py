@@ -332,3 +332,11 @@ def test_a_label_twice_in_an_example_that_lacks_another(engine):
 def test_heavy_weights_do_not_swallow_light_true_negatives(engine):
     rows = {"y_true": [0, 0, 1, 2], "y_pred": [0, 1, 1, 2], "w": [1e15 / 3, 1e14 / 7, 0.1, 0.2]}
     assert engine.class_metrics(rows, weight="w")["tn"][0] == pytest.approx(0.3, rel=1e-12)
+
+
+@pytest.mark.parametrize("dtype", [pl.Boolean, pl.UInt8, pl.Float32, pl.Decimal(3, 1)])
+def test_batches_with_and_without_missing_labels_add_up(polars_engine, dtype):
+    parts = [predictions(seed, missing=0.1 * (seed % 2)) for seed in range(4)]
+    parts = [part.cast(dict.fromkeys(BITS, dtype)).with_columns(one=1) for part in parts]
+    rows = pl.concat(part.lazy() for part in parts)
+    assert_same(polars_engine.metrics(rows), polars_engine.metrics(rows, by="one").drop("one"))

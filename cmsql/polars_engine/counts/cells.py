@@ -160,6 +160,13 @@ def count_cells(
     if strings and rows.segments.keys:
         # Groups times pairs of labels are many cells, which codes count twice as fast as text.
         frame = frame.with_columns(pl.col(strings).cast(unstable.fresh_categorical()))
+    is_one_table = not (rows.segments.keys or extra or rows.weighted or rows.counted)
+    if binary and is_one_table and not any(is_text(rows.dtypes[ours]) for ours in names):
+        labelled = frame.select(LABELS)
+        schema = {**labelled.collect_schema(), "n": pl.Int64()}
+        frame = labelled.map_batches(
+            _count_batch, schema=schema, streamable=True, projection_pushdown=False
+        )
     frame = rows.sum([*extra, "y_true", "y_pred"], frame)
     texts = [ours for ours in (*names, *extra) if is_text(rows.dtypes[ours])]
     if texts:
@@ -169,6 +176,26 @@ def count_cells(
         frame = checked_labels(frame, names, None if options.label else options.labels)
     return Cells(
         frame, rows.segments, rows.weighted, names, declared_order(rows), missing_is_wrong(options)
+    )
+
+
+def _count_batch(batch: pl.DataFrame) -> pl.DataFrame:
+    """A batch's cells. Counting bits is several times faster than grouping, where it will do."""
+    are_flags = all(
+        (label.dtype == pl.Boolean or label.dtype.is_numeric())
+        and not label.has_nulls()
+        and {label.min(), label.max()} <= {0, 1}
+        for label in batch
+    )
+    if not are_flags:
+        return batch.group_by(LABELS).agg(n=pl.len().cast(pl.Int64))
+    true, predicted = (label.cast(pl.Boolean) for label in batch)
+    tp = int((true & predicted).sum())
+    fn, fp = int(true.sum()) - tp, int(predicted.sum()) - tp
+    counts = [tp, fp, fn, len(batch) - tp - fp - fn]
+    cells = [(*cell, n) for cell, n in zip(OUTCOMES.values(), counts, strict=True) if n]
+    return pl.DataFrame(cells, dict.fromkeys([*LABELS, "n"], pl.Int64), orient="row").cast(
+        batch.schema
     )
 
 

@@ -60,8 +60,9 @@ def long_form(
 
 def _examples(rows: Rows, cells: Cells, positive: Label | None) -> pl.LazyFrame:
     """How many examples have each combination of counts, which are null if a row is missing."""
+    # The cells have had their labels checked.
     binary = {
-        ours: is_positive(pl.col(ours), rows.dtypes[ours], name, positive)
+        ours: is_positive(pl.col(ours), rows.dtypes[ours], name, positive, template=None)
         for ours, name in cells.names.items()
     }
     counts = {
@@ -71,21 +72,24 @@ def _examples(rows: Rows, cells: Cells, positive: Label | None) -> pl.LazyFrame:
         for name, (true, predicted) in OUTCOMES.items()
     }
     label = pl.col("label")
+    # A null is one more of the distinct values.
+    repeats = pl.col("labelled") + (pl.col("labelled") < pl.col("rows")) > pl.col("distinct")
     flags = rows.frame.with_columns(**binary)
     each = (
         (as_wrong(flags) if cells.missing_is_wrong else flags)
         .group_by(*rows.segments.row_keys, "example")
         .agg(
             pl.col(rows.measures).max(),
-            is_whole=is_complete().all(),
-            repeats=label.count() + label.is_null().any() > label.n_unique(),
+            rows=pl.len(),
+            labelled=label.count(),
+            distinct=label.hash().n_unique(),
             **counts,
         )
         .filter(
             unless(pl.col("example").is_null(), say.EXAMPLE_IS_NULL),
-            unless(pl.col("repeats") & pl.col("example").is_not_null(), say.LABEL_TWICE_IN_EXAMPLE),
+            unless(repeats & pl.col("example").is_not_null(), say.LABEL_TWICE_IN_EXAMPLE),
         )
-        .with_columns(pl.when("is_whole").then(pl.col(*counts)))
+        .with_columns(pl.when(pl.sum_horizontal(*counts) == pl.col("rows")).then(pl.col(*counts)))
     )
     summed = rows.segments.sum(each, list(counts), rows.measures).cache()
     return summed.select(

@@ -127,11 +127,11 @@ def is_positive(
     dtype: pl.DataType,
     name: str,
     positive: Label | None,
-    template: str = say.NOT_BINARY,
+    template: str | None = say.NOT_BINARY,
 ) -> pl.Expr:
     """True for the positive label, false for any other, null for none.
 
-    `template` is the message for a label that is not binary.
+    `template` is the message for a label that is not binary. Without it, none is refused.
     """
     if is_list(dtype):
         raise CmsqlError(say.LISTS_ARE_NOT_BINARY, name=name)
@@ -148,6 +148,8 @@ def is_positive(
     else:
         text = label.cast(pl.String).str.to_lowercase()
         is_one, is_zero = text.is_in(_TRUE_TEXTS), text.is_in(_FALSE_TEXTS)
+    if template is None:
+        return is_one
     return pl.when(unless(~is_one & ~is_zero, template, name=name, label=label)).then(is_one)
 
 

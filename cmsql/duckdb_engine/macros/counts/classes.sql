@@ -94,10 +94,9 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels, _wrong := fal
             _cm_outcomes(y_true, y_pred, _labels) AS outcome,
             floor(weight / unit) * unit AS coarse, weight - coarse AS fine,
             floor(weight_sq / unit_sq) * unit_sq AS coarse_sq, weight_sq - coarse_sq AS fine_sq
-        FROM (
-            SELECT *, _cm_exact_unit(sum(weight) OVER (PARTITION BY _keys)) AS unit,
-                _cm_exact_unit(sum(weight_sq) OVER (PARTITION BY _keys)) AS unit_sq
-            FROM (SELECT *, row(*COLUMNS('^key')) AS _keys FROM query_table(_cells))
+        FROM query_table(_cells), (
+            SELECT _cm_exact_unit(sum(weight)) AS unit, _cm_exact_unit(sum(weight_sq)) AS unit_sq
+            FROM query_table(_cells)
         )
     ), _cm_sides AS (
         SELECT COLUMNS('^key|^coarse|^fine'), unnest(outcome.tp) AS label,

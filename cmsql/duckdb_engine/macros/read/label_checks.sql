@@ -32,21 +32,23 @@ CREATE OR REPLACE TEMP MACRO _cm_checked_labels(_sums, _true_column, _predicted_
 AS TABLE
     WITH _cm_unchecked AS MATERIALIZED (
         FROM query_table(_sums)
-    ), _cm_label_pairs AS MATERIALIZED (
-        SELECT _cm_label_texts(y_true) AS truths, _cm_label_texts(y_pred) AS guesses,
-            typeof(y_true) AS true_type, typeof(y_pred) AS predicted_type,
-            y_true IS NOT NULL AND y_pred IS NOT NULL AS complete
-        FROM (SELECT DISTINCT y_true, y_pred FROM _cm_unchecked)
+    ), _cm_label_lists AS MATERIALIZED (
+        FROM (
+            SELECT 'true' AS side, _true_column AS name, typeof(y_true) AS type,
+                _cm_label_texts(y_true) AS texts
+            FROM (SELECT DISTINCT y_true FROM _cm_unchecked WHERE y_true IS NOT NULL)
+            UNION ALL
+            SELECT 'predicted', _predicted_column, typeof(y_pred), _cm_label_texts(y_pred)
+            FROM (SELECT DISTINCT y_pred FROM _cm_unchecked WHERE y_pred IS NOT NULL)
+        )
         WHERE _predicted_column IS NOT NULL
     ), _cm_seen AS (
         SELECT label, _cm_loosely(label) AS alike, bool_or(is_text) AS is_text,
             bool_or(side = 'true') AS is_true, bool_or(side = 'predicted') AS is_predicted,
             bool_or(side = 'named') AS is_named
         FROM (
-            SELECT unnest(truths) AS label, 'true' AS side, true_type LIKE 'VARCHAR%' AS is_text
-            FROM _cm_label_pairs
-            UNION ALL
-            SELECT unnest(guesses), 'predicted', true_type LIKE 'VARCHAR%' FROM _cm_label_pairs
+            SELECT unnest(texts) AS label, side, type LIKE 'VARCHAR%' AS is_text
+            FROM _cm_label_lists
             UNION ALL
             SELECT unnest(_cm_exact(_labels::VARCHAR[])), 'named', false
         )
@@ -62,17 +64,12 @@ AS TABLE
     ), _cm_label_faults AS (
         -- One pair may be the labels 0 and 1, but not every pair.
         SELECT 1 AS place, CASE
-            WHEN bool_or(true_type LIKE 'BOOLEAN[%' AND predicted_type LIKE 'BOOLEAN[%')
-                OR bool_or(_cm_kind(true_type) = 'number list') AND (
-                    max(greatest(_cm_flag_count(truths), _cm_flag_count(guesses))) > 2
-                    OR bool_and(_cm_flag_count(truths) = 2 AND _cm_flag_count(guesses) = 2)
-                        FILTER (complete))
+            WHEN bool_and(type LIKE 'BOOLEAN[%') OR bool_or(_cm_kind(type) = 'number list')
+                AND (max(_cm_flag_count(texts)) > 2 OR bool_and(_cm_flag_count(texts) = 2))
             THEN _cm_say_indicator_vectors()
-            ELSE coalesce(
-                min(_cm_list_fault(truths, true_type, _true_column)),
-                min(_cm_list_fault(guesses, predicted_type, _predicted_column)))
+            ELSE arg_max(_cm_list_fault(texts, type, name), side)
         END AS fault
-        FROM _cm_label_pairs
+        FROM _cm_label_lists
         UNION ALL
         SELECT 2, coalesce(
             min(_cm_say_look_alikes(_predicted_column, label, _true_column, in_truth))

@@ -121,15 +121,7 @@ CREATE OR REPLACE TEMP MACRO _cm_near_miss(_label, _positive) AS CASE
     THEN _label::VARCHAR
 END;
 
--- The option `labels` as a list of text, which is empty if it was not given.
-CREATE OR REPLACE TEMP MACRO _cm_labels(_labels) AS [CASE
-    WHEN _labels IS NOT NULL AND (len(_given) = 0 OR list_unique(_cm_exact(_given)) < len(_given))
-    THEN _cm_fail(concat(
-        'labels is ', _given::VARCHAR, '. Give at least one label, and each only once.'))
-    ELSE _given
-END FOR _given IN [_cm_list(_labels)]][1];
-
--- One of those labels in the type of `_label`.
+-- One of the option `labels`, which are text, in the type of `_label`.
 CREATE OR REPLACE TEMP MACRO _cm_as_label(_text, _label) AS coalesce(
     TRY(cast_to_type(_text, _label)),
     _cm_fail(_cm_say_label_of_another_type('labels', _text, typeof(_label)))

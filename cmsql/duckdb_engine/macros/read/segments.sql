@@ -54,7 +54,8 @@ END) FOR _both IN [[_given, [lower(_name) FOR _name IN _given]] FOR _given IN [_
 -- A window ends in each period in which its group has rows. Groups that are compared, those of the
 -- first key, have the same windows. Rows without a period stay as they are.
 -- DuckDB sums a frame from a tree of partial sums: the cost hardly grows with the window, and
--- nothing is subtracted, which would leave rounding behind. Other merges are of the joined rows.
+-- nothing is subtracted, which would leave rounding behind.
+-- A cell gets a row to sum over at each end of a window in its own block of time and the next.
 CREATE OR REPLACE TEMP MACRO _cm_by_window_sql
     (_absent UUID, _job, _query) AS _query,
     (_rolling, _job, _query) AS _cm_fill($$
@@ -63,31 +64,31 @@ CREATE OR REPLACE TEMP MACRO _cm_by_window_sql
             FROM ({query})
         ), _cm_ends AS (
             SELECT DISTINCT _listed AS _group, "key period" AS _end, _step AS _last FROM _cm_periods
-        )$$ || CASE WHEN _job['has_merges'] THEN $$
-        SELECT {series} _end AS "key period", {merges}
-        FROM _cm_periods JOIN _cm_ends ON _listed IS NOT DISTINCT FROM _group
-            AND coalesce(_last, 1e15) - coalesce(_step, 1e15) BETWEEN 0 AND {rolling} - 1
-        GROUP BY ALL$$ ELSE $$, _cm_blocks AS (
+        ), _cm_blocks AS (
             SELECT DISTINCT {series} _listed, floor(_step::DOUBLE / {rolling}) + _later AS _block
             FROM _cm_periods, range(2) AS _cm_shifts(_later)
         )
-        SELECT {series} _end AS "key period", {windows}
+        SELECT {series} "key period", {windows}
         FROM (
-            FROM _cm_periods
-            UNION ALL BY NAME
-            SELECT {series} _end, _last AS _step, true AS _is_end
-            FROM _cm_blocks JOIN _cm_ends ON _listed IS NOT DISTINCT FROM _group
-                AND _block IS NOT DISTINCT FROM floor(_last::DOUBLE / {rolling})
+            SELECT {series} "key period", _step, {sums}
+            FROM (
+                FROM _cm_periods
+                UNION ALL BY NAME
+                SELECT {series} _end AS "key period", _last AS _step
+                FROM _cm_blocks JOIN _cm_ends ON _listed IS NOT DISTINCT FROM _group
+                    AND _block IS NOT DISTINCT FROM floor(_last::DOUBLE / {rolling})
+            )
+            GROUP BY ALL
         )
         WINDOW _window AS (PARTITION BY {series} NULL::INTEGER ORDER BY _step ASC NULLS LAST
             RANGE BETWEEN {rolling} - 1 PRECEDING AND CURRENT ROW)
-        QUALIFY _is_end AND sum(n) OVER _window > 0$$ END, {
+        QUALIFY sum(n) OVER _window > 0$$, {
         'query': _query,
         'every': _cm_literal(_job['every']),
         'listed': _cm_each('"key {text}", ', _job['keys'][1 + _job['compared']::INTEGER:-2]),
         'series': _cm_each('"key {text}", ', _job['keys'][:-2]) || _job['dimensions'],
-        'merges': _job['merges'],
-        'windows': regexp_replace(_job['merges'], 'sum\([^)]*\)', '(\0 OVER _window)', 'g'),
+        'sums': _job['sums'],
+        'windows': regexp_replace(_job['sums'], 'sum\([^)]*\)', '(\0 OVER _window)', 'g'),
         'rolling': _rolling::INTEGER
     });
 
@@ -95,22 +96,21 @@ CREATE OR REPLACE TEMP MACRO _cm_by_window_sql
 -- of rows as columns are added. Past three, each slice is counted by itself in the same scan.
 CREATE OR REPLACE TEMP MACRO _cm_by_slice_sql
     (_absent UUID, _job) AS concat(
-        'SELECT ', _job['row_keys'], _job['dimensions'], _job['aggregates'],
+        'SELECT ', _job['row_keys'], _job['dimensions'], _job['sums'],
         ' FROM ', _job['rows'], ' GROUP BY ALL'),
     (_sets, _job) AS _cm_fill(
         CASE WHEN len(_job['sliced']) <= greatest(3, list_max([len(_set) FOR _set IN _sets]))
-        THEN $$SELECT {sliced} {shared} CASE {titles} END AS "key slice", {merges}
-            FROM (SELECT {row_keys} {dimensions} {aggregates} FROM {rows} GROUP BY ALL)
+        THEN $$SELECT {sliced} {shared} CASE {titles} END AS "key slice", {sums}
+            FROM (SELECT {row_keys} {dimensions} {sums} FROM {rows} GROUP BY ALL)
             GROUP BY {shared} GROUPING SETS ({sets})$$
-        ELSE $$SELECT {sliced} {shared} CASE {titles} END AS "key slice", {aggregates}
+        ELSE $$SELECT {sliced} {shared} CASE {titles} END AS "key slice", {sums}
             FROM (SELECT {row_keys} COLUMNS(lambda _c: _c NOT LIKE 'key %') FROM {rows})
             GROUP BY {shared} GROUPING SETS ({sets})$$
         END, {
         'rows': _job['rows'],
         'row_keys': _job['row_keys'],
         'dimensions': _job['dimensions'],
-        'aggregates': _job['aggregates'],
-        'merges': _job['merges'],
+        'sums': _job['sums'],
         'sliced': _cm_each('"key {text}", ', _job['sliced']),
         'shared': _job['dimensions'] || _cm_each('"key {text}", ', [
             _key FOR _key IN _job['keys'] IF NOT list_contains(_job['sliced'] || ['slice'], _key)
@@ -146,13 +146,11 @@ CREATE OR REPLACE TEMP MACRO _cm_sums_sql(_job) AS _cm_fill($$
 });
 
 -- In: rows with key, n, weight, weight_sq and slice_marks, as _cm_scan gives them.
--- Out: key, the `_dimensions`, n, weight, weight_sq, the `_sums` and the `_aggregates`, for each
--- group, slice and window and each combination of dimensions that occurs there.
--- _aggregates: SQL such as 'list(score) AS kept'. _merges: how its results combine, such as
--- 'flatten(list(kept)) AS kept'.
+-- Out: key, the `_dimensions`, n, weight, weight_sq and the `_sums`, for each group, slice and
+-- window and each combination of dimensions that occurs there.
 -- Without keys there is always a group, so an empty row stands for it: it has n = 0.
 CREATE OR REPLACE TEMP MACRO _cm_summed(
-    _rows, _call, _dimensions, _sums := NULL, _aggregates := NULL, _merges := NULL, _flat := false
+    _rows, _call, _dimensions, _sums := NULL, _flat := false
 ) AS TABLE FROM query(list_transform([_call], lambda _options: {
     'rows': concat('query_table(', _cm_literal(_rows), ')'),
     'row_keys': _cm_each(
@@ -165,12 +163,8 @@ CREATE OR REPLACE TEMP MACRO _cm_summed(
     'rolling': _options['rolling'],
     'every': _options['every'],
     'compared': _options['across'] IS NOT NULL AND _options['by'] IS NOT NULL,
-    'has_merges': _merges IS NOT NULL,
     'weighted': _options['weight'] IS NOT NULL,
     'stored': _options['count'] <> '1',
     'dimensions': _cm_each('"{text}", ', _dimensions),
     'sums': _cm_sum_items(_options, _sums)
-}).list_transform(lambda _summing: struct_insert(_summing,
-    aggregates := concat(_aggregates || ', ', _summing['sums']),
-    merges := concat(_merges || ', ', _summing['sums'])
-)).list_transform(lambda _summing: _cm_sums_sql(_summing))[1]);
+}).list_transform(lambda _summing: _cm_sums_sql(_summing))[1]);
