@@ -10,8 +10,8 @@ CREATE OR REPLACE TEMP MACRO _cm_type_kind(_type) AS CASE
     ELSE regexp_replace(_type, '_(S|MS|NS)|\[.*', '', 'g').replace('TZ', ' WITH TIME ZONE')
 END;
 
--- One row: the columns among `_names` that hold integers in some files and FLOAT in others. Fails
--- for one of unrelated types, or of types that DuckDB would round to combine them.
+-- True, unless a column among `_names` has unrelated types in the files, or types that DuckDB would
+-- round to combine them. Integers beside FLOAT become FLOAT, which holds them up to 2^24.
 CREATE OR REPLACE TEMP MACRO _cm_checked_types(_globs, _names) AS TABLE
     WITH _cm_nodes AS (
         -- A schema lists its tree depth first. `place` changes where a top-level column begins.
@@ -37,38 +37,38 @@ CREATE OR REPLACE TEMP MACRO _cm_checked_types(_globs, _names) AS TABLE
                     OR max(coalesce(precision - scale, 19)) + max(scale) > 38) AS clashes,
             arg_max(type, (kind, type)) AS last_type, arg_max(file, (kind, type)) AS last_file,
             arg_min(type, (kind, type)) AS least_type, arg_min(file, (kind, type)) AS least_file,
-            bool_or(type = 'FLOAT') AND bool_or(type LIKE '%INT%') AS may_round
+            bool_or(type = 'FLOAT') AND bool_or(regexp_matches(type, '^U?(INTEGER|BIGINT)')) AS may_round
         FROM _cm_leaves
         WHERE list_contains(_names, lower(top))
         GROUP BY lower(top), leaf
+    ), _cm_faults AS (
+        SELECT _cm_say_unrelated_types(top, least_type, least_file, last_type, last_file) AS fault
+        FROM _cm_columns
+        WHERE clashes
+        UNION ALL
+        -- The statistics are read only if there is such a column.
+        SELECT concat('Column ''', path_in_schema, ''' is FLOAT in some files, which may round the ',
+            'whole numbers in ''', file_name, '''. Give it one type in all files.')
+        FROM (
+            FROM parquet_metadata(_globs)
+            LIMIT (SELECT if(bool_or(may_round), 2 ** 60, 0)::BIGINT FROM _cm_columns)
+        )
+        SEMI JOIN (FROM _cm_columns WHERE may_round) ON lower(split_part(path_in_schema, ', ', 1)) = lower(top)
+        WHERE type LIKE 'INT%' AND num_values IS DISTINCT FROM stats_null_count AND coalesce(
+            greatest(abs(TRY_CAST(stats_min_value AS DOUBLE)), abs(TRY_CAST(stats_max_value AS DOUBLE))),
+            'inf') > 16777216
     )
-    SELECT coalesce(list(lower(top)) FILTER (may_round), []) AS _cm_may_round
-    FROM _cm_columns
-    HAVING _cm_unless(min(
-        _cm_say_unrelated_types(top, least_type, least_file, last_type, last_file)
-    ) FILTER (clashes));
-
--- DuckDB combines integers and FLOAT into FLOAT, which cannot tell large integers apart.
-CREATE OR REPLACE TEMP MACRO _cm_unrounded(_value, _column, _may_round) AS CASE
-    WHEN typeof(_value) = 'FLOAT' AND abs(TRY_CAST(_value AS FLOAT)) >= 16777216
-        AND list_contains(_may_round, lower(_column))
-    THEN _cm_fail(concat(
-        'Column ''', _column, ''' is FLOAT in some files, which rounds whole numbers as large as ',
-        _value::VARCHAR, '. Give it one type in all files, or use Python or the command line.'))
-    ELSE true
-END;
+    SELECT _cm_unless(min(fault)) FROM _cm_faults;
 
 -- Parquet files' rows, as `_rows` reads them, with a check of the types in the files of `_globs`.
 -- `where` comes first: DuckDB would not take it past that check to skip files.
-CREATE OR REPLACE TEMP MACRO _cm_parquet_rows_sql(_read, _rows, _globs) AS _cm_fill($$
-    SELECT _cm_rows.* FROM ({rows}) AS _cm_rows, _cm_checked_types({globs}, {used})
-    WHERE _cm_unrounded(COLUMNS({pattern}), alias(COLUMNS({pattern})), _cm_may_round)$$, {
-    'rows': _cm_filtered_sql(_rows, _read),
-    'globs': _cm_literal(_globs) || '::VARCHAR[]',
-    'used': _cm_literal(_read['used']) || '::VARCHAR[]',
-    'pattern': _cm_literal(concat('(?i)^(_cm_file|',
-        _cm_join([regexp_escape(_used) FOR _used IN _read['used']], '|'), ')$'))
-});
+CREATE OR REPLACE TEMP MACRO _cm_parquet_rows_sql(_read, _rows, _globs) AS concat(
+    'FROM (', _cm_filtered_sql(_rows, _read), ')',
+    CASE WHEN len(_globs) > 1 OR regexp_matches(_globs[1], '[*?[]') THEN concat(
+        ' WHERE (FROM _cm_checked_types(', _cm_literal(_globs), '::VARCHAR[], ',
+        _cm_literal(_read['used']), '::VARCHAR[]))')
+    END
+);
 
 -- To combine files by name, DuckDB opens them all. If the file `_broken` stops that, the others
 -- give the types, keys aside, and `where` may yet rule it out.
