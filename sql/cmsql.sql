@@ -6725,6 +6725,14 @@ CREATE OR REPLACE TEMP MACRO _cm_batches(_parts) AS CASE
     ELSE [_cm_join(_parts, '')]
 END;
 
+-- The batches' rows as one for each key. DuckDB takes minutes to plan a join of them.
+CREATE OR REPLACE TEMP MACRO _cm_together_sql(_queries) AS [CASE
+    WHEN len(_all) = 1 THEN '(' || _all[1] || ')'
+    ELSE concat('(SELECT key, any_value(COLUMNS(* EXCLUDE (key))) FROM (', _cm_join([
+        $$SELECT COLUMNS('^([^_]|_out_)') FROM ($$ || _query || ')' FOR _query IN _all
+    ], ' UNION ALL BY NAME '), ') GROUP BY key)')
+END FOR _all IN [_queries]][1];
+
 -- In: key and the columns that `_steps` read; `_cells` names the table of cell rows.
 -- Out: the same, or after a stage 50 one row for each key, and the struct `metrics`: a DOUBLE for
 -- each result, in the order of the requests. Its field _cm_none keeps it from being empty.
@@ -6734,13 +6742,10 @@ CREATE OR REPLACE TEMP MACRO _cm_with_metrics(_table, _steps, _cells := NULL) AS
         _cm_each('"{text}" := "_out_{text}"::DOUBLE, ',
             regexp_extract_all(_program, '(?m) AS _out_(\w+)$', 1)),
         '_cm_none := NULL::DOUBLE) AS metrics FROM ',
-        _cm_join([
-            concat(
-                CASE WHEN _at = 1 THEN '(' ELSE $$JOIN (SELECT key, COLUMNS('^_out_') FROM ($$ END,
-                _cm_stages_sql(_table, _batch, _cells),
-                CASE WHEN _at = 1 THEN ')' ELSE ')) USING (key)' END)
-            FOR _batch, _at IN _cm_batches(string_split(_program, E'\nnext metric\n'))
-        ], ' ')
+        _cm_together_sql([
+            _cm_stages_sql(_table, _batch, _cells)
+            FOR _batch IN _cm_batches(string_split(_program, E'\nnext metric\n'))
+        ])
     )
     FOR _program IN [_steps]
 ][1]);

@@ -105,14 +105,14 @@ def test_a_key_may_not_be_named_like_a_metric(engine, binary):
 
 
 def test_many_metrics_equal_each_few(duckdb_engine, polars_engine, classes):
-    """SQL computes a long list in batches, which it joins by their keys."""
+    """SQL computes a long list in batches, which it puts together by their keys."""
     rows = classes.with_columns(part=pl.Series([1, None] * 100))
     asked = [
         f"{name}_{average}"
         for name in ("f1", "recall", "fpr", "npv", "jaccard")
         for average in ("macro", "micro", "samples")
     ]
-    options = {"by": "part", "metrics": asked}
+    options = {"by": "part", "metrics": asked, "confidence": 0.9}
     assert_same(
         duckdb_engine.overall_metrics(rows, **options),
         polars_engine.overall_metrics(rows, **options),
