@@ -1134,6 +1134,8 @@ def report(
     *,
     rules: str | Sequence[str] | None = ...,
     rule_file: str | PathLike[str] | None = ...,
+    expect: Mapping[str, object] | Sequence[Mapping[str, object]] | None = ...,
+    per_class: bool = ...,
     columns: str | Sequence[str] | None = ...,
     y_true: str = ...,
     y_pred: str | None = ...,
@@ -1160,8 +1162,13 @@ def report(
     skip_undefined: bool = ...,
     beta: float | None = ...,
     params: Mapping[str, float] | None = ...,
+    max_fpr: float = ...,
+    top_k: int = ...,
+    calibration_bins: int = ...,
+    bins: int | None = ...,
     model: str | None = ...,
     baseline: Label | None = ...,
+    lag: int | None = ...,
     output: str | PathLike[str] | None = ...,
     title: str | None = ...,
     progress: Callable[[str], object] | None = ...,
@@ -1179,7 +1186,7 @@ def report(
     What is not given is inferred: the task from the labels, and the columns `model`, `score`,
     `example`, a date and those to slice by from the source. The first of `metrics` leads.
     `columns` are searched for the worst slices, `rules` are checked as by `check`, and `progress`
-    is called with the name of each step.
+    is called with the name of each step. An `output` that ends in .md gets a summary in Markdown.
 
     >>> import polars as pl
     >>> rows = pl.DataFrame({"y_true": [0, 1, 1, 1], "y_pred": [0, 1, 1, 0]})
@@ -1189,6 +1196,8 @@ def report(
     Args:
         rules: What must hold, such as 'recall >= 0.8'.
         rule_file: A TOML file of rules and options. The call adds rules and overrides options.
+        expect: Columns with the values that must occur in each group, in every combination.
+        per_class: A rule on a binary metric must hold for every class.
         columns: Search the values of these columns, and their pairs, for the worst slices.
         y_true: The true labels. Default: y_true.
         y_pred: The predicted labels. Left out, they are the column y_pred, or come from score if that or threshold is given.
@@ -1215,8 +1224,13 @@ def report(
         skip_undefined: Leave classes with an undefined value out of averages.
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
+        max_fpr: Where the partial ROC AUC ends. Default: 0.1.
+        top_k: The k of top_k_accuracy, precision_at_k and recall_at_k. Default: 2.
+        calibration_bins: The bins for calibration error. Default: 10.
+        bins: Round scores into this many bins: less exact, but in constant memory.
         model: Which model made each prediction.
         baseline: The model to compare the others with.
+        lag: With date, in place of baseline: compare each period with the one this many before.
         output: The file to write the page to.
         title: The page's heading. Left out, it names the source.
         progress: Called with the name of each step.

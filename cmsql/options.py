@@ -41,7 +41,7 @@ READ_LABELS = {"matrix", "metrics", "worst_slices", *OF_CLASSES, *OF_ANY_METRIC,
 READ_SCORES = {"score_counts", *OF_SCORES, *OF_CUTS}
 EVERY = READ_LABELS | READ_SCORES
 COUNT_METRICS = (READ_LABELS | OF_THRESHOLDS | {"gains"}) - {"matrix"}
-SCORE_METRICS = {"metrics", "overall_metrics", "check", *OF_SCORES}
+SCORE_METRICS = {"metrics", "overall_metrics", *OF_SCORES, *OF_RULES}
 WITH_INTERVALS = {"calibration", *COUNT_METRICS, *OF_SCORES} - {"explain_change"}
 # Those that use `example` for more than joining `truth`: always, or with `label`.
 PAIR_BY_EXAMPLE = {"compare", *OF_RULES}
@@ -218,7 +218,7 @@ class Thresholds:
     bins: int | None = option(
         kinds.WHOLE,
         "Round scores into this many bins: less exact, but in constant memory.",
-        {"score_counts", "calibration", "worst_slices", "check", *OF_SCORES},
+        {"score_counts", "calibration", "worst_slices", *OF_RULES, *OF_SCORES},
         defaults={"score_counts": 1000, "calibration": 10, "worst_slices": 5},
         helps={
             "calibration": "How many bins to divide 0 to 1 into.",
@@ -260,7 +260,7 @@ class Comparison:
     lag: int | None = option(
         kinds.WHOLE,
         "With `date`, in place of `baseline`: compare each period with the one this many before.",
-        {"check", *OF_CHANGES},
+        {*OF_RULES, *OF_CHANGES},
     )
     across: str | None = option(
         kinds.COLUMN,
@@ -304,12 +304,12 @@ class Rules:
     expect: Mapping[str, object] | Sequence[Mapping[str, object]] | None = option(
         kinds.SEGMENTS,
         "Columns with the values that must occur in each group, in every combination.",
-        {"check"},
+        OF_RULES,
     )
     per_class: bool = option(
         kinds.SWITCH,
         "A rule on a binary metric must hold for every class.",
-        {"check"},
+        OF_RULES,
         default=False,
     )
 

@@ -26,7 +26,9 @@ def worst_slices(call: Call, format: str | None, output: Path | None) -> None:
     Output.of(format, output).show(call.collect(), readable)
 
 
-PAGE = file_option("-o", "--output", help="The page to write. Default: report.html.")
+PAGE = file_option(
+    "-o", "--output", help="The page to write, or a summary in FILE.md. Default: report.html."
+)
 
 
 @command(cmsql.report, PAGE)
@@ -37,8 +39,8 @@ def report(call: Call, output: Path | None) -> None:
     the columns to slice by. If a --rule fails, the page is written and the exit status is 1.
     """
     path = output or Path("report.html")
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise Failure(f"A report is a web page. End {str(path)!r} in .html.")
+    if path.suffix.lower() not in (".html", ".htm", ".md"):
+        raise Failure(f"End {str(path)!r} in .html for a page, or in .md for a summary.")
     with progress("Starting") as step:
         page = cmsql.report(call.source, output=path, progress=step, **call.options)
     for line in (*page.findings, f"Wrote {path}."):

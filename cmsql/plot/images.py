@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -75,6 +76,7 @@ def svg(spec: Spec) -> str:
     return drawn
 
 
+@cache
 def chart_library() -> str:
     """The script that defines `vegaEmbed` in a page."""
     script: str = report_library("vl_convert").javascript_bundle()

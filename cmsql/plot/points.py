@@ -155,20 +155,22 @@ def thinned(points: pl.DataFrame) -> pl.DataFrame:
 
 
 def heat_map(
-    matrix: pl.DataFrame, keys: Sequence[str], normalize: str, top: int
+    matrix: pl.DataFrame, keys: Sequence[str], size: str, normalize: str, top: int
 ) -> tuple[pl.DataFrame, list[str], int]:
-    """The filled grid of at most `top` classes, those classes in order, and how many there are."""
-    size = pl.col("weight" if "weight" in matrix.columns[len(keys) :] else "n")
+    """The filled grid of at most `top` classes, those classes in order, and how many there are.
+
+    A cell's `n` is its `size`.
+    """
     if matrix.schema["y_true"].is_nested():
         raise CmsqlError("Lists of labels have no confusion matrix to draw. Use `class_metrics()`.")
-    complete = matrix.filter(is_complete()).with_columns(share=share(normalize, size, keys))
+    complete = matrix.filter(is_complete()).with_columns(share=share(normalize, pl.col(size), keys))
     sides = [complete.select(label=side) for side in ("y_true", "y_pred")]
     labels = pl.concat(sides, how="vertical_relaxed")["label"].unique(maintain_order=True)
     # A full grid may have been put in order with `labels`. Any other is sorted, but has gaps.
     if len(complete) != complete.select(titled(keys)).n_unique() * len(labels) ** 2:
         labels = labels.sort()
     as_label = pl.col("y_true", "y_pred").cast(labels.dtype).cast(pl.String)
-    cells = grouped(complete, keys, as_label, "n", "share")
+    cells = grouped(complete, keys, as_label, "share", n=size)
     classes = labels.cast(pl.String)
     if len(classes) > top:
         is_right = pl.col("y_true") == pl.col("y_pred")

@@ -60,11 +60,14 @@ def confusion(
     matrix: pl.DataFrame, *, normalize: str = "true", top: int = 25, side: int = 300
 ) -> Spec:
     keys = keys_of(matrix, "matrix", "y_true", "y_pred", "n")
-    cells, classes, total = heat_map(matrix, keys, normalize, top)
+    # The numbers and the shades are on one scale.
+    size, unit = ("weight", "Weight") if "weight" in matrix.columns[len(keys) :] else ("n", "Count")
+    cells, classes, total = heat_map(matrix, keys, size, normalize, top)
     cells = with_short(cells, "y_true", "y_pred", length=CLASS_LENGTH)
     step = max(18, min(84, side // max(len(classes), 1)))
     is_level = max(map(len, classes), default=0) * 6.5 < step
     some = f" ({len(classes)} most confused of {total:,})" if total > len(classes) else ""
+    sums = "" if size == "n" else " (sums of weights)"
     axis = {"domain": False, "ticks": False, "labelLimit": 0, "labelPadding": 6}
     short = shortened(classes, CLASS_LENGTH)
     band = {"type": "nominal", "scale": {"domain": [short[name] for name in classes]}}
@@ -74,20 +77,26 @@ def confusion(
         scale={"domain": [0, 1], "range": ["#f3f6fb", "#1c4f9c"], "type": "sqrt"},
         legend=None if step >= MIN_LABELLED_CELL else {"format": "%", "gradientLength": 120},
     )
-    lines = {"True": "datum.y_true", "Predicted": "datum.y_pred", "Count": rounded("n", COUNT)}
+    lines = {
+        "True": "datum.y_true",
+        "Predicted": "datum.y_pred",
+        unit: rounded("n", COUNT if size == "n" else ",.6~r"),
+    }
     transforms, tip = tooltip([], lines | {shade["title"]: rounded("share", ".1%")})
     square = {"type": "rect", "stroke": "white", "strokeWidth": 1.5}
     layers: list[Spec] = [
         {"transform": transforms, "mark": square, "encoding": {"color": shade, **tip}}
     ]
     if step >= MIN_LABELLED_CELL:
-        fits = len(f"{cells['n'].max() or 0:,}") * 6.5 < step  # type: ignore[str-bytes-safe]
+        largest = max(cells["n"], default=0)
+        whole = ",.0f" if size == "n" or largest >= 1000 else ".3~r"
+        fits = len(f"{largest:,.0f}") * 6.5 < step
         ink = {"condition": {"test": "datum.share > 0.35", "value": "white"}, "value": "#1b2430"}
         layers.append(
             {
                 "transform": [{"filter": "datum.n > 0"}],
                 "mark": {"type": "text", "fontSize": 13 if step > 70 else 11, "aria": False},
-                "encoding": {"text": number("n", format="," if fits else ".2~s"), "color": ink},
+                "encoding": {"text": number("n", format=whole if fits else ".2~s"), "color": ink},
             }
         )
     x_axis = {**axis, "orient": "top", "labelAngle": 0 if is_level else -45}
@@ -95,7 +104,7 @@ def confusion(
         "width": {"step": step},
         "height": {"step": step},
         "encoding": {
-            "x": {"field": "y_pred_short", "title": "Predicted", **band, "axis": x_axis},
+            "x": {"field": "y_pred_short", "title": f"Predicted{sums}", **band, "axis": x_axis},
             "y": {"field": "y_true_short", "title": f"True{some}", **band, "axis": axis},
         },
         "layer": layers,

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from cmsql.extras import report_library
 from cmsql.options import Options
@@ -10,24 +11,32 @@ from cmsql.signatures import table_function
 from cmsql.sources import Source
 from cmsql.writing import check_writable, replacing
 
+FRAME = (
+    '<iframe sandbox="allow-scripts allow-downloads" width="100%" height="800" srcdoc="{}">'
+    "</iframe>"
+)
+
 
 @dataclass(frozen=True)
 class Report:
     """A finished page. A notebook shows it in place."""
 
     html: str = field(repr=False)
+    markdown: str = field(repr=False)
+    """The verdict, the findings and the main tables, to paste into a pull request."""
     findings: Sequence[str]
     """The sentences that the page leads with."""
     passed: bool
     """False if a rule failed."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the page, or `markdown` if the name ends in .md."""
+        is_markdown = Path(path).suffix.lower() == ".md"
         with replacing(path) as draft:
-            draft.write_bytes(self.html.encode())
+            draft.write_bytes((self.markdown if is_markdown else self.html).encode())
 
     def _repr_html_(self) -> str:
-        frame = '<iframe sandbox="allow-scripts" width="100%" height="800" srcdoc="{}"></iframe>'
-        return str(report_library("markupsafe").Markup(frame).format(self.html))
+        return str(report_library("markupsafe").Markup(FRAME).format(self.html))
 
 
 @table_function
@@ -37,7 +46,7 @@ def report(source: Source, options: Options) -> Report:
     What is not given is inferred: the task from the labels, and the columns `model`, `score`,
     `example`, a date and those to slice by from the source. The first of `metrics` leads.
     `columns` are searched for the worst slices, `rules` are checked as by `check`, and `progress`
-    is called with the name of each step.
+    is called with the name of each step. An `output` that ends in .md gets a summary in Markdown.
 
     >>> import polars as pl
     >>> rows = pl.DataFrame({"y_true": [0, 1, 1, 1], "y_pred": [0, 1, 1, 0]})
@@ -46,8 +55,10 @@ def report(source: Source, options: Options) -> Report:
     """
     # Imported here, so that those who never ask for a report never wait for it.
     from cmsql.reporting.evaluation import evaluate
-    from cmsql.reporting.page import render
+    from cmsql.reporting.markdown import as_markdown
+    from cmsql.reporting.page import as_html
     from cmsql.reporting.plan import Plan
+    from cmsql.reporting.sections import Contents
 
     output, progress = options.output, options.progress or (lambda step: None)
     for library in ("jinja2", "vl_convert"):
@@ -57,8 +68,9 @@ def report(source: Source, options: Options) -> Report:
     progress("Looking at the columns")
     results = evaluate(Plan.of(source, options.given), progress)
     progress("Drawing")
-    html, findings = render(results, options.title)
-    finished = Report(html, findings, results.passed)
+    contents, passed = Contents.of(results, options.title), results.passed
+    findings = list(map(str, contents.findings))
+    finished = Report(as_html(contents), as_markdown(contents, passed), findings, passed)
     if output is not None:
         finished.save(output)
     return finished

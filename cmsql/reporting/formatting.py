@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from cmsql.plot.points import MISSING
@@ -25,7 +26,7 @@ class Cell(NamedTuple):
 class Column(NamedTuple):
     title: str
     kind: str = "number"
-    """Or `text`, or `interval` for numbers that have one beside them."""
+    """Or `count`, `interval` for numbers with a bar, `text` for a key, or `prose`."""
     help: str = ""
 
 
@@ -71,6 +72,30 @@ def number(value: float | None, *, signed: bool = False) -> str:
     return f"{value:{'+' if signed else ''}z,.{decimals}f}".replace("-", MINUS)
 
 
+def rounded(part: float) -> str:
+    """A part of a change, where next to nothing may well read as nothing."""
+    return number(round(part, DECIMALS), signed=True)
+
+
+def amount(value: float) -> str:
+    """A count, or a sum of weights.
+
+    >>> [amount(value) for value in (1941, 36.0, 12.345, 0.00123)]
+    ['1,941', '36', '12.3', '0.00123']
+    """
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def precise(value: float | None, digits: int) -> str:
+    if value is None:
+        return UNDEFINED
+    return f"{value:,.0f}" if 10**digits <= value < 1e15 else f"{value:,.{digits}g}"
+
+
+def percent(share: float) -> str:
+    return "<1%" if 0 < share < 0.005 else ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
 def ends(row: Row, name: str) -> tuple[float | None, float | None, float | None]:
     return row.get(f"{name}_low"), row[name], row.get(f"{name}_high")
 
@@ -80,6 +105,12 @@ def interval(row: Row, name: str, *, signed: bool = False) -> str:
     if low is None or high is None:
         return ""
     return f"{number(low, signed=signed)} to {number(high, signed=signed)}"
+
+
+def measured(row: Row, name: str, scale: Scale | None = None, *, signed: bool = False) -> Cell:
+    """A value with its interval, for a table. With a `scale` it has a bar."""
+    bar = scale.bar(*ends(row, name)) if scale else ()
+    return Cell(number(row[name], signed=signed), interval(row, name, signed=signed), bar=bar)
 
 
 def estimate(row: Row, name: str, *, signed: bool = False) -> str:
@@ -97,6 +128,8 @@ def p_value(value: float | None) -> str:
 def text(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d %H:%M}"
     return MISSING if value is None else str(value) or '""'
 
 

@@ -2,178 +2,308 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
-from cmsql.catalogue.registry import SHELVES, Metric, ScoreMetric
-from cmsql.errors import CmsqlError, unknown
+from cmsql.catalogue import BINARY
+from cmsql.catalogue.registry import Metric
+from cmsql.errors import CmsqlError, OptionName, unknown
 from cmsql.gate.rule_file import with_rule_file
-from cmsql.options import DEFAULT_CONFIDENCE, Options
-from cmsql.polars_engine.counts.cells import DEFAULT_THRESHOLD
-from cmsql.polars_engine.read.labels import is_text
-from cmsql.polars_engine.read.rows import Renamed, named
+from cmsql.options import DEFAULT_CONFIDENCE, SECTIONS, Options
+from cmsql.polars_engine.read.rows import named
 from cmsql.polars_engine.read.segments import slice_sets
+from cmsql.polars_engine.read.stored import MADE_WITH, note
+from cmsql.polars_engine.read.vectors import score_type
+from cmsql.reporting import columns
 from cmsql.request.names import SEE_CATALOGUE, chosen, overall_names
-from cmsql.request.tasks import facts_of
-from cmsql.signatures import listed
-from cmsql.sources import Source
+from cmsql.request.tasks import facts_of, is_of_scores, predicts_from_score, score_names
+from cmsql.signatures import listed, taken_by
+from cmsql.sources import Roles, Source, scan, shared
 from cmsql.sources.arguments import plain_call
-from cmsql.sources.preview import opened
+from cmsql.sources.once import read_once
 from cmsql.sources.shaping import Shaped
 
-SAMPLE_ROWS = 10_000
-# Limits on what is sliced by unasked: columns, the values of one, and their combinations.
-MAX_COLUMNS, MAX_VALUES, MAX_COMBINATIONS = 6, 60, 100_000
-MAX_NUMBER_COLUMNS = 3
-EXAMPLE_NAMES = ("example", "example_id", "id")
-# Columns that describe the prediction or the row, not the example.
-NO_FEATURE = re.compile(r"(?i)(.*[_ ])?(id|row|index|weight|sq|score|logit|prob\w*|pred\w*|true)|n")
-# The other columns of the results that a report is made of, and what polars takes for a pattern.
-TAKEN = re.compile(
-    r"(?i)n|y_true|y_pred|weight|label|support|share|threshold|metric|value|delta|rule|passed|reason"
-    r"|overall|significant|condition|verdict|baseline_value|mean_score|positive_rate"
-    r"|[np]_.*|.*_(low|high|sq)|\*|\^.*\$"
+# The options that each part of a report sets for itself. All others go to every call.
+OF_ONE_PART = (
+    *(each.name for section in ("Groups", "Comparison") for each in SECTIONS[section]),
+    *("metrics", "example", "bins", "score", "y_pred", "threshold"),
 )
-OPENING = ("where", "encoding", "csv_options", "storage_options")
-READING = ("y_true", "weight", "count", "date_format", *OPENING)
-MEASURING = ("beta", "params", "zero_division", "interval_method")
+# Options that mean nothing without another.
+NEEDS = {
+    **dict.fromkeys(("every", "timezone", "rolling", "lag", "date_format"), "date"),
+    **dict.fromkeys(("bins", "max_fpr", "top_k", "calibration_bins"), "score"),
+    "baseline": "model",
+    "per_class": "rules",
+}
+
+
+@dataclass(frozen=True)
+class Calls:
+    """Calls table functions on one source, each with those of `options` that it takes."""
+
+    source: pl.LazyFrame
+    options: Mapping[str, Any]
+
+    def __call__(self, function: Callable[..., pl.LazyFrame], **changes: Any) -> pl.LazyFrame:
+        return function(self.source, **taken_by(function, {**self.options, **changes}))
 
 
 @dataclass(frozen=True)
 class Plan:
-    source: Source
+    rows: pl.LazyFrame
+    """The source as the options for reading shape it, with a column for each of `groups`."""
     name: str | None
     """What the source's files are called."""
+    given: Mapping[str, Any]
     options: Mapping[str, Any]
-    model: str | None
-    by: list[Any]
-    """The model column and `by`, for calls on the source: different groups are never pooled."""
+    """Those given and those inferred, without the ones that `rows` has served."""
+    groups: list[str]
+    """The keys of every result, the model first: different groups are never pooled."""
     slices: list[list[str]]
     searched: list[str]
-    date: str | None
-    score: str | Sequence[str] | None
-    label: str | None
-    example: str | None
-    prediction: dict[str, Any]
-    """The options that say where predictions come from."""
     unused: list[str]
+    repeated: list[str]
+    """Columns of ids that repeat within a group."""
 
     @classmethod
-    def of(cls, source: Source, given: Mapping[str, Any]) -> "Plan":
-        name, options = _name(source), with_rule_file(given)
-        source, plain = plain_call("report", source, Options(**options, given=options))
-        options = dict(plain.given)  # A rule file may derive columns too.
-        source, rows = opened(source, plain)
-        schema = rows.collect_schema()
+    def of(cls, source: Source, arguments: Mapping[str, Any]) -> "Plan":
+        name, given = _name(source), with_rule_file(arguments)
+        # A rule file may derive columns too.
+        source, plain = plain_call("report", shared(source), Options(**given, given=given))
+        if not all(isinstance(key, str) for key in listed(plain.by)):
+            raise CmsqlError("A report takes names of columns. Add the expression with `derive`.")
+        sample = _sample(source, plain)
+        options = _inferred(plain, sample)
+        _check_needs(given, options)
+        keys = list(dict.fromkeys([*listed(options.get("model")), *listed(plain.by)]))
+        own_keys = [key for key in keys if key != "model" or not plain.models]
+        roles = _roles(options, own_keys)
 
-        # A text file's headers match in any case, so a column may be named in two spellings.
-        spelt = {name.lower(): name for name in schema} | {name: name for name in schema}
-
-        def column(option: str, *usual: str) -> Any:
-            return options.get(option) or next(filter(None, map(spelt.get, usual)), None)
-
-        has_scores = "score" in spelt and schema[spelt["score"]].is_numeric()
-        model, score = column("model", "model"), column("score", *["score"] * has_scores)
-        label, example = column("label", "label"), column("example", *EXAMPLE_NAMES)
-        y_pred, threshold = column("y_pred", "y_pred"), options.get("threshold")
-        prediction: dict[str, Any] = {"y_pred": y_pred or "y_pred"}
-        if threshold is not None or (score and not y_pred):
-            cut = DEFAULT_THRESHOLD if threshold is None else threshold
-            prediction = {"score": score or "score", "threshold": cut}
-        if options.get("baseline") is not None and not model:
-            raise CmsqlError("baseline needs `model`, the column that names each row's model.")
-        groups = list(dict.fromkeys([*filter(None, [model]), *_names(options.get("by"))]))
-        roles = [options.get("y_true", "y_true"), y_pred, *_names(score), *groups]
-        roles += [options.get("weight"), options.get("count"), example]
-        sample = rows.head(SAMPLE_ROWS).collect()
-        if label and not options.get("label"):
-            ids = {spelt.get(name, name) for name in (*groups, example)}
-            is_long = example and label not in roles and _is_long_form(sample, roles[0], ids)
-            label = label if is_long else None
-
-        taken = {name.lower() for name in (*roles, label, options.get("date")) if name}
-        free = [name for name in schema if name.lower() not in taken]
-        date = column("date", *(name for name in free if schema[name] in (pl.Date, pl.Datetime)))
-        free = [name for name in free if name != date]
-        within = (
-            [n for n in names if n not in groups] for names in slice_sets(options.get("slices"))
-        )
+        taken = {name.lower() for name in (*roles.names, "weight_sq", MADE_WITH)}
+        free = [name for name in sample.columns if name.lower() not in taken]
+        within = ([n for n in names if n not in keys] for names in slice_sets(plain.slices))
         slices = [list(names) for names in slice_sets(list(within)) if names]
-        searched = list(dict.fromkeys(name for names in slices for name in names))
-        if options.get("slices") is None:
-            categories, numbers = _features(rows, sample, free)
-            slices, searched = [[name] for name in categories], [*categories, *numbers]
-        used = {*searched}
-        if options.get("columns") is not None:
-            searched = _names(options.get("columns"))
-        unused = [name for name in free if name not in (*used, *searched, "weight_sq")]
-        by = [key if key == model else _as_key(key) for key in groups]
-        return cls(
-            *(source, name, options, model, by, slices, searched),
-            *(date, score, label, example, prediction),
-            unused if options.get("slices") is None else [],
-        )
+        sliced = list(dict.fromkeys(name for names in slices for name in names))
+        numbers: list[str] = []
+        if plain.slices is None:
+            sliced, numbers = columns.features(sample, free)
+        others = numbers if plain.columns is None else listed(plain.columns)
+        rows = _rows(source, _with_features(roles, sliced, others, sample), plain)
+        if plain.slices is None:
+            sliced = columns.categories(rows, sliced)
+            slices = [[name] for name in sliced]
+        searched = [*sliced, *others] if plain.columns is None else others
+
+        repeated = _repeated(rows, sample, options, own_keys, free)
+        if (example := options.get("example")) in repeated:
+            options = {"cluster": example, **options, "example": None}
+        groups = [key if key == options.get("model") else columns.key_name(key) for key in keys]
+        renamed = {new: named(key) for key, new in zip(keys, groups, strict=True) if new != key}
+        used = {name.lower() for name in (*sliced, *searched)}
+        unused = [name for name in free if name.lower() not in used]
+        served = [each.name for each in SECTIONS["Reading"]]
+        options = {k: v for k, v in options.items() if v is not None and k not in served}
+        rows = rows.with_columns(**renamed)
+        return cls(rows, name, given, options, groups, slices, searched, unused, repeated)
+
+    def named(self, *names: str) -> dict[str, Any]:
+        """Those of these options that are set."""
+        return {name: self.options[name] for name in names if name in self.options}
 
     @property
-    def groups(self) -> list[str]:
-        """What results call the columns of `by`."""
-        return [key.name if isinstance(key, Renamed) else key for key in self.by]
+    def model(self) -> str | None:
+        return self.options.get("model")
+
+    @property
+    def date(self) -> str | None:
+        return self.options.get("date")
+
+    @property
+    def confidence(self) -> float:
+        return float(self.options.get("confidence", DEFAULT_CONFIDENCE))
+
+    @property
+    def by(self) -> list[str]:
+        """The groups to ask of the rows. `models` adds its key by itself."""
+        return self.groups[1:] if "models" in self.options else self.groups
 
     @property
     def sliced(self) -> list[str]:
         return list(dict.fromkeys(name for names in self.slices for name in names))
 
     @property
+    def scores(self) -> list[str]:
+        """The columns that hold scores, if the report has any."""
+        return listed(self.options.get("models", self.options["score"]))
+
+    @property
+    def has_class_scores(self) -> bool:
+        dtype = self.rows.collect_schema()[self.scores[0]]
+        return len(listed(self.options["score"])) > 1 or score_type(dtype) is not None
+
+    @property
+    def prediction(self) -> dict[str, Any]:
+        """The options that say where the predicted labels come from."""
+        return self.named("y_pred" if "y_pred" in self.options else "score", "threshold")
+
+    @property
+    def of_labels(self) -> Calls:
+        return self._calls(self.prediction)
+
+    @property
+    def of_scores(self) -> Calls:
+        return self._calls(self.named("score"))
+
+    def _calls(self, own: Mapping[str, Any]) -> Calls:
+        common = {name: value for name, value in self.options.items() if name not in OF_ONE_PART}
+        return Calls(self.rows, {**common, **own, "by": self.by, "confidence": self.confidence})
+
+    @property
     def asked(self) -> list[str]:
         """The metrics that the user named."""
-        names = list(dict.fromkeys(chosen(self.options.get("metrics"), (), ["all"])))
-        if "all" in names:
-            raise CmsqlError("A report has no room for all metrics. Name those that matter.")
-        return names
-
-    @property
-    def asked_of_scores(self) -> list[str]:
-        return [name for name in self.asked if isinstance(facts(name), ScoreMetric)]
-
-    @property
-    def asked_of_counts(self) -> list[str]:
-        return [name for name in self.asked if name not in self.asked_of_scores]
-
-    @property
-    def confidence(self) -> float:
-        given = self.options.get("confidence")
-        return DEFAULT_CONFIDENCE if given is None else given
-
-    def given(self, *names: str) -> dict[str, Any]:
-        """Those of these options that the user gave."""
-        return {name: value for name in names if (value := self.options.get(name)) is not None}
-
-    @property
-    def reading(self) -> dict[str, Any]:
-        """The options for a call that reads the source's rows."""
-        return self.given(*READING)
-
-    @property
-    def measuring(self) -> dict[str, Any]:
-        return {**self.given(*MEASURING), "confidence": self.confidence}
+        return _asked(self.options.get("metrics"))
 
 
 def facts(name: str) -> Metric[Any]:
     """The catalogue's entry for a metric that a report shows."""
     if (found := facts_of(name)) is None:
-        known = [*(each for shelf in SHELVES.values() for each in shelf.by_name), *overall_names()]
-        raise unknown("metric", name, known, see=SEE_CATALOGUE)
+        raise unknown(
+            "metric", name, [*BINARY.by_name, *overall_names(), *score_names()], see=SEE_CATALOGUE
+        )
     return found
 
 
-def _names(given: Any) -> list[str]:
-    names = listed(given)
-    if not all(isinstance(name, str) for name in names):
-        raise CmsqlError("A report takes names of columns. Add an expression to the source first.")
+def _asked(metrics: Any) -> list[str]:
+    names = list(dict.fromkeys(chosen(metrics, (), ["all"])))
+    if "all" in names:
+        raise CmsqlError("A report has no room for all metrics. Name those that matter.")
+    for name in names:
+        facts(name)
     return names
+
+
+def _sample(source: Source, options: Options) -> pl.DataFrame:
+    """The first rows. With these roles, a text file is typed by its first rows only."""
+    roles = Roles(labels=(options.y_true,), others=False, binary=True)
+    return scan(source, roles, options).head(columns.SAMPLE_ROWS).collect()
+
+
+def _inferred(given: Options, sample: pl.DataFrame) -> dict[str, Any]:
+    """The options, with the columns that go by their usual names."""
+    # A text file's headers match in any case, so a column may be named in two spellings.
+    spelt = {name.lower(): name for name in sample.columns} | {n: n for n in sample.columns}
+    options = dict(given.given)
+    taken = {name.lower() for name in _roles(options, listed(given.by)).names}
+
+    def infer(option: str, *usual: str) -> None:
+        if found := next((spelt[name] for name in usual if name in spelt), None):
+            options.setdefault(option, found)
+
+    first, *_ = listed(given.models) or listed(given.score) or ["score"]
+    reads_scores = given.threshold is not None or any(map(is_of_scores, _asked(given.metrics)))
+    scores = sample.get_column(spelt.get(first, ""), default=None)
+    if given.models:
+        if given.model not in (None, "model"):
+            raise CmsqlError("`models` stand in for `model`. Leave out one of the two.")
+        options["model"] = "model"
+        if reads_scores or (scores is not None and columns.are_scores(scores)):
+            options.setdefault("score", "score")
+    else:
+        infer("model", "model")
+        if scores is not None and (scores.dtype.is_numeric() or score_type(scores.dtype)):
+            infer("score", "score")
+        if reads_scores:
+            options.setdefault("score", "score")
+        if not predicts_from_score(given):
+            infer("y_pred", "y_pred")
+        if "score" not in options:
+            options.setdefault("y_pred", "y_pred")
+    is_numbered = sample[given.y_true].dtype.is_numeric()
+    if scores is not None and is_numbered and (classes := columns.class_count(scores)) > 2:
+        options.setdefault("labels", list(range(classes)))
+
+    infer("example", *(name for name in columns.EXAMPLE_NAMES if name not in taken))
+    dates = (n for n, dtype in sample.schema.items() if dtype in (pl.Date, pl.Datetime))
+    infer("date", *(name for name in dates if name.lower() not in taken))
+    if MADE_WITH in sample and "date" in options:
+        stored = sample.select(note("every").first()).item()
+        if stored not in (None, "1h", "1d"):
+            options.setdefault("every", stored)
+    # A column called label proves nothing: an example also has several rows, of 0s and 1s.
+    if "label" not in taken and (example := spelt.get(options.get("example", ""))):
+        within = [spelt[n] for n in (options.get("model"), *listed(given.by)) if n in spelt]
+        is_long = columns.repeats(sample.lazy(), example, within)
+        infer("label", *["label"] * (is_long and columns.are_flags(sample[given.y_true])))
+    return options
+
+
+def _check_needs(given: Mapping[str, Any], options: Mapping[str, Any]) -> None:
+    for name, needed in NEEDS.items():
+        if given.get(name, False) is not False and not options.get(needed):
+            raise CmsqlError(
+                "{option} needs {needed}, which is neither given nor found.",
+                option=OptionName(name),
+                needed=OptionName(needed),
+            )
+
+
+def _roles(options: Mapping[str, Any], groups: Sequence[str]) -> Roles:
+    """The columns that the options name."""
+
+    def names(*wanted: str) -> tuple[str, ...]:
+        found = (name for option in wanted for name in listed(options.get(option)))
+        return tuple(dict.fromkeys(name for name in found if name not in (1, "1")))
+
+    of_scores = "models" in options and "score" in options
+    expected = (name for each in listed(options.get("expect")) for name in each)
+    return Roles(
+        keys=(*groups, *names("example", "label", "cluster"), *expected),
+        labels=(options.get("y_true", "y_true"), *names("y_pred", *["models"] * (not of_scores))),
+        numbers=names("models" if of_scores else "score", "weight", "count"),
+        dates=names("date"),
+        others=bool(names("count")),
+    )
+
+
+def _with_features(
+    roles: Roles, sliced: Sequence[str], searched: Sequence[str], sample: pl.DataFrame
+) -> Roles:
+    """Fractions that are only searched stay numbers. A text file gives such keys as text."""
+    fractions = [
+        n for n in searched if n not in sliced and n in sample.select(pl.selectors.float())
+    ]
+    keys = [name for name in (*sliced, *searched) if name not in (*fractions, *roles.names)]
+    return replace(
+        roles,
+        keys=tuple(dict.fromkeys((*roles.keys, *keys))),
+        numbers=tuple(dict.fromkeys((*roles.numbers, *fractions))),
+    )
+
+
+def _rows(source: Source, roles: Roles, options: Options) -> pl.LazyFrame:
+    source, options = read_once(source, roles, options)
+    return scan(source, roles, options)
+
+
+def _repeated(
+    rows: pl.LazyFrame,
+    sample: pl.DataFrame,
+    options: Mapping[str, Any],
+    groups: Sequence[str],
+    free: Sequence[str],
+) -> list[str]:
+    """The examples' id if it repeats anywhere, and other ids that do in the first rows."""
+    within = [*groups, *listed(options.get("label"))]
+    example = [
+        name for name in listed(options.get("example")) if columns.repeats(rows, name, within)
+    ]
+    spelt = {name.lower(): name for name in sample.columns}
+    within = [spelt.get(name.lower(), "") for name in within]
+    ids = filter(columns.ID.fullmatch, free) if all(within) else ()
+    return example + [name for name in ids if columns.repeats(sample.lazy(), name, within)]
 
 
 def _name(source: Source) -> str | None:
@@ -186,60 +316,3 @@ def _name(source: Source) -> str | None:
         if isinstance(path, str | os.PathLike)
     ]
     return f"{names[0]} and {len(names) - 1} more" if len(names) > 1 else next(iter(names), None)
-
-
-def are_flags(labels: pl.Series) -> bool:
-    is_number = labels.dtype.is_numeric() or labels.dtype == pl.Boolean
-    return is_number and labels.cast(pl.Float64).drop_nans().drop_nulls().is_in([0.0, 1.0]).all()
-
-
-def _is_long_form(sample: pl.DataFrame, y_true: str, ids: Iterable[str]) -> bool:
-    """A column called label proves nothing: an example also has several rows, of 0s and 1s."""
-    return sample.select(map(named, ids)).is_duplicated().any() and are_flags(sample[y_true])
-
-
-def _features(
-    rows: pl.LazyFrame, sample: pl.DataFrame, free: Sequence[str]
-) -> tuple[list[str], list[str]]:
-    """Of the `free` columns: the categories to slice by, and the numbers to search as well."""
-    features = [name for name in free if not (NO_FEATURE.fullmatch(name) or _is_ours(name))]
-    categories = _categories(rows, sample.select(map(named, features)))
-    numbers = [name for name in features if name not in categories and _is_amount(sample[name])]
-    return categories, numbers[:MAX_NUMBER_COLUMNS]
-
-
-def _is_ours(name: str) -> bool:
-    """Whether a key of this name could meet a column of a result."""
-    name = name.lower()
-    return name in ("slice", "period", "n_missing") or facts_of(name) is not None
-
-
-def _as_key(name: str) -> str | Renamed:
-    """A space, which a page does not show, keeps a name from meeting ours or being a pattern."""
-    is_unsafe = _is_ours(name) or TAKEN.fullmatch(name)
-    return Renamed(name, f"{name} ") if is_unsafe else name
-
-
-def _categories(rows: pl.LazyFrame, sample: pl.DataFrame) -> list[str]:
-    """The columns with few values, in the sample first so that most of the others go unread."""
-    limit = min(MAX_VALUES, len(sample) // 5)
-    likely = [
-        values.name
-        for values in sample
-        if is_text(values.dtype) or values.dtype.is_integer() or values.dtype == pl.Boolean
-        if values.n_unique() <= limit
-    ]
-    if not likely:
-        return []
-    counts = rows.select(named(name).to_physical().approx_n_unique() for name in likely).collect()
-    chosen: Sequence[str] = []
-    combinations = 1
-    for name, count in counts.row(0, named=True).items():
-        if 1 < count <= MAX_VALUES and combinations * count <= MAX_COMBINATIONS:
-            chosen, combinations = [*chosen, name], combinations * count
-    return list(chosen[:MAX_COLUMNS])
-
-
-def _is_amount(values: pl.Series) -> bool:
-    """Numbers from 0 to 1 are more likely a model's scores, and of course it errs near the cut."""
-    return values.dtype.is_numeric() and not values.drop_nulls().is_between(0, 1.001).all()

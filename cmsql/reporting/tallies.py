@@ -1,18 +1,23 @@
 """The one count of the rows, from which most of a report is then evaluated."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import cached_property
+from typing import Any
 
 import polars as pl
 
-from cmsql.catalogue import BINARY
 from cmsql.errors import CmsqlError
-from cmsql.polars_engine.counts.cells import is_complete
+from cmsql.options import options_of
+from cmsql.plot.points import as_text
+from cmsql.polars_engine.counts.cells import is_complete, missing_is_wrong
 from cmsql.polars_engine.counts.count_tables import class_metrics, matrix, metrics, overall_metrics
 from cmsql.polars_engine.read.labels import is_list
-from cmsql.reporting.plan import Plan, are_flags
-
-Task = Literal["binary", "multiclass", "multilabel"]
+from cmsql.polars_engine.read.stored import MADE_WITH
+from cmsql.reporting.columns import are_flags
+from cmsql.reporting.plan import Calls, Plan, facts
+from cmsql.request.tasks import Task, is_of_scores, task_of
+from cmsql.signatures import listed, options_for
 
 DEFAULT_METRICS: dict[Task, list[str]] = {
     "binary": ["f1", "precision", "recall", "accuracy", "mcc"],
@@ -22,11 +27,15 @@ DEFAULT_METRICS: dict[Task, list[str]] = {
 CLASS_METRICS = ["f1", "precision", "recall"]
 # The longest span of days for which each period still gives a readable trend.
 PERIODS = {"1d": 62, "1w": 440, "1mo": 2200, "1q": 7000}
+TELL_THE_TASK = ("positive", "label", "labels", "missing_pred")
+# Keys of our own. They have a space in front, which `key_name` gives to no column.
+SLICE, SEGMENT = " slice", " segment"
 
 
 @dataclass(frozen=True)
 class Counted:
-    """A stored matrix by the groups, every sliced column, the period and the long form's label."""
+    """A stored matrix by the groups, every sliced column, the period, the cluster and the long
+    form's label."""
 
     plan: Plan
     cells: pl.DataFrame
@@ -34,71 +43,105 @@ class Counted:
 
     @classmethod
     def of(cls, plan: Plan) -> "Counted":
-        by = [*plan.by, *plan.sliced, *filter(None, [plan.label])]
-        options = plan.reading | plan.prediction | plan.given("positive", "every", "timezone")
-        cells = matrix(plan.source, by=by, date=plan.date, **options).collect()
+        options = plan.options
+        by = [
+            *plan.by,
+            *plan.sliced,
+            *listed(options.get("label")),
+            *listed(options.get("cluster")),
+        ]
+        # Unless they are needed to read the predictions, `labels` would only drop and pad cells.
+        has_lists = is_list(plan.rows.collect_schema()[options.get("y_true", "y_true")])
+        reads_labels = has_lists or ("score" in plan.prediction and "label" not in options)
+        counts = plan.of_labels(
+            matrix,
+            by=list(dict.fromkeys(by)),
+            **plan.named("date", "every", "timezone"),
+            labels=options.get("labels") if reads_labels else None,
+        )
+        cells = counts.drop(MADE_WITH, strict=False).filter(pl.col("n") > 0).collect()
         if cells.filter(is_complete()).is_empty():
             raise CmsqlError("There is nothing to report: no row has a label and a prediction.")
-        task = _task(plan, cells)
+        sides = [cells["y_true"], cells["y_pred"]]
+        told = options_for("report", plan.prediction | plan.named(*TELL_THE_TASK))
+        task = task_of(told, plan.asked, lists=has_lists, flags=all(map(are_flags, sides)))
         if task == "binary":
-            cells = cells.with_columns(pl.col("y_true", "y_pred") != 0)
+            cells = cells.with_columns(map(_as_boolean, sides))
+            if missing_is_wrong(told):
+                cells = cells.with_columns(pl.col("y_pred").fill_null(~pl.col("y_true")))
         return cls(plan, cells, task)
 
     @property
     def names(self) -> list[str]:
-        """The metrics that come from counts. The first one leads."""
-        return self.plan.asked_of_counts or DEFAULT_METRICS[self.task]
+        """The metrics that come from counts."""
+        return [n for n in self.plan.asked if not is_of_scores(n)] or DEFAULT_METRICS[self.task]
 
     @property
-    def options(self) -> dict[str, Any]:
-        """What every call on the cells takes."""
-        weight = "weight" if self.plan.options.get("weight") else None
-        return {"count": "n", "weight": weight, **self.plan.measuring}
+    def watched(self) -> str | None:
+        """The metric in which weak slices and drops are looked for."""
+        return next((n for n in self.names if facts(n).better and facts(n).has_interval), None)
+
+    def on(self, cells: pl.DataFrame | pl.LazyFrame) -> Calls:
+        """Calls on these counts, or on some like them."""
+        plan, used = self.plan, options_of("matrix").keys() - {"labels"}
+        options = {k: v for k, v in plan.of_labels.options.items() if k not in used}
+        options |= {"by": plan.groups, "count": "n"}
+        if "weight" in plan.options:
+            options["weight"] = "weight"
+        if self.task == "binary":
+            options |= {"positive": True, "labels": None}
+        return Calls(cells.lazy(), options)
 
     @property
+    def calls(self) -> Calls:
+        return self.on(self.cells)
+
+    @property
+    def on_rows(self) -> Calls:
+        """Calls on the rows, for what the counts cannot tell, with the task settled."""
+        calls = self.plan.of_labels
+        positive = {"positive": 1} if self.task == "binary" else {}
+        return Calls(calls.source, {**positive, **calls.options})
+
+    @cached_property
     def periods(self) -> dict[str, Any]:
         """The options for a trend, with a period that suits the span unless one was given."""
-        given = self.plan.given("every", "timezone", "rolling")
+        given = self.plan.named("every", "timezone", "rolling")
         period = pl.col("period")
         days = self.cells.select((period.max() - period.min()).dt.total_days()).item() or 0
         every = next((name for name, longest in PERIODS.items() if days <= longest), "1y")
-        return {"date": "period", "every": "1d" if "rolling" in given else every, **given}
+        counts_periods = self.plan.named("rolling", "lag")
+        return {"date": "period", "every": "1d" if counts_periods else every, **given}
+
+    @property
+    def function(self) -> Any:
+        return metrics if self.task == "binary" else overall_metrics
 
     def evaluate(self, **segments: Any) -> pl.LazyFrame:
         """The metrics of each group, or of its `segments`."""
         plan = self.plan
-        options = {"by": plan.groups, "metrics": self.names, **self.options, **segments}
-        if self.task == "binary":
-            return metrics(self.cells, **options)
-        options |= self._classes | plan.given("skip_undefined")
-        if not (plan.label and plan.given("example")):
-            return overall_metrics(self.cells, **options)
+        if not ("label" in plan.options and "example" in plan.given):
+            return self.calls(self.function, metrics=self.names, **segments)
         # Counts by label no longer show which labels belong to one example.
-        options["by"] = plan.by
-        options |= {"count": None, "weight": None, "date": options.get("date") and plan.date}
-        options |= plan.reading | plan.prediction | plan.given("positive", "example")
-        return overall_metrics(plan.source, **options)
+        segments |= plan.named("example", *["date"] * ("date" in segments))
+        return plan.of_labels(overall_metrics, metrics=self.names, **segments)
 
     def classes(self) -> pl.LazyFrame:
-        options = {"by": self.plan.groups, "metrics": CLASS_METRICS, **self.options}
-        return class_metrics(self.cells, **self._classes, **options)
+        return self.calls(class_metrics, metrics=CLASS_METRICS)
 
     def confusion(self) -> pl.LazyFrame:
-        stored = {name: self.options[name] for name in ("count", "weight")}
-        labels = self.plan.options.get("labels") if self.task == "multiclass" else None
-        return matrix(self.cells, by=self.plan.groups, labels=labels, normalize="true", **stored)
-
-    @property
-    def _classes(self) -> dict[str, Any]:
-        return {"label": self.plan.label, **self.plan.given("labels")}
+        return self.calls(matrix, normalize="true")
 
 
-def _task(plan: Plan, cells: pl.DataFrame) -> Task:
-    if plan.label or is_list(cells.schema["y_true"]):
-        return "multilabel"
-    if plan.given("positive") or "threshold" in plan.prediction:
-        return "binary"
-    asked = plan.asked_of_counts
-    wants_classes = plan.given("labels") or any(name not in BINARY.by_name for name in asked)
-    is_binary = are_flags(cells["y_true"]) and are_flags(cells["y_pred"])
-    return "binary" if is_binary and not wants_classes else "multiclass"
+def by_segment(cells: pl.DataFrame, slices: Sequence[Sequence[str]]) -> pl.LazyFrame:
+    """The cells once for each set of columns: `SLICE` names those, and `SEGMENT` their values."""
+
+    def keys(names: Sequence[str]) -> dict[str, pl.Expr]:
+        values = (pl.lit(f"{name} = ") + as_text(name) for name in names)
+        return {SLICE: pl.lit(" and ".join(names)), SEGMENT: pl.concat_str(values, separator=", ")}
+
+    return pl.concat(cells.lazy().with_columns(**keys(names)) for names in slices)
+
+
+def _as_boolean(flags: pl.Series) -> pl.Series:
+    return flags.cast(pl.String).str.to_lowercase().is_in(["1", "1.0", "true"])

@@ -1,5 +1,6 @@
 """The report, as a reader's browser shows it."""
 
+import csv
 import shutil
 
 import duckdb
@@ -10,12 +11,14 @@ from engines import shared
 from polars.io.plugins import register_io_source
 from samples import label_sets, predictions
 from sklearn import metrics as sk
+from statsmodels.stats.proportion import proportion_confint
 
 import cmsql
 from cmsql.cli import synthetic
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 DEMO = synthetic.predictions()
+A4_WIDTH = 703  # In pixels, within the margins. Letter is wider.
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +36,7 @@ def browser():
 def show(browser, tmp_path):
     """Open a report. The test fails if the page logs anything or asks for anything."""
     # Without the page's own policy, which would stop whatever the escaping lets through.
-    page, trouble = browser.new_page(offline=True, bypass_csp=True), []
+    page, trouble = browser.new_page(offline=True, bypass_csp=True, has_touch=True), []
     path = tmp_path / "report.html"
     page.on("console", lambda message: trouble.append(message.text))
     page.on("pageerror", lambda error: trouble.append(error))
@@ -43,6 +46,7 @@ def show(browser, tmp_path):
         made = source if isinstance(source, cmsql.Report) else cmsql.report(source, **options)
         made.save(path)
         page.goto(path.as_uri())
+        page.locator("[data-chart]").first.wait_for(state="detached")
         return page
 
     yield opened
@@ -85,16 +89,123 @@ def test_with_no_option_the_demo_gets_every_section(show, demo):
         expected = [f"{outside(rows['y_true'], rows[guess]):.3f}" for rows in models]
         assert column(page, "headline", name) == expected
     assert column(page, "worst", "slice") == ["region = south, device = tablet"]
-    assert demo.findings[0].startswith("v2 is better than v1 on f1.")
+    assert demo.findings[1].startswith("v2 is better than v1 on f1.")
     assert "both predicted" in page.inner_text("#differences p")
-    assert page.locator("figure svg").count() == 3 + 4 + 3
+    assert page.locator("figure svg").count() == 3 + 4 + 4
 
 
-@pytest.mark.parametrize("width", [360, 800, 1400])
-def test_the_page_never_scrolls_sideways(show, demo, width):
+def test_any_screen_keeps_the_intervals_and_never_scrolls_sideways(show, demo):
     page = show(demo)
-    page.set_viewport_size({"width": width, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") == width
+    for width in (1400, 800, 360):
+        page.set_viewport_size({"width": width, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        assert page.locator("td small:visible").count() == page.locator("td small").count() > 0
+    verdict = page.locator("#differences .chip").first.bounding_box()
+    assert verdict["x"] + verdict["width"] < 360
+
+
+def test_on_paper_every_column_fits_and_the_theme_is_light(show):
+    rows = DEMO.filter(pl.col("example") % 4 == 0).drop("score", "day")
+    page = show(rows.with_columns(pl.col("model", "region") + "_with_a_very_long_name" * 3))
+    background = "getComputedStyle(document.querySelector('.card')).backgroundColor"
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate(background) == "rgb(27, 33, 42)"
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": A4_WIDTH, "height": 1000})
+    assert page.evaluate(background) == "rgb(255, 255, 255)"
+    edges = page.locator("th, td").evaluate_all(
+        "all => all.map(c => c.getBoundingClientRect().right)"
+    )
+    assert max(edges) <= A4_WIDTH
+    # Chromium repeats a heading on later sheets only if it is plain and does not stick.
+    assert page.locator("th *").count() == 0
+    assert page.evaluate("getComputedStyle(document.querySelector('th')).position") == "static"
+
+
+def tooltip(page):
+    rows = page.locator("#vg-tooltip-element.visible tr")
+    rows.first.wait_for()
+    return dict(map(str.strip, text.split("\t")) for text in rows.all_inner_texts())
+
+
+def test_tooltips_follow_the_mouse_a_touch_and_the_keys(browser, tmp_path):
+    hours = pl.datetime(2026, 3, 1) + pl.duration(hours=pl.int_range(pl.len()) // 10)
+    rows = pl.DataFrame({"y_true": [1] * 600, "score": np.arange(600) % 7 / 6}).with_columns(
+        at=hours
+    )
+    rows = rows.with_columns(y_true=pl.when(pl.int_range(600) != 509).then("y_true"))
+    cmsql.report(rows, every="1h", metrics="recall", output=tmp_path / "report.html")
+    page = browser.new_page(offline=True, has_touch=True)  # Under the page's own policy.
+    page.goto((tmp_path / "report.html").as_uri())
+    page.locator("[data-chart]").first.wait_for(state="detached")
+
+    def at_hour(hour):
+        found = rows[10 * hour : 10 * hour + 10].drop_nulls()
+        hits, n = (found["score"] >= 0.5).sum(), len(found)
+        low, high = proportion_confint(hits, n, method="wilson")
+        value = f"{hits / n:.3f} ({low:.3f} to {high:.3f})"
+        period = f"{found['at'][0]:%Y-%m-%d %H:%M}"
+        return {"Period": period, "Value": value, "Examples": str(n), "Missing": str(10 - n)}
+
+    def place_of(hour):
+        box = trend.locator(".mark-symbol.role-mark").last.locator("path").nth(hour).bounding_box()
+        return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2 + 1
+
+    trend = page.locator("#trends figure").first
+    trend.scroll_into_view_if_needed()
+    page.touchscreen.tap(*place_of(20))
+    assert tooltip(page) == at_hour(20)
+    page.mouse.move(*place_of(50))
+    assert tooltip(page) == at_hour(50)
+    page.mouse.move(0, 0)
+    for key in ("ArrowRight", "ArrowUp", "ArrowLeft"):
+        trend.press(key)
+    assert tooltip(page) == at_hour(9)
+    assert "lack a label" in page.locator("#trends figcaption").last.inner_text()
+    page.locator("#curves figure", has_text="Precision and recall").press("ArrowRight")
+    assert tooltip(page)["Threshold"] == "1"
+    page.close()
+
+
+def test_tables_leave_as_numbers_and_as_labels_that_stay_text(show):
+    labels = {"007": "'007", "1-2": "'1-2", "7": "7", "=1+1": "'=1+1", 'a,"b"': 'a,"b"', "é": "é"}
+    rows = pl.DataFrame(
+        {"shop": list(labels) * 1200, "y_true": 1, "y_pred": [1] * 5400 + [0] * 1800}
+    )
+    page = show(rows, metrics=["recall", "fpr"])
+    ends = [f"{end:.3f}" for end in proportion_confint(900, 1200, method="wilson")]
+    expected = [
+        ["shop", "n", "positives", "alerts", "recall", "recall_low", "recall_high", "fpr"],
+        *([label, "1200", "1200", "900", "0.750", *ends, ""] for label in labels.values()),
+    ]
+    with page.expect_download() as download:
+        page.click("#segments .download")
+    saved = download.value.path().read_text("utf-8-sig")
+    assert sorted(csv.reader(saved.splitlines())) == sorted(expected)
+    page.context.grant_permissions(["clipboard-read"])
+    page.click("#segments .copy")
+    copied = page.evaluate("navigator.clipboard.readText()")
+    assert sorted(csv.reader(copied.splitlines(), delimiter="\t")) == sorted(expected)
+    assert f"0.750 ({ends[0]} to {ends[1]})" in page.inner_text("#segments tbody")
+
+
+def test_a_weighted_matrix_shows_sums_of_weights(show):
+    rows = pl.DataFrame({"y_true": [1, 1, 1, 0], "y_pred": [1, 1, 0, 0], "w": [1.0, 1.5, 50, 7]})
+    page = show(rows, weight="w")
+    assert page.locator("#confusion .mark-text.role-mark text").all_text_contents() == [
+        *("7", "50", "2.5")
+    ]
+    assert "Sums of w" in page.inner_text("#confusion p")
+
+
+def test_segments_are_in_the_order_of_their_numbers_and_filter_by_whole_words(show):
+    steps, sexes = ["-10", "-2", "0.25", "0.5", "3", "11"], ["female", "male"]
+    rows = pl.DataFrame({"step": steps * 20, "sex": np.repeat(sexes, 60), "y_true": 1, "y_pred": 1})
+    page = show(rows, slices=[["step", "sex"]])
+    page.fill("#segments input", "male")
+    assert column(page, "segments", "step") == steps
+    page.click("#segments th >> nth=0", click_count=2)
+    assert column(page, "segments", "step") == steps[::-1]
 
 
 def test_sorting_and_filtering(show):
@@ -111,7 +222,7 @@ def test_sorting_and_filtering(show):
     page = show(rows, metrics="mcc")
 
     def click(title):
-        page.locator("#segments").get_by_role("button", name=title).first.click()
+        page.click(f"#segments th:text-is('{title}')")
 
     click("n")
     assert column(page, "segments", "n") == [f"{n:,}" for n in sorted(sizes.values())]
@@ -145,12 +256,13 @@ def test_markup_stays_text(show, binary):
         rules="n > 1",
     )
     assert page.locator("u").count() == 0
-    assert page.locator("script").count() == 1
+    assert page.locator("script").count() == 3
     assert page.title() == page.inner_text("h1") == marked("title")
     assert column(page, "headline", marked("model"))[0] == marked("v1")
     assert marked("south") in page.inner_text(".findings")
     assert "\"'></svg>" in page.text_content("#confusion svg")
-    assert marked("v1") in page.text_content("#trends svg")
+    page.locator("#trends figure").first.press("ArrowRight")
+    assert tooltip(page)["Group"] == marked("v1")
 
 
 def test_weighted_multiclass_with_missing_rows(show):
@@ -187,6 +299,12 @@ def test_a_thousand_classes(show):
     assert column(page, "headline", "accuracy") == ["0.727"]
     assert len(column(page, "classes", "label")) == 1000
     assert len(column(page, "confusion", "predicted")) == 50
+    page.fill("#classes input", "7")
+    assert column(page, "classes", "label") == ["7"]
+    sevens = pl.read_parquet(shared("label_errors.parquet")).filter(dataset="imagenet", y_true=7)
+    errors = sevens.filter(pl.col("y_pred") != 7)["y_pred"].value_counts(sort=True)
+    label, count = errors.row(0)
+    assert f"{label} ({count / len(sevens):.0%})" in column(page, "classes", "mistaken for")[0]
 
 
 def test_a_score_for_each_class(show):
@@ -233,13 +351,6 @@ def test_scores_alone_that_are_no_probabilities():
     assert "Calibration: the scores are not all between 0 and 1" in made.html
 
 
-def test_ids_that_do_not_pair_are_an_error_only_if_they_were_named():
-    rows = DEMO.select("model", "y_true", "y_pred", id=pl.col("example") // 2)
-    assert "Pairing the models by id" in cmsql.report(rows).html
-    with pytest.raises(cmsql.CmsqlError, match="example"):
-        cmsql.report(rows, example="id")
-
-
 def test_roc_auc_can_lead():
     made = cmsql.report(DEMO.drop("day"), metrics=["roc_auc", "f1"], slices=[])
     old, new, _ = (
@@ -269,7 +380,8 @@ def test_groups_may_be_named_like_patterns_and_like_our_columns(tmp_path):
         return cmsql.report(tmp_path / "rows.csv", by=keys, rules=rules, baseline="v1")
 
     odd = made(names)
-    assert odd.findings == made(list("abcdefg")).findings
+    assert odd.findings[1:] == made(list("abcdefg")).findings[1:]
+    assert "share = 1.1, value = 1.1," in odd.findings[0]
     assert "1.10" in odd.html
     assert all(f">{name} <" in odd.html for name in names)
 
@@ -286,7 +398,7 @@ def test_the_command_writes_the_page_and_exits_by_the_rules(cli_engine, tmp_path
     process = cli_engine.start("report", "secret/rows.parquet", *rules, cwd=tmp_path)
     printed, _ = process.communicate()
     assert process.returncode == 1
-    assert printed.startswith("Failed 1 of 6 checks. Not met: recall >= 0.75.")
+    assert printed.startswith("Failed 1 of 6 checks. recall >= 0.75 where model = v1: 0.723 is too")
     html = (tmp_path / "report.html").read_text("utf-8")
     assert "Evaluation of rows.parquet" in html
     assert "secret" not in html
@@ -301,7 +413,10 @@ def test_the_command_writes_the_page_and_exits_by_the_rules(cli_engine, tmp_path
         ({"slice": "region"}, "Did you mean 'slices'"),
         ({"model": "modle"}, "Did you mean 'model'"),
         ({"baseline": "v9"}, "'v9', which never occurs"),
-        ({"by": pl.col("region")}, "names of columns"),
+        ({"by": pl.col("region") + "!"}, "names of columns"),
+        ({"top_k": 3, "score": None, "models": "y_pred"}, "top_k needs score"),
+        ({"per_class": True}, "per_class needs rules"),
+        ({"y_pred": "y_pred", "threshold": 0.3}, "threshold"),
     ],
 )
 def test_bad_input_leaves_an_earlier_page_alone(options, message, tmp_path):

@@ -1,0 +1,87 @@
+"""Predictions as they are saved give the report that tidy ones do."""
+
+import numpy as np
+import polars as pl
+import pytest
+from samples import label_sets
+from sklearn import metrics as sk
+
+import cmsql
+from cmsql.cli import synthetic
+
+ROWS = synthetic.predictions().filter(pl.col("example") % 8 == 0).drop("day", "device")
+ONE = ROWS.filter(model="v1").drop("model")
+
+
+def test_files_for_each_model_with_the_truth_apart_and_odd_layouts(tmp_path):
+    ids = {"high": pl.col("example") // 100, "low": pl.col("example") % 100}
+    rows = ROWS.drop("score").with_columns(**ids)
+    for (model,), part in rows.group_by("model"):
+        guesses = part.select(*ids, "y_pred")
+        guesses.write_csv(tmp_path / f"{model}.csv", include_header=False)
+    truth = rows.filter(model="v1").select(*ids, "y_true", about=pl.struct("region"))
+    made = cmsql.report(
+        tmp_path / "*.csv",
+        csv_options={"header": False, "names": [*ids, "y_pred"]},
+        filename=True,
+        derive={"model": "right(filename, 6)[:2]"},
+        truth=truth,
+        example=list(ids),
+        slices="about.region",
+    )
+    expected = cmsql.report(ROWS.drop("score"))
+    assert made.markdown.partition("## Metrics")[2] == expected.markdown.partition("## Metrics")[2]
+    assert "By about.region" in made.html
+
+
+def test_a_named_y_pred_or_score_gives_the_predictions_as_in_check():
+    rows = ONE.with_columns(other=1 - pl.col("y_pred"), y_pred=pl.lit(1))
+    for options, guess in (
+        ({}, rows["y_pred"]),
+        ({"score": "score"}, rows["score"] >= 0.5),
+        ({"score": "score", "y_pred": "other"}, rows["other"]),
+    ):
+        made = cmsql.report(rows, metrics="recall", rules="recall >= 2", **options)
+        recall = sk.recall_score(rows["y_true"], guess)
+        assert f": {recall:.4g} is too low" in made.findings[0]
+        assert made.findings[1].startswith(f"recall is {recall:.3f}")
+
+
+@pytest.mark.parametrize("as_list", [True, False])
+def test_class_probabilities_give_labels_curves_and_the_top_label_error(as_list):
+    rng = np.random.default_rng(5)
+    scores = rng.dirichlet([1, 1, 1], 600)
+    truth = np.where(rng.random(600) < 0.8, scores.argmax(1), rng.integers(3, size=600))
+    columns = {"score": scores} if as_list else {f"p{at}": scores[:, at] for at in range(3)}
+    rows = pl.DataFrame({"y_true": truth, **columns})
+    made = cmsql.report(rows, **{} if as_list else {"score": list(columns)})
+    assert made.findings[0].startswith(f"accuracy is {(truth == scores.argmax(1)).mean():.3f}")
+    top, is_right = scores.max(1), truth == scores.argmax(1)
+    error = np.abs(np.bincount((top * 10).astype(int), is_right - top)).sum() / 600
+    for value in (error, sk.roc_auc_score(truth, scores, multi_class="ovr")):
+        assert f"| {value:.3f} " in made.markdown
+    assert all(f"<figcaption>{title}<" in made.html for title in ("ROC", "Calibration"))
+
+
+def test_multilabel_differences_and_worst_slices():
+    (truth, guess, _), lists, _ = label_sets(3)
+    rows = lists.select("y_true", "y_pred").with_row_index("id")
+    rows = rows.with_columns(site=pl.when(pl.col("id") % 2 == 0).then(1).otherwise(2))
+    mended = rows.with_columns(y_pred=pl.when(site=1).then("y_true").otherwise("y_pred"))
+    both = pl.concat([rows.with_columns(model=pl.lit("a")), mended.with_columns(model=pl.lit("b"))])
+    better = guess.copy()
+    better[::2] = truth[::2]
+    old, new = (sk.f1_score(truth, each, average="micro") for each in (guess, better))
+    findings = cmsql.report(both).findings
+    assert findings[0].startswith(
+        f"b is better than a on f1_micro. The difference is {new - old:+.3f}"
+    )
+    assert findings[1].startswith("b is weak where site = 2.")
+
+
+def test_operating_points_are_the_best_of_scikit_learns_curve():
+    precision, recall, thresholds = sk.precision_recall_curve(ONE["y_true"], ONE["score"])
+    at = np.where(precision[:-1] >= 0.9, recall[:-1] + precision[:-1] * 1e-9, -1).argmax()
+    alerts = (ONE["score"] >= thresholds[at]).sum()
+    row = f">precision of 0.9 or more<td>{thresholds[at]:.6g}<td>{alerts}<"
+    assert row in cmsql.report(ONE).html
