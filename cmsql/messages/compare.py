@@ -37,3 +37,7 @@ GROWS_WITH_EXAMPLES = (
     "Ask for a rate, or subtract the segments' values from `metrics()`."
 )
 NOT_OF_COUNTS = "'{metric}' is a metric of scores. `explain_change()` takes metrics of counts."
+STORED_SCORES = (
+    "The source is stored score counts, whose bins hide too much to test a metric of scores. Compare "
+    "the rows themselves, or get each model's bounds from `score_metrics()` with `bins`."
+)

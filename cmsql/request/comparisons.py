@@ -5,7 +5,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from cmsql.catalogue import BINARY, MATRIX, BinaryMetric, Matrix, ScoreMetric
-from cmsql.catalogue.forecasts import brier, log_loss
+from cmsql.catalogue.forecasts import (
+    Forecast,
+    brier,
+    log_loss,
+    multiclass_brier,
+    multiclass_log_loss,
+)
 from cmsql.catalogue.ranking import average_precision, roc_auc
 from cmsql.errors import CmsqlError
 from cmsql.formula import Term
@@ -15,7 +21,7 @@ from cmsql.messages import compare as say
 from cmsql.options import Options
 from cmsql.request.estimators import Binary, as_overall
 from cmsql.request.names import find_overall
-from cmsql.request.score_outputs import Request
+from cmsql.request.score_outputs import Request, score_requests
 from cmsql.request.settings import Settings
 from cmsql.request.tasks import (
     Function,
@@ -29,7 +35,7 @@ from cmsql.request.tasks import (
 
 DEFAULT_COMPARED = ("accuracy", "precision", "recall", "f1", "mcc")
 DEFAULT_COMPARED_CLASSES = ("accuracy", "precision_macro", "recall_macro", "f1_macro")
-TESTED_SCORES = (roc_auc, average_precision, log_loss, brier)
+TESTED_SCORES = (roc_auc, average_precision, log_loss, brier, multiclass_log_loss, multiclass_brier)
 DEFAULT_CRITERIA = ("demographic_parity", "equal_opportunity", "equalized_odds")
 # Each fairness criterion with the metrics whose widest gap it is.
 CRITERIA = {
@@ -67,13 +73,14 @@ class Asked(NamedTuple):
     of_scores: Sequence[Compared] = ()
 
     @classmethod
-    def of(cls, options: Options) -> "Asked":
+    def of(cls, options: Options, scores: Task = "binary") -> "Asked":
+        """`scores` is the task of the call's scores."""
         if options.metrics is None and not says_binary(options):
             of_booleans = _resolved(DEFAULT_COMPARED, "binary") if options.labels is None else []
             return cls(of_booleans, _resolved(DEFAULT_COMPARED_CLASSES, "multiclass"))
         names = names_of(options.metrics, DEFAULT_COMPARED)
         task = task_of(options, names)
-        asked = _resolved(names, task)
+        asked = _resolved(names, task, scores)
         of_scores = [each for each in asked if each.function == "score_metrics"]
         of_labels = [each for each in asked if each not in of_scores]
         return cls(of_labels, [], of_scores) if task == "binary" else cls([], of_labels, of_scores)
@@ -92,19 +99,20 @@ class Asked(NamedTuple):
         return self._replace(of_booleans=list(exact))
 
 
-def _resolved(names: Sequence[str], task: Task) -> list[Compared]:
-    return [_compared(name, function_of(name, task), place) for place, name in enumerate(names)]
+def _resolved(names: Sequence[str], task: Task, scores: Task = "binary") -> list[Compared]:
+    return [_compared(name, function_of(name, task), at, scores) for at, name in enumerate(names)]
 
 
-def _compared(name: str, function: Function, place: int) -> Compared:
+def _compared(name: str, function: Function, place: int, scores: Task) -> Compared:
+    if function == "score_metrics":
+        request = score_request(name, scores)
+        if request.metric not in TESTED_SCORES or request.average not in ("", "macro"):
+            raise CmsqlError(say.NO_TEST_OF_SCORES, metric=name)
+        (low, high), is_loss = request.metric.limits, request.metric.reads != "ranks"
+        return Compared(name, function, place, (high - low).value, True, is_loss=is_loss)
     metric = facts_of(name)
     assert metric is not None
     low, high = metric.limits
-    if isinstance(metric, ScoreMetric):
-        if metric not in TESTED_SCORES or name not in metric.names:
-            raise CmsqlError(say.NO_TEST_OF_SCORES, metric=name)
-        is_loss = metric.reads != "ranks"
-        return Compared(name, function, place, (high - low).value, True, is_loss=is_loss)
     if function == "overall_metrics" and name in MATRIX.by_name:
         metric = MATRIX.by_name[name]
         low, high = metric.limits
@@ -125,10 +133,20 @@ def label_estimate(name: str, function: Function, settings: Settings) -> dict[st
     return matrix_estimate(slopes, squares, metric.limits, fill)
 
 
+def score_request(name: str, task: Task) -> Request:
+    return score_requests([name], task, binned=False)[0]
+
+
 def score_estimate(metric: ScoreMetric, settings: Settings) -> tuple[Estimate, Term]:
-    """With the slope of a positive, and beside it the slope of a negative."""
+    """With the slope of a positive, and beside it the slope of a negative.
+
+    A loss over several classes gives one class's part of it.
+    """
+    one = Forecast()
+    parts = {multiclass_log_loss: one.actual * log_loss(one), multiclass_brier: brier(one)}
+    formula = parts[metric] if metric in parts else Request(metric.name, metric).formula(settings)
     estimate = rank_estimate if metric.reads == "ranks" else loss_estimate
-    return estimate(Request(metric.name, metric).formula(settings), settings.zero_division)
+    return estimate(formula, settings.zero_division)
 
 
 def check_baseline(options: Options) -> None:

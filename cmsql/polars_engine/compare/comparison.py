@@ -1,24 +1,22 @@
 """Whether a model differs from a baseline, or a period from an earlier one."""
 
-from dataclasses import replace
 
 import polars as pl
 
 from cmsql.inference.differences import clustered, difference, independent, mcnemar
 from cmsql.options import Options
-from cmsql.polars_engine.compare.pairs import MODEL, by_task, count_pairs, ids_of, with_booleans
+from cmsql.polars_engine.compare.pairs import MODEL, by_task, count_pairs, ids_of, score_pairs
 from cmsql.polars_engine.compare.spreads import spreads
 from cmsql.polars_engine.counts.cells import read_predictions
+from cmsql.polars_engine.read.class_scores import has_class_scores
 from cmsql.polars_engine.read.clusters import n_clusters
 from cmsql.polars_engine.read.labels import in_order
-from cmsql.polars_engine.read.rows import score_column
 from cmsql.polars_engine.render import evaluate
 from cmsql.request.comparisons import Asked, check_baseline
 from cmsql.request.settings import Settings
 from cmsql.signatures import table_function
 from cmsql.sources import Source, shared
 
-_SCORE_IF_COMPLETE = pl.when(pl.col("y_pred").is_not_null()).then("score")
 COLUMNS = (
     *("metric", "baseline_value", "value", "delta", "delta_low", "delta_high"),
     *("p_value", "p_adjusted", "n_paired", "n_unpaired", "n_fixed", "n_broken"),
@@ -49,17 +47,14 @@ def compare(source: Source, options: Options) -> pl.LazyFrame:
     [('new', 0.5, 2)]
     """
     check_baseline(options)
-    asked, ids = Asked.of(options), ids_of(options)
+    asked, ids = Asked.of(options, "multiclass" if has_class_scores(options) else "binary"), ids_of(options)
     source, parts = shared(source), []
     if asked.of_booleans or asked.of_classes:
         rows, names = read_predictions(source, options, ids, reads_scores=bool(asked.of_scores))
         tasks = by_task(count_pairs(rows, names), asked, options)
         parts += [spreads(pairs, metrics, options) for pairs, metrics in tasks]
     if asked.of_scores:
-        of_scores = replace(options, y_pred=None, score=score_column(options))
-        rows, names = read_predictions(source, of_scores, ids)
-        rows = replace(rows, frame=rows.frame.with_columns(y_pred=_SCORE_IF_COMPLETE))
-        pairs = with_booleans(count_pairs(rows, names), options.positive)
+        rows, pairs = score_pairs(source, options)
         parts.append(spreads(pairs, asked.of_scores, options))
 
     frame = _with_holm(_tested(pl.concat(parts), asked, options))

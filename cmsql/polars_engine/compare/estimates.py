@@ -9,10 +9,9 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from cmsql.catalogue import SCORE
 from cmsql.catalogue.confusion import CELL_COLUMNS
 from cmsql.catalogue.forecasts import Forecast
-from cmsql.formula import Term
+from cmsql.formula import NULL, Term
 from cmsql.guards import unless
 from cmsql.inference.differences import Estimate
 from cmsql.messages.scores import NOT_PROBABILITIES
@@ -22,7 +21,8 @@ from cmsql.polars_engine.counts.classes import one_against_rest
 from cmsql.polars_engine.read.labels import is_list
 from cmsql.polars_engine.read.segments import Segments
 from cmsql.polars_engine.render import evaluate, render
-from cmsql.request.comparisons import Compared, label_estimate, score_estimate
+from cmsql.request.comparisons import Compared, label_estimate, score_estimate, score_request
+from cmsql.request.score_outputs import Request
 from cmsql.request.settings import Settings
 
 Formulas = Mapping[str, Mapping[str, Term]]
@@ -51,7 +51,9 @@ def estimates(cells: Cells, asked: Sequence[Compared], options: Options) -> pl.L
     for function in dict.fromkeys(each.function for each in asked):
         names = [each.metric for each in asked if each.function == function]
         if function == "score_metrics":
-            parts.append(_of_scores(cells, names, settings))
+            has_lists = is_list(cells.frame.collect_schema()["y_pred"])
+            requests = [score_request(name, "multiclass" if has_lists else "binary") for name in names]
+            parts.append((_of_class_scores if has_lists else _of_scores)(cells, requests, settings))
             continue
         formulas = {name: label_estimate(name, function, settings) for name in names}
         is_binary = function == "metrics"
@@ -93,20 +95,23 @@ def _of_matrix(cells: Cells, formulas: Formulas, options: Options) -> pl.LazyFra
     )
 
 
-def _of_scores(cells: Cells, names: Sequence[str], settings: Settings) -> pl.LazyFrame:
+def _of_scores(cells: Cells, requests: Sequence[Request], settings: Settings) -> pl.LazyFrame:
+    """A missing score counts as the worst there is."""
     keys, actual, weight = cells.segments.keys, pl.col("y_true"), cells.sizes[""]
-    levels = cells.frame.group_by(*keys, score="y_pred").agg(
+    score = pl.col("y_pred")
+    worst = pl.when(actual).then(score.min().clip(upper_bound=0).fill_null(0)).otherwise(score.max().clip(1).fill_null(1))
+    levels = cells.frame.with_columns(score.fill_null(worst)).group_by(*keys, score="y_pred").agg(
         sum_where(is_it, size).alias(side + suffix)
         for side, is_it in (("positives", actual), ("negatives", ~actual))
         for suffix, size in (("", weight), ("_sq", cells.sizes.get("_sq", weight)))
     )
     formulas = {}
-    for name in names:
-        if SCORE.by_name[name].reads == "forecasts":
-            is_unfit = render(Forecast().probability, lambda _: pl.col("score")).is_null()
-            levels = levels.filter(unless(is_unfit, NOT_PROBABILITIES, name=name))
-        estimate, of_negative = score_estimate(SCORE.by_name[name], settings)
-        formulas[name] = {**estimate._asdict(), "of_negative": of_negative}
+    for request in requests:
+        if request.metric.reads != "ranks":
+            is_unfit = render(Forecast().probability, pl.col).is_null()
+            levels = levels.with_columns(forecast="score").filter(unless(is_unfit, NOT_PROBABILITIES, name=request.name))
+        estimate, of_negative = score_estimate(request.metric, settings)
+        formulas[request.name] = {**estimate._asdict(), "of_negative": of_negative}
     found = (
         evaluate(levels, _flat(formulas), keys)
         .join(pl.LazyFrame({"y_true": [True, False]}), how="cross")
@@ -117,6 +122,47 @@ def _of_scores(cells: Cells, names: Sequence[str], settings: Settings) -> pl.Laz
         _by_metric(found, formulas, [*keys, "y_true", "y_pred"])
         .with_columns(slope=pl.when(actual).then("slope").otherwise("of_negative"))
         .drop("of_negative")
+    )
+
+
+def _of_class_scores(cells: Cells, requests: Sequence[Request], settings: Settings) -> pl.LazyFrame:
+    """Each class is a binary task. A macro average is their mean, and any other metric their sum."""
+    keys, scores = cells.segments.keys, pl.col("y_pred")
+    numbered = cells.frame.with_columns(cell=pl.struct("y_true", "y_pred").hash()).cache()
+    classes = numbered.select(key_class=pl.int_range(scores.list.len().max().fill_null(0)))
+    each = numbered.join(classes, how="cross").with_columns(
+        y_true=pl.col("y_true") == pl.col("key_class"), y_pred=scores.list.get(pl.col("key_class"))
+    )
+    by_class = keyed(cells, each, [*keys, "key_class"])
+    found = _of_scores(by_class, requests, replace(settings, zero_division=NULL))
+    found, keys = found.drop_nulls("value").cache(), [*keys, "metric"]
+    is_mean = pl.col("metric").str.ends_with("_macro")
+    wholes = (
+        found.group_by(*keys, "key_class")
+        .agg(pl.col("value", "centre", "fallback").max())
+        .group_by(keys)
+        .agg(pl.col("value", "fallback").sum(), defined=pl.len(), tested=pl.col("centre").count())
+        .with_columns(share=pl.when(is_mean).then(1 / pl.col("defined")).otherwise(1))
+    )
+    slopes = (
+        by_class.frame.join(found, on=[*by_class.segments.keys, "y_true", "y_pred"], nulls_equal=True)
+        .group_by(*keys, "cell")
+        .agg(pl.col("slope").sum())
+    )
+    share, value = pl.col("share"), pl.col("value") * pl.col("share")
+    return (
+        numbered.join(wholes, on=cells.segments.keys, nulls_equal=True)
+        .join(slopes, on=[*keys, "cell"], how="left", nulls_equal=True)
+        .select(
+            *keys,
+            "y_true",
+            "y_pred",
+            value=value,
+            centre=pl.when(pl.col("tested") == pl.col("defined")).then(value),
+            slope=pl.col("slope") * share,
+            added=0.0,
+            fallback=pl.col("fallback") * share**2,
+        )
     )
 
 

@@ -7,11 +7,13 @@ from operator import xor
 
 import polars as pl
 
+from cmsql.errors import CmsqlError
 from cmsql.guards import unless
 from cmsql.messages import compare as say
 from cmsql.options import Label, Options
 from cmsql.polars_engine.counts.cells import Cells, declared_order, label_type
 from cmsql.polars_engine.counts.classes import refuse_unordered
+from cmsql.polars_engine.read.class_scores import has_class_scores, read_class_scores
 from cmsql.polars_engine.read.label_checks import checked_labels
 from cmsql.polars_engine.read.labels import (
     is_chosen,
@@ -22,9 +24,10 @@ from cmsql.polars_engine.read.labels import (
     to_binary,
 )
 from cmsql.polars_engine.read.periods import PERIOD
-from cmsql.polars_engine.read.rows import Rows
+from cmsql.polars_engine.read.rows import Rows, read_rows, score_column
 from cmsql.polars_engine.read.windows import rolled
 from cmsql.request.comparisons import Asked, Compared
+from cmsql.sources import Source
 
 MODEL = "key_model"
 OUTCOME = ["y_true", "y_base", "y_pred"]
@@ -90,6 +93,23 @@ def count_pairs(rows: Rows, names: Mapping[str, str], dimensions: Sequence[str] 
     return Pairs(cells, is_paired, dimensions)
 
 
+def score_pairs(source: Source, options: Options) -> tuple[Rows, Pairs]:
+    """Pairs whose predictions are scores and whose `y_true` is a boolean. With a score for each
+    class, they are lists, and `y_true` is the place of the true class."""
+    options, ids = replace(options, y_pred=None, threshold=None), ids_of(options)
+    if has_class_scores(options):
+        rows, classes = read_class_scores(source, options, ids=ids)
+        place = pl.col("y_true").replace_strict(classes, range(len(classes)), return_dtype=pl.Int64)
+        frame = rows.frame.with_columns(place, y_pred="scores")
+        return rows, count_pairs(replace(rows, frame=frame), {})
+    names = {"y_true": options.y_true}
+    rows = read_rows(source, options, labels=names, numbers={"score": score_column(options)}, ids=ids)
+    if rows.binned:
+        raise CmsqlError(say.STORED_SCORES)
+    pairs = count_pairs(replace(rows, frame=rows.frame.with_columns(y_pred="score")), names)
+    return rows, _with_booleans(pairs, options.positive)
+
+
 def by_task(
     pairs: Pairs, asked: Asked, options: Options
 ) -> Iterator[tuple[Pairs, Sequence[Compared]]]:
@@ -108,14 +128,14 @@ def by_task(
         booleans = pairs.with_frame(pairs.frame.filter(is_binary))
         classes = pairs.with_frame(pairs.frame.filter(~is_binary))
     if of_booleans:
-        yield with_booleans(booleans, options.positive), of_booleans
+        yield _with_booleans(booleans, options.positive), of_booleans
     if of_classes:
         refuse_unordered([each.metric for each in of_classes], pairs.cells, options.labels)
         typed = classes.frame.with_columns(pl.col(OUTCOME).cast(dtype))
         yield pairs.with_frame(typed.cache()), of_classes
 
 
-def with_booleans(pairs: Pairs, positive: Label | None) -> Pairs:
+def _with_booleans(pairs: Pairs, positive: Label | None) -> Pairs:
     """With booleans for labels."""
     names = pairs.cells.names
     frame = to_binary(pairs.frame, names, positive)

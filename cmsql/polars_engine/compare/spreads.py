@@ -114,7 +114,7 @@ def _totals(pairs: Pairs, labels: Sequence[Label] | None, *, has_labels: bool) -
     """By segment and challenger: the numbers of examples, and what McNemar's test reads."""
     n, (weight, square) = pl.col("n"), _sizes(pairs)
     true, base, predicted = map(pl.col, OUTCOME)
-    if pairs.has_lists:
+    if has_labels and pairs.has_lists:
         is_kept = pl.element().is_not_null()
         if labels is not None:
             is_kept &= pl.element().is_in(as_labels(labels, label_type(pairs.cells)).implode())

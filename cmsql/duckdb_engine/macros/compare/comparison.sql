@@ -44,7 +44,7 @@ CREATE OR REPLACE TEMP MACRO _cm_comparison(_call) AS TABLE
     WITH _cm_labels_paired AS (FROM _cm_pairs_of_labels(_call, NULL, []::VARCHAR[])),
     _cm_booleans_paired AS (FROM _cm_pairs_of_booleans('_cm_labels_paired', _call)),
     _cm_classes_paired AS (FROM _cm_pairs_of_classes('_cm_labels_paired', _call)),
-    _cm_scores_paired AS (FROM _cm_pairs_of_scores(_call, []::VARCHAR[])),
+    _cm_scores_paired AS (FROM _cm_pairs_of_scores(_call, _cm_when(_call['asked']['class_scores']))),
     _cm_from_booleans AS (
         FROM _cm_spreads('_cm_booleans_paired', _cm_of_labels(_call['asked']['booleans']), _call, true)
     ), _cm_from_classes AS (

@@ -21,7 +21,8 @@ CREATE OR REPLACE TEMP MACRO _cm_resolved(_names, _task) AS
     [struct_insert(_cm_by_function(_listed, _task), names := _listed) FOR _listed IN [_names]][1];
 
 -- A call's metrics as two such: the `booleans` read its labels as booleans, the `classes` as classes.
--- Only the defaults can be both. Metrics of scores are among either.
+-- Only the defaults can be both. Metrics of scores are among either, and `class_scores` says
+-- whether they read a score for each class.
 CREATE OR REPLACE TEMP MACRO _cm_compared_metrics(_call) AS [{
     'booleans': _cm_resolved(CASE
         WHEN _cm_labels_decide(_call) AND _call['labels'] IS NOT NULL THEN []
@@ -30,7 +31,8 @@ CREATE OR REPLACE TEMP MACRO _cm_compared_metrics(_call) AS [{
     'classes': _cm_resolved(CASE
         WHEN _cm_labels_decide(_call) THEN _cm_default_compared_classes()
         WHEN _cm_task_of(_call, _named) = 'binary' THEN [] ELSE _named
-    END, 'multiclass')
+    END, 'multiclass'),
+    'class_scores': _cm_has_class_scores(_call['score'], _call['labels'], NULL)
 } FOR _named IN [_cm_names_of(_call['metrics'], _cm_default_compared())]][1];
 
 -- The part of such metrics that reads labels, and the part of a call's that reads scores.
@@ -59,10 +61,16 @@ CREATE OR REPLACE TEMP MACRO _cm_needed(_needs, _fault := NULL) AS TABLE FROM qu
 CREATE OR REPLACE TEMP MACRO _cm_is_share(_metric) AS
     coalesce(_cm_metric('matrix', _metric)['name'] IN ('accuracy', 'error_rate'), false);
 
+-- The catalogue's entry for a metric of scores. A macro average has that of the metric itself.
+CREATE OR REPLACE TEMP MACRO _cm_score_entry(_name, _of_classes) AS coalesce(
+    CASE WHEN _of_classes THEN _cm_metric('score', 'multiclass_' || _name) END,
+    _cm_metric('score', regexp_replace(_name, '_macro$', ''))
+);
+
 -- Out: a row for each metric that is `_asked`, with its place; of_scores; span, the width of
 -- its range; has_interval; is_share, whether it is the share of examples that are right, or wrong;
 -- and is_loss, whether it is a mean of something that each example's score has.
-CREATE OR REPLACE TEMP MACRO _cm_facts(_asked) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_facts(_asked, _of_classes := false) AS TABLE
     WITH _cm_lists AS (SELECT unnest(_asked)), _cm_kinds AS (
         SELECT names, unnest(metrics || overall_metrics || score_metrics) AS metric,
             metrics, score_metrics
@@ -71,8 +79,8 @@ CREATE OR REPLACE TEMP MACRO _cm_facts(_asked) AS TABLE
         SELECT metric, list_position(names, metric) AS place,
             list_contains(score_metrics, metric) AS of_scores,
             coalesce(
-                _cm_metric(CASE WHEN list_contains(score_metrics, metric) THEN 'score'
-                    WHEN list_contains(metrics, metric) THEN 'binary' ELSE 'matrix' END, metric),
+                CASE WHEN of_scores THEN _cm_score_entry(metric, _of_classes) END,
+                _cm_metric(CASE WHEN list_contains(metrics, metric) THEN 'binary' ELSE 'matrix' END, metric),
                 _cm_metric('binary', regexp_replace(metric, '_[^_]*$', ''))) AS entry
         FROM _cm_kinds
     )

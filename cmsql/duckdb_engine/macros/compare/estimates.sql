@@ -61,43 +61,91 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_estimates(_cells, _names, _call, _weigh
     )
     GROUP BY key, metric, true_labels, predicted_labels;
 
--- In: cells whose y_pred is a score. Out: estimates of the score metrics `_names`.
-CREATE OR REPLACE TEMP MACRO _cm_score_estimates(_cells, _names, _call) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_score_estimate_requests(_names, _of_classes) AS list_transform(
+    [{'asked': _n, 'metric': _cm_score_entry(_n, _of_classes)} FOR _n IN _names],
+    lambda _r: struct_insert(_r, "interval" := NULL, value := CASE
+        WHEN list_contains(_cm_tested_scores(), _r['metric']['name']) IS NOT true
+        THEN _cm_fail(_cm_say_no_test_of_scores(_r['asked']))
+        WHEN _of_classes = (_r['asked'] LIKE '%macro' OR _r['metric']['name'] LIKE 'multiclass%')
+        THEN concat('score ', _r['metric']['name'], ' estimate')
+        WHEN _of_classes THEN _cm_fail(_cm_say_score_metric_needs_average(_r['asked']))
+        ELSE _cm_fail(_cm_say_score_metric_of_classes(_r['asked']))
+    END));
+
+-- In: cells whose y_pred is a score. Out: estimates of the score metrics `_names`, or with
+-- `_of_classes` of one class's part in them. A missing score counts as the worst there is.
+CREATE OR REPLACE TEMP MACRO _cm_score_estimates(_cells, _names, _call, _of_classes := false) AS TABLE
     WITH _cm_levels AS (
-        SELECT key, y_pred AS score,
+        SELECT key, coalesce(y_pred, CASE WHEN y_true THEN lowest ELSE highest END) AS score,
             sum(y_true::INTEGER * weight) AS positives,
             sum(y_true::INTEGER * weight_sq) AS positives_sq,
             sum((NOT y_true)::INTEGER * weight) AS negatives,
             sum((NOT y_true)::INTEGER * weight_sq) AS negatives_sq
-        FROM query_table(_cells)
-        GROUP BY key, y_pred
-        HAVING _cm_unless(CASE WHEN _cm_is_no_probability(y_pred) THEN [
+        FROM query_table(_cells), (
+            SELECT least(min(y_pred), 0) AS lowest, greatest(max(y_pred), 1) AS highest
+            FROM query_table(_cells)
+        )
+        GROUP BY key, score
+        HAVING _cm_unless(CASE WHEN _cm_is_no_probability(score) THEN [
             _cm_say_not_probabilities(_n) FOR _n IN _names
-            IF _cm_metric('score', _n)['better'] = 'lower'
+            IF _cm_score_entry(_n, false)['better'] = 'lower'
         ][1] END)
     ), _cm_found AS (
         SELECT *, score AS y_pred
-        FROM _cm_with_metrics('_cm_levels', _cm_steps_for(_call, [{
-            'asked': _n,
-            'metric': _cm_metric('score', _n),
-            'value': CASE WHEN list_contains(_cm_tested_scores(), _cm_metric('score', _n)['name'])
-                THEN concat('score ', _cm_metric('score', _n)['name'], ' estimate')
-                ELSE _cm_fail(_cm_say_no_test_of_scores(_n)) END,
-            'interval': NULL
-        } FOR _n IN _names])), (VALUES (true), (false)) AS _cm_both(y_true)
+        FROM _cm_with_metrics(
+                '_cm_levels', _cm_steps_for(_call, _cm_score_estimate_requests(_names, _of_classes))),
+            (VALUES (true), (false)) AS _cm_both(y_true)
         WHERE CASE WHEN y_true THEN positives ELSE negatives END > 0
     )
-    SELECT * EXCLUDE (of_negative) REPLACE (CASE WHEN y_true THEN slope ELSE of_negative END AS slope)
+    SELECT * EXCLUDE (of_negative)
+        REPLACE (CASE WHEN y_true THEN slope ELSE of_negative END AS slope)
     FROM _cm_by_metric('_cm_found');
+
+-- In: cells whose y_pred is a list of scores, and whose y_true is a place in it. Out: estimates.
+-- Each class is a binary task. A macro average is their mean, and any other metric their sum.
+CREATE OR REPLACE TEMP MACRO _cm_class_score_estimates(_cells, _names, _call) AS TABLE
+    WITH _cm_numbered AS MATERIALIZED (SELECT *, row_number() OVER () AS cell FROM query_table(_cells)),
+    _cm_each_class AS MATERIALIZED (
+        SELECT {'side': key, 'class': class} AS key, cell, weight, weight_sq,
+            y_true = class AS y_true, y_pred[class] AS y_pred
+        FROM _cm_numbered,
+            (SELECT unnest(range(1, max(len(y_pred)) + 1)) AS class FROM _cm_numbered)
+    ), _cm_defined AS MATERIALIZED (
+        FROM _cm_score_estimates(
+            '_cm_each_class', _names, struct_update(_call, zero_division := NULL), true)
+        WHERE value IS NOT NULL
+    ), _cm_wholes AS (
+        SELECT key.side AS side, metric,
+            CASE WHEN metric LIKE '%macro' THEN 1e0 / count(*) ELSE 1 END AS share,
+            sum(part) AS summed, sum(fallback) AS fallback, count(centre) = count(*) AS is_tested
+        FROM (
+            SELECT key, metric, max(value) AS part, max(centre) AS centre, max(fallback) AS fallback
+            FROM _cm_defined GROUP BY ALL
+        )
+        GROUP BY key.side, metric
+    ), _cm_cell_slopes AS (
+        SELECT cell, metric, sum(slope) AS slope
+        FROM _cm_each_class AS _cm_class JOIN _cm_defined
+            ON _cm_class.key IS NOT DISTINCT FROM _cm_defined.key
+            AND _cm_class.y_true = _cm_defined.y_true AND _cm_class.y_pred = _cm_defined.y_pred
+        GROUP BY ALL
+    )
+    SELECT key, y_true, y_pred, metric, summed * share AS value,
+        CASE WHEN is_tested THEN value END AS centre, slope * share AS slope, 0e0 AS added,
+        fallback * share * share AS fallback
+    FROM _cm_numbered JOIN _cm_wholes ON key IS NOT DISTINCT FROM side
+    LEFT JOIN _cm_cell_slopes USING (cell, metric);
 
 -- In: key, y_true, y_pred, n, weight, weight_sq. Out: estimates of the metrics that are `_asked`.
 -- `_weighted` overrides whether the call has weights.
 CREATE OR REPLACE TEMP MACRO _cm_estimates(_cells, _asked, _call, _weighted := NULL) AS TABLE
     WITH _cm_by_counts AS (FROM _cm_binary_estimates(_cells, _asked['metrics'], _call, _weighted)),
         _cm_by_matrix AS (FROM _cm_overall_estimates(_cells, _asked['overall_metrics'], _call, _weighted)),
-        _cm_by_scores AS (FROM _cm_score_estimates(_cells, _asked['score_metrics'], _call))
+        _cm_by_scores AS (FROM _cm_score_estimates(_cells, _asked['score_metrics'], _call)),
+        _cm_by_classes AS (FROM _cm_class_score_estimates(_cells, _asked['score_metrics'], _call))
     FROM _cm_needed({
         _cm_by_counts: _asked['metrics'],
         _cm_by_matrix: _asked['overall_metrics'],
-        _cm_by_scores: _asked['score_metrics']
+        _cm_by_scores: CASE WHEN NOT _call['asked']['class_scores'] THEN _asked['score_metrics'] END,
+        _cm_by_classes: CASE WHEN _call['asked']['class_scores'] THEN _asked['score_metrics'] END
     });

@@ -136,16 +136,27 @@ CREATE OR REPLACE TEMP MACRO _cm_pairs_of_classes(_pairs, _call) AS TABLE
     WITH _cm_of_task AS (FROM _cm_if_task(_pairs, _call, false))
     FROM _cm_checked_labels('_cm_of_task', _call['y_true'], _cm_predicted_column(_call), _call['labels']);
 
--- Out: pairs whose predictions are scores, and whose y_true is a boolean.
-CREATE OR REPLACE TEMP MACRO _cm_pairs_of_scores(_call, _dimensions) AS TABLE
-    WITH _cm_read AS NOT MATERIALIZED (
-        FROM _cm_scan(_call, _cm_id_inputs(_call) || [
-            _cm_input('y_true', 'label', _call['y_true']),
-            _cm_input('y_pred', 'number', coalesce(_call['score'][1], 'score'))
-        ])
-    ), _cm_scored AS (
-        SELECT * REPLACE (NULL AS y_pred), y_pred AS score
-        FROM _cm_pairs('_cm_read', _call, _dimensions)
-    )
-    SELECT * EXCLUDE (score) REPLACE (score AS y_pred)
-    FROM _cm_as_binary('_cm_scored', _call['positive'], _call['y_true'], NULL);
+-- Out: pairs whose predictions are scores, and whose y_true is a boolean. With a score for each
+-- class, they are lists, and y_true is the place of the true class.
+CREATE OR REPLACE TEMP MACRO _cm_pairs_of_scores
+    (_call, _absent UUID) AS TABLE (
+        WITH _cm_read AS NOT MATERIALIZED (
+            FROM _cm_scan(_call, _cm_id_inputs(_call) || [
+                _cm_input('y_true', 'label', _call['y_true']),
+                _cm_input('y_pred', 'number', coalesce(_call['score'][1], 'score'))
+            ])
+            WHERE _cm_unless(CASE WHEN is_binned THEN _cm_say_stored_scores() END)
+        ), _cm_scored AS (
+            SELECT * REPLACE (NULL AS y_pred), y_pred AS score
+            FROM _cm_pairs('_cm_read', _call, []::VARCHAR[])
+        )
+        SELECT * EXCLUDE (score) REPLACE (score AS y_pred)
+        FROM _cm_as_binary('_cm_scored', _call['positive'], _call['y_true'], NULL)
+    ),
+    (_call, _of_classes) AS TABLE (
+        WITH _cm_read AS NOT MATERIALIZED (
+            SELECT * REPLACE (list_position(classes, y_true) AS y_true), scores AS y_pred
+            FROM _cm_class_scores(_call, _cm_id_inputs(_call))
+        )
+        FROM _cm_pairs('_cm_read', _call, []::VARCHAR[])
+    );

@@ -89,7 +89,7 @@ CREATE OR REPLACE TEMP MACRO _cm_pair_totals(_pairs, _has_changes, _labels) AS T
 
 -- In: pairs. Out: a row for each key and metric that is `_asked`, even one without an estimate.
 CREATE OR REPLACE TEMP MACRO _cm_spreads(_pairs, _asked, _call, _has_labels) AS TABLE
-    WITH _cm_listed AS (FROM _cm_facts(_asked)),
+    WITH _cm_listed AS (FROM _cm_facts(_asked, _call['asked']['class_scores'])),
         _cm_compared AS (FROM _cm_compared_pairs(_pairs, _call['example'] IS NOT NULL)),
         _cm_side_cells AS (FROM _cm_cells_by_side('_cm_compared')),
         _cm_estimated AS MATERIALIZED (FROM _cm_estimates('_cm_side_cells', _asked, _call)),
