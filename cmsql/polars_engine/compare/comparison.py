@@ -1,6 +1,5 @@
 """Whether a model differs from a baseline, or a period from an earlier one."""
 
-
 import polars as pl
 
 from cmsql.inference.differences import clustered, difference, independent, mcnemar
@@ -47,7 +46,10 @@ def compare(source: Source, options: Options) -> pl.LazyFrame:
     [('new', 0.5, 2)]
     """
     check_baseline(options)
-    asked, ids = Asked.of(options, "multiclass" if has_class_scores(options) else "binary"), ids_of(options)
+    asked, ids = (
+        Asked.of(options, "multiclass" if has_class_scores(options) else "binary"),
+        ids_of(options),
+    )
     source, parts = shared(source), []
     if asked.of_booleans or asked.of_classes:
         rows, names = read_predictions(source, options, ids, reads_scores=bool(asked.of_scores))

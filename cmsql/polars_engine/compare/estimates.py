@@ -52,7 +52,9 @@ def estimates(cells: Cells, asked: Sequence[Compared], options: Options) -> pl.L
         names = [each.metric for each in asked if each.function == function]
         if function == "score_metrics":
             has_lists = is_list(cells.frame.collect_schema()["y_pred"])
-            requests = [score_request(name, "multiclass" if has_lists else "binary") for name in names]
+            requests = [
+                score_request(name, "multiclass" if has_lists else "binary") for name in names
+            ]
             parts.append((_of_class_scores if has_lists else _of_scores)(cells, requests, settings))
             continue
         formulas = {name: label_estimate(name, function, settings) for name in names}
@@ -99,17 +101,27 @@ def _of_scores(cells: Cells, requests: Sequence[Request], settings: Settings) ->
     """A missing score counts as the worst there is."""
     keys, actual, weight = cells.segments.keys, pl.col("y_true"), cells.sizes[""]
     score = pl.col("y_pred")
-    worst = pl.when(actual).then(score.min().clip(upper_bound=0).fill_null(0)).otherwise(score.max().clip(1).fill_null(1))
-    levels = cells.frame.with_columns(score.fill_null(worst)).group_by(*keys, score="y_pred").agg(
-        sum_where(is_it, size).alias(side + suffix)
-        for side, is_it in (("positives", actual), ("negatives", ~actual))
-        for suffix, size in (("", weight), ("_sq", cells.sizes.get("_sq", weight)))
+    worst = (
+        pl.when(actual)
+        .then(score.min().clip(upper_bound=0).fill_null(0))
+        .otherwise(score.max().clip(1).fill_null(1))
+    )
+    levels = (
+        cells.frame.with_columns(score.fill_null(worst))
+        .group_by(*keys, score="y_pred")
+        .agg(
+            sum_where(is_it, size).alias(side + suffix)
+            for side, is_it in (("positives", actual), ("negatives", ~actual))
+            for suffix, size in (("", weight), ("_sq", cells.sizes.get("_sq", weight)))
+        )
     )
     formulas = {}
     for request in requests:
         if request.metric.reads != "ranks":
             is_unfit = render(Forecast().probability, pl.col).is_null()
-            levels = levels.with_columns(forecast="score").filter(unless(is_unfit, NOT_PROBABILITIES, name=request.name))
+            levels = levels.with_columns(forecast="score").filter(
+                unless(is_unfit, NOT_PROBABILITIES, name=request.name)
+            )
         estimate, of_negative = score_estimate(request.metric, settings)
         formulas[request.name] = {**estimate._asdict(), "of_negative": of_negative}
     found = (
@@ -145,7 +157,9 @@ def _of_class_scores(cells: Cells, requests: Sequence[Request], settings: Settin
         .with_columns(share=pl.when(is_mean).then(1 / pl.col("defined")).otherwise(1))
     )
     slopes = (
-        by_class.frame.join(found, on=[*by_class.segments.keys, "y_true", "y_pred"], nulls_equal=True)
+        by_class.frame.join(
+            found, on=[*by_class.segments.keys, "y_true", "y_pred"], nulls_equal=True
+        )
         .group_by(*keys, "cell")
         .agg(pl.col("slope").sum())
     )

@@ -103,7 +103,9 @@ def score_pairs(source: Source, options: Options) -> tuple[Rows, Pairs]:
         frame = rows.frame.with_columns(place, y_pred="scores")
         return rows, count_pairs(replace(rows, frame=frame), {})
     names = {"y_true": options.y_true}
-    rows = read_rows(source, options, labels=names, numbers={"score": score_column(options)}, ids=ids)
+    rows = read_rows(
+        source, options, labels=names, numbers={"score": score_column(options)}, ids=ids
+    )
     if rows.binned:
         raise CmsqlError(say.STORED_SCORES)
     pairs = count_pairs(replace(rows, frame=rows.frame.with_columns(y_pred="score")), names)
