@@ -41,3 +41,8 @@ STORED_SCORES = (
     "The source is stored score counts, whose bins hide too much to test a metric of scores. Compare "
     "the rows themselves, or get each model's bounds from `score_metrics()` with `bins`."
 )
+BASELINE_NOT_IN_MODELS = "`baseline` is '{baseline}'. Give one of the columns in `models`."
+MODELS_BESIDE_MODEL = (
+    "Give `models`, a column for each model, or `model`, one column of their names."
+)
+MODELS_OF_CLASS_SCORES = "`models` with a score for each class need `example`, to be paired by."

@@ -32,6 +32,7 @@ from cmsql.request.tasks import (
     says_binary,
     task_of,
 )
+from cmsql.signatures import listed
 
 DEFAULT_COMPARED = ("accuracy", "precision", "recall", "f1", "mcc")
 DEFAULT_COMPARED_CLASSES = ("accuracy", "precision_macro", "recall_macro", "f1_macro")
@@ -149,12 +150,21 @@ def score_estimate(metric: ScoreMetric, settings: Settings) -> tuple[Estimate, T
     return estimate(formula, settings.zero_division)
 
 
+def is_paired(options: Options) -> bool:
+    """Whether a comparison is of the same examples: by their ids, or by the rows of `models`."""
+    return options.lag is None and (options.example, options.models) != (None, None)
+
+
 def check_baseline(options: Options) -> None:
     """Refuse a call that does not say what is compared with what."""
     lag = options.lag
     if lag is None:
         if options.baseline is None:
             raise CmsqlError(say.NO_BASELINE)
+        if options.models is not None and str(options.baseline) not in listed(options.models):
+            raise CmsqlError(say.BASELINE_NOT_IN_MODELS, baseline=options.baseline)
+        if options.models is not None and options.model != "model":
+            raise CmsqlError(say.MODELS_BESIDE_MODEL)
         return
     if not (isinstance(lag, int) and 1 <= lag <= 10_000):
         raise CmsqlError(say.BAD_LAG, lag=lag)

@@ -11,7 +11,7 @@ from cmsql.polars_engine.read.class_scores import has_class_scores
 from cmsql.polars_engine.read.clusters import n_clusters
 from cmsql.polars_engine.read.labels import in_order
 from cmsql.polars_engine.render import evaluate
-from cmsql.request.comparisons import Asked, check_baseline
+from cmsql.request.comparisons import Asked, check_baseline, is_paired
 from cmsql.request.settings import Settings
 from cmsql.signatures import table_function
 from cmsql.sources import Source, shared
@@ -19,6 +19,7 @@ from cmsql.sources import Source, shared
 COLUMNS = (
     *("metric", "baseline_value", "value", "delta", "delta_low", "delta_high"),
     *("p_value", "p_adjusted", "n_paired", "n_unpaired", "n_fixed", "n_broken"),
+    *("baseline_unanswered", "unanswered", "delta_if_wrong"),
 )
 
 
@@ -26,14 +27,15 @@ COLUMNS = (
 def compare(source: Source, options: Options) -> pl.LazyFrame:
     """Each model against the `baseline`: one row per group, other model and metric.
 
-    With `example`, the column of ids, both are measured on the examples that both predicted, and
-    the test is paired. Without it they are independent samples. With `lag`, each period is compared
+    With `example`, the ids, or `models`, both are measured on the examples that both predicted, and
+    the test is paired. Otherwise they are independent samples. With `lag`, each period is compared
     with an earlier one instead, and there is no column `model`.
 
-    The columns are the keys, `model`,
-    `metric`, `baseline_value`, `value`, their difference `delta` with `delta_low` and `delta_high`,
-    the two-sided `p_value`, `p_adjusted` by Holm's method over the whole result, `n_paired`,
-    `n_unpaired`, `n_fixed` and `n_broken`. A difference is null where either value is.
+    The columns are the keys, `model`, `metric`, `baseline_value`, `value`, their difference `delta`
+    with `delta_low` and `delta_high`, the two-sided `p_value`, `p_adjusted` by Holm's method over
+    the whole result, `n_paired`, `n_unpaired`, `n_fixed` and `n_broken`. Then come the examples
+    that each side left without a prediction, `baseline_unanswered` and `unanswered`, and
+    `delta_if_wrong`, which counts those as wrong. A difference is null where either value is.
 
     >>> rows = pl.DataFrame({
     ...     "model": ["old"] * 4 + ["new"] * 4,
@@ -46,13 +48,12 @@ def compare(source: Source, options: Options) -> pl.LazyFrame:
     [('new', 0.5, 2)]
     """
     check_baseline(options)
-    asked, ids = (
-        Asked.of(options, "multiclass" if has_class_scores(options) else "binary"),
-        ids_of(options),
-    )
+    asked = Asked.of(options, "multiclass" if has_class_scores(options) else "binary")
     source, parts = shared(source), []
     if asked.of_booleans or asked.of_classes:
-        rows, names = read_predictions(source, options, ids, reads_scores=bool(asked.of_scores))
+        rows, names = read_predictions(
+            source, options, ids_of(options), reads_scores=bool(asked.of_scores)
+        )
         tasks = by_task(count_pairs(rows, names), asked, options)
         parts += [spreads(pairs, metrics, options) for pairs, metrics in tasks]
     if asked.of_scores:
@@ -69,21 +70,27 @@ def compare(source: Source, options: Options) -> pl.LazyFrame:
 
 def _tested(frame: pl.LazyFrame, asked: Asked, options: Options) -> pl.LazyFrame:
     """Add the difference, its interval and `p_value`."""
-    level, is_paired = Settings.of(options, weighted=False).level, options.example is not None
+    level, paired = Settings.of(options, weighted=False).level, is_paired(options)
     assert level is not None
     if is_clustered := options.cluster is not None:
         counted = frame.with_columns(pl.col("n_clusters").fill_null(0).cast(pl.Int64))
         frame = evaluate(counted, clustered())
     else:
-        by_student = pl.col("is_loss") if is_paired else pl.col("function") == "score_metrics"
+        by_student = pl.col("is_loss") if paired else pl.col("function") == "score_metrics"
         frame = evaluate(frame.with_columns(pl.when(by_student).then("welch")), independent())
     tests = difference(level, by_student=is_clustered or bool(asked.of_scores))
     p_value = pl.col("by_slopes")
-    if is_paired and not is_clustered and any(each.is_share for part in asked for each in part):
+    if paired and not is_clustered and any(each.is_share for part in asked for each in part):
         tests["exact"] = mcnemar()
         is_exact = pl.col("is_share") & (pl.col("n_paired") > 0)
         p_value = pl.when(is_exact).then("exact").otherwise(p_value)
-    return evaluate(frame, tests).with_columns(p_value=p_value)
+    return evaluate(frame, tests).with_columns(
+        pl.col("baseline_unanswered", "unanswered").fill_null(0),
+        p_value=p_value,
+        delta_if_wrong=pl.when(pl.col("unanswered").is_null())
+        .then("delta")
+        .otherwise("delta_if_wrong"),
+    )
 
 
 def _with_holm(frame: pl.LazyFrame) -> pl.LazyFrame:

@@ -1,7 +1,7 @@
 """Each metric's `Estimate` on the cells of some confusion matrices.
 
 A table of estimates has the cells' keys, `y_true`, `y_pred`, `metric`, and a column for each part
-of an `Estimate`.
+of an `Estimate`. A cell without a prediction counts as wrong.
 """
 
 from collections.abc import Mapping, Sequence
@@ -16,7 +16,7 @@ from cmsql.guards import unless
 from cmsql.inference.differences import Estimate
 from cmsql.messages.scores import NOT_PROBABILITIES
 from cmsql.options import Options
-from cmsql.polars_engine.counts.cells import OUTCOMES, Cells, four_counts, sum_where
+from cmsql.polars_engine.counts.cells import OUTCOMES, Cells, as_wrong, four_counts, sum_where
 from cmsql.polars_engine.counts.classes import one_against_rest
 from cmsql.polars_engine.read.labels import is_list
 from cmsql.polars_engine.read.segments import Segments
@@ -42,7 +42,7 @@ class _Finer(Segments):
 def keyed(cells: Cells, frame: pl.LazyFrame, keys: Sequence[str]) -> Cells:
     """`frame` as cells like those, with a matrix for each value of `keys`."""
     segments = _Finer((), (), None, "1d", "UTC", None, all_keys=tuple(keys))
-    return replace(cells, frame=frame.cache(), segments=segments)
+    return replace(cells, frame=frame.cache(), segments=segments, missing_is_wrong=True)
 
 
 def estimates(cells: Cells, asked: Sequence[Compared], options: Options) -> pl.LazyFrame:
@@ -67,9 +67,13 @@ def estimates(cells: Cells, asked: Sequence[Compared], options: Options) -> pl.L
 
 def _of_counts(cells: Cells, formulas: Formulas) -> pl.LazyFrame:
     keys = cells.segments.keys
-    outcomes = pl.LazyFrame(list(OUTCOMES.values()), ["y_true", "y_pred"], orient="row")
-    table = four_counts(cells, keys).join(outcomes, how="cross")
-    found = evaluate(table.with_columns(actual="y_true", predicted="y_pred"), _flat(formulas), keys)
+    kinds = [*OUTCOMES.values(), (True, None), (False, None)]
+    outcomes = pl.LazyFrame(kinds, ["y_true", "y_pred"], orient="row")
+    outcomes = outcomes.with_columns(
+        actual="y_true", predicted=pl.col("y_pred").fill_null(~pl.col("y_true"))
+    )
+    counts = four_counts(replace(cells, frame=as_wrong(cells.frame)), keys)
+    found = evaluate(counts.join(outcomes, how="cross"), _flat(formulas), keys)
     return _by_metric(found, formulas, [*keys, "y_true", "y_pred"])
 
 
@@ -77,17 +81,20 @@ def _of_matrix(cells: Cells, formulas: Formulas, options: Options) -> pl.LazyFra
     """A cell's slope is its own part, and a part from each class that it is a tp, fp or fn of."""
     keys, cell = [*cells.segments.keys, "metric"], ["true_labels", "predicted_labels"]
     table = one_against_rest(cells, options.labels).stacked(CELL_COLUMNS)
-    kept = [*cells.segments.keys, "label", "cell", *cell, *(f"{name}_labels" for name in INVOLVED)]
+    kept = [*cells.segments.keys, "label", "cell", *cell]
+    kept += [column for name in INVOLVED for column in (f"{name}_labels", f"example_{name}")]
     found = _by_metric(
         evaluate(table, _flat(formulas), cells.segments.keys), formulas, kept
     ).cache()
     own = found.drop_nulls("cell")
     parts = [own.select(*keys, *cell, *Estimate._fields)]
     for name in INVOLVED:
-        involved = own.select(*keys, *cell, label=f"{name}_labels")
+        involved = own.filter(pl.col(f"example_{name}") > 0).select(
+            *keys, *cell, label=f"{name}_labels"
+        )
         if is_list(involved.collect_schema()["label"]):
             involved = involved.explode("label", empty_as_null=False)
-        classes = found.drop_nulls("label").select(*keys, "label", slope=f"of_{name}")
+        classes = found.filter(pl.col("cell").is_null()).select(*keys, "label", slope=f"of_{name}")
         parts.append(involved.join(classes, on=[*keys, "label"], nulls_equal=True).drop("label"))
     cells_parts = pl.concat(parts, how="diagonal").rename(
         dict(zip(cell, ("y_true", "y_pred"), strict=True))
@@ -130,11 +137,14 @@ def _of_scores(cells: Cells, requests: Sequence[Request], settings: Settings) ->
         .filter(pl.when(actual).then("positives").otherwise("negatives") > 0)
         .rename({"score": "y_pred"})
     )
-    return (
+    found = (
         _by_metric(found, formulas, [*keys, "y_true", "y_pred"])
         .with_columns(slope=pl.when(actual).then("slope").otherwise("of_negative"))
         .drop("of_negative")
+        .cache()
     )
+    unscored = found.filter(score == worst).with_columns(pl.when(False).then(score))
+    return pl.concat([found, unscored])
 
 
 def _of_class_scores(cells: Cells, requests: Sequence[Request], settings: Settings) -> pl.LazyFrame:

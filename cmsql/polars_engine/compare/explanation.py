@@ -112,7 +112,9 @@ def _explained(pairs: Pairs, asked: Sequence[Compared], options: Options) -> pl.
 def _shares(pairs: Pairs) -> pl.LazyFrame:
     """Each segment's cells, as their shares `before` and `after` of each side's examples."""
     sides, weight = {"before": OWN, "after": ~OWN}, pairs.cells.sizes[""]
-    cells = pairs.frame.drop_nulls(LABELS).group_by(*pairs.keys, "segment", *LABELS)
+    cells = pairs.frame.drop_nulls("y_true" if pairs.cells.missing_is_wrong else LABELS).group_by(
+        *pairs.keys, "segment", *LABELS
+    )
     summed = cells.agg(
         *(sum_where(is_on, weight).alias(side) for side, is_on in sides.items()),
         *(sum_where(is_on, pl.col("n")).alias(f"n_{side}") for side, is_on in sides.items()),

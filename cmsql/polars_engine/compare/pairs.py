@@ -11,7 +11,14 @@ from cmsql.errors import CmsqlError
 from cmsql.guards import unless
 from cmsql.messages import compare as say
 from cmsql.options import Label, Options
-from cmsql.polars_engine.counts.cells import Cells, declared_order, label_type
+from cmsql.polars_engine.counts.cells import (
+    DEFAULT_THRESHOLD,
+    Cells,
+    declared_order,
+    label_type,
+    missing_is_wrong,
+    reaches,
+)
 from cmsql.polars_engine.counts.classes import refuse_unordered
 from cmsql.polars_engine.read.class_scores import has_class_scores, read_class_scores
 from cmsql.polars_engine.read.label_checks import checked_labels
@@ -26,7 +33,7 @@ from cmsql.polars_engine.read.labels import (
 from cmsql.polars_engine.read.periods import PERIOD
 from cmsql.polars_engine.read.rows import Rows, read_rows, score_column
 from cmsql.polars_engine.read.windows import rolled
-from cmsql.request.comparisons import Asked, Compared
+from cmsql.request.comparisons import Asked, Compared, is_paired
 from cmsql.sources import Source
 
 MODEL = "key_model"
@@ -64,6 +71,14 @@ class Pairs:
     def has_lists(self) -> bool:
         return any(map(is_list, self.frame.select(OUTCOME).collect_schema().dtypes()))
 
+    @property
+    def is_compared(self) -> pl.Expr:
+        """Whether a row is part of the values that are compared."""
+        known, skips = pl.col("y_true").is_not_null(), not self.cells.missing_is_wrong
+        if self.is_paired:
+            known &= pl.col("y_base").is_not_null() if skips else pl.col("matched").fill_null(False)
+        return known & pl.col("y_pred").is_not_null() if skips else known
+
     def with_frame(self, frame: pl.LazyFrame) -> "Pairs":
         return replace(self, cells=replace(self.cells, frame=frame))
 
@@ -76,21 +91,22 @@ def ids_of(options: Options) -> dict[str, str]:
 
 def count_pairs(rows: Rows, names: Mapping[str, str], dimensions: Sequence[str] = ()) -> Pairs:
     """From rows with the ids of `ids_of`, `y_true` and `y_pred`."""
+    options, dimensions = rows.options, [*dimensions, *{"cluster"} & set(rows.dtypes)]
     if rows.weighted:
         is_weighed = pl.col("weight").is_not_null()
         rows = replace(rows, frame=rows.frame.with_columns(pl.when(is_weighed).then("y_true")))
-    is_paired, dimensions = "example" in rows.dtypes, [*dimensions, *{"cluster"} & set(rows.dtypes)]
-    against = _against_earlier if rows.options.lag else _against_baseline
+    against = _against_earlier if options.lag else _against_baseline
     frame = against(rows, [*dimensions, "y_true", "y_pred"])
-    if not is_paired:
+    if "matched" not in frame.collect_schema():
         frame = frame.with_columns(y_base=pl.when(False).then("y_pred"), matched=pl.lit(None, bool))
-    if is_text(rows.dtypes["y_true"]) or is_text(rows.dtypes.get("y_pred", pl.Null())):
-        texts = [
-            name for name, dtype in frame.select(OUTCOME).collect_schema().items() if is_text(dtype)
-        ]
-        frame = frame.with_columns(pl.col(texts).cast(pl.String))
-    cells = Cells(frame.cache(), rows.segments, rows.weighted, names, declared_order(rows))
-    return Pairs(cells, is_paired, dimensions)
+    texts = [
+        name for name, dtype in frame.select(OUTCOME).collect_schema().items() if is_text(dtype)
+    ]
+    frame = frame.with_columns(pl.col(texts).cast(pl.String)).cache()
+    cells = Cells(
+        frame, rows.segments, rows.weighted, names, declared_order(rows), missing_is_wrong(options)
+    )
+    return Pairs(cells, is_paired(options), dimensions)
 
 
 def score_pairs(source: Source, options: Options) -> tuple[Rows, Pairs]:
@@ -159,7 +175,8 @@ def _against_earlier(rows: Rows, dimensions: Sequence[str]) -> pl.LazyFrame:
     if segments.rolling:
         keys = [key for key in segments.keys if key != PERIOD]
         series = [*keys, *dimensions, "own"]
-        both = rolled(both, series, keys, rows.measures, segments.every, segments.rolling)
+        listed_by = [] if rows.options.all_windows else keys
+        both = rolled(both, series, listed_by, rows.measures, segments.every, segments.rolling)
     ends = summed.select(first=later.min(), last=period.max())
     within = both.join(ends, how="cross").filter(period.is_between("first", "last"))
     return within.drop("first", "last").with_columns(pl.lit(0).alias(MODEL))
@@ -169,8 +186,9 @@ def _against_baseline(rows: Rows, dimensions: Sequence[str]) -> pl.LazyFrame:
     baseline = rows.options.baseline
     assert baseline is not None
     own = is_chosen(pl.col("model"), rows.dtypes["model"], baseline, "baseline")
-    if "example" in rows.dtypes:
-        summed = rows.sum(["model", *dimensions, "y_base", "matched"], _beside_baseline(rows, own))
+    if is_paired(rows.options):
+        beside = _by_example if "example" in rows.dtypes else _by_row
+        summed = rows.sum(["model", *dimensions, "y_base", "matched"], beside(rows, own))
     else:
         summed = rows.sum(["model", *dimensions])
     summed = refuse_absent(summed, pl.col("model"), own, "baseline", baseline)
@@ -180,7 +198,19 @@ def _against_baseline(rows: Rows, dimensions: Sequence[str]) -> pl.LazyFrame:
     return pl.concat([others, copies], how="diagonal")
 
 
-def _beside_baseline(rows: Rows, own: pl.Expr) -> pl.LazyFrame:
+def _by_row(rows: Rows, own: pl.Expr) -> pl.LazyFrame:
+    """From the rows of `models`, which have the baseline's column as `base`."""
+    schema, base, cut = rows.frame.collect_schema(), pl.col("base"), rows.options.threshold
+    if "scores" in schema:
+        raise CmsqlError(say.MODELS_OF_CLASS_SCORES)
+    if "score" in schema and schema["y_pred"] == pl.Boolean:
+        base = reaches(base, schema["base"], DEFAULT_THRESHOLD if cut is None else cut)
+    matched = pl.when(~own).then(pl.col("y_true").is_not_null())
+    y_base = pl.when(matched).then(base.cast(schema["y_pred"]))
+    return rows.frame.with_columns(y_base=y_base, matched=matched)
+
+
+def _by_example(rows: Rows, own: pl.Expr) -> pl.LazyFrame:
     on = [*rows.segments.row_keys, "example"]
     used = {"weight": rows.weighted, "n": rows.counted, "cluster": "cluster" in rows.dtypes}
     same = ["y_true", *(name for name in used if used[name])]
@@ -202,6 +232,12 @@ def _beside_baseline(rows: Rows, own: pl.Expr) -> pl.LazyFrame:
         .join(base, on=on, how="left", nulls_equal=True, build_side="force_right")
         .filter(unless(differs, say.EXAMPLE_DIFFERS, example=EXAMPLE))
     )
+    if is_list(rows.dtypes["y_true"]):
+        joined = joined.with_columns(
+            y_true=pl.when(pl.col("y_true").is_not_null()).then(
+                pl.coalesce("base_y_true", "y_true")
+            )
+        )
     return pl.concat([joined, rows.frame.filter(own)], how="diagonal")
 
 

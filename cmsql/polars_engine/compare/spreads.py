@@ -14,7 +14,8 @@ from cmsql.polars_engine.render import summarize
 from cmsql.request.comparisons import Compared
 
 SIDE = "key_side"
-BASELINE, CHALLENGER = -1, 1
+# Each side on the examples that are compared, and on all examples.
+BASELINE, CHALLENGER, WHOLE_BASELINE, WHOLE_CHALLENGER = range(4)
 FACTS = {
     "metric": pl.String,
     "function": pl.String,
@@ -31,16 +32,16 @@ def facts(asked: Sequence[Compared]) -> pl.LazyFrame:
 def spreads(pairs: Pairs, asked: Sequence[Compared], options: Options) -> pl.LazyFrame:
     """A row for each segment, challenger and metric, even one without an estimate."""
     outcomes, keys = _outcomes(pairs), [*pairs.keys, "metric"]
-    sides = pl.concat(
-        outcomes.filter(is_on)
-        .select(*pairs.keys, "y_true", pairs.measures, y_pred=guess)
-        .with_columns(pl.lit(side).alias(SIDE))
-        for side, is_on, guess in (
-            (BASELINE, "on_base", "y_base"),
-            (CHALLENGER, "on_model", "y_pred"),
-        )
+    every = _every_example(pairs).cache()
+    unanswered = _unanswered(every, pairs.keys).cache()
+    sides = [
+        _side(pairs, outcomes.filter("on_base"), BASELINE, "y_base"),
+        _side(pairs, outcomes.filter("on_model"), CHALLENGER, "y_pred"),
+        every.join(unanswered, on=pairs.keys, how="semi", nulls_equal=True),
+    ]
+    cells = (
+        pl.concat(sides).group_by(*pairs.keys, SIDE, "y_true", "y_pred").agg(pairs.measures.sum())
     )
-    cells = sides.group_by(*pairs.keys, SIDE, "y_true", "y_pred").agg(pairs.measures.sum())
     found = estimates(keyed(pairs.cells, cells, [*pairs.keys, SIDE]), asked, options)
 
     def of(side: int, part: str) -> pl.Expr:
@@ -51,12 +52,13 @@ def spreads(pairs: Pairs, asked: Sequence[Compared], options: Options) -> pl.Laz
         baseline_value=of(BASELINE, "value"),
         value=of(CHALLENGER, "value"),
         shift=of(CHALLENGER, "centre") - of(BASELINE, "centre"),
+        delta_if_wrong=of(WHOLE_CHALLENGER, "value") - of(WHOLE_BASELINE, "value"),
     )
     slopes = _with_slopes(outcomes.join(facts(asked).select("metric"), how="cross"), found, keys)
     variances = (_by_cluster if "cluster" in pairs.dimensions else _by_sample)(pairs, slopes)
-    result = _totals(pairs, options.labels, has_labels=asked[0].function != "score_metrics").join(
-        facts(asked), how="cross"
-    )
+    totals = _totals(pairs, options.labels, has_labels=asked[0].function != "score_metrics")
+    result = totals.join(unanswered, on=pairs.keys, how="left", nulls_equal=True)
+    result = result.join(facts(asked), how="cross")
     for part in (values, variances):
         result = result.join(part, on=keys, how="left", nulls_equal=True)
     return result
@@ -64,10 +66,40 @@ def spreads(pairs: Pairs, asked: Sequence[Compared], options: Options) -> pl.Laz
 
 def _outcomes(pairs: Pairs) -> pl.LazyFrame:
     """The pairs that are compared. `on_base` and `on_model` say whose value each is part of."""
+    compared = pairs.frame.filter(pairs.is_compared)
     if pairs.is_paired:
-        return pairs.frame.drop_nulls(OUTCOME).with_columns(on_base=True, on_model=True)
-    complete = pairs.frame.drop_nulls(["y_true", "y_pred"])
-    return complete.with_columns(y_base="y_pred", on_base=OWN, on_model=~OWN)
+        return compared.with_columns(on_base=True, on_model=True)
+    return compared.with_columns(y_base="y_pred", on_base=OWN, on_model=~OWN)
+
+
+def _side(pairs: Pairs, rows: pl.LazyFrame, side: int, guess: str | pl.Expr) -> pl.LazyFrame:
+    return rows.select(
+        *pairs.keys, pl.lit(side).alias(SIDE), "y_true", pairs.measures, y_pred=guess
+    )
+
+
+def _every_example(pairs: Pairs) -> pl.LazyFrame:
+    """Each side's predictions of all examples whose truth is known, null where it has none."""
+    known, matched = pairs.frame.drop_nulls("y_true"), pl.col("matched").fill_null(False)
+    sides = [
+        _side(pairs, known.filter(OWN), WHOLE_BASELINE, "y_pred"),
+        _side(pairs, known.filter(~OWN), WHOLE_CHALLENGER, "y_pred"),
+    ]
+    if pairs.is_paired:
+        nothing = pl.lit(None, pairs.frame.collect_schema()["y_pred"])
+        surplus = pairs.measures * (OWN.cast(pl.Int8) - matched.cast(pl.Int8))
+        only_baseline = known.group_by(*pairs.keys, "y_true").agg(surplus.sum())
+        sides += [
+            _side(pairs, known.filter(~OWN, ~matched), WHOLE_BASELINE, nothing),
+            _side(pairs, only_baseline.filter(pl.col("n") > 0), WHOLE_CHALLENGER, nothing),
+        ]
+    return pl.concat(sides)
+
+
+def _unanswered(every: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
+    names = {"baseline_unanswered": WHOLE_BASELINE, "unanswered": WHOLE_CHALLENGER}
+    counts = {name: sum_where(pl.col(SIDE) == side, pl.col("n")) for name, side in names.items()}
+    return every.filter(pl.col("y_pred").is_null()).group_by(keys).agg(**counts)
 
 
 def _with_slopes(outcomes: pl.LazyFrame, found: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
@@ -118,10 +150,14 @@ def _totals(pairs: Pairs, labels: Sequence[Label] | None, *, has_labels: bool) -
         is_kept = pl.element().is_not_null()
         if labels is not None:
             is_kept &= pl.element().is_in(as_labels(labels, label_type(pairs.cells)).implode())
-        true, base, predicted = (pl.col(name).list.filter(is_kept).list.sort() for name in OUTCOME)
-    paired = true.is_not_null() & base.is_not_null() & predicted.is_not_null()
-    fixed = paired & (base != true) & (predicted == true) if has_labels else pl.lit(False)
-    broken = paired & (base == true) & (predicted != true) if has_labels else pl.lit(False)
+        true, base, predicted = (
+            pl.col(name).fill_null([]).list.filter(is_kept).list.sort() for name in OUTCOME
+        )
+    paired = pairs.is_compared & pairs.is_paired
+    gain = pl.lit(0)
+    if has_labels:
+        gain = predicted.eq_missing(true).cast(pl.Int8) - base.eq_missing(true).cast(pl.Int8)
+    fixed, broken = paired & (gain > 0), paired & (gain < 0)
     is_counted = pl.lit(has_labels and pairs.is_paired)
     return pairs.frame.group_by(pairs.keys).agg(
         n_paired=sum_where(paired, n),

@@ -22,6 +22,8 @@ class Models:
     ours: str | None = None
     column: str | None = None
     """The column that gets their names in a comparison with a baseline. Otherwise that is a key."""
+    baseline: str = ""
+    """The one that each row also has as `base`."""
 
     @classmethod
     def of(cls, options: Options, wanted: Collection[str]) -> "Models":
@@ -32,7 +34,9 @@ class Models:
         if listed(options.score) not in ([], ["score"]):
             raise CmsqlError(MODELS_STAND_IN, option=OptionName("score"))
         ours = next(name for name in ("y_pred", "score", "scores") if name in wanted)
-        return cls(names, ours, None if options.baseline is None else "model")
+        if options.baseline is None:
+            return cls(names, ours)
+        return cls(names, ours, "model", str(options.baseline))
 
     @property
     def is_key(self) -> bool:
@@ -53,6 +57,8 @@ class Models:
                 check_same_kind({y_true: dtypes["y_true"], name: dtypes[PREFIX + name]})
         if is_mixed := len(set(own.values())) > 1:
             rows = rows.cast({name: pl.String for name, dtype in own.items() if is_text(dtype)})
+        if self.baseline in self.names:
+            rows = rows.with_columns(base=PREFIX + self.baseline)
         others = [name for name in rows.collect_schema() if name not in (*own, key)]
         rows = rows.drop(key, strict=False).unpivot(
             list(own), index=others, variable_name=key, value_name=ours

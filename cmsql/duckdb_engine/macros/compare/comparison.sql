@@ -18,11 +18,15 @@ CREATE OR REPLACE TEMP MACRO _cm_with_errors
 
 -- In: those. Out: the same with the difference, its interval and p_value.
 CREATE OR REPLACE TEMP MACRO _cm_tested(_errors, _call, _asked) AS TABLE
-    SELECT *, coalesce(CASE WHEN is_share AND n_paired > 0 THEN exact END, by_slopes) AS p_value
+    SELECT * REPLACE (
+            coalesce(baseline_unanswered, 0) AS baseline_unanswered,
+            coalesce(unanswered, 0) AS unanswered,
+            CASE WHEN unanswered IS NULL THEN delta ELSE delta_if_wrong END AS delta_if_wrong),
+        coalesce(CASE WHEN is_share AND n_paired > 0 THEN exact END, by_slopes) AS p_value
     FROM _cm_with_metrics(_errors, _cm_with_level(_call['confidence'], concat(
         _cm_program(CASE WHEN len(_asked['score_metrics']) > 0 OR _call['cluster'] IS NOT NULL
             THEN 'student test' ELSE 'normal test' END),
-        CASE WHEN _call['example'] IS NOT NULL AND _call['cluster'] IS NULL
+        CASE WHEN _cm_is_paired(_call) AND _call['cluster'] IS NULL
                 AND list_bool_or([_cm_is_share(_n) FOR _n IN _asked['names']])
             THEN _cm_program('mcnemar') ELSE '99 NULL AS exact' END
     )));
@@ -58,7 +62,7 @@ CREATE OR REPLACE TEMP MACRO _cm_comparison(_call) AS TABLE
             _cm_from_scores: _cm_of_scores(_call)['score_metrics']
         }, _cm_baseline_fault(_call))
     ), _cm_errors AS (
-        FROM _cm_with_errors('_cm_all_spreads', _call['cluster'], _call['example'] IS NOT NULL)
+        FROM _cm_with_errors('_cm_all_spreads', _call['cluster'], _cm_is_paired(_call))
     ), _cm_tests AS (
         SELECT * REPLACE (key.segment AS key), key.model AS model
         FROM _cm_tested('_cm_errors', _call, _cm_of_scores(_call))
@@ -66,8 +70,8 @@ CREATE OR REPLACE TEMP MACRO _cm_comparison(_call) AS TABLE
     FROM _cm_result('_cm_adjusted', _call, list_concat(
         CASE WHEN _call['lag'] IS NULL THEN ['model'] END,
         ['metric', 'baseline_value', 'value', 'delta', 'delta_low', 'delta_high'],
-        ['p_value', 'p_adjusted'],
-        _cm_and_n_clusters(_call, ['n_paired', 'n_unpaired', 'n_fixed', 'n_broken'])
+        ['p_value', 'p_adjusted', 'n_paired', 'n_unpaired', 'n_fixed', 'n_broken'],
+        _cm_and_n_clusters(_call, ['baseline_unanswered', 'unanswered', 'delta_if_wrong'])
     ), ['model ASC', 'place ASC']);
 
 -- Each model against a baseline, or each period against an earlier one, with intervals and p-values.

@@ -2,7 +2,15 @@
 
 -- What is wrong with how a call says what is compared with what, or NULL.
 CREATE OR REPLACE TEMP MACRO _cm_baseline_fault(_call) AS CASE
-    WHEN _call['lag'] IS NULL THEN CASE WHEN _call['baseline'] IS NULL THEN _cm_say_no_baseline() END
+    WHEN _call['lag'] IS NULL THEN CASE
+        WHEN _call['baseline'] IS NULL THEN _cm_say_no_baseline()
+        WHEN _call['models'] IS NULL THEN NULL
+        WHEN NOT list_contains(_call['models']::VARCHAR[], _call['baseline']::VARCHAR)
+        THEN _cm_say_baseline_not_in_models(_call['baseline'])
+        WHEN _call['model'] <> 'model' THEN _cm_say_models_beside_model()
+        WHEN _call['asked']['class_scores'] AND _call['example'] IS NULL
+        THEN _cm_say_models_of_class_scores()
+    END
     WHEN _call['lag']::DOUBLE NOT BETWEEN 1 AND 10000 OR _call['lag']::DOUBLE % 1 <> 0
     THEN _cm_say_bad_lag(_call['lag'])
     WHEN _call['baseline'] IS NOT NULL THEN _cm_say_lag_beside_baseline()
@@ -11,6 +19,10 @@ CREATE OR REPLACE TEMP MACRO _cm_baseline_fault(_call) AS CASE
     WHEN _call['example'] IS NOT NULL THEN _cm_say_lag_beside_example()
     WHEN _call['lag'] < _call['rolling'] THEN _cm_say_lag_within_window(_call['rolling'])
 END;
+
+-- Whether a comparison is of the same examples: by their ids, or by the rows of `models`.
+CREATE OR REPLACE TEMP MACRO _cm_is_paired(_call) AS
+    _call['lag'] IS NULL AND (_call['example'] IS NOT NULL OR _call['models'] IS NOT NULL);
 
 -- Whether the labels decide between the default metrics of booleans and those of classes.
 CREATE OR REPLACE TEMP MACRO _cm_labels_decide(_call) AS

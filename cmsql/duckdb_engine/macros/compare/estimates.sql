@@ -1,6 +1,7 @@
 -- Estimates ---------------------------------------------------------------------------------------
 -- Each metric on the cells of some confusion matrices, one for each key. A table of estimates has
 -- key, y_true, y_pred, metric, and the parts value, centre, slope, added and fallback.
+-- A cell without a prediction counts as wrong.
 
 -- In and out: any table, but with a row for each of its structs estimate_NAME, and their fields.
 CREATE OR REPLACE TEMP MACRO _cm_by_metric(_found) AS TABLE
@@ -10,11 +11,10 @@ CREATE OR REPLACE TEMP MACRO _cm_by_metric(_found) AS TABLE
 
 -- In: cells with boolean labels. Out: estimates of the binary metrics `_names`.
 CREATE OR REPLACE TEMP MACRO _cm_binary_estimates(_cells, _names, _call, _weighted) AS TABLE
-    WITH _cm_outcomes AS (
-        SELECT *, y_true::DOUBLE AS actual, y_pred::DOUBLE AS predicted
-        FROM _cm_four_counts(_cells),
-            (VALUES (true, true), (false, true), (true, false), (false, false))
-                AS _cm_four(y_true, y_pred)
+    WITH _cm_answered AS (FROM _cm_as_wrong(_cells, true)), _cm_outcomes AS (
+        SELECT *, y_true::DOUBLE AS actual, coalesce(y_pred, NOT y_true)::DOUBLE AS predicted
+        FROM _cm_four_counts('_cm_answered'), (VALUES (true), (false)) AS _cm_truths(y_true),
+            (VALUES (true), (false), (NULL)) AS _cm_guesses(y_pred)
     ), _cm_found AS (
         FROM _cm_with_metrics('_cm_outcomes', _cm_steps_for(_call, [
             {'asked': _n, 'metric': _cm_metric('binary', _n), 'value': 'binary estimate', 'interval': NULL}
@@ -26,7 +26,9 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_estimates(_cells, _names, _call, _weight
 -- In: cells. Out: estimates of the whole-matrix metrics and averages `_names`.
 -- A cell's slope is its own part, and a part from each class that it is a tp, fp or fn of.
 CREATE OR REPLACE TEMP MACRO _cm_overall_estimates(_cells, _names, _call, _weighted) AS TABLE
-    WITH _cm_table AS (FROM _cm_ordered_classes(_cells, _call)),
+    WITH _cm_table AS (
+        FROM _cm_ordered_classes(_cells, struct_update(_call, missing_pred := 'wrong'))
+    ),
     _cm_classes AS (FROM _cm_table WHERE part <> 'cell'),
     _cm_cell_rows AS (FROM _cm_table WHERE part = 'cell'),
     _cm_found AS (
@@ -57,7 +59,8 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_estimates(_cells, _names, _call, _weigh
                 AS slope
         FROM _cm_involved AS _cm_cell JOIN _cm_each AS _cm_class
             ON _cm_class.key IS NOT DISTINCT FROM _cm_cell.key
-            AND _cm_class.metric = _cm_cell.metric AND _cm_class.label = _cm_cell.label
+            AND _cm_class.metric = _cm_cell.metric AND _cm_class.part <> 'cell'
+            AND _cm_class.label IS NOT DISTINCT FROM _cm_cell.label
     )
     GROUP BY key, metric, true_labels, predicted_labels;
 
@@ -77,6 +80,7 @@ CREATE OR REPLACE TEMP MACRO _cm_score_estimate_requests(_names, _of_classes) AS
 CREATE OR REPLACE TEMP MACRO _cm_score_estimates(_cells, _names, _call, _of_classes := false) AS TABLE
     WITH _cm_levels AS (
         SELECT key, coalesce(y_pred, CASE WHEN y_true THEN lowest ELSE highest END) AS score,
+            bool_or(y_pred IS NULL) AS has_missing,
             sum(y_true::INTEGER * weight) AS positives,
             sum(y_true::INTEGER * weight_sq) AS positives_sq,
             sum((NOT y_true)::INTEGER * weight) AS negatives,
@@ -91,7 +95,8 @@ CREATE OR REPLACE TEMP MACRO _cm_score_estimates(_cells, _names, _call, _of_clas
             IF _cm_score_entry(_n, false)['better'] = 'lower'
         ][1] END)
     ), _cm_found AS (
-        SELECT *, score AS y_pred
+        SELECT *, unnest(CASE WHEN has_missing AND y_true = (score <= 0) THEN [score, NULL] ELSE [score] END)
+            AS y_pred
         FROM _cm_with_metrics(
                 '_cm_levels', _cm_steps_for(_call, _cm_score_estimate_requests(_names, _of_classes))),
             (VALUES (true), (false)) AS _cm_both(y_true)
@@ -127,7 +132,8 @@ CREATE OR REPLACE TEMP MACRO _cm_class_score_estimates(_cells, _names, _call) AS
         SELECT cell, metric, sum(slope) AS slope
         FROM _cm_each_class AS _cm_class JOIN _cm_defined
             ON _cm_class.key IS NOT DISTINCT FROM _cm_defined.key
-            AND _cm_class.y_true = _cm_defined.y_true AND _cm_class.y_pred = _cm_defined.y_pred
+            AND _cm_class.y_true = _cm_defined.y_true
+            AND _cm_class.y_pred IS NOT DISTINCT FROM _cm_defined.y_pred
         GROUP BY ALL
     )
     SELECT key, y_true, y_pred, metric, summed * share AS value,

@@ -2,7 +2,7 @@
 
 -- In: pairs with a segment. Out: each segment's cells, as their shares before and after of each
 -- side's examples, which number n_before and n_after.
-CREATE OR REPLACE TEMP MACRO _cm_shares(_pairs) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_shares(_pairs, _missing_is_wrong) AS TABLE
     SELECT * REPLACE (
         coalesce(before / nullif(sum(before) OVER _group, 0), 0) AS before,
         coalesce(after / nullif(sum(after) OVER _group, 0), 0) AS after)
@@ -11,7 +11,7 @@ CREATE OR REPLACE TEMP MACRO _cm_shares(_pairs) AS TABLE
             sum(own::INTEGER * weight) AS before, sum((NOT own)::INTEGER * weight) AS after,
             sum(own::INTEGER * n)::BIGINT AS n_before, sum((NOT own)::INTEGER * n)::BIGINT AS n_after
         FROM query_table(_pairs)
-        WHERE y_true IS NOT NULL AND y_pred IS NOT NULL
+        WHERE y_true IS NOT NULL AND (y_pred IS NOT NULL OR _missing_is_wrong)
         GROUP BY ALL
     )
     WINDOW _group AS (PARTITION BY key);
@@ -43,7 +43,7 @@ CREATE OR REPLACE TEMP MACRO _cm_points(_shares) AS TABLE
 
 -- In: pairs with a segment. Out: key, metric, place, segment and the result's other columns.
 CREATE OR REPLACE TEMP MACRO _cm_explained(_pairs, _asked, _call) AS TABLE
-    WITH _cm_segment_cells AS MATERIALIZED (FROM _cm_shares(_pairs)),
+    WITH _cm_segment_cells AS MATERIALIZED (FROM _cm_shares(_pairs, _cm_missing_is_wrong(_call))),
     _cm_point_cells AS (FROM _cm_points('_cm_segment_cells')),
     _cm_estimated AS MATERIALIZED (
         SELECT * EXCLUDE (key), unnest(key)
@@ -65,7 +65,8 @@ CREATE OR REPLACE TEMP MACRO _cm_explained(_pairs, _asked, _call) AS TABLE
         CROSS JOIN _cm_facts(_asked) AS _cm_fact
         LEFT JOIN _cm_mean_slopes AS _cm_mean
             ON pair IS NOT DISTINCT FROM key AND _cm_mean.metric = _cm_fact.metric
-            AND _cm_mean.y_true = _cm_cell.y_true AND _cm_mean.y_pred = _cm_cell.y_pred
+            AND _cm_mean.y_true = _cm_cell.y_true
+            AND _cm_mean.y_pred IS NOT DISTINCT FROM _cm_cell.y_pred
         WHERE _cm_unless(CASE WHEN span IS NULL AND has_interval = 0
             THEN _cm_say_grows_with_examples(_cm_fact.metric) END)
         GROUP BY ALL
@@ -99,7 +100,8 @@ CREATE OR REPLACE TEMP MACRO _cm_explained_columns(_call, _segment) AS list_conc
 CREATE OR REPLACE TEMP MACRO _cm_explanation(_call) AS TABLE
     WITH _cm_labels_paired AS (
         FROM _cm_pairs_of_labels(
-            struct_update(_call, across := NULL), [_cm_input('segment', 'id', _call['across'])], ['segment'])
+            struct_update(_call, across := NULL),
+            [_cm_input('segment', 'id', _call['across'])], ['segment'])
     ),
     _cm_booleans_paired AS (FROM _cm_pairs_of_booleans('_cm_labels_paired', _call)),
     _cm_classes_paired AS (FROM _cm_pairs_of_classes('_cm_labels_paired', _call)),

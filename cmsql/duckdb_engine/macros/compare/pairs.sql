@@ -5,10 +5,13 @@
 -- baseline's prediction y_base, and matched: whether the baseline knows the example's truth, or NULL
 -- if it has no row for it.
 
--- The columns that say whose prediction a row is, and of what.
-CREATE OR REPLACE TEMP MACRO _cm_id_inputs(_call) AS [
+-- The columns that say whose prediction a row is, and of what. Beside each of `models` stands the
+-- baseline's column, read in that `_role`, as base.
+CREATE OR REPLACE TEMP MACRO _cm_id_inputs(_call, _role) AS [
     _cm_input('model', 'id', CASE WHEN _call['lag'] IS NULL THEN _call['model'] END),
-    _cm_input('example', 'id', _call['example'])
+    _cm_input('example', 'id', _call['example']),
+    _cm_input('base', _role, CASE WHEN _call['models'] IS NOT NULL AND _call['example'] IS NULL
+        THEN _call['baseline'] END)
 ];
 
 CREATE OR REPLACE TEMP MACRO _cm_is_one_example(_example, _times) AS _cm_unless(CASE
@@ -24,8 +27,13 @@ CREATE OR REPLACE TEMP MACRO _cm_are_other_labels(_one, _other) AS CASE WHEN _on
 -- `_dimensions`. The last branch only checks the challengers' ids.
 CREATE OR REPLACE TEMP MACRO _cm_beside_baseline
     (_rows, _absent UUID, _call, _dimensions) AS TABLE (
-        SELECT *, CASE WHEN false THEN y_pred END AS y_base, NULL::BOOLEAN AS matched
-        FROM _cm_summed(_rows, _call, ['model', 'own'] || _dimensions)
+        WITH _cm_by_row AS NOT MATERIALIZED (
+            SELECT *,
+                CASE WHEN _cm_is_paired(_call) AND NOT own THEN y_true IS NOT NULL END AS matched,
+                CASE WHEN matched THEN cast_to_type(base, y_pred) END AS y_base
+            FROM query_table(_rows)
+        )
+        FROM _cm_summed('_cm_by_row', _call, ['model', 'own', 'y_base', 'matched'] || _dimensions)
     ),
     (_rows, _example, _call, _dimensions) AS TABLE (
         WITH _cm_base AS (
@@ -33,7 +41,8 @@ CREATE OR REPLACE TEMP MACRO _cm_beside_baseline
             FROM query_table(_rows) WHERE own
             GROUP BY key, example HAVING _cm_is_one_example(example, count(*))
         ), _cm_joined AS (
-            SELECT _cm_other.*,
+            SELECT _cm_other.* REPLACE (CASE WHEN _cm_other.y_true IS NOT NULL
+                    THEN coalesce(_cm_base.y_true, _cm_other.y_true) END AS y_true),
                 CASE WHEN _cm_base.y_true IS NOT NULL THEN _cm_base.y_pred END AS y_base,
                 CASE WHEN _cm_base.n IS NOT NULL THEN _cm_base.y_true IS NOT NULL END AS matched
             FROM (FROM query_table(_rows) WHERE NOT own) AS _cm_other
@@ -110,7 +119,8 @@ CREATE OR REPLACE TEMP MACRO _cm_pairs(_rows, _call, _dimensions) AS TABLE
 -- Out: pairs of predicted labels. `_inputs` are further ids to read, and `_dimensions` their names.
 CREATE OR REPLACE TEMP MACRO _cm_pairs_of_labels(_call, _inputs, _dimensions) AS TABLE
     WITH _cm_read AS NOT MATERIALIZED (
-        FROM _cm_predicted_rows(_call, list_concat(_cm_id_inputs(_call), _inputs),
+        FROM _cm_predicted_rows(_call, list_concat(_inputs, _cm_id_inputs(_call,
+                CASE WHEN _cm_predicted_column(_call) IS NULL THEN 'predicted' ELSE 'label' END)),
             _reads_scores := len(_cm_of_scores(_call)['score_metrics']) > 0)
     )
     FROM _cm_pairs('_cm_read', _call, _dimensions);
@@ -141,7 +151,7 @@ CREATE OR REPLACE TEMP MACRO _cm_pairs_of_classes(_pairs, _call) AS TABLE
 CREATE OR REPLACE TEMP MACRO _cm_pairs_of_scores
     (_call, _absent UUID) AS TABLE (
         WITH _cm_read AS NOT MATERIALIZED (
-            FROM _cm_scan(_call, _cm_id_inputs(_call) || [
+            FROM _cm_scan(_call, _cm_id_inputs(_call, 'number') || [
                 _cm_input('y_true', 'label', _call['y_true']),
                 _cm_input('y_pred', 'number', coalesce(_call['score'][1], 'score'))
             ])
@@ -154,9 +164,13 @@ CREATE OR REPLACE TEMP MACRO _cm_pairs_of_scores
         FROM _cm_as_binary('_cm_scored', _call['positive'], _call['y_true'], NULL)
     ),
     (_call, _of_classes) AS TABLE (
-        WITH _cm_read AS NOT MATERIALIZED (
+        WITH _cm_scanned AS NOT MATERIALIZED (
+            FROM _cm_scan(_call, list_concat(
+                _cm_id_inputs(_call, 'scores'), _cm_class_inputs(_call),
+                [_cm_input('y_true', 'label', _call['y_true'])]))
+        ), _cm_read AS NOT MATERIALIZED (
             SELECT * REPLACE (list_position(classes, y_true) AS y_true), scores AS y_pred
-            FROM _cm_class_scores(_call, _cm_id_inputs(_call))
+            FROM _cm_class_scores('_cm_scanned', _call)
         )
         FROM _cm_pairs('_cm_read', _call, []::VARCHAR[])
     );

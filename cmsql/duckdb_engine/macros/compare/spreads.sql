@@ -1,24 +1,52 @@
 -- Spreads -----------------------------------------------------------------------------------------
 -- From pairs to the two values of each metric, and what the test of their difference reads.
 
--- In: pairs. Out: those that are compared. on_base and on_model say whose value each is part of.
-CREATE OR REPLACE TEMP MACRO _cm_compared_pairs(_pairs, _is_paired) AS TABLE
-    SELECT * REPLACE (CASE WHEN _is_paired THEN y_base ELSE y_pred END AS y_base),
-        _is_paired OR own AS on_base, NOT own AS on_model
-    FROM query_table(_pairs) AS _cm_pair
-    WHERE y_true IS NOT NULL AND y_pred IS NOT NULL
-        AND (_cm_pair.y_base IS NOT NULL OR NOT _is_paired);
+-- Whether a pair is part of the values that are compared.
+CREATE OR REPLACE TEMP MACRO _cm_is_compared(_true, _base, _predicted, _matched, _call) AS
+    _true IS NOT NULL AND CASE WHEN _cm_missing_is_wrong(_call)
+        THEN _matched IS true OR NOT _cm_is_paired(_call)
+        ELSE _predicted IS NOT NULL AND (_base IS NOT NULL OR NOT _cm_is_paired(_call))
+    END;
 
--- In: those. Out: each side's own cells, under the key {pair, is_base}.
-CREATE OR REPLACE TEMP MACRO _cm_cells_by_side(_compared) AS TABLE
-    SELECT {'pair': key, 'is_base': is_base} AS key, y_true, guess AS y_pred,
+-- In: pairs. Out: those that are compared. on_base and on_model say whose value each is part of.
+CREATE OR REPLACE TEMP MACRO _cm_compared_pairs(_pairs, _call) AS TABLE
+    SELECT * REPLACE (CASE WHEN _cm_is_paired(_call) THEN y_base ELSE y_pred END AS y_base),
+        _cm_is_paired(_call) OR own AS on_base, NOT own AS on_model
+    FROM query_table(_pairs) AS _cm_pair
+    WHERE _cm_is_compared(y_true, _cm_pair.y_base, y_pred, matched, _call);
+
+-- In: pairs. Out: by key and is_base, each side's predictions of all examples whose truth is known,
+-- NULL where it has none.
+CREATE OR REPLACE TEMP MACRO _cm_every_example(_pairs, _is_paired) AS TABLE
+    WITH _cm_known AS NOT MATERIALIZED (FROM query_table(_pairs) WHERE y_true IS NOT NULL)
+    SELECT key, own AS is_base, y_true, y_pred, n, weight, weight_sq FROM _cm_known
+    UNION ALL BY NAME
+    SELECT key, true AS is_base, y_true, n, weight, weight_sq
+    FROM _cm_known WHERE _is_paired AND NOT own AND matched IS NOT true
+    UNION ALL BY NAME
+    FROM (
+        SELECT key, false AS is_base, y_true,
+            sum(COLUMNS('^(n|weight|weight_sq)$') * (own::INTEGER - (matched IS true)::INTEGER))
+        FROM _cm_known WHERE _is_paired GROUP BY ALL
+    ) WHERE n > 0;
+
+-- In: compared pairs, every example, and the keys that have unanswered ones.
+-- Out: each side's own cells, under the key {pair, is_base, is_whole}. The whole is every example.
+CREATE OR REPLACE TEMP MACRO _cm_cells_by_side(_compared, _every, _unanswered) AS TABLE
+    SELECT {'pair': key, 'is_base': is_base, 'is_whole': is_whole} AS key, y_true, guess AS y_pred,
         sum(n)::BIGINT AS n, sum(weight) AS weight, sum(weight_sq) AS weight_sq
     FROM (
-        SELECT *, true AS is_base, y_base AS guess FROM query_table(_compared) WHERE on_base
-        UNION ALL
-        SELECT *, false, y_pred FROM query_table(_compared) WHERE on_model
+        SELECT *, true AS is_base, false AS is_whole, y_base AS guess
+        FROM query_table(_compared) WHERE on_base
+        UNION ALL BY NAME
+        SELECT *, false AS is_base, false AS is_whole, y_pred AS guess
+        FROM query_table(_compared) WHERE on_model
+        UNION ALL BY NAME
+        SELECT *, true AS is_whole, y_pred AS guess
+        FROM query_table(_every) AS _cm_example SEMI JOIN query_table(_unanswered) AS _cm_lacking
+            ON _cm_example.key IS NOT DISTINCT FROM _cm_lacking.key
     ) AS _cm_sides
-    GROUP BY _cm_sides.key, is_base, y_true, guess;
+    GROUP BY _cm_sides.key, is_base, is_whole, y_true, guess;
 
 -- In: compared pairs, their estimates by side, and facts. Out: each pair for each metric, with how
 -- far an example moves the difference, gap, and its stake in the two values.
@@ -29,12 +57,14 @@ CREATE OR REPLACE TEMP MACRO _cm_with_slopes(_compared, _estimates, _facts) AS T
         of_model - of_base AS gap, abs(of_model) + abs(of_base) AS stake
     FROM query_table(_compared) AS _cm_pair
     CROSS JOIN query_table(_facts) AS _cm_fact
-    LEFT JOIN (FROM query_table(_estimates) WHERE key.is_base) AS _cm_base
-        ON _cm_base.key.pair IS NOT DISTINCT FROM _cm_pair.key AND _cm_base.metric = _cm_fact.metric
-        AND _cm_base.y_true = _cm_pair.y_true AND _cm_base.y_pred = _cm_pair.y_base
-    LEFT JOIN (FROM query_table(_estimates) WHERE NOT key.is_base) AS _cm_model
-        ON _cm_model.key.pair IS NOT DISTINCT FROM _cm_pair.key AND _cm_model.metric = _cm_fact.metric
-        AND _cm_model.y_true = _cm_pair.y_true AND _cm_model.y_pred = _cm_pair.y_pred;
+    LEFT JOIN (FROM query_table(_estimates) WHERE is_base AND NOT is_whole) AS _cm_base
+        ON _cm_base.pair IS NOT DISTINCT FROM _cm_pair.key AND _cm_base.metric = _cm_fact.metric
+        AND _cm_base.y_true = _cm_pair.y_true
+        AND _cm_base.y_pred IS NOT DISTINCT FROM _cm_pair.y_base
+    LEFT JOIN (FROM query_table(_estimates) WHERE NOT is_base AND NOT is_whole) AS _cm_model
+        ON _cm_model.pair IS NOT DISTINCT FROM _cm_pair.key AND _cm_model.metric = _cm_fact.metric
+        AND _cm_model.y_true = _cm_pair.y_true
+        AND _cm_model.y_pred IS NOT DISTINCT FROM _cm_pair.y_pred;
 
 -- In: those. Out: key, metric, and variance and welch, for which paired examples are one sample and
 -- others two. With a cluster, the sums over the clusters take their place.
@@ -64,10 +94,11 @@ CREATE OR REPLACE TEMP MACRO _cm_is_right(_outcome) AS
     [len(_found['fp']) + len(_found['fn']) = 0 FOR _found IN [_outcome]][1];
 
 -- In: pairs. Out, by key: the numbers of examples, and what McNemar's test reads.
-CREATE OR REPLACE TEMP MACRO _cm_pair_totals(_pairs, _has_changes, _labels) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_pair_totals(_pairs, _call, _has_changes, _labels) AS TABLE
     WITH _cm_judged AS (
         SELECT *,
-            y_true IS NOT NULL AND y_base IS NOT NULL AND y_pred IS NOT NULL AS is_paired,
+            _cm_is_paired(_call) AND _cm_is_compared(y_true, y_base, y_pred, matched, _call)
+                AS is_paired,
             CASE WHEN _has_changes AND is_paired THEN
                 _cm_is_right(_cm_outcomes(y_true, y_pred, _labels))::INTEGER
                 - _cm_is_right(_cm_outcomes(y_true, y_base, _labels))::INTEGER
@@ -90,14 +121,24 @@ CREATE OR REPLACE TEMP MACRO _cm_pair_totals(_pairs, _has_changes, _labels) AS T
 -- In: pairs. Out: a row for each key and metric that is `_asked`, even one without an estimate.
 CREATE OR REPLACE TEMP MACRO _cm_spreads(_pairs, _asked, _call, _has_labels) AS TABLE
     WITH _cm_listed AS (FROM _cm_facts(_asked, _call['asked']['class_scores'])),
-        _cm_compared AS (FROM _cm_compared_pairs(_pairs, _call['example'] IS NOT NULL)),
-        _cm_side_cells AS (FROM _cm_cells_by_side('_cm_compared')),
-        _cm_estimated AS MATERIALIZED (FROM _cm_estimates('_cm_side_cells', _asked, _call)),
-        _cm_slopes AS (FROM _cm_with_slopes('_cm_compared', '_cm_estimated', '_cm_listed'))
+    _cm_compared AS (FROM _cm_compared_pairs(_pairs, _call)),
+    _cm_every AS NOT MATERIALIZED (FROM _cm_every_example(_pairs, _cm_is_paired(_call))),
+    _cm_unanswered AS (
+        SELECT key, sum(is_base::INTEGER * n)::BIGINT AS baseline_unanswered,
+            sum((NOT is_base)::INTEGER * n)::BIGINT AS unanswered
+        FROM _cm_every WHERE y_pred IS NULL GROUP BY key
+    ),
+    _cm_side_cells AS (FROM _cm_cells_by_side('_cm_compared', '_cm_every', '_cm_unanswered')),
+    _cm_estimated AS MATERIALIZED (
+        SELECT * EXCLUDE (key), unnest(key) FROM _cm_estimates('_cm_side_cells', _asked, _call)
+    ),
+    _cm_slopes AS (FROM _cm_with_slopes('_cm_compared', '_cm_estimated', '_cm_listed'))
     SELECT key, metric, max(COLUMNS(* EXCLUDE (key, metric)))
     FROM (
         FROM _cm_listed, _cm_pair_totals(
-            _pairs, _has_labels AND _call['example'] IS NOT NULL, _cm_list(_call['labels']))
+            _pairs, _call, _has_labels AND _cm_is_paired(_call), _cm_list(_call['labels']))
+        UNION ALL BY NAME
+        FROM _cm_unanswered, (SELECT metric FROM _cm_listed)
         UNION ALL BY NAME
         FROM _cm_variances('_cm_slopes', _call['cluster'])
         UNION ALL BY NAME
@@ -107,7 +148,10 @@ CREATE OR REPLACE TEMP MACRO _cm_spreads(_pairs, _asked, _call, _has_labels) AS 
             max(centre) FILTER (NOT is_base) - max(centre) FILTER (is_base) AS shift,
             max(added) FILTER (NOT is_base) + max(added) FILTER (is_base) AS added,
             max(fallback) FILTER (NOT is_base) + max(fallback) FILTER (is_base) AS fallback
-        FROM (SELECT * EXCLUDE (key), unnest(key) FROM _cm_estimated)
-        GROUP BY pair, metric
+        FROM _cm_estimated WHERE NOT is_whole GROUP BY pair, metric
+        UNION ALL BY NAME
+        SELECT pair AS key, metric,
+            max(value) FILTER (NOT is_base) - max(value) FILTER (is_base) AS delta_if_wrong
+        FROM _cm_estimated WHERE is_whole GROUP BY pair, metric
     )
     GROUP BY key, metric;
