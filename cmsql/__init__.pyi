@@ -452,6 +452,7 @@ def compare(
     positive: Label | None = ...,
     labels: Sequence[Label] | None = ...,
     example: str | None = ...,
+    missing_pred: str = ...,
     weight: str | None = ...,
     cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
@@ -481,14 +482,15 @@ def compare(
 ) -> LazyFrame:
     """Each model against the `baseline`: one row per group, other model and metric.
 
-    With `example`, the column of ids, both are measured on the examples that both predicted, and
-    the test is paired. Without it they are independent samples. With `lag`, each period is compared
+    With `example`, the ids, or `models`, both are measured on the examples that both predicted, and
+    the test is paired. Otherwise they are independent samples. With `lag`, each period is compared
     with an earlier one instead, and there is no column `model`.
 
-    The columns are the keys, `model`,
-    `metric`, `baseline_value`, `value`, their difference `delta` with `delta_low` and `delta_high`,
-    the two-sided `p_value`, `p_adjusted` by Holm's method over the whole result, `n_paired`,
-    `n_unpaired`, `n_fixed` and `n_broken`. A difference is null where either value is.
+    The columns are the keys, `model`, `metric`, `baseline_value`, `value`, their difference `delta`
+    with `delta_low` and `delta_high`, the two-sided `p_value`, `p_adjusted` by Holm's method over
+    the whole result, `n_paired`, `n_unpaired`, `n_fixed` and `n_broken`. Then come the examples
+    that each side left without a prediction, `baseline_unanswered` and `unanswered`, and
+    `delta_if_wrong`, which counts those as wrong. A difference is null where either value is.
 
     >>> rows = pl.DataFrame({
     ...     "model": ["old"] * 4 + ["new"] * 4,
@@ -509,6 +511,7 @@ def compare(
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
         example: The id of each example, in one column or several.
+        missing_pred: For a known truth without a prediction: skip it, or count it as wrong. Default: skip.
         weight: Sample weights.
         cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
@@ -716,6 +719,7 @@ def explain_change(
     positive: Label | None = ...,
     labels: Sequence[Label] | None = ...,
     example: str | None = ...,
+    missing_pred: str = ...,
     weight: str | None = ...,
     count: str | int | None = ...,
     by: str | Expr | Sequence[str | Expr] | None = ...,
@@ -769,6 +773,7 @@ def explain_change(
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
         example: The id of each example, in one column or several.
+        missing_pred: For a known truth without a prediction: skip it, or count it as wrong. Default: skip.
         weight: Sample weights.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.
         by: Evaluate each group of these columns.

@@ -28,6 +28,11 @@ CREATE OR REPLACE TEMP MACRO _cm_say_lag_beside_example() AS concat('lag does no
 CREATE OR REPLACE TEMP MACRO _cm_say_lag_within_window(_rolling) AS concat('lag is less than rolling, so the two windows would share rows. Give at least ', _rolling::VARCHAR, '.');
 CREATE OR REPLACE TEMP MACRO _cm_say_grows_with_examples(_metric) AS concat('''', _metric::VARCHAR, ''' grows with the number of examples, so shares and rates cannot explain it. Ask for a rate, or subtract the segments'' values from cm_metrics.');
 CREATE OR REPLACE TEMP MACRO _cm_say_not_of_counts(_metric) AS concat('''', _metric::VARCHAR, ''' is a metric of scores. cm_explain_change takes metrics of counts.');
+CREATE OR REPLACE TEMP MACRO _cm_say_stored_scores() AS concat('The source is stored score counts, whose bins hide too much to test a metric of scores. Compare the rows themselves, or get each model''s bounds from cm_score_metrics with bins.');
+CREATE OR REPLACE TEMP MACRO _cm_say_baseline_not_in_models(_baseline) AS concat('baseline is ''', _baseline::VARCHAR, '''. Give one of the columns in models.');
+CREATE OR REPLACE TEMP MACRO _cm_say_models_beside_model() AS concat('Give models, a column for each model, or model, one column of their names.');
+CREATE OR REPLACE TEMP MACRO _cm_say_models_of_class_scores() AS concat('models with a score for each class need example, to be paired by.');
+CREATE OR REPLACE TEMP MACRO _cm_say_unused_labels() AS concat('labels is for metrics over classes, such as f1_macro, and none is asked for. To name the positive label, give positive.');
 CREATE OR REPLACE TEMP MACRO _cm_say_fractional_label(_name, _dtype, _label) AS concat('Column ''', _name::VARCHAR, ''' (', _dtype::VARCHAR, ') has the fractional label ', _label::VARCHAR, '. If it holds scores, pass it as score, with a threshold.');
 CREATE OR REPLACE TEMP MACRO _cm_say_nested_labels(_name, _dtype) AS concat('Column ''', _name::VARCHAR, ''' is ', _dtype::VARCHAR, ': it holds structs (JSON objects) or lists of lists, not labels. Name one field of it, or save the table as records, with a row for each example.');
 CREATE OR REPLACE TEMP MACRO _cm_say_different_kinds(_true_name, _true_type, _predicted_name, _predicted_type) AS concat('Labels of different kinds: ''', _true_name::VARCHAR, ''' is ', _true_type::VARCHAR, ' and ''', _predicted_name::VARCHAR, ''' is ', _predicted_type::VARCHAR, '. Cast one to the other''s type.');
@@ -259,7 +264,7 @@ CREATE OR REPLACE TEMP MACRO _cm_default_compared_classes() AS string_split('acc
 
 CREATE OR REPLACE TEMP MACRO _cm_default_criteria() AS string_split('demographic_parity equal_opportunity equalized_odds', ' ');
 
-CREATE OR REPLACE TEMP MACRO _cm_tested_scores() AS string_split('roc_auc average_precision log_loss brier', ' ');
+CREATE OR REPLACE TEMP MACRO _cm_tested_scores() AS string_split('roc_auc average_precision log_loss brier multiclass_log_loss multiclass_brier', ' ');
 
 CREATE OR REPLACE TEMP MACRO _cm_path_steps() AS 10;
 
@@ -4862,6 +4867,40 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         49 struct_pack(metric := '{name}', value := _{name}_e_value::DOUBLE, centre := _{name}_e_centre::DOUBLE, slope := _{name}_e_slope::DOUBLE, added := _{name}_e_added::DOUBLE, fallback := _{name}_e_fallback::DOUBLE, of_negative := _{name}_e_of_negative::DOUBLE) AS estimate_{name}
 
 = score brier estimate
+        01 CASE WHEN -0.0001e0 <= score AND score <= 1.0001e0 THEN CASE WHEN score < 0 THEN 0e0 ELSE CASE WHEN 1 < score THEN 1e0 ELSE score END END END AS _{name}_er1
+        01 coalesce(sum(positives + negatives) OVER _group, 0) AS _{name}_er5
+        01 coalesce(sum(positives_sq + negatives_sq) OVER _group, 0) AS _{name}_er6
+        02 (1 - _{name}_er1) * (1 - _{name}_er1) AS _{name}_er2
+        02 (0 - _{name}_er1) * (0 - _{name}_er1) AS _{name}_er3
+        02 nullif(_{name}_er5 * _cm_sqrt(1 - _{name}_er6 / nullif(_{name}_er5 * _{name}_er5, 0)), 0) AS _{name}_er7
+        03 coalesce(sum(positives * _{name}_er2 + negatives * _{name}_er3) OVER _group, 0) AS _{name}_er4
+        04 _{name}_er4 / nullif(_{name}_er5, 0) * (_{name}_er6 / nullif(_{name}_er5 * _{name}_er5, 0)) AS _{name}_er8
+        48 coalesce(_{name}_er4 / nullif(_{name}_er5, 0), {zero_division}) AS _{name}_e_value
+        48 CASE WHEN _{name}_er6 / nullif(_{name}_er5 * _{name}_er5, 0) < 0.999999999e0 THEN _{name}_er4 / nullif(_{name}_er5, 0) END AS _{name}_e_centre
+        48 (_{name}_er2 - _{name}_er4 / nullif(_{name}_er5, 0)) / _{name}_er7 AS _{name}_e_slope
+        48 0e0 AS _{name}_e_added
+        48 _{name}_er8 * _{name}_er8 / 2 AS _{name}_e_fallback
+        48 (_{name}_er3 - _{name}_er4 / nullif(_{name}_er5, 0)) / _{name}_er7 AS _{name}_e_of_negative
+        49 struct_pack(metric := '{name}', value := _{name}_e_value::DOUBLE, centre := _{name}_e_centre::DOUBLE, slope := _{name}_e_slope::DOUBLE, added := _{name}_e_added::DOUBLE, fallback := _{name}_e_fallback::DOUBLE, of_negative := _{name}_e_of_negative::DOUBLE) AS estimate_{name}
+
+= score multiclass_log_loss estimate
+        01 CASE WHEN -0.0001e0 <= score AND score <= 1.0001e0 THEN CASE WHEN score < 0 THEN 0e0 ELSE CASE WHEN 1 < score THEN 1e0 ELSE score END END END AS _{name}_er1
+        01 coalesce(sum(positives + negatives) OVER _group, 0) AS _{name}_er5
+        01 coalesce(sum(positives_sq + negatives_sq) OVER _group, 0) AS _{name}_er6
+        02 0 - _cm_ln(CASE WHEN abs(0 - _{name}_er1) < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE abs(0 - _{name}_er1) END) AS _{name}_er2
+        02 0 * (0 - _cm_ln(CASE WHEN abs(1 - _{name}_er1) < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE abs(1 - _{name}_er1) END)) AS _{name}_er3
+        02 nullif(_{name}_er5 * _cm_sqrt(1 - _{name}_er6 / nullif(_{name}_er5 * _{name}_er5, 0)), 0) AS _{name}_er7
+        03 coalesce(sum(positives * _{name}_er2 + negatives * _{name}_er3) OVER _group, 0) AS _{name}_er4
+        04 _{name}_er4 / nullif(_{name}_er5, 0) * (_{name}_er6 / nullif(_{name}_er5 * _{name}_er5, 0)) AS _{name}_er8
+        48 coalesce(_{name}_er4 / nullif(_{name}_er5, 0), {zero_division}) AS _{name}_e_value
+        48 CASE WHEN _{name}_er6 / nullif(_{name}_er5 * _{name}_er5, 0) < 0.999999999e0 THEN _{name}_er4 / nullif(_{name}_er5, 0) END AS _{name}_e_centre
+        48 (_{name}_er2 - _{name}_er4 / nullif(_{name}_er5, 0)) / _{name}_er7 AS _{name}_e_slope
+        48 0e0 AS _{name}_e_added
+        48 _{name}_er8 * _{name}_er8 / 2 AS _{name}_e_fallback
+        48 (_{name}_er3 - _{name}_er4 / nullif(_{name}_er5, 0)) / _{name}_er7 AS _{name}_e_of_negative
+        49 struct_pack(metric := '{name}', value := _{name}_e_value::DOUBLE, centre := _{name}_e_centre::DOUBLE, slope := _{name}_e_slope::DOUBLE, added := _{name}_e_added::DOUBLE, fallback := _{name}_e_fallback::DOUBLE, of_negative := _{name}_e_of_negative::DOUBLE) AS estimate_{name}
+
+= score multiclass_brier estimate
         01 CASE WHEN -0.0001e0 <= score AND score <= 1.0001e0 THEN CASE WHEN score < 0 THEN 0e0 ELSE CASE WHEN 1 < score THEN 1e0 ELSE score END END END AS _{name}_er1
         01 coalesce(sum(positives + negatives) OVER _group, 0) AS _{name}_er5
         01 coalesce(sum(positives_sq + negatives_sq) OVER _group, 0) AS _{name}_er6
@@ -11118,89 +11157,6 @@ CREATE OR REPLACE TEMP MACRO _cm_source_sql(_source, _roles, _call) AS [CASE
     ELSE _cm_reading_sql('_cm_sources_sql', _json, '_cm_read_of')
 END FOR _json IN [to_json(struct_insert(_call, paths := _cm_list(_source), roles := _roles))]][1];
 
--- What a comparison is asked for ------------------------------------------------------------------
-
--- What is wrong with how a call says what is compared with what, or NULL.
-CREATE OR REPLACE TEMP MACRO _cm_baseline_fault(_call) AS CASE
-    WHEN _call['lag'] IS NULL THEN CASE WHEN _call['baseline'] IS NULL THEN _cm_say_no_baseline() END
-    WHEN _call['lag']::DOUBLE NOT BETWEEN 1 AND 10000 OR _call['lag']::DOUBLE % 1 <> 0
-    THEN _cm_say_bad_lag(_call['lag'])
-    WHEN _call['baseline'] IS NOT NULL THEN _cm_say_lag_beside_baseline()
-    WHEN _call['date'] IS NULL THEN _cm_say_lag_needs_date()
-    WHEN _call['model'] <> 'model' THEN _cm_say_lag_beside_model()
-    WHEN _call['example'] IS NOT NULL THEN _cm_say_lag_beside_example()
-    WHEN _call['lag'] < _call['rolling'] THEN _cm_say_lag_within_window(_call['rolling'])
-END;
-
--- Whether the labels decide between the default metrics of booleans and those of classes.
-CREATE OR REPLACE TEMP MACRO _cm_labels_decide(_call) AS
-    _call['metrics'] IS NULL AND NOT _cm_is_binary(_call);
-
--- The metrics `_names`, in their order and under the function that computes each for that task.
-CREATE OR REPLACE TEMP MACRO _cm_resolved(_names, _task) AS
-    [struct_insert(_cm_by_function(_listed, _task), names := _listed) FOR _listed IN [_names]][1];
-
--- A call's metrics as two such: the `booleans` read its labels as booleans, the `classes` as classes.
--- Only the defaults can be both. Metrics of scores are among either.
-CREATE OR REPLACE TEMP MACRO _cm_compared_metrics(_call) AS [{
-    'booleans': _cm_resolved(CASE
-        WHEN _cm_labels_decide(_call) AND _call['labels'] IS NOT NULL THEN []
-        WHEN _cm_task_of(_call, _named) = 'binary' THEN _named ELSE []
-    END, 'binary'),
-    'classes': _cm_resolved(CASE
-        WHEN _cm_labels_decide(_call) THEN _cm_default_compared_classes()
-        WHEN _cm_task_of(_call, _named) = 'binary' THEN [] ELSE _named
-    END, 'multiclass')
-} FOR _named IN [_cm_names_of(_call['metrics'], _cm_default_compared())]][1];
-
--- The part of such metrics that reads labels, and the part of a call's that reads scores.
-CREATE OR REPLACE TEMP MACRO _cm_of_labels(_asked) AS {
-    'metrics': _asked['metrics'],
-    'overall_metrics': _asked['overall_metrics'],
-    'score_metrics': []::VARCHAR[],
-    'names': _asked['names']
-};
-
-CREATE OR REPLACE TEMP MACRO _cm_of_scores(_call) AS {
-    'metrics': []::VARCHAR[],
-    'overall_metrics': []::VARCHAR[],
-    'score_metrics': _call['asked']['booleans']['score_metrics'] || _call['asked']['classes']['score_metrics'],
-    'names': _call['asked']['booleans']['names'] || _call['asked']['classes']['names']
-};
-
--- The rows of those tables that some metric needs, or an error if the options have a `_fault`.
--- `_needs` is a struct of the metrics for each table's name. DuckDB binds no other of a WITH's tables.
-CREATE OR REPLACE TEMP MACRO _cm_needed(_needs, _fault := NULL) AS TABLE FROM query(
-    CASE WHEN _cm_unless(_fault::VARCHAR) THEN _cm_join([
-        'FROM ' || _table['key'] FOR _table IN map_entries(_needs::MAP(VARCHAR, VARCHAR[]))
-        IF len(_table['value']) > 0
-    ], ' UNION ALL BY NAME ') END);
-
-CREATE OR REPLACE TEMP MACRO _cm_is_share(_metric) AS
-    coalesce(_cm_metric('matrix', _metric)['name'] IN ('accuracy', 'error_rate'), false);
-
--- Out: a row for each metric that is `_asked`, with its place; of_scores; span, the width of
--- its range; has_interval; is_share, whether it is the share of examples that are right, or wrong;
--- and is_loss, whether it is a mean of something that each example's score has.
-CREATE OR REPLACE TEMP MACRO _cm_facts(_asked) AS TABLE
-    WITH _cm_lists AS (SELECT unnest(_asked)), _cm_kinds AS (
-        SELECT names, unnest(metrics || overall_metrics || score_metrics) AS metric,
-            metrics, score_metrics
-        FROM _cm_lists
-    ), _cm_entries AS (
-        SELECT metric, list_position(names, metric) AS place,
-            list_contains(score_metrics, metric) AS of_scores,
-            coalesce(
-                _cm_metric(CASE WHEN list_contains(score_metrics, metric) THEN 'score'
-                    WHEN list_contains(metrics, metric) THEN 'binary' ELSE 'matrix' END, metric),
-                _cm_metric('binary', regexp_replace(metric, '_[^_]*$', ''))) AS entry
-        FROM _cm_kinds
-    )
-    SELECT metric, place, of_scores, entry.max - entry.min AS span,
-        (entry.has_interval OR of_scores)::INTEGER AS has_interval,
-        _cm_is_share(metric) AS is_share, of_scores AND entry.better = 'lower' AS is_loss
-    FROM _cm_entries;
-
 -- Clusters ----------------------------------------------------------------------------------------
 -- From counts by cluster to n_clusters, and to the widening of each interval: the factor on its
 -- variance, as the column widening_<metric>. Without a cluster, each step hands its table on.
@@ -12072,214 +12028,6 @@ CREATE OR REPLACE TEMP MACRO _cm_class_scores(_rows, _call) AS TABLE
         THEN _cm_say_class_without_score(_call['y_true'], y_true)
     END);
 
--- How far a metric differs between groups ---------------------------------------------------------
-
--- What is asked for as {metric, part}: a fairness criterion has the metrics that it is the gap of.
-CREATE OR REPLACE TEMP MACRO _cm_gap_parts(_call) AS flatten([
-    [
-        {'metric': _whole, 'part': _part}
-        FOR _part IN string_split(coalesce(_cm_entry(_cm_criteria_text(), _whole), _whole), ' ')
-    ]
-    FOR _whole IN _cm_names_of(_call['metrics'], _cm_default_criteria())
-]);
-
--- Those `parts`, and their metrics under the `functions` that compute them.
-CREATE OR REPLACE TEMP MACRO _cm_gaps_asked(_call) AS list_transform(
-    [_cm_gap_parts(_call)],
-    lambda _parts: {'parts': _parts, 'names': _cm_distinct([_p['part'] FOR _p IN _parts])}
-).list_transform(lambda _asked: {
-    'parts': _asked['parts'],
-    'functions': _cm_by_function(_asked['names'], _cm_task_of(_call, _asked['names']),
-        regexp_extract_all(_cm_criteria_text(), '(?m)^= (.+)$', 1))
-})[1];
-
--- `_call` for the metrics that `_function` computes, in each group.
--- Beside a named y_pred, the score is for the score metrics alone.
-CREATE OR REPLACE TEMP MACRO _cm_by_group(_call, _function) AS struct_update(_call,
-    "by" := list_concat([_call['across']], _call['by']::VARCHAR[]),
-    metrics := _call['asked']['functions'][_function],
-    positive := CASE WHEN _function <> 'overall_metrics' THEN _call['positive'] END,
-    score := CASE
-        WHEN _function = 'score_metrics' THEN coalesce(_call['score'], ['score'])
-        WHEN _call['y_pred'] IS NULL OR len(_call['asked']['functions']['score_metrics']) = 0
-        THEN _call['score']
-    END);
-
--- In: the result of such a call. Out: key, without the group; member, the group; and the map found.
-CREATE OR REPLACE TEMP MACRO _cm_group_values(_result, _call) AS TABLE
-    SELECT
-        struct_pack(*COLUMNS(lambda _c: list_contains(_cm_key_names(_call) || ['_cm_all'], _c))) AS key,
-        #1 AS member,
-        struct_pack(*COLUMNS(lambda _c: NOT list_contains(_cm_key_names(_call) || [_call['across']], _c)))
-            ::MAP(VARCHAR, DOUBLE) AS found
-    FROM (SELECT *, 0 AS _cm_all FROM query_table(_result));
-
--- In: those. Out: a row for each group and part of a metric, under the key {segment, metric}, with
--- part_at, is_reference, value, low and high.
-CREATE OR REPLACE TEMP MACRO _cm_part_values(_groups, _parts, _reference) AS TABLE
-    SELECT {'segment': key, 'metric': asked.metric} AS key, member, part_at,
-        _reference IS NULL OR coalesce(_cm_is_positive(member, _reference), false) AS is_reference,
-        found[asked.part] AS value,
-        found[asked.part || '_low'] AS low, found[asked.part || '_high'] AS high
-    FROM query_table(_groups), unnest(_parts) WITH ORDINALITY AS _cm_asked_parts(asked, part_at)
-    WHERE map_contains(found, asked.part)
-    QUALIFY _cm_not_absent(bool_or(is_reference) OVER (), min(member::VARCHAR) OVER (), 'reference', _reference);
-
--- In: those. Out: of each metric, the part with the widest gap.
-CREATE OR REPLACE TEMP MACRO _cm_widest(_values) AS TABLE
-    WITH _cm_ends AS (
-        SELECT
-            key, part_at, min(value) AS lowest, max(value) AS highest,
-            max(value) FILTER (is_reference) AS top, min(value) FILTER (is_reference) AS bottom,
-            min(placed)['member'] AS min_group, max(placed)['member'] AS max_group,
-            count(value) AS n_groups, count(*) - count(value) AS n_undefined
-        FROM (
-            SELECT *, CASE WHEN value IS NOT NULL
-                THEN {'value': value, 'is_null': member IS NULL, 'member': member} END AS placed
-            FROM query_table(_values)
-        )
-        GROUP BY ALL
-    )
-    SELECT * REPLACE (CASE WHEN difference IS NOT NULL THEN min(ratio) OVER _parts END AS ratio),
-        lowest AS min, highest AS max, top AS reference_value
-    FROM _cm_with_metrics('_cm_ends', _cm_program('gaps'))
-    WINDOW _parts AS (PARTITION BY key)
-    QUALIFY row_number() OVER (_parts ORDER BY difference DESC NULLS FIRST, part_at ASC) = 1;
-
--- In: the widest gaps, and the values. Out: the gaps with the ends of difference and ratio, from each
--- pair of groups that a gap may lie in.
-CREATE OR REPLACE TEMP MACRO _cm_with_gap_ends
-    (_gaps, _values, _absent UUID) AS TABLE (FROM query_table(_gaps)),
-    (_gaps, _values, _confidence) AS TABLE (
-        WITH _cm_group_pairs AS (
-            SELECT _cm_one.*,
-                _cm_other.value AS other_value, _cm_other.low AS other_low, _cm_other.high AS other_high
-            FROM query_table(_values) AS _cm_one JOIN query_table(_values) AS _cm_other
-                ON _cm_one.key IS NOT DISTINCT FROM _cm_other.key AND _cm_one.part_at = _cm_other.part_at
-            WHERE _cm_one.value IS NOT NULL AND _cm_other.value IS NOT NULL
-                AND _cm_one.member IS DISTINCT FROM _cm_other.member
-                AND (_cm_one.is_reference OR _cm_other.is_reference)
-        )
-        SELECT _cm_gap.*,
-            CASE WHEN difference IS NOT NULL THEN COLUMNS('^difference_.*') END AS '\0',
-            CASE WHEN ratio IS NOT NULL THEN COLUMNS('^ratio_.*') END AS '\0'
-        FROM query_table(_gaps) AS _cm_gap
-        LEFT JOIN _cm_with_metrics('_cm_group_pairs', _cm_with_level(_confidence, _cm_program('gap ends')))
-            AS _cm_end ON _cm_gap.key IS NOT DISTINCT FROM _cm_end.key
-    );
-
--- For a `_call` whose `asked` is _cm_gaps_asked.
-CREATE OR REPLACE TEMP MACRO _cm_gaps_between(_call) AS TABLE
-    WITH _cm_binary_table AS (FROM query(_cm_call_sql('_cm_metrics', _cm_by_group(_call, 'metrics')))),
-    _cm_overall_table AS (
-        FROM query(_cm_call_sql('_cm_overall_metrics', _cm_by_group(_call, 'overall_metrics')))
-    ), _cm_score_table AS (
-        FROM query(_cm_call_sql('_cm_score_metrics', _cm_by_group(_call, 'score_metrics')))
-    ),
-    _cm_from_binary AS (FROM _cm_group_values('_cm_binary_table', _call)),
-    _cm_from_overall AS (FROM _cm_group_values('_cm_overall_table', _call)),
-    _cm_from_scores AS (FROM _cm_group_values('_cm_score_table', _call)),
-    _cm_groups AS (
-        FROM _cm_needed({
-            _cm_from_binary: _call['asked']['functions']['metrics'],
-            _cm_from_overall: _call['asked']['functions']['overall_metrics'],
-            _cm_from_scores: _call['asked']['functions']['score_metrics']
-        }, CASE WHEN _call['across'] IS NULL THEN _cm_say_no_across() END)
-    ),
-    _cm_values AS (FROM _cm_part_values('_cm_groups', _call['asked']['parts'], _call['reference'])),
-    _cm_gaps AS (FROM _cm_widest('_cm_values')),
-    _cm_shown AS (
-        SELECT * REPLACE (key.segment AS key), key.metric AS metric
-        FROM _cm_with_gap_ends('_cm_gaps', '_cm_values', _call['confidence'])
-    )
-    FROM _cm_result('_cm_shown', _call, list_concat(
-        ['metric', 'min', 'max', 'difference', 'ratio', 'min_group', 'max_group'],
-        ['n_groups', 'n_undefined'],
-        CASE WHEN _call['reference'] IS NOT NULL THEN ['reference_value'] END,
-        CASE WHEN _call['confidence'] IS NOT NULL
-            THEN ['difference_low', 'difference_high', 'ratio_low', 'ratio_high'] END
-    ), ['part_at ASC']);
-
--- The gap in each metric between the groups of a column, or from a reference group.
-CREATE OR REPLACE TEMP MACRO _cm_disparity(_call) AS TABLE
-    FROM query(_cm_call_sql('_cm_gaps_between', _call, _cm_gaps_asked(_call)));
-
-CREATE OR REPLACE TEMP MACRO cm_disparity(
-    source,
-    "y_true" := 'y_true',
-    "y_pred" := NULL,
-    "score" := NULL,
-    "models" := NULL,
-    "threshold" := NULL,
-    "positive" := NULL,
-    "labels" := NULL,
-    "example" := NULL,
-    "missing_pred" := 'skip',
-    "weight" := NULL,
-    "cluster" := NULL,
-    "count" := NULL,
-    "by" := NULL,
-    "slices" := NULL,
-    "date" := NULL,
-    "every" := '1d',
-    "timezone" := 'UTC',
-    "rolling" := NULL,
-    "metrics" := NULL,
-    "confidence" := NULL,
-    "interval_method" := 'wilson',
-    "skip_undefined" := false,
-    "beta" := NULL,
-    "params" := NULL,
-    "across" := NULL,
-    "reference" := NULL,
-    "where" := NULL,
-    "truth" := NULL,
-    "filename" := false,
-    "derive" := NULL,
-    "encoding" := NULL,
-    "csv_options" := NULL,
-    "date_format" := NULL
-) AS TABLE FROM query(concat(
-    $$FROM _cm_disparity({'function': 'disparity', 'label': NULL, 'normalize': NULL, 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'source': $$, _cm_texts_sql(source),
-    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'y_pred': $$, _cm_literal("y_pred"),
-    $$, 'score': $$, _cm_texts_sql("score"),
-    $$, 'models': $$, _cm_texts_sql("models"),
-    $$, 'threshold': $$, _cm_value_sql("threshold"),
-    $$, 'positive': $$, _cm_value_sql("positive"),
-    $$, 'labels': $$, _cm_texts_sql("labels"),
-    $$, 'example': $$, _cm_example_fields_sql(example, false),
-    $$, 'missing_pred': $$, coalesce(nullif(_cm_literal("missing_pred"), 'NULL'), '''skip'''),
-    $$, 'weight': $$, _cm_literal("weight"),
-    $$, 'cluster': $$, _cm_texts_sql("cluster"),
-    $$, 'count': $$, _cm_literal("count"),
-    $$, 'by': $$, _cm_texts_sql("by"),
-    $$, 'slices': $$, _cm_sets_sql("slices"),
-    $$, 'date': $$, _cm_literal("date"),
-    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
-    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
-    $$, 'rolling': $$, _cm_value_sql("rolling"),
-    $$, 'metrics': $$, _cm_texts_sql("metrics"),
-    $$, 'confidence': $$, _cm_value_sql("confidence"),
-    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
-    $$, 'skip_undefined': $$, coalesce(nullif(_cm_value_sql("skip_undefined"), 'NULL'), 'false'),
-    $$, 'beta': $$, _cm_value_sql("beta"),
-    $$, 'params': $$, _cm_value_sql("params"),
-    $$, 'across': $$, _cm_literal("across"),
-    $$, 'reference': $$, _cm_value_sql("reference"),
-    $$, 'where': $$, _cm_literal("where"),
-    $$, 'truth': $$, _cm_texts_sql("truth"),
-    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
-    $$, 'derive': $$, _cm_value_sql("derive"),
-    $$, 'encoding': $$, _cm_literal("encoding"),
-    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
-    $$, 'date_format': $$, _cm_literal("date_format"),
-    '})'
-));
-
-COMMENT ON MACRO TABLE cm_disparity IS
-    'The gap in each metric between the groups of a column, or from a reference group.';
-
 -- Score metrics of binary tasks, from one pass over the rows --------------------------------------
 
 -- Out: rows with y_true, the means that stored score counts have, and the further `_inputs`.
@@ -12403,6 +12151,118 @@ CREATE OR REPLACE TEMP MACRO _cm_measured_scores(_rows, _call, _part) AS TABLE
         _cm_score_steps(_call, _part['requests'])
     )) AS _cm_summary
     JOIN _cm_groups ON _cm_summary.key = number;
+
+-- What a comparison is asked for ------------------------------------------------------------------
+
+-- What is wrong with how a call says what is compared with what, or NULL.
+CREATE OR REPLACE TEMP MACRO _cm_baseline_fault(_call) AS CASE
+    WHEN _call['lag'] IS NULL THEN CASE
+        WHEN _call['baseline'] IS NULL THEN _cm_say_no_baseline()
+        WHEN _call['models'] IS NULL THEN NULL
+        WHEN NOT list_contains(_call['models']::VARCHAR[], _call['baseline']::VARCHAR)
+        THEN _cm_say_baseline_not_in_models(_call['baseline'])
+        WHEN _call['model'] <> 'model' THEN _cm_say_models_beside_model()
+        WHEN _call['asked']['class_scores'] AND _call['example'] IS NULL
+        THEN _cm_say_models_of_class_scores()
+    END
+    WHEN _call['lag']::DOUBLE NOT BETWEEN 1 AND 10000 OR _call['lag']::DOUBLE % 1 <> 0
+    THEN _cm_say_bad_lag(_call['lag'])
+    WHEN _call['baseline'] IS NOT NULL THEN _cm_say_lag_beside_baseline()
+    WHEN _call['date'] IS NULL THEN _cm_say_lag_needs_date()
+    WHEN _call['model'] <> 'model' THEN _cm_say_lag_beside_model()
+    WHEN _call['example'] IS NOT NULL THEN _cm_say_lag_beside_example()
+    WHEN _call['lag'] < _call['rolling'] THEN _cm_say_lag_within_window(_call['rolling'])
+END;
+
+-- What is wrong if a call's metrics of the whole matrix are `_overall`. Scores may need labels too.
+CREATE OR REPLACE TEMP MACRO _cm_unused_labels(_call, _overall) AS CASE
+    WHEN _call['labels'] IS NOT NULL AND _call['score'] IS NULL AND len(_overall) = 0
+    THEN _cm_say_unused_labels()
+END;
+
+-- Whether a comparison is of the same examples: by their ids, or by the rows of `models`.
+CREATE OR REPLACE TEMP MACRO _cm_is_paired(_call) AS
+    _call['lag'] IS NULL AND (_call['example'] IS NOT NULL OR _call['models'] IS NOT NULL);
+
+-- Whether the labels decide between the default metrics of booleans and those of classes.
+CREATE OR REPLACE TEMP MACRO _cm_labels_decide(_call) AS
+    _call['metrics'] IS NULL AND NOT _cm_is_binary(_call);
+
+-- The metrics `_names`, in their order and under the function that computes each for that task.
+CREATE OR REPLACE TEMP MACRO _cm_resolved(_names, _task) AS
+    [struct_insert(_cm_by_function(_listed, _task), names := _listed) FOR _listed IN [_names]][1];
+
+-- A call's metrics as two such: the `booleans` read its labels as booleans, the `classes` as
+-- classes. Only the defaults can be both. Metrics of scores are among either, and `class_scores`
+-- says whether they read a score for each class.
+CREATE OR REPLACE TEMP MACRO _cm_compared_metrics(_call) AS [{
+    'booleans': _cm_resolved(CASE
+        WHEN _cm_labels_decide(_call) AND _call['labels'] IS NOT NULL THEN []
+        WHEN _cm_task_of(_call, _named) = 'binary' THEN _named ELSE []
+    END, 'binary'),
+    'classes': _cm_resolved(CASE
+        WHEN _cm_labels_decide(_call) THEN _cm_default_compared_classes()
+        WHEN _cm_task_of(_call, _named) = 'binary' THEN [] ELSE _named
+    END, 'multiclass'),
+    'class_scores': _cm_has_class_scores(_call['score'], _call['labels'], NULL)
+} FOR _named IN [_cm_names_of(_call['metrics'], _cm_default_compared())]][1];
+
+-- The part of such metrics that reads labels, and the part of a call's that reads scores.
+CREATE OR REPLACE TEMP MACRO _cm_of_labels(_asked) AS {
+    'metrics': _asked['metrics'],
+    'overall_metrics': _asked['overall_metrics'],
+    'score_metrics': []::VARCHAR[],
+    'names': _asked['names']
+};
+
+CREATE OR REPLACE TEMP MACRO _cm_of_scores(_call) AS {
+    'metrics': []::VARCHAR[],
+    'overall_metrics': []::VARCHAR[],
+    'score_metrics': _call['asked']['booleans']['score_metrics']
+        || _call['asked']['classes']['score_metrics'],
+    'names': _call['asked']['booleans']['names'] || _call['asked']['classes']['names']
+};
+
+-- The rows of those tables that some metric needs, or an error if the options have a `_fault`.
+-- `_needs` is a struct of the metrics for each table's name. DuckDB binds no other of a WITH's
+-- tables.
+CREATE OR REPLACE TEMP MACRO _cm_needed(_needs, _fault := NULL) AS TABLE FROM query(
+    CASE WHEN _cm_unless(_fault::VARCHAR) THEN _cm_join([
+        'FROM ' || _table['key'] FOR _table IN map_entries(_needs::MAP(VARCHAR, VARCHAR[]))
+        IF len(_table['value']) > 0
+    ], ' UNION ALL BY NAME ') END);
+
+CREATE OR REPLACE TEMP MACRO _cm_is_share(_metric) AS
+    coalesce(_cm_metric('matrix', _metric)['name'] IN ('accuracy', 'error_rate'), false);
+
+-- The catalogue's entry for a metric of scores. A macro average has that of the metric itself.
+CREATE OR REPLACE TEMP MACRO _cm_score_entry(_name, _of_classes) AS coalesce(
+    CASE WHEN _of_classes THEN _cm_metric('score', 'multiclass_' || _name) END,
+    _cm_metric('score', regexp_replace(_name, '_macro$', ''))
+);
+
+-- Out: a row for each metric that is `_asked`, with its place; of_scores; span, the width of
+-- its range; has_interval; is_share, whether it is the share of examples that are right, or wrong;
+-- and is_loss, whether it is a mean of something that each example's score has.
+CREATE OR REPLACE TEMP MACRO _cm_facts(_asked, _of_classes := false) AS TABLE
+    WITH _cm_lists AS (SELECT unnest(_asked)), _cm_kinds AS (
+        SELECT names, unnest(metrics || overall_metrics || score_metrics) AS metric,
+            metrics, score_metrics
+        FROM _cm_lists
+    ), _cm_entries AS (
+        SELECT metric, list_position(names, metric) AS place,
+            list_contains(score_metrics, metric) AS of_scores,
+            coalesce(
+                CASE WHEN of_scores THEN _cm_score_entry(metric, _of_classes) END,
+                _cm_metric(
+                    CASE WHEN list_contains(metrics, metric) THEN 'binary' ELSE 'matrix' END, metric),
+                _cm_metric('binary', regexp_replace(metric, '_[^_]*$', ''))) AS entry
+        FROM _cm_kinds
+    )
+    SELECT metric, place, of_scores, entry.max - entry.min AS span,
+        (entry.has_interval OR of_scores)::INTEGER AS has_interval,
+        _cm_is_share(metric) AS is_share, of_scores AND entry.better = 'lower' AS is_loss
+    FROM _cm_entries;
 
 -- Cells -------------------------------------------------------------------------------------------
 -- The one pass over the rows: how often each pair of labels occurs in each segment.
@@ -12765,17 +12625,236 @@ CREATE OR REPLACE TEMP MACRO _cm_class_result(
             CASE WHEN _cm_is_per_class(_call) AND _keys_first THEN ['position ASC'] END, _order),
         _counts, _keys_first := _keys_first);
 
+-- How far a metric differs between groups ---------------------------------------------------------
+
+-- What is asked for as {metric, part}: a fairness criterion has the metrics that it is the gap of.
+CREATE OR REPLACE TEMP MACRO _cm_gap_parts(_call) AS flatten([
+    [
+        {'metric': _whole, 'part': _part}
+        FOR _part IN string_split(coalesce(_cm_entry(_cm_criteria_text(), _whole), _whole), ' ')
+    ]
+    FOR _whole IN _cm_names_of(_call['metrics'], _cm_default_criteria())
+]);
+
+-- Those `parts`, and their metrics under the `functions` that compute them.
+CREATE OR REPLACE TEMP MACRO _cm_gaps_asked(_call) AS list_transform(
+    [_cm_gap_parts(_call)],
+    lambda _parts: {'parts': _parts, 'names': _cm_distinct([_p['part'] FOR _p IN _parts])}
+).list_transform(lambda _asked: {
+    'parts': _asked['parts'],
+    'functions': _cm_by_function(_asked['names'], _cm_task_of(_call, _asked['names']),
+        regexp_extract_all(_cm_criteria_text(), '(?m)^= (.+)$', 1))
+})[1];
+
+-- `_call` for the metrics that `_function` computes, in each group.
+-- Beside a named y_pred, the score is for the score metrics alone.
+CREATE OR REPLACE TEMP MACRO _cm_by_group(_call, _function) AS struct_update(_call,
+    "by" := list_concat([_call['across']], _call['by']::VARCHAR[]),
+    metrics := _call['asked']['functions'][_function],
+    positive := CASE WHEN _function <> 'overall_metrics' THEN _call['positive'] END,
+    score := CASE
+        WHEN _function = 'score_metrics' THEN coalesce(_call['score'], ['score'])
+        WHEN _call['y_pred'] IS NULL OR len(_call['asked']['functions']['score_metrics']) = 0
+        THEN _call['score']
+    END);
+
+-- In: the result of such a call. Out: key, without the group; member, the group; and the map found.
+CREATE OR REPLACE TEMP MACRO _cm_group_values(_result, _call) AS TABLE
+    SELECT
+        struct_pack(*COLUMNS(lambda _c: list_contains(_cm_key_names(_call) || ['_cm_all'], _c)))
+            AS key,
+        #1 AS member,
+        struct_pack(*COLUMNS(
+            lambda _c: NOT list_contains(_cm_key_names(_call) || [_call['across']], _c)))
+            ::MAP(VARCHAR, DOUBLE) AS found
+    FROM (SELECT *, 0 AS _cm_all FROM query_table(_result));
+
+-- In: those. Out: a row for each group and part of a metric, under the key {segment, metric}, with
+-- part_at, is_reference, value, low and high.
+CREATE OR REPLACE TEMP MACRO _cm_part_values(_groups, _parts, _reference) AS TABLE
+    SELECT {'segment': key, 'metric': asked.metric} AS key, member, part_at,
+        _reference IS NULL OR coalesce(_cm_is_positive(member, _reference), false) AS is_reference,
+        found[asked.part] AS value,
+        found[asked.part || '_low'] AS low, found[asked.part || '_high'] AS high
+    FROM query_table(_groups), unnest(_parts) WITH ORDINALITY AS _cm_asked_parts(asked, part_at)
+    WHERE map_contains(found, asked.part)
+    QUALIFY _cm_not_absent(
+        bool_or(is_reference) OVER (), min(member::VARCHAR) OVER (), 'reference', _reference);
+
+-- In: those. Out: of each metric, the part with the widest gap.
+CREATE OR REPLACE TEMP MACRO _cm_widest(_values) AS TABLE
+    WITH _cm_ends AS (
+        SELECT
+            key, part_at, min(value) AS lowest, max(value) AS highest,
+            max(value) FILTER (is_reference) AS top, min(value) FILTER (is_reference) AS bottom,
+            min(placed)['member'] AS min_group, max(placed)['member'] AS max_group,
+            count(value) AS n_groups, count(*) - count(value) AS n_undefined
+        FROM (
+            SELECT *, CASE WHEN value IS NOT NULL
+                THEN {'value': value, 'is_null': member IS NULL, 'member': member} END AS placed
+            FROM query_table(_values)
+        )
+        GROUP BY ALL
+    )
+    SELECT * REPLACE (CASE WHEN difference IS NOT NULL THEN min(ratio) OVER _parts END AS ratio),
+        lowest AS min, highest AS max, top AS reference_value
+    FROM _cm_with_metrics('_cm_ends', _cm_program('gaps'))
+    WINDOW _parts AS (PARTITION BY key)
+    QUALIFY row_number() OVER (_parts ORDER BY difference DESC NULLS FIRST, part_at ASC) = 1;
+
+-- In: the widest gaps, and the values. Out: the gaps with the ends of difference and ratio, from
+-- each pair of groups that a gap may lie in.
+CREATE OR REPLACE TEMP MACRO _cm_with_gap_ends
+    (_gaps, _values, _absent UUID) AS TABLE (FROM query_table(_gaps)),
+    (_gaps, _values, _confidence) AS TABLE (
+        WITH _cm_group_pairs AS (
+            SELECT _cm_one.*,
+                _cm_other.value AS other_value,
+                _cm_other.low AS other_low, _cm_other.high AS other_high
+            FROM query_table(_values) AS _cm_one JOIN query_table(_values) AS _cm_other
+                ON _cm_one.key IS NOT DISTINCT FROM _cm_other.key
+                AND _cm_one.part_at = _cm_other.part_at
+            WHERE _cm_one.value IS NOT NULL AND _cm_other.value IS NOT NULL
+                AND _cm_one.member IS DISTINCT FROM _cm_other.member
+                AND (_cm_one.is_reference OR _cm_other.is_reference)
+        )
+        SELECT _cm_gap.*,
+            CASE WHEN difference IS NOT NULL THEN COLUMNS('^difference_.*') END AS '\0',
+            CASE WHEN ratio IS NOT NULL THEN COLUMNS('^ratio_.*') END AS '\0'
+        FROM query_table(_gaps) AS _cm_gap
+        LEFT JOIN _cm_with_metrics(
+            '_cm_group_pairs', _cm_with_level(_confidence, _cm_program('gap ends')))
+            AS _cm_end ON _cm_gap.key IS NOT DISTINCT FROM _cm_end.key
+    );
+
+-- For a `_call` whose `asked` is _cm_gaps_asked.
+CREATE OR REPLACE TEMP MACRO _cm_gaps_between(_call) AS TABLE
+    WITH _cm_binary_table AS (FROM
+        query(_cm_call_sql('_cm_metrics', _cm_by_group(_call, 'metrics')))),
+    _cm_overall_table AS (
+        FROM query(_cm_call_sql('_cm_overall_metrics', _cm_by_group(_call, 'overall_metrics')))
+    ), _cm_score_table AS (
+        FROM query(_cm_call_sql('_cm_score_metrics', _cm_by_group(_call, 'score_metrics')))
+    ),
+    _cm_from_binary AS (FROM _cm_group_values('_cm_binary_table', _call)),
+    _cm_from_overall AS (FROM _cm_group_values('_cm_overall_table', _call)),
+    _cm_from_scores AS (FROM _cm_group_values('_cm_score_table', _call)),
+    _cm_groups AS (
+        FROM _cm_needed({
+            _cm_from_binary: _call['asked']['functions']['metrics'],
+            _cm_from_overall: _call['asked']['functions']['overall_metrics'],
+            _cm_from_scores: _call['asked']['functions']['score_metrics']
+        }, CASE WHEN _call['across'] IS NULL THEN _cm_say_no_across()
+            ELSE _cm_unused_labels(_call, _call['asked']['functions']['overall_metrics']) END)
+    ),
+    _cm_values AS (FROM _cm_part_values('_cm_groups', _call['asked']['parts'], _call['reference'])),
+    _cm_gaps AS (FROM _cm_widest('_cm_values')),
+    _cm_shown AS (
+        SELECT * REPLACE (key.segment AS key), key.metric AS metric
+        FROM _cm_with_gap_ends('_cm_gaps', '_cm_values', _call['confidence'])
+    )
+    FROM _cm_result('_cm_shown', _call, list_concat(
+        ['metric', 'min', 'max', 'difference', 'ratio', 'min_group', 'max_group'],
+        ['n_groups', 'n_undefined'],
+        CASE WHEN _call['reference'] IS NOT NULL THEN ['reference_value'] END,
+        CASE WHEN _call['confidence'] IS NOT NULL
+            THEN ['difference_low', 'difference_high', 'ratio_low', 'ratio_high'] END
+    ), ['part_at ASC']);
+
+-- The gap in each metric between the groups of a column, or from a reference group.
+CREATE OR REPLACE TEMP MACRO _cm_disparity(_call) AS TABLE
+    FROM query(_cm_call_sql('_cm_gaps_between', _call, _cm_gaps_asked(_call)));
+
+CREATE OR REPLACE TEMP MACRO cm_disparity(
+    source,
+    "y_true" := 'y_true',
+    "y_pred" := NULL,
+    "score" := NULL,
+    "models" := NULL,
+    "threshold" := NULL,
+    "positive" := NULL,
+    "labels" := NULL,
+    "example" := NULL,
+    "missing_pred" := 'skip',
+    "weight" := NULL,
+    "cluster" := NULL,
+    "count" := NULL,
+    "by" := NULL,
+    "slices" := NULL,
+    "date" := NULL,
+    "every" := '1d',
+    "timezone" := 'UTC',
+    "rolling" := NULL,
+    "metrics" := NULL,
+    "confidence" := NULL,
+    "interval_method" := 'wilson',
+    "skip_undefined" := false,
+    "beta" := NULL,
+    "params" := NULL,
+    "across" := NULL,
+    "reference" := NULL,
+    "where" := NULL,
+    "truth" := NULL,
+    "filename" := false,
+    "derive" := NULL,
+    "encoding" := NULL,
+    "csv_options" := NULL,
+    "date_format" := NULL
+) AS TABLE FROM query(concat(
+    $$FROM _cm_disparity({'function': 'disparity', 'label': NULL, 'normalize': NULL, 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'source': $$, _cm_texts_sql(source),
+    $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
+    $$, 'y_pred': $$, _cm_literal("y_pred"),
+    $$, 'score': $$, _cm_texts_sql("score"),
+    $$, 'models': $$, _cm_texts_sql("models"),
+    $$, 'threshold': $$, _cm_value_sql("threshold"),
+    $$, 'positive': $$, _cm_value_sql("positive"),
+    $$, 'labels': $$, _cm_texts_sql("labels"),
+    $$, 'example': $$, _cm_example_fields_sql(example, false),
+    $$, 'missing_pred': $$, coalesce(nullif(_cm_literal("missing_pred"), 'NULL'), '''skip'''),
+    $$, 'weight': $$, _cm_literal("weight"),
+    $$, 'cluster': $$, _cm_texts_sql("cluster"),
+    $$, 'count': $$, _cm_literal("count"),
+    $$, 'by': $$, _cm_texts_sql("by"),
+    $$, 'slices': $$, _cm_sets_sql("slices"),
+    $$, 'date': $$, _cm_literal("date"),
+    $$, 'every': $$, coalesce(nullif(_cm_literal("every"), 'NULL'), '''1d'''),
+    $$, 'timezone': $$, coalesce(nullif(_cm_literal("timezone"), 'NULL'), '''UTC'''),
+    $$, 'rolling': $$, _cm_value_sql("rolling"),
+    $$, 'metrics': $$, _cm_texts_sql("metrics"),
+    $$, 'confidence': $$, _cm_value_sql("confidence"),
+    $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
+    $$, 'skip_undefined': $$, coalesce(nullif(_cm_value_sql("skip_undefined"), 'NULL'), 'false'),
+    $$, 'beta': $$, _cm_value_sql("beta"),
+    $$, 'params': $$, _cm_value_sql("params"),
+    $$, 'across': $$, _cm_literal("across"),
+    $$, 'reference': $$, _cm_value_sql("reference"),
+    $$, 'where': $$, _cm_literal("where"),
+    $$, 'truth': $$, _cm_texts_sql("truth"),
+    $$, 'filename': $$, coalesce(nullif(_cm_value_sql("filename"), 'NULL'), 'false'),
+    $$, 'derive': $$, _cm_value_sql("derive"),
+    $$, 'encoding': $$, _cm_literal("encoding"),
+    $$, 'csv_options': $$, _cm_value_sql("csv_options"),
+    $$, 'date_format': $$, _cm_literal("date_format"),
+    '})'
+));
+
+COMMENT ON MACRO TABLE cm_disparity IS
+    'The gap in each metric between the groups of a column, or from a reference group.';
+
 -- Pairs -------------------------------------------------------------------------------------------
 -- Each challenger's predictions beside the baseline's, counted. A table of pairs has key, which is
 -- {segment, model}, the dimensions, y_true, y_pred, n, weight and weight_sq.
--- The baseline's rows come once for each challenger, with own true. A challenger's rows also have the
--- baseline's prediction y_base, and matched: whether the baseline knows the example's truth, or NULL
--- if it has no row for it.
+-- The baseline's rows come once for each challenger, with own true. A challenger's rows also have
+-- the baseline's prediction y_base, and matched: whether the baseline knows the example's truth, or
+-- NULL if it has no row for it.
 
--- The columns that say whose prediction a row is, and of what.
-CREATE OR REPLACE TEMP MACRO _cm_id_inputs(_call) AS [
+-- The columns that say whose prediction a row is, and of what. Beside each of `models` stands the
+-- baseline's column, read in that `_role`, as base.
+CREATE OR REPLACE TEMP MACRO _cm_id_inputs(_call, _role) AS [
     _cm_input('model', 'id', CASE WHEN _call['lag'] IS NULL THEN _call['model'] END),
-    _cm_input('example', 'id', _call['example'])
+    _cm_input('example', 'id', _call['example']),
+    _cm_input('base', _role, CASE WHEN _call['models'] IS NOT NULL AND _call['example'] IS NULL
+        THEN _call['baseline'] END)
 ];
 
 CREATE OR REPLACE TEMP MACRO _cm_is_one_example(_example, _times) AS _cm_unless(CASE
@@ -12791,8 +12870,13 @@ CREATE OR REPLACE TEMP MACRO _cm_are_other_labels(_one, _other) AS CASE WHEN _on
 -- `_dimensions`. The last branch only checks the challengers' ids.
 CREATE OR REPLACE TEMP MACRO _cm_beside_baseline
     (_rows, _absent UUID, _call, _dimensions) AS TABLE (
-        SELECT *, CASE WHEN false THEN y_pred END AS y_base, NULL::BOOLEAN AS matched
-        FROM _cm_summed(_rows, _call, ['model', 'own'] || _dimensions)
+        WITH _cm_by_row AS NOT MATERIALIZED (
+            SELECT *,
+                CASE WHEN _cm_is_paired(_call) AND NOT own THEN y_true IS NOT NULL END AS matched,
+                CASE WHEN matched THEN cast_to_type(base, y_pred) END AS y_base
+            FROM query_table(_rows)
+        )
+        FROM _cm_summed('_cm_by_row', _call, ['model', 'own', 'y_base', 'matched'] || _dimensions)
     ),
     (_rows, _example, _call, _dimensions) AS TABLE (
         WITH _cm_base AS (
@@ -12800,7 +12884,8 @@ CREATE OR REPLACE TEMP MACRO _cm_beside_baseline
             FROM query_table(_rows) WHERE own
             GROUP BY key, example HAVING _cm_is_one_example(example, count(*))
         ), _cm_joined AS (
-            SELECT _cm_other.*,
+            SELECT _cm_other.* REPLACE (CASE WHEN _cm_other.y_true IS NOT NULL
+                    THEN coalesce(_cm_base.y_true, _cm_other.y_true) END AS y_true),
                 CASE WHEN _cm_base.y_true IS NOT NULL THEN _cm_base.y_pred END AS y_base,
                 CASE WHEN _cm_base.n IS NOT NULL THEN _cm_base.y_true IS NOT NULL END AS matched
             FROM (FROM query_table(_rows) WHERE NOT own) AS _cm_other
@@ -12849,7 +12934,8 @@ CREATE OR REPLACE TEMP MACRO _cm_against
         WITH _cm_by_period AS (
             SELECT *, _cm_lagged(key.period, _lag, _call['every']) AS later
             FROM _cm_summed(_rows, struct_update(
-                _call, "by" := list_concat(_call['by']::VARCHAR[], _cm_sliced_columns(_call['slices'])),
+                _call,
+                "by" := list_concat(_call['by']::VARCHAR[], _cm_sliced_columns(_call['slices'])),
                 slices := NULL, rolling := NULL), _dimensions)
             WHERE key.period IS NOT NULL
         ), _cm_twice AS (
@@ -12877,7 +12963,8 @@ CREATE OR REPLACE TEMP MACRO _cm_pairs(_rows, _call, _dimensions) AS TABLE
 -- Out: pairs of predicted labels. `_inputs` are further ids to read, and `_dimensions` their names.
 CREATE OR REPLACE TEMP MACRO _cm_pairs_of_labels(_call, _inputs, _dimensions) AS TABLE
     WITH _cm_read AS NOT MATERIALIZED (
-        FROM _cm_predicted_rows(_call, list_concat(_cm_id_inputs(_call), _inputs),
+        FROM _cm_predicted_rows(_call, list_concat(_inputs, _cm_id_inputs(_call,
+                CASE WHEN _cm_predicted_column(_call) IS NULL THEN 'predicted' ELSE 'label' END)),
             _reads_scores := len(_cm_of_scores(_call)['score_metrics']) > 0)
     )
     FROM _cm_pairs('_cm_read', _call, _dimensions);
@@ -12887,7 +12974,8 @@ CREATE OR REPLACE TEMP MACRO _cm_if_task(_pairs, _call, _are_binary) AS TABLE
     FROM query_table(_pairs)
     QUALIFY NOT _cm_labels_decide(_call) OR _are_binary = (
         _call['labels'] IS NULL AND bool_and(list_has_all(
-            ['0', '1', '0.0', '1.0', 'true', 'false'], [lower(y_true::VARCHAR), lower(y_pred::VARCHAR)]
+            ['0', '1', '0.0', '1.0', 'true', 'false'],
+            [lower(y_true::VARCHAR), lower(y_pred::VARCHAR)]
         )) OVER ());
 
 -- In: pairs of labels. Out: those for the metrics of booleans, as booleans.
@@ -12901,21 +12989,37 @@ CREATE OR REPLACE TEMP MACRO _cm_pairs_of_booleans(_pairs, _call) AS TABLE
 -- In: pairs of labels. Out: those for the metrics of classes.
 CREATE OR REPLACE TEMP MACRO _cm_pairs_of_classes(_pairs, _call) AS TABLE
     WITH _cm_of_task AS (FROM _cm_if_task(_pairs, _call, false))
-    FROM _cm_checked_labels('_cm_of_task', _call['y_true'], _cm_predicted_column(_call), _call['labels']);
+    FROM _cm_checked_labels(
+        '_cm_of_task', _call['y_true'], _cm_predicted_column(_call), _call['labels']);
 
--- Out: pairs whose predictions are scores, and whose y_true is a boolean.
-CREATE OR REPLACE TEMP MACRO _cm_pairs_of_scores(_call, _dimensions) AS TABLE
-    WITH _cm_read AS NOT MATERIALIZED (
-        FROM _cm_scan(_call, _cm_id_inputs(_call) || [
-            _cm_input('y_true', 'label', _call['y_true']),
-            _cm_input('y_pred', 'number', coalesce(_call['score'][1], 'score'))
-        ])
-    ), _cm_scored AS (
-        SELECT * REPLACE (NULL AS y_pred), y_pred AS score
-        FROM _cm_pairs('_cm_read', _call, _dimensions)
-    )
-    SELECT * EXCLUDE (score) REPLACE (score AS y_pred)
-    FROM _cm_as_binary('_cm_scored', _call['positive'], _call['y_true'], NULL);
+-- Out: pairs whose predictions are scores, and whose y_true is a boolean. With a score for each
+-- class, they are lists, and y_true is the place of the true class.
+CREATE OR REPLACE TEMP MACRO _cm_pairs_of_scores
+    (_call, _absent UUID) AS TABLE (
+        WITH _cm_read AS NOT MATERIALIZED (
+            FROM _cm_scan(_call, _cm_id_inputs(_call, 'number') || [
+                _cm_input('y_true', 'label', _call['y_true']),
+                _cm_input('y_pred', 'number', coalesce(_call['score'][1], 'score'))
+            ])
+            WHERE _cm_unless(CASE WHEN is_binned THEN _cm_say_stored_scores() END)
+        ), _cm_scored AS (
+            SELECT * REPLACE (NULL AS y_pred), y_pred AS score
+            FROM _cm_pairs('_cm_read', _call, []::VARCHAR[])
+        )
+        SELECT * EXCLUDE (score) REPLACE (score AS y_pred)
+        FROM _cm_as_binary('_cm_scored', _call['positive'], _call['y_true'], NULL)
+    ),
+    (_call, _of_classes) AS TABLE (
+        WITH _cm_scanned AS NOT MATERIALIZED (
+            FROM _cm_scan(_call, list_concat(
+                _cm_id_inputs(_call, 'scores'), _cm_class_inputs(_call),
+                [_cm_input('y_true', 'label', _call['y_true'])]))
+        ), _cm_read AS NOT MATERIALIZED (
+            SELECT * REPLACE (list_position(classes, y_true) AS y_true), scores AS y_pred
+            FROM _cm_class_scores('_cm_scanned', _call)
+        )
+        FROM _cm_pairs('_cm_read', _call, []::VARCHAR[])
+    );
 
 -- Classes -----------------------------------------------------------------------------------------
 -- The table that matrix formulas read. Its parts are stacked, and `part` tells them apart:
@@ -13569,6 +13673,7 @@ CREATE OR REPLACE TEMP MACRO _cm_at_each_score(_rows, _call, _every_score := tru
 -- Estimates ---------------------------------------------------------------------------------------
 -- Each metric on the cells of some confusion matrices, one for each key. A table of estimates has
 -- key, y_true, y_pred, metric, and the parts value, centre, slope, added and fallback.
+-- A cell without a prediction counts as wrong.
 
 -- In and out: any table, but with a row for each of its structs estimate_NAME, and their fields.
 CREATE OR REPLACE TEMP MACRO _cm_by_metric(_found) AS TABLE
@@ -13578,14 +13683,14 @@ CREATE OR REPLACE TEMP MACRO _cm_by_metric(_found) AS TABLE
 
 -- In: cells with boolean labels. Out: estimates of the binary metrics `_names`.
 CREATE OR REPLACE TEMP MACRO _cm_binary_estimates(_cells, _names, _call, _weighted) AS TABLE
-    WITH _cm_outcomes AS (
-        SELECT *, y_true::DOUBLE AS actual, y_pred::DOUBLE AS predicted
-        FROM _cm_four_counts(_cells),
-            (VALUES (true, true), (false, true), (true, false), (false, false))
-                AS _cm_four(y_true, y_pred)
+    WITH _cm_answered AS (FROM _cm_as_wrong(_cells, true)), _cm_outcomes AS (
+        SELECT *, y_true::DOUBLE AS actual, coalesce(y_pred, NOT y_true)::DOUBLE AS predicted
+        FROM _cm_four_counts('_cm_answered'), (VALUES (true), (false)) AS _cm_truths(y_true),
+            (VALUES (true), (false), (NULL)) AS _cm_guesses(y_pred)
     ), _cm_found AS (
         FROM _cm_with_metrics('_cm_outcomes', _cm_steps_for(_call, [
-            {'asked': _n, 'metric': _cm_metric('binary', _n), 'value': 'binary estimate', 'interval': NULL}
+            {'asked': _n, 'metric': _cm_metric('binary', _n),
+                'value': 'binary estimate', 'interval': NULL}
             FOR _n IN _names
         ], _weighted))
     )
@@ -13594,7 +13699,9 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_estimates(_cells, _names, _call, _weight
 -- In: cells. Out: estimates of the whole-matrix metrics and averages `_names`.
 -- A cell's slope is its own part, and a part from each class that it is a tp, fp or fn of.
 CREATE OR REPLACE TEMP MACRO _cm_overall_estimates(_cells, _names, _call, _weighted) AS TABLE
-    WITH _cm_table AS (FROM _cm_ordered_classes(_cells, _call)),
+    WITH _cm_table AS (
+        FROM _cm_ordered_classes(_cells, struct_update(_call, missing_pred := 'wrong'))
+    ),
     _cm_classes AS (FROM _cm_table WHERE part <> 'cell'),
     _cm_cell_rows AS (FROM _cm_table WHERE part = 'cell'),
     _cm_found AS (
@@ -13625,49 +13732,107 @@ CREATE OR REPLACE TEMP MACRO _cm_overall_estimates(_cells, _names, _call, _weigh
                 AS slope
         FROM _cm_involved AS _cm_cell JOIN _cm_each AS _cm_class
             ON _cm_class.key IS NOT DISTINCT FROM _cm_cell.key
-            AND _cm_class.metric = _cm_cell.metric AND _cm_class.label = _cm_cell.label
+            AND _cm_class.metric = _cm_cell.metric AND _cm_class.part <> 'cell'
+            AND _cm_class.label IS NOT DISTINCT FROM _cm_cell.label
     )
     GROUP BY key, metric, true_labels, predicted_labels;
 
--- In: cells whose y_pred is a score. Out: estimates of the score metrics `_names`.
-CREATE OR REPLACE TEMP MACRO _cm_score_estimates(_cells, _names, _call) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_score_estimate_requests(_names, _of_classes) AS list_transform(
+    [{'asked': _n, 'metric': _cm_score_entry(_n, _of_classes)} FOR _n IN _names],
+    lambda _r: struct_insert(_r, "interval" := NULL, value := CASE
+        WHEN list_contains(_cm_tested_scores(), _r['metric']['name']) IS NOT true
+        THEN _cm_fail(_cm_say_no_test_of_scores(_r['asked']))
+        WHEN _of_classes = (_r['asked'] LIKE '%macro' OR _r['metric']['name'] LIKE 'multiclass%')
+        THEN concat('score ', _r['metric']['name'], ' estimate')
+        WHEN _of_classes THEN _cm_fail(_cm_say_score_metric_needs_average(_r['asked']))
+        ELSE _cm_fail(_cm_say_score_metric_of_classes(_r['asked']))
+    END));
+
+-- In: cells whose y_pred is a score. Out: estimates of the score metrics `_names`, or with
+-- `_of_classes` of one class's part in them. A missing score counts as the worst there is.
+CREATE OR REPLACE TEMP MACRO _cm_score_estimates(_cells, _names, _call, _of_classes := false)
+AS TABLE
     WITH _cm_levels AS (
-        SELECT key, y_pred AS score,
+        SELECT key, coalesce(y_pred, CASE WHEN y_true THEN lowest ELSE highest END) AS score,
+            bool_or(y_pred IS NULL) AS has_missing,
             sum(y_true::INTEGER * weight) AS positives,
             sum(y_true::INTEGER * weight_sq) AS positives_sq,
             sum((NOT y_true)::INTEGER * weight) AS negatives,
             sum((NOT y_true)::INTEGER * weight_sq) AS negatives_sq
-        FROM query_table(_cells)
-        GROUP BY key, y_pred
-        HAVING _cm_unless(CASE WHEN _cm_is_no_probability(y_pred) THEN [
+        FROM query_table(_cells), (
+            SELECT least(min(y_pred), 0) AS lowest, greatest(max(y_pred), 1) AS highest
+            FROM query_table(_cells)
+        )
+        GROUP BY key, score
+        HAVING _cm_unless(CASE WHEN _cm_is_no_probability(score) THEN [
             _cm_say_not_probabilities(_n) FOR _n IN _names
-            IF _cm_metric('score', _n)['better'] = 'lower'
+            IF _cm_score_entry(_n, false)['better'] = 'lower'
         ][1] END)
     ), _cm_found AS (
-        SELECT *, score AS y_pred
-        FROM _cm_with_metrics('_cm_levels', _cm_steps_for(_call, [{
-            'asked': _n,
-            'metric': _cm_metric('score', _n),
-            'value': CASE WHEN list_contains(_cm_tested_scores(), _cm_metric('score', _n)['name'])
-                THEN concat('score ', _cm_metric('score', _n)['name'], ' estimate')
-                ELSE _cm_fail(_cm_say_no_test_of_scores(_n)) END,
-            'interval': NULL
-        } FOR _n IN _names])), (VALUES (true), (false)) AS _cm_both(y_true)
+        SELECT *, unnest(CASE WHEN has_missing AND y_true = (score <= 0)
+            THEN [score, NULL] ELSE [score] END)
+            AS y_pred
+        FROM _cm_with_metrics(
+                '_cm_levels',
+                _cm_steps_for(_call, _cm_score_estimate_requests(_names, _of_classes))),
+            (VALUES (true), (false)) AS _cm_both(y_true)
         WHERE CASE WHEN y_true THEN positives ELSE negatives END > 0
     )
-    SELECT * EXCLUDE (of_negative) REPLACE (CASE WHEN y_true THEN slope ELSE of_negative END AS slope)
+    SELECT * EXCLUDE (of_negative)
+        REPLACE (CASE WHEN y_true THEN slope ELSE of_negative END AS slope)
     FROM _cm_by_metric('_cm_found');
+
+-- In: cells whose y_pred is a list of scores, and whose y_true is a place in it. Out: estimates.
+-- Each class is a binary task. A macro average is their mean, and any other metric their sum.
+CREATE OR REPLACE TEMP MACRO _cm_class_score_estimates(_cells, _names, _call) AS TABLE
+    WITH _cm_numbered AS MATERIALIZED (
+        SELECT *, row_number() OVER () AS cell FROM query_table(_cells)),
+    _cm_each_class AS MATERIALIZED (
+        SELECT {'side': key, 'class': class} AS key, cell, weight, weight_sq,
+            y_true = class AS y_true, y_pred[class] AS y_pred
+        FROM _cm_numbered,
+            (SELECT unnest(range(1, max(len(y_pred)) + 1)) AS class FROM _cm_numbered)
+    ), _cm_defined AS MATERIALIZED (
+        FROM _cm_score_estimates(
+            '_cm_each_class', _names, struct_update(_call, zero_division := NULL), true)
+        WHERE value IS NOT NULL
+    ), _cm_wholes AS (
+        SELECT key.side AS side, metric,
+            CASE WHEN metric LIKE '%macro' THEN 1e0 / count(*) ELSE 1 END AS share,
+            sum(part) AS summed, sum(fallback) AS fallback, count(centre) = count(*) AS is_tested
+        FROM (
+            SELECT key, metric, max(value) AS part, max(centre) AS centre, max(fallback) AS fallback
+            FROM _cm_defined GROUP BY ALL
+        )
+        GROUP BY key.side, metric
+    ), _cm_cell_slopes AS (
+        SELECT cell, metric, sum(slope) AS slope
+        FROM _cm_each_class AS _cm_class JOIN _cm_defined
+            ON _cm_class.key IS NOT DISTINCT FROM _cm_defined.key
+            AND _cm_class.y_true = _cm_defined.y_true
+            AND _cm_class.y_pred IS NOT DISTINCT FROM _cm_defined.y_pred
+        GROUP BY ALL
+    )
+    SELECT key, y_true, y_pred, metric, summed * share AS value,
+        CASE WHEN is_tested THEN value END AS centre, slope * share AS slope, 0e0 AS added,
+        fallback * share * share AS fallback
+    FROM _cm_numbered JOIN _cm_wholes ON key IS NOT DISTINCT FROM side
+    LEFT JOIN _cm_cell_slopes USING (cell, metric);
 
 -- In: key, y_true, y_pred, n, weight, weight_sq. Out: estimates of the metrics that are `_asked`.
 -- `_weighted` overrides whether the call has weights.
 CREATE OR REPLACE TEMP MACRO _cm_estimates(_cells, _asked, _call, _weighted := NULL) AS TABLE
     WITH _cm_by_counts AS (FROM _cm_binary_estimates(_cells, _asked['metrics'], _call, _weighted)),
-        _cm_by_matrix AS (FROM _cm_overall_estimates(_cells, _asked['overall_metrics'], _call, _weighted)),
-        _cm_by_scores AS (FROM _cm_score_estimates(_cells, _asked['score_metrics'], _call))
+        _cm_by_matrix AS (
+            FROM _cm_overall_estimates(_cells, _asked['overall_metrics'], _call, _weighted)),
+        _cm_by_scores AS (FROM _cm_score_estimates(_cells, _asked['score_metrics'], _call)),
+        _cm_by_classes AS (FROM _cm_class_score_estimates(_cells, _asked['score_metrics'], _call))
     FROM _cm_needed({
         _cm_by_counts: _asked['metrics'],
         _cm_by_matrix: _asked['overall_metrics'],
-        _cm_by_scores: _asked['score_metrics']
+        _cm_by_scores: CASE WHEN NOT _call['asked']['class_scores']
+            THEN _asked['score_metrics'] END,
+        _cm_by_classes: CASE WHEN _call['asked']['class_scores'] THEN _asked['score_metrics'] END
     });
 
 -- Multilabel rows in long form --------------------------------------------------------------------
@@ -14193,16 +14358,17 @@ COMMENT ON MACRO TABLE cm_best_threshold IS
 
 -- In: pairs with a segment. Out: each segment's cells, as their shares before and after of each
 -- side's examples, which number n_before and n_after.
-CREATE OR REPLACE TEMP MACRO _cm_shares(_pairs) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_shares(_pairs, _missing_is_wrong) AS TABLE
     SELECT * REPLACE (
         coalesce(before / nullif(sum(before) OVER _group, 0), 0) AS before,
         coalesce(after / nullif(sum(after) OVER _group, 0), 0) AS after)
     FROM (
         SELECT key, segment, y_true, y_pred,
             sum(own::INTEGER * weight) AS before, sum((NOT own)::INTEGER * weight) AS after,
-            sum(own::INTEGER * n)::BIGINT AS n_before, sum((NOT own)::INTEGER * n)::BIGINT AS n_after
+            sum(own::INTEGER * n)::BIGINT AS n_before,
+            sum((NOT own)::INTEGER * n)::BIGINT AS n_after
         FROM query_table(_pairs)
-        WHERE y_true IS NOT NULL AND y_pred IS NOT NULL
+        WHERE y_true IS NOT NULL AND (y_pred IS NOT NULL OR _missing_is_wrong)
         GROUP BY ALL
     )
     WINDOW _group AS (PARTITION BY key);
@@ -14211,7 +14377,8 @@ CREATE OR REPLACE TEMP MACRO _cm_shares(_pairs) AS TABLE
 -- {pair, point, own, segment, step}: the whole of a side, a segment's side, or a step of the path.
 CREATE OR REPLACE TEMP MACRO _cm_points(_shares) AS TABLE
     WITH _cm_whole AS (
-        SELECT key, y_true, y_pred, sum(COLUMNS('before|after')) FROM query_table(_shares) GROUP BY ALL
+        SELECT key, y_true, y_pred, sum(COLUMNS('before|after'))
+        FROM query_table(_shares) GROUP BY ALL
     ), _cm_steps AS (
         SELECT _cm_whole.*, point::DOUBLE AS step
         FROM _cm_whole, generate_series(-_cm_path_steps(), _cm_path_steps()) AS _cm_path(point)
@@ -14234,7 +14401,7 @@ CREATE OR REPLACE TEMP MACRO _cm_points(_shares) AS TABLE
 
 -- In: pairs with a segment. Out: key, metric, place, segment and the result's other columns.
 CREATE OR REPLACE TEMP MACRO _cm_explained(_pairs, _asked, _call) AS TABLE
-    WITH _cm_segment_cells AS MATERIALIZED (FROM _cm_shares(_pairs)),
+    WITH _cm_segment_cells AS MATERIALIZED (FROM _cm_shares(_pairs, _cm_missing_is_wrong(_call))),
     _cm_point_cells AS (FROM _cm_points('_cm_segment_cells')),
     _cm_estimated AS MATERIALIZED (
         SELECT * EXCLUDE (key), unnest(key)
@@ -14251,18 +14418,21 @@ CREATE OR REPLACE TEMP MACRO _cm_explained(_pairs, _asked, _call) AS TABLE
     ), _cm_moves AS (
         SELECT key, _cm_fact.metric, place, segment,
             sum(before) AS baseline_share, sum(after) AS share,
-            coalesce(sum(before * slope), 0) AS baseline_moved, coalesce(sum(after * slope), 0) AS moved
+            coalesce(sum(before * slope), 0) AS baseline_moved,
+            coalesce(sum(after * slope), 0) AS moved
         FROM _cm_segment_cells AS _cm_cell
         CROSS JOIN _cm_facts(_asked) AS _cm_fact
         LEFT JOIN _cm_mean_slopes AS _cm_mean
             ON pair IS NOT DISTINCT FROM key AND _cm_mean.metric = _cm_fact.metric
-            AND _cm_mean.y_true = _cm_cell.y_true AND _cm_mean.y_pred = _cm_cell.y_pred
+            AND _cm_mean.y_true = _cm_cell.y_true
+            AND _cm_mean.y_pred IS NOT DISTINCT FROM _cm_cell.y_pred
         WHERE _cm_unless(CASE WHEN span IS NULL AND has_interval = 0
             THEN _cm_say_grows_with_examples(_cm_fact.metric) END)
         GROUP BY ALL
     ), _cm_segments AS (
         SELECT _cm_moves.* REPLACE ({'pair': key, 'metric': _cm_moves.metric} AS key),
-            _cm_own.baseline_value, _cm_own.value, _cm_whole.value - _cm_whole.baseline_value AS delta
+            _cm_own.baseline_value, _cm_own.value,
+            _cm_whole.value - _cm_whole.baseline_value AS delta
         FROM _cm_moves
         JOIN _cm_values AS _cm_whole ON _cm_whole.point = 'whole'
             AND _cm_whole.pair IS NOT DISTINCT FROM key AND _cm_whole.metric = _cm_moves.metric
@@ -14276,7 +14446,8 @@ CREATE OR REPLACE TEMP MACRO _cm_explained(_pairs, _asked, _call) AS TABLE
 -- As a metric of the whole matrix, accuracy has exact slopes.
 CREATE OR REPLACE TEMP MACRO _cm_with_exact_shares(_asked) AS [struct_update(_some,
     metrics := [_n FOR _n IN _some['metrics'] IF NOT _cm_is_share(_n)],
-    overall_metrics := _some['overall_metrics'] || [_n FOR _n IN _some['metrics'] IF _cm_is_share(_n)]
+    overall_metrics := _some['overall_metrics']
+        || [_n FOR _n IN _some['metrics'] IF _cm_is_share(_n)]
 ) FOR _some IN [_asked]][1];
 
 CREATE OR REPLACE TEMP MACRO _cm_explained_columns(_call, _segment) AS list_concat(
@@ -14285,26 +14456,32 @@ CREATE OR REPLACE TEMP MACRO _cm_explained_columns(_call, _segment) AS list_conc
     ['mix', 'rate', 'contribution']
 );
 
--- For a `_call` whose `asked` is _cm_compared_metrics. The segments are no groups here, so they have no say in
--- which rolling windows exist.
+-- For a `_call` whose `asked` is _cm_compared_metrics. The segments are no groups here, so they
+-- have no say in which rolling windows exist.
 CREATE OR REPLACE TEMP MACRO _cm_explanation(_call) AS TABLE
     WITH _cm_labels_paired AS (
         FROM _cm_pairs_of_labels(
-            struct_update(_call, across := NULL), [_cm_input('segment', 'id', _call['across'])], ['segment'])
+            struct_update(_call, across := NULL),
+            [_cm_input('segment', 'id', _call['across'])], ['segment'])
     ),
     _cm_booleans_paired AS (FROM _cm_pairs_of_booleans('_cm_labels_paired', _call)),
     _cm_classes_paired AS (FROM _cm_pairs_of_classes('_cm_labels_paired', _call)),
     _cm_from_booleans AS (
-        FROM _cm_explained('_cm_booleans_paired', _cm_with_exact_shares(_call['asked']['booleans']), _call)
+        FROM _cm_explained(
+            '_cm_booleans_paired', _cm_with_exact_shares(_call['asked']['booleans']), _call)
     ),
-    _cm_from_classes AS (FROM _cm_explained('_cm_classes_paired', _call['asked']['classes'], _call)),
+    _cm_from_classes AS (FROM _cm_explained(
+        '_cm_classes_paired', _call['asked']['classes'], _call)),
     _cm_parts AS (
         FROM _cm_needed({
-            _cm_from_booleans: _call['asked']['booleans']['metrics'] || _call['asked']['booleans']['overall_metrics'],
+            _cm_from_booleans: _call['asked']['booleans']['metrics']
+                || _call['asked']['booleans']['overall_metrics'],
             _cm_from_classes: _call['asked']['classes']['overall_metrics']
         }, coalesce(
             CASE WHEN _call['across'] IS NULL THEN _cm_say_no_across() END,
             _cm_baseline_fault(_call),
+            _cm_unused_labels(_call, _call['asked']['booleans']['overall_metrics']
+                || _call['asked']['classes']['overall_metrics']),
             [_cm_say_not_of_counts(_n) FOR _n IN _cm_of_scores(_call)['score_metrics']][1]
         ))
     )
@@ -14327,6 +14504,7 @@ CREATE OR REPLACE TEMP MACRO cm_explain_change(
     "positive" := NULL,
     "labels" := NULL,
     "example" := NULL,
+    "missing_pred" := 'skip',
     "weight" := NULL,
     "count" := NULL,
     "by" := NULL,
@@ -14351,7 +14529,7 @@ CREATE OR REPLACE TEMP MACRO cm_explain_change(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_explain_change({'function': 'explain_change', 'label': NULL, 'missing_pred': 'skip', 'cluster': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_explain_change({'function': 'explain_change', 'label': NULL, 'cluster': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -14360,6 +14538,7 @@ CREATE OR REPLACE TEMP MACRO cm_explain_change(
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
     $$, 'example': $$, _cm_example_fields_sql(example, false),
+    $$, 'missing_pred': $$, coalesce(nullif(_cm_literal("missing_pred"), 'NULL'), '''skip'''),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'count': $$, _cm_literal("count"),
     $$, 'by': $$, _cm_texts_sql("by"),
@@ -14392,24 +14571,52 @@ COMMENT ON MACRO TABLE cm_explain_change IS
 -- Spreads -----------------------------------------------------------------------------------------
 -- From pairs to the two values of each metric, and what the test of their difference reads.
 
--- In: pairs. Out: those that are compared. on_base and on_model say whose value each is part of.
-CREATE OR REPLACE TEMP MACRO _cm_compared_pairs(_pairs, _is_paired) AS TABLE
-    SELECT * REPLACE (CASE WHEN _is_paired THEN y_base ELSE y_pred END AS y_base),
-        _is_paired OR own AS on_base, NOT own AS on_model
-    FROM query_table(_pairs) AS _cm_pair
-    WHERE y_true IS NOT NULL AND y_pred IS NOT NULL
-        AND (_cm_pair.y_base IS NOT NULL OR NOT _is_paired);
+-- Whether a pair is part of the values that are compared.
+CREATE OR REPLACE TEMP MACRO _cm_is_compared(_true, _base, _predicted, _matched, _call) AS
+    _true IS NOT NULL AND CASE WHEN _cm_missing_is_wrong(_call)
+        THEN _matched IS true OR NOT _cm_is_paired(_call)
+        ELSE _predicted IS NOT NULL AND (_base IS NOT NULL OR NOT _cm_is_paired(_call))
+    END;
 
--- In: those. Out: each side's own cells, under the key {pair, is_base}.
-CREATE OR REPLACE TEMP MACRO _cm_cells_by_side(_compared) AS TABLE
-    SELECT {'pair': key, 'is_base': is_base} AS key, y_true, guess AS y_pred,
+-- In: pairs. Out: those that are compared. on_base and on_model say whose value each is part of.
+CREATE OR REPLACE TEMP MACRO _cm_compared_pairs(_pairs, _call) AS TABLE
+    SELECT * REPLACE (CASE WHEN _cm_is_paired(_call) THEN y_base ELSE y_pred END AS y_base),
+        _cm_is_paired(_call) OR own AS on_base, NOT own AS on_model
+    FROM query_table(_pairs) AS _cm_pair
+    WHERE _cm_is_compared(y_true, _cm_pair.y_base, y_pred, matched, _call);
+
+-- In: pairs. Out: by key and is_base, each side's predictions of all examples whose truth is known,
+-- NULL where it has none.
+CREATE OR REPLACE TEMP MACRO _cm_every_example(_pairs, _is_paired) AS TABLE
+    WITH _cm_known AS NOT MATERIALIZED (FROM query_table(_pairs) WHERE y_true IS NOT NULL)
+    SELECT key, own AS is_base, y_true, y_pred, n, weight, weight_sq FROM _cm_known
+    UNION ALL BY NAME
+    SELECT key, true AS is_base, y_true, n, weight, weight_sq
+    FROM _cm_known WHERE _is_paired AND NOT own AND matched IS NOT true
+    UNION ALL BY NAME
+    FROM (
+        SELECT key, false AS is_base, y_true,
+            sum(COLUMNS('^(n|weight|weight_sq)$') * (own::INTEGER - (matched IS true)::INTEGER))
+        FROM _cm_known WHERE _is_paired GROUP BY ALL
+    ) WHERE n > 0;
+
+-- In: compared pairs, every example, and the keys that have unanswered ones.
+-- Out: each side's own cells, under the key {pair, is_base, is_whole}. The whole is every example.
+CREATE OR REPLACE TEMP MACRO _cm_cells_by_side(_compared, _every, _unanswered) AS TABLE
+    SELECT {'pair': key, 'is_base': is_base, 'is_whole': is_whole} AS key, y_true, guess AS y_pred,
         sum(n)::BIGINT AS n, sum(weight) AS weight, sum(weight_sq) AS weight_sq
     FROM (
-        SELECT *, true AS is_base, y_base AS guess FROM query_table(_compared) WHERE on_base
-        UNION ALL
-        SELECT *, false, y_pred FROM query_table(_compared) WHERE on_model
+        SELECT *, true AS is_base, false AS is_whole, y_base AS guess
+        FROM query_table(_compared) WHERE on_base
+        UNION ALL BY NAME
+        SELECT *, false AS is_base, false AS is_whole, y_pred AS guess
+        FROM query_table(_compared) WHERE on_model
+        UNION ALL BY NAME
+        SELECT *, true AS is_whole, y_pred AS guess
+        FROM query_table(_every) AS _cm_example SEMI JOIN query_table(_unanswered) AS _cm_lacking
+            ON _cm_example.key IS NOT DISTINCT FROM _cm_lacking.key
     ) AS _cm_sides
-    GROUP BY _cm_sides.key, is_base, y_true, guess;
+    GROUP BY _cm_sides.key, is_base, is_whole, y_true, guess;
 
 -- In: compared pairs, their estimates by side, and facts. Out: each pair for each metric, with how
 -- far an example moves the difference, gap, and its stake in the two values.
@@ -14420,12 +14627,14 @@ CREATE OR REPLACE TEMP MACRO _cm_with_slopes(_compared, _estimates, _facts) AS T
         of_model - of_base AS gap, abs(of_model) + abs(of_base) AS stake
     FROM query_table(_compared) AS _cm_pair
     CROSS JOIN query_table(_facts) AS _cm_fact
-    LEFT JOIN (FROM query_table(_estimates) WHERE key.is_base) AS _cm_base
-        ON _cm_base.key.pair IS NOT DISTINCT FROM _cm_pair.key AND _cm_base.metric = _cm_fact.metric
-        AND _cm_base.y_true = _cm_pair.y_true AND _cm_base.y_pred = _cm_pair.y_base
-    LEFT JOIN (FROM query_table(_estimates) WHERE NOT key.is_base) AS _cm_model
-        ON _cm_model.key.pair IS NOT DISTINCT FROM _cm_pair.key AND _cm_model.metric = _cm_fact.metric
-        AND _cm_model.y_true = _cm_pair.y_true AND _cm_model.y_pred = _cm_pair.y_pred;
+    LEFT JOIN (FROM query_table(_estimates) WHERE is_base AND NOT is_whole) AS _cm_base
+        ON _cm_base.pair IS NOT DISTINCT FROM _cm_pair.key AND _cm_base.metric = _cm_fact.metric
+        AND _cm_base.y_true = _cm_pair.y_true
+        AND _cm_base.y_pred IS NOT DISTINCT FROM _cm_pair.y_base
+    LEFT JOIN (FROM query_table(_estimates) WHERE NOT is_base AND NOT is_whole) AS _cm_model
+        ON _cm_model.pair IS NOT DISTINCT FROM _cm_pair.key AND _cm_model.metric = _cm_fact.metric
+        AND _cm_model.y_true = _cm_pair.y_true
+        AND _cm_model.y_pred IS NOT DISTINCT FROM _cm_pair.y_pred;
 
 -- In: those. Out: key, metric, and variance and welch, for which paired examples are one sample and
 -- others two. With a cluster, the sums over the clusters take their place.
@@ -14455,10 +14664,11 @@ CREATE OR REPLACE TEMP MACRO _cm_is_right(_outcome) AS
     [len(_found['fp']) + len(_found['fn']) = 0 FOR _found IN [_outcome]][1];
 
 -- In: pairs. Out, by key: the numbers of examples, and what McNemar's test reads.
-CREATE OR REPLACE TEMP MACRO _cm_pair_totals(_pairs, _has_changes, _labels) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_pair_totals(_pairs, _call, _has_changes, _labels) AS TABLE
     WITH _cm_judged AS (
         SELECT *,
-            y_true IS NOT NULL AND y_base IS NOT NULL AND y_pred IS NOT NULL AS is_paired,
+            _cm_is_paired(_call) AND _cm_is_compared(y_true, y_base, y_pred, matched, _call)
+                AS is_paired,
             CASE WHEN _has_changes AND is_paired THEN
                 _cm_is_right(_cm_outcomes(y_true, y_pred, _labels))::INTEGER
                 - _cm_is_right(_cm_outcomes(y_true, y_base, _labels))::INTEGER
@@ -14480,15 +14690,25 @@ CREATE OR REPLACE TEMP MACRO _cm_pair_totals(_pairs, _has_changes, _labels) AS T
 
 -- In: pairs. Out: a row for each key and metric that is `_asked`, even one without an estimate.
 CREATE OR REPLACE TEMP MACRO _cm_spreads(_pairs, _asked, _call, _has_labels) AS TABLE
-    WITH _cm_listed AS (FROM _cm_facts(_asked)),
-        _cm_compared AS (FROM _cm_compared_pairs(_pairs, _call['example'] IS NOT NULL)),
-        _cm_side_cells AS (FROM _cm_cells_by_side('_cm_compared')),
-        _cm_estimated AS MATERIALIZED (FROM _cm_estimates('_cm_side_cells', _asked, _call)),
-        _cm_slopes AS (FROM _cm_with_slopes('_cm_compared', '_cm_estimated', '_cm_listed'))
+    WITH _cm_listed AS (FROM _cm_facts(_asked, _call['asked']['class_scores'])),
+    _cm_compared AS (FROM _cm_compared_pairs(_pairs, _call)),
+    _cm_every AS NOT MATERIALIZED (FROM _cm_every_example(_pairs, _cm_is_paired(_call))),
+    _cm_unanswered AS (
+        SELECT key, sum(is_base::INTEGER * n)::BIGINT AS baseline_unanswered,
+            sum((NOT is_base)::INTEGER * n)::BIGINT AS unanswered
+        FROM _cm_every WHERE y_pred IS NULL GROUP BY key
+    ),
+    _cm_side_cells AS (FROM _cm_cells_by_side('_cm_compared', '_cm_every', '_cm_unanswered')),
+    _cm_estimated AS MATERIALIZED (
+        SELECT * EXCLUDE (key), unnest(key) FROM _cm_estimates('_cm_side_cells', _asked, _call)
+    ),
+    _cm_slopes AS (FROM _cm_with_slopes('_cm_compared', '_cm_estimated', '_cm_listed'))
     SELECT key, metric, max(COLUMNS(* EXCLUDE (key, metric)))
     FROM (
         FROM _cm_listed, _cm_pair_totals(
-            _pairs, _has_labels AND _call['example'] IS NOT NULL, _cm_list(_call['labels']))
+            _pairs, _call, _has_labels AND _cm_is_paired(_call), _cm_list(_call['labels']))
+        UNION ALL BY NAME
+        FROM _cm_unanswered, (SELECT metric FROM _cm_listed)
         UNION ALL BY NAME
         FROM _cm_variances('_cm_slopes', _call['cluster'])
         UNION ALL BY NAME
@@ -14498,8 +14718,11 @@ CREATE OR REPLACE TEMP MACRO _cm_spreads(_pairs, _asked, _call, _has_labels) AS 
             max(centre) FILTER (NOT is_base) - max(centre) FILTER (is_base) AS shift,
             max(added) FILTER (NOT is_base) + max(added) FILTER (is_base) AS added,
             max(fallback) FILTER (NOT is_base) + max(fallback) FILTER (is_base) AS fallback
-        FROM (SELECT * EXCLUDE (key), unnest(key) FROM _cm_estimated)
-        GROUP BY pair, metric
+        FROM _cm_estimated WHERE NOT is_whole GROUP BY pair, metric
+        UNION ALL BY NAME
+        SELECT pair AS key, metric,
+            max(value) FILTER (NOT is_base) - max(value) FILTER (is_base) AS delta_if_wrong
+        FROM _cm_estimated WHERE is_whole GROUP BY pair, metric
     )
     GROUP BY key, metric;
 
@@ -15176,7 +15399,7 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
 COMMENT ON MACRO TABLE cm_gains IS
     'Counts and metrics among the highest scores: one row per group and cut.';
 
--- Whether a model differs from a baseline, or a period from an earlier one -------------------------
+-- Whether a model differs from a baseline, or a period from an earlier one ------------------------
 
 -- In: spreads. Out: the same with the error of each difference. Its degrees of freedom are NULL for
 -- a normal test.
@@ -15196,11 +15419,15 @@ CREATE OR REPLACE TEMP MACRO _cm_with_errors
 
 -- In: those. Out: the same with the difference, its interval and p_value.
 CREATE OR REPLACE TEMP MACRO _cm_tested(_errors, _call, _asked) AS TABLE
-    SELECT *, coalesce(CASE WHEN is_share AND n_paired > 0 THEN exact END, by_slopes) AS p_value
+    SELECT * REPLACE (
+            coalesce(baseline_unanswered, 0) AS baseline_unanswered,
+            coalesce(unanswered, 0) AS unanswered,
+            CASE WHEN unanswered IS NULL THEN delta ELSE delta_if_wrong END AS delta_if_wrong),
+        coalesce(CASE WHEN is_share AND n_paired > 0 THEN exact END, by_slopes) AS p_value
     FROM _cm_with_metrics(_errors, _cm_with_level(_call['confidence'], concat(
         _cm_program(CASE WHEN len(_asked['score_metrics']) > 0 OR _call['cluster'] IS NOT NULL
             THEN 'student test' ELSE 'normal test' END),
-        CASE WHEN _call['example'] IS NOT NULL AND _call['cluster'] IS NULL
+        CASE WHEN _cm_is_paired(_call) AND _call['cluster'] IS NULL
                 AND list_bool_or([_cm_is_share(_n) FOR _n IN _asked['names']])
             THEN _cm_program('mcnemar') ELSE '99 NULL AS exact' END
     )));
@@ -15222,21 +15449,29 @@ CREATE OR REPLACE TEMP MACRO _cm_comparison(_call) AS TABLE
     WITH _cm_labels_paired AS (FROM _cm_pairs_of_labels(_call, NULL, []::VARCHAR[])),
     _cm_booleans_paired AS (FROM _cm_pairs_of_booleans('_cm_labels_paired', _call)),
     _cm_classes_paired AS (FROM _cm_pairs_of_classes('_cm_labels_paired', _call)),
-    _cm_scores_paired AS (FROM _cm_pairs_of_scores(_call, []::VARCHAR[])),
+    _cm_scores_paired AS (FROM _cm_pairs_of_scores(
+        _call, _cm_when(_call['asked']['class_scores']))),
     _cm_from_booleans AS (
-        FROM _cm_spreads('_cm_booleans_paired', _cm_of_labels(_call['asked']['booleans']), _call, true)
+        FROM _cm_spreads(
+            '_cm_booleans_paired', _cm_of_labels(_call['asked']['booleans']), _call, true)
     ), _cm_from_classes AS (
-        FROM _cm_spreads('_cm_classes_paired', _cm_of_labels(_call['asked']['classes']), _call, true)
+        FROM _cm_spreads(
+            '_cm_classes_paired', _cm_of_labels(_call['asked']['classes']), _call, true)
     ), _cm_from_scores AS (
         FROM _cm_spreads('_cm_scores_paired', _cm_of_scores(_call), _call, false)
     ), _cm_all_spreads AS (
         FROM _cm_needed({
-            _cm_from_booleans: _call['asked']['booleans']['metrics'] || _call['asked']['booleans']['overall_metrics'],
+            _cm_from_booleans: _call['asked']['booleans']['metrics']
+                || _call['asked']['booleans']['overall_metrics'],
             _cm_from_classes: _call['asked']['classes']['overall_metrics'],
             _cm_from_scores: _cm_of_scores(_call)['score_metrics']
-        }, _cm_baseline_fault(_call))
+        }, coalesce(
+            _cm_baseline_fault(_call),
+            _cm_unused_labels(_call, _call['asked']['booleans']['overall_metrics']
+                || _call['asked']['classes']['overall_metrics'])
+        ))
     ), _cm_errors AS (
-        FROM _cm_with_errors('_cm_all_spreads', _call['cluster'], _call['example'] IS NOT NULL)
+        FROM _cm_with_errors('_cm_all_spreads', _call['cluster'], _cm_is_paired(_call))
     ), _cm_tests AS (
         SELECT * REPLACE (key.segment AS key), key.model AS model
         FROM _cm_tested('_cm_errors', _call, _cm_of_scores(_call))
@@ -15244,11 +15479,11 @@ CREATE OR REPLACE TEMP MACRO _cm_comparison(_call) AS TABLE
     FROM _cm_result('_cm_adjusted', _call, list_concat(
         CASE WHEN _call['lag'] IS NULL THEN ['model'] END,
         ['metric', 'baseline_value', 'value', 'delta', 'delta_low', 'delta_high'],
-        ['p_value', 'p_adjusted'],
-        _cm_and_n_clusters(_call, ['n_paired', 'n_unpaired', 'n_fixed', 'n_broken'])
+        ['p_value', 'p_adjusted', 'n_paired', 'n_unpaired', 'n_fixed', 'n_broken'],
+        _cm_and_n_clusters(_call, ['baseline_unanswered', 'unanswered', 'delta_if_wrong'])
     ), ['model ASC', 'place ASC']);
 
--- Each model against a baseline, or each period against an earlier one, with intervals and p-values.
+-- Each model against a baseline, or each period against an earlier one, with tests.
 CREATE OR REPLACE TEMP MACRO _cm_compare(_call) AS TABLE
     FROM query(_cm_call_sql('_cm_comparison', _call, _cm_compared_metrics(_call)));
 
@@ -15262,6 +15497,7 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
     "positive" := NULL,
     "labels" := NULL,
     "example" := NULL,
+    "missing_pred" := 'skip',
     "weight" := NULL,
     "cluster" := NULL,
     "count" := NULL,
@@ -15288,7 +15524,7 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_compare({'function': 'compare', 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'interval_method': 'wilson', 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_compare({'function': 'compare', 'label': NULL, 'normalize': NULL, 'interval_method': 'wilson', 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -15297,6 +15533,7 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
     $$, 'example': $$, _cm_example_fields_sql(example, lag IS NULL AND models IS NULL OR truth IS NULL),
+    $$, 'missing_pred': $$, coalesce(nullif(_cm_literal("missing_pred"), 'NULL'), '''skip'''),
     $$, 'weight': $$, _cm_literal("weight"),
     $$, 'cluster': $$, _cm_texts_sql("cluster"),
     $$, 'count': $$, _cm_literal("count"),
@@ -15326,4 +15563,4 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
 ));
 
 COMMENT ON MACRO TABLE cm_compare IS
-    'Each model against a baseline, or each period against an earlier one, with intervals and p-values.';
+    'Each model against a baseline, or each period against an earlier one, with tests.';

@@ -38,11 +38,15 @@ GROWS_WITH_EXAMPLES = (
 )
 NOT_OF_COUNTS = "'{metric}' is a metric of scores. `explain_change()` takes metrics of counts."
 STORED_SCORES = (
-    "The source is stored score counts, whose bins hide too much to test a metric of scores. Compare "
-    "the rows themselves, or get each model's bounds from `score_metrics()` with `bins`."
+    "The source is stored score counts, whose bins hide too much to test a metric of scores. "
+    "Compare the rows themselves, or get each model's bounds from `score_metrics()` with `bins`."
 )
 BASELINE_NOT_IN_MODELS = "`baseline` is '{baseline}'. Give one of the columns in `models`."
 MODELS_BESIDE_MODEL = (
     "Give `models`, a column for each model, or `model`, one column of their names."
 )
 MODELS_OF_CLASS_SCORES = "`models` with a score for each class need `example`, to be paired by."
+UNUSED_LABELS = (
+    "`labels` is for metrics over classes, such as f1_macro, and none is asked for. To name the "
+    "positive label, give `positive`."
+)

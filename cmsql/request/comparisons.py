@@ -1,6 +1,6 @@
 """The metrics that a comparison is asked for, and what it needs to know of each."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -82,6 +82,7 @@ class Asked(NamedTuple):
         names = names_of(options.metrics, DEFAULT_COMPARED)
         task = task_of(options, names)
         asked = _resolved(names, task, scores)
+        check_labels_are_read(options, [each.function for each in asked])
         of_scores = [each for each in asked if each.function == "score_metrics"]
         of_labels = [each for each in asked if each not in of_scores]
         return cls(of_labels, [], of_scores) if task == "binary" else cls([], of_labels, of_scores)
@@ -148,6 +149,12 @@ def score_estimate(metric: ScoreMetric, settings: Settings) -> tuple[Estimate, T
     formula = parts[metric] if metric in parts else Request(metric.name, metric).formula(settings)
     estimate = rank_estimate if metric.reads == "ranks" else loss_estimate
     return estimate(formula, settings.zero_division)
+
+
+def check_labels_are_read(options: Options, functions: Collection[Function]) -> None:
+    """`functions` compute the call's metrics. Scores may need `labels` whatever those are."""
+    if options.labels is not None and options.score is None and "overall_metrics" not in functions:
+        raise CmsqlError(say.UNUSED_LABELS)
 
 
 def is_paired(options: Options) -> bool:

@@ -341,6 +341,7 @@ def test_the_models_may_be_dates(engine):
         (TWO.with_columns(w=pl.col("w") + IS_NEW), {"weight": "w"}, "different true label, weight"),
         (TWO, {"baseline": "olde"}, "'olde', which never occurs. The values include 'new'"),
         (TWO, {"baseline": None}, "Give baseline"),
+        (TWO, {"metrics": "f1", "labels": [1]}, "labels is for metrics over classes"),
         (TWO, {"metrics": "recal"}, "Did you mean 'recall'"),
         (TWO, {"metrics": "chi_squared"}, "has no test"),
         (TWO, {"metrics": "ks", "score": "w"}, "'ks' has no test"),

@@ -92,6 +92,7 @@ def test_a_ratio_needs_values_of_one_sign(engine):
     ("options", "message"),
     [
         ({}, "Give across"),
+        ({"across": "sex", "labels": [0, 1]}, "labels is for metrics over classes"),
         ({"across": "sex", "reference": "x"}, "reference is 'x', which never occurs"),
         ({"across": "sex", "metrics": "equalised_odd"}, "Did you mean 'equalised_odds'"),
         ({"across": "sex", "by": "sex"}, "would appear twice"),

@@ -11,6 +11,8 @@ from pytest import approx
 from samples import predictions
 from scipy.integrate import quad
 
+import cmsql
+
 STORED = {"across": "site", "baseline": "old", "count": "n", "by": "case"}
 TASKS = [
     (2, ["accuracy", "precision", "f1", "mcc", "dor"]),
@@ -142,6 +144,15 @@ def test_the_columns_are_the_same_through_each_door(door):
         ("new", "recall", None, 0.5, 0.75, 0, 0),
     ]
     assert result["contribution"].sum() == approx(1 / 3 - 1 / 2)
+
+
+def test_the_chart_sums_the_segments_that_it_does_not_show():
+    rows = table(random_counts(1, 2), random_counts(2, 2)).filter(case=0).cast({"site": pl.String})
+    result = cmsql.explain_change(rows, **STORED, metrics="f1").collect()
+    points = pl.DataFrame(cmsql.plot.contributions(result, top=2).to_dict()["data"]["values"])
+    largest = result.top_k(2, by=pl.col("contribution").abs()).sort("contribution")
+    assert points["segment"].to_list() == [*largest["site"], "(all others)"]
+    assert points.select(PARTS).sum().row(0) == approx(result.select(PARTS).sum().row(0))
 
 
 def test_an_undefined_change_has_no_parts(engine):

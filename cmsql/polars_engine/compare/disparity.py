@@ -19,7 +19,7 @@ from cmsql.polars_engine.read.rows import named
 from cmsql.polars_engine.read.segments import Segments
 from cmsql.polars_engine.render import evaluate, summarize
 from cmsql.polars_engine.scores.score_tables import score_metrics
-from cmsql.request.comparisons import CRITERIA, DEFAULT_CRITERIA
+from cmsql.request.comparisons import CRITERIA, DEFAULT_CRITERIA, check_labels_are_read
 from cmsql.request.settings import Settings
 from cmsql.request.tasks import Function, by_function, names_of, task_of
 from cmsql.signatures import listed, table_function
@@ -52,6 +52,7 @@ def disparity(source: Source, options: Options) -> pl.LazyFrame:
     parts = [(name, part) for name in names for part in CRITERIA.get(name, [name])]
     needed = list(dict.fromkeys(part for _, part in parts))
     functions = by_function(needed, task_of(options, needed), others=list(CRITERIA))
+    check_labels_are_read(options, functions)
     level, source, values = Settings.of(options, weighted=False).level, shared(source), []
     for function, family in functions.items():
         own = _by_group(options, function, functions)

@@ -148,7 +148,7 @@ def _of_scores(cells: Cells, requests: Sequence[Request], settings: Settings) ->
 
 
 def _of_class_scores(cells: Cells, requests: Sequence[Request], settings: Settings) -> pl.LazyFrame:
-    """Each class is a binary task. A macro average is their mean, and any other metric their sum."""
+    """Each class is a binary task. A macro average is their mean, any other metric their sum."""
     keys, scores = cells.segments.keys, pl.col("y_pred")
     numbered = cells.frame.with_columns(cell=pl.struct("y_true", "y_pred").hash()).cache()
     classes = numbered.select(key_class=pl.int_range(scores.list.len().max().fill_null(0)))

@@ -1,4 +1,4 @@
--- Whether a model differs from a baseline, or a period from an earlier one -------------------------
+-- Whether a model differs from a baseline, or a period from an earlier one ------------------------
 
 -- In: spreads. Out: the same with the error of each difference. Its degrees of freedom are NULL for
 -- a normal test.
@@ -48,19 +48,27 @@ CREATE OR REPLACE TEMP MACRO _cm_comparison(_call) AS TABLE
     WITH _cm_labels_paired AS (FROM _cm_pairs_of_labels(_call, NULL, []::VARCHAR[])),
     _cm_booleans_paired AS (FROM _cm_pairs_of_booleans('_cm_labels_paired', _call)),
     _cm_classes_paired AS (FROM _cm_pairs_of_classes('_cm_labels_paired', _call)),
-    _cm_scores_paired AS (FROM _cm_pairs_of_scores(_call, _cm_when(_call['asked']['class_scores']))),
+    _cm_scores_paired AS (FROM _cm_pairs_of_scores(
+        _call, _cm_when(_call['asked']['class_scores']))),
     _cm_from_booleans AS (
-        FROM _cm_spreads('_cm_booleans_paired', _cm_of_labels(_call['asked']['booleans']), _call, true)
+        FROM _cm_spreads(
+            '_cm_booleans_paired', _cm_of_labels(_call['asked']['booleans']), _call, true)
     ), _cm_from_classes AS (
-        FROM _cm_spreads('_cm_classes_paired', _cm_of_labels(_call['asked']['classes']), _call, true)
+        FROM _cm_spreads(
+            '_cm_classes_paired', _cm_of_labels(_call['asked']['classes']), _call, true)
     ), _cm_from_scores AS (
         FROM _cm_spreads('_cm_scores_paired', _cm_of_scores(_call), _call, false)
     ), _cm_all_spreads AS (
         FROM _cm_needed({
-            _cm_from_booleans: _call['asked']['booleans']['metrics'] || _call['asked']['booleans']['overall_metrics'],
+            _cm_from_booleans: _call['asked']['booleans']['metrics']
+                || _call['asked']['booleans']['overall_metrics'],
             _cm_from_classes: _call['asked']['classes']['overall_metrics'],
             _cm_from_scores: _cm_of_scores(_call)['score_metrics']
-        }, _cm_baseline_fault(_call))
+        }, coalesce(
+            _cm_baseline_fault(_call),
+            _cm_unused_labels(_call, _call['asked']['booleans']['overall_metrics']
+                || _call['asked']['classes']['overall_metrics'])
+        ))
     ), _cm_errors AS (
         FROM _cm_with_errors('_cm_all_spreads', _call['cluster'], _cm_is_paired(_call))
     ), _cm_tests AS (
@@ -74,6 +82,6 @@ CREATE OR REPLACE TEMP MACRO _cm_comparison(_call) AS TABLE
         _cm_and_n_clusters(_call, ['baseline_unanswered', 'unanswered', 'delta_if_wrong'])
     ), ['model ASC', 'place ASC']);
 
--- Each model against a baseline, or each period against an earlier one, with intervals and p-values.
+-- Each model against a baseline, or each period against an earlier one, with tests.
 CREATE OR REPLACE TEMP MACRO _cm_compare(_call) AS TABLE
     FROM query(_cm_call_sql('_cm_comparison', _call, _cm_compared_metrics(_call)));

@@ -20,6 +20,12 @@ CREATE OR REPLACE TEMP MACRO _cm_baseline_fault(_call) AS CASE
     WHEN _call['lag'] < _call['rolling'] THEN _cm_say_lag_within_window(_call['rolling'])
 END;
 
+-- What is wrong if a call's metrics of the whole matrix are `_overall`. Scores may need labels too.
+CREATE OR REPLACE TEMP MACRO _cm_unused_labels(_call, _overall) AS CASE
+    WHEN _call['labels'] IS NOT NULL AND _call['score'] IS NULL AND len(_overall) = 0
+    THEN _cm_say_unused_labels()
+END;
+
 -- Whether a comparison is of the same examples: by their ids, or by the rows of `models`.
 CREATE OR REPLACE TEMP MACRO _cm_is_paired(_call) AS
     _call['lag'] IS NULL AND (_call['example'] IS NOT NULL OR _call['models'] IS NOT NULL);
@@ -32,9 +38,9 @@ CREATE OR REPLACE TEMP MACRO _cm_labels_decide(_call) AS
 CREATE OR REPLACE TEMP MACRO _cm_resolved(_names, _task) AS
     [struct_insert(_cm_by_function(_listed, _task), names := _listed) FOR _listed IN [_names]][1];
 
--- A call's metrics as two such: the `booleans` read its labels as booleans, the `classes` as classes.
--- Only the defaults can be both. Metrics of scores are among either, and `class_scores` says
--- whether they read a score for each class.
+-- A call's metrics as two such: the `booleans` read its labels as booleans, the `classes` as
+-- classes. Only the defaults can be both. Metrics of scores are among either, and `class_scores`
+-- says whether they read a score for each class.
 CREATE OR REPLACE TEMP MACRO _cm_compared_metrics(_call) AS [{
     'booleans': _cm_resolved(CASE
         WHEN _cm_labels_decide(_call) AND _call['labels'] IS NOT NULL THEN []
@@ -58,12 +64,14 @@ CREATE OR REPLACE TEMP MACRO _cm_of_labels(_asked) AS {
 CREATE OR REPLACE TEMP MACRO _cm_of_scores(_call) AS {
     'metrics': []::VARCHAR[],
     'overall_metrics': []::VARCHAR[],
-    'score_metrics': _call['asked']['booleans']['score_metrics'] || _call['asked']['classes']['score_metrics'],
+    'score_metrics': _call['asked']['booleans']['score_metrics']
+        || _call['asked']['classes']['score_metrics'],
     'names': _call['asked']['booleans']['names'] || _call['asked']['classes']['names']
 };
 
 -- The rows of those tables that some metric needs, or an error if the options have a `_fault`.
--- `_needs` is a struct of the metrics for each table's name. DuckDB binds no other of a WITH's tables.
+-- `_needs` is a struct of the metrics for each table's name. DuckDB binds no other of a WITH's
+-- tables.
 CREATE OR REPLACE TEMP MACRO _cm_needed(_needs, _fault := NULL) AS TABLE FROM query(
     CASE WHEN _cm_unless(_fault::VARCHAR) THEN _cm_join([
         'FROM ' || _table['key'] FOR _table IN map_entries(_needs::MAP(VARCHAR, VARCHAR[]))
@@ -92,7 +100,8 @@ CREATE OR REPLACE TEMP MACRO _cm_facts(_asked, _of_classes := false) AS TABLE
             list_contains(score_metrics, metric) AS of_scores,
             coalesce(
                 CASE WHEN of_scores THEN _cm_score_entry(metric, _of_classes) END,
-                _cm_metric(CASE WHEN list_contains(metrics, metric) THEN 'binary' ELSE 'matrix' END, metric),
+                _cm_metric(
+                    CASE WHEN list_contains(metrics, metric) THEN 'binary' ELSE 'matrix' END, metric),
                 _cm_metric('binary', regexp_replace(metric, '_[^_]*$', ''))) AS entry
         FROM _cm_kinds
     )

@@ -34,9 +34,11 @@ CREATE OR REPLACE TEMP MACRO _cm_by_group(_call, _function) AS struct_update(_ca
 -- In: the result of such a call. Out: key, without the group; member, the group; and the map found.
 CREATE OR REPLACE TEMP MACRO _cm_group_values(_result, _call) AS TABLE
     SELECT
-        struct_pack(*COLUMNS(lambda _c: list_contains(_cm_key_names(_call) || ['_cm_all'], _c))) AS key,
+        struct_pack(*COLUMNS(lambda _c: list_contains(_cm_key_names(_call) || ['_cm_all'], _c)))
+            AS key,
         #1 AS member,
-        struct_pack(*COLUMNS(lambda _c: NOT list_contains(_cm_key_names(_call) || [_call['across']], _c)))
+        struct_pack(*COLUMNS(
+            lambda _c: NOT list_contains(_cm_key_names(_call) || [_call['across']], _c)))
             ::MAP(VARCHAR, DOUBLE) AS found
     FROM (SELECT *, 0 AS _cm_all FROM query_table(_result));
 
@@ -49,7 +51,8 @@ CREATE OR REPLACE TEMP MACRO _cm_part_values(_groups, _parts, _reference) AS TAB
         found[asked.part || '_low'] AS low, found[asked.part || '_high'] AS high
     FROM query_table(_groups), unnest(_parts) WITH ORDINALITY AS _cm_asked_parts(asked, part_at)
     WHERE map_contains(found, asked.part)
-    QUALIFY _cm_not_absent(bool_or(is_reference) OVER (), min(member::VARCHAR) OVER (), 'reference', _reference);
+    QUALIFY _cm_not_absent(
+        bool_or(is_reference) OVER (), min(member::VARCHAR) OVER (), 'reference', _reference);
 
 -- In: those. Out: of each metric, the part with the widest gap.
 CREATE OR REPLACE TEMP MACRO _cm_widest(_values) AS TABLE
@@ -72,16 +75,18 @@ CREATE OR REPLACE TEMP MACRO _cm_widest(_values) AS TABLE
     WINDOW _parts AS (PARTITION BY key)
     QUALIFY row_number() OVER (_parts ORDER BY difference DESC NULLS FIRST, part_at ASC) = 1;
 
--- In: the widest gaps, and the values. Out: the gaps with the ends of difference and ratio, from each
--- pair of groups that a gap may lie in.
+-- In: the widest gaps, and the values. Out: the gaps with the ends of difference and ratio, from
+-- each pair of groups that a gap may lie in.
 CREATE OR REPLACE TEMP MACRO _cm_with_gap_ends
     (_gaps, _values, _absent UUID) AS TABLE (FROM query_table(_gaps)),
     (_gaps, _values, _confidence) AS TABLE (
         WITH _cm_group_pairs AS (
             SELECT _cm_one.*,
-                _cm_other.value AS other_value, _cm_other.low AS other_low, _cm_other.high AS other_high
+                _cm_other.value AS other_value,
+                _cm_other.low AS other_low, _cm_other.high AS other_high
             FROM query_table(_values) AS _cm_one JOIN query_table(_values) AS _cm_other
-                ON _cm_one.key IS NOT DISTINCT FROM _cm_other.key AND _cm_one.part_at = _cm_other.part_at
+                ON _cm_one.key IS NOT DISTINCT FROM _cm_other.key
+                AND _cm_one.part_at = _cm_other.part_at
             WHERE _cm_one.value IS NOT NULL AND _cm_other.value IS NOT NULL
                 AND _cm_one.member IS DISTINCT FROM _cm_other.member
                 AND (_cm_one.is_reference OR _cm_other.is_reference)
@@ -90,13 +95,15 @@ CREATE OR REPLACE TEMP MACRO _cm_with_gap_ends
             CASE WHEN difference IS NOT NULL THEN COLUMNS('^difference_.*') END AS '\0',
             CASE WHEN ratio IS NOT NULL THEN COLUMNS('^ratio_.*') END AS '\0'
         FROM query_table(_gaps) AS _cm_gap
-        LEFT JOIN _cm_with_metrics('_cm_group_pairs', _cm_with_level(_confidence, _cm_program('gap ends')))
+        LEFT JOIN _cm_with_metrics(
+            '_cm_group_pairs', _cm_with_level(_confidence, _cm_program('gap ends')))
             AS _cm_end ON _cm_gap.key IS NOT DISTINCT FROM _cm_end.key
     );
 
 -- For a `_call` whose `asked` is _cm_gaps_asked.
 CREATE OR REPLACE TEMP MACRO _cm_gaps_between(_call) AS TABLE
-    WITH _cm_binary_table AS (FROM query(_cm_call_sql('_cm_metrics', _cm_by_group(_call, 'metrics')))),
+    WITH _cm_binary_table AS (FROM
+        query(_cm_call_sql('_cm_metrics', _cm_by_group(_call, 'metrics')))),
     _cm_overall_table AS (
         FROM query(_cm_call_sql('_cm_overall_metrics', _cm_by_group(_call, 'overall_metrics')))
     ), _cm_score_table AS (
@@ -110,7 +117,8 @@ CREATE OR REPLACE TEMP MACRO _cm_gaps_between(_call) AS TABLE
             _cm_from_binary: _call['asked']['functions']['metrics'],
             _cm_from_overall: _call['asked']['functions']['overall_metrics'],
             _cm_from_scores: _call['asked']['functions']['score_metrics']
-        }, CASE WHEN _call['across'] IS NULL THEN _cm_say_no_across() END)
+        }, CASE WHEN _call['across'] IS NULL THEN _cm_say_no_across()
+            ELSE _cm_unused_labels(_call, _call['asked']['functions']['overall_metrics']) END)
     ),
     _cm_values AS (FROM _cm_part_values('_cm_groups', _call['asked']['parts'], _call['reference'])),
     _cm_gaps AS (FROM _cm_widest('_cm_values')),

@@ -17,7 +17,8 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_estimates(_cells, _names, _call, _weight
             (VALUES (true), (false), (NULL)) AS _cm_guesses(y_pred)
     ), _cm_found AS (
         FROM _cm_with_metrics('_cm_outcomes', _cm_steps_for(_call, [
-            {'asked': _n, 'metric': _cm_metric('binary', _n), 'value': 'binary estimate', 'interval': NULL}
+            {'asked': _n, 'metric': _cm_metric('binary', _n),
+                'value': 'binary estimate', 'interval': NULL}
             FOR _n IN _names
         ], _weighted))
     )
@@ -77,7 +78,8 @@ CREATE OR REPLACE TEMP MACRO _cm_score_estimate_requests(_names, _of_classes) AS
 
 -- In: cells whose y_pred is a score. Out: estimates of the score metrics `_names`, or with
 -- `_of_classes` of one class's part in them. A missing score counts as the worst there is.
-CREATE OR REPLACE TEMP MACRO _cm_score_estimates(_cells, _names, _call, _of_classes := false) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_score_estimates(_cells, _names, _call, _of_classes := false)
+AS TABLE
     WITH _cm_levels AS (
         SELECT key, coalesce(y_pred, CASE WHEN y_true THEN lowest ELSE highest END) AS score,
             bool_or(y_pred IS NULL) AS has_missing,
@@ -95,10 +97,12 @@ CREATE OR REPLACE TEMP MACRO _cm_score_estimates(_cells, _names, _call, _of_clas
             IF _cm_score_entry(_n, false)['better'] = 'lower'
         ][1] END)
     ), _cm_found AS (
-        SELECT *, unnest(CASE WHEN has_missing AND y_true = (score <= 0) THEN [score, NULL] ELSE [score] END)
+        SELECT *, unnest(CASE WHEN has_missing AND y_true = (score <= 0)
+            THEN [score, NULL] ELSE [score] END)
             AS y_pred
         FROM _cm_with_metrics(
-                '_cm_levels', _cm_steps_for(_call, _cm_score_estimate_requests(_names, _of_classes))),
+                '_cm_levels',
+                _cm_steps_for(_call, _cm_score_estimate_requests(_names, _of_classes))),
             (VALUES (true), (false)) AS _cm_both(y_true)
         WHERE CASE WHEN y_true THEN positives ELSE negatives END > 0
     )
@@ -109,7 +113,8 @@ CREATE OR REPLACE TEMP MACRO _cm_score_estimates(_cells, _names, _call, _of_clas
 -- In: cells whose y_pred is a list of scores, and whose y_true is a place in it. Out: estimates.
 -- Each class is a binary task. A macro average is their mean, and any other metric their sum.
 CREATE OR REPLACE TEMP MACRO _cm_class_score_estimates(_cells, _names, _call) AS TABLE
-    WITH _cm_numbered AS MATERIALIZED (SELECT *, row_number() OVER () AS cell FROM query_table(_cells)),
+    WITH _cm_numbered AS MATERIALIZED (
+        SELECT *, row_number() OVER () AS cell FROM query_table(_cells)),
     _cm_each_class AS MATERIALIZED (
         SELECT {'side': key, 'class': class} AS key, cell, weight, weight_sq,
             y_true = class AS y_true, y_pred[class] AS y_pred
@@ -146,12 +151,14 @@ CREATE OR REPLACE TEMP MACRO _cm_class_score_estimates(_cells, _names, _call) AS
 -- `_weighted` overrides whether the call has weights.
 CREATE OR REPLACE TEMP MACRO _cm_estimates(_cells, _asked, _call, _weighted := NULL) AS TABLE
     WITH _cm_by_counts AS (FROM _cm_binary_estimates(_cells, _asked['metrics'], _call, _weighted)),
-        _cm_by_matrix AS (FROM _cm_overall_estimates(_cells, _asked['overall_metrics'], _call, _weighted)),
+        _cm_by_matrix AS (
+            FROM _cm_overall_estimates(_cells, _asked['overall_metrics'], _call, _weighted)),
         _cm_by_scores AS (FROM _cm_score_estimates(_cells, _asked['score_metrics'], _call)),
         _cm_by_classes AS (FROM _cm_class_score_estimates(_cells, _asked['score_metrics'], _call))
     FROM _cm_needed({
         _cm_by_counts: _asked['metrics'],
         _cm_by_matrix: _asked['overall_metrics'],
-        _cm_by_scores: CASE WHEN NOT _call['asked']['class_scores'] THEN _asked['score_metrics'] END,
+        _cm_by_scores: CASE WHEN NOT _call['asked']['class_scores']
+            THEN _asked['score_metrics'] END,
         _cm_by_classes: CASE WHEN _call['asked']['class_scores'] THEN _asked['score_metrics'] END
     });

@@ -9,7 +9,8 @@ CREATE OR REPLACE TEMP MACRO _cm_shares(_pairs, _missing_is_wrong) AS TABLE
     FROM (
         SELECT key, segment, y_true, y_pred,
             sum(own::INTEGER * weight) AS before, sum((NOT own)::INTEGER * weight) AS after,
-            sum(own::INTEGER * n)::BIGINT AS n_before, sum((NOT own)::INTEGER * n)::BIGINT AS n_after
+            sum(own::INTEGER * n)::BIGINT AS n_before,
+            sum((NOT own)::INTEGER * n)::BIGINT AS n_after
         FROM query_table(_pairs)
         WHERE y_true IS NOT NULL AND (y_pred IS NOT NULL OR _missing_is_wrong)
         GROUP BY ALL
@@ -20,7 +21,8 @@ CREATE OR REPLACE TEMP MACRO _cm_shares(_pairs, _missing_is_wrong) AS TABLE
 -- {pair, point, own, segment, step}: the whole of a side, a segment's side, or a step of the path.
 CREATE OR REPLACE TEMP MACRO _cm_points(_shares) AS TABLE
     WITH _cm_whole AS (
-        SELECT key, y_true, y_pred, sum(COLUMNS('before|after')) FROM query_table(_shares) GROUP BY ALL
+        SELECT key, y_true, y_pred, sum(COLUMNS('before|after'))
+        FROM query_table(_shares) GROUP BY ALL
     ), _cm_steps AS (
         SELECT _cm_whole.*, point::DOUBLE AS step
         FROM _cm_whole, generate_series(-_cm_path_steps(), _cm_path_steps()) AS _cm_path(point)
@@ -60,7 +62,8 @@ CREATE OR REPLACE TEMP MACRO _cm_explained(_pairs, _asked, _call) AS TABLE
     ), _cm_moves AS (
         SELECT key, _cm_fact.metric, place, segment,
             sum(before) AS baseline_share, sum(after) AS share,
-            coalesce(sum(before * slope), 0) AS baseline_moved, coalesce(sum(after * slope), 0) AS moved
+            coalesce(sum(before * slope), 0) AS baseline_moved,
+            coalesce(sum(after * slope), 0) AS moved
         FROM _cm_segment_cells AS _cm_cell
         CROSS JOIN _cm_facts(_asked) AS _cm_fact
         LEFT JOIN _cm_mean_slopes AS _cm_mean
@@ -72,7 +75,8 @@ CREATE OR REPLACE TEMP MACRO _cm_explained(_pairs, _asked, _call) AS TABLE
         GROUP BY ALL
     ), _cm_segments AS (
         SELECT _cm_moves.* REPLACE ({'pair': key, 'metric': _cm_moves.metric} AS key),
-            _cm_own.baseline_value, _cm_own.value, _cm_whole.value - _cm_whole.baseline_value AS delta
+            _cm_own.baseline_value, _cm_own.value,
+            _cm_whole.value - _cm_whole.baseline_value AS delta
         FROM _cm_moves
         JOIN _cm_values AS _cm_whole ON _cm_whole.point = 'whole'
             AND _cm_whole.pair IS NOT DISTINCT FROM key AND _cm_whole.metric = _cm_moves.metric
@@ -86,7 +90,8 @@ CREATE OR REPLACE TEMP MACRO _cm_explained(_pairs, _asked, _call) AS TABLE
 -- As a metric of the whole matrix, accuracy has exact slopes.
 CREATE OR REPLACE TEMP MACRO _cm_with_exact_shares(_asked) AS [struct_update(_some,
     metrics := [_n FOR _n IN _some['metrics'] IF NOT _cm_is_share(_n)],
-    overall_metrics := _some['overall_metrics'] || [_n FOR _n IN _some['metrics'] IF _cm_is_share(_n)]
+    overall_metrics := _some['overall_metrics']
+        || [_n FOR _n IN _some['metrics'] IF _cm_is_share(_n)]
 ) FOR _some IN [_asked]][1];
 
 CREATE OR REPLACE TEMP MACRO _cm_explained_columns(_call, _segment) AS list_concat(
@@ -95,8 +100,8 @@ CREATE OR REPLACE TEMP MACRO _cm_explained_columns(_call, _segment) AS list_conc
     ['mix', 'rate', 'contribution']
 );
 
--- For a `_call` whose `asked` is _cm_compared_metrics. The segments are no groups here, so they have no say in
--- which rolling windows exist.
+-- For a `_call` whose `asked` is _cm_compared_metrics. The segments are no groups here, so they
+-- have no say in which rolling windows exist.
 CREATE OR REPLACE TEMP MACRO _cm_explanation(_call) AS TABLE
     WITH _cm_labels_paired AS (
         FROM _cm_pairs_of_labels(
@@ -106,16 +111,21 @@ CREATE OR REPLACE TEMP MACRO _cm_explanation(_call) AS TABLE
     _cm_booleans_paired AS (FROM _cm_pairs_of_booleans('_cm_labels_paired', _call)),
     _cm_classes_paired AS (FROM _cm_pairs_of_classes('_cm_labels_paired', _call)),
     _cm_from_booleans AS (
-        FROM _cm_explained('_cm_booleans_paired', _cm_with_exact_shares(_call['asked']['booleans']), _call)
+        FROM _cm_explained(
+            '_cm_booleans_paired', _cm_with_exact_shares(_call['asked']['booleans']), _call)
     ),
-    _cm_from_classes AS (FROM _cm_explained('_cm_classes_paired', _call['asked']['classes'], _call)),
+    _cm_from_classes AS (FROM _cm_explained(
+        '_cm_classes_paired', _call['asked']['classes'], _call)),
     _cm_parts AS (
         FROM _cm_needed({
-            _cm_from_booleans: _call['asked']['booleans']['metrics'] || _call['asked']['booleans']['overall_metrics'],
+            _cm_from_booleans: _call['asked']['booleans']['metrics']
+                || _call['asked']['booleans']['overall_metrics'],
             _cm_from_classes: _call['asked']['classes']['overall_metrics']
         }, coalesce(
             CASE WHEN _call['across'] IS NULL THEN _cm_say_no_across() END,
             _cm_baseline_fault(_call),
+            _cm_unused_labels(_call, _call['asked']['booleans']['overall_metrics']
+                || _call['asked']['classes']['overall_metrics']),
             [_cm_say_not_of_counts(_n) FOR _n IN _cm_of_scores(_call)['score_metrics']][1]
         ))
     )

@@ -1,9 +1,9 @@
 -- Pairs -------------------------------------------------------------------------------------------
 -- Each challenger's predictions beside the baseline's, counted. A table of pairs has key, which is
 -- {segment, model}, the dimensions, y_true, y_pred, n, weight and weight_sq.
--- The baseline's rows come once for each challenger, with own true. A challenger's rows also have the
--- baseline's prediction y_base, and matched: whether the baseline knows the example's truth, or NULL
--- if it has no row for it.
+-- The baseline's rows come once for each challenger, with own true. A challenger's rows also have
+-- the baseline's prediction y_base, and matched: whether the baseline knows the example's truth, or
+-- NULL if it has no row for it.
 
 -- The columns that say whose prediction a row is, and of what. Beside each of `models` stands the
 -- baseline's column, read in that `_role`, as base.
@@ -91,7 +91,8 @@ CREATE OR REPLACE TEMP MACRO _cm_against
         WITH _cm_by_period AS (
             SELECT *, _cm_lagged(key.period, _lag, _call['every']) AS later
             FROM _cm_summed(_rows, struct_update(
-                _call, "by" := list_concat(_call['by']::VARCHAR[], _cm_sliced_columns(_call['slices'])),
+                _call,
+                "by" := list_concat(_call['by']::VARCHAR[], _cm_sliced_columns(_call['slices'])),
                 slices := NULL, rolling := NULL), _dimensions)
             WHERE key.period IS NOT NULL
         ), _cm_twice AS (
@@ -130,7 +131,8 @@ CREATE OR REPLACE TEMP MACRO _cm_if_task(_pairs, _call, _are_binary) AS TABLE
     FROM query_table(_pairs)
     QUALIFY NOT _cm_labels_decide(_call) OR _are_binary = (
         _call['labels'] IS NULL AND bool_and(list_has_all(
-            ['0', '1', '0.0', '1.0', 'true', 'false'], [lower(y_true::VARCHAR), lower(y_pred::VARCHAR)]
+            ['0', '1', '0.0', '1.0', 'true', 'false'],
+            [lower(y_true::VARCHAR), lower(y_pred::VARCHAR)]
         )) OVER ());
 
 -- In: pairs of labels. Out: those for the metrics of booleans, as booleans.
@@ -144,7 +146,8 @@ CREATE OR REPLACE TEMP MACRO _cm_pairs_of_booleans(_pairs, _call) AS TABLE
 -- In: pairs of labels. Out: those for the metrics of classes.
 CREATE OR REPLACE TEMP MACRO _cm_pairs_of_classes(_pairs, _call) AS TABLE
     WITH _cm_of_task AS (FROM _cm_if_task(_pairs, _call, false))
-    FROM _cm_checked_labels('_cm_of_task', _call['y_true'], _cm_predicted_column(_call), _call['labels']);
+    FROM _cm_checked_labels(
+        '_cm_of_task', _call['y_true'], _cm_predicted_column(_call), _call['labels']);
 
 -- Out: pairs whose predictions are scores, and whose y_true is a boolean. With a score for each
 -- class, they are lists, and y_true is the place of the true class.
