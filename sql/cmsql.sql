@@ -7753,7 +7753,7 @@ CREATE OR REPLACE TEMP MACRO _cm_weighted_sides(_rows) AS [
     FOR _side IN [true, false]
 ];
 
--- One row's `_loss`, or NULL if anything is missing. A loss is NULL also for what is no probability.
+-- One row's `_loss`, or NULL if it is incomplete. Otherwise only what is no probability has none.
 CREATE OR REPLACE TEMP MACRO _cm_checked_loss(_loss, _is_complete, _name) AS CASE
     WHEN _is_complete THEN coalesce(_loss, _cm_fail(_cm_say_not_probabilities(_name)))
 END;
@@ -12495,11 +12495,6 @@ CREATE OR REPLACE TEMP MACRO _cm_whole_examples
         )
     );
 
--- The call for such rows. Those of examples have boolean labels already.
-CREATE OR REPLACE TEMP MACRO _cm_class_call(_call) AS struct_update(
-    _call, positive := CASE WHEN _call['example'] IS NULL THEN _call['positive'] END
-);
-
 -- In: rows by class. Out: each class against each other class alone, as a task of its own.
 CREATE OR REPLACE TEMP MACRO _cm_tasks_of_pairs
     (_rows, _absent UUID) AS TABLE (SELECT 0 AS n WHERE false),
@@ -12516,10 +12511,10 @@ CREATE OR REPLACE TEMP MACRO _cm_tasks_of_pairs
 -- Out: one row per segment and task, for the `_part` that is averaged. A task is a struct of
 -- the average that reads it, where 'macro' serves 'weighted' too, and of its classes.
 CREATE OR REPLACE TEMP MACRO _cm_averaged_tasks
-    (_call, _part, _absent UUID) AS TABLE (
+    (_call, _of_task, _part, _absent UUID) AS TABLE (
         SELECT {'average': ''} AS task, 0e0 AS support WHERE false
     ),
-    (_call, _part, _is_wanted) AS TABLE (
+    (_call, _of_task, _part, _is_wanted) AS TABLE (
         WITH _cm_classes AS (
             FROM _cm_scores_by_class(_call, _cm_when(_cm_score_task(_call) = 'multiclass'))
         ), _cm_tasks AS (
@@ -12534,20 +12529,20 @@ CREATE OR REPLACE TEMP MACRO _cm_averaged_tasks
             FROM _cm_tasks_of_pairs('_cm_classes', _cm_when('hand_till' IN _part['averages']))
         )
         SELECT * EXCLUDE (n, n_missing) REPLACE (metrics::MAP(VARCHAR, DOUBLE) AS metrics)
-        FROM _cm_measured_scores('_cm_tasks', _cm_class_call(_call), _part)
+        FROM _cm_measured_scores('_cm_tasks', _of_task, _part)
     );
 
 -- Out: one row per segment, with n, n_missing and the metrics.
-CREATE OR REPLACE TEMP MACRO _cm_overall_scores(_requests, _whole, _averaged, _call) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_overall_scores(_requests, _whole, _averaged, _of_task, _call)
+AS TABLE
     WITH _cm_examples AS (
         FROM _cm_whole_examples(_call, _cm_when(_cm_score_task(_call) = 'multiclass'))
     ), _cm_parts AS (
         SELECT * REPLACE ({'average': ''} AS task, metrics::MAP(VARCHAR, DOUBLE) AS metrics)
-        FROM _cm_measured_scores('_cm_examples', _cm_class_call(_call), _whole)
+        FROM _cm_measured_scores('_cm_examples', _of_task, _whole)
         UNION ALL BY NAME
         FROM _cm_averaged_tasks(
-            struct_update(_call, zero_division := NULL), _averaged,
-            _cm_when(len(_averaged['averages']) > 0))
+            _call, _of_task, _averaged, _cm_when(len(_averaged['averages']) > 0))
     )
     FROM _cm_with_metrics('_cm_parts', concat(
         '01 ', (_cm_score_task(_call) = 'multiclass')::INTEGER, E' AS is_multiclass\n',
@@ -13215,9 +13210,12 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_scores(_call) AS TABLE
     SELECT *, NULL::INTEGER AS task
     FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])]);
 
--- The table macro `_step`, given a call's checked requests for the metrics of `_task`, the part of
--- them that is not averaged over classes, the part that is, and the call. They are written out as
--- constants, which bind fast. DuckDB can crash if the last macro here stands inside a lambda.
+-- The table macro `_step`, with these arguments written out as constants, which bind fast:
+--   _requests          the call's, checked for the metrics of `_task`
+--   _whole, _averaged  the part of them that is not averaged over classes, and the part that is
+--   _of_task           the call for one class: examples have boolean labels already, and an
+--                      average leaves out a class whose value is undefined
+--   _call              last, since DuckDB can crash if the last macro stands inside a lambda
 CREATE OR REPLACE TEMP MACRO _cm_with_score_plan(_step, _call, _task) AS TABLE FROM query(concat(
     list_transform([_cm_score_requests(_call, _task)], lambda _all: CASE
         WHEN _cm_unless(_cm_score_call_fault(_call, _task, _all)) THEN {
@@ -13233,10 +13231,15 @@ CREATE OR REPLACE TEMP MACRO _cm_with_score_plan(_step, _call, _task) AS TABLE F
         'FROM ', _step, '(', _cm_value_sql(_plan['requests']), ', ',
         _cm_value_sql(_plan['parts'][1]), ', ', _cm_value_sql(_plan['parts'][2])
     ))[1],
+    ', ', [_cm_value_sql(_own) FOR _own IN [struct_update(_call,
+        positive := CASE WHEN _call['example'] IS NULL THEN _call['positive'] END,
+        zero_division := CASE WHEN _step <> '_cm_overall_scores' THEN _call['zero_division'] END
+    )]][1],
     ', ', _cm_value_sql(_call), ')'
 ));
 
-CREATE OR REPLACE TEMP MACRO _cm_scores_of_one_task(_requests, _whole, _averaged, _call) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_scores_of_one_task(_requests, _whole, _averaged, _of_task, _call)
+AS TABLE
     WITH _cm_rows AS (FROM _cm_binary_scores(_call))
     FROM _cm_measured_scores('_cm_rows', _call, _whole);
 
@@ -13251,7 +13254,8 @@ CREATE OR REPLACE TEMP MACRO _cm_score_metrics(_call) AS TABLE
     FROM _cm_result('_cm_measured', _call,
         _cm_and_n_clusters(_call, ['n', 'n_missing']) || ['metrics']);
 
-CREATE OR REPLACE TEMP MACRO _cm_scores_of_each_class(_requests, _whole, _averaged, _call) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_scores_of_each_class(_requests, _whole, _averaged, _of_task, _call)
+AS TABLE
     WITH _cm_rows AS (
         SELECT *, label AS task
         FROM _cm_scores_by_class(_call, _cm_when(_cm_score_task(_call) = 'multiclass'))
@@ -13260,7 +13264,7 @@ CREATE OR REPLACE TEMP MACRO _cm_scores_of_each_class(_requests, _whole, _averag
         WHEN _call['label'] IS NOT NULL THEN _call['labels']::VARCHAR[]
         ELSE _cm_classes_of(_call['score'], _call['labels']::VARCHAR[], typeof(task) = 'VARCHAR')
     END, [task])), task) AS position
-    FROM _cm_measured_scores('_cm_rows', _cm_class_call(_call), _whole)
+    FROM _cm_measured_scores('_cm_rows', _of_task, _whole)
     WHERE n + n_missing > 0;
 
 -- Metrics of each class's scores against the rest: one row per group and class.

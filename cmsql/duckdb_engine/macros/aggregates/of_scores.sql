@@ -100,7 +100,7 @@ CREATE OR REPLACE TEMP MACRO _cm_weighted_sides(_rows) AS [
     FOR _side IN [true, false]
 ];
 
--- One row's `_loss`, or NULL if anything is missing. A loss is NULL also for what is no probability.
+-- One row's `_loss`, or NULL if it is incomplete. Otherwise only what is no probability has none.
 CREATE OR REPLACE TEMP MACRO _cm_checked_loss(_loss, _is_complete, _name) AS CASE
     WHEN _is_complete THEN coalesce(_loss, _cm_fail(_cm_say_not_probabilities(_name)))
 END;

@@ -74,11 +74,6 @@ CREATE OR REPLACE TEMP MACRO _cm_whole_examples
         )
     );
 
--- The call for such rows. Those of examples have boolean labels already.
-CREATE OR REPLACE TEMP MACRO _cm_class_call(_call) AS struct_update(
-    _call, positive := CASE WHEN _call['example'] IS NULL THEN _call['positive'] END
-);
-
 -- In: rows by class. Out: each class against each other class alone, as a task of its own.
 CREATE OR REPLACE TEMP MACRO _cm_tasks_of_pairs
     (_rows, _absent UUID) AS TABLE (SELECT 0 AS n WHERE false),
@@ -95,10 +90,10 @@ CREATE OR REPLACE TEMP MACRO _cm_tasks_of_pairs
 -- Out: one row per segment and task, for the `_part` that is averaged. A task is a struct of
 -- the average that reads it, where 'macro' serves 'weighted' too, and of its classes.
 CREATE OR REPLACE TEMP MACRO _cm_averaged_tasks
-    (_call, _part, _absent UUID) AS TABLE (
+    (_call, _of_task, _part, _absent UUID) AS TABLE (
         SELECT {'average': ''} AS task, 0e0 AS support WHERE false
     ),
-    (_call, _part, _is_wanted) AS TABLE (
+    (_call, _of_task, _part, _is_wanted) AS TABLE (
         WITH _cm_classes AS (
             FROM _cm_scores_by_class(_call, _cm_when(_cm_score_task(_call) = 'multiclass'))
         ), _cm_tasks AS (
@@ -113,20 +108,20 @@ CREATE OR REPLACE TEMP MACRO _cm_averaged_tasks
             FROM _cm_tasks_of_pairs('_cm_classes', _cm_when('hand_till' IN _part['averages']))
         )
         SELECT * EXCLUDE (n, n_missing) REPLACE (metrics::MAP(VARCHAR, DOUBLE) AS metrics)
-        FROM _cm_measured_scores('_cm_tasks', _cm_class_call(_call), _part)
+        FROM _cm_measured_scores('_cm_tasks', _of_task, _part)
     );
 
 -- Out: one row per segment, with n, n_missing and the metrics.
-CREATE OR REPLACE TEMP MACRO _cm_overall_scores(_requests, _whole, _averaged, _call) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_overall_scores(_requests, _whole, _averaged, _of_task, _call)
+AS TABLE
     WITH _cm_examples AS (
         FROM _cm_whole_examples(_call, _cm_when(_cm_score_task(_call) = 'multiclass'))
     ), _cm_parts AS (
         SELECT * REPLACE ({'average': ''} AS task, metrics::MAP(VARCHAR, DOUBLE) AS metrics)
-        FROM _cm_measured_scores('_cm_examples', _cm_class_call(_call), _whole)
+        FROM _cm_measured_scores('_cm_examples', _of_task, _whole)
         UNION ALL BY NAME
         FROM _cm_averaged_tasks(
-            struct_update(_call, zero_division := NULL), _averaged,
-            _cm_when(len(_averaged['averages']) > 0))
+            _call, _of_task, _averaged, _cm_when(len(_averaged['averages']) > 0))
     )
     FROM _cm_with_metrics('_cm_parts', concat(
         '01 ', (_cm_score_task(_call) = 'multiclass')::INTEGER, E' AS is_multiclass\n',

@@ -4,9 +4,12 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_scores(_call) AS TABLE
     SELECT *, NULL::INTEGER AS task
     FROM _cm_scored_rows(_call, [_cm_input('score', 'number', _call['score'][1])]);
 
--- The table macro `_step`, given a call's checked requests for the metrics of `_task`, the part of
--- them that is not averaged over classes, the part that is, and the call. They are written out as
--- constants, which bind fast. DuckDB can crash if the last macro here stands inside a lambda.
+-- The table macro `_step`, with these arguments written out as constants, which bind fast:
+--   _requests          the call's, checked for the metrics of `_task`
+--   _whole, _averaged  the part of them that is not averaged over classes, and the part that is
+--   _of_task           the call for one class: examples have boolean labels already, and an
+--                      average leaves out a class whose value is undefined
+--   _call              last, since DuckDB can crash if the last macro stands inside a lambda
 CREATE OR REPLACE TEMP MACRO _cm_with_score_plan(_step, _call, _task) AS TABLE FROM query(concat(
     list_transform([_cm_score_requests(_call, _task)], lambda _all: CASE
         WHEN _cm_unless(_cm_score_call_fault(_call, _task, _all)) THEN {
@@ -22,10 +25,15 @@ CREATE OR REPLACE TEMP MACRO _cm_with_score_plan(_step, _call, _task) AS TABLE F
         'FROM ', _step, '(', _cm_value_sql(_plan['requests']), ', ',
         _cm_value_sql(_plan['parts'][1]), ', ', _cm_value_sql(_plan['parts'][2])
     ))[1],
+    ', ', [_cm_value_sql(_own) FOR _own IN [struct_update(_call,
+        positive := CASE WHEN _call['example'] IS NULL THEN _call['positive'] END,
+        zero_division := CASE WHEN _step <> '_cm_overall_scores' THEN _call['zero_division'] END
+    )]][1],
     ', ', _cm_value_sql(_call), ')'
 ));
 
-CREATE OR REPLACE TEMP MACRO _cm_scores_of_one_task(_requests, _whole, _averaged, _call) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_scores_of_one_task(_requests, _whole, _averaged, _of_task, _call)
+AS TABLE
     WITH _cm_rows AS (FROM _cm_binary_scores(_call))
     FROM _cm_measured_scores('_cm_rows', _call, _whole);
 
@@ -40,7 +48,8 @@ CREATE OR REPLACE TEMP MACRO _cm_score_metrics(_call) AS TABLE
     FROM _cm_result('_cm_measured', _call,
         _cm_and_n_clusters(_call, ['n', 'n_missing']) || ['metrics']);
 
-CREATE OR REPLACE TEMP MACRO _cm_scores_of_each_class(_requests, _whole, _averaged, _call) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_scores_of_each_class(_requests, _whole, _averaged, _of_task, _call)
+AS TABLE
     WITH _cm_rows AS (
         SELECT *, label AS task
         FROM _cm_scores_by_class(_call, _cm_when(_cm_score_task(_call) = 'multiclass'))
@@ -49,7 +58,7 @@ CREATE OR REPLACE TEMP MACRO _cm_scores_of_each_class(_requests, _whole, _averag
         WHEN _call['label'] IS NOT NULL THEN _call['labels']::VARCHAR[]
         ELSE _cm_classes_of(_call['score'], _call['labels']::VARCHAR[], typeof(task) = 'VARCHAR')
     END, [task])), task) AS position
-    FROM _cm_measured_scores('_cm_rows', _cm_class_call(_call), _whole)
+    FROM _cm_measured_scores('_cm_rows', _of_task, _whole)
     WHERE n + n_missing > 0;
 
 -- Metrics of each class's scores against the rest: one row per group and class.
