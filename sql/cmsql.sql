@@ -991,6 +991,19 @@ CREATE OR REPLACE TEMP MACRO _cm_has_plain_labels(_columns) AS list_bool_or(flat
     END
 FOR _other IN _columns] FOR _plain IN _columns]));
 
+-- Filters -----------------------------------------------------------------------------------------
+
+-- `_rows`, which end in a WHERE clause, with date_format and, if `_read` asks for it, `where`
+-- applied. DuckDB skips the most files for a condition that stands right at the scan.
+CREATE OR REPLACE TEMP MACRO _cm_filtered_sql(_rows, _read) AS concat(
+    coalesce('FROM (SELECT * REPLACE (' || list_aggregate([
+        format('_cm_as_date({0}, {1}, {2}) AS {0}',
+            _cm_name(_date), _cm_literal(_date), _cm_literal(_read['date_format']))
+        FOR _date IN _read['roles']['dates'] IF _read['date_format'] IS NOT NULL
+    ], 'string_agg', ', ') || ') FROM (' || _rows || ')) WHERE true', _rows),
+    CASE WHEN _read['filters'] THEN ' AND (' || _read['where'] || E'\n)' END
+);
+
 -- Reading files -----------------------------------------------------------------------------------
 -- What the readers of every format share.
 
@@ -6110,6 +6123,43 @@ CREATE OR REPLACE TEMP MACRO _cm_counted_once(_marks, _n) AS _cm_unless(CASE
     WHEN abs(pow(_marks / _n, 2) - round(pow(_marks / _n, 2))) > 1e-4 THEN _cm_say_stored_slices()
 END);
 
+-- Keys in paths, such as day=2024-01-31/ ----------------------------------------------------------
+
+-- The keys in the paths of the files, as {name, type}.
+CREATE OR REPLACE TEMP MACRO _cm_keys_of(_globs) AS _cm_described(
+    'FROM read_csv(' || _cm_list_sql(_globs) || $$, auto_detect = false, columns = {_: 'INT'})$$
+)['columns'][2:];
+
+-- Whether the key `_name` stands only in the start of `_globs` that has no wildcard.
+CREATE OR REPLACE TEMP MACRO _cm_is_above(_name, _globs) AS list_bool_and([
+    contains('/' || regexp_extract(replace(_glob, '\', '/'), '^[^*]*/'), '/' || _name || '=')
+    FOR _glob IN _globs
+]);
+
+-- The rows of files with keys that are taken from each path here, and not by DuckDB.
+CREATE OR REPLACE TEMP MACRO _cm_keyed_sql(_reader, _paths, _options) AS [
+    _cm_files_sql(_reader, _paths, _options || ', hive_partitioning = false')
+].list_transform(lambda _rows: {
+    'rows': _rows,
+    'own': [lower(_column['name']) FOR _column IN _cm_described(_rows)['columns']]
+}).list_transform(lambda _read: struct_insert(_read, keys := [
+    _key FOR _key IN _cm_keys_of(_paths)
+    IF NOT (list_contains(_read['own'], lower(_key['name'])) AND _cm_is_above(_key['name'], _paths))
+])).list_transform(lambda _read: concat(
+    'SELECT COLUMNS(lambda _column: NOT list_contains(',
+    _cm_list_sql([lower(_key['name']) FOR _key IN _read['keys']]), ', lower(_column)))',
+    _cm_join([
+        concat(', TRY_CAST(_cm_key_in(_cm_file, ', _cm_literal(_key['name']), ') AS ', _key['type'],
+            ') AS ', _cm_name(_key['name']))
+        FOR _key IN _read['keys']
+    ], ''),
+    ' ', _read['rows']
+))[1];
+
+CREATE OR REPLACE TEMP MACRO _cm_key_in(_file, _key) AS nullif(url_decode(regexp_extract(
+    _file, '(?s)^(?:.*[/\\])?' || regexp_escape(_key) || '=([^/\\]*)[/\\]', 1
+)), '__HIVE_DEFAULT_PARTITION__');
+
 -- Folders and globs -------------------------------------------------------------------------------
 -- A macro cannot list files while it writes its query, but it can ask whether a glob matches any.
 -- So it looks for globs that match the source's visible data files, and checks them when it runs.
@@ -6130,16 +6180,14 @@ CREATE OR REPLACE TEMP MACRO _cm_matches(_glob) AS starts_with(json_serialize_pl
     ''', auto_detect = false, hive_partitioning = false, columns = {_: ''INT''}))'
 )), '{"error":false');
 
--- The keys in the paths of the files, as {name, type}.
-CREATE OR REPLACE TEMP MACRO _cm_keys_of(_globs) AS _cm_described(
-    'FROM read_csv(' || _cm_list_sql(_globs) || $$, auto_detect = false, columns = {_: 'INT'})$$
-)['columns'][2:];
-
 -- A source as a glob: a folder stands for all that is below it.
 CREATE OR REPLACE TEMP MACRO _cm_glob(_path) AS CASE
     WHEN regexp_matches(_path, '[*?]|^https?://') THEN regexp_replace(_path, '\*\*$', '**/*')
-    WHEN _cm_matches(rtrim(_path, '/') || '/**') THEN rtrim(_path, '/') || '/**/*'
-    ELSE _path
+    ELSE coalesce([
+        _folder || '/**/*'
+        FOR _folder IN _cm_distinct([rtrim(_path, '/'), replace(rtrim(_path, '/'), '[', '[[]')])
+        IF _cm_matches(_folder || '/**')
+    ][1], _path)
 END;
 
 -- Globs that each match some of the files of `_glob`, and no hidden one. If the glob leaves the
@@ -6182,36 +6230,6 @@ CREATE OR REPLACE TEMP MACRO _cm_globs_beside(_globs, _file) AS [
         'FROM read_parquet(' || _cm_literal(_other) || ', union_by_name = true)')['error'] IS NULL
 ];
 
--- Whether the key `_name` stands only in the start of `_globs` that has no wildcard.
-CREATE OR REPLACE TEMP MACRO _cm_is_above(_name, _globs) AS list_bool_and([
-    contains('/' || regexp_extract(replace(_glob, '\', '/'), '^[^*]*/'), '/' || _name || '=')
-    FOR _glob IN _globs
-]);
-
--- The rows of files with keys that are taken from each path here, and not by DuckDB.
-CREATE OR REPLACE TEMP MACRO _cm_keyed_sql(_reader, _paths, _options) AS [
-    _cm_files_sql(_reader, _paths, _options || ', hive_partitioning = false')
-].list_transform(lambda _rows: {
-    'rows': _rows,
-    'own': [lower(_column['name']) FOR _column IN _cm_described(_rows)['columns']]
-}).list_transform(lambda _read: struct_insert(_read, keys := [
-    _key FOR _key IN _cm_keys_of(_paths)
-    IF NOT (list_contains(_read['own'], lower(_key['name'])) AND _cm_is_above(_key['name'], _paths))
-])).list_transform(lambda _read: concat(
-    'SELECT COLUMNS(lambda _column: NOT list_contains(',
-    _cm_list_sql([lower(_key['name']) FOR _key IN _read['keys']]), ', lower(_column)))',
-    _cm_join([
-        concat(', TRY_CAST(_cm_key_in(_cm_file, ', _cm_literal(_key['name']), ') AS ', _key['type'],
-            ') AS ', _cm_name(_key['name']))
-        FOR _key IN _read['keys']
-    ], ''),
-    ' ', _read['rows']
-))[1];
-
-CREATE OR REPLACE TEMP MACRO _cm_key_in(_file, _key) AS nullif(url_decode(regexp_extract(
-    _file, '(?s)^(?:.*[/\\])?' || regexp_escape(_key) || '=([^/\\]*)[/\\]', 1
-)), '__HIVE_DEFAULT_PARTITION__');
-
 -- Where a commit log would be, for files that `_glob` matches: beside them, or above their keys.
 CREATE OR REPLACE TEMP MACRO _cm_log_globs(_glob) AS flatten([
     [
@@ -6248,7 +6266,8 @@ CREATE OR REPLACE TEMP MACRO _cm_checked_files(_given, _read) AS TABLE
         FROM glob(_given)
     ), _cm_faults AS (
         SELECT 1 AS rank, _cm_log_fault(min(nullif(regexp_extract(file,
-            '^(.*/)?(_delta_log|\.hoodie|_spark_metadata|_committed_[^/]*|metadata/v?\d[^/]*\.metadata\.json)'
+            '^(.*/)?(_delta_log|\.hoodie|_spark_metadata|_committed_[^/]*'
+                || '|metadata/v?\d[^/]*\.metadata\.json)'
         ), ''))) AS fault
         FROM (FROM _cm_found UNION ALL FROM glob([
             _logs FOR _logs IN list_distinct(flatten([_cm_log_globs(_glob) FOR _glob IN _given]))
@@ -6262,26 +6281,25 @@ CREATE OR REPLACE TEMP MACRO _cm_checked_files(_given, _read) AS TABLE
         END
         FROM _cm_read LEFT JOIN _cm_found USING (file)
         UNION ALL
+        -- One file may be named from the root, and again from the working folder.
+        SELECT 2, _cm_say_read_twice(min(filename))
+        FROM (FROM read_blob(_read) LIMIT if(len(_given) > 1, 2 ** 60, 0)::BIGINT)
+        GROUP BY parse_filename(filename), size, last_modified
+        HAVING bool_or(regexp_matches(filename, '^(/|\w:|\.\.)'))
+            AND bool_or(NOT regexp_matches(filename, '^(/|\w:|\.\.)'))
+            AND ends_with(
+                arg_max(filename, len(filename)), ltrim(arg_min(filename, len(filename)), './'))
+        UNION ALL
         SELECT 3, _cm_say_several_kinds(_given[1], _first, file)
         FROM (_cm_found ANTI JOIN _cm_read USING (file)),
             (SELECT min(file) AS _first, bool_or(is_parquet) AS _has_parquet FROM _cm_read)
         WHERE _cm_hidden_parts(file) <= list_max([_cm_hidden_parts(_glob) FOR _glob IN _given])
             AND NOT regexp_matches(file, '(?i)(^|[/\\])(readme|licen[cs]e)[^/\\]*$'
-                || '|\.(md|rst|html|pdf|png|jpe?g|svg|ya?ml|toml|log|crc|md5|sha256|py|sql|sh|ipynb)$')
+                || '|\.(md|rst|html|pdf|png|jpe?g|svg|ya?ml|toml|log'
+                || '|crc|md5|sha256|py|sql|sh|ipynb)$')
             AND NOT (_has_parquet AND regexp_matches(file, '(?i)\.(txt|json)$'))
     )
     SELECT _cm_unless(arg_min(fault, (rank, fault)) FILTER (fault IS NOT NULL)) FROM _cm_faults;
-
--- `_rows`, which end in a WHERE clause, with date_format and, if `_read` asks for it, `where`
--- applied. DuckDB skips the most files for a condition that stands right at the scan.
-CREATE OR REPLACE TEMP MACRO _cm_filtered_sql(_rows, _read) AS concat(
-    coalesce('FROM (SELECT * REPLACE (' || list_aggregate([
-        format('_cm_as_date({0}, {1}, {2}) AS {0}',
-            _cm_name(_date), _cm_literal(_date), _cm_literal(_read['date_format']))
-        FOR _date IN _read['roles']['dates'] IF _read['date_format'] IS NOT NULL
-    ], 'string_agg', ', ') || ') FROM (' || _rows || ')) WHERE true', _rows),
-    CASE WHEN _read['filters'] THEN ' AND (' || _read['where'] || E'\n)' END
-);
 
 -- CSV and JSON Lines ------------------------------------------------------------------------------
 -- Python runs the query that _cm_text_sql writes too, so a file is read alike everywhere.
@@ -7973,7 +7991,8 @@ CREATE OR REPLACE TEMP MACRO _cm_checked_types(_globs, _names) AS TABLE
                     OR max(coalesce(precision - scale, 19)) + max(scale) > 38) AS clashes,
             arg_max(type, (kind, type)) AS last_type, arg_max(file, (kind, type)) AS last_file,
             arg_min(type, (kind, type)) AS least_type, arg_min(file, (kind, type)) AS least_file,
-            bool_or(type = 'FLOAT') AND bool_or(regexp_matches(type, '^U?(INTEGER|BIGINT)')) AS may_round
+            bool_or(type = 'FLOAT')
+                AND bool_or(regexp_matches(type, '^U?(INTEGER|BIGINT)')) AS may_round
         FROM _cm_leaves
         WHERE list_contains(_names, lower(top))
         GROUP BY lower(top), leaf
@@ -7983,16 +8002,17 @@ CREATE OR REPLACE TEMP MACRO _cm_checked_types(_globs, _names) AS TABLE
         WHERE clashes
         UNION ALL
         -- The statistics are read only if there is such a column.
-        SELECT concat('Column ''', path_in_schema, ''' is FLOAT in some files, which may round the ',
-            'whole numbers in ''', file_name, '''. Give it one type in all files.')
+        SELECT concat('Column ''', path_in_schema, ''' is FLOAT in some files, which may round ',
+            'the whole numbers in ''', file_name, '''. Give it one type in all files.')
         FROM (
             FROM parquet_metadata(_globs)
             LIMIT (SELECT if(bool_or(may_round), 2 ** 60, 0)::BIGINT FROM _cm_columns)
         )
-        SEMI JOIN (FROM _cm_columns WHERE may_round) ON lower(split_part(path_in_schema, ', ', 1)) = lower(top)
-        WHERE type LIKE 'INT%' AND num_values IS DISTINCT FROM stats_null_count AND coalesce(
-            greatest(abs(TRY_CAST(stats_min_value AS DOUBLE)), abs(TRY_CAST(stats_max_value AS DOUBLE))),
-            'inf') > 16777216
+        SEMI JOIN (FROM _cm_columns WHERE may_round)
+            ON lower(split_part(path_in_schema, ', ', 1)) = lower(top)
+        WHERE type LIKE 'INT%' AND num_values IS DISTINCT FROM stats_null_count AND coalesce(greatest(
+            abs(TRY_CAST(stats_min_value AS DOUBLE)), abs(TRY_CAST(stats_max_value AS DOUBLE))
+        ), 'inf') > 16777216
     )
     SELECT _cm_unless(min(fault)) FROM _cm_faults;
 
@@ -11063,8 +11083,8 @@ CREATE OR REPLACE TEMP MACRO _cm_listed(_path) AS [
     FOR _glob IN [CASE WHEN _cm_source_format(_path) <> 'table' THEN _cm_glob(_path) END]
 ][1];
 
-CREATE OR REPLACE TEMP MACRO _cm_table_sql(_read) AS
-    _cm_filtered_sql('FROM query_table(' || _cm_literal(_read['paths'][1]) || ') WHERE true', _read);
+CREATE OR REPLACE TEMP MACRO _cm_table_sql(_read) AS _cm_filtered_sql(
+    'FROM query_table(' || _cm_literal(_read['paths'][1]) || ') WHERE true', _read);
 
 -- `_read` with the keys that override a text file's own columns.
 CREATE OR REPLACE TEMP MACRO _cm_as_text_read(_json) AS [
@@ -11079,7 +11099,8 @@ CREATE OR REPLACE TEMP MACRO _cm_as_text_read(_json) AS [
 CREATE OR REPLACE TEMP MACRO _cm_kept_type(_value, _own, _column, _part) AS _cm_unless(CASE
     WHEN _value IS NOT NULL AND (
         _cm_type_kind(_own) <> _cm_type_kind(typeof([_value]))
-        OR typeof(_value) = 'FLOAT' AND _own <> 'FLOAT[]' AND abs(TRY_CAST(_value AS FLOAT)) >= 16777216)
+        OR typeof(_value) = 'FLOAT' AND _own <> 'FLOAT[]'
+            AND abs(TRY_CAST(_value AS FLOAT)) >= 16777216)
     THEN _cm_say_unrelated_types(_column, _own[:-3], _part, typeof(_value), 'another source')
 END);
 
@@ -11114,7 +11135,8 @@ CREATE OR REPLACE TEMP MACRO _cm_sources_sql(_read) AS [
     'parts': _cm_join([
         concat(
             'SELECT *',
-            CASE WHEN len(_s['parts']) > 1 THEN concat($$, typeof([COLUMNS(*)]) AS '_cm_type_\0', $$,
+            CASE WHEN len(_s['parts']) > 1 THEN concat(
+                $$, typeof([COLUMNS(*)]) AS '_cm_type_\0', $$,
                 _cm_literal(_part['paths'][1]), ' AS _cm_part') END,
             ' ', _cm_reading_sql('_cm_' || _part['reader'] || '_sql', json_merge_patch(
                 to_json(_read), to_json(_part), to_json({
@@ -11826,7 +11848,8 @@ CREATE OR REPLACE TEMP MACRO _cm_truth_sql(_rows, _truth, _y_true, _ids) AS _cm_
     'known': _cm_each(' AND "{text}" IS NOT NULL', _ids),
     'exact': _cm_each(', _cm_exact("{text}")', _ids),
     'same': _cm_join([
-        format(' AND _cm_exact(_cm_same_id(_cm_rows.{0}, _cm_truth.{0}, {1})) = _cm_exact(_cm_truth.{0})',
+        format(' AND _cm_exact(_cm_same_id(_cm_rows.{0}, _cm_truth.{0}, {1}))'
+            || ' = _cm_exact(_cm_truth.{0})',
             _cm_name(_id), _cm_literal(_id))
         FOR _id IN _ids
     ], '')
@@ -11845,7 +11868,8 @@ CREATE OR REPLACE TEMP MACRO _cm_shape_of(_read) AS [{
     -- An id that lacks a part is missing.
     whole_id := CASE WHEN len(_read['example_columns']) > 1 AND _read['example'] IS NOT NULL THEN [{
         'name': _read['example'],
-        'value': concat('CASE WHEN true', _cm_each(' AND "{text}" IS NOT NULL', _read['example_columns']),
+        'value': concat(
+            'CASE WHEN true', _cm_each(' AND "{text}" IS NOT NULL', _read['example_columns']),
             ' THEN struct_pack(_cm_all := 0',
             _cm_each(', "{text}" := _cm_exact("{text}")', _read['example_columns']), ') END')
     }] END
@@ -11885,7 +11909,8 @@ CREATE OR REPLACE TEMP MACRO _cm_shaped_sql(_read) AS [_cm_shape_of(_read)]
         ELSE _s['sides'][1]
     END))
     .list_transform(lambda _s: _cm_filtered_sql(
-        'FROM (' || _cm_added_sql(_s['rows'], list_concat(_s['paths'], _s['whole_id'])) || ') WHERE true',
+        'FROM (' || _cm_added_sql(_s['rows'], list_concat(_s['paths'], _s['whole_id']))
+            || ') WHERE true',
         struct_update(_read, filters := NOT _s['reading']['filters'])
     ))[1];
 

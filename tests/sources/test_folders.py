@@ -106,9 +106,10 @@ def test_files_of_several_kinds_are_refused(engine, saved, tmp_path, source, fir
 
 
 @pytest.mark.parametrize("ending", ["parquet", "csv"])
-def test_no_file_is_read_twice(engine, saved, tmp_path, ending):
+def test_no_file_is_read_twice(engine, saved, tmp_path, monkeypatch, ending):
+    monkeypatch.chdir(tmp_path)
     file = saved(f"run/a.{ending}")
-    for again in (f"{tmp_path}/run/*.{ending}", f"{tmp_path}/./run/a.{ending}", tmp_path):
+    for again in (f"{tmp_path}/run/*.{ending}", f"{tmp_path}/./run/a.{ending}", tmp_path, "run/"):
         with engine.raises("read twice"):
             engine.metrics([file, again])
     (tmp_path / "latest").symlink_to("run")
@@ -190,6 +191,10 @@ def test_hidden_files_cannot_fail_a_call(engine, saved, tmp_path, source):
     for hidden in ("_temporary/0/p", "_temporary/p", "day=1/.p", "day=1/_p", ".cache/day=3/p"):
         saved(f"{hidden}.parquet", BROKEN)
     assert engine.metrics(f"{tmp_path}/{source}", by="day").select("day", "n").rows() == [(1, 2)]
+
+
+def test_a_bracket_in_a_folder_is_no_wildcard(engine, saved):
+    assert engine.metrics(saved("run [1]/a.parquet").parent)["n"].item() == 2
 
 
 def test_a_key_may_start_with_an_underscore(engine, saved, tmp_path):

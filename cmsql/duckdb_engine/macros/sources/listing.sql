@@ -18,16 +18,14 @@ CREATE OR REPLACE TEMP MACRO _cm_matches(_glob) AS starts_with(json_serialize_pl
     ''', auto_detect = false, hive_partitioning = false, columns = {_: ''INT''}))'
 )), '{"error":false');
 
--- The keys in the paths of the files, as {name, type}.
-CREATE OR REPLACE TEMP MACRO _cm_keys_of(_globs) AS _cm_described(
-    'FROM read_csv(' || _cm_list_sql(_globs) || $$, auto_detect = false, columns = {_: 'INT'})$$
-)['columns'][2:];
-
 -- A source as a glob: a folder stands for all that is below it.
 CREATE OR REPLACE TEMP MACRO _cm_glob(_path) AS CASE
     WHEN regexp_matches(_path, '[*?]|^https?://') THEN regexp_replace(_path, '\*\*$', '**/*')
-    WHEN _cm_matches(rtrim(_path, '/') || '/**') THEN rtrim(_path, '/') || '/**/*'
-    ELSE _path
+    ELSE coalesce([
+        _folder || '/**/*'
+        FOR _folder IN _cm_distinct([rtrim(_path, '/'), replace(rtrim(_path, '/'), '[', '[[]')])
+        IF _cm_matches(_folder || '/**')
+    ][1], _path)
 END;
 
 -- Globs that each match some of the files of `_glob`, and no hidden one. If the glob leaves the
@@ -70,36 +68,6 @@ CREATE OR REPLACE TEMP MACRO _cm_globs_beside(_globs, _file) AS [
         'FROM read_parquet(' || _cm_literal(_other) || ', union_by_name = true)')['error'] IS NULL
 ];
 
--- Whether the key `_name` stands only in the start of `_globs` that has no wildcard.
-CREATE OR REPLACE TEMP MACRO _cm_is_above(_name, _globs) AS list_bool_and([
-    contains('/' || regexp_extract(replace(_glob, '\', '/'), '^[^*]*/'), '/' || _name || '=')
-    FOR _glob IN _globs
-]);
-
--- The rows of files with keys that are taken from each path here, and not by DuckDB.
-CREATE OR REPLACE TEMP MACRO _cm_keyed_sql(_reader, _paths, _options) AS [
-    _cm_files_sql(_reader, _paths, _options || ', hive_partitioning = false')
-].list_transform(lambda _rows: {
-    'rows': _rows,
-    'own': [lower(_column['name']) FOR _column IN _cm_described(_rows)['columns']]
-}).list_transform(lambda _read: struct_insert(_read, keys := [
-    _key FOR _key IN _cm_keys_of(_paths)
-    IF NOT (list_contains(_read['own'], lower(_key['name'])) AND _cm_is_above(_key['name'], _paths))
-])).list_transform(lambda _read: concat(
-    'SELECT COLUMNS(lambda _column: NOT list_contains(',
-    _cm_list_sql([lower(_key['name']) FOR _key IN _read['keys']]), ', lower(_column)))',
-    _cm_join([
-        concat(', TRY_CAST(_cm_key_in(_cm_file, ', _cm_literal(_key['name']), ') AS ', _key['type'],
-            ') AS ', _cm_name(_key['name']))
-        FOR _key IN _read['keys']
-    ], ''),
-    ' ', _read['rows']
-))[1];
-
-CREATE OR REPLACE TEMP MACRO _cm_key_in(_file, _key) AS nullif(url_decode(regexp_extract(
-    _file, '(?s)^(?:.*[/\\])?' || regexp_escape(_key) || '=([^/\\]*)[/\\]', 1
-)), '__HIVE_DEFAULT_PARTITION__');
-
 -- Where a commit log would be, for files that `_glob` matches: beside them, or above their keys.
 CREATE OR REPLACE TEMP MACRO _cm_log_globs(_glob) AS flatten([
     [
@@ -136,7 +104,8 @@ CREATE OR REPLACE TEMP MACRO _cm_checked_files(_given, _read) AS TABLE
         FROM glob(_given)
     ), _cm_faults AS (
         SELECT 1 AS rank, _cm_log_fault(min(nullif(regexp_extract(file,
-            '^(.*/)?(_delta_log|\.hoodie|_spark_metadata|_committed_[^/]*|metadata/v?\d[^/]*\.metadata\.json)'
+            '^(.*/)?(_delta_log|\.hoodie|_spark_metadata|_committed_[^/]*'
+                || '|metadata/v?\d[^/]*\.metadata\.json)'
         ), ''))) AS fault
         FROM (FROM _cm_found UNION ALL FROM glob([
             _logs FOR _logs IN list_distinct(flatten([_cm_log_globs(_glob) FOR _glob IN _given]))
@@ -150,23 +119,22 @@ CREATE OR REPLACE TEMP MACRO _cm_checked_files(_given, _read) AS TABLE
         END
         FROM _cm_read LEFT JOIN _cm_found USING (file)
         UNION ALL
+        -- One file may be named from the root, and again from the working folder.
+        SELECT 2, _cm_say_read_twice(min(filename))
+        FROM (FROM read_blob(_read) LIMIT if(len(_given) > 1, 2 ** 60, 0)::BIGINT)
+        GROUP BY parse_filename(filename), size, last_modified
+        HAVING bool_or(regexp_matches(filename, '^(/|\w:|\.\.)'))
+            AND bool_or(NOT regexp_matches(filename, '^(/|\w:|\.\.)'))
+            AND ends_with(
+                arg_max(filename, len(filename)), ltrim(arg_min(filename, len(filename)), './'))
+        UNION ALL
         SELECT 3, _cm_say_several_kinds(_given[1], _first, file)
         FROM (_cm_found ANTI JOIN _cm_read USING (file)),
             (SELECT min(file) AS _first, bool_or(is_parquet) AS _has_parquet FROM _cm_read)
         WHERE _cm_hidden_parts(file) <= list_max([_cm_hidden_parts(_glob) FOR _glob IN _given])
             AND NOT regexp_matches(file, '(?i)(^|[/\\])(readme|licen[cs]e)[^/\\]*$'
-                || '|\.(md|rst|html|pdf|png|jpe?g|svg|ya?ml|toml|log|crc|md5|sha256|py|sql|sh|ipynb)$')
+                || '|\.(md|rst|html|pdf|png|jpe?g|svg|ya?ml|toml|log'
+                || '|crc|md5|sha256|py|sql|sh|ipynb)$')
             AND NOT (_has_parquet AND regexp_matches(file, '(?i)\.(txt|json)$'))
     )
     SELECT _cm_unless(arg_min(fault, (rank, fault)) FILTER (fault IS NOT NULL)) FROM _cm_faults;
-
--- `_rows`, which end in a WHERE clause, with date_format and, if `_read` asks for it, `where`
--- applied. DuckDB skips the most files for a condition that stands right at the scan.
-CREATE OR REPLACE TEMP MACRO _cm_filtered_sql(_rows, _read) AS concat(
-    coalesce('FROM (SELECT * REPLACE (' || list_aggregate([
-        format('_cm_as_date({0}, {1}, {2}) AS {0}',
-            _cm_name(_date), _cm_literal(_date), _cm_literal(_read['date_format']))
-        FOR _date IN _read['roles']['dates'] IF _read['date_format'] IS NOT NULL
-    ], 'string_agg', ', ') || ') FROM (' || _rows || ')) WHERE true', _rows),
-    CASE WHEN _read['filters'] THEN ' AND (' || _read['where'] || E'\n)' END
-);

@@ -37,7 +37,8 @@ CREATE OR REPLACE TEMP MACRO _cm_checked_types(_globs, _names) AS TABLE
                     OR max(coalesce(precision - scale, 19)) + max(scale) > 38) AS clashes,
             arg_max(type, (kind, type)) AS last_type, arg_max(file, (kind, type)) AS last_file,
             arg_min(type, (kind, type)) AS least_type, arg_min(file, (kind, type)) AS least_file,
-            bool_or(type = 'FLOAT') AND bool_or(regexp_matches(type, '^U?(INTEGER|BIGINT)')) AS may_round
+            bool_or(type = 'FLOAT')
+                AND bool_or(regexp_matches(type, '^U?(INTEGER|BIGINT)')) AS may_round
         FROM _cm_leaves
         WHERE list_contains(_names, lower(top))
         GROUP BY lower(top), leaf
@@ -47,16 +48,17 @@ CREATE OR REPLACE TEMP MACRO _cm_checked_types(_globs, _names) AS TABLE
         WHERE clashes
         UNION ALL
         -- The statistics are read only if there is such a column.
-        SELECT concat('Column ''', path_in_schema, ''' is FLOAT in some files, which may round the ',
-            'whole numbers in ''', file_name, '''. Give it one type in all files.')
+        SELECT concat('Column ''', path_in_schema, ''' is FLOAT in some files, which may round ',
+            'the whole numbers in ''', file_name, '''. Give it one type in all files.')
         FROM (
             FROM parquet_metadata(_globs)
             LIMIT (SELECT if(bool_or(may_round), 2 ** 60, 0)::BIGINT FROM _cm_columns)
         )
-        SEMI JOIN (FROM _cm_columns WHERE may_round) ON lower(split_part(path_in_schema, ', ', 1)) = lower(top)
-        WHERE type LIKE 'INT%' AND num_values IS DISTINCT FROM stats_null_count AND coalesce(
-            greatest(abs(TRY_CAST(stats_min_value AS DOUBLE)), abs(TRY_CAST(stats_max_value AS DOUBLE))),
-            'inf') > 16777216
+        SEMI JOIN (FROM _cm_columns WHERE may_round)
+            ON lower(split_part(path_in_schema, ', ', 1)) = lower(top)
+        WHERE type LIKE 'INT%' AND num_values IS DISTINCT FROM stats_null_count AND coalesce(greatest(
+            abs(TRY_CAST(stats_min_value AS DOUBLE)), abs(TRY_CAST(stats_max_value AS DOUBLE))
+        ), 'inf') > 16777216
     )
     SELECT _cm_unless(min(fault)) FROM _cm_faults;
 

@@ -61,8 +61,8 @@ CREATE OR REPLACE TEMP MACRO _cm_listed(_path) AS [
     FOR _glob IN [CASE WHEN _cm_source_format(_path) <> 'table' THEN _cm_glob(_path) END]
 ][1];
 
-CREATE OR REPLACE TEMP MACRO _cm_table_sql(_read) AS
-    _cm_filtered_sql('FROM query_table(' || _cm_literal(_read['paths'][1]) || ') WHERE true', _read);
+CREATE OR REPLACE TEMP MACRO _cm_table_sql(_read) AS _cm_filtered_sql(
+    'FROM query_table(' || _cm_literal(_read['paths'][1]) || ') WHERE true', _read);
 
 -- `_read` with the keys that override a text file's own columns.
 CREATE OR REPLACE TEMP MACRO _cm_as_text_read(_json) AS [
@@ -77,7 +77,8 @@ CREATE OR REPLACE TEMP MACRO _cm_as_text_read(_json) AS [
 CREATE OR REPLACE TEMP MACRO _cm_kept_type(_value, _own, _column, _part) AS _cm_unless(CASE
     WHEN _value IS NOT NULL AND (
         _cm_type_kind(_own) <> _cm_type_kind(typeof([_value]))
-        OR typeof(_value) = 'FLOAT' AND _own <> 'FLOAT[]' AND abs(TRY_CAST(_value AS FLOAT)) >= 16777216)
+        OR typeof(_value) = 'FLOAT' AND _own <> 'FLOAT[]'
+            AND abs(TRY_CAST(_value AS FLOAT)) >= 16777216)
     THEN _cm_say_unrelated_types(_column, _own[:-3], _part, typeof(_value), 'another source')
 END);
 
@@ -112,7 +113,8 @@ CREATE OR REPLACE TEMP MACRO _cm_sources_sql(_read) AS [
     'parts': _cm_join([
         concat(
             'SELECT *',
-            CASE WHEN len(_s['parts']) > 1 THEN concat($$, typeof([COLUMNS(*)]) AS '_cm_type_\0', $$,
+            CASE WHEN len(_s['parts']) > 1 THEN concat(
+                $$, typeof([COLUMNS(*)]) AS '_cm_type_\0', $$,
                 _cm_literal(_part['paths'][1]), ' AS _cm_part') END,
             ' ', _cm_reading_sql('_cm_' || _part['reader'] || '_sql', json_merge_patch(
                 to_json(_read), to_json(_part), to_json({

@@ -82,7 +82,8 @@ CREATE OR REPLACE TEMP MACRO _cm_truth_sql(_rows, _truth, _y_true, _ids) AS _cm_
     'known': _cm_each(' AND "{text}" IS NOT NULL', _ids),
     'exact': _cm_each(', _cm_exact("{text}")', _ids),
     'same': _cm_join([
-        format(' AND _cm_exact(_cm_same_id(_cm_rows.{0}, _cm_truth.{0}, {1})) = _cm_exact(_cm_truth.{0})',
+        format(' AND _cm_exact(_cm_same_id(_cm_rows.{0}, _cm_truth.{0}, {1}))'
+            || ' = _cm_exact(_cm_truth.{0})',
             _cm_name(_id), _cm_literal(_id))
         FOR _id IN _ids
     ], '')
@@ -101,7 +102,8 @@ CREATE OR REPLACE TEMP MACRO _cm_shape_of(_read) AS [{
     -- An id that lacks a part is missing.
     whole_id := CASE WHEN len(_read['example_columns']) > 1 AND _read['example'] IS NOT NULL THEN [{
         'name': _read['example'],
-        'value': concat('CASE WHEN true', _cm_each(' AND "{text}" IS NOT NULL', _read['example_columns']),
+        'value': concat(
+            'CASE WHEN true', _cm_each(' AND "{text}" IS NOT NULL', _read['example_columns']),
             ' THEN struct_pack(_cm_all := 0',
             _cm_each(', "{text}" := _cm_exact("{text}")', _read['example_columns']), ') END')
     }] END
@@ -141,6 +143,7 @@ CREATE OR REPLACE TEMP MACRO _cm_shaped_sql(_read) AS [_cm_shape_of(_read)]
         ELSE _s['sides'][1]
     END))
     .list_transform(lambda _s: _cm_filtered_sql(
-        'FROM (' || _cm_added_sql(_s['rows'], list_concat(_s['paths'], _s['whole_id'])) || ') WHERE true',
+        'FROM (' || _cm_added_sql(_s['rows'], list_concat(_s['paths'], _s['whole_id']))
+            || ') WHERE true',
         struct_update(_read, filters := NOT _s['reading']['filters'])
     ))[1];
