@@ -664,8 +664,8 @@ CREATE OR REPLACE TEMP MACRO _cm_positive_place(_positive, _labels) AS list_posi
     coalesce(_cm_as_flag(coalesce(_positive::VARCHAR, '1')), -1)
 );
 
--- From lists of two scores, for the labels 0 and 1, that of the positive label. If the highest class
--- `_decides`, it is 1 where that is the positive one, and else 0.
+-- From lists of two scores, for the labels 0 and 1, that of the positive label. If the highest
+-- class `_decides`, it is 1 where that is the positive one, and else 0.
 CREATE OR REPLACE TEMP MACRO _cm_score_of_pair(_scores, _column, _positive, _labels, _decides) AS [
     CASE
         WHEN len(_pair) <> 2 OR _pair IS NOT NULL AND _cm_positive_place(_positive, _labels) IS NULL
@@ -690,7 +690,8 @@ CREATE OR REPLACE TEMP MACRO _cm_positive_score
     (_value, _column, _positive, _labels, _decides) AS _value;
 
 CREATE OR REPLACE TEMP MACRO _cm_is_indicator(_items, _labels) AS
-    len(_items) = len(_labels) AND list_count(_items) = len(_items) AND list_has_all([0, 1], _items);
+    len(_items) = len(_labels) AND list_count(_items) = len(_items)
+    AND list_has_all([0, 1], _items);
 
 CREATE OR REPLACE TEMP MACRO _cm_indicated(_items, _labels, _column) AS CASE
     WHEN _cm_is_indicator(_items, _labels) THEN list_where(_labels, _items::BOOLEAN[])
@@ -5691,8 +5692,8 @@ CREATE OR REPLACE TEMP MACRO _cm_grid
     ),
     (_cells, _labels) AS TABLE (FROM _cm_fill_grid(_cells, _labels));
 
--- In: cells. Out: the same with each one's share of its row, column or matrix. Missing rows are part
--- of none.
+-- In: cells. Out: the same with each one's share of its row, column or matrix. Missing rows are
+-- part of none.
 CREATE OR REPLACE TEMP MACRO _cm_with_shares(_cells, _normalize) AS TABLE
     SELECT * EXCLUDE (known), known / nullif(sum(known) OVER (
         PARTITION BY key,
@@ -6085,8 +6086,8 @@ CREATE OR REPLACE TEMP MACRO _cm_is_too_long(_stored, _every) AS
     strpos('1h 1d 1w 1mo 1q 1y', _stored) > strpos('1h 1d 1w 1mo 1q 1y', _every)
     OR _stored = '1w' AND _every <> '1w';
 
--- What keeps a call from reading a stored row, or NULL. `_positive` and `_every` are NULL unless the
--- call has a positive label and a date.
+-- What keeps a call from reading a stored row, or NULL. `_positive` and `_every` are NULL unless
+-- the call has a positive label and a date.
 -- A stored day stays that day in the default zone. A stored hour is an instant.
 CREATE OR REPLACE TEMP MACRO _cm_stored_fault(
     _made_with, _drops_weights, _is_binary_matrix, _positive, _every, _timezone, _splits_an_hour
@@ -11614,7 +11615,7 @@ CREATE OR REPLACE TEMP MACRO _cm_stored_items_sql(_call) AS _cm_fill($$
         {positive}::VARCHAR, {every}::VARCHAR, {zone}, {splits_an_hour}
     )) AS _is_readable,$$, {
     'squares': CASE WHEN _call['weight'] IS NULL THEN 'NULL AS weight_sq,' END,
-    'drops_weights': CASE WHEN _call['weight'] IS NULL THEN 'weight_sq IS NOT NULL' ELSE 'false' END,
+    'drops_weights': if(_call['weight'] IS NULL, 'weight_sq IS NOT NULL', 'false'),
     'is_matrix': _call['count'] = 'n',
     'y_true': _cm_name(_call['y_true']),
     'positive': _cm_literal(_call['positive']),
@@ -12312,7 +12313,10 @@ END;
 CREATE OR REPLACE TEMP MACRO _cm_chosen_class
     (_scores, _classes, _absent UUID, _positive) AS _classes[_cm_highest(_scores)],
     (_scores, _classes, _threshold, _positive) AS _cm_reaches(_scores[coalesce(
-        list_position(_classes, TRY(cast_to_type(coalesce(_positive::VARCHAR, '1'), _classes[1]))),
+        list_position(
+            _classes::VARCHAR[],
+            TRY(cast_to_type(coalesce(_positive::VARCHAR, '1'), _classes[1]))::VARCHAR
+                COLLATE "binary"),
         _cm_fail(_cm_say_positive_has_no_score(_cm_join(_classes)))
     )], _threshold::VARCHAR::DOUBLE);
 
@@ -13052,18 +13056,25 @@ CREATE OR REPLACE TEMP MACRO _cm_pairs_of_scores
 -- counts stand on the total's row.
 -- The work follows the cells that occur, never the number of classes squared.
 
+-- Whether a list has an item, whatever default_collation says.
+-- The list around `_item` keeps DuckDB from choosing an overload when the macro is created.
+CREATE OR REPLACE TEMP MACRO _cm_holds(_items, _item) AS
+    list_contains(_items, _cm_exact([_item][1])) IS true;
+
 CREATE OR REPLACE TEMP MACRO _cm_as_set(_items, _labels) AS [
     _item FOR _item IN _items
     IF _item IS NOT NULL AND NOT _cm_is_nan(_item)
-        AND (len(_labels) = 0 OR list_contains(cast_to_type(_labels, _items), _item))
+        AND (len(_labels) = 0 OR _cm_holds(cast_to_type(_labels, _items), _item))
 ];
 
 CREATE OR REPLACE TEMP MACRO _cm_set_outcomes(_true, _predicted, _labels) AS {
     'y_true': NULL,
     'y_pred': NULL,
-    'tp': [_t FOR _t IN _cm_as_set(_true, _labels) IF list_contains(_predicted, _t)],
-    'fp': [_p FOR _p IN _cm_as_set(coalesce(_predicted, []), _labels) IF NOT list_contains(_true, _p)],
-    'fn': [_t FOR _t IN _cm_as_set(_true, _labels) IF list_contains(_predicted, _t) IS NOT true]
+    'tp': [_t FOR _t IN _cm_as_set(_true, _labels) IF _cm_holds(_predicted, _t)],
+    'fp': [
+        _p FOR _p IN _cm_as_set(coalesce(_predicted, []), _labels) IF NOT _cm_holds(_true, _p)
+    ],
+    'fn': [_t FOR _t IN _cm_as_set(_true, _labels) IF NOT _cm_holds(_predicted, _t)]
 };
 
 -- The classes for which a cell is a tp, an fp and an fn. Its labels are single values or lists.
@@ -13924,7 +13935,8 @@ CREATE OR REPLACE TEMP MACRO _cm_by_label(_cells, _examples, _labels, _has_examp
         FROM (
             SELECT key, n, n_missing FROM _cm_counts WHERE NOT _has_examples
             UNION ALL
-            SELECT key, 0, CASE WHEN example_tp IS NULL THEN n ELSE 0 END FROM query_table(_examples)
+            SELECT key, 0, CASE WHEN example_tp IS NULL THEN n ELSE 0 END
+            FROM query_table(_examples)
         )
         GROUP BY ALL
     ), _cm_classes AS (

@@ -152,3 +152,13 @@ def test_a_float16_score_meets_its_own_threshold(polars_engine):
 def test_every_door_refuses_look_alikes(door):
     with door.raises("'low', which 'y_true' never has"):
         accuracy(door, ["Low", "high"], ["low", "high"])
+
+
+def test_a_collation_merges_no_labels_in_lists(odd_duckdb_engine):
+    rows = {"y_true": [["a", "A"]], "y_pred": [["a"]]}
+    assert odd_duckdb_engine.class_metrics(rows)["label", "fn"].rows() == [("A", 1), ("a", 0)]
+
+
+def test_lists_fill_no_grid(engine):
+    with engine.raises("holds lists of labels|the labels are VARCHAR"):
+        engine.matrix({"y_true": [["a"]], "y_pred": [["a"]]}, labels=["a"])

@@ -8,7 +8,7 @@ import polars as pl
 from cmsql.errors import CmsqlError, unknown
 from cmsql.formula.term import column, exact_quotient
 from cmsql.guards import unless
-from cmsql.messages.labels import GRID_TOO_LARGE
+from cmsql.messages.labels import GRID_TOO_LARGE, LISTS_ARE_NOT_BINARY
 from cmsql.options import Label, Options
 from cmsql.polars_engine.counts.cells import (
     Cells,
@@ -19,6 +19,7 @@ from cmsql.polars_engine.counts.cells import (
     listed_labels,
     read_predictions,
 )
+from cmsql.polars_engine.read.labels import is_list
 from cmsql.polars_engine.read.stored import MADE_WITH, made_with
 from cmsql.polars_engine.render import over, render
 from cmsql.signatures import listed
@@ -61,6 +62,8 @@ def _fill_grid(cells: Cells, labels: Sequence[Label], measures: Sequence[str]) -
     `is_partial` says that the group has cells of other labels, which are left out.
     """
     keys, dtype = cells.segments.keys, label_type(cells)
+    if is_list(cells.frame.collect_schema()["y_true"]):
+        raise CmsqlError(LISTS_ARE_NOT_BINARY, name=cells.names["y_true"])
     placed = listed_labels(labels, dtype)
     sizes = {"size": len(labels), "limit": MAX_GRID_CELLS}
     if len(labels) ** 2 > MAX_GRID_CELLS:

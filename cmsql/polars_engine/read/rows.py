@@ -21,8 +21,8 @@ from cmsql.polars_engine.read.stored import (
     MADE_WITH,
     checked_as_stored,
     is_of_one_slice,
-    note,
     slice_mark,
+    stored_columns,
 )
 from cmsql.polars_engine.read.vectors import (
     flagged_labels,
@@ -35,14 +35,6 @@ from cmsql.signatures import listed
 from cmsql.sources import Roles, Source, scan
 from cmsql.sources.in_memory import NOT_ON_SPARK, is_spark
 from cmsql.spark.merge_plan import Binning, Request, summed
-
-
-@dataclass(frozen=True)
-class Renamed:
-    """An item of `by` under another name. Unlike an expression, it is read as a key."""
-
-    column: str
-    name: str
 
 
 @dataclass(frozen=True)
@@ -119,7 +111,7 @@ def read_rows(
     weight, count, date = options.weight, options.count, options.date
     count_column = _count_column(count)
     sliced = [name for names in slice_sets(options.slices) for name in names]
-    plain = [k.column if isinstance(k, Renamed) else k for k in by if not isinstance(k, pl.Expr)]
+    plain = [key for key in by if not isinstance(key, pl.Expr)]
     roles = Roles(
         keys=_names(*plain, *sliced, *ids.values(), *listed(options.cluster)),
         labels=_names(*labels.values()),
@@ -136,40 +128,21 @@ def read_rows(
     if count is None and "n" in schema and looks_stored:
         raise CmsqlError(STORED_WITHOUT_COUNT)
 
-    by_keys = [pair for key in by for pair in _keys(frame, key)]
-    if models.is_key:
-        by_keys.append(("model", pl.lit(None)))
-    segments = Segments.of([name for name, _ in by_keys], options)
     if count_column:
         frame = checked_as_stored(frame, schema, options, named(date) if date else None)
-    key_values = [value for _, value in by_keys]
-    key_values += map(named, list(segments.columns.values())[len(by_keys) :])
-    columns = dict(zip(segments.columns, key_values, strict=True))
-    if date:
-        columns[PERIOD] = period(named(date), schema[date], date, segments.every, segments.timezone)
-    dtypes: dict[str, pl.DataType] = {}
+    segments, columns = _key_columns(frame, options, models)
     for ours, name in labels.items():
         label = clean_label(named(name), schema[name], name)
         columns[ours] = flagged_labels(label, schema[name], name, options.labels)
-    for ours, name in (numbers | lists).items():
-        value, item = named(name), score_type(schema[name])
-        dtypes[ours] = item or schema[name]
-        if ours in lists:
-            columns[ours] = score_list(value, schema[name], name)
-        elif item is not None:
-            scores = score_list(value, schema[name], name)
-            columns[ours] = positive_score(scores, name, options, decides=decides)
-        else:
-            columns[ours] = number(value, schema[name], name)
+    columns |= {
+        ours: _score(name, schema[name], options, decides) for ours, name in numbers.items()
+    }
+    columns |= {ours: score_list(named(name), schema[name], name) for ours, name in lists.items()}
     columns |= {ours: named(name) for ours, name in ids.items()}
     if clusters := [named(name) for name in _names(*listed(options.cluster))]:
         columns["cluster"] = clusters[0] if len(clusters) == 1 else pl.struct(clusters)
-    for name in stored:
-        columns[name] = (named(name) if count_column and name in schema else pl.lit(None)).cast(
-            float
-        )
-    noted = bool(count_column) and MADE_WITH in schema
-    columns |= {f"made_{name}": note(name) if noted else pl.lit(None, pl.String) for name in notes}
+    present = schema.names() if count_column else []
+    columns |= stored_columns(present, stored, notes)
     measures = _measures(schema, weight, count_column)
     terms = binning.sums if binning and is_merged else ()
     sums = {term: pl.col(summed(place)) for place, term in enumerate(terms)}
@@ -187,15 +160,38 @@ def read_rows(
     if count_column:
         frame = frame.filter(pl.col("n") != 0)
     read = frame.collect_schema()
+    dtypes = {ours: score_type(schema[c]) or schema[c] for ours, c in (numbers | lists).items()}
     dtypes |= {ours: read[ours] for ours in (*labels, *ids, *["cluster"] * bool(clusters))}
     if models.names:
-        key = models.column or list(segments.columns)[len(by_keys) - 1]
+        key = models.column or list(segments.columns)[len(segments.by) - 1]
         frame, dtypes = models.stacked(frame, dtypes, key, options.y_true)
     counted = bool(count_column) or is_merged
-    binned = bool(count_column) and "mean_brier" in schema
+    noted, binned = MADE_WITH in present, "mean_brier" in present
     return Rows(
         frame, segments, dtypes, bool(weight), has_slices, counted, sums, noted, options, binned
     )
+
+
+def _key_columns(
+    frame: pl.LazyFrame, options: Options, models: Models
+) -> tuple[Segments, dict[str, pl.Expr]]:
+    """A call's segments, and the keys that rows have. That of `models` is null for now."""
+    by = [pair for key in listed(options.by) for pair in _keys(frame, key)]
+    by += [("model", pl.lit(None))] * models.is_key
+    segments = Segments.of([name for name, _ in by], options)
+    sliced = list(segments.columns.values())[len(by) :]
+    values = [*(value for _, value in by), *map(named, sliced)]
+    columns = dict(zip(segments.columns, values, strict=True))
+    if date := options.date:
+        dtype = frame.collect_schema()[date]
+        columns[PERIOD] = period(named(date), dtype, date, segments.every, segments.timezone)
+    return segments, columns
+
+
+def _score(name: str, dtype: pl.DataType, options: Options, decides: bool) -> pl.Expr:
+    if score_type(dtype) is None:
+        return number(named(name), dtype, name)
+    return positive_score(score_list(named(name), dtype, name), name, options, decides=decides)
 
 
 def _merged(
@@ -291,12 +287,10 @@ def _count_column(count: str | int | None) -> str | None:
     return count
 
 
-def _keys(frame: pl.LazyFrame, key: str | Renamed | pl.Expr) -> list[tuple[str, pl.Expr]]:
+def _keys(frame: pl.LazyFrame, key: str | pl.Expr) -> list[tuple[str, pl.Expr]]:
     """The names and values of one item of `by`. A selector may stand for several."""
     if isinstance(key, str):
         return [(key, named(key))]
-    if isinstance(key, Renamed):
-        return [(key.name, named(key.column))]
     names = frame.select(key).collect_schema().names()
     if len(names) == 1:
         return [(names[0], key)]

@@ -4,6 +4,8 @@ What their other columns do not show is in `made_with`, as in "every=1w; timezon
 such column, means that there is nothing to say.
 """
 
+from collections.abc import Collection, Sequence
+
 import polars as pl
 
 from cmsql.errors import CmsqlError
@@ -45,6 +47,17 @@ def made_with(options: Options, **more: int | pl.Expr) -> pl.Expr:
 def note(name: str) -> pl.Expr:
     """What `made_with` says of the option `name`, or null."""
     return pl.col(MADE_WITH).cast(pl.String).str.extract(f"(?:^|; ){name}=([^;]*)")
+
+
+def stored_columns(
+    present: Collection[str], numbers: Sequence[str], notes: Sequence[str]
+) -> dict[str, pl.Expr]:
+    """The `numbers`, and each of `notes` as `made_<name>`. They are null unless `present`."""
+    absent = pl.lit(None, pl.String)
+    columns = {name: (pl.col(name) if name in present else absent).cast(float) for name in numbers}
+    return columns | {
+        f"made_{name}": note(name) if MADE_WITH in present else absent for name in notes
+    }
 
 
 def _as_note(label: Label) -> str:

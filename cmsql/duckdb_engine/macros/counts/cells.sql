@@ -21,7 +21,10 @@ END;
 CREATE OR REPLACE TEMP MACRO _cm_chosen_class
     (_scores, _classes, _absent UUID, _positive) AS _classes[_cm_highest(_scores)],
     (_scores, _classes, _threshold, _positive) AS _cm_reaches(_scores[coalesce(
-        list_position(_classes, TRY(cast_to_type(coalesce(_positive::VARCHAR, '1'), _classes[1]))),
+        list_position(
+            _classes::VARCHAR[],
+            TRY(cast_to_type(coalesce(_positive::VARCHAR, '1'), _classes[1]))::VARCHAR
+                COLLATE "binary"),
         _cm_fail(_cm_say_positive_has_no_score(_cm_join(_classes)))
     )], _threshold::VARCHAR::DOUBLE);
 

@@ -9,18 +9,25 @@
 -- counts stand on the total's row.
 -- The work follows the cells that occur, never the number of classes squared.
 
+-- Whether a list has an item, whatever default_collation says.
+-- The list around `_item` keeps DuckDB from choosing an overload when the macro is created.
+CREATE OR REPLACE TEMP MACRO _cm_holds(_items, _item) AS
+    list_contains(_items, _cm_exact([_item][1])) IS true;
+
 CREATE OR REPLACE TEMP MACRO _cm_as_set(_items, _labels) AS [
     _item FOR _item IN _items
     IF _item IS NOT NULL AND NOT _cm_is_nan(_item)
-        AND (len(_labels) = 0 OR list_contains(cast_to_type(_labels, _items), _item))
+        AND (len(_labels) = 0 OR _cm_holds(cast_to_type(_labels, _items), _item))
 ];
 
 CREATE OR REPLACE TEMP MACRO _cm_set_outcomes(_true, _predicted, _labels) AS {
     'y_true': NULL,
     'y_pred': NULL,
-    'tp': [_t FOR _t IN _cm_as_set(_true, _labels) IF list_contains(_predicted, _t)],
-    'fp': [_p FOR _p IN _cm_as_set(coalesce(_predicted, []), _labels) IF NOT list_contains(_true, _p)],
-    'fn': [_t FOR _t IN _cm_as_set(_true, _labels) IF list_contains(_predicted, _t) IS NOT true]
+    'tp': [_t FOR _t IN _cm_as_set(_true, _labels) IF _cm_holds(_predicted, _t)],
+    'fp': [
+        _p FOR _p IN _cm_as_set(coalesce(_predicted, []), _labels) IF NOT _cm_holds(_true, _p)
+    ],
+    'fn': [_t FOR _t IN _cm_as_set(_true, _labels) IF NOT _cm_holds(_predicted, _t)]
 };
 
 -- The classes for which a cell is a tp, an fp and an fn. Its labels are single values or lists.

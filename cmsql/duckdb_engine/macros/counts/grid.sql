@@ -52,8 +52,8 @@ CREATE OR REPLACE TEMP MACRO _cm_grid
     ),
     (_cells, _labels) AS TABLE (FROM _cm_fill_grid(_cells, _labels));
 
--- In: cells. Out: the same with each one's share of its row, column or matrix. Missing rows are part
--- of none.
+-- In: cells. Out: the same with each one's share of its row, column or matrix. Missing rows are
+-- part of none.
 CREATE OR REPLACE TEMP MACRO _cm_with_shares(_cells, _normalize) AS TABLE
     SELECT * EXCLUDE (known), known / nullif(sum(known) OVER (
         PARTITION BY key,

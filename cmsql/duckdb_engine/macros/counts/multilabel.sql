@@ -58,7 +58,8 @@ CREATE OR REPLACE TEMP MACRO _cm_by_label(_cells, _examples, _labels, _has_examp
         FROM (
             SELECT key, n, n_missing FROM _cm_counts WHERE NOT _has_examples
             UNION ALL
-            SELECT key, 0, CASE WHEN example_tp IS NULL THEN n ELSE 0 END FROM query_table(_examples)
+            SELECT key, 0, CASE WHEN example_tp IS NULL THEN n ELSE 0 END
+            FROM query_table(_examples)
         )
         GROUP BY ALL
     ), _cm_classes AS (

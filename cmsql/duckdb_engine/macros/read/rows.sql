@@ -106,7 +106,7 @@ CREATE OR REPLACE TEMP MACRO _cm_stored_items_sql(_call) AS _cm_fill($$
         {positive}::VARCHAR, {every}::VARCHAR, {zone}, {splits_an_hour}
     )) AS _is_readable,$$, {
     'squares': CASE WHEN _call['weight'] IS NULL THEN 'NULL AS weight_sq,' END,
-    'drops_weights': CASE WHEN _call['weight'] IS NULL THEN 'weight_sq IS NOT NULL' ELSE 'false' END,
+    'drops_weights': if(_call['weight'] IS NULL, 'weight_sq IS NOT NULL', 'false'),
     'is_matrix': _call['count'] = 'n',
     'y_true': _cm_name(_call['y_true']),
     'positive': _cm_literal(_call['positive']),

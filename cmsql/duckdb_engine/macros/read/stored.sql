@@ -26,8 +26,8 @@ CREATE OR REPLACE TEMP MACRO _cm_is_too_long(_stored, _every) AS
     strpos('1h 1d 1w 1mo 1q 1y', _stored) > strpos('1h 1d 1w 1mo 1q 1y', _every)
     OR _stored = '1w' AND _every <> '1w';
 
--- What keeps a call from reading a stored row, or NULL. `_positive` and `_every` are NULL unless the
--- call has a positive label and a date.
+-- What keeps a call from reading a stored row, or NULL. `_positive` and `_every` are NULL unless
+-- the call has a positive label and a date.
 -- A stored day stays that day in the default zone. A stored hour is an instant.
 CREATE OR REPLACE TEMP MACRO _cm_stored_fault(
     _made_with, _drops_weights, _is_binary_matrix, _positive, _every, _timezone, _splits_an_hour

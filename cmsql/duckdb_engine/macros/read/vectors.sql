@@ -34,8 +34,8 @@ CREATE OR REPLACE TEMP MACRO _cm_positive_place(_positive, _labels) AS list_posi
     coalesce(_cm_as_flag(coalesce(_positive::VARCHAR, '1')), -1)
 );
 
--- From lists of two scores, for the labels 0 and 1, that of the positive label. If the highest class
--- `_decides`, it is 1 where that is the positive one, and else 0.
+-- From lists of two scores, for the labels 0 and 1, that of the positive label. If the highest
+-- class `_decides`, it is 1 where that is the positive one, and else 0.
 CREATE OR REPLACE TEMP MACRO _cm_score_of_pair(_scores, _column, _positive, _labels, _decides) AS [
     CASE
         WHEN len(_pair) <> 2 OR _pair IS NOT NULL AND _cm_positive_place(_positive, _labels) IS NULL
@@ -60,7 +60,8 @@ CREATE OR REPLACE TEMP MACRO _cm_positive_score
     (_value, _column, _positive, _labels, _decides) AS _value;
 
 CREATE OR REPLACE TEMP MACRO _cm_is_indicator(_items, _labels) AS
-    len(_items) = len(_labels) AND list_count(_items) = len(_items) AND list_has_all([0, 1], _items);
+    len(_items) = len(_labels) AND list_count(_items) = len(_items)
+    AND list_has_all([0, 1], _items);
 
 CREATE OR REPLACE TEMP MACRO _cm_indicated(_items, _labels, _column) AS CASE
     WHEN _cm_is_indicator(_items, _labels) THEN list_where(_labels, _items::BOOLEAN[])
