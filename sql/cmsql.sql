@@ -3509,6 +3509,7 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
 
 = binary widening
         52 [{metric}((tp + __unit_tp / 2) * _by[1], (fp + __unit_fp / 2) * _by[2], (fn + __unit_fn / 2) * _by[3], (tn + __unit_tn / 2) * _by[4]{parameters}) FOR _by IN '[[1.015625, 1.0, 1.0, 1.0], [0.984375, 1.0, 1.0, 1.0], [1.0, 1.015625, 1.0, 1.0], [1.0, 0.984375, 1.0, 1.0], [1.0, 1.0, 1.015625, 1.0], [1.0, 1.0, 0.984375, 1.0], [1.0, 1.0, 1.0, 1.015625], [1.0, 1.0, 1.0, 0.984375]]'::DOUBLE[][]] AS _{name}_wr1
+        52 1 - 2 * (0.5e0 / nullif(n_clusters, 0)) AS _{name}_wr24
         53 (_{name}_wr1[1] - _{name}_wr1[2]) / nullif(2 * ((tp + __unit_tp / 2) * 0.015625e0), 0) AS _{name}_wr2
         53 (_{name}_wr1[5] - _{name}_wr1[6]) / nullif(2 * ((fn + __unit_fn / 2) * 0.015625e0), 0) AS _{name}_wr4
         53 (_{name}_wr1[3] - _{name}_wr1[4]) / nullif(2 * ((fp + __unit_fp / 2) * 0.015625e0), 0) AS _{name}_wr8
@@ -3528,23 +3529,23 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         57 _{name}_wr7 * tp_fn + _{name}_wr13 * fp_fn + _{name}_wr14 * fn_fn + _{name}_wr15 * fn_tn AS _{name}_wr18
         57 _{name}_wr7 * tp_tn + _{name}_wr13 * fp_tn + _{name}_wr14 * fn_tn + _{name}_wr15 * tn_tn AS _{name}_wr19
         57 _{name}_wr7 * tp + _{name}_wr13 * fp + _{name}_wr14 * fn + _{name}_wr15 * tn AS _{name}_wr21
-        57 _{name}_wr7 * _{name}_wr7 * tp_sq + _{name}_wr13 * _{name}_wr13 * fp_sq + _{name}_wr14 * _{name}_wr14 * fn_sq + _{name}_wr15 * _{name}_wr15 * tn_sq AS _{name}_wr24
+        57 _{name}_wr7 * _{name}_wr7 * tp_sq + _{name}_wr13 * _{name}_wr13 * fp_sq + _{name}_wr14 * _{name}_wr14 * fn_sq + _{name}_wr15 * _{name}_wr15 * tn_sq AS _{name}_wr25
         58 _{name}_wr7 * _{name}_wr16 + _{name}_wr13 * _{name}_wr17 + _{name}_wr14 * _{name}_wr18 + _{name}_wr15 * _{name}_wr19 AS _{name}_wr20
         58 (_{name}_wr2 * tp + _{name}_wr8 * fp + _{name}_wr4 * fn + _{name}_wr10 * tn) / nullif(_{name}_wr21, 0) AS _{name}_wr22
         59 _{name}_wr2 * (_{name}_wr2 * tp_tp + _{name}_wr8 * tp_fp + _{name}_wr4 * tp_fn + _{name}_wr10 * tp_tn) + _{name}_wr8 * (_{name}_wr2 * tp_fp + _{name}_wr8 * fp_fp + _{name}_wr4 * fp_fn + _{name}_wr10 * fp_tn) + _{name}_wr4 * (_{name}_wr2 * tp_fn + _{name}_wr8 * fp_fn + _{name}_wr4 * fn_fn + _{name}_wr10 * fn_tn) + _{name}_wr10 * (_{name}_wr2 * tp_tn + _{name}_wr8 * fp_tn + _{name}_wr4 * fn_tn + _{name}_wr10 * tn_tn) - 2 * _{name}_wr22 * (_{name}_wr2 * _{name}_wr16 + _{name}_wr8 * _{name}_wr17 + _{name}_wr4 * _{name}_wr18 + _{name}_wr10 * _{name}_wr19) + _{name}_wr22 * _{name}_wr22 * _{name}_wr20 AS _{name}_wr23
-        59 (_{name}_wr20 - _{name}_wr24) / nullif(_{name}_wr21 * _{name}_wr21, 0) AS _{name}_wr25
-        60 1 - CASE WHEN _{name}_wr25 < 1e-12 THEN 1e-12 ELSE _{name}_wr25 END AS _{name}_wr26
-        60 1 / CASE WHEN _{name}_wr25 < 1e-12 THEN 1e-12 ELSE _{name}_wr25 END - 1 AS _{name}_wr28
-        61 (CASE WHEN _{name}_wr20 < _{name}_wr21 * _{name}_wr21 * 0.999999999e0 THEN CASE WHEN _{name}_wr23 < 0 THEN 0e0 ELSE _{name}_wr23 END * ((1 - 1 / nullif(n_clusters, 0)) * (1 - 1 / nullif(n_clusters, 0)) / nullif(_{name}_wr26 * _{name}_wr26 * _{name}_wr26, 0)) END + _{name}_wr20 / nullif(_{name}_wr24, 0) * (__unit_tp * __unit_tp * 0.5e0 * (_{name}_wr2 * _{name}_wr2) + __unit_fp * __unit_fp * 0.5e0 * (_{name}_wr8 * _{name}_wr8) + __unit_fn * __unit_fn * 0.5e0 * (_{name}_wr4 * _{name}_wr4) + __unit_tn * __unit_tn * 0.5e0 * (_{name}_wr10 * _{name}_wr10))) / nullif(_{name}_wr3 + _{name}_wr9 + _{name}_wr5 + _{name}_wr11, 0) AS _{name}_wr27
-        61 1 / (CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END - 0.5e0) AS _{name}_wr29
-        61 CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END + 1 AS _{name}_wr30
-        61 CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END + 2 AS _{name}_wr31
-        62 _{name}_wr30 / (_{name}_wr31 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_wr31 + 0.5e0) * (2 / (_{name}_wr31 + 0.5e0)))) * sqrt(2 / (_{name}_wr31 + 0.5e0) / 3.141592653589793e0))) AS _{name}_wr32
-        63 exp(2 * _cm_ln(_{name}_wr32 * (1 - {confidence})) / CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END) AS _{name}_wr33
-        63 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_wr29) + CASE WHEN CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_wr29 * _{name}_wr29) + (((0.05e0 * _{name}_wr32 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_wr29 * _{name}_wr29))) AS _{name}_wr34
-        64 tanh(_{name}_wr29 * (_{name}_wr34 * _{name}_wr34) / 2) AS _{name}_wr35
-        65 sqrt(CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END * CASE WHEN 0.05e0 + _{name}_wr29 < _{name}_wr33 THEN 2 * _{name}_wr35 / nullif(1 - _{name}_wr35, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END + 6) / nullif(CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END * _{name}_wr33, 0) - 0.089e0 * _{name}_wr32 - 0.822e0) * _{name}_wr31 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END + 4)) * _{name}_wr33 - 1) * (_{name}_wr30 / _{name}_wr31) + 1 / nullif(_{name}_wr33, 0) END) / {z} AS _{name}_wr36
-        99 CASE WHEN _{name}_wr27 < 1 THEN 1e0 ELSE _{name}_wr27 END * (_{name}_wr36 * _{name}_wr36) AS _out_widening_{name}
+        59 (_{name}_wr20 - _{name}_wr25) / nullif(_{name}_wr21 * _{name}_wr21, 0) AS _{name}_wr26
+        60 1 - CASE WHEN _{name}_wr26 < 1e-12 THEN 1e-12 ELSE _{name}_wr26 END AS _{name}_wr27
+        60 1 / CASE WHEN _{name}_wr26 < 1e-12 THEN 1e-12 ELSE _{name}_wr26 END - 1 AS _{name}_wr29
+        61 (CASE WHEN _{name}_wr20 < _{name}_wr21 * _{name}_wr21 * 0.999999999e0 THEN CASE WHEN _{name}_wr23 < 0 THEN 0e0 ELSE _{name}_wr23 END * (_{name}_wr24 * _{name}_wr24 / nullif(_{name}_wr27 * _{name}_wr27 * _{name}_wr27, 0)) END + _{name}_wr20 / nullif(_{name}_wr25, 0) * (__unit_tp * __unit_tp * 0.5e0 * (_{name}_wr2 * _{name}_wr2) + __unit_fp * __unit_fp * 0.5e0 * (_{name}_wr8 * _{name}_wr8) + __unit_fn * __unit_fn * 0.5e0 * (_{name}_wr4 * _{name}_wr4) + __unit_tn * __unit_tn * 0.5e0 * (_{name}_wr10 * _{name}_wr10))) / nullif(_{name}_wr3 + _{name}_wr9 + _{name}_wr5 + _{name}_wr11, 0) AS _{name}_wr28
+        61 1 / (CASE WHEN _{name}_wr29 < 1 THEN 1e0 ELSE _{name}_wr29 END - 0.5e0) AS _{name}_wr30
+        61 CASE WHEN _{name}_wr29 < 1 THEN 1e0 ELSE _{name}_wr29 END + 1 AS _{name}_wr31
+        61 CASE WHEN _{name}_wr29 < 1 THEN 1e0 ELSE _{name}_wr29 END + 2 AS _{name}_wr32
+        62 _{name}_wr31 / (_{name}_wr32 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_wr32 + 0.5e0) * (2 / (_{name}_wr32 + 0.5e0)))) * sqrt(2 / (_{name}_wr32 + 0.5e0) / 3.141592653589793e0))) AS _{name}_wr33
+        63 exp(2 * _cm_ln(_{name}_wr33 * (1 - {confidence})) / CASE WHEN _{name}_wr29 < 1 THEN 1e0 ELSE _{name}_wr29 END) AS _{name}_wr34
+        63 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_wr30) + CASE WHEN CASE WHEN _{name}_wr29 < 1 THEN 1e0 ELSE _{name}_wr29 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_wr29 < 1 THEN 1e0 ELSE _{name}_wr29 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_wr30 * _{name}_wr30) + (((0.05e0 * _{name}_wr33 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_wr30 * _{name}_wr30))) AS _{name}_wr35
+        64 tanh(_{name}_wr30 * (_{name}_wr35 * _{name}_wr35) / 2) AS _{name}_wr36
+        65 sqrt(CASE WHEN _{name}_wr29 < 1 THEN 1e0 ELSE _{name}_wr29 END * CASE WHEN 0.05e0 + _{name}_wr30 < _{name}_wr34 THEN 2 * _{name}_wr36 / nullif(1 - _{name}_wr36, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_wr29 < 1 THEN 1e0 ELSE _{name}_wr29 END + 6) / nullif(CASE WHEN _{name}_wr29 < 1 THEN 1e0 ELSE _{name}_wr29 END * _{name}_wr34, 0) - 0.089e0 * _{name}_wr33 - 0.822e0) * _{name}_wr32 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_wr29 < 1 THEN 1e0 ELSE _{name}_wr29 END + 4)) * _{name}_wr34 - 1) * (_{name}_wr31 / _{name}_wr32) + 1 / nullif(_{name}_wr34, 0) END) / {z} AS _{name}_wr37
+        99 CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END * (_{name}_wr37 * _{name}_wr37) AS _out_widening_{name}
         uses units
 
 = widening of a proportion
@@ -3670,19 +3671,20 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         50 max(added_of_{name}) AS _{name}_s8
         50 max(independent_of_{name}) AS _{name}_s9
         51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
-        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
-        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
-        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g5
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) * (1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g4
-        53 1 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 0.5e0) AS _{name}_g6
-        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 1 AS _{name}_g7
-        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 2 AS _{name}_g8
-        54 _{name}_g7 / (_{name}_g8 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g8 + 0.5e0) * (2 / (_{name}_g8 + 0.5e0)))) * sqrt(2 / (_{name}_g8 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g9
-        55 exp(2 * _cm_ln(_{name}_g9 * (1 - {confidence})) / CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END) AS _{name}_g10
-        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g6) + CASE WHEN CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g6 * _{name}_g6) + (((0.05e0 * _{name}_g9 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g6 * _{name}_g6))) AS _{name}_g11
-        56 tanh(_{name}_g6 * (_{name}_g11 * _{name}_g11) / 2) AS _{name}_g12
-        57 sqrt(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * CASE WHEN 0.05e0 + _{name}_g6 < _{name}_g10 THEN 2 * _{name}_g12 / nullif(1 - _{name}_g12, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 6) / nullif(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * _{name}_g10, 0) - 0.089e0 * _{name}_g9 - 0.822e0) * _{name}_g8 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 4)) * _{name}_g10 - 1) * (_{name}_g7 / _{name}_g8) + 1 / nullif(_{name}_g10, 0) END) / {z} AS _{name}_g13
-        99 CASE WHEN _{name}_g4 < 1 THEN 1e0 ELSE _{name}_g4 END * (_{name}_g13 * _{name}_g13) AS _out_widening_{name}
+        51 1 - 2 * (0.5e0 / nullif(_{name}_s6, 0)) AS _{name}_g2
+        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g3
+        52 1 - CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END AS _{name}_g4
+        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g6
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g5
+        53 1 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 0.5e0) AS _{name}_g7
+        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 1 AS _{name}_g8
+        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 2 AS _{name}_g9
+        54 _{name}_g8 / (_{name}_g9 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g9 + 0.5e0) * (2 / (_{name}_g9 + 0.5e0)))) * sqrt(2 / (_{name}_g9 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g10
+        55 exp(2 * _cm_ln(_{name}_g10 * (1 - {confidence})) / CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END) AS _{name}_g11
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g7) + CASE WHEN CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g7 * _{name}_g7) + (((0.05e0 * _{name}_g10 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g7 * _{name}_g7))) AS _{name}_g12
+        56 tanh(_{name}_g7 * (_{name}_g12 * _{name}_g12) / 2) AS _{name}_g13
+        57 sqrt(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * CASE WHEN 0.05e0 + _{name}_g7 < _{name}_g11 THEN 2 * _{name}_g13 / nullif(1 - _{name}_g13, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 6) / nullif(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * _{name}_g11, 0) - 0.089e0 * _{name}_g10 - 0.822e0) * _{name}_g9 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 4)) * _{name}_g11 - 1) * (_{name}_g8 / _{name}_g9) + 1 / nullif(_{name}_g11, 0) END) / {z} AS _{name}_g14
+        99 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * (_{name}_g14 * _{name}_g14) AS _out_widening_{name}
 
 = score roc_auc
         50 coalesce(sum(own_weight * (negatives_size - (negatives_above + negatives_reached) / 2)), 0) AS _{name}_s1
@@ -3776,19 +3778,20 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         50 max(added_of_{name}) AS _{name}_s8
         50 max(independent_of_{name}) AS _{name}_s9
         51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
-        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
-        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
-        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g5
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) * (1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g4
-        53 1 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 0.5e0) AS _{name}_g6
-        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 1 AS _{name}_g7
-        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 2 AS _{name}_g8
-        54 _{name}_g7 / (_{name}_g8 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g8 + 0.5e0) * (2 / (_{name}_g8 + 0.5e0)))) * sqrt(2 / (_{name}_g8 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g9
-        55 exp(2 * _cm_ln(_{name}_g9 * (1 - {confidence})) / CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END) AS _{name}_g10
-        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g6) + CASE WHEN CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g6 * _{name}_g6) + (((0.05e0 * _{name}_g9 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g6 * _{name}_g6))) AS _{name}_g11
-        56 tanh(_{name}_g6 * (_{name}_g11 * _{name}_g11) / 2) AS _{name}_g12
-        57 sqrt(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * CASE WHEN 0.05e0 + _{name}_g6 < _{name}_g10 THEN 2 * _{name}_g12 / nullif(1 - _{name}_g12, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 6) / nullif(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * _{name}_g10, 0) - 0.089e0 * _{name}_g9 - 0.822e0) * _{name}_g8 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 4)) * _{name}_g10 - 1) * (_{name}_g7 / _{name}_g8) + 1 / nullif(_{name}_g10, 0) END) / {z} AS _{name}_g13
-        99 CASE WHEN _{name}_g4 < 1 THEN 1e0 ELSE _{name}_g4 END * (_{name}_g13 * _{name}_g13) AS _out_widening_{name}
+        51 1 - 2 * (0.5e0 / nullif(_{name}_s6, 0)) AS _{name}_g2
+        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g3
+        52 1 - CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END AS _{name}_g4
+        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g6
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g5
+        53 1 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 0.5e0) AS _{name}_g7
+        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 1 AS _{name}_g8
+        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 2 AS _{name}_g9
+        54 _{name}_g8 / (_{name}_g9 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g9 + 0.5e0) * (2 / (_{name}_g9 + 0.5e0)))) * sqrt(2 / (_{name}_g9 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g10
+        55 exp(2 * _cm_ln(_{name}_g10 * (1 - {confidence})) / CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END) AS _{name}_g11
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g7) + CASE WHEN CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g7 * _{name}_g7) + (((0.05e0 * _{name}_g10 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g7 * _{name}_g7))) AS _{name}_g12
+        56 tanh(_{name}_g7 * (_{name}_g12 * _{name}_g12) / 2) AS _{name}_g13
+        57 sqrt(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * CASE WHEN 0.05e0 + _{name}_g7 < _{name}_g11 THEN 2 * _{name}_g13 / nullif(1 - _{name}_g13, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 6) / nullif(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * _{name}_g11, 0) - 0.089e0 * _{name}_g10 - 0.822e0) * _{name}_g9 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 4)) * _{name}_g11 - 1) * (_{name}_g8 / _{name}_g9) + 1 / nullif(_{name}_g11, 0) END) / {z} AS _{name}_g14
+        99 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * (_{name}_g14 * _{name}_g14) AS _out_widening_{name}
 
 = score roc_auc_min
         50 coalesce(sum(own_weight * (negatives_size - negatives_reached)), 0) AS _{name}_s1
@@ -3897,19 +3900,20 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         50 max(added_of_{name}) AS _{name}_s8
         50 max(independent_of_{name}) AS _{name}_s9
         51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
-        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
-        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
-        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g5
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) * (1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g4
-        53 1 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 0.5e0) AS _{name}_g6
-        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 1 AS _{name}_g7
-        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 2 AS _{name}_g8
-        54 _{name}_g7 / (_{name}_g8 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g8 + 0.5e0) * (2 / (_{name}_g8 + 0.5e0)))) * sqrt(2 / (_{name}_g8 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g9
-        55 exp(2 * _cm_ln(_{name}_g9 * (1 - {confidence})) / CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END) AS _{name}_g10
-        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g6) + CASE WHEN CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g6 * _{name}_g6) + (((0.05e0 * _{name}_g9 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g6 * _{name}_g6))) AS _{name}_g11
-        56 tanh(_{name}_g6 * (_{name}_g11 * _{name}_g11) / 2) AS _{name}_g12
-        57 sqrt(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * CASE WHEN 0.05e0 + _{name}_g6 < _{name}_g10 THEN 2 * _{name}_g12 / nullif(1 - _{name}_g12, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 6) / nullif(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * _{name}_g10, 0) - 0.089e0 * _{name}_g9 - 0.822e0) * _{name}_g8 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 4)) * _{name}_g10 - 1) * (_{name}_g7 / _{name}_g8) + 1 / nullif(_{name}_g10, 0) END) / {z} AS _{name}_g13
-        99 CASE WHEN _{name}_g4 < 1 THEN 1e0 ELSE _{name}_g4 END * (_{name}_g13 * _{name}_g13) AS _out_widening_{name}
+        51 1 - 2 * (0.5e0 / nullif(_{name}_s6, 0)) AS _{name}_g2
+        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g3
+        52 1 - CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END AS _{name}_g4
+        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g6
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g5
+        53 1 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 0.5e0) AS _{name}_g7
+        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 1 AS _{name}_g8
+        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 2 AS _{name}_g9
+        54 _{name}_g8 / (_{name}_g9 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g9 + 0.5e0) * (2 / (_{name}_g9 + 0.5e0)))) * sqrt(2 / (_{name}_g9 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g10
+        55 exp(2 * _cm_ln(_{name}_g10 * (1 - {confidence})) / CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END) AS _{name}_g11
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g7) + CASE WHEN CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g7 * _{name}_g7) + (((0.05e0 * _{name}_g10 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g7 * _{name}_g7))) AS _{name}_g12
+        56 tanh(_{name}_g7 * (_{name}_g12 * _{name}_g12) / 2) AS _{name}_g13
+        57 sqrt(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * CASE WHEN 0.05e0 + _{name}_g7 < _{name}_g11 THEN 2 * _{name}_g13 / nullif(1 - _{name}_g13, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 6) / nullif(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * _{name}_g11, 0) - 0.089e0 * _{name}_g10 - 0.822e0) * _{name}_g9 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 4)) * _{name}_g11 - 1) * (_{name}_g8 / _{name}_g9) + 1 / nullif(_{name}_g11, 0) END) / {z} AS _{name}_g14
+        99 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * (_{name}_g14 * _{name}_g14) AS _out_widening_{name}
 
 = score partial_auc
         05 CASE WHEN {max_fpr} * negatives_size < negatives_reached THEN {max_fpr} * negatives_size ELSE negatives_reached END AS _{name}_r1
@@ -4035,19 +4039,20 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         50 max(added_of_{name}) AS _{name}_s8
         50 max(independent_of_{name}) AS _{name}_s9
         51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
-        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
-        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
-        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g5
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) * (1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g4
-        53 1 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 0.5e0) AS _{name}_g6
-        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 1 AS _{name}_g7
-        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 2 AS _{name}_g8
-        54 _{name}_g7 / (_{name}_g8 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g8 + 0.5e0) * (2 / (_{name}_g8 + 0.5e0)))) * sqrt(2 / (_{name}_g8 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g9
-        55 exp(2 * _cm_ln(_{name}_g9 * (1 - {confidence})) / CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END) AS _{name}_g10
-        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g6) + CASE WHEN CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g6 * _{name}_g6) + (((0.05e0 * _{name}_g9 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g6 * _{name}_g6))) AS _{name}_g11
-        56 tanh(_{name}_g6 * (_{name}_g11 * _{name}_g11) / 2) AS _{name}_g12
-        57 sqrt(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * CASE WHEN 0.05e0 + _{name}_g6 < _{name}_g10 THEN 2 * _{name}_g12 / nullif(1 - _{name}_g12, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 6) / nullif(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * _{name}_g10, 0) - 0.089e0 * _{name}_g9 - 0.822e0) * _{name}_g8 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 4)) * _{name}_g10 - 1) * (_{name}_g7 / _{name}_g8) + 1 / nullif(_{name}_g10, 0) END) / {z} AS _{name}_g13
-        99 CASE WHEN _{name}_g4 < 1 THEN 1e0 ELSE _{name}_g4 END * (_{name}_g13 * _{name}_g13) AS _out_widening_{name}
+        51 1 - 2 * (0.5e0 / nullif(_{name}_s6, 0)) AS _{name}_g2
+        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g3
+        52 1 - CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END AS _{name}_g4
+        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g6
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g5
+        53 1 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 0.5e0) AS _{name}_g7
+        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 1 AS _{name}_g8
+        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 2 AS _{name}_g9
+        54 _{name}_g8 / (_{name}_g9 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g9 + 0.5e0) * (2 / (_{name}_g9 + 0.5e0)))) * sqrt(2 / (_{name}_g9 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g10
+        55 exp(2 * _cm_ln(_{name}_g10 * (1 - {confidence})) / CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END) AS _{name}_g11
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g7) + CASE WHEN CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g7 * _{name}_g7) + (((0.05e0 * _{name}_g10 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g7 * _{name}_g7))) AS _{name}_g12
+        56 tanh(_{name}_g7 * (_{name}_g12 * _{name}_g12) / 2) AS _{name}_g13
+        57 sqrt(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * CASE WHEN 0.05e0 + _{name}_g7 < _{name}_g11 THEN 2 * _{name}_g13 / nullif(1 - _{name}_g13, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 6) / nullif(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * _{name}_g11, 0) - 0.089e0 * _{name}_g10 - 0.822e0) * _{name}_g9 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 4)) * _{name}_g11 - 1) * (_{name}_g8 / _{name}_g9) + 1 / nullif(_{name}_g11, 0) END) / {z} AS _{name}_g14
+        99 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * (_{name}_g14 * _{name}_g14) AS _out_widening_{name}
 
 = score average_precision
         50 coalesce(sum(own_weight * (positives_reached / nullif(positives_reached + negatives_reached, 0))), 0) AS _{name}_s1
@@ -4146,19 +4151,20 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         50 max(added_of_{name}) AS _{name}_s8
         50 max(independent_of_{name}) AS _{name}_s9
         51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
-        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
-        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
-        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g5
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) * (1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g4
-        53 1 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 0.5e0) AS _{name}_g6
-        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 1 AS _{name}_g7
-        53 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 2 AS _{name}_g8
-        54 _{name}_g7 / (_{name}_g8 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g8 + 0.5e0) * (2 / (_{name}_g8 + 0.5e0)))) * sqrt(2 / (_{name}_g8 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g9
-        55 exp(2 * _cm_ln(_{name}_g9 * (1 - {confidence})) / CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END) AS _{name}_g10
-        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g6) + CASE WHEN CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g6 * _{name}_g6) + (((0.05e0 * _{name}_g9 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g6 * _{name}_g6))) AS _{name}_g11
-        56 tanh(_{name}_g6 * (_{name}_g11 * _{name}_g11) / 2) AS _{name}_g12
-        57 sqrt(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * CASE WHEN 0.05e0 + _{name}_g6 < _{name}_g10 THEN 2 * _{name}_g12 / nullif(1 - _{name}_g12, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 6) / nullif(CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * _{name}_g10, 0) - 0.089e0 * _{name}_g9 - 0.822e0) * _{name}_g8 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END + 4)) * _{name}_g10 - 1) * (_{name}_g7 / _{name}_g8) + 1 / nullif(_{name}_g10, 0) END) / {z} AS _{name}_g13
-        99 CASE WHEN _{name}_g4 < 1 THEN 1e0 ELSE _{name}_g4 END * (_{name}_g13 * _{name}_g13) AS _out_widening_{name}
+        51 1 - 2 * (0.5e0 / nullif(_{name}_s6, 0)) AS _{name}_g2
+        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g3
+        52 1 - CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END AS _{name}_g4
+        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g6
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g5
+        53 1 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 0.5e0) AS _{name}_g7
+        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 1 AS _{name}_g8
+        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 2 AS _{name}_g9
+        54 _{name}_g8 / (_{name}_g9 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g9 + 0.5e0) * (2 / (_{name}_g9 + 0.5e0)))) * sqrt(2 / (_{name}_g9 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g10
+        55 exp(2 * _cm_ln(_{name}_g10 * (1 - {confidence})) / CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END) AS _{name}_g11
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g7) + CASE WHEN CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g7 * _{name}_g7) + (((0.05e0 * _{name}_g10 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g7 * _{name}_g7))) AS _{name}_g12
+        56 tanh(_{name}_g7 * (_{name}_g12 * _{name}_g12) / 2) AS _{name}_g13
+        57 sqrt(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * CASE WHEN 0.05e0 + _{name}_g7 < _{name}_g11 THEN 2 * _{name}_g13 / nullif(1 - _{name}_g13, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 6) / nullif(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * _{name}_g11, 0) - 0.089e0 * _{name}_g10 - 0.822e0) * _{name}_g9 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 4)) * _{name}_g11 - 1) * (_{name}_g8 / _{name}_g9) + 1 / nullif(_{name}_g11, 0) END) / {z} AS _{name}_g14
+        99 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * (_{name}_g14 * _{name}_g14) AS _out_widening_{name}
 
 = score ks
         50 max(negatives_above / nullif(negatives_size + (negatives_above - negatives_above), 0) - positives_above / nullif(positives_size + (positives_above - positives_above), 0)) AS _{name}_s1
@@ -4232,20 +4238,21 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         50 coalesce(sum(sum_of_{name}), 0) AS _{name}_s9
         50 coalesce(sum(first_of_{name}), 0) AS _{name}_s10
         51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
-        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
-        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g4
-        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
-        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g6
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) * (1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * 0) / nullif(CASE WHEN _{name}_g4 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g4 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0), 0) AS _{name}_g5
-        53 1 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 0.5e0) AS _{name}_g7
-        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 1 AS _{name}_g8
-        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 2 AS _{name}_g9
-        54 _{name}_g8 / (_{name}_g9 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g9 + 0.5e0) * (2 / (_{name}_g9 + 0.5e0)))) * sqrt(2 / (_{name}_g9 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g10
-        55 exp(2 * _cm_ln(_{name}_g10 * (1 - {confidence})) / CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END) AS _{name}_g11
-        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g7) + CASE WHEN CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g7 * _{name}_g7) + (((0.05e0 * _{name}_g10 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g7 * _{name}_g7))) AS _{name}_g12
-        56 tanh(_{name}_g7 * (_{name}_g12 * _{name}_g12) / 2) AS _{name}_g13
-        57 sqrt(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * CASE WHEN 0.05e0 + _{name}_g7 < _{name}_g11 THEN 2 * _{name}_g13 / nullif(1 - _{name}_g13, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 6) / nullif(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * _{name}_g11, 0) - 0.089e0 * _{name}_g10 - 0.822e0) * _{name}_g9 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 4)) * _{name}_g11 - 1) * (_{name}_g8 / _{name}_g9) + 1 / nullif(_{name}_g11, 0) END) / {z} AS _{name}_g14
-        99 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * (_{name}_g14 * _{name}_g14) AS _out_widening_{name}
+        51 1 - 2 * (0.5e0 / nullif(_{name}_s6, 0)) AS _{name}_g2
+        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g3
+        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g5
+        52 1 - CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END AS _{name}_g4
+        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g7
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * 0) / nullif(CASE WHEN _{name}_g5 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g5 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0), 0) AS _{name}_g6
+        53 1 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 0.5e0) AS _{name}_g8
+        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 1 AS _{name}_g9
+        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 2 AS _{name}_g10
+        54 _{name}_g9 / (_{name}_g10 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g10 + 0.5e0) * (2 / (_{name}_g10 + 0.5e0)))) * sqrt(2 / (_{name}_g10 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g11
+        55 exp(2 * _cm_ln(_{name}_g11 * (1 - {confidence})) / CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END) AS _{name}_g12
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g8) + CASE WHEN CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g8 * _{name}_g8) + (((0.05e0 * _{name}_g11 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g8 * _{name}_g8))) AS _{name}_g13
+        56 tanh(_{name}_g8 * (_{name}_g13 * _{name}_g13) / 2) AS _{name}_g14
+        57 sqrt(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * CASE WHEN 0.05e0 + _{name}_g8 < _{name}_g12 THEN 2 * _{name}_g14 / nullif(1 - _{name}_g14, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 6) / nullif(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * _{name}_g12, 0) - 0.089e0 * _{name}_g11 - 0.822e0) * _{name}_g10 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 4)) * _{name}_g12 - 1) * (_{name}_g9 / _{name}_g10) + 1 / nullif(_{name}_g12, 0) END) / {z} AS _{name}_g15
+        99 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * (_{name}_g15 * _{name}_g15) AS _out_widening_{name}
 
 = score brier
         00 weight * coalesce(mean_brier, (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END)) AS {name}_sum
@@ -4299,20 +4306,21 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         50 coalesce(sum(sum_of_{name}), 0) AS _{name}_s9
         50 coalesce(sum(first_of_{name}), 0) AS _{name}_s10
         51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
-        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
-        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g4
-        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
-        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g6
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) * (1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * 0) / nullif(CASE WHEN _{name}_g4 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g4 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0), 0) AS _{name}_g5
-        53 1 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 0.5e0) AS _{name}_g7
-        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 1 AS _{name}_g8
-        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 2 AS _{name}_g9
-        54 _{name}_g8 / (_{name}_g9 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g9 + 0.5e0) * (2 / (_{name}_g9 + 0.5e0)))) * sqrt(2 / (_{name}_g9 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g10
-        55 exp(2 * _cm_ln(_{name}_g10 * (1 - {confidence})) / CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END) AS _{name}_g11
-        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g7) + CASE WHEN CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g7 * _{name}_g7) + (((0.05e0 * _{name}_g10 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g7 * _{name}_g7))) AS _{name}_g12
-        56 tanh(_{name}_g7 * (_{name}_g12 * _{name}_g12) / 2) AS _{name}_g13
-        57 sqrt(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * CASE WHEN 0.05e0 + _{name}_g7 < _{name}_g11 THEN 2 * _{name}_g13 / nullif(1 - _{name}_g13, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 6) / nullif(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * _{name}_g11, 0) - 0.089e0 * _{name}_g10 - 0.822e0) * _{name}_g9 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 4)) * _{name}_g11 - 1) * (_{name}_g8 / _{name}_g9) + 1 / nullif(_{name}_g11, 0) END) / {z} AS _{name}_g14
-        99 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * (_{name}_g14 * _{name}_g14) AS _out_widening_{name}
+        51 1 - 2 * (0.5e0 / nullif(_{name}_s6, 0)) AS _{name}_g2
+        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g3
+        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g5
+        52 1 - CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END AS _{name}_g4
+        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g7
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * 0) / nullif(CASE WHEN _{name}_g5 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g5 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0), 0) AS _{name}_g6
+        53 1 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 0.5e0) AS _{name}_g8
+        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 1 AS _{name}_g9
+        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 2 AS _{name}_g10
+        54 _{name}_g9 / (_{name}_g10 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g10 + 0.5e0) * (2 / (_{name}_g10 + 0.5e0)))) * sqrt(2 / (_{name}_g10 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g11
+        55 exp(2 * _cm_ln(_{name}_g11 * (1 - {confidence})) / CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END) AS _{name}_g12
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g8) + CASE WHEN CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g8 * _{name}_g8) + (((0.05e0 * _{name}_g11 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g8 * _{name}_g8))) AS _{name}_g13
+        56 tanh(_{name}_g8 * (_{name}_g13 * _{name}_g13) / 2) AS _{name}_g14
+        57 sqrt(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * CASE WHEN 0.05e0 + _{name}_g8 < _{name}_g12 THEN 2 * _{name}_g14 / nullif(1 - _{name}_g14, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 6) / nullif(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * _{name}_g12, 0) - 0.089e0 * _{name}_g11 - 0.822e0) * _{name}_g10 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 4)) * _{name}_g12 - 1) * (_{name}_g9 / _{name}_g10) + 1 / nullif(_{name}_g12, 0) END) / {z} AS _{name}_g15
+        99 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * (_{name}_g15 * _{name}_g15) AS _out_widening_{name}
 
 = score expected_calibration_error
         00 weight * coalesce(mean_expected_calibration_error, actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) AS {name}_sum
@@ -4410,20 +4418,21 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         50 coalesce(sum(sum_of_{name}), 0) AS _{name}_s9
         50 coalesce(sum(first_of_{name}), 0) AS _{name}_s10
         51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
-        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
-        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g4
-        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
-        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g6
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) * (1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * 0) / nullif(CASE WHEN _{name}_g4 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g4 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0), 0) AS _{name}_g5
-        53 1 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 0.5e0) AS _{name}_g7
-        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 1 AS _{name}_g8
-        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 2 AS _{name}_g9
-        54 _{name}_g8 / (_{name}_g9 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g9 + 0.5e0) * (2 / (_{name}_g9 + 0.5e0)))) * sqrt(2 / (_{name}_g9 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g10
-        55 exp(2 * _cm_ln(_{name}_g10 * (1 - {confidence})) / CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END) AS _{name}_g11
-        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g7) + CASE WHEN CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g7 * _{name}_g7) + (((0.05e0 * _{name}_g10 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g7 * _{name}_g7))) AS _{name}_g12
-        56 tanh(_{name}_g7 * (_{name}_g12 * _{name}_g12) / 2) AS _{name}_g13
-        57 sqrt(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * CASE WHEN 0.05e0 + _{name}_g7 < _{name}_g11 THEN 2 * _{name}_g13 / nullif(1 - _{name}_g13, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 6) / nullif(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * _{name}_g11, 0) - 0.089e0 * _{name}_g10 - 0.822e0) * _{name}_g9 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 4)) * _{name}_g11 - 1) * (_{name}_g8 / _{name}_g9) + 1 / nullif(_{name}_g11, 0) END) / {z} AS _{name}_g14
-        99 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * (_{name}_g14 * _{name}_g14) AS _out_widening_{name}
+        51 1 - 2 * (0.5e0 / nullif(_{name}_s6, 0)) AS _{name}_g2
+        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g3
+        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g5
+        52 1 - CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END AS _{name}_g4
+        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g7
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * 0) / nullif(CASE WHEN _{name}_g5 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g5 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0), 0) AS _{name}_g6
+        53 1 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 0.5e0) AS _{name}_g8
+        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 1 AS _{name}_g9
+        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 2 AS _{name}_g10
+        54 _{name}_g9 / (_{name}_g10 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g10 + 0.5e0) * (2 / (_{name}_g10 + 0.5e0)))) * sqrt(2 / (_{name}_g10 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g11
+        55 exp(2 * _cm_ln(_{name}_g11 * (1 - {confidence})) / CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END) AS _{name}_g12
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g8) + CASE WHEN CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g8 * _{name}_g8) + (((0.05e0 * _{name}_g11 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g8 * _{name}_g8))) AS _{name}_g13
+        56 tanh(_{name}_g8 * (_{name}_g13 * _{name}_g13) / 2) AS _{name}_g14
+        57 sqrt(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * CASE WHEN 0.05e0 + _{name}_g8 < _{name}_g12 THEN 2 * _{name}_g14 / nullif(1 - _{name}_g14, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 6) / nullif(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * _{name}_g12, 0) - 0.089e0 * _{name}_g11 - 0.822e0) * _{name}_g10 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 4)) * _{name}_g12 - 1) * (_{name}_g9 / _{name}_g10) + 1 / nullif(_{name}_g12, 0) END) / {z} AS _{name}_g15
+        99 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * (_{name}_g15 * _{name}_g15) AS _out_widening_{name}
 
 = score multiclass_brier
         00 weight * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN squares - 2 * forecast + 1 END AS {name}_sum
@@ -4478,20 +4487,21 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         50 coalesce(sum(sum_of_{name}), 0) AS _{name}_s9
         50 coalesce(sum(first_of_{name}), 0) AS _{name}_s10
         51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
-        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
-        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g4
-        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
-        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g6
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) * (1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * 0) / nullif(CASE WHEN _{name}_g4 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g4 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0), 0) AS _{name}_g5
-        53 1 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 0.5e0) AS _{name}_g7
-        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 1 AS _{name}_g8
-        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 2 AS _{name}_g9
-        54 _{name}_g8 / (_{name}_g9 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g9 + 0.5e0) * (2 / (_{name}_g9 + 0.5e0)))) * sqrt(2 / (_{name}_g9 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g10
-        55 exp(2 * _cm_ln(_{name}_g10 * (1 - {confidence})) / CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END) AS _{name}_g11
-        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g7) + CASE WHEN CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g7 * _{name}_g7) + (((0.05e0 * _{name}_g10 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g7 * _{name}_g7))) AS _{name}_g12
-        56 tanh(_{name}_g7 * (_{name}_g12 * _{name}_g12) / 2) AS _{name}_g13
-        57 sqrt(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * CASE WHEN 0.05e0 + _{name}_g7 < _{name}_g11 THEN 2 * _{name}_g13 / nullif(1 - _{name}_g13, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 6) / nullif(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * _{name}_g11, 0) - 0.089e0 * _{name}_g10 - 0.822e0) * _{name}_g9 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 4)) * _{name}_g11 - 1) * (_{name}_g8 / _{name}_g9) + 1 / nullif(_{name}_g11, 0) END) / {z} AS _{name}_g14
-        99 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * (_{name}_g14 * _{name}_g14) AS _out_widening_{name}
+        51 1 - 2 * (0.5e0 / nullif(_{name}_s6, 0)) AS _{name}_g2
+        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g3
+        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g5
+        52 1 - CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END AS _{name}_g4
+        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g7
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * 0) / nullif(CASE WHEN _{name}_g5 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g5 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0), 0) AS _{name}_g6
+        53 1 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 0.5e0) AS _{name}_g8
+        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 1 AS _{name}_g9
+        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 2 AS _{name}_g10
+        54 _{name}_g9 / (_{name}_g10 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g10 + 0.5e0) * (2 / (_{name}_g10 + 0.5e0)))) * sqrt(2 / (_{name}_g10 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g11
+        55 exp(2 * _cm_ln(_{name}_g11 * (1 - {confidence})) / CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END) AS _{name}_g12
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g8) + CASE WHEN CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g8 * _{name}_g8) + (((0.05e0 * _{name}_g11 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g8 * _{name}_g8))) AS _{name}_g13
+        56 tanh(_{name}_g8 * (_{name}_g13 * _{name}_g13) / 2) AS _{name}_g14
+        57 sqrt(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * CASE WHEN 0.05e0 + _{name}_g8 < _{name}_g12 THEN 2 * _{name}_g14 / nullif(1 - _{name}_g14, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 6) / nullif(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * _{name}_g12, 0) - 0.089e0 * _{name}_g11 - 0.822e0) * _{name}_g10 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 4)) * _{name}_g12 - 1) * (_{name}_g9 / _{name}_g10) + 1 / nullif(_{name}_g12, 0) END) / {z} AS _{name}_g15
+        99 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * (_{name}_g15 * _{name}_g15) AS _out_widening_{name}
 
 = score top_k_accuracy
         00 weight * CASE WHEN ({top_k} - higher) / nullif(tied, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < ({top_k} - higher) / nullif(tied, 0) THEN 1e0 ELSE ({top_k} - higher) / nullif(tied, 0) END END AS {name}_sum
@@ -4550,21 +4560,22 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         50 coalesce(sum(sum_of_{name}), 0) AS _{name}_s9
         50 coalesce(sum(first_of_{name}), 0) AS _{name}_s10
         51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
-        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g2
-        51 _{name}_s7 / nullif(_{name}_s2 * _{name}_s2, 0) * (_{name}_s7 / nullif(_{name}_s2 * _{name}_s2, 0)) / 2 AS _{name}_g4
-        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g5
-        52 1 - CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END AS _{name}_g3
-        52 1 / CASE WHEN _{name}_g2 < 1e-12 THEN 1e-12 ELSE _{name}_g2 END - 1 AS _{name}_g7
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * ((1 - 1 / nullif(_{name}_s6, 0)) * (1 - 1 / nullif(_{name}_s6, 0)) / nullif(_{name}_g3 * _{name}_g3 * _{name}_g3, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_g4) / nullif(CASE WHEN _{name}_g5 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g5 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0) + _{name}_g4, 0) AS _{name}_g6
-        53 1 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 0.5e0) AS _{name}_g8
-        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 1 AS _{name}_g9
-        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 2 AS _{name}_g10
-        54 _{name}_g9 / (_{name}_g10 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g10 + 0.5e0) * (2 / (_{name}_g10 + 0.5e0)))) * sqrt(2 / (_{name}_g10 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g11
-        55 exp(2 * _cm_ln(_{name}_g11 * (1 - {confidence})) / CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END) AS _{name}_g12
-        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g8) + CASE WHEN CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g8 * _{name}_g8) + (((0.05e0 * _{name}_g11 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g8 * _{name}_g8))) AS _{name}_g13
-        56 tanh(_{name}_g8 * (_{name}_g13 * _{name}_g13) / 2) AS _{name}_g14
-        57 sqrt(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * CASE WHEN 0.05e0 + _{name}_g8 < _{name}_g12 THEN 2 * _{name}_g14 / nullif(1 - _{name}_g14, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 6) / nullif(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * _{name}_g12, 0) - 0.089e0 * _{name}_g11 - 0.822e0) * _{name}_g10 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 4)) * _{name}_g12 - 1) * (_{name}_g9 / _{name}_g10) + 1 / nullif(_{name}_g12, 0) END) / {z} AS _{name}_g15
-        99 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * (_{name}_g15 * _{name}_g15) AS _out_widening_{name}
+        51 1 - 2 * (0.5e0 / nullif(_{name}_s6, 0)) AS _{name}_g2
+        51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g3
+        51 _{name}_s7 / nullif(_{name}_s2 * _{name}_s2, 0) * (_{name}_s7 / nullif(_{name}_s2 * _{name}_s2, 0)) / 2 AS _{name}_g5
+        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g6
+        52 1 - CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END AS _{name}_g4
+        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g8
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_g5) / nullif(CASE WHEN _{name}_g6 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g6 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0) + _{name}_g5, 0) AS _{name}_g7
+        53 1 / (CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END - 0.5e0) AS _{name}_g9
+        53 CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 1 AS _{name}_g10
+        53 CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 2 AS _{name}_g11
+        54 _{name}_g10 / (_{name}_g11 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g11 + 0.5e0) * (2 / (_{name}_g11 + 0.5e0)))) * sqrt(2 / (_{name}_g11 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g12
+        55 exp(2 * _cm_ln(_{name}_g12 * (1 - {confidence})) / CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END) AS _{name}_g13
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g9) + CASE WHEN CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g9 * _{name}_g9) + (((0.05e0 * _{name}_g12 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g9 * _{name}_g9))) AS _{name}_g14
+        56 tanh(_{name}_g9 * (_{name}_g14 * _{name}_g14) / 2) AS _{name}_g15
+        57 sqrt(CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END * CASE WHEN 0.05e0 + _{name}_g9 < _{name}_g13 THEN 2 * _{name}_g15 / nullif(1 - _{name}_g15, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 6) / nullif(CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END * _{name}_g13, 0) - 0.089e0 * _{name}_g12 - 0.822e0) * _{name}_g11 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 4)) * _{name}_g13 - 1) * (_{name}_g10 / _{name}_g11) + 1 / nullif(_{name}_g13, 0) END) / {z} AS _{name}_g16
+        99 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * (_{name}_g16 * _{name}_g16) AS _out_widening_{name}
 
 = score top_label_calibration_error
         00 weight * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN CASE WHEN (1 - higher) / nullif(tied, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (1 - higher) / nullif(tied, 0) THEN 1e0 ELSE (1 - higher) / nullif(tied, 0) END END - CASE WHEN 1 < highest THEN 1e0 ELSE highest END END AS {name}_sum
@@ -4955,15 +4966,16 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
 = clustered
         51 stake * stake / nullif(own, 0) / nullif(n_clusters, 0) AS _ir1
         51 slope_sq - 2 * (slope / nullif(stake, 0)) * crossed + slope / nullif(stake, 0) * (slope / nullif(stake, 0)) * stake_sq AS _ir3
-        51 (stake_sq - own) / nullif(stake * stake, 0) AS _ir4
-        51 CASE WHEN n_clusters - 1 < 1 THEN 1e0 ELSE n_clusters - 1 END AS _ir8
+        51 1 - 2 * (0.5e0 / nullif(n_clusters, 0)) AS _ir4
+        51 (stake_sq - own) / nullif(stake * stake, 0) AS _ir5
+        51 CASE WHEN n_clusters - 1 < 1 THEN 1e0 ELSE n_clusters - 1 END AS _ir9
         52 CASE WHEN _ir1 < 1 THEN 1e0 ELSE _ir1 END * added AS _ir2
-        52 1 - CASE WHEN _ir4 < 1e-12 THEN 1e-12 ELSE _ir4 END AS _ir5
-        52 _ir8 * exp(0.7e0 * _cm_ln(1 / nullif(CASE WHEN _ir4 < 1e-12 THEN 1e-12 ELSE _ir4 END * n_clusters, 0))) AS _ir9
-        53 CASE WHEN stake_sq < stake * stake * 0.999999999e0 THEN CASE WHEN _ir3 < 0 THEN 0e0 ELSE _ir3 END * ((1 - 1 / nullif(n_clusters, 0)) * (1 - 1 / nullif(n_clusters, 0)) / nullif(_ir5 * _ir5 * _ir5, 0)) END + added AS _ir6
-        54 CASE WHEN _ir2 <= _ir6 THEN _ir6 ELSE CASE WHEN _ir6 < _ir2 THEN _ir2 END END AS _ir7
-        60 _cm_sqrt(CASE WHEN _ir7 < fallback * 1e-20 THEN fallback ELSE CASE WHEN _ir7 < 0 THEN 0e0 ELSE _ir7 END END) AS error
-        60 CASE WHEN _ir9 < 1 THEN 1e0 ELSE CASE WHEN _ir8 < _ir9 THEN _ir8 ELSE _ir9 END END AS freedom
+        52 1 - CASE WHEN _ir5 < 1e-12 THEN 1e-12 ELSE _ir5 END AS _ir6
+        52 _ir9 * exp(0.7e0 * _cm_ln(1 / nullif(CASE WHEN _ir5 < 1e-12 THEN 1e-12 ELSE _ir5 END * n_clusters, 0))) AS _ir10
+        53 CASE WHEN stake_sq < stake * stake * 0.999999999e0 THEN CASE WHEN _ir3 < 0 THEN 0e0 ELSE _ir3 END * (_ir4 * _ir4 / nullif(_ir6 * _ir6 * _ir6, 0)) END + added AS _ir7
+        54 CASE WHEN _ir2 <= _ir7 THEN _ir7 ELSE CASE WHEN _ir7 < _ir2 THEN _ir2 END END AS _ir8
+        60 _cm_sqrt(CASE WHEN _ir8 < fallback * 1e-20 THEN fallback ELSE CASE WHEN _ir8 < 0 THEN 0e0 ELSE _ir8 END END) AS error
+        60 CASE WHEN _ir10 < 1 THEN 1e0 ELSE CASE WHEN _ir9 < _ir10 THEN _ir9 ELSE _ir10 END END AS freedom
 
 = normal test
         61 CASE WHEN 0 < has_interval THEN shift END - {z} * error AS _tr1

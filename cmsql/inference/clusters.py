@@ -104,7 +104,8 @@ class ClusterSums(NamedTuple):
         # The chance that two different examples share a cluster: 1 / the effective number.
         shared = clip((self.stake_sq - self.own) / whole, low=1 / MOST_CLUSTERS)
         # With even clusters this is the usual G / (G - 1). Uneven ones hide more of their spread.
-        factor = (1 - 1 / self.n_clusters) ** 2 / (1 - shared) ** 3
+        # G is a whole number in SQL, where a setting can make 1 / G one too.
+        factor = (1 - 2 * (0.5 / self.n_clusters)) ** 2 / (1 - shared) ** 3
         count = clip(self.n_clusters - 1, low=1)
         return Between(
             variance=when(self.stake_sq < whole * (1 - 1e-9), spread * factor),
