@@ -64,6 +64,8 @@ def test_one_class_of_several_is_positive(engine, shape, threshold):
     result = engine.metrics(rows, score=score, labels=CLASSES, positive="dog", threshold=threshold)
     guess = PROBABILITIES[:, 1] >= threshold if threshold else PROBABILITIES.argmax(1) == 1
     assert result["f1"].item() == pytest.approx(sk.f1_score(TRUTH == 1, guess))
+    cells = engine.matrix(rows, score=score, labels=CLASSES, positive="dog", threshold=threshold)
+    assert cells["n"].to_list() == sk.confusion_matrix(TRUTH == 1, guess).ravel().tolist()
 
 
 @pytest.mark.parametrize("shape", SHAPES[1:])

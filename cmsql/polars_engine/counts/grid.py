@@ -19,6 +19,7 @@ from cmsql.polars_engine.counts.cells import (
     listed_labels,
     read_predictions,
 )
+from cmsql.polars_engine.read.class_scores import has_class_scores
 from cmsql.polars_engine.read.labels import is_list
 from cmsql.polars_engine.read.stored import MADE_WITH, made_with
 from cmsql.polars_engine.render import over, render
@@ -39,7 +40,8 @@ def matrix_table(source: Source, options: Options) -> pl.LazyFrame:
         merged = cells.binary(options.positive).frame.group_by(*keys, *order)
         cells = replace(cells, frame=merged.agg(pl.col(measures).sum()))
     frame, columns, notes = cells.frame, [*order, *measures], {}
-    if options.labels is not None:
+    # Where `labels` name the classes of scores, a binary matrix has none of them.
+    if options.labels is not None and not (is_binary and has_class_scores(options)):
         frame = _fill_grid(cells, listed(options.labels), measures)
         order = ["y_true_at", "y_pred_at", *order]
         notes["labels"] = pl.when("is_partial").then(pl.lit("some"))
@@ -50,7 +52,7 @@ def matrix_table(source: Source, options: Options) -> pl.LazyFrame:
     if options.normalize is not None:
         frame = frame.with_columns(share=share(options.normalize, cells.sizes[""], keys))
         columns.append("share")
-    if notes or options.date or options.positive is not None:
+    if options.labels is not None or options.date or options.positive is not None:
         frame = frame.with_columns(made_with(options, **notes).alias(MADE_WITH))
         columns.append(MADE_WITH)
     return rows.segments.finish(frame, columns, order)

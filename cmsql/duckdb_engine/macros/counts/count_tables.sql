@@ -8,7 +8,9 @@ CREATE OR REPLACE TEMP MACRO _cm_shown_cells
 CREATE OR REPLACE TEMP MACRO _cm_matrix(_call) AS TABLE
     WITH _cm_counted AS (FROM _cm_shown_cells(_call, _cm_when(
             _call['positive'] IS NOT NULL OR _cm_predicted_column(_call) IS NULL))),
-        _cm_shown AS (FROM _cm_grid('_cm_counted', _call['labels'])),
+        _cm_shown AS (
+            FROM _cm_grid('_cm_counted', _cm_when(_cm_fills_grid(_call)), _call['labels'])
+        ),
         _cm_shared AS (
             SELECT *, _cm_made_with(_call, CASE WHEN is_partial THEN 'labels=some' END) AS made_with
             FROM _cm_with_shares('_cm_shown', _call['normalize'])

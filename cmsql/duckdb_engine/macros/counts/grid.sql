@@ -43,14 +43,20 @@ CREATE OR REPLACE TEMP MACRO _cm_fill_grid(_cells, _labels) AS TABLE
     LEFT JOIN _cm_listed AS prediction ON y_pred = prediction.label
     QUALIFY is_kept;
 
--- In: cells. Out: each pair of labels that occurs, or with `_labels` the whole grid; and y_true_at
+-- Where labels name the classes of scores, a binary matrix has none of them.
+CREATE OR REPLACE TEMP MACRO _cm_fills_grid(_call) AS _call['labels'] IS NOT NULL AND NOT (
+    _cm_has_class_scores(_call['score'], _call['labels'], NULL)
+    AND (_call['positive'] IS NOT NULL OR _call['threshold'] IS NOT NULL)
+);
+
+-- In: cells. Out: each pair of labels that occurs, or the whole grid of `_labels`; and y_true_at
 -- and y_pred_at, the places to sort by.
 CREATE OR REPLACE TEMP MACRO _cm_grid
-    (_cells, _absent UUID) AS TABLE (
+    (_cells, _absent UUID, _labels) AS TABLE (
         SELECT *, 0 AS y_true_at, 0 AS y_pred_at, false AS is_partial
         FROM _cm_merged(_cells) WHERE n > 0
     ),
-    (_cells, _labels) AS TABLE (FROM _cm_fill_grid(_cells, _labels));
+    (_cells, _is_filled, _labels) AS TABLE (FROM _cm_fill_grid(_cells, _labels));
 
 -- In: cells. Out: the same with each one's share of its row, column or matrix. Missing rows are
 -- part of none.
