@@ -17,7 +17,8 @@ from cmsql.polars_engine.read.segments import OVERALL
 FIRST_OUTPUTS = ("y_true", "n", "support", "top", "threshold", "bin_low")
 MAX_GROUPS = 60
 # A curve keeps one point for each square of a grid this fine, which is finer than it is drawn.
-CURVE_GRID = 400
+# The more curves a chart has, the coarser its grid.
+CURVE_GRID, COARSEST_GRID = 400, 100
 MISSING = "(missing)"
 LABEL_LENGTH = 28
 ELLIPSIS = "\N{HORIZONTAL ELLIPSIS}"
@@ -145,7 +146,8 @@ def in_runs(points: pl.DataFrame, every: str) -> pl.DataFrame:
 def thinned(points: pl.DataFrame) -> pl.DataFrame:
     """The points of curves in `x` and `y` that can be told apart, numbered as `step`."""
     axes = pl.col("x", "y")
-    square = pl.struct("group", (axes / axes.max() * CURVE_GRID).floor())
+    grid = (2 * CURVE_GRID / pl.col("group").n_unique()).clip(COARSEST_GRID, CURVE_GRID)
+    square = pl.struct("group", (axes / axes.max() * grid).floor())
     is_end = pl.col("group").is_last_distinct()
     return (
         points.drop_nulls(["x", "y"])

@@ -12,7 +12,7 @@ from cmsql.polars_engine.read.rows import named
 from cmsql.reporting.differences import is_testable
 from cmsql.reporting.plan import facts
 from cmsql.reporting.results import Results
-from cmsql.reporting.tallies import SEGMENT, SLICE, Counted, by_segment
+from cmsql.reporting.tallies import NEED_EXAMPLES, SEGMENT, SLICE, Counted, by_segment
 
 # How many of the last periods are tried as the recent ones. The test allows for the choice.
 WINDOWS = (1, 2, 3, 4, 7, 14, 28)
@@ -26,15 +26,18 @@ AS_DAYS: dict[str, Any] = {"date": SIDE, "lag": 1}
 
 def find_drops(results: Results) -> None:
     """Add `drops`, with each group's clearest, and `explained`, with its parts by each slice."""
-    counted, plan = results.counted, results.plan
+    plan = results.plan
     if not plan.date:
+        return
+    if (counted := results.counted.of_examples) is None:
+        results.left_out.append(f"A test for a recent drop: {NEED_EXAMPLES}")
         return
     period, metric = pl.col("period"), counted.watched
     cells = counted.cells.drop_nulls("period")
     if (every := counted.periods["every"]) != "1h":
         cells = cells.with_columns(period.dt.truncate(every))
     windows = _windows(cells.filter(is_complete())["period"].unique().sort(), counted)
-    if "label" in plan.options or not (windows and metric and is_testable(metric)):
+    if not (windows and metric and is_testable(metric)):
         results.left_out.append("A test for a recent drop: these periods or metrics allow none.")
         return
     sided = cells.lazy().join(pl.concat(windows).lazy(), on="period")

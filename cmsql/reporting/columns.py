@@ -32,8 +32,8 @@ def key_name(name: str) -> str:
 
 
 def _is_ours(name: str) -> bool:
-    name = name.lower()
-    return name in ("slice", "period", "n_missing", "made_with") or facts_of(name) is not None
+    name = name.lower().removeprefix("mean_")  # As in stored score counts.
+    return name in ("slice", "period", "n_missing", "made_with") or bool(facts_of(name))
 
 
 def are_flags(labels: pl.Series) -> bool:

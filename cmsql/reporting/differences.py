@@ -10,7 +10,7 @@ from cmsql.polars_engine.compare.comparison import compare
 from cmsql.polars_engine.read.labels import as_label
 from cmsql.reporting.plan import facts
 from cmsql.reporting.results import Results
-from cmsql.reporting.tallies import SEGMENT, SLICE, by_segment
+from cmsql.reporting.tallies import NEED_EXAMPLES, SEGMENT, SLICE, Counted, by_segment
 from cmsql.request.comparisons import Asked
 from cmsql.request.tasks import is_of_scores
 from cmsql.signatures import options_for
@@ -19,14 +19,14 @@ BASELINE_NAMES = ("baseline", "champion", "control", "production", "prod", "curr
 
 
 def compare_models(results: Results) -> None:
-    counted, plan = results.counted, results.plan
+    plan = results.plan
     if plan.model is None:
         return
     models = results.tables["headline"][plan.model].drop_nulls().unique(maintain_order=True)
     if "baseline" not in plan.options and len(models) < 2:
         return
-    if "label" in plan.options:
-        results.left_out.append("Differences: they need each example's labels in a list.")
+    if (counted := results.counted.of_examples) is None:
+        results.left_out.append(f"Differences: {NEED_EXAMPLES}")
         return
     usual = (model for model in models if str(model).lower() in BASELINE_NAMES)
     first = next(iter(plan.options.get("models", models)))
@@ -34,12 +34,15 @@ def compare_models(results: Results) -> None:
     results.baseline = as_label(baseline, models.dtype, "baseline")
     sides = {"model": plan.model, "baseline": results.baseline, "by": plan.groups[1:]}
 
+    # Neither stored score counts nor lists made from the long form hold single scores.
+    has_scores = "score" in counted.plan.options and "bins" not in plan.options
     names = [name for name in plan.asked or counted.names if is_testable(name)]
+    names = [name for name in names if has_scores or not is_of_scores(name)]
     if others := ", ".join(name for name in results.names if name not in names):
         why = "they have no test" if plan.asked else "name them as metrics to compare them"
         results.left_out.append(f"Differences in {others}: {why}.")
     if names:
-        _compare_wholes(results, {**sides, "metrics": names})
+        _compare_wholes(results, counted, {**sides, "metrics": names})
     if plan.slices and counted.watched and is_testable(counted.watched):
         calls = counted.on(by_segment(counted.cells, plan.slices))
         by = [*plan.groups[1:], SLICE, SEGMENT]
@@ -47,9 +50,9 @@ def compare_models(results: Results) -> None:
         results.collect(by_segment=_with_model(found, plan.model))
 
 
-def _compare_wholes(results: Results, options: dict[str, Any]) -> None:
+def _compare_wholes(results: Results, counted: Counted, options: dict[str, Any]) -> None:
     """Paired if the rows allow it, and from the counts if nothing else needs the rows."""
-    counted, plan = results.counted, results.plan
+    plan = counted.plan
     reads_scores = any(map(is_of_scores, options["metrics"]))
     calls = counted.on_rows if reads_scores or "models" in plan.options else counted.calls
     options |= plan.named("score") if reads_scores else {}
@@ -86,7 +89,7 @@ def verdict(row: Mapping[str, Any], confidence: float) -> str:
     if row["p_adjusted"] is None:
         return "untested"
     side, is_clear = _side(row), row["p_adjusted"] <= 1 - confidence
-    if row.get("unanswered") or row.get("baseline_unanswered"):
+    if row["unanswered"] or row["baseline_unanswered"]:
         if row["delta_if_wrong"] is None:
             share = (row["unanswered"] + row["baseline_unanswered"]) / _examples(row)
             if share > abs(row["delta"]):

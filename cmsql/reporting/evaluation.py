@@ -12,7 +12,7 @@ from cmsql.reporting.differences import compare_models
 from cmsql.reporting.plan import Calls, Plan
 from cmsql.reporting.rankings import rank_scores
 from cmsql.reporting.results import Results
-from cmsql.reporting.tallies import Counted
+from cmsql.reporting.tallies import NEED_EXAMPLES, Counted
 from cmsql.signatures import taken_by
 from cmsql.slice_search.search import worst_slices
 from cmsql.sources.filters import expression_of
@@ -70,11 +70,11 @@ def _check(results: Results) -> None:
 
 
 def _search(results: Results) -> None:
-    counted, plan = results.counted, results.plan
+    plan = results.plan
     if not plan.searched:
         results.left_out.append("Segments and worst slices: there is no column to slice by.")
-    elif "label" in plan.options:
-        results.left_out.append("Worst slices: they need each example's labels in a list.")
+    elif (counted := results.counted.of_examples) is None:
+        results.left_out.append(f"Worst slices: {NEED_EXAMPLES}")
     elif counted.watched is None:
         results.left_out.append("Worst slices: none of the metrics can rank them.")
     else:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from cmsql.catalogue import MATRIX
 from cmsql.gate.verdicts import described
 from cmsql.reporting.changes import SINCE
 from cmsql.reporting.formatting import (
@@ -212,7 +213,10 @@ def _none_weak(tables: Tables, metric: str) -> Finding:
     section = "segments" if "segments" in results.tables else "headline"
     segments, searched = results.tables[section], f"Searched: {', '.join(results.plan.searched)}."
     width = pl.col(f"{metric}_high") - pl.col(f"{metric}_low")
-    if not (unsure := len(segments.filter((width > TOO_WIDE).fill_null(True)))):
+    is_unsure = (width > TOO_WIDE).fill_null(True)
+    if "tp" in segments and metric not in MATRIX.by_name:
+        is_unsure |= pl.col("tp") + pl.col("fn") == 0
+    if not (unsure := len(segments.filter(is_unsure))):
         return Finding("", section, "No slice stands out as weak.", searched)
     where = f"In {unsure:,} of {counted(len(segments), 'segment')}, " * (section == "segments")
     evidence = f"{where}{metric} is not known to within {TOO_WIDE / 2:g}. {searched}"

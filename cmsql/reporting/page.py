@@ -1,6 +1,7 @@
 """A report as one HTML page."""
 
 import gzip
+import json
 from base64 import b64encode
 from functools import cache
 from typing import Any
@@ -24,8 +25,15 @@ def as_html(contents: Contents) -> str:
 
 
 def _packed(spec: Spec) -> str:
-    """A chart's points are most of a page. Compressed, they take a fifth of the room."""
-    return b64encode(gzip.compress(as_json(spec).encode(), compresslevel=6, mtime=0)).decode()
+    """A chart's points are most of a page. So they are rounded and compressed."""
+    text = json.dumps(json.loads(as_json(spec), parse_float=_short), separators=(",", ":"))
+    return b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
+
+
+def _short(text: str) -> float:
+    """A rate or a threshold with the six digits that a tooltip shows at most."""
+    value = float(text)
+    return float(f"{value:.6g}") if abs(value) < 1 else value
 
 
 @cache

@@ -113,7 +113,7 @@ class Tables:
             self._note_cut("differences", len(found), "first", MAX_ROWS)
         ends = (end for row in found for end in formatting.ends(row, "delta"))
         reach = max((abs(end or 0) for end in ends), default=0)
-        has_gaps = any(row.get("unanswered") or row.get("baseline_unanswered") for row in found)
+        has_gaps = any(row["unanswered"] or row["baseline_unanswered"] for row in found)
         rows = [
             [
                 *self._group_cells(row),
@@ -122,7 +122,7 @@ class Tables:
                 *(Cell(number(row[name])) for name in ("baseline_value", "value")),
                 measured(row, "delta", Scale(-reach, reach), signed=True),
                 Cell(formatting.p_value(row["p_adjusted"])),
-                *[Cell(number(row.get("delta_if_wrong"), signed=True))] * has_gaps,
+                *[Cell(number(row["delta_if_wrong"], signed=True))] * has_gaps,
             ]
             for row in found[:MAX_ROWS]
         ]

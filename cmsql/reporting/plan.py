@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -91,7 +92,7 @@ class Plan:
         if plain.slices is None:
             sliced, numbers = columns.features(sample, free)
         others = numbers if plain.columns is None else listed(plain.columns)
-        rows = _rows(source, _with_features(roles, sliced, others, sample), plain)
+        rows = _rows(source, _with_features(roles, sliced, others, sample), plain, sample)
         if plain.slices is None:
             sliced = columns.categories(rows, sliced)
             slices = [[name] for name in sliced]
@@ -283,9 +284,15 @@ def _with_features(
     )
 
 
-def _rows(source: Source, roles: Roles, options: Options) -> pl.LazyFrame:
-    source, options = read_once(source, roles, options)
-    return scan(source, roles, options)
+def _rows(source: Source, roles: Roles, options: Options, sample: pl.DataFrame) -> pl.LazyFrame:
+    """Labels that start as 0 and 1 spare a text file the pass that finds their type. If a later
+    one is of another type, the reader says so and the pass is made after all."""
+    if options.positive is None and columns.are_flags(sample[options.y_true]):
+        with suppress(CmsqlError):
+            copy, rest = read_once(source, replace(roles, binary=True), options)
+            return scan(copy, roles, rest)
+    copy, rest = read_once(source, roles, options)
+    return scan(copy, roles, rest)
 
 
 def _repeated(

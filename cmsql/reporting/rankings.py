@@ -5,14 +5,18 @@ from typing import Any
 import polars as pl
 
 from cmsql.catalogue.forecasts import OVERSHOOT
+from cmsql.polars_engine.read.class_scores import classes_of
+from cmsql.polars_engine.read.labels import as_label, as_labels, plain_type
 from cmsql.polars_engine.read.rows import named, number
 from cmsql.polars_engine.read.vectors import score_list, score_type
 from cmsql.polars_engine.scores.score_tables import score_metrics
 from cmsql.polars_engine.thresholds.calibration import calibration
 from cmsql.polars_engine.thresholds.curves import curve
 from cmsql.polars_engine.thresholds.gains import gains
+from cmsql.reporting.plan import Calls, Plan
 from cmsql.reporting.results import Results
 from cmsql.request.tasks import is_of_scores
+from cmsql.signatures import listed
 
 # Up to this many rows a curve has every score. Past it, quantiles of about as many scores.
 EXACT_CURVE_ROWS = 100_000
@@ -37,6 +41,7 @@ def rank_scores(results: Results) -> None:
             f"The column {names[0]}: one score needs a binary task. Name the positive label."
         )
         return
+    calls = _of_positive(plan) if task == "binary" and of_classes else plan.of_scores
     thresholds, are_probabilities = _survey(results, names)
     usual = ["roc_auc", "average_precision"] if task == "binary" else ["roc_auc_macro"]
     usual += [TOP_LABEL] * (task == "multiclass" and are_probabilities)
@@ -44,20 +49,34 @@ def rank_scores(results: Results) -> None:
     queries = {}
     if results.score_names:
         bins = plan.named("bins")
-        queries["scores"] = plan.of_scores(score_metrics, metrics=results.score_names, **bins)
+        queries["scores"] = calls(score_metrics, metrics=results.score_names, **bins)
     if is_long or not (task == "binary" or of_classes):
         results.left_out.append("Curves: they need a binary task, or a score for each class.")
     elif task != "binary" and results.tables["classes"]["label"].n_unique() > MAX_CURVE_CLASSES:
         results.left_out.append(f"Curves: there are more than {MAX_CURVE_CLASSES} classes.")
     else:
-        queries |= _curves(results, thresholds, are_probabilities)
+        queries |= _curves(results, calls, thresholds, are_probabilities)
     results.collect(**queries)
 
 
+def _of_positive(plan: Plan) -> Calls:
+    """Calls on the positive label's own score, where each class has one."""
+    options, schema = plan.options, plan.rows.collect_schema()
+    columns, labels = listed(options["score"]), options.get("labels")
+    dtype = plain_type(schema[options.get("y_true", "y_true")])
+    is_wide = len(columns) > 1
+    classes = classes_of(columns, labels, dtype) if is_wide else as_labels(labels or [0, 1], dtype)
+    place = classes.index_of(as_label(options.get("positive", 1), dtype, "positive")) or 0
+    if is_wide:
+        return Calls(plan.rows, {**plan.of_scores.options, "score": columns[place], "labels": None})
+    own = {n: score_list(named(n), schema[n], n).list.get(place) for n in plan.scores}
+    return Calls(plan.rows.with_columns(**own), {**plan.of_scores.options, "labels": None})
+
+
 def _curves(
-    results: Results, thresholds: list[float] | None, are_probabilities: bool
+    results: Results, calls: Calls, thresholds: list[float] | None, are_probabilities: bool
 ) -> dict[str, pl.LazyFrame]:
-    plan, calls = results.plan, results.plan.of_scores
+    plan = results.plan
     # Intervals that allow for clusters would need each cluster's counts at each threshold.
     plain: dict[str, Any] = dict.fromkeys(["cluster", "confidence"] * ("cluster" in plan.options))
     if plain:

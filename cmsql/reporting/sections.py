@@ -96,7 +96,7 @@ def _sections(tables: Tables) -> Iterator[Section]:
         intro = f"Over the thresholds of {', '.join(plan.scores)}."
         if results.counted.task == "binary":
             points, figures = [tables.operating_points()], list(charts.curves())
-            yield Section("curves", "Curves", intro, points, figures, charts.legend())
+            yield Section("curves", "Curves", intro, points, figures, charts.legend(), "wide")
         else:
             intro, figures = f"Each class against the rest. {intro}", list(charts.class_curves())
             yield Section("curves", "Curves", intro, (), figures, charts.drawn_classes())

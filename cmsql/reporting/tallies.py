@@ -1,7 +1,7 @@
 """The one count of the rows, from which most of a report is then evaluated."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,7 @@ from cmsql.plot.points import as_text
 from cmsql.polars_engine.counts.cells import is_complete, missing_is_wrong
 from cmsql.polars_engine.counts.count_tables import class_metrics, matrix, metrics, overall_metrics
 from cmsql.polars_engine.read.labels import is_list
+from cmsql.polars_engine.read.rows import named
 from cmsql.polars_engine.read.stored import MADE_WITH
 from cmsql.reporting.columns import are_flags
 from cmsql.reporting.plan import Calls, Plan, facts
@@ -27,7 +28,9 @@ DEFAULT_METRICS: dict[Task, list[str]] = {
 CLASS_METRICS = ["f1", "precision", "recall"]
 # The longest span of days for which each period still gives a readable trend.
 PERIODS = {"1d": 62, "1w": 440, "1mo": 2200, "1q": 7000}
+SIDES = ["y_true", "y_pred"]
 TELL_THE_TASK = ("positive", "label", "labels", "missing_pred")
+NEED_EXAMPLES = "rows in long form need the column of example ids."
 # Keys of our own. They have a space in front, which `key_name` gives to no column.
 SLICE, SEGMENT = " slice", " segment"
 
@@ -62,14 +65,22 @@ class Counted:
         cells = counts.drop(MADE_WITH, strict=False).filter(pl.col("n") > 0).collect()
         if cells.filter(is_complete()).is_empty():
             raise CmsqlError("There is nothing to report: no row has a label and a prediction.")
-        sides = [cells["y_true"], cells["y_pred"]]
         told = options_for("report", plan.prediction | plan.named(*TELL_THE_TASK))
-        task = task_of(told, plan.asked, lists=has_lists, flags=all(map(are_flags, sides)))
+        task = task_of(told, plan.asked, lists=has_lists, flags=all(map(are_flags, cells[SIDES])))
         if task == "binary":
-            cells = cells.with_columns(map(_as_boolean, sides))
+            cells = cells.with_columns(_as_boolean(pl.col(SIDES)))
             if missing_is_wrong(told):
                 cells = cells.with_columns(pl.col("y_pred").fill_null(~pl.col("y_true")))
         return cls(plan, cells, task)
+
+    @cached_property
+    def of_examples(self) -> "Counted | None":
+        """The counts that tests take: the long form becomes lists of labels, if it has ids."""
+        if "label" not in self.plan.options:
+            return self
+        if "example" not in self.plan.options or "count" in self.plan.options:
+            return None
+        return Counted.of(_as_lists(self.plan))
 
     @property
     def names(self) -> list[str]:
@@ -143,5 +154,27 @@ def by_segment(cells: pl.DataFrame, slices: Sequence[Sequence[str]]) -> pl.LazyF
     return pl.concat(cells.lazy().with_columns(**keys(names)) for names in slices)
 
 
-def _as_boolean(flags: pl.Series) -> pl.Series:
+def _as_lists(plan: Plan) -> Plan:
+    """A plan for rows in long form, with a row for each example instead."""
+    options, label = plan.options, plan.options["label"]
+    by = [*plan.by, *plan.sliced, *plan.searched, *listed(options.get("cluster"))]
+    by = [*dict.fromkeys([*by, options["example"]]), label]
+    flags = plan.of_labels(matrix, by=by, labels=None, **plan.named("date", "every", "timezone"))
+    lists = {
+        side: pl.when(~pl.col(side).has_nulls()).then(
+            named(label).filter(_as_boolean(pl.col(side))).sort().implode()
+        )
+        for side in SIDES
+    }
+    weights = [pl.col("weight").mean()] * ("weight" in options)
+    keys = flags.collect_schema().names()
+    keys = [key for key in keys[: keys.index("y_true")] if key != label]
+    rows = flags.group_by(map(named, keys)).agg(*weights, **lists).collect().lazy()
+    spent = ("label", "y_true", "score", "threshold", "positive", "models")
+    own = {"weight": "weight", "date": "period"}
+    kept = {name: own.get(name, value) for name, value in options.items() if name not in spent}
+    return replace(plan, rows=rows, options=kept | {"y_pred": "y_pred"})
+
+
+def _as_boolean(flags: pl.Expr) -> pl.Expr:
     return flags.cast(pl.String).str.to_lowercase().is_in(["1", "1.0", "true"])

@@ -124,3 +124,12 @@ def test_the_summary_has_a_verdict_and_rounded_numbers_and_labels_stay_text(cli_
     lines = (tmp_path / "summary.md").read_text("utf-8").splitlines()
     assert lines[:3] == ["# Evaluation of rows.parquet", "", "**Verdict: failed.**"]
     assert r"| \<b>\|\*x\* \# \[y\](z) | 0.667 (0.208 to 0.939) | 3 |" in lines
+
+
+def test_a_model_that_skips_the_hard_examples_is_not_called_better():
+    rows = [answers(800, 200, model="a"), answers(780, 120, 100, model="b")]
+    first = found(*rows)[0]
+    assert first.startswith("b cannot be ranked against a on recall. The difference is +0.067")
+    assert first.endswith("With those as wrong, it is \N{MINUS SIGN}0.020.")
+    assert found(*rows, missing_pred="wrong")[0].startswith("b is not clearly different from a")
+    assert found(rows[0], answers(950, 49, 1, model="b"))[0].startswith("b is better than a")

@@ -79,9 +79,74 @@ def test_multilabel_differences_and_worst_slices():
     assert findings[1].startswith("b is weak where site = 2.")
 
 
+def test_long_form_gives_the_findings_of_lists():
+    _, lists, long = label_sets(3)
+
+    def findings(rows, **options):
+        rows = rows.with_columns(site=pl.col("id") % 2)
+        mended = rows.with_columns(y_pred=pl.when(site=0).then("y_true").otherwise("y_pred"))
+        both = pl.concat([rows.with_columns(model=1), mended.with_columns(model=2)])
+        return cmsql.report(both, example="id", metrics="f1_micro", **options).findings
+
+    of_lists = findings(lists.select("y_true", "y_pred").with_row_index("id"))
+    assert of_lists[1].startswith("2 is weak where site = 1.")
+    assert (
+        findings(long.select("id", "tag", pl.col("y_true", "y_pred").cast(int)), label="tag")
+        == of_lists
+    )
+
+
+def test_a_score_for_each_of_two_classes_is_a_binary_task():
+    rows, expected = ONE.drop("y_pred"), cmsql.report(ONE).markdown.partition("## Metrics")[2]
+    wide = rows.select("y_true", p1="score", p0=1 - pl.col("score"))
+    lists = wide.select("y_true", score=pl.concat_list("p0", "p1"))
+    for made in (cmsql.report(wide, score=["p0", "p1"]), cmsql.report(lists)):
+        assert made.markdown.partition("## Metrics")[2] == expected
+
+
+def test_a_text_file_is_parsed_once_and_may_then_go(tmp_path):
+    ROWS.write_csv(path := tmp_path / "rows.csv")
+    options = {"rules": "recall > 0.5", "derive": {"north": "region = 'north'"}}
+    made = cmsql.report(path, progress=lambda step: step == "Counting" and path.unlink(), **options)
+    assert made.findings == cmsql.report(ROWS, **options).findings
+
+
+def test_a_word_after_many_labels_of_0_and_1_is_a_class(tmp_path):
+    (path := tmp_path / "rows.csv").write_text(
+        "y_true,y_pred\n" + "0,0\n1,1\n" * 15_000 + "cat,1\n"
+    )
+    assert cmsql.report(path).findings[1].startswith("The weakest class is cat.")
+
+
+def test_the_largest_pages_stay_under_3_mb():
+    rng, size = np.random.default_rng(1), 60_000
+    scores = rng.dirichlet(np.ones(12), size)
+    rows = pl.DataFrame(
+        {
+            "y_true": np.where(
+                rng.random(size) < 0.5, scores.argmax(1), rng.integers(12, size=size)
+            ),
+            "score": scores,
+            **{name: rng.integers(n, size=size) for name, n in (("run", 10), ("shop", 600))},
+            "at": rng.integers(400, size=size).astype("datetime64[h]").astype("datetime64[us]"),
+        }
+    )
+    made = cmsql.report(rows, by="run", slices="shop", every="1h")
+    assert len(made.html.encode()) < 3_000_000
+    assert "Of 400 periods, trends show the last 300." in made.html
+
+
 def test_operating_points_are_the_best_of_scikit_learns_curve():
     precision, recall, thresholds = sk.precision_recall_curve(ONE["y_true"], ONE["score"])
     at = np.where(precision[:-1] >= 0.9, recall[:-1] + precision[:-1] * 1e-9, -1).argmax()
     alerts = (ONE["score"] >= thresholds[at]).sum()
     row = f">precision of 0.9 or more<td>{thresholds[at]:.6g}<td>{alerts}<"
     assert row in cmsql.report(ONE).html
+
+
+@pytest.mark.parametrize(("values", "other"), [("y_pred", "score"), ("score", "y_pred")])
+def test_a_column_for_each_model(values, other):
+    long = ROWS.drop(other)
+    wide = long.pivot("model", values=values).drop("example")
+    made, expected = cmsql.report(wide, models=["v1", "v2", "v3"]), cmsql.report(long)
+    assert made.markdown == expected.markdown
