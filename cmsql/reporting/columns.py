@@ -32,7 +32,7 @@ def key_name(name: str) -> str:
 
 
 def _is_ours(name: str) -> bool:
-    name = name.lower().removeprefix("mean_")  # As in stored score counts.
+    name = name.lower()
     return name in ("slice", "period", "n_missing", "made_with") or bool(facts_of(name))
 
 
@@ -73,6 +73,8 @@ def repeats(rows: pl.LazyFrame, name: str, within: Iterable[str]) -> bool:
 def features(sample: pl.DataFrame, free: Sequence[str]) -> tuple[list[str], list[str]]:
     """Of the `free` columns: those that may be categories, and numbers to search as well."""
     names = [n for n in free if not (NO_FEATURE.fullmatch(n) or ID.fullmatch(n) or _is_ours(n))]
+    if "mean_brier" in sample:  # Stored score counts: their means are of the scores.
+        names = [name for name in names if not name.startswith("mean_")]
     limit = min(MAX_VALUES, len(sample) // 5)
     likely = [
         name
