@@ -1151,6 +1151,7 @@ def report(
     labels: Sequence[Label] | None = ...,
     label: str | None = ...,
     example: str | None = ...,
+    missing_pred: str = ...,
     weight: str | None = ...,
     cluster: str | Sequence[str] | None = ...,
     count: str | int | None = ...,
@@ -1213,6 +1214,7 @@ def report(
         labels: The classes, in order. Left out, they are those that occur.
         label: The class, where there is a row for each example and class.
         example: The id of each example, in one column or several.
+        missing_pred: For a known truth without a prediction: skip it, or count it as wrong. Default: skip.
         weight: Sample weights.
         cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.

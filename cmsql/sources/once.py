@@ -9,6 +9,7 @@ from cmsql.options import Options
 from cmsql.sources import Roles, Source, _paths, scan
 from cmsql.sources.formats import TEXT
 from cmsql.sources.paths import files_of
+from cmsql.sources.shaping import Shaped
 
 
 def read_once(source: Source, roles: Roles, options: Options) -> tuple[Source, Options]:
@@ -18,7 +19,9 @@ def read_once(source: Source, roles: Roles, options: Options) -> tuple[Source, O
     behind. It has the rows that `where` keeps, and only the columns of `roles` unless the caller
     may read `others`. Any other source stays as it is.
     """
-    files = files_of(paths, options.storage_options) if (paths := _paths(source)) else []
+    parts = (source.source, source.truth) if isinstance(source, Shaped) else (source,)
+    named = filter(None, map(_paths, parts))
+    files = (file for paths in named for file in files_of(paths, options.storage_options))
     if not any(file.format in TEXT for file in files):
         return source, options
     rows = scan(source, roles, options)
