@@ -84,13 +84,9 @@ def _tested(frame: pl.LazyFrame, asked: Asked, options: Options) -> pl.LazyFrame
         tests["exact"] = mcnemar()
         is_exact = pl.col("is_share") & (pl.col("n_paired") > 0)
         p_value = pl.when(is_exact).then("exact").otherwise(p_value)
-    return evaluate(frame, tests).with_columns(
-        pl.col("baseline_unanswered", "unanswered").fill_null(0),
-        p_value=p_value,
-        delta_if_wrong=pl.when(pl.col("unanswered").is_null())
-        .then("delta")
-        .otherwise("delta_if_wrong"),
-    )
+    lacks = pl.col("baseline_unanswered") + pl.col("unanswered") > 0
+    if_wrong = pl.when(lacks).then("delta_if_wrong").otherwise("delta")
+    return evaluate(frame, tests).with_columns(p_value=p_value, delta_if_wrong=if_wrong)
 
 
 def _with_holm(frame: pl.LazyFrame) -> pl.LazyFrame:

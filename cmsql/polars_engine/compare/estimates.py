@@ -4,7 +4,7 @@ A table of estimates has the cells' keys, `y_true`, `y_pred`, `metric`, and a co
 of an `Estimate`. A cell without a prediction counts as wrong.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -13,7 +13,6 @@ from cmsql.catalogue.confusion import CELL_COLUMNS
 from cmsql.catalogue.forecasts import Forecast
 from cmsql.formula import NULL, Term
 from cmsql.guards import unless
-from cmsql.inference.differences import Estimate
 from cmsql.messages.scores import NOT_PROBABILITIES
 from cmsql.options import Options
 from cmsql.polars_engine.counts.cells import OUTCOMES, Cells, as_wrong, four_counts, sum_where
@@ -83,24 +82,24 @@ def _of_matrix(cells: Cells, formulas: Formulas, options: Options) -> pl.LazyFra
     table = one_against_rest(cells, options.labels).stacked(CELL_COLUMNS)
     kept = [*cells.segments.keys, "label", "cell", *cell]
     kept += [column for name in INVOLVED for column in (f"{name}_labels", f"example_{name}")]
-    found = _by_metric(
-        evaluate(table, _flat(formulas), cells.segments.keys), formulas, kept
-    ).cache()
-    own = found.drop_nulls("cell")
-    parts = [own.select(*keys, *cell, *Estimate._fields)]
-    for name in INVOLVED:
-        involved = own.filter(pl.col(f"example_{name}") > 0).select(
-            *keys, *cell, label=f"{name}_labels"
-        )
-        if is_list(involved.collect_schema()["label"]):
-            involved = involved.explode("label", empty_as_null=False)
-        classes = found.filter(pl.col("cell").is_null()).select(*keys, "label", slope=f"of_{name}")
-        parts.append(involved.join(classes, on=[*keys, "label"], nulls_equal=True).drop("label"))
-    cells_parts = pl.concat(parts, how="diagonal").rename(
-        dict(zip(cell, ("y_true", "y_pred"), strict=True))
-    )
-    return cells_parts.group_by(*keys, "y_true", "y_pred").agg(
-        pl.exclude("slope").max(), pl.col("slope").sum()
+    found = _by_metric(evaluate(table, _flat(formulas), cells.segments.keys), formulas, kept)
+    kind, is_cell = pl.col("kind"), pl.col("cell").is_not_null()
+
+    def of_kind(value: Callable[[str], pl.Expr]) -> pl.Expr:
+        return pl.coalesce(pl.when(kind == name).then(value(name)) for name in INVOLVED)
+
+    # Joining the cells to the classes would have polars plan all that came before several times.
+    labels = of_kind(lambda name: pl.concat_list(f"{name}_labels"))
+    of_class = of_kind(lambda name: pl.when(~is_cell).then(f"of_{name}").max().over(*keys, "label"))
+    return (
+        found.join(pl.LazyFrame({"kind": [None, *INVOLVED]}), how="cross")
+        .filter(kind.is_null() | (of_kind(lambda name: pl.col(f"example_{name}")) > 0))
+        .with_columns(label=pl.coalesce(labels, pl.concat_list("label")))
+        .explode("label")
+        .with_columns(slope=pl.when(kind.is_null()).then("slope").otherwise(of_class))
+        .filter(is_cell)
+        .group_by(*keys, y_true="true_labels", y_pred="predicted_labels")
+        .agg(pl.col("value", "centre", "added", "fallback").max(), pl.col("slope").sum())
     )
 
 

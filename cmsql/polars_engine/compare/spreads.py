@@ -16,6 +16,8 @@ from cmsql.request.comparisons import Compared
 SIDE = "key_side"
 # Each side on the examples that are compared, and on all examples.
 BASELINE, CHALLENGER, WHOLE_BASELINE, WHOLE_CHALLENGER = range(4)
+KNOWN, MATCHED = pl.col("y_true").is_not_null(), pl.col("matched").fill_null(False)
+SURPLUS = OWN.cast(pl.Int8) - MATCHED.cast(pl.Int8)
 FACTS = {
     "metric": pl.String,
     "function": pl.String,
@@ -32,16 +34,7 @@ def facts(asked: Sequence[Compared]) -> pl.LazyFrame:
 def spreads(pairs: Pairs, asked: Sequence[Compared], options: Options) -> pl.LazyFrame:
     """A row for each segment, challenger and metric, even one without an estimate."""
     outcomes, keys = _outcomes(pairs), [*pairs.keys, "metric"]
-    every = _every_example(pairs).cache()
-    unanswered = _unanswered(every, pairs.keys).cache()
-    sides = [
-        _side(pairs, outcomes.filter("on_base"), BASELINE, "y_base"),
-        _side(pairs, outcomes.filter("on_model"), CHALLENGER, "y_pred"),
-        every.join(unanswered, on=pairs.keys, how="semi", nulls_equal=True),
-    ]
-    cells = (
-        pl.concat(sides).group_by(*pairs.keys, SIDE, "y_true", "y_pred").agg(pairs.measures.sum())
-    )
+    cells = _cells_by_side(pairs)
     found = estimates(keyed(pairs.cells, cells, [*pairs.keys, SIDE]), asked, options)
 
     def of(side: int, part: str) -> pl.Expr:
@@ -57,8 +50,7 @@ def spreads(pairs: Pairs, asked: Sequence[Compared], options: Options) -> pl.Laz
     slopes = _with_slopes(outcomes.join(facts(asked).select("metric"), how="cross"), found, keys)
     variances = (_by_cluster if "cluster" in pairs.dimensions else _by_sample)(pairs, slopes)
     totals = _totals(pairs, options.labels, has_labels=asked[0].function != "score_metrics")
-    result = totals.join(unanswered, on=pairs.keys, how="left", nulls_equal=True)
-    result = result.join(facts(asked), how="cross")
+    result = totals.join(facts(asked), how="cross")
     for part in (values, variances):
         result = result.join(part, on=keys, how="left", nulls_equal=True)
     return result
@@ -72,34 +64,44 @@ def _outcomes(pairs: Pairs) -> pl.LazyFrame:
     return compared.with_columns(y_base="y_pred", on_base=OWN, on_model=~OWN)
 
 
-def _side(pairs: Pairs, rows: pl.LazyFrame, side: int, guess: str | pl.Expr) -> pl.LazyFrame:
-    return rows.select(
-        *pairs.keys, pl.lit(side).alias(SIDE), "y_true", pairs.measures, y_pred=guess
-    )
+def _unanswered(pairs: Pairs) -> dict[str, pl.Expr]:
+    """Each row's part in the examples that a side has no prediction for. Those that only the
+    baseline has are its own less those that are matched."""
+    n, is_missing = pl.when(KNOWN).then("n"), pl.col("y_pred").is_null()
+    return {
+        "baseline_unanswered": n
+        * pl.when(OWN).then(is_missing).otherwise(~MATCHED & pairs.is_paired),
+        "unanswered": n * ((~OWN & is_missing) + SURPLUS * pairs.is_paired),
+    }
 
 
-def _every_example(pairs: Pairs) -> pl.LazyFrame:
-    """Each side's predictions of all examples whose truth is known, null where it has none."""
-    known, matched = pairs.frame.drop_nulls("y_true"), pl.col("matched").fill_null(False)
-    sides = [
-        _side(pairs, known.filter(OWN), WHOLE_BASELINE, "y_pred"),
-        _side(pairs, known.filter(~OWN), WHOLE_CHALLENGER, "y_pred"),
+def _cells_by_side(pairs: Pairs) -> pl.LazyFrame:
+    """Each side's own cells. The whole sides are left out where nothing is unanswered."""
+    guess, kind = pl.col("y_pred"), pl.col("kind")
+    is_whole, compared, paired = pl.col("lacks") & KNOWN, pairs.is_compared, pairs.is_paired
+    # For each kind of row that a pair gives: its side, its prediction, and how often it counts.
+    kinds = [
+        (BASELINE, pl.col("y_base") if paired else guess, compared & (OWN | paired)),
+        (CHALLENGER, guess, compared & ~OWN),
+        (WHOLE_BASELINE, pl.when(OWN).then(guess), is_whole & (OWN | (~MATCHED & paired))),
+        (WHOLE_CHALLENGER, guess, is_whole & ~OWN),
+        (WHOLE_CHALLENGER, pl.when(False).then(guess), (is_whole & paired) * SURPLUS),
     ]
-    if pairs.is_paired:
-        nothing = pl.lit(None, pairs.frame.collect_schema()["y_pred"])
-        surplus = pairs.measures * (OWN.cast(pl.Int8) - matched.cast(pl.Int8))
-        only_baseline = known.group_by(*pairs.keys, "y_true").agg(surplus.sum())
-        sides += [
-            _side(pairs, known.filter(~OWN, ~matched), WHOLE_BASELINE, nothing),
-            _side(pairs, only_baseline.filter(pl.col("n") > 0), WHOLE_CHALLENGER, nothing),
-        ]
-    return pl.concat(sides)
+    sides, guesses, times = zip(*kinds, strict=True)
 
+    def of_kind(values: Sequence[pl.Expr]) -> pl.Expr:
+        return pl.coalesce(pl.when(kind == at).then(value) for at, value in enumerate(values))
 
-def _unanswered(every: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
-    names = {"baseline_unanswered": WHOLE_BASELINE, "unanswered": WHOLE_CHALLENGER}
-    counts = {name: sum_where(pl.col(SIDE) == side, pl.col("n")) for name, side in names.items()}
-    return every.filter(pl.col("y_pred").is_null()).group_by(keys).agg(**counts)
+    lacks = pl.sum_horizontal(_unanswered(pairs).values()).sum().over(pairs.keys) > 0
+    return (
+        pairs.frame.with_columns(lacks=lacks)
+        .join(pl.LazyFrame({SIDE: sides, "kind": range(len(kinds))}), how="cross")
+        .with_columns(times=of_kind([each.cast(pl.Int8) for each in times]))
+        .filter(pl.col("times") != 0)
+        .group_by(*pairs.keys, SIDE, "y_true", y_pred=of_kind(guesses))
+        .agg((pairs.measures * pl.col("times")).sum())
+        .filter(pl.col("n") > 0)
+    )
 
 
 def _with_slopes(outcomes: pl.LazyFrame, found: pl.LazyFrame, keys: Sequence[str]) -> pl.LazyFrame:
@@ -164,6 +166,7 @@ def _totals(pairs: Pairs, labels: Sequence[Label] | None, *, has_labels: bool) -
         n_unpaired=sum_where(pl.col("matched").is_null(), n) - sum_where(paired, n),
         n_fixed=pl.when(is_counted).then(sum_where(fixed, n)),
         n_broken=pl.when(is_counted).then(sum_where(broken, n)),
+        **{name: part.sum() for name, part in _unanswered(pairs).items()},
         fixed=sum_where(fixed, weight),
         broken=sum_where(broken, weight),
         changed_sq=sum_where(fixed | broken, square),

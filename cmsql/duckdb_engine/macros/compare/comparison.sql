@@ -18,10 +18,8 @@ CREATE OR REPLACE TEMP MACRO _cm_with_errors
 
 -- In: those. Out: the same with the difference, its interval and p_value.
 CREATE OR REPLACE TEMP MACRO _cm_tested(_errors, _call, _asked) AS TABLE
-    SELECT * REPLACE (
-            coalesce(baseline_unanswered, 0) AS baseline_unanswered,
-            coalesce(unanswered, 0) AS unanswered,
-            CASE WHEN unanswered IS NULL THEN delta ELSE delta_if_wrong END AS delta_if_wrong),
+    SELECT * REPLACE (CASE WHEN baseline_unanswered + unanswered > 0
+            THEN delta_if_wrong ELSE delta END AS delta_if_wrong),
         coalesce(CASE WHEN is_share AND n_paired > 0 THEN exact END, by_slopes) AS p_value
     FROM _cm_with_metrics(_errors, _cm_with_level(_call['confidence'], concat(
         _cm_program(CASE WHEN len(_asked['score_metrics']) > 0 OR _call['cluster'] IS NOT NULL

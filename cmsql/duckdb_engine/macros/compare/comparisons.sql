@@ -100,8 +100,7 @@ CREATE OR REPLACE TEMP MACRO _cm_facts(_asked, _of_classes := false) AS TABLE
             list_contains(score_metrics, metric) AS of_scores,
             coalesce(
                 CASE WHEN of_scores THEN _cm_score_entry(metric, _of_classes) END,
-                _cm_metric(
-                    CASE WHEN list_contains(metrics, metric) THEN 'binary' ELSE 'matrix' END, metric),
+                _cm_metric(if(list_contains(metrics, metric), 'binary', 'matrix'), metric),
                 _cm_metric('binary', regexp_replace(metric, '_[^_]*$', ''))) AS entry
         FROM _cm_kinds
     )

@@ -15,38 +15,44 @@ CREATE OR REPLACE TEMP MACRO _cm_compared_pairs(_pairs, _call) AS TABLE
     FROM query_table(_pairs) AS _cm_pair
     WHERE _cm_is_compared(y_true, _cm_pair.y_base, y_pred, matched, _call);
 
--- In: pairs. Out: by key and is_base, each side's predictions of all examples whose truth is known,
--- NULL where it has none.
-CREATE OR REPLACE TEMP MACRO _cm_every_example(_pairs, _is_paired) AS TABLE
-    WITH _cm_known AS NOT MATERIALIZED (FROM query_table(_pairs) WHERE y_true IS NOT NULL)
-    SELECT key, own AS is_base, y_true, y_pred, n, weight, weight_sq FROM _cm_known
-    UNION ALL BY NAME
-    SELECT key, true AS is_base, y_true, n, weight, weight_sq
-    FROM _cm_known WHERE _is_paired AND NOT own AND matched IS NOT true
-    UNION ALL BY NAME
-    FROM (
-        SELECT key, false AS is_base, y_true,
-            sum(COLUMNS('^(n|weight|weight_sq)$') * (own::INTEGER - (matched IS true)::INTEGER))
-        FROM _cm_known WHERE _is_paired GROUP BY ALL
-    ) WHERE n > 0;
+-- In and out: pairs, with each row's part in the examples that a side has no prediction for.
+-- Those that only the baseline has are the surplus: its own less those that are matched.
+CREATE OR REPLACE TEMP MACRO _cm_with_unanswered(_pairs, _is_paired) AS TABLE
+    SELECT *,
+        y_true IS NOT NULL AS known,
+        _is_paired AND NOT own AND matched IS NOT true AS only_model,
+        _is_paired::INTEGER * (own::INTEGER - (matched IS true)::INTEGER) AS surplus,
+        known::INTEGER * n * (own AND y_pred IS NULL OR only_model)::INTEGER AS baseline_unanswered,
+        known::INTEGER * n * ((NOT own AND y_pred IS NULL)::INTEGER + surplus) AS unanswered
+    FROM query_table(_pairs);
 
--- In: compared pairs, every example, and the keys that have unanswered ones.
--- Out: each side's own cells, under the key {pair, is_base, is_whole}. The whole is every example.
-CREATE OR REPLACE TEMP MACRO _cm_cells_by_side(_compared, _every, _unanswered) AS TABLE
-    SELECT {'pair': key, 'is_base': is_base, 'is_whole': is_whole} AS key, y_true, guess AS y_pred,
-        sum(n)::BIGINT AS n, sum(weight) AS weight, sum(weight_sq) AS weight_sq
-    FROM (
-        SELECT *, true AS is_base, false AS is_whole, y_base AS guess
-        FROM query_table(_compared) WHERE on_base
+-- In: compared pairs, and all pairs with those parts. Out: each side's own cells, under the key
+-- {pair, is_base, is_whole}. The whole is every example, and is left out where none is unanswered.
+CREATE OR REPLACE TEMP MACRO _cm_cells_by_side(_compared, _pairs) AS TABLE
+    WITH _cm_every AS (
+        SELECT *, true AS is_whole FROM query_table(_pairs) AS _cm_pair
+        SEMI JOIN (
+            SELECT key FROM query_table(_pairs)
+            GROUP BY key HAVING sum(baseline_unanswered + unanswered) > 0
+        ) AS _cm_lacking ON _cm_pair.key IS NOT DISTINCT FROM _cm_lacking.key
+        WHERE known
+    ), _cm_sides AS (
+        SELECT *, true AS is_base, y_base AS guess FROM query_table(_compared) WHERE on_base
         UNION ALL BY NAME
-        SELECT *, false AS is_base, false AS is_whole, y_pred AS guess
-        FROM query_table(_compared) WHERE on_model
+        SELECT *, false AS is_base, y_pred AS guess FROM query_table(_compared) WHERE on_model
         UNION ALL BY NAME
-        SELECT *, true AS is_whole, y_pred AS guess
-        FROM query_table(_every) AS _cm_example SEMI JOIN query_table(_unanswered) AS _cm_lacking
-            ON _cm_example.key IS NOT DISTINCT FROM _cm_lacking.key
-    ) AS _cm_sides
-    GROUP BY _cm_sides.key, is_base, is_whole, y_true, guess;
+        SELECT *, own AS is_base, y_pred AS guess FROM _cm_every
+        UNION ALL BY NAME
+        SELECT *, true AS is_base FROM _cm_every WHERE only_model
+        UNION ALL BY NAME
+        SELECT *, false AS is_base, surplus AS times FROM _cm_every WHERE surplus <> 0
+    )
+    SELECT {'pair': key, 'is_base': is_base, 'is_whole': is_whole IS true} AS key,
+        y_true, guess AS y_pred, sum(n * coalesce(times, 1))::BIGINT AS n,
+        sum(COLUMNS('^weight') * coalesce(times, 1))
+    FROM _cm_sides
+    GROUP BY _cm_sides.key, is_base, is_whole, y_true, guess
+    HAVING sum(_cm_sides.n * coalesce(times, 1)) > 0;
 
 -- In: compared pairs, their estimates by side, and facts. Out: each pair for each metric, with how
 -- far an example moves the difference, gap, and its stake in the two values.
@@ -93,7 +99,7 @@ CREATE OR REPLACE TEMP MACRO _cm_variances
 CREATE OR REPLACE TEMP MACRO _cm_is_right(_outcome) AS
     [len(_found['fp']) + len(_found['fn']) = 0 FOR _found IN [_outcome]][1];
 
--- In: pairs. Out, by key: the numbers of examples, and what McNemar's test reads.
+-- In: pairs with those parts. Out, by key: the numbers of examples, and what McNemar's test reads.
 CREATE OR REPLACE TEMP MACRO _cm_pair_totals(_pairs, _call, _has_changes, _labels) AS TABLE
     WITH _cm_judged AS (
         SELECT *,
@@ -112,6 +118,7 @@ CREATE OR REPLACE TEMP MACRO _cm_pair_totals(_pairs, _call, _has_changes, _label
         sum(((matched IS NULL)::INTEGER - is_paired::INTEGER) * n)::BIGINT AS n_unpaired,
         sum(CASE WHEN _has_changes THEN is_fixed::INTEGER * n END)::BIGINT AS n_fixed,
         sum(CASE WHEN _has_changes THEN is_broken::INTEGER * n END)::BIGINT AS n_broken,
+        sum(COLUMNS('unanswered$'))::BIGINT,
         sum(CASE WHEN is_fixed THEN weight ELSE 0 END) AS fixed,
         sum(CASE WHEN is_broken THEN weight ELSE 0 END) AS broken,
         sum(CASE WHEN is_fixed OR is_broken THEN weight_sq ELSE 0 END) AS changed_sq
@@ -122,13 +129,8 @@ CREATE OR REPLACE TEMP MACRO _cm_pair_totals(_pairs, _call, _has_changes, _label
 CREATE OR REPLACE TEMP MACRO _cm_spreads(_pairs, _asked, _call, _has_labels) AS TABLE
     WITH _cm_listed AS (FROM _cm_facts(_asked, _call['asked']['class_scores'])),
     _cm_compared AS (FROM _cm_compared_pairs(_pairs, _call)),
-    _cm_every AS NOT MATERIALIZED (FROM _cm_every_example(_pairs, _cm_is_paired(_call))),
-    _cm_unanswered AS (
-        SELECT key, sum(is_base::INTEGER * n)::BIGINT AS baseline_unanswered,
-            sum((NOT is_base)::INTEGER * n)::BIGINT AS unanswered
-        FROM _cm_every WHERE y_pred IS NULL GROUP BY key
-    ),
-    _cm_side_cells AS (FROM _cm_cells_by_side('_cm_compared', '_cm_every', '_cm_unanswered')),
+    _cm_counted AS NOT MATERIALIZED (FROM _cm_with_unanswered(_pairs, _cm_is_paired(_call))),
+    _cm_side_cells AS (FROM _cm_cells_by_side('_cm_compared', '_cm_counted')),
     _cm_estimated AS MATERIALIZED (
         SELECT * EXCLUDE (key), unnest(key) FROM _cm_estimates('_cm_side_cells', _asked, _call)
     ),
@@ -136,9 +138,7 @@ CREATE OR REPLACE TEMP MACRO _cm_spreads(_pairs, _asked, _call, _has_labels) AS 
     SELECT key, metric, max(COLUMNS(* EXCLUDE (key, metric)))
     FROM (
         FROM _cm_listed, _cm_pair_totals(
-            _pairs, _call, _has_labels AND _cm_is_paired(_call), _cm_list(_call['labels']))
-        UNION ALL BY NAME
-        FROM _cm_unanswered, (SELECT metric FROM _cm_listed)
+            '_cm_counted', _call, _has_labels AND _cm_is_paired(_call), _cm_list(_call['labels']))
         UNION ALL BY NAME
         FROM _cm_variances('_cm_slopes', _call['cluster'])
         UNION ALL BY NAME
