@@ -60,9 +60,9 @@ def disparity(source: Source, options: Options) -> pl.LazyFrame:
         (_, dtype), *columns = table.collect_schema().items()
         found = [name for name, _ in columns]
         segments = Segments.of(found[: found.index("n")], Options())
-        keys = {key: named(name) for key, name in segments.columns.items()}
+        inner = {key: named(name) for key, name in segments.columns.items()}
         values += [
-            table.select(**keys, group=named(across), **_ends(part, level)).with_columns(
+            table.select(**inner, group=named(across), **_ends(part, level)).with_columns(
                 metric=pl.lit(name), part_at=at
             )
             for at, (name, part) in enumerate(parts)
@@ -108,7 +108,10 @@ def _ends(metric: str, level: Level | None) -> dict[str, pl.Expr]:
     """A metric's column as `value`, and those of its interval as `low` and `high`."""
     ends = {end: f"{metric}_{end}" for end in ("low", "high") if level}
     if metric in Counts._fields:
-        return {"value": pl.col(metric).cast(float), **dict.fromkeys(ends, pl.lit(None, float))}
+        return {
+            "value": pl.col(metric).cast(float),
+            **dict.fromkeys(ends, pl.lit(None, pl.Float64)),
+        }
     return {ours: pl.col(name) for ours, name in {"value": metric, **ends}.items()}
 
 

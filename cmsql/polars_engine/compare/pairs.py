@@ -98,7 +98,9 @@ def count_pairs(rows: Rows, names: Mapping[str, str], dimensions: Sequence[str] 
     against = _against_earlier if options.lag else _against_baseline
     frame = against(rows, [*dimensions, "y_true", "y_pred"])
     if "matched" not in frame.collect_schema():
-        frame = frame.with_columns(y_base=pl.when(False).then("y_pred"), matched=pl.lit(None, bool))
+        frame = frame.with_columns(
+            y_base=pl.when(False).then("y_pred"), matched=pl.lit(None, pl.Boolean)
+        )
     texts = [
         name for name, dtype in frame.select(OUTCOME).collect_schema().items() if is_text(dtype)
     ]
