@@ -24,6 +24,7 @@ from cmsql.polars_engine.counts.grid import matrix_table
 from cmsql.polars_engine.counts.multilabel import long_form
 from cmsql.polars_engine.mixed import Measured, mixed
 from cmsql.polars_engine.read.clusters import by_cluster, n_clusters
+from cmsql.polars_engine.read.labels import as_labels, is_list
 from cmsql.polars_engine.read.rows import Rows
 from cmsql.polars_engine.render import evaluate, inputs_of, summarize
 from cmsql.request.count_outputs import binary_outputs, class_outputs, overall_outputs
@@ -67,6 +68,8 @@ def metrics(source: Source, options: Options) -> pl.LazyFrame:
 
 def _binary_metrics(source: Source, options: Options) -> Measured:
     rows, names = read_predictions(source, options, binary=True)
+    if options.labels is not None and options.score is None and not is_list(rows.dtypes["y_true"]):
+        as_labels(options.labels, rows.dtypes["y_true"])  # Nothing else would check them.
     settings, keys = Settings.of(options, weighted=rows.weighted), rows.segments.keys
     outputs = binary_outputs(options.metrics, settings)
     cells = count_cells(by_cluster(rows), names, binary=True).binary(options.positive)
