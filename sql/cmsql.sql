@@ -3535,17 +3535,18 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         59 _{name}_wr2 * (_{name}_wr2 * tp_tp + _{name}_wr8 * tp_fp + _{name}_wr4 * tp_fn + _{name}_wr10 * tp_tn) + _{name}_wr8 * (_{name}_wr2 * tp_fp + _{name}_wr8 * fp_fp + _{name}_wr4 * fp_fn + _{name}_wr10 * fp_tn) + _{name}_wr4 * (_{name}_wr2 * tp_fn + _{name}_wr8 * fp_fn + _{name}_wr4 * fn_fn + _{name}_wr10 * fn_tn) + _{name}_wr10 * (_{name}_wr2 * tp_tn + _{name}_wr8 * fp_tn + _{name}_wr4 * fn_tn + _{name}_wr10 * tn_tn) - 2 * _{name}_wr22 * (_{name}_wr2 * _{name}_wr16 + _{name}_wr8 * _{name}_wr17 + _{name}_wr4 * _{name}_wr18 + _{name}_wr10 * _{name}_wr19) + _{name}_wr22 * _{name}_wr22 * _{name}_wr20 AS _{name}_wr23
         59 (_{name}_wr20 - _{name}_wr25) / nullif(_{name}_wr21 * _{name}_wr21, 0) AS _{name}_wr26
         60 1 - CASE WHEN _{name}_wr26 < 1e-12 THEN 1e-12 ELSE _{name}_wr26 END AS _{name}_wr27
-        60 1 / CASE WHEN _{name}_wr26 < 1e-12 THEN 1e-12 ELSE _{name}_wr26 END - 1 AS _{name}_wr29
-        61 (CASE WHEN _{name}_wr20 < _{name}_wr21 * _{name}_wr21 * 0.999999999e0 THEN CASE WHEN _{name}_wr23 < 0 THEN 0e0 ELSE _{name}_wr23 END * (_{name}_wr24 * _{name}_wr24 / nullif(_{name}_wr27 * _{name}_wr27 * _{name}_wr27, 0)) END + _{name}_wr20 / nullif(_{name}_wr25, 0) * (__unit_tp * __unit_tp * 0.5e0 * (_{name}_wr2 * _{name}_wr2) + __unit_fp * __unit_fp * 0.5e0 * (_{name}_wr8 * _{name}_wr8) + __unit_fn * __unit_fn * 0.5e0 * (_{name}_wr4 * _{name}_wr4) + __unit_tn * __unit_tn * 0.5e0 * (_{name}_wr10 * _{name}_wr10))) / nullif(_{name}_wr3 + _{name}_wr9 + _{name}_wr5 + _{name}_wr11, 0) AS _{name}_wr28
-        61 1 / (CASE WHEN _{name}_wr29 < 1 THEN 1e0 ELSE _{name}_wr29 END - 0.5e0) AS _{name}_wr30
-        61 CASE WHEN _{name}_wr29 < 1 THEN 1e0 ELSE _{name}_wr29 END + 1 AS _{name}_wr31
-        61 CASE WHEN _{name}_wr29 < 1 THEN 1e0 ELSE _{name}_wr29 END + 2 AS _{name}_wr32
-        62 _{name}_wr31 / (_{name}_wr32 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_wr32 + 0.5e0) * (2 / (_{name}_wr32 + 0.5e0)))) * sqrt(2 / (_{name}_wr32 + 0.5e0) / 3.141592653589793e0))) AS _{name}_wr33
-        63 exp(2 * _cm_ln(_{name}_wr33 * (1 - {confidence})) / CASE WHEN _{name}_wr29 < 1 THEN 1e0 ELSE _{name}_wr29 END) AS _{name}_wr34
-        63 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_wr30) + CASE WHEN CASE WHEN _{name}_wr29 < 1 THEN 1e0 ELSE _{name}_wr29 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_wr29 < 1 THEN 1e0 ELSE _{name}_wr29 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_wr30 * _{name}_wr30) + (((0.05e0 * _{name}_wr33 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_wr30 * _{name}_wr30))) AS _{name}_wr35
-        64 tanh(_{name}_wr30 * (_{name}_wr35 * _{name}_wr35) / 2) AS _{name}_wr36
-        65 sqrt(CASE WHEN _{name}_wr29 < 1 THEN 1e0 ELSE _{name}_wr29 END * CASE WHEN 0.05e0 + _{name}_wr30 < _{name}_wr34 THEN 2 * _{name}_wr36 / nullif(1 - _{name}_wr36, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_wr29 < 1 THEN 1e0 ELSE _{name}_wr29 END + 6) / nullif(CASE WHEN _{name}_wr29 < 1 THEN 1e0 ELSE _{name}_wr29 END * _{name}_wr34, 0) - 0.089e0 * _{name}_wr33 - 0.822e0) * _{name}_wr32 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_wr29 < 1 THEN 1e0 ELSE _{name}_wr29 END + 4)) * _{name}_wr34 - 1) * (_{name}_wr31 / _{name}_wr32) + 1 / nullif(_{name}_wr34, 0) END) / {z} AS _{name}_wr37
-        99 CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE _{name}_wr28 END * (_{name}_wr37 * _{name}_wr37) AS _out_widening_{name}
+        60 1 + 2 * (CASE WHEN _{name}_wr26 < 1e-12 THEN 1e-12 ELSE _{name}_wr26 END - 2 * (0.5e0 / nullif(n_clusters, 0))) AS _{name}_wr28
+        60 1 / CASE WHEN _{name}_wr26 < 1e-12 THEN 1e-12 ELSE _{name}_wr26 END - 1 AS _{name}_wr30
+        61 (CASE WHEN _{name}_wr20 < _{name}_wr21 * _{name}_wr21 * 0.999999999e0 THEN CASE WHEN _{name}_wr23 < 0 THEN 0e0 ELSE _{name}_wr23 END * (_{name}_wr24 * _{name}_wr24 / nullif(_{name}_wr27 * _{name}_wr27 * _{name}_wr27, 0)) END * CASE WHEN _{name}_wr28 < 1 THEN 1e0 ELSE CASE WHEN 1.25e0 < _{name}_wr28 THEN 1.25e0 ELSE _{name}_wr28 END END + _{name}_wr20 / nullif(_{name}_wr25, 0) * (__unit_tp * __unit_tp * 0.5e0 * (_{name}_wr2 * _{name}_wr2) + __unit_fp * __unit_fp * 0.5e0 * (_{name}_wr8 * _{name}_wr8) + __unit_fn * __unit_fn * 0.5e0 * (_{name}_wr4 * _{name}_wr4) + __unit_tn * __unit_tn * 0.5e0 * (_{name}_wr10 * _{name}_wr10))) / nullif(_{name}_wr3 + _{name}_wr9 + _{name}_wr5 + _{name}_wr11, 0) AS _{name}_wr29
+        61 1 / (CASE WHEN _{name}_wr30 < 1 THEN 1e0 ELSE _{name}_wr30 END - 0.5e0) AS _{name}_wr31
+        61 CASE WHEN _{name}_wr30 < 1 THEN 1e0 ELSE _{name}_wr30 END + 1 AS _{name}_wr32
+        61 CASE WHEN _{name}_wr30 < 1 THEN 1e0 ELSE _{name}_wr30 END + 2 AS _{name}_wr33
+        62 _{name}_wr32 / (_{name}_wr33 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_wr33 + 0.5e0) * (2 / (_{name}_wr33 + 0.5e0)))) * sqrt(2 / (_{name}_wr33 + 0.5e0) / 3.141592653589793e0))) AS _{name}_wr34
+        63 exp(2 * _cm_ln(_{name}_wr34 * (1 - {confidence})) / CASE WHEN _{name}_wr30 < 1 THEN 1e0 ELSE _{name}_wr30 END) AS _{name}_wr35
+        63 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_wr31) + CASE WHEN CASE WHEN _{name}_wr30 < 1 THEN 1e0 ELSE _{name}_wr30 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_wr30 < 1 THEN 1e0 ELSE _{name}_wr30 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_wr31 * _{name}_wr31) + (((0.05e0 * _{name}_wr34 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_wr31 * _{name}_wr31))) AS _{name}_wr36
+        64 tanh(_{name}_wr31 * (_{name}_wr36 * _{name}_wr36) / 2) AS _{name}_wr37
+        65 sqrt(CASE WHEN _{name}_wr30 < 1 THEN 1e0 ELSE _{name}_wr30 END * CASE WHEN 0.05e0 + _{name}_wr31 < _{name}_wr35 THEN 2 * _{name}_wr37 / nullif(1 - _{name}_wr37, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_wr30 < 1 THEN 1e0 ELSE _{name}_wr30 END + 6) / nullif(CASE WHEN _{name}_wr30 < 1 THEN 1e0 ELSE _{name}_wr30 END * _{name}_wr35, 0) - 0.089e0 * _{name}_wr34 - 0.822e0) * _{name}_wr33 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_wr30 < 1 THEN 1e0 ELSE _{name}_wr30 END + 4)) * _{name}_wr35 - 1) * (_{name}_wr32 / _{name}_wr33) + 1 / nullif(_{name}_wr35, 0) END) / {z} AS _{name}_wr38
+        99 CASE WHEN _{name}_wr29 < 1 THEN 1e0 ELSE _{name}_wr29 END * (_{name}_wr38 * _{name}_wr38) AS _out_widening_{name}
         uses units
 
 = widening of a proportion
@@ -3674,17 +3675,18 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 1 - 2 * (0.5e0 / nullif(_{name}_s6, 0)) AS _{name}_g2
         51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g3
         52 1 - CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END AS _{name}_g4
-        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g6
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g5
-        53 1 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 0.5e0) AS _{name}_g7
-        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 1 AS _{name}_g8
-        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 2 AS _{name}_g9
-        54 _{name}_g8 / (_{name}_g9 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g9 + 0.5e0) * (2 / (_{name}_g9 + 0.5e0)))) * sqrt(2 / (_{name}_g9 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g10
-        55 exp(2 * _cm_ln(_{name}_g10 * (1 - {confidence})) / CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END) AS _{name}_g11
-        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g7) + CASE WHEN CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g7 * _{name}_g7) + (((0.05e0 * _{name}_g10 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g7 * _{name}_g7))) AS _{name}_g12
-        56 tanh(_{name}_g7 * (_{name}_g12 * _{name}_g12) / 2) AS _{name}_g13
-        57 sqrt(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * CASE WHEN 0.05e0 + _{name}_g7 < _{name}_g11 THEN 2 * _{name}_g13 / nullif(1 - _{name}_g13, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 6) / nullif(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * _{name}_g11, 0) - 0.089e0 * _{name}_g10 - 0.822e0) * _{name}_g9 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 4)) * _{name}_g11 - 1) * (_{name}_g8 / _{name}_g9) + 1 / nullif(_{name}_g11, 0) END) / {z} AS _{name}_g14
-        99 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * (_{name}_g14 * _{name}_g14) AS _out_widening_{name}
+        52 1 + 2 * (CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 2 * (0.5e0 / nullif(_{name}_s6, 0))) AS _{name}_g5
+        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g7
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END * CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE CASE WHEN 1.25e0 < _{name}_g5 THEN 1.25e0 ELSE _{name}_g5 END END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g6
+        53 1 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 0.5e0) AS _{name}_g8
+        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 1 AS _{name}_g9
+        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 2 AS _{name}_g10
+        54 _{name}_g9 / (_{name}_g10 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g10 + 0.5e0) * (2 / (_{name}_g10 + 0.5e0)))) * sqrt(2 / (_{name}_g10 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g11
+        55 exp(2 * _cm_ln(_{name}_g11 * (1 - {confidence})) / CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END) AS _{name}_g12
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g8) + CASE WHEN CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g8 * _{name}_g8) + (((0.05e0 * _{name}_g11 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g8 * _{name}_g8))) AS _{name}_g13
+        56 tanh(_{name}_g8 * (_{name}_g13 * _{name}_g13) / 2) AS _{name}_g14
+        57 sqrt(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * CASE WHEN 0.05e0 + _{name}_g8 < _{name}_g12 THEN 2 * _{name}_g14 / nullif(1 - _{name}_g14, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 6) / nullif(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * _{name}_g12, 0) - 0.089e0 * _{name}_g11 - 0.822e0) * _{name}_g10 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 4)) * _{name}_g12 - 1) * (_{name}_g9 / _{name}_g10) + 1 / nullif(_{name}_g12, 0) END) / {z} AS _{name}_g15
+        99 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * (_{name}_g15 * _{name}_g15) AS _out_widening_{name}
 
 = score roc_auc
         50 coalesce(sum(own_weight * (negatives_size - (negatives_above + negatives_reached) / 2)), 0) AS _{name}_s1
@@ -3781,17 +3783,18 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 1 - 2 * (0.5e0 / nullif(_{name}_s6, 0)) AS _{name}_g2
         51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g3
         52 1 - CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END AS _{name}_g4
-        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g6
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g5
-        53 1 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 0.5e0) AS _{name}_g7
-        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 1 AS _{name}_g8
-        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 2 AS _{name}_g9
-        54 _{name}_g8 / (_{name}_g9 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g9 + 0.5e0) * (2 / (_{name}_g9 + 0.5e0)))) * sqrt(2 / (_{name}_g9 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g10
-        55 exp(2 * _cm_ln(_{name}_g10 * (1 - {confidence})) / CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END) AS _{name}_g11
-        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g7) + CASE WHEN CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g7 * _{name}_g7) + (((0.05e0 * _{name}_g10 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g7 * _{name}_g7))) AS _{name}_g12
-        56 tanh(_{name}_g7 * (_{name}_g12 * _{name}_g12) / 2) AS _{name}_g13
-        57 sqrt(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * CASE WHEN 0.05e0 + _{name}_g7 < _{name}_g11 THEN 2 * _{name}_g13 / nullif(1 - _{name}_g13, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 6) / nullif(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * _{name}_g11, 0) - 0.089e0 * _{name}_g10 - 0.822e0) * _{name}_g9 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 4)) * _{name}_g11 - 1) * (_{name}_g8 / _{name}_g9) + 1 / nullif(_{name}_g11, 0) END) / {z} AS _{name}_g14
-        99 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * (_{name}_g14 * _{name}_g14) AS _out_widening_{name}
+        52 1 + 2 * (CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 2 * (0.5e0 / nullif(_{name}_s6, 0))) AS _{name}_g5
+        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g7
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END * CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE CASE WHEN 1.25e0 < _{name}_g5 THEN 1.25e0 ELSE _{name}_g5 END END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g6
+        53 1 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 0.5e0) AS _{name}_g8
+        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 1 AS _{name}_g9
+        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 2 AS _{name}_g10
+        54 _{name}_g9 / (_{name}_g10 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g10 + 0.5e0) * (2 / (_{name}_g10 + 0.5e0)))) * sqrt(2 / (_{name}_g10 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g11
+        55 exp(2 * _cm_ln(_{name}_g11 * (1 - {confidence})) / CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END) AS _{name}_g12
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g8) + CASE WHEN CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g8 * _{name}_g8) + (((0.05e0 * _{name}_g11 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g8 * _{name}_g8))) AS _{name}_g13
+        56 tanh(_{name}_g8 * (_{name}_g13 * _{name}_g13) / 2) AS _{name}_g14
+        57 sqrt(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * CASE WHEN 0.05e0 + _{name}_g8 < _{name}_g12 THEN 2 * _{name}_g14 / nullif(1 - _{name}_g14, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 6) / nullif(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * _{name}_g12, 0) - 0.089e0 * _{name}_g11 - 0.822e0) * _{name}_g10 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 4)) * _{name}_g12 - 1) * (_{name}_g9 / _{name}_g10) + 1 / nullif(_{name}_g12, 0) END) / {z} AS _{name}_g15
+        99 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * (_{name}_g15 * _{name}_g15) AS _out_widening_{name}
 
 = score roc_auc_min
         50 coalesce(sum(own_weight * (negatives_size - negatives_reached)), 0) AS _{name}_s1
@@ -3903,17 +3906,18 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 1 - 2 * (0.5e0 / nullif(_{name}_s6, 0)) AS _{name}_g2
         51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g3
         52 1 - CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END AS _{name}_g4
-        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g6
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g5
-        53 1 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 0.5e0) AS _{name}_g7
-        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 1 AS _{name}_g8
-        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 2 AS _{name}_g9
-        54 _{name}_g8 / (_{name}_g9 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g9 + 0.5e0) * (2 / (_{name}_g9 + 0.5e0)))) * sqrt(2 / (_{name}_g9 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g10
-        55 exp(2 * _cm_ln(_{name}_g10 * (1 - {confidence})) / CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END) AS _{name}_g11
-        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g7) + CASE WHEN CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g7 * _{name}_g7) + (((0.05e0 * _{name}_g10 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g7 * _{name}_g7))) AS _{name}_g12
-        56 tanh(_{name}_g7 * (_{name}_g12 * _{name}_g12) / 2) AS _{name}_g13
-        57 sqrt(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * CASE WHEN 0.05e0 + _{name}_g7 < _{name}_g11 THEN 2 * _{name}_g13 / nullif(1 - _{name}_g13, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 6) / nullif(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * _{name}_g11, 0) - 0.089e0 * _{name}_g10 - 0.822e0) * _{name}_g9 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 4)) * _{name}_g11 - 1) * (_{name}_g8 / _{name}_g9) + 1 / nullif(_{name}_g11, 0) END) / {z} AS _{name}_g14
-        99 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * (_{name}_g14 * _{name}_g14) AS _out_widening_{name}
+        52 1 + 2 * (CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 2 * (0.5e0 / nullif(_{name}_s6, 0))) AS _{name}_g5
+        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g7
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END * CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE CASE WHEN 1.25e0 < _{name}_g5 THEN 1.25e0 ELSE _{name}_g5 END END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g6
+        53 1 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 0.5e0) AS _{name}_g8
+        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 1 AS _{name}_g9
+        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 2 AS _{name}_g10
+        54 _{name}_g9 / (_{name}_g10 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g10 + 0.5e0) * (2 / (_{name}_g10 + 0.5e0)))) * sqrt(2 / (_{name}_g10 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g11
+        55 exp(2 * _cm_ln(_{name}_g11 * (1 - {confidence})) / CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END) AS _{name}_g12
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g8) + CASE WHEN CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g8 * _{name}_g8) + (((0.05e0 * _{name}_g11 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g8 * _{name}_g8))) AS _{name}_g13
+        56 tanh(_{name}_g8 * (_{name}_g13 * _{name}_g13) / 2) AS _{name}_g14
+        57 sqrt(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * CASE WHEN 0.05e0 + _{name}_g8 < _{name}_g12 THEN 2 * _{name}_g14 / nullif(1 - _{name}_g14, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 6) / nullif(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * _{name}_g12, 0) - 0.089e0 * _{name}_g11 - 0.822e0) * _{name}_g10 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 4)) * _{name}_g12 - 1) * (_{name}_g9 / _{name}_g10) + 1 / nullif(_{name}_g12, 0) END) / {z} AS _{name}_g15
+        99 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * (_{name}_g15 * _{name}_g15) AS _out_widening_{name}
 
 = score partial_auc
         05 CASE WHEN {max_fpr} * negatives_size < negatives_reached THEN {max_fpr} * negatives_size ELSE negatives_reached END AS _{name}_r1
@@ -4042,17 +4046,18 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 1 - 2 * (0.5e0 / nullif(_{name}_s6, 0)) AS _{name}_g2
         51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g3
         52 1 - CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END AS _{name}_g4
-        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g6
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g5
-        53 1 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 0.5e0) AS _{name}_g7
-        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 1 AS _{name}_g8
-        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 2 AS _{name}_g9
-        54 _{name}_g8 / (_{name}_g9 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g9 + 0.5e0) * (2 / (_{name}_g9 + 0.5e0)))) * sqrt(2 / (_{name}_g9 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g10
-        55 exp(2 * _cm_ln(_{name}_g10 * (1 - {confidence})) / CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END) AS _{name}_g11
-        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g7) + CASE WHEN CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g7 * _{name}_g7) + (((0.05e0 * _{name}_g10 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g7 * _{name}_g7))) AS _{name}_g12
-        56 tanh(_{name}_g7 * (_{name}_g12 * _{name}_g12) / 2) AS _{name}_g13
-        57 sqrt(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * CASE WHEN 0.05e0 + _{name}_g7 < _{name}_g11 THEN 2 * _{name}_g13 / nullif(1 - _{name}_g13, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 6) / nullif(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * _{name}_g11, 0) - 0.089e0 * _{name}_g10 - 0.822e0) * _{name}_g9 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 4)) * _{name}_g11 - 1) * (_{name}_g8 / _{name}_g9) + 1 / nullif(_{name}_g11, 0) END) / {z} AS _{name}_g14
-        99 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * (_{name}_g14 * _{name}_g14) AS _out_widening_{name}
+        52 1 + 2 * (CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 2 * (0.5e0 / nullif(_{name}_s6, 0))) AS _{name}_g5
+        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g7
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END * CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE CASE WHEN 1.25e0 < _{name}_g5 THEN 1.25e0 ELSE _{name}_g5 END END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g6
+        53 1 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 0.5e0) AS _{name}_g8
+        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 1 AS _{name}_g9
+        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 2 AS _{name}_g10
+        54 _{name}_g9 / (_{name}_g10 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g10 + 0.5e0) * (2 / (_{name}_g10 + 0.5e0)))) * sqrt(2 / (_{name}_g10 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g11
+        55 exp(2 * _cm_ln(_{name}_g11 * (1 - {confidence})) / CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END) AS _{name}_g12
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g8) + CASE WHEN CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g8 * _{name}_g8) + (((0.05e0 * _{name}_g11 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g8 * _{name}_g8))) AS _{name}_g13
+        56 tanh(_{name}_g8 * (_{name}_g13 * _{name}_g13) / 2) AS _{name}_g14
+        57 sqrt(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * CASE WHEN 0.05e0 + _{name}_g8 < _{name}_g12 THEN 2 * _{name}_g14 / nullif(1 - _{name}_g14, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 6) / nullif(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * _{name}_g12, 0) - 0.089e0 * _{name}_g11 - 0.822e0) * _{name}_g10 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 4)) * _{name}_g12 - 1) * (_{name}_g9 / _{name}_g10) + 1 / nullif(_{name}_g12, 0) END) / {z} AS _{name}_g15
+        99 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * (_{name}_g15 * _{name}_g15) AS _out_widening_{name}
 
 = score average_precision
         50 coalesce(sum(own_weight * (positives_reached / nullif(positives_reached + negatives_reached, 0))), 0) AS _{name}_s1
@@ -4154,17 +4159,18 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 1 - 2 * (0.5e0 / nullif(_{name}_s6, 0)) AS _{name}_g2
         51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g3
         52 1 - CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END AS _{name}_g4
-        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g6
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g5
-        53 1 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 0.5e0) AS _{name}_g7
-        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 1 AS _{name}_g8
-        53 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 2 AS _{name}_g9
-        54 _{name}_g8 / (_{name}_g9 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g9 + 0.5e0) * (2 / (_{name}_g9 + 0.5e0)))) * sqrt(2 / (_{name}_g9 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g10
-        55 exp(2 * _cm_ln(_{name}_g10 * (1 - {confidence})) / CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END) AS _{name}_g11
-        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g7) + CASE WHEN CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g7 * _{name}_g7) + (((0.05e0 * _{name}_g10 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g7 * _{name}_g7))) AS _{name}_g12
-        56 tanh(_{name}_g7 * (_{name}_g12 * _{name}_g12) / 2) AS _{name}_g13
-        57 sqrt(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * CASE WHEN 0.05e0 + _{name}_g7 < _{name}_g11 THEN 2 * _{name}_g13 / nullif(1 - _{name}_g13, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 6) / nullif(CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * _{name}_g11, 0) - 0.089e0 * _{name}_g10 - 0.822e0) * _{name}_g9 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END + 4)) * _{name}_g11 - 1) * (_{name}_g8 / _{name}_g9) + 1 / nullif(_{name}_g11, 0) END) / {z} AS _{name}_g14
-        99 CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE _{name}_g5 END * (_{name}_g14 * _{name}_g14) AS _out_widening_{name}
+        52 1 + 2 * (CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 2 * (0.5e0 / nullif(_{name}_s6, 0))) AS _{name}_g5
+        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g7
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END * CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE CASE WHEN 1.25e0 < _{name}_g5 THEN 1.25e0 ELSE _{name}_g5 END END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_s8) / nullif(_{name}_s9, 0) AS _{name}_g6
+        53 1 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 0.5e0) AS _{name}_g8
+        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 1 AS _{name}_g9
+        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 2 AS _{name}_g10
+        54 _{name}_g9 / (_{name}_g10 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g10 + 0.5e0) * (2 / (_{name}_g10 + 0.5e0)))) * sqrt(2 / (_{name}_g10 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g11
+        55 exp(2 * _cm_ln(_{name}_g11 * (1 - {confidence})) / CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END) AS _{name}_g12
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g8) + CASE WHEN CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g8 * _{name}_g8) + (((0.05e0 * _{name}_g11 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g8 * _{name}_g8))) AS _{name}_g13
+        56 tanh(_{name}_g8 * (_{name}_g13 * _{name}_g13) / 2) AS _{name}_g14
+        57 sqrt(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * CASE WHEN 0.05e0 + _{name}_g8 < _{name}_g12 THEN 2 * _{name}_g14 / nullif(1 - _{name}_g14, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 6) / nullif(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * _{name}_g12, 0) - 0.089e0 * _{name}_g11 - 0.822e0) * _{name}_g10 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 4)) * _{name}_g12 - 1) * (_{name}_g9 / _{name}_g10) + 1 / nullif(_{name}_g12, 0) END) / {z} AS _{name}_g15
+        99 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * (_{name}_g15 * _{name}_g15) AS _out_widening_{name}
 
 = score ks
         50 max(negatives_above / nullif(negatives_size + (negatives_above - negatives_above), 0) - positives_above / nullif(positives_size + (positives_above - positives_above), 0)) AS _{name}_s1
@@ -4240,19 +4246,20 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
         51 1 - 2 * (0.5e0 / nullif(_{name}_s6, 0)) AS _{name}_g2
         51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g3
-        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g5
+        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g6
         52 1 - CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END AS _{name}_g4
-        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g7
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * 0) / nullif(CASE WHEN _{name}_g5 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g5 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0), 0) AS _{name}_g6
-        53 1 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 0.5e0) AS _{name}_g8
-        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 1 AS _{name}_g9
-        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 2 AS _{name}_g10
-        54 _{name}_g9 / (_{name}_g10 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g10 + 0.5e0) * (2 / (_{name}_g10 + 0.5e0)))) * sqrt(2 / (_{name}_g10 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g11
-        55 exp(2 * _cm_ln(_{name}_g11 * (1 - {confidence})) / CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END) AS _{name}_g12
-        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g8) + CASE WHEN CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g8 * _{name}_g8) + (((0.05e0 * _{name}_g11 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g8 * _{name}_g8))) AS _{name}_g13
-        56 tanh(_{name}_g8 * (_{name}_g13 * _{name}_g13) / 2) AS _{name}_g14
-        57 sqrt(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * CASE WHEN 0.05e0 + _{name}_g8 < _{name}_g12 THEN 2 * _{name}_g14 / nullif(1 - _{name}_g14, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 6) / nullif(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * _{name}_g12, 0) - 0.089e0 * _{name}_g11 - 0.822e0) * _{name}_g10 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 4)) * _{name}_g12 - 1) * (_{name}_g9 / _{name}_g10) + 1 / nullif(_{name}_g12, 0) END) / {z} AS _{name}_g15
-        99 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * (_{name}_g15 * _{name}_g15) AS _out_widening_{name}
+        52 1 + 2 * (CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 2 * (0.5e0 / nullif(_{name}_s6, 0))) AS _{name}_g5
+        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g8
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END * CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE CASE WHEN 1.25e0 < _{name}_g5 THEN 1.25e0 ELSE _{name}_g5 END END + _{name}_s1 / nullif(_{name}_s7, 0) * 0) / nullif(CASE WHEN _{name}_g6 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g6 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0), 0) AS _{name}_g7
+        53 1 / (CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END - 0.5e0) AS _{name}_g9
+        53 CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 1 AS _{name}_g10
+        53 CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 2 AS _{name}_g11
+        54 _{name}_g10 / (_{name}_g11 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g11 + 0.5e0) * (2 / (_{name}_g11 + 0.5e0)))) * sqrt(2 / (_{name}_g11 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g12
+        55 exp(2 * _cm_ln(_{name}_g12 * (1 - {confidence})) / CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END) AS _{name}_g13
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g9) + CASE WHEN CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g9 * _{name}_g9) + (((0.05e0 * _{name}_g12 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g9 * _{name}_g9))) AS _{name}_g14
+        56 tanh(_{name}_g9 * (_{name}_g14 * _{name}_g14) / 2) AS _{name}_g15
+        57 sqrt(CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END * CASE WHEN 0.05e0 + _{name}_g9 < _{name}_g13 THEN 2 * _{name}_g15 / nullif(1 - _{name}_g15, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 6) / nullif(CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END * _{name}_g13, 0) - 0.089e0 * _{name}_g12 - 0.822e0) * _{name}_g11 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 4)) * _{name}_g13 - 1) * (_{name}_g10 / _{name}_g11) + 1 / nullif(_{name}_g13, 0) END) / {z} AS _{name}_g16
+        99 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * (_{name}_g16 * _{name}_g16) AS _out_widening_{name}
 
 = score brier
         00 weight * coalesce(mean_brier, (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END)) AS {name}_sum
@@ -4308,19 +4315,20 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
         51 1 - 2 * (0.5e0 / nullif(_{name}_s6, 0)) AS _{name}_g2
         51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g3
-        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g5
+        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g6
         52 1 - CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END AS _{name}_g4
-        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g7
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * 0) / nullif(CASE WHEN _{name}_g5 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g5 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0), 0) AS _{name}_g6
-        53 1 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 0.5e0) AS _{name}_g8
-        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 1 AS _{name}_g9
-        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 2 AS _{name}_g10
-        54 _{name}_g9 / (_{name}_g10 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g10 + 0.5e0) * (2 / (_{name}_g10 + 0.5e0)))) * sqrt(2 / (_{name}_g10 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g11
-        55 exp(2 * _cm_ln(_{name}_g11 * (1 - {confidence})) / CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END) AS _{name}_g12
-        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g8) + CASE WHEN CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g8 * _{name}_g8) + (((0.05e0 * _{name}_g11 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g8 * _{name}_g8))) AS _{name}_g13
-        56 tanh(_{name}_g8 * (_{name}_g13 * _{name}_g13) / 2) AS _{name}_g14
-        57 sqrt(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * CASE WHEN 0.05e0 + _{name}_g8 < _{name}_g12 THEN 2 * _{name}_g14 / nullif(1 - _{name}_g14, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 6) / nullif(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * _{name}_g12, 0) - 0.089e0 * _{name}_g11 - 0.822e0) * _{name}_g10 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 4)) * _{name}_g12 - 1) * (_{name}_g9 / _{name}_g10) + 1 / nullif(_{name}_g12, 0) END) / {z} AS _{name}_g15
-        99 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * (_{name}_g15 * _{name}_g15) AS _out_widening_{name}
+        52 1 + 2 * (CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 2 * (0.5e0 / nullif(_{name}_s6, 0))) AS _{name}_g5
+        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g8
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END * CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE CASE WHEN 1.25e0 < _{name}_g5 THEN 1.25e0 ELSE _{name}_g5 END END + _{name}_s1 / nullif(_{name}_s7, 0) * 0) / nullif(CASE WHEN _{name}_g6 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g6 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0), 0) AS _{name}_g7
+        53 1 / (CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END - 0.5e0) AS _{name}_g9
+        53 CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 1 AS _{name}_g10
+        53 CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 2 AS _{name}_g11
+        54 _{name}_g10 / (_{name}_g11 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g11 + 0.5e0) * (2 / (_{name}_g11 + 0.5e0)))) * sqrt(2 / (_{name}_g11 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g12
+        55 exp(2 * _cm_ln(_{name}_g12 * (1 - {confidence})) / CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END) AS _{name}_g13
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g9) + CASE WHEN CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g9 * _{name}_g9) + (((0.05e0 * _{name}_g12 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g9 * _{name}_g9))) AS _{name}_g14
+        56 tanh(_{name}_g9 * (_{name}_g14 * _{name}_g14) / 2) AS _{name}_g15
+        57 sqrt(CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END * CASE WHEN 0.05e0 + _{name}_g9 < _{name}_g13 THEN 2 * _{name}_g15 / nullif(1 - _{name}_g15, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 6) / nullif(CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END * _{name}_g13, 0) - 0.089e0 * _{name}_g12 - 0.822e0) * _{name}_g11 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 4)) * _{name}_g13 - 1) * (_{name}_g10 / _{name}_g11) + 1 / nullif(_{name}_g13, 0) END) / {z} AS _{name}_g16
+        99 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * (_{name}_g16 * _{name}_g16) AS _out_widening_{name}
 
 = score expected_calibration_error
         00 weight * coalesce(mean_expected_calibration_error, actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) AS {name}_sum
@@ -4420,19 +4428,20 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
         51 1 - 2 * (0.5e0 / nullif(_{name}_s6, 0)) AS _{name}_g2
         51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g3
-        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g5
+        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g6
         52 1 - CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END AS _{name}_g4
-        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g7
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * 0) / nullif(CASE WHEN _{name}_g5 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g5 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0), 0) AS _{name}_g6
-        53 1 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 0.5e0) AS _{name}_g8
-        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 1 AS _{name}_g9
-        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 2 AS _{name}_g10
-        54 _{name}_g9 / (_{name}_g10 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g10 + 0.5e0) * (2 / (_{name}_g10 + 0.5e0)))) * sqrt(2 / (_{name}_g10 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g11
-        55 exp(2 * _cm_ln(_{name}_g11 * (1 - {confidence})) / CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END) AS _{name}_g12
-        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g8) + CASE WHEN CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g8 * _{name}_g8) + (((0.05e0 * _{name}_g11 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g8 * _{name}_g8))) AS _{name}_g13
-        56 tanh(_{name}_g8 * (_{name}_g13 * _{name}_g13) / 2) AS _{name}_g14
-        57 sqrt(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * CASE WHEN 0.05e0 + _{name}_g8 < _{name}_g12 THEN 2 * _{name}_g14 / nullif(1 - _{name}_g14, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 6) / nullif(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * _{name}_g12, 0) - 0.089e0 * _{name}_g11 - 0.822e0) * _{name}_g10 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 4)) * _{name}_g12 - 1) * (_{name}_g9 / _{name}_g10) + 1 / nullif(_{name}_g12, 0) END) / {z} AS _{name}_g15
-        99 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * (_{name}_g15 * _{name}_g15) AS _out_widening_{name}
+        52 1 + 2 * (CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 2 * (0.5e0 / nullif(_{name}_s6, 0))) AS _{name}_g5
+        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g8
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END * CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE CASE WHEN 1.25e0 < _{name}_g5 THEN 1.25e0 ELSE _{name}_g5 END END + _{name}_s1 / nullif(_{name}_s7, 0) * 0) / nullif(CASE WHEN _{name}_g6 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g6 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0), 0) AS _{name}_g7
+        53 1 / (CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END - 0.5e0) AS _{name}_g9
+        53 CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 1 AS _{name}_g10
+        53 CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 2 AS _{name}_g11
+        54 _{name}_g10 / (_{name}_g11 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g11 + 0.5e0) * (2 / (_{name}_g11 + 0.5e0)))) * sqrt(2 / (_{name}_g11 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g12
+        55 exp(2 * _cm_ln(_{name}_g12 * (1 - {confidence})) / CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END) AS _{name}_g13
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g9) + CASE WHEN CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g9 * _{name}_g9) + (((0.05e0 * _{name}_g12 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g9 * _{name}_g9))) AS _{name}_g14
+        56 tanh(_{name}_g9 * (_{name}_g14 * _{name}_g14) / 2) AS _{name}_g15
+        57 sqrt(CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END * CASE WHEN 0.05e0 + _{name}_g9 < _{name}_g13 THEN 2 * _{name}_g15 / nullif(1 - _{name}_g15, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 6) / nullif(CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END * _{name}_g13, 0) - 0.089e0 * _{name}_g12 - 0.822e0) * _{name}_g11 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 4)) * _{name}_g13 - 1) * (_{name}_g10 / _{name}_g11) + 1 / nullif(_{name}_g13, 0) END) / {z} AS _{name}_g16
+        99 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * (_{name}_g16 * _{name}_g16) AS _out_widening_{name}
 
 = score multiclass_brier
         00 weight * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN squares - 2 * forecast + 1 END AS {name}_sum
@@ -4489,19 +4498,20 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
         51 1 - 2 * (0.5e0 / nullif(_{name}_s6, 0)) AS _{name}_g2
         51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g3
-        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g5
+        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g6
         52 1 - CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END AS _{name}_g4
-        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g7
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * 0) / nullif(CASE WHEN _{name}_g5 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g5 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0), 0) AS _{name}_g6
-        53 1 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 0.5e0) AS _{name}_g8
-        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 1 AS _{name}_g9
-        53 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 2 AS _{name}_g10
-        54 _{name}_g9 / (_{name}_g10 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g10 + 0.5e0) * (2 / (_{name}_g10 + 0.5e0)))) * sqrt(2 / (_{name}_g10 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g11
-        55 exp(2 * _cm_ln(_{name}_g11 * (1 - {confidence})) / CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END) AS _{name}_g12
-        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g8) + CASE WHEN CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g8 * _{name}_g8) + (((0.05e0 * _{name}_g11 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g8 * _{name}_g8))) AS _{name}_g13
-        56 tanh(_{name}_g8 * (_{name}_g13 * _{name}_g13) / 2) AS _{name}_g14
-        57 sqrt(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * CASE WHEN 0.05e0 + _{name}_g8 < _{name}_g12 THEN 2 * _{name}_g14 / nullif(1 - _{name}_g14, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 6) / nullif(CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * _{name}_g12, 0) - 0.089e0 * _{name}_g11 - 0.822e0) * _{name}_g10 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END + 4)) * _{name}_g12 - 1) * (_{name}_g9 / _{name}_g10) + 1 / nullif(_{name}_g12, 0) END) / {z} AS _{name}_g15
-        99 CASE WHEN _{name}_g6 < 1 THEN 1e0 ELSE _{name}_g6 END * (_{name}_g15 * _{name}_g15) AS _out_widening_{name}
+        52 1 + 2 * (CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 2 * (0.5e0 / nullif(_{name}_s6, 0))) AS _{name}_g5
+        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g8
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END * CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE CASE WHEN 1.25e0 < _{name}_g5 THEN 1.25e0 ELSE _{name}_g5 END END + _{name}_s1 / nullif(_{name}_s7, 0) * 0) / nullif(CASE WHEN _{name}_g6 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g6 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0), 0) AS _{name}_g7
+        53 1 / (CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END - 0.5e0) AS _{name}_g9
+        53 CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 1 AS _{name}_g10
+        53 CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 2 AS _{name}_g11
+        54 _{name}_g10 / (_{name}_g11 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g11 + 0.5e0) * (2 / (_{name}_g11 + 0.5e0)))) * sqrt(2 / (_{name}_g11 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g12
+        55 exp(2 * _cm_ln(_{name}_g12 * (1 - {confidence})) / CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END) AS _{name}_g13
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g9) + CASE WHEN CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g9 * _{name}_g9) + (((0.05e0 * _{name}_g12 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g9 * _{name}_g9))) AS _{name}_g14
+        56 tanh(_{name}_g9 * (_{name}_g14 * _{name}_g14) / 2) AS _{name}_g15
+        57 sqrt(CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END * CASE WHEN 0.05e0 + _{name}_g9 < _{name}_g13 THEN 2 * _{name}_g15 / nullif(1 - _{name}_g15, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 6) / nullif(CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END * _{name}_g13, 0) - 0.089e0 * _{name}_g12 - 0.822e0) * _{name}_g11 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 4)) * _{name}_g13 - 1) * (_{name}_g10 / _{name}_g11) + 1 / nullif(_{name}_g13, 0) END) / {z} AS _{name}_g16
+        99 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * (_{name}_g16 * _{name}_g16) AS _out_widening_{name}
 
 = score top_k_accuracy
         00 weight * CASE WHEN ({top_k} - higher) / nullif(tied, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < ({top_k} - higher) / nullif(tied, 0) THEN 1e0 ELSE ({top_k} - higher) / nullif(tied, 0) END END AS {name}_sum
@@ -4562,20 +4572,21 @@ CREATE OR REPLACE TEMP MACRO _cm_programs_text() AS $$
         51 _{name}_s3 - 2 * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s5 + _{name}_s4 / nullif(_{name}_s2, 0) * (_{name}_s4 / nullif(_{name}_s2, 0)) * _{name}_s1 AS _{name}_g1
         51 1 - 2 * (0.5e0 / nullif(_{name}_s6, 0)) AS _{name}_g2
         51 (_{name}_s1 - _{name}_s7) / nullif(_{name}_s2 * _{name}_s2, 0) AS _{name}_g3
-        51 _{name}_s7 / nullif(_{name}_s2 * _{name}_s2, 0) * (_{name}_s7 / nullif(_{name}_s2 * _{name}_s2, 0)) / 2 AS _{name}_g5
-        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g6
+        51 _{name}_s7 / nullif(_{name}_s2 * _{name}_s2, 0) * (_{name}_s7 / nullif(_{name}_s2 * _{name}_s2, 0)) / 2 AS _{name}_g6
+        51 _{name}_s8 - 2 * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s10 + _{name}_s9 / nullif(_{name}_s2, 0) * (_{name}_s9 / nullif(_{name}_s2, 0)) * _{name}_s7 AS _{name}_g7
         52 1 - CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END AS _{name}_g4
-        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g8
-        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_g5) / nullif(CASE WHEN _{name}_g6 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g6 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0) + _{name}_g5, 0) AS _{name}_g7
-        53 1 / (CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END - 0.5e0) AS _{name}_g9
-        53 CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 1 AS _{name}_g10
-        53 CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 2 AS _{name}_g11
-        54 _{name}_g10 / (_{name}_g11 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g11 + 0.5e0) * (2 / (_{name}_g11 + 0.5e0)))) * sqrt(2 / (_{name}_g11 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g12
-        55 exp(2 * _cm_ln(_{name}_g12 * (1 - {confidence})) / CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END) AS _{name}_g13
-        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g9) + CASE WHEN CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g9 * _{name}_g9) + (((0.05e0 * _{name}_g12 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g9 * _{name}_g9))) AS _{name}_g14
-        56 tanh(_{name}_g9 * (_{name}_g14 * _{name}_g14) / 2) AS _{name}_g15
-        57 sqrt(CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END * CASE WHEN 0.05e0 + _{name}_g9 < _{name}_g13 THEN 2 * _{name}_g15 / nullif(1 - _{name}_g15, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 6) / nullif(CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END * _{name}_g13, 0) - 0.089e0 * _{name}_g12 - 0.822e0) * _{name}_g11 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END + 4)) * _{name}_g13 - 1) * (_{name}_g10 / _{name}_g11) + 1 / nullif(_{name}_g13, 0) END) / {z} AS _{name}_g16
-        99 CASE WHEN _{name}_g7 < 1 THEN 1e0 ELSE _{name}_g7 END * (_{name}_g16 * _{name}_g16) AS _out_widening_{name}
+        52 1 + 2 * (CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 2 * (0.5e0 / nullif(_{name}_s6, 0))) AS _{name}_g5
+        52 1 / CASE WHEN _{name}_g3 < 1e-12 THEN 1e-12 ELSE _{name}_g3 END - 1 AS _{name}_g9
+        53 (CASE WHEN _{name}_s1 < _{name}_s2 * _{name}_s2 * 0.999999999e0 THEN CASE WHEN _{name}_g1 < 0 THEN 0e0 ELSE _{name}_g1 END * (_{name}_g2 * _{name}_g2 / nullif(_{name}_g4 * _{name}_g4 * _{name}_g4, 0)) END * CASE WHEN _{name}_g5 < 1 THEN 1e0 ELSE CASE WHEN 1.25e0 < _{name}_g5 THEN 1.25e0 ELSE _{name}_g5 END END + _{name}_s1 / nullif(_{name}_s7, 0) * _{name}_g6) / nullif(CASE WHEN _{name}_g7 <= _{name}_s8 * 1e-13 THEN 0e0 ELSE _{name}_g7 END / nullif(_{name}_s2 * _{name}_s2 - _{name}_s7, 0) + _{name}_g6, 0) AS _{name}_g8
+        53 1 / (CASE WHEN _{name}_g9 < 1 THEN 1e0 ELSE _{name}_g9 END - 0.5e0) AS _{name}_g10
+        53 CASE WHEN _{name}_g9 < 1 THEN 1e0 ELSE _{name}_g9 END + 1 AS _{name}_g11
+        53 CASE WHEN _{name}_g9 < 1 THEN 1e0 ELSE _{name}_g9 END + 2 AS _{name}_g12
+        54 _{name}_g11 / (_{name}_g12 * (exp(_cm_polynomial('[-0.0012410481770833333, 0.00244140625, -0.015625, 0]'::DOUBLE[], 2 / (_{name}_g12 + 0.5e0) * (2 / (_{name}_g12 + 0.5e0)))) * sqrt(2 / (_{name}_g12 + 0.5e0) / 3.141592653589793e0))) AS _{name}_g13
+        55 exp(2 * _cm_ln(_{name}_g13 * (1 - {confidence})) / CASE WHEN _{name}_g9 < 1 THEN 1e0 ELSE _{name}_g9 END) AS _{name}_g14
+        55 {z} * (1 + (_cm_polynomial('[0.4, 6.3, 36, 94.5]'::DOUBLE[], {z} * {z}) / (_cm_polynomial('[431.25, 0, 0, -98, -16, 96.36]'::DOUBLE[], _{name}_g10) + CASE WHEN CASE WHEN _{name}_g9 < 1 THEN 1e0 ELSE _{name}_g9 END < 5 THEN 0.3e0 * (CASE WHEN _{name}_g9 < 1 THEN 1e0 ELSE _{name}_g9 END - 4.5e0) * (0.6e0 - {z}) ELSE 0e0 END + (48 / (_{name}_g10 * _{name}_g10) + (((0.05e0 * _{name}_g13 * {z} + 5) * {z} - 7) * {z} + 2) * {z})) - {z} * {z} - 3) / (48 / (_{name}_g10 * _{name}_g10))) AS _{name}_g15
+        56 tanh(_{name}_g10 * (_{name}_g15 * _{name}_g15) / 2) AS _{name}_g16
+        57 sqrt(CASE WHEN _{name}_g9 < 1 THEN 1e0 ELSE _{name}_g9 END * CASE WHEN 0.05e0 + _{name}_g10 < _{name}_g14 THEN 2 * _{name}_g16 / nullif(1 - _{name}_g16, 0) ELSE ((1 / nullif(((CASE WHEN _{name}_g9 < 1 THEN 1e0 ELSE _{name}_g9 END + 6) / nullif(CASE WHEN _{name}_g9 < 1 THEN 1e0 ELSE _{name}_g9 END * _{name}_g14, 0) - 0.089e0 * _{name}_g13 - 0.822e0) * _{name}_g12 * 3, 0) + 0.5e0 / (CASE WHEN _{name}_g9 < 1 THEN 1e0 ELSE _{name}_g9 END + 4)) * _{name}_g14 - 1) * (_{name}_g11 / _{name}_g12) + 1 / nullif(_{name}_g14, 0) END) / {z} AS _{name}_g17
+        99 CASE WHEN _{name}_g8 < 1 THEN 1e0 ELSE _{name}_g8 END * (_{name}_g17 * _{name}_g17) AS _out_widening_{name}
 
 = score top_label_calibration_error
         00 weight * CASE WHEN -0.0001e0 <= lowest AND highest <= 1.0001e0 THEN CASE WHEN (1 - higher) / nullif(tied, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (1 - higher) / nullif(tied, 0) THEN 1e0 ELSE (1 - higher) / nullif(tied, 0) END END - CASE WHEN 1 < highest THEN 1e0 ELSE highest END END AS {name}_sum

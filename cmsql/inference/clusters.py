@@ -41,6 +41,8 @@ class Between(NamedTuple):
     """The degrees of freedom of `variance`."""
     test_freedom: Term
     """More of them for a difference, which is not skewed as a metric near its bound is."""
+    caution: Term
+    """A further factor on an interval's variance: 1 for even clusters, and at most 1.25."""
     size: Term
     """How many examples the cluster of a typical example has."""
     mean_size: Term
@@ -50,7 +52,7 @@ class Between(NamedTuple):
 
         The part `added` of that stands for errors that were not seen. They may come in bulk.
         """
-        effect = clip((self.variance + self.size * added) / independent, low=1)
+        effect = clip((self.variance * self.caution + self.size * added) / independent, low=1)
         t = student.critical_value(level.confidence, level.z, self.freedom)
         return effect * quotient(t, level.z) ** 2
 
@@ -103,14 +105,17 @@ class ClusterSums(NamedTuple):
         whole = self.stake**2
         # The chance that two different examples share a cluster: 1 / the effective number.
         shared = clip((self.stake_sq - self.own) / whole, low=1 / MOST_CLUSTERS)
+        # What that is for G even clusters. In SQL a setting could make 1 / G a whole number.
+        even = 2 * (0.5 / self.n_clusters)
         # With even clusters this is the usual G / (G - 1). Uneven ones hide more of their spread.
-        # G is a whole number in SQL, where a setting can make 1 / G one too.
-        factor = (1 - 2 * (0.5 / self.n_clusters)) ** 2 / (1 - shared) ** 3
+        factor = (1 - even) ** 2 / (1 - shared) ** 3
         count = clip(self.n_clusters - 1, low=1)
         return Between(
             variance=when(self.stake_sq < whole * (1 - 1e-9), spread * factor),
             freedom=clip(quotient(1, shared) - 1, low=1),
             test_freedom=clip(count * exp(0.7 * ln(1 / (shared * self.n_clusters))), 1, count),
+            # A large cluster may hold most of one class, and so hide more than its share.
+            caution=clip(1 + 2 * (shared - even), 1, 1.25),
             size=self.stake_sq / self.own,
             mean_size=clip(whole / self.own / self.n_clusters, low=1),
         )
