@@ -329,6 +329,14 @@ def test_a_label_twice_in_an_example_that_lacks_another(engine):
         engine.overall_metrics(rows, label="tag", example="id")
 
 
+@pytest.mark.parametrize("twice", [0, 35, 69])
+def test_a_label_twice_among_many(engine, twice):
+    rows = pl.DataFrame({"tag": [*range(70), twice], "id": 1, "y_true": 1, "y_pred": 1})
+    assert engine.overall_metrics(rows[:70], label="tag", example="id")["n"].item() == 1
+    with engine.raises("same label more than once"):
+        engine.overall_metrics(rows, label="tag", example="id")
+
+
 def test_heavy_weights_do_not_swallow_light_true_negatives(engine):
     rows = {"y_true": [0, 0, 1, 2], "y_pred": [0, 1, 1, 2], "w": [1e15 / 3, 1e14 / 7, 0.1, 0.2]}
     assert engine.class_metrics(rows, weight="w")["tn"][0] == pytest.approx(0.3, rel=1e-12)

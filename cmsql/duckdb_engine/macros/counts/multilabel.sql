@@ -12,9 +12,18 @@ CREATE OR REPLACE TEMP MACRO _cm_labelled_rows(_call) AS TABLE
     WHERE _call['labels'] IS NULL OR label IS NULL
         OR list_contains(cast_to_type(_call['labels'], [label]), label);
 
--- In: such rows. Out: a row for each example, with its example_tp, example_fp, example_fn and
--- example_tn, which are NULL if one of its rows is missing. There are none without `example`.
-CREATE OR REPLACE TEMP MACRO _cm_examples(_rows, _call) AS TABLE
+-- In: such rows, and their sums by label. Out: a row for each example, with its example_tp,
+-- example_fp, example_fn and example_tn, which are NULL if one of its rows is missing. There are
+-- none without `example`. A bit for each label finds repeats far faster than a list, which serves
+-- for the labels that get none.
+CREATE OR REPLACE TEMP MACRO _cm_examples(_rows, _sums, _call) AS TABLE
+    WITH _cm_bits AS (
+        SELECT label, CASE WHEN place < 63 THEN 1::BIGINT << place END AS label_bit
+        FROM (
+            SELECT label, row_number() OVER () AS place
+            FROM (SELECT DISTINCT label FROM query_table(_sums))
+        )
+    )
     SELECT COLUMNS('^(key|cluster|n|slice_marks|weight|weight_sq)$'),
         CASE WHEN is_whole THEN COLUMNS('^example_..$') END AS '\0'
     FROM (
@@ -30,13 +39,15 @@ CREATE OR REPLACE TEMP MACRO _cm_examples(_rows, _call) AS TABLE
                 CASE WHEN y_pred IS NULL AND _cm_missing_is_wrong(_call) THEN NOT actual
                     WHEN _cm_predicted_column(_call) IS NULL THEN TRY_CAST(y_pred AS BOOLEAN)
                     ELSE _cm_is_positive(y_pred, _call['positive']) END AS predicted
-            FROM query_table(_rows)
+            FROM query_table(_rows) LEFT JOIN _cm_bits USING (label)
             WHERE _call['example'] IS NOT NULL
         )
         GROUP BY key, example
         HAVING _cm_unless(CASE
             WHEN example IS NULL THEN _cm_say_example_is_null()
-            WHEN count(DISTINCT label) < count(label) THEN _cm_say_label_twice_in_example()
+            WHEN coalesce(bit_count(bit_or(label_bit)), 0)
+                + coalesce(list_unique(list(label) FILTER (label_bit IS NULL)), 0) < count(label)
+            THEN _cm_say_label_twice_in_example()
         END)
     );
 
@@ -83,7 +94,7 @@ CREATE OR REPLACE TEMP MACRO _cm_long_form(_call) AS TABLE
             '_cm_rows', _call, _cm_and_cluster(_call, ['label', 'y_true', 'y_pred']))),
         _cm_flags AS (FROM _cm_binary_labels('_cm_sums', _call['positive'], _call)),
         _cm_labelled_cells AS (FROM _cm_as_wrong('_cm_flags', _cm_missing_is_wrong(_call))),
-        _cm_each_example AS (FROM _cm_examples('_cm_rows', _call)),
+        _cm_each_example AS (FROM _cm_examples('_cm_rows', '_cm_sums', _call)),
         _cm_example_sums AS (FROM _cm_summed('_cm_each_example', _call,
             _cm_and_cluster(_call, ['example_tp', 'example_fp', 'example_fn', 'example_tn']))),
         _cm_keyed_cells AS (FROM _cm_by_cluster('_cm_labelled_cells', _call['cluster'])),
