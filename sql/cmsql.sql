@@ -606,13 +606,14 @@ CREATE OR REPLACE TEMP MACRO _cm_as_binary
             WHERE _cm_unless(_cm_binary_fault(y_true, _positive, _true_column))
                 AND _cm_unless(_cm_binary_fault(_label, _positive, _predicted_column))
         )
-        -- A `_positive` of another type would make y_true a constant NULL, and a later filter on
+        -- A `_positive` of another type would make a label a constant NULL, and a later filter on
         -- that would remove the check with the rows.
         SELECT _cm_counts.* EXCLUDE (_label) REPLACE (
             CASE WHEN y_true IS NOT NULL THEN _cm_is_positive(y_true, _positive) IS true END
                 AS y_true,
             CASE WHEN _predicted_column IS NULL THEN TRY_CAST(y_pred AS BOOLEAN)
-                ELSE _cm_is_positive(y_pred, _positive) END AS y_pred)
+                WHEN y_pred IS NOT NULL THEN _cm_is_positive(y_pred, _positive) IS true END
+                AS y_pred)
         FROM _cm_counts
         WHERE (
             SELECT _cm_unless(CASE
