@@ -34,7 +34,8 @@ def facts(asked: Sequence[Compared]) -> pl.LazyFrame:
 def spreads(pairs: Pairs, asked: Sequence[Compared], options: Options) -> pl.LazyFrame:
     """A row for each segment, challenger and metric, even one without an estimate."""
     outcomes, keys = _outcomes(pairs), [*pairs.keys, "metric"]
-    cells = _cells_by_side(pairs)
+    summed = _over_dimensions(pairs)
+    cells = _cells_by_side(summed)
     found = estimates(keyed(pairs.cells, cells, [*pairs.keys, SIDE]), asked, options)
 
     def of(side: int, part: str) -> pl.Expr:
@@ -49,11 +50,19 @@ def spreads(pairs: Pairs, asked: Sequence[Compared], options: Options) -> pl.Laz
     )
     slopes = _with_slopes(outcomes.join(facts(asked).select("metric"), how="cross"), found, keys)
     variances = (_by_cluster if "cluster" in pairs.dimensions else _by_sample)(pairs, slopes)
-    totals = _totals(pairs, options.labels, has_labels=asked[0].function != "score_metrics")
+    totals = _totals(summed, options.labels, has_labels=asked[0].function != "score_metrics")
     result = totals.join(facts(asked), how="cross")
     for part in (values, variances):
         result = result.join(part, on=keys, how="left", nulls_equal=True)
     return result
+
+
+def _over_dimensions(pairs: Pairs) -> Pairs:
+    """Only the variance needs each cluster apart."""
+    if not pairs.dimensions:
+        return pairs
+    groups = pairs.frame.group_by(*pairs.keys, "own", "matched", *OUTCOME)
+    return pairs.with_frame(groups.agg(pairs.measures.sum()).cache())
 
 
 def _outcomes(pairs: Pairs) -> pl.LazyFrame:

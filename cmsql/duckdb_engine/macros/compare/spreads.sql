@@ -15,6 +15,15 @@ CREATE OR REPLACE TEMP MACRO _cm_compared_pairs(_pairs, _call) AS TABLE
     FROM query_table(_pairs) AS _cm_pair
     WHERE _cm_is_compared(y_true, _cm_pair.y_base, y_pred, matched, _call);
 
+-- In and out: pairs. Only the variance needs each cluster apart.
+CREATE OR REPLACE TEMP MACRO _cm_without_clusters
+    (_pairs, _absent UUID) AS TABLE (FROM query_table(_pairs)),
+    (_pairs, _cluster) AS TABLE (
+        SELECT key, own, matched, y_true, y_base, y_pred,
+            sum(n)::BIGINT AS n, sum(COLUMNS('^weight'))
+        FROM query_table(_pairs) GROUP BY ALL
+    );
+
 -- In and out: pairs, with each row's part in the examples that a side has no prediction for.
 -- Those that only the baseline has are the surplus: its own less those that are matched.
 CREATE OR REPLACE TEMP MACRO _cm_with_unanswered(_pairs, _is_paired) AS TABLE
@@ -128,13 +137,15 @@ CREATE OR REPLACE TEMP MACRO _cm_pair_totals(_pairs, _call, _has_changes, _label
 -- In: pairs. Out: a row for each key and metric that is `_asked`, even one without an estimate.
 CREATE OR REPLACE TEMP MACRO _cm_spreads(_pairs, _asked, _call, _has_labels) AS TABLE
     WITH _cm_listed AS (FROM _cm_facts(_asked, _call['asked']['class_scores'])),
-    _cm_compared AS (FROM _cm_compared_pairs(_pairs, _call)),
-    _cm_counted AS NOT MATERIALIZED (FROM _cm_with_unanswered(_pairs, _cm_is_paired(_call))),
+    _cm_pooled AS (FROM _cm_without_clusters(_pairs, _call['cluster'])),
+    _cm_compared AS (FROM _cm_compared_pairs('_cm_pooled', _call)),
+    _cm_each_compared AS (FROM _cm_compared_pairs(_pairs, _call)),
+    _cm_counted AS NOT MATERIALIZED (FROM _cm_with_unanswered('_cm_pooled', _cm_is_paired(_call))),
     _cm_side_cells AS (FROM _cm_cells_by_side('_cm_compared', '_cm_counted')),
     _cm_estimated AS MATERIALIZED (
         SELECT * EXCLUDE (key), unnest(key) FROM _cm_estimates('_cm_side_cells', _asked, _call)
     ),
-    _cm_slopes AS (FROM _cm_with_slopes('_cm_compared', '_cm_estimated', '_cm_listed'))
+    _cm_slopes AS (FROM _cm_with_slopes('_cm_each_compared', '_cm_estimated', '_cm_listed'))
     SELECT key, metric, max(COLUMNS(* EXCLUDE (key, metric)))
     FROM (
         FROM _cm_listed, _cm_pair_totals(
