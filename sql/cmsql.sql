@@ -10831,6 +10831,9 @@ COMMENT ON MACRO cm_brier_score_loss IS 'Mean squared difference between the pro
 CREATE OR REPLACE TEMP MACRO _cm_bin_start(_score, _bins, _splitter) AS
     coalesce(CASE WHEN abs(_score) <= 1 THEN floor((_score + 5.960464477539063e-08) * _bins) / nullif(_bins + (floor((_score + 5.960464477539063e-08) * _bins) - floor((_score + 5.960464477539063e-08) * _bins)), 0) END, CASE WHEN _score < -1e+290 THEN -1e+290 ELSE CASE WHEN 1e+290 < _score THEN 1e+290 ELSE _score END END * _splitter - (CASE WHEN _score < -1e+290 THEN -1e+290 ELSE CASE WHEN 1e+290 < _score THEN 1e+290 ELSE _score END END * _splitter - CASE WHEN _score < -1e+290 THEN -1e+290 ELSE CASE WHEN 1e+290 < _score THEN 1e+290 ELSE _score END END));
 
+CREATE OR REPLACE TEMP MACRO _cm_logit_bin(_sum, weight, _bins) AS
+    floor(_sum / nullif(weight, 0) * CASE WHEN 256 < coalesce(_bins, 1024e0) / 4 THEN 256e0 ELSE coalesce(_bins, 1024e0) / 4 END + 0.5e0);
+
 CREATE OR REPLACE TEMP MACRO _cm_bin_span(_start, _bins, _actual, _mean_gap) AS
     [_start - CASE WHEN -1 < _start AND _start <= 1 THEN -1e-12 ELSE CASE WHEN abs(_start) < 1 THEN 1e0 ELSE abs(_start) END / nullif(coalesce(_bins, 1000e0), 0) END, CASE WHEN _bins IS NULL AND _start + CASE WHEN abs(_start) < 1 THEN 1e0 ELSE abs(_start) END / nullif(coalesce(_bins, 1000e0), 0) - 1e-12 < _actual - _mean_gap THEN _actual - _mean_gap ELSE _start + CASE WHEN abs(_start) < 1 THEN 1e0 ELSE abs(_start) END / nullif(coalesce(_bins, 1000e0), 0) - 1e-12 END];
 
@@ -10934,7 +10937,6 @@ CREATE OR REPLACE TEMP MACRO _cm_number_in_name_pattern() AS '((?:^|_)-\d+|\d+|t
 CREATE OR REPLACE TEMP MACRO _cm_stored_means() AS string_split('mean_log_loss mean_brier mean_expected_calibration_error mean_log_loss_first mean_log_loss_second mean_brier_first mean_brier_second', ' ');
 CREATE OR REPLACE TEMP MACRO _cm_max_bins() AS 1000000;
 CREATE OR REPLACE TEMP MACRO _cm_max_top_k() AS 1000000000000000;
-CREATE OR REPLACE TEMP MACRO _cm_bins_per_logit() AS 256;
 CREATE OR REPLACE TEMP MACRO _cm_fit_tolerance() AS 1e-16;
 CREATE OR REPLACE TEMP MACRO _cm_max_rounds() AS 200;
 CREATE OR REPLACE TEMP MACRO _cm_first_round() AS '
@@ -12098,7 +12100,7 @@ CREATE OR REPLACE TEMP MACRO _cm_measured_scores(_rows, _call, _part) AS TABLE
     ), _cm_scored AS (
         FROM _cm_with_missing('_cm_in_own_bands')
     ), _cm_measures AS (
-        SELECT *, floor(logit_sum / weight * _cm_bins_per_logit() + 0.5) AS logit_bin,
+        SELECT *, _cm_logit_bin(logit_sum, weight, _call['bins']::DOUBLE) AS logit_bin,
             CASE WHEN _part['needs_bands']
                 THEN _cm_band(cast_to_type(highest, score), _call['calibration_bins']::DOUBLE)
             END AS band

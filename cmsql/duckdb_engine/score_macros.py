@@ -55,7 +55,6 @@ def score_macros() -> Iterator[str]:
         "stored_means": STORED_MEANS,
         "max_bins": MAX_BINS,
         "max_top_k": MAX_TOP_K,
-        "bins_per_logit": logistic.BINS_PER_LOGIT,
         "fit_tolerance": logistic.TOLERANCE,
         "max_rounds": logistic.MAX_ROUNDS,
         "first_round": _steps(logistic.first_round()),
@@ -83,6 +82,8 @@ def _facts(metric: ScoreMetric) -> str:
 def _bin_macros() -> Iterator[str]:
     start = bin_start(column("_score"), column("_bins"), column("_splitter"))
     yield f"{CREATE} _cm_bin_start(_score, _bins, _splitter) AS\n    {render(start)};"
+    of_logit = render(logistic.logit_bin(column("_sum"), column("_bins")))
+    yield f"{CREATE} _cm_logit_bin(_sum, weight, _bins) AS\n    {of_logit};"
     fields = [f"_{name}" for name in StoredBin._fields]
     stored, taken = StoredBin(*map(column, fields)), ", ".join(fields)
     yield f"{CREATE} _cm_bin_span({taken}) AS\n    [{', '.join(map(render, stored.span))}];"

@@ -6,9 +6,20 @@ Both fits run side by side: `intercept` and `slope`, and the `shift` that goes w
 
 from typing import NamedTuple
 
-from cmsql.formula import Term, clip, coalesce, column, exp, greatest, largest, ln, total, when
+from cmsql.formula import (
+    Term,
+    clip,
+    coalesce,
+    column,
+    exp,
+    floor,
+    greatest,
+    largest,
+    ln,
+    total,
+    when,
+)
 
-BINS_PER_LOGIT = 256
 MAX_ROUNDS = 200
 TOLERANCE = 1e-16
 
@@ -21,6 +32,12 @@ class Round(NamedTuple):
     shift: Term
     gain: Term
     """What the last round expected to take off the mean loss, doubled."""
+
+
+def logit_bin(logit_sum: Term, bins: Term) -> Term:
+    """The bin of a row whose `weight` times its logit is `logit_sum`. Bins are 1/256 wide, or as
+    wide as the middle one of a call's `bins` if that is wider."""
+    return floor(logit_sum / column("weight") * clip(coalesce(bins, 1024) / 4, high=256) + 0.5)
 
 
 def first_round() -> Round:

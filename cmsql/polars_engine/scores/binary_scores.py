@@ -7,12 +7,11 @@ from functools import cached_property
 import polars as pl
 
 from cmsql import unstable
-from cmsql.catalogue import SCORE
 from cmsql.catalogue.forecasts import OVERSHOOT, Forecast
-from cmsql.formula import NULL, Term, column, constant
+from cmsql.formula import NULL, Term, coalesce, column, constant
 from cmsql.formula.term import substitute
 from cmsql.guards import unless
-from cmsql.inference.logistic import BINS_PER_LOGIT
+from cmsql.inference.logistic import logit_bin
 from cmsql.messages.scores import NOT_PROBABILITIES
 from cmsql.polars_engine.read.bins import edges_reached
 from cmsql.polars_engine.read.clusters import CLUSTER
@@ -39,6 +38,7 @@ class Method:
     bins: int | None
     band_edges: Sequence[float]
     """The edges of the calibration bins."""
+    requests: Sequence[Request]
 
     @property
     def band_starts(self) -> list[float]:
@@ -49,11 +49,15 @@ class Method:
         """What Spark must keep of the scores. It sums each measure for both outcomes."""
         if self.bins is None:
             return None
-        read = [metric for metric in SCORE.metrics if metric.reads in ("forecasts", "means")]
-        requests = [Request(metric.name, metric) for metric in read]
-        terms = [term for request in requests for term in request.measures(self.settings).values()]
+        measures = [each.measures(self.settings) for each in self.requests]
+        terms = dict.fromkeys(term for each in measures for term in each.values())
         sums = [_if_actual(term, outcome) for term in terms for outcome in (True, False)]
-        return Binning(self.band_starts, _bin_start(self.bins), list(dict.fromkeys(sums)))
+        start = _bin_start(self.bins)
+        # These steps and the bins' all rise with the score, so their sum changes when one does.
+        for logit_sum in {each[LOGIT_SUM] for each in measures if LOGIT_SUM in each}:
+            step = coalesce(logit_bin(logit_sum, constant(self.bins)), 0)
+            start += _if_actual(step, True) + _if_actual(step, False)
+        return Binning(self.band_starts, start, list(dict.fromkeys(sums)))
 
 
 @dataclass(frozen=True)
@@ -92,8 +96,8 @@ class _Sums:
             banded = pl.col("highest" if of_examples else "exact").cast(float_type(dtype))
             frame = frame.with_columns(band=edges_reached(banded, dtype, starts))
         if LOGIT_SUM in self.measures:
-            logit = pl.col(LOGIT_SUM) / pl.col("weight")
-            frame = frame.with_columns(logit_bin=(logit * BINS_PER_LOGIT + 0.5).floor())
+            own_bin = logit_bin(column(LOGIT_SUM), constant(self.method.bins))
+            frame = frame.with_columns(logit_bin=render(own_bin, pl.col))
         return self.scored.cells(frame, [*self.details, *by], list(self.measures))
 
     def by_band(self, scored: Scored, cells: pl.LazyFrame) -> pl.LazyFrame:

@@ -25,7 +25,7 @@ from cmsql.request.score_outputs import (
 )
 from cmsql.request.settings import Settings, check_parameters
 from cmsql.request.stored_bins import MAX_BINS, STORED_MEANS
-from cmsql.request.tasks import score_task
+from cmsql.request.tasks import Task, score_task
 from cmsql.signatures import listed, table_function
 from cmsql.sources import Source
 
@@ -43,9 +43,8 @@ def score_metrics(source: Source, options: Options) -> pl.LazyFrame:
     >>> score_metrics(rows, metrics="roc_auc").collect().rows()
     [(4, 0, 0.75)]
     """
-    method = _method(options)
-    scores = _read(source, options, method)
-    requests = score_requests(options.metrics, score_task(options), binned=method.bins is not None)
+    method = _method(options, score_task(options))
+    scores, requests = _read(source, options, method), method.requests
     if isinstance(scores, Scored):
         rows, groups = scores.rows, measure(scores, requests, method)
     else:
@@ -64,11 +63,10 @@ def class_score_metrics(source: Source, options: Options) -> pl.LazyFrame:
     >>> class_score_metrics(rows, score=["a", "b"], metrics="roc_auc").collect().rows()
     [('a', 2, 0, 1, 1.0), ('b', 2, 0, 1, 0.5)]
     """
-    method = _method(options)
-    scores = _read(source, options, method)
+    method = _method(options, "binary")
+    scores, requests = _read(source, options, method), method.requests
     if isinstance(scores, Scored):
         raise CmsqlError(say.NO_CLASS_SCORES)
-    requests = score_requests(options.metrics, "binary", binned=method.bins is not None)
     rows, classes = scores.by_class.rows, measure(scores.by_class, requests, method)
     if not rows.weighted:
         classes = classes.cast({"support": pl.Int64})
@@ -101,13 +99,13 @@ def score_counts(source: Source, options: Options) -> pl.LazyFrame:
     """
     settings = Settings.of(Options(confidence=0.95), weighted=True)  # Any level brings the moments.
     bins = whole_number("bins", options.bins, MAX_BINS)
-    method = Method(settings, bins, band_edges=())
+    means = [Request(stored_mean(metric), metric) for metric in forecast_metrics()]
+    method = Method(settings, bins, band_edges=(), requests=means)
     if len(listed(options.score)) != 1:
         raise CmsqlError(say.COUNTS_NEED_ONE_SCORE)
     scored = _read_rows(source, options, {}, method)
     scored = replace(scored, rows=refuse_other_bins(scored.rows, method.bins))
     rows, cell = scored.rows, ["y_true", "score"]
-    means = [Request(stored_mean(metric), metric) for metric in forecast_metrics()]
     measures = {name: term for r in means for name, term in r.measures(settings).items()}
     frame = with_measures(scored, measures, method.bins)
     counted = scored.binary(rows.sum([*cell, "missing"], frame, list(measures)))
@@ -166,7 +164,7 @@ def _read_rows(source: Source, options: Options, ids: dict[str, str], method: Me
     return Scored(rows, y_true, options.positive)
 
 
-def _method(options: Options) -> Method:
+def _method(options: Options, task: Task) -> Method:
     bins = options.bins
     top_k = whole_number("top_k", options.top_k, MAX_TOP_K)
     parameters = {"max_fpr": options.max_fpr, "top_k": top_k}
@@ -176,6 +174,7 @@ def _method(options: Options) -> Method:
         replace(settings, parameters=tuple(parameters.items())),
         None if bins is None else whole_number("bins", bins, MAX_BINS),
         even_edges(whole_number("calibration_bins", options.calibration_bins, 1000)),
+        score_requests(options.metrics, task, binned=bins is not None),
     )
 
 

@@ -85,7 +85,7 @@ CREATE OR REPLACE TEMP MACRO _cm_measured_scores(_rows, _call, _part) AS TABLE
     ), _cm_scored AS (
         FROM _cm_with_missing('_cm_in_own_bands')
     ), _cm_measures AS (
-        SELECT *, floor(logit_sum / weight * _cm_bins_per_logit() + 0.5) AS logit_bin,
+        SELECT *, _cm_logit_bin(logit_sum, weight, _call['bins']::DOUBLE) AS logit_bin,
             CASE WHEN _part['needs_bands']
                 THEN _cm_band(cast_to_type(highest, score), _call['calibration_bins']::DOUBLE)
             END AS band
