@@ -7,7 +7,7 @@ and the manual's table are all made from these declarations.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import Field, dataclass, field, fields, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
@@ -368,9 +368,18 @@ class Options(Rules, Search, Columns, Groups, Metrics, Thresholds, Comparison, P
     """Whether a rolling window ends in each period of the input, not only in its group's own."""
 
 
+def _as_given(declared: Field[Any]) -> str:
+    """An option's type for callers. By the time that a function sees it, a column is a name."""
+    kind, names = declared.metadata["option"].kind, str(declared.type)
+    if kind is kinds.COLUMNS:
+        return "str | Expr | Sequence[str | Expr] | None"
+    takes_columns = kind in (kinds.COLUMN, kinds.COUNT, kinds.SLICES)
+    return names.replace("str", "str | Expr") if takes_columns else names
+
+
 SECTIONS: dict[str, list[Option]] = {
     section.__name__: [
-        replace(each.metadata["option"], name=each.name, annotation=str(each.type))
+        replace(each.metadata["option"], name=each.name, annotation=_as_given(each))
         for each in fields(section)
     ]
     for section in Options.__bases__

@@ -74,8 +74,6 @@ class Plan:
         name, given = _name(source), with_rule_file(arguments)
         # A rule file may derive columns too.
         source, plain = plain_call("report", shared(source), Options(**given, given=given))
-        if not all(isinstance(key, str) for key in listed(plain.by)):
-            raise CmsqlError("A report takes names of columns. Add the expression with `derive`.")
         sample = _sample(source, plain)
         options = _inferred(plain, sample)
         _check_needs(given, options)

@@ -58,7 +58,7 @@ def _plain(function: str, source: Any, given: Mapping[str, Any]) -> tuple[Any, d
     elif ids and not has_truth:
         raise CmsqlError(EXAMPLE_WITHOUT_TRUTH)
 
-    naming = _Naming(shaped, given)
+    naming = _Naming(shaped, given, names_keys=function == "report")
     given |= {name: naming.of(name) for name in given if name in _OF_COLUMNS}
     if len(ids := listed(given.get("example"))) > 1:
         parts = (naming.computed.pop(name, (name,))[0] for name in ids)
@@ -89,8 +89,8 @@ def _reads_example(function: str, given: Mapping[str, Any], has_truth: bool) -> 
 class _Naming:
     """Puts names in the place of expressions and selectors, and notes what they stand for."""
 
-    def __init__(self, shaped: Shaped, given: Mapping[str, Any]) -> None:
-        self.shaped, self.given = shaped, dict(given)
+    def __init__(self, shaped: Shaped, given: Mapping[str, Any], *, names_keys: bool) -> None:
+        self.shaped, self.given, self.names_keys = shaped, dict(given), names_keys
         self.computed: dict[str, tuple[str | pl.Expr, ...]] = {}
 
     def of(self, option: str) -> Any:
@@ -125,7 +125,7 @@ class _Naming:
             outputs = {name: pl.struct(expression).struct[at] for at, name in enumerate(names)}
         if expression.meta.is_column_selection():
             return list(outputs)
-        if option == "by":  # The engine computes these keys itself.
+        if option == "by" and not self.names_keys:  # The engine computes these itself.
             return [value.alias(name) for name, value in outputs.items()]
         return [self._noted(option, name, value) for name, value in outputs.items()]
 

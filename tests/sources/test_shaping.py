@@ -193,5 +193,20 @@ def test_check_report_and_worst_slices_take_them_too():
         assert_same(result, cmsql.check(ROWS, rules=rules, **more).collect())
     worst = cmsql.worst_slices(GUESSES, columns=cs.by_name("model"), min_n=1, **options)
     assert_same(worst.collect(), cmsql.worst_slices(ROWS, columns="model", min_n=1).collect())
+    by_region = cmsql.report(ROWS, by=pl.col("region").str.to_lowercase()).findings
+    assert by_region == cmsql.report(ROWS, by="region").findings
     findings = cmsql.report(GUESSES, slices="region", **options).findings
     assert findings == cmsql.report(ROWS, slices="region").findings
+
+
+def test_the_commands_check_and_report_join_the_truth(cli_engine, tmp_path):
+    guesses, gold = saved(tmp_path / "a.csv", GUESSES), saved(tmp_path / "gold.csv", GOLD)
+    reading = (guesses, "--truth", gold, "--example=user,item")
+    for arguments, status, shown in (
+        (("check", *reading, "--rule=recall >= 0.7"), 1, "0.666667"),
+        (("report", *reading, "-o", tmp_path / "page.md"), 0, "page.md"),
+        (("metrics", *reading, "-o", gold), 2, "one of the sources"),
+    ):
+        process = cli_engine.start(*arguments)
+        output = "".join(process.communicate())
+        assert (process.returncode, shown in output) == (status, True), output
