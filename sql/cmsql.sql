@@ -6685,16 +6685,7 @@ CREATE OR REPLACE TEMP MACRO _cm_requested_steps(_call, _requests, _weighted) AS
     }]
 ][1];
 
--- The steps of `_requests`, each a struct of
---   asked     the name of its column
---   metric    its entry in the catalogue, as _cm_metric gives it
---   value     the program for its value
---   interval  the program for its interval, which runs if the call has a confidence; or NULL
--- `_weighted` overrides whether the call has weights. `_params` is a map of further parameters.
--- The parameter `_per_row`, unless it is given, is read from the column of the same name.
-CREATE OR REPLACE TEMP MACRO _cm_steps_for(
-    _call, _requests, _weighted := NULL, _params := NULL, _per_row := ''
-) AS
+CREATE OR REPLACE TEMP MACRO _cm_settled_steps(_call, _requests, _weighted, _params, _per_row) AS
     list_transform([_cm_requested_steps(_call, _requests, _weighted)], lambda _steps:
         _cm_with_beta(_call['beta'], _steps))
     .list_transform(lambda _steps: _cm_with_parameters(_call['params'], _steps))
@@ -6708,6 +6699,19 @@ CREATE OR REPLACE TEMP MACRO _cm_steps_for(
         THEN _cm_fail(_cm_say_bad_zero_division(_call['zero_division']))
         ELSE _cm_double_sql(_call['zero_division'])
     END);
+
+-- The steps of `_requests`, each a struct of
+--   asked     the name of its column
+--   metric    its entry in the catalogue, as _cm_metric gives it
+--   value     the program for its value
+--   interval  the program for its interval, which runs if the call has a confidence; or NULL
+-- `_weighted` overrides whether the call has weights. `_params` is a map of further parameters.
+-- The parameter `_per_row`, unless it is given, is read from the column of the same name.
+CREATE OR REPLACE TEMP MACRO _cm_steps_for(
+    _call, _requests, _weighted := NULL, _params := NULL, _per_row := ''
+) AS [
+    _cm_settled_steps(_options, _requests, _weighted, _params, _per_row) FOR _options IN [_call]
+][1];
 
 -- One SELECT for each stage of `_steps`, where a step that several metrics share is taken once.
 CREATE OR REPLACE TEMP MACRO _cm_stages_sql(_table, _steps, _cells) AS list_reduce(
@@ -12326,7 +12330,7 @@ CREATE OR REPLACE TEMP MACRO _cm_predicted_rows(
 ) AS TABLE
     WITH _cm_scanned AS (FROM _cm_scan(_call, list_concat(
         [_cm_input('y_true', 'label', _call['y_true'])],
-        _cm_prediction_inputs(_call, _reads_scores), _inputs
+        [_cm_prediction_inputs(_said, _reads_scores) FOR _said IN [_call]][1], _inputs
     ), _flat))
     SELECT * REPLACE (
         CASE WHEN _call['weight'] IS NULL OR weight IS NOT NULL THEN y_true END AS y_true,
@@ -14826,6 +14830,18 @@ CREATE OR REPLACE TEMP MACRO _cm_shown_cells
     (_call, _absent UUID) AS TABLE (FROM _cm_cells(_call)),
     (_call, _is_binary) AS TABLE (FROM _cm_binary_cells(_call));
 
+CREATE OR REPLACE TEMP MACRO _cm_matrix_columns(_call) AS list_concat(
+    ['y_true', 'y_pred', 'n'],
+    CASE WHEN _call['weight'] IS NOT NULL THEN ['weight', 'weight_sq'] END,
+    CASE
+        WHEN _call['normalize'] IN ('true', 'pred', 'all') THEN ['share']
+        WHEN _call['normalize'] IS NOT NULL
+        THEN _cm_unknown('normalize value', _call['normalize'], ['true', 'pred', 'all'])
+    END,
+    CASE WHEN _call['labels'] IS NOT NULL OR _cm_made_with(_call, NULL) IS NOT NULL
+        THEN ['made_with'] END
+);
+
 -- The confusion matrix in long form: one row per group, true label and predicted label.
 CREATE OR REPLACE TEMP MACRO _cm_matrix(_call) AS TABLE
     WITH _cm_counted AS (FROM _cm_shown_cells(_call, _cm_when(
@@ -14837,17 +14853,8 @@ CREATE OR REPLACE TEMP MACRO _cm_matrix(_call) AS TABLE
             SELECT *, _cm_made_with(_call, CASE WHEN is_partial THEN 'labels=some' END) AS made_with
             FROM _cm_with_shares('_cm_shown', _call['normalize'])
         )
-    FROM _cm_result('_cm_shared', _call, list_concat(
-        ['y_true', 'y_pred', 'n'],
-        CASE WHEN _call['weight'] IS NOT NULL THEN ['weight', 'weight_sq'] END,
-        CASE
-            WHEN _call['normalize'] IN ('true', 'pred', 'all') THEN ['share']
-            WHEN _call['normalize'] IS NOT NULL
-            THEN _cm_unknown('normalize value', _call['normalize'], ['true', 'pred', 'all'])
-        END,
-        CASE WHEN _call['labels'] IS NOT NULL OR _cm_made_with(_call, NULL) IS NOT NULL
-            THEN ['made_with'] END
-    ), ['y_true_at ASC', 'y_pred_at ASC', 'y_true ASC', 'y_pred ASC']);
+    FROM _cm_result('_cm_shared', _call, [_cm_matrix_columns(_said) FOR _said IN [_call]][1],
+        ['y_true_at ASC', 'y_pred_at ASC', 'y_true ASC', 'y_pred ASC']);
 
 CREATE OR REPLACE TEMP MACRO _cm_count_requests(_call) AS _cm_binary_requests(
     coalesce(_call['metrics'], _cm_default_binary()), ['tp', 'fp', 'fn', 'tn']
@@ -14876,7 +14883,8 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_metrics(_call) AS TABLE
         _cm_groups AS (FROM _cm_over_clusters('_cm_counts', _call['cluster'], _call)),
         _cm_by_programs AS (FROM _cm_with_metrics('_cm_groups',
             _cm_steps_for(_call, _cm_count_requests(_call), _per_row := _cm_widenings(_call)))),
-        _cm_measured AS (FROM query(CASE WHEN _cm_wants_plain_values(_call)
+        _cm_measured AS (FROM query(CASE
+            WHEN [_cm_wants_plain_values(_said) FOR _said IN [_call]][1]
             THEN _cm_values_sql('_cm_counts', coalesce(_call['metrics'], _cm_default_binary()))
             ELSE 'FROM _cm_by_programs' END))
     FROM _cm_result('_cm_measured', _call,
@@ -14982,7 +14990,8 @@ CREATE OR REPLACE TEMP MACRO _cm_matrix_metrics(_call) AS TABLE
             E'50 coalesce(sum(n), 0)::BIGINT AS n\n',
             E'50 coalesce(sum(n_missing), 0)::BIGINT AS n_missing\n',
             _cm_cluster_totals(_call),
-            _cm_steps_for(_call, _cm_overall_requests(_cm_overall_names(_call)),
+            _cm_steps_for(_call,
+                _cm_overall_requests([_cm_overall_names(_said) FOR _said IN [_call]][1]),
                 _per_row := _cm_widenings(_call))
         ), '_cm_cell_rows'))
     FROM _cm_result(

@@ -92,16 +92,7 @@ CREATE OR REPLACE TEMP MACRO _cm_requested_steps(_call, _requests, _weighted) AS
     }]
 ][1];
 
--- The steps of `_requests`, each a struct of
---   asked     the name of its column
---   metric    its entry in the catalogue, as _cm_metric gives it
---   value     the program for its value
---   interval  the program for its interval, which runs if the call has a confidence; or NULL
--- `_weighted` overrides whether the call has weights. `_params` is a map of further parameters.
--- The parameter `_per_row`, unless it is given, is read from the column of the same name.
-CREATE OR REPLACE TEMP MACRO _cm_steps_for(
-    _call, _requests, _weighted := NULL, _params := NULL, _per_row := ''
-) AS
+CREATE OR REPLACE TEMP MACRO _cm_settled_steps(_call, _requests, _weighted, _params, _per_row) AS
     list_transform([_cm_requested_steps(_call, _requests, _weighted)], lambda _steps:
         _cm_with_beta(_call['beta'], _steps))
     .list_transform(lambda _steps: _cm_with_parameters(_call['params'], _steps))
@@ -115,6 +106,19 @@ CREATE OR REPLACE TEMP MACRO _cm_steps_for(
         THEN _cm_fail(_cm_say_bad_zero_division(_call['zero_division']))
         ELSE _cm_double_sql(_call['zero_division'])
     END);
+
+-- The steps of `_requests`, each a struct of
+--   asked     the name of its column
+--   metric    its entry in the catalogue, as _cm_metric gives it
+--   value     the program for its value
+--   interval  the program for its interval, which runs if the call has a confidence; or NULL
+-- `_weighted` overrides whether the call has weights. `_params` is a map of further parameters.
+-- The parameter `_per_row`, unless it is given, is read from the column of the same name.
+CREATE OR REPLACE TEMP MACRO _cm_steps_for(
+    _call, _requests, _weighted := NULL, _params := NULL, _per_row := ''
+) AS [
+    _cm_settled_steps(_options, _requests, _weighted, _params, _per_row) FOR _options IN [_call]
+][1];
 
 -- One SELECT for each stage of `_steps`, where a step that several metrics share is taken once.
 CREATE OR REPLACE TEMP MACRO _cm_stages_sql(_table, _steps, _cells) AS list_reduce(

@@ -4,6 +4,18 @@ CREATE OR REPLACE TEMP MACRO _cm_shown_cells
     (_call, _absent UUID) AS TABLE (FROM _cm_cells(_call)),
     (_call, _is_binary) AS TABLE (FROM _cm_binary_cells(_call));
 
+CREATE OR REPLACE TEMP MACRO _cm_matrix_columns(_call) AS list_concat(
+    ['y_true', 'y_pred', 'n'],
+    CASE WHEN _call['weight'] IS NOT NULL THEN ['weight', 'weight_sq'] END,
+    CASE
+        WHEN _call['normalize'] IN ('true', 'pred', 'all') THEN ['share']
+        WHEN _call['normalize'] IS NOT NULL
+        THEN _cm_unknown('normalize value', _call['normalize'], ['true', 'pred', 'all'])
+    END,
+    CASE WHEN _call['labels'] IS NOT NULL OR _cm_made_with(_call, NULL) IS NOT NULL
+        THEN ['made_with'] END
+);
+
 -- The confusion matrix in long form: one row per group, true label and predicted label.
 CREATE OR REPLACE TEMP MACRO _cm_matrix(_call) AS TABLE
     WITH _cm_counted AS (FROM _cm_shown_cells(_call, _cm_when(
@@ -15,17 +27,8 @@ CREATE OR REPLACE TEMP MACRO _cm_matrix(_call) AS TABLE
             SELECT *, _cm_made_with(_call, CASE WHEN is_partial THEN 'labels=some' END) AS made_with
             FROM _cm_with_shares('_cm_shown', _call['normalize'])
         )
-    FROM _cm_result('_cm_shared', _call, list_concat(
-        ['y_true', 'y_pred', 'n'],
-        CASE WHEN _call['weight'] IS NOT NULL THEN ['weight', 'weight_sq'] END,
-        CASE
-            WHEN _call['normalize'] IN ('true', 'pred', 'all') THEN ['share']
-            WHEN _call['normalize'] IS NOT NULL
-            THEN _cm_unknown('normalize value', _call['normalize'], ['true', 'pred', 'all'])
-        END,
-        CASE WHEN _call['labels'] IS NOT NULL OR _cm_made_with(_call, NULL) IS NOT NULL
-            THEN ['made_with'] END
-    ), ['y_true_at ASC', 'y_pred_at ASC', 'y_true ASC', 'y_pred ASC']);
+    FROM _cm_result('_cm_shared', _call, [_cm_matrix_columns(_said) FOR _said IN [_call]][1],
+        ['y_true_at ASC', 'y_pred_at ASC', 'y_true ASC', 'y_pred ASC']);
 
 CREATE OR REPLACE TEMP MACRO _cm_count_requests(_call) AS _cm_binary_requests(
     coalesce(_call['metrics'], _cm_default_binary()), ['tp', 'fp', 'fn', 'tn']
@@ -54,7 +57,8 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_metrics(_call) AS TABLE
         _cm_groups AS (FROM _cm_over_clusters('_cm_counts', _call['cluster'], _call)),
         _cm_by_programs AS (FROM _cm_with_metrics('_cm_groups',
             _cm_steps_for(_call, _cm_count_requests(_call), _per_row := _cm_widenings(_call)))),
-        _cm_measured AS (FROM query(CASE WHEN _cm_wants_plain_values(_call)
+        _cm_measured AS (FROM query(CASE
+            WHEN [_cm_wants_plain_values(_said) FOR _said IN [_call]][1]
             THEN _cm_values_sql('_cm_counts', coalesce(_call['metrics'], _cm_default_binary()))
             ELSE 'FROM _cm_by_programs' END))
     FROM _cm_result('_cm_measured', _call,
@@ -160,7 +164,8 @@ CREATE OR REPLACE TEMP MACRO _cm_matrix_metrics(_call) AS TABLE
             E'50 coalesce(sum(n), 0)::BIGINT AS n\n',
             E'50 coalesce(sum(n_missing), 0)::BIGINT AS n_missing\n',
             _cm_cluster_totals(_call),
-            _cm_steps_for(_call, _cm_overall_requests(_cm_overall_names(_call)),
+            _cm_steps_for(_call,
+                _cm_overall_requests([_cm_overall_names(_said) FOR _said IN [_call]][1]),
                 _per_row := _cm_widenings(_call))
         ), '_cm_cell_rows'))
     FROM _cm_result(
