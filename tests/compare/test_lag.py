@@ -37,6 +37,14 @@ def test_stored_days_are_compared_by_month(door):
     assert_same(result, cmsql.compare(ROWS, date="day", every="1mo", lag=1).collect(), 1e-9)
 
 
+def test_each_of_several_models_is_followed_by_itself(engine):
+    options = {"date": "day", "every": "1mo", "lag": 1, "metrics": "f1"}
+    result = engine.compare(ROWS.drop("model"), models=["y_pred", "device"], **options)
+    alone = cmsql.compare(ROWS, y_pred="device", **options).collect()
+    assert result["model"].to_list() == ["device"] * 2 + ["y_pred"] * 2
+    assert_same(result.head(2).drop("model", "p_adjusted"), alone.drop("p_adjusted"), 1e-9)
+
+
 def test_slices_and_hours_agree_between_engines(polars_engine, odd_duckdb_engine):
     rows = ROWS.with_columns(
         at=pl.datetime(2026, 3, 28, 23) + pl.duration(hours=pl.col("day").dt.day() % 5)
