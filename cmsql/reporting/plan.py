@@ -13,6 +13,7 @@ from cmsql.catalogue import BINARY
 from cmsql.catalogue.registry import Metric
 from cmsql.errors import CmsqlError, OptionName, unknown
 from cmsql.gate.rule_file import with_rule_file
+from cmsql.gate.rules import Rule
 from cmsql.options import DEFAULT_CONFIDENCE, SECTIONS, Options
 from cmsql.polars_engine.read.rows import named
 from cmsql.polars_engine.read.segments import slice_sets
@@ -35,10 +36,12 @@ OF_ONE_PART = (
 # Options that mean nothing without another.
 NEEDS = {
     **dict.fromkeys(("every", "timezone", "rolling", "lag", "date_format"), "date"),
-    **dict.fromkeys(("bins", "max_fpr", "top_k", "calibration_bins"), "score"),
+    **dict.fromkeys(("bins", "calibration_bins"), "score"),
     "baseline": "model",
     "per_class": "rules",
 }
+
+PARAMETERS = ("beta", "max_fpr", "top_k")
 
 
 @dataclass(frozen=True)
@@ -246,6 +249,14 @@ def _check_needs(given: Mapping[str, Any], options: Mapping[str, Any]) -> None:
                 "{option} needs {needed}, which is neither given nor found.",
                 option=OptionName(name),
                 needed=OptionName(needed),
+            )
+    subjects = [*_asked(given.get("metrics")), *(Rule.parse(r).subject for r in given["rules"])]
+    read = {name for each in filter(None, map(facts_of, subjects)) for name in each.parameters}
+    for name in (*(name for name in PARAMETERS if name in given), *given.get("params", ())):
+        if name not in read:
+            raise CmsqlError(
+                "No metric or rule here reads {name}. Leave it out, or add one that does.",
+                name=name,
             )
 
 

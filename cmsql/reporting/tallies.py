@@ -15,6 +15,7 @@ from cmsql.polars_engine.counts.count_tables import class_metrics, matrix, metri
 from cmsql.polars_engine.read.labels import is_list
 from cmsql.polars_engine.read.rows import named
 from cmsql.polars_engine.read.stored import MADE_WITH
+from cmsql.polars_engine.read.vectors import flagged_labels
 from cmsql.reporting.columns import are_flags
 from cmsql.reporting.plan import Calls, Plan, facts
 from cmsql.request.tasks import Task, is_of_scores, task_of
@@ -55,8 +56,8 @@ class Counted:
         ]
         # Unless they are needed to read the predictions, `labels` would only drop and pad cells.
         has_lists = is_list(plan.rows.collect_schema()[options.get("y_true", "y_true")])
-        reads_labels = has_lists or ("score" in plan.prediction and "label" not in options)
-        counts = plan.of_labels(
+        reads_labels = "score" in plan.prediction and "label" not in options
+        counts = (_with_sets(plan) if has_lists else plan.of_labels)(
             matrix,
             by=list(dict.fromkeys(by)),
             **plan.named("date", "every", "timezone"),
@@ -68,6 +69,8 @@ class Counted:
         told = options_for("report", plan.prediction | plan.named(*TELL_THE_TASK))
         task = task_of(told, plan.asked, lists=has_lists, flags=all(map(are_flags, cells[SIDES])))
         if task == "binary":
+            if "labels" in options and not (reads_labels or options.get("per_class")):
+                raise CmsqlError("A binary task has no use for `labels`. Leave them out.")
             cells = cells.with_columns(_as_boolean(pl.col(SIDES)))
             if missing_is_wrong(told):
                 cells = cells.with_columns(pl.col("y_pred").fill_null(~pl.col("y_true")))
@@ -152,6 +155,14 @@ def by_segment(cells: pl.DataFrame, slices: Sequence[Sequence[str]]) -> pl.LazyF
         return {SLICE: pl.lit(" and ".join(names)), SEGMENT: pl.concat_str(values, separator=", ")}
 
     return pl.concat(cells.lazy().with_columns(**keys(names)) for names in slices)
+
+
+def _with_sets(plan: Plan) -> Calls:
+    """Calls on the rows with any indicator vectors as lists of labels, which `matrix` can count."""
+    options, schema = plan.options, plan.rows.collect_schema()
+    names = [options.get("y_true", "y_true"), *listed(options.get("models", options.get("y_pred")))]
+    sets = {n: flagged_labels(named(n), schema[n], n, options.get("labels")) for n in names}
+    return Calls(plan.rows.with_columns(**sets), plan.of_labels.options)
 
 
 def _as_lists(plan: Plan) -> Plan:

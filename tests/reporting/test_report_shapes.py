@@ -79,6 +79,14 @@ def test_multilabel_differences_and_worst_slices():
     assert findings[1].startswith("b is weak where site = 2.")
 
 
+def test_labels_name_the_places_of_indicator_vectors():
+    (truth, guess, _), _, _ = label_sets(3)
+    made = cmsql.report(pl.DataFrame({"y_true": truth, "y_pred": guess}), labels=list("wxyz"))
+    each = sk.f1_score(truth, guess, average=None)
+    weakest = f"The weakest class is {'wxyz'[each.argmin()]}. Its f1 is {each.min():.3f}"
+    assert made.findings[1].startswith(weakest)
+
+
 def test_long_form_gives_the_findings_of_lists():
     _, lists, long = label_sets(3)
 
@@ -102,6 +110,17 @@ def test_a_score_for_each_of_two_classes_is_a_binary_task():
     lists = wide.select("y_true", score=pl.concat_list("p0", "p1"))
     for made in (cmsql.report(wide, score=["p0", "p1"]), cmsql.report(lists)):
         assert made.markdown.partition("## Metrics")[2] == expected
+
+
+def test_one_of_several_classes_against_the_rest():
+    scores = np.random.default_rng(2).dirichlet([1, 1, 1], 300)
+    truth = np.array(list("abc"))[(scores + np.random.default_rng(3).random((300, 3))).argmax(1)]
+    rows = pl.DataFrame({"y_true": truth, "score": scores})
+    made = cmsql.report(rows, labels=list("abc"), positive="c")
+    assert made.findings[0].startswith(
+        f"f1 is {sk.f1_score(truth == 'c', scores.argmax(1) == 2):.3f}"
+    )
+    assert f"| {sk.roc_auc_score(truth == 'c', scores[:, 2]):.3f} (" in made.markdown
 
 
 def test_a_text_file_is_parsed_once_and_may_then_go(tmp_path):
