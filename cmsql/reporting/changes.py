@@ -37,7 +37,7 @@ def find_drops(results: Results) -> None:
     if (every := counted.periods["every"]) != "1h":
         cells = cells.with_columns(period.dt.truncate(every))
     windows = _windows(cells.filter(is_complete())["period"].unique().sort(), counted)
-    if not (windows and metric and is_testable(metric)):
+    if not (windows and metric and is_testable(metric, counted.task)):
         results.left_out.append("A test for a recent drop: these periods or metrics allow none.")
         return
     sided = cells.lazy().join(pl.concat(windows).lazy(), on="period")

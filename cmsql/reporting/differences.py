@@ -12,7 +12,7 @@ from cmsql.reporting.plan import facts
 from cmsql.reporting.results import Results
 from cmsql.reporting.tallies import NEED_EXAMPLES, SEGMENT, SLICE, Counted, by_segment
 from cmsql.request.comparisons import Asked
-from cmsql.request.tasks import is_of_scores
+from cmsql.request.tasks import Task, is_of_scores
 from cmsql.signatures import options_for
 
 BASELINE_NAMES = ("baseline", "champion", "control", "production", "prod", "current", "old")
@@ -36,14 +36,14 @@ def compare_models(results: Results) -> None:
 
     # Neither stored score counts nor lists made from the long form hold single scores.
     has_scores = "score" in counted.plan.options and "bins" not in plan.options
-    names = [name for name in plan.asked or counted.names if is_testable(name)]
+    names = [name for name in plan.asked or counted.names if is_testable(name, counted.task)]
     names = [name for name in names if has_scores or not is_of_scores(name)]
     if others := ", ".join(name for name in results.names if name not in names):
         why = "they have no test" if plan.asked else "name them as metrics to compare them"
         results.left_out.append(f"Differences in {others}: {why}.")
     if names:
         _compare_wholes(results, counted, {**sides, "metrics": names})
-    if plan.slices and counted.watched and is_testable(counted.watched):
+    if plan.slices and counted.watched and is_testable(counted.watched, counted.task):
         calls = counted.on(by_segment(counted.cells, plan.slices))
         by = [*plan.groups[1:], SLICE, SEGMENT]
         found = calls(compare, **sides | {"by": by}, metrics=counted.watched)
@@ -72,9 +72,9 @@ def _with_model(compared: pl.LazyFrame, name: str) -> pl.LazyFrame:
     return compared.rename({"model": name})
 
 
-def is_testable(name: str) -> bool:
+def is_testable(name: str, task: Task) -> bool:
     try:
-        Asked.of(options_for("compare", {"metrics": name}))
+        Asked.of(options_for("compare", {"metrics": name}), task)
     except CmsqlError:
         return False
     return True

@@ -63,6 +63,18 @@ def test_class_probabilities_give_labels_curves_and_the_top_label_error(as_list)
     assert all(f"<figcaption>{title}<" in made.html for title in ("ROC", "Calibration"))
 
 
+def test_models_are_compared_by_their_class_probabilities():
+    rng = np.random.default_rng(6)
+    good, truth = rng.dirichlet([1, 1, 1], 300), rng.integers(3, size=300)
+    better = (good + np.eye(3)[truth] / 2) / 1.5
+    rows = pl.DataFrame({"y_true": truth, "old": good, "new": better})
+    old, new = (sk.roc_auc_score(truth, each, multi_class="ovr") for each in (good, better))
+    first = cmsql.report(rows, models=["old", "new"], metrics="roc_auc_macro").findings[0]
+    assert first.startswith(
+        f"new is better than old on roc_auc_macro. The difference is {new - old:+.3f}"
+    )
+
+
 def test_multilabel_differences_and_worst_slices():
     (truth, guess, _), lists, _ = label_sets(3)
     rows = lists.select("y_true", "y_pred").with_row_index("id")
