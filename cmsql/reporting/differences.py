@@ -8,13 +8,14 @@ import polars as pl
 from cmsql.errors import CmsqlError
 from cmsql.polars_engine.compare.comparison import compare
 from cmsql.polars_engine.read.labels import as_label
-from cmsql.reporting.plan import facts
+from cmsql.reporting.plan import Calls, facts
 from cmsql.reporting.results import Results
 from cmsql.reporting.tallies import NEED_EXAMPLES, SEGMENT, SLICE, Counted, by_segment
 from cmsql.request.comparisons import Asked
 from cmsql.request.tasks import Task, is_of_scores
 from cmsql.signatures import options_for
 
+ROW = " row"
 BASELINE_NAMES = ("baseline", "champion", "control", "production", "prod", "current", "old")
 
 
@@ -65,6 +66,9 @@ def _compare_wholes(results: Results, counted: Counted, options: dict[str, Any])
             if "example" in plan.given:
                 raise
             results.left_out.append(f"Pairing the models by {example}: {error}")
+    if reads_scores and "models" in plan.options and plan.has_class_scores:
+        # Only with an id does `compare` pair these by row.
+        calls = Calls(calls.source.with_row_index(ROW), {**calls.options, "example": ROW})
     results.collect(comparison=_with_model(calls(compare, **options), options["model"]))
 
 
