@@ -1412,6 +1412,7 @@ def worst_slices(
     positive: Label | None = ...,
     labels: Sequence[Label] | None = ...,
     example: str | Expr | Sequence[str | Expr] | None = ...,
+    missing_pred: str = ...,
     weight: str | Expr | None = ...,
     cluster: str | Expr | Sequence[str | Expr] | None = ...,
     count: str | Expr | int | None = ...,
@@ -1464,6 +1465,7 @@ def worst_slices(
         positive: The label that stands against all others. Labels of 0 and 1, or booleans, need none.
         labels: The classes, in order. Left out, they are those that occur.
         example: The id of each example, in one column or several.
+        missing_pred: For a known truth without a prediction: skip it, or count it as wrong. Default: skip.
         weight: Sample weights.
         cluster: The unit that was sampled, such as a user with several rows. Intervals and tests allow for it.
         count: How many examples a row stands for: n for stored counts, or 1 for plain rows.

@@ -96,7 +96,7 @@ class Columns:
     missing_pred: str = option(
         kinds.NAME,
         "For a known truth without a prediction: skip it, or count it as wrong.",
-        {"metrics", *OF_ANY_METRIC, *OF_RULES, *OF_CLASSES},
+        {"metrics", "worst_slices", *OF_ANY_METRIC, *OF_RULES, *OF_CLASSES},
         default="skip",
     )
     weight: str | None = option(kinds.COLUMN, "Sample weights.", EVERY)

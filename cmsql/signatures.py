@@ -1,43 +1,10 @@
-"""Functions that take the declared options, and the forms in which an argument may come."""
+"""A call's keywords as `Options`, and the forms in which an argument may come."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import wraps
-from inspect import Parameter, cleandoc, signature
-from typing import Any, TypeVar
+from typing import Any
 
-from cmsql.errors import spelt, unknown
+from cmsql.errors import unknown
 from cmsql.options import Options, options_of
-
-Result = TypeVar("Result")
-
-
-def table_function(body: Callable[[Any, Options], Result]) -> Callable[..., Result]:
-    """Give `body(source, options)` the options that are declared for its name, as keywords."""
-    name = body.__name__
-    declared = options_of(name)
-    defaults = {key: option.default_in(name) for key, option in declared.items()}
-
-    @wraps(body)
-    def with_options(source: Any, options: Options) -> Result:
-        from cmsql.sources.arguments import plain_call
-
-        return body(*plain_call(name, source, options))
-
-    @wraps(with_options)
-    def call(source: Any, **keywords: Any) -> Result:
-        return with_options(source, options_for(name, keywords))
-
-    del with_options.__wrapped__  # inspect.unwrap is to stop here.
-
-    parameters = [Parameter("source", Parameter.POSITIONAL_OR_KEYWORD, annotation="Source")]
-    parameters += [
-        Parameter(key, Parameter.KEYWORD_ONLY, default=defaults[key], annotation=option.annotation)
-        for key, option in declared.items()
-    ]
-    call.__signature__ = signature(body).replace(parameters=parameters)  # type: ignore[attr-defined]
-    entries = (f"    {key}: {spelt(option.help_in(name))}" for key, option in declared.items())
-    call.__doc__ = "\n".join([cleandoc(body.__doc__ or ""), "", "Args:", *entries])
-    return call
 
 
 def options_for(function: str, keywords: Mapping[str, Any]) -> Options:

@@ -7568,13 +7568,13 @@ CREATE OR REPLACE TEMP MACRO _cm_matrix_list(_cells, _labels) AS [
     [
         {
             'tp': _class['tp'], 'fp': _class['fp'], 'fn': _class['fn'], 'tn': _class['tn'],
-            'position': _class['position'], 'row': _at, 'column': _at, 'cell': NULL::DOUBLE,
+            'rank': _class['position'], 'row': _at, 'column': _at, 'cell': NULL::DOUBLE,
             'agrees': NULL::DOUBLE, 'n': 0e0, 'examples': 0e0, 'correct': 0e0, 'multilabel': 0e0
         }
         FOR _class, _at IN _m['classes']
     ] || [
         {
-            'tp': NULL, 'fp': NULL, 'fn': NULL, 'tn': NULL, 'position': NULL,
+            'tp': NULL, 'fp': NULL, 'fn': NULL, 'tn': NULL, 'rank': NULL,
             'row': list_position(_m['labels'], _set['y_true'][1]),
             'column': list_position(_m['labels'], _set['y_pred'][1]),
             'cell': _set['weight'], 'agrees': _set['agrees'], 'n': _set['weight'],
@@ -8345,7 +8345,7 @@ CREATE OR REPLACE TEMP MACRO _cm_kappa_linear_of_matrix(_cells, _labels, _zero_d
     FOR _g IN [[struct_insert(_g, _g1 := CASE WHEN _g['_s2'] = 0 THEN 1 - _g['_s3'] * _g['_s4'] / nullif(_g['_s5'], 0) END)
     FOR _g IN [[{'_s1': list_max([_r['multilabel'] FOR _r IN _rows]), '_s2': coalesce(list_sum([CASE WHEN _r['tp'] IS NOT NULL THEN CASE WHEN _r['rank'] IS NULL THEN 1e0 END END FOR _r IN _rows]), 0), '_s3': coalesce(list_sum([_r['tp'] + _r['fn'] FOR _r IN _rows]), 0), '_s4': coalesce(list_sum([(1 - _r['agrees']) * _r['cell'] * abs(_r['_r1'] - _r['_r2']) FOR _r IN _rows]), 0), '_s5': coalesce(list_sum([_r['_r3'] * (_r['_r4'] - _r['_r5']) + _r['_r5'] * (_r['_r4'] - _r['_r3']) FOR _r IN _rows]), 0)}
     FOR _rows IN [[[[struct_insert(_r, _r1 := _sums['_r1'][_r['row']], _r2 := _sums['_r2'][_r['column']], _r3 := _sums['_r3'][_r['row']], _r4 := _r['tp'] + _r['fp'] + _r['fn'] + _r['tn'], _r5 := _sums['_r5'][_r['row']]) FOR _r IN _rows]
-    FOR _sums IN [{'_r1': [coalesce(list_sum([_r['rank'] FOR _r IN _rows IF _r['row'] = _class['row']]), 0) FOR _class IN _rows IF _class['tp'] IS NOT NULL], '_r2': [coalesce(list_sum([_r['rank'] FOR _r IN _rows IF _r['column'] = _class['row']]), 0) FOR _class IN _rows IF _class['tp'] IS NOT NULL], '_r3': [coalesce(list_sum([_r['tp'] + _r['fn'] FOR _r IN _rows IF _r['rank'] <= _class['rank']]), 0) FOR _class IN _rows IF _class['tp'] IS NOT NULL], '_r5': [coalesce(list_sum([_r['tp'] + _r['fp'] FOR _r IN _rows IF _r['rank'] <= _class['rank']]), 0) FOR _class IN _rows IF _class['tp'] IS NOT NULL]}]][1]
+    FOR _sums IN [{'_r1': [_class['rank'] FOR _class IN _rows IF _class['tp'] IS NOT NULL], '_r2': [_class['rank'] FOR _class IN _rows IF _class['tp'] IS NOT NULL], '_r3': [coalesce(list_sum([_r['tp'] + _r['fn'] FOR _r IN _rows IF _r['rank'] <= _class['rank']]), 0) FOR _class IN _rows IF _class['tp'] IS NOT NULL], '_r5': [coalesce(list_sum([_r['tp'] + _r['fp'] FOR _r IN _rows IF _r['rank'] <= _class['rank']]), 0) FOR _class IN _rows IF _class['tp'] IS NOT NULL]}]][1]
     FOR _rows IN [_cm_matrix_list(_cm_if_ordered(_cells, _labels, 'kappa_linear'), _labels)]][1]]][1]]][1]]][1];
 
 CREATE OR REPLACE TEMP MACRO _cm_kappa_quadratic_of_matrix(_cells, _labels, _zero_division) AS
@@ -8355,7 +8355,7 @@ CREATE OR REPLACE TEMP MACRO _cm_kappa_quadratic_of_matrix(_cells, _labels, _zer
     FOR _rows IN [[[[struct_insert(_r, _r4 := _sums['_r4']) FOR _r IN _rows]
     FOR _sums IN [{'_r4': list_max([CASE WHEN _r['tp'] + _r['fn'] = _r['_r3'] THEN _r['rank'] END FOR _r IN _rows])}]][1]
     FOR _rows IN [[[[struct_insert(_r, _r1 := _sums['_r1'][_r['row']], _r2 := _sums['_r2'][_r['column']], _r3 := _sums['_r3']) FOR _r IN _rows]
-    FOR _sums IN [{'_r1': [coalesce(list_sum([_r['rank'] FOR _r IN _rows IF _r['row'] = _class['row']]), 0) FOR _class IN _rows IF _class['tp'] IS NOT NULL], '_r2': [coalesce(list_sum([_r['rank'] FOR _r IN _rows IF _r['column'] = _class['row']]), 0) FOR _class IN _rows IF _class['tp'] IS NOT NULL], '_r3': list_max([_r['tp'] + _r['fn'] FOR _r IN _rows])}]][1]
+    FOR _sums IN [{'_r1': [_class['rank'] FOR _class IN _rows IF _class['tp'] IS NOT NULL], '_r2': [_class['rank'] FOR _class IN _rows IF _class['tp'] IS NOT NULL], '_r3': list_max([_r['tp'] + _r['fn'] FOR _r IN _rows])}]][1]
     FOR _rows IN [_cm_matrix_list(_cm_if_ordered(_cells, _labels, 'kappa_quadratic'), _labels)]][1]]][1]]][1]]][1]]][1];
 
 CREATE OR REPLACE TEMP MACRO _cm_macro_mae_of_matrix(_cells, _labels, _zero_division) AS
@@ -8363,7 +8363,7 @@ CREATE OR REPLACE TEMP MACRO _cm_macro_mae_of_matrix(_cells, _labels, _zero_divi
     FOR _g IN [[struct_insert(_g, _g1 := CASE WHEN _g['_s2'] = 0 THEN _g['_s3'] / nullif(_g['_s4'], 0) END)
     FOR _g IN [[{'_s1': list_max([_r['multilabel'] FOR _r IN _rows]), '_s2': coalesce(list_sum([CASE WHEN _r['tp'] IS NOT NULL THEN CASE WHEN _r['rank'] IS NULL THEN 1e0 END END FOR _r IN _rows]), 0), '_s3': coalesce(list_sum([_r['cell'] * abs(_r['_r1'] - _r['_r2']) / nullif(_r['_r3'], 0) FOR _r IN _rows]), 0), '_s4': coalesce(list_sum([CASE WHEN 0 < _r['tp'] + _r['fn'] THEN 1e0 END FOR _r IN _rows]), 0)}
     FOR _rows IN [[[[struct_insert(_r, _r1 := _sums['_r1'][_r['row']], _r2 := _sums['_r2'][_r['column']], _r3 := _sums['_r3'][_r['row']]) FOR _r IN _rows]
-    FOR _sums IN [{'_r1': [coalesce(list_sum([_r['rank'] FOR _r IN _rows IF _r['row'] = _class['row']]), 0) FOR _class IN _rows IF _class['tp'] IS NOT NULL], '_r2': [coalesce(list_sum([_r['rank'] FOR _r IN _rows IF _r['column'] = _class['row']]), 0) FOR _class IN _rows IF _class['tp'] IS NOT NULL], '_r3': [_class['tp'] + _class['fn'] FOR _class IN _rows IF _class['tp'] IS NOT NULL]}]][1]
+    FOR _sums IN [{'_r1': [_class['rank'] FOR _class IN _rows IF _class['tp'] IS NOT NULL], '_r2': [_class['rank'] FOR _class IN _rows IF _class['tp'] IS NOT NULL], '_r3': [_class['tp'] + _class['fn'] FOR _class IN _rows IF _class['tp'] IS NOT NULL]}]][1]
     FOR _rows IN [_cm_matrix_list(_cm_if_ordered(_cells, _labels, 'macro_mae'), _labels)]][1]]][1]]][1]]][1];
 
 CREATE OR REPLACE TEMP MACRO _cm_chi_squared_of_matrix(_cells, _labels, _zero_division) AS
@@ -13268,7 +13268,7 @@ CREATE OR REPLACE TEMP MACRO _cm_ordered_classes(_cells, _call) AS TABLE
         FROM query_table(_cells) AS _cm_given, _cm_scale,
             (SELECT list_intersect(_call['metrics']::VARCHAR[], _cm_ordinal_names())[1] AS ordinal)
         WHERE _cm_unless(CASE
-            WHEN _cm_scale.scale LIKE 'VARCHAR%' AND ordinal IS NOT NULL
+            WHEN regexp_full_match(_cm_scale.scale, 'VARCHAR[^\]]*') AND ordinal IS NOT NULL
             THEN _cm_say_no_order(ordinal)
         END)
     )

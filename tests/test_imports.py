@@ -21,6 +21,7 @@ LAYERS = [
     {"duckdb_engine"},
     {"guards", "unstable"},
     {"sources"},
+    {"table_function"},
     {"spark"},
     {"polars_engine"},
     {"single", "own", "dbt"},
@@ -51,7 +52,6 @@ def test_imports_point_down(path):
     own = layer_of(path)
     names = [name.split(".") for name in imported(path)]
     used = {name[1] for name in names if name[0] == "cmsql" and name[1:] and name[1] in DEPTH}
-    used -= {"sources"} if own == "signatures" else set()  # once a table function is called
     assert {name for name in used if DEPTH[name] > DEPTH[own]} == set()
     if own == "polars_engine":
         assert "duckdb_engine" not in used

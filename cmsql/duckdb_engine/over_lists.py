@@ -8,7 +8,7 @@ from cmsql.formula import NULL, Term, column
 from cmsql.formula.layers import Layer, plan
 from cmsql.formula.term import WINDOWS, columns_of, substitute
 
-_NOT_A_CLASS = dict.fromkeys([*Counts.columns(), column("position")], NULL)
+_NOT_A_CLASS = dict.fromkeys([*Counts.columns(), column("rank")], NULL)
 
 
 def over_list(formula: Term, rows: str, arguments: Collection[str] = ()) -> str:

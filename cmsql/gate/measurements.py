@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from inspect import unwrap
 from typing import Any
 
 import polars as pl
@@ -30,6 +29,7 @@ from cmsql.request.tasks import (
 )
 from cmsql.signatures import listed, options_for, taken_by
 from cmsql.sources import Source, shared
+from cmsql.table_function import with_options
 
 Function = Callable[..., pl.LazyFrame]
 PER_CLASS = (class_metrics, class_score_metrics)
@@ -124,12 +124,10 @@ class Gate:
             "calibration_bins": any(getattr(each, "by_band", False) for each in facts),
             "confidence": bool(ends),
             "cluster": bool(ends),
-            "interval_method": bool(ends - {compare, *OF_SCORES}),
+            "interval_method": bool(ends - {compare}),
             "per_class": any(self._function_for(rule) in PER_CLASS for rule in self.rules),
         }
         taken = {*self.passed_on, "expect", "model", "baseline"}
-        if getattr(self.source, "truth", None) is not None:
-            taken.add("example")
         taken.update(["example"] if getattr(self.source, "ids", ()) else [])  # It joins the truth.
         given = (name for name, value in self.options.items() if value is not False)
         return [name for name in given if not is_used.get(name, name in taken)]
@@ -202,15 +200,20 @@ class Gate:
         groups_by_it = "label" in options and function.__name__ in GROUP_BY_EXAMPLE
         if not (groups_by_it or (function is compare and "lag" not in options)):
             options.pop("example", None)  # It was given for the comparison, or to join `truth`.
-        if function is compare and overall_metrics not in map(
-            self._function_of, changes["metrics"]
-        ):
-            options = {k: v for k, v in options.items() if k not in ("labels", "skip_undefined")}
+        if function in (compare, metrics):
+            self._drop_classes(options, changes["metrics"])
         self.passed_on.update(taken_by(function, options))
         makes_booleans = says_binary(self._declared)
         if function is overall_metrics and makes_booleans and "label" not in options:
             return _over_two_classes(self.source, options).cache()
         return _with_all_windows(function, self.source, options).cache()
+
+    def _drop_classes(self, options: dict[str, Any], names: Sequence[str]) -> None:
+        """Take out what only other rules can have a use for, unless `labels` names the scores."""
+        if overall_metrics not in map(self._function_of, names):
+            options.pop("skip_undefined", None)
+            if not options.keys() & {"score", "models"}:
+                options.pop("labels", None)
 
     def _function_of(self, name: str) -> Function:
         return FUNCTIONS[function_of(name, self._task, per_class=self._declared.per_class)]
@@ -231,8 +234,7 @@ class Gate:
 def _with_all_windows(function: Function, source: Source, given: Mapping[str, Any]) -> pl.LazyFrame:
     """A group that is quiet in a window's last period must still be judged on that window."""
     options = options_for(function.__name__, taken_by(function, given))
-    table: pl.LazyFrame = unwrap(function)(source, replace(options, all_windows=True))
-    return table
+    return with_options(function, source, replace(options, all_windows=True))
 
 
 def _over_two_classes(source: Source, options: Mapping[str, Any]) -> pl.LazyFrame:

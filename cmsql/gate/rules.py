@@ -85,6 +85,19 @@ class Rule:
             return pl.col(f"delta{self.end}")
         return -pl.col(f"delta{_OTHER_END[self.end]}").replace(0.0, -0.0)  # No drop is 0, not -0.
 
+    @property
+    def value_if_wrong(self) -> pl.Expr:
+        """A drop with unanswered examples counted as wrong, where that makes it larger.
+
+        If the metric has no such value, their share of the examples stands in for the change.
+        """
+        if not self.is_drop:
+            return self.value
+        gain = pl.col("delta_if_wrong") - pl.col("delta")
+        share = pl.col("unanswered") / (pl.col("n_paired") + pl.col("n_unpaired"))
+        loss = gain if self._facts().better == "lower" else -gain
+        return self.value + loss.fill_null(share).clip(0)
+
     def holds(self, value: pl.Expr) -> pl.Expr:
         """Null where the value is."""
         excess = value - self.limit

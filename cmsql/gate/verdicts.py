@@ -15,13 +15,14 @@ from cmsql.gate.measurements import Gate, Table
 from cmsql.gate.rules import MISSING, Rule
 from cmsql.options import Options
 from cmsql.polars_engine.read.rows import named
-from cmsql.signatures import table_function
 from cmsql.sources import Source
+from cmsql.table_function import table_function
 
 COLUMNS = ("rule", "value", "passed", "reason")
 LISTED = 50
 UNLESS_NAMED = Rule.parse("missing_rate <= 0.05")
 OTHER_LIMIT = "too high: to allow more, add a rule such as 'missing_rate <= 0.2'"
+UNANSWERED = "unanswered examples could break it: set missing_pred to wrong, or filter them out"
 POSITION = "rule position"
 
 
@@ -143,6 +144,8 @@ def _judged(rule: Rule, table: Table) -> pl.LazyFrame:
         .then(pl.lit("undefined"))
         .when(~rule.holds(value))
         .then(pl.when(is_low).then(pl.lit("too low")).otherwise(pl.lit("too high")))
+        .when(~rule.holds(rule.value_if_wrong))
+        .then(pl.lit(UNANSWERED))
     )
     keys = map(named, table.keys)
     return table.frame.select(*keys, rule=pl.lit(rule.text), value=value, reason=reason)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from cmsql.extras import report_library
 from cmsql.options import Options
-from cmsql.signatures import table_function
 from cmsql.sources import Source
+from cmsql.table_function import table_function
 from cmsql.writing import check_writable, replacing
 
 FRAME = (

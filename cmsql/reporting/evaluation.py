@@ -80,11 +80,6 @@ def _search(results: Results) -> None:
     else:
         is_counted = set(plan.searched) <= set(plan.sliced)
         calls = counted.calls if is_counted else counted.on_rows
-        # Only binary counts have those rows as errors already.
-        is_whole = is_counted and counted.task == "binary"
-        if plan.options.get("missing_pred") == "wrong" and not is_whole:
-            results.left_out.append("From worst slices: the rows without a prediction.")
-            calls = Calls(calls.source, {**calls.options, "missing_pred": None})
         search = {"columns": plan.searched, "metric": counted.watched, "top": SLICES_PER_GROUP}
         results.collect(worst=calls(worst_slices, **search).filter("significant"))
         if results.baseline is not None and len(results.tables["worst"]):

@@ -12,7 +12,6 @@ from cmsql.polars_engine.compare.estimates import estimates
 from cmsql.polars_engine.counts.cells import (
     Cells,
     count_cells,
-    is_complete,
     read_predictions,
 )
 from cmsql.polars_engine.counts.count_tables import metrics, overall_metrics
@@ -22,7 +21,7 @@ from cmsql.polars_engine.render import over
 from cmsql.request.comparisons import Asked
 from cmsql.request.names import find_binary, find_overall, name_of
 from cmsql.request.tasks import function_of, task_of
-from cmsql.signatures import listed, table_function
+from cmsql.signatures import listed
 from cmsql.slice_search.conditions import SlicedColumn, with_edges
 from cmsql.slice_search.crowding import with_crowding
 from cmsql.slice_search.evidence import Pulls, pulls
@@ -30,6 +29,7 @@ from cmsql.slice_search.roll_up import IDENTITY, is_group, rolled_up
 from cmsql.slice_search.shortlist import drop_repeats, rank, with_tests
 from cmsql.sources import Source
 from cmsql.sources.preview import opened
+from cmsql.table_function import table_function
 
 MAX_COLUMNS = 24
 MAX_BINS = 100
@@ -96,7 +96,7 @@ def _search(
     clusters = [CLUSTER] * (options.cluster is not None)
     cells, sliced = _count(rows, labels, sliced, clusters, target)
     by_slice = rolled_up(
-        cells.frame.filter(is_complete()).collect(),
+        cells.frame.drop_nulls(LABELS[:1] if cells.missing_is_wrong else LABELS).collect(),
         [*keys, *clusters, *LABELS],
         [each.key for each in sliced],
         options.depth,
@@ -175,6 +175,8 @@ class _Target:
             count="n",
             weight="weight" if cells.weighted else None,
             cluster=options.cluster and CLUSTER,
+            labels=None if self.is_binary else options.labels,
+            missing_pred=options.missing_pred,
             **{name: getattr(options, name) for name in MEASURING},
         )
 

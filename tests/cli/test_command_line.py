@@ -264,7 +264,7 @@ def test_control_characters_are_spelt_out(line, status):
         ("metrics p.parquet --metrics recal", "list-metrics"),
         ("metrics p.parquet --y-true id", "not 0, 1 or a boolean"),
         ("metrics p.parquet --where 'model ='", "Cannot apply --where"),
-        ("metrics p.parquet --where 'model::int = 1'", "conversion from"),
+        ("metrics p.parquet --where 'model::int = 1'", "Could not convert"),
         ("metrics p.parquet --threshold high", "'high' is not a valid float"),
         ("metrics p.parquet --params beta", "NAME=VALUE"),
         ("metrics p.parquet --params beta=1,beta=2", "given twice"),

@@ -353,8 +353,8 @@ def test_bad_rule_files_are_refused(rule_file, text, message):
         cmsql.check(ROWS, rule_file=rule_file(text))
 
 
-def test_a_rule_file_takes_every_argument_but_secrets():
-    assert set(KEYS) ^ set(options_of("check")) == {"rule_file", "storage_options"}
+def test_a_rule_file_takes_every_argument_but_secrets_and_sources():
+    assert set(KEYS) ^ set(options_of("check")) == {"rule_file", "storage_options", "truth"}
 
 
 def test_the_command_lists_failures_and_sets_the_status(tmp_path, monkeypatch, rule_file):

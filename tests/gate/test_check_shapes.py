@@ -66,3 +66,14 @@ def test_clusters_reach_the_ends_of_intervals():
 def test_missing_predictions_can_count_as_wrong():
     rows = pl.DataFrame({"y_true": [1, 1, 1, 1], "y_pred": [1, 1, 1, None]})
     assert values(rows, "recall > 0", missing_pred="wrong") == [0.75]
+
+
+@pytest.mark.parametrize("rule", ["accuracy_drop <= 0", "error_rate_drop <= 0"])
+def test_a_model_does_not_pass_by_leaving_hard_examples_unanswered(rule):
+    rows = pl.DataFrame({"y_true": 1, "old": [1] * 8 + [0] * 2, "new": [1] * 6 + [None] * 3 + [1]})
+    options = {"models": ["old", "new"], "baseline": "old", "rules": [rule, "missing_rate <= 1"]}
+    value, reason = cmsql.check(rows, **options).collect().select("value", "reason").row(0)
+    assert value == pytest.approx(-1 / 7)
+    assert reason.startswith("unanswered examples could break it")
+    counted = cmsql.check(rows, missing_pred="wrong", **options).collect()
+    assert counted.select("value", "reason").row(0) == (pytest.approx(0.1), "too high")

@@ -303,3 +303,22 @@ def test_lists_of_labels(average):
     assert found.select("slice", f"f1_{average}", "significant").rows() == [
         ("k = 0", pytest.approx(expected), True)
     ]
+
+
+@pytest.mark.parametrize("metric", ["recall", "accuracy"])
+def test_missing_predictions_can_count_as_wrong(metric):
+    rows = pl.DataFrame({"k": ["a", "b"] * 100, "y_true": 1, "y_pred": [1, None, 1, 1] * 50})
+    found = cmsql.worst_slices(rows, columns="k", metric=metric, missing_pred="wrong").collect()
+    assert found.select("slice", "n", metric, "significant").rows() == [("k = b", 100, 0.5, True)]
+
+
+def test_labels_give_text_its_order():
+    order = ["low", "mid", "high"]
+    rows = pl.DataFrame({"k": np.arange(240) % 2, "y_true": order * 80})
+    rows = rows.with_columns(
+        y_pred=pl.when(k=1).then(pl.col("y_true").shift(-1)).otherwise("y_true")
+    )
+    found = cmsql.worst_slices(rows, columns="k", metric="kappa_linear", labels=order).collect()
+    weak = rows.filter(k=1).drop_nulls().select("y_true", "y_pred")
+    expected = sk.cohen_kappa_score(*weak, labels=order, weights="linear")
+    assert found.select("slice", "kappa_linear").rows() == [("k = 1", pytest.approx(expected))]

@@ -13,8 +13,8 @@ from cmsql.polars_engine.read.labels import in_order
 from cmsql.polars_engine.render import evaluate
 from cmsql.request.comparisons import Asked, check_baseline, is_paired
 from cmsql.request.settings import Settings
-from cmsql.signatures import table_function
 from cmsql.sources import Source, shared
+from cmsql.table_function import table_function
 
 COLUMNS = (
     *("metric", "baseline_value", "value", "delta", "delta_low", "delta_high"),

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from inspect import unwrap
 from typing import Any
 
 import polars as pl
@@ -22,8 +21,9 @@ from cmsql.polars_engine.scores.score_tables import score_metrics
 from cmsql.request.comparisons import CRITERIA, DEFAULT_CRITERIA, check_labels_are_read
 from cmsql.request.settings import Settings
 from cmsql.request.tasks import Function, by_function, names_of, task_of
-from cmsql.signatures import listed, table_function
+from cmsql.signatures import listed
 from cmsql.sources import Source, shared
+from cmsql.table_function import table_function, with_options
 
 GROUP = pl.col("group")
 FUNCTIONS = {each.__name__: each for each in (metrics, overall_metrics, score_metrics)}
@@ -56,7 +56,7 @@ def disparity(source: Source, options: Options) -> pl.LazyFrame:
     level, source, values = Settings.of(options, weighted=False).level, shared(source), []
     for function, family in functions.items():
         own = _by_group(options, function, functions)
-        table = unwrap(FUNCTIONS[function])(source, own).cache()
+        table = with_options(FUNCTIONS[function], source, own).cache()
         (_, dtype), *columns = table.collect_schema().items()
         found = [name for name, _ in columns]
         segments = Segments.of(found[: found.index("n")], Options())

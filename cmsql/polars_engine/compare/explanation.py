@@ -17,8 +17,8 @@ from cmsql.polars_engine.counts.cells import read_predictions, sum_where
 from cmsql.polars_engine.read.labels import in_order
 from cmsql.polars_engine.render import evaluate
 from cmsql.request.comparisons import Asked, Compared, check_baseline
-from cmsql.signatures import table_function
 from cmsql.sources import Source
+from cmsql.table_function import table_function
 
 COLUMNS = ("baseline_share", "share", "baseline_value", "value", "mix", "rate", "contribution")
 LABELS = ("y_true", "y_pred")

@@ -116,7 +116,8 @@ def one_against_rest(cells: Cells, labels: Sequence[Label] | None) -> MatrixTabl
 
 def refuse_unordered(asked: Asked, cells: Cells, labels: Sequence[Label] | None) -> None:
     """Raise if a metric of ordered classes is `asked` for by name, and the labels have no order."""
-    if labels is None and cells.order is None and label_type(cells) == pl.String:
+    is_text = cells.frame.collect_schema()["y_true"] == pl.String  # Lists give null in any order.
+    if labels is None and cells.order is None and is_text:
         for name in filter(ORDINAL.__contains__, chosen(asked, default=(), everything=())):
             raise CmsqlError(say.NO_ORDER, metric=name)
 

@@ -30,8 +30,8 @@ from cmsql.polars_engine.render import evaluate, inputs_of, summarize
 from cmsql.request.count_outputs import binary_outputs, class_outputs, overall_outputs
 from cmsql.request.names import Asked, chosen, overall_names
 from cmsql.request.settings import Settings
-from cmsql.signatures import table_function
 from cmsql.sources import Source
+from cmsql.table_function import table_function
 
 
 @table_function
@@ -179,7 +179,7 @@ def list_metrics() -> pl.LazyFrame:
     """The catalogue: each metric's name, kind, aliases, bounds, direction, parameters and help.
 
     >>> list_metrics().filter(name="recall").select("aliases").collect().item().to_list()
-    ['sensitivity', 'hit_rate', 'tpr', 'true_positive_rate', 'sens']
+    ['sensitivity', 'hit_rate', 'tpr', 'true_positive_rate', 'sens', 'recall_score']
     """
     texts = pl.List(pl.String)
     return pl.LazyFrame(listing(), schema_overrides={"aliases": texts, "parameters": texts})

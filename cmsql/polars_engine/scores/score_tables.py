@@ -26,8 +26,9 @@ from cmsql.request.score_outputs import (
 from cmsql.request.settings import Settings, check_parameters
 from cmsql.request.stored_bins import MAX_BINS, STORED_MEANS
 from cmsql.request.tasks import Task, score_task
-from cmsql.signatures import listed, table_function
+from cmsql.signatures import listed
 from cmsql.sources import Source
+from cmsql.table_function import table_function
 
 
 @table_function

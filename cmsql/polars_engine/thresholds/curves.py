@@ -15,8 +15,9 @@ from cmsql.polars_engine.thresholds.binary_tasks import finish, read_scores
 from cmsql.polars_engine.thresholds.sweep import at_each_score, at_edges, pooled
 from cmsql.request.count_outputs import binary_outputs
 from cmsql.request.curve_outputs import Goal, curve_settings
-from cmsql.signatures import listed, table_function
+from cmsql.signatures import listed
 from cmsql.sources import Source
+from cmsql.table_function import table_function
 
 # Values that are equal on paper can differ in their last digits. This close, they are a tie.
 TIE = 1e-13

@@ -23,8 +23,9 @@ from cmsql.polars_engine.thresholds.sweep import (
 )
 from cmsql.request.count_outputs import binary_outputs
 from cmsql.request.curve_outputs import curve_settings
-from cmsql.signatures import listed, table_function
+from cmsql.signatures import listed
 from cmsql.sources import Source
+from cmsql.table_function import table_function
 
 CUT = ("top", "share", "threshold")
 DEFAULT_METRICS = ("precision", "recall", "lift")

@@ -171,13 +171,13 @@ CREATE OR REPLACE TEMP MACRO _cm_matrix_list(_cells, _labels) AS [
     [
         {
             'tp': _class['tp'], 'fp': _class['fp'], 'fn': _class['fn'], 'tn': _class['tn'],
-            'position': _class['position'], 'row': _at, 'column': _at, 'cell': NULL::DOUBLE,
+            'rank': _class['position'], 'row': _at, 'column': _at, 'cell': NULL::DOUBLE,
             'agrees': NULL::DOUBLE, 'n': 0e0, 'examples': 0e0, 'correct': 0e0, 'multilabel': 0e0
         }
         FOR _class, _at IN _m['classes']
     ] || [
         {
-            'tp': NULL, 'fp': NULL, 'fn': NULL, 'tn': NULL, 'position': NULL,
+            'tp': NULL, 'fp': NULL, 'fn': NULL, 'tn': NULL, 'rank': NULL,
             'row': list_position(_m['labels'], _set['y_true'][1]),
             'column': list_position(_m['labels'], _set['y_pred'][1]),
             'cell': _set['weight'], 'agrees': _set['agrees'], 'n': _set['weight'],

@@ -186,7 +186,7 @@ CREATE OR REPLACE TEMP MACRO _cm_ordered_classes(_cells, _call) AS TABLE
         FROM query_table(_cells) AS _cm_given, _cm_scale,
             (SELECT list_intersect(_call['metrics']::VARCHAR[], _cm_ordinal_names())[1] AS ordinal)
         WHERE _cm_unless(CASE
-            WHEN _cm_scale.scale LIKE 'VARCHAR%' AND ordinal IS NOT NULL
+            WHEN regexp_full_match(_cm_scale.scale, 'VARCHAR[^\]]*') AND ordinal IS NOT NULL
             THEN _cm_say_no_order(ordinal)
         END)
     )
