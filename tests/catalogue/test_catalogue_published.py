@@ -8,7 +8,7 @@ from engines import shared
 
 from cmsql.catalogue import BINARY, MATRIX
 
-CLASS_ORDER = {"hpc_cv": ["VF", "F", "M", "L"]}
+CLASS_ORDER = {"hpc_cv": ["VF", "F", "M", "L"], "two_class_example": ["Class1", "Class2"]}
 
 
 def call_for(figure):

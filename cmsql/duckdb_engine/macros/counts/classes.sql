@@ -163,7 +163,7 @@ CREATE OR REPLACE TEMP MACRO _cm_one_against_rest(_cells, _labels, _wrong := fal
             true_labels,
             predicted_labels,
             outcome.tp AS tp_labels,
-            outcome.fp AS fp_labels,
+            cast_to_type(outcome.fp, outcome.tp) AS fp_labels,
             outcome.fn AS fn_labels,
             weight AS cell,
             weight_sq AS cell_sq,
