@@ -55,7 +55,8 @@ def test_equally_good_models_differ_in_about_one_run_of_twenty(example, count, u
     names = ["accuracy", "f1", "f1_macro", "roc_auc", "log_loss"]
     result = cmsql.compare(rows, **CLUSTERED, example=example, by="run", metrics=names).collect()
     alarms = result.group_by("metric").agg((pl.col("p_value") < 0.05).mean())
-    assert alarms["p_value"].is_between(0.02, 0.08).all(), alarms
+    fewest = 0.02 if example or count == 50 else 0.01  # Few unpaired clusters test cautiously.
+    assert alarms["p_value"].is_between(fewest, 0.08).all(), alarms
 
 
 def test_counts_stored_by_cluster_give_the_same_result(door):
