@@ -46,7 +46,7 @@ CREATE OR REPLACE TEMP MACRO _cm_say_never_occurs(_option, _value, _example) AS 
 CREATE OR REPLACE TEMP MACRO _cm_say_look_alikes(_predicted_name, _predicted, _true_name, _true) AS concat('Column ''', _predicted_name::VARCHAR, ''' has the label ''', _predicted::VARCHAR, ''', which ''', _true_name::VARCHAR, ''' never has, but it has ''', _true::VARCHAR, '''. They differ only in case, outer spaces or the spelling of a number. Spell them the same way, or name both in labels if they are different classes.');
 CREATE OR REPLACE TEMP MACRO _cm_say_no_shared_label(_true_name, _predicted_name, _true, _predicted) AS concat('Columns ''', _true_name::VARCHAR, ''' and ''', _predicted_name::VARCHAR, ''' share no label: one has ''', _true::VARCHAR, ''' and the other ''', _predicted::VARCHAR, '''. Write both in the same way, or name all the classes in labels if no prediction is right.');
 CREATE OR REPLACE TEMP MACRO _cm_say_not_a_set(_name) AS concat('Column ''', _name::VARCHAR, ''' has a list with a repeated label, which is a sequence and not a set of labels. Give each item a row of its own, or remove the repeats if the list is one example''s labels.');
-CREATE OR REPLACE TEMP MACRO _cm_say_indicator_vectors() AS concat('The labels are lists of 0s and 1s, one for each class. List the labels that apply, or use the long form with label.');
+CREATE OR REPLACE TEMP MACRO _cm_say_indicator_vectors() AS concat('The labels are lists of 0s and 1s, one for each class. Name those classes, in order, with labels.');
 CREATE OR REPLACE TEMP MACRO _cm_say_written_list(_label) AS concat('The label ''', _label::VARCHAR, ''' is a list written as text. Keep lists in Parquet or JSON Lines. If it is one class, name the classes with labels.');
 CREATE OR REPLACE TEMP MACRO _cm_say_no_order(_metric) AS concat('''', _metric::VARCHAR, ''' needs the order of the classes, and text has none. Give it with labels.');
 CREATE OR REPLACE TEMP MACRO _cm_say_too_many_classes(_limit) AS concat('A group has over ', _limit::VARCHAR, ' classes. Check that no label column holds ids, or name the classes with labels.');
@@ -7535,6 +7535,18 @@ CREATE OR REPLACE TEMP MACRO _cm_set_fault(_sets) AS [
     FOR _lists IN [flatten([[_s['y_true'], _s['y_pred']] FOR _s IN _sets IF _s['multilabel']])]
 ][1];
 
+-- The cells, with each indicator vector as the list of the `_labels` that apply.
+CREATE OR REPLACE TEMP MACRO _cm_flagged_cells
+    (_cells, _labels UUID) AS _cells,
+    (_cells, _labels) AS [
+        {
+            'y_true': _cm_flagged_labels(_flags['y_true'], _labels, 'y_true'),
+            'y_pred': _cm_flagged_labels(_flags['y_pred'], _labels, 'y_pred'),
+            'weight': _flags['weight']
+        }
+        FOR _flags IN _cells
+    ];
+
 -- In: cells. Out: {sets, classes}, checked.
 CREATE OR REPLACE TEMP MACRO _cm_matrix_of(_cells, _labels) AS [
     CASE WHEN _cm_refuse(coalesce(
@@ -7549,7 +7561,7 @@ CREATE OR REPLACE TEMP MACRO _cm_matrix_of(_cells, _labels) AS [
             {'sets': _cm_sets_of(_given['cells'], _given['listed']), 'listed': _given['listed']}
             FOR _given IN [
                 {'cells': _raw, 'listed': _cm_texts_of(_labels, _raw[1]['y_true'])}
-                FOR _raw IN [_cells]
+                FOR _raw IN [_cm_flagged_cells(_cells, _labels)]
             ]
         ]
     ]

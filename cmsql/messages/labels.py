@@ -43,8 +43,8 @@ NOT_A_SET = (
     "labels."
 )
 INDICATOR_VECTORS = (
-    "The labels are lists of 0s and 1s, one for each class. List the labels that apply, or use "
-    "the long form with `label`."
+    "The labels are lists of 0s and 1s, one for each class. Name those classes, in order, with "
+    "`labels`."
 )
 WRITTEN_LIST = (
     "The label {label!r} is a list written as text. Keep lists in Parquet or JSON Lines. If it is "

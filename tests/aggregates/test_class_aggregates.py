@@ -54,6 +54,15 @@ def test_averages(engine, average, labels, weight):
     ]
 
 
+@pytest.mark.parametrize("flag", [pl.Int8, pl.Boolean])
+@pytest.mark.parametrize("labels", [["a", "b", "c"], [0, 1, 2]])
+def test_indicator_vectors(engine, labels, flag):
+    truth, guess = [[1, 0, 1], [0, 1, 0], [1, 1, 0]], [[1, 0, 0], [0, 1, 0], [0, 1, 1]]
+    rows = pl.DataFrame({"y_true": truth, "y_pred": guess}).cast(pl.List(flag))
+    found = engine.single("f1_macro", rows, *LABELS, labels=labels)
+    assert found == [pytest.approx(sk.f1_score(truth, guess, average="macro"))]
+
+
 @pytest.mark.parametrize("average", ["macro", "micro", "weighted", "samples"])
 def test_lists_of_labels(engine, average):
     expected = sk.f1_score(TRUTH, GUESS, average=average, zero_division=1)

@@ -149,7 +149,7 @@ def test_the_columns_are_the_same_through_each_door(door):
 def test_the_chart_sums_the_segments_that_it_does_not_show():
     rows = table(random_counts(1, 2), random_counts(2, 2)).filter(case=0).cast({"site": pl.String})
     result = cmsql.explain_change(rows, **STORED, metrics="f1").collect()
-    points = pl.DataFrame(cmsql.plot.contributions(result, top=2).to_dict()["data"]["values"])
+    points = pl.DataFrame(cmsql.plot.contributions(result, top=2).data["values"])
     largest = result.top_k(2, by=pl.col("contribution").abs()).sort("contribution")
     assert points["segment"].to_list() == [*largest["site"], "(all others)"]
     assert points.select(PARTS).sum().row(0) == approx(result.select(PARTS).sum().row(0))

@@ -138,6 +138,18 @@ CREATE OR REPLACE TEMP MACRO _cm_set_fault(_sets) AS [
     FOR _lists IN [flatten([[_s['y_true'], _s['y_pred']] FOR _s IN _sets IF _s['multilabel']])]
 ][1];
 
+-- The cells, with each indicator vector as the list of the `_labels` that apply.
+CREATE OR REPLACE TEMP MACRO _cm_flagged_cells
+    (_cells, _labels UUID) AS _cells,
+    (_cells, _labels) AS [
+        {
+            'y_true': _cm_flagged_labels(_flags['y_true'], _labels, 'y_true'),
+            'y_pred': _cm_flagged_labels(_flags['y_pred'], _labels, 'y_pred'),
+            'weight': _flags['weight']
+        }
+        FOR _flags IN _cells
+    ];
+
 -- In: cells. Out: {sets, classes}, checked.
 CREATE OR REPLACE TEMP MACRO _cm_matrix_of(_cells, _labels) AS [
     CASE WHEN _cm_refuse(coalesce(
@@ -152,7 +164,7 @@ CREATE OR REPLACE TEMP MACRO _cm_matrix_of(_cells, _labels) AS [
             {'sets': _cm_sets_of(_given['cells'], _given['listed']), 'listed': _given['listed']}
             FOR _given IN [
                 {'cells': _raw, 'listed': _cm_texts_of(_labels, _raw[1]['y_true'])}
-                FOR _raw IN [_cells]
+                FOR _raw IN [_cm_flagged_cells(_cells, _labels)]
             ]
         ]
     ]
