@@ -1,5 +1,6 @@
 """Checks on data that stay lazy: they raise a `CmsqlError` while the query runs."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -28,11 +29,25 @@ def _refuse(template: str, fixed: dict[str, Any], faults: pl.Series) -> pl.Serie
     if is_bad.any():
         found = faults.filter(is_bad)[0]
         del found["is bad"]
-        raise lasting(template, fixed | found)
+        raise _lasting(template, fixed | found)
     return pl.Series(dtype=pl.Int16).clear(len(faults))
 
 
-def lasting(template: str, values: dict[str, Any]) -> CmsqlError:
+def in_batches(
+    values: pl.Expr, function: Callable[[pl.Series], pl.Series], dtype: pl.DataType
+) -> pl.Expr:
+    """`function` of each batch of `values`. A `CmsqlError` from it reaches the user as it is."""
+    return values.map_batches(partial(_on_batch, function), dtype, is_elementwise=True)
+
+
+def _on_batch(function: Callable[[pl.Series], pl.Series], batch: pl.Series) -> pl.Series:
+    try:
+        return function(batch)
+    except CmsqlError as error:
+        raise _lasting(error.template, error.values) from None
+
+
+def _lasting(template: str, values: dict[str, Any]) -> CmsqlError:
     """polars raises a copy of an error, built from its class and a text with the whole expression
     appended. This class knows its own message."""
 

@@ -12,7 +12,7 @@ import duckdb
 import polars as pl
 
 from cmsql.errors import CmsqlError, OptionName, unknown
-from cmsql.guards import lasting
+from cmsql.guards import in_batches
 
 Node = dict[str, Any]
 """A part of DuckDB's syntax tree, as json_serialize_sql gives it."""
@@ -84,14 +84,10 @@ class Sql:
         if sample.shape != (0, 1):
             raise self._fault("give one value for each row.")
         read = pl.struct(pl.selectors.by_name(name) for name in columns)
-        batch = partial(self._on_batch, template)
-        return read.map_batches(batch, sample.dtypes[0], is_elementwise=True)
+        return in_batches(read, partial(self._on_batch, template), sample.dtypes[0])
 
     def _on_batch(self, template: str, rows: pl.Series) -> pl.Series:
-        try:
-            return self.on(rows.struct.unnest(), template).to_series()
-        except CmsqlError as error:
-            raise lasting(error.template, error.values) from None
+        return self.on(rows.struct.unnest(), template).to_series()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -54,6 +54,11 @@ def test_averages(engine, average, labels, weight):
     ]
 
 
+def test_an_error_in_an_expression_has_only_its_own_message():
+    with pytest.raises(cmsql.CmsqlError, match=r"Give it with labels\.$"):
+        TEXT.select(cmsql.qwk())
+
+
 @pytest.mark.parametrize("flag", [pl.Int8, pl.Boolean])
 @pytest.mark.parametrize("labels", [["a", "b", "c"], [0, 1, 2]])
 def test_indicator_vectors(engine, labels, flag):

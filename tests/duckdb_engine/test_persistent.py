@@ -102,7 +102,8 @@ def test_an_upgrade_that_fails_changes_nothing(tmp_path, monkeypatch):
 
 
 def test_the_commands(tmp_path, cli_engine):
-    assert cli_engine.start("install", tmp_path / "a.duckdb").wait() == 0
+    with cli_engine.start("install", tmp_path / "a.duckdb") as install:
+        assert install.wait() == 0
     new_database(tmp_path / "b.duckdb").close()
     script, _ = cli_engine.start("sql", "--persistent").communicate()
     subprocess.run([SHELL, "-bail", tmp_path / "b.duckdb"], input=script, text=True, check=True)

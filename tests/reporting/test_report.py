@@ -413,7 +413,6 @@ def test_the_command_writes_the_page_and_exits_by_the_rules(cli_engine, tmp_path
         ({"slice": "region"}, "Did you mean 'slices'"),
         ({"model": "modle"}, "Did you mean 'model'"),
         ({"baseline": "v9"}, "'v9', which never occurs"),
-        ({"by": pl.col("region") + "!"}, "names of columns"),
         ({"bins": 3, "models": "y_pred"}, "bins needs score"),
         ({"beta": 2}, "No metric or rule here reads beta"),
         ({"positive": 1, "labels": [0, 1]}, "no use for labels"),

@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from cmsql.guards import in_batches
 from cmsql.polars_engine.aggregates.columns import Typed
 from cmsql.polars_engine.counts.count_tables import overall_metrics
 
@@ -18,7 +19,7 @@ def over_classes(name: str, columns: Sequence[Typed], options: Mapping[str, Any]
     # An aggregate can count cells, but it cannot sum their weights.
     cells = rows if is_weighted else rows.alias("cell").value_counts(name="n")
     evaluate = partial(_of_groups, name, is_weighted, options)
-    return cells.implode().map_batches(evaluate, pl.Float64, is_elementwise=True)
+    return in_batches(cells.implode(), evaluate, pl.Float64())
 
 
 def _of_groups(

@@ -8,7 +8,7 @@ from cmsql.catalogue import ScoreMetric
 from cmsql.catalogue.forecasts import OVERSHOOT, Forecast
 from cmsql.formula import Term, column
 from cmsql.formula.term import substitute
-from cmsql.guards import unless
+from cmsql.guards import in_batches, unless
 from cmsql.messages.labels import NOT_BINARY
 from cmsql.messages.scores import NOT_PROBABILITIES
 from cmsql.options import Label
@@ -55,7 +55,7 @@ class SingleScoreMetric:
             if metric.reads == "ranks":
                 lists = pl.struct(values.implode().alias(name) for name, values in rows.items())
                 of_groups = partial(_from_ranks, self.request.value(settings))
-                value = lists.map_batches(of_groups, pl.Float64, is_elementwise=True)
+                value = in_batches(lists, of_groups, pl.Float64())
             else:
                 value = self._mean(rows, self.request.formula(settings))
             return pl.when(True, *checks).then(value)
