@@ -68,6 +68,7 @@ CREATE OR REPLACE TEMP MACRO _cm_say_for_long_form() AS concat('example, thresho
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_zero_division(_zero_division) AS concat('zero_division is ', _zero_division::VARCHAR, '. Give 0 or 1, or leave it out.');
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_confidence(_confidence) AS concat('confidence is ', _confidence::VARCHAR, '. Give a level such as 0.95.');
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_parameter(_name, _value, _wanted) AS concat('Parameter ''', _name::VARCHAR, ''' is ', _value::VARCHAR, '. Give ', _wanted::VARCHAR, '.');
+CREATE OR REPLACE TEMP MACRO _cm_say_labels_without_scores() AS concat('Here labels names the classes of several scores, and no score is given. To name the positive label, give positive. For several classes, use cm_class_metrics.');
 CREATE OR REPLACE TEMP MACRO _cm_say_not_probabilities(_name) AS concat('The scores are not all between 0 and 1, and ', _name::VARCHAR, ' needs probabilities. Convert them first, as a sigmoid does logits, or ask only for metrics of their order, such as roc_auc.');
 CREATE OR REPLACE TEMP MACRO _cm_say_score_metric_needs_threshold(_name) AS concat('''', _name::VARCHAR, ''' needs a threshold. Use cm_metrics, cm_curve or cm_best_threshold.');
 CREATE OR REPLACE TEMP MACRO _cm_say_score_metric_of_classes(_name) AS concat('''', _name::VARCHAR, ''' is taken over several classes. Give cm_score_metrics a score column for each class, or name the class column of long-form rows with label.');
@@ -14904,7 +14905,13 @@ CREATE OR REPLACE TEMP MACRO _cm_binary_metrics(_call) AS TABLE
         _flat := true);
 
 CREATE OR REPLACE TEMP MACRO _cm_any_metrics
-    (_call, _absent UUID) AS TABLE (FROM _cm_binary_metrics(_call)),
+    (_call, _absent UUID) AS TABLE (
+        WITH _cm_unmixed AS (FROM _cm_binary_metrics(_call))
+        FROM _cm_refusing('_cm_unmixed', CASE
+            WHEN _call['labels'] IS NOT NULL AND _call['score'] IS NULL AND _call['models'] IS NULL
+            THEN _cm_say_labels_without_scores()
+        END)
+    ),
     (_call, _is_mixed) AS TABLE (FROM _cm_mixed(
         '_cm_binary_metrics', _call,
         _cm_and_n_clusters(_call, ['n', 'n_missing']) || ['tp', 'fp', 'fn', 'tn'],

@@ -117,3 +117,8 @@ def test_many_metrics_equal_each_few(duckdb_engine, polars_engine, classes):
         duckdb_engine.overall_metrics(rows, **options),
         polars_engine.overall_metrics(rows, **options),
     )
+
+
+def test_binary_metrics_refuse_labels_that_name_no_scores(engine):
+    with engine.raises("To name the positive label, give positive"):
+        engine.metrics({"y_true": [0, 1], "y_pred": [1, 1]}, labels=[0])

@@ -24,12 +24,12 @@ from cmsql.polars_engine.counts.grid import matrix_table
 from cmsql.polars_engine.counts.multilabel import long_form
 from cmsql.polars_engine.mixed import Measured, mixed
 from cmsql.polars_engine.read.clusters import by_cluster, n_clusters
-from cmsql.polars_engine.read.labels import as_labels, is_list
 from cmsql.polars_engine.read.rows import Rows
 from cmsql.polars_engine.render import evaluate, inputs_of, summarize
 from cmsql.request.count_outputs import binary_outputs, class_outputs, overall_outputs
 from cmsql.request.names import Asked, chosen, overall_names
 from cmsql.request.settings import Settings
+from cmsql.request.tasks import is_of_scores
 from cmsql.sources import Source
 from cmsql.table_function import table_function
 
@@ -63,13 +63,16 @@ def metrics(source: Source, options: Options) -> pl.LazyFrame:
     >>> metrics(rows, metrics="recall").collect().rows()
     [(4, 0, 1, 2, 1, 0, 0.5)]
     """
-    return mixed(source, options, _binary_metrics, [metric.name for metric in BINARY.metrics])
+    everything = [metric.name for metric in BINARY.metrics]
+    asks_for_scores = any(map(is_of_scores, chosen(options.metrics, (), everything)))
+    reads_scores = asks_for_scores or options.score is not None or options.models is not None
+    if options.labels is not None and not reads_scores:
+        raise CmsqlError(say.LABELS_WITHOUT_SCORES)
+    return mixed(source, options, _binary_metrics, everything)
 
 
 def _binary_metrics(source: Source, options: Options) -> Measured:
     rows, names = read_predictions(source, options, binary=True)
-    if options.labels is not None and options.score is None and not is_list(rows.dtypes["y_true"]):
-        as_labels(options.labels, rows.dtypes["y_true"])  # Nothing else would check them.
     settings, keys = Settings.of(options, weighted=rows.weighted), rows.segments.keys
     outputs = binary_outputs(options.metrics, settings)
     cells = count_cells(by_cluster(rows), names, binary=True).binary(options.positive)
