@@ -17,6 +17,7 @@ GAP = "  "
 NULL, ALL = "null", "(all)"
 # A terminal gets the two ends of a longer table. A pipe gets every row.
 SCREEN_ROWS, END_ROWS = 200, 20
+COUNTS = ("top", "tp", "fp", "fn", "tn")  # Floats, since weights and ties can split them.
 
 
 class Column(NamedTuple):
@@ -55,6 +56,8 @@ def rounded(values: pl.Series) -> list[str]:
     """Floats to a few decimals. One that would then look like 0 keeps two digits."""
     if not values.dtype.is_float():
         return exact(values)
+    if values.name in COUNTS and (values % 1 == 0).all() and (values.abs() < 1e15).all():
+        return exact(values.cast(pl.Int64))
     return [
         NULL if x is None else f"{x:.4f}" if not x or 1e-4 <= abs(x) < 1e15 else f"{x:.1e}"
         for x in values.to_list()

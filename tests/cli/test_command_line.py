@@ -13,7 +13,7 @@ from engines import assert_same, flags, shared
 from samples import predictions
 
 import cmsql
-from cmsql.cli import cli, values
+from cmsql.cli import cli, layout, values
 from cmsql.options import EVERY
 
 ROWS = predictions(1, missing=0.05).with_row_index("id")
@@ -307,3 +307,8 @@ def test_a_value_may_be_negative_but_not_absent():
     assert at_threshold.select("tp", "fp", "fn", "tn").row(0) == (1, 0, 1, 1)
     assert written("matrix margins.parquet --labels -1,1")["n"].to_list() == [1, 1, 0, 1]
     assert "requires an argument" in run("metrics margins.parquet --weight", status=2)
+
+
+def test_whole_counts_are_shown_without_decimals():
+    frame = pl.DataFrame({"tp": [3.0, None], "fp": [1.0, 0.5], "recall": [1.0, 0.0]})
+    assert layout.table(frame).splitlines()[2].split() == ["3", "1.0000", "1.0000"]
