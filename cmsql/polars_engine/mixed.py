@@ -58,12 +58,17 @@ def mixed(
         scored = _score_metrics(source, options, of_scores).select(
             *(pl.nth(at).alias(key) for at, key in enumerate(segments.names)),
             *(name + ending for name in of_scores for ending in endings),
+            unscored="n_missing",
         )
         frame = (
             frame.join(scored, on=list(segments.names), how="left", nulls_equal=True)
             if segments.names
             else frame.join(scored, how="cross")
         )
+        # The sizes are those of the kind that lacks more.
+        size = pl.col("n") + pl.col("n_missing")
+        missing = pl.max_horizontal("n_missing", pl.col("unscored").clip(upper_bound=size))
+        frame = frame.with_columns(n=size - missing, n_missing=missing)
     frame = evaluate(frame, missing_rate_columns(endings))
     shown = [name + ending for name in names if name not in leading for ending in endings]
     return segments.finish(frame, [*leading, *shown])

@@ -122,3 +122,13 @@ def test_many_metrics_equal_each_few(duckdb_engine, polars_engine, classes):
 def test_binary_metrics_refuse_labels_that_name_no_scores(engine):
     with engine.raises("To name the positive label, give positive"):
         engine.metrics({"y_true": [0, 1], "y_pred": [1, 1]}, labels=[0])
+
+
+@pytest.mark.parametrize("options", [{}, {"score": "score", "missing_pred": "wrong"}], ids=str)
+def test_the_sizes_show_a_missing_score(engine, options):
+    rows = pl.DataFrame({"y_true": [1, 1, 0, 0], "score": [0.9, None, 0.95, 0.3]})
+    asked = ["recall", "roc_auc", "missing_rate"]
+    result = engine.metrics(rows.with_columns(y_pred="y_true"), metrics=asked, **options)
+    recall = 0.5 if options else 1
+    assert result.select("n", "n_missing", *asked).row(0) == (3, 1, recall, 0.5, 0.25)
+    assert result["n"].dtype == result["n_missing"].dtype == pl.Int64

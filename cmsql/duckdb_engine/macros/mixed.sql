@@ -22,19 +22,30 @@ CREATE OR REPLACE TEMP MACRO _cm_halves(_call, _names, _of_scores, _keeps_positi
         ]) THEN _call['example'] END)
 };
 
+-- n and n_missing are those of the kind that lacks more.
 CREATE OR REPLACE TEMP MACRO _cm_side_by_side_sql(_table_macro, _calls, _keys, _columns) AS
 _cm_fill($$
     SELECT {columns}
-    FROM (
-        SELECT *, _cm_missing_rate(n, n_missing) AS missing_rate,
-            NULL::DOUBLE AS missing_rate_low, NULL::DOUBLE AS missing_rate_high
-        {counts}
-    ) AS _cm_of_counts {scores} {order}$$, {
+    FROM (SELECT * {counts}) AS _cm_of_counts {scores},
+        LATERAL (
+            SELECT *, _cm_missing_rate(_cm_worse.n, _cm_worse.n_missing) AS missing_rate,
+                NULL::DOUBLE AS missing_rate_low, NULL::DOUBLE AS missing_rate_high
+            FROM (
+                SELECT _cm_of_counts.n - {more} AS n, _cm_of_counts.n_missing + {more} AS n_missing
+            ) AS _cm_worse
+        ) AS _cm_sizes
+    {order}$$, {
+    'more': CASE WHEN len(_calls['scores']['metrics']) = 0 THEN '0' ELSE
+        'least(greatest(_cm_of_scores.n_missing - _cm_of_counts.n_missing, 0), _cm_of_counts.n)' END,
     'counts': _cm_call_sql(_table_macro, _calls['counts']),
     'columns': CASE WHEN _cm_are_distinct(_keys || _columns) THEN _cm_join([
-        CASE WHEN list_contains(_cm_score_names(), regexp_replace(_column, '_(low|high)$', ''))
-            AND _column_at > len(_keys) THEN '_cm_of_scores.' ELSE '_cm_of_counts.' END
-            || _cm_name(_column)
+        CASE
+            WHEN _column_at <= len(_keys) THEN '_cm_of_counts.'
+            WHEN regexp_full_match(_column, 'n|n_missing|missing_rate.*') THEN '_cm_sizes.'
+            WHEN list_contains(_cm_score_names(), regexp_replace(_column, '_(low|high)$', ''))
+            THEN '_cm_of_scores.'
+            ELSE '_cm_of_counts.'
+        END || _cm_name(_column)
         FOR _column, _column_at IN _keys || _columns
     ]) END,
     'scores': CASE WHEN len(_calls['scores']['metrics']) > 0 THEN concat(
