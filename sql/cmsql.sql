@@ -109,6 +109,7 @@ CREATE OR REPLACE TEMP MACRO _cm_say_foreign_format(_file, _format) AS concat('F
 CREATE OR REPLACE TEMP MACRO _cm_say_truth_without_example() AS concat('truth needs example, the columns that identify an example in both.');
 CREATE OR REPLACE TEMP MACRO _cm_say_example_without_truth() AS concat('Here example only serves to join truth. Pass that too, or neither.');
 CREATE OR REPLACE TEMP MACRO _cm_say_truth_repeats_id(_id) AS concat('truth has the example ''', _id::VARCHAR, ''' twice. Keep one row for each, or add to example the columns that tell them apart.');
+CREATE OR REPLACE TEMP MACRO _cm_say_unanswered_has_no_group(_id, _column) AS concat('The example ''', _id::VARCHAR, ''' of truth lacks a prediction, which missing_pred := ''wrong'' cannot count: its ''', _column::VARCHAR, ''' would come from the missing row. Add that row with a null prediction, or have that column in truth and name it in example, or take the example out of truth.');
 CREATE OR REPLACE TEMP MACRO _cm_say_ids_differ_in_type(_column, _source_type, _truth_type) AS concat('Column ''', _column::VARCHAR, ''' is ', _source_type::VARCHAR, ' in the source but ', _truth_type::VARCHAR, ' in truth. Give it one type in both, for example with derive.');
 CREATE OR REPLACE TEMP MACRO _cm_say_filename_without_files() AS concat('filename needs a source of files, but this one is a table.');
 CREATE OR REPLACE TEMP MACRO _cm_say_filename_taken() AS concat('The source has a column named filename already, so leave out filename.');
@@ -8062,19 +8063,30 @@ CREATE OR REPLACE TEMP MACRO _cm_halves(_call, _names, _of_scores, _keeps_positi
         ]) THEN _call['example'] END)
 };
 
+-- n and n_missing are those of the kind that lacks more.
 CREATE OR REPLACE TEMP MACRO _cm_side_by_side_sql(_table_macro, _calls, _keys, _columns) AS
 _cm_fill($$
     SELECT {columns}
-    FROM (
-        SELECT *, _cm_missing_rate(n, n_missing) AS missing_rate,
-            NULL::DOUBLE AS missing_rate_low, NULL::DOUBLE AS missing_rate_high
-        {counts}
-    ) AS _cm_of_counts {scores} {order}$$, {
+    FROM (SELECT * {counts}) AS _cm_of_counts {scores},
+        LATERAL (
+            SELECT *, _cm_missing_rate(_cm_worse.n, _cm_worse.n_missing) AS missing_rate,
+                NULL::DOUBLE AS missing_rate_low, NULL::DOUBLE AS missing_rate_high
+            FROM (
+                SELECT _cm_of_counts.n - {more} AS n, _cm_of_counts.n_missing + {more} AS n_missing
+            ) AS _cm_worse
+        ) AS _cm_sizes
+    {order}$$, {
+    'more': CASE WHEN len(_calls['scores']['metrics']) = 0 THEN '0' ELSE
+        'least(greatest(_cm_of_scores.n_missing - _cm_of_counts.n_missing, 0), _cm_of_counts.n)' END,
     'counts': _cm_call_sql(_table_macro, _calls['counts']),
     'columns': CASE WHEN _cm_are_distinct(_keys || _columns) THEN _cm_join([
-        CASE WHEN list_contains(_cm_score_names(), regexp_replace(_column, '_(low|high)$', ''))
-            AND _column_at > len(_keys) THEN '_cm_of_scores.' ELSE '_cm_of_counts.' END
-            || _cm_name(_column)
+        CASE
+            WHEN _column_at <= len(_keys) THEN '_cm_of_counts.'
+            WHEN regexp_full_match(_column, 'n|n_missing|missing_rate.*') THEN '_cm_sizes.'
+            WHEN list_contains(_cm_score_names(), regexp_replace(_column, '_(low|high)$', ''))
+            THEN '_cm_of_scores.'
+            ELSE '_cm_of_counts.'
+        END || _cm_name(_column)
         FOR _column, _column_at IN _keys || _columns
     ]) END,
     'scores': CASE WHEN len(_calls['scores']['metrics']) > 0 THEN concat(
@@ -11007,7 +11019,8 @@ CREATE OR REPLACE TEMP MACRO _cm_as_read(_json) AS from_json(_json, '{
     "encoding": "TEXT", "date_format": "TEXT", "csv_options": "TEXT",
     "keys": ["TEXT"], "whole": "BOOL", "binary": "BOOL",
     "shaped": "BOOL", "filename": "BOOL", "derive": "MAP(TEXT, TEXT)", "truth": ["TEXT"],
-    "y_true": "TEXT", "label": "TEXT", "example": "TEXT", "example_columns": ["TEXT"]
+    "y_true": "TEXT", "label": "TEXT", "example": "TEXT", "example_columns": ["TEXT"],
+    "missing_pred": "TEXT", "weight": "TEXT", "count": "TEXT"
 }');
 
 -- The names in a piece of SQL, in lower case.
@@ -11802,13 +11815,51 @@ CREATE OR REPLACE TEMP MACRO _cm_same_id(_own, _true, _column) AS CASE
     ELSE _own
 END;
 
+-- The columns that say where a row counts and how much, in lower case, apart from the `_ids`.
+CREATE OR REPLACE TEMP MACRO _cm_placing(_read, _ids) AS list_filter(
+    _cm_words(_read['where']) || flatten([
+        [lower(_n), lower(split_part(_n, '.', 1))]
+        FOR _n IN list_concat(
+            _read['roles']['keys'], _read['roles']['dates'], [_read['weight'], _read['count']])
+        IF NOT list_contains(_ids, _n)
+    ]),
+    lambda _n: NOT list_contains([lower(_id) FOR _id IN _ids || [_read['y_true']]], _n));
+
+-- The parts of _cm_truth_sql that make rows of the examples which only the truth has. If `_placing`
+-- columns would come from such a row, each example must have rows, and as many as any other.
+CREATE OR REPLACE TEMP MACRO _cm_unanswered_parts(_y_true, _ids, _placing) AS {
+    'ids': _cm_each('coalesce(_cm_rows."{text}", _cm_truth."{text}") AS "{text}", ', _ids),
+    'kept': _cm_fill($$
+        WHERE (_cm_answered OR _cm_truth.{y_true} IS NOT NULL {known}) AND (
+            SELECT _cm_unless(min(_cm_say_unanswered_has_no_group(_cm_id, _cm_lacking)))
+            FROM (
+                SELECT concat_ws(', ' {ids}) AS _cm_id
+                FROM _cm_truth LEFT JOIN _cm_rows ON true {same}
+                WHERE _cm_truth.{y_true} IS NOT NULL {known}
+                GROUP BY _cm_exact(0) {exact}
+                QUALIFY count(_cm_answered) < greatest(max(count(_cm_answered)) OVER (), 1)
+            ), (
+                SELECT column_name AS _cm_lacking FROM (DESCRIBE FROM _cm_rows)
+                WHERE list_contains({placing}::VARCHAR[], lower(column_name))
+            )
+        )$$, {
+        'y_true': _cm_name(_y_true),
+        'placing': _cm_literal(_placing),
+        'ids': _cm_each(', any_value(_cm_truth."{text}")', _ids),
+        'known': _cm_each(' AND _cm_truth."{text}" IS NOT NULL', _ids),
+        'exact': _cm_each(', _cm_exact(_cm_truth."{text}")', _ids),
+        'same': _cm_each(' AND _cm_exact(_cm_rows."{text}") = _cm_exact(_cm_truth."{text}")', _ids)
+    })
+};
+
 -- `_rows` with the truth's y_true, and with its other columns where `_rows` lacks them: of two
 -- columns with one name, the first counts. No row is lost.
-CREATE OR REPLACE TEMP MACRO _cm_truth_sql(_rows, _truth, _y_true, _ids) AS _cm_fill($$
-    WITH _cm_truth AS MATERIALIZED ({truth})
-    SELECT _cm_truth.{y_true}, _cm_rows.*, _cm_truth.*
-    FROM ({rows}) AS _cm_rows
-    LEFT JOIN (
+CREATE OR REPLACE TEMP MACRO _cm_truth_sql(_rows, _truth, _y_true, _ids, _unanswered) AS _cm_fill($$
+    WITH _cm_truth AS MATERIALIZED ({truth}),
+        _cm_rows AS NOT MATERIALIZED (SELECT *, true AS _cm_answered FROM ({rows}))
+    SELECT _cm_truth.{y_true}, {either_ids} _cm_rows.* EXCLUDE (_cm_answered), _cm_truth.*
+    FROM _cm_rows
+    {side} JOIN (
         FROM _cm_truth
         WHERE (
             SELECT _cm_unless(min(_cm_fault))
@@ -11817,7 +11868,10 @@ CREATE OR REPLACE TEMP MACRO _cm_truth_sql(_rows, _truth, _y_true, _ids) AS _cm_
                 FROM _cm_truth WHERE true {known} GROUP BY _cm_exact(0) {exact} HAVING count(*) > 1
             )
         )
-    ) AS _cm_truth ON true {same}$$, {
+    ) AS _cm_truth ON true {same} {kept}$$, {
+    'side': CASE WHEN _unanswered IS NULL THEN 'LEFT' ELSE 'FULL' END,
+    'either_ids': _unanswered['ids'],
+    'kept': _unanswered['kept'],
     'rows': _rows,
     'truth': _truth,
     'y_true': _cm_name(_y_true),
@@ -11879,7 +11933,9 @@ CREATE OR REPLACE TEMP MACRO _cm_shaped_sql(_read) AS [_cm_shape_of(_read)]
     ]))
     .list_transform(lambda _s: struct_insert(_s, rows := CASE
         WHEN _read['truth'] IS NOT NULL AND len(_read['example_columns']) > 0
-            THEN _cm_truth_sql(_s['sides'][1], _s['sides'][2], _read['y_true'], _s['ids'])
+            THEN _cm_truth_sql(_s['sides'][1], _s['sides'][2], _read['y_true'], _s['ids'],
+                CASE WHEN _read['missing_pred'] = 'wrong' THEN _cm_unanswered_parts(
+                    _read['y_true'], _s['ids'], _cm_placing(_read, _s['ids'])) END)
         WHEN _read['truth'] IS NOT NULL THEN _cm_fail(_cm_say_truth_without_example())
         WHEN _read['example'] IS NULL AND len(_s['ids']) > 0
             THEN _cm_fail(_cm_say_example_without_truth())

@@ -29,6 +29,7 @@ from cmsql.request.tasks import (
 )
 from cmsql.signatures import listed, options_for, taken_by
 from cmsql.sources import Source, shared
+from cmsql.sources.shaping import Shaped
 from cmsql.table_function import with_options
 
 Function = Callable[..., pl.LazyFrame]
@@ -62,6 +63,14 @@ class Gate:
     def of(cls, source: Source, arguments: Mapping[str, Any]) -> "Gate":
         options = with_rule_file(arguments)
         rules = list(dict.fromkeys(map(Rule.parse, options.pop("rules"))))
+        if isinstance(source, Shaped) and source.truth is not None:
+            # Examples that only the truth has are misses, or else count in `missing_rate`.
+            is_wrong = options.get("missing_pred") == "wrong"
+            source = replace(
+                source,
+                unanswered="required" if is_wrong else "wanted",
+                model=options.get("model", "model"),
+            )
         return cls(shared(source), rules, options)
 
     @property

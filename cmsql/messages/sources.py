@@ -24,6 +24,11 @@ TRUTH_REPEATS_ID = (
     "`truth` has the example {id!r} twice. Keep one row for each, or add to `example` the columns "
     "that tell them apart."
 )
+UNANSWERED_HAS_NO_GROUP = (
+    "The example {id!r} of `truth` lacks a prediction, which `missing_pred='wrong'` cannot count: "
+    "its {column!r} would come from the missing row. Add that row with a null prediction, or have "
+    "that column in `truth` and name it in `example`, or take the example out of `truth`."
+)
 IDS_DIFFER_IN_TYPE = (
     "Column {column!r} is {source_type} in the source but {truth_type} in `truth`. Give it one "
     "type in both, for example with `derive`."

@@ -10,9 +10,10 @@ import polars as pl
 from cmsql.errors import CmsqlError
 from cmsql.messages.sources import FILENAME_WITHOUT_FILES
 from cmsql.options import Options
+from cmsql.signatures import listed
 from cmsql.sources import dates
 from cmsql.sources.files import scan_files
-from cmsql.sources.filters import Condition, condition_of, filtered
+from cmsql.sources.filters import Condition, condition_of, filtered, names_in
 from cmsql.sources.in_memory import scan_table, shared
 from cmsql.sources.paths import files_of
 from cmsql.sources.roles import Roles
@@ -55,16 +56,34 @@ def scan(source: Source, roles: Roles, options: Options = NO_OPTIONS) -> pl.Lazy
         truth, _ = _opened(shaped.truth, read, options)
         later.update(truth.collect_schema())
         read = read.without(shaped.from_truth)
+    placing: set[str] = set()
+    if shaped.unanswered != "ignored":
+        placing = _placing(roles, shaped, options) | names_in(condition)
+        later.update(names_in(condition))  # A row that is filtered out was still answered.
 
     frame, condition = _opened(
         shaped.source, read.without(shaped.derive), options, condition, later, shaped.filename
     )
     frame = derived(frame, shaped.derive)
     if truth is not None:
-        frame = with_truth(frame, truth, shaped.ids, shaped.from_truth)
+        frame = with_truth(frame, truth, shaped, placing)
     frame = _dated(with_fields(frame, named.names), named.dates, options)
     frame = with_computed(filtered(frame, condition), computed)
     return _dated(frame, [name for name in roles.dates if name in computed], options)
+
+
+def _placing(roles: Roles, shaped: Shaped, options: Options) -> set[str]:
+    """The columns that say where a row counts and how much, in lower case."""
+    given = (*roles.keys, *roles.dates, *listed(options.by), options.weight, options.count)
+    named_ids = [id for id in shaped.ids if isinstance(id, str)]
+    names: set[str] = set()
+    for each in given:
+        for part in shaped.computed.get(each, [each]) if isinstance(each, str) else [each]:
+            if isinstance(part, pl.Expr):
+                names |= names_in(part)
+            elif isinstance(part, str) and part not in named_ids:
+                names |= {part.lower(), part.lower().partition(".")[0]}
+    return names
 
 
 def _roles_to_read(roles: Roles, shaped: Shaped) -> Roles:

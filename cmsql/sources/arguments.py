@@ -51,6 +51,8 @@ def _plain(function: str, source: Any, given: Mapping[str, Any]) -> tuple[Any, d
         read = y_true.meta.root_names() if isinstance(y_true, pl.Expr) else [y_true]
         on = [*ids, *listed(given.get("label"))]
         shaped = replace(shaped, truth=shared(shaped.truth), ids=tuple(on), from_truth=tuple(read))
+        if given.get("missing_pred") == "wrong":
+            shaped = replace(shaped, unanswered="required")
 
     has_truth = shaped.truth is not None
     if _reads_example(function, given, has_truth):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -22,6 +22,10 @@ class Shaped:
     """What `truth` is joined on."""
     from_truth: tuple[str, ...] = ()
     """The columns that `y_true` reads."""
+    unanswered: Literal["ignored", "wanted", "required"] = "ignored"
+    """Whether examples that only `truth` has become rows: never, if they can, or without fail."""
+    model: str | None = None
+    """A column of the source, each of whose values is to answer every example."""
     computed: Mapping[str, tuple[str | pl.Expr, ...]] = field(default_factory=dict)
     """Arguments that were expressions, by their names. Several values make one id."""
 

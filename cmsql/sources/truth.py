@@ -1,20 +1,24 @@
 """The `truth` option: true labels from a second source. Its twin in SQL is _cm_truth_sql."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 import polars as pl
 
 from cmsql.errors import CmsqlError, unknown
 from cmsql.guards import unless
-from cmsql.messages.sources import IDS_DIFFER_IN_TYPE, TRUTH_REPEATS_ID
+from cmsql.messages.sources import IDS_DIFFER_IN_TYPE, TRUTH_REPEATS_ID, UNANSWERED_HAS_NO_GROUP
 from cmsql.sources.combine import are_related
-from cmsql.sources.shaping import column, selected
+from cmsql.sources.shaping import Shaped, column, selected
 
 
 def with_truth(
-    frame: pl.LazyFrame, truth: pl.LazyFrame, ids: Sequence[str | pl.Expr], read: Collection[str]
+    frame: pl.LazyFrame, truth: pl.LazyFrame, shaped: Shaped, placing: Collection[str]
 ) -> pl.LazyFrame:
-    """Add the truth's columns `read`, and any others that `frame` lacks. No row is lost."""
+    """Add the truth's labels, and any other columns that `frame` lacks. No row is lost.
+
+    An example that only the truth has can become a row if the truth gives all of `placing`.
+    """
+    ids, read = shaped.ids, shaped.from_truth
     schema, given = frame.collect_schema(), truth.collect_schema()
     roots = {name if name in given else name.partition(".")[0] for name in read}
     for name in roots - set(given):
@@ -45,7 +49,43 @@ def with_truth(
                 else pl.concat(sides, how="vertical_relaxed").collect_schema()[name]
             )
             left, right = left.cast({name: common}), right.cast({name: common})
-    return left.join(_each_once(right.drop_nulls(on), on), on=on, how="left").drop(on)
+    right = _each_once(right.drop_nulls(on), on)
+    if shaped.unanswered == "ignored":
+        return left.join(right, on=on, how="left").drop(on)
+
+    is_labelled = pl.all_horizontal(column(name, given).is_not_null() for name in read)
+    named = {id: at for id, at in zip(ids, on, strict=True) if isinstance(id, str)}
+    lacking = [name for name in own if name.lower() in placing and name not in named]
+    models = [lacking.pop()] if lacking == [shaped.model] else []
+    if lacking:
+        if shaped.unanswered == "required":
+            right = _all_answered(right, left, on, is_labelled, min(lacking))
+        return left.join(right, on=on, how="left").drop(on)
+    each = [pl.selectors.by_name(name).as_expr().alias("_cm_model") for name in models]
+    if each:
+        right = right.join(left.select(each).unique(), how="cross")
+        named[models[0]] = "_cm_model"
+        on.append("_cm_model")
+    left = left.with_columns(*each, _cm_answered=True)
+    both = left.join(right, on=on, how="full", coalesce=True, nulls_equal=True)
+    return (
+        both.filter(pl.col("_cm_answered").is_not_null() | is_labelled)
+        .with_columns(pl.col(at).alias(name) for name, at in named.items())
+        .drop(*on, "_cm_answered")
+    )
+
+
+def _all_answered(
+    truth: pl.LazyFrame, rows: pl.LazyFrame, on: list[str], is_labelled: pl.Expr, lacking: str
+) -> pl.LazyFrame:
+    """The `truth`, or an error if an example has no row, or fewer rows than another has."""
+    counted = truth.join(rows.group_by(on).agg(_cm_times=pl.len()), on=on, how="left")
+    times = pl.when(is_labelled).then(pl.col("_cm_times").fill_null(0))
+    is_short = (times < times.max().clip(lower_bound=1)).fill_null(False)
+    id = pl.concat_str(on, separator=", ")
+    return counted.filter(unless(is_short, UNANSWERED_HAS_NO_GROUP, id=id, column=lacking)).drop(
+        "_cm_times"
+    )
 
 
 def _each_once(truth: pl.LazyFrame, on: list[str]) -> pl.LazyFrame:

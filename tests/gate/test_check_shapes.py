@@ -55,6 +55,24 @@ def test_the_truth_in_another_table_and_a_derived_key():
     assert values(WIDE.drop("y_true"), "n > 0", **options, **halves) == [100, 100]
 
 
+def test_examples_that_only_the_truth_has_do_not_pass_unseen():
+    few = pl.DataFrame({"id": range(10), "y_pred": 1})
+    options = {"truth": pl.DataFrame({"id": range(100), "y_true": 1}), "example": "id"}
+    options["rules"] = "accuracy >= 0.5"
+    wrong = cmsql.check(few, missing_pred="wrong", **options).collect()
+    assert wrong.select("value", "passed").rows() == [(0.1, False)]
+    skipped = cmsql.check(few, **options).collect()
+    assert skipped.select("value", "passed").rows() == [(1.0, True), (0.9, False)]
+
+    all_of_them = pl.DataFrame({"id": range(100), "y_pred": 1, "model": "old"})
+    both = pl.concat([all_of_them, few.with_columns(model=pl.lit("new"))])
+    wrong = cmsql.check(both, by="model", missing_pred="wrong", **options).collect()
+    assert wrong.select("model", "value").rows() == [("new", 0.1), ("old", 1.0)]
+    options["rules"] = "accuracy_drop <= 0"
+    compared = cmsql.check(both, baseline="old", **options).collect()
+    assert compared.select("value", "passed").rows() == [(0.0, False), (0.9, False)]
+
+
 def test_clusters_reach_the_ends_of_intervals():
     options = {"y_pred": "new", "cluster": "user", "confidence": 0.9}
     table = cmsql.metrics(WIDE, **options).collect()

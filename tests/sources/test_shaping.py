@@ -78,6 +78,40 @@ def test_a_prediction_without_a_match_is_unlabelled(engine, tmp_path):
     assert engine.metrics(stale, where="y_true = 1 AND id > 1", **options)["n"].item() == 1
 
 
+ASKED = pl.DataFrame(
+    {"id": [1, 2, 3, 4, 5, None], "y_true": [1, 0, 1, 0, None, 1], "topic": list("aabbbb")}
+)
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_truth_without_a_row_is_a_miss_if_missing_predictions_are(engine, tmp_path, kind):
+    gold = saved(tmp_path / f"gold.{kind}", ASKED)
+    few = saved(tmp_path / f"few.{kind}", pl.DataFrame({"id": [1, 2, 9], "y_pred": [1, 0, 1]}))
+
+    def counts(**more):
+        result = engine.metrics(few, truth=gold, example="id", missing_pred="wrong", **more)
+        return result.select("n", "n_missing", "tp", "fp", "fn", "tn").rows()
+
+    assert counts() == [(4, 1, 1, 1, 1, 1)]
+    assert counts(by="topic") == [(2, 0, 1, 0, 0, 1), (2, 0, 0, 1, 1, 0), (0, 1, 0, 0, 0, 0)]
+    assert counts(where="topic = 'b' AND id < 4") == [(1, 0, 0, 0, 1, 0)]
+
+
+@pytest.mark.parametrize("placing", [{"by": "run"}, {"where": "run = 2"}, {"weight": "run"}])
+def test_a_miss_that_cannot_be_placed_is_refused(engine, tmp_path, placing):
+    options = {"example": "id", "missing_pred": "wrong", **placing}
+    gold = saved(tmp_path / "gold.parquet", ASKED)
+    rows = pl.DataFrame({"id": [1, 2, 3, 4] * 2, "run": [1] * 4 + [2] * 4, "y_pred": 1})
+    whole, short = saved(tmp_path / "all.parquet", rows), saved(tmp_path / "7.parquet", rows[:7])
+    assert set(engine.metrics(whole, truth=gold, **options)["accuracy"]) == {0.5}
+    with engine.raises("example '4' .* lacks a prediction.* 'run'"):
+        engine.metrics(short, truth=gold, **options)
+
+    each_run = saved(tmp_path / "runs.parquet", rows.join(ASKED, on="id").drop("y_pred"))
+    mended = engine.metrics(short, truth=each_run, **options | {"example": ["id", "run"]})
+    assert set(mended["accuracy"]) == {0.5}
+
+
 def test_truth_in_long_form_is_joined_on_the_label_too(engine, tmp_path):
     rows = ROWS.filter(model="a").select("user", "item", "y_true", "y_pred")
     gold, options = saved(tmp_path / "gold.parquet", rows), {"label": "item", "example": "user"}

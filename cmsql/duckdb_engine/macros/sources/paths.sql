@@ -8,7 +8,8 @@ CREATE OR REPLACE TEMP MACRO _cm_as_read(_json) AS from_json(_json, '{
     "encoding": "TEXT", "date_format": "TEXT", "csv_options": "TEXT",
     "keys": ["TEXT"], "whole": "BOOL", "binary": "BOOL",
     "shaped": "BOOL", "filename": "BOOL", "derive": "MAP(TEXT, TEXT)", "truth": ["TEXT"],
-    "y_true": "TEXT", "label": "TEXT", "example": "TEXT", "example_columns": ["TEXT"]
+    "y_true": "TEXT", "label": "TEXT", "example": "TEXT", "example_columns": ["TEXT"],
+    "missing_pred": "TEXT", "weight": "TEXT", "count": "TEXT"
 }');
 
 -- The names in a piece of SQL, in lower case.
