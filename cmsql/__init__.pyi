@@ -837,15 +837,16 @@ def gains(
     storage_options: Mapping[str, Any] | None = ...,
 ) -> LazyFrame:
     """Counts and metrics if only the highest scores are predicted positive: the keys, `top`,
-    `share`, `threshold`, the four counts, the metrics.
+    `share`, `threshold`, `n_missing`, the four counts, the metrics.
 
     There is a row for each of `top` or of `shares`, by default the tenths. `threshold` is the
     lowest score that gets a place. Scores that tie there share the places that are left, so counts
-    can be fractions. The default metrics are precision, recall and lift.
+    can be fractions. The default metrics are precision, recall and lift. Rows without a label,
+    score or weight take no place, and `n_missing` counts those of the whole group.
 
     >>> rows = pl.DataFrame({"y_true": [1, 1, 0, 0], "score": [0.9, 0.4, 0.4, 0.1]})
     >>> gains(rows, top=2, metrics="precision").collect().rows()
-    [(2.0, 0.5, 0.4, 1.5, 0.5, 0.5, 1.5, 0.75)]
+    [(2.0, 0.5, 0.4, 0, 1.5, 0.5, 0.5, 1.5, 0.75)]
 
     Args:
         y_true: The true labels. Default: y_true.

@@ -15505,8 +15505,18 @@ CREATE OR REPLACE TEMP MACRO _cm_gains(_call) AS TABLE
         ),
         _cm_counts AS (FROM _cm_pooled('_cm_shared', _call['cluster'], '^(top|share|threshold)$')),
         _cm_measured AS (FROM _cm_at_thresholds(
-            '_cm_counts', _call, _cm_shown_requests(_call, ['precision', 'recall', 'lift'])))
-    FROM _cm_class_result('_cm_measured', _call, ['top', 'share'] || _cm_curve_columns(_call),
+            '_cm_counts', _call, _cm_shown_requests(_call, ['precision', 'recall', 'lift']))),
+        _cm_whole AS (SELECT *, CASE WHEN score IS NOT NULL THEN 0 END AS level FROM _cm_rows),
+        _cm_sizes AS (
+            SELECT key AS owner, sum(n) FILTER (level IS NULL OR y_true IS NULL) AS lacking
+            FROM _cm_count_levels('_cm_whole', _call) GROUP BY key
+        ),
+        _cm_sized AS (
+            SELECT _cm_measured.*, coalesce(lacking, 0)::BIGINT AS n_missing
+            FROM _cm_measured LEFT JOIN _cm_sizes ON key IS NOT DISTINCT FROM owner
+        )
+    FROM _cm_class_result('_cm_sized', _call,
+        ['top', 'share', 'threshold', 'n_missing'] || _cm_curve_columns(_call)[2:],
         ['top ASC', 'share ASC'], _counts := []);
 
 CREATE OR REPLACE TEMP MACRO cm_gains(

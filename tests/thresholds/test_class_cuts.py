@@ -44,8 +44,9 @@ def test_curves_are_scikit_learns(door):
 def test_each_class_is_a_binary_task(engine, name, options):
     found = engine.call(name, ROWS, score=LABELS, **options)
     assert found["label"].unique(maintain_order=True).to_list() == LABELS
+    rows = ROWS.with_columns(y_true=pl.when(pl.col("dog").is_not_null()).then("y_true"))
     for label in LABELS:
-        alone = getattr(cmsql, name)(ROWS.drop_nulls(), score=label, positive=label, **options)
+        alone = getattr(cmsql, name)(rows, score=label, positive=label, **options)
         assert_same(found.filter(label=label).drop("label"), alone.collect(), 1e-9)
 
 

@@ -43,13 +43,29 @@ def test_counts_are_the_average_over_orders_of_ties(engine, seed):
 def test_the_default_is_the_decile_table(door):
     truth = np.random.default_rng(0).random(200) < np.linspace(0.8, 0, 200)
     found = door.gains({"y_true": truth, "score": -np.arange(200)})
-    assert found.columns == ["top", "share", "threshold", *COUNTS, "precision", "recall", "lift"]
+    assert found.columns == [
+        "top",
+        "share",
+        "threshold",
+        "n_missing",
+        *COUNTS,
+        "precision",
+        "recall",
+        "lift",
+    ]
     tops = np.arange(20, 201, 20)
     hits = truth.cumsum()[tops - 1]
     expected = [tops, tops / 200, 1 - tops, hits, hits / truth.sum(), hits / tops / truth.mean()]
     np.testing.assert_allclose(
         found["top", "share", "threshold", "tp", "recall", "lift"].to_numpy().T, expected
     )
+
+
+def test_rows_that_take_no_place_are_counted(engine):
+    rows = {"y_true": [None, None, 1, 0, 1, 1], "score": [0.9, 0.8, 0.7, 0.6, 0.5, None]}
+    assert engine.gains(rows, top=[2])["threshold", "n_missing"].rows() == [(0.6, 3)]
+    grouped = engine.gains(rows | {"g": [None, 1, 1, 2, 2, 1]}, top=[2], slices="g")
+    assert grouped["n_missing"].to_list() == [2, 0, 1, 3]
 
 
 def test_a_share_is_not_carried_past_a_score_by_rounding(engine):
@@ -63,7 +79,8 @@ def test_a_whole_weight_or_a_count_repeats_its_row(engine):
     repeated = rows.with_columns(pl.int_ranges("times").alias("copy")).explode("copy")
     given = {"by": "model", "top": [5, 77]}
     expected = engine.gains(repeated, **given)
-    assert_same(engine.gains(rows, weight="times", **given), expected)
+    once = engine.gains(rows, **given)["n_missing"]  # It counts examples, not their weight.
+    assert_same(engine.gains(rows, weight="times", **given), expected.with_columns(once))
     assert_same(engine.gains(rows, count="times", **given), expected)
 
 
@@ -77,10 +94,12 @@ def test_stored_score_counts_tie_within_their_bins(engine):
 def test_a_group_without_a_complete_row_keeps_its_cuts(engine):
     rows = {"model": ["a", None], "y_true": [1, None], "score": [0.5, 0.5]}
     assert engine.gains(rows, by="model", top=1, metrics="precision").rows() == [
-        ("a", 1, 1, 0.5, 1, 0, 0, 0, 1),
-        (None, 1, None, None, 0, 0, 0, 0, None),
+        ("a", 1, 1, 0.5, 0, 1, 0, 0, 0, 1),
+        (None, 1, None, None, 1, 0, 0, 0, 0, None),
     ]
-    assert engine.gains(ROWS.clear(), shares=0.5, metrics=[]).rows() == [(0, 0.5, None, 0, 0, 0, 0)]
+    assert engine.gains(ROWS.clear(), shares=0.5, metrics=[]).rows() == [
+        (0, 0.5, None, 0, 0, 0, 0, 0)
+    ]
 
 
 def test_precision_has_the_interval_of_its_places(engine):

@@ -24,7 +24,7 @@ from cmsql.polars_engine.thresholds.sweep import (
 from cmsql.request.count_outputs import binary_outputs
 from cmsql.request.curve_outputs import curve_settings
 from cmsql.signatures import listed
-from cmsql.sources import Source
+from cmsql.sources import Source, shared
 from cmsql.table_function import table_function
 
 CUT = ("top", "share", "threshold")
@@ -34,18 +34,19 @@ DEFAULT_METRICS = ("precision", "recall", "lift")
 @table_function
 def gains(source: Source, options: Options) -> pl.LazyFrame:
     """Counts and metrics if only the highest scores are predicted positive: the keys, `top`,
-    `share`, `threshold`, the four counts, the metrics.
+    `share`, `threshold`, `n_missing`, the four counts, the metrics.
 
     There is a row for each of `top` or of `shares`, by default the tenths. `threshold` is the
     lowest score that gets a place. Scores that tie there share the places that are left, so counts
-    can be fractions. The default metrics are precision, recall and lift.
+    can be fractions. The default metrics are precision, recall and lift. Rows without a label,
+    score or weight take no place, and `n_missing` counts those of the whole group.
 
     >>> rows = pl.DataFrame({"y_true": [1, 1, 0, 0], "score": [0.9, 0.4, 0.4, 0.1]})
     >>> gains(rows, top=2, metrics="precision").collect().rows()
-    [(2.0, 0.5, 0.4, 1.5, 0.5, 0.5, 1.5, 0.75)]
+    [(2.0, 0.5, 0.4, 0, 1.5, 0.5, 0.5, 1.5, 0.75)]
     """
     option, cuts = _cuts(options)
-    scored = read_scores(source, options, None)
+    scored = read_scores(shared(source), options, None)
     levels = _at_cuts(at_each_score(scored), cuts, option)
     places = pl.LazyFrame({"cut": cuts}).with_row_index("place")
 
@@ -63,7 +64,8 @@ def gains(source: Source, options: Options) -> pl.LazyFrame:
         points = pooled(_counts_by_cluster(points, scored), scored, CUT, outputs, settings)
     else:
         points = points.with_columns(**_shared_counts(scored))
-    columns = [*CUT, *n_clusters(scored.rows), *Counts._fields, *outputs]
+    points = _with_missing(points, scored)
+    columns = [*CUT, "n_missing", *n_clusters(scored.rows), *Counts._fields, *outputs]
     return finish(scored, evaluate(points, outputs), columns, ["top", "share"])
 
 
@@ -97,6 +99,18 @@ def _at_cuts(levels: pl.LazyFrame, cuts: list[float], option: str) -> pl.LazyFra
         .with_columns(place=pl.int_ranges("start", end, dtype=pl.UInt32))
         .explode("place")
     )
+
+
+def _with_missing(points: pl.LazyFrame, scored: Scored) -> pl.LazyFrame:
+    """Add each group's `n_missing`."""
+    lacking = pl.col("n") * (scored.missing | pl.col("y_true").is_null())
+    sizes = scored.rows.sum(
+        scored.tasks, scored.rows.frame.with_columns(n_missing=lacking), ["n_missing"]
+    )
+    sizes = sizes.select(*scored.keys, pl.col("n_missing").cast(pl.Int64))
+    if not scored.keys:
+        return points.join(sizes.select(pl.sum("n_missing")), how="cross")
+    return points.join(sizes, on=scored.keys, how="left", nulls_equal=True)
 
 
 def _taken() -> pl.Expr:
