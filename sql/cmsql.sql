@@ -31,7 +31,7 @@ CREATE OR REPLACE TEMP MACRO _cm_say_not_of_counts(_metric) AS concat('''', _met
 CREATE OR REPLACE TEMP MACRO _cm_say_stored_scores() AS concat('The source is stored score counts, whose bins hide too much to test a metric of scores. Compare the rows themselves, or get each model''s bounds from cm_score_metrics with bins.');
 CREATE OR REPLACE TEMP MACRO _cm_say_baseline_not_in_models(_baseline) AS concat('baseline is ''', _baseline::VARCHAR, '''. Give one of the columns in models.');
 CREATE OR REPLACE TEMP MACRO _cm_say_models_beside_model() AS concat('Give models, a column for each model, or model, one column of their names.');
-CREATE OR REPLACE TEMP MACRO _cm_say_models_of_class_scores() AS concat('models with a score for each class need example, to be paired by.');
+CREATE OR REPLACE TEMP MACRO _cm_say_models_of_class_scores() AS concat('models hold a score for each class here. Leave out score.');
 CREATE OR REPLACE TEMP MACRO _cm_say_unused_labels() AS concat('labels is for metrics over classes, such as f1_macro, and none is asked for. To name the positive label, give positive.');
 CREATE OR REPLACE TEMP MACRO _cm_say_fractional_label(_name, _dtype, _label) AS concat('Column ''', _name::VARCHAR, ''' (', _dtype::VARCHAR, ') has the fractional label ', _label::VARCHAR, '. If it holds scores, pass it as score, with a threshold.');
 CREATE OR REPLACE TEMP MACRO _cm_say_nested_labels(_name, _dtype) AS concat('Column ''', _name::VARCHAR, ''' is ', _dtype::VARCHAR, ': it holds structs (JSON objects) or lists of lists, not labels. Name one field of it, or save the table as records, with a row for each example.');
@@ -64,7 +64,7 @@ CREATE OR REPLACE TEMP MACRO _cm_say_metric_of_a_matrix(_name) AS concat('''', _
 CREATE OR REPLACE TEMP MACRO _cm_say_metric_of_each_class(_name) AS concat('''', _name::VARCHAR, ''' has a value for each class. Choose an average: ', _name::VARCHAR, '_macro, ', _name::VARCHAR, '_micro, ', _name::VARCHAR, '_weighted, ', _name::VARCHAR, '_samples.');
 CREATE OR REPLACE TEMP MACRO _cm_say_metric_of_examples(_name) AS concat('''', _name::VARCHAR, ''' is taken over examples. Name their id column with example.');
 CREATE OR REPLACE TEMP MACRO _cm_say_no_missing_rows() AS concat('missing_rate needs the columns n and n_missing. Use cm_metrics, cm_overall_metrics or cm_score_metrics.');
-CREATE OR REPLACE TEMP MACRO _cm_say_for_long_form() AS concat('example, threshold and positive are for multilabel rows in long form. Name their class column with label, or use cm_metrics for a binary task.');
+CREATE OR REPLACE TEMP MACRO _cm_say_for_long_form() AS concat('In metrics over classes, example, threshold and positive are for multilabel rows in long form, which cm_class_metrics and cm_overall_metrics read with label. For a binary task, ask for a binary metric such as f1, or use cm_metrics. To cut lists of scores, make y_pred with derive, as list_transform(score, lambda s: s >= 0.5).');
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_zero_division(_zero_division) AS concat('zero_division is ', _zero_division::VARCHAR, '. Give 0 or 1, or leave it out.');
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_confidence(_confidence) AS concat('confidence is ', _confidence::VARCHAR, '. Give a level such as 0.95.');
 CREATE OR REPLACE TEMP MACRO _cm_say_bad_parameter(_name, _value, _wanted) AS concat('Parameter ''', _name::VARCHAR, ''' is ', _value::VARCHAR, '. Give ', _wanted::VARCHAR, '.');
@@ -95,10 +95,13 @@ CREATE OR REPLACE TEMP MACRO _cm_say_too_many_slices(_size, _limit) AS concat('T
 CREATE OR REPLACE TEMP MACRO _cm_say_same_slice_title() AS concat('Two slices would have the same title. Rename a column.');
 CREATE OR REPLACE TEMP MACRO _cm_say_key_twice(_name, _columns) AS concat('The key ''', _name::VARCHAR, ''' would appear twice among the result''s columns (', _columns::VARCHAR, '). Rename it, or give it once.');
 CREATE OR REPLACE TEMP MACRO _cm_say_models_stand_in(_option) AS concat('models stand in for ', _option::VARCHAR, '. Leave out one of the two.');
+CREATE OR REPLACE TEMP MACRO _cm_say_models_hide_score() AS concat('models stand in for score, so nothing would read the column ''score''. Leave out one of the two. To cut the scores in models, give threshold.');
 CREATE OR REPLACE TEMP MACRO _cm_say_not_a_score_list(_name, _dtype) AS concat('Column ''', _name::VARCHAR, ''' is ', _dtype::VARCHAR, ', but must hold a list with a score for each class, since the call is for several classes. A binary task takes no labels, and has cm_metrics and cm_score_metrics. For rows in long form, name their class column with label.');
 CREATE OR REPLACE TEMP MACRO _cm_say_score_list_needs_labels(_name, _size) AS concat('Column ''', _name::VARCHAR, ''' has lists of ', _size::VARCHAR, ' scores. Name their classes, in order, with labels.');
+CREATE OR REPLACE TEMP MACRO _cm_say_score_list_of_other_labels(_name, _label) AS concat('Column ''', _name::VARCHAR, ''' has the label ''', _label::VARCHAR, ''', but a list of two scores is for the labels 0 and 1. Name the classes of the scores, in order, with labels.');
+CREATE OR REPLACE TEMP MACRO _cm_say_positive_needs_labels(_positive) AS concat('positive is ''', _positive::VARCHAR, ''', but a list of two scores is for the labels 0 and 1. Name the classes of the scores, in order, with labels.');
 CREATE OR REPLACE TEMP MACRO _cm_say_score_list_length(_name, _size, _classes) AS concat('Column ''', _name::VARCHAR, ''' has a list of ', _size::VARCHAR, ' scores, but there are ', _classes::VARCHAR, ' labels. Give one label for each score, in the same order.');
-CREATE OR REPLACE TEMP MACRO _cm_say_positive_has_no_score(_classes) AS concat('threshold cuts the score of the positive class, and the classes are ', _classes::VARCHAR, '. Name one of them with positive.');
+CREATE OR REPLACE TEMP MACRO _cm_say_positive_has_no_score(_classes) AS concat('This call reads the score of the positive class, and the classes are ', _classes::VARCHAR, '. Name one of them with positive.');
 CREATE OR REPLACE TEMP MACRO _cm_say_not_an_indicator_vector(_name, _classes) AS concat('Column ''', _name::VARCHAR, ''' has a list that is not a 0 or a 1 for each of the ', _classes::VARCHAR, ' labels.');
 CREATE OR REPLACE TEMP MACRO _cm_say_no_source() AS concat('No source was given. Pass a path, a glob or a table.');
 CREATE OR REPLACE TEMP MACRO _cm_say_read_twice(_file) AS concat('File ''', _file::VARCHAR, ''' would be read twice. Name each file once, and leave out links to it.');
@@ -630,93 +633,6 @@ CREATE OR REPLACE TEMP MACRO _cm_as_binary
             FROM _cm_spellings
         )
     );
-
--- Columns with an item for each class -------------------------------------------------------------
--- Lists of scores, Spark ML vectors and indicator vectors. Where a macro has an overload for UUID,
--- that is for a column without a type.
-
--- A label as 0 or 1, or NULL if it is neither those nor a boolean.
-CREATE OR REPLACE TEMP MACRO _cm_as_flag(_text) AS CASE
-    WHEN regexp_full_match(lower(_text), '0(\.0)?|false') THEN 0
-    WHEN regexp_full_match(lower(_text), '1(\.0)?|true') THEN 1
-END;
-
-CREATE OR REPLACE TEMP MACRO _cm_if_complete(_scores) AS
-    CASE WHEN list_count(_scores) = len(_scores) AND NOT isnan(list_max(_scores)) THEN _scores END;
-
--- A list of floats, which is NULL if one of them is missing. A sparse vector has a size, and lists
--- only the places of the values that are not 0.
-CREATE OR REPLACE TEMP MACRO _cm_score_list
-    (_value UUID, _column) AS NULL::DOUBLE[],
-    (_value FLOAT[], _column) AS _cm_if_complete(_value),
-    (_value DOUBLE[], _column) AS _cm_if_complete(_value),
-    (_value STRUCT("type" BIGINT, size BIGINT, indices BIGINT[], "values" DOUBLE[]), _column) AS
-        _cm_if_complete(CASE WHEN _value['size'] IS NULL THEN _value['values'] ELSE [
-            coalesce(_value['values'][list_position(_value['indices'], _place)], 0)
-            FOR _place IN range(_value['size'])
-        ] END),
-    (_value, _column) AS CASE WHEN _value IS NOT NULL
-        THEN _cm_fail(_cm_say_not_a_score_list(_column, typeof(_value))) END::DOUBLE[];
-
--- The place of the highest score. Of several, it is the first.
-CREATE OR REPLACE TEMP MACRO _cm_highest(_scores) AS list_position(_scores, list_max(_scores));
-
--- The place of the positive label among 0 and 1, which `_labels` may put in another order.
-CREATE OR REPLACE TEMP MACRO _cm_positive_place(_positive, _labels) AS list_position(
-    coalesce([_cm_as_flag(_text) FOR _text IN _labels::VARCHAR[]], [0, 1]),
-    coalesce(_cm_as_flag(coalesce(_positive::VARCHAR, '1')), -1)
-);
-
--- From lists of two scores, for the labels 0 and 1, that of the positive label. If the highest
--- class `_decides`, it is 1 where that is the positive one, and else 0.
-CREATE OR REPLACE TEMP MACRO _cm_score_of_pair(_scores, _column, _positive, _labels, _decides) AS [
-    CASE
-        WHEN len(_pair) <> 2 OR _pair IS NOT NULL AND _cm_positive_place(_positive, _labels) IS NULL
-        THEN _cm_fail(_cm_say_score_list_needs_labels(_column, len(_pair)))
-        WHEN _decides THEN (_cm_highest(_pair) = _cm_positive_place(_positive, _labels))::FLOAT
-        ELSE _pair[_cm_positive_place(_positive, _labels)]
-    END
-    FOR _pair IN [_scores]
-][1];
-
--- The score of the positive label, from a column of numbers or of such lists.
-CREATE OR REPLACE TEMP MACRO _cm_positive_score
-    (_value UUID, _column, _positive, _labels, _decides) AS _value,
-    (_value FLOAT[], _column, _positive, _labels, _decides) AS
-        _cm_score_of_pair(_cm_score_list(_value, _column), _column, _positive, _labels, _decides),
-    (_value DOUBLE[], _column, _positive, _labels, _decides) AS
-        _cm_score_of_pair(_cm_score_list(_value, _column), _column, _positive, _labels, _decides),
-    (
-        _value STRUCT("type" BIGINT, size BIGINT, indices BIGINT[], "values" DOUBLE[]),
-        _column, _positive, _labels, _decides
-    ) AS _cm_score_of_pair(_cm_score_list(_value, _column), _column, _positive, _labels, _decides),
-    (_value, _column, _positive, _labels, _decides) AS _value;
-
-CREATE OR REPLACE TEMP MACRO _cm_is_indicator(_items, _labels) AS
-    len(_items) = len(_labels) AND list_count(_items) = len(_items)
-    AND list_has_all([0, 1], _items);
-
-CREATE OR REPLACE TEMP MACRO _cm_indicated(_items, _labels, _column) AS CASE
-    WHEN _cm_is_indicator(_items, _labels) THEN list_where(_labels, _items::BOOLEAN[])
-    WHEN _items IS NOT NULL THEN _cm_fail(_cm_say_not_an_indicator_vector(_column, len(_labels)))
-END;
-
--- Under the labels 0 and 1 alone, a list could be either.
-CREATE OR REPLACE TEMP MACRO _cm_indicated_or_set(_items, _labels) AS CASE
-    WHEN _cm_is_indicator(_items, _labels) AND NOT list_has_all([0, 1], _labels)
-    THEN list_where(_labels, _items::BOOLEAN[])
-    ELSE _items
-END;
-
--- Indicator vectors, with a 0 or a 1 for each of `_labels`, as lists of the labels that apply. If
--- the labels are whole numbers, any other list of numbers is a set of them already.
-CREATE OR REPLACE TEMP MACRO _cm_flagged_labels
-    (_items UUID, _labels, _column) AS _items,
-    (_items BOOLEAN[], _labels, _column) AS _cm_indicated(_items::INTEGER[], _labels, _column),
-    (_items DOUBLE[], _labels VARCHAR[], _column) AS _cm_indicated(_items, _labels, _column),
-    (_items BIGINT[], _labels BIGINT[], _column) AS _cm_indicated_or_set(_items, _labels),
-    (_items DOUBLE[], _labels BIGINT[], _column) AS _cm_indicated_or_set(_items, _labels),
-    (_items, _labels, _column) AS _items;
 
 -- The layout of CSV files -------------------------------------------------------------------------
 -- A layout is a MAP of read_csv's options, each written as SQL.
@@ -6083,6 +5999,151 @@ CREATE OR REPLACE TEMP MACRO _cm_counted_once(_marks, _n) AS _cm_unless(CASE
     WHEN abs(pow(_marks / _n, 2) - round(pow(_marks / _n, 2))) > 1e-4 THEN _cm_say_stored_slices()
 END);
 
+-- Columns with an item for each class -------------------------------------------------------------
+-- Lists of scores, Spark ML vectors and indicator vectors. Where a macro has an overload for UUID,
+-- that is for a column without a type.
+
+-- A label as 0 or 1, or NULL if it is neither those nor a boolean.
+CREATE OR REPLACE TEMP MACRO _cm_as_flag(_text) AS CASE
+    WHEN regexp_full_match(lower(_text), '0(\.0)?|false') THEN 0
+    WHEN regexp_full_match(lower(_text), '1(\.0)?|true') THEN 1
+END;
+
+-- Whether `_labels` are those of a call's scores, and not those of a binary task.
+CREATE OR REPLACE TEMP MACRO _cm_names_classes
+    (_absent UUID, _label) AS false,
+    (_labels, _label) AS _label IS NULL AND NOT regexp_full_match(
+        lower(_cm_join(_labels, chr(31))), '(([01](\.0)?|true|false)(\x1f|$))*');
+
+CREATE OR REPLACE TEMP MACRO _cm_if_complete(_scores) AS
+    CASE WHEN list_count(_scores) = len(_scores) AND NOT isnan(list_max(_scores)) THEN _scores END;
+
+-- A list of floats, which is NULL if one of them is missing. A sparse vector has a size, and lists
+-- only the places of the values that are not 0.
+CREATE OR REPLACE TEMP MACRO _cm_score_list
+    (_value UUID, _column) AS NULL::DOUBLE[],
+    (_value FLOAT[], _column) AS _cm_if_complete(_value),
+    (_value DOUBLE[], _column) AS _cm_if_complete(_value),
+    (_value STRUCT("type" BIGINT, size BIGINT, indices BIGINT[], "values" DOUBLE[]), _column) AS
+        _cm_if_complete(CASE WHEN _value['size'] IS NULL THEN _value['values'] ELSE [
+            coalesce(_value['values'][list_position(_value['indices'], _place)], 0)
+            FOR _place IN range(_value['size'])
+        ] END),
+    (_value, _column) AS CASE WHEN _value IS NOT NULL
+        THEN _cm_fail(_cm_say_not_a_score_list(_column, typeof(_value))) END::DOUBLE[];
+
+-- The place of the highest score. Of several, it is the first.
+CREATE OR REPLACE TEMP MACRO _cm_highest(_scores) AS list_position(_scores, list_max(_scores));
+
+CREATE OR REPLACE TEMP MACRO _cm_class_key(_text) AS
+    coalesce(_cm_as_flag(_text)::VARCHAR, regexp_replace(_text, '\.0$', '')) COLLATE "binary";
+
+-- The place of the positive label among the `_labels`, which are text, or else among 0 and 1.
+CREATE OR REPLACE TEMP MACRO _cm_positive_place(_positive, _labels) AS coalesce(
+    list_position(_labels::VARCHAR[], _positive::VARCHAR COLLATE "binary"),
+    list_position(
+        [_cm_class_key(_text) FOR _text IN coalesce(_labels::VARCHAR[], ['0', '1'])],
+        _cm_class_key(coalesce(_positive::VARCHAR, '1')))
+);
+
+-- True, or an error unless lists of `_size` scores fit the `_labels` and the true label.
+CREATE OR REPLACE TEMP MACRO _cm_scores_fit(_size, _column, _labels, _truth, _y_true) AS
+_cm_unless(CASE
+    WHEN typeof(_truth) LIKE '%]' THEN _cm_say_lists_are_not_binary(_y_true)
+    WHEN _labels IS NULL THEN CASE
+        WHEN _size <> 2 THEN _cm_say_score_list_needs_labels(_column, _size)
+        WHEN _cm_flag_fault(_truth, _y_true) IS NOT NULL
+        THEN _cm_say_score_list_of_other_labels(_y_true, _truth)
+    END
+    WHEN _size <> len(_labels::VARCHAR[])
+    THEN _cm_say_score_list_length(_column, _size, len(_labels::VARCHAR[]))
+    WHEN _truth IS NULL OR _cm_is_nan(_truth) THEN NULL
+    WHEN TRY(cast_to_type(_labels, [_cm_exact(_truth)])) IS NULL
+    THEN _cm_say_label_of_another_type('labels', _labels, typeof(_truth))
+    WHEN NOT list_contains(TRY(cast_to_type(_labels, [_cm_exact(_truth)])), _cm_exact(_truth))
+    THEN _cm_say_class_without_score(_y_true, _truth)
+END);
+
+-- From lists with a score for each class, that of the positive label. If the highest class
+-- `_decides`, it is 1 where that is the positive one, and else 0.
+CREATE OR REPLACE TEMP MACRO _cm_score_of_class(
+    _scores, _column, _labels, _truth, _y_true, _positive, _decides
+) AS [
+    CASE
+        WHEN _cm_positive_place(_positive, _labels) IS NULL THEN _cm_fail(CASE
+            WHEN _labels IS NULL THEN _cm_say_positive_needs_labels(_positive)
+            ELSE _cm_say_positive_has_no_score(_cm_join(_labels::VARCHAR[])) END)
+        WHEN NOT _cm_scores_fit(len(_each), _column, _labels, _truth, _y_true) THEN NULL
+        WHEN _decides THEN (_cm_highest(_each) = _cm_positive_place(_positive, _labels))::FLOAT
+        ELSE _each[_cm_positive_place(_positive, _labels)]
+    END
+    FOR _each IN [_scores]
+][1];
+
+-- The score of the positive label, from a column of numbers or of such lists.
+CREATE OR REPLACE TEMP MACRO _cm_positive_score
+    (_value UUID, _column, _labels, _truth, _y_true, _positive, _decides) AS _value,
+    (_value FLOAT[], _column, _labels, _truth, _y_true, _positive, _decides) AS _cm_score_of_class(
+        _cm_score_list(_value, _column), _column, _labels, _truth, _y_true, _positive, _decides),
+    (_value DOUBLE[], _column, _labels, _truth, _y_true, _positive, _decides) AS _cm_score_of_class(
+        _cm_score_list(_value, _column), _column, _labels, _truth, _y_true, _positive, _decides),
+    (
+        _value STRUCT("type" BIGINT, size BIGINT, indices BIGINT[], "values" DOUBLE[]),
+        _column, _labels, _truth, _y_true, _positive, _decides
+    ) AS _cm_score_of_class(
+        _cm_score_list(_value, _column), _column, _labels, _truth, _y_true, _positive, _decides),
+    (_value, _column, _labels, _truth, _y_true, _positive, _decides) AS _value;
+
+-- The class with the highest of such scores, in the type of the true label. Beside true labels that
+-- are lists, `_value` is an indicator vector, and stays.
+CREATE OR REPLACE TEMP MACRO _cm_top_class
+    (_value, _scores, _column, _labels, _truth, _y_true, _absent UUID) AS _value,
+    (_value, _scores, _column, _labels, _truth, _y_true, _has_one_class) AS [
+        CASE WHEN _cm_scores_fit(len(_each), _column, _labels, _truth, _y_true) THEN TRY(
+            cast_to_type(coalesce(_labels, ['0', '1']), [_cm_exact(_truth)]))[_cm_highest(_each)]
+        END
+        FOR _each IN [_scores]
+    ][1];
+
+-- The labels in a column of `models`. Lists of floats and Spark ML vectors give the highest class.
+CREATE OR REPLACE TEMP MACRO _cm_model_label
+    (_value UUID, _column, _labels, _truth, _y_true, _has_one_class) AS _value,
+    (_value BIGINT[], _column, _labels, _truth, _y_true, _has_one_class) AS _value,
+    (_value DOUBLE[], _column, _labels, _truth, _y_true, _has_one_class) AS _cm_top_class(
+        _value, _cm_score_list(_value, _column), _column, _labels, _truth, _y_true, _has_one_class),
+    (
+        _value STRUCT("type" BIGINT, size BIGINT, indices BIGINT[], "values" DOUBLE[]),
+        _column, _labels, _truth, _y_true, _has_one_class
+    ) AS _cm_top_class(
+        _value, _cm_score_list(_value, _column), _column, _labels, _truth, _y_true, _has_one_class),
+    (_value, _column, _labels, _truth, _y_true, _has_one_class) AS _value;
+
+CREATE OR REPLACE TEMP MACRO _cm_is_indicator(_items, _labels) AS
+    len(_items) = len(_labels) AND list_count(_items) = len(_items)
+    AND list_has_all([0, 1], _items);
+
+CREATE OR REPLACE TEMP MACRO _cm_indicated(_items, _labels, _column) AS CASE
+    WHEN _cm_is_indicator(_items, _labels) THEN list_where(_labels, _items::BOOLEAN[])
+    WHEN _items IS NOT NULL THEN _cm_fail(_cm_say_not_an_indicator_vector(_column, len(_labels)))
+END;
+
+-- Under the labels 0 and 1 alone, a list could be either.
+CREATE OR REPLACE TEMP MACRO _cm_indicated_or_set(_items, _labels) AS CASE
+    WHEN _cm_is_indicator(_items, _labels) AND NOT list_has_all([0, 1], _labels)
+    THEN list_where(_labels, _items::BOOLEAN[])
+    ELSE _items
+END;
+
+-- Indicator vectors, with a 0 or a 1 for each of `_labels`, as lists of the labels that apply. If
+-- the labels are whole numbers, any other list of numbers is a set of them already.
+CREATE OR REPLACE TEMP MACRO _cm_flagged_labels
+    (_items UUID, _labels, _column) AS _items,
+    (_items BOOLEAN[], _labels, _column) AS _cm_indicated(_items::INTEGER[], _labels, _column),
+    (_items DOUBLE[], _labels VARCHAR[], _column) AS _cm_indicated(_items, _labels, _column),
+    (_items BIGINT[], _labels BIGINT[], _column) AS _cm_indicated_or_set(_items, _labels),
+    (_items DOUBLE[], _labels BIGINT[], _column) AS _cm_indicated_or_set(_items, _labels),
+    (_items, _labels, _column) AS _items;
+
 -- Keys in paths, such as day=2024-01-31/ ----------------------------------------------------------
 
 -- The keys in the paths of the files, as {name, type}.
@@ -7397,254 +7458,6 @@ CREATE OR REPLACE TEMP MACRO cm_npv_at_prevalence_from_counts
     END FOR _c IN [counts::STRUCT(tp DOUBLE, fp DOUBLE, fn DOUBLE, tn DOUBLE)]][1];
 COMMENT ON MACRO cm_npv_at_prevalence_from_counts IS 'The npv to expect where the share of positives is `prevalence`. Null when the truth has one class, or nothing would be predicted negative.';
 
--- Several classes, for single metrics -------------------------------------------------------------
--- The steps from a group's list of cells to the lists that averages and matrix formulas read.
--- A label becomes text here, so that the same steps serve every type, and lists of labels too.
-
-CREATE OR REPLACE TEMP MACRO _cm_takes_no_labels(_labels) AS
-    _cm_refuse(CASE WHEN _labels IS NOT NULL THEN _cm_say_labels_without_average() END);
-
--- A count of examples is a whole number, and its average is not.
-CREATE OR REPLACE TEMP MACRO _cm_whole_unless
-    (_count, _average UUID) AS _count::BIGINT,
-    (_count, _average VARCHAR) AS _count;
-
--- Whether a metric that has both forms should take the cells for a binary task.
-CREATE OR REPLACE TEMP MACRO _cm_has_two_classes(_cells, _positive, _labels) AS CASE
-    WHEN _positive IS NOT NULL
-    THEN _cm_refuse(CASE WHEN _labels IS NOT NULL THEN _cm_say_average_and_positive() END)
-    WHEN _labels IS NOT NULL OR _cm_kind(typeof(_cells[1]['y_true'])) <> 'number' THEN false
-    ELSE list_bool_and([
-        TRY_CAST(_cell['y_true'] AS DOUBLE) IN (0, 1) AND TRY_CAST(_cell['y_pred'] AS DOUBLE) IN (0, 1)
-        FOR _cell IN _cells
-    ]) IS NOT false
-END;
-
--- A label or a list of them as a list of text, where `_like` shows if they are numbers: then 1, 1.0
--- and true are the same.
-CREATE OR REPLACE TEMP MACRO _cm_texts_of(_labels, _like) AS [
-    CASE WHEN starts_with(_cm_kind(typeof(_like)), 'number')
-        THEN coalesce(TRY_CAST(_text AS HUGEINT), _text::BOOLEAN::INT)::VARCHAR ELSE _text
-    END COLLATE "binary"
-    FOR _text IN _cm_list(_labels) IF _text IS NOT NULL
-];
-
--- A sorted list cut into runs of items with the same `label`. A slice would copy the whole list.
-CREATE OR REPLACE TEMP MACRO _cm_runs_of(_items) AS [
-    [
-        [
-            [_sorted[_i] FOR _i IN range(_start, coalesce(_starts[_run + 1], len(_sorted) + 1))]
-            FOR _start, _run IN _starts
-        ]
-        FOR _starts IN [[
-            _at FOR _item, _at IN _sorted IF _item['label'] IS DISTINCT FROM _sorted[_at - 1]['label']
-        ]]
-    ][1]
-    FOR _sorted IN [list_sort(_items, 'ASC', 'NULLS LAST')]
-][1];
-
--- In: cells. Out: each complete cell once, as {y_true, y_pred, weight, multilabel}, with both labels
--- as lists of text. Lists keep only the labels that are `_listed`, if any are.
-CREATE OR REPLACE TEMP MACRO _cm_sets_of(_cells, _listed) AS [
-    struct_update(
-        _cell,
-        y_true := [_t FOR _t IN _cell['y_true']
-            IF NOT _cell['multilabel'] OR len(_listed) = 0 OR list_contains(_listed, _t)],
-        y_pred := [_p FOR _p IN _cell['y_pred']
-            IF NOT _cell['multilabel'] OR len(_listed) = 0 OR list_contains(_listed, _p)]
-    )
-    FOR _cell IN [
-        {
-            'y_true': _cm_texts_of(_run[1]['label']['y_true'], _run[1]['label']['y_true']),
-            'y_pred': _cm_texts_of(_run[1]['label']['y_pred'], _run[1]['label']['y_pred']),
-            'weight': list_sum([_each['weight'] FOR _each IN _run]),
-            'multilabel': typeof(_run[1]['label']['y_true']) LIKE '%]'
-        }
-        FOR _run IN _cm_runs_of([
-            {
-                'label': {'y_true': _cm_exact(_c['y_true']), 'y_pred': _cm_exact(_c['y_pred'])},
-                'weight': _c['weight']
-            }
-            FOR _c IN coalesce(_cells, [])
-            IF _c['y_true'] IS NOT NULL AND _c['y_pred'] IS NOT NULL AND _c['weight'] > 0
-        ])
-    ]
-];
-
--- In: such sets. Out: {label, tp, fp, fn, sets} for each label of each set, and for each `_listed`.
-CREATE OR REPLACE TEMP MACRO _cm_sides_in(_sets, _listed) AS flatten([
-    [
-        {
-            'label': (TRY_CAST(_label AS HUGEINT), _label),
-            'tp': _set['weight']
-                * (list_contains(_set['y_true'], _label) AND list_contains(_set['y_pred'], _label))::INT,
-            'fp': _set['weight'] * (NOT list_contains(_set['y_true'], _label))::INT,
-            'fn': _set['weight'] * (NOT list_contains(_set['y_pred'], _label))::INT,
-            'sets': (_set['weight'] > 0)::INT
-        }
-        FOR _label IN list_distinct(_set['y_true'] || _set['y_pred'])
-    ]
-    FOR _set IN list_append(
-        _sets, {'y_true': _listed, 'y_pred': _listed, 'weight': 0e0, 'multilabel': false})
-]);
-
--- In: such sets. Out: {label, loose, position, tp, fp, fn, tn} for each class.
--- Subtracting weights leaves rounding behind, so whole numbers decide if any is left for tn.
-CREATE OR REPLACE TEMP MACRO _cm_classes_in(_sets, _listed) AS [
-    [
-        struct_insert(_class, tn := CASE WHEN _class['sets'] = len(_sets) THEN 0
-            ELSE greatest(_total - (_class['tp'] + _class['fp'] + _class['fn']), 0) END)
-        FOR _class IN [
-            {
-                'label': _run[1]['label'][2],
-                'loose': _cm_loosely(_run[1]['label'][2]),
-                'position': CASE WHEN len(_listed) = 0 THEN _at
-                    ELSE list_position(_listed, _run[1]['label'][2]) END::DOUBLE,
-                'tp': list_sum([_side['tp'] FOR _side IN _run]),
-                'fp': list_sum([_side['fp'] FOR _side IN _run]),
-                'fn': list_sum([_side['fn'] FOR _side IN _run]),
-                'sets': list_sum([_side['sets'] FOR _side IN _run])
-            }
-            FOR _run, _at IN _cm_runs_of(_cm_sides_in(_sets, _listed))
-        ]
-    ]
-    FOR _total IN [list_sum([_set['weight'] FOR _set IN _sets])]
-][1];
-
--- A class that is not in the truth, but would be apart from its spelling, unless both are listed.
-CREATE OR REPLACE TEMP MACRO _cm_stray_class_fault(_classes, _listed) AS list_any_value(flatten([
-    [
-        CASE WHEN _stray['fp'] > 0
-            THEN _cm_say_look_alikes('y_pred', _stray['label'], 'y_true', _true['label'])
-            ELSE _cm_say_almost_a_label('labels', _stray['label'], _true['label'])
-        END
-        FOR _true IN _classes
-        IF _true['tp'] + _true['fn'] > 0 AND _true['loose'] = _stray['loose']
-            AND NOT list_has_all(_listed, [_true['label'], _stray['label']])
-    ]
-    FOR _stray IN _classes IF _stray['tp'] + _stray['fn'] = 0
-]));
-
--- Lists must be sets: not sequences, and not vectors with a 0 or a 1 for each class.
-CREATE OR REPLACE TEMP MACRO _cm_set_fault(_sets) AS [
-    CASE
-        WHEN list_has_all(['0', '1'], flatten(_lists))
-            AND list_min([len(_l) FOR _l IN _lists]) > 1
-        THEN _cm_say_indicator_vectors()
-        WHEN list_bool_or([list_unique(_l) < len(_l) FOR _l IN _lists])
-        THEN _cm_say_not_a_set('y_true or y_pred')
-    END
-    FOR _lists IN [flatten([[_s['y_true'], _s['y_pred']] FOR _s IN _sets IF _s['multilabel']])]
-][1];
-
--- The cells, with each indicator vector as the list of the `_labels` that apply.
-CREATE OR REPLACE TEMP MACRO _cm_flagged_cells
-    (_cells, _labels UUID) AS _cells,
-    (_cells, _labels) AS [
-        {
-            'y_true': _cm_flagged_labels(_flags['y_true'], _labels, 'y_true'),
-            'y_pred': _cm_flagged_labels(_flags['y_pred'], _labels, 'y_pred'),
-            'weight': _flags['weight']
-        }
-        FOR _flags IN _cells
-    ];
-
--- In: cells. Out: {sets, classes}, checked.
-CREATE OR REPLACE TEMP MACRO _cm_matrix_of(_cells, _labels) AS [
-    CASE WHEN _cm_refuse(coalesce(
-        CASE WHEN _labels IS NOT NULL AND list_unique(_m['listed']) < greatest(len(_m['listed']), 1)
-            THEN _cm_say_labels_repeated(_labels) END,
-        _cm_set_fault(_m['sets']),
-        _cm_stray_class_fault(_m['classes'], _m['listed'])
-    )) THEN _m END
-    FOR _m IN [
-        struct_insert(_read, classes := _cm_classes_in(_read['sets'], _read['listed']))
-        FOR _read IN [
-            {'sets': _cm_sets_of(_given['cells'], _given['listed']), 'listed': _given['listed']}
-            FOR _given IN [
-                {'cells': _raw, 'listed': _cm_texts_of(_labels, _raw[1]['y_true'])}
-                FOR _raw IN [_cm_flagged_cells(_cells, _labels)]
-            ]
-        ]
-    ]
-][1];
-
--- The cells, or an error if a metric needs an order that their labels lack.
-CREATE OR REPLACE TEMP MACRO _cm_if_ordered(_cells, _labels, _metric) AS [
-    CASE WHEN _cm_refuse(CASE WHEN _labels IS NULL AND _cm_kind(typeof(_raw[1]['y_true'])) = 'text'
-        THEN _cm_say_no_order(_metric) END)
-    THEN _raw END
-    FOR _raw IN [_cells]
-][1];
-
--- In: cells. Out: the rows that matrix formulas read: the classes, and then the cells.
-CREATE OR REPLACE TEMP MACRO _cm_matrix_list(_cells, _labels) AS [
-    [
-        {
-            'tp': _class['tp'], 'fp': _class['fp'], 'fn': _class['fn'], 'tn': _class['tn'],
-            'rank': _class['position'], 'row': _at, 'column': _at, 'cell': NULL::DOUBLE,
-            'agrees': NULL::DOUBLE, 'n': 0e0, 'examples': 0e0, 'correct': 0e0, 'multilabel': 0e0
-        }
-        FOR _class, _at IN _m['classes']
-    ] || [
-        {
-            'tp': NULL, 'fp': NULL, 'fn': NULL, 'tn': NULL, 'rank': NULL,
-            'row': list_position(_m['labels'], _set['y_true'][1]),
-            'column': list_position(_m['labels'], _set['y_pred'][1]),
-            'cell': _set['weight'], 'agrees': _set['agrees'], 'n': _set['weight'],
-            'examples': _set['weight'], 'correct': _set['weight'] * _set['agrees'],
-            'multilabel': _set['multilabel']::DOUBLE
-        }
-        FOR _set IN [
-            struct_insert(_s, agrees := (list_sort(_s['y_true']) = list_sort(_s['y_pred']))::DOUBLE)
-            FOR _s IN _m['sets']
-        ]
-    ]
-    FOR _m IN [
-        struct_insert(_checked, labels := [_c['label'] FOR _c IN _checked['classes']])
-        FOR _checked IN [_cm_matrix_of(_cells, _labels)]
-    ]
-][1];
-
--- In: cells. Out: {tp, fp, fn, tn, weight} for each part that `_average` is a mean of.
-CREATE OR REPLACE TEMP MACRO _cm_parts_of(_cells, _positive, _average, _labels) AS [
-    CASE
-        WHEN NOT _cm_refuse(CASE WHEN _positive IS NOT NULL THEN _cm_say_average_and_positive() END)
-        THEN NULL
-        WHEN _average IN ('macro', 'weighted') THEN [
-            {
-                'tp': _c['tp'], 'fp': _c['fp'], 'fn': _c['fn'], 'tn': _c['tn'],
-                'weight': CASE _average WHEN 'macro' THEN 1e0 ELSE _c['tp'] + _c['fn'] END
-            }
-            FOR _c IN _m['averaged']
-        ]
-        WHEN _average = 'micro' THEN [{
-            'tp': coalesce(list_sum([_c['tp'] FOR _c IN _m['averaged']]), 0),
-            'fp': coalesce(list_sum([_c['fp'] FOR _c IN _m['averaged']]), 0),
-            'fn': coalesce(list_sum([_c['fn'] FOR _c IN _m['averaged']]), 0),
-            'tn': coalesce(list_sum([_c['tn'] FOR _c IN _m['averaged']]), 0),
-            'weight': 1e0
-        }]
-        WHEN _cm_refuse(CASE WHEN _average IS DISTINCT FROM 'samples'
-            THEN _cm_say_unknown_average(_average) END)
-        THEN [
-            {
-                'tp': len(list_intersect(_s['y_true'], _s['y_pred'])),
-                'fp': len([1 FOR _p IN _s['y_pred'] IF NOT list_contains(_s['y_true'], _p)]),
-                'fn': len([1 FOR _t IN _s['y_true'] IF NOT list_contains(_s['y_pred'], _t)]),
-                'tn': len(_m['classes']) - list_unique(_s['y_true'] || _s['y_pred']),
-                'weight': _s['weight']
-            }
-            FOR _s IN _m['sets']
-        ]
-    END
-    FOR _m IN [
-        struct_insert(
-            _checked, averaged := [_c FOR _c IN _checked['classes'] IF _c['position'] IS NOT NULL])
-        FOR _checked IN [_cm_matrix_of(_cells, _labels)]
-    ]
-][1];
-
 -- Aggregating rows, for single score metrics ------------------------------------------------------
 -- An aggregate cannot use a window, so each class's scores are sorted as a list, and then searched.
 -- A list_reduce here starts from its list's first item. Given an initial value, DuckDB 1.5 reads
@@ -7928,6 +7741,254 @@ CREATE OR REPLACE TEMP MACRO _cm_standings_of(_rows, _groups, _by_rank, _every_s
 CREATE OR REPLACE TEMP MACRO _cm_reads_examples(_call) AS
     _call['weight'] IS NULL AND coalesce(_call['count'], '1') = '1';
 
+-- Several classes, for single metrics -------------------------------------------------------------
+-- The steps from a group's list of cells to the lists that averages and matrix formulas read.
+-- A label becomes text here, so that the same steps serve every type, and lists of labels too.
+
+CREATE OR REPLACE TEMP MACRO _cm_takes_no_labels(_labels) AS
+    _cm_refuse(CASE WHEN _labels IS NOT NULL THEN _cm_say_labels_without_average() END);
+
+-- A count of examples is a whole number, and its average is not.
+CREATE OR REPLACE TEMP MACRO _cm_whole_unless
+    (_count, _average UUID) AS _count::BIGINT,
+    (_count, _average VARCHAR) AS _count;
+
+-- Whether a metric that has both forms should take the cells for a binary task.
+CREATE OR REPLACE TEMP MACRO _cm_has_two_classes(_cells, _positive, _labels) AS CASE
+    WHEN _positive IS NOT NULL
+    THEN _cm_refuse(CASE WHEN _labels IS NOT NULL THEN _cm_say_average_and_positive() END)
+    WHEN _labels IS NOT NULL OR _cm_kind(typeof(_cells[1]['y_true'])) <> 'number' THEN false
+    ELSE list_bool_and([
+        TRY_CAST(_cell['y_true'] AS DOUBLE) IN (0, 1) AND TRY_CAST(_cell['y_pred'] AS DOUBLE) IN (0, 1)
+        FOR _cell IN _cells
+    ]) IS NOT false
+END;
+
+-- A label or a list of them as a list of text, where `_like` shows if they are numbers: then 1, 1.0
+-- and true are the same.
+CREATE OR REPLACE TEMP MACRO _cm_texts_of(_labels, _like) AS [
+    CASE WHEN starts_with(_cm_kind(typeof(_like)), 'number')
+        THEN coalesce(TRY_CAST(_text AS HUGEINT), _text::BOOLEAN::INT)::VARCHAR ELSE _text
+    END COLLATE "binary"
+    FOR _text IN _cm_list(_labels) IF _text IS NOT NULL
+];
+
+-- A sorted list cut into runs of items with the same `label`. A slice would copy the whole list.
+CREATE OR REPLACE TEMP MACRO _cm_runs_of(_items) AS [
+    [
+        [
+            [_sorted[_i] FOR _i IN range(_start, coalesce(_starts[_run + 1], len(_sorted) + 1))]
+            FOR _start, _run IN _starts
+        ]
+        FOR _starts IN [[
+            _at FOR _item, _at IN _sorted IF _item['label'] IS DISTINCT FROM _sorted[_at - 1]['label']
+        ]]
+    ][1]
+    FOR _sorted IN [list_sort(_items, 'ASC', 'NULLS LAST')]
+][1];
+
+-- In: cells. Out: each complete cell once, as {y_true, y_pred, weight, multilabel}, with both labels
+-- as lists of text. Lists keep only the labels that are `_listed`, if any are.
+CREATE OR REPLACE TEMP MACRO _cm_sets_of(_cells, _listed) AS [
+    struct_update(
+        _cell,
+        y_true := [_t FOR _t IN _cell['y_true']
+            IF NOT _cell['multilabel'] OR len(_listed) = 0 OR list_contains(_listed, _t)],
+        y_pred := [_p FOR _p IN _cell['y_pred']
+            IF NOT _cell['multilabel'] OR len(_listed) = 0 OR list_contains(_listed, _p)]
+    )
+    FOR _cell IN [
+        {
+            'y_true': _cm_texts_of(_run[1]['label']['y_true'], _run[1]['label']['y_true']),
+            'y_pred': _cm_texts_of(_run[1]['label']['y_pred'], _run[1]['label']['y_pred']),
+            'weight': list_sum([_each['weight'] FOR _each IN _run]),
+            'multilabel': typeof(_run[1]['label']['y_true']) LIKE '%]'
+        }
+        FOR _run IN _cm_runs_of([
+            {
+                'label': {'y_true': _cm_exact(_c['y_true']), 'y_pred': _cm_exact(_c['y_pred'])},
+                'weight': _c['weight']
+            }
+            FOR _c IN coalesce(_cells, [])
+            IF _c['y_true'] IS NOT NULL AND _c['y_pred'] IS NOT NULL AND _c['weight'] > 0
+        ])
+    ]
+];
+
+-- In: such sets. Out: {label, tp, fp, fn, sets} for each label of each set, and for each `_listed`.
+CREATE OR REPLACE TEMP MACRO _cm_sides_in(_sets, _listed) AS flatten([
+    [
+        {
+            'label': (TRY_CAST(_label AS HUGEINT), _label),
+            'tp': _set['weight']
+                * (list_contains(_set['y_true'], _label) AND list_contains(_set['y_pred'], _label))::INT,
+            'fp': _set['weight'] * (NOT list_contains(_set['y_true'], _label))::INT,
+            'fn': _set['weight'] * (NOT list_contains(_set['y_pred'], _label))::INT,
+            'sets': (_set['weight'] > 0)::INT
+        }
+        FOR _label IN list_distinct(_set['y_true'] || _set['y_pred'])
+    ]
+    FOR _set IN list_append(
+        _sets, {'y_true': _listed, 'y_pred': _listed, 'weight': 0e0, 'multilabel': false})
+]);
+
+-- In: such sets. Out: {label, loose, position, tp, fp, fn, tn} for each class.
+-- Subtracting weights leaves rounding behind, so whole numbers decide if any is left for tn.
+CREATE OR REPLACE TEMP MACRO _cm_classes_in(_sets, _listed) AS [
+    [
+        struct_insert(_class, tn := CASE WHEN _class['sets'] = len(_sets) THEN 0
+            ELSE greatest(_total - (_class['tp'] + _class['fp'] + _class['fn']), 0) END)
+        FOR _class IN [
+            {
+                'label': _run[1]['label'][2],
+                'loose': _cm_loosely(_run[1]['label'][2]),
+                'position': CASE WHEN len(_listed) = 0 THEN _at
+                    ELSE list_position(_listed, _run[1]['label'][2]) END::DOUBLE,
+                'tp': list_sum([_side['tp'] FOR _side IN _run]),
+                'fp': list_sum([_side['fp'] FOR _side IN _run]),
+                'fn': list_sum([_side['fn'] FOR _side IN _run]),
+                'sets': list_sum([_side['sets'] FOR _side IN _run])
+            }
+            FOR _run, _at IN _cm_runs_of(_cm_sides_in(_sets, _listed))
+        ]
+    ]
+    FOR _total IN [list_sum([_set['weight'] FOR _set IN _sets])]
+][1];
+
+-- A class that is not in the truth, but would be apart from its spelling, unless both are listed.
+CREATE OR REPLACE TEMP MACRO _cm_stray_class_fault(_classes, _listed) AS list_any_value(flatten([
+    [
+        CASE WHEN _stray['fp'] > 0
+            THEN _cm_say_look_alikes('y_pred', _stray['label'], 'y_true', _true['label'])
+            ELSE _cm_say_almost_a_label('labels', _stray['label'], _true['label'])
+        END
+        FOR _true IN _classes
+        IF _true['tp'] + _true['fn'] > 0 AND _true['loose'] = _stray['loose']
+            AND NOT list_has_all(_listed, [_true['label'], _stray['label']])
+    ]
+    FOR _stray IN _classes IF _stray['tp'] + _stray['fn'] = 0
+]));
+
+-- Lists must be sets: not sequences, and not vectors with a 0 or a 1 for each class.
+CREATE OR REPLACE TEMP MACRO _cm_set_fault(_sets) AS [
+    CASE
+        WHEN list_has_all(['0', '1'], flatten(_lists))
+            AND list_min([len(_l) FOR _l IN _lists]) > 1
+        THEN _cm_say_indicator_vectors()
+        WHEN list_bool_or([list_unique(_l) < len(_l) FOR _l IN _lists])
+        THEN _cm_say_not_a_set('y_true or y_pred')
+    END
+    FOR _lists IN [flatten([[_s['y_true'], _s['y_pred']] FOR _s IN _sets IF _s['multilabel']])]
+][1];
+
+-- The cells, with each indicator vector as the list of the `_labels` that apply.
+CREATE OR REPLACE TEMP MACRO _cm_flagged_cells
+    (_cells, _labels UUID) AS _cells,
+    (_cells, _labels) AS [
+        {
+            'y_true': _cm_flagged_labels(_flags['y_true'], _labels, 'y_true'),
+            'y_pred': _cm_flagged_labels(_flags['y_pred'], _labels, 'y_pred'),
+            'weight': _flags['weight']
+        }
+        FOR _flags IN _cells
+    ];
+
+-- In: cells. Out: {sets, classes}, checked.
+CREATE OR REPLACE TEMP MACRO _cm_matrix_of(_cells, _labels) AS [
+    CASE WHEN _cm_refuse(coalesce(
+        CASE WHEN _labels IS NOT NULL AND list_unique(_m['listed']) < greatest(len(_m['listed']), 1)
+            THEN _cm_say_labels_repeated(_labels) END,
+        _cm_set_fault(_m['sets']),
+        _cm_stray_class_fault(_m['classes'], _m['listed'])
+    )) THEN _m END
+    FOR _m IN [
+        struct_insert(_read, classes := _cm_classes_in(_read['sets'], _read['listed']))
+        FOR _read IN [
+            {'sets': _cm_sets_of(_given['cells'], _given['listed']), 'listed': _given['listed']}
+            FOR _given IN [
+                {'cells': _raw, 'listed': _cm_texts_of(_labels, _raw[1]['y_true'])}
+                FOR _raw IN [_cm_flagged_cells(_cells, _labels)]
+            ]
+        ]
+    ]
+][1];
+
+-- The cells, or an error if a metric needs an order that their labels lack.
+CREATE OR REPLACE TEMP MACRO _cm_if_ordered(_cells, _labels, _metric) AS [
+    CASE WHEN _cm_refuse(CASE WHEN _labels IS NULL AND _cm_kind(typeof(_raw[1]['y_true'])) = 'text'
+        THEN _cm_say_no_order(_metric) END)
+    THEN _raw END
+    FOR _raw IN [_cells]
+][1];
+
+-- In: cells. Out: the rows that matrix formulas read: the classes, and then the cells.
+CREATE OR REPLACE TEMP MACRO _cm_matrix_list(_cells, _labels) AS [
+    [
+        {
+            'tp': _class['tp'], 'fp': _class['fp'], 'fn': _class['fn'], 'tn': _class['tn'],
+            'rank': _class['position'], 'row': _at, 'column': _at, 'cell': NULL::DOUBLE,
+            'agrees': NULL::DOUBLE, 'n': 0e0, 'examples': 0e0, 'correct': 0e0, 'multilabel': 0e0
+        }
+        FOR _class, _at IN _m['classes']
+    ] || [
+        {
+            'tp': NULL, 'fp': NULL, 'fn': NULL, 'tn': NULL, 'rank': NULL,
+            'row': list_position(_m['labels'], _set['y_true'][1]),
+            'column': list_position(_m['labels'], _set['y_pred'][1]),
+            'cell': _set['weight'], 'agrees': _set['agrees'], 'n': _set['weight'],
+            'examples': _set['weight'], 'correct': _set['weight'] * _set['agrees'],
+            'multilabel': _set['multilabel']::DOUBLE
+        }
+        FOR _set IN [
+            struct_insert(_s, agrees := (list_sort(_s['y_true']) = list_sort(_s['y_pred']))::DOUBLE)
+            FOR _s IN _m['sets']
+        ]
+    ]
+    FOR _m IN [
+        struct_insert(_checked, labels := [_c['label'] FOR _c IN _checked['classes']])
+        FOR _checked IN [_cm_matrix_of(_cells, _labels)]
+    ]
+][1];
+
+-- In: cells. Out: {tp, fp, fn, tn, weight} for each part that `_average` is a mean of.
+CREATE OR REPLACE TEMP MACRO _cm_parts_of(_cells, _positive, _average, _labels) AS [
+    CASE
+        WHEN NOT _cm_refuse(CASE WHEN _positive IS NOT NULL THEN _cm_say_average_and_positive() END)
+        THEN NULL
+        WHEN _average IN ('macro', 'weighted') THEN [
+            {
+                'tp': _c['tp'], 'fp': _c['fp'], 'fn': _c['fn'], 'tn': _c['tn'],
+                'weight': CASE _average WHEN 'macro' THEN 1e0 ELSE _c['tp'] + _c['fn'] END
+            }
+            FOR _c IN _m['averaged']
+        ]
+        WHEN _average = 'micro' THEN [{
+            'tp': coalesce(list_sum([_c['tp'] FOR _c IN _m['averaged']]), 0),
+            'fp': coalesce(list_sum([_c['fp'] FOR _c IN _m['averaged']]), 0),
+            'fn': coalesce(list_sum([_c['fn'] FOR _c IN _m['averaged']]), 0),
+            'tn': coalesce(list_sum([_c['tn'] FOR _c IN _m['averaged']]), 0),
+            'weight': 1e0
+        }]
+        WHEN _cm_refuse(CASE WHEN _average IS DISTINCT FROM 'samples'
+            THEN _cm_say_unknown_average(_average) END)
+        THEN [
+            {
+                'tp': len(list_intersect(_s['y_true'], _s['y_pred'])),
+                'fp': len([1 FOR _p IN _s['y_pred'] IF NOT list_contains(_s['y_true'], _p)]),
+                'fn': len([1 FOR _t IN _s['y_true'] IF NOT list_contains(_s['y_pred'], _t)]),
+                'tn': len(_m['classes']) - list_unique(_s['y_true'] || _s['y_pred']),
+                'weight': _s['weight']
+            }
+            FOR _s IN _m['sets']
+        ]
+    END
+    FOR _m IN [
+        struct_insert(
+            _checked, averaged := [_c FOR _c IN _checked['classes'] IF _c['position'] IS NOT NULL])
+        FOR _checked IN [_cm_matrix_of(_cells, _labels)]
+    ]
+][1];
+
 -- Parquet -----------------------------------------------------------------------------------------
 
 -- Types that DuckDB can combine without changing what a value means.
@@ -8139,7 +8200,7 @@ END;
 -- The task of scores. In long form, `example` says that each example has one true class.
 CREATE OR REPLACE TEMP MACRO _cm_score_task(_call) AS CASE
     WHEN _call['label'] IS NOT NULL AND _call['example'] IS NULL THEN 'multilabel'
-    WHEN _call['label'] IS NOT NULL OR _call['labels'] IS NOT NULL
+    WHEN _call['label'] IS NOT NULL OR _call['labels'] IS NOT NULL AND _call['positive'] IS NULL
         OR len(_call['score']::VARCHAR[]) > 1
     THEN 'multiclass'
     ELSE 'binary'
@@ -8223,6 +8284,384 @@ CREATE OR REPLACE TEMP MACRO _cm_with_cluster_step(
         struct_update(_widened, "interval" := NULL::VARCHAR) FOR _widened IN _requests
         IF _widened['metric']['has_interval'] AND _call['confidence'] IS NOT NULL
     ], _per_row := _per_row)), _cells);
+
+-- Single score metrics ----------------------------------------------------------------------------
+
+CREATE OR REPLACE TEMP MACRO _cm_roc_auc_of(_sides) AS
+    [CASE WHEN coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) END END
+    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
+
+CREATE OR REPLACE TEMP MACRO cm_roc_auc
+    (y_true, score, positive := NULL) AS
+        [_cm_roc_auc_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_roc_auc_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
+COMMENT ON MACRO cm_roc_auc IS 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.';
+
+CREATE OR REPLACE TEMP MACRO cm_auc
+    (y_true, score, positive := NULL) AS
+        [_cm_roc_auc_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_roc_auc_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
+COMMENT ON MACRO cm_auc IS 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.';
+
+CREATE OR REPLACE TEMP MACRO cm_auroc
+    (y_true, score, positive := NULL) AS
+        [_cm_roc_auc_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_roc_auc_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
+COMMENT ON MACRO cm_auroc IS 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.';
+
+CREATE OR REPLACE TEMP MACRO cm_roc_auc_score
+    (y_true, score, positive := NULL) AS
+        [_cm_roc_auc_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_roc_auc_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
+COMMENT ON MACRO cm_roc_auc_score IS 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.';
+
+CREATE OR REPLACE TEMP MACRO _cm_roc_auc_min_of(_sides) AS
+    [CASE WHEN coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['reached']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['reached']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['reached']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) END END
+    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
+
+CREATE OR REPLACE TEMP MACRO cm_roc_auc_min
+    (y_true, score, positive := NULL) AS
+        [_cm_roc_auc_min_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_roc_auc_min_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
+COMMENT ON MACRO cm_roc_auc_min IS 'ROC AUC if every tie is lost. With `bins`, the exact AUC is certainly no lower. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO _cm_roc_auc_max_of(_sides) AS
+    [CASE WHEN coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['above']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['above']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['above']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) END END
+    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
+
+CREATE OR REPLACE TEMP MACRO cm_roc_auc_max
+    (y_true, score, positive := NULL) AS
+        [_cm_roc_auc_max_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_roc_auc_max_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
+COMMENT ON MACRO cm_roc_auc_max IS 'ROC AUC if every tie is won. With `bins`, the exact AUC is certainly no higher. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO _cm_gini_of(_sides) AS
+    [CASE WHEN 2 * (coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0)) - 1 < -1 THEN -1e0 ELSE CASE WHEN 1 < 2 * (coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0)) - 1 THEN 1e0 ELSE 2 * (coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0)) - 1 END END
+    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
+
+CREATE OR REPLACE TEMP MACRO cm_gini
+    (y_true, score, positive := NULL) AS
+        [_cm_gini_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_gini_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
+COMMENT ON MACRO cm_gini IS 'Twice the ROC AUC, less 1, so that chance is 0. Null unless both classes occur.';
+
+CREATE OR REPLACE TEMP MACRO cm_somers_d
+    (y_true, score, positive := NULL) AS
+        [_cm_gini_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_gini_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
+COMMENT ON MACRO cm_somers_d IS 'Twice the ROC AUC, less 1, so that chance is 0. Null unless both classes occur.';
+
+CREATE OR REPLACE TEMP MACRO _cm_partial_auc_of(_sides, max_fpr) AS
+    CASE
+        WHEN max_fpr < 1e-12 OR max_fpr > 1
+        THEN _cm_refuse(concat('Parameter ''max_fpr'' is ', max_fpr, '. Give a number from 1e-12 to 1.'))::DOUBLE
+        ELSE [CASE WHEN (1 + (coalesce(list_sum([_r['weight'] * (coalesce((CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END - CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END) / nullif(_r['negatives']['reached'] - _r['negatives']['above'], 0), 1e0) * (max_fpr * _r['negatives']['size'] - (CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END + CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END) / 2)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) - max_fpr * max_fpr / 2) / nullif(max_fpr - max_fpr * max_fpr / 2, 0)) / 2 < 0 THEN 0e0 ELSE CASE WHEN 1 < (1 + (coalesce(list_sum([_r['weight'] * (coalesce((CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END - CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END) / nullif(_r['negatives']['reached'] - _r['negatives']['above'], 0), 1e0) * (max_fpr * _r['negatives']['size'] - (CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END + CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END) / 2)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) - max_fpr * max_fpr / 2) / nullif(max_fpr - max_fpr * max_fpr / 2, 0)) / 2 THEN 1e0 ELSE (1 + (coalesce(list_sum([_r['weight'] * (coalesce((CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END - CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END) / nullif(_r['negatives']['reached'] - _r['negatives']['above'], 0), 1e0) * (max_fpr * _r['negatives']['size'] - (CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END + CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END) / 2)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) - max_fpr * max_fpr / 2) / nullif(max_fpr - max_fpr * max_fpr / 2, 0)) / 2 END END
+    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1]
+    END;
+
+CREATE OR REPLACE TEMP MACRO cm_partial_auc
+    (y_true, score, positive := NULL, max_fpr DOUBLE := 0.1) AS
+        [_cm_partial_auc_of(_both, max_fpr) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
+    (y_true, score, weight, positive := NULL, max_fpr DOUBLE := 0.1) AS
+        [_cm_partial_auc_of(_both, max_fpr) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
+COMMENT ON MACRO cm_partial_auc IS 'Area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5 and the best is 1 (McClish, 1989). Null unless both classes occur.';
+
+CREATE OR REPLACE TEMP MACRO _cm_average_precision_of(_sides) AS
+    [CASE WHEN coalesce(list_sum([_r['weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) END END
+    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'positives': _cm_standing(_sides[1], _own), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
+
+CREATE OR REPLACE TEMP MACRO cm_average_precision
+    (y_true, score, positive := NULL) AS
+        [_cm_average_precision_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_average_precision_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
+COMMENT ON MACRO cm_average_precision IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives.';
+
+CREATE OR REPLACE TEMP MACRO cm_ap
+    (y_true, score, positive := NULL) AS
+        [_cm_average_precision_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_average_precision_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
+COMMENT ON MACRO cm_ap IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives.';
+
+CREATE OR REPLACE TEMP MACRO cm_pr_auc
+    (y_true, score, positive := NULL) AS
+        [_cm_average_precision_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_average_precision_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
+COMMENT ON MACRO cm_pr_auc IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives.';
+
+CREATE OR REPLACE TEMP MACRO cm_average_precision_score
+    (y_true, score, positive := NULL) AS
+        [_cm_average_precision_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_average_precision_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
+COMMENT ON MACRO cm_average_precision_score IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives.';
+
+CREATE OR REPLACE TEMP MACRO _cm_ks_of(_sides) AS
+    [CASE WHEN CASE WHEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) <= list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) THEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) ELSE CASE WHEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) < list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) THEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) END END < 0 THEN 0e0 ELSE CASE WHEN 1 < CASE WHEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) <= list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) THEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) ELSE CASE WHEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) < list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) THEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) END END THEN 1e0 ELSE CASE WHEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) <= list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) THEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) ELSE CASE WHEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) < list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) THEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) END END END END
+    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'positives': _cm_standing(_sides[1], _own), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
+
+CREATE OR REPLACE TEMP MACRO cm_ks
+    (y_true, score, positive := NULL) AS
+        [_cm_ks_of(_both) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
+    (y_true, score, weight, positive := NULL) AS
+        [_cm_ks_of(_both) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
+COMMENT ON MACRO cm_ks IS 'Kolmogorov-Smirnov statistic: the widest gap, either way, between the true and the false positive rate. Null unless both classes occur. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO _cm_precision_at_k_of(_sides, top_k) AS
+    CASE
+        WHEN top_k < 1 OR NOT isfinite(top_k)
+        THEN _cm_refuse(concat('Parameter ''top_k'' is ', top_k, '. Give a finite number of at least 1.'))::DOUBLE
+        ELSE [CASE WHEN coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(CASE WHEN top_k <= (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) THEN top_k ELSE CASE WHEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) < top_k THEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) END END, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(CASE WHEN top_k <= (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) THEN top_k ELSE CASE WHEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) < top_k THEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) END END, 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(CASE WHEN top_k <= (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) THEN top_k ELSE CASE WHEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) < top_k THEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) END END, 0) END END
+    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'positives': _cm_standing(_sides[1], _own), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1]
+    END;
+
+CREATE OR REPLACE TEMP MACRO cm_precision_at_k
+    (y_true, score, positive := NULL, top_k DOUBLE := 2) AS
+        [_cm_precision_at_k_of(_both, top_k) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
+    (y_true, score, weight, positive := NULL, top_k DOUBLE := 2) AS
+        [_cm_precision_at_k_of(_both, top_k) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
+COMMENT ON MACRO cm_precision_at_k IS 'Share of positives among the `top_k` highest scores, or among all if there are fewer. Scores that tie at the cut share the places that are left. Null when there are no examples. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO _cm_recall_at_k_of(_sides, top_k) AS
+    CASE
+        WHEN top_k < 1 OR NOT isfinite(top_k)
+        THEN _cm_refuse(concat('Parameter ''top_k'' is ', top_k, '. Give a finite number of at least 1.'))::DOUBLE
+        ELSE [CASE WHEN coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) END END
+    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'positives': _cm_standing(_sides[1], _own), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1]
+    END;
+
+CREATE OR REPLACE TEMP MACRO cm_recall_at_k
+    (y_true, score, positive := NULL, top_k DOUBLE := 2) AS
+        [_cm_recall_at_k_of(_both, top_k) FOR _both IN [
+            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
+    (y_true, score, weight, positive := NULL, top_k DOUBLE := 2) AS
+        [_cm_recall_at_k_of(_both, top_k) FOR _both IN [
+            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
+COMMENT ON MACRO cm_recall_at_k IS 'Share of the positives that are among the `top_k` highest scores. Scores that tie at the cut share the places that are left. Null when there are no positives. It has no interval.';
+
+CREATE OR REPLACE TEMP MACRO _cm_log_loss_of(actual, forecast) AS
+    0 - _cm_ln(CASE WHEN abs(1 - actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE abs(1 - actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) END);
+
+CREATE OR REPLACE TEMP MACRO cm_log_loss
+    (y_true, score, positive := NULL) AS
+        avg(_cm_checked_loss(_cm_log_loss_of(_cm_is_positive(y_true, positive)::DOUBLE, TRY_CAST(score AS DOUBLE)), _cm_checked_truth(y_true, positive) IS NOT NULL AND _cm_number(score, 'score') IS NOT NULL, 'log_loss')),
+    (y_true, score, weight, positive := NULL) AS
+        weighted_avg(_cm_checked_loss(_cm_log_loss_of(_cm_is_positive(y_true, positive)::DOUBLE, TRY_CAST(score AS DOUBLE)), _cm_checked_truth(y_true, positive) IS NOT NULL AND _cm_number(score, 'score') IS NOT NULL AND _cm_weight(_cm_number(weight, 'weight'), 'weight') > 0, 'log_loss'),
+            _cm_weight(_cm_number(weight, 'weight'), 'weight'));
+COMMENT ON MACRO cm_log_loss IS 'Mean of minus the natural logarithm of the probability given to what happened. Probabilities below 2.2e-16 count as that, so the loss is finite.';
+
+CREATE OR REPLACE TEMP MACRO _cm_brier_of(actual, forecast) AS
+    (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END);
+
+CREATE OR REPLACE TEMP MACRO cm_brier
+    (y_true, score, positive := NULL) AS
+        avg(_cm_checked_loss(_cm_brier_of(_cm_is_positive(y_true, positive)::DOUBLE, TRY_CAST(score AS DOUBLE)), _cm_checked_truth(y_true, positive) IS NOT NULL AND _cm_number(score, 'score') IS NOT NULL, 'brier')),
+    (y_true, score, weight, positive := NULL) AS
+        weighted_avg(_cm_checked_loss(_cm_brier_of(_cm_is_positive(y_true, positive)::DOUBLE, TRY_CAST(score AS DOUBLE)), _cm_checked_truth(y_true, positive) IS NOT NULL AND _cm_number(score, 'score') IS NOT NULL AND _cm_weight(_cm_number(weight, 'weight'), 'weight') > 0, 'brier'),
+            _cm_weight(_cm_number(weight, 'weight'), 'weight'));
+COMMENT ON MACRO cm_brier IS 'Mean squared difference between the probability and the outcome, 1 or 0.';
+
+CREATE OR REPLACE TEMP MACRO cm_brier_score_loss
+    (y_true, score, positive := NULL) AS
+        avg(_cm_checked_loss(_cm_brier_of(_cm_is_positive(y_true, positive)::DOUBLE, TRY_CAST(score AS DOUBLE)), _cm_checked_truth(y_true, positive) IS NOT NULL AND _cm_number(score, 'score') IS NOT NULL, 'brier_score_loss')),
+    (y_true, score, weight, positive := NULL) AS
+        weighted_avg(_cm_checked_loss(_cm_brier_of(_cm_is_positive(y_true, positive)::DOUBLE, TRY_CAST(score AS DOUBLE)), _cm_checked_truth(y_true, positive) IS NOT NULL AND _cm_number(score, 'score') IS NOT NULL AND _cm_weight(_cm_number(weight, 'weight'), 'weight') > 0, 'brier_score_loss'),
+            _cm_weight(_cm_number(weight, 'weight'), 'weight'));
+COMMENT ON MACRO cm_brier_score_loss IS 'Mean squared difference between the probability and the outcome, 1 or 0.';
+
+-- What the table macros know of scores ------------------------------------------------------------
+
+CREATE OR REPLACE TEMP MACRO _cm_bin_start(_score, _bins, _splitter) AS
+    coalesce(CASE WHEN abs(_score) <= 1 THEN floor((_score + 5.960464477539063e-08) * _bins) / nullif(_bins + (floor((_score + 5.960464477539063e-08) * _bins) - floor((_score + 5.960464477539063e-08) * _bins)), 0) END, CASE WHEN _score < -1e+290 THEN -1e+290 ELSE CASE WHEN 1e+290 < _score THEN 1e+290 ELSE _score END END * _splitter - (CASE WHEN _score < -1e+290 THEN -1e+290 ELSE CASE WHEN 1e+290 < _score THEN 1e+290 ELSE _score END END * _splitter - CASE WHEN _score < -1e+290 THEN -1e+290 ELSE CASE WHEN 1e+290 < _score THEN 1e+290 ELSE _score END END));
+
+CREATE OR REPLACE TEMP MACRO _cm_logit_bin(_sum, weight, _bins) AS
+    floor(_sum / nullif(weight, 0) * CASE WHEN 256 < coalesce(_bins, 1024e0) / 4 THEN 256e0 ELSE coalesce(_bins, 1024e0) / 4 END + 0.5e0);
+
+CREATE OR REPLACE TEMP MACRO _cm_bin_span(_start, _bins, _actual, _mean_gap) AS
+    [_start - CASE WHEN -1 < _start AND _start <= 1 THEN -1e-12 ELSE CASE WHEN abs(_start) < 1 THEN 1e0 ELSE abs(_start) END / nullif(coalesce(_bins, 1000e0), 0) END, CASE WHEN _bins IS NULL AND _start + CASE WHEN abs(_start) < 1 THEN 1e0 ELSE abs(_start) END / nullif(coalesce(_bins, 1000e0), 0) - 1e-12 < _actual - _mean_gap THEN _actual - _mean_gap ELSE _start + CASE WHEN abs(_start) < 1 THEN 1e0 ELSE abs(_start) END / nullif(coalesce(_bins, 1000e0), 0) - 1e-12 END];
+
+CREATE OR REPLACE TEMP MACRO _cm_bin_lies_across(_start, _bins, _actual, _mean_gap, _asked) AS
+    floor(_bins / nullif(_asked + (_bins - _bins), 0)) < _bins / nullif(_asked + (_bins - _bins), 0) OR 1 < _bins / nullif(_asked + (_bins - _bins), 0) AND 1 < abs(_start) OR _bins IS NULL AND 1 < (_actual - _mean_gap - _start) * _asked;
+
+CREATE OR REPLACE TEMP MACRO _cm_score_facts_text() AS $$
+= roc_auc
+{metric: 'roc_auc', reads: 'ranks', by_band: false, needs_probabilities: false}
+= auc
+{metric: 'roc_auc', reads: 'ranks', by_band: false, needs_probabilities: false}
+= auroc
+{metric: 'roc_auc', reads: 'ranks', by_band: false, needs_probabilities: false}
+= roc_auc_score
+{metric: 'roc_auc', reads: 'ranks', by_band: false, needs_probabilities: false}
+= roc_auc_min
+{metric: 'roc_auc_min', reads: 'ranks', by_band: false, needs_probabilities: false}
+= roc_auc_max
+{metric: 'roc_auc_max', reads: 'ranks', by_band: false, needs_probabilities: false}
+= gini
+{metric: 'gini', reads: 'ranks', by_band: false, needs_probabilities: false}
+= somers_d
+{metric: 'gini', reads: 'ranks', by_band: false, needs_probabilities: false}
+= partial_auc
+{metric: 'partial_auc', reads: 'ranks', by_band: false, needs_probabilities: false}
+= average_precision
+{metric: 'average_precision', reads: 'ranks', by_band: false, needs_probabilities: false}
+= ap
+{metric: 'average_precision', reads: 'ranks', by_band: false, needs_probabilities: false}
+= pr_auc
+{metric: 'average_precision', reads: 'ranks', by_band: false, needs_probabilities: false}
+= average_precision_score
+{metric: 'average_precision', reads: 'ranks', by_band: false, needs_probabilities: false}
+= ks
+{metric: 'ks', reads: 'ranks', by_band: false, needs_probabilities: false}
+= precision_at_k
+{metric: 'precision_at_k', reads: 'ranks', by_band: false, needs_probabilities: false}
+= recall_at_k
+{metric: 'recall_at_k', reads: 'ranks', by_band: false, needs_probabilities: false}
+= log_loss
+{metric: 'log_loss', reads: 'forecasts', by_band: false, needs_probabilities: true}
+= brier
+{metric: 'brier', reads: 'forecasts', by_band: false, needs_probabilities: true}
+= brier_score_loss
+{metric: 'brier', reads: 'forecasts', by_band: false, needs_probabilities: true}
+= expected_calibration_error
+{metric: 'expected_calibration_error', reads: 'forecasts', by_band: true, needs_probabilities: true}
+= ece
+{metric: 'expected_calibration_error', reads: 'forecasts', by_band: true, needs_probabilities: true}
+= observed_expected
+{metric: 'observed_expected', reads: 'means', by_band: false, needs_probabilities: true}
+= scaled_brier
+{metric: 'scaled_brier', reads: 'means', by_band: false, needs_probabilities: true}
+= brier_skill
+{metric: 'scaled_brier', reads: 'means', by_band: false, needs_probabilities: true}
+= calibration_slope
+{metric: 'calibration_slope', reads: 'means', by_band: false, needs_probabilities: true}
+= calibration_intercept
+{metric: 'calibration_intercept', reads: 'means', by_band: false, needs_probabilities: true}
+= multiclass_log_loss
+{metric: 'multiclass_log_loss', reads: 'classes', by_band: false, needs_probabilities: true}
+= multiclass_brier
+{metric: 'multiclass_brier', reads: 'classes', by_band: false, needs_probabilities: true}
+= multiclass_brier_score_loss
+{metric: 'multiclass_brier', reads: 'classes', by_band: false, needs_probabilities: true}
+= top_k_accuracy
+{metric: 'top_k_accuracy', reads: 'classes', by_band: false, needs_probabilities: false}
+= top_k_accuracy_score
+{metric: 'top_k_accuracy', reads: 'classes', by_band: false, needs_probabilities: false}
+= top_label_calibration_error
+{metric: 'top_label_calibration_error', reads: 'classes', by_band: true, needs_probabilities: true}
+= multiclass_ece
+{metric: 'top_label_calibration_error', reads: 'classes', by_band: true, needs_probabilities: true}
+= multiclass_expected_calibration_error
+{metric: 'top_label_calibration_error', reads: 'classes', by_band: true, needs_probabilities: true}
+= missing_rate
+{metric: 'missing_rate', reads: 'sizes', by_band: false, needs_probabilities: false}
+= $$;
+
+CREATE OR REPLACE TEMP MACRO _cm_score_names_text() AS $$
+= binary
+roc_auc roc_auc_min roc_auc_max gini partial_auc average_precision ks precision_at_k recall_at_k log_loss brier expected_calibration_error observed_expected scaled_brier calibration_slope calibration_intercept
+= multilabel
+roc_auc_macro roc_auc_weighted roc_auc_micro roc_auc_min_macro roc_auc_min_weighted roc_auc_min_micro roc_auc_max_macro roc_auc_max_weighted roc_auc_max_micro gini_macro gini_weighted gini_micro partial_auc_macro partial_auc_weighted partial_auc_micro average_precision_macro average_precision_weighted average_precision_micro ks_macro ks_weighted ks_micro precision_at_k_macro precision_at_k_weighted precision_at_k_micro recall_at_k_macro recall_at_k_weighted recall_at_k_micro log_loss_macro log_loss_weighted log_loss_micro brier_macro brier_weighted brier_micro expected_calibration_error_macro expected_calibration_error_weighted expected_calibration_error_micro observed_expected_macro observed_expected_weighted observed_expected_micro scaled_brier_macro scaled_brier_weighted scaled_brier_micro calibration_slope_macro calibration_slope_weighted calibration_slope_micro calibration_intercept_macro calibration_intercept_weighted calibration_intercept_micro
+= multiclass
+roc_auc_macro roc_auc_weighted roc_auc_micro roc_auc_min_macro roc_auc_min_weighted roc_auc_min_micro roc_auc_max_macro roc_auc_max_weighted roc_auc_max_micro gini_macro gini_weighted gini_micro partial_auc_macro partial_auc_weighted partial_auc_micro average_precision_macro average_precision_weighted average_precision_micro ks_macro ks_weighted ks_micro precision_at_k_macro precision_at_k_weighted precision_at_k_micro recall_at_k_macro recall_at_k_weighted recall_at_k_micro log_loss_macro log_loss_weighted log_loss_micro brier_macro brier_weighted brier_micro expected_calibration_error_macro expected_calibration_error_weighted expected_calibration_error_micro observed_expected_macro observed_expected_weighted observed_expected_micro scaled_brier_macro scaled_brier_weighted scaled_brier_micro calibration_slope_macro calibration_slope_weighted calibration_slope_micro calibration_intercept_macro calibration_intercept_weighted calibration_intercept_micro roc_auc_hand_till multiclass_log_loss multiclass_brier top_k_accuracy top_label_calibration_error
+= $$;
+
+CREATE OR REPLACE TEMP MACRO _cm_score_defaults_text() AS $$
+= binary
+roc_auc average_precision log_loss brier
+= multilabel
+roc_auc_macro roc_auc_weighted average_precision_macro average_precision_weighted
+= multiclass
+roc_auc_macro roc_auc_weighted average_precision_macro average_precision_weighted log_loss brier top_label_calibration_error
+= $$;
+
+CREATE OR REPLACE TEMP MACRO _cm_score_averages() AS '_(macro|weighted|micro|hand_till)$';
+CREATE OR REPLACE TEMP MACRO _cm_auc_names() AS '^(roc_auc|auc|auroc|roc_auc_score)((?:_(?:macro|weighted|micro|hand_till))?)$';
+CREATE OR REPLACE TEMP MACRO _cm_number_in_name_pattern() AS '((?:^|_)-\d+|\d+|true|false)(?:\.0)?$';
+CREATE OR REPLACE TEMP MACRO _cm_stored_means() AS string_split('mean_log_loss mean_brier mean_expected_calibration_error mean_log_loss_first mean_log_loss_second mean_brier_first mean_brier_second', ' ');
+CREATE OR REPLACE TEMP MACRO _cm_max_bins() AS 1000000;
+CREATE OR REPLACE TEMP MACRO _cm_max_top_k() AS 1000000000000000;
+CREATE OR REPLACE TEMP MACRO _cm_fit_tolerance() AS 1e-16;
+CREATE OR REPLACE TEMP MACRO _cm_max_rounds() AS 200;
+CREATE OR REPLACE TEMP MACRO _cm_first_round() AS '
+        50 coalesce(sum(weight * actual), 0) AS _s1
+        50 coalesce(sum(weight * (1 - actual)), 0) AS _s2
+        50 max(CASE WHEN 0 < actual THEN logit END) AS _s3
+        50 max(CASE WHEN 0 < 1 - actual THEN 0 - logit END) AS _s4
+        50 max(CASE WHEN 0 < 1 - actual THEN logit END) AS _s5
+        50 max(CASE WHEN 0 < actual THEN 0 - logit END) AS _s6
+        51 0 * _cm_ln(_s1 / nullif(_s2, 0)) AS _g1
+        99 _cm_ln(_s1 / nullif(_s2, 0)) AS _out_intercept
+        99 CASE WHEN 1e-09 < _s3 + _s4 AND 1e-09 < _s5 + _s6 THEN _g1 END AS _out_slope
+        99 _g1 AS _out_shift
+        99 1 + _g1 AS _out_gain
+';
+CREATE OR REPLACE TEMP MACRO _cm_next_round() AS '
+        01 1 / nullif(1 + exp(0 - CASE WHEN intercept + slope * logit < -700 THEN -700e0 ELSE CASE WHEN 700 < intercept + slope * logit THEN 700e0 ELSE intercept + slope * logit END END), 0) AS _r1
+        01 1 / nullif(1 + exp(0 - CASE WHEN shift + logit < -700 THEN -700e0 ELSE CASE WHEN 700 < shift + logit THEN 700e0 ELSE shift + logit END END), 0) AS _r3
+        02 weight * _r1 * (1 - _r1) AS _r2
+        50 max(intercept) AS _s1
+        50 coalesce(sum(weight * (actual - _r1)), 0) AS _s2
+        50 coalesce(sum(_r2), 0) AS _s3
+        50 coalesce(sum(_r2 * logit), 0) AS _s4
+        50 coalesce(sum(weight * (actual - _r1) * logit), 0) AS _s5
+        50 coalesce(sum(_r2 * (logit * logit)), 0) AS _s6
+        50 max(0 - logit) AS _s7
+        50 max(logit) AS _s8
+        50 max(slope) AS _s9
+        50 max(shift) AS _s10
+        50 coalesce(sum(weight * (actual - _r3)), 0) AS _s11
+        50 coalesce(sum(weight * _r3 * (1 - _r3)), 0) AS _s12
+        50 coalesce(sum(weight), 0) AS _s13
+        51 (_s5 - _s4 / nullif(_s3, 0) * _s2) / nullif(_s6 - _s4 / nullif(_s3, 0) * _s4, 0) AS _g1
+        52 _s2 / nullif(_s3, 0) - _s4 / nullif(_s3, 0) * _g1 AS _g2
+        53 abs(_g2 + _g1 * (0 - _s7)) AS _g3
+        54 CASE WHEN _g3 <= abs(_g2 + _g1 * _s8) THEN abs(_g2 + _g1 * _s8) ELSE CASE WHEN abs(_g2 + _g1 * _s8) < _g3 THEN _g3 END END AS _g4
+        55 CASE WHEN _g4 < 0.001e0 THEN 1e0 ELSE _cm_ln(1 + _g4) / nullif(_g4, 0) END AS _g5
+        99 _s1 + _g2 * _g5 AS _out_intercept
+        99 _s9 + _g1 * _g5 AS _out_slope
+        99 _s10 + _s11 / nullif(_s12, 0) * CASE WHEN abs(_s11 / nullif(_s12, 0)) < 0.001e0 THEN 1e0 ELSE _cm_ln(1 + abs(_s11 / nullif(_s12, 0))) / nullif(abs(_s11 / nullif(_s12, 0)), 0) END AS _out_shift
+        99 (abs(coalesce(_g2 * _s2 + _g1 * _s5, 0e0)) + _s11 / nullif(_s12, 0) * _s11) / nullif(_s13, 0) AS _out_gain
+';
 
 -- Single metrics ----------------------------------------------------------------------------------
 
@@ -10631,384 +11070,6 @@ CREATE OR REPLACE TEMP MACRO cm_jaccard_samples
         _cm_jaccard_by(_cm_weighed(y_true, y_pred, weight, NULL), NULL, 'samples', labels, zero_division);
 COMMENT ON MACRO cm_jaccard_samples IS 'The samples average of jaccard. Overlap of actual and predicted positives over their union. Null when that is empty.';
 
--- Single score metrics ----------------------------------------------------------------------------
-
-CREATE OR REPLACE TEMP MACRO _cm_roc_auc_of(_sides) AS
-    [CASE WHEN coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) END END
-    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
-
-CREATE OR REPLACE TEMP MACRO cm_roc_auc
-    (y_true, score, positive := NULL) AS
-        [_cm_roc_auc_of(_both) FOR _both IN [
-            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
-    (y_true, score, weight, positive := NULL) AS
-        [_cm_roc_auc_of(_both) FOR _both IN [
-            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_roc_auc IS 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.';
-
-CREATE OR REPLACE TEMP MACRO cm_auc
-    (y_true, score, positive := NULL) AS
-        [_cm_roc_auc_of(_both) FOR _both IN [
-            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
-    (y_true, score, weight, positive := NULL) AS
-        [_cm_roc_auc_of(_both) FOR _both IN [
-            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_auc IS 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.';
-
-CREATE OR REPLACE TEMP MACRO cm_auroc
-    (y_true, score, positive := NULL) AS
-        [_cm_roc_auc_of(_both) FOR _both IN [
-            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
-    (y_true, score, weight, positive := NULL) AS
-        [_cm_roc_auc_of(_both) FOR _both IN [
-            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_auroc IS 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.';
-
-CREATE OR REPLACE TEMP MACRO cm_roc_auc_score
-    (y_true, score, positive := NULL) AS
-        [_cm_roc_auc_of(_both) FOR _both IN [
-            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
-    (y_true, score, weight, positive := NULL) AS
-        [_cm_roc_auc_of(_both) FOR _both IN [
-            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_roc_auc_score IS 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.';
-
-CREATE OR REPLACE TEMP MACRO _cm_roc_auc_min_of(_sides) AS
-    [CASE WHEN coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['reached']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['reached']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['reached']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) END END
-    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
-
-CREATE OR REPLACE TEMP MACRO cm_roc_auc_min
-    (y_true, score, positive := NULL) AS
-        [_cm_roc_auc_min_of(_both) FOR _both IN [
-            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
-    (y_true, score, weight, positive := NULL) AS
-        [_cm_roc_auc_min_of(_both) FOR _both IN [
-            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_roc_auc_min IS 'ROC AUC if every tie is lost. With `bins`, the exact AUC is certainly no lower. It has no interval.';
-
-CREATE OR REPLACE TEMP MACRO _cm_roc_auc_max_of(_sides) AS
-    [CASE WHEN coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['above']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['above']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - _r['negatives']['above']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) END END
-    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
-
-CREATE OR REPLACE TEMP MACRO cm_roc_auc_max
-    (y_true, score, positive := NULL) AS
-        [_cm_roc_auc_max_of(_both) FOR _both IN [
-            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
-    (y_true, score, weight, positive := NULL) AS
-        [_cm_roc_auc_max_of(_both) FOR _both IN [
-            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_roc_auc_max IS 'ROC AUC if every tie is won. With `bins`, the exact AUC is certainly no higher. It has no interval.';
-
-CREATE OR REPLACE TEMP MACRO _cm_gini_of(_sides) AS
-    [CASE WHEN 2 * (coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0)) - 1 < -1 THEN -1e0 ELSE CASE WHEN 1 < 2 * (coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0)) - 1 THEN 1e0 ELSE 2 * (coalesce(list_sum([_r['weight'] * (_r['negatives']['size'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0)) - 1 END END
-    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
-
-CREATE OR REPLACE TEMP MACRO cm_gini
-    (y_true, score, positive := NULL) AS
-        [_cm_gini_of(_both) FOR _both IN [
-            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
-    (y_true, score, weight, positive := NULL) AS
-        [_cm_gini_of(_both) FOR _both IN [
-            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_gini IS 'Twice the ROC AUC, less 1, so that chance is 0. Null unless both classes occur.';
-
-CREATE OR REPLACE TEMP MACRO cm_somers_d
-    (y_true, score, positive := NULL) AS
-        [_cm_gini_of(_both) FOR _both IN [
-            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
-    (y_true, score, weight, positive := NULL) AS
-        [_cm_gini_of(_both) FOR _both IN [
-            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_somers_d IS 'Twice the ROC AUC, less 1, so that chance is 0. Null unless both classes occur.';
-
-CREATE OR REPLACE TEMP MACRO _cm_partial_auc_of(_sides, max_fpr) AS
-    CASE
-        WHEN max_fpr < 1e-12 OR max_fpr > 1
-        THEN _cm_refuse(concat('Parameter ''max_fpr'' is ', max_fpr, '. Give a number from 1e-12 to 1.'))::DOUBLE
-        ELSE [CASE WHEN (1 + (coalesce(list_sum([_r['weight'] * (coalesce((CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END - CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END) / nullif(_r['negatives']['reached'] - _r['negatives']['above'], 0), 1e0) * (max_fpr * _r['negatives']['size'] - (CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END + CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END) / 2)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) - max_fpr * max_fpr / 2) / nullif(max_fpr - max_fpr * max_fpr / 2, 0)) / 2 < 0 THEN 0e0 ELSE CASE WHEN 1 < (1 + (coalesce(list_sum([_r['weight'] * (coalesce((CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END - CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END) / nullif(_r['negatives']['reached'] - _r['negatives']['above'], 0), 1e0) * (max_fpr * _r['negatives']['size'] - (CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END + CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END) / 2)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) - max_fpr * max_fpr / 2) / nullif(max_fpr - max_fpr * max_fpr / 2, 0)) / 2 THEN 1e0 ELSE (1 + (coalesce(list_sum([_r['weight'] * (coalesce((CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END - CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END) / nullif(_r['negatives']['reached'] - _r['negatives']['above'], 0), 1e0) * (max_fpr * _r['negatives']['size'] - (CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['above'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['above'] END + CASE WHEN max_fpr * _r['negatives']['size'] < _r['negatives']['reached'] THEN max_fpr * _r['negatives']['size'] ELSE _r['negatives']['reached'] END) / 2)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_r['negatives']['size'] FOR _r IN _ranks]), 0) - max_fpr * max_fpr / 2) / nullif(max_fpr - max_fpr * max_fpr / 2, 0)) / 2 END END
-    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1]
-    END;
-
-CREATE OR REPLACE TEMP MACRO cm_partial_auc
-    (y_true, score, positive := NULL, max_fpr DOUBLE := 0.1) AS
-        [_cm_partial_auc_of(_both, max_fpr) FOR _both IN [
-            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
-    (y_true, score, weight, positive := NULL, max_fpr DOUBLE := 0.1) AS
-        [_cm_partial_auc_of(_both, max_fpr) FOR _both IN [
-            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_partial_auc IS 'Area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5 and the best is 1 (McClish, 1989). Null unless both classes occur.';
-
-CREATE OR REPLACE TEMP MACRO _cm_average_precision_of(_sides) AS
-    [CASE WHEN coalesce(list_sum([_r['weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) END END
-    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'positives': _cm_standing(_sides[1], _own), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
-
-CREATE OR REPLACE TEMP MACRO cm_average_precision
-    (y_true, score, positive := NULL) AS
-        [_cm_average_precision_of(_both) FOR _both IN [
-            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
-    (y_true, score, weight, positive := NULL) AS
-        [_cm_average_precision_of(_both) FOR _both IN [
-            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_average_precision IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives.';
-
-CREATE OR REPLACE TEMP MACRO cm_ap
-    (y_true, score, positive := NULL) AS
-        [_cm_average_precision_of(_both) FOR _both IN [
-            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
-    (y_true, score, weight, positive := NULL) AS
-        [_cm_average_precision_of(_both) FOR _both IN [
-            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_ap IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives.';
-
-CREATE OR REPLACE TEMP MACRO cm_pr_auc
-    (y_true, score, positive := NULL) AS
-        [_cm_average_precision_of(_both) FOR _both IN [
-            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
-    (y_true, score, weight, positive := NULL) AS
-        [_cm_average_precision_of(_both) FOR _both IN [
-            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_pr_auc IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives.';
-
-CREATE OR REPLACE TEMP MACRO cm_average_precision_score
-    (y_true, score, positive := NULL) AS
-        [_cm_average_precision_of(_both) FOR _both IN [
-            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
-    (y_true, score, weight, positive := NULL) AS
-        [_cm_average_precision_of(_both) FOR _both IN [
-            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_average_precision_score IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives.';
-
-CREATE OR REPLACE TEMP MACRO _cm_ks_of(_sides) AS
-    [CASE WHEN CASE WHEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) <= list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) THEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) ELSE CASE WHEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) < list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) THEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) END END < 0 THEN 0e0 ELSE CASE WHEN 1 < CASE WHEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) <= list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) THEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) ELSE CASE WHEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) < list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) THEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) END END THEN 1e0 ELSE CASE WHEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) <= list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) THEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) ELSE CASE WHEN list_max([_r['positives']['reached'] / nullif(_r['positives']['size'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_r['negatives']['size'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) < list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) THEN list_max([_r['negatives']['above'] / nullif(_r['negatives']['size'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_r['positives']['size'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) END END END END
-    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'positives': _cm_standing(_sides[1], _own), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1];
-
-CREATE OR REPLACE TEMP MACRO cm_ks
-    (y_true, score, positive := NULL) AS
-        [_cm_ks_of(_both) FOR _both IN [
-            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
-    (y_true, score, weight, positive := NULL) AS
-        [_cm_ks_of(_both) FOR _both IN [
-            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_ks IS 'Kolmogorov-Smirnov statistic: the widest gap, either way, between the true and the false positive rate. Null unless both classes occur. It has no interval.';
-
-CREATE OR REPLACE TEMP MACRO _cm_precision_at_k_of(_sides, top_k) AS
-    CASE
-        WHEN top_k < 1 OR NOT isfinite(top_k)
-        THEN _cm_refuse(concat('Parameter ''top_k'' is ', top_k, '. Give a finite number of at least 1.'))::DOUBLE
-        ELSE [CASE WHEN coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(CASE WHEN top_k <= (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) THEN top_k ELSE CASE WHEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) < top_k THEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) END END, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(CASE WHEN top_k <= (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) THEN top_k ELSE CASE WHEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) < top_k THEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) END END, 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(CASE WHEN top_k <= (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) THEN top_k ELSE CASE WHEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) < top_k THEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) END END, 0) END END
-    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'positives': _cm_standing(_sides[1], _own), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1]
-    END;
-
-CREATE OR REPLACE TEMP MACRO cm_precision_at_k
-    (y_true, score, positive := NULL, top_k DOUBLE := 2) AS
-        [_cm_precision_at_k_of(_both, top_k) FOR _both IN [
-            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
-    (y_true, score, weight, positive := NULL, top_k DOUBLE := 2) AS
-        [_cm_precision_at_k_of(_both, top_k) FOR _both IN [
-            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_precision_at_k IS 'Share of positives among the `top_k` highest scores, or among all if there are fewer. Scores that tie at the cut share the places that are left. Null when there are no examples. It has no interval.';
-
-CREATE OR REPLACE TEMP MACRO _cm_recall_at_k_of(_sides, top_k) AS
-    CASE
-        WHEN top_k < 1 OR NOT isfinite(top_k)
-        THEN _cm_refuse(concat('Parameter ''top_k'' is ', top_k, '. Give a finite number of at least 1.'))::DOUBLE
-        ELSE [CASE WHEN coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) END END
-    FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'positives': _cm_standing(_sides[1], _own), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1]
-    END;
-
-CREATE OR REPLACE TEMP MACRO cm_recall_at_k
-    (y_true, score, positive := NULL, top_k DOUBLE := 2) AS
-        [_cm_recall_at_k_of(_both, top_k) FOR _both IN [
-            _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
-    (y_true, score, weight, positive := NULL, top_k DOUBLE := 2) AS
-        [_cm_recall_at_k_of(_both, top_k) FOR _both IN [
-            _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_recall_at_k IS 'Share of the positives that are among the `top_k` highest scores. Scores that tie at the cut share the places that are left. Null when there are no positives. It has no interval.';
-
-CREATE OR REPLACE TEMP MACRO _cm_log_loss_of(actual, forecast) AS
-    0 - _cm_ln(CASE WHEN abs(1 - actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE abs(1 - actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) END);
-
-CREATE OR REPLACE TEMP MACRO cm_log_loss
-    (y_true, score, positive := NULL) AS
-        avg(_cm_checked_loss(_cm_log_loss_of(_cm_is_positive(y_true, positive)::DOUBLE, TRY_CAST(score AS DOUBLE)), _cm_checked_truth(y_true, positive) IS NOT NULL AND _cm_number(score, 'score') IS NOT NULL, 'log_loss')),
-    (y_true, score, weight, positive := NULL) AS
-        weighted_avg(_cm_checked_loss(_cm_log_loss_of(_cm_is_positive(y_true, positive)::DOUBLE, TRY_CAST(score AS DOUBLE)), _cm_checked_truth(y_true, positive) IS NOT NULL AND _cm_number(score, 'score') IS NOT NULL AND _cm_weight(_cm_number(weight, 'weight'), 'weight') > 0, 'log_loss'),
-            _cm_weight(_cm_number(weight, 'weight'), 'weight'));
-COMMENT ON MACRO cm_log_loss IS 'Mean of minus the natural logarithm of the probability given to what happened. Probabilities below 2.2e-16 count as that, so the loss is finite.';
-
-CREATE OR REPLACE TEMP MACRO _cm_brier_of(actual, forecast) AS
-    (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) * (actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END);
-
-CREATE OR REPLACE TEMP MACRO cm_brier
-    (y_true, score, positive := NULL) AS
-        avg(_cm_checked_loss(_cm_brier_of(_cm_is_positive(y_true, positive)::DOUBLE, TRY_CAST(score AS DOUBLE)), _cm_checked_truth(y_true, positive) IS NOT NULL AND _cm_number(score, 'score') IS NOT NULL, 'brier')),
-    (y_true, score, weight, positive := NULL) AS
-        weighted_avg(_cm_checked_loss(_cm_brier_of(_cm_is_positive(y_true, positive)::DOUBLE, TRY_CAST(score AS DOUBLE)), _cm_checked_truth(y_true, positive) IS NOT NULL AND _cm_number(score, 'score') IS NOT NULL AND _cm_weight(_cm_number(weight, 'weight'), 'weight') > 0, 'brier'),
-            _cm_weight(_cm_number(weight, 'weight'), 'weight'));
-COMMENT ON MACRO cm_brier IS 'Mean squared difference between the probability and the outcome, 1 or 0.';
-
-CREATE OR REPLACE TEMP MACRO cm_brier_score_loss
-    (y_true, score, positive := NULL) AS
-        avg(_cm_checked_loss(_cm_brier_of(_cm_is_positive(y_true, positive)::DOUBLE, TRY_CAST(score AS DOUBLE)), _cm_checked_truth(y_true, positive) IS NOT NULL AND _cm_number(score, 'score') IS NOT NULL, 'brier_score_loss')),
-    (y_true, score, weight, positive := NULL) AS
-        weighted_avg(_cm_checked_loss(_cm_brier_of(_cm_is_positive(y_true, positive)::DOUBLE, TRY_CAST(score AS DOUBLE)), _cm_checked_truth(y_true, positive) IS NOT NULL AND _cm_number(score, 'score') IS NOT NULL AND _cm_weight(_cm_number(weight, 'weight'), 'weight') > 0, 'brier_score_loss'),
-            _cm_weight(_cm_number(weight, 'weight'), 'weight'));
-COMMENT ON MACRO cm_brier_score_loss IS 'Mean squared difference between the probability and the outcome, 1 or 0.';
-
--- What the table macros know of scores ------------------------------------------------------------
-
-CREATE OR REPLACE TEMP MACRO _cm_bin_start(_score, _bins, _splitter) AS
-    coalesce(CASE WHEN abs(_score) <= 1 THEN floor((_score + 5.960464477539063e-08) * _bins) / nullif(_bins + (floor((_score + 5.960464477539063e-08) * _bins) - floor((_score + 5.960464477539063e-08) * _bins)), 0) END, CASE WHEN _score < -1e+290 THEN -1e+290 ELSE CASE WHEN 1e+290 < _score THEN 1e+290 ELSE _score END END * _splitter - (CASE WHEN _score < -1e+290 THEN -1e+290 ELSE CASE WHEN 1e+290 < _score THEN 1e+290 ELSE _score END END * _splitter - CASE WHEN _score < -1e+290 THEN -1e+290 ELSE CASE WHEN 1e+290 < _score THEN 1e+290 ELSE _score END END));
-
-CREATE OR REPLACE TEMP MACRO _cm_logit_bin(_sum, weight, _bins) AS
-    floor(_sum / nullif(weight, 0) * CASE WHEN 256 < coalesce(_bins, 1024e0) / 4 THEN 256e0 ELSE coalesce(_bins, 1024e0) / 4 END + 0.5e0);
-
-CREATE OR REPLACE TEMP MACRO _cm_bin_span(_start, _bins, _actual, _mean_gap) AS
-    [_start - CASE WHEN -1 < _start AND _start <= 1 THEN -1e-12 ELSE CASE WHEN abs(_start) < 1 THEN 1e0 ELSE abs(_start) END / nullif(coalesce(_bins, 1000e0), 0) END, CASE WHEN _bins IS NULL AND _start + CASE WHEN abs(_start) < 1 THEN 1e0 ELSE abs(_start) END / nullif(coalesce(_bins, 1000e0), 0) - 1e-12 < _actual - _mean_gap THEN _actual - _mean_gap ELSE _start + CASE WHEN abs(_start) < 1 THEN 1e0 ELSE abs(_start) END / nullif(coalesce(_bins, 1000e0), 0) - 1e-12 END];
-
-CREATE OR REPLACE TEMP MACRO _cm_bin_lies_across(_start, _bins, _actual, _mean_gap, _asked) AS
-    floor(_bins / nullif(_asked + (_bins - _bins), 0)) < _bins / nullif(_asked + (_bins - _bins), 0) OR 1 < _bins / nullif(_asked + (_bins - _bins), 0) AND 1 < abs(_start) OR _bins IS NULL AND 1 < (_actual - _mean_gap - _start) * _asked;
-
-CREATE OR REPLACE TEMP MACRO _cm_score_facts_text() AS $$
-= roc_auc
-{metric: 'roc_auc', reads: 'ranks', by_band: false, needs_probabilities: false}
-= auc
-{metric: 'roc_auc', reads: 'ranks', by_band: false, needs_probabilities: false}
-= auroc
-{metric: 'roc_auc', reads: 'ranks', by_band: false, needs_probabilities: false}
-= roc_auc_score
-{metric: 'roc_auc', reads: 'ranks', by_band: false, needs_probabilities: false}
-= roc_auc_min
-{metric: 'roc_auc_min', reads: 'ranks', by_band: false, needs_probabilities: false}
-= roc_auc_max
-{metric: 'roc_auc_max', reads: 'ranks', by_band: false, needs_probabilities: false}
-= gini
-{metric: 'gini', reads: 'ranks', by_band: false, needs_probabilities: false}
-= somers_d
-{metric: 'gini', reads: 'ranks', by_band: false, needs_probabilities: false}
-= partial_auc
-{metric: 'partial_auc', reads: 'ranks', by_band: false, needs_probabilities: false}
-= average_precision
-{metric: 'average_precision', reads: 'ranks', by_band: false, needs_probabilities: false}
-= ap
-{metric: 'average_precision', reads: 'ranks', by_band: false, needs_probabilities: false}
-= pr_auc
-{metric: 'average_precision', reads: 'ranks', by_band: false, needs_probabilities: false}
-= average_precision_score
-{metric: 'average_precision', reads: 'ranks', by_band: false, needs_probabilities: false}
-= ks
-{metric: 'ks', reads: 'ranks', by_band: false, needs_probabilities: false}
-= precision_at_k
-{metric: 'precision_at_k', reads: 'ranks', by_band: false, needs_probabilities: false}
-= recall_at_k
-{metric: 'recall_at_k', reads: 'ranks', by_band: false, needs_probabilities: false}
-= log_loss
-{metric: 'log_loss', reads: 'forecasts', by_band: false, needs_probabilities: true}
-= brier
-{metric: 'brier', reads: 'forecasts', by_band: false, needs_probabilities: true}
-= brier_score_loss
-{metric: 'brier', reads: 'forecasts', by_band: false, needs_probabilities: true}
-= expected_calibration_error
-{metric: 'expected_calibration_error', reads: 'forecasts', by_band: true, needs_probabilities: true}
-= ece
-{metric: 'expected_calibration_error', reads: 'forecasts', by_band: true, needs_probabilities: true}
-= observed_expected
-{metric: 'observed_expected', reads: 'means', by_band: false, needs_probabilities: true}
-= scaled_brier
-{metric: 'scaled_brier', reads: 'means', by_band: false, needs_probabilities: true}
-= brier_skill
-{metric: 'scaled_brier', reads: 'means', by_band: false, needs_probabilities: true}
-= calibration_slope
-{metric: 'calibration_slope', reads: 'means', by_band: false, needs_probabilities: true}
-= calibration_intercept
-{metric: 'calibration_intercept', reads: 'means', by_band: false, needs_probabilities: true}
-= multiclass_log_loss
-{metric: 'multiclass_log_loss', reads: 'classes', by_band: false, needs_probabilities: true}
-= multiclass_brier
-{metric: 'multiclass_brier', reads: 'classes', by_band: false, needs_probabilities: true}
-= multiclass_brier_score_loss
-{metric: 'multiclass_brier', reads: 'classes', by_band: false, needs_probabilities: true}
-= top_k_accuracy
-{metric: 'top_k_accuracy', reads: 'classes', by_band: false, needs_probabilities: false}
-= top_k_accuracy_score
-{metric: 'top_k_accuracy', reads: 'classes', by_band: false, needs_probabilities: false}
-= top_label_calibration_error
-{metric: 'top_label_calibration_error', reads: 'classes', by_band: true, needs_probabilities: true}
-= multiclass_ece
-{metric: 'top_label_calibration_error', reads: 'classes', by_band: true, needs_probabilities: true}
-= multiclass_expected_calibration_error
-{metric: 'top_label_calibration_error', reads: 'classes', by_band: true, needs_probabilities: true}
-= missing_rate
-{metric: 'missing_rate', reads: 'sizes', by_band: false, needs_probabilities: false}
-= $$;
-
-CREATE OR REPLACE TEMP MACRO _cm_score_names_text() AS $$
-= binary
-roc_auc roc_auc_min roc_auc_max gini partial_auc average_precision ks precision_at_k recall_at_k log_loss brier expected_calibration_error observed_expected scaled_brier calibration_slope calibration_intercept
-= multilabel
-roc_auc_macro roc_auc_weighted roc_auc_micro roc_auc_min_macro roc_auc_min_weighted roc_auc_min_micro roc_auc_max_macro roc_auc_max_weighted roc_auc_max_micro gini_macro gini_weighted gini_micro partial_auc_macro partial_auc_weighted partial_auc_micro average_precision_macro average_precision_weighted average_precision_micro ks_macro ks_weighted ks_micro precision_at_k_macro precision_at_k_weighted precision_at_k_micro recall_at_k_macro recall_at_k_weighted recall_at_k_micro log_loss_macro log_loss_weighted log_loss_micro brier_macro brier_weighted brier_micro expected_calibration_error_macro expected_calibration_error_weighted expected_calibration_error_micro observed_expected_macro observed_expected_weighted observed_expected_micro scaled_brier_macro scaled_brier_weighted scaled_brier_micro calibration_slope_macro calibration_slope_weighted calibration_slope_micro calibration_intercept_macro calibration_intercept_weighted calibration_intercept_micro
-= multiclass
-roc_auc_macro roc_auc_weighted roc_auc_micro roc_auc_min_macro roc_auc_min_weighted roc_auc_min_micro roc_auc_max_macro roc_auc_max_weighted roc_auc_max_micro gini_macro gini_weighted gini_micro partial_auc_macro partial_auc_weighted partial_auc_micro average_precision_macro average_precision_weighted average_precision_micro ks_macro ks_weighted ks_micro precision_at_k_macro precision_at_k_weighted precision_at_k_micro recall_at_k_macro recall_at_k_weighted recall_at_k_micro log_loss_macro log_loss_weighted log_loss_micro brier_macro brier_weighted brier_micro expected_calibration_error_macro expected_calibration_error_weighted expected_calibration_error_micro observed_expected_macro observed_expected_weighted observed_expected_micro scaled_brier_macro scaled_brier_weighted scaled_brier_micro calibration_slope_macro calibration_slope_weighted calibration_slope_micro calibration_intercept_macro calibration_intercept_weighted calibration_intercept_micro roc_auc_hand_till multiclass_log_loss multiclass_brier top_k_accuracy top_label_calibration_error
-= $$;
-
-CREATE OR REPLACE TEMP MACRO _cm_score_defaults_text() AS $$
-= binary
-roc_auc average_precision log_loss brier
-= multilabel
-roc_auc_macro roc_auc_weighted average_precision_macro average_precision_weighted
-= multiclass
-roc_auc_macro roc_auc_weighted average_precision_macro average_precision_weighted log_loss brier top_label_calibration_error
-= $$;
-
-CREATE OR REPLACE TEMP MACRO _cm_score_averages() AS '_(macro|weighted|micro|hand_till)$';
-CREATE OR REPLACE TEMP MACRO _cm_auc_names() AS '^(roc_auc|auc|auroc|roc_auc_score)((?:_(?:macro|weighted|micro|hand_till))?)$';
-CREATE OR REPLACE TEMP MACRO _cm_number_in_name_pattern() AS '((?:^|_)-\d+|\d+|true|false)(?:\.0)?$';
-CREATE OR REPLACE TEMP MACRO _cm_stored_means() AS string_split('mean_log_loss mean_brier mean_expected_calibration_error mean_log_loss_first mean_log_loss_second mean_brier_first mean_brier_second', ' ');
-CREATE OR REPLACE TEMP MACRO _cm_max_bins() AS 1000000;
-CREATE OR REPLACE TEMP MACRO _cm_max_top_k() AS 1000000000000000;
-CREATE OR REPLACE TEMP MACRO _cm_fit_tolerance() AS 1e-16;
-CREATE OR REPLACE TEMP MACRO _cm_max_rounds() AS 200;
-CREATE OR REPLACE TEMP MACRO _cm_first_round() AS '
-        50 coalesce(sum(weight * actual), 0) AS _s1
-        50 coalesce(sum(weight * (1 - actual)), 0) AS _s2
-        50 max(CASE WHEN 0 < actual THEN logit END) AS _s3
-        50 max(CASE WHEN 0 < 1 - actual THEN 0 - logit END) AS _s4
-        50 max(CASE WHEN 0 < 1 - actual THEN logit END) AS _s5
-        50 max(CASE WHEN 0 < actual THEN 0 - logit END) AS _s6
-        51 0 * _cm_ln(_s1 / nullif(_s2, 0)) AS _g1
-        99 _cm_ln(_s1 / nullif(_s2, 0)) AS _out_intercept
-        99 CASE WHEN 1e-09 < _s3 + _s4 AND 1e-09 < _s5 + _s6 THEN _g1 END AS _out_slope
-        99 _g1 AS _out_shift
-        99 1 + _g1 AS _out_gain
-';
-CREATE OR REPLACE TEMP MACRO _cm_next_round() AS '
-        01 1 / nullif(1 + exp(0 - CASE WHEN intercept + slope * logit < -700 THEN -700e0 ELSE CASE WHEN 700 < intercept + slope * logit THEN 700e0 ELSE intercept + slope * logit END END), 0) AS _r1
-        01 1 / nullif(1 + exp(0 - CASE WHEN shift + logit < -700 THEN -700e0 ELSE CASE WHEN 700 < shift + logit THEN 700e0 ELSE shift + logit END END), 0) AS _r3
-        02 weight * _r1 * (1 - _r1) AS _r2
-        50 max(intercept) AS _s1
-        50 coalesce(sum(weight * (actual - _r1)), 0) AS _s2
-        50 coalesce(sum(_r2), 0) AS _s3
-        50 coalesce(sum(_r2 * logit), 0) AS _s4
-        50 coalesce(sum(weight * (actual - _r1) * logit), 0) AS _s5
-        50 coalesce(sum(_r2 * (logit * logit)), 0) AS _s6
-        50 max(0 - logit) AS _s7
-        50 max(logit) AS _s8
-        50 max(slope) AS _s9
-        50 max(shift) AS _s10
-        50 coalesce(sum(weight * (actual - _r3)), 0) AS _s11
-        50 coalesce(sum(weight * _r3 * (1 - _r3)), 0) AS _s12
-        50 coalesce(sum(weight), 0) AS _s13
-        51 (_s5 - _s4 / nullif(_s3, 0) * _s2) / nullif(_s6 - _s4 / nullif(_s3, 0) * _s4, 0) AS _g1
-        52 _s2 / nullif(_s3, 0) - _s4 / nullif(_s3, 0) * _g1 AS _g2
-        53 abs(_g2 + _g1 * (0 - _s7)) AS _g3
-        54 CASE WHEN _g3 <= abs(_g2 + _g1 * _s8) THEN abs(_g2 + _g1 * _s8) ELSE CASE WHEN abs(_g2 + _g1 * _s8) < _g3 THEN _g3 END END AS _g4
-        55 CASE WHEN _g4 < 0.001e0 THEN 1e0 ELSE _cm_ln(1 + _g4) / nullif(_g4, 0) END AS _g5
-        99 _s1 + _g2 * _g5 AS _out_intercept
-        99 _s9 + _g1 * _g5 AS _out_slope
-        99 _s10 + _s11 / nullif(_s12, 0) * CASE WHEN abs(_s11 / nullif(_s12, 0)) < 0.001e0 THEN 1e0 ELSE _cm_ln(1 + abs(_s11 / nullif(_s12, 0))) / nullif(abs(_s11 / nullif(_s12, 0)), 0) END AS _out_shift
-        99 (abs(coalesce(_g2 * _s2 + _g1 * _s5, 0e0)) + _s11 / nullif(_s12, 0) * _s11) / nullif(_s13, 0) AS _out_gain
-';
-
 -- Sources -----------------------------------------------------------------------------------------
 -- What a call reads travels as the struct `_read`. Beside the call's options it has `paths`, their
 -- `format`, `used` (the names of columns, in lower case) and `filters` (whether a reader is to
@@ -11346,7 +11407,7 @@ END FOR _r IN _requests]);
 
 -- The same for all the options of a call whose metrics are those of `_task`.
 CREATE OR REPLACE TEMP MACRO _cm_score_call_fault(_call, _task, _requests) AS CASE
-    WHEN (len(_call['score']) <> 1 OR _call['label'] IS NULL AND _call['labels'] IS NOT NULL)
+    WHEN (len(_call['score']) <> 1 OR _call['label'] IS NULL AND _cm_score_task(_call) <> 'binary')
         AND coalesce(_call['positive']::VARCHAR, _call['label'], _call['example']) IS NOT NULL
     THEN _cm_say_needs_one_score()
     WHEN _call['label'] IS NULL AND _call['example'] IS NOT NULL
@@ -11501,12 +11562,13 @@ AS TABLE FROM query([_cm_fill($$
 
 -- A column to read: our name, its role and the source's name. Without a `_column` it is all NULL.
 --   'label'      checked, with NULL for NaN. An indicator vector becomes a list of labels
---   'number'     FLOAT or DOUBLE, with NULL for NaN. Of two classes' scores, the positive one's
+--   'number'     FLOAT or DOUBLE, with NULL for NaN. Of a list of scores, the positive class's
 --   'predicted'  whether that number reaches the call's threshold
 --   'scores'     a list with a score for each class
 --   'id'         as it is
 --   'type'       the name of its type
 --   'stored'     a DOUBLE that only stored counts have, else NULL
+--   'unread'     an error if the source has the column
 CREATE OR REPLACE TEMP MACRO _cm_input(_name, _role, _column) AS
     {'name': _name, 'role': _role, 'column': _column::VARCHAR};
 
@@ -11535,6 +11597,23 @@ CREATE OR REPLACE TEMP MACRO _cm_roles_of(_call, _inputs) AS {
     'dates': CASE WHEN _call['date'] IS NULL THEN [] ELSE [_call['date']::VARCHAR] END
 };
 
+-- SQL for the last arguments of _cm_scores_fit. In long form, `labels` are not those of the scores.
+CREATE OR REPLACE TEMP MACRO _cm_classes_sql(_call) AS concat(
+    CASE WHEN _call['label'] IS NULL THEN _cm_literal(_call['labels']) ELSE 'NULL' END,
+    '::VARCHAR[], _cm_source.', _cm_name(_call['y_true']), ', ', _cm_literal(_call['y_true']));
+
+-- SQL for the last arguments of _cm_model_label, or NULL without models.
+CREATE OR REPLACE TEMP MACRO _cm_model_label_sql
+    (_absent UUID, _call) AS NULL::VARCHAR,
+    (_models, _call) AS concat(
+        _cm_classes_sql(_call), ', _cm_when(typeof(_cm_source.', _cm_name(_call['y_true']),
+        ') NOT LIKE ''%]'')');
+
+CREATE OR REPLACE TEMP MACRO _cm_label_sql(_column, _of_model) AS coalesce(
+    '_cm_model_label(_cm_source.' || _cm_name(_column) || ', ' || _cm_literal(_column) || ', '
+        || _of_model || ')',
+    '_cm_source.' || _cm_name(_column));
+
 -- SQL for an input. Unqualified, a missing column such as "user" would be taken for a function.
 -- A real column wins over an alias of the same name: that is how stored columns are read.
 CREATE OR REPLACE TEMP MACRO _cm_input_sql(_input, _given) AS _cm_fill(
@@ -11542,14 +11621,16 @@ CREATE OR REPLACE TEMP MACRO _cm_input_sql(_input, _given) AS _cm_fill(
         WHEN _input['column'] IS NULL THEN 'NULL'
         ELSE MAP {
             'label': CASE WHEN _given['labels'] = 'NULL'
-                THEN '_cm_exact(_cm_label(_cm_source.{column}, {name}))'
+                THEN '_cm_exact(_cm_label({label}, {name}))'
                 ELSE '_cm_exact(_cm_label(
-                    _cm_flagged_labels(_cm_source.{column}, {labels}, {name}), {name}))' END,
+                    _cm_flagged_labels({label}, {labels}, {name}), {name}))' END,
             'number': '_cm_number(_cm_positive_score(
-                _cm_source.{column}, {name}, {positive}, {labels}, false), {name})',
+                {score}, {name}, {classes}, {positive}, false), {name})',
             'predicted': '_cm_reaches(_cm_number(_cm_positive_score(
-                _cm_source.{column}, {name}, {positive}, {labels}, {threshold} IS NULL
+                {score}, {name}, {classes}, {positive}, {threshold} IS NULL
             ), {name}), coalesce({threshold}, ''0.5'')::DOUBLE)',
+            'unread': 'NULL AS {column}, _cm_unless(
+                CASE WHEN _cm_is_typed({column}) THEN _cm_say_models_hide_score() END)',
             'scores': '_cm_score_list(_cm_source.{column}, {name})',
             'weight': '_cm_weight(_cm_number(_cm_source.{column}, {name}), {name})',
             'count': '_cm_count(_cm_number(_cm_source.{column}, {name}), {name})',
@@ -11563,6 +11644,13 @@ CREATE OR REPLACE TEMP MACRO _cm_input_sql(_input, _given) AS _cm_fill(
         'ours': _input['name'],
         'column': _cm_name(_input['column']),
         'name': _cm_literal(_input['column']),
+        'label': _cm_label_sql(
+            _input['column'], CASE WHEN _input['name'] <> 'y_true' THEN _given['of_model'] END),
+        'score': CASE WHEN _given['needs_list']
+            THEN concat('_cm_score_list(_cm_source.', _cm_name(_input['column']), ', ',
+                _cm_literal(_input['column']), ')')
+            ELSE '_cm_source.' || _cm_name(_input['column']) END,
+        'classes': _given['classes'],
         'threshold': _given['threshold'],
         'positive': _given['positive'],
         'labels': _given['labels']
@@ -11659,6 +11747,12 @@ CREATE OR REPLACE TEMP MACRO _cm_with_models
         WHEN _wanted['name'] <> 'model' OR _call['baseline'] IS NULL THEN [_wanted]
     END FOR _wanted IN _inputs]);
 
+-- `score := 'score'` says that `models` hold scores, unless it could mean a column of the source.
+CREATE OR REPLACE TEMP MACRO _cm_unread_score
+    (_absent UUID, _score) AS NULL,
+    (_models, _score) AS CASE WHEN _score IS NOT NULL AND NOT list_contains(_models, 'score')
+        THEN [_cm_input('_unread', 'unread', 'score')] END;
+
 -- The items that give each row once for each model. Its name is a key, except in a comparison with
 -- a baseline.
 CREATE OR REPLACE TEMP MACRO _cm_models_items
@@ -11702,13 +11796,18 @@ CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _parts, _flat)
             'is_stored': _call['count'] <> '1',
             'threshold': _cm_literal(_call['threshold']),
             'positive': _cm_literal(_call['positive']),
-            'labels': _cm_labels_constant(_call['labels'])
+            'labels': _cm_labels_constant(_call['labels']),
+            'classes': _cm_classes_sql(_call),
+            'of_model': _cm_model_label_sql(_call['models'], _call),
+            'needs_list': len(_call['score']::VARCHAR[]) = 1
+                AND _cm_names_classes(_call['labels'], _call['label'])
         }) FOR _read IN _inputs
     ]),
     'models': _cm_models_items(_call['models'], _call['baseline'], _inputs),
     'same_kind': '_cm_unless(coalesce(' || list_aggregate([
         concat('_cm_kind_fault(_cm_source.', _cm_name(_call['y_true']), ', ',
-            _cm_literal(_call['y_true']), ', _cm_source.', _cm_name(_label), ', ',
+            _cm_literal(_call['y_true']), ', ',
+            _cm_label_sql(_label, _cm_model_label_sql(_call['models'], _call)), ', ',
             _cm_literal(_label), ')')
         FOR _label IN _roles['labels'][2:]
     ], 'string_agg', ', ') || ')) AS _same_kind,',
@@ -11721,6 +11820,7 @@ CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _parts, _flat)
     END,
     'kept': concat(
         _parts['kept'],
+        CASE WHEN len(_cm_columns_of(_inputs, 'unread')) > 0 THEN ' AND "input _unread"' END,
         CASE WHEN len(_roles['labels']) > 1 THEN ' AND _same_kind' END,
         CASE WHEN _call['weight'] IS NOT NULL THEN ' AND "input _weight" IS DISTINCT FROM 0' END),
     'one_positive': _parts['one_positive']
@@ -11886,6 +11986,10 @@ CREATE OR REPLACE TEMP MACRO _cm_truth_sql(_rows, _truth, _y_true, _ids, _unansw
     ], '')
 });
 
+CREATE OR REPLACE TEMP MACRO _cm_underived(_names, _derived) AS [
+    _kept FOR _kept IN _names IF NOT list_contains([_new['name'] FOR _new IN _derived], _kept)
+];
+
 -- The columns that a call adds to its source, and what the readers must know of them.
 CREATE OR REPLACE TEMP MACRO _cm_shape_of(_read) AS [{
     'named': json_extract_string(to_json(_read['roles']), '$.*[*]'),
@@ -11895,6 +11999,13 @@ CREATE OR REPLACE TEMP MACRO _cm_shape_of(_read) AS [{
         .list_transform(lambda _each: {'name': _each['key'], 'value': _each['value']})
 }].list_transform(lambda _s: struct_insert(_s,
     paths := _cm_paths_among([_n FOR _n IN _s['named'] IF _n IS DISTINCT FROM _read['example']]),
+    -- A column that `derive` replaces takes its role only then.
+    underived := {
+        'keys': _cm_underived(list_concat(_read['roles']['keys'], _s['ids']), _s['derived']),
+        'labels': _cm_underived(_read['roles']['labels'], _s['derived']),
+        'numbers': _cm_underived(_read['roles']['numbers'], _s['derived']),
+        'dates': _cm_underived(_read['roles']['dates'], _s['derived'])
+    },
     id_paths := _cm_paths_among(_s['ids']),
     -- An id that lacks a part is missing.
     whole_id := CASE WHEN len(_read['example_columns']) > 1 AND _read['example'] IS NOT NULL THEN [{
@@ -11924,7 +12035,10 @@ CREATE OR REPLACE TEMP MACRO _cm_shaped_sql(_read) AS [_cm_shape_of(_read)]
                 json_merge_patch(to_json(_read), to_json(_s['reading']), _side['changes'])),
             _side['columns'])
         FOR _side IN [
-            {'changes': '{}'::JSON, 'columns': _s['derived'] || _s['id_paths']},
+            {
+                'changes': to_json({'roles': _s['underived']}),
+                'columns': _s['derived'] || _s['id_paths']
+            },
             {
                 'changes': to_json({'paths': _read['truth'], 'where': NULL, 'filename': false}),
                 'columns': _s['id_paths'] || _cm_paths_among([_read['y_true']])
@@ -12008,8 +12122,13 @@ CREATE OR REPLACE TEMP MACRO _cm_score_widenings
 -- Whether `score` is several columns, or one whose labels are not those of a binary task.
 CREATE OR REPLACE TEMP MACRO _cm_has_class_scores
     (_absent UUID, _labels, _label) AS false,
-    (_score, _labels, _label) AS len(_score) > 1 OR _label IS NULL AND NOT regexp_full_match(
-        lower(_cm_join(_labels, chr(31))), '(([01](\.0)?|true|false)(\x1f|$))*');
+    (_score, _labels, _label) AS len(_score) > 1 OR _cm_names_classes(_labels, _label);
+
+-- Whether a call reads every class's score. Of a list, `positive` picks one.
+CREATE OR REPLACE TEMP MACRO _cm_is_per_class(_call) AS
+    coalesce(len(_call['score']::VARCHAR[]) > 1, false)
+    OR (_call['score'] IS NOT NULL OR _call['models'] IS NOT NULL) AND _call['positive'] IS NULL
+        AND _cm_names_classes(_call['labels'], NULL);
 
 -- The whole number or boolean that a column's name ends in, or ''.
 CREATE OR REPLACE TEMP MACRO _cm_number_in_name(_column) AS
@@ -12220,7 +12339,10 @@ CREATE OR REPLACE TEMP MACRO _cm_baseline_fault(_call) AS CASE
         WHEN NOT list_contains(_call['models']::VARCHAR[], _call['baseline']::VARCHAR)
         THEN _cm_say_baseline_not_in_models(_call['baseline'])
         WHEN _call['model'] <> 'model' THEN _cm_say_models_beside_model()
-        WHEN _call['asked']['class_scores'] AND _call['example'] IS NULL
+        WHEN _cm_has_class_scores(_call['score'], _call['labels'], NULL)
+            AND _call['example'] IS NULL AND len(_call['asked']['booleans']['metrics']
+                || _call['asked']['booleans']['overall_metrics']
+                || _call['asked']['classes']['overall_metrics']) > 0
         THEN _cm_say_models_of_class_scores()
     END
     WHEN _call['lag']::DOUBLE NOT BETWEEN 1 AND 10000 OR _call['lag']::DOUBLE % 1 <> 0
@@ -12234,7 +12356,8 @@ END;
 
 -- What is wrong if a call's metrics of the whole matrix are `_overall`. Scores may need labels too.
 CREATE OR REPLACE TEMP MACRO _cm_unused_labels(_call, _overall) AS CASE
-    WHEN _call['labels'] IS NOT NULL AND _call['score'] IS NULL AND len(_overall) = 0
+    WHEN _call['labels'] IS NOT NULL AND _call['score'] IS NULL AND _call['models'] IS NULL
+        AND len(_overall) = 0
     THEN _cm_say_unused_labels()
 END;
 
@@ -12262,7 +12385,7 @@ CREATE OR REPLACE TEMP MACRO _cm_compared_metrics(_call) AS [{
         WHEN _cm_labels_decide(_call) THEN _cm_default_compared_classes()
         WHEN _cm_task_of(_call, _named) = 'binary' THEN [] ELSE _named
     END, 'multiclass'),
-    'class_scores': _cm_has_class_scores(_call['score'], _call['labels'], NULL)
+    'class_scores': _cm_is_per_class(_call)
 } FOR _named IN [_cm_names_of(_call['metrics'], _cm_default_compared())]][1];
 
 -- The part of such metrics that reads labels, and the part of a call's that reads scores.
@@ -12399,7 +12522,8 @@ CREATE OR REPLACE TEMP MACRO _cm_predicted_rows(
 ) AS TABLE
     WITH _cm_scanned AS (FROM _cm_scan(_call, list_concat(
         [_cm_input('y_true', 'label', _call['y_true'])],
-        [_cm_prediction_inputs(_said, _reads_scores) FOR _said IN [_call]][1], _inputs
+        [_cm_prediction_inputs(_said, _reads_scores) FOR _said IN [_call]][1], _inputs,
+        _cm_unread_score(_call['models'], _call['score'])
     ), _flat))
     SELECT * REPLACE (
         CASE WHEN _call['weight'] IS NULL OR weight IS NOT NULL THEN y_true END AS y_true,
@@ -12695,9 +12819,6 @@ AS TABLE
     ));
 
 -- Scores as binary tasks: one, or one for each class against the rest -----------------------------
-
-CREATE OR REPLACE TEMP MACRO _cm_is_per_class(_call) AS
-    _cm_has_class_scores(_call['score'], _call['labels'], NULL);
 
 -- Out: rows with y_true, score and task. With a score for each class there is a row for each
 -- example and class, and the task is that class's position and label.
@@ -13120,15 +13241,18 @@ CREATE OR REPLACE TEMP MACRO _cm_pairs_of_classes(_pairs, _call) AS TABLE
     FROM _cm_checked_labels(
         '_cm_of_task', _call['y_true'], _cm_predicted_column(_call), _call['labels']);
 
+CREATE OR REPLACE TEMP MACRO _cm_with_score(_call) AS
+    struct_update(_call, score := coalesce(_call['score'], ['score']));
+
 -- Out: pairs whose predictions are scores, and whose y_true is a boolean. With a score for each
 -- class, they are lists, and y_true is the place of the true class.
 CREATE OR REPLACE TEMP MACRO _cm_pairs_of_scores
     (_call, _absent UUID) AS TABLE (
         WITH _cm_read AS NOT MATERIALIZED (
-            FROM _cm_scan(_call, _cm_id_inputs(_call, 'number') || [
+            FROM _cm_scan(_call, list_concat(_cm_id_inputs(_call, 'number'), [
                 _cm_input('y_true', 'label', _call['y_true']),
                 _cm_input('y_pred', 'number', coalesce(_call['score'][1], 'score'))
-            ])
+            ], _cm_unread_score(_call['models'], _call['score'])))
             WHERE _cm_unless(CASE WHEN is_binned THEN _cm_say_stored_scores() END)
         ), _cm_scored AS (
             SELECT * REPLACE (NULL AS y_pred), y_pred AS score
@@ -13140,11 +13264,12 @@ CREATE OR REPLACE TEMP MACRO _cm_pairs_of_scores
     (_call, _of_classes) AS TABLE (
         WITH _cm_scanned AS NOT MATERIALIZED (
             FROM _cm_scan(_call, list_concat(
-                _cm_id_inputs(_call, 'scores'), _cm_class_inputs(_call),
+                _cm_id_inputs(_call, 'scores'), _cm_class_inputs(_cm_with_score(_call)),
+                _cm_unread_score(_call['models'], _call['score']),
                 [_cm_input('y_true', 'label', _call['y_true'])]))
         ), _cm_read AS NOT MATERIALIZED (
             SELECT * REPLACE (list_position(classes, y_true) AS y_true), scores AS y_pred
-            FROM _cm_class_scores('_cm_scanned', _call)
+            FROM _cm_class_scores('_cm_scanned', _cm_with_score(_call))
         )
         FROM _cm_pairs('_cm_read', _call, []::VARCHAR[])
     );

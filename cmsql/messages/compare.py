@@ -45,7 +45,7 @@ BASELINE_NOT_IN_MODELS = "`baseline` is '{baseline}'. Give one of the columns in
 MODELS_BESIDE_MODEL = (
     "Give `models`, a column for each model, or `model`, one column of their names."
 )
-MODELS_OF_CLASS_SCORES = "`models` with a score for each class need `example`, to be paired by."
+MODELS_OF_CLASS_SCORES = "`models` hold a score for each class here. Leave out `score`."
 UNUSED_LABELS = (
     "`labels` is for metrics over classes, such as f1_macro, and none is asked for. To name the "
     "positive label, give `positive`."

@@ -13,8 +13,10 @@ NO_MISSING_ROWS = (
     "`score_metrics()`."
 )
 FOR_LONG_FORM = (
-    "`example`, `threshold` and `positive` are for multilabel rows in long form. Name "
-    "their class column with `label`, or use `metrics()` for a binary task."
+    "In metrics over classes, `example`, `threshold` and `positive` are for multilabel rows in "
+    "long form, which `class_metrics()` and `overall_metrics()` read with `label`. For a binary "
+    "task, ask for a binary metric such as f1, or use `metrics()`. To cut lists of scores, make "
+    "y_pred with `derive`, as list_transform(score, lambda s: s >= 0.5)."
 )
 BAD_ZERO_DIVISION = "`zero_division` is {zero_division}. Give 0 or 1, or leave it out."
 BAD_CONFIDENCE = "`confidence` is {confidence}. Give a level such as 0.95."

@@ -1,6 +1,10 @@
 """What is wrong with predictions that come as a column for each model, or as vectors."""
 
 MODELS_STAND_IN = "`models` stand in for {option}. Leave out one of the two."
+MODELS_HIDE_SCORE = (
+    "`models` stand in for `score`, so nothing would read the column 'score'. Leave out one of the "
+    "two. To cut the scores in `models`, give `threshold`."
+)
 NOT_A_SCORE_LIST = (
     "Column {name!r} is {dtype}, but must hold a list with a score for each class, since the call "
     "is for several classes. A binary task takes no `labels`, and has `metrics()` and "
@@ -9,12 +13,20 @@ NOT_A_SCORE_LIST = (
 SCORE_LIST_NEEDS_LABELS = (
     "Column {name!r} has lists of {size} scores. Name their classes, in order, with `labels`."
 )
+SCORE_LIST_OF_OTHER_LABELS = (
+    "Column {name!r} has the label {label!r}, but a list of two scores is for the labels 0 and 1. "
+    "Name the classes of the scores, in order, with `labels`."
+)
+POSITIVE_NEEDS_LABELS = (
+    "`positive` is {positive!r}, but a list of two scores is for the labels 0 and 1. Name the "
+    "classes of the scores, in order, with `labels`."
+)
 SCORE_LIST_LENGTH = (
     "Column {name!r} has a list of {size} scores, but there are {classes} `labels`. Give one label "
     "for each score, in the same order."
 )
 POSITIVE_HAS_NO_SCORE = (
-    "`threshold` cuts the score of the positive class, and the classes are {classes}. Name one of "
+    "This call reads the score of the positive class, and the classes are {classes}. Name one of "
     "them with `positive`."
 )
 NOT_AN_INDICATOR_VECTOR = (

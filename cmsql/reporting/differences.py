@@ -8,14 +8,13 @@ import polars as pl
 from cmsql.errors import CmsqlError
 from cmsql.polars_engine.compare.comparison import compare
 from cmsql.polars_engine.read.labels import as_label
-from cmsql.reporting.plan import Calls, facts
+from cmsql.reporting.plan import facts
 from cmsql.reporting.results import Results
 from cmsql.reporting.tallies import NEED_EXAMPLES, SEGMENT, SLICE, Counted, by_segment
 from cmsql.request.comparisons import Asked
 from cmsql.request.tasks import Task, is_of_scores
 from cmsql.signatures import options_for
 
-ROW = " row"
 BASELINE_NAMES = ("baseline", "champion", "control", "production", "prod", "current", "old")
 
 
@@ -57,6 +56,8 @@ def _compare_wholes(results: Results, counted: Counted, options: dict[str, Any])
     reads_scores = any(map(is_of_scores, options["metrics"]))
     calls = counted.on_rows if reads_scores or "models" in plan.options else counted.calls
     options |= plan.named("score") if reads_scores else {}
+    if "models" in plan.options and "score" in plan.options and plan.has_class_scores:
+        options["score"] = None  # Their type says that they are scores.
     if example := plan.options.get("example"):
         try:
             paired = counted.on_rows(compare, example=example, **options)
@@ -66,9 +67,6 @@ def _compare_wholes(results: Results, counted: Counted, options: dict[str, Any])
             if "example" in plan.given:
                 raise
             results.left_out.append(f"Pairing the models by {example}: {error}")
-    if reads_scores and "models" in plan.options and plan.has_class_scores:
-        # Only with an id does `compare` pair these by row.
-        calls = Calls(calls.source.with_row_index(ROW), {**calls.options, "example": ROW})
     results.collect(comparison=_with_model(calls(compare, **options), options["model"]))
 
 

@@ -85,7 +85,10 @@ class Plan:
         roles = _roles(options, own_keys)
 
         taken = {name.lower() for name in (*roles.names, "weight_sq", MADE_WITH)}
-        free = [name for name in sample.columns if name.lower() not in taken]
+        # Where the models were found to hold scores, a column called score is none of them.
+        hidden = {"score"} - taken if plain.models and plain.score is None else set()
+        hidden &= options.keys()
+        free = [name for name in sample.columns if name.lower() not in taken | hidden]
         within = ([n for n in names if n not in keys] for names in slice_sets(plain.slices))
         slices = [list(names) for names in slice_sets(list(within)) if names]
         sliced = list(dict.fromkeys(name for names in slices for name in names))
@@ -108,7 +111,7 @@ class Plan:
         unused = [name for name in free if name.lower() not in used]
         served = [each.name for each in SECTIONS["Reading"]]
         options = {k: v for k, v in options.items() if v is not None and k not in served}
-        rows = rows.with_columns(**renamed)
+        rows = rows.with_columns(**renamed).drop(hidden, strict=False)
         return cls(rows, name, given, options, groups, slices, searched, unused, repeated)
 
     def named(self, *names: str) -> dict[str, Any]:

@@ -153,7 +153,8 @@ def score_estimate(metric: ScoreMetric, settings: Settings) -> tuple[Estimate, T
 
 def check_labels_are_read(options: Options, functions: Collection[Function]) -> None:
     """`functions` compute the call's metrics. Scores may need `labels` whatever those are."""
-    if options.labels is not None and options.score is None and "overall_metrics" not in functions:
+    may_be_scores = (options.score, options.models) != (None, None)
+    if options.labels is not None and not may_be_scores and "overall_metrics" not in functions:
         raise CmsqlError(say.UNUSED_LABELS)
 
 

@@ -58,7 +58,8 @@ def score_task(options: Options) -> Task:
     """The task of scores. In long form, `example` says that each example has one true class."""
     if options.label is not None:
         return "multilabel" if options.example is None else "multiclass"
-    return "binary" if len(listed(options.score)) <= 1 and options.labels is None else "multiclass"
+    has_one_class = options.labels is None or options.positive is not None
+    return "binary" if len(listed(options.score)) <= 1 and has_one_class else "multiclass"
 
 
 def facts_of(name: str) -> Metric[Any] | None:

@@ -1,5 +1,6 @@
 """Predictions as they are saved give what their reshaped rows would."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -182,3 +183,83 @@ def test_every_door_takes_these_shapes(door, tmp_path):
     assert highest["accuracy"].item() == pytest.approx(np.mean(PROBABILITIES.argmax(1) == TRUTH))
     each = door.overall_metrics(tmp_path / "rows.jsonl", models=["same", "always"], **options)
     assert each["accuracy"].to_list() == pytest.approx([np.mean(TRUTH == 0), 1])
+
+
+PAIRS = [[0.9, 0.1], [0.2, 0.8], [0.3, 0.7], [0.6, 0.4]]
+
+
+@pytest.mark.parametrize("name", ["metrics", "score_metrics", "gains"])
+def test_two_scores_of_other_labels_than_0_and_1_need_labels(engine, name):
+    rows = {"y_true": [1, 2, 2, 1], "score": PAIRS}
+    for positive in (1, 2):
+        with engine.raises("'2', but a list of two scores .* with labels"):
+            engine.call(name, rows, score="score", positive=positive)
+    with engine.raises("'2', which has no score"):
+        engine.call(name, rows, score="score", positive=1, labels=[0, 1])
+
+
+@pytest.mark.parametrize("labels", [["ham", "spam"], [1, 2], [1, 0], [False, True], CLASSES])
+def test_positive_picks_its_score_from_a_list(engine, labels):
+    scores = RANDOM.dirichlet([1] * len(labels), 80)
+    places = TRUTH % len(labels)
+    rows, _ = scored("list", np.array(labels)[places], scores)
+    options = {"score": "p", "labels": labels, "positive": labels[0]}
+    result = engine.metrics(rows, metrics=["f1", "roc_auc"], **options)
+    f1 = sk.f1_score(places == 0, scores.argmax(1) == 0)
+    auc = sk.roc_auc_score(places == 0, scores[:, 0])
+    assert result["f1", "roc_auc"].row(0) == pytest.approx((f1, auc))
+    cut = engine.curve(rows, thresholds=[0.3], **options)
+    assert cut["tp"].item() == sum((places == 0) & (scores[:, 0] >= 0.3))
+
+
+def test_labels_that_give_positive_no_score(engine):
+    rows = {"y_true": ["ham", "spam", "spam", "ham"], "score": PAIRS, "p": [0.5] * 4}
+    with engine.raises("the classes are ham, spam"):
+        engine.score_metrics(rows, labels=["ham", "spam"], positive="egg")
+    with engine.raises("must hold a list"):
+        engine.score_metrics(rows, score="p", labels=["ham", "spam"], positive="ham")
+
+
+def test_models_do_not_hide_a_named_column_of_scores(engine):
+    rows = {"y_true": [1, 1, 0, 0], "a": [1, 0, 0, 1], "score": [0.9, 0.8, 0.2, 0.1]}
+    with engine.raises("nothing would read the column 'score'"):
+        engine.metrics(rows, models=["a"], score="score", metrics=["f1", "roc_auc"])
+    options = {"models": ["a", "y_true"], "metrics": "roc_auc"}
+    with engine.raises("nothing would read the column 'score'"):
+        engine.compare(rows, baseline="a", score="score", **options)
+    assert engine.metrics(rows, **options)["roc_auc"].to_list() == [0.5, 1]
+
+
+@pytest.mark.parametrize("shape", SHAPES[1:])
+def test_models_that_hold_class_probabilities(engine, shape):
+    truth, each = np.array(CLASSES)[TRUTH], np.random.default_rng(1).dirichlet([1] * 3, (2, 80))
+    rows = pl.DataFrame(
+        {"y_true": truth}
+        | {name: scored(shape, truth, own)[0]["p"] for name, own in zip("ab", each, strict=True)}
+    )
+    options = {"models": ["a", "b"], "labels": CLASSES}
+    accuracy = [sk.accuracy_score(TRUTH, own.argmax(1)) for own in each]
+    result = engine.overall_metrics(rows, metrics="accuracy", **options)
+    assert result["accuracy"].to_list() == pytest.approx(accuracy)
+    result = engine.compare(rows, baseline="a", metrics=["accuracy", "log_loss"], **options)
+    for column, own, right in zip(("baseline_value", "value"), each, accuracy, strict=True):
+        assert result[column].to_list() == pytest.approx([right, sk.log_loss(TRUTH, own)])
+    numbered = rows.with_row_index()
+    by_id = engine.compare(numbered, baseline="a", metrics="log_loss", example="index", **options)
+    assert result["p_value"][1] == pytest.approx(by_id["p_value"].item())
+
+
+def test_derive_repairs_a_text_column_in_place(engine, tmp_path):
+    (path := tmp_path / "rows.csv").write_text("y_true,score\n1,90%\n0,20%\n")
+    derive = {"score": "rtrim(score, '%')::DOUBLE / 100"}
+    result = engine.score_metrics(path, derive=derive, metrics="brier")
+    assert result["brier"].item() == pytest.approx(sk.brier_score_loss([1, 0], [0.9, 0.2]))
+
+
+def test_the_advice_for_cutting_lists_of_scores_works(engine):
+    rows = {"y_true": [[1, 0], [1, 1]], "score": [[0.9, 0.6], [0.2, 0.7]]}
+    cut = "list_transform(score, lambda s: s >= 0.5)"
+    with engine.raises(re.escape(cut)):
+        engine.class_metrics(rows, score="score", labels=["a", "b"], threshold=0.5)
+    result = engine.class_metrics(rows, derive={"y_pred": cut}, labels=["a", "b"])
+    assert result["recall"].to_list() == [0.5, 1]

@@ -18,7 +18,7 @@ END;
 -- The task of scores. In long form, `example` says that each example has one true class.
 CREATE OR REPLACE TEMP MACRO _cm_score_task(_call) AS CASE
     WHEN _call['label'] IS NOT NULL AND _call['example'] IS NULL THEN 'multilabel'
-    WHEN _call['label'] IS NOT NULL OR _call['labels'] IS NOT NULL
+    WHEN _call['label'] IS NOT NULL OR _call['labels'] IS NOT NULL AND _call['positive'] IS NULL
         OR len(_call['score']::VARCHAR[]) > 1
     THEN 'multiclass'
     ELSE 'binary'

@@ -7,7 +7,7 @@ from cmsql.options import Options
 from cmsql.polars_engine.compare.pairs import MODEL, by_task, count_pairs, ids_of, score_pairs
 from cmsql.polars_engine.compare.spreads import spreads
 from cmsql.polars_engine.counts.cells import read_predictions
-from cmsql.polars_engine.read.class_scores import has_class_scores
+from cmsql.polars_engine.read.class_scores import scores_each_class
 from cmsql.polars_engine.read.clusters import n_clusters
 from cmsql.polars_engine.read.labels import in_order
 from cmsql.polars_engine.render import evaluate
@@ -48,7 +48,7 @@ def compare(source: Source, options: Options) -> pl.LazyFrame:
     [('new', 0.5, 2)]
     """
     check_baseline(options)
-    asked = Asked.of(options, "multiclass" if has_class_scores(options) else "binary")
+    asked = Asked.of(options, "multiclass" if scores_each_class(options) else "binary")
     source, parts = shared(source), []
     if asked.of_booleans or asked.of_classes:
         rows, names = read_predictions(

@@ -101,6 +101,8 @@ def _by_group(
     given = {
         name: value for name, value in {**options.given, **changes}.items() if value is not None
     }
+    if "score" not in options.given:
+        given.pop("score", None)
     return replace(options, **changes, given=given)
 
 

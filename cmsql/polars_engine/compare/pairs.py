@@ -20,7 +20,7 @@ from cmsql.polars_engine.counts.cells import (
     reaches,
 )
 from cmsql.polars_engine.counts.classes import refuse_unordered
-from cmsql.polars_engine.read.class_scores import has_class_scores, read_class_scores
+from cmsql.polars_engine.read.class_scores import read_class_scores, scores_each_class
 from cmsql.polars_engine.read.label_checks import checked_labels
 from cmsql.polars_engine.read.labels import (
     is_chosen,
@@ -115,7 +115,8 @@ def score_pairs(source: Source, options: Options) -> tuple[Rows, Pairs]:
     """Pairs whose predictions are scores and whose `y_true` is a boolean. With a score for each
     class, they are lists, and `y_true` is the place of the true class."""
     options, ids = replace(options, y_pred=None, threshold=None), ids_of(options)
-    if has_class_scores(options):
+    if scores_each_class(options):
+        options = replace(options, score=options.score or "score")
         rows, classes = read_class_scores(source, options, ids=ids)
         place = pl.col("y_true").replace_strict(classes, range(len(classes)), return_dtype=pl.Int64)
         frame = rows.frame.with_columns(place, y_pred="scores")
@@ -203,7 +204,7 @@ def _against_baseline(rows: Rows, dimensions: Sequence[str]) -> pl.LazyFrame:
 def _by_row(rows: Rows, own: pl.Expr) -> pl.LazyFrame:
     """From the rows of `models`, which have the baseline's column as `base`."""
     schema, base, cut = rows.frame.collect_schema(), pl.col("base"), rows.options.threshold
-    if "scores" in schema:
+    if "scores" in schema and not is_list(schema["y_pred"]):
         raise CmsqlError(say.MODELS_OF_CLASS_SCORES)
     if "score" in schema and schema["y_pred"] == pl.Boolean:
         base = reaches(base, schema["base"], DEFAULT_THRESHOLD if cut is None else cut)

@@ -18,7 +18,7 @@ from cmsql.messages.scores import (
 from cmsql.options import Label, Options
 from cmsql.polars_engine.read.labels import as_labels, is_list, is_text, plain_type
 from cmsql.polars_engine.read.rows import Rows, read_rows
-from cmsql.polars_engine.read.vectors import as_flags
+from cmsql.polars_engine.read.vectors import names_classes
 from cmsql.request.score_outputs import NUMBER_IN_NAME
 from cmsql.signatures import listed
 from cmsql.sources import Source
@@ -29,8 +29,14 @@ SCORES, TRUTH = pl.col("scores"), pl.col("y_true")
 def has_class_scores(options: Options) -> bool:
     """Whether `score` is several columns, or one whose `labels` are not those of a binary task."""
     columns = len(listed(options.score))
-    has_classes = options.label is None and None in as_flags(options.labels)
-    return columns > 1 or (columns == 1 and has_classes)
+    return columns > 1 or (columns == 1 and names_classes(options))
+
+
+def scores_each_class(options: Options) -> bool:
+    """Whether a call reads every class's score. Of a list, `positive` picks one."""
+    if options.models or len(listed(options.score)) == 1:
+        return names_classes(options) and options.positive is None
+    return has_class_scores(options)
 
 
 def read_class_scores(

@@ -11,10 +11,11 @@ from cmsql.formula import Term
 from cmsql.guards import unless
 from cmsql.messages.labels import BAD_WEIGHT, NOT_NUMBERS
 from cmsql.messages.segments import NOT_A_COLUMN_NAME
+from cmsql.messages.shapes import MODELS_HIDE_SCORE
 from cmsql.messages.stored import BAD_COUNT, STORED_WITHOUT_COUNT
 from cmsql.options import Options
 from cmsql.polars_engine.read.labels import clean_label
-from cmsql.polars_engine.read.models import Models
+from cmsql.polars_engine.read.models import PREFIX, Models
 from cmsql.polars_engine.read.periods import period
 from cmsql.polars_engine.read.segments import PERIOD, Segments, slice_sets
 from cmsql.polars_engine.read.stored import (
@@ -25,11 +26,15 @@ from cmsql.polars_engine.read.stored import (
     stored_columns,
 )
 from cmsql.polars_engine.read.vectors import (
+    are_model_scores,
+    fitting,
     flagged_labels,
+    names_classes,
     positive_place,
     positive_score,
     score_list,
     score_type,
+    top_class,
 )
 from cmsql.signatures import listed
 from cmsql.sources import Roles, Source, scan
@@ -127,16 +132,14 @@ def read_rows(
     looks_stored = {"y_true", "y_pred"} <= set(roles.labels) or "mean_brier" in schema
     if count is None and "n" in schema and looks_stored:
         raise CmsqlError(STORED_WITHOUT_COUNT)
+    if models.names and "score" in options.given and "score" in set(schema) - set(models.names):
+        raise CmsqlError(MODELS_HIDE_SCORE)
 
     if count_column:
         frame = checked_as_stored(frame, schema, options, named(date) if date else None)
     segments, columns = _key_columns(frame, options, models)
-    for ours, name in labels.items():
-        label = clean_label(named(name), schema[name], name)
-        columns[ours] = flagged_labels(label, schema[name], name, options.labels)
-    columns |= {
-        ours: _score(name, schema[name], options, decides) for ours, name in numbers.items()
-    }
+    columns |= {ours: _label(ours, name, schema, options) for ours, name in labels.items()}
+    columns |= {ours: _score(name, schema, options, decides) for ours, name in numbers.items()}
     columns |= {ours: score_list(named(name), schema[name], name) for ours, name in lists.items()}
     columns |= {ours: named(name) for ours, name in ids.items()}
     if clusters := [named(name) for name in _names(*listed(options.cluster))]:
@@ -188,10 +191,24 @@ def _key_columns(
     return segments, columns
 
 
-def _score(name: str, dtype: pl.DataType, options: Options, decides: bool) -> pl.Expr:
-    if score_type(dtype) is None:
-        return number(named(name), dtype, name)
-    return positive_score(score_list(named(name), dtype, name), name, options, decides=decides)
+def _label(ours: str, name: str, schema: pl.Schema, options: Options) -> pl.Expr:
+    if ours.startswith(PREFIX) and are_model_scores(schema[name], schema[options.y_true]):
+        return top_class(_scores(name, schema, options), schema[options.y_true], options)
+    label = clean_label(named(name), schema[name], name)
+    return flagged_labels(label, schema[name], name, options.labels)
+
+
+def _score(name: str, schema: pl.Schema, options: Options, decides: bool) -> pl.Expr:
+    needs_list = len(listed(options.score)) == 1 and names_classes(options)
+    if score_type(schema[name]) is None and not needs_list:
+        return number(named(name), schema[name], name)
+    return positive_score(_scores(name, schema, options), options, decides=decides)
+
+
+def _scores(name: str, schema: pl.Schema, options: Options) -> pl.Expr:
+    scores, truth = score_list(named(name), schema[name], name), options.y_true
+    label = clean_label(named(truth), schema[truth], truth)
+    return fitting(scores, name, label, schema[truth], options)
 
 
 def _merged(

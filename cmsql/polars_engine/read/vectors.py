@@ -7,8 +7,10 @@ import polars as pl
 from cmsql.errors import CmsqlError
 from cmsql.guards import unless
 from cmsql.messages import shapes as say
+from cmsql.messages.labels import LISTS_ARE_NOT_BINARY
+from cmsql.messages.scores import CLASS_WITHOUT_SCORE
 from cmsql.options import Label, Options
-from cmsql.polars_engine.read.labels import as_labels, is_list, item_type
+from cmsql.polars_engine.read.labels import as_labels, is_list, is_positive, item_type, plain_type
 from cmsql.signatures import listed
 
 SPARK_VECTOR = ["type", "size", "indices", "values"]
@@ -19,6 +21,11 @@ _FLAGS = {"0": 0, "false": 0, "1": 1, "true": 1}
 def as_flags(labels: Sequence[Label] | None) -> list[int | None]:
     """Each label as 0 or 1, or as None if it is neither those nor a boolean."""
     return [_FLAGS.get(str(label).lower().removesuffix(".0")) for label in listed(labels)]
+
+
+def names_classes(options: Options) -> bool:
+    """Whether `labels` are those of a call's scores, and not those of a binary task."""
+    return options.label is None and None in as_flags(options.labels)
 
 
 def score_type(dtype: pl.DataType) -> pl.DataType | None:
@@ -50,24 +57,66 @@ def _spark_values(vector: pl.Expr) -> pl.Expr:
 
 
 def positive_place(options: Options) -> int | None:
-    """Which of two scores, for the labels 0 and 1, is that of the positive label."""
-    (positive,) = as_flags([1 if options.positive is None else options.positive])
-    classes = as_flags(options.labels) or [0, 1]
-    return classes.index(positive) if positive in classes else None
+    """Which of a list's scores is that of the positive label."""
+    positive, classes = 1 if options.positive is None else options.positive, _classes(options)
+    if str(positive) in (texts := [str(label) for label in classes]):
+        return texts.index(str(positive))
+    wanted, *keys = (str(label).removesuffix(".0") for label in (positive, *classes))
+    (flag,), flags = as_flags([positive]), as_flags(classes)
+    if flag is not None and flag in flags:
+        return flags.index(flag)
+    return keys.index(wanted) if wanted in keys else None
 
 
-def positive_score(scores: pl.Expr, name: str, options: Options, *, decides: bool) -> pl.Expr:
-    """From lists of two scores, for the labels 0 and 1, that of the positive label.
+def _classes(options: Options) -> list[Label]:
+    """In long form, `labels` names the rows' classes and not the scores'."""
+    return [0, 1] if options.label is not None else listed(options.labels) or [0, 1]
+
+
+def fitting(
+    scores: pl.Expr, name: str, truth: pl.Expr, dtype: pl.DataType, options: Options
+) -> pl.Expr:
+    """The lists `scores`, or an error unless they fit `labels` and the `truth`, of type `dtype`."""
+    size, dtype = scores.list.len(), plain_type(dtype)
+    if options.labels is None or options.label is not None:
+        fits = unless(size != 2, say.SCORE_LIST_NEEDS_LABELS, name=name, size=size)
+        is_one = is_positive(truth, dtype, options.y_true, None, say.SCORE_LIST_OF_OTHER_LABELS)
+        return pl.when(fits & (is_one.is_null() == truth.is_null())).then(scores)
+    if is_list(dtype):
+        raise CmsqlError(LISTS_ARE_NOT_BINARY, name=options.y_true)
+    classes = as_labels(options.labels, pl.String() if dtype == pl.Null else dtype)
+    values = {"name": name, "size": size, "classes": len(classes)}
+    fits = unless(size != len(classes), say.SCORE_LIST_LENGTH, **values)
+    is_stray = ~truth.cast(classes.dtype).is_in(classes.implode())
+    is_known = unless(is_stray, CLASS_WITHOUT_SCORE, name=options.y_true, label=truth)
+    return pl.when(fits & is_known).then(scores)
+
+
+def positive_score(scores: pl.Expr, options: Options, *, decides: bool) -> pl.Expr:
+    """From lists with a score for each class, that of the positive label.
 
     If the highest class `decides`, it is 1 where that is the positive one, and else 0.
     """
-    place, size = positive_place(options), scores.list.len()
-    is_unnamed = (size != 2) | (size.is_not_null() & (place is None))
-    is_pair = unless(is_unnamed, say.SCORE_LIST_NEEDS_LABELS, name=name, size=size)
-    own = scores.list.get(place or 0, null_on_oob=True)
-    return pl.when(is_pair).then(
-        (scores.list.arg_max() == (place or 0)).cast(pl.Float64) if decides else own
-    )
+    place, classes = positive_place(options), ", ".join(map(str, _classes(options)))
+    if place is None:
+        unnamed = options.labels is None
+        template = say.POSITIVE_NEEDS_LABELS if unnamed else say.POSITIVE_HAS_NO_SCORE
+        raise CmsqlError(template, positive=str(options.positive), classes=classes)
+    if decides:
+        return (scores.list.arg_max() == place).cast(pl.Float64)
+    return scores.list.get(place, null_on_oob=True)
+
+
+def are_model_scores(dtype: pl.DataType, truth: pl.DataType) -> bool:
+    """Whether a column of `models` has a score for each class. Beside lists, it has labels."""
+    has_floats = not is_list(dtype) or item_type(dtype).is_float()
+    return score_type(dtype) is not None and has_floats and not is_list(truth)
+
+
+def top_class(scores: pl.Expr, dtype: pl.DataType, options: Options) -> pl.Expr:
+    """The class with the highest of those `scores`, in the type `dtype` of the true labels."""
+    classes = as_labels(_classes(options), pl.String() if dtype == pl.Null else plain_type(dtype))
+    return scores.list.arg_max().replace_strict(range(len(classes)), classes, default=None)
 
 
 def flagged_labels(

@@ -139,7 +139,7 @@ def score_counts(source: Source, options: Options) -> pl.LazyFrame:
 def _read(source: Source, options: Options, method: Method) -> Scored | ClassScores:
     columns, label, example = listed(options.score), options.label, options.example
     labels = None if options.labels is None else listed(options.labels)
-    if len(columns) != 1 or (label is None and labels is not None):
+    if len(columns) != 1 or (label is None and score_task(options) != "binary"):
         if (options.positive, label, example) != (None, None, None):
             raise CmsqlError(say.NEEDS_ONE_SCORE)
         return read_wide(source, options, STORED_MEANS)

@@ -10,7 +10,7 @@ from cmsql.formula import NULL, coalesce, column
 from cmsql.formula.term import substitute
 from cmsql.messages import thresholds as say
 from cmsql.options import Options
-from cmsql.polars_engine.read.class_scores import has_class_scores, read_class_scores
+from cmsql.polars_engine.read.class_scores import read_class_scores, scores_each_class
 from cmsql.polars_engine.read.rows import Rows, read_rows, score_column
 from cmsql.polars_engine.render import render
 from cmsql.polars_engine.scores.scored import Scored
@@ -30,7 +30,7 @@ def read_scores(
 
     For calibration, whose edges `are_bins`, they have the weighted `score_sum` too.
     """
-    if has_class_scores(options):
+    if scores_each_class(options):
         scored = _read_by_class(source, options)
     else:
         rows = read_rows(

@@ -8,7 +8,10 @@ CREATE OR REPLACE TEMP MACRO _cm_baseline_fault(_call) AS CASE
         WHEN NOT list_contains(_call['models']::VARCHAR[], _call['baseline']::VARCHAR)
         THEN _cm_say_baseline_not_in_models(_call['baseline'])
         WHEN _call['model'] <> 'model' THEN _cm_say_models_beside_model()
-        WHEN _call['asked']['class_scores'] AND _call['example'] IS NULL
+        WHEN _cm_has_class_scores(_call['score'], _call['labels'], NULL)
+            AND _call['example'] IS NULL AND len(_call['asked']['booleans']['metrics']
+                || _call['asked']['booleans']['overall_metrics']
+                || _call['asked']['classes']['overall_metrics']) > 0
         THEN _cm_say_models_of_class_scores()
     END
     WHEN _call['lag']::DOUBLE NOT BETWEEN 1 AND 10000 OR _call['lag']::DOUBLE % 1 <> 0
@@ -22,7 +25,8 @@ END;
 
 -- What is wrong if a call's metrics of the whole matrix are `_overall`. Scores may need labels too.
 CREATE OR REPLACE TEMP MACRO _cm_unused_labels(_call, _overall) AS CASE
-    WHEN _call['labels'] IS NOT NULL AND _call['score'] IS NULL AND len(_overall) = 0
+    WHEN _call['labels'] IS NOT NULL AND _call['score'] IS NULL AND _call['models'] IS NULL
+        AND len(_overall) = 0
     THEN _cm_say_unused_labels()
 END;
 
@@ -50,7 +54,7 @@ CREATE OR REPLACE TEMP MACRO _cm_compared_metrics(_call) AS [{
         WHEN _cm_labels_decide(_call) THEN _cm_default_compared_classes()
         WHEN _cm_task_of(_call, _named) = 'binary' THEN [] ELSE _named
     END, 'multiclass'),
-    'class_scores': _cm_has_class_scores(_call['score'], _call['labels'], NULL)
+    'class_scores': _cm_is_per_class(_call)
 } FOR _named IN [_cm_names_of(_call['metrics'], _cm_default_compared())]][1];
 
 -- The part of such metrics that reads labels, and the part of a call's that reads scores.

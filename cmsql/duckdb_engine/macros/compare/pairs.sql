@@ -149,15 +149,18 @@ CREATE OR REPLACE TEMP MACRO _cm_pairs_of_classes(_pairs, _call) AS TABLE
     FROM _cm_checked_labels(
         '_cm_of_task', _call['y_true'], _cm_predicted_column(_call), _call['labels']);
 
+CREATE OR REPLACE TEMP MACRO _cm_with_score(_call) AS
+    struct_update(_call, score := coalesce(_call['score'], ['score']));
+
 -- Out: pairs whose predictions are scores, and whose y_true is a boolean. With a score for each
 -- class, they are lists, and y_true is the place of the true class.
 CREATE OR REPLACE TEMP MACRO _cm_pairs_of_scores
     (_call, _absent UUID) AS TABLE (
         WITH _cm_read AS NOT MATERIALIZED (
-            FROM _cm_scan(_call, _cm_id_inputs(_call, 'number') || [
+            FROM _cm_scan(_call, list_concat(_cm_id_inputs(_call, 'number'), [
                 _cm_input('y_true', 'label', _call['y_true']),
                 _cm_input('y_pred', 'number', coalesce(_call['score'][1], 'score'))
-            ])
+            ], _cm_unread_score(_call['models'], _call['score'])))
             WHERE _cm_unless(CASE WHEN is_binned THEN _cm_say_stored_scores() END)
         ), _cm_scored AS (
             SELECT * REPLACE (NULL AS y_pred), y_pred AS score
@@ -169,11 +172,12 @@ CREATE OR REPLACE TEMP MACRO _cm_pairs_of_scores
     (_call, _of_classes) AS TABLE (
         WITH _cm_scanned AS NOT MATERIALIZED (
             FROM _cm_scan(_call, list_concat(
-                _cm_id_inputs(_call, 'scores'), _cm_class_inputs(_call),
+                _cm_id_inputs(_call, 'scores'), _cm_class_inputs(_cm_with_score(_call)),
+                _cm_unread_score(_call['models'], _call['score']),
                 [_cm_input('y_true', 'label', _call['y_true'])]))
         ), _cm_read AS NOT MATERIALIZED (
             SELECT * REPLACE (list_position(classes, y_true) AS y_true), scores AS y_pred
-            FROM _cm_class_scores('_cm_scanned', _call)
+            FROM _cm_class_scores('_cm_scanned', _cm_with_score(_call))
         )
         FROM _cm_pairs('_cm_read', _call, []::VARCHAR[])
     );

@@ -76,7 +76,8 @@ CREATE OR REPLACE TEMP MACRO _cm_predicted_rows(
 ) AS TABLE
     WITH _cm_scanned AS (FROM _cm_scan(_call, list_concat(
         [_cm_input('y_true', 'label', _call['y_true'])],
-        [_cm_prediction_inputs(_said, _reads_scores) FOR _said IN [_call]][1], _inputs
+        [_cm_prediction_inputs(_said, _reads_scores) FOR _said IN [_call]][1], _inputs,
+        _cm_unread_score(_call['models'], _call['score'])
     ), _flat))
     SELECT * REPLACE (
         CASE WHEN _call['weight'] IS NULL OR weight IS NOT NULL THEN y_true END AS y_true,

@@ -3,8 +3,13 @@
 -- Whether `score` is several columns, or one whose labels are not those of a binary task.
 CREATE OR REPLACE TEMP MACRO _cm_has_class_scores
     (_absent UUID, _labels, _label) AS false,
-    (_score, _labels, _label) AS len(_score) > 1 OR _label IS NULL AND NOT regexp_full_match(
-        lower(_cm_join(_labels, chr(31))), '(([01](\.0)?|true|false)(\x1f|$))*');
+    (_score, _labels, _label) AS len(_score) > 1 OR _cm_names_classes(_labels, _label);
+
+-- Whether a call reads every class's score. Of a list, `positive` picks one.
+CREATE OR REPLACE TEMP MACRO _cm_is_per_class(_call) AS
+    coalesce(len(_call['score']::VARCHAR[]) > 1, false)
+    OR (_call['score'] IS NOT NULL OR _call['models'] IS NOT NULL) AND _call['positive'] IS NULL
+        AND _cm_names_classes(_call['labels'], NULL);
 
 -- The whole number or boolean that a column's name ends in, or ''.
 CREATE OR REPLACE TEMP MACRO _cm_number_in_name(_column) AS

@@ -3,12 +3,13 @@
 
 -- A column to read: our name, its role and the source's name. Without a `_column` it is all NULL.
 --   'label'      checked, with NULL for NaN. An indicator vector becomes a list of labels
---   'number'     FLOAT or DOUBLE, with NULL for NaN. Of two classes' scores, the positive one's
+--   'number'     FLOAT or DOUBLE, with NULL for NaN. Of a list of scores, the positive class's
 --   'predicted'  whether that number reaches the call's threshold
 --   'scores'     a list with a score for each class
 --   'id'         as it is
 --   'type'       the name of its type
 --   'stored'     a DOUBLE that only stored counts have, else NULL
+--   'unread'     an error if the source has the column
 CREATE OR REPLACE TEMP MACRO _cm_input(_name, _role, _column) AS
     {'name': _name, 'role': _role, 'column': _column::VARCHAR};
 
@@ -37,6 +38,23 @@ CREATE OR REPLACE TEMP MACRO _cm_roles_of(_call, _inputs) AS {
     'dates': CASE WHEN _call['date'] IS NULL THEN [] ELSE [_call['date']::VARCHAR] END
 };
 
+-- SQL for the last arguments of _cm_scores_fit. In long form, `labels` are not those of the scores.
+CREATE OR REPLACE TEMP MACRO _cm_classes_sql(_call) AS concat(
+    CASE WHEN _call['label'] IS NULL THEN _cm_literal(_call['labels']) ELSE 'NULL' END,
+    '::VARCHAR[], _cm_source.', _cm_name(_call['y_true']), ', ', _cm_literal(_call['y_true']));
+
+-- SQL for the last arguments of _cm_model_label, or NULL without models.
+CREATE OR REPLACE TEMP MACRO _cm_model_label_sql
+    (_absent UUID, _call) AS NULL::VARCHAR,
+    (_models, _call) AS concat(
+        _cm_classes_sql(_call), ', _cm_when(typeof(_cm_source.', _cm_name(_call['y_true']),
+        ') NOT LIKE ''%]'')');
+
+CREATE OR REPLACE TEMP MACRO _cm_label_sql(_column, _of_model) AS coalesce(
+    '_cm_model_label(_cm_source.' || _cm_name(_column) || ', ' || _cm_literal(_column) || ', '
+        || _of_model || ')',
+    '_cm_source.' || _cm_name(_column));
+
 -- SQL for an input. Unqualified, a missing column such as "user" would be taken for a function.
 -- A real column wins over an alias of the same name: that is how stored columns are read.
 CREATE OR REPLACE TEMP MACRO _cm_input_sql(_input, _given) AS _cm_fill(
@@ -44,14 +62,16 @@ CREATE OR REPLACE TEMP MACRO _cm_input_sql(_input, _given) AS _cm_fill(
         WHEN _input['column'] IS NULL THEN 'NULL'
         ELSE MAP {
             'label': CASE WHEN _given['labels'] = 'NULL'
-                THEN '_cm_exact(_cm_label(_cm_source.{column}, {name}))'
+                THEN '_cm_exact(_cm_label({label}, {name}))'
                 ELSE '_cm_exact(_cm_label(
-                    _cm_flagged_labels(_cm_source.{column}, {labels}, {name}), {name}))' END,
+                    _cm_flagged_labels({label}, {labels}, {name}), {name}))' END,
             'number': '_cm_number(_cm_positive_score(
-                _cm_source.{column}, {name}, {positive}, {labels}, false), {name})',
+                {score}, {name}, {classes}, {positive}, false), {name})',
             'predicted': '_cm_reaches(_cm_number(_cm_positive_score(
-                _cm_source.{column}, {name}, {positive}, {labels}, {threshold} IS NULL
+                {score}, {name}, {classes}, {positive}, {threshold} IS NULL
             ), {name}), coalesce({threshold}, ''0.5'')::DOUBLE)',
+            'unread': 'NULL AS {column}, _cm_unless(
+                CASE WHEN _cm_is_typed({column}) THEN _cm_say_models_hide_score() END)',
             'scores': '_cm_score_list(_cm_source.{column}, {name})',
             'weight': '_cm_weight(_cm_number(_cm_source.{column}, {name}), {name})',
             'count': '_cm_count(_cm_number(_cm_source.{column}, {name}), {name})',
@@ -65,6 +85,13 @@ CREATE OR REPLACE TEMP MACRO _cm_input_sql(_input, _given) AS _cm_fill(
         'ours': _input['name'],
         'column': _cm_name(_input['column']),
         'name': _cm_literal(_input['column']),
+        'label': _cm_label_sql(
+            _input['column'], CASE WHEN _input['name'] <> 'y_true' THEN _given['of_model'] END),
+        'score': CASE WHEN _given['needs_list']
+            THEN concat('_cm_score_list(_cm_source.', _cm_name(_input['column']), ', ',
+                _cm_literal(_input['column']), ')')
+            ELSE '_cm_source.' || _cm_name(_input['column']) END,
+        'classes': _given['classes'],
         'threshold': _given['threshold'],
         'positive': _given['positive'],
         'labels': _given['labels']
@@ -161,6 +188,12 @@ CREATE OR REPLACE TEMP MACRO _cm_with_models
         WHEN _wanted['name'] <> 'model' OR _call['baseline'] IS NULL THEN [_wanted]
     END FOR _wanted IN _inputs]);
 
+-- `score := 'score'` says that `models` hold scores, unless it could mean a column of the source.
+CREATE OR REPLACE TEMP MACRO _cm_unread_score
+    (_absent UUID, _score) AS NULL,
+    (_models, _score) AS CASE WHEN _score IS NOT NULL AND NOT list_contains(_models, 'score')
+        THEN [_cm_input('_unread', 'unread', 'score')] END;
+
 -- The items that give each row once for each model. Its name is a key, except in a comparison with
 -- a baseline.
 CREATE OR REPLACE TEMP MACRO _cm_models_items
@@ -204,13 +237,18 @@ CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _parts, _flat)
             'is_stored': _call['count'] <> '1',
             'threshold': _cm_literal(_call['threshold']),
             'positive': _cm_literal(_call['positive']),
-            'labels': _cm_labels_constant(_call['labels'])
+            'labels': _cm_labels_constant(_call['labels']),
+            'classes': _cm_classes_sql(_call),
+            'of_model': _cm_model_label_sql(_call['models'], _call),
+            'needs_list': len(_call['score']::VARCHAR[]) = 1
+                AND _cm_names_classes(_call['labels'], _call['label'])
         }) FOR _read IN _inputs
     ]),
     'models': _cm_models_items(_call['models'], _call['baseline'], _inputs),
     'same_kind': '_cm_unless(coalesce(' || list_aggregate([
         concat('_cm_kind_fault(_cm_source.', _cm_name(_call['y_true']), ', ',
-            _cm_literal(_call['y_true']), ', _cm_source.', _cm_name(_label), ', ',
+            _cm_literal(_call['y_true']), ', ',
+            _cm_label_sql(_label, _cm_model_label_sql(_call['models'], _call)), ', ',
             _cm_literal(_label), ')')
         FOR _label IN _roles['labels'][2:]
     ], 'string_agg', ', ') || ')) AS _same_kind,',
@@ -223,6 +261,7 @@ CREATE OR REPLACE TEMP MACRO _cm_scan_sql(_call, _inputs, _roles, _parts, _flat)
     END,
     'kept': concat(
         _parts['kept'],
+        CASE WHEN len(_cm_columns_of(_inputs, 'unread')) > 0 THEN ' AND "input _unread"' END,
         CASE WHEN len(_roles['labels']) > 1 THEN ' AND _same_kind' END,
         CASE WHEN _call['weight'] IS NOT NULL THEN ' AND "input _weight" IS DISTINCT FROM 0' END),
     'one_positive': _parts['one_positive']

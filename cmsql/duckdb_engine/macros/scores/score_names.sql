@@ -42,7 +42,7 @@ END FOR _r IN _requests]);
 
 -- The same for all the options of a call whose metrics are those of `_task`.
 CREATE OR REPLACE TEMP MACRO _cm_score_call_fault(_call, _task, _requests) AS CASE
-    WHEN (len(_call['score']) <> 1 OR _call['label'] IS NULL AND _call['labels'] IS NOT NULL)
+    WHEN (len(_call['score']) <> 1 OR _call['label'] IS NULL AND _cm_score_task(_call) <> 'binary')
         AND coalesce(_call['positive']::VARCHAR, _call['label'], _call['example']) IS NOT NULL
     THEN _cm_say_needs_one_score()
     WHEN _call['label'] IS NULL AND _call['example'] IS NOT NULL

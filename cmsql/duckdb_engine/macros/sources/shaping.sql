@@ -130,6 +130,10 @@ CREATE OR REPLACE TEMP MACRO _cm_truth_sql(_rows, _truth, _y_true, _ids, _unansw
     ], '')
 });
 
+CREATE OR REPLACE TEMP MACRO _cm_underived(_names, _derived) AS [
+    _kept FOR _kept IN _names IF NOT list_contains([_new['name'] FOR _new IN _derived], _kept)
+];
+
 -- The columns that a call adds to its source, and what the readers must know of them.
 CREATE OR REPLACE TEMP MACRO _cm_shape_of(_read) AS [{
     'named': json_extract_string(to_json(_read['roles']), '$.*[*]'),
@@ -139,6 +143,13 @@ CREATE OR REPLACE TEMP MACRO _cm_shape_of(_read) AS [{
         .list_transform(lambda _each: {'name': _each['key'], 'value': _each['value']})
 }].list_transform(lambda _s: struct_insert(_s,
     paths := _cm_paths_among([_n FOR _n IN _s['named'] IF _n IS DISTINCT FROM _read['example']]),
+    -- A column that `derive` replaces takes its role only then.
+    underived := {
+        'keys': _cm_underived(list_concat(_read['roles']['keys'], _s['ids']), _s['derived']),
+        'labels': _cm_underived(_read['roles']['labels'], _s['derived']),
+        'numbers': _cm_underived(_read['roles']['numbers'], _s['derived']),
+        'dates': _cm_underived(_read['roles']['dates'], _s['derived'])
+    },
     id_paths := _cm_paths_among(_s['ids']),
     -- An id that lacks a part is missing.
     whole_id := CASE WHEN len(_read['example_columns']) > 1 AND _read['example'] IS NOT NULL THEN [{
@@ -168,7 +179,10 @@ CREATE OR REPLACE TEMP MACRO _cm_shaped_sql(_read) AS [_cm_shape_of(_read)]
                 json_merge_patch(to_json(_read), to_json(_s['reading']), _side['changes'])),
             _side['columns'])
         FOR _side IN [
-            {'changes': '{}'::JSON, 'columns': _s['derived'] || _s['id_paths']},
+            {
+                'changes': to_json({'roles': _s['underived']}),
+                'columns': _s['derived'] || _s['id_paths']
+            },
             {
                 'changes': to_json({'paths': _read['truth'], 'where': NULL, 'filename': false}),
                 'columns': _s['id_paths'] || _cm_paths_among([_read['y_true']])

@@ -1,8 +1,5 @@
 -- Scores as binary tasks: one, or one for each class against the rest -----------------------------
 
-CREATE OR REPLACE TEMP MACRO _cm_is_per_class(_call) AS
-    _cm_has_class_scores(_call['score'], _call['labels'], NULL);
-
 -- Out: rows with y_true, score and task. With a score for each class there is a row for each
 -- example and class, and the task is that class's position and label.
 CREATE OR REPLACE TEMP MACRO _cm_binary_tasks
