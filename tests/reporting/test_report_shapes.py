@@ -187,4 +187,4 @@ def test_models_of_class_probabilities_beside_a_column_called_score():
     right, wrong = [[0.9, 0.1], [0.2, 0.8]], [[0.9, 0.1], [0.6, 0.4]]
     rows = pl.DataFrame({"y_true": ["a", "b"], "old": wrong, "new": right, "score": [0.3, 0.1]})
     made = cmsql.report(rows, models=["old", "new"], labels=["a", "b"], metrics="accuracy")
-    assert made.tables["comparison"]["baseline_value", "value"].row(0) == (0.5, 1.0)
+    assert "| new | accuracy | unclear | 0.500 | 1.000 |" in made.markdown
