@@ -204,7 +204,7 @@ def check(
     beta: float | None = ...,
     params: Mapping[str, float] | None = ...,
     max_fpr: float = ...,
-    top_k: int = ...,
+    top_k: int | None = ...,
     calibration_bins: int = ...,
     bins: int | None = ...,
     model: str | Expr | None = ...,
@@ -264,7 +264,7 @@ def check(
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
         max_fpr: Where the partial ROC AUC ends. Default: 0.1.
-        top_k: The k of top_k_accuracy, precision_at_k and recall_at_k. Default: 2.
+        top_k: The k of precision_at_k and recall_at_k, which need it, and of top_k_accuracy (else 2).
         calibration_bins: The bins for calibration error. Default: 10.
         bins: Round scores into this many bins: less exact, but in constant memory.
         model: Which model made each prediction.
@@ -387,7 +387,7 @@ def class_score_metrics(
     interval_method: str = ...,
     zero_division: float | None = ...,
     max_fpr: float = ...,
-    top_k: int = ...,
+    top_k: int | None = ...,
     calibration_bins: int = ...,
     bins: int | None = ...,
     where: str | Expr | None = ...,
@@ -428,7 +428,7 @@ def class_score_metrics(
         interval_method: For proportions and metrics of order: wilson or clopper_pearson. delong is wilson, but gives ROC AUC the plain interval of pROC. Default: wilson.
         zero_division: 0 or 1, to stand in for undefined values, which are otherwise null.
         max_fpr: Where the partial ROC AUC ends. Default: 0.1.
-        top_k: The k of top_k_accuracy, precision_at_k and recall_at_k. Default: 2.
+        top_k: The k of precision_at_k and recall_at_k, which need it, and of top_k_accuracy (else 2).
         calibration_bins: The bins for calibration error. Default: 10.
         bins: Round scores into this many bins: less exact, but in constant memory.
         where: Keep the rows that meet a condition, such as region = 'eu'.
@@ -982,7 +982,7 @@ def metrics(
     beta: float | None = ...,
     params: Mapping[str, float] | None = ...,
     max_fpr: float = ...,
-    top_k: int = ...,
+    top_k: int | None = ...,
     calibration_bins: int = ...,
     where: str | Expr | None = ...,
     truth: Any = ...,
@@ -1029,7 +1029,7 @@ def metrics(
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
         max_fpr: Where the partial ROC AUC ends. Default: 0.1.
-        top_k: The k of top_k_accuracy, precision_at_k and recall_at_k. Default: 2.
+        top_k: The k of precision_at_k and recall_at_k, which need it, and of top_k_accuracy (else 2).
         calibration_bins: The bins for calibration error. Default: 10.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         truth: A second source that holds y_true, joined on example.
@@ -1071,7 +1071,7 @@ def overall_metrics(
     beta: float | None = ...,
     params: Mapping[str, float] | None = ...,
     max_fpr: float = ...,
-    top_k: int = ...,
+    top_k: int | None = ...,
     calibration_bins: int = ...,
     where: str | Expr | None = ...,
     truth: Any = ...,
@@ -1122,7 +1122,7 @@ def overall_metrics(
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
         max_fpr: Where the partial ROC AUC ends. Default: 0.1.
-        top_k: The k of top_k_accuracy, precision_at_k and recall_at_k. Default: 2.
+        top_k: The k of precision_at_k and recall_at_k, which need it, and of top_k_accuracy (else 2).
         calibration_bins: The bins for calibration error. Default: 10.
         where: Keep the rows that meet a condition, such as region = 'eu'.
         truth: A second source that holds y_true, joined on example.
@@ -1170,7 +1170,7 @@ def report(
     beta: float | None = ...,
     params: Mapping[str, float] | None = ...,
     max_fpr: float = ...,
-    top_k: int = ...,
+    top_k: int | None = ...,
     calibration_bins: int = ...,
     bins: int | None = ...,
     model: str | Expr | None = ...,
@@ -1233,7 +1233,7 @@ def report(
         beta: How much more recall weighs than precision in fbeta.
         params: The parameters of metrics, by name.
         max_fpr: Where the partial ROC AUC ends. Default: 0.1.
-        top_k: The k of top_k_accuracy, precision_at_k and recall_at_k. Default: 2.
+        top_k: The k of precision_at_k and recall_at_k, which need it, and of top_k_accuracy (else 2).
         calibration_bins: The bins for calibration error. Default: 10.
         bins: Round scores into this many bins: less exact, but in constant memory.
         model: Which model made each prediction.
@@ -1339,7 +1339,7 @@ def score_metrics(
     interval_method: str = ...,
     zero_division: float | None = ...,
     max_fpr: float = ...,
-    top_k: int = ...,
+    top_k: int | None = ...,
     calibration_bins: int = ...,
     bins: int | None = ...,
     where: str | Expr | None = ...,
@@ -1384,7 +1384,7 @@ def score_metrics(
         interval_method: For proportions and metrics of order: wilson or clopper_pearson. delong is wilson, but gives ROC AUC the plain interval of pROC. Default: wilson.
         zero_division: 0 or 1, to stand in for undefined values, which are otherwise null.
         max_fpr: Where the partial ROC AUC ends. Default: 0.1.
-        top_k: The k of top_k_accuracy, precision_at_k and recall_at_k. Default: 2.
+        top_k: The k of precision_at_k and recall_at_k, which need it, and of top_k_accuracy (else 2).
         calibration_bins: The bins for calibration error. Default: 10.
         bins: Round scores into this many bins: less exact, but in constant memory.
         where: Keep the rows that meet a condition, such as region = 'eu'.
@@ -2219,10 +2219,10 @@ ks: SingleScoreMetric
 """Kolmogorov-Smirnov statistic: the widest gap, either way, between the true and the false positive rate. Null unless both classes occur. It has no interval."""
 
 precision_at_k: SingleScoreMetric
-"""Share of positives among the `top_k` highest scores, or among all if there are fewer. Scores that tie at the cut share the places that are left. Null when there are no examples. It has no interval."""
+"""Share of positives among the `top_k` highest scores, or among all if there are fewer. Scores that tie at the cut share the places that are left. Null when there are no examples. `top_k` must be given. It has no interval."""
 
 recall_at_k: SingleScoreMetric
-"""Share of the positives that are among the `top_k` highest scores. Scores that tie at the cut share the places that are left. Null when there are no positives. It has no interval."""
+"""Share of the positives that are among the `top_k` highest scores. Scores that tie at the cut share the places that are left. Null when there are no positives. `top_k` must be given. It has no interval."""
 
 log_loss: SingleScoreMetric
 """Mean of minus the natural logarithm of the probability given to what happened. Probabilities below 2.2e-16 count as that, so the loss is finite."""

@@ -184,11 +184,10 @@ class Metrics:
     max_fpr: float = option(
         kinds.NUMBER, "Where the partial ROC AUC ends.", SCORE_METRICS, default=0.1
     )
-    top_k: int = option(
+    top_k: int | None = option(
         kinds.WHOLE,
-        "The k of top_k_accuracy, precision_at_k and recall_at_k.",
+        "The k of precision_at_k and recall_at_k, which need it, and of top_k_accuracy (else 2).",
         SCORE_METRICS,
-        default=2,
     )
     calibration_bins: int = option(
         kinds.WHOLE, "The bins for calibration error.", SCORE_METRICS, default=10

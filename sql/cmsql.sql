@@ -74,6 +74,7 @@ CREATE OR REPLACE TEMP MACRO _cm_say_score_metric_needs_threshold(_name) AS conc
 CREATE OR REPLACE TEMP MACRO _cm_say_score_metric_of_classes(_name) AS concat('''', _name::VARCHAR, ''' is taken over several classes. Give cm_score_metrics a score column for each class, or name the class column of long-form rows with label.');
 CREATE OR REPLACE TEMP MACRO _cm_say_score_metric_of_examples(_name) AS concat('''', _name::VARCHAR, ''' is taken over examples with one true class each. Name their id column with example.');
 CREATE OR REPLACE TEMP MACRO _cm_say_score_metric_needs_average(_name) AS concat('''', _name::VARCHAR, ''' has a value for each class. Choose an average, such as ', _name::VARCHAR, '_macro, or use cm_class_score_metrics.');
+CREATE OR REPLACE TEMP MACRO _cm_say_needs_top_k(_name) AS concat('''', _name::VARCHAR, ''' needs top_k, the number of highest scores to take.');
 CREATE OR REPLACE TEMP MACRO _cm_say_needs_one_score() AS concat('positive, label and example need a single score column.');
 CREATE OR REPLACE TEMP MACRO _cm_say_needs_class_scores() AS concat('labels and example are for several classes. Give a score column for each class, or name the class column of long-form rows with label.');
 CREATE OR REPLACE TEMP MACRO _cm_say_no_class_scores() AS concat('Give a score column for each class, or name the class column of long-form rows with label. For a binary task, use cm_score_metrics.');
@@ -1082,8 +1083,8 @@ CREATE OR REPLACE TEMP MACRO cm_list_metrics() AS TABLE SELECT unnest([
     ('partial_auc', 'score', [], 0.0, 1.0, 'higher', ['max_fpr'], true, 'Area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5 and the best is 1 (McClish, 1989). Null unless both classes occur.'),
     ('average_precision', 'score', ['ap', 'pr_auc', 'average_precision_score'], 0.0, 1.0, 'higher', [], true, 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives.'),
     ('ks', 'score', [], 0.0, 1.0, 'higher', [], false, 'Kolmogorov-Smirnov statistic: the widest gap, either way, between the true and the false positive rate. Null unless both classes occur. It has no interval.'),
-    ('precision_at_k', 'score', [], 0.0, 1.0, 'higher', ['top_k'], false, 'Share of positives among the `top_k` highest scores, or among all if there are fewer. Scores that tie at the cut share the places that are left. Null when there are no examples. It has no interval.'),
-    ('recall_at_k', 'score', [], 0.0, 1.0, 'higher', ['top_k'], false, 'Share of the positives that are among the `top_k` highest scores. Scores that tie at the cut share the places that are left. Null when there are no positives. It has no interval.'),
+    ('precision_at_k', 'score', [], 0.0, 1.0, 'higher', ['top_k'], false, 'Share of positives among the `top_k` highest scores, or among all if there are fewer. Scores that tie at the cut share the places that are left. Null when there are no examples. `top_k` must be given. It has no interval.'),
+    ('recall_at_k', 'score', [], 0.0, 1.0, 'higher', ['top_k'], false, 'Share of the positives that are among the `top_k` highest scores. Scores that tie at the cut share the places that are left. Null when there are no positives. `top_k` must be given. It has no interval.'),
     ('log_loss', 'score', [], 0.0, NULL, 'lower', [], true, 'Mean of minus the natural logarithm of the probability given to what happened. Probabilities below 2.2e-16 count as that, so the loss is finite.'),
     ('brier', 'score', ['brier_score_loss'], 0.0, 1.0, 'lower', [], true, 'Mean squared difference between the probability and the outcome, 1 or 0.'),
     ('expected_calibration_error', 'score', ['ece'], 0.0, 1.0, 'lower', [], false, 'Gap between the share of positives and the mean probability in each of `calibration_bins` equal bands, averaged with the bands'' sizes as weights. It has no interval.'),
@@ -8449,35 +8450,37 @@ CREATE OR REPLACE TEMP MACRO _cm_precision_at_k_of(_sides, top_k) AS
     CASE
         WHEN top_k < 1 OR NOT isfinite(top_k)
         THEN _cm_refuse(concat('Parameter ''top_k'' is ', top_k, '. Give a finite number of at least 1.'))::DOUBLE
+        WHEN top_k IS NULL THEN _cm_refuse(_cm_say_needs_top_k('precision_at_k'))::DOUBLE
         ELSE [CASE WHEN coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(CASE WHEN top_k <= (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) THEN top_k ELSE CASE WHEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) < top_k THEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) END END, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(CASE WHEN top_k <= (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) THEN top_k ELSE CASE WHEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) < top_k THEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) END END, 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(CASE WHEN top_k <= (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) THEN top_k ELSE CASE WHEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) < top_k THEN (_cm_side_size(_sides[1]) + _cm_side_size(_sides[2])) END END, 0) END END
     FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'positives': _cm_standing(_sides[1], _own), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1]
     END;
 
 CREATE OR REPLACE TEMP MACRO cm_precision_at_k
-    (y_true, score, positive := NULL, top_k DOUBLE := 2) AS
+    (y_true, score, positive := NULL, top_k DOUBLE := NULL) AS
         [_cm_precision_at_k_of(_both, top_k) FOR _both IN [
             _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
-    (y_true, score, weight, positive := NULL, top_k DOUBLE := 2) AS
+    (y_true, score, weight, positive := NULL, top_k DOUBLE := NULL) AS
         [_cm_precision_at_k_of(_both, top_k) FOR _both IN [
             _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_precision_at_k IS 'Share of positives among the `top_k` highest scores, or among all if there are fewer. Scores that tie at the cut share the places that are left. Null when there are no examples. It has no interval.';
+COMMENT ON MACRO cm_precision_at_k IS 'Share of positives among the `top_k` highest scores, or among all if there are fewer. Scores that tie at the cut share the places that are left. Null when there are no examples. `top_k` must be given. It has no interval.';
 
 CREATE OR REPLACE TEMP MACRO _cm_recall_at_k_of(_sides, top_k) AS
     CASE
         WHEN top_k < 1 OR NOT isfinite(top_k)
         THEN _cm_refuse(concat('Parameter ''top_k'' is ', top_k, '. Give a finite number of at least 1.'))::DOUBLE
+        WHEN top_k IS NULL THEN _cm_refuse(_cm_say_needs_top_k('recall_at_k'))::DOUBLE
         ELSE [CASE WHEN coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) END END
     FOR _ranks IN [[{'weight': coalesce(_sides[1]['weights'][_at], 1), 'positives': _cm_standing(_sides[1], _own), 'negatives': _cm_standing(_sides[2], _own)} FOR _own, _at IN _sides[1]['scores']]]][1]
     END;
 
 CREATE OR REPLACE TEMP MACRO cm_recall_at_k
-    (y_true, score, positive := NULL, top_k DOUBLE := 2) AS
+    (y_true, score, positive := NULL, top_k DOUBLE := NULL) AS
         [_cm_recall_at_k_of(_both, top_k) FOR _both IN [
             _cm_plain_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score')})]]][1],
-    (y_true, score, weight, positive := NULL, top_k DOUBLE := 2) AS
+    (y_true, score, weight, positive := NULL, top_k DOUBLE := NULL) AS
         [_cm_recall_at_k_of(_both, top_k) FOR _both IN [
             _cm_weighted_sides(_rows) FOR _rows IN [list({'actual': _cm_checked_truth(y_true, positive), 'score': _cm_number(score, 'score'), 'weight': _cm_weight(_cm_number(weight, 'weight'), 'weight')})]]][1];
-COMMENT ON MACRO cm_recall_at_k IS 'Share of the positives that are among the `top_k` highest scores. Scores that tie at the cut share the places that are left. Null when there are no positives. It has no interval.';
+COMMENT ON MACRO cm_recall_at_k IS 'Share of the positives that are among the `top_k` highest scores. Scores that tie at the cut share the places that are left. Null when there are no positives. `top_k` must be given. It has no interval.';
 
 CREATE OR REPLACE TEMP MACRO _cm_log_loss_of(actual, forecast) AS
     0 - _cm_ln(CASE WHEN abs(1 - actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) < 2.220446049250313e-16 THEN 2.220446049250313e-16 ELSE abs(1 - actual - CASE WHEN -0.0001e0 <= forecast AND forecast <= 1.0001e0 THEN CASE WHEN forecast < 0 THEN 0e0 ELSE CASE WHEN 1 < forecast THEN 1e0 ELSE forecast END END END) END);
@@ -8620,6 +8623,8 @@ CREATE OR REPLACE TEMP MACRO _cm_number_in_name_pattern() AS '((?:^|_)-\d+|\d+|t
 CREATE OR REPLACE TEMP MACRO _cm_stored_means() AS string_split('mean_log_loss mean_brier mean_expected_calibration_error mean_log_loss_first mean_log_loss_second mean_brier_first mean_brier_second', ' ');
 CREATE OR REPLACE TEMP MACRO _cm_max_bins() AS 1000000;
 CREATE OR REPLACE TEMP MACRO _cm_max_top_k() AS 1000000000000000;
+CREATE OR REPLACE TEMP MACRO _cm_default_top_k() AS 2;
+CREATE OR REPLACE TEMP MACRO _cm_needs_top_k() AS '^(precision_at_k|recall_at_k)(_(macro|weighted|micro|hand_till))?$';
 CREATE OR REPLACE TEMP MACRO _cm_fit_tolerance() AS 1e-16;
 CREATE OR REPLACE TEMP MACRO _cm_max_rounds() AS 200;
 CREATE OR REPLACE TEMP MACRO _cm_first_round() AS '
@@ -11365,13 +11370,20 @@ CREATE OR REPLACE TEMP MACRO _cm_logistic_fits
 
 -- The names of score metrics ----------------------------------------------------------------------
 
--- The names that a call asks for. With bins, each ROC AUC brings its bounds.
+CREATE OR REPLACE TEMP MACRO _cm_top_k(_call) AS coalesce(_call['top_k'], _cm_default_top_k());
+
+CREATE OR REPLACE TEMP MACRO _cm_lacks_top_k(_call, _name) AS
+    _call['top_k'] IS NULL AND regexp_matches(_name, _cm_needs_top_k());
+
+-- The names that a call asks for. With bins, each ROC AUC brings its bounds. Without top_k, 'all'
+-- leaves out the metrics that need it.
 CREATE OR REPLACE TEMP MACRO _cm_asked_of_scores(_call, _task) AS _cm_distinct(flatten([
     CASE WHEN _call['bins'] IS NULL THEN [_chosen] ELSE string_split(
         regexp_replace(_chosen, _cm_auc_names(), '\0 roc_auc_min\2 roc_auc_max\2'), ' ') END
     FOR _chosen IN _cm_chosen(
         coalesce(_call['metrics'], string_split(_cm_entry(_cm_score_defaults_text(), _task), ' ')),
         string_split(_cm_entry(_cm_score_names_text(), _task), ' '))
+    IF NOT _cm_lacks_top_k(_call, _chosen) OR list_contains(_call['metrics']::VARCHAR[], _chosen)
 ]));
 
 -- Each name as {asked, average, metric, reads, by_band, needs_probabilities}. The last four are
@@ -11415,8 +11427,10 @@ CREATE OR REPLACE TEMP MACRO _cm_score_call_fault(_call, _task, _requests) AS CA
     WHEN len(_call['score']) = 0 THEN _cm_say_scores_and_labels_differ(0, 0)
     WHEN _cm_whole_number('bins', coalesce(_call['bins'], 1), _cm_max_bins())
         + _cm_whole_number('calibration_bins', _call['calibration_bins'], 1000)
-        + _cm_whole_number('top_k', _call['top_k'], _cm_max_top_k()) > 0
-    THEN _cm_score_request_fault(_requests, _task)
+        + _cm_whole_number('top_k', _cm_top_k(_call), _cm_max_top_k()) > 0
+    THEN coalesce(_cm_score_request_fault(_requests, _task), [
+        _cm_say_needs_top_k(_r['asked']) FOR _r IN _requests IF _cm_lacks_top_k(_call, _r['asked'])
+    ][1])
 END;
 
 -- The steps of stage 00, which compute on each row the measures whose sums the `_requests` read.
@@ -11427,7 +11441,7 @@ CREATE OR REPLACE TEMP MACRO _cm_measure_steps(_call, _requests) AS _cm_join([
             THEN _cm_program('score ' || _r['metric'] || ' interval') END
     ), ' 00 .*\n'), '').replace('{name}', _r['asked'])
     FOR _r IN _requests
-], '').replace('{top_k}', _cm_double_sql(_call['top_k']));
+], '').replace('{top_k}', _cm_double_sql(_cm_top_k(_call)));
 
 CREATE OR REPLACE TEMP MACRO _cm_measure_names(_steps) AS
     list_distinct(regexp_extract_all(_steps, '(?m) AS (\w+)$', 1));
@@ -11447,7 +11461,7 @@ CREATE OR REPLACE TEMP MACRO _cm_score_part(_call, _requests) AS {
 };
 
 CREATE OR REPLACE TEMP MACRO _cm_score_parameters(_call) AS
-    MAP {'max_fpr': _call['max_fpr']::VARCHAR::DOUBLE, 'top_k': _call['top_k']};
+    MAP {'max_fpr': _call['max_fpr']::VARCHAR::DOUBLE, 'top_k': _cm_top_k(_call)};
 
 -- The steps after the measures.
 CREATE OR REPLACE TEMP MACRO _cm_score_steps(_call, _requests) AS regexp_replace(_cm_steps_for(
@@ -13050,7 +13064,7 @@ CREATE OR REPLACE TEMP MACRO cm_disparity(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_disparity({'function': 'disparity', 'label': NULL, 'normalize': NULL, 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_disparity({'function': 'disparity', 'label': NULL, 'normalize': NULL, 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': NULL, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -13610,7 +13624,7 @@ CREATE OR REPLACE TEMP MACRO cm_score_metrics(
     "interval_method" := 'wilson',
     "zero_division" := NULL,
     "max_fpr" := 0.1,
-    "top_k" := 2,
+    "top_k" := NULL,
     "calibration_bins" := 10,
     "bins" := NULL,
     "where" := NULL,
@@ -13643,7 +13657,7 @@ CREATE OR REPLACE TEMP MACRO cm_score_metrics(
     $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
     $$, 'zero_division': $$, _cm_value_sql("zero_division"),
     $$, 'max_fpr': $$, coalesce(nullif(_cm_value_sql("max_fpr"), 'NULL'), '0.1'),
-    $$, 'top_k': $$, coalesce(nullif(_cm_value_sql("top_k"), 'NULL'), '2'),
+    $$, 'top_k': $$, _cm_value_sql("top_k"),
     $$, 'calibration_bins': $$, coalesce(nullif(_cm_value_sql("calibration_bins"), 'NULL'), '10'),
     $$, 'bins': $$, _cm_value_sql("bins"),
     $$, 'where': $$, _cm_literal("where"),
@@ -13682,7 +13696,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_score_metrics(
     "interval_method" := 'wilson',
     "zero_division" := NULL,
     "max_fpr" := 0.1,
-    "top_k" := 2,
+    "top_k" := NULL,
     "calibration_bins" := 10,
     "bins" := NULL,
     "where" := NULL,
@@ -13715,7 +13729,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_score_metrics(
     $$, 'interval_method': $$, coalesce(nullif(_cm_literal("interval_method"), 'NULL'), '''wilson'''),
     $$, 'zero_division': $$, _cm_value_sql("zero_division"),
     $$, 'max_fpr': $$, coalesce(nullif(_cm_value_sql("max_fpr"), 'NULL'), '0.1'),
-    $$, 'top_k': $$, coalesce(nullif(_cm_value_sql("top_k"), 'NULL'), '2'),
+    $$, 'top_k': $$, _cm_value_sql("top_k"),
     $$, 'calibration_bins': $$, coalesce(nullif(_cm_value_sql("calibration_bins"), 'NULL'), '10'),
     $$, 'bins': $$, _cm_value_sql("bins"),
     $$, 'where': $$, _cm_literal("where"),
@@ -13755,7 +13769,7 @@ CREATE OR REPLACE TEMP MACRO cm_score_counts(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_score_counts({'function': 'score_counts', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'missing_pred': 'skip', 'cluster': NULL, 'metrics': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_score_counts({'function': 'score_counts', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'missing_pred': 'skip', 'cluster': NULL, 'metrics': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': NULL, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
@@ -14338,7 +14352,7 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': NULL, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
@@ -14523,7 +14537,7 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': NULL, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
@@ -14595,7 +14609,7 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': NULL, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
@@ -14810,7 +14824,7 @@ CREATE OR REPLACE TEMP MACRO cm_explain_change(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_explain_change({'function': 'explain_change', 'label': NULL, 'cluster': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_explain_change({'function': 'explain_change', 'label': NULL, 'cluster': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'max_fpr': 0.1, 'top_k': NULL, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -15235,7 +15249,7 @@ CREATE OR REPLACE TEMP MACRO cm_matrix(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_matrix({'function': 'matrix', 'label': NULL, 'missing_pred': 'skip', 'cluster': NULL, 'metrics': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_matrix({'function': 'matrix', 'label': NULL, 'missing_pred': 'skip', 'cluster': NULL, 'metrics': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': NULL, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -15293,7 +15307,7 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
     "beta" := NULL,
     "params" := NULL,
     "max_fpr" := 0.1,
-    "top_k" := 2,
+    "top_k" := NULL,
     "calibration_bins" := 10,
     "where" := NULL,
     "truth" := NULL,
@@ -15329,7 +15343,7 @@ CREATE OR REPLACE TEMP MACRO cm_metrics(
     $$, 'beta': $$, _cm_value_sql("beta"),
     $$, 'params': $$, _cm_value_sql("params"),
     $$, 'max_fpr': $$, coalesce(nullif(_cm_value_sql("max_fpr"), 'NULL'), '0.1'),
-    $$, 'top_k': $$, coalesce(nullif(_cm_value_sql("top_k"), 'NULL'), '2'),
+    $$, 'top_k': $$, _cm_value_sql("top_k"),
     $$, 'calibration_bins': $$, coalesce(nullif(_cm_value_sql("calibration_bins"), 'NULL'), '10'),
     $$, 'where': $$, _cm_literal("where"),
     $$, 'truth': $$, _cm_texts_sql("truth"),
@@ -15362,7 +15376,7 @@ FROM query(CASE WHEN "score" IS NULL
     AND "beta" IS NULL
     AND "params" IS NULL
     AND "max_fpr"::VARCHAR = 0.1::VARCHAR
-    AND "top_k"::VARCHAR = 2::VARCHAR
+    AND "top_k" IS NULL
     AND "calibration_bins"::VARCHAR = 10::VARCHAR
     AND "truth" IS NULL
     AND "filename"::VARCHAR = false::VARCHAR
@@ -15411,7 +15425,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_metrics(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_class_metrics({'function': 'class_metrics', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_class_metrics({'function': 'class_metrics', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': NULL, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),
@@ -15479,7 +15493,7 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
     "beta" := NULL,
     "params" := NULL,
     "max_fpr" := 0.1,
-    "top_k" := 2,
+    "top_k" := NULL,
     "calibration_bins" := 10,
     "where" := NULL,
     "truth" := NULL,
@@ -15517,7 +15531,7 @@ CREATE OR REPLACE TEMP MACRO cm_overall_metrics(
     $$, 'beta': $$, _cm_value_sql("beta"),
     $$, 'params': $$, _cm_value_sql("params"),
     $$, 'max_fpr': $$, coalesce(nullif(_cm_value_sql("max_fpr"), 'NULL'), '0.1'),
-    $$, 'top_k': $$, coalesce(nullif(_cm_value_sql("top_k"), 'NULL'), '2'),
+    $$, 'top_k': $$, _cm_value_sql("top_k"),
     $$, 'calibration_bins': $$, coalesce(nullif(_cm_value_sql("calibration_bins"), 'NULL'), '10'),
     $$, 'where': $$, _cm_literal("where"),
     $$, 'truth': $$, _cm_texts_sql("truth"),
@@ -15677,7 +15691,7 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': NULL, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
@@ -15837,7 +15851,7 @@ CREATE OR REPLACE TEMP MACRO cm_compare(
     "csv_options" := NULL,
     "date_format" := NULL
 ) AS TABLE FROM query(concat(
-    $$FROM _cm_compare({'function': 'compare', 'label': NULL, 'normalize': NULL, 'interval_method': 'wilson', 'max_fpr': 0.1, 'top_k': 2, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
+    $$FROM _cm_compare({'function': 'compare', 'label': NULL, 'normalize': NULL, 'interval_method': 'wilson', 'max_fpr': 0.1, 'top_k': NULL, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
     $$, 'y_pred': $$, _cm_literal("y_pred"),
     $$, 'score': $$, _cm_texts_sql("score"),

@@ -10,6 +10,7 @@ from importlib.resources import files
 from string import Template
 from typing import Any
 
+from cmsql.catalogue.ranking import NEED_TOP_K
 from cmsql.catalogue.registry import SHELVES, Metric, parameter_ranges
 
 HEADINGS = ("Metric", "Meaning and formula", "Range", "Null", "scikit-learn", "pycm")
@@ -78,6 +79,8 @@ def _parameters(metrics: Sequence[Metric[Any]]) -> str:
     for name, allowed in parameter_ranges(metrics).items():
         users = [metric for metric in metrics if name in metric.parameters]
         default = f"{users[0].parameters[name]:g}"
+        if any(metric in NEED_TOP_K for metric in users):
+            default += " for " + _code(one.name for one in users if one not in NEED_TOP_K)
         rows.append((_code([name]), default, _range(*allowed), _code(one.name for one in users)))
     return _table(("Parameter", "Default", "Range", "Metrics"), rows)
 

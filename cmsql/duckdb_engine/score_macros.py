@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from cmsql.catalogue import SCORE, ScoreMetric
 from cmsql.catalogue.forecasts import top_k_accuracy
-from cmsql.catalogue.ranking import Ranks, roc_auc
+from cmsql.catalogue.ranking import NEED_TOP_K, Ranks, roc_auc
 from cmsql.duckdb_engine.literals import CREATE, constant, entries, heading, literal
 from cmsql.duckdb_engine.metric_macros import commented, refusal
 from cmsql.duckdb_engine.render import render
@@ -55,6 +55,8 @@ def score_macros() -> Iterator[str]:
         "stored_means": STORED_MEANS,
         "max_bins": MAX_BINS,
         "max_top_k": MAX_TOP_K,
+        "default_top_k": top_k_accuracy.parameters["top_k"],
+        "needs_top_k": f"^({'|'.join(metric.name for metric in NEED_TOP_K)})(_({averages}))?$",
         "fit_tolerance": logistic.TOLERANCE,
         "max_rounds": logistic.MAX_ROUNDS,
         "first_round": _steps(logistic.first_round()),
@@ -100,6 +102,9 @@ def _formula_macro(metric: ScoreMetric) -> str:
     else:
         inputs, body = ["actual", "forecast"], render(request.formula(settings))
     if faults := "".join(refusal(key, key, *limits) for key, limits in metric.ranges.items()):
+        if metric in NEED_TOP_K:
+            missing = f"_cm_refuse(_cm_say_needs_top_k('{metric.name}'))::DOUBLE"
+            faults += f"\n        WHEN top_k IS NULL THEN {missing}"
         body = f"CASE{faults}\n        ELSE {body}\n    END"
     return (
         f"{CREATE} _cm_{metric.name}_of({', '.join([*inputs, *metric.parameters])}) AS\n    {body};"
@@ -129,7 +134,8 @@ def _over_sides(value: Term) -> str:
 
 def _row_macro(metric: ScoreMetric, name: str) -> str:
     """`OVER` works only on a macro whose own body has exactly one aggregate."""
-    declared = "".join(f", {key} DOUBLE := {value}" for key, value in metric.parameters.items())
+    defaults = {"top_k": "NULL"} if metric in NEED_TOP_K else metric.parameters
+    declared = "".join(f", {key} DOUBLE := {value}" for key, value in defaults.items())
     passed = "".join(f", {key}" for key in metric.parameters)
     formula = f"_cm_{metric.name}_of"
     if metric.reads == "ranks":

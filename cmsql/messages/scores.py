@@ -18,6 +18,7 @@ SCORE_METRIC_NEEDS_AVERAGE = (
     "{name!r} has a value for each class. Choose an average, such as {name}_macro, or use "
     "`class_score_metrics()`."
 )
+NEEDS_TOP_K = "{name!r} needs `top_k`, the number of highest scores to take."
 NEEDS_ONE_SCORE = "`positive`, `label` and `example` need a single score column."
 NEEDS_CLASS_SCORES = (
     "`labels` and `example` are for several classes. Give a score column for each class, or name "

@@ -10,8 +10,12 @@ from cmsql.single import SINGLE_METRICS
 
 ROWS = predictions(1).head(40)
 SECOND = {True: "score", False: "y_pred"}
+TOP_K = ", top_k := 2"
 CALLS = [
-    *(f"cm_{name}(y_true, {SECOND[name in SCORE.by_name]})" for name in SINGLE_METRICS),
+    *(
+        f"cm_{name}(y_true, {SECOND[name in SCORE.by_name]}{TOP_K * name.endswith('_at_k')})"
+        for name in SINGLE_METRICS
+    ),
     "cm_f1(y_true, y_pred, weight := w)",
     "cm_f1(y_true, y_pred, average := 'macro')",
     "cm_mcc(y_true, y_pred, weight := w, labels := [0, 1])",

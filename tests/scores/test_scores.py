@@ -407,6 +407,7 @@ def test_stored_bins_merge_into_the_whole(engine, weight, tmp_path):
         ({"labels": [0, 1]}, "several classes"),
         ({"bins": 0}, "bins is 0"),
         ({"bins": 2.5}, "bins is 2.5"),
+        ({"metrics": "precision_at_k"}, "'precision_at_k' needs top_k"),
         ({"top_k": 1.5}, "top_k is 1.5"),
         ({"score": []}, "0 score columns"),
         ({"max_fpr": 0}, "max_fpr"),
@@ -420,6 +421,14 @@ def test_stored_bins_merge_into_the_whole(engine, weight, tmp_path):
 def test_bad_input(engine, options, message):
     with engine.raises(message):
         engine.score_metrics(predictions(0, rows=30), **options)
+
+
+def test_a_single_metric_of_the_top_needs_its_k(duckdb_engine):
+    rows = pl.DataFrame({"y_true": [1, 0], "score": [0.9, 0.1]})
+    with pytest.raises(cmsql.CmsqlError, match="needs top_k"):
+        rows.select(cmsql.recall_at_k())
+    with pytest.raises(Exception, match="needs top_k"):
+        duckdb_engine.query("SELECT cm_recall_at_k(y_true, score) FROM given", rows)
 
 
 @pytest.mark.parametrize("top_k", [1, 3, 4, 9])

@@ -6,6 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from cmsql.catalogue import SCORE
+from cmsql.catalogue.ranking import NEED_TOP_K
 from cmsql.errors import CmsqlError
 from cmsql.messages import scores as say
 from cmsql.options import Options
@@ -167,15 +168,19 @@ def _read_rows(source: Source, options: Options, ids: dict[str, str], method: Me
 
 def _method(options: Options, task: Task) -> Method:
     bins = options.bins
-    top_k = whole_number("top_k", options.top_k, MAX_TOP_K)
-    parameters = {"max_fpr": options.max_fpr, "top_k": top_k}
+    requests = score_requests(options.metrics, task, binned=bins is not None)
+    parameters = {"max_fpr": options.max_fpr}
+    if (top_k := options.given.get("top_k")) is not None:
+        parameters["top_k"] = whole_number("top_k", top_k, MAX_TOP_K)
+    else:
+        requests = [each for each in requests if each.is_named or each.metric not in NEED_TOP_K]
     check_parameters(parameters, SCORE.metrics)
     settings = Settings.of(options, weighted=True)
     return Method(
         replace(settings, parameters=tuple(parameters.items())),
         None if bins is None else whole_number("bins", bins, MAX_BINS),
         even_edges(whole_number("calibration_bins", options.calibration_bins, 1000)),
-        score_requests(options.metrics, task, binned=bins is not None),
+        requests,
     )
 
 

@@ -1,12 +1,19 @@
 -- The names of score metrics ----------------------------------------------------------------------
 
--- The names that a call asks for. With bins, each ROC AUC brings its bounds.
+CREATE OR REPLACE TEMP MACRO _cm_top_k(_call) AS coalesce(_call['top_k'], _cm_default_top_k());
+
+CREATE OR REPLACE TEMP MACRO _cm_lacks_top_k(_call, _name) AS
+    _call['top_k'] IS NULL AND regexp_matches(_name, _cm_needs_top_k());
+
+-- The names that a call asks for. With bins, each ROC AUC brings its bounds. Without top_k, 'all'
+-- leaves out the metrics that need it.
 CREATE OR REPLACE TEMP MACRO _cm_asked_of_scores(_call, _task) AS _cm_distinct(flatten([
     CASE WHEN _call['bins'] IS NULL THEN [_chosen] ELSE string_split(
         regexp_replace(_chosen, _cm_auc_names(), '\0 roc_auc_min\2 roc_auc_max\2'), ' ') END
     FOR _chosen IN _cm_chosen(
         coalesce(_call['metrics'], string_split(_cm_entry(_cm_score_defaults_text(), _task), ' ')),
         string_split(_cm_entry(_cm_score_names_text(), _task), ' '))
+    IF NOT _cm_lacks_top_k(_call, _chosen) OR list_contains(_call['metrics']::VARCHAR[], _chosen)
 ]));
 
 -- Each name as {asked, average, metric, reads, by_band, needs_probabilities}. The last four are
@@ -50,8 +57,10 @@ CREATE OR REPLACE TEMP MACRO _cm_score_call_fault(_call, _task, _requests) AS CA
     WHEN len(_call['score']) = 0 THEN _cm_say_scores_and_labels_differ(0, 0)
     WHEN _cm_whole_number('bins', coalesce(_call['bins'], 1), _cm_max_bins())
         + _cm_whole_number('calibration_bins', _call['calibration_bins'], 1000)
-        + _cm_whole_number('top_k', _call['top_k'], _cm_max_top_k()) > 0
-    THEN _cm_score_request_fault(_requests, _task)
+        + _cm_whole_number('top_k', _cm_top_k(_call), _cm_max_top_k()) > 0
+    THEN coalesce(_cm_score_request_fault(_requests, _task), [
+        _cm_say_needs_top_k(_r['asked']) FOR _r IN _requests IF _cm_lacks_top_k(_call, _r['asked'])
+    ][1])
 END;
 
 -- The steps of stage 00, which compute on each row the measures whose sums the `_requests` read.
@@ -62,7 +71,7 @@ CREATE OR REPLACE TEMP MACRO _cm_measure_steps(_call, _requests) AS _cm_join([
             THEN _cm_program('score ' || _r['metric'] || ' interval') END
     ), ' 00 .*\n'), '').replace('{name}', _r['asked'])
     FOR _r IN _requests
-], '').replace('{top_k}', _cm_double_sql(_call['top_k']));
+], '').replace('{top_k}', _cm_double_sql(_cm_top_k(_call)));
 
 CREATE OR REPLACE TEMP MACRO _cm_measure_names(_steps) AS
     list_distinct(regexp_extract_all(_steps, '(?m) AS (\w+)$', 1));
@@ -82,7 +91,7 @@ CREATE OR REPLACE TEMP MACRO _cm_score_part(_call, _requests) AS {
 };
 
 CREATE OR REPLACE TEMP MACRO _cm_score_parameters(_call) AS
-    MAP {'max_fpr': _call['max_fpr']::VARCHAR::DOUBLE, 'top_k': _call['top_k']};
+    MAP {'max_fpr': _call['max_fpr']::VARCHAR::DOUBLE, 'top_k': _cm_top_k(_call)};
 
 -- The steps after the measures.
 CREATE OR REPLACE TEMP MACRO _cm_score_steps(_call, _requests) AS regexp_replace(_cm_steps_for(
