@@ -1,4 +1,4 @@
-"""Single metrics of several classes: each group's cells, handed to `overall_metrics`."""
+"""Single metrics of several classes: each group's rows, handed to `overall_metrics`."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -13,22 +13,21 @@ from cmsql.polars_engine.counts.count_tables import overall_metrics
 
 def over_classes(name: str, columns: Sequence[Typed], options: Mapping[str, Any]) -> pl.Expr:
     """The overall metric `name`, from true labels, predicted labels and maybe weights."""
-    fields = ("y_true", "y_pred", "weight")
-    rows = pl.struct(each.values.alias(field) for each, field in zip(columns, fields, strict=False))
-    is_weighted = len(columns) == len(fields)
-    # An aggregate can count cells, but it cannot sum their weights.
-    cells = rows if is_weighted else rows.alias("cell").value_counts(name="n")
-    evaluate = partial(_of_groups, name, is_weighted, options)
-    return in_batches(cells.implode(), evaluate, pl.Float64())
+    # polars gathers each group's rows, and moves the codes of text much faster than text.
+    lists = {
+        field: (each.values.cast(pl.Categorical) if each.dtype == pl.String else each.values)
+        for each, field in zip(columns, ("y_true", "y_pred", "weight"), strict=False)
+    }
+    groups = pl.struct(values.implode().alias(field) for field, values in lists.items())
+    return in_batches(groups, partial(_of_groups, name, options), pl.Float64())
 
 
-def _of_groups(
-    name: str, is_weighted: bool, options: Mapping[str, Any], groups: pl.Series
-) -> pl.Series:
-    numbered = groups.to_frame("cells").with_row_index("group").lazy()
-    cells = numbered.explode("cells", empty_as_null=False).unnest("cells")
+def _of_groups(name: str, options: Mapping[str, Any], groups: pl.Series) -> pl.Series:
+    fields = groups.struct.fields
+    numbered = groups.struct.unnest().with_row_index("group").lazy()
     # A missing row for each group keeps those without examples in the result.
-    both = [cells if is_weighted else cells.unnest("cell"), numbered.select("group", n=1)]
-    source = pl.concat(both, how="diagonal_relaxed")
-    sizes = {"weight": "weight", "count": 1} if is_weighted else {"count": "n"}
-    return overall_metrics(source, by="group", metrics=name, **sizes, **options).collect()[name]
+    both = [numbered.explode(fields, empty_as_null=False), numbered.select("group")]
+    rows = pl.concat(both, how="diagonal")
+    weight = "weight" if "weight" in fields else None
+    found = overall_metrics(rows, by="group", metrics=name, weight=weight, count=1, **options)
+    return found.collect()[name]

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from cmsql.polars_engine.scores.ordering import Ordering
 
 # Rows that take more than this, with the integers that sort them, go through temporary files.
-CHUNK_BYTES = 450 * 2**20
+CHUNK_BYTES = 600 * 2**20
 
 
 def standings(scored: Scored, *, every_score: bool, groups: bool = False) -> pl.LazyFrame:
