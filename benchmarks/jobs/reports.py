@@ -56,9 +56,10 @@ def many_columns(count):
         errors = (rows["y_true"] != rows["y_pred"]).cast(float).to_numpy()
         Slicefinder(alpha=0.95, k=10, max_l=2, min_sup=30).fit(rows[columns].to_numpy(), errors)
 
+    peers = {"sliceline": sliceline} if count < 20 else {}  # There it needs over 23 GB.
     return Job(
         f"Worst slices, {count} columns of a million rows",
-        {"python": python("worst_slices", columns=columns), "sliceline": sliceline},
+        {"python": python("worst_slices", columns=columns), **peers},
         "accuracy",
         [Target("python", ["sliceline"], 2)],
         Table("features", with_features),
