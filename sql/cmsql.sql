@@ -5527,7 +5527,7 @@ CREATE OR REPLACE TEMP MACRO _cm_third_label_fault(_labels, _positive, _name) AS
 ]);
 
 -- The first of `_labels` that is `_positive` but for its spelling.
-CREATE OR REPLACE TEMP MACRO _cm_almost(_labels, _positive) AS list_min([
+CREATE OR REPLACE TEMP MACRO _cm_almost(_labels, _positive) AS list_any_value([
     _label::VARCHAR FOR _label IN _labels
     IF _cm_kind(typeof(_label)) = 'text' AND NOT _cm_is_positive(_label, _positive)
         AND _cm_loosely(_label::VARCHAR) = _cm_loosely(_positive::VARCHAR)
