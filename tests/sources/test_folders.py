@@ -51,7 +51,7 @@ def test_a_delta_table_gives_only_its_current_rows(engine, tmp_path):
         engine.metrics(sorted(tmp_path.glob("day=1/*.parquet")))
 
 
-@pytest.mark.filterwarnings("ignore")  # pyiceberg leaves its catalog's connection open.
+@pytest.mark.filterwarnings("ignore")  # pyiceberg's own, and polars' advice on a faster planner.
 def test_an_iceberg_table_gives_only_its_current_rows(engine, tmp_path):
     from pyiceberg.catalog.sql import SqlCatalog
 
@@ -60,6 +60,7 @@ def test_an_iceberg_table_gives_only_its_current_rows(engine, tmp_path):
     table = catalog.create_table("runs.preds", pa.table(RIGHT).schema)
     table.append(pa.table(RIGHT))
     table.overwrite(pa.table(WRONG))
+    catalog.engine.dispose()
     folder = table.location().removeprefix("file://")
     if engine.name == "polars":
         assert engine.metrics(folder, metrics="accuracy").select("n", "accuracy").row(0) == (2, 0)
