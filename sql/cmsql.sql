@@ -11761,6 +11761,10 @@ CREATE OR REPLACE TEMP MACRO _cm_with_models
         WHEN _wanted['name'] <> 'model' OR _call['baseline'] IS NULL THEN [_wanted]
     END FOR _wanted IN _inputs]);
 
+-- True, or an error if a function that always reads scores is given both.
+CREATE OR REPLACE TEMP MACRO _cm_takes_score_or_models(_score, _models) AS _cm_unless(
+    CASE WHEN _score IS NOT NULL AND _models IS NOT NULL THEN _cm_say_models_stand_in('score') END);
+
 -- `score := 'score'` says that `models` hold scores, unless it could mean a column of the source.
 CREATE OR REPLACE TEMP MACRO _cm_unread_score
     (_absent UUID, _score) AS NULL,
@@ -13604,7 +13608,7 @@ CREATE OR REPLACE TEMP MACRO _cm_score_counts(_call) AS TABLE
 CREATE OR REPLACE TEMP MACRO cm_score_metrics(
     source,
     "y_true" := 'y_true',
-    "score" := 'score',
+    "score" := NULL,
     "models" := NULL,
     "positive" := NULL,
     "labels" := NULL,
@@ -13637,7 +13641,7 @@ CREATE OR REPLACE TEMP MACRO cm_score_metrics(
 ) AS TABLE FROM query(concat(
     $$FROM _cm_score_metrics({'function': 'score_metrics', 'y_pred': NULL, 'threshold': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'score': $$, coalesce(nullif(CASE WHEN _cm_takes_score_or_models(score, models) THEN _cm_texts_sql("score") END, 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
@@ -13676,7 +13680,7 @@ COMMENT ON MACRO TABLE cm_score_metrics IS
 CREATE OR REPLACE TEMP MACRO cm_class_score_metrics(
     source,
     "y_true" := 'y_true',
-    "score" := 'score',
+    "score" := NULL,
     "models" := NULL,
     "positive" := NULL,
     "labels" := NULL,
@@ -13709,7 +13713,7 @@ CREATE OR REPLACE TEMP MACRO cm_class_score_metrics(
 ) AS TABLE FROM query(concat(
     $$FROM _cm_class_score_metrics({'function': 'class_score_metrics', 'y_pred': NULL, 'threshold': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'score': $$, coalesce(nullif(CASE WHEN _cm_takes_score_or_models(score, models) THEN _cm_texts_sql("score") END, 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
@@ -13748,7 +13752,7 @@ COMMENT ON MACRO TABLE cm_class_score_metrics IS
 CREATE OR REPLACE TEMP MACRO cm_score_counts(
     source,
     "y_true" := 'y_true',
-    "score" := 'score',
+    "score" := NULL,
     "models" := NULL,
     "positive" := NULL,
     "example" := NULL,
@@ -13771,7 +13775,7 @@ CREATE OR REPLACE TEMP MACRO cm_score_counts(
 ) AS TABLE FROM query(concat(
     $$FROM _cm_score_counts({'function': 'score_counts', 'y_pred': NULL, 'threshold': NULL, 'labels': NULL, 'label': NULL, 'missing_pred': 'skip', 'cluster': NULL, 'metrics': NULL, 'normalize': NULL, 'confidence': NULL, 'interval_method': 'wilson', 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': NULL, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'score': $$, coalesce(nullif(CASE WHEN _cm_takes_score_or_models(score, models) THEN _cm_texts_sql("score") END, 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'example': $$, _cm_example_fields_sql(example, false),
@@ -14326,7 +14330,7 @@ CREATE OR REPLACE TEMP MACRO _cm_calibration(_call) AS TABLE
 CREATE OR REPLACE TEMP MACRO cm_calibration(
     source,
     "y_true" := 'y_true',
-    "score" := 'score',
+    "score" := NULL,
     "models" := NULL,
     "positive" := NULL,
     "labels" := NULL,
@@ -14354,7 +14358,7 @@ CREATE OR REPLACE TEMP MACRO cm_calibration(
 ) AS TABLE FROM query(concat(
     $$FROM _cm_calibration({'function': 'calibration', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'metrics': NULL, 'normalize': NULL, 'zero_division': NULL, 'skip_undefined': false, 'beta': NULL, 'params': NULL, 'max_fpr': 0.1, 'top_k': NULL, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'score': $$, coalesce(nullif(CASE WHEN _cm_takes_score_or_models(score, models) THEN _cm_texts_sql("score") END, 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
@@ -14508,7 +14512,7 @@ CREATE OR REPLACE TEMP MACRO _cm_best_threshold(_call) AS TABLE
 CREATE OR REPLACE TEMP MACRO cm_curve(
     source,
     "y_true" := 'y_true',
-    "score" := 'score',
+    "score" := NULL,
     "models" := NULL,
     "positive" := NULL,
     "labels" := NULL,
@@ -14539,7 +14543,7 @@ CREATE OR REPLACE TEMP MACRO cm_curve(
 ) AS TABLE FROM query(concat(
     $$FROM _cm_curve({'function': 'curve', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': NULL, 'calibration_bins': 10, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'score': $$, coalesce(nullif(CASE WHEN _cm_takes_score_or_models(score, models) THEN _cm_texts_sql("score") END, 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
@@ -14576,7 +14580,7 @@ COMMENT ON MACRO TABLE cm_curve IS
 CREATE OR REPLACE TEMP MACRO cm_best_threshold(
     source,
     "y_true" := 'y_true',
-    "score" := 'score',
+    "score" := NULL,
     "models" := NULL,
     "positive" := NULL,
     "labels" := NULL,
@@ -14611,7 +14615,7 @@ CREATE OR REPLACE TEMP MACRO cm_best_threshold(
 ) AS TABLE FROM query(concat(
     $$FROM _cm_best_threshold({'function': 'best_threshold', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': NULL, 'calibration_bins': 10, 'bins': NULL, 'strategy': 'uniform', 'top': NULL, 'shares': NULL, 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'score': $$, coalesce(nullif(CASE WHEN _cm_takes_score_or_models(score, models) THEN _cm_texts_sql("score") END, 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),
@@ -15661,7 +15665,7 @@ CREATE OR REPLACE TEMP MACRO _cm_gains(_call) AS TABLE
 CREATE OR REPLACE TEMP MACRO cm_gains(
     source,
     "y_true" := 'y_true',
-    "score" := 'score',
+    "score" := NULL,
     "models" := NULL,
     "positive" := NULL,
     "labels" := NULL,
@@ -15693,7 +15697,7 @@ CREATE OR REPLACE TEMP MACRO cm_gains(
 ) AS TABLE FROM query(concat(
     $$FROM _cm_gains({'function': 'gains', 'y_pred': NULL, 'threshold': NULL, 'label': NULL, 'missing_pred': 'skip', 'normalize': NULL, 'skip_undefined': false, 'max_fpr': 0.1, 'top_k': NULL, 'calibration_bins': 10, 'thresholds': NULL, 'maximize': NULL, 'minimize': NULL, 'at_least': NULL, 'at_most': NULL, 'bins': NULL, 'strategy': 'uniform', 'model': NULL, 'baseline': NULL, 'lag': NULL, 'across': NULL, 'reference': NULL, 'source': $$, _cm_texts_sql(source),
     $$, 'y_true': $$, coalesce(nullif(_cm_literal("y_true"), 'NULL'), '''y_true'''),
-    $$, 'score': $$, coalesce(nullif(_cm_texts_sql("score"), 'NULL'), '[''score'']'),
+    $$, 'score': $$, coalesce(nullif(CASE WHEN _cm_takes_score_or_models(score, models) THEN _cm_texts_sql("score") END, 'NULL'), '[''score'']'),
     $$, 'models': $$, _cm_texts_sql("models"),
     $$, 'positive': $$, _cm_value_sql("positive"),
     $$, 'labels': $$, _cm_texts_sql("labels"),

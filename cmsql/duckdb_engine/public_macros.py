@@ -30,9 +30,9 @@ def public_macros(macro_file: str) -> Iterator[str]:
 def _macro(function: str) -> str:
     """The arguments are written out as constants, which are cheap to bind wherever they go."""
     taken = [each for each in FIELDS if function in each.functions]
-    parameters = "".join(
-        f',\n    "{each.name}" := {literal(each.default_in(function))}' for each in taken
-    )
+    # With a default of NULL, a named `score` can be told from one that was left out.
+    defaults = {each.name: each.default_in(function) for each in taken} | {"score": None}
+    parameters = "".join(f',\n    "{name}" := {literal(value)}' for name, value in defaults.items())
     fixed = {"function": function} | {e.name: e.default for e in FIELDS if e not in taken}
     fields = "".join(f"'{name}': {literal(value)}, " for name, value in fixed.items())
     given = "".join(f",\n    $$, '{each.name}': $$, {_argument(each, function)}" for each in taken)
@@ -93,5 +93,7 @@ def _argument(option: Option, function: str) -> str:
     written = f'{writer}("{option.name}")'
     if (default := option.default_in(function)) is None:
         return written
+    if option.name == "score":
+        written = f"CASE WHEN _cm_takes_score_or_models(score, models) THEN {written} END"
     default = [default] if writer == "_cm_texts_sql" else default
     return f"coalesce(nullif({written}, 'NULL'), {literal(literal(default))})"

@@ -263,3 +263,10 @@ def test_the_advice_for_cutting_lists_of_scores_works(engine):
         engine.class_metrics(rows, score="score", labels=["a", "b"], threshold=0.5)
     result = engine.class_metrics(rows, derive={"y_pred": cut}, labels=["a", "b"])
     assert result["recall"].to_list() == [0.5, 1]
+
+
+@pytest.mark.parametrize("name", ["score_metrics", "curve", "gains"])
+def test_functions_of_scores_refuse_a_score_beside_models(engine, name):
+    rows = {"y_true": [1, 1, 0, 0], "a": [1, 0, 0, 1], "score": [0.9, 0.8, 0.2, 0.1]}
+    with engine.raises("models stand in for score"):
+        engine.call(name, rows, models=["a"], score="score")

@@ -188,6 +188,10 @@ CREATE OR REPLACE TEMP MACRO _cm_with_models
         WHEN _wanted['name'] <> 'model' OR _call['baseline'] IS NULL THEN [_wanted]
     END FOR _wanted IN _inputs]);
 
+-- True, or an error if a function that always reads scores is given both.
+CREATE OR REPLACE TEMP MACRO _cm_takes_score_or_models(_score, _models) AS _cm_unless(
+    CASE WHEN _score IS NOT NULL AND _models IS NOT NULL THEN _cm_say_models_stand_in('score') END);
+
 -- `score := 'score'` says that `models` hold scores, unless it could mean a column of the source.
 CREATE OR REPLACE TEMP MACRO _cm_unread_score
     (_absent UUID, _score) AS NULL,
