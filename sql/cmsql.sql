@@ -6275,47 +6275,53 @@ END) FOR _both IN [[_given, [lower(_name) FOR _name IN _given]] FOR _given IN [_
 -- first key, have the same windows. Rows without a period stay as they are.
 -- DuckDB sums a frame from a tree of partial sums: the cost hardly grows with the window, and
 -- nothing is subtracted, which would leave rounding behind.
--- A cell gets a row to sum over at each end of a window in its own block of time and the next.
+-- A cell's sums change only where one of its rows enters the window or leaves it. They are taken
+-- there, and repeated for the windows up to the next change, which are numbered by `_place`.
 CREATE OR REPLACE TEMP MACRO _cm_by_window_sql
     (_absent UUID, _job, _query) AS _query,
     (_rolling, _job, _query) AS _cm_fill(CASE WHEN NOT _job['rolls'] THEN '{query}' ELSE $$
         WITH _cm_periods AS MATERIALIZED (
-            SELECT *, _cm_period_number("key period", {every}) AS _step, row({listed} 0) AS _listed
+            SELECT *, coalesce(_cm_period_number("key period", {every}), 1::BIGINT << 62) AS _step,
+                row({listed} 0) AS _listed
             FROM ({query})
-        ), _cm_ends AS (
-            SELECT DISTINCT _listed AS _group, "key period" AS _end, _step AS _last,
-                floor(_step::DOUBLE / {rolling}) AS _end_block
-            FROM _cm_periods
-        ), _cm_blocks AS (
-            SELECT DISTINCT {series} _listed, floor(_step::DOUBLE / {rolling}) + _later AS _block
-            FROM _cm_periods, range(2) AS _cm_shifts(_later)
-        ), _cm_sizes AS (
-            SELECT sum(_windows) - (SELECT count(*) FROM _cm_periods) AS _added
-            FROM _cm_blocks JOIN (
-                SELECT _group, _end_block, count(*) AS _windows FROM _cm_ends GROUP BY ALL
-            ) ON _listed IS NOT DISTINCT FROM _group AND _block = _end_block
-        ), _cm_few_ends AS (
-            FROM _cm_ends WHERE (SELECT _cm_unless(
-                CASE WHEN _added > 5e7 THEN _cm_say_too_many_windows(50000000) END) FROM _cm_sizes)
-        )
-        SELECT {series} "key period", {windows}
-        FROM (
-            SELECT {series} "key period", _step, {sums}
+        ), _cm_ends AS MATERIALIZED (
+            SELECT *, row_number() OVER (ORDER BY _listed ASC, _step ASC) AS _place,
+                count(*) OVER (PARTITION BY _listed ORDER BY _step ASC
+                    RANGE BETWEEN CURRENT ROW AND {rolling} - 1 FOLLOWING) AS _windows
+            FROM (SELECT DISTINCT _listed, "key period", _step FROM _cm_periods)
+        ), _cm_entries AS (
+            FROM _cm_periods JOIN _cm_ends USING (_listed, _step)
+        ), _cm_changes AS (
+            SELECT {series} _step, _place, {sums}
             FROM (
-                FROM _cm_periods
+                FROM _cm_entries
                 UNION ALL BY NAME
-                SELECT {series} _end AS "key period", _last AS _step
-                FROM _cm_blocks JOIN _cm_few_ends
-                    ON _listed IS NOT DISTINCT FROM _group AND _block = _end_block
+                SELECT {series} _step + {rolling} AS _step, _place + _windows AS _place
+                FROM _cm_entries
             )
             GROUP BY ALL
+        ), _cm_stretches AS MATERIALIZED (
+            SELECT {series} _place, lead(_place) OVER _window AS _next, {windows}
+            FROM _cm_changes
+            WINDOW _window AS (PARTITION BY {series} NULL::INTEGER ORDER BY _step ASC
+                RANGE BETWEEN {rolling} - 1 PRECEDING AND CURRENT ROW)
+            QUALIFY sum(n) OVER _window > 0
         )
-        WINDOW _window AS (PARTITION BY {series} NULL::INTEGER ORDER BY _step ASC NULLS LAST
-            RANGE BETWEEN {rolling} - 1 PRECEDING AND CURRENT ROW)
-        QUALIFY sum(n) OVER _window > 0$$ END, {
+        SELECT * EXCLUDE (_place, _next),
+            (SELECT list("key period" ORDER BY _place ASC) FROM _cm_ends)[_place] AS "key period"
+        FROM (
+            SELECT * REPLACE (unnest(range(_place, _next)) AS _place) FROM _cm_stretches
+            WHERE (
+                SELECT _cm_unless(CASE WHEN max(_repeats) > 5e7
+                    THEN _cm_say_too_many_windows(50000000) END)
+                FROM (SELECT {apart} sum(_next - _place - 1) AS _repeats
+                    FROM _cm_stretches GROUP BY ALL)
+            )
+        )$$ END, {
         'query': _query,
         'every': _cm_literal(_job['every']),
         'listed': _cm_each('"key {text}", ', _job['keys'][1 + _job['compared']::INTEGER:-2]),
+        'apart': _cm_each('"key {text}", ', _job['apart']),
         'series': _cm_each('"key {text}", ', _job['keys'][:-2]) || _job['dimensions'],
         'sums': _job['sums'],
         'windows': regexp_replace(_job['sums'], 'sum\([^)]*\)', '(\0 OVER _window)', 'g'),
@@ -6329,7 +6335,8 @@ CREATE OR REPLACE TEMP MACRO _cm_by_slice_sql
         'SELECT ', _job['row_keys'], _job['dimensions'], _job['sums'],
         ' FROM ', _job['rows'], ' GROUP BY ALL'),
     (_sets, _job) AS _cm_fill(
-        CASE WHEN len(_job['sliced']) <= greatest(3, list_max([len(_set) FOR _set IN _sets]))
+        CASE WHEN _job['again'] THEN 'SELECT {row_keys} {dimensions} {sums} FROM {rows} GROUP BY ALL'
+        WHEN len(_job['sliced']) <= greatest(3, list_max([len(_set) FOR _set IN _sets]))
         THEN $$SELECT {sliced} {shared} CASE {titles} END AS "key slice", {sums}
             FROM (SELECT {row_keys} {dimensions} {sums} FROM {rows} GROUP BY ALL)
             GROUP BY {shared} GROUPING SETS ({sets})$$
@@ -6379,17 +6386,20 @@ CREATE OR REPLACE TEMP MACRO _cm_sums_sql(_job) AS _cm_fill($$
 -- Out: key, the `_dimensions`, n, weight, weight_sq and the `_sums`, for each group, slice and
 -- window and each combination of dimensions that occurs there.
 -- Without keys there is always a group, so an empty row stands for it: it has n = 0.
--- Unless it `_rolls`, the periods are left as they are.
+-- Unless it `_rolls`, the periods are left as they are. To sum such a result `_again` rolls them,
+-- and there the limit on windows holds for each group of `by` apart.
 CREATE OR REPLACE TEMP MACRO _cm_summed(
-    _rows, _call, _dimensions, _sums := NULL, _flat := false, _rolls := true
+    _rows, _call, _dimensions, _sums := NULL, _flat := false, _rolls := true, _again := false
 ) AS TABLE FROM query(list_transform([_call], lambda _options: {
     'rows': concat('query_table(', _cm_literal(_rows), ')'),
     'row_keys': _cm_each(
         CASE WHEN _flat THEN '"key {text}", ' ELSE 'key."{text}" AS "key {text}", ' END,
-        _cm_key_names(_options, _titled := false)),
+        _cm_key_names(_options, _titled := _again)),
     'keys': _cm_key_names(_options),
     'flat': _flat,
     'slices': _options['slices'],
+    'again': _again,
+    'apart': CASE WHEN _again THEN _options['by']::VARCHAR[] END,
     'sliced': _cm_sliced_columns(_options['slices']),
     'rolling': _options['rolling'],
     'rolls': _rolls,
@@ -8341,11 +8351,13 @@ CREATE OR REPLACE TEMP MACRO _cm_with_missing(_rows) AS TABLE
 
 -- In: rows with task, y_true and missing. Out: their sums by segment, task, y_true and the
 -- `_dimensions`. y_true is a checked boolean, and NULL where anything is missing.
-CREATE OR REPLACE TEMP MACRO _cm_score_cells(_rows, _call, _dimensions, _sums) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_score_cells(_rows, _call, _dimensions, _sums, _rolls := true)
+AS TABLE
     WITH _cm_by_label AS (
         SELECT *, NULL AS y_pred
         FROM _cm_summed(
-            _rows, _call, list_concat(['task', 'y_true', 'missing'], _dimensions), _sums)
+            _rows, _call, list_concat(['task', 'y_true', 'missing'], _dimensions), _sums,
+            _rolls := _rolls)
     )
     SELECT * EXCLUDE (y_pred) REPLACE (CASE WHEN NOT missing THEN y_true END AS y_true)
     FROM _cm_as_binary('_cm_by_label', _call['positive'], _call['y_true'], NULL);
@@ -8409,21 +8421,20 @@ CREATE OR REPLACE TEMP MACRO _cm_in_groups(_levels, _groups) AS TABLE
     JOIN query_table(_groups) USING (number)
     WHERE score IS NOT NULL OR n_complete = 0;
 
--- By sums, which serve any rows. They also give each level's own amounts, and those `_above` it.
+-- In: rows with a boolean y_true and weights. Out: the same with the four amounts.
+CREATE OR REPLACE TEMP MACRO _cm_with_amounts(_rows) AS TABLE
+    SELECT *,
+        CASE WHEN y_true THEN COLUMNS('^weight(|_sq)$') ELSE 0 END AS 'positives\1',
+        CASE WHEN NOT y_true THEN COLUMNS('^weight(|_sq)$') ELSE 0 END AS 'negatives\1'
+    FROM query_table(_rows);
+
+-- In: number, score and the amounts of each level. Out: levels, with the amounts `_above` too.
 -- Nothing is subtracted: a difference of large sums of weights loses the small ones.
-CREATE OR REPLACE TEMP MACRO _cm_summed_levels(_rows, _groups) AS TABLE
-    WITH _cm_own AS (
-        SELECT number, score,
-            sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
-            sum(CASE WHEN y_true THEN 0 ELSE weight END) AS negatives,
-            sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS positives_sq,
-            sum(CASE WHEN y_true THEN 0 ELSE weight_sq END) AS negatives_sq
-        FROM query_table(_rows)
-        GROUP BY number, score
-    ), _cm_around AS (
+CREATE OR REPLACE TEMP MACRO _cm_between_levels(_own, _groups) AS TABLE
+    WITH _cm_around AS (
         SELECT *, coalesce(sum(COLUMNS('^(.*tives.*)')) OVER higher, 0) AS "\1_above",
             coalesce(sum(COLUMNS('^(.*tives.*)')) OVER lower, 0) AS "\1_below"
-        FROM _cm_own
+        FROM query_table(_own)
         WINDOW by_score AS (PARTITION BY number ORDER BY score DESC),
             higher AS (by_score ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING),
             lower AS (by_score ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING)
@@ -8434,6 +8445,15 @@ CREATE OR REPLACE TEMP MACRO _cm_summed_levels(_rows, _groups) AS TABLE
         positives_sq_above + positives_sq AS positives_sq_reached,
         negatives_sq_above + negatives_sq AS negatives_sq_reached
     FROM _cm_in_groups('_cm_around', _groups);
+
+-- By sums, which serve any rows.
+CREATE OR REPLACE TEMP MACRO _cm_summed_levels(_rows, _groups) AS TABLE
+    WITH _cm_own AS (
+        SELECT number, score, sum(COLUMNS('^(posi|nega)tives(|_sq)$'))
+        FROM _cm_with_amounts(_rows)
+        GROUP BY number, score
+    )
+    FROM _cm_between_levels('_cm_own', _groups);
 
 -- In: levels of rows that are one example each. Out: the same with what is below, and the squares.
 CREATE OR REPLACE TEMP MACRO _cm_of_examples(_levels) AS TABLE
@@ -12981,22 +13001,22 @@ CREATE OR REPLACE TEMP MACRO _cm_score_bands
             THEN _cm_say_not_probabilities(_strict) END)
     );
 
--- Out: the positives' levels among the rows or, with bins, of their cells.
+-- Out: the positives' levels among the rows or, with bins, of their cells by period.
 CREATE OR REPLACE TEMP MACRO _cm_exact_or_binned
     (_rows, _cells, _groups, _call, _absent UUID) AS TABLE (
         WITH _cm_numbered AS NOT MATERIALIZED (FROM _cm_numbered_rows(_rows, _groups, _call))
         FROM _cm_levels('_cm_numbered', _groups, _cm_reads_examples(_call), 'positives')
     ),
     (_rows, _cells, _groups, _call, _bins) AS TABLE (
-        -- Missing cells weigh 0. Were they filtered out, DuckDB would hash the cells as the fewer.
-        WITH _cm_numbered AS (
-            SELECT number, bin AS score, y_true,
-                CASE WHEN y_true IS NULL THEN 0 ELSE COLUMNS('^weight.*') END AS '\0'
-            FROM query_table(_cells) AS _cm_cell JOIN query_table(_groups) AS _cm_group
-                ON _cm_cell.key IS NOT DISTINCT FROM _cm_group.key
-                    AND _cm_cell.task IS NOT DISTINCT FROM _cm_group.task
+        WITH _cm_sides AS (FROM _cm_with_amounts(_cells)), _cm_numbered AS (
+            SELECT number, bin AS score, COLUMNS('^(posi|nega)tives(|_sq)$')
+            FROM _cm_summed('_cm_sides', _call, ['task', 'bin'],
+                ['positives', 'negatives', 'positives_sq', 'negatives_sq'], _again := true) AS _cm_bin
+            JOIN query_table(_groups) AS _cm_group
+                ON _cm_bin.key IS NOT DISTINCT FROM _cm_group.key
+                    AND _cm_bin.task IS NOT DISTINCT FROM _cm_group.task
         )
-        FROM _cm_summed_levels('_cm_numbered', _groups) WHERE positives IS DISTINCT FROM 0
+        FROM _cm_between_levels('_cm_numbered', _groups) WHERE positives IS DISTINCT FROM 0
     );
 
 -- Out: the columns that formulas of ranks read, if the call has any.
@@ -13006,6 +13026,20 @@ CREATE OR REPLACE TEMP MACRO _cm_rank_rows
         SELECT number, COLUMNS('_(above|reached|size)$'),
             positives AS own_weight, positives_sq AS own_weight_sq
         FROM _cm_exact_or_binned(_rows, _cells, _groups, _call, _call['bins'])
+    );
+
+-- What tells cells apart, beside their keys, task, y_true and bin.
+CREATE OR REPLACE TEMP MACRO _cm_details(_part) AS list_concat(
+    CASE WHEN _part['needs_bands'] THEN ['band'] END,
+    CASE WHEN contains(_part['measures'], 'logit_sum') THEN ['logit_bin'] END);
+
+-- In: cells, which with bins are not yet in rolling windows. Out: those of the result's segments.
+-- Every bin in every window can be far more rows than the data has, so only the ranks roll them.
+CREATE OR REPLACE TEMP MACRO _cm_without_bins
+    (_cells, _call, _part, _absent UUID) AS TABLE (FROM query_table(_cells)),
+    (_cells, _call, _part, _bins) AS TABLE (
+        FROM _cm_summed(_cells, _call, list_concat(['task', 'y_true'], _cm_details(_part)),
+            _cm_measure_names(_part['measures']), _again := true)
     );
 
 -- In: rows with task, y_true and score, and maybe the columns of a multiclass example.
@@ -13031,12 +13065,12 @@ CREATE OR REPLACE TEMP MACRO _cm_measured_scores(_rows, _call, _part) AS TABLE
             SELECT *, score AS highest, NULL::DOUBLE AS logit_sum
             FROM _cm_with_measures('_cm_scored', _call, _part['measures'])
         )
+    ), _cm_counted AS (
+        FROM _cm_score_cells('_cm_measures', _call,
+            list_concat(_cm_details(_part), CASE WHEN _call['bins'] IS NOT NULL THEN ['bin'] END),
+            _cm_measure_names(_part['measures']), _rolls := _call['bins'] IS NULL)
     ), _cm_cells AS (
-        FROM _cm_score_cells('_cm_measures', _call, list_concat(
-            CASE WHEN _part['needs_bands'] THEN ['band'] END,
-            CASE WHEN _call['bins'] IS NOT NULL THEN ['bin'] END,
-            CASE WHEN contains(_part['measures'], 'logit_sum') THEN ['logit_bin'] END
-        ), _cm_measure_names(_part['measures']))
+        FROM _cm_without_bins('_cm_counted', _call, _part, _call['bins'])
     ), _cm_groups AS MATERIALIZED (
         FROM _cm_score_groups('_cm_cells')
     ), _cm_both AS (
@@ -13049,7 +13083,7 @@ CREATE OR REPLACE TEMP MACRO _cm_measured_scores(_rows, _call, _part) AS TABLE
             FROM _cm_score_bands(
                 '_cm_cells', '_cm_groups', _part['strict'], _cm_when(_part['measures'] <> ''))
             UNION ALL BY NAME
-            FROM _cm_rank_rows('_cm_scored', '_cm_cells', '_cm_groups', _call,
+            FROM _cm_rank_rows('_cm_scored', '_cm_counted', '_cm_groups', _call,
                 _cm_when(_part['needs_ranks']))
             UNION ALL BY NAME
             FROM _cm_logistic_fits(

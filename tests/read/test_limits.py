@@ -58,3 +58,13 @@ def test_too_many_classes_times_intervals(engine, name):
     options = {"by": "user", "labels": list(range(1000)), "metrics": "all", "confidence": 0.95}
     with engine.raises("for every class of every group make over 50000000 intervals.*metrics"):
         engine.call(name, rows, **options)
+
+
+def test_rolling_refuses_to_repeat_the_bins_of_one_group(engine):
+    rows = pl.select(row=pl.int_range(400_000)).select(
+        y_true=pl.col("row") % 3 == 0,
+        score=pl.col("row") / 400_000,
+        day=(pl.col("row") * 251 % 1000).cast(pl.Date),
+    )
+    with engine.raises("rolling would repeat the counts in over 50000000 more rows"):
+        engine.score_metrics(rows, metrics=["roc_auc"], bins=100_000, date="day", rolling=365)

@@ -55,47 +55,53 @@ END) FOR _both IN [[_given, [lower(_name) FOR _name IN _given]] FOR _given IN [_
 -- first key, have the same windows. Rows without a period stay as they are.
 -- DuckDB sums a frame from a tree of partial sums: the cost hardly grows with the window, and
 -- nothing is subtracted, which would leave rounding behind.
--- A cell gets a row to sum over at each end of a window in its own block of time and the next.
+-- A cell's sums change only where one of its rows enters the window or leaves it. They are taken
+-- there, and repeated for the windows up to the next change, which are numbered by `_place`.
 CREATE OR REPLACE TEMP MACRO _cm_by_window_sql
     (_absent UUID, _job, _query) AS _query,
     (_rolling, _job, _query) AS _cm_fill(CASE WHEN NOT _job['rolls'] THEN '{query}' ELSE $$
         WITH _cm_periods AS MATERIALIZED (
-            SELECT *, _cm_period_number("key period", {every}) AS _step, row({listed} 0) AS _listed
+            SELECT *, coalesce(_cm_period_number("key period", {every}), 1::BIGINT << 62) AS _step,
+                row({listed} 0) AS _listed
             FROM ({query})
-        ), _cm_ends AS (
-            SELECT DISTINCT _listed AS _group, "key period" AS _end, _step AS _last,
-                floor(_step::DOUBLE / {rolling}) AS _end_block
-            FROM _cm_periods
-        ), _cm_blocks AS (
-            SELECT DISTINCT {series} _listed, floor(_step::DOUBLE / {rolling}) + _later AS _block
-            FROM _cm_periods, range(2) AS _cm_shifts(_later)
-        ), _cm_sizes AS (
-            SELECT sum(_windows) - (SELECT count(*) FROM _cm_periods) AS _added
-            FROM _cm_blocks JOIN (
-                SELECT _group, _end_block, count(*) AS _windows FROM _cm_ends GROUP BY ALL
-            ) ON _listed IS NOT DISTINCT FROM _group AND _block = _end_block
-        ), _cm_few_ends AS (
-            FROM _cm_ends WHERE (SELECT _cm_unless(
-                CASE WHEN _added > 5e7 THEN _cm_say_too_many_windows(50000000) END) FROM _cm_sizes)
-        )
-        SELECT {series} "key period", {windows}
-        FROM (
-            SELECT {series} "key period", _step, {sums}
+        ), _cm_ends AS MATERIALIZED (
+            SELECT *, row_number() OVER (ORDER BY _listed ASC, _step ASC) AS _place,
+                count(*) OVER (PARTITION BY _listed ORDER BY _step ASC
+                    RANGE BETWEEN CURRENT ROW AND {rolling} - 1 FOLLOWING) AS _windows
+            FROM (SELECT DISTINCT _listed, "key period", _step FROM _cm_periods)
+        ), _cm_entries AS (
+            FROM _cm_periods JOIN _cm_ends USING (_listed, _step)
+        ), _cm_changes AS (
+            SELECT {series} _step, _place, {sums}
             FROM (
-                FROM _cm_periods
+                FROM _cm_entries
                 UNION ALL BY NAME
-                SELECT {series} _end AS "key period", _last AS _step
-                FROM _cm_blocks JOIN _cm_few_ends
-                    ON _listed IS NOT DISTINCT FROM _group AND _block = _end_block
+                SELECT {series} _step + {rolling} AS _step, _place + _windows AS _place
+                FROM _cm_entries
             )
             GROUP BY ALL
+        ), _cm_stretches AS MATERIALIZED (
+            SELECT {series} _place, lead(_place) OVER _window AS _next, {windows}
+            FROM _cm_changes
+            WINDOW _window AS (PARTITION BY {series} NULL::INTEGER ORDER BY _step ASC
+                RANGE BETWEEN {rolling} - 1 PRECEDING AND CURRENT ROW)
+            QUALIFY sum(n) OVER _window > 0
         )
-        WINDOW _window AS (PARTITION BY {series} NULL::INTEGER ORDER BY _step ASC NULLS LAST
-            RANGE BETWEEN {rolling} - 1 PRECEDING AND CURRENT ROW)
-        QUALIFY sum(n) OVER _window > 0$$ END, {
+        SELECT * EXCLUDE (_place, _next),
+            (SELECT list("key period" ORDER BY _place ASC) FROM _cm_ends)[_place] AS "key period"
+        FROM (
+            SELECT * REPLACE (unnest(range(_place, _next)) AS _place) FROM _cm_stretches
+            WHERE (
+                SELECT _cm_unless(CASE WHEN max(_repeats) > 5e7
+                    THEN _cm_say_too_many_windows(50000000) END)
+                FROM (SELECT {apart} sum(_next - _place - 1) AS _repeats
+                    FROM _cm_stretches GROUP BY ALL)
+            )
+        )$$ END, {
         'query': _query,
         'every': _cm_literal(_job['every']),
         'listed': _cm_each('"key {text}", ', _job['keys'][1 + _job['compared']::INTEGER:-2]),
+        'apart': _cm_each('"key {text}", ', _job['apart']),
         'series': _cm_each('"key {text}", ', _job['keys'][:-2]) || _job['dimensions'],
         'sums': _job['sums'],
         'windows': regexp_replace(_job['sums'], 'sum\([^)]*\)', '(\0 OVER _window)', 'g'),
@@ -109,7 +115,8 @@ CREATE OR REPLACE TEMP MACRO _cm_by_slice_sql
         'SELECT ', _job['row_keys'], _job['dimensions'], _job['sums'],
         ' FROM ', _job['rows'], ' GROUP BY ALL'),
     (_sets, _job) AS _cm_fill(
-        CASE WHEN len(_job['sliced']) <= greatest(3, list_max([len(_set) FOR _set IN _sets]))
+        CASE WHEN _job['again'] THEN 'SELECT {row_keys} {dimensions} {sums} FROM {rows} GROUP BY ALL'
+        WHEN len(_job['sliced']) <= greatest(3, list_max([len(_set) FOR _set IN _sets]))
         THEN $$SELECT {sliced} {shared} CASE {titles} END AS "key slice", {sums}
             FROM (SELECT {row_keys} {dimensions} {sums} FROM {rows} GROUP BY ALL)
             GROUP BY {shared} GROUPING SETS ({sets})$$
@@ -159,17 +166,20 @@ CREATE OR REPLACE TEMP MACRO _cm_sums_sql(_job) AS _cm_fill($$
 -- Out: key, the `_dimensions`, n, weight, weight_sq and the `_sums`, for each group, slice and
 -- window and each combination of dimensions that occurs there.
 -- Without keys there is always a group, so an empty row stands for it: it has n = 0.
--- Unless it `_rolls`, the periods are left as they are.
+-- Unless it `_rolls`, the periods are left as they are. To sum such a result `_again` rolls them,
+-- and there the limit on windows holds for each group of `by` apart.
 CREATE OR REPLACE TEMP MACRO _cm_summed(
-    _rows, _call, _dimensions, _sums := NULL, _flat := false, _rolls := true
+    _rows, _call, _dimensions, _sums := NULL, _flat := false, _rolls := true, _again := false
 ) AS TABLE FROM query(list_transform([_call], lambda _options: {
     'rows': concat('query_table(', _cm_literal(_rows), ')'),
     'row_keys': _cm_each(
         CASE WHEN _flat THEN '"key {text}", ' ELSE 'key."{text}" AS "key {text}", ' END,
-        _cm_key_names(_options, _titled := false)),
+        _cm_key_names(_options, _titled := _again)),
     'keys': _cm_key_names(_options),
     'flat': _flat,
     'slices': _options['slices'],
+    'again': _again,
+    'apart': CASE WHEN _again THEN _options['by']::VARCHAR[] END,
     'sliced': _cm_sliced_columns(_options['slices']),
     'rolling': _options['rolling'],
     'rolls': _rolls,

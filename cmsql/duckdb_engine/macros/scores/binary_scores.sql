@@ -45,22 +45,22 @@ CREATE OR REPLACE TEMP MACRO _cm_score_bands
             THEN _cm_say_not_probabilities(_strict) END)
     );
 
--- Out: the positives' levels among the rows or, with bins, of their cells.
+-- Out: the positives' levels among the rows or, with bins, of their cells by period.
 CREATE OR REPLACE TEMP MACRO _cm_exact_or_binned
     (_rows, _cells, _groups, _call, _absent UUID) AS TABLE (
         WITH _cm_numbered AS NOT MATERIALIZED (FROM _cm_numbered_rows(_rows, _groups, _call))
         FROM _cm_levels('_cm_numbered', _groups, _cm_reads_examples(_call), 'positives')
     ),
     (_rows, _cells, _groups, _call, _bins) AS TABLE (
-        -- Missing cells weigh 0. Were they filtered out, DuckDB would hash the cells as the fewer.
-        WITH _cm_numbered AS (
-            SELECT number, bin AS score, y_true,
-                CASE WHEN y_true IS NULL THEN 0 ELSE COLUMNS('^weight.*') END AS '\0'
-            FROM query_table(_cells) AS _cm_cell JOIN query_table(_groups) AS _cm_group
-                ON _cm_cell.key IS NOT DISTINCT FROM _cm_group.key
-                    AND _cm_cell.task IS NOT DISTINCT FROM _cm_group.task
+        WITH _cm_sides AS (FROM _cm_with_amounts(_cells)), _cm_numbered AS (
+            SELECT number, bin AS score, COLUMNS('^(posi|nega)tives(|_sq)$')
+            FROM _cm_summed('_cm_sides', _call, ['task', 'bin'],
+                ['positives', 'negatives', 'positives_sq', 'negatives_sq'], _again := true) AS _cm_bin
+            JOIN query_table(_groups) AS _cm_group
+                ON _cm_bin.key IS NOT DISTINCT FROM _cm_group.key
+                    AND _cm_bin.task IS NOT DISTINCT FROM _cm_group.task
         )
-        FROM _cm_summed_levels('_cm_numbered', _groups) WHERE positives IS DISTINCT FROM 0
+        FROM _cm_between_levels('_cm_numbered', _groups) WHERE positives IS DISTINCT FROM 0
     );
 
 -- Out: the columns that formulas of ranks read, if the call has any.
@@ -70,6 +70,20 @@ CREATE OR REPLACE TEMP MACRO _cm_rank_rows
         SELECT number, COLUMNS('_(above|reached|size)$'),
             positives AS own_weight, positives_sq AS own_weight_sq
         FROM _cm_exact_or_binned(_rows, _cells, _groups, _call, _call['bins'])
+    );
+
+-- What tells cells apart, beside their keys, task, y_true and bin.
+CREATE OR REPLACE TEMP MACRO _cm_details(_part) AS list_concat(
+    CASE WHEN _part['needs_bands'] THEN ['band'] END,
+    CASE WHEN contains(_part['measures'], 'logit_sum') THEN ['logit_bin'] END);
+
+-- In: cells, which with bins are not yet in rolling windows. Out: those of the result's segments.
+-- Every bin in every window can be far more rows than the data has, so only the ranks roll them.
+CREATE OR REPLACE TEMP MACRO _cm_without_bins
+    (_cells, _call, _part, _absent UUID) AS TABLE (FROM query_table(_cells)),
+    (_cells, _call, _part, _bins) AS TABLE (
+        FROM _cm_summed(_cells, _call, list_concat(['task', 'y_true'], _cm_details(_part)),
+            _cm_measure_names(_part['measures']), _again := true)
     );
 
 -- In: rows with task, y_true and score, and maybe the columns of a multiclass example.
@@ -95,12 +109,12 @@ CREATE OR REPLACE TEMP MACRO _cm_measured_scores(_rows, _call, _part) AS TABLE
             SELECT *, score AS highest, NULL::DOUBLE AS logit_sum
             FROM _cm_with_measures('_cm_scored', _call, _part['measures'])
         )
+    ), _cm_counted AS (
+        FROM _cm_score_cells('_cm_measures', _call,
+            list_concat(_cm_details(_part), CASE WHEN _call['bins'] IS NOT NULL THEN ['bin'] END),
+            _cm_measure_names(_part['measures']), _rolls := _call['bins'] IS NULL)
     ), _cm_cells AS (
-        FROM _cm_score_cells('_cm_measures', _call, list_concat(
-            CASE WHEN _part['needs_bands'] THEN ['band'] END,
-            CASE WHEN _call['bins'] IS NOT NULL THEN ['bin'] END,
-            CASE WHEN contains(_part['measures'], 'logit_sum') THEN ['logit_bin'] END
-        ), _cm_measure_names(_part['measures']))
+        FROM _cm_without_bins('_cm_counted', _call, _part, _call['bins'])
     ), _cm_groups AS MATERIALIZED (
         FROM _cm_score_groups('_cm_cells')
     ), _cm_both AS (
@@ -113,7 +127,7 @@ CREATE OR REPLACE TEMP MACRO _cm_measured_scores(_rows, _call, _part) AS TABLE
             FROM _cm_score_bands(
                 '_cm_cells', '_cm_groups', _part['strict'], _cm_when(_part['measures'] <> ''))
             UNION ALL BY NAME
-            FROM _cm_rank_rows('_cm_scored', '_cm_cells', '_cm_groups', _call,
+            FROM _cm_rank_rows('_cm_scored', '_cm_counted', '_cm_groups', _call,
                 _cm_when(_part['needs_ranks']))
             UNION ALL BY NAME
             FROM _cm_logistic_fits(

@@ -20,11 +20,13 @@ CREATE OR REPLACE TEMP MACRO _cm_with_missing(_rows) AS TABLE
 
 -- In: rows with task, y_true and missing. Out: their sums by segment, task, y_true and the
 -- `_dimensions`. y_true is a checked boolean, and NULL where anything is missing.
-CREATE OR REPLACE TEMP MACRO _cm_score_cells(_rows, _call, _dimensions, _sums) AS TABLE
+CREATE OR REPLACE TEMP MACRO _cm_score_cells(_rows, _call, _dimensions, _sums, _rolls := true)
+AS TABLE
     WITH _cm_by_label AS (
         SELECT *, NULL AS y_pred
         FROM _cm_summed(
-            _rows, _call, list_concat(['task', 'y_true', 'missing'], _dimensions), _sums)
+            _rows, _call, list_concat(['task', 'y_true', 'missing'], _dimensions), _sums,
+            _rolls := _rolls)
     )
     SELECT * EXCLUDE (y_pred) REPLACE (CASE WHEN NOT missing THEN y_true END AS y_true)
     FROM _cm_as_binary('_cm_by_label', _call['positive'], _call['y_true'], NULL);
@@ -88,21 +90,20 @@ CREATE OR REPLACE TEMP MACRO _cm_in_groups(_levels, _groups) AS TABLE
     JOIN query_table(_groups) USING (number)
     WHERE score IS NOT NULL OR n_complete = 0;
 
--- By sums, which serve any rows. They also give each level's own amounts, and those `_above` it.
+-- In: rows with a boolean y_true and weights. Out: the same with the four amounts.
+CREATE OR REPLACE TEMP MACRO _cm_with_amounts(_rows) AS TABLE
+    SELECT *,
+        CASE WHEN y_true THEN COLUMNS('^weight(|_sq)$') ELSE 0 END AS 'positives\1',
+        CASE WHEN NOT y_true THEN COLUMNS('^weight(|_sq)$') ELSE 0 END AS 'negatives\1'
+    FROM query_table(_rows);
+
+-- In: number, score and the amounts of each level. Out: levels, with the amounts `_above` too.
 -- Nothing is subtracted: a difference of large sums of weights loses the small ones.
-CREATE OR REPLACE TEMP MACRO _cm_summed_levels(_rows, _groups) AS TABLE
-    WITH _cm_own AS (
-        SELECT number, score,
-            sum(CASE WHEN y_true THEN weight ELSE 0 END) AS positives,
-            sum(CASE WHEN y_true THEN 0 ELSE weight END) AS negatives,
-            sum(CASE WHEN y_true THEN weight_sq ELSE 0 END) AS positives_sq,
-            sum(CASE WHEN y_true THEN 0 ELSE weight_sq END) AS negatives_sq
-        FROM query_table(_rows)
-        GROUP BY number, score
-    ), _cm_around AS (
+CREATE OR REPLACE TEMP MACRO _cm_between_levels(_own, _groups) AS TABLE
+    WITH _cm_around AS (
         SELECT *, coalesce(sum(COLUMNS('^(.*tives.*)')) OVER higher, 0) AS "\1_above",
             coalesce(sum(COLUMNS('^(.*tives.*)')) OVER lower, 0) AS "\1_below"
-        FROM _cm_own
+        FROM query_table(_own)
         WINDOW by_score AS (PARTITION BY number ORDER BY score DESC),
             higher AS (by_score ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING),
             lower AS (by_score ROWS BETWEEN 1 FOLLOWING AND UNBOUNDED FOLLOWING)
@@ -113,6 +114,15 @@ CREATE OR REPLACE TEMP MACRO _cm_summed_levels(_rows, _groups) AS TABLE
         positives_sq_above + positives_sq AS positives_sq_reached,
         negatives_sq_above + negatives_sq AS negatives_sq_reached
     FROM _cm_in_groups('_cm_around', _groups);
+
+-- By sums, which serve any rows.
+CREATE OR REPLACE TEMP MACRO _cm_summed_levels(_rows, _groups) AS TABLE
+    WITH _cm_own AS (
+        SELECT number, score, sum(COLUMNS('^(posi|nega)tives(|_sq)$'))
+        FROM _cm_with_amounts(_rows)
+        GROUP BY number, score
+    )
+    FROM _cm_between_levels('_cm_own', _groups);
 
 -- In: levels of rows that are one example each. Out: the same with what is below, and the squares.
 CREATE OR REPLACE TEMP MACRO _cm_of_examples(_levels) AS TABLE
