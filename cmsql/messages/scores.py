@@ -49,6 +49,12 @@ CLASS_WITHOUT_SCORE = (
     "score column, in order, with `labels`."
 )
 
+TOO_MANY_HELD = (
+    "Python holds every score in memory to compare models or to allow for clusters, and there are "
+    "over {limit}. Take some groups or a sample with `where`, or run the call in SQL, which can "
+    "use the disk."
+)
+
 COUNTS_NEED_ONE_SCORE = "`score_counts()` takes a single `score` column."
 STORED_BINS_NOT_GIVEN = (
     "The source is stored score counts, which keep the order of the scores only by bin. Pass the "

@@ -68,3 +68,23 @@ def test_rolling_refuses_to_repeat_the_bins_of_one_group(engine):
     )
     with engine.raises("rolling would repeat the counts in over 50000000 more rows"):
         engine.score_metrics(rows, metrics=["roc_auc"], bins=100_000, date="day", rolling=365)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("compare", {"baseline": "a", "example": "id"}),
+        ("compare", {"baseline": "a"}),
+        ("score_metrics", {"cluster": "id", "confidence": 0.95}),
+    ],
+)
+def test_python_refuses_more_scores_than_it_can_hold(polars_engine, monkeypatch, name, options):
+    row = pl.int_range(400)
+    rows = pl.select(id=row // 2, y_true=row // 2 % 2, score=row / 400).with_columns(
+        model=pl.Series(["a", "b"] * 200)
+    )
+    monkeypatch.setattr("cmsql.polars_engine.scores.held.MAX_ROWS", 400)
+    assert polars_engine.call(name, rows, metrics=["roc_auc"], **options).height == 1
+    monkeypatch.setattr("cmsql.polars_engine.scores.held.MAX_ROWS", 199)
+    with polars_engine.raises("holds every score in memory.*over 199.*where.*SQL"):
+        polars_engine.call(name, rows, metrics=["roc_auc"], **options)

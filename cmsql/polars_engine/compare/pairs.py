@@ -33,6 +33,7 @@ from cmsql.polars_engine.read.labels import (
 from cmsql.polars_engine.read.periods import PERIOD
 from cmsql.polars_engine.read.rows import Rows, read_rows, score_column
 from cmsql.polars_engine.read.windows import rolled
+from cmsql.polars_engine.scores.held import if_few
 from cmsql.request.comparisons import Asked, Compared, is_paired
 from cmsql.sources import Source
 
@@ -126,7 +127,7 @@ def score_pairs(source: Source, options: Options) -> tuple[Rows, Pairs]:
         options = replace(options, score=options.score or "score")
         rows, classes = read_class_scores(source, options, ids=ids)
         place = pl.col("y_true").replace_strict(classes, range(len(classes)), return_dtype=pl.Int64)
-        frame = rows.frame.with_columns(place, y_pred="scores")
+        frame = if_few(rows.frame).with_columns(place, y_pred="scores")
         return rows, count_pairs(replace(rows, frame=frame), {})
     names = {"y_true": options.y_true}
     rows = read_rows(
@@ -134,7 +135,8 @@ def score_pairs(source: Source, options: Options) -> tuple[Rows, Pairs]:
     )
     if rows.binned:
         raise CmsqlError(say.STORED_SCORES)
-    pairs = count_pairs(replace(rows, frame=rows.frame.with_columns(y_pred="score")), names)
+    frame = if_few(rows.frame).with_columns(y_pred="score")
+    pairs = count_pairs(replace(rows, frame=frame), names)
     return rows, _with_booleans(pairs, options.positive)
 
 

@@ -100,7 +100,7 @@ class _Sums:
             frame = frame.with_columns(logit_bin=render(own_bin, pl.col))
         return self.scored.cells(frame, [*self.details, *by], list(self.measures))
 
-    def by_band(self, cells: pl.LazyFrame) -> pl.LazyFrame:
+    def by_band(self, cells: pl.LazyFrame, widenings: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
         """The sums over each band's complete rows, and `n_missing`. Fits and clusters add rows."""
         scored = self.scored
         actual, (weight, weight_sq) = pl.when(~pl.col("missing")).then("y_true"), scored.weights
@@ -118,13 +118,13 @@ class _Sums:
                 table = table.filter(is_fit)
         if LOGIT_SUM in self.measures:
             table = pl.concat([table, _fits(scored, cells)], how="diagonal")
-        if self.method.settings.clustered:
-            key_types = table.select(scored.keys).collect_schema()  # Text may have become codes.
-            return pl.concat([table, self.widenings().cast(key_types)], how="diagonal")
-        return table
+        key_types = table.select(scored.keys).collect_schema()  # Text may have become codes.
+        return pl.concat([table, *(each.cast(key_types) for each in widenings)], how="diagonal")
 
-    def widenings(self) -> pl.LazyFrame:
-        """By the keys of a result: `n_clusters`, and what the intervals read of the clusters."""
+    def widenings(self) -> list[pl.LazyFrame]:
+        """With `cluster`, a table of each result's `n_clusters` and what its intervals read."""
+        if not self.method.settings.clustered:
+            return []
         scored, (weight, weight_sq) = self.scored, self.scored.weights
         steps = ClusterSteps.together(r.clusters(self.method.settings) for r in self.requests)
         parts = with_measures(scored, self.measures, self.method.bins)
@@ -134,7 +134,7 @@ class _Sums:
             by = [*scored.tasks, CLUSTER, "y_true", *["score"] * bool(steps.slopes)]
             parts = scored.rows.sum(by, parts, list(self.measures))
         parts = parts.drop_nulls("y_true").with_columns(size=weight, size_sq=weight_sq)
-        return score_widenings(parts, scored.keys, steps)
+        return [score_widenings(parts, scored.keys, steps)]
 
     @property
     def sizes(self) -> list[str]:
@@ -163,7 +163,8 @@ def measure(scored: Scored, requests: Sequence[Request], method: Method) -> pl.L
         scored = replace(scored, rows=refuse_cut_bins(scored.rows, edges, "calibration_bins"))
     sums = _Sums(scored, requests, method)
     if not needs_ranks:
-        return sums.summary(sums.by_band(sums.cells(scored.rows.frame)), scored.keys)
+        table = sums.by_band(sums.cells(scored.rows.frame), sums.widenings())
+        return sums.summary(table, scored.keys)
     return _with_ranks(sums)
 
 
@@ -178,15 +179,18 @@ def _with_ranks(sums: _Sums) -> pl.LazyFrame:
     scored.binary(rows.frame)  # Labels of the wrong type fail now, not in the query.
 
     def batches(_wanted: object) -> Iterator[pl.DataFrame]:
+        # First, since they may be refused, and so that their rows are gone before others are read.
+        widenings = [each.collect().lazy() for each in sums.widenings()]
         with new_ordering() as ordering:
             squares = sums.method.settings.level is not None
             if is_binned:
                 cells = sums.cells(rows.frame, "score").collect().lazy()
-                bands = sums.by_band(cells).collect().lazy()
+                bands = sums.by_band(cells, widenings).collect().lazy()
                 bins_into(ordering, scored, cells, numbered(bands, scored.keys), squares=squares)
             else:
                 to_cells = None if is_plain else sums.cells
-                bands = sums.by_band(read_into(ordering, scored, to_cells, squares=squares))
+                cells = read_into(ordering, scored, to_cells, squares=squares)
+                bands = sums.by_band(cells, widenings)
             table = with_numbers(bands, ordering.groups).collect().lazy()
             ranks = rank_rows(ordering, rows.weighted, sums.outputs, sizes=is_plain)
             both = pl.concat([table, ranks], how="diagonal")

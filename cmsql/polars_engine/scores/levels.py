@@ -11,6 +11,7 @@ from cmsql import unstable
 from cmsql.formula import Term
 from cmsql.polars_engine.render import evaluate
 from cmsql.polars_engine.scores import sorting
+from cmsql.polars_engine.scores.held import if_few
 from cmsql.polars_engine.scores.lookup import with_groups
 from cmsql.polars_engine.scores.threads import in_parallel
 
@@ -28,7 +29,7 @@ def at_own_level(
     """
     read = pl.struct(*keys, NEGATED, y_true="actual", weight="size", weight_sq="size_sq")
     found = read.map_batches(partial(_of_rows, keys, formulas), _types(formulas))
-    return rows.with_columns(_found=found).unnest("_found")
+    return if_few(rows).with_columns(_found=found).unnest("_found")
 
 
 def _types(formulas: Mapping[str, Term]) -> pl.Struct:

@@ -1,0 +1,16 @@
+"""The limit on calls that hold every score in memory."""
+
+import polars as pl
+
+from cmsql.guards import unless
+from cmsql.messages.scores import TOO_MANY_HELD
+
+MAX_ROWS = 50_000_000
+
+
+def if_few(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """`rows`, or an error before any is passed on."""
+    is_few = unless(pl.len() > MAX_ROWS, TOO_MANY_HELD, limit=MAX_ROWS)
+    verdict = rows.head(MAX_ROWS + 1).select(_is_few=is_few)
+    checked = rows.join(verdict, how="cross", build_side="force_right")
+    return checked.filter("_is_few").drop("_is_few")
