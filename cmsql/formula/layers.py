@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from cmsql.formula.term import WINDOWS, Term, column, expand, nodes, substitute
+from cmsql.formula.term import WINDOWS, Term, column, columns_of, expand, nodes, substitute
 
 Layer = dict[str, Term]
 
@@ -58,6 +58,12 @@ def outermost_sums(outputs: Layer) -> list[Term]:
         if node in outside and node.op not in WINDOWS:
             outside.update(node.args)
     return [node for node in ordered if node in outside and node.op in WINDOWS]
+
+
+def is_of_group(term: Term) -> bool:
+    """Whether `term` is the same on all rows of a group: it reads them only through its sums."""
+    sums = (each for each in outermost_sums({"": term}) if each.value == "group")
+    return columns_of([substitute(term, dict.fromkeys(sums, column("_sum")))]) <= {"_sum"}
 
 
 def _layers(outputs: Layer, prefix: str, copied: int) -> tuple[list[Layer], Layer]:

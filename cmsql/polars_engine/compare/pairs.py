@@ -201,14 +201,24 @@ def _against_baseline(rows: Rows, dimensions: Sequence[str]) -> pl.LazyFrame:
     own = is_chosen(pl.col("model"), rows.dtypes["model"], baseline, "baseline")
     if is_paired(rows.options):
         beside = _by_example if "example" in rows.dtypes else _by_row
-        summed = rows.sum(["model", *dimensions, "y_base", "matched"], beside(rows, own))
+        summed = _summed(rows, ["model", *dimensions, "y_base", "matched"], beside(rows, own))
     else:
-        summed = rows.sum(["model", *dimensions])
+        summed = _summed(rows, ["model", *dimensions], rows.frame)
     summed = refuse_absent(summed, pl.col("model"), own, "baseline", baseline)
     summed = summed.with_columns(own=own).rename({"model": MODEL}).cache()
     others = summed.filter(~OWN)
     copies = summed.filter(OWN).drop(MODEL).join(others.select(MODEL).unique(), how="cross")
     return pl.concat([others, copies], how="diagonal")
+
+
+def _summed(rows: Rows, dimensions: Sequence[str], frame: pl.LazyFrame) -> pl.LazyFrame:
+    """As `Rows.sum`, but scores that seldom tie stay as they are: their sums would be as many."""
+    if rows.segments.overlap or rows.has_slices or not frame.collect_schema()["y_pred"].is_float():
+        return rows.sum(dimensions, frame)
+    ties = rows.frame.select(tied=pl.col("y_pred").approx_n_unique() < pl.len() // 100)
+    marked = frame.join(ties, how="cross", build_side="force_right").cache()
+    apart = marked.filter(~pl.col("tied")).select(*rows.segments.keys, *dimensions, *rows.measures)
+    return pl.concat([rows.sum(dimensions, marked.filter("tied")), apart])
 
 
 def _by_row(rows: Rows, own: pl.Expr) -> pl.LazyFrame:

@@ -13,6 +13,7 @@ from cmsql.messages.scores import NOT_PROBABILITIES
 from cmsql.polars_engine.compare.estimates import Formulas, by_metric, flat
 from cmsql.polars_engine.read.labels import is_list
 from cmsql.polars_engine.render import render
+from cmsql.polars_engine.scores.held import if_few
 from cmsql.request.comparisons import score_estimate, score_request
 from cmsql.request.score_outputs import Request
 from cmsql.request.settings import Settings
@@ -85,6 +86,7 @@ def _of_binary(
         }
 
     is_unfit = render(Forecast().probability, lambda _: SCORE).is_null()
+    rows = if_few(rows)  # Classes, slices and windows have multiplied them.
     for guess, score in scores.items():
         rows = rows.with_columns(score=score.fill_null(worst))
         for loss in (each for each in requests if each.metric.reads != "ranks"):

@@ -6,6 +6,7 @@ import polars as pl
 
 from cmsql.polars_engine.read.clusters import CLUSTER
 from cmsql.polars_engine.render import inputs_of, summarize
+from cmsql.polars_engine.scores.held import if_few
 from cmsql.request.cluster_steps import ClusterSteps
 
 
@@ -16,7 +17,7 @@ def score_widenings(parts: pl.LazyFrame, keys: Sequence[str], steps: ClusterStep
         from cmsql.polars_engine.scores.levels import at_own_level  # imports NumPy
 
         actual, size = pl.col("y_true"), pl.col("size")
-        parts = at_own_level(parts.with_columns(actual=actual), keys, steps.slopes)
+        parts = at_own_level(if_few(parts).with_columns(actual=actual), keys, steps.slopes)
         parts = parts.with_columns(positives=size * actual, negatives=size * ~actual)
     of_group = [pl.col(name).max() for name in steps.slopes if name in inputs_of(steps.widenings)]
     sums = summarize(parts, steps.sums, [*keys, CLUSTER], *of_group)

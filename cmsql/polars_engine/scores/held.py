@@ -9,8 +9,7 @@ MAX_ROWS = 50_000_000
 
 
 def if_few(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """`rows`, or an error before any is passed on."""
-    is_few = unless(pl.len() > MAX_ROWS, TOO_MANY_HELD, limit=MAX_ROWS)
-    verdict = rows.head(MAX_ROWS + 1).select(_is_few=is_few)
-    checked = rows.join(verdict, how="cross", build_side="force_right")
-    return checked.filter("_is_few").drop("_is_few")
+    """`rows` with `y_true`, or an error as soon as a count of them passes the limit."""
+    is_none = unless(pl.len() > 0, TOO_MANY_HELD, limit=MAX_ROWS)
+    beyond = rows.select("y_true").slice(MAX_ROWS, 1).filter(is_none)
+    return pl.concat([beyond, rows], how="diagonal")

@@ -1,6 +1,6 @@
 """Formulas over a group's levels, brought back to the rows of each level without a join."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import pairwise
 
@@ -9,9 +9,10 @@ import polars as pl
 
 from cmsql import unstable
 from cmsql.formula import Term
+from cmsql.formula.layers import is_of_group
 from cmsql.polars_engine.render import evaluate
 from cmsql.polars_engine.scores import sorting
-from cmsql.polars_engine.scores.held import if_few
+from cmsql.polars_engine.scores.blocks import Array, Block, changes
 from cmsql.polars_engine.scores.lookup import with_groups
 from cmsql.polars_engine.scores.threads import in_parallel
 
@@ -29,7 +30,7 @@ def at_own_level(
     """
     read = pl.struct(*keys, NEGATED, y_true="actual", weight="size", weight_sq="size_sq")
     found = read.map_batches(partial(_of_rows, keys, formulas), _types(formulas))
-    return if_few(rows).with_columns(_found=found).unnest("_found")
+    return rows.with_columns(_found=found).unnest("_found")
 
 
 def _types(formulas: Mapping[str, Term]) -> pl.Struct:
@@ -40,13 +41,36 @@ def _of_rows(keys: Sequence[str], formulas: Mapping[str, Term], rows: pl.Series)
     if rows.is_empty():
         return pl.Series(dtype=_types(formulas))
     _, numbered = with_groups(rows.struct.unnest().with_row_index("row"), keys)
-    parts, own_level, passed = [], np.empty(len(rows), np.uint32), 0
-    for block in sorting.sorted_blocks(numbered.collect()):
+    levels, own_level = _levels(numbered.collect())
+    found = in_parallel(partial(_of_groups, formulas), _in_whole_groups(levels))
+    of_levels, of_groups = (pl.concat(parts, rechunk=True) for parts in zip(*found, strict=True))
+    del levels
+    own = of_levels[own_level]
+    return pl.DataFrame([*own, *of_groups[own["group"]]]).select(list(formulas)).to_struct()
+
+
+def _levels(rows: pl.DataFrame) -> tuple[pl.DataFrame, Array]:
+    """The levels in order, and each row's place among them."""
+    own_level, weights = np.empty(len(rows), np.uint32), ["weight", "weight_sq"]
+    # Each column that the sort carries is read from all over memory.
+    are_single = rows.select(pl.all_horizontal((pl.col(weights) == 1).all())).item()
+
+    def placed(blocks: Iterable[Block]) -> Iterator[tuple[Block, int]]:
+        passed = 0
+        for block in blocks:
+            yield block, passed
+            passed += int(np.count_nonzero(block.opens))
+
+    def read(part: tuple[Block, int]) -> pl.DataFrame:
+        block, passed = part
         own_level[block.carried.pop("row")] = passed + np.cumsum(block.opens) - 1
-        parts.append(block.levels())
-        passed += len(parts[-1])
-    found = in_parallel(partial(_of_groups, formulas), _in_whole_groups(pl.concat(parts)))
-    return pl.concat(found, rechunk=True)[own_level].to_struct()
+        return block.levels()
+
+    blocks = sorting.sorted_blocks(rows.drop(weights) if are_single else rows)
+    levels = pl.concat(in_parallel(read, placed(blocks)))
+    if are_single:
+        levels = levels.with_columns(pl.col("positives", "negatives").name.suffix("_sq"))
+    return levels, own_level
 
 
 def _in_whole_groups(levels: pl.DataFrame) -> list[pl.DataFrame]:
@@ -58,8 +82,14 @@ def _in_whole_groups(levels: pl.DataFrame) -> list[pl.DataFrame]:
     return [levels[start:end] for start, end in pairwise(cuts.tolist())]
 
 
-def _of_groups(formulas: Mapping[str, Term], levels: pl.DataFrame) -> pl.DataFrame:
+def _of_groups(
+    formulas: Mapping[str, Term], levels: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Each level's `group` and the formulas that differ by level, and each group's others."""
     keys = ["group"] * (levels["group"][0] != levels["group"][-1])
     ordered = levels.rechunk().lazy().with_columns(NEGATED).set_sorted([*keys, "score"])
-    found = evaluate(ordered, formulas, keys).select(pl.col(*formulas).cast(pl.Float64))
-    return unstable.collect_at_once(found)
+    found = evaluate(ordered, formulas, keys).select("group", pl.col(*formulas).cast(pl.Float64))
+    table = unstable.collect_at_once(found)
+    shared = [name for name, term in formulas.items() if is_of_group(term)]
+    firsts = np.flatnonzero(changes(levels["group"].to_numpy()))
+    return table.drop(shared), table[firsts].select(shared)
