@@ -10,6 +10,7 @@ from cmsql.errors import CmsqlError
 
 Given = TypeVar("Given")
 Result = TypeVar("Result")
+_NOTHING = pl.Series([None], dtype=pl.Int16)
 
 
 def unless(bad: pl.Expr, template: str, /, **values: Any) -> pl.Expr:
@@ -28,12 +29,13 @@ def unless(bad: pl.Expr, template: str, /, **values: Any) -> pl.Expr:
 
 
 def _refuse(template: str, fixed: dict[str, Any], faults: pl.Series) -> pl.Series:
-    is_bad = faults.struct["is bad"]
+    # This runs for every batch, so it keeps to methods that start no query.
+    is_bad = faults.struct.unnest().to_series()
     if is_bad.any():
         found = faults.filter(is_bad)[0]
         del found["is bad"]
         raise _lasting(template, fixed | found)
-    return pl.Series(dtype=pl.Int16).clear(len(faults))
+    return _NOTHING.new_from_index(0, len(faults))
 
 
 def in_batches(

@@ -117,13 +117,16 @@ def once_for_each_class(rows: pl.LazyFrame, classes: pl.Series) -> pl.LazyFrame:
     """Each row of `read_class_scores` with each class's `position`, `label` and `score`."""
     names = [f"score_{at}" for at in range(len(classes))]
     rows = rows.drop("scores", "top")
+    tasks = [pl.Series("position", range(len(classes)), pl.Int32), classes.alias("label")]
 
     # Stacking a batch copies nothing, where exploding its lists copies every column.
     def stacked(batch: pl.DataFrame) -> pl.DataFrame:
-        shared = batch.drop(names)
+        shared = [column for column in batch if column.name not in names]
         return pl.concat(
-            shared.with_columns(position=at, label=pl.lit(label, classes.dtype), score=batch[name])
-            for at, (label, name) in enumerate(zip(classes, names, strict=True))
+            pl.DataFrame([*shared, batch[name].alias("score")]).hstack(
+                [each.new_from_index(at, len(batch)) for each in tasks]
+            )
+            for at, name in enumerate(names)
         )
 
     schema = stacked(pl.DataFrame(schema=rows.collect_schema())).schema
