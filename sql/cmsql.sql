@@ -78,6 +78,7 @@ CREATE OR REPLACE TEMP MACRO _cm_say_not_one_true_class() AS concat('Each exampl
 CREATE OR REPLACE TEMP MACRO _cm_say_scores_and_labels_differ(_columns, _labels) AS concat('There are ', _columns::VARCHAR, ' score columns and ', _labels::VARCHAR, ' labels. Give at least two columns, and a label for each in the same order.');
 CREATE OR REPLACE TEMP MACRO _cm_say_scores_in_other_order(_columns, _labels) AS concat('The score columns ', _columns::VARCHAR, ' are named after their classes, but labels has those in another order: ', _labels::VARCHAR, '. Give both in the same order.');
 CREATE OR REPLACE TEMP MACRO _cm_say_class_without_score(_name, _label) AS concat('Column ''', _name::VARCHAR, ''' has the label ''', _label::VARCHAR, ''', which has no score column. Name the class of each score column, in order, with labels.');
+CREATE OR REPLACE TEMP MACRO _cm_say_too_many_held(_limit) AS concat('Python holds every score in memory to compare models or to allow for clusters, and there are over ', _limit::VARCHAR, '. Take some groups or a sample with where, or run the call in SQL, which can use the disk.');
 CREATE OR REPLACE TEMP MACRO _cm_say_counts_need_one_score() AS concat('cm_score_counts takes a single score column.');
 CREATE OR REPLACE TEMP MACRO _cm_say_stored_bins_not_given(_stored) AS concat('The source is stored score counts, which keep the order of the scores only by bin. Pass the bins that they were made with (', _stored::VARCHAR, ') to cm_score_metrics, which then bounds ROC AUC.');
 CREATE OR REPLACE TEMP MACRO _cm_say_stored_bins_differ(_bins, _stored) AS concat('bins is ', _bins::VARCHAR, ', but the source has score counts that were stored with ', _stored::VARCHAR, '. Give that number. To merge counts of several widths, give one that divides them all.');
@@ -5980,9 +5981,11 @@ CREATE OR REPLACE TEMP MACRO _cm_next_fit(_bins, intercept, slope, shift) AS
 CREATE OR REPLACE TEMP MACRO _cm_refuse(_fault) AS ('cmsql: ' || _fault)::BOOLEAN IS NULL;
 
 -- A quoted name in place of a column would be compared as text, and every row would agree or not.
-CREATE OR REPLACE TEMP MACRO _cm_quoted_fault(_value) AS CASE WHEN starts_with(alias(_value), '''')
-    THEN 'A single metric takes columns, not their quoted names: cm_f1(y_true, y_pred).'
-END;
+-- DuckDB does not fold alias(), so a test of it among other faults would be run for each row.
+CREATE OR REPLACE TEMP MACRO _cm_is_quoted(_value) AS starts_with(alias(_value), '''');
+
+CREATE OR REPLACE TEMP MACRO _cm_refuse_quoted() AS
+    _cm_fail('A single metric takes columns, not their quoted names: cm_f1(y_true, y_pred).');
 
 -- `_value`. DuckDB tries a macro out when it is created, and gives up at the type of a parameter.
 -- This stops it at once, which loads faster, and before what needs the type of `_input` to bind.
@@ -6023,13 +6026,13 @@ CREATE OR REPLACE TEMP MACRO _cm_runs_of(_given) AS [
     FOR _labelled IN [_given]
 ][1];
 
--- The powers of two, descending, that add up to any position in a list.
-CREATE OR REPLACE TEMP MACRO _cm_strides(_items) AS
-    [1::BIGINT << _bit FOR _bit IN range(length(bin(len(_items))) - 1, -1, -1)];
+-- The powers of two, descending, that add up to any number up to `_most`.
+CREATE OR REPLACE TEMP MACRO _cm_strides(_most) AS
+    [1::BIGINT << _bit FOR _bit IN range(length(bin(_most)) - 1, -1, -1)];
 
 -- Running sums, from a leading 0. Lists have no such function, so each pass adds a shifted copy.
 CREATE OR REPLACE TEMP MACRO _cm_running_sums(_values) AS list_prepend(0, list_reduce(
-    [_values] || [[_stride::DOUBLE] FOR _stride IN _cm_strides(_values)],
+    [_values] || [[_stride::DOUBLE] FOR _stride IN _cm_strides(len(_values))],
     lambda _sums, _shift: [
         _pair[1] + coalesce(_pair[2], 0)
         FOR _pair IN list_zip(_sums, list_resize([]::DOUBLE[], _shift[1]::BIGINT) || _sums, true)
@@ -7983,11 +7986,11 @@ CREATE OR REPLACE TEMP MACRO _cm_rows_of_class(_rows, _actual) AS
 -- A side is one class by descending score. If it has weights, `running` sums them 16 at a time.
 CREATE OR REPLACE TEMP MACRO _cm_plain_side(_rows, _actual) AS {
     'scores': list_sort([_row['score'] FOR _row IN _cm_rows_of_class(_rows, _actual)], 'DESC'),
-    'strides': [0] || _cm_strides(_rows), 'weights': NULL::DOUBLE[], 'running': NULL::DOUBLE[]
+    'weights': NULL::DOUBLE[], 'running': NULL::DOUBLE[]
 };
 
 CREATE OR REPLACE TEMP MACRO _cm_weighted_side(_rows, _actual) AS [{
-    'scores': [_row['score'] FOR _row IN _ordered], 'strides': [0] || _cm_strides(_ordered),
+    'scores': [_row['score'] FOR _row IN _ordered],
     'weights': [_row['weight'] FOR _row IN _ordered],
     'running': _cm_running_sums([
         list_sum([_ordered[_at]['weight'] FOR _at IN range(_start, _start + 16)])
@@ -7998,21 +8001,34 @@ CREATE OR REPLACE TEMP MACRO _cm_weighted_side(_rows, _actual) AS [{
     FOR _kept IN [list_filter(_cm_rows_of_class(_rows, _actual), lambda _row: _row['weight'] > 0)]
 ]][1];
 
--- How many of a side's scores are higher than `_score`: a binary search, a bit at a time.
-CREATE OR REPLACE TEMP MACRO _cm_higher(_side, _score) AS list_reduce(
-    _side['strides'],
-    lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] > _score
-        THEN _found | _stride ELSE _found END
+-- In: a search, which is a count to start from and the `_cm_strides` that may be added to it.
+-- Out: how many of a side's scores are higher than `_score`, found a bit at a time.
+CREATE OR REPLACE TEMP MACRO _cm_higher(_side, _search, _score) AS list_reduce(
+    _search,
+    lambda _found, _stride: CASE WHEN _side['scores'][_found + _stride] > _score
+        THEN _found + _stride ELSE _found END
 );
 
--- How many are at least as high. Only a tie needs a second search.
-CREATE OR REPLACE TEMP MACRO _cm_not_lower(_side, _score, _higher) AS CASE
-    WHEN _side['scores'][_higher + 1] = _score THEN list_reduce(
-        _side['strides'],
-        lambda _found, _stride: CASE WHEN _side['scores'][_found | _stride] >= _score
-            THEN _found | _stride ELSE _found END)
-    ELSE _higher
-END;
+CREATE OR REPLACE TEMP MACRO _cm_not_lower(_side, _search, _score) AS list_reduce(
+    _search,
+    lambda _found, _stride: CASE WHEN _side['scores'][_found + _stride] >= _score
+        THEN _found + _stride ELSE _found END
+);
+
+-- For every 32 of the descending `_scores`, a search of the part of a side that they lie in.
+CREATE OR REPLACE TEMP MACRO _cm_searches(_side, _scores) AS [
+    CASE WHEN len(_scores) <= 32 THEN [_whole] ELSE [
+        [_ends[1]] || _cm_strides(_ends[2] - _ends[1])
+        FOR _ends IN [
+            [
+                _cm_higher(_side, _whole, _scores[_first]),
+                _cm_not_lower(_side, _whole, coalesce(_scores[_first + 31], _scores[-1]))
+            ]
+            FOR _first IN generate_series(1, len(_scores), 32)
+        ]
+    ] END
+    FOR _whole IN [[0] || _cm_strides(len(_side['scores']))]
+][1];
 
 -- What a side's first `_count` examples weigh.
 CREATE OR REPLACE TEMP MACRO _cm_first(_side, _count) AS CASE
@@ -8023,13 +8039,13 @@ END;
 
 CREATE OR REPLACE TEMP MACRO _cm_side_size(_side) AS _cm_first(_side, len(_side['scores']));
 
--- Where one positive stands in one side of its group: {above, reached}.
-CREATE OR REPLACE TEMP MACRO _cm_standing(_side, _score) AS [{
-    'above': _cm_first(_side, _counts['above']), 'reached': _cm_first(_side, _counts['reached'])
-} FOR _counts IN [
-    {'above': _count, 'reached': _cm_not_lower(_side, _score, _count)}
-    FOR _count IN [_cm_higher(_side, _score)]
-]][1];
+-- Where the positive `_at` a place stands in one side of its group: {above, reached}.
+-- Only a tie needs a second search.
+CREATE OR REPLACE TEMP MACRO _cm_standing(_side, _searches, _score, _at) AS [{
+    'above': _cm_first(_side, _count),
+    'reached': _cm_first(_side, CASE WHEN _side['scores'][_count + 1] = _score
+        THEN _cm_not_lower(_side, _searches[(_at + 31) >> 5], _score) ELSE _count END)
+} FOR _count IN [_cm_higher(_side, _searches[(_at + 31) >> 5], _score)]][1];
 
 CREATE OR REPLACE TEMP MACRO _cm_plain_sides(_rows) AS {
     'positives': _cm_plain_side(_rows, true), 'negatives': _cm_plain_side(_rows, false)
@@ -8043,8 +8059,8 @@ CREATE OR REPLACE TEMP MACRO _cm_weighted_sides(_rows) AS {
 -- A group's rows become a list of cells, {y_true, y_pred, weight}, and the rest works on that list.
 
 CREATE OR REPLACE TEMP MACRO _cm_cell(_true, _predicted) AS CASE
+    WHEN _cm_is_quoted(_true) OR _cm_is_quoted(_predicted) THEN _cm_refuse_quoted()
     WHEN _cm_unless(coalesce(
-        _cm_quoted_fault(_true), _cm_quoted_fault(_predicted),
         CASE WHEN typeof(_true) NOT LIKE '%]'
             AND regexp_matches(typeof(_predicted), '^(FLOAT|DOUBLE)\[|^STRUCT.* indices ')
         THEN _cm_say_scores_are_not_labels(alias(_predicted)) END,
@@ -8296,8 +8312,8 @@ CREATE OR REPLACE TEMP MACRO _cm_is_plain_truth(_true, _positive) AS
 -- case only spares the usual labels the cost of the others.
 CREATE OR REPLACE TEMP MACRO _cm_checked_truth(_true, _positive) AS CASE
     WHEN _cm_is_plain_truth(_true, _positive) THEN TRY_CAST(_true AS BOOLEAN)
+    WHEN _cm_is_quoted(_true) THEN _cm_refuse_quoted()
     WHEN _cm_unless(coalesce(
-        _cm_quoted_fault(_true),
         _cm_fraction_fault(CASE WHEN NOT _cm_is_nan(_true) THEN _true END, alias(_true)),
         _cm_binary_fault(_true, _positive, alias(_true)),
         CASE WHEN _cm_kind(typeof(_true)) = 'text' AND NOT _cm_is_positive(_true, _positive)
@@ -13437,12 +13453,13 @@ CREATE OR REPLACE TEMP MACRO _cm_place_of
 -- The same as _cm_is_forecast, for a row with `_size` scores. DuckDB works out no constant within a
 -- lambda beforehand, so this must not stand in one.
 CREATE OR REPLACE TEMP MACRO _cm_is_class_forecast(_true, _size, _labels) AS CASE
-    WHEN NOT _cm_unless(coalesce(_cm_quoted_fault(_true), CASE
+    WHEN _cm_is_quoted(_true) THEN _cm_refuse_quoted()
+    WHEN NOT _cm_unless(CASE
         WHEN _labels IS NULL AND _cm_kind(typeof(_true)) = 'text'
         THEN CASE WHEN _size IS NOT NULL THEN _cm_say_score_list_needs_labels('score', _size) END
         WHEN list_unique(_cm_list(_labels)) < len(_cm_list(_labels))
         THEN _cm_say_labels_repeated(_labels)
-    END)) THEN false
+    END) THEN false
     WHEN CASE WHEN _labels IS NULL THEN _cm_place_of(_true, _labels) <= _size
         ELSE _cm_place_of(_true, _labels) > 0 AND len(_cm_list(_labels)) = _size END
     THEN true
@@ -13515,8 +13532,8 @@ CREATE OR REPLACE TEMP MACRO _cm_lacks
     (_value) AS _value IS NULL OR _cm_is_nan(_value);
 
 CREATE OR REPLACE TEMP MACRO _cm_is_incomplete(_true, _predicted) AS CASE
-    WHEN _cm_unless(coalesce(_cm_quoted_fault(_true), _cm_quoted_fault(_predicted)))
-    THEN _cm_once_typed(_true, _cm_lacks(_true)) OR _cm_lacks(_predicted)
+    WHEN _cm_is_quoted(_true) OR _cm_is_quoted(_predicted) THEN _cm_refuse_quoted()
+    ELSE _cm_once_typed(_true, _cm_lacks(_true)) OR _cm_lacks(_predicted)
 END;
 
 -- Scores for several classes, as binary tasks whose results are then averaged ---------------------
@@ -14200,9 +14217,12 @@ CREATE OR REPLACE TEMP MACRO _cm_ordered_classes(_cells, _call) AS TABLE
 -- Single score metrics ----------------------------------------------------------------------------
 
 CREATE OR REPLACE TEMP MACRO _cm_roc_auc_of(_both) AS
-    [[[CASE WHEN coalesce(list_sum([_r['weight'] * (_sizes['negatives'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_sizes['negatives'] FOR _r IN _ranks]), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * (_sizes['negatives'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_sizes['negatives'] FOR _r IN _ranks]), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * (_sizes['negatives'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_sizes['negatives'] FOR _r IN _ranks]), 0) END END
+    [[[CASE WHEN _g['_g1'] < 0 THEN 0e0 ELSE CASE WHEN 1 < _g['_g1'] THEN 1e0 ELSE _g['_g1'] END END
+    FOR _g IN [[struct_insert(_g, _g1 := _g['_s1'] / nullif(_g['_s2'], 0) / nullif(_g['_s3'], 0))
+    FOR _g IN [[{'_s1': coalesce(list_sum([_r['own_weight'] * (_sizes['negatives'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _rows]), 0), '_s2': coalesce(list_sum([_r['own_weight'] FOR _r IN _rows]), 0), '_s3': list_max([_sizes['negatives'] FOR _r IN _rows])}
+    FOR _rows IN [[[{'own_weight': coalesce(_sides['positives']['weights'][_at], 1), 'negatives': _cm_standing(_sides['negatives'], _near['negatives'], _own, _at)} FOR _own, _at IN _sides['positives']['scores']]
+    FOR _near IN [{'negatives': _cm_searches(_sides['negatives'], _sides['positives']['scores'])}]][1]]][1]]][1]]][1]
     FOR _sizes IN [{'positives': _cm_side_size(_sides['positives']), 'negatives': _cm_side_size(_sides['negatives'])}]][1]
-    FOR _ranks IN [[{'weight': coalesce(_sides['positives']['weights'][_at], 1), 'negatives': _cm_standing(_sides['negatives'], _own)} FOR _own, _at IN _sides['positives']['scores']]]][1]
     FOR _sides IN [_both]][1];
 
 CREATE OR REPLACE TEMP MACRO cm_roc_auc
@@ -14242,9 +14262,12 @@ CREATE OR REPLACE TEMP MACRO cm_roc_auc_score
 COMMENT ON MACRO cm_roc_auc_score IS 'Area under the ROC curve: the chance that a positive outscores a negative, where a tie counts as half. Null unless both classes occur. With several classes, ask for `roc_auc_macro`, `roc_auc_weighted`, `roc_auc_micro` or `roc_auc_hand_till`.';
 
 CREATE OR REPLACE TEMP MACRO _cm_roc_auc_min_of(_both) AS
-    [[[CASE WHEN coalesce(list_sum([_r['weight'] * (_sizes['negatives'] - _r['negatives']['reached']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_sizes['negatives'] FOR _r IN _ranks]), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * (_sizes['negatives'] - _r['negatives']['reached']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_sizes['negatives'] FOR _r IN _ranks]), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * (_sizes['negatives'] - _r['negatives']['reached']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_sizes['negatives'] FOR _r IN _ranks]), 0) END END
+    [[[CASE WHEN _g['_g1'] < 0 THEN 0e0 ELSE CASE WHEN 1 < _g['_g1'] THEN 1e0 ELSE _g['_g1'] END END
+    FOR _g IN [[struct_insert(_g, _g1 := _g['_s1'] / nullif(_g['_s2'], 0) / nullif(_g['_s3'], 0))
+    FOR _g IN [[{'_s1': coalesce(list_sum([_r['own_weight'] * (_sizes['negatives'] - _r['negatives']['reached']) FOR _r IN _rows]), 0), '_s2': coalesce(list_sum([_r['own_weight'] FOR _r IN _rows]), 0), '_s3': list_max([_sizes['negatives'] FOR _r IN _rows])}
+    FOR _rows IN [[[{'own_weight': coalesce(_sides['positives']['weights'][_at], 1), 'negatives': _cm_standing(_sides['negatives'], _near['negatives'], _own, _at)} FOR _own, _at IN _sides['positives']['scores']]
+    FOR _near IN [{'negatives': _cm_searches(_sides['negatives'], _sides['positives']['scores'])}]][1]]][1]]][1]]][1]
     FOR _sizes IN [{'positives': _cm_side_size(_sides['positives']), 'negatives': _cm_side_size(_sides['negatives'])}]][1]
-    FOR _ranks IN [[{'weight': coalesce(_sides['positives']['weights'][_at], 1), 'negatives': _cm_standing(_sides['negatives'], _own)} FOR _own, _at IN _sides['positives']['scores']]]][1]
     FOR _sides IN [_both]][1];
 
 CREATE OR REPLACE TEMP MACRO cm_roc_auc_min
@@ -14257,9 +14280,12 @@ CREATE OR REPLACE TEMP MACRO cm_roc_auc_min
 COMMENT ON MACRO cm_roc_auc_min IS 'ROC AUC if every tie is lost. With `bins`, the exact AUC is certainly no lower. It has no interval.';
 
 CREATE OR REPLACE TEMP MACRO _cm_roc_auc_max_of(_both) AS
-    [[[CASE WHEN coalesce(list_sum([_r['weight'] * (_sizes['negatives'] - _r['negatives']['above']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_sizes['negatives'] FOR _r IN _ranks]), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * (_sizes['negatives'] - _r['negatives']['above']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_sizes['negatives'] FOR _r IN _ranks]), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * (_sizes['negatives'] - _r['negatives']['above']) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_sizes['negatives'] FOR _r IN _ranks]), 0) END END
+    [[[CASE WHEN _g['_g1'] < 0 THEN 0e0 ELSE CASE WHEN 1 < _g['_g1'] THEN 1e0 ELSE _g['_g1'] END END
+    FOR _g IN [[struct_insert(_g, _g1 := _g['_s1'] / nullif(_g['_s2'], 0) / nullif(_g['_s3'], 0))
+    FOR _g IN [[{'_s1': coalesce(list_sum([_r['own_weight'] * (_sizes['negatives'] - _r['negatives']['above']) FOR _r IN _rows]), 0), '_s2': coalesce(list_sum([_r['own_weight'] FOR _r IN _rows]), 0), '_s3': list_max([_sizes['negatives'] FOR _r IN _rows])}
+    FOR _rows IN [[[{'own_weight': coalesce(_sides['positives']['weights'][_at], 1), 'negatives': _cm_standing(_sides['negatives'], _near['negatives'], _own, _at)} FOR _own, _at IN _sides['positives']['scores']]
+    FOR _near IN [{'negatives': _cm_searches(_sides['negatives'], _sides['positives']['scores'])}]][1]]][1]]][1]]][1]
     FOR _sizes IN [{'positives': _cm_side_size(_sides['positives']), 'negatives': _cm_side_size(_sides['negatives'])}]][1]
-    FOR _ranks IN [[{'weight': coalesce(_sides['positives']['weights'][_at], 1), 'negatives': _cm_standing(_sides['negatives'], _own)} FOR _own, _at IN _sides['positives']['scores']]]][1]
     FOR _sides IN [_both]][1];
 
 CREATE OR REPLACE TEMP MACRO cm_roc_auc_max
@@ -14272,9 +14298,12 @@ CREATE OR REPLACE TEMP MACRO cm_roc_auc_max
 COMMENT ON MACRO cm_roc_auc_max IS 'ROC AUC if every tie is won. With `bins`, the exact AUC is certainly no higher. It has no interval.';
 
 CREATE OR REPLACE TEMP MACRO _cm_gini_of(_both) AS
-    [[[CASE WHEN 2 * (coalesce(list_sum([_r['weight'] * (_sizes['negatives'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_sizes['negatives'] FOR _r IN _ranks]), 0)) - 1 < -1 THEN -1e0 ELSE CASE WHEN 1 < 2 * (coalesce(list_sum([_r['weight'] * (_sizes['negatives'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_sizes['negatives'] FOR _r IN _ranks]), 0)) - 1 THEN 1e0 ELSE 2 * (coalesce(list_sum([_r['weight'] * (_sizes['negatives'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_sizes['negatives'] FOR _r IN _ranks]), 0)) - 1 END END
+    [[[CASE WHEN _g['_g1'] < -1 THEN -1e0 ELSE CASE WHEN 1 < _g['_g1'] THEN 1e0 ELSE _g['_g1'] END END
+    FOR _g IN [[struct_insert(_g, _g1 := 2 * (_g['_s1'] / nullif(_g['_s2'], 0) / nullif(_g['_s3'], 0)) - 1)
+    FOR _g IN [[{'_s1': coalesce(list_sum([_r['own_weight'] * (_sizes['negatives'] - (_r['negatives']['above'] + _r['negatives']['reached']) / 2) FOR _r IN _rows]), 0), '_s2': coalesce(list_sum([_r['own_weight'] FOR _r IN _rows]), 0), '_s3': list_max([_sizes['negatives'] FOR _r IN _rows])}
+    FOR _rows IN [[[{'own_weight': coalesce(_sides['positives']['weights'][_at], 1), 'negatives': _cm_standing(_sides['negatives'], _near['negatives'], _own, _at)} FOR _own, _at IN _sides['positives']['scores']]
+    FOR _near IN [{'negatives': _cm_searches(_sides['negatives'], _sides['positives']['scores'])}]][1]]][1]]][1]]][1]
     FOR _sizes IN [{'positives': _cm_side_size(_sides['positives']), 'negatives': _cm_side_size(_sides['negatives'])}]][1]
-    FOR _ranks IN [[{'weight': coalesce(_sides['positives']['weights'][_at], 1), 'negatives': _cm_standing(_sides['negatives'], _own)} FOR _own, _at IN _sides['positives']['scores']]]][1]
     FOR _sides IN [_both]][1];
 
 CREATE OR REPLACE TEMP MACRO cm_gini
@@ -14299,9 +14328,13 @@ CREATE OR REPLACE TEMP MACRO _cm_partial_auc_of(_both, max_fpr) AS
     CASE
         WHEN max_fpr < 1e-12 OR max_fpr > 1
         THEN _cm_refuse(concat('Parameter ''max_fpr'' is ', max_fpr, '. Give a number from 1e-12 to 1.'))::DOUBLE
-        ELSE [[[CASE WHEN (1 + (coalesce(list_sum([_r['weight'] * (coalesce((CASE WHEN max_fpr * _sizes['negatives'] < _r['negatives']['reached'] THEN max_fpr * _sizes['negatives'] ELSE _r['negatives']['reached'] END - CASE WHEN max_fpr * _sizes['negatives'] < _r['negatives']['above'] THEN max_fpr * _sizes['negatives'] ELSE _r['negatives']['above'] END) / nullif(_r['negatives']['reached'] - _r['negatives']['above'], 0), 1e0) * (max_fpr * _sizes['negatives'] - (CASE WHEN max_fpr * _sizes['negatives'] < _r['negatives']['above'] THEN max_fpr * _sizes['negatives'] ELSE _r['negatives']['above'] END + CASE WHEN max_fpr * _sizes['negatives'] < _r['negatives']['reached'] THEN max_fpr * _sizes['negatives'] ELSE _r['negatives']['reached'] END) / 2)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_sizes['negatives'] FOR _r IN _ranks]), 0) - max_fpr * max_fpr / 2) / nullif(max_fpr - max_fpr * max_fpr / 2, 0)) / 2 < 0 THEN 0e0 ELSE CASE WHEN 1 < (1 + (coalesce(list_sum([_r['weight'] * (coalesce((CASE WHEN max_fpr * _sizes['negatives'] < _r['negatives']['reached'] THEN max_fpr * _sizes['negatives'] ELSE _r['negatives']['reached'] END - CASE WHEN max_fpr * _sizes['negatives'] < _r['negatives']['above'] THEN max_fpr * _sizes['negatives'] ELSE _r['negatives']['above'] END) / nullif(_r['negatives']['reached'] - _r['negatives']['above'], 0), 1e0) * (max_fpr * _sizes['negatives'] - (CASE WHEN max_fpr * _sizes['negatives'] < _r['negatives']['above'] THEN max_fpr * _sizes['negatives'] ELSE _r['negatives']['above'] END + CASE WHEN max_fpr * _sizes['negatives'] < _r['negatives']['reached'] THEN max_fpr * _sizes['negatives'] ELSE _r['negatives']['reached'] END) / 2)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_sizes['negatives'] FOR _r IN _ranks]), 0) - max_fpr * max_fpr / 2) / nullif(max_fpr - max_fpr * max_fpr / 2, 0)) / 2 THEN 1e0 ELSE (1 + (coalesce(list_sum([_r['weight'] * (coalesce((CASE WHEN max_fpr * _sizes['negatives'] < _r['negatives']['reached'] THEN max_fpr * _sizes['negatives'] ELSE _r['negatives']['reached'] END - CASE WHEN max_fpr * _sizes['negatives'] < _r['negatives']['above'] THEN max_fpr * _sizes['negatives'] ELSE _r['negatives']['above'] END) / nullif(_r['negatives']['reached'] - _r['negatives']['above'], 0), 1e0) * (max_fpr * _sizes['negatives'] - (CASE WHEN max_fpr * _sizes['negatives'] < _r['negatives']['above'] THEN max_fpr * _sizes['negatives'] ELSE _r['negatives']['above'] END + CASE WHEN max_fpr * _sizes['negatives'] < _r['negatives']['reached'] THEN max_fpr * _sizes['negatives'] ELSE _r['negatives']['reached'] END) / 2)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) / nullif(list_max([_sizes['negatives'] FOR _r IN _ranks]), 0) - max_fpr * max_fpr / 2) / nullif(max_fpr - max_fpr * max_fpr / 2, 0)) / 2 END END
+        ELSE [[[CASE WHEN _g['_g1'] < 0 THEN 0e0 ELSE CASE WHEN 1 < _g['_g1'] THEN 1e0 ELSE _g['_g1'] END END
+    FOR _g IN [[struct_insert(_g, _g1 := (1 + (_g['_s1'] / nullif(_g['_s2'], 0) / nullif(_g['_s3'], 0) - max_fpr * max_fpr / 2) / nullif(max_fpr - max_fpr * max_fpr / 2, 0)) / 2)
+    FOR _g IN [[{'_s1': coalesce(list_sum([_r['own_weight'] * (coalesce((_r['_r1'] - _r['_r2']) / nullif(_r['negatives']['reached'] - _r['negatives']['above'], 0), 1e0) * (max_fpr * _sizes['negatives'] - (_r['_r2'] + _r['_r1']) / 2)) FOR _r IN _rows]), 0), '_s2': coalesce(list_sum([_r['own_weight'] FOR _r IN _rows]), 0), '_s3': list_max([_sizes['negatives'] FOR _r IN _rows])}
+    FOR _rows IN [[[struct_insert(_r, _r1 := CASE WHEN max_fpr * _sizes['negatives'] < _r['negatives']['reached'] THEN max_fpr * _sizes['negatives'] ELSE _r['negatives']['reached'] END, _r2 := CASE WHEN max_fpr * _sizes['negatives'] < _r['negatives']['above'] THEN max_fpr * _sizes['negatives'] ELSE _r['negatives']['above'] END) FOR _r IN _rows]
+    FOR _rows IN [[[{'own_weight': coalesce(_sides['positives']['weights'][_at], 1), 'negatives': _cm_standing(_sides['negatives'], _near['negatives'], _own, _at)} FOR _own, _at IN _sides['positives']['scores']]
+    FOR _near IN [{'negatives': _cm_searches(_sides['negatives'], _sides['positives']['scores'])}]][1]]][1]]][1]]][1]]][1]
     FOR _sizes IN [{'positives': _cm_side_size(_sides['positives']), 'negatives': _cm_side_size(_sides['negatives'])}]][1]
-    FOR _ranks IN [[{'weight': coalesce(_sides['positives']['weights'][_at], 1), 'negatives': _cm_standing(_sides['negatives'], _own)} FOR _own, _at IN _sides['positives']['scores']]]][1]
     FOR _sides IN [_both]][1]
     END;
 
@@ -14315,9 +14348,11 @@ CREATE OR REPLACE TEMP MACRO cm_partial_auc
 COMMENT ON MACRO cm_partial_auc IS 'Area under the ROC curve up to the false positive rate `max_fpr`, scaled so that chance is 0.5 and the best is 1 (McClish, 1989). Null unless both classes occur.';
 
 CREATE OR REPLACE TEMP MACRO _cm_average_precision_of(_both) AS
-    [[[CASE WHEN coalesce(list_sum([_r['weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) END END
+    [[[CASE WHEN _g['_s1'] / nullif(_g['_s2'], 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _g['_s1'] / nullif(_g['_s2'], 0) THEN 1e0 ELSE _g['_s1'] / nullif(_g['_s2'], 0) END END
+    FOR _g IN [[{'_s1': coalesce(list_sum([_r['own_weight'] * (_r['positives']['reached'] / nullif(_r['positives']['reached'] + _r['negatives']['reached'], 0)) FOR _r IN _rows]), 0), '_s2': coalesce(list_sum([_r['own_weight'] FOR _r IN _rows]), 0)}
+    FOR _rows IN [[[{'own_weight': coalesce(_sides['positives']['weights'][_at], 1), 'positives': _cm_standing(_sides['positives'], _near['positives'], _own, _at), 'negatives': _cm_standing(_sides['negatives'], _near['negatives'], _own, _at)} FOR _own, _at IN _sides['positives']['scores']]
+    FOR _near IN [{'positives': _cm_searches(_sides['positives'], _sides['positives']['scores']), 'negatives': _cm_searches(_sides['negatives'], _sides['positives']['scores'])}]][1]]][1]]][1]
     FOR _sizes IN [{'positives': _cm_side_size(_sides['positives']), 'negatives': _cm_side_size(_sides['negatives'])}]][1]
-    FOR _ranks IN [[{'weight': coalesce(_sides['positives']['weights'][_at], 1), 'positives': _cm_standing(_sides['positives'], _own), 'negatives': _cm_standing(_sides['negatives'], _own)} FOR _own, _at IN _sides['positives']['scores']]]][1]
     FOR _sides IN [_both]][1];
 
 CREATE OR REPLACE TEMP MACRO cm_average_precision
@@ -14357,9 +14392,12 @@ CREATE OR REPLACE TEMP MACRO cm_average_precision_score
 COMMENT ON MACRO cm_average_precision_score IS 'Mean, over the positives, of the precision at each one''s score: the area under the precision-recall curve, without interpolation. Null when there are no positives.';
 
 CREATE OR REPLACE TEMP MACRO _cm_ks_of(_both) AS
-    [[[CASE WHEN CASE WHEN list_max([_r['negatives']['above'] / nullif(_sizes['negatives'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_sizes['positives'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) <= list_max([_r['positives']['reached'] / nullif(_sizes['positives'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_sizes['negatives'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) THEN list_max([_r['positives']['reached'] / nullif(_sizes['positives'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_sizes['negatives'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) ELSE CASE WHEN list_max([_r['positives']['reached'] / nullif(_sizes['positives'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_sizes['negatives'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) < list_max([_r['negatives']['above'] / nullif(_sizes['negatives'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_sizes['positives'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) THEN list_max([_r['negatives']['above'] / nullif(_sizes['negatives'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_sizes['positives'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) END END < 0 THEN 0e0 ELSE CASE WHEN 1 < CASE WHEN list_max([_r['negatives']['above'] / nullif(_sizes['negatives'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_sizes['positives'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) <= list_max([_r['positives']['reached'] / nullif(_sizes['positives'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_sizes['negatives'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) THEN list_max([_r['positives']['reached'] / nullif(_sizes['positives'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_sizes['negatives'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) ELSE CASE WHEN list_max([_r['positives']['reached'] / nullif(_sizes['positives'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_sizes['negatives'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) < list_max([_r['negatives']['above'] / nullif(_sizes['negatives'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_sizes['positives'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) THEN list_max([_r['negatives']['above'] / nullif(_sizes['negatives'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_sizes['positives'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) END END THEN 1e0 ELSE CASE WHEN list_max([_r['negatives']['above'] / nullif(_sizes['negatives'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_sizes['positives'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) <= list_max([_r['positives']['reached'] / nullif(_sizes['positives'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_sizes['negatives'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) THEN list_max([_r['positives']['reached'] / nullif(_sizes['positives'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_sizes['negatives'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) ELSE CASE WHEN list_max([_r['positives']['reached'] / nullif(_sizes['positives'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_sizes['negatives'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _ranks]) < list_max([_r['negatives']['above'] / nullif(_sizes['negatives'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_sizes['positives'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) THEN list_max([_r['negatives']['above'] / nullif(_sizes['negatives'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_sizes['positives'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _ranks]) END END END END
+    [[[CASE WHEN _g['_g1'] < 0 THEN 0e0 ELSE CASE WHEN 1 < _g['_g1'] THEN 1e0 ELSE _g['_g1'] END END
+    FOR _g IN [[struct_insert(_g, _g1 := CASE WHEN _g['_s1'] <= _g['_s2'] THEN _g['_s2'] ELSE CASE WHEN _g['_s2'] < _g['_s1'] THEN _g['_s1'] END END)
+    FOR _g IN [[{'_s1': list_max([_r['negatives']['above'] / nullif(_sizes['negatives'] + (_r['negatives']['above'] - _r['negatives']['above']), 0) - _r['positives']['above'] / nullif(_sizes['positives'] + (_r['positives']['above'] - _r['positives']['above']), 0) FOR _r IN _rows]), '_s2': list_max([_r['positives']['reached'] / nullif(_sizes['positives'] + (_r['positives']['reached'] - _r['positives']['reached']), 0) - _r['negatives']['reached'] / nullif(_sizes['negatives'] + (_r['negatives']['reached'] - _r['negatives']['reached']), 0) FOR _r IN _rows])}
+    FOR _rows IN [[[{'own_weight': coalesce(_sides['positives']['weights'][_at], 1), 'positives': _cm_standing(_sides['positives'], _near['positives'], _own, _at), 'negatives': _cm_standing(_sides['negatives'], _near['negatives'], _own, _at)} FOR _own, _at IN _sides['positives']['scores']]
+    FOR _near IN [{'positives': _cm_searches(_sides['positives'], _sides['positives']['scores']), 'negatives': _cm_searches(_sides['negatives'], _sides['positives']['scores'])}]][1]]][1]]][1]]][1]
     FOR _sizes IN [{'positives': _cm_side_size(_sides['positives']), 'negatives': _cm_side_size(_sides['negatives'])}]][1]
-    FOR _ranks IN [[{'weight': coalesce(_sides['positives']['weights'][_at], 1), 'positives': _cm_standing(_sides['positives'], _own), 'negatives': _cm_standing(_sides['negatives'], _own)} FOR _own, _at IN _sides['positives']['scores']]]][1]
     FOR _sides IN [_both]][1];
 
 CREATE OR REPLACE TEMP MACRO cm_ks
@@ -14376,9 +14414,13 @@ CREATE OR REPLACE TEMP MACRO _cm_precision_at_k_of(_both, top_k) AS
         WHEN top_k < 1 OR NOT isfinite(top_k)
         THEN _cm_refuse(concat('Parameter ''top_k'' is ', top_k, '. Give a finite number of at least 1.'))::DOUBLE
         WHEN top_k IS NULL THEN _cm_refuse(_cm_say_needs_top_k('precision_at_k'))::DOUBLE
-        ELSE [[[CASE WHEN coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(CASE WHEN top_k <= _sizes['positives'] + _sizes['negatives'] THEN top_k ELSE CASE WHEN _sizes['positives'] + _sizes['negatives'] < top_k THEN _sizes['positives'] + _sizes['negatives'] END END, 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(CASE WHEN top_k <= _sizes['positives'] + _sizes['negatives'] THEN top_k ELSE CASE WHEN _sizes['positives'] + _sizes['negatives'] < top_k THEN _sizes['positives'] + _sizes['negatives'] END END, 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(CASE WHEN top_k <= _sizes['positives'] + _sizes['negatives'] THEN top_k ELSE CASE WHEN _sizes['positives'] + _sizes['negatives'] < top_k THEN _sizes['positives'] + _sizes['negatives'] END END, 0) END END
+        ELSE [[[CASE WHEN _g['_g1'] < 0 THEN 0e0 ELSE CASE WHEN 1 < _g['_g1'] THEN 1e0 ELSE _g['_g1'] END END
+    FOR _g IN [[struct_insert(_g, _g1 := _g['_s1'] / nullif(CASE WHEN top_k <= _sizes['positives'] + _sizes['negatives'] THEN top_k ELSE CASE WHEN _sizes['positives'] + _sizes['negatives'] < top_k THEN _sizes['positives'] + _sizes['negatives'] END END, 0))
+    FOR _g IN [[{'_s1': coalesce(list_sum([_r['own_weight'] * CASE WHEN _r['_r1'] < 0 THEN 0e0 ELSE CASE WHEN 1 < _r['_r1'] THEN 1e0 ELSE _r['_r1'] END END FOR _r IN _rows]), 0)}
+    FOR _rows IN [[[struct_insert(_r, _r1 := (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0)) FOR _r IN _rows]
+    FOR _rows IN [[[{'own_weight': coalesce(_sides['positives']['weights'][_at], 1), 'positives': _cm_standing(_sides['positives'], _near['positives'], _own, _at), 'negatives': _cm_standing(_sides['negatives'], _near['negatives'], _own, _at)} FOR _own, _at IN _sides['positives']['scores']]
+    FOR _near IN [{'positives': _cm_searches(_sides['positives'], _sides['positives']['scores']), 'negatives': _cm_searches(_sides['negatives'], _sides['positives']['scores'])}]][1]]][1]]][1]]][1]]][1]
     FOR _sizes IN [{'positives': _cm_side_size(_sides['positives']), 'negatives': _cm_side_size(_sides['negatives'])}]][1]
-    FOR _ranks IN [[{'weight': coalesce(_sides['positives']['weights'][_at], 1), 'positives': _cm_standing(_sides['positives'], _own), 'negatives': _cm_standing(_sides['negatives'], _own)} FOR _own, _at IN _sides['positives']['scores']]]][1]
     FOR _sides IN [_both]][1]
     END;
 
@@ -14396,9 +14438,12 @@ CREATE OR REPLACE TEMP MACRO _cm_recall_at_k_of(_both, top_k) AS
         WHEN top_k < 1 OR NOT isfinite(top_k)
         THEN _cm_refuse(concat('Parameter ''top_k'' is ', top_k, '. Give a finite number of at least 1.'))::DOUBLE
         WHEN top_k IS NULL THEN _cm_refuse(_cm_say_needs_top_k('recall_at_k'))::DOUBLE
-        ELSE [[[CASE WHEN coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) THEN 1e0 ELSE coalesce(list_sum([_r['weight'] * CASE WHEN (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) THEN 1e0 ELSE (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0) END END FOR _r IN _ranks]), 0) / nullif(coalesce(list_sum([_r['weight'] FOR _r IN _ranks]), 0), 0) END END
+        ELSE [[[CASE WHEN _g['_s1'] / nullif(_g['_s2'], 0) < 0 THEN 0e0 ELSE CASE WHEN 1 < _g['_s1'] / nullif(_g['_s2'], 0) THEN 1e0 ELSE _g['_s1'] / nullif(_g['_s2'], 0) END END
+    FOR _g IN [[{'_s1': coalesce(list_sum([_r['own_weight'] * CASE WHEN _r['_r1'] < 0 THEN 0e0 ELSE CASE WHEN 1 < _r['_r1'] THEN 1e0 ELSE _r['_r1'] END END FOR _r IN _rows]), 0), '_s2': coalesce(list_sum([_r['own_weight'] FOR _r IN _rows]), 0)}
+    FOR _rows IN [[[struct_insert(_r, _r1 := (top_k - (_r['positives']['above'] + _r['negatives']['above'])) / nullif(_r['positives']['reached'] + _r['negatives']['reached'] - (_r['positives']['above'] + _r['negatives']['above']), 0)) FOR _r IN _rows]
+    FOR _rows IN [[[{'own_weight': coalesce(_sides['positives']['weights'][_at], 1), 'positives': _cm_standing(_sides['positives'], _near['positives'], _own, _at), 'negatives': _cm_standing(_sides['negatives'], _near['negatives'], _own, _at)} FOR _own, _at IN _sides['positives']['scores']]
+    FOR _near IN [{'positives': _cm_searches(_sides['positives'], _sides['positives']['scores']), 'negatives': _cm_searches(_sides['negatives'], _sides['positives']['scores'])}]][1]]][1]]][1]]][1]
     FOR _sizes IN [{'positives': _cm_side_size(_sides['positives']), 'negatives': _cm_side_size(_sides['negatives'])}]][1]
-    FOR _ranks IN [[{'weight': coalesce(_sides['positives']['weights'][_at], 1), 'positives': _cm_standing(_sides['positives'], _own), 'negatives': _cm_standing(_sides['negatives'], _own)} FOR _own, _at IN _sides['positives']['scores']]]][1]
     FOR _sides IN [_both]][1]
     END;
 

@@ -15,7 +15,7 @@ def over_list(
     formula: Term | Mapping[str, Term], rows: str, arguments: Collection[str] = ()
 ) -> str:
     """SQL for `formula` on the list `rows`. Columns named in `arguments` are the macro's own.
-    Several formulas give a struct.
+    Other columns are the items' fields, with dots for nested ones. Several formulas give a struct.
 
     If a sum runs over a matrix's row or column, the classes come first in the list, and each item
     has the index of its true and its predicted class as `row` and `column`.
@@ -23,7 +23,8 @@ def over_list(
 
     def on(item: str, term: Term) -> str:
         fields = columns_of([term]) - set(arguments)
-        return render(substitute(term, {column(f): column(f"{item}['{f}']") for f in fields}))
+        paths = {name: "".join(f"['{part}']" for part in name.split(".")) for name in fields}
+        return render(substitute(term, {column(f): column(item + paths[f]) for f in fields}))
 
     def summed(window: Term, condition: str = "") -> str:
         listed = f"[{on('_r', window.args[0])} FOR _r IN _rows{condition}]"
@@ -51,18 +52,18 @@ def over_list(
                 side = "column" if term.value == "column" else "row"
                 fields.append(f"{name} := _sums['{name}'][_r['{side}']]")
         extended = f"[struct_insert(_r, {', '.join(fields)}) FOR _r IN _rows]"
-        return let("_sums", _struct(sums), extended) if sums else extended
+        return let("_sums", struct(sums), extended) if sums else extended
 
     planned = plan({"value": formula} if isinstance(formula, Term) else formula, per_group=True)
     for layer in planned.row_layers:
         rows = let("_rows", rows, with_layer(layer))
     sums = {name: summed(window) for name, window in planned.aggregates.items()}
-    group = let("_rows", rows, _struct(sums))
+    group = let("_rows", rows, struct(sums))
     for layer in planned.group_layers:
         fields = ", ".join(f"{name} := {on('_g', term)}" for name, term in layer.items())
         group = let("_g", group, f"struct_insert(_g, {fields})")
     values = {name: on("_g", term) for name, term in planned.outputs.items()}
-    return let("_g", group, values["value"] if isinstance(formula, Term) else _struct(values))
+    return let("_g", group, values["value"] if isinstance(formula, Term) else struct(values))
 
 
 def let(name: str, value: str, body: str) -> str:
@@ -70,5 +71,5 @@ def let(name: str, value: str, body: str) -> str:
     return f"[{body}\n    FOR {name} IN [{value}]][1]"
 
 
-def _struct(fields: dict[str, str]) -> str:
+def struct(fields: dict[str, str]) -> str:
     return "{" + ", ".join(f"'{name}': {value}" for name, value in fields.items()) + "}"

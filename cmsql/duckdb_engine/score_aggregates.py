@@ -1,6 +1,6 @@
 """The metrics of scores as aggregate macros. As for labels, each name makes one aggregate call."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from cmsql.catalogue import SCORE, ScoreMetric
 from cmsql.catalogue.forecasts import ClassForecast, Forecast
@@ -9,11 +9,10 @@ from cmsql.catalogue.ranking import Ranks
 from cmsql.duckdb_engine.aggregate_macros import WINDOW_ROWS
 from cmsql.duckdb_engine.literals import CREATE, heading
 from cmsql.duckdb_engine.metric_macros import commented, refusal
-from cmsql.duckdb_engine.over_lists import let, over_list
+from cmsql.duckdb_engine.over_lists import let, over_list, struct
 from cmsql.duckdb_engine.render import render
 from cmsql.formula import Term, column, constant
 from cmsql.formula.term import (
-    WINDOWS,
     build,
     is_clipped_above_zero,
     limit_of,
@@ -27,10 +26,6 @@ from cmsql.request.score_outputs import Request
 from cmsql.request.settings import Settings
 from cmsql.request.singles import Summed
 
-OVER_RANKS = {
-    "sum": "coalesce(list_sum([... FOR _r IN _ranks]), 0)",
-    "max": "list_max([... FOR _r IN _ranks])",
-}
 SIDES = {name: f"_sides['{name}']" for name in ("positives", "negatives")}
 OF_CLASSES = ClassForecast(
     score=column("_own"),
@@ -176,30 +171,25 @@ def _without_guards(term: Term) -> Term:
 
 
 def _rank_macros(metric: ScoreMetric) -> Iterator[str]:
-    value = _over_sides(Request(metric.name, metric).value(_settings(metric)))
+    value = _over_sides(Request(metric.name, metric).value(_settings(metric)), metric.parameters)
     taken, body = ", ".join(["_both", *metric.parameters]), let("_sides", "_both", value)
     yield f"{CREATE} _cm_{metric.name}_of({taken}) AS\n    {_checked(metric, body)};"
 
 
-def _over_sides(value: Term) -> str:
+def _over_sides(value: Term, parameters: Iterable[str]) -> str:
     """Render `value` over a list with each positive's weight and standings."""
-    ranks, read = Ranks(), set(nodes([value]))
-    columns = {ranks.weight: column("_r['weight']")}
-    fields = [f"'weight': coalesce({SIDES['positives']}['weights'][_at], 1)"]
+    ranks, read, scores = Ranks(), set(nodes([value])), f"{SIDES['positives']}['scores']"
+    fields = {ranks.weight.value: f"coalesce({SIDES['positives']}['weights'][_at], 1)"}
+    columns, sizes, searches = {}, {}, {}
     for name, side in SIDES.items():
         above, reached, size = getattr(ranks, name)
-        columns[size] = column(f"_sizes['{name}']")
+        sizes[size] = column(f"_sizes['{name}']")
         if read & {above, reached}:
-            columns[above], columns[reached] = (
-                column(f"_r['{name}']['{field}']") for field in ("above", "reached")
-            )
-            fields.append(f"'{name}': _cm_standing({side}, _own)")
-    sums = {
-        node: macro(OVER_RANKS[node.op], substitute(node.args[0], columns))
-        for node in read
-        if node.op in WINDOWS
-    }
-    sums[ranks.size] = columns[ranks.positives.size] + columns[ranks.negatives.size]
-    listed = f"[{{{', '.join(fields)}}} FOR _own, _at IN {SIDES['positives']}['scores']]"
-    sizes = ", ".join(f"'{name}': _cm_side_size({side})" for name, side in SIDES.items())
-    return let("_ranks", listed, let("_sizes", f"{{{sizes}}}", render(substitute(value, sums))))
+            columns |= {above: column(f"{name}.above"), reached: column(f"{name}.reached")}
+            searches[name] = f"_cm_searches({side}, {scores})"
+            fields[name] = f"_cm_standing({side}, _near['{name}'], _own, _at)"
+    whole = sizes[ranks.positives.size] + sizes[ranks.negatives.size]
+    value = substitute(value, columns | sizes | {ranks.size: whole})
+    listed = let("_near", struct(searches), f"[{struct(fields)} FOR _own, _at IN {scores}]")
+    body = over_list(value, listed, [*parameters, *(size.value for size in sizes.values())])
+    return let("_sizes", struct({n: f"_cm_side_size({side})" for n, side in SIDES.items()}), body)

@@ -94,6 +94,22 @@ def test_metrics_of_order(small_pieces, kind, weight):
         assert found == approx([roc_auc_score(**given), average_precision_score(**given)], 1e-11)
 
 
+@pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.parametrize("kind", SCORES)
+def test_an_aggregate_searches_near_each_positive(duckdb_engine, kind, weight):
+    """Neighbouring positives share a search, 32 at a time, and ties may reach beyond them."""
+    whole = scored(kind).drop("g")
+    order = pl.col("y_true").cum_sum()
+    parts = [whole.filter(order <= size).with_columns(g=size) for size in (1, 32, 33, 64, 65, 500)]
+    parts = [pl.concat([part, part.head(1).with_columns(y_true=False)]) for part in parts]
+    for name, answer in {"roc_auc": roc_auc_score, "ap": average_precision_score}.items():
+        found = duckdb_engine.single(
+            name, pl.concat(parts), "y_true", "score", by="g", weight=weight
+        )
+        given = ((part["y_true"], part["score"], weight and part[weight]) for part in parts)
+        assert found == approx([answer(y, score, sample_weight=w) for y, score, w in given], 1e-9)
+
+
 @pytest.mark.parametrize("cuts", [{"shares": [1e-9, 0.25, 0.5, 1]}, {"top": [1, 40, 399, 9000]}])
 @pytest.mark.parametrize("weight", [None, "w"])
 @pytest.mark.parametrize("kind", SCORES)

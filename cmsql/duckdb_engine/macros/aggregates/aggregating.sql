@@ -5,9 +5,11 @@
 CREATE OR REPLACE TEMP MACRO _cm_refuse(_fault) AS ('cmsql: ' || _fault)::BOOLEAN IS NULL;
 
 -- A quoted name in place of a column would be compared as text, and every row would agree or not.
-CREATE OR REPLACE TEMP MACRO _cm_quoted_fault(_value) AS CASE WHEN starts_with(alias(_value), '''')
-    THEN 'A single metric takes columns, not their quoted names: cm_f1(y_true, y_pred).'
-END;
+-- DuckDB does not fold alias(), so a test of it among other faults would be run for each row.
+CREATE OR REPLACE TEMP MACRO _cm_is_quoted(_value) AS starts_with(alias(_value), '''');
+
+CREATE OR REPLACE TEMP MACRO _cm_refuse_quoted() AS
+    _cm_fail('A single metric takes columns, not their quoted names: cm_f1(y_true, y_pred).');
 
 -- `_value`. DuckDB tries a macro out when it is created, and gives up at the type of a parameter.
 -- This stops it at once, which loads faster, and before what needs the type of `_input` to bind.
@@ -48,13 +50,13 @@ CREATE OR REPLACE TEMP MACRO _cm_runs_of(_given) AS [
     FOR _labelled IN [_given]
 ][1];
 
--- The powers of two, descending, that add up to any position in a list.
-CREATE OR REPLACE TEMP MACRO _cm_strides(_items) AS
-    [1::BIGINT << _bit FOR _bit IN range(length(bin(len(_items))) - 1, -1, -1)];
+-- The powers of two, descending, that add up to any number up to `_most`.
+CREATE OR REPLACE TEMP MACRO _cm_strides(_most) AS
+    [1::BIGINT << _bit FOR _bit IN range(length(bin(_most)) - 1, -1, -1)];
 
 -- Running sums, from a leading 0. Lists have no such function, so each pass adds a shifted copy.
 CREATE OR REPLACE TEMP MACRO _cm_running_sums(_values) AS list_prepend(0, list_reduce(
-    [_values] || [[_stride::DOUBLE] FOR _stride IN _cm_strides(_values)],
+    [_values] || [[_stride::DOUBLE] FOR _stride IN _cm_strides(len(_values))],
     lambda _sums, _shift: [
         _pair[1] + coalesce(_pair[2], 0)
         FOR _pair IN list_zip(_sums, list_resize([]::DOUBLE[], _shift[1]::BIGINT) || _sums, true)

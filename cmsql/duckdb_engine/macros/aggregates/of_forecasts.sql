@@ -18,12 +18,13 @@ CREATE OR REPLACE TEMP MACRO _cm_place_of
 -- The same as _cm_is_forecast, for a row with `_size` scores. DuckDB works out no constant within a
 -- lambda beforehand, so this must not stand in one.
 CREATE OR REPLACE TEMP MACRO _cm_is_class_forecast(_true, _size, _labels) AS CASE
-    WHEN NOT _cm_unless(coalesce(_cm_quoted_fault(_true), CASE
+    WHEN _cm_is_quoted(_true) THEN _cm_refuse_quoted()
+    WHEN NOT _cm_unless(CASE
         WHEN _labels IS NULL AND _cm_kind(typeof(_true)) = 'text'
         THEN CASE WHEN _size IS NOT NULL THEN _cm_say_score_list_needs_labels('score', _size) END
         WHEN list_unique(_cm_list(_labels)) < len(_cm_list(_labels))
         THEN _cm_say_labels_repeated(_labels)
-    END)) THEN false
+    END) THEN false
     WHEN CASE WHEN _labels IS NULL THEN _cm_place_of(_true, _labels) <= _size
         ELSE _cm_place_of(_true, _labels) > 0 AND len(_cm_list(_labels)) = _size END
     THEN true
@@ -96,6 +97,6 @@ CREATE OR REPLACE TEMP MACRO _cm_lacks
     (_value) AS _value IS NULL OR _cm_is_nan(_value);
 
 CREATE OR REPLACE TEMP MACRO _cm_is_incomplete(_true, _predicted) AS CASE
-    WHEN _cm_unless(coalesce(_cm_quoted_fault(_true), _cm_quoted_fault(_predicted)))
-    THEN _cm_once_typed(_true, _cm_lacks(_true)) OR _cm_lacks(_predicted)
+    WHEN _cm_is_quoted(_true) OR _cm_is_quoted(_predicted) THEN _cm_refuse_quoted()
+    ELSE _cm_once_typed(_true, _cm_lacks(_true)) OR _cm_lacks(_predicted)
 END;

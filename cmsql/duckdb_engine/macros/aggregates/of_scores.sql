@@ -8,8 +8,8 @@ CREATE OR REPLACE TEMP MACRO _cm_is_plain_truth(_true, _positive) AS
 -- case only spares the usual labels the cost of the others.
 CREATE OR REPLACE TEMP MACRO _cm_checked_truth(_true, _positive) AS CASE
     WHEN _cm_is_plain_truth(_true, _positive) THEN TRY_CAST(_true AS BOOLEAN)
+    WHEN _cm_is_quoted(_true) THEN _cm_refuse_quoted()
     WHEN _cm_unless(coalesce(
-        _cm_quoted_fault(_true),
         _cm_fraction_fault(CASE WHEN NOT _cm_is_nan(_true) THEN _true END, alias(_true)),
         _cm_binary_fault(_true, _positive, alias(_true)),
         CASE WHEN _cm_kind(typeof(_true)) = 'text' AND NOT _cm_is_positive(_true, _positive)

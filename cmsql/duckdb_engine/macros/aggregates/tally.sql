@@ -2,8 +2,8 @@
 -- A group's rows become a list of cells, {y_true, y_pred, weight}, and the rest works on that list.
 
 CREATE OR REPLACE TEMP MACRO _cm_cell(_true, _predicted) AS CASE
+    WHEN _cm_is_quoted(_true) OR _cm_is_quoted(_predicted) THEN _cm_refuse_quoted()
     WHEN _cm_unless(coalesce(
-        _cm_quoted_fault(_true), _cm_quoted_fault(_predicted),
         CASE WHEN typeof(_true) NOT LIKE '%]'
             AND regexp_matches(typeof(_predicted), '^(FLOAT|DOUBLE)\[|^STRUCT.* indices ')
         THEN _cm_say_scores_are_not_labels(alias(_predicted)) END,
