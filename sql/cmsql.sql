@@ -8393,6 +8393,13 @@ CREATE OR REPLACE TEMP MACRO _cm_score_groups(_cells) AS TABLE
     FROM query_table(_cells)
     GROUP BY key, task;
 
+-- In: sums by key and task, and their groups. Out: the same with the `number` in place of those.
+CREATE OR REPLACE TEMP MACRO _cm_with_numbers(_sums, _groups) AS TABLE
+    SELECT number, _cm_sum.* EXCLUDE (key, task)
+    FROM query_table(_sums) AS _cm_sum JOIN query_table(_groups) AS _cm_group
+        ON _cm_sum.key IS NOT DISTINCT FROM _cm_group.key
+            AND _cm_sum.task IS NOT DISTINCT FROM _cm_group.task;
+
 -- Out: the key and task of some `_rows`, with the number of each of the `_groups` that holds them.
 CREATE OR REPLACE TEMP MACRO _cm_memberships
     (_rows, _groups, _call, _absent UUID) AS TABLE (
@@ -8858,39 +8865,6 @@ CREATE OR REPLACE TEMP MACRO _cm_with_cluster_step(
         IF _widened['metric']['has_interval'] AND _call['confidence'] IS NOT NULL
     ], _per_row := _per_row)), _cells);
 
--- The logistic fits that give the calibration slope and intercept ---------------------------------
-
--- In: cells by logit_bin, with logit_sum, and their groups.
--- Out: a row for each group's number whose fit exists, with fitted_slope and fitted_shift.
-CREATE OR REPLACE TEMP MACRO _cm_logistic_fits
-    (_cells, _groups, _absent UUID) AS TABLE (SELECT 0 AS number WHERE false),
-    (_cells, _groups, _is_wanted) AS TABLE (
-        WITH RECURSIVE _cm_logits AS MATERIALIZED (
-            SELECT number AS key, y_true::DOUBLE AS actual, sum(weight) AS weight,
-                sum(logit_sum) / sum(weight) AS logit
-            FROM query_table(_cells) AS _cm_cell JOIN query_table(_groups) AS _cm_group
-                ON _cm_cell.key IS NOT DISTINCT FROM _cm_group.key
-                    AND _cm_cell.task IS NOT DISTINCT FROM _cm_group.task
-            WHERE y_true IS NOT NULL AND logit_bin IS NOT NULL
-            GROUP BY number, y_true, logit_bin
-        ), _cm_rounds AS (
-            SELECT key, metrics AS fit, 1 AS round
-            FROM _cm_with_metrics('_cm_logits', _cm_first_round())
-            UNION ALL (
-                WITH _cm_moving AS (
-                    SELECT _cm_logits.*, fit.*, round FROM _cm_logits JOIN _cm_rounds USING (key)
-                    WHERE fit.gain > _cm_fit_tolerance() AND round < _cm_max_rounds()
-                )
-                SELECT key, metrics, round
-                FROM _cm_with_metrics(
-                    '_cm_moving', _cm_next_round() || '50 max(round) + 1 AS round')
-            )
-        )
-        SELECT key AS number, fit.slope AS fitted_slope, fit.shift AS fitted_shift
-        FROM _cm_rounds
-        WHERE fit.gain <= _cm_fit_tolerance()
-    );
-
 -- Several classes, for single metrics -------------------------------------------------------------
 -- The steps from a group's list of cells to the lists that averages and matrix formulas read.
 -- A label becomes text here, so that the same steps serve every type, and lists of labels too.
@@ -9125,6 +9099,37 @@ CREATE OR REPLACE TEMP MACRO _cm_parts_of(_cells, _positive, _average, _labels) 
         FOR _checked IN [_cm_matrix_of(_cells, _labels)]
     ]
 ][1];
+
+-- The logistic fits that give the calibration slope and intercept ---------------------------------
+
+-- In: cells by logit_bin, with logit_sum, and their groups.
+-- Out: a row for each group's number whose fit exists, with fitted_slope and fitted_shift.
+CREATE OR REPLACE TEMP MACRO _cm_logistic_fits
+    (_cells, _groups, _absent UUID) AS TABLE (SELECT 0 AS number WHERE false),
+    (_cells, _groups, _is_wanted) AS TABLE (
+        WITH RECURSIVE _cm_logits AS MATERIALIZED (
+            SELECT number AS key, y_true::DOUBLE AS actual, sum(weight) AS weight,
+                sum(logit_sum) / sum(weight) AS logit
+            FROM _cm_with_numbers(_cells, _groups)
+            WHERE y_true IS NOT NULL AND logit_bin IS NOT NULL
+            GROUP BY number, y_true, logit_bin
+        ), _cm_rounds AS (
+            SELECT key, metrics AS fit, 1 AS round
+            FROM _cm_with_metrics('_cm_logits', _cm_first_round())
+            UNION ALL (
+                WITH _cm_moving AS (
+                    SELECT _cm_logits.*, fit.*, round FROM _cm_logits JOIN _cm_rounds USING (key)
+                    WHERE fit.gain > _cm_fit_tolerance() AND round < _cm_max_rounds()
+                )
+                SELECT key, metrics, round
+                FROM _cm_with_metrics(
+                    '_cm_moving', _cm_next_round() || '50 max(round) + 1 AS round')
+            )
+        )
+        SELECT key AS number, fit.slope AS fitted_slope, fit.shift AS fitted_shift
+        FROM _cm_rounds
+        WHERE fit.gain <= _cm_fit_tolerance()
+    );
 
 -- Cuts through a group's scores -------------------------------------------------------------------
 -- The order of scores matters only near a cut. So a large group's scores are counted in buckets,
@@ -12846,17 +12851,15 @@ CREATE OR REPLACE TEMP MACRO _cm_score_widenings
         WITH _cm_levelled AS (
             SELECT *, CASE WHEN _part['needs_ranks'] THEN coalesce(bin, forecast) END AS level
             FROM query_table(_rows)
+        ), _cm_cluster_cells AS (
+            FROM _cm_score_cells(
+                '_cm_levelled', _call, ['cluster', 'level'], _cm_measure_names(_part['measures']))
+        ), _cm_numbered_parts AS (
+            FROM _cm_with_numbers('_cm_cluster_cells', _groups)
         ), _cm_parts AS MATERIALIZED (
             SELECT number AS key, cluster, level AS score, weight AS size, weight_sq AS size_sq,
-                COLUMNS('^weight$|_(sum|first|second)$'),
-                weight * y_true::INTEGER AS positives, weight - positives AS negatives,
-                weight_sq * y_true::INTEGER AS positives_sq,
-                weight_sq - positives_sq AS negatives_sq
-            FROM _cm_score_cells('_cm_levelled', _call, ['cluster', 'level'],
-                _cm_measure_names(_part['measures'])) AS _cm_cell
-            JOIN query_table(_groups) AS _cm_group
-                ON _cm_cell.key IS NOT DISTINCT FROM _cm_group.key
-                    AND _cm_cell.task IS NOT DISTINCT FROM _cm_group.task
+                COLUMNS('^weight$|_(sum|first|second)$|^(posi|nega)tives(|_sq)$')
+            FROM _cm_with_amounts('_cm_numbered_parts')
             WHERE y_true IS NOT NULL
         ), _cm_by_score AS (
             SELECT key, score, sum(COLUMNS('^(positives|negatives)')) FROM _cm_parts GROUP BY ALL
@@ -13009,10 +13012,7 @@ CREATE OR REPLACE TEMP MACRO _cm_score_bands
             FROM (SELECT *, NULL AS band FROM query_table(_cells) WHERE y_true IS NOT NULL)
             GROUP BY key, task, band
         )
-        SELECT number, _cm_bands.* EXCLUDE (key, task)
-        FROM _cm_bands JOIN query_table(_groups) AS _cm_group
-            ON _cm_bands.key IS NOT DISTINCT FROM _cm_group.key
-                AND _cm_bands.task IS NOT DISTINCT FROM _cm_group.task
+        FROM _cm_with_numbers('_cm_bands', _groups)
         WHERE _cm_unless(CASE WHEN COLUMNS('_unfit$') > 0 AND _strict IS NOT NULL
             THEN _cm_say_not_probabilities(_strict) END)
     );
@@ -13024,14 +13024,11 @@ CREATE OR REPLACE TEMP MACRO _cm_exact_or_binned
         FROM _cm_levels('_cm_numbered', _groups, _cm_reads_examples(_call), 'positives')
     ),
     (_rows, _cells, _groups, _call, _bins) AS TABLE (
-        WITH _cm_sides AS (FROM _cm_with_amounts(_cells)), _cm_numbered AS (
-            SELECT number, bin AS score, COLUMNS('^(posi|nega)tives(|_sq)$')
+        WITH _cm_sides AS (FROM _cm_with_amounts(_cells)), _cm_bins AS (
+            SELECT key, task, bin AS score, COLUMNS('^(posi|nega)tives(|_sq)$')
             FROM _cm_summed('_cm_sides', _call, ['task', 'bin'],
-                ['positives', 'negatives', 'positives_sq', 'negatives_sq'], _again := true) AS _cm_bin
-            JOIN query_table(_groups) AS _cm_group
-                ON _cm_bin.key IS NOT DISTINCT FROM _cm_group.key
-                    AND _cm_bin.task IS NOT DISTINCT FROM _cm_group.task
-        )
+                ['positives', 'negatives', 'positives_sq', 'negatives_sq'], _again := true)
+        ), _cm_numbered AS (FROM _cm_with_numbers('_cm_bins', _groups))
         FROM _cm_between_levels('_cm_numbered', _groups) WHERE positives IS DISTINCT FROM 0
     );
 

@@ -37,10 +37,7 @@ CREATE OR REPLACE TEMP MACRO _cm_score_bands
             FROM (SELECT *, NULL AS band FROM query_table(_cells) WHERE y_true IS NOT NULL)
             GROUP BY key, task, band
         )
-        SELECT number, _cm_bands.* EXCLUDE (key, task)
-        FROM _cm_bands JOIN query_table(_groups) AS _cm_group
-            ON _cm_bands.key IS NOT DISTINCT FROM _cm_group.key
-                AND _cm_bands.task IS NOT DISTINCT FROM _cm_group.task
+        FROM _cm_with_numbers('_cm_bands', _groups)
         WHERE _cm_unless(CASE WHEN COLUMNS('_unfit$') > 0 AND _strict IS NOT NULL
             THEN _cm_say_not_probabilities(_strict) END)
     );
@@ -52,14 +49,11 @@ CREATE OR REPLACE TEMP MACRO _cm_exact_or_binned
         FROM _cm_levels('_cm_numbered', _groups, _cm_reads_examples(_call), 'positives')
     ),
     (_rows, _cells, _groups, _call, _bins) AS TABLE (
-        WITH _cm_sides AS (FROM _cm_with_amounts(_cells)), _cm_numbered AS (
-            SELECT number, bin AS score, COLUMNS('^(posi|nega)tives(|_sq)$')
+        WITH _cm_sides AS (FROM _cm_with_amounts(_cells)), _cm_bins AS (
+            SELECT key, task, bin AS score, COLUMNS('^(posi|nega)tives(|_sq)$')
             FROM _cm_summed('_cm_sides', _call, ['task', 'bin'],
-                ['positives', 'negatives', 'positives_sq', 'negatives_sq'], _again := true) AS _cm_bin
-            JOIN query_table(_groups) AS _cm_group
-                ON _cm_bin.key IS NOT DISTINCT FROM _cm_group.key
-                    AND _cm_bin.task IS NOT DISTINCT FROM _cm_group.task
-        )
+                ['positives', 'negatives', 'positives_sq', 'negatives_sq'], _again := true)
+        ), _cm_numbered AS (FROM _cm_with_numbers('_cm_bins', _groups))
         FROM _cm_between_levels('_cm_numbered', _groups) WHERE positives IS DISTINCT FROM 0
     );
 

@@ -8,9 +8,7 @@ CREATE OR REPLACE TEMP MACRO _cm_logistic_fits
         WITH RECURSIVE _cm_logits AS MATERIALIZED (
             SELECT number AS key, y_true::DOUBLE AS actual, sum(weight) AS weight,
                 sum(logit_sum) / sum(weight) AS logit
-            FROM query_table(_cells) AS _cm_cell JOIN query_table(_groups) AS _cm_group
-                ON _cm_cell.key IS NOT DISTINCT FROM _cm_group.key
-                    AND _cm_cell.task IS NOT DISTINCT FROM _cm_group.task
+            FROM _cm_with_numbers(_cells, _groups)
             WHERE y_true IS NOT NULL AND logit_bin IS NOT NULL
             GROUP BY number, y_true, logit_bin
         ), _cm_rounds AS (

@@ -46,6 +46,13 @@ CREATE OR REPLACE TEMP MACRO _cm_score_groups(_cells) AS TABLE
     FROM query_table(_cells)
     GROUP BY key, task;
 
+-- In: sums by key and task, and their groups. Out: the same with the `number` in place of those.
+CREATE OR REPLACE TEMP MACRO _cm_with_numbers(_sums, _groups) AS TABLE
+    SELECT number, _cm_sum.* EXCLUDE (key, task)
+    FROM query_table(_sums) AS _cm_sum JOIN query_table(_groups) AS _cm_group
+        ON _cm_sum.key IS NOT DISTINCT FROM _cm_group.key
+            AND _cm_sum.task IS NOT DISTINCT FROM _cm_group.task;
+
 -- Out: the key and task of some `_rows`, with the number of each of the `_groups` that holds them.
 CREATE OR REPLACE TEMP MACRO _cm_memberships
     (_rows, _groups, _call, _absent UUID) AS TABLE (

@@ -18,17 +18,15 @@ CREATE OR REPLACE TEMP MACRO _cm_score_widenings
         WITH _cm_levelled AS (
             SELECT *, CASE WHEN _part['needs_ranks'] THEN coalesce(bin, forecast) END AS level
             FROM query_table(_rows)
+        ), _cm_cluster_cells AS (
+            FROM _cm_score_cells(
+                '_cm_levelled', _call, ['cluster', 'level'], _cm_measure_names(_part['measures']))
+        ), _cm_numbered_parts AS (
+            FROM _cm_with_numbers('_cm_cluster_cells', _groups)
         ), _cm_parts AS MATERIALIZED (
             SELECT number AS key, cluster, level AS score, weight AS size, weight_sq AS size_sq,
-                COLUMNS('^weight$|_(sum|first|second)$'),
-                weight * y_true::INTEGER AS positives, weight - positives AS negatives,
-                weight_sq * y_true::INTEGER AS positives_sq,
-                weight_sq - positives_sq AS negatives_sq
-            FROM _cm_score_cells('_cm_levelled', _call, ['cluster', 'level'],
-                _cm_measure_names(_part['measures'])) AS _cm_cell
-            JOIN query_table(_groups) AS _cm_group
-                ON _cm_cell.key IS NOT DISTINCT FROM _cm_group.key
-                    AND _cm_cell.task IS NOT DISTINCT FROM _cm_group.task
+                COLUMNS('^weight$|_(sum|first|second)$|^(posi|nega)tives(|_sq)$')
+            FROM _cm_with_amounts('_cm_numbered_parts')
             WHERE y_true IS NOT NULL
         ), _cm_by_score AS (
             SELECT key, score, sum(COLUMNS('^(positives|negatives)')) FROM _cm_parts GROUP BY ALL
