@@ -60,6 +60,12 @@ def outermost_sums(outputs: Layer) -> list[Term]:
     return [node for node in ordered if node in outside and node.op in WINDOWS]
 
 
+def reads_rows_twice(formulas: Mapping[str, Term]) -> bool:
+    """Whether a sum in `formulas` is of terms that need another sum, so that the rows must wait."""
+    sums = outermost_sums(dict(formulas))
+    return any(node.op in WINDOWS for node in nodes(each.args[0] for each in sums))
+
+
 def is_of_group(term: Term) -> bool:
     """Whether `term` is the same on all rows of a group: it reads them only through its sums."""
     sums = (each for each in outermost_sums({"": term}) if each.value == "group")

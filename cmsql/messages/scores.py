@@ -50,9 +50,8 @@ CLASS_WITHOUT_SCORE = (
 )
 
 TOO_MANY_HELD = (
-    "Python holds every score in memory to compare models or to allow for clusters, and there are "
-    "over {limit}. Take some groups or a sample with `where`, or run the call in SQL, which can "
-    "use the disk."
+    "Python holds every score in memory for this test or interval, and there are over {limit}. "
+    "Take some groups or a sample with `where`, or run the call in SQL, which can use the disk."
 )
 
 COUNTS_NEED_ONE_SCORE = "`score_counts()` takes a single `score` column."

@@ -2,6 +2,7 @@
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 
 def ids(rows):
@@ -71,20 +72,25 @@ def test_rolling_refuses_to_repeat_the_bins_of_one_group(engine):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"),
+    ("name", "options", "held"),
     [
-        ("compare", {"baseline": "a", "example": "id"}),
-        ("compare", {"baseline": "a"}),
-        ("score_metrics", {"cluster": "id", "confidence": 0.95}),
+        ("compare", {"metrics": "roc_auc", "baseline": "a", "example": "id"}, 400),
+        ("compare", {"metrics": "log_loss", "baseline": "a"}, 400),
+        ("score_metrics", {"metrics": "roc_auc", "cluster": "id", "confidence": 0.95}, 400),
+        ("score_metrics", {"metrics": "average_precision", "confidence": 0.95}, 201),
     ],
 )
-def test_python_refuses_more_scores_than_it_can_hold(polars_engine, monkeypatch, name, options):
-    row = pl.int_range(400)
-    rows = pl.select(id=row // 2, y_true=row // 2 % 2, score=row / 400).with_columns(
+def test_python_refuses_more_scores_than_it_can_hold(
+    polars_engine, monkeypatch, name, options, held
+):
+    row, limit = pl.int_range(400), "cmsql.polars_engine.scores.held.MAX_ROWS"
+    rows = pl.select(id=row // 2, y_true=row // 2 % 2, score=(row + 1) / 402).with_columns(
         model=pl.Series(["a", "b"] * 200)
     )
-    monkeypatch.setattr("cmsql.polars_engine.scores.held.MAX_ROWS", 400)
-    assert polars_engine.call(name, rows, metrics=["roc_auc"], **options).height == 1
-    monkeypatch.setattr("cmsql.polars_engine.scores.held.MAX_ROWS", 199)
-    with polars_engine.raises("holds every score in memory.*over 199.*where.*SQL"):
-        polars_engine.call(name, rows, metrics=["roc_auc"], **options)
+    whole = polars_engine.call(name, rows, **options)
+    monkeypatch.setattr(limit, held)
+    assert_frame_equal(polars_engine.call(name, rows, **options), whole)
+    monkeypatch.setattr(limit, held - 1)
+    with polars_engine.raises(f"holds every score in memory.*over {held - 1}.*where.*SQL"):
+        polars_engine.call(name, rows, **options)
+    assert polars_engine.score_metrics(rows, metrics="roc_auc", confidence=0.95)["n"].item() == 400

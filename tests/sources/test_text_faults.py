@@ -224,9 +224,10 @@ def test_read_once_outlives_the_file(saved):
         assert rows == [(1, date(2024, 1, 31), "1.10"), (0, date(2024, 2, 1), "1.1")]
 
 
-def test_paired_comparison_reads_the_rows_once(saved, monkeypatch):
-    path = saved("model,id,y_true,y_pred\na,x,1,1\na,y,0,1\nb,x,1,0\nb,y,0,0\n")
-    query = cmsql.compare(path, baseline="a", example="id", metrics="recall")
+@pytest.mark.parametrize(("metric", "column"), [("recall", "y_pred"), ("roc_auc", "score")])
+def test_paired_comparison_reads_the_rows_once(saved, monkeypatch, metric, column):
+    path = saved(f"model,id,y_true,{column}\na,x,1,1\na,y,0,0\nb,x,1,0\nb,y,0,1\n")
+    query = cmsql.compare(path, baseline="a", example="id", metrics=metric)
     monkeypatch.setattr(duckdb, "connect", connect := Mock(wraps=duckdb.connect))
     assert query.collect()["delta"].item() == -1
     assert connect.call_count == 1

@@ -9,6 +9,7 @@ import polars as pl
 from cmsql import unstable
 from cmsql.catalogue.forecasts import OVERSHOOT, Forecast
 from cmsql.formula import NULL, Term, coalesce, column, constant
+from cmsql.formula.layers import reads_rows_twice
 from cmsql.formula.term import substitute
 from cmsql.guards import unless
 from cmsql.inference.logistic import logit_bin
@@ -19,6 +20,7 @@ from cmsql.polars_engine.read.rows import float_type
 from cmsql.polars_engine.render import evaluate, render, summarize
 from cmsql.polars_engine.scores.clusters import score_widenings
 from cmsql.polars_engine.scores.group_numbers import numbered, with_numbers
+from cmsql.polars_engine.scores.held import if_few
 from cmsql.polars_engine.scores.logistic_fits import logistic_fits
 from cmsql.polars_engine.scores.ranks import bins_into, new_ordering, rank_rows, read_into
 from cmsql.polars_engine.scores.scored import Scored
@@ -193,6 +195,7 @@ def _with_ranks(sums: _Sums) -> pl.LazyFrame:
                 bands = sums.by_band(cells, widenings)
             table = with_numbers(bands, ordering.groups).collect().lazy()
             ranks = rank_rows(ordering, rows.weighted, sums.outputs, sizes=is_plain)
+            ranks = if_few(ranks) if reads_rows_twice(sums.outputs) else ranks
             both = pl.concat([table, ranks], how="diagonal")
             if scored.keys:
                 # A rolling window that ends in a period without rows has ranks, but no sums.

@@ -9,7 +9,6 @@ MAX_ROWS = 50_000_000
 
 
 def if_few(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """`rows` with `y_true`, or an error as soon as a count of them passes the limit."""
-    is_none = unless(pl.len() > 0, TOO_MANY_HELD, limit=MAX_ROWS)
-    beyond = rows.select("y_true").slice(MAX_ROWS, 1).filter(is_none)
-    return pl.concat([beyond, rows], how="diagonal")
+    """`rows`, or an error before any work is done on them."""
+    is_few = unless(pl.len() > MAX_ROWS, TOO_MANY_HELD, limit=MAX_ROWS)
+    return rows.head(MAX_ROWS + 1).filter(is_few).cache()
