@@ -180,7 +180,7 @@ def _over_sides(value: Term, parameters: Iterable[str]) -> str:
     """Render `value` over a list with each positive's weight and standings."""
     ranks, read, scores = Ranks(), set(nodes([value])), f"{SIDES['positives']}['scores']"
     fields = {ranks.weight.value: f"coalesce({SIDES['positives']}['weights'][_at], 1)"}
-    columns, sizes, searches = {}, {}, {}
+    columns, sizes, searches = dict[Term, Term](), {}, {}
     for name, side in SIDES.items():
         above, reached, size = getattr(ranks, name)
         sizes[size] = column(f"_sizes['{name}']")
