@@ -213,7 +213,8 @@ def _against_baseline(rows: Rows, dimensions: Sequence[str]) -> pl.LazyFrame:
 
 def _summed(rows: Rows, dimensions: Sequence[str], frame: pl.LazyFrame) -> pl.LazyFrame:
     """As `Rows.sum`, but scores that seldom tie stay as they are: their sums would be as many."""
-    if rows.segments.overlap or rows.has_slices or not frame.collect_schema()["y_pred"].is_float():
+    are_scores = "score" in rows.dtypes and frame.collect_schema()["y_pred"].is_float()
+    if rows.segments.overlap or rows.has_slices or not are_scores:
         return rows.sum(dimensions, frame)
     ties = rows.frame.select(tied=pl.col("y_pred").approx_n_unique() < pl.len() // 100)
     marked = frame.join(ties, how="cross", build_side="force_right").cache()
