@@ -120,6 +120,8 @@ class _Sums:
                 table = table.filter(is_fit)
         if LOGIT_SUM in self.measures:
             table = pl.concat([table, _fits(scored, cells)], how="diagonal")
+        if not widenings:
+            return table
         key_types = table.select(scored.keys).collect_schema()  # Text may have become codes.
         return pl.concat([table, *(each.cast(key_types) for each in widenings)], how="diagonal")
 

@@ -42,7 +42,8 @@ def _of_rows(keys: Sequence[str], formulas: Mapping[str, Term], rows: pl.Series)
         return pl.Series(dtype=_types(formulas))
     _, numbered = with_groups(rows.struct.unnest().with_row_index("row"), keys)
     levels, own_level = _levels(numbered.collect())
-    found = in_parallel(partial(_of_groups, formulas), _in_whole_groups(levels))
+    shared = [name for name, term in formulas.items() if is_of_group(term)]
+    found = in_parallel(partial(_of_groups, formulas, shared), _in_whole_groups(levels))
     of_levels, of_groups = (pl.concat(parts, rechunk=True) for parts in zip(*found, strict=True))
     del levels
     own = of_levels[own_level]
@@ -83,13 +84,12 @@ def _in_whole_groups(levels: pl.DataFrame) -> list[pl.DataFrame]:
 
 
 def _of_groups(
-    formulas: Mapping[str, Term], levels: pl.DataFrame
+    formulas: Mapping[str, Term], shared: list[str], levels: pl.DataFrame
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Each level's `group` and the formulas that differ by level, and each group's others."""
+    """Each level's `group` and own formulas, and for each group those that are `shared`."""
     keys = ["group"] * (levels["group"][0] != levels["group"][-1])
     ordered = levels.rechunk().lazy().with_columns(NEGATED).set_sorted([*keys, "score"])
     found = evaluate(ordered, formulas, keys).select("group", pl.col(*formulas).cast(pl.Float64))
     table = unstable.collect_at_once(found)
-    shared = [name for name, term in formulas.items() if is_of_group(term)]
     firsts = np.flatnonzero(changes(levels["group"].to_numpy()))
     return table.drop(shared), table[firsts].select(shared)
