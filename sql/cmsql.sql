@@ -90,7 +90,7 @@ CREATE OR REPLACE TEMP MACRO _cm_say_hours_of_dates(_name) AS concat('Column '''
 CREATE OR REPLACE TEMP MACRO _cm_say_not_dates(_name, _dtype) AS concat('Column ''', _name::VARCHAR, ''' is ', _dtype::VARCHAR, '. date needs dates, timestamps or ISO text.');
 CREATE OR REPLACE TEMP MACRO _cm_say_not_an_iso_date(_name, _text) AS concat('Column ''', _name::VARCHAR, ''' has the value ''', _text::VARCHAR, ''', which is not an ISO date or time.');
 CREATE OR REPLACE TEMP MACRO _cm_say_too_many_slices(_size, _limit) AS concat('There are ', _size::VARCHAR, ' slices. Give at most ', _limit::VARCHAR, ' in one call.');
-CREATE OR REPLACE TEMP MACRO _cm_say_same_slice_title() AS concat('Two slices would have the same title. Rename a column.');
+CREATE OR REPLACE TEMP MACRO _cm_say_same_slice_title(_title) AS concat('Two slices would have the title ''', _title::VARCHAR, '''. A list of columns gives the total, ''overall'', without being asked, so leave that name out. If a column is called ''', _title::VARCHAR, ''', rename it.');
 CREATE OR REPLACE TEMP MACRO _cm_say_key_twice(_name, _columns) AS concat('The key ''', _name::VARCHAR, ''' would appear twice among the result''s columns (', _columns::VARCHAR, '). Rename it, or give it once.');
 CREATE OR REPLACE TEMP MACRO _cm_say_too_many_intervals(_limit) AS concat('The metrics with confidence for every class of every group make over ', _limit::VARCHAR, ' intervals. Give fewer metrics, or fewer groups in one call.');
 CREATE OR REPLACE TEMP MACRO _cm_say_not_a_score_list(_name, _dtype) AS concat('Column ''', _name::VARCHAR, ''' is ', _dtype::VARCHAR, ', but must hold a list with a score for each class, since the call is for several classes. A binary task takes no labels, and has cm_metrics and cm_score_metrics. For rows in long form, name their class column with label.');
@@ -6251,7 +6251,8 @@ CREATE OR REPLACE TEMP MACRO _cm_sets_sql
         WHEN len(_unique) > 256
         THEN _cm_fail(_cm_say_too_many_slices(len(_unique), 256))
         WHEN list_unique([_cm_slice_title(_titled) FOR _titled IN _unique]) < len(_unique)
-        THEN _cm_fail(_cm_say_same_slice_title())
+        THEN _cm_fail(_cm_say_same_slice_title(
+            list_aggregate([_cm_slice_title(_titled) FOR _titled IN _unique], 'mode')))
         ELSE _cm_literal(_unique) || '::VARCHAR[][]'
     END)[1];
 
@@ -6331,25 +6332,27 @@ CREATE OR REPLACE TEMP MACRO _cm_by_window_sql
         'rolling': _rolling::INTEGER
     });
 
+CREATE OR REPLACE TEMP MACRO _cm_by_keys_sql(_job) AS concat(
+    'SELECT ', _job['row_keys'], _job['dimensions'], _job['sums'],
+    ' FROM ', _job['rows'], ' GROUP BY ALL');
+
 -- Counting once by all slice columns and rolling up is fastest, but that table can near the number
 -- of rows as columns are added. Past three, each slice is counted by itself in the same scan.
 CREATE OR REPLACE TEMP MACRO _cm_by_slice_sql
-    (_absent UUID, _job) AS concat(
-        'SELECT ', _job['row_keys'], _job['dimensions'], _job['sums'],
-        ' FROM ', _job['rows'], ' GROUP BY ALL'),
+    (_absent UUID, _job) AS _cm_by_keys_sql(_job),
     (_sets, _job) AS _cm_fill(
-        CASE WHEN _job['again'] THEN 'SELECT {row_keys} {dimensions} {sums} FROM {rows} GROUP BY ALL'
+        CASE WHEN _job['again'] THEN '{by_keys}'
         WHEN len(_job['sliced']) <= greatest(3, list_max([len(_set) FOR _set IN _sets]))
         THEN $$SELECT {sliced} {shared} CASE {titles} END AS "key slice", {sums}
-            FROM (SELECT {row_keys} {dimensions} {sums} FROM {rows} GROUP BY ALL)
+            FROM ({by_keys})
             GROUP BY {shared} GROUPING SETS ({sets})$$
         ELSE $$SELECT {sliced} {shared} CASE {titles} END AS "key slice", {sums}
             FROM (SELECT {row_keys} COLUMNS(lambda _c: _c NOT LIKE 'key %') FROM {rows})
             GROUP BY {shared} GROUPING SETS ({sets})$$
         END, {
+        'by_keys': _cm_by_keys_sql(_job),
         'rows': _job['rows'],
         'row_keys': _job['row_keys'],
-        'dimensions': _job['dimensions'],
         'sums': _job['sums'],
         'sliced': _cm_each('"key {text}", ', _job['sliced']),
         'shared': _job['dimensions'] || _cm_each('"key {text}", ', [

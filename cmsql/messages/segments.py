@@ -11,7 +11,10 @@ HOURS_OF_DATES = "Column {name!r} holds dates, and `every='1h'` needs timestamps
 NOT_DATES = "Column {name!r} is {dtype}. `date` needs dates, timestamps or ISO text."
 NOT_AN_ISO_DATE = "Column {name!r} has the value {text!r}, which is not an ISO date or time."
 TOO_MANY_SLICES = "There are {size} slices. Give at most {limit} in one call."
-SAME_SLICE_TITLE = "Two slices would have the same title. Rename a column."
+SAME_SLICE_TITLE = (
+    "Two slices would have the title {title!r}. A list of columns gives the total, 'overall', "
+    "without being asked, so leave that name out. If a column is called {title!r}, rename it."
+)
 KEY_TWICE = (
     "The key {name!r} would appear twice among the result's columns ({columns}). Rename it, or "
     "give it once."

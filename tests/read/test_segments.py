@@ -42,6 +42,15 @@ def test_a_rolled_up_key_is_not_a_null_key(engine):
     assert result.rows() == [("overall", None, 2), ("region", 7, 1), ("region", None, 1)]
 
 
+@pytest.mark.parametrize(
+    ("slices", "title"),
+    [(["overall", "region"], "overall"), ([["day"], ["a, b"], ["a", "b"]], "a, b")],
+)
+def test_slices_with_one_title_are_refused(engine, slices, title):
+    with engine.raises(f"title '{title}'.*leave that name out"):
+        engine.metrics(ROWS, slices=slices)
+
+
 @pytest.mark.parametrize("name", TABLES)
 def test_a_window_pools_the_calendar_days_before_it(engine, name):
     result = engine.call(name, ROWS, by="model", date="day", rolling=4, weight="w")

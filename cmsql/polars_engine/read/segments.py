@@ -159,5 +159,5 @@ def slice_sets(
         raise CmsqlError(say.TOO_MANY_SLICES, size=len(sets), limit=MAX_SLICES)
     titles = [", ".join(names) or OVERALL for names in sets.values()]
     if len(set(titles)) < len(titles):
-        raise CmsqlError(say.SAME_SLICE_TITLE)
+        raise CmsqlError(say.SAME_SLICE_TITLE, title=max(titles, key=titles.count))
     return tuple(sets.values())

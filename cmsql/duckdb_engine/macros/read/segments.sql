@@ -28,7 +28,8 @@ CREATE OR REPLACE TEMP MACRO _cm_sets_sql
         WHEN len(_unique) > 256
         THEN _cm_fail(_cm_say_too_many_slices(len(_unique), 256))
         WHEN list_unique([_cm_slice_title(_titled) FOR _titled IN _unique]) < len(_unique)
-        THEN _cm_fail(_cm_say_same_slice_title())
+        THEN _cm_fail(_cm_say_same_slice_title(
+            list_aggregate([_cm_slice_title(_titled) FOR _titled IN _unique], 'mode')))
         ELSE _cm_literal(_unique) || '::VARCHAR[][]'
     END)[1];
 
@@ -108,25 +109,27 @@ CREATE OR REPLACE TEMP MACRO _cm_by_window_sql
         'rolling': _rolling::INTEGER
     });
 
+CREATE OR REPLACE TEMP MACRO _cm_by_keys_sql(_job) AS concat(
+    'SELECT ', _job['row_keys'], _job['dimensions'], _job['sums'],
+    ' FROM ', _job['rows'], ' GROUP BY ALL');
+
 -- Counting once by all slice columns and rolling up is fastest, but that table can near the number
 -- of rows as columns are added. Past three, each slice is counted by itself in the same scan.
 CREATE OR REPLACE TEMP MACRO _cm_by_slice_sql
-    (_absent UUID, _job) AS concat(
-        'SELECT ', _job['row_keys'], _job['dimensions'], _job['sums'],
-        ' FROM ', _job['rows'], ' GROUP BY ALL'),
+    (_absent UUID, _job) AS _cm_by_keys_sql(_job),
     (_sets, _job) AS _cm_fill(
-        CASE WHEN _job['again'] THEN 'SELECT {row_keys} {dimensions} {sums} FROM {rows} GROUP BY ALL'
+        CASE WHEN _job['again'] THEN '{by_keys}'
         WHEN len(_job['sliced']) <= greatest(3, list_max([len(_set) FOR _set IN _sets]))
         THEN $$SELECT {sliced} {shared} CASE {titles} END AS "key slice", {sums}
-            FROM (SELECT {row_keys} {dimensions} {sums} FROM {rows} GROUP BY ALL)
+            FROM ({by_keys})
             GROUP BY {shared} GROUPING SETS ({sets})$$
         ELSE $$SELECT {sliced} {shared} CASE {titles} END AS "key slice", {sums}
             FROM (SELECT {row_keys} COLUMNS(lambda _c: _c NOT LIKE 'key %') FROM {rows})
             GROUP BY {shared} GROUPING SETS ({sets})$$
         END, {
+        'by_keys': _cm_by_keys_sql(_job),
         'rows': _job['rows'],
         'row_keys': _job['row_keys'],
-        'dimensions': _job['dimensions'],
         'sums': _job['sums'],
         'sliced': _cm_each('"key {text}", ', _job['sliced']),
         'shared': _job['dimensions'] || _cm_each('"key {text}", ', [
