@@ -208,7 +208,7 @@ def _count(
 def _pulls(cells: Cells, target: _Target) -> pl.LazyFrame:
     """One row for each slice: `n` and its `Pulls`, and with the prefix `group_` its group's."""
     keys, sizes = cells.segments.keys, list(cells.sizes.values())
-    measures = pl.col("n", "weight", "weight_sq") if cells.weighted else pl.col("n")
+    measures = pl.col(cells.measures)
     of_groups = cells.frame.filter(is_group()).group_by(*keys, *LABELS).agg(measures.sum())
     slopes = target.slopes(replace(cells, frame=of_groups.cache()))
     sloped = cells.frame.join(slopes, on=[*keys, *LABELS], nulls_equal=True)

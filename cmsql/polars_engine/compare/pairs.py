@@ -65,16 +65,6 @@ class Pairs:
         return [*self.cells.segments.keys, MODEL]
 
     @property
-    def measures(self) -> pl.Expr:
-        return pl.col("n", "weight", "weight_sq") if self.cells.weighted else pl.col("n")
-
-    @property
-    def sizes(self) -> tuple[pl.Expr, pl.Expr]:
-        """A row's weight and squared weight, which without weights are its count."""
-        sizes = self.cells.sizes
-        return sizes[""].cast(pl.Float64), sizes.get("_sq", sizes[""]).cast(pl.Float64)
-
-    @property
     def has_lists(self) -> bool:
         return any(map(is_list, self.frame.select(OUTCOME).collect_schema().dtypes()))
 

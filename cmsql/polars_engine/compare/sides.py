@@ -45,7 +45,7 @@ def sides_of_scores(pairs: Pairs, asked: Sequence[Compared], options: Options) -
     names, keys = [each.metric for each in asked], [*pairs.keys, "metric"]
     settings = Settings.of(options, weighted=pairs.cells.weighted)
     ranged, constants = with_score_range(pairs.frame)
-    pairs, (size, size_sq) = pairs.with_frame(ranged.cache()), pairs.sizes
+    pairs, (size, size_sq) = pairs.with_frame(ranged.cache()), pairs.cells.weights
 
     def estimated(rows: pl.LazyFrame, sample: str, guesses: Collection[str]) -> pl.LazyFrame:
         sized = rows.with_columns(size=size, size_sq=size_sq)
@@ -111,6 +111,6 @@ def _cells_by_side(pairs: Pairs, wanted: Collection[int], *constants: str) -> pl
         .with_columns(times=of_kind([each.cast(pl.Int8) for each in times]))
         .filter(pl.col("times") != 0)
         .group_by(*pairs.keys, SIDE, *constants, "y_true", y_pred=of_kind(guesses))
-        .agg((pairs.measures * pl.col("times")).sum())
+        .agg((pl.col(pairs.cells.measures) * pl.col("times")).sum())
         .filter(pl.col("n") > 0)
     )

@@ -74,12 +74,13 @@ def _over_dimensions(pairs: Pairs) -> Pairs:
     if not pairs.dimensions:
         return pairs
     groups = pairs.frame.group_by(*pairs.keys, "own", "matched", *OUTCOME)
-    return pairs.with_frame(groups.agg(pairs.measures.sum()).cache())
+    return pairs.with_frame(groups.agg(pl.col(pairs.cells.measures).sum()).cache())
 
 
 def _by_sample(pairs: Pairs, slopes: pl.LazyFrame) -> pl.LazyFrame:
     """`variance` and `welch`. Paired examples are one sample, and others two."""
-    keys, (weight, square), variance = [*pairs.keys, "metric"], pairs.sizes, pl.col("variance")
+    keys, variance = [*pairs.keys, "metric"], pl.col("variance")
+    weight, square = pairs.cells.weights
     samples = slopes.group_by(*keys, OWN).agg(
         variance=(square * pl.col("gap") ** 2).sum(), size=weight.sum() ** 2 / square.sum()
     )
@@ -89,7 +90,7 @@ def _by_sample(pairs: Pairs, slopes: pl.LazyFrame) -> pl.LazyFrame:
 
 def _by_cluster(pairs: Pairs, slopes: pl.LazyFrame, metrics: Sequence[str]) -> pl.LazyFrame:
     """The columns of `ClusterSums`. Clusters are many, so one row of each serves all metrics."""
-    on, (weight, square) = [*pairs.keys, "own", *OUTCOME], pairs.sizes
+    on, (weight, square) = [*pairs.keys, "own", *OUTCOME], pairs.cells.weights
     leaning = pl.col("on_model").cast(pl.Int8) - pl.col("on_base")
     parts: list[pl.Expr] = []
     by_cluster: dict[str, pl.Expr] = {}
@@ -122,7 +123,7 @@ def _by_cluster(pairs: Pairs, slopes: pl.LazyFrame, metrics: Sequence[str]) -> p
 
 def _totals(pairs: Pairs, labels: Sequence[Label] | None, *, has_labels: bool) -> pl.LazyFrame:
     """By segment and challenger: the numbers of examples, and what McNemar's test reads."""
-    n, (weight, square) = pl.col("n"), pairs.sizes
+    n, (weight, square) = pl.col("n"), pairs.cells.weights
     true, base, predicted = map(pl.col, OUTCOME)
     if has_labels and pairs.has_lists:
         is_kept = pl.element().is_not_null()

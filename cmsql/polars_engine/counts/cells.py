@@ -22,6 +22,7 @@ from cmsql.polars_engine.read.labels import (
     is_text,
     to_binary,
 )
+from cmsql.polars_engine.read.measures import Measured
 from cmsql.polars_engine.read.rows import Rows, as_scores, float_type, read_rows, score_column
 from cmsql.polars_engine.read.segments import Segments
 from cmsql.polars_engine.render import aggregate
@@ -38,8 +39,8 @@ OUTCOMES = {"tp": (True, True), "fp": (False, True), "fn": (True, False), "tn": 
 
 
 @dataclass(frozen=True)
-class Cells:
-    """Keys, `y_true`, `y_pred` and the measures of `Rows`. Missing rows have a null label."""
+class Cells(Measured):
+    """Keys, `y_true`, `y_pred` and the `measures`. Missing rows have a null label."""
 
     frame: pl.LazyFrame
     segments: Segments
@@ -50,13 +51,6 @@ class Cells:
     """The classes in order, if their type declares one."""
     missing_is_wrong: bool = False
     """Whether a known truth without a prediction is a miss of its class."""
-
-    @property
-    def sizes(self) -> dict[str, pl.Expr]:
-        """What counts are sums of, by the suffix that they get: `tp`, and with weights `tp_sq`."""
-        if self.weighted:
-            return {"": pl.col("weight"), "_sq": pl.col("weight_sq")}
-        return {"": pl.col("n")}
 
     def binary(self, positive: Label | None) -> "Cells":
         frame = to_binary(self.frame, self.names, positive)

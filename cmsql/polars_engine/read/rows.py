@@ -15,6 +15,7 @@ from cmsql.messages.segments import NOT_A_COLUMN_NAME
 from cmsql.messages.stored import BAD_COUNT, STORED_WITHOUT_COUNT
 from cmsql.options import Options
 from cmsql.polars_engine.read.labels import clean_label
+from cmsql.polars_engine.read.measures import Measured
 from cmsql.polars_engine.read.models import PREFIX, Models
 from cmsql.polars_engine.read.periods import period
 from cmsql.polars_engine.read.segments import PERIOD, Segments, slice_sets
@@ -44,12 +45,8 @@ from cmsql.spark.merge_plan import Binning, Request, summed
 
 
 @dataclass(frozen=True)
-class Rows:
-    """Rows with their keys, the columns asked for, and `measures`.
-
-    `n` is the number of examples that a row stands for. With weights, `weight` and `weight_sq` are
-    the sums over those examples, and null where the weight is missing. Rows that weigh 0 are gone.
-    """
+class Rows(Measured):
+    """Rows with their keys, the columns asked for, and `measures`. Rows that weigh 0 are gone."""
 
     frame: pl.LazyFrame
     segments: Segments
@@ -67,10 +64,6 @@ class Rows:
     """Those that the rows were read with."""
     binned: bool = False
     """Whether the source is stored score counts."""
-
-    @property
-    def measures(self) -> list[str]:
-        return ["n", "weight", "weight_sq"] if self.weighted else ["n"]
 
     def sum(
         self, dimensions: Sequence[str], frame: pl.LazyFrame | None = None, also: Sequence[str] = ()

@@ -104,8 +104,8 @@ class _Sums:
 
     def by_band(self, cells: pl.LazyFrame, widenings: Sequence[pl.LazyFrame]) -> pl.LazyFrame:
         """The sums over each band's complete rows, and `n_missing`. Fits and clusters add rows."""
-        scored = self.scored
-        actual, (weight, weight_sq) = pl.when(~pl.col("missing")).then("y_true"), scored.weights
+        scored, (weight, weight_sq) = self.scored, self.scored.rows.weights
+        actual = pl.when(~pl.col("missing")).then("y_true")
         complete = {"size": weight, "size_sq": weight_sq} | {n: pl.col(n) for n in self.measures}
         sums = {name: pl.when(actual.is_not_null()).then(value) for name, value in complete.items()}
         sums["n_missing"] = pl.when(actual.is_null()).then("n")
@@ -129,7 +129,7 @@ class _Sums:
         """With `cluster`, a table of each result's `n_clusters` and what its intervals read."""
         if not self.method.settings.clustered:
             return []
-        scored, (weight, weight_sq) = self.scored, self.scored.weights
+        scored, (weight, weight_sq) = self.scored, self.scored.rows.weights
         steps = ClusterSteps.together(r.clusters(self.method.settings) for r in self.requests)
         parts = with_measures(scored, self.measures, self.method.bins)
         parts = parts.with_columns(y_true=pl.when(~pl.col("missing")).then(scored.actual))
@@ -213,7 +213,7 @@ def _with_ranks(sums: _Sums) -> pl.LazyFrame:
 
 def with_measures(scored: Scored, measures: Mapping[str, Term], bins: int | None) -> pl.LazyFrame:
     """Add `measures` and `missing`. With `bins`, `score` becomes its bin and `exact` keeps it."""
-    rows, score, (weight, weight_sq) = scored.rows, pl.col("score"), scored.weights
+    rows, score, (weight, weight_sq) = scored.rows, pl.col("score"), scored.rows.weights
     frame = rows.frame.with_columns(missing=scored.missing, exact=score)
     if measures:
         frame = frame.with_columns(

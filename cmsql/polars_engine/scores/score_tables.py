@@ -121,13 +121,13 @@ def score_counts(source: Source, options: Options) -> pl.LazyFrame:
         )
         .with_columns(
             pl.when(pl.col(r.unfit) == 0)
-            .then(pl.col(f"{r.name}_sum") / scored.weights[0])
+            .then(pl.col(f"{r.name}_sum") / scored.rows.weights[0])
             .alias(r.name)
             for r in means
         )
         .with_columns(
             pl.when(pl.col(name.rpartition("_")[0]).is_not_null())
-            .then(pl.col(name) / scored.weights[1].replace(0.0, None))
+            .then(pl.col(name) / scored.rows.weights[1].replace(0.0, None))
             .alias(name)
             for name in STORED_MEANS[len(means) :]
         )

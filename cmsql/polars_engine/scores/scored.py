@@ -37,12 +37,6 @@ class Scored:
         return {key: schema[key] for key in self.keys}
 
     @property
-    def weights(self) -> tuple[pl.Expr, pl.Expr]:
-        """A row's weight and squared weight, which without weights are its count."""
-        names = ("weight", "weight_sq") if self.rows.weighted else ("n", "n")
-        return pl.col(names[0]).cast(pl.Float64), pl.col(names[1]).cast(pl.Float64)
-
-    @property
     def actual(self) -> pl.Expr:
         """Whether a row is a positive. `binary` checks the labels, once they are counted."""
         dtype = self.rows.dtypes["y_true"]

@@ -90,7 +90,7 @@ def _quantile_bins(source: Source, options: Options) -> tuple[Scored, pl.LazyFra
     levels = (
         count_levels(scored, None, ["score_sum"]) if clusters(scored) else _merged(scored, parts)
     )
-    keys, size, level = scored.keys, scored.weights[0], pl.col("level")
+    keys, size, level = scored.keys, scored.rows.weights[0], pl.col("level")
     lower = over(size.cum_sum().shift(fill_value=0), keys) / over(size.sum(), keys)
     own_bin = (parts * (1 + CLOSE) * lower).floor().clip(upper_bound=parts - 1)
     opens_level = level.ne_missing(over(level.shift(), keys))

@@ -60,10 +60,9 @@ def count_levels(
 
 def amounts(scored: Scored) -> dict[str, pl.Expr]:
     """From such counts: a row's `positives` and `negatives`, and with weights their squares."""
-    sizes = {"": "weight", "_sq": "weight_sq"} if scored.rows.weighted else {"": "n"}
     return {
         side + suffix: pl.when(pl.col("y_true") == actual).then(size).otherwise(0)
-        for suffix, size in sizes.items()
+        for suffix, size in scored.rows.sizes.items()
         for side, actual in zip(SIDES, (True, False), strict=True)
     }
 
@@ -72,7 +71,7 @@ def count_names(scored: Scored) -> list[tuple[str, str, str]]:
     """The name of each of the `amounts`, with those of its counts above and below a threshold."""
     return [
         (side + suffix, above + suffix, below + suffix)
-        for suffix in ("", "_sq")[: 1 + scored.rows.weighted]
+        for suffix in scored.rows.sizes
         for side, (above, below) in SIDES.items()
     ]
 
