@@ -57,29 +57,34 @@ def overall_outputs(
 
 def binary_widenings(read: Collection[str], settings: Settings) -> dict[str, Term]:
     """The widenings among the columns that formulas `read`, for a table with the `PRODUCTS`."""
-    squares, widenings = Counts.columns(settings.squares), {}
-    for name in _widened(read):
-        assert settings.level is not None
-        metric = find_binary(name)
-        is_proportion = constant(as_proportion(metric, settings) is not None)
-        value = Binary.of(metric, settings)
-        widenings[widening(name)] = binary_widening(value, squares, is_proportion, settings.level)
-    return widenings
+    return {widening(n): _binary_widening(find_binary(n), settings) for n in _widened(read)}
 
 
 def overall_widenings(read: Collection[str], settings: Settings) -> ClusterSteps:
     """As `binary_widenings`, for metrics of a whole matrix."""
     return ClusterSteps.together(
-        ClusterSteps.of(
-            name, as_overall(*find_overall(name), settings).clusters(settings), settings
-        )
-        for name in _widened(read)
+        _overall_widening(name, *find_overall(name), settings) for name in _widened(read)
     )
 
 
 def _widened(columns: Collection[str]) -> list[str]:
     prefix = widening("")
     return [name.removeprefix(prefix) for name in sorted(columns) if name.startswith(prefix)]
+
+
+@lru_cache(maxsize=1024)
+def _binary_widening(metric: BinaryMetric, settings: Settings) -> Term:
+    assert settings.level is not None
+    is_proportion = constant(as_proportion(metric, settings) is not None)
+    squares = Counts.columns(settings.squares)
+    return binary_widening(Binary.of(metric, settings), squares, is_proportion, settings.level)
+
+
+@lru_cache(maxsize=1024)
+def _overall_widening(
+    name: str, metric: BinaryMetric | MatrixMetric, average: str, settings: Settings
+) -> ClusterSteps:
+    return ClusterSteps.of(name, as_overall(metric, average, settings).clusters(settings), settings)
 
 
 @lru_cache(maxsize=1024)
