@@ -22,7 +22,7 @@ from cmsql.polars_engine.read.labels import (
     is_text,
     to_binary,
 )
-from cmsql.polars_engine.read.measures import Measured
+from cmsql.polars_engine.read.measures import WithMeasures
 from cmsql.polars_engine.read.rows import Rows, as_scores, float_type, read_rows, score_column
 from cmsql.polars_engine.read.segments import Segments
 from cmsql.polars_engine.render import aggregate
@@ -39,7 +39,7 @@ OUTCOMES = {"tp": (True, True), "fp": (False, True), "fn": (True, False), "tn": 
 
 
 @dataclass(frozen=True)
-class Cells(Measured):
+class Cells(WithMeasures):
     """Keys, `y_true`, `y_pred` and the `measures`. Missing rows have a null label."""
 
     frame: pl.LazyFrame

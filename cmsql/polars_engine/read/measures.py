@@ -3,7 +3,7 @@
 import polars as pl
 
 
-class Measured:
+class WithMeasures:
     """A table whose rows each stand for `n` examples.
 
     With weights, `weight` and `weight_sq` are the sums over those examples, and null where the

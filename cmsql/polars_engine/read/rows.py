@@ -15,7 +15,7 @@ from cmsql.messages.segments import NOT_A_COLUMN_NAME
 from cmsql.messages.stored import BAD_COUNT, STORED_WITHOUT_COUNT
 from cmsql.options import Options
 from cmsql.polars_engine.read.labels import clean_label
-from cmsql.polars_engine.read.measures import Measured
+from cmsql.polars_engine.read.measures import WithMeasures
 from cmsql.polars_engine.read.models import PREFIX, Models
 from cmsql.polars_engine.read.periods import period
 from cmsql.polars_engine.read.segments import PERIOD, Segments, slice_sets
@@ -45,7 +45,7 @@ from cmsql.spark.merge_plan import Binning, Request, summed
 
 
 @dataclass(frozen=True)
-class Rows(Measured):
+class Rows(WithMeasures):
     """Rows with their keys, the columns asked for, and `measures`. Rows that weigh 0 are gone."""
 
     frame: pl.LazyFrame
